@@ -1,0 +1,1 @@
+"""Benchmarks of kmcore against its peers. Run ``python -m bench --help``."""
