@@ -1,0 +1,61 @@
+"""Errors and warnings, which double as scikit-learn's whenever scikit-learn is loaded."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import warnings
+from typing import Any
+
+
+class NotFittedError(ValueError, AttributeError):
+    """An estimator was used before ``fit``.
+
+    ``except sklearn.exceptions.NotFittedError`` catches it too.
+    """
+
+    __module__ = "kmcore"
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit finished without reaching what was asked of it.
+
+    A filter on ``sklearn.exceptions.ConvergenceWarning`` applies to it too.
+    """
+
+    __module__ = "kmcore"
+
+
+class ParameterError(ValueError, TypeError):
+    """A parameter has a wrong type or value. As in scikit-learn, either ``except`` catches it."""
+
+
+def not_fitted(estimator: object) -> NotFittedError:
+    """Return the error to raise when `estimator` is used before ``fit``."""
+    message = f"This {type(estimator).__name__} is not fitted yet. Call fit(X) first."
+    error: NotFittedError = _instance(NotFittedError, message)
+    return error
+
+
+def warn_convergence(message: str) -> None:
+    """Issue a `ConvergenceWarning` that points at the first line outside kmcore."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "kmcore":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(_instance(ConvergenceWarning, message), stacklevel=level)
+
+
+def _instance(ours: type, *args: object) -> Any:
+    # Code that names scikit-learn's class has imported it, so there is no need to import it here.
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
+    kind = ours if theirs is None else _joined(ours, theirs)
+    return kind(*args)
+
+
+@functools.cache
+def _joined(ours: type, theirs: type) -> Any:
+    def reduce(self: Exception) -> tuple[object, ...]:
+        # The joined class has no importable name, and the receiver may lack scikit-learn.
+        return _instance, (ours, *self.args), vars(self)
+
+    return type(ours.__name__, (ours, theirs), {"__module__": "kmcore", "__reduce__": reduce})

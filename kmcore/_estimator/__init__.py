@@ -1,0 +1,6 @@
+"""scikit-learn's estimator protocol, without a dependency on scikit-learn."""
+
+from kmcore._estimator._clusterer import Clusterer
+from kmcore._estimator._transformer import DistanceTransformer
+
+__all__ = ["Clusterer", "DistanceTransformer"]

@@ -1,0 +1,126 @@
+"""The base class of every estimator."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from kmcore._errors import not_fitted
+from kmcore._estimator._columns import wrong_count, wrong_names
+from kmcore._estimator._routing import Routing
+from kmcore._estimator._settings import Settings
+from kmcore._input import Csr, Data, as_data
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+# Raise this when the attributes of a pickled model change their names or meaning.
+PICKLE_FORMAT = 1
+_FORMAT_KEY = "_kmcore_format"
+
+# What a clone keeps besides the constructor's parameters.
+_CLONED_ATTRIBUTES = ("_requests", "_sklearn_output_config")
+
+
+class Clusterer(Settings, Routing):
+    """Base class of the estimators.
+
+    A subclass stores its constructor's parameters unchecked, and writes a ``fit`` that ends
+    with one call of `_store_fit`. Methods that need a fitted model start with `_check_rows`.
+    Instances hold only plain values and arrays, since all of them are pickled.
+    """
+
+    _accepts_sparse: ClassVar[bool] = True
+
+    labels_: NDArray[np.int32]
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # Pickles name a class by its module. The public name stays valid when files move.
+        if cls.__module__.startswith("kmcore.") and not cls.__name__.startswith("_"):
+            cls.__module__ = "kmcore"
+
+    def fit_predict(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> NDArray[np.int32]:
+        """Fit the model and return each row's cluster.
+
+        Parameters
+        ----------
+        X, y, *args, **kwargs
+            Passed to ``fit``, as ``sample_weight`` is.
+
+        Returns
+        -------
+        ndarray of int32, shape (n_samples,)
+            The fitted ``labels_``.
+        """
+        estimator: Any = self  # The signature of `fit` differs from one subclass to the next.
+        estimator.fit(X, y, *args, **kwargs)
+        return self.labels_
+
+    def _store_fit(self, data: Data, **attributes: Any) -> None:
+        """Replace the fitted state in one step, so that no interruption leaves half of it."""
+        state = {name: value for name, value in vars(self).items() if not _is_fitted_name(name)}
+        state.update(attributes, n_features_in_=data.shape[1])
+        if data.names is not None:
+            state["feature_names_in_"] = data.names
+        self.__dict__ = state
+
+    def _check_rows(self, X: Any, n_threads: int) -> Data:
+        """Check that the model is fitted and that `X` has the columns of the fit."""
+        if "n_features_in_" not in self.__dict__:
+            raise not_fitted(self)
+        data = as_data(X, n_threads)
+        if not self._accepts_sparse and isinstance(data.values, Csr):
+            raise TypeError(
+                f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."
+            )
+        if data.names is not None and hasattr(self, "feature_names_in_"):
+            given, fitted = data.names.tolist(), self.feature_names_in_.tolist()
+            if given != fitted:
+                raise wrong_names(given, fitted)
+        if data.shape[1] != self.n_features_in_:
+            raise wrong_count(self, data.shape[1], self.n_features_in_)
+        return data
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), _FORMAT_KEY: PICKLE_FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        attributes = dict(state)
+        saved_format = attributes.pop(_FORMAT_KEY)
+        if saved_format > PICKLE_FORMAT:
+            raise ValueError(
+                f"This {type(self).__name__} was saved in format {saved_format} by a newer "
+                f"kmcore; this version reads formats up to {PICKLE_FORMAT}. Upgrade kmcore."
+            )
+        vars(self).update(attributes)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in self.__dict__
+
+    def __sklearn_clone__(self) -> Self:
+        from sklearn.base import clone
+
+        params = self.get_params(deep=False)
+        twin = type(self)(**{name: clone(value, safe=False) for name, value in params.items()})
+        for name in _CLONED_ATTRIBUTES:
+            if hasattr(self, name):
+                setattr(twin, name, dict(getattr(self, name)))
+        return twin
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
+
+        transformer = TransformerTags(preserves_dtype=["float64", "float32"])
+        return Tags(
+            estimator_type="clusterer",
+            target_tags=TargetTags(required=False),
+            transformer_tags=transformer if hasattr(self, "transform") else None,
+            input_tags=InputTags(sparse=self._accepts_sparse),
+        )
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("__")

@@ -1,0 +1,7 @@
+"""Turn what users pass into checked arrays that the engine can read."""
+
+from kmcore._input._data import Data, as_centers, as_data, check_resolvable
+from kmcore._input._sparse import Csr
+from kmcore._input._weights import as_weights
+
+__all__ = ["Csr", "Data", "as_centers", "as_data", "as_weights", "check_resolvable"]

@@ -1,0 +1,141 @@
+"""Checked rows: the one form in which data reaches the algorithms."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmcore._input._dense import from_array
+from kmcore._input._frames import column_names, from_pandas, from_polars, is_frame
+from kmcore._input._rules import FILL_ADVICE, FLOAT32, FLOAT64, Array, DType, place
+from kmcore._input._sparse import Csr, from_sparse, is_sparse
+from kmcore._native import engine
+
+# Squares of magnitudes in this range stay 28 orders inside float64's, which leaves room to
+# sum them over rows and columns.
+LARGEST_MAGNITUDE = 1e140
+SMALLEST_MAGNITUDE = 1e-140
+
+# The search for a bad value looks at this many cells at once, to need little memory.
+_SEARCH_CELLS = 2**16
+
+
+class Data(NamedTuple):
+    """Finite rows that the engine can read. They may be the user's own memory: never write.
+
+    Attributes
+    ----------
+    values : ndarray or Csr
+        float32 or float64. An array is 2-D, aligned and native-endian, with contiguous
+        columns and any row stride, even a zero or negative one.
+    dtype : numpy.dtype
+        The model's float type: float32 for float32 input, else float64. Types that float32
+        holds exactly are stored as float32 although their `dtype` is float64.
+    shape : tuple of int
+        Rows and columns, both positive.
+    names : ndarray of object, or None
+        The column names, if all are strings.
+    largest : float
+        The largest magnitude.
+    smallest : float
+        The smallest magnitude above zero, or infinity if there is none.
+    """
+
+    values: Array | Csr
+    dtype: DType
+    shape: tuple[int, int]
+    names: Array | None
+    largest: float
+    smallest: float
+
+
+def as_data(X: Any, n_threads: int, name: str = "X") -> Data:
+    """Check `X` and return it as `Data`, copying it at most once.
+
+    Parameters
+    ----------
+    X : array-like, data frame or SciPy sparse matrix
+        The rows.
+    n_threads : int
+        The most threads for the pass over the values.
+    name : str
+        What errors call `X`.
+    """
+    values: Any
+    names = None
+    if (
+        type(X) is np.ndarray
+        and ((dtype := X.dtype) is FLOAT64 or dtype is FLOAT32)
+        and X.ndim == 2
+        and X.strides[1] == X.itemsize
+        and X.size
+        and X.flags.aligned
+    ):
+        values = stored = X
+    else:
+        values, dtype, names = _convert(X, name)
+        stored = values.data if isinstance(values, Csr) else values
+    largest, smallest = engine.extent(stored, n_threads)
+    if not largest <= LARGEST_MAGNITUDE:
+        raise _bad_value(values, largest, name, names)
+    return Data(values, dtype, values.shape, names, largest, smallest)
+
+
+def as_centers(centers: Any, n_threads: int, name: str) -> Data:
+    """Check `centers` as `as_data` does, and make the values dense and C-contiguous."""
+    data = as_data(centers, n_threads, name)
+    if isinstance(data.values, Csr):
+        return data._replace(values=data.values.take_dense(np.arange(data.shape[0]), name))
+    if data.values.flags.c_contiguous:
+        return data
+    return data._replace(values=np.ascontiguousarray(data.values))
+
+
+def check_resolvable(data: Data, name: str = "X") -> None:
+    """Refuse to fit rows so small that their squared distances would underflow."""
+    if 0 < data.largest < SMALLEST_MAGNITUDE:
+        raise _out_of_range(name, data.largest, "underflow")
+
+
+def _convert(X: Any, name: str) -> tuple[Array | Csr, DType, Array | None]:
+    if is_sparse(X):
+        return *from_sparse(X, name), None
+    if is_frame(X, "pandas"):
+        return *from_pandas(X, name), column_names(X)
+    if is_frame(X, "polars"):
+        return *from_polars(X, name), column_names(X)
+    return *from_array(X, name), None
+
+
+def _bad_value(values: Array | Csr, largest: float, name: str, names: Array | None) -> ValueError:
+    if math.isfinite(largest):
+        return _out_of_range(name, largest, "overflow")
+    if isinstance(values, Csr):
+        index, _ = _first_not_finite(values.data[:, None])
+        row = int(np.searchsorted(values.indptr, index, side="right")) - 1
+        column, value = int(values.indices[index]), values.data[index]
+    else:
+        row, column = _first_not_finite(values)
+        value = values[row, column]
+    where = place(row, column, names)
+    if math.isnan(value):
+        return ValueError(f"{name} contains NaN (a missing value) at {where}. {FILL_ADVICE}")
+    return ValueError(f"{name} contains infinity at {where}. Drop such rows or clip the values.")
+
+
+def _first_not_finite(values: Array) -> tuple[int, int]:
+    height = 1 + _SEARCH_CELLS // values.shape[1]
+    starts = range(0, len(values), height)
+    start = next(row for row in starts if not np.isfinite(values[row : row + height]).all())
+    row, column = np.argwhere(~np.isfinite(values[start : start + height]))[0]
+    return start + int(row), int(column)
+
+
+def _out_of_range(name: str, largest: float, outcome: str) -> ValueError:
+    return ValueError(
+        f"The largest magnitude in {name} is {largest:.3g}, outside the supported range "
+        f"{SMALLEST_MAGNITUDE:g} to {LARGEST_MAGNITUDE:g}: squared distances would {outcome}. "
+        f"Rescale {name}, for example by dividing it by that magnitude."
+    )

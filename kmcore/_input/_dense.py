@@ -1,0 +1,117 @@
+"""Arrays, and lists or other objects that NumPy can read as arrays."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from kmcore._input._rules import (
+    FILL_ADVICE,
+    FLOAT64,
+    REAL_KINDS,
+    Array,
+    DType,
+    check_shape,
+    float_types,
+    from_objects,
+    not_real,
+    place,
+)
+from kmcore._memory import require_memory
+
+# A transposing copy reads one cache line from each column. With a power-of-two column stride
+# they compete for the same cache sets; tiles this narrow copy up to three times faster.
+_TILE_COLUMNS = 32
+_TILE_CELLS = 2**15
+
+
+def from_array(X: Any, name: str) -> tuple[Array, DType]:
+    """Return float rows with contiguous columns, copied only if needed, and the model's type."""
+    array = _as_array(X, name)
+    if array.dtype.kind == "V":
+        raise not_real("V", name, f"dtype {array.dtype}")
+    check_shape(array.shape, name)
+    _check_unmasked(X, name)
+    if array.dtype.kind in "UST" and isinstance(X, (list, tuple)):
+        # NumPy turns a list's numbers into text too, which hides the column at fault.
+        array = np.array(X, dtype=object)
+    if array.dtype.kind == "O":
+        return from_objects(array, name), FLOAT64
+    if array.dtype.kind not in REAL_KINDS:
+        raise not_real(array.dtype.kind, name, f"dtype {array.dtype}")
+
+    storage, dtype = float_types(array.dtype)
+    if array.dtype == storage and array.flags.aligned:
+        if array.strides[1] == array.itemsize:
+            return array, dtype
+        if array.shape[1] == 1:
+            strides = (array.strides[0], array.itemsize)
+            return np.lib.stride_tricks.as_strided(array, strides=strides), dtype
+    values = allocate(array.shape, storage, name)
+    copy_rows(array, values)
+    return values, dtype
+
+
+def allocate(shape: tuple[int, ...], storage: DType, name: str) -> Array:
+    """Return uninitialized room for a copy of the input."""
+    require_memory(shape[0] * shape[1] * storage.itemsize, f"A {storage} copy of {name}")
+    return np.empty(shape, storage)
+
+
+def copy_rows(source: Array, target: Array) -> None:
+    """Copy and convert `source` into the C-ordered `target`, a cache-sized tile at a time."""
+    n_rows, n_columns = source.shape
+    transposing = abs(source.strides[0]) < abs(source.strides[1])
+    width = min(n_columns, _TILE_COLUMNS) if transposing else n_columns
+    height = max(1, _TILE_CELLS // width)
+    # A long double that overflows becomes infinite, and is reported with its place later.
+    with np.errstate(all="ignore"):
+        for row in range(0, n_rows, height):
+            for column in range(0, n_columns, width):
+                tile = slice(row, row + height), slice(column, column + width)
+                target[tile] = source[tile]
+
+
+def _as_array(X: Any, name: str) -> Array:
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        if not isinstance(X, (list, tuple)):
+            raise
+        raise _ragged(X, name) from error
+    if array.ndim == 0 and array.dtype.kind not in REAL_KINDS:
+        raise TypeError(
+            f"{name} must be an array, a list of rows, a data frame or a SciPy sparse matrix; "
+            f"got {type(X).__name__}. Load or collect the data first."
+        )
+    if array.ndim == 1 and array.dtype.kind == "O" and array.size and np.ndim(array[0]):
+        raise ValueError(
+            f"{name} is a 1-D container of sequences, which may be ragged. Give its rows one "
+            f"length and join them with numpy.stack({name})."
+        )
+    return array
+
+
+def _ragged(rows: Any, name: str) -> ValueError:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), None)
+    cause = (
+        "it mixes numbers and sequences"
+        if odd is None
+        else f"row 0 has length {lengths[0]} and row {odd} has length {lengths[odd]}"
+    )
+    return ValueError(f"{name} is ragged: {cause}. Give every row one number per column.")
+
+
+def _check_unmasked(X: Any, name: str) -> None:
+    """Refuse masked entries, whose hidden values `numpy.asarray` would expose."""
+    ma = sys.modules.get("numpy.ma")
+    if ma is None:
+        return
+    if isinstance(X, (list, tuple)) and ma.MaskedArray in set(map(type, X)):
+        X = ma.array(X)
+    if isinstance(X, ma.MaskedArray) and X.mask.any():
+        row, column = divmod(int(X.mask.argmax()), X.shape[1])
+        raise ValueError(f"{name} has a masked entry at {place(row, column)}. {FILL_ADVICE}")

@@ -1,0 +1,120 @@
+"""pandas and polars data frames, recognized without importing either library."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kmcore._input._dense import allocate, copy_rows
+from kmcore._input._rules import (
+    FLOAT32,
+    REAL_KINDS,
+    Array,
+    DType,
+    check_shape,
+    float_types,
+    from_objects,
+    not_real,
+)
+
+# A frame converts to column-major order, so converting it whole would copy it twice. Blocks
+# keep the extra to a small share; each costs a call per column, so there are only a few.
+_MAX_BLOCKS = 32
+_MIN_BLOCK_CELLS = 2**16
+
+# The NumPy types that stand for polars's. Any other number counts as float64.
+_POLARS_TYPES = {
+    "Boolean": "bool",
+    "Int8": "int8",
+    "UInt8": "uint8",
+    "Int16": "int16",
+    "UInt16": "uint16",
+    "Float16": "float16",
+    "Float32": "float32",
+    "Null": "float64",
+    "String": "str",
+    "Categorical": "str",
+    "Enum": "str",
+    "Binary": "bytes",
+}
+
+
+def is_frame(X: object, library: str) -> bool:
+    """Tell whether `X` is a data frame of `library`, "pandas" or "polars"."""
+    return isinstance(X, getattr(sys.modules.get(library), "DataFrame", ()))
+
+
+def column_names(frame: Any) -> Array | None:
+    """Return the column labels as an object array if all are strings, else None."""
+    labels = list(frame.columns)
+    if all(isinstance(label, str) for label in labels):
+        return np.array(labels, dtype=object)
+    return None
+
+
+def from_pandas(frame: Any, name: str) -> tuple[Array, DType]:
+    """Return a pandas frame's rows, with NaN for NA, and the model's float type."""
+    check_shape(frame.shape, name)
+    source = _common_type(frame, name, _pandas_type, allowed=REAL_KINDS + "O")
+    storage, dtype = float_types(source)
+
+    def read(start: int, stop: int) -> Any:
+        block = frame.iloc[start:stop]
+        if source.kind == "O":
+            return from_objects(block.to_numpy(dtype=object), name, list(frame.columns), start)
+        return block.to_numpy(dtype=storage, na_value=np.nan)
+
+    return _gather(read, frame.shape, storage, name), dtype
+
+
+def from_polars(frame: Any, name: str) -> tuple[Array, DType]:
+    """Return a polars frame's rows, with NaN for null, and the model's float type."""
+    check_shape(frame.shape, name)
+    storage, dtype = float_types(_common_type(frame, name, _polars_type, allowed=REAL_KINDS))
+    polars = sys.modules["polars"]
+    target = polars.Float32 if storage == FLOAT32 else polars.Float64
+
+    def read(start: int, stop: int) -> Any:
+        return frame[start:stop].cast(target).to_numpy()
+
+    return _gather(read, frame.shape, storage, name), dtype
+
+
+def _common_type(frame: Any, name: str, numpy_type: Callable[[Any], DType], allowed: str) -> DType:
+    """Return the type of the equivalent plain array, or name a column that cannot be in one."""
+    types = set()
+    for column, column_type in enumerate(frame.dtypes):
+        equivalent = numpy_type(column_type)
+        if equivalent.kind not in allowed:
+            subject = f"Column {frame.columns[column]!r} of {name}"
+            raise not_real(equivalent.kind, subject, f"dtype {column_type}")
+        types.add(equivalent)
+    return np.result_type(*types)
+
+
+def _pandas_type(column_type: Any) -> DType:
+    if isinstance(column_type, np.dtype):
+        return column_type
+    if column_type.kind in "Mm":
+        return np.dtype("datetime64")
+    # Nullable and Arrow types have a `numpy_dtype`. The rest name the class of their cells.
+    equivalent: DType = np.dtype(getattr(column_type, "numpy_dtype", column_type.type))
+    return equivalent
+
+
+def _polars_type(column_type: Any) -> DType:
+    other = "float64" if column_type.is_numeric() else "M" if column_type.is_temporal() else "O"
+    return np.dtype(_POLARS_TYPES.get(type(column_type).__name__, other))
+
+
+def _gather(
+    read: Callable[[int, int], Array], shape: tuple[int, int], storage: DType, name: str
+) -> Array:
+    values = allocate(shape, storage, name)
+    height = 1 + max(shape[0] // _MAX_BLOCKS, _MIN_BLOCK_CELLS // shape[1])
+    for start in range(0, shape[0], height):
+        copy_rows(read(start, start + height), values[start : start + height])
+    return values

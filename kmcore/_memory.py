@@ -1,0 +1,46 @@
+"""Refuse a job that cannot fit in memory, before the system kills the process for it."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import sys
+
+from kmcore import _cgroups
+
+# Any machine that runs NumPy has this much, so smaller needs skip the look-up.
+_ALWAYS_AVAILABLE = 2**24
+
+
+def require_memory(n_bytes: int, what: str) -> None:
+    """Raise MemoryError if `n_bytes` exceeds the memory of the machine or the control group.
+
+    Parameters
+    ----------
+    n_bytes : int
+        The need.
+    what : str
+        What needs it, as the subject of a sentence: "The distance matrix".
+    """
+    if n_bytes > _ALWAYS_AVAILABLE and n_bytes > _capacity():
+        raise MemoryError(
+            f"{what[:1].upper()}{what[1:]} needs {_format_bytes(n_bytes)} of memory, but this "
+            f"process can use at most {_format_bytes(_capacity())}. Make the job smaller or "
+            "run it with more memory."
+        )
+
+
+@functools.cache
+def _capacity() -> float:
+    if sys.platform == "win32":
+        # Windows does not overcommit, so there the allocation itself fails at once.
+        return math.inf
+    return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), _cgroups.memory_quota())
+
+
+def _format_bytes(n_bytes: float) -> str:
+    for unit, size in (("TiB", 2**40), ("GiB", 2**30)):
+        if n_bytes >= size:
+            return f"{n_bytes / size:,.1f} {unit}"
+    return f"{n_bytes / 2**20:,.1f} MiB"
