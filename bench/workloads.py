@@ -22,6 +22,7 @@ _SOURCES: dict[str, Callable[[], Any]] = {
     "tokens.npy": sources.tokens,
     "noise.npy": sources.noise,
     "news.npz": sources.news,
+    "iris.npy": sources.iris,
 }
 
 # Workload -> its file and its number of clusters.
@@ -36,10 +37,11 @@ _WORKLOADS = {
     "tokens": ("tokens.npy", 256),
     "noise": ("noise.npy", 100),
     "news": ("news.npz", 100),
+    "iris": ("iris.npy", 3),
 }
 
 NAMES = tuple(_WORKLOADS)
-DENSE = tuple(name for name in NAMES if name != "news")
+DENSE = tuple(name for name in NAMES if name not in ("news", "iris"))
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def load(name: str, *, n_rows: int | None = None, k: int | None = None) -> Workl
         X = np.load(path)
     if n_rows is not None and n_rows < X.shape[0]:
         X = X[np.sort(np.random.default_rng(1).choice(X.shape[0], n_rows, replace=False))]
-    k = k or _WORKLOADS[name][1]
+    k = k or n_clusters(name)
     return Workload(name, X, k, distinct_rows(X, k))
 
 
@@ -76,6 +78,18 @@ def generate(n_rows: int, d: int, k: int, dtype: str, clustered: bool) -> Worklo
         spread = 2 * k ** (1 / d)
         X += (spread * rng.standard_normal((k, d))).astype(dtype)[rng.integers(k, size=n_rows)]
     return Workload("clustered" if clustered else "structureless", X, k, distinct_rows(X, k))
+
+
+def read_labelled(path: Path) -> Workload:
+    """Read a CSV file with a header, whose last column is the class; k is the class count."""
+    table = np.loadtxt(path, dtype=str, delimiter=",", skiprows=1)
+    X, k = table[:, :-1].astype(np.float64), len(set(table[:, -1]))
+    return Workload(path.name, X, k, distinct_rows(X, k))
+
+
+def n_clusters(name: str) -> int:
+    """Return a workload's k without loading it."""
+    return _WORKLOADS[name][1]
 
 
 def prepare(name: str) -> Path:

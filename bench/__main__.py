@@ -1,0 +1,147 @@
+"""The command line: ``python -m bench [FIGURE ...]``."""
+
+import argparse
+import sys
+from importlib import import_module
+from pathlib import Path
+from time import perf_counter
+
+from bench import machine, store
+from bench.libraries import ADAPTERS
+from bench.report import footnotes
+from bench.runner import Runner
+from bench.workloads import NAMES
+
+FIGURES = {
+    name: import_module(f"bench.figures.{module}")
+    for name, module in {
+        "same-work": "same_work",
+        "avx2": "avx2",
+        "seeding": "seeding",
+        "default-fit": "default_fit",
+        "news": "news",
+        "small": "small",
+        "assign": "assign",
+        "rows": "rows",
+        "threads": "threads",
+        "import": "import_time",
+        "sweep": "sweep",
+        "kernel": "kernel",
+        "starts": "starts",
+        "engines": "engines",
+    }.items()
+}
+
+
+def main() -> int:
+    """Run the chosen figures. The status is 1 if one could not be made or kmcore failed in one."""
+    options = _parse_arguments()
+    succeeded = True
+    for name in options.figures:
+        try:
+            if name == "chart":
+                _chart(options.chart)
+            else:
+                succeeded &= _figure(name, options)
+        except FileNotFoundError as error:
+            print(f"Skipped {name}: {error}\n", file=sys.stderr)
+            succeeded = False
+    return 0 if succeeded else 1
+
+
+def _figure(name: str, options: argparse.Namespace) -> bool:
+    start = perf_counter()
+    saved = store.read(name) if options.redraw else _measure(name, options)
+    if not any(saved.results.values()):
+        print(f"Skipped {name}: it has no results for these options.\n", file=sys.stderr)
+        return not options.redraw
+    blocks = [f"## {name}: {_title(name)}", *FIGURES[name].report(saved.results)]
+    blocks.append(footnotes(saved.results, saved.hardware))
+    print("\n\n".join(blocks), end="\n\n", flush=True)
+    if not options.redraw:
+        print(f"{name} took {perf_counter() - start:.0f} s: {store.path(name)}\n", file=sys.stderr)
+    return not any(
+        each.error and ADAPTERS.get(contender, ADAPTERS["kmcore"]) == ADAPTERS["kmcore"]
+        for row in saved.results.values()
+        for contender, each in row.items()
+    )
+
+
+def _measure(name: str, options: argparse.Namespace) -> store.Saved:
+    runner = Runner(options.libraries, options.workloads, options.repeats, options.once_over)
+    if options.reuse and (saved := store.read(name)).hardware == machine.describe():
+        runner.earlier = saved.results
+    print(name, end=" ", file=sys.stderr, flush=True)
+    try:
+        FIGURES[name].measure(runner)
+    finally:
+        # An interrupted figure keeps the cases that it finished.
+        runner.close()
+        store.update(name, runner.results)
+        print(file=sys.stderr)
+    return store.Saved(results=runner.results)
+
+
+def _chart(path: Path) -> None:
+    from bench.chart import draw  # matplotlib is slow to import, and only the chart needs it.
+
+    draw(store.read("same-work"), path)
+    print(f"Drew {path}", file=sys.stderr)
+
+
+def _title(name: str) -> str:
+    return str(FIGURES[name].__doc__).splitlines()[0].rstrip(".")
+
+
+def _parse_arguments() -> argparse.Namespace:
+    titles = {name: _title(name) for name in FIGURES}
+    titles |= {"chart": "Draw the saved same-work results", "all": "All of the above"}
+    parser = argparse.ArgumentParser(
+        prog="python -m bench",
+        description="Compare kmcore with its peers, on an idle Linux machine. Tables go to the\n"
+        "standard output as Markdown. Data and results are kept in KMCORE_BENCH_CACHE\n"
+        "(default: ~/.cache/kmcore-bench).",
+        epilog="figures:\n" + "\n".join(f"  {name:13}{title}" for name, title in titles.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("figures", nargs="*", default=["same-work"], metavar="FIGURE", help="default: same-work")
+    for flag, names in (("workloads", list(NAMES)), ("libraries", list(ADAPTERS))):
+        add(
+            f"-{flag[0]}",
+            f"--{flag}",
+            nargs="+",
+            choices=names,
+            default=names,
+            metavar="NAME",
+            help=f"run only these, of: {', '.join(names)}",
+        )
+    add("-r", "--repeats", type=int, default=3, metavar="N", help="take the best of N (default: 3)")
+    add(
+        "--once-over",
+        type=float,
+        default=10,
+        metavar="SECONDS",
+        help="do not repeat a run that takes longer than this (default: 10)",
+    )
+    add("--reuse", action="store_true", help="use saved results for the libraries left out")
+    add("--redraw", action="store_true", help="print the saved results and measure nothing")
+    add(
+        "--chart",
+        type=Path,
+        default=Path(__file__).parent.parent / "docs" / "speed.png",
+        metavar="FILE",
+        help="where the chart goes (default: docs/speed.png)",
+    )
+    options = parser.parse_args()
+    if unknown := [name for name in options.figures if name not in titles]:
+        parser.error(f"unknown figure {unknown[0]!r}; choose from {', '.join(titles)}")
+    if options.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    if "all" in options.figures:
+        options.figures = [*FIGURES, "chart"]
+    return options
+
+
+if __name__ == "__main__":
+    sys.exit(main())

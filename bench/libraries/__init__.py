@@ -1,0 +1,41 @@
+"""One adapter a library. Each is imported only in that library's timing process.
+
+An adapter has ``describe()`` and one function a task, ``task(meter, workload, **settings)``, which
+hands the timed work to ``meter``. All have the task ``same_work``: the workload's starting centers,
+a fixed number of iterations, all rows, with input checks, conversions and final labels timed.
+"""
+
+from dataclasses import dataclass
+from math import nan
+from typing import Any
+
+from numpy.typing import NDArray
+
+ADAPTERS = {
+    "kmcore": "bench.libraries.kmcore",
+    "scikit-learn": "bench.libraries.scikit_learn",
+    "intelex": "bench.libraries.intelex",
+    "faiss": "bench.libraries.faiss",
+    "SuperKMeans": "bench.libraries.superkmeans",
+    "NumPy": "bench.libraries.plain_numpy",
+}
+EXACT_PEERS = ("scikit-learn", "intelex", "faiss")
+PEERS = (*EXACT_PEERS, "SuperKMeans")
+
+ITERATIONS = 25
+
+_MOST_COLUMNS_FOR_BOXES = 8
+
+
+def engines(d: int = 1) -> list[str]:
+    """Return the values of ``KMCORE_ENGINE`` that apply to rows of ``d`` columns."""
+    return ["plain", "bounds", "codes", "bounds+codes"] + ["boxes"] * (d <= _MOST_COLUMNS_FOR_BOXES)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a task found. Without labels, each row counts toward its nearest center."""
+
+    centers: NDArray[Any]
+    labels: NDArray[Any] | None = None
+    iterations: float = nan

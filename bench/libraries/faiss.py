@@ -1,0 +1,48 @@
+"""faiss, without sampling. It computes in float32 only, so converting float64 rows is timed."""
+
+import faiss
+import numpy as np
+
+from bench.libraries import ITERATIONS, Outcome
+from bench.meter import Meter
+from bench.workloads import Workload
+
+
+def describe() -> str:
+    """Return the version and the instruction set that faiss dispatches to."""
+    return f"faiss {faiss.__version__}, {faiss.SIMDConfig.get_level_name()}"
+
+
+def same_work(
+    meter: Meter, workload: Workload, max_iter: int = ITERATIONS, stop_when_settled: bool = False
+) -> Outcome:
+    """Train from the shared start, then label the rows, which training does not do."""
+
+    def work() -> Outcome:
+        X = np.ascontiguousarray(workload.X, dtype=np.float32)
+        model = faiss.Kmeans(
+            X.shape[1],
+            workload.k,
+            niter=max_iter,
+            max_points_per_centroid=len(X),
+            min_points_per_centroid=1,
+            # At its default of zero, training ends once the float32 objective repeats.
+            early_stop_threshold=0.0 if stop_when_settled else -1.0,
+        )
+        model.train(X, init_centroids=workload.start.astype(np.float32))
+        _, labels = model.assign(X)
+        return Outcome(model.centroids, labels, len(model.obj))
+
+    return meter(work)
+
+
+def assign(meter: Meter, workload: Workload) -> Outcome:
+    """Search a flat index of the starting centers for each row's nearest."""
+
+    def work() -> Outcome:
+        index = faiss.IndexFlatL2(workload.X.shape[1])
+        index.add(workload.start)
+        _, labels = index.search(workload.X, 1)
+        return Outcome(workload.start, labels.ravel())
+
+    return meter(work)

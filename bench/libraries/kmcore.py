@@ -1,0 +1,40 @@
+"""kmcore, through its public names."""
+
+import io
+from contextlib import redirect_stdout
+from functools import partial
+
+import kmcore
+from bench.libraries import Outcome, estimator
+from bench.meter import Meter
+from bench.workloads import Workload
+from kmcore.seeding import kmeans_plusplus
+
+fit = partial(estimator.fit, kmcore.KMeans)
+same_work = partial(estimator.same_work, kmcore.KMeans)
+predict_one_row = partial(estimator.predict_one_row, kmcore.KMeans)
+
+
+def describe() -> str:
+    """Return ``show_config`` on one line."""
+    with redirect_stdout(io.StringIO()) as config:
+        kmcore.show_config()
+    return ", ".join(" ".join(line.split()) for line in config.getvalue().splitlines())
+
+
+def seed(meter: Meter, workload: Workload) -> Outcome:
+    """Run greedy k-means++."""
+    centers, _ = meter(lambda: kmeans_plusplus(workload.X, workload.k, random_state=0))
+    return Outcome(centers)
+
+
+def assign(meter: Meter, workload: Workload) -> Outcome:
+    """Find each row's nearest starting center and its distance."""
+    labels, _ = meter(lambda: kmcore.assign(workload.X, workload.start))
+    return Outcome(workload.start, labels)
+
+
+def predict(meter: Meter, workload: Workload) -> Outcome:
+    """Label all rows, which is one pass of the tile kernel."""
+    model = kmcore.KMeans.from_centers(workload.start)
+    return Outcome(workload.start, meter(lambda: model.predict(workload.X)))

@@ -1,0 +1,38 @@
+"""SuperKMeans in float32, flat, without sampling or early stopping.
+
+It prunes approximately and takes no starting centers, so its SSE differs from the others'.
+"""
+
+import numpy as np
+import superkmeans
+
+from bench.libraries import ITERATIONS, Outcome
+from bench.meter import Meter
+from bench.workloads import Workload
+
+
+def describe() -> str:
+    """Return the version."""
+    return f"SuperKMeans {superkmeans.__version__}"
+
+
+def same_work(meter: Meter, workload: Workload, max_iter: int = ITERATIONS) -> Outcome:
+    """Train, then label the rows by the call that reuses the training state."""
+
+    def work() -> Outcome:
+        X = np.ascontiguousarray(workload.X, dtype=np.float32)
+        model = superkmeans.SuperKMeans(
+            workload.k,
+            X.shape[1],
+            # Above 100,000 rows the default is a two-level method that ignores `iters`.
+            hierarchical=False,
+            iters=max_iter,
+            sampling_fraction=1.0,
+            max_points_per_cluster=len(X),
+            early_termination=False,
+        )
+        centers = model.train(X)
+        labels = model.assign_training_points(X, centers)
+        return Outcome(centers, labels, len(model.iteration_stats))
+
+    return meter(work)
