@@ -1,13 +1,14 @@
 """The command line: ``python -m bench [FIGURE ...]``."""
 
 import argparse
+import signal
 import sys
 from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 
 from bench import machine, store
-from bench.libraries import ADAPTERS
+from bench.libraries import ADAPTERS, PEERS
 from bench.report import footnotes
 from bench.runner import Runner
 from bench.workloads import NAMES
@@ -36,6 +37,8 @@ FIGURES = {
 def main() -> int:
     """Run the chosen figures. The status is 1 if one could not be made or kmcore failed in one."""
     options = _parse_arguments()
+    # Termination unwinds like Ctrl-C, so that no stopped timing process is left behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     succeeded = True
     for name in options.figures:
         try:
@@ -61,7 +64,7 @@ def _figure(name: str, options: argparse.Namespace) -> bool:
     if not options.redraw:
         print(f"{name} took {perf_counter() - start:.0f} s: {store.path(name)}\n", file=sys.stderr)
     return not any(
-        each.error and ADAPTERS.get(contender, ADAPTERS["kmcore"]) == ADAPTERS["kmcore"]
+        each.error and contender not in PEERS
         for row in saved.results.values()
         for contender, each in row.items()
     )

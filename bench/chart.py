@@ -43,10 +43,13 @@ def draw(saved: Saved, path: Path) -> None:
         color=INK,
     )
     labels = {OURS: "kmcore", EXACT: "peer, same start", APPROXIMATE: "approximate peer, own start"}
-    runs = max(each.runs for row in rows.values() for each in row.values())
+    measurements = [each for row in rows.values() for each in row.values()]
+    method = f"Best of {max(each.runs for each in measurements)} (* one run)"
+    if len({each.started for each in measurements}) > 1:
+        method += ", not all interleaved"
     figure.legend(
         handles=[Patch(color=color, label=label) for color, label in labels.items()],
-        title=f"{saved.hardware}. Best of {runs} (* one run). Each panel has its own scale.",
+        title=f"{saved.hardware}. {method}. Each panel has its own scale.",
         loc="outside lower center",
         ncols=len(labels),
         frameon=False,

@@ -30,7 +30,7 @@ class TimingProcess:
             env=environment(library, hold_to_avx2),
         )
         self._ready = False
-        self.error = ""
+        self._error = ""
 
     def wait_until_ready(self) -> None:
         """Block until the library is imported, or has failed to import."""
@@ -40,8 +40,9 @@ class TimingProcess:
 
     def run(self, job: Job, with_sse: bool) -> Measurement:
         """Run a job once."""
-        if self.error:
-            return Measurement(error=self.error)
+        self.wait_until_ready()
+        if self._error:
+            return Measurement(error=self._error)
         assert self._process.stdin
         self._process.send_signal(signal.SIGCONT)
         with suppress(BrokenPipeError):  # The missing reply reports it.
@@ -60,8 +61,8 @@ class TimingProcess:
         try:
             measurement: Measurement = pickle.load(self._process.stdout)
         except EOFError:
-            self.error = self._cause_of_death()
-            return Measurement(error=self.error)
+            self._error = self._cause_of_death()
+            return Measurement(error=self._error)
         self._process.send_signal(signal.SIGSTOP)
         return measurement
 

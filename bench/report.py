@@ -92,8 +92,13 @@ def goals(*rows: tuple[str, float, float, float | None]) -> str:
     return table(
         ["Figure", "Measured", "Target", "Aim", "Verdict"],
         (
-            [name, times(ratio), f"{target:g}x", f"{aim:g}x" if aim else ABSENT]
-            + [at_least(ratio, target, aim)]
+            [
+                name,
+                times(ratio),
+                f"{target:g}x",
+                f"{aim:g}x" if aim else ABSENT,
+                at_least(ratio, target, aim),
+            ]
             for name, ratio, target, aim in rows
         ),
     )
@@ -124,7 +129,8 @@ def footnotes(results: Results, hardware: str) -> str:
     measured = [(case, name, each) for case, row in results.items() for name, each in row.items()]
     dates = sorted({each.started for *_, each in measured})
     runs = max((each.runs for *_, each in measured), default=1)
-    notes = [f"{hardware}; {', '.join(dates)}. Best of {runs}; a starred time is from one run."]
+    method = f"Best of {runs}; a starred time is from one run." if runs > 1 else "One run each."
+    notes = [f"{hardware}; {', '.join(dates)}. {method}"]
     if len(dates) > 1:
         notes.append("These results come from several commands, so not all were interleaved.")
     notes += sorted({each.build for *_, each in measured if each.build})

@@ -50,19 +50,17 @@ class Runner:
         limit = self.once_over if once_over is None else min(once_over, self.once_over)
         wanted = {name: job for name, job in jobs.items() if job.library in self.libraries}
         # All start at once, and nothing is timed until the last is ready.
-        processes = {name: self._process(job) for name, job in wanted.items()}
-        for process in processes.values():
+        for process in [self._process(job) for job in wanted.values()]:
             process.wait_until_ready()
 
-        row = {name: processes[name].run(job, with_sse) for name, job in wanted.items()}
+        row = {name: self._run(job, with_sse) for name, job in wanted.items()}
         repeated = [name for name, first in row.items() if first.seconds <= limit]
         for _ in range(1, self.repeats):
             for name in repeated:
-                row[name] = _best(row[name], processes[name].run(jobs[name], with_sse=False))
+                row[name] = _best(row[name], self._run(jobs[name], with_sse=False))
 
-        for key, process in list(self._processes.items()):
-            if process.error or not keep_processes:
-                self._processes.pop(key).close()
+        if not keep_processes:
+            self.close()
         left_out = jobs.keys() - wanted.keys()
         reused = {name: old for name, old in self.earlier.get(case, {}).items() if name in left_out}
         self.results.setdefault(case, {}).update(reused)
@@ -80,6 +78,13 @@ class Runner:
         """End the timing processes."""
         while self._processes:
             self._processes.popitem()[1].close()
+
+    def _run(self, job: Job, with_sse: bool) -> Measurement:
+        measurement = self._process(job).run(job, with_sse)
+        if measurement.error:
+            # The library's next job gets a new process, so that only this one takes the blame.
+            self._processes.pop((job.library, job.hold_to_avx2)).close()
+        return measurement
 
     def _process(self, job: Job) -> TimingProcess:
         key = (job.library, job.hold_to_avx2)

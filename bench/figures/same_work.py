@@ -64,8 +64,13 @@ def report(results: Results) -> Iterator[str]:
         yield table(
             ["Library", "Time", "kmcore's speed-up", "SSE", "Peak memory"],
             (
-                [name, duration(each), times(speedup(row, [name]))]
-                + [number(each.sse, ".7g"), megabytes(each.peak_bytes)]
+                [
+                    name,
+                    duration(each),
+                    times(speedup(row, [name])),
+                    number(each.sse, ".7g"),
+                    megabytes(each.peak_bytes),
+                ]
                 for name, each in row.items()
             ),
         )
@@ -76,8 +81,13 @@ def time_table(results: Results) -> str:
     return table(
         ["Workload", *CONTENDERS, "Fastest peer", "Speed-up", "Over exact peers"],
         (
-            [name, *(duration(get(row, each)) for each in CONTENDERS), fastest(row, PEERS)]
-            + [times(speedup(row, PEERS)), times(speedup(row, EXACT_PEERS))]
+            [
+                name,
+                *(duration(get(row, each)) for each in CONTENDERS),
+                fastest(row, PEERS),
+                times(speedup(row, PEERS)),
+                times(speedup(row, EXACT_PEERS)),
+            ]
             for name, row in results.items()
         ),
     )

@@ -25,6 +25,8 @@ MOST_VALUES = 8_000_000
 FEWEST_ITERATIONS, MOST_ITERATIONS = 3, 10
 # Longer runs are steady enough to screen with one; a suspected cliff is then timed again.
 ONCE_OVER = 0.02
+# Confirmation repeats the runs that take fewer seconds than this.
+CONFIRM_UNDER = 0.3
 
 
 def measure(runner: Runner) -> None:
@@ -41,9 +43,13 @@ def measure(runner: Runner) -> None:
         compare = partial(runner.compare, _case(d, k, dtype, structure), keep_processes=True)
         row = compare(jobs, once_over=ONCE_OVER, with_sse=False)
         if _is_cliff(row):
-            pair = {name: jobs[name] for name in ("auto", _best_rival(row))}
-            if any(row[name].runs == 1 for name in pair):
-                compare(pair, once_over=0.5, with_sse=False)
+            suspects = {
+                name: jobs[name]
+                for name in row
+                if name == "auto" or speedup(row, [name], ours="auto") < CLEARLY_SLOWER
+            }
+            if any(row[name].runs == 1 for name in suspects):
+                compare(suspects, once_over=CONFIRM_UNDER, with_sse=False)
 
 
 def report(results: Results) -> Iterator[str]:
