@@ -1,0 +1,37 @@
+"""Fast, exact and reproducible clustering with scikit-learn's interface."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kmcore import seeding
+    from kmcore._config import show_config
+    from kmcore._errors import ConvergenceWarning, NotFittedError
+    from kmcore.kmeans import KMeans, assign
+
+__version__ = "0.1.0"
+__all__ = ["ConvergenceWarning", "KMeans", "NotFittedError", "assign", "seeding", "show_config"]
+
+# Each name is imported from its module when it is first used.
+_HOMES = {
+    "ConvergenceWarning": "_errors",
+    "KMeans": "kmeans",
+    "NotFittedError": "_errors",
+    "assign": "kmeans",
+    "seeding": "seeding",
+    "show_config": "_config",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kmcore' has no attribute {name!r}")
+    module = importlib.import_module(f"kmcore.{_HOMES[name]}")
+    globals()[name] = module if _HOMES[name] == name else getattr(module, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

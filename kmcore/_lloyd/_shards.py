@@ -1,0 +1,134 @@
+"""Shards: ranges of rows that own their labels and bounds, and answer with exact totals."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from kmcore._lloyd._totals import Totals
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd._source import Source
+
+
+class Start(NamedTuple):
+    """Starting centers and, if seeding found them, each row's label and squared distance."""
+
+    centers: NDArray[np.float64]
+    assignment: tuple[NDArray[np.int32], NDArray[np.float64]] | None = None
+
+
+class Farthest(NamedTuple):
+    """Rows, as dense vectors, and their squared distances to their centers, largest first."""
+
+    points: NDArray[np.float64]
+    squares: NDArray[np.float64]
+
+
+class Shard(Protocol):
+    """All that the loop knows of the rows. No answer depends on how they are split."""
+
+    def step(self, centers: NDArray[np.float64]) -> Totals:
+        """Label the rows, and return totals that are valid until the next step.
+
+        Any centers are legal. The shard may keep the array, which must never change again.
+        """
+
+    def farthest(self, count: int) -> Farthest:
+        """Return up to `count` rows of positive weight that lie farthest from their centers.
+
+        Only the first row at each distance is listed, so no two are equal.
+        """
+
+    def labels(self) -> NDArray[np.int32]:
+        """Return the labels of the last step."""
+
+    def cost(self, point: NDArray[np.float64] | None = None) -> int:
+        """Return the exact weighted sum of squares to the last centers, or to one point."""
+
+
+class MemoryShard:
+    """A `Shard` over a `Source`. `passes` says about how many steps will follow."""
+
+    _centers: NDArray[np.float64]
+
+    def __init__(self, source: Source, algorithm: str, passes: int) -> None:
+        self._source = source
+        self._labeller = engine.Labeller(source.rows, algorithm, passes, source.n_threads)
+        self._counted = np.empty(source.data.shape[0], np.int32)
+        self._totals: Totals | None = None
+        self._centers = np.empty((0, 0))
+
+    def adopt(self, start: Start) -> None:
+        """Take over what seeding knows, so that the step to its centers needs no search."""
+        if start.assignment is not None:
+            self._labeller.adopt(start.centers, *start.assignment)
+            self._centers = start.centers
+
+    def step(self, centers: NDArray[np.float64]) -> Totals:
+        source = self._source
+        if self._totals is None or len(self._totals.records) != len(centers):
+            self._totals = source.tally.zeros(len(centers))
+            self._counted.fill(-1)
+        if centers is not self._centers:
+            self._labeller.assign(centers)
+            self._centers = centers
+        records, tally = self._totals
+        tally.layout.update(
+            records, source.rows, source.weights, self.labels(), self._counted, source.n_threads
+        )
+        return self._totals
+
+    def farthest(self, count: int) -> Farthest:
+        source = self._source
+        squares = engine.distances_to(source.rows, self._centers, self.labels(), source.n_threads)
+        if source.weights is not None:
+            squares[source.weights == 0] = 0
+        rows = _largest_distinct(squares, count)
+        return Farthest(source.rows.take(rows), squares[rows])
+
+    def labels(self) -> NDArray[np.int32]:
+        return self._labeller.labels
+
+    def cost(self, point: NDArray[np.float64] | None = None) -> int:
+        if point is None:
+            return self._source.cost(self._centers, self.labels())
+        return self._source.cost(point, None)
+
+
+class MergedShard:
+    """A `Shard` made of shards of consecutive rows, whose totals have one layout."""
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self._shards = shards
+
+    def step(self, centers: NDArray[np.float64]) -> Totals:
+        parts = [shard.step(centers) for shard in self._shards]
+        return Totals(np.sum([part.records for part in parts], axis=0), parts[0].tally)
+
+    def farthest(self, count: int) -> Farthest:
+        parts = [shard.farthest(count) for shard in self._shards]
+        squares = np.concatenate([part.squares for part in parts])
+        best = _largest_distinct(squares, count)
+        return Farthest(np.concatenate([part.points for part in parts])[best], squares[best])
+
+    def labels(self) -> NDArray[np.int32]:
+        return np.concatenate([shard.labels() for shard in self._shards])
+
+    def cost(self, point: NDArray[np.float64] | None = None) -> int:
+        return sum(shard.cost(point) for shard in self._shards)
+
+
+def _largest_distinct(values: NDArray[np.float64], count: int) -> NDArray[np.int64]:
+    """Return the first place of each of the `count` largest positive values, largest first."""
+    # The largest values of every few places bound those of all, and spare sorting them all.
+    sample = np.unique(values[:: 1 + len(values) // (1024 * count)])
+    places = np.flatnonzero(values > (sample[-count - 1] if len(sample) > count else 0))
+    _, first = np.unique(values[places], return_index=True)
+    return places[first[::-1][:count]].astype(np.int64, copy=False)

@@ -1,0 +1,198 @@
+"""Rows in memory, under a metric and with their weights.
+
+The cosine distance is half the squared distance between vectors of unit length, so both metrics
+run on one engine. A row of zeros has no direction: it is at distance 1 from every center, goes
+to the first, and moves none.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._input import Csr, Data
+from kmcore._lloyd._totals import Tally, layout_for
+from kmcore._memory import require_memory
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+METRICS = ("euclidean", "cosine")
+
+# A weight this far below the largest counts as zero, before its products could underflow.
+_NEGLIGIBLE_WEIGHT = 2.0**-400
+
+# Exact totals of distances count in units of the smallest double.
+_UNIT_EXPONENT = 1074
+
+
+class Source:
+    """Checked rows as the engine reads them. Seeding, iterations and restarts share one.
+
+    Attributes
+    ----------
+    data : Data
+        The rows; under the cosine metric, a copy at unit length.
+    rows : engine.Rows
+        The same, with the engine's caches.
+    weights : ndarray or None
+        The user's weights times a power of two, so that none exceeds 1.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        sample_weight: NDArray[np.float64] | None,
+        metric: str,
+        n_threads: int,
+    ) -> None:
+        self.metric, self.n_threads = metric, n_threads
+        self.weights, self._weight_exponent = _scaled(sample_weight)
+        self._zero_rows: NDArray[np.bool_] | None = None
+        self._zero_rows_weight = 0.0
+        self._tally: Tally | None = None
+        if metric == "cosine":
+            data, is_zero = _at_unit_length(data, n_threads)
+            if is_zero.any():
+                weights = np.ones(len(is_zero)) if self.weights is None else self.weights
+                self._zero_rows, self._zero_rows_weight = is_zero, math.fsum(weights[is_zero])
+                self.weights = np.where(is_zero, 0.0, weights)
+        self.data = data
+        self.rows = engine.Rows(data.values)
+
+    @property
+    def tally(self) -> Tally:
+        """How totals of these rows are held."""
+        if self._tally is None:
+            data = self.data
+            self._tally = Tally(
+                layout_for(data, self.weights),
+                data.shape[1],
+                round_to_float=data.dtype.itemsize == 4,
+                unit_length=self.metric == "cosine",
+                n_threads=self.n_threads,
+            )
+        return self._tally
+
+    def subset(self, rows: NDArray[np.int64]) -> Source:
+        """Return a copy of some rows, whose totals add to those of any other subset."""
+        values = self.data.values
+        taken = _take_sparse(values, rows) if isinstance(values, Csr) else values[rows]
+        data = self.data._replace(values=taken, shape=(len(rows), self.data.shape[1]))
+        part = Source(data, None, "euclidean", self.n_threads)
+        part.metric, part._tally = self.metric, self.tally
+        part.weights = None if self.weights is None else self.weights[rows]
+        return part
+
+    def label(self, centers: NDArray[np.float64]) -> NDArray[np.int32]:
+        """Return each row's nearest center."""
+        labeller = engine.Labeller(self.rows, "auto", 1, self.n_threads)
+        labeller.assign(centers)
+        return self.final_labels(labeller.labels)
+
+    def final_labels(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Turn the engine's labels into the metric's, in place."""
+        if self._zero_rows is not None:
+            labels[self._zero_rows] = 0
+        return labels
+
+    def nearest(
+        self, centers: NDArray[np.float64], count: int | None
+    ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        """Return the labels and distances of the nearest center, or of the `count` nearest."""
+        if count is None or count == 1:
+            labels = self.label(centers)
+            distances = engine.distances_to(self.rows, centers, labels, self.n_threads)
+            if count:
+                labels, distances = labels[:, None], distances[:, None]
+        else:
+            require_memory(12 * self.data.shape[0] * count, f"Listing {count} centers for each row")
+            labels, distances = engine.nearest(self.rows, centers, count, self.n_threads)
+        if self.metric == "cosine":
+            distances /= 2
+        if self._zero_rows is not None:
+            labels[self._zero_rows], distances[self._zero_rows] = np.arange(count or 1), 1
+        return labels, distances
+
+    def distance_matrix(self, centers: NDArray[np.float64]) -> NDArray[Any]:
+        """Return the distance from each row to each center, in the rows' float type."""
+        n_rows, size = self.data.shape[0], self.data.dtype.itemsize
+        require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
+        take_root = self.metric == "euclidean"
+        matrix = engine.distance_matrix(self.rows, centers, take_root, size == 8, self.n_threads)
+        if self._zero_rows is not None:
+            matrix[self._zero_rows] = 1
+        return matrix
+
+    def cost(self, centers: NDArray[np.float64], labels: NDArray[np.int32] | None) -> int:
+        """Return the exact weighted sum of squared distances, in units that `inertia` knows."""
+        return engine.total_distance(self.rows, centers, labels, self.weights, self.n_threads)
+
+    def inertia(self, cost: int) -> float:
+        """Return the objective that a `cost` stands for, in the user's weights and metric."""
+        total = cost_as_float(cost)
+        if self.metric == "cosine":
+            total = total / 2 + self._zero_rows_weight
+        half = self._weight_exponent // 2  # Two factors, since one could overflow by itself.
+        return total * 2.0**half * 2.0 ** (self._weight_exponent - half)
+
+
+def cost_as_float(cost: int) -> float:
+    """Round an exact total of distances to the nearest double."""
+    return cost / (1 << _UNIT_EXPONENT)
+
+
+def prepare_centers(centers: Data, metric: str, n_threads: int, name: str) -> NDArray[np.float64]:
+    """Return dense centers as the engine reads them: float64, and of unit length for cosine."""
+    if metric == "cosine":
+        centers, is_zero = _at_unit_length(centers, n_threads)
+        if is_zero.any():
+            raise ValueError(
+                f"Row {is_zero.argmax()} of {name} is all zeros, so it has no cosine distance "
+                "to anything. Replace or drop that center."
+            )
+    return np.asarray(centers.values, np.float64)
+
+
+def group_means(
+    data: Data,
+    labels: NDArray[np.int32] | None,
+    n_groups: int,
+    weights: NDArray[np.float64] | None,
+    n_threads: int,
+) -> NDArray[np.float64]:
+    """Return each group's weighted mean, or zeros if it has no weight. No labels, one group."""
+    source = Source(data, weights, "euclidean", n_threads)
+    n_rows, n_columns = data.shape
+    totals = source.tally._replace(round_to_float=False).zeros(n_groups)
+    labels = np.zeros(n_rows, np.int32) if labels is None else labels
+    counted = np.full(n_rows, -1, np.int32)
+    totals.tally.layout.update(totals.records, source.rows, source.weights, labels, counted, n_threads)
+    return totals.means(np.zeros((n_groups, n_columns))).centers
+
+
+def _scaled(weights: NDArray[np.float64] | None) -> tuple[NDArray[np.float64] | None, int]:
+    if weights is None:
+        return None, 0
+    exponent = math.frexp(weights.max())[1]
+    with np.errstate(under="ignore"):
+        scaled = np.ldexp(weights, -exponent)
+    scaled[scaled < _NEGLIGIBLE_WEIGHT] = 0
+    return scaled, exponent
+
+
+def _at_unit_length(data: Data, n_threads: int) -> tuple[Data, NDArray[np.bool_]]:
+    stored, is_zero = engine.unit_rows(engine.Rows(data.values), data.dtype.itemsize == 8, n_threads)
+    values = data.values._replace(data=stored) if isinstance(data.values, Csr) else stored
+    largest, smallest = engine.extent(stored, n_threads)
+    return data._replace(values=values, largest=largest, smallest=smallest), is_zero
+
+
+def _take_sparse(values: Csr, rows: NDArray[np.int64]) -> Csr:
+    starts, lengths = values.indptr[rows], np.diff(values.indptr)[rows]
+    indptr = np.concatenate(([0], np.cumsum(lengths)))
+    stored = np.repeat(starts - indptr[:-1], lengths) + np.arange(indptr[-1])
+    return Csr(values.data[stored], values.indices[stored], indptr, (len(rows), values.shape[1]))

@@ -1,0 +1,84 @@
+"""Exact totals per cluster. They are integers, so they add in any order."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._memory import require_memory
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._input import Data
+
+# Beside the totals, a fit holds the centers in about this many float64 arrays.
+_CENTER_COPIES = 4
+
+
+class Update(NamedTuple):
+    """New centers, the sum of their squared moves, and whether any has moved at all."""
+
+    centers: NDArray[np.float64]
+    shift: float
+    moved: bool
+
+
+class Tally(NamedTuple):
+    """How the totals of one data set are held, and turned into centers."""
+
+    layout: engine.Layout
+    n_columns: int
+    round_to_float: bool
+    unit_length: bool
+    n_threads: int
+
+    def zeros(self, n_clusters: int) -> Totals:
+        """Return the totals of empty clusters."""
+        need = 8 * n_clusters * (self.layout.size + _CENTER_COPIES * self.n_columns)
+        require_memory(need, f"Fitting {n_clusters} centers of {self.n_columns} columns")
+        return Totals(np.zeros((n_clusters, self.layout.size), np.int64), self)
+
+
+class Totals(NamedTuple):
+    """Each cluster's weighted sum, weight and number of rows, as one record of integers."""
+
+    records: NDArray[np.int64]
+    tally: Tally
+
+    def empty_clusters(self) -> NDArray[np.intp]:
+        """Return the clusters that have no row of positive weight."""
+        return (self.records[:, self.tally.layout.count_at] == 0).nonzero()[0]
+
+    def means(self, previous: NDArray[np.float64]) -> Update:
+        """Return the next centers. A cluster without a mean keeps its `previous` one."""
+        layout, _, round_to_float, unit_length, n_threads = self.tally
+        return Update(*layout.means(self.records, previous, round_to_float, unit_length, n_threads))
+
+    def pooled(self) -> tuple[NDArray[np.float64], float]:
+        """Return the mean of all rows, as a matrix of one row, and their weight."""
+        layout, n_columns, _, _, n_threads = self.tally
+        record = self.records.sum(axis=0, keepdims=True)
+        mean, _, _ = layout.means(record, np.zeros((1, n_columns)), False, False, n_threads)
+        return mean, layout.weight(record[0])
+
+
+def layout_for(data: Data, weights: NDArray[np.float64] | None) -> engine.Layout:
+    """Return a layout that holds every bit of any sum of rows times weights of at most 1."""
+    weight_low = 0 if weights is None else _lowest_bit(weights)
+    precision = 24 if data.dtype.itemsize == 4 else 53
+    low = math.frexp(min(data.smallest, data.largest))[1] - precision + weight_low
+    return engine.Layout(*data.shape, low, math.frexp(data.largest)[1], weight_low)
+
+
+def _lowest_bit(weights: NDArray[np.float64]) -> int:
+    """Return an e such that every weight is a multiple of 2**e. Counts need few bits."""
+    exponent = math.frexp(weights.min(where=weights > 0, initial=1.0))[1]
+    for precision in (8, 24):
+        multiples = np.ldexp(weights, precision - exponent)
+        if (multiples == np.floor(multiples)).all():
+            return exponent - precision
+    return exponent - 53

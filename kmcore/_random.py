@@ -1,0 +1,39 @@
+"""Streams of random numbers, keyed by seed and purpose."""
+
+from __future__ import annotations
+
+import enum
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class Purpose(enum.IntEnum):
+    """What draws are for. A number never changes, since it is part of what a seed gives."""
+
+    PLUS_PLUS = 0
+    RANDOM_ROWS = 1
+    CALLABLE_INIT = 2
+    SAMPLE = 3
+
+
+def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:
+    """Return the stream for one attempt at one purpose."""
+    return engine.substream(engine.substream(seed, purpose), attempt)
+
+
+def draw_distinct(
+    stream: int, count: int, n_rows: int, weights: NDArray[np.float64] | None, n_threads: int
+) -> NDArray[np.int64]:
+    """Draw rows in proportion to their weights, without replacement, in the order drawn.
+
+    Each row's draw depends on its own number and weight alone. Rows of zero weight come last.
+    """
+    times = engine.race(stream, n_rows, weights, n_threads)
+    early = np.flatnonzero(times <= np.partition(times, count - 1)[count - 1])
+    return early[np.argsort(times[early], kind="stable")[:count]].astype(np.int64, copy=False)

@@ -1,0 +1,7 @@
+"""Starting centers for k-means."""
+
+from kmcore.seeding._plusplus import kmeans_plusplus
+from kmcore.seeding._random_rows import random_rows
+from kmcore.seeding._segments import segment_means, segment_middles
+
+__all__ = ["kmeans_plusplus", "random_rows", "segment_means", "segment_middles"]

@@ -1,0 +1,110 @@
+"""Greedy k-means++ (Arthur and Vassilvitskii 2007)."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._lloyd import Start
+from kmcore._native import engine
+from kmcore._parameters import as_seed, check_int
+from kmcore._progress import progress
+from kmcore._random import Purpose, stream_for
+from kmcore.seeding._rows import source_to_cluster
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+
+
+def kmeans_plusplus(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    random_state: Any = None,
+    n_local_trials: int | None = None,
+    metric: str = "euclidean",
+    n_threads: int | None = None,
+) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """Choose rows that lie far apart, by greedy k-means++.
+
+    Each step draws a few rows, in proportion to weight times squared distance from the rows
+    already chosen, and keeps the one that lowers the objective most.
+
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+    n_clusters : int
+    sample_weight : array-like of shape (n_samples,), optional
+        A row of zero weight is chosen only when no other is left.
+    random_state : int, RandomState, Generator or None, default=None
+        `KMeans` makes the same first start from the same seed.
+    n_local_trials : int, optional
+        Rows drawn in each step: ``2 + int(log(n_clusters))`` by default; 1 is plain k-means++.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        With "cosine" the centers have unit length.
+    n_threads : int, optional
+
+    Returns
+    -------
+    centers : ndarray, shape (n_clusters, n_features)
+    indices : ndarray of int64, shape (n_clusters,)
+        The chosen rows, all different.
+
+    Examples
+    --------
+    >>> from kmcore.seeding import kmeans_plusplus
+    >>> centers, indices = kmeans_plusplus([[0.0], [0.0], [9.0]], 2, random_state=0)
+    >>> sorted(centers.tolist())
+    [[0.0], [9.0]]
+    """
+    source, n_clusters = source_to_cluster(X, n_clusters, sample_weight, metric, n_threads)
+    n_trials = check_trials(n_local_trials, n_clusters)
+    start, indices = plusplus_start(source, n_clusters, n_trials, as_seed(random_state))
+    return start.centers.astype(source.data.dtype, copy=False), indices
+
+
+def check_trials(n_local_trials: int | None, n_clusters: int) -> int:
+    """Return the number of rows to draw in each step."""
+    if n_local_trials is None:
+        return 2 + int(math.log(n_clusters))
+    return check_int("n_local_trials", n_local_trials, 1)
+
+
+def plusplus_start(
+    source: Source,
+    n_clusters: int,
+    n_trials: int,
+    seed: int,
+    attempt: int = 0,
+    verbose: object = False,
+) -> tuple[Start, NDArray[np.int64]]:
+    """Return a start, which knows every row's nearest center, and the rows chosen for it."""
+    stream = stream_for(seed, Purpose.PLUS_PLUS, attempt)
+    seeds = engine.Seeds(source.rows, source.weights, n_clusters, source.n_threads)
+    chosen: list[int] = []
+    spare = _spare_rows(source, chosen)
+    with progress(n_clusters, "k-means++", verbose) as bar:
+        for step in range(n_clusters):
+            if seeds.exhausted:
+                candidates = next(spare)
+            else:
+                candidates = seeds.draw(engine.substream(stream, step), n_trials if step else 1)
+            chosen.append(seeds.add_best(candidates))
+            bar.advance()
+    indices = np.array(chosen, np.int64)
+    return Start(source.rows.take(indices), (seeds.labels, seeds.squares)), indices
+
+
+def _spare_rows(source: Source, chosen: list[int]) -> Iterator[NDArray[np.int64]]:
+    """Yield, one at a time, the rows not chosen when this is first asked; weighted ones first."""
+    rows = np.delete(np.arange(source.data.shape[0], dtype=np.int64), chosen)
+    if source.weights is not None:
+        rows = rows[np.argsort(source.weights[rows] == 0, kind="stable")]
+    yield from rows[:, None]

@@ -1,0 +1,57 @@
+"""Seeding with rows drawn at random."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from kmcore._parameters import as_seed
+from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore.seeding._rows import source_to_cluster
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+
+
+def random_rows(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    random_state: Any = None,
+    n_threads: int | None = None,
+) -> NDArray[Any]:
+    """Draw rows without replacement, in proportion to their weights.
+
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+    n_clusters : int
+    sample_weight : array-like of shape (n_samples,), optional
+        A row of zero weight is drawn only when no other is left.
+    random_state : int, RandomState, Generator or None, default=None
+        ``KMeans(init="random")`` makes the same first start from the same seed.
+    n_threads : int, optional
+
+    Returns
+    -------
+    ndarray, shape (n_clusters, n_features)
+
+    Examples
+    --------
+    >>> from kmcore.seeding import random_rows
+    >>> random_rows([[1.0], [2.0], [3.0]], 1, sample_weight=[0, 1, 0])
+    array([[2.]])
+    """
+    source, n_clusters = source_to_cluster(X, n_clusters, sample_weight, "euclidean", n_threads)
+    centers = draw_centers(source, n_clusters, as_seed(random_state))
+    return centers.astype(source.data.dtype, copy=False)
+
+
+def draw_centers(source: Source, n_clusters: int, seed: int, attempt: int = 0) -> NDArray[np.float64]:
+    """Return the rows of one random start."""
+    stream = stream_for(seed, Purpose.RANDOM_ROWS, attempt)
+    rows = draw_distinct(stream, n_clusters, source.data.shape[0], source.weights, source.n_threads)
+    return source.rows.take(rows)

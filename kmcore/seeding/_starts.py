@@ -1,0 +1,124 @@
+"""From the ``init`` and ``n_init`` parameters to starts."""
+
+from __future__ import annotations
+
+import reprlib
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._errors import ParameterError
+from kmcore._input import Csr, as_centers
+from kmcore._lloyd import Start, prepare_centers
+from kmcore._parameters import check_choice, is_int
+from kmcore._random import Purpose, stream_for
+from kmcore.seeding._plusplus import check_trials, plusplus_start
+from kmcore.seeding._random_rows import draw_centers
+from kmcore.seeding._segments import means_of_segments, middles_of_segments
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+
+_SEGMENTS = {"segment-mean": means_of_segments, "segment-middle": middles_of_segments}
+_NAMES = ("k-means++", "random", *_SEGMENTS)
+
+# One poor start is likely without k-means++, so "auto" makes this many.
+_RANDOM_ATTEMPTS = 10
+
+
+class Starts:
+    """The checked recipe for the starts of one fit.
+
+    Attributes
+    ----------
+    count : int
+        How many starts to try.
+    """
+
+    def __init__(self, init: Any, n_init: object, n_local_trials: int | None, n_clusters: int) -> None:
+        self._name = check_choice("init", init, _NAMES) if isinstance(init, str) else None
+        if self._name is None and not callable(init) and not hasattr(init, "__len__") and not hasattr(init, "__array__"):
+            raise ParameterError(
+                f"init must be one of {', '.join(map(repr, _NAMES))}, an array of centers or a "
+                f"callable; got {reprlib.repr(init)}."
+            )
+        self._init, self._n_clusters = init, n_clusters
+        self._n_trials = check_trials(n_local_trials, n_clusters)
+        self.count = self._count_attempts(n_init)
+
+    def _count_attempts(self, n_init: object) -> int:
+        erratic = self._name == "random" or callable(self._init)
+        if isinstance(n_init, str) and n_init == "auto":
+            return _RANDOM_ATTEMPTS if erratic else 1
+        if not is_int(n_init) or n_init < 1:
+            raise ParameterError(
+                f"n_init must be 'auto' or an integer of at least 1; got {reprlib.repr(n_init)}."
+            )
+        if n_init > 1 and not erratic and self._name != "k-means++":
+            message = f"This init gives the same start every time, so n_init={n_init} runs once."
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+            return 1
+        return int(n_init)
+
+    def make(self, source: Source, seed: int, attempt: int, verbose: object) -> Start:
+        """Return one start. Its centers are exact in the rows' float type."""
+        count = self._n_clusters
+        if self._name is None:
+            given = self._call(source, seed, attempt) if callable(self._init) else self._init
+            return Start(self._checked(source, given))
+        if self._name == "k-means++":
+            start, _ = plusplus_start(source, count, self._n_trials, seed, attempt, verbose)
+        elif self._name == "random":
+            start = Start(draw_centers(source, count, seed, attempt))
+        else:
+            start = Start(_SEGMENTS[self._name](source.data, count, source.weights, source.n_threads))
+        if source.metric == "cosine" and not (directed := start.centers.any(axis=1)).all():
+            # Any row serves for a center without a direction: its cluster is refilled if empty.
+            row = 0 if source.weights is None else source.weights.argmax()
+            start.centers[~directed] = source.rows.take(np.array([row], np.int64))
+            start = Start(start.centers)
+        return start if start.assignment else Start(self._checked(source, start.centers))
+
+    def _call(self, source: Source, seed: int, attempt: int) -> Any:
+        import inspect
+
+        stream = stream_for(seed, Purpose.CALLABLE_INIT, attempt)
+        random_state = np.random.RandomState(divmod(stream, 2**32))
+        arguments = _read_only_rows(source), self._n_clusters
+        # scikit-learn passes the generator by name, so callables written for it may need that.
+        try:
+            inspect.signature(self._init).bind(*arguments, random_state=random_state)
+        except TypeError:
+            return self._init(*arguments, random_state)
+        return self._init(*arguments, random_state=random_state)
+
+    def _checked(self, source: Source, given: Any) -> NDArray[np.float64]:
+        centers = as_centers(given, source.n_threads, "init")
+        expected, dtype = (self._n_clusters, source.data.shape[1]), source.data.dtype
+        if centers.shape != expected:
+            raise ValueError(
+                f"init has shape {centers.shape}, but n_clusters and the columns of X ask for "
+                f"{expected}. Pass one row for each cluster."
+            )
+        if centers.largest > float(np.finfo(dtype).max):
+            raise ValueError(
+                f"init reaches {centers.largest:.3g}, beyond the range of {dtype}, the type of X. "
+                "Pass centers near the data, or convert X to float64."
+            )
+        centers = centers._replace(values=np.array(centers.values, dtype), dtype=dtype)
+        return prepare_centers(centers, source.metric, source.n_threads, "init")
+
+
+def _read_only_rows(source: Source) -> Any:
+    """Return the rows for a user's function, in the model's float type and safe from it."""
+    values, dtype = source.data.values, source.data.dtype
+    if isinstance(values, Csr):
+        from scipy.sparse import csr_array
+
+        return csr_array(values[:3], values.shape, dtype, copy=True)
+    view = values.astype(dtype, copy=False).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,110 @@
+# The context of a call: instruction set, engines, threads and Ctrl-C.
+
+cdef extern from "Python.h":
+    # Declared without `except`, so that the exception stays set until `finish` passes it on.
+    int check_signals "PyErr_CheckSignals"()
+
+# A cap admits the instruction sets of its rank and below.
+cdef dict RANKS = {"baseline": 0, "neon": 1, "avx2": 1, "avx512bw": 2, "avx512": 3}
+cdef dict ALGORITHMS = {
+    "auto": c.KM_SCREEN | c.KM_INT8 | c.KM_BOUNDS | c.KM_BOXES,
+    "lloyd": c.KM_SCREEN | c.KM_INT8,
+    "elkan": c.KM_SCREEN | c.KM_INT8 | c.KM_BOUNDS,
+}
+cdef dict ENGINES = {
+    "reference": 0,
+    "plain": c.KM_SCREEN,
+    "bounds": c.KM_SCREEN | c.KM_BOUNDS,
+    "codes": c.KM_SCREEN | c.KM_INT8,
+    "bounds+codes": c.KM_SCREEN | c.KM_BOUNDS | c.KM_INT8,
+    "boxes": c.KM_SCREEN | c.KM_BOXES,
+}
+
+# Asking the CPU is slow in a virtual machine, so it is done once.
+cdef const c.km_kernels *supported[8]
+cdef int n_supported = 0
+while c.km_kernels_at(n_supported):
+    supported[n_supported] = c.km_kernels_at(n_supported)
+    n_supported += 1
+
+cdef object observed = threading.local()
+c.km_start_runtime()
+
+
+cdef object setting(const char *variable, dict choices):
+    cdef const char *text = getenv(variable)
+    if text == NULL or text[0] == 0:
+        return None
+    name = text.decode(errors="replace")
+    if name not in choices:
+        raise ValueError(
+            f"The environment variable {variable.decode()} is {name!r}. "
+            f"Unset it, or set it to one of {', '.join(choices)}.")
+    return choices[name]
+
+
+cdef const c.km_kernels *current_kernels() except NULL:
+    cdef int index = n_supported - 1
+    cap = setting("KMCORE_ISA", RANKS)
+    while cap is not None and RANKS[supported[index].name.decode()] > cap:
+        index -= 1
+    return supported[index]
+
+
+cdef int allowed_devices(str algorithm) except -1:
+    forced = setting("KMCORE_ENGINE", ENGINES)
+    return ALGORITHMS[algorithm] if forced is None else forced | c.KM_FORCED
+
+
+cdef int interrupted() noexcept with gil:
+    return check_signals()
+
+
+cdef c.km_context begin(const c.km_kernels *kernels, int n_threads) noexcept:
+    return c.km_context(kernels, max(n_threads, 1), interrupted, c.KM_OK, 0, 0)
+
+
+cdef int finish(const c.km_context *context) except -1:
+    if context.status == c.KM_INTERRUPTED:
+        return -1
+    if context.status == c.KM_NO_MEMORY:
+        raise MemoryError("kmcore could not allocate its working memory.")
+    if context.peak_threads > 1:
+        observed.threads = max(context.peak_threads, getattr(observed, "threads", 1))
+    return 0
+
+
+cdef int require(bint condition) except -1:
+    if not condition:
+        raise ValueError("The engine was given arrays whose shapes or types do not match.")
+    return 0
+
+
+def instruction_sets():
+    """Return the names of the instruction sets that this CPU runs, slowest first."""
+    return [supported[index].name.decode() for index in range(n_supported)]
+
+
+def instruction_set():
+    """Return the name of the instruction set that a call would use now."""
+    return current_kernels().name.decode()
+
+
+def openmp_threads():
+    """Return OpenMP's limit on threads, or 1 in a build without it."""
+    return c.km_openmp_threads()
+
+
+def openmp_version():
+    """Return the date of the OpenMP standard, as yyyymm, or 0 in a build without it."""
+    return c.km_openmp_version()
+
+
+def openmp_runtime():
+    """Return the name of the OpenMP runtime that the compiler links."""
+    return c.km_openmp_runtime().decode()
+
+
+def peak_threads():
+    """Return the most threads that ran one loop for this thread since it last asked."""
+    return vars(observed).pop("threads", 1)

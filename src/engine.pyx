@@ -1,0 +1,29 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
+# cython: auto_pickle=False
+"""The engine's binding to Python. It checks shapes, releases the GIL and raises errors.
+
+Values must be finite and labels in range. No object here may be used by two threads at once,
+or again after a call on it has raised.
+"""
+
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS,
+    PyBUF_RECORDS_RO,
+    PyBUF_WRITABLE,
+    PyBuffer_Release,
+    PyObject_GetBuffer,
+)
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdlib cimport getenv
+
+cimport engine_api as c
+
+import threading
+
+import numpy as np
+
+include "context.pxi"
+include "rows.pxi"
+include "shard.pxi"
+include "totals.pxi"
+include "seeds.pxi"

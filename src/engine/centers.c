@@ -1,0 +1,161 @@
+#include "centers.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "../kernels/rounding.h"
+
+km_centers km_centers_new(km_context *context, const km_data *data, int64_t count, int64_t width,
+                          int with_codes) {
+    const int64_t columns = data->rows.columns, groups = km_divide_up(count, width);
+    const int64_t positions = km_round_up(count, KM_PANEL);
+    km_centers centers = {.panels = {.count = count, .columns = columns, .width = width, .groups = groups}};
+    km_panels *panels = &centers.panels;
+    panels->floats = km_allocate(context, positions * columns, sizeof(float));
+    if (with_codes) panels->codes = km_allocate(context, positions * km_round_up(columns, 4), 1);
+    panels->biases = km_allocate_zeros(context, 2 * positions, sizeof(int32_t));
+    panels->norms = km_allocate_zeros(context, 4 * positions + 3 * groups, sizeof(float));
+    if (context->status) return centers;
+    centers.order = panels->biases + positions;
+    panels->steps = panels->norms + positions;
+    centers.errors = panels->steps + positions;
+    centers.drifts = centers.errors + positions;
+    centers.group_drifts = centers.drifts + positions;
+    panels->group_errors = centers.group_drifts + groups;
+    panels->group_lengths = panels->group_errors + groups;
+    for (int32_t i = 0; i < count; i++) centers.order[i] = i;
+    return centers;
+}
+
+void km_centers_free(km_centers *centers) {
+    km_free(centers->panels.floats);
+    km_free(centers->panels.codes);
+    km_free(centers->panels.biases);
+    km_free(centers->panels.norms);
+    *centers = (km_centers){0};
+}
+
+typedef struct {
+    km_context *context;
+    km_centers *centers;
+    const km_data *data;
+    const km_points *points;
+    const double *previous;
+} layout_job;
+
+/* Returns whether any center of the panel has moved. */
+static int measure_drifts(const layout_job *job, int64_t first, int32_t count) {
+    const int64_t columns = job->data->rows.columns;
+    const km_rows now = km_matrix_rows(job->points->values, job->points->count, columns);
+    int moved = 0;
+    for (int64_t position = first; position < first + count; position++) {
+        const int64_t center = job->centers->order[position];
+        const double *before = job->previous + center * columns;
+        double square, drift = 0;
+        job->context->kernels->distances(&now, center, NULL, 1, before, NULL, &square);
+        /* A distance that underflows to zero is a move all the same. */
+        if (square > 0 || memcmp(before, job->points->values + center * columns, (size_t)now.stride)) {
+            drift = sqrt(square) * job->data->frame.scale * (1 + 0x1p-20) + sqrt(KM_UNDERFLOW);
+            moved = 1;
+        }
+        job->centers->drifts[position] = (float)KM_MIN(drift, sqrt(KM_HUGE));
+    }
+    return moved;
+}
+
+static void lay_out_for_sparse(const layout_job *job, int64_t first, int32_t count) {
+    const km_panels *panels = &job->centers->panels;
+    const double scale = job->data->frame.scale, *values[KM_PANEL];
+    double factors[KM_PANEL];
+    for (int32_t c = 0; c < KM_PANEL; c++) {
+        const int64_t center = job->centers->order[first + KM_MIN(c, count - 1)];
+        const double norm = job->points->norms[center] * scale * scale;
+        const int tame = norm < KM_TAME_CENTER_NORM;
+        values[c] = job->points->values + center * panels->columns;
+        factors[c] = tame && c < count ? -2 * scale : 0;
+        panels->norms[first + c] = c >= count ? KM_PADDING_NORM : tame ? (float)norm : KM_WILD_CENTER_NORM;
+    }
+    float *out = panels->floats + first * panels->columns;
+    for (int64_t j = 0, columns = panels->columns; j < columns; j++) {
+        for (int c = 0; c < KM_PANEL; c++) out[j * KM_PANEL + c] = (float)(values[c][j] * factors[c]);
+    }
+}
+
+static void lay_out_codes(const layout_job *job, int64_t first, const km_pack *floats) {
+    const km_kernels *kernels = job->context->kernels;
+    const km_panels *panels = &job->centers->panels;
+    const int64_t words = km_divide_up(panels->columns, 4);
+    km_pack codes = km_pack_new(job->context, KM_CODES, KM_PANEL, panels->columns);
+    if (!job->context->status) {
+        kernels->encode(floats, KM_PANEL, panels->columns, kernels->code_limit, &codes);
+        int8_t *out = panels->codes + first * 4 * words;
+        for (int c = 0; c < KM_PANEL; c++) {
+            const uint8_t *bytes = (uint8_t *)codes.values + c * codes.stride;
+            int32_t sum = 0;
+            for (int64_t j = 0; j < 4 * words; j++) sum += bytes[j] - 128;
+            for (int64_t word = 0; word < words; word++) {
+                uint32_t four;
+                memcpy(&four, bytes + 4 * word, 4);
+                four ^= 0x80808080; /* from offset to signed */
+                memcpy(out + 4 * (word * KM_PANEL + c), &four, 4);
+            }
+            panels->biases[first + c] = -128 * sum;
+            panels->steps[first + c] = -2 * codes.steps[c];
+            job->centers->errors[first + c] = codes.errors[c];
+        }
+    }
+    km_pack_free(&codes);
+}
+
+static void lay_out_for_dense(const layout_job *job, int64_t first, int32_t count) {
+    const km_panels *panels = &job->centers->panels;
+    const int64_t columns = panels->columns;
+    const km_rows rows = km_matrix_rows(job->points->values, job->points->count, columns);
+    km_pack floats = km_pack_new(job->context, KM_FLOATS, KM_PANEL, columns);
+    if (!job->context->status) {
+        job->context->kernels->pack(&rows, &job->data->frame, 0, job->centers->order + first, count,
+                                    KM_TAME_CENTER_NORM, &floats);
+        const float *values = (float *)floats.values;
+        const int64_t stride = floats.stride / 4;
+        float *out = panels->floats + first * columns;
+        for (int64_t j = 0; j < columns; j++) {
+            for (int c = 0; c < KM_PANEL; c++) out[j * KM_PANEL + c] = -2 * values[c * stride + j];
+        }
+        for (int32_t c = 0; c < KM_PANEL; c++) {
+            const float norm = floats.norms[c];
+            panels->norms[first + c] = c >= count ? KM_PADDING_NORM : norm < 0 ? KM_WILD_CENTER_NORM : norm;
+        }
+        if (panels->codes) lay_out_codes(job, first, &floats);
+    }
+    km_pack_free(&floats);
+}
+
+static void layout_task(void *argument, int64_t panel, int thread) {
+    (void)thread;
+    const layout_job *job = argument;
+    const int64_t first = panel * KM_PANEL;
+    const int32_t count = (int32_t)KM_MIN(KM_PANEL, job->points->count - first);
+    if (job->previous && !measure_drifts(job, first, count)) return;
+    (job->data->rows.starts ? lay_out_for_sparse : lay_out_for_dense)(job, first, count);
+}
+
+void km_centers_set(km_context *context, km_centers *centers, const km_data *data,
+                    const km_points *points, const double *previous) {
+    km_panels *panels = &centers->panels;
+    panels->count = points->count;
+    layout_job job = {context, centers, data, points, previous};
+    km_parallel_for(context, km_divide_up(points->count, KM_PANEL),
+                    (double)points->count * (80 + 3 * (double)panels->columns), layout_task, &job);
+    if (context->status) return;
+    for (int64_t group = 0; group < panels->groups; group++) {
+        float drift = 0, error = 0, norm = 0;
+        for (int64_t at = group * panels->width; at < KM_MIN(panels->count, (group + 1) * panels->width); at++) {
+            drift = KM_MAX(drift, centers->drifts[at]);
+            error = KM_MAX(error, centers->errors[at]);
+            norm = KM_MAX(norm, panels->norms[at]);
+        }
+        centers->group_drifts[group] = drift;
+        panels->group_errors[group] = error;
+        panels->group_lengths[group] = sqrtf(norm);
+    }
+}

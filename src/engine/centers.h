@@ -1,0 +1,25 @@
+/* Centers laid out for the screens, and how far each has moved. */
+#ifndef KM_CENTERS_H
+#define KM_CENTERS_H
+
+#include "data.h"
+#include "distances.h"
+
+typedef struct {
+    km_panels panels;
+    int32_t *order;                /* [count] the center at each position; at first, in order */
+    float *drifts, *group_drifts;  /* [positions], [groups]: in the frame, rounded up */
+    float *errors;                 /* [positions] the residuals of the codes */
+} km_centers;
+
+/* Room for up to `count` centers in groups of `width`, a multiple of KM_PANEL. */
+km_centers km_centers_new(km_context *context, const km_data *data, int64_t count, int64_t width,
+                          int with_codes);
+void km_centers_free(km_centers *centers);
+
+/* Lays out the points. If `previous` holds the values laid out before, drifts are measured from
+ * them and panels without a change are kept. */
+void km_centers_set(km_context *context, km_centers *centers, const km_data *data,
+                    const km_points *points, const double *previous);
+
+#endif

@@ -1,0 +1,32 @@
+/* The caller's rows, with the caches that seeding, iterations and restarts share. */
+#ifndef KM_DATA_H
+#define KM_DATA_H
+
+#include "rows.h"
+
+typedef struct km_tree km_tree;
+
+/* Starts as zeros apart from `rows`. Each cache is built when first asked for. */
+typedef struct {
+    km_rows rows;
+    km_frame frame;
+    km_pack cache; /* a slot a row: the codes of dense rows, or the values of sparse ones */
+    km_tree *tree; /* spatial boxes; tree.h */
+} km_data;
+
+void km_data_frame(km_context *context, km_data *data);
+void km_data_cache(km_context *context, km_data *data);
+/* Frees the frame and the cache. */
+void km_data_free(km_data *data);
+
+/* Room for `slots` dense vectors, as floats or as codes. */
+km_pack km_pack_new(km_context *context, km_form form, int64_t slots, int64_t columns);
+void km_pack_free(km_pack *pack);
+/* A pack from slot `first` on. */
+km_pack km_pack_from(const km_pack *pack, int64_t first);
+
+/* The codes of consecutive rows. `floats` is scratch for one panel of slots. */
+void km_encode_rows(const km_kernels *kernels, const km_data *data, int64_t first, int32_t count,
+                    const km_pack *floats, const km_pack *out);
+
+#endif

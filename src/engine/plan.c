@@ -1,0 +1,94 @@
+#include "plan.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "../kernels/rounding.h"
+
+enum {
+    BOUND_BYTES = 256,      /* a row may spend this on bounds and codes, or its own size if more */
+    MAX_WIDTH = 1024,       /* a wider group's tags would blur its keys */
+    GROUP_FLOATS = 8192,    /* a group of this size stays in the first-level cache */
+    BLOCK_FLOATS = 1 << 18, /* a block of this size stays in the second-level cache */
+    SETUP_CYCLES = 20000    /* to allocate and start the screens */
+};
+
+km_costs km_estimate(const km_kernels *kernels, const km_rows *rows) {
+    const double length = km_row_length(rows), vectors = (double)KM_PANEL / kernels->lanes;
+    const double products = kernels->code_limit == 127 ? length / 8 : length / 4;
+    if (rows->starts) {
+        return (km_costs){.reference = 20 + 4 * length, .floats = 20 + (2 + vectors) * length};
+    }
+    return (km_costs){
+        .read = 6 + length * (rows->is_double ? 0.8 : 0.4),
+        .encode = 15 + 0.2 * vectors * length,
+        .reference = 8 + 0.2 * sqrt(vectors) * length,
+        .floats = vectors * (2 + length / 2),
+        .codes = vectors * (3 + products),
+    };
+}
+
+static int choose_devices(const km_kernels *kernels, const km_rows *rows, int64_t centers,
+                          int allowed, int64_t passes) {
+    const int dense = !rows->starts;
+    if (dense && km_rounding_rate(rows->columns) > KM_MAX_RATE) return 0;
+    if (!dense || !kernels->code_limit || rows->columns > KM_CODE_COLUMNS) allowed &= ~KM_INT8;
+    if (!dense || rows->columns > KM_BOX_COLUMNS || rows->count > INT32_MAX) allowed &= ~KM_BOXES;
+    if (allowed & KM_FORCED) return allowed;
+
+    const km_costs costs = km_estimate(kernels, rows);
+    const double count = (double)rows->count, panels = (double)km_divide_up(centers, KM_PANEL);
+    const double layout = SETUP_CYCLES + panels * KM_PANEL * (80 + 3 * (double)rows->columns);
+    const double by_floats = costs.read + panels * costs.floats;
+    if (count * (double)centers * costs.reference < layout + count * by_floats && (passes == 1 || count < 4096)) return 0;
+
+    /* Codes leave some rows to the floats, a quarter of the work being typical. */
+    const double by_codes = (costs.read + costs.encode) / (double)passes + panels * costs.codes + by_floats / 4 + 12;
+    if (by_codes > by_floats) allowed &= ~KM_INT8;
+    if (passes == 1) allowed &= ~KM_BOUNDS;
+    if (passes == 1 || rows->columns > 4 || count < 4096) allowed &= ~KM_BOXES;
+    return allowed;
+}
+
+static int64_t choose_width(const km_kernels *kernels, const km_rows *rows, int64_t centers, int devices) {
+    const int64_t all = km_round_up(centers, KM_PANEL);
+    if (getenv("KM_WIDTH")) return KM_MIN(all, atoi(getenv("KM_WIDTH")));
+    if (!(devices & KM_BOUNDS)) {
+        const int64_t fitting = km_round_up(1 + GROUP_FLOATS / rows->columns, 2 * KM_PANEL);
+        return KM_MIN(all, KM_MIN(MAX_WIDTH, fitting));
+    }
+    const km_costs costs = km_estimate(kernels, rows);
+    double bytes = km_row_length(rows) * ((rows->is_double ? 8 : 4) + (rows->starts ? 4 : 0));
+    bytes = KM_MAX(bytes, BOUND_BYTES);
+    if (devices & KM_INT8) bytes -= (double)km_round_up(rows->columns, KM_PANEL);
+    if (rows->starts) bytes -= 4 * km_row_length(rows);
+    const int64_t most_groups = (int64_t)(bytes / sizeof(float));
+    const double panel = devices & KM_INT8 ? costs.codes : costs.floats;
+    const int64_t repaying = KM_PANEL * (int64_t)ceil(9 / panel);
+    return KM_MIN(all, KM_MAX(repaying, km_round_up(km_divide_up(centers, most_groups), KM_PANEL)));
+}
+
+km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
+                       int64_t passes) {
+    km_plan plan = {choose_devices(context->kernels, rows, centers, allowed, passes), 0, 0};
+    plan.width = choose_width(context->kernels, rows, centers, plan.devices);
+    const double length = 1 + km_row_length(rows);
+    double size = KM_MIN(KM_BLOCK, (plan.devices & KM_INT8 ? 2 : 1) * BLOCK_FLOATS / length);
+    if (getenv("KM_BLOCK")) size = atoi(getenv("KM_BLOCK"));
+    /* A block is never interrupted, and each thread should get several. */
+    size = KM_MIN(size, 0x1p32 / (length * (double)centers));
+    size = KM_MIN(size, KM_MAX(128, (double)rows->count / (4 * context->threads)));
+    plan.block_rows = (int32_t)km_round_up(KM_MIN(rows->count, (int64_t)size + (size < 1)), KM_PANEL);
+    return plan;
+}
+
+int km_boxes_repay(const km_kernels *kernels, const km_rows *rows, int64_t centers, km_plan plan,
+                   km_work work) {
+    const km_costs costs = km_estimate(kernels, rows);
+    const double pair = (2 + (double)rows->columns) / 2 / kernels->lanes;
+    const double spent = pair * (double)work.floats + costs.reference * (double)work.reference;
+    /* Bounds typically leave a third of the rows, and a sixth of the panels. */
+    const double panels = (double)km_divide_up(centers, KM_PANEL);
+    const double by_bounds = 3 + (double)km_divide_up(centers, plan.width) + costs.read / 3 + panels * costs.floats / 6;
+    return plan.devices & KM_FORCED || spent < by_bounds * (double)rows->count;
+}

@@ -1,0 +1,61 @@
+/* The state of greedy k-means++: each row's nearest seed, and draws in proportion to it.
+ *
+ * A row's mass is its weight times its squared distance, cut to an integer on a grid common to
+ * all rows. Sums of masses are exact, so draws and gains do not depend on the order of work. */
+#ifndef KM_SEEDS_H
+#define KM_SEEDS_H
+
+#include "centers.h"
+#include "plan.h"
+
+typedef struct km_seed_thread km_seed_thread;
+
+/* Starts as zeros apart from the first six fields. */
+typedef struct {
+    km_data *data;         /* borrowed */
+    const double *weights; /* [rows], each at most 1, or NULL; borrowed */
+    double *squares;       /* [rows], borrowed; out: the distance to the nearest seed */
+    int32_t *labels;       /* [rows, in whole panels], borrowed; out: that seed */
+    int64_t capacity;      /* the most seeds */
+    int allowed;           /* devices, as in plan.h */
+
+    int64_t count, blocks;
+    km_plan plan;
+    /* masses.c */
+    int exponent;           /* a mass is weight * square * 2^exponent */
+    double factors[2];      /* whose product is 2^exponent */
+    uint64_t *block_masses; /* [blocks] */
+    uint64_t total, total_at_rescale;
+    /* seeds.c */
+    float *closest;         /* [rows, in whole panels]: squares, as gains.h wants them */
+    float *reach;           /* [capacity] */
+    km_pack packed;         /* the seeds, if dense */
+    double *values;         /* [KM_PANEL][columns] the candidates */
+    km_points points;
+    km_centers candidates;
+    uint16_t *hit_rows, *hit_masks; /* [blocks][block_rows + 1], as in km_gains */
+    int32_t *hit_counts;            /* [blocks] */
+    double credit;                  /* the cycles that codes have saved */
+    km_seed_thread **threads;
+    int thread_count;
+} km_seeds;
+
+/* Before the first seed, every row's square is 1, so that draws follow the weights. */
+void km_seeds_start(km_context *context, km_seeds *seeds);
+void km_seeds_free(km_seeds *seeds);
+
+/* Adds the candidate row that lowers the total mass most, the first of equals, and returns it. */
+int64_t km_seeds_add_best(km_context *context, km_seeds *seeds, const int64_t *rows, int64_t count);
+
+/* rows [count], out: the first draws of the stream. The total mass must not be zero. */
+void km_seeds_draw(const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows);
+
+KM_INLINE uint64_t km_mass(const km_seeds *seeds, int64_t row, double square) {
+    if (seeds->weights) square *= seeds->weights[row];
+    return (uint64_t)(int64_t)(square * seeds->factors[0] * seeds->factors[1]);
+}
+
+/* Adds up the blocks' masses, and refines the grid if it has become coarse or `rescale` is set. */
+void km_seeds_total(km_context *context, km_seeds *seeds, int rescale);
+
+#endif

@@ -1,0 +1,140 @@
+# The engine's C interface. The headers document it.
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+
+cdef extern from "engine/context.h" nogil:
+    ctypedef struct km_kernels:
+        const char *name
+
+    ctypedef enum km_status:
+        KM_OK, KM_NO_MEMORY, KM_INTERRUPTED
+
+    ctypedef struct km_context:
+        const km_kernels *kernels
+        int threads
+        int (*interrupted)() noexcept nogil
+        km_status status
+        int peak_threads
+        double last_poll
+
+    enum:
+        KM_PANEL
+
+    const km_kernels *km_kernels_at(int index)
+    void km_start_runtime()
+    int km_openmp_threads()
+    int km_openmp_version()
+    const char *km_openmp_runtime()
+
+
+cdef extern from "engine/rows.h" nogil:
+    ctypedef struct km_rows:
+        const char *values
+        int64_t count, columns, stride
+        bint is_double
+        const int32_t *indices
+        const int64_t *starts
+
+    void km_read_row(const km_rows *rows, int64_t row, double *out)
+    void km_extent(km_context *, const km_rows *rows, double *out)
+    void km_project(
+        km_context *, const km_rows *rows, const double *origin, const double *direction,
+        double *out)
+    void km_unit_rows(
+        km_context *, const km_rows *rows, bint out_is_double, void *out, uint8_t *is_zero)
+
+
+cdef extern from "engine/distances.h" nogil:
+    enum:
+        KM_SUM_DIGITS
+
+    void km_distances_to(
+        km_context *, const km_rows *rows, const double *centers, int64_t count,
+        const int32_t *labels, const double *weights, double *out, uint64_t *digits)
+    void km_distance_matrix(
+        km_context *, const km_rows *rows, const double *centers, int64_t count, bint take_root,
+        bint out_is_double, void *out)
+
+
+cdef extern from "engine/tree.h" nogil:
+    ctypedef struct km_tree
+
+    ctypedef struct km_data:
+        km_rows rows
+        km_tree *tree
+
+    void km_data_free(km_data *data)
+    void km_tree_free(km_tree *tree)
+
+
+cdef extern from "engine/shard.h" nogil:
+    enum:
+        KM_SCREEN, KM_BOUNDS, KM_INT8, KM_BOXES, KM_FORCED
+
+    ctypedef struct km_work:
+        int64_t codes, floats, reference
+
+    ctypedef struct km_shard:
+        km_data *data
+        int32_t *labels
+        int allowed
+        int64_t passes
+        km_work work
+
+    void km_shard_assign(km_context *, km_shard *shard, const double *centers, int64_t count)
+    void km_shard_adopt(
+        km_context *, km_shard *shard, const double *centers, int64_t count,
+        const double *squares)
+    void km_shard_free(km_shard *shard)
+
+
+cdef extern from "engine/nearest.h" nogil:
+    void km_nearest(
+        km_context *, km_data *data, const double *centers, int64_t count, int allowed,
+        int64_t wanted, int32_t *labels, double *squares)
+
+
+cdef extern from "engine/totals.h" nogil:
+    ctypedef struct km_layout:
+        int64_t columns, count_at, size
+
+    ctypedef struct km_means:
+        bint round_to_float, unit_length
+        const double *previous
+        double *centers
+        double shift
+        bint moved
+
+    void km_layout_init(
+        km_layout *layout, int64_t rows, int64_t columns, int low, int high, int weight_low)
+    void km_totals_update(
+        km_context *, const km_layout *layout, const km_rows *rows, const double *weights,
+        const int32_t *labels, int32_t *counted, int64_t clusters, int64_t *records)
+    double km_record_weight(const km_layout *layout, const int64_t *record)
+    void km_totals_means(
+        km_context *, const km_layout *layout, const int64_t *records, int64_t clusters,
+        km_means *means)
+
+
+cdef extern from "engine/random.h" nogil:
+    uint64_t km_random(uint64_t stream, uint64_t index)
+    void km_race(
+        km_context *, uint64_t stream, const double *weights, int64_t count, double *out)
+
+
+cdef extern from "engine/seeds.h" nogil:
+    ctypedef struct km_seeds:
+        km_data *data
+        const double *weights
+        double *squares
+        int32_t *labels
+        int64_t capacity
+        int allowed
+        int64_t count
+        uint64_t total
+
+    void km_seeds_start(km_context *, km_seeds *seeds)
+    void km_seeds_free(km_seeds *seeds)
+    int64_t km_seeds_add_best(km_context *, km_seeds *seeds, const int64_t *rows, int64_t count)
+    void km_seeds_draw(
+        const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows)

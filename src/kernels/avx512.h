@@ -1,0 +1,88 @@
+/* AVX-512 (F, DQ, BW, VL), with or without VNNI. baseline.c defines what each operation means. */
+#define LANES 16
+#define TILE_ROWS 8
+#define TILE_VECTORS 2
+
+typedef __m512 vf;
+typedef __m512i vi;
+typedef __mmask16 vm;
+typedef __m512d vd;
+
+KM_INLINE vf vf_set(float a) { return _mm512_set1_ps(a); }
+KM_INLINE vf vf_load(const float *p) { return _mm512_loadu_ps(p); }
+KM_INLINE vf vf_load_part(const float *p, int count) {
+    return _mm512_maskz_loadu_ps((vm)((1u << count) - 1), p);
+}
+KM_INLINE void vf_store(float *p, vf a) { _mm512_storeu_ps(p, a); }
+KM_INLINE vf vf_gather(const float *p, vi at) { return _mm512_i32gather_ps(at, p, 4); }
+KM_INLINE vf vf_add(vf a, vf b) { return _mm512_add_ps(a, b); }
+KM_INLINE vf vf_sub(vf a, vf b) { return _mm512_sub_ps(a, b); }
+KM_INLINE vf vf_mul(vf a, vf b) { return _mm512_mul_ps(a, b); }
+KM_INLINE vf vf_madd(vf a, vf b, vf c) { return _mm512_fmadd_ps(a, b, c); }
+KM_INLINE vf vf_min(vf a, vf b) { return _mm512_min_ps(a, b); }
+KM_INLINE vf vf_max(vf a, vf b) { return _mm512_max_ps(a, b); }
+KM_INLINE vf vf_sqrt(vf a) { return _mm512_sqrt_ps(a); }
+/* The estimate of the reciprocal root is within 2^-14. */
+KM_INLINE vf vf_sqrt_below(vf a) {
+    vf inverse = _mm512_rsqrt14_ps(vf_max(a, vf_set(KM_UNDERFLOW)));
+    return vf_mul(vf_mul(a, vf_set(1 - 0x1.1p-14f)), inverse);
+}
+KM_INLINE vm vf_less(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+KM_INLINE vf vf_from_ints(vi a) { return _mm512_cvtepi32_ps(a); }
+KM_INLINE vf vf_from_bits(vi a) { return _mm512_castsi512_ps(a); }
+
+KM_INLINE vi vi_from_bits(vf a) { return _mm512_castps_si512(a); }
+KM_INLINE vi vi_set(int32_t a) { return _mm512_set1_epi32(a); }
+KM_INLINE vi vi_load(const int32_t *p) { return _mm512_loadu_si512(p); }
+KM_INLINE void vi_store(int32_t *p, vi a) { _mm512_storeu_si512(p, a); }
+KM_INLINE vi vi_add(vi a, vi b) { return _mm512_add_epi32(a, b); }
+KM_INLINE vi vi_mul(vi a, vi b) { return _mm512_mullo_epi32(a, b); }
+KM_INLINE vi vi_and(vi a, vi b) { return _mm512_and_epi32(a, b); }
+KM_INLINE vi vi_or(vi a, vi b) { return _mm512_or_epi32(a, b); }
+KM_INLINE vi vi_min(vi a, vi b) { return _mm512_min_epi32(a, b); }
+KM_INLINE vi vi_max(vi a, vi b) { return _mm512_max_epi32(a, b); }
+KM_INLINE vm vi_less(vi a, vi b) { return _mm512_cmplt_epi32_mask(a, b); }
+KM_INLINE vm vi_equal(vi a, vi b) { return _mm512_cmpeq_epi32_mask(a, b); }
+KM_INLINE vi vi_select(vm m, vi a, vi b) { return _mm512_mask_blend_epi32(m, b, a); }
+KM_INLINE vi vi_half(vi a, vi b, int half, int level) {
+    vf x = vf_from_bits(a), y = vf_from_bits(b);
+    if (level < 2) {
+        return vi_from_bits(half ? _mm512_shuffle_ps(x, y, 0xdd) : _mm512_shuffle_ps(x, y, 0x88));
+    }
+    return half ? _mm512_shuffle_i32x4(a, b, 0xdd) : _mm512_shuffle_i32x4(a, b, 0x88);
+}
+KM_INLINE vi vi_compress(vi a, unsigned bits) { return _mm512_mask_compress_epi32(a, (vm)bits, a); }
+KM_INLINE vi vi_expand(vi a, unsigned bits) { return _mm512_mask_expand_epi32(a, (vm)bits, a); }
+KM_INLINE vi vi_round(vf a) { return _mm512_cvtps_epi32(a); }
+KM_INLINE void vi_store_bytes(char *p, vi a) {
+    _mm_storeu_si128((__m128i *)p, _mm512_cvtepi32_epi8(a));
+}
+
+KM_INLINE vm vm_from_bits(unsigned bits) { return (vm)bits; }
+KM_INLINE unsigned vm_bits(vm m) { return m; }
+KM_INLINE int count_bits(unsigned bits) { return (int)_mm_popcnt_u32(bits); }
+
+KM_INLINE vd vd_set(double a) { return _mm512_set1_pd(a); }
+KM_INLINE vd vd_load(const double *p) { return _mm512_loadu_pd(p); }
+KM_INLINE vd vd_load_part(const double *p, int count) {
+    return _mm512_maskz_loadu_pd((__mmask8)((1u << count) - 1), p);
+}
+KM_INLINE vd vd_load_floats(const float *p) { return _mm512_cvtps_pd(_mm256_loadu_ps(p)); }
+KM_INLINE vd vd_load_floats_part(const float *p, int count) {
+    return _mm512_cvtps_pd(_mm256_maskz_loadu_ps((__mmask8)((1u << count) - 1), p));
+}
+KM_INLINE void vd_store(double *p, vd a) { _mm512_storeu_pd(p, a); }
+KM_INLINE void vd_store_floats(float *p, vd a) { _mm256_storeu_ps(p, _mm512_cvtpd_ps(a)); }
+KM_INLINE vd vd_add(vd a, vd b) { return _mm512_add_pd(a, b); }
+KM_INLINE vd vd_sub(vd a, vd b) { return _mm512_sub_pd(a, b); }
+KM_INLINE vd vd_mul(vd a, vd b) { return _mm512_mul_pd(a, b); }
+KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) { return _mm512_fmsub_pd(a, b, c); }
+KM_INLINE double vd_sum(vd a) {
+    __m256d four = _mm256_add_pd(_mm512_castpd512_pd256(a), _mm512_extractf64x4_pd(a, 1));
+    __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
+    return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
+}
+KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
+    __m512i change = _mm512_sub_epi64(_mm512_castpd_si512(a), _mm512_castpd_si512(b));
+    _mm512_storeu_si512(p, _mm512_add_epi64(_mm512_loadu_si512(p), change));
+}

@@ -1,0 +1,175 @@
+/* The table of kernels, one per instruction set, and the buffers that they work on.
+ *
+ * Kernels only compute: they start no threads, allocate nothing and own no buffer. The exact
+ * kernels give the same bits in every table. The screening kernels need not, because each result
+ * of theirs is used only within its proved error bound (keys.h). */
+#ifndef KM_KERNELS_H
+#define KM_KERNELS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "grid.h"
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#define KM_INLINE static __forceinline
+#define KM_PREFETCH(address) ((void)(address))
+#else
+#define KM_INLINE static inline __attribute__((always_inline, unused))
+#define KM_PREFETCH(address) __builtin_prefetch(address)
+#endif
+
+#define KM_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define KM_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+enum {
+    KM_PANEL = 16,      /* centers side by side in a screening panel; a multiple of every vector */
+    KM_EXACT_LANES = 8, /* lanes of the reference formula */
+    KM_BLOCK = 1024,    /* the most rows in a block */
+    KM_LIST = KM_BLOCK + KM_PANEL, /* a list of a block's rows, with room for a whole last vector */
+    KM_LEAF = 64,                  /* rows in the smallest spatial box */
+    KM_BOX_COLUMNS = 8,            /* the most columns that boxes serve */
+    KM_CODE_COLUMNS = 32768        /* the most columns whose int8 products fit in 32 bits */
+};
+
+KM_INLINE int64_t km_divide_up(int64_t value, int64_t step) { return (value + step - 1) / step; }
+KM_INLINE int64_t km_round_up(int64_t value, int64_t step) {
+    return km_divide_up(value, step) * step;
+}
+
+/* The caller's rows, never modified. Dense rows have contiguous columns. Sparse rows are in
+ * canonical CSR form. */
+typedef struct {
+    const char *values;
+    int64_t count, columns;
+    int64_t stride; /* dense: bytes from one row to the next */
+    int is_double;
+    const int32_t *indices; /* sparse: the column of each value */
+    const int64_t *starts;  /* sparse: [count + 1]; NULL for dense rows */
+} km_rows;
+
+/* The coordinates of the screens: (x - origin) * scale, in float32. The frame affects speed
+ * alone, never a result. */
+typedef struct {
+    double *origin;      /* [columns], padded with zeros to whole panels */
+    float *origin_float; /* the same numbers, when the rows are float32 */
+    double scale;        /* a power of two */
+} km_frame;
+
+typedef enum { KM_FLOATS, KM_CODES, KM_SPARSE, KM_FORMS } km_form;
+
+/* Vectors in the frame, ready for a screen. Each sits in a numbered slot. */
+typedef struct {
+    char *values;   /* floats: [slots][stride]; codes: bytes offset by 128; sparse: by `starts` */
+    int64_t stride; /* bytes; holds a whole number of panels of entries */
+    float *norms;   /* [slots] squared lengths, or KM_WILD_NORM */
+    float *errors;  /* [slots] codes: length of the residual; otherwise the rounding rate */
+    float *steps;   /* [slots] codes: the value of one unit */
+    const int32_t *indices; /* sparse, as in km_rows */
+    const int64_t *starts;
+} km_pack;
+
+/* Centers ready for a screen. Each sits at a numbered position; `width` consecutive positions
+ * form a group. Positions past the last center hold padding, which no row is near. */
+typedef struct {
+    int64_t count, columns, width, groups;
+    float *floats;      /* [panels][columns][KM_PANEL], times -2 */
+    int8_t *codes;      /* [panels][columns / 4][KM_PANEL][4] */
+    float *norms;       /* [positions] */
+    float *steps;       /* [positions] the value of one unit of a code, times -2 */
+    int32_t *biases;    /* [positions] cancels the offset of the rows' codes */
+    float *group_errors;  /* [groups] the longest residual */
+    float *group_lengths; /* [groups] the longest center */
+} km_panels;
+
+/* A block of rows with its bounds, which are distances in the frame. The invariant: row i is
+ * at most upper[i] from the center at positions[i], and at least lower[g][i] from every other
+ * center of group g. */
+typedef struct {
+    int32_t count;
+    int32_t stride;     /* entries in each array below: `count` or more, in whole panels */
+    int32_t *positions; /* [stride] */
+    float *upper;       /* [stride] */
+    float *lower;       /* [groups][stride] */
+    /* The rows whose nearest center is still in doubt, as a list and as a mask per vector. */
+    int32_t pending_count;
+    int32_t pending[KM_LIST];
+    uint16_t pending_masks[KM_BLOCK / 4];
+} km_block;
+
+/* A row that leaves one cluster's sums and joins another's. Either may be NULL. */
+typedef struct {
+    int64_t row;
+    int64_t *leaves, *joins; /* [limbs][columns, padded to KM_EXACT_LANES] */
+} km_move;
+
+/* Centers that may be nearest somewhere in a box. */
+typedef struct {
+    int32_t count;
+    int64_t stride;     /* at least `count` plus a panel */
+    float *coordinates; /* [columns][stride] */
+    int32_t *ids;       /* [stride] ascending */
+} km_candidates;
+
+typedef struct {
+    float low[KM_BOX_COLUMNS], high[KM_BOX_COLUMNS];
+} km_box;
+
+/* What up to KM_PANEL candidates for the next seed could gain on a block of rows. */
+typedef struct {
+    float low[KM_PANEL], high[KM_PANEL];
+    int32_t count;   /* rows that some candidate may improve */
+    uint16_t *rows;  /* [count] out */
+    uint16_t *masks; /* [count] out: which candidates may */
+} km_gains;
+
+/* Lists name rows by their offset from `first`. Each kernel is documented with its body. */
+typedef struct {
+    const char *name;
+    int lanes;      /* floats in a vector */
+    int code_limit; /* the largest code of a center; 0 if this table has no int8 screen */
+
+    /* reference.h */
+    void (*distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
+                      const double *centers, const int32_t *labels, double *out);
+    void (*distance_panel)(const double *rows, int32_t count, int64_t columns,
+                           const double *panel, double *out);
+    void (*extent)(const void *values, int64_t count, int is_double, double *largest,
+                   double *smallest);
+    /* sums.h */
+    void (*move_rows)(const km_rows *rows, const double *weights, const km_grid *grid,
+                      const km_move *moves, int32_t count);
+    int32_t (*differences)(const int32_t *before, const int32_t *after, int32_t count,
+                           int32_t *list);
+    void (*divide)(const int64_t *sums, const km_grid *grid, int64_t columns,
+                   const double weight[2], double *out);
+    /* pack.h */
+    void (*pack)(const km_rows *rows, const km_frame *frame, int64_t first, const int32_t *list,
+                 int32_t count, float tame_norm, const km_pack *out);
+    void (*encode)(const km_pack *floats, int32_t count, int64_t columns, int limit,
+                   const km_pack *out);
+    /* tile.h */
+    void (*keys)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                 const km_panels *panels, int64_t position, int64_t width, float *out);
+    /* bounds.h */
+    void (*loosen)(km_block *block, int64_t groups, const float *center_drifts,
+                   const float *group_drifts);
+    void (*open_all)(km_block *block, int64_t groups);
+    int64_t (*screen)(km_form form, km_block *block, const km_pack *pack, const km_panels *panels);
+    /* gains.h */
+    int32_t (*within_reach)(const float *closest, const int32_t *labels, const float *reach,
+                            int32_t count, int32_t *list);
+    void (*weigh)(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
+                  const km_panels *panels, const float *closest, const double *weights,
+                  km_gains *gains);
+    /* boxes.h */
+    void (*filter)(const km_box *box, int64_t columns, const km_candidates *in,
+                   km_candidates *out);
+    uint64_t (*leaf)(const float *rows, const km_box *box, int64_t columns,
+                     const km_candidates *candidates, int32_t *labels);
+} km_kernels;
+
+/* The tables that this CPU can run, slowest first; NULL past the last. */
+const km_kernels *km_kernels_at(int index);
+
+#endif

@@ -1,0 +1,36 @@
+/* Every kernel body, compiled over the vector operations of the file that includes this one. */
+#include "vector.h"
+
+#include "reference.h"
+#include "sums.h"
+
+#include "pack.h"
+#include "keys.h"
+#include "tile.h"
+#include "bounds.h"
+#include "gains.h"
+#include "boxes.h"
+
+const km_kernels TABLE = {
+    .name = TABLE_NAME,
+    .lanes = LANES,
+    .code_limit = CODE_LIMIT,
+    .distances = distances,
+    .distance_panel = distance_panel,
+    .extent = extent,
+    .move_rows = move_rows,
+    .differences = differences,
+    .divide = divide,
+    .pack = pack_rows,
+#if CODE_LIMIT
+    .encode = encode,
+#endif
+    .keys = store_keys,
+    .loosen = loosen,
+    .open_all = open_all,
+    .screen = screen,
+    .within_reach = within_reach,
+    .weigh = weigh,
+    .filter = filter,
+    .leaf = leaf,
+};

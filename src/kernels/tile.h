@@ -1,0 +1,232 @@
+/* The register tile: keys of a few rows against a few vectors of centers.
+ *
+ * Centers lie across the lanes and rows are broadcast from wherever they sit, so any list of
+ * rows makes full tiles without being moved. */
+
+typedef vf tile_keys[TILE_ROWS][TILE_VECTORS];
+
+#define EACH_ROW(r) KM_UNROLL for (int r = 0; r < TILE_ROWS; r++)
+#define EACH_VECTOR(v) KM_UNROLL for (int v = 0; v < TILE_VECTORS; v++) if (v < vectors)
+
+/* Where a position's first entry lies in panels that are `depth` entries deep. */
+KM_INLINE int64_t panel_offset(int64_t position, int64_t depth) {
+    return (position & -KM_PANEL) * depth + (position & (KM_PANEL - 1));
+}
+
+KM_INLINE void float_products(int vectors, const km_pack *pack, const int32_t *slots,
+                              const km_panels *panels, int64_t position, tile_keys sums) {
+    const int64_t depth = panels->columns;
+    const float *rows[TILE_ROWS], *centers[TILE_VECTORS];
+    EACH_ROW(r) rows[r] = slot_floats(pack, slots[r]);
+    EACH_VECTOR(v) centers[v] = panels->floats + panel_offset(position + v * LANES, depth);
+    EACH_ROW(r) EACH_VECTOR(v) sums[r][v] = vf_set(0);
+    int64_t j = 0;
+    do {
+        vf center[TILE_VECTORS];
+        EACH_VECTOR(v) center[v] = vf_load(centers[v] + j * KM_PANEL);
+        EACH_ROW(r) {
+            vf value = vf_set(rows[r][j]);
+            EACH_VECTOR(v) sums[r][v] = vf_madd(value, center[v], sums[r][v]);
+        }
+    } while (++j < depth);
+}
+
+/* One multiply-add per stored value and vector, in two chains to hide its latency. */
+KM_INLINE void sparse_products(int vectors, const km_pack *pack, const int32_t *slots,
+                               const km_panels *panels, int64_t position, tile_keys sums) {
+    const float *values = (const float *)pack->values, *centers[TILE_VECTORS];
+    const int32_t *indices = pack->indices;
+    EACH_VECTOR(v) {
+        centers[v] = panels->floats + panel_offset(position + v * LANES, panels->columns);
+    }
+    for (int r = 0; r < TILE_ROWS; r++) {
+        vf even[TILE_VECTORS], odd[TILE_VECTORS];
+        EACH_VECTOR(v) even[v] = odd[v] = vf_set(0);
+        int64_t at = pack->starts[slots[r]], end = pack->starts[slots[r] + 1];
+        for (; at + 1 < end; at += 2) {
+            int64_t one = (int64_t)indices[at] * KM_PANEL, two = (int64_t)indices[at + 1] * KM_PANEL;
+            EACH_VECTOR(v) {
+                even[v] = vf_madd(vf_set(values[at]), vf_load(centers[v] + one), even[v]);
+                odd[v] = vf_madd(vf_set(values[at + 1]), vf_load(centers[v] + two), odd[v]);
+            }
+        }
+        if (at < end) {
+            int64_t last = (int64_t)indices[at] * KM_PANEL;
+            EACH_VECTOR(v) even[v] = vf_madd(vf_set(values[at]), vf_load(centers[v] + last), even[v]);
+        }
+        EACH_VECTOR(v) sums[r][v] = vf_add(even[v], odd[v]);
+    }
+}
+
+#if CODE_LIMIT
+/* The products of the codes, exact in integers, times the centers' steps. */
+KM_INLINE void code_products(int vectors, const km_pack *pack, const int32_t *slots,
+                             const km_panels *panels, int64_t position, tile_keys products) {
+    const int64_t depth = (panels->columns + 3) >> 2;
+    const char *rows[TILE_ROWS];
+    const int32_t *centers[TILE_VECTORS];
+    vi sums[TILE_ROWS][TILE_VECTORS];
+    EACH_ROW(r) rows[r] = pack->values + slots[r] * pack->stride;
+    EACH_VECTOR(v) {
+        centers[v] = (const int32_t *)panels->codes + panel_offset(position + v * LANES, depth);
+        vi bias = vi_load(panels->biases + position + v * LANES);
+        EACH_ROW(r) sums[r][v] = bias;
+    }
+    int64_t j = 0;
+    do {
+        vi center[TILE_VECTORS];
+        EACH_VECTOR(v) center[v] = vi_load(centers[v] + j * KM_PANEL);
+        EACH_ROW(r) {
+            int32_t bytes;
+            memcpy(&bytes, rows[r] + 4 * j, sizeof bytes);
+            vi value = vi_set(bytes);
+            EACH_VECTOR(v) sums[r][v] = vi_dot_bytes(sums[r][v], value, center[v]);
+        }
+    } while (++j < depth);
+    EACH_VECTOR(v) {
+        vf steps = vf_load(panels->steps + position + v * LANES);
+        EACH_ROW(r) products[r][v] = vf_mul(vf_from_ints(sums[r][v]), steps);
+    }
+}
+#else
+#define code_products float_products /* never reached */
+#endif
+
+KM_INLINE void tile(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
+                    const km_panels *panels, int64_t position, tile_keys keys) {
+    if (form == KM_CODES) {
+        code_products(vectors, pack, slots, panels, position, keys);
+    } else if (form == KM_SPARSE) {
+        sparse_products(vectors, pack, slots, panels, position, keys);
+    } else {
+        float_products(vectors, pack, slots, panels, position, keys);
+    }
+    EACH_ROW(r) EACH_VECTOR(v) {
+        vf norms = vf_add(vf_set(pack->norms[slots[r]]),
+                          vf_load(panels->norms + position + v * LANES));
+        keys[r][v] = form == KM_CODES ? vf_madd(keys[r][v], vf_set(pack->steps[slots[r]]), norms)
+                                      : vf_add(keys[r][v], norms);
+    }
+}
+
+/* Fills the last tile of a list that is not empty, with repeats. */
+KM_INLINE void pad_slots(int32_t *slots, int32_t count) {
+    vi_store(slots + count, vi_set(slots[count - 1]));
+}
+
+KM_INLINE void store_tile(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
+                          const km_panels *panels, int64_t position, int64_t stride, float *out) {
+    tile_keys keys;
+    tile(form, vectors, pack, slots, panels, position, keys);
+    EACH_ROW(r) EACH_VECTOR(v) vf_store(out + r * stride + v * LANES, keys[r][v]);
+}
+
+KM_INLINE void store_keys_of(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                             const km_panels *panels, int64_t position, int64_t width, float *out) {
+    const int64_t stride = km_round_up(width, KM_PANEL), step = TILE_VECTORS * LANES;
+    pad_slots(slots, count);
+    for (int64_t at = 0; at < width;) {
+        const int whole = width - at > step - LANES;
+        for (int32_t i = 0; i < count; i += TILE_ROWS) {
+            float *corner = out + i * stride + at;
+            if (whole) {
+                store_tile(form, TILE_VECTORS, pack, slots + i, panels, position + at, stride, corner);
+            } else {
+                store_tile(form, 1, pack, slots + i, panels, position + at, stride, corner);
+            }
+        }
+        at += whole ? step : LANES;
+    }
+}
+
+/* The keys of the listed slots against `width` positions from the start of a panel.
+ * slots [count + a panel], count > 0; out [count][width], both rounded up to whole panels. */
+static void store_keys(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                       const km_panels *panels, int64_t position, int64_t width, float *out) {
+    const km_pack own_pack = *pack;
+    const km_panels own_panels = *panels;
+    FOR_FORM(form, store_keys_of, &own_pack, slots, count, &own_panels, position, width, out);
+}
+
+/* A tagged key has the center's place in its group in its lowest bits, and compares as an
+ * integer. Negative keys compare in reverse, which is harmless: each stands for zero. */
+KM_INLINE int32_t tag_mask(int64_t width) {
+    int32_t mask = KM_PANEL - 1;
+    while (mask < width - 1) mask = 2 * mask + 1;
+    return mask;
+}
+
+KM_INLINE void keep_two(km_form form, int vectors, int fresh, const km_pack *pack,
+                        const int32_t *slots, const km_panels *panels, int64_t start, int32_t at,
+                        vi value_mask, vi *least, vi *next) {
+    tile_keys keys;
+    tile(form, vectors, pack, slots, panels, start + at, keys);
+    EACH_ROW(r) {
+        vi one = fresh ? vi_set(INT32_MAX) : least[r], two = fresh ? one : next[r];
+        EACH_VECTOR(v) {
+            vi key = vi_or(vi_and(vi_from_bits(keys[r][v]), value_mask), vi_count_from(at + v * LANES));
+            if (fresh && v == 0) {
+                one = key;
+            } else {
+                two = fresh && v == 1 ? vi_max(one, key) : vi_min(two, vi_max(one, key));
+                one = vi_min(one, key);
+            }
+        }
+        least[r] = one;
+        next[r] = two;
+    }
+}
+
+/* As `fold`, for the two least values. With `single`, `next` holds nothing yet. */
+KM_INLINE void fold_two(int single, vi least[LANES], vi next[LANES]) {
+    KM_UNROLL for (int level = 0; level < FOLD_LEVELS; level++) {
+        KM_UNROLL for (int i = 0; i < LANES / 2; i++) {
+            if (i >= LANES / 2 >> level) continue;
+            vi a = vi_half(least[2 * i], least[2 * i + 1], 0, level);
+            vi b = vi_half(least[2 * i], least[2 * i + 1], 1, level);
+            vi loser = vi_max(a, b);
+            if (!single || level > 0) {
+                loser = vi_min(loser, vi_min(vi_half(next[2 * i], next[2 * i + 1], 0, level),
+                                             vi_half(next[2 * i], next[2 * i + 1], 1, level)));
+            }
+            least[i] = vi_min(a, b);
+            next[i] = loser;
+        }
+    }
+}
+
+/* The two least tagged keys of each listed slot within one group, in the order of the list. */
+KM_INLINE void least_two(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                         const km_panels *panels, int64_t group, int32_t *out_least,
+                         int32_t *out_next) {
+    const int64_t start = group * panels->width;
+    const int32_t width = (int32_t)KM_MIN(panels->width, panels->count - start);
+    const int32_t step = TILE_VECTORS * LANES;
+    const vi mask = vi_set(~tag_mask(panels->width));
+    vi least[LANES], next[LANES];
+    for (int r = 0; r < LANES; r++) least[r] = next[r] = mask;
+    pad_slots(slots, count);
+    for (int32_t first = 0; first < count; first += LANES) {
+        for (int32_t r = 0; r < KM_MIN(LANES, count - first); r += TILE_ROWS) {
+#define KEEP(vectors, fresh) \
+    keep_two(form, vectors, fresh, pack, slots + first + r, panels, start, at, mask, least + r, next + r)
+            int32_t at = 0;
+            if (width > step - LANES) {
+                KEEP(TILE_VECTORS, 1);
+                for (at = step; width - at > step - LANES; at += step) KEEP(TILE_VECTORS, 0);
+            } else {
+                KEEP(1, 1);
+                at = LANES;
+            }
+            for (; at < width; at += LANES) KEEP(1, 0);
+#undef KEEP
+        }
+        if (width <= LANES) {
+            fold_two(1, least, next);
+        } else {
+            fold_two(0, least, next);
+        }
+        vi_store(out_least + first, least[0]);
+        vi_store(out_next + first, next[0]);
+    }
+}

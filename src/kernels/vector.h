@@ -1,0 +1,92 @@
+/* Operations that follow from the ones each instruction set supplies. */
+
+#define ALL_LANES ((1u << LANES) - 1)
+#define FOLD_LEVELS (LANES == 16 ? 4 : LANES == 8 ? 3 : 2)
+
+/* Calls `body`, which is inlined, with its form as a compile-time constant. */
+#define FOR_FORM(form, body, ...)                                          \
+    (CODE_LIMIT && (form) == KM_CODES ? body(KM_CODES, __VA_ARGS__)        \
+     : (form) == KM_SPARSE            ? body(KM_SPARSE, __VA_ARGS__)       \
+                                      : body(KM_FLOATS, __VA_ARGS__))
+
+KM_INLINE vf vf_abs(vf a) { return vf_from_bits(vi_and(vi_from_bits(a), vi_set(INT32_MAX))); }
+
+KM_INLINE vf vf_select(vm m, vf a, vf b) {
+    return vf_from_bits(vi_select(m, vi_from_bits(a), vi_from_bits(b)));
+}
+
+KM_INLINE vf vf_half(vf a, vf b, int half, int level) {
+    return vf_from_bits(vi_half(vi_from_bits(a), vi_from_bits(b), half, level));
+}
+
+KM_INLINE vf vf_expand(vf a, unsigned bits) { return vf_from_bits(vi_expand(vi_from_bits(a), bits)); }
+
+/* first, first + 1, ... */
+KM_INLINE vi vi_count_from(int32_t first) {
+    static const int32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return vi_add(vi_load(numbers), vi_set(first));
+}
+
+/* The mask of the first `count` lanes; `count` may exceed LANES. */
+KM_INLINE unsigned first_bits(int64_t count) { return count < LANES ? (1u << count) - 1 : ALL_LANES; }
+
+/* Appends the marked lanes to a list that has room for a whole vector; returns the new length. */
+KM_INLINE int32_t append(int32_t *list, int32_t length, vi values, unsigned bits) {
+    vi_store(list + length, vi_compress(values, bits));
+    return length + count_bits(bits);
+}
+
+typedef enum { FOLD_SUM, FOLD_MIN, FOLD_MAX } fold_kind;
+
+KM_INLINE vf combine(fold_kind kind, vf a, vf b, int level) {
+    vf x = vf_half(a, b, 0, level), y = vf_half(a, b, 1, level);
+    return kind == FOLD_SUM ? vf_add(x, y) : kind == FOLD_MIN ? vf_min(x, y) : vf_max(x, y);
+}
+
+/* Lane i of the result reduces vectors[i], at three operations a vector. Overwrites them. */
+KM_INLINE vf fold(fold_kind kind, vf vectors[LANES]) {
+    KM_UNROLL for (int level = 0; level < FOLD_LEVELS; level++) {
+        KM_UNROLL for (int i = 0; i < LANES / 2; i++) {
+            if (i >= LANES / 2 >> level) continue;
+            vectors[i] = combine(kind, vectors[2 * i], vectors[2 * i + 1], level);
+        }
+    }
+    return vectors[0];
+}
+
+/* Every lane of the result reduces `a`. */
+KM_INLINE vf reduce(fold_kind kind, vf a) {
+    KM_UNROLL for (int level = 0; level < FOLD_LEVELS; level++) a = combine(kind, a, a, level);
+    return a;
+}
+
+KM_INLINE float vf_first(vf a) {
+    float lanes[LANES];
+    vf_store(lanes, a);
+    return lanes[0];
+}
+
+/* Eight columns of a dense row from column j on, or `count` of them and zeros. */
+KM_INLINE vd load_columns(int is_double, const char *row, int64_t j) {
+    return is_double ? vd_load((const double *)row + j) : vd_load_floats((const float *)row + j);
+}
+KM_INLINE vd load_last_columns(int is_double, const char *row, int64_t j, int count) {
+    return is_double ? vd_load_part((const double *)row + j, count)
+                     : vd_load_floats_part((const float *)row + j, count);
+}
+
+/* Listed rows are scattered, so the hardware cannot foresee them. Short rows are requested many
+ * rows ahead; of a long row the start is enough, since the hardware follows on from there. */
+enum { PREFETCH_BYTES = 2048, CACHE_LINE = 64 };
+
+KM_INLINE int64_t row_bytes(const km_rows *rows) { return rows->columns * (rows->is_double ? 8 : 4); }
+
+KM_INLINE int32_t prefetch_distance(int64_t bytes) {
+    return (int32_t)(1 + PREFETCH_BYTES / KM_MAX(bytes, CACHE_LINE));
+}
+
+KM_INLINE void prefetch_row(const char *row, int64_t bytes) {
+    bytes = KM_MIN(bytes, PREFETCH_BYTES);
+    for (int64_t at = 0; at < bytes; at += CACHE_LINE) KM_PREFETCH(row + at);
+    KM_PREFETCH(row + bytes - 1);
+}

@@ -1,0 +1,74 @@
+# Random draws, and the state of k-means++.
+
+def substream(uint64_t stream, uint64_t index):
+    """Return the stream of random numbers that has this index within another."""
+    return c.km_random(stream, index)
+
+
+def race(uint64_t stream, int64_t n_rows, const double[::1] weights, int n_threads):
+    """Return exponential waiting times, with the weights as rates."""
+    require(weights is None or weights.shape[0] == n_rows)
+    cdef const double *speeds = NULL
+    if weights is not None:
+        speeds = &weights[0]
+    result = np.empty(n_rows)
+    cdef double *out = <double *>address(result)
+    cdef c.km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        c.km_race(&context, stream, speeds, n_rows, out)
+    finish(&context)
+    return result
+
+
+cdef class Seeds:
+    """Up to `capacity` seeds, with each row's nearest in `labels` and `squares`."""
+
+    cdef c.km_seeds seeds
+    cdef Rows rows
+    cdef object weights
+    cdef int n_threads
+    cdef readonly object labels, squares
+
+    def __cinit__(self, Rows rows not None, weights, int64_t capacity, int n_threads):
+        cdef int64_t n_rows = rows.data.rows.count
+        require(0 < capacity <= INT32_MAX and n_rows > 0)
+        self.rows, self.weights, self.n_threads = rows, weights, n_threads
+        self.labels = np.empty(n_rows + c.KM_PANEL, np.int32)[:n_rows]
+        self.squares = np.empty(n_rows)
+        self.seeds.data = &rows.data
+        self.seeds.weights = rows.weights(weights)
+        self.seeds.squares = <double *>address(self.squares)
+        self.seeds.labels = <int32_t *>address(self.labels)
+        self.seeds.capacity = capacity
+        self.seeds.allowed = allowed_devices("lloyd")
+        cdef c.km_context context = begin(rows.kernels, n_threads)
+        with nogil:
+            c.km_seeds_start(&context, &self.seeds)
+        finish(&context)
+
+    def __dealloc__(self):
+        c.km_seeds_free(&self.seeds)
+
+    @property
+    def exhausted(self):
+        """Whether every row of positive weight coincides with a seed."""
+        return self.seeds.total == 0
+
+    def draw(self, uint64_t stream, int64_t count):
+        """Return rows drawn in proportion to weight times squared distance."""
+        require(self.seeds.total > 0)
+        result = np.empty(count, np.int64)
+        c.km_seeds_draw(&self.seeds, stream, count, <int64_t *>address(result))
+        return result
+
+    def add_best(self, const int64_t[::1] candidates not None):
+        """Add the row that lowers the weighted sum of `squares` most, and return it."""
+        cdef int64_t i, best
+        require(candidates.shape[0] > 0 and self.seeds.count < self.seeds.capacity)
+        for i in range(candidates.shape[0]):
+            require(0 <= candidates[i] < self.rows.data.rows.count)
+        cdef c.km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            best = c.km_seeds_add_best(&context, &self.seeds, &candidates[0], candidates.shape[0])
+        finish(&context)
+        return best

@@ -1,0 +1,116 @@
+"""Nothing but the values, the parameters and the seed reaches a result."""
+
+import hashlib
+import itertools
+import warnings
+
+import adversary
+import numpy as np
+import pytest
+import scipy.sparse
+from adversary import KINDS, SETTINGS, forced
+from numpy.testing import assert_array_equal
+
+import kmcore
+from kmcore._input import as_data
+from kmcore._lloyd import MemoryShard, MergedShard, Source, lloyd
+from kmcore._native import engine
+from kmcore._progress import Progress
+
+
+def bits(X, sample_weight=None, **params):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", kmcore.ConvergenceWarning)
+        model = kmcore.KMeans(**{"random_state": 0, "max_iter": 12, **params})
+        model.fit(X, sample_weight=sample_weight)
+    parts = model.cluster_centers_, model.labels_, np.array([model.inertia_, model.n_iter_])
+    return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:16]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n", "d", "dtype"), [(2500, 3, np.float32), (900, 45, np.float64)])
+def test_every_engine_and_instruction_set(kind, n, d, dtype):
+    X = adversary.make(kind, 0, n, d, dtype)
+    results = {name: bits(X, n_clusters=50, algorithm=name) for name in ("auto", "lloyd", "elkan")}
+    for setting in SETTINGS:
+        with forced(*setting):
+            results[setting] = bits(X, n_clusters=50)
+    assert len(set(results.values())) == 1, results
+
+
+@pytest.mark.skipif(not engine.openmp_version(), reason="this build has no threads")
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("n", "d", "k", "sparse"), [(70_000, 2, 40, False), (4000, 200, 150, False), (5000, 300, 40, True)]
+)
+def test_any_number_of_threads(n, d, k, sparse, weighted, metric):
+    X = adversary.make("blobs", 0, n, d, np.float64)
+    X = scipy.sparse.csr_array(X * (X > 5)) if sparse else X
+    weights = np.random.default_rng(0).random(n) if weighted else None
+    results = set()
+    for n_threads in (1, 2, 5):
+        engine.peak_threads()
+        results.add(bits(X, weights, n_clusters=k, metric=metric, n_threads=n_threads))
+        assert engine.peak_threads() == n_threads
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_three_uneven_shards_against_one(kind, sparse):
+    rng = np.random.default_rng(0)
+    X = adversary.make(kind, 0, 3000, 21, np.float64)
+    start = X[:30].copy()
+    start[20:] = start[0]  # These clusters are empty, and are refilled from any of the shards.
+    data = as_data(scipy.sparse.csr_array(X) if sparse else X, 2)
+    source = Source(data, rng.random(3000) * rng.integers(2, size=3000), "euclidean", 2)
+    parts = [source.subset(np.arange(*ends)) for ends in itertools.pairwise([0, 7, 2100, 3000])]
+    whole = MemoryShard(source, "auto", 30)
+    merged = MergedShard([MemoryShard(part, "auto", 30) for part in parts])
+    one, three = (lloyd(shard, start, 30, 1e-4, Progress()) for shard in (whole, merged))
+    assert_array_equal(one.centers, three.centers)
+    assert one[1:] == three[1:]
+    assert_array_equal(whole.labels(), merged.labels())
+    assert whole.cost() == merged.cost()
+
+
+def test_a_repeated_step_changes_nothing():
+    X = adversary.make("blobs", 0, 2000, 9, np.float64)
+    shard = MemoryShard(Source(as_data(X, 1), None, "euclidean", 1), "elkan", 30)
+    first = shard.step(X[:40].copy()).records.copy()
+    shard.step(X[40:80].copy())
+    shard.step(X[:7].copy())
+    for _ in range(2):
+        assert_array_equal(shard.step(X[:40].copy()).records, first)
+
+
+def portable_rows(n, d):
+    """Return clustered rows made by integer arithmetic, the same on every platform."""
+    state = np.arange(1, n * d + 1, dtype=np.uint64).reshape(n, d) ** np.uint64(3)
+    noise = (state * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(44)) / 1e5
+    return noise + (np.arange(n)[:, None] % 9) * (np.arange(d) % 4 - 1)
+
+
+STORED = {
+    "float64": ("", lambda X: bits(X, n_clusters=20)),
+    "float32": ("", lambda X: bits(X.astype(np.float32), n_clusters=20)),
+    "two columns": ("", lambda X: bits(X[:, :2], n_clusters=20)),
+    "weights": ("", lambda X: bits(X, abs(X[:, 1]), n_clusters=20)),
+    "sparse": ("", lambda X: bits(scipy.sparse.csr_array(X * (X > 9)), n_clusters=20)),
+    "cosine": ("", lambda X: bits(X, n_clusters=20, metric="cosine")),
+    "sample": ("", lambda X: bits(X, n_clusters=20, max_samples=500)),
+    "plain k-means++": ("", lambda X: bits(X, n_clusters=20, n_local_trials=1)),
+    "random": ("", lambda X: bits(X, abs(X[:, 1]), n_clusters=20, init="random", n_init=3)),
+    "segment-mean": ("", lambda X: bits(X, n_clusters=20, init="segment-mean")),
+    "segment-middle": ("", lambda X: bits(X, n_clusters=20, init="segment-middle")),
+}
+
+
+@pytest.mark.parametrize("case", STORED)
+def test_stored_hashes(case):
+    """A change here changes what users' seeds give, and belongs in the changelog."""
+    expected, fit = STORED[case]
+    for isa in engine.instruction_sets():
+        with forced(isa):
+            assert fit(portable_rows(5000, 27)) == expected

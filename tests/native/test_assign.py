@@ -1,0 +1,180 @@
+"""Every engine on every instruction set gives the reference formula's labels."""
+
+import adversary
+import numpy as np
+import pytest
+import reference
+import scipy.sparse
+from adversary import KINDS, SETTINGS, forced
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+import kmcore
+from kmcore._native import engine
+
+DTYPES = [np.float32, np.float64]
+
+
+def check_walk(X, walk):
+    """Take every engine through a sequence of centers, so that bounds carry over."""
+    expected = [reference.assign(X, centers)[0] for centers in walk]
+    values = X
+    if scipy.sparse.issparse(X):
+        values = X.data, X.indices.astype(np.int32), X.indptr.astype(np.int64), X.shape
+    for setting in SETTINGS:
+        with forced(*setting):
+            labeller = engine.Labeller(engine.Rows(values), "auto", len(walk), 2)
+        for step, centers in enumerate(walk):
+            labeller.assign(centers)
+            assert_array_equal(labeller.labels, expected[step], err_msg=f"{setting}, step {step}")
+
+
+def random_walk(rng, X, k):
+    """Return centers that creep, rest, jump, coincide and change in number."""
+    rows = reference.dense(X)
+    walk = [rows[rng.integers(len(rows), size=k)]]
+    for size in [1e-9, 1e-3, 0, 1e-6, 1e-1, 1e-2, 1e-2]:
+        toward = rows[rng.integers(len(rows), size=k)] - walk[-1]
+        walk.append(walk[-1] + size * rng.integers(2, size=(k, 1)) * toward)
+    walk.append(np.where(np.arange(k)[:, None] == k // 2, 1e35, walk[-1]))
+    return [*walk, walk[-2], walk[-2][::-1].copy(), walk[0][: 1 + k // 2]]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n", "d", "k"), [(1100, 2, 70), (530, 37, 53)])
+def test_adversarial_data(kind, dtype, n, d, k):
+    X = adversary.make(kind, 0, n, d, dtype)
+    check_walk(X, random_walk(np.random.default_rng(1), X, k))
+
+
+@settings(max_examples=120, deadline=None, derandomize=True)
+@given(
+    kind=st.sampled_from(sorted(KINDS)),
+    dtype=st.sampled_from(DTYPES),
+    n=st.integers(1, 150),
+    d=st.integers(1, 9) | st.integers(10, 70),
+    k=st.integers(1, 70),
+    sparse=st.booleans(),
+    seed=st.integers(0, 2**32),
+)
+def test_any_shape(kind, dtype, n, d, k, sparse, seed):
+    rng = np.random.default_rng(seed)
+    X = adversary.make(kind, seed, n, d, dtype)
+    if sparse:
+        X = scipy.sparse.csr_array(X * (rng.random(X.shape) < 0.4))
+    check_walk(X, random_walk(rng, X, k))
+
+
+@pytest.mark.parametrize("offset", [0, 1e3])
+@pytest.mark.parametrize("d", [1, 3, 8, 20, 300])
+def test_rows_on_the_boundaries(d, offset):
+    rng = np.random.default_rng(d)
+    centers = rng.normal(size=(40, d)) + offset
+    X = adversary.on_boundaries(rng, centers, 700)
+    nudged = [centers + size * rng.normal(size=centers.shape) for size in (1e-13, 1e-9, 1e-6, 1e-4)]
+    check_walk(X, [*nudged[::-1], centers, *nudged])
+    check_walk(scipy.sparse.csr_array(X), [nudged[2], centers])
+
+
+@pytest.mark.parametrize("d", [1, 5])
+def test_bounds_when_the_triangle_inequality_is_tight(d):
+    """Two centers slide along the line that holds the rows, so no bound has any slack."""
+    line = np.ones(d) / np.sqrt(d)
+    X = (0.5 + np.linspace(-2e-5, 2e-5, 400))[:, None] * line
+    steps = np.concatenate([[-0.3, -0.1, -1e-3], np.linspace(-3e-5, 3e-5, 150)])
+    check_walk(X, [np.array([[step], [1 + step]]) * line for step in steps])
+
+
+def test_codes_when_the_rounding_errors_line_up():
+    """Each row's residual points along the gap between two centers, the worst case for codes."""
+    rng = np.random.default_rng(0)
+    d = 64
+    gap = rng.choice([-1.0, 1.0], size=d)
+    gap[0] = 0
+    codes = np.zeros((200, d))
+    codes[:, 0] = 127
+    codes[:, 1] = -3 * gap[1] * rng.integers(0, 14, size=200)
+    half = codes + rng.uniform(0.3, 0.499, size=(200, 1)) * gap
+    X = np.stack([half, -half], axis=1).reshape(-1, d)
+    X[:: len(X) // 50] = 0  # The rows that the frame samples, so that its origin stays at zero.
+    pole = np.eye(d)[0] * 127
+    check_walk(X, [np.array([pole + size * gap, pole - size * gap]) for size in (0.1, 1, 127)])
+
+
+@pytest.mark.parametrize("scale", [1e-162, 1e-150, 1e139])
+def test_the_ends_of_the_range(scale):
+    X = adversary.make("blobs", 0, 300, 5, np.float64) * scale / 20
+    walk = random_walk(np.random.default_rng(0), X, 20)
+    check_walk(X, walk)
+
+
+def test_rows_too_long_for_codes_or_floats():
+    rng = np.random.default_rng(0)
+    for d in (33_000, 420_000):
+        X = rng.integers(2, size=(3, d)).astype(np.float32)
+        centers = np.array([X[2], X[0]], np.float64)
+        for name in adversary.ENGINES:
+            with forced(name=name):
+                labels, squares = kmcore.assign(X, centers)
+            counts = (X[:, None] != centers).sum(axis=2)
+            assert_array_equal(labels, counts.argmin(axis=1))
+            assert_array_equal(squares, counts.min(axis=1))
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_distances_and_several_nearest(kind, sparse):
+    X = adversary.make(kind, 0, 90, 19, np.float64)
+    centers = X[::2] + X[1::2] * (np.arange(45) % 2)[:, None]
+    if sparse:
+        X = scipy.sparse.csr_array(X * (np.random.default_rng(0).random(X.shape) < 0.5))
+    squares = reference.squares(X, centers)
+    order = np.argsort(squares, axis=1, kind="stable")
+    for isa in engine.instruction_sets():
+        for name in ("reference", "plain"):
+            with forced(isa, name):
+                assert_array_equal(kmcore.KMeans.from_centers(centers).transform(X), np.sqrt(squares))
+                for m in (1, 2, 7, 45):
+                    labels, distances = kmcore.assign(X, centers, n_nearest=m)
+                    assert_array_equal(labels, order[:, :m])
+                    assert_array_equal(distances, np.take_along_axis(squares, labels, axis=1))
+
+
+def work_of(X, walk, name):
+    with forced(name=name):
+        labeller = engine.Labeller(engine.Rows(X), "auto", 30, 1)
+    for centers in walk:
+        labeller.assign(centers)
+    return {stage: pairs / (len(X) * len(walk[-1])) for stage, pairs in labeller.work.items()}
+
+
+def test_each_engine_does_the_work_that_it_stands_for():
+    """The tests above would pass if every row went to the reference formula. Here none may."""
+    X = adversary.make("blobs", 0, 20_000, 32, np.float32)
+    walk = [X[:64].astype(np.float64), X[:64] + np.float64(1e-3)]
+    assert work_of(X, walk, "reference") == {"codes": 0, "floats": 0, "reference": 1}
+    plain = work_of(X, walk, "plain")
+    assert plain["floats"] == 1
+    assert plain["reference"] < 1e-3
+    assert work_of(X, walk, "bounds")["floats"] < 0.05
+    if engine.instruction_set().startswith("avx"):
+        codes = work_of(X, walk, "codes")
+        assert codes["codes"] == 1
+        assert codes["floats"] < 0.5
+    flat = [np.ascontiguousarray(centers[:, :2]) for centers in walk]
+    assert 0 < work_of(X[:, :2], flat, "boxes")["floats"] < 0.2
+
+
+def test_auto_drops_codes_that_decide_nothing():
+    X = adversary.make("huge column", 0, 60_000, 128, np.float32)
+    work = work_of(X, [X[:512].astype(np.float64)], "")
+    assert work["codes"] < 0.5
+
+
+def test_unknown_settings_are_named():
+    with forced(isa="sse9"), pytest.raises(ValueError, match="KMCORE_ISA is 'sse9'"):
+        kmcore.assign([[0.0]], [[0.0]])
+    with forced(name="fast"), pytest.raises(ValueError, match="KMCORE_ENGINE is 'fast'"):
+        kmcore.assign([[0.0]], [[0.0]])
