@@ -8,7 +8,7 @@ from kmcore._errors import not_fitted
 from kmcore._estimator._columns import wrong_count, wrong_names
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._settings import Settings
-from kmcore._input import Csr, Data, as_data
+from kmcore._input import Csr, Data, as_data, column_names
 
 if TYPE_CHECKING:
     import numpy as np
@@ -71,15 +71,16 @@ class Clusterer(Settings, Routing):
         """Check that the model is fitted and that `X` has the columns of the fit."""
         if "n_features_in_" not in self.__dict__:
             raise not_fitted(self)
+        # Names come before values: an unexpected column of text is first of all unexpected.
+        if "feature_names_in_" in self.__dict__ and (names := column_names(X)) is not None:
+            given, fitted = names.tolist(), self.feature_names_in_.tolist()
+            if given != fitted:
+                raise wrong_names(given, fitted)
         data = as_data(X, n_threads)
         if not self._accepts_sparse and isinstance(data.values, Csr):
             raise TypeError(
                 f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."
             )
-        if data.names is not None and hasattr(self, "feature_names_in_"):
-            given, fitted = data.names.tolist(), self.feature_names_in_.tolist()
-            if given != fitted:
-                raise wrong_names(given, fitted)
         if data.shape[1] != self.n_features_in_:
             raise wrong_count(self, data.shape[1], self.n_features_in_)
         return data

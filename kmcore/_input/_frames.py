@@ -47,9 +47,11 @@ def is_frame(X: object, library: str) -> bool:
     return isinstance(X, getattr(sys.modules.get(library), "DataFrame", ()))
 
 
-def column_names(frame: Any) -> Array | None:
-    """Return the column labels as an object array if all are strings, else None."""
-    labels = list(frame.columns)
+def column_names(X: Any) -> Array | None:
+    """Return a frame's column labels as an object array if all are strings, else None."""
+    if not (is_frame(X, "pandas") or is_frame(X, "polars")):
+        return None
+    labels = list(X.columns)
     if all(isinstance(label, str) for label in labels):
         return np.array(labels, dtype=object)
     return None

@@ -17,7 +17,7 @@ KEYS = ("principal", "sum", "distance", "order")
 
 # Power iteration is slow only when a second direction has nearly as much variance as the
 # first, and then either serves. A step reads the data twice.
-_MAX_POWER_STEPS = 50
+_MAX_POWER_STEPS = 30
 _DIRECTION_TOLERANCE = 1e-6
 
 # 2**64 over the golden ratio: an odd number whose powers show no pattern in their high bits.

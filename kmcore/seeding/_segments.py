@@ -169,7 +169,7 @@ def _capped(weights: NDArray[np.float64], n_runs: int) -> NDArray[np.float64]:
     relative = weights / weights.max()
     remaining = np.cumsum(np.sort(relative))[-n_runs:]
     share: float = (remaining / np.arange(1, n_runs + 1)).min()
-    return np.minimum(relative, share)
+    return relative.clip(max=share)
 
 
 def _checked(
