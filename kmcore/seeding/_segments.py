@@ -166,7 +166,7 @@ def _capped(weights: NDArray[np.float64], n_runs: int) -> NDArray[np.float64]:
     If the h heaviest rows each fill a run, the share is the remaining weight over n_runs - h.
     It falls as h rises for just as long as the next row exceeds it, so take its minimum.
     """
-    relative = weights / weights.max()
+    relative: NDArray[np.float64] = weights / weights.max()
     remaining = np.cumsum(np.sort(relative))[-n_runs:]
     share: float = (remaining / np.arange(1, n_runs + 1)).min()
     return relative.clip(max=share)
