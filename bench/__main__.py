@@ -79,8 +79,8 @@ def _measure(name: str, options: argparse.Namespace) -> store.Saved:
         FIGURES[name].measure(runner)
     finally:
         # An interrupted figure keeps the cases that it finished.
-        runner.close()
         store.update(name, runner.results)
+        runner.close()
         print(file=sys.stderr)
     return store.Saved(results=runner.results)
 

@@ -1,5 +1,6 @@
 """The README's chart of the same-work results."""
 
+from math import isnan
 from pathlib import Path
 
 from matplotlib.axes import Axes
@@ -59,7 +60,7 @@ def draw(saved: Saved, path: Path) -> None:
 
 def _draw_panel(axes: Axes, name: str, row: Row) -> None:
     measurements = [get(row, library) for library in COLORS]
-    seconds = [each.seconds if each.seconds > 0 else 0 for each in measurements]
+    seconds = [0 if isnan(each.seconds) else each.seconds for each in measurements]
     bars = axes.barh(list(COLORS), seconds, color=list(COLORS.values()), height=0.72)
     labels = [duration(each) for each in measurements]
     labels[0] += f"  ({number(speedup(row, PEERS), '.1f', 'x')})"

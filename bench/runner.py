@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
-from bench import workloads
 from bench.process import TimingProcess
 from bench.records import Job, Measurement, Results, Row
+from bench.workloads import Workload, load, prepare
 
 
 @dataclass
@@ -26,12 +26,12 @@ class Runner:
     started: str = field(default_factory=lambda: f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC")
     _processes: dict[tuple[str, bool], TimingProcess] = field(default_factory=dict)
 
-    def select(self, names: Iterable[str]) -> dict[str, Callable[..., workloads.Workload]]:
+    def select(self, names: Iterable[str]) -> dict[str, Callable[..., Workload]]:
         """Prepare those of the workloads that the user wants, and return a loader for each."""
         chosen = [name for name in names if name in self.workloads]
         for name in chosen:
-            workloads.prepare(name)
-        return {name: partial(workloads.load, name) for name in chosen}
+            prepare(name)
+        return {name: partial(load, name) for name in chosen}
 
     def compare(
         self,

@@ -25,20 +25,16 @@ from numpy.typing import NDArray
 
 def pixels() -> NDArray[np.float32]:
     """Return the RGB values of four photographs, scaled to [0, 1]."""
-    from skimage import data
-
-    photographs = [data.astronaut(), data.coffee(), data.chelsea(), data.rocket()]
-    return np.concatenate([image.reshape(-1, 3) for image in photographs]) / np.float32(255)
+    photographs = _images("astronaut", "coffee", "chelsea", "rocket")
+    return _scale(np.concatenate([image.reshape(-1, 3) for image in photographs]), np.float32)
 
 
 def patches(n_rows: int, side: int, dtype: type[np.floating[Any]]) -> NDArray[Any]:
     """Return random square windows of four gray images, scaled to [0, 1]."""
-    from skimage import data
-
-    images = np.stack([data.camera(), data.brick(), data.grass(), data.gravel()])
+    images = np.stack(_images("camera", "brick", "grass", "gravel"))
     windows = np.lib.stride_tricks.sliding_window_view(images, (side, side), axis=(1, 2))
     image, top, left = np.random.default_rng(0).integers(windows.shape[:3], size=(n_rows, 3)).T
-    return windows[image, top, left].reshape(n_rows, -1) / dtype(255)
+    return _scale(windows[image, top, left].reshape(n_rows, -1), dtype)
 
 
 def fashion() -> NDArray[np.float32]:
@@ -51,7 +47,7 @@ def fashion() -> NDArray[np.float32]:
             "KMCORE_FASHION_MNIST to a directory that holds this file."
         )
     images = np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16)
-    return images.reshape(-1, 28 * 28) / np.float32(255)
+    return _scale(images.reshape(-1, 28 * 28), np.float32)
 
 
 def tokens() -> NDArray[np.float32]:
@@ -89,6 +85,16 @@ def iris() -> NDArray[np.float64]:
     from sklearn.datasets import load_iris
 
     return np.asarray(load_iris().data)
+
+
+def _images(*names: str) -> list[NDArray[np.uint8]]:
+    from skimage import data
+
+    return [getattr(data, name)() for name in names]
+
+
+def _scale(values: NDArray[np.uint8], dtype: type[np.floating[Any]]) -> NDArray[Any]:
+    return np.asarray(values / dtype(255))
 
 
 def _read_wheel(requirement: str, *members: str) -> list[bytes]:

@@ -19,6 +19,7 @@ from bench.workloads import Workload, generate
 
 def serve(library: str) -> None:
     """Answer jobs until the input closes."""
+    requests = os.fdopen(0, "rb")
     # Some peers print from native code, so replies need a descriptor of their own.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -35,8 +36,8 @@ def serve(library: str) -> None:
 
     reply(Measurement(build=build))
     loaded = None
-    while sys.stdin.buffer.peek(1):
-        job, with_sse = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        job, with_sse = pickle.load(requests)
         if repr(job.data) != loaded:
             workload, loaded = job.data(), repr(job.data)
         reply(_measure(adapter, job, workload, with_sse, build))

@@ -19,7 +19,7 @@ SHAPES = [(d, k) for d, k in product(WIDTHS, CLUSTER_COUNTS) if k <= 1024 or d i
 KINDS = list(product(("float32", "float64"), ("clustered", "structureless")))
 
 # Multiply-adds a cell: about a tenth of a second for a peer on two cores.
-WORK = 1.2e10
+WORK = 8e9
 MOST_ROWS = 500_000
 MOST_VALUES = 8_000_000
 FEWEST_ITERATIONS, MOST_ITERATIONS = 3, 10

@@ -31,6 +31,8 @@ def same_work(
         )
         model.train(X, init_centroids=workload.start.astype(np.float32))
         _, labels = model.assign(X)
+        assert model.centroids is not None
+        assert model.obj is not None
         return Outcome(model.centroids, labels, len(model.obj))
 
     return meter(work)
