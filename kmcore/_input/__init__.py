@@ -1,8 +1,8 @@
 """Turn what users pass into checked arrays that the engine can read."""
 
-from kmcore._input._data import Data, as_centers, as_data, check_resolvable
+from kmcore._input._data import SMALLEST_MAGNITUDE, Data, as_centers, as_data, check_resolvable
 from kmcore._input._frames import column_names
 from kmcore._input._sparse import Csr
 from kmcore._input._weights import as_weights
 
-__all__ = ["Csr", "Data", "as_centers", "as_data", "as_weights", "check_resolvable", "column_names"]
+__all__ = ["SMALLEST_MAGNITUDE", "Csr", "Data", "as_centers", "as_data", "as_weights", "check_resolvable", "column_names"]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import Csr, Data
+from kmcore._input import SMALLEST_MAGNITUDE, Csr, Data
 from kmcore._lloyd._totals import Tally, layout_for
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -50,7 +50,8 @@ class Source:
         n_threads: int,
     ) -> None:
         self.metric, self.n_threads = metric, n_threads
-        self.weights, self._weight_exponent = _scaled(sample_weight)
+        self.weights, self._weight_exponent = (None, 0) if sample_weight is None else _scaled(sample_weight)
+        self._given_weights = sample_weight
         self._zero_rows: NDArray[np.bool_] | None = None
         self._zero_rows_weight = 0.0
         self._tally: Tally | None = None
@@ -86,6 +87,21 @@ class Source:
         part.metric, part._tally = self.metric, self.tally
         part.weights = None if self.weights is None else self.weights[rows]
         return part
+
+    def check_told_apart(self) -> None:
+        """Raise if rows may seem equal, or weightless, only because float64 ends there."""
+        given = self._given_weights
+        if given is not None and np.count_nonzero(given) > np.count_nonzero(_scaled(given)[0]):
+            raise ValueError(
+                f"sample_weight spans a range wider than {_NEGLIGIBLE_WEIGHT:.0e} to 1, and the "
+                "heavy rows alone are too few for n_clusters. Narrow the range of the weights."
+            )
+        if self.data.smallest < SMALLEST_MAGNITUDE:
+            raise ValueError(
+                f"X has values as small as {self.data.smallest:.3g}, below the range in which "
+                f"rows can be told apart ({SMALLEST_MAGNITUDE:g}), and its other values make too "
+                "few distinct rows for n_clusters. Rescale the small columns."
+            )
 
     def label(self, centers: NDArray[np.float64]) -> NDArray[np.int32]:
         """Return each row's nearest center."""
@@ -174,9 +190,7 @@ def group_means(
     return totals.means(np.zeros((n_groups, n_columns))).centers
 
 
-def _scaled(weights: NDArray[np.float64] | None) -> tuple[NDArray[np.float64] | None, int]:
-    if weights is None:
-        return None, 0
+def _scaled(weights: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
     exponent = math.frexp(weights.max())[1]
     with np.errstate(under="ignore"):
         scaled = np.ldexp(weights, -exponent)

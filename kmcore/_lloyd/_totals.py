@@ -51,7 +51,8 @@ class Totals(NamedTuple):
 
     def empty_clusters(self) -> NDArray[np.intp]:
         """Return the clusters that have no row of positive weight."""
-        return (self.records[:, self.tally.layout.count_at] == 0).nonzero()[0]
+        counts = self.records[:, self.tally.layout.count_at]
+        return np.equal(counts, 0).nonzero()[0]
 
     def means(self, previous: NDArray[np.float64]) -> Update:
         """Return the next centers. A cluster without a mean keeps its `previous` one."""

@@ -145,6 +145,8 @@ class KMeans(DistanceTransformer, Clusterer):
         metric = check_choice("metric", params.get("metric", "euclidean"), METRICS)
         data = as_centers(centers, threads, "centers")
         values = prepare_centers(data, metric, threads, "centers").astype(data.dtype)
+        if params.pop("n_clusters", len(values)) != len(values):
+            raise ValueError(f"n_clusters differs from the {len(values)} centers. Leave it out.")
         model = cls(len(values), **{"init": values.copy(), **params})
         model._store_fit(data, cluster_centers_=values)
         return model
@@ -174,6 +176,7 @@ class KMeans(DistanceTransformer, Clusterer):
         if sample is not source:
             best = self._extend(source, best.outcome)
         if best.outcome.n_empty:
+            source.check_told_apart()
             warn_convergence(
                 f"Number of distinct clusters ({n_clusters - best.outcome.n_empty}) found smaller "
                 f"than n_clusters ({n_clusters}): X has no more distinct rows of positive weight."

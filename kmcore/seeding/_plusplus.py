@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._lloyd import Start
+from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
 from kmcore._progress import progress
@@ -74,7 +75,9 @@ def check_trials(n_local_trials: int | None, n_clusters: int) -> int:
     """Return the number of rows to draw in each step."""
     if n_local_trials is None:
         return 2 + int(math.log(n_clusters))
-    return check_int("n_local_trials", n_local_trials, 1)
+    n_trials = check_int("n_local_trials", n_local_trials, 1)
+    require_memory(8 * n_trials, f"n_local_trials={n_trials}")
+    return n_trials
 
 
 def plusplus_start(

@@ -10,7 +10,13 @@ KM_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,avx2,fma,popcnt")
 
 /* Adds to each lane the dot product of its four unsigned and four signed bytes. */
 KM_INLINE vi vi_dot_bytes(vi sum, vi unsigned_bytes, vi signed_bytes) {
+#if defined(__GNUC__) && !defined(__clang__)
+    /* Around the intrinsic, gcc copies every sum twice a step and spills a full tile. */
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(unsigned_bytes), "v"(signed_bytes));
+    return sum;
+#else
     return _mm512_dpbusd_epi32(sum, unsigned_bytes, signed_bytes);
+#endif
 }
 
 #include "table.h"
