@@ -1,4 +1,4 @@
-"""The kernels, timed through the public API: ``pytest bench/test_kernels.py``.
+"""The kernels, timed through the public API: ``python -m pytest bench/test_kernels.py``.
 
 The rows are generated, so nothing is downloaded. Compare two commits with pytest-benchmark's
 ``--benchmark-autosave`` and ``--benchmark-compare``.
