@@ -1,16 +1,106 @@
-from glob import glob
+"""Builds the native modules. docs/building.md has the options; pyproject.toml has the rest."""
+
+import os
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError, OptionError, PlatformError
 
-extension = Extension(
-    "kmcore._native.engine",
-    ["src/engine.pyx", *sorted(glob("src/*/*.c"))],
-    include_dirs=["src"],
-    depends=sorted(glob("src/*/*.h")),
-    define_macros=[("Py_LIMITED_API", "0x030B0000")],
-    py_limited_api=True,
-    extra_compile_args=["-std=c11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-fvisibility=hidden", "-fopenmp"],
-    extra_link_args=["-fopenmp"],
+# Each src/NAME.pyx becomes kmcore._native.NAME, and links the C files that its patterns match.
+MODULES = {
+    "engine": ["*/*.c"],
+}
+
+# These follow the user's CFLAGS, and so win. The linker gets them too, or else fast math would
+# link start-up code that flushes subnormal numbers to zero in the whole process.
+GNU_FLAGS = [
+    "-std=c11",
+    "-O3",
+    "-fno-fast-math",
+    "-fno-unsafe-math-optimizations",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-wrapv",
+    "-fvisibility=hidden",
+]
+# From Visual Studio 2022 on, /fp:precise does not contract.
+MSVC_FLAGS = ["/std:c11", "/O2", "/fp:precise"]
+
+# Compiler and linker flags to try in turn. Apple's clang takes only the second form.
+GNU_OPENMP = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
+MSVC_OPENMP = [(["/openmp"], [])]
+OPENMP_PROBE = "#include <omp.h>\nint probe(void) { return _OPENMP + omp_get_max_threads(); }\n"
+
+
+class BuildExtensions(build_ext):
+    def build_extensions(self):
+        if self.compiler.compiler_type == "msvc":
+            if not self.compiler.initialized:  # The first use would do it, on racing threads.
+                self.compiler.initialize()
+            compile_flags, link_flags, forms = MSVC_FLAGS, [], MSVC_OPENMP
+        else:
+            compile_flags, link_flags, forms = GNU_FLAGS, [*GNU_FLAGS, "-lm"], GNU_OPENMP
+        openmp_compile, openmp_link = self.find_openmp(forms)
+        for extension in self.extensions:
+            extension.extra_compile_args = compile_flags + openmp_compile
+            extension.extra_link_args = link_flags + openmp_link
+        self.compiler.compile = partial(compile_in_parallel, self.compiler.compile)
+        self.force = True  # File times do not show a change of compiler or flags.
+        super().build_extensions()
+
+    def find_openmp(self, forms):
+        wish = os.environ.get("KMCORE_OPENMP") or "auto"
+        if wish not in ("auto", "require", "off"):
+            raise OptionError(f"KMCORE_OPENMP is {wish!r}. Set it to auto, require or off.")
+        for form in [] if wish == "off" else forms:
+            if self.builds(OPENMP_PROBE, *form):
+                return form
+        if wish == "require":
+            raise PlatformError("KMCORE_OPENMP is 'require', but the compiler has no OpenMP.")
+        self.warn("building without OpenMP: kmcore will use one thread")
+        return [], []
+
+    def builds(self, code, compile_flags, link_flags):
+        with tempfile.TemporaryDirectory() as folder:
+            source, library = Path(folder, "probe.c"), str(Path(folder, "probe.so"))
+            source.write_text(code)
+            try:
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=compile_flags)
+                self.compiler.link_shared_object(objects, library, extra_postargs=link_flags)
+            except (CompileError, LinkError):
+                return False
+        return True
+
+
+def compile_in_parallel(compile_files, sources, **options):
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(cpus) as pool:
+        return list(pool.map(lambda source: compile_files([source], **options)[0], sources))
+
+
+def files(*patterns):
+    return [path.as_posix() for pattern in patterns for path in sorted(Path("src").glob(pattern))]
+
+
+extensions = [
+    Extension(
+        f"kmcore._native.{name}",
+        files(f"{name}.pyx", *patterns),
+        include_dirs=["src"],
+        depends=files("*/*.h"),
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+    )
+    for name, patterns in MODULES.items()
+]
+setup(
+    ext_modules=cythonize(extensions, build_dir="build", include_path=["src"]),
+    cmdclass={"build_ext": BuildExtensions},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )
-setup(name="kmcore", packages=["kmcore"], ext_modules=cythonize([extension], build_dir="build", include_path=["src"]))
