@@ -1,0 +1,294 @@
+/* Runs seeding and Lloyd steps with every engine on every kernel table of this CPU, without Python,
+ * so that it can be cross-compiled. Labels and distances must equal those of a plain loop.
+ *
+ * Standard output is one hash of all results, which must be the same on every machine. So the data
+ * comes from integer draws and basic arithmetic, never from the C library. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/distances.h"
+#include "engine/nearest.h"
+#include "engine/random.h"
+#include "engine/seeds.h"
+#include "engine/shard.h"
+#include "engine/totals.h"
+#include "engine/tree.h"
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+enum { STEPS = 4, TRIALS = 3, NEAREST = 3, WEIGHT_BITS = 3, THREADS = 2 };
+
+typedef struct {
+    int64_t rows, columns, centers;
+} shape;
+
+/* Around the sizes of a vector, a panel, a box and a block. */
+static const shape shapes[] = {
+    {1, 1, 1},    {17, 1, 3},  {67, 2, 17},   {300, 3, 33}, {1100, 4, 20},
+    {131, 8, 16}, {97, 9, 35}, {150, 17, 70}, {70, 65, 18}, {41, 131, 5},
+};
+
+typedef enum { BLOBS, TIES, NEAR_TIES, OFFSET, OUTLIERS, TINY } kind;
+static const char *const kinds[] = {"blobs", "ties", "near ties", "offset", "outliers", "tiny"};
+
+static const struct {
+    const char *name;
+    int devices;
+} engines[] = {
+    {"reference", 0},
+    {"plain", KM_SCREEN},
+    {"bounds", KM_SCREEN | KM_BOUNDS},
+    {"codes", KM_SCREEN | KM_INT8},
+    {"bounds+codes", KM_SCREEN | KM_BOUNDS | KM_INT8},
+    {"boxes", KM_SCREEN | KM_BOXES},
+};
+
+typedef struct {
+    km_rows rows;
+    int64_t centers;
+    double *matrix;  /* [rows][columns]: the same values, for the plain loop */
+    double *weights; /* [rows] or NULL */
+    /* The first run fills these; every other run must come by the same centers. */
+    int solved;
+    double *squares; /* [STEPS][rows][centers] */
+} problem;
+
+static char problem_name[128], run_name[64];
+
+static void require(int condition, const char *fault) {
+    if (condition) return;
+    fprintf(stderr, "FAILED: %s\n  %s\n  %s\n", fault, problem_name, run_name);
+    exit(1);
+}
+
+static void *zeros(int64_t count, size_t size) {
+    void *memory = calloc((size_t)count, size);
+    require(memory != NULL, "out of memory");
+    return memory;
+}
+
+/* FNV-1a. */
+static void mix(uint64_t *hash, const void *values, int64_t count, size_t size) {
+    for (size_t i = 0; i < (size_t)count * size; i++) {
+        *hash = (*hash ^ ((const unsigned char *)values)[i]) * 0x100000001b3u;
+    }
+}
+
+static double draw(kind kind, uint64_t stream, int64_t row, int64_t column) {
+    const uint64_t own = km_random(km_random(stream, (uint64_t)row), (uint64_t)column);
+    const uint64_t group = km_random(stream + 1, (uint64_t)(row % 11));
+    const double noise = km_uniform(own, 0) - 0.5, level = (double)(km_random(own, 1) % 3);
+    const double blob = 6 * km_uniform(group, (uint64_t)column) - 3 + 2 * noise;
+    switch (kind) {
+    case TIES: return level - 1;
+    case NEAR_TIES: return level + 3e-7 * noise;
+    case OFFSET: return blob + 3e6;
+    case OUTLIERS: return row % 61 == 7 && column == 0 ? 1e30 * noise : blob;
+    case TINY: return blob * 1e-41;
+    default: return blob;
+    }
+}
+
+static problem new_problem(shape shape, kind kind, int is_double, int sparse, uint64_t stream) {
+    const int64_t n = shape.rows, d = shape.columns, size = is_double ? 8 : 4;
+    problem p = {.centers = shape.centers};
+    p.matrix = zeros(n * d, sizeof(double));
+    p.squares = zeros(STEPS * n * p.centers, sizeof(double));
+    p.weights = km_random(stream, UINT32_MAX) % 2 ? zeros(n, sizeof(double)) : NULL;
+    void *values = zeros(n * d, (size_t)size);
+    int32_t *indices = sparse ? zeros(n * d, sizeof *indices) : NULL;
+    int64_t *starts = sparse ? zeros(n + 1, sizeof *starts) : NULL, stored = 0;
+    for (int64_t i = 0; i < n; i++) {
+        for (int64_t j = 0; j < d; j++) {
+            double value = draw(kind, stream, i, j);
+            if (!is_double) value = (float)value;
+            if (sparse && (value == 0 || km_random(stream + 2, (uint64_t)(i * d + j)) % 2))
+                continue;
+            p.matrix[i * d + j] = value;
+            if (is_double) ((double *)values)[stored] = value;
+            if (!is_double) ((float *)values)[stored] = (float)value;
+            if (sparse) indices[stored] = (int32_t)j;
+            stored++;
+        }
+        if (sparse) starts[i + 1] = stored;
+        if (p.weights) p.weights[i] = ldexp((double)(1 + i % (1 << WEIGHT_BITS)), -WEIGHT_BITS);
+    }
+    p.rows = (km_rows){.values = values, .count = n, .columns = d, .stride = sparse ? 0 : d * size};
+    p.rows.is_double = is_double, p.rows.indices = indices, p.rows.starts = starts;
+    return p;
+}
+
+static void free_problem(problem *p) {
+    free(p->matrix), free(p->weights), free(p->squares);
+    free((void *)p->rows.values), free((void *)p->rows.indices), free((void *)p->rows.starts);
+}
+
+static double add_lanes(const double s[8]) {
+    return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+}
+
+/* The reference formula, as distances.h states it. */
+static double plain_square(const problem *p, const double *x, const double *center) {
+    double differences[8] = {0}, whole[8] = {0}, stored[8] = {0};
+    for (int64_t j = 0; j < p->rows.columns; j++) {
+        whole[j % 8] += center[j] * center[j];
+        if (p->rows.starts && x[j] == 0) continue;
+        stored[j % 8] += center[j] * center[j];
+        differences[j % 8] += (x[j] - center[j]) * (x[j] - center[j]);
+    }
+    return add_lanes(differences) + (add_lanes(whole) - add_lanes(stored));
+}
+
+/* labels and squares [rows][wanted] must be each row's nearest centers, ties in their order. */
+static void check(problem *p, int step, const double *centers, int64_t wanted,
+                  const int32_t *labels, const double *squares) {
+    const int64_t n = p->rows.count, d = p->rows.columns, k = p->centers;
+    for (int64_t i = 0; i < n; i++) {
+        double *plain = p->squares + (step * n + i) * k;
+        for (int64_t c = 0; c < k && !p->solved; c++) {
+            plain[c] = plain_square(p, p->matrix + i * d, centers + c * d);
+        }
+        for (int64_t rank = 0; rank < wanted; rank++) {
+            const int32_t label = labels[i * wanted + rank];
+            require(0 <= label && label < k, "a label is out of range");
+            int64_t ahead = 0;
+            for (int64_t c = 0; c < k; c++) {
+                ahead += plain[c] < plain[label] || (plain[c] == plain[label] && c < label);
+            }
+            require(ahead == rank, "a label differs from the plain loop's");
+            require(squares[i * wanted + rank] == plain[label], "a distance differs");
+        }
+    }
+}
+
+static km_layout layout_for(const problem *p) {
+    double smallest = INFINITY, largest = 0;
+    for (int64_t i = 0; i < p->rows.count * p->rows.columns; i++) {
+        const double size = fabs(p->matrix[i]);
+        if (size > 0) smallest = KM_MIN(smallest, size), largest = KM_MAX(largest, size);
+    }
+    int low, high, weight_low = p->weights ? -WEIGHT_BITS : 0;
+    frexp(KM_MIN(smallest, largest), &low);
+    frexp(largest, &high);
+    low += weight_low - (p->rows.is_double ? 53 : 24);
+    km_layout layout;
+    km_layout_init(&layout, p->rows.count, p->rows.columns, low, high, weight_low);
+    return layout;
+}
+
+/* Greedy k-means++. centers [centers][columns], out. */
+static void seed(km_context *context, const problem *p, km_seeds *seeds, double *centers) {
+    km_seeds_start(context, seeds);
+    for (int64_t c = 0; c < p->centers; c++) {
+        int64_t candidates[TRIALS] = {c};
+        const int64_t trials = c && seeds->total ? TRIALS : 1;
+        if (seeds->total) km_seeds_draw(seeds, (uint64_t)c, trials, candidates);
+        const int64_t row = km_seeds_add_best(context, seeds, candidates, trials);
+        km_read_row(&p->rows, row, centers + c * p->rows.columns);
+    }
+}
+
+static int never(void) { return 0; }
+
+/* Returns a hash of the results, and adds the Lloyd steps' work to `work`. */
+static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work *work) {
+    const int64_t n = p->rows.count, size = p->centers * p->rows.columns, k = p->centers;
+    const int64_t wanted = KM_MIN(NEAREST, k);
+    const km_layout layout = layout_for(p);
+    double *history = zeros((STEPS + 1) * size, sizeof(double));
+    double *squares = zeros(n * wanted, sizeof(double));
+    int32_t *labels = zeros(n + KM_PANEL, sizeof(int32_t)), *counted = zeros(n, sizeof(int32_t));
+    int32_t *ranked = zeros(n * wanted, sizeof(int32_t));
+    int64_t *records = zeros(k * layout.size, sizeof(int64_t));
+    for (int64_t i = 0; i < n; i++) counted[i] = -1;
+
+    km_context context = {.kernels = kernels, .threads = THREADS, .interrupted = never};
+    km_data data = {.rows = p->rows};
+    km_seeds seeds = {.data = &data, .weights = p->weights, .squares = squares, .labels = labels};
+    seeds.capacity = k, seeds.allowed = allowed;
+    seed(&context, p, &seeds, history);
+    km_seeds_free(&seeds);
+    check(p, 0, history, 1, labels, squares);
+
+    uint64_t hash = 0xcbf29ce484222325u, digits[KM_SUM_DIGITS];
+    km_shard shard = {.data = &data, .labels = labels, .allowed = allowed, .passes = STEPS};
+    for (int step = 0; step < STEPS; step++) {
+        double *centers = history + step * size;
+        if (step == 0) km_shard_adopt(&context, &shard, centers, k, squares);
+        if (step > 0) km_shard_assign(&context, &shard, centers, k);
+        work->floats += shard.work.floats, work->codes += shard.work.codes;
+        km_distances_to(&context, &p->rows, centers, k, labels, p->weights, squares, digits);
+        check(p, step, centers, 1, labels, squares);
+        mix(&hash, labels, n, sizeof *labels);
+        mix(&hash, squares, n, sizeof *squares);
+        mix(&hash, digits, KM_SUM_DIGITS, sizeof *digits);
+
+        km_means means = {.round_to_float = !p->rows.is_double, .previous = centers};
+        means.centers = centers + size;
+        km_totals_update(&context, &layout, &p->rows, p->weights, labels, counted, k, records);
+        km_totals_means(&context, &layout, records, k, &means);
+        mix(&hash, &means.shift, 1, sizeof means.shift);
+    }
+    km_nearest(&context, &data, history, k, allowed & ~(KM_BOUNDS | KM_BOXES), wanted, ranked,
+               squares);
+    check(p, 0, history, wanted, ranked, squares);
+    mix(&hash, history, (STEPS + 1) * size, sizeof *history);
+    require(context.status == KM_OK, "the engine reports a failure");
+
+    km_shard_free(&shard), km_tree_free(data.tree), km_data_free(&data);
+    free(history), free(squares), free(labels), free(counted), free(ranked), free(records);
+    return hash;
+}
+
+/* work [tables][engines], in and out. */
+static uint64_t run_everywhere(problem *p, int tables, km_work *work) {
+    uint64_t first = 0;
+    for (int at = 0; at < tables * COUNT(engines); at++) {
+        const km_kernels *kernels = km_kernels_at(at / COUNT(engines));
+        const int engine = at % COUNT(engines);
+        snprintf(run_name, sizeof run_name, "%s, %s", kernels->name, engines[engine].name);
+        const uint64_t hash = run(p, kernels, engines[engine].devices | KM_FORCED, &work[at]);
+        if (!p->solved) first = hash, p->solved = 1;
+        require(hash == first, "the results differ from the first run's");
+    }
+    return first;
+}
+
+int main(void) {
+    km_start_runtime();
+    int tables = 0, problems = 0;
+    while (km_kernels_at(tables)) tables++;
+    km_work *work = zeros(tables * COUNT(engines), sizeof *work);
+    uint64_t total = 0;
+    for (const shape *s = shapes; s < shapes + COUNT(shapes); s++) {
+        for (int variant = 0; variant < 4 * COUNT(kinds); variant++, problems++) {
+            const int is_double = variant % 2, sparse = variant / 2 % 2;
+            snprintf(problem_name, sizeof problem_name, "%s, %s %s, %d x %d, k = %d",
+                     kinds[variant / 4], sparse ? "sparse" : "dense",
+                     is_double ? "double" : "float", (int)s->rows, (int)s->columns,
+                     (int)s->centers);
+            problem p =
+                new_problem(*s, (kind)(variant / 4), is_double, sparse, 4u * (unsigned)problems);
+            const uint64_t hash = run_everywhere(&p, tables, work);
+            mix(&total, &hash, 1, sizeof hash);
+            free_problem(&p);
+        }
+    }
+
+    /* An engine that fell back to the reference formula would pass without being tested. */
+    snprintf(problem_name, sizeof problem_name, "all problems");
+    for (int at = 0; at < tables * COUNT(engines); at++) {
+        const km_kernels *kernels = km_kernels_at(at / COUNT(engines));
+        const int engine = at % COUNT(engines), devices = engines[engine].devices;
+        snprintf(run_name, sizeof run_name, "%s, %s", kernels->name, engines[engine].name);
+        require(!(devices & KM_SCREEN) || work[at].floats, "the float screen never ran");
+        require(!(devices & KM_INT8 && kernels->code_limit) || work[at].codes, "codes never ran");
+        if (engine == 0) fprintf(stderr, "%s: %d problems passed\n", kernels->name, problems);
+    }
+    free(work);
+    printf("%016" PRIx64 "\n", total);
+    return 0;
+}
