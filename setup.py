@@ -16,19 +16,19 @@ MODULES = {
     "engine": ["*/*.c"],
 }
 
-# These follow the user's CFLAGS, and so win. The linker gets them too, or else fast math would
-# link start-up code that flushes subnormal numbers to zero in the whole process.
+# These follow the user's CFLAGS, and so win.
 GNU_FLAGS = [
     "-std=c11",
     "-O3",
     "-fno-fast-math",
-    "-fno-unsafe-math-optimizations",
     "-ffp-contract=off",
     "-fno-math-errno",
     "-fno-trapping-math",
     "-fno-wrapv",
     "-fvisibility=hidden",
 ]
+# Linking with any form of fast math makes the whole process flush subnormal numbers to zero.
+GNU_LINK_FLAGS = ["-O3", "-fno-fast-math", "-fno-unsafe-math-optimizations", "-lm"]
 # From Visual Studio 2022 on, /fp:precise does not contract.
 MSVC_FLAGS = ["/std:c11", "/O2", "/fp:precise"]
 
@@ -45,7 +45,7 @@ class BuildExtensions(build_ext):
                 self.compiler.initialize()
             compile_flags, link_flags, forms = MSVC_FLAGS, [], MSVC_OPENMP
         else:
-            compile_flags, link_flags, forms = GNU_FLAGS, [*GNU_FLAGS, "-lm"], GNU_OPENMP
+            compile_flags, link_flags, forms = GNU_FLAGS, GNU_LINK_FLAGS, GNU_OPENMP
         openmp_compile, openmp_link = self.find_openmp(forms)
         for extension in self.extensions:
             extension.extra_compile_args = compile_flags + openmp_compile
