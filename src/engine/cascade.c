@@ -20,6 +20,14 @@ km_workspace *km_workspace_for(const km_pass *pass, km_workspace **slot) {
         workspace->bounds = km_allocate(context, (panels->groups + 1) * rows, sizeof(float));
         workspace->positions = km_allocate(context, rows, sizeof(int32_t));
         workspace->keys = km_allocate(context, KM_PANEL * panels->width, sizeof(float));
+        const int64_t most_pairs = KM_LIST + KM_PANEL * panels->width;
+        workspace->pairs.rows = km_allocate(context, most_pairs, sizeof(int32_t));
+        workspace->pairs.positions = km_allocate(context, most_pairs, sizeof(int32_t));
+        km_block *block = &workspace->block;
+        block->doubts = km_allocate(context, rows / context->kernels->lanes * panels->groups, sizeof(uint16_t));
+        block->cursors = km_allocate(context, panels->groups, sizeof(int32_t));
+        block->least = km_allocate(context, panels->groups * rows + KM_PANEL, sizeof(int32_t));
+        block->next = km_allocate(context, panels->groups * rows + KM_PANEL, sizeof(int32_t));
     }
     return context->status ? NULL : *slot;
 }
@@ -31,6 +39,12 @@ void km_workspace_free(km_workspace *workspace) {
     km_free(workspace->bounds);
     km_free(workspace->positions);
     km_free(workspace->keys);
+    km_free(workspace->pairs.rows);
+    km_free(workspace->pairs.positions);
+    km_free(workspace->block.doubts);
+    km_free(workspace->block.cursors);
+    km_free(workspace->block.least);
+    km_free(workspace->block.next);
     km_free(workspace);
 }
 
@@ -45,71 +59,114 @@ static km_pack pending_floats(const km_pass *pass, km_workspace *workspace, int6
     return workspace->floats;
 }
 
-static km_form float_form(const km_pass *pass) { return pass->data->rows.starts ? KM_SPARSE : KM_FLOATS; }
-
 typedef struct {
     double square;
-    int32_t label, position;
+    int32_t label;
 } verdict;
 
-/* Tries, by the reference formula, each center of a group whose key is within the row's bound. */
-static void try_group(const km_pass *pass, km_workspace *workspace, int64_t first, int32_t row,
-                      float limit, const float *keys, int64_t start, int64_t width, verdict *best) {
-    for (int64_t c = 0; c < width; c++) {
-        if (keys[c] > limit) continue;
-        const int32_t label = pass->centers->order[start + c];
-        double square;
-        km_distances(pass->context->kernels, &pass->data->rows, first + row, NULL, 1, pass->points,
-                     NULL, label, &square);
-        workspace->work.reference++;
-        if (square < best->square || (square == best->square && label < best->label)) {
-            *best = (verdict){square, label, (int32_t)(start + c)};
-        }
+/* The rows of one block before the reference formula. */
+typedef struct {
+    const km_pass *pass;
+    km_workspace *workspace;
+    int64_t first;
+    verdict best[KM_BLOCK]; /* of the center at each row's position */
+} trial;
+
+/* The reference formula's own error in the frame, beyond a relative one. */
+static double formula_slack(const trial *trial, int32_t row) {
+    const km_data *data = trial->pass->data;
+    if (!data->rows.starts) return KM_UNDERFLOW;
+    const float norm = data->cache.norms[trial->first + row];
+    return norm < 0 ? INFINITY : km_slack(norm, data->cache.errors[trial->first + row]);
+}
+
+/* Brings each row's pairs together, in their order, so that a row is fetched once. */
+static void sort_by_row(const km_pairs *pairs, int32_t done, int32_t count, int32_t block_rows,
+                        int32_t *rows, int32_t *positions) {
+    int32_t places[KM_BLOCK + 1];
+    memset(places, 0, (size_t)(block_rows + 1) * sizeof *places);
+    for (int32_t i = done; i < done + count; i++) places[pairs->rows[i] + 1]++;
+    for (int32_t row = 0; row < block_rows; row++) places[row + 1] += places[row];
+    for (int32_t i = done; i < done + count; i++) {
+        const int32_t place = places[pairs->rows[i]]++;
+        rows[place] = pairs->rows[i];
+        positions[place] = pairs->positions[i];
     }
 }
 
-static void settle_by_reference(const km_pass *pass, km_workspace *workspace, int thread,
-                                int64_t first) {
+/* Computes the listed pairs. Each row keeps the winner, and the loser bounds its group. */
+static void judge_pairs(trial *trial) {
+    const km_pass *pass = trial->pass;
     const km_panels *panels = &pass->centers->panels;
-    const km_form form = float_form(pass);
-    const km_pack pack = pending_floats(pass, workspace, first);
-    km_block *block = &workspace->block;
-    verdict best[KM_BLOCK];
-    int32_t own_groups[KM_BLOCK], chosen[KM_BLOCK];
-    for (int32_t i = 0; i < block->pending_count; i++) {
-        best[i] = (verdict){INFINITY, INT32_MAX, block->positions[block->pending[i]]};
-        own_groups[i] = best[i].position / (int32_t)panels->width;
-    }
-    for (int64_t group = 0; group < panels->groups; group++) {
-        const int64_t start = group * panels->width, width = KM_MIN(panels->width, panels->count - start);
-        const float *lower = block->lower + group * block->stride;
-        int32_t count = 0;
-        for (int32_t i = 0; i < block->pending_count; i++) {
-            chosen[count] = i;
-            count += (own_groups[i] == group) | (lower[block->pending[i]] <= block->upper[block->pending[i]]);
+    const double scale = pass->data->frame.scale;
+    km_block *block = &trial->workspace->block;
+    km_pairs *pairs = &trial->workspace->pairs;
+    for (int32_t done = 0; done < pairs->count; done += KM_BLOCK) {
+        const int32_t count = KM_MIN(KM_BLOCK, pairs->count - done);
+        const int32_t *rows = pairs->rows + done, *positions = pairs->positions + done;
+        int32_t labels[KM_BLOCK], sorted_rows[KM_BLOCK], sorted_positions[KM_BLOCK];
+        if (!pass->plan.rescreens) {
+            sort_by_row(pairs, done, count, block->count, sorted_rows, sorted_positions);
+            rows = sorted_rows, positions = sorted_positions;
         }
-        if (count > KM_PANEL && km_stopped(pass->context, thread)) return;
-        for (int32_t done = 0; done < count; done += KM_PANEL) {
-            const int32_t size = KM_MIN(KM_PANEL, count - done), *batch = chosen + done;
-            int32_t slots[2 * KM_PANEL];
-            for (int32_t i = 0; i < size; i++) slots[i] = form == KM_SPARSE ? block->pending[batch[i]] : batch[i];
-            pass->context->kernels->keys(form, &pack, slots, size, panels, start, width, workspace->keys);
-            for (int32_t i = 0; i < size; i++) {
-                const int32_t row = block->pending[batch[i]];
-                const float upper = block->upper[row];
-                const float limit = km_key_above(upper * upper, pack.norms[slots[i]], pack.errors[slots[i]]);
-                try_group(pass, workspace, first, row, limit, workspace->keys + i * km_round_up(width, KM_PANEL),
-                          start, width, best + batch[i]);
+        double squares[KM_BLOCK];
+        for (int32_t i = 0; i < count; i++) labels[i] = pass->centers->order[positions[i]];
+        km_distances(pass->context->kernels, &pass->data->rows, trial->first, rows, count, pass->points, labels, 0, squares);
+        for (int32_t i = 0; i < count; i++) {
+            verdict *best = trial->best + rows[i];
+            const int32_t holder = block->positions[rows[i]];
+            if (best->label < 0) {
+                *best = (verdict){squares[i], labels[i]};
+                continue;
             }
+            const int wins = (squares[i] < best->square) | ((squares[i] == best->square) & (labels[i] < best->label));
+            const double lost = KM_MAX(squares[i], best->square) * scale * scale - formula_slack(trial, rows[i]);
+            const float bound = km_stamp(sqrtf((float)(lost > 0 ? KM_MIN(lost, KM_HUGE) : 0)), block->epoch);
+            float *lower = km_lower(block, panels->groups, rows[i], (wins ? holder : positions[i]) / (int32_t)panels->width);
+            *lower = KM_MIN(*lower, bound);
+            *best = (verdict){KM_MIN(squares[i], best->square), wins ? labels[i] : best->label};
+            block->positions[rows[i]] = wins ? positions[i] : holder;
         }
     }
-    /* The winner is no farther than the leader, so the upper bound stands. A leader that lost was
-     * passed over by its group's lower bound, which therefore falls. */
+    trial->workspace->work.reference += pairs->count;
+    pairs->count = 0;
+}
+
+/* Decides the pending rows by the reference formula, among the centers that the keys of the last
+ * screen leave in doubt. Returns the (row, group) pairs whose keys that took. */
+static int64_t settle(const km_pass *pass, km_workspace *workspace, int thread, int64_t first,
+                      km_form form, const km_pack *pack) {
+    const km_kernels *kernels = pass->context->kernels;
+    const km_panels *panels = &pass->centers->panels;
+    const double scale = pass->data->frame.scale;
+    km_block *block = &workspace->block;
+    km_pairs *pairs = &workspace->pairs;
+    trial trial;
+    trial.pass = pass, trial.workspace = workspace, trial.first = first;
+    for (pairs->count = 0; pairs->count < block->pending_count; pairs->count++) {
+        const int32_t row = pairs->rows[pairs->count] = block->pending[pairs->count];
+        pairs->positions[pairs->count] = block->leaders[row] = block->positions[row];
+        trial.best[row].label = -1;
+    }
+    int64_t keyed = 0;
+    for (int64_t group = 0; group < panels->groups; group++) {
+        int32_t rows[KM_LIST];
+        const int32_t count = kernels->doubters(block, panels->groups, group, rows);
+        for (int32_t done = 0; done < count; done += KM_PANEL) {
+            kernels->shortlist(form, block, pack, panels, group, rows + done, KM_MIN(KM_PANEL, count - done), workspace->keys, pairs);
+            if (pairs->count <= KM_BLOCK) continue;
+            judge_pairs(&trial);
+            if (km_stopped(pass->context, thread)) return keyed;
+        }
+        keyed += count;
+    }
+    judge_pairs(&trial);
     for (int32_t i = 0; i < block->pending_count; i++) {
         const int32_t row = block->pending[i];
-        if (best[i].position != block->positions[row]) block->lower[own_groups[i] * (int64_t)block->stride + row] = 0;
-        block->positions[row] = best[i].position;
+        const double square = trial.best[row].square * scale * scale + formula_slack(&trial, row);
+        block->upper[row] = sqrtf((float)KM_MIN(square, KM_HUGE)) * (1 + 0x1p-20f);
     }
+    return keyed;
 }
 
 /* Codes are dropped while they cost more than they save, and tried again now and then. */
@@ -126,32 +183,40 @@ void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_
     int32_t rows[KM_BLOCK];
     memcpy(rows, block->pending, (size_t)count * sizeof *rows);
 
-    int64_t code_pairs = 0, float_pairs = 0;
-    if (pass->plan.devices & KM_INT8 && (workspace->credit >= 0 || pass->plan.devices & KM_FORCED)) {
-        km_pack codes = workspace->codes;
-        if (codes.values) {
-            km_encode_rows(kernels, pass->data, first, block->count, &workspace->floats, &codes);
+    const km_costs costs = km_estimate(kernels, &pass->data->rows);
+    const km_work before = workspace->work;
+    int64_t screened = 0;
+    int32_t read = count;
+    km_form form = KM_CODES;
+    km_pack pack = workspace->codes;
+    if (km_tries_codes(pass->plan, workspace)) {
+        if (pack.values) {
+            km_encode_rows(kernels, pass->data, first, block->count, &workspace->floats, &pack);
         } else {
-            codes = km_pack_from(&pass->data->cache, first);
+            pack = km_pack_from(&pass->data->cache, first);
         }
-        code_pairs = kernels->screen(KM_CODES, block, &codes, panels) * panels->width;
+        workspace->work.codes += screened = kernels->screen(KM_CODES, block, &pack, panels) * panels->width;
+        read = block->pending_count;
     }
-    const int32_t left = block->pending_count;
-    if (left) {
-        const km_pack floats = pending_floats(pass, workspace, first);
-        float_pairs = kernels->screen(float_form(pass), block, &floats, panels) * panels->width;
+    if (block->pending_count && (!screened || pass->plan.rescreens)) {
+        form = pass->data->rows.starts ? KM_SPARSE : KM_FLOATS;
+        pack = pending_floats(pass, workspace, first);
+        workspace->work.floats += kernels->screen(form, block, &pack, panels) * panels->width;
     }
-    if (block->pending_count) settle_by_reference(pass, workspace, thread, first);
+    if (block->pending_count) {
+        const int64_t keyed = settle(pass, workspace, thread, first, form, &pack) * panels->width;
+        *(form == KM_CODES ? &workspace->work.codes : &workspace->work.floats) += keyed;
+    }
     for (int32_t i = 0; i < count; i++) labels[rows[i]] = pass->centers->order[block->positions[rows[i]]];
 
-    workspace->work.codes += code_pairs;
-    workspace->work.floats += float_pairs;
-    const km_costs costs = km_estimate(kernels, &pass->data->rows);
-    const double spent = costs.floats * (double)float_pairs / KM_PANEL + costs.read * left;
-    if (code_pairs) {
-        const double saved = (costs.floats - costs.codes) * (double)code_pairs / KM_PANEL + costs.read * count;
+    const km_work work = workspace->work;
+    workspace->pairs_lately = (work.codes - before.codes + work.floats - before.floats) / panels->width;
+    const double spent = (costs.codes * (double)(work.codes - before.codes) + costs.floats * (double)(work.floats - before.floats)) / KM_PANEL +
+                         (form == KM_CODES ? costs.reference * (double)(work.reference - before.reference) : 0) + costs.read * read;
+    if (screened) {
+        const double by_floats = costs.floats * (double)screened / KM_PANEL + costs.read * count;
         const double overhead = (double)block->count * (2 + (double)panels->groups);
-        workspace->credit = CREDIT_KEPT * workspace->credit + saved - spent - overhead;
+        workspace->credit = CREDIT_KEPT * workspace->credit + by_floats - spent - overhead;
     } else if (workspace->credit < 0) {
         workspace->credit += RETRY_CREDIT * spent;
     }

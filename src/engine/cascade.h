@@ -1,5 +1,5 @@
-/* Labels the pending rows of one block: by int8 codes, then float32, then the reference formula,
- * each stage taking only what the one before could not decide. */
+/* Labels the pending rows of one block: by int8 codes, float32 and the reference formula, each
+ * stage taking only what the one before could not decide. */
 #ifndef KM_CASCADE_H
 #define KM_CASCADE_H
 
@@ -13,9 +13,15 @@ typedef struct {
     float *bounds;      /* [groups + 1][block_rows], for a pass that keeps none */
     int32_t *positions; /* [block_rows], likewise */
     float *keys;        /* [KM_PANEL][width] */
+    km_pairs pairs;     /* bound for the reference formula */
     double credit;      /* the cycles that codes have saved lately */
+    int64_t pairs_lately; /* the (row, group) pairs of the last block */
     km_work work;
 } km_workspace;
+
+KM_INLINE int km_tries_codes(km_plan plan, const km_workspace *workspace) {
+    return plan.devices & KM_INT8 && (workspace->credit >= 0 || plan.devices & KM_FORCED);
+}
 
 /* What all blocks of a pass share. */
 typedef struct {

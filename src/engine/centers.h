@@ -8,7 +8,11 @@
 typedef struct {
     km_panels panels;
     int32_t *order;                /* [count] the center at each position; at first, in order */
-    float *drifts, *group_drifts;  /* [positions], [groups]: in the frame, rounded up */
+    km_drifts drifts;
+    float *last;                   /* drifts.last */
+    float (*paths)[KM_EPOCHS];     /* [positions + groups]: each center's, then drifts.groups */
+    float *copy;                   /* [count][columns] or NULL: the centers in float32 */
+    uint8_t *rounded;              /* [panels] whether the copy lost anything */
     float *errors;                 /* [positions] the residuals of the codes */
 } km_centers;
 
@@ -18,8 +22,8 @@ km_centers km_centers_new(km_context *context, const km_data *data, int64_t coun
 void km_centers_free(km_centers *centers);
 
 /* Lays out the points. If `previous` holds the values laid out before, drifts are measured from
- * them and panels without a change are kept. */
+ * them and panels without a change are kept. Gives the points their float32 copy if it is exact. */
 void km_centers_set(km_context *context, km_centers *centers, const km_data *data,
-                    const km_points *points, const double *previous);
+                    km_points *points, const double *previous);
 
 #endif

@@ -17,7 +17,7 @@ static void norm_task(void *argument, int64_t center, int thread) {
 void km_points_set(km_context *context, km_points *points, const km_rows *rows,
                    const double *values, int64_t count) {
     km_points_free(points);
-    *points = (km_points){values, count, NULL};
+    *points = (km_points){values, count, NULL, NULL};
     if (!rows->starts) return;
     points->norms = km_allocate(context, count, sizeof(double));
     norms_job job = {points, rows->columns};
@@ -46,8 +46,10 @@ void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
                   const int32_t *list, int32_t count, const km_points *points,
                   const int32_t *labels, int64_t center, double *out) {
     if (!rows->starts) {
-        const double *centers = points->values + (labels ? 0 : center * rows->columns);
-        kernels->distances(rows, first, list, count, centers, labels, out);
+        km_rows centers = km_matrix_rows(points->values, points->count, rows->columns);
+        if (points->floats) centers.values = (const char *)points->floats, centers.stride /= 2, centers.is_double = 0;
+        if (!labels) centers.values += center * centers.stride;
+        kernels->distances(rows, first, list, count, &centers, labels, out);
         return;
     }
     for (int32_t i = 0; i < count; i++) {

@@ -13,6 +13,7 @@ typedef struct {
     const double *values; /* [count][columns], borrowed */
     int64_t count;
     double *norms; /* [count] for sparse rows, else NULL; owned */
+    const float *floats; /* NULL, or for float32 rows the very same values in half the space */
 } km_points;
 
 /* Points `points` at new centers; it starts out as zeros. */

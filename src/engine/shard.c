@@ -1,6 +1,7 @@
 #include "shard.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "../kernels/rounding.h"
@@ -39,11 +40,38 @@ static km_block *open_block(const km_shard *shard, km_workspace *workspace, int 
     km_block *block = &workspace->block;
     const int64_t stride = shard->plan.block_rows, groups = shard->centers.panels.groups;
     block->count = count;
-    block->stride = (int32_t)stride;
+    block->epoch = shard->centers.drifts.epoch;
     block->positions = keep ? shard->positions + index * stride : workspace->positions;
     block->upper = keep ? shard->bounds + index * (groups + 1) * stride : workspace->bounds;
     block->lower = block->upper + stride;
     return block;
+}
+
+/* Names the bounds of a block, and its rows if this block suggests that most will be read. */
+static void look_ahead(const km_shard *shard, km_workspace *workspace, int64_t index) {
+    const km_rows *rows = &shard->data->rows;
+    km_block *block = &workspace->block;
+    memset(block->ahead, 0, sizeof block->ahead);
+    if (index == count_blocks(shard) || getenv("KM_NOAHEAD")) return;
+    const int64_t size = shard->plan.block_rows, groups = shard->centers.panels.groups;
+    const int64_t count = rows_in_block(shard, index);
+    if (shard->bounds) {
+        const float *bounds = shard->bounds + index * (groups + 1) * size;
+        block->ahead[0] = (km_ahead){(const char *)bounds, (const char *)(bounds + (groups + 1) * size), 0};
+    }
+    if (!rows->starts && groups > 1 && 2 * block->pending_count > block->count) {
+        const km_pack *cache = &shard->data->cache;
+        const int codes = cache->values && km_tries_codes(shard->plan, workspace);
+        const int64_t stride = codes ? cache->stride : rows->stride;
+        const char *start = (codes ? cache->values : rows->values) + index * size * stride;
+        if (codes || stride == rows->columns * (rows->is_double ? 8 : 4)) {
+            block->ahead[1] = (km_ahead){start, start + count * stride, 0};
+        }
+    }
+    for (int i = 0; i < KM_AHEAD; i++) {
+        km_ahead *ahead = block->ahead + i;
+        ahead->step = km_round_up(1 + (ahead->end - ahead->at) * KM_AHEAD_ROWS / KM_MAX(workspace->pairs_lately, size), 64);
+    }
 }
 
 static void screen_task(void *argument, int64_t index, int thread) {
@@ -53,12 +81,13 @@ static void screen_task(void *argument, int64_t index, int thread) {
     km_workspace *workspace = km_workspace_for(&job->pass, shard->workspaces + thread);
     if (!workspace) return;
     km_block *block = open_block(shard, workspace, shard->bounds != NULL, index, rows_in_block(shard, index));
-    const int64_t groups = shard->centers.panels.groups, first = index * block->stride;
+    const int64_t groups = shard->centers.panels.groups, first = index * shard->plan.block_rows;
     if (shard->has_bounds) {
-        kernels->loosen(block, groups, shard->centers.drifts, shard->centers.group_drifts);
+        kernels->loosen(block, &shard->centers.panels, &shard->centers.drifts);
     } else {
         kernels->open_all(block, groups);
     }
+    look_ahead(shard, workspace, index + 1);
     km_cascade(&job->pass, workspace, thread, first, shard->labels + first);
 }
 
@@ -99,7 +128,7 @@ static const double *take_centers(km_context *context, km_shard *shard, const do
 static void prepare_screens(km_context *context, km_shard *shard, const double *previous) {
     km_data *data = shard->data;
     const km_plan plan = shard->plan;
-    const km_points *points = &shard->points;
+    km_points *points = &shard->points;
     if (!shard->workspaces) {
         previous = NULL;
         km_data_frame(context, data);
@@ -112,7 +141,7 @@ static void prepare_screens(km_context *context, km_shard *shard, const double *
             const int64_t padded = count_blocks(shard) * plan.block_rows;
             shard->positions = km_allocate(context, padded, sizeof(int32_t));
             shard->bounds = km_allocate(context, padded * (shard->centers.panels.groups + 1), sizeof(float));
-            km_group_centers(context, points->values, points->count, data->rows.columns, plan.width,
+            if (!data->rows.starts) km_group_centers(context, points->values, points->count, data->rows.columns, plan.width,
                              shard->centers.order);
         }
     }
@@ -179,7 +208,7 @@ static void gaps_task(void *argument, int64_t index, int thread) {
     for (int64_t group = 0; group < panels->groups; group++) {
         for (int32_t i = 0; i < count; i++) {
             const int leads = block->positions[i] == job->places[first + i];
-            job->gaps[group * panels->count + first + i] = leads ? block->lower[group * block->stride + i] : 0;
+            job->gaps[group * panels->count + first + i] = leads ? *km_lower(block, panels->groups, i, group) : 0;
         }
     }
 }
@@ -193,8 +222,9 @@ static void adopt_task(void *argument, int64_t index, int thread) {
     if (!workspace) return;
     km_block *block = open_block(shard, workspace, 1, index, rows_in_block(shard, index));
     job->pass.context->kernels->open_all(block, panels->groups);
-    const int32_t *labels = shard->labels + index * block->stride, count = block->count;
-    const double *squares = job->squares + index * block->stride, scale = shard->data->frame.scale;
+    const int64_t first = index * shard->plan.block_rows;
+    const int32_t *labels = shard->labels + first, count = block->count;
+    const double *squares = job->squares + first, scale = shard->data->frame.scale;
     for (int32_t i = 0; i < count; i++) {
         const double upper = sqrt(squares[i]) * scale * (1 + 0x1p-20) + sqrt(KM_UNDERFLOW);
         block->positions[i] = job->places[labels[i]];
@@ -202,8 +232,9 @@ static void adopt_task(void *argument, int64_t index, int thread) {
     }
     for (int64_t group = 0; group < panels->groups; group++) {
         const float *gaps = job->gaps + group * panels->count;
-        float *lower = block->lower + group * block->stride;
-        for (int32_t i = 0; i < count; i++) lower[i] = gaps[labels[i]] * (1 - 0x1p-22f) - block->upper[i];
+        for (int32_t i = 0; i < count; i++) {
+            *km_lower(block, panels->groups, i, group) = km_stamp(gaps[labels[i]] - block->upper[i], block->epoch);
+        }
     }
 }
 

@@ -179,8 +179,8 @@ static void means_task(void *argument, int64_t task, int thread) {
             }
         }
         if (!has_mean) memcpy(center, previous, bytes);
-        const km_rows row = km_matrix_rows(center, 1, columns);
-        job->kernels->distances(&row, 0, NULL, 1, previous, NULL, job->shifts + c);
+        const km_rows now = km_matrix_rows(center, 1, columns), then = km_matrix_rows(previous, 1, columns);
+        job->kernels->distances(&now, 0, NULL, 1, &then, NULL, job->shifts + c);
         if (job->shifts[c] == 0 && !memcmp(center, previous, bytes)) job->shifts[c] = -1;
     }
 }

@@ -43,6 +43,14 @@ KM_INLINE vf vf_load_part(const float *p, int count) {
 }
 KM_INLINE void vf_store(float *p, vf a) { _mm256_storeu_ps(p, a); }
 KM_INLINE vf vf_gather(const float *p, vi at) { return _mm256_i32gather_ps(p, at, 4); }
+KM_INLINE vf vf_lookup(const float *p, vi at) {
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(vf_load(p), at),
+                            _mm256_permutevar8x32_ps(vf_load(p + 8), at),
+                            _mm256_castsi256_ps(_mm256_slli_epi32(at, 28)));
+}
+KM_INLINE void vf_store_where(float *p, vm m, vf a) {
+    vf_store(p, _mm256_blendv_ps(vf_load(p), a, _mm256_castsi256_ps(m)));
+}
 KM_INLINE vf vf_add(vf a, vf b) { return _mm256_add_ps(a, b); }
 KM_INLINE vf vf_sub(vf a, vf b) { return _mm256_sub_ps(a, b); }
 KM_INLINE vf vf_mul(vf a, vf b) { return _mm256_mul_ps(a, b); }
@@ -91,6 +99,7 @@ KM_INLINE vi vi_dot_bytes(vi sum, vi unsigned_bytes, vi signed_bytes) {
     return vi_add(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
 }
 
+KM_INLINE vm vm_and(vm a, vm b) { return vi_and(a, b); }
 KM_INLINE vm vm_from_bits(unsigned bits) {
     vi each = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
     return vi_equal(vi_and(vi_set((int32_t)bits), each), each);
@@ -132,6 +141,15 @@ KM_INLINE double vd_sum(vd a) {
     __m256d four = _mm256_add_pd(a.low, a.high);
     __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
     return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
+}
+KM_INLINE __m256d load_four_digits(const int64_t *p, int upper) {
+    /* Only signed words convert, so the lower ones are shifted into their range and back. */
+    const vi words = permute(_mm256_loadu_si256((const vi *)p), upper ? 0x7531 : 0x6420);
+    const __m128i shifted = _mm_xor_si128(_mm256_castsi256_si128(words), _mm_set1_epi32(upper ? 0 : INT32_MIN));
+    return _mm256_add_pd(_mm256_cvtepi32_pd(shifted), _mm256_set1_pd(upper ? 0 : 0x1p31));
+}
+KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {
+    return (vd){load_four_digits(p, upper), load_four_digits(p + 4, upper)};
 }
 KM_INLINE void tally_half(int64_t *p, __m256d a, __m256d b) {
     vi change = _mm256_sub_epi64(_mm256_castpd_si256(a), _mm256_castpd_si256(b));

@@ -15,6 +15,8 @@ KM_INLINE vf vf_load_part(const float *p, int count) {
 }
 KM_INLINE void vf_store(float *p, vf a) { _mm512_storeu_ps(p, a); }
 KM_INLINE vf vf_gather(const float *p, vi at) { return _mm512_i32gather_ps(at, p, 4); }
+KM_INLINE vf vf_lookup(const float *p, vi at) { return _mm512_permutexvar_ps(at, vf_load(p)); }
+KM_INLINE void vf_store_where(float *p, vm m, vf a) { _mm512_mask_storeu_ps(p, m, a); }
 KM_INLINE vf vf_add(vf a, vf b) { return _mm512_add_ps(a, b); }
 KM_INLINE vf vf_sub(vf a, vf b) { return _mm512_sub_ps(a, b); }
 KM_INLINE vf vf_mul(vf a, vf b) { return _mm512_mul_ps(a, b); }
@@ -58,6 +60,7 @@ KM_INLINE void vi_store_bytes(char *p, vi a) {
     _mm_storeu_si128((__m128i *)p, _mm512_cvtepi32_epi8(a));
 }
 
+KM_INLINE vm vm_and(vm a, vm b) { return _mm512_kand(a, b); }
 KM_INLINE vm vm_from_bits(unsigned bits) { return (vm)bits; }
 KM_INLINE unsigned vm_bits(vm m) { return m; }
 KM_INLINE int count_bits(unsigned bits) { return (int)_mm_popcnt_u32(bits); }
@@ -81,6 +84,10 @@ KM_INLINE double vd_sum(vd a) {
     __m256d four = _mm256_add_pd(_mm512_castpd512_pd256(a), _mm512_extractf64x4_pd(a, 1));
     __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
     return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
+}
+KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {
+    const __m512i digits = _mm512_loadu_si512(p), lower = _mm512_set1_epi64(0xffffffff);
+    return _mm512_cvtepi64_pd(upper ? _mm512_srai_epi64(digits, 32) : _mm512_and_si512(digits, lower));
 }
 KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
     __m512i change = _mm512_sub_epi64(_mm512_castpd_si512(a), _mm512_castpd_si512(b));

@@ -29,6 +29,12 @@ KM_INLINE vf vf_load(const float *p) { FLOATS(p[i]); }
 KM_INLINE vf vf_load_part(const float *p, int count) { FLOATS(i < count ? p[i] : 0); }
 KM_INLINE void vf_store(float *p, vf a) { memcpy(p, &a, sizeof a); }
 KM_INLINE vf vf_gather(const float *p, vi at) { FLOATS(p[at.lane[i]]); }
+/* From a table of 16, by the lowest four bits. */
+KM_INLINE vf vf_lookup(const float *p, vi at) { FLOATS(p[at.lane[i] & 15]); }
+/* May rewrite the other lanes with what they hold. */
+KM_INLINE void vf_store_where(float *p, vm m, vf a) {
+    for (int i = 0; i < LANES; i++) p[i] = m.lane[i] ? a.lane[i] : p[i];
+}
 KM_INLINE vf vf_add(vf a, vf b) { FLOATS(a.lane[i] + b.lane[i]); }
 KM_INLINE vf vf_sub(vf a, vf b) { FLOATS(a.lane[i] - b.lane[i]); }
 KM_INLINE vf vf_mul(vf a, vf b) { FLOATS(a.lane[i] * b.lane[i]); }
@@ -77,6 +83,7 @@ KM_INLINE vi vi_expand(vi a, unsigned bits) {
     return b;
 }
 
+KM_INLINE vm vm_and(vm a, vm b) { return vi_and(a, b); }
 KM_INLINE vm vm_from_bits(unsigned bits) { INTS(-(int32_t)(bits >> i & 1)); }
 KM_INLINE unsigned vm_bits(vm m) {
     return (unsigned)((m.lane[0] & 1) | (m.lane[1] & 2) | (m.lane[2] & 4) | (m.lane[3] & 8));
@@ -102,6 +109,8 @@ KM_INLINE double vd_sum(vd a) {
     const double *s = a.lane;
     return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
 }
+/* The signed upper or the unsigned lower 32 bits of each integer. */
+KM_INLINE vd vd_load_digits(const int64_t *p, int upper) { DOUBLES((double)(upper ? p[i] >> 32 : p[i] & 0xffffffff)); }
 /* p += bits(a) - bits(b), with the bits read as integers. */
 KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
     int64_t plus[8], minus[8];

@@ -14,11 +14,6 @@ static int32_t within_reach(const float *closest, const int32_t *labels, const f
     return length;
 }
 
-KM_INLINE row_bounds bounds_of_slot(km_form form, const km_pack *pack, int32_t slot,
-                                    int64_t columns) {
-    return bounds_of_rows(form, vf_set(pack->norms[slot]), vf_set(pack->errors[slot]), columns);
-}
-
 KM_INLINE void weigh_of(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
                         const km_panels *panels, const float *closest, const double *weights,
                         km_gains *gains) {

@@ -23,10 +23,8 @@ static inline void km_add_exactly(double value, double *high, double *low) {
 
 /* Adds digit * unit, in two halves that a double holds exactly. */
 static inline void km_add_digit(int64_t digit, double unit, double *high, double *low) {
-    int32_t upper = (int32_t)(digit >> 32);
-    int32_t lower = (int32_t)((digit & 0xffffffff) - 0x80000000);
-    km_add_exactly((double)upper * (0x1p32 * unit), high, low);
-    km_add_exactly(((double)lower + 0x1p31) * unit, high, low);
+    km_add_exactly((double)(digit >> 32) * (0x1p32 * unit), high, low);
+    km_add_exactly((double)(digit & 0xffffffff) * unit, high, low);
 }
 
 /* Adds one value, times `sign`, to the digits that lie `stride` apart. */

@@ -13,10 +13,14 @@
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #define KM_INLINE static __forceinline
+#define KM_OUT_OF_LINE static __declspec(noinline)
 #define KM_PREFETCH(address) ((void)(address))
+#define KM_PREFETCH_FAR(address) ((void)(address))
 #else
 #define KM_INLINE static inline __attribute__((always_inline, unused))
+#define KM_OUT_OF_LINE static __attribute__((noinline))
 #define KM_PREFETCH(address) __builtin_prefetch(address)
+#define KM_PREFETCH_FAR(address) __builtin_prefetch(address, 0, 2)
 #endif
 
 #define KM_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -27,6 +31,7 @@ enum {
     KM_EXACT_LANES = 8, /* lanes of the reference formula */
     KM_BLOCK = 1024,    /* the most rows in a block */
     KM_LIST = KM_BLOCK + KM_PANEL, /* a list of a block's rows, with room for a whole last vector */
+    KM_EPOCHS = 16,                /* passes that a lower bound can tell apart */
     KM_LEAF = 64,                  /* rows in the smallest spatial box */
     KM_BOX_COLUMNS = 8,            /* the most columns that boxes serve */
     KM_CODE_COLUMNS = 32768        /* the most columns whose int8 products fit in 32 bits */
@@ -82,20 +87,54 @@ typedef struct {
     float *group_lengths; /* [groups] the longest center */
 } km_panels;
 
-/* A block of rows with its bounds, which are distances in the frame. The invariant: row i is
- * at most upper[i] from the center at positions[i], and at least lower[g][i] from every other
- * center of group g. */
+/* How far the centers have travelled, in the frame and rounded up. */
+typedef struct {
+    int epoch;           /* of this pass: below KM_EPOCHS */
+    const float *last;   /* [positions] since the last pass */
+    const float *groups; /* [groups][KM_EPOCHS] the most that any one has since each epoch */
+} km_drifts;
+
+/* Memory that the next block will read. A screen asks for `step` bytes of it for every
+ * KM_AHEAD_ROWS (row, group) pairs that it computes. */
+enum { KM_AHEAD = 2, KM_AHEAD_ROWS = 16 };
+typedef struct {
+    const char *at, *end;
+    int64_t step;
+} km_ahead;
+
+/* A block of rows with its bounds, which are distances in the frame. The invariant: row i is at
+ * most upper[i] from the center at positions[i]. Its lower bound for a group, which carries the
+ * epoch of its making in its lowest bits, held then for every other center of the group. */
 typedef struct {
     int32_t count;
-    int32_t stride;     /* entries in each array below: `count` or more, in whole panels */
-    int32_t *positions; /* [stride] */
-    float *upper;       /* [stride] */
-    float *lower;       /* [groups][stride] */
-    /* The rows whose nearest center is still in doubt, as a list and as a mask per vector. */
-    int32_t pending_count;
-    int32_t pending[KM_LIST];
+    int epoch;
+    int32_t *positions; /* [count, in whole panels] */
+    float *upper;       /* likewise */
+    float *lower;       /* [panels of rows][groups][KM_PANEL] */
+
+    /* The rows whose nearest center is in doubt: as a list, and as a mask for each vector of
+     * rows. `doubts` marks, among them, those that cannot rule out each group. */
+    int32_t pending_count, pending[KM_LIST];
     uint16_t pending_masks[KM_BLOCK / 4];
+    uint16_t *doubts; /* [vectors][groups] */
+
+    /* What a screen leaves for the shortlist, and its scratch. */
+    int32_t live_count, live[KM_BLOCK / 4 + 1]; /* the vectors that have pending rows */
+    int32_t slots[KM_BLOCK];                    /* of each pending row */
+    int32_t leaders[KM_BLOCK];                  /* its position when the screen ended */
+    km_ahead ahead[KM_AHEAD];
+    int32_t *cursors;                           /* [groups] */
+    int32_t *least, *next;                      /* [groups * count + a panel] */
 } km_block;
+
+KM_INLINE float *km_lower(const km_block *block, int64_t groups, int32_t row, int64_t group) {
+    return block->lower + (row & -KM_PANEL) * groups + group * KM_PANEL + (row & (KM_PANEL - 1));
+}
+
+/* Rows of a block, each with the position of a center. */
+typedef struct {
+    int32_t count, *rows, *positions;
+} km_pairs;
 
 /* A row that leaves one cluster's sums and joins another's. Either may be NULL. */
 typedef struct {
@@ -131,7 +170,7 @@ typedef struct {
 
     /* reference.h */
     void (*distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
-                      const double *centers, const int32_t *labels, double *out);
+                      const km_rows *centers, const int32_t *labels, double *out);
     void (*distance_panel)(const double *rows, int32_t count, int64_t columns,
                            const double *panel, double *out);
     void (*extent)(const void *values, int64_t count, int is_double, double *largest,
@@ -152,10 +191,14 @@ typedef struct {
     void (*keys)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                  const km_panels *panels, int64_t position, int64_t width, float *out);
     /* bounds.h */
-    void (*loosen)(km_block *block, int64_t groups, const float *center_drifts,
-                   const float *group_drifts);
     void (*open_all)(km_block *block, int64_t groups);
+    void (*loosen)(km_block *block, const km_panels *panels, const km_drifts *drifts);
+    /* screen.h */
     int64_t (*screen)(km_form form, km_block *block, const km_pack *pack, const km_panels *panels);
+    int32_t (*doubters)(const km_block *block, int64_t groups, int64_t group, int32_t *rows);
+    void (*shortlist)(km_form form, const km_block *block, const km_pack *pack,
+                      const km_panels *panels, int64_t group, const int32_t *rows, int32_t count,
+                      float *keys, km_pairs *pairs);
     /* gains.h */
     int32_t (*within_reach)(const float *closest, const int32_t *labels, const float *reach,
                             int32_t count, int32_t *list);

@@ -29,6 +29,11 @@ KM_INLINE row_bounds bounds_of_rows(km_form form, vf norms, vf errors, int64_t c
     };
 }
 
+KM_INLINE row_bounds bounds_of_slot(km_form form, const km_pack *pack, int32_t slot,
+                                    int64_t columns) {
+    return bounds_of_rows(form, vf_set(pack->norms[slot]), vf_set(pack->errors[slot]), columns);
+}
+
 /* At least the root of a >= 0. */
 KM_INLINE vf root_above(vf a) {
     return vf_mul(vf_sqrt_below(vf_max(a, vf_set(KM_UNDERFLOW))), vf_set(1 + 0x1p-9f));

@@ -36,6 +36,8 @@ KM_INLINE vf vf_load_part(const float *p, int count) {
 }
 KM_INLINE void vf_store(float *p, vf a) { vst1q_f32(p, a); }
 KM_INLINE vf vf_gather(const float *p, vi at) { return (vf){p[at[0]], p[at[1]], p[at[2]], p[at[3]]}; }
+KM_INLINE vf vf_lookup(const float *p, vi at) { return vf_gather(p, vandq_s32(at, vdupq_n_s32(15))); }
+KM_INLINE void vf_store_where(float *p, vm m, vf a) { vf_store(p, vbslq_f32(m, a, vf_load(p))); }
 KM_INLINE vf vf_add(vf a, vf b) { return vaddq_f32(a, b); }
 KM_INLINE vf vf_sub(vf a, vf b) { return vsubq_f32(a, b); }
 KM_INLINE vf vf_mul(vf a, vf b) { return vmulq_f32(a, b); }
@@ -68,6 +70,7 @@ KM_INLINE vi vi_half(vi a, vi b, int half, int level) {
 KM_INLINE vi vi_compress(vi a, unsigned bits) { return permute(a, compressions[bits]); }
 KM_INLINE vi vi_expand(vi a, unsigned bits) { return permute(a, expansions[bits]); }
 
+KM_INLINE vm vm_and(vm a, vm b) { return vandq_u32(a, b); }
 KM_INLINE vm vm_from_bits(unsigned bits) { return vtstq_u32(vdupq_n_u32(bits), vld1q_u32(lane_bits)); }
 KM_INLINE unsigned vm_bits(vm m) { return vaddvq_u32(vandq_u32(m, vld1q_u32(lane_bits))); }
 KM_INLINE int count_bits(unsigned bits) { return __builtin_popcount(bits); }
@@ -96,6 +99,10 @@ KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) {
 }
 KM_INLINE double vd_sum(vd a) {
     return vaddvq_f64(vaddq_f64(vaddq_f64(a.pair[0], a.pair[2]), vaddq_f64(a.pair[1], a.pair[3])));
+}
+KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {
+    PAIRS(vcvtq_f64_s64(upper ? vshrq_n_s64(vld1q_s64(p + 2 * i), 32)
+                              : vandq_s64(vld1q_s64(p + 2 * i), vdupq_n_s64(0xffffffff))));
 }
 KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
     for (int i = 0; i < 4; i++) {

@@ -1,10 +1,11 @@
 /* Dense rows into the frame, as float32 and as int8 codes. */
 
-KM_INLINE void shift_floats(const float *row, const km_frame *frame, int64_t columns, float *out) {
+KM_INLINE void shift_floats(const float *row, const float *later, const km_frame *frame, int64_t columns, float *out) {
     const vf scale = vf_set((float)frame->scale);
     const float *origin = frame->origin_float;
     int64_t j = 0;
     for (; j + LANES <= columns; j += LANES) {
+        KM_PREFETCH(later + j);
         vf_store(out + j, vf_mul(vf_sub(vf_load(row + j), vf_load(origin + j)), scale));
     }
     if (j < columns) {
@@ -13,12 +14,13 @@ KM_INLINE void shift_floats(const float *row, const km_frame *frame, int64_t col
     }
 }
 
-KM_INLINE void shift_doubles(const double *row, const km_frame *frame, int64_t columns,
+KM_INLINE void shift_doubles(const double *row, const double *later, const km_frame *frame, int64_t columns,
                              float *out) {
     const vd scale = vd_set(frame->scale);
     const double *origin = frame->origin;
     int64_t j = 0;
     for (; j + 8 <= columns; j += 8) {
+        KM_PREFETCH(later + j);
         vd_store_floats(out + j, vd_mul(vd_sub(vd_load(row + j), vd_load(origin + j)), scale));
     }
     if (j < columns) {
@@ -62,18 +64,21 @@ static void pack_rows(const km_rows *rows, const km_frame *shared_frame, int64_t
     const km_pack out = *shared_out;
     const int64_t columns = rows->columns, stride = rows->stride, bytes = row_bytes(rows);
     const int is_double = rows->is_double, ahead = prefetch_distance(bytes);
+    const int64_t last = rows->count - 1 - first;
     const char *base = rows->values + first * stride;
     for (int32_t i = 0; list && i < KM_MIN(ahead, count); i++) {
         prefetch_row(base + list[i] * stride, bytes);
     }
     for (int32_t start = 0; start < count; start += LANES) {
         for (int32_t i = start; i < KM_MIN(start + LANES, count); i++) {
-            if (list && i + ahead < count) prefetch_row(base + list[i + ahead] * stride, bytes);
             const char *row = base + (list ? list[i] : i) * stride;
+            const char *later = base + (list ? list[KM_MIN(i + ahead, count - 1)] : KM_MIN(i + ahead, last)) * stride;
+            KM_PREFETCH(later);
+            KM_PREFETCH(later + bytes - 1);
             if (is_double) {
-                shift_doubles((const double *)row, &frame, columns, slot_floats(&out, i));
+                shift_doubles((const double *)row, (const double *)later, &frame, columns, slot_floats(&out, i));
             } else {
-                shift_floats((const float *)row, &frame, columns, slot_floats(&out, i));
+                shift_floats((const float *)row, (const float *)later, &frame, columns, slot_floats(&out, i));
             }
         }
         measure(&out, start, count - start, columns, tame_norm);

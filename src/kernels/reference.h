@@ -6,37 +6,48 @@ KM_INLINE vd add_square(vd sum, vd a, vd b) {
     return vd_add(sum, vd_mul(difference, difference));
 }
 
-KM_INLINE void distances_of(int is_double, const km_rows *rows, int64_t first, const int32_t *list,
-                            int32_t count, const double *centers, const int32_t *labels,
-                            double *out) {
+KM_INLINE void distances_of(int is_double, int double_centers, const km_rows *rows, int64_t first,
+                            const int32_t *list, int32_t count, const km_rows *centers,
+                            const int32_t *labels, double *out) {
     const int64_t columns = rows->columns, whole = columns / 8 * 8, stride = rows->stride;
-    const int64_t bytes = row_bytes(rows);
+    const int64_t bytes = row_bytes(rows), size = is_double ? 8 : 4, center_stride = centers->stride;
     const int rest = (int)(columns - whole), ahead = prefetch_distance(bytes);
-    const char *base = rows->values + first * stride;
-    for (int32_t i = 0; i < count; i++) {
-        if (list && i + ahead < count) prefetch_row(base + list[i + ahead] * stride, bytes);
-        const char *row = base + (list ? list[i] : i) * stride;
-        const double *center = labels ? centers + labels[i] * columns : centers;
+    const char *base = rows->values + first * stride, *first_center = centers->values;
+    for (int32_t i = 0, lead = 0, gap = 0; i < count; i++) {
+        const char *row = base + (list ? list[i] : i) * stride, *later = row;
+        const char *center = labels ? first_center + labels[i] * center_stride : first_center;
+        if (list) {
+            /* A list may name a row several times running. */
+            gap -= i > 0 && list[i] != list[i - 1];
+            for (; gap < ahead && lead + 1 < count; lead++) gap += list[lead + 1] != list[lead];
+            later = base + list[lead] * stride;
+            KM_PREFETCH(later + bytes - 1);
+            KM_PREFETCH(later);
+        }
         vd sum = vd_set(0);
         for (int64_t j = 0; j < whole; j += 8) {
-            sum = add_square(sum, load_columns(is_double, row, j), vd_load(center + j));
+            KM_PREFETCH(later + j * size);
+            sum = add_square(sum, load_columns(is_double, row, j), load_columns(double_centers, center, j));
         }
         if (rest) {
             sum = add_square(sum, load_last_columns(is_double, row, whole, rest),
-                             vd_load_part(center + whole, rest));
+                             load_last_columns(double_centers, center, whole, rest));
         }
         out[i] = vd_sum(sum);
     }
 }
 
 /* out[i] = the squared distance from row first + list[i] to center labels[i].
- * Without a list the rows are consecutive; without labels the center is the first. */
+ * Without a list the rows are consecutive; without labels the center is the first.
+ * The centers may be float32 only if the rows are. */
 static void distances(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
-                      const double *centers, const int32_t *labels, double *out) {
+                      const km_rows *centers, const int32_t *labels, double *out) {
     if (rows->is_double) {
-        distances_of(1, rows, first, list, count, centers, labels, out);
+        distances_of(1, 1, rows, first, list, count, centers, labels, out);
+    } else if (centers->is_double) {
+        distances_of(0, 1, rows, first, list, count, centers, labels, out);
     } else {
-        distances_of(0, rows, first, list, count, centers, labels, out);
+        distances_of(0, 0, rows, first, list, count, centers, labels, out);
     }
 }
 

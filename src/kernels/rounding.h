@@ -62,4 +62,18 @@ KM_INLINE float km_key_above(float square, float norm, float rate) {
     return square * (1 + KM_GROW_RATE * rate) + km_slack(norm, rate);
 }
 
+/* A lower bound is scaled by this before its lowest bits give way to its epoch. */
+#define KM_STAMP_ROOM (1 - 0x1p-18f)
+/* Lower bounds stay below this, and so below the root of KM_HUGE, which caps upper bounds. */
+#define KM_FARTHEST 0x1p45f
+
+KM_INLINE float km_stamp(float lower, int epoch) {
+    uint32_t bits;
+    lower = KM_MIN(KM_MAX(lower, 0), KM_FARTHEST) * KM_STAMP_ROOM;
+    memcpy(&bits, &lower, sizeof bits);
+    bits = (bits & ~(uint32_t)(KM_EPOCHS - 1)) | (uint32_t)epoch;
+    memcpy(&lower, &bits, sizeof bits);
+    return lower;
+}
+
 #endif

@@ -15,20 +15,22 @@ KM_INLINE void move_columns(vd values, const double *rounders, int limbs, int64_
     }
 }
 
-KM_INLINE void move_rows_of(int is_double, const km_rows *rows, const double *weights,
+KM_INLINE void move_rows_of(int is_double, int limbs, const km_rows *rows, const double *weights,
                             const km_grid *grid, const km_move *moves, int32_t count) {
     const int64_t columns = rows->columns, stride = km_round_up(columns, 8);
     const int64_t bytes = row_bytes(rows), row_stride = rows->stride;
-    const int limbs = grid->limbs, ahead = prefetch_distance(bytes);
+    const int ahead = prefetch_distance(bytes);
     const char *base = rows->values;
     for (int32_t i = 0; i < KM_MIN(ahead, count); i++) {
         prefetch_row(base + moves[i].row * row_stride, bytes);
     }
     for (int32_t i = 0; i < count; i++) {
-        if (i + ahead < count) prefetch_row(base + moves[i + ahead].row * row_stride, bytes);
+        const char *later = base + moves[KM_MIN(i + ahead, count - 1)].row * row_stride;
+        KM_PREFETCH(later + bytes - 1);
         const km_move move = moves[i];
         const char *row = base + move.row * row_stride;
         for (int64_t j = 0; j < columns; j += 8) {
+            KM_PREFETCH(later + j * (is_double ? 8 : 4));
             vd values = j + 8 <= columns ? load_columns(is_double, row, j)
                                          : load_last_columns(is_double, row, j, (int)(columns - j));
             if (weights) {
@@ -45,10 +47,16 @@ KM_INLINE void move_rows_of(int is_double, const km_rows *rows, const double *we
 /* Moves each listed row, times its weight if there are weights, between two clusters' sums. */
 static void move_rows(const km_rows *rows, const double *weights, const km_grid *grid,
                       const km_move *moves, int32_t count) {
-    if (rows->is_double) {
-        move_rows_of(1, rows, weights, grid, moves, count);
+    const int is_double = rows->is_double, limbs = grid->limbs;
+    /* The usual cases have loops of their own. */
+    if (!weights && !is_double && limbs == 1) {
+        move_rows_of(0, 1, rows, NULL, grid, moves, count);
+    } else if (!weights && !is_double && limbs == 2) {
+        move_rows_of(0, 2, rows, NULL, grid, moves, count);
+    } else if (!weights && is_double && limbs == 2) {
+        move_rows_of(1, 2, rows, NULL, grid, moves, count);
     } else {
-        move_rows_of(0, rows, weights, grid, moves, count);
+        move_rows_of(is_double, limbs, rows, weights, grid, moves, count);
     }
 }
 
@@ -66,26 +74,41 @@ static int32_t differences(const int32_t *before, const int32_t *after, int32_t 
     return length;
 }
 
+/* As km_add_exactly. */
+KM_INLINE void add_exactly(vd value, vd *high, vd *low) {
+    const vd sum = vd_add(*high, value), absorbed = vd_sub(sum, *high);
+    *low = vd_add(*low, vd_add(vd_sub(*high, vd_sub(sum, absorbed)), vd_sub(value, absorbed)));
+    *high = sum;
+}
+
 /* out[j] = sums[.][j] / (weight[0] + weight[1]). Sum and quotient are carried in two doubles,
  * so the mean of equal values is that value. */
 static void divide(const int64_t *sums, const km_grid *grid, int64_t columns,
                    const double weight[2], double *out) {
-    enum { STRETCH = 64 };
     const int64_t stride = km_round_up(columns, 8);
-    const double total = weight[0], excess = weight[1], inverse = 1 / total;
-    for (int64_t first = 0; first < columns; first += STRETCH) {
-        const int64_t count = KM_MIN(STRETCH, columns - first), padded = km_round_up(count, 8);
-        double high[STRETCH], low[STRETCH];
-        for (int64_t j = 0; j < padded; j++) high[j] = low[j] = 0;
-        for (int limb = 0; limb < grid->limbs; limb++) {
-            const int64_t *digits = sums + limb * stride + first;
-            const double unit = grid->units[limb];
-            for (int64_t j = 0; j < padded; j++) km_add_digit(digits[j], unit, high + j, low + j);
+    const int limbs = grid->limbs;
+    const vd total = vd_set(weight[0]), excess = vd_set(weight[1]), inverse = vd_set(1 / weight[0]);
+    for (int64_t j = 0; j < columns; j += 8) {
+        vd high = vd_set(0), low = high;
+        for (int limb = 0; limb < limbs; limb++) {
+            const int64_t *digits = sums + limb * stride + j;
+            const vd upper = vd_mul(vd_load_digits(digits, 1), vd_set(0x1p32 * grid->units[limb]));
+            if (limb == 0) {
+                high = upper;
+            } else {
+                add_exactly(upper, &high, &low);
+            }
+            add_exactly(vd_mul(vd_load_digits(digits, 0), vd_set(grid->units[limb])), &high, &low);
         }
-        for (int64_t j = 0; j < count; j++) {
-            double mean = (high[j] + low[j]) * inverse;
-            double remainder = fma(-mean, total, high[j]) + (low[j] - mean * excess);
-            out[first + j] = mean + remainder * inverse;
+        const vd rough = vd_mul(vd_add(high, low), inverse);
+        const vd rest = vd_sub(vd_sub(low, vd_mul(rough, excess)), vd_fused_msub(rough, total, high));
+        const vd mean = vd_add(rough, vd_mul(rest, inverse));
+        if (j + 8 <= columns) {
+            vd_store(out + j, mean);
+        } else {
+            double last[8];
+            vd_store(last, mean);
+            for (int64_t i = j; i < columns; i++) out[i] = last[i - j];
         }
     }
 }

@@ -7,7 +7,9 @@
 #include "pack.h"
 #include "keys.h"
 #include "tile.h"
+#include "least.h"
 #include "bounds.h"
+#include "screen.h"
 #include "gains.h"
 #include "boxes.h"
 
@@ -29,6 +31,8 @@ const km_kernels TABLE = {
     .loosen = loosen,
     .open_all = open_all,
     .screen = screen,
+    .doubters = doubters,
+    .shortlist = shortlist,
     .within_reach = within_reach,
     .weigh = weigh,
     .filter = filter,

@@ -101,11 +101,14 @@ KM_INLINE void tile(km_form form, int vectors, const km_pack *pack, const int32_
     } else {
         float_products(vectors, pack, slots, panels, position, keys);
     }
-    EACH_ROW(r) EACH_VECTOR(v) {
-        vf norms = vf_add(vf_set(pack->norms[slots[r]]),
-                          vf_load(panels->norms + position + v * LANES));
-        keys[r][v] = form == KM_CODES ? vf_madd(keys[r][v], vf_set(pack->steps[slots[r]]), norms)
-                                      : vf_add(keys[r][v], norms);
+    EACH_ROW(r) {
+        /* Read again, so that the slots do not hold registers through the loop above. */
+        const int64_t slot = ((const volatile int32_t *)slots)[r];
+        EACH_VECTOR(v) {
+            vf norms = vf_add(vf_set(pack->norms[slot]), vf_load(panels->norms + position + v * LANES));
+            keys[r][v] = form == KM_CODES ? vf_madd(keys[r][v], vf_set(pack->steps[slot]), norms)
+                                          : vf_add(keys[r][v], norms);
+        }
     }
 }
 
@@ -146,87 +149,4 @@ static void store_keys(km_form form, const km_pack *pack, int32_t *slots, int32_
     const km_pack own_pack = *pack;
     const km_panels own_panels = *panels;
     FOR_FORM(form, store_keys_of, &own_pack, slots, count, &own_panels, position, width, out);
-}
-
-/* A tagged key has the center's place in its group in its lowest bits, and compares as an
- * integer. Negative keys compare in reverse, which is harmless: each stands for zero. */
-KM_INLINE int32_t tag_mask(int64_t width) {
-    int32_t mask = KM_PANEL - 1;
-    while (mask < width - 1) mask = 2 * mask + 1;
-    return mask;
-}
-
-KM_INLINE void keep_two(km_form form, int vectors, int fresh, const km_pack *pack,
-                        const int32_t *slots, const km_panels *panels, int64_t start, int32_t at,
-                        vi value_mask, vi *least, vi *next) {
-    tile_keys keys;
-    tile(form, vectors, pack, slots, panels, start + at, keys);
-    EACH_ROW(r) {
-        vi one = fresh ? vi_set(INT32_MAX) : least[r], two = fresh ? one : next[r];
-        EACH_VECTOR(v) {
-            vi key = vi_or(vi_and(vi_from_bits(keys[r][v]), value_mask), vi_count_from(at + v * LANES));
-            if (fresh && v == 0) {
-                one = key;
-            } else {
-                two = fresh && v == 1 ? vi_max(one, key) : vi_min(two, vi_max(one, key));
-                one = vi_min(one, key);
-            }
-        }
-        least[r] = one;
-        next[r] = two;
-    }
-}
-
-/* As `fold`, for the two least values. With `single`, `next` holds nothing yet. */
-KM_INLINE void fold_two(int single, vi least[LANES], vi next[LANES]) {
-    KM_UNROLL for (int level = 0; level < FOLD_LEVELS; level++) {
-        KM_UNROLL for (int i = 0; i < LANES / 2; i++) {
-            if (i >= LANES / 2 >> level) continue;
-            vi a = vi_half(least[2 * i], least[2 * i + 1], 0, level);
-            vi b = vi_half(least[2 * i], least[2 * i + 1], 1, level);
-            vi loser = vi_max(a, b);
-            if (!single || level > 0) {
-                loser = vi_min(loser, vi_min(vi_half(next[2 * i], next[2 * i + 1], 0, level),
-                                             vi_half(next[2 * i], next[2 * i + 1], 1, level)));
-            }
-            least[i] = vi_min(a, b);
-            next[i] = loser;
-        }
-    }
-}
-
-/* The two least tagged keys of each listed slot within one group, in the order of the list. */
-KM_INLINE void least_two(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
-                         const km_panels *panels, int64_t group, int32_t *out_least,
-                         int32_t *out_next) {
-    const int64_t start = group * panels->width;
-    const int32_t width = (int32_t)KM_MIN(panels->width, panels->count - start);
-    const int32_t step = TILE_VECTORS * LANES;
-    const vi mask = vi_set(~tag_mask(panels->width));
-    vi least[LANES], next[LANES];
-    for (int r = 0; r < LANES; r++) least[r] = next[r] = mask;
-    pad_slots(slots, count);
-    for (int32_t first = 0; first < count; first += LANES) {
-        for (int32_t r = 0; r < KM_MIN(LANES, count - first); r += TILE_ROWS) {
-#define KEEP(vectors, fresh) \
-    keep_two(form, vectors, fresh, pack, slots + first + r, panels, start, at, mask, least + r, next + r)
-            int32_t at = 0;
-            if (width > step - LANES) {
-                KEEP(TILE_VECTORS, 1);
-                for (at = step; width - at > step - LANES; at += step) KEEP(TILE_VECTORS, 0);
-            } else {
-                KEEP(1, 1);
-                at = LANES;
-            }
-            for (; at < width; at += LANES) KEEP(1, 0);
-#undef KEEP
-        }
-        if (width <= LANES) {
-            fold_two(1, least, next);
-        } else {
-            fold_two(0, least, next);
-        }
-        vi_store(out_least + first, least[0]);
-        vi_store(out_next + first, next[0]);
-    }
 }

@@ -75,14 +75,15 @@ KM_INLINE vd load_last_columns(int is_double, const char *row, int64_t j, int co
                      : vd_load_floats_part((const float *)row + j, count);
 }
 
-/* Listed rows are scattered, so the hardware cannot foresee them. Short rows are requested many
- * rows ahead; of a long row the start is enough, since the hardware follows on from there. */
-enum { PREFETCH_BYTES = 2048, CACHE_LINE = 64 };
+/* Listed rows are scattered, so the hardware cannot foresee them. Memory is fastest with about
+ * this much under way, and requested evenly: a loop over a row asks for the same columns of a
+ * later one. */
+enum { PREFETCH_BYTES = 6144, PREFETCH_ROWS = 32, CACHE_LINE = 64 };
 
 KM_INLINE int64_t row_bytes(const km_rows *rows) { return rows->columns * (rows->is_double ? 8 : 4); }
 
 KM_INLINE int32_t prefetch_distance(int64_t bytes) {
-    return (int32_t)(1 + PREFETCH_BYTES / KM_MAX(bytes, CACHE_LINE));
+    return (int32_t)KM_MIN(PREFETCH_ROWS, km_divide_up(PREFETCH_BYTES, bytes));
 }
 
 KM_INLINE void prefetch_row(const char *row, int64_t bytes) {
