@@ -18,15 +18,12 @@ km_centers km_centers_new(km_context *context, const km_data *data, int64_t coun
         centers.rounded = km_allocate(context, positions / KM_PANEL, 1);
     }
     panels->biases = km_allocate_zeros(context, 2 * positions, sizeof(int32_t));
-    panels->norms = km_allocate_zeros(context, 4 * positions + 2 * groups, sizeof(float));
-    centers.paths = km_allocate_zeros(context, positions + groups, sizeof *centers.paths);
+    panels->norms = km_allocate_zeros(context, 3 * positions + 2 * groups, sizeof(float));
     if (context->status) return centers;
     centers.order = panels->biases + positions;
     panels->steps = panels->norms + positions;
     centers.errors = panels->steps + positions;
-    centers.last = centers.errors + positions;
-    centers.drifts = (km_drifts){0, centers.last, centers.paths[positions]};
-    panels->group_errors = centers.last + positions;
+    panels->group_errors = centers.errors + positions;
     panels->group_lengths = panels->group_errors + groups;
     for (int32_t i = 0; i < count; i++) centers.order[i] = i;
     return centers;
@@ -37,7 +34,6 @@ void km_centers_free(km_centers *centers) {
     km_free(centers->panels.codes);
     km_free(centers->panels.biases);
     km_free(centers->panels.norms);
-    km_free(centers->paths);
     km_free(centers->copy);
     km_free(centers->rounded);
     *centers = (km_centers){0};
@@ -48,29 +44,8 @@ typedef struct {
     km_centers *centers;
     const km_data *data;
     const km_points *points;
-    const double *previous;
+    const float *moves;
 } layout_job;
-
-/* Returns whether any center of the panel has moved. */
-static int measure_drifts(const layout_job *job, int64_t first, int32_t count) {
-    const int64_t columns = job->data->rows.columns;
-    const km_rows now = km_matrix_rows(job->points->values, job->points->count, columns);
-    int moved = 0;
-    for (int64_t position = first; position < first + count; position++) {
-        const int64_t center = job->centers->order[position];
-        const double *before = job->previous + center * columns;
-        double square, drift = 0;
-        const km_rows then = km_matrix_rows(before, 1, columns);
-        job->context->kernels->distances(&now, center, NULL, 1, &then, NULL, &square);
-        /* A distance that underflows to zero is a move all the same. */
-        if (square > 0 || memcmp(before, job->points->values + center * columns, (size_t)now.stride)) {
-            drift = sqrt(square) * job->data->frame.scale * (1 + 0x1p-20) + sqrt(KM_UNDERFLOW);
-            moved = 1;
-        }
-        job->centers->last[position] = (float)KM_MIN(drift, sqrt(KM_HUGE));
-    }
-    return moved;
-}
 
 static void lay_out_for_sparse(const layout_job *job, int64_t first, int32_t count) {
     const km_panels *panels = &job->centers->panels;
@@ -162,31 +137,18 @@ static void layout_task(void *argument, int64_t panel, int thread) {
     const layout_job *job = argument;
     const int64_t first = panel * KM_PANEL;
     const int32_t count = (int32_t)KM_MIN(KM_PANEL, job->points->count - first);
-    if (job->previous && !measure_drifts(job, first, count)) return;
+    int moved = !job->moves;
+    for (int32_t c = 0; !moved && c < count; c++) moved = job->moves[first + c] > 0;
+    if (!moved) return;
     (job->data->rows.starts ? lay_out_for_sparse : lay_out_for_dense)(job, first, count);
     if (job->centers->copy) copy_as_floats(job, first, count);
 }
 
-/* Adds the last moves to the paths since each epoch, and takes each group's longest. */
-static void extend_paths(km_centers *centers, int64_t group, int64_t first, int64_t end) {
-    float longest[KM_EPOCHS] = {0};
-    const int ended = centers->drifts.epoch; /* the newest bounds are of this epoch */
-    for (int64_t at = first; at < end; at++) {
-        float *path = centers->paths[at];
-        const float step = centers->last[at];
-        for (int epoch = 0; epoch < KM_EPOCHS; epoch++) {
-            path[epoch] = ((epoch < ended ? path[epoch] : 0) + step) * (1 + 0x1p-22f);
-            longest[epoch] = KM_MAX(longest[epoch], path[epoch]);
-        }
-    }
-    memcpy(centers->paths[km_round_up(centers->panels.count, KM_PANEL) + group], longest, sizeof longest);
-}
-
 void km_centers_set(km_context *context, km_centers *centers, const km_data *data,
-                    km_points *points, const double *previous) {
+                    km_points *points, const float *moves) {
     km_panels *panels = &centers->panels;
     panels->count = points->count;
-    layout_job job = {context, centers, data, points, previous};
+    layout_job job = {context, centers, data, points, moves};
     km_parallel_for(context, km_divide_up(points->count, KM_PANEL),
                     (double)points->count * (80 + 3 * (double)panels->columns), layout_task, &job);
     if (context->status) return;
@@ -202,7 +164,5 @@ void km_centers_set(km_context *context, km_centers *centers, const km_data *dat
         }
         panels->group_errors[group] = error;
         panels->group_lengths[group] = sqrtf(norm);
-        if (previous) extend_paths(centers, group, first, end);
     }
-    if (previous) centers->drifts.epoch = (centers->drifts.epoch + 1) % KM_EPOCHS;
 }

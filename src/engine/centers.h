@@ -1,4 +1,4 @@
-/* Centers laid out for the screens, and how far each has moved. */
+/* Centers laid out for the screens. */
 #ifndef KM_CENTERS_H
 #define KM_CENTERS_H
 
@@ -8,9 +8,6 @@
 typedef struct {
     km_panels panels;
     int32_t *order;                /* [count] the center at each position; at first, in order */
-    km_drifts drifts;
-    float *last;                   /* drifts.last */
-    float (*paths)[KM_EPOCHS];     /* [positions + groups]: each center's, then drifts.groups */
     float *copy;                   /* [count][columns] or NULL: the centers in float32 */
     uint8_t *rounded;              /* [panels] whether the copy lost anything */
     float *errors;                 /* [positions] the residuals of the codes */
@@ -21,9 +18,9 @@ km_centers km_centers_new(km_context *context, const km_data *data, int64_t coun
                           int with_codes);
 void km_centers_free(km_centers *centers);
 
-/* Lays out the points. If `previous` holds the values laid out before, drifts are measured from
- * them and panels without a change are kept. Gives the points their float32 copy if it is exact. */
+/* Lays out the points, and gives them their float32 copy if it is exact. With moves [positions],
+ * panels whose centers have not moved since the last call are kept. */
 void km_centers_set(km_context *context, km_centers *centers, const km_data *data,
-                    km_points *points, const double *previous);
+                    km_points *points, const float *moves);
 
 #endif

@@ -70,7 +70,8 @@ static int64_t choose_width(const km_kernels *kernels, const km_rows *rows, int6
 
 km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
                        int64_t passes) {
-    km_plan plan = {choose_devices(context->kernels, rows, centers, allowed, passes), 0, 0, 0};
+    km_plan plan = {choose_devices(context->kernels, rows, centers, allowed, passes), 0, 0, 0, 0};
+    plan.keeps_steps = !rows->starts && rows->columns <= KM_CODE_COLUMNS && !getenv("KM_NONS");
     plan.rescreens = getenv("KM_RE") ? atoi(getenv("KM_RE")) : rows->columns < 96;
     plan.width = choose_width(context->kernels, rows, centers, plan.devices);
     const double length = 1 + km_row_length(rows);

@@ -11,6 +11,7 @@ typedef struct {
     int devices;
     int64_t width;      /* centers in a group */
     int rescreens;      /* whether floats, rather than the reference formula, follow codes */
+    int keeps_steps;    /* as in travel.h */
     int32_t block_rows; /* a multiple of KM_PANEL */
 } km_plan;
 

@@ -10,6 +10,7 @@
 void km_shard_free(km_shard *shard) {
     km_points_free(&shard->points);
     km_centers_free(&shard->centers);
+    km_travel_free(&shard->travel);
     km_box_labels_free(&shard->boxes);
     km_free(shard->positions);
     km_free(shard->bounds);
@@ -40,7 +41,7 @@ static km_block *open_block(const km_shard *shard, km_workspace *workspace, int 
     km_block *block = &workspace->block;
     const int64_t stride = shard->plan.block_rows, groups = shard->centers.panels.groups;
     block->count = count;
-    block->epoch = shard->centers.drifts.epoch;
+    block->epoch = shard->travel.drifts.epoch;
     block->positions = keep ? shard->positions + index * stride : workspace->positions;
     block->upper = keep ? shard->bounds + index * (groups + 1) * stride : workspace->bounds;
     block->lower = block->upper + stride;
@@ -83,7 +84,7 @@ static void screen_task(void *argument, int64_t index, int thread) {
     km_block *block = open_block(shard, workspace, shard->bounds != NULL, index, rows_in_block(shard, index));
     const int64_t groups = shard->centers.panels.groups, first = index * shard->plan.block_rows;
     if (shard->has_bounds) {
-        kernels->loosen(block, &shard->centers.panels, &shard->centers.drifts);
+        kernels->loosen(block, &shard->centers.panels, &shard->travel.drifts);
     } else {
         kernels->open_all(block, groups);
     }
@@ -141,11 +142,15 @@ static void prepare_screens(km_context *context, km_shard *shard, const double *
             const int64_t padded = count_blocks(shard) * plan.block_rows;
             shard->positions = km_allocate(context, padded, sizeof(int32_t));
             shard->bounds = km_allocate(context, padded * (shard->centers.panels.groups + 1), sizeof(float));
+            shard->travel = km_travel_new(context, &shard->centers.panels, plan.keeps_steps);
             if (!data->rows.starts) km_group_centers(context, points->values, points->count, data->rows.columns, plan.width,
                              shard->centers.order);
         }
     }
-    km_centers_set(context, &shard->centers, data, points, previous);
+    if (previous && shard->bounds) {
+        km_travel_record(context, &shard->travel, &shard->centers, data->frame.scale, previous, points->values);
+    }
+    km_centers_set(context, &shard->centers, data, points, previous ? shard->travel.last : NULL);
 }
 
 static shard_job job_for(km_context *context, km_shard *shard) {

@@ -4,6 +4,7 @@
 
 #include "boxes.h"
 #include "cascade.h"
+#include "travel.h"
 
 /* Starts as zeros apart from the first four fields. */
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     km_plan plan;
     km_points points;
     km_centers centers;
+    km_travel travel;
     km_box_labels boxes;
     int has_bounds;
     int32_t *positions;        /* [rows, in whole blocks] */

@@ -70,6 +70,7 @@ KM_INLINE vf vf_from_bits(vi a) { return _mm256_castsi256_ps(a); }
 KM_INLINE vi vi_from_bits(vf a) { return _mm256_castps_si256(a); }
 KM_INLINE vi vi_set(int32_t a) { return _mm256_set1_epi32(a); }
 KM_INLINE vi vi_load(const int32_t *p) { return _mm256_loadu_si256((const vi *)p); }
+KM_INLINE vi vi_load_bytes(const int8_t *p) { return _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)p)); }
 KM_INLINE void vi_store(int32_t *p, vi a) { _mm256_storeu_si256((vi *)p, a); }
 KM_INLINE vi vi_add(vi a, vi b) { return _mm256_add_epi32(a, b); }
 KM_INLINE vi vi_mul(vi a, vi b) { return _mm256_mullo_epi32(a, b); }

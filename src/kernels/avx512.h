@@ -36,6 +36,7 @@ KM_INLINE vf vf_from_bits(vi a) { return _mm512_castsi512_ps(a); }
 KM_INLINE vi vi_from_bits(vf a) { return _mm512_castps_si512(a); }
 KM_INLINE vi vi_set(int32_t a) { return _mm512_set1_epi32(a); }
 KM_INLINE vi vi_load(const int32_t *p) { return _mm512_loadu_si512(p); }
+KM_INLINE vi vi_load_bytes(const int8_t *p) { return _mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)p)); }
 KM_INLINE void vi_store(int32_t *p, vi a) { _mm512_storeu_si512(p, a); }
 KM_INLINE vi vi_add(vi a, vi b) { return _mm512_add_epi32(a, b); }
 KM_INLINE vi vi_mul(vi a, vi b) { return _mm512_mullo_epi32(a, b); }

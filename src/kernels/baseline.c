@@ -52,6 +52,7 @@ KM_INLINE vf vf_from_bits(vi a) { vf b; memcpy(&b, &a, sizeof a); return b; }
 KM_INLINE vi vi_from_bits(vf a) { vi b; memcpy(&b, &a, sizeof a); return b; }
 KM_INLINE vi vi_set(int32_t a) { INTS(a); }
 KM_INLINE vi vi_load(const int32_t *p) { INTS(p[i]); }
+KM_INLINE vi vi_load_bytes(const int8_t *p) { INTS(p[i]); }
 KM_INLINE void vi_store(int32_t *p, vi a) { memcpy(p, &a, sizeof a); }
 KM_INLINE vi vi_add(vi a, vi b) { INTS(a.lane[i] + b.lane[i]); }
 KM_INLINE vi vi_mul(vi a, vi b) { INTS(a.lane[i] * b.lane[i]); }

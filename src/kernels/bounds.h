@@ -1,8 +1,8 @@
 /* Which rows of a block are in doubt, and about which groups of centers.
  *
- * A center that has travelled a path of length p is no more than p nearer or farther. A lower
- * bound is left as it was made and is read together with its group's longest path since then,
- * which is much shorter than the sum of each pass's longest step. Rows lie across the lanes. */
+ * A center that has moved by p is no more than p nearer or farther. A lower bound is left as it
+ * was made, and is read together with the farthest that a center of its group has moved since.
+ * Rows lie across the lanes. */
 
 KM_INLINE vf stamp(vf lower, int epoch) {
     vi bits = vi_from_bits(vf_mul(lower, vf_set(KM_STAMP_ROOM)));

@@ -190,6 +190,9 @@ typedef struct {
     /* tile.h */
     void (*keys)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                  const km_panels *panels, int64_t position, int64_t width, float *out);
+    /* steps.h */
+    void (*add_step)(const double *from, const double *to, int64_t columns, double scale,
+                     float length, int epoch, const km_pack *steps, float *net);
     /* bounds.h */
     void (*open_all)(km_block *block, int64_t groups);
     void (*loosen)(km_block *block, const km_panels *panels, const km_drifts *drifts);

@@ -53,6 +53,7 @@ KM_INLINE vf vf_from_bits(vi a) { return vreinterpretq_f32_s32(a); }
 KM_INLINE vi vi_from_bits(vf a) { return vreinterpretq_s32_f32(a); }
 KM_INLINE vi vi_set(int32_t a) { return vdupq_n_s32(a); }
 KM_INLINE vi vi_load(const int32_t *p) { return vld1q_s32(p); }
+KM_INLINE vi vi_load_bytes(const int8_t *p) { return (vi){p[0], p[1], p[2], p[3]}; }
 KM_INLINE void vi_store(int32_t *p, vi a) { vst1q_s32(p, a); }
 KM_INLINE vi vi_add(vi a, vi b) { return vaddq_s32(a, b); }
 KM_INLINE vi vi_mul(vi a, vi b) { return vmulq_s32(a, b); }

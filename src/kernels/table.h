@@ -8,6 +8,7 @@
 #include "keys.h"
 #include "tile.h"
 #include "least.h"
+#include "steps.h"
 #include "bounds.h"
 #include "screen.h"
 #include "gains.h"
@@ -28,6 +29,7 @@ const km_kernels TABLE = {
     .encode = encode,
 #endif
     .keys = store_keys,
+    .add_step = add_step,
     .loosen = loosen,
     .open_all = open_all,
     .screen = screen,
