@@ -7,16 +7,16 @@ cdef extern from "Python.h":
 # A cap admits the instruction sets of its rank and below.
 cdef dict RANKS = {"baseline": 0, "neon": 1, "avx2": 1, "avx512bw": 2, "avx512": 3}
 cdef dict ALGORITHMS = {
-    "auto": c.KM_SCREEN | c.KM_INT8 | c.KM_BOUNDS | c.KM_BOXES,
-    "lloyd": c.KM_SCREEN | c.KM_INT8,
-    "elkan": c.KM_SCREEN | c.KM_INT8 | c.KM_BOUNDS,
+    "auto": c.KM_SCREEN | c.KM_CODES | c.KM_BOUNDS | c.KM_BOXES,
+    "lloyd": c.KM_SCREEN | c.KM_CODES,
+    "elkan": c.KM_SCREEN | c.KM_CODES | c.KM_BOUNDS,
 }
 cdef dict ENGINES = {
     "reference": 0,
     "plain": c.KM_SCREEN,
     "bounds": c.KM_SCREEN | c.KM_BOUNDS,
-    "codes": c.KM_SCREEN | c.KM_INT8,
-    "bounds+codes": c.KM_SCREEN | c.KM_BOUNDS | c.KM_INT8,
+    "codes": c.KM_SCREEN | c.KM_CODES,
+    "bounds+codes": c.KM_SCREEN | c.KM_BOUNDS | c.KM_CODES,
     "boxes": c.KM_SCREEN | c.KM_BOXES,
 }
 

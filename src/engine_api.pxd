@@ -69,7 +69,7 @@ cdef extern from "engine/tree.h" nogil:
 
 cdef extern from "engine/shard.h" nogil:
     enum:
-        KM_SCREEN, KM_BOUNDS, KM_INT8, KM_BOXES, KM_FORCED
+        KM_SCREEN, KM_BOUNDS, KM_CODES, KM_BOXES, KM_FORCED
 
     ctypedef struct km_work:
         int64_t codes, floats, reference

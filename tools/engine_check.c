@@ -41,8 +41,8 @@ static const struct {
     {"reference", 0},
     {"plain", KM_SCREEN},
     {"bounds", KM_SCREEN | KM_BOUNDS},
-    {"codes", KM_SCREEN | KM_INT8},
-    {"bounds+codes", KM_SCREEN | KM_BOUNDS | KM_INT8},
+    {"codes", KM_SCREEN | KM_CODES},
+    {"bounds+codes", KM_SCREEN | KM_BOUNDS | KM_CODES},
     {"boxes", KM_SCREEN | KM_BOXES},
 };
 
@@ -285,7 +285,7 @@ int main(void) {
         const int engine = at % COUNT(engines), devices = engines[engine].devices;
         snprintf(run_name, sizeof run_name, "%s, %s", kernels->name, engines[engine].name);
         require(!(devices & KM_SCREEN) || work[at].floats, "the float screen never ran");
-        require(!(devices & KM_INT8 && kernels->code_limit) || work[at].codes, "codes never ran");
+        require(!(devices & KM_CODES && kernels->code_limit) || work[at].codes, "codes never ran");
         if (engine == 0) fprintf(stderr, "%s: %d problems passed\n", kernels->name, problems);
     }
     free(work);

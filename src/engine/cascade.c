@@ -14,11 +14,10 @@ km_workspace *km_workspace_for(const km_pass *pass, km_workspace **slot) {
         if (!pass->data->rows.starts) {
             workspace->floats = km_pack_new(context, KM_FLOATS, rows, panels->columns);
         }
-        if (pass->plan.devices & KM_INT8 && !pass->data->cache.values) {
-            workspace->codes = km_pack_new(context, KM_CODES, rows, panels->columns);
+        if (pass->plan.devices & KM_CODES && !pass->data->cache.values) {
+            workspace->codes = km_pack_new(context, panels->code_form, rows, panels->columns);
         }
-        workspace->bounds = km_allocate(context, (panels->groups + 1) * rows, sizeof(float));
-        workspace->positions = km_allocate(context, rows, sizeof(int32_t));
+        workspace->bounds = km_allocate(context, (panels->groups + 2) * rows, sizeof(float));
         workspace->keys = km_allocate(context, KM_PANEL * panels->width, sizeof(float));
         const int64_t most_pairs = KM_LIST + KM_PANEL * panels->width;
         workspace->pairs.rows = km_allocate(context, most_pairs, sizeof(int32_t));
@@ -37,7 +36,6 @@ void km_workspace_free(km_workspace *workspace) {
     km_pack_free(&workspace->floats);
     km_pack_free(&workspace->codes);
     km_free(workspace->bounds);
-    km_free(workspace->positions);
     km_free(workspace->keys);
     km_free(workspace->pairs.rows);
     km_free(workspace->pairs.positions);
@@ -48,15 +46,19 @@ void km_workspace_free(km_workspace *workspace) {
     km_free(workspace);
 }
 
-/* The pending rows in float32: packed in their order if dense, in their own slots if sparse. */
-static km_pack pending_floats(const km_pass *pass, km_workspace *workspace, int64_t first) {
+/* The block's pending rows in this form. */
+static km_pack pack_pending(const km_pass *pass, km_workspace *workspace, km_form form, int64_t first) {
+    const km_kernels *kernels = pass->context->kernels;
     const km_data *data = pass->data;
     const km_block *block = &workspace->block;
-    if (data->rows.starts) return km_pack_from(&data->cache, first);
-    pass->context->kernels->pack(&data->rows, &data->frame, first,
-                                 block->pending_count == block->count ? NULL : block->pending,
-                                 block->pending_count, KM_TAME_ROW_NORM, &workspace->floats);
-    return workspace->floats;
+    if (form == KM_FLOATS) {
+        kernels->pack(&data->rows, &data->frame, first, block->pending_count == block->count ? NULL : block->pending,
+                      block->pending_count, KM_TAME_ROW_NORM, &workspace->floats);
+        return workspace->floats;
+    }
+    if (!workspace->codes.values) return km_pack_from(&data->cache, first);
+    km_encode_rows(kernels, data, first, block->count, &workspace->floats, &workspace->codes);
+    return workspace->codes;
 }
 
 typedef struct {
@@ -105,7 +107,7 @@ static void judge_pairs(trial *trial) {
         const int32_t count = KM_MIN(KM_BLOCK, pairs->count - done);
         const int32_t *rows = pairs->rows + done, *positions = pairs->positions + done;
         int32_t labels[KM_BLOCK], sorted_rows[KM_BLOCK], sorted_positions[KM_BLOCK];
-        if (!pass->plan.rescreens) {
+        if (count > block->count / 8) {
             sort_by_row(pairs, done, count, block->count, sorted_rows, sorted_positions);
             rows = sorted_rows, positions = sorted_positions;
         }
@@ -169,55 +171,49 @@ static int64_t settle(const km_pass *pass, km_workspace *workspace, int thread, 
     return keyed;
 }
 
-/* Codes are dropped while they cost more than they save, and tried again now and then. */
+/* Codes are dropped while the doubts that they leave cost more than floats would, and are tried
+ * again once floats have done this many times the work that was lost. */
+#define RETRY_AFTER 30
 #define CREDIT_KEPT 0.75
-#define RETRY_CREDIT 0.03
+
+static void keep_credit(const km_pass *pass, km_workspace *workspace, km_form form, int32_t rows,
+                        int64_t screened, int64_t keyed, int64_t references) {
+    const km_costs costs = km_estimate(pass->context->kernels, &pass->data->rows);
+    const double panels = (double)pass->centers->panels.width / KM_PANEL;
+    const double by_floats = costs.floats * panels * (double)screened + costs.read * rows;
+    if (km_is_code(form)) {
+        const double spent = costs.codes * panels * (double)(screened + keyed) + costs.doubt * (double)references;
+        workspace->credit = CREDIT_KEPT * workspace->credit + by_floats - spent;
+    } else {
+        workspace->credit = KM_MIN(0, workspace->credit + by_floats / RETRY_AFTER);
+    }
+}
 
 void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_t first,
-                int32_t *labels) {
+                int fresh, int32_t *labels) {
     const km_kernels *kernels = pass->context->kernels;
     const km_panels *panels = &pass->centers->panels;
+    const int32_t *order = pass->centers->order;
     km_block *block = &workspace->block;
     const int32_t count = block->pending_count;
     if (count == 0) return;
-    int32_t rows[KM_BLOCK];
-    memcpy(rows, block->pending, (size_t)count * sizeof *rows);
+    int32_t held[KM_BLOCK], changed[KM_LIST];
+    memcpy(held, block->positions, (size_t)block->count * sizeof *held);
 
-    const km_costs costs = km_estimate(kernels, &pass->data->rows);
-    const km_work before = workspace->work;
-    int64_t screened = 0;
-    int32_t read = count;
-    km_form form = KM_CODES;
-    km_pack pack = workspace->codes;
-    if (km_tries_codes(pass->plan, workspace)) {
-        if (pack.values) {
-            km_encode_rows(kernels, pass->data, first, block->count, &workspace->floats, &pack);
-        } else {
-            pack = km_pack_from(&pass->data->cache, first);
+    const km_form form = pass->data->rows.starts ? KM_SPARSE : km_tries_codes(pass->plan, workspace) ? panels->code_form : KM_FLOATS;
+    const km_pack pack = pack_pending(pass, workspace, form, first);
+    const int64_t references = workspace->work.reference;
+    const int64_t screened = kernels->screen(form, block, &pack, panels);
+    const int64_t keyed = block->pending_count ? settle(pass, workspace, thread, first, form, &pack) : 0;
+
+    if (fresh) {
+        for (int32_t i = 0; i < count; i++) labels[i] = order[block->positions[i]];
+    } else {
+        for (int32_t i = kernels->differences(held, block->positions, block->count, changed); i-- > 0;) {
+            labels[changed[i]] = order[block->positions[changed[i]]];
         }
-        workspace->work.codes += screened = kernels->screen(KM_CODES, block, &pack, panels) * panels->width;
-        read = block->pending_count;
     }
-    if (block->pending_count && (!screened || pass->plan.rescreens)) {
-        form = pass->data->rows.starts ? KM_SPARSE : KM_FLOATS;
-        pack = pending_floats(pass, workspace, first);
-        workspace->work.floats += kernels->screen(form, block, &pack, panels) * panels->width;
-    }
-    if (block->pending_count) {
-        const int64_t keyed = settle(pass, workspace, thread, first, form, &pack) * panels->width;
-        *(form == KM_CODES ? &workspace->work.codes : &workspace->work.floats) += keyed;
-    }
-    for (int32_t i = 0; i < count; i++) labels[rows[i]] = pass->centers->order[block->positions[rows[i]]];
-
-    const km_work work = workspace->work;
-    workspace->pairs_lately = (work.codes - before.codes + work.floats - before.floats) / panels->width;
-    const double spent = (costs.codes * (double)(work.codes - before.codes) + costs.floats * (double)(work.floats - before.floats)) / KM_PANEL +
-                         (form == KM_CODES ? costs.reference * (double)(work.reference - before.reference) : 0) + costs.read * read;
-    if (screened) {
-        const double by_floats = costs.floats * (double)screened / KM_PANEL + costs.read * count;
-        const double overhead = (double)block->count * (2 + (double)panels->groups);
-        workspace->credit = CREDIT_KEPT * workspace->credit + by_floats - spent - overhead;
-    } else if (workspace->credit < 0) {
-        workspace->credit += RETRY_CREDIT * spent;
-    }
+    workspace->pairs_lately = screened;
+    *(km_is_code(form) ? &workspace->work.codes : &workspace->work.floats) += (screened + keyed) * panels->width;
+    keep_credit(pass, workspace, form, count, screened, keyed, workspace->work.reference - references);
 }

@@ -1,5 +1,5 @@
-/* Labels the pending rows of one block: by int8 codes, float32 and the reference formula, each
- * stage taking only what the one before could not decide. */
+/* Labels the pending rows of one block: a screen of codes or floats decides most, and the reference
+ * formula the rest. */
 #ifndef KM_CASCADE_H
 #define KM_CASCADE_H
 
@@ -10,8 +10,7 @@
 typedef struct {
     km_block block;
     km_pack floats, codes;
-    float *bounds;      /* [groups + 1][block_rows], for a pass that keeps none */
-    int32_t *positions; /* [block_rows], likewise */
+    float *bounds;      /* one block's, as in km_shard, for a pass that keeps none */
     float *keys;        /* [KM_PANEL][width] */
     km_pairs pairs;     /* bound for the reference formula */
     double credit;      /* the cycles that codes have saved lately */
@@ -20,7 +19,7 @@ typedef struct {
 } km_workspace;
 
 KM_INLINE int km_tries_codes(km_plan plan, const km_workspace *workspace) {
-    return plan.devices & KM_INT8 && (workspace->credit >= 0 || plan.devices & KM_FORCED);
+    return plan.devices & KM_CODES && (workspace->credit >= 0 || plan.devices & KM_FORCED);
 }
 
 /* What all blocks of a pass share. */
@@ -36,8 +35,9 @@ typedef struct {
 km_workspace *km_workspace_for(const km_pass *pass, km_workspace **slot);
 void km_workspace_free(km_workspace *workspace);
 
-/* The block in the workspace holds the rows from `first` on; labels [block.count] is in and out. */
+/* The block in the workspace holds the rows from `first` on; labels [block.count] follows
+ * its positions: all of them if the block is `fresh` from open_all, otherwise their changes. */
 void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_t first,
-                int32_t *labels);
+                int fresh, int32_t *labels);
 
 #endif

@@ -12,8 +12,10 @@ km_centers km_centers_new(km_context *context, const km_data *data, int64_t coun
     km_centers centers = {.panels = {.count = count, .columns = columns, .width = width, .groups = groups}};
     km_panels *panels = &centers.panels;
     panels->floats = km_allocate(context, positions * columns, sizeof(float));
-    if (with_codes) panels->codes = km_allocate(context, positions * km_round_up(columns, 4), 1);
-    if (with_codes && !data->rows.is_double) {
+    panels->code_form = km_code_form(context->kernels, columns);
+    if (with_codes) panels->codes = km_allocate(context, positions * km_round_up(columns, 8), (size_t)km_entry_size(panels->code_form));
+    panels->paired = panels->code_form == KM_BYTES && width == context->kernels->lanes;
+    if (with_codes && panels->code_form == KM_BYTES && !data->rows.is_double) {
         centers.copy = km_allocate(context, count * columns, sizeof(float));
         centers.rounded = km_allocate(context, positions / KM_PANEL, 1);
     }
@@ -68,25 +70,26 @@ static void lay_out_for_sparse(const layout_job *job, int64_t first, int32_t cou
 static void lay_out_codes(const layout_job *job, int64_t first, const km_pack *floats) {
     const km_kernels *kernels = job->context->kernels;
     const km_panels *panels = &job->centers->panels;
-    const int64_t words = km_divide_up(panels->columns, 4);
-    km_pack codes = km_pack_new(job->context, KM_CODES, KM_PANEL, panels->columns);
-    if (!job->context->status) {
-        kernels->encode(floats, KM_PANEL, panels->columns, kernels->code_limit, &codes);
-        int8_t *out = panels->codes + first * 4 * words;
-        for (int c = 0; c < KM_PANEL; c++) {
-            const uint8_t *bytes = (uint8_t *)codes.values + c * codes.stride;
-            int32_t sum = 0;
-            for (int64_t j = 0; j < 4 * words; j++) sum += bytes[j] - 128;
-            for (int64_t word = 0; word < words; word++) {
-                uint32_t four;
-                memcpy(&four, bytes + 4 * word, 4);
-                four ^= 0x80808080; /* from offset to signed */
-                memcpy(out + 4 * (word * KM_PANEL + c), &four, 4);
-            }
-            panels->biases[first + c] = -128 * sum;
-            panels->steps[first + c] = -2 * codes.steps[c];
-            job->centers->errors[first + c] = codes.errors[c];
+    const km_form form = panels->code_form;
+    const int64_t depth = km_round_up(panels->columns * km_entry_size(form), panels->paired ? 8 : 4) / 4;
+    km_pack codes = km_pack_new(job->context, form, KM_PANEL, panels->columns);
+    if (!job->context->status) kernels->encode(form, floats, KM_PANEL, panels->columns, kernels->code_limit, &codes);
+    for (int c = 0; c < KM_PANEL && !job->context->status; c++) {
+        const uint8_t *bytes = (uint8_t *)codes.values + c * codes.stride;
+        const uint32_t to_signed = form == KM_BYTES ? 0x80808080 : 0;
+        uint32_t *out = (uint32_t *)panels->codes + first * depth;
+        /* The pairs of lanes of a center lie where vi_half at level 0 expects them. */
+        out += panels->paired ? c / 2 % 2 * KM_PANEL + c / 4 * 4 + c % 2 * 2 : c;
+        for (int64_t j = 0, paired = panels->paired; j < depth; j++) {
+            uint32_t four;
+            memcpy(&four, bytes + 4 * j, 4);
+            out[(j & ~paired) * KM_PANEL + (j & paired)] = four ^ to_signed;
         }
+        int32_t sum = 0;
+        for (int64_t j = 0; j < 4 * depth; j++) sum += bytes[j] - 128;
+        panels->biases[first + c] = form == KM_BYTES ? -128 * sum : 0;
+        panels->steps[first + c] = -2 * codes.steps[c];
+        job->centers->errors[first + c] = codes.errors[c];
     }
     km_pack_free(&codes);
 }

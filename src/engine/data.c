@@ -98,7 +98,7 @@ static void allocate_slots(km_context *context, km_pack *pack, int64_t slots) {
 
 km_pack km_pack_new(km_context *context, km_form form, int64_t slots, int64_t columns) {
     km_pack pack = {0};
-    pack.stride = km_round_up(columns, KM_PANEL) * (form == KM_FLOATS ? 4 : 1);
+    pack.stride = km_round_up(columns, KM_PANEL) * km_entry_size(form);
     if (form == KM_FLOATS) {
         pack.values = km_allocate_zeros(context, km_round_up(slots, KM_PANEL), (size_t)pack.stride);
     } else {
@@ -127,7 +127,7 @@ void km_encode_rows(const km_kernels *kernels, const km_data *data, int64_t firs
         const int32_t size = KM_MIN(KM_PANEL, count - i);
         const km_pack codes = km_pack_from(out, i);
         kernels->pack(&data->rows, &data->frame, first + i, NULL, size, KM_TAME_ROW_NORM, floats);
-        kernels->encode(floats, size, data->rows.columns, ROW_CODE_LIMIT, &codes);
+        kernels->encode(km_code_form(kernels, data->rows.columns), floats, size, data->rows.columns, ROW_CODE_LIMIT, &codes);
     }
 }
 
@@ -181,7 +181,7 @@ void km_data_cache(km_context *context, km_data *data) {
         data->cache.starts = rows->starts;
         allocate_slots(context, &data->cache, rows->count);
     } else {
-        data->cache = km_pack_new(context, KM_CODES, rows->count, rows->columns);
+        data->cache = km_pack_new(context, km_code_form(context->kernels, rows->columns), rows->count, rows->columns);
     }
     cache_job job = {context, data};
     km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)),

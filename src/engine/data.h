@@ -2,6 +2,7 @@
 #ifndef KM_DATA_H
 #define KM_DATA_H
 
+#include <stdlib.h>
 #include "rows.h"
 
 typedef struct km_tree km_tree;
@@ -13,6 +14,12 @@ typedef struct {
     km_pack cache; /* a slot a row: the codes of dense rows, or the values of sparse ones */
     km_tree *tree; /* spatial boxes; tree.h */
 } km_data;
+
+/* The codes that serve so many columns. Words are nearly as sharp as floats; bytes leave more rows
+ * in doubt, which only long rows repay. */
+KM_INLINE km_form km_code_form(const km_kernels *kernels, int64_t columns) {
+    return columns < (getenv("KM_BY") ? atoi(getenv("KM_BY")) : kernels->code_limit == 127 ? 96 : 512) ? KM_WORDS : KM_BYTES;
+}
 
 void km_data_frame(km_context *context, km_data *data);
 void km_data_cache(km_context *context, km_data *data);

@@ -15,7 +15,8 @@ enum {
 
 km_costs km_estimate(const km_kernels *kernels, const km_rows *rows) {
     const double length = km_row_length(rows), vectors = (double)KM_PANEL / kernels->lanes;
-    const double products = kernels->code_limit == 127 ? length / 8 : length / 4;
+    const int bytes = km_code_form(kernels, rows->columns) == KM_BYTES;
+    const double products = length * (kernels->code_limit == 127 ? (bytes ? 0.125 : 0.25) : 0.27);
     if (rows->starts) {
         return (km_costs){.reference = 20 + 4 * length, .floats = 20 + (2 + vectors) * length};
     }
@@ -23,6 +24,7 @@ km_costs km_estimate(const km_kernels *kernels, const km_rows *rows) {
         .read = 6 + length * (rows->is_double ? 0.8 : 0.4),
         .encode = 15 + 0.2 * vectors * length,
         .reference = 8 + 0.2 * sqrt(vectors) * length,
+        .doubt = 40 + 0.35 * length,
         .floats = vectors * (2 + length / 2),
         .codes = vectors * (3 + products),
     };
@@ -32,7 +34,7 @@ static int choose_devices(const km_kernels *kernels, const km_rows *rows, int64_
                           int allowed, int64_t passes) {
     const int dense = !rows->starts;
     if (dense && km_rounding_rate(rows->columns) > KM_MAX_RATE) return 0;
-    if (!dense || !kernels->code_limit || rows->columns > KM_CODE_COLUMNS) allowed &= ~KM_INT8;
+    if (!dense || !kernels->code_limit || rows->columns > KM_CODE_COLUMNS) allowed &= ~KM_CODES;
     if (!dense || rows->columns > KM_BOX_COLUMNS || rows->count > INT32_MAX) allowed &= ~KM_BOXES;
     if (allowed & KM_FORCED) return allowed;
 
@@ -42,9 +44,10 @@ static int choose_devices(const km_kernels *kernels, const km_rows *rows, int64_
     const double by_floats = costs.read + panels * costs.floats;
     if (count * (double)centers * costs.reference < layout + count * by_floats && (passes == 1 || count < 4096)) return 0;
 
-    /* Codes leave some rows to the floats, a quarter of the work being typical. */
-    const double by_codes = (costs.read + costs.encode) / (double)passes + panels * costs.codes + by_floats / 4 + 12;
-    if (by_codes > by_floats) allowed &= ~KM_INT8;
+    /* Bytes typically leave the reference formula one pair for every second row. */
+    const int bytes = km_code_form(kernels, rows->columns) == KM_BYTES;
+    const double by_codes = (costs.read + costs.encode) / (double)passes + panels * costs.codes + (bytes ? costs.doubt / 2 : 0);
+    if (by_codes > by_floats) allowed &= ~KM_CODES;
     if (passes == 1) allowed &= ~KM_BOUNDS;
     if (passes == 1 || rows->columns > 4 || count < 4096) allowed &= ~KM_BOXES;
     return allowed;
@@ -60,22 +63,21 @@ static int64_t choose_width(const km_kernels *kernels, const km_rows *rows, int6
     const km_costs costs = km_estimate(kernels, rows);
     double bytes = km_row_length(rows) * ((rows->is_double ? 8 : 4) + (rows->starts ? 4 : 0));
     bytes = KM_MAX(bytes, BOUND_BYTES);
-    if (devices & KM_INT8) bytes -= (double)km_round_up(rows->columns, KM_PANEL);
+    if (devices & KM_CODES) bytes -= (double)(km_round_up(rows->columns, KM_PANEL) * km_entry_size(km_code_form(kernels, rows->columns)));
     if (rows->starts) bytes -= 4 * km_row_length(rows);
     const int64_t most_groups = (int64_t)(bytes / sizeof(float));
-    const double panel = devices & KM_INT8 ? costs.codes : costs.floats;
-    const int64_t repaying = KM_PANEL * (int64_t)ceil(9 / panel);
+    const double panel = devices & KM_CODES ? costs.codes : costs.floats;
+    const int64_t repaying = KM_PANEL * (int64_t)ceil(13 / panel);
     return KM_MIN(all, KM_MAX(repaying, km_round_up(km_divide_up(centers, most_groups), KM_PANEL)));
 }
 
 km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
                        int64_t passes) {
-    km_plan plan = {choose_devices(context->kernels, rows, centers, allowed, passes), 0, 0, 0, 0};
-    plan.keeps_steps = !rows->starts && rows->columns <= KM_CODE_COLUMNS && !getenv("KM_NONS");
-    plan.rescreens = getenv("KM_RE") ? atoi(getenv("KM_RE")) : rows->columns < 96;
+    km_plan plan = {choose_devices(context->kernels, rows, centers, allowed, passes), 0, 0, 0};
+    plan.keeps_steps = !rows->starts && rows->columns <= KM_CODE_COLUMNS && rows->columns >= 8 && rows->count >= 8192;
     plan.width = choose_width(context->kernels, rows, centers, plan.devices);
     const double length = 1 + km_row_length(rows);
-    double size = KM_MIN(KM_BLOCK, (plan.devices & KM_INT8 ? 2 : 1) * BLOCK_FLOATS / length);
+    double size = KM_MIN(KM_BLOCK, (plan.devices & KM_CODES ? 2 : 1) * BLOCK_FLOATS / length);
     if (getenv("KM_BLOCK")) size = atoi(getenv("KM_BLOCK"));
     /* A block is never interrupted, and each thread should get several. */
     size = KM_MIN(size, 0x1p32 / (length * (double)centers));

@@ -2,15 +2,14 @@
 #ifndef KM_PLAN_H
 #define KM_PLAN_H
 
-#include "rows.h"
+#include "data.h"
 
 /* The devices that a pass may use. KM_FORCED means that it must, wherever they apply. */
-enum { KM_SCREEN = 1, KM_BOUNDS = 2, KM_INT8 = 4, KM_BOXES = 8, KM_FORCED = 16 };
+enum { KM_SCREEN = 1, KM_BOUNDS = 2, KM_CODES = 4, KM_BOXES = 8, KM_FORCED = 16 };
 
 typedef struct {
     int devices;
     int64_t width;      /* centers in a group */
-    int rescreens;      /* whether floats, rather than the reference formula, follow codes */
     int keeps_steps;    /* as in travel.h */
     int32_t block_rows; /* a multiple of KM_PANEL */
 } km_plan;
@@ -20,6 +19,7 @@ typedef struct {
     double read;      /* to pack it as floats */
     double encode;    /* to turn those into codes */
     double reference; /* for one center, by the reference formula */
+    double doubt;     /* the same for a scattered row that a screen left in doubt */
     double floats, codes; /* for one panel of centers */
 } km_costs;
 

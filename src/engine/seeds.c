@@ -171,7 +171,7 @@ static unsigned screen_candidates(step_job *job, int64_t *hits) {
                         (double)seeds->count * (costs.floats + 16), reach_task, job);
     }
     const tally found = run_pass(job, (double)rows->count * (2 + costs.floats), screen_task);
-    if (job->form == KM_CODES) seeds->credit += (double)found.screened * (costs.read + costs.floats - costs.codes);
+    if (km_is_code(job->form)) seeds->credit += (double)found.screened * (costs.read + costs.floats - costs.codes);
     *hits = found.hits;
 
     /* Cutting a mass to an integer changes it by less than 1; its rounding, by 2^10 in all. */
@@ -197,8 +197,8 @@ static tally try_exactly(step_job *job, unsigned chosen, int adding, int64_t hit
 static int choose(km_context *context, km_seeds *seeds, const int64_t *rows, int count, int adding) {
     const km_data *data = seeds->data;
     const int64_t columns = data->rows.columns;
-    const int codes = seeds->plan.devices & KM_INT8 && (seeds->credit >= 0 || seeds->plan.devices & KM_FORCED);
-    step_job job = {context, seeds, data->rows.starts ? KM_SPARSE : codes ? KM_CODES : KM_FLOATS, 0, 0};
+    const int codes = seeds->plan.devices & KM_CODES && (seeds->credit >= 0 || seeds->plan.devices & KM_FORCED);
+    step_job job = {context, seeds, data->rows.starts ? KM_SPARSE : codes ? seeds->candidates.panels.code_form : KM_FLOATS, 0, 0};
     for (int c = 0; c < count; c++) km_read_row(&data->rows, rows[c], seeds->values + c * columns);
     km_points_set(context, &seeds->points, &data->rows, seeds->values, count);
 
@@ -258,7 +258,7 @@ void km_seeds_start(km_context *context, km_seeds *seeds) {
     seeds->thread_count = context->threads;
     for (int64_t i = rows; i < padded; i++) seeds->closest[i] = 0, seeds->labels[i] = 0;
     if (seeds->plan.devices & KM_SCREEN) {
-        const int codes = seeds->plan.devices & KM_INT8;
+        const int codes = seeds->plan.devices & KM_CODES;
         const int64_t places = seeds->blocks * (seeds->plan.block_rows + 1);
         (codes || data->rows.starts ? km_data_cache : km_data_frame)(context, data);
         seeds->candidates = km_centers_new(context, data, KM_PANEL, KM_PANEL, codes);

@@ -1,7 +1,6 @@
 #include "shard.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "../kernels/rounding.h"
@@ -12,7 +11,6 @@ void km_shard_free(km_shard *shard) {
     km_centers_free(&shard->centers);
     km_travel_free(&shard->travel);
     km_box_labels_free(&shard->boxes);
-    km_free(shard->positions);
     km_free(shard->bounds);
     for (int t = 0; t < shard->workspace_count; t++) km_workspace_free(shard->workspaces[t]);
     km_free(shard->workspaces);
@@ -42,8 +40,9 @@ static km_block *open_block(const km_shard *shard, km_workspace *workspace, int 
     const int64_t stride = shard->plan.block_rows, groups = shard->centers.panels.groups;
     block->count = count;
     block->epoch = shard->travel.drifts.epoch;
-    block->positions = keep ? shard->positions + index * stride : workspace->positions;
-    block->upper = keep ? shard->bounds + index * (groups + 1) * stride : workspace->bounds;
+    float *bounds = keep ? shard->bounds + index * (groups + 2) * stride : workspace->bounds;
+    block->positions = (int32_t *)bounds;
+    block->upper = bounds + stride;
     block->lower = block->upper + stride;
     return block;
 }
@@ -53,12 +52,12 @@ static void look_ahead(const km_shard *shard, km_workspace *workspace, int64_t i
     const km_rows *rows = &shard->data->rows;
     km_block *block = &workspace->block;
     memset(block->ahead, 0, sizeof block->ahead);
-    if (index == count_blocks(shard) || getenv("KM_NOAHEAD")) return;
+    if (index == count_blocks(shard)) return;
     const int64_t size = shard->plan.block_rows, groups = shard->centers.panels.groups;
     const int64_t count = rows_in_block(shard, index);
     if (shard->bounds) {
-        const float *bounds = shard->bounds + index * (groups + 1) * size;
-        block->ahead[0] = (km_ahead){(const char *)bounds, (const char *)(bounds + (groups + 1) * size), 0};
+        const float *bounds = shard->bounds + index * (groups + 2) * size;
+        block->ahead[0] = (km_ahead){(const char *)bounds, (const char *)(bounds + (groups + 2) * size), 0};
     }
     if (!rows->starts && groups > 1 && 2 * block->pending_count > block->count) {
         const km_pack *cache = &shard->data->cache;
@@ -71,7 +70,7 @@ static void look_ahead(const km_shard *shard, km_workspace *workspace, int64_t i
     }
     for (int i = 0; i < KM_AHEAD; i++) {
         km_ahead *ahead = block->ahead + i;
-        ahead->step = km_round_up(1 + (ahead->end - ahead->at) * KM_AHEAD_ROWS / KM_MAX(workspace->pairs_lately, size), 64);
+        ahead->step = km_round_up(1 + (ahead->end - ahead->at) * KM_AHEAD_ROWS / KM_MAX(workspace->pairs_lately, size / 8), 64);
     }
 }
 
@@ -89,7 +88,7 @@ static void screen_task(void *argument, int64_t index, int thread) {
         kernels->open_all(block, groups);
     }
     look_ahead(shard, workspace, index + 1);
-    km_cascade(&job->pass, workspace, thread, first, shard->labels + first);
+    km_cascade(&job->pass, workspace, thread, first, !shard->has_bounds, shard->labels + first);
 }
 
 /* Every center by the reference formula: the quickest way through a small job. */
@@ -133,15 +132,14 @@ static void prepare_screens(km_context *context, km_shard *shard, const double *
     if (!shard->workspaces) {
         previous = NULL;
         km_data_frame(context, data);
-        if (data->rows.starts || (plan.devices & KM_INT8 && shard->passes > 1)) km_data_cache(context, data);
-        shard->centers = km_centers_new(context, data, points->count, plan.width, plan.devices & KM_INT8);
+        if (data->rows.starts || (plan.devices & KM_CODES && shard->passes > 1)) km_data_cache(context, data);
+        shard->centers = km_centers_new(context, data, points->count, plan.width, plan.devices & KM_CODES);
         shard->workspaces = km_allocate_zeros(context, context->threads, sizeof *shard->workspaces);
         if (context->status) return;
         shard->workspace_count = context->threads;
         if (plan.devices & KM_BOUNDS) {
             const int64_t padded = count_blocks(shard) * plan.block_rows;
-            shard->positions = km_allocate(context, padded, sizeof(int32_t));
-            shard->bounds = km_allocate(context, padded * (shard->centers.panels.groups + 1), sizeof(float));
+            shard->bounds = km_allocate(context, padded * (shard->centers.panels.groups + 2), sizeof(float));
             shard->travel = km_travel_new(context, &shard->centers.panels, plan.keeps_steps);
             if (!data->rows.starts) km_group_centers(context, points->values, points->count, data->rows.columns, plan.width,
                              shard->centers.order);

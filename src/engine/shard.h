@@ -20,8 +20,7 @@ typedef struct {
     km_travel travel;
     km_box_labels boxes;
     int has_bounds;
-    int32_t *positions;        /* [rows, in whole blocks] */
-    float *bounds;             /* [blocks][groups + 1][block_rows]: the upper, then the lower */
+    float *bounds;             /* [blocks][2 + groups][block_rows]: positions, upper, lower */
     km_workspace **workspaces; /* [workspace_count] */
     int workspace_count;
 } km_shard;

@@ -9,7 +9,7 @@ km_travel km_travel_new(km_context *context, const km_panels *panels, int keeps_
     const int64_t positions = km_round_up(panels->count, KM_PANEL);
     km_travel travel = {.last = km_allocate_zeros(context, positions, sizeof(float))};
     travel.since = km_allocate_zeros(context, positions + panels->groups, sizeof *travel.since);
-    if (keeps_steps) travel.steps = km_pack_new(context, KM_CODES, positions * KM_EPOCHS, panels->columns);
+    if (keeps_steps) travel.steps = km_pack_new(context, KM_BYTES, positions * KM_EPOCHS, panels->columns);
     if (!context->status) travel.drifts = (km_drifts){0, travel.last, travel.since[positions]};
     return travel;
 }

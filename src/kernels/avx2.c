@@ -90,11 +90,19 @@ KM_INLINE vi vi_half(vi a, vi b, int half, int level) {
 }
 KM_INLINE vi vi_compress(vi a, unsigned bits) { return permute(a, compressions[bits]); }
 KM_INLINE vi vi_expand(vi a, unsigned bits) { return permute(a, expansions[bits]); }
+
+/* Only tables with codes need these. */
+KM_INLINE vf vf_div(vf a, vf b) { return _mm256_div_ps(a, b); }
 KM_INLINE vi vi_round(vf a) { return _mm256_cvtps_epi32(a); }
+KM_INLINE vi vi_load_eight_bytes(const char *p) { return _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)p)); }
 KM_INLINE void vi_store_bytes(char *p, vi a) {
     __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
     _mm_storel_epi64((__m128i *)p, _mm_packus_epi16(words, words));
 }
+KM_INLINE void vi_store_words(char *p, vi a) {
+    _mm_storeu_si128((__m128i *)p, _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1)));
+}
+KM_INLINE vi vi_dot_words(vi sum, vi a, vi b) { return vi_add(sum, _mm256_madd_epi16(a, b)); }
 KM_INLINE vi vi_dot_bytes(vi sum, vi unsigned_bytes, vi signed_bytes) {
     vi pairs = _mm256_maddubs_epi16(unsigned_bytes, signed_bytes);
     return vi_add(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));

@@ -56,7 +56,11 @@ KM_INLINE vi vi_half(vi a, vi b, int half, int level) {
 }
 KM_INLINE vi vi_compress(vi a, unsigned bits) { return _mm512_mask_compress_epi32(a, (vm)bits, a); }
 KM_INLINE vi vi_expand(vi a, unsigned bits) { return _mm512_mask_expand_epi32(a, (vm)bits, a); }
+KM_INLINE vf vf_div(vf a, vf b) { return _mm512_div_ps(a, b); }
 KM_INLINE vi vi_round(vf a) { return _mm512_cvtps_epi32(a); }
+/* The same eight bytes in every pair of lanes. */
+KM_INLINE vi vi_load_eight_bytes(const char *p) { return _mm512_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)p)); }
+KM_INLINE void vi_store_words(char *p, vi a) { _mm256_storeu_si256((__m256i *)p, _mm512_cvtepi32_epi16(a)); }
 KM_INLINE void vi_store_bytes(char *p, vi a) {
     _mm_storeu_si128((__m128i *)p, _mm512_cvtepi32_epi8(a));
 }

@@ -12,6 +12,7 @@ KM_INLINE vi vi_dot_bytes(vi sum, vi unsigned_bytes, vi signed_bytes) {
     vi pairs = _mm512_maddubs_epi16(unsigned_bytes, signed_bytes);
     return vi_add(sum, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
 }
+KM_INLINE vi vi_dot_words(vi sum, vi a, vi b) { return vi_add(sum, _mm512_madd_epi16(a, b)); }
 
 #include "table.h"
 KM_TARGET_END

@@ -2,8 +2,13 @@
 #ifndef KM_GRID_H
 #define KM_GRID_H
 
+#include <float.h>
 #include <stdint.h>
 #include <string.h>
+
+#if FLT_EVAL_METHOD == 2 || FLT_EVAL_METHOD == -1
+#error "kmcore needs every operation rounded to its own type; on 32-bit x86 use -mfpmath=sse"
+#endif
 
 enum { KM_MAX_LIMBS = 128 };
 

@@ -61,11 +61,15 @@ typedef struct {
     double scale;        /* a power of two */
 } km_frame;
 
-typedef enum { KM_FLOATS, KM_CODES, KM_SPARSE, KM_FORMS } km_form;
+/* How a screen holds vectors. Bytes and words are codes: int8 and int16 multiples of a step. */
+typedef enum { KM_FLOATS, KM_BYTES, KM_WORDS, KM_SPARSE, KM_FORMS } km_form;
+
+KM_INLINE int km_is_code(km_form form) { return form == KM_BYTES || form == KM_WORDS; }
+KM_INLINE int km_entry_size(km_form form) { return form == KM_BYTES ? 1 : form == KM_WORDS ? 2 : 4; }
 
 /* Vectors in the frame, ready for a screen. Each sits in a numbered slot. */
 typedef struct {
-    char *values;   /* floats: [slots][stride]; codes: bytes offset by 128; sparse: by `starts` */
+    char *values;   /* [slots][stride], bytes offset by 128; sparse: by `starts` */
     int64_t stride; /* bytes; holds a whole number of panels of entries */
     float *norms;   /* [slots] squared lengths, or KM_WILD_NORM */
     float *errors;  /* [slots] codes: length of the residual; otherwise the rounding rate */
@@ -79,10 +83,12 @@ typedef struct {
 typedef struct {
     int64_t count, columns, width, groups;
     float *floats;      /* [panels][columns][KM_PANEL], times -2 */
-    int8_t *codes;      /* [panels][columns / 4][KM_PANEL][4] */
+    km_form code_form;
+    char *codes;        /* [panels][4 bytes of columns][KM_PANEL][4], signed */
+    int paired;         /* where a group is one vector: codes [panels][columns / 8][2][4][2][8] */
     float *norms;       /* [positions] */
     float *steps;       /* [positions] the value of one unit of a code, times -2 */
-    int32_t *biases;    /* [positions] cancels the offset of the rows' codes */
+    int32_t *biases;    /* [positions] cancels the offset of the rows' bytes */
     float *group_errors;  /* [groups] the longest residual */
     float *group_lengths; /* [groups] the longest center */
 } km_panels;
@@ -166,7 +172,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int lanes;      /* floats in a vector */
-    int code_limit; /* the largest code of a center; 0 if this table has no int8 screen */
+    int code_limit; /* the largest byte of a center; 0 if this table has no codes */
 
     /* reference.h */
     void (*distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
@@ -185,7 +191,7 @@ typedef struct {
     /* pack.h */
     void (*pack)(const km_rows *rows, const km_frame *frame, int64_t first, const int32_t *list,
                  int32_t count, float tame_norm, const km_pack *out);
-    void (*encode)(const km_pack *floats, int32_t count, int64_t columns, int limit,
+    void (*encode)(km_form form, const km_pack *floats, int32_t count, int64_t columns, int limit,
                    const km_pack *out);
     /* tile.h */
     void (*keys)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,

@@ -1,12 +1,14 @@
 /* From a tile's key to bounds on the squared distance D. rounding.h covers float32 keys.
  *
- * An int8 key puts the codes' product in place of x.c. With residuals r and s, of lengths e and f,
+ * A key from codes puts the codes' product in place of x.c. With residuals r and s, of lengths e and f,
  * that product is off by r.c + x.s - r.s. Since r is orthogonal to x, r.c = r.(c - x), and
  * likewise for s. So, wherever the distance is at most t, the key is off by a further
  *
  *     Q(t) = 2 (e min(|c|, t) + f min(|x|, t) + e f).
  *
- * The residuals are orthogonal only to rounding, which at most triples the rounding rate. */
+ * In the units of rounding.h, with sums in eight lanes or more, the rounding errors are at most:
+ * d/8 + 5 for the norms, 4 (d/8 + 5) + 4 because the residuals are orthogonal only to rounding,
+ * and 12 for the inputs and the last operations. That makes the rate (0.7 d + 44) u. */
 
 typedef struct {
     vf slack, shrink, grow;
@@ -18,14 +20,14 @@ typedef struct {
 } center_bounds;
 
 KM_INLINE row_bounds bounds_of_rows(km_form form, vf norms, vf errors, int64_t columns) {
-    vf rate = form == KM_CODES ? vf_set(3 * km_rounding_rate(columns)) : errors;
+    vf rate = km_is_code(form) ? vf_set((0.7f * (float)columns + 44) * 0x1p-24f) : errors;
     vf norm = vf_abs(norms), one = vf_set(1);
     return (row_bounds){
         .slack = vf_madd(vf_mul(rate, vf_set(KM_SLACK_RATE)), norm, vf_set(KM_UNDERFLOW)),
         .shrink = vf_madd(rate, vf_set(-KM_SHRINK_RATE), one),
         .grow = vf_madd(rate, vf_set(KM_GROW_RATE), one),
         .error = errors,
-        .length = form == KM_CODES ? vf_sqrt(norm) : one,
+        .length = km_is_code(form) ? vf_sqrt(norm) : one,
     };
 }
 
@@ -49,7 +51,7 @@ KM_INLINE vf half_code_error(const row_bounds *row, center_bounds center, vf rea
  * the root of the key, or Q at that root applies. */
 KM_INLINE vf square_below(km_form form, vf key, const row_bounds *row, center_bounds center) {
     vf square = vf_sub(key, row->slack);
-    if (form == KM_CODES) {
+    if (km_is_code(form)) {
         square = vf_madd(half_code_error(row, center, root_above(key)), vf_set(-2), square);
     }
     return vf_max(vf_mul(square, row->shrink), vf_set(0));
@@ -59,7 +61,7 @@ KM_INLINE vf square_below(km_form form, vf key, const row_bounds *row, center_bo
  * sqrt(D) <= sqrt(K) + 2.5 (e + f), and Q at that distance applies. */
 KM_INLINE vf square_above(km_form form, vf key, const row_bounds *row, center_bounds center) {
     vf square = vf_mul(vf_add(vf_max(key, vf_set(0)), row->slack), row->grow);
-    if (form == KM_CODES) {
+    if (km_is_code(form)) {
         vf reach = vf_madd(vf_add(row->error, center.error), vf_set(2.5f), root_above(square));
         square = vf_madd(half_code_error(row, center, reach), vf_add(row->grow, row->grow), square);
     }
@@ -69,6 +71,6 @@ KM_INLINE vf square_above(km_form form, vf key, const row_bounds *row, center_bo
 /* At least the key of every center whose D is at most `square`. */
 KM_INLINE vf key_above(km_form form, vf square, const row_bounds *row, center_bounds center) {
     vf key = vf_madd(square, row->grow, row->slack);
-    if (form != KM_CODES) return key;
+    if (!km_is_code(form)) return key;
     return vf_madd(half_code_error(row, center, root_above(square)), vf_set(2), key);
 }

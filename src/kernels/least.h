@@ -83,7 +83,7 @@ KM_INLINE void least_two_of(km_form form, group_shape shape, const group_job *sh
     pad_slots(job.slots, job.count);
     for (int32_t first = 0; first < job.count; first += TILE_ROWS) {
         const int32_t *slots = job.slots + first;
-        if (form == KM_CODES && panels.groups == 1) {
+        if (km_is_code(form) && panels.groups == 1) {
             /* No other group will have brought these rows in. */
             for (int32_t i = first + TILE_ROWS; i < KM_MIN(job.count, first + 2 * TILE_ROWS); i++) {
                 prefetch_row(pack.values + job.slots[i] * pack.stride, pack.stride);
@@ -113,7 +113,8 @@ KM_INLINE void least_two_of(km_form form, group_shape shape, const group_job *sh
 LEAST_TWO_SHAPES(KM_FLOATS)
 LEAST_TWO_SHAPES(KM_SPARSE)
 #if CODE_LIMIT
-LEAST_TWO_SHAPES(KM_CODES)
+LEAST_TWO_SHAPES(KM_BYTES)
+LEAST_TWO_SHAPES(KM_WORDS)
 #endif
 
 static void least_two(km_form form, const group_job *job) {
@@ -121,7 +122,8 @@ static void least_two(km_form form, const group_job *job) {
         LEAST_TWO_ROW(KM_FLOATS),
         LEAST_TWO_ROW(KM_SPARSE),
 #if CODE_LIMIT
-        LEAST_TWO_ROW(KM_CODES),
+        LEAST_TWO_ROW(KM_BYTES),
+        LEAST_TWO_ROW(KM_WORDS),
 #endif
     };
     const km_panels *panels = job->panels;

@@ -1,4 +1,4 @@
-/* Dense rows into the frame, as float32 and as int8 codes. */
+/* Dense rows into the frame, as float32 and as codes. */
 
 KM_INLINE void shift_floats(const float *row, const float *later, const km_frame *frame, int64_t columns, float *out) {
     const vf scale = vf_set((float)frame->scale);
@@ -86,59 +86,69 @@ static void pack_rows(const km_rows *rows, const km_frame *shared_frame, int64_t
 }
 
 #if CODE_LIMIT
-/* Rounds packed floats to whole numbers q within +-limit, slot for slot.
+/* Words have about this length, so that each entry fits and so does the product of two vectors. */
+#define WORD_LENGTH 32000.0f
+/* Shorter vectors become zeros, within KM_UNDERFLOW. */
+#define NEGLIGIBLE 0x1p-50f
+
+KM_INLINE vf largest_entries(const km_pack *floats, int32_t first, int64_t columns) {
+    vf peaks[LANES];
+    KM_UNROLL for (int r = 0; r < LANES; r++) peaks[r] = vf_set(0);
+    for (int64_t j = 0; j < columns; j += LANES) {
+        KM_UNROLL for (int r = 0; r < LANES; r++) {
+            peaks[r] = vf_max(peaks[r], vf_abs(vf_load(slot_floats(floats, first + r) + j)));
+        }
+    }
+    return fold(FOLD_MAX, peaks);
+}
+
+/* Rounds packed floats to whole numbers q, slot for slot: bytes within +-limit, or words.
  *
  * The step is |x|^2 / (q.x), which makes the residual x - step q orthogonal to x; keys.h relies
  * on that. Its length is then |x| tan(a), where a is the angle between x and q, and |x| sin(a) is
  * at most the length of the residual that plain rounding leaves. */
-static void encode(const km_pack *shared_floats, int32_t count, int64_t columns, int limit,
-                   const km_pack *shared_out) {
+static void encode(km_form form, const km_pack *shared_floats, int32_t count, int64_t columns,
+                   int limit, const km_pack *shared_out) {
     const km_pack floats = *shared_floats, out = *shared_out;
-    const float negligible = 0x1p-50f; /* smaller vectors become zeros, within KM_UNDERFLOW */
+    const vf zero = vf_set(0), one = vf_set(1);
     for (int32_t first = 0; first < count; first += LANES) {
-        const int32_t used = KM_MIN(LANES, count - first);
-        vf peaks[LANES], products[LANES], residuals[LANES];
-        KM_UNROLL for (int r = 0; r < LANES; r++) peaks[r] = products[r] = residuals[r] = vf_set(0);
-        for (int64_t j = 0; j < columns; j += LANES) {
-            KM_UNROLL for (int r = 0; r < LANES; r++) {
-                peaks[r] = vf_max(peaks[r], vf_abs(vf_load(slot_floats(&floats, first + r) + j)));
-            }
-        }
-        float peak[LANES], factor[LANES], product[LANES], residual[LANES];
-        vf_store(peak, fold(FOLD_MAX, peaks));
-        for (int r = 0; r < LANES; r++) factor[r] = (float)limit / KM_MAX(peak[r], negligible);
+        const vf norms = vf_load(floats.norms + first), lengths = vf_sqrt(vf_max(norms, zero));
+        const vf sizes = form == KM_BYTES ? largest_entries(&floats, first, columns) : lengths;
+        const vm counts = vf_less(vf_set(NEGLIGIBLE), sizes);
+        const vf units = vf_mul(vf_select(counts, sizes, one), vf_set(1 / (form == KM_BYTES ? (float)limit : WORD_LENGTH)));
+        float factors[LANES];
+        vf_store(factors, vf_select(counts, vf_div(one, units), zero));
 
-        for (int r = 0; r < used; r++) {
+        vf products[LANES], residuals[LANES];
+        for (int r = 0; r < LANES; r++) {
             const float *values = slot_floats(&floats, first + r);
-            char *codes = out.values + (first + r) * out.stride;
-            const vf times = vf_set(peak[r] > negligible ? factor[r] : 0);
-            vf dot = vf_set(0), lost = vf_set(0);
-            for (int64_t j = 0; j < columns; j += LANES) {
-                vf value = vf_load(values + j), scaled = vf_mul(value, times);
-                vi code = vi_round(scaled);
-                vi_store_bytes(codes + j, vi_add(code, vi_set(128)));
-                vf whole = vf_from_ints(code), rest = vf_sub(scaled, whole);
+            vf dot = zero, lost = zero;
+            for (int64_t j = 0; j < columns && first + r < count; j += LANES) {
+                const vf value = vf_load(values + j), scaled = vf_mul(value, vf_set(factors[r]));
+                const vi code = vi_round(scaled);
+                char *codes = out.values + (first + r) * out.stride;
+                if (form == KM_BYTES) {
+                    vi_store_bytes(codes + j, vi_add(code, vi_set(128)));
+                } else {
+                    vi_store_words(codes + 2 * j, code);
+                }
+                const vf whole = vf_from_ints(code), rest = vf_sub(scaled, whole);
                 dot = vf_madd(whole, value, dot);
                 lost = vf_madd(rest, rest, lost);
             }
             products[r] = dot;
             residuals[r] = lost;
         }
-        vf_store(product, fold(FOLD_SUM, products));
-        vf_store(residual, fold(FOLD_SUM, residuals));
 
-        for (int r = 0; r < used; r++) {
-            const float norm = floats.norms[first + r];
-            float step = 0, error = negligible * sqrtf((float)columns);
-            if (peak[r] > negligible) {
-                float square = residual[r] / (factor[r] * factor[r]);
-                step = norm / product[r];
-                error = sqrtf(square / (1 - square / norm)) + 0x1p-22f * sqrtf(norm);
-            }
-            out.norms[first + r] = norm;
-            out.steps[first + r] = step;
-            out.errors[first + r] = error * (1 + 0x1p-7f);
-        }
+        /* In units of a code, so that no square underflows. */
+        const vm used = vm_from_bits(vm_bits(counts) & first_bits(count - first));
+        const vf lost = fold(FOLD_SUM, residuals), scaled = vf_select(used, vf_div(lengths, units), one);
+        const vf cosine = vf_sub(one, vf_div(lost, vf_mul(scaled, scaled)));
+        const vf error = vf_madd(vf_sqrt(vf_div(lost, cosine)), units, vf_mul(lengths, vf_set(0x1p-22f)));
+        const vf step = vf_div(norms, vf_select(used, fold(FOLD_SUM, products), one));
+        vf_store(out.norms + first, norms);
+        vf_store(out.steps + first, vf_select(used, step, zero));
+        vf_store(out.errors + first, vf_mul(vf_select(used, error, vf_set(NEGLIGIBLE * sqrtf((float)columns))), vf_set(1 + 0x1p-7f)));
     }
 }
 #endif

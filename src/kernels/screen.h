@@ -82,7 +82,7 @@ KM_INLINE standings rank_groups(km_form form, km_block *block, const km_panels *
         best.key = vi_select(leads, key, best.key);
         best.mate = vi_select(leads, mate, best.mate);
         best.group = vi_select(leads, vi_set((int32_t)group), best.group);
-        if (form == KM_CODES) {
+        if (km_is_code(form)) {
             best.center.error = vf_select(leads, center.error, best.center.error);
             best.center.length = vf_select(leads, center.length, best.center.length);
         }
@@ -120,9 +120,14 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack, co
     for (int64_t group = 0; group < groups; group++) {
         vf_store_where(lower + group * KM_PANEL, vi_equal(best.group, vi_set((int32_t)group)), others);
     }
+    /* In a group still in doubt, the shortlist will pass over only centers beyond the upper bound,
+     * and the reference formula will lower the group's bound for the rest. */
+    const vf limit = stamp(vf_min(upper, vf_set(KM_FARTHEST)), block->epoch);
     for (int64_t group = 0; doubtful && group < groups; group++) {
         const unsigned beyond = vm_bits(vf_less(upper, vf_load(lower + group * KM_PANEL)));
-        doubts[group] &= (uint16_t)(doubtful & ~beyond);
+        const unsigned open = doubts[group] & doubtful & ~beyond;
+        doubts[group] = (uint16_t)open;
+        vf_store_where(lower + group * KM_PANEL, vm_from_bits(open), limit);
     }
     return doubtful;
 }
@@ -185,8 +190,6 @@ KM_INLINE void shortlist_of(km_form form, const km_block *block, const km_pack *
             vi_store(out_rows + length, vi_set(rows[i]));
             length = append(positions, length, position, ~out & first_bits(width - c));
         }
-        /* That bounds the centers left off; the reference formula will lower it for the others. */
-        *km_lower(block, panels->groups, rows[i], group) = km_stamp(upper, block->epoch);
     }
     pairs->count = length;
 }

@@ -59,17 +59,48 @@ KM_INLINE void sparse_products(int vectors, const km_pack *pack, const int32_t *
 }
 
 #if CODE_LIMIT
+/* One vector of centers alone would need a load for every product. In the paired layout it is
+ * spread over two, at eight columns a step, and neighboring lanes are added at the end. */
+KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const km_panels *panels,
+                               int64_t position, tile_keys products) {
+    const int64_t depth = (panels->columns + 7) >> 3;
+    const int32_t *centers = (const int32_t *)panels->codes + 2 * panel_offset(position, depth);
+    const char *rows[TILE_ROWS];
+    vi sums[TILE_ROWS][2];
+    EACH_ROW(r) rows[r] = pack->values + slots[r] * pack->stride;
+    EACH_ROW(r) sums[r][0] = sums[r][1] = vi_set(0);
+    int64_t j = 0;
+    do {
+        const vi first = vi_load(centers + 2 * j * KM_PANEL), second = vi_load(centers + 2 * j * KM_PANEL + LANES);
+        EACH_ROW(r) {
+            const vi value = vi_load_eight_bytes(rows[r] + 8 * j);
+            sums[r][0] = vi_dot_bytes(sums[r][0], value, first);
+            sums[r][1] = vi_dot_bytes(sums[r][1], value, second);
+        }
+    } while (++j < depth);
+    const vi bias = vi_load(panels->biases + position);
+    const vf steps = vf_load(panels->steps + position);
+    EACH_ROW(r) {
+        const vi sum = vi_add(vi_half(sums[r][0], sums[r][1], 0, 0), vi_half(sums[r][0], sums[r][1], 1, 0));
+        products[r][0] = vf_mul(vf_from_ints(vi_add(sum, bias)), steps);
+    }
+}
+
 /* The products of the codes, exact in integers, times the centers' steps. */
-KM_INLINE void code_products(int vectors, const km_pack *pack, const int32_t *slots,
+KM_INLINE void code_products(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
                              const km_panels *panels, int64_t position, tile_keys products) {
-    const int64_t depth = (panels->columns + 3) >> 2;
+    if (form == KM_BYTES && LANES == KM_PANEL && vectors == 1 && panels->paired) {
+        paired_products(pack, slots, panels, position, products);
+        return;
+    }
+    const int64_t depth = (panels->columns * km_entry_size(form) + 3) >> 2;
     const char *rows[TILE_ROWS];
     const int32_t *centers[TILE_VECTORS];
     vi sums[TILE_ROWS][TILE_VECTORS];
     EACH_ROW(r) rows[r] = pack->values + slots[r] * pack->stride;
     EACH_VECTOR(v) {
         centers[v] = (const int32_t *)panels->codes + panel_offset(position + v * LANES, depth);
-        vi bias = vi_load(panels->biases + position + v * LANES);
+        vi bias = form == KM_BYTES ? vi_load(panels->biases + position + v * LANES) : vi_set(0);
         EACH_ROW(r) sums[r][v] = bias;
     }
     int64_t j = 0;
@@ -80,7 +111,7 @@ KM_INLINE void code_products(int vectors, const km_pack *pack, const int32_t *sl
             int32_t bytes;
             memcpy(&bytes, rows[r] + 4 * j, sizeof bytes);
             vi value = vi_set(bytes);
-            EACH_VECTOR(v) sums[r][v] = vi_dot_bytes(sums[r][v], value, center[v]);
+            EACH_VECTOR(v) sums[r][v] = form == KM_BYTES ? vi_dot_bytes(sums[r][v], value, center[v]) : vi_dot_words(sums[r][v], value, center[v]);
         }
     } while (++j < depth);
     EACH_VECTOR(v) {
@@ -89,13 +120,13 @@ KM_INLINE void code_products(int vectors, const km_pack *pack, const int32_t *sl
     }
 }
 #else
-#define code_products float_products /* never reached */
+#define code_products(form, ...) float_products(__VA_ARGS__) /* never reached */
 #endif
 
 KM_INLINE void tile(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
                     const km_panels *panels, int64_t position, tile_keys keys) {
-    if (form == KM_CODES) {
-        code_products(vectors, pack, slots, panels, position, keys);
+    if (km_is_code(form)) {
+        code_products(form, vectors, pack, slots, panels, position, keys);
     } else if (form == KM_SPARSE) {
         sparse_products(vectors, pack, slots, panels, position, keys);
     } else {
@@ -106,7 +137,7 @@ KM_INLINE void tile(km_form form, int vectors, const km_pack *pack, const int32_
         const int64_t slot = ((const volatile int32_t *)slots)[r];
         EACH_VECTOR(v) {
             vf norms = vf_add(vf_set(pack->norms[slot]), vf_load(panels->norms + position + v * LANES));
-            keys[r][v] = form == KM_CODES ? vf_madd(keys[r][v], vf_set(pack->steps[slot]), norms)
+            keys[r][v] = km_is_code(form) ? vf_madd(keys[r][v], vf_set(pack->steps[slot]), norms)
                                           : vf_add(keys[r][v], norms);
         }
     }
