@@ -20,8 +20,7 @@ typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
 static volatile int input = 0;
 static _Thread_local volatile float output;
 
-static void float_loop(void)
-{
+static void float_loop(void) {
     floats sums[CHAINS], factor = (floats){0} + (float)input + 0.5f;
 #pragma GCC unroll 16
     for (int chain = 0; chain < CHAINS; chain++) sums[chain] = factor + (float)input;
@@ -43,8 +42,7 @@ typedef int integers __attribute__((vector_size(VECTOR_BYTES)));
 #define BYTE_DOT "%{vex%} vpdpbusd %1, %1, %0"
 #endif
 
-static void byte_loop(void)
-{
+static void byte_loop(void) {
     integers sums[CHAINS], factor = (integers){0} + input + 1;
 #pragma GCC unroll 16
     for (int chain = 0; chain < CHAINS; chain++) sums[chain] = factor;
@@ -57,8 +55,7 @@ static void byte_loop(void)
 }
 #endif
 
-static double best_rate(void (*loop)(void), int lanes, int threads)
-{
+static double best_rate(void (*loop)(void), int lanes, int threads) {
     double best = 0;
     for (int run = 0; run < RUNS; run++) {
         double start = omp_get_wtime();
@@ -70,8 +67,7 @@ static double best_rate(void (*loop)(void), int lanes, int threads)
     return best;
 }
 
-int main(int argc, char **argv)
-{
+int main(int argc, char **argv) {
     int threads = argc > 1 ? atoi(argv[1]) : 1;
     printf("%g\n", best_rate(float_loop, VECTOR_BYTES / 4, threads));
 #ifdef BYTE_DOT

@@ -19,6 +19,8 @@ def show_config() -> None:
     print(f"kmcore:          {kmcore.__version__}")
     print(f"Python:          {platform.python_version()}, NumPy {np.__version__}")
     print(f"platform:        {platform.system()} {platform.machine()}")
-    print(f"instruction set: {engine.instruction_set()} (of {', '.join(engine.instruction_sets())})")
+    print(
+        f"instruction set: {engine.instruction_set()} (of {', '.join(engine.instruction_sets())})"
+    )
     print(f"threads:         {thread_limit(None)}")
     print(f"OpenMP:          {openmp}")

@@ -44,7 +44,10 @@ def mean(rows, weights):
     """Return the weighted mean in exact rational arithmetic, rounded once."""
     weights = [Fraction(weight) for weight in weights]
     return [
-        float(sum(w * Fraction(value) for w, value in zip(weights, column, strict=True)) / sum(weights))
+        float(
+            sum(w * Fraction(value) for w, value in zip(weights, column, strict=True))
+            / sum(weights)
+        )
         for column in dense(rows).T.tolist()
     ]
 

@@ -5,4 +5,13 @@ from kmcore._input._frames import column_names
 from kmcore._input._sparse import Csr
 from kmcore._input._weights import as_weights
 
-__all__ = ["SMALLEST_MAGNITUDE", "Csr", "Data", "as_centers", "as_data", "as_weights", "check_resolvable", "column_names"]
+__all__ = [
+    "SMALLEST_MAGNITUDE",
+    "Csr",
+    "Data",
+    "as_centers",
+    "as_data",
+    "as_weights",
+    "check_resolvable",
+    "column_names",
+]

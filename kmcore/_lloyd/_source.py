@@ -42,6 +42,8 @@ class Source:
         The user's weights times a power of two, so that none exceeds 1.
     """
 
+    weights: NDArray[np.float64] | None
+
     def __init__(
         self,
         data: Data,
@@ -50,7 +52,9 @@ class Source:
         n_threads: int,
     ) -> None:
         self.metric, self.n_threads = metric, n_threads
-        self.weights, self._weight_exponent = (None, 0) if sample_weight is None else _scaled(sample_weight)
+        self.weights, self._weight_exponent = (
+            (None, 0) if sample_weight is None else _scaled(sample_weight)
+        )
         self._given_weights = sample_weight
         self._zero_rows: NDArray[np.bool_] | None = None
         self._zero_rows_weight = 0.0
@@ -186,7 +190,9 @@ def group_means(
     totals = source.tally._replace(round_to_float=False).zeros(n_groups)
     labels = np.zeros(n_rows, np.int32) if labels is None else labels
     counted = np.full(n_rows, -1, np.int32)
-    totals.tally.layout.update(totals.records, source.rows, source.weights, labels, counted, n_threads)
+    totals.tally.layout.update(
+        totals.records, source.rows, source.weights, labels, counted, n_threads
+    )
     return totals.means(np.zeros((n_groups, n_columns))).centers
 
 
@@ -199,7 +205,9 @@ def _scaled(weights: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
 
 
 def _at_unit_length(data: Data, n_threads: int) -> tuple[Data, NDArray[np.bool_]]:
-    stored, is_zero = engine.unit_rows(engine.Rows(data.values), data.dtype.itemsize == 8, n_threads)
+    stored, is_zero = engine.unit_rows(
+        engine.Rows(data.values), data.dtype.itemsize == 8, n_threads
+    )
     values = data.values._replace(data=stored) if isinstance(data.values, Csr) else stored
     largest, smallest = engine.extent(stored, n_threads)
     return data._replace(values=values, largest=largest, smallest=smallest), is_zero

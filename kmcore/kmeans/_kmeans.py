@@ -197,7 +197,7 @@ class KMeans(DistanceTransformer, Clusterer):
         return source.label(centers)
 
     def transform(self, X: Any) -> Any:
-        """Return each row's distance (not squared) to each center, shape (n_samples, n_clusters)."""
+        """Return each row's distance (not squared) to each center, one column a center."""
         source, centers = self._query(X)
         return self._wrap_output(source.distance_matrix(centers), X)
 
@@ -249,4 +249,6 @@ class KMeans(DistanceTransformer, Clusterer):
         threads = thread_limit(self.n_threads)
         data = self._check_rows(X, threads)
         weights = as_weights(sample_weight, data.shape[0])
-        return pair_up(data, weights, self.cluster_centers_, "cluster_centers_", self.metric, threads)
+        return pair_up(
+            data, weights, self.cluster_centers_, "cluster_centers_", self.metric, threads
+        )

@@ -50,7 +50,9 @@ def random_rows(
     return centers.astype(source.data.dtype, copy=False)
 
 
-def draw_centers(source: Source, n_clusters: int, seed: int, attempt: int = 0) -> NDArray[np.float64]:
+def draw_centers(
+    source: Source, n_clusters: int, seed: int, attempt: int = 0
+) -> NDArray[np.float64]:
     """Return the rows of one random start."""
     stream = stream_for(seed, Purpose.RANDOM_ROWS, attempt)
     rows = draw_distinct(stream, n_clusters, source.data.shape[0], source.weights, source.n_threads)

@@ -38,9 +38,16 @@ class Starts:
         How many starts to try.
     """
 
-    def __init__(self, init: Any, n_init: object, n_local_trials: int | None, n_clusters: int) -> None:
+    def __init__(
+        self, init: Any, n_init: object, n_local_trials: int | None, n_clusters: int
+    ) -> None:
         self._name = check_choice("init", init, _NAMES) if isinstance(init, str) else None
-        if self._name is None and not callable(init) and not hasattr(init, "__len__") and not hasattr(init, "__array__"):
+        if (
+            self._name is None
+            and not callable(init)
+            and not hasattr(init, "__len__")
+            and not hasattr(init, "__array__")
+        ):
             raise ParameterError(
                 f"init must be one of {', '.join(map(repr, _NAMES))}, an array of centers or a "
                 f"callable; got {reprlib.repr(init)}."
@@ -74,7 +81,9 @@ class Starts:
         elif self._name == "random":
             start = Start(draw_centers(source, count, seed, attempt))
         else:
-            start = Start(_SEGMENTS[self._name](source.data, count, source.weights, source.n_threads))
+            start = Start(
+                _SEGMENTS[self._name](source.data, count, source.weights, source.n_threads)
+            )
         if source.metric == "cosine" and not (directed := start.centers.any(axis=1)).all():
             # Any row serves for a center without a direction: its cluster is refilled if empty.
             row = 0 if source.weights is None else source.weights.argmax()

@@ -24,7 +24,8 @@ typedef struct {
 
 static km_candidates new_candidates(km_context *context, int64_t count, int64_t columns) {
     const int64_t stride = km_round_up(count, KM_PANEL) + KM_PANEL;
-    return (km_candidates){(int32_t)count, stride, km_allocate_zeros(context, stride * columns, sizeof(float)),
+    return (km_candidates){(int32_t)count, stride,
+                           km_allocate_zeros(context, stride * columns, sizeof(float)),
                            km_allocate_zeros(context, stride, sizeof(int32_t))};
 }
 
@@ -33,7 +34,8 @@ static void free_candidates(km_candidates *candidates) {
     km_free(candidates->ids);
 }
 
-static int32_t nearest_by_reference(const box_job *job, int64_t row, const km_candidates *candidates) {
+static int32_t nearest_by_reference(const box_job *job, int64_t row,
+                                    const km_candidates *candidates) {
     double least = INFINITY, square;
     int32_t label = 0;
     for (int32_t c = 0; c < candidates->count; c++) {
@@ -44,7 +46,8 @@ static int32_t nearest_by_reference(const box_job *job, int64_t row, const km_ca
     return label;
 }
 
-static void label_leaf(const box_job *job, descent *own, int64_t leaf, const km_candidates *candidates) {
+static void label_leaf(const box_job *job, descent *own, int64_t leaf,
+                       const km_candidates *candidates) {
     const km_kernels *kernels = job->context->kernels;
     const km_tree *tree = job->data->tree;
     const int64_t columns = job->data->rows.columns;
@@ -71,7 +74,8 @@ static void label_leaf(const box_job *job, descent *own, int64_t leaf, const km_
         }
     }
     const int32_t count = kernels->differences(known, labels, KM_LEAF, changed);
-    for (int32_t i = 0; i < count; i++) job->labels[rows[changed[i]]] = known[changed[i]] = labels[changed[i]];
+    for (int32_t i = 0; i < count; i++)
+        job->labels[rows[changed[i]]] = known[changed[i]] = labels[changed[i]];
 }
 
 static void descend(const box_job *job, descent *own, int thread, int level, int64_t index,
@@ -88,7 +92,8 @@ static void descend(const box_job *job, descent *own, int thread, int level, int
         label_leaf(job, own, index, candidates);
         return;
     }
-    for (int64_t c = index * KM_FAN; c < KM_MIN(tree->counts[level - 1], (index + 1) * KM_FAN); c++) {
+    for (int64_t c = index * KM_FAN; c < KM_MIN(tree->counts[level - 1], (index + 1) * KM_FAN);
+         c++) {
         descend(job, own, thread, level - 1, c, candidates);
     }
 }
@@ -98,7 +103,8 @@ static void box_task(void *argument, int64_t top, int thread) {
     descent **own = job->descents + thread;
     if (!*own && (*own = km_allocate_zeros(job->context, 1, sizeof **own))) {
         for (int level = 0; level < KM_LEVELS; level++) {
-            (*own)->levels[level] = new_candidates(job->context, job->all.count, job->data->rows.columns);
+            (*own)->levels[level] =
+                new_candidates(job->context, job->all.count, job->data->rows.columns);
         }
     }
     if (!job->context->status) descend(job, *own, thread, KM_LEVELS - 1, top, &job->all);
@@ -111,7 +117,8 @@ static int list_all_centers(const box_job *job) {
     for (int32_t c = 0; c < job->all.count; c++) {
         job->all.ids[c] = c;
         for (int64_t j = 0; j < columns; j++) {
-            const double value = (job->points->values[c * columns + j] - frame->origin[j]) * frame->scale;
+            const double value =
+                (job->points->values[c * columns + j] - frame->origin[j]) * frame->scale;
             if (value * value > KM_TAME_CENTER_NORM) return 0;
             job->all.coordinates[j * job->all.stride + c] = (float)value;
         }
@@ -122,8 +129,10 @@ static int list_all_centers(const box_job *job) {
 int km_assign_by_boxes(km_context *context, km_data *data, const km_points *points,
                        km_box_labels *known, int32_t *labels, km_work *work) {
     km_data_tree(context, data);
-    box_job job = {context, data, points, new_candidates(context, points->count, data->rows.columns),
-                   known, !known->labels, labels, km_allocate_zeros(context, context->threads, sizeof(descent *))};
+    box_job job = {context, data,
+                   points,  new_candidates(context, points->count, data->rows.columns),
+                   known,   !known->labels,
+                   labels,  km_allocate_zeros(context, context->threads, sizeof(descent *))};
     const int usable = !context->status && !data->tree->has_wild_rows && list_all_centers(&job);
     if (usable) {
         const km_tree *tree = data->tree;

@@ -23,7 +23,8 @@ km_workspace *km_workspace_for(const km_pass *pass, km_workspace **slot) {
         workspace->pairs.rows = km_allocate(context, most_pairs, sizeof(int32_t));
         workspace->pairs.positions = km_allocate(context, most_pairs, sizeof(int32_t));
         km_block *block = &workspace->block;
-        block->doubts = km_allocate(context, rows / context->kernels->lanes * panels->groups, sizeof(uint16_t));
+        block->doubts =
+            km_allocate(context, rows / context->kernels->lanes * panels->groups, sizeof(uint16_t));
         block->cursors = km_allocate(context, panels->groups, sizeof(int32_t));
         block->least = km_allocate(context, panels->groups * rows + KM_PANEL, sizeof(int32_t));
         block->next = km_allocate(context, panels->groups * rows + KM_PANEL, sizeof(int32_t));
@@ -47,12 +48,14 @@ void km_workspace_free(km_workspace *workspace) {
 }
 
 /* The block's pending rows in this form. */
-static km_pack pack_pending(const km_pass *pass, km_workspace *workspace, km_form form, int64_t first) {
+static km_pack pack_pending(const km_pass *pass, km_workspace *workspace, km_form form,
+                            int64_t first) {
     const km_kernels *kernels = pass->context->kernels;
     const km_data *data = pass->data;
     const km_block *block = &workspace->block;
     if (form == KM_FLOATS) {
-        kernels->pack(&data->rows, &data->frame, first, block->pending_count == block->count ? NULL : block->pending,
+        kernels->pack(&data->rows, &data->frame, first,
+                      block->pending_count == block->count ? NULL : block->pending,
                       block->pending_count, KM_TAME_ROW_NORM, &workspace->floats);
         return workspace->floats;
     }
@@ -113,7 +116,8 @@ static void judge_pairs(trial *trial) {
         }
         double squares[KM_BLOCK];
         for (int32_t i = 0; i < count; i++) labels[i] = pass->centers->order[positions[i]];
-        km_distances(pass->context->kernels, &pass->data->rows, trial->first, rows, count, pass->points, labels, 0, squares);
+        km_distances(pass->context->kernels, &pass->data->rows, trial->first, rows, count,
+                     pass->points, labels, 0, squares);
         for (int32_t i = 0; i < count; i++) {
             verdict *best = trial->best + rows[i];
             const int32_t holder = block->positions[rows[i]];
@@ -121,10 +125,14 @@ static void judge_pairs(trial *trial) {
                 *best = (verdict){squares[i], labels[i]};
                 continue;
             }
-            const int wins = (squares[i] < best->square) | ((squares[i] == best->square) & (labels[i] < best->label));
-            const double lost = KM_MAX(squares[i], best->square) * scale * scale - formula_slack(trial, rows[i]);
-            const float bound = km_stamp(sqrtf((float)(lost > 0 ? KM_MIN(lost, KM_HUGE) : 0)), block->epoch);
-            float *lower = km_lower(block, panels->groups, rows[i], (wins ? holder : positions[i]) / (int32_t)panels->width);
+            const int wins = (squares[i] < best->square) |
+                             ((squares[i] == best->square) & (labels[i] < best->label));
+            const double lost =
+                KM_MAX(squares[i], best->square) * scale * scale - formula_slack(trial, rows[i]);
+            const float bound =
+                km_stamp(sqrtf((float)(lost > 0 ? KM_MIN(lost, KM_HUGE) : 0)), block->epoch);
+            float *lower = km_lower(block, panels->groups, rows[i],
+                                    (wins ? holder : positions[i]) / (int32_t)panels->width);
             *lower = KM_MIN(*lower, bound);
             *best = (verdict){KM_MIN(squares[i], best->square), wins ? labels[i] : best->label};
             block->positions[rows[i]] = wins ? positions[i] : holder;
@@ -155,7 +163,8 @@ static int64_t settle(const km_pass *pass, km_workspace *workspace, int thread, 
         int32_t rows[KM_LIST];
         const int32_t count = kernels->doubters(block, panels->groups, group, rows);
         for (int32_t done = 0; done < count; done += KM_PANEL) {
-            kernels->shortlist(form, block, pack, panels, group, rows + done, KM_MIN(KM_PANEL, count - done), workspace->keys, pairs);
+            kernels->shortlist(form, block, pack, panels, group, rows + done,
+                               KM_MIN(KM_PANEL, count - done), workspace->keys, pairs);
             if (pairs->count <= KM_BLOCK) continue;
             judge_pairs(&trial);
             if (km_stopped(pass->context, thread)) return keyed;
@@ -182,15 +191,16 @@ static void keep_credit(const km_pass *pass, km_workspace *workspace, km_form fo
     const double panels = (double)pass->centers->panels.width / KM_PANEL;
     const double by_floats = costs.floats * panels * (double)screened + costs.read * rows;
     if (km_is_code(form)) {
-        const double spent = costs.codes * panels * (double)(screened + keyed) + costs.doubt * (double)references;
+        const double spent =
+            costs.codes * panels * (double)(screened + keyed) + costs.doubt * (double)references;
         workspace->credit = CREDIT_KEPT * workspace->credit + by_floats - spent;
     } else {
         workspace->credit = KM_MIN(0, workspace->credit + by_floats / RETRY_AFTER);
     }
 }
 
-void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_t first,
-                int fresh, int32_t *labels) {
+void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_t first, int fresh,
+                int32_t *labels) {
     const km_kernels *kernels = pass->context->kernels;
     const km_panels *panels = &pass->centers->panels;
     const int32_t *order = pass->centers->order;
@@ -200,20 +210,26 @@ void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_
     int32_t held[KM_BLOCK], changed[KM_LIST];
     memcpy(held, block->positions, (size_t)block->count * sizeof *held);
 
-    const km_form form = pass->data->rows.starts ? KM_SPARSE : km_tries_codes(pass->plan, workspace) ? panels->code_form : KM_FLOATS;
+    const km_form form = pass->data->rows.starts                 ? KM_SPARSE
+                         : km_tries_codes(pass->plan, workspace) ? panels->code_form
+                                                                 : KM_FLOATS;
     const km_pack pack = pack_pending(pass, workspace, form, first);
     const int64_t references = workspace->work.reference;
     const int64_t screened = kernels->screen(form, block, &pack, panels);
-    const int64_t keyed = block->pending_count ? settle(pass, workspace, thread, first, form, &pack) : 0;
+    const int64_t keyed =
+        block->pending_count ? settle(pass, workspace, thread, first, form, &pack) : 0;
 
     if (fresh) {
         for (int32_t i = 0; i < count; i++) labels[i] = order[block->positions[i]];
     } else {
-        for (int32_t i = kernels->differences(held, block->positions, block->count, changed); i-- > 0;) {
+        for (int32_t i = kernels->differences(held, block->positions, block->count, changed);
+             i-- > 0;) {
             labels[changed[i]] = order[block->positions[changed[i]]];
         }
     }
     workspace->pairs_lately = screened;
-    *(km_is_code(form) ? &workspace->work.codes : &workspace->work.floats) += (screened + keyed) * panels->width;
-    keep_credit(pass, workspace, form, count, screened, keyed, workspace->work.reference - references);
+    *(km_is_code(form) ? &workspace->work.codes : &workspace->work.floats) +=
+        (screened + keyed) * panels->width;
+    keep_credit(pass, workspace, form, count, screened, keyed,
+                workspace->work.reference - references);
 }

@@ -10,10 +10,10 @@
 typedef struct {
     km_block block;
     km_pack floats, codes;
-    float *bounds;      /* one block's, as in km_shard, for a pass that keeps none */
-    float *keys;        /* [KM_PANEL][width] */
-    km_pairs pairs;     /* bound for the reference formula */
-    double credit;      /* the cycles that codes have saved lately */
+    float *bounds;        /* one block's, as in km_shard, for a pass that keeps none */
+    float *keys;          /* [KM_PANEL][width] */
+    km_pairs pairs;       /* bound for the reference formula */
+    double credit;        /* the cycles that codes have saved lately */
     int64_t pairs_lately; /* the (row, group) pairs of the last block */
     km_work work;
 } km_workspace;
@@ -37,7 +37,7 @@ void km_workspace_free(km_workspace *workspace);
 
 /* The block in the workspace holds the rows from `first` on; labels [block.count] follows
  * its positions: all of them if the block is `fresh` from open_all, otherwise their changes. */
-void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_t first,
-                int fresh, int32_t *labels);
+void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_t first, int fresh,
+                int32_t *labels);
 
 #endif

@@ -9,11 +9,14 @@ km_centers km_centers_new(km_context *context, const km_data *data, int64_t coun
                           int with_codes) {
     const int64_t columns = data->rows.columns, groups = km_divide_up(count, width);
     const int64_t positions = km_round_up(count, KM_PANEL);
-    km_centers centers = {.panels = {.count = count, .columns = columns, .width = width, .groups = groups}};
+    km_centers centers = {
+        .panels = {.count = count, .columns = columns, .width = width, .groups = groups}};
     km_panels *panels = &centers.panels;
     panels->floats = km_allocate(context, positions * columns, sizeof(float));
     panels->code_form = km_code_form(context->kernels, columns);
-    if (with_codes) panels->codes = km_allocate(context, positions * km_round_up(columns, 8), (size_t)km_entry_size(panels->code_form));
+    if (with_codes)
+        panels->codes = km_allocate(context, positions * km_round_up(columns, 8),
+                                    (size_t)km_entry_size(panels->code_form));
     panels->paired = panels->code_form == KM_BYTES && width == context->kernels->lanes;
     if (with_codes && panels->code_form == KM_BYTES && !data->rows.is_double) {
         centers.copy = km_allocate(context, count * columns, sizeof(float));
@@ -59,11 +62,14 @@ static void lay_out_for_sparse(const layout_job *job, int64_t first, int32_t cou
         const int tame = norm < KM_TAME_CENTER_NORM;
         values[c] = job->points->values + center * panels->columns;
         factors[c] = tame && c < count ? -2 * scale : 0;
-        panels->norms[first + c] = c >= count ? KM_PADDING_NORM : tame ? (float)norm : KM_WILD_CENTER_NORM;
+        panels->norms[first + c] = c >= count ? KM_PADDING_NORM
+                                   : tame     ? (float)norm
+                                              : KM_WILD_CENTER_NORM;
     }
     float *out = panels->floats + first * panels->columns;
     for (int64_t j = 0, columns = panels->columns; j < columns; j++) {
-        for (int c = 0; c < KM_PANEL; c++) out[j * KM_PANEL + c] = (float)(values[c][j] * factors[c]);
+        for (int c = 0; c < KM_PANEL; c++)
+            out[j * KM_PANEL + c] = (float)(values[c][j] * factors[c]);
     }
 }
 
@@ -71,9 +77,11 @@ static void lay_out_codes(const layout_job *job, int64_t first, const km_pack *f
     const km_kernels *kernels = job->context->kernels;
     const km_panels *panels = &job->centers->panels;
     const km_form form = panels->code_form;
-    const int64_t depth = km_round_up(panels->columns * km_entry_size(form), panels->paired ? 8 : 4) / 4;
+    const int64_t depth =
+        km_round_up(panels->columns * km_entry_size(form), panels->paired ? 8 : 4) / 4;
     km_pack codes = km_pack_new(job->context, form, KM_PANEL, panels->columns);
-    if (!job->context->status) kernels->encode(form, floats, KM_PANEL, panels->columns, kernels->code_limit, &codes);
+    if (!job->context->status)
+        kernels->encode(form, floats, KM_PANEL, panels->columns, kernels->code_limit, &codes);
     for (int c = 0; c < KM_PANEL && !job->context->status; c++) {
         const uint8_t *bytes = (uint8_t *)codes.values + c * codes.stride;
         const uint32_t to_signed = form == KM_BYTES ? 0x80808080 : 0;
@@ -110,7 +118,9 @@ static void lay_out_for_dense(const layout_job *job, int64_t first, int32_t coun
         }
         for (int32_t c = 0; c < KM_PANEL; c++) {
             const float norm = floats.norms[c];
-            panels->norms[first + c] = c >= count ? KM_PADDING_NORM : norm < 0 ? KM_WILD_CENTER_NORM : norm;
+            panels->norms[first + c] = c >= count ? KM_PADDING_NORM
+                                       : norm < 0 ? KM_WILD_CENTER_NORM
+                                                  : norm;
         }
         if (panels->codes) lay_out_codes(job, first, &floats);
     }
@@ -155,11 +165,13 @@ void km_centers_set(km_context *context, km_centers *centers, const km_data *dat
     km_parallel_for(context, km_divide_up(points->count, KM_PANEL),
                     (double)points->count * (80 + 3 * (double)panels->columns), layout_task, &job);
     if (context->status) return;
-    if (centers->copy && !memchr(centers->rounded, 1, (size_t)km_divide_up(points->count, KM_PANEL))) {
+    if (centers->copy &&
+        !memchr(centers->rounded, 1, (size_t)km_divide_up(points->count, KM_PANEL))) {
         points->floats = centers->copy;
     }
     for (int64_t group = 0; group < panels->groups; group++) {
-        const int64_t first = group * panels->width, end = KM_MIN(panels->count, first + panels->width);
+        const int64_t first = group * panels->width,
+                      end = KM_MIN(panels->count, first + panels->width);
         float error = 0, norm = 0;
         for (int64_t at = first; at < end; at++) {
             error = KM_MAX(error, centers->errors[at]);

@@ -7,10 +7,10 @@
 
 typedef struct {
     km_panels panels;
-    int32_t *order;                /* [count] the center at each position; at first, in order */
-    float *copy;                   /* [count][columns] or NULL: the centers in float32 */
-    uint8_t *rounded;              /* [panels] whether the copy lost anything */
-    float *errors;                 /* [positions] the residuals of the codes */
+    int32_t *order;   /* [count] the center at each position; at first, in order */
+    float *copy;      /* [count][columns] or NULL: the centers in float32 */
+    uint8_t *rounded; /* [panels] whether the copy lost anything */
+    float *errors;    /* [positions] the residuals of the codes */
 } km_centers;
 
 /* Room for up to `count` centers in groups of `width`, a multiple of KM_PANEL. */

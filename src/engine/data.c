@@ -45,7 +45,8 @@ static double locate_dense(const km_rows *rows, int64_t size, double *origin, do
     for (int64_t i = 0; i < size; i++) {
         if (spreads[i].key > OUTLYING * spread) continue;
         kept++;
-        for (int64_t j = 0; j < rows->columns; j++) origin[j] += SAMPLE(spreads[i].id, j) - pivot[j];
+        for (int64_t j = 0; j < rows->columns; j++)
+            origin[j] += SAMPLE(spreads[i].id, j) - pivot[j];
     }
     for (int64_t j = 0; j < rows->columns; j++) origin[j] = pivot[j] + origin[j] / (double)kept;
     return spread;
@@ -57,7 +58,8 @@ static double typical_sparse_value(const km_rows *rows) {
     const int64_t size = KM_MIN(FRAME_SAMPLE, stored);
     km_keyed values[FRAME_SAMPLE];
     for (int64_t i = 0; i < size; i++) {
-        values[i] = (km_keyed){fabs(km_value(rows, rows->values, rows->starts[0] + stored / size * i)), 0};
+        values[i] =
+            (km_keyed){fabs(km_value(rows, rows->values, rows->starts[0] + stored / size * i)), 0};
     }
     return typical(values, size);
 }
@@ -105,7 +107,8 @@ km_pack km_pack_new(km_context *context, km_form form, int64_t slots, int64_t co
         pack.values = km_allocate(context, slots, (size_t)pack.stride);
     }
     allocate_slots(context, &pack, form == KM_FLOATS ? km_round_up(slots, KM_PANEL) : slots);
-    if (form == KM_FLOATS && pack.norms) memset(pack.norms, 0, (size_t)(pack.steps - pack.norms) * sizeof(float));
+    if (form == KM_FLOATS && pack.norms)
+        memset(pack.norms, 0, (size_t)(pack.steps - pack.norms) * sizeof(float));
     return pack;
 }
 
@@ -116,8 +119,12 @@ void km_pack_free(km_pack *pack) {
 }
 
 km_pack km_pack_from(const km_pack *pack, int64_t first) {
-    return (km_pack){pack->values + first * pack->stride, pack->stride, pack->norms + first,
-                     pack->errors + first, pack->steps + first, pack->indices,
+    return (km_pack){pack->values + first * pack->stride,
+                     pack->stride,
+                     pack->norms + first,
+                     pack->errors + first,
+                     pack->steps + first,
+                     pack->indices,
                      pack->starts ? pack->starts + first : NULL};
 }
 
@@ -127,7 +134,8 @@ void km_encode_rows(const km_kernels *kernels, const km_data *data, int64_t firs
         const int32_t size = KM_MIN(KM_PANEL, count - i);
         const km_pack codes = km_pack_from(out, i);
         kernels->pack(&data->rows, &data->frame, first + i, NULL, size, KM_TAME_ROW_NORM, floats);
-        kernels->encode(km_code_form(kernels, data->rows.columns), floats, size, data->rows.columns, ROW_CODE_LIMIT, &codes);
+        kernels->encode(km_code_form(kernels, data->rows.columns), floats, size, data->rows.columns,
+                        ROW_CODE_LIMIT, &codes);
     }
 }
 
@@ -167,7 +175,8 @@ static void cache_task(void *argument, int64_t task, int thread) {
     }
     km_pack floats = km_pack_new(job->context, KM_FLOATS, KM_PANEL, data->rows.columns);
     const km_pack out = km_pack_from(&data->cache, first);
-    if (!job->context->status) km_encode_rows(job->context->kernels, data, first, count, &floats, &out);
+    if (!job->context->status)
+        km_encode_rows(job->context->kernels, data, first, count, &floats, &out);
     km_pack_free(&floats);
 }
 
@@ -181,7 +190,8 @@ void km_data_cache(km_context *context, km_data *data) {
         data->cache.starts = rows->starts;
         allocate_slots(context, &data->cache, rows->count);
     } else {
-        data->cache = km_pack_new(context, km_code_form(context->kernels, rows->columns), rows->count, rows->columns);
+        data->cache = km_pack_new(context, km_code_form(context->kernels, rows->columns),
+                                  rows->count, rows->columns);
     }
     cache_job job = {context, data};
     km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)),

@@ -2,7 +2,6 @@
 #ifndef KM_DATA_H
 #define KM_DATA_H
 
-#include <stdlib.h>
 #include "rows.h"
 
 typedef struct km_tree km_tree;
@@ -18,7 +17,7 @@ typedef struct {
 /* The codes that serve so many columns. Words are nearly as sharp as floats; bytes leave more rows
  * in doubt, which only long rows repay. */
 KM_INLINE km_form km_code_form(const km_kernels *kernels, int64_t columns) {
-    return columns < (getenv("KM_BY") ? atoi(getenv("KM_BY")) : kernels->code_limit == 127 ? 96 : 512) ? KM_WORDS : KM_BYTES;
+    return columns < (kernels->code_limit == 127 ? 96 : 512) ? KM_WORDS : KM_BYTES;
 }
 
 void km_data_frame(km_context *context, km_data *data);

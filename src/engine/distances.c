@@ -11,7 +11,8 @@ typedef struct {
 static void norm_task(void *argument, int64_t center, int thread) {
     (void)thread;
     const norms_job *job = argument;
-    job->points->norms[center] = km_sum_of_squares(job->points->values + center * job->columns, job->columns);
+    job->points->norms[center] =
+        km_sum_of_squares(job->points->values + center * job->columns, job->columns);
 }
 
 void km_points_set(km_context *context, km_points *points, const km_rows *rows,
@@ -47,7 +48,9 @@ void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
                   const int32_t *labels, int64_t center, double *out) {
     if (!rows->starts) {
         km_rows centers = km_matrix_rows(points->values, points->count, rows->columns);
-        if (points->floats) centers.values = (const char *)points->floats, centers.stride /= 2, centers.is_double = 0;
+        if (points->floats)
+            centers.values = (const char *)points->floats, centers.stride /= 2,
+            centers.is_double = 0;
         if (!labels) centers.values += center * centers.stride;
         kernels->distances(rows, first, list, count, &centers, labels, out);
         return;
@@ -144,7 +147,8 @@ static void transpose_task(void *argument, int64_t panel, int thread) {
 }
 
 static void store_distances(const matrix_job *job, double *squares, int64_t count, int64_t at) {
-    for (int64_t c = 0; c < count; c++) squares[c] = job->take_root ? sqrt(squares[c]) : squares[c] / 2;
+    for (int64_t c = 0; c < count; c++)
+        squares[c] = job->take_root ? sqrt(squares[c]) : squares[c] / 2;
     if (job->out_is_double) {
         for (int64_t c = 0; c < count; c++) ((double *)job->out)[at + c] = squares[c];
     } else {
@@ -169,10 +173,13 @@ static void matrix_task(void *argument, int64_t task, int thread) {
     for (int64_t start = 0; start < centers; start += 8) {
         const int64_t used = KM_MIN(8, centers - start);
         if (start % 1024 == 1016 && km_stopped(job->context, thread)) break;
-        if (wide) kernels->distance_panel(wide, MATRIX_ROWS, columns, job->panels + start * columns, squares);
+        if (wide)
+            kernels->distance_panel(wide, MATRIX_ROWS, columns, job->panels + start * columns,
+                                    squares);
         for (int32_t i = 0; i < count; i++) {
             for (int64_t c = 0; !wide && c < used; c++) {
-                km_distances(kernels, rows, first + i, NULL, 1, &job->points, NULL, start + c, squares + 8 * i + c);
+                km_distances(kernels, rows, first + i, NULL, 1, &job->points, NULL, start + c,
+                             squares + 8 * i + c);
             }
             store_distances(job, squares + 8 * i, used, (first + i) * centers + start);
         }

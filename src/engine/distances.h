@@ -12,7 +12,7 @@
 typedef struct {
     const double *values; /* [count][columns], borrowed */
     int64_t count;
-    double *norms; /* [count] for sparse rows, else NULL; owned */
+    double *norms;       /* [count] for sparse rows, else NULL; owned */
     const float *floats; /* NULL, or for float32 rows the very same values in half the space */
 } km_points;
 

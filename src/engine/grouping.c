@@ -38,7 +38,8 @@ static void find_direction(const split_job *job, const km_keyed *items, int64_t 
         for (int64_t j = 0; j < columns; j++) mean[j] += sample[i][j] * (1 / (double)size);
     }
     for (int64_t i = 0, chosen = 0; i < size; i++) {
-        const double square = along(sample[i], mean, sample[i], columns) - along(sample[i], mean, mean, columns);
+        const double square =
+            along(sample[i], mean, sample[i], columns) - along(sample[i], mean, mean, columns);
         signs[i] = 0;
         if (square > widest || i == 0) signs[chosen] = 0, signs[chosen = i] = 1, widest = square;
     }
@@ -73,7 +74,8 @@ static void split_task(void *argument, int64_t part, int thread) {
     km_keyed *items = job->items + start;
     find_direction(job, items, count, mean, direction);
     for (int64_t i = 0; i < count; i++) {
-        items[i].key = along(job->centers + items[i].id * job->columns, mean, direction, job->columns);
+        items[i].key =
+            along(job->centers + items[i].id * job->columns, mean, direction, job->columns);
     }
     km_select(items, count, left);
     km_free(mean);
@@ -81,12 +83,15 @@ static void split_task(void *argument, int64_t part, int thread) {
 
 void km_group_centers(km_context *context, const double *centers, int64_t count, int64_t columns,
                       int64_t width, int32_t *order) {
-    split_job job = {context, centers, count, columns, width, km_divide_up(count, width), 1,
-                     km_allocate(context, count, sizeof(km_keyed))};
+    split_job job = {context, centers,
+                     count,   columns,
+                     width,   km_divide_up(count, width),
+                     1,       km_allocate(context, count, sizeof(km_keyed))};
     if (!job.items) return;
     for (int64_t i = 0; i < count; i++) job.items[i] = (km_keyed){0, (int32_t)i};
     for (; job.parts < job.groups; job.parts *= 2) {
-        km_parallel_for(context, job.parts, (double)count * (40 + 3 * (double)columns), split_task, &job);
+        km_parallel_for(context, job.parts, (double)count * (40 + 3 * (double)columns), split_task,
+                        &job);
     }
     for (int64_t i = 0; i < count; i++) order[i] = job.items[i].id;
     km_free(job.items);

@@ -40,7 +40,8 @@ static void mass_task(void *argument, int64_t block, int thread) {
 
 static void add_blocks(km_seeds *seeds) {
     seeds->total = 0;
-    for (int64_t block = 0; block < seeds->blocks; block++) seeds->total += seeds->block_masses[block];
+    for (int64_t block = 0; block < seeds->blocks; block++)
+        seeds->total += seeds->block_masses[block];
 }
 
 void km_seeds_total(km_context *context, km_seeds *seeds, int rescale) {
@@ -76,7 +77,8 @@ void km_seeds_draw(const km_seeds *seeds, uint64_t stream, int64_t count, int64_
         int64_t block = 0;
         while (target >= seeds->block_masses[block]) target -= seeds->block_masses[block++];
         int64_t row = block * seeds->plan.block_rows;
-        for (uint64_t mass; target >= (mass = km_mass(seeds, row, seeds->squares[row])); row++) target -= mass;
+        for (uint64_t mass; target >= (mass = km_mass(seeds, row, seeds->squares[row])); row++)
+            target -= mass;
         rows[draw] = row;
     }
 }

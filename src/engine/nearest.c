@@ -11,7 +11,9 @@
 
 enum { TASK_ROWS = 64, TASK_KEYS = 1 << 18 };
 
-static int before(km_keyed a, km_keyed b) { return a.key < b.key || (a.key == b.key && a.id < b.id); }
+static int before(km_keyed a, km_keyed b) {
+    return a.key < b.key || (a.key == b.key && a.id < b.id);
+}
 
 /* Replaces the top of a heap that has its last item on top. */
 static void replace_top(km_keyed *heap, int64_t size, km_keyed item) {
@@ -45,7 +47,8 @@ typedef struct {
     scratch *scratches; /* [threads] */
 } nearest_job;
 
-static float key_limit(const nearest_job *job, const float *keys, float norm, float rate, km_keyed *heap) {
+static float key_limit(const nearest_job *job, const float *keys, float norm, float rate,
+                       km_keyed *heap) {
     clear_heap(heap, job->wanted);
     float last = INFINITY;
     for (int64_t c = 0, count = job->points.count; c < count; c++) {
@@ -56,12 +59,14 @@ static float key_limit(const nearest_job *job, const float *keys, float norm, fl
     return km_key_above(km_square_above(last, norm, rate), norm, rate);
 }
 
-static void rank_row(const nearest_job *job, int64_t row, const float *keys, float limit, km_keyed *heap) {
+static void rank_row(const nearest_job *job, int64_t row, const float *keys, float limit,
+                     km_keyed *heap) {
     clear_heap(heap, job->wanted);
     for (int32_t c = 0, count = (int32_t)job->points.count; c < count; c++) {
         if (keys && keys[c] > limit) continue;
         km_keyed item = {0, c};
-        km_distances(job->context->kernels, &job->data->rows, row, NULL, 1, &job->points, NULL, c, &item.key);
+        km_distances(job->context->kernels, &job->data->rows, row, NULL, 1, &job->points, NULL, c,
+                     &item.key);
         if (before(item, heap[0])) replace_top(heap, job->wanted, item);
     }
     for (int64_t rank = job->wanted - 1; rank >= 0; rank--) {
@@ -82,7 +87,8 @@ static void nearest_task(void *argument, int64_t task, int thread) {
     if (!own->heap) {
         own->heap = km_allocate(context, job->wanted, sizeof *own->heap);
         if (screened) own->keys = km_allocate(context, job->task_rows * stride, sizeof(float));
-        if (screened && !rows->starts) own->floats = km_pack_new(context, KM_FLOATS, job->task_rows, rows->columns);
+        if (screened && !rows->starts)
+            own->floats = km_pack_new(context, KM_FLOATS, job->task_rows, rows->columns);
     }
     if (context->status) return;
     km_pack pack = own->floats;
@@ -92,14 +98,16 @@ static void nearest_task(void *argument, int64_t task, int thread) {
         if (rows->starts) {
             pack = km_pack_from(&job->data->cache, first);
         } else {
-            context->kernels->pack(rows, &job->data->frame, first, NULL, count, KM_TAME_ROW_NORM, &pack);
+            context->kernels->pack(rows, &job->data->frame, first, NULL, count, KM_TAME_ROW_NORM,
+                                   &pack);
         }
         context->kernels->keys(rows->starts ? KM_SPARSE : KM_FLOATS, &pack, slots, count,
                                &job->centers.panels, 0, job->points.count, own->keys);
     }
     for (int32_t i = 0; i < count; i++) {
         const float *keys = screened ? own->keys + i * stride : NULL;
-        const float limit = screened ? key_limit(job, keys, pack.norms[i], pack.errors[i], own->heap) : 0;
+        const float limit =
+            screened ? key_limit(job, keys, pack.norms[i], pack.errors[i], own->heap) : 0;
         rank_row(job, first + i, keys, limit, own->heap);
     }
 }
@@ -107,7 +115,8 @@ static void nearest_task(void *argument, int64_t task, int thread) {
 void km_nearest(km_context *context, km_data *data, const double *centers, int64_t count,
                 int allowed, int64_t wanted, int32_t *labels, double *squares) {
     const km_rows *rows = &data->rows;
-    nearest_job job = {.context = context, .data = data, .wanted = wanted, .labels = labels, .squares = squares};
+    nearest_job job = {
+        .context = context, .data = data, .wanted = wanted, .labels = labels, .squares = squares};
     job.task_rows = km_round_up(KM_MIN(TASK_ROWS, 1 + TASK_KEYS / count), KM_PANEL);
     job.scratches = km_allocate_zeros(context, context->threads, sizeof *job.scratches);
     km_points_set(context, &job.points, rows, centers, count);
@@ -117,7 +126,8 @@ void km_nearest(km_context *context, km_data *data, const double *centers, int64
         km_centers_set(context, &job.centers, data, &job.points, NULL);
     }
     km_parallel_for(context, km_divide_up(rows->count, job.task_rows),
-                    km_pass_cycles(rows) * ((double)wanted + (double)count / 8), nearest_task, &job);
+                    km_pass_cycles(rows) * ((double)wanted + (double)count / 8), nearest_task,
+                    &job);
     for (int t = 0; job.scratches && t < context->threads; t++) {
         km_pack_free(&job.scratches[t].floats);
         km_free(job.scratches[t].keys);

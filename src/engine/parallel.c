@@ -46,12 +46,14 @@ void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task 
 #pragma omp parallel num_threads(threads)
     {
         const int thread = omp_get_thread_num();
-        if (thread == 0) context->peak_threads = KM_MAX(context->peak_threads, omp_get_num_threads());
+        if (thread == 0)
+            context->peak_threads = KM_MAX(context->peak_threads, omp_get_num_threads());
         int64_t index;
 #pragma omp for schedule(dynamic) nowait
         for (index = 0; index < runs; index++) {
             const int64_t end = KM_MIN(tasks, (index + 1) * length);
-            for (int64_t task = index * length; task < end && !km_stopped(context, thread); task++) {
+            for (int64_t task = index * length; task < end && !km_stopped(context, thread);
+                 task++) {
                 run(job, task, thread);
             }
         }

@@ -1,7 +1,6 @@
 #include "plan.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "../kernels/rounding.h"
 
@@ -18,7 +17,9 @@ km_costs km_estimate(const km_kernels *kernels, const km_rows *rows) {
     const int bytes = km_code_form(kernels, rows->columns) == KM_BYTES;
     const double products = length * (kernels->code_limit == 127 ? (bytes ? 0.125 : 0.25) : 0.27);
     if (rows->starts) {
-        return (km_costs){.reference = 20 + 4 * length, .floats = 20 + (2 + vectors) * length};
+        return (km_costs){.reference = 20 + 4 * length,
+                          .doubt = 20 + 4 * length,
+                          .floats = 20 + (2 + vectors) * length};
     }
     return (km_costs){
         .read = 6 + length * (rows->is_double ? 0.8 : 0.4),
@@ -42,20 +43,23 @@ static int choose_devices(const km_kernels *kernels, const km_rows *rows, int64_
     const double count = (double)rows->count, panels = (double)km_divide_up(centers, KM_PANEL);
     const double layout = SETUP_CYCLES + panels * KM_PANEL * (80 + 3 * (double)rows->columns);
     const double by_floats = costs.read + panels * costs.floats;
-    if (count * (double)centers * costs.reference < layout + count * by_floats && (passes == 1 || count < 4096)) return 0;
+    if (count * (double)centers * costs.reference < layout + count * by_floats &&
+        (passes == 1 || count < 4096))
+        return 0;
 
     /* Bytes typically leave the reference formula one pair for every second row. */
     const int bytes = km_code_form(kernels, rows->columns) == KM_BYTES;
-    const double by_codes = (costs.read + costs.encode) / (double)passes + panels * costs.codes + (bytes ? costs.doubt / 2 : 0);
+    const double by_codes = (costs.read + costs.encode) / (double)passes + panels * costs.codes +
+                            (bytes ? costs.doubt / 2 : 0);
     if (by_codes > by_floats) allowed &= ~KM_CODES;
     if (passes == 1) allowed &= ~KM_BOUNDS;
     if (passes == 1 || rows->columns > 4 || count < 4096) allowed &= ~KM_BOXES;
     return allowed;
 }
 
-static int64_t choose_width(const km_kernels *kernels, const km_rows *rows, int64_t centers, int devices) {
+static int64_t choose_width(const km_kernels *kernels, const km_rows *rows, int64_t centers,
+                            int devices) {
     const int64_t all = km_round_up(centers, KM_PANEL);
-    if (getenv("KM_WIDTH")) return KM_MIN(all, atoi(getenv("KM_WIDTH")));
     if (!(devices & KM_BOUNDS)) {
         const int64_t fitting = km_round_up(1 + GROUP_FLOATS / rows->columns, 2 * KM_PANEL);
         return KM_MIN(all, KM_MIN(MAX_WIDTH, fitting));
@@ -63,7 +67,9 @@ static int64_t choose_width(const km_kernels *kernels, const km_rows *rows, int6
     const km_costs costs = km_estimate(kernels, rows);
     double bytes = km_row_length(rows) * ((rows->is_double ? 8 : 4) + (rows->starts ? 4 : 0));
     bytes = KM_MAX(bytes, BOUND_BYTES);
-    if (devices & KM_CODES) bytes -= (double)(km_round_up(rows->columns, KM_PANEL) * km_entry_size(km_code_form(kernels, rows->columns)));
+    if (devices & KM_CODES)
+        bytes -= (double)(km_round_up(rows->columns, KM_PANEL) *
+                          km_entry_size(km_code_form(kernels, rows->columns)));
     if (rows->starts) bytes -= 4 * km_row_length(rows);
     const int64_t most_groups = (int64_t)(bytes / sizeof(float));
     const double panel = devices & KM_CODES ? costs.codes : costs.floats;
@@ -74,15 +80,16 @@ static int64_t choose_width(const km_kernels *kernels, const km_rows *rows, int6
 km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
                        int64_t passes) {
     km_plan plan = {choose_devices(context->kernels, rows, centers, allowed, passes), 0, 0, 0};
-    plan.keeps_steps = !rows->starts && rows->columns <= KM_CODE_COLUMNS && rows->columns >= 8 && rows->count >= 8192;
+    plan.keeps_steps = !rows->starts && rows->columns <= KM_CODE_COLUMNS && rows->columns >= 8 &&
+                       rows->count >= 8192;
     plan.width = choose_width(context->kernels, rows, centers, plan.devices);
     const double length = 1 + km_row_length(rows);
     double size = KM_MIN(KM_BLOCK, (plan.devices & KM_CODES ? 2 : 1) * BLOCK_FLOATS / length);
-    if (getenv("KM_BLOCK")) size = atoi(getenv("KM_BLOCK"));
     /* A block is never interrupted, and each thread should get several. */
     size = KM_MIN(size, 0x1p32 / (length * (double)centers));
     size = KM_MIN(size, KM_MAX(128, (double)rows->count / (4 * context->threads)));
-    plan.block_rows = (int32_t)km_round_up(KM_MIN(rows->count, (int64_t)size + (size < 1)), KM_PANEL);
+    plan.block_rows =
+        (int32_t)km_round_up(KM_MIN(rows->count, (int64_t)size + (size < 1)), KM_PANEL);
     return plan;
 }
 
@@ -93,6 +100,7 @@ int km_boxes_repay(const km_kernels *kernels, const km_rows *rows, int64_t cente
     const double spent = pair * (double)work.floats + costs.reference * (double)work.reference;
     /* Bounds typically leave a third of the rows, and a sixth of the panels. */
     const double panels = (double)km_divide_up(centers, KM_PANEL);
-    const double by_bounds = 3 + (double)km_divide_up(centers, plan.width) + costs.read / 3 + panels * costs.floats / 6;
+    const double by_bounds =
+        3 + (double)km_divide_up(centers, plan.width) + costs.read / 3 + panels * costs.floats / 6;
     return plan.devices & KM_FORCED || spent < by_bounds * (double)rows->count;
 }

@@ -16,10 +16,10 @@ typedef struct {
 
 /* Estimated cycles per row. */
 typedef struct {
-    double read;      /* to pack it as floats */
-    double encode;    /* to turn those into codes */
-    double reference; /* for one center, by the reference formula */
-    double doubt;     /* the same for a scattered row that a screen left in doubt */
+    double read;          /* to pack it as floats */
+    double encode;        /* to turn those into codes */
+    double reference;     /* for one center, by the reference formula */
+    double doubt;         /* the same for a scattered row that a screen left in doubt */
     double floats, codes; /* for one panel of centers */
 } km_costs;
 

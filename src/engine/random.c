@@ -32,7 +32,8 @@ static void race_task(void *argument, int64_t task, int thread) {
     }
 }
 
-void km_race(km_context *context, uint64_t stream, const double *weights, int64_t count, double *out) {
+void km_race(km_context *context, uint64_t stream, const double *weights, int64_t count,
+             double *out) {
     race_job job = {stream, weights, count, out};
     km_parallel_for(context, km_divide_up(count, TASK_ROWS), 30 * (double)count, race_task, &job);
 }

@@ -20,6 +20,7 @@ KM_INLINE double km_uniform(uint64_t stream, uint64_t index) {
 
 /* out [count]: row i's finishing time in a race at speeds weights[i], or at equal speeds without
  * them. The first m to finish are a weighted sample without replacement. */
-void km_race(km_context *context, uint64_t stream, const double *weights, int64_t count, double *out);
+void km_race(km_context *context, uint64_t stream, const double *weights, int64_t count,
+             double *out);
 
 #endif

@@ -12,7 +12,8 @@ void km_read_row(const km_rows *rows, int64_t row, double *out) {
         return;
     }
     const km_rows own = *rows;
-    for (int64_t j = 0; j < own.columns; j++) out[j] = km_value(&own, own.values + row * own.stride, j);
+    for (int64_t j = 0; j < own.columns; j++)
+        out[j] = km_value(&own, own.values + row * own.stride, j);
 }
 
 typedef struct {
@@ -88,7 +89,8 @@ static void project_task(void *argument, int64_t task, int thread) {
 void km_project(km_context *context, const km_rows *rows, const double *origin,
                 const double *direction, double *out) {
     project_job job = {rows, origin, direction, 0, out};
-    for (int64_t j = 0; rows->starts && j < rows->columns; j++) job.offset += origin[j] * direction[j];
+    for (int64_t j = 0; rows->starts && j < rows->columns; j++)
+        job.offset += origin[j] * direction[j];
     km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)), km_pass_cycles(rows),
                     project_task, &job);
 }
@@ -97,7 +99,8 @@ double km_sum_of_squares(const double *values, int64_t count) {
     double lanes[KM_EXACT_LANES] = {0};
     int64_t j = 0;
     for (; j + KM_EXACT_LANES <= count; j += KM_EXACT_LANES) {
-        for (int lane = 0; lane < KM_EXACT_LANES; lane++) lanes[lane] += values[j + lane] * values[j + lane];
+        for (int lane = 0; lane < KM_EXACT_LANES; lane++)
+            lanes[lane] += values[j + lane] * values[j + lane];
     }
     for (; j < count; j++) lanes[j % KM_EXACT_LANES] += values[j] * values[j];
     return km_add_lanes(lanes);
@@ -165,7 +168,8 @@ static void unit_task(void *argument, int64_t task, int thread) {
         }
         km_read_row(&rows, i, buffer);
         job.is_zero[i] = !km_scale_to_unit(buffer, rows.columns, !job.out_is_double);
-        for (int64_t j = 0; j < rows.columns; j++) store_value(&job, i * rows.columns + j, buffer[j]);
+        for (int64_t j = 0; j < rows.columns; j++)
+            store_value(&job, i * rows.columns + j, buffer[j]);
     }
     km_free(buffer);
 }

@@ -20,7 +20,8 @@ KM_INLINE double km_pass_cycles(const km_rows *rows) {
     return (double)rows->count * (8 + km_row_length(rows) * (rows->starts ? 4 : 0.4));
 }
 KM_INLINE int32_t km_task_rows(const km_rows *rows) {
-    return (int32_t)KM_MIN(KM_BLOCK, km_round_up(1 + (int64_t)(0x1p17 / (1 + km_row_length(rows))), KM_PANEL));
+    return (int32_t)KM_MIN(
+        KM_BLOCK, km_round_up(1 + (int64_t)(0x1p17 / (1 + km_row_length(rows))), KM_PANEL));
 }
 
 /* A contiguous float64 matrix as rows. */

@@ -19,6 +19,7 @@ typedef struct {
 struct km_seed_thread {
     tally tally;
     km_pack floats;
+    float (*keys)[KM_PANEL];
 };
 
 typedef struct {
@@ -30,10 +31,13 @@ typedef struct {
 } step_job;
 
 static int32_t rows_in_block(const km_seeds *seeds, int64_t block) {
-    return (int32_t)KM_MIN(seeds->plan.block_rows, seeds->data->rows.count - block * seeds->plan.block_rows);
+    return (int32_t)KM_MIN(seeds->plan.block_rows,
+                           seeds->data->rows.count - block * seeds->plan.block_rows);
 }
 
-static int screening(const km_seeds *seeds) { return seeds->plan.devices & KM_SCREEN && seeds->count > 0; }
+static int screening(const km_seeds *seeds) {
+    return seeds->plan.devices & KM_SCREEN && seeds->count > 0;
+}
 
 static km_seed_thread *own_thread(const step_job *job, int thread) {
     km_seed_thread **own = job->seeds->threads + thread;
@@ -77,7 +81,8 @@ static void reach_task(void *argument, int64_t task, int thread) {
     for (int32_t i = 0; i < count; i++) {
         float key = keys[i][0];
         for (int64_t c = 1; c < panels->count; c++) key = KM_MIN(key, keys[i][c]);
-        seeds->reach[task * REACH_SEEDS + i] = km_square_below(key, pack.norms[i], pack.errors[i]) * (0.25f - 0x1p-20f);
+        seeds->reach[task * REACH_SEEDS + i] =
+            km_square_below(key, pack.norms[i], pack.errors[i]) * (0.25f - 0x1p-20f);
     }
 }
 
@@ -91,16 +96,23 @@ static void screen_task(void *argument, int64_t block, int thread) {
     if (own && job->form == KM_FLOATS && !own->floats.values) {
         own->floats = km_pack_new(job->context, KM_FLOATS, size, data->rows.columns);
     }
+    if (own && !own->keys)
+        own->keys = km_allocate(job->context, size + KM_PANEL, sizeof *own->keys);
     if (job->context->status) return;
 
     int32_t list[KM_LIST];
     const int32_t count = kernels->within_reach(seeds->closest + first, seeds->labels + first,
                                                 seeds->reach, rows_in_block(seeds, block), list);
     const km_pack pack = job->form == KM_FLOATS ? own->floats : km_pack_from(&data->cache, first);
-    if (job->form == KM_FLOATS) kernels->pack(&data->rows, &data->frame, first, list, count, KM_TAME_ROW_NORM, &pack);
-    km_gains gains = {.rows = seeds->hit_rows + block * (size + 1), .masks = seeds->hit_masks + block * (size + 1)};
-    kernels->weigh(job->form, &pack, list, count, &seeds->candidates.panels, seeds->closest + first,
-                   seeds->weights ? seeds->weights + first : NULL, &gains);
+    if (job->form == KM_FLOATS)
+        kernels->pack(&data->rows, &data->frame, first, list, count, KM_TAME_ROW_NORM, &pack);
+    km_gains gains = {.rows = seeds->hit_rows + block * size,
+                      .masks = seeds->hit_masks + block * size,
+                      .keys = own->keys};
+    if (count)
+        kernels->weigh(job->form, &pack, list, count, &seeds->candidates.panels,
+                       seeds->closest + first, seeds->weights ? seeds->weights + first : NULL,
+                       &gains);
     seeds->hit_counts[block] = gains.count;
     for (int c = 0; c < KM_PANEL; c++) {
         own->tally.low[c] += gains.low[c];
@@ -114,11 +126,12 @@ static void screen_task(void *argument, int64_t block, int thread) {
 static int32_t rows_to_try(const km_seeds *seeds, int64_t block, int candidate, int32_t *list) {
     int32_t count = 0;
     if (!screening(seeds)) {
-        for (const int32_t size = rows_in_block(seeds, block); count < size; count++) list[count] = count;
+        for (const int32_t size = rows_in_block(seeds, block); count < size; count++)
+            list[count] = count;
         return count;
     }
-    const uint16_t *rows = seeds->hit_rows + block * (seeds->plan.block_rows + 1);
-    const uint16_t *masks = seeds->hit_masks + block * (seeds->plan.block_rows + 1);
+    const uint16_t *rows = seeds->hit_rows + block * seeds->plan.block_rows;
+    const uint16_t *masks = seeds->hit_masks + block * seeds->plan.block_rows;
     for (int32_t i = 0, hits = seeds->hit_counts[block]; i < hits; i++) {
         list[count] = rows[i];
         count += masks[i] >> candidate & 1;
@@ -142,6 +155,7 @@ static void exact_task(void *argument, int64_t block, int thread) {
         uint64_t gain = 0;
         for (int32_t i = 0; i < count; i++) {
             const int64_t row = first + list[i];
+            KM_PREFETCH(seeds->squares + first + list[KM_MIN(i + 16, count - 1)]);
             if (seeds->count > 0) {
                 if (squares[i] >= seeds->squares[row]) continue;
                 gain += km_mass(seeds, row, seeds->squares[row]) - km_mass(seeds, row, squares[i]);
@@ -171,7 +185,8 @@ static unsigned screen_candidates(step_job *job, int64_t *hits) {
                         (double)seeds->count * (costs.floats + 16), reach_task, job);
     }
     const tally found = run_pass(job, (double)rows->count * (2 + costs.floats), screen_task);
-    if (km_is_code(job->form)) seeds->credit += (double)found.screened * (costs.read + costs.floats - costs.codes);
+    if (km_is_code(job->form))
+        seeds->credit += (double)found.screened * (costs.read + costs.floats - costs.codes);
     *hits = found.hits;
 
     /* Cutting a mass to an integer changes it by less than 1; its rounding, by 2^10 in all. */
@@ -180,7 +195,8 @@ static unsigned screen_candidates(step_job *job, int64_t *hits) {
     double assured = 0;
     for (int c = 0; c < count; c++) assured = KM_MAX(assured, found.low[c]);
     unsigned contenders = 0;
-    for (int c = 0; c < count; c++) contenders |= (unsigned)(found.high[c] + 2 * cut >= assured) << c;
+    for (int c = 0; c < count; c++)
+        contenders |= (unsigned)(found.high[c] + 2 * cut >= assured) << c;
     return contenders;
 }
 
@@ -189,21 +205,28 @@ static tally try_exactly(step_job *job, unsigned chosen, int adding, int64_t hit
     job->chosen = chosen;
     job->adding = adding;
     const tally found = run_pass(job, (double)hits * (costs.read + costs.reference), exact_task);
-    job->seeds->credit -= (double)(found.tried - found.improved) * (costs.read + costs.reference);
+    job->seeds->credit -= (double)(found.tried - found.improved) * costs.doubt;
     return found;
 }
 
 /* The place of the best among at most KM_PANEL rows; with `adding` it becomes a seed. */
-static int choose(km_context *context, km_seeds *seeds, const int64_t *rows, int count, int adding) {
+static int choose(km_context *context, km_seeds *seeds, const int64_t *rows, int count,
+                  int adding) {
     const km_data *data = seeds->data;
     const int64_t columns = data->rows.columns;
-    const int codes = seeds->plan.devices & KM_CODES && (seeds->credit >= 0 || seeds->plan.devices & KM_FORCED);
-    step_job job = {context, seeds, data->rows.starts ? KM_SPARSE : codes ? seeds->candidates.panels.code_form : KM_FLOATS, 0, 0};
+    const int codes =
+        seeds->plan.devices & KM_CODES && (seeds->credit >= 0 || seeds->plan.devices & KM_FORCED);
+    step_job job = {context, seeds,
+                    data->rows.starts ? KM_SPARSE
+                    : codes           ? seeds->candidates.panels.code_form
+                                      : KM_FLOATS,
+                    0, 0};
     for (int c = 0; c < count; c++) km_read_row(&data->rows, rows[c], seeds->values + c * columns);
     km_points_set(context, &seeds->points, &data->rows, seeds->values, count);
 
     int64_t hits = data->rows.count;
-    const unsigned contenders = screening(seeds) ? screen_candidates(&job, &hits) : (1u << count) - 1;
+    const unsigned contenders =
+        screening(seeds) ? screen_candidates(&job, &hits) : (1u << count) - 1;
     if (context->status) return 0;
     int best = 0;
     while (!(contenders >> best & 1)) best++;
@@ -215,7 +238,8 @@ static int choose(km_context *context, km_seeds *seeds, const int64_t *rows, int
     return best;
 }
 
-int64_t km_seeds_add_best(km_context *context, km_seeds *seeds, const int64_t *rows, int64_t count) {
+int64_t km_seeds_add_best(km_context *context, km_seeds *seeds, const int64_t *rows,
+                          int64_t count) {
     /* The best so far meets the next panel of candidates in the first lane. */
     int64_t panel[KM_PANEL] = {rows[0]}, done = 1;
     do {
@@ -226,10 +250,12 @@ int64_t km_seeds_add_best(km_context *context, km_seeds *seeds, const int64_t *r
     if (context->status) return 0;
 
     if (seeds->packed.values) {
-        /* A pack is written in whole vectors of slots, so the seed goes by way of the spare ones. */
+        /* A pack is written in whole vectors of slots, so the seed goes by way of the spare ones.
+         */
         const km_pack spare = km_pack_from(&seeds->packed, km_round_up(seeds->capacity, KM_PANEL));
         const km_pack slot = km_pack_from(&seeds->packed, seeds->count);
-        context->kernels->pack(&seeds->data->rows, &seeds->data->frame, panel[0], NULL, 1, KM_TAME_ROW_NORM, &spare);
+        context->kernels->pack(&seeds->data->rows, &seeds->data->frame, panel[0], NULL, 1,
+                               KM_TAME_ROW_NORM, &spare);
         memcpy(slot.values, spare.values, (size_t)slot.stride);
         slot.norms[0] = spare.norms[0];
         slot.errors[0] = spare.errors[0];
@@ -247,8 +273,10 @@ static void start_task(void *argument, int64_t block, int thread) {
 
 void km_seeds_start(km_context *context, km_seeds *seeds) {
     km_data *data = seeds->data;
-    const int64_t rows = data->rows.count, columns = data->rows.columns, padded = km_round_up(rows, KM_PANEL);
-    seeds->plan = km_choose_plan(context, &data->rows, KM_PANEL / 2, seeds->allowed, seeds->capacity);
+    const int64_t rows = data->rows.count, columns = data->rows.columns,
+                  padded = km_round_up(rows, KM_PANEL);
+    seeds->plan =
+        km_choose_plan(context, &data->rows, KM_PANEL / 2, seeds->allowed, seeds->capacity);
     seeds->blocks = km_divide_up(rows, seeds->plan.block_rows);
     seeds->block_masses = km_allocate(context, seeds->blocks, sizeof(uint64_t));
     seeds->closest = km_allocate(context, padded, sizeof(float));
@@ -259,14 +287,15 @@ void km_seeds_start(km_context *context, km_seeds *seeds) {
     for (int64_t i = rows; i < padded; i++) seeds->closest[i] = 0, seeds->labels[i] = 0;
     if (seeds->plan.devices & KM_SCREEN) {
         const int codes = seeds->plan.devices & KM_CODES;
-        const int64_t places = seeds->blocks * (seeds->plan.block_rows + 1);
+        const int64_t places = seeds->blocks * seeds->plan.block_rows;
         (codes || data->rows.starts ? km_data_cache : km_data_frame)(context, data);
         seeds->candidates = km_centers_new(context, data, KM_PANEL, KM_PANEL, codes);
         seeds->reach = km_allocate_zeros(context, seeds->capacity, sizeof(float));
         seeds->hit_rows = km_allocate(context, places, sizeof(uint16_t));
         seeds->hit_masks = km_allocate(context, places, sizeof(uint16_t));
         seeds->hit_counts = km_allocate(context, seeds->blocks, sizeof(int32_t));
-        if (!data->rows.starts) seeds->packed = km_pack_new(context, KM_FLOATS, seeds->capacity + KM_PANEL, columns);
+        if (!data->rows.starts)
+            seeds->packed = km_pack_new(context, KM_FLOATS, seeds->capacity + KM_PANEL, columns);
     }
     km_parallel_for(context, seeds->blocks, (double)rows, start_task, seeds);
     km_seeds_total(context, seeds, 1);
@@ -274,7 +303,9 @@ void km_seeds_start(km_context *context, km_seeds *seeds) {
 
 void km_seeds_free(km_seeds *seeds) {
     for (int t = 0; t < seeds->thread_count; t++) {
-        if (seeds->threads[t]) km_pack_free(&seeds->threads[t]->floats);
+        if (!seeds->threads[t]) continue;
+        km_pack_free(&seeds->threads[t]->floats);
+        km_free(seeds->threads[t]->keys);
         km_free(seeds->threads[t]);
     }
     km_free(seeds->threads);

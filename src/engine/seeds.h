@@ -27,13 +27,13 @@ typedef struct {
     uint64_t *block_masses; /* [blocks] */
     uint64_t total, total_at_rescale;
     /* seeds.c */
-    float *closest;         /* [rows, in whole panels]: squares, as gains.h wants them */
-    float *reach;           /* [capacity] */
-    km_pack packed;         /* the seeds, if dense */
-    double *values;         /* [KM_PANEL][columns] the candidates */
+    float *closest; /* [rows, in whole panels]: squares, as gains.h wants them */
+    float *reach;   /* [capacity] */
+    km_pack packed; /* the seeds, if dense */
+    double *values; /* [KM_PANEL][columns] the candidates */
     km_points points;
     km_centers candidates;
-    uint16_t *hit_rows, *hit_masks; /* [blocks][block_rows + 1], as in km_gains */
+    uint16_t *hit_rows, *hit_masks; /* [blocks][block_rows], as in km_gains */
     int32_t *hit_counts;            /* [blocks] */
     double credit;                  /* the cycles that codes have saved */
     km_seed_thread **threads;

@@ -14,7 +14,10 @@ void km_shard_free(km_shard *shard) {
     km_free(shard->bounds);
     for (int t = 0; t < shard->workspace_count; t++) km_workspace_free(shard->workspaces[t]);
     km_free(shard->workspaces);
-    *shard = (km_shard){.data = shard->data, .labels = shard->labels, .allowed = shard->allowed, .passes = shard->passes};
+    *shard = (km_shard){.data = shard->data,
+                        .labels = shard->labels,
+                        .allowed = shard->allowed,
+                        .passes = shard->passes};
 }
 
 typedef struct {
@@ -30,7 +33,8 @@ static int64_t count_blocks(const km_shard *shard) {
 }
 
 static int32_t rows_in_block(const km_shard *shard, int64_t index) {
-    return (int32_t)KM_MIN(shard->plan.block_rows, shard->data->rows.count - index * shard->plan.block_rows);
+    return (int32_t)KM_MIN(shard->plan.block_rows,
+                           shard->data->rows.count - index * shard->plan.block_rows);
 }
 
 /* Points the workspace's block at the kept bounds of block `index`, or at its own scratch. */
@@ -57,7 +61,8 @@ static void look_ahead(const km_shard *shard, km_workspace *workspace, int64_t i
     const int64_t count = rows_in_block(shard, index);
     if (shard->bounds) {
         const float *bounds = shard->bounds + index * (groups + 2) * size;
-        block->ahead[0] = (km_ahead){(const char *)bounds, (const char *)(bounds + (groups + 2) * size), 0};
+        block->ahead[0] =
+            (km_ahead){(const char *)bounds, (const char *)(bounds + (groups + 2) * size), 0};
     }
     if (!rows->starts && groups > 1 && 2 * block->pending_count > block->count) {
         const km_pack *cache = &shard->data->cache;
@@ -70,7 +75,9 @@ static void look_ahead(const km_shard *shard, km_workspace *workspace, int64_t i
     }
     for (int i = 0; i < KM_AHEAD; i++) {
         km_ahead *ahead = block->ahead + i;
-        ahead->step = km_round_up(1 + (ahead->end - ahead->at) * KM_AHEAD_ROWS / KM_MAX(workspace->pairs_lately, size / 8), 64);
+        ahead->step = km_round_up(1 + (ahead->end - ahead->at) * KM_AHEAD_ROWS /
+                                          KM_MAX(workspace->pairs_lately, size / 8),
+                                  64);
     }
 }
 
@@ -80,7 +87,8 @@ static void screen_task(void *argument, int64_t index, int thread) {
     const km_kernels *kernels = job->pass.context->kernels;
     km_workspace *workspace = km_workspace_for(&job->pass, shard->workspaces + thread);
     if (!workspace) return;
-    km_block *block = open_block(shard, workspace, shard->bounds != NULL, index, rows_in_block(shard, index));
+    km_block *block =
+        open_block(shard, workspace, shard->bounds != NULL, index, rows_in_block(shard, index));
     const int64_t groups = shard->centers.panels.groups, first = index * shard->plan.block_rows;
     if (shard->has_bounds) {
         kernels->loosen(block, &shard->centers.panels, &shard->travel.drifts);
@@ -116,7 +124,8 @@ static const double *take_centers(km_context *context, km_shard *shard, const do
                                   int64_t count) {
     if (count != shard->points.count) {
         km_shard_free(shard);
-        shard->plan = km_choose_plan(context, &shard->data->rows, count, shard->allowed, shard->passes);
+        shard->plan =
+            km_choose_plan(context, &shard->data->rows, count, shard->allowed, shard->passes);
     }
     const double *previous = shard->points.values;
     km_points_set(context, &shard->points, &shard->data->rows, centers, count);
@@ -124,7 +133,8 @@ static const double *take_centers(km_context *context, km_shard *shard, const do
     return previous;
 }
 
-/* Lays out the centers for the screens, after building what the plan needs if this is the first time. */
+/* Lays out the centers for the screens, after building what the plan needs if this is the first
+ * time. */
 static void prepare_screens(km_context *context, km_shard *shard, const double *previous) {
     km_data *data = shard->data;
     const km_plan plan = shard->plan;
@@ -132,27 +142,33 @@ static void prepare_screens(km_context *context, km_shard *shard, const double *
     if (!shard->workspaces) {
         previous = NULL;
         km_data_frame(context, data);
-        if (data->rows.starts || (plan.devices & KM_CODES && shard->passes > 1)) km_data_cache(context, data);
-        shard->centers = km_centers_new(context, data, points->count, plan.width, plan.devices & KM_CODES);
+        if (data->rows.starts || (plan.devices & KM_CODES && shard->passes > 1))
+            km_data_cache(context, data);
+        shard->centers =
+            km_centers_new(context, data, points->count, plan.width, plan.devices & KM_CODES);
         shard->workspaces = km_allocate_zeros(context, context->threads, sizeof *shard->workspaces);
         if (context->status) return;
         shard->workspace_count = context->threads;
         if (plan.devices & KM_BOUNDS) {
             const int64_t padded = count_blocks(shard) * plan.block_rows;
-            shard->bounds = km_allocate(context, padded * (shard->centers.panels.groups + 2), sizeof(float));
+            shard->bounds =
+                km_allocate(context, padded * (shard->centers.panels.groups + 2), sizeof(float));
             shard->travel = km_travel_new(context, &shard->centers.panels, plan.keeps_steps);
-            if (!data->rows.starts) km_group_centers(context, points->values, points->count, data->rows.columns, plan.width,
-                             shard->centers.order);
+            if (!data->rows.starts)
+                km_group_centers(context, points->values, points->count, data->rows.columns,
+                                 plan.width, shard->centers.order);
         }
     }
     if (previous && shard->bounds) {
-        km_travel_record(context, &shard->travel, &shard->centers, data->frame.scale, previous, points->values);
+        km_travel_record(context, &shard->travel, &shard->centers, data->frame.scale, previous,
+                         points->values);
     }
     km_centers_set(context, &shard->centers, data, points, previous ? shard->travel.last : NULL);
 }
 
 static shard_job job_for(km_context *context, km_shard *shard) {
-    return (shard_job){.pass = {context, shard->data, &shard->points, &shard->centers, shard->plan}, .shard = shard};
+    return (shard_job){.pass = {context, shard->data, &shard->points, &shard->centers, shard->plan},
+                       .shard = shard};
 }
 
 /* Returns whether boxes labelled the rows. They are given up for good once they cannot, or once
@@ -160,7 +176,8 @@ static shard_job job_for(km_context *context, km_shard *shard) {
 static int assign_by_boxes(km_context *context, km_shard *shard) {
     const int done = km_assign_by_boxes(context, shard->data, &shard->points, &shard->boxes,
                                         shard->labels, &shard->work);
-    if (!done || !km_boxes_repay(context->kernels, &shard->data->rows, shard->points.count, shard->plan, shard->work)) {
+    if (!done || !km_boxes_repay(context->kernels, &shard->data->rows, shard->points.count,
+                                 shard->plan, shard->work)) {
         shard->plan.devices &= ~KM_BOXES;
         km_box_labels_free(&shard->boxes);
     }
@@ -175,8 +192,8 @@ void km_shard_assign(km_context *context, km_shard *shard, const double *centers
     shard_job job = job_for(context, shard);
     if (!(shard->plan.devices & KM_SCREEN)) {
         shard->work.reference = rows->count * count;
-        km_parallel_for(context, count_blocks(shard), (double)shard->work.reference * costs.reference,
-                        reference_task, &job);
+        km_parallel_for(context, count_blocks(shard),
+                        (double)shard->work.reference * costs.reference, reference_task, &job);
         return;
     }
     prepare_screens(context, shard, previous);
@@ -206,12 +223,14 @@ static void gaps_task(void *argument, int64_t index, int thread) {
     const km_rows centers = km_matrix_rows(shard->points.values, panels->count, panels->columns);
     km_block *block = open_block(shard, workspace, 0, 0, count);
     kernels->open_all(block, panels->groups);
-    kernels->pack(&centers, &shard->data->frame, first, NULL, count, KM_TAME_ROW_NORM, &workspace->floats);
+    kernels->pack(&centers, &shard->data->frame, first, NULL, count, KM_TAME_ROW_NORM,
+                  &workspace->floats);
     kernels->screen(KM_FLOATS, block, &workspace->floats, panels);
     for (int64_t group = 0; group < panels->groups; group++) {
         for (int32_t i = 0; i < count; i++) {
             const int leads = block->positions[i] == job->places[first + i];
-            job->gaps[group * panels->count + first + i] = leads ? *km_lower(block, panels->groups, i, group) : 0;
+            job->gaps[group * panels->count + first + i] =
+                leads ? *km_lower(block, panels->groups, i, group) : 0;
         }
     }
 }
@@ -236,7 +255,8 @@ static void adopt_task(void *argument, int64_t index, int thread) {
     for (int64_t group = 0; group < panels->groups; group++) {
         const float *gaps = job->gaps + group * panels->count;
         for (int32_t i = 0; i < count; i++) {
-            *km_lower(block, panels->groups, i, group) = km_stamp(gaps[labels[i]] - block->upper[i], block->epoch);
+            *km_lower(block, panels->groups, i, group) =
+                km_stamp(gaps[labels[i]] - block->upper[i], block->epoch);
         }
     }
 }
@@ -248,18 +268,23 @@ void km_shard_adopt(km_context *context, km_shard *shard, const double *centers,
     take_centers(context, shard, centers, count);
     /* The gaps cost a pass over the centers, which only many more rows repay. */
     const int wanted = KM_SCREEN | KM_BOUNDS;
-    if ((shard->plan.devices & (wanted | KM_BOXES)) != wanted || rows->starts || count > rows->count / 16) return;
+    if ((shard->plan.devices & (wanted | KM_BOXES)) != wanted || rows->starts ||
+        count > rows->count / 16)
+        return;
     prepare_screens(context, shard, NULL);
     shard_job job = job_for(context, shard);
     const int64_t groups = shard->centers.panels.groups;
     job.squares = squares;
     job.gaps = km_allocate(context, groups * count, sizeof(float));
     job.places = km_allocate(context, count, sizeof(int32_t));
-    for (int32_t at = 0; !context->status && at < count; at++) job.places[shard->centers.order[at]] = at;
+    for (int32_t at = 0; !context->status && at < count; at++)
+        job.places[shard->centers.order[at]] = at;
     const double panels = (double)km_divide_up(count, KM_PANEL);
     km_parallel_for(context, km_divide_up(count, shard->plan.block_rows),
-                    (double)count * panels * km_estimate(context->kernels, rows).floats, gaps_task, &job);
-    km_parallel_for(context, count_blocks(shard), (double)rows->count * (8 + (double)groups), adopt_task, &job);
+                    (double)count * panels * km_estimate(context->kernels, rows).floats, gaps_task,
+                    &job);
+    km_parallel_for(context, count_blocks(shard), (double)rows->count * (8 + (double)groups),
+                    adopt_task, &job);
     shard->has_bounds = 1;
     km_free(job.gaps);
     km_free(job.places);

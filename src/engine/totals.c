@@ -48,7 +48,8 @@ static void move_sparse_row(const update_job *job, const km_move *move) {
         const double value = km_value(rows, rows->values, at), product = value * weight;
         const double terms[2] = {product, job->weights ? fma(value, weight, -product) : 0};
         for (int t = 0; t < (job->weights ? 2 : 1); t++) {
-            if (move->leaves) km_tally(grid, terms[t], -1, move->leaves + rows->indices[at], stride);
+            if (move->leaves)
+                km_tally(grid, terms[t], -1, move->leaves + rows->indices[at], stride);
             if (move->joins) km_tally(grid, terms[t], 1, move->joins + rows->indices[at], stride);
         }
     }
@@ -58,11 +59,13 @@ static void apply_moves(const update_job *job, const km_move *moves, int32_t cou
     if (job->rows->starts) {
         for (int32_t i = 0; i < count; i++) move_sparse_row(job, moves + i);
     } else {
-        job->context->kernels->move_rows(job->rows, job->weights, &job->layout->values, moves, count);
+        job->context->kernels->move_rows(job->rows, job->weights, &job->layout->values, moves,
+                                         count);
     }
 }
 
-KM_INLINE void count_row(const km_layout *layout, const double *weight, int64_t sign, int64_t *record) {
+KM_INLINE void count_row(const km_layout *layout, const double *weight, int64_t sign,
+                         int64_t *record) {
     record[layout->count_at] += sign;
     if (weight) km_tally(&layout->weights, *weight, sign, record + layout->weight_at, 1);
 }
@@ -81,8 +84,9 @@ static void update_task(void *argument, int64_t task, int thread) {
     km_move moves[KM_BLOCK + KM_BLOCK / 4];
     int32_t changed[KM_LIST], move_count = 0;
     for (int64_t first = job.rows->count * part / job.row_parts; first < end; first += KM_BLOCK) {
-        const int32_t count = job.context->kernels->differences(
-            job.counted + first, job.labels + first, (int32_t)KM_MIN(KM_BLOCK, end - first), changed);
+        const int32_t count =
+            job.context->kernels->differences(job.counted + first, job.labels + first,
+                                              (int32_t)KM_MIN(KM_BLOCK, end - first), changed);
         for (int32_t i = 0; i < count; i++) {
             const int64_t row = first + changed[i], from = job.counted[row], to = job.labels[row];
             const double *weight = job.weights ? job.weights + row : NULL;
@@ -107,13 +111,15 @@ static void update_task(void *argument, int64_t task, int thread) {
 static void finish_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const update_job job = *(update_job *)argument;
-    const int64_t tasks = job.row_parts * job.cluster_parts, total = job.clusters * job.layout->size;
+    const int64_t tasks = job.row_parts * job.cluster_parts,
+                  total = job.clusters * job.layout->size;
     for (int64_t part = 1; part < job.row_parts; part++) {
         const int64_t *changes = job.changes + (part - 1) * total, end = total * (task + 1) / tasks;
         for (int64_t i = total * task / tasks; i < end; i++) job.records[i] += changes[i];
     }
     if (job.cluster_parts == 1) return;
-    const int64_t first = job.rows->count * task / tasks, end = job.rows->count * (task + 1) / tasks;
+    const int64_t first = job.rows->count * task / tasks,
+                  end = job.rows->count * (task + 1) / tasks;
     memcpy(job.counted + first, job.labels + first, (size_t)(end - first) * sizeof *job.labels);
 }
 
@@ -122,12 +128,23 @@ void km_totals_update(km_context *context, const km_layout *layout, const km_row
                       int64_t clusters, int64_t *records) {
     const double cycles = km_pass_cycles(rows) / (rows->count && counted[0] < 0 ? 1 : 4);
     const int64_t threads = km_threads_for(context, cycles), total = clusters * layout->size;
-    const int64_t cluster_parts = KM_MIN(KM_MIN(threads, clusters), km_divide_up(total, PRIVATE_SIZE));
+    const int64_t cluster_parts =
+        KM_MIN(KM_MIN(threads, clusters), km_divide_up(total, PRIVATE_SIZE));
     const int64_t row_parts = threads / cluster_parts, tasks = row_parts * cluster_parts;
-    update_job job = {context, layout, rows, weights, labels, counted, clusters, row_parts,
-                      cluster_parts, records, km_allocate(context, (row_parts - 1) * total, sizeof *records)};
+    update_job job = {context,
+                      layout,
+                      rows,
+                      weights,
+                      labels,
+                      counted,
+                      clusters,
+                      row_parts,
+                      cluster_parts,
+                      records,
+                      km_allocate(context, (row_parts - 1) * total, sizeof *records)};
     km_parallel_for(context, tasks, cycles, update_task, &job);
-    km_parallel_for(context, tasks, (double)((row_parts - 1) * total + (cluster_parts > 1 ? rows->count / 2 : 0)),
+    km_parallel_for(context, tasks,
+                    (double)((row_parts - 1) * total + (cluster_parts > 1 ? rows->count / 2 : 0)),
                     finish_task, &job);
     km_free(job.changes);
 }
@@ -164,7 +181,8 @@ static void means_task(void *argument, int64_t task, int thread) {
     const km_means *means = job->means;
     const int64_t columns = job->layout->columns;
     const size_t bytes = (size_t)columns * sizeof(double);
-    for (int64_t c = task * job->task_clusters; c < KM_MIN(job->clusters, (task + 1) * job->task_clusters); c++) {
+    for (int64_t c = task * job->task_clusters;
+         c < KM_MIN(job->clusters, (task + 1) * job->task_clusters); c++) {
         const int64_t *record = job->records + c * job->layout->size;
         const double *previous = means->previous + c * columns;
         double *center = means->centers + c * columns, weight[2];
@@ -179,7 +197,8 @@ static void means_task(void *argument, int64_t task, int thread) {
             }
         }
         if (!has_mean) memcpy(center, previous, bytes);
-        const km_rows now = km_matrix_rows(center, 1, columns), then = km_matrix_rows(previous, 1, columns);
+        const km_rows now = km_matrix_rows(center, 1, columns),
+                      then = km_matrix_rows(previous, 1, columns);
         job->kernels->distances(&now, 0, NULL, 1, &then, NULL, job->shifts + c);
         if (job->shifts[c] == 0 && !memcmp(center, previous, bytes)) job->shifts[c] = -1;
     }
@@ -187,7 +206,12 @@ static void means_task(void *argument, int64_t task, int thread) {
 
 void km_totals_means(km_context *context, const km_layout *layout, const int64_t *records,
                      int64_t clusters, km_means *means) {
-    means_job job = {context->kernels, layout, records, clusters, 1 + 4096 / layout->size, means,
+    means_job job = {context->kernels,
+                     layout,
+                     records,
+                     clusters,
+                     1 + 4096 / layout->size,
+                     means,
                      km_allocate(context, clusters, sizeof(double))};
     km_parallel_for(context, km_divide_up(clusters, job.task_clusters),
                     (double)clusters * (100 + 2 * (double)layout->size), means_task, &job);

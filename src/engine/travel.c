@@ -9,7 +9,8 @@ km_travel km_travel_new(km_context *context, const km_panels *panels, int keeps_
     const int64_t positions = km_round_up(panels->count, KM_PANEL);
     km_travel travel = {.last = km_allocate_zeros(context, positions, sizeof(float))};
     travel.since = km_allocate_zeros(context, positions + panels->groups, sizeof *travel.since);
-    if (keeps_steps) travel.steps = km_pack_new(context, KM_BYTES, positions * KM_EPOCHS, panels->columns);
+    if (keeps_steps)
+        travel.steps = km_pack_new(context, KM_BYTES, positions * KM_EPOCHS, panels->columns);
     if (!context->status) travel.drifts = (km_drifts){0, travel.last, travel.since[positions]};
     return travel;
 }
@@ -47,9 +48,11 @@ static void travel_task(void *argument, int64_t group, int thread) {
     const km_travel *travel = job->travel;
     const int ended = travel->drifts.epoch; /* the newest bounds are of this epoch */
     float longest[KM_EPOCHS] = {0};
-    for (int64_t at = group * panels->width; at < KM_MIN(panels->count, (group + 1) * panels->width); at++) {
+    for (int64_t at = group * panels->width;
+         at < KM_MIN(panels->count, (group + 1) * panels->width); at++) {
         const int64_t offset = job->centers->order[at] * panels->columns;
-        const float step = travel->last[at] = step_length(job, job->previous + offset, job->now + offset);
+        const float step = travel->last[at] =
+            step_length(job, job->previous + offset, job->now + offset);
         float *since = travel->since[at], net[KM_EPOCHS];
         for (int epoch = 0; epoch < KM_EPOCHS; epoch++) {
             since[epoch] = ((epoch < ended ? since[epoch] : 0) + step) * (1 + 0x1p-22f);
@@ -57,8 +60,8 @@ static void travel_task(void *argument, int64_t group, int thread) {
         }
         if (travel->steps.values) {
             const km_pack steps = km_pack_from(&travel->steps, at * KM_EPOCHS);
-            job->context->kernels->add_step(job->previous + offset, job->now + offset, panels->columns,
-                                            job->scale, step, ended, &steps, net);
+            job->context->kernels->add_step(job->previous + offset, job->now + offset,
+                                            panels->columns, job->scale, step, ended, &steps, net);
         }
         for (int epoch = 0; epoch < KM_EPOCHS; epoch++) {
             since[epoch] = KM_MIN(since[epoch], net[epoch]);

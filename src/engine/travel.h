@@ -10,9 +10,9 @@
 
 typedef struct {
     km_drifts drifts;
-    float *last;                /* drifts.last */
-    float (*since)[KM_EPOCHS];  /* [positions + groups]: each center's, then drifts.groups */
-    km_pack steps;              /* [positions][KM_EPOCHS] slots of codes, or empty */
+    float *last;               /* drifts.last */
+    float (*since)[KM_EPOCHS]; /* [positions + groups]: each center's, then drifts.groups */
+    km_pack steps;             /* [positions][KM_EPOCHS] slots of codes, or empty */
 } km_travel;
 
 km_travel km_travel_new(km_context *context, const km_panels *panels, int keeps_steps);

@@ -21,7 +21,8 @@ static void fit_curve(const km_rows *rows, curve *out) {
     for (int64_t j = 0; j < rows->columns; j++) {
         km_keyed values[SAMPLE];
         for (int64_t i = 0; i < size; i++) {
-            values[i] = (km_keyed){km_value(rows, rows->values + i * rows->count / size * rows->stride, j), 0};
+            values[i] = (km_keyed){
+                km_value(rows, rows->values + i * rows->count / size * rows->stride, j), 0};
         }
         km_select(values, size, trimmed);
         out->low[j] = values[trimmed].key;
@@ -34,7 +35,9 @@ static void fit_curve(const km_rows *rows, curve *out) {
     for (out->bits = 0; out->bits < wanted; out->bits++) {
         int longest = -1;
         for (int j = 0; j < rows->columns; j++) {
-            if (bits[j] < COLUMN_BITS && cells[j] > 1e-300 && (longest < 0 || cells[j] > cells[longest])) longest = j;
+            if (bits[j] < COLUMN_BITS && cells[j] > 1e-300 &&
+                (longest < 0 || cells[j] > cells[longest]))
+                longest = j;
         }
         if (longest < 0) break;
         columns[out->bits] = longest;
@@ -47,7 +50,8 @@ static void fit_curve(const km_rows *rows, curve *out) {
         keys[0] = 0;
         for (int bit = 0; bit < out->bits; bit++) {
             if (columns[out->bits - 1 - bit] != j) continue;
-            for (int64_t cell = 0; cell < filled; cell++) keys[filled + cell] = keys[cell] | 1u << bit;
+            for (int64_t cell = 0; cell < filled; cell++)
+                keys[filled + cell] = keys[cell] | 1u << bit;
             filled *= 2;
         }
         out->factor[j] = bits[j] ? (double)filled / spans[j] : 0;
@@ -78,7 +82,8 @@ static void key_task(void *argument, int64_t part, int thread) {
     for (int64_t i = part_start(job, part), end = part_start(job, part + 1); i < end; i++) {
         uint64_t key = 0;
         for (int64_t j = 0; j < rows.columns; j++) {
-            double cell = (km_value(&rows, rows.values + i * rows.stride, j) - curve->low[j]) * curve->factor[j];
+            double cell = (km_value(&rows, rows.values + i * rows.stride, j) - curve->low[j]) *
+                          curve->factor[j];
             cell = KM_MIN(cell, curve->last_cell[j]);
             key |= curve->keys[j][KM_MAX((int32_t)KM_MAX(cell, -1), 0)];
         }
@@ -161,7 +166,8 @@ static void fill_box(const tree_job *job, int level, int64_t index, const km_pac
     const km_rows *rows = &job->data->rows;
     km_tree *tree = job->tree;
     if (level > 0) {
-        for (int64_t c = index * KM_FAN; c < KM_MIN(tree->counts[level - 1], (index + 1) * KM_FAN); c++) {
+        for (int64_t c = index * KM_FAN; c < KM_MIN(tree->counts[level - 1], (index + 1) * KM_FAN);
+             c++) {
             fill_box(job, level - 1, c, pack);
         }
         enclose_children(tree, level, index, rows->columns);
@@ -190,7 +196,8 @@ void km_data_tree(km_context *context, km_data *data) {
     km_tree *tree = data->tree = km_allocate_zeros(context, 1, sizeof *tree);
     if (!tree) return;
     const double cycles = 8 * (double)rows->count;
-    tree_job job = {.context = context, .data = data, .tree = tree, .parts = km_threads_for(context, cycles)};
+    tree_job job = {
+        .context = context, .data = data, .tree = tree, .parts = km_threads_for(context, cycles)};
     job.curve = km_allocate(context, 1, sizeof *job.curve);
     job.items = km_allocate(context, rows->count, sizeof *job.items);
     job.sorted = km_allocate(context, rows->count, sizeof *job.sorted);
@@ -203,11 +210,13 @@ void km_data_tree(km_context *context, km_data *data) {
     km_free(job.sorted);
 
     for (int level = 0; level < KM_LEVELS; level++) {
-        tree->counts[level] = level ? km_divide_up(tree->counts[level - 1], KM_FAN) : km_divide_up(rows->count, KM_LEAF);
+        tree->counts[level] = level ? km_divide_up(tree->counts[level - 1], KM_FAN)
+                                    : km_divide_up(rows->count, KM_LEAF);
         tree->boxes[level] = km_allocate(context, tree->counts[level], sizeof(km_box));
     }
     tree->rows = km_allocate(context, tree->counts[0] * KM_LEAF, sizeof(int32_t));
-    tree->coordinates = km_allocate(context, tree->counts[0] * KM_LEAF * rows->columns, sizeof(float));
+    tree->coordinates =
+        km_allocate(context, tree->counts[0] * KM_LEAF * rows->columns, sizeof(float));
     km_parallel_for(context, tree->counts[KM_LEVELS - 1], cycles, fill_task, &job);
     km_free(job.curve);
     km_free(job.items);

@@ -14,7 +14,9 @@ KM_TARGET_BEGIN("avx2,fma,popcnt")
 typedef __m256 vf;
 typedef __m256i vi;
 typedef __m256i vm;
-typedef struct { __m256d low, high; } vd;
+typedef struct {
+    __m256d low, high;
+} vd;
 
 /* Permutations for every mask, one lane number to a hexadecimal digit. */
 #define BIT(m, i) ((m) >> (i) & 1u)
@@ -30,7 +32,8 @@ static const uint32_t compressions[256] = MASKS(TO_FRONT), expansions[256] = MAS
 
 KM_INLINE vi permute(vi a, uint32_t digits) {
     vi shifts = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
-    return _mm256_permutevar8x32_epi32(a, _mm256_srlv_epi32(_mm256_set1_epi32((int)digits), shifts));
+    return _mm256_permutevar8x32_epi32(a,
+                                       _mm256_srlv_epi32(_mm256_set1_epi32((int)digits), shifts));
 }
 KM_INLINE vi first_lanes(int count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
@@ -70,7 +73,9 @@ KM_INLINE vf vf_from_bits(vi a) { return _mm256_castsi256_ps(a); }
 KM_INLINE vi vi_from_bits(vf a) { return _mm256_castps_si256(a); }
 KM_INLINE vi vi_set(int32_t a) { return _mm256_set1_epi32(a); }
 KM_INLINE vi vi_load(const int32_t *p) { return _mm256_loadu_si256((const vi *)p); }
-KM_INLINE vi vi_load_bytes(const int8_t *p) { return _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)p)); }
+KM_INLINE vi vi_load_bytes(const int8_t *p) {
+    return _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)p));
+}
 KM_INLINE void vi_store(int32_t *p, vi a) { _mm256_storeu_si256((vi *)p, a); }
 KM_INLINE vi vi_add(vi a, vi b) { return _mm256_add_epi32(a, b); }
 KM_INLINE vi vi_mul(vi a, vi b) { return _mm256_mullo_epi32(a, b); }
@@ -94,13 +99,16 @@ KM_INLINE vi vi_expand(vi a, unsigned bits) { return permute(a, expansions[bits]
 /* Only tables with codes need these. */
 KM_INLINE vf vf_div(vf a, vf b) { return _mm256_div_ps(a, b); }
 KM_INLINE vi vi_round(vf a) { return _mm256_cvtps_epi32(a); }
-KM_INLINE vi vi_load_eight_bytes(const char *p) { return _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)p)); }
+KM_INLINE vi vi_load_eight_bytes(const char *p) {
+    return _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)p));
+}
 KM_INLINE void vi_store_bytes(char *p, vi a) {
     __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
     _mm_storel_epi64((__m128i *)p, _mm_packus_epi16(words, words));
 }
 KM_INLINE void vi_store_words(char *p, vi a) {
-    _mm_storeu_si128((__m128i *)p, _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1)));
+    _mm_storeu_si128((__m128i *)p,
+                     _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1)));
 }
 KM_INLINE vi vi_dot_words(vi sum, vi a, vi b) { return vi_add(sum, _mm256_madd_epi16(a, b)); }
 KM_INLINE vi vi_dot_bytes(vi sum, vi unsigned_bytes, vi signed_bytes) {
@@ -116,7 +124,8 @@ KM_INLINE vm vm_from_bits(unsigned bits) {
 KM_INLINE unsigned vm_bits(vm m) { return (unsigned)_mm256_movemask_ps(vf_from_bits(m)); }
 KM_INLINE int count_bits(unsigned bits) { return (int)_mm_popcnt_u32(bits); }
 
-#define BOTH(operation) return (vd){operation(a.low, b.low), operation(a.high, b.high)}
+#define BOTH(operation) \
+    return (vd) { operation(a.low, b.low), operation(a.high, b.high) }
 KM_INLINE vd widen(vf a) {
     return (vd){_mm256_cvtps_pd(_mm256_castps256_ps128(a)),
                 _mm256_cvtps_pd(_mm256_extractf128_ps(a, 1))};
@@ -131,7 +140,9 @@ KM_INLINE vd vd_load_part(const double *p, int count) {
 KM_INLINE vd vd_load_floats(const float *p) {
     return (vd){_mm256_cvtps_pd(_mm_loadu_ps(p)), _mm256_cvtps_pd(_mm_loadu_ps(p + 4))};
 }
-KM_INLINE vd vd_load_floats_part(const float *p, int count) { return widen(vf_load_part(p, count)); }
+KM_INLINE vd vd_load_floats_part(const float *p, int count) {
+    return widen(vf_load_part(p, count));
+}
 KM_INLINE void vd_store(double *p, vd a) {
     _mm256_storeu_pd(p, a.low);
     _mm256_storeu_pd(p + 4, a.high);
@@ -154,7 +165,8 @@ KM_INLINE double vd_sum(vd a) {
 KM_INLINE __m256d load_four_digits(const int64_t *p, int upper) {
     /* Only signed words convert, so the lower ones are shifted into their range and back. */
     const vi words = permute(_mm256_loadu_si256((const vi *)p), upper ? 0x7531 : 0x6420);
-    const __m128i shifted = _mm_xor_si128(_mm256_castsi256_si128(words), _mm_set1_epi32(upper ? 0 : INT32_MIN));
+    const __m128i shifted =
+        _mm_xor_si128(_mm256_castsi256_si128(words), _mm_set1_epi32(upper ? 0 : INT32_MIN));
     return _mm256_add_pd(_mm256_cvtepi32_pd(shifted), _mm256_set1_pd(upper ? 0 : 0x1p31));
 }
 KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {

@@ -36,7 +36,9 @@ KM_INLINE vf vf_from_bits(vi a) { return _mm512_castsi512_ps(a); }
 KM_INLINE vi vi_from_bits(vf a) { return _mm512_castps_si512(a); }
 KM_INLINE vi vi_set(int32_t a) { return _mm512_set1_epi32(a); }
 KM_INLINE vi vi_load(const int32_t *p) { return _mm512_loadu_si512(p); }
-KM_INLINE vi vi_load_bytes(const int8_t *p) { return _mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)p)); }
+KM_INLINE vi vi_load_bytes(const int8_t *p) {
+    return _mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)p));
+}
 KM_INLINE void vi_store(int32_t *p, vi a) { _mm512_storeu_si512(p, a); }
 KM_INLINE vi vi_add(vi a, vi b) { return _mm512_add_epi32(a, b); }
 KM_INLINE vi vi_mul(vi a, vi b) { return _mm512_mullo_epi32(a, b); }
@@ -59,8 +61,12 @@ KM_INLINE vi vi_expand(vi a, unsigned bits) { return _mm512_mask_expand_epi32(a,
 KM_INLINE vf vf_div(vf a, vf b) { return _mm512_div_ps(a, b); }
 KM_INLINE vi vi_round(vf a) { return _mm512_cvtps_epi32(a); }
 /* The same eight bytes in every pair of lanes. */
-KM_INLINE vi vi_load_eight_bytes(const char *p) { return _mm512_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)p)); }
-KM_INLINE void vi_store_words(char *p, vi a) { _mm256_storeu_si256((__m256i *)p, _mm512_cvtepi32_epi16(a)); }
+KM_INLINE vi vi_load_eight_bytes(const char *p) {
+    return _mm512_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)p));
+}
+KM_INLINE void vi_store_words(char *p, vi a) {
+    _mm256_storeu_si256((__m256i *)p, _mm512_cvtepi32_epi16(a));
+}
 KM_INLINE void vi_store_bytes(char *p, vi a) {
     _mm_storeu_si128((__m128i *)p, _mm512_cvtepi32_epi8(a));
 }
@@ -92,7 +98,8 @@ KM_INLINE double vd_sum(vd a) {
 }
 KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {
     const __m512i digits = _mm512_loadu_si512(p), lower = _mm512_set1_epi64(0xffffffff);
-    return _mm512_cvtepi64_pd(upper ? _mm512_srai_epi64(digits, 32) : _mm512_and_si512(digits, lower));
+    return _mm512_cvtepi64_pd(upper ? _mm512_srai_epi64(digits, 32)
+                                    : _mm512_and_si512(digits, lower));
 }
 KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
     __m512i change = _mm512_sub_epi64(_mm512_castpd_si512(a), _mm512_castpd_si512(b));

@@ -11,13 +11,19 @@
 #define TILE_VECTORS 2
 #define CODE_LIMIT 0
 
-typedef struct { float lane[LANES]; } vf;
-typedef struct { int32_t lane[LANES]; } vi;
+typedef struct {
+    float lane[LANES];
+} vf;
+typedef struct {
+    int32_t lane[LANES];
+} vi;
 typedef vi vm;
-typedef struct { double lane[8]; } vd;
+typedef struct {
+    double lane[8];
+} vd;
 
-#define EACH(type, count, expression)                           \
-    type result;                                                \
+#define EACH(type, count, expression)                            \
+    type result;                                                 \
     for (int i = 0; i < count; i++) result.lane[i] = expression; \
     return result
 #define FLOATS(expression) EACH(vf, LANES, expression)
@@ -47,9 +53,17 @@ KM_INLINE vf vf_sqrt(vf a) { FLOATS(sqrtf(a.lane[i])); }
 KM_INLINE vf vf_sqrt_below(vf a) { FLOATS(sqrtf(a.lane[i]) * (1 - 0x1p-22f)); }
 KM_INLINE vm vf_less(vf a, vf b) { INTS(-(a.lane[i] < b.lane[i])); }
 KM_INLINE vf vf_from_ints(vi a) { FLOATS((float)a.lane[i]); }
-KM_INLINE vf vf_from_bits(vi a) { vf b; memcpy(&b, &a, sizeof a); return b; }
+KM_INLINE vf vf_from_bits(vi a) {
+    vf b;
+    memcpy(&b, &a, sizeof a);
+    return b;
+}
 
-KM_INLINE vi vi_from_bits(vf a) { vi b; memcpy(&b, &a, sizeof a); return b; }
+KM_INLINE vi vi_from_bits(vf a) {
+    vi b;
+    memcpy(&b, &a, sizeof a);
+    return b;
+}
 KM_INLINE vi vi_set(int32_t a) { INTS(a); }
 KM_INLINE vi vi_load(const int32_t *p) { INTS(p[i]); }
 KM_INLINE vi vi_load_bytes(const int8_t *p) { INTS(p[i]); }
@@ -111,7 +125,9 @@ KM_INLINE double vd_sum(vd a) {
     return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
 }
 /* The signed upper or the unsigned lower 32 bits of each integer. */
-KM_INLINE vd vd_load_digits(const int64_t *p, int upper) { DOUBLES((double)(upper ? p[i] >> 32 : p[i] & 0xffffffff)); }
+KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {
+    DOUBLES((double)(upper ? p[i] >> 32 : p[i] & 0xffffffff));
+}
 /* p += bits(a) - bits(b), with the bits read as integers. */
 KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
     int64_t plus[8], minus[8];

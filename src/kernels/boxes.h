@@ -60,18 +60,19 @@ KM_INLINE void filter_of(int64_t columns, const km_box *box, const km_candidates
         const unsigned kept = ~vm_bits(vf_less(pivots, own)) & first_bits(in->count - i);
         for (int64_t j = 0; j < columns; j++) {
             vi at = vi_from_bits(vf_load(in->coordinates + j * in->stride + i));
-            vf_store(out->coordinates + j * out->stride + count, vf_from_bits(vi_compress(at, kept)));
+            vf_store(out->coordinates + j * out->stride + count,
+                     vf_from_bits(vi_compress(at, kept)));
         }
         count = append(out->ids, count, vi_load(in->ids + i), kept);
     }
     out->count = count;
 }
 
-#define FOR_COLUMNS(columns, body, ...)          \
-    ((columns) == 1   ? body(1, __VA_ARGS__)     \
-     : (columns) == 2 ? body(2, __VA_ARGS__)     \
-     : (columns) == 3 ? body(3, __VA_ARGS__)     \
-     : (columns) == 4 ? body(4, __VA_ARGS__)     \
+#define FOR_COLUMNS(columns, body, ...)      \
+    ((columns) == 1   ? body(1, __VA_ARGS__) \
+     : (columns) == 2 ? body(2, __VA_ARGS__) \
+     : (columns) == 3 ? body(3, __VA_ARGS__) \
+     : (columns) == 4 ? body(4, __VA_ARGS__) \
                       : body(columns, __VA_ARGS__))
 
 /* Keeps the candidates that may be nearest somewhere in the box. The difference of two squared
@@ -109,7 +110,8 @@ KM_INLINE uint64_t leaf_of(int64_t columns, const float *rows, const km_box *box
                 }
             }
             KM_UNROLL for (int v = 0; v < VECTORS; v++) {
-                ids[v] = vi_select(vf_less(squares[v], least[v]), vi_set(candidates->ids[c]), ids[v]);
+                ids[v] =
+                    vi_select(vf_less(squares[v], least[v]), vi_set(candidates->ids[c]), ids[v]);
                 next[v] = vf_min(next[v], vf_max(least[v], squares[v]));
                 least[v] = vf_min(least[v], squares[v]);
             }

@@ -65,15 +65,17 @@ typedef struct {
 typedef enum { KM_FLOATS, KM_BYTES, KM_WORDS, KM_SPARSE, KM_FORMS } km_form;
 
 KM_INLINE int km_is_code(km_form form) { return form == KM_BYTES || form == KM_WORDS; }
-KM_INLINE int km_entry_size(km_form form) { return form == KM_BYTES ? 1 : form == KM_WORDS ? 2 : 4; }
+KM_INLINE int km_entry_size(km_form form) {
+    return form == KM_BYTES ? 1 : form == KM_WORDS ? 2 : 4;
+}
 
 /* Vectors in the frame, ready for a screen. Each sits in a numbered slot. */
 typedef struct {
-    char *values;   /* [slots][stride], bytes offset by 128; sparse: by `starts` */
-    int64_t stride; /* bytes; holds a whole number of panels of entries */
-    float *norms;   /* [slots] squared lengths, or KM_WILD_NORM */
-    float *errors;  /* [slots] codes: length of the residual; otherwise the rounding rate */
-    float *steps;   /* [slots] codes: the value of one unit */
+    char *values;           /* [slots][stride], bytes offset by 128; sparse: by `starts` */
+    int64_t stride;         /* bytes; holds a whole number of panels of entries */
+    float *norms;           /* [slots] squared lengths, or KM_WILD_NORM */
+    float *errors;          /* [slots] codes: length of the residual; otherwise the rounding rate */
+    float *steps;           /* [slots] codes: the value of one unit */
     const int32_t *indices; /* sparse, as in km_rows */
     const int64_t *starts;
 } km_pack;
@@ -82,13 +84,13 @@ typedef struct {
  * form a group. Positions past the last center hold padding, which no row is near. */
 typedef struct {
     int64_t count, columns, width, groups;
-    float *floats;      /* [panels][columns][KM_PANEL], times -2 */
+    float *floats; /* [panels][columns][KM_PANEL], times -2 */
     km_form code_form;
-    char *codes;        /* [panels][4 bytes of columns][KM_PANEL][4], signed */
-    int paired;         /* where a group is one vector: codes [panels][columns / 8][2][4][2][8] */
-    float *norms;       /* [positions] */
-    float *steps;       /* [positions] the value of one unit of a code, times -2 */
-    int32_t *biases;    /* [positions] cancels the offset of the rows' bytes */
+    char *codes;          /* [panels][4 bytes of columns][KM_PANEL][4], signed */
+    int paired;           /* where a group is one vector: codes [panels][columns / 8][2][4][2][8] */
+    float *norms;         /* [positions] */
+    float *steps;         /* [positions] the value of one unit of a code, times -2 */
+    int32_t *biases;      /* [positions] cancels the offset of the rows' bytes */
     float *group_errors;  /* [groups] the longest residual */
     float *group_lengths; /* [groups] the longest center */
 } km_panels;
@@ -129,8 +131,8 @@ typedef struct {
     int32_t slots[KM_BLOCK];                    /* of each pending row */
     int32_t leaders[KM_BLOCK];                  /* its position when the screen ended */
     km_ahead ahead[KM_AHEAD];
-    int32_t *cursors;                           /* [groups] */
-    int32_t *least, *next;                      /* [groups * count + a panel] */
+    int32_t *cursors;      /* [groups] */
+    int32_t *least, *next; /* [groups * count + a panel] */
 } km_block;
 
 KM_INLINE float *km_lower(const km_block *block, int64_t groups, int32_t row, int64_t group) {
@@ -163,9 +165,10 @@ typedef struct {
 /* What up to KM_PANEL candidates for the next seed could gain on a block of rows. */
 typedef struct {
     float low[KM_PANEL], high[KM_PANEL];
-    int32_t count;   /* rows that some candidate may improve */
-    uint16_t *rows;  /* [count] out */
-    uint16_t *masks; /* [count] out: which candidates may */
+    int32_t count;           /* rows that some candidate may improve */
+    uint16_t *rows;          /* [count] out */
+    uint16_t *masks;         /* [count] out: which candidates may */
+    float (*keys)[KM_PANEL]; /* [rows + a panel] scratch */
 } km_gains;
 
 /* Lists name rows by their offset from `first`. Each kernel is documented with its body. */
@@ -177,8 +180,8 @@ typedef struct {
     /* reference.h */
     void (*distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
                       const km_rows *centers, const int32_t *labels, double *out);
-    void (*distance_panel)(const double *rows, int32_t count, int64_t columns,
-                           const double *panel, double *out);
+    void (*distance_panel)(const double *rows, int32_t count, int64_t columns, const double *panel,
+                           double *out);
     void (*extent)(const void *values, int64_t count, int is_double, double *largest,
                    double *smallest);
     /* sums.h */
@@ -215,8 +218,7 @@ typedef struct {
                   const km_panels *panels, const float *closest, const double *weights,
                   km_gains *gains);
     /* boxes.h */
-    void (*filter)(const km_box *box, int64_t columns, const km_candidates *in,
-                   km_candidates *out);
+    void (*filter)(const km_box *box, int64_t columns, const km_candidates *in, km_candidates *out);
     uint64_t (*leaf)(const float *rows, const km_box *box, int64_t columns,
                      const km_candidates *candidates, int32_t *labels);
 } km_kernels;

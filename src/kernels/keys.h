@@ -1,7 +1,7 @@
 /* From a tile's key to bounds on the squared distance D. rounding.h covers float32 keys.
  *
- * A key from codes puts the codes' product in place of x.c. With residuals r and s, of lengths e and f,
- * that product is off by r.c + x.s - r.s. Since r is orthogonal to x, r.c = r.(c - x), and
+ * A key from codes puts the codes' product in place of x.c. With residuals r and s, of lengths e
+ * and f, that product is off by r.c + x.s - r.s. Since r is orthogonal to x, r.c = r.(c - x), and
  * likewise for s. So, wherever the distance is at most t, the key is off by a further
  *
  *     Q(t) = 2 (e min(|c|, t) + f min(|x|, t) + e f).
@@ -12,12 +12,17 @@
 
 typedef struct {
     vf slack, shrink, grow;
-    vf error, length; /* codes: e and |x| */
+    vf error, length; /* codes: at least e and |x| */
 } row_bounds;
 
 typedef struct {
     vf error, length; /* codes: at least f and |c| */
 } center_bounds;
+
+/* At least the root of a >= 0. */
+KM_INLINE vf root_above(vf a) {
+    return vf_mul(vf_sqrt_below(vf_max(a, vf_set(KM_UNDERFLOW))), vf_set(1 + 0x1p-9f));
+}
 
 KM_INLINE row_bounds bounds_of_rows(km_form form, vf norms, vf errors, int64_t columns) {
     vf rate = km_is_code(form) ? vf_set((0.7f * (float)columns + 44) * 0x1p-24f) : errors;
@@ -27,18 +32,13 @@ KM_INLINE row_bounds bounds_of_rows(km_form form, vf norms, vf errors, int64_t c
         .shrink = vf_madd(rate, vf_set(-KM_SHRINK_RATE), one),
         .grow = vf_madd(rate, vf_set(KM_GROW_RATE), one),
         .error = errors,
-        .length = km_is_code(form) ? vf_sqrt(norm) : one,
+        .length = km_is_code(form) ? root_above(norm) : one,
     };
 }
 
 KM_INLINE row_bounds bounds_of_slot(km_form form, const km_pack *pack, int32_t slot,
                                     int64_t columns) {
     return bounds_of_rows(form, vf_set(pack->norms[slot]), vf_set(pack->errors[slot]), columns);
-}
-
-/* At least the root of a >= 0. */
-KM_INLINE vf root_above(vf a) {
-    return vf_mul(vf_sqrt_below(vf_max(a, vf_set(KM_UNDERFLOW))), vf_set(1 + 0x1p-9f));
 }
 
 /* Q(reach) / 2. */

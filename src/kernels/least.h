@@ -19,16 +19,18 @@ KM_INLINE void keep_two(km_form form, int vectors, int fresh, const km_pack *pac
                         vi value_mask, least_pair rows[TILE_ROWS]) {
     tile_keys keys;
     tile(form, vectors, pack, slots, panels, start + at, keys);
-    EACH_ROW(r) EACH_VECTOR(v) {
-        const vi key = vi_or(vi_and(vi_from_bits(keys[r][v]), value_mask), vi_count_from(at + v * LANES));
-        if (fresh && v == 0) {
-            rows[r] = (least_pair){key, vi_set(INT32_MAX)};
-        } else {
-            const vi loser = vi_max(rows[r].least, key);
-            rows[r].next = fresh && v == 1 ? loser : vi_min(rows[r].next, loser);
-            rows[r].least = vi_min(rows[r].least, key);
+    EACH_ROW(r)
+        EACH_VECTOR(v) {
+            const vi key =
+                vi_or(vi_and(vi_from_bits(keys[r][v]), value_mask), vi_count_from(at + v * LANES));
+            if (fresh && v == 0) {
+                rows[r] = (least_pair){key, vi_set(INT32_MAX)};
+            } else {
+                const vi loser = vi_max(rows[r].least, key);
+                rows[r].next = fresh && v == 1 ? loser : vi_min(rows[r].next, loser);
+                rows[r].least = vi_min(rows[r].least, key);
+            }
         }
-    }
 }
 
 /* As `combine`. With `single`, neither has a second key yet. */
@@ -45,7 +47,8 @@ KM_INLINE least_pair fold_two(int single, least_pair rows[TILE_ROWS]) {
         const int count = TILE_ROWS >> level;
         KM_UNROLL for (int i = 0; i < TILE_ROWS / 2; i++) {
             if (2 * i < count) {
-                rows[i] = combine_two(single && level == 0, rows[2 * i], rows[KM_MIN(2 * i + 1, count - 1)], level);
+                rows[i] = combine_two(single && level == 0, rows[2 * i],
+                                      rows[KM_MIN(2 * i + 1, count - 1)], level);
             }
         }
     }
@@ -78,26 +81,28 @@ KM_INLINE void least_two_of(km_form form, group_shape shape, const group_job *sh
     const km_pack pack = *job.pack;
     const km_panels panels = *job.panels;
     const int64_t start = job.group * panels.width;
-    const int32_t width = (int32_t)KM_MIN(panels.width, panels.count - start), step = TILE_VECTORS * LANES;
+    const int32_t width = (int32_t)KM_MIN(panels.width, panels.count - start),
+                  step = TILE_VECTORS * LANES;
     const vi mask = vi_set(~tag_mask(panels.width));
+    const int32_t ahead = km_is_code(form) ? prefetch_distance(pack.stride) : 0;
     pad_slots(job.slots, job.count);
     for (int32_t first = 0; first < job.count; first += TILE_ROWS) {
         const int32_t *slots = job.slots + first;
-        if (km_is_code(form) && panels.groups == 1) {
-            /* No other group will have brought these rows in. */
-            for (int32_t i = first + TILE_ROWS; i < KM_MIN(job.count, first + 2 * TILE_ROWS); i++) {
-                prefetch_row(pack.values + job.slots[i] * pack.stride, pack.stride);
-            }
-        }
-        if (first % (KM_AHEAD_ROWS) == 0) fetch_ahead(job.ahead);
+        /* No other group will have brought these rows in. */
+        if (km_is_code(form) && panels.groups == 1)
+            prefetch_tile(&pack, job.slots, first, job.count, ahead);
+        if (first % KM_AHEAD_ROWS == 0) fetch_ahead(job.ahead);
         least_pair rows[TILE_ROWS];
         if (shape != ANY_WIDTH) {
-            keep_two(form, shape == ONE_TILE ? TILE_VECTORS : 1, 1, &pack, slots, &panels, start, 0, mask, rows);
+            keep_two(form, shape == ONE_TILE ? TILE_VECTORS : 1, 1, &pack, slots, &panels, start, 0,
+                     mask, rows);
         } else {
             int32_t at = 0;
             EACH_ROW(r) rows[r].least = rows[r].next = vi_set(INT32_MAX);
-            for (; width - at > step - LANES; at += step) keep_two(form, TILE_VECTORS, 0, &pack, slots, &panels, start, at, mask, rows);
-            for (; at < width; at += LANES) keep_two(form, 1, 0, &pack, slots, &panels, start, at, mask, rows);
+            for (; width - at > step - LANES; at += step)
+                keep_two(form, TILE_VECTORS, 0, &pack, slots, &panels, start, at, mask, rows);
+            for (; at < width; at += LANES)
+                keep_two(form, 1, 0, &pack, slots, &panels, start, at, mask, rows);
         }
         const least_pair folded = fold_two(shape == ONE_VECTOR, rows);
         vi_store(job.least + first, folded.least);
@@ -106,10 +111,15 @@ KM_INLINE void least_two_of(km_form form, group_shape shape, const group_job *sh
 }
 
 /* Each loop is a function of its own, so that it has all the registers to itself. */
-#define LEAST_TWO(form, shape) \
-    KM_OUT_OF_LINE void least_two_##form##_##shape(const group_job *job) { least_two_of(form, shape, job); }
-#define LEAST_TWO_SHAPES(form) LEAST_TWO(form, ONE_VECTOR) LEAST_TWO(form, ONE_TILE) LEAST_TWO(form, ANY_WIDTH)
-#define LEAST_TWO_ROW(form) [form] = {least_two_##form##_ONE_VECTOR, least_two_##form##_ONE_TILE, least_two_##form##_ANY_WIDTH}
+#define LEAST_TWO(form, shape)                                             \
+    KM_OUT_OF_LINE void least_two_##form##_##shape(const group_job *job) { \
+        least_two_of(form, shape, job);                                    \
+    }
+#define LEAST_TWO_SHAPES(form) \
+    LEAST_TWO(form, ONE_VECTOR) LEAST_TWO(form, ONE_TILE) LEAST_TWO(form, ANY_WIDTH)
+#define LEAST_TWO_ROW(form)                                               \
+    [form] = {least_two_##form##_ONE_VECTOR, least_two_##form##_ONE_TILE, \
+              least_two_##form##_ANY_WIDTH}
 LEAST_TWO_SHAPES(KM_FLOATS)
 LEAST_TWO_SHAPES(KM_SPARSE)
 #if CODE_LIMIT
@@ -127,6 +137,7 @@ static void least_two(km_form form, const group_job *job) {
 #endif
     };
     const km_panels *panels = job->panels;
-    const int64_t vectors = km_divide_up(KM_MIN(panels->width, panels->count - job->group * panels->width), LANES);
+    const int64_t vectors =
+        km_divide_up(KM_MIN(panels->width, panels->count - job->group * panels->width), LANES);
     loops[form][vectors == 1 ? ONE_VECTOR : vectors == TILE_VECTORS ? ONE_TILE : ANY_WIDTH](job);
 }

@@ -12,7 +12,9 @@
 typedef float32x4_t vf;
 typedef int32x4_t vi;
 typedef uint32x4_t vm;
-typedef struct { float64x2_t pair[4]; } vd;
+typedef struct {
+    float64x2_t pair[4];
+} vd;
 
 /* For each mask, the source of each lane, one to a hexadecimal digit. */
 static const uint16_t compressions[16] = {0, 0,    0x1,  0x10,  0x2,  0x20,  0x21,  0x210,
@@ -35,8 +37,12 @@ KM_INLINE vf vf_load_part(const float *p, int count) {
                 count > 3 ? p[3] : 0};
 }
 KM_INLINE void vf_store(float *p, vf a) { vst1q_f32(p, a); }
-KM_INLINE vf vf_gather(const float *p, vi at) { return (vf){p[at[0]], p[at[1]], p[at[2]], p[at[3]]}; }
-KM_INLINE vf vf_lookup(const float *p, vi at) { return vf_gather(p, vandq_s32(at, vdupq_n_s32(15))); }
+KM_INLINE vf vf_gather(const float *p, vi at) {
+    return (vf){p[at[0]], p[at[1]], p[at[2]], p[at[3]]};
+}
+KM_INLINE vf vf_lookup(const float *p, vi at) {
+    return vf_gather(p, vandq_s32(at, vdupq_n_s32(15)));
+}
 KM_INLINE void vf_store_where(float *p, vm m, vf a) { vf_store(p, vbslq_f32(m, a, vf_load(p))); }
 KM_INLINE vf vf_add(vf a, vf b) { return vaddq_f32(a, b); }
 KM_INLINE vf vf_sub(vf a, vf b) { return vsubq_f32(a, b); }
@@ -72,12 +78,14 @@ KM_INLINE vi vi_compress(vi a, unsigned bits) { return permute(a, compressions[b
 KM_INLINE vi vi_expand(vi a, unsigned bits) { return permute(a, expansions[bits]); }
 
 KM_INLINE vm vm_and(vm a, vm b) { return vandq_u32(a, b); }
-KM_INLINE vm vm_from_bits(unsigned bits) { return vtstq_u32(vdupq_n_u32(bits), vld1q_u32(lane_bits)); }
+KM_INLINE vm vm_from_bits(unsigned bits) {
+    return vtstq_u32(vdupq_n_u32(bits), vld1q_u32(lane_bits));
+}
 KM_INLINE unsigned vm_bits(vm m) { return vaddvq_u32(vandq_u32(m, vld1q_u32(lane_bits))); }
 KM_INLINE int count_bits(unsigned bits) { return __builtin_popcount(bits); }
 
-#define PAIRS(expression)                                     \
-    vd result;                                                \
+#define PAIRS(expression)                                    \
+    vd result;                                               \
     for (int i = 0; i < 4; i++) result.pair[i] = expression; \
     return result
 #define PART(i) ((float64x2_t){2 * i < count ? p[2 * i] : 0, 2 * i + 1 < count ? p[2 * i + 1] : 0})

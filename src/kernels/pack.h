@@ -1,6 +1,7 @@
 /* Dense rows into the frame, as float32 and as codes. */
 
-KM_INLINE void shift_floats(const float *row, const float *later, const km_frame *frame, int64_t columns, float *out) {
+KM_INLINE void shift_floats(const float *row, const float *later, const km_frame *frame,
+                            int64_t columns, float *out) {
     const vf scale = vf_set((float)frame->scale);
     const float *origin = frame->origin_float;
     int64_t j = 0;
@@ -14,8 +15,8 @@ KM_INLINE void shift_floats(const float *row, const float *later, const km_frame
     }
 }
 
-KM_INLINE void shift_doubles(const double *row, const double *later, const km_frame *frame, int64_t columns,
-                             float *out) {
+KM_INLINE void shift_doubles(const double *row, const double *later, const km_frame *frame,
+                             int64_t columns, float *out) {
     const vd scale = vd_set(frame->scale);
     const double *origin = frame->origin;
     int64_t j = 0;
@@ -72,13 +73,17 @@ static void pack_rows(const km_rows *rows, const km_frame *shared_frame, int64_t
     for (int32_t start = 0; start < count; start += LANES) {
         for (int32_t i = start; i < KM_MIN(start + LANES, count); i++) {
             const char *row = base + (list ? list[i] : i) * stride;
-            const char *later = base + (list ? list[KM_MIN(i + ahead, count - 1)] : KM_MIN(i + ahead, last)) * stride;
+            const char *later =
+                base +
+                (list ? list[KM_MIN(i + ahead, count - 1)] : KM_MIN(i + ahead, last)) * stride;
             KM_PREFETCH(later);
             KM_PREFETCH(later + bytes - 1);
             if (is_double) {
-                shift_doubles((const double *)row, (const double *)later, &frame, columns, slot_floats(&out, i));
+                shift_doubles((const double *)row, (const double *)later, &frame, columns,
+                              slot_floats(&out, i));
             } else {
-                shift_floats((const float *)row, (const float *)later, &frame, columns, slot_floats(&out, i));
+                shift_floats((const float *)row, (const float *)later, &frame, columns,
+                             slot_floats(&out, i));
             }
         }
         measure(&out, start, count - start, columns, tame_norm);
@@ -115,7 +120,8 @@ static void encode(km_form form, const km_pack *shared_floats, int32_t count, in
         const vf norms = vf_load(floats.norms + first), lengths = vf_sqrt(vf_max(norms, zero));
         const vf sizes = form == KM_BYTES ? largest_entries(&floats, first, columns) : lengths;
         const vm counts = vf_less(vf_set(NEGLIGIBLE), sizes);
-        const vf units = vf_mul(vf_select(counts, sizes, one), vf_set(1 / (form == KM_BYTES ? (float)limit : WORD_LENGTH)));
+        const vf units = vf_mul(vf_select(counts, sizes, one),
+                                vf_set(1 / (form == KM_BYTES ? (float)limit : WORD_LENGTH)));
         float factors[LANES];
         vf_store(factors, vf_select(counts, vf_div(one, units), zero));
 
@@ -142,13 +148,17 @@ static void encode(km_form form, const km_pack *shared_floats, int32_t count, in
 
         /* In units of a code, so that no square underflows. */
         const vm used = vm_from_bits(vm_bits(counts) & first_bits(count - first));
-        const vf lost = fold(FOLD_SUM, residuals), scaled = vf_select(used, vf_div(lengths, units), one);
+        const vf lost = fold(FOLD_SUM, residuals),
+                 scaled = vf_select(used, vf_div(lengths, units), one);
         const vf cosine = vf_sub(one, vf_div(lost, vf_mul(scaled, scaled)));
-        const vf error = vf_madd(vf_sqrt(vf_div(lost, cosine)), units, vf_mul(lengths, vf_set(0x1p-22f)));
+        const vf error =
+            vf_madd(vf_sqrt(vf_div(lost, cosine)), units, vf_mul(lengths, vf_set(0x1p-22f)));
         const vf step = vf_div(norms, vf_select(used, fold(FOLD_SUM, products), one));
         vf_store(out.norms + first, norms);
         vf_store(out.steps + first, vf_select(used, step, zero));
-        vf_store(out.errors + first, vf_mul(vf_select(used, error, vf_set(NEGLIGIBLE * sqrtf((float)columns))), vf_set(1 + 0x1p-7f)));
+        vf_store(out.errors + first,
+                 vf_mul(vf_select(used, error, vf_set(NEGLIGIBLE * sqrtf((float)columns))),
+                        vf_set(1 + 0x1p-7f)));
     }
 }
 #endif

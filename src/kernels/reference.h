@@ -10,7 +10,8 @@ KM_INLINE void distances_of(int is_double, int double_centers, const km_rows *ro
                             const int32_t *list, int32_t count, const km_rows *centers,
                             const int32_t *labels, double *out) {
     const int64_t columns = rows->columns, whole = columns / 8 * 8, stride = rows->stride;
-    const int64_t bytes = row_bytes(rows), size = is_double ? 8 : 4, center_stride = centers->stride;
+    const int64_t bytes = row_bytes(rows), size = is_double ? 8 : 4,
+                  center_stride = centers->stride;
     const int rest = (int)(columns - whole), ahead = prefetch_distance(bytes);
     const char *base = rows->values + first * stride, *first_center = centers->values;
     for (int32_t i = 0, lead = 0, gap = 0; i < count; i++) {
@@ -27,7 +28,8 @@ KM_INLINE void distances_of(int is_double, int double_centers, const km_rows *ro
         vd sum = vd_set(0);
         for (int64_t j = 0; j < whole; j += 8) {
             KM_PREFETCH(later + j * size);
-            sum = add_square(sum, load_columns(is_double, row, j), load_columns(double_centers, center, j));
+            sum = add_square(sum, load_columns(is_double, row, j),
+                             load_columns(double_centers, center, j));
         }
         if (rest) {
             sum = add_square(sum, load_last_columns(is_double, row, whole, rest),
@@ -79,22 +81,22 @@ static void distance_panel(const double *rows, int32_t count, int64_t columns, c
 
 /* Magnitudes order as their bits do, with NaN above infinity. Subtracting one from the bits
  * sends zero to the top, out of the minimum's way. */
-#define EXTENT(name, real, bits_type)                                              \
+#define EXTENT(name, real, bits_type)                                                           \
     KM_INLINE void name(const char *values, int64_t count, double *largest, double *smallest) { \
-        const bits_type ones = (bits_type)-1;                                      \
-        bits_type high = 0, low = ones, bits;                                      \
-        for (int64_t i = 0; i < count; i++) {                                      \
-            memcpy(&bits, values + i * (int64_t)sizeof bits, sizeof bits);         \
-            bits &= ones >> 1;                                                     \
-            high = KM_MAX(high, bits);                                             \
-            low = KM_MIN(low, bits - 1);                                           \
-        }                                                                          \
-        real value;                                                                \
-        memcpy(&value, &high, sizeof value);                                       \
-        if (isnan(value) || value > *largest) *largest = value;                    \
-        bits = low + 1;                                                            \
-        memcpy(&value, &bits, sizeof value);                                       \
-        if (bits && value < *smallest) *smallest = value;                          \
+        const bits_type ones = (bits_type) - 1;                                                 \
+        bits_type high = 0, low = ones, bits;                                                   \
+        for (int64_t i = 0; i < count; i++) {                                                   \
+            memcpy(&bits, values + i * (int64_t)sizeof bits, sizeof bits);                      \
+            bits &= ones >> 1;                                                                  \
+            high = KM_MAX(high, bits);                                                          \
+            low = KM_MIN(low, bits - 1);                                                        \
+        }                                                                                       \
+        real value;                                                                             \
+        memcpy(&value, &high, sizeof value);                                                    \
+        if (isnan(value) || value > *largest) *largest = value;                                 \
+        bits = low + 1;                                                                         \
+        memcpy(&value, &bits, sizeof value);                                                    \
+        if (bits && value < *smallest) *smallest = value;                                       \
     }
 EXTENT(extent_of_floats, float, uint32_t)
 EXTENT(extent_of_doubles, double, uint64_t)

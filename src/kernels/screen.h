@@ -6,7 +6,8 @@ KM_INLINE void number_slots(km_form form, km_block *block) {
     for (int32_t at = 0, slot = 0; at < block->live_count; at++) {
         const int32_t i = block->live[at] * LANES;
         const unsigned bits = block->pending_masks[block->live[at]];
-        vi_store(block->slots + i, form == KM_FLOATS ? vi_expand(vi_count_from(slot), bits) : vi_count_from(i));
+        vi_store(block->slots + i,
+                 form == KM_FLOATS ? vi_expand(vi_count_from(slot), bits) : vi_count_from(i));
         slot += count_bits(bits);
     }
 }
@@ -37,19 +38,21 @@ KM_INLINE int32_t list_doubters(const km_block *block, int64_t groups, int64_t g
     int32_t count = 0;
     for (int32_t at = 0, live_count = block->live_count; at < live_count; at++) {
         const int64_t vector = block->live[at];
-        const vi values = entries ? vi_load(entries + vector * LANES) : vi_count_from((int32_t)vector * LANES);
+        const vi values =
+            entries ? vi_load(entries + vector * LANES) : vi_count_from((int32_t)vector * LANES);
         count = append(out, count, values, doubts[vector * groups]);
     }
     return count;
 }
 
 KM_INLINE center_bounds bounds_of_group(const km_panels *panels, int64_t group) {
-    return (center_bounds){vf_set(panels->group_errors[group]), vf_set(panels->group_lengths[group])};
+    return (center_bounds){vf_set(panels->group_errors[group]),
+                           vf_set(panels->group_lengths[group])};
 }
 
 /* For a vector of rows: the leader is the center with the least lower bound. */
 typedef struct {
-    vf square, rival;  /* lower bounds on D: the leader's, and the least of the other groups' */
+    vf square, rival;    /* lower bounds on D: the leader's, and the least of the other groups' */
     vi key, mate, group; /* the two least tagged keys of the leader's group, and its number */
     center_bounds center;
 } standings;
@@ -70,7 +73,8 @@ KM_INLINE standings rank_groups(km_form form, km_block *block, const km_panels *
         const int32_t at = cursors[group];
         cursors[group] = at + count_bits(bits);
         const vm present = vm_from_bits(bits);
-        const vi key = vi_expand(vi_load(least + at), bits), mate = vi_expand(vi_load(next + at), bits);
+        const vi key = vi_expand(vi_load(least + at), bits),
+                 mate = vi_expand(vi_load(next + at), bits);
         const center_bounds center = bounds_of_group(panels, group);
         vf square = square_below(form, vf_from_bits(vi_and(key, value_mask)), row, center);
         vf_store_where(lower + group * KM_PANEL, present, stamp(vf_sqrt_below(square), epoch));
@@ -92,8 +96,8 @@ KM_INLINE standings rank_groups(km_form form, km_block *block, const km_panels *
 
 /* Makes the leader each pending row's center, and returns the rows still in doubt: those whose
  * leader's upper bound is not below the lower bound of every other center that took part. */
-KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack, const km_panels *panels,
-                          int32_t vector, int32_t slot, int32_t tags) {
+KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
+                          const km_panels *panels, int32_t vector, int32_t slot, int32_t tags) {
     const int64_t groups = panels->groups;
     const int32_t i = vector * LANES;
     const unsigned bits = block->pending_masks[vector];
@@ -108,7 +112,8 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack, co
     const vf above = square_above(form, vf_from_bits(vi_or(best.key, tag)), &row, best.center);
     const vf mate = square_below(form, vf_from_bits(vi_and(best.mate, value)), &row, best.center);
     const unsigned doubtful = bits & ~vm_bits(vf_less(above, vf_min(mate, best.rival)));
-    const vi position = vi_add(vi_mul(best.group, vi_set((int32_t)panels->width)), vi_and(best.key, tag));
+    const vi position =
+        vi_add(vi_mul(best.group, vi_set((int32_t)panels->width)), vi_and(best.key, tag));
     const vf upper = vf_mul(vf_sqrt(above), vf_set(1 + 0x1p-22f));
     vi_store(block->positions + i, vi_select(pending, position, vi_load(block->positions + i)));
     vf_store_where(block->upper + i, pending, upper);
@@ -118,7 +123,8 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack, co
     uint16_t *doubts = block->doubts + vector * groups;
     float *lower = km_lower(block, groups, i, 0);
     for (int64_t group = 0; group < groups; group++) {
-        vf_store_where(lower + group * KM_PANEL, vi_equal(best.group, vi_set((int32_t)group)), others);
+        vf_store_where(lower + group * KM_PANEL, vi_equal(best.group, vi_set((int32_t)group)),
+                       others);
     }
     /* In a group still in doubt, the shortlist will pass over only centers beyond the upper bound,
      * and the reference formula will lower the group's bound for the rest. */
@@ -132,7 +138,8 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack, co
     return doubtful;
 }
 
-KM_INLINE void decide_all(km_form form, km_block *block, const km_pack *shared_pack, const km_panels *shared_panels) {
+KM_INLINE void decide_all(km_form form, km_block *block, const km_pack *shared_pack,
+                          const km_panels *shared_panels) {
     const km_pack pack = *shared_pack;
     const km_panels panels = *shared_panels;
     const int32_t tags = tag_mask(panels.width);
@@ -155,7 +162,9 @@ static int64_t screen(km_form form, km_block *block, const km_pack *pack, const 
     for (int64_t group = 0; group < panels->groups; group++) {
         const int32_t count = list_doubters(block, panels->groups, group, block->slots, slots);
         block->cursors[group] = pairs;
-        const group_job job = {pack, panels, slots, count, group, block->least + pairs, block->next + pairs, block->ahead};
+        const group_job job = {
+            pack,        panels, slots, count, group, block->least + pairs, block->next + pairs,
+            block->ahead};
         if (count) least_two(form, &job);
         pairs += count;
     }
@@ -176,7 +185,8 @@ KM_INLINE void shortlist_of(km_form form, const km_block *block, const km_pack *
     const int32_t start = (int32_t)(group * panels->width);
     const int32_t width = (int32_t)KM_MIN(panels->width, panels->count - start);
     const center_bounds center = bounds_of_group(panels, group);
-    int32_t slots[2 * KM_PANEL], length = pairs->count, *out_rows = pairs->rows, *positions = pairs->positions;
+    int32_t slots[2 * KM_PANEL], length = pairs->count, *out_rows = pairs->rows,
+                                 *positions = pairs->positions;
     for (int32_t i = 0; i < count; i++) slots[i] = block->slots[rows[i]];
     store_keys(form, pack, slots, count, panels, start, width, keys);
     for (int32_t i = 0; i < count; i++, keys += km_round_up(width, KM_PANEL)) {
@@ -186,7 +196,8 @@ KM_INLINE void shortlist_of(km_form form, const km_block *block, const km_pack *
         const vi leader = vi_set(block->leaders[rows[i]]);
         for (int32_t c = 0; c < width; c += LANES) {
             const vi position = vi_count_from(start + c);
-            const unsigned out = vm_bits(vf_less(limit, vf_load(keys + c))) | vm_bits(vi_equal(position, leader));
+            const unsigned out =
+                vm_bits(vf_less(limit, vf_load(keys + c))) | vm_bits(vi_equal(position, leader));
             vi_store(out_rows + length, vi_set(rows[i]));
             length = append(positions, length, position, ~out & first_bits(width - c));
         }

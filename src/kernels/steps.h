@@ -41,7 +41,8 @@ static void add_step(const double *from, const double *to, int64_t columns, doub
         vf sum = vf_set(0);
         for (int e = epoch; e >= 0; e--) {
             if (steps->steps[e] == 0) continue;
-            sum = vf_madd(vf_from_ints(vi_load_bytes(codes + e * stride + j)), vf_set(steps->steps[e]), sum);
+            sum = vf_madd(vf_from_ints(vi_load_bytes(codes + e * stride + j)),
+                          vf_set(steps->steps[e]), sum);
             squares[e] = vf_madd(sum, sum, squares[e]);
         }
     }

@@ -101,7 +101,8 @@ static void divide(const int64_t *sums, const km_grid *grid, int64_t columns,
             add_exactly(vd_mul(vd_load_digits(digits, 0), vd_set(grid->units[limb])), &high, &low);
         }
         const vd rough = vd_mul(vd_add(high, low), inverse);
-        const vd rest = vd_sub(vd_sub(low, vd_mul(rough, excess)), vd_fused_msub(rough, total, high));
+        const vd rest =
+            vd_sub(vd_sub(low, vd_mul(rough, excess)), vd_fused_msub(rough, total, high));
         const vd mean = vd_add(rough, vd_mul(rest, inverse));
         if (j + 8 <= columns) {
             vd_store(out + j, mean);

@@ -19,7 +19,8 @@ KM_INLINE void float_products(int vectors, const km_pack *pack, const int32_t *s
     const float *rows[TILE_ROWS], *centers[TILE_VECTORS];
     EACH_ROW(r) rows[r] = slot_floats(pack, slots[r]);
     EACH_VECTOR(v) centers[v] = panels->floats + panel_offset(position + v * LANES, depth);
-    EACH_ROW(r) EACH_VECTOR(v) sums[r][v] = vf_set(0);
+    EACH_ROW(r)
+        EACH_VECTOR(v) sums[r][v] = vf_set(0);
     int64_t j = 0;
     do {
         vf center[TILE_VECTORS];
@@ -44,7 +45,8 @@ KM_INLINE void sparse_products(int vectors, const km_pack *pack, const int32_t *
         EACH_VECTOR(v) even[v] = odd[v] = vf_set(0);
         int64_t at = pack->starts[slots[r]], end = pack->starts[slots[r] + 1];
         for (; at + 1 < end; at += 2) {
-            int64_t one = (int64_t)indices[at] * KM_PANEL, two = (int64_t)indices[at + 1] * KM_PANEL;
+            int64_t one = (int64_t)indices[at] * KM_PANEL,
+                    two = (int64_t)indices[at + 1] * KM_PANEL;
             EACH_VECTOR(v) {
                 even[v] = vf_madd(vf_set(values[at]), vf_load(centers[v] + one), even[v]);
                 odd[v] = vf_madd(vf_set(values[at + 1]), vf_load(centers[v] + two), odd[v]);
@@ -52,7 +54,8 @@ KM_INLINE void sparse_products(int vectors, const km_pack *pack, const int32_t *
         }
         if (at < end) {
             int64_t last = (int64_t)indices[at] * KM_PANEL;
-            EACH_VECTOR(v) even[v] = vf_madd(vf_set(values[at]), vf_load(centers[v] + last), even[v]);
+            EACH_VECTOR(v)
+                even[v] = vf_madd(vf_set(values[at]), vf_load(centers[v] + last), even[v]);
         }
         EACH_VECTOR(v) sums[r][v] = vf_add(even[v], odd[v]);
     }
@@ -71,7 +74,8 @@ KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const 
     EACH_ROW(r) sums[r][0] = sums[r][1] = vi_set(0);
     int64_t j = 0;
     do {
-        const vi first = vi_load(centers + 2 * j * KM_PANEL), second = vi_load(centers + 2 * j * KM_PANEL + LANES);
+        const vi first = vi_load(centers + 2 * j * KM_PANEL),
+                 second = vi_load(centers + 2 * j * KM_PANEL + LANES);
         EACH_ROW(r) {
             const vi value = vi_load_eight_bytes(rows[r] + 8 * j);
             sums[r][0] = vi_dot_bytes(sums[r][0], value, first);
@@ -81,7 +85,8 @@ KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const 
     const vi bias = vi_load(panels->biases + position);
     const vf steps = vf_load(panels->steps + position);
     EACH_ROW(r) {
-        const vi sum = vi_add(vi_half(sums[r][0], sums[r][1], 0, 0), vi_half(sums[r][0], sums[r][1], 1, 0));
+        const vi sum =
+            vi_add(vi_half(sums[r][0], sums[r][1], 0, 0), vi_half(sums[r][0], sums[r][1], 1, 0));
         products[r][0] = vf_mul(vf_from_ints(vi_add(sum, bias)), steps);
     }
 }
@@ -111,7 +116,9 @@ KM_INLINE void code_products(km_form form, int vectors, const km_pack *pack, con
             int32_t bytes;
             memcpy(&bytes, rows[r] + 4 * j, sizeof bytes);
             vi value = vi_set(bytes);
-            EACH_VECTOR(v) sums[r][v] = form == KM_BYTES ? vi_dot_bytes(sums[r][v], value, center[v]) : vi_dot_words(sums[r][v], value, center[v]);
+            EACH_VECTOR(v)
+                sums[r][v] = form == KM_BYTES ? vi_dot_bytes(sums[r][v], value, center[v])
+                                              : vi_dot_words(sums[r][v], value, center[v]);
         }
     } while (++j < depth);
     EACH_VECTOR(v) {
@@ -136,7 +143,8 @@ KM_INLINE void tile(km_form form, int vectors, const km_pack *pack, const int32_
         /* Read again, so that the slots do not hold registers through the loop above. */
         const int64_t slot = ((const volatile int32_t *)slots)[r];
         EACH_VECTOR(v) {
-            vf norms = vf_add(vf_set(pack->norms[slot]), vf_load(panels->norms + position + v * LANES));
+            vf norms =
+                vf_add(vf_set(pack->norms[slot]), vf_load(panels->norms + position + v * LANES));
             keys[r][v] = km_is_code(form) ? vf_madd(keys[r][v], vf_set(pack->steps[slot]), norms)
                                           : vf_add(keys[r][v], norms);
         }
@@ -148,11 +156,25 @@ KM_INLINE void pad_slots(int32_t *slots, int32_t count) {
     vi_store(slots + count, vi_set(slots[count - 1]));
 }
 
+/* Asks for the rows of a tile that lies `ahead` of the one at `first` in a list. */
+KM_INLINE void prefetch_tile(const km_pack *pack, const int32_t *slots, int32_t first,
+                             int32_t count, int32_t ahead) {
+    for (int32_t i = first ? first + ahead : 0; i < KM_MIN(count, first + ahead + TILE_ROWS); i++) {
+        const char *row = pack->values + slots[i] * pack->stride;
+        if (pack->stride <= CACHE_LINE) {
+            KM_PREFETCH(row);
+        } else {
+            prefetch_row(row, pack->stride);
+        }
+    }
+}
+
 KM_INLINE void store_tile(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
                           const km_panels *panels, int64_t position, int64_t stride, float *out) {
     tile_keys keys;
     tile(form, vectors, pack, slots, panels, position, keys);
-    EACH_ROW(r) EACH_VECTOR(v) vf_store(out + r * stride + v * LANES, keys[r][v]);
+    EACH_ROW(r)
+        EACH_VECTOR(v) vf_store(out + r * stride + v * LANES, keys[r][v]);
 }
 
 KM_INLINE void store_keys_of(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
@@ -164,7 +186,8 @@ KM_INLINE void store_keys_of(km_form form, const km_pack *pack, int32_t *slots, 
         for (int32_t i = 0; i < count; i += TILE_ROWS) {
             float *corner = out + i * stride + at;
             if (whole) {
-                store_tile(form, TILE_VECTORS, pack, slots + i, panels, position + at, stride, corner);
+                store_tile(form, TILE_VECTORS, pack, slots + i, panels, position + at, stride,
+                           corner);
             } else {
                 store_tile(form, 1, pack, slots + i, panels, position + at, stride, corner);
             }

@@ -4,9 +4,9 @@
 #define FOLD_LEVELS (LANES == 16 ? 4 : LANES == 8 ? 3 : 2)
 
 /* Calls `body`, which is inlined, with its form as a compile-time constant. */
-#define FOR_FORM(form, body, ...)                                    \
-    (CODE_LIMIT && (form) == KM_BYTES   ? body(KM_BYTES, __VA_ARGS__) \
-     : CODE_LIMIT && (form) == KM_WORDS ? body(KM_WORDS, __VA_ARGS__) \
+#define FOR_FORM(form, body, ...)                                      \
+    (CODE_LIMIT && (form) == KM_BYTES   ? body(KM_BYTES, __VA_ARGS__)  \
+     : CODE_LIMIT && (form) == KM_WORDS ? body(KM_WORDS, __VA_ARGS__)  \
      : (form) == KM_SPARSE              ? body(KM_SPARSE, __VA_ARGS__) \
                                         : body(KM_FLOATS, __VA_ARGS__))
 
@@ -20,7 +20,9 @@ KM_INLINE vf vf_half(vf a, vf b, int half, int level) {
     return vf_from_bits(vi_half(vi_from_bits(a), vi_from_bits(b), half, level));
 }
 
-KM_INLINE vf vf_expand(vf a, unsigned bits) { return vf_from_bits(vi_expand(vi_from_bits(a), bits)); }
+KM_INLINE vf vf_expand(vf a, unsigned bits) {
+    return vf_from_bits(vi_expand(vi_from_bits(a), bits));
+}
 
 /* first, first + 1, ... */
 KM_INLINE vi vi_count_from(int32_t first) {
@@ -29,7 +31,9 @@ KM_INLINE vi vi_count_from(int32_t first) {
 }
 
 /* The mask of the first `count` lanes; `count` may exceed LANES. */
-KM_INLINE unsigned first_bits(int64_t count) { return count < LANES ? (1u << count) - 1 : ALL_LANES; }
+KM_INLINE unsigned first_bits(int64_t count) {
+    return count < LANES ? (1u << count) - 1 : ALL_LANES;
+}
 
 /* Appends the marked lanes to a list that has room for a whole vector; returns the new length. */
 KM_INLINE int32_t append(int32_t *list, int32_t length, vi values, unsigned bits) {
@@ -81,7 +85,9 @@ KM_INLINE vd load_last_columns(int is_double, const char *row, int64_t j, int co
  * later one. */
 enum { PREFETCH_BYTES = 6144, PREFETCH_ROWS = 32, CACHE_LINE = 64 };
 
-KM_INLINE int64_t row_bytes(const km_rows *rows) { return rows->columns * (rows->is_double ? 8 : 4); }
+KM_INLINE int64_t row_bytes(const km_rows *rows) {
+    return rows->columns * (rows->is_double ? 8 : 4);
+}
 
 KM_INLINE int32_t prefetch_distance(int64_t bytes) {
     return (int32_t)KM_MIN(PREFETCH_ROWS, km_divide_up(PREFETCH_BYTES, bytes));

@@ -1,12 +1,12 @@
 """Spherical k-means and cosine assignment."""
 
-import adversary
 import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+import adversary
 import kmcore
 
 FORMS = [np.asarray, scipy.sparse.csr_array]

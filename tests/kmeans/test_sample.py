@@ -1,13 +1,13 @@
 """`max_samples` finds centers on a sample and labels every row."""
 
-import adversary
 import numpy as np
 import pytest
-import reference
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
+import adversary
 import kmcore
+import reference
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])

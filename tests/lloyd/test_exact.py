@@ -2,17 +2,17 @@
 
 import warnings
 
-import adversary
 import numpy as np
 import pytest
-import reference
 import scipy.sparse
 import sklearn.cluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+import adversary
 import kmcore
+import reference
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)

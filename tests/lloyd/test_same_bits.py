@@ -4,14 +4,14 @@ import hashlib
 import itertools
 import warnings
 
-import adversary
 import numpy as np
 import pytest
 import scipy.sparse
-from adversary import KINDS, SETTINGS, forced
 from numpy.testing import assert_array_equal
 
+import adversary
 import kmcore
+from adversary import KINDS, SETTINGS, forced
 from kmcore._input import as_data
 from kmcore._lloyd import MemoryShard, MergedShard, Source, lloyd
 from kmcore._native import engine
@@ -28,7 +28,9 @@ def bits(X, sample_weight=None, **params):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("n", "d", "dtype"), [(2500, 3, np.float32), (900, 45, np.float64)])
+@pytest.mark.parametrize(
+    ("n", "d", "dtype"), [(2500, 3, np.float32), (900, 45, np.float64), (500, 130, np.float32)]
+)
 def test_every_engine_and_instruction_set(kind, n, d, dtype):
     X = adversary.make(kind, 0, n, d, dtype)
     results = {name: bits(X, n_clusters=50, algorithm=name) for name in ("auto", "lloyd", "elkan")}
@@ -42,7 +44,8 @@ def test_every_engine_and_instruction_set(kind, n, d, dtype):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
-    ("n", "d", "k", "sparse"), [(70_000, 2, 40, False), (4000, 200, 150, False), (5000, 300, 40, True)]
+    ("n", "d", "k", "sparse"),
+    [(70_000, 2, 40, False), (4000, 200, 150, False), (5000, 300, 40, True)],
 )
 def test_any_number_of_threads(n, d, k, sparse, weighted, metric):
     X = adversary.make("blobs", 0, n, d, np.float64)
@@ -93,17 +96,23 @@ def portable_rows(n, d):
 
 
 STORED = {
-    "float64": ("", lambda X: bits(X, n_clusters=20)),
-    "float32": ("", lambda X: bits(X.astype(np.float32), n_clusters=20)),
-    "two columns": ("", lambda X: bits(X[:, :2], n_clusters=20)),
-    "weights": ("", lambda X: bits(X, abs(X[:, 1]), n_clusters=20)),
-    "sparse": ("", lambda X: bits(scipy.sparse.csr_array(X * (X > 9)), n_clusters=20)),
-    "cosine": ("", lambda X: bits(X, n_clusters=20, metric="cosine")),
-    "sample": ("", lambda X: bits(X, n_clusters=20, max_samples=500)),
-    "plain k-means++": ("", lambda X: bits(X, n_clusters=20, n_local_trials=1)),
-    "random": ("", lambda X: bits(X, abs(X[:, 1]), n_clusters=20, init="random", n_init=3)),
-    "segment-mean": ("", lambda X: bits(X, n_clusters=20, init="segment-mean")),
-    "segment-middle": ("", lambda X: bits(X, n_clusters=20, init="segment-middle")),
+    "float64": ("1177436206f36f9e", lambda X: bits(X, n_clusters=20)),
+    "float32": ("5f9ebb1d92033396", lambda X: bits(X.astype(np.float32), n_clusters=20)),
+    "two columns": ("6bd2499a92fadeba", lambda X: bits(X[:, :2], n_clusters=20)),
+    "weights": ("e70543e7a2d28978", lambda X: bits(X, abs(X[:, 1]), n_clusters=20)),
+    "sparse": (
+        "b2cfaaa3d7b1224d",
+        lambda X: bits(scipy.sparse.csr_array(X * (X > 9)), n_clusters=20),
+    ),
+    "cosine": ("db3490fbf7ea1177", lambda X: bits(X, n_clusters=20, metric="cosine")),
+    "sample": ("35de1cba6b380cce", lambda X: bits(X, n_clusters=20, max_samples=500)),
+    "plain k-means++": ("144d0fd3d048a5a3", lambda X: bits(X, n_clusters=20, n_local_trials=1)),
+    "random": (
+        "462af2b08267f66f",
+        lambda X: bits(X, abs(X[:, 1]), n_clusters=20, init="random", n_init=3),
+    ),
+    "segment-mean": ("31124090d8118611", lambda X: bits(X, n_clusters=20, init="segment-mean")),
+    "segment-middle": ("cedffd826e4973ff", lambda X: bits(X, n_clusters=20, init="segment-middle")),
 }
 
 

@@ -1,16 +1,16 @@
 """Every engine on every instruction set gives the reference formula's labels."""
 
-import adversary
 import numpy as np
 import pytest
-import reference
 import scipy.sparse
-from adversary import KINDS, SETTINGS, forced
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+import adversary
 import kmcore
+import reference
+from adversary import KINDS, SETTINGS, forced
 from kmcore._native import engine
 
 DTYPES = [np.float32, np.float64]
@@ -43,7 +43,7 @@ def random_walk(rng, X, k):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("n", "d", "k"), [(1100, 2, 70), (530, 37, 53)])
+@pytest.mark.parametrize(("n", "d", "k"), [(1100, 2, 70), (530, 37, 53), (200, 515, 35)])
 def test_adversarial_data(kind, dtype, n, d, k):
     X = adversary.make(kind, 0, n, d, dtype)
     check_walk(X, random_walk(np.random.default_rng(1), X, k))
@@ -54,7 +54,7 @@ def test_adversarial_data(kind, dtype, n, d, k):
     kind=st.sampled_from(sorted(KINDS)),
     dtype=st.sampled_from(DTYPES),
     n=st.integers(1, 150),
-    d=st.integers(1, 9) | st.integers(10, 70),
+    d=st.integers(1, 9) | st.integers(10, 130),
     k=st.integers(1, 70),
     sparse=st.booleans(),
     seed=st.integers(0, 2**32),
@@ -68,7 +68,7 @@ def test_any_shape(kind, dtype, n, d, k, sparse, seed):
 
 
 @pytest.mark.parametrize("offset", [0, 1e3])
-@pytest.mark.parametrize("d", [1, 3, 8, 20, 300])
+@pytest.mark.parametrize("d", [1, 3, 8, 20, 520])
 def test_rows_on_the_boundaries(d, offset):
     rng = np.random.default_rng(d)
     centers = rng.normal(size=(40, d)) + offset
@@ -76,6 +76,25 @@ def test_rows_on_the_boundaries(d, offset):
     nudged = [centers + size * rng.normal(size=centers.shape) for size in (1e-13, 1e-9, 1e-6, 1e-4)]
     check_walk(X, [*nudged[::-1], centers, *nudged])
     check_walk(scipy.sparse.csr_array(X), [nudged[2], centers])
+
+
+@pytest.mark.parametrize("d", [9, 100])
+def test_bounds_over_many_epochs_of_net_displacement(d):
+    """Enough rows for the steps to be kept; centers wander, rest, double back and march on."""
+    rng = np.random.default_rng(d)
+    X = rng.normal(size=(8200, 3)) @ rng.normal(size=(3, d))
+    steps = 0.03 * (X[rng.integers(8200, size=(20, 20))]) * rng.integers(2, size=(20, 20, 1))
+    steps = np.concatenate([steps[:10], -steps[5:10], np.repeat(steps[10:11], 20, axis=0)])
+    walk = list(X[:20] + np.cumsum(steps, axis=0))
+    with forced(name="reference"):
+        expected = [kmcore.assign(X, centers)[0] for centers in walk]
+    for isa in engine.instruction_sets():
+        for name in ("bounds", "bounds+codes"):
+            with forced(isa, name):
+                labeller = engine.Labeller(engine.Rows(X), "auto", len(walk), 2)
+            for centers, labels in zip(walk, expected, strict=True):
+                labeller.assign(centers)
+                assert_array_equal(labeller.labels, labels)
 
 
 @pytest.mark.parametrize("d", [1, 5])
@@ -90,7 +109,7 @@ def test_bounds_when_the_triangle_inequality_is_tight(d):
 def test_codes_when_the_rounding_errors_line_up():
     """Each row's residual points along the gap between two centers, the worst case for codes."""
     rng = np.random.default_rng(0)
-    d = 64
+    d = 512
     gap = rng.choice([-1.0, 1.0], size=d)
     gap[0] = 0
     codes = np.zeros((200, d))
@@ -135,7 +154,9 @@ def test_distances_and_several_nearest(kind, sparse):
     for isa in engine.instruction_sets():
         for name in ("reference", "plain"):
             with forced(isa, name):
-                assert_array_equal(kmcore.KMeans.from_centers(centers).transform(X), np.sqrt(squares))
+                assert_array_equal(
+                    kmcore.KMeans.from_centers(centers).transform(X), np.sqrt(squares)
+                )
                 for m in (1, 2, 7, 45):
                     labels, distances = kmcore.assign(X, centers, n_nearest=m)
                     assert_array_equal(labels, order[:, :m])
@@ -156,21 +177,25 @@ def test_each_engine_does_the_work_that_it_stands_for():
     walk = [X[:64].astype(np.float64), X[:64] + np.float64(1e-3)]
     assert work_of(X, walk, "reference") == {"codes": 0, "floats": 0, "reference": 1}
     plain = work_of(X, walk, "plain")
-    assert plain["floats"] == 1
+    assert 1 <= plain["floats"] < 1.01
     assert plain["reference"] < 1e-3
     assert work_of(X, walk, "bounds")["floats"] < 0.05
     if engine.instruction_set().startswith("avx"):
-        codes = work_of(X, walk, "codes")
-        assert codes["codes"] == 1
-        assert codes["floats"] < 0.5
+        for rows in (X, np.tile(X[:2000], 17)):  # Short rows become int16, long ones int8.
+            means = np.array([rows[X[: len(rows), 0].argsort()[i]] for i in (0, -1)], np.float64)
+            codes = work_of(rows, [means], "codes")
+            assert (codes["codes"] >= 1, codes["floats"]) == (True, 0)
+            assert codes["reference"] < 0.02
     flat = [np.ascontiguousarray(centers[:, :2]) for centers in walk]
     assert 0 < work_of(X[:, :2], flat, "boxes")["floats"] < 0.2
 
 
 def test_auto_drops_codes_that_decide_nothing():
-    X = adversary.make("huge column", 0, 60_000, 128, np.float32)
-    work = work_of(X, [X[:512].astype(np.float64)], "")
-    assert work["codes"] < 0.5
+    """One column sets the step of the bytes, and the others, which decide, fall below it."""
+    X = np.random.default_rng(0).normal(size=(20_000, 512)).astype(np.float32)
+    X[:, 0] = 150 * np.sign(X[:, 0])
+    work = work_of(X, [X[:256].astype(np.float64)], "")
+    assert work["codes"] < 0.5 < work["floats"]
 
 
 def test_unknown_settings_are_named():

@@ -2,15 +2,15 @@
 
 import math
 
-import adversary
 import numpy as np
 import pytest
-import reference
 import scipy.sparse
-from adversary import KINDS, forced
 from numpy.testing import assert_array_equal
 
+import adversary
 import kmcore
+import reference
+from adversary import KINDS, forced
 from kmcore._input import as_data
 from kmcore._lloyd import group_means
 from kmcore._native import engine

@@ -3,16 +3,16 @@
 import collections
 import itertools
 
-import adversary
 import numpy as np
 import pytest
-import reference
 import scipy.sparse
 import scipy.stats
-from adversary import KINDS, SETTINGS, forced
 from numpy.testing import assert_array_equal
 
+import adversary
 import kmcore
+import reference
+from adversary import KINDS, SETTINGS, forced
 from kmcore._native import engine
 from kmcore.seeding import kmeans_plusplus, random_rows
 
@@ -62,12 +62,12 @@ def test_the_generator_is_splitmix64():
     assert outputs == [6457827717110365317, 3203168211198807973, 9817491932198370423]
 
 
-@pytest.mark.parametrize("n_trials", [5, 40])
+@pytest.mark.parametrize(("n_trials", "d"), [(5, 110), (40, 26)])
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
-def test_each_step_keeps_the_best_candidate_and_every_rows_nearest_seed(kind, sparse, n_trials):
+def test_each_step_keeps_the_best_candidate_and_every_rows_nearest_seed(kind, sparse, n_trials, d):
     rng = np.random.default_rng(0)
-    X = values = adversary.make(kind, 0, 400, 26, np.float64)
+    X = values = adversary.make(kind, 0, 400, d, np.float64)
     if sparse:
         X = scipy.sparse.csr_array(X * (rng.random(X.shape) < 0.5))
         values = X.data, X.indices, X.indptr.astype(np.int64), X.shape
@@ -86,7 +86,9 @@ def test_each_step_keeps_the_best_candidate_and_every_rows_nearest_seed(kind, sp
     for step in range(1, 15):
         closest = squares[:, chosen[:step]].min(axis=1)
         objective = weights @ np.minimum(squares, closest[:, None])
-        assert objective[chosen[step]] <= objective[candidates[step]].min() + 1e-9 * weights @ closest
+        assert (
+            objective[chosen[step]] <= objective[candidates[step]].min() + 1e-9 * weights @ closest
+        )
 
 
 def test_a_far_row_does_not_blur_the_later_draws():
