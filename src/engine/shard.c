@@ -226,6 +226,7 @@ static void gaps_task(void *argument, int64_t index, int thread) {
     kernels->pack(&centers, &shard->data->frame, first, NULL, count, KM_TAME_ROW_NORM,
                   &workspace->floats);
     kernels->screen(KM_FLOATS, block, &workspace->floats, panels);
+    for (int32_t i = 0; i < block->pending_count; i++) block->positions[block->pending[i]] = -1;
     for (int64_t group = 0; group < panels->groups; group++) {
         for (int32_t i = 0; i < count; i++) {
             const int leads = block->positions[i] == job->places[first + i];

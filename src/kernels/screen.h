@@ -154,6 +154,7 @@ KM_INLINE void decide_all(km_form form, km_block *block, const km_pack *shared_p
 }
 
 /* Screens the pending rows, and leaves pending those that these keys cannot decide.
+ * Their bounds are void until each shortlist has been judged.
  * Returns the number of (row, group) pairs computed. */
 static int64_t screen(km_form form, km_block *block, const km_pack *pack, const km_panels *panels) {
     int32_t slots[KM_LIST], pairs = 0;
