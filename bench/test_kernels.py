@@ -51,7 +51,7 @@ def workload(request: pytest.FixtureRequest, dtype: str) -> Workload:
 def test_assignment(
     benchmark: BenchmarkFixture, monkeypatch: pytest.MonkeyPatch, workload: Workload, engine: str
 ) -> None:
-    """The float32 tile and the int8 tile."""
+    """The float32 tile and the integer tiles."""
     monkeypatch.setenv("KMCORE_ENGINE", engine)
     labels = benchmark(kmcore.KMeans.from_centers(workload.start).predict, workload.X)
     assert labels.shape == (len(workload.X),)

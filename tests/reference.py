@@ -21,18 +21,27 @@ def dense(X):
     return np.asarray(X.toarray() if scipy.sparse.issparse(X) else X, np.float64)
 
 
+def two_double_lanes(terms):
+    """Sum the last axis into lanes, each an unevaluated sum of two doubles."""
+    high, low = np.zeros((2, *terms.shape[:-1], 8))
+    for j in range(terms.shape[-1]):
+        before, term = high[..., j % 8].copy(), terms[..., j]
+        high[..., j % 8] += term
+        larger, smaller = np.maximum(before, term), np.minimum(before, term)
+        low[..., j % 8] += smaller - (high[..., j % 8] - larger)
+    return high, low
+
+
 def squares(X, centers):
     """Return every squared distance, by the formula for dense or for sparse rows."""
-    rows = dense(X)
-    columns = []
-    for center in dense(centers):
-        if scipy.sparse.issparse(X):
-            stored = rows != 0
-            rest = add_lanes(center**2) - add_lanes(stored * center**2)
-            columns.append(add_lanes(stored * (rows - center) ** 2) + rest)
-        else:
-            columns.append(add_lanes((rows - center) ** 2))
-    return np.stack(columns, axis=1)
+    rows, centers = dense(X)[:, None], dense(centers)
+    if not scipy.sparse.issparse(X):
+        return add_lanes((rows - centers) ** 2)
+    stored = rows != 0
+    high, low = two_double_lanes(centers**2)
+    covered_high, covered_low = two_double_lanes(stored * centers**2)
+    rest = add_lanes((high - covered_high) + (low - covered_low))
+    return add_lanes(stored * (rows - centers) ** 2) + np.maximum(rest, 0)
 
 
 def assign(X, centers):
@@ -53,17 +62,18 @@ def mean(rows, weights):
 
 
 def settle(X, centers, weights):
-    """Assign, moving the centers of empty clusters to the farthest rows, one for each distance."""
+    """Assign, moving the centers of empty clusters to the farthest distinct rows."""
     centers = centers.copy()
     while True:
         labels, distances = assign(X, centers)
         empty = sorted(set(range(len(centers))) - set(labels[weights > 0]))
         far = np.where(weights > 0, distances, 0)
-        levels = sorted(set(far) - {0}, reverse=True)
-        if not empty or not levels:
+        order = [row for row in np.argsort(-far, kind="stable") if far[row] > 0]
+        distinct = list(dict.fromkeys(tuple(values) for values in dense(X)[order]))
+        if not empty or not distinct:
             return centers, labels, distances
-        for cluster, level in zip(empty, levels, strict=False):
-            centers[cluster] = dense(X)[np.argmax(far == level)]
+        for cluster, values in zip(empty, distinct, strict=False):
+            centers[cluster] = values
 
 
 def lloyd(X, centers, max_iter, weights=None):

@@ -1,5 +1,6 @@
 """The cost of importing kmcore, beyond importing NumPy."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -40,4 +41,6 @@ def report(results: Results) -> Iterator[str]:
 def _time(statement: str) -> float:
     code = f"from time import perf_counter as now; start = now(); {statement}; print(now() - start)"
     root = Path(__file__).parents[2]
-    return float(subprocess.check_output([sys.executable, "-c", code], cwd=root))
+    # An installed package has its bytecode, so the first round may write the checkout's.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    return float(subprocess.check_output([sys.executable, "-c", code], cwd=root, env=environment))

@@ -20,7 +20,7 @@ MOST_VALUES = 16_000_000
 MOST_ROWS = 400_000
 PEAK = "peak"
 # Engine -> the unit of its rate.
-UNITS = {"plain": "float32 GFLOP/s", "codes": "int8 GOP/s"}
+UNITS = {"plain": "float32 GFLOP/s", "codes": "codes, GOP/s"}
 
 
 def measure(runner: Runner) -> None:
@@ -48,7 +48,8 @@ def report(results: Results) -> Iterator[str]:
     yield table(["Shape", *(name for unit in UNITS.values() for name in (unit, "Of peak"))], lines)
     yield (
         "A rate is 2ndk over the time of a whole `predict` on all cores, so it includes input "
-        "checks, packing, the argmin and exact tie-breaking. This figure has no target."
+        "checks, packing, the argmin and exact tie-breaking. The peak for codes is that of int8; rows "
+        "of under 96 columns use int16, at half that peak. This figure has no target."
     )
 
 

@@ -25,10 +25,11 @@ class Start(NamedTuple):
 
 
 class Farthest(NamedTuple):
-    """Rows, as dense vectors, and their squared distances to their centers, largest first."""
+    """Rows as dense vectors, their squared distances, and marks that equal rows share."""
 
     points: NDArray[np.float64]
     squares: NDArray[np.float64]
+    marks: NDArray[np.float64]
 
 
 class Shard(Protocol):
@@ -43,7 +44,7 @@ class Shard(Protocol):
     def farthest(self, count: int) -> Farthest:
         """Return up to `count` rows of positive weight that lie farthest from their centers.
 
-        Only the first row at each distance is listed, so no two are equal.
+        The farthest comes first, then the earliest, and no two are equal.
         """
 
     def labels(self) -> NDArray[np.int32]:
@@ -90,8 +91,10 @@ class MemoryShard:
         squares = engine.distances_to(source.rows, self._centers, self.labels(), source.n_threads)
         if source.weights is not None:
             squares[source.weights == 0] = 0
-        rows = _largest_distinct(squares, count)
-        return Farthest(source.rows.take(rows), squares[rows])
+        direction = engine.race(0, source.data.shape[1], None, 1)  # Any irregular one serves.
+        marks = engine.project(source.rows, np.zeros_like(direction), direction, source.n_threads)
+        rows = _largest_distinct(squares, marks, count)
+        return Farthest(source.rows.take(rows), squares[rows], marks[rows])
 
     def labels(self) -> NDArray[np.int32]:
         return self._labeller.labels
@@ -114,9 +117,9 @@ class MergedShard:
 
     def farthest(self, count: int) -> Farthest:
         parts = [shard.farthest(count) for shard in self._shards]
-        squares = np.concatenate([part.squares for part in parts])
-        best = _largest_distinct(squares, count)
-        return Farthest(np.concatenate([part.points for part in parts])[best], squares[best])
+        points, squares, marks = (np.concatenate(field) for field in zip(*parts, strict=True))
+        best = _largest_distinct(squares, marks, count)
+        return Farthest(points[best], squares[best], marks[best])
 
     def labels(self) -> NDArray[np.int32]:
         return np.concatenate([shard.labels() for shard in self._shards])
@@ -125,10 +128,13 @@ class MergedShard:
         return sum(shard.cost(point) for shard in self._shards)
 
 
-def _largest_distinct(values: NDArray[np.float64], count: int) -> NDArray[np.int64]:
-    """Return the first place of each of the `count` largest positive values, largest first."""
+def _largest_distinct(
+    values: NDArray[np.float64], marks: NDArray[np.float64], count: int
+) -> NDArray[np.int64]:
+    """Return the places of the `count` largest positive values, one for each value and mark."""
     # The largest values of every few places bound those of all, and spare sorting them all.
     sample = np.unique(values[:: 1 + len(values) // (1024 * count)])
     places = np.flatnonzero(values > (sample[-count - 1] if len(sample) > count else 0))
-    _, first = np.unique(values[places], return_index=True)
-    return places[first[::-1][:count]].astype(np.int64, copy=False)
+    _, first = np.unique(values[places] + 1j * marks[places], return_index=True)
+    places = places[np.sort(first)]
+    return places[np.argsort(-values[places], kind="stable")[:count]].astype(np.int64, copy=False)

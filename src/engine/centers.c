@@ -58,7 +58,7 @@ static void lay_out_for_sparse(const layout_job *job, int64_t first, int32_t cou
     double factors[KM_PANEL];
     for (int32_t c = 0; c < KM_PANEL; c++) {
         const int64_t center = job->centers->order[first + KM_MIN(c, count - 1)];
-        const double norm = job->points->norms[center] * scale * scale;
+        const double norm = km_add_lanes(job->points->norms[center].high) * scale * scale;
         const int tame = norm < KM_TAME_CENTER_NORM;
         values[c] = job->points->values + center * panels->columns;
         factors[c] = tame && c < count ? -2 * scale : 0;

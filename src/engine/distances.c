@@ -8,11 +8,21 @@ typedef struct {
     int64_t columns;
 } norms_job;
 
+KM_INLINE void add_square(km_squares *sum, int lane, double value) {
+    km_add_exactly(value * value, sum->high + lane, sum->low + lane);
+}
+
 static void norm_task(void *argument, int64_t center, int thread) {
     (void)thread;
     const norms_job *job = argument;
-    job->points->norms[center] =
-        km_sum_of_squares(job->points->values + center * job->columns, job->columns);
+    const double *values = job->points->values + center * job->columns;
+    km_squares sum = {{0}, {0}};
+    int64_t j = 0;
+    for (; j + KM_EXACT_LANES <= job->columns; j += KM_EXACT_LANES) {
+        for (int lane = 0; lane < KM_EXACT_LANES; lane++) add_square(&sum, lane, values[j + lane]);
+    }
+    for (; j < job->columns; j++) add_square(&sum, (int)(j % KM_EXACT_LANES), values[j]);
+    job->points->norms[center] = sum;
 }
 
 void km_points_set(km_context *context, km_points *points, const km_rows *rows,
@@ -20,7 +30,7 @@ void km_points_set(km_context *context, km_points *points, const km_rows *rows,
     km_points_free(points);
     *points = (km_points){values, count, NULL, NULL};
     if (!rows->starts) return;
-    points->norms = km_allocate(context, count, sizeof(double));
+    points->norms = km_allocate(context, count, sizeof *points->norms);
     norms_job job = {points, rows->columns};
     km_parallel_for(context, count, 0.5 * (double)count * (double)rows->columns, norm_task, &job);
 }
@@ -30,17 +40,22 @@ void km_points_free(km_points *points) {
     points->norms = NULL;
 }
 
-static double sparse_distance(const km_rows *rows, int64_t row, const double *center, double norm) {
-    double differences[KM_EXACT_LANES] = {0}, covered[KM_EXACT_LANES] = {0};
+static double sparse_distance(const km_rows *rows, int64_t row, const double *center,
+                              const km_squares *all) {
+    double differences[KM_EXACT_LANES] = {0}, rest[KM_EXACT_LANES];
+    km_squares covered = {{0}, {0}};
     for (int64_t at = rows->starts[row]; at < rows->starts[row + 1]; at++) {
         const double value = km_value(rows, rows->values, at);
         if (value == 0) continue;
-        const int32_t column = rows->indices[at];
+        const int32_t column = rows->indices[at], lane = column & (KM_EXACT_LANES - 1);
         const double difference = value - center[column];
-        differences[column & (KM_EXACT_LANES - 1)] += difference * difference;
-        covered[column & (KM_EXACT_LANES - 1)] += center[column] * center[column];
+        differences[lane] += difference * difference;
+        add_square(&covered, lane, center[column]);
     }
-    return km_add_lanes(differences) + (norm - km_add_lanes(covered));
+    for (int lane = 0; lane < KM_EXACT_LANES; lane++) {
+        rest[lane] = (all->high[lane] - covered.high[lane]) + (all->low[lane] - covered.low[lane]);
+    }
+    return km_add_lanes(differences) + fmax(km_add_lanes(rest), 0);
 }
 
 void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
@@ -58,7 +73,7 @@ void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
     for (int32_t i = 0; i < count; i++) {
         if (labels) center = labels[i];
         out[i] = sparse_distance(rows, first + (list ? list[i] : i),
-                                 points->values + center * rows->columns, points->norms[center]);
+                                 points->values + center * rows->columns, points->norms + center);
     }
 }
 

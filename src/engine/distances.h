@@ -1,18 +1,23 @@
 /* Squared distances by the reference formula. Outputs belong to the caller.
  *
  * For a sparse row the formula is the dense one over its non-zero columns, plus the center's
- * squared length, less the dense sum of the center's squares over those columns. A row equal to
- * the center gets exactly zero, and a row without zeros gets the dense result. */
+ * squares over the other columns. Those are all its squares less the ones that the row covers,
+ * both summed in two doubles a lane, so that a large column does not cancel the small ones. A row
+ * equal to the center gets exactly zero, and a row without zeros gets the dense result. */
 #ifndef KM_DISTANCES_H
 #define KM_DISTANCES_H
 
 #include "rows.h"
 
+typedef struct {
+    double high[KM_EXACT_LANES], low[KM_EXACT_LANES];
+} km_squares;
+
 /* Centers as the reference formula needs them. */
 typedef struct {
     const double *values; /* [count][columns], borrowed */
     int64_t count;
-    double *norms;       /* [count] for sparse rows, else NULL; owned */
+    km_squares *norms; /* [count] for sparse rows, else NULL; owned */
     const float *floats; /* NULL, or for float32 rows the very same values in half the space */
 } km_points;
 

@@ -11,6 +11,8 @@
 /* Waking a team and waiting for it costs about this many cycles, and this many more a thread. */
 #define TEAM_CYCLES 6e4
 #define MEMBER_CYCLES 2e3
+/* Nobody polls while the calling thread waits for the last runs, so they are kept this short. */
+#define RUN_CYCLES 1e8
 #define POLL_SECONDS 0.05
 
 int km_stopped(km_context *context, int thread) {
@@ -42,7 +44,8 @@ void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task 
     }
 #ifdef _OPENMP
     /* Runs of consecutive tasks keep memory access sequential, and many runs even out the load. */
-    const int64_t length = 1 + tasks / (32 * (int64_t)threads), runs = km_divide_up(tasks, length);
+    const double share = fmin(1 / (32.0 * threads), RUN_CYCLES / cycles);
+    const int64_t length = 1 + (int64_t)(share * (double)tasks), runs = km_divide_up(tasks, length);
 #pragma omp parallel num_threads(threads)
     {
         const int thread = omp_get_thread_num();

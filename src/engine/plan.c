@@ -4,12 +4,23 @@
 
 #include "../kernels/rounding.h"
 
+/* The costs and thresholds here come from timings on a Zen 5; `python -m bench sweep` checks them. */
 enum {
     BOUND_BYTES = 256,      /* a row may spend this on bounds and codes, or its own size if more */
     MAX_WIDTH = 1024,       /* a wider group's tags would blur its keys */
     GROUP_FLOATS = 8192,    /* a group of this size stays in the first-level cache */
     BLOCK_FLOATS = 1 << 18, /* a block of this size stays in the second-level cache */
-    SETUP_CYCLES = 20000    /* to allocate and start the screens */
+    SETUP_CYCLES = 20000,   /* to allocate and start the screens */
+    GROUP_CYCLES = 13,      /* a cheaper group does not repay the upkeep of its bound */
+    FULL_PASSES = 4,        /* with bounds and few centers, a whole fit costs about so many */
+    BOX_COLUMNS = 4,        /* with more, boxes rule out too little, */
+    CROWDED_COLUMNS = 6,    /* or with more than this, */
+    CROWDED_CENTERS = 256,  /* given so many centers */
+    BOX_CENTERS = 8,        /* with fewer, bounds finish before the rows are sorted */
+    GROUPING_ROWS = 2048,   /* fewer rows do not repay ordering the centers, */
+    MANY_ROWS = 4096,       /* nor sorting them into boxes, */
+    STEP_ROWS = 8192,       /* nor keeping the centers' steps */
+    STEP_COLUMNS = 8        /* with fewer, successive steps are seldom at right angles */
 };
 
 km_costs km_estimate(const km_kernels *kernels, const km_rows *rows) {
@@ -44,16 +55,21 @@ static int choose_devices(const km_kernels *kernels, const km_rows *rows, int64_
     const double layout = SETUP_CYCLES + panels * KM_PANEL * (80 + 3 * (double)rows->columns);
     const double by_floats = costs.read + panels * costs.floats;
     if (count * (double)centers * costs.reference < layout + count * by_floats &&
-        (passes == 1 || count < 4096))
+        (passes == 1 || count < MANY_ROWS))
         return 0;
 
-    /* Bytes typically leave the reference formula one pair for every second row. */
+    if (passes == 1) allowed &= ~(KM_BOUNDS | KM_BOXES);
+    const int box_columns = centers < CROWDED_CENTERS ? BOX_COLUMNS : CROWDED_COLUMNS;
+    if (rows->columns > box_columns || centers < BOX_CENTERS || count < MANY_ROWS) allowed &= ~KM_BOXES;
+
+    /* Cached codes cost fresh memory and must be read back. Bytes typically leave the reference
+     * formula one pair for every third row. */
     const int bytes = km_code_form(kernels, rows->columns) == KM_BYTES;
-    const double by_codes = (costs.read + costs.encode) / (double)passes + panels * costs.codes +
-                            (bytes ? costs.doubt / 2 : 0);
+    const double uses = (double)(allowed & KM_BOUNDS ? KM_MIN(passes, FULL_PASSES) : passes);
+    const double cache = passes == 1 ? 0 : costs.encode / uses + costs.read / (bytes ? 4 : 2);
+    const double by_codes = (costs.read + costs.encode) / uses + cache + panels * costs.codes +
+                            (bytes ? costs.doubt / 3 : 0);
     if (by_codes > by_floats) allowed &= ~KM_CODES;
-    if (passes == 1) allowed &= ~KM_BOUNDS;
-    if (passes == 1 || rows->columns > 4 || count < 4096) allowed &= ~KM_BOXES;
     return allowed;
 }
 
@@ -73,15 +89,17 @@ static int64_t choose_width(const km_kernels *kernels, const km_rows *rows, int6
     if (rows->starts) bytes -= 4 * km_row_length(rows);
     const int64_t most_groups = (int64_t)(bytes / sizeof(float));
     const double panel = devices & KM_CODES ? costs.codes : costs.floats;
-    const int64_t repaying = KM_PANEL * (int64_t)ceil(13 / panel);
+    const int64_t repaying = KM_PANEL * (int64_t)ceil(GROUP_CYCLES / panel);
     return KM_MIN(all, KM_MAX(repaying, km_round_up(km_divide_up(centers, most_groups), KM_PANEL)));
 }
 
 km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
                        int64_t passes) {
-    km_plan plan = {choose_devices(context->kernels, rows, centers, allowed, passes), 0, 0, 0};
-    plan.keeps_steps = !rows->starts && rows->columns <= KM_CODE_COLUMNS && rows->columns >= 8 &&
-                       rows->count >= 8192;
+    km_plan plan = {.devices = choose_devices(context->kernels, rows, centers, allowed, passes)};
+    const int forced = allowed & KM_FORCED;
+    plan.keeps_steps = !rows->starts && rows->columns <= KM_CODE_COLUMNS && rows->columns >= STEP_COLUMNS &&
+                       (forced || rows->count >= STEP_ROWS);
+    plan.orders_centers = !rows->starts && (forced || rows->count >= GROUPING_ROWS);
     plan.width = choose_width(context->kernels, rows, centers, plan.devices);
     const double length = 1 + km_row_length(rows);
     double size = KM_MIN(KM_BLOCK, (plan.devices & KM_CODES ? 2 : 1) * BLOCK_FLOATS / length);

@@ -10,6 +10,7 @@ enum { KM_SCREEN = 1, KM_BOUNDS = 2, KM_CODES = 4, KM_BOXES = 8, KM_FORCED = 16 
 typedef struct {
     int devices;
     int64_t width;      /* centers in a group */
+    int orders_centers; /* as in grouping.h */
     int keeps_steps;    /* as in travel.h */
     int32_t block_rows; /* a multiple of KM_PANEL */
 } km_plan;

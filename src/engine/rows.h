@@ -34,9 +34,6 @@ KM_INLINE double km_add_lanes(const double s[KM_EXACT_LANES]) {
     return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
 }
 
-/* The reference distance from the origin. */
-double km_sum_of_squares(const double *values, int64_t count);
-
 /* out [columns] */
 void km_read_row(const km_rows *rows, int64_t row, double *out);
 

@@ -154,7 +154,7 @@ static void prepare_screens(km_context *context, km_shard *shard, const double *
             shard->bounds =
                 km_allocate(context, padded * (shard->centers.panels.groups + 2), sizeof(float));
             shard->travel = km_travel_new(context, &shard->centers.panels, plan.keeps_steps);
-            if (!data->rows.starts)
+            if (plan.orders_centers)
                 km_group_centers(context, points->values, points->count, data->rows.columns,
                                  plan.width, shard->centers.order);
         }

@@ -8,7 +8,7 @@ enum { KM_FAN = 4, KM_LEVELS = 5 };
 
 /* Box i of a level holds boxes KM_FAN i and up of the level below; level 0 holds the leaves. */
 struct km_tree {
-    int has_wild_rows; /* if so, the rest is void */
+    volatile int has_wild_rows; /* if so, the rest is void */
     int64_t counts[KM_LEVELS];
     km_box *boxes[KM_LEVELS];
     int32_t *rows;      /* [leaves][KM_LEAF]; the last leaf is filled with repeats */

@@ -116,7 +116,6 @@ KM_INLINE vi vi_dot_bytes(vi sum, vi unsigned_bytes, vi signed_bytes) {
     return vi_add(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
 }
 
-KM_INLINE vm vm_and(vm a, vm b) { return vi_and(a, b); }
 KM_INLINE vm vm_from_bits(unsigned bits) {
     vi each = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
     return vi_equal(vi_and(vi_set((int32_t)bits), each), each);

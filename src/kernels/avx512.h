@@ -71,7 +71,6 @@ KM_INLINE void vi_store_bytes(char *p, vi a) {
     _mm_storeu_si128((__m128i *)p, _mm512_cvtepi32_epi8(a));
 }
 
-KM_INLINE vm vm_and(vm a, vm b) { return _mm512_kand(a, b); }
 KM_INLINE vm vm_from_bits(unsigned bits) { return (vm)bits; }
 KM_INLINE unsigned vm_bits(vm m) { return m; }
 KM_INLINE int count_bits(unsigned bits) { return (int)_mm_popcnt_u32(bits); }

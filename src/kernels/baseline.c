@@ -98,7 +98,6 @@ KM_INLINE vi vi_expand(vi a, unsigned bits) {
     return b;
 }
 
-KM_INLINE vm vm_and(vm a, vm b) { return vi_and(a, b); }
 KM_INLINE vm vm_from_bits(unsigned bits) { INTS(-(int32_t)(bits >> i & 1)); }
 KM_INLINE unsigned vm_bits(vm m) {
     return (unsigned)((m.lane[0] & 1) | (m.lane[1] & 2) | (m.lane[2] & 4) | (m.lane[3] & 8));

@@ -118,7 +118,7 @@ KM_INLINE void weigh_of(km_form form, const km_pack *pack, const int32_t *list, 
 }
 
 /* Bounds each candidate's weighted gain over the listed rows of a block, and notes the rows.
- * Slots are as in bounds.h. list [count + a panel], count > 0; closest and weights are indexed by
+ * Slots are as in screen.h. list [count + a panel], count > 0; closest and weights are indexed by
  * it. */
 static void weigh(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
                   const km_panels *panels, const float *closest, const double *weights,

@@ -1,7 +1,7 @@
 /* Distance and argmin fused: the two least keys of each row in a group, straight from the tile.
  *
  * A tagged key has the center's place in its group in its lowest bits, and compares as an
- * integer. Negative keys compare in reverse, which is harmless: each stands for zero. */
+ * integer. Negative keys compare in reverse, which does no harm: each stands for zero. */
 
 KM_INLINE int32_t tag_mask(int64_t width) {
     int32_t mask = KM_PANEL - 1;

@@ -77,7 +77,6 @@ KM_INLINE vi vi_half(vi a, vi b, int half, int level) {
 KM_INLINE vi vi_compress(vi a, unsigned bits) { return permute(a, compressions[bits]); }
 KM_INLINE vi vi_expand(vi a, unsigned bits) { return permute(a, expansions[bits]); }
 
-KM_INLINE vm vm_and(vm a, vm b) { return vandq_u32(a, b); }
 KM_INLINE vm vm_from_bits(unsigned bits) {
     return vtstq_u32(vdupq_n_u32(bits), vld1q_u32(lane_bits));
 }

@@ -31,9 +31,12 @@
 #define KM_TAME_CENTER_NORM 0x1p82f
 #define KM_WILD_NORM (-0x1p110f)
 #define KM_WILD_CENTER_NORM 0x1p80f
-#define KM_PADDING_NORM 0x1p90f
 #define KM_TRUSTED_KEY 0x1p79f
 #define KM_HUGE 0x1p120f
+
+/* Padding must never have the least key. This is above every key of a tame row, which is at most
+ * (2^39 + 2^41)^2, and it vanishes beside KM_WILD_NORM, where the tie goes to a real center. */
+#define KM_PADDING_NORM 0x1p84f
 
 #define KM_SLACK_RATE 3.2f
 #define KM_SHRINK_RATE 3.0f

@@ -6,7 +6,7 @@
 
 /* Puts the step from `from` to `to` in slot `epoch` of `steps`, and sets net[e], for e <= epoch,
  * to at least the length of the steps from slot e on. `length` bounds the new step in the frame;
- * if it is zero, `net` is left alone. At most KM_CODE_COLUMNS columns. */
+ * if it is zero or extreme, `net` is left alone. At most KM_CODE_COLUMNS columns. */
 static void add_step(const double *from, const double *to, int64_t columns, double scale,
                      float length, int epoch, const km_pack *steps, float *net) {
     const int usable = length > 0x1p-30f && length < 0x1p30f;

@@ -78,6 +78,13 @@ def test_three_uneven_shards_against_one(kind, sparse):
     assert whole.cost() == merged.cost()
 
 
+def test_rows_at_one_distance_fill_empty_clusters_together():
+    X = np.concatenate([np.zeros((50, 30)), np.eye(30), np.eye(30)])
+    shard = MemoryShard(Source(as_data(X, 1), None, "euclidean", 1), "auto", 1)
+    shard.step(np.zeros((1, 30)))
+    assert_array_equal(shard.farthest(40).points, np.eye(30))
+
+
 def test_a_repeated_step_changes_nothing():
     X = adversary.make("blobs", 0, 2000, 9, np.float64)
     shard = MemoryShard(Source(as_data(X, 1), None, "euclidean", 1), "elkan", 30)
@@ -101,7 +108,7 @@ STORED = {
     "two columns": ("6bd2499a92fadeba", lambda X: bits(X[:, :2], n_clusters=20)),
     "weights": ("e70543e7a2d28978", lambda X: bits(X, abs(X[:, 1]), n_clusters=20)),
     "sparse": (
-        "b2cfaaa3d7b1224d",
+        "26a347679723ea48",
         lambda X: bits(scipy.sparse.csr_array(X * (X > 9)), n_clusters=20),
     ),
     "cosine": ("db3490fbf7ea1177", lambda X: bits(X, n_clusters=20, metric="cosine")),

@@ -106,6 +106,29 @@ def test_bounds_when_the_triangle_inequality_is_tight(d):
     check_walk(X, [np.array([[step], [1 + step]]) * line for step in steps])
 
 
+@pytest.mark.parametrize("power", range(39, 46))
+def test_a_row_beyond_the_frame_follows_its_center(power):
+    """The last group is not full, and its padding must not stand in for center 0."""
+    rng = np.random.default_rng(0)
+    X, centers = rng.normal(size=(500, 16)), rng.normal(size=(99, 16))
+    X[1, 0] = 2.0**power
+    centers[0] = X[1]
+    walk = [centers.copy() for _ in range(3)]
+    walk[1][0, 0] *= 0.4
+    walk[2][0, 0] *= -0.5
+    walk[2][centers[:, 0].argmin(), 0] = 1e6
+    check_walk(X, walk)
+
+
+@pytest.mark.parametrize("large", [1.7e9, 1e30])
+def test_a_large_column_does_not_cancel_the_others_in_sparse_rows(large):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 40)) * (rng.random((60, 40)) < 0.2)
+    X[:, 8] = large
+    model = kmcore.KMeans.from_centers(X[:20])
+    np.testing.assert_allclose(model.transform(scipy.sparse.csr_array(X)), model.transform(X), 1e-12)
+
+
 def test_codes_when_the_rounding_errors_line_up():
     """Each row's residual points along the gap between two centers, the worst case for codes."""
     rng = np.random.default_rng(0)
