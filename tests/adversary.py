@@ -40,7 +40,9 @@ KINDS = {
     "far offset": lambda rng, n, d: blobs(rng, n, d) + 3e6,
     "far groups": lambda rng, n, d: blobs(rng, n, d) + 1e4 * rng.integers(2, size=(n, 1)),
     "outliers": _with_outliers,
-    "edge of float32": lambda rng, n, d: blobs(rng, n, d) * np.where(rng.random((n, 1)) < 0.6, 1e-12, 1),
+    "edge of float32": lambda rng, n, d: (
+        blobs(rng, n, d) * np.where(rng.random((n, 1)) < 0.6, 1e-12, 1)
+    ),
     "tiny": lambda rng, n, d: blobs(rng, n, d) * 1e-41,
     "all scales": lambda rng, n, d: blobs(rng, n, d) * 10.0 ** rng.integers(-30, 30, size=(n, 1)),
 }

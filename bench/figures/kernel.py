@@ -48,8 +48,8 @@ def report(results: Results) -> Iterator[str]:
     yield table(["Shape", *(name for unit in UNITS.values() for name in (unit, "Of peak"))], lines)
     yield (
         "A rate is 2ndk over the time of a whole `predict` on all cores, so it includes input "
-        "checks, packing, the argmin and exact tie-breaking. The peak for codes is that of int8; rows "
-        "of under 96 columns use int16, at half that peak. This figure has no target."
+        "checks, packing, the argmin and exact tie-breaking. The peak for codes is that of int8; "
+        "short rows use int16, at half that peak. This figure has no target."
     )
 
 

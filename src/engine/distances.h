@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     const double *values; /* [count][columns], borrowed */
     int64_t count;
-    km_squares *norms; /* [count] for sparse rows, else NULL; owned */
+    km_squares *norms;   /* [count] for sparse rows, else NULL; owned */
     const float *floats; /* NULL, or for float32 rows the very same values in half the space */
 } km_points;
 

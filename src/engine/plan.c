@@ -4,7 +4,8 @@
 
 #include "../kernels/rounding.h"
 
-/* The costs and thresholds here come from timings on a Zen 5; `python -m bench sweep` checks them. */
+/* The costs and thresholds here come from timings on a Zen 5; `python -m bench sweep` checks them.
+ */
 enum {
     BOUND_BYTES = 256,      /* a row may spend this on bounds and codes, or its own size if more */
     MAX_WIDTH = 1024,       /* a wider group's tags would blur its keys */
@@ -60,7 +61,8 @@ static int choose_devices(const km_kernels *kernels, const km_rows *rows, int64_
 
     if (passes == 1) allowed &= ~(KM_BOUNDS | KM_BOXES);
     const int box_columns = centers < CROWDED_CENTERS ? BOX_COLUMNS : CROWDED_COLUMNS;
-    if (rows->columns > box_columns || centers < BOX_CENTERS || count < MANY_ROWS) allowed &= ~KM_BOXES;
+    if (rows->columns > box_columns || centers < BOX_CENTERS || count < MANY_ROWS)
+        allowed &= ~KM_BOXES;
 
     /* Cached codes cost fresh memory and must be read back. Bytes typically leave the reference
      * formula one pair for every third row. */
@@ -97,8 +99,8 @@ km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t c
                        int64_t passes) {
     km_plan plan = {.devices = choose_devices(context->kernels, rows, centers, allowed, passes)};
     const int forced = allowed & KM_FORCED;
-    plan.keeps_steps = !rows->starts && rows->columns <= KM_CODE_COLUMNS && rows->columns >= STEP_COLUMNS &&
-                       (forced || rows->count >= STEP_ROWS);
+    plan.keeps_steps = !rows->starts && rows->columns <= KM_CODE_COLUMNS &&
+                       rows->columns >= STEP_COLUMNS && (forced || rows->count >= STEP_ROWS);
     plan.orders_centers = !rows->starts && (forced || rows->count >= GROUPING_ROWS);
     plan.width = choose_width(context->kernels, rows, centers, plan.devices);
     const double length = 1 + km_row_length(rows);

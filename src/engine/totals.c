@@ -131,7 +131,8 @@ void km_totals_update(km_context *context, const km_layout *layout, const km_row
     const int64_t cluster_parts =
         KM_MIN(KM_MIN(threads, clusters), km_divide_up(total, PRIVATE_SIZE));
     /* Private copies are merged in every pass, so they must stay small beside the rows. */
-    const double room = fmax((double)threads * PRIVATE_SIZE, (double)rows->count * km_row_length(rows) / 64);
+    const double room =
+        fmax((double)threads * PRIVATE_SIZE, (double)rows->count * km_row_length(rows) / 64);
     const int64_t row_parts = KM_MIN(threads / cluster_parts, 1 + (int64_t)(room / (double)total));
     const int64_t tasks = row_parts * cluster_parts;
     update_job job = {context,

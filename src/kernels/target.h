@@ -32,6 +32,14 @@
 #define KM_UNROLL
 #endif
 
+/* gcc keeps each integer sum of a tile twice, once for each element type that the intrinsics view
+ * it as, and runs out of registers. It cannot see through this. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define KM_KEEP_ONCE(sum) __asm__("" : "+v"(sum))
+#else
+#define KM_KEEP_ONCE(sum)
+#endif
+
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define KM_X86 1
 #include <immintrin.h>

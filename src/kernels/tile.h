@@ -80,6 +80,8 @@ KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const 
             const vi value = vi_load_eight_bytes(rows[r] + 8 * j);
             sums[r][0] = vi_dot_bytes(sums[r][0], value, first);
             sums[r][1] = vi_dot_bytes(sums[r][1], value, second);
+            KM_KEEP_ONCE(sums[r][0]);
+            KM_KEEP_ONCE(sums[r][1]);
         }
     } while (++j < depth);
     const vi bias = vi_load(panels->biases + position);
@@ -116,9 +118,12 @@ KM_INLINE void code_products(km_form form, int vectors, const km_pack *pack, con
             int32_t bytes;
             memcpy(&bytes, rows[r] + 4 * j, sizeof bytes);
             vi value = vi_set(bytes);
-            EACH_VECTOR(v)
+            EACH_VECTOR(v) {
+
                 sums[r][v] = form == KM_BYTES ? vi_dot_bytes(sums[r][v], value, center[v])
                                               : vi_dot_words(sums[r][v], value, center[v]);
+                KM_KEEP_ONCE(sums[r][v]);
+            }
         }
     } while (++j < depth);
     EACH_VECTOR(v) {

@@ -126,7 +126,9 @@ def test_a_large_column_does_not_cancel_the_others_in_sparse_rows(large):
     X = rng.normal(size=(60, 40)) * (rng.random((60, 40)) < 0.2)
     X[:, 8] = large
     model = kmcore.KMeans.from_centers(X[:20])
-    np.testing.assert_allclose(model.transform(scipy.sparse.csr_array(X)), model.transform(X), 1e-12)
+    np.testing.assert_allclose(
+        model.transform(scipy.sparse.csr_array(X)), model.transform(X), 1e-12
+    )
 
 
 def test_codes_when_the_rounding_errors_line_up():
