@@ -7,12 +7,13 @@
 #ifdef _OPENMP
 #include <omp.h>
 #endif
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
 
 /* Waking a team and waiting for it costs about this many cycles, and this many more a thread. */
 #define TEAM_CYCLES 6e4
 #define MEMBER_CYCLES 2e3
-/* Nobody polls while the calling thread waits for the last runs, so they are kept this short. */
-#define RUN_CYCLES 1e8
 #define POLL_SECONDS 0.05
 
 int km_stopped(km_context *context, int thread) {
@@ -35,6 +36,23 @@ int km_threads_for(const km_context *context, double cycles) {
     return cycles > TEAM_CYCLES + MEMBER_CYCLES * context->threads ? context->threads : 1;
 }
 
+#ifdef _OPENMP
+typedef struct {
+    int64_t next, end;
+    char padding[112]; /* CPUs fetch cache lines in pairs */
+} range;
+
+/* OpenMP 2.0, which is all that MSVC has, cannot fetch and add. */
+static int64_t take_task(range *tasks) {
+#if defined(_MSC_VER) && !defined(__clang__)
+    return _InterlockedExchangeAdd64(&tasks->next, 1);
+#else
+    if (__atomic_load_n(&tasks->next, __ATOMIC_RELAXED) >= tasks->end) return tasks->end;
+    return __atomic_fetch_add(&tasks->next, 1, __ATOMIC_RELAXED);
+#endif
+}
+#endif
+
 void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task *run, void *job) {
     const int threads = tasks > 1 ? km_threads_for(context, cycles) : 1;
     if (threads == 1) {
@@ -43,24 +61,28 @@ void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task 
         return;
     }
 #ifdef _OPENMP
-    /* Runs of consecutive tasks keep memory access sequential, and many runs even out the load. */
-    const double share = fmin(1 / (32.0 * threads), RUN_CYCLES / cycles);
-    const int64_t length = 1 + (int64_t)(share * (double)tasks), runs = km_divide_up(tasks, length);
+    /* Each thread starts on a range of its own, the same in every pass, so that what it wrote last
+     * time is in its cache. Then it helps with the others' ranges. */
+    range *ranges = km_allocate(context, threads, sizeof *ranges);
+    if (!ranges) return;
+    for (int t = 0; t < threads; t++) {
+        ranges[t].next = tasks * t / threads;
+        ranges[t].end = tasks * (t + 1) / threads;
+    }
 #pragma omp parallel num_threads(threads)
     {
         const int thread = omp_get_thread_num();
         if (thread == 0)
             context->peak_threads = KM_MAX(context->peak_threads, omp_get_num_threads());
-        int64_t index;
-#pragma omp for schedule(dynamic) nowait
-        for (index = 0; index < runs; index++) {
-            const int64_t end = KM_MIN(tasks, (index + 1) * length);
-            for (int64_t task = index * length; task < end && !km_stopped(context, thread);
-                 task++) {
+        for (int turn = 0; turn < threads; turn++) {
+            range *own = ranges + (thread + turn) % threads;
+            for (int64_t task;
+                 (task = take_task(own)) < own->end && !km_stopped(context, thread);) {
                 run(job, task, thread);
             }
         }
     }
+    km_free(ranges);
 #endif
 }
 
