@@ -82,3 +82,35 @@ def test_refitting_a_copy_leaves_the_original(model, frame, duplicate):
     duplicate(model).set_output(transform="default").fit(frame + 1)
     assert_array_equal(model.cluster_centers_, centers)
     assert isinstance(model.transform(frame), pd.DataFrame)
+
+
+def test_format_1_opens():
+    """This state is what release 0.1.0 stores. It must load in every later release."""
+    state = {
+        "n_clusters": 2,
+        "init": "k-means++",
+        "n_init": "auto",
+        "max_iter": 300,
+        "tol": 1e-4,
+        "verbose": 0,
+        "random_state": 0,
+        "copy_x": True,
+        "algorithm": "auto",
+        "metric": "euclidean",
+        "max_samples": None,
+        "n_local_trials": None,
+        "n_threads": None,
+        "cluster_centers_": np.array([[0.5], [10.5]]),
+        "labels_": np.array([0, 0, 1, 1], np.int32),
+        "inertia_": 1.0,
+        "n_iter_": 2,
+        "converged_": True,
+        "n_features_in_": 1,
+        "_kmcore_format": 1,
+    }
+    X = [[0], [1], [10], [11]]
+    model = KMeans.__new__(KMeans)
+    model.__setstate__(state)
+    assert_array_equal(model.predict(X), model.labels_)
+    assert model.score(X) == -model.inertia_
+    assert vars(model).keys() == vars(KMeans(2).fit(X)).keys()
