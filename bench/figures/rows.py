@@ -11,7 +11,7 @@ from bench.runner import Runner
 MOST_TIME = 13
 MOST_MEMORY = 10
 # Few enough that the smaller fit does not converge first.
-SETTINGS = {"max_iter": 15}
+SETTINGS = {"max_iter": 10}
 
 
 def measure(runner: Runner) -> None:

@@ -1,6 +1,6 @@
-/* Aligned, checked allocation. */
-#define _DEFAULT_SOURCE
-#define _DARWIN_C_SOURCE
+/* Aligned, checked allocation. It asks for no huge pages: they gain a few percent when the system
+ * has them at hand, and lose more in a virtual machine that must first fetch them from its host. */
+#define _POSIX_C_SOURCE 200809L
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,24 +8,16 @@
 
 #if defined(_WIN32)
 #include <malloc.h>
-#elif defined(__linux__)
-#include <sys/mman.h>
 #endif
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64 };
 
 static void *aligned(size_t bytes) {
 #if defined(_WIN32)
     return _aligned_malloc(bytes, CACHE_LINE);
 #else
-    /* Touching fresh small pages costs more than most passes over them do. */
-    const int large = bytes >= HUGE_PAGE;
     void *memory;
-    if (posix_memalign(&memory, large ? HUGE_PAGE : CACHE_LINE, bytes)) return NULL;
-#if defined(MADV_HUGEPAGE)
-    if (large) madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
-    return memory;
+    return posix_memalign(&memory, CACHE_LINE, bytes) ? NULL : memory;
 #endif
 }
 
