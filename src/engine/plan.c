@@ -17,8 +17,8 @@ enum {
     BOX_COLUMNS = 4,        /* with more, boxes rule out too little, */
     CROWDED_COLUMNS = 6,    /* or with more than this, */
     CROWDED_CENTERS = 256,  /* given so many centers */
-    BOX_CENTERS = 8,        /* with fewer, bounds finish before the rows are sorted */
-    GROUPING_ROWS = 2048,   /* fewer rows do not repay ordering the centers, */
+    BOX_CENTERS = 32,       /* with fewer, bounds finish before the rows are sorted */
+    GROUPING_ROWS = 4096,   /* fewer rows do not repay ordering the centers, */
     MANY_ROWS = 4096,       /* nor sorting them into boxes, */
     STEP_ROWS = 8192,       /* nor keeping the centers' steps */
     STEP_COLUMNS = 8        /* with fewer, successive steps are seldom at right angles */
