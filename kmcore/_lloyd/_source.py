@@ -107,10 +107,16 @@ class Source:
                 "few distinct rows for n_clusters. Rescale the small columns."
             )
 
-    def label(self, centers: NDArray[np.float64]) -> NDArray[np.int32]:
-        """Return each row's nearest center."""
+    def label(self, centers: NDArray[Any]) -> NDArray[np.int32]:
+        """Return each row's nearest center. Here and below, centers may be float32 too."""
+        values = self.data.values
+        if self.data.shape[0] == 1 and not isinstance(values, Csr):
+            # The dense formula is symmetric, and one row converts sooner than all centers do.
+            row = values.astype(np.float64)
+            squares = engine.distances_to(engine.Rows(centers), row, None, self.n_threads)
+            return self.final_labels(np.array([squares.argmin()], np.int32))
         labeller = engine.Labeller(self.rows, "auto", 1, self.n_threads)
-        labeller.assign(centers)
+        labeller.assign(_doubles(centers))
         return self.final_labels(labeller.labels)
 
     def final_labels(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -120,9 +126,10 @@ class Source:
         return labels
 
     def nearest(
-        self, centers: NDArray[np.float64], count: int | None
+        self, centers: NDArray[Any], count: int | None
     ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
         """Return the labels and distances of the nearest center, or of the `count` nearest."""
+        centers = _doubles(centers)
         if count is None or count == 1:
             labels = self.label(centers)
             distances = engine.distances_to(self.rows, centers, labels, self.n_threads)
@@ -137,19 +144,23 @@ class Source:
             labels[self._zero_rows], distances[self._zero_rows] = np.arange(count or 1), 1
         return labels, distances
 
-    def distance_matrix(self, centers: NDArray[np.float64]) -> NDArray[Any]:
+    def distance_matrix(self, centers: NDArray[Any]) -> NDArray[Any]:
         """Return the distance from each row to each center, in the rows' float type."""
         n_rows, size = self.data.shape[0], self.data.dtype.itemsize
         require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
         take_root = self.metric == "euclidean"
-        matrix = engine.distance_matrix(self.rows, centers, take_root, size == 8, self.n_threads)
+        matrix = engine.distance_matrix(
+            self.rows, _doubles(centers), take_root, size == 8, self.n_threads
+        )
         if self._zero_rows is not None:
             matrix[self._zero_rows] = 1
         return matrix
 
-    def cost(self, centers: NDArray[np.float64], labels: NDArray[np.int32] | None) -> int:
+    def cost(self, centers: NDArray[Any], labels: NDArray[np.int32] | None) -> int:
         """Return the exact weighted sum of squared distances, in units that `inertia` knows."""
-        return engine.total_distance(self.rows, centers, labels, self.weights, self.n_threads)
+        return engine.total_distance(
+            self.rows, _doubles(centers), labels, self.weights, self.n_threads
+        )
 
     def inertia(self, cost: int) -> float:
         """Return the objective that a `cost` stands for, in the user's weights and metric."""
@@ -165,8 +176,8 @@ def cost_as_float(cost: int) -> float:
     return cost / (1 << _UNIT_EXPONENT)
 
 
-def prepare_centers(centers: Data, metric: str, n_threads: int, name: str) -> NDArray[np.float64]:
-    """Return dense centers as the engine reads them: float64, and of unit length for cosine."""
+def prepare_centers(centers: Data, metric: str, n_threads: int, name: str) -> NDArray[Any]:
+    """Return dense centers as the metric wants them: of unit length for cosine."""
     if metric == "cosine":
         centers, is_zero = _at_unit_length(centers, n_threads)
         if is_zero.any():
@@ -174,7 +185,7 @@ def prepare_centers(centers: Data, metric: str, n_threads: int, name: str) -> ND
                 f"Row {is_zero.argmax()} of {name} is all zeros, so it has no cosine distance "
                 "to anything. Replace or drop that center."
             )
-    return np.asarray(centers.values, np.float64)
+    return np.asarray(centers.values)
 
 
 def group_means(
@@ -194,6 +205,10 @@ def group_means(
         totals.records, source.rows, source.weights, labels, counted, n_threads
     )
     return totals.means(np.zeros((n_groups, n_columns))).centers
+
+
+def _doubles(centers: NDArray[Any]) -> NDArray[np.float64]:
+    return centers.astype(np.float64, copy=False)
 
 
 def _scaled(weights: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:

@@ -64,7 +64,7 @@ def pair_up(
     name: str,
     metric: str,
     n_threads: int,
-) -> tuple[Source, NDArray[np.float64]]:
+) -> tuple[Source, NDArray[Any]]:
     """Check centers against rows, and return both as the engine reads them."""
     metric = check_choice("metric", metric, METRICS)
     checked = as_centers(centers, n_threads, name)

@@ -245,7 +245,7 @@ class KMeans(DistanceTransformer, Clusterer):
         outcome = outcome._replace(centers=centers, n_empty=len(totals.empty_clusters()))
         return _Run(outcome, shard.labels(), shard.cost())
 
-    def _query(self, X: Any, sample_weight: Any = None) -> tuple[Source, NDArray[np.float64]]:
+    def _query(self, X: Any, sample_weight: Any = None) -> tuple[Source, NDArray[Any]]:
         threads = thread_limit(self.n_threads)
         data = self._check_rows(X, threads)
         weights = as_weights(sample_weight, data.shape[0])

@@ -118,7 +118,7 @@ class Starts:
                 "Pass centers near the data, or convert X to float64."
             )
         centers = centers._replace(values=np.array(centers.values, dtype), dtype=dtype)
-        return prepare_centers(centers, source.metric, source.n_threads, "init")
+        return np.asarray(prepare_centers(centers, source.metric, source.n_threads, "init"), float)
 
 
 def _read_only_rows(source: Source) -> Any:

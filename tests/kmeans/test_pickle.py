@@ -85,7 +85,7 @@ def test_refitting_a_copy_leaves_the_original(model, frame, duplicate):
 
 
 def test_format_1_opens():
-    """This state is what release 0.1.0 stores. It must load in every later release."""
+    """Release 0.1.0 stores this state. It must load in every later release."""
     state = {
         "n_clusters": 2,
         "init": "k-means++",

@@ -188,6 +188,16 @@ def test_distances_and_several_nearest(kind, sparse):
                     assert_array_equal(distances, np.take_along_axis(squares, labels, axis=1))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_row_at_a_time_gets_the_labels_of_the_batch(kind, dtype, metric):
+    X = adversary.make(kind, 0, 70, 11, dtype)
+    model = kmcore.KMeans.from_centers(X[:30], metric=metric)
+    X[-1] = 0
+    assert_array_equal([model.predict(row[None])[0] for row in X], model.predict(X))
+
+
 def work_of(X, walk, name):
     with forced(name=name):
         labeller = engine.Labeller(engine.Rows(X), "auto", 30, 1)
