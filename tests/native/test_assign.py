@@ -237,4 +237,4 @@ def test_unknown_settings_are_named():
     with forced(isa="sse9"), pytest.raises(ValueError, match="KMCORE_ISA is 'sse9'"):
         kmcore.assign([[0.0]], [[0.0]])
     with forced(name="fast"), pytest.raises(ValueError, match="KMCORE_ENGINE is 'fast'"):
-        kmcore.assign([[0.0]], [[0.0]])
+        kmcore.assign([[0.0], [1.0]], [[0.0]])
