@@ -130,16 +130,25 @@ static double add_lanes(const double s[8]) {
     return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
 }
 
+/* sum [2]: a rounded sum, and the sum of its rounding errors. */
+static void add_in_two(double value, double sum[2]) {
+    const double large = fmax(sum[0], value), small = fmin(sum[0], value);
+    sum[0] = large + small;
+    sum[1] += small - (sum[0] - large);
+}
+
 /* The reference formula, as distances.h states it. */
 static double plain_square(const problem *p, const double *x, const double *center) {
-    double differences[8] = {0}, whole[8] = {0}, stored[8] = {0};
+    double differences[8] = {0}, whole[8][2] = {{0}}, stored[8][2] = {{0}}, rest[8];
     for (int64_t j = 0; j < p->rows.columns; j++) {
-        whole[j % 8] += center[j] * center[j];
+        add_in_two(center[j] * center[j], whole[j % 8]);
         if (p->rows.starts && x[j] == 0) continue;
-        stored[j % 8] += center[j] * center[j];
+        add_in_two(center[j] * center[j], stored[j % 8]);
         differences[j % 8] += (x[j] - center[j]) * (x[j] - center[j]);
     }
-    return add_lanes(differences) + (add_lanes(whole) - add_lanes(stored));
+    for (int i = 0; i < 8; i++)
+        rest[i] = (whole[i][0] - stored[i][0]) + (whole[i][1] - stored[i][1]);
+    return add_lanes(differences) + fmax(add_lanes(rest), 0);
 }
 
 /* labels and squares [rows][wanted] must be each row's nearest centers, ties in their order. */
