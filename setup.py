@@ -14,6 +14,8 @@ from setuptools.errors import CompileError, LinkError, OptionError, PlatformErro
 # Each src/NAME.pyx becomes kmcore._native.NAME, and links the C files that its patterns match.
 MODULES = {
     "engine": ["*/*.c"],
+    "coloring": [],
+    "descent": [],
 }
 
 # These follow the user's CFLAGS, and so win.
@@ -100,7 +102,7 @@ extensions = [
     for name, patterns in MODULES.items()
 ]
 setup(
-    ext_modules=cythonize(extensions, build_dir="build", include_path=["src"]),
+    ext_modules=cythonize(extensions, build_dir="build", include_path=["src", "."]),
     cmdclass={"build_ext": BuildExtensions},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

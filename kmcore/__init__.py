@@ -6,20 +6,42 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kmcore import seeding
+    from kmcore import constraints, seeding
     from kmcore._config import show_config
-    from kmcore._errors import ConvergenceWarning, NotFittedError
-    from kmcore.kmeans import KMeans, assign
+    from kmcore._errors import (
+        ConstraintSearchError,
+        ConvergenceWarning,
+        InfeasibleConstraintsError,
+        NotFittedError,
+    )
+    from kmcore.kmeans import ConstrainedKMeans, KMeans, SeededKMeans, assign
 
 __version__ = "0.1.0"
-__all__ = ["ConvergenceWarning", "KMeans", "NotFittedError", "assign", "seeding", "show_config"]
+__all__ = [
+    "ConstrainedKMeans",
+    "ConstraintSearchError",
+    "ConvergenceWarning",
+    "InfeasibleConstraintsError",
+    "KMeans",
+    "NotFittedError",
+    "SeededKMeans",
+    "assign",
+    "constraints",
+    "seeding",
+    "show_config",
+]
 
 # Each name is imported from its module when it is first used.
 _HOMES = {
+    "ConstrainedKMeans": "kmeans",
+    "ConstraintSearchError": "_errors",
     "ConvergenceWarning": "_errors",
+    "InfeasibleConstraintsError": "_errors",
     "KMeans": "kmeans",
     "NotFittedError": "_errors",
+    "SeededKMeans": "kmeans",
     "assign": "kmeans",
+    "constraints": "constraints",
     "seeding": "seeding",
     "show_config": "_config",
 }

@@ -7,6 +7,10 @@ import sys
 import warnings
 from typing import Any
 
+import numpy as np
+
+_NO_PAIRS = np.empty((0, 2), np.int64)
+
 
 class NotFittedError(ValueError, AttributeError):
     """An estimator was used before ``fit``.
@@ -22,6 +26,32 @@ class ConvergenceWarning(UserWarning):
 
     A filter on ``sklearn.exceptions.ConvergenceWarning`` applies to it too.
     """
+
+    __module__ = "kmcore"
+
+
+class InfeasibleConstraintsError(ValueError):
+    """No clustering meets the hard constraints.
+
+    Attributes
+    ----------
+    rows, pairs, must_link, cannot_link : ndarray
+        Rows and pairs that contradict each other, as in `kmcore.constraints.Verdict`.
+    """
+
+    __module__ = "kmcore"
+
+    def __init__(
+        self, reason: str, rows: Any = (), must_link: Any = _NO_PAIRS, cannot_link: Any = _NO_PAIRS
+    ) -> None:
+        super().__init__(reason)
+        self.rows = np.asarray(rows) if len(rows) else np.empty(0, np.int64)
+        self.must_link, self.cannot_link = must_link, cannot_link
+        self.pairs = np.concatenate((must_link, cannot_link))
+
+
+class ConstraintSearchError(RuntimeError):
+    """``search_budget`` ran out before the hard constraints were met or refuted."""
 
     __module__ = "kmcore"
 

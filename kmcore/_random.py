@@ -20,6 +20,8 @@ class Purpose(enum.IntEnum):
     RANDOM_ROWS = 1
     CALLABLE_INIT = 2
     SAMPLE = 3
+    PAIRS = 4
+    REFINE = 5
 
 
 def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:

@@ -136,5 +136,35 @@ cdef extern from "engine/seeds.h" nogil:
     void km_seeds_start(km_context *, km_seeds *seeds)
     void km_seeds_free(km_seeds *seeds)
     int64_t km_seeds_add_best(km_context *, km_seeds *seeds, const int64_t *rows, int64_t count)
+    void km_seeds_add(km_context *, km_seeds *seeds, const double *point)
     void km_seeds_draw(
         const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows)
+
+
+cdef extern from "engine/chart.h" nogil:
+    ctypedef struct km_gauge:
+        km_data *data
+
+    ctypedef struct km_bracket:
+        double low, high
+
+    ctypedef struct km_chart_part:
+        km_gauge gauge
+        const int32_t *rows
+        int64_t count
+        int allowed
+
+    ctypedef struct km_chart:
+        km_chart_part parts[2]
+        int64_t centers, width
+        km_bracket *entries
+        int32_t *ids
+        double *rest
+        int32_t *nearest
+
+    void km_chart_fill(km_context *, km_chart *chart, const double *centers)
+    void km_chart_free(km_chart *chart)
+    km_bracket *km_chart_entry(const km_chart *chart, int64_t node, int32_t center)
+    double km_chart_exact(km_chart *chart, int64_t node, int32_t center)
+    double km_chart_low(const km_chart *chart, int64_t node, int32_t center)
+    double km_chart_high(km_chart *chart, int64_t node, int32_t center)

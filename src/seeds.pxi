@@ -5,6 +5,17 @@ def substream(uint64_t stream, uint64_t index):
     return c.km_random(stream, index)
 
 
+def integers(uint64_t stream, int64_t count):
+    """Return the first numbers of a stream."""
+    result = np.empty(count, np.uint64)
+    cdef uint64_t *out = <uint64_t *>address(result)
+    cdef int64_t i
+    with nogil:
+        for i in range(count):
+            out[i] = c.km_random(stream, i)
+    return result
+
+
 def race(uint64_t stream, int64_t n_rows, const double[::1] weights, int n_threads):
     """Return exponential waiting times, with the weights as rates."""
     require(weights is None or weights.shape[0] == n_rows)
@@ -60,6 +71,15 @@ cdef class Seeds:
         result = np.empty(count, np.int64)
         c.km_seeds_draw(&self.seeds, stream, count, <int64_t *>address(result))
         return result
+
+    def add(self, const double[::1] point not None):
+        """Add any point."""
+        require(point.shape[0] == self.rows.data.rows.columns)
+        require(self.seeds.count < self.seeds.capacity)
+        cdef c.km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            c.km_seeds_add(&context, &self.seeds, &point[0])
+        finish(&context)
 
     def add_best(self, const int64_t[::1] candidates not None):
         """Add the row that lowers the weighted sum of `squares` most, and return it."""

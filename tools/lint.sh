@@ -15,6 +15,6 @@ failed=()
 ruff check || failed+=("ruff check")
 ruff format --check || failed+=("ruff format")
 mypy || failed+=(mypy)
-cython-lint src/*.p{yx,xd,xi} || failed+=(cython-lint)
+cython-lint src/*.p{yx,xd,xi} kmcore/_native/*.pxd || failed+=(cython-lint)
 clang-format --dry-run --Werror "${c_files[@]}" || failed+=(clang-format)
 ((${#failed[@]} == 0)) || fail "${failed[*]}"

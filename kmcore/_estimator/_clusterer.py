@@ -39,7 +39,7 @@ class Clusterer(Settings, Routing):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         # Pickles name a class by its module. The public name stays valid when files move.
-        if cls.__module__.startswith("kmcore.") and not cls.__name__.startswith("_"):
+        if cls.__module__.startswith("kmcore.") and "fit" in vars(cls):
             cls.__module__ = "kmcore"
 
     def fit_predict(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> NDArray[np.int32]:

@@ -2,6 +2,7 @@
 
 from kmcore._input._data import SMALLEST_MAGNITUDE, Data, as_centers, as_data, check_resolvable
 from kmcore._input._frames import column_names
+from kmcore._input._labels import Labels, as_labels, row_index
 from kmcore._input._sparse import Csr
 from kmcore._input._weights import as_weights
 
@@ -9,9 +10,12 @@ __all__ = [
     "SMALLEST_MAGNITUDE",
     "Csr",
     "Data",
+    "Labels",
     "as_centers",
     "as_data",
+    "as_labels",
     "as_weights",
     "check_resolvable",
     "column_names",
+    "row_index",
 ]

@@ -78,7 +78,7 @@ class MemoryShard:
             self._totals = source.tally.zeros(len(centers))
             self._counted.fill(-1)
         if centers is not self._centers:
-            self._labeller.assign(centers)
+            self._assign(centers)
             self._centers = centers
         records, tally = self._totals
         tally.layout.update(
@@ -86,15 +86,23 @@ class MemoryShard:
         )
         return self._totals
 
+    def _assign(self, centers: NDArray[np.float64]) -> None:
+        self._labeller.assign(centers)
+
     def farthest(self, count: int) -> Farthest:
+        squares, marks = self._misfits()
+        rows = largest_distinct(squares, marks, count)
+        return Farthest(self._source.rows.take(rows), squares[rows], marks[rows])
+
+    def _misfits(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return each row's squared distance, or zero if it has no weight, and its mark."""
         source = self._source
         squares = engine.distances_to(source.rows, self._centers, self.labels(), source.n_threads)
         if source.weights is not None:
             squares[source.weights == 0] = 0
         direction = engine.race(0, source.data.shape[1], None, 1)  # Any irregular one serves.
         marks = engine.project(source.rows, np.zeros_like(direction), direction, source.n_threads)
-        rows = _largest_distinct(squares, marks, count)
-        return Farthest(source.rows.take(rows), squares[rows], marks[rows])
+        return squares, marks
 
     def labels(self) -> NDArray[np.int32]:
         return self._labeller.labels
@@ -118,7 +126,7 @@ class MergedShard:
     def farthest(self, count: int) -> Farthest:
         parts = [shard.farthest(count) for shard in self._shards]
         points, squares, marks = (np.concatenate(field) for field in zip(*parts, strict=True))
-        best = _largest_distinct(squares, marks, count)
+        best = largest_distinct(squares, marks, count)
         return Farthest(points[best], squares[best], marks[best])
 
     def labels(self) -> NDArray[np.int32]:
@@ -128,7 +136,7 @@ class MergedShard:
         return sum(shard.cost(point) for shard in self._shards)
 
 
-def _largest_distinct(
+def largest_distinct(
     values: NDArray[np.float64], marks: NDArray[np.float64], count: int
 ) -> NDArray[np.int64]:
     """Return the places of the `count` largest positive values, one for each value and mark."""

@@ -28,6 +28,8 @@ _NEGLIGIBLE_WEIGHT = 2.0**-400
 # Exact totals of distances count in units of the smallest double.
 _UNIT_EXPONENT = 1074
 
+_LARGEST_COST = 1e295
+
 
 class Source:
     """Checked rows as the engine reads them. Seeding, iterations and restarts share one.
@@ -90,6 +92,7 @@ class Source:
         part = Source(data, None, "euclidean", self.n_threads)
         part.metric, part._tally = self.metric, self.tally
         part.weights = None if self.weights is None else self.weights[rows]
+        part._weight_exponent = self._weight_exponent
         return part
 
     def check_told_apart(self) -> None:
@@ -107,6 +110,16 @@ class Source:
                 "few distinct rows for n_clusters. Rescale the small columns."
             )
 
+    def as_centers(
+        self, points: NDArray[np.float64], spares: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """Round points to the rows' float type. Cosine scales them, or takes a spare for zeros."""
+        if self.metric == "cosine":
+            is_double = self.data.dtype.itemsize == 8
+            points, is_zero = engine.unit_rows(engine.Rows(points), is_double, self.n_threads)
+            points[is_zero] = spares[is_zero]
+        return points.astype(self.data.dtype).astype(np.float64, copy=False)
+
     def label(self, centers: NDArray[Any]) -> NDArray[np.int32]:
         """Return each row's nearest center. Here and below, centers may be float32 too."""
         values = self.data.values
@@ -119,10 +132,12 @@ class Source:
         labeller.assign(_doubles(centers))
         return self.final_labels(labeller.labels)
 
-    def final_labels(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+    def final_labels(
+        self, labels: NDArray[np.int32], where: NDArray[np.bool_] | bool = True
+    ) -> NDArray[np.int32]:
         """Turn the engine's labels into the metric's, in place."""
         if self._zero_rows is not None:
-            labels[self._zero_rows] = 0
+            labels[self._zero_rows & where] = 0
         return labels
 
     def nearest(
@@ -164,11 +179,20 @@ class Source:
 
     def inertia(self, cost: int) -> float:
         """Return the objective that a `cost` stands for, in the user's weights and metric."""
-        total = cost_as_float(cost)
+        return self.in_users_units(cost_as_float(cost), self._zero_rows_weight)
+
+    def in_users_units(self, total: float, extra: float = 0) -> float:
+        """Convert a weighted sum of the engine's squares, and `extra` scaled weight."""
         if self.metric == "cosine":
-            total = total / 2 + self._zero_rows_weight
+            total = total / 2 + extra
         half = self._weight_exponent // 2  # Two factors, since one could overflow by itself.
         return total * 2.0**half * 2.0 ** (self._weight_exponent - half)
+
+    def in_engines_units(self, costs: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Convert amounts of the user's objective. What is finite stays so, with room for sums."""
+        with np.errstate(over="ignore", under="ignore"):
+            scaled = np.ldexp(costs, (self.metric == "cosine") - self._weight_exponent)
+        return np.where(np.isfinite(costs), np.clip(scaled, -_LARGEST_COST, _LARGEST_COST), costs)
 
 
 def cost_as_float(cost: int) -> float:
@@ -195,7 +219,10 @@ def group_means(
     weights: NDArray[np.float64] | None,
     n_threads: int,
 ) -> NDArray[np.float64]:
-    """Return each group's weighted mean, or zeros if it has no weight. No labels, one group."""
+    """Return each group's weighted mean, or zeros if it has no weight.
+
+    A row labelled -1 is in no group. Without labels, all rows are in one.
+    """
     source = Source(data, weights, "euclidean", n_threads)
     n_rows, n_columns = data.shape
     totals = source.tally._replace(round_to_float=False).zeros(n_groups)

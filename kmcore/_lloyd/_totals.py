@@ -49,10 +49,13 @@ class Totals(NamedTuple):
     records: NDArray[np.int64]
     tally: Tally
 
+    def counts(self) -> NDArray[np.int64]:
+        """Return each cluster's number of rows of positive weight."""
+        return self.records[:, self.tally.layout.count_at]
+
     def empty_clusters(self) -> NDArray[np.intp]:
         """Return the clusters that have no row of positive weight."""
-        counts = self.records[:, self.tally.layout.count_at]
-        return np.equal(counts, 0).nonzero()[0]
+        return np.equal(self.counts(), 0).nonzero()[0]
 
     def means(self, previous: NDArray[np.float64]) -> Update:
         """Return the next centers. A cluster without a mean keeps its `previous` one."""

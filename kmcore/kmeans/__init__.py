@@ -1,6 +1,8 @@
 """k-means and its relatives."""
 
 from kmcore.kmeans._assign import assign
+from kmcore.kmeans._constrained import ConstrainedKMeans
 from kmcore.kmeans._kmeans import KMeans
+from kmcore.kmeans._seeded import SeededKMeans
 
-__all__ = ["KMeans", "assign"]
+__all__ = ["ConstrainedKMeans", "KMeans", "SeededKMeans", "assign"]

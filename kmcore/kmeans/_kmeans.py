@@ -2,40 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, Self
 
-import numpy as np
-
-from kmcore._errors import warn_convergence
-from kmcore._estimator import Clusterer, DistanceTransformer
-from kmcore._input import as_centers, as_weights
-from kmcore._lloyd import METRICS, MemoryShard, lloyd, prepare_centers, settle
-from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_real
-from kmcore._progress import progress
-from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._input import as_centers
+from kmcore._lloyd import METRICS, prepare_centers
+from kmcore._parameters import as_seed, check_choice, check_int
 from kmcore._threads import thread_limit
-from kmcore.kmeans._assign import pair_up
+from kmcore.kmeans._base import LloydModel
 from kmcore.seeding._rows import source_to_cluster
 from kmcore.seeding._starts import Starts
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
-    from kmcore._lloyd import Outcome, Source
-
-_ALGORITHMS = ("auto", "lloyd", "elkan")
-
-# Engines are chosen as if a fit took this many iterations, unless it may take fewer.
-_TYPICAL_ITERATIONS = 30
-
-
-class _Run(NamedTuple):
-    outcome: Outcome
-    labels: NDArray[np.int32]
-    cost: int
-
-
-class KMeans(DistanceTransformer, Clusterer):
+class KMeans(LloydModel):
     """Exact k-means clustering, with the same bits on every run.
 
     Parameters
@@ -94,10 +72,6 @@ class KMeans(DistanceTransformer, Clusterer):
     >>> sorted(model.cluster_centers_.tolist()), model.inertia_
     ([[0.0, 1.0], [9.0, 1.0]], 4.0)
     """
-
-    inertia_: float
-    n_iter_: int
-    converged_: bool
 
     def __init__(
         self,
@@ -164,91 +138,9 @@ class KMeans(DistanceTransformer, Clusterer):
         -------
         self
         """
-        self._check_parameters()
-        starts = Starts(self.init, self.n_init, self.n_local_trials, int(self.n_clusters))
-        source, n_clusters = source_to_cluster(
-            X, self.n_clusters, sample_weight, self.metric, self.n_threads
-        )
-        seed = as_seed(self.random_state)
-        sample = self._sample(source, seed)
-        runs = (self._run(sample, starts, seed, attempt) for attempt in range(starts.count))
-        best = min(runs, key=lambda run: run.cost)
-        if sample is not source:
-            best = self._extend(source, best.outcome)
-        if best.outcome.n_empty:
-            source.check_told_apart()
-            warn_convergence(
-                f"Number of distinct clusters ({n_clusters - best.outcome.n_empty}) found smaller "
-                f"than n_clusters ({n_clusters}): X has no more distinct rows of positive weight."
-            )
-        self._store_fit(
-            source.data,
-            cluster_centers_=best.outcome.centers.astype(source.data.dtype, copy=False),
-            labels_=source.final_labels(best.labels),
-            inertia_=source.inertia(best.cost),
-            n_iter_=best.outcome.n_iter,
-            converged_=best.outcome.converged,
-        )
-        return self
-
-    def predict(self, X: Any) -> NDArray[np.int32]:
-        """Return the index of each row's nearest center; of equally near ones, the lowest."""
-        source, centers = self._query(X)
-        return source.label(centers)
-
-    def transform(self, X: Any) -> Any:
-        """Return each row's distance (not squared) to each center, one column a center."""
-        source, centers = self._query(X)
-        return self._wrap_output(source.distance_matrix(centers), X)
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return minus the inertia of these rows, so that more is better. `y` is ignored."""
-        source, centers = self._query(X, sample_weight)
-        return -source.inertia(source.cost(centers, source.label(centers)))
-
-    def _check_parameters(self) -> None:
         n_clusters = check_int("n_clusters", self.n_clusters, 1)
-        check_int("max_iter", self.max_iter, 1)
-        check_real("tol", self.tol, 0)
-        check_flag("copy_x", self.copy_x)
-        check_choice("algorithm", self.algorithm, _ALGORITHMS)
-        if not isinstance(self.verbose, bool | np.bool_):
-            check_int("verbose", self.verbose, 0)
-        if self.max_samples is not None:
-            check_int("max_samples", self.max_samples, n_clusters)
-
-    def _sample(self, source: Source, seed: int) -> Source:
-        """Return the rows to find centers on. Those of positive weight are drawn evenly."""
-        n_rows = source.data.shape[0]
-        if self.max_samples is None or self.max_samples >= n_rows:
-            return source
-        chances = None if source.weights is None else np.sign(source.weights)
-        stream = stream_for(seed, Purpose.SAMPLE)
-        rows = draw_distinct(stream, int(self.max_samples), n_rows, chances, source.n_threads)
-        return source.subset(np.sort(rows))
-
-    def _run(self, source: Source, starts: Starts, seed: int, attempt: int) -> _Run:
-        max_iter = int(self.max_iter)
-        start = starts.make(source, seed, attempt, self.verbose)
-        shard = MemoryShard(source, str(self.algorithm), 1 + min(max_iter, _TYPICAL_ITERATIONS))
-        shard.adopt(start)
-        centers = start.centers
-        del start  # Its distances take as much memory as a few columns do.
-        with progress(max_iter, "k-means", self.verbose) as bar:
-            outcome = lloyd(shard, centers, max_iter, float(self.tol), bar)
-        return _Run(outcome, shard.labels(), shard.cost())
-
-    def _extend(self, source: Source, outcome: Outcome) -> _Run:
-        """Label all rows with the centers of a sample."""
-        shard = MemoryShard(source, str(self.algorithm), 1)
-        centers, totals = settle(shard, outcome.centers)
-        outcome = outcome._replace(centers=centers, n_empty=len(totals.empty_clusters()))
-        return _Run(outcome, shard.labels(), shard.cost())
-
-    def _query(self, X: Any, sample_weight: Any = None) -> tuple[Source, NDArray[Any]]:
-        threads = thread_limit(self.n_threads)
-        data = self._check_rows(X, threads)
-        weights = as_weights(sample_weight, data.shape[0])
-        return pair_up(
-            data, weights, self.cluster_centers_, "cluster_centers_", self.metric, threads
-        )
+        self._check_parameters(n_clusters)
+        starts = Starts(self.init, self.n_init, self.n_local_trials, n_clusters)
+        source, _ = source_to_cluster(X, n_clusters, sample_weight, self.metric, self.n_threads)
+        self._store_run(source, self._best_run(source, starts, as_seed(self.random_state)))
+        return self

@@ -87,14 +87,21 @@ def plusplus_start(
     seed: int,
     attempt: int = 0,
     verbose: object = False,
+    earlier: NDArray[np.float64] | None = None,
 ) -> tuple[Start, NDArray[np.int64]]:
-    """Return a start, which knows every row's nearest center, and the rows chosen for it."""
+    """Return a start, which knows every row's nearest center, and the rows chosen for it.
+
+    With `earlier` centers it continues from those, and the start holds only the new ones.
+    """
     stream = stream_for(seed, Purpose.PLUS_PLUS, attempt)
-    seeds = engine.Seeds(source.rows, source.weights, n_clusters, source.n_threads)
+    given = [] if earlier is None else list(earlier)
+    seeds = engine.Seeds(source.rows, source.weights, len(given) + n_clusters, source.n_threads)
+    for center in given:
+        seeds.add(center)
     chosen: list[int] = []
     spare = _spare_rows(source, chosen)
     with progress(n_clusters, "k-means++", verbose) as bar:
-        for step in range(n_clusters):
+        for step in range(len(given), len(given) + n_clusters):
             if seeds.exhausted:
                 candidates = next(spare)
             else:
@@ -102,7 +109,8 @@ def plusplus_start(
             chosen.append(seeds.add_best(candidates))
             bar.advance()
     indices = np.array(chosen, np.int64)
-    return Start(source.rows.take(indices), (seeds.labels, seeds.squares)), indices
+    assignment = None if given else (seeds.labels, seeds.squares)
+    return Start(source.rows.take(indices), assignment), indices
 
 
 def _spare_rows(source: Source, chosen: list[int]) -> Iterator[NDArray[np.int64]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from kmcore._input import as_data, as_weights, check_resolvable
+from kmcore._input import Data, as_data, as_weights, check_resolvable
 from kmcore._lloyd import METRICS, Source
 from kmcore._memory import require_memory
 from kmcore._parameters import check_choice, check_int
@@ -19,14 +19,8 @@ def source_to_cluster(
     metric_name = check_choice("metric", metric, METRICS)
     threads = thread_limit(n_threads)
     data = as_data(X, threads)
-    n_rows, n_columns = data.shape
-    if n_rows < count:
-        raise ValueError(
-            f"n_samples={n_rows} should be >= n_clusters={count}. Ask for fewer clusters, or "
-            "pass more rows."
-        )
-    require_memory(16 * count * n_columns, f"Finding {count} centers of {n_columns} columns")
-    source = Source(data, as_weights(sample_weight, n_rows), metric_name, threads)
+    check_enough_rows(data, count)
+    source = Source(data, as_weights(sample_weight, data.shape[0]), metric_name, threads)
     check_resolvable(source.data)
     if source.weights is not None and not source.weights.any():
         raise ValueError(
@@ -34,3 +28,14 @@ def source_to_cluster(
             "no direction to cluster by."
         )
     return source, count
+
+
+def check_enough_rows(data: Data, count: int) -> None:
+    """Raise if there are too few rows, or too little memory, for so many centers."""
+    n_rows, n_columns = data.shape
+    if n_rows < count:
+        raise ValueError(
+            f"n_samples={n_rows} should be >= n_clusters={count}. Ask for fewer clusters, or "
+            "pass more rows."
+        )
+    require_memory(16 * count * n_columns, f"Finding {count} centers of {n_columns} columns")

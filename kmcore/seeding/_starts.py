@@ -11,8 +11,10 @@ import numpy as np
 from kmcore._errors import ParameterError
 from kmcore._input import Csr, as_centers
 from kmcore._lloyd import Start, prepare_centers
+from kmcore._native import engine
 from kmcore._parameters import check_choice, is_int
 from kmcore._random import Purpose, stream_for
+from kmcore.seeding._labelled import ClassMeans, blend_with_segments
 from kmcore.seeding._plusplus import check_trials, plusplus_start
 from kmcore.seeding._random_rows import draw_centers
 from kmcore.seeding._segments import means_of_segments, middles_of_segments
@@ -30,7 +32,7 @@ _RANDOM_ATTEMPTS = 10
 
 
 class Starts:
-    """The checked recipe for the starts of one fit.
+    """The checked recipe for the starts of one fit. Clusters in `known` start at its means.
 
     Attributes
     ----------
@@ -39,7 +41,12 @@ class Starts:
     """
 
     def __init__(
-        self, init: Any, n_init: object, n_local_trials: int | None, n_clusters: int
+        self,
+        init: Any,
+        n_init: object,
+        n_local_trials: int | None,
+        n_clusters: int,
+        known: ClassMeans | None = None,
     ) -> None:
         self._name = check_choice("init", init, _NAMES) if isinstance(init, str) else None
         if (
@@ -52,9 +59,11 @@ class Starts:
                 f"init must be one of {', '.join(map(repr, _NAMES))}, an array of centers or a "
                 f"callable; got {reprlib.repr(init)}."
             )
-        self._init, self._n_clusters = init, n_clusters
+        self._init, self._n_clusters, self._known = init, n_clusters, known
         self._n_trials = check_trials(n_local_trials, n_clusters)
         self.count = self._count_attempts(n_init)
+        if known is not None and len(known.clusters) == n_clusters:
+            self.count = 1
 
     def _count_attempts(self, n_init: object) -> int:
         erratic = self._name == "random" or callable(self._init)
@@ -72,24 +81,44 @@ class Starts:
 
     def make(self, source: Source, seed: int, attempt: int, verbose: object) -> Start:
         """Return one start. Its centers are exact in the rows' float type."""
-        count = self._n_clusters
+        count, known = self._n_clusters, self._known
         if self._name is None:
             given = self._call(source, seed, attempt) if callable(self._init) else self._init
-            return Start(self._checked(source, given))
-        if self._name == "k-means++":
-            start, _ = plusplus_start(source, count, self._n_trials, seed, attempt, verbose)
+            centers = self._checked(source, given)
+            if known is None:
+                return Start(centers)
+            centers[known.clusters] = known.means
+        elif self._name in _SEGMENTS:
+            centers = _SEGMENTS[self._name](source.data, count, source.weights, source.n_threads)
+            if known is not None:
+                centers = blend_with_segments(known, centers.astype(float), source.n_threads)
+        elif known is not None:
+            centers = known.with_others(self._others(source, known, seed, attempt, verbose))
         elif self._name == "random":
-            start = Start(draw_centers(source, count, seed, attempt))
+            centers = draw_centers(source, count, seed, attempt)
         else:
-            start = Start(
-                _SEGMENTS[self._name](source.data, count, source.weights, source.n_threads)
-            )
-        if source.metric == "cosine" and not (directed := start.centers.any(axis=1)).all():
-            # Any row serves for a center without a direction: its cluster is refilled if empty.
-            row = 0 if source.weights is None else source.weights.argmax()
-            start.centers[~directed] = source.rows.take(np.array([row], np.int64))
-            start = Start(start.centers)
-        return start if start.assignment else Start(self._checked(source, start.centers))
+            start, _ = plusplus_start(source, count, self._n_trials, seed, attempt, verbose)
+            if source.metric != "cosine" or start.centers.any(axis=1).all():
+                return start
+            centers = start.centers
+        if source.metric == "cosine":
+            _give_direction(centers, source)
+        return Start(self._checked(source, centers))
+
+    def _others(
+        self, source: Source, known: ClassMeans, seed: int, attempt: int, verbose: object
+    ) -> NDArray[np.float64]:
+        """Draw the centers of the clusters that have no labelled rows."""
+        count, means = self._n_clusters - len(known.means), known.means.copy()
+        if count == 0:
+            return means[:0]
+        if self._name == "random":
+            return draw_centers(source, count, seed, attempt)
+        if source.metric == "cosine":
+            _give_direction(means, source)
+            means, _ = engine.unit_rows(engine.Rows(means), True, source.n_threads)
+        start, _ = plusplus_start(source, count, self._n_trials, seed, attempt, verbose, means)
+        return start.centers
 
     def _call(self, source: Source, seed: int, attempt: int) -> Any:
         import inspect
@@ -119,6 +148,12 @@ class Starts:
             )
         centers = centers._replace(values=np.array(centers.values, dtype), dtype=dtype)
         return np.asarray(prepare_centers(centers, source.metric, source.n_threads, "init"), float)
+
+
+def _give_direction(centers: NDArray[Any], source: Source) -> None:
+    """Replace centers of zeros by a row. Any serves: a cluster is refilled if it is empty."""
+    row = 0 if source.weights is None else source.weights.argmax()
+    centers[~centers.any(axis=1)] = source.rows.take(np.array([row], np.int64))
 
 
 def _read_only_rows(source: Source) -> Any:

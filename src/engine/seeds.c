@@ -209,11 +209,27 @@ static tally try_exactly(step_job *job, unsigned chosen, int adding, int64_t hit
     return found;
 }
 
-/* The place of the best among at most KM_PANEL rows; with `adding` it becomes a seed. */
-static int choose(km_context *context, km_seeds *seeds, const int64_t *rows, int count,
-                  int adding) {
+static void add_candidate(step_job *job, int candidate, int64_t hits) {
+    km_seeds *seeds = job->seeds;
+    try_exactly(job, 1u << candidate, 1, hits);
+    if (seeds->packed.values) {
+        /* A pack is written in whole vectors of slots, so the seed goes by way of spare ones. */
+        const km_pack spare = km_pack_from(&seeds->packed, km_round_up(seeds->capacity, KM_PANEL));
+        const km_pack slot = km_pack_from(&seeds->packed, seeds->count);
+        const km_rows values =
+            km_matrix_rows(seeds->values, candidate + 1, seeds->data->rows.columns);
+        job->context->kernels->pack(&values, &seeds->data->frame, candidate, NULL, 1,
+                                    KM_TAME_ROW_NORM, &spare);
+        memcpy(slot.values, spare.values, (size_t)slot.stride);
+        slot.norms[0] = spare.norms[0];
+        slot.errors[0] = spare.errors[0];
+    }
+    km_seeds_total(job->context, seeds, seeds->count++ == 0);
+}
+
+/* The place of the best of the candidates in `values`; with `adding` it becomes a seed. */
+static int choose(km_context *context, km_seeds *seeds, int count, int adding) {
     const km_data *data = seeds->data;
-    const int64_t columns = data->rows.columns;
     const int codes =
         seeds->plan.devices & KM_CODES && (seeds->credit >= 0 || seeds->plan.devices & KM_FORCED);
     step_job job = {context, seeds,
@@ -221,7 +237,6 @@ static int choose(km_context *context, km_seeds *seeds, const int64_t *rows, int
                     : codes           ? seeds->candidates.panels.code_form
                                       : KM_FLOATS,
                     0, 0};
-    for (int c = 0; c < count; c++) km_read_row(&data->rows, rows[c], seeds->values + c * columns);
     km_points_set(context, &seeds->points, &data->rows, seeds->values, count);
 
     int64_t hits = data->rows.count;
@@ -234,34 +249,27 @@ static int choose(km_context *context, km_seeds *seeds, const int64_t *rows, int
         const tally found = try_exactly(&job, contenders, 0, hits);
         for (int c = best + 1; c < count; c++) best = found.gains[c] > found.gains[best] ? c : best;
     }
-    if (adding) try_exactly(&job, 1u << best, 1, hits);
+    if (adding) add_candidate(&job, best, hits);
     return best;
 }
 
 int64_t km_seeds_add_best(km_context *context, km_seeds *seeds, const int64_t *rows,
                           int64_t count) {
+    const km_rows *all = &seeds->data->rows;
     /* The best so far meets the next panel of candidates in the first lane. */
     int64_t panel[KM_PANEL] = {rows[0]}, done = 1;
     do {
         int size = 1;
         while (size < KM_PANEL && done < count) panel[size++] = rows[done++];
-        panel[0] = panel[choose(context, seeds, panel, size, done == count)];
+        for (int c = 0; c < size; c++) km_read_row(all, panel[c], seeds->values + c * all->columns);
+        panel[0] = panel[choose(context, seeds, size, done == count)];
     } while (done < count && !context->status);
-    if (context->status) return 0;
-
-    if (seeds->packed.values) {
-        /* A pack is written in whole vectors of slots, so the seed goes by way of the spare ones.
-         */
-        const km_pack spare = km_pack_from(&seeds->packed, km_round_up(seeds->capacity, KM_PANEL));
-        const km_pack slot = km_pack_from(&seeds->packed, seeds->count);
-        context->kernels->pack(&seeds->data->rows, &seeds->data->frame, panel[0], NULL, 1,
-                               KM_TAME_ROW_NORM, &spare);
-        memcpy(slot.values, spare.values, (size_t)slot.stride);
-        slot.norms[0] = spare.norms[0];
-        slot.errors[0] = spare.errors[0];
-    }
-    km_seeds_total(context, seeds, seeds->count++ == 0);
     return panel[0];
+}
+
+void km_seeds_add(km_context *context, km_seeds *seeds, const double *point) {
+    memcpy(seeds->values, point, (size_t)seeds->data->rows.columns * sizeof *point);
+    choose(context, seeds, 1, 1);
 }
 
 static void start_task(void *argument, int64_t block, int thread) {

@@ -47,6 +47,9 @@ void km_seeds_free(km_seeds *seeds);
 /* Adds the candidate row that lowers the total mass most, the first of equals, and returns it. */
 int64_t km_seeds_add_best(km_context *context, km_seeds *seeds, const int64_t *rows, int64_t count);
 
+/* Adds any point [columns] as a seed. */
+void km_seeds_add(km_context *context, km_seeds *seeds, const double *point);
+
 /* rows [count], out: the first draws of the stream. The total mass must not be zero. */
 void km_seeds_draw(const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows);
 

@@ -211,6 +211,9 @@ typedef struct {
     void (*shortlist)(km_form form, const km_block *block, const km_pack *pack,
                       const km_panels *panels, int64_t group, const int32_t *rows, int32_t count,
                       float *keys, km_pairs *pairs);
+    /* brackets.h */
+    void (*brackets)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                     const km_panels *panels, float *low, float *high);
     /* gains.h */
     int32_t (*within_reach)(const float *closest, const int32_t *labels, const float *reach,
                             int32_t count, int32_t *list);

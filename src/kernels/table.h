@@ -11,6 +11,7 @@
 #include "steps.h"
 #include "bounds.h"
 #include "screen.h"
+#include "brackets.h"
 #include "gains.h"
 #include "boxes.h"
 
@@ -35,6 +36,7 @@ const km_kernels TABLE = {
     .screen = screen,
     .doubters = doubters,
     .shortlist = shortlist,
+    .brackets = brackets,
     .within_reach = within_reach,
     .weigh = weigh,
     .filter = filter,

@@ -1,0 +1,145 @@
+"""Labels of some rows, under the one convention that every estimator follows."""
+
+from __future__ import annotations
+
+import numbers
+import sys
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._input._rules import REAL_KINDS, Array
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+UNLABELLED = -1
+
+
+class Labels(NamedTuple):
+    """Each row's class as a place in the sorted `classes`, or -1.
+
+    `marker` stands for "unlabelled" among answers in the user's own labels.
+    """
+
+    codes: NDArray[np.int32]
+    classes: Array
+    marker: float | None
+
+    def clusters_of_classes(self, n_clusters: int) -> NDArray[np.int32]:
+        """Return the cluster of each class: its own number if all are cluster numbers."""
+        classes = self.classes
+        if len(classes) > n_clusters:
+            raise ValueError(
+                f"The labels hold {len(classes)} classes, but n_clusters={n_clusters}. Ask for at "
+                "least one cluster a class, and mark unlabelled rows with -1, None or NaN."
+            )
+        numeric = classes.dtype.kind in "iuf"
+        if numeric and ((classes >= 0) & (classes < n_clusters)).all() and not (classes % 1).any():
+            return classes.astype(np.int32)
+        return np.arange(len(classes), dtype=np.int32)
+
+    def clusters_of_rows(self, n_clusters: int) -> NDArray[np.int32]:
+        """Return the cluster of each row's class, or -1."""
+        return np.append(self.clusters_of_classes(n_clusters), np.int32(UNLABELLED))[self.codes]
+
+    def classes_of_clusters(self, n_clusters: int) -> Array:
+        """Return the class of each cluster, or the marker."""
+        clusters, dtype = self.clusters_of_classes(n_clusters), self.classes.dtype
+        if len(clusters) == n_clusters:
+            return self.classes.copy()
+        if self.marker is None:
+            dtype = np.dtype(object)
+        elif dtype.kind == "u":
+            dtype = np.dtype(np.int64 if self.classes.max(initial=0) < 2**63 else object)
+        names = np.full(n_clusters, self.marker, dtype)
+        names[clusters] = self.classes
+        return names
+
+
+def as_labels(y: Any, n_rows: int | None, name: str, index: Any = None) -> Labels:
+    """Read one label a row. -1, None, NaN and masked entries mean unlabelled.
+
+    `y` may be None if `n_rows` is given. `index` is that of the rows, if they are a pandas frame.
+    """
+    if y is None and n_rows is not None:
+        return Labels(np.full(n_rows, UNLABELLED, np.int32), np.empty(0, np.int64), UNLABELLED)
+    values = _one_per_row(y, n_rows, name)
+    if index is not None and (own := row_index(y)) is not None and not own.equals(index):
+        raise ValueError(
+            f"{name} has another index than X, so its rows may not be those of X. Align it with "
+            f"{name}.reindex(X.index), or pass {name}.to_numpy() to match rows by position."
+        )
+    if values.dtype.kind == "c":
+        raise TypeError(f"{name} holds complex numbers, which have no order. Use other labels.")
+    return _from_numbers(values) if values.dtype.kind in REAL_KINDS else _from_objects(values, name)
+
+
+def row_index(table: Any) -> Any:
+    """Return the index of a pandas frame or series, and None for anything else."""
+    pandas = sys.modules.get("pandas")
+    return table.index if pandas and isinstance(table, pandas.DataFrame | pandas.Series) else None
+
+
+def _one_per_row(y: Any, n_rows: int | None, name: str) -> Array:
+    values: Array
+    if isinstance(y, np.ndarray) and hasattr(y, "mask"):
+        values = np.where(y.mask, np.array(None), np.asarray(y, object))
+    elif isinstance(getattr(y, "dtype", None), np.dtype):
+        values = np.asarray(y)
+    else:
+        # Left to itself, NumPy turns numbers beside text into text, and integers beside a missing
+        # value into floats.
+        values = np.asarray(y.to_list() if hasattr(y, "to_list") else y, dtype=object)
+    if values.shape[1:] == (1,):
+        values = values[:, 0]
+    if values.ndim != 1 or n_rows not in (None, len(values)):
+        rows = "each row" if n_rows is None else f"each of the {n_rows} rows"
+        raise ValueError(
+            f"{name} has shape {values.shape}. Pass one value for {rows}, with -1, None or NaN "
+            "where there is none."
+        )
+    return values
+
+
+def _from_numbers(values: Array) -> Labels:
+    kind = values.dtype.kind
+    is_nan = np.isnan(values)
+    known = ~is_nan if kind in "bu" else ~is_nan & (values != UNLABELLED)
+    classes = np.unique(values[known])
+    codes = np.where(known, np.searchsorted(classes, values), UNLABELLED).astype(np.int32)
+    uses_minus_one = kind != "f" or not (known.all() or is_nan.any())
+    return Labels(codes, classes, None if kind == "b" else UNLABELLED if uses_minus_one else np.nan)
+
+
+def _from_objects(values: Array, name: str) -> Labels:
+    cells = list(values) if values.dtype.kind in "Mm" else values.tolist()
+    try:
+        places = dict.fromkeys(cells, UNLABELLED)
+        classes = sorted(cell for cell in places if not _is_unlabelled(cell))
+    except TypeError as error:
+        kinds = ", ".join(sorted({type(cell).__name__ for cell in cells if cell is not None}))
+        raise TypeError(
+            f"{name} holds values of type {kinds}, which cannot be sorted into classes. Use only "
+            "numbers or only text, with -1, None or NaN where there is no value."
+        ) from error
+    places.update(zip(classes, range(len(classes)), strict=True))
+    codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+    objects = np.fromiter(classes, object, len(classes))
+    if not classes:
+        return Labels(codes, np.empty(0, np.int64), UNLABELLED)
+    if all(isinstance(cell, numbers.Number | np.bool_) for cell in classes):
+        array = np.array(classes)
+        if array.dtype.kind == "O" and all(isinstance(cell, numbers.Integral) for cell in classes):
+            return Labels(codes, objects, UNLABELLED)
+        if array.dtype.kind in REAL_KINDS and array.tolist() == classes:
+            markers = {"b": None, "f": UNLABELLED if UNLABELLED in places else np.nan}
+            return Labels(codes, array, markers.get(array.dtype.kind, UNLABELLED))
+    return Labels(codes, objects, None)
+
+
+def _is_unlabelled(cell: object) -> bool:
+    if cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None):
+        return True
+    # An array of text, or a column read from a file, holds -1 as text.
+    return cell != cell or (cell == "-1" if isinstance(cell, str) else cell == UNLABELLED)

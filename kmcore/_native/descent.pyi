@@ -1,0 +1,22 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from kmcore._native.engine import Chart
+
+class Descent:
+    def __init__(
+        self,
+        chart: Chart,
+        starts: NDArray[np.int64],
+        neighbors: NDArray[np.int32],
+        strengths: NDArray[np.float64],
+        components: NDArray[np.int32],
+        masses: NDArray[np.float64],
+        pins: NDArray[np.int32],
+        labels: NDArray[np.int32],
+    ) -> None: ...
+    @property
+    def work(self) -> int: ...
+    def relax(self, cap: float) -> bool: ...
+    def improve(self, budget: int) -> None: ...
+    def penalty(self) -> float: ...

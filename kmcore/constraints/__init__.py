@@ -1,0 +1,7 @@
+"""Checks and helpers for what is known about rows: labels, pairs and groups."""
+
+from kmcore.constraints._feasibility import Verdict, check
+from kmcore.constraints._sampling import pairs_from_labels
+from kmcore.constraints._violations import Violations, violations
+
+__all__ = ["Verdict", "Violations", "check", "pairs_from_labels", "violations"]

@@ -1,0 +1,230 @@
+"""Whether any clustering meets the hard constraints."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
+
+import numpy as np
+
+from kmcore._errors import ConstraintSearchError, InfeasibleConstraintsError
+from kmcore._native.coloring import Colorer
+from kmcore._parameters import check_int
+from kmcore.constraints._graph import contract, find_leaders
+from kmcore.constraints._knowledge import read_knowledge
+from kmcore.constraints._witness import odd_cycle, witness_of_nodes, witness_of_rows
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore.constraints._knowledge import Knowledge
+    from kmcore.constraints._witness import Witness
+
+# About a second.
+SEARCH_BUDGET = 300_000_000
+
+# The search for a clique gets one step in this many, and so does that for a coloring near a hint
+# when another is at hand.
+_CLIQUE_SHARE = 30
+_REPAIR_SHARE = 1000
+
+
+def _no_pairs() -> NDArray[np.int64]:
+    return np.empty((0, 2), np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """The answer of `check`. It is true only if the constraints are feasible.
+
+    Attributes
+    ----------
+    status : {"feasible", "infeasible", "unknown"}
+    reason : str
+    rows : ndarray, shape (n,)
+        If infeasible, the rows of a contradiction.
+    pairs : ndarray, shape (m, 2)
+        Its pairs. With the labels and groups of `rows`, they alone are infeasible.
+    must_link, cannot_link : ndarray, shape (m, 2)
+        The same pairs, by kind.
+    labels : ndarray of int32, or None
+        If feasible, a cluster for each row that meets every constraint and leaves none empty.
+    """
+
+    status: Literal["feasible", "infeasible", "unknown"]
+    reason: str
+    rows: NDArray[Any] = field(default_factory=lambda: np.empty(0, np.int64))
+    must_link: NDArray[Any] = field(default_factory=_no_pairs)
+    cannot_link: NDArray[Any] = field(default_factory=_no_pairs)
+    labels: NDArray[np.int32] | None = None
+
+    @property
+    def pairs(self) -> NDArray[Any]:
+        """The must-links of the contradiction, then its cannot-links."""
+        return np.concatenate((self.must_link, self.cannot_link))
+
+    def __bool__(self) -> bool:
+        return self.status == "feasible"
+
+
+def check(
+    n_samples: int,
+    n_clusters: int,
+    *,
+    must_link: Any = None,
+    cannot_link: Any = None,
+    must_link_groups: Any = None,
+    known_labels: Any = None,
+    search_budget: int = SEARCH_BUDGET,
+) -> Verdict:
+    """Tell whether the rows can fill `n_clusters` clusters and meet every constraint.
+
+    The question is NP-complete, so the answer may be "unknown".
+
+    Parameters
+    ----------
+    n_samples, n_clusters : int
+    must_link, cannot_link, must_link_groups, known_labels, search_budget
+        As in `ConstrainedKMeans`. Pairs name rows by position.
+
+    Returns
+    -------
+    Verdict
+
+    Examples
+    --------
+    >>> from kmcore.constraints import check
+    >>> verdict = check(5, 2, must_link=[(0, 1), (1, 2)], cannot_link=[(0, 2), (3, 4)])
+    >>> verdict.status, verdict.rows.tolist(), verdict.pairs.tolist()
+    ('infeasible', [0, 1, 2], [[0, 1], [1, 2], [0, 2]])
+    """
+    known = read_knowledge(
+        check_int("n_samples", n_samples, 1),
+        check_int("n_clusters", n_clusters, 1),
+        None,
+        must_link=must_link,
+        cannot_link=cannot_link,
+        must_link_groups=must_link_groups,
+        known_labels=known_labels,
+    )
+    try:
+        problem = Problem(known, check_int("search_budget", search_budget, 0))
+        return Verdict("feasible", "Every constraint can be met.", labels=problem.any_labels())
+    except InfeasibleConstraintsError as error:
+        together, apart = error.must_link, error.cannot_link
+        return Verdict("infeasible", str(error), error.rows, together, apart)
+    except ConstraintSearchError as error:
+        return Verdict("unknown", str(error))
+
+
+class Problem:
+    """The graph of some constraints, and colorings of it. Making one tries the quick refutations.
+
+    The long search waits until a coloring is needed, since a fit can then give it a good hint.
+    """
+
+    def __init__(self, known: Knowledge, budget: int) -> None:
+        self.known, self.budget = known, budget
+        self._leaders = find_leaders(known)
+        self._refute_groups()
+        self.graph = graph = contract(known, self._leaders)
+        self.hard = hard = graph.edges.where(graph.edges.strengths == math.inf)
+        self._colorer = Colorer(hard.starts, hard.neighbors, graph.pins, known.n_clusters)
+        self._colors: NDArray[np.int32] | None = None
+        if self._colorer.core_size and self._search(None, 0) is None:
+            self._refute_by_clique()
+
+    def coloring(self, hint: NDArray[np.int32] | None) -> NDArray[np.int32]:
+        """Return clusters for the nodes that break no hard edge, near `hint` if possible."""
+        if self._colors is not None:
+            self._search(hint, self.budget // _REPAIR_SHARE)
+        elif self._search(hint, self.budget) is None:
+            raise self.exhausted()
+        assert self._colors is not None
+        return self._colors
+
+    def exhausted(self) -> ConstraintSearchError:
+        """Return the error for a search that ends without an answer."""
+        return ConstraintSearchError(
+            f"search_budget={self.budget} ran out before the hard constraints were met with "
+            f"n_clusters={self.known.n_clusters}, or shown to contradict each other. Raise "
+            "search_budget or n_clusters, or make pairs soft with a finite cannot_link_weight."
+        )
+
+    def any_labels(self) -> NDArray[np.int32]:
+        """Return labels for the rows that meet the constraints and use every cluster."""
+        node_of, leaders = self.graph.node_of, self._leaders
+        labels = np.append(self.coloring(None), np.int32(0))[node_of]
+        unused = np.setdiff1d(np.arange(self.known.n_clusters), labels)
+        # Each cluster keeps one group, its pinned one if it has any. The others are spare.
+        groups = np.flatnonzero(leaders == np.arange(len(leaders)))
+        groups = groups[
+            np.argsort(np.append(self.graph.pins, -1)[node_of[groups]] < 0, kind="stable")
+        ]
+        _, keepers = np.unique(labels[groups], return_index=True)
+        labels[np.delete(groups, keepers)[: len(unused)]] = unused
+        return labels[leaders]
+
+    def _search(self, hint: NDArray[np.int32] | None, budget: int) -> NDArray[np.int32] | None:
+        colors, stuck = self._colorer.solve(hint, budget)
+        if stuck is not None:
+            self._refute_nodes(stuck)
+        if colors is not None:
+            self._colors = colors
+        return colors
+
+    def _refute_groups(self) -> None:
+        known, leaders = self.known, self._leaders
+        apart, no_rows = known.cannot_link.hard(), np.empty(0, np.intp)
+        if (inside := leaders[apart[:, 0]] == leaders[apart[:, 1]]).any():
+            pair = apart[[inside.argmax()]]
+            _refute(
+                "A cannot-link parts a row from itself."
+                if pair[0, 0] == pair[0, 1]
+                else "A cannot-link parts two rows that must be together.",
+                witness_of_rows(known, leaders, pair, no_rows),
+            )
+        labelled = np.flatnonzero(known.pins >= 0)
+        firsts = np.full(known.n_rows, known.n_rows, np.intp)
+        np.minimum.at(firsts, leaders[labelled], labelled)
+        mates = firsts[leaders[labelled]]
+        if (differ := known.pins[labelled] != known.pins[mates]).any():
+            rows = np.array([mates[differ.argmax()], labelled[differ.argmax()]])
+            _refute(
+                "Rows that must be together have different labels.",
+                witness_of_rows(known, leaders, _no_pairs(), rows),
+            )
+        n_groups = np.count_nonzero(leaders == np.arange(known.n_rows))
+        if n_groups < known.n_clusters:
+            _refute(
+                f"The rows form only {n_groups} groups that must each stay together, too few "
+                f"for n_clusters={known.n_clusters}.",
+                witness_of_rows(known, leaders, _no_pairs(), np.arange(known.n_rows)),
+            )
+
+    def _refute_by_clique(self) -> None:
+        clique = self._colorer.find_clique(self.budget // _CLIQUE_SHARE + len(self.hard.neighbors))
+        if clique is not None:
+            self._refute_with(f"{len(clique)} rows or groups must all be apart", clique, False)
+
+    def _refute_nodes(self, stuck: NDArray[np.int32]) -> NoReturn:
+        """Raise with the simplest proof at hand, given nodes that have no coloring."""
+        self._refute_by_clique()
+        if self.known.n_clusters == 2 and (cycle := odd_cycle(self.hard, stuck[0])) is not None:
+            self._refute_with(f"Cannot-links form a cycle of odd length {len(cycle)}", cycle, False)
+        self._refute_with("Every way to place these rows breaks a constraint", stuck, True)
+
+    def _refute_with(self, fact: str, nodes: NDArray[np.int32], by_labels: bool) -> NoReturn:
+        _refute(
+            f"{fact}, with n_clusters={self.known.n_clusters}.",
+            witness_of_nodes(self.known, self._leaders, self.graph, nodes, by_labels),
+        )
+
+
+def _refute(fact: str, witness: Witness) -> NoReturn:
+    reason = (
+        f"{fact} {witness.description} Correct or drop one of these constraints, or make pairs "
+        "soft with a finite must_link_weight and cannot_link_weight."
+    )
+    raise InfeasibleConstraintsError(reason, witness.rows, witness.must_link, witness.cannot_link)

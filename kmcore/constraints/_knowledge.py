@@ -1,0 +1,70 @@
+"""All that a user knows about the rows, checked and in one form."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._input import Labels, as_labels
+from kmcore.constraints._pairs import PairReader, Pairs
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# Rows, groups and classes are numbered together in 32 bits.
+_MOST_ROWS = 2**29
+
+
+class Knowledge(NamedTuple):
+    """Constraints on `n_rows` rows, which are named by position.
+
+    Attributes
+    ----------
+    groups : ndarray of int32
+        Each row's must-link group, numbered from 0, or -1.
+    labels : Labels
+    pins : ndarray of int32
+        The cluster of each row's label, or -1.
+    names : ndarray or None
+        What the user calls each row, if not its position.
+    """
+
+    n_rows: int
+    n_clusters: int
+    must_link: Pairs
+    cannot_link: Pairs
+    groups: NDArray[np.int32]
+    labels: Labels
+    pins: NDArray[np.int32]
+    names: NDArray[Any] | None
+
+    def named(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Return positions in the user's terms."""
+        return rows.astype(np.int64) if self.names is None else self.names[rows]
+
+
+def read_knowledge(
+    n_rows: int,
+    n_clusters: int,
+    index: Any,
+    *,
+    must_link: Any,
+    cannot_link: Any,
+    must_link_groups: Any,
+    known_labels: Any,
+    pairs_by: object = None,
+    must_link_weight: Any = math.inf,
+    cannot_link_weight: Any = math.inf,
+) -> Knowledge:
+    """Check the arguments of a fit. `index` is that of the rows, if they are a pandas frame."""
+    if n_rows > _MOST_ROWS:
+        raise ValueError(f"Constraints take at most {_MOST_ROWS:,} rows; got {n_rows:,}.")
+    reader = PairReader(n_rows, index, pairs_by)
+    together = reader.read(must_link, "must_link", must_link_weight)
+    apart = reader.read(cannot_link, "cannot_link", cannot_link_weight)
+    groups = as_labels(must_link_groups, n_rows, "must_link_groups", index).codes
+    labels = as_labels(known_labels, n_rows, "known_labels", index)
+    pins = labels.clusters_of_rows(n_clusters)
+    return Knowledge(n_rows, n_clusters, together, apart, groups, labels, pins, reader.names)

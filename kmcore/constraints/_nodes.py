@@ -1,0 +1,102 @@
+"""The nodes of a graph as weighted points."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._input import Csr
+from kmcore._lloyd import group_means
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+    from kmcore.constraints._graph import Graph
+
+# A chart has an entry for every node and center if that makes no more than so many a node, or in
+# all. Otherwise it has this many a node.
+_FEW_CENTERS, _FEW_ENTRIES = 16, 2**20
+_NEAR_CENTERS = 8
+
+
+class Nodes:
+    """A group costs its mass times the squared distance from its mean, plus a constant.
+
+    Attributes
+    ----------
+    rows, of_rows : ndarray
+        The rows that belong to nodes, and the node of each.
+    masses : ndarray
+        The weight of each node.
+    counts : ndarray
+        Its rows of positive weight.
+    """
+
+    def __init__(self, source: Source, graph: Graph) -> None:
+        self.source, self.graph = source, graph
+        self.rows = np.flatnonzero(graph.node_of >= 0)
+        self.of_rows = graph.node_of[self.rows].astype(np.intp)
+        size = len(graph.pins)
+        weights = np.ones(len(self.rows)) if source.weights is None else source.weights[self.rows]
+        self.masses = np.bincount(self.of_rows, weights, size).astype(np.float64, copy=False)
+        self.counts = np.bincount(self.of_rows[weights > 0], minlength=size)
+        is_single = self.of_rows < graph.n_singles
+        self._singles = self.rows[is_single].astype(np.int32)
+        self._means = None
+        if graph.n_movable > graph.n_singles:
+            # A group without weight still needs a place, to have a nearest center.
+            weights[self.masses[self.of_rows] == 0] = 1
+            grouped = ~is_single & (self.of_rows < graph.n_movable)
+            groups = self.of_rows[grouped] - graph.n_singles
+            self._means = engine.Rows(_means(source, self.rows[grouped], groups, weights[grouped]))
+
+    def chart(self, n_clusters: int) -> engine.Chart:
+        """Return a new chart of the movable nodes."""
+        is_small = n_clusters <= _FEW_CENTERS or n_clusters * self.graph.n_movable <= _FEW_ENTRIES
+        width = n_clusters if is_small else min(_NEAR_CENTERS, n_clusters)
+        source = self.source
+        return engine.Chart(
+            source.rows, self._singles, self._means, n_clusters, width, source.n_threads
+        )
+
+    def group_squares(
+        self, centers: NDArray[np.float64], labels: NDArray[np.int32]
+    ) -> NDArray[np.float64]:
+        """Return the squared distance of each movable group's mean, given all nodes' labels."""
+        if self._means is None:
+            return np.empty(0)
+        own = labels[self.graph.n_singles : self.graph.n_movable]
+        return engine.distances_to(self._means, centers, own, self.source.n_threads)
+
+    def point(self, node: int) -> NDArray[np.float64]:
+        """Return where a movable node lies, as a matrix of one row."""
+        if node < self.graph.n_singles or self._means is None:
+            return self.source.rows.take(self._singles[[node]].astype(np.int64))
+        return self._means.take(np.array([node - self.graph.n_singles], np.int64))
+
+
+def _means(
+    source: Source, rows: NDArray[np.intp], groups: NDArray[np.intp], weights: NDArray[np.float64]
+) -> Any:
+    """Return the weighted mean of each group, dense or sparse as the rows are."""
+    data, count = source.data, int(groups.max()) + 1
+    if not isinstance(data.values, Csr):
+        labels, factors = np.full(data.shape[0], -1, np.int32), np.zeros(data.shape[0])
+        labels[rows], factors[rows] = groups, weights
+        uniform = source.weights is None
+        return group_means(data, labels, count, None if uniform else factors, source.n_threads)
+    members: Any = source.subset(rows).data.values
+    lengths, n_columns = np.diff(members.indptr), data.shape[1]
+    cells = np.repeat(groups.astype(np.int64), lengths) * n_columns + members.indices
+    cells, places = np.unique(cells, return_inverse=True)
+    shares = np.repeat(weights / np.bincount(groups, weights)[groups], lengths)
+    owners, columns = np.divmod(cells, n_columns)
+    return Csr(
+        np.bincount(places, shares * members.data).astype(np.float64, copy=False),
+        columns.astype(np.int32),
+        np.searchsorted(owners, np.arange(count + 1)).astype(np.int64),
+        (count, n_columns),
+    )

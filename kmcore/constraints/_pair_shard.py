@@ -1,0 +1,186 @@
+"""A shard whose labels honor pairs, groups and known labels."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._lloyd import Farthest, MemoryShard, cost_as_float, largest_distinct
+from kmcore._native import engine
+from kmcore._native.descent import Descent
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Start
+    from kmcore.constraints._feasibility import Problem
+    from kmcore.constraints._nodes import Nodes
+
+# While it warms up, a broken pair costs at most a cap. That starts at this share of a row's mean
+# cost, and grows by this factor a step, for at most so many steps.
+_FIRST_CAP = 1 / 16
+_CAP_GROWTH = 1.5
+_WARM_UP = 16
+
+# Chains get so many steps an iteration, and so many more for each node and edge.
+_CHAIN_STEPS = 200_000
+_CHAIN_SWEEPS = 1 / 8
+
+# Free rows are copied out if they are at most this share, and else all rows are labelled with them.
+_FEW_FREE_ROWS = 1 / 8
+
+
+class PairShard(MemoryShard):
+    """Free rows take their nearest centers, and nodes the best labels that a local search finds.
+
+    Feasible labels hardly move in a dense graph. So a run first lets pairs break at a rising price,
+    then repairs those still broken, and from then on takes only feasible improvements.
+
+    Attributes
+    ----------
+    warming : bool
+        Whether the labels of the last step may break hard pairs.
+    """
+
+    def __init__(self, nodes: Nodes, problem: Problem, algorithm: str, passes: int) -> None:
+        from scipy.sparse.csgraph import connected_components
+
+        source, graph = nodes.source, nodes.graph
+        super().__init__(source, algorithm, passes)
+        self._nodes, self._problem = nodes, problem
+        self._free: NDArray[np.intp] | slice = slice(None)
+        free = np.flatnonzero(graph.node_of < 0)
+        self._has_free = len(free) > 0
+        if 0 < len(free) <= _FEW_FREE_ROWS * len(graph.node_of):
+            self._free = free
+            rows = source.subset(free).rows
+            self._labeller = engine.Labeller(rows, algorithm, passes, source.n_threads)
+        self._labels = np.empty(len(graph.node_of), np.int32)
+        self._pins, self._placed = graph.pins.copy(), graph.pins.copy()
+        self._chart = nodes.chart(problem.known.n_clusters)
+        edges = graph.edges
+        self._descent = Descent(
+            self._chart,
+            edges.starts,
+            edges.neighbors,
+            source.in_engines_units(edges.strengths),
+            # The graph is symmetric, so its strong components are found without a transpose.
+            connected_components(edges.matrix(), connection="strong")[1],
+            nodes.masses,
+            self._pins,
+            self._placed,
+        )
+        size = len(graph.pins) + len(edges.neighbors)
+        self._chain_budget = _CHAIN_STEPS + int(_CHAIN_SWEEPS * size)
+        self._offered: list[int] = []
+        self._anchors: list[int] = []
+        self._spent = np.zeros(len(graph.pins), bool)
+        self.restart()
+
+    def restart(self, labels: NDArray[np.int32] | None = None) -> None:
+        """Begin another run: with a warm-up, or from feasible labels of the nodes."""
+        self._pins[:] = self._nodes.graph.pins
+        self._anchors.clear()
+        self._offered.clear()
+        self._centers = np.empty((0, 0))
+        self.warming, self._warm_steps, self._cap = labels is None, 0, 0.0
+        if labels is not None:
+            self._placed[:] = labels
+
+    def adopt(self, start: Start) -> None:
+        """Do nothing: what seeding knows does not cover the nodes."""
+
+    def state(self) -> NDArray[np.int32]:
+        """Return the labels of the nodes, for `restart`."""
+        return self._placed.copy()
+
+    def enforce(self) -> None:
+        """End the warm-up, so that the next step meets every hard pair."""
+        if self.warming:
+            self.warming, self._centers = False, np.empty((0, 0))
+            if self._warm_steps == 0:
+                self._placed[: len(self._chart.nearest)] = 0
+            self._placed[:] = self._problem.coloring(self._placed)
+
+    def penalty(self) -> float:
+        """Return the weight of the broken soft pairs, in the engine's units, less a constant."""
+        return self._descent.penalty()
+
+    def work(self) -> int:
+        """Return the steps that the local search has taken."""
+        return self._descent.work
+
+    def labels(self) -> NDArray[np.int32]:
+        return self._labels
+
+    def _assign(self, centers: NDArray[np.float64]) -> None:
+        if self._has_free:
+            self._labeller.assign(centers)
+            self._labels[self._free] = self._labeller.labels
+        self._chart.fill(centers)
+        self._update_anchors()
+        if self.warming:
+            self._warm_up(centers)
+        if not self.warming:
+            self._descent.improve(self._chain_budget)
+        self._labels[self._nodes.rows] = self._placed[self._nodes.of_rows]
+
+    def _warm_up(self, centers: NDArray[np.float64]) -> None:
+        if self._warm_steps == 0:
+            nearest = self._chart.nearest
+            self._placed[: len(nearest)] = nearest
+            self._labels[self._nodes.rows] = self._placed[self._nodes.of_rows]
+            cost = cost_as_float(self._source.cost(centers, self._labels))
+            self._cap = _FIRST_CAP * cost / len(self._labels)
+        self.warming = self._descent.relax(self._cap)
+        self._cap *= _CAP_GROWTH
+        self._warm_steps += 1
+        if self._warm_steps >= _WARM_UP:
+            self.enforce()
+
+    # A center placed on a node need not win it, against its pairs. So the node is anchored in the
+    # empty cluster until others have joined it. Each is offered once, which ends the refilling.
+
+    def farthest(self, count: int) -> Farthest:
+        nodes, graph = self._nodes, self._nodes.graph
+        squares, marks = self._misfits()
+        movable = (self._pins < 0) & (nodes.masses > 0) & ~self._spent
+        singles = squares[nodes.rows[nodes.of_rows < graph.n_singles]]
+        # A group on its center may still share it with other rows.
+        groups = np.maximum(nodes.group_squares(self._centers, self._placed), math.ulp(0))
+        firsts = nodes.rows[np.unique(nodes.of_rows, return_index=True)[1]][: graph.n_movable]
+        squares[nodes.rows] = 0
+        squares[firsts] = np.concatenate((singles, groups)) * movable[: graph.n_movable]
+        rows = largest_distinct(squares, marks, count)
+        points = self._source.rows.take(rows)
+        self._offered = graph.node_of[rows].tolist()
+        for place, node in enumerate(self._offered):
+            if node >= 0:
+                points[place] = nodes.point(node)
+        centers = self._source.as_centers(points, self._centers[self._labels[rows]])
+        return Farthest(centers, squares[rows], marks[rows])
+
+    def _update_anchors(self) -> None:
+        if self._totals is None or not (self._offered or self._anchors):
+            return
+        hard, counts = self._problem.hard, self._totals.counts()
+        if not self._offered:
+            self._spent.fill(False)
+            for node in self._anchors:
+                if counts[self._placed[node]] > self._nodes.counts[node]:
+                    self._pins[node] = -1
+            self._anchors = [node for node in self._anchors if self._pins[node] >= 0]
+        for node, cluster in zip(self._offered, self._totals.empty_clusters(), strict=False):
+            if node < 0:
+                continue
+            self._spent[node] = True
+            self._anchors.append(node)
+            # Rows without weight may bar the way.
+            if (
+                cluster
+                not in self._placed[hard.neighbors[hard.starts[node] : hard.starts[node + 1]]]
+            ):
+                self._pins[node] = self._placed[node] = cluster
+        self._offered = []

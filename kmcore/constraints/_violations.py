@@ -1,0 +1,121 @@
+"""The constraints that some labels break."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._input import as_labels, row_index
+from kmcore._parameters import check_int
+from kmcore.constraints._knowledge import read_knowledge
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore.constraints._knowledge import Knowledge
+
+
+@dataclass(frozen=True, eq=False)
+class Violations:
+    """Broken constraints. ``len`` counts them all, so the object is false if there are none.
+
+    Attributes
+    ----------
+    must_link, cannot_link : ndarray, shape (m, 2)
+        The broken pairs, each once, with the earlier row first.
+    must_link_groups : ndarray, shape (n,)
+        The rows that are not with the first row of their group.
+    known_labels : ndarray, shape (n,)
+        The rows that are not in the cluster of their label.
+    """
+
+    must_link: NDArray[Any]
+    cannot_link: NDArray[Any]
+    must_link_groups: NDArray[Any]
+    known_labels: NDArray[Any]
+
+    def __len__(self) -> int:
+        return sum(map(len, vars(self).values()))
+
+
+def violations(
+    labels: Any,
+    *,
+    must_link: Any = None,
+    cannot_link: Any = None,
+    must_link_groups: Any = None,
+    known_labels: Any = None,
+    pairs_by: str | None = None,
+    n_clusters: int | None = None,
+) -> Violations:
+    """Return the constraints that a clustering breaks.
+
+    Parameters
+    ----------
+    labels : array-like of shape (n_samples,)
+        Each row's cluster, from any method. An unlabelled or noise row (-1) is with no other.
+    must_link, cannot_link, must_link_groups, known_labels, pairs_by
+        As in `ConstrainedKMeans.fit`. The index is that of `labels`.
+    n_clusters : int, optional
+        Decides which numbers are cluster numbers. By default it is what `labels` implies.
+
+    Returns
+    -------
+    Violations
+
+    Examples
+    --------
+    >>> from kmcore.constraints import violations
+    >>> broken = violations([0, 0, 1], must_link=[(2, 1)], cannot_link=[(0, 2)])
+    >>> broken.must_link.tolist(), broken.cannot_link.tolist(), len(broken)
+    ([[1, 2]], [], 1)
+    """
+    found, index = as_labels(labels, None, "labels"), row_index(labels)
+    n_rows = len(found.codes)
+    if n_clusters is None:
+        wanted = as_labels(known_labels, n_rows, "known_labels", index).classes
+        n_clusters = max(1, len(found.classes), len(wanted))
+        if found.classes.dtype.kind in "iuf" and found.classes.max(initial=0) < n_rows:
+            n_clusters = max(n_clusters, int(found.classes.max(initial=0)) + 1)
+    known = read_knowledge(
+        n_rows,
+        check_int("n_clusters", n_clusters, 1),
+        index,
+        must_link=must_link,
+        cannot_link=cannot_link,
+        must_link_groups=must_link_groups,
+        known_labels=known_labels,
+        pairs_by=pairs_by,
+    )
+    return judge(known, found.clusters_of_rows(known.n_clusters))[0]
+
+
+def judge(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violations, float]:
+    """Return what the labels break, and the total weight of the broken pairs."""
+    split = ~_together(labels, *known.must_link.rows.T)
+    joined = _together(labels, *known.cannot_link.rows.T)
+    grouped = np.flatnonzero(known.groups >= 0)
+    firsts = np.full(int(known.groups.max(initial=-1)) + 1, known.n_rows, np.intp)
+    np.minimum.at(firsts, known.groups[grouped], grouped)
+    broken = Violations(
+        known.named(known.must_link.rows[split]),
+        known.named(known.cannot_link.rows[joined]),
+        known.named(grouped[~_together(labels, grouped, firsts[known.groups[grouped]])]),
+        known.named(np.flatnonzero((known.pins >= 0) & (known.pins != labels))),
+    )
+    fines = np.concatenate((known.must_link.weights[split], known.cannot_link.weights[joined]))
+    try:
+        return broken, math.fsum(fines.tolist())
+    except OverflowError:
+        return broken, math.inf
+
+
+def _together(
+    labels: NDArray[np.int32], one: NDArray[Any], other: NDArray[Any]
+) -> NDArray[np.bool_]:
+    clusters = labels[one]
+    same: NDArray[np.bool_] = (one == other) | ((clusters == labels[other]) & (clusters >= 0))
+    return same

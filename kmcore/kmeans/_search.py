@@ -1,0 +1,136 @@
+"""The runs of a constrained fit: one from each start, then a search past the best."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._input import Csr
+from kmcore._lloyd import cost_as_float, lloyd, settle
+from kmcore._native import engine
+from kmcore._progress import Progress, progress
+from kmcore._random import Purpose, stream_for
+from kmcore.constraints._nodes import Nodes
+from kmcore.constraints._pair_shard import PairShard
+from kmcore.kmeans._base import Run
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Outcome, Source
+    from kmcore.constraints._feasibility import Problem
+    from kmcore.constraints._graph import Graph
+    from kmcore.kmeans._base import LloydModel
+    from kmcore.seeding._starts import Starts
+
+# A refinement ends after so many steps of work (about a second), but not before so many rounds, or
+# after so many rounds for each cluster without a gain.
+_WORK = 2e8
+_FEWEST_ROUNDS = 10
+_PATIENCE = 100
+
+# An iteration counts as this many steps, and one more for every so many multiply-adds.
+_ITERATION_STEPS = 10_000
+_PRODUCTS_A_STEP = 16
+
+# Rounds take turns: whether one center jumps or all shift, and whether the pairs warm up again.
+_ROUNDS = ((True, False), (False, False), (True, True), (True, False), (False, True))
+
+# A center shifts toward a row of its cluster, if one is among so many drawn for each center.
+_DRAWS = 4
+
+
+class Found(NamedTuple):
+    """A run, its objective in the engine's units less a constant, and the shard's state."""
+
+    run: Run
+    objective: float
+    state: NDArray[np.int32]
+
+
+class Search:
+    """Runs Lloyd's loop on one constrained shard, with the settings of `model`."""
+
+    def __init__(self, model: LloydModel, source: Source, problem: Problem, graph: Graph) -> None:
+        self._model, self._source = model, source
+        self._shard = PairShard(Nodes(source, graph), problem, str(model.algorithm), model._passes)
+        self._n_clusters, self._iterations = problem.known.n_clusters, 0
+
+    def best_of(self, starts: Starts, seed: int, effort: int) -> Found:
+        """Return the best run from the starts, refined with this effort."""
+        runs = (self._from_start(starts, seed, attempt) for attempt in range(starts.count))
+        best = min(runs, key=_rank)
+        return self._refine(best, seed, effort) if effort else best
+
+    def extend(self, found: Found) -> Found:
+        """Label all rows with the centers of a sample, and the labels of its nodes to start."""
+        self._shard.restart(found.state)
+        centers, totals = settle(self._shard, found.run.outcome.centers)
+        n_empty = len(totals.empty_clusters())
+        return self._found(found.run.outcome._replace(centers=centers, n_empty=n_empty))
+
+    def _from_start(self, starts: Starts, seed: int, attempt: int) -> Found:
+        model = self._model
+        centers = starts.make(self._source, seed, attempt, model.verbose).centers
+        with progress(int(model.max_iter), "k-means", model.verbose) as bar:
+            return self._descend(centers, None, bar)
+
+    def _descend(
+        self, centers: NDArray[np.float64], state: NDArray[np.int32] | None, bar: Progress
+    ) -> Found:
+        shard, max_iter, warm_up = self._shard, int(self._model.max_iter), 0
+        shard.restart(state)
+        centers, totals = settle(shard, centers)
+        while shard.warming and warm_up < max_iter // 2:
+            centers, totals = settle(shard, totals.means(centers).centers)
+            warm_up += 1
+            bar.advance()
+        shard.enforce()
+        outcome = lloyd(shard, centers, max_iter - warm_up, float(self._model.tol), bar)
+        self._iterations += warm_up + outcome.n_iter + 2
+        return self._found(outcome._replace(n_iter=warm_up + outcome.n_iter))
+
+    def _found(self, outcome: Outcome) -> Found:
+        shard = self._shard
+        run = Run(outcome, shard.labels().copy(), shard.cost())
+        return Found(run, cost_as_float(run.cost) + shard.penalty(), shard.state())
+
+    def _refine(self, best: Found, seed: int, effort: int) -> Found:
+        """Disturb the centers, descend again, and keep the result if it is better."""
+        patience = effort * _PATIENCE * self._n_clusters
+        budget, last_gain = self._work() + effort * _WORK, 0
+        with progress(0, "refine", self._model.verbose) as bar:
+            for turn, (jumps, warms_up) in enumerate(itertools.cycle(_ROUNDS)):
+                is_spent = turn >= effort * _FEWEST_ROUNDS and self._work() >= budget
+                if is_spent or turn - last_gain >= patience:
+                    break
+                centers = self._disturb(best.run, jumps, stream_for(seed, Purpose.REFINE, turn))
+                found = self._descend(centers, None if warms_up else best.state, Progress())
+                if _rank(found) < _rank(best):
+                    best, last_gain = found, turn
+                bar.advance(last_gain=last_gain)
+        return best
+
+    def _work(self) -> int:
+        values = self._source.data.values
+        stored = len(values.data) + values.shape[1] if isinstance(values, Csr) else values.size
+        iteration = _ITERATION_STEPS + stored * self._n_clusters // _PRODUCTS_A_STEP
+        return self._shard.work() + iteration * self._iterations
+
+    def _disturb(self, run: Run, jumps: bool, stream: int) -> NDArray[np.float64]:
+        source, centers = self._source, run.outcome.centers.copy()
+        first, *numbers = engine.integers(stream, 1 + _DRAWS * len(centers)).tolist()
+        rows = np.array([number % len(run.labels) for number in numbers], np.int64)
+        if jumps:
+            centers[first % len(centers)] = source.rows.take(rows[:1])
+        else:
+            clusters, places = np.unique(run.labels[rows], return_index=True)
+            share = first / 2**64
+            centers[clusters] += share * (source.rows.take(rows[places]) - centers[clusters])
+        return source.as_centers(centers, run.outcome.centers)
+
+
+def _rank(found: Found) -> tuple[int, float]:
+    return found.run.outcome.n_empty, found.objective

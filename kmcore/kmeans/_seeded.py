@@ -1,0 +1,117 @@
+"""k-means from a start that labelled rows choose."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from kmcore._input import as_labels, row_index
+from kmcore._parameters import as_seed, check_int
+from kmcore.kmeans._base import ClassModel
+from kmcore.seeding._labelled import class_means
+from kmcore.seeding._rows import check_enough_rows, source_to_cluster
+from kmcore.seeding._starts import Starts
+
+
+class SeededKMeans(ClassModel):
+    """k-means in which each class starts a cluster at the mean of its labelled rows.
+
+    After the start the labels play no part, so a wrong one can be overruled. `ConstrainedKMeans`
+    holds labelled rows in place instead.
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        The number of classes by default. With more, the other clusters find new groups.
+    init : str, array-like or callable, default="k-means++"
+        Starts the clusters that have no labelled rows. "k-means++" continues from the class means,
+        and "random", an array or a callable supplies those clusters' centers as in `KMeans`.
+        "segment-mean" and "segment-middle" also match each class to a segment center, and start
+        it at ``(m * mean + segment center) / (m + 1)`` for m labelled rows.
+    n_init, max_iter, tol, verbose, random_state, copy_x, algorithm, metric
+        As in `KMeans`. If every cluster has labelled rows, there is one start.
+    max_samples, n_local_trials, n_threads
+        As in `KMeans`. The class means come from all rows.
+
+    Attributes
+    ----------
+    classes_ : ndarray, shape (n_classes,)
+        The distinct labels, sorted.
+    cluster_classes_ : ndarray, shape (n_clusters,)
+        The class of each cluster, or the marker of an unlabelled row.
+    cluster_centers_, labels_, inertia_, n_iter_, converged_, n_features_in_, feature_names_in_
+        As in `KMeans`.
+
+    Examples
+    --------
+    >>> from kmcore import SeededKMeans
+    >>> model = SeededKMeans().fit([[0], [1], [8], [9]], ["low", None, None, "high"])
+    >>> model.predict_classes([[2], [7]]).tolist()
+    ['low', 'high']
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "auto",
+        metric: str = "euclidean",
+        max_samples: int | None = None,
+        n_local_trials: int | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.metric = metric
+        self.max_samples = max_samples
+        self.n_local_trials = n_local_trials
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centers.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+        y : array-like of shape (n_samples,), optional
+            -1, None and NaN mean unlabelled. Whole numbers that all lie from 0 to
+            ``n_clusters - 1`` are cluster numbers. Other labels take the clusters in sorted order.
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        source, _ = source_to_cluster(X, 1, sample_weight, self.metric, self.n_threads)
+        labels = as_labels(y, source.data.shape[0], "y", row_index(X))
+        if self.n_clusters is None and len(labels.classes) == 0:
+            raise ValueError(
+                "y has no labelled row, so the number of clusters is unknown. Label some rows, or "
+                "set n_clusters."
+            )
+        wanted = len(labels.classes) if self.n_clusters is None else self.n_clusters
+        n_clusters = check_int("n_clusters", wanted, 1)
+        check_enough_rows(source.data, n_clusters)
+        self._check_parameters(n_clusters)
+        known = class_means(source, labels.clusters_of_rows(n_clusters))
+        starts = Starts(self.init, self.n_init, self.n_local_trials, n_clusters, known)
+        self._store_run(
+            source,
+            self._best_run(source, starts, as_seed(self.random_state)),
+            classes_=labels.classes,
+            cluster_classes_=labels.classes_of_clusters(n_clusters),
+        )
+        return self

@@ -1,0 +1,59 @@
+"""Starts that labelled rows choose (Basu, Banerjee and Mooney 2002)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._lloyd import group_means
+from kmcore._memory import require_memory
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+
+
+class ClassMeans(NamedTuple):
+    """The clusters that have labelled rows, the means of those rows, and how many there are."""
+
+    clusters: NDArray[np.intp]
+    means: NDArray[np.float64]
+    sizes: NDArray[np.intp]
+
+    def with_others(self, others: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return all centers: the means in their clusters, and `others` in the rest, in order."""
+        centers = np.empty((len(self.means) + len(others), self.means.shape[1]))
+        centers[self.clusters] = self.means
+        centers[np.delete(np.arange(len(centers)), self.clusters)] = others
+        return centers
+
+
+def class_means(source: Source, clusters: NDArray[np.int32]) -> ClassMeans | None:
+    """Return the means for each row's cluster or -1. Rows of zero weight do not count."""
+    labelled = clusters >= 0 if source.weights is None else (clusters >= 0) & (source.weights > 0)
+    sizes = np.bincount(clusters[labelled])
+    if len(sizes) == 0:
+        return None
+    found = np.flatnonzero(sizes)
+    means = group_means(source.data, clusters, len(sizes), source.weights, source.n_threads)
+    return ClassMeans(found, means[found], sizes[found])
+
+
+def blend_with_segments(
+    known: ClassMeans, segments: NDArray[np.float64], n_threads: int
+) -> NDArray[np.float64]:
+    """Match classes to segment centers, each of which then counts as one more labelled row.
+
+    The matching has the least sum of squared distances. Unmatched centers start the other clusters.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    require_memory(16 * len(known.means) * len(segments), "Matching classes to segments")
+    squares = engine.distance_matrix(engine.Rows(known.means), segments, False, True, n_threads)
+    _, matched = linear_sum_assignment(squares)
+    sizes = known.sizes[:, None]
+    blended = known._replace(means=(sizes * known.means + segments[matched]) / (sizes + 1))
+    return blended.with_others(np.delete(segments, matched, axis=0))

@@ -1,0 +1,44 @@
+/* Brackets the squared distances from any few rows to all centers, by a screen. */
+#ifndef KM_GAUGE_H
+#define KM_GAUGE_H
+
+#include "centers.h"
+
+enum { KM_GAUGE_ROWS = 96 };
+
+/* One thread's buffers. Bounds are in the frame, as kernels/brackets.h gives them. */
+typedef struct {
+    float *low, *high; /* [rows][stride] */
+    km_pack floats;
+} km_reading;
+
+/* Starts as zeros apart from `data`. */
+typedef struct {
+    km_data *data;
+    km_points points;
+    km_centers centers; /* empty if no screen repays its set-up: then no bound says anything */
+    km_form form;
+    int32_t rows;         /* the most in one reading */
+    int64_t stride;       /* the centers, in whole panels */
+    double unit;          /* what a square of 1 in the frame stands for */
+    km_reading *readings; /* [threads] */
+    int threads;
+} km_gauge;
+
+/* Turns to new centers, of the same number as before. `allowed` is as in plan.h. */
+void km_gauge_set(km_context *context, km_gauge *gauge, const double *centers, int64_t count,
+                  int allowed);
+void km_gauge_free(km_gauge *gauge);
+
+/* Estimated cycles to read one row. */
+double km_gauge_cycles(const km_kernels *kernels, const km_gauge *gauge);
+
+/* Reads the listed rows; NULL on failure. */
+const km_reading *km_gauge_read(km_context *context, const km_gauge *gauge, int thread,
+                                const int32_t *list, int32_t count);
+
+/* out [count]: one row's squared distances to the listed centers, by the reference formula. */
+void km_gauge_measure(const km_kernels *kernels, const km_gauge *gauge, int64_t row,
+                      const int32_t *centers, int64_t count, double *out);
+
+#endif
