@@ -17,8 +17,7 @@ enum {
     BOX_COLUMNS = 4,        /* with more, boxes rule out too little, */
     CROWDED_COLUMNS = 6,    /* or with more than this, */
     CROWDED_CENTERS = 256,  /* given so many centers */
-    BOX_CENTERS = 32,       /* with fewer, bounds finish before the rows are sorted */
-    BOX_ROWS = 24,          /* with fewer a center, a leaf spans too many clusters */
+    BOX_VECTORS = 2,        /* of centers; with fewer, bounds finish before the rows are sorted */
     GROUPING_ROWS = 4096,   /* fewer rows do not repay ordering the centers, */
     MANY_ROWS = 4096,       /* nor sorting them into boxes, */
     STEP_ROWS = 8192,       /* nor keeping the centers' steps */
@@ -62,8 +61,7 @@ static int choose_devices(const km_kernels *kernels, const km_rows *rows, int64_
 
     if (passes == 1) allowed &= ~(KM_BOUNDS | KM_BOXES);
     const int box_columns = centers < CROWDED_CENTERS ? BOX_COLUMNS : CROWDED_COLUMNS;
-    if (rows->columns > box_columns || centers < BOX_CENTERS || count < MANY_ROWS ||
-        count < BOX_ROWS * (double)centers)
+    if (rows->columns > box_columns || centers < BOX_VECTORS * kernels->lanes || count < MANY_ROWS)
         allowed &= ~KM_BOXES;
 
     /* Cached codes cost fresh memory and must be read back. Bytes typically leave the reference
