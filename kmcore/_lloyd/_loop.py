@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from kmcore._lloyd._source import cost_as_float
 
 if TYPE_CHECKING:
-    import numpy as np
     from numpy.typing import NDArray
 
     from kmcore._lloyd._shards import Shard
@@ -33,12 +34,17 @@ def lloyd(
     """
     centers, totals = settle(shard, centers)
     threshold = tol and tol * _mean_variance(shard, totals)
-    n_iter, converged = 0, False
+    n_iter, converged, last_shift = 0, False, 0.0
+    suspects: list[NDArray[np.float64]] = []
     while n_iter < max_iter and not converged:
         update = totals.means(centers)
         if update.moved:
             centers, totals = settle(shard, update.centers)
         n_iter, converged = n_iter + 1, update.shift <= threshold
+        if update.shift == last_shift:  # Rounded means can send tied rows back and forth forever.
+            converged |= any(np.array_equal(centers, earlier) for earlier in suspects)
+            suspects = [*suspects[-1:], centers]
+        last_shift = update.shift
         progress.advance(shift=update.shift)
     return Outcome(centers, n_iter, converged, len(totals.empty_clusters()))
 

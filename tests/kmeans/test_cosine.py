@@ -109,3 +109,10 @@ def test_no_direction_is_an_error():
         kmcore.assign([[1, 2]], [[1, 0], [0, 0]], metric="cosine")
     with pytest.raises(ValueError, match="no direction"):
         kmcore.KMeans(1, metric="cosine").fit(np.zeros((4, 2)))
+
+
+def test_tied_rows_do_not_go_back_and_forth_on_rounding():
+    X = np.array([[1, 1], [1, 1], [-1, -1], [1, 1], [1, 1], [1, -1], [-1, 1]]) / 10
+    model = kmcore.KMeans(2, metric="cosine", tol=0, random_state=248).fit(X)
+    assert model.converged_
+    assert model.n_iter_ < 10
