@@ -130,16 +130,23 @@ def _from_objects(values: Array, name: str) -> Labels:
         return Labels(codes, np.empty(0, np.int64), UNLABELLED)
     if all(isinstance(cell, numbers.Number | np.bool_) for cell in classes):
         array = np.array(classes)
-        if array.dtype.kind == "O" and all(isinstance(cell, numbers.Integral) for cell in classes):
-            return Labels(codes, objects, UNLABELLED)
+        if array.dtype.kind == "O" and all(map(_is_whole, classes)):
+            array = np.array([int(cell) for cell in classes])
+            if array.dtype.kind not in "iu":
+                return Labels(codes, objects, UNLABELLED)
         if array.dtype.kind in REAL_KINDS and array.tolist() == classes:
             markers = {"b": None, "f": UNLABELLED if UNLABELLED in places else np.nan}
             return Labels(codes, array, markers.get(array.dtype.kind, UNLABELLED))
     return Labels(codes, objects, None)
 
 
+def _is_whole(number: Any) -> bool:
+    return bool(abs(number) != np.inf and number == int(number))
+
+
 def _is_unlabelled(cell: object) -> bool:
     if cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None):
         return True
     # An array of text, or a column read from a file, holds -1 as text.
-    return cell != cell or (cell == "-1" if isinstance(cell, str) else cell == UNLABELLED)
+    marker = "-1" if isinstance(cell, str) else b"-1" if isinstance(cell, bytes) else UNLABELLED
+    return cell != cell or cell == marker
