@@ -6,6 +6,7 @@ import math
 import numbers
 import reprlib
 from collections.abc import Iterator
+from collections.abc import Set as AbstractSet
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -121,7 +122,7 @@ def _two_columns(given: Any, name: str) -> NDArray[Any]:
     advice = "Pass a list of pairs such as [(0, 1), (4, 2)], or an array or frame of two columns."
     if given is None:
         return np.empty((0, 2), np.int64)
-    if isinstance(given, Iterator | set | frozenset):
+    if isinstance(given, Iterator | AbstractSet):
         given = list(given)
     if np.ma.is_masked(given):
         raise ValueError(f"{name} has masked entries. Drop those pairs.")
@@ -138,7 +139,10 @@ def _two_columns(given: Any, name: str) -> NDArray[Any]:
 
 def _as_weights(weight: Any, count: int, name: str) -> NDArray[np.float64]:
     expected = f"a number, 'auto', or one number for each of the {count} pairs"
-    weights = np.asarray(weight)
+    try:
+        weights = np.asarray(weight)
+    except ValueError as error:
+        raise ParameterError(f"{name} must be {expected}; got {reprlib.repr(weight)}.") from error
     if weights.shape not in ((), (count,)):
         raise ParameterError(f"{name} must be {expected}; got shape {weights.shape}.")
     if not _holds_numbers(weights) or np.ma.is_masked(weight):
