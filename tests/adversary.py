@@ -59,3 +59,10 @@ def on_boundaries(rng, centers, n):
     second = centers[np.where(gaps > 0, gaps, np.inf).argmin(axis=1)]
     offsets = rng.choice([-1, 0, 1], size=(n, 1)) * 10.0 ** rng.uniform(-16, -2, size=(n, 1))
     return first + (second - first) * (0.5 + offsets)
+
+
+def portable_rows(n, d):
+    """Return clustered rows made by integer arithmetic, the same on every platform."""
+    state = np.arange(1, n * d + 1, dtype=np.uint64).reshape(n, d) ** np.uint64(3)
+    noise = (state * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(44)) / 1e5
+    return noise + (np.arange(n)[:, None] % 9) * (np.arange(d) % 4 - 1)

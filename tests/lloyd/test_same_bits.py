@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import adversary
 import kmcore
-from adversary import KINDS, SETTINGS, forced
+from adversary import KINDS, SETTINGS, forced, portable_rows
 from kmcore._input import as_data
 from kmcore._lloyd import MemoryShard, MergedShard, Source, lloyd
 from kmcore._native import engine
@@ -93,13 +93,6 @@ def test_a_repeated_step_changes_nothing():
     shard.step(X[:7].copy())
     for _ in range(2):
         assert_array_equal(shard.step(X[:40].copy()).records, first)
-
-
-def portable_rows(n, d):
-    """Return clustered rows made by integer arithmetic, the same on every platform."""
-    state = np.arange(1, n * d + 1, dtype=np.uint64).reshape(n, d) ** np.uint64(3)
-    noise = (state * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(44)) / 1e5
-    return noise + (np.arange(n)[:, None] % 9) * (np.arange(d) % 4 - 1)
 
 
 STORED = {
