@@ -16,6 +16,8 @@ MODULES = {
     "engine": ["*/*.c"],
     "coloring": [],
     "descent": [],
+    "exchange": [],
+    "packing": [],
 }
 
 # These follow the user's CFLAGS, and so win.

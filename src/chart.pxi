@@ -4,7 +4,7 @@ cdef class Chart:
     """Brackets for the listed rows of `singles`, and then for all rows of `means`."""
 
     def __cinit__(self, Rows singles not None, const int32_t[::1] rows not None, Rows means,
-                  int64_t n_centers, int64_t width, int n_threads):
+                  int64_t n_centers, int64_t width, int n_threads, const double[::1] factors=None):
         cdef int64_t i, n_means = 0 if means is None else means.data.rows.count
         cdef int64_t n_nodes = rows.shape[0] + n_means
         require(0 < width <= n_centers)
@@ -13,7 +13,11 @@ cdef class Chart:
         self.n_threads, self.chart.centers, self.chart.width = n_threads, n_centers, width
         self.nearest = np.empty(n_nodes, np.int32)
         self.chart.nearest = <int32_t *>address(self.nearest)
-        self.kept = [singles, rows, means]
+        self.kept = [singles, rows, means, factors]
+        if factors is not None:
+            require(factors.shape[0] >= n_nodes)
+            self.prices = np.zeros(n_centers)
+            self.chart.factors, self.chart.prices = &factors[0], <double *>address(self.prices)
         self.chart.entries = <c.km_bracket *>self.keep(np.empty((n_nodes, width, 2)))
         if width < n_centers:
             self.chart.ids = <int32_t *>self.keep(np.empty((n_nodes, width), np.int32))
@@ -38,12 +42,14 @@ cdef class Chart:
         part.allowed = allowed_devices("lloyd")
         return 0
 
-    def fill(self, centers not None):
+    def fill(self, centers not None, prices=None):
         """Turn to these centers, which must never be modified."""
         cdef const double[:, ::1] matrix = centers
         cdef Rows singles = self.kept[0]
         cdef const double *points = singles.centers(matrix)
         require(matrix.shape[0] == self.chart.centers)
+        if prices is not None:
+            self.prices[:] = prices
         cdef c.km_context context = begin(singles.kernels, self.n_threads)
         with nogil:
             c.km_chart_fill(&context, &self.chart, points)

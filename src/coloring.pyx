@@ -8,6 +8,7 @@ look at a neighbor.
 
 from libc.stdint cimport INT32_MIN, int32_t, int64_t, uint8_t, uint64_t
 
+from draws cimport draw
 from meter cimport Meter, spend
 
 import numpy as np
@@ -34,7 +35,7 @@ cdef class Colorer:
     cdef const int32_t[::1] neighbors, pins, hint
     cdef int32_t k
     cdef Meter meter
-    cdef uint64_t random_state
+    cdef uint64_t random
 
     cdef int32_t[::1] fringe  # in the order of peeling
     cdef int32_t[::1] core  # component by component
@@ -204,10 +205,6 @@ cdef class Colorer:
             total += self.degree(self.core[place]) + self.k
         return total
 
-    cdef inline int32_t draw(self, int32_t bound) noexcept nogil:
-        self.random_state = self.random_state * 6364136223846793005ULL + 1442695040888963407ULL
-        return <int32_t>((self.random_state >> 32) * <uint64_t>bound >> 32)
-
     cdef Verdict attempt(self, int32_t first, int32_t end, int64_t effort) except FAILED nogil:
         if self.tabu_search(first, end, TABU_SHARE * effort):
             return COLORED
@@ -250,7 +247,8 @@ cdef class Colorer:
         cdef int64_t deadline = self.meter.spent + effort
         while count and self.meter.spent < deadline:
             step += 1
-            window, at, best_gain, ties = min(count, WINDOW), self.draw(count), INT32_MIN, 0
+            window, at = min(count, WINDOW), draw(&self.random, count)
+            best_gain, ties = INT32_MIN, 0
             spend(&self.meter, <int64_t>window * self.k)
             for _ in range(window):
                 at = at + 1 if at + 1 < count else 0
@@ -263,11 +261,11 @@ cdef class Colorer:
                     if self.banned_until[place, color] > step and total - gain >= least_total:
                         continue
                     ties = ties + 1 if gain == best_gain else 1
-                    if ties == 1 or self.draw(ties) == 0:
+                    if ties == 1 or draw(&self.random, ties) == 0:
                         best_gain, mover, best = gain, place, color
             if ties:
                 own = self.color[self.core[mover]]
-                self.banned_until[mover, own] = step + 2 + self.draw(10) + 3 * window // 5
+                self.banned_until[mover, own] = step + 2 + draw(&self.random, 10) + 3 * window // 5
                 count = self.recolor(mover, best, count)
                 total -= best_gain
                 least_total = min(least_total, total)

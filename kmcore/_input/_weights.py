@@ -9,10 +9,8 @@ import numpy as np
 
 from kmcore._input._rules import FILL_ADVICE, REAL_KINDS, Array, from_objects, not_real
 
-_NAME = "sample_weight"
 
-
-def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
+def as_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Array | None:
     """Return one finite, non-negative float64 weight a row, not all zero, or None for None.
 
     A single number is every row's weight. The result is contiguous and may be the user's own
@@ -20,11 +18,11 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """
     if sample_weight is None:
         return None
-    weights = _one_per_row(sample_weight, n_rows)
+    weights = _one_per_row(sample_weight, n_rows, name)
     if weights.dtype.kind == "O":
-        weights = from_objects(weights[:, None], _NAME)[:, 0]
+        weights = from_objects(weights[:, None], name)[:, 0]
     elif weights.dtype.kind not in REAL_KINDS:
-        raise not_real(weights.dtype.kind, _NAME, f"dtype {weights.dtype}")
+        raise not_real(weights.dtype.kind, name, f"dtype {weights.dtype}")
     weights = weights.astype(np.float64, order="C", copy=not weights.flags.aligned)
 
     heaviest = weights.max()
@@ -33,23 +31,23 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
         weight = weights[row]
         fault = "NaN" if math.isnan(weight) else "infinite" if weight > 0 else "negative"
         raise ValueError(
-            f"{_NAME} is {fault} at row {row} ({weight}). Give every row a finite weight of "
+            f"{name} is {fault} at row {row} ({weight}). Give every row a finite weight of "
             "zero or more."
         )
     if heaviest == 0:
-        raise ValueError(f"{_NAME} is zero for every row. Give at least one a positive weight.")
+        raise ValueError(f"{name} is zero for every row. Give at least one a positive weight.")
     return weights
 
 
-def _one_per_row(sample_weight: Any, n_rows: int) -> Array:
+def _one_per_row(sample_weight: Any, n_rows: int, name: str) -> Array:
     expected = f"Pass one weight for each of the {n_rows} rows, or a single number."
     try:
         weights = np.asarray(sample_weight)
     except ValueError as error:
-        raise ValueError(f"{_NAME} is ragged. {expected}") from error
+        raise ValueError(f"{name} is ragged. {expected}") from error
     if weights.shape not in ((), (n_rows,)):
-        raise ValueError(f"{_NAME} has shape {weights.shape}. {expected}")
+        raise ValueError(f"{name} has shape {weights.shape}. {expected}")
     if isinstance(sample_weight, np.ndarray) and np.any(getattr(sample_weight, "mask", False)):
         row = np.ma.getmaskarray(sample_weight).argmax()
-        raise ValueError(f"{_NAME} has a masked entry at row {row}. {FILL_ADVICE}")
+        raise ValueError(f"{name} has a masked entry at row {row}. {FILL_ADVICE}")
     return weights if weights.ndim else np.broadcast_to(weights, n_rows)

@@ -84,6 +84,10 @@ class Source:
             )
         return self._tally
 
+    def fix_centers(self, count: int) -> None:
+        """Keep the first `count` centers of every later run where they start."""
+        self._tally = self.tally._replace(n_fixed=count)
+
     def subset(self, rows: NDArray[np.int64]) -> Source:
         """Return a copy of some rows, whose totals add to those of any other subset."""
         values = self.data.values

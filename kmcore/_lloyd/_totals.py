@@ -28,13 +28,17 @@ class Update(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """How the totals of one data set are held, and turned into centers."""
+    """How the totals of one data set are held, and turned into centers.
+
+    The first `n_fixed` centers never move, and their clusters do not count as empty.
+    """
 
     layout: engine.Layout
     n_columns: int
     round_to_float: bool
     unit_length: bool
     n_threads: int
+    n_fixed: int = 0
 
     def zeros(self, n_clusters: int) -> Totals:
         """Return the totals of empty clusters."""
@@ -55,16 +59,20 @@ class Totals(NamedTuple):
 
     def empty_clusters(self) -> NDArray[np.intp]:
         """Return the clusters that have no row of positive weight."""
-        return np.equal(self.counts(), 0).nonzero()[0]
+        empty = np.equal(self.counts(), 0).nonzero()[0]
+        return empty[empty >= self.tally.n_fixed] if len(empty) else empty
 
     def means(self, previous: NDArray[np.float64]) -> Update:
         """Return the next centers. A cluster without a mean keeps its `previous` one."""
-        layout, _, round_to_float, unit_length, n_threads = self.tally
-        return Update(*layout.means(self.records, previous, round_to_float, unit_length, n_threads))
+        records, (layout, _, round_to_float, unit_length, n_threads, n_fixed) = self
+        if n_fixed:
+            records = records.copy()
+            records[:n_fixed] = 0
+        return Update(*layout.means(records, previous, round_to_float, unit_length, n_threads))
 
     def pooled(self) -> tuple[NDArray[np.float64], float]:
         """Return the mean of all rows, as a matrix of one row, and their weight."""
-        layout, n_columns, _, _, n_threads = self.tally
+        layout, n_columns, _, _, n_threads, _ = self.tally
         record = self.records.sum(axis=0, keepdims=True)
         mean, _, _ = layout.means(record, np.zeros((1, n_columns)), False, False, n_threads)
         return mean, layout.weight(record[0])

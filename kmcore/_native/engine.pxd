@@ -8,7 +8,7 @@ cdef class Chart:
     cdef c.km_chart chart
     cdef int n_threads
     cdef list kept  # The owners of the memory that `chart` points to.
-    cdef object centers
+    cdef object centers, prices
     cdef readonly object nearest
 
     cdef void *keep(self, array) except? NULL

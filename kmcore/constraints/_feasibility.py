@@ -13,6 +13,8 @@ from kmcore._native.coloring import Colorer
 from kmcore._parameters import check_int
 from kmcore.constraints._graph import contract, find_leaders
 from kmcore.constraints._knowledge import read_knowledge
+from kmcore.constraints._packing import fill_counts, pack, refute_groups
+from kmcore.constraints._sizes import read_sizes, refute_bounds
 from kmcore.constraints._witness import odd_cycle, witness_of_nodes, witness_of_rows
 
 if TYPE_CHECKING:
@@ -45,11 +47,12 @@ class Verdict:
     rows : ndarray, shape (n,)
         If infeasible, the rows of a contradiction.
     pairs : ndarray, shape (m, 2)
-        Its pairs. With the labels and groups of `rows`, they alone are infeasible.
+        Its pairs. With the labels and groups of `rows`, they alone are infeasible. Bounds
+        on sizes are refuted by the arithmetic in `reason`, or by trying every placement.
     must_link, cannot_link : ndarray, shape (m, 2)
         The same pairs, by kind.
     labels : ndarray of int32, or None
-        If feasible, a cluster for each row that meets every constraint and leaves none empty.
+        If feasible, a cluster for each row that meets every constraint.
     """
 
     status: Literal["feasible", "infeasible", "unknown"]
@@ -76,6 +79,11 @@ def check(
     cannot_link: Any = None,
     must_link_groups: Any = None,
     known_labels: Any = None,
+    size_min: Any = None,
+    size_max: Any = None,
+    balanced: bool = False,
+    balance_tolerance: float = 0.0,
+    size_weight: Any = None,
     search_budget: int = SEARCH_BUDGET,
 ) -> Verdict:
     """Tell whether the rows can fill `n_clusters` clusters and meet every constraint.
@@ -87,6 +95,8 @@ def check(
     n_samples, n_clusters : int
     must_link, cannot_link, must_link_groups, known_labels, search_budget
         As in `ConstrainedKMeans`. Pairs name rows by position.
+    size_min, size_max, balanced, balance_tolerance, size_weight
+        Likewise. With bounds on the sizes, only `size_min` keeps a cluster from being empty.
 
     Returns
     -------
@@ -99,10 +109,23 @@ def check(
     >>> verdict.status, verdict.rows.tolist(), verdict.pairs.tolist()
     ('infeasible', [0, 1, 2], [[0, 1], [1, 2], [0, 2]])
     """
-    known = read_knowledge(
+    n_rows, n_clusters = (
         check_int("n_samples", n_samples, 1),
         check_int("n_clusters", n_clusters, 1),
+    )
+    known = read_knowledge(
+        n_rows,
+        n_clusters,
         None,
+        sizes=read_sizes(
+            n_rows,
+            n_clusters,
+            size_min=size_min,
+            size_max=size_max,
+            balanced=balanced,
+            balance_tolerance=balance_tolerance,
+            size_weight=size_weight,
+        ),
         must_link=must_link,
         cannot_link=cannot_link,
         must_link_groups=must_link_groups,
@@ -122,13 +145,27 @@ class Problem:
     """The graph of some constraints, and colorings of it. Making one tries the quick refutations.
 
     The long search waits until a coloring is needed, since a fit can then give it a good hint.
+    The first `n_fixed` clusters may be empty.
+
+    Attributes
+    ----------
+    needs_packing : bool
+        Whether sizes meet demands or rows that are tied to others. All rows are then nodes.
     """
 
-    def __init__(self, known: Knowledge, budget: int) -> None:
-        self.known, self.budget = known, budget
+    def __init__(self, known: Knowledge, budget: int, n_fixed: int = 0) -> None:
+        self.known, self.budget, sizes = known, budget, known.sizes
         self._leaders = find_leaders(known)
-        self._refute_groups()
-        self.graph = graph = contract(known, self._leaders)
+        self._refute_groups(known.n_clusters - n_fixed)
+        if sizes is not None:
+            refute_bounds(sizes)
+            refute_groups(known, sizes, self._leaders)
+        graph = contract(known, self._leaders)
+        self.needs_packing = sizes is not None and (
+            sizes.demands is not None or graph.n_movable > 0
+        )
+        self.graph = graph = contract(known, self._leaders, True) if self.needs_packing else graph
+        self._packing: NDArray[np.int32] | None = None
         self.hard = hard = graph.edges.where(graph.edges.strengths == math.inf)
         self._colorer = Colorer(hard.starts, hard.neighbors, graph.pins, known.n_clusters)
         self._colors: NDArray[np.int32] | None = None
@@ -140,21 +177,40 @@ class Problem:
         if self._colors is not None:
             self._search(hint, self.budget // _REPAIR_SHARE)
         elif self._search(hint, self.budget) is None:
-            raise self.exhausted()
+            raise self._exhausted()
         assert self._colors is not None
         return self._colors
 
-    def exhausted(self) -> ConstraintSearchError:
-        """Return the error for a search that ends without an answer."""
+    def packing(self, hint: NDArray[np.int32] | None) -> NDArray[np.int32]:
+        """Return a coloring that meets the sizes too, near a `hint` that is a coloring."""
+        assert self.known.sizes is not None
+        budget = self.budget if self._packing is None else self.budget // _REPAIR_SHARE
+        colors = self.coloring(None) if hint is None else hint
+        found = pack(self.graph, self.hard, self.known.sizes, colors, hint is not None, budget)
+        self._packing = self._packing if found is None else found
+        if self._packing is None:
+            raise self._exhausted()
+        return self._packing
+
+    def _exhausted(self) -> ConstraintSearchError:
+        remedy = (
+            " or n_clusters, or make pairs soft with a finite cannot_link_weight"
+            if self.known.sizes is None
+            else ", widen size_min, size_max or balance_tolerance, or make any pairs soft"
+        )
         return ConstraintSearchError(
             f"search_budget={self.budget} ran out before the hard constraints were met with "
             f"n_clusters={self.known.n_clusters}, or shown to contradict each other. Raise "
-            "search_budget or n_clusters, or make pairs soft with a finite cannot_link_weight."
+            f"search_budget{remedy}."
         )
 
     def any_labels(self) -> NDArray[np.int32]:
-        """Return labels for the rows that meet the constraints and use every cluster."""
-        node_of, leaders = self.graph.node_of, self._leaders
+        """Return feasible labels for the rows. Without sizes they use every cluster."""
+        node_of, leaders, sizes = self.graph.node_of, self._leaders, self.known.sizes
+        if self.needs_packing:
+            return self.packing(None)[node_of]
+        if sizes is not None:
+            return fill_counts(np.append(self.graph.pins, np.int32(-1))[node_of], sizes)
         labels = np.append(self.coloring(None), np.int32(0))[node_of]
         unused = np.setdiff1d(np.arange(self.known.n_clusters), labels)
         # Each cluster keeps one group, its pinned one if it has any. The others are spare.
@@ -174,7 +230,7 @@ class Problem:
             self._colors = colors
         return colors
 
-    def _refute_groups(self) -> None:
+    def _refute_groups(self, n_needed: int) -> None:
         known, leaders = self.known, self._leaders
         apart, no_rows = known.cannot_link.hard(), np.empty(0, np.intp)
         if (inside := leaders[apart[:, 0]] == leaders[apart[:, 1]]).any():
@@ -196,7 +252,7 @@ class Problem:
                 witness_of_rows(known, leaders, _no_pairs(), rows),
             )
         n_groups = np.count_nonzero(leaders == np.arange(known.n_rows))
-        if n_groups < known.n_clusters:
+        if n_groups < n_needed:
             _refute(
                 f"The rows form only {n_groups} groups that must each stay together, too few "
                 f"for n_clusters={known.n_clusters}.",

@@ -86,8 +86,8 @@ def find_leaders(known: Knowledge) -> NDArray[np.intp]:
     return leaders
 
 
-def contract(known: Knowledge, leaders: NDArray[np.intp]) -> Graph:
-    """Return the graph. No group may hold two different labels."""
+def contract(known: Knowledge, leaders: NDArray[np.intp], with_free: bool = False) -> Graph:
+    """Return the graph, `with_free` rows as nodes too. No group may hold two different labels."""
     together, apart = known.must_link, known.cannot_link
     first, second = leaders[np.concatenate((apart.rows, together.rows))].T
     strengths = np.concatenate((apart.weights, -together.weights))
@@ -98,9 +98,9 @@ def contract(known: Knowledge, leaders: NDArray[np.intp]) -> Graph:
     labelled = known.pins >= 0
     pins[leaders[labelled]] = known.pins[labelled]
     is_group = np.bincount(leaders, minlength=known.n_rows) > 1
-    has_edge = np.zeros(known.n_rows, bool)
-    has_edge[first] = has_edge[second] = True
-    kinds = has_edge & ~is_group & (pins < 0), is_group & (pins < 0), pins >= 0
+    is_node = leaders == np.arange(known.n_rows) if with_free else np.zeros(known.n_rows, bool)
+    is_node[first] = is_node[second] = True
+    kinds = is_node & ~is_group & (pins < 0), is_group & (pins < 0), pins >= 0
     singles, groups, pinned = map(np.flatnonzero, kinds)
     nodes = np.concatenate((singles, groups, pinned))
     numbers = np.full(known.n_rows, -1, np.int32)

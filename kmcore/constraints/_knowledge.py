@@ -13,6 +13,8 @@ from kmcore.constraints._pairs import PairReader, Pairs
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from kmcore.constraints._sizes import Sizes
+
 # Rows, groups and classes are numbered together in 32 bits.
 _MOST_ROWS = 2**29
 
@@ -29,6 +31,8 @@ class Knowledge(NamedTuple):
         The cluster of each row's label, or -1.
     names : ndarray or None
         What the user calls each row, if not its position.
+    sizes : Sizes or None
+        None if no bound can bind.
     """
 
     n_rows: int
@@ -39,6 +43,7 @@ class Knowledge(NamedTuple):
     labels: Labels
     pins: NDArray[np.int32]
     names: NDArray[Any] | None
+    sizes: Sizes | None
 
     def named(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Return positions in the user's terms."""
@@ -50,10 +55,11 @@ def read_knowledge(
     n_clusters: int,
     index: Any,
     *,
-    must_link: Any,
-    cannot_link: Any,
-    must_link_groups: Any,
-    known_labels: Any,
+    sizes: Sizes,
+    must_link: Any = None,
+    cannot_link: Any = None,
+    must_link_groups: Any = None,
+    known_labels: Any = None,
     pairs_by: object = None,
     must_link_weight: Any = math.inf,
     cannot_link_weight: Any = math.inf,
@@ -67,4 +73,14 @@ def read_knowledge(
     groups = as_labels(must_link_groups, n_rows, "must_link_groups", index).codes
     labels = as_labels(known_labels, n_rows, "known_labels", index)
     pins = labels.clusters_of_rows(n_clusters)
-    return Knowledge(n_rows, n_clusters, together, apart, groups, labels, pins, reader.names)
+    return Knowledge(
+        n_rows,
+        n_clusters,
+        together,
+        apart,
+        groups,
+        labels,
+        pins,
+        reader.names,
+        sizes if sizes.can_bind() else None,
+    )

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # all. Otherwise it has this many a node.
 _FEW_CENTERS, _FEW_ENTRIES = 16, 2**20
 _NEAR_CENTERS = 8
+# With prices every entry is computed exactly.
+_FEW_PRICED_ENTRIES = 2**17
 
 
 class Nodes:
@@ -53,13 +55,14 @@ class Nodes:
             groups = self.of_rows[grouped] - graph.n_singles
             self._means = engine.Rows(_means(source, self.rows[grouped], groups, weights[grouped]))
 
-    def chart(self, n_clusters: int) -> engine.Chart:
-        """Return a new chart of the movable nodes."""
-        is_small = n_clusters <= _FEW_CENTERS or n_clusters * self.graph.n_movable <= _FEW_ENTRIES
+    def chart(self, n_clusters: int, factors: NDArray[np.float64] | None) -> engine.Chart:
+        """Return a new chart of the movable nodes, with prices if they have factors."""
+        few = _FEW_ENTRIES if factors is None else _FEW_PRICED_ENTRIES
+        is_small = n_clusters <= _FEW_CENTERS or n_clusters * self.graph.n_movable <= few
         width = n_clusters if is_small else min(_NEAR_CENTERS, n_clusters)
         source = self.source
         return engine.Chart(
-            source.rows, self._singles, self._means, n_clusters, width, source.n_threads
+            source.rows, self._singles, self._means, n_clusters, width, source.n_threads, factors
         )
 
     def group_squares(

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._lloyd import Farthest, MemoryShard, cost_as_float, largest_distinct
+from kmcore._lloyd import Farthest, cost_as_float, largest_distinct
 from kmcore._native import engine
 from kmcore._native.descent import Descent
+from kmcore.constraints._shard import SearchShard
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Start
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._nodes import Nodes
 
@@ -31,20 +31,27 @@ _CHAIN_SWEEPS = 1 / 8
 # Free rows are copied out if they are at most this share, and else all rows are labelled with them.
 _FEW_FREE_ROWS = 1 / 8
 
+# Prices are divided by masses, so a node without weight has this share of the lightest mass.
+_NEGLIGIBLE_MASS = 2.0**-30
 
-class PairShard(MemoryShard):
+
+class PairShard(SearchShard):
     """Free rows take their nearest centers, and nodes the best labels that a local search finds.
 
     Feasible labels hardly move in a dense graph. So a run first lets pairs break at a rising price,
     then repairs those still broken, and from then on takes only feasible improvements.
 
-    Attributes
-    ----------
-    warming : bool
-        Whether the labels of the last step may break hard pairs.
+    With `demands`, the chart takes prices for them.
     """
 
-    def __init__(self, nodes: Nodes, problem: Problem, algorithm: str, passes: int) -> None:
+    def __init__(
+        self,
+        nodes: Nodes,
+        problem: Problem,
+        algorithm: str,
+        passes: int,
+        demands: NDArray[np.int64] | None = None,
+    ) -> None:
         from scipy.sparse.csgraph import connected_components
 
         source, graph = nodes.source, nodes.graph
@@ -59,16 +66,20 @@ class PairShard(MemoryShard):
             self._labeller = engine.Labeller(rows, algorithm, passes, source.n_threads)
         self._labels = np.empty(len(graph.node_of), np.int32)
         self._pins, self._placed = graph.pins.copy(), graph.pins.copy()
-        self._chart = nodes.chart(problem.known.n_clusters)
-        edges = graph.edges
+        self._masses, factors = nodes.masses, None
+        if demands is not None:
+            lightest = nodes.masses.min(where=nodes.masses > 0, initial=1.0)
+            self._masses = np.maximum(nodes.masses, _NEGLIGIBLE_MASS * lightest)
+            factors = demands / self._masses
+        self._chart = nodes.chart(problem.known.n_clusters, factors)
+        edges = graph.edges._replace(strengths=source.in_engines_units(graph.edges.strengths))
+        self._edges = edges
         self._descent = Descent(
             self._chart,
-            edges.starts,
-            edges.neighbors,
-            source.in_engines_units(edges.strengths),
+            *edges,
             # The graph is symmetric, so its strong components are found without a transpose.
             connected_components(edges.matrix(), connection="strong")[1],
-            nodes.masses,
+            self._masses,
             self._pins,
             self._placed,
         )
@@ -79,37 +90,27 @@ class PairShard(MemoryShard):
         self._spent = np.zeros(len(graph.pins), bool)
         self.restart()
 
-    def restart(self, labels: NDArray[np.int32] | None = None) -> None:
-        """Begin another run: with a warm-up, or from feasible labels of the nodes."""
+    def restart(self, state: NDArray[np.int32] | None = None) -> None:
+        super().restart()
         self._pins[:] = self._nodes.graph.pins
         self._anchors.clear()
         self._offered.clear()
-        self._centers = np.empty((0, 0))
-        self.warming, self._warm_steps, self._cap = labels is None, 0, 0.0
-        if labels is not None:
-            self._placed[:] = labels
-
-    def adopt(self, start: Start) -> None:
-        """Do nothing: what seeding knows does not cover the nodes."""
+        self.warming, self._warm_steps, self._cap = state is None, 0, 0.0
+        if state is not None:
+            self._placed[:] = state
 
     def state(self) -> NDArray[np.int32]:
-        """Return the labels of the nodes, for `restart`."""
         return self._placed.copy()
 
     def enforce(self) -> None:
-        """End the warm-up, so that the next step meets every hard pair."""
         if self.warming:
             self.warming, self._centers = False, np.empty((0, 0))
-            if self._warm_steps == 0:
-                self._placed[: len(self._chart.nearest)] = 0
             self._placed[:] = self._problem.coloring(self._placed)
 
     def penalty(self) -> float:
-        """Return the weight of the broken soft pairs, in the engine's units, less a constant."""
         return self._descent.penalty()
 
     def work(self) -> int:
-        """Return the steps that the local search has taken."""
         return self._descent.work
 
     def labels(self) -> NDArray[np.int32]:
@@ -121,17 +122,23 @@ class PairShard(MemoryShard):
             self._labels[self._free] = self._labeller.labels
         self._chart.fill(centers)
         self._update_anchors()
+        self._move_nodes(centers)
+        self._spread_labels()
+
+    def _spread_labels(self) -> None:
+        self._labels[self._nodes.rows] = self._placed[self._nodes.of_rows]
+
+    def _move_nodes(self, centers: NDArray[np.float64]) -> None:
         if self.warming:
             self._warm_up(centers)
         if not self.warming:
             self._descent.improve(self._chain_budget)
-        self._labels[self._nodes.rows] = self._placed[self._nodes.of_rows]
 
     def _warm_up(self, centers: NDArray[np.float64]) -> None:
         if self._warm_steps == 0:
             nearest = self._chart.nearest
             self._placed[: len(nearest)] = nearest
-            self._labels[self._nodes.rows] = self._placed[self._nodes.of_rows]
+            self._spread_labels()
             cost = cost_as_float(self._source.cost(centers, self._labels))
             self._cap = _FIRST_CAP * cost / len(self._labels)
         self.warming = self._descent.relax(self._cap)

@@ -11,6 +11,7 @@ import numpy as np
 from kmcore._input import as_labels, row_index
 from kmcore._parameters import check_int
 from kmcore.constraints._knowledge import read_knowledge
+from kmcore.constraints._sizes import read_sizes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -30,12 +31,15 @@ class Violations:
         The rows that are not with the first row of their group.
     known_labels : ndarray, shape (n,)
         The rows that are not in the cluster of their label.
+    sizes : ndarray, shape (n,)
+        The clusters whose size is out of bounds.
     """
 
     must_link: NDArray[Any]
     cannot_link: NDArray[Any]
     must_link_groups: NDArray[Any]
     known_labels: NDArray[Any]
+    sizes: NDArray[np.intp]
 
     def __len__(self) -> int:
         return sum(map(len, vars(self).values()))
@@ -49,6 +53,11 @@ def violations(
     must_link_groups: Any = None,
     known_labels: Any = None,
     pairs_by: str | None = None,
+    size_min: Any = None,
+    size_max: Any = None,
+    balanced: bool = False,
+    balance_tolerance: float = 0.0,
+    size_weight: Any = None,
     n_clusters: int | None = None,
 ) -> Violations:
     """Return the constraints that a clustering breaks.
@@ -59,8 +68,11 @@ def violations(
         Each row's cluster, from any method. An unlabelled or noise row (-1) is with no other.
     must_link, cannot_link, must_link_groups, known_labels, pairs_by
         As in `ConstrainedKMeans.fit`. The index is that of `labels`.
+    size_min, size_max, balanced, balance_tolerance, size_weight
+        As in `ConstrainedKMeans`.
     n_clusters : int, optional
-        Decides which numbers are cluster numbers. By default it is what `labels` implies.
+        By default, what `labels` and the other arguments imply. Pass it if the last clusters
+        may be empty.
 
     Returns
     -------
@@ -77,13 +89,23 @@ def violations(
     n_rows = len(found.codes)
     if n_clusters is None:
         wanted = as_labels(known_labels, n_rows, "known_labels", index).classes
-        n_clusters = max(1, len(found.classes), len(wanted))
+        n_clusters = max(len(found.classes), len(wanted), np.size(size_min), np.size(size_max))
         if found.classes.dtype.kind in "iuf" and found.classes.max(initial=0) < n_rows:
             n_clusters = max(n_clusters, int(found.classes.max(initial=0)) + 1)
+    n_clusters = check_int("n_clusters", n_clusters, 1)
     known = read_knowledge(
         n_rows,
-        check_int("n_clusters", n_clusters, 1),
+        n_clusters,
         index,
+        sizes=read_sizes(
+            n_rows,
+            n_clusters,
+            size_min=size_min,
+            size_max=size_max,
+            balanced=balanced,
+            balance_tolerance=balance_tolerance,
+            size_weight=size_weight,
+        ),
         must_link=must_link,
         cannot_link=cannot_link,
         must_link_groups=must_link_groups,
@@ -100,11 +122,16 @@ def judge(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violations, floa
     grouped = np.flatnonzero(known.groups >= 0)
     firsts = np.full(int(known.groups.max(initial=-1)) + 1, known.n_rows, np.intp)
     np.minimum.at(firsts, known.groups[grouped], grouped)
+    outside = np.empty(0, np.intp)
+    if (sizes := known.sizes) is not None:
+        loads = sizes.sums(labels, known.n_clusters)
+        outside = np.flatnonzero((loads < sizes.lower) | (loads > sizes.upper))
     broken = Violations(
         known.named(known.must_link.rows[split]),
         known.named(known.cannot_link.rows[joined]),
         known.named(grouped[~_together(labels, grouped, firsts[known.groups[grouped]])]),
         known.named(np.flatnonzero((known.pins >= 0) & (known.pins != labels))),
+        outside,
     )
     fines = np.concatenate((known.must_link.weights[split], known.cannot_link.weights[joined]))
     try:

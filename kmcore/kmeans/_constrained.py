@@ -1,4 +1,4 @@
-"""k-means that honors labels, pairs and groups."""
+"""k-means that honors labels, pairs, groups and sizes."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kmcore._errors import not_fitted
-from kmcore._input import row_index
+from kmcore._input import as_centers, row_index
 from kmcore._lloyd import cost_as_float, group_means
 from kmcore._parameters import as_seed, check_int
 from kmcore.constraints._feasibility import SEARCH_BUDGET, Problem
 from kmcore.constraints._knowledge import read_knowledge
+from kmcore.constraints._sizes import Sizes, read_sizes
 from kmcore.constraints._violations import Violations, judge
 from kmcore.kmeans._base import ClassModel
-from kmcore.kmeans._search import Search
+from kmcore.kmeans._search import Search, shard_for
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import source_to_cluster
 from kmcore.seeding._starts import Starts
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class ConstrainedKMeans(ClassModel):
-    """k-means in which some rows have known classes, or belong together or apart.
+    """k-means with known classes, rows that belong together or apart, and bounds on sizes.
 
     Constraints are hard by default: the fit meets them all, or raises. A pair with a finite weight
     is soft, and adds that weight to the objective if it is broken.
@@ -36,6 +37,14 @@ class ConstrainedKMeans(ClassModel):
     Parameters
     ----------
     n_clusters : int, default=8
+    size_min, size_max : float or array-like of shape (n_clusters,), optional
+        Bounds on each cluster's number of rows, or on its sum of `size_weight`.
+    balanced : bool, default=False
+        Make the sizes differ by at most one.
+    balance_tolerance : float, default=0.0
+        With `balanced`, let a size differ from the mean by this share of it.
+    fixed_centers : array-like of shape (m, n_features), optional
+        The first m centers. They stay where they are, even if no row comes to them.
     must_link_weight, cannot_link_weight : float or "auto", default=inf
         The price of a broken pair, in the units of `inertia_`: a row of weight 1 will go this much
         farther, in squared or cosine distance, to meet one. "auto" is a row's mean cost around the
@@ -51,12 +60,13 @@ class ConstrainedKMeans(ClassModel):
     n_init, max_iter, tol, verbose, random_state, copy_x, algorithm, metric
         As in `KMeans`. The start of least `objective_` is kept.
     max_samples, n_local_trials, n_threads
-        As in `KMeans`. The rows that constraints touch are added to the sample.
+        As in `KMeans`. The sample also has the rows that labels and pairs touch; and all rows, if
+        sizes come with pairs, groups or `size_weight`.
 
     Attributes
     ----------
     labels_ : ndarray of int32, shape (n_samples,)
-        Differs from ``predict(X)``, the nearest center, only for rows that constraints touch.
+        Differs from ``predict(X)``, the nearest center, only where constraints bind.
     objective_ : float
         `inertia_` plus the weights of the broken pairs.
     violations_ : kmcore.constraints.Violations
@@ -85,6 +95,11 @@ class ConstrainedKMeans(ClassModel):
         self,
         n_clusters: int = 8,
         *,
+        size_min: Any = None,
+        size_max: Any = None,
+        balanced: bool = False,
+        balance_tolerance: float = 0.0,
+        fixed_centers: Any = None,
         must_link_weight: Any = math.inf,
         cannot_link_weight: Any = math.inf,
         refine: bool | int = False,
@@ -103,6 +118,11 @@ class ConstrainedKMeans(ClassModel):
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.size_min = size_min
+        self.size_max = size_max
+        self.balanced = balanced
+        self.balance_tolerance = balance_tolerance
+        self.fixed_centers = fixed_centers
         self.must_link_weight = must_link_weight
         self.cannot_link_weight = cannot_link_weight
         self.refine = refine
@@ -133,6 +153,7 @@ class ConstrainedKMeans(ClassModel):
         pairs_by: str | None = None,
         must_link_weight: Any = None,
         cannot_link_weight: Any = None,
+        size_weight: Any = None,
     ) -> Self:
         """Find the centers and the labels.
 
@@ -153,6 +174,8 @@ class ConstrainedKMeans(ClassModel):
             index other than 0, 1, 2, ...
         must_link_weight, cannot_link_weight : float, "auto" or array-like of shape (n_pairs,)
             Replace the constructor's. A repeated pair has the largest of its weights.
+        size_weight : array-like of shape (n_samples,), optional
+            What each row adds to its cluster's size. It has no part in the centers.
 
         Returns
         -------
@@ -170,7 +193,12 @@ class ConstrainedKMeans(ClassModel):
         is_flag = isinstance(self.refine, bool | np.bool_)
         effort = int(self.refine) if is_flag else check_int("refine", self.refine, 0)
         budget = check_int("search_budget", self.search_budget, 0)
-        source, _ = source_to_cluster(X, n_clusters, sample_weight, self.metric, self.n_threads)
+        fixed = self._read_fixed_centers(n_clusters)
+        n_fixed = 0 if fixed is None else len(fixed)
+        is_segmented = isinstance(self.init, str) and self.init.startswith("segment")
+        n_drawn = n_clusters if is_segmented else max(1, n_clusters - n_fixed)
+        source, _ = source_to_cluster(X, n_drawn, sample_weight, self.metric, self.n_threads)
+        source.fix_centers(n_fixed)
         weights = [
             self.must_link_weight if must_link_weight is None else must_link_weight,
             self.cannot_link_weight if cannot_link_weight is None else cannot_link_weight,
@@ -180,6 +208,7 @@ class ConstrainedKMeans(ClassModel):
             source.data.shape[0],
             n_clusters,
             row_index(X),
+            sizes=self._read_sizes(source, n_clusters, size_weight, None, None),
             must_link=must_link,
             cannot_link=cannot_link,
             must_link_groups=must_link_groups,
@@ -188,7 +217,7 @@ class ConstrainedKMeans(ClassModel):
             must_link_weight=auto if _is_auto(weights[0]) else weights[0],
             cannot_link_weight=auto if _is_auto(weights[1]) else weights[1],
         )
-        run = self._solve(source, Problem(known, budget), effort)
+        run = self._solve(source, Problem(known, budget, n_fixed), fixed, effort)
         broken, fines = judge(known, run.labels)
         self._store_run(
             source,
@@ -209,7 +238,68 @@ class ConstrainedKMeans(ClassModel):
             raise not_fitted(self)
         return Violations(**self._broken_)
 
-    def _solve(self, source: Source, problem: Problem, effort: int) -> Run:
+    def predict_constrained(
+        self,
+        X: Any,
+        sample_weight: Any = None,
+        *,
+        size_weight: Any = None,
+        size_min: Any = None,
+        size_max: Any = None,
+    ) -> NDArray[np.int32]:
+        """Return labels for a new batch that keep its own sizes within the bounds.
+
+        Without `size_weight` they are optimal for the fitted centers.
+
+        Parameters
+        ----------
+        X, sample_weight, size_weight
+            As in `fit`.
+        size_min, size_max : optional
+            Replace the model's, for a batch of another size.
+
+        Returns
+        -------
+        ndarray of int32, shape (n_samples,)
+        """
+        source, centers = self._query(X, sample_weight)
+        count = len(centers)
+        sizes = self._read_sizes(source, count, size_weight, size_min, size_max)
+        if not sizes.can_bind():
+            return source.label(centers)
+        known = read_knowledge(source.data.shape[0], count, None, sizes=sizes)
+        problem = Problem(known, check_int("search_budget", self.search_budget, 0), count)
+        shard = shard_for(source, problem, problem.graph, "lloyd", 1)
+        shard.step(centers.astype(np.float64))
+        return shard.labels()
+
+    def _read_sizes(
+        self, source: Source, n_clusters: int, size_weight: Any, size_min: Any, size_max: Any
+    ) -> Sizes:
+        return read_sizes(
+            source.data.shape[0],
+            n_clusters,
+            size_min=self.size_min if size_min is None else size_min,
+            size_max=self.size_max if size_max is None else size_max,
+            balanced=self.balanced,
+            balance_tolerance=self.balance_tolerance,
+            size_weight=size_weight,
+        )
+
+    def _read_fixed_centers(self, n_clusters: int) -> NDArray[Any] | None:
+        if self.fixed_centers is None:
+            return None
+        fixed = np.asarray(as_centers(self.fixed_centers, 1, "fixed_centers").values)
+        if len(fixed) > n_clusters:
+            raise ValueError(
+                f"fixed_centers has {len(fixed)} rows, but n_clusters={n_clusters}, which counts "
+                "them too. Raise n_clusters."
+            )
+        return fixed
+
+    def _solve(
+        self, source: Source, problem: Problem, fixed: NDArray[Any] | None, effort: int
+    ) -> Run:
         graph, seed = problem.graph, as_seed(self.random_state)
         means = None
         if isinstance(self.init, str):
@@ -217,7 +307,9 @@ class ConstrainedKMeans(ClassModel):
         starts = Starts(
             self.init, self.n_init, self.n_local_trials, problem.known.n_clusters, means
         )
-        rows = self._sample_rows(source, seed)
+        if fixed is not None:
+            starts.fix(source, fixed)
+        rows = None if problem.needs_packing else self._sample_rows(source, seed)
         if rows is None:
             best = Search(self, source, problem, graph).best_of(starts, seed, effort)
         else:
@@ -225,7 +317,8 @@ class ConstrainedKMeans(ClassModel):
             part = graph._replace(node_of=graph.node_of[rows])
             best = Search(self, source.subset(rows), problem, part).best_of(starts, seed, effort)
             best = Search(self, source, problem, graph).extend(best)
-        source.final_labels(best.run.labels, graph.node_of < 0)
+        if problem.known.sizes is None:
+            source.final_labels(best.run.labels, graph.node_of < 0)
         return best.run
 
 

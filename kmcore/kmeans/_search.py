@@ -14,6 +14,8 @@ from kmcore._progress import Progress, progress
 from kmcore._random import Purpose, stream_for
 from kmcore.constraints._nodes import Nodes
 from kmcore.constraints._pair_shard import PairShard
+from kmcore.constraints._shard import SearchShard
+from kmcore.constraints._size_shards import CountShard, PackingShard
 from kmcore.kmeans._base import Run
 
 if TYPE_CHECKING:
@@ -50,12 +52,26 @@ class Found(NamedTuple):
     state: NDArray[np.int32]
 
 
+def shard_for(
+    source: Source, problem: Problem, graph: Graph, algorithm: str, passes: int
+) -> SearchShard:
+    """Return the simplest shard that honors the constraints, on the rows that `graph` maps."""
+    sizes = problem.known.sizes
+    if sizes is not None and problem.needs_packing:
+        return PackingShard(Nodes(source, graph), problem, sizes)
+    if sizes is not None:
+        return CountShard(source, graph, sizes)
+    if len(graph.pins):
+        return PairShard(Nodes(source, graph), problem, algorithm, passes)
+    return SearchShard(source, algorithm, passes)
+
+
 class Search:
     """Runs Lloyd's loop on one constrained shard, with the settings of `model`."""
 
     def __init__(self, model: LloydModel, source: Source, problem: Problem, graph: Graph) -> None:
         self._model, self._source = model, source
-        self._shard = PairShard(Nodes(source, graph), problem, str(model.algorithm), model._passes)
+        self._shard = shard_for(source, problem, graph, str(model.algorithm), model._passes)
         self._n_clusters, self._iterations = problem.known.n_clusters, 0
 
     def best_of(self, starts: Starts, seed: int, effort: int) -> Found:
@@ -123,13 +139,18 @@ class Search:
         source, centers = self._source, run.outcome.centers.copy()
         first, *numbers = engine.integers(stream, 1 + _DRAWS * len(centers)).tolist()
         rows = np.array([number % len(run.labels) for number in numbers], np.int64)
+        n_fixed = source.tally.n_fixed
         if jumps:
-            centers[first % len(centers)] = source.rows.take(rows[:1])
+            centers[n_fixed + first % max(1, len(centers) - n_fixed) :][:1] = source.rows.take(
+                rows[:1]
+            )
         else:
             clusters, places = np.unique(run.labels[rows], return_index=True)
             share = first / 2**64
             centers[clusters] += share * (source.rows.take(rows[places]) - centers[clusters])
-        return source.as_centers(centers, run.outcome.centers)
+        centers = source.as_centers(centers, run.outcome.centers)
+        centers[:n_fixed] = run.outcome.centers[:n_fixed]
+        return centers
 
 
 def _rank(found: Found) -> tuple[int, float]:

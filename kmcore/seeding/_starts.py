@@ -34,6 +34,8 @@ _RANDOM_ATTEMPTS = 10
 class Starts:
     """The checked recipe for the starts of one fit. Clusters in `known` start at its means.
 
+    The first clusters start exactly at the centers that `fix` gives, if it is called.
+
     Attributes
     ----------
     count : int
@@ -60,6 +62,7 @@ class Starts:
                 f"callable; got {reprlib.repr(init)}."
             )
         self._init, self._n_clusters, self._known = init, n_clusters, known
+        self._fixed: NDArray[np.float64] | None = None
         self._n_trials = check_trials(n_local_trials, n_clusters)
         self.count = self._count_attempts(n_init)
         if known is not None and len(known.clusters) == n_clusters:
@@ -79,12 +82,34 @@ class Starts:
             return 1
         return int(n_init)
 
+    def fix(self, source: Source, given: Any) -> None:
+        """Start the first clusters at these centers, and choose the others with them in view."""
+        count = len(given)
+        self._fixed = self._checked(source, given, count, "fixed_centers")
+        known = ClassMeans(np.arange(count), self._fixed, np.ones(count, np.intp))
+        if self._known is not None:
+            later = self._known.clusters >= count
+            fields = zip(known, self._known, strict=True)
+            known = ClassMeans(*(np.concatenate((one, other[later])) for one, other in fields))
+        self._known = known
+        if len(known.clusters) == self._n_clusters:
+            self.count = 1
+
     def make(self, source: Source, seed: int, attempt: int, verbose: object) -> Start:
         """Return one start. Its centers are exact in the rows' float type."""
+        if self._fixed is None:
+            return self._make(source, seed, attempt, verbose)
+        if len(self._fixed) == self._n_clusters:
+            return Start(self._fixed.copy())
+        centers = self._make(source, seed, attempt, verbose).centers
+        centers[: len(self._fixed)] = self._fixed
+        return Start(centers)
+
+    def _make(self, source: Source, seed: int, attempt: int, verbose: object) -> Start:
         count, known = self._n_clusters, self._known
         if self._name is None:
             given = self._call(source, seed, attempt) if callable(self._init) else self._init
-            centers = self._checked(source, given)
+            centers = self._checked(source, given, count, "init")
             if known is None:
                 return Start(centers)
             centers[known.clusters] = known.means
@@ -103,7 +128,7 @@ class Starts:
             centers = start.centers
         if source.metric == "cosine":
             _give_direction(centers, source)
-        return Start(self._checked(source, centers))
+        return Start(self._checked(source, centers, count, "init"))
 
     def _others(
         self, source: Source, known: ClassMeans, seed: int, attempt: int, verbose: object
@@ -133,21 +158,21 @@ class Starts:
             return self._init(*arguments, random_state)
         return self._init(*arguments, random_state=random_state)
 
-    def _checked(self, source: Source, given: Any) -> NDArray[np.float64]:
-        centers = as_centers(given, source.n_threads, "init")
-        expected, dtype = (self._n_clusters, source.data.shape[1]), source.data.dtype
+    def _checked(self, source: Source, given: Any, count: int, name: str) -> NDArray[np.float64]:
+        centers = as_centers(given, source.n_threads, name)
+        expected, dtype = (count, source.data.shape[1]), source.data.dtype
         if centers.shape != expected:
             raise ValueError(
-                f"init has shape {centers.shape}, but n_clusters and the columns of X ask for "
+                f"{name} has shape {centers.shape}, but n_clusters and the columns of X ask for "
                 f"{expected}. Pass one row for each cluster."
             )
         if centers.largest > float(np.finfo(dtype).max):
             raise ValueError(
-                f"init reaches {centers.largest:.3g}, beyond the range of {dtype}, the type of X. "
-                "Pass centers near the data, or convert X to float64."
+                f"{name} reaches {centers.largest:.3g}, beyond the range of {dtype}, the type of "
+                "X. Pass centers near the data, or convert X to float64."
             )
         centers = centers._replace(values=np.array(centers.values, dtype), dtype=dtype)
-        return np.asarray(prepare_centers(centers, source.metric, source.n_threads, "init"), float)
+        return np.asarray(prepare_centers(centers, source.metric, source.n_threads, name), float)
 
 
 def _give_direction(centers: NDArray[Any], source: Source) -> None:

@@ -15,6 +15,10 @@ enum { TASK_READINGS = 4, TYPICAL_NODES = 32 };
 #define SMALL_MOVE (1.0 / 128)
 #define SCREEN_SHARE 0.25
 
+KM_INLINE double fee(const km_chart *chart, int64_t node, int32_t center) {
+    return chart->prices ? KM_MIN(chart->factors[node] * chart->prices[center], 0x1p1000) : 0;
+}
+
 static double measure(km_chart *chart, int64_t node, int32_t center) {
     const int second = node >= chart->parts[0].count;
     km_chart_part *part = chart->parts + second;
@@ -22,7 +26,7 @@ static double measure(km_chart *chart, int64_t node, int32_t center) {
     double square;
     km_gauge_measure(chart->kernels, &part->gauge, row, &center, 1, &square);
     part->doubts++;
-    return square;
+    return square + fee(chart, node, center);
 }
 
 /* Each array has a place for every center. */
@@ -66,21 +70,47 @@ static void carry_over(const change *changes, int64_t centers, km_bracket *all) 
     }
 }
 
-/* Closes the brackets that may be the least. */
-static int32_t find_nearest(const fill_job *job, scratch *own, int64_t row, km_bracket *all) {
-    const int32_t centers = (int32_t)job->chart->centers;
-    double least = DBL_MAX;
-    for (int32_t c = 0; c < centers; c++) least = KM_MIN(least, all[c].high);
+/* Lists the centers of the `count` least upper or lower bounds, in order, the first among equals.
+ */
+static void rank(const km_bracket *all, int32_t centers, int by_high, int64_t count,
+                 km_keyed *out) {
+    for (int32_t c = 0; c < centers; c++) {
+        const double key = by_high ? all[c].high : all[c].low;
+        if (c >= count && key >= out[count - 1].key) continue;
+        int64_t at = KM_MIN(c, count - 1);
+        for (; at > 0 && key < out[at - 1].key; at--) out[at] = out[at - 1];
+        out[at] = (km_keyed){key, c};
+    }
+}
+
+/* Closes the brackets that may be the least, or with prices among the entries. */
+static int32_t find_nearest(const fill_job *job, scratch *own, int64_t node, km_bracket *all) {
+    const km_chart *chart = job->chart;
+    const int32_t centers = (int32_t)chart->centers;
+    double limit = DBL_MAX;
+    if (chart->prices) {
+        for (int32_t c = 0; c < centers; c++) {
+            const double extra = fee(chart, node, c);
+            all[c] = (km_bracket){all[c].low + extra, KM_MIN(all[c].high + extra, DBL_MAX)};
+        }
+        if (chart->ids) {
+            rank(all, centers, 1, chart->width, own->ranked);
+            limit = own->ranked[chart->width - 1].key;
+        }
+    } else {
+        for (int32_t c = 0; c < centers; c++) limit = KM_MIN(limit, all[c].high);
+    }
     int32_t count = 0, best = 0;
     for (int32_t c = 0; c < centers; c++) {
         own->contenders[count] = c;
-        count += all[c].low <= least;
+        count += all[c].low <= limit;
     }
-    if (count == 1) return own->contenders[0];
-    km_gauge_measure(job->context->kernels, &job->part->gauge, row, own->contenders, count,
-                     own->squares);
-    own->doubts += count;
+    if (count == 1 && !chart->prices) return own->contenders[0];
+    km_gauge_measure(job->context->kernels, &job->part->gauge,
+                     job->part->rows[node - job->first_node], own->contenders, count, own->squares);
+    if (!chart->prices) own->doubts += count;
     for (int32_t i = 0; i < count; i++) {
+        own->squares[i] += fee(chart, node, own->contenders[i]);
         all[own->contenders[i]] = (km_bracket){own->squares[i], own->squares[i]};
         if (own->squares[i] < own->squares[best]) best = i;
     }
@@ -89,8 +119,7 @@ static int32_t find_nearest(const fill_job *job, scratch *own, int64_t row, km_b
 
 static void keep_nearest_entries(km_chart *chart, int64_t node, scratch *own) {
     const int64_t width = chart->width;
-    for (int32_t c = 0; c < chart->centers; c++) own->ranked[c] = (km_keyed){own->all[c].low, c};
-    km_select(own->ranked, chart->centers, width);
+    rank(own->all, (int32_t)chart->centers, 0, width + 1, own->ranked);
     chart->rest[node] = own->ranked[width].key;
     int32_t *ids = chart->ids + node * width;
     for (int64_t i = 0; i < width; i++) {
@@ -128,7 +157,7 @@ static void fill_task(void *argument, int64_t task, int thread) {
             } else {
                 carry_over(job->changes, chart->centers, all);
             }
-            chart->nearest[node] = find_nearest(job, own, part->rows[first + i], all);
+            chart->nearest[node] = find_nearest(job, own, node, all);
             if (chart->ids) keep_nearest_entries(chart, node, own);
         }
     }
@@ -149,7 +178,7 @@ static int plan_changes(const fill_job *job, const double *centers, change *chan
     const km_chart_part *part = job->part;
     const km_gauge *gauge = &part->gauge;
     const km_rows *rows = &gauge->data->rows;
-    if (chart->ids || rows->starts || !gauge->centers.order) return 0;
+    if (chart->ids || chart->prices || rows->starts || !gauge->centers.order) return 0;
     const double screen = (double)part->count * km_gauge_cycles(chart->kernels, gauge);
     const double extra = (double)(part->doubts - part->fresh_doubts);
     if (km_estimate(chart->kernels, rows).doubt * extra > SCREEN_SHARE * screen) return 0;

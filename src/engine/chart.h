@@ -2,7 +2,10 @@
  *
  * An entry is a bracket around the value of the reference formula, and closes on that value when
  * it is asked for. Brackets differ between instruction sets, so a search may use them only to skip
- * what the exact values would also rule out. Other modules link only the inline functions. */
+ * what the exact values would also rule out. Other modules link only the inline functions.
+ *
+ * In a chart with prices, a value includes the node's factor times the center's price, the entries
+ * are exactly those of the least values, and all are closed. */
 #ifndef KM_CHART_H
 #define KM_CHART_H
 
@@ -31,6 +34,7 @@ typedef struct km_chart {
     int32_t *ids;        /* [nodes][width] the center of each entry, ascending; NULL for all */
     double *rest;        /* [nodes] with ids: a lower bound for every center without an entry */
     int32_t *nearest;    /* [nodes] exact */
+    const double *factors, *prices; /* [nodes], [centers]; not negative; or both NULL */
     const km_kernels *kernels;
     double (*measure)(struct km_chart *chart, int64_t node, int32_t center);
 } km_chart;

@@ -61,15 +61,16 @@ const km_reading *km_gauge_read(km_context *context, const km_gauge *gauge, int 
     const int64_t size = gauge->rows * gauge->stride;
     const int packs = gauge->centers.order && gauge->form == KM_FLOATS;
     km_reading *reading = gauge->readings + thread;
-    if (!reading->low && (reading->low = km_allocate(context, 2 * size, sizeof(float)))) {
-        reading->high = reading->low + size;
-        for (int64_t i = 0; i < size; i++) reading->low[i] = 0, reading->high[i] = KM_HUGE;
-    }
+    if (!reading->low) reading->low = km_allocate(context, 2 * size, sizeof(float));
     if (packs && !reading->floats.values)
         reading->floats = km_pack_new(context, KM_FLOATS, gauge->rows, data->rows.columns);
     if (context->status) return NULL;
-    if (!gauge->centers.order) return reading;
-
+    reading->high = reading->low + size;
+    if (!gauge->centers.order) {
+        for (int64_t i = 0; i < count * gauge->stride; i++)
+            reading->low[i] = 0, reading->high[i] = KM_HUGE;
+        return reading;
+    }
     int32_t slots[KM_GAUGE_ROWS + KM_PANEL];
     for (int32_t i = 0; i < count; i++) slots[i] = packs ? i : list[i];
     if (packs)

@@ -6,7 +6,8 @@
 
 enum { KM_GAUGE_ROWS = 96 };
 
-/* One thread's buffers. Bounds are in the frame, as kernels/brackets.h gives them. */
+/* One thread's buffers, which the caller may overwrite. Bounds are in the frame, as
+ * kernels/brackets.h gives them. */
 typedef struct {
     float *low, *high; /* [rows][stride] */
     km_pack floats;

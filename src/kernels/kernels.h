@@ -171,6 +171,13 @@ typedef struct {
     float (*keys)[KM_PANEL]; /* [rows + a panel] scratch */
 } km_gains;
 
+/* A price for each center, from below and from above. Arrays are [count, in whole panels], and the
+ * padding is infinitely dear. */
+typedef struct {
+    int32_t count;
+    const float *low, *high, *margins;
+} km_prices;
+
 /* Lists name rows by their offset from `first`. Each kernel is documented with its body. */
 typedef struct {
     const char *name;
@@ -214,6 +221,9 @@ typedef struct {
     /* brackets.h */
     void (*brackets)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                      const km_panels *panels, float *low, float *high);
+    int32_t (*rivals)(float *low, const float *high, const float *rate, const km_prices *prices,
+                      int32_t *out);
+    void (*keep_least)(float *least, const float *values, int32_t count);
     /* gains.h */
     int32_t (*within_reach)(const float *closest, const int32_t *labels, const float *reach,
                             int32_t count, int32_t *list);

@@ -1,0 +1,100 @@
+"""Any labels for the nodes of a graph that meet its hard edges and the bounds on sizes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._native.packing import Packer
+from kmcore.constraints._sizes import refute
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore.constraints._graph import Edges, Graph
+    from kmcore.constraints._knowledge import Knowledge
+    from kmcore.constraints._sizes import Sizes
+
+# The first attempts take so many steps for each node and edge, and are free of the budget.
+_FIRST_SWEEPS = 4
+_FIRST_STEPS = 20_000
+
+
+def refute_groups(known: Knowledge, sizes: Sizes, leaders: NDArray[np.intp]) -> None:
+    """Raise if arithmetic shows that rows which must stay together cannot fit."""
+    demands = sizes.sums(leaders, known.n_rows)
+    if demands.max() > sizes.upper.max():
+        rows = known.named(np.flatnonzero(leaders == demands.argmax()))
+        what = f"{len(rows)} rows that must stay together with row" if len(rows) > 1 else "Row"
+        refute(
+            f"{what} {rows.tolist()[0]!r}: a size of {sizes.text(demands.max())}, but no cluster "
+            f"holds more than {sizes.text(sizes.upper.max())}.",
+            rows,
+        )
+    pins = np.full(known.n_rows, -1, np.int32)
+    pins[leaders[known.pins >= 0]] = known.pins[known.pins >= 0]
+    pins = pins[leaders]
+    pinned = sizes.sums(pins, known.n_clusters)
+    if (over := pinned > sizes.upper).any():
+        cluster = over.argmax()
+        refute(
+            f"Labels give cluster {cluster} a size of {sizes.text(pinned[cluster])}, but it holds "
+            f"at most {sizes.text(sizes.upper[cluster])}.",
+            known.named(np.flatnonzero(pins == cluster)),
+        )
+    lacking, left = (sizes.lower - pinned).clip(0).sum(), sizes.total - pinned.sum()
+    if lacking > left:
+        refute(
+            f"Beyond the labelled rows, the lower bounds on the sizes ask for "
+            f"{sizes.text(lacking)}, but only {sizes.text(left)} is left.",
+            known.named(np.flatnonzero(pins >= 0)),
+        )
+    step = int(np.gcd.reduce(demands))
+    fewest, most = -(-sizes.lower // step) * step, sizes.upper // step * step
+    if (fewest > most).any() or not fewest.sum() <= sizes.total <= most.sum():
+        refute(
+            f"Rows that must stay together make every size a multiple of {sizes.text(step)}, and "
+            f"no such sizes within the bounds add up to {sizes.text(sizes.total)}."
+        )
+
+
+def fill_counts(pins: NDArray[np.int32], sizes: Sizes) -> NDArray[np.int32]:
+    """Give clusters to the rows marked -1, where sizes count rows and arithmetic allows it."""
+    pinned = sizes.sums(pins, len(sizes.lower))
+    counts = np.maximum(sizes.lower, pinned)
+    room = np.minimum(np.cumsum(sizes.upper - counts), sizes.total - counts.sum())
+    labels = pins.copy()
+    labels[pins < 0] = np.repeat(np.arange(len(counts)), counts + np.diff(room, prepend=0) - pinned)
+    return labels
+
+
+def pack(
+    graph: Graph, hard: Edges, sizes: Sizes, colors: NDArray[np.int32], is_hint: bool, budget: int
+) -> NDArray[np.int32] | None:
+    """Return labels that fit, or None if the budget runs out. Every row must have a node.
+
+    `colors` break no hard edge. If they are a hint, the search first stays near them.
+    """
+    demands, degrees = sizes.sums(graph.node_of, len(colors)), np.diff(hard.starts)
+    labels = colors.copy()
+    packer = Packer(
+        hard.starts, hard.neighbors, graph.pins, demands, sizes.lower, sizes.upper, labels
+    )
+    order = np.lexsort((-degrees[: graph.n_movable], -demands[: graph.n_movable])).astype(np.int32)
+    size = len(colors) * len(sizes.lower) + len(hard.neighbors)
+    effort = _FIRST_STEPS + _FIRST_SWEEPS * size
+    while True:
+        labels[:] = colors
+        if is_hint and packer.shuffle(effort):
+            return labels
+        labels[:] = colors
+        packer.deal(order[degrees[order] == 0])
+        if packer.shuffle(effort) or (fits := packer.exhaust(order, effort)):
+            return labels
+        if fits is not None:
+            refute("Every way to place the rows breaks a bound on the sizes or another constraint.")
+        if budget <= 0:
+            return None
+        effort = min(3 * effort, 1 + budget // (2 + is_hint))
+        budget -= (2 + is_hint) * effort

@@ -1,0 +1,204 @@
+"""Shards whose labels keep the clusters' sizes within bounds."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._lloyd import Farthest, cost_as_float, largest_distinct
+from kmcore._native.exchange import Exchange
+from kmcore.constraints._pair_shard import PairShard
+from kmcore.constraints._shard import SearchShard
+from kmcore.constraints._transport import Transport
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+    from kmcore.constraints._feasibility import Problem
+    from kmcore.constraints._graph import Graph
+    from kmcore.constraints._nodes import Nodes
+    from kmcore.constraints._sizes import Sizes
+
+# Refilling ends after so many attempts that leave no fewer clusters empty.
+_FRUITLESS_REFILLS = 8
+
+# Chains of moves get so many steps an iteration, and so many more for each node and edge.
+_MEND_STEPS, _MEND_SWEEPS = 20_000_000, 400
+_POLISH_STEPS, _POLISH_SWEEPS = 1_000_000, 20
+
+
+class _Refills:
+    """Offers each row once as a new center, since bounds may keep it from its own center."""
+
+    def __init__(self, source: Source, pinned: NDArray[np.intp]) -> None:
+        self._source, self._pinned, self._is_refilling = source, pinned, False
+        self.note_step()
+
+    def note_step(self) -> None:
+        if not self._is_refilling:
+            self._barred, self._fewest_empty, self._attempts = self._pinned, np.inf, 0
+        self._is_refilling = False
+
+    def offer(
+        self, squares: NDArray[np.float64], marks: NDArray[np.float64], count: int
+    ) -> Farthest:
+        self._attempts = 0 if count < self._fewest_empty else self._attempts + 1
+        self._fewest_empty = min(self._fewest_empty, count)
+        squares[self._barred if self._attempts < _FRUITLESS_REFILLS else slice(None)] = 0
+        rows = largest_distinct(squares, marks, count)
+        self._barred, self._is_refilling = np.concatenate((self._barred, rows)), len(rows) > 0
+        return Farthest(self._source.rows.take(rows), squares[rows], marks[rows])
+
+
+class CountShard(SearchShard):
+    """The optimal labels, where sizes count rows and no row is tied to another unless pinned.
+
+    On a sample, which holds all pinned rows, the others get their share of the bounds.
+    """
+
+    def __init__(self, source: Source, graph: Graph, sizes: Sizes) -> None:
+        super().__init__(source, "lloyd", 1)
+        self._labels = np.append(graph.pins, np.int32(-1))[graph.node_of]
+        free, pinned = np.flatnonzero(self._labels < 0), np.flatnonzero(self._labels >= 0)
+        loads = np.bincount(self._labels[pinned], minlength=len(sizes.lower))
+        share, whole = len(free), max(1, sizes.total - len(pinned))
+        self._lower = (sizes.lower - loads).clip(0) * share // whole
+        self._upper = -((loads - sizes.upper) * share // whole)
+        self._free = free if len(pinned) else slice(None)
+        self._transport = Transport(source, free, None, len(loads)) if len(free) else None
+        self._refills = _Refills(source, pinned)
+
+    def restart(self, state: NDArray[np.int32] | None = None) -> None:
+        super().restart()
+        if self._transport is not None:
+            self._transport.restart()
+
+    def work(self) -> int:
+        return 0 if self._transport is None else self._transport.work
+
+    def labels(self) -> NDArray[np.int32]:
+        return self._labels
+
+    def farthest(self, count: int) -> Farthest:
+        return self._refills.offer(*self._misfits(), count)
+
+    def _assign(self, centers: NDArray[np.float64]) -> None:
+        self._refills.note_step()
+        if self._transport is not None:
+            self._transport.solve(centers, self._lower, self._upper)
+            self._labels[self._free] = self._transport.labels
+
+
+class PackingShard(PairShard):
+    """Feasible labels that never get worse, where sizes meet demands or pairs. All rows are nodes.
+
+    A step takes prices from the linear relaxation without the pairs. Under those prices the tied
+    nodes move, the loose ones fill what is left, and chains of moves mend the loads.
+    """
+
+    def __init__(self, nodes: Nodes, problem: Problem, sizes: Sizes) -> None:
+        source, graph, count = nodes.source, nodes.graph, len(sizes.lower)
+        self._sizes, self._demands = sizes, sizes.sums(graph.node_of, len(graph.pins))
+        is_loose = (np.diff(graph.edges.starts) == 0) & (self._demands > 0)
+        is_loose[graph.n_singles :] = False
+        self._loose, self._tied = np.flatnonzero(is_loose), np.flatnonzero(~is_loose)
+        self._has_tied = len(self._loose) < graph.n_movable
+
+        def transport(is_kept: NDArray[np.bool_]) -> Transport | None:
+            rows = np.flatnonzero(is_kept)
+            supplies = None if sizes.demands is None else sizes.demands[rows]
+            return Transport(source, rows, supplies, count) if len(rows) else None
+
+        is_movable = graph.node_of < graph.n_movable
+        is_relaxed = is_movable if sizes.demands is None else is_movable & (sizes.demands > 0)
+        self._relaxed = transport(is_relaxed)
+        self._filler = transport(is_loose[graph.node_of]) if self._has_tied else None
+        self._loose_among_relaxed = is_loose[graph.node_of[is_relaxed]]
+        self._refills = _Refills(source, np.flatnonzero(~is_movable))
+        super().__init__(nodes, problem, "lloyd", 1, self._demands)
+        self._exchange = Exchange(
+            self._chart,
+            self._edges.starts,
+            self._edges.neighbors,
+            self._edges.strengths,
+            self._masses,
+            self._demands,
+            sizes.lower,
+            sizes.upper,
+            self._placed,
+        )
+        self._size = len(graph.pins) + len(graph.edges.neighbors)
+
+    def restart(self, state: NDArray[np.int32] | None = None) -> None:
+        super().restart(state)
+        self._fits = state is not None
+        self.warming &= self._has_tied
+        for transport in self._relaxed, self._filler:
+            if transport is not None:
+                transport.restart()
+
+    def work(self) -> int:
+        transports = (each.work for each in (self._relaxed, self._filler) if each is not None)
+        return super().work() + self._exchange.work + sum(transports)
+
+    def farthest(self, count: int) -> Farthest:
+        return self._refills.offer(*self._misfits(), count)
+
+    def _assign(self, centers: NDArray[np.float64]) -> None:
+        self._refills.note_step()
+        prices = np.zeros(len(centers))
+        if self._relaxed is not None:
+            self._relaxed.solve(centers, *self._room(slice(self._nodes.graph.n_movable, None)))
+            prices = self._relaxed.prices()
+        self._chart.fill(centers, prices)
+        before = self._placed.copy()
+        least = self._objective(centers) if self._fits else np.inf
+        if self._has_tied:
+            self._move_nodes(centers)
+        if self.warming:
+            self._take_relaxed_labels()
+        elif not self._fits:
+            if not self._complete(centers):
+                self._placed[:] = self._problem.packing(self._placed)
+                self._polish()
+            self._fits = True
+        else:
+            has_moved = (self._placed[self._tied] != before[self._tied]).any()
+            for _ in range(1 + int(has_moved)):  # The second time, the tied nodes stay.
+                if self._complete(centers) and self._objective(centers) < least:
+                    break
+                self._placed[:] = before
+            else:
+                self._polish()
+        self._spread_labels()
+
+    def _room(self, nodes: NDArray[np.intp] | slice) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return the bounds that these nodes leave to the others."""
+        lower, upper = self._sizes.lower, self._sizes.upper
+        loads = np.bincount(self._placed[nodes], self._demands[nodes], len(lower)).astype(np.int64)
+        return (lower - loads).clip(0), (upper - loads).clip(0)
+
+    def _take_relaxed_labels(self) -> None:
+        if self._relaxed is not None:
+            self._placed[self._loose] = self._relaxed.labels[self._loose_among_relaxed]
+
+    def _complete(self, centers: NDArray[np.float64]) -> bool:
+        """Place the loose nodes around the tied ones, and tell whether the loads then fit."""
+        lower, upper = self._room(self._tied)
+        if self._filler is not None and lower.sum() <= self._filler.total <= upper.sum():
+            self._filler.solve(centers, lower, upper)
+            self._placed[self._loose] = self._filler.labels
+        else:
+            self._take_relaxed_labels()
+        if fits := self._exchange.mend(_MEND_STEPS + _MEND_SWEEPS * self._size):
+            self._polish()
+        return fits
+
+    def _polish(self) -> None:
+        self._exchange.polish(_POLISH_STEPS + _POLISH_SWEEPS * self._size)
+
+    def _objective(self, centers: NDArray[np.float64]) -> float:
+        self._spread_labels()
+        return cost_as_float(self._source.cost(centers, self._labels)) + self.penalty()

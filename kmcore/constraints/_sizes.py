@@ -1,0 +1,166 @@
+"""Bounds on the clusters' sizes, as whole numbers, and the arithmetic that refutes them."""
+
+from __future__ import annotations
+
+import math
+import reprlib
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._errors import InfeasibleConstraintsError, ParameterError
+from kmcore._input import as_weights
+from kmcore._parameters import check_flag, check_real
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# A bound is widened by this share, since decimal fractions are not exact in binary.
+_DECIMAL_ROOM = 2.0**-50
+
+
+class Sizes(NamedTuple):
+    """Each row's demand and each cluster's bounds, as multiples of `unit`.
+
+    Attributes
+    ----------
+    demands : ndarray of int64, or None
+        None if every row has one unit. Any sum of them is exact in float64.
+    asked : ndarray, shape (2, n_clusters)
+        The bounds in the user's terms.
+    """
+
+    lower: NDArray[np.int64]
+    upper: NDArray[np.int64]
+    demands: NDArray[np.int64] | None
+    total: int
+    unit: float
+    asked: NDArray[np.float64]
+
+    def can_bind(self) -> bool:
+        """Tell whether any labels would break a bound."""
+        return bool(self.lower.any() or (self.upper < self.total).any())
+
+    def sums(self, groups: NDArray[Any], count: int) -> NDArray[np.int64]:
+        """Return the total demand of each group, given each row's group or -1."""
+        return np.bincount(groups + 1, self.demands, count + 1)[1:].astype(np.int64)
+
+    def text(self, units: Any) -> str:
+        """Return an amount in the user's terms."""
+        return f"{int(units) * self.unit:.12g}"
+
+
+def read_sizes(
+    n_rows: int,
+    n_clusters: int,
+    *,
+    size_min: Any,
+    size_max: Any,
+    balanced: object,
+    balance_tolerance: object,
+    size_weight: Any,
+) -> Sizes:
+    """Check the bounds. `balanced` narrows those of `size_min` and `size_max`."""
+    weights = as_weights(size_weight, n_rows, "size_weight")
+    lower = _per_cluster(size_min, 0, n_clusters, "size_min", weights is None)
+    upper = _per_cluster(size_max, math.inf, n_clusters, "size_max", weights is None)
+    demands, unit, rounding = (
+        (None, 1.0, 0.0) if weights is None else _in_units(weights, n_clusters)
+    )
+    total = n_rows if demands is None else int(demands.sum())
+    tolerance = check_real("balance_tolerance", balance_tolerance, 0)
+    if check_flag("balanced", balanced):
+        if weights is not None and tolerance == 0:
+            raise ParameterError(
+                "balanced=True with size_weight needs a balance_tolerance, since sums of weights "
+                "can seldom be made equal. 0.05 keeps each within 5% of the mean."
+            )
+        mean = total * unit / n_clusters
+        low, high = mean * (1 - tolerance), mean * (1 + tolerance)
+        if weights is None:
+            low = min(math.floor(mean), math.ceil(max(low, 0) * (1 - _DECIMAL_ROOM)))
+            high = max(math.ceil(mean), math.floor(min(high, total) * (1 + _DECIMAL_ROOM)))
+        lower, upper = np.maximum(lower, low), np.minimum(upper, high)
+    elif tolerance:
+        raise ParameterError("balance_tolerance loosens balanced=True. Set that too.")
+    with np.errstate(over="ignore"):
+        fewest = np.ceil(lower / unit * (1 - _DECIMAL_ROOM) - rounding).clip(0, total + 1)
+        most = np.floor(upper / unit * (1 + _DECIMAL_ROOM) + rounding).clip(0, total)
+    return Sizes(
+        fewest.astype(np.int64),
+        most.astype(np.int64),
+        demands,
+        total,
+        unit,
+        np.stack((lower, upper)),
+    )
+
+
+def refute_bounds(sizes: Sizes) -> None:
+    """Raise if the bounds contradict each other or the total."""
+    (lowest, highest), total = sizes.asked, sizes.text(sizes.total)
+    rows = (
+        f"the {total} rows" if sizes.unit == 1 and sizes.demands is None else f"a total of {total}"
+    )
+    steps = "" if sizes.unit == 1 else f" Sizes are multiples of {sizes.unit:.12g}."
+    if (crossed := (lowest > highest) | (sizes.lower > np.maximum(sizes.upper, 0))).any() and (
+        lowest[cluster := crossed.argmax()] > highest[cluster]
+        or sizes.lower[cluster] <= sizes.total
+    ):
+        refute(
+            f"Cluster {cluster} must have a size of at least {lowest[cluster]:.12g} and at most "
+            f"{highest[cluster]:.12g}.{steps * bool(lowest[cluster] <= highest[cluster])}"
+        )
+    if sizes.lower.sum() > sizes.total:
+        steps *= bool(lowest.sum() <= sizes.total * sizes.unit)
+        refute(f"The lower bounds on the sizes ask for {_sum(lowest)}, more than {rows}.{steps}")
+    if sizes.upper.sum() < sizes.total:
+        steps *= bool(highest.sum() >= sizes.total * sizes.unit)
+        refute(f"The upper bounds on the sizes hold {_sum(highest)}, too little for {rows}.{steps}")
+
+
+def refute(fact: str, rows: Any = ()) -> None:
+    """Raise for sizes that cannot be met."""
+    advice = "Widen size_min, size_max or balance_tolerance, or change n_clusters."
+    raise InfeasibleConstraintsError(f"{fact} {advice}", rows)
+
+
+def _sum(bounds: NDArray[np.float64]) -> str:
+    if (bounds == bounds[0]).all():
+        return f"{len(bounds)} x {bounds[0]:.12g} = {bounds.sum():.12g}"
+    return f"{bounds.sum():.12g} in all"
+
+
+def _per_cluster(
+    bound: Any, default: float, n_clusters: int, name: str, counts_rows: bool
+) -> NDArray[np.float64]:
+    values = np.asarray(default if bound is None else bound)
+    is_valid = values.dtype.kind in "iuf" and values.shape in ((), (n_clusters,))
+    if not is_valid or not (values >= 0).all() or (default == 0 and np.isinf(values).any()):
+        raise ParameterError(
+            f"{name} must be a number of at least 0, or one for each of the {n_clusters} clusters; "
+            f"got {reprlib.repr(bound)}."
+        )
+    if counts_rows and (values != np.floor(values)).any():
+        raise ParameterError(
+            f"{name} counts rows, so it must be whole; got {reprlib.repr(bound)}. To bound a sum "
+            "instead, pass size_weight."
+        )
+    return np.broadcast_to(values.astype(np.float64), n_clusters)
+
+
+def _in_units(
+    weights: NDArray[np.float64], n_clusters: int
+) -> tuple[NDArray[np.int64] | None, float, float]:
+    """Return whole demands, their unit, and how many units a sum of them may be off."""
+    with np.errstate(over="ignore"):
+        total = float(weights.sum())
+    if not 1e-280 < total < 1e280:
+        raise ValueError(f"size_weight adds up to {total:.3g}. Rescale it to lie nearer to 1.")
+    bits = min(52, 61 - n_clusters.bit_length())
+    unit = math.ldexp(1, math.frexp(total)[1] - bits)
+    exact = weights / unit
+    demands = np.rint(exact).astype(np.int64)
+    rounding, divisor = float(np.count_nonzero(exact != demands)) / 2, int(np.gcd.reduce(demands))
+    demands //= divisor
+    return None if (demands == 1).all() else demands, unit * divisor, rounding / divisor

@@ -1,0 +1,145 @@
+"""The cheapest assignment of rows under bounds on the loads, from samples up."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._memory import require_memory
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+
+# Each sample takes one in so many rows of the last, while that leaves so many for each cluster.
+_THINNING = 8
+_FEWEST_ROWS = 8
+
+# A sample is solved if at least so many of its rows are likely to change, for each cluster.
+_FEWEST_CHANGES = 2
+
+# A row without weight has this rate, so that it still prefers near centers.
+_NEGLIGIBLE_RATE = 2.0**-100
+
+# The first margins are this share of a typical cost.
+_FIRST_MARGIN = 1 / 8
+
+_BYTES_A_PAIR = 32
+
+
+class _Level(NamedTuple):
+    solver: engine.Transport
+    places: NDArray[np.intp] | slice
+    total: int
+
+
+class Transport:
+    """Solves for the same rows again and again, each time from the last prices.
+
+    The work grows with how far off the prices are. So they are first corrected on samples, which
+    are asked for the loads that they had in the last solution: a sample's own noise then cancels.
+
+    Attributes
+    ----------
+    labels, loads : ndarray
+        Of the last solution. With unequal supplies a few rows are rounded, past the bounds.
+    total : int
+        The supply of all rows.
+    work : int
+        The steps taken so far, each about one look at a center.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        rows: NDArray[np.intp],
+        supplies: NDArray[np.int64] | None,
+        n_clusters: int,
+    ) -> None:
+        self._source, self._rows, self._supplies = source, rows.astype(np.int32), supplies
+        rates = None if source.weights is None else source.weights[rows]
+        if supplies is not None:
+            rates = (1.0 if rates is None else rates) / supplies
+        self._unit = 1.0 if rates is None else float(rates.max()) or 1.0
+        self._rates = None if rates is None else np.maximum(rates / self._unit, _NEGLIGIBLE_RATE)
+        samples: list[NDArray[np.intp] | slice] = [slice(None)]
+        places = np.arange(len(rows))
+        while (count := len(places) // _THINNING) >= _FEWEST_ROWS * n_clusters:
+            shifts = (engine.integers(0, count) % np.uint64(_THINNING)).astype(np.intp)
+            samples.append(places := places[_THINNING * np.arange(count) + shifts])
+        need = len(samples) * (_BYTES_A_PAIR + 4 * source.n_threads) * n_clusters**2
+        require_memory(need, f"Bounding the sizes of {n_clusters} clusters")
+        self._levels = [self._level(places, n_clusters) for places in samples]
+        self.labels, self.loads = self._levels[0].solver.labels, self._levels[0].solver.loads
+        self.total, self.work = self._levels[0].total, 0
+        self._prices = np.zeros(n_clusters + 1)
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget the last solution."""
+        self._prices.fill(0)
+        self._is_new, self._binds, self._changes = True, False, len(self._rows)
+
+    def prices(self) -> NDArray[np.float64]:
+        """Return what a unit of supply costs in each cluster, above the cheapest."""
+        prices: NDArray[np.float64] = self._unit * (self._prices[:-1] - self._prices[:-1].min())
+        return prices
+
+    def solve(
+        self, centers: NDArray[np.float64], lower: NDArray[np.int64], upper: NDArray[np.int64]
+    ) -> None:
+        """Update the labels. The bounds must admit the total supply."""
+        prices, coarser = self._prices, None
+        for depth, level in reversed(list(enumerate(self._levels))):
+            solver, bounds = level.solver, (lower, np.minimum(upper, level.total))
+            if depth:
+                if self._changes < _FEWEST_CHANGES * len(centers) * _THINNING**depth:
+                    continue
+                bounds = self._sample_bounds(level, lower, upper)
+                if not bounds[0].sum() <= level.total <= bounds[1].sum():
+                    continue
+                solver.labels[:] = self.labels[level.places]
+            if self._is_new:
+                solver.margins[:] = (
+                    self._typical(centers) if coarser is None else coarser.margins / 2
+                )
+            prices -= np.sort(prices)[len(prices) // 2]
+            changes = solver.solve(centers, *bounds, prices, self._binds)
+            self.work += (len(solver.labels) // 4 + 16 * solver.work["paths"]) * len(centers)
+            coarser = solver
+        self._is_new, self._changes = False, changes
+        self._binds = bool(solver.work["paths"] or np.ptp(prices))
+
+    def _level(self, places: NDArray[np.intp] | slice, n_clusters: int) -> _Level:
+        rows, source = self._rows[places], self._source
+        rates = None if self._rates is None else self._rates[places]
+        supplies = None if self._supplies is None else self._supplies[places]
+        solver = engine.Transport(source.rows, rows, rates, supplies, n_clusters, source.n_threads)
+        return _Level(solver, places, len(rows) if supplies is None else int(supplies.sum()))
+
+    def _sample_bounds(
+        self, level: _Level, lower: NDArray[np.int64], upper: NDArray[np.int64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        share = level.total / self.total
+        if self._is_new:
+            bounds = np.floor(share * lower), np.ceil(share * upper)
+        else:
+            supplies = None if self._supplies is None else self._supplies[level.places]
+            own = np.bincount(self.labels[level.places], supplies, len(lower))
+            bounds = (
+                own + np.rint(share * (lower - self.loads)),
+                own + np.rint(share * (upper - self.loads)),
+            )
+        low, high = (bound.clip(0, level.total).astype(np.int64) for bound in bounds)
+        return low, high
+
+    def _typical(self, centers: NDArray[np.float64]) -> float:
+        places = np.arange(0, len(self._rows), 1 + len(self._rows) // 32)
+        points = engine.Rows(self._source.rows.take(self._rows[places].astype(np.int64)))
+        squares = engine.nearest(points, centers, 1, 1)[1][:, 0]
+        return _FIRST_MARGIN * float(
+            np.mean(squares if self._rates is None else squares * self._rates[places])
+        )
