@@ -94,6 +94,7 @@ class PairShard(SearchShard):
         super().restart()
         self._pins[:] = self._nodes.graph.pins
         self._anchors.clear()
+        self._released: set[int] = set()
         self._offered.clear()
         self.warming, self._warm_steps, self._cap = state is None, 0, 0.0
         if state is not None:
@@ -149,6 +150,7 @@ class PairShard(SearchShard):
 
     # A center placed on a node need not win it, against its pairs. So the node is anchored in the
     # empty cluster until others have joined it. Each is offered once, which ends the refilling.
+    # Soft pairs may empty the cluster again, so a node is released only once a run.
 
     def farthest(self, count: int) -> Farthest:
         nodes, graph = self._nodes, self._nodes.graph
@@ -172,22 +174,34 @@ class PairShard(SearchShard):
     def _update_anchors(self) -> None:
         if self._totals is None or not (self._offered or self._anchors):
             return
-        hard, counts = self._problem.hard, self._totals.counts()
+        counts = self._totals.counts()
         if not self._offered:
             self._spent.fill(False)
             for node in self._anchors:
-                if counts[self._placed[node]] > self._nodes.counts[node]:
+                is_joined = counts[self._placed[node]] > self._nodes.counts[node]
+                if is_joined and node not in self._released:
                     self._pins[node] = -1
+                    self._released.add(node)
             self._anchors = [node for node in self._anchors if self._pins[node] >= 0]
         for node, cluster in zip(self._offered, self._totals.empty_clusters(), strict=False):
             if node < 0:
                 continue
             self._spent[node] = True
             self._anchors.append(node)
-            # Rows without weight may bar the way.
-            if (
-                cluster
-                not in self._placed[hard.neighbors[hard.starts[node] : hard.starts[node + 1]]]
-            ):
-                self._pins[node] = self._placed[node] = cluster
+            if self._swap_into(node, cluster):
+                self._pins[node] = cluster
         self._offered = []
+
+    def _swap_into(self, node: int, cluster: int) -> bool:
+        """Move a node to an empty cluster. Rows without weight make way, along a Kempe chain."""
+        hard, placed = self._problem.hard, self._placed
+        both, chain, seen = placed[node] + cluster, [node], {node}
+        for member in chain:
+            others = hard.neighbors[hard.starts[member] : hard.starts[member + 1]]
+            fresh = set(others[placed[others] == both - placed[member]].tolist()) - seen
+            seen |= fresh
+            chain += fresh
+        if (self._pins[chain] >= 0).any():
+            return False
+        placed[chain] = both - placed[chain]
+        return True

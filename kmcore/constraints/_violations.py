@@ -112,6 +112,12 @@ def violations(
         known_labels=known_labels,
         pairs_by=pairs_by,
     )
+    # Labels in the user's own classes, as from predict_classes, are matched by name.
+    names, classes = found.classes.tolist(), known.labels.classes.tolist()
+    clusters = dict(zip(names, found.clusters_of_classes(known.n_clusters).tolist(), strict=True))
+    if names != list(clusters.values()) and any(name in clusters for name in classes):
+        pins = [*(clusters.get(name, known.n_clusters) for name in classes), -1]
+        known = known._replace(pins=np.array(pins, np.int32)[known.labels.codes])
     return judge(known, found.clusters_of_rows(known.n_clusters))[0]
 
 
