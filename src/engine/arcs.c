@@ -61,16 +61,34 @@ static int32_t without_root(km_arc *pool, int32_t root) {
     return result;
 }
 
-void km_arcs_add(km_arcs *arcs, int64_t at, double key, int32_t item) {
+/* Puts an arc in the next place of the pool, or lowers the floor if there is none. */
+static void add_at(km_arcs *arcs, int64_t at, double key, int32_t item, int32_t *place) {
     km_pair *pair = arcs->pairs + at;
     if (!precedes(key, item, pair->floor, pair->floor_item)) return;
     arcs->least[at] = KM_MIN(arcs->least[at], key);
-    if (arcs->used == arcs->capacity) {
+    if (*place == arcs->capacity) {
         pair->floor = key, pair->floor_item = item;
         return;
     }
-    arcs->pool[arcs->used] = (km_arc){key, item, KM_NONE, KM_NONE};
-    pair->root = meld(arcs->pool, pair->root, arcs->used++);
+    arcs->pool[*place] = (km_arc){key, item, KM_NONE, KM_NONE};
+    pair->root = meld(arcs->pool, pair->root, (*place)++);
+}
+
+static void add(km_arcs *arcs, int64_t pair, double key, int32_t item) {
+    add_at(arcs, pair, key, item, &arcs->used);
+}
+
+void km_arcs_reserve(km_arcs *arcs) {
+    const int64_t k = arcs->items->clusters;
+    for (km_pair *pair = arcs->pairs; pair < arcs->pairs + k * k; pair++) {
+        const int32_t count = KM_MIN(pair->place, arcs->capacity - arcs->used);
+        pair->place = arcs->used;
+        arcs->used += count;
+    }
+}
+
+void km_arcs_place(km_arcs *arcs, int64_t pair, double key, int32_t item) {
+    add_at(arcs, pair, key, item, &arcs->pairs[pair].place);
 }
 
 static void add_stray(km_arcs *arcs, int32_t item) {
@@ -87,7 +105,7 @@ void km_arcs_arrive(km_context *context, km_arcs *arcs, int32_t item, int32_t cl
                      arcs->squares);
     for (int32_t to = 0; to < k; to++) {
         const double key = rate * (arcs->squares[to] - arcs->squares[cluster]);
-        if (to != cluster) km_arcs_add(arcs, cluster * k + to, key, item);
+        if (to != cluster) add(arcs, cluster * k + to, key, item);
     }
 }
 
@@ -183,9 +201,9 @@ static void scan(km_context *context, km_arcs *arcs, int32_t from, int32_t to, i
     }
     const km_keyed floor = batch < job.count ? arc_of_rank(arcs->scanned, job.count, batch)
                                              : (km_keyed){INFINITY, KM_NONE};
-    arcs->pairs[at] = (km_pair){floor.key, floor.id, KM_NONE, batch};
+    arcs->pairs[at] = (km_pair){floor.key, floor.id, KM_NONE, batch, 0};
     for (int32_t i = 0; i < job.count; i++)
-        km_arcs_add(arcs, at, arcs->scanned[i].key, arcs->scanned[i].id);
+        add(arcs, at, arcs->scanned[i].key, arcs->scanned[i].id);
     arcs->scans++;
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     double floor; /* with floor_item: no arc outside the heap comes before this */
     int32_t floor_item, root;
     int32_t batch; /* arcs that the last scan listed */
+    int32_t place; /* in the pool, while arcs are loaded */
 } km_pair;
 
 /* Starts as zeros. */
@@ -46,10 +47,14 @@ void km_arcs_free(km_arcs *arcs);
 /* Forgets all arcs. Each pair then needs a floor, which no key outside the heap is below. */
 void km_arcs_clear(km_arcs *arcs);
 KM_INLINE void km_arcs_set_floor(km_arcs *arcs, int64_t pair, double floor) {
-    arcs->pairs[pair] = (km_pair){floor, KM_NONE, KM_NONE, 0};
+    arcs->pairs[pair] = (km_pair){floor, KM_NONE, KM_NONE, 0, 0};
     arcs->least[pair] = floor;
 }
-void km_arcs_add(km_arcs *arcs, int64_t pair, double key, int32_t item);
+
+/* Loading, which keeps a pair's arcs together in memory: expect each, reserve, and place each. */
+KM_INLINE void km_arcs_expect(km_arcs *arcs, int64_t pair) { arcs->pairs[pair].place++; }
+void km_arcs_reserve(km_arcs *arcs);
+void km_arcs_place(km_arcs *arcs, int64_t pair, double key, int32_t item);
 
 /* Returns the first item of a pair, or KM_NONE, and makes `least` exact. About `wanted` items may
  * be asked for in turn. */

@@ -147,7 +147,8 @@ static void fill_task(void *argument, int64_t task, int thread) {
     for (int64_t first = task * size; first < end; first += gauge->rows) {
         const int32_t count = (int32_t)KM_MIN(gauge->rows, end - first);
         const km_reading *reading =
-            job->changes ? NULL : km_gauge_read(context, gauge, thread, part->rows + first, count);
+            job->changes ? NULL
+                         : km_gauge_read(context, gauge, thread, part->rows + first, count, 0);
         for (int32_t i = 0; !context->status && i < count; i++) {
             const int64_t node = job->first_node + first + i, at = i * gauge->stride;
             km_bracket *all = chart->ids ? own->all : chart->entries + node * chart->width;

@@ -56,7 +56,7 @@ double km_gauge_cycles(const km_kernels *kernels, const km_gauge *gauge) {
 }
 
 const km_reading *km_gauge_read(km_context *context, const km_gauge *gauge, int thread,
-                                const int32_t *list, int32_t count) {
+                                const int32_t *list, int32_t count, int keys_only) {
     const km_data *data = gauge->data;
     const int64_t size = gauge->rows * gauge->stride;
     const int packs = gauge->centers.order && gauge->form == KM_FLOATS;
@@ -71,13 +71,20 @@ const km_reading *km_gauge_read(km_context *context, const km_gauge *gauge, int 
             reading->low[i] = 0, reading->high[i] = KM_HUGE;
         return reading;
     }
-    int32_t slots[KM_GAUGE_ROWS + KM_PANEL];
+    int32_t *slots = reading->slots;
+    const km_panels *panels = &gauge->centers.panels;
+    reading->pack = packs ? &reading->floats : &data->cache;
     for (int32_t i = 0; i < count; i++) slots[i] = packs ? i : list[i];
     if (packs)
         context->kernels->pack(&data->rows, &data->frame, 0, list, count, KM_TAME_ROW_NORM,
                                &reading->floats);
-    context->kernels->brackets(gauge->form, packs ? &reading->floats : &data->cache, slots, count,
-                               &gauge->centers.panels, reading->low, reading->high);
+    if (keys_only) {
+        context->kernels->keys(gauge->form, reading->pack, slots, count, panels, 0, panels->count,
+                               reading->low);
+    } else {
+        context->kernels->brackets(gauge->form, reading->pack, slots, count, panels, reading->low,
+                                   reading->high);
+    }
     return reading;
 }
 

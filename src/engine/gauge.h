@@ -11,6 +11,8 @@ enum { KM_GAUGE_ROWS = 96 };
 typedef struct {
     float *low, *high; /* [rows][stride] */
     km_pack floats;
+    const km_pack *pack; /* where the rows lie, or NULL without a screen */
+    int32_t slots[KM_GAUGE_ROWS + KM_PANEL];
 } km_reading;
 
 /* Starts as zeros apart from `data`. */
@@ -34,9 +36,9 @@ void km_gauge_free(km_gauge *gauge);
 /* Estimated cycles to read one row. */
 double km_gauge_cycles(const km_kernels *kernels, const km_gauge *gauge);
 
-/* Reads the listed rows; NULL on failure. */
+/* Reads the listed rows; NULL on failure. With `keys_only`, `low` holds the keys of the screen. */
 const km_reading *km_gauge_read(km_context *context, const km_gauge *gauge, int thread,
-                                const int32_t *list, int32_t count);
+                                const int32_t *list, int32_t count, int keys_only);
 
 /* out [count]: one row's squared distances to the listed centers, by the reference formula. */
 void km_gauge_measure(const km_kernels *kernels, const km_gauge *gauge, int64_t row,

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "../kernels/rounding.h"
+
 enum {
     TASK_READINGS = 8,
     MOST_ARCS = 16, /* an item with more rivals lists none */
@@ -12,7 +14,7 @@ enum {
 /* Costs this close, relative to their terms, differ by the rounding of the prices alone. */
 #define TIE 0x1p-46
 /* Bounds in float32 are widened by this share, and by this amount, for their own rounding. */
-#define WIDENING 0x1p-20
+#define WIDENING 0x1p-20f
 #define UNDERFLOW 0x1p-100
 #define LARGEST_PRICE 0x1p100
 #define SMALLEST_RATE 0x1p-60
@@ -100,6 +102,18 @@ static int32_t judge(const survey_job *job, km_surveyor *own, int32_t item, int3
     return own->list[best];
 }
 
+/* A row that no screen has read, or a wild one, has every center as a rival. */
+static km_row_terms terms_of(const km_reading *reading, int32_t i, double rate) {
+    const float norm = reading->pack ? reading->pack->norms[reading->slots[i]] : -1;
+    if (norm < 0) return (km_row_terms){0, 0, INFINITY};
+    const float error = reading->pack->errors[reading->slots[i]];
+    const float low = rate < SMALLEST_RATE ? 0 : (float)rate * (1 - WIDENING);
+    const float high =
+        (float)KM_MAX(rate, SMALLEST_RATE) * (1 + WIDENING) * (1 + KM_GROW_RATE * error);
+    return (km_row_terms){low * (1 - KM_SHRINK_RATE * error), high,
+                          2 * high * km_slack(norm, error)};
+}
+
 static void survey_task(void *argument, int64_t task, int thread) {
     const survey_job *job = argument;
     const km_kernels *kernels = job->context->kernels;
@@ -111,40 +125,48 @@ static void survey_task(void *argument, int64_t task, int thread) {
     for (int64_t first = task * size; first < end; first += gauge->rows) {
         const int32_t count = (int32_t)KM_MIN(gauge->rows, end - first);
         const km_reading *reading =
-            km_gauge_read(job->context, gauge, thread, items->rows + first, count);
-        for (int32_t i = 0; reading && i < count; i++) {
-            const int32_t item = (int32_t)first + i;
-            const double rate = km_rate(items, item);
-            const float rates[2] = {rate < SMALLEST_RATE ? 0 : (float)(rate * (1 - WIDENING)),
-                                    (float)(KM_MAX(rate, SMALLEST_RATE) * (1 + WIDENING))};
-            float *extras = reading->low + i * gauge->stride;
-            const int32_t listed = kernels->rivals(extras, reading->high + i * gauge->stride, rates,
-                                                   &job->bounds, own->list);
-            const int32_t label =
-                listed == 1 ? own->list[0] : judge(job, own, item, listed, extras);
-            kernels->keep_least(own->floors + label * gauge->stride, extras, items->clusters);
-            own->changed += label != items->labels[item];
-            own->loads[label] += km_supply(items, item);
-            items->labels[item] = label;
+            km_gauge_read(job->context, gauge, thread, items->rows + first, count, 1);
+        if (!reading) return;
+        km_row_terms terms[KM_GAUGE_ROWS];
+        int32_t labels[KM_GAUGE_ROWS];
+        for (int32_t i = 0; i < count; i++)
+            terms[i] = terms_of(reading, i, km_rate(items, (int32_t)first + i));
+        kernels->price_keys(reading->low, terms, count, &job->bounds, own->floors, labels);
+        for (int32_t i = 0, item = (int32_t)first; i < count; i++, item++) {
+            if (labels[i] < 0) {
+                float *extras = reading->low + i * gauge->stride;
+                labels[i] =
+                    judge(job, own, item, kernels->rivals(extras, &job->bounds, own->list), extras);
+                kernels->keep_least(own->floors + labels[i] * gauge->stride, extras,
+                                    items->clusters);
+            }
+            own->changed += labels[i] != items->labels[item];
+            own->loads[labels[i]] += km_supply(items, item);
+            items->labels[item] = labels[i];
         }
     }
 }
 
-/* out [3][stride]: the prices from below and from above, and the margins, all in the frame. */
+/* out [4][stride] holds the result, which is in the frame. */
 static km_prices bound_prices(const km_items *items, const double *prices, const double *margins,
                               float *out) {
-    const int64_t stride = items->gauge.stride;
-    float *low = out, *high = out + stride, *within = high + stride;
-    for (int64_t c = 0; c < stride; c++) {
-        const double price = c < items->clusters ? prices[c] / items->gauge.unit : INFINITY;
+    const km_gauge *gauge = &items->gauge;
+    const int64_t stride = gauge->stride, k = items->clusters;
+    float *low = out, *high = out + stride, *within = high + stride, *marks = within + stride;
+    for (int64_t c = 0; c < k; c++) {
+        const double price = prices[c] / gauge->unit;
         const double tame = KM_MAX(-LARGEST_PRICE, KM_MIN(price, LARGEST_PRICE));
         const double slack = WIDENING * fabs(tame) + UNDERFLOW;
+        const int is_wild =
+            gauge->centers.order && gauge->centers.panels.norms[c] >= KM_TRUSTED_KEY;
         low[c] = price < tame ? -INFINITY : (float)(tame - slack);
-        high[c] = price > tame ? INFINITY : (float)(tame + slack);
-        within[c] =
-            c < items->clusters ? (float)KM_MIN(margins[c] / items->gauge.unit, LARGEST_PRICE) : 0;
+        high[c] = price > tame || is_wild ? INFINITY : (float)(tame + slack);
+        within[c] = (float)(KM_MIN(margins[c] / gauge->unit, LARGEST_PRICE) + UNDERFLOW);
+        marks[c] = (float)(k + c);
     }
-    return (km_prices){items->clusters, low, high, within};
+    for (int64_t c = k; c < stride; c++)
+        low[c] = marks[c] = 0, high[c] = INFINITY, within[c] = -INFINITY;
+    return (km_prices){items->clusters, low, high, within, marks};
 }
 
 static int64_t merge(const survey_job *job, km_arcs *arcs) {
@@ -175,11 +197,16 @@ static int64_t merge(const survey_job *job, km_arcs *arcs) {
         job->survey->margins[from] = KM_MIN(
             job->survey->margins[from] * KM_MAX(0.125, KM_MIN(growth, 2)) + 0x1p-1000, 0x1p1000);
     }
+    for (km_surveyor *own = all; own < end; own++) {
+        for (int64_t i = 0; own->started && i < own->found_count; i++)
+            km_arcs_expect(arcs, own->found[i].from * k + own->found[i].to);
+    }
+    km_arcs_reserve(arcs);
     int64_t changed = 0;
     for (km_surveyor *own = all; own < end; own++) {
         for (int64_t i = 0; own->started && i < own->found_count; i++) {
             const finding arc = own->found[i];
-            km_arcs_add(arcs, arc.from * k + arc.to, arc.key, arc.item);
+            km_arcs_place(arcs, arc.from * k + arc.to, arc.key, arc.item);
         }
         changed += own->started ? own->changed : 0;
         own->started = 0;
@@ -195,7 +222,7 @@ int64_t km_survey_run(km_context *context, km_survey *survey, km_arcs *arcs, con
         survey->threads = context->threads;
         survey->surveyors = km_allocate_zeros(context, survey->threads, sizeof *survey->surveyors);
     }
-    float *bounds = km_allocate(context, 3 * gauge->stride, sizeof *bounds);
+    float *bounds = km_allocate(context, 4 * gauge->stride, sizeof *bounds);
     if (context->status) {
         km_free(bounds);
         return 0;

@@ -171,12 +171,19 @@ typedef struct {
     float (*keys)[KM_PANEL]; /* [rows + a panel] scratch */
 } km_gains;
 
-/* A price for each center, from below and from above. Arrays are [count, in whole panels], and the
- * padding is infinitely dear. */
+/* Arrays are [count, in whole panels]. Padding is infinitely dear, and within no margin. */
 typedef struct {
     int32_t count;
-    const float *low, *high, *margins;
+    const float *low, *high; /* each center's price; from above it is infinite for a wild center */
+    const float *margins;    /* positive */
+    const float *marks;      /* count + the center's number */
 } km_prices;
+
+/* A row's rate * D lies between rate_low * key and rate_high * key, but for two slacks that add up
+ * to `slack`. */
+typedef struct {
+    float rate_low, rate_high, slack;
+} km_row_terms;
 
 /* Lists name rows by their offset from `first`. Each kernel is documented with its body. */
 typedef struct {
@@ -221,8 +228,10 @@ typedef struct {
     /* brackets.h */
     void (*brackets)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                      const km_panels *panels, float *low, float *high);
-    int32_t (*rivals)(float *low, const float *high, const float *rate, const km_prices *prices,
-                      int32_t *out);
+    /* rivals.h */
+    void (*price_keys)(float *keys, const km_row_terms *terms, int32_t count,
+                       const km_prices *prices, float *floors, int32_t *labels);
+    int32_t (*rivals)(const float *extras, const km_prices *prices, int32_t *out);
     void (*keep_least)(float *least, const float *values, int32_t count);
     /* gains.h */
     int32_t (*within_reach)(const float *closest, const int32_t *labels, const float *reach,

@@ -12,6 +12,7 @@
 #include "bounds.h"
 #include "screen.h"
 #include "brackets.h"
+#include "rivals.h"
 #include "gains.h"
 #include "boxes.h"
 
@@ -37,6 +38,7 @@ const km_kernels TABLE = {
     .doubters = doubters,
     .shortlist = shortlist,
     .brackets = brackets,
+    .price_keys = price_keys,
     .rivals = rivals,
     .keep_least = keep_least,
     .within_reach = within_reach,
