@@ -1,4 +1,4 @@
-# Random numbers for searches. The state starts at a constant, so that a search always repeats.
+# Random numbers for searches. They follow from the state alone, so a search always repeats.
 from libc.stdint cimport int32_t, uint64_t
 
 

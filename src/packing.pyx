@@ -32,7 +32,8 @@ cdef class Packer:
     cdef uint8_t[::1] in_chain
     cdef int32_t length
 
-    def __cinit__(self, starts, neighbors, pins, demands, lower, upper, labels):
+    def __cinit__(self, starts, neighbors, pins, demands, lower, upper, labels, uint64_t seed):
+        self.random = seed
         self.starts, self.neighbors, self.pins, self.labels = starts, neighbors, pins, labels
         self.demands, self.lower, self.upper = demands, lower, upper
         self.n_nodes, self.k = len(labels), len(lower)

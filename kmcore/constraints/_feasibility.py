@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
@@ -165,6 +166,7 @@ class Problem:
             sizes.demands is not None or graph.n_movable > 0
         )
         self.graph = graph = contract(known, self._leaders, True) if self.needs_packing else graph
+        self._attempts = itertools.count()
         self._packing: NDArray[np.int32] | None = None
         self.hard = hard = graph.edges.where(graph.edges.strengths == math.inf)
         self._colorer = Colorer(hard.starts, hard.neighbors, graph.pins, known.n_clusters)
@@ -186,7 +188,7 @@ class Problem:
         assert self.known.sizes is not None
         budget = self.budget if self._packing is None else self.budget // _REPAIR_SHARE
         colors = self.coloring(None) if hint is None else hint
-        found = pack(self.graph, self.hard, self.known.sizes, colors, hint is not None, budget)
+        found = pack(self.graph, self.hard, self.known.sizes, colors, next(self._attempts), budget)
         self._packing = self._packing if found is None else found
         if self._packing is None:
             raise self._exhausted()

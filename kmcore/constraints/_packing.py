@@ -70,23 +70,23 @@ def fill_counts(pins: NDArray[np.int32], sizes: Sizes) -> NDArray[np.int32]:
 
 
 def pack(
-    graph: Graph, hard: Edges, sizes: Sizes, colors: NDArray[np.int32], is_hint: bool, budget: int
+    graph: Graph, hard: Edges, sizes: Sizes, colors: NDArray[np.int32], attempt: int, budget: int
 ) -> NDArray[np.int32] | None:
     """Return labels that fit, or None if the budget runs out. Every row must have a node.
 
-    `colors` break no hard edge. If they are a hint, the search first stays near them.
+    `colors` break no hard edge. The search first stays near them, and differs by `attempt`.
     """
     demands, degrees = sizes.sums(graph.node_of, len(colors)), np.diff(hard.starts)
     labels = colors.copy()
     packer = Packer(
-        hard.starts, hard.neighbors, graph.pins, demands, sizes.lower, sizes.upper, labels
+        hard.starts, hard.neighbors, graph.pins, demands, sizes.lower, sizes.upper, labels, attempt
     )
     order = np.lexsort((-degrees[: graph.n_movable], -demands[: graph.n_movable])).astype(np.int32)
     size = len(colors) * len(sizes.lower) + len(hard.neighbors)
     effort = _FIRST_STEPS + _FIRST_SWEEPS * size
     while True:
         labels[:] = colors
-        if is_hint and packer.shuffle(effort):
+        if packer.shuffle(effort):
             return labels
         labels[:] = colors
         packer.deal(order[degrees[order] == 0])
@@ -96,5 +96,5 @@ def pack(
             refute("Every way to place the rows breaks a bound on the sizes or another constraint.")
         if budget <= 0:
             return None
-        effort = min(3 * effort, 1 + budget // (2 + is_hint))
-        budget -= (2 + is_hint) * effort
+        effort = min(3 * effort, 1 + budget // 3)
+        budget -= 3 * effort

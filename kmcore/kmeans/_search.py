@@ -37,8 +37,18 @@ _PATIENCE = 100
 _ITERATION_STEPS = 10_000
 _PRODUCTS_A_STEP = 16
 
-# Rounds take turns: whether one center jumps or all shift, and whether the pairs warm up again.
-_ROUNDS = ((True, False), (False, False), (True, True), (True, False), (False, True))
+# Rounds take turns: how the centers move, and whether the labels start afresh. All shift a little,
+# or one jumps to a row. In a trade another takes its place, which matters where clusters differ in
+# their labels or sizes. All jump in a scatter, since tight constraints can isolate solutions.
+_ROUNDS = (
+    ("jump", False),
+    ("shift", False),
+    ("jump", True),
+    ("jump", False),
+    ("shift", True),
+    ("trade", True),
+    ("scatter", True),
+)
 
 # A center shifts toward a row of its cluster, if one is among so many drawn for each center.
 _DRAWS = 4
@@ -118,12 +128,12 @@ class Search:
         patience = effort * _PATIENCE * self._n_clusters
         budget, last_gain = self._work() + effort * _WORK, 0
         with progress(0, "refine", self._model.verbose) as bar:
-            for turn, (jumps, warms_up) in enumerate(itertools.cycle(_ROUNDS)):
+            for turn, (move, afresh) in enumerate(itertools.cycle(_ROUNDS)):
                 is_spent = turn >= effort * _FEWEST_ROUNDS and self._work() >= budget
                 if is_spent or turn - last_gain >= patience:
                     break
-                centers = self._disturb(best.run, jumps, stream_for(seed, Purpose.REFINE, turn))
-                found = self._descend(centers, None if warms_up else best.state, Progress())
+                centers = self._disturb(best.run, move, stream_for(seed, Purpose.REFINE, turn))
+                found = self._descend(centers, None if afresh else best.state, Progress())
                 if _rank(found) < _rank(best):
                     best, last_gain = found, turn
                 bar.advance(last_gain=last_gain)
@@ -135,19 +145,22 @@ class Search:
         iteration = _ITERATION_STEPS + stored * self._n_clusters // _PRODUCTS_A_STEP
         return self._shard.work() + iteration * self._iterations
 
-    def _disturb(self, run: Run, jumps: bool, stream: int) -> NDArray[np.float64]:
+    def _disturb(self, run: Run, move: str, stream: int) -> NDArray[np.float64]:
         source, centers = self._source, run.outcome.centers.copy()
-        first, *numbers = engine.integers(stream, 1 + _DRAWS * len(centers)).tolist()
-        rows = np.array([number % len(run.labels) for number in numbers], np.int64)
         n_fixed = source.tally.n_fixed
-        if jumps:
-            centers[n_fixed + first % max(1, len(centers) - n_fixed) :][:1] = source.rows.take(
-                rows[:1]
-            )
-        else:
+        first, second, *numbers = engine.integers(stream, 2 + _DRAWS * len(centers)).tolist()
+        rows = np.array([number % len(run.labels) for number in numbers], np.int64)
+        movable = range(min(n_fixed, len(centers) - 1), len(centers))
+        one, other = movable[first % len(movable)], movable[second % len(movable)]
+        if move == "shift":
             clusters, places = np.unique(run.labels[rows], return_index=True)
             share = first / 2**64
             centers[clusters] += share * (source.rows.take(rows[places]) - centers[clusters])
+        elif move == "scatter":
+            centers = source.rows.take(rows[: len(centers)])
+        else:
+            centers[other] = centers[one if move == "trade" else other]
+            centers[one] = source.rows.take(rows[:1])[0]
         centers = source.as_centers(centers, run.outcome.centers)
         centers[:n_fixed] = run.outcome.centers[:n_fixed]
         return centers

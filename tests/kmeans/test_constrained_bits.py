@@ -114,7 +114,7 @@ STORED = {
     "cosine": ("1a9771b4077db734", lambda X, known: bits(X, 6, known, metric="cosine")),
     "sample": ("cfa360cb1beea09f", lambda X, known: bits(X, 6, known, max_samples=100)),
     "refine": (
-        "24f97d49881573b8",
+        "a9beadcc8b3c33f3",
         lambda X, _: bits(
             X[:40], 3, {"cannot_link": portable_knowledge(40)["cannot_link"]}, refine=True
         ),
