@@ -8,7 +8,7 @@ from pathlib import Path
 from time import perf_counter
 
 from bench import machine, store
-from bench.libraries import ADAPTERS, PEERS
+from bench.libraries import ADAPTERS, CONSTRAINED_PEERS, PEERS
 from bench.report import footnotes
 from bench.runner import Runner
 from bench.workloads import NAMES
@@ -30,7 +30,17 @@ FIGURES = {
         "kernel": "kernel",
         "starts": "starts",
         "engines": "engines",
+        "pairs": "pairs",
+        "pairs-peers": "pairs_peers",
+        "pairs-speed": "pairs_speed",
+        "pairs-memory": "pairs_memory",
+        "supervision": "supervision",
     }.items()
+}
+# Chart -> the figure whose saved results it draws, and the module that draws them.
+CHARTS = {
+    "chart": ("same-work", "bench.chart"),
+    "supervision-chart": ("supervision", "bench.supervision_chart"),
 }
 
 
@@ -42,8 +52,8 @@ def main() -> int:
     succeeded = True
     for name in options.figures:
         try:
-            if name == "chart":
-                _chart(options.chart)
+            if name in CHARTS:
+                _chart(name, options.chart)
             else:
                 succeeded &= _figure(name, options)
         except FileNotFoundError as error:
@@ -64,7 +74,7 @@ def _figure(name: str, options: argparse.Namespace) -> bool:
     if not options.redraw:
         print(f"{name} took {perf_counter() - start:.0f} s: {store.path(name)}\n", file=sys.stderr)
     return not any(
-        each.error and contender not in PEERS
+        each.error and contender.partition("/")[0] not in (*PEERS, *CONSTRAINED_PEERS)
         for row in saved.results.values()
         for contender, each in row.items()
     )
@@ -85,10 +95,11 @@ def _measure(name: str, options: argparse.Namespace) -> store.Saved:
     return store.Saved(results=runner.results)
 
 
-def _chart(path: Path) -> None:
-    from bench.chart import draw  # matplotlib is slow to import, and only the chart needs it.
-
-    draw(store.read("same-work"), path)
+def _chart(name: str, speed_chart: Path) -> None:
+    figure, module = CHARTS[name]
+    path = speed_chart if name == "chart" else speed_chart.with_name(f"{figure}.png")
+    # matplotlib is slow to import, and only the charts need it.
+    import_module(module).draw(store.read(figure), path)
     print(f"Drew {path}", file=sys.stderr)
 
 
@@ -98,13 +109,14 @@ def _title(name: str) -> str:
 
 def _parse_arguments() -> argparse.Namespace:
     titles = {name: _title(name) for name in FIGURES}
-    titles |= {"chart": "Draw the saved same-work results", "all": "All of the above"}
+    titles |= {name: f"Draw the saved {figure} results" for name, (figure, _) in CHARTS.items()}
+    titles["all"] = "All of the above"
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description="Compare kmcore with its peers, on an idle Linux machine. Tables go to the\n"
         "standard output as Markdown. Data and results are kept in KMCORE_BENCH_CACHE\n"
         "(default: ~/.cache/kmcore-bench).",
-        epilog="figures:\n" + "\n".join(f"  {name:13}{title}" for name, title in titles.items()),
+        epilog="figures:\n" + "\n".join(f"  {name:19}{title}" for name, title in titles.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
@@ -134,7 +146,7 @@ def _parse_arguments() -> argparse.Namespace:
         type=Path,
         default=Path(__file__).parent.parent / "docs" / "speed.png",
         metavar="FILE",
-        help="where the chart goes (default: docs/speed.png)",
+        help="where the chart goes, with supervision.png beside it (default: docs/speed.png)",
     )
     options = parser.parse_args()
     if unknown := [name for name in options.figures if name not in titles]:
@@ -142,7 +154,7 @@ def _parse_arguments() -> argparse.Namespace:
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
     if "all" in options.figures:
-        options.figures = [*FIGURES, "chart"]
+        options.figures = [*FIGURES, *CHARTS]
     return options
 
 

@@ -35,6 +35,8 @@ class Measurement:
     k: int = 0
     input_bytes: int = 0
     runs: int = 1
+    # What only some figures need, such as the number of broken pairs.
+    extras: dict[str, float] = field(default_factory=dict)
     # The library's version and BLAS kernel.
     build: str = ""
     error: str = ""

@@ -87,6 +87,16 @@ def at_most(value: float, limit: float) -> str:
     return at_least(limit - value, 0)
 
 
+def holds(condition: bool) -> str:
+    """Judge a target that is met or not."""
+    return "met" if condition else "missed"
+
+
+def seeds_of(row: Row, name: str) -> list[Measurement]:
+    """Return a contender's measurements that are keyed "name/seed"."""
+    return [each for key, each in row.items() if key.rpartition("/")[0] == name]
+
+
 def goals(*rows: tuple[str, float, float, float | None]) -> str:
     """Return a table of (figure, measured ratio, target, aim) with a verdict on each."""
     return table(

@@ -10,6 +10,7 @@ from types import ModuleType
 
 from threadpoolctl import threadpool_info
 
+from bench.audit import audit
 from bench.libraries import ADAPTERS
 from bench.meter import Meter
 from bench.records import Job, Measurement
@@ -26,7 +27,8 @@ def serve(library: str) -> None:
 
     adapter = import_module(ADAPTERS[library])
     # A tiny fit finishes the lazy imports before anything is timed.
-    adapter.same_work(Meter(), generate(256, 4, 2, "float32", clustered=True))
+    warm_up = getattr(adapter, "warm_up", None) or adapter.same_work
+    warm_up(Meter(), generate(256, 4, 2, "float32", clustered=True))
     build = "; ".join([adapter.describe(), *_blas_kernels()])
     gc.freeze()
 
@@ -65,6 +67,8 @@ def _measure(
         measurement.iterations = outcome.iterations
         if with_sse:
             measurement.sse = sse(X, outcome.centers, outcome.labels)
+            if outcome.labels is not None:
+                measurement.extras = audit(workload, outcome.labels)
     return measurement
 
 

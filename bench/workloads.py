@@ -1,7 +1,7 @@
 """The workloads: rows, a number of clusters, and the starting centers every library shares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,8 @@ class Workload:
     X: Any
     k: int
     start: NDArray[Any]
+    # must_link, cannot_link or must_link_groups, for the tasks that take them.
+    constraints: dict[str, NDArray[Any]] = field(default_factory=dict)
 
 
 def load(name: str, *, n_rows: int | None = None, k: int | None = None) -> Workload:
@@ -82,8 +84,8 @@ def generate(n_rows: int, d: int, k: int, dtype: str, clustered: bool) -> Worklo
 
 def read_labelled(path: Path) -> Workload:
     """Read a CSV file with a header, whose last column is the class; k is the class count."""
-    table = np.loadtxt(path, dtype=str, delimiter=",", skiprows=1)
-    X, k = table[:, :-1].astype(np.float64), len(set(table[:, -1]))
+    X, classes = sources.labelled_table(path)
+    k = int(classes.max()) + 1
     return Workload(path.name, X, k, distinct_rows(X, k))
 
 

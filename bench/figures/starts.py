@@ -1,16 +1,15 @@
 """The iterations and SSE that each seeding leads to, on the UCI sets."""
 
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import nan
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from bench.records import Job, Measurement, Results, Row
 from bench.report import mean_ratio, number, table
 from bench.runner import Runner
+from bench.sources import local_files
 from bench.workloads import read_labelled
 
 SEEDS = 10
@@ -27,14 +26,7 @@ SEEDINGS: dict[str, tuple[dict[str, Any], int]] = {
 
 def measure(runner: Runner) -> None:
     """Fit each set from each seeding, with one start and k set to its number of classes."""
-    directory = os.environ.get("KMCORE_DATA")
-    paths = sorted(Path(directory, "uci").resolve().glob("*.csv.gz")) if directory else []
-    if not paths:
-        raise FileNotFoundError(
-            "Set KMCORE_DATA to a directory that holds uci/*.csv.gz: tables with a header row and "
-            "the class in the last column."
-        )
-    for path in paths:
+    for path in local_files("uci/*.csv.gz"):
         job = partial(Job, "kmcore", "fit", partial(read_labelled, path))
         jobs = {
             f"{name}/{seed}": job({**settings, "n_init": 1, "random_state": seed})

@@ -3,6 +3,8 @@
 An adapter has ``describe()`` and one function a task, ``task(meter, workload, **settings)``, which
 hands the timed work to ``meter``. All have the task ``same_work``: the workload's starting centers,
 a fixed number of iterations, all rows, with input checks, conversions and final labels timed.
+The constrained peers have ``constrained`` and ``warm_up`` instead. A task that finds no solution
+returns None.
 """
 
 from dataclasses import dataclass
@@ -18,9 +20,12 @@ ADAPTERS = {
     "faiss": "bench.libraries.faiss",
     "SuperKMeans": "bench.libraries.superkmeans",
     "NumPy": "bench.libraries.plain_numpy",
+    "greedy": "bench.libraries.greedy",
+    "active-semi": "bench.libraries.active_semi",
 }
 EXACT_PEERS = ("scikit-learn", "intelex", "faiss")
 PEERS = (*EXACT_PEERS, "SuperKMeans")
+CONSTRAINED_PEERS = ("active-semi",)
 
 ITERATIONS = 25
 

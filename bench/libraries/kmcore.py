@@ -3,6 +3,7 @@
 import io
 from contextlib import redirect_stdout
 from functools import partial
+from typing import Any
 
 import kmcore
 from bench.libraries import Outcome, estimator
@@ -20,6 +21,26 @@ def describe() -> str:
     with redirect_stdout(io.StringIO()) as config:
         kmcore.show_config()
     return ", ".join(" ".join(line.split()) for line in config.getvalue().splitlines())
+
+
+def warm_up(meter: Meter, workload: Workload) -> None:
+    """Finish the lazy imports of both estimators."""
+    same_work(meter, workload)
+    kmcore.ConstrainedKMeans(workload.k).fit(workload.X, must_link=[(0, 1)], cannot_link=[(1, 2)])
+
+
+def constrained(meter: Meter, workload: Workload, **settings: Any) -> Outcome | None:
+    """Fit under the workload's constraints."""
+    model = kmcore.ConstrainedKMeans(workload.k, **{"random_state": 0, **settings})
+
+    def work() -> Outcome | None:
+        try:
+            model.fit(workload.X, **workload.constraints)
+        except kmcore.ConstraintSearchError:
+            return None
+        return Outcome(model.cluster_centers_, model.labels_, model.n_iter_)
+
+    return meter(work)
 
 
 def seed(meter: Meter, workload: Workload) -> Outcome:
