@@ -49,7 +49,7 @@ def report(results: Results) -> Iterator[str]:
             f"{sum(map(solved, fits[mode]))} of {len(fits[mode])}",
             f"{sum(gap <= 0 for gap in gaps[mode].values())} of {len(published)}",
             str(beaten),
-            f"{max(gaps[mode].values(), default=inf):.2%}",
+            f"{max([0, *gaps[mode].values()]):.2%}",
             f"{median(seconds):.3f} s",
             f"{max(seconds):.3f} s",
         ]
@@ -64,7 +64,7 @@ def report(results: Results) -> Iterator[str]:
 
     refined = gaps["refine"]
     share = sum(gap <= 0 for gap in refined.values()) / max(len(refined), 1)
-    worst = max(refined.values(), default=inf)
+    worst = max([0, *refined.values()])
     slowest = max(each.seconds for each in fits["refine"])
     all_solved = holds(all(map(solved, fits["default"])))
     yield table(
