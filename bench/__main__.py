@@ -35,6 +35,11 @@ FIGURES = {
         "pairs-speed": "pairs_speed",
         "pairs-memory": "pairs_memory",
         "supervision": "supervision",
+        "sizes-peer": "sizes_peer",
+        "sizes-speed": "sizes_speed",
+        "sizes-hard": "sizes_hard",
+        "sizes-memory": "sizes_memory",
+        "sizes-gap": "sizes_gap",
     }.items()
 }
 # Chart -> the figure whose saved results it draws, and the module that draws them.

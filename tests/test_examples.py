@@ -67,3 +67,17 @@ def test_height_weight_names_separate_classes(run_example):
     assert list(results) == ["plain", "seeded", "segment-mean", "segment-middle"]
     for _, worst, _, swapped, _ in results.values():
         assert (worst, swapped) == (f"{34 / 36:.1%}", "0")
+
+
+def test_territories_even_out_the_demand(run_example):
+    rng = np.random.default_rng(0)
+    # Two towns with equally many customers, and three times the demand in the second.
+    rows = [[*rng.normal((x, 0), 1), demand] for x, demand in [(0, 1), (20, 3)] * 60]
+    depots = ["--depot", "0", "100", "--depot", "20", "100"]
+    output = run_example("territories", rows, "--territories", "2", "--tolerance", "0.05", *depots)
+    plain, *balanced = ([float(c.rstrip("%")) for c in row] for row in table_of(output).values())
+
+    assert plain[:2] == [50, 150]
+    assert all(95 <= least <= most <= 105 for least, most, _ in balanced)
+    assert plain[2] < balanced[0][2] < 20
+    assert balanced[1][2] == pytest.approx(100, abs=2)

@@ -22,10 +22,11 @@ ADAPTERS = {
     "NumPy": "bench.libraries.plain_numpy",
     "greedy": "bench.libraries.greedy",
     "active-semi": "bench.libraries.active_semi",
+    "k-means-constrained": "bench.libraries.k_means_constrained",
 }
 EXACT_PEERS = ("scikit-learn", "intelex", "faiss")
 PEERS = (*EXACT_PEERS, "SuperKMeans")
-CONSTRAINED_PEERS = ("active-semi",)
+CONSTRAINED_PEERS = ("active-semi", "k-means-constrained")
 
 ITERATIONS = 25
 

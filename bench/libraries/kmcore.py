@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import kmcore
-from bench.libraries import Outcome, estimator
+from bench.libraries import ITERATIONS, Outcome, estimator
 from bench.meter import Meter
 from bench.workloads import Workload
 from kmcore.seeding import kmeans_plusplus
@@ -41,6 +41,12 @@ def constrained(meter: Meter, workload: Workload, **settings: Any) -> Outcome | 
         return Outcome(model.cluster_centers_, model.labels_, model.n_iter_)
 
     return meter(work)
+
+
+def balanced(meter: Meter, workload: Workload, max_iter: int = ITERATIONS) -> Outcome | None:
+    """Do the same work with clusters of equal size."""
+    start = workload.start.copy()
+    return constrained(meter, workload, balanced=True, init=start, max_iter=max_iter, tol=0)
 
 
 def seed(meter: Meter, workload: Workload) -> Outcome:

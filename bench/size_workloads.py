@@ -1,0 +1,40 @@
+"""Workloads for bounds on cluster sizes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bench.workloads import Workload, distinct_rows, generate, load
+
+
+def patches(n_rows: int, k: int) -> Workload:
+    """Return the image patches of the table workload in float32."""
+    workload = load("table", n_rows=n_rows, k=k)
+    X, start = workload.X.astype(np.float32), workload.start.astype(np.float32)
+    return replace(workload, X=X, start=start)
+
+
+def blobs(n_rows: int, k: int) -> Workload:
+    """Return k blobs of about equal size in 16 columns."""
+    return generate(n_rows, 16, k, "float32", clustered=True)
+
+
+def noise(n_rows: int, k: int) -> Workload:
+    """Return standard normal rows of 16 columns."""
+    return generate(n_rows, 16, k, "float32", clustered=False)
+
+
+def uneven_blobs(n_rows: int, k: int) -> Workload:
+    """Return k distant blobs whose sizes fall as 1 / rank^2, so that the first has 60%."""
+    rng = np.random.default_rng(0)
+    shares = np.arange(1.0, k + 1) ** -2
+    X = rng.standard_normal((n_rows, 16), dtype=np.float32)
+    middles = 5 * rng.standard_normal((k, 16), dtype=np.float32)
+    X += middles[rng.choice(k, n_rows, p=shares / shares.sum())]
+    return Workload("uneven blobs", X, k, distinct_rows(X, k))
+
+
+def heavy_tails(n_rows: int, k: int) -> Workload:
+    """Return 16 log-normal columns with a sigma of 2."""
+    X = np.exp(2 * noise(n_rows, k).X)
+    return Workload("heavy tails", X, k, distinct_rows(X, k))
