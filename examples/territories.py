@@ -38,19 +38,23 @@ def main() -> None:
 
     starts = {"n_init": 10, "random_state": 0}
     balance = {"balanced": True, "balance_tolerance": options.tolerance, **starts}
+    # With size_weight alone, the cheapest way to even out demand is to send the largest customers
+    # far away. Weighting distances by demand too keeps each territory in one piece.
+    weights = {"sample_weight": demand, "size_weight": demand}
     anchored = ConstrainedKMeans(k, fixed_centers=depots, **balance)
     models = {
-        "Plain k-means": KMeans(k, **starts).fit(places),
-        "Equal demand": ConstrainedKMeans(k, **balance).fit(places, size_weight=demand),
-        "Equal demand, fixed depots": anchored.fit(places, size_weight=demand),
+        "Plain k-means": KMeans(k, **starts).fit(places, sample_weight=demand),
+        "Equal demand": ConstrainedKMeans(k, **balance).fit(places, **weights),
+        "Equal demand, fixed depots": anchored.fit(places, **weights),
     }
 
     figure = Figure(figsize=(11, 4), dpi=80, layout="constrained")
-    print("| Method | Least demand | Most demand | Mean distance to the center |")
+    print("| Method | Least demand | Most demand | Mean distance, by demand |")
     print("|---" * 4 + "|")
     for axes, (name, model) in zip(figure.subplots(1, 3), models.items(), strict=True):
         shares = np.bincount(model.labels_, demand, k) / (demand.sum() / k)
-        distance = np.linalg.norm(places - model.cluster_centers_[model.labels_], axis=1).mean()
+        trips = np.linalg.norm(places - model.cluster_centers_[model.labels_], axis=1)
+        distance = np.average(trips, weights=demand)
         print(f"| {name} | {shares.min():.1%} | {shares.max():.1%} | {distance:.2f} |")
         draw(axes, places, demand, model, shares, len(depots) if model is anchored else 0)
         axes.set_title(name)
