@@ -9,8 +9,9 @@ from bench.runner import Runner
 CASES = {
     "uneven blobs": partial(size_workloads.uneven_blobs, 1_000_000, 100),
     "heavy tails": partial(size_workloads.heavy_tails, 1_000_000, 100),
-    "patches, many clusters": partial(size_workloads.patches, 200_000, 1000),
-    "blobs, many clusters": partial(size_workloads.blobs, 200_000, 1000),
+    "patches, many clusters": partial(size_workloads.patches, 1_000_000, 1000),
+    "blobs, many clusters": partial(size_workloads.blobs, 1_000_000, 1000),
+    "patches, small clusters": partial(size_workloads.patches, 200_000, 1000),
 }
 
 report = sizes_speed.report

@@ -10,18 +10,21 @@ from bench.report import at_least, at_most, get, head_to_head, holds, number, ta
 from bench.runner import Runner
 from bench.sources import local_files
 from bench.workloads import read_labelled
+from kmcore.seeding import kmeans_plusplus
 
 PEER = "k-means-constrained"
-SEEDS = 3
+SEEDS = 6
 SMALLEST, LARGEST = 769, 770
 LEAST_SPEEDUP = 50
 
 
 def measure(runner: Runner) -> None:
-    """Fit with one start a seed. The libraries draw different starts."""
+    """Fit from one k-means++ start a seed, the same in both libraries."""
     data = partial(read_labelled, *local_files("uci/letter.csv.gz"))
+    letter = data()
     for seed in range(SEEDS):
-        settings = {"size_min": SMALLEST, "size_max": LARGEST, "n_init": 1, "random_state": seed}
+        start, _ = kmeans_plusplus(letter.X, letter.k, random_state=seed)
+        settings = {"size_min": SMALLEST, "size_max": LARGEST, "n_init": 1, "init": start}
         jobs = {each: Job(each, "constrained", data, settings) for each in ("kmcore", PEER)}
         runner.compare(f"seed {seed}", jobs)
 

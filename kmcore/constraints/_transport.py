@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # Each sample takes one in so many rows of the last, while that leaves so many for each cluster.
 _THINNING = 8
-_FEWEST_ROWS = 8
+_FEWEST_ROWS = 2
 
 # A sample is solved if at least so many of its rows are likely to change, for each cluster.
 _FEWEST_CHANGES = 2
@@ -93,6 +93,8 @@ class Transport:
     ) -> None:
         """Update the labels. The bounds must admit the total supply."""
         prices, coarser = self._prices, None
+        if 2 * self._changes > len(self._rows):  # The centers have leapt, so prices mislead.
+            prices.fill(0)
         for depth, level in reversed(list(enumerate(self._levels))):
             solver, bounds = level.solver, (lower, np.minimum(upper, level.total))
             if depth:

@@ -1,9 +1,13 @@
 #include "arcs.h"
 
 #include <math.h>
-#include <string.h>
 
-enum { FIRST_BATCH = 16, SCAN_ITEMS = 256 };
+enum {
+    SCAN_ITEMS = 256,
+    FIRST_BATCH = 16, /* a scan lists at least so many arcs, */
+    BATCH_SHARE = 16, /* and one in so many, which costs little beside the scan */
+    SAMPLE = 256      /* of the arcs, to choose a floor from */
+};
 
 void km_arcs_new(km_context *context, km_arcs *arcs, km_items *items, int64_t room) {
     const int64_t k = items->clusters;
@@ -12,23 +16,20 @@ void km_arcs_new(km_context *context, km_arcs *arcs, km_items *items, int64_t ro
     arcs->least = km_allocate(context, k * k, sizeof *arcs->least);
     arcs->capacity = (int32_t)KM_MIN(INT32_MAX, items->count + room);
     arcs->pool = km_allocate(context, arcs->capacity, sizeof *arcs->pool);
-    arcs->members = km_allocate(context, items->count, sizeof *arcs->members);
-    arcs->strays = km_allocate(context, items->count, sizeof *arcs->strays);
-    arcs->is_stray = km_allocate(context, items->count, sizeof *arcs->is_stray);
+    arcs->floors = km_allocate(context, k * k, sizeof *arcs->floors);
     arcs->scanned = km_allocate(context, items->count, sizeof *arcs->scanned);
-    arcs->starts = km_allocate(context, k + 2, sizeof *arcs->starts);
-    arcs->every = km_allocate(context, k, sizeof *arcs->every);
+    arcs->targets = km_allocate(context, k, sizeof *arcs->targets);
     arcs->squares = km_allocate(context, k, sizeof *arcs->squares);
-    for (int32_t c = 0; !context->status && c < k; c++) arcs->every[c] = c;
 }
 
 void km_arcs_free(km_arcs *arcs) {
-    void *owned[] = {arcs->pairs,    arcs->least,   arcs->pool,   arcs->members, arcs->strays,
-                     arcs->is_stray, arcs->scanned, arcs->starts, arcs->every,   arcs->squares};
+    void *owned[] = {arcs->pairs,   arcs->least,   arcs->floors, arcs->pool,
+                     arcs->scanned, arcs->targets, arcs->squares};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) km_free(owned[i]);
+    km_roster_free(&arcs->roster);
 }
 
-void km_arcs_clear(km_arcs *arcs) { arcs->used = arcs->has_members = 0, arcs->scans = 0; }
+void km_arcs_clear(km_arcs *arcs) { arcs->used = arcs->roster.is_built = 0, arcs->scans = 0; }
 
 KM_INLINE int precedes(double key, int32_t item, double other_key, int32_t other_item) {
     return key < other_key || (key == other_key && item < other_item);
@@ -61,21 +62,21 @@ static int32_t without_root(km_arc *pool, int32_t root) {
     return result;
 }
 
-/* Puts an arc in the next place of the pool, or lowers the floor if there is none. */
-static void add_at(km_arcs *arcs, int64_t at, double key, int32_t item, int32_t *place) {
+KM_INLINE int is_under_floor(const km_arcs *arcs, int64_t at, double key, int32_t item) {
+    return precedes(key, item, arcs->floors[at], arcs->pairs[at].floor_item);
+}
+
+/* Puts an arc in this place of the pool and advances it. Without a place it lowers the floor. */
+KM_INLINE void add(km_arcs *arcs, int64_t at, double key, int32_t item, int32_t *place) {
     km_pair *pair = arcs->pairs + at;
-    if (!precedes(key, item, pair->floor, pair->floor_item)) return;
+    if (!is_under_floor(arcs, at, key, item)) return;
     arcs->least[at] = KM_MIN(arcs->least[at], key);
-    if (*place == arcs->capacity) {
-        pair->floor = key, pair->floor_item = item;
+    if (!place || *place == arcs->capacity) {
+        arcs->floors[at] = key, pair->floor_item = item;
         return;
     }
     arcs->pool[*place] = (km_arc){key, item, KM_NONE, KM_NONE};
     pair->root = meld(arcs->pool, pair->root, (*place)++);
-}
-
-static void add(km_arcs *arcs, int64_t pair, double key, int32_t item) {
-    add_at(arcs, pair, key, item, &arcs->used);
 }
 
 void km_arcs_reserve(km_arcs *arcs) {
@@ -88,56 +89,29 @@ void km_arcs_reserve(km_arcs *arcs) {
 }
 
 void km_arcs_place(km_arcs *arcs, int64_t pair, double key, int32_t item) {
-    add_at(arcs, pair, key, item, &arcs->pairs[pair].place);
+    add(arcs, pair, key, item, &arcs->pairs[pair].place);
 }
 
-static void add_stray(km_arcs *arcs, int32_t item) {
-    if (!arcs->is_stray[item]) arcs->strays[arcs->stray_count++] = item;
-    arcs->is_stray[item] = 1;
-}
-
-void km_arcs_arrive(km_context *context, km_arcs *arcs, int32_t item, int32_t cluster) {
+int32_t km_arcs_arrive(km_context *context, km_arcs *arcs, int32_t item, int32_t cluster,
+                       const float *low, const double *prices, const double *margins) {
     const km_items *items = arcs->items;
-    const int64_t k = items->clusters;
-    const double rate = km_rate(items, item);
-    if (arcs->has_members) add_stray(arcs, item);
-    km_gauge_measure(context->kernels, &items->gauge, items->rows[item], arcs->every, k,
-                     arcs->squares);
+    const int32_t k = items->clusters, row = items->rows[item];
+    const int64_t first = (int64_t)cluster * k;
+    const double rate = km_rate(items, item), unit = items->gauge.unit,
+                 *floors = arcs->floors + first;
+    double own;
+    km_roster_note(&arcs->roster, items, item, cluster);
+    km_gauge_measure(context->kernels, &items->gauge, row, &cluster, 1, &own);
+    int32_t count = 0, *targets = arcs->targets;
     for (int32_t to = 0; to < k; to++) {
-        const double key = rate * (arcs->squares[to] - arcs->squares[cluster]);
-        if (to != cluster) add(arcs, cluster * k + to, key, item);
+        if (rate * (low[to] * unit - own) <= floors[to] && to != cluster) targets[count++] = to;
     }
-}
-
-static void sort_members(km_arcs *arcs) {
-    const km_items *items = arcs->items;
-    int32_t *ends = arcs->starts + 1;
-    memset(arcs->starts, 0, (size_t)(items->clusters + 2) * sizeof *arcs->starts);
-    memset(arcs->is_stray, 0, (size_t)items->count);
-    arcs->stray_count = 0, arcs->has_members = 1;
-    for (int32_t i = 0; i < items->count; i++) {
-        if (items->labels[i] >= 0) ends[items->labels[i] + 1]++;
-    }
-    for (int32_t c = 0; c < items->clusters; c++) ends[c + 1] += ends[c];
-    for (int32_t i = 0; i < items->count; i++) {
-        if (items->labels[i] >= 0) arcs->members[ends[items->labels[i]]++] = i;
-        if (items->labels[i] < 0) add_stray(arcs, i);
-    }
-}
-
-/* Lists a cluster's items in `scanned`. Returns how many. */
-static int32_t list_members(km_arcs *arcs, int32_t cluster) {
-    const km_items *items = arcs->items;
-    if (!arcs->has_members || arcs->stray_count > items->count / 16 + 2 * items->clusters)
-        sort_members(arcs);
-    int32_t count = 0;
-    for (int32_t at = arcs->starts[cluster]; at < arcs->starts[cluster + 1]; at++) {
-        const int32_t item = arcs->members[at];
-        if (!arcs->is_stray[item] && km_held(items, item, cluster))
-            arcs->scanned[count++].id = item;
-    }
-    for (int32_t at = 0; at < arcs->stray_count; at++) {
-        if (km_held(items, arcs->strays[at], cluster)) arcs->scanned[count++].id = arcs->strays[at];
+    km_gauge_measure(context->kernels, &items->gauge, row, targets, count, arcs->squares);
+    for (int32_t i = 0; i < count; i++) {
+        const double key = rate * (arcs->squares[i] - own);
+        const int is_near = arcs->pairs[first + targets[i]].root != KM_NONE ||
+                            key + prices[targets[i]] - prices[cluster] <= margins[targets[i]];
+        add(arcs, first + targets[i], key, item, is_near ? &arcs->used : NULL);
     }
     return count;
 }
@@ -166,44 +140,45 @@ static void scan_task(void *argument, int64_t task, int thread) {
         scanned[i].key = km_rate(items, scanned[i].id) * (squares[2 * i + 1] - squares[2 * i]);
 }
 
-/* Returns the arc of this rank. Reorders the arcs. */
-static km_keyed arc_of_rank(km_keyed *arcs, int32_t count, int32_t rank) {
-    km_select(arcs, count, rank);
-    const double key = arcs[rank].key;
-    int32_t ties = 0;
-    for (int32_t i = 0; i < count; i++) {
-        rank -= arcs[i].key < key;
-        if (arcs[i].key != key) continue;
-        const int32_t item = arcs[i].id;
-        arcs[i] = arcs[ties];
-        arcs[ties++] = (km_keyed){item, item};
+/* Returns an arc that about `wanted` others precede, and at least one. */
+static km_keyed choose_floor(const km_keyed *arcs, int32_t count, int64_t wanted) {
+    km_keyed sample[SAMPLE] = {{0, 0}}, ties[SAMPLE];
+    const int32_t step = (int32_t)km_divide_up(count, SAMPLE), size = count / KM_MAX(step, 1);
+    int64_t rank = 1 + wanted / KM_MAX(step, 1);
+    if (rank >= size) return (km_keyed){INFINITY, KM_NONE};
+    for (int32_t i = 0; i < size; i++) sample[i] = arcs[i * step];
+    km_select(sample, size, rank);
+    const double key = sample[rank].key;
+    int32_t tied = 0;
+    for (int32_t i = 0; i < size; i++) {
+        rank -= sample[i].key < key;
+        if (sample[i].key == key) ties[tied++] = (km_keyed){sample[i].id, sample[i].id};
     }
-    km_select(arcs, ties, rank);
-    for (int32_t i = 0; i < ties; i++) arcs[i].key = key;
-    return arcs[rank];
+    km_select(ties, tied, rank);
+    return (km_keyed){key, ties[rank].id};
 }
 
-/* Lists the first arcs of a pair anew: twice as many as last time, or more. */
+/* Lists the first arcs of a pair anew: several times as many as last time. */
 static void scan(km_context *context, km_arcs *arcs, int32_t from, int32_t to, int64_t wanted) {
     const km_items *items = arcs->items;
     const int64_t k = items->clusters, at = from * k + to;
-    scan_job job = {context->kernels, arcs, from, to, list_members(arcs, from)};
+    const int32_t count = km_roster_list(context, &arcs->roster, items, from, arcs->scanned);
+    scan_job job = {context->kernels, arcs, from, to, count};
     const double cycles = 60 + km_row_length(&items->gauge.data->rows);
-    km_parallel_for(context, km_divide_up(job.count, SCAN_ITEMS), cycles * job.count, scan_task,
-                    &job);
+    km_parallel_for(context, km_divide_up(count, SCAN_ITEMS), cycles * count, scan_task, &job);
     if (context->status) return;
-    wanted = KM_MAX(wanted + FIRST_BATCH, 2 * (int64_t)arcs->pairs[at].batch);
-    const int32_t batch = (int32_t)KM_MIN(job.count, wanted);
-    if (batch > arcs->capacity - arcs->used) {
+    if (count > arcs->capacity - arcs->used) {
         for (int64_t pair = 0; pair < k * k; pair++)
             km_arcs_set_floor(arcs, pair, arcs->least[pair]);
         arcs->used = 0;
     }
-    const km_keyed floor = batch < job.count ? arc_of_rank(arcs->scanned, job.count, batch)
-                                             : (km_keyed){INFINITY, KM_NONE};
-    arcs->pairs[at] = (km_pair){floor.key, floor.id, KM_NONE, batch, 0};
-    for (int32_t i = 0; i < job.count; i++)
-        add(arcs, at, arcs->scanned[i].key, arcs->scanned[i].id);
+    const int64_t first_batch = FIRST_BATCH + KM_MIN(count, items->count / k) / BATCH_SHARE;
+    wanted = KM_MIN(count, KM_MAX(wanted + first_batch, 4 * (int64_t)arcs->pairs[at].batch));
+    const km_keyed floor = choose_floor(arcs->scanned, count, wanted);
+    arcs->pairs[at] = (km_pair){KM_NONE, floor.id, (int32_t)wanted, 0};
+    arcs->floors[at] = floor.key;
+    for (int32_t i = 0; i < count; i++)
+        add(arcs, at, arcs->scanned[i].key, arcs->scanned[i].id, &arcs->used);
     arcs->scans++;
 }
 
@@ -214,10 +189,10 @@ int32_t km_arcs_first(km_context *context, km_arcs *arcs, int32_t from, int32_t 
     km_arc *pool = arcs->pool;
     while (pair->root != KM_NONE && !km_held(arcs->items, pool[pair->root].item, from))
         pair->root = without_root(pool, pair->root);
-    if (pair->root == KM_NONE
-            ? pair->floor < INFINITY
-            : !precedes(pool[pair->root].key, pool[pair->root].item, pair->floor, pair->floor_item))
-        scan(context, arcs, from, to, wanted);
+    const int is_known = pair->root == KM_NONE ? arcs->floors[at] == INFINITY
+                                               : is_under_floor(arcs, at, pool[pair->root].key,
+                                                                pool[pair->root].item);
+    if (!is_known) scan(context, arcs, from, to, wanted);
     const int found = pair->root != KM_NONE && !context->status;
     arcs->least[at] = found ? pool[pair->root].key : INFINITY;
     return found ? pool[pair->root].item : KM_NONE;

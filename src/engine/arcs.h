@@ -6,8 +6,7 @@
 #ifndef KM_ARCS_H
 #define KM_ARCS_H
 
-#include "items.h"
-#include "select.h"
+#include "roster.h"
 
 typedef struct {
     double key;
@@ -15,8 +14,7 @@ typedef struct {
 } km_arc;
 
 typedef struct {
-    double floor; /* with floor_item: no arc outside the heap comes before this */
-    int32_t floor_item, root;
+    int32_t root, floor_item;
     int32_t batch; /* arcs that the last scan listed */
     int32_t place; /* in the pool, while arcs are loaded */
 } km_pair;
@@ -26,18 +24,14 @@ typedef struct {
     km_items *items;
     km_pair *pairs; /* [from][to] */
     double *least;  /* [from][to] at most the least key; infinite for no arc */
+    double *floors; /* [from][to] with floor_item: no arc outside the heap comes before this */
     km_arc *pool;
     int32_t used, capacity;
     int64_t scans;
-
-    /* For scans: the items by cluster as they once were, and those that have moved since. */
-    int32_t *members, *starts, *strays, stray_count;
-    uint8_t *is_stray;
-    int has_members;
+    km_roster roster;
     km_keyed *scanned; /* [items] */
-
-    int32_t *every;  /* [clusters] 0, 1, ... */
-    double *squares; /* [clusters] */
+    int32_t *targets;  /* [clusters] */
+    double *squares;   /* [clusters] */
 } km_arcs;
 
 /* `room` is for arcs beyond those that a scan may need. */
@@ -47,8 +41,8 @@ void km_arcs_free(km_arcs *arcs);
 /* Forgets all arcs. Each pair then needs a floor, which no key outside the heap is below. */
 void km_arcs_clear(km_arcs *arcs);
 KM_INLINE void km_arcs_set_floor(km_arcs *arcs, int64_t pair, double floor) {
-    arcs->pairs[pair] = (km_pair){floor, KM_NONE, KM_NONE, 0, 0};
-    arcs->least[pair] = floor;
+    arcs->pairs[pair] = (km_pair){KM_NONE, KM_NONE, 0, 0};
+    arcs->least[pair] = arcs->floors[pair] = floor;
 }
 
 /* Loading, which keeps a pair's arcs together in memory: expect each, reserve, and place each. */
@@ -60,7 +54,10 @@ void km_arcs_place(km_arcs *arcs, int64_t pair, double key, int32_t item);
  * be asked for in turn. */
 int32_t km_arcs_first(km_context *context, km_arcs *arcs, int32_t from, int32_t to, int64_t wanted);
 
-/* Notes that some of an item has come to a cluster that held none of it. */
-void km_arcs_arrive(km_context *context, km_arcs *arcs, int32_t item, int32_t cluster);
+/* Notes that some of an item has come to a cluster that held none of it. `low` is from a reading
+ * of its row. Only arcs within the margins of survey.h enter the heaps. Returns how many `targets`
+ * it has listed, to which the least key may have fallen. */
+int32_t km_arcs_arrive(km_context *context, km_arcs *arcs, int32_t item, int32_t cluster,
+                       const float *low, const double *prices, const double *margins);
 
 #endif

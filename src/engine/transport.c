@@ -1,187 +1,82 @@
 #include "transport.h"
 
-#include <math.h>
-
+#include "paths.h"
 #include "plan.h"
 
-/* The nodes are the clusters and a sink, to which each cluster passes a quota within its bounds. A
- * cluster's excess is its load less its quota, and the sink's is the quotas less all loads. Each
- * array has a place for every node. */
-typedef struct {
-    km_context *context;
-    km_arcs *arcs;
-    int32_t sink;
-    const int64_t *lower, *upper;
-    double *prices;
-    int64_t *quotas, *excess;
-
-    /* Dijkstra's search. Distances are in reduced costs, which the prices keep from being negative.
-     */
-    double *open;     /* at most a node's distance; infinite once it is closed */
-    double *bar;      /* 0, or infinity once the node is closed */
-    double *distance; /* of closed nodes */
-    int32_t *closed, closed_count, *parents, *movers;
-    int64_t wanted; /* items, for km_arcs_first */
-} network;
-
-KM_INLINE double reduced(const network *net, int32_t from, int32_t to, double key) {
-    const double cost = (key + net->prices[to]) - net->prices[from];
-    return KM_MAX(cost, 0);
-}
-
-/* What an arc to or from the sink can carry. */
-KM_INLINE int64_t spare(const network *net, int32_t from, int32_t to) {
-    return to == net->sink ? net->upper[from] - net->quotas[from]
-                           : net->quotas[to] - net->lower[to];
-}
-
-/* At most an arc's length. */
-KM_INLINE double length(const network *net, int32_t from, int32_t to) {
-    if (from != net->sink && to != net->sink)
-        return reduced(net, from, to, net->arcs->least[(int64_t)from * net->sink + to]);
-    return spare(net, from, to) ? reduced(net, from, to, 0) : INFINITY;
-}
-
-static void close_node(network *net, int32_t node, double distance) {
-    const int32_t sink = net->sink;
-    double *restrict open = net->open;
-    const double *bar = net->bar, *prices = net->prices, price = prices[node];
-    net->distance[node] = distance, open[node] = net->bar[node] = INFINITY;
-    net->closed[net->closed_count++] = node;
-    if (node == sink) {
-        for (int32_t to = 0; to < sink; to++) {
-            const double through = distance + length(net, node, to) + bar[to];
-            open[to] = KM_MIN(open[to], through);
-        }
-        return;
-    }
-    const double *keys = net->arcs->least + (int64_t)node * sink;
-    for (int32_t to = 0; to < sink; to++) {
-        const double cost = (keys[to] + prices[to]) - price,
-                     through = distance + KM_MAX(cost, bar[to]);
-        open[to] = KM_MIN(open[to], through);
-    }
-    const double through = distance + length(net, node, sink) + bar[sink];
-    open[sink] = KM_MIN(open[sink], through);
-}
-
-/* The open node of least distance: if there are several, the first that lacks load, or the first.
- */
-static int32_t next_node(const network *net) {
-    double least[4] = {INFINITY, INFINITY, INFINITY, INFINITY};
-    for (int32_t node = 0; node <= net->sink; node += 4) {
-        for (int i = 0; i < 4; i++) least[i] = KM_MIN(least[i], net->open[node + i]);
-    }
-    const double distance = KM_MIN(KM_MIN(least[0], least[1]), KM_MIN(least[2], least[3]));
-    int32_t first = KM_NONE;
-    for (int32_t node = 0; distance < INFINITY && node <= net->sink; node++) {
-        if (net->open[node] > distance) continue;
-        if (net->excess[node] < 0) return node;
-        if (first == KM_NONE) first = node;
-    }
-    return first;
-}
-
-/* Finds a node's best parent by the bounds at hand, and returns its distance through that one. */
-static double choose_parent(network *net, int32_t node) {
-    double least = INFINITY;
-    for (int32_t i = 0; i < net->closed_count; i++) {
-        const int32_t from = net->closed[i];
-        const double through = net->distance[from] + length(net, from, node);
-        if (through < least) least = through, net->parents[node] = from;
-    }
-    return least;
-}
-
-/* Returns the nearest node that lacks load. A node closes only by an arc whose length is exact, so
- * the bounds on the others have no part in the result. */
-static int32_t search(network *net, int32_t source) {
-    for (int32_t node = 0; node <= net->sink; node++)
-        net->open[node] = INFINITY, net->bar[node] = 0;
-    net->closed_count = 0;
-    close_node(net, source, 0);
-    for (int32_t node; (node = next_node(net)) != KM_NONE && !net->context->status;) {
-        const double bound = net->open[node];
-        while ((net->open[node] = choose_parent(net, node)) == bound) {
-            const int32_t from = net->parents[node];
-            if (from != net->sink && node != net->sink)
-                net->movers[node] = km_arcs_first(net->context, net->arcs, from, node, net->wanted);
-            if (net->distance[from] + length(net, from, node) > bound) continue;
-            if (net->excess[node] < 0) {
-                net->distance[node] = bound;
-                return node;
-            }
-            close_node(net, node, bound);
-            break;
-        }
-    }
-    return KM_NONE;
-}
-
-/* Makes the path free. Only differences of prices count, so the smaller side is the one to move by
- * the whole distance, and a far cluster costs the others' prices no precision. */
-static void adjust_prices(network *net, double distance) {
-    const int raises = 2 * net->closed_count <= net->sink + 1;
-    for (int32_t node = 0; node <= net->sink; node++) {
-        if (net->bar[node]) {
-            net->prices[node] += (raises ? distance : 0) - net->distance[node];
-        } else if (!raises) {
-            net->prices[node] -= distance;
-        }
-    }
-}
-
-static void augment(network *net, int32_t source, int32_t target) {
-    km_items *items = net->arcs->items;
+static int64_t capacity_of_path(const km_network *net, int32_t source, int32_t target) {
     int64_t amount = KM_MIN(net->excess[source], -net->excess[target]);
     for (int32_t to = target, from; to != source; to = from) {
-        from = net->parents[to];
+        from = net->visits[to].parent;
         const int64_t room = from == net->sink || to == net->sink
-                                 ? spare(net, from, to)
-                                 : km_held(items, net->movers[to], from);
+                                 ? km_spare(net, from, to)
+                                 : km_held(net->arcs->items, net->visits[to].mover, from);
         amount = KM_MIN(amount, room);
     }
+    return amount;
+}
+
+/* Lists the arcs of items that are new to their clusters. */
+static void welcome(km_network *net, const double *margins, const int32_t *movers,
+                    const int32_t *clusters, int32_t count) {
+    km_arcs *arcs = net->arcs;
+    const km_gauge *gauge = &arcs->items->gauge;
+    int32_t rows[KM_PANEL];
+    for (int32_t i = 0; i < count; i++) rows[i] = arcs->items->rows[movers[i]];
+    const km_reading *reading = km_gauge_read(net->context, gauge, 0, rows, count, 0);
+    for (int32_t i = 0; reading && i < count; i++) {
+        const int32_t shorter =
+            km_arcs_arrive(net->context, arcs, movers[i], clusters[i],
+                           reading->low + i * gauge->stride, net->prices, margins);
+        for (int32_t j = 0; j < shorter; j++) km_note_shorter(net, clusters[i], arcs->targets[j]);
+    }
+}
+
+static void augment(km_network *net, const double *margins, int32_t source, int32_t target) {
+    km_items *items = net->arcs->items;
+    const int64_t amount = capacity_of_path(net, source, target);
+    int32_t movers[KM_PANEL], clusters[KM_PANEL], count = 0;
     net->excess[source] -= amount, net->excess[target] += amount;
     for (int32_t to = target, from; to != source && !net->context->status; to = from) {
-        from = net->parents[to];
+        from = net->visits[to].parent;
         if (to == net->sink) {
             net->quotas[from] += amount;
         } else if (from == net->sink) {
             net->quotas[to] -= amount;
         } else {
-            const int arrives = !km_held(items, net->movers[to], to);
-            km_items_move(net->context, items, net->movers[to], from, to, amount);
-            if (arrives) km_arcs_arrive(net->context, net->arcs, net->movers[to], to);
+            const int32_t mover = net->visits[to].mover;
+            if (!km_held(items, mover, to)) movers[count] = mover, clusters[count++] = to;
+            km_items_move(net->context, items, mover, from, to, amount);
+        }
+        if (count == KM_PANEL || (count && from == source)) {
+            welcome(net, margins, movers, clusters, count);
+            count = 0;
         }
     }
 }
 
 /* Returns the number of paths. */
-static int64_t mend(network *net) {
+static int64_t mend(km_network *net, const double *margins) {
     const km_items *items = net->arcs->items;
     const int32_t sink = net->sink;
     int64_t total = 0, paths = 0;
     for (int32_t c = 0; c < sink; c++) {
-        const int64_t load = items->loads[c];
-        net->quotas[c] = net->prices[c] > net->prices[sink] ? net->upper[c]
-                         : net->prices[c] < net->prices[sink]
-                             ? net->lower[c]
-                             : KM_MAX(net->lower[c], KM_MIN(load, net->upper[c]));
+        const int64_t load = items->loads[c],
+                      within = KM_MAX(net->lower[c], KM_MIN(load, net->upper[c]));
+        const double premium = net->prices[c] - net->prices[sink];
+        net->quotas[c] = premium > 0 ? net->upper[c] : premium < 0 ? net->lower[c] : within;
         net->excess[c] = load - net->quotas[c];
         net->excess[sink] -= net->excess[c];
         total += load;
     }
     /* Sources take turns: one that is drained at once fills its neighbors, who then push back. */
-    for (int32_t source = 0, idle = 0; idle <= sink && !km_stopped(net->context, 0);) {
-        while (idle <= sink && net->excess[source] <= 0)
-            source = source < sink ? source + 1 : 0, idle++;
-        if (idle > sink) break;
-        net->wanted = KM_MIN(net->excess[source] / (total / items->count), items->count / sink);
-        const int32_t target = search(net, source);
-        if (target == KM_NONE) break;
-        adjust_prices(net, net->distance[target]);
-        augment(net, source, target);
-        source = source < sink ? source + 1 : 0, idle = 0, paths++;
+    for (int32_t source = 0, idle = 0; idle <= sink; source = source < sink ? source + 1 : 0) {
+        idle = net->excess[source] > 0 ? 0 : idle + 1;
+        if (idle) continue;
+        const int64_t wanted = net->excess[source] / (total / items->count);
+        const int32_t target = km_find_path(net, source, KM_MIN(wanted, items->count / sink));
+        if (target == KM_NONE || km_stopped(net->context, 0)) break;
+        augment(net, margins, source, target);
+        paths++;
     }
     return paths;
 }
@@ -190,7 +85,7 @@ void km_transport_solve(km_context *context, km_transport *transport, const doub
                         const int64_t *lower, const int64_t *upper, double *prices,
                         int keeps_ties) {
     km_items *items = &transport->items;
-    const int64_t k = items->clusters, size = km_round_up(k + 1, 4);
+    const int64_t k = items->clusters;
     if (!transport->arcs.items)
         km_arcs_new(context, &transport->arcs, items, km_survey_room(items));
     if (context->status) return;
@@ -198,21 +93,11 @@ void km_transport_solve(km_context *context, km_transport *transport, const doub
     transport->changed =
         km_survey_run(context, &transport->survey, &transport->arcs, prices, keeps_ties);
 
-    network net = {context, &transport->arcs, items->clusters, lower, upper, .prices = prices};
-    net.quotas = km_allocate_zeros(context, 2 * size, sizeof *net.quotas);
-    net.open = km_allocate(context, 3 * size, sizeof *net.open);
-    net.closed = km_allocate(context, 3 * size, sizeof *net.closed);
-    if (!context->status) {
-        net.excess = net.quotas + size;
-        net.bar = net.open + size, net.distance = net.bar + size;
-        net.parents = net.closed + size, net.movers = net.parents + size;
-        for (int64_t node = 0; node < size; node++) net.open[node] = INFINITY;
-        transport->paths = mend(&net);
-    }
+    km_network net = {context, &transport->arcs, items->clusters, lower, upper, .prices = prices};
+    km_network_start(&net);
+    if (!context->status) transport->paths = mend(&net, transport->survey.margins);
     km_items_round(context, items);
-    km_free(net.quotas);
-    km_free(net.open);
-    km_free(net.closed);
+    km_network_free(&net);
 }
 
 void km_transport_free(km_transport *transport) {
