@@ -11,14 +11,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError, OptionError, PlatformError
 
-# Each src/NAME.pyx becomes kmcore._native.NAME, and links the C files that its patterns match.
-MODULES = {
-    "engine": ["*/*.c"],
-    "coloring": [],
-    "descent": [],
-    "exchange": [],
-    "packing": [],
-}
+# Each src/NAME.pyx becomes kmcore._native.NAME. The engine alone links the C files.
+MODULES = {path.stem: [] for path in sorted(Path("src").glob("*.pyx"))} | {"engine": ["*/*.c"]}
 
 # These follow the user's CFLAGS, and so win.
 GNU_FLAGS = [
