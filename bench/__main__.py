@@ -40,6 +40,8 @@ FIGURES = {
         "sizes-hard": "sizes_hard",
         "sizes-memory": "sizes_memory",
         "sizes-gap": "sizes_gap",
+        "refine": "refine",
+        "refine-clusters": "refine_clusters",
     }.items()
 }
 # Chart -> the figure whose saved results it draws, and the module that draws them.

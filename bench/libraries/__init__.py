@@ -20,6 +20,7 @@ ADAPTERS = {
     "faiss": "bench.libraries.faiss",
     "SuperKMeans": "bench.libraries.superkmeans",
     "NumPy": "bench.libraries.plain_numpy",
+    "bkmeans": "bench.libraries.bkmeans",
     "greedy": "bench.libraries.greedy",
     "active-semi": "bench.libraries.active_semi",
     "k-means-constrained": "bench.libraries.k_means_constrained",

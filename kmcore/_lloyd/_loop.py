@@ -25,6 +25,14 @@ class Outcome(NamedTuple):
     n_empty: int
 
 
+class Run(NamedTuple):
+    """The end of one start: the labels, and the exact cost that `Source.inertia` reads."""
+
+    outcome: Outcome
+    labels: NDArray[np.int32]
+    cost: int
+
+
 def lloyd(
     shard: Shard, centers: NDArray[np.float64], max_iter: int, tol: float, progress: Progress
 ) -> Outcome:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._input import as_weights
-from kmcore._lloyd import MemoryShard, lloyd, settle
+from kmcore._lloyd import MemoryShard, Run, lloyd, settle
 from kmcore._parameters import check_choice, check_flag, check_int, check_real
 from kmcore._progress import progress
 from kmcore._random import Purpose, draw_distinct, stream_for
 from kmcore._threads import thread_limit
 from kmcore.kmeans._assign import pair_up
+from kmcore.kmeans._refine import Refiner
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -26,14 +27,6 @@ _ALGORITHMS = ("auto", "lloyd", "elkan")
 
 # Engines are chosen as if a fit took this many iterations, unless it may take fewer.
 _TYPICAL_ITERATIONS = 30
-
-
-class Run(NamedTuple):
-    """The end of one start: the labels, and the exact cost that `Source.inertia` reads."""
-
-    outcome: Outcome
-    labels: NDArray[np.int32]
-    cost: int
 
 
 class CenterModel(DistanceTransformer, Clusterer):
@@ -75,6 +68,7 @@ class LloydModel(CenterModel):
     copy_x: bool
     algorithm: str
     max_samples: int | None
+    refine: bool | int
 
     inertia_: float
     n_iter_: int
@@ -89,6 +83,11 @@ class LloydModel(CenterModel):
             check_int("verbose", self.verbose, 0)
         if self.max_samples is not None:
             check_int("max_samples", self.max_samples, n_clusters)
+
+    @property
+    def _effort(self) -> int:
+        is_flag = isinstance(self.refine, bool | np.bool_)
+        return int(self.refine) if is_flag else check_int("refine", self.refine, 0)
 
     @property
     def _passes(self) -> int:
@@ -106,13 +105,18 @@ class LloydModel(CenterModel):
         )
 
     def _best_run(self, source: Source, starts: Starts, seed: int) -> Run:
-        """Run plain k-means from each start, and return the best."""
-        rows = self._sample_rows(source, seed)
+        """Run plain k-means from each start, and return the best, refined if that is asked for."""
+        effort, rows = self._effort, self._sample_rows(source, seed)
         sample = source if rows is None else source.subset(rows)
         runs = (self._run(sample, starts, seed, attempt) for attempt in range(starts.count))
-        best = min(runs, key=lambda run: run.cost)
-        if rows is not None:
-            best = self._extend(source, best.outcome)
+        finalists = [min(runs, key=lambda run: run.cost)]
+        if effort:
+            refiner = Refiner(sample, finalists[0], str(self.algorithm), int(self.max_iter), seed)
+            with progress(0, "refine", self.verbose) as bar:
+                finalists.insert(0, refiner.run(effort, bar))
+        if rows is not None:  # What gains on a sample may lose on all rows.
+            finalists = [self._extend(source, run.outcome) for run in finalists]
+        best = min(finalists, key=lambda run: run.cost)
         source.final_labels(best.labels)
         return best
 
@@ -128,7 +132,7 @@ class LloydModel(CenterModel):
         return Run(outcome, shard.labels(), shard.cost())
 
     def _extend(self, source: Source, outcome: Outcome) -> Run:
-        """Label all rows with the centers of a sample."""
+        """Label all rows with centers that were found otherwise."""
         shard = MemoryShard(source, str(self.algorithm), 1)
         centers, totals = settle(shard, outcome.centers)
         outcome = outcome._replace(centers=centers, n_empty=len(totals.empty_clusters()))

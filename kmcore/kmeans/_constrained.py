@@ -24,8 +24,7 @@ from kmcore.seeding._starts import Starts
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
-    from kmcore.kmeans._base import Run
+    from kmcore._lloyd import Run, Source
 
 
 class ConstrainedKMeans(ClassModel):
@@ -190,8 +189,7 @@ class ConstrainedKMeans(ClassModel):
         """
         n_clusters = check_int("n_clusters", self.n_clusters, 1)
         self._check_parameters(n_clusters)
-        is_flag = isinstance(self.refine, bool | np.bool_)
-        effort = int(self.refine) if is_flag else check_int("refine", self.refine, 0)
+        effort = self._effort
         budget = check_int("search_budget", self.search_budget, 0)
         fixed = self._read_fixed_centers(n_clusters)
         n_fixed = 0 if fixed is None else len(fixed)

@@ -42,6 +42,9 @@ class KMeans(LloydModel):
     metric : {"euclidean", "cosine"}, default="euclidean"
         "cosine" is spherical k-means: rows count by their direction, and centers have unit
         length. A row of zeros is at distance 1 from every center, gets label 0 and moves none.
+    refine : bool or int, default=False
+        Search past the best start's local optimum, by moving centers and single rows. The inertia
+        is never worse than without. An integer asks for so many times the effort of True.
     max_samples : int, optional
         Find the centers on a random sample of this many rows, then label all rows exactly.
     n_local_trials : int, optional
@@ -59,6 +62,7 @@ class KMeans(LloydModel):
     inertia_ : float
         The weighted sum of squared distances, or of cosine distances, over all rows.
     n_iter_ : int
+        Of the best start, before any refinement.
     converged_ : bool
         False if `max_iter` ended the run.
     n_features_in_ : int
@@ -86,6 +90,7 @@ class KMeans(LloydModel):
         copy_x: bool = True,
         algorithm: str = "auto",
         metric: str = "euclidean",
+        refine: bool | int = False,
         max_samples: int | None = None,
         n_local_trials: int | None = None,
         n_threads: int | None = None,
@@ -100,6 +105,7 @@ class KMeans(LloydModel):
         self.copy_x = copy_x
         self.algorithm = algorithm
         self.metric = metric
+        self.refine = refine
         self.max_samples = max_samples
         self.n_local_trials = n_local_trials
         self.n_threads = n_threads

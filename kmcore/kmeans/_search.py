@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._input import Csr
-from kmcore._lloyd import cost_as_float, lloyd, settle
+from kmcore._lloyd import Run, cost_as_float, lloyd, settle
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._random import Purpose, stream_for
@@ -16,7 +16,6 @@ from kmcore.constraints._nodes import Nodes
 from kmcore.constraints._pair_shard import PairShard
 from kmcore.constraints._shard import SearchShard
 from kmcore.constraints._size_shards import CountShard, PackingShard
-from kmcore.kmeans._base import Run
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

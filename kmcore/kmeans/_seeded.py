@@ -7,7 +7,7 @@ from typing import Any, Self
 from kmcore._input import as_labels, row_index
 from kmcore._parameters import as_seed, check_int
 from kmcore.kmeans._base import ClassModel
-from kmcore.seeding._labelled import class_means
+from kmcore.seeding._labelled import class_means, order_by_classes
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 from kmcore.seeding._starts import Starts
 
@@ -29,6 +29,8 @@ class SeededKMeans(ClassModel):
         it at ``(m * mean + segment center) / (m + 1)`` for m labelled rows.
     n_init, max_iter, tol, verbose, random_state, copy_x, algorithm, metric
         As in `KMeans`. If every cluster has labelled rows, there is one start.
+    refine : bool or int, default=False
+        As in `KMeans`. The classes are then matched anew to the centers, by their means.
     max_samples, n_local_trials, n_threads
         As in `KMeans`. The class means come from all rows.
 
@@ -62,6 +64,7 @@ class SeededKMeans(ClassModel):
         copy_x: bool = True,
         algorithm: str = "auto",
         metric: str = "euclidean",
+        refine: bool | int = False,
         max_samples: int | None = None,
         n_local_trials: int | None = None,
         n_threads: int | None = None,
@@ -76,6 +79,7 @@ class SeededKMeans(ClassModel):
         self.copy_x = copy_x
         self.algorithm = algorithm
         self.metric = metric
+        self.refine = refine
         self.max_samples = max_samples
         self.n_local_trials = n_local_trials
         self.n_threads = n_threads
@@ -108,9 +112,14 @@ class SeededKMeans(ClassModel):
         self._check_parameters(n_clusters)
         known = class_means(source, labels.clusters_of_rows(n_clusters))
         starts = Starts(self.init, self.n_init, self.n_local_trials, n_clusters, known)
+        run = self._best_run(source, starts, as_seed(self.random_state))
+        if self._effort and known is not None:
+            centers = order_by_classes(known, run.outcome.centers, source.n_threads)
+            run = self._extend(source, run.outcome._replace(centers=centers))
+            source.final_labels(run.labels)
         self._store_run(
             source,
-            self._best_run(source, starts, as_seed(self.random_state)),
+            run,
             classes_=labels.classes,
             cluster_classes_=labels.classes_of_clusters(n_clusters),
         )

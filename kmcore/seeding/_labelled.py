@@ -49,11 +49,24 @@ def blend_with_segments(
 
     The matching has the least sum of squared distances. Unmatched centers start the other clusters.
     """
-    from scipy.optimize import linear_sum_assignment
-
-    require_memory(16 * len(known.means) * len(segments), "Matching classes to segments")
-    squares = engine.distance_matrix(engine.Rows(known.means), segments, False, True, n_threads)
-    _, matched = linear_sum_assignment(squares)
+    matched = _match(known, segments, n_threads)
     sizes = known.sizes[:, None]
     blended = known._replace(means=(sizes * known.means + segments[matched]) / (sizes + 1))
     return blended.with_others(np.delete(segments, matched, axis=0))
+
+
+def order_by_classes(
+    known: ClassMeans, centers: NDArray[np.float64], n_threads: int
+) -> NDArray[np.float64]:
+    """Return the centers in an order that gives each class the one matched to its mean."""
+    matched = _match(known, centers, n_threads)
+    return known._replace(means=centers[matched]).with_others(np.delete(centers, matched, axis=0))
+
+
+def _match(known: ClassMeans, centers: NDArray[np.float64], n_threads: int) -> NDArray[np.intp]:
+    from scipy.optimize import linear_sum_assignment
+
+    require_memory(16 * len(known.means) * len(centers), "Matching classes to centers")
+    squares = engine.distance_matrix(engine.Rows(known.means), centers, False, True, n_threads)
+    matched: NDArray[np.intp] = linear_sum_assignment(squares)[1]
+    return matched

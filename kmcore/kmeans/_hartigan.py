@@ -1,0 +1,78 @@
+"""Moves of single rows that gain once both means have followed (Hartigan 1975)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+
+# A row is tried in so many other clusters.
+_RIVALS = 2
+
+# A move must gain this share of the row's cost, which rounded centers cannot account for.
+_CLEAR_GAIN = 1e-6
+
+
+def move_rows(source: Source, centers: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """Return the centers after some gainful moves, or None. They must be their clusters' means.
+
+    No cluster takes part in two moves, so the gains add up.
+    """
+    ranked, squares = engine.nearest(
+        source.rows, centers, min(1 + _RIVALS, len(centers)), source.n_threads
+    )
+    weights = np.ones(len(ranked)) if source.weights is None else source.weights
+    masses = np.bincount(ranked[:, 0], weights, len(centers)).astype(float)
+    if source.metric == "cosine":  # A cluster then acts by the length of its sum.
+        masses -= np.bincount(ranked[:, 0], weights * squares[:, 0], len(centers)) / 2
+    # A row takes weight from its own cluster and brings it to another.
+    shifts = weights[:, None] * np.where(np.arange(ranked.shape[1]) == 0, -1.0, 1.0)
+    costs = _marginal_costs(masses[ranked], shifts, squares, source.metric)
+    gains = weights[:, None] * (costs[:, :1] * (1 - _CLEAR_GAIN) - costs[:, 1:])
+    rows, ranks = np.nonzero(gains > 0)
+    if len(rows) == 0:
+        return None
+    order = np.argsort(-gains[rows, ranks], kind="stable")[: 4 * len(centers)]
+    rows, ranks = rows[order], ranks[order] + 1
+    busy: set[int] = set()
+    kept = []
+    for place, pair in enumerate(
+        zip(ranked[rows, 0].tolist(), ranked[rows, ranks].tolist(), strict=True)
+    ):
+        if busy.isdisjoint(pair):
+            busy.update(pair)
+            kept.append(place)
+    rows, ranks = np.tile(rows[kept], 2), np.concatenate((0 * ranks[kept], ranks[kept]))
+    clusters, moved = ranked[rows, ranks], centers.copy()
+    shifted = shifts[rows, ranks, None] * source.rows.take(rows.astype(np.int64))
+    sums = masses[clusters, None] * centers[clusters] + shifted
+    is_cosine = source.metric == "cosine"
+    moved[clusters] = (
+        sums if is_cosine else sums / (masses[clusters] + shifts[rows, ranks])[:, None]
+    )
+    return source.as_centers(moved, centers)
+
+
+def _marginal_costs(
+    masses: NDArray[np.float64],
+    shifts: NDArray[np.float64],
+    squares: NDArray[np.float64],
+    metric: str,
+) -> NDArray[np.float64]:
+    """Return what a unit of each row's weight costs in a cluster; NaN if it cannot leave."""
+    after = masses + shifts
+    divisor = after
+    if metric == "cosine":
+        divisor = (after + np.sqrt(np.maximum(after * after - masses * shifts * squares, 0))) / 2
+    is_safe = (divisor > 1e-9 * masses) & (masses > 0)
+    costs: NDArray[np.float64] = np.divide(
+        masses * squares, divisor, np.full(after.shape, np.nan), where=is_safe
+    )
+    return costs
