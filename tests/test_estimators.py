@@ -1,0 +1,114 @@
+"""Every estimator refuses bad input as KMeans does, and takes data as users hold it."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+import kmcore
+from bad_input import BAD_ROWS, BAD_WEIGHTS, GOOD
+
+ESTIMATORS = [name for name in kmcore.__all__ if hasattr(getattr(kmcore, name), "fit_predict")]
+QUERIES = ["predict", "predict_proba", "predict_classes", "transform", "score", "score_samples"]
+
+pytestmark = pytest.mark.parametrize("name", ESTIMATORS)
+
+
+def make(name, count=2):
+    return getattr(kmcore, name)(count, random_state=0)
+
+
+def methods(model, names):
+    return [getattr(model, name) for name in names if hasattr(model, name)]
+
+
+@pytest.fixture
+def fitted(name):
+    """A fitted model, whose fitted attributes the test must leave as they are."""
+
+    def state():
+        return {key: repr(value) for key, value in vars(model).items() if key.endswith("_")}
+
+    model = make(name).fit(GOOD)
+    before = state()
+    yield model
+    assert state() == before
+
+
+def test_bad_rows(fitted):
+    for case, (X, error, message) in BAD_ROWS.items():
+        for use in methods(fitted, ["fit", "fit_predict", *QUERIES]):
+            with pytest.raises(error, match=message):
+                pytest.fail(f"{use.__name__} took {case}: {use(X)}")
+
+
+def test_bad_weights(fitted):
+    assert "sample_weight" in inspect.signature(fitted.fit).parameters
+    for weights, message in BAD_WEIGHTS:
+        for use in methods(fitted, ["fit", "fit_predict", "fit_transform", "partial_fit", "score"]):
+            with pytest.raises(ValueError, match=f"sample_weight.* {message}"):
+                use(GOOD, sample_weight=weights)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "values"),
+    [
+        (None, [0, -1, 2.0, "2", True, 5, 2**70]),
+        ("max_iter", [-1, 1.5, None]),
+        ("tol", [-1, np.nan, "small"]),
+        ("n_init", [0, 1.5, "many"]),
+        ("init", ["kmeans++", 3, np.zeros((3, 2))]),
+        ("metric", ["euclid", None]),
+        ("refine", [-1, "yes"]),
+        ("verbose", [-1, "yes"]),
+        ("random_state", [-1, 1.5, "seed", 2**64]),
+        ("n_threads", [0, -2, 1.5]),
+    ],
+)
+def test_bad_parameters(fitted, parameter, values):
+    """None stands for the number of clusters, which comes first."""
+    parameters = list(inspect.signature(type(fitted)).parameters)
+    parameter = parameter or parameters[0]
+    if parameter not in parameters:
+        pytest.skip("no such parameter")
+    for value in values:
+        with pytest.raises((ValueError, TypeError), match=parameter):
+            fitted.set_params(**{parameter: value}).fit(GOOD)
+
+
+def test_other_columns_and_no_fit(name):
+    frame = pd.DataFrame(GOOD, columns=["a", "b"])
+    for use in methods(make(name), QUERIES):
+        with pytest.raises(kmcore.NotFittedError):
+            use(GOOD)
+    for use in methods(make(name).fit(frame), QUERIES):
+        with pytest.raises(ValueError, match=f"X has 3 features, but {name} is expecting 2"):
+            use(np.ones((4, 3)))
+        with pytest.raises(ValueError, match="same order"):
+            use(frame[["b", "a"]])
+
+
+def test_containers_layouts_threads_and_pickles(name, blobs, tmp_path):
+    X = np.round(4 * blobs[0])
+    np.save(tmp_path / "rows.npy", X)
+    model = make(name, 5).fit(X)
+    for rows in (
+        X.tolist(),
+        X.astype(np.int16),
+        X.astype(">f8"),
+        np.asfortranarray(X),
+        np.repeat(X, 2, axis=1)[:, ::2],
+        np.load(tmp_path / "rows.npy", mmap_mode="r"),
+        pd.DataFrame(X).astype("Int64"),
+        pl.DataFrame(X),
+    ):
+        assert_array_equal(make(name, 5).set_params(n_threads=3).fit_predict(rows), model.labels_)
+    assert model.labels_.dtype == np.int32
+    assert_array_equal(X, np.round(4 * blobs[0]))
+    copy = pickle.loads(pickle.dumps(model))
+    assert_array_equal(copy.predict(X.astype(np.float32)), model.predict(X))
+    assert type(model).__module__ == "kmcore"
