@@ -42,6 +42,7 @@ FIGURES = {
         "sizes-gap": "sizes_gap",
         "refine": "refine",
         "refine-clusters": "refine_clusters",
+        "mixture": "mixture",
     }.items()
 }
 # Chart -> the figure whose saved results it draws, and the module that draws them.

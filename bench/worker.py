@@ -69,6 +69,7 @@ def _measure(
             measurement.sse = sse(X, outcome.centers, outcome.labels)
             if outcome.labels is not None:
                 measurement.extras = audit(workload, outcome.labels)
+        measurement.extras |= outcome.extras
     return measurement
 
 

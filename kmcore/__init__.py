@@ -14,13 +14,16 @@ if TYPE_CHECKING:
         InfeasibleConstraintsError,
         NotFittedError,
     )
-    from kmcore.kmeans import ConstrainedKMeans, KMeans, SeededKMeans, assign
+    from kmcore.kmeans import ConstrainedKMeans, FuzzyCMeans, KMeans, SeededKMeans, assign
+    from kmcore.mixture import GaussianMixture
 
 __version__ = "0.1.0"
 __all__ = [
     "ConstrainedKMeans",
     "ConstraintSearchError",
     "ConvergenceWarning",
+    "FuzzyCMeans",
+    "GaussianMixture",
     "InfeasibleConstraintsError",
     "KMeans",
     "NotFittedError",
@@ -36,6 +39,8 @@ _HOMES = {
     "ConstrainedKMeans": "kmeans",
     "ConstraintSearchError": "_errors",
     "ConvergenceWarning": "_errors",
+    "FuzzyCMeans": "kmeans",
+    "GaussianMixture": "mixture",
     "InfeasibleConstraintsError": "_errors",
     "KMeans": "kmeans",
     "NotFittedError": "_errors",

@@ -22,6 +22,9 @@ class Purpose(enum.IntEnum):
     SAMPLE = 3
     PAIRS = 4
     REFINE = 5
+    RESPONSIBILITIES = 20
+    MIXTURE_COMPONENTS = 21
+    MIXTURE_NOISE = 22
 
 
 def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:

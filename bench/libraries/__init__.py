@@ -7,7 +7,7 @@ The constrained peers have ``constrained`` and ``warm_up`` instead. A task that 
 returns None.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import nan
 from typing import Any
 
@@ -24,6 +24,8 @@ ADAPTERS = {
     "greedy": "bench.libraries.greedy",
     "active-semi": "bench.libraries.active_semi",
     "k-means-constrained": "bench.libraries.k_means_constrained",
+    "kmcore-mixture": "bench.libraries.kmcore_mixture",
+    "scikit-learn-mixture": "bench.libraries.scikit_learn_mixture",
 }
 EXACT_PEERS = ("scikit-learn", "intelex", "faiss")
 PEERS = (*EXACT_PEERS, "SuperKMeans")
@@ -46,3 +48,4 @@ class Outcome:
     centers: NDArray[Any]
     labels: NDArray[Any] | None = None
     iterations: float = nan
+    extras: dict[str, float] = field(default_factory=dict)

@@ -127,3 +127,55 @@ class Seeds:
     def labels(self) -> _Labels: ...
     @property
     def squares(self) -> _Floats: ...
+
+class Mixture:
+    def __init__(
+        self,
+        count: int,
+        spread: str | None,
+        offsets: _Floats | None,
+        means: _Floats | None,
+        factors: _Floats | None,
+        stream: int = 0,
+    ) -> None: ...
+    def moments(
+        self,
+        rows: Rows,
+        weights: _Floats | None,
+        known: _Labels | None,
+        pivots: _Floats,
+        spread: str | None,
+        n_threads: int,
+    ) -> tuple[float, _Floats, _Floats, _Floats]: ...
+    def evaluate(
+        self,
+        rows: Rows,
+        weights: _Floats | None,
+        known: _Labels | None,
+        wanted: str | None,
+        as_double: bool,
+        n_threads: int,
+    ) -> tuple[float, NDArray[Any]]: ...
+
+class Fuzzy:
+    def __init__(
+        self,
+        rows: Rows,
+        weights: _Floats | None,
+        known: _Labels | None,
+        m: float,
+        label_weight: float,
+        n_threads: int,
+    ) -> None: ...
+    def sums(
+        self, centers: _Floats, shifts: _Floats | None = None
+    ) -> tuple[float, float, _Floats, _Floats]: ...
+    def peaks(self, centers: _Floats) -> _Floats: ...
+    def objective(self, centers: _Floats) -> float: ...
+    def memberships(self, centers: _Floats, as_double: bool) -> NDArray[Any]: ...
+
+def logarithms(values: _Floats) -> _Floats: ...
+def normals(stream: int, count: int, n_threads: int) -> _Floats: ...
+def cholesky(matrices: _Floats, n_threads: int) -> tuple[_Floats, NDArray[np.bool_]]: ...
+def invert_upper(matrices: _Floats, n_threads: int) -> _Floats: ...
+def multiply(left: _Floats, right: _Floats, n_threads: int) -> _Floats: ...

@@ -2,7 +2,8 @@
 
 from kmcore.kmeans._assign import assign
 from kmcore.kmeans._constrained import ConstrainedKMeans
+from kmcore.kmeans._fuzzy import FuzzyCMeans
 from kmcore.kmeans._kmeans import KMeans
 from kmcore.kmeans._seeded import SeededKMeans
 
-__all__ = ["ConstrainedKMeans", "KMeans", "SeededKMeans", "assign"]
+__all__ = ["ConstrainedKMeans", "FuzzyCMeans", "KMeans", "SeededKMeans", "assign"]

@@ -243,6 +243,24 @@ typedef struct {
     void (*filter)(const km_box *box, int64_t columns, const km_candidates *in, km_candidates *out);
     uint64_t (*leaf)(const float *rows, const km_box *box, int64_t columns,
                      const km_candidates *candidates, int32_t *labels);
+    /* soft_distances.h */
+    void (*strip_squares)(const double *strip, int64_t columns, const double *center,
+                          const double *scales, double *out);
+    void (*strip_whiten)(const double *strip, int64_t columns, const double *center,
+                         const double *panels, double *steps, double *whitened, double *out);
+    void (*strip_posteriors)(double *cells, int64_t count, const double *offsets,
+                             const int32_t *known, double *scores, int32_t *labels);
+    void (*strip_memberships)(const double *squares, int64_t count, double m, double *memberships,
+                              double *pulls, double *least, double *sums);
+    /* soft_moments.h */
+    double (*strip_dot)(const double *a, const double *b);
+    double (*strip_pulls)(double *shares, const double *weights, double negligible);
+    void (*strip_moments)(const double *strip, int64_t columns, const double *pulls,
+                          const double *pivot, double *sums, double *squares);
+    void (*strip_scatter)(const km_rows *rows, int64_t first, const double *pulls,
+                          const double *pivot, double *scratch, double *sums, double *scatter);
+    void (*add_multiples)(const double *vectors, int64_t stride, const double *factors,
+                          int64_t count, int64_t length, double *out);
 } km_kernels;
 
 /* The tables that this CPU can run, slowest first; NULL past the last. */

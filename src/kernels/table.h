@@ -16,6 +16,10 @@
 #include "gains.h"
 #include "boxes.h"
 
+#include "soft_strips.h"
+#include "soft_distances.h"
+#include "soft_moments.h"
+
 const km_kernels TABLE = {
     .name = TABLE_NAME,
     .lanes = LANES,
@@ -45,4 +49,13 @@ const km_kernels TABLE = {
     .weigh = weigh,
     .filter = filter,
     .leaf = leaf,
+    .strip_squares = strip_squares,
+    .strip_whiten = strip_whiten,
+    .strip_posteriors = strip_posteriors,
+    .strip_memberships = strip_memberships,
+    .strip_dot = strip_dot,
+    .strip_pulls = strip_pulls,
+    .strip_moments = strip_moments,
+    .strip_scatter = strip_scatter,
+    .add_multiples = add_multiples,
 };

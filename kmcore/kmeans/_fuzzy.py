@@ -1,0 +1,299 @@
+"""The fuzzy c-means estimator."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from kmcore._errors import ParameterError, warn_convergence
+from kmcore._input import as_labels, row_index
+from kmcore._lloyd import MemoryShard, cost_as_float, group_means, settle
+from kmcore._memory import require_memory
+from kmcore._native import engine
+from kmcore._parameters import as_seed, check_int, check_real
+from kmcore._progress import progress
+from kmcore.kmeans._base import CenterModel
+from kmcore.kmeans._fuzzy_loop import FuzzyRun, fuzzy_c_means
+from kmcore.seeding._labelled import class_means
+from kmcore.seeding._rows import source_to_cluster
+from kmcore.seeding._starts import Starts
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source, Start
+    from kmcore.seeding._labelled import ClassMeans
+
+# Beside a set of sums for each thread, a fit holds the centers in about this many arrays.
+_CENTER_COPIES = 7
+
+# Centers that explain less than one part in this many of the variance have run together.
+_MERGED_PARTS = 1000
+
+
+class FuzzyCMeans(CenterModel):
+    """Fuzzy c-means, in which every row belongs to every cluster to some degree.
+
+    It lowers the sum of ``u ** m`` times the squared distance, over all rows and centers, where a
+    row's memberships u add up to one. A row that lies on centers belongs to those alone, equally.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    m : float, default=2.0
+        The fuzzifier, above 1. Near 1 the method is k-means. With many columns, 2 can draw all
+        centers to the mean of the rows; try 1.1 to 1.5 there.
+    init : str, array-like or callable, default="k-means++"
+        As in `KMeans`. A named start first takes one step of k-means, since a center that lies on
+        a row is slow to leave it.
+    n_init : int or "auto", default="auto"
+        As in `KMeans`, keeping the start of least `objective_`.
+    max_iter : int, default=300
+    tol : float, default=1e-6
+        As in `KMeans`. The default is smaller, since the centers close in by small steps.
+    label_weight : float, default=1.0
+        The trust a in `known_labels`. A labelled row's memberships are ``(e + a * f) / (1 + a)``,
+        with e its plain memberships and f its one-hot label. With 0, labels only choose the start.
+    verbose, random_state, n_local_trials, n_threads
+        As in `KMeans`.
+
+    Attributes
+    ----------
+    memberships_ : ndarray, shape (n_samples, n_clusters)
+        Equal to ``predict_proba(X)``, except on labelled rows.
+    labels_ : ndarray of int32, shape (n_samples,)
+        Each row's greatest membership: ``predict(X)``, except on labelled rows.
+    objective_ : float
+        The weighted sum that the method lowers. Each labelled row adds a times ``(u - f) ** 2``
+        times the squared distances.
+    inertia_ : float
+        The weighted sum of squared distances to the centers of `labels_`.
+    classes_, cluster_classes_ : ndarray
+        The distinct `known_labels`, and the class of each cluster, as in `SeededKMeans`.
+    cluster_centers_, n_iter_, converged_, n_features_in_, feature_names_in_
+        As in `KMeans`.
+
+    Examples
+    --------
+    >>> from kmcore import FuzzyCMeans
+    >>> model = FuzzyCMeans(2, init=[[0], [9]]).fit([[0], [1], [9], [10]])
+    >>> model.predict_proba([[1], [5]]).round(2).tolist()
+    [[1.0, 0.0], [0.5, 0.5]]
+    """
+
+    metric = "euclidean"
+
+    memberships_: NDArray[Any]
+    objective_: float
+    inertia_: float
+    n_iter_: int
+    converged_: bool
+    classes_: NDArray[Any]
+    cluster_classes_: NDArray[Any]
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        m: float = 2.0,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        label_weight: float = 1.0,
+        verbose: int = 0,
+        random_state: Any = None,
+        n_local_trials: int | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.m = m
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.label_weight = label_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_local_trials = n_local_trials
+        self.n_threads = n_threads
+
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, known_labels: Any = None
+    ) -> Self:
+        """Find the centers and the memberships.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+        known_labels : array-like of shape (n_samples,), optional
+            Labels as `SeededKMeans` takes them. They start their clusters, and then draw their
+            rows' memberships toward them by `label_weight`, which needs ``m=2``.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        source, count = source_to_cluster(
+            X, self.n_clusters, sample_weight, self.metric, self.n_threads
+        )
+        n_rows, n_columns = source.data.shape
+        require_memory(
+            count * source.data.dtype.itemsize * n_rows
+            + count * 8 * n_columns * (_CENTER_COPIES + source.n_threads),
+            f"Fitting {n_rows} x {count} memberships",
+        )
+        labels = as_labels(known_labels, n_rows, "known_labels", row_index(X))
+        clusters = labels.clusters_of_rows(count)
+        classes = class_means(source, clusters)
+        known = clusters if len(labels.classes) and self.label_weight > 0 else None
+        if known is not None and self.m != 2:
+            raise ValueError(
+                f"known_labels guide memberships only for m=2; got m={self.m}. Set m=2, or set "
+                "label_weight=0 to let the labels choose the start alone."
+            )
+        starts = Starts(self.init, self.n_init, self.n_local_trials, count, classes)
+        passes = self._passes(source, known)
+        scatter = source.cost(
+            group_means(source.data, None, 1, source.weights, source.n_threads), None
+        )
+        threshold = self._threshold(source, scatter)
+        objective, run = self._best_run(source, passes, starts, classes, threshold)
+        self._store_run(
+            source,
+            passes,
+            known,
+            run,
+            scatter,
+            objective_=source.in_users_units(objective),
+            classes_=labels.classes,
+            cluster_classes_=labels.classes_of_clusters(count),
+        )
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        """Return each row's membership in each cluster, in the float type of `X`."""
+        source, centers = self._query(X)
+        n_rows, size = source.data.shape[0], source.data.dtype.itemsize
+        require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
+        return self._passes(source, None).memberships(centers.astype(np.float64), size == 8)
+
+    def predict_classes(self, X: Any) -> NDArray[Any]:
+        """Return the class of each row's nearest center, as `SeededKMeans` does."""
+        labels = self.predict(X)
+        return self.cluster_classes_[labels]
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the objective of these rows, so that more is better. `y` is ignored."""
+        source, centers = self._query(X, sample_weight)
+        objective = self._passes(source, None).objective(centers.astype(np.float64))
+        return -source.in_users_units(objective)
+
+    def _check_parameters(self) -> None:
+        self._fuzzifier()
+        check_int("max_iter", self.max_iter, 1)
+        check_real("tol", self.tol, 0)
+        check_real("label_weight", self.label_weight, 0)
+        if not isinstance(self.verbose, bool | np.bool_):
+            check_int("verbose", self.verbose, 0)
+
+    def _fuzzifier(self) -> float:
+        if (m := check_real("m", self.m, 1)) == 1:
+            raise ParameterError("m must be above 1; got 1. For crisp clusters use KMeans.")
+        return m
+
+    def _passes(self, source: Source, known: NDArray[np.int32] | None) -> engine.Fuzzy:
+        trust = 0.0 if known is None else float(self.label_weight)
+        return engine.Fuzzy(
+            source.rows, source.weights, known, self._fuzzifier(), trust, source.n_threads
+        )
+
+    def _threshold(self, source: Source, scatter: int) -> float:
+        """Return `tol` times the mean weighted variance of the columns."""
+        n_rows, n_columns = source.data.shape
+        weight = n_rows if source.weights is None else float(source.weights.sum())
+        return float(self.tol) * cost_as_float(scatter) / weight / n_columns
+
+    def _first_centers(
+        self, source: Source, start: Start, classes: ClassMeans | None
+    ) -> NDArray[np.float64]:
+        if not isinstance(self.init, str):
+            return start.centers
+        # Settling also parts equal centers, which fuzzy steps would keep together for ever.
+        shard = MemoryShard(source, "auto", 1)
+        shard.adopt(start)
+        settled, totals = settle(shard, start.centers)
+        centers = totals.means(settled).centers
+        if classes is not None:
+            centers[classes.clusters] = start.centers[classes.clusters]
+        return centers
+
+    def _best_run(
+        self,
+        source: Source,
+        passes: engine.Fuzzy,
+        starts: Starts,
+        classes: ClassMeans | None,
+        threshold: float,
+    ) -> tuple[float, FuzzyRun]:
+        """Return the least objective and its run, whose centers are exact in the rows' type."""
+        seed = as_seed(self.random_state)
+        max_iter, labelled = int(self.max_iter), np.empty(0, np.intp)
+        if classes is not None and self.label_weight > 0:
+            labelled = classes.clusters
+
+        def run_from(attempt: int) -> tuple[float, FuzzyRun]:
+            start = starts.make(source, seed, attempt, self.verbose)
+            centers = self._first_centers(source, start, classes)
+            with progress(max_iter, "c-means", self.verbose) as bar:
+                run = fuzzy_c_means(passes, centers, labelled, max_iter, threshold, bar)
+            centers = source.as_centers(run.centers, run.centers)
+            return passes.objective(centers), run._replace(centers=centers)
+
+        return min(map(run_from, range(starts.count)), key=lambda scored: scored[0])
+
+    def _store_run(
+        self,
+        source: Source,
+        passes: engine.Fuzzy,
+        known: NDArray[np.int32] | None,
+        run: FuzzyRun,
+        scatter: int,
+        **attributes: Any,
+    ) -> None:
+        centers, n_iter, converged = run
+        memberships = passes.memberships(centers, source.data.dtype.itemsize == 8)
+        labels = source.label(centers)
+        if known is not None:
+            labels = np.where(known < 0, labels, memberships.argmax(axis=1)).astype(np.int32)
+        cost = source.cost(centers, labels)
+        self._warn_if_merged(centers, cost, scatter)
+        self._store_fit(
+            source.data,
+            cluster_centers_=centers.astype(source.data.dtype, copy=False),
+            memberships_=memberships,
+            labels_=labels,
+            inertia_=source.inertia(cost),
+            n_iter_=n_iter,
+            converged_=converged,
+            **attributes,
+        )
+
+    def _warn_if_merged(self, centers: NDArray[np.float64], cost: int, scatter: int) -> None:
+        """`cost` and `scatter` are exact sums of squares, to the centers and to the mean."""
+        count, n_distinct = len(centers), len({(center + 0.0).tobytes() for center in centers})
+        if count > 1 and abs(scatter - cost) * _MERGED_PARTS < scatter:
+            warn_convergence(
+                f"The centers ran together at the mean of the rows: m={self.m} is too large for "
+                "them, as 2 often is with many columns. Try a value nearer to 1, such as 1.2."
+            )
+        elif n_distinct < count:
+            warn_convergence(
+                f"Number of distinct clusters ({n_distinct}) found smaller than n_clusters "
+                f"({count}): X has too few distinct rows of positive weight, or the start has "
+                "equal centers."
+            )

@@ -1,0 +1,5 @@
+"""Mixture models."""
+
+from kmcore.mixture._gaussian import GaussianMixture
+
+__all__ = ["GaussianMixture"]

@@ -1,0 +1,380 @@
+"""The Gaussian mixture estimator."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from kmcore._errors import not_fitted, warn_convergence
+from kmcore._estimator import Clusterer
+from kmcore._input import Csr, as_labels, as_weights, row_index
+from kmcore._lloyd import Source
+from kmcore._memory import require_memory
+from kmcore._native import engine
+from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_real
+from kmcore._progress import progress
+from kmcore._threads import thread_limit
+from kmcore.mixture._components import Components, as_parameter, as_proportions
+from kmcore.mixture._em import Run, Steps, em
+from kmcore.mixture._gaussian_starts import INIT_PARAMS, GaussianStarts
+from kmcore.mixture._spreads import COVARIANCE_TYPES, Spreads
+from kmcore.seeding._rows import source_to_cluster
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# Beside a set of totals for each thread, a fit holds about this many arrays like its covariances.
+_PARAMETER_COPIES = 10
+
+
+class GaussianMixture(Clusterer):
+    """A mixture of Gaussians fitted by EM, with the same bits on every run.
+
+    Parameters
+    ----------
+    n_components : int, default=1
+    covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
+        A matrix for each component, one matrix for all, a variance for each component and column,
+        or a variance for each component.
+    tol : float, default=1e-3
+        Stop when the mean log-likelihood changes by less than this.
+    reg_covar : float, default=1e-6
+        Added to every variance, so that no covariance is singular.
+    max_iter : int, default=100
+        The most iterations from one start. With 0, the model is the start.
+    n_init : int, default=1
+        Starts to try, keeping the one with the greatest `lower_bound_`.
+    init_params : {"kmeans", "k-means++", "random_from_data", "random"}, default="kmeans"
+        The first responsibilities: the clusters of `KMeans`, the nearest of some rows that
+        k-means++ or chance picks, or random numbers.
+    weights_init : array-like of shape (n_components,), optional
+    means_init : array-like of shape (n_components, n_features), optional
+    precisions_init : array-like, shaped like `covariances_`, optional
+        Each of these three replaces that part of the start.
+    random_state : int, RandomState, Generator or None, default=None
+        For the starts and for `sample`. None draws a seed from NumPy's global generator.
+    warm_start : bool, default=False
+        A later fit makes one run, from the present parameters.
+    verbose : int or bool, default=0
+        Show progress bars.
+    verbose_interval : int, default=10
+        Iterations between updates of the lower bound that the bar shows.
+    n_threads : int, optional
+        Overrides the automatic limit on threads.
+
+    Attributes
+    ----------
+    weights_ : ndarray, shape (n_components,)
+        This and the next four are float32 for float32 input, otherwise float64.
+    means_ : ndarray, shape (n_components, n_features)
+    covariances_ : ndarray
+        Of shape (k, d, d), (d, d), (k, d) or (k,), in the order of the types above.
+    precisions_ : ndarray
+        Their inverses.
+    precisions_cholesky_ : ndarray
+        The upper triangular U with ``U @ U.T`` the precision, or else its square root.
+    labels_ : ndarray of int32, shape (n_samples,)
+        Equal to ``predict(X)``, except that labelled rows keep their component.
+    lower_bounds_ : list of float
+        The weighted mean log-likelihood at the start of each iteration.
+    lower_bound_ : float
+        The last of them.
+    n_iter_ : int
+    converged_ : bool
+    classes_, cluster_classes_ : ndarray
+        The distinct `known_labels`, and the class of each component, as in `SeededKMeans`.
+    n_features_in_, feature_names_in_
+        As in `KMeans`.
+
+    Examples
+    --------
+    >>> from kmcore import GaussianMixture
+    >>> X = [[0], [1], [2], [10], [14], [18]]
+    >>> model = GaussianMixture(2).fit(X, known_labels=["narrow", *[None] * 4, "wide"])
+    >>> model.means_.round().tolist(), model.predict_classes([[1], [5]]).tolist()
+    ([[1.0], [14.0]], ['narrow', 'wide'])
+    """
+
+    _accepts_sparse: ClassVar[bool] = False
+
+    weights_: NDArray[Any]
+    means_: NDArray[Any]
+    covariances_: NDArray[Any]
+    precisions_: NDArray[Any]
+    precisions_cholesky_: NDArray[Any]
+    lower_bound_: float
+    lower_bounds_: list[float]
+    n_iter_: int
+    converged_: bool
+    classes_: NDArray[Any]
+    cluster_classes_: NDArray[Any]
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-3,
+        reg_covar: float = 1e-6,
+        max_iter: int = 100,
+        n_init: int = 1,
+        init_params: str = "kmeans",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        random_state: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
+        self.n_threads = n_threads
+
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, known_labels: Any = None
+    ) -> Self:
+        """Find the components.
+
+        Parameters
+        ----------
+        X : array-like or data frame, shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights act like repeated rows.
+        known_labels : array-like of shape (n_samples,), optional
+            A labelled row belongs to its class's component alone, and the labelled rows start that
+            component. -1, None and NaN mean unlabelled. Whole numbers that all lie from 0 to
+            ``n_components - 1`` are component numbers; other labels take them in sorted order.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        count = int(self.n_components)
+        source, _ = source_to_cluster(X, 1, sample_weight, "euclidean", self.n_threads)
+        spreads = self._check_job(source, count)
+        labels = as_labels(known_labels, source.data.shape[0], "known_labels", row_index(X))
+        if len(labels.classes) > count:
+            raise ValueError(
+                f"known_labels holds {len(labels.classes)} classes, but n_components={count}. Ask "
+                "for at least one component a class, and mark unlabelled rows with -1, None or NaN."
+            )
+        known = labels.clusters_of_rows(count) if len(labels.classes) else None
+        if self.warm_start and self.__sklearn_is_fitted__():
+            self._check_rows(X, source.n_threads)
+            run = self._run(source, known, self._components(spreads), self.lower_bound_)
+        else:
+            run = self._best_run(source, known, spreads)
+        self._store_run(
+            source,
+            known,
+            run,
+            classes_=labels.classes,
+            cluster_classes_=labels.classes_of_clusters(count),
+        )
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.int32]:
+        """Return each row's most probable component; of equally probable ones, the lowest."""
+        return self._evaluate(self._query(X), "labels")[1]
+
+    def predict_classes(self, X: Any) -> NDArray[Any]:
+        """Return the class of each row's most probable component, as `SeededKMeans` does."""
+        labels = self.predict(X)
+        return self.cluster_classes_[labels]
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        """Return each row's probability of each component, in the float type of `X`."""
+        source = self._query(X)
+        n_rows, count = source.data.shape[0], len(self.means_)
+        require_memory(
+            source.data.dtype.itemsize * n_rows * count, f"A matrix of {n_rows} x {count}"
+        )
+        return self._evaluate(source, "shares")[1]
+
+    def score_samples(self, X: Any) -> NDArray[Any]:
+        """Return the logarithm of the density at each row, in the float type of `X`."""
+        return self._evaluate(self._query(X), "scores")[1]
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the weighted mean of `score_samples`. `y` is ignored."""
+        return self._evaluate(self._query(X, sample_weight), None)[0]
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """Return the Bayesian information criterion; less is better. Weights count as rows."""
+        deviance, n_rows, n_parameters = self._deviance(X, sample_weight)
+        return deviance + n_parameters * float(engine.logarithms(np.array([n_rows]))[0])
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """Return Akaike's information criterion; less is better. Weights count as rows."""
+        deviance, _, n_parameters = self._deviance(X, sample_weight)
+        return deviance + 2 * n_parameters
+
+    def sample(self, n_samples: int = 1) -> tuple[NDArray[Any], NDArray[np.int32]]:
+        """Draw rows from the mixture. An integer `random_state` gives the same ones every time.
+
+        Returns
+        -------
+        X : ndarray, shape (n_samples, n_features)
+            In the order of their components, and in the float type of `means_`.
+        y : ndarray of int32, shape (n_samples,)
+            The component of each.
+        """
+        components = self._components(self._fitted_spreads())
+        n_rows = check_int("n_samples", n_samples, 1)
+        require_memory(16 * n_rows * (2 + self.n_features_in_), f"A sample of {n_rows} rows")
+        rows, labels = components.sample(n_rows, as_seed(self.random_state))
+        is_single = np.asarray(self.means_).dtype == np.float32
+        return rows.astype(np.float32) if is_single else rows, labels
+
+    def _check_parameters(self) -> None:
+        check_int("n_components", self.n_components, 1)
+        check_choice("covariance_type", self.covariance_type, COVARIANCE_TYPES)
+        check_real("tol", self.tol, 0)
+        check_real("reg_covar", self.reg_covar, 0)
+        check_int("max_iter", self.max_iter, 0)
+        check_int("n_init", self.n_init, 1)
+        check_choice("init_params", self.init_params, INIT_PARAMS)
+        check_flag("warm_start", self.warm_start)
+        check_int("verbose_interval", self.verbose_interval, 1)
+        if not isinstance(self.verbose, bool | np.bool_):
+            check_int("verbose", self.verbose, 0)
+
+    def _check_job(self, source: Source, count: int) -> Spreads:
+        n_rows, n_columns = source.data.shape
+        if isinstance(source.data.values, Csr):
+            raise TypeError(
+                f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."
+            )
+        if n_rows < count:
+            raise ValueError(
+                f"n_samples={n_rows} should be >= n_components={count}. Ask for fewer components, "
+                "or pass more rows."
+            )
+        spreads = Spreads(str(self.covariance_type), count, n_columns, source.n_threads)
+        size = math.prod(spreads.shape) + count * n_columns
+        require_memory(
+            8 * size * (_PARAMETER_COPIES + source.n_threads),
+            f"Fitting {count} components of {n_columns} columns with {spreads.kind} covariances",
+        )
+        return spreads
+
+    def _best_run(self, source: Source, known: NDArray[np.int32] | None, spreads: Spreads) -> Run:
+        given = self.weights_init, self.means_init, self.precisions_init
+        starts = GaussianStarts(
+            source, known, spreads, float(self.reg_covar), str(self.init_params), *given
+        )
+        seed = as_seed(self.random_state)
+        runs = (
+            self._run(source, known, starts.make(seed, attempt, self.verbose), -math.inf)
+            for attempt in range(self.n_init if starts.varies else 1)
+        )
+        return max(runs, key=lambda run: run.score)
+
+    def _run(
+        self, source: Source, known: NDArray[np.int32] | None, start: Components, score: float
+    ) -> Run:
+        steps = Steps(source, known, start.spreads, float(self.reg_covar))
+        max_iter, interval = int(self.max_iter), int(self.verbose_interval)
+        with progress(max_iter, "EM", self.verbose) as bar:
+            return em(steps, start, score, max_iter, float(self.tol), bar, interval)
+
+    def _store_run(
+        self, source: Source, known: NDArray[np.int32] | None, run: Run, **attributes: Any
+    ) -> None:
+        spreads, dtype = run.components.spreads, source.data.dtype
+        precise = *run.components[1:], run.covariances, spreads.precisions(run.components.factors)
+        with np.errstate(over="ignore", under="ignore"):
+            rounded = [array.astype(dtype, copy=False) for array in precise]
+        if not all(np.isfinite(array).all() for array in rounded):
+            raise ValueError(
+                f"The covariances or their inverses lie beyond the range of {dtype}. Rescale X"
+                + (", or convert it to float64." if dtype.itemsize == 4 else ".")
+            )
+        weights, means, factors, covariances, precisions = rounded
+        # Labels come from the parameters as they are stored, so that `predict` agrees.
+        stored = Components(spreads, *(array.astype(np.float64) for array in rounded[:3]))
+        _, labels = stored.native().evaluate(
+            source.rows, None, known, "labels", True, source.n_threads
+        )
+        if n_empty := np.count_nonzero(run.components.weights == 0):
+            warn_convergence(
+                f"{n_empty} of the {len(weights)} components have no weight: X has too few "
+                "distinct rows of positive weight, or their start lies far from every row."
+            )
+        if run.scores and not run.converged:
+            warn_convergence(
+                f"The best start did not converge in max_iter={self.max_iter} iterations. Increase "
+                "max_iter or tol, or try other starts."
+            )
+        self._store_fit(
+            source.data,
+            weights_=weights,
+            means_=means,
+            covariances_=covariances,
+            precisions_=precisions,
+            precisions_cholesky_=factors,
+            labels_=labels,
+            lower_bound_=run.score,
+            lower_bounds_=run.scores,
+            n_iter_=len(run.scores),
+            converged_=run.converged,
+            **attributes,
+        )
+
+    def _fitted_spreads(self) -> Spreads:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(self)
+        kind = check_choice("covariance_type", self.covariance_type, COVARIANCE_TYPES)
+        return Spreads(kind, len(self.means_), self.n_features_in_, thread_limit(self.n_threads))
+
+    def _components(self, spreads: Spreads) -> Components:
+        """Read the fitted attributes, which the user may have replaced."""
+        _, count, n_columns, _ = spreads
+        means = as_parameter("means_", self.means_, (count, n_columns))
+        factors = as_parameter("precisions_cholesky_", self.precisions_cholesky_, spreads.shape)
+        if (spreads.diagonals(factors) <= 0).any():
+            raise ValueError("precisions_cholesky_ must be positive on its diagonal.")
+        if spreads.has_matrices and np.tril(factors, -1).any():
+            # Any U with U U' the precision gives the same model; the engine wants the upper one.
+            factors = spreads.factors_of_precisions(
+                spreads.precisions(factors), "The square of precisions_cholesky_"
+            )
+        return Components(spreads, as_proportions("weights_", self.weights_, count), means, factors)
+
+    def _query(self, X: Any, sample_weight: Any = None) -> Source:
+        threads = thread_limit(self.n_threads)
+        data = self._check_rows(X, threads)
+        return Source(data, as_weights(sample_weight, data.shape[0]), "euclidean", threads)
+
+    def _evaluate(self, source: Source, wanted: str | None) -> tuple[float, NDArray[Any]]:
+        mixture = self._components(self._fitted_spreads()).native()
+        as_double = source.data.dtype.itemsize == 8
+        return mixture.evaluate(
+            source.rows, source.weights, None, wanted, as_double, source.n_threads
+        )
+
+    def _deviance(self, X: Any, sample_weight: Any) -> tuple[float, float, int]:
+        """Return -2 times the log-likelihood, the number of rows, and that of parameters."""
+        source = self._query(X, sample_weight)
+        weight = source.data.shape[0] if source.weights is None else source.weights.sum()
+        n_rows = source.in_users_units(float(weight))
+        score, _ = self._evaluate(source, None)
+        return -2 * score * n_rows, n_rows, self._fitted_spreads().n_parameters
