@@ -43,6 +43,8 @@ FIGURES = {
         "refine": "refine",
         "refine-clusters": "refine_clusters",
         "mixture": "mixture",
+        "medoids-optima": "medoids_optima",
+        "medoids-peer": "medoids_peer",
     }.items()
 }
 # Chart -> the figure whose saved results it draws, and the module that draws them.
@@ -82,7 +84,7 @@ def _figure(name: str, options: argparse.Namespace) -> bool:
     if not options.redraw:
         print(f"{name} took {perf_counter() - start:.0f} s: {store.path(name)}\n", file=sys.stderr)
     return not any(
-        each.error and contender.partition("/")[0] not in (*PEERS, *CONSTRAINED_PEERS)
+        each.error and contender.partition("/")[0] not in (*PEERS, *CONSTRAINED_PEERS, "kmedoids")
         for row in saved.results.values()
         for contender, each in row.items()
     )

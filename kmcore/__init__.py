@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         NotFittedError,
     )
     from kmcore.kmeans import ConstrainedKMeans, FuzzyCMeans, KMeans, SeededKMeans, assign
+    from kmcore.medoids import KMedoids
     from kmcore.mixture import GaussianMixture
 
 __version__ = "0.1.0"
@@ -26,6 +27,7 @@ __all__ = [
     "GaussianMixture",
     "InfeasibleConstraintsError",
     "KMeans",
+    "KMedoids",
     "NotFittedError",
     "SeededKMeans",
     "assign",
@@ -43,6 +45,7 @@ _HOMES = {
     "GaussianMixture": "mixture",
     "InfeasibleConstraintsError": "_errors",
     "KMeans": "kmeans",
+    "KMedoids": "medoids",
     "NotFittedError": "_errors",
     "SeededKMeans": "kmeans",
     "assign": "kmeans",

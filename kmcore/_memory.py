@@ -31,6 +31,11 @@ def require_memory(n_bytes: int, what: str) -> None:
         )
 
 
+def can_spare(n_bytes: int) -> bool:
+    """Tell whether a cache of `n_bytes` would leave half of the memory for other things."""
+    return n_bytes <= _ALWAYS_AVAILABLE or 2 * n_bytes <= _capacity()
+
+
 @functools.cache
 def _capacity() -> float:
     if sys.platform == "win32":

@@ -25,6 +25,9 @@ class Purpose(enum.IntEnum):
     RESPONSIBILITIES = 20
     MIXTURE_COMPONENTS = 21
     MIXTURE_NOISE = 22
+    MEDOID_STARTS = 10
+    MEDOID_SAMPLES = 11
+    MEDOID_SHAKES = 12
 
 
 def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:

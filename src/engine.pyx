@@ -24,6 +24,8 @@ import numpy as np
 
 include "context.pxi"
 include "rows.pxi"
+include "tiles.pxi"
+include "swaps.pxi"
 include "shard.pxi"
 include "totals.pxi"
 include "seeds.pxi"

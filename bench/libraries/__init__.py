@@ -26,6 +26,8 @@ ADAPTERS = {
     "k-means-constrained": "bench.libraries.k_means_constrained",
     "kmcore-mixture": "bench.libraries.kmcore_mixture",
     "scikit-learn-mixture": "bench.libraries.scikit_learn_mixture",
+    "kmcore-medoids": "bench.libraries.kmcore_medoids",
+    "kmedoids": "bench.libraries.kmedoids",
 }
 EXACT_PEERS = ("scikit-learn", "intelex", "faiss")
 PEERS = (*EXACT_PEERS, "SuperKMeans")

@@ -80,7 +80,10 @@ class DistanceTransformer:
         if input_features is not None:
             self._check_input_features(list(input_features))
         prefix = type(self).__name__.lower()
-        return np.array([f"{prefix}{j}" for j in range(len(self.cluster_centers_))], dtype=object)
+        return np.array([f"{prefix}{j}" for j in range(self._count_centers())], dtype=object)
+
+    def _count_centers(self) -> int:
+        return len(self.cluster_centers_)
 
     def _check_input_features(self, given: list[str]) -> None:
         # scikit-learn's estimator checks look for the opening words of both messages.

@@ -42,6 +42,13 @@ class Csr(NamedTuple):
             target[self.indices[stored]] = self.data[stored]
         return dense
 
+    def take(self, rows: Array) -> Csr:
+        """Return a copy of the given rows."""
+        starts, lengths = self.indptr[rows], np.diff(self.indptr)[rows]
+        indptr = np.concatenate(([0], np.cumsum(lengths)))
+        stored = np.repeat(starts - indptr[:-1], lengths) + np.arange(indptr[-1])
+        return Csr(self.data[stored], self.indices[stored], indptr, (len(rows), self.shape[1]))
+
 
 def is_sparse(X: object) -> bool:
     """Tell whether `X` is a SciPy sparse array or matrix."""

@@ -91,7 +91,7 @@ class Source:
     def subset(self, rows: NDArray[np.int64]) -> Source:
         """Return a copy of some rows, whose totals add to those of any other subset."""
         values = self.data.values
-        taken = _take_sparse(values, rows) if isinstance(values, Csr) else values[rows]
+        taken = values.take(rows) if isinstance(values, Csr) else values[rows]
         data = self.data._replace(values=taken, shape=(len(rows), self.data.shape[1]))
         part = Source(data, None, "euclidean", self.n_threads)
         part.metric, part._tally = self.metric, self.tally
@@ -257,10 +257,3 @@ def _at_unit_length(data: Data, n_threads: int) -> tuple[Data, NDArray[np.bool_]
     values = data.values._replace(data=stored) if isinstance(data.values, Csr) else stored
     largest, smallest = engine.extent(stored, n_threads)
     return data._replace(values=values, largest=largest, smallest=smallest), is_zero
-
-
-def _take_sparse(values: Csr, rows: NDArray[np.int64]) -> Csr:
-    starts, lengths = values.indptr[rows], np.diff(values.indptr)[rows]
-    indptr = np.concatenate(([0], np.cumsum(lengths)))
-    stored = np.repeat(starts - indptr[:-1], lengths) + np.arange(indptr[-1])
-    return Csr(values.data[stored], values.indices[stored], indptr, (len(rows), values.shape[1]))

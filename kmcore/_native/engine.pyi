@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,6 +36,34 @@ def distance_matrix(
 def nearest(
     rows: Rows, centers: _Floats, wanted: int, n_threads: int
 ) -> tuple[_Labels, _Floats]: ...
+
+class Space:
+    def __init__(
+        self, rows: Rows, metric: str, is_zero: NDArray[np.bool_] | None, n_threads: int
+    ) -> None: ...
+    def distances(self, others: Space, points: _Ints) -> _Floats: ...
+    def nearest(self, others: Space, points: _Ints) -> tuple[_Labels, _Floats]: ...
+    @property
+    def cycles(self) -> float: ...
+
+class Swaps:
+    strip_width: int
+    medoids: _Ints
+    clients: NDArray[np.void]
+    offers: NDArray[np.void]
+    def __init__(
+        self,
+        source: Space | Callable[[_Ints], _Floats],
+        weights: _Floats,
+        eligible: NDArray[np.bool_],
+        n_slots: int,
+        stores: bool,
+        n_threads: int,
+    ) -> None: ...
+    def price(self, strips: _Ints) -> None: ...
+    def place(self, slot: int, row: int) -> None: ...
+    def swap_best(self) -> bool: ...
+    def sweep(self) -> bool: ...
 
 class Labeller:
     def __init__(self, rows: Rows, algorithm: str, passes: int, n_threads: int) -> None: ...

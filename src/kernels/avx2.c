@@ -153,6 +153,12 @@ KM_INLINE void vd_store_floats(float *p, vd a) {
 KM_INLINE vd vd_add(vd a, vd b) { BOTH(_mm256_add_pd); }
 KM_INLINE vd vd_sub(vd a, vd b) { BOTH(_mm256_sub_pd); }
 KM_INLINE vd vd_mul(vd a, vd b) { BOTH(_mm256_mul_pd); }
+KM_INLINE vd vd_min(vd a, vd b) { BOTH(_mm256_min_pd); }
+KM_INLINE vd vd_abs(vd a) {
+    const __m256d sign = _mm256_set1_pd(-0.0);
+    return (vd){_mm256_andnot_pd(sign, a.low), _mm256_andnot_pd(sign, a.high)};
+}
+KM_INLINE vd vd_sqrt(vd a) { return (vd){_mm256_sqrt_pd(a.low), _mm256_sqrt_pd(a.high)}; }
 KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) {
     return (vd){_mm256_fmsub_pd(a.low, b.low, c.low), _mm256_fmsub_pd(a.high, b.high, c.high)};
 }

@@ -185,6 +185,15 @@ typedef struct {
     float rate_low, rate_high, slack;
 } km_row_terms;
 
+/* tiles.h defines these. */
+typedef enum { KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN } km_metric;
+
+/* A row, with its distances to its two nearest medoids. */
+typedef struct {
+    double nearest, second, weight;
+    int32_t nearest_slot, second_slot;
+} km_client;
+
 /* Lists name rows by their offset from `first`. Each kernel is documented with its body. */
 typedef struct {
     const char *name;
@@ -198,6 +207,11 @@ typedef struct {
                            double *out);
     void (*extent)(const void *values, int64_t count, int is_double, double *largest,
                    double *smallest);
+    /* strips.h */
+    void (*distance_strip)(km_metric metric, const double *rows, int32_t count, int64_t columns,
+                           const double *panel, double *out);
+    void (*tally_swaps)(const double *strip, const km_client *clients, int32_t count, double *gains,
+                        double *losses);
     /* sums.h */
     void (*move_rows)(const km_rows *rows, const double *weights, const km_grid *grid,
                       const km_move *moves, int32_t count);

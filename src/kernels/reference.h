@@ -53,10 +53,10 @@ static void distances(const km_rows *rows, int64_t first, const int32_t *list, i
     }
 }
 
-/* The same formula for eight centers at once, one in each lane.
+/* The same formula for eight centers at once, one in each lane; if `absolute`, without squaring.
  * rows [count][columns], count a multiple of 4; panel [columns][8]; out [count][8]. */
-static void distance_panel(const double *rows, int32_t count, int64_t columns, const double *panel,
-                           double *out) {
+KM_INLINE void panel_sums(int absolute, const double *rows, int32_t count, int64_t columns,
+                          const double *panel, double *out) {
     enum { ROWS = LANES == 16 ? 4 : 2 };
     for (int32_t i = 0; i < count; i += ROWS, rows += ROWS * columns) {
         vd lanes[KM_EXACT_LANES][ROWS];
@@ -66,7 +66,9 @@ static void distance_panel(const double *rows, int32_t count, int64_t columns, c
             for (int64_t j = lane; j < columns; j += KM_EXACT_LANES) {
                 vd center = vd_load(panel + 8 * j);
                 KM_UNROLL for (int r = 0; r < ROWS; r++) {
-                    sums[r] = add_square(sums[r], vd_set(rows[r * columns + j]), center);
+                    vd value = vd_set(rows[r * columns + j]);
+                    sums[r] = absolute ? vd_add(sums[r], vd_abs(vd_sub(value, center)))
+                                       : add_square(sums[r], value, center);
                 }
             }
             KM_UNROLL for (int r = 0; r < ROWS; r++) lanes[lane][r] = sums[r];
@@ -77,6 +79,11 @@ static void distance_panel(const double *rows, int32_t count, int64_t columns, c
             vd_store(out + 8 * (i + r), vd_add(even, odd));
         }
     }
+}
+
+static void distance_panel(const double *rows, int32_t count, int64_t columns, const double *panel,
+                           double *out) {
+    panel_sums(0, rows, count, columns, panel, out);
 }
 
 /* Magnitudes order as their bits do, with NaN above infinity. Subtracting one from the bits

@@ -2,6 +2,7 @@
 #include "vector.h"
 
 #include "reference.h"
+#include "strips.h"
 #include "sums.h"
 
 #include "pack.h"
@@ -27,6 +28,8 @@ const km_kernels TABLE = {
     .distances = distances,
     .distance_panel = distance_panel,
     .extent = extent,
+    .distance_strip = distance_strip,
+    .tally_swaps = tally_swaps,
     .move_rows = move_rows,
     .differences = differences,
     .divide = divide,

@@ -1,0 +1,100 @@
+"""CLARA (Kaufman and Rousseeuw 1990): search samples, and judge their medoids on all rows."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._native import engine
+from kmcore._progress import progress
+from kmcore._random import Purpose, stream_for
+from kmcore.medoids._problem import Problem
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore.medoids._problem import Solution
+    from kmcore.medoids._search import Search
+
+# Refinement draws samples this many times as large.
+_REFINED_GROWTH = 4
+
+
+def smallest_sample(n_clusters: int) -> int:
+    """Return twice the size of the original CLARA's samples."""
+    return 80 + 4 * n_clusters
+
+
+def default_sample_size(n_rows: int, n_clusters: int) -> int:
+    """Return the size at which a pass over a sample costs as much as labelling all rows."""
+    return max(smallest_sample(n_clusters), math.isqrt(n_rows * n_clusters))
+
+
+def clara(
+    problem: Problem, search: Search, n_draws: int, size: int, effort: int, verbose: object
+) -> Solution:
+    """Return the best medoids of `n_draws` samples, and as many larger ones a unit of effort."""
+    if size >= problem.n_eligible:
+        return search.run(problem, effort, verbose)
+    best = None if isinstance(search.init, str) else problem.solution_at(search.init, 0, False)
+    total = n_draws * (1 + effort)
+    with progress(total, "CLARA", verbose) as bar:
+        for draw in range(total):
+            kept = np.empty(0, np.int64) if best is None else best.medoids
+            count = size if draw < n_draws else min(_REFINED_GROWTH * size, problem.n_eligible)
+            trial = _refill(problem, search_sample(problem, search, count, kept, draw))
+            if best is None or trial.loss <= best.loss:
+                best = trial
+            bar.advance()
+    assert best is not None
+    return best
+
+
+def search_sample(
+    problem: Problem, search: Search, count: int, kept: NDArray[np.int64], draw: int
+) -> Solution:
+    """Search a sample that holds the rows `kept`, which stand in for any given start."""
+    stream = stream_for(search.seed, Purpose.MEDOID_SAMPLES, draw)
+    rows, weights = _sample(problem, count, kept, stream)
+    if not isinstance(search.init, str):
+        search = search._replace(init=np.searchsorted(rows, kept))
+    sample = Problem(problem.distances.subset(rows), weights, problem.n_clusters)
+    found = search.run(sample, 0, False, draw)
+    return problem.solution_at(rows[found.medoids], found.n_iter, found.converged)
+
+
+def _refill(problem: Problem, solution: Solution) -> Solution:
+    """Move medoids that serve no row, as after a sample of repeats, to the worst-served rows."""
+    idle = problem.idle_slots(solution)
+    if not len(idle) or solution.loss == 0:
+        return solution
+    medoids, distances = solution.medoids.copy(), solution.distances
+    for slot in idle:
+        needs = distances * problem.weights * problem.eligible
+        needs[medoids] = 0
+        if not needs.any():
+            break
+        medoids[slot] = needs.argmax()
+        distances = np.minimum(distances, problem.distances.nearest(medoids[[slot]])[1])
+    return problem.solution_at(medoids, solution.n_iter, solution.converged)
+
+
+def _sample(
+    problem: Problem, count: int, kept: NDArray[np.int64], stream: int
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Return `count` rows in order, `kept` among them, and weights that stand for all rows.
+
+    This is priority sampling (Duffield, Lund and Thorup 2007): heavy rows are sure to be taken, and
+    the sample's weighted sums are unbiased.
+    """
+    uniform = ((engine.integers(stream, problem.n_rows) >> np.uint64(12)) + 0.5) * 2.0**-52
+    priorities = problem.weights * problem.eligible / uniform
+    priorities[kept] = np.inf
+    threshold = 0 if count == problem.n_rows else np.partition(priorities, -count - 1)[-count - 1]
+    leaders = np.flatnonzero(priorities >= threshold)
+    rows = np.sort(leaders[np.argsort(-priorities[leaders], kind="stable")[:count]])
+    weights = problem.weights[rows]
+    weights = np.where(np.isinf(priorities[rows]), weights, np.maximum(weights, threshold))
+    return rows.astype(np.int64, copy=False), weights

@@ -1,0 +1,270 @@
+"""The k-medoids estimator."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from kmcore._distances import Distances, check_metric
+from kmcore._errors import ParameterError, warn_convergence
+from kmcore._estimator import Clusterer, DistanceTransformer
+from kmcore._estimator._columns import wrong_count
+from kmcore._input import Data, as_centers, as_data, as_weights, check_resolvable
+from kmcore._parameters import as_seed, check_choice, check_int
+from kmcore._threads import thread_limit
+from kmcore.medoids._clara import clara, default_sample_size
+from kmcore.medoids._problem import Problem, in_users_weights, scale_weights, weighted_sum
+from kmcore.medoids._sampled import sampled_start
+from kmcore.medoids._search import Search
+from kmcore.medoids._starts import check_init
+from kmcore.seeding._rows import check_enough_rows
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._distances import Metric
+
+_METHODS = ("fasterpam", "pam", "clara")
+
+
+class KMedoids(DistanceTransformer, Clusterer):
+    """Choose rows as centers, for the least sum of distances under any metric.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    metric : {"euclidean", "manhattan", "cosine", "precomputed"} or callable, default="euclidean"
+        A callable gets a row and a medoid as dense 1-D arrays, and returns their distance. With
+        "precomputed", ``X[i, j]`` is the distance from row i to row j of the fit. Neither needs
+        to be symmetric. Under the cosine, a row of zeros is at distance 1 from every medoid.
+    method : {"fasterpam", "pam", "clara"}, default="fasterpam"
+        "fasterpam" makes each improving swap as it finds it, and "pam" only the best of each pass.
+        Both end where no swap of one medoid helps, and a pass takes n x n distances. "clara" runs
+        FasterPAM on samples, and judges their medoids on all rows.
+    init : str or array-like of int, default="auto"
+        "sampled" (the best of a few searches on samples), "k-medoids++", the greedy "build",
+        "random", or the positions of the starting rows. "auto" is "build" for "pam",
+        "k-medoids++" for "clara" or a callable metric, and otherwise "sampled".
+    max_iter : int, default=300
+        The most passes over the rows in one descent. 0 keeps the start.
+    refine : bool or int, default=False
+        Search past the first local optimum; with "clara", go on to larger samples. An integer
+        multiplies the effort. From the same seed, more effort is never worse.
+    n_draws : int, default=5
+        The number of samples for "clara".
+    max_samples : int, optional
+        The rows in each; by default the root of ``n_samples * n_clusters``, and at least
+        ``80 + 4 * n_clusters``. The other methods ignore both.
+    store_distances : bool or "auto", default="auto"
+        Affects time and memory alone. "auto" keeps the n x n matrix if that is faster than
+        computing distances again, and it fits in half of the memory.
+    verbose : int or bool, default=0
+        Show progress bars.
+    random_state : int, RandomState, Generator or None, default=None
+        None draws one seed from NumPy's global generator.
+    n_threads : int, optional
+        Overrides the automatic limit on threads.
+
+    Attributes
+    ----------
+    medoid_indices_ : ndarray of int64, shape (n_clusters,)
+        The positions of the medoids in `X`, all different.
+    cluster_centers_ : ndarray, shape (n_clusters, n_features)
+        Those rows, dense. Absent with "precomputed".
+    labels_ : ndarray of int32, shape (n_samples,)
+        Equal to ``predict(X)``.
+    inertia_ : float
+        The weighted sum of the distances (not squared) from the rows to their medoids.
+    n_iter_ : int
+        The passes of the first descent; with "clara", of the best sample's.
+    converged_ : bool
+        False if `max_iter` ended the descent that gave these medoids.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names, all strings.
+
+    Examples
+    --------
+    >>> from kmcore import KMedoids
+    >>> model = KMedoids(2, method="pam").fit([[0], [1], [2], [10], [11], [15]])
+    >>> sorted(model.medoid_indices_.tolist()), model.inertia_
+    ([1, 4], 7.0)
+    """
+
+    medoid_indices_: NDArray[np.int64]
+    inertia_: float
+    n_iter_: int
+    converged_: bool
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: Metric = "euclidean",
+        method: str = "fasterpam",
+        init: Any = "auto",
+        max_iter: int = 300,
+        refine: bool | int = False,
+        n_draws: int = 5,
+        max_samples: int | None = None,
+        store_distances: bool | str = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.method = method
+        self.init = init
+        self.max_iter = max_iter
+        self.refine = refine
+        self.n_draws = n_draws
+        self.max_samples = max_samples
+        self.store_distances = store_distances
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the medoids.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+            With "precomputed", a dense square matrix of distances.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            A row of zero weight is chosen as a medoid only when no other is left.
+
+        Returns
+        -------
+        self
+        """
+        k = check_int("n_clusters", self.n_clusters, 1)
+        method = check_choice("method", self.method, _METHODS)
+        max_iter = check_int("max_iter", self.max_iter, 0)
+        effort = _flag_or_count("refine", self.refine)
+        n_draws = check_int("n_draws", self.n_draws, 1)
+        size = None if self.max_samples is None else check_int("max_samples", self.max_samples, k)
+        stores = _check_storing(self.store_distances)
+        verbose = _flag_or_count("verbose", self.verbose)
+        metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
+
+        data = as_data(X, threads)
+        n_rows = data.shape[0]
+        check_enough_rows(data, k)
+        init = check_init(self.init, k, n_rows)
+        weights, exponent = scale_weights(as_weights(sample_weight, n_rows), n_rows)
+        problem = _checked_problem(Distances(data, metric, threads), weights, k)
+
+        search = Search(method, init, max_iter, stores, as_seed(self.random_state))
+        search = search._replace(init=_choose_start(problem, search))
+        if method == "clara":
+            size = size or default_sample_size(n_rows, k)
+            best = clara(problem, search, n_draws, size, effort, verbose)
+        else:
+            best = search.run(problem, effort, verbose)
+
+        if idle := len(problem.idle_slots(best)):
+            cause = "X has no more distinct rows of positive weight"
+            warn_convergence(
+                f"Number of distinct clusters ({k - idle}) found smaller than n_clusters ({k}): "
+                f"{cause if best.converged else 'max_iter ended the search'}."
+            )
+        given = metric == "precomputed"
+        self._store_fit(
+            data,
+            medoid_indices_=best.medoids,
+            labels_=best.labels,
+            inertia_=in_users_weights(best.loss, exponent),
+            n_iter_=best.n_iter,
+            converged_=best.converged,
+            **({} if given else {"cluster_centers_": problem.distances.take(best.medoids)}),
+        )
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.int32]:
+        """Return the index of each row's nearest medoid; of equally near ones, the lowest.
+
+        With "precomputed", `X` holds the distances to all rows of the fit, here and below.
+        """
+        distances, medoids = self._query(X)
+        return distances.nearest(medoids)[0]
+
+    def transform(self, X: Any) -> Any:
+        """Return each row's distance to each medoid, one column a medoid."""
+        distances, medoids = self._query(X)
+        matrix = distances.matrix(medoids)
+        return self._wrap_output(matrix.astype(distances.data.dtype, copy=False), X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the inertia of these rows, so that more is better. `y` is ignored."""
+        distances, medoids = self._query(X)
+        n_rows = distances.data.shape[0]
+        weights, exponent = scale_weights(as_weights(sample_weight, n_rows), n_rows)
+        return -in_users_weights(weighted_sum(distances.nearest(medoids)[1], weights), exponent)
+
+    def _query(self, X: Any) -> tuple[Distances, NDArray[np.int64] | Data]:
+        metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
+        data = self._check_rows(X, threads)
+        if (metric == "precomputed") == hasattr(self, "cluster_centers_"):
+            raise ValueError(
+                "metric has changed to or from 'precomputed' since the fit. Fit again."
+            )
+        if metric == "precomputed":
+            return Distances(data, metric, threads), np.array(self.medoid_indices_, np.int64)
+        centers = as_centers(self.cluster_centers_, threads, "cluster_centers_")
+        if centers.shape[1] != data.shape[1]:
+            raise wrong_count(self, data.shape[1], centers.shape[1])
+        if metric == "euclidean":
+            larger = data if data.largest > centers.largest else centers
+            check_resolvable(larger, "X and cluster_centers_")
+        return Distances(data, metric, threads), centers
+
+    def _count_centers(self) -> int:
+        return len(getattr(self, "cluster_centers_", self.medoid_indices_))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.metric == "precomputed":
+            tags.input_tags.pairwise = tags.input_tags.positive_only = True
+            tags.input_tags.sparse = False
+        return tags
+
+
+def _flag_or_count(name: str, value: object) -> int:
+    return int(value) if isinstance(value, bool | np.bool_) else check_int(name, value, 0)
+
+
+def _check_storing(value: object) -> bool | None:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, str) and value == "auto":
+        return None
+    raise ParameterError(f"store_distances must be True, False or 'auto'; got {value!r}.")
+
+
+def _choose_start(problem: Problem, search: Search) -> str | NDArray[np.int64]:
+    """Settle "auto" and "sampled", which the searches do not know."""
+    init = search.init
+    if not isinstance(init, str) or init not in ("auto", "sampled"):
+        return init
+    if init == "auto" and search.method == "pam":
+        return "build"
+    if init == "auto" and (search.method == "clara" or callable(problem.distances.metric)):
+        return "k-medoids++"
+    return sampled_start(problem, search)
+
+
+def _checked_problem(distances: Distances, weights: NDArray[np.float64], k: int) -> Problem:
+    distances.check_pairwise()
+    if distances.metric == "euclidean":
+        check_resolvable(distances.data)
+    problem = Problem(distances, weights, k)
+    if not problem.eligible.any():
+        raise ValueError(
+            "Every row of X that has a positive weight is all zeros, so the cosine metric finds "
+            "no direction to cluster by."
+        )
+    return problem

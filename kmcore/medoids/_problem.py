@@ -1,0 +1,119 @@
+"""What a search for medoids is given, and what it finds."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._memory import can_spare, require_memory
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._distances import Distances
+
+# A matrix this small stays in the processor's cache, where reading beats any computing.
+_CACHED_BYTES = 2**25
+# An entry of a larger one takes about so many cycles in page faults, and so many in each pass.
+_WRITE_CYCLES, _READ_CYCLES = 10, 1
+# The limit where the size of the memory is unknown.
+_MOST_STORED_BYTES = 2**34
+
+
+class Solution(NamedTuple):
+    """Medoids, each row's nearest and its distance, and the weighted sum of those."""
+
+    medoids: NDArray[np.int64]
+    labels: NDArray[np.int32]
+    distances: NDArray[np.float64]
+    loss: float
+    n_iter: int
+    converged: bool
+
+
+class Problem:
+    """Rows that medoids must serve.
+
+    Attributes
+    ----------
+    weights : ndarray
+        Small enough that no weighted sum of distances overflows.
+    eligible : ndarray of bool
+        The rows that may become medoids: those with a weight and, for the cosine, a direction.
+    """
+
+    def __init__(self, distances: Distances, weights: NDArray[np.float64], n_clusters: int) -> None:
+        self.distances, self.weights, self.n_clusters = distances, weights, n_clusters
+        self.n_rows, self.n_threads = len(weights), distances.n_threads
+        self.eligible = weights > 0
+        if distances.is_zero is not None:
+            self.eligible &= ~distances.is_zero
+        self.n_eligible = int(np.count_nonzero(self.eligible))
+
+    def empty_slots(self, store_distances: bool | None, passes: int) -> engine.Swaps:
+        """Return a search with no medoid yet. None stores if so many passes would repay it."""
+        n_rows, source = self.n_rows, self.distances.space or self.distances.matrix
+        need, matrix = n_rows * (8 * self.n_clusters + 128), 8 * n_rows**2
+        require_memory(need, f"Swapping {self.n_clusters} medoids among {n_rows} rows")
+        if store_distances is None:
+            store_distances = self._storing_pays(matrix, passes) and can_spare(need + matrix)
+        elif store_distances:
+            require_memory(
+                need + matrix, f"Keeping all distances among {n_rows} rows (store_distances=True)"
+            )
+        return engine.Swaps(
+            source, self.weights, self.eligible, self.n_clusters, store_distances, self.n_threads
+        )
+
+    def loss(self, distances: NDArray[np.float64]) -> float:
+        """Return the weighted sum of the rows' distances."""
+        return weighted_sum(distances, self.weights)
+
+    def solution(self, swaps: engine.Swaps, n_iter: int, converged: bool) -> Solution:
+        """Return a copy of where a search stands."""
+        labels, distances = swaps.clients["nearest_slot"].copy(), swaps.clients["nearest"].copy()
+        loss = self.loss(distances)
+        return Solution(swaps.medoids.copy(), labels, distances, loss, n_iter, converged)
+
+    def solution_at(self, medoids: NDArray[np.int64], n_iter: int, converged: bool) -> Solution:
+        """Return what these medoids give."""
+        labels, distances = self.distances.nearest(medoids)
+        return Solution(medoids, labels, distances, self.loss(distances), n_iter, converged)
+
+    def idle_slots(self, solution: Solution) -> NDArray[np.intp]:
+        """Return the medoids that are nearest to no eligible row."""
+        sizes = np.bincount(solution.labels[self.eligible], minlength=self.n_clusters)
+        return np.flatnonzero(sizes == 0)
+
+    def _storing_pays(self, n_bytes: int, passes: int) -> bool:
+        space = self.distances.space
+        is_dear = space is None or (
+            (passes - 1) * space.cycles > _WRITE_CYCLES + passes * _READ_CYCLES
+        )
+        return n_bytes <= (_MOST_STORED_BYTES if is_dear else _CACHED_BYTES)
+
+
+def scale_weights(
+    weights: NDArray[np.float64] | None, n_rows: int
+) -> tuple[NDArray[np.float64], int]:
+    """Return the weights divided by a power of two, so that none exceeds 1, and its exponent."""
+    if weights is None:
+        return np.ones(n_rows), 0
+    exponent = math.frexp(weights.max())[1]
+    with np.errstate(under="ignore"):
+        return np.ldexp(weights, -exponent), exponent
+
+
+def in_users_weights(loss: float, exponent: int) -> float:
+    """Undo `scale_weights` in a weighted sum."""
+    with np.errstate(over="ignore", under="ignore"):
+        return float(np.ldexp(loss, exponent))
+
+
+def weighted_sum(distances: NDArray[np.float64], weights: NDArray[np.float64]) -> float:
+    """Return the sum of the products, rounded once, and so the same in any order."""
+    with np.errstate(under="ignore"):
+        return math.fsum((weights * distances).data)

@@ -1,0 +1,103 @@
+"""Swapping down to a local optimum, and searching past it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._native import engine
+from kmcore._progress import Progress, progress
+from kmcore._random import Purpose, stream_for
+from kmcore.medoids._starts import start
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore.medoids._problem import Problem, Solution
+
+# The passes of one FasterPAM descent.
+_TYPICAL_PASSES = 3
+
+# One unit of effort is this many shakes for each medoid, ...
+_SHAKES_PER_MEDOID = 5
+# ... but no more than make this many pairs of rows, at one pass a shake, ...
+_PAIRS_PER_EFFORT = 2**29
+# ... and no fewer than this.
+_FEWEST_SHAKES = 10
+# Shakes grow to half of the medoids, so that one descent tries many places at once. With few
+# medoids they may grow to this many, and so to a new start.
+_SMALL_SHAKE = 10
+
+
+class Search(NamedTuple):
+    """The checked settings of a search. `store_distances` is None to choose automatically."""
+
+    method: str
+    init: str | NDArray[np.int64]
+    max_iter: int
+    store_distances: bool | None
+    seed: int
+
+    def run(self, problem: Problem, effort: int, verbose: object, attempt: int = 0) -> Solution:
+        """Start, descend, and refine with so much effort."""
+        shakes = _count_shakes(problem, effort)
+        passes = _TYPICAL_PASSES * (1 + shakes)
+        if self.method == "pam" or (isinstance(self.init, str) and self.init == "build"):
+            passes += problem.n_clusters
+        swaps = problem.empty_slots(self.store_distances, passes)
+        start(problem, swaps, self.init, stream_for(self.seed, Purpose.MEDOID_STARTS, attempt))
+        with progress(self.max_iter, "k-medoids", verbose) as bar:
+            best = problem.solution(swaps, *_descend(swaps, self.method, self.max_iter, bar))
+        return self._refine(problem, swaps, best, shakes, verbose) if shakes else best
+
+    def _refine(
+        self, problem: Problem, swaps: engine.Swaps, best: Solution, shakes: int, verbose: object
+    ) -> Solution:
+        """Run a variable neighborhood search (Hansen and Mladenovic 1997).
+
+        Move a few medoids at random and descend again. Keep a result that is no worse, which
+        crosses plateaus; otherwise go back, and move one more medoid next time.
+        """
+        k, candidates = problem.n_clusters, np.flatnonzero(problem.eligible)
+        size, largest = 1, max(k // 2, min(k, _SMALL_SHAKE))
+        with progress(shakes, "refining", verbose) as bar:
+            for shake in range(shakes):
+                if best.loss == 0:
+                    break
+                _shake(swaps, candidates, size, stream_for(self.seed, Purpose.MEDOID_SHAKES, shake))
+                _, converged = _descend(swaps, "fasterpam", self.max_iter, Progress())
+                trial = problem.solution(swaps, best.n_iter, converged)
+                size = 1 if trial.loss < best.loss else size % largest + 1
+                if trial.loss <= best.loss:
+                    best = trial
+                for slot in np.flatnonzero(swaps.medoids != best.medoids).tolist():
+                    swaps.place(slot, best.medoids[slot])
+                bar.advance()
+        return best
+
+
+def _count_shakes(problem: Problem, effort: int) -> int:
+    if not 1 < problem.n_clusters < problem.n_eligible:
+        return 0  # One descent is exact.
+    shakes = min(_SHAKES_PER_MEDOID * problem.n_clusters, _PAIRS_PER_EFFORT // problem.n_rows**2)
+    return effort * max(shakes, _FEWEST_SHAKES)
+
+
+def _descend(swaps: engine.Swaps, method: str, max_iter: int, bar: Progress) -> tuple[int, bool]:
+    """Swap while that helps. Return the passes made, and whether no swap is left."""
+    one_pass = swaps.swap_best if method == "pam" else swaps.sweep
+    for n_iter in range(1, max_iter + 1):
+        converged = one_pass()
+        bar.advance()
+        if converged:
+            return n_iter, True
+    return max_iter, False
+
+
+def _shake(swaps: engine.Swaps, candidates: NDArray[np.intp], size: int, stream: int) -> None:
+    """Put up to `size` random rows in the places of random medoids."""
+    for slot_draw, row_draw in engine.integers(stream, 2 * size).reshape(size, 2).tolist():
+        row = candidates[row_draw % len(candidates)]
+        if row not in swaps.medoids:
+            swaps.place(slot_draw % len(swaps.medoids), row)

@@ -1,0 +1,294 @@
+"""KMedoids: metrics, hard cases, the same bits, bad input and scikit-learn's protocol."""
+
+import os
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.model_selection import cross_val_score
+from sklearn.utils import estimator_checks
+
+import adversary
+from kmcore import ConvergenceWarning, KMedoids, _memory
+from kmcore._native import engine
+
+SCIPY_NAMES = {"euclidean": "euclidean", "manhattan": "cityblock", "cosine": "cosine"}
+every_metric = pytest.mark.parametrize("metric", SCIPY_NAMES)
+every_method = pytest.mark.parametrize("method", ["fasterpam", "pam", "clara"])
+
+
+def rows(n, d=5, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, d)) * ((rng.random((n, d)) < 0.7) | (np.arange(d) < 2))
+
+
+def bits(model):
+    return model.medoid_indices_.tobytes(), model.labels_.tobytes(), model.inertia_, model.n_iter_
+
+
+@every_metric
+@every_method
+def test_a_named_metric_agrees_with_its_matrix(form, metric, method):
+    X, new, weights = rows(650), rows(40, seed=1), np.linspace(0, 2, 40)
+    model = KMedoids(6, metric=metric, method=method, random_state=0).fit(form(X))
+    given = KMedoids(6, metric="precomputed", method=method, random_state=0)
+    given.fit(cdist(X, X, SCIPY_NAMES[metric]))
+    assert_array_equal(model.medoid_indices_, given.medoid_indices_)
+    assert_array_equal(model.cluster_centers_, X[model.medoid_indices_])
+    assert not hasattr(given, "cluster_centers_")
+    assert_array_equal(model.labels_, model.predict(form(X)), strict=True)
+    assert model.score(form(X)) == -model.inertia_
+
+    to_all = cdist(new, X, SCIPY_NAMES[metric])
+    expected = to_all[:, model.medoid_indices_]
+    for fitted, query in (model, form(new)), (given, to_all):
+        assert_allclose(fitted.transform(query), expected, rtol=1e-11)
+        assert_array_equal(fitted.predict(query), expected.argmin(axis=1))
+        score = fitted.score(query, sample_weight=weights)
+        assert score == pytest.approx(-weights @ expected.min(axis=1))
+        assert len(fitted.get_feature_names_out()) == 6
+
+
+@every_method
+@pytest.mark.parametrize("stores", [False, True])
+def test_an_asymmetric_callable_agrees_with_its_matrix(form, method, stores):
+    def uphill(row, medoid):
+        rise = float(medoid[0] - row[0])
+        return max(3 * rise, -rise) + abs(medoid[1] - row[1])
+
+    X = rows(43, 2)
+    D = np.array([[uphill(row, medoid) for medoid in X] for row in X])
+    params = {"method": method, "max_samples": 20, "random_state": 0}
+    model = KMedoids(3, metric=uphill, store_distances=stores, **params).fit(form(X))
+    assert bits(model) == bits(KMedoids(3, metric="precomputed", **params).fit(D))
+    assert_array_equal(model.transform(form(X)), D[:, model.medoid_indices_])
+    assert_array_equal(model.predict(form(X)), model.labels_)
+
+
+@every_metric
+@every_method
+def test_same_bits_for_threads_instruction_sets_and_storage(form, metric, method):
+    X = form(adversary.make("ties", 0, 777, 9, np.float32))
+    weights = 0.1 * (np.arange(777) % 7)
+
+    def fit(**params):
+        model = KMedoids(5, metric=metric, method=method, random_state=0, **params)
+        return bits(model.fit(X, sample_weight=weights))
+
+    results = {fit(n_threads=3, store_distances=stores) for stores in (False, True)}
+    for isa in engine.instruction_sets():
+        with adversary.forced(isa):
+            results.add(fit(n_threads=1))
+    assert len(results) == 1
+
+
+def test_a_matrix_that_does_not_fit_is_not_stored(monkeypatch):
+    X, stored, swaps = rows(1600, 60), [], engine.Swaps
+    monkeypatch.setattr(engine, "Swaps", lambda *args: stored.append(args[4]) or swaps(*args))
+    params = {"init": "k-medoids++", "random_state": 0}
+    expected = bits(KMedoids(4, n_threads=1, **params).fit(X))
+    monkeypatch.setattr(_memory, "_capacity", lambda: 2**24)
+    engine.peak_threads()
+    assert bits(KMedoids(4, n_threads=2, **params).fit(X)) == expected
+    assert stored == [True, False]
+    assert engine.peak_threads() == (2 if engine.openmp_version() else 1)
+    with pytest.raises(MemoryError, match=r"among 1600 rows .* needs"):
+        KMedoids(4, store_distances=True).fit(X)
+
+
+@pytest.mark.parametrize("method", ["fasterpam", "pam"])
+def test_weights_are_repeats(form, method):
+    X, counts = rows(90), np.arange(90) % 4
+    start = np.array([1, 2, 3, 5])
+    weighted = KMedoids(4, method=method, init=start).fit(form(X), sample_weight=counts)
+    repeated = KMedoids(4, method=method, init=np.cumsum(counts)[start] - 1)
+    repeated.fit(form(np.repeat(X, counts, axis=0)))
+    assert_array_equal(weighted.cluster_centers_, repeated.cluster_centers_)
+    assert weighted.inertia_ == pytest.approx(repeated.inertia_, rel=1e-14)
+
+
+@pytest.mark.parametrize("scale", [2.0**-1000, 2.0**1020])
+def test_the_scale_of_the_weights_does_not_matter(scale):
+    X, weights = 1e6 * rows(60), 1.0 + np.arange(60) % 3
+    plain, scaled = (
+        KMedoids(3, random_state=0).fit(X, sample_weight=w) for w in (weights, scale * weights)
+    )
+    assert_array_equal(plain.medoid_indices_, scaled.medoid_indices_)
+    assert scaled.inertia_ == scale * plain.inertia_
+
+
+@every_method
+def test_from_two_medoids_in_one_group(form, method):
+    X = form(np.array([[0.0], [1], [2], [10], [11], [12], [30]]))
+    model = KMedoids(2, method=method, init=[0, 1]).fit(X)
+    assert model.inertia_ == 23
+    assert model.labels_[model.medoid_indices_].tolist() == [0, 1]
+
+
+@every_method
+@pytest.mark.parametrize("init", ["sampled", "k-medoids++", "build", "random"])
+def test_fewer_distinct_rows_than_clusters(method, init):
+    X = np.repeat(rows(3), 210, axis=0)
+    with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(3\)") as caught:
+        model = KMedoids(5, method=method, init=init, refine=True, random_state=0).fit(X)
+    assert (len(caught), model.inertia_, len(set(model.medoid_indices_))) == (1, 0, 5)
+    assert_array_equal(model.labels_, model.predict(X))
+
+
+def test_clara_fills_every_cluster_among_many_repeats():
+    X = np.vstack([np.zeros((20_000, 5)), rows(6)])
+    model = KMedoids(5, method="clara", n_draws=1, random_state=0).fit(X)
+    assert model.labels_[model.medoid_indices_].tolist() == [0, 1, 2, 3, 4]
+
+
+@every_method
+def test_one_cluster_and_one_for_each_row(form, method):
+    X = rows(17, 1)
+    model = KMedoids(1, method=method, refine=True).fit(form(X))
+    assert model.cluster_centers_ == np.median(X)
+    model = KMedoids(17, method=method, refine=True).fit(form(X))
+    assert_array_equal(model.medoid_indices_[model.labels_], np.arange(17))
+
+
+@every_method
+def test_rows_without_weight_or_direction_are_not_medoids(form, method):
+    X = form(np.array([[0.0], [5], [10], [500]]))
+    model = KMedoids(1, method=method, random_state=0).fit(X, sample_weight=[2, 0, 3, 0])
+    assert (model.medoid_indices_.tolist(), model.inertia_) == ([2], 20)
+    with pytest.warns(ConvergenceWarning):
+        model = KMedoids(3, method=method).fit(X, sample_weight=[2, 0, 3, 0])
+    assert {0, 2} < set(model.medoid_indices_)
+
+    X = form(np.array([[0.0, 0], [1, 0], [2, 0], [0, 0], [-1, 0], [0, 0]]))
+    model = KMedoids(2, metric="cosine", method=method, random_state=0).fit(X)
+    assert (model.inertia_, model.labels_[[0, 3, 5]].tolist()) == (3, [0, 0, 0])
+
+
+def test_a_far_row_does_not_blur_the_others(blobs):
+    X, _ = blobs
+    plain = KMedoids(4, random_state=0).fit(X)
+    model = KMedoids(5, init=range(5)).fit(np.vstack([X, np.full(3, 1e30)]))
+    assert set(model.medoid_indices_) == {*plain.medoid_indices_, len(X)}
+
+
+@every_metric
+def test_types_and_layouts(metric):
+    X = np.round(8 * rows(80))
+    frozen = X.copy()
+    frozen.flags.writeable = False
+    inputs = X.astype(np.int8), X.astype(np.float32), X.astype(">f8"), np.asfortranarray(X)
+    inputs += X.tolist(), pd.DataFrame(X), frozen, X[::-1].copy()[::-1]
+    models = [KMedoids(4, metric=metric, random_state=0).fit(each) for each in (X, *inputs)]
+    assert len(set(map(bits, models))) == 1
+    assert [model.cluster_centers_.itemsize for model in models[:3]] == [8, 8, 4]
+
+
+def test_predict_follows_the_centers_and_survives_a_pickle(blobs):
+    X, _ = blobs
+    model = pickle.loads(pickle.dumps(KMedoids(4, metric="manhattan", random_state=0).fit(X)))
+    model.cluster_centers_ = model.cluster_centers_[::-1]
+    assert_array_equal(model.predict(X), 3 - model.labels_)
+
+
+@pytest.mark.parametrize(
+    ("params", "X", "message"),
+    [
+        ({"metric": "l7"}, np.eye(3), "metric must be one of .* or a callable"),
+        ({"method": "alternate"}, np.eye(3), "method must be one of"),
+        ({"refine": -1}, np.eye(3), "refine must be"),
+        ({"store_distances": "yes"}, np.eye(3), "store_distances must be"),
+        ({"max_samples": 1}, np.eye(3), "max_samples must be an integer of at least 2"),
+        ({"init": [0.0, 1.0]}, np.eye(3), "integer positions of n_clusters=2 rows"),
+        ({"init": [[0], [1, 2]]}, np.eye(3), "integer positions"),
+        ({"init": [0, 3]}, np.eye(3), "names row 3, but"),
+        ({"init": [-1, 0]}, np.eye(3), "names row -1, but"),
+        ({"init": [1, 1]}, np.eye(3), "names row 1 twice"),
+        ({}, 1e-170 * np.eye(3), "outside the supported range"),
+        ({"metric": "cosine"}, np.zeros((3, 2)), "no direction"),
+        ({"metric": "precomputed"}, np.ones((3, 2)), "square"),
+        ({"metric": "precomputed"}, np.eye(3), "not similarities"),
+        ({"metric": "precomputed"}, [[0, 1], [-1, 0]], "-1 at row 1, column 0"),
+        ({"metric": "precomputed"}, sparse.csr_array(1 - np.eye(3)), "does not take sparse"),
+        ({"metric": lambda a, b: np.nan}, np.eye(3), "metric returned nan"),
+        ({"metric": lambda a, b: a - b}, np.eye(3), "metric returned array"),
+        ({"metric": lambda a, b: -1, "store_distances": False}, np.eye(3), "metric returned -1"),
+    ],
+)
+def test_bad_input(params, X, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        KMedoids(2, **params).fit(X)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_ctrl_c_ends_a_pass_that_would_take_many_minutes(run_python):
+    output = run_python("""
+        import signal, numpy as np, kmcore
+        model = kmcore.KMedoids(2, init=[0, 1])
+        X = np.random.default_rng(0).random((1_000_000, 2))
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
+        try:
+            model.fit(X)
+        except KeyboardInterrupt:
+            print(hasattr(model, "labels_"))
+    """)
+    assert output == "False"
+
+
+@every_method
+def test_verbose(blobs, capsys, method):
+    KMedoids(4, method=method, refine=True, verbose=1).fit(blobs[0])
+    assert ("CLARA" if method == "clara" else "refining") in capsys.readouterr().err
+
+
+# From one start, weights do equal repeats: see test_weights_are_repeats.
+RANDOM_START = "Shuffling the rows, or repeating them in place of weights, changes the start."
+CANNOT_APPLY = {
+    "check_sample_weight_equivalence_on_dense_data": RANDOM_START,
+    "check_sample_weight_equivalence_on_sparse_data": RANDOM_START,
+}
+
+
+@pytest.mark.filterwarnings("ignore:Estimator KMedoids does not inherit")
+@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"n_clusters": 2, "method": "clara", "max_samples": 9, "metric": "cosine"},
+        {"n_clusters": 2, "method": "pam", "metric": "precomputed"},
+    ],
+)
+def test_check_estimator(params):
+    results = estimator_checks.check_estimator(
+        KMedoids(**params), expected_failed_checks=CANNOT_APPLY, on_skip=None
+    )
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+# check_estimator leaves these out, or keeps them for subclasses of scikit-learn's mixins.
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_clustering",
+        "check_clusterer_compute_labels_predict",
+        "check_dataframe_column_names_consistency",
+        "check_get_feature_names_out_error",
+        "check_transformer_get_feature_names_out",
+        "check_set_output_transform_pandas",
+    ],
+)
+def test_further_checks(check):
+    getattr(estimator_checks, check)("KMedoids", KMedoids())
+
+
+def test_cross_validation_cuts_a_precomputed_matrix_both_ways(blobs):
+    X, _ = blobs
+    named = cross_val_score(KMedoids(4, method="pam"), X)
+    given = cross_val_score(KMedoids(4, method="pam", metric="precomputed"), cdist(X, X))
+    assert_allclose(given, named)
