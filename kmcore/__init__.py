@@ -6,7 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kmcore import constraints, seeding
+    from kmcore import constraints, metrics, seeding
     from kmcore._config import show_config
     from kmcore._errors import (
         ConstraintSearchError,
@@ -32,6 +32,7 @@ __all__ = [
     "SeededKMeans",
     "assign",
     "constraints",
+    "metrics",
     "seeding",
     "show_config",
 ]
@@ -50,6 +51,7 @@ _HOMES = {
     "SeededKMeans": "kmeans",
     "assign": "kmeans",
     "constraints": "constraints",
+    "metrics": "metrics",
     "seeding": "seeding",
     "show_config": "_config",
 }

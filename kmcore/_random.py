@@ -22,6 +22,8 @@ class Purpose(enum.IntEnum):
     SAMPLE = 3
     PAIRS = 4
     REFINE = 5
+    SILHOUETTE = 6
+    HOPKINS = 7
     RESPONSIBILITIES = 20
     MIXTURE_COMPONENTS = 21
     MIXTURE_NOISE = 22

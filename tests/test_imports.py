@@ -9,6 +9,7 @@ import pytest
 
 import kmcore
 import kmcore.constraints
+import kmcore.metrics
 import kmcore.seeding
 
 PACKAGE = Path(kmcore.__file__).parent
@@ -106,7 +107,7 @@ def test_using_kmeans_loads_only_numpy_and_the_standard_library(run_python):
     assert output == "kmcore"
 
 
-@pytest.mark.parametrize("module", [kmcore, kmcore.constraints, kmcore.seeding])
+@pytest.mark.parametrize("module", [kmcore, kmcore.constraints, kmcore.metrics, kmcore.seeding])
 def test_examples_in_public_docstrings(module):
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
     for name in module.__all__:

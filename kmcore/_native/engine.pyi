@@ -46,6 +46,8 @@ class Space:
     @property
     def cycles(self) -> float: ...
 
+def mean_distances(space: Space, labels: _Labels) -> _Floats: ...
+
 class Swaps:
     strip_width: int
     medoids: _Ints

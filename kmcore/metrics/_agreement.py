@@ -1,0 +1,189 @@
+"""How well two partitions of the same rows agree. Each works from their table of overlaps."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._input import row_index
+from kmcore._native import engine
+from kmcore._parameters import check_choice
+from kmcore.metrics._partition import as_partition
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from numpy.typing import NDArray
+
+_AVERAGES: dict[str, Callable[[float, float], float]] = {
+    "arithmetic": lambda one, other: (one + other) / 2,
+    "geometric": lambda one, other: math.sqrt(one * other),
+    "min": min,
+    "max": max,
+}
+
+
+class Overlaps(NamedTuple):
+    """The cells of a contingency table that are not empty, and its margins."""
+
+    classes: NDArray[np.int64]
+    clusters: NDArray[np.int64]
+    counts: NDArray[np.int64]
+    class_sizes: NDArray[np.int64]
+    cluster_sizes: NDArray[np.int64]
+    n_rows: int
+
+    @classmethod
+    def of(cls, classes: NDArray[Any], clusters: NDArray[Any]) -> Overlaps:
+        """Count the overlaps of two partitions, given as numbers from 0 on."""
+        class_sizes, cluster_sizes = np.bincount(classes), np.bincount(clusters)
+        width, keys = len(cluster_sizes), classes.astype(np.int64) * len(cluster_sizes) + clusters
+        if len(class_sizes) * width <= len(keys):
+            table = np.bincount(keys)
+            cells, counts = table.nonzero()[0], table[table > 0]
+        else:
+            cells, counts = np.unique(keys, return_counts=True)
+        return cls(cells // width, cells % width, counts, class_sizes, cluster_sizes, len(keys))
+
+    def normalized_information(self, average: str = "arithmetic") -> float:
+        """Return the mutual information over an average of the entropies."""
+        one, other, joint = map(_entropy, (self.class_sizes, self.cluster_sizes, self.counts))
+        if one == 0 or other == 0:
+            return float(one == other)
+        return min(1.0, max(0.0, one + other - joint) / _AVERAGES[average](one, other))
+
+    def best_matching(self) -> NDArray[np.bool_]:
+        """Mark the cells with the greatest total of which no two share a class or a cluster."""
+        is_matched: NDArray[np.bool_] = (self.counts == self.class_sizes[self.classes]) & (
+            self.counts == self.cluster_sizes[self.clusters]
+        )
+        if (rest := ~is_matched).any():
+            is_matched[rest] = _match(self.classes[rest], self.clusters[rest], self.counts[rest])
+        return is_matched
+
+
+class BCubed(NamedTuple):
+    """The mean precision and recall of the rows, and the harmonic mean of the two."""
+
+    precision: float
+    recall: float
+    f1: float
+
+
+def adjusted_rand_score(labels_true: Any, labels_pred: Any, *, noise: str = "cluster") -> float:
+    """Return the agreement on pairs of rows: 1 for the same partition, and about 0 by chance.
+
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Numbers or text. Only their equality counts.
+    noise : {"cluster", "singletons", "drop"}, default="cluster"
+        Rows labelled -1, None or NaN form one more cluster, as in scikit-learn; or one each; or
+        are left out, whichever side has that label.
+
+    Examples
+    --------
+    >>> from kmcore.metrics import adjusted_rand_score
+    >>> adjusted_rand_score(["a", "a", "b", "b"], [7, 7, 0, 0])
+    1.0
+    """
+    table = _overlaps(labels_true, labels_pred, noise)
+    both, true, found = map(_count_pairs, (table.counts, table.class_sizes, table.cluster_sizes))
+    pairs = table.n_rows * (table.n_rows - 1) // 2
+    if both == true == found:
+        return 1.0
+    return 2 * (both * pairs - true * found) / ((true + found) * pairs - 2 * true * found)
+
+
+def normalized_mutual_info_score(
+    labels_true: Any,
+    labels_pred: Any,
+    *,
+    average_method: str = "arithmetic",
+    noise: str = "cluster",
+) -> float:
+    """Return the mutual information over an average of the two entropies, from 0 to 1.
+
+    Parameters
+    ----------
+    labels_true, labels_pred, noise
+        As in `adjusted_rand_score`.
+    average_method : {"arithmetic", "geometric", "min", "max"}, default="arithmetic"
+    """
+    average = check_choice("average_method", average_method, _AVERAGES)
+    return _overlaps(labels_true, labels_pred, noise).normalized_information(average)
+
+
+def purity_score(labels_true: Any, labels_pred: Any, *, noise: str = "cluster") -> float:
+    """Return the share of rows that are of their cluster's largest class.
+
+    More clusters always score well. The parameters are those of `adjusted_rand_score`.
+    """
+    table = _overlaps(labels_true, labels_pred, noise)
+    largest = np.zeros_like(table.cluster_sizes)
+    np.maximum.at(largest, table.clusters, table.counts)
+    return int(largest.sum()) / table.n_rows
+
+
+def matched_accuracy(labels_true: Any, labels_pred: Any, *, noise: str = "cluster") -> float:
+    """Return the accuracy under the best one-to-one naming of the clusters by the classes.
+
+    The parameters are those of `adjusted_rand_score`.
+
+    Examples
+    --------
+    >>> from kmcore.metrics import matched_accuracy
+    >>> matched_accuracy(["a", "a", "b", "b"], [1, 1, 0, 2])
+    0.75
+    """
+    table = _overlaps(labels_true, labels_pred, noise)
+    return int(table.counts[table.best_matching()].sum()) / table.n_rows
+
+
+def bcubed(labels_true: Any, labels_pred: Any, *, noise: str = "cluster") -> BCubed:
+    """Return the BCubed scores (Bagga and Baldwin 1998).
+
+    A row's precision is the share of its cluster that has its class, and its recall the share of
+    its class that is in its cluster. The parameters are those of `adjusted_rand_score`.
+    """
+    table = _overlaps(labels_true, labels_pred, noise)
+    precision, recall = (
+        math.fsum(table.counts * (table.counts / sizes)) / table.n_rows
+        for sizes in (table.cluster_sizes[table.clusters], table.class_sizes[table.classes])
+    )
+    return BCubed(precision, recall, 2 * precision * recall / (precision + recall))
+
+
+def _overlaps(labels_true: Any, labels_pred: Any, noise: str) -> Overlaps:
+    classes = as_partition(labels_true, None, "labels_true", noise)
+    clusters = as_partition(labels_pred, len(classes), "labels_pred", noise, row_index(labels_true))
+    kept = (classes >= 0) & (clusters >= 0)
+    if not kept.any():
+        raise ValueError("No row has a label in both labels_true and labels_pred to compare.")
+    return Overlaps.of(classes[kept], clusters[kept])
+
+
+def _match(
+    classes: NDArray[np.int64], clusters: NDArray[np.int64], counts: NDArray[np.int64]
+) -> Any:
+    from scipy.sparse import csr_matrix
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    sides = (np.unique(side, return_inverse=True)[1] for side in (classes, clusters))
+    few, many = sorted(sides, key=np.max)
+    height, width, top = int(few.max()) + 1, int(many.max()) + 1, counts.max() + 1.0
+    spare = np.arange(height)  # Each may also stay unmatched, by a column of its own.
+    places = np.concatenate((few, spare)), np.concatenate((many, width + spare))
+    costs = csr_matrix((np.concatenate((top - counts, np.full(height, top))), places))
+    return min_weight_full_bipartite_matching(costs)[1][few] == many
+
+
+def _count_pairs(sizes: NDArray[np.int64]) -> int:
+    return int((sizes * (sizes - 1) // 2).sum())
+
+
+def _entropy(sizes: NDArray[np.int64]) -> float:
+    shares = sizes[sizes > 0] / sizes.sum()
+    return -math.fsum(shares * engine.logarithms(shares))

@@ -1,0 +1,87 @@
+"""The Hopkins statistic: whether rows are more clumped than uniform ones."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._input import Csr, as_data, check_resolvable
+from kmcore._native import engine
+from kmcore._parameters import as_seed, check_int
+from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._threads import thread_limit
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# The default takes one row in so many, so that the probes seldom share neighbors, up to so many.
+_ONE_IN, _MOST_PROBES = 10, 1000
+
+# The probes look at about so many values of X at a time.
+_VALUES_AT_ONCE = 2**20
+
+
+def hopkins(
+    X: Any, n_samples: int | None = None, *, random_state: Any = None, n_threads: int | None = None
+) -> float:
+    """Return the Hopkins statistic: about 0.5 for uniform rows, and near 1 for clustered ones.
+
+    It is ``sum(u**d) / (sum(u**d) + sum(w**d))``, where u and w are the distances to the nearest
+    (other) row from uniform points in the bounding box and from sampled rows, and d counts the
+    columns that vary. Anything but a uniform box scores high, even one Gaussian; `choose_k` tests
+    for more than one cluster.
+
+    Parameters
+    ----------
+    X : array-like or data frame, shape (n_rows, n_features)
+    n_samples : int, optional
+        Probes of each kind: by default a tenth of the rows, and at most 1,000.
+    random_state : int, RandomState, Generator or None, default=None
+    n_threads : int, optional
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kmcore.metrics import hopkins
+    >>> round(hopkins(np.random.default_rng(0).random((5000, 2)), random_state=0), 1)
+    0.5
+    """
+    threads = thread_limit(n_threads)
+    data = as_data(X, threads)
+    if isinstance(data.values, Csr):
+        raise TypeError(
+            "hopkins does not take sparse input, which never fills its bounding box. Reduce X to a "
+            "few dense columns first."
+        )
+    check_resolvable(data)
+    rows, (n_rows, n_columns) = data.values, data.shape
+    low, high = rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
+    if (power := np.count_nonzero(high > low)) == 0:
+        raise ValueError("All rows of X are equal, so there is no box to compare them with.")
+    default = min(_MOST_PROBES, max(1, n_rows // _ONE_IN))
+    count = default if n_samples is None else check_int("n_samples", n_samples, 1)
+    if count > n_rows:
+        raise ValueError(f"n_samples={count} exceeds the {n_rows} rows of X.")
+
+    stream = stream_for(as_seed(random_state), Purpose.HOPKINS)
+    drawn = rows[draw_distinct(engine.substream(stream, 0), count, n_rows, None, threads)]
+    numbers = engine.integers(engine.substream(stream, 1), count * n_columns)
+    uniform = low + (high - low) * (numbers.reshape(count, n_columns) * 2.0**-64)
+    squares = _two_least_squares(np.concatenate((uniform, drawn)), rows, threads)
+    gaps = np.stack((squares[:count, 0], squares[count:, 1]))  # A drawn row first finds itself.
+    with np.errstate(under="ignore"):
+        sums = ((gaps / gaps.max()) ** (power / 2)).sum(axis=1)
+    return float(sums[0] / sums.sum())
+
+
+def _two_least_squares(
+    probes: NDArray[np.float64], rows: NDArray[Any], n_threads: int
+) -> NDArray[np.float64]:
+    least, points = np.empty((len(probes), 0)), engine.Rows(probes)
+    step = 1 + _VALUES_AT_ONCE // (16 + rows.shape[1])
+    for first in range(0, len(rows), step):
+        block = np.ascontiguousarray(rows[first : first + step], np.float64)
+        _, squares = engine.nearest(points, block, min(2, len(block)), n_threads)
+        least = np.sort(np.hstack((least, squares)))[:, :2]
+    return least

@@ -1,0 +1,39 @@
+"""Labels of any kind as cluster numbers without gaps, and what becomes of noise."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._input import as_labels
+from kmcore._parameters import check_choice
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_NOISE = ("cluster", "singletons", "drop")
+
+
+def as_partition(
+    labels: Any, n_rows: int | None, name: str, noise: str, index: Any = None
+) -> NDArray[np.int32]:
+    """Return each row's cluster, or -1 for noise that is dropped."""
+    check_choice("noise", noise, _NOISE)
+    codes, classes, _ = as_labels(labels, n_rows if labels is not None else None, name, index)
+    if noise != "drop":
+        is_noise = codes < 0
+        steps = np.arange(np.count_nonzero(is_noise)) if noise == "singletons" else 0
+        codes[is_noise] = len(classes) + steps
+    return codes
+
+
+def check_clusters(clusters: NDArray[np.int32]) -> int:
+    """Return the number of clusters, if a score of separation has a meaning for it."""
+    count, n_rows = int(clusters.max(initial=-1)) + 1, np.count_nonzero(clusters >= 0)
+    if not 1 < count < n_rows:
+        raise ValueError(
+            f"Number of labels is {count}, for {n_rows} rows. This score compares clusters and "
+            "looks within them, so it needs from 2 to n_samples - 1 clusters."
+        )
+    return count
