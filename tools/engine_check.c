@@ -1,5 +1,6 @@
 /* Runs seeding and Lloyd steps with every engine on every kernel table of this CPU, without Python,
- * so that it can be cross-compiled. Labels and distances must equal those of a plain loop.
+ * so that it can be cross-compiled. Labels and distances must equal those of a plain loop, which
+ * also judges the chart and the transport.
  *
  * Standard output is one hash of all results, which must be the same on every machine. So the data
  * comes from integer draws and basic arithmetic, never from the C library. */
@@ -9,17 +10,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/chart.h"
 #include "engine/distances.h"
 #include "engine/nearest.h"
 #include "engine/random.h"
 #include "engine/seeds.h"
 #include "engine/shard.h"
 #include "engine/totals.h"
+#include "engine/transport.h"
 #include "engine/tree.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
 enum { STEPS = 4, TRIALS = 3, NEAREST = 3, WEIGHT_BITS = 3, THREADS = 2 };
+
+/* The chart and the transport run on one problem in so many, which still meets every variant. */
+enum { CONSTRAINED_EVERY = 5 };
 
 typedef struct {
     int64_t rows, columns, centers;
@@ -51,9 +57,11 @@ typedef struct {
     int64_t centers;
     double *matrix;  /* [rows][columns]: the same values, for the plain loop */
     double *weights; /* [rows] or NULL */
+    int is_constrained;
     /* The first run fills these; every other run must come by the same centers. */
     int solved;
     double *squares; /* [STEPS][rows][centers] */
+    uint64_t placed; /* a hash of the transport's results */
 } problem;
 
 static char problem_name[128], run_name[64];
@@ -200,7 +208,97 @@ static void seed(km_context *context, const problem *p, km_seeds *seeds, double 
     }
 }
 
+/* Charts every center; or with factors [rows] and prices [centers], the cheapest few. */
+static void check_chart(km_context *context, const problem *p, km_chart_part part,
+                        const double *history, const double *factors, const double *prices) {
+    const int64_t n = p->rows.count, k = p->centers, width = prices ? KM_MIN(NEAREST, k) : k;
+    km_chart chart = {{part}, k, width, .factors = factors, .prices = prices};
+    chart.entries = zeros(n * width, sizeof *chart.entries);
+    chart.nearest = zeros(n, sizeof *chart.nearest);
+    if (width < k) chart.ids = zeros(n * width, sizeof(int32_t));
+    if (width < k) chart.rest = zeros(n, sizeof(double));
+    for (int step = STEPS - 2; step < STEPS; step++) {
+        km_chart_fill(context, &chart, history + step * k * p->rows.columns);
+        for (int64_t i = 0; i < n; i++) {
+            int32_t best = 0;
+            double least = INFINITY;
+            for (int32_t c = 0; c < k; c++) {
+                const km_bracket *entry = km_chart_entry(&chart, i, c);
+                const double fee = prices ? factors[i] * prices[c] : 0;
+                const double value = p->squares[(step * n + i) * k + c] + fee;
+                require(km_chart_low(&chart, i, c) <= value && (!entry || value <= entry->high),
+                        "a bracket misses its value");
+                require(!prices || !entry || entry->low == entry->high, "a priced entry is open");
+                if (value < least) best = c, least = value;
+            }
+            require(chart.nearest[i] == best, "the chart's nearest center differs");
+            require(km_chart_exact(&chart, i, best) == least, "a value in the chart differs");
+        }
+    }
+    km_chart_free(&chart);
+    free(chart.entries), free(chart.nearest), free(chart.ids), free(chart.rest);
+}
+
+/* Balances the clusters twice. The prices [centers + 1], out, must prove the labels optimal. */
+static void check_transport(km_context *context, const problem *p, km_chart_part part,
+                            const double *history, double *prices, uint64_t *hash) {
+    const int64_t n = p->rows.count, k = p->centers;
+    int32_t *labels = zeros(n, sizeof *labels);
+    int64_t *loads = zeros(3 * k, sizeof *loads), *lower = loads + k, *upper = lower + k;
+    km_transport transport = {.allowed = part.allowed, .survey.margins = zeros(k, sizeof(double))};
+    transport.items = (km_items){part.gauge, (int32_t)n,       (int32_t)k,    part.rows,
+                                 p->weights, .labels = labels, .loads = loads};
+    for (int64_t c = 0; c < k; c++) {
+        lower[c] = n / k, upper[c] = n / k + 1;
+        transport.survey.margins[c] = p->squares[c] / 16;
+    }
+    for (int step = 0; step < 2; step++) {
+        const double *centers = history + step * k * p->rows.columns;
+        km_transport_solve(context, &transport, centers, lower, upper, prices, step);
+        double rounding = 0;
+        for (int64_t c = 0; c <= k; c++) rounding = fmax(rounding, 0x1p-40 * fabs(prices[c]));
+        for (int64_t i = 0; i < n; i++) {
+            const double *plain = p->squares + (step * n + i) * k;
+            const double rate = p->weights ? p->weights[i] : 1, own = rate * plain[labels[i]];
+            for (int64_t c = 0; c < k; c++) {
+                require(own * (1 - 0x1p-40) + prices[labels[i]] <=
+                            rate * plain[c] + prices[c] + rounding,
+                        "a row is not in its cheapest cluster");
+            }
+        }
+        for (int64_t c = 0; c < k; c++) {
+            const double premium = prices[c] - prices[k];
+            int64_t load = 0;
+            for (int64_t i = 0; i < n; i++) load += labels[i] == c;
+            require(load == loads[c] && lower[c] <= load && load <= upper[c], "a load is wrong");
+            require(fabs(premium) <= rounding || load == (premium > 0 ? upper : lower)[c],
+                    "a bound that does not bind has a price");
+        }
+        mix(hash, labels, n, sizeof *labels);
+        mix(hash, prices, k + 1, sizeof *prices);
+    }
+    km_transport_free(&transport);
+    free(labels), free(loads), free(transport.survey.margins);
+}
+
 static int never(void) { return 0; }
+
+/* The chart and the transport, for the centers of the Lloyd steps. Returns a hash. */
+static uint64_t run_constrained(km_context *context, const problem *p, km_data *data, int allowed,
+                                const double *history) {
+    const int64_t n = p->rows.count, k = p->centers;
+    int32_t *rows = zeros(n, sizeof *rows);
+    double *factors = zeros(n, sizeof *factors), *prices = zeros(k + 1, sizeof *prices);
+    for (int32_t i = 0; i < n; i++) rows[i] = i, factors[i] = i % 3;
+    const km_chart_part part = {.gauge.data = data, .rows = rows, .count = n, .allowed = allowed};
+    uint64_t hash = 0;
+    if (!(allowed & KM_CODES)) check_transport(context, p, part, history, prices, &hash);
+    for (int64_t c = 0; c < k; c++) prices[c] = p->squares[c] / 4;
+    check_chart(context, p, part, history, NULL, NULL);
+    check_chart(context, p, part, history, factors, prices);
+    free(rows), free(factors), free(prices);
+    return hash;
+}
 
 /* Returns a hash of the results, and adds the Lloyd steps' work to `work`. */
 static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work *work) {
@@ -245,6 +343,12 @@ static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work 
                squares);
     check(p, 0, history, wanted, ranked, squares);
     mix(&hash, history, (STEPS + 1) * size, sizeof *history);
+    if (p->is_constrained && !(allowed & (KM_BOUNDS | KM_BOXES))) {
+        const uint64_t placed = run_constrained(&context, p, &data, allowed, history);
+        if (!p->solved) p->placed = placed;
+        require(placed == p->placed || allowed & KM_CODES, "the transport differs from the first");
+    }
+    mix(&hash, &p->placed, 1, sizeof p->placed);
     require(context.status == KM_OK, "the engine reports a failure");
 
     km_shard_free(&shard), km_tree_free(data.tree), km_data_free(&data);
@@ -281,6 +385,7 @@ int main(void) {
                      (int)s->centers);
             problem p =
                 new_problem(*s, (kind)(variant / 4), is_double, sparse, 4u * (unsigned)problems);
+            p.is_constrained = problems % CONSTRAINED_EVERY == 0;
             const uint64_t hash = run_everywhere(&p, tables, work);
             mix(&total, &hash, 1, sizeof hash);
             free_problem(&p);

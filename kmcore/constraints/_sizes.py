@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 # A bound is widened by this share, since decimal fractions are not exact in binary.
 _DECIMAL_ROOM = 2.0**-50
 
+# A bound is refused if the rounding of the demands could blur it by more than this share.
+_MOST_BLUR = 1e-4
+
 
 class Sizes(NamedTuple):
     """Each row's demand and each cluster's bounds, as multiples of `unit`.
@@ -64,8 +67,8 @@ def read_sizes(
     weights = as_weights(size_weight, n_rows, "size_weight")
     lower = _per_cluster(size_min, 0, n_clusters, "size_min", weights is None)
     upper = _per_cluster(size_max, math.inf, n_clusters, "size_max", weights is None)
-    demands, unit, rounding = (
-        (None, 1.0, 0.0) if weights is None else _in_units(weights, n_clusters)
+    demands, unit, rounding, share = (
+        (None, 1.0, 0.0, 0.0) if weights is None else _in_units(weights, n_clusters)
     )
     total = n_rows if demands is None else int(demands.sum())
     tolerance = check_real("balance_tolerance", balance_tolerance, 0)
@@ -83,17 +86,19 @@ def read_sizes(
         lower, upper = np.maximum(lower, low), np.minimum(upper, high)
     elif tolerance:
         raise ParameterError("balance_tolerance loosens balanced=True. Set that too.")
+    asked = np.stack((lower, upper))
     with np.errstate(over="ignore"):
-        fewest = np.ceil(lower / unit * (1 - _DECIMAL_ROOM) - rounding).clip(0, total + 1)
-        most = np.floor(upper / unit * (1 + _DECIMAL_ROOM) + rounding).clip(0, total)
-    return Sizes(
-        fewest.astype(np.int64),
-        most.astype(np.int64),
-        demands,
-        total,
-        unit,
-        np.stack((lower, upper)),
-    )
+        bounds = np.minimum(asked / unit, 2 * (total + rounding + 1))
+    blur = np.minimum(rounding, share * bounds)
+    if (is_blurred := blur > _MOST_BLUR * bounds).any():
+        raise ValueError(
+            f"A bound of {asked[is_blurred].min():.12g} is too small beside size_weight's total of "
+            f"{total * unit:.12g} for float64 sums. Cap the largest weights, or set the negligible "
+            "ones to zero."
+        )
+    fewest = np.ceil(bounds[0] * (1 - _DECIMAL_ROOM) - blur[0]).clip(0, total + 1)
+    most = np.floor(bounds[1] * (1 + _DECIMAL_ROOM) + blur[1]).clip(0, total)
+    return Sizes(fewest.astype(np.int64), most.astype(np.int64), demands, total, unit, asked)
 
 
 def refute_bounds(sizes: Sizes) -> None:
@@ -151,8 +156,8 @@ def _per_cluster(
 
 def _in_units(
     weights: NDArray[np.float64], n_clusters: int
-) -> tuple[NDArray[np.int64] | None, float, float]:
-    """Return whole demands, their unit, and how many units a sum of them may be off."""
+) -> tuple[NDArray[np.int64] | None, float, float, float]:
+    """Return whole demands, their unit, and how far a sum may be off: in units, and as a share."""
     with np.errstate(over="ignore"):
         total = float(weights.sum())
     if not 1e-280 < total < 1e280:
@@ -160,7 +165,9 @@ def _in_units(
     bits = min(52, 61 - n_clusters.bit_length())
     unit = math.ldexp(1, math.frexp(total)[1] - bits)
     exact = weights / unit
-    demands = np.rint(exact).astype(np.int64)
-    rounding, divisor = float(np.count_nonzero(exact != demands)) / 2, int(np.gcd.reduce(demands))
+    demands = np.maximum(np.rint(exact), weights > 0).astype(np.int64)
+    errors, divisor = np.abs(demands - exact), int(np.gcd.reduce(demands))
+    rounding = float(np.count_nonzero(errors) + np.count_nonzero(errors > 0.5)) / 2 / divisor
+    share = float((errors / np.maximum(exact, 0.5)).max())
     demands //= divisor
-    return None if (demands == 1).all() else demands, unit * divisor, rounding / divisor
+    return None if (demands == 1).all() else demands, unit * divisor, rounding, share

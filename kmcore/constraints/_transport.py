@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -21,11 +22,15 @@ _FEWEST_ROWS = 2
 # A sample is solved if at least so many of its rows are likely to change, for each cluster.
 _FEWEST_CHANGES = 2
 
-# A row without weight has this rate, so that it still prefers near centers.
+# A row without weight has this share of the least rate, so that it still prefers near centers.
 _NEGLIGIBLE_RATE = 2.0**-100
 
 # The first margins are this share of a typical cost.
 _FIRST_MARGIN = 1 / 8
+
+# A far outlier's cluster is so cheap that the others' prices, counted from it, would hide their
+# distances. So none is reported as more than this many typical costs below the median.
+_DEEPEST_DISCOUNT = 2.0**30
 
 _BYTES_A_PAIR = 32
 
@@ -64,7 +69,10 @@ class Transport:
         if supplies is not None:
             rates = (1.0 if rates is None else rates) / supplies
         self._unit = 1.0 if rates is None else float(rates.max()) or 1.0
-        self._rates = None if rates is None else np.maximum(rates / self._unit, _NEGLIGIBLE_RATE)
+        if rates is not None:
+            rates = rates / self._unit
+            rates = np.maximum(rates, _NEGLIGIBLE_RATE * rates.min(where=rates > 0, initial=1.0))
+        self._rates = rates
         samples: list[NDArray[np.intp] | slice] = [slice(None)]
         places = np.arange(len(rows))
         while (count := len(places) // _THINNING) >= _FEWEST_ROWS * n_clusters:
@@ -75,7 +83,7 @@ class Transport:
         self._levels = [self._level(places, n_clusters) for places in samples]
         self.labels, self.loads = self._levels[0].solver.labels, self._levels[0].solver.loads
         self.total, self.work = self._levels[0].total, 0
-        self._prices = np.zeros(n_clusters + 1)
+        self._prices, self._typical = np.zeros(n_clusters + 1), math.inf
         self.restart()
 
     def restart(self) -> None:
@@ -85,14 +93,18 @@ class Transport:
 
     def prices(self) -> NDArray[np.float64]:
         """Return what a unit of supply costs in each cluster, above the cheapest."""
-        prices: NDArray[np.float64] = self._unit * (self._prices[:-1] - self._prices[:-1].min())
+        own = self._prices[:-1]
+        own = np.maximum(own, np.median(own) - _DEEPEST_DISCOUNT * self._typical)
+        prices: NDArray[np.float64] = self._unit * (own - own.min())
         return prices
 
     def solve(
         self, centers: NDArray[np.float64], lower: NDArray[np.int64], upper: NDArray[np.int64]
     ) -> None:
         """Update the labels. The bounds must admit the total supply."""
-        prices, coarser = self._prices, None
+        prices, coarser, margin = self._prices, None, 0.0
+        if self._is_new:
+            margin, self._typical = self._probe(centers)
         if 2 * self._changes > len(self._rows):  # The centers have leapt, so prices mislead.
             prices.fill(0)
         for depth, level in reversed(list(enumerate(self._levels))):
@@ -105,9 +117,7 @@ class Transport:
                     continue
                 solver.labels[:] = self.labels[level.places]
             if self._is_new:
-                solver.margins[:] = (
-                    self._typical(centers) if coarser is None else coarser.margins / 2
-                )
+                solver.margins[:] = margin if coarser is None else coarser.margins / 2
             prices -= np.sort(prices)[len(prices) // 2]
             changes = solver.solve(centers, *bounds, prices, self._binds)
             self.work += (len(solver.labels) // 4 + 16 * solver.work["paths"]) * len(centers)
@@ -138,10 +148,12 @@ class Transport:
         low, high = (bound.clip(0, level.total).astype(np.int64) for bound in bounds)
         return low, high
 
-    def _typical(self, centers: NDArray[np.float64]) -> float:
+    def _probe(self, centers: NDArray[np.float64]) -> tuple[float, float]:
+        """Return a first margin, and a typical cost that outliers have no part in."""
         places = np.arange(0, len(self._rows), 1 + len(self._rows) // 32)
         points = engine.Rows(self._source.rows.take(self._rows[places].astype(np.int64)))
         squares = engine.nearest(points, centers, 1, 1)[1][:, 0]
-        return _FIRST_MARGIN * float(
-            np.mean(squares if self._rates is None else squares * self._rates[places])
-        )
+        rates = np.ones(1) if self._rates is None else self._rates[places]
+        mean_rate = 1.0 if self._rates is None else self._rates.mean()
+        middle = float(np.median(squares[squares > 0]) * mean_rate) if squares.any() else math.inf
+        return _FIRST_MARGIN * float(np.mean(squares * rates)), middle

@@ -20,7 +20,8 @@ typedef struct {
 } km_transport;
 
 /* lower and upper [clusters] must admit the total supply, and each add up within 62 bits.
- * prices [clusters + 1], in and out, end with the reference price. Split items are rounded. */
+ * prices [clusters + 1], in and out, end with the reference price. Split items are rounded.
+ * Very unequal supplies may end the paths early, with loads still out of bounds. */
 void km_transport_solve(km_context *context, km_transport *transport, const double *centers,
                         const int64_t *lower, const int64_t *upper, double *prices, int keeps_ties);
 void km_transport_free(km_transport *transport);

@@ -128,3 +128,17 @@ def test_violations_name_the_clusters():
     assert violations(labels, size_min=[3, 1, 1, 1]).sizes.tolist() == [3]
     assert violations(labels, size_max=4, size_weight=[1, 1, 1, 5, 2, 2]).sizes.tolist() == [1]
     assert not violations(labels, size_min=1, size_max=3)
+
+
+@pytest.mark.parametrize("bounds", [{"size_max": [2e30, 2, 2]}, {"size_min": [0, 4, 4]}])
+def test_a_bound_lost_in_rounding_is_refused(bounds):
+    with pytest.raises(ValueError, match=r"too small beside size_weight's total of 1e\+30"):
+        ConstrainedKMeans(3, **bounds).fit(SKEWED[:10], size_weight=[1e30] + [1] * 9)
+
+
+def test_rounding_does_not_swallow_tiny_bounds_or_demands():
+    demands = np.random.default_rng(0).random(1000)
+    model = ConstrainedKMeans(3, size_min=1e-12, fixed_centers=[[900, 900]], random_state=0)
+    assert 0 in model.fit_predict(SKEWED, size_weight=demands)
+    model = ConstrainedKMeans(3, size_max=[0, 99, 99], fixed_centers=[[1, 1]], random_state=0)
+    assert 0 not in model.fit_predict(SKEWED, size_weight=demands**30)

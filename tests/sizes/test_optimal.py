@@ -132,3 +132,42 @@ def test_prices_for_unequal_supplies_reach_the_dual_optimum(seed):
     dual = supplies @ (units + prices).min(axis=1) - prices @ np.where(prices > 0, upper, lower)
     best = least_cost(supplies[:, None] * units, lower, upper, supplies)
     assert dual == pytest.approx(best, rel=1e-8)
+
+
+def least_balanced_cost(costs):
+    seats = np.repeat(costs, len(costs) // costs.shape[1], axis=1)
+    return seats[linear_sum_assignment(seats)].sum()
+
+
+@pytest.mark.parametrize("gap", [1e6, 1e9, 1e12])
+@pytest.mark.parametrize("seed", range(4))
+def test_prices_from_a_wide_gap_do_not_outlast_it(gap, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(600, 2))
+    X[rng.permutation(600)[:300], 0] += gap
+    model = ConstrainedKMeans(10, balanced=True, random_state=seed).fit(X)
+    squares = reference.squares(X, model.cluster_centers_)
+    best = pytest.approx(least_balanced_cost(squares), rel=1e-12)
+    assert model.inertia_ == best
+    assert squares[np.arange(600), model.predict_constrained(X)].sum() == best
+
+
+@pytest.mark.parametrize("heaviest", [1e10, 1e40, 1e100])
+def test_light_rows_count_beside_a_heavy_one(heaviest):
+    rng = np.random.default_rng(0)
+    X, weights = rng.lognormal(size=(300, 2)), rng.lognormal(size=300)
+    X[0], weights[0] = 1, heaviest
+    model = ConstrainedKMeans(5, balanced=True, random_state=0).fit(X, sample_weight=weights)
+    costs = weights[:, None] * reference.squares(X, model.cluster_centers_)
+    assert model.inertia_ == pytest.approx(least_balanced_cost(costs), rel=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_few_paths_for_supplies_of_all_sizes(seed):
+    rng = np.random.default_rng(seed)
+    n = k = 20
+    X, supplies = rng.normal(size=(n, 3)), (10 ** (15 * rng.random(n))).astype(np.int64)
+    rows, prices = np.arange(n, dtype=np.int32), np.zeros(k + 1)
+    solver = engine.Transport(engine.Rows(X), rows, supplies.min() / supplies, supplies, k, 1)
+    solver.solve(X[::-1].copy(), supplies * 7 // 10, supplies * 13 // 10, prices, False)
+    assert solver.work["paths"] < n * k

@@ -169,3 +169,14 @@ def test_an_exhausted_search_says_what_to_try():
     assert check(60, 6, size_weight=demands, **bounds).status == "unknown"
     with pytest.raises(ConstraintSearchError, match=r"search_budget=1000 .*balance_tolerance"):
         ConstrainedKMeans(6, **bounds).fit(demands[:, None], size_weight=demands)
+
+
+@pytest.mark.parametrize("n_pairs", [0, 1500])
+def test_an_outlier_leaves_the_other_clusters_compact(n_pairs):
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    X[0] = 1e30
+    apart = pairs_from_labels(np.arange(2000) % 10, n_pairs, random_state=0)[1]
+    model = ConstrainedKMeans(10, balanced=True, balance_tolerance=0.02, random_state=0)
+    labels = model.fit_predict(X, cannot_link=apart)
+    others = labels != labels[0]
+    assert sse(X[others], labels[others]) < (X[others] ** 2).sum() / 3
