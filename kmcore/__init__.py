@@ -14,12 +14,21 @@ if TYPE_CHECKING:
         InfeasibleConstraintsError,
         NotFittedError,
     )
-    from kmcore.kmeans import ConstrainedKMeans, FuzzyCMeans, KMeans, SeededKMeans, assign
+    from kmcore.kmeans import (
+        BisectingKMeans,
+        ConstrainedKMeans,
+        FuzzyCMeans,
+        KMeans,
+        MiniBatchKMeans,
+        SeededKMeans,
+        assign,
+    )
     from kmcore.medoids import KMedoids
     from kmcore.mixture import GaussianMixture
 
 __version__ = "0.1.0"
 __all__ = [
+    "BisectingKMeans",
     "ConstrainedKMeans",
     "ConstraintSearchError",
     "ConvergenceWarning",
@@ -28,6 +37,7 @@ __all__ = [
     "InfeasibleConstraintsError",
     "KMeans",
     "KMedoids",
+    "MiniBatchKMeans",
     "NotFittedError",
     "SeededKMeans",
     "assign",
@@ -39,6 +49,7 @@ __all__ = [
 
 # Each name is imported from its module when it is first used.
 _HOMES = {
+    "BisectingKMeans": "kmeans",
     "ConstrainedKMeans": "kmeans",
     "ConstraintSearchError": "_errors",
     "ConvergenceWarning": "_errors",
@@ -47,6 +58,7 @@ _HOMES = {
     "InfeasibleConstraintsError": "_errors",
     "KMeans": "kmeans",
     "KMedoids": "medoids",
+    "MiniBatchKMeans": "kmeans",
     "NotFittedError": "_errors",
     "SeededKMeans": "kmeans",
     "assign": "kmeans",

@@ -24,12 +24,16 @@ class Purpose(enum.IntEnum):
     REFINE = 5
     SILHOUETTE = 6
     HOPKINS = 7
-    RESPONSIBILITIES = 20
-    MIXTURE_COMPONENTS = 21
-    MIXTURE_NOISE = 22
     MEDOID_STARTS = 10
     MEDOID_SAMPLES = 11
     MEDOID_SHAKES = 12
+    RESPONSIBILITIES = 20
+    MIXTURE_COMPONENTS = 21
+    MIXTURE_NOISE = 22
+    BATCHES = 30
+    START_SAMPLES = 31
+    REASSIGNMENT = 32
+    SPLITS = 33
 
 
 def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:

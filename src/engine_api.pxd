@@ -116,6 +116,61 @@ cdef extern from "engine/totals.h" nogil:
         km_means *means)
 
 
+cdef extern from "engine/fork.h" nogil:
+    ctypedef struct km_fork:
+        const km_rows *rows
+        const km_layout *layout
+        const double *weights
+        const int32_t *members
+        int64_t count
+        const double *anchor
+        const double *squares
+        double typical, most
+        int32_t *sides
+        int allowed
+        int64_t looked
+
+    void km_fork_step(km_context *, km_fork *fork, const double *centers, int64_t *record)
+    void km_fork_free(km_fork *fork)
+
+
+cdef extern from "engine/branches.h" nogil:
+    ctypedef struct km_branch:
+        int32_t *members
+        double *squares
+        double cost, most
+
+    void km_part_rows(
+        km_context *, const km_rows *rows, const double *weights, const int32_t *members,
+        const int32_t *sides, int64_t count, const double *points, km_branch *branches)
+    void km_descend(
+        km_context *, const km_rows *rows, const double *centers, const int32_t *children,
+        int64_t nodes, int32_t *leaves)
+
+
+cdef extern from "engine/lottery.h" nogil:
+    void km_lottery_favor(
+        km_context *, const int32_t *labels, int64_t clusters, const double *weights,
+        int64_t rows, double *ends)
+    void km_lottery_draw(
+        const double *ends, int64_t rows, uint64_t stream, int64_t count, int64_t *drawn,
+        double *expected)
+
+
+cdef extern from "engine/running.h" nogil:
+    ctypedef struct km_running:
+        int64_t count
+        double *centers
+        double *weights
+        double *lengths
+        bint round_to_float
+        double cost, shift
+
+    void km_running_add(
+        km_context *, km_running *means, const km_rows *rows, const double *weights,
+        const int32_t *labels, double *squares)
+
+
 cdef extern from "engine/random.h" nogil:
     uint64_t km_random(uint64_t stream, uint64_t index)
     void km_race(

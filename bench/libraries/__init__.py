@@ -23,6 +23,8 @@ ADAPTERS = {
     "bkmeans": "bench.libraries.bkmeans",
     "greedy": "bench.libraries.greedy",
     "active-semi": "bench.libraries.active_semi",
+    "kmcore-family": "bench.libraries.kmcore_family",
+    "scikit-learn-family": "bench.libraries.scikit_learn_family",
     "k-means-constrained": "bench.libraries.k_means_constrained",
     "kmcore-mixture": "bench.libraries.kmcore_mixture",
     "scikit-learn-mixture": "bench.libraries.scikit_learn_mixture",

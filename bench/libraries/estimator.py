@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from scipy.spatial.distance import cdist
+
 from bench.libraries import ITERATIONS, Outcome
 from bench.meter import Meter
 from bench.workloads import Workload
@@ -28,3 +30,10 @@ def predict_one_row(kmeans: Any, meter: Meter, workload: Workload) -> None:
     model = kmeans(workload.k, init=workload.start, n_init=1, max_iter=1).fit(workload.X)
     row = workload.X[:1]
     meter(lambda: model.predict(row))
+
+
+def silhouette(score: Any, meter: Meter, workload: Workload) -> Outcome:
+    """Score the clusters around the shared start, with the library's ``silhouette_score``."""
+    labels = cdist(workload.X, workload.start).argmin(axis=1)
+    value = meter(lambda: score(workload.X, labels))
+    return Outcome(workload.start, labels, extras={"silhouette": value})

@@ -14,6 +14,7 @@ from kmcore.seeding import kmeans_plusplus
 fit = partial(estimator.fit, kmcore.KMeans)
 same_work = partial(estimator.same_work, kmcore.KMeans)
 predict_one_row = partial(estimator.predict_one_row, kmcore.KMeans)
+silhouette = partial(estimator.silhouette, kmcore.metrics.silhouette_score)
 
 
 def describe() -> str:

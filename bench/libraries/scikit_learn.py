@@ -4,6 +4,7 @@ from functools import partial
 
 import sklearn
 from sklearn.cluster import KMeans, kmeans_plusplus
+from sklearn.metrics import silhouette_score
 
 from bench.libraries import Outcome, estimator
 from bench.meter import Meter
@@ -12,6 +13,7 @@ from bench.workloads import Workload
 fit = partial(estimator.fit, KMeans)
 same_work = partial(estimator.same_work, KMeans)
 predict_one_row = partial(estimator.predict_one_row, KMeans)
+silhouette = partial(estimator.silhouette, silhouette_score)
 
 
 def describe() -> str:

@@ -44,7 +44,8 @@ class Csr(NamedTuple):
 
     def take(self, rows: Array) -> Csr:
         """Return a copy of the given rows."""
-        starts, lengths = self.indptr[rows], np.diff(self.indptr)[rows]
+        starts = self.indptr[rows]
+        lengths = self.indptr[rows + 1] - starts
         indptr = np.concatenate(([0], np.cumsum(lengths)))
         stored = np.repeat(starts - indptr[:-1], lengths) + np.arange(indptr[-1])
         return Csr(self.data[stored], self.indices[stored], indptr, (len(rows), self.shape[1]))

@@ -84,6 +84,11 @@ class Source:
             )
         return self._tally
 
+    @property
+    def weight_exponent(self) -> int:
+        """The user's weights are `weights` times two to this power."""
+        return self._weight_exponent
+
     def fix_centers(self, count: int) -> None:
         """Keep the first `count` centers of every later run where they start."""
         self._tally = self.tally._replace(n_fixed=count)
@@ -91,7 +96,7 @@ class Source:
     def subset(self, rows: NDArray[np.int64]) -> Source:
         """Return a copy of some rows, whose totals add to those of any other subset."""
         values = self.data.values
-        taken = values.take(rows) if isinstance(values, Csr) else values[rows]
+        taken = values.take(rows) if isinstance(values, Csr) else _take_dense(values, rows)
         data = self.data._replace(values=taken, shape=(len(rows), self.data.shape[1]))
         part = Source(data, None, "euclidean", self.n_threads)
         part.metric, part._tally = self.metric, self.tally
@@ -204,6 +209,12 @@ def cost_as_float(cost: int) -> float:
     return cost / (1 << _UNIT_EXPONENT)
 
 
+def float_as_cost(value: float) -> int:
+    """Return a double in the units of an exact total of distances."""
+    numerator, denominator = value.as_integer_ratio()
+    return (numerator << _UNIT_EXPONENT) // denominator
+
+
 def prepare_centers(centers: Data, metric: str, n_threads: int, name: str) -> NDArray[Any]:
     """Return dense centers as the metric wants them: of unit length for cosine."""
     if metric == "cosine":
@@ -257,3 +268,8 @@ def _at_unit_length(data: Data, n_threads: int) -> tuple[Data, NDArray[np.bool_]
     values = data.values._replace(data=stored) if isinstance(data.values, Csr) else stored
     largest, smallest = engine.extent(stored, n_threads)
     return data._replace(values=values, largest=largest, smallest=smallest), is_zero
+
+
+def _take_dense(values: NDArray[Any], rows: NDArray[np.int64]) -> NDArray[Any]:
+    # `take` is several times faster on short rows, but first copies all of a strided array.
+    return values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]

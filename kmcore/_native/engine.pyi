@@ -141,6 +141,49 @@ class Layout:
     @property
     def count_at(self) -> int: ...
 
+class Fork:
+    def __init__(
+        self,
+        rows: Rows,
+        layout: Layout,
+        weights: _Floats | None,
+        members: _Labels,
+        anchor: _Floats,
+        squares: _Floats,
+        typical: float,
+        most: float,
+        algorithm: str,
+        n_threads: int,
+    ) -> None: ...
+    def step(self, centers: _Floats, whole: _Ints) -> _Ints: ...
+    @property
+    def sides(self) -> _Labels: ...
+    @property
+    def looked(self) -> int: ...
+
+def part_rows(
+    rows: Rows,
+    weights: _Floats | None,
+    members: _Labels,
+    sides: _Labels,
+    points: _Floats,
+    n_threads: int,
+) -> list[tuple[_Labels, _Floats, float, float]]: ...
+def descend(rows: Rows, centers: _Floats, children: _Labels, n_threads: int) -> _Labels: ...
+def favor(labels: _Labels, n_clusters: int, weights: _Floats | None, squares: _Floats) -> None: ...
+def lottery(
+    ends: _Floats | None, n_rows: int, stream: int, count: int
+) -> tuple[_Ints, _Floats]: ...
+def add_to_means(
+    rows: Rows,
+    weights: _Floats | None,
+    labels: _Labels,
+    centers: _Floats,
+    totals: _Floats,
+    lengths: _Floats | None,
+    round_to_float: bool,
+    n_threads: int,
+) -> tuple[_Floats, float, float]: ...
 def substream(stream: int, index: int) -> int: ...
 def integers(stream: int, count: int) -> NDArray[np.uint64]: ...
 def race(stream: int, n_rows: int, weights: _Floats | None, n_threads: int) -> _Floats: ...

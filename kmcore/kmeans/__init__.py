@@ -1,9 +1,19 @@
 """k-means and its relatives."""
 
 from kmcore.kmeans._assign import assign
+from kmcore.kmeans._bisecting import BisectingKMeans
 from kmcore.kmeans._constrained import ConstrainedKMeans
 from kmcore.kmeans._fuzzy import FuzzyCMeans
 from kmcore.kmeans._kmeans import KMeans
+from kmcore.kmeans._minibatch import MiniBatchKMeans
 from kmcore.kmeans._seeded import SeededKMeans
 
-__all__ = ["ConstrainedKMeans", "FuzzyCMeans", "KMeans", "SeededKMeans", "assign"]
+__all__ = [
+    "BisectingKMeans",
+    "ConstrainedKMeans",
+    "FuzzyCMeans",
+    "KMeans",
+    "MiniBatchKMeans",
+    "SeededKMeans",
+    "assign",
+]

@@ -70,6 +70,19 @@ KM_INLINE void count_row(const km_layout *layout, const double *weight, int64_t 
     if (weight) km_tally(&layout->weights, *weight, sign, record + layout->weight_at, 1);
 }
 
+void km_totals_move(const km_kernels *kernels, const km_layout *layout, const km_rows *rows,
+                    const double *weights, const km_move *moves, int32_t count) {
+    for (int32_t i = 0; i < count; i++) {
+        const double *weight = weights ? weights + moves[i].row : NULL;
+        if (moves[i].leaves) count_row(layout, weight, -1, moves[i].leaves);
+        if (moves[i].joins) count_row(layout, weight, 1, moves[i].joins);
+    }
+    km_context context = {.kernels = kernels};
+    const update_job job = {
+        .context = &context, .layout = layout, .rows = rows, .weights = weights};
+    apply_moves(&job, moves, count);
+}
+
 static void update_task(void *argument, int64_t task, int thread) {
     const update_job job = *(update_job *)argument;
     const km_layout *layout = job.layout;

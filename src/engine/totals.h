@@ -22,6 +22,10 @@ void km_totals_update(km_context *context, const km_layout *layout, const km_row
                       const double *weights, const int32_t *labels, int32_t *counted,
                       int64_t clusters, int64_t *records);
 
+/* Moves rows of positive weight between whole records, on the calling thread. */
+void km_totals_move(const km_kernels *kernels, const km_layout *layout, const km_rows *rows,
+                    const double *weights, const km_move *moves, int32_t count);
+
 /* The sum of the weights in a record. */
 double km_record_weight(const km_layout *layout, const int64_t *record);
 

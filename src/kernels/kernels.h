@@ -194,6 +194,14 @@ typedef struct {
     int32_t nearest_slot, second_slot;
 } km_client;
 
+/* Vectors are [columns, in whole panels], padded with zeros. The float32 pair may be NULL. */
+enum { KM_PLANE_PADDING = 48 };
+typedef struct {
+    const double *origin, *normal;
+    const float *origin_float, *normal_float;
+    double level, scale;
+} km_plane;
+
 /* Lists name rows by their offset from `first`. Each kernel is documented with its body. */
 typedef struct {
     const char *name;
@@ -253,6 +261,10 @@ typedef struct {
     void (*weigh)(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
                   const km_panels *panels, const float *closest, const double *weights,
                   km_gains *gains);
+    /* planes.h */
+    void (*heights)(const km_rows *rows, const int32_t *list, int32_t count, const km_plane *plane,
+                    float *out);
+    int32_t (*lapsed)(const float *keys, int32_t count, float limit, int32_t *list);
     /* boxes.h */
     void (*filter)(const km_box *box, int64_t columns, const km_candidates *in, km_candidates *out);
     uint64_t (*leaf)(const float *rows, const km_box *box, int64_t columns,

@@ -15,6 +15,7 @@
 #include "brackets.h"
 #include "rivals.h"
 #include "gains.h"
+#include "planes.h"
 #include "boxes.h"
 
 #include "soft_strips.h"
@@ -50,6 +51,8 @@ const km_kernels TABLE = {
     .keep_least = keep_least,
     .within_reach = within_reach,
     .weigh = weigh,
+    .heights = heights,
+    .lapsed = lapsed,
     .filter = filter,
     .leaf = leaf,
     .strip_squares = strip_squares,

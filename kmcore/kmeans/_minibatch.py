@@ -1,0 +1,337 @@
+"""The mini-batch k-means estimator."""
+
+from __future__ import annotations
+
+import math
+import sys
+import warnings
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from kmcore._input import as_weights
+from kmcore._lloyd import cost_as_float, group_means
+from kmcore._parameters import as_seed, check_flag, check_int, check_real
+from kmcore._progress import progress
+from kmcore._random import Purpose, stream_for
+from kmcore._threads import thread_limit
+from kmcore.kmeans._assign import pair_up
+from kmcore.kmeans._base import CenterModel
+from kmcore.kmeans._family import check_verbose, warn_if_empty
+from kmcore.kmeans._reader import Labelling, Reader
+from kmcore.kmeans._running import RunningMeans, Schedule
+from kmcore.seeding._rows import source_to_cluster
+from kmcore.seeding._starts import Starts
+
+if TYPE_CHECKING:
+    from kmcore._lloyd import Source
+
+# As in scikit-learn: the starts of n_init="auto" without k-means++, and the start's sample as a
+# multiple of the batch or of the clusters.
+_RANDOM_ATTEMPTS = 3
+_SAMPLE_FACTOR = 3
+
+# So many rows give the variance to a few percent, which is enough for `tol`.
+_VARIANCE_ROWS = 4096
+
+
+class MiniBatchKMeans(CenterModel):
+    """K-means from small random batches, or from a stream of chunks.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : str, array-like or callable, default="k-means++"
+        As for `KMeans`, on a sample. For "k-means++" the sample favors far rows, which one pass
+        over all rows finds, so that a small, far group is not missed.
+    max_iter : int, default=100
+        The batches of a fit hold at most this many times as many rows as `X`.
+    batch_size : int, default=1024
+    verbose : int or bool, default=0
+        Show progress bars.
+    compute_labels : bool, default=True
+        Whether to keep `labels_`. `fit` labels all rows either way, to leave no cluster empty.
+    random_state : int, RandomState, Generator or None, default=None
+    tol : float, default=0.0
+        If positive, stop when the centers' squared moves in one step add up to at most `tol`
+        times the mean weighted variance of the columns.
+    max_no_improvement : int or None, default=10
+        Stop after this many batches in a row that do not lower the smoothed inertia.
+    init_size : int, optional
+        Rows in the start's sample: three times the larger of `batch_size` and `n_clusters` by
+        default.
+    n_init : int or "auto", default="auto"
+        Starts to try; the one of least inertia on a sample is run. "auto" is 3 for "random" or
+        a callable, and otherwise 1.
+    reassignment_ratio : float, default=0.01
+        A center that attracts less than this fraction of what the largest does moves to split
+        another cluster, unless its own rows lie far from the other centers.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        As for `KMeans`.
+    n_threads : int, optional
+        Overrides the automatic limit on threads.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray, shape (n_clusters, n_features)
+        float32 if the rows of `fit`, or of the first chunk, were; otherwise float64.
+    labels_ : ndarray of int32, shape (n_samples,)
+        Equal to ``predict(X)``; after `partial_fit`, for the last chunk. Needs `compute_labels`.
+    inertia_ : float
+        Of the same rows, exactly. After `partial_fit` it needs `compute_labels` too.
+    n_steps_ : int
+        Batches and chunks so far.
+    n_iter_ : int
+        The rows in the batches of `fit`, as a multiple of those of `X`, rounded up.
+    converged_ : bool
+        False if `max_iter` ended `fit`.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names, all strings.
+
+    Examples
+    --------
+    >>> from kmcore import MiniBatchKMeans
+    >>> model = MiniBatchKMeans(2, random_state=0)
+    >>> for chunk in [[0], [90]], [], [[2], [92], [94]]:
+    ...     model = model.partial_fit(chunk)
+    >>> sorted(model.cluster_centers_.tolist())
+    [[1.0], [92.0]]
+    """
+
+    inertia_: float
+    n_steps_: int
+    n_iter_: int
+    converged_: bool
+
+    # The other fields of `RunningMeans`, with weights in units of 2**exponent.
+    _progress_: dict[str, Any]
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: Any = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        metric: str = "euclidean",
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.verbose = verbose
+        self.compute_labels = compute_labels
+        self.random_state = random_state
+        self.tol = tol
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.n_init = n_init
+        self.reassignment_ratio = reassignment_ratio
+        self.metric = metric
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centers, forgetting any earlier rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        schedule = self._schedule()
+        source, reader, means = self._begin(X, sample_weight, schedule.batch_size)
+        size = min(schedule.batch_size, reader.n_rows)
+        variance = schedule.tol and _mean_variance(reader.sample(means.seed, _VARIANCE_ROWS))
+        with progress(schedule.most_steps(reader.n_rows), "mini-batch", self.verbose) as bar:
+            converged = schedule.run(means, reader, variance, bar)
+        # Later chunks weigh against each of these rows once, however often it was drawn.
+        means.fade(reader.whole.total / (means.offered.max() or 1))
+        final = _label(reader, means, refill=True)
+        warn_if_empty(source, len(means.centers), final.n_empty)
+        self._store_fit(
+            source.data,
+            **_state(means, source.weight_exponent),
+            **({"labels_": final.labels} if self.compute_labels else {}),
+            inertia_=final.inertia,
+            n_iter_=-(-means.n_steps * size // reader.n_rows),
+            converged_=converged,
+        )
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add a chunk of rows, as one batch, to the means of their nearest centers.
+
+        The first chunk also gives the start, so it needs `n_clusters` rows or more. A chunk
+        without rows changes nothing, and neither does a call that raises.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        ratio = self._schedule().reassignment_ratio
+        if _has_no_rows(X):
+            return self
+        is_first = not self.__sklearn_is_fitted__()
+        if is_first:
+            source, reader, means = self._begin(X, sample_weight, sys.maxsize)
+            exponent = source.weight_exponent
+        else:
+            source, means, exponent = self._resume(X, sample_weight)
+            reader = Reader(source)
+        if reader.whole.total:  # Rows of zeros have no weight under the cosine metric.
+            means.step(reader.whole.scaled(source.weight_exponent - exponent), ratio)
+        kept = {name: old for name, old in vars(self).items() if name in ("n_iter_", "converged_")}
+        refill = is_first and ratio > 0
+        if refill or self.compute_labels:
+            final = _label(reader, means, refill)
+            if self.compute_labels:
+                kept |= {"labels_": final.labels, "inertia_": final.inertia}
+        names = source.data.names if is_first else getattr(self, "feature_names_in_", None)
+        self._store_fit(source.data._replace(names=names), **_state(means, exponent), **kept)
+        return self
+
+    def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
+        """Say which arguments of ``partial_fit`` a meta-estimator should pass on.
+
+        Parameters
+        ----------
+        **requests : bool, str or None
+            As for `set_fit_request`.
+
+        Returns
+        -------
+        self
+        """
+        return self._request("partial_fit", requests)
+
+    def _schedule(self) -> Schedule:
+        check_flag("compute_labels", self.compute_labels)
+        check_verbose(self.verbose)
+        patience = self.max_no_improvement
+        return Schedule(
+            check_int("batch_size", self.batch_size, 1),
+            check_int("max_iter", self.max_iter, 1),
+            check_real("tol", self.tol, 0),
+            math.inf if patience is None else check_int("max_no_improvement", patience, 0),
+            check_real("reassignment_ratio", self.reassignment_ratio, 0),
+        )
+
+    def _sample_size(self, n_clusters: int) -> int:
+        if self.init_size is None:
+            return _SAMPLE_FACTOR * max(int(self.batch_size), n_clusters)
+        if (size := check_int("init_size", self.init_size, 1)) >= n_clusters:
+            return size
+        message = (
+            f"init_size={size} should be larger than n_clusters={n_clusters}, so the start is "
+            f"drawn from {_SAMPLE_FACTOR * n_clusters} rows."
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return _SAMPLE_FACTOR * n_clusters
+
+    def _begin(
+        self, X: Any, sample_weight: Any, batch_size: int
+    ) -> tuple[Source, Reader, RunningMeans]:
+        """Check the first rows, find the start, and prepare to draw batches of this size."""
+        n_clusters = check_int("n_clusters", self.n_clusters, 1)
+        starts = Starts(self.init, self.n_init, None, n_clusters)
+        n_starts = min(starts.count, _RANDOM_ATTEMPTS) if self.n_init == "auto" else starts.count
+        size = self._sample_size(n_clusters)
+        source, _ = source_to_cluster(X, n_clusters, sample_weight, self.metric, self.n_threads)
+        reader, seed = Reader(source), as_seed(self.random_state)
+
+        def sample(number: int) -> Source:
+            return reader.sample(stream_for(seed, Purpose.START_SAMPLES, number), size)
+
+        has_pilot = isinstance(self.init, str) and self.init == "k-means++" and size < reader.n_rows
+        if has_pilot:
+            reader.scout(n_clusters, stream_for(seed, Purpose.START_SAMPLES, 0), size)
+        tried = (starts.make(sample(2 + i), seed, i, self.verbose).centers for i in range(n_starts))
+        if n_starts == 1:
+            centers = next(tried)
+        else:
+            judge = sample(1)
+            centers = min(tried, key=lambda start: judge.cost(start, judge.label(start)))
+        if not has_pilot and batch_size < reader.n_rows:
+            reader.favor(centers)
+        return source, reader, RunningMeans.at(centers, source.data.dtype.itemsize == 4, seed)
+
+    def _resume(self, X: Any, sample_weight: Any) -> tuple[Source, RunningMeans, int]:
+        """Check a later chunk. Return it, a copy of the means, and the exponent of their unit."""
+        threads = thread_limit(self.n_threads)
+        data = self._check_rows(X, threads)
+        weights = as_weights(sample_weight, data.shape[0])
+        source, centers = pair_up(
+            data, weights, self.cluster_centers_, "cluster_centers_", self.metric, threads
+        )
+        fields = dict(self._progress_)
+        if (
+            not len(centers)
+            == len(fields["weights"])
+            == check_int("n_clusters", self.n_clusters, 1)
+        ):
+            raise ValueError(
+                f"n_clusters={self.n_clusters} and the {len(centers)} rows of cluster_centers_ "
+                f"must match the {len(fields['weights'])} clusters so far. Call fit, or start "
+                "again with a new model."
+            )
+        if source.data.largest > float(np.finfo(centers.dtype).max):
+            raise ValueError(
+                f"X reaches {data.largest:.3g}, beyond the range of {centers.dtype}, the type of "
+                "the centers. Rescale the rows, or pass the first chunk as float64 too."
+            )
+        before = fields.pop("exponent")
+        fields |= {name: fields[name].copy() for name in ("weights", "offered", "lengths")}
+        means = RunningMeans(centers.astype(np.float64), n_steps=self.n_steps_, **fields)
+        exponent = max(before, source.weight_exponent)
+        means.fade(math.ldexp(1, before - exponent))
+        return source, means, exponent
+
+
+def _state(means: RunningMeans, exponent: int) -> dict[str, Any]:
+    """Return the fitted attributes from which `_resume` goes on."""
+    fields = {**vars(means), "exponent": exponent}
+    centers = fields.pop("centers").astype(np.float32 if means.round_to_float else np.float64)
+    return {"cluster_centers_": centers, "n_steps_": fields.pop("n_steps"), "_progress_": fields}
+
+
+def _label(reader: Reader, means: RunningMeans, refill: bool) -> Labelling:
+    """Label all rows, and let the means follow any centers that a refill moves."""
+    final = reader.label(means.centers, refill)
+    if final.centers is not means.centers:
+        moved = np.flatnonzero((final.centers != means.centers).any(axis=1))
+        means.place(moved, final.centers[moved])
+    return final
+
+
+def _mean_variance(sample: Source) -> float:
+    mean = group_means(sample.data, None, 1, sample.weights, sample.n_threads)
+    total = Reader(sample).whole.total
+    return cost_as_float(sample.cost(mean, None)) / total / sample.data.shape[1]
+
+
+def _has_no_rows(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return len(X) == 0
+    shape: Any = getattr(X, "shape", ())
+    return len(shape) in (1, 2) and shape[0] == 0

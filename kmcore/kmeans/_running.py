@@ -1,0 +1,179 @@
+"""Centers as running means, and the steps that feed them batches (after Sculley 2010)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from kmcore._native import engine
+from kmcore._random import Purpose, draw_distinct, stream_for
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._progress import Progress
+    from kmcore.kmeans._reader import Batch, Reader
+
+# Centers are reviewed after this many rows for each, so that a new one has time to gather some.
+_REVIEW_ROWS = 10
+
+# One more center saves about 2 / d of a cluster's cost, for rows that fill d dimensions. A small
+# cluster stays if its center saves more than this share.
+_WORTH = 0.25
+
+# With many columns, a center at a single row is too noisy to attract any other. So a reassigned one
+# starts this far from another center toward a row, with the weight of so many rows.
+_SPLIT_STEP = 0.125
+_HEAD_START_ROWS = 4
+
+# In a fit, batch t counts about t**(_AGEING - 1) times, since poor centers labelled the early ones.
+_AGEING = 3
+
+# The inertia is smoothed over this share of the rows, but at least so many batches. A fit lasts a
+# few such windows, so its steps cost about what its passes over all rows do.
+_SMOOTHING_SHARE = 1 / 8
+_SMOOTHING_BATCHES = 8
+
+# The smoothed inertia must fall by as much as one batch, better by this share, would lower it.
+# With many columns, batches differ so little that any gain would show, however slight.
+_LEAST_GAIN = 0.03
+
+
+@dataclass
+class RunningMeans:
+    """All that the next step needs of the steps before.
+
+    Attributes
+    ----------
+    centers : ndarray of float64
+        Exact in the model's float type.
+    weights : ndarray
+        Of the rows in each center's mean.
+    offered : ndarray
+        The weight of all rows since each center was placed.
+    lengths : ndarray
+        Under the cosine metric, of the means whose directions the centers are.
+    unreviewed : int
+        Rows since the last review.
+    """
+
+    centers: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    offered: NDArray[np.float64]
+    lengths: NDArray[np.float64]
+    round_to_float: bool
+    seed: int
+    n_steps: int = 0
+    unreviewed: int = 0
+
+    @classmethod
+    def at(cls, centers: NDArray[np.float64], round_to_float: bool, seed: int) -> Self:
+        """Return means of no rows yet, which label the first by a copy of these centers."""
+        weights, offered, lengths = np.zeros((3, len(centers)))
+        return cls(centers.copy(), weights, offered, lengths, round_to_float, seed)
+
+    def step(self, batch: Batch, reassignment_ratio: float) -> tuple[float, float]:
+        """Add each row to its nearest center.
+
+        Return the mean squared distance before that, and the sum of the squared moves.
+        """
+        source = batch.source
+        labels = source.label(self.centers)
+        squares, cost, shift = engine.add_to_means(
+            source.rows,
+            batch.weights,
+            labels,
+            self.centers,
+            self.weights,
+            self.lengths if source.metric == "cosine" else None,
+            self.round_to_float,
+            source.n_threads,
+        )
+        self.offered += batch.total
+        self.n_steps += 1
+        self.unreviewed += len(squares)
+        if reassignment_ratio and self.unreviewed >= _REVIEW_ROWS * len(self.centers):
+            self.unreviewed = 0
+            idle = self._idle(reassignment_ratio, cost / batch.total, source.n_threads)
+            if len(idle):
+                self._reassign(idle, batch, labels, squares)
+        return cost / batch.total, shift
+
+    def fade(self, factor: float) -> None:
+        """Multiply the weight of all rows so far."""
+        self.weights *= factor
+        self.offered *= factor
+
+    def place(self, clusters: NDArray[np.intp], points: NDArray[np.float64]) -> None:
+        """Start these clusters afresh."""
+        self.centers[clusters] = points.astype(np.float32) if self.round_to_float else points
+        self.weights[clusters] = self.offered[clusters] = 0
+
+    def _idle(self, ratio: float, mean_square: float, n_threads: int) -> NDArray[np.intp]:
+        """Return the centers that attract few rows, unless those would have far to go."""
+        shares = self.weights / self.offered
+        is_small = shares < min(ratio, 1) * shares.max()
+        small = np.flatnonzero(is_small)
+        if len(small) == 0:
+            return small
+        rows = engine.Rows(self.centers[small])
+        _, gaps = engine.nearest(rows, self.centers[~is_small], 1, n_threads)
+        return small[shares[small] * gaps[:, 0] < _WORTH * mean_square / len(shares)]
+
+    def _reassign(
+        self,
+        idle: NDArray[np.intp],
+        batch: Batch,
+        labels: NDArray[np.int32],
+        squares: NDArray[np.float64],
+    ) -> None:
+        """Use idle centers to split clusters, each toward a row drawn as k-means++ would."""
+        source = batch.source
+        chances = squares if batch.weights is None else squares * batch.weights
+        if count := min(len(idle), int(np.count_nonzero(chances))):
+            stream = stream_for(self.seed, Purpose.REASSIGNMENT, self.n_steps)
+            rows = draw_distinct(stream, count, len(chances), chances, source.n_threads)
+            idle, parents, points = idle[:count], labels[rows], source.rows.take(rows)
+            beside = self.centers[parents] + _SPLIT_STEP * (points - self.centers[parents])
+            self.place(idle, source.as_centers(beside, points))
+            self.lengths[idle] = self.lengths[parents]
+            head_start = _HEAD_START_ROWS * batch.total / len(chances)
+            self.weights[idle] = self.offered[idle] = head_start
+
+
+class Schedule(NamedTuple):
+    """The checked settings of a fit's steps."""
+
+    batch_size: int
+    max_iter: int
+    tol: float
+    max_no_improvement: float
+    reassignment_ratio: float
+
+    def most_steps(self, n_rows: int) -> int:
+        """Return the steps that read `max_iter` times as many rows as there are."""
+        return self.max_iter * n_rows // min(self.batch_size, n_rows)
+
+    def run(self, means: RunningMeans, reader: Reader, variance: float, bar: Progress) -> bool:
+        """Feed random batches to the means. Return whether they stopped before `max_iter`."""
+        size = min(self.batch_size, reader.n_rows)
+        n_batches = reader.n_rows / size
+        window = min(max(_SMOOTHING_SHARE * n_batches, _SMOOTHING_BATCHES), n_batches)
+        least_gain = _LEAST_GAIN / window if size < reader.n_rows else 0
+        smoothed, best, n_stale = 0.0, math.inf, 0
+        for step in range(self.most_steps(reader.n_rows)):
+            # A batch of all rows has no noise to average out, so its step is Lloyd's.
+            means.fade(step / (step + _AGEING) if size < reader.n_rows else 0)
+            batch = reader.batch(stream_for(means.seed, Purpose.BATCHES, step), size)
+            mean_square, shift = means.step(batch, self.reassignment_ratio)
+            smoothed += (mean_square - smoothed) / min(step + 1, window)
+            # A lucky first batch sets no record.
+            is_better = step < window or smoothed < best * (1 - least_gain)
+            best, n_stale = (smoothed, 0) if is_better else (best, n_stale + 1)
+            bar.advance(shift=shift)
+            if n_stale >= self.max_no_improvement or (self.tol and shift <= self.tol * variance):
+                return True
+        return False

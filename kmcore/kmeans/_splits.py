@@ -1,0 +1,171 @@
+"""Growing a tree of clusters by splitting one leaf at a time."""
+
+from __future__ import annotations
+
+import heapq
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._lloyd import Totals, lloyd
+from kmcore._native import engine
+from kmcore._progress import Progress
+from kmcore._random import Purpose, stream_for
+from kmcore.kmeans._fork import Branch, ForkShard, trunk
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Outcome, Source
+    from kmcore.seeding._starts import Starts
+
+# The first iterations from random rows read every row, so a sample of one in so many takes them.
+# Below this size it does not repay its upkeep.
+_SAMPLE_STEP = 32
+_SMALLEST_SAMPLE = 256
+
+# Each ranks a leaf by its share of all weight and its cost.
+STRATEGIES: dict[str, Callable[[float, float], float]] = {
+    "biggest_inertia": lambda share, cost: cost,
+    "largest_cluster": lambda share, cost: share,
+    "size_times_inertia": lambda share, cost: share * cost,
+}
+
+
+class Splitter(NamedTuple):
+    """The checked settings of 2-means. With `draws_rows`, starts come from random rows."""
+
+    starts: Starts
+    draws_rows: bool
+    algorithm: str
+    max_iter: int
+    tol: float
+
+    def split(self, source: Source, branch: Branch, seed: int) -> Split:
+        """Return the best run from the starts."""
+        copy = None if self.draws_rows else source.subset(branch.members.astype(np.int64))
+
+        def run(attempt: int) -> Split:
+            if copy is None:
+                centers = self._random_start(
+                    source, branch, stream_for(seed, Purpose.SAMPLE, attempt)
+                )
+            else:
+                centers = self.starts.make(copy, seed, attempt, False).centers
+            shard = ForkShard(source, branch, self.algorithm)
+            outcome = lloyd(shard, centers, self.max_iter, self.tol, Progress())
+            sides = zip(shard.branches(), outcome.centers[:, None], strict=True)
+            return Split(outcome, [(side, center, side.cost_at(center)) for side, center in sides])
+
+        runs = map(run, range(self.starts.count))
+        return min(runs, key=lambda split: sum(cost for _, _, cost in split.sides))
+
+    def _random_start(self, source: Source, branch: Branch, stream: int) -> NDArray[np.float64]:
+        """Return two random rows; for a large cluster, after 2-means on a sample has moved them."""
+        centers, members = _two_rows(source, branch, stream), branch.members
+        size = len(members) // _SAMPLE_STEP
+        if size < _SMALLEST_SAMPLE:
+            return centers
+        places, _ = engine.lottery(None, len(members), engine.substream(stream, 2), size)
+        sample = source.subset(members[places].astype(np.int64))
+        if sample.weights is not None and not sample.weights.any():
+            return centers
+        shard = ForkShard(sample, trunk(sample), self.algorithm)
+        return lloyd(shard, centers, self.max_iter, self.tol, Progress()).centers
+
+
+class Split(NamedTuple):
+    """A run of 2-means, and the rows, center and cost of each side."""
+
+    outcome: Outcome
+    sides: list[tuple[Branch, NDArray[np.float64], float]]
+
+
+class Tree:
+    """Nodes in the order of their making, in the engine's units. Split i makes 2i + 1 and 2i + 2.
+
+    Attributes
+    ----------
+    children, centers, weights, costs : list
+        One entry for each node.
+    leaves : dict
+        The rows of each leaf.
+    n_iter : int
+        The most iterations of any split.
+    converged : bool
+        Whether every split did.
+    """
+
+    def __init__(self, source: Source, strategy: str) -> None:
+        self._source, self._rank = source, STRATEGIES[strategy]
+        self._queue: list[tuple[float, int]] = []
+        self.children: list[tuple[int, int]] = []
+        self.centers: list[NDArray[np.float64]] = []
+        self.weights: list[float] = []
+        self.costs: list[float] = []
+        self.leaves: dict[int, Branch] = {}
+        self.n_iter, self.converged = 1, True
+
+        root = trunk(source)
+        # Directions can cancel, and then any row is as good a center as another.
+        spare = _two_rows(source, root, 0)[:1] if source.metric == "cosine" else root.mean
+        center = Totals(root.record[None], source.tally).means(spare).centers
+        self._add_leaf(root, center, root.cost_at(center))
+
+    def grow(self, n_leaves: int, splitter: Splitter, seed: int, bar: Progress) -> None:
+        """Split the leaf of highest rank, the oldest of equals, while any has distinct rows."""
+        while self._queue and len(self.leaves) < n_leaves:
+            _, node = heapq.heappop(self._queue)
+            own_seed = stream_for(seed, Purpose.SPLITS, node)
+            outcome, sides = splitter.split(self._source, self.leaves[node], own_seed)
+            if outcome.n_empty:
+                continue
+            del self.leaves[node]
+            self.children[node] = len(self.children), len(self.children) + 1
+            for side in sides:
+                self._add_leaf(*side)
+            self.n_iter = max(self.n_iter, outcome.n_iter)
+            self.converged &= outcome.converged
+            bar.advance()
+
+    def leaves_in_order(self) -> list[int]:
+        """Return the leaves from left to right, so that those under any node are consecutive."""
+        order, stack = [], [0]
+        while stack:
+            node = stack.pop()
+            if node in self.leaves:
+                order.append(node)
+            else:
+                stack += reversed(self.children[node])
+        return order
+
+    def _add_leaf(self, branch: Branch, center: NDArray[np.float64], cost: float) -> None:
+        node = len(self.children)
+        self.leaves[node] = branch
+        self.children.append((-1, -1))
+        self.centers.append(center)
+        self.weights.append(branch.weight)
+        self.costs.append(cost)
+        if branch.most > 0:
+            heapq.heappush(self._queue, (-self._rank(branch.weight / self.weights[0], cost), node))
+
+
+def _two_rows(source: Source, branch: Branch, stream: int) -> NDArray[np.float64]:
+    """Draw two members by weight, without replacement, and without a copy of the rows."""
+    members = branch.members
+    if source.weights is None:
+        first, second = engine.integers(stream, 2).tolist()
+        first %= len(members)
+        second = (first + 1 + second % max(len(members) - 1, 1)) % len(members)
+    else:
+        weights = source.weights[members]
+        first = _by_weight(weights, engine.substream(stream, 0))
+        weights[first] = 0
+        second = _by_weight(weights, engine.substream(stream, 1)) if weights.any() else first
+    return source.rows.take(np.array([members[first], members[second]], np.int64))
+
+
+def _by_weight(weights: NDArray[np.float64], stream: int) -> int:
+    return int(engine.lottery(np.cumsum(weights), len(weights), stream, 1)[0][0])

@@ -1,0 +1,91 @@
+/* The heights of dense rows above a plane, and the scan for rows that a plane may have crossed. */
+
+/* Rows that share each load of the plane, and hide the latency of each other's sums. */
+enum { PLANE_ROWS = 4 };
+
+/* Lane i of sums[r] adds up every LANES-th term of row list[r], from the i-th on. */
+KM_INLINE void plane_products(const km_rows *rows, const int32_t *list, int ahead,
+                              const km_plane *plane, vf *sums) {
+    const int64_t columns = rows->columns, whole = (columns - 1) / LANES * LANES;
+    const float *row[PLANE_ROWS], *later[PLANE_ROWS];
+    vf sum[PLANE_ROWS];
+    KM_UNROLL for (int r = 0; r < PLANE_ROWS; r++) {
+        row[r] = (const float *)(rows->values + list[r] * rows->stride);
+        later[r] = (const float *)(rows->values + list[r + ahead] * rows->stride);
+        sum[r] = vf_set(0);
+    }
+    for (int64_t j = 0; j < whole; j += LANES) {
+        const vf origin = vf_load(plane->origin_float + j);
+        const vf normal = vf_load(plane->normal_float + j);
+        KM_UNROLL for (int r = 0; r < PLANE_ROWS; r++) {
+            KM_PREFETCH(later[r] + j);
+            sum[r] = vf_madd(vf_sub(vf_load(row[r] + j), origin), normal, sum[r]);
+        }
+    }
+    const vf origin = vf_load(plane->origin_float + whole);
+    const vf normal = vf_load(plane->normal_float + whole);
+    const int rest = (int)(columns - whole);
+    KM_UNROLL for (int r = 0; r < PLANE_ROWS; r++) {
+        KM_PREFETCH(later[r] + whole);
+        KM_PREFETCH(later[r] + columns - 1);
+        const vf last =
+            rest == LANES ? vf_load(row[r] + whole) : vf_load_part(row[r] + whole, rest);
+        sums[r] = vf_madd(vf_sub(last, origin), normal, sum[r]);
+    }
+}
+
+KM_INLINE void double_heights(int is_double, const km_rows *rows, const int32_t *list,
+                              int32_t count, int ahead, const km_plane *plane, float *out) {
+    const int64_t columns = rows->columns, whole = columns / 8 * 8, size = is_double ? 8 : 4;
+    for (int32_t i = 0; i < count; i++) {
+        const char *row = rows->values + list[i] * rows->stride;
+        const char *later = rows->values + list[i + ahead] * rows->stride;
+        KM_PREFETCH(later + columns * size - 1);
+        vd sum = vd_set(0);
+        for (int64_t j = 0; j < columns; j += 8) {
+            KM_PREFETCH(later + j * size);
+            const vd values = j < whole ? load_columns(is_double, row, j)
+                                        : load_last_columns(is_double, row, j, (int)(columns - j));
+            sum = vd_add(sum, vd_mul(vd_sub(values, vd_load(plane->origin + j)),
+                                     vd_load(plane->normal + j)));
+        }
+        out[i] = (float)((vd_sum(sum) - plane->level) * plane->scale);
+    }
+}
+
+/* out[i] = ((row list[i] - origin) . normal - level) * scale, in float32 if the plane has it.
+ * The list goes on for KM_PLANE_PADDING more rows, and `out` has room for a whole last vector. */
+static void heights(const km_rows *rows, const int32_t *list, int32_t count, const km_plane *plane,
+                    float *out) {
+    const int ahead = (int)km_round_up(prefetch_distance(row_bytes(rows)), PLANE_ROWS);
+    if (rows->is_double) {
+        double_heights(1, rows, list, count, ahead, plane, out);
+    } else if (!plane->normal_float) {
+        double_heights(0, rows, list, count, ahead, plane, out);
+    } else {
+        const km_rows own = *rows;
+        const vf level = vf_set((float)plane->level), scale = vf_set((float)plane->scale);
+        for (int32_t i = 0; i < count; i += LANES) {
+            vf sums[LANES];
+            KM_UNROLL for (int r = 0; r < LANES; r += PLANE_ROWS) {
+                if (i + r < count) {
+                    plane_products(&own, list + i + r, ahead, plane, sums + r);
+                } else {
+                    KM_UNROLL for (int q = 0; q < PLANE_ROWS; q++) sums[r + q] = vf_set(0);
+                }
+            }
+            vf_store(out + i, vf_mul(vf_sub(fold(FOLD_SUM, sums), level), scale));
+        }
+    }
+}
+
+/* Lists the places, of at most KM_BLOCK, whose key is not above `limit`; returns how many.
+ * keys [count, in whole panels]. */
+static int32_t lapsed(const float *keys, int32_t count, float limit, int32_t *list) {
+    int32_t length = 0;
+    for (int32_t i = 0; i < count; i += LANES) {
+        const unsigned above = vm_bits(vf_less(vf_set(limit), vf_load(keys + i)));
+        length = append(list, length, vi_count_from(i), ~above & first_bits(count - i));
+    }
+    return length;
+}
