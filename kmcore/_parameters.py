@@ -53,6 +53,11 @@ def check_flag(name: str, value: object) -> bool:
     raise _wrong(name, "True or False", value)
 
 
+def check_level(name: str, value: object) -> int:
+    """Return `value` as an integer of at least 0, if it is one or is True or False."""
+    return int(value) if isinstance(value, (bool, np.bool_)) else check_int(name, value, 0)
+
+
 def as_seed(random_state: object) -> int:
     """Return a seed in [0, 2**64).
 

@@ -10,7 +10,7 @@ from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._input import as_weights
 from kmcore._lloyd import MemoryShard, Run, lloyd, settle
-from kmcore._parameters import check_choice, check_flag, check_int, check_real
+from kmcore._parameters import check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._random import Purpose, draw_distinct, stream_for
 from kmcore._threads import thread_limit
@@ -27,6 +27,19 @@ _ALGORITHMS = ("auto", "lloyd", "elkan")
 
 # Engines are chosen as if a fit took this many iterations, unless it may take fewer.
 _TYPICAL_ITERATIONS = 30
+
+
+_NO_MORE_ROWS = "X has no more distinct rows of positive weight"
+
+
+def warn_if_empty(source: Source, n_clusters: int, n_empty: int, why: str = _NO_MORE_ROWS) -> None:
+    """Say why clusters stayed empty, if any did."""
+    if n_empty:
+        source.check_told_apart()
+        warn_convergence(
+            f"Number of distinct clusters ({n_clusters - n_empty}) found smaller than "
+            f"n_clusters ({n_clusters}): {why}."
+        )
 
 
 class CenterModel(DistanceTransformer, Clusterer):
@@ -79,15 +92,13 @@ class LloydModel(CenterModel):
         check_real("tol", self.tol, 0)
         check_flag("copy_x", self.copy_x)
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
-        if not isinstance(self.verbose, bool | np.bool_):
-            check_int("verbose", self.verbose, 0)
+        check_level("verbose", self.verbose)
         if self.max_samples is not None:
             check_int("max_samples", self.max_samples, n_clusters)
 
     @property
     def _effort(self) -> int:
-        is_flag = isinstance(self.refine, bool | np.bool_)
-        return int(self.refine) if is_flag else check_int("refine", self.refine, 0)
+        return check_level("refine", self.refine)
 
     @property
     def _passes(self) -> int:
@@ -142,16 +153,11 @@ class LloydModel(CenterModel):
         self,
         source: Source,
         run: Run,
-        why_empty: str = "X has no more distinct rows of positive weight",
+        why_empty: str = _NO_MORE_ROWS,
         **attributes: Any,
     ) -> None:
         centers, n_iter, converged, n_empty = run.outcome
-        if n_empty:
-            source.check_told_apart()
-            warn_convergence(
-                f"Number of distinct clusters ({len(centers) - n_empty}) found smaller "
-                f"than n_clusters ({len(centers)}): {why_empty}."
-            )
+        warn_if_empty(source, len(centers), n_empty, why_empty)
         self._store_fit(
             source.data,
             cluster_centers_=centers.astype(source.data.dtype, copy=False),

@@ -11,10 +11,9 @@ from kmcore._errors import ParameterError
 from kmcore._lloyd import MemoryShard, lloyd
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_real
+from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
-from kmcore.kmeans._base import CenterModel
-from kmcore.kmeans._family import check_verbose, warn_if_empty
+from kmcore.kmeans._base import CenterModel, warn_if_empty
 from kmcore.kmeans._splits import STRATEGIES, Splitter, Tree
 from kmcore.seeding._rows import source_to_cluster
 from kmcore.seeding._starts import Starts
@@ -162,7 +161,7 @@ class BisectingKMeans(CenterModel):
         strategy = check_choice("bisecting_strategy", self.bisecting_strategy, STRATEGIES)
         polish = check_flag("polish", self.polish)
         check_flag("copy_x", self.copy_x)
-        check_verbose(self.verbose)
+        check_level("verbose", self.verbose)
         splitter = self._splitter()
         source, _ = source_to_cluster(X, n_clusters, sample_weight, self.metric, self.n_threads)
         _check_size(source, n_clusters)

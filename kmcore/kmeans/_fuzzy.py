@@ -11,7 +11,7 @@ from kmcore._input import as_labels, row_index
 from kmcore._lloyd import MemoryShard, cost_as_float, group_means, settle
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._parameters import as_seed, check_int, check_real
+from kmcore._parameters import as_seed, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore.kmeans._base import CenterModel
 from kmcore.kmeans._fuzzy_loop import FuzzyRun, fuzzy_c_means
@@ -198,8 +198,7 @@ class FuzzyCMeans(CenterModel):
         check_int("max_iter", self.max_iter, 1)
         check_real("tol", self.tol, 0)
         check_real("label_weight", self.label_weight, 0)
-        if not isinstance(self.verbose, bool | np.bool_):
-            check_int("verbose", self.verbose, 0)
+        check_level("verbose", self.verbose)
 
     def _fuzzifier(self) -> float:
         if (m := check_real("m", self.m, 1)) == 1:

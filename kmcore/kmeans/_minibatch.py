@@ -11,13 +11,12 @@ import numpy as np
 
 from kmcore._input import as_weights
 from kmcore._lloyd import cost_as_float, group_means
-from kmcore._parameters import as_seed, check_flag, check_int, check_real
+from kmcore._parameters import as_seed, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
 from kmcore.kmeans._assign import pair_up
-from kmcore.kmeans._base import CenterModel
-from kmcore.kmeans._family import check_verbose, warn_if_empty
+from kmcore.kmeans._base import CenterModel, warn_if_empty
 from kmcore.kmeans._reader import Labelling, Reader
 from kmcore.kmeans._running import RunningMeans, Schedule
 from kmcore.seeding._rows import source_to_cluster
@@ -227,7 +226,7 @@ class MiniBatchKMeans(CenterModel):
 
     def _schedule(self) -> Schedule:
         check_flag("compute_labels", self.compute_labels)
-        check_verbose(self.verbose)
+        check_level("verbose", self.verbose)
         patience = self.max_no_improvement
         return Schedule(
             check_int("batch_size", self.batch_size, 1),

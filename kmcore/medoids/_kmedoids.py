@@ -11,7 +11,7 @@ from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._estimator._columns import wrong_count
 from kmcore._input import Data, as_centers, as_data, as_weights, check_resolvable
-from kmcore._parameters import as_seed, check_choice, check_int
+from kmcore._parameters import as_seed, check_choice, check_int, check_level
 from kmcore._threads import thread_limit
 from kmcore.medoids._clara import clara, default_sample_size
 from kmcore.medoids._problem import Problem, in_users_weights, scale_weights, weighted_sum
@@ -144,11 +144,11 @@ class KMedoids(DistanceTransformer, Clusterer):
         k = check_int("n_clusters", self.n_clusters, 1)
         method = check_choice("method", self.method, _METHODS)
         max_iter = check_int("max_iter", self.max_iter, 0)
-        effort = _flag_or_count("refine", self.refine)
+        effort = check_level("refine", self.refine)
         n_draws = check_int("n_draws", self.n_draws, 1)
         size = None if self.max_samples is None else check_int("max_samples", self.max_samples, k)
         stores = _check_storing(self.store_distances)
-        verbose = _flag_or_count("verbose", self.verbose)
+        verbose = check_level("verbose", self.verbose)
         metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
 
         data = as_data(X, threads)
@@ -231,10 +231,6 @@ class KMedoids(DistanceTransformer, Clusterer):
             tags.input_tags.pairwise = tags.input_tags.positive_only = True
             tags.input_tags.sparse = False
         return tags
-
-
-def _flag_or_count(name: str, value: object) -> int:
-    return int(value) if isinstance(value, bool | np.bool_) else check_int(name, value, 0)
 
 
 def _check_storing(value: object) -> bool | None:

@@ -13,7 +13,7 @@ from kmcore._input import Csr, as_labels, as_weights, row_index
 from kmcore._lloyd import Source
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_real
+from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
 from kmcore.mixture._components import Components, as_parameter, as_proportions
@@ -254,8 +254,7 @@ class GaussianMixture(Clusterer):
         check_choice("init_params", self.init_params, INIT_PARAMS)
         check_flag("warm_start", self.warm_start)
         check_int("verbose_interval", self.verbose_interval, 1)
-        if not isinstance(self.verbose, bool | np.bool_):
-            check_int("verbose", self.verbose, 0)
+        check_level("verbose", self.verbose)
 
     def _check_job(self, source: Source, count: int) -> Spreads:
         n_rows, n_columns = source.data.shape

@@ -36,19 +36,18 @@ KM_INLINE void conclude(const silhouette_job *job, int64_t row, int32_t cluster,
     }
 }
 
+/* Adds a tile to row_sums [count][LANES] too. */
 static void sum_for_points(const silhouette_job *job, const km_tile *tile, int64_t first,
-                           int32_t count, partial *out) {
+                           int32_t count, double *row_sums, partial *out) {
     const int32_t *labels = job->labels + first;
     for (int lane = 0; lane < tile->count; lane++) out[lane] = (partial){0, 0, INFINITY};
     for (int32_t i = 0; i < count;) {
         const int32_t cluster = labels[i];
         int32_t end = cluster == labels[count - 1] ? count : i;
         while (end < count && labels[end] == cluster) end++;
-        double sums[LANES] = {0};
-        for (; i < end; i++) {
-            for (int lane = 0; lane < LANES; lane++)
-                sums[lane] += tile->distances[i * LANES + lane];
-        }
+        double sums[LANES];
+        tile->kernels->add_strip(tile->distances + i * LANES, end - i, row_sums + i * LANES, sums);
+        i = end;
         for (int lane = 0; lane < tile->count; lane++) {
             if (cluster == labels[0]) {
                 out[lane].first = sums[lane];
@@ -61,14 +60,9 @@ static void sum_for_points(const silhouette_job *job, const km_tile *tile, int64
     }
 }
 
-/* Adds a tile to sums [count][LANES], and passes those on once its cluster or the turn ends. */
+/* Passes the rows' sums on once the tile's cluster or the turn ends. */
 static void sum_for_rows(const silhouette_job *job, const km_tile *tile, int64_t first,
                          int32_t count, double *restrict sums) {
-    double *restrict distances = tile->distances;
-    for (int32_t i = 0; tile->count < LANES && i < count; i++) {
-        for (int lane = tile->count; lane < LANES; lane++) distances[i * LANES + lane] = 0;
-    }
-    for (int32_t at = 0; at < count * LANES; at++) sums[at] += distances[at];
     const int64_t next = tile->points[0] + tile->count;
     const int32_t cluster = job->labels[next - 1];
     const int is_whole = job->labels[next] != cluster;
@@ -96,10 +90,13 @@ static void block_task(void *argument, int64_t task, int thread) {
             while (job->labels[point + width - 1] != job->labels[point]) width--;
             km_tile_aim(&tile, NULL, point, width);
             km_tile_fill(&tile, first, count);
+            for (int32_t i = 0; width < LANES && i < count; i++) {
+                for (int lane = width; lane < LANES; lane++) tile.distances[i * LANES + lane] = 0;
+            }
             /* Under the cosine, a row of zeros is not at distance zero from itself. */
             for (int lane = 0; task == 0 && lane < width; lane++)
                 tile.distances[(point + lane - first) * LANES + lane] = 0;
-            sum_for_points(job, &tile, first, count,
+            sum_for_points(job, &tile, first, count, sums,
                            job->partials + task * space->block + (point - job->start));
             if (task > 0) sum_for_rows(job, &tile, first, count, sums);
         }

@@ -218,6 +218,7 @@ typedef struct {
     /* strips.h */
     void (*distance_strip)(km_metric metric, const double *rows, int32_t count, int64_t columns,
                            const double *panel, double *out);
+    void (*add_strip)(const double *strip, int32_t count, double *sums, double *totals);
     void (*tally_swaps)(const double *strip, const km_client *clients, int32_t count, double *gains,
                         double *losses);
     /* sums.h */

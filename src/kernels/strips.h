@@ -25,6 +25,17 @@ static void distance_strip(km_metric metric, const double *rows, int32_t count, 
     }
 }
 
+/* Adds a strip to sums [count][8], and sets totals [8] to the sums of its own lanes. */
+static void add_strip(const double *strip, int32_t count, double *sums, double *totals) {
+    vd even = vd_set(0), odd = even;
+    for (int32_t i = 0; i < count; i++) {
+        const vd row = vd_load(strip + 8 * i), total = vd_add(even, row);
+        vd_store(sums + 8 * i, vd_add(vd_load(sums + 8 * i), row));
+        even = odd, odd = total;
+    }
+    vd_store(totals, vd_add(even, odd));
+}
+
 /* Adds what each point would change for these rows if it replaced a medoid. A row that is nearer
  * to the point gains, whichever medoid leaves. Any other row loses only if its own medoid leaves,
  * and then goes to the point or to its second medoid.

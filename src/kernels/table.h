@@ -30,6 +30,7 @@ const km_kernels TABLE = {
     .distance_panel = distance_panel,
     .extent = extent,
     .distance_strip = distance_strip,
+    .add_strip = add_strip,
     .tally_swaps = tally_swaps,
     .move_rows = move_rows,
     .differences = differences,
