@@ -107,4 +107,5 @@ def openmp_runtime():
 
 def peak_threads():
     """Return the most threads that ran one loop for this thread since it last asked."""
+    c.km_forget_stalls()  # So that earlier calls have no part in the next answer.
     return vars(observed).pop("threads", 1)

@@ -22,6 +22,7 @@ cdef extern from "engine/context.h" nogil:
 
     const km_kernels *km_kernels_at(int index)
     void km_start_runtime()
+    void km_forget_stalls()
     int km_openmp_threads()
     int km_openmp_version()
     const char *km_openmp_runtime()

@@ -23,7 +23,11 @@ typedef void km_task(void *job, int64_t task, int thread);
 /* Runs the tasks in any order, on threads if `cycles`, their estimated total, repays that. */
 void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task *run, void *job);
 
-/* The threads that km_parallel_for would give to so much work. */
+/* After a team has stalled, the calling thread runs short loops alone for a while. This ends that.
+ */
+void km_forget_stalls(void);
+
+/* The most threads that km_parallel_for would give to so much work. */
 int km_threads_for(const km_context *context, double cycles);
 
 /* Whether to give up. A task that can run for long asks this as it goes. */

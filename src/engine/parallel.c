@@ -36,7 +36,32 @@ int km_threads_for(const km_context *context, double cycles) {
     return cycles > TEAM_CYCLES + MEMBER_CYCLES * context->threads ? context->threads : 1;
 }
 
+/* A team ends with its slowest member, and one that has lost its core to another process takes
+ * milliseconds. After such a stall, loops shorter than it stay on the calling thread for a while.
+ */
+#define STALL_SECONDS 1e-3
+#define STALL_RATIO 2 /* to the time that the calling thread worked */
+#define REST_RATIO 20 /* to the stall */
+#define CYCLES_A_SECOND 3e9
+static _Thread_local struct {
+    double seconds, rest_until;
+} stall;
+
+void km_forget_stalls(void) { stall.seconds = 0; }
+
 #ifdef _OPENMP
+static int is_resting(double cycles) {
+    if (stall.seconds > 0 && omp_get_wtime() > stall.rest_until) km_forget_stalls();
+    return cycles < stall.seconds * CYCLES_A_SECOND;
+}
+
+static void note_team(double start, double worked) {
+    const double now = omp_get_wtime(), waited = now - start - worked;
+    if (waited < STALL_SECONDS || waited < STALL_RATIO * worked) return;
+    stall.seconds = fmin(waited, POLL_SECONDS);
+    stall.rest_until = now + REST_RATIO * stall.seconds;
+}
+
 typedef struct {
     int64_t next, end;
     char padding[112]; /* CPUs fetch cache lines in pairs */
@@ -54,7 +79,10 @@ static int64_t take_task(range *tasks) {
 #endif
 
 void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task *run, void *job) {
-    const int threads = tasks > 1 ? km_threads_for(context, cycles) : 1;
+    int threads = tasks > 1 ? km_threads_for(context, cycles) : 1;
+#ifdef _OPENMP
+    if (threads > 1 && is_resting(cycles)) threads = 1;
+#endif
     if (threads == 1) {
         context->peak_threads = KM_MAX(context->peak_threads, 1);
         for (int64_t task = 0; task < tasks && !km_stopped(context, 0); task++) run(job, task, 0);
@@ -69,9 +97,12 @@ void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task 
         ranges[t].next = tasks * t / threads;
         ranges[t].end = tasks * (t + 1) / threads;
     }
+    const double start = omp_get_wtime();
+    double worked = 0;
 #pragma omp parallel num_threads(threads)
     {
         const int thread = omp_get_thread_num();
+        const double begun = omp_get_wtime();
         if (thread == 0)
             context->peak_threads = KM_MAX(context->peak_threads, omp_get_num_threads());
         for (int turn = 0; turn < threads; turn++) {
@@ -81,7 +112,9 @@ void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task 
                 run(job, task, thread);
             }
         }
+        if (thread == 0) worked = omp_get_wtime() - begun;
     }
+    note_team(start, worked);
     km_free(ranges);
 #endif
 }
