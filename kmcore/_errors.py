@@ -69,10 +69,15 @@ def not_fitted(estimator: object) -> NotFittedError:
 
 def warn_convergence(message: str) -> None:
     """Issue a `ConvergenceWarning` that points at the first line outside kmcore."""
+    warn_caller(_instance(ConvergenceWarning, message))
+
+
+def warn_caller(warning: Warning) -> None:
+    """Issue a warning that points at the first line outside kmcore."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "kmcore":
         frame, level = frame.f_back, level + 1
-    warnings.warn(_instance(ConvergenceWarning, message), stacklevel=level)
+    warnings.warn(warning, stacklevel=level)
 
 
 def _instance(ours: type, *args: object) -> Any:

@@ -1,6 +1,7 @@
 """scikit-learn's estimator protocol, without a dependency on scikit-learn."""
 
 from kmcore._estimator._clusterer import Clusterer
+from kmcore._estimator._tables import TableClusterer
 from kmcore._estimator._transformer import DistanceTransformer
 
-__all__ = ["Clusterer", "DistanceTransformer"]
+__all__ = ["Clusterer", "DistanceTransformer", "TableClusterer"]

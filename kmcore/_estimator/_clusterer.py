@@ -8,7 +8,7 @@ from kmcore._errors import not_fitted
 from kmcore._estimator._columns import wrong_count, wrong_names
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._settings import Settings
-from kmcore._input import Csr, Data, as_data, column_names
+from kmcore._input import Csr, Data, Table, as_data, column_names
 
 if TYPE_CHECKING:
     import numpy as np
@@ -59,7 +59,7 @@ class Clusterer(Settings, Routing):
         estimator.fit(X, y, *args, **kwargs)
         return self.labels_
 
-    def _store_fit(self, data: Data, **attributes: Any) -> None:
+    def _store_fit(self, data: Data | Table, **attributes: Any) -> None:
         """Replace the fitted state in one step, so that no interruption leaves half of it."""
         state = {name: value for name, value in vars(self).items() if not _is_fitted_name(name)}
         state.update(attributes, n_features_in_=data.shape[1])
@@ -69,6 +69,16 @@ class Clusterer(Settings, Routing):
 
     def _check_rows(self, X: Any, n_threads: int) -> Data:
         """Check that the model is fitted and that `X` has the columns of the fit."""
+        self._check_names(X)
+        data = as_data(X, n_threads)
+        if not self._accepts_sparse and isinstance(data.values, Csr):
+            raise TypeError(
+                f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."
+            )
+        self._check_width(data.shape[1])
+        return data
+
+    def _check_names(self, X: Any) -> None:
         if "n_features_in_" not in self.__dict__:
             raise not_fitted(self)
         # Names come before values: an unexpected column of text is first of all unexpected.
@@ -76,14 +86,10 @@ class Clusterer(Settings, Routing):
             given, fitted = names.tolist(), self.feature_names_in_.tolist()
             if given != fitted:
                 raise wrong_names(given, fitted)
-        data = as_data(X, n_threads)
-        if not self._accepts_sparse and isinstance(data.values, Csr):
-            raise TypeError(
-                f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."
-            )
-        if data.shape[1] != self.n_features_in_:
-            raise wrong_count(self, data.shape[1], self.n_features_in_)
-        return data
+
+    def _check_width(self, n_columns: int) -> None:
+        if n_columns != self.n_features_in_:
+            raise wrong_count(self, n_columns, self.n_features_in_)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), _FORMAT_KEY: PICKLE_FORMAT}

@@ -4,18 +4,23 @@ from kmcore._input._data import SMALLEST_MAGNITUDE, Data, as_centers, as_data, c
 from kmcore._input._frames import column_names
 from kmcore._input._labels import Labels, as_labels, row_index
 from kmcore._input._sparse import Csr
+from kmcore._input._table import MISSING, UNSEEN, Table, encode_table
 from kmcore._input._weights import as_weights
 
 __all__ = [
+    "MISSING",
     "SMALLEST_MAGNITUDE",
+    "UNSEEN",
     "Csr",
     "Data",
     "Labels",
+    "Table",
     "as_centers",
     "as_data",
     "as_labels",
     "as_weights",
     "check_resolvable",
     "column_names",
+    "encode_table",
     "row_index",
 ]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._input._cells import is_missing
 from kmcore._input._rules import REAL_KINDS, Array
 
 if TYPE_CHECKING:
@@ -145,8 +146,6 @@ def _is_whole(number: Any) -> bool:
 
 
 def _is_unlabelled(cell: object) -> bool:
-    if cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None):
-        return True
     # An array of text, or a column read from a file, holds -1 as text.
     marker = "-1" if isinstance(cell, str) else b"-1" if isinstance(cell, bytes) else UNLABELLED
-    return cell != cell or cell == marker
+    return is_missing(cell) or cell == marker

@@ -1,0 +1,187 @@
+"""The columns of a table of any values, one at a time: as distinct values, or as numbers."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import reprlib
+import sys
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._input._data import LARGEST_MAGNITUDE
+from kmcore._input._frames import is_frame
+from kmcore._input._rules import REAL_KINDS, Array, check_shape
+from kmcore._input._sparse import is_sparse
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def is_missing(cell: object) -> bool:
+    """Tell whether a cell is None, NaN, NaT or ``pd.NA``."""
+    return cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None) or cell != cell
+
+
+class Column:
+    """One column, as a NumPy array or a pandas series. `title` names it in messages."""
+
+    def __init__(self, cells: Any, title: str, is_declared_categorical: bool = False) -> None:
+        self._cells, self.title = cells, title
+        self._is_declared = is_declared_categorical
+
+    def holds_categories(self) -> bool:
+        """Tell what the column's type implies, or its cells if they are objects."""
+        kind = self._cells.dtype.kind
+        if self._is_declared or kind in "bUST":
+            return True
+        if kind in "iuf":
+            return False
+        values = [value for value in self.distinct()[1] if not is_missing(value)]
+        if (
+            any(hasattr(value, "total_seconds") or hasattr(value, "year") for value in values)
+            or kind in "Mm"
+        ):
+            raise TypeError(
+                f"{self.title} holds dates or times. Convert them to numbers, or list the "
+                "categorical columns, this one too, in categorical=."
+            )
+        return not all(_is_number(value) and not isinstance(value, bool) for value in values)
+
+    def distinct(self) -> tuple[NDArray[np.intp], list[Any]]:
+        """Return each cell's place among the distinct values, and those, missing ones included."""
+        try:
+            places, values = _factorize(self._cells)
+        except TypeError as error:
+            row, cell = next(
+                (i, cell) for i, cell in enumerate(self._cells) if not _is_hashable(cell)
+            )
+            raise TypeError(
+                f"{self.title} has {reprlib.repr(cell)} at row {row}, which is unhashable, so it "
+                "cannot be a category. Give each cell one value, such as a string or a number."
+            ) from error
+        values = [
+            value.item()
+            if isinstance(value, np.number | np.bool_ | np.character)
+            and not isinstance(value, np.timedelta64)
+            else value
+            for value in values
+        ]
+        for place, value in enumerate(values):
+            if isinstance(value, complex):
+                raise ValueError(f"Complex data not supported: {self.title} holds {value}.")
+            if _is_number(value) and value in (math.inf, -math.inf):
+                raise self._out_of_range(int((places == place).argmax()), value)
+        return places, values
+
+    def numbers(self) -> NDArray[np.float64]:
+        """Return the cells as numbers, with NaN for missing ones."""
+        cells = self._cells
+        if isinstance(cells, np.ndarray) and cells.dtype.kind in REAL_KINDS:
+            values = cells.astype(np.float64)
+        else:
+            places, distinct = self.distinct()
+            values = np.array([self._number(value) for value in distinct], np.float64)[places]
+        if (is_huge := np.abs(values) > LARGEST_MAGNITUDE).any():
+            raise self._out_of_range(int(is_huge.argmax()), values[is_huge][0])
+        return values
+
+    def _number(self, cell: Any) -> float:
+        if is_missing(cell):
+            return math.nan
+        try:
+            # An array of text has no other way to hold its numeric columns.
+            if _is_number(cell) or self._cells.dtype.kind in "UST":
+                return float(cell)
+        except OverflowError:
+            return sys.float_info.max
+        except ValueError:
+            pass
+        raise ValueError(
+            f"{self.title} counts as numeric, but holds {reprlib.repr(cell)}. List it in "
+            "categorical=, or give it numbers, with None or NaN for missing ones."
+        )
+
+    def _out_of_range(self, row: int, value: float) -> ValueError:
+        fault = "infinity" if math.isinf(value) else f"a value beyond {LARGEST_MAGNITUDE:g}"
+        return ValueError(
+            f"{self.title} has {fault} at row {row}. Replace it, with NaN if it is missing."
+        )
+
+
+def split_columns(X: Any) -> tuple[list[Column], int]:
+    """Return the columns of a frame, an array or a list of rows, and the number of rows."""
+    if is_frame(X, "pandas") or is_frame(X, "polars"):
+        check_shape(X.shape, "X")
+        read = _from_pandas if is_frame(X, "pandas") else _from_polars
+        return [read(X, j, f"Column {name!r} of X") for j, name in enumerate(X.columns)], len(X)
+    if is_sparse(X):
+        raise TypeError(
+            "A table of categories cannot be sparse input. Convert it with X.toarray()."
+        )
+    if not (hasattr(X, "__array__") or isinstance(X, list | tuple)):
+        raise TypeError(
+            f"X must be a data frame, an array or a list of rows; got {type(X).__name__}."
+        )
+    cells = _as_matrix(X)
+    check_shape(cells.shape, "X")
+    return [Column(cells[:, j], f"Column {j} of X") for j in range(cells.shape[1])], len(cells)
+
+
+def _as_matrix(X: Any) -> Array:
+    if np.ma.is_masked(X):
+        return np.where(X.mask, np.array(None), np.asarray(X, object))
+    if not isinstance(X, list | tuple):
+        return np.asarray(X)
+    if not X or not all(isinstance(row, list | tuple | np.ndarray) for row in X):
+        return np.fromiter(X, object, len(X))
+    width = len(X[0])
+    for number, row in enumerate(X):
+        if len(row) != width:
+            raise ValueError(
+                f"X is ragged: row 0 has length {width}, but row {number} has length {len(row)}. "
+                "Fill the rows up with None."
+            )
+    # Left to itself, NumPy would look inside cells, and turn numbers beside text into text.
+    cells = np.fromiter((cell for row in X for cell in row), object, len(X) * width)
+    return cells.reshape(len(X), width)
+
+
+def _from_pandas(frame: Any, place: int, title: str) -> Column:
+    series = frame.iloc[:, place]
+    is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in REAL_KINDS
+    return Column(series.to_numpy() if is_plain else series, title, series.dtype.name == "category")
+
+
+def _from_polars(frame: Any, place: int, title: str) -> Column:
+    series = frame.to_series(place)
+    if (series.dtype.is_integer() or series.dtype.is_float()) and not series.null_count():
+        return Column(series.to_numpy(), title)
+    is_declared = not (series.dtype.is_numeric() or series.dtype.is_temporal())
+    return Column(np.fromiter(series.to_list(), object, len(series)), title, is_declared)
+
+
+def _factorize(cells: Any) -> tuple[NDArray[np.intp], list[Any]]:
+    if not isinstance(cells, np.ndarray):
+        places, values = cells.factorize()
+        return places % (len(values) + 1), [*values, None]
+    cells = np.ascontiguousarray(cells)
+    if cells.dtype.kind in "iu" and int(cells.min()) >= 0 and int(cells.max()) < len(cells):
+        is_present = np.bincount(cells.astype(np.intp)) > 0
+        return (np.cumsum(is_present) - 1)[cells], np.flatnonzero(is_present).tolist()
+    if cells.dtype.kind in REAL_KINDS + "Mm":
+        values, places = np.unique(cells, return_inverse=True)
+        return places, list(values)
+    listed = cells.tolist()
+    numbered = {value: place for place, value in enumerate(dict.fromkeys(listed))}
+    return np.fromiter(map(numbered.__getitem__, listed), np.intp, len(listed)), list(numbered)
+
+
+def _is_number(cell: object) -> bool:
+    return isinstance(cell, numbers.Number) and not isinstance(cell, np.timedelta64)
+
+
+def _is_hashable(cell: object) -> bool:
+    return all(map(_is_hashable, cell)) if isinstance(cell, tuple) else isinstance(cell, Hashable)

@@ -1,0 +1,163 @@
+"""The one encoder for tables of categories and numbers."""
+
+from __future__ import annotations
+
+import numbers
+import reprlib
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._errors import ParameterError, warn_caller
+from kmcore._input._cells import Column, is_missing, split_columns
+from kmcore._input._frames import column_names
+from kmcore._parameters import is_int
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from numpy.typing import NDArray
+
+    from kmcore._input._rules import Array
+
+MISSING, UNSEEN = -1, -2
+
+# A column looks like an id if it has so many cells, and this share of them differ.
+_ID_CELLS, _ID_SHARE = 20, 0.9
+
+
+class Table(NamedTuple):
+    """Rows as codes of categories, and as numbers.
+
+    Attributes
+    ----------
+    codes : ndarray of int32, shape (n_rows, n_categorical)
+        Each cell's place in its column's `categories`, or MISSING, or UNSEEN. Contiguous.
+    numbers : ndarray of float64, shape (n_rows, n_numeric)
+        Finite, or NaN where missing. Contiguous.
+    is_categorical : ndarray of bool, shape (n_columns,)
+    categories : list of ndarray of object
+        The user's values in each categorical column, sorted, without the missing one.
+    names : ndarray of object, or None
+        The column names, if all are strings.
+    """
+
+    codes: NDArray[np.int32]
+    numbers: NDArray[np.float64]
+    is_categorical: NDArray[np.bool_]
+    categories: list[Array]
+    names: Array | None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return len(self.codes), len(self.is_categorical)
+
+    def decode(self, codes: NDArray[Any], numbers: NDArray[np.float64] | None = None) -> Array:
+        """Return rows of the user's values, in the columns' order, with None for a missing code."""
+        cells = np.empty((len(codes), self.shape[1]), object)
+        for column, places, values in zip(
+            np.flatnonzero(self.is_categorical), codes.T, self.categories, strict=True
+        ):
+            cells[places >= 0, column] = values[places[places >= 0]]
+        if numbers is not None:
+            cells[:, ~self.is_categorical] = numbers
+        return cells
+
+
+def encode_table(X: Any, categorical: Any = True) -> Table:
+    """Learn the categories of a table, and encode it.
+
+    `categorical` is True for every column, None to go by the columns' types, or the names, the
+    positions or a mask of the categorical columns. The others are numeric.
+    """
+    columns, n_rows = split_columns(X)
+    if categorical is None:
+        is_categorical = np.array([column.holds_categories() for column in columns])
+    else:
+        is_categorical = as_mask(categorical, len(columns), column_names(X))
+    return _encode(columns, n_rows, is_categorical, None, column_names(X))
+
+
+def encode_columns(
+    columns: Sequence[Column],
+    n_rows: int,
+    is_categorical: NDArray[np.bool_],
+    categories: list[Array],
+) -> Table:
+    """Encode new rows with the categories of a fit."""
+    return _encode(columns, n_rows, is_categorical, categories, None)
+
+
+def as_mask(categorical: Any, n_columns: int, names: Array | None) -> NDArray[np.bool_]:
+    """Return the columns that ``categorical=`` means."""
+    if categorical is True:
+        return np.ones(n_columns, bool)
+    is_single = isinstance(categorical, str) or not np.iterable(categorical)
+    items = [categorical] if is_single else list(categorical)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != n_columns:
+            raise ParameterError(
+                f"categorical is a mask of length {len(items)}, but X has {n_columns} columns."
+            )
+        return np.array(items, bool)
+    mask = np.zeros(n_columns, bool)
+    for item in items:
+        if is_int(item) and 0 <= item < n_columns:
+            mask[item] = True
+        elif isinstance(item, str) and names is not None and item in names:
+            mask |= names == item
+        else:
+            raise ParameterError(
+                f"categorical holds {reprlib.repr(item)}, which is neither the name of a column "
+                f"of X nor a position from 0 to {n_columns - 1}."
+            )
+    return mask
+
+
+def _encode(
+    columns: Sequence[Column],
+    n_rows: int,
+    is_categorical: NDArray[np.bool_],
+    known: list[Array] | None,
+    names: Array | None,
+) -> Table:
+    # Columns are filled one at a time, which is quickest while each is contiguous.
+    codes = np.empty((np.count_nonzero(is_categorical), n_rows), np.int32)
+    values = np.empty((len(columns) - len(codes), n_rows))
+    categories = []
+    for at, place in enumerate(np.flatnonzero(is_categorical).tolist()):
+        places, distinct = columns[place].distinct()
+        categories.append(_sorted(distinct) if known is None else known[at])
+        numbered = {value: code for code, value in enumerate(categories[-1])}
+        found = [MISSING if is_missing(cell) else numbered.get(cell, UNSEEN) for cell in distinct]
+        codes[at] = np.array(found, np.int32)[places]
+        if known is None:
+            _warn_of_id(columns[place], len(numbered), np.count_nonzero(codes[at] >= 0))
+    for at, place in enumerate(np.flatnonzero(~is_categorical).tolist()):
+        values[at] = columns[place].numbers()
+    rows = np.ascontiguousarray(codes.T), np.ascontiguousarray(values.T)
+    return Table(*rows, is_categorical, categories, names)
+
+
+def _sorted(distinct: list[Any]) -> Array:
+    """Return the values in an order that the order of the rows has no part in."""
+
+    def key(value: Any) -> tuple[str, Any]:
+        if isinstance(value, numbers.Real):
+            return "", value
+        return type(value).__name__, value if isinstance(value, str) else repr(value)
+
+    values = sorted((value for value in distinct if not is_missing(value)), key=key)
+    return np.fromiter(values, object, len(values))
+
+
+def _warn_of_id(column: Column, n_values: int, n_cells: Any) -> None:
+    if n_cells >= _ID_CELLS and n_values >= _ID_SHARE * n_cells:
+        warn_caller(
+            UserWarning(
+                f"{column.title} has {n_values} distinct values in {n_cells} rows, so they seldom "
+                "match. Drop it if it is an id; if it is a measurement, bin it or use "
+                "a method for mixed tables."
+            )
+        )

@@ -1,0 +1,130 @@
+"""The encoder for tables of categories and numbers."""
+
+import datetime
+import decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+from numpy.testing import assert_array_equal
+
+import kmcore
+from kmcore._estimator import TableClusterer
+from kmcore._input import MISSING, UNSEEN, encode_table
+
+COLUMNS = {
+    "color": ["red", None, "blue", "red"],
+    "size": [2, 7, None, 2],
+    "new": [True, False, True, True],
+}
+ROWS = [list(row) for row in zip(*COLUMNS.values(), strict=True)]
+TABLES = {
+    "lists": ROWS,
+    "objects": np.array(ROWS, object),
+    "nan and NA": [["red", 2, True], [np.nan, 7, False], ["blue", pd.NA, True], ["red", 2.0, True]],
+    "masked": np.ma.masked_array(np.array(ROWS, object), np.equal(ROWS, None)),
+    "pandas": pd.DataFrame(COLUMNS),
+    "pandas objects": pd.DataFrame(COLUMNS, dtype=object),
+    "pandas nullable": pd.DataFrame(COLUMNS).convert_dtypes(),
+    "pandas categories": pd.DataFrame(COLUMNS).astype(
+        {"color": pd.CategoricalDtype(["red", "x", "blue"])}
+    ),
+    "polars": pl.DataFrame(COLUMNS),
+    "polars categories": pl.DataFrame(COLUMNS).cast({"color": pl.Categorical}),
+}
+
+
+class Model(TableClusterer):
+    def fit(self, X):
+        self._store_table_fit(encode_table(X, None))
+        return self
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_every_container_gives_the_same_table(kind):
+    table = encode_table(TABLES[kind])
+    assert table.codes.tolist() == [[1, 0, 1], [MISSING, 1, 0], [0, MISSING, 1], [1, 0, 1]]
+    assert table.decode(table.codes).tolist() == ROWS
+    mixed = encode_table(TABLES[kind], None)
+    assert mixed.is_categorical.tolist() == [True, False, True]
+    assert_array_equal(mixed.numbers[:, 0], [2, 7, np.nan, 2])
+    assert mixed.decode(mixed.codes, mixed.numbers)[1].tolist() == ROWS[1]
+    assert_array_equal(Model().fit(ROWS)._check_table(TABLES[kind]).codes, mixed.codes)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8", ">i4", "f4", "U1", "S1", "M8[D]", "m8[s]"])
+def test_typed_arrays(dtype):
+    X = np.array([[3, 0], [1, 0], [3, 2], [2, 0]]).astype(dtype)
+    table = encode_table(X)
+    assert table.codes.tolist() == [[2, 0], [0, 0], [2, 1], [1, 0]]
+    assert_array_equal(table.decode(table.codes).astype(dtype), X)
+
+
+def test_cells_of_unlike_types_stay_apart():
+    table = encode_table([["1"], [1], [(1, 2)], [2**70], [2**70 + 1]])
+    assert table.categories[0].tolist() == [1, 2**70, 2**70 + 1, "1", (1, 2)]
+
+
+@pytest.mark.parametrize(
+    "choice", [["color", "size"], [0, 1], np.array([1, 0]), [True, True, False], ("size", 0)]
+)
+def test_categorical_overrides_the_types(choice):
+    table = encode_table(pd.DataFrame(COLUMNS), choice)
+    assert table.is_categorical.tolist() == [True, True, False]
+    assert table.numbers[:, 0].tolist() == [1, 0, 1, 1]
+
+
+def test_numbers_in_an_array_of_text_and_decimals():
+    assert encode_table(np.array([["a", "1.5"], ["b", "2"]]), 0).numbers.tolist() == [[1.5], [2]]
+    assert encode_table([[decimal.Decimal("0.5")]], None).numbers.tolist() == [[0.5]]
+
+
+def test_new_rows():
+    model = Model().fit(pd.DataFrame(COLUMNS))
+    assert model._check_table([["green", 1, None]]).codes.tolist() == [[UNSEEN, MISSING]]
+    with pytest.raises(ValueError, match="now missing:\n- size"):
+        model._check_table(pd.DataFrame(COLUMNS).drop(columns="size"))
+    with pytest.raises(ValueError, match="X has 2 features"):
+        model._check_table([["red", 1]])
+    with pytest.raises(ValueError, match="Column 'size' of X counts as numeric, but holds 'big'"):
+        model._check_table(pd.DataFrame(COLUMNS).assign(size="big"))
+    with pytest.raises(kmcore.NotFittedError):
+        Model()._check_table(ROWS)
+
+
+def test_an_id_gets_a_warning_at_the_callers_line():
+    frame = pd.DataFrame({"id": [f"c{i}" for i in range(50)], "kind": ["a", "b"] * 25})
+    with pytest.warns(UserWarning, match="Column 'id' of X has 50 distinct values") as caught:
+        encode_table(frame)
+    assert [each.filename for each in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    ("X", "categorical", "message"),
+    [
+        (pd.DataFrame({"a": [1, np.inf]}), True, "'a' of X has infinity at row 1"),
+        (pl.DataFrame({"a": [1.0, -np.inf]}), None, "'a' of X has infinity at row 1"),
+        ([["x", 1], ["y", 10**400]], None, "Column 1 of X has a value beyond .* row 1"),
+        ([["x", 1], ["y", [2]]], True, r"Column 1 of X has \[2\] at row 1, which is unhashable"),
+        (pd.DataFrame({"a": [{}, {}]}), None, "'a' .* unhashable"),
+        (pl.DataFrame({"a": [[1], [2]]}), None, "'a' .* unhashable"),
+        (pd.DataFrame({"a": [datetime.date.min]}), None, "'a' of X holds dates"),
+        (pd.DataFrame({"a": pd.to_datetime(["2020"])}), None, "'a' of X holds dates"),
+        ([[1j]], True, "Complex"),
+        (pd.DataFrame(COLUMNS), ["size"], "'color' of X counts as numeric"),
+        (pd.DataFrame(COLUMNS), ["colour"], "categorical holds 'colour'"),
+        (ROWS, [3], "categorical holds 3"),
+        (ROWS, [True, False], "mask of length 2"),
+        ([[1, 2], [3]], True, "ragged"),
+        (["a", "b"], True, "must be 2-D"),
+        ([], True, "is empty"),
+        (pd.DataFrame(), True, "is empty"),
+        ("rows.csv", True, "got str"),
+        (scipy.sparse.csr_array([[1]]), True, "sparse"),
+    ],
+)
+def test_bad_tables(X, categorical, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        encode_table(X, categorical)
