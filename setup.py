@@ -49,6 +49,7 @@ class BuildExtensions(build_ext):
             extension.extra_compile_args = compile_flags + openmp_compile
             extension.extra_link_args = link_flags + openmp_link
         self.compiler.compile = partial(compile_in_parallel, self.compiler.compile)
+        self.parallel = True  # The modules, like the files of each, compile side by side.
         self.force = True  # File times do not show a change of compiler or flags.
         super().build_extensions()
 

@@ -37,6 +37,8 @@ FIGURES = {
         "pairs-speed": "pairs_speed",
         "pairs-memory": "pairs_memory",
         "supervision": "supervision",
+        "guided-shapes": "guided_shapes",
+        "study": "study",
         "sizes-peer": "sizes_peer",
         "sizes-speed": "sizes_speed",
         "sizes-hard": "sizes_hard",

@@ -34,6 +34,10 @@ class Purpose(enum.IntEnum):
     START_SAMPLES = 31
     REASSIGNMENT = 32
     SPLITS = 33
+    PARTS = 40
+    BAGS = 41
+    MEMBERS = 42
+    CLASSIFIER = 43
 
 
 def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:

@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+from functools import partial, update_wrapper
 
 import numpy as np
 import pandas as pd
@@ -22,8 +23,16 @@ def make(name, count=2):
     return getattr(kmcore, name)(count, random_state=0)
 
 
+def method(model, name, n_rows=4):
+    """Return a method. Where a fit cannot do without labels, it has those of two rows."""
+    bound = getattr(model, name)
+    if name.startswith("fit") and model.__sklearn_tags__().target_tags.required:
+        return update_wrapper(partial(bound, y=[0, -1, 1] + [-1] * (n_rows - 3)), bound)
+    return bound
+
+
 def methods(model, names):
-    return [getattr(model, name) for name in names if hasattr(model, name)]
+    return [method(model, name) for name in names if hasattr(model, name)]
 
 
 @pytest.fixture
@@ -33,7 +42,7 @@ def fitted(name):
     def state():
         return {key: repr(value) for key, value in vars(model).items() if key.endswith("_")}
 
-    model = make(name).fit(GOOD)
+    model = method(make(name), "fit")(GOOD)
     before = state()
     yield model
     assert state() == before
@@ -77,7 +86,7 @@ def test_bad_parameters(fitted, parameter, values):
         pytest.skip("no such parameter")
     for value in values:
         with pytest.raises((ValueError, TypeError), match=parameter):
-            fitted.set_params(**{parameter: value}).fit(GOOD)
+            method(fitted.set_params(**{parameter: value}), "fit")(GOOD)
 
 
 def test_other_columns_and_no_fit(name):
@@ -85,7 +94,7 @@ def test_other_columns_and_no_fit(name):
     for use in methods(make(name), QUERIES):
         with pytest.raises(kmcore.NotFittedError):
             use(GOOD)
-    for use in methods(make(name).fit(frame), QUERIES):
+    for use in methods(method(make(name), "fit")(frame), QUERIES):
         with pytest.raises(ValueError, match=f"X has 3 features, but {name} is expecting 2"):
             use(np.ones((4, 3)))
         with pytest.raises(ValueError, match="same order"):
@@ -95,7 +104,7 @@ def test_other_columns_and_no_fit(name):
 def test_containers_layouts_threads_and_pickles(name, blobs, tmp_path):
     X = np.round(4 * blobs[0])
     np.save(tmp_path / "rows.npy", X)
-    model = make(name, 5).fit(X)
+    model = method(make(name, 5), "fit", len(X))(X)
     for rows in (
         X.tolist(),
         X.astype(np.int16),
@@ -106,7 +115,8 @@ def test_containers_layouts_threads_and_pickles(name, blobs, tmp_path):
         pd.DataFrame(X).astype("Int64"),
         pl.DataFrame(X),
     ):
-        assert_array_equal(make(name, 5).set_params(n_threads=3).fit_predict(rows), model.labels_)
+        fit_predict = method(make(name, 5).set_params(n_threads=3), "fit_predict", len(X))
+        assert_array_equal(fit_predict(rows), model.labels_)
     assert model.labels_.dtype == np.int32
     assert_array_equal(X, np.round(4 * blobs[0]))
     copy = pickle.loads(pickle.dumps(model))

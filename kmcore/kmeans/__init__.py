@@ -4,6 +4,7 @@ from kmcore.kmeans._assign import assign
 from kmcore.kmeans._bisecting import BisectingKMeans
 from kmcore.kmeans._constrained import ConstrainedKMeans
 from kmcore.kmeans._fuzzy import FuzzyCMeans
+from kmcore.kmeans._guided import GuidedKMeans
 from kmcore.kmeans._kmeans import KMeans
 from kmcore.kmeans._minibatch import MiniBatchKMeans
 from kmcore.kmeans._seeded import SeededKMeans
@@ -12,6 +13,7 @@ __all__ = [
     "BisectingKMeans",
     "ConstrainedKMeans",
     "FuzzyCMeans",
+    "GuidedKMeans",
     "KMeans",
     "MiniBatchKMeans",
     "SeededKMeans",

@@ -36,15 +36,17 @@ class Overlaps(NamedTuple):
     n_rows: int
 
     @classmethod
-    def of(cls, classes: NDArray[Any], clusters: NDArray[Any]) -> Overlaps:
-        """Count the overlaps of two partitions, given as numbers from 0 on."""
-        class_sizes, cluster_sizes = np.bincount(classes), np.bincount(clusters)
+    def of(cls, classes: NDArray[Any], clusters: NDArray[Any], weights: Any = None) -> Overlaps:
+        """Count the overlaps of two partitions, given as numbers from 0 on, or sum `weights`."""
+        class_sizes, cluster_sizes = np.bincount(classes, weights), np.bincount(clusters, weights)
         width, keys = len(cluster_sizes), classes.astype(np.int64) * len(cluster_sizes) + clusters
         if len(class_sizes) * width <= len(keys):
-            table = np.bincount(keys)
+            table = np.bincount(keys, weights)
             cells, counts = table.nonzero()[0], table[table > 0]
         else:
             cells, counts = np.unique(keys, return_counts=True)
+            if weights is not None:
+                counts = np.bincount(np.searchsorted(cells, keys), weights)
         return cls(cells // width, cells % width, counts, class_sizes, cluster_sizes, len(keys))
 
     def normalized_information(self, average: str = "arithmetic") -> float:

@@ -114,7 +114,19 @@ def means_of_segments(
     key: str = "principal",
 ) -> NDArray[Any]:
     """Do the work of `segment_means`, on checked arguments."""
-    runs = _cut(row_keys(data, key, weights, n_threads), n_clusters, weights)
+    keys = row_keys(data, key, weights, n_threads)
+    return means_by_keys(data, keys, n_clusters, weights, n_threads)
+
+
+def means_by_keys(
+    data: Data,
+    keys: NDArray[np.float64],
+    n_clusters: int,
+    weights: NDArray[np.float64] | None,
+    n_threads: int,
+) -> NDArray[Any]:
+    """Return the means of the runs, for rows whose keys are known."""
+    runs = _cut(keys, n_clusters, weights)
     n_runs = len(runs.bounds) - 1
     labels = np.zeros(data.shape[0], dtype=np.int32)
     labels[runs.rows] = np.repeat(np.arange(n_runs, dtype=np.int32), np.diff(runs.bounds))

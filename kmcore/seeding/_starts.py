@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._input import Csr, as_centers
+from kmcore._estimator._borrowed import lend_rows
+from kmcore._input import as_centers
 from kmcore._lloyd import Start, prepare_centers
 from kmcore._native import engine
 from kmcore._parameters import check_choice, is_int
@@ -150,7 +151,7 @@ class Starts:
 
         stream = stream_for(seed, Purpose.CALLABLE_INIT, attempt)
         random_state = np.random.RandomState(divmod(stream, 2**32))
-        arguments = _read_only_rows(source), self._n_clusters
+        arguments = lend_rows(source.data), self._n_clusters
         # scikit-learn passes the generator by name, so callables written for it may need that.
         try:
             inspect.signature(self._init).bind(*arguments, random_state=random_state)
@@ -179,15 +180,3 @@ def _give_direction(centers: NDArray[Any], source: Source) -> None:
     """Replace centers of zeros by a row. Any serves: a cluster is refilled if it is empty."""
     row = 0 if source.weights is None else source.weights.argmax()
     centers[~centers.any(axis=1)] = source.rows.take(np.array([row], np.int64))
-
-
-def _read_only_rows(source: Source) -> Any:
-    """Return the rows for a user's function, in the model's float type and safe from it."""
-    values, dtype = source.data.values, source.data.dtype
-    if isinstance(values, Csr):
-        from scipy.sparse import csr_array
-
-        return csr_array(values[:3], values.shape, dtype, copy=True)
-    view = values.astype(dtype, copy=False).view()
-    view.flags.writeable = False
-    return view

@@ -1,0 +1,67 @@
+"""Estimators that users pass as parameters. Any object with ``fit`` and ``predict`` serves."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import reprlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._errors import ParameterError
+from kmcore._input import Csr
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._input import Data
+
+# scikit-learn refuses larger seeds.
+_SEED_END = 2**32
+
+
+def check_borrowed(name: str, estimator: Any) -> None:
+    """Raise unless `estimator` is None, or an object with ``fit`` and ``predict``."""
+    can = all(callable(getattr(estimator, method, None)) for method in ("fit", "predict"))
+    if estimator is not None and (not can or isinstance(estimator, type)):
+        raise ParameterError(
+            f"{name} must be None or an instance with the methods fit and predict; got "
+            f"{reprlib.repr(estimator)}."
+        )
+
+
+def takes_weights(estimator: Any) -> bool:
+    """Tell whether the estimator's ``fit`` names ``sample_weight``."""
+    return "sample_weight" in inspect.signature(estimator.fit).parameters
+
+
+def own_copy(estimator: Any, stream: int, n_threads: int | None, **settings: Any) -> Any:
+    """Return a deep copy with those `settings` that it has, and with seeds where it has none."""
+    twin = copy.deepcopy(estimator)
+    if hasattr(twin, "get_params") and hasattr(twin, "set_params"):
+        unset = {"random_state": stream % _SEED_END, "n_threads": n_threads}
+        changes = {}
+        for key, value in twin.get_params().items():
+            if key in settings:
+                changes[key] = settings[key]
+            elif value is None and (name := key.rpartition("__")[2]) in unset:
+                changes[key] = unset[name]
+        twin.set_params(**changes)
+    return twin
+
+
+def lend_rows(data: Data, rows: NDArray[np.intp] | None = None) -> Any:
+    """Return some rows or all, as an array or a CSR array through which `data` cannot change."""
+    values = data.values
+    if isinstance(values, Csr):
+        from scipy.sparse import csr_array
+
+        stored, indices, starts, shape = values if rows is None else values.take(rows)
+        if starts[-1] <= np.iinfo(np.int32).max:  # Many estimators refuse 64-bit indices.
+            starts = starts.astype(np.int32)
+        return csr_array((stored, indices, starts), shape, data.dtype, copy=rows is None)
+    lent = (values.view() if rows is None else values[rows]).astype(data.dtype, copy=False)
+    if rows is None:
+        lent.flags.writeable = False
+    return lent

@@ -1,0 +1,92 @@
+"""How firmly sub-clusters adjoin: by the weight of the rows that lie between them."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from numpy.typing import NDArray
+
+# A row is shared among this many centers. More would reach across narrow gaps.
+N_NEAREST = 3
+
+# This part of a row's second square is added to all of its squares. Without it a row that sits on
+# its center, as one that is alone does, would link that center to nothing. The median caps that
+# square, or a small group with one center would link itself across its gap.
+_SOFTENING = 0.25
+
+# Beside the firmest link, a bridge has at most this strength, and at least its square. It is
+# weaker than any link that rows make, and far from underflow.
+_BRIDGE = 1e-60
+
+
+def shared_weight(
+    nearest: NDArray[np.int32],
+    squares: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    n_centers: int,
+) -> NDArray[np.float64]:
+    """Return, for each two centers, the weighted sum over rows of the product of their shares.
+
+    A row's shares in its `nearest` centers go by the inverse square of its softened `squares`.
+    """
+    seconds = squares[:, :2].max(axis=1)
+    softened = squares + _SOFTENING * np.minimum(seconds, _median(seconds, weights))[:, None]
+    shares = np.divide(softened[:, :1], softened, out=np.ones_like(softened), where=softened > 0)
+    shares *= shares
+    shares /= functools.reduce(np.add, shares.T)[:, None]
+    total = np.zeros(n_centers * n_centers)
+    for one, other in itertools.combinations(range(nearest.shape[1]), 2):
+        products = shares[:, one] * shares[:, other] * (1 if weights is None else weights)
+        cells = nearest[:, one].astype(np.int64) * n_centers + nearest[:, other]
+        np.add.at(total, cells, products)
+    matrix = total.reshape(n_centers, n_centers)
+    return matrix + matrix.T
+
+
+def link_strengths(
+    shared: NDArray[np.float64], centers: NDArray[np.float64], n_threads: int
+) -> NDArray[np.float64]:
+    """Return a connected graph of the centers, as a symmetric matrix.
+
+    A link is the fourth power of the shared weight, so that a seam with a third as many rows as
+    another has about a hundredth of its strength: a few noise rows in a gap count for nothing.
+    Bridges join what no row does, along the shortest tree, and the shorter the stronger.
+    """
+    links = shared / (shared.max() or 1)
+    links *= links
+    links *= links
+    gaps = engine.distance_matrix(engine.Rows(centers), centers, False, True, n_threads)
+    edges = list(_shortest_tree(gaps))
+    least = min((gaps[edge] for edge in edges if gaps[edge] > 0), default=1.0)
+    for one, other in edges:
+        bridge = _BRIDGE * max(least / max(gaps[one, other], least), _BRIDGE)
+        links[one, other] = links[other, one] = max(links[one, other], bridge)
+    return links
+
+
+def _median(values: NDArray[np.float64], weights: NDArray[np.float64] | None) -> float:
+    """Return the least value at which half of the weight is reached."""
+    order = np.argsort(values, kind="stable")
+    reached = np.cumsum(np.ones(len(values)) if weights is None else weights[order])
+    return float(values[order[np.searchsorted(reached, reached[-1] / 2)]])
+
+
+def _shortest_tree(gaps: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
+    """Yield the edges of a minimum spanning tree, by Prim's method."""
+    is_outside, parents = np.ones(len(gaps), bool), np.zeros(len(gaps), np.intp)
+    reach, node = np.full(len(gaps), np.inf), 0
+    for _ in range(len(gaps) - 1):
+        is_outside[node], reach[node] = False, np.inf
+        is_nearer = is_outside & (gaps[node] < reach)
+        reach[is_nearer], parents[is_nearer] = gaps[node, is_nearer], node
+        node = int(reach.argmin())
+        yield int(parents[node]), node

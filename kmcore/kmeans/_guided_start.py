@@ -1,0 +1,71 @@
+"""The start of guided k-means: guess every row's class, then seed inside each class."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._distances import Distances
+from kmcore._estimator._borrowed import lend_rows, own_copy, takes_weights
+from kmcore._input import Csr, as_labels
+from kmcore._random import Purpose, stream_for
+from kmcore.seeding._plusplus import check_trials, plusplus_start
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+
+
+def guess_classes(
+    source: Source, known: NDArray[np.int32], classifier: Any, seed: int
+) -> NDArray[np.int32]:
+    """Return a class for every row: the `known` one, or else a guess from those that have one."""
+    teachers = np.flatnonzero(known >= 0)
+    if len(teachers) == len(known) or np.ptp(known[teachers]) == 0:
+        return np.where(known >= 0, known, known.max())  # Some classifiers refuse one class.
+    if classifier is not None:
+        guesses = _classify(source, known, teachers, classifier, seed)
+    elif isinstance(source.data.values, Csr):  # As centers, the labelled rows would turn dense.
+        distances = Distances(source.data, "euclidean", source.n_threads)
+        guesses = known[teachers][distances.nearest(teachers)[0]]
+    else:
+        guesses = known[teachers][source.label(source.rows.take(teachers))]
+    return np.where(known >= 0, known, guesses)
+
+
+def seed_classes(
+    source: Source, classes: NDArray[np.int32], n_centers: int, seed: int
+) -> NDArray[np.float64]:
+    """Share the centers among the classes by weight, and choose each one's by k-means++."""
+    if source.weights is not None:
+        classes = np.where(source.weights > 0, classes, -1)
+    sizes, masses = (np.bincount(classes + 1, each)[1:] for each in (None, source.weights))
+    quotas = np.minimum(sizes, 1)
+    for _ in range(n_centers - quotas.sum()):  # Sainte-Laguë's method, with at most one a row.
+        quotas[np.where(quotas < sizes, masses / (quotas + 0.5), -1).argmax()] += 1
+    centers = []
+    for each in np.flatnonzero(quotas).tolist():
+        part, quota = source.subset(np.flatnonzero(classes == each)), int(quotas[each])
+        start, _ = plusplus_start(part, quota, check_trials(None, quota), seed, each)
+        centers.append(start.centers)
+    return np.concatenate(centers)
+
+
+def _classify(
+    source: Source, known: NDArray[np.int32], teachers: NDArray[np.intp], classifier: Any, seed: int
+) -> NDArray[np.int32]:
+    """Return the guesses of a copy of the user's classifier, which sees classes 0, 1, 2 ..."""
+    model, extras = own_copy(classifier, stream_for(seed, Purpose.CLASSIFIER), None), {}
+    if source.weights is not None and takes_weights(model):
+        extras["sample_weight"] = np.ldexp(source.weights[teachers], source.weight_exponent)
+    classes, codes = np.unique(known[teachers], return_inverse=True)
+    model.fit(lend_rows(source.data, teachers), codes, **extras)
+    answer = as_labels(model.predict(lend_rows(source.data)), len(known), "classifier.predict(X)")
+    if answer.codes.min() < 0 or not set(answer.classes.tolist()) <= set(range(len(classes))):
+        raise ValueError(
+            "classifier.predict(X) must give every row one of the classes that classifier.fit "
+            f"got, which are the integers from 0 to {len(classes) - 1}."
+        )
+    return classes[answer.classes.astype(np.intp)][answer.codes]

@@ -1,0 +1,272 @@
+"""Guided k-means: its accuracy on shapes, its steps against plain references, and its input."""
+
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_circles, make_moons
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.utils import estimator_checks
+
+import adversary
+import kmcore
+from kmcore import GuidedKMeans
+from kmcore._native import engine
+from kmcore.kmeans._guided_links import shared_weight
+from kmcore.kmeans._guided_merge import walk
+from kmcore.kmeans._guided_start import guess_classes, seed_classes
+from kmcore.seeding._rows import source_to_cluster
+
+RANDOM_START = "Shuffling the rows, or repeating them in place of weights, changes the start."
+TOO_MANY_CLASSES = [
+    "check_dont_overwrite_parameters",
+    "check_fit2d_1feature",
+    "check_fit2d_predict1d",
+    "check_methods_sample_order_invariance",
+    "check_methods_subset_invariance",
+]
+
+
+def shape(name, seed):
+    if name == "moons":
+        return make_moons(500, noise=0.08, random_state=seed)
+    if name == "circles":
+        return make_circles(500, noise=0.06, factor=0.5, random_state=seed)
+    path = Path(os.environ.get("KMCORE_DATA", ""), "shapes", f"{name}.csv.gz")
+    if not path.exists():
+        pytest.skip(f"KMCORE_DATA does not hold shapes/{name}.csv.gz")
+    table = pd.read_csv(path).to_numpy()
+    return table[:, :2].astype(float), np.unique(table[:, 2], return_inverse=True)[1]
+
+
+def first_of_each(classes, count=1):
+    return np.where(pd.Series(classes).groupby(classes).cumcount() < count, classes, -1)
+
+
+def as_source(X, weights=None):
+    return source_to_cluster(X, 1, weights, "euclidean", 1)[0]
+
+
+@pytest.mark.parametrize(("noise", "target"), [(0, 0.97), (0.1, 0.93)])
+@pytest.mark.parametrize("name", ["moons", "circles", "jain", "flame"])
+def test_accuracy_on_shapes(name, noise, target):
+    scores = []
+    for seed in range(100, 110):
+        (X, classes), rng = shape(name, seed), np.random.default_rng(seed)
+        hidden = rng.permutation(len(X)) >= round(0.05 * len(X))
+        added = rng.uniform(X.min(axis=0), X.max(axis=0), (round(noise * len(X)), 2))
+        y = np.append(np.where(hidden, -1, classes), np.full(len(added), -1))
+        labels = GuidedKMeans(2, random_state=seed).fit_predict(np.vstack((X, added)), y)
+        scores.append((labels[: len(X)] == classes)[hidden].mean())
+    assert np.mean(scores) >= target
+
+
+def test_a_thin_line_of_rows_does_not_bridge_a_gap(form):
+    X, classes = make_circles(2000, noise=0.04, factor=0.5, random_state=0)
+    bridge = np.c_[np.linspace(0.55, 0.95, 7), np.zeros(7)]
+    y = np.full(2007, -1)  # The outer label is far from the bridge, and the inner one beside it.
+    y[X[:, 0].argmin()], y[np.where(classes == 1, X[:, 0], 0).argmax()] = 0, 1
+    labels = GuidedKMeans(random_state=0).fit_predict(form(np.vstack((X, bridge))), y)
+    assert (labels[:2000] == classes).mean() > 0.995
+
+
+def test_sub_clusters_of_one_row_keep_a_chain_whole():
+    X, y = np.r_[0:20, 25:28][:, None], [0] + [-1] * 21 + [1]
+    for seed in range(30):
+        assert GuidedKMeans(random_state=seed).fit_predict(X, y).tolist() == [0] * 20 + [1] * 3
+
+
+def test_walks_solve_the_linear_system():
+    rng = np.random.default_rng(0)
+    links = np.triu(rng.random((30, 30)) * (rng.random((30, 30)) < 0.1), 1) + np.eye(30, k=1)
+    links += links.T
+    votes, masses = rng.random((30, 3)) * (np.arange(30) % 7 == 2)[:, None], rng.random(30)
+    chances, durations = walk(links, votes, masses, 1)
+    free, laplacian = ~votes.any(axis=1), np.diag(links.sum(axis=1)) - links
+    assert_allclose(chances[~free], votes[~free] / votes[~free].sum(axis=1, keepdims=True))
+    assert_allclose((laplacian @ chances)[free], 0, atol=1e-12)
+    assert_allclose((laplacian @ durations)[free], masses[free])
+    assert not durations[~free].any()
+
+
+def test_walks_are_exact_across_very_weak_links():
+    links = np.diag([3e-100, 1, 1e-100], 1)
+    votes = np.array([[1.0, 0], [0, 0], [0, 0], [0, 1]])
+    assert_allclose(walk(links + links.T, votes, np.ones(4), 1).chances[1:3], [[0.75, 0.25]] * 2)
+
+
+def test_shared_weight_equals_that_of_repeated_rows():
+    rng = np.random.default_rng(0)
+    X, centers, repeats = rng.random((90, 2)), rng.random((8, 2)), rng.integers(4, size=90)
+    nearest, squares = kmcore.assign(np.repeat(X, repeats, axis=0), centers, n_nearest=3)
+    shares = np.zeros((len(nearest), 8))
+    softening = squares[:, 1:2].clip(max=np.quantile(squares[:, 1], 0.5, method="lower")) / 4
+    np.put_along_axis(shares, nearest, (squares + softening) ** -2, axis=1)
+    shares /= shares.sum(axis=1, keepdims=True)
+    found = shared_weight(*kmcore.assign(X, centers, n_nearest=3), repeats.astype(float), 8)
+    assert_allclose(found, shares.T @ shares * (1 - np.eye(8)))
+
+
+def test_the_default_guess_is_the_nearest_neighbor(form):
+    X = np.random.default_rng(0).random((200, 4))
+    known = np.where(np.arange(200) < 20, np.arange(200) % 3 * 2, -1).astype(np.int32)
+    expected = KNeighborsClassifier(1).fit(X[:20], known[:20]).predict(X)
+    for classifier in None, KNeighborsClassifier(1):
+        assert_array_equal(guess_classes(as_source(form(X)), known, classifier, 0), expected)
+
+
+def test_classes_get_centers_by_weight_but_at_least_one_and_at_most_one_a_row():
+    classes = np.repeat(np.arange(4, dtype=np.int32), [40, 40, 40, 2])
+    weights = np.array([1, 3, 1e-9, 1e3])[classes]
+    centers = seed_classes(as_source(np.arange(122.0)[:, None], weights), classes, 15, 0)
+    assert np.bincount(classes[centers[:, 0].astype(int)]).tolist() == [3, 9, 1, 2]
+
+
+@pytest.mark.parametrize("classifier", [LogisticRegression(), ExtraTreesClassifier(2)], ids=repr)
+def test_a_classifier_is_copied_and_seeded(classifier, form):
+    (X, classes), before = shape("moons", 0), pickle.dumps(classifier)
+    y, weights = first_of_each(classes, 10), 1 + np.arange(500) % 2
+    one, other, plain = (
+        GuidedKMeans(classifier=each, random_state=0).fit(form(X), y, weights)
+        for each in (classifier, classifier, None)
+    )
+    assert (one.labels_ == classes).mean() > 0.97
+    assert_array_equal(one.subcluster_centers_, other.subcluster_centers_)
+    assert not np.array_equal(one.subcluster_centers_, plain.subcluster_centers_)
+    assert pickle.dumps(classifier) == before
+
+
+def test_more_clusters_than_classes_find_the_unlabelled_groups(blobs, form):
+    X, groups = blobs
+    y = np.where(groups % 2 == 0, first_of_each(groups), -1)
+    model = GuidedKMeans(4, random_state=0).fit(form(X), y)
+    assert adjusted_rand_score(groups, model.labels_) == 1
+    assert_array_equal(model.predict_classes(form(X)), np.where(groups % 2, -1, groups))
+    X, classes = shape("circles", 0)
+    y = np.where(classes == 0, first_of_each(classes, 3), -1)
+    assert (GuidedKMeans(2, random_state=0).fit_predict(form(X), y) == classes).mean() > 0.99
+
+
+def test_a_group_that_nothing_links_joins_the_nearest_class():
+    X = np.concatenate([start + np.arange(40.0) for start in (0, 1000, 1600)])[:, None]
+    y = ["near"] + [None] * 118 + ["far"]
+    model = GuidedKMeans(random_state=0).fit(X, y)
+    assert model.predict_classes(X).tolist() == ["near"] * 40 + ["far"] * 80
+
+
+def test_majorities_go_by_weight_and_every_class_keeps_a_cluster():
+    X, model = [[0], [0], [0], [5], [9]], GuidedKMeans(random_state=0)
+    assert model.fit_predict(X, [0, 1, 1, 0, 1]).tolist() == [1, 1, 1, 0, 1]
+    assert model.fit_predict(X, [0, 1, 1, 0, 1], [3, 1, 1, 1, 1]).tolist() == [0, 0, 0, 0, 1]
+    assert model.fit_predict(X, [0, 1, 1, 1, 1]).tolist() == [0, 0, 0, 1, 1]
+    assert model.fit_predict(X, [0, 1, -1, 0, 1]).tolist() == [0, 0, 0, 0, 1]
+    assert model.fit_predict(X, [0, 1, -1, 1, 0]).tolist() == [1, 1, 1, 1, 0]
+
+
+def test_rows_without_weight_change_nothing(blobs, form):
+    X, y = blobs[0], first_of_each(blobs[1], 2)
+    expected = GuidedKMeans(random_state=0).fit(form(X), y, np.ones(200))
+    rows, labels = np.vstack((X + 0.01, X)), np.append(3 - blobs[1], y)
+    model = GuidedKMeans(random_state=0).fit(form(rows), labels, np.repeat([0, 1], 200))
+    assert_array_equal(model.subcluster_centers_, expected.subcluster_centers_)
+    assert_array_equal(model.labels_, np.tile(blobs[1], 2))
+
+
+def test_degenerate_rows(form):
+    X, y = form([[0.1, 0], [1, 3], [0, 5]] * 7), [0, 1] + [-1] * 19
+    assert len(GuidedKMeans().fit(X, y).subcluster_centers_) == 3
+    with pytest.warns(kmcore.ConvergenceWarning, match=r"distinct clusters \(3\)") as caught:
+        GuidedKMeans(5).fit(X, y)
+    assert len(caught) == 1
+    assert GuidedKMeans().fit(form([[3.0]]), ["a"]).predict_classes([[0]]).tolist() == ["a"]
+    assert GuidedKMeans().fit_predict(form(np.eye(5)), range(5)).tolist() == [*range(5)]
+
+
+@pytest.mark.parametrize("exponent", [-440, 440])
+def test_the_scales_of_rows_and_weights_do_not_matter(exponent):
+    (X, classes), weights = shape("moons", 0), 1.0 + np.arange(500) % 3
+    y, model = first_of_each(classes), GuidedKMeans(4, random_state=0)
+    expected = model.fit_predict(X, y, weights)
+    found = model.fit_predict(np.ldexp(X, exponent), y, np.ldexp(weights, -2 * exponent))
+    assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_the_same_bits_for_threads_and_instruction_sets(is_sparse):
+    X = adversary.portable_rows(3000, 9).astype("f4")
+    X = scipy.sparse.csr_array(X * (X > 3)) if is_sparse else X
+    y = np.where(np.arange(3000) < 30, np.arange(3000) % 3, -1)
+
+    def fit(threads):
+        model = GuidedKMeans(4, random_state=0, n_threads=threads)
+        model.fit(X, y, 1 / (1 + np.arange(3000) % 7))
+        assert_array_equal(model.predict(X), model.labels_, strict=True)
+        return model.labels_, model.subcluster_labels_, model.subcluster_centers_
+
+    expected = fit(1)
+    assert expected[-1].dtype == np.float32
+    np.testing.assert_equal(fit(3), expected)
+    for isa in engine.instruction_sets():
+        with adversary.forced(isa):
+            np.testing.assert_equal(fit(1), expected)
+
+
+class Stranger:
+    def fit(self, X, y):
+        pass
+
+    def predict(self, X):
+        return np.full(len(X), 7)
+
+
+@pytest.mark.parametrize(
+    ("settings", "y", "weights", "message"),
+    [
+        ({}, None, None, "requires y"),
+        ({}, [-1, None, np.nan, -1], None, "no labelled row"),
+        ({"n_clusters": 2}, [0, 1, -1, -1], [0, 0, 1, 1], "no labelled row of positive weight"),
+        ({}, [0, 1], None, "y has shape"),
+        ({"n_clusters": 2}, [0, 1, 2, 2], None, "3 classes, but n_clusters=2"),
+        ({"n_subclusters": 1}, [0, 1, 1, -1], None, "n_subclusters must be .* at least 2"),
+        ({"classifier": "knn"}, [0, 1, 1, -1], None, "classifier must be"),
+        ({"classifier": Stranger()}, [0, 1, 1, -1], None, "one of the classes"),
+    ],
+)
+def test_bad_input(settings, y, weights, message):
+    with pytest.raises(ValueError, match=message):
+        GuidedKMeans(**settings).fit(np.eye(4), y, weights)
+
+
+def test_too_many_subclusters_are_refused():
+    with pytest.raises(MemoryError, match="sub-clusters needs"):
+        GuidedKMeans(n_subclusters=10**6).fit(np.zeros((10**6, 1)), np.zeros(10**6, int))
+
+
+@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
+@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+def test_scikit_learn_s_checks():
+    excused = {
+        f"check_sample_weight_equivalence_on_{f}_data": RANDOM_START for f in ("dense", "sparse")
+    } | dict.fromkeys(TOO_MANY_CLASSES, "It asks for fewer clusters than y has classes.")
+    model = GuidedKMeans()
+    results = estimator_checks.check_estimator(model, expected_failed_checks=excused, on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 35
+    estimator_checks.check_dataframe_column_names_consistency("GuidedKMeans", model)
+
+
+@pytest.mark.parametrize("check", TOO_MANY_CLASSES)
+def test_the_excused_checks_pass_with_one_class(check):
+    class OneClass(GuidedKMeans):
+        def fit(self, X, y):
+            return super().fit(X, np.where(y == y[0], 0, -1))
+
+    getattr(estimator_checks, check)("GuidedKMeans", OneClass())
