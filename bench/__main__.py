@@ -47,6 +47,7 @@ FIGURES = {
         "refine": "refine",
         "refine-clusters": "refine_clusters",
         "silhouette": "silhouette",
+        "choose-k": "choose_k",
         "mixture": "mixture",
         "medoids-optima": "medoids_optima",
         "medoids-peer": "medoids_peer",

@@ -6,7 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kmcore import constraints, metrics, seeding
+    from kmcore import constraints, metrics, plot, seeding
     from kmcore._config import show_config
     from kmcore._errors import (
         ConstraintSearchError,
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     )
     from kmcore.medoids import KMedoids
     from kmcore.mixture import GaussianMixture
+    from kmcore.selection import choose_k
 
 __version__ = "0.1.0"
 __all__ = [
@@ -45,8 +46,10 @@ __all__ = [
     "SeededKMeans",
     "SelectiveEnsemble",
     "assign",
+    "choose_k",
     "constraints",
     "metrics",
+    "plot",
     "seeding",
     "show_config",
 ]
@@ -68,8 +71,10 @@ _HOMES = {
     "SeededKMeans": "kmeans",
     "SelectiveEnsemble": "ensemble",
     "assign": "kmeans",
+    "choose_k": "selection",
     "constraints": "constraints",
     "metrics": "metrics",
+    "plot": "plot",
     "seeding": "seeding",
     "show_config": "_config",
 }

@@ -38,6 +38,9 @@ class Purpose(enum.IntEnum):
     BAGS = 41
     MEMBERS = 42
     CLASSIFIER = 43
+    JUDGED_ROWS = 50
+    GAP_ROWS = 51
+    GAP_STARTS = 52
 
 
 def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:

@@ -13,25 +13,37 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 @pytest.fixture
-def run_example(python_environment, tmp_path):
-    """A function that runs a script on a CSV file of some rows, and returns what it printed."""
+def run_script(python_environment, tmp_path):
+    """A function that runs a script in an empty folder, and returns what it printed."""
 
-    def run(name, rows, *options):
-        lines = [["column"] * len(rows[0]), *rows]
-        csv = tmp_path / "table.csv"
-        csv.write_text("".join(",".join(map(str, line)) + "\n" for line in lines), "utf-8")
+    def run(name, *arguments, typed=""):
         result = subprocess.run(
-            [sys.executable, EXAMPLES / f"{name}.py", csv, *options],
+            [sys.executable, EXAMPLES / f"{name}.py", *arguments],
             env={**python_environment, "PYTHONIOENCODING": "utf-8"},
             cwd=tmp_path,
+            input=typed,
             capture_output=True,
             encoding="utf-8",
             timeout=120,
             check=False,
         )
         assert result.returncode == 0, result.stderr
-        assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         return result.stdout
+
+    return run
+
+
+@pytest.fixture
+def run_example(run_script, tmp_path):
+    """A function that runs a script on a CSV file of some rows, and checks for its picture."""
+
+    def run(name, rows, *options, header=None):
+        lines = [header or ["column"] * len(rows[0]), *rows]
+        csv = tmp_path / "table.csv"
+        csv.write_text("".join(",".join(map(str, line)) + "\n" for line in lines), "utf-8")
+        output = run_script(name, csv, *options)
+        assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        return output
 
     return run
 
@@ -81,3 +93,73 @@ def test_territories_even_out_the_demand(run_example):
     assert all(95 <= least <= most <= 105 for least, most, _ in balanced)
     assert plain[2] < balanced[0][2] < 20
     assert balanced[1][2] == pytest.approx(100, abs=2)
+
+
+def test_color_quantization_recovers_a_palette(run_script, tmp_path):
+    from PIL import Image
+
+    rng = np.random.default_rng(0)
+    clean = np.array([[200, 30, 30], [20, 20, 220], [90, 200, 90]])[rng.integers(3, size=(40, 30))]
+    noisy = np.vstack((clean - 4, clean + 4))
+    Image.fromarray(noisy.astype(np.uint8)).save(tmp_path / "photo.png")
+    results = table_of(run_script("color_quantization", "photo.png", "--colors", "3"))
+
+    assert results["k-means"] == ["3", "4.00"]
+    with Image.open(tmp_path / "quantized.png") as quantized:
+        assert (np.asarray(quantized.convert("RGB")) == np.vstack((clean, clean))).all()
+
+
+def test_outliers_include_one_that_would_take_a_center(run_example):
+    rng = np.random.default_rng(0)
+    tight, loose = rng.uniform(-1, 1, (100, 2)), rng.uniform(40, 60, (100, 2))
+    # Row 201 is nearer to its center than most of the loose group are to theirs.
+    output = run_example("outliers", [*tight, *loose, (5000, 0), (0, 5)], "--clusters", "2")
+    assert list(table_of(output)) == ["200", "201"]
+
+
+def test_customer_segments_get_their_names(run_example, tmp_path):
+    pd = pytest.importorskip("pandas")
+    rng = np.random.default_rng(0)
+    kinds = {"a": (10, 900), "b": (50, 100)}
+    rows = [
+        [f"{kind}{i}", *rng.normal(v, 2), "text"] for i in range(40) for kind, v in kinds.items()
+    ]
+    rows[0][1] = ""
+    output = run_example("customer_segments", rows, header=["id", "visits", "$ a $", "note"])
+
+    assert "79 of 80 rows" in output
+    segments = pd.read_csv(tmp_path / "segments.csv", index_col=0)["segment"]
+    traits = {(name[0], *sorted(text[3:].split(", "))) for name, text in segments.items()}
+    assert traits == {("a", "high $ a $", "low visits"), ("b", "high visits", "low $ a $")}
+
+
+def test_customer_segments_are_not_invented(run_script, tmp_path):
+    pytest.importorskip("pandas")
+    np.savetxt(
+        tmp_path / "table.csv", np.random.default_rng(0).normal(size=(200, 4)), delimiter=","
+    )
+    assert "one cloud" in run_script("customer_segments", "table.csv")
+    assert not (tmp_path / "segments.csv").exists()
+
+
+def test_scatter_gather_narrows_down_and_goes_back(run_script, tmp_path):
+    topics = {
+        "cats": ("animal fur paws kitten", 5),
+        "dogs": ("animal fur paws puppy", 4),
+        "mars": ("planet orbit moon", 6),
+    }
+    for topic, (text, count) in topics.items():
+        for number in range(count):
+            (tmp_path / f"{topic}{number}.txt").write_bytes(f"The {text} ".encode() + b"\xff")
+    (tmp_path / "empty.txt").touch()
+    output = run_script("scatter_gather", ".", "--groups", "2", typed="1\n9\nb\n3\nl\n")
+    first, animals, refused, back, empty, listing, _ = output.split("q to quit: ")
+
+    assert {"animal", "fur", "paws"} <= set(first.split("1. (9)")[1].splitlines()[0].split())
+    assert "2. (6) planet orbit moon" in first
+    assert "1. (5) kitten\n    cats" in animals
+    assert "2. (4) puppy\n    dogs" in animals
+    assert "Type numbers from 1 to 2" in refused
+    assert back == first
+    assert "1. (1) (no telling words)" in empty
+    assert "1: empty.txt" in listing

@@ -123,8 +123,8 @@ def violations(
 
 def judge(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violations, float]:
     """Return what the labels break, and the total weight of the broken pairs."""
-    split = ~_together(labels, *known.must_link.rows.T)
-    joined = _together(labels, *known.cannot_link.rows.T)
+    split = ~together(labels, *known.must_link.rows.T)
+    joined = together(labels, *known.cannot_link.rows.T)
     grouped = np.flatnonzero(known.groups >= 0)
     firsts = np.full(int(known.groups.max(initial=-1)) + 1, known.n_rows, np.intp)
     np.minimum.at(firsts, known.groups[grouped], grouped)
@@ -135,7 +135,7 @@ def judge(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violations, floa
     broken = Violations(
         known.named(known.must_link.rows[split]),
         known.named(known.cannot_link.rows[joined]),
-        known.named(grouped[~_together(labels, grouped, firsts[known.groups[grouped]])]),
+        known.named(grouped[~together(labels, grouped, firsts[known.groups[grouped]])]),
         known.named(np.flatnonzero((known.pins >= 0) & (known.pins != labels))),
         outside,
     )
@@ -146,9 +146,10 @@ def judge(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violations, floa
         return broken, math.inf
 
 
-def _together(
+def together(
     labels: NDArray[np.int32], one: NDArray[Any], other: NDArray[Any]
 ) -> NDArray[np.bool_]:
+    """Tell which pairs of rows share a cluster. Noise is with no other row."""
     clusters = labels[one]
     same: NDArray[np.bool_] = (one == other) | ((clusters == labels[other]) & (clusters >= 0))
     return same

@@ -13,7 +13,7 @@ from kmcore._estimator._borrowed import check_borrowed
 from kmcore._input import as_labels, row_index
 from kmcore._lloyd import MemoryShard, lloyd
 from kmcore._memory import require_memory
-from kmcore._parameters import as_seed, check_int, check_real
+from kmcore._parameters import as_seed, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
 from kmcore.kmeans._assign import pair_up
@@ -192,8 +192,7 @@ class GuidedKMeans(Clusterer):
     def _find_subclusters(self, source: Source, known: NDArray[np.int32], count: int) -> Outcome:
         """Run k-means from the guided start, and drop the centers that no row is left for."""
         max_iter, tol = check_int("max_iter", self.max_iter, 1), check_real("tol", self.tol, 0)
-        if not isinstance(self.verbose, bool | np.bool_):
-            check_int("verbose", self.verbose, 0)
+        check_level("verbose", self.verbose)
         check_borrowed("classifier", self.classifier)
         seed = as_seed(self.random_state)
         start = seed_classes(

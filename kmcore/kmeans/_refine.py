@@ -117,7 +117,7 @@ class Refiner:
         masses = (
             np.bincount(self._wide.labels(), source.weights, len(centers)).astype(float) + 1e-300
         )
-        gone = _merge(
+        gone = merge_pairs(
             centers, masses, len(points), k if spares_new else len(centers), source.n_threads
         )
         holes = [center for center in gone if center < k]
@@ -156,7 +156,7 @@ class Refiner:
         return run
 
 
-def _merge(
+def merge_pairs(
     centers: NDArray[np.float64], masses: NDArray[np.float64], count: int, end: int, n_threads: int
 ) -> list[int]:
     """Merge up to `count` disjoint pairs of centers before `end`, the cheapest by Ward's measure.

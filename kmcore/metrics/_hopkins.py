@@ -71,8 +71,16 @@ def hopkins(
     squares = _two_least_squares(np.concatenate((uniform, drawn)), rows, threads)
     gaps = np.stack((squares[:count, 0], squares[count:, 1]))  # A drawn row first finds itself.
     with np.errstate(under="ignore"):
-        sums = ((gaps / gaps.max()) ** (power / 2)).sum(axis=1)
+        sums = _raised(np.sqrt(gaps / gaps.max()), int(power)).sum(axis=1)
     return float(sums[0] / sums.sum())
+
+
+def _raised(values: NDArray[np.float64], power: int) -> NDArray[np.float64]:
+    """Raise to a power by squaring, since the last bit of NumPy's differs between machines."""
+    result = np.ones_like(values)
+    for bit in f"{power:b}":
+        result = result * result * (values if bit == "1" else 1)
+    return result
 
 
 def _two_least_squares(

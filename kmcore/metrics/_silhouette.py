@@ -55,9 +55,9 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [1], [10]], [4, 4, 9]).round(3).tolist()
     [0.9, 0.889, 0.0]
     """
-    distances, clusters = _read(X, labels, metric, noise, n_threads)
+    distances, clusters = read_clustering(X, labels, metric, noise, n_threads)
     values, kept = np.full(len(clusters), np.nan), np.flatnonzero(clusters >= 0)
-    values[kept] = _silhouettes(distances, clusters, kept)
+    values[kept] = silhouettes_among(distances, clusters, kept)
     return values
 
 
@@ -83,7 +83,15 @@ def silhouette_score(
     random_state : int, RandomState, Generator or None, default=None
         For the sample.
     """
-    distances, clusters = _read(X, labels, metric, noise, n_threads)
+    distances, clusters = read_clustering(X, labels, metric, noise, n_threads)
+    sizes, drawn, values = sampled_silhouettes(distances, clusters, sample_size, random_state)
+    return float((np.bincount(drawn, values) * (sizes / np.bincount(drawn))).sum() / sizes.sum())
+
+
+def sampled_silhouettes(
+    distances: Distances, clusters: NDArray[np.int32], sample_size: int | None, random_state: Any
+) -> tuple[NDArray[np.intp], NDArray[np.int32], NDArray[np.float64]]:
+    """Return the clusters' true sizes, and the cluster and silhouette of each drawn row."""
     rows = np.flatnonzero(clusters >= 0)
     sizes = np.bincount(clusters[rows])
     if sample_size is not None and check_int("sample_size", sample_size, 1) < len(rows):
@@ -91,8 +99,7 @@ def silhouette_score(
         rows = rows[
             draw_from_each(clusters[rows], np.maximum(shares, _FEWEST_DRAWN), as_seed(random_state))
         ]
-    sums = np.bincount(clusters[rows], _silhouettes(distances, clusters, rows))
-    return float((sums * (sizes / np.bincount(clusters[rows]))).sum() / sizes.sum())
+    return sizes, clusters[rows], silhouettes_among(distances, clusters, rows)
 
 
 def draw_from_each(
@@ -106,7 +113,7 @@ def draw_from_each(
     return np.sort(order[ranks < quotas[ordered]])
 
 
-def _read(
+def read_clustering(
     X: Any, labels: Any, metric: Any, noise: str, n_threads: int | None
 ) -> tuple[Distances, NDArray[np.int32]]:
     metric = check_metric(_ALIASES.get(metric, metric) if isinstance(metric, str) else metric)
@@ -121,7 +128,7 @@ def _read(
     return distances, clusters
 
 
-def _silhouettes(
+def silhouettes_among(
     distances: Distances, clusters: NDArray[np.int32], rows: NDArray[np.intp]
 ) -> NDArray[np.float64]:
     """Return the silhouettes among these rows, which leave out no cluster."""

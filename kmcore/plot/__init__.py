@@ -1,0 +1,12 @@
+"""Pictures of a clustering. They need matplotlib: ``pip install "kmcore[plot]"``.
+
+Each function draws on the Axes `ax`, or without one on a new pyplot figure, and returns the Axes.
+"""
+
+from kmcore.plot._choice import choice
+from kmcore.plot._clusters import clusters
+from kmcore.plot._constraints import constraints
+from kmcore.plot._profiles import profiles
+from kmcore.plot._silhouettes import silhouettes
+
+__all__ = ["choice", "clusters", "constraints", "profiles", "silhouettes"]

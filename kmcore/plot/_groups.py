@@ -1,0 +1,51 @@
+"""Checked rows with their clusters."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._input import Csr, Data, Labels, as_data, as_labels, check_resolvable, row_index
+from kmcore._threads import thread_limit
+from kmcore.plot._style import as_text
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class Groups(NamedTuple):
+    """Rows, their labels, and a name for each column."""
+
+    data: Data
+    labels: Labels
+    columns: list[Any] | None
+
+    @classmethod
+    def read(cls, X: Any, labels: Any) -> Groups:
+        """Check the arguments of a picture."""
+        data = as_data(X, thread_limit(None))
+        check_resolvable(data)
+        found = as_labels(labels, None if labels is None else data.shape[0], "labels", row_index(X))
+        return cls(data, found, None if data.names is None else data.names.tolist())
+
+    def names(self) -> list[str]:
+        """Return the name of each cluster."""
+        return [as_text(name) for name in self.labels.classes.tolist()]
+
+    def column_name(self, column: int) -> str:
+        """Return a column's name, or else its number."""
+        return f"column {column}" if self.columns is None else as_text(self.columns[column])
+
+    def sizes(self) -> NDArray[np.intp]:
+        """Return the rows in each cluster."""
+        return np.bincount(self.labels.codes + 1)[1:]
+
+    def matrix(self) -> Any:
+        """Return the rows as an array or as SciPy's sparse array, not to be written."""
+        values = self.data.values
+        if not isinstance(values, Csr):
+            return values
+        from scipy.sparse import csr_array
+
+        return csr_array(values[:3], values.shape)

@@ -1,0 +1,78 @@
+"""The result of `choose_k`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore.kmeans import KMeans
+
+CRITERIA = ("elbow", "silhouette", "gap", "calinski_harabasz", "bic")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Choice:
+    """The chosen number of clusters, and the evidence. Printing it shows the table.
+
+    Attributes
+    ----------
+    best_k : int
+    model : KMeans
+        Fitted to all rows with `best_k` clusters. Its inertia is the one in the table.
+    has_structure : bool or None
+        Whether some k fits the rows clearly better than it fits a uniform box. None if that was
+        not tested: for sparse rows, or with ``n_references=0``.
+    picks : dict
+        The k that each criterion prefers, for those that could be computed.
+    table : dict of ndarray
+        The columns "k", "sse", "elbow", "silhouette", "gap", "gap_error", "calinski_harabasz" and
+        "bic", ready for a data frame. A score that has no meaning is NaN.
+    sample_size : int or None
+        The rows behind the silhouette and the gap, or None if those are all rows.
+    """
+
+    __module__ = "kmcore.selection"
+
+    best_k: int
+    model: KMeans
+    has_structure: bool | None
+    picks: dict[str, int]
+    table: dict[str, NDArray[Any]]
+    sample_size: int | None
+
+    def __repr__(self) -> str:
+        return (
+            f"Choice(best_k={self.best_k}, has_structure={self.has_structure}, picks={self.picks})"
+        )
+
+    def __str__(self) -> str:
+        columns = [self._column(name) for name in self.table]
+        lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+        largest = self.table["k"][-1]
+        lines.append(f"best_k = {self.best_k}; * marks each criterion's pick.")
+        if self.has_structure is None:
+            lines.append("Whether there are clusters at all was not tested.")
+        elif largest == 1:
+            lines.append("No structure: all rows are alike.")
+        elif not self.has_structure:
+            lines.append(f"No structure: up to k = {largest}, a uniform box clusters as well.")
+        if 1 < self.best_k == largest and self.table["sse"][-1] > 0:
+            lines.append("That is the largest k tried, so a larger one may be better.")
+        if self.sample_size is not None:
+            lines.append(f"The silhouette and the gap are from {self.sample_size:,} random rows.")
+        return "\n".join(lines)
+
+    def _column(self, name: str) -> list[str]:
+        form = (
+            "d" if name == "k" else ".6g" if name in ("sse", "calinski_harabasz", "bic") else ".3f"
+        )
+        cells = [f"{name} "] + [
+            ("-" if np.isnan(value) else format(value, form)) + " *"[k == self.picks.get(name)]
+            for k, value in zip(self.table["k"].tolist(), self.table[name], strict=True)
+        ]
+        return [cell.rjust(max(map(len, cells))) for cell in cells]

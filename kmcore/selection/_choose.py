@@ -1,0 +1,225 @@
+"""`choose_k`: one path of k-means solutions, judged by five criteria."""
+
+from __future__ import annotations
+
+import math
+import reprlib
+import statistics
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._errors import ParameterError, warn_convergence
+from kmcore._input import Csr
+from kmcore._lloyd import Run
+from kmcore._parameters import as_seed, check_choice, check_int
+from kmcore._progress import progress
+from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore.kmeans import KMeans
+from kmcore.seeding._rows import check_enough_rows, source_to_cluster
+from kmcore.selection import _criteria
+from kmcore.selection._choice import CRITERIA, Choice
+from kmcore.selection._gap import Gap, gap_statistic
+from kmcore.selection._path import Path
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+
+# The default range ends at the square root of the rows, or here.
+_LARGEST_DEFAULT = 40
+
+# Fewer references say too little of their own spread to test against it.
+_FEWEST_REFERENCES = 5
+
+
+def choose_k(
+    X: Any,
+    ks: Iterable[int] | None = None,
+    *,
+    criterion: str = "vote",
+    sample_weight: Any = None,
+    metric: str = "euclidean",
+    sample_size: int | None = 5000,
+    n_references: int = 10,
+    refine: bool | int = False,
+    random_state: Any = None,
+    verbose: int = 0,
+    n_threads: int | None = None,
+) -> Choice:
+    """Fit k-means for many numbers of clusters, and choose one.
+
+    Each fit starts from those for the neighboring k, and the SSE never rises with k.
+
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+        Sparse rows get no gap statistic, and so no test for structure.
+    ks : iterable of int, optional
+        The numbers to try, all below the number of rows; 1 is always added. By default, all up
+        to the square root of the number of rows, and at most 40.
+    criterion : str, default="vote"
+        "vote" gives 1 if the rows show no structure, and otherwise the median of the criteria's
+        picks above 1. "elbow", "silhouette", "gap", "calinski_harabasz" and "bic" give that pick.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each row counts. Only the SSE depends on their scale.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+    sample_size : int or None, default=5000
+        With more rows than this, the silhouette and the gap use a random sample of so many. None
+        uses all, in time that is quadratic in the rows. The fits and other criteria always use all.
+    n_references : int, default=10
+        Uniform data sets for the gap statistic: at least 5, or 0 to skip it and the test for
+        structure. Each costs about what the fits of the sample do.
+    refine : bool or int, default=False
+        As in `KMeans`, for every k.
+    random_state : int, RandomState, Generator or None, default=None
+    verbose : int or bool, default=0
+        Show a progress bar.
+    n_threads : int, optional
+
+    Returns
+    -------
+    Choice
+        With ``best_k``, the fitted ``model``, ``has_structure``, ``picks`` and a ``table``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kmcore import choose_k
+    >>> noise = np.random.default_rng(0).normal(size=(300, 2))
+    >>> choose_k(noise + [[0, 0], [9, 0], [4, 8]] * 100, range(2, 8), random_state=0).best_k
+    3
+    >>> choose_k(noise, range(2, 8), random_state=0).best_k
+    1
+    """
+    check_choice("criterion", criterion, ("vote", *CRITERIA))
+    effort = KMeans(refine=refine)._effort
+    if not isinstance(verbose, bool | np.bool_):
+        check_int("verbose", verbose, 0)
+    source, _ = source_to_cluster(X, 1, sample_weight, metric, n_threads)
+    n_rows = source.data.shape[0] if source.weights is None else np.count_nonzero(source.weights)
+    wanted = _read_ks(ks, int(n_rows))
+    check_enough_rows(source.data, wanted[-1])
+    n_boxes = _count_references(n_references, source, criterion)
+    size = n_rows if sample_size is None else check_int("sample_size", sample_size, 1)
+    if size <= wanted[-1]:
+        raise ValueError(
+            f"sample_size={size} is too few rows to judge {wanted[-1]} clusters. Raise it well "
+            "above the largest k, or pass None for all rows."
+        )
+    seed = as_seed(random_state)
+    sample = _sample(source, int(min(size, n_rows)), seed)
+
+    steps = 1 + n_boxes + (n_boxes > 0 and sample is not source) + (effort > 0) * len(wanted)
+    with progress(steps, "choose k", verbose) as bar:
+        path = Path(source, seed)
+        plain = path.solve(wanted, bar)
+        found = path.refine(list(plain), effort, bar) if effort else plain
+        tried, gap = [each.k for each in found], None
+        if n_boxes:
+            judged = plain if sample is source else Path(sample, seed).solve(tried, bar)
+            gap = gap_statistic(sample, judged[: len(tried)], tried, n_boxes, seed, bar)
+    if tried[-1] < wanted[-1]:
+        source.check_told_apart()
+    if tried[-1] < wanted[-1] and ks is not None:
+        warn_convergence(
+            f"The table ends at k={tried[-1]}, not at {wanted[-1]}: X has no more distinct rows of "
+            "positive weight."
+        )
+
+    table = {
+        "k": np.array(tried),
+        "sse": np.array([source.inertia(each.cost) for each in found]),
+        "elbow": _criteria.elbow(found),
+        "silhouette": _criteria.silhouette(found, sample),
+        "gap": np.full(len(tried), np.nan) if gap is None else gap.values,
+        "gap_error": np.full(len(tried), np.nan) if gap is None else gap.errors,
+        "calinski_harabasz": _criteria.calinski_harabasz(found, int(n_rows)),
+        "bic": _criteria.bic(found, source, int(n_rows)),
+    }
+    picks = _picks(table)
+    best_k = _decide(criterion, picks, gap, tried)
+    outcome, cost, _ = found[tried.index(best_k)]
+    start = outcome.centers.astype(source.data.dtype)
+    model = KMeans(best_k, init=start, metric=metric, n_threads=n_threads)
+    model._store_run(source, Run(outcome, source.label(outcome.centers), cost))
+    has_structure = None if gap is None else gap.has_structure
+    return Choice(best_k, model, has_structure, picks, table, int(size) if size < n_rows else None)
+
+
+def _read_ks(ks: Any, n_rows: int) -> list[int]:
+    """Return 1 and the numbers to try, rising."""
+    if n_rows < 3:
+        raise ValueError(f"choose_k needs at least 3 rows of positive weight; X has {n_rows}.")
+    if ks is None:
+        return list(range(1, 1 + min(max(2, math.isqrt(n_rows)), _LARGEST_DEFAULT)))
+    if isinstance(ks, str | bytes) or not np.iterable(ks):
+        raise ParameterError(
+            f"ks must hold the numbers of clusters to try, as range(2, 20) does; got "
+            f"{reprlib.repr(ks)}."
+        )
+    wanted: set[int] = set()
+    for k in ks:
+        if check_int("Each of ks", k, 1) >= n_rows:
+            raise ValueError(
+                f"ks holds {k}, but X has {n_rows} rows of positive weight. Clusters can be judged "
+                "only if they are fewer than the rows."
+            )
+        wanted.add(int(k))
+    if not wanted - {1}:
+        fault = "holds only 1" if wanted else "is empty"
+        raise ValueError(f"ks {fault}, so there is nothing to choose. Pass, say, range(2, 20).")
+    return sorted(wanted | {1})
+
+
+def _count_references(n_references: int, source: Source, criterion: str) -> int:
+    count = check_int("n_references", n_references, 0)
+    if 0 < count < _FEWEST_REFERENCES:
+        raise ParameterError(
+            f"n_references must be 0 or at least {_FEWEST_REFERENCES}; got {count}."
+        )
+    is_sparse = isinstance(source.data.values, Csr)
+    if criterion == "gap" and (is_sparse or count == 0):
+        raise ValueError(
+            "criterion='gap' compares X with uniform boxes, so it needs dense rows and "
+            "n_references above 0. Choose another criterion."
+        )
+    return 0 if is_sparse else count
+
+
+def _sample(source: Source, size: int, seed: int) -> Source:
+    """Return so many of the rows of positive weight, drawn evenly."""
+    n_rows = source.data.shape[0]
+    if size == n_rows:
+        return source
+    chances = None if source.weights is None else np.sign(source.weights)
+    stream = stream_for(seed, Purpose.JUDGED_ROWS)
+    return source.subset(np.sort(draw_distinct(stream, size, n_rows, chances, source.n_threads)))
+
+
+def _picks(table: dict[str, NDArray[Any]]) -> dict[str, int]:
+    picks = {}
+    for name in CRITERIA:
+        scores = -table[name] if name == "bic" else table[name]
+        if not np.isnan(scores).all():
+            best = np.nanargmax(scores)
+            # The paper stops at the first k whose gap does not rise, which among many clusters
+            # comes far too soon. This takes the first within a standard error of the highest.
+            slack = table["gap_error"][best] if name == "gap" else 0
+            picks[name] = int(table["k"][np.argmax(scores >= scores[best] - slack)])
+    return picks
+
+
+def _decide(criterion: str, picks: dict[str, int], gap: Gap | None, tried: list[int]) -> int:
+    if len(tried) == 1:
+        return 1
+    if criterion == "vote":
+        if gap is not None and not gap.has_structure:
+            return 1
+        return statistics.median_low(k for k in picks.values() if k > 1)
+    if criterion not in picks:
+        cause = "a k on either side" if criterion == "elbow" else "two clusters in the sample"
+        raise ValueError(f"criterion={criterion!r} has no value for any of ks: it needs {cause}.")
+    return picks[criterion]

@@ -1,0 +1,124 @@
+"""Scores for each k of a path that starts at k = 1. A score that has no meaning is NaN."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._distances import Distances
+from kmcore._input import Csr
+from kmcore._lloyd._source import float_as_cost
+from kmcore._native import engine
+from kmcore.metrics._silhouette import silhouettes_among
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Source
+    from kmcore.selection._path import Solution
+
+# The weighted silhouette holds about so many distances at a time.
+_PAIRS_AT_ONCE = 2**17
+
+_LOG_TWO, _LOG_TWO_PI = 0.6931471805599453, 1.8378770664093453
+
+
+def log_shares(found: list[Solution], count: int) -> NDArray[np.float64]:
+    """Return the logarithm of each cost over the first, and minus infinity up to `count`."""
+    logs = np.full(count, -np.inf)
+    costs = [each.cost for each in found if each.cost]
+    logs[: len(costs)] = [_log(cost) - _log(costs[0]) for cost in costs]
+    return logs
+
+
+def elbow(found: list[Solution]) -> NDArray[np.float64]:
+    """Return how many times faster log SSE falls just before each k than anywhere after it."""
+    scores = np.full(len(found), np.nan)
+    falls = -np.diff(log_shares(found, len(found))) / np.diff([each.k for each in found])
+    steepest_later = np.maximum.accumulate(falls[::-1])[::-1][1:]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scores[1:-1] = falls[:-1] / steepest_later
+    if len(found) > 1 and found[-1].cost == 0:
+        scores[-1] = np.inf
+    return scores
+
+
+def calinski_harabasz(found: list[Solution], n_rows: int) -> NDArray[np.float64]:
+    """Return the variance between clusters over that within them."""
+    scores, logs = np.full(len(found), np.inf), log_shares(found, len(found))
+    for place, each in enumerate(found[1:], 1):
+        if logs[place] > -600:  # Any smaller share overflows.
+            scores[place] = (
+                (found[0].cost - each.cost) / each.cost * (n_rows - each.k) / (each.k - 1)
+            )
+    scores[0] = np.nan
+    return scores
+
+
+def bic(found: list[Solution], source: Source, n_rows: int) -> NDArray[np.float64]:
+    """Return the BIC of round Gaussians with one variance, each row belonging to its nearest."""
+    width = max(1, _varying_columns(source) - (source.metric == "cosine"))
+    scores, mass = np.full(len(found), -np.inf), math.fsum(found[0].masses)
+    for place, each in enumerate(found):
+        if each.cost:
+            shares = each.masses / mass
+            entropy = -math.fsum(shares * engine.logarithms(shares))
+            log_variance = _log(each.cost) - _log(float_as_cost(mass * width))
+            deviance = n_rows * (2 * entropy + width * (_LOG_TWO_PI + log_variance + 1))
+            scores[place] = deviance + each.k * (width + 1) * _log(n_rows)
+    return scores
+
+
+def silhouette(found: list[Solution], sample: Source) -> NDArray[np.float64]:
+    """Return the mean silhouette of these rows, whose weights are positive."""
+    distances = Distances(sample.data, sample.metric, sample.n_threads)
+    scores, rows = np.full(len(found), np.nan), np.arange(sample.data.shape[0])
+    for place, each in enumerate(found):
+        present, labels = np.unique(sample.label(each.outcome.centers), return_inverse=True)
+        if len(present) == 1:
+            continue
+        if sample.weights is None:
+            values = silhouettes_among(distances, labels.astype(np.int32), rows)
+            scores[place] = math.fsum(values) / len(rows)
+        else:
+            scores[place] = _weighted_silhouette(distances, labels, sample.weights)
+    return scores
+
+
+def _weighted_silhouette(
+    distances: Distances, labels: NDArray[np.intp], weights: NDArray[np.float64]
+) -> float:
+    """Return the silhouette with every mean weighted: over the other rows, and over all."""
+    order = np.argsort(labels, kind="stable")
+    distances, labels, weights = distances.subset(order), labels[order], weights[order]
+    starts, masses = np.flatnonzero(np.diff(labels, prepend=-1)), np.bincount(labels, weights)
+    within, between = np.empty((2, len(labels)))
+    for points in np.array_split(np.arange(len(labels)), 1 + len(labels) // _block(len(labels))):
+        sums = np.add.reduceat(distances.matrix(points) * weights[:, None], starts)
+        own = labels[points], np.arange(len(points))
+        within[points], sums[own] = sums[own], np.inf
+        between[points] = (sums / masses[:, None]).min(axis=0)
+    others = masses[labels] - weights
+    within /= np.where(others > 0, others, 1)
+    larger = np.maximum(within, between)
+    counts = (others > 0) & (larger > 0)
+    return math.fsum((weights * (between - within))[counts] / larger[counts]) / math.fsum(weights)
+
+
+def _block(n_rows: int) -> int:
+    return 16 + _PAIRS_AT_ONCE // n_rows
+
+
+def _varying_columns(source: Source) -> int:
+    values = source.data.values
+    if isinstance(values, Csr):
+        return len(np.unique(values.indices[values.data != 0]))
+    return int(np.count_nonzero(values.max(axis=0) > values.min(axis=0)))
+
+
+def _log(number: int) -> float:
+    """Return the logarithm of a positive integer of any size, with the same bits everywhere."""
+    bits = number.bit_length()
+    return float(engine.logarithms(np.array([number / (1 << bits)]))[0]) + bits * _LOG_TWO

@@ -1,0 +1,120 @@
+"""k-means for rising numbers of clusters, each solution made from its neighbors."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._lloyd import MemoryShard, Run, lloyd
+from kmcore._progress import Progress
+from kmcore.kmeans._refine import Refiner, merge_pairs
+from kmcore.seeding._plusplus import plusplus_start
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Outcome, Source
+
+# The defaults of KMeans.
+_MAX_ITER, _TOL = 300, 1e-4
+
+# A new center is the best of so many rows. They share one pass, which is cheap beside a descent.
+_TRIALS = 8
+
+# The way down starts this far above the largest k, and a tenth more, so that it improves too.
+_OVERSHOOT = 2
+
+
+class Solution(NamedTuple):
+    """A run without its labels, which would take a row's memory for every k."""
+
+    outcome: Outcome
+    cost: int
+    masses: NDArray[np.float64]
+
+    @property
+    def k(self) -> int:
+        """The number of clusters."""
+        return len(self.masses)
+
+
+class Path:
+    """Solves one source for many k, on one shard that keeps its bounds throughout.
+
+    On the way up, k-means++ adds centers to the last solution. That can leave two centers in one
+    cluster, so on the way down the cheapest pairs merge, and each k keeps the better result.
+    """
+
+    def __init__(self, source: Source, seed: int) -> None:
+        self._source, self._seed, self._attempts = source, seed, itertools.count()
+        self._shard = MemoryShard(source, "auto", _MAX_ITER)
+
+    def solve(self, ks: Sequence[int], bar: Progress) -> list[Solution]:
+        """Return a solution for each of the rising `ks`, at costs that never rise.
+
+        If the distinct rows run out first, the last solution has one cluster for each.
+        """
+        top = min(ks[-1] + _OVERSHOOT + ks[-1] // 10, self._source.data.shape[0])
+        found = [self._grow(None, ks[0])]
+        for k in [*ks[1:], top]:
+            if found[-1].cost and (grown := self._grow(found[-1], k)).k > found[-1].k:
+                found.append(grown)
+        for place in reversed(range(1, len(found) - 1)):
+            merged = self._shrink(found[place + 1], found[place].k)
+            if merged.k == found[place].k and merged.cost < found[place].cost:
+                found[place] = merged
+        bar.advance()
+        return self._never_rising([each for each in found if each.k <= ks[-1]])
+
+    def refine(self, found: list[Solution], effort: int, bar: Progress) -> list[Solution]:
+        """Return the solutions after the search of ``KMeans(refine=effort)``."""
+        refined = []
+        for outcome, cost, _ in found:
+            run = Run(outcome, self._source.label(outcome.centers), cost)
+            refiner = Refiner(self._source, run, "auto", _MAX_ITER, self._seed)
+            refined.append(self._solution(refiner.run(effort, Progress())))
+            bar.advance()
+        return self._never_rising(refined)
+
+    def _never_rising(self, found: list[Solution]) -> list[Solution]:
+        """Replace a solution that a smaller one beats. More centers and a descent cannot lose."""
+        for place in range(1, len(found)):
+            if found[place].cost > found[place - 1].cost:
+                found[place] = self._grow(found[place - 1], found[place].k)
+        # Where the rows are equal but for rounding, a mean can serve them worse than a row does.
+        steps = itertools.pairwise(found)
+        return found[: next((at for at, (a, b) in enumerate(steps, 1) if b.cost > a.cost), None)]
+
+    def _grow(self, last: Solution | None, k: int) -> Solution:
+        kept = None if last is None else last.outcome.centers
+        count, attempt = k - (0 if last is None else last.k), next(self._attempts)
+        added = plusplus_start(self._source, count, _TRIALS, self._seed, attempt, 0, kept)[
+            0
+        ].centers
+        return self._descend(added if kept is None else np.concatenate((kept, added)))
+
+    def _shrink(self, last: Solution, k: int) -> Solution:
+        """Merge pairs. Half the excess at a time leaves the later merges to settled centers."""
+        source = self._source
+        while last.k > k:
+            before, count = last.outcome.centers, (last.k - k + 1) // 2
+            centers = before.copy()
+            gone = merge_pairs(centers, last.masses, count, last.k, source.n_threads)
+            last = self._descend(
+                source.as_centers(np.delete(centers, gone, 0), np.delete(before, gone, 0))
+            )
+        return last
+
+    def _descend(self, centers: NDArray[np.float64]) -> Solution:
+        outcome = lloyd(self._shard, centers, _MAX_ITER, _TOL, Progress())
+        return self._solution(Run(outcome, self._shard.labels(), self._shard.cost()))
+
+    def _solution(self, run: Run) -> Solution:
+        centers = run.outcome.centers
+        masses = np.bincount(run.labels, self._source.weights, len(centers)).astype(np.float64)
+        outcome = run.outcome._replace(centers=centers[masses > 0], n_empty=0)
+        return Solution(outcome, run.cost, masses[masses > 0])

@@ -1,0 +1,241 @@
+"""choose_k finds the clusters that there are, and its table agrees with independent sums."""
+
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kmcore import ConvergenceWarning, KMeans, choose_k
+from kmcore._native import engine
+from kmcore.selection._spectrum import principal_variances
+
+KS = range(2, 8)
+
+
+def assert_same_table(one, other, **tolerance):
+    for name, column in one.table.items():
+        np.testing.assert_allclose(column, other.table[name], **{"rtol": 0, **tolerance})
+
+
+@pytest.mark.parametrize(
+    ("name", "k"), [("s1", 15), ("s2", 15), ("a1", 20), ("r15", 15), ("d31", 31)]
+)
+def test_the_default_finds_the_published_k(name, k):
+    path = Path(os.environ.get("KMCORE_DATA", ""), "shapes", f"{name}.csv.gz")
+    if not path.exists():
+        pytest.skip("KMCORE_DATA does not hold shapes/")
+    result = choose_k(np.loadtxt(path, delimiter=",", skiprows=1)[:, :-1], random_state=k)
+    assert (result.best_k, result.has_structure, result.sample_size) == (k, True, None)
+    assert (np.diff(result.table["sse"]) < 0).all()
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 8, 20])
+@pytest.mark.parametrize("shape", ["box", "ball", "round", "stretched"])
+def test_one_cloud_has_no_structure(shape, width):
+    rng = np.random.default_rng(width)
+    X = rng.normal(size=(400, width))
+    X = {
+        "box": rng.random(X.shape),
+        "ball": X / np.linalg.norm(X, axis=1)[:, None] * rng.random((400, 1)) ** (1 / width),
+        "round": X,
+        "stretched": X @ rng.normal(size=(width, width)) + 50,
+    }[shape]
+    result = choose_k(X, KS, random_state=0)
+    assert (result.best_k, result.has_structure) == (1, False)
+    assert "No structure" in str(result)
+    np.testing.assert_allclose(result.model.cluster_centers_, [X.mean(axis=0)])
+
+
+def test_a_large_disc_has_no_structure_though_three_sectors_beat_a_square():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 2))
+    X *= np.sqrt(rng.random((5000, 1))) / np.linalg.norm(X, axis=1, keepdims=True)
+    result = choose_k(X, KS, random_state=0)
+    assert result.table["gap"][2] > 3 * result.table["gap_error"][2]
+    assert result.has_structure is False
+
+
+def test_the_gap_of_a_line_is_known_in_any_direction():
+    # Halving a uniform line leaves 1/4 of its SSE, and halving a Gaussian one 1 - 2/pi.
+    X = np.random.default_rng(0).normal(size=(40_000, 1)) * [1, 2, -2]
+    table = choose_k(X, [2], sample_size=4000, random_state=0).table
+    assert table["gap"] == pytest.approx([0, np.log(0.25 / (1 - 2 / np.pi))], abs=0.05)
+    # A reference of all 40,000 rows would vary a third as much.
+    assert 0.008 < table["gap_error"][1] < 0.035
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_the_model_and_table_agree_with_scikit_learn(blobs, form, metric):
+    theirs = pytest.importorskip("sklearn.metrics")
+    X, groups = blobs[0] - 5, blobs[1]
+    result = choose_k(form(X), KS, metric=metric, random_state=0)
+    model, row = result.model, {name: column[3] for name, column in result.table.items()}
+
+    assert (result.best_k, row["k"], row["sse"]) == (4, 4, model.inertia_)
+    assert result.has_structure is (True if form is np.asarray else None)
+    assert theirs.adjusted_rand_score(groups, model.labels_) == 1
+    assert (model.predict(form(X)) == model.labels_).all()
+    assert model.score(form(X)) == -model.inertia_
+    assert row["silhouette"] == pytest.approx(theirs.silhouette_score(X, groups, metric=metric))
+    if metric == "euclidean":
+        assert row["calinski_harabasz"] == pytest.approx(theirs.calinski_harabasz_score(X, groups))
+
+
+def test_bic_and_elbow_follow_their_definitions(blobs):
+    stats = pytest.importorskip("scipy.stats")
+    X = blobs[0][:170]
+    result = choose_k(X, KS, random_state=0)
+    labels, logs = result.model.labels_, np.log(result.table["sse"])
+    offsets = X - result.model.cluster_centers_[labels]
+    likelihood = stats.norm.logpdf(offsets, scale=offsets.std()).sum()
+    likelihood += np.log(np.bincount(labels)[labels] / len(X)).sum()
+    assert result.table["bic"][3] == pytest.approx(-2 * likelihood + (12 + 3 + 1) * np.log(170))
+    assert result.table["elbow"][3] == pytest.approx((logs[2] - logs[3]) / -min(np.diff(logs[3:])))
+
+    padded = choose_k(np.c_[X, np.ones(170)], KS, random_state=0)
+    assert padded.table["bic"][3] == pytest.approx(result.table["bic"][3])
+
+
+def test_weights(blobs):
+    X, groups = blobs
+    weights = np.random.default_rng(0).integers(1, 5, 200) * (groups > 0)
+    result = choose_k(X, KS, sample_weight=weights, random_state=0)
+    repeated = choose_k(X.repeat(weights, axis=0), KS, random_state=0)
+    assert result.best_k == repeated.best_k == 3
+    assert result.table["sse"][:3] == pytest.approx(repeated.table["sse"][:3])
+    assert len(result.model.labels_) == 200
+
+    distances, values = np.linalg.norm(X[:, None] - X, axis=2), np.zeros(200)
+    for row in np.flatnonzero(weights):
+        others = weights * (np.arange(200) != row)
+        means = {g: np.average(distances[row], weights=others * (groups == g)) for g in (1, 2, 3)}
+        within, between = means.pop(groups[row]), min(means.values())
+        values[row] = (between - within) / max(within, between)
+    assert result.table["silhouette"][2] == pytest.approx(np.average(values, weights=weights))
+
+    scaled = choose_k(X, KS, sample_weight=weights * 2.0**-70, random_state=0)
+    scaled.table["sse"] *= 2.0**70
+    assert_same_table(result, scaled)
+
+
+@pytest.mark.parametrize("factor", [2.0**-400, 2.0**400])
+def test_the_scale_of_the_rows_does_not_matter(blobs, factor):
+    plain, scaled = (choose_k(blobs[0] * each, KS, random_state=0) for each in (1, factor))
+    assert scaled.picks == plain.picks
+    assert scaled.table["gap"] == pytest.approx(plain.table["gap"])
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+def test_directions_without_structure(offset):
+    X = np.random.default_rng(0).normal(size=(500, 3)) + offset
+    X[:5] = 0
+    assert choose_k(X, KS, metric="cosine", random_state=0).best_k == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_sse_never_rises(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_cauchy((40, 2)).astype([np.float32, np.float64][seed % 2])
+    ks = rng.choice(np.arange(2, 40), 15, replace=False)
+    table = choose_k(X, ks, n_references=0, random_state=seed).table
+    assert table["k"].tolist() == [1, *sorted(ks)]
+    assert (np.diff(table["sse"]) < 0).all()
+
+
+def test_shared_work_beats_separate_fits_and_refinement_beats_that():
+    X, ks = np.random.default_rng(0).random((300, 2)), [10, 11, 12, 13]
+    plain, refined = (
+        choose_k(X, ks, n_references=0, refine=refine, random_state=0).table["sse"][1:]
+        for refine in (False, True)
+    )
+    separate = [KMeans(k, random_state=0).fit(X).inertia_ for k in ks]
+    assert (refined <= plain).all()
+    assert refined.sum() < plain.sum() < sum(separate)
+
+
+def test_a_sample_is_reported_and_leaves_the_fits_alone(blobs):
+    whole, part = (choose_k(blobs[0], KS, sample_size=n, random_state=0) for n in (None, 60))
+    assert (whole.sample_size, part.sample_size, part.best_k) == (None, 60, 4)
+    assert "from 60 random rows" in str(part)
+    assert "random rows" not in str(whole)
+    assert (whole.table["sse"] == part.table["sse"]).all()
+    assert 0 < abs(whole.table["silhouette"][3] - part.table["silhouette"][3]) < 0.02
+
+
+def test_a_named_criterion_decides_alone():
+    X = np.random.default_rng(0).random((400, 2))
+    result = choose_k(X, range(2, 6), criterion="silhouette", random_state=0)
+    assert (result.best_k, result.has_structure) == (4, False)
+
+
+def test_the_text_owns_up(blobs):
+    text = str(choose_k(blobs[0], [2, 3, 4], n_references=0, random_state=0))
+    assert "largest k tried" in text
+    assert "not tested" in text
+
+
+def test_few_distinct_rows(form):
+    X = form(np.repeat([[0.0], [1], [5], [9]], 10, axis=0))
+    with pytest.warns(ConvergenceWarning, match="ends at k=4, not at 9"):
+        result = choose_k(X, [2, 9], random_state=0)
+    assert (result.best_k, result.table["k"].tolist(), result.model.inertia_) == (4, [1, 2, 4], 0)
+    assert choose_k(form(np.ones((9, 2))), random_state=0).best_k == 1
+
+
+def test_frames_and_pickles(blobs):
+    pd = pytest.importorskip("pandas")
+    result = choose_k(pd.DataFrame(blobs[0], columns=list("abc")), iter(KS), random_state=0)
+    result = pickle.loads(pickle.dumps(result))
+    assert result.model.feature_names_in_.tolist() == list("abc")
+    assert_same_table(result, choose_k(blobs[0], KS, random_state=0))
+
+
+def test_same_bits_for_threads_and_instruction_sets(run_python):
+    code = """
+        import os, numpy as np, kmcore
+        X = np.random.default_rng(0).random((700, 12))
+        for metric in "euclidean", "cosine":
+            threads = int(os.environ["THREADS"])
+            result = kmcore.choose_k(X, [2, 3, 5], metric=metric, random_state=0, n_threads=threads)
+            print([column.tobytes().hex() for column in result.table.values()])
+    """
+    sets = enumerate(engine.instruction_sets() * 2, 1)
+    runs = [run_python(code, KMCORE_ISA=name, THREADS=str(n)) for n, name in sets if n <= 3]
+    assert len(set(runs)) == 1
+
+
+@pytest.mark.parametrize("shape", [(50, 1), (50, 2), (80, 30), (12, 70)])
+def test_principal_variances_agree_with_lapack(shape):
+    X = np.random.default_rng(0).normal(size=shape) * np.geomspace(1, 100, shape[1])
+    for rows in X, np.c_[X, X, 0 * X], np.eye(*shape):
+        found, expected = principal_variances(rows, 1), np.linalg.svd(rows, compute_uv=False) ** 2
+        found = np.pad(found, (0, len(expected) - len(found)))
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12 * expected.sum())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"ks": range(5, 2)}, "ks is empty"),
+        ({"ks": [1]}, "holds only 1"),
+        ({"ks": 10}, r"as range\(2, 20\) does"),
+        ({"ks": [0, 2]}, "Each of ks must be an integer of at least 1"),
+        ({"ks": [2.5]}, "Each of ks"),
+        ({"ks": range(2, 10**12)}, "ks holds 200, but X has 200 rows"),
+        ({"ks": [5], "sample_weight": np.arange(200) < 4}, "4 rows of positive weight"),
+        ({"X": [[0], [1]]}, "at least 3 rows"),
+        ({"X": [[0], [1], [np.nan]]}, "NaN"),
+        ({"criterion": "aic"}, "criterion must be one of"),
+        ({"criterion": "gap", "n_references": 0}, "needs dense rows"),
+        ({"criterion": "elbow", "ks": [4]}, "a k on either side"),
+        ({"n_references": 2}, "0 or at least 5"),
+        ({"sample_size": 5}, "too few rows to judge 14 clusters"),
+        ({"refine": "yes"}, "refine must be"),
+        ({"metric": "manhattan"}, "metric must be one of"),
+    ],
+)
+def test_bad_input(blobs, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        choose_k(**{"X": blobs[0], **arguments})
