@@ -26,11 +26,12 @@ if TYPE_CHECKING:
         assign,
     )
     from kmcore.medoids import KMedoids
-    from kmcore.mixture import GaussianMixture
+    from kmcore.mixture import AutoClass, GaussianMixture
     from kmcore.selection import choose_k
 
 __version__ = "0.1.0"
 __all__ = [
+    "AutoClass",
     "BisectingKMeans",
     "ConstrainedKMeans",
     "ConstraintSearchError",
@@ -56,6 +57,7 @@ __all__ = [
 
 # Each name is imported from its module when it is first used.
 _HOMES = {
+    "AutoClass": "mixture",
     "BisectingKMeans": "kmeans",
     "ConstrainedKMeans": "kmeans",
     "ConstraintSearchError": "_errors",

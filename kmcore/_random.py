@@ -41,6 +41,7 @@ class Purpose(enum.IntEnum):
     JUDGED_ROWS = 50
     GAP_ROWS = 51
     GAP_STARTS = 52
+    CLASS_STARTS = 80
 
 
 def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:

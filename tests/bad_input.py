@@ -69,6 +69,18 @@ BAD_ROWS = {
     "polars null": (with_column(pl, [1, 2, None, 4]), ValueError, "missing .* row 2.*'b'"),
 }
 
+# Tables of categories may hold text and missing values.
+BAD_TABLES = {
+    "infinity": (with_cell(-np.inf), ValueError, "Column 1 of X has infinity at row 2"),
+    "unhashable": (with_cell({}, object), TypeError, "Column 1 of X has {} at row 2"),
+    "complex": (GOOD + 1j, ValueError, "Complex"),
+    "empty list": ([], ValueError, "is empty"),
+    "empty frame": (pd.DataFrame(), ValueError, "is empty"),
+    "1-D": (GOOD[:, 0], ValueError, "must be 2-D"),
+    "ragged": ([[1, 2], [3, 4], [5]], ValueError, "ragged: .* row 2 has length 1"),
+    "path": ("rows.csv", TypeError, "got str"),
+}
+
 BAD_WEIGHTS = [
     ([1, 1, np.nan, -1], "NaN at row 2"),
     ([1, np.inf, 1, 1], "infinite at row 1"),

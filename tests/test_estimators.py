@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kmcore
-from bad_input import BAD_ROWS, BAD_WEIGHTS, GOOD
+from bad_input import BAD_ROWS, BAD_TABLES, BAD_WEIGHTS, GOOD
 
 ESTIMATORS = [name for name in kmcore.__all__ if hasattr(getattr(kmcore, name), "fit_predict")]
 QUERIES = ["predict", "predict_proba", "predict_classes", "transform", "score", "score_samples"]
@@ -49,7 +49,8 @@ def fitted(name):
 
 
 def test_bad_rows(fitted):
-    for case, (X, error, message) in BAD_ROWS.items():
+    cases = BAD_TABLES if hasattr(fitted, "categories_") else BAD_ROWS
+    for case, (X, error, message) in cases.items():
         for use in methods(fitted, ["fit", "fit_predict", *QUERIES]):
             with pytest.raises(error, match=message):
                 pytest.fail(f"{use.__name__} took {case}: {use(X)}")

@@ -1,5 +1,6 @@
 """Mixture models."""
 
+from kmcore.mixture._autoclass import AutoClass
 from kmcore.mixture._gaussian import GaussianMixture
 
-__all__ = ["GaussianMixture"]
+__all__ = ["AutoClass", "GaussianMixture"]

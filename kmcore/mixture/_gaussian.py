@@ -110,6 +110,7 @@ class GaussianMixture(Clusterer):
     converged_: bool
     classes_: NDArray[Any]
     cluster_classes_: NDArray[Any]
+    _covariance_type_: str
 
     def __init__(
         self,
@@ -179,6 +180,11 @@ class GaussianMixture(Clusterer):
         known = labels.clusters_of_rows(count) if len(labels.classes) else None
         if self.warm_start and self.__sklearn_is_fitted__():
             self._check_rows(X, source.n_threads)
+            if spreads.kind != self._covariance_type_:
+                raise ValueError(
+                    f"warm_start cannot go on from {self._covariance_type_!r} covariances with "
+                    f"covariance_type={spreads.kind!r}. Turn it off for this fit."
+                )
             run = self._run(source, known, self._components(spreads), self.lower_bound_)
         else:
             run = self._best_run(source, known, spreads)
@@ -330,6 +336,7 @@ class GaussianMixture(Clusterer):
             covariances_=covariances,
             precisions_=precisions,
             precisions_cholesky_=factors,
+            _covariance_type_=spreads.kind,
             labels_=labels,
             lower_bound_=run.score,
             lower_bounds_=run.scores,
@@ -341,8 +348,8 @@ class GaussianMixture(Clusterer):
     def _fitted_spreads(self) -> Spreads:
         if not self.__sklearn_is_fitted__():
             raise not_fitted(self)
-        kind = check_choice("covariance_type", self.covariance_type, COVARIANCE_TYPES)
-        return Spreads(kind, len(self.means_), self.n_features_in_, thread_limit(self.n_threads))
+        threads = thread_limit(self.n_threads)
+        return Spreads(self._covariance_type_, len(self.means_), self.n_features_in_, threads)
 
     def _components(self, spreads: Spreads) -> Components:
         """Read the fitted attributes, which the user may have replaced."""

@@ -97,6 +97,7 @@ def test_format_1_opens():
         "copy_x": True,
         "algorithm": "auto",
         "metric": "euclidean",
+        "refine": False,
         "max_samples": None,
         "n_local_trials": None,
         "n_threads": None,

@@ -432,3 +432,12 @@ def test_ctrl_c_stops_a_long_pass(run_python, job):
             print(time.process_time() - sent < 3)
     """)
     assert output == "True"
+
+
+def test_another_covariance_type_does_not_reread_the_fit(blobs):
+    X = blobs[0]
+    model = GaussianMixture(3, covariance_type="diag", random_state=0).fit(X)
+    score = model.score(X)
+    assert model.set_params(covariance_type="tied", warm_start=True).score(X) == score
+    with pytest.raises(ValueError, match="warm_start cannot go on from 'diag'"):
+        model.fit(X)
