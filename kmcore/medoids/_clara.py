@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 # Refinement draws samples this many times as large.
 _REFINED_GROWTH = 4
 
+# A row is favored past this many times the mean distance. Favoring nearer ones would thin out the
+# middles of clusters, where the good medoids are.
+_FAR = 4
+
 
 def smallest_sample(n_clusters: int) -> int:
     """Return twice the size of the original CLARA's samples."""
@@ -42,9 +46,8 @@ def clara(
     total = n_draws * (1 + effort)
     with progress(total, "CLARA", verbose) as bar:
         for draw in range(total):
-            kept = np.empty(0, np.int64) if best is None else best.medoids
             count = size if draw < n_draws else min(_REFINED_GROWTH * size, problem.n_eligible)
-            trial = _refill(problem, search_sample(problem, search, count, kept, draw))
+            trial = _refill(problem, search_sample(problem, search, count, best, draw))
             if best is None or trial.loss <= best.loss:
                 best = trial
             bar.advance()
@@ -53,11 +56,12 @@ def clara(
 
 
 def search_sample(
-    problem: Problem, search: Search, count: int, kept: NDArray[np.int64], draw: int
+    problem: Problem, search: Search, count: int, best: Solution | None, draw: int
 ) -> Solution:
-    """Search a sample that holds the rows `kept`, which stand in for any given start."""
+    """Search a sample that holds the `best` medoids so far, which stand in for any given start."""
     stream = stream_for(search.seed, Purpose.MEDOID_SAMPLES, draw)
-    rows, weights = _sample(problem, count, kept, stream)
+    kept = np.empty(0, np.int64) if best is None else best.medoids
+    rows, weights = _sample(problem, count, kept, _chances(problem, best), stream)
     if not isinstance(search.init, str):
         search = search._replace(init=np.searchsorted(rows, kept))
     sample = Problem(problem.distances.subset(rows), weights, problem.n_clusters)
@@ -81,20 +85,31 @@ def _refill(problem: Problem, solution: Solution) -> Solution:
     return problem.solution_at(medoids, solution.n_iter, solution.converged)
 
 
+def _chances(problem: Problem, best: Solution | None) -> NDArray[np.float64]:
+    """Go by weight, but favor far rows, so that a small group of them is in the next sample."""
+    chances = weights = problem.weights * problem.eligible
+    if best is not None and best.loss:
+        with np.errstate(under="ignore"):
+            shares = weights * best.distances / best.loss
+            chances = np.maximum(weights, shares * (weights.cumsum()[-1] / _FAR))
+    return chances
+
+
 def _sample(
-    problem: Problem, count: int, kept: NDArray[np.int64], stream: int
+    problem: Problem, count: int, kept: NDArray[np.int64], chances: NDArray[np.float64], stream: int
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Return `count` rows in order, `kept` among them, and weights that stand for all rows.
 
-    This is priority sampling (Duffield, Lund and Thorup 2007): heavy rows are sure to be taken, and
-    the sample's weighted sums are unbiased.
+    This is priority sampling (Duffield, Lund and Thorup 2007): rows of high chances are sure to be
+    taken, and the sample's weighted sums are unbiased.
     """
     uniform = ((engine.integers(stream, problem.n_rows) >> np.uint64(12)) + 0.5) * 2.0**-52
-    priorities = problem.weights * problem.eligible / uniform
+    priorities = chances / uniform
     priorities[kept] = np.inf
     threshold = 0 if count == problem.n_rows else np.partition(priorities, -count - 1)[-count - 1]
     leaders = np.flatnonzero(priorities >= threshold)
     rows = np.sort(leaders[np.argsort(-priorities[leaders], kind="stable")[:count]])
     weights = problem.weights[rows]
-    weights = np.where(np.isinf(priorities[rows]), weights, np.maximum(weights, threshold))
+    by_luck = np.isfinite(priorities[rows]) & (chances[rows] < threshold)
+    weights[by_luck] = weights[by_luck] / chances[rows[by_luck]] * threshold
     return rows.astype(np.int64, copy=False), weights

@@ -36,7 +36,7 @@ def sampled_start(problem: Problem, search: Search) -> str | NDArray[np.int64]:
         return "k-medoids++"
     search = search._replace(method="fasterpam", init="k-medoids++", max_iter=_SAMPLE_PASSES)
     trials = (
-        _recenter(problem, search_sample(problem, search, size, np.empty(0, np.int64), draw))
+        _recenter(problem, search_sample(problem, search, size, None, draw))
         for draw in range(min(_PARTS, k))
     )
     return min(trials, key=lambda trial: trial.loss).medoids

@@ -292,3 +292,11 @@ def test_cross_validation_cuts_a_precomputed_matrix_both_ways(blobs):
     named = cross_val_score(KMedoids(4, method="pam"), X)
     given = cross_val_score(KMedoids(4, method="pam", metric="precomputed"), cdist(X, X))
     assert_allclose(given, named)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_clara_finds_a_small_far_group(seed):
+    X = np.random.default_rng(0).normal(size=(20_010, 2))
+    X[:10] += 1000
+    labels = KMedoids(2, method="clara", random_state=seed).fit_predict(X)
+    assert_array_equal(np.flatnonzero(labels == labels[0]), range(10))

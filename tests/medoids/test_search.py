@@ -172,13 +172,14 @@ def test_clara_does_not_miss_a_heavy_row():
     assert 1234 in model.medoid_indices_
 
 
-def test_clara_s_samples_are_unbiased():
+@pytest.mark.parametrize("favor", [1, np.array([1, 3, 1, 1, 2, 1, 4, 1, 1, 1])])
+def test_clara_s_samples_are_unbiased(favor):
     weights = np.array([0, 1, 1, 2, 2, 3, 5, 8, 20, 64]) / 64
     problem = Problem(Distances(as_data(np.eye(10), 1), "euclidean", 1), weights, 1)
     totals = np.zeros(10)
     for draw in range(4000):
         stream = stream_for(0, Purpose.MEDOID_SAMPLES, draw)
-        rows, stand_ins = _sample(problem, 6, np.array([2]), stream)
+        rows, stand_ins = _sample(problem, 6, np.array([2]), weights * favor, stream)
         assert len(rows) == 6
         totals[rows] += stand_ins
     assert totals / 4000 == pytest.approx(weights, rel=0.1)
