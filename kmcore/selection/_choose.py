@@ -120,7 +120,8 @@ def choose_k(
         tried, gap = [each.k for each in found], None
         if n_boxes:
             judged = plain if sample is source else Path(sample, seed).solve(tried, bar)
-            gap = gap_statistic(sample, judged[: len(tried)], tried, n_boxes, seed, bar)
+            judged, overall = judged[: len(tried)], plain[: len(tried)]
+            gap = gap_statistic(sample, judged, overall, tried, n_boxes, seed, bar)
     if tried[-1] < wanted[-1]:
         source.check_told_apart()
     if tried[-1] < wanted[-1] and ks is not None:

@@ -34,6 +34,10 @@ _ERRORS = 3
 # little better than a box does, as a disc suits 3, and enough rows make that significant.
 _MARGIN = 0.1
 
+# A sample can miss a tiny or heavy cluster. All rows show it if their gap passes the bound by this
+# much, the logarithm of 2, which is far more than the luck of a fair sample explains.
+_MISSED = 0.693
+
 
 class Gap(NamedTuple):
     """The gap and its standard error for each k, and whether any shows structure."""
@@ -60,6 +64,7 @@ class _Box(NamedTuple):
 def gap_statistic(
     source: Source,
     found: list[Solution],
+    overall: list[Solution],
     ks: list[int],
     n_references: int,
     seed: int,
@@ -68,9 +73,10 @@ def gap_statistic(
     """Compare the solutions of dense rows with those of boxes, found with the same effort.
 
     Each box has as many rows, with the same weights. `found` may end early, at no cost.
+    `overall` holds the solutions for all rows, of which `source` may be a sample.
     """
     if len(found) == 1:
-        return Gap(np.zeros(len(ks)), np.zeros(len(ks)), False)
+        return Gap(np.zeros(len(ks)), np.zeros(len(ks)), len(ks) > 1)
     box, n_rows, threads = _box_like(source), source.data.shape[0], source.n_threads
     curves = np.empty((n_references, len(ks)))
     for attempt, curve in enumerate(curves):
@@ -80,9 +86,10 @@ def gap_statistic(
         curve[:] = log_shares(path.solve(ks, bar), len(ks))
     with np.errstate(invalid="ignore"):  # Weights can be so uneven that a box too ends at no cost.
         values = curves.mean(axis=0) - log_shares(found, len(ks))
+        overall_values = curves.mean(axis=0) - log_shares(overall, len(ks))
         errors = curves.std(axis=0, ddof=1) * math.sqrt(1 + 1 / n_references)
     bound = _ERRORS * errors + _MARGIN / box.effective_columns()
-    return Gap(values, errors, bool((values > bound).any()))
+    return Gap(values, errors, bool((np.fmax(values, overall_values - _MISSED) > bound).any()))
 
 
 def _box_like(source: Source) -> _Box:

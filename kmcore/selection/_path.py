@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._lloyd import MemoryShard, Run, lloyd
+from kmcore._lloyd._source import float_as_cost
 from kmcore._progress import Progress
 from kmcore.kmeans._refine import Refiner, merge_pairs
 from kmcore.seeding._plusplus import plusplus_start
@@ -27,6 +28,9 @@ _TRIALS = 8
 
 # The way down starts this far above the largest k, and a tenth more, so that it improves too.
 _OVERSHOOT = 2
+
+# Rounding leaves rows of one direction within so many epsilons of their center, at unit length.
+_UNIT_ROUNDING = 4
 
 
 class Solution(NamedTuple):
@@ -52,6 +56,11 @@ class Path:
     def __init__(self, source: Source, seed: int) -> None:
         self._source, self._seed, self._attempts = source, seed, itertools.count()
         self._shard = MemoryShard(source, "auto", _MAX_ITER)
+        self._noise = 0
+        if source.metric == "cosine":
+            total = source.data.shape[0] if source.weights is None else source.weights.cumsum()[-1]
+            error = _UNIT_ROUNDING * float(np.finfo(source.data.dtype).eps)
+            self._noise = float_as_cost(float(total) * error * error)
 
     def solve(self, ks: Sequence[int], bar: Progress) -> list[Solution]:
         """Return a solution for each of the rising `ks`, at costs that never rise.
@@ -117,4 +126,4 @@ class Path:
         centers = run.outcome.centers
         masses = np.bincount(run.labels, self._source.weights, len(centers)).astype(np.float64)
         outcome = run.outcome._replace(centers=centers[masses > 0], n_empty=0)
-        return Solution(outcome, run.cost, masses[masses > 0])
+        return Solution(outcome, run.cost if run.cost > self._noise else 0, masses[masses > 0])

@@ -239,3 +239,29 @@ def test_principal_variances_agree_with_lapack(shape):
 def test_bad_input(blobs, arguments, message):
     with pytest.raises(ValueError, match=message):
         choose_k(**{"X": blobs[0], **arguments})
+
+
+@pytest.mark.parametrize("kind", ["far", "heavy", "alike"])
+def test_a_cluster_that_the_sample_misses_is_structure(kind):
+    X, weights = np.random.default_rng(0).normal(size=(10_000, 2)) * (kind != "alike"), None
+    X[:2] += 30 if kind == "heavy" else 1000
+    if kind == "heavy":
+        weights = np.where(np.arange(len(X)) < 2, 1000, 1)
+    result = choose_k(X, [2], sample_weight=weights, sample_size=200, random_state=0)
+    assert result.table["gap"].max() < 0.1  # The sample holds neither of the two rows.
+    assert (result.best_k, result.has_structure) == (2, True)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_small_sample_of_a_box_shows_no_structure(seed):
+    X = np.random.default_rng(seed).random((3000, 2)) * [1, 2]
+    assert choose_k(X, [2, 3, 4], sample_size=200, random_state=seed).has_structure is False
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("count", [1, 3])
+def test_rounding_makes_no_new_directions(count, dtype):
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(count, 5)), 50, 0) * rng.uniform(1, 9, (50 * count, 1))
+    result = choose_k(X.astype(dtype), metric="cosine", random_state=0)
+    assert result.best_k == result.table["k"][-1] == count
