@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,7 +38,8 @@ def clusters(
     centers : array-like of shape (n_clusters, n_features), optional
         By default the clusters' means. Row j belongs to label j, or else to the j-th sorted label.
     columns : pair of names or positions, optional
-        The columns to draw. By default, more than two are projected on their principal axes.
+        The columns to draw; a number is a position unless it is a name. By default, more than two
+        are projected on their principal axes.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -88,6 +90,12 @@ def _read_centers(centers: Any, groups: Groups) -> NDArray[Any]:
         raise ValueError(
             f"centers has shape {data.shape}, but there are {count} clusters in {width} columns. "
             "Pass the centers that belong to these labels, or none."
+        )
+    names = groups.data.names
+    if names is not None and data.names is not None and (names != data.names).any():
+        raise ValueError(
+            f"centers has the columns {reprlib.repr(data.names.tolist())}, but X has "
+            f"{reprlib.repr(names.tolist())}. Select those of X, in their order."
         )
     return np.asarray(data.values)
 

@@ -27,7 +27,9 @@ class Groups(NamedTuple):
         data = as_data(X, thread_limit(None))
         check_resolvable(data)
         found = as_labels(labels, None if labels is None else data.shape[0], "labels", row_index(X))
-        return cls(data, found, None if data.names is None else data.names.tolist())
+        # A frame's names need not be text, but pandas' default ones only repeat the positions.
+        names = [] if row_index(X) is None and data.names is None else list(X.columns)
+        return cls(data, found, None if names == list(range(len(names))) else names)
 
     def names(self) -> list[str]:
         """Return the name of each cluster."""

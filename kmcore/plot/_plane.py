@@ -57,12 +57,12 @@ def _positions(groups: Groups, columns: Any) -> list[int]:
         raise ValueError(f"columns must be two names or positions; got {reprlib.repr(columns)}.")
     names, width = groups.columns or [], groups.data.shape[1]
     for column in given:
-        if not (0 <= column < width if is_int(column) else column in names):
+        if not (column in names or (is_int(column) and 0 <= column < width)):
             raise ValueError(
                 f"columns holds {column!r}, which is neither the name of a column of X nor a "
                 f"position from 0 to {width - 1}."
             )
-    return [int(column) if is_int(column) else names.index(column) for column in given]
+    return [names.index(column) if column in names else int(column) for column in given]
 
 
 def _principal(groups: Groups) -> Plane:

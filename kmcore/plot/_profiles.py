@@ -28,6 +28,9 @@ _DEEPEST = 3
 # A cell shows its mean if it is so wide and high, in points.
 _ROOMY_CELL = (28, 10)
 
+# More digits than this overflow such a cell.
+_MOST_DIGITS = 6
+
 # The names of more columns than this stand upright.
 _MOST_SLANTED = 12
 
@@ -97,9 +100,17 @@ def profiles(
     if (size_in_points(ax) / scores.shape[::-1] >= _ROOMY_CELL).all():
         for (row, column), mean in np.ndenumerate(means):
             ink = "white" if abs(scores[row, column]) > 0.6 * depth else "black"
-            text = f"{mean:,.0f}" if 100 <= abs(mean) < 1e6 else f"{mean:.3g}"
+            text = _number(mean, spreads[shown[column]])
             ax.text(column, row, text, ha="center", va="center", fontsize=7, color=ink)
     return ax
+
+
+def _number(mean: float, spread: float) -> str:
+    """Write three digits, and more if it takes those to tell means a spread apart."""
+    digits = 3
+    while digits < _MOST_DIGITS and 0 < spread < abs(mean) * 10.0 ** (1 - digits):
+        digits += 1
+    return f"{mean:,.0f}" if 10 ** (digits - 1) <= abs(mean) < 1e6 else f"{mean:,.{digits}g}"
 
 
 def _spreads(data: Data, means: NDArray[np.float64]) -> Any:

@@ -206,3 +206,22 @@ def test_bad_input(draw, arguments, message, ax):
     with pytest.raises((ValueError, TypeError), match=message):
         draw(**{"X": np.eye(4), "labels": [0, 0, 1, 1], "ax": ax, **arguments})
     assert not ax.has_data()
+
+
+def test_centers_with_other_columns_are_refused(ax):
+    X = pd.DataFrame({"a": [0, 1], "b": [5, 9]})
+    with pytest.raises(ValueError, match=r"columns \['b', 'a'\], but X has \['a', 'b'\]"):
+        plot.clusters(X, [0, 1], X[["b", "a"]], ax=ax)
+
+
+def test_numbers_can_name_columns(ax):
+    X = pd.DataFrame([[0, 1, 2], [3, 4, 5]], columns=[2019, 2020, 2021])
+    plot.clusters(X, [0, 1], columns=(2021, 0), ax=ax)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("2021", "2019")
+    assert sorted(ax.collections[0].get_offsets().tolist()) == [[2, 0], [5, 3]]
+
+
+def test_profiles_tell_means_apart_far_from_the_origin(ax):
+    plot.profiles([[48.851, 0.12345, 2020], [48.856, 1234.4, 2021]], [0, 1], ax=ax)
+    cells = [text.get_text() for text in ax.texts]
+    assert cells == ["48.851", "0.123", "2,020", "48.856", "1,234", "2,021"]
