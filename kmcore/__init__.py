@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         InfeasibleConstraintsError,
         NotFittedError,
     )
+    from kmcore.categorical import CACTUS, STIRR
     from kmcore.ensemble import SelectiveEnsemble
     from kmcore.kmeans import (
         BisectingKMeans,
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "CACTUS",
+    "STIRR",
     "AutoClass",
     "BisectingKMeans",
     "ConstrainedKMeans",
@@ -59,6 +62,7 @@ __all__ = [
 _HOMES = {
     "AutoClass": "mixture",
     "BisectingKMeans": "kmeans",
+    "CACTUS": "categorical",
     "ConstrainedKMeans": "kmeans",
     "ConstraintSearchError": "_errors",
     "ConvergenceWarning": "_errors",
@@ -70,6 +74,7 @@ _HOMES = {
     "KMedoids": "medoids",
     "MiniBatchKMeans": "kmeans",
     "NotFittedError": "_errors",
+    "STIRR": "categorical",
     "SeededKMeans": "kmeans",
     "SelectiveEnsemble": "ensemble",
     "assign": "kmeans",

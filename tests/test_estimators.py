@@ -15,12 +15,16 @@ from bad_input import BAD_ROWS, BAD_TABLES, BAD_WEIGHTS, GOOD
 
 ESTIMATORS = [name for name in kmcore.__all__ if hasattr(getattr(kmcore, name), "fit_predict")]
 QUERIES = ["predict", "predict_proba", "predict_classes", "transform", "score", "score_samples"]
+BAD_COUNTS = [0, -1, 2.0, "2", True, 5, 2**70]
 
 pytestmark = pytest.mark.parametrize("name", ESTIMATORS)
 
 
 def make(name, count=2):
-    return getattr(kmcore, name)(count, random_state=0)
+    """Return a seeded model that asks for so many clusters, as far as it takes either."""
+    model = getattr(kmcore, name)()
+    wishes = {"n_clusters": count, "n_components": count, "random_state": 0}
+    return model.set_params(**{key: wishes[key] for key in model.get_params() if key in wishes})
 
 
 def method(model, name, n_rows=4):
@@ -67,7 +71,8 @@ def test_bad_weights(fitted):
 @pytest.mark.parametrize(
     ("parameter", "values"),
     [
-        (None, [0, -1, 2.0, "2", True, 5, 2**70]),
+        ("n_clusters", BAD_COUNTS),
+        ("n_components", BAD_COUNTS),
         ("max_iter", [-1, 1.5, None]),
         ("tol", [-1, np.nan, "small"]),
         ("n_init", [0, 1.5, "many"]),
@@ -80,10 +85,7 @@ def test_bad_weights(fitted):
     ],
 )
 def test_bad_parameters(fitted, parameter, values):
-    """None stands for the number of clusters, which comes first."""
-    parameters = list(inspect.signature(type(fitted)).parameters)
-    parameter = parameter or parameters[0]
-    if parameter not in parameters:
+    if parameter not in fitted.get_params():
         pytest.skip("no such parameter")
     for value in values:
         with pytest.raises((ValueError, TypeError), match=parameter):

@@ -1,0 +1,110 @@
+"""The three phases of CACTUS: summaries, candidates and validation."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._memory import require_memory
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore.categorical._values import Values
+
+# The search may spend this many operations on words for each candidate that it may find, which
+# bounds the dead ends too: about a second by default. Any search may spend _LEAST_STEPS.
+_STEPS_A_CANDIDATE, _LEAST_STEPS = 5_000, 10**7
+
+
+class Regions(NamedTuple):
+    """Region r allows the values ``members[starts[r]:starts[r + 1]]``, which ascend."""
+
+    starts: NDArray[np.int64]
+    members: NDArray[np.int32]
+
+    def take(self, chosen: NDArray[Any]) -> Regions:
+        """Return the regions with these numbers, in this order."""
+        sizes = np.diff(self.starts)[chosen]
+        starts = np.concatenate(([0], np.cumsum(sizes)), dtype=np.int64)
+        places = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], sizes)
+        return Regions(starts, self.members[places])
+
+    def split(self) -> list[list[int]]:
+        """Return each region's values."""
+        members, starts = self.members.tolist(), self.starts.tolist()
+        return [members[start:end] for start, end in itertools.pairwise(starts)]
+
+
+def pair_lifts(
+    rows: engine.ValueRows, values: Values, domains: NDArray[np.int64], total: float
+) -> NDArray[np.float64]:
+    """Return the summaries: each pair's count over the count that uniform columns would give.
+
+    Columns with fewer than two values in their domain say nothing of a row, and get zeros.
+    """
+    require_memory(24 * (values.count + len(domains)) ** 2, "the table of pairs of values")
+    counts = rows.count_pairs()[: values.count, : values.count]
+    sizes = np.where(domains > 1, domains, 0)[values.column_of]
+    lifts = counts + counts.T
+    lifts *= np.multiply.outer(sizes, sizes)
+    lifts /= total
+    return lifts
+
+
+def find_candidates(
+    strong: NDArray[np.bool_], column_of: NDArray[np.int32], min_columns: int, most: int
+) -> Regions | None:
+    """Return the maximal regions whose values are strongly connected, or None past the limit.
+
+    Once the values of each column are linked among themselves, those are the maximal cliques.
+    """
+    kept = np.flatnonzero(strong.any(axis=1)).astype(np.int32)
+    if not len(kept):
+        return Regions(np.zeros(1, np.int64), kept)
+    columns = column_of[kept]
+    links = strong[np.ix_(kept, kept)] | (columns[:, None] == columns)
+    np.fill_diagonal(links, False)
+    padded = np.pad(links, ((0, 0), (0, -len(kept) % 64)))
+    words = np.packbits(padded, axis=1, bitorder="little").view("<u8").astype(np.uint64)
+    budget = min(max(most * _STEPS_A_CANDIDATE, _LEAST_STEPS), sys.maxsize)
+    found = engine.find_regions(words, columns, min_columns, most, budget)
+    return None if found is None else Regions(found[0], kept[found[1]])
+
+
+def region_lifts(
+    regions: Regions,
+    supports: NDArray[np.float64],
+    column_of: NDArray[np.int32],
+    domains: NDArray[np.int64],
+    total: float,
+) -> NDArray[np.float64]:
+    """Return each region's support over the support that uniform columns would give."""
+    owners = np.repeat(np.arange(len(supports)), np.diff(regions.starts))
+    columns = column_of[regions.members]
+    firsts = np.flatnonzero(np.diff(owners, prepend=-1) | np.diff(columns, prepend=-1))
+    owners, allowed = owners[firsts], np.diff(firsts, append=len(columns))
+    # Whole numbers are multiplied first and divided once, so that a tie with alpha stays a tie.
+    # They are split into a fraction and an exponent, since wide regions would overflow.
+    above, high = _products(supports, owners, domains[columns[firsts]])
+    below, low = _products(np.full(len(supports), total), owners, allowed)
+    with np.errstate(over="ignore"):
+        lifts: NDArray[np.float64] = np.ldexp(above / below, high - low)
+    return lifts
+
+
+def _products(
+    first: NDArray[np.float64], owners: NDArray[Any], factors: NDArray[Any]
+) -> tuple[NDArray[np.float64], NDArray[Any]]:
+    """Multiply each number by the factors that it owns; return fractions and exponents."""
+    fractions, exponents = np.frexp(first)
+    turns = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    order = np.argsort(turns, kind="stable")
+    for places in np.split(order, np.cumsum(np.bincount(turns))[:-1]):
+        fractions[owners[places]], gains = np.frexp(fractions[owners[places]] * factors[places])
+        exponents[owners[places]] += gains
+    return fractions, exponents

@@ -1,0 +1,71 @@
+"""One numbering of the values of all columns, for the methods that cluster values."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._input import as_weights
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._input import Table
+
+
+class Values:
+    """Numbers the values column by column.
+
+    After them comes one blank for each column, which stands for its missing and unseen cells.
+    """
+
+    def __init__(self, categories: list[NDArray[Any]]) -> None:
+        self.sizes = np.array([len(values) for values in categories], np.int32)
+        self.starts = np.cumsum(self.sizes, dtype=np.int32) - self.sizes
+        self.count = int(self.sizes.sum())
+        self.columns = np.arange(len(categories), dtype=np.int32)
+        self.column_of = np.repeat(self.columns, self.sizes)
+
+    def rows(
+        self, table: Table, weights: NDArray[np.float64] | None, n_threads: int
+    ) -> engine.ValueRows:
+        """Return the table in the engine's form."""
+        cells = table.codes + self.starts
+        np.copyto(cells, self.count + self.columns, where=table.codes < 0)
+        column_of = np.concatenate((self.column_of, self.columns))
+        return engine.ValueRows(cells, column_of, weights, n_threads)
+
+    def totals(self, table: Table, weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+        """Return the weight of the rows that hold each value."""
+        totals = [
+            np.bincount(codes + 1, weights, size + 1)[1:]
+            for codes, size in zip(table.codes.T, self.sizes.tolist(), strict=True)
+        ]
+        return np.concatenate(totals, dtype=np.float64)
+
+
+def scaled_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, int]:
+    """Return the rows' weights over 2**exponent, which keeps sums in range, and the exponent."""
+    weights = as_weights(sample_weight, n_rows)
+    if weights is None:
+        return None, 0
+    exponent = int(np.frexp(weights.max())[1])
+    return np.ldexp(weights, -exponent), exponent
+
+
+def column_keys(table: Table) -> list[Any]:
+    """Return the names of the columns if they tell them apart, and else their positions."""
+    if table.names is not None and len(set(table.names)) == len(table.names):
+        return list(table.names)
+    return list(range(table.shape[1]))
+
+
+def require_two_columns(table: Table, method: str) -> None:
+    """Refuse a table in which no values can occur together."""
+    if table.shape[1] < 2:
+        raise ValueError(
+            f"{method} relates the values of different columns, so it needs at least 2; "
+            "X has 1 feature(s)."
+        )
