@@ -51,6 +51,7 @@ FIGURES = {
         "mixture": "mixture",
         "medoids-optima": "medoids_optima",
         "medoids-peer": "medoids_peer",
+        "rock": "rock",
     }.items()
 }
 # Chart -> the figure whose saved results it draws, and the module that draws them.

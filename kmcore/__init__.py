@@ -14,7 +14,7 @@ if TYPE_CHECKING:
         InfeasibleConstraintsError,
         NotFittedError,
     )
-    from kmcore.categorical import CACTUS, STIRR
+    from kmcore.categorical import CACTUS, ROCK, STIRR
     from kmcore.ensemble import SelectiveEnsemble
     from kmcore.kmeans import (
         BisectingKMeans,
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CACTUS",
+    "ROCK",
     "STIRR",
     "AutoClass",
     "BisectingKMeans",
@@ -74,6 +75,7 @@ _HOMES = {
     "KMedoids": "medoids",
     "MiniBatchKMeans": "kmeans",
     "NotFittedError": "_errors",
+    "ROCK": "categorical",
     "STIRR": "categorical",
     "SeededKMeans": "kmeans",
     "SelectiveEnsemble": "ensemble",

@@ -41,6 +41,7 @@ class Purpose(enum.IntEnum):
     JUDGED_ROWS = 50
     GAP_ROWS = 51
     GAP_STARTS = 52
+    ROCK_SAMPLE = 70
     BASINS = 75
     CLASS_STARTS = 80
 

@@ -128,7 +128,7 @@ def _encode(
     categories = []
     for at, place in enumerate(np.flatnonzero(is_categorical).tolist()):
         places, distinct = columns[place].distinct()
-        categories.append(_sorted(distinct) if known is None else known[at])
+        categories.append(sorted_values(distinct) if known is None else known[at])
         numbered = {value: code for code, value in enumerate(categories[-1])}
         found = [MISSING if is_missing(cell) else numbered.get(cell, UNSEEN) for cell in distinct]
         codes[at] = np.array(found, np.int32)[places]
@@ -140,7 +140,7 @@ def _encode(
     return Table(*rows, is_categorical, categories, names)
 
 
-def _sorted(distinct: list[Any]) -> Array:
+def sorted_values(distinct: list[Any]) -> Array:
     """Return the values in an order that the order of the rows has no part in."""
 
     def key(value: Any) -> tuple[str, Any]:

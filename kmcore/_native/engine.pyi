@@ -279,3 +279,27 @@ def find_regions(
     links: NDArray[np.uint64], column_of: _Labels, min_columns: int, most: int, budget: int
 ) -> tuple[NDArray[np.int64], _Labels] | None: ...
 def diagonalize(matrix: _Floats) -> tuple[_Floats, _Floats]: ...
+
+COMMON_ITEMS: int
+
+class BasketIndex:
+    def __init__(
+        self,
+        sets: tuple[NDArray[Any], ...],
+        holder_starts: NDArray[np.int64],
+        holders: NDArray[np.int32],
+        theta: float,
+        n_threads: int,
+    ) -> None: ...
+    def search(self, chosen: _Labels, starts: NDArray[np.int64] | None = None) -> NDArray[Any]: ...
+    def label(self, sets: tuple[NDArray[Any], ...], labels: _Labels, norms: _Floats) -> _Labels: ...
+
+def merge_by_links(
+    starts: NDArray[np.int64],
+    neighbors: NDArray[np.int32],
+    exponent: float,
+    max_pairs: int,
+    max_partners: int,
+    n_threads: int,
+) -> NDArray[np.int32] | str: ...
+def integer_powers(count: int, exponent: float) -> _Floats: ...

@@ -1,6 +1,7 @@
-"""Methods for tables of categories."""
+"""Methods for tables of categories, and for mixed ones."""
 
 from kmcore.categorical._cactus import CACTUS
+from kmcore.categorical._rock import ROCK
 from kmcore.categorical._stirr import STIRR
 
-__all__ = ["CACTUS", "STIRR"]
+__all__ = ["CACTUS", "ROCK", "STIRR"]
