@@ -52,6 +52,8 @@ FIGURES = {
         "medoids-optima": "medoids_optima",
         "medoids-peer": "medoids_peer",
         "rock": "rock",
+        "modes-peer": "modes_peer",
+        "modes-rows": "modes_rows",
     }.items()
 }
 # Chart -> the figure whose saved results it draws, and the module that draws them.
@@ -91,7 +93,8 @@ def _figure(name: str, options: argparse.Namespace) -> bool:
     if not options.redraw:
         print(f"{name} took {perf_counter() - start:.0f} s: {store.path(name)}\n", file=sys.stderr)
     return not any(
-        each.error and contender.partition("/")[0] not in (*PEERS, *CONSTRAINED_PEERS, "kmedoids")
+        each.error
+        and contender.partition("/")[0] not in (*PEERS, *CONSTRAINED_PEERS, "kmedoids", "kmodes")
         for row in saved.results.values()
         for contender, each in row.items()
     )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
         InfeasibleConstraintsError,
         NotFittedError,
     )
-    from kmcore.categorical import CACTUS, ROCK, STIRR
+    from kmcore.categorical import CACTUS, ROCK, STIRR, KModes, KPrototypes
     from kmcore.ensemble import SelectiveEnsemble
     from kmcore.kmeans import (
         BisectingKMeans,
@@ -46,6 +46,8 @@ __all__ = [
     "InfeasibleConstraintsError",
     "KMeans",
     "KMedoids",
+    "KModes",
+    "KPrototypes",
     "MiniBatchKMeans",
     "NotFittedError",
     "SeededKMeans",
@@ -73,6 +75,8 @@ _HOMES = {
     "InfeasibleConstraintsError": "_errors",
     "KMeans": "kmeans",
     "KMedoids": "medoids",
+    "KModes": "categorical",
+    "KPrototypes": "categorical",
     "MiniBatchKMeans": "kmeans",
     "NotFittedError": "_errors",
     "ROCK": "categorical",

@@ -41,6 +41,9 @@ class Purpose(enum.IntEnum):
     JUDGED_ROWS = 50
     GAP_ROWS = 51
     GAP_STARTS = 52
+    CAO_STARTS = 60
+    HUANG_STARTS = 61
+    RANDOM_PROTOTYPES = 62
     ROCK_SAMPLE = 70
     BASINS = 75
     CLASS_STARTS = 80

@@ -5,7 +5,7 @@ from kmcore._input._frames import column_names
 from kmcore._input._labels import Labels, as_labels, row_index
 from kmcore._input._sparse import Csr
 from kmcore._input._table import MISSING, UNSEEN, Table, encode_table
-from kmcore._input._weights import as_weights
+from kmcore._input._weights import as_weights, in_users_weights, scale_weights
 
 __all__ = [
     "MISSING",
@@ -22,5 +22,7 @@ __all__ = [
     "check_resolvable",
     "column_names",
     "encode_table",
+    "in_users_weights",
     "row_index",
+    "scale_weights",
 ]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
 import reprlib
 import sys
+from collections import defaultdict
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
@@ -175,11 +177,13 @@ def _factorize(cells: Any) -> tuple[NDArray[np.intp], list[Any]]:
         values, places = np.unique(cells, return_inverse=True)
         return places, list(values)
     listed = cells.tolist()
-    numbered = {value: place for place, value in enumerate(dict.fromkeys(listed))}
+    numbered: dict[Any, int] = defaultdict(itertools.count().__next__)
     return np.fromiter(map(numbered.__getitem__, listed), np.intp, len(listed)), list(numbered)
 
 
 def _is_number(cell: object) -> bool:
+    if type(cell) in (float, int):  # Several times quicker than asking the abstract class.
+        return True
     return isinstance(cell, numbers.Number) and not isinstance(cell, np.timedelta64)
 
 

@@ -51,3 +51,18 @@ def _one_per_row(sample_weight: Any, n_rows: int, name: str) -> Array:
         row = np.ma.getmaskarray(sample_weight).argmax()
         raise ValueError(f"{name} has a masked entry at row {row}. {FILL_ADVICE}")
     return weights if weights.ndim else np.broadcast_to(weights, n_rows)
+
+
+def scale_weights(weights: Array | None, n_rows: int) -> tuple[Array, int]:
+    """Return the weights divided by a power of two, so that none exceeds 1, and its exponent."""
+    if weights is None:
+        return np.ones(n_rows), 0
+    exponent = math.frexp(weights.max())[1]
+    with np.errstate(under="ignore"):
+        return np.ldexp(weights, -exponent), exponent
+
+
+def in_users_weights(total: float, exponent: int) -> float:
+    """Undo `scale_weights` in a weighted sum."""
+    with np.errstate(over="ignore", under="ignore"):
+        return float(np.ldexp(total, exponent))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import SMALLEST_MAGNITUDE, Csr, Data
+from kmcore._input import SMALLEST_MAGNITUDE, Csr, Data, scale_weights
 from kmcore._lloyd._totals import Tally, layout_for
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -254,9 +254,7 @@ def _doubles(centers: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _scaled(weights: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
-    exponent = math.frexp(weights.max())[1]
-    with np.errstate(under="ignore"):
-        scaled = np.ldexp(weights, -exponent)
+    scaled, exponent = scale_weights(weights, len(weights))
     scaled[scaled < _NEGLIGIBLE_WEIGHT] = 0
     return scaled, exponent
 

@@ -303,3 +303,17 @@ def merge_by_links(
     n_threads: int,
 ) -> NDArray[np.int32] | str: ...
 def integer_powers(count: int, exponent: float) -> _Floats: ...
+
+class MixedRows:
+    def __init__(
+        self, codes: _Labels, numbers: _Floats, sizes: _Ints, gamma: float, n_threads: int
+    ) -> None: ...
+    def assign(self, modes: _Labels, means: _Floats) -> tuple[_Labels, _Floats]: ...
+    def update(
+        self,
+        modes: _Labels,
+        means: _Floats,
+        labels: _Labels,
+        weights: _Floats,
+        is_stale: NDArray[np.uint8],
+    ) -> None: ...

@@ -12,7 +12,7 @@ from kmcore._estimator._borrowed import check_borrowed, takes_weights
 from kmcore._input import Labels, as_labels, as_weights, row_index
 from kmcore._lloyd import Source, group_means
 from kmcore._memory import require_memory
-from kmcore._parameters import as_seed, check_int
+from kmcore._parameters import as_seed, check_int, check_level
 from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
@@ -204,8 +204,7 @@ class SelectiveEnsemble(Clusterer):
             check_int("n_members", self.n_members, 1),
             source.data.shape,
         )
-        if not isinstance(self.verbose, bool | np.bool_):
-            check_int("verbose", self.verbose, 0)
+        check_level("verbose", self.verbose)
         check_borrowed("estimator", self.estimator)
         if not (source.weights is None or self.estimator is None or takes_weights(self.estimator)):
             raise ParameterError(

@@ -10,11 +10,19 @@ from kmcore._distances import Distances, check_metric
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._estimator._columns import wrong_count
-from kmcore._input import Data, as_centers, as_data, as_weights, check_resolvable
+from kmcore._input import (
+    Data,
+    as_centers,
+    as_data,
+    as_weights,
+    check_resolvable,
+    in_users_weights,
+    scale_weights,
+)
 from kmcore._parameters import as_seed, check_choice, check_int, check_level
 from kmcore._threads import thread_limit
 from kmcore.medoids._clara import clara, default_sample_size
-from kmcore.medoids._problem import Problem, in_users_weights, scale_weights, weighted_sum
+from kmcore.medoids._problem import Problem, weighted_sum
 from kmcore.medoids._sampled import sampled_start
 from kmcore.medoids._search import Search
 from kmcore.medoids._starts import check_init

@@ -96,23 +96,6 @@ class Problem:
         return n_bytes <= (_MOST_STORED_BYTES if is_dear else _CACHED_BYTES)
 
 
-def scale_weights(
-    weights: NDArray[np.float64] | None, n_rows: int
-) -> tuple[NDArray[np.float64], int]:
-    """Return the weights divided by a power of two, so that none exceeds 1, and its exponent."""
-    if weights is None:
-        return np.ones(n_rows), 0
-    exponent = math.frexp(weights.max())[1]
-    with np.errstate(under="ignore"):
-        return np.ldexp(weights, -exponent), exponent
-
-
-def in_users_weights(loss: float, exponent: int) -> float:
-    """Undo `scale_weights` in a weighted sum."""
-    with np.errstate(over="ignore", under="ignore"):
-        return float(np.ldexp(loss, exponent))
-
-
 def weighted_sum(distances: NDArray[np.float64], weights: NDArray[np.float64]) -> float:
     """Return the sum of the products, rounded once, and so the same in any order."""
     with np.errstate(under="ignore"):

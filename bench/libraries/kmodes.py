@@ -1,0 +1,36 @@
+"""The kmodes package."""
+
+from importlib.metadata import version
+from typing import Any
+
+from kmodes.kmodes import KModes
+from kmodes.kprototypes import KPrototypes
+
+from bench.libraries import Outcome
+from bench.meter import Meter
+from bench.mode_workloads import mode_outcome, planted, text_columns
+from bench.workloads import Workload
+
+
+def describe() -> str:
+    """Return the version."""
+    return f"kmodes {version('kmodes')}"
+
+
+def warm_up(meter: Meter, workload: Workload) -> None:
+    """Finish the lazy imports."""
+    modes(meter, planted(50, 4, 2))
+
+
+def modes(meter: Meter, workload: Workload, **settings: Any) -> Outcome:
+    """Encode and fit with the defaults, but for ``settings``."""
+    X = workload.X
+    model = meter(lambda: KModes(workload.k, **settings).fit(X))
+    return mode_outcome(X, model, list(range(X.shape[1])))
+
+
+def prototypes(meter: Meter, workload: Workload, **settings: Any) -> Outcome:
+    """Do the same for numbers and strings."""
+    X, columns = workload.X, text_columns(workload.X)
+    model = meter(lambda: KPrototypes(workload.k, **settings).fit(X, categorical=columns))
+    return mode_outcome(X, model, columns)

@@ -1,0 +1,112 @@
+"""Starting prototypes. Each function yields one start after another, without end."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._input import MISSING
+from kmcore._native import engine
+from kmcore._random import Purpose, draw_distinct, stream_for
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from numpy.typing import NDArray
+
+    from kmcore.categorical._prototype_rows import Prototypes, Rows
+
+# A running sum takes several times as long as a plain one, so a draw first picks a run of rows.
+_RUN = 256
+# Cells to tally at a time, so that their copies stay in the cache.
+_CACHED_CELLS = 2**16
+
+
+def cao(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
+    """Choose rows by density times distance to those chosen before (Cao, Liang and Bai 2009).
+
+    The first start takes the highest score each time, as published. That would only repeat
+    itself, so later starts draw in proportion to score and weight.
+    """
+    density = _density(rows)
+    for attempt in itertools.count():
+        uniforms = _uniforms(stream_for(seed, Purpose.CAO_STARTS, attempt), count)
+        with np.errstate(under="ignore"):
+            appeal = density * rows.weights.values if attempt else density
+            chosen = [_draw_one(appeal, uniforms[0]) if attempt else int(appeal.argmax())]
+            nearest, scores = np.full(len(rows), np.inf), np.empty(len(rows))
+            for uniform in uniforms[1:]:
+                np.minimum(nearest, rows.distances_to(chosen[-1]), out=nearest)
+                np.multiply(appeal, nearest, out=scores)
+                chosen.append(_draw_one(scores, uniform) if attempt else int(scores.argmax()))
+        yield rows.take(chosen)
+
+
+def huang(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
+    """Draw cells by frequency, then take the nearest row unlike those taken (Huang 1998)."""
+    codes, numbers = rows.table.codes, rows.table.numbers
+    n_codes, width = codes.shape[1], rows.table.shape[1]
+    ends = rows.weights.values.cumsum()
+    for attempt in itertools.count():
+        uniforms = _uniforms(stream_for(seed, Purpose.HUANG_STARTS, attempt), count * width)
+        donors = ends[:-1].searchsorted(uniforms * ends[-1], "right").reshape(count, width)
+        modes, means = rows.complete(
+            np.take_along_axis(codes, donors[:, :n_codes], axis=0),
+            np.take_along_axis(numbers, donors[:, n_codes:], axis=0),
+        )
+        chosen: list[int] = []
+        is_taken = np.zeros(len(rows), bool)
+        for cluster in range(count):
+            distances = rows.packed.assign(modes[[cluster]], means[[cluster]])[1]
+            distances[is_taken] = np.inf
+            chosen.append(int(distances.argmin()))
+            is_taken |= rows.distances_to(chosen[-1]) == 0
+        yield rows.take(chosen)
+
+
+def random_rows(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
+    """Draw rows by weight. The loop replaces any that are equal."""
+    n_rows, weights = len(rows), rows.weights.values
+    for attempt in itertools.count():
+        stream = stream_for(seed, Purpose.RANDOM_PROTOTYPES, attempt)
+        drawn = draw_distinct(stream, min(count, n_rows), n_rows, weights, rows.n_threads)
+        yield rows.take(np.resize(drawn, count))
+
+
+STARTS = {"cao": cao, "huang": huang, "random": random_rows}
+
+
+def _density(rows: Rows) -> NDArray[np.float64]:
+    """Return how common each row's categories are, relative to the commonest row's."""
+    codes, weights = rows.table.codes, rows.weights.values
+    if not codes.shape[1]:
+        return np.ones(len(rows))
+    sizes = [len(values) + 1 for values in rows.table.categories]
+    # All columns share one tally, in which each starts with its missing value.
+    offsets = np.cumsum([0, *sizes[:-1]]) - MISSING
+    step = -(-_CACHED_CELLS // len(sizes))
+    parts = [slice(first, first + step) for first in range(0, len(rows), step)]
+    tally = np.zeros(sum(sizes))
+    for part in parts:
+        np.add.at(tally, (codes[part] + offsets).ravel(), weights[part].repeat(len(sizes)))
+    density = np.concatenate([tally[codes[part] + offsets].sum(axis=1) for part in parts])
+    with np.errstate(under="ignore"):
+        density /= density.max()
+    return density
+
+
+def _uniforms(stream: int, count: int) -> NDArray[np.float64]:
+    """Return numbers from 0 up to but not including 1."""
+    return (engine.integers(stream, count) >> np.uint64(11)) * 2.0**-53
+
+
+def _draw_one(shares: NDArray[np.float64], uniform: float) -> int:
+    """Return the row in whose share of the whole the uniform number falls."""
+    ends = np.add.reduceat(shares, np.arange(0, len(shares), _RUN)).cumsum()
+    point = uniform * ends[-1]
+    run = int(ends[:-1].searchsorted(point, "right"))
+    within = shares[run * _RUN : (run + 1) * _RUN].cumsum()
+    rest = point - ends[run - 1] if run else point
+    return run * _RUN + int(within[:-1].searchsorted(rest, "right"))
