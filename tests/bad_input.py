@@ -77,7 +77,7 @@ BAD_TABLES = {
     "empty list": ([], ValueError, "is empty"),
     "empty frame": (pd.DataFrame(), ValueError, "is empty"),
     "1-D": (GOOD[:, 0], ValueError, "must be 2-D"),
-    "ragged": ([[1, 2], [3, 4], [5]], ValueError, "ragged: .* row 2 has length 1"),
+    "ragged": ([[1, 2], [3, 4], [5]], ValueError, "ragged: .*length.* with None"),
     "path": ("rows.csv", TypeError, "got str"),
 }
 

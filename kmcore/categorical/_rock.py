@@ -219,14 +219,14 @@ class ROCK(TableClusterer):
     ) -> NDArray[np.int64] | None:
         if n_rows < n_clusters:
             raise ValueError(f"n_samples={n_rows} should be >= n_clusters={n_clusters}.")
-        size = n_rows
+        size, seed = n_rows, as_seed(self.random_state)
         if self.sample_size is not None:
             size = min(check_int("sample_size", self.sample_size, n_clusters), n_rows)
         if size > MAX_ROWS:
             raise ValueError(f"ROCK clusters at most {MAX_ROWS:,} rows. Set sample_size to fewer.")
         if size == n_rows:
             return None
-        stream = stream_for(as_seed(self.random_state), Purpose.ROCK_SAMPLE)
+        stream = stream_for(seed, Purpose.ROCK_SAMPLE)
         return np.sort(draw_distinct(stream, size, n_rows, None, n_threads))
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import as_weights
+from kmcore._input import as_weights, scale_weights
 from kmcore._native import engine
 
 if TYPE_CHECKING:
@@ -49,10 +49,7 @@ class Values:
 def scaled_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, int]:
     """Return the rows' weights over 2**exponent, which keeps sums in range, and the exponent."""
     weights = as_weights(sample_weight, n_rows)
-    if weights is None:
-        return None, 0
-    exponent = int(np.frexp(weights.max())[1])
-    return np.ldexp(weights, -exponent), exponent
+    return (None, 0) if weights is None else scale_weights(weights, n_rows)
 
 
 def column_keys(table: Table) -> list[Any]:

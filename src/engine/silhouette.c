@@ -46,7 +46,8 @@ static void sum_for_points(const silhouette_job *job, const km_tile *tile, int64
         int32_t end = cluster == labels[count - 1] ? count : i;
         while (end < count && labels[end] == cluster) end++;
         double sums[LANES];
-        tile->kernels->add_strip(tile->distances + i * LANES, end - i, row_sums + i * LANES, sums);
+        tile->kernels->add_strip(job->space->metric == KM_SQUARED, tile->distances + i * LANES,
+                                 end - i, row_sums + i * LANES, sums);
         i = end;
         for (int lane = 0; lane < tile->count; lane++) {
             if (cluster == labels[0]) {
@@ -125,7 +126,9 @@ static void merge(const silhouette_job *job) {
 void km_mean_distances(km_context *context, const km_space *space, const int32_t *labels,
                        const int64_t *sizes, double *within, double *between) {
     const int64_t rows = space->rows.count, block = space->block;
-    silhouette_job job = {context, space, labels, sizes, .within = within, .between = between};
+    km_space own = *space;
+    if (own.metric == KM_EUCLIDEAN && !own.rows.starts) own.metric = KM_SQUARED;
+    silhouette_job job = {context, &own, labels, sizes, .within = within, .between = between};
     job.running = km_allocate_zeros(context, rows, sizeof *job.running);
     job.partials = km_allocate(context, km_round_up(rows, block), sizeof *job.partials);
     for (int64_t row = 0; row < rows; row++) between[row] = INFINITY;

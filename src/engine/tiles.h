@@ -8,6 +8,7 @@
  * less its part in those columns, both in two doubles, so that a large column does not cancel the
  * small ones. The cosine distance is half the squared distance of rows at unit length, and 1 if
  * either is all zeros. Under KM_GIVEN the rows are themselves distances, and a point is a column.
+ * KM_SQUARED, for dense rows alone, leaves the Euclidean root to the caller.
  */
 #ifndef KM_TILES_H
 #define KM_TILES_H

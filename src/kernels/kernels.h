@@ -186,7 +186,7 @@ typedef struct {
 } km_row_terms;
 
 /* tiles.h defines these. */
-typedef enum { KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN } km_metric;
+typedef enum { KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN, KM_SQUARED } km_metric;
 
 /* A row, with its distances to its two nearest medoids. */
 typedef struct {
@@ -218,7 +218,8 @@ typedef struct {
     /* strips.h */
     void (*distance_strip)(km_metric metric, const double *rows, int32_t count, int64_t columns,
                            const double *panel, double *out);
-    void (*add_strip)(const double *strip, int32_t count, double *sums, double *totals);
+    void (*add_strip)(int takes_roots, const double *strip, int32_t count, double *sums,
+                      double *totals);
     void (*tally_swaps)(const double *strip, const km_client *clients, int32_t count, double *gains,
                         double *losses);
     /* sums.h */

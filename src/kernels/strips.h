@@ -18,6 +18,8 @@ static void distance_strip(km_metric metric, const double *rows, int32_t count, 
                            const double *panel, double *out) {
     if (metric == KM_EUCLIDEAN) {
         strip_of(KM_EUCLIDEAN, rows, count, columns, panel, out);
+    } else if (metric == KM_SQUARED) {
+        distance_panel(rows, count, columns, panel, out);
     } else if (metric == KM_MANHATTAN) {
         strip_of(KM_MANHATTAN, rows, count, columns, panel, out);
     } else {
@@ -25,11 +27,14 @@ static void distance_strip(km_metric metric, const double *rows, int32_t count, 
     }
 }
 
-/* Adds a strip to sums [count][8], and sets totals [8] to the sums of its own lanes. */
-static void add_strip(const double *strip, int32_t count, double *sums, double *totals) {
+/* Adds a strip to sums [count][8], and sets totals [8] to the sums of its own lanes. The sums
+ * cost nothing beside roots, which is why those may be left to it. */
+static void add_strip(int takes_roots, const double *strip, int32_t count, double *sums,
+                      double *totals) {
     vd even = vd_set(0), odd = even;
     for (int32_t i = 0; i < count; i++) {
-        const vd row = vd_load(strip + 8 * i), total = vd_add(even, row);
+        const vd given = vd_load(strip + 8 * i), row = takes_roots ? vd_sqrt(given) : given;
+        const vd total = vd_add(even, row);
         vd_store(sums + 8 * i, vd_add(vd_load(sums + 8 * i), row));
         even = odd, odd = total;
     }
