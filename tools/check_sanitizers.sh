@@ -9,7 +9,10 @@ step "Build with sanitizers"
 copy_sources "$scratch/tree"
 cd "$scratch/tree"
 sanitize="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
-CC=gcc CFLAGS="$sanitize -g1 -fno-omit-frame-pointer" KMCORE_OPENMP=require \
+# The last level wins, and at setup.py's -O3 the instrumented kernels take minutes to compile.
+printf '#!/bin/sh\nexec gcc "$@" -O1\n' >"$scratch/gcc"
+chmod +x "$scratch/gcc"
+CC=$scratch/gcc CFLAGS="$sanitize -g1 -fno-omit-frame-pointer" KMCORE_OPENMP=require \
     python -m pip install -q --no-deps --target "$scratch/built" .
 cp "$scratch"/built/kmcore/_native/*.so kmcore/_native
 
