@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,89 @@ def test_numbers_in_an_array_of_text_and_decimals():
     assert encode_table([[decimal.Decimal("0.5")]], None).numbers.tolist() == [[0.5]]
 
 
+@pytest.mark.parametrize("kind", "Mm")
+def test_times_match_and_sort_alike_in_every_container(kind):
+    days = np.array([[273], [31], [243], ["NaT"]], object).astype(f"{kind}8[D]")
+    fine, objects = days.astype(f"{kind}8[ns]"), days.astype(f"{kind}8[us]").tolist()
+    tables = [days, fine, days.tolist(), objects, pd.DataFrame(fine), pl.DataFrame(fine)]
+    for fitted in tables:
+        model = kmcore.KModes(1, n_init=1).fit(fitted)
+        for given in tables:
+            assert model._check_table(given).codes.ravel().tolist() == [2, 0, 1, MISSING]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [decimal.Decimal(9), 9.5, decimal.Decimal(10)],
+        [(9, None), (10, 1), (10, "a")],
+        [datetime.time(9), datetime.time(10)],
+        [pd.Interval(5, 10), pd.Interval(10, 20)],
+        [frozenset({1, 8}), frozenset({2})],
+    ],
+)
+def test_categories_sort_by_value_not_by_text(values):
+    assert encode_table([[value] for value in values[::-1]]).categories[0].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("X", "is_categorical"),
+    [
+        (pd.DataFrame({"a": [None]}, dtype="string"), True),
+        (pl.DataFrame({"a": [None]}, {"a": pl.String}), True),
+        (pd.DataFrame({"a": [None]}), False),
+        (pl.DataFrame({"a": [None]}), False),
+        (pl.DataFrame({"a": [1]}, {"a": pl.Object}), False),
+        (pl.DataFrame({"a": [1]}, {"a": pl.Int128}), False),
+    ],
+)
+def test_kinds_of_empty_and_rare_columns(X, is_categorical):
+    assert encode_table(X, None).is_categorical.tolist() == [is_categorical]
+
+
+@pytest.mark.parametrize("names", [[1, 0], [2020, "b"], [("q", 1), ("q", 2)]])
+def test_names_that_are_not_text(names):
+    X = pd.DataFrame([["a", "x"], ["b", "y"]] * 10, columns=pd.Index(names))
+    assert kmcore.CACTUS().fit(X).regions_[0] == {names[0]: ["a"], names[1]: ["x"]}
+    assert list(kmcore.STIRR(2).fit(X).value_weights_[names[0]]) == ["a", "b"]
+    assert (names[0], "a") in kmcore.ROCK(2).fit(X).cluster_items_[0]
+    assert f"{names[0]}  a in" in kmcore.AutoClass(2, n_init=1, random_state=0).fit(X).report()
+    model = pickle.loads(pickle.dumps(kmcore.KModes(2).fit(X)))
+    assert_array_equal(model.predict(X), model.predict(X.to_numpy()))
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(X.iloc[:, ::-1])
+
+
+def test_categorical_takes_any_name_but_an_integer():
+    X = pd.DataFrame([[1, 2, 3]], columns=[7, "b", ("q", 1)])
+    model = kmcore.KPrototypes(1).fit(X, categorical=[("q", 1), "b"])
+    assert model.cluster_centroids_.tolist() == [[1, 3, 2]]
+    assert model.predict(X, categorical=[("q", 1), "b"]).tolist() == [0]
+
+
+def test_a_frame_without_names_suits_any_fit():
+    assert Model().fit(pd.DataFrame(COLUMNS))._check_table(pd.DataFrame(ROWS)).shape == (4, 3)
+
+
+def test_repeated_names_lose_no_item():
+    model = kmcore.ROCK(1).fit(pd.DataFrame([["y", "y"]] * 6, columns=["q", "q"]))
+    assert model.cluster_items_ == [{(0, "y"): 1, (1, "y"): 1}]
+
+
+def test_arrow_types():
+    pa = pytest.importorskip("pyarrow")
+
+    def frame(cells):
+        return pd.DataFrame({"a": pd.arrays.ArrowExtensionArray(cells)})
+
+    table = encode_table(frame(pa.array([7, None, 2]).dictionary_encode()), None)
+    assert table.codes.tolist() == [[1], [MISSING], [0]]
+    with pytest.raises(TypeError, match=r"'a' .* unhashable"):
+        encode_table(frame(pa.array([[1], [2]])))
+    with pytest.raises(ValueError, match="'a' of X counts as numeric"):
+        encode_table(frame(pa.array(["1"])), [])
+
+
 def test_new_rows():
     model = Model().fit(pd.DataFrame(COLUMNS))
     assert model._check_table([["green", 1, None]]).codes.tolist() == [[UNSEEN, MISSING]]
@@ -112,6 +196,13 @@ def test_an_id_gets_a_warning_at_the_callers_line():
         (pl.DataFrame({"a": [[1], [2]]}), None, "'a' .* unhashable"),
         (pd.DataFrame({"a": [datetime.date.min]}), None, "'a' of X holds dates"),
         (pd.DataFrame({"a": pd.to_datetime(["2020"])}), None, "'a' of X holds dates"),
+        (pl.DataFrame({"a": [datetime.time(9)]}), None, "'a' of X holds dates"),
+        ([[np.datetime64("2020")]], None, "holds dates"),
+        (np.ma.masked_array(np.array([[1], [2]], "M8[ns]"), [[0], [1]]), None, "holds dates"),
+        ([[decimal.Decimal("sNaN")]], True, "unhashable"),
+        ([{"a": 1}], True, r"pandas.DataFrame\(X\)"),
+        (pd.DataFrame(COLUMNS).to_records(), True, r"pandas.DataFrame\(X\)"),
+        (pd.DataFrame({2020: [1]}), [2020], "an integer means a position"),
         ([[1j]], True, "Complex"),
         (pd.DataFrame(COLUMNS), ["size"], "'color' of X counts as numeric"),
         (pd.DataFrame(COLUMNS), ["colour"], "categorical holds 'colour'"),

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import datetime
 import itertools
 import math
-import numbers
 import reprlib
 import sys
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._input._categories import NUMPY_TIMES, is_missing, is_number
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._frames import is_frame
 from kmcore._input._rules import REAL_KINDS, Array, check_shape
@@ -21,10 +22,7 @@ from kmcore._input._sparse import is_sparse
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-
-def is_missing(cell: object) -> bool:
-    """Tell whether a cell is None, NaN, NaT or ``pd.NA``."""
-    return cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None) or cell != cell
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, *NUMPY_TIMES)
 
 
 class Column:
@@ -42,21 +40,19 @@ class Column:
         if kind in "iuf":
             return False
         values = [value for value in self.distinct()[1] if not is_missing(value)]
-        if (
-            any(hasattr(value, "total_seconds") or hasattr(value, "year") for value in values)
-            or kind in "Mm"
-        ):
+        times = (*_TIMES, getattr(sys.modules.get("pandas"), "Period", ()))
+        if kind in "Mm" or any(isinstance(value, times) for value in values):
             raise TypeError(
                 f"{self.title} holds dates or times. Convert them to numbers, or list the "
                 "categorical columns, this one too, in categorical=."
             )
-        return not all(_is_number(value) and not isinstance(value, bool) for value in values)
+        return not all(is_number(value) and not isinstance(value, bool) for value in values)
 
     def distinct(self) -> tuple[NDArray[np.intp], list[Any]]:
         """Return each cell's place among the distinct values, and those, missing ones included."""
         try:
             places, values = _factorize(self._cells)
-        except TypeError as error:
+        except (TypeError, NotImplementedError) as error:  # Arrow raises the second for lists.
             row, cell = next(
                 (i, cell) for i, cell in enumerate(self._cells) if not _is_hashable(cell)
             )
@@ -74,7 +70,7 @@ class Column:
         for place, value in enumerate(values):
             if isinstance(value, complex):
                 raise ValueError(f"Complex data not supported: {self.title} holds {value}.")
-            if _is_number(value) and value in (math.inf, -math.inf):
+            if is_number(value) and value in (math.inf, -math.inf):
                 raise self._out_of_range(int((places == place).argmax()), value)
         return places, values
 
@@ -95,7 +91,8 @@ class Column:
             return math.nan
         try:
             # An array of text has no other way to hold its numeric columns.
-            if _is_number(cell) or self._cells.dtype.kind in "UST":
+            is_text = isinstance(self._cells, np.ndarray) and self._cells.dtype.kind in "UST"
+            if is_number(cell) or is_text:
                 return float(cell)
         except OverflowError:
             return sys.float_info.max
@@ -128,13 +125,16 @@ def split_columns(X: Any) -> tuple[list[Column], int]:
             f"X must be a data frame, an array or a list of rows; got {type(X).__name__}."
         )
     cells = _as_matrix(X)
+    if cells.dtype.names or (cells.ndim == 1 and isinstance(next(iter(cells), None), Mapping)):
+        raise TypeError("X holds records with named fields. Convert it with pandas.DataFrame(X).")
     check_shape(cells.shape, "X")
     return [Column(cells[:, j], f"Column {j} of X") for j in range(cells.shape[1])], len(cells)
 
 
 def _as_matrix(X: Any) -> Array:
     if np.ma.is_masked(X):
-        return np.where(X.mask, np.array(None), np.asarray(X, object))
+        # A cast to objects would turn nanoseconds into integers.
+        return np.where(X.mask, np.array(None), np.fromiter(X.data.flat, object).reshape(X.shape))
     if not isinstance(X, list | tuple):
         return np.asarray(X)
     if not X or not all(isinstance(row, list | tuple | np.ndarray) for row in X):
@@ -154,14 +154,17 @@ def _as_matrix(X: Any) -> Array:
 def _from_pandas(frame: Any, place: int, title: str) -> Column:
     series = frame.iloc[:, place]
     is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in REAL_KINDS
-    return Column(series.to_numpy() if is_plain else series, title, series.dtype.name == "category")
+    is_declared = series.dtype.name.startswith(("category", "dictionary<", "str", "large_string"))
+    return Column(series.to_numpy() if is_plain else series, title, is_declared)
 
 
 def _from_polars(frame: Any, place: int, title: str) -> Column:
     series = frame.to_series(place)
-    if (series.dtype.is_integer() or series.dtype.is_float()) and not series.null_count():
+    kind = type(series.dtype).__name__
+    fits_numpy = series.dtype.is_float() or (series.dtype.is_integer() and "128" not in kind)
+    if fits_numpy and not series.null_count():
         return Column(series.to_numpy(), title)
-    is_declared = not (series.dtype.is_numeric() or series.dtype.is_temporal())
+    is_declared = kind in ("Boolean", "String", "Categorical", "Enum", "Binary")
     return Column(np.fromiter(series.to_list(), object, len(series)), title, is_declared)
 
 
@@ -181,11 +184,14 @@ def _factorize(cells: Any) -> tuple[NDArray[np.intp], list[Any]]:
     return np.fromiter(map(numbered.__getitem__, listed), np.intp, len(listed)), list(numbered)
 
 
-def _is_number(cell: object) -> bool:
-    if type(cell) in (float, int):  # Several times quicker than asking the abstract class.
-        return True
-    return isinstance(cell, numbers.Number) and not isinstance(cell, np.timedelta64)
-
-
 def _is_hashable(cell: object) -> bool:
-    return all(map(_is_hashable, cell)) if isinstance(cell, tuple) else isinstance(cell, Hashable)
+    try:
+        hash(cell)
+    except TypeError:
+        return False
+    return True
+
+
+def column_labels(X: Any) -> list[Any] | None:
+    """Return a frame's column labels, of whatever types."""
+    return list(X.columns) if is_frame(X, "pandas") or is_frame(X, "polars") else None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._input._cells import is_missing
+from kmcore._input._categories import is_missing
 from kmcore._input._rules import REAL_KINDS, Array
 
 if TYPE_CHECKING:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import numbers
 import reprlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from kmcore._errors import ParameterError, warn_caller
-from kmcore._input._cells import Column, is_missing, split_columns
+from kmcore._input._categories import canonical, is_missing, sorted_values
+from kmcore._input._cells import Column, column_labels, split_columns
 from kmcore._input._frames import column_names
 from kmcore._parameters import is_int
 
@@ -40,18 +40,28 @@ class Table(NamedTuple):
         The user's values in each categorical column, sorted, without the missing one.
     names : ndarray of object, or None
         The column names, if all are strings.
+    labels : list, or None
+        A frame's column names, of whatever types.
     """
 
     codes: NDArray[np.int32]
     numbers: NDArray[np.float64]
     is_categorical: NDArray[np.bool_]
     categories: list[Array]
-    names: Array | None
+    names: Array | None = None
+    labels: list[Any] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
         """Rows and columns."""
         return len(self.codes), len(self.is_categorical)
+
+    @property
+    def keys(self) -> list[Any]:
+        """The columns' names if they tell them apart, and else their positions."""
+        if self.labels is not None and len(set(self.labels)) == len(self.labels):
+            return self.labels
+        return list(range(self.shape[1]))
 
     def decode(self, codes: NDArray[Any], numbers: NDArray[np.float64] | None = None) -> Array:
         """Return rows of the user's values, in the columns' order, with None for a missing code."""
@@ -75,8 +85,9 @@ def encode_table(X: Any, categorical: Any = True) -> Table:
     if categorical is None:
         is_categorical = np.array([column.holds_categories() for column in columns])
     else:
-        is_categorical = as_mask(categorical, len(columns), column_names(X))
-    return _encode(columns, n_rows, is_categorical, None, column_names(X))
+        is_categorical = as_mask(categorical, len(columns), column_labels(X))
+    table = _encode(columns, n_rows, is_categorical, None)
+    return table._replace(names=column_names(X), labels=column_labels(X))
 
 
 def encode_columns(
@@ -86,10 +97,10 @@ def encode_columns(
     categories: list[Array],
 ) -> Table:
     """Encode new rows with the categories of a fit."""
-    return _encode(columns, n_rows, is_categorical, categories, None)
+    return _encode(columns, n_rows, is_categorical, categories)
 
 
-def as_mask(categorical: Any, n_columns: int, names: Array | None) -> NDArray[np.bool_]:
+def as_mask(categorical: Any, n_columns: int, labels: list[Any] | None) -> NDArray[np.bool_]:
     """Return the columns that ``categorical=`` means."""
     if categorical is True:
         return np.ones(n_columns, bool)
@@ -105,8 +116,13 @@ def as_mask(categorical: Any, n_columns: int, names: Array | None) -> NDArray[np
     for item in items:
         if is_int(item) and 0 <= item < n_columns:
             mask[item] = True
-        elif isinstance(item, str) and names is not None and item in names:
-            mask |= names == item
+        elif is_int(item):
+            raise ParameterError(
+                f"categorical holds {item}, but an integer means a position, from 0 to "
+                f"{n_columns - 1}. For names that are integers, pass X.columns.isin(names)."
+            )
+        elif any(named := [_is_same(label, item) for label in labels or ()]):
+            mask |= named
         else:
             raise ParameterError(
                 f"categorical holds {reprlib.repr(item)}, which is neither the name of a column "
@@ -115,12 +131,16 @@ def as_mask(categorical: Any, n_columns: int, names: Array | None) -> NDArray[np
     return mask
 
 
+def _is_same(label: Any, item: Any) -> bool:
+    same = label == item  # This may be an array, or pd.NA.
+    return isinstance(same, bool | np.bool_) and bool(same)
+
+
 def _encode(
     columns: Sequence[Column],
     n_rows: int,
     is_categorical: NDArray[np.bool_],
     known: list[Array] | None,
-    names: Array | None,
 ) -> Table:
     # Columns are filled one at a time, which is quickest while each is contiguous.
     codes = np.empty((np.count_nonzero(is_categorical), n_rows), np.int32)
@@ -128,28 +148,18 @@ def _encode(
     categories = []
     for at, place in enumerate(np.flatnonzero(is_categorical).tolist()):
         places, distinct = columns[place].distinct()
-        categories.append(sorted_values(distinct) if known is None else known[at])
-        numbered = {value: code for code, value in enumerate(categories[-1])}
-        found = [MISSING if is_missing(cell) else numbered.get(cell, UNSEEN) for cell in distinct]
+        keys = [None if is_missing(cell) else canonical(cell) for cell in distinct]
+        cells = dict(zip(keys, distinct, strict=True)).values()
+        categories.append(sorted_values(cells) if known is None else known[at])
+        numbered = {canonical(value): code for code, value in enumerate(categories[-1])}
+        found = [MISSING if key is None else numbered.get(key, UNSEEN) for key in keys]
         codes[at] = np.array(found, np.int32)[places]
         if known is None:
             _warn_of_id(columns[place], len(numbered), np.count_nonzero(codes[at] >= 0))
     for at, place in enumerate(np.flatnonzero(~is_categorical).tolist()):
         values[at] = columns[place].numbers()
     rows = np.ascontiguousarray(codes.T), np.ascontiguousarray(values.T)
-    return Table(*rows, is_categorical, categories, names)
-
-
-def sorted_values(distinct: list[Any]) -> Array:
-    """Return the values in an order that the order of the rows has no part in."""
-
-    def key(value: Any) -> tuple[str, Any]:
-        if isinstance(value, numbers.Real):
-            return "", value
-        return type(value).__name__, value if isinstance(value, str) else repr(value)
-
-    values = sorted((value for value in distinct if not is_missing(value)), key=key)
-    return np.fromiter(values, object, len(values))
+    return Table(*rows, is_categorical, categories)
 
 
 def _warn_of_id(column: Column, n_values: int, n_cells: Any) -> None:

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._input import MISSING, UNSEEN, Csr, as_data
-from kmcore._input._cells import is_missing
+from kmcore._input._categories import is_missing, sorted_values
 from kmcore._input._frames import is_frame
 from kmcore._input._sparse import is_sparse
-from kmcore._input._table import sorted_values
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -71,9 +70,8 @@ def from_table(table: Table) -> Baskets:
 
 
 def table_items(table: Table) -> Array:
-    """Return the (column, value) pairs of a table, with a column's name if it has one."""
-    columns = range(table.shape[1]) if table.names is None else table.names
-    pairs = zip(columns, table.categories, strict=True)
+    """Return the (column, value) pairs of a table, with the columns' names if they all differ."""
+    pairs = zip(table.keys, table.categories, strict=True)
     return np.fromiter(((column, value) for column, values in pairs for value in values), object)
 
 
@@ -124,8 +122,10 @@ def _as_set(basket: Any, row: int) -> set[Any]:
             f"Row {row} of X is {reprlib.repr(basket)}, but a basket must be a list, a tuple, "
             "a set or an array of items."
         )
+    # As Python's values, times in nanoseconds would be integers.
+    is_plain = isinstance(basket, np.ndarray) and basket.dtype.kind not in "Mm"
     try:
-        return set(basket.tolist() if isinstance(basket, np.ndarray) else basket)
+        return set(basket.tolist() if is_plain else basket)
     except TypeError as error:
         raise TypeError(
             f"Row {row} of X, {reprlib.repr(basket)}, has an unhashable item. Make each item one "

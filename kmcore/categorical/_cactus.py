@@ -12,7 +12,7 @@ from kmcore._input import encode_table
 from kmcore._parameters import check_int, check_real
 from kmcore._threads import thread_limit
 from kmcore.categorical._regions import Regions, find_candidates, pair_lifts, region_lifts
-from kmcore.categorical._values import Values, column_keys, require_two_columns, scaled_weights
+from kmcore.categorical._values import Values, require_two_columns, scaled_weights
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -216,7 +216,7 @@ def _binning_advice(table: Table, values: Values) -> str:
     largest = int(values.sizes.argmax())
     return (
         "drop or bin the columns with most values, such as column "
-        f"{column_keys(table)[largest]!r} with {values.sizes[largest]:,}."
+        f"{table.keys[largest]!r} with {values.sizes[largest]:,}."
     )
 
 
@@ -240,7 +240,7 @@ def _ranked(regions: Regions, supports: NDArray[np.float64], kept: NDArray[Any])
 
 
 def _readable(regions: Regions, table: Table) -> list[dict[Any, list[Any]]]:
-    columns = zip(column_keys(table), table.categories, strict=True)
+    columns = zip(table.keys, table.categories, strict=True)
     meanings = [(key, value) for key, categories in columns for value in categories]
     readable = []
     for members in regions.split():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kmcore._errors import ParameterError
+from kmcore._input._cells import column_labels
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._table import as_mask
 from kmcore._parameters import check_real
@@ -139,14 +140,13 @@ class KPrototypes(PrototypeClusterer):
         A category that the fit did not see matches no prototype. The columns keep their kinds
         from the fit, so `categorical` is not needed; if given, it must agree.
         """
+        nearest = self._assign(X)[0]
         if categorical is not None:
-            self._check_names(X)
-            mask = as_mask(
-                categorical, self.n_features_in_, getattr(self, "feature_names_in_", None)
-            )
+            labels = column_labels(X) or self._titles_
+            mask = as_mask(categorical, self.n_features_in_, labels)
             if (mask != self.is_categorical_).any():
                 raise ValueError(
                     f"categorical means columns {np.flatnonzero(mask).tolist()}, but the fit had "
                     f"{np.flatnonzero(self.is_categorical_).tolist()}. Leave it out, or fit again."
                 )
-        return self._assign(X)[0]
+        return nearest

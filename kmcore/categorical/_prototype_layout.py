@@ -11,7 +11,6 @@ from kmcore._errors import ParameterError
 from kmcore._input import UNSEEN, Table, column_names
 from kmcore._input._cells import split_columns
 from kmcore._input._table import as_mask, encode_columns
-from kmcore._parameters import is_int
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -20,8 +19,10 @@ if TYPE_CHECKING:
 def centroid_order(table: Table, categorical: Any) -> NDArray[np.intp]:
     """Return the numeric columns, then the categorical ones in the order of `categorical`."""
     listed = np.flatnonzero(table.is_categorical).tolist()
-    if isinstance(categorical, list) and all(is_int(c) or isinstance(c, str) for c in categorical):
-        masks = (as_mask(item, table.shape[1], table.names) for item in categorical)
+    if isinstance(categorical, list) and not any(
+        isinstance(c, bool | np.bool_) for c in categorical
+    ):
+        masks = (as_mask([item], table.shape[1], table.labels) for item in categorical)
         listed = list(dict.fromkeys(j for mask in masks for j in np.flatnonzero(mask).tolist()))
     return np.array(np.flatnonzero(~table.is_categorical).tolist() + listed, np.intp)
 

@@ -15,7 +15,7 @@ from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
 from kmcore.categorical._basins import System, with_blanks
-from kmcore.categorical._values import Values, column_keys, require_two_columns, scaled_weights
+from kmcore.categorical._values import Values, require_two_columns, scaled_weights
 from kmcore.kmeans import KMeans, assign
 
 if TYPE_CHECKING:
@@ -180,7 +180,7 @@ class STIRR(TableClusterer):
             value_weights_={
                 key: dict(zip(categories, lines, strict=True))
                 for key, categories, lines in zip(
-                    column_keys(table), table.categories, columns, strict=True
+                    table.keys, table.categories, columns, strict=True
                 )
             },
             cluster_centers_=kmeans.cluster_centers_,

@@ -52,13 +52,6 @@ def scaled_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64]
     return (None, 0) if weights is None else scale_weights(weights, n_rows)
 
 
-def column_keys(table: Table) -> list[Any]:
-    """Return the names of the columns if they tell them apart, and else their positions."""
-    if table.names is not None and len(set(table.names)) == len(table.names):
-        return list(table.names)
-    return list(range(table.shape[1]))
-
-
 def require_two_columns(table: Table, method: str) -> None:
     """Refuse a table in which no values can occur together."""
     if table.shape[1] < 2:

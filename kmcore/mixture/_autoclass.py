@@ -188,12 +188,12 @@ class AutoClass(TableClusterer):
         """
         if not self.__sklearn_is_fitted__():
             raise not_fitted(self)
-        numbered = [f"column {place}" for place in range(self.n_features_in_)]
+        titles = self._titles_ or map(str, range(self.n_features_in_))
         return report(
             Columns(*self._columns),
             Totals(*self._totals),
             self.influences_,
-            list(getattr(self, "feature_names_in_", numbered)),
+            [f"column {title}" if title.isdigit() else title for title in titles],
             self.is_categorical_,
             self.categories_,
             check_int("n_columns", n_columns, 1),

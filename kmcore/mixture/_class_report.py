@@ -95,8 +95,17 @@ def _numbers(moments: Floats, center: float, scale: float) -> str:
     variance = second - first * first if second - first * first > 1e-13 * second else 0
     mean, deviation = center + scale * first, scale * np.sqrt(variance)
     if deviation < 1e-6 * scale:
-        return f"{mean if abs(first) > 1e-6 else center:.6g} +- 0"
-    decimals = 1 - int(f"{deviation:.1e}".partition("e")[2])
+        return f"{_down_to(mean if abs(first) > 1e-6 else center, _exponent(scale) - 4)} +- 0"
+    decimals = 1 - _exponent(deviation)
     if abs(decimals) > 6:
-        return f"{mean:.6g} +- {deviation:.2g}"
+        return f"{_down_to(mean, -decimals)} +- {deviation:.2g}"
     return f"{mean:z,.{max(decimals, 0)}f} +- {deviation:,.{max(decimals, 0)}f}"
+
+
+def _exponent(number: float) -> int:
+    return int(f"{number:.1e}".partition("e")[2])
+
+
+def _down_to(number: float, last: int) -> str:
+    """Write six digits, or as many as reach the place of 10**last and a float has."""
+    return f"{number:.{min(max(_exponent(number) - last + 1, 6), 15)}g}"

@@ -291,3 +291,10 @@ def test_predict_takes_the_kind_of_the_fit():
 def test_check_estimator():
     results = estimator_checks.check_estimator(ROCK(2), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 30
+
+
+def test_baskets_of_times_stay_times():
+    basket = np.array(["2020-01-01"], "M8[ns]")
+    (item,) = ROCK(1, baskets=True).fit([basket] * 5).items_
+    assert isinstance(item, np.datetime64)
+    assert item == basket[0]

@@ -322,3 +322,15 @@ def test_the_classes_of_votes_follow_the_parties():
     X = pd.read_csv(path, na_values="?")
     parties = X.pop("class")
     assert pd.crosstab(fit(X).labels_, parties).max(axis=1).sum() > 0.87 * len(X)
+
+
+@pytest.mark.parametrize(
+    ("X", "means"),
+    [
+        ([[1.7e18 + 1e9 * i] for i in [-1, 0, 1, 99, 100, 101] * 9], ["1.7e+18", "1.7000001e+18"]),
+        ([[20240101, *"a" * 9], [20240131, *"b" * 9]] * 30, ["20240101", "20240131"]),
+    ],
+)
+def test_the_report_tells_close_means_apart(X, means):
+    report = AutoClass(2, n_init=1, random_state=0).fit(X).report(10)
+    assert all(f"  {mean} +- " in report for mean in means)

@@ -1,0 +1,67 @@
+"""When two cells are one category, and the order of the categories."""
+
+from __future__ import annotations
+
+import datetime
+import numbers
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from kmcore._input._rules import Array
+
+NUMPY_TIMES = (np.datetime64, np.timedelta64)
+
+
+def is_missing(cell: object) -> bool:
+    """Tell whether a cell is None, NaN, NaT or ``pd.NA``."""
+    return cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None) or cell != cell
+
+
+def is_number(cell: object) -> bool:
+    """Tell whether a cell is a number of any type."""
+    if type(cell) in (float, int):  # Several times quicker than asking the abstract class.
+        return True
+    return isinstance(cell, numbers.Number) and not isinstance(cell, np.timedelta64)
+
+
+def canonical(cell: Any) -> Any:
+    """Return the cell in a form that is equal in every container: each has its types for times."""
+    if type(cell) is datetime.date:
+        return datetime.datetime.combine(cell, datetime.time())
+    if isinstance(cell, NUMPY_TIMES):
+        unit = f"{cell.dtype.kind}8[us]"
+        if np.can_cast(cell.dtype, unit, "same_kind") and (rounded := cell.astype(unit)) == cell:
+            # Beyond the years of Python's types, NumPy gives an integer.
+            return cell if isinstance(rounded.item(), int) else rounded.item()
+    return cell
+
+
+def sorted_values(distinct: Iterable[Any]) -> Array:
+    """Return the values that are not missing, in an order that the rows' order has no part in."""
+    values = sorted((value for value in distinct if not is_missing(value)), key=_rank)
+    return np.fromiter(values, object, len(values))
+
+
+def _rank(value: Any) -> tuple[str, Any]:
+    """Return the name of a group of values that compare, and the place within it."""
+    if isinstance(value, str):
+        return "str", value
+    if is_number(value) and not isinstance(value, complex) and not is_missing(value):
+        return "", value
+    value = canonical(value)
+    if isinstance(value, datetime.datetime):
+        return "datetime" if value.tzinfo is None else "datetime with zone", value
+    if isinstance(value, datetime.timedelta):
+        return "timedelta", value
+    if isinstance(value, tuple):
+        return "tuple", tuple(map(_rank, value))
+    if isinstance(value, frozenset):  # Its text follows the hashes, which differ between runs.
+        return "frozenset", sorted(map(_rank, value))
+    if type(value) is getattr(sys.modules.get("pandas"), "Interval", None):
+        return "Interval", _rank((value.left, value.right, value.closed))
+    return type(value).__name__, str(value) if isinstance(value, datetime.time) else repr(value)
