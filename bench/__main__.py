@@ -51,6 +51,7 @@ FIGURES = {
         "mixture": "mixture",
         "medoids-optima": "medoids_optima",
         "medoids-peer": "medoids_peer",
+        "linkage": "linkage",
         "rock": "rock",
         "modes-peer": "modes_peer",
         "modes-rows": "modes_rows",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     )
     from kmcore.categorical import CACTUS, ROCK, STIRR, KModes, KPrototypes
     from kmcore.ensemble import SelectiveEnsemble
+    from kmcore.hierarchy import AgglomerativeClustering, DivisiveClustering
     from kmcore.kmeans import (
         BisectingKMeans,
         ConstrainedKMeans,
@@ -35,11 +36,13 @@ __all__ = [
     "CACTUS",
     "ROCK",
     "STIRR",
+    "AgglomerativeClustering",
     "AutoClass",
     "BisectingKMeans",
     "ConstrainedKMeans",
     "ConstraintSearchError",
     "ConvergenceWarning",
+    "DivisiveClustering",
     "FuzzyCMeans",
     "GaussianMixture",
     "GuidedKMeans",
@@ -63,12 +66,14 @@ __all__ = [
 
 # Each name is imported from its module when it is first used.
 _HOMES = {
+    "AgglomerativeClustering": "hierarchy",
     "AutoClass": "mixture",
     "BisectingKMeans": "kmeans",
     "CACTUS": "categorical",
     "ConstrainedKMeans": "kmeans",
     "ConstraintSearchError": "_errors",
     "ConvergenceWarning": "_errors",
+    "DivisiveClustering": "hierarchy",
     "FuzzyCMeans": "kmeans",
     "GaussianMixture": "mixture",
     "GuidedKMeans": "kmeans",

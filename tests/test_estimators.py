@@ -64,8 +64,8 @@ def test_bad_rows(fitted):
 
 
 def test_bad_weights(fitted):
-    if type(fitted).__name__ == "ROCK":
-        pytest.skip("ROCK takes no weights")
+    if type(fitted).__name__ in ("ROCK", "DivisiveClustering"):
+        pytest.skip("it takes no weights")
     for weights, message in BAD_WEIGHTS:
         for use in methods(fitted, ["fit", "fit_predict", "fit_transform", "partial_fit", "score"]):
             with pytest.raises(ValueError, match=f"sample_weight.* {message}"):
@@ -127,5 +127,7 @@ def test_containers_layouts_threads_and_pickles(name, blobs, tmp_path):
     assert model.labels_.dtype == np.int32
     assert_array_equal(X, np.round(4 * blobs[0]))
     copy = pickle.loads(pickle.dumps(model))
-    assert_array_equal(copy.predict(X.astype(np.float32)), model.predict(X))
+    assert_array_equal(copy.labels_, model.labels_)
+    if hasattr(model, "predict"):
+        assert_array_equal(copy.predict(X.astype(np.float32)), model.predict(X))
     assert type(model).__module__ == "kmcore"

@@ -30,6 +30,8 @@ ADAPTERS = {
     "scikit-learn-mixture": "bench.libraries.scikit_learn_mixture",
     "kmcore-medoids": "bench.libraries.kmcore_medoids",
     "kmedoids": "bench.libraries.kmedoids",
+    "kmcore-linkage": "bench.libraries.kmcore_linkage",
+    "fastcluster": "bench.libraries.fastcluster",
     "kmcore-modes": "bench.libraries.kmcore_modes",
     "kmodes": "bench.libraries.kmodes",
 }

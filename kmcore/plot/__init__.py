@@ -6,7 +6,8 @@ Each function draws on the Axes `ax`, or without one on a new pyplot figure, and
 from kmcore.plot._choice import choice
 from kmcore.plot._clusters import clusters
 from kmcore.plot._constraints import constraints
+from kmcore.plot._dendrogram import dendrogram
 from kmcore.plot._profiles import profiles
 from kmcore.plot._silhouettes import silhouettes
 
-__all__ = ["choice", "clusters", "constraints", "profiles", "silhouettes"]
+__all__ = ["choice", "clusters", "constraints", "dendrogram", "profiles", "silhouettes"]

@@ -1,0 +1,197 @@
+"""The agglomerative estimator."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from kmcore._errors import ParameterError
+from kmcore._input import Csr, as_weights, scale_weights
+from kmcore._memory import require_memory
+from kmcore._parameters import check_choice, check_flag
+from kmcore.hierarchy._base import TreeClusterer
+from kmcore.hierarchy._rounds import Centroids, StoredDistances, merge_all
+from kmcore.hierarchy._single import nearest_outside, spanning_tree
+from kmcore.hierarchy._tree import Merges, concatenate
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._distances import Distances
+
+_LINKAGES = ("ward", "complete", "average", "single")
+
+# scikit-learn's parameters that must stay None, and what to do instead.
+_UNSUPPORTED = {
+    "connectivity": "any two clusters may merge. Use scikit-learn to merge along a graph",
+    "memory": "nothing is cached. Call cut() for other clusters from the same tree",
+}
+
+# A positive weight counts as at least this share of the largest, so that its inverse is finite.
+_LIGHTEST = 1e-200
+
+
+class AgglomerativeClustering(TreeClusterer):
+    """Merge the two nearest clusters until one is left, and cut the tree.
+
+    Parameters
+    ----------
+    n_clusters : int or None, default=2
+        Must be None if `distance_threshold` is set.
+    metric : {"euclidean", "manhattan", "cosine", "precomputed"}, default="euclidean"
+        Ward's linkage takes only the first. Under the cosine, a row of zeros is at distance 1
+        from every other.
+    linkage : {"ward", "complete", "average", "single"}, default="ward"
+        The height of a merge: the root of twice the rise in the sum of squares, or the greatest,
+        mean or least distance between the two clusters. "complete" and "average" hold
+        ``4 * n_samples**2`` bytes; the others need memory linear in the rows.
+    distance_threshold : float, optional
+        Clusters at this height or above stay apart.
+    compute_full_tree : "auto" or bool, default="auto"
+    compute_distances : bool, default=False
+        Both are scikit-learn's and change nothing: the whole tree and its heights are always kept.
+    connectivity, memory : None
+        scikit-learn's; any other value is refused.
+    n_threads : int, optional
+        Overrides the automatic limit on threads.
+
+    Attributes
+    ----------
+    labels_ : ndarray of int32, shape (n_samples,)
+        Clusters are numbered by their first rows.
+    linkage_matrix_ : ndarray, shape (n_samples - 1, 4)
+        The tree in SciPy's format. Row i makes node ``n_samples + i``, and holds its two children,
+        the smaller number first, its height and its count of rows.
+    children_ : ndarray of int, shape (n_samples - 1, 2)
+    distances_ : ndarray, shape (n_samples - 1,)
+        The children and the heights again, as scikit-learn names them.
+    n_clusters_, n_leaves_ : int
+    n_connected_components_ : int
+        Always 1.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names, all strings.
+
+    Examples
+    --------
+    >>> from kmcore import AgglomerativeClustering
+    >>> model = AgglomerativeClustering(2, linkage="average").fit([[0], [1], [5], [20], [22]])
+    >>> model.labels_.tolist(), model.cut(3).tolist()
+    ([0, 0, 0, 1, 1], [0, 0, 1, 2, 2])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        metric: str = "euclidean",
+        linkage: str = "ward",
+        distance_threshold: float | None = None,
+        compute_full_tree: str | bool = "auto",
+        compute_distances: bool = False,
+        connectivity: None = None,
+        memory: None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.linkage = linkage
+        self.distance_threshold = distance_threshold
+        self.compute_full_tree = compute_full_tree
+        self.compute_distances = compute_distances
+        self.connectivity = connectivity
+        self.memory = memory
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Build the tree and cut it.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+            With "precomputed", a dense symmetric matrix of distances.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight acts as so many copies of the row. A row of zero weight shapes nothing: it
+            joins its nearest weighted row at height 0.
+
+        Returns
+        -------
+        self
+        """
+        linkage = self._check_settings()
+        distances = self._read(X)
+        n_rows = distances.data.shape[0]
+        given = as_weights(sample_weight, n_rows)
+        weights, exponent = scale_weights(given, n_rows)
+        weights = np.maximum(weights, _LIGHTEST)
+        with np.errstate(under="ignore"):
+            if given is None or given.all():
+                merges = _merge(distances, weights, exponent, linkage)
+            else:
+                kept = np.flatnonzero(given)
+                pairs, heights = _merge(distances.subset(kept), weights[kept], exponent, linkage)
+                merges = concatenate([_attach(distances, given), Merges(kept[pairs], heights)])
+        self._store_tree(distances.data, merges)
+        return self
+
+    def _check_settings(self) -> str:
+        for name, advice in _UNSUPPORTED.items():
+            if getattr(self, name) is not None:
+                raise ParameterError(f"{name} is not supported and must be None: {advice}.")
+        check_flag("compute_distances", self.compute_distances)
+        if not isinstance(self.compute_full_tree, bool | np.bool_):
+            check_choice("compute_full_tree", self.compute_full_tree, ["auto"])
+        linkage = check_choice("linkage", self.linkage, _LINKAGES)
+        if linkage == "ward" and self.metric != "euclidean":
+            raise ParameterError(
+                f"linkage='ward' needs metric='euclidean'; got {self.metric!r}. For other "
+                "distances, use linkage='average', 'complete' or 'single'."
+            )
+        return linkage
+
+
+def _merge(
+    distances: Distances, weights: NDArray[np.float64], exponent: int, linkage: str
+) -> Merges:
+    assert distances.space is not None
+    n_rows = len(weights)
+    if linkage == "single":
+        return spanning_tree(distances.space, n_rows)
+    if linkage == "ward":
+        pairs, rises = merge_all(Centroids(_centered(distances), weights, distances.n_threads))
+        # The root of twice the rise in the user's weights, where the rise itself may overflow.
+        half, odd = divmod(exponent + 1, 2)
+        return Merges(pairs, np.sqrt(np.ldexp(rises, odd)) * math.ldexp(1, half))
+    require_memory(
+        4 * n_rows * (n_rows - 1),
+        f"Keeping the distances among {n_rows:,} rows for linkage={linkage!r} "
+        "('ward' and 'single' keep none)",
+    )
+    return merge_all(StoredDistances(distances.space, weights, linkage == "average"))
+
+
+def _centered(distances: Distances) -> NDArray[np.float64]:
+    """Return a dense copy of the rows around their median, so that no offset blurs the means."""
+    n_rows, n_columns = distances.data.shape
+    require_memory(
+        24 * n_rows * n_columns,
+        f"Keeping {n_rows:,} dense means of {n_columns:,} columns for linkage='ward' "
+        "(the other linkages keep none)",
+    )
+    values = distances.data.values
+    dense = values.take_dense(np.arange(n_rows)) if isinstance(values, Csr) else values
+    centers = np.array(dense, np.float64, order="C")
+    # An even sample finds the middle well enough, and Ctrl-C does not wait for it.
+    centers -= np.median(centers[:: math.isqrt(n_rows)], axis=0)
+    return centers
+
+
+def _attach(distances: Distances, weights: NDArray[np.float64]) -> Merges:
+    """Join each row of zero weight to its nearest weighted row."""
+    assert distances.space is not None
+    rows = np.flatnonzero(weights == 0)
+    nearest, _ = nearest_outside(distances.space, rows, (weights == 0).astype(np.int64))
+    return Merges(np.column_stack([rows, nearest]), np.zeros(len(rows)))

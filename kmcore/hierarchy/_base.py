@@ -1,0 +1,134 @@
+"""What the two hierarchical estimators share: their input, and cutting the tree."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._distances import METRICS, Distances
+from kmcore._errors import ParameterError, not_fitted
+from kmcore._estimator import Clusterer
+from kmcore._input import as_data, check_resolvable
+from kmcore._parameters import check_choice, check_int, check_real
+from kmcore._threads import thread_limit
+from kmcore.hierarchy._tree import Merges, cut_labels, linkage_matrix
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._input import Data
+
+# Distances from float32 dot products differ from their mirror images by less than this share of
+# the largest.
+_ASYMMETRY = 1e-3
+# The side of a square that stays in the cache with its mirror image.
+_BLOCK = 256
+
+
+class TreeClusterer(Clusterer):
+    """Base class of the estimators that build a whole tree and then cut it."""
+
+    n_clusters: int | None
+    distance_threshold: float | None
+    metric: str
+    n_threads: int | None
+
+    linkage_matrix_: NDArray[np.float64]
+    children_: NDArray[np.intp]
+    distances_: NDArray[np.float64]
+    n_clusters_: int
+    n_leaves_: int
+    n_connected_components_: int
+
+    def cut(
+        self, n_clusters: int | None = None, *, distance_threshold: float | None = None
+    ) -> NDArray[np.int32]:
+        """Return the labels of another cut of the fitted tree. The model stays as it is.
+
+        Parameters
+        ----------
+        n_clusters : int, optional
+        distance_threshold : float, optional
+            Clusters at this height or above stay apart. Give one of the two.
+
+        Returns
+        -------
+        ndarray of int32, shape (n_samples,)
+            Clusters are numbered by their first rows.
+        """
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(self)
+        _check_cut(n_clusters, distance_threshold, self.n_leaves_)
+        return _cut(self.linkage_matrix_, n_clusters, distance_threshold)
+
+    def _read(self, X: Any) -> Distances:
+        """Check the shared parameters and the rows."""
+        metric, threads = check_choice("metric", self.metric, METRICS), thread_limit(self.n_threads)
+        data = as_data(X, threads)
+        _check_cut(self.n_clusters, self.distance_threshold, data.shape[0])
+        distances = Distances(data, metric, threads)
+        distances.check_pairwise()
+        if metric == "euclidean":
+            check_resolvable(data)
+        elif metric == "precomputed":
+            _check_symmetric(data)
+        return distances
+
+    def _store_tree(self, data: Data, merges: Merges) -> None:
+        tree = linkage_matrix(merges)
+        labels = _cut(tree, self.n_clusters, self.distance_threshold)
+        self._store_fit(
+            data,
+            linkage_matrix_=tree,
+            children_=tree[:, :2].astype(np.intp),
+            distances_=tree[:, 2].copy(),
+            labels_=labels,
+            n_clusters_=int(labels.max()) + 1,
+            n_leaves_=len(labels),
+            n_connected_components_=1,
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.metric == "precomputed":
+            tags.input_tags.pairwise = tags.input_tags.positive_only = True
+            tags.input_tags.sparse = False
+        return tags
+
+
+def _check_cut(n_clusters: object, threshold: object, n_rows: int) -> None:
+    if (n_clusters is None) == (threshold is None):
+        raise ParameterError(
+            "Exactly one of n_clusters and distance_threshold must be set, and the other None; "
+            f"got n_clusters={n_clusters!r} and distance_threshold={threshold!r}."
+        )
+    if n_clusters is None:
+        check_real("distance_threshold", threshold, 0)
+    elif check_int("n_clusters", n_clusters, 1) > n_rows:
+        raise ValueError(
+            f"n_samples={n_rows} should be >= n_clusters={n_clusters}. Ask for fewer clusters."
+        )
+
+
+def _cut(
+    tree: NDArray[np.float64], n_clusters: int | None, threshold: float | None
+) -> NDArray[np.int32]:
+    if n_clusters is None:
+        assert threshold is not None
+        n_clusters = 1 + int(np.count_nonzero(tree[:, 2] >= threshold))
+    return cut_labels(tree, int(n_clusters))
+
+
+def _check_symmetric(data: Data) -> None:
+    matrix = np.asarray(data.values)
+    for top in range(0, len(matrix), _BLOCK):
+        for left in range(top, len(matrix), _BLOCK):
+            rows, columns = slice(top, top + _BLOCK), slice(left, left + _BLOCK)
+            gaps = np.abs(matrix[rows, columns] - matrix[columns, rows].T)
+            if float(gaps.max()) > _ASYMMETRY * data.largest:
+                i, j = np.add(np.unravel_index(gaps.argmax(), gaps.shape), (top, left))
+                raise ValueError(
+                    f"X[{i}, {j}] is {matrix[i, j]:g}, but X[{j}, {i}] is {matrix[j, i]:g}. A tree "
+                    "needs symmetric distances: pass (X + X.T) / 2."
+                )

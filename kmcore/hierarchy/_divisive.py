@@ -1,0 +1,82 @@
+"""The divisive estimator."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from kmcore._memory import require_memory
+from kmcore._native import engine
+from kmcore.hierarchy._base import TreeClusterer
+from kmcore.hierarchy._tree import Merges
+
+
+class DivisiveClustering(TreeClusterer):
+    """Split the widest cluster by a splinter group until all rows stand alone (DIANA).
+
+    The row that is farthest from the others, on average, starts the group. Rows follow one at a
+    time while some row is nearer to the group than to the rest. The height of a split is the
+    diameter of the cluster. A fit holds ``8 * n_samples**2`` bytes.
+
+    Parameters
+    ----------
+    n_clusters : int or None, default=2
+        Must be None if `distance_threshold` is set.
+    metric : {"euclidean", "manhattan", "cosine", "precomputed"}, default="euclidean"
+        Under the cosine, a row of zeros is at distance 1 from every other.
+    distance_threshold : float, optional
+        Clusters of this diameter or more are split.
+    n_threads : int, optional
+        Overrides the automatic limit on threads.
+
+    Attributes
+    ----------
+    labels_, linkage_matrix_, children_, distances_
+    n_clusters_, n_leaves_, n_connected_components_, n_features_in_, feature_names_in_
+        As in `AgglomerativeClustering`; the first split is the last row of the tree.
+
+    Examples
+    --------
+    >>> from kmcore import DivisiveClustering
+    >>> model = DivisiveClustering(2).fit([[0], [1], [5], [20], [22]])
+    >>> model.labels_.tolist(), model.distances_.tolist()
+    ([0, 0, 0, 1, 1], [1.0, 2.0, 5.0, 22.0])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        metric: str = "euclidean",
+        distance_threshold: float | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.distance_threshold = distance_threshold
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Build the tree and cut it.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+            With "precomputed", a dense symmetric matrix of distances.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        distances = self._read(X)
+        n_rows = distances.data.shape[0]
+        require_memory(
+            8 * n_rows**2,
+            f"Keeping the distances among {n_rows:,} rows for DivisiveClustering "
+            "(BisectingKMeans and Ward's linkage keep none)",
+        )
+        matrix = distances.matrix(np.arange(n_rows, dtype=np.int64))
+        self._store_tree(distances.data, Merges(*engine.split_all(matrix, distances.n_threads)))
+        return self

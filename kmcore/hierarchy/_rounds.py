@@ -1,0 +1,124 @@
+"""Complete, average and Ward linkage, by rounds in which all mutual nearest neighbors merge.
+
+Under these linkages a union is never nearer to a third cluster than the nearer of its parts. So
+mutual neighbors may merge in any order, a cluster's neighbor holds until one of the two merges,
+and its old cost is then a lower bound.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from kmcore._native import engine
+from kmcore.hierarchy._tree import Merges, concatenate
+
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+    from numpy.typing import NDArray
+
+    Slots: TypeAlias = NDArray[np.int64]
+    Floats: TypeAlias = NDArray[np.float64]
+
+# Where many clusters have the same neighbor, each merge sends them all searching again. So a round
+# gets only so many searches for each merge of the last, and at least enough for two tiles.
+_SEARCHES_A_MERGE, _FEWEST_SEARCHES = 4, 16
+
+
+class Clusters(Protocol):
+    """Clusters under a linkage, each in the slot of its last row. Lists of slots ascend."""
+
+    weights: Floats
+
+    def nearest(self, live: Slots, slots: Slots) -> tuple[Slots, Floats]:
+        """Return the live slot that is cheapest to merge with each listed one, and the cost."""
+
+    def merge(self, live: Slots, slots: Slots, partners: Slots, shares: Floats) -> None:
+        """Let slots absorb partners, which have left `live` and bring these shares of weight."""
+
+
+class Centroids:
+    """Ward's linkage. The cost of a merge is the rise in the weighted sum of squares."""
+
+    def __init__(self, centers: Floats, weights: Floats, n_threads: int) -> None:
+        self.centers, self.weights, self.n_threads = centers, weights, n_threads
+
+    def nearest(self, live: Slots, slots: Slots) -> tuple[Slots, Floats]:
+        """See `Clusters`."""
+        space = engine.Space(engine.Rows(self.centers[live]), "euclidean", None, self.n_threads)
+        places, costs = engine.nearest_outside(
+            space, np.searchsorted(live, slots), live, 1 / self.weights[live], True
+        )
+        return live[places], costs
+
+    def merge(self, live: Slots, slots: Slots, partners: Slots, shares: Floats) -> None:
+        """See `Clusters`."""
+        self.centers[slots] += (self.centers[partners] - self.centers[slots]) * shares[:, None]
+
+
+class StoredDistances:
+    """Average or complete linkage, on half of a matrix."""
+
+    def __init__(self, space: engine.Space, weights: Floats, averages: bool) -> None:
+        self.triangle, self.weights, self.averages = engine.Triangle(space), weights, averages
+
+    def nearest(self, live: Slots, slots: Slots) -> tuple[Slots, Floats]:
+        """See `Clusters`."""
+        return self.triangle.nearest(live, slots)
+
+    def merge(self, live: Slots, slots: Slots, partners: Slots, shares: Floats) -> None:
+        """See `Clusters`."""
+        absorbed, parts = np.full(len(self.weights), -1, np.int64), np.zeros(len(self.weights))
+        absorbed[slots], parts[slots] = partners, shares
+        self.triangle.merge(live, slots, absorbed, parts if self.averages else None)
+
+
+def merge_all(clusters: Clusters) -> Merges:
+    """Merge until one cluster is left. The heights are the costs."""
+    weights = clusters.weights
+    n_rows = budget = len(weights)
+    live, nearest = np.arange(n_rows, dtype=np.int64), np.zeros(n_rows, np.int64)
+    costs, heights, known = np.zeros(n_rows), np.zeros(n_rows), np.zeros(n_rows, bool)
+    rounds = []
+    while len(live) > 1:
+        stale = _cheapest(live[~known[live]], costs, budget)
+        if len(stale):
+            nearest[stale], costs[stale] = clusters.nearest(live, stale)
+            known[stale] = True
+
+        # Comparing costs, and not names, finds mutual neighbors among ties too.
+        ready = live[known[live] & (costs[live] <= costs[nearest[live]])]
+        if not len(ready):
+            budget *= 2
+            continue
+        pairs = np.sort(np.column_stack([ready, nearest[ready]]))
+        chosen = np.flatnonzero(engine.disjoint_pairs(pairs, n_rows))
+        chosen = chosen[np.argsort(pairs[chosen, 1])]
+        partners, slots = pairs[chosen, 0], pairs[chosen, 1]
+
+        # Rounding must not put a merge below its children.
+        floor = np.maximum(heights[slots], heights[partners])
+        heights[slots] = costs[slots] = np.maximum(costs[ready[chosen]], floor)
+        rounds.append(Merges(pairs[chosen], heights[slots]))
+        live = np.delete(live, np.searchsorted(live, partners))
+        weights[slots] += weights[partners]
+        clusters.merge(live, slots, partners, weights[partners] / weights[slots])
+
+        changed = np.zeros(n_rows, bool)
+        changed[pairs[chosen]] = True
+        known &= ~(changed | changed[nearest])
+        budget = max(_FEWEST_SEARCHES, _SEARCHES_A_MERGE * len(slots))
+    return concatenate(rounds)
+
+
+def _cheapest(slots: Slots, costs: Floats, count: int) -> Slots:
+    """Return the slots of least cost, in order. np.argpartition would settle ties by the CPU."""
+    if len(slots) <= count:
+        return slots
+    own = costs[slots]
+    limit = np.partition(own, count - 1)[count - 1]
+    taken = own < limit
+    taken[np.flatnonzero(own == limit)[: count - np.count_nonzero(taken)]] = True
+    return np.compress(taken, slots)

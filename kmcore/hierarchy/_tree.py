@@ -1,0 +1,49 @@
+"""Trees in SciPy's format: making them from merges, and cutting them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from numpy.typing import NDArray
+
+
+class Merges(NamedTuple):
+    """A row from either side of each merge, and its height. Of equals, a child comes first."""
+
+    pairs: NDArray[np.int64]
+    heights: NDArray[np.float64]
+
+
+def concatenate(parts: Sequence[Merges]) -> Merges:
+    """Return the merges of all parts, in turn."""
+    return Merges(
+        np.concatenate([np.empty((0, 2), np.int64), *(part.pairs for part in parts)]),
+        np.concatenate([np.empty(0), *(part.heights for part in parts)]),
+    )
+
+
+def linkage_matrix(merges: Merges) -> NDArray[np.float64]:
+    """Return a row for each merge, lowest first: its two children, its height and its size."""
+    order = np.argsort(merges.heights, kind="stable")
+    tree = engine.number_merges(merges.pairs[order])
+    tree[:, 2] = merges.heights[order]
+    return tree
+
+
+def cut_labels(tree: NDArray[np.float64], n_clusters: int) -> NDArray[np.int32]:
+    """Return the clusters before the last ``n_clusters - 1`` merges, numbered by first row."""
+    n_rows = len(tree) + 1
+    made = np.arange(n_rows, 2 * n_rows - n_clusters)
+    tops = np.arange(2 * n_rows - n_clusters)
+    tops[tree[: len(made), :2].astype(np.intp)] = made[:, None]
+    while not np.array_equal(higher := tops[tops], tops):
+        tops = higher
+    _, firsts, labels = np.unique(tops[:n_rows], return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts)).astype(np.int32)[labels]

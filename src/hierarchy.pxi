@@ -1,0 +1,166 @@
+# Trees of clusters. Rows and slots must be in range, and lists of them ascending and not empty.
+
+cdef extern from "engine/linkage.h" nogil:
+    const km_metric KM_SQUARED
+
+    ctypedef struct km_search:
+        const int64_t *rows
+        int64_t count
+        int64_t *nearest
+        double *costs
+
+    ctypedef struct km_triangle:
+        double *values
+        const int64_t *live
+        int64_t count
+
+    ctypedef struct km_merges:
+        const int64_t *slots
+        int64_t count
+        const int64_t *partners
+        const double *shares
+
+    void km_nearest_outside(
+        c.km_context *, const km_space *space, const int64_t *groups, const double *scales,
+        km_search search)
+    void km_triangle_fill(c.km_context *, const km_space *space, double *values)
+    void km_triangle_nearest(c.km_context *, km_triangle triangle, km_search search)
+    void km_triangle_merge(c.km_context *, km_triangle triangle, km_merges merges)
+
+cdef extern from "engine/splinters.h" nogil:
+    void km_split_all(
+        c.km_context *, const double *matrix, int64_t count, int64_t *pairs, double *diameters)
+
+
+cdef tuple open_search(km_search *search, const int64_t[::1] rows):
+    nearest, costs = np.empty(rows.shape[0], np.int64), np.empty(rows.shape[0])
+    search.rows, search.count = &rows[0], rows.shape[0]
+    search.nearest, search.costs = <int64_t *>address(nearest), <double *>address(costs)
+    return nearest, costs
+
+
+def nearest_outside(Space space not None, const int64_t[::1] rows not None,
+                    const int64_t[::1] groups not None, const double[::1] scales not None,
+                    bint squared):
+    """Return each listed row's cheapest row in another group, and that cost.
+
+    Two rows cost their distance, or its square for dense Euclidean rows, over their scales' sum.
+    """
+    cdef km_space view = space.space
+    require(groups.shape[0] == scales.shape[0] == view.rows.count)
+    if squared:
+        require(view.metric == KM_EUCLIDEAN and view.rows.starts == NULL)
+        view.metric = KM_SQUARED
+    cdef km_search search
+    result = open_search(&search, rows)
+    cdef c.km_context context = begin(space.rows.kernels, space.n_threads)
+    with nogil:
+        km_nearest_outside(&context, &view, &groups[0], &scales[0], search)
+    finish(&context)
+    return result
+
+
+cdef class Triangle:
+    """The distances among clusters, which start as the rows of a space."""
+
+    cdef double[::1] values
+    cdef Space space
+
+    def __cinit__(self, Space space not None):
+        cdef int64_t count = space.space.rows.count
+        # NumPy asks for huge pages, which spare a walk down a column most of its page misses.
+        self.space, self.values = space, np.empty(count * (count - 1) // 2)
+        cdef c.km_context context = begin(space.rows.kernels, space.n_threads)
+        with nogil:
+            km_triangle_fill(&context, &space.space, &self.values[0])
+        finish(&context)
+
+    def nearest(self, const int64_t[::1] live not None, const int64_t[::1] slots not None):
+        """Return the nearest other live slot of each listed one, and its distance."""
+        cdef km_search search
+        result = open_search(&search, slots)
+        cdef km_triangle triangle = km_triangle(&self.values[0], &live[0], live.shape[0])
+        cdef c.km_context context = begin(self.space.rows.kernels, self.space.n_threads)
+        with nogil:
+            km_triangle_nearest(&context, triangle, search)
+        finish(&context)
+        return result
+
+    def merge(self, const int64_t[::1] live not None, const int64_t[::1] slots not None,
+              const int64_t[::1] partners not None, const double[::1] shares):
+        """Let slots absorb their partners: by weighted means, or without shares by maxima."""
+        require(partners.shape[0] == self.space.space.rows.count)
+        cdef km_merges merges = km_merges(&slots[0], slots.shape[0], &partners[0], NULL)
+        if shares is not None:
+            require(shares.shape[0] == partners.shape[0])
+            merges.shares = &shares[0]
+        cdef km_triangle triangle = km_triangle(&self.values[0], &live[0], live.shape[0])
+        cdef c.km_context context = begin(self.space.rows.kernels, self.space.n_threads)
+        with nogil:
+            km_triangle_merge(&context, triangle, merges)
+        finish(&context)
+
+
+def split_all(const double[:, ::1] matrix not None, int n_threads):
+    """Return DIANA's splits, parents last: a row from either side of each, and its diameter."""
+    cdef int64_t count = matrix.shape[0]
+    require(matrix.shape[1] == count > 0)
+    pairs, diameters = np.empty((count - 1, 2), np.int64), np.empty(count - 1)
+    cdef int64_t *out_pairs = <int64_t *>address(pairs)
+    cdef double *out_diameters = <double *>address(diameters)
+    cdef c.km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_split_all(&context, &matrix[0, 0], count, out_pairs, out_diameters)
+    finish(&context)
+    return pairs, diameters
+
+
+def disjoint_pairs(const int64_t[:, ::1] pairs not None, int64_t n_rows):
+    """Mark each pair that shares no row with an earlier marked one."""
+    marks = np.zeros(pairs.shape[0], np.uint8)
+    cdef uint8_t[::1] marked = marks, taken = np.zeros(n_rows, np.uint8)
+    cdef int64_t at
+    for at in range(pairs.shape[0]):
+        if not (taken[pairs[at, 0]] or taken[pairs[at, 1]]):
+            marked[at] = taken[pairs[at, 0]] = taken[pairs[at, 1]] = 1
+    return marks.view(bool)
+
+
+cdef int64_t root_of(int64_t *parents, int64_t node) noexcept:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+def join_groups(int64_t[::1] groups not None, const int64_t[:, ::1] pairs not None):
+    """Unite the groups of each pair, and mark the pairs that were apart.
+
+    A group has the number of one of its rows, before and after.
+    """
+    marks = np.zeros(pairs.shape[0], np.uint8)
+    cdef uint8_t[::1] marked = marks
+    cdef int64_t at, one, other
+    for at in range(pairs.shape[0]):
+        one, other = root_of(&groups[0], pairs[at, 0]), root_of(&groups[0], pairs[at, 1])
+        groups[one] = other
+        marked[at] = one != other
+    for at in range(groups.shape[0]):
+        one = root_of(&groups[0], at)
+        groups[at] = one
+    return marks.view(bool)
+
+
+def number_merges(const int64_t[:, ::1] pairs not None):
+    """Return SciPy's linkage matrix, without heights, for merges named by a row of either side."""
+    cdef int64_t at, one, other, count = pairs.shape[0] + 1
+    cdef int64_t[::1] parents = np.arange(2 * count - 1, dtype=np.int64)
+    cdef double[::1] sizes = np.ones(2 * count - 1)
+    result = np.zeros((count - 1, 4))
+    cdef double[:, ::1] out = result
+    for at in range(count - 1):
+        one, other = root_of(&parents[0], pairs[at, 0]), root_of(&parents[0], pairs[at, 1])
+        parents[one] = parents[other] = count + at
+        sizes[count + at] = sizes[one] + sizes[other]
+        out[at, 0], out[at, 1], out[at, 3] = min(one, other), max(one, other), sizes[count + at]
+    return result
