@@ -53,6 +53,7 @@ FIGURES = {
         "medoids-peer": "medoids_peer",
         "linkage": "linkage",
         "rock": "rock",
+        "dbscan": "dbscan",
         "modes-peer": "modes_peer",
         "modes-rows": "modes_rows",
     }.items()

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         NotFittedError,
     )
     from kmcore.categorical import CACTUS, ROCK, STIRR, KModes, KPrototypes
+    from kmcore.density import DBSCAN
     from kmcore.ensemble import SelectiveEnsemble
     from kmcore.hierarchy import AgglomerativeClustering, DivisiveClustering
     from kmcore.kmeans import (
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CACTUS",
+    "DBSCAN",
     "ROCK",
     "STIRR",
     "AgglomerativeClustering",
@@ -73,6 +75,7 @@ _HOMES = {
     "ConstrainedKMeans": "kmeans",
     "ConstraintSearchError": "_errors",
     "ConvergenceWarning": "_errors",
+    "DBSCAN": "density",
     "DivisiveClustering": "hierarchy",
     "FuzzyCMeans": "kmeans",
     "GaussianMixture": "mixture",

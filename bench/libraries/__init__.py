@@ -34,6 +34,9 @@ ADAPTERS = {
     "fastcluster": "bench.libraries.fastcluster",
     "kmcore-modes": "bench.libraries.kmcore_modes",
     "kmodes": "bench.libraries.kmodes",
+    "kmcore-density": "bench.libraries.kmcore_density",
+    "scikit-learn-density": "bench.libraries.scikit_learn_density",
+    "dbscan": "bench.libraries.dbscan",
 }
 EXACT_PEERS = ("scikit-learn", "intelex", "faiss")
 PEERS = (*EXACT_PEERS, "SuperKMeans")

@@ -11,3 +11,8 @@ from kmcore.plot._profiles import profiles
 from kmcore.plot._silhouettes import silhouettes
 
 __all__ = ["choice", "clusters", "constraints", "dendrogram", "profiles", "silhouettes"]
+from kmcore.plot._k_distances import k_distances
+from kmcore.plot._profiles import profiles
+from kmcore.plot._silhouettes import silhouettes
+
+__all__ = ["choice", "clusters", "constraints", "k_distances", "profiles", "silhouettes"]

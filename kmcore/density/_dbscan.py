@@ -1,0 +1,174 @@
+"""The DBSCAN estimator."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from kmcore._errors import ParameterError
+from kmcore._estimator import Clusterer
+from kmcore._input import Csr, Data, as_data, as_weights
+from kmcore._parameters import check_choice, check_int, check_real, is_int
+from kmcore._threads import thread_limit
+from kmcore.density._neighborhoods import Neighborhoods, resolve_metric
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
+
+
+class DBSCAN(Clusterer):
+    """Find clusters of any shape as connected dense regions, and mark the other rows as noise.
+
+    A core row has at least `min_samples` rows within `eps`. Core rows within `eps` of each other
+    share a cluster. Memory is linear in the rows, whatever `eps` is.
+
+    Parameters
+    ----------
+    eps : float, default=0.5
+        The greatest distance between neighbors. No default suits all data:
+        `kmcore.plot.k_distances` helps to choose it.
+    min_samples : int, default=5
+        The number, or total weight, of the neighbors of a core row, itself included.
+    metric : str, default="euclidean"
+        "euclidean" (or "l2"), "manhattan" (or "l1", "cityblock"), "cosine", "haversine",
+        "precomputed", or "minkowski" with `p`. "haversine" takes latitude and longitude, and
+        `eps`, in radians. Under the cosine, a row of zeros is at distance 1 from every other row.
+    metric_params : None
+        None of these metrics has any.
+    algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
+        Accepted for scikit-learn's sake, and without effect.
+    leaf_size : int, default=30
+        Likewise.
+    p : {1, 2}, optional
+        The power of "minkowski"; by default 2. Other metrics ignore it.
+    n_jobs : int, optional
+        If positive, it stands in for a missing `n_threads`.
+    n_threads : int, optional
+        Overrides the automatic limit on threads.
+
+    Attributes
+    ----------
+    labels_ : ndarray of int32, shape (n_samples,)
+        Clusters are numbered by their first core rows. A row that is not core joins the lowest
+        cluster with a core row within `eps`, or is noise: -1.
+    n_clusters_ : int
+    core_sample_indices_ : ndarray of int64, shape (n_core_samples,)
+        The positions of the core rows, ascending.
+    components_ : ndarray or sparse array, shape (n_core_samples, n_features)
+        A copy of those rows. Absent with "precomputed".
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had column names, all strings.
+
+    Examples
+    --------
+    >>> from kmcore import DBSCAN
+    >>> model = DBSCAN(1.5, min_samples=3).fit([[0], [1], [2], [10], [11], [12], [30]])
+    >>> model.labels_.tolist(), model.core_sample_indices_.tolist()
+    ([0, 0, 0, 1, 1, 1, -1], [1, 4])
+    """
+
+    n_clusters_: int
+    core_sample_indices_: NDArray[np.int64]
+    components_: Any
+
+    def __init__(
+        self,
+        eps: float = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.n_jobs = n_jobs
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the clusters.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+            With "precomputed", a square matrix of distances. If that is sparse, only its stored
+            entries, zeros included, can be neighbors.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            What each row counts toward `min_samples`. A row of zero weight can still be core.
+
+        Returns
+        -------
+        self
+        """
+        eps, min_samples = check_eps(self.eps), check_int("min_samples", self.min_samples, 1)
+        metric, threads = resolve_metric(self.metric, self.p), self._thread_limit()
+        self._check_unused()
+
+        data = as_data(X, threads)
+        weights = as_weights(sample_weight, data.shape[0])
+        labels, is_core = Neighborhoods(data, metric, threads).dbscan(eps, min_samples, weights)
+        cores = np.flatnonzero(is_core).astype(np.int64, copy=False)
+        self._store_fit(
+            data,
+            labels_=labels,
+            n_clusters_=int(labels.max()) + 1,
+            core_sample_indices_=cores,
+            **({} if metric == "precomputed" else {"components_": _copy_rows(data, cores)}),
+        )
+        return self
+
+    def _thread_limit(self) -> int:
+        jobs = self.n_jobs
+        if jobs is not None and (not is_int(jobs) or jobs == 0):
+            raise ParameterError(f"n_jobs must be None or an integer other than 0; got {jobs!r}.")
+        stands_in = self.n_threads is None and jobs is not None and jobs > 0
+        return thread_limit(jobs if stands_in else self.n_threads)
+
+    def _check_unused(self) -> None:
+        check_choice("algorithm", self.algorithm, _ALGORITHMS)
+        check_int("leaf_size", self.leaf_size, 1)
+        extra = self.metric_params
+        if extra is not None and (not isinstance(extra, dict) or extra):
+            raise ParameterError(
+                f"metric_params must be None; got {reprlib.repr(extra)}. Pass a power as p, and "
+                "weigh columns by scaling them."
+            )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+
+def check_eps(eps: object) -> float:
+    """Return `eps` if it is a finite number above zero."""
+    try:
+        if radius := check_real("eps", eps, 0):
+            return radius
+    except ParameterError:
+        pass
+    raise ParameterError(f"eps must be a finite number above 0; got {reprlib.repr(eps)}.")
+
+
+def _copy_rows(data: Data, rows: NDArray[np.int64]) -> Any:
+    if not isinstance(data.values, Csr):
+        return data.values[rows].astype(data.dtype, copy=False)
+    from scipy.sparse import csr_array
+
+    taken = data.values.take(rows)
+    return csr_array(taken[:3], shape=taken.shape, dtype=data.dtype)

@@ -1,0 +1,65 @@
+"""The picture for choosing DBSCAN's radius."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._input import as_data
+from kmcore._parameters import check_int
+from kmcore._threads import thread_limit
+from kmcore.density._dbscan import check_eps
+from kmcore.density._neighborhoods import Neighborhoods, resolve_metric
+from kmcore.plot._style import PALETTE, axes_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The curve has at most so many points, which is more than an Axes has pixels across.
+_POINTS = 4000
+
+
+def k_distances(
+    X: Any,
+    min_samples: int = 5,
+    *,
+    metric: str = "euclidean",
+    eps: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw, in rising order, the least `eps` that makes each row a core row of `kmcore.DBSCAN`.
+
+    That is the distance to its `min_samples`-th nearest row, counting itself. A good `eps` lies
+    where the curve bends upward.
+
+    Parameters
+    ----------
+    X, min_samples, metric
+        As in `kmcore.DBSCAN`. The curve leaves out the rows for which a sparse matrix of distances
+        stores too few neighbors.
+    eps : float, optional
+        Draw a line at this distance, and say under the axis how many rows it makes core.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    min_samples, metric = check_int("min_samples", min_samples, 1), resolve_metric(metric)
+    eps, threads = None if eps is None else check_eps(eps), thread_limit(None)
+    neighborhoods = Neighborhoods(as_data(X, threads), metric, threads)
+    distances = np.sort(neighborhoods.core_distances(min_samples))
+    ax = axes_for(ax)
+    n_finite = int(np.isfinite(distances).sum())
+    shown = np.linspace(0, n_finite - 1, min(n_finite, _POINTS)).round().astype(np.intp)
+    ax.plot(shown + 1, distances[shown], color=tuple(PALETTE[0]))
+    title = "rows, densest first"
+    if eps is not None:
+        ax.axhline(eps, color="black", ls="--", lw=1)
+        n_core = np.count_nonzero(distances <= eps)
+        title += f" ({n_core:,} of {len(distances):,} are core at eps={eps:g})"
+    ax.set(xlabel=title, ylabel=f"distance that holds {min_samples} rows")
+    ax.set(xlim=(0, 1.02 * len(distances)), ylim=(0, None))
+    ax.locator_params(axis="x", nbins=6, integer=True)
+    return ax

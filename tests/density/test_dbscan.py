@@ -1,0 +1,258 @@
+"""DBSCAN against its definition, scikit-learn, and its promises."""
+
+import os
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+from sklearn import cluster
+from sklearn.metrics import pairwise_distances
+from sklearn.neighbors import radius_neighbors_graph
+from sklearn.utils import estimator_checks
+
+from kmcore import DBSCAN, plot
+from kmcore._native import engine
+from kmcore.density._sphere import unit_vectors
+
+
+def clumps(n_rows, n_columns, seed=0):
+    """Return overlapping clumps of unlike spreads, which have borders and noise."""
+    rng = np.random.default_rng(seed)
+    centers, groups = rng.uniform(-1, 1, (12, n_columns)), rng.integers(12, size=n_rows)
+    return centers[groups] + rng.normal(size=(n_rows, n_columns)) * (0.05 + 0.005 * groups[:, None])
+
+
+def by_definition(distances, eps, min_samples, weights=None):
+    """Return the labels and the core rows."""
+    near = (distances <= eps) | np.eye(len(distances), dtype=bool)
+    weights = np.ones(len(near)) if weights is None else weights
+    cores = np.flatnonzero(near @ weights >= min_samples)
+    parts = connected_components(near[np.ix_(cores, cores)], directed=False)[1]
+    numbers = {part: number for number, part in enumerate(dict.fromkeys(parts))}
+    offers = np.where(near[:, cores], [numbers[part] for part in parts], np.inf)
+    return np.nan_to_num(offers.min(axis=1, initial=np.inf), posinf=-1), cores
+
+
+def assert_found(model, labels, cores):
+    assert_array_equal(model.core_sample_indices_, cores)
+    assert_array_equal(model.labels_, labels)
+    assert model.n_clusters_ == max(labels) + 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "n_columns"),
+    [
+        *[(metric, d) for metric in ("euclidean", "manhattan", "cosine") for d in (3, 20, 60)],
+        ("euclidean", 1),
+        ("haversine", 2),
+    ],
+)
+def test_equals_scikit_learn(form, metric, n_columns):
+    X = clumps(1100 if n_columns == 20 else 400, n_columns)  # Sparse leaves hold 1,024 rows.
+    distances = pairwise_distances(X, metric=metric)
+    eps = 1.0001 * np.median(np.sort(distances)[:, 7])
+    peer = cluster.DBSCAN(eps, min_samples=8, metric="precomputed").fit(distances)
+    model = DBSCAN(eps, min_samples=8, metric=metric).fit(form(X))
+    assert_found(model, peer.labels_, peer.core_sample_indices_)
+    assert model.n_clusters_ > 2
+    assert 0 < np.sum(model.labels_ < 0) < len(X) - len(model.core_sample_indices_)
+    assert_array_equal(sparse.csr_array(model.components_).toarray(), X[peer.core_sample_indices_])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+def test_lattices_with_ties_repeats_and_weights(metric):
+    rng = np.random.default_rng(1)
+    for n_rows in [1, 2, 7, 8, 9, 32, 33, 64, 65, *rng.integers(100, 500, 25)]:
+        X = 1e9 + rng.integers(0, rng.integers(2, 25), (n_rows, rng.integers(1, 5)))
+        eps, min_samples = np.sqrt(rng.integers(1, 10)), rng.integers(1, 40)
+        weights = rng.choice([0, 0.25, 1, 3], n_rows) + (np.arange(n_rows) == 0)
+        for each in None, weights:
+            model = DBSCAN(eps, min_samples=min_samples, metric=metric).fit(X, sample_weight=each)
+            assert_found(model, *by_definition(cdist(X, X, metric), eps, min_samples, each))
+
+
+def test_eps_is_exact_to_the_last_bit():
+    for pair in np.random.default_rng(2).random((100, 2, 2)):
+        eps = np.sqrt(np.square(pair[0] - pair[1]).sum())
+        assert DBSCAN(eps, min_samples=2).fit(pair).n_clusters_ == 1
+        assert DBSCAN(np.nextafter(eps, 0), min_samples=2).fit(pair).n_clusters_ == 0
+
+
+def test_numbers_follow_core_rows_and_a_border_joins_the_lowest():
+    # Row 0 is a border of the later cluster. The last row is nearer to that one too.
+    X = np.array([[-13, 19, 25, 26, 27, 0, -2, -2.5, -4, 9]]).T
+    model = DBSCAN(10, min_samples=4).fit(X)
+    assert_found(model, [1, 0, 0, 0, 0, 1, 1, 1, 1, 0], np.arange(1, 9))
+
+
+def test_borders_with_many_neighbors():
+    X = np.random.default_rng(6).random((1500, 2))
+    distances = cdist(X, X)
+    labels, cores = by_definition(distances, 0.07, 30)
+    assert max(labels) > 5
+    assert_found(DBSCAN(0.07, min_samples=30).fit(X), labels, cores)
+    assert_found(DBSCAN(0.07, min_samples=30, metric="precomputed").fit(distances), labels, cores)
+
+
+def test_weights_are_repeats():
+    X, counts = clumps(400, 2), np.random.default_rng(3).integers(1, 4, 400)
+    model = DBSCAN(0.04, min_samples=8)
+    weighted = model.fit_predict(X, sample_weight=counts)
+    assert_array_equal(weighted.repeat(counts), model.fit_predict(X.repeat(counts, axis=0)))
+    assert model.fit_predict(X, sample_weight=1e308).min() == 0
+    assert DBSCAN(min_samples=1).fit(np.zeros((10, 1)), sample_weight=0.1).n_clusters_ == 1
+
+
+def test_precomputed_distances_and_graphs():
+    X = clumps(500, 2).repeat([2] * 50 + [1] * 450, axis=0)
+    distances, expected = cdist(X, X), DBSCAN(0.04).fit(X)
+    for given in distances, radius_neighbors_graph(X, 0.1, mode="distance"):
+        model = DBSCAN(0.04, metric="precomputed").fit(given)
+        assert_found(model, expected.labels_, expected.core_sample_indices_)
+        assert not hasattr(model, "components_")
+    skewed = distances * np.random.default_rng(4).uniform(0.5, 2, distances.shape)
+    assert_found(DBSCAN(0.04, metric="precomputed").fit(skewed), *by_definition(skewed, 0.04, 5))
+
+
+def test_rows_of_zeros_have_no_direction(form):
+    X = np.zeros((4, 20))
+    X[2:, 0] = 1, 5
+    for eps, labels in (0.9, [-1, -1, 0, 0]), (1, [0, 0, 0, 0]):
+        assert DBSCAN(eps, min_samples=2, metric="cosine").fit_predict(form(X)).tolist() == labels
+
+
+def test_the_sphere_has_no_seams():
+    places = np.radians([[0, 179.9], [0, -179.9], [90, 0], [89.9, 120], [0, 0], [0, 359.9]])
+    model = DBSCAN(np.radians(0.3), min_samples=2, metric="haversine")
+    assert model.fit_predict(places.astype(np.float32)).tolist() == [0, 0, 1, 1, 2, 2]
+    assert model.set_params(eps=6.2, min_samples=6).fit(places).n_clusters_ == 1
+    north, east = np.linspace(-np.pi / 2, np.pi / 2, 999), np.linspace(-2 * np.pi, 2 * np.pi, 999)
+    expected = np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+    assert_allclose(unit_vectors(np.c_[north, east]), expected, rtol=0, atol=1e-15)
+
+
+def test_other_names_of_metrics():
+    X = clumps(300, 3)
+    for names in [
+        [{}, {"metric": "l2"}, {"metric": "minkowski"}, {"p": 1, "algorithm": "brute"}],
+        [{"metric": "manhattan"}, {"metric": "l1", "n_jobs": 2}, {"metric": "minkowski", "p": 1}],
+    ]:
+        expected = cluster.DBSCAN(0.12, **names[0]).fit_predict(X)
+        for params in names:
+            assert_array_equal(DBSCAN(0.12, **params).fit_predict(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("params", "X", "message"),
+    [
+        *[({"eps": eps}, [[0]], "eps must be .* above 0") for eps in (0, -1, np.nan, np.inf, "1")],
+        ({"min_samples": 0}, [[0]], "min_samples"),
+        ({"metric": "chebyshev"}, [[0]], "metric must be one of .*'chebyshev'"),
+        ({"metric": max}, [[0]], "metric must be one of"),
+        ({"metric": "minkowski", "p": 3}, [[0]], "p=1 or p=2; got p=3"),
+        ({"metric_params": {"w": 1}}, [[0]], "metric_params"),
+        ({"algorithm": "grid"}, [[0]], "algorithm"),
+        ({"leaf_size": 0}, [[0]], "leaf_size"),
+        ({"n_jobs": 0}, [[0]], "n_jobs"),
+        ({}, [[0], [1e-200]], "underflow"),
+        ({"metric": "haversine"}, [[0, 0, 0]], "takes two"),
+        ({"metric": "haversine"}, [[0, 0], [48.9, 2.4]], "latitude 48.9 at row 1.*radians"),
+        ({"metric": "haversine"}, [[0, -74]], "longitude -74"),
+        ({"metric": "precomputed"}, [[0, 1]], "square"),
+        ({"metric": "precomputed"}, sparse.csr_array([[0, 1]]), "square"),
+        ({"metric": "precomputed"}, sparse.csr_array([[0, -1], [1, 0]]), "Negative"),
+        ({"metric": "precomputed"}, np.eye(2), "not similarities"),
+    ],
+)
+def test_refusals(params, X, message):
+    with pytest.raises(ValueError, match=message):
+        DBSCAN(**params).fit(X)
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns", "eps"), [(20_000, 2, 0.008), (3000, 20, 0.45)])
+def test_same_for_threads_and_instruction_sets(monkeypatch, n_rows, n_columns, eps):
+    X, weights = clumps(n_rows, n_columns), np.random.default_rng(5).uniform(0, 2, n_rows)
+    first = DBSCAN(eps, n_threads=1).fit(X, sample_weight=weights)
+    assert first.n_clusters_ > 5
+    for name in engine.instruction_sets():
+        monkeypatch.setenv("KMCORE_ISA", name)
+        for n_threads in 2, 5:
+            engine.peak_threads()
+            model = DBSCAN(eps, n_threads=n_threads).fit(X, sample_weight=weights)
+            assert_found(model, first.labels_, first.core_sample_indices_)
+            assert engine.peak_threads() > 1 or not engine.openmp_version()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's record of peak memory")
+def test_a_radius_that_holds_every_row_needs_little_memory(run_python):
+    output = run_python("""
+        import re, numpy as np, kmcore
+        def peak():
+            return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        X, model = np.random.default_rng(0).random((50_000, 2)), kmcore.DBSCAN(2, n_threads=2)
+        before = peak()
+        model.fit(X)
+        need = (peak() - before) // len(X)
+        print(*np.unique(model.labels_), len(model.core_sample_indices_), need)
+    """)
+    label, n_cores, bytes_a_row = map(int, output.split())
+    assert (label, n_cores) == (0, 50_000)
+    assert bytes_a_row < 400
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_ctrl_c_ends_a_search_that_would_take_many_minutes(run_python):
+    output = run_python("""
+        import signal, numpy as np, kmcore
+        model = kmcore.DBSCAN(2, min_samples=10**7)
+        X = np.random.default_rng(0).random((500_000, 2))
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.4)
+        try:
+            model.fit(X)
+        except KeyboardInterrupt:
+            print(hasattr(model, "labels_"))
+    """)
+    assert output == "False"
+
+
+@pytest.mark.filterwarnings("ignore:Estimator DBSCAN does not inherit")
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+def test_check_estimator(metric):
+    results = estimator_checks.check_estimator(DBSCAN(metric=metric), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 35
+
+
+@pytest.mark.parametrize("check", ["check_clustering", "check_dataframe_column_names_consistency"])
+def test_further_checks(check):
+    getattr(estimator_checks, check)("DBSCAN", DBSCAN())
+
+
+@pytest.fixture
+def ax():
+    return pytest.importorskip("matplotlib.figure").Figure().add_subplot()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "haversine", "precomputed"])
+def test_k_distances_are_the_sorted_ones(ax, metric):
+    X = clumps(300, 2).repeat([9] + [1] * 299, axis=0)
+    X = cdist(X, X) if metric == "precomputed" else X
+    distances = np.sort(pairwise_distances(X, metric=metric))
+    for k in 1, 2, 7, len(X):
+        curve = plot.k_distances(X, k, metric=metric, ax=ax).lines[-1].get_ydata()
+        assert_allclose(curve, np.sort(distances[:, k - 1]), atol=1e-7)
+
+
+def test_k_distances_count_the_core_rows(ax):
+    X = clumps(5000, 2)
+    n_cores = len(DBSCAN(0.02).fit(X).core_sample_indices_)
+    assert f"{n_cores:,} of 5,000 are core" in plot.k_distances(X, eps=0.02, ax=ax).get_xlabel()
+    graph = radius_neighbors_graph(X, 0.02, mode="distance")
+    assert plot.k_distances(graph, metric="precomputed", ax=ax).lines[-1].get_xdata()[-1] == n_cores
+    with pytest.raises(ValueError, match="min_samples=5 exceeds the 4 rows"):
+        plot.k_distances(X[:4], ax=ax)
