@@ -54,6 +54,7 @@ FIGURES = {
         "linkage": "linkage",
         "rock": "rock",
         "dbscan": "dbscan",
+        "grids": "grids",
         "modes-peer": "modes_peer",
         "modes-rows": "modes_rows",
     }.items()

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from kmcore.density import DBSCAN
     from kmcore.ensemble import SelectiveEnsemble
     from kmcore.hierarchy import AgglomerativeClustering, DivisiveClustering
+    from kmcore.grid import CLIQUE, STING
     from kmcore.kmeans import (
         BisectingKMeans,
         ConstrainedKMeans,
@@ -36,7 +37,9 @@ __version__ = "0.1.0"
 __all__ = [
     "CACTUS",
     "DBSCAN",
+    "CLIQUE",
     "ROCK",
+    "STING",
     "STIRR",
     "AgglomerativeClustering",
     "AutoClass",
@@ -72,6 +75,7 @@ _HOMES = {
     "AutoClass": "mixture",
     "BisectingKMeans": "kmeans",
     "CACTUS": "categorical",
+    "CLIQUE": "grid",
     "ConstrainedKMeans": "kmeans",
     "ConstraintSearchError": "_errors",
     "ConvergenceWarning": "_errors",
@@ -88,6 +92,7 @@ _HOMES = {
     "MiniBatchKMeans": "kmeans",
     "NotFittedError": "_errors",
     "ROCK": "categorical",
+    "STING": "grid",
     "STIRR": "categorical",
     "SeededKMeans": "kmeans",
     "SelectiveEnsemble": "ensemble",

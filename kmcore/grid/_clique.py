@@ -1,0 +1,298 @@
+"""CLIQUE: clusters in subspaces."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from kmcore._errors import ParameterError
+from kmcore._estimator import Clusterer
+from kmcore._input._rules import Array
+from kmcore._parameters import check_int
+from kmcore._threads import thread_limit
+from kmcore.grid._covers import SubspaceCluster
+from kmcore.grid._lattice import (
+    CodedRows,
+    Lattice,
+    Limits,
+    Subspace,
+    connect,
+    find_dense_units,
+    fullest_interval,
+    maximal_clusters,
+)
+from kmcore.grid._mesh import (
+    SMALLEST_SHARE,
+    Mesh,
+    auto_intervals,
+    auto_min_count,
+    blocks,
+    check_intervals,
+    check_optional,
+    column_numbers,
+    dense_data,
+    dense_values,
+    make_mesh,
+    require_room,
+    table_of,
+    weigh,
+)
+from kmcore.grid._tree import grow
+
+# Up to this many columns the defaults look for shapes in the whole space, as STING's do.
+FEW_COLUMNS = 3
+# With more, they look for subspaces: a dense unit holds twice the 1% that evenly spread rows put
+# in a unit of two columns, and more rows than meet by chance in a small table.
+SUBSPACE_INTERVALS = 10
+SUBSPACE_SHARE = 0.02
+FEWEST_DENSE_ROWS = 5
+# It also holds this many times what the fullest interval keeps when an evenly spread column cuts
+# it up, so that such columns join no subspace.
+SPREAD_MARGIN = 1.5
+
+
+class CLIQUE(Clusterer):
+    """Clusters in subsets of the columns, after Agrawal, Gehrke, Gunopulos and Raghavan (1998).
+
+    Each column is cut into equal intervals. A unit is one interval in each column of a subspace,
+    and a cluster is a set of dense units that are connected by their faces. Clusters of different
+    subspaces overlap. Each is described by a few boxes.
+
+    Parameters
+    ----------
+    n_intervals : int, optional
+        The intervals of each column. By default 10, or as in `STING` for up to three columns.
+    min_count : float, optional
+        The rows, or the weight, that make a unit dense. By default as in `STING` for up to three
+        columns. For more, the largest of five rows, 2% of the rows, and 1.5 times the fullest
+        interval's count divided by `n_intervals`.
+    min_cluster_size : float, optional
+        A lighter cluster is left out of `clusters_`. By default 1/500 of the rows.
+    max_dimensions : int, optional
+        The most columns in a subspace.
+    max_subspaces : int, default=50_000
+        The fit is refused before a step that would take the subspaces searched above this.
+    n_threads : int, optional
+        The most threads to use.
+
+    Attributes
+    ----------
+    clusters_ : list of kmcore.grid.SubspaceCluster
+        The maximal clusters: those onto which no cluster of more dimensions projects, except any
+        that fills its subspace. They are sorted by dimensions, then by size, both descending.
+        Those whose rows all lie in earlier ones are moved to the end.
+    labels_ : ndarray of int32, shape (n_samples,)
+        The first of `clusters_` that holds each row, or -1. `members` gives the overlaps.
+    n_clusters_ : int
+        How many of `clusters_` label a row.
+    subspaces_ : list of tuple of int
+        Every subspace that has a dense unit.
+    n_intervals_ : int
+    min_count_ : float
+    bounds_ : ndarray, shape (n_features, 2)
+
+    Examples
+    --------
+    >>> import kmcore
+    >>> X = [[0, 0], [1, 1], [1, 3], [0, 2], [9, 9], [10, 10], [10, 0]]
+    >>> model = kmcore.CLIQUE(5, min_count=2).fit(X)
+    >>> model.labels_.tolist()
+    [0, 0, 0, 0, 1, 1, -1]
+    >>> print(model.clusters_[0])
+    0 <= x0 < 2 and 0 <= x1 < 4
+    """
+
+    _accepts_sparse = False
+
+    n_clusters_: int
+    subspaces_: list[Subspace]
+    n_intervals_: int
+    min_count_: float
+    bounds_: Array
+    _lattice_: Lattice
+    _maximal_: list[tuple[Subspace, Array]]  # each cluster's units, by their numbers
+
+    def __init__(
+        self,
+        n_intervals: int | None = None,
+        *,
+        min_count: float | None = None,
+        min_cluster_size: float | None = None,
+        max_dimensions: int | None = None,
+        max_subspaces: int = 50_000,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_intervals = n_intervals
+        self.min_count = min_count
+        self.min_cluster_size = min_cluster_size
+        self.max_dimensions = max_dimensions
+        self.max_subspaces = max_subspaces
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the dense units and the clusters of every subspace.
+
+        Parameters
+        ----------
+        X : array-like or data frame, shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            How many rows each counts as. A row of weight zero is only labelled.
+        """
+        n_threads = thread_limit(self.n_threads)
+        data = dense_data(X, n_threads, "CLIQUE")
+        values, (n_rows, n_columns) = dense_values(data), data.shape
+        weights, n_present, total = weigh(sample_weight, n_rows)
+        n_intervals = check_intervals(self.n_intervals)
+        min_count = check_optional("min_count", self.min_count)
+        min_size = check_optional("min_cluster_size", self.min_cluster_size)
+        if min_size is None:
+            min_size = SMALLEST_SHARE * total
+        max_subspaces = check_int("max_subspaces", self.max_subspaces, 1)
+        max_dimensions = n_columns
+        if self.max_dimensions is not None:
+            max_dimensions = check_int("max_dimensions", self.max_dimensions, 1)
+
+        few = n_columns <= FEW_COLUMNS
+        if n_intervals is None:
+            n_intervals = auto_intervals(n_present, n_columns) if few else SUBSPACE_INTERVALS
+        mesh = make_mesh(values, weights, np.arange(n_columns, dtype=np.int64), n_intervals)
+        coded = CodedRows(values, mesh, n_threads)
+        if min_count is None and few:
+            leaves = grow(mesh, None, values, weights, n_threads).levels[-1]
+            min_count = auto_min_count(leaves.summaries[:, 0])
+        elif min_count is None:
+            min_count = max(
+                FEWEST_DENSE_ROWS * (total / n_present),
+                SUBSPACE_SHARE * total,
+                SPREAD_MARGIN * fullest_interval(coded, weights) / n_intervals,
+            )
+
+        lattice = find_dense_units(coded, weights, Limits(min_count, max_dimensions, max_subspaces))
+        maximal = maximal_clusters(lattice, n_intervals)
+        clusters = sorted(
+            (cluster for cluster in maximal if _size(lattice, *cluster) >= min_size),
+            key=lambda cluster: (-len(cluster[0]), -_size(lattice, *cluster), cluster[0]),
+        )
+        labels = _label(coded, lattice, clusters)
+        # Moving back the clusters that are first for no row changes no row's first cluster.
+        is_unused = np.bincount(labels + 1, minlength=len(clusters) + 1)[1:] == 0
+        order = np.argsort(is_unused, kind="stable")
+        self._store_fit(
+            data,
+            labels_=np.append(np.argsort(order), -1).astype(np.int32).take(labels),
+            n_clusters_=int(np.count_nonzero(~is_unused)),
+            subspaces_=list(filter(None, lattice)),
+            n_intervals_=n_intervals,
+            min_count_=min_count,
+            bounds_=mesh.bounds.T.copy(),
+            _lattice_=lattice,
+            _maximal_=[clusters[index] for index in order],
+        )
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return the first of `clusters_` that holds each row, or -1."""
+        return _label(self._code(X), self._lattice_, self._maximal_)
+
+    @property
+    def clusters_(self) -> list[SubspaceCluster]:
+        """The maximal clusters, in the order of the labels."""
+        self._check_names(None)
+        return [self._cluster(subspace, units) for subspace, units in self._maximal_]
+
+    def dense_units(self, columns: Any) -> tuple[Array, Array]:
+        """Return the dense units of the subspace of these columns, given by name or position.
+
+        Returns
+        -------
+        units : ndarray, shape (n_units, n_columns)
+            Each unit's intervals, with the columns in the order of `X`.
+        counts : ndarray, shape (n_units,)
+            The rows in each, or their total weight.
+        """
+        subspace = self._subspace(columns)
+        if subspace not in self._lattice_:
+            return np.empty((0, len(subspace)), np.int64), np.empty(0)
+        units, counts, _ = self._lattice_[subspace]
+        return units.astype(np.int64), counts.copy()
+
+    def clusters_in(self, columns: Any) -> list[SubspaceCluster]:
+        """Return all clusters of the subspace of these columns, maximal or not, largest first."""
+        subspace = self._subspace(columns)
+        if subspace not in self._lattice_:
+            return []
+        labels = connect(self._lattice_[subspace][0])
+        groups = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+        clusters = [self._cluster(subspace, units) for units in groups]
+        return sorted(clusters, key=lambda cluster: -cluster.size)
+
+    def members(self, X: Any, clusters: Iterable[SubspaceCluster] | None = None) -> list[Array]:
+        """Return the positions of the rows of `X` in each cluster. A row may be in several.
+
+        Parameters
+        ----------
+        X : array-like or data frame, shape (n_samples, n_features)
+        clusters : list of SubspaceCluster, optional
+            Clusters of this fit, as from `clusters_in`. By default `clusters_`.
+        """
+        coded, result, n_bytes = self._code(X), [], 0
+        for cluster in self.clusters_ if clusters is None else clusters:
+            if not isinstance(cluster, SubspaceCluster) or cluster.subspace not in self._lattice_:
+                raise ParameterError(f"clusters must come from this fit; got {cluster!r}.")
+            dense = self._lattice_[cluster.subspace][0].astype(np.int64)
+            is_inside = table_of(cluster.units).find(dense, 1) >= 0
+            rows, units = coded.members(self._lattice_, cluster.subspace)
+            result.append(rows[is_inside[units]])
+            n_bytes += result[-1].nbytes
+            require_room(n_bytes + rows.nbytes, "The list of members", "Ask for fewer clusters.")
+        return result
+
+    def _code(self, X: Any) -> CodedRows:
+        n_threads = thread_limit(self.n_threads)
+        values = dense_values(self._check_rows(X, n_threads))
+        return CodedRows(values, self._mesh(range(self.n_features_in_)), n_threads)
+
+    def _mesh(self, columns: Iterable[int]) -> Mesh:
+        axes = np.array(list(columns), np.int64)
+        return Mesh(axes, np.ascontiguousarray(self.bounds_[axes].T), self.n_intervals_)
+
+    def _subspace(self, columns: Any) -> Subspace:
+        self._check_names(None)
+        names = getattr(self, "feature_names_in_", None)
+        return tuple(sorted(column_numbers("columns", columns, names, self.n_features_in_)))
+
+    def _cluster(self, subspace: Subspace, units: Array) -> SubspaceCluster:
+        names = getattr(self, "feature_names_in_", None)
+        return SubspaceCluster(
+            subspace,
+            tuple(f"x{column}" if names is None else names[column] for column in subspace),
+            self._lattice_[subspace][0][units].astype(np.int64),
+            _size(self._lattice_, subspace, units),
+            self._mesh(subspace),
+        )
+
+
+def _size(lattice: Lattice, subspace: Subspace, units: Array) -> float:
+    return math.fsum(lattice[subspace][1][units].tolist())
+
+
+def _label(coded: CodedRows, lattice: Lattice, clusters: list[tuple[Subspace, Array]]) -> Array:
+    """Return the first of the clusters that holds each row, or -1."""
+    none = len(clusters)
+    ranks: dict[Subspace, Array] = {}
+    for rank, (subspace, units) in enumerate(clusters):
+        if subspace not in ranks:
+            ranks[subspace] = np.full(len(lattice[subspace][0]), none, np.int32)
+        ranks[subspace][units] = rank
+    labels = np.full(coded.codes.shape[1], none, np.int32)
+    for subspace in sorted(ranks):
+        rows, units = coded.members(lattice, subspace)
+        for block in blocks(rows[:, None]):
+            chosen = rows[block]
+            labels[chosen] = np.minimum(labels.take(chosen), ranks[subspace].take(units[block]))
+    labels[labels == none] = -1
+    return labels

@@ -1,0 +1,118 @@
+"""What STING and CLIQUE promise alike."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.metrics import adjusted_rand_score
+from sklearn.utils import estimator_checks
+
+from kmcore import CLIQUE, STING
+
+pytestmark = pytest.mark.parametrize("kind", [STING, CLIQUE])
+
+EXCEPTIONS = {
+    "check_sample_weight_equivalence_on_dense_data": "the default grid follows the row count",
+}
+
+
+@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+def test_check_estimator(kind):
+    results = estimator_checks.check_estimator(
+        kind(), expected_failed_checks=EXCEPTIONS, on_skip=None
+    )
+    assert sum(result["status"] == "passed" for result in results) > 40
+    estimator_checks.check_dataframe_column_names_consistency(kind.__name__, kind())
+
+
+def test_weights_are_repeats(kind):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(900, 2)), rng.integers(4, size=900)
+    X[0], weights[0] = 500, 0
+    model = kind(25).fit(X, sample_weight=weights)
+    assert model.n_clusters_ > 1
+    repeated = kind(25).fit(X.repeat(weights, axis=0))
+    assert_array_equal(model.labels_.repeat(weights), repeated.labels_)
+    assert model.labels_[0] == -1
+    assert_array_equal(kind(25).fit_predict(X, sample_weight=weights * 2.0**900), model.labels_)
+    with pytest.raises(ValueError, match="sum of sample_weight"):
+        kind().fit(X, sample_weight=1e308)
+
+
+def test_threads_change_no_bit(kind):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(100_000, 3)), rng.random(100_000)
+    one, three = (kind(n_threads=count).fit(X, sample_weight=weights) for count in (1, 3))
+    np.testing.assert_equal({**vars(one), "n_threads": 3}, vars(three))
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1, 1e130])
+def test_defaults_separate_blobs_at_any_scale(kind, blobs, scale):
+    X, groups = blobs
+    assert adjusted_rand_score(groups, kind().fit_predict(X * scale)) == 1
+
+
+@pytest.mark.parametrize("name", ["chameleon_t4_8k", "chameleon_t7_10k"])
+def test_defaults_find_shapes_in_noise(kind, name):
+    if "KMCORE_DATA" not in os.environ:
+        pytest.skip("KMCORE_DATA is not set")
+    path = Path(os.environ["KMCORE_DATA"], "shapes", f"{name}.csv.gz")
+    table = np.loadtxt(path, delimiter=",", skiprows=1)
+    assert adjusted_rand_score(table[:, 2], kind().fit_predict(table[:, :2])) > 0.7
+
+
+def test_light_clusters_are_noise(kind):
+    X = np.repeat([[0, 0], [5, 5], [9, 9]], [990, 9, 1], axis=0)
+    for size, labels in (None, [0, 1, -1]), (0, [0, 1, 2]), (10, [0, -1, -1]):
+        model = kind(9, min_count=1, min_cluster_size=size).fit(X)
+        assert model.labels_[[0, 990, 999]].tolist() == labels
+
+
+def test_equal_rows_are_one_cluster(kind):
+    assert kind().fit_predict(np.full((9, 2), 3e20)).tolist() == [0] * 9
+
+
+def test_bad_parameters(kind):
+    cases = {
+        "n_intervals": [0, 2.0, 2**16 + 1],
+        "min_count": [-1, np.nan, "3"],
+        "min_cluster_size": [-1],
+        "diagonal": ["yes"],
+        "grid_columns": [[], [0, 0], [2], ["a"], "a", 1],
+        "bounds": [[(0, 1)], [(0, 1), (1, 1)], [(0, 1), (0, np.inf)], "wide"],
+        "max_dimensions": [0],
+        "max_subspaces": [0, None],
+    }
+    for name in sorted(cases.keys() & kind().get_params().keys()):
+        for value in cases[name]:
+            with pytest.raises(ValueError, match=name):
+                kind(**{name: value}).fit(np.eye(2))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_ctrl_c_stops_a_long_fit(kind, run_python):
+    # Each fit is many seconds of work. CPU time does not depend on the machine's load.
+    settings, columns = {STING: ("6, diagonal=True, min_count=1", 8), CLIQUE: ("", 200)}[kind]
+    output = run_python(f"""
+        import os, signal, threading, time, numpy as np, kmcore
+        base = np.random.default_rng(0).random(400_000, dtype=np.float32)
+        X = np.lib.stride_tricks.sliding_window_view(base, {columns})
+        model = kmcore.{kind.__name__}({settings})
+
+        def interrupt():
+            global sent
+            sent = time.process_time()
+            os.kill(os.getpid(), signal.SIGINT)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Timer(0.6, interrupt).start()
+        try:
+            model.fit(X)
+        except KeyboardInterrupt:
+            print(time.process_time() - sent < 2, hasattr(model, "labels_"))
+    """)
+    assert output == "True False"
