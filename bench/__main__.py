@@ -55,6 +55,7 @@ FIGURES = {
         "rock": "rock",
         "dbscan": "dbscan",
         "grids": "grids",
+        "min-max-cut": "min_max_cut",
         "modes-peer": "modes_peer",
         "modes-rows": "modes_rows",
     }.items()

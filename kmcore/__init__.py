@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kmcore.ensemble import SelectiveEnsemble
     from kmcore.hierarchy import AgglomerativeClustering, DivisiveClustering
     from kmcore.grid import CLIQUE, STING
+    from kmcore.graph import MinMaxCut
     from kmcore.kmeans import (
         BisectingKMeans,
         ConstrainedKMeans,
@@ -56,6 +57,7 @@ __all__ = [
     "KMedoids",
     "KModes",
     "KPrototypes",
+    "MinMaxCut",
     "MiniBatchKMeans",
     "NotFittedError",
     "SeededKMeans",
@@ -89,6 +91,7 @@ _HOMES = {
     "KMedoids": "medoids",
     "KModes": "categorical",
     "KPrototypes": "categorical",
+    "MinMaxCut": "graph",
     "MiniBatchKMeans": "kmeans",
     "NotFittedError": "_errors",
     "ROCK": "categorical",

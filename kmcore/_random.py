@@ -47,6 +47,7 @@ class Purpose(enum.IntEnum):
     ROCK_SAMPLE = 70
     BASINS = 75
     CLASS_STARTS = 80
+    EIGENVECTOR_START = 100
 
 
 def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:

@@ -37,6 +37,8 @@ ADAPTERS = {
     "kmcore-density": "bench.libraries.kmcore_density",
     "scikit-learn-density": "bench.libraries.scikit_learn_density",
     "dbscan": "bench.libraries.dbscan",
+    "kmcore-graph": "bench.libraries.kmcore_graph",
+    "scikit-learn-graph": "bench.libraries.scikit_learn_graph",
 }
 EXACT_PEERS = ("scikit-learn", "intelex", "faiss")
 PEERS = (*EXACT_PEERS, "SuperKMeans")

@@ -1,0 +1,125 @@
+"""Graphs of affinities, from vectors or from the user's matrix.
+
+A graph is a symmetric SciPy CSR array of positive float64 values.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._input import Csr, Data
+from kmcore._memory import require_memory
+from kmcore.graph._neighbors import nearest_rows
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# The graph, a part of it, that part's Laplacian and coarser graphs, and SciPy's temporaries.
+_BYTES_AN_ENTRY = 72
+# Vectors of the eigensolver and the table of distinct rows.
+_BYTES_A_NODE = 400
+# Beside the largest, smaller affinities count as none, so that no product underflows.
+_LEAST_AFFINITY = 1e-100
+# Kernels computed in float32 are symmetric to about this share of the largest value.
+_ASYMMETRY = 1e-4
+_BLOCK_CELLS = 2**21
+# What a pair counts if only one row chose the other. Such pairs bridge the gaps between thin
+# shapes, but without them every outlier would be a disconnected part.
+_ONE_SIDED = 0.1
+
+
+def require_graph(n_nodes: int, n_entries: int, remedy: str) -> None:
+    """Raise MemoryError if such a graph cannot be cut."""
+    what = f"A graph of {n_nodes:,} rows and {n_entries:,} affinities ({remedy})"
+    require_memory(_BYTES_A_NODE * n_nodes + _BYTES_AN_ENTRY * n_entries, what)
+
+
+def neighbor_graph(
+    data: Data, rows: NDArray[np.int64], weights: NDArray[Any], n_neighbors: int, n_threads: int
+) -> Any:
+    """Return the locally scaled graph of distinct `rows`, which have these positive weights."""
+    from scipy import sparse
+
+    n = len(rows)
+    count = min(n_neighbors, n - 1)
+    if count == 0:
+        return sparse.csr_array((1, 1))
+    distances, places = nearest_rows(data, rows, rows, count + 1, n_threads)
+    # The nearest of each row is itself.
+    distances, places = distances[:, 1:], places[:, 1:]
+    scales = np.maximum(distances[:, (count - 1) // 3], np.finfo(float).tiny)
+    with np.errstate(over="ignore", under="ignore"):
+        # (1 + t/8)^-8 is near exp(-t), has the same bits on every machine, and keeps outliers tied.
+        affinities = 1 / (1 + (distances / scales[:, None]) * (distances / scales[places]) / 8)
+        for _ in range(3):
+            affinities *= affinities
+    chosen = _copied(Csr(affinities.ravel(), places.ravel(), np.arange(n + 1) * count, (n, n)))
+    chosen.sort_indices()
+    # A heavy node is several equal rows, with affinity 1 to each other but none to themselves.
+    loops = sparse.diags_array(1 - weights.min() / weights, format="csr")
+    mirror = chosen.T.tocsr()
+    graph = (1 - _ONE_SIDED) * chosen.minimum(mirror) + _ONE_SIDED * chosen.maximum(mirror)
+    return weighted(graph + loops, weights)
+
+
+def given_graph(data: Data) -> Any:
+    """Check the user's matrix of affinities, and return a copy as a graph."""
+    from scipy import sparse
+
+    values, (n, width) = data.values, data.shape
+    if n != width:
+        raise ValueError(
+            f"X has shape {data.shape}, but affinity='precomputed' needs a square matrix of "
+            "affinities. Pass that, or use affinity='nearest_neighbors' for vectors."
+        )
+    remedy = "keep only each row's largest, in a sparse matrix"
+    if isinstance(values, Csr):
+        require_graph(n, len(values.data), remedy)
+        graph = _copied(values)
+    else:
+        height = 1 + _BLOCK_CELLS // n
+        blocks = [values[start : start + height] for start in range(0, n, height)]
+        require_graph(n, sum(int(np.count_nonzero(block)) for block in blocks), remedy)
+        graph = sparse.vstack([sparse.csr_array(block, dtype=float) for block in blocks], "csr")
+    if graph.nnz and graph.data.min() < 0:
+        row, column = _place(graph, graph.data.argmin())
+        # scikit-learn's estimator checks look for the opening words.
+        raise ValueError(
+            f"Negative values in data: X has {graph[row, column]:g} at row {row}, column "
+            f"{column}. affinity='precomputed' needs affinities of zero or more."
+        )
+    mirror = graph.T.tocsr()
+    gaps = graph - mirror
+    if gaps.nnz and gaps.data.max() > _ASYMMETRY * data.largest:
+        row, column = _place(gaps, gaps.data.argmax())
+        raise ValueError(
+            f"X is not symmetric: it has {graph[row, column]:g} at row {row}, column {column}, "
+            f"and {graph[column, row]:g} opposite. Pass (X + X.T) / 2."
+        )
+    return graph + mirror
+
+
+def weighted(graph: Any, weights: NDArray[Any]) -> Any:
+    """Multiply, in place, each affinity by the weights of both ends, and bring all below 1."""
+    shares = weights / weights.max()
+    with np.errstate(under="ignore"):
+        graph.data *= np.repeat(shares, np.diff(graph.indptr)) * shares[graph.indices]
+        graph.data = np.ldexp(graph.data, -math.frexp(graph.data.max(initial=0))[1])
+    graph.data[graph.data < _LEAST_AFFINITY] = 0
+    graph.eliminate_zeros()
+    return graph
+
+
+def _copied(rows: Csr) -> Any:
+    from scipy import sparse
+
+    # SciPy widens the columns to the type of the starts, which makes every product slower.
+    starts = rows.indptr.astype(np.int32) if len(rows.data) < 2**31 else rows.indptr
+    return sparse.csr_array((rows.data, rows.indices, starts), rows.shape, dtype=float, copy=True)
+
+
+def _place(graph: Any, entry: int) -> tuple[int, int]:
+    return int(np.searchsorted(graph.indptr, entry, side="right")) - 1, int(graph.indices[entry])

@@ -1,0 +1,136 @@
+"""The min-max cut estimator."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from kmcore._errors import warn_convergence
+from kmcore._estimator import Clusterer
+from kmcore._input import as_data, as_weights, scale_weights
+from kmcore._parameters import check_choice, check_int, check_level
+from kmcore._progress import progress
+from kmcore._threads import thread_limit
+from kmcore.graph._nodes import GivenNodes, VectorNodes
+from kmcore.graph._splits import by_first_row, connected_parts, split_until, total_cost
+
+_AFFINITIES = ("nearest_neighbors", "precomputed")
+
+
+class MinMaxCut(Clusterer):
+    """Clusters of any shape, by cutting a graph where it is thin (Ding et al., 2001).
+
+    It seeks the least sum, over the clusters, of the affinity that leaves a cluster divided by
+    the affinity inside it. The search is a heuristic, and takes no seed.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    affinity : {"nearest_neighbors", "precomputed"}, default="nearest_neighbors"
+        Whether `X` holds vectors, which are tied to their nearest by Euclidean distance, or is a
+        symmetric matrix of affinities of zero or more. Either may be sparse.
+    n_neighbors : int, default=10
+        How many neighbors each vector chooses. Raise it if noise breaks clusters apart.
+    verbose : int, default=0
+        Show a progress bar of the splits.
+    n_threads : int, optional
+        Overrides the automatic limit on threads.
+
+    Attributes
+    ----------
+    labels_ : ndarray of int32, shape (n_samples,)
+        The clusters, numbered by their first rows.
+    objective_ : float
+        The sum that was minimized. It is infinite if a cluster has affinity only to others.
+    n_connected_components_ : int
+        The number of the graph's disconnected parts.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` was a frame with names that are all strings.
+
+    Examples
+    --------
+    >>> from kmcore import MinMaxCut
+    >>> W = [[0, 4, 1, 0], [4, 0, 0, 0], [1, 0, 0, 4], [0, 0, 4, 0]]
+    >>> model = MinMaxCut(2, affinity="precomputed").fit(W)
+    >>> model.labels_.tolist(), model.objective_
+    ([0, 0, 1, 1], 0.25)
+    """
+
+    objective_: float
+    n_connected_components_: int
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        affinity: str = "nearest_neighbors",
+        n_neighbors: int = 10,
+        verbose: int = 0,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.affinity = affinity
+        self.n_neighbors = n_neighbors
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix
+            Vectors, or with "precomputed" a square matrix of affinities.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            An affinity is multiplied by the weights of both its rows. A row of zero weight is
+            left out of the graph, and takes the cluster of its closest row.
+
+        Returns
+        -------
+        self
+        """
+        k = check_int("n_clusters", self.n_clusters, 1)
+        is_given = check_choice("affinity", self.affinity, _AFFINITIES) == "precomputed"
+        n_neighbors = check_int("n_neighbors", self.n_neighbors, 1)
+        verbose = check_level("verbose", self.verbose)
+        threads = thread_limit(self.n_threads)
+        data = as_data(X, threads)
+        n_rows = data.shape[0]
+        weights, _ = scale_weights(as_weights(sample_weight, n_rows), n_rows)
+        if n_rows < k:
+            raise ValueError(
+                f"n_samples={n_rows} should be >= n_clusters={k}. Ask for fewer clusters."
+            )
+
+        nodes = (
+            GivenNodes(data, weights)
+            if is_given
+            else VectorNodes(data, weights, n_neighbors, threads)
+        )
+        n_parts, labels = connected_parts(nodes.graph)
+        n_found = min(k, len(labels))
+        if n_parts > n_found:
+            labels = nodes.join_parts(labels, n_found)
+        elif n_parts < n_found:
+            with progress(n_found - n_parts, "MinMaxCut", verbose) as bar:
+                labels = split_until(nodes.graph, labels, n_found, bar)
+        if n_found < k:
+            warn_convergence(
+                f"Number of distinct clusters ({n_found}) found smaller than n_clusters ({k}): "
+                "X has no more distinct rows of positive weight."
+            )
+        self._store_fit(
+            data,
+            labels_=by_first_row(labels[nodes.of_row]),
+            objective_=total_cost(nodes.graph, labels),
+            n_connected_components_=n_parts,
+        )
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity == "precomputed"
+        return tags

@@ -1,0 +1,74 @@
+"""The nearest rows of rows, in memory linear in the answer."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._distances import Distances
+from kmcore._input import Csr, Data
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# With more columns a tree prunes too little to beat tiles of all distances.
+_MOST_TREE_COLUMNS = 12
+# Blocks are small enough that Ctrl-C is answered between them.
+_TREE_BLOCK = 512
+_BLOCK_DISTANCES = 2**21
+
+
+def nearest_rows(
+    data: Data, queries: NDArray[np.int64], among: NDArray[np.int64], count: int, n_threads: int
+) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    """Return each query's distances to its `count` nearest rows, rising, and their places.
+
+    `queries` and `among` are numbers of rows, and a place is an index into `among`.
+    """
+    distances = np.empty((len(queries), count))
+    places = np.empty((len(queries), count), np.int32)
+    space = Distances(data, "euclidean", n_threads)
+    if data.shape[1] <= _MOST_TREE_COLUMNS:
+        from scipy.spatial import cKDTree
+
+        tree = cKDTree(space.take(among), balanced_tree=False)
+        for start in range(0, len(queries), _TREE_BLOCK):
+            block = slice(start, start + _TREE_BLOCK)
+            ranks = range(1, count + 1)
+            distances[block], places[block] = tree.query(space.take(queries[block]), ranks)
+        return distances, places
+
+    height = max(8, _BLOCK_DISTANCES // data.shape[0])
+    for start in range(0, len(queries), height):
+        block = slice(start, start + height)
+        matrix = np.ascontiguousarray(space.matrix(queries[block])[among].T)
+        distances[block], places[block] = _smallest(matrix, count)
+    return distances, places
+
+
+def _smallest(
+    matrix: NDArray[np.float64], count: int
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    # Which of equal values argpartition keeps depends on the CPU. Here it is the first.
+    limits = np.partition(matrix, count - 1)[:, count - 1, None]
+    rows, columns = np.nonzero(matrix <= limits)
+    values = matrix[rows, columns]
+    firsts = np.searchsorted(rows, np.arange(len(matrix)))
+    kept = np.lexsort((values, rows))[firsts[:, None] + np.arange(count)]
+    return values[kept], columns[kept]
+
+
+def first_copies(data: Data, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return, for each of `rows`, the first of them that has the same values."""
+    values = data.values
+
+    def key(row: int) -> bytes:
+        if not isinstance(values, Csr):
+            return bytes((values[row] + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
+        stored = slice(values.indptr[row], values.indptr[row + 1])
+        filled = values.data[stored] != 0
+        return values.indices[stored][filled].tobytes() + values.data[stored][filled].tobytes()
+
+    seen: dict[bytes, int] = {}
+    return np.fromiter((seen.setdefault(key(row), row) for row in rows), np.int64, len(rows))

@@ -1,0 +1,105 @@
+"""Split a graph's clusters in two until there are enough."""
+
+from __future__ import annotations
+
+import heapq
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._native import engine
+from kmcore.graph._fiedler import fiedler_vector
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._progress import Progress
+
+# Moves end by themselves within tens of passes. This only bounds the work.
+_MOST_PASSES = 1000
+
+
+class _Split(NamedTuple):
+    """A cluster's best split. The first three fields rank splits, and never all tie."""
+
+    rise: float
+    minus_size: int
+    label: int
+    leaving: NDArray[np.intp]
+
+
+def connected_parts(graph: Any) -> tuple[int, NDArray[np.int32]]:
+    """Return the number of connected parts, and each node's."""
+    from scipy.sparse.csgraph import connected_components
+
+    # In a symmetric graph these are the same as the weak ones, and need no transpose.
+    count, parts = connected_components(graph, connection="strong")
+    return int(count), by_first_row(parts)
+
+
+def by_first_row(labels: NDArray[Any]) -> NDArray[np.int32]:
+    """Renumber clusters in the order of their first rows. No label may be unused."""
+    firsts = np.full(labels.max() + 1, len(labels))
+    np.minimum.at(firsts, labels, np.arange(len(labels)))
+    return np.argsort(np.argsort(firsts)).astype(np.int32)[labels]
+
+
+def total_cost(graph: Any, labels: NDArray[np.int32], outer: NDArray[Any] | None = None) -> float:
+    """Return the sum of cut / inside over the clusters.
+
+    `outer` is each node's affinity to nodes that are not in `graph`, which is cut too.
+    """
+    homes = np.repeat(labels, np.diff(graph.indptr))
+    is_cut, count = homes != labels[graph.indices], labels.max() + 1
+    cuts = np.bincount(homes[is_cut], graph.data[is_cut], count).astype(float)
+    insides = np.bincount(homes, np.where(is_cut, 0, graph.data), count)
+    if outer is not None:
+        cuts += np.bincount(labels, outer)
+    with np.errstate(divide="ignore"):
+        return float((cuts[cuts > 0] / insides[cuts > 0]).sum())
+
+
+def bisect(graph: Any) -> NDArray[np.int32]:
+    """Return a side, 0 or 1, for each of two nodes or more."""
+    n_parts, parts = connected_parts(graph)
+    if n_parts > 1:
+        return (parts != np.bincount(parts).argmax()).astype(np.int32)
+    order = np.argsort(fiedler_vector(graph), kind="stable").astype(np.int32)
+    native = engine.Graph(graph)
+    sides = np.zeros(len(order), np.int32)
+    sides[order[native.best_prefix(order) :]] = 1
+    native.move_nodes(sides, 2, _MOST_PASSES)
+    return sides
+
+
+def split_until(
+    graph: Any, labels: NDArray[np.int32], n_clusters: int, bar: Progress
+) -> NDArray[np.int32]:
+    """Return `labels` with `n_clusters` clusters, by the splits that raise the cost least."""
+    labels = labels.copy()
+    count = int(labels.max()) + 1
+    untried = list(range(count))
+    splits: list[_Split] = []
+    for new in range(count, n_clusters):
+        for label in untried:
+            if np.count_nonzero(labels == label) > 1:
+                heapq.heappush(splits, _best_split(graph, labels, label))
+        split = heapq.heappop(splits)
+        labels[split.leaving] = new
+        untried = [split.label, new]
+        bar.advance()
+    engine.Graph(graph).move_nodes(labels, n_clusters, _MOST_PASSES)
+    return labels
+
+
+def _best_split(graph: Any, labels: NDArray[np.int32], label: int) -> _Split:
+    nodes = np.flatnonzero(labels == label)
+    part, outer = graph, None
+    if len(nodes) < len(labels):
+        part = graph[nodes]
+        outer = part @ (labels != label).astype(float)
+        part = part[:, nodes]
+    sides = bisect(part)
+    before, after = total_cost(part, np.zeros_like(sides), outer), total_cost(part, sides, outer)
+    rise = after if after == np.inf else after - before
+    return _Split(rise, -len(nodes), label, nodes[sides == 1])
