@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from kmcore.categorical import CACTUS, ROCK, STIRR, KModes, KPrototypes
     from kmcore.density import DBSCAN
     from kmcore.ensemble import SelectiveEnsemble
-    from kmcore.hierarchy import AgglomerativeClustering, DivisiveClustering
-    from kmcore.grid import CLIQUE, STING
     from kmcore.graph import MinMaxCut
+    from kmcore.grid import CLIQUE, STING
+    from kmcore.hierarchy import AgglomerativeClustering, DivisiveClustering
     from kmcore.kmeans import (
         BisectingKMeans,
         ConstrainedKMeans,
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CACTUS",
-    "DBSCAN",
     "CLIQUE",
+    "DBSCAN",
     "ROCK",
     "STING",
     "STIRR",

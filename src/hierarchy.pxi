@@ -3,7 +3,7 @@
 cdef extern from "engine/linkage.h" nogil:
     const km_metric KM_SQUARED
 
-    ctypedef struct km_search:
+    ctypedef struct km_tree_search:
         const int64_t *rows
         int64_t count
         int64_t *nearest
@@ -22,9 +22,9 @@ cdef extern from "engine/linkage.h" nogil:
 
     void km_nearest_outside(
         c.km_context *, const km_space *space, const int64_t *groups, const double *scales,
-        km_search search)
+        km_tree_search search)
     void km_triangle_fill(c.km_context *, const km_space *space, double *values)
-    void km_triangle_nearest(c.km_context *, km_triangle triangle, km_search search)
+    void km_triangle_nearest(c.km_context *, km_triangle triangle, km_tree_search search)
     void km_triangle_merge(c.km_context *, km_triangle triangle, km_merges merges)
 
 cdef extern from "engine/splinters.h" nogil:
@@ -32,7 +32,7 @@ cdef extern from "engine/splinters.h" nogil:
         c.km_context *, const double *matrix, int64_t count, int64_t *pairs, double *diameters)
 
 
-cdef tuple open_search(km_search *search, const int64_t[::1] rows):
+cdef tuple open_search(km_tree_search *search, const int64_t[::1] rows):
     nearest, costs = np.empty(rows.shape[0], np.int64), np.empty(rows.shape[0])
     search.rows, search.count = &rows[0], rows.shape[0]
     search.nearest, search.costs = <int64_t *>address(nearest), <double *>address(costs)
@@ -51,7 +51,7 @@ def nearest_outside(Space space not None, const int64_t[::1] rows not None,
     if squared:
         require(view.metric == KM_EUCLIDEAN and view.rows.starts == NULL)
         view.metric = KM_SQUARED
-    cdef km_search search
+    cdef km_tree_search search
     result = open_search(&search, rows)
     cdef c.km_context context = begin(space.rows.kernels, space.n_threads)
     with nogil:
@@ -77,7 +77,7 @@ cdef class Triangle:
 
     def nearest(self, const int64_t[::1] live not None, const int64_t[::1] slots not None):
         """Return the nearest other live slot of each listed one, and its distance."""
-        cdef km_search search
+        cdef km_tree_search search
         result = open_search(&search, slots)
         cdef km_triangle triangle = km_triangle(&self.values[0], &live[0], live.shape[0])
         cdef c.km_context context = begin(self.space.rows.kernels, self.space.n_threads)

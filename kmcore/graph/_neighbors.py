@@ -68,7 +68,7 @@ def first_copies(data: Data, rows: NDArray[np.int64]) -> NDArray[np.int64]:
             return bytes((values[row] + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
         stored = slice(values.indptr[row], values.indptr[row + 1])
         filled = values.data[stored] != 0
-        return values.indices[stored][filled].tobytes() + values.data[stored][filled].tobytes()
+        return bytes(values.indices[stored][filled]) + bytes(values.data[stored][filled])
 
     seen: dict[bytes, int] = {}
     return np.fromiter((seen.setdefault(key(row), row) for row in rows), np.int64, len(rows))

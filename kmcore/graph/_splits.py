@@ -41,7 +41,7 @@ def by_first_row(labels: NDArray[Any]) -> NDArray[np.int32]:
     """Renumber clusters in the order of their first rows. No label may be unused."""
     firsts = np.full(labels.max() + 1, len(labels))
     np.minimum.at(firsts, labels, np.arange(len(labels)))
-    return np.argsort(np.argsort(firsts)).astype(np.int32)[labels]
+    return np.asarray(np.argsort(np.argsort(firsts))[labels], np.int32)
 
 
 def total_cost(graph: Any, labels: NDArray[np.int32], outer: NDArray[Any] | None = None) -> float:
@@ -63,7 +63,7 @@ def bisect(graph: Any) -> NDArray[np.int32]:
     """Return a side, 0 or 1, for each of two nodes or more."""
     n_parts, parts = connected_parts(graph)
     if n_parts > 1:
-        return (parts != np.bincount(parts).argmax()).astype(np.int32)
+        return np.asarray(parts != np.bincount(parts).argmax(), np.int32)
     order = np.argsort(fiedler_vector(graph), kind="stable").astype(np.int32)
     native = engine.Graph(graph)
     sides = np.zeros(len(order), np.int32)

@@ -7,12 +7,16 @@ from kmcore.plot._choice import choice
 from kmcore.plot._clusters import clusters
 from kmcore.plot._constraints import constraints
 from kmcore.plot._dendrogram import dendrogram
-from kmcore.plot._profiles import profiles
-from kmcore.plot._silhouettes import silhouettes
-
-__all__ = ["choice", "clusters", "constraints", "dendrogram", "profiles", "silhouettes"]
 from kmcore.plot._k_distances import k_distances
 from kmcore.plot._profiles import profiles
 from kmcore.plot._silhouettes import silhouettes
 
-__all__ = ["choice", "clusters", "constraints", "k_distances", "profiles", "silhouettes"]
+__all__ = [
+    "choice",
+    "clusters",
+    "constraints",
+    "dendrogram",
+    "k_distances",
+    "profiles",
+    "silhouettes",
+]

@@ -15,33 +15,34 @@ typedef struct {
     const int64_t *groups;
     const double *scales;
     km_triangle triangle;
-    km_search search;
+    km_tree_search search;
     km_merges merges;
 } linkage_job;
 
 /* A short list is cut finely, to leave work for every thread. */
-static int64_t task_points(km_search search) {
+static int64_t task_points(km_tree_search search) {
     return search.count < 8 * TASK_POINTS ? KM_TILE_POINTS : TASK_POINTS;
 }
 
-static km_search start_part(km_search search, int64_t task) {
+static km_tree_search start_part(km_tree_search search, int64_t task) {
     const int64_t first = task * task_points(search);
-    const km_search part = {search.rows + first, KM_MIN(task_points(search), search.count - first),
-                            search.nearest + first, search.costs + first};
+    const km_tree_search part = {search.rows + first,
+                                 KM_MIN(task_points(search), search.count - first),
+                                 search.nearest + first, search.costs + first};
     for (int64_t q = 0; q < part.count; q++) part.nearest[q] = 0, part.costs[q] = INFINITY;
     return part;
 }
 
 /* Rows must be offered in ascending order. */
-KM_INLINE void offer(km_search search, int64_t q, int64_t row, double cost) {
+KM_INLINE void offer(km_tree_search search, int64_t q, int64_t row, double cost) {
     if (cost <= search.costs[q] && (cost < search.costs[q] || row < search.rows[q]))
         search.nearest[q] = row, search.costs[q] = cost;
 }
 
 /* Offers rows to the tile's points, which are those of `part` from `start` on. A first look, free
  * of branches and divisions, tells which points can gain. */
-static void offer_strip(const linkage_job *job, const km_tile *tile, km_search part, int64_t start,
-                        const double *strip, int64_t first, int count) {
+static void offer_strip(const linkage_job *job, const km_tile *tile, km_tree_search part,
+                        int64_t start, const double *strip, int64_t first, int count) {
     const double *scales = job->scales + first;
     double own[KM_TILE_POINTS], best[KM_TILE_POINTS], least[KM_TILE_POINTS], widest = 0;
     for (int i = 0; i < count; i++) widest = KM_MAX(scales[i], widest);
@@ -69,7 +70,7 @@ static void offer_strip(const linkage_job *job, const km_tile *tile, km_search p
 static void outside_task(void *argument, int64_t task, int thread) {
     const linkage_job *job = argument;
     const km_space *space = job->space;
-    const km_search part = start_part(job->search, task);
+    const km_tree_search part = start_part(job->search, task);
     km_tile tile;
     if (!km_tile_open(job->context, &tile, space, space)) return;
     for (int64_t first = 0; first < space->rows.count; first += space->block) {
@@ -88,7 +89,7 @@ static void outside_task(void *argument, int64_t task, int thread) {
 }
 
 void km_nearest_outside(km_context *context, const km_space *space, const int64_t *groups,
-                        const double *scales, km_search search) {
+                        const double *scales, km_tree_search search) {
     linkage_job job = {
         .context = context, .space = space, .groups = groups, .scales = scales, .search = search};
     const double tiles = (double)km_divide_up(search.count, KM_TILE_POINTS);
@@ -137,7 +138,7 @@ static void triangle_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const linkage_job *job = argument;
     const km_triangle triangle = job->triangle;
-    const km_search part = start_part(job->search, task);
+    const km_tree_search part = start_part(job->search, task);
     for (int64_t q = 0; q < part.count; q++) {
         const int64_t slot = part.rows[q];
         const double *row = row_of(triangle.values, slot);
@@ -154,7 +155,7 @@ static void triangle_task(void *argument, int64_t task, int thread) {
     }
 }
 
-void km_triangle_nearest(km_context *context, km_triangle triangle, km_search search) {
+void km_triangle_nearest(km_context *context, km_triangle triangle, km_tree_search search) {
     linkage_job job = {.triangle = triangle, .search = search};
     km_parallel_for(context, km_divide_up(search.count, task_points(search)),
                     ENTRY_CYCLES * (double)search.count * (double)triangle.count, triangle_task,

@@ -14,12 +14,12 @@ typedef struct {
     int64_t count;
     int64_t *nearest; /* out [count] */
     double *costs;    /* out [count] */
-} km_search;
+} km_tree_search;
 
 /* Finds the cheapest row of another group. Rows i and j cost their distance over
  * scales[i] + scales[j]. groups, scales [rows]; there are two groups or more. */
 void km_nearest_outside(km_context *context, const km_space *space, const int64_t *groups,
-                        const double *scales, km_search search);
+                        const double *scales, km_tree_search search);
 
 /* Distances among clusters, each of which lives in the slot of its last row. */
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
 /* values [rows (rows - 1) / 2] */
 void km_triangle_fill(km_context *context, const km_space *space, double *values);
 
-void km_triangle_nearest(km_context *context, km_triangle triangle, km_search search);
+void km_triangle_nearest(km_context *context, km_triangle triangle, km_tree_search search);
 
 typedef struct {
     const int64_t *slots; /* [count] live ones that absorb another, ascending */
