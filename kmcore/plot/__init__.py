@@ -1,4 +1,4 @@
-"""Pictures of a clustering. They need matplotlib: ``pip install "kmcore[plot]"``.
+"""Pictures of a clustering. They need matplotlib: ``pip install ".[plot]"`` in a clone.
 
 Each function draws on the Axes `ax`, or without one on a new pyplot figure, and returns the Axes.
 """
