@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import warnings
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -75,9 +76,22 @@ def warn_convergence(message: str) -> None:
 def warn_caller(warning: Warning) -> None:
     """Issue a warning that points at the first line outside kmcore."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "kmcore":
+    while frame.f_back and _is_ours(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
+
+
+def called_name() -> str:
+    """Return the name of the estimator or function of kmcore that the running code entered by."""
+    frame = sys._getframe()
+    while frame.f_back and _is_ours(frame.f_back):
+        frame = frame.f_back
+    owner = frame.f_locals.get("self")
+    return frame.f_code.co_name if owner is None else type(owner).__name__
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return bool(frame.f_globals.get("__name__", "").partition(".")[0] == "kmcore")
 
 
 def _instance(ours: type, *args: object) -> Any:

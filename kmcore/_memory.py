@@ -25,8 +25,8 @@ def require_memory(n_bytes: int, what: str) -> None:
     """
     if n_bytes > _ALWAYS_AVAILABLE and n_bytes > _capacity():
         raise MemoryError(
-            f"{what[:1].upper()}{what[1:]} needs {_format_bytes(n_bytes)} of memory, but this "
-            f"process can use at most {_format_bytes(_capacity())}. Make the job smaller or "
+            f"{what[:1].upper()}{what[1:]} needs {format_bytes(n_bytes)} of memory, but this "
+            f"process can use at most {format_bytes(_capacity())}. Make the job smaller or "
             "run it with more memory."
         )
 
@@ -34,6 +34,11 @@ def require_memory(n_bytes: int, what: str) -> None:
 def can_spare(n_bytes: int) -> bool:
     """Tell whether a cache of `n_bytes` would leave half of the memory for other things."""
     return n_bytes <= _ALWAYS_AVAILABLE or 2 * n_bytes <= _capacity()
+
+
+def at_most_a_quarter(n_bytes: int) -> int:
+    """Return `n_bytes`, or a quarter of the memory if that is less."""
+    return int(min(n_bytes, _capacity() / 4))
 
 
 @functools.cache
@@ -44,8 +49,9 @@ def _capacity() -> float:
     return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), _cgroups.memory_quota())
 
 
-def _format_bytes(n_bytes: float) -> str:
-    for unit, size in (("TiB", 2**40), ("GiB", 2**30)):
+def format_bytes(n_bytes: float) -> str:
+    """Return a size as people read it."""
+    for unit, size in (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20)):
         if n_bytes >= size:
             return f"{n_bytes / size:,.1f} {unit}"
-    return f"{n_bytes / 2**20:,.1f} MiB"
+    return f"{n_bytes / 2**10:,.1f} KiB"

@@ -24,6 +24,7 @@ class Purpose(enum.IntEnum):
     REFINE = 5
     SILHOUETTE = 6
     HOPKINS = 7
+    PARALLEL = 8
     MEDOID_STARTS = 10
     MEDOID_SAMPLES = 11
     MEDOID_SHAKES = 12

@@ -1,31 +1,20 @@
 # The passes of mini-batch k-means. engine/lottery.h and running.h have the arguments.
 
-def favor(const int32_t[::1] labels not None, int64_t n_clusters, const double[::1] weights,
-          double[::1] squares not None):
-    """Turn squared distances into the `ends` of a lottery, in place."""
-    cdef int64_t n_rows = squares.shape[0]
-    require(0 < n_rows == labels.shape[0] and (weights is None or weights.shape[0] == n_rows))
-    cdef const double *factors = NULL
-    if weights is not None:
-        factors = &weights[0]
-    cdef c.km_context context = begin(current_kernels(), 1)
-    with nogil:
-        c.km_lottery_favor(&context, &labels[0], n_clusters, factors, n_rows, &squares[0])
-    finish(&context)
+def lottery_points(uint64_t stream, double length, int64_t count):
+    """Return `count` rising points on a line of this length."""
+    points = np.empty(count)
+    c.km_lottery_points(stream, length, count, <double *>address(points))
+    return points
 
 
-def lottery(const double[::1] ends, int64_t n_rows, uint64_t stream, int64_t count):
-    """Return `count` rows in rising order, and how often each is drawn on average."""
-    require(n_rows > 0 and (ends is None or (ends.shape[0] == n_rows and ends[n_rows - 1] > 0)))
-    cdef const double *line = NULL
-    if ends is not None:
-        line = &ends[0]
-    drawn, expected = np.empty(count, np.int64), np.empty(count)
-    cdef int64_t *out_drawn = <int64_t *>address(drawn)
-    cdef double *out_expected = <double *>address(expected)
+def lottery_find(const double[::1] ends not None, const double[::1] points not None):
+    """Return the row that owns each point."""
+    require(ends.shape[0] > 0)
+    found = np.empty(points.shape[0], np.int64)
+    cdef int64_t *out = <int64_t *>address(found)
     with nogil:
-        c.km_lottery_draw(line, n_rows, stream, count, out_drawn, out_expected)
-    return drawn, expected
+        c.km_lottery_find(&ends[0], ends.shape[0], &points[0], points.shape[0], out)
+    return found
 
 
 def add_to_means(Rows rows not None, weights, labels not None, double[:, ::1] centers not None,

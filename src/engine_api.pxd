@@ -79,14 +79,25 @@ cdef extern from "engine/shard.h" nogil:
         km_data *data
         int32_t *labels
         int allowed
-        int64_t passes
+        int64_t passes, piece_rows, most_groups
         km_work work
+
+    ctypedef struct km_piece:
+        int64_t count
+        int32_t *labels
+        float *bounds
+        bint has_bounds
 
     void km_shard_assign(km_context *, km_shard *shard, const double *centers, int64_t count)
     void km_shard_adopt(
         km_context *, km_shard *shard, const double *centers, int64_t count,
         const double *squares)
     void km_shard_free(km_shard *shard)
+    void km_shard_move(km_context *, km_shard *shard, const double *centers, int64_t count)
+    int64_t km_piece_bounds(const km_shard *shard, int64_t rows)
+    bint km_piece_is_settled(km_context *, const km_shard *shard, const km_piece *piece)
+    void km_piece_label(
+        km_context *, const km_shard *shard, const km_piece *piece, km_data *data, bint lasting)
 
 
 cdef extern from "engine/nearest.h" nogil:
@@ -150,12 +161,9 @@ cdef extern from "engine/branches.h" nogil:
 
 
 cdef extern from "engine/lottery.h" nogil:
-    void km_lottery_favor(
-        km_context *, const int32_t *labels, int64_t clusters, const double *weights,
-        int64_t rows, double *ends)
-    void km_lottery_draw(
-        const double *ends, int64_t rows, uint64_t stream, int64_t count, int64_t *drawn,
-        double *expected)
+    void km_lottery_points(uint64_t stream, double length, int64_t count, double *points)
+    void km_lottery_find(
+        const double *ends, int64_t rows, const double *points, int64_t count, int64_t *found)
 
 
 cdef extern from "engine/running.h" nogil:
@@ -174,11 +182,15 @@ cdef extern from "engine/running.h" nogil:
 
 cdef extern from "engine/random.h" nogil:
     uint64_t km_random(uint64_t stream, uint64_t index)
+    uint64_t km_skip(uint64_t stream, uint64_t count)
     void km_race(
         km_context *, uint64_t stream, const double *weights, int64_t count, double *out)
 
 
 cdef extern from "engine/seeds.h" nogil:
+    enum:
+        KM_MASS_BITS, KM_MASS_FALL
+
     ctypedef struct km_seeds:
         km_data *data
         const double *weights
@@ -193,6 +205,9 @@ cdef extern from "engine/seeds.h" nogil:
     void km_seeds_free(km_seeds *seeds)
     int64_t km_seeds_add_best(km_context *, km_seeds *seeds, const int64_t *rows, int64_t count)
     void km_seeds_add(km_context *, km_seeds *seeds, const double *point)
+    void km_seeds_gains(
+        km_context *, km_seeds *seeds, const double *points, int exponent,
+        const double *candidates, int64_t count, uint64_t *gains)
     void km_seeds_draw(
         const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows)
 

@@ -1,8 +1,16 @@
 # Random draws, and the state of k-means++.
 
+MASS_BITS, MASS_FALL = c.KM_MASS_BITS, c.KM_MASS_FALL
+
+
 def substream(uint64_t stream, uint64_t index):
     """Return the stream of random numbers that has this index within another."""
     return c.km_random(stream, index)
+
+
+def skip(uint64_t stream, uint64_t count):
+    """Return the stream that lacks the first `count` numbers of this one."""
+    return c.km_skip(stream, count)
 
 
 def integers(uint64_t stream, int64_t count):
@@ -92,3 +100,33 @@ cdef class Seeds:
             best = c.km_seeds_add_best(&context, &self.seeds, &candidates[0], candidates.shape[0])
         finish(&context)
         return best
+
+
+def seed_gains(Rows rows not None, weights, squares not None, labels not None,
+               const double[:, ::1] points not None, int exponent,
+               const double[:, ::1] candidates not None, bint lasting, int n_threads):
+    """Return the mass that each candidate would take from rows that know their nearest point.
+
+    With `lasting` the rows will come again, and may get a cache.
+    """
+    cdef int64_t n_rows = rows.data.rows.count
+    padded = np.empty(n_rows + c.KM_PANEL, np.int32)
+    padded[:n_rows] = labels
+    gains = np.empty(candidates.shape[0], np.uint64)
+    cdef uint64_t *out = <uint64_t *>address(gains)
+    cdef const double *known = rows.centers(points)
+    cdef const double *tried = rows.centers(candidates)
+    cdef c.km_seeds seeds
+    memset(&seeds, 0, sizeof(seeds))
+    seeds.data = &rows.data
+    seeds.weights = rows.weights(weights)
+    seeds.squares = <double *>rows.weights(squares)
+    seeds.labels = <int32_t *>address(padded)
+    seeds.capacity = points.shape[0]
+    seeds.allowed = allowed_devices("lloyd") & ~(0 if lasting else c.KM_CODES)
+    cdef c.km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        c.km_seeds_gains(&context, &seeds, known, exponent, tried, candidates.shape[0], out)
+        c.km_seeds_free(&seeds)
+    finish(&context)
+    return gains

@@ -5,11 +5,16 @@ cdef class Layout:
 
     cdef c.km_layout layout
     cdef readonly int64_t size, count_at
+    cdef tuple arguments
 
     def __cinit__(self, int64_t n_rows, int64_t n_columns, int low, int high, int weight_low):
         require(n_rows < 1LL << 48 and high < 500 and weight_low <= 0)
         c.km_layout_init(&self.layout, n_rows, n_columns, low, high, weight_low)
         self.size, self.count_at = self.layout.size, self.layout.count_at
+        self.arguments = n_rows, n_columns, low, high, weight_low
+
+    def __reduce__(self):
+        return Layout, self.arguments
 
     def update(self, int64_t[:, ::1] records not None, Rows rows not None, weights,
                labels not None, int32_t[::1] counted not None, int n_threads):

@@ -23,6 +23,7 @@ LAYERS = [
     {"_native"},
     None,
     {"_lloyd"},
+    {"_blocks"},
     {"seeding", "metrics", "constraints"},
     {"kmeans"},
     FAMILIES,

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from kmcore._errors import not_fitted
 from kmcore._estimator._columns import wrong_count, wrong_names
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._settings import Settings
-from kmcore._input import Csr, Data, Table, as_data, column_names
+from kmcore._input import Csr, Data, Outline, Table, as_data, column_names
 
 if TYPE_CHECKING:
-    import numpy as np
     from numpy.typing import NDArray
 
 # Raise this when the attributes of a pickled model change their names or meaning.
@@ -59,7 +60,7 @@ class Clusterer(Settings, Routing):
         estimator.fit(X, y, *args, **kwargs)
         return self.labels_
 
-    def _store_fit(self, data: Data | Table, **attributes: Any) -> None:
+    def _store_fit(self, data: Data | Outline | Table, **attributes: Any) -> None:
         """Replace the fitted state in one step, so that no interruption leaves half of it."""
         state = {name: value for name, value in vars(self).items() if not _is_fitted_name(name)}
         state.update(attributes, n_features_in_=data.shape[1])
@@ -92,7 +93,12 @@ class Clusterer(Settings, Routing):
             raise wrong_count(self, n_columns, self.n_features_in_)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), _FORMAT_KEY: PICKLE_FORMAT}
+        state = {**vars(self), _FORMAT_KEY: PICKLE_FORMAT}
+        if "labels_" in state and type(state["labels_"]) is not np.ndarray:
+            del state["labels_"]  # They are in the user's file, or Dask has yet to compute them.
+        if "callback" in state and self.__sklearn_is_fitted__():
+            state["callback"] = None  # It has done its work, and would tie the file to a program.
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         attributes = dict(state)

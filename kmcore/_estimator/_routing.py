@@ -102,7 +102,7 @@ class Routing:
         return {
             name: chosen.get(name)
             for name, parameter in inspect.signature(getattr(self, method)).parameters.items()
-            if name not in ("X", "y")
+            if name not in ("X", "y", "out")
             and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         }
 

@@ -1,6 +1,13 @@
 """Turn what users pass into checked arrays that the engine can read."""
 
-from kmcore._input._data import SMALLEST_MAGNITUDE, Data, as_centers, as_data, check_resolvable
+from kmcore._input._data import (
+    SMALLEST_MAGNITUDE,
+    Data,
+    Outline,
+    as_centers,
+    as_data,
+    check_resolvable,
+)
 from kmcore._input._frames import column_names
 from kmcore._input._labels import Labels, as_labels, row_index
 from kmcore._input._sparse import Csr
@@ -14,6 +21,7 @@ __all__ = [
     "Csr",
     "Data",
     "Labels",
+    "Outline",
     "Table",
     "as_centers",
     "as_data",

@@ -11,6 +11,7 @@ from kmcore._input._dense import from_array
 from kmcore._input._frames import column_names, from_pandas, from_polars, is_frame
 from kmcore._input._rules import FILL_ADVICE, FLOAT32, FLOAT64, Array, DType, place
 from kmcore._input._sparse import Csr, from_sparse, is_sparse
+from kmcore._input._streams import is_stream, refuse_stream
 from kmcore._native import engine
 
 # Squares of magnitudes in this range stay 28 orders inside float64's, which leaves room to
@@ -51,7 +52,17 @@ class Data(NamedTuple):
     smallest: float
 
 
-def as_data(X: Any, n_threads: int, name: str = "X") -> Data:
+class Outline(NamedTuple):
+    """All that `Data` tells of rows that are not in memory."""
+
+    dtype: DType
+    shape: tuple[int, int]
+    names: Array | None = None
+    largest: float = LARGEST_MAGNITUDE
+    smallest: float = math.inf
+
+
+def as_data(X: Any, n_threads: int, name: str = "X", first_row: int = 0) -> Data:
     """Check `X` and return it as `Data`, copying it at most once.
 
     Parameters
@@ -62,6 +73,8 @@ def as_data(X: Any, n_threads: int, name: str = "X") -> Data:
         The most threads for the pass over the values.
     name : str
         What errors call `X`.
+    first_row : int
+        What errors call its first row, if it is a block of a larger array.
     """
     values: Any
     names = None
@@ -75,17 +88,17 @@ def as_data(X: Any, n_threads: int, name: str = "X") -> Data:
     ):
         values = stored = X
     else:
-        values, dtype, names = _convert(X, name)
+        values, dtype, names = _convert(X, name, first_row)
         stored = values.data if isinstance(values, Csr) else values
     largest, smallest = engine.extent(stored, n_threads)
     if not largest <= LARGEST_MAGNITUDE:
-        raise _bad_value(values, largest, name, names)
+        raise _bad_value(values, largest, name, names, first_row)
     return Data(values, dtype, values.shape, names, largest, smallest)
 
 
 def as_centers(centers: Any, n_threads: int, name: str) -> Data:
     """Check `centers` as `as_data` does, and make the values dense and C-contiguous."""
-    data = as_data(centers, n_threads, name)
+    data = as_data(np.asarray(centers[:]) if is_stream(centers) else centers, n_threads, name)
     if isinstance(data.values, Csr):
         return data._replace(values=data.values.take_dense(np.arange(data.shape[0]), name))
     if data.values.flags.c_contiguous:
@@ -93,23 +106,26 @@ def as_centers(centers: Any, n_threads: int, name: str) -> Data:
     return data._replace(values=np.ascontiguousarray(data.values))
 
 
-def check_resolvable(data: Data, name: str = "X") -> None:
+def check_resolvable(data: Data | Outline, name: str = "X") -> None:
     """Refuse to fit rows so small that their squared distances would underflow."""
     if 0 < data.largest < SMALLEST_MAGNITUDE:
         raise _out_of_range(name, data.largest, "underflow")
 
 
-def _convert(X: Any, name: str) -> tuple[Array | Csr, DType, Array | None]:
+def _convert(X: Any, name: str, first_row: int) -> tuple[Array | Csr, DType, Array | None]:
     if is_sparse(X):
         return *from_sparse(X, name), None
     if is_frame(X, "pandas"):
         return *from_pandas(X, name), column_names(X)
     if is_frame(X, "polars"):
         return *from_polars(X, name), column_names(X)
-    return *from_array(X, name), None
+    refuse_stream(X, name)
+    return *from_array(X, name, first_row), None
 
 
-def _bad_value(values: Array | Csr, largest: float, name: str, names: Array | None) -> ValueError:
+def _bad_value(
+    values: Array | Csr, largest: float, name: str, names: Array | None, first_row: int
+) -> ValueError:
     if math.isfinite(largest):
         return _out_of_range(name, largest, "overflow")
     if isinstance(values, Csr):
@@ -119,7 +135,7 @@ def _bad_value(values: Array | Csr, largest: float, name: str, names: Array | No
     else:
         row, column = _first_not_finite(values)
         value = values[row, column]
-    where = place(row, column, names)
+    where = place(first_row + row, column, names)
     if math.isnan(value):
         return ValueError(f"{name} contains NaN (a missing value) at {where}. {FILL_ADVICE}")
     return ValueError(f"{name} contains infinity at {where}. Drop such rows or clip the values.")

@@ -27,13 +27,13 @@ _TILE_COLUMNS = 32
 _TILE_CELLS = 2**15
 
 
-def from_array(X: Any, name: str) -> tuple[Array, DType]:
+def from_array(X: Any, name: str, first_row: int = 0) -> tuple[Array, DType]:
     """Return float rows with contiguous columns, copied only if needed, and the model's type."""
     array = _as_array(X, name)
     if array.dtype.kind == "V":
         raise not_real("V", name, f"dtype {array.dtype}")
     check_shape(array.shape, name)
-    _check_unmasked(X, name)
+    check_unmasked(X, name, first_row)
     if array.dtype.kind in "UST" and isinstance(X, (list, tuple)):
         # NumPy turns a list's numbers into text too, which hides the column at fault.
         array = np.array(X, dtype=object)
@@ -105,7 +105,7 @@ def _ragged(rows: Any, name: str) -> ValueError:
     return ValueError(f"{name} is ragged: {cause}. Give every row one number per column.")
 
 
-def _check_unmasked(X: Any, name: str) -> None:
+def check_unmasked(X: Any, name: str, first_row: int) -> None:
     """Refuse masked entries, whose hidden values `numpy.asarray` would expose."""
     ma = sys.modules.get("numpy.ma")
     if ma is None:
@@ -114,4 +114,5 @@ def _check_unmasked(X: Any, name: str) -> None:
         X = ma.array(X)
     if isinstance(X, ma.MaskedArray) and X.mask.any():
         row, column = divmod(int(X.mask.argmax()), X.shape[1])
-        raise ValueError(f"{name} has a masked entry at {place(row, column)}. {FILL_ADVICE}")
+        where = place(first_row + row, column)
+        raise ValueError(f"{name} has a masked entry at {where}. {FILL_ADVICE}")

@@ -10,6 +10,7 @@ import numpy as np
 
 from kmcore._input._categories import is_missing
 from kmcore._input._rules import REAL_KINDS, Array
+from kmcore._input._streams import is_stream
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -87,7 +88,7 @@ def _one_per_row(y: Any, n_rows: int | None, name: str) -> Array:
     if isinstance(y, np.ndarray) and hasattr(y, "mask"):
         values = np.where(y.mask, np.array(None), np.asarray(y, object))
     elif isinstance(getattr(y, "dtype", None), np.dtype):
-        values = np.asarray(y)
+        values = np.asarray(y[:] if is_stream(y) else y)
     else:
         # Left to itself, NumPy turns numbers beside text into text, and integers beside a missing
         # value into floats.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kmcore._input._rules import FILL_ADVICE, REAL_KINDS, Array, from_objects, not_real
+from kmcore._input._streams import is_stream
 
 
 def as_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Array | None:
@@ -18,28 +19,40 @@ def as_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> 
     """
     if sample_weight is None:
         return None
-    weights = _one_per_row(sample_weight, n_rows, name)
+    if is_stream(sample_weight) and len(sample_weight.shape) == 1:
+        sample_weight = sample_weight[:]
+    weights = block_of_weights(sample_weight, n_rows, name, 0)
+    check_some_weight(weights.max(), name)
+    return weights
+
+
+def check_some_weight(heaviest: float, name: str = "sample_weight") -> None:
+    """Refuse weights whose largest is zero."""
+    if heaviest == 0:
+        raise ValueError(f"{name} is zero for every row. Give at least one a positive weight.")
+
+
+def block_of_weights(sample_weight: Any, n_rows: int, name: str, first_row: int) -> Array:
+    """Do what `as_weights` does for the rows from `first_row` on, which may all be weightless."""
+    weights = _one_per_row(sample_weight, n_rows, name, first_row)
     if weights.dtype.kind == "O":
         weights = from_objects(weights[:, None], name)[:, 0]
     elif weights.dtype.kind not in REAL_KINDS:
         raise not_real(weights.dtype.kind, name, f"dtype {weights.dtype}")
     weights = weights.astype(np.float64, order="C", copy=not weights.flags.aligned)
 
-    heaviest = weights.max()
-    if not (weights.min() >= 0 and heaviest < math.inf):
+    if not (weights.min() >= 0 and weights.max() < math.inf):
         row = int(np.argmin(np.isfinite(weights) & (weights >= 0)))
         weight = weights[row]
         fault = "NaN" if math.isnan(weight) else "infinite" if weight > 0 else "negative"
         raise ValueError(
-            f"{name} is {fault} at row {row} ({weight}). Give every row a finite weight of "
-            "zero or more."
+            f"{name} is {fault} at row {first_row + row} ({weight}). Give every row a finite "
+            "weight of zero or more."
         )
-    if heaviest == 0:
-        raise ValueError(f"{name} is zero for every row. Give at least one a positive weight.")
     return weights
 
 
-def _one_per_row(sample_weight: Any, n_rows: int, name: str) -> Array:
+def _one_per_row(sample_weight: Any, n_rows: int, name: str, first_row: int) -> Array:
     expected = f"Pass one weight for each of the {n_rows} rows, or a single number."
     try:
         weights = np.asarray(sample_weight)
@@ -48,7 +61,7 @@ def _one_per_row(sample_weight: Any, n_rows: int, name: str) -> Array:
     if weights.shape not in ((), (n_rows,)):
         raise ValueError(f"{name} has shape {weights.shape}. {expected}")
     if isinstance(sample_weight, np.ndarray) and np.any(getattr(sample_weight, "mask", False)):
-        row = np.ma.getmaskarray(sample_weight).argmax()
+        row = first_row + np.ma.getmaskarray(sample_weight).argmax()
         raise ValueError(f"{name} has a masked entry at row {row}. {FILL_ADVICE}")
     return weights if weights.ndim else np.broadcast_to(weights, n_rows)
 

@@ -1,25 +1,29 @@
 """Lloyd's algorithm: the loop, the shards that it drives, and their sources of rows."""
 
-from kmcore._lloyd._loop import Outcome, Run, lloyd, settle
-from kmcore._lloyd._shards import Farthest, MemoryShard, MergedShard, Shard, Start, largest_distinct
-from kmcore._lloyd._source import METRICS, Source, cost_as_float, group_means, prepare_centers
+from kmcore._lloyd._dataset import Dataset, cost_as_float, exact_sum
+from kmcore._lloyd._loop import Outcome, Run, Watch, lloyd, settle
+from kmcore._lloyd._shards import Farthest, MemoryShard, Shard, Start, largest_distinct, misfits
+from kmcore._lloyd._source import METRICS, Source, group_means, prepare_centers
 from kmcore._lloyd._totals import Totals
 
 __all__ = [
     "METRICS",
+    "Dataset",
     "Farthest",
     "MemoryShard",
-    "MergedShard",
     "Outcome",
     "Run",
     "Shard",
     "Source",
     "Start",
     "Totals",
+    "Watch",
     "cost_as_float",
+    "exact_sum",
     "group_means",
     "largest_distinct",
     "lloyd",
+    "misfits",
     "prepare_centers",
     "settle",
 ]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kmcore._lloyd._source import cost_as_float
+from kmcore._lloyd._dataset import cost_as_float
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
     from kmcore._lloyd._shards import Shard
     from kmcore._lloyd._totals import Totals
     from kmcore._progress import Progress
+
+# Sees the iterations done, the centers and their last shift before each iteration. True stops.
+Watch: TypeAlias = "Callable[[int, NDArray[np.float64], float], bool]"
 
 
 class Outcome(NamedTuple):
@@ -34,27 +39,49 @@ class Run(NamedTuple):
 
 
 def lloyd(
-    shard: Shard, centers: NDArray[np.float64], max_iter: int, tol: float, progress: Progress
+    shard: Shard,
+    centers: NDArray[np.float64],
+    max_iter: int,
+    tol: float,
+    progress: Progress,
+    watch: Watch | None = None,
 ) -> Outcome:
     """Move the centers to their clusters' means until they stop, or for `max_iter` iterations.
 
     They have stopped when their squared moves add up to at most `tol` times the rows' variance.
+    The end depends on nothing but the centers and the iterations left, so a run can be resumed.
     """
     centers, totals = settle(shard, centers)
     threshold = tol and tol * _mean_variance(shard, totals)
-    n_iter, converged, last_shift = 0, False, 0.0
-    suspects: list[NDArray[np.float64]] = []
+    n_iter, converged, shift, cycle = 0, False, math.inf, _Cycle()
     while n_iter < max_iter and not converged:
+        if watch and watch(n_iter, centers, shift):
+            break
         update = totals.means(centers)
         if update.moved:
             centers, totals = settle(shard, update.centers)
         n_iter, converged = n_iter + 1, update.shift <= threshold
-        if update.shift == last_shift:  # Rounded means can send tied rows back and forth forever.
-            converged |= any(np.array_equal(centers, earlier) for earlier in suspects)
-            suspects = [*suspects[-1:], centers]
-        last_shift = update.shift
-        progress.advance(shift=update.shift)
+        if update.shift == shift:
+            converged |= cycle.ends_at(centers, max_iter - n_iter)
+        shift = update.shift
+        progress.advance(shift=shift)
     return Outcome(centers, n_iter, converged, len(totals.empty_clusters()))
+
+
+class _Cycle:
+    """Rounded means can send tied rows back and forth forever, with equal shifts."""
+
+    def __init__(self) -> None:
+        self._suspects: list[tuple[NDArray[np.float64], int]] = []
+
+    def ends_at(self, centers: NDArray[np.float64], left: int) -> bool:
+        """Tell whether these centers recur, and so would be the last after `left` iterations."""
+        recurs = any(
+            left % (then - left) == 0 and np.array_equal(centers, earlier)
+            for earlier, then in self._suspects
+        )
+        self._suspects = [*self._suspects[-1:], (centers, left)]
+        return recurs
 
 
 def settle(shard: Shard, centers: NDArray[np.float64]) -> tuple[NDArray[np.float64], Totals]:

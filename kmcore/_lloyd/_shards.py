@@ -10,8 +10,6 @@ from kmcore._lloyd._totals import Totals
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from numpy.typing import NDArray
 
     from kmcore._lloyd._source import Source
@@ -95,14 +93,7 @@ class MemoryShard:
         return Farthest(self._source.rows.take(rows), squares[rows], marks[rows])
 
     def _misfits(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Return each row's squared distance, or zero if it has no weight, and its mark."""
-        source = self._source
-        squares = engine.distances_to(source.rows, self._centers, self.labels(), source.n_threads)
-        if source.weights is not None:
-            squares[source.weights == 0] = 0
-        direction = engine.race(0, source.data.shape[1], None, 1)  # Any irregular one serves.
-        marks = engine.project(source.rows, np.zeros_like(direction), direction, source.n_threads)
-        return squares, marks
+        return misfits(self._source, self._centers, self.labels())
 
     def labels(self) -> NDArray[np.int32]:
         return self._labeller.labels
@@ -113,27 +104,16 @@ class MemoryShard:
         return self._source.cost(point, None)
 
 
-class MergedShard:
-    """A `Shard` made of shards of consecutive rows, whose totals have one layout."""
-
-    def __init__(self, shards: Sequence[Shard]) -> None:
-        self._shards = shards
-
-    def step(self, centers: NDArray[np.float64]) -> Totals:
-        parts = [shard.step(centers) for shard in self._shards]
-        return Totals(np.sum([part.records for part in parts], axis=0), parts[0].tally)
-
-    def farthest(self, count: int) -> Farthest:
-        parts = [shard.farthest(count) for shard in self._shards]
-        points, squares, marks = (np.concatenate(field) for field in zip(*parts, strict=True))
-        best = largest_distinct(squares, marks, count)
-        return Farthest(points[best], squares[best], marks[best])
-
-    def labels(self) -> NDArray[np.int32]:
-        return np.concatenate([shard.labels() for shard in self._shards])
-
-    def cost(self, point: NDArray[np.float64] | None = None) -> int:
-        return sum(shard.cost(point) for shard in self._shards)
+def misfits(
+    source: Source, centers: NDArray[np.float64], labels: NDArray[np.int32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return each row's squared distance, or zero if it has no weight, and its mark."""
+    squares = engine.distances_to(source.rows, centers, labels, source.n_threads)
+    if source.weights is not None:
+        squares[source.weights == 0] = 0
+    direction = engine.race(0, source.data.shape[1], None, 1)  # Any irregular one serves.
+    marks = engine.project(source.rows, np.zeros_like(direction), direction, source.n_threads)
+    return squares, marks
 
 
 def largest_distinct(

@@ -7,13 +7,13 @@ to the first, and moves none.
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import SMALLEST_MAGNITUDE, Csr, Data, scale_weights
-from kmcore._lloyd._totals import Tally, layout_for
+from kmcore._input import Csr, Data
+from kmcore._lloyd._dataset import Dataset, engines_weights, exact_sum, exponent_of
+from kmcore._lloyd._totals import Tally, WeightRange
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
@@ -22,16 +22,8 @@ if TYPE_CHECKING:
 
 METRICS = ("euclidean", "cosine")
 
-# A weight this far below the largest counts as zero, before its products could underflow.
-_NEGLIGIBLE_WEIGHT = 2.0**-400
 
-# Exact totals of distances count in units of the smallest double.
-_UNIT_EXPONENT = 1074
-
-_LARGEST_COST = 1e295
-
-
-class Source:
+class Source(Dataset):
     """Checked rows as the engine reads them. Seeding, iterations and restarts share one.
 
     Attributes
@@ -42,9 +34,13 @@ class Source:
         The same, with the engine's caches.
     weights : ndarray or None
         The user's weights times a power of two, so that none exceeds 1.
+    zero_rows : ndarray of bool, or None
+        The rows of zeros, if the metric is the cosine and there are any.
     """
 
-    weights: NDArray[np.float64] | None
+    data: Data
+    weights: NDArray[np.float64] | None = None
+    zero_rows: NDArray[np.bool_] | None = None
 
     def __init__(
         self,
@@ -52,82 +48,77 @@ class Source:
         sample_weight: NDArray[np.float64] | None,
         metric: str,
         n_threads: int,
+        weight_exponent: int | None = None,
     ) -> None:
         self.metric, self.n_threads = metric, n_threads
-        self.weights, self._weight_exponent = (
-            (None, 0) if sample_weight is None else _scaled(sample_weight)
-        )
         self._given_weights = sample_weight
-        self._zero_rows: NDArray[np.bool_] | None = None
-        self._zero_rows_weight = 0.0
         self._tally: Tally | None = None
+        if sample_weight is not None:
+            if weight_exponent is None:
+                weight_exponent = exponent_of(sample_weight.max())
+            self.weights = engines_weights(sample_weight, weight_exponent)
+            self.weight_exponent = weight_exponent
         if metric == "cosine":
             data, is_zero = _at_unit_length(data, n_threads)
             if is_zero.any():
                 weights = np.ones(len(is_zero)) if self.weights is None else self.weights
-                self._zero_rows, self._zero_rows_weight = is_zero, math.fsum(weights[is_zero])
-                self.weights = np.where(is_zero, 0.0, weights)
+                self.zero_rows, self.weights = is_zero, np.where(is_zero, 0.0, weights)
+                self.zero_rows_cost = exact_sum(weights[is_zero])
         self.data = data
         self.rows = engine.Rows(data.values)
+
+    @classmethod
+    def part_of(
+        cls, whole: Dataset, tally: Tally, values: Any, weights: NDArray[np.float64] | None
+    ) -> Source:
+        """Return some rows and weights as the engine has them, whose totals add to the whole's."""
+        data = whole.data
+        data = Data(values, data.dtype, values.shape, data.names, data.largest, data.smallest)
+        part = cls(data, None, "euclidean", whole.n_threads)
+        part.metric, part._tally, part.weights = whole.metric, tally, weights
+        part.weight_exponent = whole.weight_exponent
+        return part
 
     @property
     def tally(self) -> Tally:
         """How totals of these rows are held."""
         if self._tally is None:
-            data = self.data
-            self._tally = Tally(
-                layout_for(data, self.weights),
-                data.shape[1],
-                round_to_float=data.dtype.itemsize == 4,
-                unit_length=self.metric == "cosine",
-                n_threads=self.n_threads,
-            )
+            weights = self.weights
+            self._tally = self.tally_for(None if weights is None else WeightRange.of(weights))
         return self._tally
 
     @property
-    def weight_exponent(self) -> int:
-        """The user's weights are `weights` times two to this power."""
-        return self._weight_exponent
+    def is_weighted(self) -> bool:
+        """Whether the rows have `weights`."""
+        return self.weights is not None
+
+    def given_weights(self) -> NDArray[np.float64] | None:
+        """Return weights in proportion to `weights`, but with none rounded to zero."""
+        given = self._given_weights
+        if given is None or self.zero_rows is None:
+            return self.weights if given is None else given
+        return np.where(self.zero_rows, 0.0, given)
+
+    def loses_weights(self) -> bool:
+        given = self._given_weights
+        return given is not None and bool(
+            np.count_nonzero(given) > np.count_nonzero(engines_weights(given, self.weight_exponent))
+        )
 
     def fix_centers(self, count: int) -> None:
         """Keep the first `count` centers of every later run where they start."""
         self._tally = self.tally._replace(n_fixed=count)
 
+    def take(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Return some rows as dense points."""
+        return self.rows.take(rows)
+
     def subset(self, rows: NDArray[np.int64]) -> Source:
         """Return a copy of some rows, whose totals add to those of any other subset."""
         values = self.data.values
-        taken = values.take(rows) if isinstance(values, Csr) else _take_dense(values, rows)
-        data = self.data._replace(values=taken, shape=(len(rows), self.data.shape[1]))
-        part = Source(data, None, "euclidean", self.n_threads)
-        part.metric, part._tally = self.metric, self.tally
-        part.weights = None if self.weights is None else self.weights[rows]
-        part._weight_exponent = self._weight_exponent
-        return part
-
-    def check_told_apart(self) -> None:
-        """Raise if rows may seem equal, or weightless, only because float64 ends there."""
-        given = self._given_weights
-        if given is not None and np.count_nonzero(given) > np.count_nonzero(_scaled(given)[0]):
-            raise ValueError(
-                f"sample_weight spans a range wider than {_NEGLIGIBLE_WEIGHT:.0e} to 1, and the "
-                "heavy rows alone are too few for n_clusters. Narrow the range of the weights."
-            )
-        if self.data.smallest < SMALLEST_MAGNITUDE:
-            raise ValueError(
-                f"X has values as small as {self.data.smallest:.3g}, below the range in which "
-                f"rows can be told apart ({SMALLEST_MAGNITUDE:g}), and its other values make too "
-                "few distinct rows for n_clusters. Rescale the small columns."
-            )
-
-    def as_centers(
-        self, points: NDArray[np.float64], spares: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
-        """Round points to the rows' float type. Cosine scales them, or takes a spare for zeros."""
-        if self.metric == "cosine":
-            is_double = self.data.dtype.itemsize == 8
-            points, is_zero = engine.unit_rows(engine.Rows(points), is_double, self.n_threads)
-            points[is_zero] = spares[is_zero]
-        return points.astype(self.data.dtype).astype(np.float64, copy=False)
+        taken = values.take(rows) if isinstance(values, Csr) else take_dense(values, rows)
+        weights = None if self.weights is None else self.weights[rows]
+        return Source.part_of(self, self.tally, taken, weights)
 
     def label(self, centers: NDArray[Any]) -> NDArray[np.int32]:
         """Return each row's nearest center. Here and below, centers may be float32 too."""
@@ -145,8 +136,8 @@ class Source:
         self, labels: NDArray[np.int32], where: NDArray[np.bool_] | bool = True
     ) -> NDArray[np.int32]:
         """Turn the engine's labels into the metric's, in place."""
-        if self._zero_rows is not None:
-            labels[self._zero_rows & where] = 0
+        if self.zero_rows is not None:
+            labels[self.zero_rows & where] = 0
         return labels
 
     def nearest(
@@ -164,8 +155,8 @@ class Source:
             labels, distances = engine.nearest(self.rows, centers, count, self.n_threads)
         if self.metric == "cosine":
             distances /= 2
-        if self._zero_rows is not None:
-            labels[self._zero_rows], distances[self._zero_rows] = np.arange(count or 1), 1
+        if self.zero_rows is not None:
+            labels[self.zero_rows], distances[self.zero_rows] = np.arange(count or 1), 1
         return labels, distances
 
     def distance_matrix(self, centers: NDArray[Any]) -> NDArray[Any]:
@@ -176,8 +167,8 @@ class Source:
         matrix = engine.distance_matrix(
             self.rows, _doubles(centers), take_root, size == 8, self.n_threads
         )
-        if self._zero_rows is not None:
-            matrix[self._zero_rows] = 1
+        if self.zero_rows is not None:
+            matrix[self.zero_rows] = 1
         return matrix
 
     def cost(self, centers: NDArray[Any], labels: NDArray[np.int32] | None) -> int:
@@ -185,34 +176,6 @@ class Source:
         return engine.total_distance(
             self.rows, _doubles(centers), labels, self.weights, self.n_threads
         )
-
-    def inertia(self, cost: int) -> float:
-        """Return the objective that a `cost` stands for, in the user's weights and metric."""
-        return self.in_users_units(cost_as_float(cost), self._zero_rows_weight)
-
-    def in_users_units(self, total: float, extra: float = 0) -> float:
-        """Convert a weighted sum of the engine's squares, and `extra` scaled weight."""
-        if self.metric == "cosine":
-            total = total / 2 + extra
-        half = self._weight_exponent // 2  # Two factors, since one could overflow by itself.
-        return total * 2.0**half * 2.0 ** (self._weight_exponent - half)
-
-    def in_engines_units(self, costs: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Convert amounts of the user's objective. What is finite stays so, with room for sums."""
-        with np.errstate(over="ignore", under="ignore"):
-            scaled = np.ldexp(costs, (self.metric == "cosine") - self._weight_exponent)
-        return np.where(np.isfinite(costs), np.clip(scaled, -_LARGEST_COST, _LARGEST_COST), costs)
-
-
-def cost_as_float(cost: int) -> float:
-    """Round an exact total of distances to the nearest double."""
-    return cost / (1 << _UNIT_EXPONENT)
-
-
-def float_as_cost(value: float) -> int:
-    """Return a double in the units of an exact total of distances."""
-    numerator, denominator = value.as_integer_ratio()
-    return (numerator << _UNIT_EXPONENT) // denominator
 
 
 def prepare_centers(centers: Data, metric: str, n_threads: int, name: str) -> NDArray[Any]:
@@ -253,12 +216,6 @@ def _doubles(centers: NDArray[Any]) -> NDArray[np.float64]:
     return centers.astype(np.float64, copy=False)
 
 
-def _scaled(weights: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
-    scaled, exponent = scale_weights(weights, len(weights))
-    scaled[scaled < _NEGLIGIBLE_WEIGHT] = 0
-    return scaled, exponent
-
-
 def _at_unit_length(data: Data, n_threads: int) -> tuple[Data, NDArray[np.bool_]]:
     stored, is_zero = engine.unit_rows(
         engine.Rows(data.values), data.dtype.itemsize == 8, n_threads
@@ -268,6 +225,7 @@ def _at_unit_length(data: Data, n_threads: int) -> tuple[Data, NDArray[np.bool_]
     return data._replace(values=values, largest=largest, smallest=smallest), is_zero
 
 
-def _take_dense(values: NDArray[Any], rows: NDArray[np.int64]) -> NDArray[Any]:
+def take_dense(values: NDArray[Any], rows: NDArray[np.int64]) -> NDArray[Any]:
+    """Return a copy of some rows of an array."""
     # `take` is several times faster on short rows, but first copies all of a strided array.
     return values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]

@@ -13,7 +13,7 @@ from kmcore._native import engine
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._input import Data
+    from kmcore._input import Data, Outline
 
 # Beside the totals, a fit holds the centers in about this many float64 arrays.
 _CENTER_COPIES = 4
@@ -78,19 +78,34 @@ class Totals(NamedTuple):
         return mean, layout.weight(record[0])
 
 
-def layout_for(data: Data, weights: NDArray[np.float64] | None) -> engine.Layout:
+class WeightRange(NamedTuple):
+    """The least positive weight, and about the least that one set bit of any is worth."""
+
+    lightest: float = math.inf
+    finest: float = math.inf
+
+    @classmethod
+    def of(cls, weights: NDArray[np.float64]) -> WeightRange:
+        """Return the range of these weights."""
+        bits, is_positive = weights.view(np.int64), weights > 0
+        # Of a power of two this leaves more than half, which tells `lowest_bit` the same.
+        last_bits = weights - (bits & (bits - 1)).view(np.float64)
+        return cls(*(each.min(where=is_positive, initial=np.inf) for each in (weights, last_bits)))
+
+    def merge(self, other: WeightRange) -> WeightRange:
+        """Return the range of both sets of weights."""
+        return WeightRange(*map(min, self, other))
+
+    def lowest_bit(self) -> int:
+        """Return an e such that every weight is a multiple of 2**e. Counts need few bits."""
+        exponent = math.frexp(min(self.lightest, 1))[1]
+        precisions = (bits for bits in (8, 24) if self.finest >= math.ldexp(1, exponent - bits))
+        return exponent - next(precisions, 53)
+
+
+def layout_for(data: Data | Outline, weights: WeightRange | None) -> engine.Layout:
     """Return a layout that holds every bit of any sum of rows times weights of at most 1."""
-    weight_low = 0 if weights is None else _lowest_bit(weights)
+    weight_low = 0 if weights is None else weights.lowest_bit()
     precision = 24 if data.dtype.itemsize == 4 else 53
     low = math.frexp(min(data.smallest, data.largest))[1] - precision + weight_low
     return engine.Layout(*data.shape, low, math.frexp(data.largest)[1], weight_low)
-
-
-def _lowest_bit(weights: NDArray[np.float64]) -> int:
-    """Return an e such that every weight is a multiple of 2**e. Counts need few bits."""
-    exponent = math.frexp(weights.min(where=weights > 0, initial=1.0))[1]
-    for precision in (8, 24):
-        multiples = np.ldexp(weights, precision - exponent)
-        if (multiples == np.floor(multiples)).all():
-            return exponent - precision
-    return exponent - 53

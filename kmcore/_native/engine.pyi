@@ -76,6 +76,28 @@ class Labeller:
     @property
     def work(self) -> dict[str, int]: ...
 
+class PieceLabeller:
+    def __init__(
+        self,
+        sample: Rows,
+        algorithm: str,
+        passes: int,
+        piece_rows: int,
+        most_groups: int,
+        n_threads: int,
+    ) -> None: ...
+    def move(self, centers: _Floats) -> None: ...
+    def new_bounds(self, n_rows: int) -> NDArray[np.float32]: ...
+    def label(
+        self,
+        rows: Rows,
+        labels: _Labels,
+        bounds: NDArray[np.float32] | None,
+        is_known: bool,
+        lasting: bool,
+    ) -> None: ...
+    def label_unread(self, labels: _Labels, bounds: NDArray[np.float32]) -> bool: ...
+
 class Chart:
     def __init__(
         self,
@@ -170,10 +192,8 @@ def part_rows(
     n_threads: int,
 ) -> list[tuple[_Labels, _Floats, float, float]]: ...
 def descend(rows: Rows, centers: _Floats, children: _Labels, n_threads: int) -> _Labels: ...
-def favor(labels: _Labels, n_clusters: int, weights: _Floats | None, squares: _Floats) -> None: ...
-def lottery(
-    ends: _Floats | None, n_rows: int, stream: int, count: int
-) -> tuple[_Ints, _Floats]: ...
+def lottery_points(stream: int, length: float, count: int) -> _Floats: ...
+def lottery_find(ends: _Floats, points: _Floats) -> _Ints: ...
 def add_to_means(
     rows: Rows,
     weights: _Floats | None,
@@ -185,8 +205,24 @@ def add_to_means(
     n_threads: int,
 ) -> tuple[_Floats, float, float]: ...
 def substream(stream: int, index: int) -> int: ...
+def skip(stream: int, count: int) -> int: ...
 def integers(stream: int, count: int) -> NDArray[np.uint64]: ...
 def race(stream: int, n_rows: int, weights: _Floats | None, n_threads: int) -> _Floats: ...
+
+MASS_BITS: int
+MASS_FALL: int
+
+def seed_gains(
+    rows: Rows,
+    weights: _Floats | None,
+    squares: _Floats,
+    labels: _Labels,
+    points: _Floats,
+    exponent: int,
+    candidates: _Floats,
+    lasting: bool,
+    n_threads: int,
+) -> NDArray[np.uint64]: ...
 
 class Seeds:
     def __init__(

@@ -209,7 +209,8 @@ class STIRR(TableClusterer):
         ----------
         X : array-like or data frame, shape (n_samples, n_features)
         """
-        return assign(self.row_scores(X), self.cluster_centers_, n_threads=self.n_threads)[0]
+        labels, _ = assign(self.row_scores(X), self.cluster_centers_, n_threads=self.n_threads)
+        return np.asarray(labels)
 
     def _check_n_basins(self, n_clusters: int, n_values: int) -> int:
         if not n_values:

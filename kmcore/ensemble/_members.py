@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._blocks import Whole
 from kmcore._estimator._borrowed import lend_rows, own_copy
 from kmcore._input import as_labels
 from kmcore._lloyd import Source
@@ -13,8 +14,8 @@ from kmcore._native import engine
 from kmcore._random import Purpose, draw_distinct, stream_for
 from kmcore.kmeans import KMeans
 from kmcore.seeding._labelled import class_means
-from kmcore.seeding._segment_keys import row_keys
-from kmcore.seeding._segments import means_by_keys
+from kmcore.seeding._segment_keys import key_for
+from kmcore.seeding._segments import means_by_key
 from kmcore.seeding._starts import Starts
 
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ class KMeansMembers:
     def __init__(self, source: Source, n_clusters: int, known: NDArray[np.int32] | None) -> None:
         self._source, self._n_clusters, self._known = source, n_clusters, known
         if known is None:  # Bags share one principal component, which costs more than their fits.
-            self._keys = row_keys(source.data, "principal", source.weights, source.n_threads)
+            whole = Whole(source)
+            self._keys = key_for(whole, "principal")(whole)
 
     def fit(self, bag: NDArray[np.intp], seed: int) -> tuple[KMeans, NDArray[np.int32]]:
         """Return a member and its labels for all rows. The bag acts as weights, to save a copy."""
@@ -61,7 +63,7 @@ class KMeansMembers:
         weights = bag.astype(np.float64) if source.weights is None else bag * source.weights
         bagged = Source(data, weights, "euclidean", threads)
         if self._known is None:
-            starts = Starts(means_by_keys(data, self._keys, k, weights, threads), 1, None, k)
+            starts = Starts(means_by_key(Whole(bagged), lambda _: self._keys, k), 1, None, k)
         else:
             starts = Starts("k-means++", 1, None, k, class_means(bagged, self._known))
         # Unlike `fit`, this does not warn of a bag with few distinct rows. The vote may mend that.

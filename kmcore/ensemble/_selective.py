@@ -18,7 +18,7 @@ from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
 from kmcore.ensemble import _vote
 from kmcore.ensemble._members import KMeansMembers, ask, draw_bags, fit_copy
-from kmcore.kmeans._assign import pair_up
+from kmcore.kmeans._queries import pair_up
 from kmcore.seeding._rows import source_to_cluster
 
 if TYPE_CHECKING:

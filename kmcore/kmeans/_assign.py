@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from kmcore._estimator._columns import wrong_names
-from kmcore._input import as_centers, as_data, check_resolvable
-from kmcore._lloyd import METRICS, Source, prepare_centers
-from kmcore._parameters import check_choice, check_int
-from kmcore._threads import thread_limit
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from kmcore._input import Data
+from kmcore._blocks import Limits, check_out, deliver, reads_in_blocks
+from kmcore._input import as_data
+from kmcore._parameters import check_int
+from kmcore.kmeans._queries import BlockQuery, nearest_fields, pair_up
 
 
 def assign(
@@ -24,24 +17,28 @@ def assign(
     metric: str = "euclidean",
     n_nearest: int | None = None,
     n_threads: int | None = None,
-) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    memory_limit: int | str | None = None,
+    out: Any = None,
+) -> tuple[Any, Any]:
     """Find each row's nearest center, exactly. Ties go to the lowest index.
 
     Parameters
     ----------
-    X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+    X : array-like, data frame, sparse matrix, or rows in a file or in Dask
     centers : array-like, shape (n_centers, n_features)
     metric : {"euclidean", "cosine"}, default="euclidean"
     n_nearest : int, optional
         Find this many centers for each row, nearest first.
-    n_threads : int, optional
-        Overrides the automatic limit on threads.
+    n_threads, memory_limit
+        As in `KMeans`.
+    out : array-like or pair of array-likes, optional
+        Receives the labels, or the labels and the distances, as in `KMeans.fit`.
 
     Returns
     -------
     labels : ndarray of int32, shape (n_samples,) or (n_samples, n_nearest)
     distances : ndarray of float64, of the same shape
-        Squared Euclidean distances, or 1 minus the cosine.
+        Squared Euclidean distances, or 1 minus the cosine. For a Dask array both are lazy.
 
     Examples
     --------
@@ -50,33 +47,24 @@ def assign(
     (array([0, 1], dtype=int32), array([1., 2.]))
     """
     count = None if n_nearest is None else check_int("n_nearest", n_nearest, 1)
-    threads = thread_limit(n_threads)
+    limits = Limits.of(n_threads, memory_limit)
+    outs = out if isinstance(out, tuple) and len(out) == 2 else (out, None)
+    if outs[0] is not None and outs[0] is outs[1]:
+        raise ValueError("out names one array for both the labels and the distances.")
+    if reads_in_blocks(X, limits.memory):
+        query = BlockQuery.of(X, centers, "centers", metric, limits)
+        _check_count(count, len(query.centers))
+        labels, distances = query.nearest(X, count, outs)
+        return labels, distances
+    threads = limits.n_threads
     source, points = pair_up(as_data(X, threads), None, centers, "centers", metric, threads)
-    if count is not None and count > len(points):
-        raise ValueError(f"n_nearest={count} exceeds the {len(points)} centers. Ask for fewer.")
-    return source.nearest(points, count)
+    _check_count(count, len(points))
+    for field in nearest_fields(count, outs):
+        check_out(field, source.data.shape[0], len(points) - 1, X, centers)
+    labels, distances = source.nearest(points, count)
+    return deliver(labels, outs[0]), deliver(distances, outs[1])
 
 
-def pair_up(
-    data: Data,
-    weights: NDArray[np.float64] | None,
-    centers: Any,
-    name: str,
-    metric: str,
-    n_threads: int,
-) -> tuple[Source, NDArray[Any]]:
-    """Check centers against rows, and return both as the engine reads them."""
-    metric = check_choice("metric", metric, METRICS)
-    checked = as_centers(centers, n_threads, name)
-    if checked.shape[1] != data.shape[1]:
-        raise ValueError(
-            f"X has {data.shape[1]} columns, but {name} has {checked.shape[1]}. They must match."
-        )
-    if data.names is not None and checked.names is not None:
-        given, known = data.names.tolist(), checked.names.tolist()
-        if given != known:
-            raise wrong_names(given, known)
-    points = prepare_centers(checked, metric, n_threads, name)
-    if metric == "euclidean":
-        check_resolvable(data if data.largest > checked.largest else checked, f"X and {name}")
-    return Source(data, weights, metric, n_threads), points
+def _check_count(count: int | None, n_centers: int) -> None:
+    if count is not None and count > n_centers:
+        raise ValueError(f"n_nearest={count} exceeds the {n_centers} centers. Ask for fewer.")

@@ -6,21 +6,37 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._blocks import (
+    Field,
+    Limits,
+    Stream,
+    StreamShard,
+    check_out,
+    count_columns,
+    deliver,
+    passes_over,
+    reads_in_blocks,
+)
 from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._input import as_weights
+from kmcore._input._streams import is_dask_array
 from kmcore._lloyd import MemoryShard, Run, lloyd, settle
 from kmcore._parameters import check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
-from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
-from kmcore.kmeans._assign import pair_up
+from kmcore.kmeans._callback import Watcher, check_callback
+from kmcore.kmeans._opening import Opening
+from kmcore.kmeans._queries import BlockQuery, pair_up
 from kmcore.kmeans._refine import Refiner
+from kmcore.seeding._race import evenly, race
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Outcome, Source
+    from kmcore._blocks import AnyRows
+    from kmcore._lloyd import Outcome, Source, Watch
     from kmcore.seeding._starts import Starts
 
 _ALGORITHMS = ("auto", "lloyd", "elkan")
@@ -32,7 +48,7 @@ _TYPICAL_ITERATIONS = 30
 _NO_MORE_ROWS = "X has no more distinct rows of positive weight"
 
 
-def warn_if_empty(source: Source, n_clusters: int, n_empty: int, why: str = _NO_MORE_ROWS) -> None:
+def warn_if_empty(source: AnyRows, n_clusters: int, n_empty: int, why: str = _NO_MORE_ROWS) -> None:
     """Say why clusters stayed empty, if any did."""
     if n_empty:
         source.check_told_apart()
@@ -48,20 +64,55 @@ class CenterModel(DistanceTransformer, Clusterer):
     metric: str
     n_threads: int | None
 
-    def predict(self, X: Any) -> NDArray[np.int32]:
-        """Return the index of each row's nearest center; of equally near ones, the lowest."""
+    # Estimators that can read in blocks make this a parameter.
+    memory_limit: int | str | None = None
+
+    def predict(self, X: Any, *, out: Any = None) -> Any:
+        """Return the index of each row's nearest center; of equally near ones, the lowest.
+
+        Parameters
+        ----------
+        X : array-like, data frame, sparse matrix, or rows in a file or in Dask
+        out : array-like of shape (n_samples,), optional
+            Receives the labels, as in `KMeans.fit`.
+
+        Returns
+        -------
+        ndarray of int32, shape (n_samples,)
+            Or `out`, or for a Dask array a lazy one.
+        """
+        if reads_in_blocks(X, self.memory_limit):
+            return self._block_query(X).labels(X, out)
         source, centers = self._query(X)
-        return source.label(centers)
+        if out is None:
+            return source.label(centers)
+        check_out(Field(np.int32, (), out), source.data.shape[0], len(centers) - 1, X)
+        return deliver(source.label(centers), out)
 
     def transform(self, X: Any) -> Any:
         """Return each row's distance (not squared) to each center, one column a center."""
+        if reads_in_blocks(X, self.memory_limit):
+            return self._wrap_output(self._block_query(X).distances(X), X)
         source, centers = self._query(X)
         return self._wrap_output(source.distance_matrix(centers), X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of these rows, so that more is better. `y` is ignored."""
+        if reads_in_blocks(X, self.memory_limit):
+            return -self._block_query(X).inertia(X, sample_weight)
         source, centers = self._query(X, sample_weight)
         return -source.inertia(source.cost(centers, source.label(centers)))
+
+    def _classes_of(self, labels: Any, classes: NDArray[Any]) -> Any:
+        if is_dask_array(labels):
+            return labels.map_blocks(classes.copy().take, meta=classes[:0])
+        return classes[labels]
+
+    def _block_query(self, X: Any) -> BlockQuery:
+        self._check_names(X)
+        self._check_width(count_columns(X))
+        limits = Limits.of(self.n_threads, self.memory_limit)
+        return BlockQuery.of(X, self.cluster_centers_, "cluster_centers_", self.metric, limits)
 
     def _query(self, X: Any, sample_weight: Any = None) -> tuple[Source, NDArray[Any]]:
         threads = thread_limit(self.n_threads)
@@ -82,6 +133,8 @@ class LloydModel(CenterModel):
     algorithm: str
     max_samples: int | None
     refine: bool | int
+    callback: Any
+    init: Any
 
     inertia_: float
     n_iter_: int
@@ -93,6 +146,7 @@ class LloydModel(CenterModel):
         check_flag("copy_x", self.copy_x)
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
         check_level("verbose", self.verbose)
+        check_callback(self.callback)
         if self.max_samples is not None:
             check_int("max_samples", self.max_samples, n_clusters)
 
@@ -104,56 +158,90 @@ class LloydModel(CenterModel):
     def _passes(self) -> int:
         return 1 + min(int(self.max_iter), _TYPICAL_ITERATIONS)
 
-    def _sample_rows(self, source: Source, seed: int) -> NDArray[np.int64] | None:
-        """Return the rows to find centers on, or None for all. Weighted ones are drawn evenly."""
-        n_rows = source.data.shape[0]
-        if self.max_samples is None or self.max_samples >= n_rows:
-            return None
-        chances = None if source.weights is None else np.sign(source.weights)
-        stream = stream_for(seed, Purpose.SAMPLE)
-        return np.sort(
-            draw_distinct(stream, int(self.max_samples), n_rows, chances, source.n_threads)
-        )
+    def _open(
+        self, X: Any, n_clusters: int, sample_weight: Any, out: Any, y: Any = None
+    ) -> tuple[Opening, AnyRows]:
+        """Check the rows, which may be read in blocks."""
+        limits = Limits.of(self.n_threads, self.memory_limit)
+        if isinstance(X, np.memmap) and not limits.memory and (self.refine or callable(self.init)):
+            X = np.asarray(X)  # These want an array, and the system can page this one.
+        opening = Opening(X, out, limits)
+        return opening, opening.open(n_clusters, sample_weight, self.metric, self._prepare, y)
 
-    def _best_run(self, source: Source, starts: Starts, seed: int) -> Run:
+    def _prepare(self, stream: Stream) -> None:
+        """Refuse what the stream cannot do, before it is read."""
+        if self.max_samples is not None:
+            size = check_int("max_samples", self.max_samples, 1)
+            if size < stream.data.shape[0]:
+                stream.reserve_rows(size, f"max_samples={size} rows")
+                return
+        if self._effort:
+            raise ValueError(
+                "refine needs its rows in memory, but X is read in blocks. Set max_samples to "
+                "refine on a sample, or pass an array and no memory_limit."
+            )
+
+    def _sample_rows(self, source: AnyRows, seed: int) -> NDArray[np.int64] | None:
+        """Return the rows to find centers on, or None for all. Weighted ones are drawn evenly."""
+        if self.max_samples is None or self.max_samples >= source.data.shape[0]:
+            return None
+        stream = stream_for(seed, Purpose.SAMPLE)
+        return np.sort(race(passes_over(source), stream, int(self.max_samples), evenly).rows)
+
+    def _best_run(self, source: AnyRows, starts: Starts, seed: int) -> Run:
         """Run plain k-means from each start, and return the best, refined if that is asked for."""
         effort, rows = self._effort, self._sample_rows(source, seed)
         sample = source if rows is None else source.subset(rows)
-        runs = (self._run(sample, starts, seed, attempt) for attempt in range(starts.count))
+        watcher = Watcher(self.callback, source.data.dtype)
+        runs = (
+            self._run(sample, starts, seed, attempt, watcher.of_start(attempt))
+            for attempt in range(starts.count)
+            if not watcher.has_stopped
+        )
         finalists = [min(runs, key=lambda run: run.cost)]
-        if effort:
+        if effort and not watcher.has_stopped and not isinstance(sample, Stream):
             refiner = Refiner(sample, finalists[0], str(self.algorithm), int(self.max_iter), seed)
             with progress(0, "refine", self.verbose) as bar:
                 finalists.insert(0, refiner.run(effort, bar))
         if rows is not None:  # What gains on a sample may lose on all rows.
             finalists = [self._extend(source, run.outcome) for run in finalists]
         best = min(finalists, key=lambda run: run.cost)
-        source.final_labels(best.labels)
+        if not isinstance(source, Stream):
+            source.final_labels(best.labels)
         return best
 
-    def _run(self, source: Source, starts: Starts, seed: int, attempt: int) -> Run:
+    def _shard(self, source: AnyRows, passes: int) -> MemoryShard | StreamShard:
+        if isinstance(source, Stream):
+            return StreamShard(source, str(self.algorithm), passes)
+        return MemoryShard(source, str(self.algorithm), passes)
+
+    def _run(
+        self, source: AnyRows, starts: Starts, seed: int, attempt: int, watch: Watch | None = None
+    ) -> Run:
         max_iter = int(self.max_iter)
         start = starts.make(source, seed, attempt, self.verbose)
-        shard = MemoryShard(source, str(self.algorithm), self._passes)
-        shard.adopt(start)
+        shard = self._shard(source, self._passes)
+        if isinstance(shard, MemoryShard):
+            shard.adopt(start)
         centers = start.centers
         del start  # Its distances take as much memory as a few columns do.
         with progress(max_iter, "k-means", self.verbose) as bar:
-            outcome = lloyd(shard, centers, max_iter, float(self.tol), bar)
+            outcome = lloyd(shard, centers, max_iter, float(self.tol), bar, watch)
         return Run(outcome, shard.labels(), shard.cost())
 
-    def _extend(self, source: Source, outcome: Outcome) -> Run:
+    def _extend(self, source: AnyRows, outcome: Outcome) -> Run:
         """Label all rows with centers that were found otherwise."""
-        shard = MemoryShard(source, str(self.algorithm), 1)
+        shard = self._shard(source, 1)
         centers, totals = settle(shard, outcome.centers)
         outcome = outcome._replace(centers=centers, n_empty=len(totals.empty_clusters()))
         return Run(outcome, shard.labels(), shard.cost())
 
     def _store_run(
         self,
-        source: Source,
+        source: AnyRows,
         run: Run,
         why_empty: str = _NO_MORE_ROWS,
+        opening: Opening | None = None,
         **attributes: Any,
     ) -> None:
         centers, n_iter, converged, n_empty = run.outcome
@@ -161,7 +249,7 @@ class LloydModel(CenterModel):
         self._store_fit(
             source.data,
             cluster_centers_=centers.astype(source.data.dtype, copy=False),
-            labels_=run.labels,
+            labels_=opening.labels(source, centers, run.labels) if opening else run.labels,
             inertia_=source.inertia(run.cost),
             n_iter_=n_iter,
             converged_=converged,
@@ -175,11 +263,10 @@ class ClassModel(LloydModel):
     classes_: NDArray[Any]
     cluster_classes_: NDArray[Any]
 
-    def predict_classes(self, X: Any) -> NDArray[Any]:
+    def predict_classes(self, X: Any) -> Any:
         """Return the class of each row's nearest center, in the labels of the fit.
 
         A cluster without a class answers -1 among integers, NaN among floats (-1 if the labels
         used that), and None among others.
         """
-        labels = self.predict(X)
-        return self.cluster_classes_[labels]
+        return self._classes_of(self.predict(X), self.cluster_classes_)

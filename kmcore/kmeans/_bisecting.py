@@ -195,7 +195,7 @@ class BisectingKMeans(CenterModel):
         )
         return self
 
-    def predict(self, X: Any) -> NDArray[np.int32]:
+    def predict(self, X: Any) -> NDArray[np.int32]:  # type: ignore[override]
         """Return each row's cluster.
 
         A row goes from the root to the nearer child, the first of equals, until it is at a leaf.

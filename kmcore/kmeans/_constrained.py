@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from kmcore._errors import not_fitted
+from kmcore._errors import ParameterError, not_fitted
 from kmcore._input import as_centers, row_index
 from kmcore._lloyd import cost_as_float, group_means
 from kmcore._parameters import as_seed, check_int
@@ -56,6 +56,10 @@ class ConstrainedKMeans(ClassModel):
         It is spent only if an attempt in linear time fails.
     init : str, array-like or callable, default="k-means++"
         As in `KMeans`. With a named `init`, known labels choose the start as in `SeededKMeans`.
+    memory_limit : None
+        The rows must be in memory.
+    callback : callable, optional
+        As in `KMeans`, but a fit cannot be resumed. Labels meet the hard constraints at any stop.
     n_init, max_iter, tol, verbose, random_state, copy_x, algorithm, metric
         As in `KMeans`. The start of least `objective_` is kept.
     max_samples, n_local_trials, n_threads
@@ -115,6 +119,8 @@ class ConstrainedKMeans(ClassModel):
         max_samples: int | None = None,
         n_local_trials: int | None = None,
         n_threads: int | None = None,
+        memory_limit: int | str | None = None,
+        callback: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.size_min = size_min
@@ -138,6 +144,8 @@ class ConstrainedKMeans(ClassModel):
         self.max_samples = max_samples
         self.n_local_trials = n_local_trials
         self.n_threads = n_threads
+        self.memory_limit = memory_limit
+        self.callback = callback
 
     def fit(
         self,
@@ -189,6 +197,11 @@ class ConstrainedKMeans(ClassModel):
         """
         n_clusters = check_int("n_clusters", self.n_clusters, 1)
         self._check_parameters(n_clusters)
+        if self.memory_limit is not None:
+            raise ParameterError(
+                "ConstrainedKMeans needs its rows in memory, so it cannot keep to a memory_limit. "
+                "Leave it at None."
+            )
         effort = self._effort
         budget = check_int("search_budget", self.search_budget, 0)
         fixed = self._read_fixed_centers(n_clusters)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._lloyd import Farthest, MemoryShard, Totals
-from kmcore._lloyd._source import float_as_cost
+from kmcore._lloyd._dataset import float_as_cost
 from kmcore._native import engine
 
 if TYPE_CHECKING:

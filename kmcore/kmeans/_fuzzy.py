@@ -182,10 +182,9 @@ class FuzzyCMeans(CenterModel):
         require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
         return self._passes(source, None).memberships(centers.astype(np.float64), size == 8)
 
-    def predict_classes(self, X: Any) -> NDArray[Any]:
+    def predict_classes(self, X: Any) -> Any:
         """Return the class of each row's nearest center, as `SeededKMeans` does."""
-        labels = self.predict(X)
-        return self.cluster_classes_[labels]
+        return self._classes_of(self.predict(X), self.cluster_classes_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the objective of these rows, so that more is better. `y` is ignored."""

@@ -9,7 +9,6 @@ from kmcore._lloyd import METRICS, prepare_centers
 from kmcore._parameters import as_seed, check_choice, check_int
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import LloydModel
-from kmcore.seeding._rows import source_to_cluster
 from kmcore.seeding._starts import Starts
 
 
@@ -20,8 +19,9 @@ class KMeans(LloydModel):
     ----------
     n_clusters : int, default=8
     init : str, array-like or callable, default="k-means++"
-        "k-means++", "random", "segment-mean" or "segment-middle" (see `kmcore.seeding`), the
-        starting centers, or a function ``init(X, n_clusters, random_state)`` that returns them.
+        "k-means++", "k-means||", "random", "segment-mean" or "segment-middle" (see
+        `kmcore.seeding`), the starting centers, or a function
+        ``init(X, n_clusters, random_state)`` that returns them.
     n_init : int or "auto", default="auto"
         Starts to try, keeping the one of least inertia. "auto" is 10 for "random" or a
         callable, and otherwise 1.
@@ -51,14 +51,23 @@ class KMeans(LloydModel):
         Rows that k-means++ tries for each center; ``2 + int(log(n_clusters))`` by default.
     n_threads : int, optional
         Overrides the automatic limit, which follows CPU affinity, CPU quota,
-        ``OMP_NUM_THREADS`` and threadpoolctl.
+        ``OMP_NUM_THREADS`` and threadpoolctl. A task of Dask's takes one thread, or this many.
+    memory_limit : int or str, optional
+        Bytes, or a size such as "2GB", for reading a memmap, an HDF5 dataset, a Zarr or Dask array
+        or anything with ``shape``, ``dtype`` and row slices. It covers the blocks, the state of
+        each row, the centers and the labels, on each worker if there is a cluster. The default is
+        400 MB plus 32 bytes a row, and at most a quarter of the memory. It never affects a result.
+    callback : callable, optional
+        Called before each iteration with an object that has ``centers``, ``n_iter`` (those done),
+        ``shift`` and ``start``. Returning True ends the fit there. A fit with ``init=centers`` and
+        ``max_iter - n_iter`` iterations ends as the unbroken start does.
 
     Attributes
     ----------
     cluster_centers_ : ndarray, shape (n_clusters, n_features)
         float32 for float32 input, otherwise float64.
     labels_ : ndarray of int32, shape (n_samples,)
-        Equal to ``predict(X)``.
+        Equal to ``predict(X)``. It is `out` if that was given, and else lazy for a Dask array.
     inertia_ : float
         The weighted sum of squared distances, or of cosine distances, over all rows.
     n_iter_ : int
@@ -94,6 +103,8 @@ class KMeans(LloydModel):
         max_samples: int | None = None,
         n_local_trials: int | None = None,
         n_threads: int | None = None,
+        memory_limit: int | str | None = None,
+        callback: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -109,6 +120,8 @@ class KMeans(LloydModel):
         self.max_samples = max_samples
         self.n_local_trials = n_local_trials
         self.n_threads = n_threads
+        self.memory_limit = memory_limit
+        self.callback = callback
 
     @classmethod
     def from_centers(cls, centers: Any, **params: Any) -> Self:
@@ -131,14 +144,17 @@ class KMeans(LloydModel):
         model._store_fit(data, cluster_centers_=values)
         return model
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, out: Any = None) -> Self:
         """Find the centers.
 
         Parameters
         ----------
-        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+        X : array-like, data frame, sparse matrix, or rows in a file or in Dask
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
+        out : array-like of shape (n_samples,), optional
+            Receives the labels: a NumPy array or memmap, an HDF5 dataset or a Zarr array, of any
+            integer type that holds them. A pickle leaves out labels that are not a plain array.
 
         Returns
         -------
@@ -147,6 +163,7 @@ class KMeans(LloydModel):
         n_clusters = check_int("n_clusters", self.n_clusters, 1)
         self._check_parameters(n_clusters)
         starts = Starts(self.init, self.n_init, self.n_local_trials, n_clusters)
-        source, _ = source_to_cluster(X, n_clusters, sample_weight, self.metric, self.n_threads)
-        self._store_run(source, self._best_run(source, starts, as_seed(self.random_state)))
+        opening, source = self._open(X, n_clusters, sample_weight, out)
+        run = self._best_run(source, starts, as_seed(self.random_state))
+        self._store_run(source, run, opening=opening)
         return self

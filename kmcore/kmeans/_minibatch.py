@@ -9,20 +9,23 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from kmcore._input import as_weights
+from kmcore._blocks import Limits, load_rows
+from kmcore._input import Outline, as_weights
+from kmcore._input._streams import is_stream
 from kmcore._lloyd import cost_as_float, group_means
 from kmcore._parameters import as_seed, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
-from kmcore.kmeans._assign import pair_up
 from kmcore.kmeans._base import CenterModel, warn_if_empty
+from kmcore.kmeans._opening import Opening
+from kmcore.kmeans._queries import pair_up
 from kmcore.kmeans._reader import Labelling, Reader
 from kmcore.kmeans._running import RunningMeans, Schedule
-from kmcore.seeding._rows import source_to_cluster
 from kmcore.seeding._starts import Starts
 
 if TYPE_CHECKING:
+    from kmcore._blocks import AnyRows
     from kmcore._lloyd import Source
 
 # As in scikit-learn: the starts of n_init="auto" without k-means++, and the start's sample as a
@@ -67,8 +70,8 @@ class MiniBatchKMeans(CenterModel):
         another cluster, unless its own rows lie far from the other centers.
     metric : {"euclidean", "cosine"}, default="euclidean"
         As for `KMeans`.
-    n_threads : int, optional
-        Overrides the automatic limit on threads.
+    n_threads, memory_limit
+        As for `KMeans`. A pass over a file fetches as many batches as there is room for.
 
     Attributes
     ----------
@@ -123,6 +126,7 @@ class MiniBatchKMeans(CenterModel):
         reassignment_ratio: float = 0.01,
         metric: str = "euclidean",
         n_threads: int | None = None,
+        memory_limit: int | str | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -138,34 +142,43 @@ class MiniBatchKMeans(CenterModel):
         self.reassignment_ratio = reassignment_ratio
         self.metric = metric
         self.n_threads = n_threads
+        self.memory_limit = memory_limit
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, out: Any = None) -> Self:
         """Find the centers, forgetting any earlier rows.
 
         Parameters
         ----------
-        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+        X : array-like, data frame, sparse matrix, or rows in a file or in Dask
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
+        out : array-like of shape (n_samples,), optional
+            Receives the labels, as in `KMeans.fit`.
 
         Returns
         -------
         self
         """
         schedule = self._schedule()
-        source, reader, means = self._begin(X, sample_weight, schedule.batch_size)
+        if out is not None and not self.compute_labels:
+            raise ValueError("out would get no labels, since compute_labels is False.")
+        limits = Limits.of(self.n_threads, self.memory_limit)
+        opening = Opening(X, out, limits, bool(self.compute_labels))
+        source, reader, means = self._begin(opening, sample_weight, schedule.batch_size)
         size = min(schedule.batch_size, reader.n_rows)
         variance = schedule.tol and _mean_variance(reader.sample(means.seed, _VARIANCE_ROWS))
         with progress(schedule.most_steps(reader.n_rows), "mini-batch", self.verbose) as bar:
             converged = schedule.run(means, reader, variance, bar)
         # Later chunks weigh against each of these rows once, however often it was drawn.
-        means.fade(reader.whole.total / (means.offered.max() or 1))
+        means.fade(reader.total / (means.offered.max() or 1))
         final = _label(reader, means, refill=True)
         warn_if_empty(source, len(means.centers), final.n_empty)
+        state = _state(means, source.weight_exponent)
+        if self.compute_labels:
+            state["labels_"] = opening.labels(source, final.centers, final.labels)
         self._store_fit(
             source.data,
-            **_state(means, source.weight_exponent),
-            **({"labels_": final.labels} if self.compute_labels else {}),
+            **state,
             inertia_=final.inertia,
             n_iter_=-(-means.n_steps * size // reader.n_rows),
             converged_=converged,
@@ -176,7 +189,8 @@ class MiniBatchKMeans(CenterModel):
         """Add a chunk of rows, as one batch, to the means of their nearest centers.
 
         The first chunk also gives the start, so it needs `n_clusters` rows or more. A chunk
-        without rows changes nothing, and neither does a call that raises.
+        without rows changes nothing, and neither does a call that raises. A chunk in a file or in
+        Dask is loaded, if `memory_limit` has room for it.
 
         Parameters
         ----------
@@ -192,13 +206,23 @@ class MiniBatchKMeans(CenterModel):
         if _has_no_rows(X):
             return self
         is_first = not self.__sklearn_is_fitted__()
+        limits = Limits.of(self.n_threads, self.memory_limit)
+        X = (
+            load_rows(X, limits)
+            if is_stream(X)
+            else np.asarray(X)
+            if isinstance(X, np.memmap)
+            else X
+        )
+        source: AnyRows
         if is_first:
-            source, reader, means = self._begin(X, sample_weight, sys.maxsize)
+            opening = Opening(X, None, limits._replace(memory=None))
+            source, reader, means = self._begin(opening, sample_weight, sys.maxsize)
             exponent = source.weight_exponent
         else:
             source, means, exponent = self._resume(X, sample_weight)
             reader = Reader(source)
-        if reader.whole.total:  # Rows of zeros have no weight under the cosine metric.
+        if reader.total:  # Rows of zeros have no weight under the cosine metric.
             means.step(reader.whole.scaled(source.weight_exponent - exponent), ratio)
         kept = {name: old for name, old in vars(self).items() if name in ("n_iter_", "converged_")}
         refill = is_first and ratio > 0
@@ -207,7 +231,8 @@ class MiniBatchKMeans(CenterModel):
             if self.compute_labels:
                 kept |= {"labels_": final.labels, "inertia_": final.inertia}
         names = source.data.names if is_first else getattr(self, "feature_names_in_", None)
-        self._store_fit(source.data._replace(names=names), **_state(means, exponent), **kept)
+        data = Outline(source.data.dtype, source.data.shape, names)
+        self._store_fit(data, **_state(means, exponent), **kept)
         return self
 
     def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
@@ -249,14 +274,14 @@ class MiniBatchKMeans(CenterModel):
         return _SAMPLE_FACTOR * n_clusters
 
     def _begin(
-        self, X: Any, sample_weight: Any, batch_size: int
-    ) -> tuple[Source, Reader, RunningMeans]:
+        self, opening: Opening, sample_weight: Any, batch_size: int
+    ) -> tuple[AnyRows, Reader, RunningMeans]:
         """Check the first rows, find the start, and prepare to draw batches of this size."""
         n_clusters = check_int("n_clusters", self.n_clusters, 1)
         starts = Starts(self.init, self.n_init, None, n_clusters)
         n_starts = min(starts.count, _RANDOM_ATTEMPTS) if self.n_init == "auto" else starts.count
         size = self._sample_size(n_clusters)
-        source, _ = source_to_cluster(X, n_clusters, sample_weight, self.metric, self.n_threads)
+        source = opening.open(n_clusters, sample_weight, self.metric)
         reader, seed = Reader(source), as_seed(self.random_state)
 
         def sample(number: int) -> Source:
@@ -325,7 +350,7 @@ def _label(reader: Reader, means: RunningMeans, refill: bool) -> Labelling:
 
 def _mean_variance(sample: Source) -> float:
     mean = group_means(sample.data, None, 1, sample.weights, sample.n_threads)
-    total = Reader(sample).whole.total
+    total = Reader(sample).total
     return cost_as_float(sample.cost(mean, None)) / total / sample.data.shape[1]
 
 

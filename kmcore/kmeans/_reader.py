@@ -1,18 +1,26 @@
-"""Every reading of rows that a mini-batch fit does: random draws, and two passes over all."""
+"""Every reading of rows that a mini-batch fit does: random draws, and a few passes over all."""
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._lloyd import MemoryShard, Source, settle
-from kmcore._native import engine
+from kmcore._blocks import Stream, StreamShard, passes_over
+from kmcore._lloyd import MemoryShard, Source, cost_as_float, exact_sum, settle
+from kmcore._random import Purpose, stream_for
+from kmcore.kmeans._lottery import Lottery
 from kmcore.seeding._plusplus import plusplus_start
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import NDArray
+
+    from kmcore._blocks import AnyRows, Block
 
 # A source's weights are at least 2**-400, so down to this their products and inverses are finite.
 _LEAST_EXPONENT = -400
@@ -21,6 +29,9 @@ _LEAST_EXPONENT = -400
 # the cost by this factor, and so lower the chance of a far row by as much.
 _FEWEST_SEEDS = 16
 _COST_FACTOR = 2
+
+# A pass over a stream fetches the rows of many batches: so many, or this share of all rows.
+_BATCHES_AHEAD, _SHARE_AHEAD = 32, 1 / 4
 
 
 class Batch(NamedTuple):
@@ -40,7 +51,7 @@ class Batch(NamedTuple):
 
 
 class Labelling(NamedTuple):
-    """Final centers, every row's label, the inertia, and the clusters that nothing can fill."""
+    """Final centers, the labels of rows in memory, the inertia, and the clusters left empty."""
 
     centers: NDArray[np.float64]
     labels: NDArray[np.int32]
@@ -54,23 +65,33 @@ class Reader:
     Attributes
     ----------
     n_rows : int
-    whole : Batch
-        All the rows.
+    total : float
+        The weight of all rows.
     """
 
-    def __init__(self, source: Source) -> None:
-        self._source, self.n_rows = source, source.data.shape[0]
-        self._ends = None if source.weights is None else np.cumsum(source.weights)
+    def __init__(self, source: AnyRows) -> None:
+        self._source, self._passes, self.n_rows = source, passes_over(source), source.data.shape[0]
+        self.total = float(self.n_rows)
+        if source.is_weighted:
+            self.total = cost_as_float(self._passes.fold(_weight, operator.add))
+        self._lottery = Lottery(self._passes, self.total, source.is_weighted)
         self._seeds = np.empty(0, np.int64)
-        total = self.n_rows if self._ends is None else self._ends[-1]
-        self.whole = Batch(source, source.weights, float(total))
+
+    @functools.cached_property
+    def whole(self) -> Batch:
+        """All the rows, in memory."""
+        source = self._source
+        if isinstance(source, Stream):
+            source.reserve_rows(self.n_rows, "a batch of all rows")
+            source = source.subset(np.arange(self.n_rows, dtype=np.int64))
+        return Batch(source, source.weights, self.total)
 
     def scout(self, n_clusters: int, stream: int, size: int) -> None:
         """Favor rows by plain k-means++ on a sample, and put its seeds in all later samples.
 
         So those samples miss neither a group that this one held nor a far one that it did not.
         """
-        rows, weights = self._draw(stream, size)
+        rows, weights = self._lottery.draw([stream], size)
         sample = self._as_source(rows, weights)
         start, chosen = plusplus_start(sample, n_clusters, 1, stream)
         self._seeds = rows[chosen]
@@ -78,30 +99,46 @@ class Reader:
 
     def favor(self, centers: NDArray[np.float64]) -> None:
         """From now on, draw more often the rows far from these centers or in small clusters."""
-        source = self._source
-        labels = source.label(centers)
-        self._ends = engine.distances_to(source.rows, centers, labels, source.n_threads)
-        engine.favor(labels, len(centers), source.weights, self._ends)
+        self._lottery.favor(centers)
 
-    def batch(self, stream: int, size: int) -> Batch:
-        """Draw rows with replacement, or return all if they are no more than that."""
+    def batches(self, seed: int, size: int, count: int) -> Iterator[Batch]:
+        """Yield `count` draws of rows with replacement, or of all if they are no more than that."""
+        source, ahead = self._source, 1
         if size >= self.n_rows:
-            return self.whole
-        rows, weights = self._draw(stream, size)
-        total = weights.cumsum()[-1]  # Unlike `sum`, it adds in the same order everywhere.
-        return Batch(self._source.subset(rows), weights, float(total))
+            yield from (self.whole for _ in range(count))
+            return
+        if isinstance(source, Stream):
+            wanted = max(_BATCHES_AHEAD, int(_SHARE_AHEAD * self.n_rows / size))
+            ahead = max(1, min(wanted, source.spare_rows() // size))
+            source.reserve_rows(ahead * size, "a batch")
+        for first in range(0, count, ahead):
+            steps = range(first, min(first + ahead, count))
+            streams = [stream_for(seed, Purpose.BATCHES, step) for step in steps]
+            rows, weights = self._lottery.draw(streams, size)
+            drawn = source.subset(rows)
+            for at in range(0, len(rows), size):
+                part = drawn if ahead == 1 else drawn.subset(np.arange(at, at + size))
+                own = weights[at : at + size]
+                # Unlike `sum`, `cumsum` adds in the same order everywhere.
+                yield Batch(part, own, float(own.cumsum()[-1]))
+            del drawn  # The next rows take its memory.
 
     def sample(self, stream: int, size: int) -> Source:
         """Return a batch as a source of its own, for a seeding."""
         if size >= self.n_rows:
-            return self._source
-        rows, weights = self._draw(stream, size)
+            return self.whole.source
+        rows, weights = self._lottery.draw([stream], size)
         spares = np.full(len(self._seeds), weights.min())
         return self._as_source(np.append(rows, self._seeds), np.append(weights, spares))
 
     def label(self, centers: NDArray[np.float64], refill: bool) -> Labelling:
         """Label all rows. With `refill`, centers without one move to those served worst."""
         source, n_empty = self._source, 0
+        if isinstance(source, Stream):
+            blocks = StreamShard(source, "lloyd", 1)
+            centers, totals = settle(blocks, centers)
+            inertia = source.inertia(blocks.cost())
+            return Labelling(centers, blocks.labels(), inertia, len(totals.empty_clusters()))
         labels = source.label(centers)
         if refill and not _all_occur(labels, source.weights, len(centers)):
             shard = MemoryShard(source, "auto", 1)
@@ -109,15 +146,17 @@ class Reader:
             labels, n_empty = source.final_labels(shard.labels()), len(totals.empty_clusters())
         return Labelling(centers, labels, source.inertia(source.cost(centers, labels)), n_empty)
 
-    def _draw(self, stream: int, size: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        rows, expected = engine.lottery(self._ends, self.n_rows, stream, size)
-        weights = self._source.weights
-        return rows, 1 / expected if weights is None else weights[rows] / expected
-
     def _as_source(self, rows: NDArray[np.int64], weights: NDArray[np.float64]) -> Source:
+        if isinstance(self._source, Stream):
+            self._source.reserve_rows(len(rows), f"a sample of {len(rows)} rows")
         part = self._source.subset(rows)
-        unequal = None if self._ends is None else weights
-        return Source(part.data, unequal, part.metric, part.n_threads)
+        return Source(
+            part.data, None if self._lottery.is_even else weights, part.metric, part.n_threads
+        )
+
+
+def _weight(block: Block) -> int:
+    return exact_sum(np.asarray(block.weights()))
 
 
 def _enough_of(seeds: NDArray[np.float64], sample: Source) -> NDArray[np.float64]:

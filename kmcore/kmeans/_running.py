@@ -164,10 +164,10 @@ class Schedule(NamedTuple):
         window = min(max(_SMOOTHING_SHARE * n_batches, _SMOOTHING_BATCHES), n_batches)
         least_gain = _LEAST_GAIN / window if size < reader.n_rows else 0
         smoothed, best, n_stale = 0.0, math.inf, 0
-        for step in range(self.most_steps(reader.n_rows)):
+        batches = reader.batches(means.seed, size, self.most_steps(reader.n_rows))
+        for step, batch in enumerate(batches):
             # A batch of all rows has no noise to average out, so its step is Lloyd's.
             means.fade(step / (step + _AGEING) if size < reader.n_rows else 0)
-            batch = reader.batch(stream_for(means.seed, Purpose.BATCHES, step), size)
             mean_square, shift = means.step(batch, self.reassignment_ratio)
             smoothed += (mean_square - smoothed) / min(step + 1, window)
             # A lucky first batch sets no record.

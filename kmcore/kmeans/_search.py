@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,11 +18,14 @@ from kmcore.constraints._nodes import Nodes
 from kmcore.constraints._pair_shard import PairShard
 from kmcore.constraints._shard import SearchShard
 from kmcore.constraints._size_shards import CountShard, PackingShard
+from kmcore.kmeans._callback import Watcher
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Outcome, Source
+    from kmcore._lloyd import Outcome, Source, Watch
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._graph import Graph
     from kmcore.kmeans._base import LloydModel
@@ -85,9 +90,14 @@ class Search:
 
     def best_of(self, starts: Starts, seed: int, effort: int) -> Found:
         """Return the best run from the starts, refined with this effort."""
-        runs = (self._from_start(starts, seed, attempt) for attempt in range(starts.count))
+        watcher = Watcher(self._model.callback, self._source.data.dtype)
+        runs = (
+            self._from_start(starts, seed, attempt, watcher)
+            for attempt in range(starts.count)
+            if not watcher.has_stopped
+        )
         best = min(runs, key=_rank)
-        return self._refine(best, seed, effort) if effort else best
+        return self._refine(best, seed, effort) if effort and not watcher.has_stopped else best
 
     def extend(self, found: Found) -> Found:
         """Label all rows with the centers of a sample, and the labels of its nodes to start."""
@@ -96,24 +106,32 @@ class Search:
         n_empty = len(totals.empty_clusters())
         return self._found(found.run.outcome._replace(centers=centers, n_empty=n_empty))
 
-    def _from_start(self, starts: Starts, seed: int, attempt: int) -> Found:
+    def _from_start(self, starts: Starts, seed: int, attempt: int, watcher: Watcher) -> Found:
         model = self._model
         centers = starts.make(self._source, seed, attempt, model.verbose).centers
         with progress(int(model.max_iter), "k-means", model.verbose) as bar:
-            return self._descend(centers, None, bar)
+            return self._descend(centers, None, bar, functools.partial(watcher.of_start, attempt))
 
     def _descend(
-        self, centers: NDArray[np.float64], state: NDArray[np.int32] | None, bar: Progress
+        self,
+        centers: NDArray[np.float64],
+        state: NDArray[np.int32] | None,
+        bar: Progress,
+        watch_after: Callable[[int], Watch | None] = lambda n_done: None,
     ) -> Found:
         shard, max_iter, warm_up = self._shard, int(self._model.max_iter), 0
         shard.restart(state)
-        centers, totals = settle(shard, centers)
+        (centers, totals), shift = settle(shard, centers), math.inf
         while shard.warming and warm_up < max_iter // 2:
-            centers, totals = settle(shard, totals.means(centers).centers)
-            warm_up += 1
+            if (watch := watch_after(warm_up)) and watch(0, centers, shift):
+                break
+            update = totals.means(centers)
+            centers, totals = settle(shard, update.centers)
+            warm_up, shift = warm_up + 1, update.shift
             bar.advance()
         shard.enforce()
-        outcome = lloyd(shard, centers, max_iter - warm_up, float(self._model.tol), bar)
+        tol = float(self._model.tol)
+        outcome = lloyd(shard, centers, max_iter - warm_up, tol, bar, watch_after(warm_up))
         self._iterations += warm_up + outcome.n_iter + 2
         return self._found(outcome._replace(n_iter=warm_up + outcome.n_iter))
 

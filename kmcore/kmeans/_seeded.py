@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+import functools
+from typing import TYPE_CHECKING, Any, Self
 
-from kmcore._input import as_labels, row_index
+from kmcore._blocks import ClassColumn, Stream, passes_over
+from kmcore._input import Labels, as_labels, row_index
 from kmcore._parameters import as_seed, check_int
 from kmcore.kmeans._base import ClassModel
-from kmcore.seeding._labelled import class_means, order_by_classes
-from kmcore.seeding._rows import check_enough_rows, source_to_cluster
+from kmcore.seeding._labelled import class_means_by, order_by_classes
+from kmcore.seeding._rows import check_enough_rows
 from kmcore.seeding._starts import Starts
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from kmcore._blocks import AnyRows, Block
 
 
 class SeededKMeans(ClassModel):
@@ -23,15 +33,16 @@ class SeededKMeans(ClassModel):
     n_clusters : int, optional
         The number of classes by default. With more, the other clusters find new groups.
     init : str, array-like or callable, default="k-means++"
-        Starts the clusters that have no labelled rows. "k-means++" continues from the class means,
-        and "random", an array or a callable supplies those clusters' centers as in `KMeans`.
+        Starts the clusters that have no labelled rows. "k-means++" and "k-means||" continue from
+        the class means, and "random", an array or a callable supplies those clusters' centers as
+        in `KMeans`.
         "segment-mean" and "segment-middle" also match each class to a segment center, and start
         it at ``(m * mean + segment center) / (m + 1)`` for m labelled rows.
     n_init, max_iter, tol, verbose, random_state, copy_x, algorithm, metric
         As in `KMeans`. If every cluster has labelled rows, there is one start.
     refine : bool or int, default=False
         As in `KMeans`. The classes are then matched anew to the centers, by their means.
-    max_samples, n_local_trials, n_threads
+    max_samples, n_local_trials, n_threads, memory_limit, callback
         As in `KMeans`. The class means come from all rows.
 
     Attributes
@@ -68,6 +79,8 @@ class SeededKMeans(ClassModel):
         max_samples: int | None = None,
         n_local_trials: int | None = None,
         n_threads: int | None = None,
+        memory_limit: int | str | None = None,
+        callback: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -83,24 +96,29 @@ class SeededKMeans(ClassModel):
         self.max_samples = max_samples
         self.n_local_trials = n_local_trials
         self.n_threads = n_threads
+        self.memory_limit = memory_limit
+        self.callback = callback
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, out: Any = None) -> Self:
         """Find the centers.
 
         Parameters
         ----------
-        X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+        X : array-like, data frame, sparse matrix, or rows in a file or in Dask
         y : array-like of shape (n_samples,), optional
             -1, None and NaN mean unlabelled. Whole numbers that all lie from 0 to
             ``n_clusters - 1`` are cluster numbers. Other labels take the clusters in sorted order.
         sample_weight : array-like of shape (n_samples,), optional
+        out : array-like of shape (n_samples,), optional
+            Receives the labels, as in `KMeans.fit`.
 
         Returns
         -------
         self
         """
-        source, _ = source_to_cluster(X, 1, sample_weight, self.metric, self.n_threads)
-        labels = as_labels(y, source.data.shape[0], "y", row_index(X))
+        fewest = 1 if self.n_clusters is None else check_int("n_clusters", self.n_clusters, 1)
+        opening, source = self._open(X, fewest, sample_weight, out, y)
+        labels, clusters_of = _read_labels(source, y, row_index(X))
         if self.n_clusters is None and len(labels.classes) == 0:
             raise ValueError(
                 "y has no labelled row, so the number of clusters is unknown. Label some rows, or "
@@ -110,17 +128,34 @@ class SeededKMeans(ClassModel):
         n_clusters = check_int("n_clusters", wanted, 1)
         check_enough_rows(source.data, n_clusters)
         self._check_parameters(n_clusters)
-        known = class_means(source, labels.clusters_of_rows(n_clusters))
+        opening.reserve(source, n_clusters)
+        count = int(labels.clusters_of_classes(n_clusters).max(initial=0)) + 1
+        known = class_means_by(
+            passes_over(source), functools.partial(clusters_of, n_clusters), count
+        )
         starts = Starts(self.init, self.n_init, self.n_local_trials, n_clusters, known)
         run = self._best_run(source, starts, as_seed(self.random_state))
         if self._effort and known is not None:
             centers = order_by_classes(known, run.outcome.centers, source.n_threads)
             run = self._extend(source, run.outcome._replace(centers=centers))
-            source.final_labels(run.labels)
+            if not isinstance(source, Stream):
+                source.final_labels(run.labels)
         self._store_run(
             source,
             run,
+            opening=opening,
             classes_=labels.classes,
             cluster_classes_=labels.classes_of_clusters(n_clusters),
         )
         return self
+
+
+def _read_labels(
+    source: AnyRows, y: Any, index: Any
+) -> tuple[Labels, Callable[[int, Block], NDArray[np.int32]]]:
+    """Return the classes, and a way to get a block's clusters once their number is known."""
+    if isinstance(source, Stream):
+        column = ClassColumn.attach(source, y)
+        return column.labels, column.clusters
+    labels = as_labels(y, source.data.shape[0], "y", index)
+    return labels, lambda n_clusters, _: labels.clusters_of_rows(n_clusters)

@@ -68,8 +68,8 @@ class Splitter(NamedTuple):
         size = len(members) // _SAMPLE_STEP
         if size < _SMALLEST_SAMPLE:
             return centers
-        places, _ = engine.lottery(None, len(members), engine.substream(stream, 2), size)
-        sample = source.subset(members[places].astype(np.int64))
+        places = engine.lottery_points(engine.substream(stream, 2), len(members), size)
+        sample = source.subset(members[places.astype(np.intp)].astype(np.int64))
         if sample.weights is not None and not sample.weights.any():
             return centers
         shard = ForkShard(sample, trunk(sample), self.algorithm)
@@ -168,4 +168,5 @@ def _two_rows(source: Source, branch: Branch, stream: int) -> NDArray[np.float64
 
 
 def _by_weight(weights: NDArray[np.float64], stream: int) -> int:
-    return int(engine.lottery(np.cumsum(weights), len(weights), stream, 1)[0][0])
+    ends = np.cumsum(weights)
+    return int(engine.lottery_find(ends, engine.lottery_points(stream, ends[-1], 1))[0])

@@ -1,7 +1,8 @@
 """Starting centers for k-means."""
 
+from kmcore.seeding._parallel import kmeans_parallel
 from kmcore.seeding._plusplus import kmeans_plusplus
 from kmcore.seeding._random_rows import random_rows
 from kmcore.seeding._segments import segment_means, segment_middles
 
-__all__ = ["kmeans_plusplus", "random_rows", "segment_means", "segment_middles"]
+__all__ = ["kmeans_parallel", "kmeans_plusplus", "random_rows", "segment_means", "segment_middles"]

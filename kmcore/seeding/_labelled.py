@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._lloyd import group_means
+from kmcore._blocks import Whole, add, group_means_by
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from numpy.typing import NDArray
 
+    from kmcore._blocks import Block, Passes
     from kmcore._lloyd import Source
+
+    _Clusters = Callable[[Block], NDArray[np.int32]]
 
 
 class ClassMeans(NamedTuple):
@@ -33,13 +39,29 @@ class ClassMeans(NamedTuple):
 
 def class_means(source: Source, clusters: NDArray[np.int32]) -> ClassMeans | None:
     """Return the means for each row's cluster or -1. Rows of zero weight do not count."""
-    labelled = clusters >= 0 if source.weights is None else (clusters >= 0) & (source.weights > 0)
-    sizes = np.bincount(clusters[labelled])
-    if len(sizes) == 0:
-        return None
+    return class_means_by(Whole(source), lambda _: clusters, int(clusters.max()) + 1)
+
+
+def class_means_by(passes: Passes, clusters_of: _Clusters, count: int) -> ClassMeans | None:
+    """Do the same, given a way to get the clusters of a block, all below `count`."""
+    sizes = passes.fold(_sizes, add, clusters_of, count)
     found = np.flatnonzero(sizes)
-    means = group_means(source.data, clusters, len(sizes), source.weights, source.n_threads)
+    if len(found) == 0:
+        return None
+    means = group_means_by(passes, functools.partial(_with_weights, clusters_of), count)
     return ClassMeans(found, means[found], sizes[found])
+
+
+def _with_weights(
+    clusters_of: _Clusters, block: Block
+) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
+    return clusters_of(block), block.weights()
+
+
+def _sizes(block: Block, clusters_of: _Clusters, count: int) -> NDArray[np.intp]:
+    clusters, weights = _with_weights(clusters_of, block)
+    labelled = clusters >= 0 if weights is None else (clusters >= 0) & (weights > 0)
+    return np.bincount(clusters[labelled], minlength=count)
 
 
 def blend_with_segments(

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._blocks import Limits, Stream, passes_over
 from kmcore._lloyd import Start
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
 from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
-from kmcore.seeding._rows import source_to_cluster
+from kmcore.seeding._rows import rows_to_cluster
+from kmcore.seeding._stream_seeds import StreamSeeds
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._blocks import AnyRows, Block
 
 
 def kmeans_plusplus(
@@ -32,6 +35,7 @@ def kmeans_plusplus(
     n_local_trials: int | None = None,
     metric: str = "euclidean",
     n_threads: int | None = None,
+    memory_limit: int | str | None = None,
 ) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """Choose rows that lie far apart, by greedy k-means++.
 
@@ -40,7 +44,7 @@ def kmeans_plusplus(
 
     Parameters
     ----------
-    X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+    X : array-like, data frame, sparse matrix, or rows in a file or in Dask
     n_clusters : int
     sample_weight : array-like of shape (n_samples,), optional
         A row of zero weight is chosen only when no other is left.
@@ -50,7 +54,8 @@ def kmeans_plusplus(
         Rows drawn in each step: ``2 + int(log(n_clusters))`` by default; 1 is plain k-means++.
     metric : {"euclidean", "cosine"}, default="euclidean"
         With "cosine" the centers have unit length.
-    n_threads : int, optional
+    n_threads, memory_limit
+        As in `kmcore.KMeans`.
 
     Returns
     -------
@@ -65,7 +70,8 @@ def kmeans_plusplus(
     >>> sorted(centers.tolist())
     [[0.0], [9.0]]
     """
-    source, n_clusters = source_to_cluster(X, n_clusters, sample_weight, metric, n_threads)
+    limits = Limits.of(n_threads, memory_limit)
+    source, n_clusters = rows_to_cluster(X, n_clusters, sample_weight, metric, limits)
     n_trials = check_trials(n_local_trials, n_clusters)
     start, indices = plusplus_start(source, n_clusters, n_trials, as_seed(random_state))
     return start.centers.astype(source.data.dtype, copy=False), indices
@@ -81,7 +87,7 @@ def check_trials(n_local_trials: int | None, n_clusters: int) -> int:
 
 
 def plusplus_start(
-    source: Source,
+    source: AnyRows,
     n_clusters: int,
     n_trials: int,
     seed: int,
@@ -89,17 +95,21 @@ def plusplus_start(
     verbose: object = False,
     earlier: NDArray[np.float64] | None = None,
 ) -> tuple[Start, NDArray[np.int64]]:
-    """Return a start, which knows every row's nearest center, and the rows chosen for it.
+    """Return a start, which in memory knows every row's nearest center, and the rows chosen for it.
 
     With `earlier` centers it continues from those, and the start holds only the new ones.
     """
     stream = stream_for(seed, Purpose.PLUS_PLUS, attempt)
     given = [] if earlier is None else list(earlier)
-    seeds = engine.Seeds(source.rows, source.weights, len(given) + n_clusters, source.n_threads)
+    seeds = (
+        StreamSeeds(source)
+        if isinstance(source, Stream)
+        else engine.Seeds(source.rows, source.weights, len(given) + n_clusters, source.n_threads)
+    )
     for center in given:
         seeds.add(center)
     chosen: list[int] = []
-    spare = _spare_rows(source, chosen)
+    spare = _spare_rows(source, chosen, n_clusters)
     with progress(n_clusters, "k-means++", verbose) as bar:
         for step in range(len(given), len(given) + n_clusters):
             if seeds.exhausted:
@@ -109,13 +119,25 @@ def plusplus_start(
             chosen.append(seeds.add_best(candidates))
             bar.advance()
     indices = np.array(chosen, np.int64)
+    if isinstance(seeds, StreamSeeds):
+        return Start(seeds.points[len(given) :]), indices
     assignment = None if given else (seeds.labels, seeds.squares)
-    return Start(source.rows.take(indices), assignment), indices
+    return Start(source.take(indices), assignment), indices
 
 
-def _spare_rows(source: Source, chosen: list[int]) -> Iterator[NDArray[np.int64]]:
+def _spare_rows(source: AnyRows, chosen: list[int], count: int) -> Iterator[NDArray[np.int64]]:
     """Yield, one at a time, the rows not chosen when this is first asked; weighted ones first."""
-    rows = np.delete(np.arange(source.data.shape[0], dtype=np.int64), chosen)
-    if source.weights is not None:
-        rows = rows[np.argsort(source.weights[rows] == 0, kind="stable")]
-    yield from rows[:, None]
+    n_rows = source.data.shape[0]
+    ranks = passes_over(source).fold(_ranks, functools.partial(_least, count), count, n_rows)
+    rows = ranks % n_rows
+    yield from rows[~np.isin(rows, chosen)][:, None]
+
+
+def _ranks(block: Block, count: int, n_rows: int) -> NDArray[np.int64]:
+    """Return the least of the rows' numbers, with `n_rows` added for those of no weight."""
+    ranks, weights = block.first + np.arange(block.n_rows, dtype=np.int64), block.weights()
+    return _least(count, ranks if weights is None else ranks + n_rows * (weights == 0))
+
+
+def _least(count: int, *ranks: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.sort(np.concatenate(ranks))[:count].copy()

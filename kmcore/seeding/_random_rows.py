@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from kmcore._blocks import Limits, passes_over
 from kmcore._parameters import as_seed
-from kmcore._random import Purpose, draw_distinct, stream_for
-from kmcore.seeding._rows import source_to_cluster
+from kmcore._random import Purpose, stream_for
+from kmcore.seeding._race import by_weight, race
+from kmcore.seeding._rows import rows_to_cluster
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._blocks import AnyRows
 
 
 def random_rows(
@@ -22,18 +24,20 @@ def random_rows(
     sample_weight: Any = None,
     random_state: Any = None,
     n_threads: int | None = None,
+    memory_limit: int | str | None = None,
 ) -> NDArray[Any]:
     """Draw rows without replacement, in proportion to their weights.
 
     Parameters
     ----------
-    X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+    X : array-like, data frame, sparse matrix, or rows in a file or in Dask
     n_clusters : int
     sample_weight : array-like of shape (n_samples,), optional
         A row of zero weight is drawn only when no other is left.
     random_state : int, RandomState, Generator or None, default=None
         ``KMeans(init="random")`` makes the same first start from the same seed.
-    n_threads : int, optional
+    n_threads, memory_limit
+        As in `kmcore.KMeans`.
 
     Returns
     -------
@@ -45,15 +49,15 @@ def random_rows(
     >>> random_rows([[1.0], [2.0], [3.0]], 1, sample_weight=[0, 1, 0])
     array([[2.]])
     """
-    source, n_clusters = source_to_cluster(X, n_clusters, sample_weight, "euclidean", n_threads)
+    limits = Limits.of(n_threads, memory_limit)
+    source, n_clusters = rows_to_cluster(X, n_clusters, sample_weight, "euclidean", limits)
     centers = draw_centers(source, n_clusters, as_seed(random_state))
     return centers.astype(source.data.dtype, copy=False)
 
 
 def draw_centers(
-    source: Source, n_clusters: int, seed: int, attempt: int = 0
+    source: AnyRows, n_clusters: int, seed: int, attempt: int = 0
 ) -> NDArray[np.float64]:
     """Return the rows of one random start."""
     stream = stream_for(seed, Purpose.RANDOM_ROWS, attempt)
-    rows = draw_distinct(stream, n_clusters, source.data.shape[0], source.weights, source.n_threads)
-    return source.rows.take(rows)
+    return source.take(race(passes_over(source), stream, n_clusters, by_weight).rows)

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kmcore._input import Data, as_data, as_weights, check_resolvable
+from kmcore._blocks import AnyRows, Limits, Stream, open_rows, reads_in_blocks
+from kmcore._input import Data, Outline, as_data, as_weights, check_resolvable
 from kmcore._lloyd import METRICS, Source
 from kmcore._memory import require_memory
 from kmcore._parameters import check_choice, check_int
 from kmcore._threads import thread_limit
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_NO_DIRECTION = (
+    "Every row of X that has a positive weight is all zeros, so the cosine metric finds no "
+    "direction to cluster by."
+)
 
 
 def source_to_cluster(
@@ -23,14 +32,37 @@ def source_to_cluster(
     source = Source(data, as_weights(sample_weight, data.shape[0]), metric_name, threads)
     check_resolvable(source.data)
     if source.weights is not None and not source.weights.any():
-        raise ValueError(
-            "Every row of X that has a positive weight is all zeros, so the cosine metric finds "
-            "no direction to cluster by."
-        )
+        raise ValueError(_NO_DIRECTION)
     return source, count
 
 
-def check_enough_rows(data: Data, count: int) -> None:
+def rows_to_cluster(
+    X: Any,
+    n_clusters: object,
+    sample_weight: Any,
+    metric: object,
+    limits: Limits,
+    prepare: Callable[[Stream], None] | None = None,
+) -> tuple[AnyRows, int]:
+    """Do the same for a caller that can read in blocks. `prepare` reserves before any are read."""
+    if reads_in_blocks(X, limits.memory):
+        count = check_int("n_clusters", n_clusters, 1)
+        X = open_rows(X, sample_weight, check_choice("metric", metric, METRICS), limits, count)
+        if isinstance(X, Stream):
+            check_enough_rows(X.data, count)
+            if prepare:
+                prepare(X)
+            else:
+                X.reserve(count)
+            X.survey()
+            check_resolvable(X.data)
+            if not X.has_weight:
+                raise ValueError(_NO_DIRECTION)
+            return X, count
+    return source_to_cluster(X, n_clusters, sample_weight, metric, limits.n_threads)
+
+
+def check_enough_rows(data: Data | Outline, count: int) -> None:
     """Raise if there are too few rows, or too little memory, for so many centers."""
     n_rows, n_columns = data.shape
     if n_rows < count:

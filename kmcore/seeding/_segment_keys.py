@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from kmcore._input import Csr, Data
-from kmcore._lloyd import group_means
+from kmcore._blocks import group_means_by, heaviest_weight, largest, new_tag
+from kmcore._input import Csr
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from kmcore._blocks import Block, Passes
+
+Key: TypeAlias = "Callable[[Block], NDArray[np.float64]]"
 
 KEYS = ("principal", "sum", "distance", "order")
 
@@ -24,30 +31,48 @@ _DIRECTION_TOLERANCE = 1e-6
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def row_keys(
-    data: Data, key: str, weights: NDArray[np.float64] | None, n_threads: int
-) -> NDArray[np.float64]:
-    """Return each row's key. Rows of zero weight have no effect on the keys of others."""
-    n_rows, n_columns = data.shape
-    if key == "order":
-        return np.arange(n_rows, dtype=np.float64)
-    rows = engine.Rows(data.values)
-    if key == "sum":
-        return engine.project(rows, np.zeros(n_columns), np.ones(n_columns), n_threads)
-    if key == "distance":
-        return engine.distances_to(rows, _column_minima(data, weights)[None], None, n_threads)
-    mean = group_means(data, None, 1, weights, n_threads)[0]
-    direction = _principal_direction(data, rows, mean, weights, n_threads)
-    return engine.project(rows, mean, direction, n_threads)
+@dataclass
+class _Measure:
+    """A row's offset from the origin along a direction, or without one its squared distance."""
+
+    origin: NDArray[np.float64]
+    direction: NDArray[np.float64] | None
+    tag: bytes
+
+    def __call__(self, block: Block) -> NDArray[np.float64]:
+        keys: NDArray[np.float64] | None = block.recall(self.tag)
+        if keys is None:
+            rows, threads = block.read().rows, block.n_threads
+            if self.direction is None:
+                keys = engine.distances_to(rows, self.origin[None], None, threads)
+            else:
+                keys = engine.project(rows, self.origin, self.direction, threads)
+            block.keep(self.tag, keys)
+        return keys
 
 
-def _principal_direction(
-    data: Data,
-    rows: engine.Rows,
-    mean: NDArray[np.float64],
-    weights: NDArray[np.float64] | None,
-    n_threads: int,
-) -> NDArray[np.float64]:
+def key_for(passes: Passes, name: str) -> Key:
+    """Return the key of this name. Rows of zero weight have no effect on the keys of others."""
+    n_columns = passes.data.shape[1]
+    if name == "order":
+        return _row_numbers
+    if name == "sum":
+        return _Measure(np.zeros(n_columns), np.ones(n_columns), new_tag())
+    if name == "distance":
+        return _Measure(passes.fold(_column_minima, np.minimum), None, new_tag())
+    mean = group_means_by(passes, _one_group, 1)[0]
+    return _Measure(mean, _principal_direction(passes, mean), new_tag())
+
+
+def _row_numbers(block: Block) -> NDArray[np.float64]:
+    return np.arange(block.first, block.first + block.n_rows, dtype=np.float64)
+
+
+def _one_group(block: Block) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
+    return np.zeros(block.n_rows, np.int32), block.weights(as_given=True)
+
+
+def _principal_direction(passes: Passes, mean: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the direction of most variance, scaled so that its largest component is +1.
 
     A power step maps v to the sum of w p (x - mean), where p = (x - mean) . v. The w p sum to
@@ -55,26 +80,43 @@ def _principal_direction(
     proportional to the difference of the two sides' means under those weights.
     """
     # A regular start such as all ones is orthogonal to the answer for many symmetric data sets.
-    direction = np.cumprod(np.full(data.shape[1], _GOLDEN)) / 2.0**64 - 0.5
-    relative_weights = 1.0 if weights is None else weights / weights.max()
+    direction = np.cumprod(np.full(len(mean), _GOLDEN)) / 2.0**64 - 0.5
+    heaviest = passes.fold(heaviest_weight, max)
     for _ in range(_MAX_POWER_STEPS):
-        pulls = engine.project(rows, mean, direction, n_threads) * relative_weights
-        if not pulls.min() < 0 < pulls.max():
+        pulls = functools.partial(_pulls, _Measure(mean, direction, new_tag()), heaviest)
+        reaches = passes.fold(_reaches, largest, pulls)
+        if not (reaches > 0).all():
             break  # The rows differ by no more than the rounding of their mean.
-        sides = (pulls > 0).astype(np.int32)
-        strengths = np.abs(pulls)
-        below, above = group_means(data, sides, 2, strengths / strengths.max(), n_threads)
+        below, above = group_means_by(passes, functools.partial(_sides, pulls, reaches.max()), 2)
         step = above - below
         if not step.any():
             break
         previous, direction = direction, step / np.abs(step).max()
         if np.abs(direction - previous).max() <= _DIRECTION_TOLERANCE:
             break
-    largest: float = direction[np.abs(direction).argmax()]
-    return direction / largest
+    longest: float = direction[np.abs(direction).argmax()]
+    return direction / longest
 
 
-def _column_minima(data: Data, weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+def _pulls(measure: _Measure, heaviest: float, block: Block) -> NDArray[np.float64]:
+    weights = block.weights(as_given=True)
+    return measure(block) if weights is None else measure(block) * (weights / heaviest)
+
+
+def _reaches(block: Block, pulls: Key) -> NDArray[np.float64]:
+    values = pulls(block)
+    return np.array([-values.min(), values.max()])
+
+
+def _sides(
+    pulls: Key, strongest: float, block: Block
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    values = pulls(block)
+    return (values > 0).astype(np.int32), np.abs(values) / strongest
+
+
+def _column_minima(block: Block) -> NDArray[np.float64]:
+    data, weights = block.read().data, block.weights(as_given=True)
     values = data.values
     counted = np.ones(data.shape[0], dtype=bool) if weights is None else weights > 0
     if not isinstance(values, Csr):

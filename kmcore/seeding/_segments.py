@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+import functools
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import Csr, Data, as_data, as_weights, check_resolvable
-from kmcore._lloyd import group_means
-from kmcore._memory import require_memory
-from kmcore._parameters import check_choice, check_int
-from kmcore._threads import thread_limit
-from kmcore.seeding._segment_keys import KEYS, row_keys
+from kmcore._blocks import Limits, group_means_by, largest, passes_over
+from kmcore._parameters import check_choice
+from kmcore.seeding._rows import rows_to_cluster
+from kmcore.seeding._segment_keys import KEYS, key_for
+from kmcore.seeding._segment_line import Line, bins_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-
-class _Runs(NamedTuple):
-    rows: NDArray[np.intp]  # The rows of positive weight, in key order.
-    bounds: NDArray[np.intp]  # Run j is rows[bounds[j]:bounds[j + 1]], and is never empty.
-    weight_before: NDArray[np.float64]  # Running total of the weights, len(rows) + 1 long.
+    from kmcore._blocks import AnyRows, Block, Passes
+    from kmcore.seeding._segment_keys import Key
 
 
 def segment_means(
@@ -30,6 +27,7 @@ def segment_means(
     sample_weight: Any = None,
     key: str = "principal",
     n_threads: int | None = None,
+    memory_limit: int | str | None = None,
 ) -> NDArray[Any]:
     """Sort the rows by a key, cut them into runs of equal weight, and return each run's mean.
 
@@ -38,7 +36,7 @@ def segment_means(
 
     Parameters
     ----------
-    X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+    X : array-like, data frame, sparse matrix, or rows in a file or in Dask
         The rows.
     n_clusters : int
         The number of centers, at most ``n_samples``.
@@ -50,8 +48,8 @@ def segment_means(
         What to sort by: the first principal component (signed so that its largest entry is
         positive), the row's sum, its distance from the column minima, or the input order.
         Rows with equal keys keep their order.
-    n_threads : int, optional
-        The most threads to use. The result does not depend on it.
+    n_threads, memory_limit
+        As in `kmcore.KMeans`.
 
     Returns
     -------
@@ -72,7 +70,7 @@ def segment_means(
     >>> segment_means([[11], [0], [10], [1], [15], [5]], 2).tolist()
     [[2.0], [12.0]]
     """
-    return means_of_segments(*_checked(X, n_clusters, sample_weight, key, n_threads))
+    return means_of_segments(*_checked(X, n_clusters, sample_weight, key, n_threads, memory_limit))
 
 
 def segment_middles(
@@ -82,6 +80,7 @@ def segment_middles(
     sample_weight: Any = None,
     key: str = "principal",
     n_threads: int | None = None,
+    memory_limit: int | str | None = None,
 ) -> NDArray[Any]:
     """Sort the rows by a key, cut them into runs of equal weight, and return their middle rows.
 
@@ -89,7 +88,7 @@ def segment_middles(
 
     Parameters
     ----------
-    X, n_clusters, sample_weight, key, n_threads
+    X, n_clusters, sample_weight, key, n_threads, memory_limit
         As for `segment_means`.
 
     Returns
@@ -103,100 +102,53 @@ def segment_middles(
     >>> segment_middles([[11], [0], [10], [1], [15], [5]], 2).tolist()
     [[1.0], [11.0]]
     """
-    return middles_of_segments(*_checked(X, n_clusters, sample_weight, key, n_threads))
+    checked = _checked(X, n_clusters, sample_weight, key, n_threads, memory_limit)
+    return middles_of_segments(*checked)
 
 
-def means_of_segments(
-    data: Data,
-    n_clusters: int,
-    weights: NDArray[np.float64] | None,
-    n_threads: int,
-    key: str = "principal",
-) -> NDArray[Any]:
+def means_of_segments(source: AnyRows, n_clusters: int, key: str = "principal") -> NDArray[Any]:
     """Do the work of `segment_means`, on checked arguments."""
-    keys = row_keys(data, key, weights, n_threads)
-    return means_by_keys(data, keys, n_clusters, weights, n_threads)
+    passes = passes_over(source)
+    return means_by_key(passes, key_for(passes, key), n_clusters)
 
 
-def means_by_keys(
-    data: Data,
-    keys: NDArray[np.float64],
-    n_clusters: int,
-    weights: NDArray[np.float64] | None,
-    n_threads: int,
-) -> NDArray[Any]:
-    """Return the means of the runs, for rows whose keys are known."""
-    runs = _cut(keys, n_clusters, weights)
-    n_runs = len(runs.bounds) - 1
-    labels = np.zeros(data.shape[0], dtype=np.int32)
-    labels[runs.rows] = np.repeat(np.arange(n_runs, dtype=np.int32), np.diff(runs.bounds))
-    if weights is not None:
-        # Scale each run's weights exactly, so that a light run does not vanish beside a heavy one.
-        _, exponents = np.frexp(np.maximum.reduceat(weights[runs.rows], runs.bounds[:-1]))
-        weights = np.ldexp(weights, -exponents[labels])
-    means = group_means(data, labels, n_runs, weights, n_threads)
-    return means[np.arange(n_clusters) % n_runs].astype(data.dtype, copy=False)
+def means_by_key(passes: Passes, key: Key, n_clusters: int) -> NDArray[Any]:
+    """Return the means of the runs, for a key that is known."""
+    line = Line(passes, key, n_clusters)
+    # Scale each run's weights exactly, so that a light run does not vanish beside a heavy one.
+    _, exponents = np.frexp(passes.fold(_heaviest_of_runs, largest, key, line.starts))
+    rule = functools.partial(_runs, key, line.starts, exponents)
+    means = group_means_by(passes, rule, line.n_runs)
+    return means[np.arange(n_clusters) % line.n_runs].astype(passes.data.dtype, copy=False)
 
 
-def middles_of_segments(
-    data: Data,
-    n_clusters: int,
-    weights: NDArray[np.float64] | None,
-    n_threads: int,
-    key: str = "principal",
-) -> NDArray[Any]:
+def middles_of_segments(source: AnyRows, n_clusters: int, key: str = "principal") -> NDArray[Any]:
     """Do the work of `segment_middles`, on checked arguments."""
-    runs = _cut(row_keys(data, key, weights, n_threads), n_clusters, weights)
-    starts, stops = runs.bounds[:-1], runs.bounds[1:]
-    halfway = (runs.weight_before[starts] + runs.weight_before[stops]) / 2
-    middles = np.searchsorted(runs.weight_before, halfway, side="right") - 1
-    chosen = np.resize(runs.rows[middles.clip(starts, stops - 1)], n_clusters)
-    values = data.values
-    centers = values.take_dense(chosen) if isinstance(values, Csr) else values[chosen]
-    return np.ascontiguousarray(centers, dtype=data.dtype)
+    passes = passes_over(source)
+    rows = Line(passes, key_for(passes, key), n_clusters).middle_rows()
+    return source.take(np.resize(rows, n_clusters)).astype(source.data.dtype, copy=False)
 
 
-def _cut(keys: NDArray[np.float64], n_clusters: int, weights: NDArray[np.float64] | None) -> _Runs:
-    """Lay the rows end to end, and give each to the equal share that holds its midpoint."""
-    rows = np.argsort(keys, kind="stable")
-    if weights is not None:
-        rows = rows[weights[rows] > 0]
-    n_runs = min(n_clusters, len(rows))
-    lengths = np.ones(len(rows)) if weights is None else _capped(weights[rows], n_runs)
-    weight_before = np.concatenate(([0.0], np.cumsum(lengths)))
-    midpoints = (weight_before[:-1] + weight_before[1:]) / 2
-    run = np.arange(n_runs)
-    starts = np.searchsorted(midpoints, run * weight_before[-1] / n_runs)
-    # No row is longer than a share, so only rounding can leave a run empty. Mend that here.
-    starts = run + np.maximum.accumulate(starts - run).clip(max=len(rows) - n_runs)
-    return _Runs(rows, np.append(starts, len(rows)), weight_before)
+def _heaviest_of_runs(
+    block: Block, key: Key, starts: NDArray[np.complex128]
+) -> NDArray[np.float64]:
+    heaviest = np.zeros(len(starts) + 1)
+    if (weights := block.weights(as_given=True)) is not None:
+        np.maximum.at(heaviest, bins_of(block, key, starts), weights)
+    return heaviest
 
 
-def _capped(weights: NDArray[np.float64], n_runs: int) -> NDArray[np.float64]:
-    """Return relative weights, with the heaviest lowered until none exceeds a run's share.
-
-    If the h heaviest rows each fill a run, the share is the remaining weight over n_runs - h.
-    It falls as h rises for just as long as the next row exceeds it, so take its minimum.
-    """
-    relative: NDArray[np.float64] = weights / weights.max()
-    remaining = np.cumsum(np.sort(relative))[-n_runs:]
-    share: float = (remaining / np.arange(1, n_runs + 1)).min()
-    return relative.clip(max=share)
+def _runs(
+    key: Key, starts: NDArray[np.complex128], exponents: NDArray[np.int32], block: Block
+) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
+    runs, weights = bins_of(block, key, starts).astype(np.int32), block.weights(as_given=True)
+    with np.errstate(under="ignore"):
+        return runs, None if weights is None else np.ldexp(weights, -exponents[runs])
 
 
 def _checked(
-    X: Any, n_clusters: int, sample_weight: Any, key: str, n_threads: int | None
-) -> tuple[Data, int, NDArray[np.float64] | None, int, str]:
-    n_clusters = check_int("n_clusters", n_clusters, 1)
+    X: Any, n_clusters: int, sample_weight: Any, key: str, n_threads: int | None, limit: object
+) -> tuple[AnyRows, int, str]:
     key = check_choice("key", key, KEYS)
-    n_threads = thread_limit(n_threads)
-    data = as_data(X, n_threads)
-    check_resolvable(data)
-    n_rows, n_columns = data.shape
-    if n_clusters > n_rows:
-        raise ValueError(
-            f"n_clusters={n_clusters} exceeds the number of rows (n_samples={n_rows}). "
-            "Ask for fewer clusters."
-        )
-    require_memory(8 * n_clusters * n_columns, "The array of centers")
-    return data, n_clusters, as_weights(sample_weight, n_rows), n_threads, key
+    limits = Limits.of(n_threads, limit)
+    return *rows_to_cluster(X, n_clusters, sample_weight, "euclidean", limits), key

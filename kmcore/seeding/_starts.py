@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._blocks import Stream, passes_over
 from kmcore._errors import ParameterError
 from kmcore._estimator._borrowed import lend_rows
 from kmcore._input import as_centers
@@ -16,6 +17,7 @@ from kmcore._native import engine
 from kmcore._parameters import check_choice, is_int
 from kmcore._random import Purpose, stream_for
 from kmcore.seeding._labelled import ClassMeans, blend_with_segments
+from kmcore.seeding._parallel import parallel_centers
 from kmcore.seeding._plusplus import check_trials, plusplus_start
 from kmcore.seeding._random_rows import draw_centers
 from kmcore.seeding._segments import means_of_segments, middles_of_segments
@@ -23,10 +25,11 @@ from kmcore.seeding._segments import means_of_segments, middles_of_segments
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._blocks import AnyRows, Block
 
 _SEGMENTS = {"segment-mean": means_of_segments, "segment-middle": middles_of_segments}
-_NAMES = ("k-means++", "random", *_SEGMENTS)
+_DRAWN = ("k-means++", "k-means||", "random")
+_NAMES = (*_DRAWN, *_SEGMENTS)
 
 # One poor start is likely without k-means++, so "auto" makes this many.
 _RANDOM_ATTEMPTS = 10
@@ -77,13 +80,13 @@ class Starts:
             raise ParameterError(
                 f"n_init must be 'auto' or an integer of at least 1; got {reprlib.repr(n_init)}."
             )
-        if n_init > 1 and not erratic and self._name != "k-means++":
+        if n_init > 1 and not erratic and self._name not in _DRAWN:
             message = f"This init gives the same start every time, so n_init={n_init} runs once."
             warnings.warn(message, RuntimeWarning, stacklevel=4)
             return 1
         return int(n_init)
 
-    def fix(self, source: Source, given: Any) -> None:
+    def fix(self, source: AnyRows, given: Any) -> None:
         """Start the first clusters at these centers, and choose the others with them in view."""
         count = len(given)
         self._fixed = self._checked(source, given, count, "fixed_centers")
@@ -96,7 +99,7 @@ class Starts:
         if len(known.clusters) == self._n_clusters:
             self.count = 1
 
-    def make(self, source: Source, seed: int, attempt: int, verbose: object) -> Start:
+    def make(self, source: AnyRows, seed: int, attempt: int, verbose: object) -> Start:
         """Return one start. Its centers are exact in the rows' float type."""
         if self._fixed is None:
             return self._make(source, seed, attempt, verbose)
@@ -106,7 +109,7 @@ class Starts:
         centers[: len(self._fixed)] = self._fixed
         return Start(centers)
 
-    def _make(self, source: Source, seed: int, attempt: int, verbose: object) -> Start:
+    def _make(self, source: AnyRows, seed: int, attempt: int, verbose: object) -> Start:
         count, known = self._n_clusters, self._known
         if self._name is None:
             given = self._call(source, seed, attempt) if callable(self._init) else self._init
@@ -115,13 +118,15 @@ class Starts:
                 return Start(centers)
             centers[known.clusters] = known.means
         elif self._name in _SEGMENTS:
-            centers = _SEGMENTS[self._name](source.data, count, source.weights, source.n_threads)
+            centers = _SEGMENTS[self._name](source, count)
             if known is not None:
                 centers = blend_with_segments(known, centers.astype(float), source.n_threads)
         elif known is not None:
             centers = known.with_others(self._others(source, known, seed, attempt, verbose))
         elif self._name == "random":
             centers = draw_centers(source, count, seed, attempt)
+        elif self._name == "k-means||":
+            centers = parallel_centers(source, count, self._n_trials, seed, attempt, verbose)
         else:
             start, _ = plusplus_start(source, count, self._n_trials, seed, attempt, verbose)
             if source.metric != "cosine" or start.centers.any(axis=1).all():
@@ -132,7 +137,7 @@ class Starts:
         return Start(self._checked(source, centers, count, "init"))
 
     def _others(
-        self, source: Source, known: ClassMeans, seed: int, attempt: int, verbose: object
+        self, source: AnyRows, known: ClassMeans, seed: int, attempt: int, verbose: object
     ) -> NDArray[np.float64]:
         """Draw the centers of the clusters that have no labelled rows."""
         count, means = self._n_clusters - len(known.means), known.means.copy()
@@ -143,15 +148,18 @@ class Starts:
         if source.metric == "cosine":
             _give_direction(means, source)
             means, _ = engine.unit_rows(engine.Rows(means), True, source.n_threads)
-        start, _ = plusplus_start(source, count, self._n_trials, seed, attempt, verbose, means)
-        return start.centers
+        arguments = source, count, self._n_trials, seed, attempt, verbose, means
+        if self._name == "k-means||":
+            return parallel_centers(*arguments)
+        return plusplus_start(*arguments)[0].centers
 
-    def _call(self, source: Source, seed: int, attempt: int) -> Any:
+    def _call(self, source: AnyRows, seed: int, attempt: int) -> Any:
         import inspect
 
         stream = stream_for(seed, Purpose.CALLABLE_INIT, attempt)
         random_state = np.random.RandomState(divmod(stream, 2**32))
-        arguments = lend_rows(source.data), self._n_clusters
+        rows = source.given if isinstance(source, Stream) else lend_rows(source.data)
+        arguments = rows, self._n_clusters
         # scikit-learn passes the generator by name, so callables written for it may need that.
         try:
             inspect.signature(self._init).bind(*arguments, random_state=random_state)
@@ -159,7 +167,7 @@ class Starts:
             return self._init(*arguments, random_state)
         return self._init(*arguments, random_state=random_state)
 
-    def _checked(self, source: Source, given: Any, count: int, name: str) -> NDArray[np.float64]:
+    def _checked(self, source: AnyRows, given: Any, count: int, name: str) -> NDArray[np.float64]:
         centers = as_centers(given, source.n_threads, name)
         expected, dtype = (count, source.data.shape[1]), source.data.dtype
         if centers.shape != expected:
@@ -176,7 +184,15 @@ class Starts:
         return np.asarray(prepare_centers(centers, source.metric, source.n_threads, name), float)
 
 
-def _give_direction(centers: NDArray[Any], source: Source) -> None:
+def _give_direction(centers: NDArray[Any], source: AnyRows) -> None:
     """Replace centers of zeros by a row. Any serves: a cluster is refilled if it is empty."""
-    row = 0 if source.weights is None else source.weights.argmax()
-    centers[~centers.any(axis=1)] = source.rows.take(np.array([row], np.int64))
+    if not centers.any(axis=1).all():
+        _, row = passes_over(source).fold(_heaviest_row, min)
+        centers[~centers.any(axis=1)] = source.take(np.array([row], np.int64))
+
+
+def _heaviest_row(block: Block) -> tuple[float, int]:
+    weights = block.weights()
+    if weights is None:
+        return -1.0, block.first
+    return -float(weights.max()), block.first + int(weights.argmax())

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._distances import Distances
 from kmcore._input import Csr
-from kmcore._lloyd._source import float_as_cost
+from kmcore._lloyd._dataset import float_as_cost
 from kmcore._native import engine
 from kmcore.metrics._silhouette import silhouettes_among
 

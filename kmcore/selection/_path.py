@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._lloyd import MemoryShard, Run, lloyd
-from kmcore._lloyd._source import float_as_cost
+from kmcore._lloyd._dataset import float_as_cost
 from kmcore._progress import Progress
 from kmcore.kmeans._refine import Refiner, merge_pairs
 from kmcore.seeding._plusplus import plusplus_start

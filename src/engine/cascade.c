@@ -14,9 +14,6 @@ km_workspace *km_workspace_for(const km_pass *pass, km_workspace **slot) {
         if (!pass->data->rows.starts) {
             workspace->floats = km_pack_new(context, KM_FLOATS, rows, panels->columns);
         }
-        if (pass->plan.devices & KM_CODES && !pass->data->cache.values) {
-            workspace->codes = km_pack_new(context, panels->code_form, rows, panels->columns);
-        }
         workspace->bounds = km_allocate(context, (panels->groups + 2) * rows, sizeof(float));
         workspace->keys = km_allocate(context, KM_PANEL * panels->width, sizeof(float));
         const int64_t most_pairs = KM_LIST + KM_PANEL * panels->width;
@@ -28,6 +25,12 @@ km_workspace *km_workspace_for(const km_pass *pass, km_workspace **slot) {
         block->cursors = km_allocate(context, panels->groups, sizeof(int32_t));
         block->least = km_allocate(context, panels->groups * rows + KM_PANEL, sizeof(int32_t));
         block->next = km_allocate(context, panels->groups * rows + KM_PANEL, sizeof(int32_t));
+    }
+    if (*slot && pass->plan.devices & KM_CODES && !pass->data->cache.values &&
+        !(*slot)->codes.values) {
+        const km_panels *panels = &pass->centers->panels;
+        (*slot)->codes =
+            km_pack_new(context, panels->code_form, pass->plan.block_rows, panels->columns);
     }
     return context->status ? NULL : *slot;
 }
@@ -59,7 +62,7 @@ static km_pack pack_pending(const km_pass *pass, km_workspace *workspace, km_for
                       block->pending_count, KM_TAME_ROW_NORM, &workspace->floats);
         return workspace->floats;
     }
-    if (!workspace->codes.values) return km_pack_from(&data->cache, first);
+    if (data->cache.values) return km_pack_from(&data->cache, first);
     km_encode_rows(kernels, data, first, block->count, &workspace->floats, &workspace->codes);
     return workspace->codes;
 }
@@ -199,6 +202,16 @@ static void keep_credit(const km_pass *pass, km_workspace *workspace, km_form fo
     }
 }
 
+/* Without a cache, codes must be made for all rows of a block, however few are pending. */
+static int codes_repay(const km_pass *pass, const km_workspace *workspace, int fresh) {
+    if (fresh || pass->data->cache.values || pass->plan.devices & KM_FORCED) return 1;
+    const km_costs costs = km_estimate(pass->context->kernels, &pass->data->rows);
+    const double panels =
+        (double)(pass->centers->panels.width * workspace->pairs_lately) / KM_PANEL;
+    return (costs.read + costs.encode) * workspace->block.count <
+           costs.read * workspace->block.pending_count + (costs.floats - costs.codes) * panels;
+}
+
 void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_t first, int fresh,
                 int32_t *labels) {
     const km_kernels *kernels = pass->context->kernels;
@@ -210,9 +223,10 @@ void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_
     int32_t held[KM_BLOCK], changed[KM_LIST];
     memcpy(held, block->positions, (size_t)block->count * sizeof *held);
 
-    const km_form form = pass->data->rows.starts                 ? KM_SPARSE
-                         : km_tries_codes(pass->plan, workspace) ? panels->code_form
-                                                                 : KM_FLOATS;
+    const int codes = km_tries_codes(pass->plan, workspace) && codes_repay(pass, workspace, fresh);
+    const km_form form = pass->data->rows.starts ? KM_SPARSE
+                         : codes                 ? panels->code_form
+                                                 : KM_FLOATS;
     const km_pack pack = pack_pending(pass, workspace, form, first);
     const int64_t references = workspace->work.reference;
     const int64_t screened = kernels->screen(form, block, &pack, panels);

@@ -88,6 +88,21 @@ void km_data_frame(km_context *context, km_data *data) {
     frame->scale = fmax(1 / limit, fmin(limit, ldexp(1, -exponent)));
 }
 
+void km_data_take_frame(km_context *context, km_data *data, const km_frame *frame) {
+    const int64_t padded = km_round_up(data->rows.columns, KM_PANEL);
+    const size_t bytes = (size_t)padded * sizeof(double);
+    km_frame *own = &data->frame;
+    if (own->scale == frame->scale && !memcmp(own->origin, frame->origin, bytes)) return;
+    km_data_free(data);
+    *own = (km_frame){0};
+    own->origin = km_allocate(context, padded, sizeof(double));
+    own->origin_float = km_allocate(context, padded, sizeof(float));
+    if (context->status) return;
+    memcpy(own->origin, frame->origin, bytes);
+    memcpy(own->origin_float, frame->origin_float, (size_t)padded * sizeof(float));
+    own->scale = frame->scale;
+}
+
 static void allocate_slots(km_context *context, km_pack *pack, int64_t slots) {
     /* A spare panel lets a vector be loaded from any slot. */
     const int64_t padded = km_round_up(slots, KM_PANEL) + KM_PANEL;

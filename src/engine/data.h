@@ -21,6 +21,8 @@ KM_INLINE km_form km_code_form(const km_kernels *kernels, int64_t columns) {
 }
 
 void km_data_frame(km_context *context, km_data *data);
+/* Gives dense rows a copy of this frame, and drops what they have cached in another. */
+void km_data_take_frame(km_context *context, km_data *data, const km_frame *frame);
 void km_data_cache(km_context *context, km_data *data);
 /* Frees the frame and the cache. */
 void km_data_free(km_data *data);

@@ -4,9 +4,6 @@
 #include "random.h"
 #include "seeds.h"
 
-/* The grid is refined when the total has fallen by this factor. */
-enum { COARSE = 1024 };
-
 typedef struct {
     km_seeds *seeds;
     double *largest; /* [blocks] */
@@ -44,11 +41,17 @@ static void add_blocks(km_seeds *seeds) {
         seeds->total += seeds->block_masses[block];
 }
 
+void km_seeds_set_grid(km_seeds *seeds, int exponent) {
+    seeds->exponent = exponent;
+    seeds->factors[0] = ldexp(1, exponent / 2);
+    seeds->factors[1] = ldexp(1, exponent - exponent / 2);
+}
+
 void km_seeds_total(km_context *context, km_seeds *seeds, int rescale) {
     if (context->status) return;
     if (!rescale) {
         add_blocks(seeds);
-        if (seeds->total >= seeds->total_at_rescale / COARSE) return;
+        if (seeds->total >= seeds->total_at_rescale / KM_MASS_FALL) return;
     }
     const double rows = (double)seeds->data->rows.count;
     rescale_job job = {seeds, km_allocate(context, seeds->blocks, sizeof(double))};
@@ -57,13 +60,10 @@ void km_seeds_total(km_context *context, km_seeds *seeds, int rescale) {
     for (int64_t block = 0; !context->status && block < seeds->blocks; block++) {
         largest = KM_MAX(largest, job.largest[block]);
     }
-    /* The masses of all rows together stay below 2^62. */
     int mass_exponent, rows_exponent;
     frexp(largest, &mass_exponent);
     frexp(rows, &rows_exponent);
-    seeds->exponent = 62 - rows_exponent - mass_exponent;
-    seeds->factors[0] = ldexp(1, seeds->exponent / 2);
-    seeds->factors[1] = ldexp(1, seeds->exponent - seeds->exponent / 2);
+    km_seeds_set_grid(seeds, KM_MASS_BITS - rows_exponent - mass_exponent);
     km_parallel_for(context, seeds->blocks, 2 * rows, mass_task, &job);
     if (!context->status) add_blocks(seeds);
     seeds->total_at_rescale = seeds->total;

@@ -113,6 +113,25 @@ km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t c
     return plan;
 }
 
+km_plan km_plan_pieces(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
+                       int64_t passes, int64_t piece_rows, int64_t most_groups) {
+    /* The pieces share what the centers cost, so together they count as many rows. */
+    km_rows many = *rows;
+    many.count = KM_MAX(piece_rows, STEP_ROWS);
+    allowed &= ~KM_BOXES;
+    km_plan plan = km_choose_plan(context, &many, centers, allowed, passes);
+    const int64_t width = km_round_up(km_divide_up(centers, KM_MAX(most_groups, 1)), KM_PANEL);
+    if (most_groups < 1 || width > KM_MAX(plan.width, MAX_WIDTH)) {
+        plan = km_choose_plan(context, &many, centers, allowed & ~KM_BOUNDS, passes);
+    } else if (plan.devices & KM_BOUNDS) {
+        plan.width = KM_MAX(plan.width, width);
+    }
+    /* Bounds are kept in whole blocks, so a piece should have several. */
+    const int64_t share = km_round_up(km_divide_up(piece_rows, 8 * context->threads), KM_PANEL);
+    plan.block_rows = (int32_t)KM_MIN(plan.block_rows, share);
+    return plan;
+}
+
 int km_boxes_repay(const km_kernels *kernels, const km_rows *rows, int64_t centers, km_plan plan,
                    km_work work) {
     const km_costs costs = km_estimate(kernels, rows);

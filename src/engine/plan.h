@@ -35,6 +35,11 @@ km_costs km_estimate(const km_kernels *kernels, const km_rows *rows);
 km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
                        int64_t passes);
 
+/* The same for rows that come in pieces of up to `piece_rows`, each with room for `most_groups`
+ * lower bounds. Only the type and the length of `rows` count. */
+km_plan km_plan_pieces(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
+                       int64_t passes, int64_t piece_rows, int64_t most_groups);
+
 /* Whether boxes, which did this work in a pass, are still the plan's best engine. */
 int km_boxes_repay(const km_kernels *kernels, const km_rows *rows, int64_t centers, km_plan plan,
                    km_work work);

@@ -139,6 +139,11 @@ static int32_t rows_to_try(const km_seeds *seeds, int64_t block, int candidate, 
     return count;
 }
 
+/* A squared distance as `closest` holds it, rounded up. */
+static float in_frame(double square, double scale) {
+    return (float)KM_MIN(square * scale * scale * (1 + 0x1p-22) + KM_UNDERFLOW, KM_HUGE);
+}
+
 static void exact_task(void *argument, int64_t block, int thread) {
     const step_job *job = argument;
     km_seeds *seeds = job->seeds;
@@ -162,8 +167,7 @@ static void exact_task(void *argument, int64_t block, int thread) {
             }
             own->tally.improved++;
             if (!job->adding) continue;
-            const double closest = squares[i] * scale * scale * (1 + 0x1p-22) + KM_UNDERFLOW;
-            seeds->closest[row] = (float)KM_MIN(closest, KM_HUGE);
+            seeds->closest[row] = in_frame(squares[i], scale);
             seeds->squares[row] = squares[i];
             seeds->labels[row] = (int32_t)seeds->count;
         }
@@ -227,8 +231,8 @@ static void add_candidate(step_job *job, int candidate, int64_t hits) {
     km_seeds_total(job->context, seeds, seeds->count++ == 0);
 }
 
-/* The place of the best of the candidates in `values`; with `adding` it becomes a seed. */
-static int choose(km_context *context, km_seeds *seeds, int count, int adding) {
+/* Begins a step with the candidates in `values`. */
+static step_job begin_step(km_context *context, km_seeds *seeds, int count) {
     const km_data *data = seeds->data;
     const int codes =
         seeds->plan.devices & KM_CODES && (seeds->credit >= 0 || seeds->plan.devices & KM_FORCED);
@@ -238,8 +242,13 @@ static int choose(km_context *context, km_seeds *seeds, int count, int adding) {
                                       : KM_FLOATS,
                     0, 0};
     km_points_set(context, &seeds->points, &data->rows, seeds->values, count);
+    return job;
+}
 
-    int64_t hits = data->rows.count;
+/* The place of the best of the candidates in `values`; with `adding` it becomes a seed. */
+static int choose(km_context *context, km_seeds *seeds, int count, int adding) {
+    step_job job = begin_step(context, seeds, count);
+    int64_t hits = seeds->data->rows.count;
     const unsigned contenders =
         screening(seeds) ? screen_candidates(&job, &hits) : (1u << count) - 1;
     if (context->status) return 0;
@@ -279,7 +288,7 @@ static void start_task(void *argument, int64_t block, int thread) {
     for (int32_t i = 0, count = rows_in_block(seeds, block); i < count; i++) squares[i] = 1;
 }
 
-void km_seeds_start(km_context *context, km_seeds *seeds) {
+static void allocate(km_context *context, km_seeds *seeds) {
     km_data *data = seeds->data;
     const int64_t rows = data->rows.count, columns = data->rows.columns,
                   padded = km_round_up(rows, KM_PANEL);
@@ -305,8 +314,41 @@ void km_seeds_start(km_context *context, km_seeds *seeds) {
         if (!data->rows.starts)
             seeds->packed = km_pack_new(context, KM_FLOATS, seeds->capacity + KM_PANEL, columns);
     }
-    km_parallel_for(context, seeds->blocks, (double)rows, start_task, seeds);
+}
+
+void km_seeds_start(km_context *context, km_seeds *seeds) {
+    allocate(context, seeds);
+    km_parallel_for(context, seeds->blocks, (double)seeds->data->rows.count, start_task, seeds);
     km_seeds_total(context, seeds, 1);
+}
+
+void km_seeds_gains(km_context *context, km_seeds *seeds, const double *points, int exponent,
+                    const double *candidates, int64_t count, uint64_t *gains) {
+    const km_data *data = seeds->data;
+    const int64_t columns = data->rows.columns;
+    allocate(context, seeds);
+    if (context->status) return;
+    seeds->count = seeds->capacity;
+    km_seeds_set_grid(seeds, exponent);
+    for (int64_t i = 0; i < data->rows.count; i++)
+        seeds->closest[i] = in_frame(seeds->squares[i], data->frame.scale);
+    const km_rows known = km_matrix_rows(points, seeds->count, columns);
+    for (int64_t first = 0; seeds->packed.values && first < seeds->count; first += KM_PANEL) {
+        const km_pack slots = km_pack_from(&seeds->packed, first);
+        context->kernels->pack(&known, &data->frame, first, NULL,
+                               (int32_t)KM_MIN(KM_PANEL, seeds->count - first), KM_TAME_ROW_NORM,
+                               &slots);
+    }
+    for (int64_t first = 0; first < count && !context->status; first += KM_PANEL) {
+        const int size = (int)KM_MIN(KM_PANEL, count - first);
+        memcpy(seeds->values, candidates + first * columns,
+               (size_t)(size * columns) * sizeof *candidates);
+        step_job job = begin_step(context, seeds, size);
+        int64_t hits = data->rows.count;
+        if (screening(seeds)) screen_candidates(&job, &hits);
+        const tally found = try_exactly(&job, (1u << size) - 1, 0, hits);
+        memcpy(gains + first, found.gains, (size_t)size * sizeof *gains);
+    }
 }
 
 void km_seeds_free(km_seeds *seeds) {

@@ -8,6 +8,11 @@
 #include "centers.h"
 #include "plan.h"
 
+enum {
+    KM_MASS_BITS = 62,  /* the masses of all rows together fit in so many */
+    KM_MASS_FALL = 1024 /* the grid is refined when the total has fallen by this factor */
+};
+
 typedef struct km_seed_thread km_seed_thread;
 
 /* Starts as zeros apart from the first six fields. */
@@ -50,6 +55,12 @@ int64_t km_seeds_add_best(km_context *context, km_seeds *seeds, const int64_t *r
 /* Adds any point [columns] as a seed. */
 void km_seeds_add(km_context *context, km_seeds *seeds, const double *point);
 
+/* For some of the rows of a seeding that another party leads, in place of km_seeds_start: `squares`
+ * and `labels` are in, and hold for the seeds points [capacity][columns]. gains [count], out: the
+ * mass that each of the candidates [count][columns] would take from these rows. */
+void km_seeds_gains(km_context *context, km_seeds *seeds, const double *points, int exponent,
+                    const double *candidates, int64_t count, uint64_t *gains);
+
 /* rows [count], out: the first draws of the stream. The total mass must not be zero. */
 void km_seeds_draw(const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows);
 
@@ -57,6 +68,8 @@ KM_INLINE uint64_t km_mass(const km_seeds *seeds, int64_t row, double square) {
     if (seeds->weights) square *= seeds->weights[row];
     return (uint64_t)(int64_t)(square * seeds->factors[0] * seeds->factors[1]);
 }
+
+void km_seeds_set_grid(km_seeds *seeds, int exponent);
 
 /* Adds up the blocks' masses, and refines the grid if it has become coarse or `rescale` is set. */
 void km_seeds_total(km_context *context, km_seeds *seeds, int rescale);

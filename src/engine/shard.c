@@ -17,7 +17,9 @@ void km_shard_free(km_shard *shard) {
     *shard = (km_shard){.data = shard->data,
                         .labels = shard->labels,
                         .allowed = shard->allowed,
-                        .passes = shard->passes};
+                        .passes = shard->passes,
+                        .piece_rows = shard->piece_rows,
+                        .most_groups = shard->most_groups};
 }
 
 typedef struct {
@@ -124,8 +126,11 @@ static const double *take_centers(km_context *context, km_shard *shard, const do
                                   int64_t count) {
     if (count != shard->points.count) {
         km_shard_free(shard);
-        shard->plan =
-            km_choose_plan(context, &shard->data->rows, count, shard->allowed, shard->passes);
+        const km_rows *rows = &shard->data->rows;
+        shard->plan = shard->piece_rows
+                          ? km_plan_pieces(context, rows, count, shard->allowed, shard->passes,
+                                           shard->piece_rows, shard->most_groups)
+                          : km_choose_plan(context, rows, count, shard->allowed, shard->passes);
     }
     const double *previous = shard->points.values;
     km_points_set(context, &shard->points, &shard->data->rows, centers, count);
@@ -184,11 +189,10 @@ static int assign_by_boxes(km_context *context, km_shard *shard) {
     return done;
 }
 
-void km_shard_assign(km_context *context, km_shard *shard, const double *centers, int64_t count) {
-    const double *previous = take_centers(context, shard, centers, count);
+static void label_rows(km_context *context, km_shard *shard) {
     const km_rows *rows = &shard->data->rows;
     const km_costs costs = km_estimate(context->kernels, rows);
-    if (shard->plan.devices & KM_BOXES && assign_by_boxes(context, shard)) return;
+    const int64_t count = shard->points.count;
     shard_job job = job_for(context, shard);
     if (!(shard->plan.devices & KM_SCREEN)) {
         shard->work.reference = rows->count * count;
@@ -196,7 +200,6 @@ void km_shard_assign(km_context *context, km_shard *shard, const double *centers
                         (double)shard->work.reference * costs.reference, reference_task, &job);
         return;
     }
-    prepare_screens(context, shard, previous);
     const double cycles = costs.read + costs.floats * (double)km_divide_up(count, KM_PANEL);
     km_parallel_for(context, count_blocks(shard), cycles * (double)rows->count, screen_task, &job);
     shard->has_bounds = shard->bounds != NULL;
@@ -208,6 +211,70 @@ void km_shard_assign(km_context *context, km_shard *shard, const double *centers
         shard->work.reference += workspace->work.reference;
         workspace->work = (km_work){0};
     }
+}
+
+void km_shard_assign(km_context *context, km_shard *shard, const double *centers, int64_t count) {
+    const double *previous = take_centers(context, shard, centers, count);
+    if (shard->plan.devices & KM_BOXES && assign_by_boxes(context, shard)) return;
+    if (shard->plan.devices & KM_SCREEN) prepare_screens(context, shard, previous);
+    label_rows(context, shard);
+}
+
+void km_shard_move(km_context *context, km_shard *shard, const double *centers, int64_t count) {
+    const double *previous = take_centers(context, shard, centers, count);
+    if (shard->plan.devices & KM_SCREEN) prepare_screens(context, shard, previous);
+}
+
+int64_t km_piece_bounds(const km_shard *shard, int64_t rows) {
+    if (!shard->bounds) return 0;
+    return km_round_up(rows, shard->plan.block_rows) * (shard->centers.panels.groups + 2);
+}
+
+/* The shard with the piece's rows in place of its own. It owns nothing. */
+static km_shard view_of(const km_shard *shard, const km_piece *piece, km_data *data) {
+    km_shard view = *shard;
+    view.data = data;
+    view.labels = piece->labels;
+    view.bounds = piece->bounds;
+    view.has_bounds = piece->has_bounds;
+    return view;
+}
+
+/* Rows that have a number and a shape, but no values. */
+static km_data absent_rows(const km_shard *shard, int64_t count) {
+    km_data data = {.rows = shard->data->rows, .frame = shard->data->frame};
+    data.rows.count = count;
+    return data;
+}
+
+int km_piece_is_settled(km_context *context, const km_shard *shard, const km_piece *piece) {
+    if (!piece->has_bounds) return 0;
+    km_data data = absent_rows(shard, piece->count);
+    km_shard view = view_of(shard, piece, &data);
+    const shard_job job = job_for(context, &view);
+    km_workspace *workspace = km_workspace_for(&job.pass, shard->workspaces);
+    if (!workspace) return 0;
+    /* Loosening changes the bounds, so it works on copies. The first doubt ends the search. */
+    const int64_t size = km_piece_bounds(shard, 1);
+    for (int64_t index = 0; index < count_blocks(&view); index++) {
+        memcpy(workspace->bounds, piece->bounds + index * size, (size_t)size * sizeof(float));
+        km_block *block = open_block(&view, workspace, 0, index, rows_in_block(&view, index));
+        context->kernels->loosen(block, &shard->centers.panels, &shard->travel.drifts);
+        if (block->pending_count) return 0;
+    }
+    return 1;
+}
+
+void km_piece_label(km_context *context, const km_shard *shard, const km_piece *piece,
+                    km_data *data, int lasting) {
+    km_data absent = absent_rows(shard, piece->count);
+    if (data && shard->plan.devices & KM_SCREEN) {
+        km_data_take_frame(context, data, &shard->data->frame);
+        if (lasting && shard->plan.devices & KM_CODES && shard->passes > 1)
+            km_data_cache(context, data);
+    }
+    km_shard view = view_of(shard, piece, data ? data : &absent);
+    label_rows(context, &view);
 }
 
 /* Screens the centers against themselves, for the gap from each to the others of each group. */

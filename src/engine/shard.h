@@ -6,12 +6,15 @@
 #include "cascade.h"
 #include "travel.h"
 
-/* Starts as zeros apart from the first four fields. */
+/* Starts as zeros apart from the first four fields, and the next two if it labels pieces. */
 typedef struct {
     km_data *data;   /* borrowed */
     int32_t *labels; /* [rows], borrowed; out */
     int allowed;     /* devices, as in plan.h */
     int64_t passes;  /* expected */
+
+    int64_t piece_rows;  /* the most rows of a piece */
+    int64_t most_groups; /* the lower bounds that a row of a piece has room for */
 
     km_work work; /* out: of the last pass */
     km_plan plan;
@@ -34,5 +37,28 @@ void km_shard_adopt(km_context *context, km_shard *shard, const double *centers,
                     const double *squares);
 
 void km_shard_free(km_shard *shard);
+
+/* Rows that are not all in memory at once are labelled in pieces, which share one shard's centers.
+ * The shard's own rows are then a sample, which only sets the frame. */
+typedef struct {
+    int64_t count;   /* of rows */
+    int32_t *labels; /* [count]; out, and also in if it has bounds */
+    float *bounds;   /* [km_piece_bounds], or NULL to keep none */
+    int has_bounds;  /* whether labels and bounds are those for the centers before the last move */
+} km_piece;
+
+/* Takes the next centers, on the terms of km_shard_assign. Their number must stay the same. */
+void km_shard_move(km_context *context, km_shard *shard, const double *centers, int64_t count);
+
+/* How many floats the bounds of so many rows take; 0 if the plan keeps none. */
+int64_t km_piece_bounds(const km_shard *shard, int64_t rows);
+
+/* Whether the piece's bounds prove that the move changes none of its labels. */
+int km_piece_is_settled(km_context *context, const km_shard *shard, const km_piece *piece);
+
+/* Labels the rows in `data`, which is NULL only if the piece is settled. With `lasting` the data
+ * will come again, and gets a cache. */
+void km_piece_label(km_context *context, const km_shard *shard, const km_piece *piece,
+                    km_data *data, int lasting);
 
 #endif

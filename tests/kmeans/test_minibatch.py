@@ -59,8 +59,7 @@ def test_batches_give_each_row_its_weight_in_expectation(weights, favored):
     reader, totals = _reader.Reader(source), np.zeros(40)
     if favored:
         reader.favor(np.array([[3.0], [4.0]]))
-    for stream in range(3000):
-        batch = reader.batch(stream, 30)
+    for batch in reader.batches(0, 30, 3000):
         np.add.at(totals, batch.source.data.values[:, 0].astype(int), batch.weights)
     assert_allclose(totals / 3000, 1 if weights is None else source.weights, rtol=0.2)
     assert totals.sum() / 3000 == pytest.approx(reader.whole.total, rel=0.01)

@@ -1,7 +1,6 @@
 """Nothing but the values, the parameters and the seed reaches a result."""
 
 import hashlib
-import itertools
 import warnings
 
 import numpy as np
@@ -13,9 +12,8 @@ import adversary
 import kmcore
 from adversary import KINDS, SETTINGS, forced, portable_rows
 from kmcore._input import as_data
-from kmcore._lloyd import MemoryShard, MergedShard, Source, lloyd
+from kmcore._lloyd import MemoryShard, Source
 from kmcore._native import engine
-from kmcore._progress import Progress
 
 
 def bits(X, sample_weight=None, **params):
@@ -57,25 +55,6 @@ def test_any_number_of_threads(n, d, k, sparse, weighted, metric):
         results.add(bits(X, weights, n_clusters=k, metric=metric, n_threads=n_threads))
         assert engine.peak_threads() == n_threads
     assert len(results) == 1
-
-
-@pytest.mark.parametrize("sparse", [False, True])
-@pytest.mark.parametrize("kind", KINDS)
-def test_three_uneven_shards_against_one(kind, sparse):
-    rng = np.random.default_rng(0)
-    X = adversary.make(kind, 0, 3000, 21, np.float64)
-    start = X[:30].copy()
-    start[20:] = start[0]  # These clusters are empty, and are refilled from any of the shards.
-    data = as_data(scipy.sparse.csr_array(X) if sparse else X, 2)
-    source = Source(data, rng.random(3000) * rng.integers(2, size=3000), "euclidean", 2)
-    parts = [source.subset(np.arange(*ends)) for ends in itertools.pairwise([0, 7, 2100, 3000])]
-    whole = MemoryShard(source, "auto", 30)
-    merged = MergedShard([MemoryShard(part, "auto", 30) for part in parts])
-    one, three = (lloyd(shard, start, 30, 1e-4, Progress()) for shard in (whole, merged))
-    assert_array_equal(one.centers, three.centers)
-    assert one[1:] == three[1:]
-    assert_array_equal(whole.labels(), merged.labels())
-    assert whole.cost() == merged.cost()
 
 
 def test_rows_at_one_distance_fill_empty_clusters_together():

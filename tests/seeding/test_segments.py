@@ -186,7 +186,7 @@ def test_as_init(form, init, seeding):
     ("arguments", "message"),
     [
         ({"n_clusters": 0}, "n_clusters must be"),
-        ({"n_clusters": 4}, "n_clusters=4 exceeds"),
+        ({"n_clusters": 4}, "n_samples=3 should be >= n_clusters=4"),
         ({"key": "pca"}, "key must be one of 'principal'"),
         ({"sample_weight": [1, -1, 1]}, "negative at row 1"),
         ({"X": column([1, np.nan, 3])}, "row 1, column 0"),

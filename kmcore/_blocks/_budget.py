@@ -1,0 +1,155 @@
+"""How a memory limit is divided."""
+
+from __future__ import annotations
+
+import re
+import reprlib
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._errors import ParameterError
+from kmcore._input._rules import float_types
+from kmcore._memory import at_most_a_quarter, format_bytes, require_memory
+from kmcore._parameters import is_int
+from kmcore._threads import thread_limit
+
+if TYPE_CHECKING:
+    from kmcore._input._rules import DType
+
+# The default has room for a few bounds a row, and lets a file of some 100 MB run as an array.
+_DEFAULT_BYTES, _DEFAULT_BYTES_A_ROW = 400_000_000, 32
+
+# A block is long enough to hide the cost of a call, and short enough for the allocator to reuse its
+# memory. With the reader's buffers and the engine's it takes several times its own size.
+_BLOCK_BYTES = 2**24
+_BLOCKS_IN_LIMIT, _BLOCK_COPIES = 16, 4
+
+# What a task may hold for each row of its block.
+_SCRATCH_BYTES = 64
+
+# A row's label, the place of its center and its upper bound; and what any other memo may take.
+_LABEL_BYTES, _MEMO_BYTES = 12, 16
+
+# For each column of each center: its forms in the engine, and a few sets of totals.
+_CENTER_BYTES = 100
+
+_PREFIXES = "kmgt"
+
+
+def _bytes(memory_limit: object) -> int:
+    size: Any = memory_limit
+    if isinstance(size, str) and (
+        match := re.fullmatch(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", size.lower())
+    ):
+        number, prefix, binary = match.groups()
+        power = _PREFIXES.index(prefix) + 1 if prefix else 0
+        size = float(number) * (1024 if binary else 1000) ** power
+    if (is_int(size) or isinstance(size, float)) and 1 <= size < 2**63:
+        return int(size)
+    raise ParameterError(
+        "memory_limit must be a positive number of bytes, a size such as '500MB' or '2GiB', or "
+        f"None; got {reprlib.repr(memory_limit)}."
+    )
+
+
+class Limits(NamedTuple):
+    """The threads of the caller and of each of Dask's tasks, and the bytes or None."""
+
+    n_threads: int
+    task_threads: int
+    memory: int | None
+
+    @classmethod
+    def of(cls, n_threads: int | None, memory_limit: object) -> Limits:
+        """Check the user's settings. Dask runs a task for each core, so each takes one thread."""
+        threads = thread_limit(n_threads)
+        task_threads = 1 if n_threads is None or n_threads == -1 else threads
+        return cls(threads, task_threads, None if memory_limit is None else _bytes(memory_limit))
+
+
+class Shares(NamedTuple):
+    """How many rows may keep a memo, of how many lower bounds, and how many may stay in memory."""
+
+    remembered: float
+    groups: int
+    lasting: float
+
+
+class Budget(NamedTuple):
+    """The memory for some rows, which are stored as `dtype`.
+
+    A limit that the user set covers everything. The default covers only what can be done without,
+    so that it refuses no job that the machine can hold.
+    """
+
+    limit: int
+    is_default: bool
+    n_rows: int
+    n_columns: int
+    dtype: DType
+    metric: str
+
+    @classmethod
+    def of(cls, limit: int | None, X: Any, metric: str) -> Budget:
+        """Return the budget for all rows of `X`."""
+        shape = int(X.shape[0]), int(X.shape[1])
+        default = at_most_a_quarter(_DEFAULT_BYTES + _DEFAULT_BYTES_A_ROW * shape[0])
+        return cls(limit or default, limit is None, *shape, np.dtype(X.dtype), metric)
+
+    @property
+    def row_bytes(self) -> int:
+        """The size of a row as the engine reads it."""
+        storage, model = float_types(self.dtype)
+        return self.n_columns * (model if self.metric == "cosine" else storage).itemsize
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether the engine reads a copy of each block."""
+        return self.metric == "cosine" or self.dtype != float_types(self.dtype)[0]
+
+    @property
+    def _reading_bytes(self) -> int:
+        return self.row_bytes * (1 + self.is_converted) + _SCRATCH_BYTES
+
+    def block_rows(self, chunk_rows: int = 1) -> int:
+        """Return the rows in a block: whole chunks of the storage, if there is room for one."""
+        rows = max(1, min(_BLOCK_BYTES, self.limit // _BLOCKS_IN_LIMIT) // self._reading_bytes)
+        if chunk_rows <= rows:
+            return rows - rows % chunk_rows
+        fits = 2 * _BLOCK_COPIES * chunk_rows * self._reading_bytes <= self.limit
+        return chunk_rows if fits else rows
+
+    def center_bytes(self, n_clusters: int) -> int:
+        """Return what the centers and their totals take."""
+        return _CENTER_BYTES * n_clusters * (self.n_columns + 8)
+
+    def array_bytes(self, n_rows: int) -> int:
+        """Return what a fit takes on so many rows in memory, with their codes and bounds."""
+        return n_rows * (self._reading_bytes + max(self.row_bytes, 256) + 20)
+
+    def room(self, block_rows: int, needed: int) -> int:
+        """Return what is left beside a block in hand and `needed` bytes. It may be negative."""
+        in_hand = _BLOCK_COPIES * min(block_rows, self.n_rows) * self._reading_bytes
+        return self.limit - in_hand - needed
+
+    def require(self, block_rows: int, needed: int, what: str, advice: str) -> None:
+        """Raise unless there is room for `needed` bytes of `what`."""
+        if not self.is_default and (room := self.room(block_rows, needed)) < 0:
+            raise MemoryError(
+                f"{what} and one block of rows need {format_bytes(self.limit - room)}, but "
+                f"memory_limit allows {format_bytes(self.limit)}. Raise it{advice}."
+            )
+        require_memory(needed, f"Holding {what[:1].lower()}{what[1:]}")
+
+    def shares(self, block_rows: int, needed: int, n_clusters: int) -> Shares:
+        """Give the room to bounds first, since they save the most, and the rest to rows."""
+        room = max(0, self.room(block_rows, needed))
+        wanted = _MEMO_BYTES + min(n_clusters // 4, max(self.row_bytes, 256))
+        # Bounds come in whole blocks of the engine's, which adds up to an eighth.
+        each = min(max(room * 8 // (9 * self.n_rows), _MEMO_BYTES), wanted)
+        memo_bytes = each * 9 / 8
+        left = max(0, room - memo_bytes * self.n_rows)
+        code_bytes = min(self.row_bytes, 2 * self.n_columns + 32) + 12
+        lasting = left / (self.row_bytes + code_bytes + 16)
+        return Shares(room / memo_bytes, (each - _LABEL_BYTES) // 4, lasting)

@@ -1,0 +1,49 @@
+"""The user's labels of a stream's rows, read a block at a time."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._input import Labels, as_labels
+from kmcore._input._streams import is_stream
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._blocks._shelf import ShelfBlock
+    from kmcore._blocks._stream import Stream
+
+
+class ClassColumn(NamedTuple):
+    """An attached array, its sorted distinct values, and `Labels` with a row for each of those."""
+
+    place: int
+    values: NDArray[Any]
+    labels: Labels
+
+    @classmethod
+    def attach(cls, stream: Stream, y: Any) -> ClassColumn:
+        """Attach `y`, which is read by slices if it is an array of numbers or of text."""
+        y = np.broadcast_to(np.int64(-1), stream.data.shape[0]) if y is None else y
+        is_array = is_stream(y) or type(y) in (np.ndarray, np.memmap)
+        if is_array and len(y.shape) == 1 and np.dtype(y.dtype).kind in "biufSU":
+            place = stream.attach(y, "y")
+            values = stream.fold(_distinct, np.union1d, place)
+            return cls(place, values, as_labels(values, None, "y"))
+        labels = as_labels(y, stream.data.shape[0], "y")
+        values = np.arange(-1, len(labels.classes), dtype=np.int32)
+        return cls(stream.attach(labels.codes, "y"), values, labels._replace(codes=values))
+
+    def clusters(self, n_clusters: int, block: Any) -> NDArray[np.int32]:
+        """Return the cluster of each row's class, or -1."""
+        places: NDArray[np.intp] = np.searchsorted(self.values, block.column(self.place))
+        return self.labels.clusters_of_rows(n_clusters)[places]
+
+
+def _distinct(block: ShelfBlock, place: int) -> NDArray[Any]:
+    values = block.column(place)
+    if np.any(getattr(values, "mask", False)):
+        raise ValueError("y gives masked slices. Mark unlabelled rows with -1 or NaN instead.")
+    return np.unique(np.asarray(values))

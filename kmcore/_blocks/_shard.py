@@ -1,0 +1,163 @@
+"""Lloyd's steps on a stream. A block is read only if its bounds leave a label in doubt."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._blocks._block import add, new_tag
+from kmcore._blocks._slices import release
+from kmcore._lloyd import Farthest, Totals, largest_distinct, misfits
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from numpy.typing import NDArray
+
+    from kmcore._blocks._block import Block
+    from kmcore._blocks._shelf import Shelf, ShelfBlock
+    from kmcore._blocks._stream import Stream
+    from kmcore._lloyd._totals import Tally
+
+
+class _Settings(NamedTuple):
+    tag: bytes
+    tally: Tally
+    sample: NDArray[Any]
+    algorithm: str
+    passes: int
+
+
+@dataclass
+class _State:
+    """A shelf's last centers, and the totals of those blocks that remember their labels."""
+
+    labeller: engine.PieceLabeller
+    records: NDArray[np.int64]
+    centers: NDArray[np.float64]
+
+
+class _Misfits(NamedTuple):
+    points: NDArray[np.float64]
+    squares: NDArray[np.float64]
+    marks: NDArray[np.float64]
+    rows: NDArray[np.int64]
+
+
+class StreamShard:
+    """A `Shard` over a `Stream`."""
+
+    _centers: NDArray[np.float64]
+
+    def __init__(self, stream: Stream, algorithm: str, passes: int) -> None:
+        self._stream = stream
+        self._settings = _Settings(new_tag(), stream.tally, stream.sample, algorithm, passes)
+
+    def step(self, centers: NDArray[np.float64]) -> Totals:
+        self._centers = centers
+        return Totals(self._stream.run(_step, add, self._settings, centers), self._stream.tally)
+
+    def farthest(self, count: int) -> Farthest:
+        merge = functools.partial(_worst_of, count)
+        return Farthest(*self._stream.run(_farthest, merge, self._centers, count)[:3])
+
+    def labels(self) -> NDArray[np.int32]:
+        """Return none. Those of the best run alone are wanted, and `write_labels` gives them."""
+        return np.empty(0, np.int32)
+
+    def cost(self, point: NDArray[np.float64] | None = None) -> int:
+        if point is None:
+            return self._stream.run(_cost, add, self._centers)
+        return self._stream.fold(_cost_from, add, point)
+
+
+def write_labels(stream: Stream, centers: NDArray[np.float64], out: Any) -> None:
+    """Put each row's label into `out`, in the order of the rows. The stream must be local."""
+    stream.run(_write, max, centers, out)
+
+
+def _step(
+    shelf: Shelf, blocks: Iterator[ShelfBlock], settings: _Settings, centers: NDArray[np.float64]
+) -> NDArray[np.int64]:
+    tag, tally, sample, algorithm, passes = settings
+    # The state is off the shelf until the pass is through, so that a failure leaves none.
+    state, shelf.shared = shelf.shared.get(tag), {}
+    is_known = state is not None
+    if state is None:
+        sizes = shelf.block_rows, shelf.shares.groups, shelf.n_threads
+        labeller = engine.PieceLabeller(engine.Rows(sample), algorithm, passes, *sizes)
+        state = _State(labeller, tally.zeros(len(centers)).records, centers)
+    state.labeller.move(centers)
+    state.centers, others = centers, np.zeros_like(state.records)
+    for block in blocks:
+        if is_known and block.remembers:
+            labels, bounds = block.recall(tag)
+            if state.labeller.label_unread(labels, bounds):
+                continue
+            counted = labels.copy()
+        else:
+            labels, counted = np.empty(block.n_rows, np.int32), np.full(block.n_rows, -1, np.int32)
+            bounds = state.labeller.new_bounds(block.n_rows) if block.remembers else None
+            block.keep(tag, (labels, bounds))
+        source = block.read()
+        state.labeller.label(source.rows, labels, bounds, is_known, block.is_lasting)
+        records = state.records if block.remembers else others
+        tally.layout.update(records, source.rows, source.weights, labels, counted, shelf.n_threads)
+        del source  # The next block takes its memory.
+    shelf.shared = {tag: state}
+    others += state.records
+    return others
+
+
+def _labelled(
+    shelf: Shelf, blocks: Iterator[ShelfBlock], centers: NDArray[np.float64]
+) -> Iterator[tuple[ShelfBlock, NDArray[np.int32]]]:
+    """Yield each block with its labels, from memory if the last step was to these centers."""
+    tags = [tag for tag, state in shelf.shared.items() if np.array_equal(state.centers, centers)]
+    for block in blocks:
+        memo = block.recall(tags[0]) if tags else None
+        yield block, block.read().label(centers) if memo is None else memo[0]
+
+
+def _cost(shelf: Shelf, blocks: Iterator[ShelfBlock], centers: NDArray[np.float64]) -> int:
+    labelled = _labelled(shelf, blocks, centers)
+    return sum(block.read().cost(centers, labels) for block, labels in labelled)
+
+
+def _cost_from(block: Block, point: NDArray[np.float64]) -> int:
+    return block.read().cost(point, None)
+
+
+def _farthest(
+    shelf: Shelf, blocks: Iterator[ShelfBlock], centers: NDArray[np.float64], count: int
+) -> _Misfits:
+    def worst(block: Block, labels: NDArray[np.int32]) -> _Misfits:
+        source = block.read()
+        squares, marks = misfits(source, centers, labels)
+        rows = largest_distinct(squares, marks, count)
+        return _Misfits(source.take(rows), squares[rows], marks[rows], block.first + rows)
+
+    parts = (worst(*each) for each in _labelled(shelf, blocks, centers))
+    return functools.reduce(functools.partial(_worst_of, count), parts)
+
+
+def _worst_of(count: int, one: _Misfits, other: _Misfits) -> _Misfits:
+    both = _Misfits._make(map(np.concatenate, zip(one, other, strict=True)))
+    order = np.argsort(both.rows)
+    best = order[largest_distinct(both.squares[order], both.marks[order], count)]
+    return _Misfits._make(field[best] for field in both)
+
+
+def _write(
+    shelf: Shelf, blocks: Iterator[ShelfBlock], centers: NDArray[np.float64], out: Any
+) -> int:
+    for block, labels in _labelled(shelf, blocks, centers):
+        start, stop = block.first, block.first + block.n_rows
+        has_zeros = block.terms.has_zero_rows
+        out[start:stop] = block.read().final_labels(labels.copy()) if has_zeros else labels
+        release(out, start, stop)
+    return 0

@@ -1,0 +1,117 @@
+"""Reading and writing slices of containers, with errors that say where."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._input._rules import REAL_KINDS, check_shape, float_types, not_real
+from kmcore._input._sparse import is_sparse
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# A page fault also maps the pages around it, up to a huge page of them.
+_MAPPED_AROUND = 2**21
+
+
+class Slices:
+    """A container that is read by slices of rows. `origin` is the number of its first row.
+
+    Attributes
+    ----------
+    chunk_rows : int
+        The rows that the storage decodes together.
+    heights : tuple of int
+        Of a Dask array's chunks.
+    is_array : bool
+        Whether it is a NumPy array, which gives the same values every time.
+    is_by_rows : bool
+        Whether it is one that holds its rows one after another.
+    """
+
+    def __init__(self, container: Any, name: str, origin: int = 0) -> None:
+        self._container, self._name, self._origin = container, name, origin
+        self.shape, self.dtype = tuple(map(int, container.shape)), np.dtype(container.dtype)
+        self.heights: tuple[int, ...] = ()
+        self.is_array = isinstance(container, np.ndarray)
+        self.is_by_rows = self.is_array and container.flags.c_contiguous
+        chunks = getattr(container, "chunks", None)
+        height = chunks[0] if isinstance(chunks, tuple) and chunks else None
+        self.chunk_rows = height if isinstance(height, int) and height > 0 else 1
+
+    def read(self, start: int, stop: int) -> NDArray[Any]:
+        """Return these rows, in the container's type."""
+        try:
+            rows = self._container[start - self._origin : stop - self._origin]
+            rows = rows if is_sparse(rows) else np.asanyarray(rows)
+        except MemoryError:
+            raise
+        except Exception as error:  # Each library has errors of its own.
+            raise read_failed(self._name, start, stop, error) from error
+        return check_slice(rows, (stop - start, *self.shape[1:]), self.dtype, self._name, start)
+
+    def release(self, start: int, stop: int) -> None:
+        """Say that these rows are not needed for now."""
+        release(self._container, start - self._origin, stop - self._origin)
+
+
+def check_rows(X: Any) -> None:
+    """Refuse a container that is not a table of real numbers, before any of it is read."""
+    dtype = np.dtype(X.dtype)
+    if dtype.kind not in REAL_KINDS:
+        raise not_real(dtype.kind, "X", f"dtype {dtype}")
+    check_shape(tuple(X.shape), "X")
+
+
+def check_slice(
+    rows: NDArray[Any], shape: tuple[int, ...], dtype: Any, name: str, start: int
+) -> NDArray[Any]:
+    """Return `rows` if they are what their container promised."""
+    if is_sparse(rows):
+        raise TypeError(
+            f"{name} gives sparse blocks, but only dense ones can be read in blocks. Join them "
+            "into one SciPy sparse matrix."
+        )
+    is_alike = rows.dtype.kind == dtype.kind and float_types(rows.dtype) == float_types(dtype)
+    if rows.shape != shape or not (is_alike or dtype.kind not in REAL_KINDS):
+        raise ValueError(
+            f"Rows {start} to {start + shape[0] - 1} of {name} came as {rows.dtype} of shape "
+            f"{rows.shape}, but its dtype and shape promise {dtype} of shape {shape}."
+        )
+    return rows
+
+
+def read_failed(name: str, start: int, stop: int, error: BaseException) -> OSError:
+    """Return the error for rows that could not be had."""
+    cause = f"{type(error).__name__}: {error}"
+    return OSError(f"Reading the block of rows {start} to {stop - 1} of {name} failed. {cause}")
+
+
+def release(container: Any, start: int, stop: int) -> None:
+    """Unmap some rows of a memmap, which else count as resident. The system's cache keeps them.
+
+    A copy-on-write map is left alone: it would forget what the user wrote to it.
+    """
+    if not (isinstance(container, np.memmap) and hasattr(mmap, "MADV_DONTNEED")):
+        return
+    mapping: Any = container
+    while isinstance(mapping, np.ndarray):
+        mapping = mapping.base
+    if isinstance(mapping, mmap.mmap) and container.mode in ("r", "r+", "w+"):
+        rows = container[start:stop]
+        reaches = [(count - 1) * step for count, step in zip(rows.shape, rows.strides, strict=True)]
+        at = rows.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
+        low = max(0, at + sum(min(reach, 0) for reach in reaches) - _MAPPED_AROUND)
+        high = at + sum(max(reach, 0) for reach in reaches) + _MAPPED_AROUND
+        low -= low % mmap.PAGESIZE
+        with contextlib.suppress(OSError):  # Locked pages stay.
+            mapping.madvise(mmap.MADV_DONTNEED, low, high - low)
+
+
+def cut(start: int, stop: int, size: int) -> list[tuple[int, int]]:
+    """Return consecutive ranges of at most `size` rows."""
+    return [(first, min(first + size, stop)) for first in range(start, stop, size)]

@@ -1,0 +1,53 @@
+"""Containers whose rows may not be in memory, so that converting them whole is never safe."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from kmcore._errors import called_name
+
+_TITLES = {"h5py": "an HDF5 dataset", "zarr": "a Zarr array"}
+
+# An object with one of these holds its values in memory.
+_IN_MEMORY = ("__array_interface__", "__array_struct__", "__dlpack__", "tocsr", "iloc")
+
+
+def is_dask_array(X: Any) -> bool:
+    """Tell whether `X` is a Dask array, without importing Dask."""
+    return isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def is_stream(X: Any) -> bool:
+    """Tell whether `X` has a shape, a NumPy type and slices, but gives no view of its values."""
+    return (
+        not isinstance(X, np.ndarray | np.generic)
+        and isinstance(getattr(X, "dtype", None), np.dtype | type | str)
+        and hasattr(X, "shape")
+        and hasattr(X, "__getitem__")
+        and not any(hasattr(type(X), name) for name in _IN_MEMORY)
+        and (_package(X) != "xarray" or X.chunks is not None)
+    )
+
+
+def refuse_stream(X: Any, name: str) -> None:
+    """Raise if `X` would have to be loaded whole."""
+    if is_stream(X):
+        title = "a Dask array" if is_dask_array(X) else _TITLES.get(_package(X))
+        raise TypeError(
+            f"{called_name()} needs its rows in memory, but {name} is "
+            f"{title or f'a {type(X).__name__} that is read by slices'}. Load it with "
+            f"numpy.asarray({name}[:]) if it fits. KMeans, SeededKMeans, MiniBatchKMeans and "
+            "assign can read it in blocks."
+        )
+    if hasattr(X, "to_dask_array"):
+        raise TypeError(
+            f"{name} is a Dask data frame. Load it with {name}.compute() if it fits, or pass "
+            f"{name}.to_dask_array() to KMeans, SeededKMeans, MiniBatchKMeans or assign."
+        )
+
+
+def _package(X: Any) -> str:
+    return type(X).__module__.partition(".")[0]

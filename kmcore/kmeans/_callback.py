@@ -1,0 +1,72 @@
+"""The ``callback`` of a fit."""
+
+from __future__ import annotations
+
+import functools
+import reprlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._errors import ParameterError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._lloyd import Watch
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """Where a fit stands before an iteration.
+
+    Attributes
+    ----------
+    centers : ndarray, shape (n_clusters, n_features)
+        A copy, in the type of ``cluster_centers_``.
+    n_iter : int
+        The iterations done from this start.
+    shift : float
+        The sum of the centers' squared moves in the last of them, or infinity before the first.
+    start : int
+        Which of the `n_init` starts this is, from 0.
+    """
+
+    centers: NDArray[Any]
+    n_iter: int
+    shift: float
+    start: int
+
+
+def check_callback(callback: object) -> None:
+    """Raise unless `callback` is None or can be called."""
+    if callback is not None and not callable(callback):
+        raise ParameterError(f"callback must be a function or None; got {reprlib.repr(callback)}.")
+
+
+class Watcher:
+    """Calls the user's function, if there is one, during one fit.
+
+    Attributes
+    ----------
+    has_stopped : bool
+        Whether the function has returned True.
+    """
+
+    def __init__(self, callback: Any, dtype: np.dtype[Any]) -> None:
+        self._callback, self._dtype, self.has_stopped = callback, dtype, False
+
+    def of_start(self, start: int, n_done: int = 0) -> Watch | None:
+        """Return the watch for a loop that follows `n_done` iterations from this start."""
+        return None if self._callback is None else functools.partial(self._call, start, n_done)
+
+    def _call(
+        self, start: int, n_done: int, n_iter: int, centers: NDArray[np.float64], shift: float
+    ) -> bool:
+        if not self.has_stopped:
+            iteration = Iteration(centers.astype(self._dtype), n_done + n_iter, shift, start)
+            answer = self._callback(iteration)
+            # A function that saves the centers may pass on a count of bytes, or a file's name.
+            self.has_stopped = isinstance(answer, bool | np.bool_) and bool(answer)
+        return self.has_stopped

@@ -1,0 +1,137 @@
+"""Questions about rows and given centers, for rows in memory or in blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._blocks import Field, Stream, add, answer_rows, count_columns, open_rows
+from kmcore._estimator._columns import wrong_names
+from kmcore._input import as_centers, as_data, as_weights, check_resolvable
+from kmcore._lloyd import METRICS, Source, prepare_centers
+from kmcore._parameters import check_choice
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from numpy.typing import NDArray
+
+    from kmcore._blocks import Block, Limits
+    from kmcore._input import Data
+
+
+def pair_up(
+    data: Data,
+    weights: NDArray[np.float64] | None,
+    centers: Any,
+    name: str,
+    metric: str,
+    n_threads: int,
+) -> tuple[Source, NDArray[Any]]:
+    """Check centers against rows, and return both as the engine reads them."""
+    metric = check_choice("metric", metric, METRICS)
+    checked = _check_centers(centers, name, data.shape[1], n_threads)
+    if data.names is not None and checked.names is not None:
+        given, known = data.names.tolist(), checked.names.tolist()
+        if given != known:
+            raise wrong_names(given, known)
+    points = prepare_centers(checked, metric, n_threads, name)
+    if metric == "euclidean":
+        check_resolvable(data if data.largest > checked.largest else checked, f"X and {name}")
+    return Source(data, weights, metric, n_threads), points
+
+
+def _check_centers(centers: Any, name: str, n_columns: int, n_threads: int) -> Data:
+    checked = as_centers(centers, n_threads, name)
+    if checked.shape[1] != n_columns:
+        raise ValueError(
+            f"X has {n_columns} columns, but {name} has {checked.shape[1]}. They must match."
+        )
+    return checked
+
+
+@dataclass
+class BlockQuery:
+    """Checked centers, for rows that are read in blocks. A copy, since answers may be lazy."""
+
+    centers: NDArray[Any]
+    name: str
+    metric: str
+    limits: Limits
+
+    @classmethod
+    def of(cls, X: Any, centers: Any, name: str, metric: str, limits: Limits) -> BlockQuery:
+        """Make the checks that need no rows."""
+        metric = check_choice("metric", metric, METRICS)
+        checked = _check_centers(centers, name, count_columns(X), limits.n_threads)
+        points = prepare_centers(checked, metric, limits.n_threads, name)
+        return cls(points.astype(checked.dtype), name, metric, limits)
+
+    def labels(self, X: Any, out: Any) -> Any:
+        """Return each row's nearest center."""
+        return self._answer(X, self._labels, [Field(np.int32, (), out)])[0]
+
+    def nearest(self, X: Any, count: int | None, outs: tuple[Any, Any]) -> list[Any]:
+        """Return the labels and distances of `Source.nearest`."""
+        return self._answer(X, _Nearest(self, count), nearest_fields(count, outs))
+
+    def distances(self, X: Any) -> Any:
+        """Return each row's distance to each center."""
+        dtype = np.float32 if np.dtype(X.dtype).newbyteorder("=") == np.float32 else np.float64
+        return self._answer(X, self._distances, [Field(dtype, (len(self.centers),))])[0]
+
+    def inertia(self, X: Any, sample_weight: Any) -> float:
+        """Return the weighted sum of the distances to the nearest centers."""
+        rows = open_rows(X, sample_weight, self.metric, self.limits, len(self.centers))
+        if isinstance(rows, Stream):
+            rows.reserve(len(self.centers))
+            cost, rows.zero_rows_cost = rows.fold(self._costs, add)
+            return rows.inertia(cost)
+        data = as_data(rows, self.limits.n_threads)
+        source, centers = self.pair(
+            data, self.limits.n_threads, as_weights(sample_weight, len(rows))
+        )
+        return source.inertia(source.cost(centers, source.label(centers)))
+
+    def pair(
+        self, data: Data, n_threads: int, weights: NDArray[np.float64] | None = None
+    ) -> tuple[Source, NDArray[Any]]:
+        """Return some rows and the centers as the engine reads them."""
+        return pair_up(data, weights, self.centers, self.name, self.metric, n_threads)
+
+    def _answer(
+        self, X: Any, question: Callable[[Data, int], Any], fields: Sequence[Field]
+    ) -> list[Any]:
+        return answer_rows(X, question, fields, len(self.centers), self.metric, self.limits)
+
+    def _labels(self, data: Data, n_threads: int) -> list[NDArray[np.int32]]:
+        source, centers = self.pair(data, n_threads)
+        return [source.label(centers)]
+
+    def _distances(self, data: Data, n_threads: int) -> list[NDArray[Any]]:
+        source, centers = self.pair(data, n_threads)
+        return [source.distance_matrix(centers)]
+
+    def _costs(self, block: Block) -> tuple[int, int]:
+        source = block.read()
+        if self.metric == "euclidean":
+            self.pair(source.data, block.n_threads)
+        return source.cost(self.centers, source.label(self.centers)), source.zero_rows_cost
+
+
+@dataclass
+class _Nearest:
+    query: BlockQuery
+    count: int | None
+
+    def __call__(self, data: Data, n_threads: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        source, centers = self.query.pair(data, n_threads)
+        return source.nearest(centers, self.count)
+
+
+def nearest_fields(count: int | None, outs: tuple[Any, Any]) -> list[Field]:
+    """Return the fields for labels and distances."""
+    shape = () if count is None else (count,)
+    return [Field(np.int32, shape, outs[0]), Field(np.float64, shape, outs[1])]

@@ -1,0 +1,139 @@
+"""k-means|| (Bahmani, Moseley, Vattani, Kumar and Vassilvitskii 2012)."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._blocks import Limits, Points, Stream, add, passes_over, weigh_groups
+from kmcore._input import as_data
+from kmcore._lloyd import MemoryShard, Source, lloyd
+from kmcore._memory import require_memory
+from kmcore._native import engine
+from kmcore._parameters import as_seed
+from kmcore._progress import Progress, progress
+from kmcore._random import Purpose, stream_for
+from kmcore.seeding._plusplus import check_trials, plusplus_start
+from kmcore.seeding._race import by_weight, race
+from kmcore.seeding._rows import rows_to_cluster
+from kmcore.seeding._stream_seeds import costs
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._blocks import AnyRows, Block, Passes
+
+# The paper finds five rounds of about k rows as good as k-means++. A round of fewer rows than fill
+# a panel of the kernels is no cheaper.
+_ROUNDS = 5
+_FEWEST_A_ROUND = 16
+
+# The candidates' own k-means ends as a default fit does, but sooner.
+_ITERATIONS, _TOL = 30, 1e-4
+
+
+def kmeans_parallel(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    random_state: Any = None,
+    metric: str = "euclidean",
+    n_threads: int | None = None,
+    memory_limit: int | str | None = None,
+) -> NDArray[Any]:
+    """Find starting centers in about seven passes over the rows, where k-means++ takes one each.
+
+    Each of five rounds draws `n_clusters` rows without replacement, in proportion to weight times
+    squared distance from those drawn before. These candidates get the weight of the rows nearest
+    to them, and are then clustered in memory.
+
+    Parameters
+    ----------
+    X : array-like, data frame, sparse matrix, or rows in a file or in Dask
+    n_clusters : int
+    sample_weight : array-like of shape (n_samples,), optional
+    random_state : int, RandomState, Generator or None, default=None
+        ``KMeans(init="k-means||")`` makes the same first start from the same seed.
+    metric, n_threads, memory_limit
+        As in `kmcore.KMeans`.
+
+    Returns
+    -------
+    ndarray, shape (n_clusters, n_features)
+        Means of candidates. They repeat if `X` has too few distinct rows of positive weight.
+
+    Examples
+    --------
+    >>> from kmcore.seeding import kmeans_parallel
+    >>> sorted(kmeans_parallel([[0], [2], [10], [12]], 2, random_state=0).tolist())
+    [[1.0], [11.0]]
+    """
+    limits = Limits.of(n_threads, memory_limit)
+    source, count = rows_to_cluster(X, n_clusters, sample_weight, metric, limits)
+    centers = parallel_centers(source, count, check_trials(None, count), as_seed(random_state))
+    return centers.astype(source.data.dtype, copy=False)
+
+
+def parallel_centers(
+    source: AnyRows,
+    n_clusters: int,
+    n_trials: int,
+    seed: int,
+    attempt: int = 0,
+    verbose: object = False,
+    earlier: NDArray[np.float64] | None = None,
+) -> NDArray[np.float64]:
+    """Return one start. With `earlier` centers it continues from those, and returns rows."""
+    n_rows, n_columns = source.data.shape
+    size = max(n_clusters, _FEWEST_A_ROUND)
+    most = min(n_rows, _ROUNDS * size + 1)
+    require_memory(24 * most * n_columns, f"Holding {most} candidates for k-means||")
+    if isinstance(source, Stream):
+        source.reserve_rows(2 * most, "the candidates of k-means||")
+    passes, stream = passes_over(source), stream_for(seed, Purpose.PARALLEL, attempt)
+    with progress(_ROUNDS, "k-means||", verbose) as bar:
+        points = _candidates(passes, earlier, n_clusters, size, stream, bar)
+    weights = passes.fold(_weigh, add, points, n_rows)
+    skipped = 0 if earlier is None else len(earlier)
+    values, weights = points.values[skipped:], weights[skipped:]
+    if len(values) <= n_clusters:
+        return np.resize(values if len(values) else points.values, (n_clusters, n_columns))
+    data = as_data(values.astype(source.data.dtype), source.n_threads)
+    candidates = Source(data, weights if weights.any() else None, source.metric, source.n_threads)
+    start, _ = plusplus_start(candidates, n_clusters, n_trials, stream, earlier=earlier)
+    if earlier is not None:
+        return start.centers
+    shard = MemoryShard(candidates, "auto", _ITERATIONS)
+    return lloyd(shard, start.centers, _ITERATIONS, _TOL, Progress()).centers
+
+
+def _candidates(
+    passes: Passes,
+    earlier: NDArray[np.float64] | None,
+    n_clusters: int,
+    size: int,
+    stream: int,
+    bar: Progress,
+) -> Points:
+    """Return `earlier` and distinct rows: `n_clusters` or more of them, if there are so many."""
+    wanted, turn = n_clusters + (0 if earlier is None else len(earlier)), 0
+    if earlier is None:
+        earlier = race(passes, engine.substream(stream, turn), 1, by_weight, True).points
+    points = Points.of(earlier)
+    # Copies of a few rows can fill a round, and then it takes more.
+    while (turn := turn + 1) <= _ROUNDS or len(points.values) < wanted:
+        speeds = functools.partial(costs, points)
+        times, _, drawn = race(passes, engine.substream(stream, turn), size, speeds, True)
+        fresh = {row.tobytes(): row for row in drawn[times < np.inf] + 0.0}
+        if not fresh:
+            break
+        points = points.plus(np.array(list(fresh.values())))
+        bar.advance()
+    return points
+
+
+def _weigh(block: Block, points: Points, n_rows: int) -> NDArray[np.float64]:
+    return weigh_groups(points.nearest(block)[0], block.weights(), len(points.values), n_rows)

@@ -1,0 +1,193 @@
+"""Rows laid end to end in the order of a key, and the runs of equal length that they form.
+
+A row's place is the complex number key + i row, since NumPy orders those by key and then by row.
+Lengths are whole numbers, so their sums are exact in any order.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from fractions import Fraction
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._blocks import Stream, add
+from kmcore._lloyd import exact_sum
+from kmcore._lloyd._dataset import float_as_cost
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._blocks import Block, Passes
+    from kmcore.seeding._segment_keys import Key
+
+# All lengths add up to about 2 to this power, which leaves room below 2**53 for rounding them up.
+_LENGTH_BITS = 51
+
+# A pass of the search tries about so many places, which then stay in the cache.
+_PROBE_BITS = 14
+
+_SIGN = np.uint64(1 << 63)
+_INFINITY = np.array(np.inf).view(np.uint64)
+
+
+class _Ruler(NamedTuple):
+    """A weighted row's length is its weight times 2**exponent, rounded up, and at most `cap`."""
+
+    exponent: int = 0
+    cap: int = 1
+
+    def __call__(self, block: Block) -> NDArray[np.float64]:
+        weights = block.weights(as_given=True)
+        if weights is None:
+            return np.ones(block.n_rows)
+        with np.errstate(over="ignore", under="ignore"):
+            return np.ceil(np.ldexp(weights, self.exponent)).clip(weights > 0, self.cap)
+
+
+class Line:
+    """The rows of positive weight, each in the equal share of the line that holds its midpoint.
+
+    Attributes
+    ----------
+    n_runs : int
+        `n_clusters`, or the number of those rows if that is less. No run is empty.
+    starts : ndarray of complex
+        Where each run but the first begins.
+    """
+
+    def __init__(self, passes: Passes, key: Key, n_clusters: int) -> None:
+        self._passes, self._key = passes, key
+        self.n_runs, self._ruler = _measure(passes, n_clusters)
+        total = int(passes.fold(_total, add, self._ruler))
+        # Twice the marks between the shares, so that midpoints are whole numbers too.
+        marks = np.array([-(-2 * run * total // self.n_runs) for run in range(1, self.n_runs)])
+        places, before, after = self._rows_at(marks // 2)
+        is_early = before + after < marks
+        self.starts = places + 1j * is_early
+        self._ends = np.concatenate(([0], np.where(is_early, after, before), [total]))
+
+    def middle_rows(self) -> NDArray[np.int64]:
+        """Return the first row of each run at which more than half of its length is passed."""
+        places, _, _ = self._rows_at((self._ends[:-1] + self._ends[1:]) // 2)
+        return places.imag.astype(np.int64)
+
+    def _rows_at(
+        self, targets: NDArray[np.int64]
+    ) -> tuple[NDArray[np.complex128], NDArray[np.int64], NDArray[np.int64]]:
+        """Return the place of the row that covers each target, and where it begins and ends."""
+        if len(targets) == 0:
+            return np.empty(0, complex), np.empty(0, np.int64), np.empty(0, np.int64)
+        if isinstance(self._passes, Stream):
+            places = self._search(targets)
+            before, after = self._before(np.stack((places, places + 1j), axis=1)).T
+            return places, before, after
+        keys, order, ends = self._sorted
+        at = np.searchsorted(ends, targets, "right")
+        return places_of(keys[order[at - 1]], order[at - 1]), ends[at - 1], ends[at]
+
+    @functools.cached_property
+    def _sorted(self) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.int64]]:
+        keys, lengths = self._passes.fold(_keys_and_lengths, max, self._key, self._ruler)
+        order = np.argsort(keys, kind="stable")
+        return keys, order, np.append(0, np.cumsum(lengths[order])).astype(np.int64)
+
+    def _search(self, targets: NDArray[np.int64]) -> NDArray[np.complex128]:
+        """Find the last place with at most each target before it, a few bits in each pass."""
+        width = max(2, _PROBE_BITS - len(targets).bit_length())
+        digits = np.arange(1 << width, dtype=np.uint64)
+        code = np.zeros((2, len(targets), 1), np.uint64)  # The key's bits in order, and the row.
+        for part, n_bits in enumerate((64, self._passes.data.shape[0].bit_length())):
+            for top in range(n_bits, 0, -width):
+                shift = max(top - width, 0)
+                tried = np.repeat(code, 1 << (top - shift), axis=2)
+                tried[part] |= digits[: tried.shape[2]] << np.uint64(shift)
+                passed = self._before(places_of(_as_keys(tried[0]), tried[1])) <= targets[:, None]
+                code = np.take_along_axis(tried, passed.sum(axis=1)[None, :, None] - 1, axis=2)
+        return places_of(_as_keys(code[0, :, 0]), code[1, :, 0])
+
+    def _before(self, places: NDArray[np.complex128]) -> NDArray[np.int64]:
+        """Return the length of all rows before each place."""
+        edges, back = np.unique(places.ravel(), return_inverse=True)
+        bins = self._passes.fold(_bin, add, self._key, self._ruler, edges)
+        return np.cumsum(bins)[back].astype(np.int64).reshape(places.shape)
+
+
+def places_of(keys: NDArray[np.float64], rows: NDArray[np.integer]) -> NDArray[np.complex128]:
+    """Return the places of these rows."""
+    places = keys.astype(complex)
+    places.imag = rows
+    return places
+
+
+def bins_of(block: Block, key: Key, edges: NDArray[np.complex128]) -> NDArray[np.intp]:
+    """Return how many of the sorted edges each row has reached."""
+    keys = key(block)
+    # Real numbers compare several times faster, and decide all but the rows level with an edge.
+    bins = np.searchsorted(np.ascontiguousarray(edges.real), keys, "right")
+    level = np.flatnonzero(np.append(edges.real, np.nan)[bins - 1] == keys)
+    bins[level] = np.searchsorted(edges, places_of(keys[level], block.first + level), "right")
+    return bins
+
+
+def _as_keys(codes: NDArray[np.uint64]) -> NDArray[np.float64]:
+    """Map integers to doubles in the same order, with infinities in place of NaN."""
+    is_negative = codes < _SIGN
+    sizes = np.minimum(np.where(is_negative, ~codes, codes) & ~_SIGN, _INFINITY).view(np.float64)
+    keys: NDArray[np.float64] = np.where(is_negative, -sizes, sizes)
+    return keys
+
+
+def _measure(passes: Passes, n_clusters: int) -> tuple[int, _Ruler]:
+    """Return the number of runs, and lengths in which no row exceeds a run's share.
+
+    If the h heaviest rows each fill a run, the share is the remaining weight over n_runs - h.
+    It falls as h rises for just as long as the next row exceeds it, so take its minimum.
+    """
+    total, heaviest = passes.fold(_weigh, functools.partial(_merge, n_clusters), n_clusters)
+    if total == 0:
+        return n_clusters, _Ruler()
+    n_runs, tops = len(heaviest), map(float_as_cost, np.sort(heaviest)[:0:-1].tolist())
+    remaining = itertools.accumulate(tops, operator.sub, initial=total)
+    share = min(Fraction(rest, n_runs - h) for h, rest in enumerate(remaining))
+    exponent = _LENGTH_BITS - math.ceil(share * n_runs).bit_length()
+    cap = math.floor(share * Fraction(2) ** exponent)
+    return n_runs, _Ruler(exponent + float_as_cost(1.0).bit_length() - 1, cap)
+
+
+def _weigh(block: Block, count: int) -> tuple[int, NDArray[np.float64]]:
+    """Return the exact sum of the weights and the largest positive ones, if there are weights."""
+    weights = block.weights(as_given=True)
+    if weights is None:
+        return 0, np.empty(0)
+    return exact_sum(weights), _largest(weights[weights > 0], count)
+
+
+def _merge(
+    count: int, one: tuple[int, NDArray[np.float64]], other: tuple[int, NDArray[np.float64]]
+) -> tuple[int, NDArray[np.float64]]:
+    return one[0] + other[0], _largest(np.append(one[1], other[1]), count)
+
+
+def _largest(values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+    return values if len(values) <= count else np.partition(values, -count)[-count:].copy()
+
+
+def _total(block: Block, ruler: _Ruler) -> float:
+    return float(ruler(block).sum())
+
+
+def _keys_and_lengths(
+    block: Block, key: Key, ruler: _Ruler
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    return key(block), ruler(block)
+
+
+def _bin(
+    block: Block, key: Key, ruler: _Ruler, edges: NDArray[np.complex128]
+) -> NDArray[np.float64]:
+    return np.bincount(bins_of(block, key, edges), ruler(block), len(edges) + 1).astype(float)
