@@ -174,7 +174,7 @@ def _merge(
 
 
 def _centered(distances: Distances) -> NDArray[np.float64]:
-    """Return a dense copy of the rows around their median, so that no offset blurs the means."""
+    """Return a dense copy of the rows, nearer the origin, so that no offset blurs the means."""
     n_rows, n_columns = distances.data.shape
     require_memory(
         24 * n_rows * n_columns,
@@ -184,8 +184,8 @@ def _centered(distances: Distances) -> NDArray[np.float64]:
     values = distances.data.values
     dense = values.take_dense(np.arange(n_rows)) if isinstance(values, Csr) else values
     centers = np.array(dense, np.float64, order="C")
-    # An even sample finds the middle well enough, and Ctrl-C does not wait for it.
-    centers -= np.median(centers[:: math.isqrt(n_rows)], axis=0)
+    # No value grows. A shift to the mean or the median can round distinct small values into one.
+    centers -= np.clip(0, centers.min(axis=0), centers.max(axis=0))
     return centers
 
 

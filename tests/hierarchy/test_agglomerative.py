@@ -52,6 +52,11 @@ def test_hubs_chains_offsets_and_outliers(linkage, form):
         assert_same_tree(tree_of(form(X), linkage), hierarchy.linkage(X, linkage))
 
 
+def test_small_rows_stay_distinct_among_many_huge_ones():
+    X = np.array([[0], [1], [3], *[[1e30]] * 6])
+    assert_allclose(tree_of(X, "ward")[:, 2], hierarchy.linkage(X, "ward")[:, 2])
+
+
 def height(one, other, linkage):
     if linkage == "ward":
         scale = 2 * len(one) * len(other) / (len(one) + len(other))
