@@ -13,7 +13,7 @@ enum { TASK_ROWS = 16, ENTRY_CYCLES = 4 };
 typedef struct {
     double sum, measured_sum; /* of its distances: now, and when last added up */
     double to_splinter;       /* the part of `sum` that goes to the splinter group */
-    double reach;             /* its greatest distance */
+    double reach;             /* its greatest distance, or a bound once `farthest` has left */
     int64_t farthest;         /* the row that lies there */
     int64_t cluster;          /* where its cluster starts in the order */
 } member;
@@ -26,36 +26,54 @@ typedef struct {
     int64_t *spare;  /* [count] */
     int64_t *rows;   /* [size] the cluster at hand, ascending */
     int64_t size;
+    double least_diameter; /* a distance within that cluster */
 } division;
+
+static int holds_farthest(const division *job, const member *own) {
+    return job->members[own->farthest].cluster == own->cluster;
+}
+
+static void measure_row(const division *job, int64_t row) {
+    member *own = job->members + row;
+    const double *distances = job->matrix + row * job->count;
+    double sum = 0, reach = 0;
+    for (int64_t j = 0; j < job->size; j++) {
+        const double distance = job->rows[j] == row ? 0 : distances[job->rows[j]];
+        sum += distance;
+        if (distance > reach) reach = distance, own->farthest = job->rows[j];
+    }
+    own->sum = own->measured_sum = sum, own->reach = reach;
+}
 
 static void measure_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const division *job = argument;
     for (int64_t at = task * TASK_ROWS; at < KM_MIN((task + 1) * TASK_ROWS, job->size); at++) {
-        const int64_t row = job->rows[at];
-        member *own = job->members + row;
-        if (own->sum > TRUSTED_SHARE * own->measured_sum &&
-            job->members[own->farthest].cluster == own->cluster)
-            continue;
-        const double *distances = job->matrix + row * job->count;
-        double sum = 0, reach = 0;
-        for (int64_t j = 0; j < job->size; j++) {
-            const double distance = j == at ? 0 : distances[job->rows[j]];
-            sum += distance;
-            if (distance > reach) reach = distance, own->farthest = job->rows[j];
-        }
-        own->sum = own->measured_sum = sum, own->reach = reach;
+        const member *own = job->members + job->rows[at];
+        if (own->sum <= TRUSTED_SHARE * own->measured_sum ||
+            (own->reach > job->least_diameter && !holds_farthest(job, own)))
+            measure_row(job, job->rows[at]);
     }
 }
 
-/* Brings the members up to date, and returns the cluster's diameter. */
+static int64_t widest_row(const division *job) {
+    int64_t widest = job->rows[0];
+    for (int64_t at = 1; at < job->size; at++) {
+        if (job->members[job->rows[at]].reach > job->members[widest].reach) widest = job->rows[at];
+    }
+    return widest;
+}
+
+/* Brings the sums up to date, and returns the cluster's diameter. In many columns one outlier is
+ * the farthest from every row, so renewing every reach when it leaves would take cubic time. Only
+ * those that could exceed a known distance are renewed. */
 static double measure(division *job) {
+    const int64_t widest = widest_row(job);
+    measure_row(job, widest);
+    job->least_diameter = job->members[widest].reach;
     km_parallel_for(job->context, km_divide_up(job->size, TASK_ROWS),
                     ENTRY_CYCLES * (double)job->size * (double)job->size, measure_task, job);
-    double diameter = 0;
-    for (int64_t at = 0; at < job->size; at++)
-        diameter = KM_MAX(diameter, job->members[job->rows[at]].reach);
-    return diameter;
+    return job->members[widest_row(job)].reach;
 }
 
 /* Moves rows to the splinter group, whose cluster is -1 for now, and returns how many stay. The

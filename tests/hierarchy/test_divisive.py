@@ -41,6 +41,15 @@ def test_equals_the_definition(metric, columns, form):
     assert found == pytest.approx(slow_splits(matrix, np.arange(len(X))))
 
 
+def test_rows_that_peel_off_one_by_one():
+    # On the spokes of a star, the outermost row is the farthest from all others.
+    radii = np.random.default_rng(1).permutation(np.arange(3000.0, 4500))
+    matrix = radii[:, None] + radii
+    np.fill_diagonal(matrix, 0)
+    model = DivisiveClustering(metric="precomputed").fit(matrix)
+    assert model.distances_.tolist() == list(range(6001, 8998, 2))
+
+
 def test_five_objects_by_hand():
     matrix = squareform([2, 6, 10, 9, 5, 9, 8, 4, 5, 3])
     tree = DivisiveClustering(metric="precomputed").fit(matrix).linkage_matrix_
