@@ -137,13 +137,14 @@ def check_optional(name: str, value: object) -> float | None:
 
 
 def auto_intervals(n_rows: int, n_axes: int) -> int:
-    """Return the most intervals that make at most 4 n^(3/4) cells.
+    """Return the most intervals that make at most 4 n^(3/4) cells, and at most 2 n^(1/2).
 
-    More rows thus buy both finer cells and steadier counts. Integers decide, so that no
+    More rows thus buy both finer cells and steadier counts. The second limit binds on a single
+    axis, where no path leads around a cell that is thin by chance. Integers decide, so that no
     machine's `pow` does.
     """
-    count = FEWEST_AUTO_INTERVALS
-    while count < MAX_INTERVALS and (count + 1) ** (4 * n_axes) <= 4**4 * n_rows**3:
+    count, most = FEWEST_AUTO_INTERVALS, min(MAX_INTERVALS, math.isqrt(4 * n_rows))
+    while count < most and (count + 1) ** (4 * n_axes) <= 4**4 * n_rows**3:
         count += 1
     return count
 

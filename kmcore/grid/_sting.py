@@ -47,7 +47,8 @@ class STING(Clusterer):
     Parameters
     ----------
     n_intervals : int, optional
-        The leaves along each axis. By default the grid has about ``4 * n_samples**0.75``.
+        The leaves along each axis. By default the grid has about ``4 * n_samples**0.75``, or
+        ``2 * n_samples**0.5`` if it has one axis.
     min_count : float, optional
         The rows, or the weight, that make a leaf dense. By default half the mean over the
         occupied leaves.

@@ -65,6 +65,13 @@ def test_defaults_find_shapes_in_noise(kind, name):
     assert adjusted_rand_score(table[:, 2], kind().fit_predict(table[:, :2])) > 0.7
 
 
+@pytest.mark.parametrize("n_rows", [300, 30_000])
+def test_defaults_separate_groups_in_one_column(kind, n_rows):
+    groups = np.arange(n_rows) % 3
+    X = 10 * groups + np.random.default_rng(0).normal(size=n_rows)
+    assert adjusted_rand_score(groups, kind().fit_predict(X[:, None])) > 0.8
+
+
 def test_light_clusters_are_noise(kind):
     X = np.repeat([[0, 0], [5, 5], [9, 9]], [990, 9, 1], axis=0)
     for size, labels in (None, [0, 1, -1]), (0, [0, 1, 2]), (10, [0, -1, -1]):
