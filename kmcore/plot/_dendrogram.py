@@ -67,8 +67,12 @@ def dendrogram(
             colors.append(color(child))
     ax.add_collection(LineCollection(lines, colors=colors, linewidths=1.2))
     if first_drawn <= first_cut and 1 < model.n_clusters_ < n_rows:
-        above = first_cut - n_rows
-        ax.axvline(tree[above - 1 : above + 1, 2].mean(), color="black", ls="--", lw=1)
+        below, above = tree[first_cut - n_rows - 1 : first_cut - n_rows + 1, 2]
+        cut = model.distance_threshold
+        # The parameter may have been set anew since the fit.
+        if cut is None or not below < cut <= above:
+            cut = (below + above) / 2
+        ax.axvline(cut, color="black", ls="--", lw=1)
 
     title = "height"
     if len(leaves) < n_rows:

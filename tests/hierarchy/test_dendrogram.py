@@ -53,3 +53,11 @@ def test_bad_input(ax):
         plot.dendrogram(DivisiveClustering(), ax=ax)
     with pytest.raises(ValueError, match="names has 2 entries"):
         plot.dendrogram(DivisiveClustering().fit(np.eye(3)), names="ab", ax=ax)
+
+
+def test_the_line_is_at_the_threshold(ax):
+    model = AgglomerativeClustering(None, linkage="single", distance_threshold=2)
+    model.fit([[0], [1], [10]])
+    assert plot.dendrogram(model, ax=ax).lines[-1].get_xdata()[0] == 2
+    model.set_params(distance_threshold=50)
+    assert plot.dendrogram(model, ax=ax).lines[-1].get_xdata()[0] == 5
