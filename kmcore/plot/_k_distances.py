@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # The curve has at most so many points, which is more than an Axes has pixels across.
 _POINTS = 4000
+# Far outliers would flatten the bend, so the axis ends at this multiple of this quantile.
+_HEADROOM, _BULK = 4, 0.95
 
 
 def k_distances(
@@ -31,7 +33,7 @@ def k_distances(
     """Draw, in rising order, the least `eps` that makes each row a core row of `kmcore.DBSCAN`.
 
     That is the distance to its `min_samples`-th nearest row, counting itself. A good `eps` lies
-    where the curve bends upward.
+    where the curve bends upward. Far outliers run off the top, and the axis says how many.
 
     Parameters
     ----------
@@ -59,7 +61,13 @@ def k_distances(
         ax.axhline(eps, color="black", ls="--", lw=1)
         n_core = np.count_nonzero(distances <= eps)
         title += f" ({n_core:,} of {len(distances):,} are core at eps={eps:g})"
-    ax.set(xlabel=title, ylabel=f"distance that holds {min_samples} rows")
-    ax.set(xlim=(0, 1.02 * len(distances)), ylim=(0, None))
+    side = f"distance that holds {min_samples} rows"
+    bulk = distances[int(_BULK * (n_finite - 1))] if n_finite else 0
+    top = _HEADROOM * max(bulk, eps or 0)
+    n_above = np.count_nonzero(distances[:n_finite] > top) if top else 0
+    if n_above:
+        side += f" ({n_above:,} off the top)"
+    ax.set(xlabel=title, ylabel=side)
+    ax.set(xlim=(0, 1.02 * len(distances)), ylim=(0, top if n_above else None))
     ax.locator_params(axis="x", nbins=6, integer=True)
     return ax

@@ -1,8 +1,13 @@
 #include "dbscan.h"
 
+#include <string.h>
+
 #include "forest.h"
 
 enum { NO_CORE = -1, DIVIDED = -2, NO_CLUSTER = INT32_MAX };
+
+/* The table of recent rows fits in the first cache. Copies lie close in the tree's order. */
+enum { SEEN_BITS = 11 };
 
 /* A row's first neighbors, in one cache line. They spare most rows the search for borders. */
 enum { NOTED = 15 };
@@ -104,10 +109,35 @@ static void update_delegate(km_party *party, int32_t node) {
     if (delegate != DIVIDED) km_shared_store(job->delegates + node, delegate);
 }
 
-static void start_sets(const dbscan_job *job) {
-    for (int32_t place = 0; place < job->index->count; place++) job->parents[place] = place;
+/* Returns an earlier place with the same dense row, if `seen` still holds one, or else `place`. */
+static int32_t find_copy(const km_index *index, int32_t *seen, int32_t place) {
+    if (!index->values || (index->is_zero && index->is_zero[place])) return place;
+    const int64_t columns = index->space.rows.columns;
+    const double *row = index->values + place * columns;
+    uint64_t hash = 0;
+    for (int64_t j = 0; j < columns; j++) {
+        uint64_t bits;
+        memcpy(&bits, row + j, sizeof bits);
+        hash = ((hash ^ bits) ^ (hash ^ bits) >> 32) * 0x9e3779b97f4a7c15u; /* Fibonacci hashing */
+    }
+    int32_t *slot = seen + (hash >> (64 - SEEN_BITS));
+    if (*slot < 0 || memcmp(index->values + *slot * columns, row, (size_t)columns * sizeof *row))
+        *slot = place;
+    return *slot;
+}
+
+/* Lists the core rows that must search. A copy of an earlier one has the same neighbors, and just
+ * joins it: where a few rare rows divide every node, each copy would else read the whole tree. */
+static int32_t start_sets(const dbscan_job *job, int32_t *list) {
+    int32_t seen[1 << SEEN_BITS], count = 0;
+    memset(seen, -1, sizeof seen);
+    for (int32_t place = 0; place < job->index->count; place++) {
+        job->parents[place] = job->is_core[place] ? find_copy(job->index, seen, place) : place;
+        if (job->is_core[place] && job->parents[place] == place) list[count++] = place;
+    }
     for (int32_t node = 2 * job->index->leaves - 1; node > 0; node--)
         job->delegates[node] = find_delegate(job, node);
+    return count;
 }
 
 /* places [rows] is scratch. */
@@ -170,14 +200,6 @@ static int32_t settle_borders(const dbscan_job *job, int32_t *list) {
     return count;
 }
 
-static int32_t list_cores(const dbscan_job *job, int32_t *list) {
-    int32_t count = 0;
-    for (int32_t place = 0; place < job->index->count; place++) {
-        if (job->is_core[place]) list[count++] = place;
-    }
-    return count;
-}
-
 /* list [rows] is scratch. */
 static void find_clusters(km_context *context, dbscan_job *job, double reach, int32_t *list) {
     static const km_visitor cores = {.start = weigh_selves, .meet = weigh_neighbor};
@@ -188,8 +210,7 @@ static void find_clusters(km_context *context, dbscan_job *job, double reach, in
 
     km_search(context, index, NULL, index->count, reach, &cores, job);
     if (context->status != KM_OK) return;
-    start_sets(job);
-    km_search(context, index, list, list_cores(job, list), reach, &links, job);
+    km_search(context, index, list, start_sets(job, list), reach, &links, job);
     number_clusters(job, list);
     find_lowest(job);
     km_search(context, index, list, settle_borders(job, list), reach, &borders, job);

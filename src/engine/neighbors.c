@@ -72,6 +72,11 @@ static unsigned lanes_in_reach(const walk *at, int32_t node) {
     unsigned lanes = 0;
     for (int lane = 0; lane < KM_TILE_POINTS; lane++)
         lanes |= (unsigned)(sums[lane] * shrink <= at->party.reach[lane]) << lane;
+    /* Rows of zeros are at 1 from each other too, though they share a box. */
+    for (int lane = 0; index->space.is_zero && lane < KM_TILE_POINTS; lane++) {
+        if (index->space.is_zero[at->party.places[lane]] && at->party.reach[lane] < 1)
+            lanes &= ~(1u << lane);
+    }
     return lanes;
 }
 
@@ -193,8 +198,9 @@ static void keep_nearer(km_party *party, int lane, int32_t place, double measure
         heap[hole] = heap[child];
     }
     heap[hole] = measure;
-    /* Ties change nothing, and among copies of one row they would make the search quadratic. */
-    party->reach[lane] = heap[0] > 0 ? heap[0] : -1;
+    /* Ties change nothing, and among copies of one row they would make the search quadratic. The
+     * product is the next double down. */
+    party->reach[lane] = heap[0] > 0 ? heap[0] * (1 - 0x1p-53) : -1;
 }
 
 static void store_ranked(km_party *party) {

@@ -121,8 +121,22 @@ def test_precomputed_distances_and_graphs():
 def test_rows_of_zeros_have_no_direction(form):
     X = np.zeros((4, 20))
     X[2:, 0] = 1, 5
+    lone = DBSCAN(0.9, min_samples=1, metric="cosine")
+    assert lone.fit_predict(form(X)).tolist() == [0, 1, 2, 2]
     for eps, labels in (0.9, [-1, -1, 0, 0]), (1, [0, 0, 0, 0]):
         assert DBSCAN(eps, min_samples=2, metric="cosine").fit_predict(form(X)).tolist() == labels
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_many_copies_among_rare_rows(metric):
+    # Most rows are zeros. A search from each of them would take minutes.
+    codes = (np.random.default_rng(7).random((200_000, 8)) < 0.02) @ 2 ** np.arange(8)
+    X = codes[:, None] >> np.arange(8) & 1
+    is_core = (np.bincount(codes)[codes] >= 5) & ((codes > 0) | (metric != "cosine"))
+    numbers = np.full(256, -1)
+    firsts = list(dict.fromkeys(codes[is_core].tolist()))
+    numbers[firsts] = range(len(firsts))
+    assert_found(DBSCAN(0.01, metric=metric).fit(X), numbers[codes], np.flatnonzero(is_core))
 
 
 def test_the_sphere_has_no_seams():
@@ -256,3 +270,16 @@ def test_k_distances_count_the_core_rows(ax):
     assert plot.k_distances(graph, metric="precomputed", ax=ax).lines[-1].get_xdata()[-1] == n_cores
     with pytest.raises(ValueError, match="min_samples=5 exceeds the 4 rows"):
         plot.k_distances(X[:4], ax=ax)
+
+
+def test_k_distances_of_rows_of_zeros(ax):
+    X = np.zeros((100, 2))
+    X[:40, 0] = 1
+    curve = plot.k_distances(X, metric="cosine", ax=ax).lines[-1].get_ydata()
+    assert curve.tolist() == [0] * 40 + [1] * 60
+
+
+def test_an_outlier_does_not_flatten_k_distances(ax):
+    X = np.append(np.arange(100), 1e6)[:, None]
+    assert plot.k_distances(X, 2, ax=ax).get_ylim() == (0, 4)
+    assert "1 off the top" in ax.get_ylabel()
