@@ -10,6 +10,8 @@ cdef extern from "engine/cuts.h" nogil:
     int64_t km_best_prefix(c.km_context *, const km_graph *, const int32_t *order)
     void km_move_nodes(
         c.km_context *, const km_graph *, int32_t clusters, int64_t passes, int32_t *labels)
+    void km_closest_nodes(
+        c.km_context *, const km_graph *, const int32_t *labels, int32_t *closest, double *ties)
     int32_t km_group_nodes(c.km_context *, const km_graph *, int32_t *groups)
 
 
@@ -50,6 +52,19 @@ cdef class Graph:
         with nogil:
             km_move_nodes(&context, &self.graph, clusters, passes, &labels[0])
         finish(&context)
+
+    def closest_nodes(self, const int32_t[::1] labels):
+        """Return each node's closest neighbor, within its cluster if there are labels, and tie."""
+        require(labels is None or labels.shape[0] == self.graph.nodes)
+        cdef const int32_t *within = NULL if labels is None else &labels[0]
+        closest, ties = np.empty(self.graph.nodes, np.int32), np.empty(self.graph.nodes)
+        cdef int32_t[::1] closest_out = closest
+        cdef double[::1] ties_out = ties
+        cdef c.km_context context = begin(NULL, 1)
+        with nogil:
+            km_closest_nodes(&context, &self.graph, within, &closest_out[0], &ties_out[0])
+        finish(&context)
+        return closest, ties
 
     def group_nodes(self):
         """Return each node's group in a coarser graph."""

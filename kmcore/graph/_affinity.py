@@ -29,6 +29,9 @@ _BLOCK_CELLS = 2**21
 # What a pair counts if only one row chose the other. Such pairs bridge the gaps between thin
 # shapes, but without them every outlier would be a disconnected part.
 _ONE_SIDED = 0.1
+# A row's spacing counts as within this factor of the median. That keeps densities within a million
+# of each other, so that the eigensolver still resolves a sparse cluster beside a tight one.
+_SPACING_RANGE = 32
 
 
 def require_graph(n_nodes: int, n_entries: int, remedy: str) -> None:
@@ -56,10 +59,14 @@ def neighbor_graph(
         affinities = 1 / (1 + (distances / scales[:, None]) * (distances / scales[places]) / 8)
         for _ in range(3):
             affinities *= affinities
+    # Local scales make a thin gap as well tied as a cluster's core, and a short cut across a long
+    # shape then beats the long cut around it. So a pair counts by the density at its thinner end.
+    densities = _densities(distances, places)
+    affinities *= np.minimum(densities[:, None], densities[places])
     chosen = _copied(Csr(affinities.ravel(), places.ravel(), np.arange(n + 1) * count, (n, n)))
     chosen.sort_indices()
-    # A heavy node is several equal rows, with affinity 1 to each other but none to themselves.
-    loops = sparse.diags_array(1 - weights.min() / weights, format="csr")
+    # A heavy node is several equal rows, fully tied to each other but not to themselves.
+    loops = sparse.diags_array(densities * (1 - weights.min() / weights), format="csr")
     mirror = chosen.T.tocsr()
     graph = (1 - _ONE_SIDED) * chosen.minimum(mirror) + _ONE_SIDED * chosen.maximum(mirror)
     return weighted(graph + loops, weights)
@@ -111,6 +118,16 @@ def weighted(graph: Any, weights: NDArray[Any]) -> Any:
     graph.data[graph.data < _LEAST_AFFINITY] = 0
     graph.eliminate_zeros()
     return graph
+
+
+def _densities(distances: NDArray[Any], places: NDArray[Any]) -> NDArray[np.float64]:
+    """Return each row's spacing to the power -2, which in a plane is its density."""
+    own = np.maximum(distances.mean(axis=1), np.finfo(float).tiny)
+    # One row's distances are too noisy a measure: chance gaps would look like borders.
+    spacings = own + own[places].sum(axis=1)
+    median = np.median(spacings)
+    spacings = np.clip(spacings, median / _SPACING_RANGE, median * _SPACING_RANGE) / median
+    return np.asarray(1 / (spacings * spacings))
 
 
 def _copied(rows: Csr) -> Any:

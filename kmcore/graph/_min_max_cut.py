@@ -10,6 +10,7 @@ from kmcore._input import as_data, as_weights, scale_weights
 from kmcore._parameters import check_choice, check_int, check_level
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
+from kmcore.graph._merges import merge_and_move
 from kmcore.graph._nodes import GivenNodes, VectorNodes
 from kmcore.graph._splits import by_first_row, connected_parts, split_until, total_cost
 
@@ -20,7 +21,8 @@ class MinMaxCut(Clusterer):
     """Clusters of any shape, by cutting a graph where it is thin (Ding et al., 2001).
 
     It seeks the least sum, over the clusters, of the affinity that leaves a cluster divided by
-    the affinity inside it. The search is a heuristic, and takes no seed.
+    the affinity inside it. The search is a heuristic, and takes no seed: it splits by
+    eigenvectors, also merges from single rows upward, and keeps the better result.
 
     Parameters
     ----------
@@ -116,7 +118,10 @@ class MinMaxCut(Clusterer):
             labels = nodes.join_parts(labels, n_found)
         elif n_parts < n_found:
             with progress(n_found - n_parts, "MinMaxCut", verbose) as bar:
-                labels = split_until(nodes.graph, labels, n_found, bar)
+                split = split_until(nodes.graph, labels, n_found, bar)
+            # Eigenvectors miss a long border between long shapes, and merging can err early.
+            found = [merge_and_move(nodes.graph, n_found, start) for start in (split, None)]
+            labels = min(found, key=lambda each: total_cost(nodes.graph, each))
         if n_found < k:
             warn_convergence(
                 f"Number of distinct clusters ({n_found}) found smaller than n_clusters ({k}): "

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._native import engine
+from kmcore.graph._merges import contracted
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -48,8 +49,7 @@ class Multigrid:
                 graph = graph - sparse.diags_array(loops, format="csr")
             groups = engine.Graph(graph).group_nodes()
             self._levels.append(_Level(graph, graph @ np.ones(n) + shifts, groups.astype(np.intp)))
-            members = sparse.csr_array((np.ones(n), groups, np.arange(n + 1, dtype=np.int32)))
-            graph = members.T.tocsr() @ (graph @ members)
+            graph = contracted(graph, groups)
             shifts = np.bincount(groups, shifts)
 
     def solve(self, right: NDArray[Any]) -> NDArray[Any]:

@@ -9,14 +9,12 @@ import numpy as np
 
 from kmcore._native import engine
 from kmcore.graph._fiedler import fiedler_vector
+from kmcore.graph._merges import MOST_PASSES
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._progress import Progress
-
-# Moves end by themselves within tens of passes. This only bounds the work.
-_MOST_PASSES = 1000
 
 
 class _Split(NamedTuple):
@@ -68,7 +66,7 @@ def bisect(graph: Any) -> NDArray[np.int32]:
     native = engine.Graph(graph)
     sides = np.zeros(len(order), np.int32)
     sides[order[native.best_prefix(order) :]] = 1
-    native.move_nodes(sides, 2, _MOST_PASSES)
+    native.move_nodes(sides, 2, MOST_PASSES)
     return sides
 
 
@@ -88,7 +86,7 @@ def split_until(
         labels[split.leaving] = new
         untried = [split.label, new]
         bar.advance()
-    engine.Graph(graph).move_nodes(labels, n_clusters, _MOST_PASSES)
+    engine.Graph(graph).move_nodes(labels, n_clusters, MOST_PASSES)
     return labels
 
 

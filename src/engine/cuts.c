@@ -179,20 +179,28 @@ void km_move_nodes(km_context *context, const km_graph *graph, int32_t clusters,
     km_free(p.touched);
 }
 
-int32_t km_group_nodes(km_context *context, const km_graph *graph, int32_t *groups) {
-    const int64_t n = graph->nodes;
-    double *tops = km_allocate_zeros(context, n, sizeof *tops);
-    int32_t *closest = km_allocate(context, n, sizeof *closest);
-    int32_t count = 0;
-    for (int32_t node = 0; node < n && context->status == KM_OK; node++) {
-        groups[node] = -1;
+void km_closest_nodes(km_context *context, const km_graph *graph, const int32_t *labels,
+                      int32_t *closest, double *ties) {
+    for (int32_t node = 0; node < graph->nodes && !gives_up(context, node); node++) {
         closest[node] = node;
+        ties[node] = 0;
         for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
-            if (graph->neighbors[e] == node || graph->affinities[e] <= tops[node]) continue;
-            tops[node] = graph->affinities[e];
-            closest[node] = graph->neighbors[e];
+            const int32_t other = graph->neighbors[e];
+            if (other == node || graph->affinities[e] <= ties[node]) continue;
+            if (labels && labels[other] != labels[node]) continue;
+            ties[node] = graph->affinities[e];
+            closest[node] = other;
         }
     }
+}
+
+int32_t km_group_nodes(km_context *context, const km_graph *graph, int32_t *groups) {
+    const int64_t n = graph->nodes;
+    double *tops = km_allocate(context, n, sizeof *tops);
+    int32_t *closest = km_allocate(context, n, sizeof *closest);
+    int32_t count = 0;
+    if (context->status == KM_OK) km_closest_nodes(context, graph, NULL, closest, tops);
+    for (int32_t node = 0; node < n; node++) groups[node] = -1;
     for (int32_t node = 0; node < n && !gives_up(context, node); node++) {
         if (groups[node] >= 0) continue;
         if (closest[node] == node) groups[node] = count;

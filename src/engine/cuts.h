@@ -22,6 +22,12 @@ int64_t km_best_prefix(km_context *context, const km_graph *graph, const int32_t
 void km_move_nodes(km_context *context, const km_graph *graph, int32_t clusters, int64_t passes,
                    int32_t *labels);
 
+/* closest, ties [nodes], out: each node's neighbor of most affinity, the first of equal ones, and
+ * that affinity; itself and zero if it has none. labels [nodes] or NULL: only a neighbor with the
+ * node's own label counts. */
+void km_closest_nodes(km_context *context, const km_graph *graph, const int32_t *labels,
+                      int32_t *closest, double *ties);
+
 /* groups [nodes], out: small groups of strongly tied nodes, for a coarser graph. Returns their
  * number. A node that has a neighbor is never alone. */
 int32_t km_group_nodes(km_context *context, const km_graph *graph, int32_t *groups);

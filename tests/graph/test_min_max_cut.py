@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 import kmcore
 from kmcore import MinMaxCut, _memory
 from kmcore._native import engine
-from kmcore.graph import _fiedler, _nodes
+from kmcore.graph import _fiedler, _merges, _nodes
 
 
 def cut(W, k=2, **arguments):
@@ -108,9 +108,53 @@ def test_the_vector_is_the_second_generalized_eigenvector(n):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_defaults_separate_moons(seed):
-    X, groups = moons(1000, 0.08, seed)
+@pytest.mark.parametrize(("n", "noise"), [(1000, 0.08), (1000, 0.1), (4000, 0.1)])
+def test_defaults_separate_moons(n, noise, seed):
+    X, groups = moons(n, noise, seed)
     assert (MinMaxCut(2).fit_predict(X) != groups).mean() < 0.005
+
+
+def test_defaults_separate_rings_that_touch():
+    rng = np.random.default_rng(0)
+    angles, groups = rng.uniform(0, 2 * np.pi, 10_000), np.arange(10_000) % 2
+    X = rng.normal(np.c_[np.cos(angles), np.sin(angles)] * (1 + 0.3 * groups[:, None]), 0.05)
+    model = MinMaxCut(2).fit(X)
+    assert model.n_connected_components_ == 1
+    assert kmcore.metrics.matched_accuracy(groups, model.labels_) > 0.99
+
+
+@pytest.mark.parametrize("spread", [1e-3, 1e-60])
+@pytest.mark.parametrize("n_tight", [200, 1500])
+def test_a_tight_cluster_leaves_the_others_intact(spread, n_tight):
+    X, groups = moons(600, 0.07)
+    tight = np.random.default_rng(0).normal(scale=spread, size=(n_tight, 2))
+    labels = MinMaxCut(3).fit_predict(np.r_[X + 2, tight])
+    assert same_partition(labels, np.r_[groups, [2] * n_tight])
+
+
+def test_a_long_faint_border_beats_the_eigenvectors_short_one():
+    rails, rungs = sparse.block_diag([lattice(1, 300)] * 2), sparse.eye_array(600, k=300)
+    W = sparse.csr_array(rails + 0.002 * (rungs + rungs.T))
+    vector = _fiedler.fiedler_vector(W)
+    assert vector[0] * vector[300] > 0 > vector[0] * vector[299]
+    assert_array_equal(cut(W).labels_, np.arange(600) >= 300)
+
+
+def test_groups_move_where_single_nodes_cannot():
+    cliques = np.repeat(np.arange(6), 5)
+    W = np.where(cliques[:, None] == cliques, 1, 0.02 * (cliques[:, None] // 3 == cliques // 3))
+    W = sparse.csr_array(W + 0.001)
+    start = (cliques >= 2).astype(np.int32)
+    stuck = start.copy()
+    engine.Graph(W).move_nodes(stuck, 2, 100)
+    assert_array_equal(stuck, start)
+    assert_array_equal(_merges.merge_and_move(W, 2, start), cliques >= 3)
+
+
+@pytest.mark.parametrize("leaves", [3, 2000])
+def test_a_star_is_merged_into_as_many_clusters_as_asked(leaves):
+    spokes = sparse.eye_array(leaves + 1, 1) @ sparse.csr_array([np.arange(leaves + 1.0)])
+    assert set(_merges.merge_and_move(sparse.csr_array(spokes + spokes.T), 3, None)) == {0, 1, 2}
 
 
 @pytest.mark.parametrize("name", ["spiral", "jain"])
@@ -200,6 +244,9 @@ def test_the_graph_of_vectors_follows_its_definition(form, width):
     ranks = distances.argsort(axis=1).argsort(axis=1)
     scales = distances[ranks == 4]
     W = (1 + distances**2 / np.outer(scales, scales) / 8) ** -8 * ((ranks > 0) & (ranks <= 10))
+    own = (distances * (W > 0)).mean(axis=1)
+    spacings = own + (W > 0) @ own
+    W /= np.maximum.outer(spacings, spacings) ** 2
     W = np.where((W > 0) & (W.T > 0), 1, 0.2) * W
     model = MinMaxCut(3).fit(form(X))
     assert_array_equal(model.labels_, cut(W + W.T, 3).labels_)

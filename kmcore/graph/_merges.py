@@ -1,0 +1,73 @@
+"""Merge a graph's nodes into ever larger groups, and move those between clusters.
+
+A graph of groups keeps the affinity inside each as a loop, so a partition costs the same there as
+in the graph of their members. Moving one group does what no series of gainful single moves can.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# Moves end by themselves within tens of passes. This only bounds the work.
+MOST_PASSES = 1000
+
+
+def contracted(graph: Any, groups: NDArray[np.int32]) -> Any:
+    """Return the graph that has a node for each group."""
+    from scipy import sparse
+
+    n = len(groups)
+    members = sparse.csr_array((np.ones(n), groups, np.arange(n + 1, dtype=np.int32)))
+    return members.T.tocsr() @ (graph @ members)
+
+
+def merge_and_move(
+    graph: Any, n_clusters: int, start: NDArray[np.int32] | None
+) -> NDArray[np.int32]:
+    """Return labels for a graph of at most `n_clusters` connected parts.
+
+    Without a `start`, the last groups are the clusters. With one, groups form inside its clusters,
+    and the result costs no more than it does.
+    """
+    coarse, groups = graph, np.arange(graph.shape[0], dtype=np.int32)
+    # Only a graph of half the entries is kept for moves, so all together are linear in the first.
+    while (merged := _merge(coarse, n_clusters, start)) is not None:
+        coarse, groups = contracted(coarse, merged), merged[groups]
+        if start is not None:
+            members, start = start, np.empty(coarse.shape[0], np.int32)
+            start[merged] = members
+        if 2 * coarse.nnz <= graph.nnz:
+            start = merge_and_move(coarse, n_clusters, start)
+            break
+    labels = groups if start is None else start[groups]
+    engine.Graph(graph).move_nodes(labels, n_clusters, MOST_PASSES)
+    return labels
+
+
+def _merge(
+    graph: Any, n_clusters: int, labels: NDArray[np.int32] | None
+) -> NDArray[np.int32] | None:
+    """Return each node's group after a round of merges, or None if none is left to make."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    n = graph.shape[0]
+    closest, ties = engine.Graph(graph).closest_nodes(labels)
+    tied = np.flatnonzero(ties)
+    if n == n_clusters or not len(tied):
+        return None
+    # The nodes that depend most on one neighbor join it. The other half waits, so a group that
+    # stands apart is left alone until the rest have caught up.
+    shares = ties[tied] / (graph @ np.ones(n))[tied]
+    joining = tied[np.argsort(-shares, kind="stable")[: max(1, (n - n_clusters) // 2)]]
+    links = sparse.csr_array(
+        (np.ones(len(joining)), (joining.astype(np.int32), closest[joining])), (n, n)
+    )
+    return np.asarray(connected_components(links, directed=False)[1], np.int32)
