@@ -56,6 +56,7 @@ FIGURES = {
         "dbscan": "dbscan",
         "grids": "grids",
         "min-max-cut": "min_max_cut",
+        "gallery": "gallery",
         "modes-peer": "modes_peer",
         "modes-rows": "modes_rows",
     }.items()
