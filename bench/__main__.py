@@ -30,6 +30,8 @@ FIGURES = {
         "import": "import_time",
         "sweep": "sweep",
         "kernel": "kernel",
+        "large-file": "large_file",
+        "cluster": "cluster",
         "starts": "starts",
         "engines": "engines",
         "pairs": "pairs",
@@ -99,7 +101,8 @@ def _figure(name: str, options: argparse.Namespace) -> bool:
         print(f"{name} took {perf_counter() - start:.0f} s: {store.path(name)}\n", file=sys.stderr)
     return not any(
         each.error
-        and contender.partition("/")[0] not in (*PEERS, *CONSTRAINED_PEERS, "kmedoids", "kmodes")
+        and contender.partition("/")[0]
+        not in (*PEERS, *CONSTRAINED_PEERS, "kmedoids", "kmodes", "dask-ml")
         for row in saved.results.values()
         for contender, each in row.items()
     )

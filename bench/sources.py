@@ -30,11 +30,13 @@ def pixels() -> NDArray[np.float32]:
     return _scale(np.concatenate([image.reshape(-1, 3) for image in photographs]), np.float32)
 
 
-def patches(n_rows: int, side: int, dtype: type[np.floating[Any]]) -> NDArray[Any]:
-    """Return random square windows of four gray images, scaled to [0, 1]."""
+def patches(
+    n_rows: int, shape: tuple[int, int], dtype: type[np.floating[Any]], seed: int = 0
+) -> NDArray[Any]:
+    """Return random windows of four gray images, scaled to [0, 1]."""
     images = np.stack(_images("camera", "brick", "grass", "gravel"))
-    windows = np.lib.stride_tricks.sliding_window_view(images, (side, side), axis=(1, 2))
-    image, top, left = np.random.default_rng(0).integers(windows.shape[:3], size=(n_rows, 3)).T
+    windows = np.lib.stride_tricks.sliding_window_view(images, shape, axis=(1, 2))
+    image, top, left = np.random.default_rng(seed).integers(windows.shape[:3], size=(n_rows, 3)).T
     return _scale(windows[image, top, left].reshape(n_rows, -1), dtype)
 
 

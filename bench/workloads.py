@@ -15,9 +15,9 @@ from bench.cache import cache_directory
 # File in the cache -> the function that builds its rows.
 _SOURCES: dict[str, Callable[[], Any]] = {
     "pixels.npy": sources.pixels,
-    "patch16.npy": partial(sources.patches, 500_000, 4, np.float32),
-    "patch64.npy": partial(sources.patches, 200_000, 8, np.float32),
-    "table.npy": partial(sources.patches, 1_000_000, 4, np.float64),
+    "patch16.npy": partial(sources.patches, 500_000, (4, 4), np.float32),
+    "patch64.npy": partial(sources.patches, 200_000, (8, 8), np.float32),
+    "table.npy": partial(sources.patches, 1_000_000, (4, 4), np.float64),
     "fashion.npy": sources.fashion,
     "tokens.npy": sources.tokens,
     "noise.npy": sources.noise,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import os
+import contextlib
 import sys
 import time
 import warnings
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 import kmcore
+from kmcore._outputs import LabelSink, check_destination, replacing
 
 # The generated data: large enough to use every thread, small enough to take a moment.
 _DEMO_ROWS = 200_000
@@ -49,6 +50,9 @@ def _parser() -> argparse.ArgumentParser:
     add("file", nargs="?", type=Path, metavar="FILE", help="a 2-D array saved by numpy.save")
     add("-k", type=int, help=f"the number of clusters (needed with FILE, else {_DEMO_GROUPS})")
     add("--labels", type=Path, metavar="OUT", help="save each row's cluster to this .npy file")
+    add("--centers", type=Path, metavar="OUT", help="save the centers to this .npy file")
+    add("--init", default="k-means++", help="the seeding; 'k-means||' reads a large file far less")
+    add("--memory-limit", metavar="SIZE", help="such as 2GB; a larger file is read in blocks")
     add("--seed", type=int, default=0, help="the random seed (default: 0)")
     add("--threads", type=int, help="the most threads to use (default: automatic)")
     add("--verbose", action="store_true", help="show a progress bar")
@@ -57,34 +61,51 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(options: argparse.Namespace) -> None:
     X = _generate() if options.file is None else _load(options.file)
-    if options.labels is not None:
-        _check_destination(options.labels, options.file)
+    taken = {"the input file": options.file}
+    for option, path in ("--labels", options.labels), ("--centers", options.centers):
+        if path is not None:
+            check_destination(path, option, taken)
+            taken[f"the file of {option}"] = path
     model = kmcore.KMeans(
         _DEMO_GROUPS if options.k is None else options.k,
+        init=options.init,
         random_state=options.seed,
         n_threads=options.threads,
+        memory_limit=options.memory_limit,
         verbose=options.verbose,
     )
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", kmcore.ConvergenceWarning)
-        start = time.perf_counter()
-        model.fit(X)
-        seconds = time.perf_counter() - start
-    for warning in caught:
-        print(f"kmcore: warning: {warning.message}", file=sys.stderr)
-    if options.labels is not None:
-        _save(model.labels_, options.labels)
+    with contextlib.closing(LabelSink(len(X) if X.ndim else 0, options.labels)) as labels:
+        seconds = _fit(model, X, labels)
+        if options.labels is not None:
+            with replacing(options.labels) as file:
+                labels.copy_to(file)
+    if options.centers is not None:
+        with replacing(options.centers) as file:
+            np.save(file, model.cluster_centers_)
 
-    sizes = np.bincount(model.labels_, minlength=model.n_clusters)
+    sizes = np.pad(labels.sizes, (0, model.n_clusters - len(labels.sizes)))
     print(f"data        {X.shape[0]:,} x {X.shape[1]:,} {X.dtype}, {options.file or 'generated'}")
     print(f"clusters    {len(sizes):,}, of {sizes.min():,} to {sizes.max():,} rows")
     print(f"inertia     {model.inertia_:.9g}")
     print(f"iterations  {model.n_iter_}, {'converged' if model.converged_ else 'not converged'}")
     print(f"time        {seconds:.3f} s")
-    if options.labels is not None:
-        print(f"labels      {options.labels}")
+    for name, path in ("labels", options.labels), ("centers", options.centers):
+        if path is not None:
+            print(f"{name:12}{path}")
     print()
     kmcore.show_config()
+
+
+def _fit(model: kmcore.KMeans, X: Any, labels: LabelSink) -> float:
+    """Fit, print each warning on one line, and return the seconds."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", kmcore.ConvergenceWarning)
+        start = time.perf_counter()
+        model.fit(X, out=labels)
+        seconds = time.perf_counter() - start
+    for warning in caught:
+        print(f"kmcore: warning: {warning.message}", file=sys.stderr)
+    return seconds
 
 
 def _generate() -> Any:
@@ -105,33 +126,6 @@ def _load(path: Path) -> Any:
             f"{path} is not a complete .npy file of numbers ({error}). Save a 2-D array with "
             "numpy.save."
         ) from error
-
-
-def _check_destination(path: Path, source: Path | None) -> None:
-    """Find what would stop `_save` before any time is spent on the fit."""
-    if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is not a regular file. Give --labels a file name.")
-    if path.exists() and source is not None and path.samefile(source):
-        raise ValueError(f"{path} is the input file. Give --labels another name.")
-    folder = Path(os.path.realpath(path)).parent
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise OSError(f"Cannot write {path}: {folder} is not a writable directory.")
-
-
-def _save(labels: Any, path: Path) -> None:
-    """Write beside the destination and rename, so that it is either whole or untouched."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".kmcore-{os.urandom(8).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            np.save(file, labels)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

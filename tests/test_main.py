@@ -1,6 +1,7 @@
 """The command line."""
 
 import errno
+import shutil
 import subprocess
 import sys
 
@@ -59,6 +60,18 @@ def test_labels_are_those_of_the_library_under_exactly_the_given_name(folder, bl
     assert set(contents(folder)) == {"rows.npy", "out"}
 
 
+def test_a_file_larger_than_the_limit(folder, capsys):
+    X = np.random.default_rng(0).integers(256, size=(20_000, 8), dtype=np.uint8)
+    np.save("rows.npy", X)
+    command = "rows.npy -k 3 --init k-means|| --memory-limit 300kB --labels l --centers c"
+    model = kmcore.KMeans(3, init="k-means||", random_state=0).fit(X)
+    assert main(command.split()) == 0
+    assert_array_equal(np.load("l"), model.labels_, strict=True)
+    assert_array_equal(np.load("c"), model.cluster_centers_, strict=True)
+    sizes = np.bincount(model.labels_)
+    assert f"of {sizes.min():,} to {sizes.max():,} rows" in capsys.readouterr().out
+
+
 def test_a_file_needs_k(folder, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["rows.npy"])
@@ -74,6 +87,8 @@ def test_a_file_needs_k(folder, capsys):
         ("rows.npy -k 201 --labels out.npy", "n_clusters=201"),
         ("rows.npy -k 2 --seed -1", "random_state must be"),
         ("rows.npy -k 2 --labels ./rows.npy", "is the input file"),
+        ("rows.npy -k 2 --labels a --centers ./a", "is the file of --labels"),
+        ("rows.npy -k 2 --memory-limit lots", "memory_limit must be"),
         ("rows.npy -k 2 --labels .", "not a regular file"),
         ("rows.npy -k 2 --labels absent/out.npy", "not a writable directory"),
     ],
@@ -126,12 +141,12 @@ def test_wrong_arrays(folder, capsys, array, message):
     ],
 )
 def test_a_failed_write_keeps_the_old_output(folder, capsys, monkeypatch, failure, message, status):
-    def save_a_part(file, array):
+    def save_a_part(source, file):
         file.write(b"\x93NUMPY")
         raise failure
 
     (folder / "out.npy").write_text("an earlier result")
-    monkeypatch.setattr(np, "save", save_a_part)
+    monkeypatch.setattr(shutil, "copyfileobj", save_a_part)
     assert_refused("rows.npy -k 2 --labels out.npy", message, folder, capsys, status)
 
 

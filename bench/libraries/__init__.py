@@ -37,6 +37,8 @@ ADAPTERS = {
     "kmcore-density": "bench.libraries.kmcore_density",
     "scikit-learn-density": "bench.libraries.scikit_learn_density",
     "dbscan": "bench.libraries.dbscan",
+    "kmcore-blocks": "bench.libraries.kmcore_blocks",
+    "dask-ml": "bench.libraries.dask_ml",
     "kmcore-graph": "bench.libraries.kmcore_graph",
     "scikit-learn-graph": "bench.libraries.scikit_learn_graph",
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -108,6 +109,9 @@ class Clusterer(Settings, Routing):
                 f"This {type(self).__name__} was saved in format {saved_format} by a newer "
                 f"kmcore; this version reads formats up to {PICKLE_FORMAT}. Upgrade kmcore."
             )
+        # A parameter that is newer than the pickle has its default, which keeps the old behavior.
+        parameters = inspect.signature(type(self)).parameters.values()
+        vars(self).update({p.name: p.default for p in parameters if p.default is not p.empty})
         vars(self).update(attributes)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -40,6 +40,7 @@ def unknown(rows, heights):
 def start_cluster(**settings):
     return distributed.LocalCluster(
         host="127.0.0.1",
+        protocol="tcp",
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
         silence_logs=50,
