@@ -1,5 +1,5 @@
 # The engine's C interface. The headers document it.
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 
 cdef extern from "engine/context.h" nogil:
@@ -192,6 +192,7 @@ cdef extern from "engine/seeds.h" nogil:
         KM_MASS_BITS, KM_MASS_FALL
 
     ctypedef struct km_seeds:
+        uint16_t *takers
         km_data *data
         const double *weights
         double *squares

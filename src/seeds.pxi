@@ -107,7 +107,8 @@ def seed_gains(Rows rows not None, weights, squares not None, labels not None,
                const double[:, ::1] candidates not None, bint lasting, int n_threads):
     """Return the mass that each candidate would take from rows that know their nearest point.
 
-    With `lasting` the rows will come again, and may get a cache.
+    Also return for each row the mask of the candidates that would take it, or None if they are too
+    many for that. With `lasting` the rows will come again, and may get a cache.
     """
     cdef int64_t n_rows = rows.data.rows.count
     padded = np.empty(n_rows + c.KM_PANEL, np.int32)
@@ -123,10 +124,13 @@ def seed_gains(Rows rows not None, weights, squares not None, labels not None,
     seeds.squares = <double *>rows.weights(squares)
     seeds.labels = <int32_t *>address(padded)
     seeds.capacity = points.shape[0]
+    takers = np.zeros(n_rows, np.uint16) if candidates.shape[0] <= c.KM_PANEL else None
+    if takers is not None:
+        seeds.takers = <uint16_t *>address(takers)
     seeds.allowed = allowed_devices("lloyd") & ~(0 if lasting else c.KM_CODES)
     cdef c.km_context context = begin(rows.kernels, n_threads)
     with nogil:
         c.km_seeds_gains(&context, &seeds, known, exponent, tried, candidates.shape[0], out)
         c.km_seeds_free(&seeds)
     finish(&context)
-    return gains
+    return gains, takers

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from math import nan
 
 from bench import large
 from bench.figures.large_file import LIBRARY, same_bits
@@ -13,12 +12,15 @@ from bench.runner import Runner
 OURS, MEMORY, PEER = f"{LIBRARY}/cluster", f"{LIBRARY}/memory", "dask-ml"
 LEAST_SPEEDUP, MOST_SLOWDOWN, LONG_SECONDS = 5, 2, 10
 
+_DEFAULT = {"init": "k-means++", "max_iter": 300, "tol": 1e-4}
+
 # Case -> rows, k, settings, and whether the peer takes part.
 CASES = {
     "1,000,000 rows, k = 256": (1_000_000, 256, {}, True),
     "The same, from k-means||": (1_000_000, 256, {"init": "k-means||"}, True),
-    "The same, from k-means++": (1_000_000, 256, {"init": "k-means++"}, False),
+    "The same, as a default fit": (1_000_000, 256, _DEFAULT, False),
     "2,000,000 rows, k = 1,024": (2_000_000, 1024, {}, False),
+    "2,000,000 rows, k = 256, from k-means++": (2_000_000, 256, {"init": "k-means++"}, False),
     "4,000,000 rows, k = 256, from k-means||": (4_000_000, 256, {"init": "k-means||"}, False),
 }
 
@@ -34,7 +36,7 @@ def measure(runner: Runner) -> None:
         }
         if has_peer:
             jobs[PEER] = Job(PEER, "cluster", data, settings)
-        runner.compare(case, jobs, with_sse=False)
+        runner.compare(case, jobs, with_sse=has_peer)
 
 
 def report(results: Results) -> Iterator[str]:
@@ -43,7 +45,7 @@ def report(results: Results) -> Iterator[str]:
     for case, row in results.items():
         ours, memory, peer = (get(row, name) for name in (OURS, MEMORY, PEER))
         slowdown, speedup = ours.seconds / memory.seconds, peer.seconds / ours.seconds
-        inertia = ours.extras.get("inertia", nan) / peer.extras.get("inertia", nan)
+        sse = ours.sse / peer.sse
         goal = f" {at_most(slowdown, MOST_SLOWDOWN)}" if memory.seconds >= LONG_SECONDS else ""
         against = [duration(peer), f"{times(speedup)} {at_least(speedup, LEAST_SPEEDUP)}"]
         lines.append(
@@ -53,9 +55,9 @@ def report(results: Results) -> Iterator[str]:
                 duration(memory),
                 times(slowdown) + goal,
                 same_bits(ours, memory),
-                *([*against, number(inertia, ".4f")] if PEER in row else ["-"] * 3),
+                *([*against, number(sse, ".4f")] if PEER in row else ["-"] * 3),
             ]
         )
-    yield "25 iterations with tol=0 on 128 float32 columns, with the labels fetched."
+    yield "Unless stated, 25 iterations from given centers. The labels are fetched."
     header = ["Job", "Cluster", "In memory", "Ratio", "Same bits", "dask-ml", "Speed-up"]
-    yield table([*header, "Inertia, ours / theirs"], lines)
+    yield table([*header, "SSE, ours / theirs"], lines)

@@ -28,5 +28,5 @@ def cluster(meter: Meter, workload: Workload, **settings: Any) -> Outcome:
         settings = {"init": workload.start, "max_iter": ITERATIONS, "tol": 0, **settings}
         model = KMeans(workload.k, random_state=0, **settings)
         meter(lambda: np.asarray(model.fit(X).labels_))
-        centers, extras = np.asarray(model.cluster_centers_), {"inertia": float(model.inertia_)}
-    return Outcome(centers, iterations=model.n_iter_, extras=extras)
+        centers = np.asarray(model.cluster_centers_)
+    return Outcome(centers, iterations=model.n_iter_)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from kmcore._blocks._block import T
     from kmcore._blocks._shelf import Terms
 
-# So many answers meet in one task of the tree.
+# So many answers meet in one task of the tree, or at its root in the client.
 _FAN_IN = 8
 
 # Arguments travel inside the graph, where no lost worker can take them along. Beyond the first size
@@ -117,20 +117,20 @@ class ClusterRunner:
             self._submit(each.worker, _visit, each.shelf, each.arrays, parts)
             for each in self._stations
         ]
-        while len(answers) > 1:
+        while len(answers) > _FAN_IN:
             answers = [
                 self._submit(None, _merge, merge, *answers[a:b])
                 for a, b in cut(0, len(answers), _FAN_IN)
             ]
         try:
-            result: T = answers[0].result()
+            roots: list[T] = self._client.gather(answers)
         except ValueError:
             wait(leaves)  # The fault in the earliest row is the one to name.
             errors = [leaf.exception() for leaf in leaves if leaf.status == "error"]
             if not errors:
                 raise
             raise min(errors, key=lambda error: getattr(error, "first_row", 0)) from None
-        return result
+        return _merge(merge, *roots)
 
     def _submit(self, worker: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
         place = {"workers": [worker], "allow_other_workers": True} if worker else {}

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from kmcore._blocks._block import new_tag
+from kmcore._lloyd._source import take_dense
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._blocks._block import Block
+    from kmcore._lloyd import Source
 
 
 class Points(NamedTuple):
@@ -35,20 +38,62 @@ class Points(NamedTuple):
 
         A block that remembers looks at the new points alone. Never write to the answer.
         """
-        if len(self.values) == 0:
+        count, memo = len(self.values), block.recall(self.tag)
+        if count == 0:
             return np.zeros(block.n_rows, np.int32), np.ones(block.n_rows)
-        seen, labels, squares = block.recall(self.tag) or (0, np.empty(0, np.int32), np.empty(0))
-        if seen > len(self.values):  # Dask may repeat an earlier task.
-            seen = 0
-        if seen < len(self.values):
-            source, new = block.read(), self.values[seen:]
-            found = np.zeros(block.n_rows, np.int32) if len(new) == 1 else source.label(new)
-            distances = engine.distances_to(source.rows, new, found, block.n_threads)
-            if seen:
-                nearer = np.flatnonzero(distances < squares)
-                block.keep(self.tag, None)  # An interruption must not leave half an update.
-                labels[nearer], squares[nearer] = found[nearer] + seen, distances[nearer]
-            else:
-                labels, squares = found, distances
-            block.keep(self.tag, (len(self.values), labels, squares))
-        return labels, squares
+        if memo is None or memo.count > count:  # Dask may repeat an earlier task.
+            memo = _Memo(count, *_search(block.read(), self.values))
+        elif memo.count < count:
+            block.keep(self.tag, None)  # An interruption must not leave half an update.
+            rows, labels, squares = memo.changes(block, self.values[memo.count :])
+            memo.labels[rows], memo.squares[rows] = memo.count + labels, squares
+            memo = _Memo(count, memo.labels, memo.squares)
+        block.keep(self.tag, memo)
+        return memo.labels, memo.squares
+
+    def gains(
+        self, block: Block, exponent: int, candidates: NDArray[np.float64]
+    ) -> NDArray[np.uint64]:
+        """Return the mass, as in ``engine/seeds.h``, that each candidate would take."""
+        source, (labels, squares) = block.read(), self.nearest(block)
+        known = squares, labels, self.values, exponent
+        gains, takers = engine.seed_gains(
+            source.rows, source.weights, *known, candidates, block.is_lasting, block.n_threads
+        )
+        block.keep(self.tag, _Memo(len(self.values), labels, squares, candidates, takers))
+        return gains
+
+
+@dataclass
+class _Memo:
+    """The nearest of the first `count` points, and which rows each candidate for the next takes."""
+
+    count: int
+    labels: NDArray[np.int32]
+    squares: NDArray[np.float64]
+    candidates: Any = None
+    takers: Any = None
+
+    def changes(
+        self, block: Block, new: NDArray[np.float64]
+    ) -> tuple[NDArray[np.intp], NDArray[np.int32] | int, NDArray[np.float64]]:
+        """Return the rows that are nearer to a new point, that point, and its distance."""
+        same = (
+            self.takers is not None and len(new) == 1 and np.equal(self.candidates, new).all(axis=1)
+        )
+        if np.any(same):
+            rows = np.flatnonzero(self.takers & (1 << int(np.argmax(same))) != 0)
+            if len(rows) == 0:
+                return rows, 0, np.empty(0)
+            taken = engine.Rows(take_dense(np.asarray(block.read().data.values), rows))
+            return rows, 0, engine.distances_to(taken, new, None, block.n_threads)
+        labels, squares = _search(block.read(), new)
+        rows = np.flatnonzero(squares < self.squares)
+        return rows, labels[rows], squares[rows]
+
+
+def _search(
+    source: Source, points: NDArray[np.float64]
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    labels = np.zeros(source.data.shape[0], np.int32) if len(points) == 1 else source.label(points)
+    return labels, engine.distances_to(source.rows, points, labels, source.n_threads)

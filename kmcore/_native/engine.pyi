@@ -222,7 +222,7 @@ def seed_gains(
     candidates: _Floats,
     lasting: bool,
     n_threads: int,
-) -> NDArray[np.uint64]: ...
+) -> tuple[NDArray[np.uint64], NDArray[np.uint16] | None]: ...
 
 class Seeds:
     def __init__(

@@ -36,7 +36,7 @@ def axes_for(ax: Axes | None) -> Axes:
         from matplotlib.axes import Axes
     except ImportError as error:
         raise ImportError(
-            'kmcore.plot needs matplotlib. Install it with pip install "kmcore[plot]".'
+            "kmcore.plot needs matplotlib. Install it with pip install matplotlib."
         ) from error
     if ax is None:
         from matplotlib import pyplot

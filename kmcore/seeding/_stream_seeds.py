@@ -124,9 +124,4 @@ def _find(
 def _gains(
     block: Block, seeds: Points, exponent: int, candidates: NDArray[np.float64]
 ) -> dict[int, NDArray[np.uint64]]:
-    source, (labels, squares) = block.read(), seeds.nearest(block)
-    known = squares, labels, seeds.values, exponent
-    gains = engine.seed_gains(
-        source.rows, source.weights, *known, candidates, block.is_lasting, block.n_threads
-    )
-    return {block.first: gains}
+    return {block.first: seeds.gains(block, exponent, candidates)}

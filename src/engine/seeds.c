@@ -166,6 +166,7 @@ static void exact_task(void *argument, int64_t block, int thread) {
                 gain += km_mass(seeds, row, seeds->squares[row]) - km_mass(seeds, row, squares[i]);
             }
             own->tally.improved++;
+            if (seeds->takers) seeds->takers[row] |= (uint16_t)(1u << candidate);
             if (!job->adding) continue;
             seeds->closest[row] = in_frame(squares[i], scale);
             seeds->squares[row] = squares[i];

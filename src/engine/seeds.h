@@ -15,7 +15,7 @@ enum {
 
 typedef struct km_seed_thread km_seed_thread;
 
-/* Starts as zeros apart from the first six fields. */
+/* Starts as zeros apart from the first seven fields. */
 typedef struct {
     km_data *data;         /* borrowed */
     const double *weights; /* [rows], each at most 1, or NULL; borrowed */
@@ -23,6 +23,7 @@ typedef struct {
     int32_t *labels;       /* [rows, in whole panels], borrowed; out: that seed */
     int64_t capacity;      /* the most seeds */
     int allowed;           /* devices, as in plan.h */
+    uint16_t *takers;      /* [rows] or NULL, borrowed; see km_seeds_gains */
 
     int64_t count, blocks;
     km_plan plan;
@@ -57,7 +58,8 @@ void km_seeds_add(km_context *context, km_seeds *seeds, const double *point);
 
 /* For some of the rows of a seeding that another party leads, in place of km_seeds_start: `squares`
  * and `labels` are in, and hold for the seeds points [capacity][columns]. gains [count], out: the
- * mass that each of the candidates [count][columns] would take from these rows. */
+ * mass that each of the candidates [count][columns] would take from these rows. If they are at
+ * most KM_PANEL, bit c of takers[row] is set where candidate c would take the row. */
 void km_seeds_gains(km_context *context, km_seeds *seeds, const double *points, int exponent,
                     const double *candidates, int64_t count, uint64_t *gains);
 

@@ -182,7 +182,7 @@ def test_global_state_is_left_alone(run_python):
 
 def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
-    with pytest.raises(ImportError, match=r"kmcore\[plot\]"):
+    with pytest.raises(ImportError, match=r"matplotlib"):
         plot.clusters([[0]], [0])
 
 
