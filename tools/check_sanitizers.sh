@@ -3,7 +3,8 @@
 # Needs gcc, and the `test` extra installed.
 # shellcheck source=tools/common.sh
 source "$(dirname "$0")/common.sh"
-(($#)) || set -- tests/native tests/lloyd/test_exact.py
+(($#)) || set -- tests/native tests/lloyd/test_exact.py \
+    tests/blocks/test_same_bits_in_blocks.py::test_awkward_rows_on_every_engine
 
 step "Build with sanitizers"
 copy_sources "$scratch/tree"

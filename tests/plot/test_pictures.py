@@ -180,9 +180,9 @@ def test_global_state_is_left_alone(run_python):
     assert output.split() == ["False", "False", "True", "1", "2"]
 
 
-def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
+def test_without_matplotlib_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
-    with pytest.raises(ImportError, match=r"matplotlib"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         plot.clusters([[0]], [0])
 
 
