@@ -94,7 +94,7 @@ static void strip_posteriors(double *cells, int64_t count, const double *offsets
         const double offset = offsets[c], number = (double)c;
         for (int i = 0; i < KM_STRIP; i++) {
             const double term = offset - 0.5 * KM_MIN(cell[i], LARGEST_SQUARE);
-            const double kept = (only[i] < 0) | (only[i] == number) ? term : -LARGEST_SQUARE;
+            const double kept = ((only[i] < 0) | (only[i] == number)) ? term : -LARGEST_SQUARE;
             leaders[i] = kept > largest[i] ? number : leaders[i];
             largest[i] = KM_MAX(kept, largest[i]);
             cell[i] = kept;
