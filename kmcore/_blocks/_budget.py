@@ -80,7 +80,8 @@ class Budget(NamedTuple):
     """The memory for some rows, which are stored as `dtype`.
 
     A limit that the user set covers everything. The default covers only what can be done without,
-    so that it refuses no job that the machine can hold.
+    so that it refuses no job that the machine can hold. `reader_bytes` of it are not kmcore's to
+    use, since whatever reads the rows holds them.
     """
 
     limit: int
@@ -89,6 +90,7 @@ class Budget(NamedTuple):
     n_columns: int
     dtype: DType
     metric: str
+    reader_bytes: int = 0
 
     @classmethod
     def of(cls, limit: int | None, X: Any, metric: str) -> Budget:
@@ -96,6 +98,10 @@ class Budget(NamedTuple):
         shape = int(X.shape[0]), int(X.shape[1])
         default = at_most_a_quarter(_DEFAULT_BYTES + _DEFAULT_BYTES_A_ROW * shape[0])
         return cls(limit or default, limit is None, *shape, np.dtype(X.dtype), metric)
+
+    def beside_reader(self, held: int) -> Budget:
+        """Return this budget less what the reader holds, or less a quarter if that is smaller."""
+        return self._replace(reader_bytes=min(held, self.limit // 4))
 
     @property
     def row_bytes(self) -> int:
@@ -131,7 +137,7 @@ class Budget(NamedTuple):
     def room(self, block_rows: int, needed: int) -> int:
         """Return what is left beside a block in hand and `needed` bytes. It may be negative."""
         in_hand = _BLOCK_COPIES * min(block_rows, self.n_rows) * self._reading_bytes
-        return self.limit - in_hand - needed
+        return self.limit - self.reader_bytes - in_hand - needed
 
     def require(self, block_rows: int, needed: int, what: str, advice: str) -> None:
         """Raise unless there is room for `needed` bytes of `what`."""

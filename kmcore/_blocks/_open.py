@@ -11,7 +11,7 @@ from kmcore._blocks._budget import Budget, Limits
 from kmcore._blocks._cluster import ClusterRunner
 from kmcore._blocks._dask import as_slices, client_of, with_sizes
 from kmcore._blocks._runner import LocalRunner
-from kmcore._blocks._slices import check_rows, cut
+from kmcore._blocks._slices import MAPPED_AROUND, check_rows, cut
 from kmcore._blocks._stream import Stream
 from kmcore._input._dense import check_unmasked
 from kmcore._input._rules import REAL_KINDS
@@ -43,7 +43,8 @@ def open_rows(
         cluster = ClusterRunner(client, X, metric, limits)
         return Stream(X, cluster, cluster.X.shape, sample_weight, limits.n_threads)
     rows, budget = local_rows(X, limits.memory, metric)
-    if budget.array_bytes(budget.n_rows) + budget.center_bytes(n_clusters) <= budget.limit:
+    needed = budget.array_bytes(budget.n_rows) + budget.center_bytes(n_clusters)
+    if needed + budget.reader_bytes <= budget.limit:
         return X if rows.is_array else _load(rows, budget.block_rows(rows.chunk_rows))
     runner, shape = LocalRunner(rows, budget, limits.n_threads), (budget.n_rows, budget.n_columns)
     return Stream(X, runner, shape, sample_weight, limits.n_threads)
@@ -56,15 +57,16 @@ def local_rows(X: Any, limit: int | None, metric: str) -> tuple[Slices, Budget]:
     if is_dask_array(X):
         # A batch of chunks, and what Dask holds while it makes them.
         batch_rows = max(budget.block_rows() * 2, *X.chunks[0])
-        held = 2 * batch_rows * budget.n_columns * budget.dtype.itemsize
-        budget = budget._replace(limit=max(budget.limit - held, budget.limit * 3 // 4))
+        budget = budget.beside_reader(2 * batch_rows * budget.n_columns * budget.dtype.itemsize)
+    elif isinstance(X, np.memmap):
+        budget = budget.beside_reader(min(2 * MAPPED_AROUND, X.nbytes))
     return as_slices(X, "X", 2 * budget.block_rows()), budget
 
 
 def load_rows(X: Any, limits: Limits) -> NDArray[Any]:
     """Return all rows of a stream, if there is room for a fit on them."""
     rows, budget = local_rows(X, limits.memory, "euclidean")
-    if (needed := budget.array_bytes(budget.n_rows)) > budget.limit:
+    if (needed := budget.array_bytes(budget.n_rows) + budget.reader_bytes) > budget.limit:
         raise MemoryError(
             f"X as one batch needs {format_bytes(needed)}, but memory_limit allows "
             f"{format_bytes(budget.limit)}. Pass it in slices, or to fit, which reads in blocks."

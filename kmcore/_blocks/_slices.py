@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 # A page fault also maps the pages around it, up to a huge page of them.
-_MAPPED_AROUND = 2**21
+MAPPED_AROUND = 2**21
 
 
 class Slices:
@@ -105,8 +105,8 @@ def release(container: Any, start: int, stop: int) -> None:
         rows = container[start:stop]
         reaches = [(count - 1) * step for count, step in zip(rows.shape, rows.strides, strict=True)]
         at = rows.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
-        low = max(0, at + sum(min(reach, 0) for reach in reaches) - _MAPPED_AROUND)
-        high = at + sum(max(reach, 0) for reach in reaches) + _MAPPED_AROUND
+        low = max(0, at + sum(min(reach, 0) for reach in reaches) - MAPPED_AROUND)
+        high = at + sum(max(reach, 0) for reach in reaches) + MAPPED_AROUND
         low -= low % mmap.PAGESIZE
         with contextlib.suppress(OSError):  # Locked pages stay.
             mapping.madvise(mmap.MADV_DONTNEED, low, high - low)
