@@ -18,6 +18,7 @@ DEFAULT = "k-means++"
 SEEDINGS: dict[str, tuple[dict[str, Any], int]] = {
     DEFAULT: ({"init": "k-means++"}, SEEDS),
     "plain k-means++": ({"init": "k-means++", "n_local_trials": 1}, SEEDS),
+    "k-means||": ({"init": "k-means||"}, SEEDS),
     "random": ({"init": "random"}, SEEDS),
     "segment-mean": ({"init": "segment-mean"}, 1),
     "segment-middle": ({"init": "segment-middle"}, 1),
@@ -48,7 +49,7 @@ def report(results: Results) -> Iterator[str]:
         f"averaged over {SEEDS} seeds. Columns are unscaled. This figure has no target."
     )
     yield table(
-        ["Data set", *SEEDINGS],
+        ["Data set", *(name.replace("|", r"\|") for name in SEEDINGS)],
         (
             [name]
             + [

@@ -93,6 +93,9 @@ class CLIQUE(Clusterer):
     n_intervals_ : int
     min_count_ : float
     bounds_ : ndarray, shape (n_features, 2)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` has column names.
 
     Examples
     --------

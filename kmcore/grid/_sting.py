@@ -73,6 +73,9 @@ class STING(Clusterer):
     min_count_ : float
     bounds_ : ndarray, shape (n_grid_columns, 2)
     grid_columns_ : ndarray of int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` has column names.
 
     Examples
     --------

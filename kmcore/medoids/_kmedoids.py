@@ -195,7 +195,8 @@ class KMedoids(DistanceTransformer, Clusterer):
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Return the index of each row's nearest medoid; of equally near ones, the lowest.
 
-        With "precomputed", `X` holds the distances to all rows of the fit, here and below.
+        With "precomputed", `X` holds the distances to all rows of the fit, as it does in
+        `transform` and `score`.
         """
         distances, medoids = self._query(X)
         return distances.nearest(medoids)[0]
