@@ -7,14 +7,14 @@ import contextlib
 import sys
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 import kmcore
-from kmcore._outputs import LabelSink, check_destination, replacing
+from kmcore._outputs import LabelSink, check_destination, write_together
 
 # The generated data: large enough to use every thread, small enough to take a moment.
 _DEMO_ROWS = 200_000
@@ -76,12 +76,11 @@ def _run(options: argparse.Namespace) -> None:
     )
     with contextlib.closing(LabelSink(len(X) if X.ndim else 0, options.labels)) as labels:
         seconds = _fit(model, X, labels)
-        if options.labels is not None:
-            with replacing(options.labels) as file:
-                labels.copy_to(file)
-    if options.centers is not None:
-        with replacing(options.centers) as file:
-            np.save(file, model.cluster_centers_)
+        writers: dict[Path, Callable[[IO[bytes]], object]] = {
+            options.labels: labels.copy_to,
+            options.centers: lambda file: np.save(file, model.cluster_centers_),
+        }
+        write_together({path: write for path, write in writers.items() if path is not None})
 
     sizes = np.pad(labels.sizes, (0, model.n_clusters - len(labels.sizes)))
     print(f"data        {X.shape[0]:,} x {X.shape[1]:,} {X.dtype}, {options.file or 'generated'}")

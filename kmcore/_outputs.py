@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator, Mapping
 
     from numpy.typing import NDArray
 
@@ -33,19 +33,23 @@ def check_destination(path: Path, option: str, others: dict[str, Path | None]) -
         raise OSError(f"Cannot write {path}: {folder} is not a writable directory.")
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Give a file beside the destination, which takes its place if all goes well."""
-    draft = _real(path).with_name(f".kmcore-{os.urandom(8).hex()}.tmp")
+def write_together(writers: Mapping[Path, Callable[[IO[bytes]], object]]) -> None:
+    """Write a draft beside each destination. They take their places once all are whole."""
+    drafts = {path: _real(path).with_name(f".kmcore-{os.urandom(8).hex()}.tmp") for path in writers}
     try:
-        with _naming(path):
-            with draft.open("xb") as file:
-                yield file
+        for path, draft in drafts.items():
+            with _naming(path), draft.open("xb") as file:
+                with contextlib.suppress(OSError):  # A new file, or a disk without permissions.
+                    shutil.copymode(path, draft)
+                writers[path](file)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(_real(path))
+        for path, draft in drafts.items():
+            with _naming(path):
+                draft.replace(_real(path))
     finally:
-        draft.unlink(missing_ok=True)
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
 
 
 class LabelSink:

@@ -150,6 +150,26 @@ def test_a_failed_write_keeps_the_old_output(folder, capsys, monkeypatch, failur
     assert_refused("rows.npy -k 2 --labels out.npy", message, folder, capsys, status)
 
 
+def test_new_labels_never_stand_beside_old_centers(folder, capsys, monkeypatch):
+    def save_a_part(file, array):
+        file.write(b"\x93NUMPY")
+        raise OSError(errno.ENOSPC, "No space left")
+
+    for name in "l.npy", "c.npy":
+        (folder / name).write_text("an earlier result")
+    monkeypatch.setattr(np, "save", save_a_part)
+    command = "rows.npy -k 2 --labels l.npy --centers c.npy"
+    assert_refused(command, "Cannot write c.npy: No space left", folder, capsys)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_a_private_output_stays_private(folder, blobs):
+    (out := folder / "out.npy").touch(0o600)
+    assert main(["rows.npy", "-k", "2", "--labels", "out.npy"]) == 0
+    assert out.stat().st_mode & 0o777 == 0o600
+    assert len(np.load(out)) == len(blobs[0])
+
+
 def test_a_warning_is_one_line(folder, capsys):
     np.save("rows.npy", np.ones((5, 2)))
     assert main(["rows.npy", "-k", "2"]) == 0
