@@ -12,6 +12,7 @@ from kmcore._estimator._columns import wrong_count, wrong_names
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._settings import Settings
 from kmcore._input import Csr, Data, Outline, Table, as_data, column_names
+from kmcore._input._streams import is_stream
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -95,7 +96,7 @@ class Clusterer(Settings, Routing):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**vars(self), _FORMAT_KEY: PICKLE_FORMAT}
-        if "labels_" in state and type(state["labels_"]) is not np.ndarray:
+        if isinstance(labels := state.get("labels_"), np.memmap) or is_stream(labels):
             del state["labels_"]  # They are in the user's file, or Dask has yet to compute them.
         if "callback" in state and self.__sklearn_is_fitted__():
             state["callback"] = None  # It has done its work, and would tie the file to a program.
@@ -109,6 +110,9 @@ class Clusterer(Settings, Routing):
                 f"This {type(self).__name__} was saved in format {saved_format} by a newer "
                 f"kmcore; this version reads formats up to {PICKLE_FORMAT}. Upgrade kmcore."
             )
+        if isinstance(labels := attributes.get("labels_"), np.memmap):
+            # joblib may map the arrays of a pickle. These labels are still the model's own.
+            attributes["labels_"] = np.asarray(labels)
         # A parameter that is newer than the pickle has its default, which keeps the old behavior.
         parameters = inspect.signature(type(self)).parameters.values()
         vars(self).update({p.name: p.default for p in parameters if p.default is not p.empty})

@@ -154,7 +154,7 @@ class KMeans(LloydModel):
         sample_weight : array-like of shape (n_samples,), optional
         out : array-like of shape (n_samples,), optional
             Receives the labels: a NumPy array or memmap, an HDF5 dataset or a Zarr array, of any
-            integer type that holds them. A pickle leaves out labels that are not a plain array.
+            integer type that holds them. A pickle leaves out labels that are in a file or in Dask.
 
         Returns
         -------
