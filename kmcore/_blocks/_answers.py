@@ -14,7 +14,7 @@ from kmcore._blocks._dask import as_slices, chunk_ends, with_sizes, with_whole_r
 from kmcore._blocks._open import local_rows
 from kmcore._blocks._slices import Slices, check_rows, check_slice, cut, release
 from kmcore._input import Data, as_data
-from kmcore._input._streams import is_dask_array
+from kmcore._input._streams import has_numpy_dtype, is_dask_array
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -50,7 +50,8 @@ def check_out(field: Field, n_rows: int, largest: int, *inputs: Any) -> None:
     out, shape, wanted = field.out, (n_rows, *field.shape), np.dtype(field.dtype)
     if out is None:
         return
-    if is_dask_array(out) or not all(hasattr(out, a) for a in ("shape", "dtype", "__setitem__")):
+    is_array = has_numpy_dtype(out) and hasattr(out, "shape") and hasattr(out, "__setitem__")
+    if is_dask_array(out) or not is_array:
         raise TypeError(
             "out must be a NumPy array, a memmap, an HDF5 dataset, a Zarr array or the like; got "
             f"{type(out).__name__}."
@@ -59,17 +60,21 @@ def check_out(field: Field, n_rows: int, largest: int, *inputs: Any) -> None:
         raise ValueError(f"out has shape {tuple(out.shape)}, but the answer has shape {shape}.")
     dtype = np.dtype(out.dtype)
     holds_labels = wanted.kind == "i" and dtype.kind in "iu" and np.iinfo(dtype).max >= largest
-    if not (holds_labels or np.can_cast(wanted, dtype)):
+    if not (holds_labels or (dtype.kind in "iuf" and np.can_cast(wanted, dtype))):
         raise TypeError(f"out has dtype {dtype}, which cannot hold the answer. Use {wanted}.")
-    arrays = [each for each in inputs if isinstance(each, np.ndarray)]
-    if any(out is each for each in inputs) or (
-        isinstance(out, np.ndarray) and any(np.shares_memory(out, each) for each in arrays)
-    ):
+    if any(overlap(out, each) for each in inputs):
         raise ValueError("out shares memory with an input, which it would overwrite.")
     try:
         out[0:1] = out[0:1]
     except Exception as error:  # Each library has errors of its own.
         raise ValueError(f"out cannot be written to. {type(error).__name__}: {error}") from error
+
+
+def overlap(one: Any, other: Any) -> bool:
+    """Tell whether writing to one container would change the other."""
+    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+        return np.shares_memory(one, other)
+    return one is other
 
 
 def deliver(answer: NDArray[Any], out: Any) -> Any:

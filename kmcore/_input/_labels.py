@@ -108,7 +108,7 @@ def _from_numbers(values: Array) -> Labels:
     kind = values.dtype.kind
     is_nan = np.isnan(values)
     known = ~is_nan if kind in "bu" else ~is_nan & (values != UNLABELLED)
-    classes = np.unique(values[known])
+    classes = np.unique(values[known]).astype(values.dtype.newbyteorder("="))
     codes = np.where(known, np.searchsorted(classes, values), UNLABELLED).astype(np.int32)
     uses_minus_one = kind != "f" or not (known.all() or is_nan.any())
     return Labels(codes, classes, None if kind == "b" else UNLABELLED if uses_minus_one else np.nan)

@@ -20,14 +20,19 @@ def is_dask_array(X: Any) -> bool:
     return isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
+def has_numpy_dtype(X: Any) -> bool:
+    """Tell whether `X` has a ``dtype`` in NumPy's terms, unlike a polars series, say."""
+    return isinstance(getattr(X, "dtype", None), np.dtype | type | str)
+
+
 def is_stream(X: Any) -> bool:
     """Tell whether `X` has a shape, a NumPy type and slices, but gives no view of its values."""
     return (
         not isinstance(X, np.ndarray | np.generic)
-        and isinstance(getattr(X, "dtype", None), np.dtype | type | str)
+        and has_numpy_dtype(X)
         and hasattr(X, "shape")
         and hasattr(X, "__getitem__")
-        and not any(hasattr(type(X), name) for name in _IN_MEMORY)
+        and not any(_declares(X, name) for name in _IN_MEMORY)
         and (_package(X) != "xarray" or X.chunks is not None)
     )
 
@@ -47,6 +52,11 @@ def refuse_stream(X: Any, name: str) -> None:
             f"{name} is a Dask data frame. Load it with {name}.compute() if it fits, or pass "
             f"{name}.to_dask_array() to KMeans, SeededKMeans, MiniBatchKMeans or assign."
         )
+
+
+def _declares(X: Any, name: str) -> bool:
+    """Look for an attribute without running a property or `__getattr__`, which may load rows."""
+    return hasattr(type(X), name) or name in getattr(X, "__dict__", ())
 
 
 def _package(X: Any) -> str:

@@ -10,6 +10,8 @@ import numpy as np
 from kmcore._input._rules import FILL_ADVICE, REAL_KINDS, Array, from_objects, not_real
 from kmcore._input._streams import is_stream
 
+_SHAPE_ADVICE = "Pass one weight for each of the {} rows, or a single number."
+
 
 def as_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Array | None:
     """Return one finite, non-negative float64 weight a row, not all zero, or None for None.
@@ -19,7 +21,9 @@ def as_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> 
     """
     if sample_weight is None:
         return None
-    if is_stream(sample_weight) and len(sample_weight.shape) == 1:
+    if is_stream(sample_weight) and (shape := tuple(sample_weight.shape)):
+        if len(shape) > 1:
+            raise _wrong_shape(name, shape, n_rows)
         sample_weight = sample_weight[:]
     weights = block_of_weights(sample_weight, n_rows, name, 0)
     check_some_weight(weights.max(), name)
@@ -53,17 +57,20 @@ def block_of_weights(sample_weight: Any, n_rows: int, name: str, first_row: int)
 
 
 def _one_per_row(sample_weight: Any, n_rows: int, name: str, first_row: int) -> Array:
-    expected = f"Pass one weight for each of the {n_rows} rows, or a single number."
     try:
         weights = np.asarray(sample_weight)
     except ValueError as error:
-        raise ValueError(f"{name} is ragged. {expected}") from error
+        raise ValueError(f"{name} is ragged. {_SHAPE_ADVICE.format(n_rows)}") from error
     if weights.shape not in ((), (n_rows,)):
-        raise ValueError(f"{name} has shape {weights.shape}. {expected}")
+        raise _wrong_shape(name, weights.shape, n_rows)
     if isinstance(sample_weight, np.ndarray) and np.any(getattr(sample_weight, "mask", False)):
         row = first_row + np.ma.getmaskarray(sample_weight).argmax()
         raise ValueError(f"{name} has a masked entry at row {row}. {FILL_ADVICE}")
     return weights if weights.ndim else np.broadcast_to(weights, n_rows)
+
+
+def _wrong_shape(name: str, shape: tuple[int, ...], n_rows: int) -> ValueError:
+    return ValueError(f"{name} has shape {shape}. {_SHAPE_ADVICE.format(n_rows)}")
 
 
 def scale_weights(weights: Array | None, n_rows: int) -> tuple[Array, int]:

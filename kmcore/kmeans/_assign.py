@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from kmcore._blocks import Limits, check_out, deliver, reads_in_blocks
+from kmcore._blocks import Limits, check_out, deliver, overlap, reads_in_blocks
 from kmcore._input import as_data
 from kmcore._parameters import check_int
 from kmcore.kmeans._queries import BlockQuery, nearest_fields, pair_up
@@ -49,8 +49,10 @@ def assign(
     count = None if n_nearest is None else check_int("n_nearest", n_nearest, 1)
     limits = Limits.of(n_threads, memory_limit)
     outs = out if isinstance(out, tuple) and len(out) == 2 else (out, None)
-    if outs[0] is not None and outs[0] is outs[1]:
+    if outs[0] is not None and overlap(*outs):
         raise ValueError("out names one array for both the labels and the distances.")
+    if any(each is not None and overlap(each, centers) for each in outs):
+        raise ValueError("out shares memory with the centers, which it would overwrite.")
     if reads_in_blocks(X, limits.memory):
         query = BlockQuery.of(X, centers, "centers", metric, limits)
         _check_count(count, len(query.centers))
@@ -60,7 +62,7 @@ def assign(
     source, points = pair_up(as_data(X, threads), None, centers, "centers", metric, threads)
     _check_count(count, len(points))
     for field in nearest_fields(count, outs):
-        check_out(field, source.data.shape[0], len(points) - 1, X, centers)
+        check_out(field, source.data.shape[0], len(points) - 1, X)
     labels, distances = source.nearest(points, count)
     return deliver(labels, outs[0]), deliver(distances, outs[1])
 

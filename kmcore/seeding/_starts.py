@@ -12,6 +12,7 @@ from kmcore._blocks import Stream, passes_over
 from kmcore._errors import ParameterError
 from kmcore._estimator._borrowed import lend_rows
 from kmcore._input import as_centers
+from kmcore._input._streams import is_stream
 from kmcore._lloyd import Start, prepare_centers
 from kmcore._native import engine
 from kmcore._parameters import check_choice, is_int
@@ -60,6 +61,7 @@ class Starts:
             and not callable(init)
             and not hasattr(init, "__len__")
             and not hasattr(init, "__array__")
+            and not is_stream(init)
         ):
             raise ParameterError(
                 f"init must be one of {', '.join(map(repr, _NAMES))}, an array of centers or a "
