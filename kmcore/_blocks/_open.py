@@ -45,7 +45,8 @@ def open_rows(
     rows, budget = local_rows(X, limits.memory, metric)
     needed = budget.array_bytes(budget.n_rows) + budget.center_bytes(n_clusters)
     if needed + budget.reader_bytes <= budget.limit:
-        return X if rows.is_array else _load(rows, budget.block_rows(rows.chunk_rows))
+        is_ready = rows.is_array and (not rows.is_scattered or X.flags.f_contiguous)
+        return X if is_ready else _load(rows, budget.block_rows(rows.chunk_rows))
     runner, shape = LocalRunner(rows, budget, limits.n_threads), (budget.n_rows, budget.n_columns)
     return Stream(X, runner, shape, sample_weight, limits.n_threads)
 

@@ -31,6 +31,8 @@ class Slices:
         Whether it is a NumPy array, which gives the same values every time.
     is_by_rows : bool
         Whether it is one that holds its rows one after another.
+    is_scattered : bool
+        Whether it is a memmap that does not, so that a few rows touch many pages.
     """
 
     def __init__(self, container: Any, name: str, origin: int = 0) -> None:
@@ -39,6 +41,7 @@ class Slices:
         self.heights: tuple[int, ...] = ()
         self.is_array = isinstance(container, np.ndarray)
         self.is_by_rows = self.is_array and container.flags.c_contiguous
+        self.is_scattered = isinstance(container, np.memmap) and not self.is_by_rows
         chunks = getattr(container, "chunks", None)
         height = chunks[0] if isinstance(chunks, tuple) and chunks else None
         self.chunk_rows = height if isinstance(height, int) and height > 0 else 1
@@ -47,6 +50,7 @@ class Slices:
         """Return these rows, in the container's type."""
         try:
             rows = self._container[start - self._origin : stop - self._origin]
+            rows = _gather(rows) if self.is_scattered else rows
             rows = rows if is_sparse(rows) else np.asanyarray(rows)
         except MemoryError:
             raise
@@ -110,6 +114,17 @@ def release(container: Any, start: int, stop: int) -> None:
         low -= low % mmap.PAGESIZE
         with contextlib.suppress(OSError):  # Locked pages stay.
             mapping.madvise(mmap.MADV_DONTNEED, low, high - low)
+
+
+def _gather(rows: NDArray[Any]) -> NDArray[Any]:
+    """Copy a part of a memmap, with a few of its pages mapped at a time."""
+    copy = np.empty_like(rows, subok=False)
+    source, target = (rows.T, copy.T) if np.argmax(np.abs(rows.strides)) else (rows, copy)
+    step = max(1, MAPPED_AROUND // max(1, abs(source.strides[0])))
+    for start, stop in cut(0, len(source), step):
+        target[start:stop] = source[start:stop]
+        release(source, start, stop)
+    return copy
 
 
 def cut(start: int, stop: int, size: int) -> list[tuple[int, int]]:

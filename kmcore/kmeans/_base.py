@@ -90,7 +90,10 @@ class CenterModel(DistanceTransformer, Clusterer):
         return deliver(source.label(centers), out)
 
     def transform(self, X: Any) -> Any:
-        """Return each row's distance (not squared) to each center, one column a center."""
+        """Return each row's distance (not squared) to each center, one column a center.
+
+        For a Dask array the result is lazy.
+        """
         if reads_in_blocks(X, self.memory_limit):
             return self._wrap_output(self._block_query(X).distances(X), X)
         source, centers = self._query(X)

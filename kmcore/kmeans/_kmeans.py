@@ -73,7 +73,7 @@ class KMeans(LloydModel):
     n_iter_ : int
         Of the best start, before any refinement.
     converged_ : bool
-        False if `max_iter` ended the run.
+        False if `max_iter` or `callback` ended the run.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if `X` had column names, all strings.

@@ -16,21 +16,28 @@ from kmcore import KMeans, MiniBatchKMeans, SeededKMeans
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @pytest.mark.parametrize(
-    ("dtype", "settings"), [("f4", "init='k-means||'"), ("u1", "metric='cosine', init='random'")]
+    ("dtype", "order", "view", "settings"),
+    [
+        ("f4", "C", ":", "init='k-means||'"),
+        ("u1", "C", ":", "metric='cosine', init='random'"),
+        ("f4", "F", ":", "init='random'"),
+        ("f4", "C", "::20", "init='random'"),
+        ("f4", "C", ":, :2", "init='random'"),
+    ],
 )
-def test_resident_memory_of_a_mapped_file(run_python, tmp_path, dtype, settings):
+def test_resident_memory_of_a_mapped_file(run_python, tmp_path, dtype, order, view, settings):
     rows = np.random.default_rng(0).integers(256, size=(1000, 64)).astype(dtype)
-    np.save(tmp_path / "X.npy", np.tile(rows, (250, 1)))
+    np.save(tmp_path / "X.npy", np.asarray(np.tile(rows, (250, 1)), order=order))
     growth = run_python(f"""
         import re, numpy as np
         from kmcore import KMeans
         def status(name):
             return 1024 * int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
-        X, before = np.load("X.npy", mmap_mode="r"), status("VmRSS")
+        X, before = np.load("X.npy", mmap_mode="r")[{view}], status("VmRSS")
         KMeans(20, {settings}, n_init=1, max_iter=2, n_threads=2, memory_limit="20MB").fit(X)
         print(status("VmHWM") - before)
     """)
-    assert int(growth) < 25e6  # The rest is code, and pages that are mapped beside those in use.
+    assert int(growth) < 25e6  # The rest is code, which is paged in on first use.
 
 
 @pytest.mark.parametrize(
