@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import functools
 import pickle
-from collections import defaultdict
+import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kmcore._blocks._budget import Budget, Limits
-from kmcore._blocks._dask import chunk_ends, with_sizes, with_whole_rows
+from kmcore._blocks._dask import as_chunk, chunk_ends, with_whole_rows
+from kmcore._blocks._futures import Futures
+from kmcore._blocks._grouping import by_shelf, by_worker
 from kmcore._blocks._shelf import Shelf, Span
-from kmcore._blocks._slices import Slices, check_rows, check_slice, cut, read_failed
+from kmcore._blocks._slices import Slices, check_rows, cut
 from kmcore._input._streams import is_dask_array
 
 if TYPE_CHECKING:
@@ -30,36 +32,16 @@ _FAN_IN = 8
 # they go once for all tasks, in parts below the size at which Dask warns of a large graph.
 _INLINE_BYTES, _PART_BYTES = 2**20, 2**23
 
-# The default limit is this part of a worker's memory. The chunks of the tasks that run at one time,
-# which Dask cannot spill, may take as much again.
-_WORKER_SHARE = 4
+# Dask moves chunks when a worker is lost or retired, or to rebalance. So often the shelves follow.
+_FOLLOW_SECONDS = 1.0
 
 
 class _Station(NamedTuple):
-    """A shelf, its worker, its chunks' rows, and the futures of each chunk's arrays."""
+    """The future of a shelf, its budget and its chunks."""
 
     shelf: Any
-    worker: str
-    ranges: list[tuple[int, int]]
-    arrays: list[list[Any]]
-
-
-def persist(client: Any, X: Any, name: str) -> tuple[Any, list[Any]]:
-    """Compute `X` on the workers. Return it with known sizes, and the futures of its chunks."""
-    from distributed import futures_of, wait
-
-    X = client.persist(X)
-    by_key = {future.key: future for future in futures_of(X)}
-    futures = [by_key[(X.name, i, *[0] * (X.ndim - 1))] for i in range(X.numblocks[0])]
-    wait(futures)
-    ends = chunk_ends(X)
-    for i, future in enumerate(futures):
-        if future.status == "error":
-            error = future.exception()
-            if isinstance(ends[i + 1], int):
-                raise read_failed(name, ends[i], ends[i + 1], error) from error
-            raise OSError(f"Computing chunk {i} of {name} failed. {error!r}") from error
-    return with_sizes(X, name), futures
+    budget: Budget
+    chunks: list[int]
 
 
 class ClusterRunner:
@@ -68,58 +50,63 @@ class ClusterRunner:
     is_local = False
 
     def __init__(self, client: Any, X: Any, metric: str, limits: Limits) -> None:
-        self._client = client
-        self.X, futures = persist(client, with_whole_rows(X), "X")
-        check_rows(self.X)
-        self._ends, self._kinds = chunk_ends(self.X), [("X", self.X.shape[1:], self.X.dtype)]
-        self.heights = self.X.chunks[0]
-        self._stations: list[_Station] = []
-        budgets = []
-        for worker, chunks, budget in self._divide(
-            futures, Budget.of(limits.memory, self.X, metric)
-        ):
-            ranges = [(self._ends[chunk], self._ends[chunk + 1]) for chunk in chunks]
-            spans = [
-                Span(start, stop, place)
-                for place, rows in enumerate(ranges)
-                for start, stop in cut(*rows, budget.block_rows())
-            ]
-            empty = pickle.dumps(Shelf(spans, budget, limits.task_threads))
-            shelf = self._submit(worker, pickle.loads, empty)
-            self._stations.append(_Station(shelf, worker, ranges, [[futures[c]] for c in chunks]))
-            budgets.append(budget)
+        self._client, self._futures, self._n_threads = client, Futures(client), limits.task_threads
+        with self._futures.in_use():
+            self.X, futures = self._futures.persist(with_whole_rows(X), "X")
+            check_rows(self.X)
+            self.heights, self._ends = self.X.chunks[0], chunk_ends(self.X)
+            self._whole = Budget.of(limits.memory, self.X, metric)
+            self._kinds = [("X", self.X.shape[1:], self.X.dtype)]
+            self._arrays = {i: [future] for i, future in enumerate(futures) if self.heights[i]}
+            self._blocks: dict[int, list[tuple[int, int]]] = {}
+            self._held: dict[str, list[int]] = {}
+            self._stations: dict[str, list[_Station]] = {}
+            self._follow_chunks()
+        budgets = [each.budget for stations in self._stations.values() for each in stations]
         self.budget = min(budgets, key=lambda budget: budget.limit)
         self.block_rows = self.budget.block_rows()
 
     def attach(self, values: Any, name: str) -> int:
-        if is_dask_array(values):
-            _, futures = persist(self._client, values.rechunk(self.X.chunks[:1]), name)
-            by_rows = dict(zip(zip(self._ends, self._ends[1:], strict=False), futures, strict=True))
-        for station in self._stations:
-            for rows, arrays in zip(station.ranges, station.arrays, strict=True):
-                part = by_rows[rows] if is_dask_array(values) else Slices(values, name).read(*rows)
-                arrays.append(self._submit(station.worker, _same, part))
+        with self._futures.in_use():
+            if is_lazy := is_dask_array(values):
+                _, futures = self._futures.persist(values.rechunk((self.heights,)), name)
+            for worker, chunks in self._held.items():
+                for chunk in chunks:
+                    rows = self._ends[chunk : chunk + 2]
+                    part = futures[chunk] if is_lazy else Slices(values, name).read(*rows)
+                    self._arrays[chunk].append(self._futures.submit(worker, _same, part))
         self._kinds.append((name, (), values.dtype))
         return len(self._kinds) - 1
 
     def run(
         self, terms: Terms, job: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any
     ) -> T:
-        from distributed import wait
+        with self._futures.in_use():
+            if time.monotonic() - self._followed_at >= _FOLLOW_SECONDS:
+                self._follow_chunks()
+            order = pickle.dumps((terms, self._kinds, job, arguments), pickle.HIGHEST_PROTOCOL)
+            return self._collect(self._visit_all(order), merge)
 
-        order = pickle.dumps((terms, self._kinds, job, arguments), pickle.HIGHEST_PROTOCOL)
+    def _visit_all(self, order: bytes) -> list[Any]:
+        """Start a task for each shelf."""
+        submit = self._futures.submit
         parts: list[Any] = [order]
         if len(order) > _INLINE_BYTES:
-            parts = [
-                self._submit(None, _same, order[a:b]) for a, b in cut(0, len(order), _PART_BYTES)
-            ]
-        answers = leaves = [
-            self._submit(each.worker, _visit, each.shelf, each.arrays, parts)
-            for each in self._stations
+            parts = [submit(None, _same, order[a:b]) for a, b in cut(0, len(order), _PART_BYTES)]
+        return [
+            submit(worker, _visit, shelf, [self._arrays[chunk] for chunk in chunks], parts)
+            for worker, stations in self._stations.items()
+            for shelf, _, chunks in stations
         ]
+
+    def _collect(self, leaves: list[Any], merge: Callable[[T, T], T]) -> T:
+        """Merge the shelves' answers in a tree."""
+        from distributed import wait
+
+        answers = leaves
         while len(answers) > _FAN_IN:
             answers = [
-                self._submit(None, _merge, merge, *answers[a:b])
+                self._futures.submit(None, _merge, merge, *answers[a:b])
                 for a, b in cut(0, len(answers), _FAN_IN)
             ]
         try:
@@ -132,37 +119,43 @@ class ClusterRunner:
             raise min(errors, key=lambda error: getattr(error, "first_row", 0)) from None
         return _merge(merge, *roots)
 
-    def _submit(self, worker: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
-        place = {"workers": [worker], "allow_other_workers": True} if worker else {}
-        return self._client.submit(function, *arguments, pure=False, **place)
+    def _follow_chunks(self) -> None:
+        """Give new shelves to each worker whose chunks are not those that it had."""
+        places = self._client.who_has([rows for rows, *_ in self._arrays.values()])
+        holders = {i: places.get(rows.key, ()) for i, (rows, *_) in self._arrays.items()}
+        before, self._held = self._held, by_worker(holders, self._held)
+        if self._held != before:
+            # Unlike the workers themselves, the scheduler answers even if one has just died.
+            workers = self._client.scheduler_info(n_workers=-1)["workers"]
+            self._stations = {
+                worker: self._stations[worker]
+                if chunks == before.get(worker)
+                else self._furnish(worker, workers.get(worker, {}), before.get(worker, []))
+                for worker, chunks in self._held.items()
+            }
+        self._followed_at = time.monotonic()
 
-    def _divide(self, futures: list[Any], whole: Budget) -> Iterator[tuple[str, list[int], Budget]]:
-        """Yield each shelf's worker, chunks and budget. Chunks stay where Dask has put them."""
-        sizes, holders = self.X.chunks[0], self._client.who_has(futures)
-        held: dict[str, list[int]] = defaultdict(list)
-        for chunk in filter(sizes.__getitem__, range(len(sizes))):
-            workers = holders.get(futures[chunk].key) or [""]  # Its worker may just have died.
-            held[min(workers, key=lambda worker: len(held.get(worker, ())))].append(chunk)
-        resources = self._client.run(_resources)
-        for worker, chunks in held.items():
-            n_threads, memory = resources.get(worker, (1, 0))
-            n_rows = sum(sizes[chunk] for chunk in chunks)
-            share = memory // _WORKER_SHARE or whole.limit
-            n_bytes = n_rows * whole.n_columns * whole.dtype.itemsize
-            count = min(len(chunks), n_threads * -(-n_bytes // share))
-            groups: list[list[int]] = [[] for _ in range(count)]
-            loads = [0] * count
-            for chunk in sorted(chunks, key=sizes.__getitem__, reverse=True):
-                lightest = loads.index(min(loads))
-                groups[lightest].append(chunk)
-                loads[lightest] += sizes[chunk]
-            limit = (share if whole.is_default else whole.limit) // count
-            for group, load in zip(groups, loads, strict=True):
-                yield worker, sorted(group), whole._replace(limit=limit, n_rows=load)
+    def _furnish(self, worker: str, about: dict[str, Any], had: list[int]) -> list[_Station]:
+        """Put empty shelves on a worker, and the attached arrays of the chunks that it gained."""
+        submit, heights = self._futures.submit, {i: self.heights[i] for i in self._held[worker]}
+        for chunk in heights.keys() - had:
+            arrays = self._arrays[chunk]
+            arrays[1:] = [submit(worker, _same, array) for array in arrays[1:]]
+        stations, resources = [], (about.get("nthreads", 1), about.get("memory_limit") or 0)
+        for chunks, budget in by_shelf(heights, self._whole, *resources):
+            spans = [
+                Span(start, stop, place)
+                for place, chunk in enumerate(chunks)
+                for start, stop in self._blocks_of(chunk, budget)
+            ]
+            empty = pickle.dumps(Shelf(spans, budget, self._n_threads))
+            stations.append(_Station(submit(worker, pickle.loads, empty), budget, chunks))
+        return stations
 
-
-def _resources(dask_worker: Any) -> tuple[int, int]:
-    return dask_worker.state.nthreads, dask_worker.memory_manager.memory_limit or 0
+    def _blocks_of(self, chunk: int, budget: Budget) -> list[tuple[int, int]]:
+        """Return a chunk's blocks. They are cut once, since callers keep totals for each block."""
+        start, stop = self._ends[chunk : chunk + 2]
+        return self._blocks.setdefault(chunk, cut(start, stop, budget.block_rows()))
 
 
 def _same(value: T) -> T:
@@ -181,7 +174,7 @@ def _visit(shelf: Shelf, arrays: Sequence[Sequence[Any]], order: Sequence[bytes]
     chunks = [
         [
             Slices(
-                check_slice(array, (stops[i] - starts[i], *tail), dtype, name, starts[i]),
+                as_chunk(array, (stops[i] - starts[i], *tail), dtype, name, starts[i]),
                 name,
                 starts[i],
             )

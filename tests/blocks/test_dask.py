@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 import kmcore
 from containers import blobs, fit
 from kmcore import KMeans, MiniBatchKMeans, SeededKMeans
+from kmcore._blocks import _cluster
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -46,6 +47,13 @@ def start_cluster(**settings):
         silence_logs=50,
         **settings,
     )
+
+
+def wait_until_only(client, n_results):
+    deadline = time.monotonic() + 20
+    while sum(map(len, client.has_what().values())) > n_results:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 @pytest.fixture(scope="module")
@@ -180,10 +188,101 @@ def test_only_totals_travel_and_nothing_is_left(client):
     assert sum(client.run(received).values()) - before < rows.nbytes / 50
     assert client.submit(threads_used, pure=False).result() == 1
     gc.collect()
-    deadline = time.monotonic() + 20
-    while sum(map(len, client.has_what().values())) > rows.npartitions:
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_until_only(client, rows.npartitions)
+
+
+def test_a_failed_fit_leaves_only_what_the_user_persisted(client):
+    rows = X.copy()
+    rows[2345, 7] = np.nan
+    own = da.from_array(rows, chunks=(1000, -1)).persist()
+    for lazy in (own, own + 1):
+        with pytest.raises(ValueError, match="row 2345") as caught:
+            KMeans(3).fit(lazy, sample_weight=WEIGHTS)
+        wait_until_only(client, own.npartitions)
+        assert caught.tb  # A notebook keeps it, too.
+    assert_array_equal(own.compute(), rows)
+
+
+def test_a_fit_succeeds_once_a_failed_chunk_is_mended(client, tmp_path):
+    path, settings = tmp_path / "rows.npy", {"n_clusters": 3, "init": X[:3], "max_iter": 1}
+    lazy = da.from_delayed(dask.delayed(np.load)(path), X.shape, X.dtype)
+    with pytest.raises(OSError, match="rows 0 to 2999 of X failed"):
+        fit(KMeans, lazy, **settings)
+    np.save(path, X)
+    assert fit(KMeans, lazy, **settings) == fit(KMeans, X, **settings)
+
+
+def test_ctrl_c_leaves_nothing(client, monkeypatch):
+    def interrupt(futures):
+        distributed.wait(futures)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(client, "gather", interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        KMeans(3).fit(CHUNKINGS["even"]())
+    wait_until_only(client, 0)
+    assert caught.tb
+
+
+def test_fits_inside_tasks_that_take_every_thread(client):
+    def inertia(n_clusters, rows):
+        return KMeans(n_clusters, init=X[:n_clusters], max_iter=1).fit(rows).inertia_
+
+    def task(n_clusters):
+        return inertia(n_clusters, da.from_array(X, chunks=(1000, -1)))
+
+    futures = [client.submit(task, k, workers=w) for k, w in enumerate(client.nthreads(), 2)]
+    assert [future.result(60) for future in futures] == [inertia(2, X), inertia(3, X)]
+
+
+def test_chunks_that_are_frames(scheduler):
+    frame = dask.delayed(pytest.importorskip("pandas").DataFrame)
+    lazy = da.concatenate([da.from_delayed(frame(h), h.shape, h.dtype) for h in np.split(X, 2)])
+    model = KMeans.from_centers(X[:3])
+    assert model.score(lazy) == model.score(X)
+
+
+def test_shelves_follow_the_chunks_of_a_retired_worker(monkeypatch):
+    def copies(client):
+        return sum(map(len, client.who_has(distributed.futures_of(rows)).values()))
+
+    def retire_during_seeding(futures):
+        passes.append(copies(client))
+        answers = gather(futures)
+        if len(passes) == 7:
+            held = client.has_what()
+            victim = max(held, key=lambda worker: len(held[worker]))
+            assert client.retire_workers([victim], close_workers=False, remove=True)
+        return answers
+
+    # Blocks are shorter than chunks, and those that a new shelf would cut are shorter still.
+    passes, settings = [], {"n_clusters": 4, "max_iter": 2}
+    monkeypatch.setattr(_cluster, "_FOLLOW_SECONDS", 0)
+    with (
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
+        start_cluster(n_workers=3, threads_per_worker=4, processes=False) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        client.amm.stop()  # It would drop the copies.
+        places = enumerate(np.split(X, 6))
+        workers = list(client.nthreads())
+        parts = [
+            client.submit(np.copy, part, workers=workers[i % 3], allow_other_workers=True)
+            for i, part in places
+        ]
+        rows = da.concatenate(
+            [da.from_delayed(part, (500, 12), X.dtype) for part in parts]
+        ).persist()
+        gather = client.gather
+        with monkeypatch.context() as patch:
+            patch.setattr(client, "gather", retire_during_seeding)
+            model = KMeans(memory_limit=600_000, random_state=0, **settings).fit(
+                rows, None, WEIGHTS
+            )
+    expected = KMeans(random_state=0, **settings).fit(X, None, WEIGHTS)
+    assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
+    assert len(passes) > 12
+    assert set(passes) == {6}
 
 
 def test_large_centers_go_once_for_all_tasks(client):
@@ -208,3 +307,18 @@ def test_a_worker_is_killed_during_the_fit(client):
     assert found[-1] == 8
     assert len(killed) == 1
     assert killed[0] not in client.run(os.getpid).values()
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+def test_a_worker_is_killed_as_the_fit_begins(client, monkeypatch):
+    def kill(futures):
+        places = who_has(futures)
+        if pids:
+            os.kill(pids[next(iter(places.values()))[0]], signal.SIGKILL)
+            pids.clear()
+        return places
+
+    pids, who_has, settings = client.run(os.getpid), client.who_has, {"n_clusters": 3}
+    monkeypatch.setattr(client, "who_has", kill)
+    assert fit(KMeans, CHUNKINGS["even"](), **settings) == fit(KMeans, X, **settings)
+    assert not pids

@@ -1,0 +1,76 @@
+"""What one call has on a `dask.distributed` cluster, and how it waits for it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import weakref
+from typing import TYPE_CHECKING, Any
+
+from kmcore._blocks._dask import chunk_ends, with_sizes
+from kmcore._blocks._slices import read_failed
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+
+class Futures:
+    """Makes futures, each of which lasts until it is dropped or the call fails."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+    def submit(self, worker: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Start a task, on this worker if it is there."""
+        place = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        future = self._client.submit(function, *arguments, pure=False, **place)
+        self._made[id(future)] = future
+        return future
+
+    def persist(self, X: Any, name: str) -> tuple[Any, list[Any]]:
+        """Compute `X` on the workers. Return it with known sizes, and the futures of its chunks."""
+        from distributed import futures_of, wait
+
+        # Releases are queued on the client's loop. A chunk that overtook its own would keep the
+        # error of an earlier call.
+        self._client.sync(asyncio.sleep, 0)
+        X = self._client.persist(X)
+        by_key = {future.key: future for future in futures_of(X)}
+        futures = [by_key[(X.name, i, *[0] * (X.ndim - 1))] for i in range(X.numblocks[0])]
+        self._made.update({id(future): future for future in futures})
+        wait(futures)
+        ends = chunk_ends(X)
+        for i, future in enumerate(futures):
+            if future.status == "error":
+                error = future.exception()
+                if isinstance(ends[i + 1], int):
+                    raise read_failed(name, ends[i], ends[i + 1], error) from error
+                raise OSError(f"Computing chunk {i} of {name} failed. {error!r}") from error
+        return with_sizes(X, name), futures
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Surround work that waits for the cluster. If it fails, all futures are released.
+
+        Dropping them is not enough: the client keeps a task's error, and its traceback the futures.
+        """
+        with _outside_the_pool():
+            try:
+                yield
+            except BaseException:
+                for future in list(self._made.values()):
+                    future.release()
+                raise
+
+
+@contextlib.contextmanager
+def _outside_the_pool() -> Iterator[None]:
+    """If the caller is itself a task, lend its worker's thread to the tasks that it waits for."""
+    from distributed import rejoin, secede
+
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(ValueError, KeyError):  # It is no task, or has seceded already.
+            secede()
+            stack.callback(rejoin)
+        yield
