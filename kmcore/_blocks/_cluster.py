@@ -109,14 +109,12 @@ class ClusterRunner:
                 self._futures.submit(None, _merge, merge, *answers[a:b])
                 for a, b in cut(0, len(answers), _FAN_IN)
             ]
-        try:
-            roots: list[T] = self._client.gather(answers)
-        except ValueError:
+        wait(answers)  # An interrupted `gather` would log errors once its futures are released.
+        if any(answer.status == "error" for answer in answers):
             wait(leaves)  # The fault in the earliest row is the one to name.
-            errors = [leaf.exception() for leaf in leaves if leaf.status == "error"]
-            if not errors:
-                raise
-            raise min(errors, key=lambda error: getattr(error, "first_row", 0)) from None
+            if errors := [leaf.exception() for leaf in leaves if leaf.status == "error"]:
+                raise min(errors, key=lambda error: getattr(error, "first_row", 0))
+        roots: list[T] = self._client.gather(answers)
         return _merge(merge, *roots)
 
     def _follow_chunks(self) -> None:
