@@ -2,6 +2,10 @@
 
 A shelf is the result of a task, beside the chunks that it serves. Tasks change only its caches, so
 Dask may run any of them again or elsewhere, and a lost shelf costs one slow pass.
+
+Dask runs a task where its inputs are, so most are placed by giving them a chunk as an input. A task
+names its worker only if it has inputs elsewhere too, and then never lacks inputs on that worker:
+Dask does not resume a task that was ready while no worker ran and whose named worker is gone.
 """
 
 from __future__ import annotations
@@ -72,9 +76,10 @@ class ClusterRunner:
                 _, futures = self._futures.persist(values.rechunk((self.heights,)), name)
             for worker, chunks in self._held.items():
                 for chunk in chunks:
-                    rows = self._ends[chunk : chunk + 2]
+                    rows, arrays = self._ends[chunk : chunk + 2], self._arrays[chunk]
                     part = futures[chunk] if is_lazy else Slices(values, name).read(*rows)
-                    self._arrays[chunk].append(self._futures.submit(worker, _same, part))
+                    place = worker if is_lazy else None
+                    arrays.append(self._futures.submit(place, _same, part, arrays[0]))
         self._kinds.append((name, (), values.dtype))
         return len(self._kinds) - 1
 
@@ -91,10 +96,16 @@ class ClusterRunner:
         """Start a task for each shelf."""
         submit = self._futures.submit
         parts: list[Any] = [order]
-        if len(order) > _INLINE_BYTES:
+        if is_shared := len(order) > _INLINE_BYTES:
             parts = [submit(None, _same, order[a:b]) for a, b in cut(0, len(order), _PART_BYTES)]
         return [
-            submit(worker, _visit, shelf, [self._arrays[chunk] for chunk in chunks], parts)
+            submit(
+                worker if is_shared else None,
+                _visit,
+                shelf,
+                [self._arrays[i] for i in chunks],
+                parts,
+            )
             for worker, stations in self._stations.items()
             for shelf, _, chunks in stations
         ]
@@ -138,7 +149,7 @@ class ClusterRunner:
         submit, heights = self._futures.submit, {i: self.heights[i] for i in self._held[worker]}
         for chunk in heights.keys() - had:
             arrays = self._arrays[chunk]
-            arrays[1:] = [submit(worker, _same, array) for array in arrays[1:]]
+            arrays[1:] = [submit(worker, _same, array, arrays[0]) for array in arrays[1:]]
         stations, resources = [], (about.get("nthreads", 1), about.get("memory_limit") or 0)
         for chunks, budget in by_shelf(heights, self._whole, *resources):
             spans = [
@@ -147,7 +158,8 @@ class ClusterRunner:
                 for start, stop in self._blocks_of(chunk, budget)
             ]
             empty = pickle.dumps(Shelf(spans, budget, self._n_threads))
-            stations.append(_Station(submit(worker, pickle.loads, empty), budget, chunks))
+            shelf = submit(None, _unpack, empty, self._arrays[chunks[-1]][0])
+            stations.append(_Station(shelf, budget, chunks))
         return stations
 
     def _blocks_of(self, chunk: int, budget: Budget) -> list[tuple[int, int]]:
@@ -156,8 +168,12 @@ class ClusterRunner:
         return self._blocks.setdefault(chunk, cut(start, stop, budget.block_rows()))
 
 
-def _same(value: T) -> T:
+def _same(value: T, beside: object = None) -> T:
     return value
+
+
+def _unpack(shelf: bytes, beside: object) -> Any:
+    return pickle.loads(shelf)
 
 
 def _merge(merge: Callable[[T, T], T], *answers: T) -> T:

@@ -322,3 +322,22 @@ def test_a_worker_is_killed_as_the_fit_begins(client, monkeypatch):
     monkeypatch.setattr(client, "who_has", kill)
     assert fit(KMeans, CHUNKINGS["even"](), **settings) == fit(KMeans, X, **settings)
     assert not pids
+
+
+@pytest.mark.parametrize("weights", [WEIGHTS, da.from_array(WEIGHTS, chunks=777)])
+def test_a_fit_outlasts_a_time_without_workers(weights):
+    def replace(iteration):
+        if iteration.n_iter == 1:
+            cluster.scale(0)
+            while client.nthreads():
+                time.sleep(0.01)
+            cluster.scale(1)
+
+    settings = {"n_clusters": 4, "init": X[:4], "max_iter": 3}
+    with (
+        dask.config.set({"distributed.scheduler.no-workers-timeout": "10s"}),
+        start_cluster(n_workers=1, threads_per_worker=2, processes=False) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        found = fit(KMeans, CHUNKINGS["even"](), None, weights, callback=replace, **settings)
+    assert found == fit(KMeans, X, None, WEIGHTS, **settings)
