@@ -10,9 +10,9 @@ import numpy as np
 
 from kmcore._blocks._block import new_tag
 from kmcore._blocks._budget import Budget, Limits
-from kmcore._blocks._dask import as_slices, chunk_ends, with_sizes, with_whole_rows
+from kmcore._blocks._dask import as_chunk, as_slices, chunk_ends, with_sizes, with_whole_rows
 from kmcore._blocks._open import local_rows
-from kmcore._blocks._slices import Slices, check_rows, check_slice, cut, release
+from kmcore._blocks._slices import Slices, check_rows, cut, release
 from kmcore._input import Data, as_data
 from kmcore._input._streams import has_numpy_dtype, is_dask_array
 
@@ -164,10 +164,10 @@ def _ask_dask(
     records = X.map_blocks(
         _ask_chunk,
         dask.delayed(job, traverse=False),  # One key for all chunks, since it holds the centers.
-        drop_axis=1,
-        meta=np.empty(0, record),
+        chunks=(X.chunks[0], (1,)),  # `drop_axis` would copy each chunk without its mask.
+        meta=np.empty((0, 0), record),
         name=f"kmcore-answer-{new_tag().hex()}",
-    )
+    )[:, 0]
     if is_written:
         # They pass through this process, since a worker would write to a copy of `out`.
         slices = as_slices(records, "X", _BATCH_ROWS)
@@ -183,9 +183,12 @@ def _ask_dask(
 def _ask_chunk(rows: Any, job: _ChunkJob, block_id: tuple[int, ...] = ()) -> NDArray[Any]:
     chunk, record, budget, ends = block_id[0], job.record, job.budget, job.ends
     is_placed = not math.isnan(ends[chunk])
-    origin, records = ends[chunk] if is_placed else 0, np.empty(rows.shape[0], record)
+    origin, records = (
+        ends[chunk] if is_placed else 0,
+        np.empty(len(rows) if isinstance(rows, list) else rows.shape[0], record),
+    )
     if len(records):
-        check_slice(rows, (len(records), budget.n_columns), budget.dtype, "X", origin)
+        rows = as_chunk(rows, (len(records), budget.n_columns), budget.dtype, "X", origin)
         results = [records[name] for name in record.names or ()]
         block_rows = _block_rows(budget, 1, record.itemsize)
         try:
@@ -193,6 +196,7 @@ def _ask_chunk(rows: Any, job: _ChunkJob, block_id: tuple[int, ...] = ()) -> NDA
             _fill(results, slices, job.question, block_rows, job.n_threads, origin)
         except ValueError as error:
             if is_placed:
+                vars(error)["first_row"] = origin
                 raise
             raise ValueError(f"In chunk {chunk}, counting rows from its first: {error}") from None
-    return records
+    return records[:, None]

@@ -10,7 +10,7 @@ import numpy as np
 
 from kmcore._input._categories import is_missing
 from kmcore._input._rules import REAL_KINDS, Array
-from kmcore._input._streams import is_stream
+from kmcore._input._streams import is_stream, refuse_dask_frame
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -66,6 +66,7 @@ def as_labels(y: Any, n_rows: int | None, name: str, index: Any = None) -> Label
     """
     if y is None and n_rows is not None:
         return Labels(np.full(n_rows, UNLABELLED, np.int32), np.empty(0, np.int64), UNLABELLED)
+    refuse_dask_frame(y, name)
     values = _one_per_row(y, n_rows, name)
     if index is not None and (own := row_index(y)) is not None and not own.equals(index):
         raise ValueError(

@@ -32,7 +32,7 @@ def is_stream(X: Any) -> bool:
         and has_numpy_dtype(X)
         and hasattr(X, "shape")
         and hasattr(X, "__getitem__")
-        and not any(_declares(X, name) for name in _IN_MEMORY)
+        and not any(_declares(X, name) for name in (*_IN_MEMORY, "to_dask_array"))
         and (_package(X) != "xarray" or X.chunks is not None)
     )
 
@@ -47,10 +47,15 @@ def refuse_stream(X: Any, name: str) -> None:
             f"numpy.asarray({name}[:]) if it fits. KMeans, SeededKMeans, MiniBatchKMeans and "
             "assign can read it in blocks."
         )
-    if hasattr(X, "to_dask_array"):
+    refuse_dask_frame(X, name)
+
+
+def refuse_dask_frame(X: Any, name: str) -> None:
+    """Raise for a Dask data frame or series."""
+    if _declares(X, "to_dask_array"):
         raise TypeError(
-            f"{name} is a Dask data frame. Load it with {name}.compute() if it fits, or pass "
-            f"{name}.to_dask_array() to KMeans, SeededKMeans, MiniBatchKMeans or assign."
+            f"{name} is a Dask data frame or series. Load it with {name}.compute() if it fits, or "
+            f"pass {name}.to_dask_array() to KMeans, SeededKMeans, MiniBatchKMeans or assign."
         )
 
 

@@ -168,6 +168,8 @@ def test_faults_name_their_rows(scheduler):
     lazy = da.from_array(rows[:2500], chunks=(250, -1))
     with pytest.raises(ValueError, match="row 2345, column 7"):
         KMeans.from_centers(X[:3]).predict(lazy).compute()
+    with pytest.raises(ValueError, match="row 2345, column 7"):
+        KMeans.from_centers(X[:3]).predict(lazy, out=np.empty(2500, int))
     with pytest.raises(ValueError, match=r"chunk 9.* row 95, column 7"):
         KMeans.from_centers(X[:3]).predict(lazy[lazy[:, 0] != 999]).compute()
 
@@ -240,6 +242,23 @@ def test_chunks_that_are_frames(scheduler):
     lazy = da.concatenate([da.from_delayed(frame(h), h.shape, h.dtype) for h in np.split(X, 2)])
     model = KMeans.from_centers(X[:3])
     assert model.score(lazy) == model.score(X)
+    assert_array_equal(model.predict(lazy).compute(), model.predict(X))
+
+
+def test_a_masked_entry_is_refused_by_a_lazy_answer(scheduler):
+    rows = np.ma.array(X, mask=False)
+    rows[2345, 7] = np.ma.masked
+    with pytest.raises(ValueError, match="masked entry at row 2345, column 7"):
+        KMeans.from_centers(X[:3]).predict(da.from_array(rows, chunks=(700, 5))).compute()
+
+
+def test_a_dask_series_is_refused_by_name(scheduler):
+    pytest.importorskip("dask.dataframe")
+    series = da.from_array(WEIGHTS, chunks=1000).to_dask_dataframe()
+    with pytest.raises(TypeError, match=r"sample_weight\.to_dask_array"):
+        KMeans(3).fit(CHUNKINGS["even"](), sample_weight=series)
+    with pytest.raises(TypeError, match=r"y\.to_dask_array"):
+        SeededKMeans(3).fit(CHUNKINGS["even"](), series)
 
 
 def test_shelves_follow_the_chunks_of_a_retired_worker(monkeypatch):
