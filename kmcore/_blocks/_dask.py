@@ -109,10 +109,8 @@ class _ChunkSlices(Slices):
         except MemoryError:
             raise
         except Exception as error:
-            if hasattr(
-                error, "first_row"
-            ):  # The rows were read, and one of our tasks refused them.
-                raise
+            if hasattr(error, "first_row"):
+                raise  # The rows were read, and one of our tasks refused them.
             raise read_failed(self._name, ends[first], ends[last], error) from error
         for chunk, rows in enumerate(chunks, first):
             shape = ends[chunk + 1] - ends[chunk], *self.shape[1:]
