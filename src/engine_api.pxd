@@ -209,6 +209,7 @@ cdef extern from "engine/seeds.h" nogil:
     void km_seeds_gains(
         km_context *, km_seeds *seeds, const double *points, int exponent,
         const double *candidates, int64_t count, uint64_t *gains)
+    void km_seeds_take(km_context *, km_seeds *seeds, const double *point, int candidate)
     void km_seeds_draw(
         const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows)
 

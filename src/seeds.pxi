@@ -134,3 +134,21 @@ def seed_gains(Rows rows not None, weights, squares not None, labels not None,
         c.km_seeds_free(&seeds)
     finish(&context)
     return gains, takers
+
+
+def take_rows(Rows rows not None, uint16_t[::1] takers not None, int candidate,
+              const double[:, ::1] point not None, int32_t label, double[::1] squares not None,
+              int32_t[::1] labels not None, int n_threads):
+    """Give the rows that a candidate of `seed_gains` takes its label and their distance from it."""
+    require(0 < rows.data.rows.count == takers.shape[0] == squares.shape[0] == labels.shape[0])
+    require(0 <= candidate < c.KM_PANEL)
+    cdef const double *values = rows.centers(point)
+    cdef c.km_seeds seeds
+    memset(&seeds, 0, sizeof(seeds))
+    seeds.data, seeds.capacity = &rows.data, label
+    seeds.takers, seeds.squares, seeds.labels = &takers[0], &squares[0], &labels[0]
+    cdef c.km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        c.km_seeds_take(&context, &seeds, values, candidate)
+        c.km_seeds_free(&seeds)
+    finish(&context)

@@ -13,6 +13,7 @@ from __future__ import annotations
 import functools
 import pickle
 import time
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kmcore._blocks._budget import Budget, Limits
@@ -98,17 +99,13 @@ class ClusterRunner:
         parts: list[Any] = [order]
         if is_shared := len(order) > _INLINE_BYTES:
             parts = [submit(None, _same, order[a:b]) for a, b in cut(0, len(order), _PART_BYTES)]
-        return [
-            submit(
-                worker if is_shared else None,
-                _visit,
-                shelf,
-                [self._arrays[i] for i in chunks],
-                parts,
-            )
-            for worker, stations in self._stations.items()
-            for shelf, _, chunks in stations
-        ]
+        calls: dict[str | None, list[tuple[Any, ...]]] = defaultdict(list)
+        for worker, stations in self._stations.items():
+            for shelf, _, chunks in stations:
+                arrays = [self._arrays[i] for i in chunks]
+                calls[worker if is_shared else None].append((shelf, arrays, parts))
+        graphs = [self._futures.submit_all(worker, _visit, own) for worker, own in calls.items()]
+        return [leaf for leaves in graphs for leaf in leaves]
 
     def _collect(self, leaves: list[Any], merge: Callable[[T, T], T]) -> T:
         """Merge the shelves' answers in a tree."""

@@ -11,7 +11,7 @@ from kmcore._blocks._dask import chunk_ends, with_sizes
 from kmcore._blocks._slices import read_failed
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterator, Sequence
 
 
 class Futures:
@@ -23,10 +23,17 @@ class Futures:
 
     def submit(self, worker: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
         """Start a task, on this worker if it is there."""
+        return self.submit_all(worker, function, [arguments])[0]
+
+    def submit_all(
+        self, worker: str | None, function: Callable[..., Any], calls: Sequence[Sequence[Any]]
+    ) -> list[Any]:
+        """Start a task for each list of arguments. They go as one graph, which costs far less."""
         place = {"workers": [worker], "allow_other_workers": True} if worker else {}
-        future = self._client.submit(function, *arguments, pure=False, **place)
-        self._made[id(future)] = future
-        return future
+        columns = zip(*calls, strict=True)
+        futures: list[Any] = self._client.map(function, *columns, pure=False, **place)
+        self._made.update({id(future): future for future in futures})
+        return futures
 
     def persist(self, X: Any, name: str) -> tuple[Any, list[Any]]:
         """Compute `X` on the workers. Return it with known sizes, and the futures of its chunks."""

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._blocks._block import new_tag
-from kmcore._lloyd._source import take_dense
 from kmcore._native import engine
 
 if TYPE_CHECKING:
@@ -45,8 +44,7 @@ class Points(NamedTuple):
             memo = _Memo(count, *_search(block.read(), self.values))
         elif memo.count < count:
             block.keep(self.tag, None)  # An interruption must not leave half an update.
-            rows, labels, squares = memo.changes(block, self.values[memo.count :])
-            memo.labels[rows], memo.squares[rows] = memo.count + labels, squares
+            memo.update(block.read(), self.values[memo.count :])
             memo = _Memo(count, memo.labels, memo.squares)
         block.keep(self.tag, memo)
         return memo.labels, memo.squares
@@ -74,22 +72,19 @@ class _Memo:
     candidates: Any = None
     takers: Any = None
 
-    def changes(
-        self, block: Block, new: NDArray[np.float64]
-    ) -> tuple[NDArray[np.intp], NDArray[np.int32] | int, NDArray[np.float64]]:
-        """Return the rows that are nearer to a new point, that point, and its distance."""
+    def update(self, source: Source, new: NDArray[np.float64]) -> None:
+        """Change the labels and squares of the rows that are nearer to a new point."""
         same = (
             self.takers is not None and len(new) == 1 and np.equal(self.candidates, new).all(axis=1)
         )
         if np.any(same):
-            rows = np.flatnonzero(self.takers & (1 << int(np.argmax(same))) != 0)
-            if len(rows) == 0:
-                return rows, 0, np.empty(0)
-            taken = engine.Rows(take_dense(np.asarray(block.read().data.values), rows))
-            return rows, 0, engine.distances_to(taken, new, None, block.n_threads)
-        labels, squares = _search(block.read(), new)
-        rows = np.flatnonzero(squares < self.squares)
-        return rows, labels[rows], squares[rows]
+            seed = int(np.argmax(same)), new, self.count
+            known = self.squares, self.labels
+            engine.take_rows(source.rows, self.takers, *seed, *known, source.n_threads)
+        else:
+            labels, squares = _search(source, new)
+            rows = np.flatnonzero(squares < self.squares)
+            self.labels[rows], self.squares[rows] = self.count + labels[rows], squares[rows]
 
 
 def _search(

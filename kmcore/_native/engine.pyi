@@ -223,6 +223,16 @@ def seed_gains(
     lasting: bool,
     n_threads: int,
 ) -> tuple[NDArray[np.uint64], NDArray[np.uint16] | None]: ...
+def take_rows(
+    rows: Rows,
+    takers: NDArray[np.uint16],
+    candidate: int,
+    point: _Floats,
+    label: int,
+    squares: _Floats,
+    labels: _Labels,
+    n_threads: int,
+) -> None: ...
 
 class Seeds:
     def __init__(

@@ -352,6 +352,34 @@ void km_seeds_gains(km_context *context, km_seeds *seeds, const double *points, 
     }
 }
 
+static void take_task(void *argument, int64_t block, int thread) {
+    (void)thread;
+    const step_job *job = argument;
+    const km_seeds *seeds = job->seeds;
+    const km_rows *rows = &seeds->data->rows;
+    const int64_t first = block * KM_BLOCK;
+    int32_t list[KM_LIST], count = 0;
+    double squares[KM_BLOCK];
+    for (int32_t i = 0, size = (int32_t)KM_MIN(KM_BLOCK, rows->count - first); i < size; i++) {
+        list[count] = i;
+        count += (seeds->takers[first + i] & job->chosen) != 0;
+    }
+    if (count == 0) return;
+    km_distances(job->context->kernels, rows, first, list, count, &seeds->points, NULL, 0, squares);
+    for (int32_t i = 0; i < count; i++) {
+        seeds->squares[first + list[i]] = squares[i];
+        seeds->labels[first + list[i]] = (int32_t)seeds->capacity;
+    }
+}
+
+void km_seeds_take(km_context *context, km_seeds *seeds, const double *point, int candidate) {
+    const km_rows *rows = &seeds->data->rows;
+    step_job job = {context, seeds, KM_FLOATS, 1u << candidate, 1};
+    km_points_set(context, &seeds->points, rows, point, 1);
+    km_parallel_for(context, km_divide_up(rows->count, KM_BLOCK), 2.0 * (double)rows->count,
+                    take_task, &job);
+}
+
 void km_seeds_free(km_seeds *seeds) {
     for (int t = 0; t < seeds->thread_count; t++) {
         if (!seeds->threads[t]) continue;

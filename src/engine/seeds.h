@@ -63,6 +63,10 @@ void km_seeds_add(km_context *context, km_seeds *seeds, const double *point);
 void km_seeds_gains(km_context *context, km_seeds *seeds, const double *points, int exponent,
                     const double *candidates, int64_t count, uint64_t *gains);
 
+/* Makes the point [columns], which was that candidate of km_seeds_gains, seed number `capacity`.
+ * Only `data`, `takers`, `squares` and `labels` are used, and the last two updated. */
+void km_seeds_take(km_context *context, km_seeds *seeds, const double *point, int candidate);
+
 /* rows [count], out: the first draws of the stream. The total mass must not be zero. */
 void km_seeds_draw(const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows);
 
