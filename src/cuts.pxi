@@ -56,7 +56,9 @@ cdef class Graph:
     def closest_nodes(self, const int32_t[::1] labels):
         """Return each node's closest neighbor, within its cluster if there are labels, and tie."""
         require(labels is None or labels.shape[0] == self.graph.nodes)
-        cdef const int32_t *within = NULL if labels is None else &labels[0]
+        cdef const int32_t *within = NULL
+        if labels is not None:
+            within = &labels[0]
         closest, ties = np.empty(self.graph.nodes, np.int32), np.empty(self.graph.nodes)
         cdef int32_t[::1] closest_out = closest
         cdef double[::1] ties_out = ties
