@@ -58,7 +58,10 @@ def moons(n, noise, seed=0):
 
 
 def lattice(height, width):
-    down, across = (sparse.eye_array(n, k=1) + sparse.eye_array(n, k=-1) for n in (height, width))
+    down, across = (
+        sparse.eye_array(n, k=1).tocsr() + sparse.eye_array(n, k=-1).tocsr()
+        for n in (height, width)
+    )
     return sparse.kronsum(across, down, "csr")
 
 

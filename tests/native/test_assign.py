@@ -209,7 +209,7 @@ def work_of(X, walk, name):
 def test_each_engine_does_the_work_that_it_stands_for():
     """The tests above would pass if every row went to the reference formula. Here none may."""
     X = adversary.make("blobs", 0, 20_000, 32, np.float32)
-    walk = [X[:64].astype(np.float64), X[:64] + np.float64(1e-3)]
+    walk = [X[:64].astype(np.float64), X[:64].astype(np.float64) + 1e-3]
     assert work_of(X, walk, "reference") == {"codes": 0, "floats": 0, "reference": 1}
     plain = work_of(X, walk, "plain")
     assert 1 <= plain["floats"] < 1.01
