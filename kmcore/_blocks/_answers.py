@@ -10,9 +10,9 @@ import numpy as np
 
 from kmcore._blocks._block import new_tag
 from kmcore._blocks._budget import Budget, Limits
-from kmcore._blocks._dask import as_chunk, as_slices, chunk_ends, with_sizes, with_whole_rows
+from kmcore._blocks._dask import as_slices, chunk_ends, with_sizes, with_whole_rows
 from kmcore._blocks._open import local_rows
-from kmcore._blocks._slices import Slices, check_rows, cut, release
+from kmcore._blocks._slices import Slices, check_rows, check_slice, cut, release
 from kmcore._input import Data, as_data
 from kmcore._input._streams import has_numpy_dtype, is_dask_array
 
@@ -183,12 +183,10 @@ def _ask_dask(
 def _ask_chunk(rows: Any, job: _ChunkJob, block_id: tuple[int, ...] = ()) -> NDArray[Any]:
     chunk, record, budget, ends = block_id[0], job.record, job.budget, job.ends
     is_placed = not math.isnan(ends[chunk])
-    origin, records = (
-        ends[chunk] if is_placed else 0,
-        np.empty(len(rows) if isinstance(rows, list) else rows.shape[0], record),
-    )
+    origin = ends[chunk] if is_placed else 0
+    records = np.empty(len(rows) if isinstance(rows, list) else rows.shape[0], record)
     if len(records):
-        rows = as_chunk(rows, (len(records), budget.n_columns), budget.dtype, "X", origin)
+        rows = check_slice(rows, (len(records), budget.n_columns), budget.dtype, "X", origin)
         results = [records[name] for name in record.names or ()]
         block_rows = _block_rows(budget, 1, record.itemsize)
         try:

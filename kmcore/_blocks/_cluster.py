@@ -17,11 +17,11 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kmcore._blocks._budget import Budget, Limits
-from kmcore._blocks._dask import as_chunk, chunk_ends, with_whole_rows
+from kmcore._blocks._dask import chunk_ends, with_whole_rows
 from kmcore._blocks._futures import Futures
 from kmcore._blocks._grouping import by_shelf, by_worker
 from kmcore._blocks._shelf import Shelf, Span
-from kmcore._blocks._slices import Slices, check_rows, cut
+from kmcore._blocks._slices import Slices, check_rows, check_slice, cut
 from kmcore._input._streams import is_dask_array
 
 if TYPE_CHECKING:
@@ -113,17 +113,15 @@ class ClusterRunner:
 
         answers = leaves
         while len(answers) > _FAN_IN:
-            answers = [
-                self._futures.submit(None, _merge, merge, *answers[a:b])
-                for a, b in cut(0, len(answers), _FAN_IN)
-            ]
+            calls = [(merge, answers[a:b]) for a, b in cut(0, len(answers), _FAN_IN)]
+            answers = self._futures.submit_all(None, functools.reduce, calls)
         wait(answers)  # An interrupted `gather` would log errors once its futures are released.
         if any(answer.status == "error" for answer in answers):
             wait(leaves)  # The fault in the earliest row is the one to name.
             if errors := [leaf.exception() for leaf in leaves if leaf.status == "error"]:
                 raise min(errors, key=lambda error: getattr(error, "first_row", 0))
         roots: list[T] = self._client.gather(answers)
-        return _merge(merge, *roots)
+        return functools.reduce(merge, roots)
 
     def _follow_chunks(self) -> None:
         """Give new shelves to each worker whose chunks are not those that it had."""
@@ -173,10 +171,6 @@ def _unpack(shelf: bytes, beside: object) -> Any:
     return pickle.loads(shelf)
 
 
-def _merge(merge: Callable[[T, T], T], *answers: T) -> T:
-    return functools.reduce(merge, answers)
-
-
 def _visit(shelf: Shelf, arrays: Sequence[Sequence[Any]], order: Sequence[bytes]) -> Any:
     """Run one job on one shelf."""
     terms, kinds, job, arguments = pickle.loads(b"".join(order))
@@ -185,7 +179,7 @@ def _visit(shelf: Shelf, arrays: Sequence[Sequence[Any]], order: Sequence[bytes]
     chunks = [
         [
             Slices(
-                as_chunk(array, (stops[i] - starts[i], *tail), dtype, name, starts[i]),
+                check_slice(array, (stops[i] - starts[i], *tail), dtype, name, starts[i]),
                 name,
                 starts[i],
             )

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._blocks._slices import Slices, check_slice, read_failed
-from kmcore._input._sparse import is_sparse
+from kmcore._blocks._slices import Slices, check_slice, reading
 from kmcore._input._streams import is_dask_array
 
 if TYPE_CHECKING:
@@ -58,18 +57,6 @@ def chunk_ends(X: Any) -> list[Any]:
     return [0, *itertools.accumulate(X.chunks[0])]
 
 
-def as_chunk(rows: Any, shape: tuple[int, ...], dtype: Any, name: str, start: int) -> NDArray[Any]:
-    """Return a computed chunk, which may be a frame or a list, as the array that was promised."""
-    if not is_sparse(rows):
-        try:
-            rows = np.asanyarray(rows)
-        except MemoryError:
-            raise
-        except Exception as error:  # Each library has errors of its own.
-            raise read_failed(name, start, start + shape[0], error) from error
-    return check_slice(rows, shape, dtype, name, start)
-
-
 def as_slices(container: Any, name: str, batch_rows: int) -> Slices:
     """Return any container of known shape as `Slices`."""
     if is_dask_array(container):
@@ -104,15 +91,9 @@ class _ChunkSlices(Slices):
         ends = self._ends
         last = max(first + 1, bisect.bisect_right(ends, ends[first] + self._batch_rows) - 1)
         self._held = {}
-        try:
+        with reading(self._name, ends[first], ends[last]):
             chunks = dask.compute(*self._tasks[first:last])
-        except MemoryError:
-            raise
-        except Exception as error:
-            if hasattr(error, "first_row"):
-                raise  # The rows were read, and one of our tasks refused them.
-            raise read_failed(self._name, ends[first], ends[last], error) from error
         for chunk, rows in enumerate(chunks, first):
             shape = ends[chunk + 1] - ends[chunk], *self.shape[1:]
             if shape[0]:
-                self._held[chunk] = as_chunk(rows, shape, self.dtype, self._name, ends[chunk])
+                self._held[chunk] = check_slice(rows, shape, self.dtype, self._name, ends[chunk])

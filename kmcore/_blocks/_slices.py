@@ -12,6 +12,8 @@ from kmcore._input._rules import REAL_KINDS, check_shape, float_types, not_real
 from kmcore._input._sparse import is_sparse
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import NDArray
 
 # A page fault also maps the pages around it, up to a huge page of them.
@@ -48,14 +50,9 @@ class Slices:
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         """Return these rows, in the container's type."""
-        try:
+        with reading(self._name, start, stop):
             rows = self._container[start - self._origin : stop - self._origin]
             rows = _gather(rows) if self.is_scattered else rows
-            rows = rows if is_sparse(rows) else np.asanyarray(rows)
-        except MemoryError:
-            raise
-        except Exception as error:  # Each library has errors of its own.
-            raise read_failed(self._name, start, stop, error) from error
         return check_slice(rows, (stop - start, *self.shape[1:]), self.dtype, self._name, start)
 
     def release(self, start: int, stop: int) -> None:
@@ -72,14 +69,16 @@ def check_rows(X: Any) -> None:
 
 
 def check_slice(
-    rows: NDArray[Any], shape: tuple[int, ...], dtype: Any, name: str, start: int
+    values: Any, shape: tuple[int, ...], dtype: Any, name: str, start: int
 ) -> NDArray[Any]:
-    """Return `rows` if they are what their container promised."""
-    if is_sparse(rows):
+    """Return rows, which may be a frame or a list, as the array that their container promised."""
+    if is_sparse(values):
         raise TypeError(
             f"{name} gives sparse blocks, but only dense ones can be read in blocks. Join them "
             "into one SciPy sparse matrix."
         )
+    with reading(name, start, start + shape[0]):
+        rows: NDArray[Any] = np.asanyarray(values)
     is_alike = rows.dtype.kind == dtype.kind and float_types(rows.dtype) == float_types(dtype)
     if rows.shape != shape or not (is_alike or dtype.kind not in REAL_KINDS):
         raise ValueError(
@@ -87,6 +86,19 @@ def check_slice(
             f"{rows.shape}, but its dtype and shape promise {dtype} of shape {shape}."
         )
     return rows
+
+
+@contextlib.contextmanager
+def reading(name: str, start: int, stop: int) -> Iterator[None]:
+    """Surround a read of these rows, so that its failure names them."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # Each library has errors of its own.
+        if hasattr(error, "first_row"):
+            raise  # The rows were read, and one of our tasks refused them.
+        raise read_failed(name, start, stop, error) from error
 
 
 def read_failed(name: str, start: int, stop: int, error: BaseException) -> OSError:
