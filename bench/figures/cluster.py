@@ -18,6 +18,7 @@ _DEFAULT = {"init": "k-means++", "max_iter": 300, "tol": 1e-4}
 CASES = {
     "1,000,000 rows, k = 256": (1_000_000, 256, {}, True),
     "The same, from k-means||": (1_000_000, 256, {"init": "k-means||"}, True),
+    "The same, as a default fit": (1_000_000, 256, _DEFAULT, False),
     "4,000,000 rows, k = 1,024": (4_000_000, 1024, {}, False),
     "8,000,000 rows, k = 256, from k-means||": (8_000_000, 256, {"init": "k-means||"}, False),
     "2,000,000 rows, k = 256, a default fit": (2_000_000, 256, _DEFAULT, False),
@@ -49,7 +50,7 @@ def report(results: Results) -> Iterator[str]:
         against = [duration(peer), f"{times(speedup)} {at_least(speedup, LEAST_SPEEDUP)}"]
         lines.append(
             [
-                case.replace("|", r"\|"),
+                case,
                 duration(ours),
                 duration(memory),
                 times(slowdown) + goal,

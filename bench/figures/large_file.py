@@ -39,7 +39,7 @@ def report(results: Results) -> Iterator[str]:
         peaks = [each.extras.get("resident", nan) for each in pair]
         lines.append(
             [
-                case.replace("|", r"\|"),
+                case,
                 " / ".join(map(duration, pair)),
                 times(pair[0].seconds / pair[1].seconds),
                 " / ".join(map(megabytes, peaks)),

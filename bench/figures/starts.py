@@ -49,7 +49,7 @@ def report(results: Results) -> Iterator[str]:
         f"averaged over {SEEDS} seeds. Columns are unscaled. This figure has no target."
     )
     yield table(
-        ["Data set", *(name.replace("|", r"\|") for name in SEEDINGS)],
+        ["Data set", *SEEDINGS],
         (
             [name]
             + [
