@@ -11,7 +11,8 @@ from kmcore._errors import not_fitted
 from kmcore._estimator._columns import wrong_count, wrong_names
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._settings import Settings
-from kmcore._input import Csr, Data, Outline, Table, as_data, column_names
+from kmcore._input import Csr, Data, Outline, Table, as_data, column_labels, column_names
+from kmcore._input._alignment import names_conflict, titles
 from kmcore._input._streams import is_stream
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class Clusterer(Settings, Routing):
     labels_: NDArray[np.int32]
     n_features_in_: int
     feature_names_in_: NDArray[np.object_]
+    # The names of a frame's columns as text. `feature_names_in_` exists only if all are strings.
+    _titles_: list[str] | None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -68,10 +71,15 @@ class Clusterer(Settings, Routing):
         state.update(attributes, n_features_in_=data.shape[1])
         if data.names is not None:
             state["feature_names_in_"] = data.names
+        elif data.labels is not None:
+            state["_titles_"] = titles(data.labels)
         self.__dict__ = state
 
     def _check_rows(self, X: Any, n_threads: int) -> Data:
-        """Check that the model is fitted and that `X` has the columns of the fit."""
+        """Check that the model is fitted and that `X` has the columns of the fit.
+
+        The rows come back under the column names of the fit, whatever names they had.
+        """
         self._check_names(X)
         data = as_data(X, n_threads)
         if not self._accepts_sparse and isinstance(data.values, Csr):
@@ -79,15 +87,21 @@ class Clusterer(Settings, Routing):
                 f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."
             )
         self._check_width(data.shape[1])
-        return data
+        names, labels = self.__dict__.get("feature_names_in_"), self._fitted_titles()
+        return data if labels is data.labels else data._replace(names=names, labels=labels)
+
+    def _fitted_titles(self) -> list[str] | None:
+        names = self.__dict__.get("feature_names_in_")
+        return self.__dict__.get("_titles_") if names is None else list(names)
 
     def _check_names(self, X: Any) -> None:
         if "n_features_in_" not in self.__dict__:
             raise not_fitted(self)
         # Names come before values: an unexpected column of text is first of all unexpected.
-        if "feature_names_in_" in self.__dict__ and (names := column_names(X)) is not None:
-            given, fitted = names.tolist(), self.feature_names_in_.tolist()
-            if given != fitted:
+        if (given := titles(column_labels(X))) and (fitted := self._fitted_titles()):
+            # As in scikit-learn, two sets of text names must agree even if one is a default.
+            are_text = "feature_names_in_" in self.__dict__ and column_names(X) is not None
+            if given != fitted and (are_text or names_conflict(given, fitted)):
                 raise wrong_names(given, fitted)
 
     def _check_width(self, n_columns: int) -> None:

@@ -35,7 +35,7 @@ def wrong_names(given: list[str], fitted: list[str]) -> ValueError:
             )
         else:
             message += f"A repeated name makes {len(given)} columns of {len(fitted)}.\n"
-    return ValueError(message + "Select the same columns as the centers have, in their order.")
+    return ValueError(message + "Select the same columns as the fit had, in their order.")
 
 
 def _bullets(items: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Turn what users pass into checked arrays that the engine can read."""
 
+from kmcore._input._alignment import check_aligned, column_order, in_named_order, row_index
 from kmcore._input._data import (
     SMALLEST_MAGNITUDE,
     Data,
@@ -8,8 +9,8 @@ from kmcore._input._data import (
     as_data,
     check_resolvable,
 )
-from kmcore._input._frames import column_names
-from kmcore._input._labels import Labels, as_labels, row_index
+from kmcore._input._frames import as_list, column_labels, column_names
+from kmcore._input._labels import Labels, as_known_labels, as_labels
 from kmcore._input._sparse import Csr
 from kmcore._input._table import MISSING, UNSEEN, Table, encode_table
 from kmcore._input._weights import as_weights, in_users_weights, scale_weights
@@ -25,11 +26,17 @@ __all__ = [
     "Table",
     "as_centers",
     "as_data",
+    "as_known_labels",
     "as_labels",
+    "as_list",
     "as_weights",
+    "check_aligned",
     "check_resolvable",
+    "column_labels",
     "column_names",
+    "column_order",
     "encode_table",
+    "in_named_order",
     "in_users_weights",
     "row_index",
     "scale_weights",

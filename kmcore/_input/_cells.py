@@ -15,7 +15,7 @@ import numpy as np
 
 from kmcore._input._categories import NUMPY_TIMES, is_missing, is_number
 from kmcore._input._data import LARGEST_MAGNITUDE
-from kmcore._input._frames import is_frame
+from kmcore._input._frames import arrow_features, arrow_type, is_arrow_table, is_frame
 from kmcore._input._rules import REAL_KINDS, Array, check_shape
 from kmcore._input._sparse import is_sparse
 from kmcore._input._streams import refuse_stream
@@ -117,6 +117,11 @@ def split_columns(X: Any) -> tuple[list[Column], int]:
         check_shape(X.shape, "X")
         read = _from_pandas if is_frame(X, "pandas") else _from_polars
         return [read(X, j, f"Column {name!r} of X") for j, name in enumerate(X.columns)], len(X)
+    if is_arrow_table(X):
+        X = arrow_features(X)
+        check_shape(X.shape, "X")
+        named = zip(X.columns, X.schema.names, strict=True)
+        return [_from_arrow(cells, f"Column {name!r} of X") for cells, name in named], len(X)
     if is_sparse(X):
         raise TypeError(
             "A table of categories cannot be sparse input. Convert it with X.toarray()."
@@ -170,6 +175,14 @@ def _from_polars(frame: Any, place: int, title: str) -> Column:
     return Column(np.fromiter(series.to_list(), object, len(series)), title, is_declared)
 
 
+def _from_arrow(cells: Any, title: str) -> Column:
+    kind, types = arrow_type(cells.type).kind, sys.modules["pyarrow"].types
+    is_declared = kind in "bUS" or types.is_dictionary(cells.type)
+    if kind in "iuf" and types.is_primitive(cells.type) and not cells.null_count:
+        return Column(np.asarray(cells), title)
+    return Column(np.fromiter(cells.to_pylist(), object, len(cells)), title, is_declared)
+
+
 def _factorize(cells: Any) -> tuple[NDArray[np.intp], list[Any]]:
     if not isinstance(cells, np.ndarray):
         places, values = cells.factorize()
@@ -192,8 +205,3 @@ def _is_hashable(cell: object) -> bool:
     except TypeError:
         return False
     return True
-
-
-def column_labels(X: Any) -> list[Any] | None:
-    """Return a frame's column labels, of whatever types."""
-    return list(X.columns) if is_frame(X, "pandas") or is_frame(X, "polars") else None

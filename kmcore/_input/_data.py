@@ -7,8 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmcore._input._alignment import column_order
 from kmcore._input._dense import from_array
-from kmcore._input._frames import column_names, from_pandas, from_polars, is_frame
+from kmcore._input._frames import (
+    column_labels,
+    column_names,
+    from_arrow,
+    from_pandas,
+    from_polars,
+    is_arrow_table,
+    is_frame,
+)
 from kmcore._input._rules import FILL_ADVICE, FLOAT32, FLOAT64, Array, DType, place
 from kmcore._input._sparse import Csr, from_sparse, is_sparse
 from kmcore._input._streams import is_stream, refuse_stream
@@ -42,6 +51,8 @@ class Data(NamedTuple):
         The largest magnitude.
     smallest : float
         The smallest magnitude above zero, or infinity if there is none.
+    labels : list, or None
+        A frame's column names, of whatever types.
     """
 
     values: Array | Csr
@@ -50,6 +61,7 @@ class Data(NamedTuple):
     names: Array | None
     largest: float
     smallest: float
+    labels: list[Any] | None = None
 
 
 class Outline(NamedTuple):
@@ -60,6 +72,7 @@ class Outline(NamedTuple):
     names: Array | None = None
     largest: float = LARGEST_MAGNITUDE
     smallest: float = math.inf
+    labels: list[Any] | None = None
 
 
 def as_data(X: Any, n_threads: int, name: str = "X", first_row: int = 0) -> Data:
@@ -77,7 +90,7 @@ def as_data(X: Any, n_threads: int, name: str = "X", first_row: int = 0) -> Data
         What errors call its first row, if it is a block of a larger array.
     """
     values: Any
-    names = None
+    names = labels = None
     if (
         type(X) is np.ndarray
         and ((dtype := X.dtype) is FLOAT64 or dtype is FLOAT32)
@@ -88,19 +101,28 @@ def as_data(X: Any, n_threads: int, name: str = "X", first_row: int = 0) -> Data
     ):
         values = stored = X
     else:
-        values, dtype, names = _convert(X, name, first_row)
+        values, dtype = _convert(X, name, first_row)
+        names, labels = column_names(X), column_labels(X)
         stored = values.data if isinstance(values, Csr) else values
     largest, smallest = engine.extent(stored, n_threads)
     if not largest <= LARGEST_MAGNITUDE:
         raise _bad_value(values, largest, name, names, first_row)
-    return Data(values, dtype, values.shape, names, largest, smallest)
+    return Data(values, dtype, values.shape, names, largest, smallest, labels)
 
 
-def as_centers(centers: Any, n_threads: int, name: str) -> Data:
-    """Check `centers` as `as_data` does, and make the values dense and C-contiguous."""
+def as_centers(
+    centers: Any, n_threads: int, name: str, like: Data | Outline | None = None, owner: str = "X"
+) -> Data:
+    """Check `centers` as `as_data` does, and make the values dense and C-contiguous.
+
+    If both have column names, the columns are put in the order of `like`, the rows of `owner`.
+    """
     data = as_data(np.asarray(centers[:]) if is_stream(centers) else centers, n_threads, name)
     if isinstance(data.values, Csr):
         return data._replace(values=data.values.take_dense(np.arange(data.shape[0]), name))
+    if like is not None and (order := column_order(data.labels, name, like.labels, owner)):
+        values = np.ascontiguousarray(data.values[:, order])
+        return data._replace(values=values, names=like.names, labels=like.labels)
     if data.values.flags.c_contiguous:
         return data
     return data._replace(values=np.ascontiguousarray(data.values))
@@ -112,15 +134,17 @@ def check_resolvable(data: Data | Outline, name: str = "X") -> None:
         raise _out_of_range(name, data.largest, "underflow")
 
 
-def _convert(X: Any, name: str, first_row: int) -> tuple[Array | Csr, DType, Array | None]:
+def _convert(X: Any, name: str, first_row: int) -> tuple[Array | Csr, DType]:
     if is_sparse(X):
-        return *from_sparse(X, name), None
+        return from_sparse(X, name)
     if is_frame(X, "pandas"):
-        return *from_pandas(X, name), column_names(X)
+        return from_pandas(X, name)
     if is_frame(X, "polars"):
-        return *from_polars(X, name), column_names(X)
+        return from_polars(X, name)
+    if is_arrow_table(X):
+        return from_arrow(X, name)
     refuse_stream(X, name)
-    return *from_array(X, name, first_row), None
+    return from_array(X, name, first_row)
 
 
 def _bad_value(

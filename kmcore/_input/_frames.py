@@ -1,9 +1,10 @@
-"""pandas and polars data frames, recognized without importing either library."""
+"""Data frames of pandas and polars and tables of Arrow, recognized without importing any."""
 
 from __future__ import annotations
 
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -41,18 +42,51 @@ _POLARS_TYPES = {
     "Binary": "bytes",
 }
 
+# What Arrow calls the columns in which it keeps the unnamed index of a pandas frame.
+_ARROW_INDEX = re.compile(r"__index_level_\d+__")
+
 
 def is_frame(X: object, library: str) -> bool:
     """Tell whether `X` is a data frame of `library`, "pandas" or "polars"."""
     return isinstance(X, getattr(sys.modules.get(library), "DataFrame", ()))
 
 
+def is_arrow_table(X: object) -> bool:
+    """Tell whether `X` is a Table or a RecordBatch of pyarrow."""
+    arrow = sys.modules.get("pyarrow")
+    return isinstance(X, (getattr(arrow, "Table", ()), getattr(arrow, "RecordBatch", ())))
+
+
+def arrow_features(table: Any) -> Any:
+    """Return an Arrow table without the row index that it may have taken over from pandas."""
+    names = table.schema.names
+    return table.select([at for at, name in enumerate(names) if not _ARROW_INDEX.fullmatch(name)])
+
+
+def as_list(values: Any) -> list[Any]:
+    """Return the items of any iterable. Those of an Arrow array become plain Python values."""
+    return list(values.to_pylist() if is_arrow_array(values) else values)
+
+
+def is_arrow_array(values: object) -> bool:
+    """Tell whether `values` is an Array or a ChunkedArray of pyarrow."""
+    arrow = sys.modules.get("pyarrow")
+    return isinstance(values, (getattr(arrow, "Array", ()), getattr(arrow, "ChunkedArray", ())))
+
+
+def column_labels(X: Any) -> list[Any] | None:
+    """Return a frame's column labels, of whatever types, and None for anything else."""
+    if type(X) is np.ndarray:
+        return None
+    if is_arrow_table(X):
+        return list(arrow_features(X).schema.names)
+    return list(X.columns) if is_frame(X, "pandas") or is_frame(X, "polars") else None
+
+
 def column_names(X: Any) -> Array | None:
     """Return a frame's column labels as an object array if all are strings, else None."""
-    if not (is_frame(X, "pandas") or is_frame(X, "polars")):
-        return None
-    labels = list(X.columns)
-    if all(isinstance(label, str) for label in labels):
+    labels = column_labels(X)
+    if labels is not None and all(isinstance(label, str) for label in labels):
         return np.array(labels, dtype=object)
     return None
 
@@ -60,7 +94,7 @@ def column_names(X: Any) -> Array | None:
 def from_pandas(frame: Any, name: str) -> tuple[Array, DType]:
     """Return a pandas frame's rows, with NaN for NA, and the model's float type."""
     check_shape(frame.shape, name)
-    source = _common_type(frame, name, _pandas_type, allowed=REAL_KINDS + "O")
+    source = _common_type(frame, frame.dtypes, name, _pandas_type, REAL_KINDS + "O")
     storage, dtype = float_types(source)
 
     def read(start: int, stop: int) -> Any:
@@ -75,7 +109,7 @@ def from_pandas(frame: Any, name: str) -> tuple[Array, DType]:
 def from_polars(frame: Any, name: str) -> tuple[Array, DType]:
     """Return a polars frame's rows, with NaN for null, and the model's float type."""
     check_shape(frame.shape, name)
-    storage, dtype = float_types(_common_type(frame, name, _polars_type, allowed=REAL_KINDS))
+    storage, dtype = float_types(_common_type(frame, frame.dtypes, name, _polars_type, REAL_KINDS))
     polars = sys.modules["polars"]
     target = polars.Float32 if storage == FLOAT32 else polars.Float64
 
@@ -85,13 +119,51 @@ def from_polars(frame: Any, name: str) -> tuple[Array, DType]:
     return _gather(read, frame.shape, storage, name), dtype
 
 
-def _common_type(frame: Any, name: str, numpy_type: Callable[[Any], DType], allowed: str) -> DType:
+def from_arrow(table: Any, name: str) -> tuple[Array, DType]:
+    """Return an Arrow table's rows, with NaN for null, and the model's float type."""
+    table = arrow_features(table)
+    check_shape(table.shape, name)
+    source = _common_type(table, table.schema.types, name, arrow_type, REAL_KINDS)
+    storage, dtype = float_types(source)
+
+    def read(start: int, stop: int) -> Any:
+        columns = table.slice(start, stop - start).columns
+        return np.array([np.asarray(each.cast(storage.name, safe=False)) for each in columns]).T
+
+    return _gather(read, table.shape, storage, name), dtype
+
+
+def arrow_type(column_type: Any) -> DType:
+    """Return the NumPy type that stands for an Arrow type."""
+    types = sys.modules["pyarrow"].types
+    if types.is_dictionary(column_type):
+        return arrow_type(column_type.value_type)
+    if types.is_integer(column_type) or types.is_floating(column_type):
+        kind = (
+            "f" if types.is_floating(column_type) else "iu"[types.is_unsigned_integer(column_type)]
+        )
+        return np.dtype(f"{kind}{column_type.bit_width // 8}")
+    if types.is_decimal(column_type) or types.is_null(column_type):
+        return np.dtype("float64")
+    if types.is_temporal(column_type):
+        return np.dtype("datetime64")
+    family = str(column_type).removeprefix("large_").removesuffix("_view")
+    return np.dtype({"bool": "bool", "string": "str", "binary": "bytes"}.get(family, "O"))
+
+
+def _common_type(
+    frame: Any,
+    column_types: Iterable[Any],
+    name: str,
+    numpy_type: Callable[[Any], DType],
+    allowed: str,
+) -> DType:
     """Return the type of the equivalent plain array, or name a column that cannot be in one."""
     types = set()
-    for column, column_type in enumerate(frame.dtypes):
+    for column, column_type in enumerate(column_types):
         equivalent = numpy_type(column_type)
         if equivalent.kind not in allowed:
-            subject = f"Column {frame.columns[column]!r} of {name}"
+            subject = f"Column {(column_labels(frame) or [])[column]!r} of {name}"
             raise not_real(equivalent.kind, subject, f"dtype {column_type}")
         types.add(equivalent)
     return np.result_type(*types)

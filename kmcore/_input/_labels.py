@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import numbers
-import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._input._alignment import check_index
 from kmcore._input._categories import is_missing
+from kmcore._input._frames import is_arrow_array
 from kmcore._input._rules import REAL_KINDS, Array
 from kmcore._input._streams import is_stream, refuse_dask_frame
+from kmcore._parameters import check_int
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -27,6 +29,25 @@ class Labels(NamedTuple):
     codes: NDArray[np.int32]
     classes: Array
     marker: float | None
+
+    def count_clusters(self, given: object, default: int | None, name: str = "n_clusters") -> int:
+        """Return the `given` number of clusters, or one for each class, or else the `default`."""
+        if given is not None:
+            return check_int(name, given, 1)
+        if len(self.classes) == 1:
+            raise ValueError(
+                f"The labels hold only one class, {self.classes.tolist()[0]!r}, since -1, None, "
+                f"NaN and '' mean unlabelled. Label rows of another class, set {name}, or rename "
+                "-1 if it is a class."
+            )
+        if len(self.classes):
+            return len(self.classes)
+        if default is None:
+            raise ValueError(
+                "y has no labelled row, so the number of clusters is unknown. Label some rows, or "
+                f"set {name}."
+            )
+        return default
 
     def clusters_of_classes(self, n_clusters: int) -> NDArray[np.int32]:
         """Return the cluster of each class: its own number if all are cluster numbers."""
@@ -60,7 +81,7 @@ class Labels(NamedTuple):
 
 
 def as_labels(y: Any, n_rows: int | None, name: str, index: Any = None) -> Labels:
-    """Read one label a row. -1, None, NaN and masked entries mean unlabelled.
+    """Read one label a row. -1, None, NaN, "" and masked entries mean unlabelled.
 
     `y` may be None if `n_rows` is given. `index` is that of the rows, if they are a pandas frame.
     """
@@ -68,20 +89,31 @@ def as_labels(y: Any, n_rows: int | None, name: str, index: Any = None) -> Label
         return Labels(np.full(n_rows, UNLABELLED, np.int32), np.empty(0, np.int64), UNLABELLED)
     refuse_dask_frame(y, name)
     values = _one_per_row(y, n_rows, name)
-    if index is not None and (own := row_index(y)) is not None and not own.equals(index):
-        raise ValueError(
-            f"{name} has another index than X, so its rows may not be those of X. Align it with "
-            f"{name}.reindex(X.index), or pass {name}.to_numpy() to match rows by position."
-        )
+    check_index(y, name, index)
     if values.dtype.kind == "c":
         raise TypeError(f"{name} holds complex numbers, which have no order. Use other labels.")
     return _from_numbers(values) if values.dtype.kind in REAL_KINDS else _from_objects(values, name)
 
 
-def row_index(table: Any) -> Any:
-    """Return the index of a pandas frame or series, and None for anything else."""
-    pandas = sys.modules.get("pandas")
-    return table.index if pandas and isinstance(table, pandas.DataFrame | pandas.Series) else None
+def as_known_labels(known_labels: Any, y: Any, n_rows: int, index: Any) -> Labels:
+    """Read the labels of a fit that takes `known_labels`, or else a `y` that has missing entries.
+
+    Any other `y` is ignored: a search passes the whole truth there for its scorer, and that may
+    hold -1 for noise.
+    """
+    if known_labels is None and y is not None and _has_gaps(y):
+        return as_labels(y, n_rows, "y", index)
+    return as_labels(known_labels, n_rows, "known_labels", index)
+
+
+def _has_gaps(y: Any) -> bool:
+    try:
+        values = _one_per_row(y, None, "y")
+        if values.dtype.kind in REAL_KINDS + "Mm":
+            return bool(np.isnan(values).any())
+        return any(map(_is_blank, set(values.tolist())))
+    except (TypeError, ValueError):  # It is not one label a row.
+        return False
 
 
 def _one_per_row(y: Any, n_rows: int | None, name: str) -> Array:
@@ -93,6 +125,7 @@ def _one_per_row(y: Any, n_rows: int | None, name: str) -> Array:
     else:
         # Left to itself, NumPy turns numbers beside text into text, and integers beside a missing
         # value into floats.
+        y = y.to_pylist() if is_arrow_array(y) else y
         values = np.asarray(y.to_list() if hasattr(y, "to_list") else y, dtype=object)
     if values.shape[1:] == (1,):
         values = values[:, 0]
@@ -150,4 +183,8 @@ def _is_whole(number: Any) -> bool:
 def _is_unlabelled(cell: object) -> bool:
     # An array of text, or a column read from a file, holds -1 as text.
     marker = "-1" if isinstance(cell, str) else b"-1" if isinstance(cell, bytes) else UNLABELLED
-    return is_missing(cell) or cell == marker
+    return _is_blank(cell) or cell == marker
+
+
+def _is_blank(cell: object) -> bool:
+    return is_missing(cell) or (isinstance(cell, str | bytes) and not cell)

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._errors import ParameterError, warn_caller
+from kmcore._input._alignment import in_named_order, row_index
 from kmcore._input._categories import canonical, is_missing, sorted_values
-from kmcore._input._cells import Column, column_labels, split_columns
-from kmcore._input._frames import column_names
+from kmcore._input._cells import Column, split_columns
+from kmcore._input._frames import as_list, column_labels, column_names
 from kmcore._parameters import is_int
 
 if TYPE_CHECKING:
@@ -105,7 +106,7 @@ def as_mask(categorical: Any, n_columns: int, labels: list[Any] | None) -> NDArr
     if categorical is True:
         return np.ones(n_columns, bool)
     is_single = isinstance(categorical, str) or not np.iterable(categorical)
-    items = [categorical] if is_single else list(categorical)
+    items = [categorical] if is_single else listed_columns(categorical, labels)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != n_columns:
             raise ParameterError(
@@ -129,6 +130,17 @@ def as_mask(categorical: Any, n_columns: int, labels: list[Any] | None) -> NDArr
                 f"of X nor a position from 0 to {n_columns - 1}."
             )
     return mask
+
+
+def listed_columns(categorical: Any, labels: list[Any] | None) -> list[Any]:
+    """Return the items of ``categorical=``. A mask that has column names goes by those."""
+    items = as_list(categorical)
+    if (
+        all(isinstance(item, bool | np.bool_) for item in items)
+        and row_index(categorical) is not None
+    ):
+        return list(in_named_order(categorical, "categorical", labels))
+    return items
 
 
 def _is_same(label: Any, item: Any) -> bool:

@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from kmcore._input._alignment import check_index
 from kmcore._input._rules import FILL_ADVICE, REAL_KINDS, Array, from_objects, not_real
 from kmcore._input._streams import is_stream, refuse_dask_frame
 
 _SHAPE_ADVICE = "Pass one weight for each of the {} rows, or a single number."
 
 
-def as_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Array | None:
+def as_weights(
+    sample_weight: Any, n_rows: int, name: str = "sample_weight", index: Any = None
+) -> Array | None:
     """Return one finite, non-negative float64 weight a row, not all zero, or None for None.
 
     A single number is every row's weight. The result is contiguous and may be the user's own
-    memory: never write to it.
+    memory: never write to it. `index` is that of the rows, if they are a pandas frame.
     """
     if sample_weight is None:
         return None
@@ -27,6 +30,7 @@ def as_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> 
             raise _wrong_shape(name, shape, n_rows)
         sample_weight = sample_weight[:]
     weights = block_of_weights(sample_weight, n_rows, name, 0)
+    check_index(sample_weight, name, index)
     check_some_weight(weights.max(), name)
     return weights
 

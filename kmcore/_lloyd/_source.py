@@ -73,7 +73,9 @@ class Source(Dataset):
     ) -> Source:
         """Return some rows and weights as the engine has them, whose totals add to the whole's."""
         data = whole.data
-        data = Data(values, data.dtype, values.shape, data.names, data.largest, data.smallest)
+        data = Data(
+            values, data.dtype, values.shape, data.names, data.largest, data.smallest, data.labels
+        )
         part = cls(data, None, "euclidean", whole.n_threads)
         part.metric, part._tally, part.weights = whole.metric, tally, weights
         part.weight_exponent = whole.weight_exponent

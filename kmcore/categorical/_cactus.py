@@ -8,7 +8,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError, not_fitted, warn_convergence
 from kmcore._estimator import TableClusterer
-from kmcore._input import encode_table
+from kmcore._input import check_aligned, encode_table
 from kmcore._parameters import check_int, check_real
 from kmcore._threads import thread_limit
 from kmcore.categorical._regions import Regions, find_candidates, pair_lifts, region_lifts
@@ -126,6 +126,7 @@ class CACTUS(TableClusterer):
         threads = thread_limit(self.n_threads)
         table = encode_table(X)
         require_two_columns(table, "CACTUS")
+        check_aligned(X=X, sample_weight=sample_weight)
         weights, exponent = scaled_weights(sample_weight, table.shape[0])
         total = float(table.shape[0] if weights is None else weights.sum())
         values = Values(table.categories)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._input._cells import column_labels
+from kmcore._input import column_labels
 from kmcore._input._data import LARGEST_MAGNITUDE
-from kmcore._input._table import as_mask
+from kmcore._input._table import as_mask, listed_columns
 from kmcore._parameters import check_real
 from kmcore.categorical._prototype_base import PrototypeClusterer
 
@@ -130,7 +130,7 @@ class KPrototypes(PrototypeClusterer):
         if gamma is not None and gamma > _LARGEST_GAMMA:
             raise ParameterError(f"gamma must be at most {_LARGEST_GAMMA:g}; got {gamma:g}.")
         if np.iterable(categorical) and not isinstance(categorical, str):
-            categorical = list(categorical)
+            categorical = listed_columns(categorical, column_labels(X))
         self._fit(X, categorical, gamma, sample_weight)
         return self
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._errors import warn_convergence
 from kmcore._estimator import TableClusterer
-from kmcore._input import as_weights, encode_table
+from kmcore._input import as_weights, encode_table, row_index
 from kmcore._parameters import as_seed, check_choice, check_int, check_level
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
@@ -46,7 +46,9 @@ class PrototypeClusterer(TableClusterer):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the cost of these rows, so that more is better. `y` is ignored."""
         distances = self._assign(X)[1]
-        weights = Weights.scale(as_weights(sample_weight, len(distances)), len(distances))
+        weights = Weights.scale(
+            as_weights(sample_weight, len(distances), index=row_index(X)), len(distances)
+        )
         return -weights.unscale(weights.total(distances))
 
     def _fit(self, X: Any, categorical: Any, gamma: float | None, sample_weight: Any) -> None:
@@ -62,7 +64,7 @@ class PrototypeClusterer(TableClusterer):
                 f"n_samples={n_rows} should be >= n_clusters={count}. Ask for fewer clusters, or "
                 "pass more rows."
             )
-        weights = Weights.scale(as_weights(sample_weight, n_rows), n_rows)
+        weights = Weights.scale(as_weights(sample_weight, n_rows, index=row_index(X)), n_rows)
         rows, order = Rows(table, weights, gamma, threads), centroid_order(table, categorical)
 
         starts: Iterable[Prototypes]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._input import UNSEEN, Table, column_names
+from kmcore._input import UNSEEN, Table, column_labels, column_order
 from kmcore._input._cells import split_columns
 from kmcore._input._table import as_mask, encode_columns
 
@@ -52,15 +52,16 @@ def encode_init(init: Any, table: Table, count: int, order: NDArray[np.intp]) ->
     if shapes != (expected := [(count, width) for width in widths]):
         given, wanted = (" and ".join(map(str, each)) for each in (shapes, expected))
         raise ValueError(f"init has shape {given}, but n_clusters and X call for {wanted}.")
-    names = column_names(init)
-    if names is not None and table.names is not None and names.tolist() != table.names.tolist():
-        raise ValueError("init must have the columns of X, in the same order.")
-
-    columns = [column for part, _ in parts for column in part]
+    # Each part stands for some columns of X, among which its own are matched by name.
+    places = np.split(order, widths[:1]) if is_pair else [np.arange(table.shape[1])]
+    placed = {}
+    for part, (own, _), at in zip(init if is_pair else [init], parts, places, strict=True):
+        wanted = table.labels and [table.labels[place] for place in at]
+        matched = column_order(column_labels(part), "init", wanted) or range(len(own))
+        placed.update(zip(at.tolist(), (own[place] for place in matched), strict=True))
+    columns = [placed[place] for place in range(len(placed))]
     for column in columns:
         column.title = column.title.removesuffix("X") + "init"
-    if is_pair:
-        columns = [columns[place] for place in np.argsort(order)]
     start = encode_columns(columns, count, table.is_categorical, table.categories)
     for row, place in np.argwhere(start.codes == UNSEEN):
         column = columns[np.flatnonzero(table.is_categorical)[place]]

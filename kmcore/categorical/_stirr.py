@@ -8,7 +8,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import TableClusterer
-from kmcore._input import encode_table
+from kmcore._input import check_aligned, encode_table
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_int, check_level, check_real
 from kmcore._progress import progress
@@ -150,6 +150,7 @@ class STIRR(TableClusterer):
         n_rows = table.shape[0]
         if n_clusters > n_rows:
             raise ValueError(f"n_samples={n_rows} should be >= n_clusters={n_clusters}.")
+        check_aligned(X=X, sample_weight=sample_weight)
         weights, _ = scaled_weights(sample_weight, n_rows)
         values = Values(table.categories)
         system = System(table, values, weights, combiner, p, threads)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 import numpy as np
 
 from kmcore._errors import ConstraintSearchError, InfeasibleConstraintsError
+from kmcore._input import as_labels, check_aligned
 from kmcore._native.coloring import Colorer
 from kmcore._parameters import check_int
 from kmcore.constraints._graph import contract, find_leaders
@@ -114,6 +115,10 @@ def check(
         check_int("n_samples", n_samples, 1),
         check_int("n_clusters", n_clusters, 1),
     )
+    labels = as_labels(known_labels, n_rows, "known_labels")
+    check_aligned(
+        known_labels=known_labels, must_link_groups=must_link_groups, size_weight=size_weight
+    )
     known = read_knowledge(
         n_rows,
         n_clusters,
@@ -126,11 +131,12 @@ def check(
             balanced=balanced,
             balance_tolerance=balance_tolerance,
             size_weight=size_weight,
+            namings=[labels.classes_of_clusters(n_clusters).tolist()],
         ),
         must_link=must_link,
         cannot_link=cannot_link,
         must_link_groups=must_link_groups,
-        known_labels=known_labels,
+        labels=labels,
     )
     try:
         problem = Problem(known, check_int("search_budget", search_budget, 0))
@@ -218,7 +224,7 @@ class Problem:
         # Each cluster keeps one group, its pinned one if it has any. The others are spare.
         groups = np.flatnonzero(leaders == np.arange(len(leaders)))
         groups = groups[
-            np.argsort(np.append(self.graph.pins, -1)[node_of[groups]] < 0, kind="stable")
+            np.argsort(np.append(self.graph.pins, np.int32(-1))[node_of[groups]] < 0, kind="stable")
         ]
         _, keepers = np.unique(labels[groups], return_index=True)
         labels[np.delete(groups, keepers)[: len(unused)]] = unused

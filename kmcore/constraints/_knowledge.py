@@ -59,7 +59,7 @@ def read_knowledge(
     must_link: Any = None,
     cannot_link: Any = None,
     must_link_groups: Any = None,
-    known_labels: Any = None,
+    labels: Labels | None = None,
     pairs_by: object = None,
     must_link_weight: Any = math.inf,
     cannot_link_weight: Any = math.inf,
@@ -71,7 +71,7 @@ def read_knowledge(
     together = reader.read(must_link, "must_link", must_link_weight)
     apart = reader.read(cannot_link, "cannot_link", cannot_link_weight)
     groups = as_labels(must_link_groups, n_rows, "must_link_groups", index).codes
-    labels = as_labels(known_labels, n_rows, "known_labels", index)
+    labels = as_labels(None, n_rows, "known_labels") if labels is None else labels
     pins = labels.clusters_of_rows(n_clusters)
     return Knowledge(
         n_rows,

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._errors import ParameterError
+from kmcore._input import check_aligned
+from kmcore._input._frames import arrow_features, is_arrow_array, is_arrow_table
 from kmcore._parameters import check_choice
 
 if TYPE_CHECKING:
@@ -53,6 +55,7 @@ class PairReader:
         """Return the pairs. One that is repeated counts once, with its largest weight."""
         cells = _two_columns(given, name)
         weights = _as_weights(weight, len(cells), f"{name}_weight")
+        check_aligned(**{name: given, f"{name}_weight": weight})
         if len(cells) == 0:
             return Pairs(np.empty((0, 2), np.int64), np.empty(0))
         by_index = self._reads_index(cells, name)
@@ -124,6 +127,10 @@ def _two_columns(given: Any, name: str) -> NDArray[Any]:
         return np.empty((0, 2), np.int64)
     if isinstance(given, Iterator | AbstractSet):
         given = list(given)
+    elif is_arrow_array(given):
+        given = given.to_pylist()
+    elif is_arrow_table(given):
+        given = arrow_features(given)
     if np.ma.is_masked(given):
         raise ValueError(f"{name} has masked entries. Drop those pairs.")
     try:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._errors import InfeasibleConstraintsError, ParameterError
-from kmcore._input import as_weights
+from kmcore._input import as_weights, in_named_order
 from kmcore._parameters import check_flag, check_real
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from numpy.typing import NDArray
 
 # A bound is widened by this share, since decimal fractions are not exact in binary.
@@ -62,8 +64,14 @@ def read_sizes(
     balanced: object,
     balance_tolerance: object,
     size_weight: Any,
+    namings: Sequence[Any] = (),
 ) -> Sizes:
-    """Check the bounds. `balanced` narrows those of `size_min` and `size_max`."""
+    """Check the bounds. `balanced` narrows those of `size_min` and `size_max`.
+
+    A pandas series of bounds may name the clusters by one of the `namings`, or by their numbers.
+    """
+    size_min = in_named_order(size_min, "size_min", *namings, range(n_clusters))
+    size_max = in_named_order(size_max, "size_max", *namings, range(n_clusters))
     weights = as_weights(size_weight, n_rows, "size_weight")
     lower = _per_cluster(size_min, 0, n_clusters, "size_min", weights is None)
     upper = _per_cluster(size_max, math.inf, n_clusters, "size_max", weights is None)

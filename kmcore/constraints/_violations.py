@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import as_labels, row_index
+from kmcore._input import as_labels, check_aligned, row_index
 from kmcore._parameters import check_int
 from kmcore.constraints._knowledge import read_knowledge
 from kmcore.constraints._sizes import read_sizes
@@ -87,9 +87,17 @@ def violations(
     """
     found, index = as_labels(labels, None, "labels"), row_index(labels)
     n_rows = len(found.codes)
+    wanted = as_labels(known_labels, n_rows, "known_labels")
+    check_aligned(
+        labels=labels,
+        known_labels=known_labels,
+        must_link_groups=must_link_groups,
+        size_weight=size_weight,
+    )
     if n_clusters is None:
-        wanted = as_labels(known_labels, n_rows, "known_labels", index).classes
-        n_clusters = max(len(found.classes), len(wanted), np.size(size_min), np.size(size_max))
+        n_clusters = max(
+            len(found.classes), len(wanted.classes), np.size(size_min), np.size(size_max)
+        )
         if found.classes.dtype.kind in "iuf" and found.classes.max(initial=0) < n_rows:
             n_clusters = max(n_clusters, int(found.classes.max(initial=0)) + 1)
     n_clusters = check_int("n_clusters", n_clusters, 1)
@@ -105,11 +113,12 @@ def violations(
             balanced=balanced,
             balance_tolerance=balance_tolerance,
             size_weight=size_weight,
+            namings=[each.classes_of_clusters(n_clusters).tolist() for each in (found, wanted)],
         ),
         must_link=must_link,
         cannot_link=cannot_link,
         must_link_groups=must_link_groups,
-        known_labels=known_labels,
+        labels=wanted,
         pairs_by=pairs_by,
     )
     # Labels in the user's own classes, as from predict_classes, are matched by name.

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer
-from kmcore._input import Csr, Data, as_data, as_weights
+from kmcore._input import Csr, Data, as_data, as_weights, row_index
 from kmcore._parameters import check_choice, check_int, check_real, is_int
 from kmcore._threads import thread_limit
 from kmcore.density._neighborhoods import Neighborhoods, resolve_metric
@@ -120,7 +120,7 @@ class DBSCAN(Clusterer):
         self._check_unused()
 
         data = as_data(X, threads)
-        weights = as_weights(sample_weight, data.shape[0])
+        weights = as_weights(sample_weight, data.shape[0], index=row_index(X))
         labels, is_core = Neighborhoods(data, metric, threads).dbscan(eps, min_samples, weights)
         cores = np.flatnonzero(is_core).astype(np.int64, copy=False)
         self._store_fit(

@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import Clusterer
 from kmcore._estimator._borrowed import check_borrowed, takes_weights
-from kmcore._input import Labels, as_labels, as_weights, row_index
+from kmcore._input import Labels, as_known_labels, as_weights, row_index
 from kmcore._lloyd import Source, group_means
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_int, check_level
@@ -19,7 +19,7 @@ from kmcore._threads import thread_limit
 from kmcore.ensemble import _vote
 from kmcore.ensemble._members import KMeansMembers, ask, draw_bags, fit_copy
 from kmcore.kmeans._queries import pair_up
-from kmcore.seeding._rows import source_to_cluster
+from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -41,7 +41,8 @@ class SelectiveEnsemble(Clusterer):
 
     Parameters
     ----------
-    n_clusters : int, default=8
+    n_clusters : int, optional
+        By default the number of classes in `known_labels`, or 8 without labels.
     estimator : object with ``fit(X)`` and ``predict(X)``, optional
         Each member is a copy of it; by default, k-means from segment means. If it has
         ``get_params`` and ``set_params``, the copies get this `n_clusters` as their ``n_clusters``
@@ -96,7 +97,7 @@ class SelectiveEnsemble(Clusterer):
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | None = None,
         *,
         estimator: Any = None,
         n_members: int = 20,
@@ -119,7 +120,9 @@ class SelectiveEnsemble(Clusterer):
         Parameters
         ----------
         X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
-        y : ignored
+        y : array-like of shape (n_samples,), optional
+            Stands for `known_labels` if it has missing entries, such as None or NaN. Any other `y`
+            is ignored, so that the truth that a search passes for its scorer stays out of the fit.
         sample_weight : array-like of shape (n_samples,), optional
             The ``fit`` of an `estimator` must then take ``sample_weight`` too.
         known_labels : array-like of shape (n_samples,), optional
@@ -131,12 +134,12 @@ class SelectiveEnsemble(Clusterer):
         -------
         self
         """
-        source, k = source_to_cluster(
-            X, self.n_clusters, sample_weight, "euclidean", self.n_threads
-        )
+        source, _ = source_to_cluster(X, 1, sample_weight, "euclidean", self.n_threads)
         data, weights = source.data, source.weights
-        self._check_parameters(source)
-        labels = as_labels(known_labels, data.shape[0], "known_labels", row_index(X))
+        labels = as_known_labels(known_labels, y, data.shape[0], row_index(X))
+        k = labels.count_clusters(self.n_clusters, 8)
+        check_enough_rows(data, k)
+        self._check_parameters(source, k)
         known = _known_clusters(labels, k, weights)
         given = as_weights(sample_weight, data.shape[0])
         members, answers = zip(*self._fit_members(source, given, k, known), strict=True)
@@ -199,7 +202,7 @@ class SelectiveEnsemble(Clusterer):
         labels = self.predict(X)
         return self.cluster_classes_[labels]
 
-    def _check_parameters(self, source: Source) -> None:
+    def _check_parameters(self, source: Source, k: int) -> None:
         n_members, (n_rows, n_columns) = (
             check_int("n_members", self.n_members, 1),
             source.data.shape,
@@ -211,7 +214,7 @@ class SelectiveEnsemble(Clusterer):
                 f"{type(self.estimator).__name__}.fit takes no sample_weight. Choose an estimator "
                 "that does, or leave the weights out."
             )
-        each = 8 * (n_rows + n_members + 2 * int(self.n_clusters) * n_columns)
+        each = 8 * (n_rows + n_members + 2 * k * n_columns)
         require_memory(n_members * each, f"An ensemble of {n_members} members")
 
     def _fit_members(

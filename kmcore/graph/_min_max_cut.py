@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer
-from kmcore._input import as_data, as_weights, scale_weights
+from kmcore._input import as_data, as_weights, row_index, scale_weights
 from kmcore._parameters import check_choice, check_int, check_level
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
@@ -101,7 +101,7 @@ class MinMaxCut(Clusterer):
         threads = thread_limit(self.n_threads)
         data = as_data(X, threads)
         n_rows = data.shape[0]
-        weights, _ = scale_weights(as_weights(sample_weight, n_rows), n_rows)
+        weights, _ = scale_weights(as_weights(sample_weight, n_rows, index=row_index(X)), n_rows)
         if n_rows < k:
             raise ValueError(
                 f"n_samples={n_rows} should be >= n_clusters={k}. Ask for fewer clusters."

@@ -10,6 +10,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer
+from kmcore._input import check_aligned
 from kmcore._input._rules import Array
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
@@ -148,6 +149,7 @@ class CLIQUE(Clusterer):
         n_threads = thread_limit(self.n_threads)
         data = dense_data(X, n_threads, "CLIQUE")
         values, (n_rows, n_columns) = dense_values(data), data.shape
+        check_aligned(X=X, sample_weight=sample_weight)
         weights, n_present, total = weigh(sample_weight, n_rows)
         n_intervals = check_intervals(self.n_intervals)
         min_count = check_optional("min_count", self.min_count)

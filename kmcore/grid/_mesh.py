@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._input import Csr, Data, as_data, as_weights
+from kmcore._input import Csr, Data, as_data, as_list, as_weights
 from kmcore._input._rules import Array
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -160,7 +160,7 @@ def column_numbers(name: str, given: Any, names: Array | None, n_columns: int) -
     if isinstance(given, str) or not np.iterable(given):
         raise ParameterError(f"{name} must be a list of columns; got {given!r}.")
     numbers = []
-    for column in given:
+    for column in as_list(given):
         if is_int(column) and 0 <= column < n_columns:
             numbers.append(int(column))
         elif isinstance(column, str) and known.count(column) == 1:

@@ -11,7 +11,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer
-from kmcore._input import Data
+from kmcore._input import Data, check_aligned, in_named_order
 from kmcore._input._rules import Array
 from kmcore._parameters import check_choice, check_flag, check_real, is_int
 from kmcore._threads import thread_limit
@@ -130,6 +130,7 @@ class STING(Clusterer):
             How many rows each counts as. A row of weight zero is only labelled.
         """
         n_threads = thread_limit(self.n_threads)
+        check_aligned(X=X, sample_weight=sample_weight)
         return self._add(dense_data(X, n_threads, "STING"), sample_weight, None, n_threads)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -145,7 +146,8 @@ class STING(Clusterer):
         if not fitted:
             return self.fit(X, y, sample_weight)
         n_threads = thread_limit(self.n_threads)
-        data = self._check_rows(X, n_threads)._replace(names=self._names())
+        data = self._check_rows(X, n_threads)
+        check_aligned(X=X, sample_weight=sample_weight)
         return self._add(data, sample_weight, self._tree(), n_threads)
 
     def predict(self, X: Any) -> Array:
@@ -251,7 +253,9 @@ class STING(Clusterer):
                 )
             n_intervals = auto_intervals(n_present, n_axes)
         axes = np.array(columns, np.int64)
-        return make_mesh(dense_values(data), weights, axes, n_intervals, self.bounds)
+        names = data.labels and [data.labels[column] for column in columns]
+        bounds = in_named_order(self.bounds, "bounds", names)
+        return make_mesh(dense_values(data), weights, axes, n_intervals, bounds)
 
     def _tree(self) -> Tree:
         self._check_names(None)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._input import Csr, as_weights, scale_weights
+from kmcore._input import Csr, as_weights, row_index, scale_weights
 from kmcore._memory import require_memory
 from kmcore._parameters import check_choice, check_flag
 from kmcore.hierarchy._base import TreeClusterer
@@ -124,7 +124,7 @@ class AgglomerativeClustering(TreeClusterer):
         linkage = self._check_settings()
         distances = self._read(X)
         n_rows = distances.data.shape[0]
-        given = as_weights(sample_weight, n_rows)
+        given = as_weights(sample_weight, n_rows, index=row_index(X))
         weights, exponent = scale_weights(given, n_rows)
         weights = np.maximum(weights, _LIGHTEST)
         with np.errstate(under="ignore"):

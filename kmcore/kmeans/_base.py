@@ -19,7 +19,7 @@ from kmcore._blocks import (
 )
 from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
-from kmcore._input import as_weights
+from kmcore._input import as_weights, row_index
 from kmcore._input._streams import is_dask_array
 from kmcore._lloyd import MemoryShard, Run, lloyd, settle
 from kmcore._parameters import check_choice, check_flag, check_int, check_level, check_real
@@ -120,7 +120,7 @@ class CenterModel(DistanceTransformer, Clusterer):
     def _query(self, X: Any, sample_weight: Any = None) -> tuple[Source, NDArray[Any]]:
         threads = thread_limit(self.n_threads)
         data = self._check_rows(X, threads)
-        weights = as_weights(sample_weight, data.shape[0])
+        weights = as_weights(sample_weight, data.shape[0], index=row_index(X))
         return pair_up(
             data, weights, self.cluster_centers_, "cluster_centers_", self.metric, threads
         )

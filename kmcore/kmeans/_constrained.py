@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kmcore._errors import ParameterError, not_fitted
-from kmcore._input import as_centers, row_index
+from kmcore._input import as_centers, as_known_labels, check_aligned, row_index
 from kmcore._lloyd import cost_as_float, group_means
 from kmcore._parameters import as_seed, check_int
 from kmcore.constraints._feasibility import SEARCH_BUDGET, Problem
@@ -18,7 +18,7 @@ from kmcore.constraints._violations import Violations, judge
 from kmcore.kmeans._base import ClassModel
 from kmcore.kmeans._search import Search, shard_for
 from kmcore.seeding._labelled import class_means
-from kmcore.seeding._rows import source_to_cluster
+from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 from kmcore.seeding._starts import Starts
 
 if TYPE_CHECKING:
@@ -35,7 +35,8 @@ class ConstrainedKMeans(ClassModel):
 
     Parameters
     ----------
-    n_clusters : int, default=8
+    n_clusters : int, optional
+        By default the number of classes in `known_labels`, or 8 without labels.
     size_min, size_max : float or array-like of shape (n_clusters,), optional
         Bounds on each cluster's number of rows, or on its sum of `size_weight`.
     balanced : bool, default=False
@@ -96,7 +97,7 @@ class ConstrainedKMeans(ClassModel):
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | None = None,
         *,
         size_min: Any = None,
         size_max: Any = None,
@@ -167,8 +168,9 @@ class ConstrainedKMeans(ClassModel):
         Parameters
         ----------
         X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
-        y : ignored
-            So that the truth that a scorer gets cannot leak into the fit.
+        y : array-like of shape (n_samples,), optional
+            Stands for `known_labels` if it has missing entries, such as None or NaN. Any other `y`
+            is ignored, so that the truth that a search passes for its scorer stays out of the fit.
         sample_weight : array-like of shape (n_samples,), optional
         known_labels : array-like of shape (n_samples,), optional
             Pins each labelled row to the cluster of its class. See `y` in `SeededKMeans.fit`.
@@ -195,8 +197,6 @@ class ConstrainedKMeans(ClassModel):
         ConstraintSearchError
             If `search_budget` runs out first.
         """
-        n_clusters = check_int("n_clusters", self.n_clusters, 1)
-        self._check_parameters(n_clusters)
         if self.memory_limit is not None:
             raise ParameterError(
                 "ConstrainedKMeans needs its rows in memory, so it cannot keep to a memory_limit. "
@@ -204,11 +204,17 @@ class ConstrainedKMeans(ClassModel):
             )
         effort = self._effort
         budget = check_int("search_budget", self.search_budget, 0)
-        fixed = self._read_fixed_centers(n_clusters)
+        source, _ = source_to_cluster(X, 1, sample_weight, self.metric, self.n_threads)
+        labels = as_known_labels(known_labels, y, source.data.shape[0], row_index(X))
+        n_clusters = labels.count_clusters(self.n_clusters, 8)
+        self._check_parameters(n_clusters)
+        cluster_classes = labels.classes_of_clusters(n_clusters)
+        check_aligned(X=X, size_weight=size_weight)
+        fixed = self._read_fixed_centers(source, n_clusters)
         n_fixed = 0 if fixed is None else len(fixed)
         is_segmented = isinstance(self.init, str) and self.init.startswith("segment")
         n_drawn = n_clusters if is_segmented else max(1, n_clusters - n_fixed)
-        source, _ = source_to_cluster(X, n_drawn, sample_weight, self.metric, self.n_threads)
+        check_enough_rows(source.data, n_drawn)
         source.fix_centers(n_fixed)
         weights = [
             self.must_link_weight if must_link_weight is None else must_link_weight,
@@ -219,11 +225,11 @@ class ConstrainedKMeans(ClassModel):
             source.data.shape[0],
             n_clusters,
             row_index(X),
-            sizes=self._read_sizes(source, n_clusters, size_weight, None, None),
+            sizes=self._read_sizes(source, n_clusters, cluster_classes, size_weight, None, None),
             must_link=must_link,
             cannot_link=cannot_link,
             must_link_groups=must_link_groups,
-            known_labels=known_labels,
+            labels=labels,
             pairs_by=pairs_by,
             must_link_weight=auto if _is_auto(weights[0]) else weights[0],
             cannot_link_weight=auto if _is_auto(weights[1]) else weights[1],
@@ -237,8 +243,8 @@ class ConstrainedKMeans(ClassModel):
             objective_=source.inertia(run.cost) + fines,
             auto_weight_=auto,
             _broken_=vars(broken),
-            classes_=known.labels.classes,
-            cluster_classes_=known.labels.classes_of_clusters(n_clusters),
+            classes_=labels.classes,
+            cluster_classes_=cluster_classes,
         )
         return self
 
@@ -275,7 +281,10 @@ class ConstrainedKMeans(ClassModel):
         """
         source, centers = self._query(X, sample_weight)
         count = len(centers)
-        sizes = self._read_sizes(source, count, size_weight, size_min, size_max)
+        check_aligned(X=X, size_weight=size_weight)
+        sizes = self._read_sizes(
+            source, count, self.cluster_classes_, size_weight, size_min, size_max
+        )
         if not sizes.can_bind():
             return source.label(centers)
         known = read_knowledge(source.data.shape[0], count, None, sizes=sizes)
@@ -285,7 +294,13 @@ class ConstrainedKMeans(ClassModel):
         return shard.labels()
 
     def _read_sizes(
-        self, source: Source, n_clusters: int, size_weight: Any, size_min: Any, size_max: Any
+        self,
+        source: Source,
+        n_clusters: int,
+        cluster_classes: NDArray[Any],
+        size_weight: Any,
+        size_min: Any,
+        size_max: Any,
     ) -> Sizes:
         return read_sizes(
             source.data.shape[0],
@@ -295,12 +310,13 @@ class ConstrainedKMeans(ClassModel):
             balanced=self.balanced,
             balance_tolerance=self.balance_tolerance,
             size_weight=size_weight,
+            namings=[row_index(self.fixed_centers), cluster_classes.tolist(), row_index(self.init)],
         )
 
-    def _read_fixed_centers(self, n_clusters: int) -> NDArray[Any] | None:
+    def _read_fixed_centers(self, source: Source, n_clusters: int) -> NDArray[Any] | None:
         if self.fixed_centers is None:
             return None
-        fixed = np.asarray(as_centers(self.fixed_centers, 1, "fixed_centers").values)
+        fixed = np.asarray(as_centers(self.fixed_centers, 1, "fixed_centers", source.data).values)
         if len(fixed) > n_clusters:
             raise ValueError(
                 f"fixed_centers has {len(fixed)} rows, but n_clusters={n_clusters}, which counts "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kmcore._errors import ParameterError, warn_convergence
-from kmcore._input import as_labels, row_index
+from kmcore._input import as_known_labels, row_index
 from kmcore._lloyd import MemoryShard, cost_as_float, group_means, settle
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -16,7 +16,7 @@ from kmcore._progress import progress
 from kmcore.kmeans._base import CenterModel
 from kmcore.kmeans._fuzzy_loop import FuzzyRun, fuzzy_c_means
 from kmcore.seeding._labelled import class_means
-from kmcore.seeding._rows import source_to_cluster
+from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 from kmcore.seeding._starts import Starts
 
 if TYPE_CHECKING:
@@ -40,7 +40,8 @@ class FuzzyCMeans(CenterModel):
 
     Parameters
     ----------
-    n_clusters : int, default=8
+    n_clusters : int, optional
+        By default the number of classes in `known_labels`, or 8 without labels.
     m : float, default=2.0
         The fuzzifier, above 1. Near 1 the method is k-means. With many columns, 2 can draw all
         centers to the mean of the rows; try 1.1 to 1.5 there.
@@ -94,7 +95,7 @@ class FuzzyCMeans(CenterModel):
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | None = None,
         *,
         m: float = 2.0,
         init: Any = "k-means++",
@@ -127,7 +128,9 @@ class FuzzyCMeans(CenterModel):
         Parameters
         ----------
         X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
-        y : ignored
+        y : array-like of shape (n_samples,), optional
+            Stands for `known_labels` if it has missing entries, such as None or NaN. Any other `y`
+            is ignored, so that the truth that a search passes for its scorer stays out of the fit.
         sample_weight : array-like of shape (n_samples,), optional
         known_labels : array-like of shape (n_samples,), optional
             Labels as `SeededKMeans` takes them. They start their clusters, and then draw their
@@ -138,16 +141,16 @@ class FuzzyCMeans(CenterModel):
         self
         """
         self._check_parameters()
-        source, count = source_to_cluster(
-            X, self.n_clusters, sample_weight, self.metric, self.n_threads
-        )
+        source, _ = source_to_cluster(X, 1, sample_weight, self.metric, self.n_threads)
         n_rows, n_columns = source.data.shape
+        labels = as_known_labels(known_labels, y, n_rows, row_index(X))
+        count = labels.count_clusters(self.n_clusters, 8)
+        check_enough_rows(source.data, count)
         require_memory(
             count * source.data.dtype.itemsize * n_rows
             + count * 8 * n_columns * (_CENTER_COPIES + source.n_threads),
             f"Fitting {n_rows} x {count} memberships",
         )
-        labels = as_labels(known_labels, n_rows, "known_labels", row_index(X))
         clusters = labels.clusters_of_rows(count)
         classes = class_means(source, clusters)
         known = clusters if len(labels.classes) and self.label_weight > 0 else None

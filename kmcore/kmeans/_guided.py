@@ -133,8 +133,7 @@ class GuidedKMeans(Clusterer):
                 if y is None
                 else "y has no labelled row of positive weight. Label some rows, or use KMeans."
             )
-        wanted = len(labels.classes) if self.n_clusters is None else self.n_clusters
-        k = check_int("n_clusters", wanted, 1)
+        k = labels.count_clusters(self.n_clusters, None)
         check_enough_rows(data, k)
         known = np.where(counts, labels.clusters_of_rows(k), np.int32(-1))
         n_centers = self._count_subclusters(source, k, int(counts.sum()))

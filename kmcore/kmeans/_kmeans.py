@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, Self
 
 from kmcore._input import as_centers
@@ -140,7 +141,9 @@ class KMeans(LloydModel):
         values = prepare_centers(data, metric, threads, "centers").astype(data.dtype)
         if params.pop("n_clusters", len(values)) != len(values):
             raise ValueError(f"n_clusters differs from the {len(values)} centers. Leave it out.")
-        model = cls(len(values), **{"init": values.copy(), **params})
+        # A frame keeps its names, by which a later fit matches the columns.
+        init = values.copy() if data.labels is None else copy.deepcopy(centers)
+        model = cls(len(values), **{"init": init, **params})
         model._store_fit(data, cluster_centers_=values)
         return model
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kmcore._blocks import Limits, load_rows
-from kmcore._input import Outline, as_weights
+from kmcore._input import as_weights, row_index
 from kmcore._input._streams import is_stream
 from kmcore._lloyd import cost_as_float, group_means
 from kmcore._parameters import as_seed, check_flag, check_int, check_level, check_real
@@ -230,9 +230,7 @@ class MiniBatchKMeans(CenterModel):
             final = _label(reader, means, refill)
             if self.compute_labels:
                 kept |= {"labels_": final.labels, "inertia_": final.inertia}
-        names = source.data.names if is_first else getattr(self, "feature_names_in_", None)
-        data = Outline(source.data.dtype, source.data.shape, names)
-        self._store_fit(data, **_state(means, exponent), **kept)
+        self._store_fit(source.data, **_state(means, exponent), **kept)
         return self
 
     def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
@@ -304,7 +302,7 @@ class MiniBatchKMeans(CenterModel):
         """Check a later chunk. Return it, a copy of the means, and the exponent of their unit."""
         threads = thread_limit(self.n_threads)
         data = self._check_rows(X, threads)
-        weights = as_weights(sample_weight, data.shape[0])
+        weights = as_weights(sample_weight, data.shape[0], index=row_index(X))
         source, centers = pair_up(
             data, weights, self.cluster_centers_, "cluster_centers_", self.metric, threads
         )

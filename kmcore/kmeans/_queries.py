@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._blocks import Field, Stream, add, answer_rows, count_columns, open_rows
-from kmcore._estimator._columns import wrong_names
 from kmcore._input import as_centers, as_data, as_weights, check_resolvable
 from kmcore._lloyd import METRICS, Source, prepare_centers
 from kmcore._parameters import check_choice
@@ -32,19 +31,17 @@ def pair_up(
 ) -> tuple[Source, NDArray[Any]]:
     """Check centers against rows, and return both as the engine reads them."""
     metric = check_choice("metric", metric, METRICS)
-    checked = _check_centers(centers, name, data.shape[1], n_threads)
-    if data.names is not None and checked.names is not None:
-        given, known = data.names.tolist(), checked.names.tolist()
-        if given != known:
-            raise wrong_names(given, known)
+    checked = _check_centers(centers, name, data.shape[1], n_threads, data)
     points = prepare_centers(checked, metric, n_threads, name)
     if metric == "euclidean":
         check_resolvable(data if data.largest > checked.largest else checked, f"X and {name}")
     return Source(data, weights, metric, n_threads), points
 
 
-def _check_centers(centers: Any, name: str, n_columns: int, n_threads: int) -> Data:
-    checked = as_centers(centers, n_threads, name)
+def _check_centers(
+    centers: Any, name: str, n_columns: int, n_threads: int, like: Data | None = None
+) -> Data:
+    checked = as_centers(centers, n_threads, name, like)
     if checked.shape[1] != n_columns:
         raise ValueError(
             f"X has {n_columns} columns, but {name} has {checked.shape[1]}. They must match."

@@ -119,13 +119,7 @@ class SeededKMeans(ClassModel):
         fewest = 1 if self.n_clusters is None else check_int("n_clusters", self.n_clusters, 1)
         opening, source = self._open(X, fewest, sample_weight, out, y)
         labels, clusters_of = _read_labels(source, y, row_index(X))
-        if self.n_clusters is None and len(labels.classes) == 0:
-            raise ValueError(
-                "y has no labelled row, so the number of clusters is unknown. Label some rows, or "
-                "set n_clusters."
-            )
-        wanted = len(labels.classes) if self.n_clusters is None else self.n_clusters
-        n_clusters = check_int("n_clusters", wanted, 1)
+        n_clusters = labels.count_clusters(self.n_clusters, None)
         check_enough_rows(source.data, n_clusters)
         self._check_parameters(n_clusters)
         opening.reserve(source, n_clusters)

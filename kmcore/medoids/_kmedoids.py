@@ -17,6 +17,7 @@ from kmcore._input import (
     as_weights,
     check_resolvable,
     in_users_weights,
+    row_index,
     scale_weights,
 )
 from kmcore._parameters import as_seed, check_choice, check_int, check_level
@@ -163,7 +164,9 @@ class KMedoids(DistanceTransformer, Clusterer):
         n_rows = data.shape[0]
         check_enough_rows(data, k)
         init = check_init(self.init, k, n_rows)
-        weights, exponent = scale_weights(as_weights(sample_weight, n_rows), n_rows)
+        weights, exponent = scale_weights(
+            as_weights(sample_weight, n_rows, index=row_index(X)), n_rows
+        )
         problem = _checked_problem(Distances(data, metric, threads), weights, k)
 
         search = Search(method, init, max_iter, stores, as_seed(self.random_state))
@@ -211,7 +214,9 @@ class KMedoids(DistanceTransformer, Clusterer):
         """Return minus the inertia of these rows, so that more is better. `y` is ignored."""
         distances, medoids = self._query(X)
         n_rows = distances.data.shape[0]
-        weights, exponent = scale_weights(as_weights(sample_weight, n_rows), n_rows)
+        weights, exponent = scale_weights(
+            as_weights(sample_weight, n_rows, index=row_index(X)), n_rows
+        )
         return -in_users_weights(weighted_sum(distances.nearest(medoids)[1], weights), exponent)
 
     def _query(self, X: Any) -> tuple[Distances, NDArray[np.int64] | Data]:
@@ -223,7 +228,7 @@ class KMedoids(DistanceTransformer, Clusterer):
             )
         if metric == "precomputed":
             return Distances(data, metric, threads), np.array(self.medoid_indices_, np.int64)
-        centers = as_centers(self.cluster_centers_, threads, "cluster_centers_")
+        centers = as_centers(self.cluster_centers_, threads, "cluster_centers_", data)
         if centers.shape[1] != data.shape[1]:
             raise wrong_count(self, data.shape[1], centers.shape[1])
         if metric == "euclidean":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._input import row_index
+from kmcore._input import check_aligned
 from kmcore._native import engine
 from kmcore._parameters import check_choice
 from kmcore.metrics._partition import as_partition
@@ -160,7 +160,8 @@ def bcubed(labels_true: Any, labels_pred: Any, *, noise: str = "cluster") -> BCu
 
 def _overlaps(labels_true: Any, labels_pred: Any, noise: str) -> Overlaps:
     classes = as_partition(labels_true, None, "labels_true", noise)
-    clusters = as_partition(labels_pred, len(classes), "labels_pred", noise, row_index(labels_true))
+    clusters = as_partition(labels_pred, len(classes), "labels_pred", noise)
+    check_aligned(labels_true=labels_true, labels_pred=labels_pred)
     kept = (classes >= 0) & (clusters >= 0)
     if not kept.any():
         raise ValueError("No row has a label in both labels_true and labels_pred to compare.")

@@ -96,10 +96,8 @@ def centroid_index(centers_true: Any, centers_pred: Any) -> int:
     >>> centroid_index([[0], [10], [20]], [[-1], [1], [16]])
     1
     """
-    one, other = (
-        as_centers(centers_true, 1, "centers_true"),
-        as_centers(centers_pred, 1, "centers_pred"),
-    )
+    one = as_centers(centers_true, 1, "centers_true")
+    other = as_centers(centers_pred, 1, "centers_pred", one, "centers_true")
     if one.shape[1] != other.shape[1]:
         raise ValueError(
             f"centers_true has {one.shape[1]} columns and centers_pred has {other.shape[1]}. "

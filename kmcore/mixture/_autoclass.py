@@ -8,7 +8,7 @@ import numpy as np
 
 from kmcore._errors import not_fitted, warn_convergence
 from kmcore._estimator._tables import TableClusterer
-from kmcore._input import Table, as_weights, encode_table
+from kmcore._input import Table, as_weights, check_aligned, encode_table, row_index
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_int, check_level, check_real
 from kmcore._progress import progress
@@ -148,6 +148,7 @@ class AutoClass(TableClusterer):
         tol = check_real("tol", self.tol, 0)
         check_level("verbose", self.verbose)
         table = encode_table(X, self.categorical)
+        check_aligned(X=X, sample_weight=sample_weight)
         weights = _weights(sample_weight, table)
         self._check_job(table, weights, count, most)
         cases = self._cases(survey(table, weights), table, weights)
@@ -175,7 +176,7 @@ class AutoClass(TableClusterer):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the weighted mean of `score_samples`. `y` is ignored."""
         scores = self.score_samples(X)
-        weights = as_weights(sample_weight, len(scores))
+        weights = as_weights(sample_weight, len(scores), index=row_index(X))
         return float(
             np.average(scores, weights=None if weights is None else weights / weights.max())
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._errors import not_fitted, warn_convergence
 from kmcore._estimator import Clusterer
-from kmcore._input import Csr, as_labels, as_weights, row_index
+from kmcore._input import Csr, as_known_labels, as_weights, row_index
 from kmcore._lloyd import Source
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -34,7 +34,8 @@ class GaussianMixture(Clusterer):
 
     Parameters
     ----------
-    n_components : int, default=1
+    n_components : int, optional
+        By default the number of classes in `known_labels`, or 1 without labels.
     covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
         A matrix for each component, one matrix for all, a variance for each component and column,
         or a variance for each component.
@@ -114,7 +115,7 @@ class GaussianMixture(Clusterer):
 
     def __init__(
         self,
-        n_components: int = 1,
+        n_components: int | None = None,
         *,
         covariance_type: str = "full",
         tol: float = 1e-3,
@@ -155,7 +156,9 @@ class GaussianMixture(Clusterer):
         Parameters
         ----------
         X : array-like or data frame, shape (n_samples, n_features)
-        y : ignored
+        y : array-like of shape (n_samples,), optional
+            Stands for `known_labels` if it has missing entries, such as None or NaN. Any other `y`
+            is ignored, so that the truth that a search passes for its scorer stays out of the fit.
         sample_weight : array-like of shape (n_samples,), optional
             Weights act like repeated rows.
         known_labels : array-like of shape (n_samples,), optional
@@ -168,10 +171,10 @@ class GaussianMixture(Clusterer):
         self
         """
         self._check_parameters()
-        count = int(self.n_components)
         source, _ = source_to_cluster(X, 1, sample_weight, "euclidean", self.n_threads)
+        labels = as_known_labels(known_labels, y, source.data.shape[0], row_index(X))
+        count = labels.count_clusters(self.n_components, 1, "n_components")
         spreads = self._check_job(source, count)
-        labels = as_labels(known_labels, source.data.shape[0], "known_labels", row_index(X))
         if len(labels.classes) > count:
             raise ValueError(
                 f"known_labels holds {len(labels.classes)} classes, but n_components={count}. Ask "
@@ -251,7 +254,6 @@ class GaussianMixture(Clusterer):
         return rows.astype(np.float32) if is_single else rows, labels
 
     def _check_parameters(self) -> None:
-        check_int("n_components", self.n_components, 1)
         check_choice("covariance_type", self.covariance_type, COVARIANCE_TYPES)
         check_real("tol", self.tol, 0)
         check_real("reg_covar", self.reg_covar, 0)
@@ -368,7 +370,9 @@ class GaussianMixture(Clusterer):
     def _query(self, X: Any, sample_weight: Any = None) -> Source:
         threads = thread_limit(self.n_threads)
         data = self._check_rows(X, threads)
-        return Source(data, as_weights(sample_weight, data.shape[0]), "euclidean", threads)
+        return Source(
+            data, as_weights(sample_weight, data.shape[0], index=row_index(X)), "euclidean", threads
+        )
 
     def _evaluate(self, source: Source, wanted: str | None) -> tuple[float, NDArray[Any]]:
         mixture = self._components(self._fitted_spreads()).native()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import as_centers
+from kmcore._input import as_centers, column_labels, column_order, in_named_order, row_index
 from kmcore._lloyd import MemoryShard, group_means, lloyd, settle
 from kmcore._native import engine
 from kmcore._progress import progress
@@ -53,12 +53,17 @@ class GaussianStarts:
         _, count, n_columns, n_threads = spreads
         self._weights = self._means = self._factors = None
         if weights is not None:
+            weights = in_named_order(weights, "weights_init", row_index(means), range(count))
             self._weights = as_proportions("weights_init", weights, count)
         if means is not None:
-            values = as_centers(means, n_threads, "means_init").values
+            values = as_centers(means, n_threads, "means_init", source.data).values
             self._means = as_parameter("means_init", values, (count, n_columns))
         if precisions is not None:
             checked = as_parameter("precisions_init", precisions, spreads.shape)
+            if order := column_order(
+                column_labels(precisions), "precisions_init", source.data.labels
+            ):
+                checked = (checked[order] if spreads.has_matrices else checked).take(order, axis=-1)
             self._factors = spreads.factors_of_precisions(checked, "precisions_init")
         self._classes = None if known is None else class_means(source, known)
         seeded = self._classes is not None and len(self._classes.clusters) == count

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import reprlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import as_centers
+from kmcore._input import as_centers, in_named_order, row_index
 from kmcore._threads import thread_limit
 from kmcore.plot._cloud import draw_cloud
 from kmcore.plot._groups import Groups
@@ -37,6 +36,7 @@ def clusters(
         Numbers or text. Noise (-1, None or NaN) is gray.
     centers : array-like of shape (n_clusters, n_features), optional
         By default the clusters' means. Row j belongs to label j, or else to the j-th sorted label.
+        The columns of a frame are matched by name, and so is an index that holds the labels.
     columns : pair of names or positions, optional
         The columns to draw; a number is a position unless it is a name. By default, more than two
         are projected on their principal axes.
@@ -84,18 +84,15 @@ def clusters(
 
 
 def _read_centers(centers: Any, groups: Groups) -> NDArray[Any]:
-    data = as_centers(centers, thread_limit(None), "centers")
+    classes = groups.labels.classes.tolist()
+    if (index := row_index(centers)) is not None and set(index) == set(classes):
+        centers = in_named_order(centers, "centers", classes)
+    data = as_centers(centers, thread_limit(None), "centers", groups.data)
     count, width = len(groups.labels.classes), groups.data.shape[1]
     if data.shape[0] < count or data.shape[1] != width:
         raise ValueError(
             f"centers has shape {data.shape}, but there are {count} clusters in {width} columns. "
             "Pass the centers that belong to these labels, or none."
-        )
-    names = groups.data.names
-    if names is not None and data.names is not None and (names != data.names).any():
-        raise ValueError(
-            f"centers has the columns {reprlib.repr(data.names.tolist())}, but X has "
-            f"{reprlib.repr(names.tolist())}. Select those of X, in their order."
         )
     return np.asarray(data.values)
 

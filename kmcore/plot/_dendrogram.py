@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._errors import not_fitted
+from kmcore._input import as_list
 from kmcore._parameters import check_int
 from kmcore.plot._style import NOISE_COLOR, PALETTE, as_text, axes_for, name_ticks
 
@@ -41,7 +42,7 @@ def dendrogram(
     if not hasattr(model, "linkage_matrix_"):
         raise not_fitted(model)
     tree, n_rows = model.linkage_matrix_, model.n_leaves_
-    names = range(n_rows) if names is None else list(names)
+    names = range(n_rows) if names is None else as_list(names)
     if len(names) != n_rows:
         raise ValueError(f"names has {len(names)} entries, but the tree has {n_rows} rows.")
     first_drawn = 2 * n_rows - min(check_int("max_leaves", max_leaves, 2), n_rows)

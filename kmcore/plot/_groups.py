@@ -28,7 +28,7 @@ class Groups(NamedTuple):
         check_resolvable(data)
         found = as_labels(labels, None if labels is None else data.shape[0], "labels", row_index(X))
         # A frame's names need not be text, but pandas' default ones only repeat the positions.
-        names = [] if row_index(X) is None and data.names is None else list(X.columns)
+        names = data.labels or []
         return cls(data, found, None if names == list(range(len(names))) else names)
 
     def names(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._input import Csr
+from kmcore._input import Csr, as_list
 from kmcore._lloyd import group_means
 from kmcore._native import engine
 from kmcore._parameters import is_int
@@ -52,7 +52,7 @@ def plane_for(groups: Groups, columns: Any) -> Plane:
 
 
 def _positions(groups: Groups, columns: Any) -> list[int]:
-    given = [] if isinstance(columns, str) or not np.iterable(columns) else list(columns)
+    given = [] if isinstance(columns, str) or not np.iterable(columns) else as_list(columns)
     if len(given) != 2:
         raise ValueError(f"columns must be two names or positions; got {reprlib.repr(columns)}.")
     names, width = groups.columns or [], groups.data.shape[1]

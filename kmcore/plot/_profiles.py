@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import Csr
+from kmcore._input import Csr, as_list, in_named_order
 from kmcore._lloyd import group_means
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
@@ -73,7 +73,9 @@ def profiles(
     if feature_names is not None:
         if np.ndim(feature_names) != 1 or len(feature_names) != data.shape[1]:
             raise ValueError(f"feature_names must name each of the {data.shape[1]} columns of X.")
-        groups = groups._replace(columns=list(feature_names))
+        groups = groups._replace(
+            columns=as_list(in_named_order(feature_names, "feature_names", data.labels))
+        )
     means = group_means(data, groups.labels.codes, len(sizes), None, threads)
     middle = group_means(data, None, 1, None, threads)[0]
     spreads = _spreads(data, middle)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from kmcore._blocks import AnyRows, Limits, Stream, open_rows, reads_in_blocks
-from kmcore._input import Data, Outline, as_data, as_weights, check_resolvable
+from kmcore._input import Data, Outline, as_data, as_weights, check_resolvable, row_index
 from kmcore._lloyd import METRICS, Source
 from kmcore._memory import require_memory
 from kmcore._parameters import check_choice, check_int
@@ -29,7 +29,9 @@ def source_to_cluster(
     threads = thread_limit(n_threads)
     data = as_data(X, threads)
     check_enough_rows(data, count)
-    source = Source(data, as_weights(sample_weight, data.shape[0]), metric_name, threads)
+    source = Source(
+        data, as_weights(sample_weight, data.shape[0], index=row_index(X)), metric_name, threads
+    )
     check_resolvable(source.data)
     if source.weights is not None and not source.weights.any():
         raise ValueError(_NO_DIRECTION)

@@ -170,7 +170,7 @@ class Starts:
         return self._init(*arguments, random_state=random_state)
 
     def _checked(self, source: AnyRows, given: Any, count: int, name: str) -> NDArray[np.float64]:
-        centers = as_centers(given, source.n_threads, name)
+        centers = as_centers(given, source.n_threads, name, source.data)
         expected, dtype = (count, source.data.shape[1]), source.data.dtype
         if centers.shape != expected:
             raise ValueError(
