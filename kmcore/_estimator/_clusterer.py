@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
+import sys
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -31,7 +33,8 @@ class Clusterer(Settings, Routing):
 
     A subclass stores its constructor's parameters unchecked, and writes a ``fit`` that ends
     with one call of `_store_fit`. Methods that need a fitted model start with `_check_rows`.
-    Instances hold only plain values and arrays, since all of them are pickled.
+    Instances hold only plain values and arrays, since all of them are pickled. Each fitted
+    attribute is annotated in its class, which is how a later fit knows to remove it.
     """
 
     _accepts_sparse: ClassVar[bool] = True
@@ -67,7 +70,8 @@ class Clusterer(Settings, Routing):
 
     def _store_fit(self, data: Data | Outline | Table, **attributes: Any) -> None:
         """Replace the fitted state in one step, so that no interruption leaves half of it."""
-        state = {name: value for name, value in vars(self).items() if not _is_fitted_name(name)}
+        stale = _fitted_names(type(self))
+        state = {name: value for name, value in vars(self).items() if name not in stale}
         state.update(attributes, n_features_in_=data.shape[1])
         if data.names is not None:
             state["feature_names_in_"] = data.names
@@ -132,6 +136,22 @@ class Clusterer(Settings, Routing):
         vars(self).update({p.name: p.default for p in parameters if p.default is not p.empty})
         vars(self).update(attributes)
 
+    if not TYPE_CHECKING:
+
+        @property
+        def __class__(self):
+            # scikit-learn's Birch takes only an instance of its ClusterMixin as the final step,
+            # and `isinstance` asks `__class__` once the real type has failed. Inheriting would
+            # need the import, so only scikit-learn's check of parameters gets this answer.
+            caller = sys._getframe().f_back
+            if caller and caller.f_globals.get("__name__") == "sklearn.utils._param_validation":
+                return sys.modules["sklearn.base"].ClusterMixin
+            return type(self)
+
+        @__class__.setter
+        def __class__(self, cls):
+            vars(object)["__class__"].__set__(self, cls)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in self.__dict__
 
@@ -157,5 +177,9 @@ class Clusterer(Settings, Routing):
         )
 
 
-def _is_fitted_name(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("__")
+@functools.lru_cache
+def _fitted_names(cls: type) -> frozenset[str]:
+    """Return the fitted attributes that kmcore's classes declare. A subclass's are its own."""
+    ours = (base for base in cls.__mro__ if base.__module__.partition(".")[0] == "kmcore")
+    names = (name for base in ours for name in inspect.get_annotations(base))
+    return frozenset(name for name in names if name.endswith("_"))

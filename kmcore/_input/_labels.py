@@ -11,7 +11,7 @@ from kmcore._input._alignment import check_index
 from kmcore._input._categories import is_missing
 from kmcore._input._frames import is_arrow_array
 from kmcore._input._rules import REAL_KINDS, Array
-from kmcore._input._streams import is_stream, refuse_dask_frame
+from kmcore._input._streams import is_stream, refuse_collection
 from kmcore._parameters import check_int
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def as_labels(y: Any, n_rows: int | None, name: str, index: Any = None) -> Label
     """
     if y is None and n_rows is not None:
         return Labels(np.full(n_rows, UNLABELLED, np.int32), np.empty(0, np.int64), UNLABELLED)
-    refuse_dask_frame(y, name)
+    refuse_collection(y, name)
     values = _one_per_row(y, n_rows, name)
     check_index(y, name, index)
     if values.dtype.kind == "c":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from typing import Any
 
@@ -10,6 +11,9 @@ import numpy as np
 from kmcore._errors import called_name
 
 _TITLES = {"h5py": "an HDF5 dataset", "zarr": "a Zarr array"}
+
+_GROUPS = {"h5py": "an HDF5 file or group", "zarr": "a Zarr group"}
+_KEYS_SHOWN = 5
 
 # An object with one of these holds its values in memory.
 _IN_MEMORY = ("__array_interface__", "__array_struct__", "__dlpack__", "tocsr", "iloc")
@@ -47,16 +51,28 @@ def refuse_stream(X: Any, name: str) -> None:
             f"numpy.asarray({name}[:]) if it fits. KMeans, SeededKMeans, MiniBatchKMeans and "
             "assign can read it in blocks."
         )
-    refuse_dask_frame(X, name)
+    refuse_collection(X, name)
 
 
-def refuse_dask_frame(X: Any, name: str) -> None:
-    """Raise for a Dask data frame or series."""
+def refuse_collection(X: Any, name: str) -> None:
+    """Raise for what holds arrays but is not one: a group in a file, or a Dask frame or series."""
+    for package, title in _GROUPS.items():
+        if isinstance(X, getattr(sys.modules.get(package), "Group", ())):
+            keys = list(itertools.islice(X.keys(), _KEYS_SHOWN)) if _is_open(X) else []
+            choices = f" Its members include {', '.join(map(repr, keys))}." if keys else ""
+            raise TypeError(
+                f"{name} is {title}, not an array. Pick a dataset in it, as in "
+                f"{name}[{keys[0] if keys else 'name'!r}].{choices}"
+            )
     if _declares(X, "to_dask_array"):
         raise TypeError(
             f"{name} is a Dask data frame or series. Load it with {name}.compute() if it fits, or "
             f"pass {name}.to_dask_array() to KMeans, SeededKMeans, MiniBatchKMeans or assign."
         )
+
+
+def _is_open(group: Any) -> bool:
+    return _package(group) != "h5py" or bool(group)
 
 
 def _declares(X: Any, name: str) -> bool:

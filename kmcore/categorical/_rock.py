@@ -177,7 +177,7 @@ class ROCK(TableClusterer):
         else:
             form, shape = ("sparse", X.shape) if is_sparse(X) else ("baskets", rows.shape)
             # The base class reads only the shape and the names.
-            extent: Any = SimpleNamespace(shape=shape, names=None)
+            extent: Any = SimpleNamespace(shape=shape, names=None, labels=None)
             self._store_fit(extent, _form_=form, **fitted)
         return self
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._estimator import Clusterer
+from kmcore._estimator import Clusterer, one_at_a_time
 from kmcore._input import Data, check_aligned, in_named_order
 from kmcore._input._rules import Array
 from kmcore._parameters import check_choice, check_flag, check_real, is_int
@@ -133,6 +133,7 @@ class STING(Clusterer):
         check_aligned(X=X, sample_weight=sample_weight)
         return self._add(dense_data(X, n_threads, "STING"), sample_weight, None, n_threads)
 
+    @one_at_a_time
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to the tree and find the clusters again. The arguments are those of `fit`.
 

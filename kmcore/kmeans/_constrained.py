@@ -336,6 +336,8 @@ class ConstrainedKMeans(ClassModel):
         )
         if fixed is not None:
             starts.fix(source, fixed)
+        elif problem.known.sizes is None and len(graph.pins) == 0:
+            return self._best_run(source, starts, seed)  # Nothing binds, so this is `KMeans`.
         rows = None if problem.needs_packing else self._sample_rows(source, seed)
         if rows is None:
             best = Search(self, source, problem, graph).best_of(starts, seed, effort)

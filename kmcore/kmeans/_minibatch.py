@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import sys
-import warnings
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from kmcore._blocks import Limits, load_rows
+from kmcore._errors import warn_caller
+from kmcore._estimator import one_at_a_time
 from kmcore._input import as_weights, row_index
 from kmcore._input._streams import is_stream
 from kmcore._lloyd import cost_as_float, group_means
@@ -185,12 +186,13 @@ class MiniBatchKMeans(CenterModel):
         )
         return self
 
+    @one_at_a_time
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a chunk of rows, as one batch, to the means of their nearest centers.
 
         The first chunk also gives the start, so it needs `n_clusters` rows or more. A chunk
         without rows changes nothing, and neither does a call that raises. A chunk in a file or in
-        Dask is loaded, if `memory_limit` has room for it.
+        Dask is loaded, if `memory_limit` has room for it. Calls from several threads take turns.
 
         Parameters
         ----------
@@ -268,7 +270,7 @@ class MiniBatchKMeans(CenterModel):
             f"init_size={size} should be larger than n_clusters={n_clusters}, so the start is "
             f"drawn from {_SAMPLE_FACTOR * n_clusters} rows."
         )
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
+        warn_caller(RuntimeWarning(message))
         return _SAMPLE_FACTOR * n_clusters
 
     def _begin(

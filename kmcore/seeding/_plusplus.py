@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._blocks import Limits, Stream, passes_over
+from kmcore._input import check_aligned
 from kmcore._lloyd import Start
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -31,6 +32,7 @@ def kmeans_plusplus(
     n_clusters: int,
     *,
     sample_weight: Any = None,
+    x_squared_norms: Any = None,
     random_state: Any = None,
     n_local_trials: int | None = None,
     metric: str = "euclidean",
@@ -48,6 +50,9 @@ def kmeans_plusplus(
     n_clusters : int
     sample_weight : array-like of shape (n_samples,), optional
         A row of zero weight is chosen only when no other is left.
+    x_squared_norms : array-like of shape (n_samples,), optional
+        Accepted as in scikit-learn. Only its length is checked, since distances are computed from
+        the rows themselves.
     random_state : int, RandomState, Generator or None, default=None
         `KMeans` makes the same first start from the same seed.
     n_local_trials : int, optional
@@ -72,6 +77,12 @@ def kmeans_plusplus(
     """
     limits = Limits.of(n_threads, memory_limit)
     source, n_clusters = rows_to_cluster(X, n_clusters, sample_weight, metric, limits)
+    if x_squared_norms is not None and len(x_squared_norms) != source.data.shape[0]:
+        raise ValueError(
+            f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the length "
+            f"of n_samples {source.data.shape[0]}. Pass one for each row, or leave it out."
+        )
+    check_aligned(X=X, x_squared_norms=x_squared_norms)
     n_trials = check_trials(n_local_trials, n_clusters)
     start, indices = plusplus_start(source, n_clusters, n_trials, as_seed(random_state))
     return start.centers.astype(source.data.dtype, copy=False), indices

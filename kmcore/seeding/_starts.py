@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import reprlib
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kmcore._blocks import Stream, passes_over
-from kmcore._errors import ParameterError
+from kmcore._errors import ParameterError, warn_caller
 from kmcore._estimator._borrowed import lend_rows
 from kmcore._input import as_centers
 from kmcore._input._streams import is_stream
@@ -84,7 +83,7 @@ class Starts:
             )
         if n_init > 1 and not erratic and self._name not in _DRAWN:
             message = f"This init gives the same start every time, so n_init={n_init} runs once."
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
+            warn_caller(RuntimeWarning(message))
             return 1
         return int(n_init)
 
