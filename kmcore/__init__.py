@@ -5,6 +5,9 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+# Not lazy, since forks and threadpoolctl may come before the first fit.
+from kmcore import _native  # noqa: F401
+
 if TYPE_CHECKING:
     from kmcore import constraints, metrics, plot, seeding
     from kmcore._config import show_config

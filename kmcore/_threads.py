@@ -12,7 +12,7 @@ from kmcore._errors import ParameterError
 from kmcore._native import engine
 from kmcore._parameters import is_int
 
-# OpenMP ends the process when it cannot start a thread, so an absurd count is refused first.
+# Each thread has working memory of its own, so an absurd count is refused.
 MAX_THREADS = 1024
 
 
@@ -38,7 +38,8 @@ def thread_limit(n_threads: int | None) -> int:
 
 def _usable_cpus() -> int:
     if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
+        # Where OpenMP binds threads, the caller's own affinity may be a single CPU of the team's.
+        return engine.bound_cpus() or len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 

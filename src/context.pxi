@@ -1,4 +1,4 @@
-# The context of a call: instruction set, engines, threads and Ctrl-C.
+# The context of a call: instruction set, engines, threads, Ctrl-C and mapped files.
 
 cdef extern from "Python.h":
     # Declared without `except`, so that the exception stays set until `finish` passes it on.
@@ -28,7 +28,6 @@ while c.km_kernels_at(n_supported):
     n_supported += 1
 
 cdef object observed = threading.local()
-c.km_start_runtime()
 
 
 cdef object setting(const char *variable, dict choices):
@@ -67,6 +66,10 @@ cdef c.km_context begin(const c.km_kernels *kernels, int n_threads) noexcept:
 cdef int finish(const c.km_context *context) except -1:
     if context.status == c.KM_INTERRUPTED:
         return -1
+    if c.km_any_mapping_failed():
+        for guard in getattr(observed, "guards", ()):
+            if guard.has_failed:
+                raise OSError("A page of a mapped file could not be read or written.")
     if context.status == c.KM_NO_MEMORY:
         raise MemoryError("kmcore could not allocate its working memory.")
     if context.peak_threads > 1:
@@ -78,6 +81,33 @@ cdef int require(bint condition) except -1:
     if not condition:
         raise ValueError("The engine was given arrays whose shapes or types do not match.")
     return 0
+
+
+cdef class MappingGuard:
+    """A context in which a page that an `mmap.mmap` cannot supply does not end the process.
+
+    After such a page, every call of the engine on the thread that entered raises an OSError.
+    """
+
+    cdef const unsigned char[::1] pages  # Keeps the mapping from being closed or resized.
+    cdef int guard
+
+    def __cinit__(self, mapping):
+        self.pages, self.guard = mapping, -1
+
+    def __enter__(self):
+        vars(observed).setdefault("guards", []).append(self)
+        self.guard = c.km_guard_mapping(<void *>&self.pages[0], self.pages.shape[0])
+        return self
+
+    def __exit__(self, *error):
+        c.km_unguard_mapping(self.guard)
+        self.pages, self.guard = None, -1
+        observed.guards.remove(self)
+
+    @property
+    def has_failed(self):
+        return c.km_mapping_failed(self.guard)
 
 
 def instruction_sets():
@@ -93,6 +123,11 @@ def instruction_set():
 def openmp_threads():
     """Return OpenMP's limit on threads, or 1 in a build without it."""
     return c.km_openmp_threads()
+
+
+def bound_cpus():
+    """Return the number of CPUs that OpenMP binds its threads to, or 0 if it does not."""
+    return c.km_bound_cpus()
 
 
 def openmp_version():

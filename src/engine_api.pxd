@@ -21,11 +21,18 @@ cdef extern from "engine/context.h" nogil:
         KM_PANEL
 
     const km_kernels *km_kernels_at(int index)
-    void km_start_runtime()
+    int km_bound_cpus()
     void km_forget_stalls()
     int km_openmp_threads()
     int km_openmp_version()
     const char *km_openmp_runtime()
+
+
+cdef extern from "engine/mappings.h" nogil:
+    int km_guard_mapping(void *start, size_t length)
+    bint km_mapping_failed(int guard)
+    bint km_any_mapping_failed()
+    void km_unguard_mapping(int guard)
 
 
 cdef extern from "engine/rows.h" nogil:

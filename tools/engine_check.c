@@ -371,7 +371,6 @@ static uint64_t run_everywhere(problem *p, int tables, km_work *work) {
 }
 
 int main(void) {
-    km_start_runtime();
     int tables = 0, problems = 0;
     while (km_kernels_at(tables)) tables++;
     km_work *work = zeros(tables * COUNT(engines), sizeof *work);

@@ -38,8 +38,8 @@ void *km_allocate(km_context *context, int64_t count, size_t size);
 void *km_allocate_zeros(km_context *context, int64_t count, size_t size);
 void km_free(void *memory);
 
-/* Call once, before any loop. */
-void km_start_runtime(void);
+/* The CPUs that OpenMP binds a team's threads to, or 0 if it does not bind them. */
+int km_bound_cpus(void);
 /* OpenMP's own limit on threads, and its version as yyyymm; 1 and 0 without it. */
 int km_openmp_threads(void);
 int km_openmp_version(void);
