@@ -83,9 +83,11 @@ def warn_caller(warning: Warning) -> None:
 
 def called_name() -> str:
     """Return the name of the estimator or function of kmcore that the running code entered by."""
-    frame = sys._getframe()
-    while frame.f_back and _is_ours(frame.f_back):
-        frame = frame.f_back
+    frame = outer = sys._getframe()
+    while outer.f_back and _is_ours(outer.f_back):
+        outer = outer.f_back
+        if outer.f_code.co_name != "guarded_call":  # The wrapper of `guards_files`.
+            frame = outer
     owner = frame.f_locals.get("self")
     return frame.f_code.co_name if owner is None else type(owner).__name__
 

@@ -5,7 +5,15 @@ and merges are exact, so the split into blocks never shows in a result. Whatever
 between passes is a cache, which a memory limit or a lost worker may take away.
 """
 
-from kmcore._blocks._answers import Field, answer_rows, check_out, count_columns, deliver, overlap
+from kmcore._blocks._answers import (
+    Field,
+    answer_rows,
+    check_out,
+    count_columns,
+    deliver,
+    largest_magnitude,
+    overlap,
+)
 from kmcore._blocks._block import Block, Passes, Whole, add, heaviest_weight, largest, new_tag
 from kmcore._blocks._budget import Limits
 from kmcore._blocks._classes import ClassColumn
@@ -34,6 +42,7 @@ __all__ = [
     "group_means_by",
     "heaviest_weight",
     "largest",
+    "largest_magnitude",
     "load_rows",
     "new_tag",
     "open_rows",

@@ -12,9 +12,10 @@ from kmcore._blocks._block import new_tag
 from kmcore._blocks._budget import Budget, Limits
 from kmcore._blocks._dask import as_slices, chunk_ends, with_sizes, with_whole_rows
 from kmcore._blocks._open import local_rows
-from kmcore._blocks._slices import Slices, check_rows, check_slice, cut, release
+from kmcore._blocks._slices import Slices, check_rows, check_slice, cut, write
 from kmcore._input import Data, as_data
 from kmcore._input._streams import has_numpy_dtype, is_dask_array
+from kmcore._mappings import check_files
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -80,8 +81,9 @@ def overlap(one: Any, other: Any) -> bool:
 def deliver(answer: NDArray[Any], out: Any) -> Any:
     """Return an answer that is in memory, or `out` with the answer in it."""
     if out is None:
+        check_files()
         return answer
-    out[0 : len(answer)] = answer
+    write(out, 0, answer)
     return out
 
 
@@ -89,6 +91,20 @@ def count_columns(X: Any) -> int:
     """Check the shape and type of rows that are read in blocks, and return their width."""
     check_rows(X)
     return int(with_whole_rows(X).shape[1] if is_dask_array(X) else X.shape[1])
+
+
+def largest_magnitude(X: Any, enough: float, limits: Limits) -> float:
+    """Return the largest magnitude in `X`, or that in its first block to reach `enough`."""
+    rows, budget = local_rows(X, limits.memory, "euclidean")
+    largest = 0.0
+    for start, stop in cut(0, budget.n_rows, budget.block_rows(rows.chunk_rows)):
+        largest = max(
+            largest, as_data(rows.read(start, stop), limits.n_threads, "X", start).largest
+        )
+        rows.release(start, stop)
+        if largest >= enough:
+            break
+    return largest
 
 
 def answer_rows(
@@ -140,8 +156,7 @@ def _fill(
         answers = question(as_data(rows.read(start, stop), n_threads, "X", start), n_threads)
         rows.release(start, stop)
         for result, answer in zip(results, answers, strict=True):
-            result[start - origin : stop - origin] = answer
-            release(result, start - origin, stop - origin)
+            write(result, start - origin, answer)
 
 
 def _ask_dask(
@@ -175,8 +190,7 @@ def _ask_dask(
             batch = slices.read(start, stop)
             for i, (_, _, out) in enumerate(fields):
                 if out is not None:
-                    out[start:stop] = batch[f"f{i}"]
-                    release(out, start, stop)
+                    write(out, start, batch[f"f{i}"])
     return [records[f"f{i}"] if out is None else out for i, (_, _, out) in enumerate(fields)]
 
 

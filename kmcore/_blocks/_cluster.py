@@ -4,8 +4,8 @@ A shelf is the result of a task, beside the chunks that it serves. Tasks change 
 Dask may run any of them again or elsewhere, and a lost shelf costs one slow pass.
 
 Dask runs a task where its inputs are, so most are placed by giving them a chunk as an input. A task
-names its worker only if it has inputs elsewhere too, and then never lacks inputs on that worker:
-Dask does not resume a task that was ready while no worker ran and whose named worker is gone.
+names its worker only if it has inputs elsewhere too. If that worker is lost, the task runs on
+another, which `_waiting.py` sees to where Dask does not.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from kmcore._blocks._futures import Futures
 from kmcore._blocks._grouping import by_shelf, by_worker
 from kmcore._blocks._shelf import Shelf, Span
 from kmcore._blocks._slices import Slices, check_rows, check_slice, cut
+from kmcore._blocks._waiting import gather, wait_for
 from kmcore._input._streams import is_dask_array
 
 if TYPE_CHECKING:
@@ -109,18 +110,17 @@ class ClusterRunner:
 
     def _collect(self, leaves: list[Any], merge: Callable[[T, T], T]) -> T:
         """Merge the shelves' answers in a tree."""
-        from distributed import wait
-
         answers = leaves
         while len(answers) > _FAN_IN:
             calls = [(merge, answers[a:b]) for a, b in cut(0, len(answers), _FAN_IN)]
             answers = self._futures.submit_all(None, functools.reduce, calls)
-        wait(answers)  # An interrupted `gather` would log errors once its futures are released.
+        # An interrupted `gather` would log errors once its futures are released.
+        wait_for(self._client, answers)
         if any(answer.status == "error" for answer in answers):
-            wait(leaves)  # The fault in the earliest row is the one to name.
+            wait_for(self._client, leaves)  # The fault in the earliest row is the one to name.
             if errors := [leaf.exception() for leaf in leaves if leaf.status == "error"]:
                 raise min(errors, key=lambda error: getattr(error, "first_row", 0))
-        roots: list[T] = self._client.gather(answers)
+        roots: list[T] = gather(self._client, answers)
         return functools.reduce(merge, roots)
 
     def _follow_chunks(self) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._blocks._slices import Slices, check_slice, reading
+from kmcore._blocks._waiting import compute
 from kmcore._input._streams import is_dask_array
 
 if TYPE_CHECKING:
@@ -39,17 +40,26 @@ def with_sizes(X: Any, name: str = "X") -> Any:
     """Return `X` with known chunk sizes. Finding them computes it once."""
     if not (is_dask_array(X) and any(map(math.isnan, X.shape))):
         return X
+    import dask
+
     try:
-        return X.copy().compute_chunk_sizes()
+        found = compute(client_of(X), [dask.delayed(np.shape)(c) for c in X.to_delayed().ravel()])
     except Exception as error:
         raise OSError(f"Finding the sizes of the chunks of {name} failed. {error!r}") from error
+    shapes = np.reshape(found, (*X.numblocks, X.ndim))
+    along = (np.moveaxis(shapes[..., i], i, 0).reshape(n, -1) for i, n in enumerate(X.numblocks))
+    return _with_chunks(X, tuple(tuple(sizes[:, 0].tolist()) for sizes in along))
 
 
 def with_heights(X: Any, heights: tuple[int, ...]) -> Any:
     """Return `X` with these heights for its chunks, if it does not know them."""
     if not math.isnan(X.shape[0]):
         return X
-    return type(X)(X.dask, X.name, (heights, *X.chunks[1:]), meta=X._meta)
+    return _with_chunks(X, (heights, *X.chunks[1:]))
+
+
+def _with_chunks(X: Any, chunks: tuple[tuple[int, ...], ...]) -> Any:
+    return type(X)(X.dask, X.name, chunks, meta=X._meta)
 
 
 def chunk_ends(X: Any) -> list[Any]:
@@ -70,7 +80,7 @@ class _ChunkSlices(Slices):
     def __init__(self, X: Any, name: str, batch_rows: int) -> None:
         super().__init__(X, name)
         self._ends, self._batch_rows = chunk_ends(X), batch_rows
-        self.heights = X.chunks[0]
+        self.heights, self._client = X.chunks[0], client_of(X)
         self._tasks = with_whole_rows(X).to_delayed().ravel()
         self._held: dict[int, NDArray[Any]] = {}
 
@@ -86,13 +96,11 @@ class _ChunkSlices(Slices):
         return join(parts)
 
     def _compute(self, first: int) -> None:
-        import dask
-
         ends = self._ends
         last = max(first + 1, bisect.bisect_right(ends, ends[first] + self._batch_rows) - 1)
         self._held = {}
         with reading(self._name, ends[first], ends[last]):
-            chunks = dask.compute(*self._tasks[first:last])
+            chunks = compute(self._client, self._tasks[first:last])
         for chunk, rows in enumerate(chunks, first):
             shape = ends[chunk + 1] - ends[chunk], *self.shape[1:]
             if shape[0]:

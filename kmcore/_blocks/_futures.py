@@ -1,4 +1,4 @@
-"""What one call has on a `dask.distributed` cluster, and how it waits for it."""
+"""What one call has on a `dask.distributed` cluster."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from kmcore._blocks._dask import chunk_ends, with_sizes
 from kmcore._blocks._slices import read_failed
+from kmcore._blocks._waiting import outside_the_pool, wait_for
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
@@ -37,7 +38,7 @@ class Futures:
 
     def persist(self, X: Any, name: str) -> tuple[Any, list[Any]]:
         """Compute `X` on the workers. Return it with known sizes, and the futures of its chunks."""
-        from distributed import futures_of, wait
+        from distributed import futures_of
 
         # Releases are queued on the client's loop. A chunk that overtook its own would keep the
         # error of an earlier call.
@@ -46,7 +47,7 @@ class Futures:
         by_key = {future.key: future for future in futures_of(X)}
         futures = [by_key[(X.name, i, *[0] * (X.ndim - 1))] for i in range(X.numblocks[0])]
         self._made.update({id(future): future for future in futures})
-        wait(futures)
+        wait_for(self._client, futures)
         ends = chunk_ends(X)
         for i, future in enumerate(futures):
             if future.status == "error":
@@ -62,22 +63,10 @@ class Futures:
 
         Dropping them is not enough: the client keeps a task's error, and its traceback the futures.
         """
-        with _outside_the_pool():
+        with outside_the_pool():
             try:
                 yield
             except BaseException:
                 for future in list(self._made.values()):
                     future.release()
                 raise
-
-
-@contextlib.contextmanager
-def _outside_the_pool() -> Iterator[None]:
-    """If the caller is itself a task, lend its worker's thread to the tasks that it waits for."""
-    from distributed import rejoin, secede
-
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(ValueError, KeyError):  # It is no task, or has seceded already.
-            secede()
-            stack.callback(rejoin)
-        yield

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._blocks._block import add, new_tag
-from kmcore._blocks._slices import release
+from kmcore._blocks._slices import write
 from kmcore._lloyd import Farthest, Totals, largest_distinct, misfits
 from kmcore._native import engine
 
@@ -156,8 +156,6 @@ def _write(
     shelf: Shelf, blocks: Iterator[ShelfBlock], centers: NDArray[np.float64], out: Any
 ) -> int:
     for block, labels in _labelled(shelf, blocks, centers):
-        start, stop = block.first, block.first + block.n_rows
         has_zeros = block.terms.has_zero_rows
-        out[start:stop] = block.read().final_labels(labels.copy()) if has_zeros else labels
-        release(out, start, stop)
+        write(out, block.first, block.read().final_labels(labels.copy()) if has_zeros else labels)
     return 0

@@ -13,6 +13,7 @@ from kmcore._input._dense import from_array
 from kmcore._input._weights import block_of_weights
 from kmcore._lloyd import Source
 from kmcore._lloyd._dataset import engines_weights
+from kmcore._mappings import check_files
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -72,6 +73,7 @@ class Shelf:
     def _visit(self, chunks: Sequence[Sequence[Slices]], terms: Terms) -> Iterator[ShelfBlock]:
         passed = 0
         for start, stop, chunk in self.spans:
+            check_files()  # Rows that last are still their file's pages.
             passed += stop - start
             block = ShelfBlock(self, chunks[chunk], terms, start, stop, passed)
             if not block.is_lasting:

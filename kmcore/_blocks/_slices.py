@@ -10,6 +10,7 @@ import numpy as np
 
 from kmcore._input._rules import REAL_KINDS, check_shape, float_types, not_real
 from kmcore._input._sparse import is_sparse
+from kmcore._mappings import byte_range, check_files, mapping_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -50,6 +51,7 @@ class Slices:
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         """Return these rows, in the container's type."""
+        check_files()
         with reading(self._name, start, stop):
             rows = self._container[start - self._origin : stop - self._origin]
             rows = _gather(rows) if self.is_scattered else rows
@@ -107,6 +109,14 @@ def read_failed(name: str, start: int, stop: int, error: BaseException) -> OSErr
     return OSError(f"Reading the block of rows {start} to {stop - 1} of {name} failed. {cause}")
 
 
+def write(container: Any, start: int, values: NDArray[Any]) -> None:
+    """Put values into the rows from `start` on. None that came from a failed file are written."""
+    check_files()
+    container[start : start + len(values)] = values
+    check_files()
+    release(container, start, start + len(values))
+
+
 def release(container: Any, start: int, stop: int) -> None:
     """Unmap some rows of a memmap, which else count as resident. The system's cache keeps them.
 
@@ -114,15 +124,11 @@ def release(container: Any, start: int, stop: int) -> None:
     """
     if not (isinstance(container, np.memmap) and hasattr(mmap, "MADV_DONTNEED")):
         return
-    mapping: Any = container
-    while isinstance(mapping, np.ndarray):
-        mapping = mapping.base
-    if isinstance(mapping, mmap.mmap) and container.mode in ("r", "r+", "w+"):
-        rows = container[start:stop]
-        reaches = [(count - 1) * step for count, step in zip(rows.shape, rows.strides, strict=True)]
-        at = rows.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
-        low = max(0, at + sum(min(reach, 0) for reach in reaches) - MAPPED_AROUND)
-        high = at + sum(max(reach, 0) for reach in reaches) + MAPPED_AROUND
+    mapping = mapping_of(container)
+    if mapping is not None and container.mode in ("r", "r+", "w+"):
+        origin = np.frombuffer(mapping, np.uint8).ctypes.data
+        low, high = byte_range(container[start:stop])
+        low, high = max(0, low - origin - MAPPED_AROUND), high - origin + MAPPED_AROUND
         low -= low % mmap.PAGESIZE
         with contextlib.suppress(OSError):  # Locked pages stay.
             mapping.madvise(mmap.MADV_DONTNEED, low, high - low)

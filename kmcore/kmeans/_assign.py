@@ -6,10 +6,12 @@ from typing import Any
 
 from kmcore._blocks import Limits, check_out, deliver, overlap, reads_in_blocks
 from kmcore._input import as_data
+from kmcore._mappings import guards_files
 from kmcore._parameters import check_int
 from kmcore.kmeans._queries import BlockQuery, nearest_fields, pair_up
 
 
+@guards_files
 def assign(
     X: Any,
     centers: Any,

@@ -21,14 +21,15 @@ from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._input import as_weights, row_index
 from kmcore._input._streams import is_dask_array
-from kmcore._lloyd import MemoryShard, Run, lloyd, settle
+from kmcore._lloyd import MemoryShard, Run, Source, lloyd, settle
+from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
 from kmcore.kmeans._callback import Watcher, check_callback
 from kmcore.kmeans._opening import Opening
-from kmcore.kmeans._queries import BlockQuery, pair_up
+from kmcore.kmeans._queries import BlockQuery, RowAnswer, pair_up
 from kmcore.kmeans._refine import Refiner
 from kmcore.seeding._race import evenly, race
 
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._blocks import AnyRows
-    from kmcore._lloyd import Outcome, Source, Watch
+    from kmcore._lloyd import Outcome, Watch
     from kmcore.seeding._starts import Starts
 
 _ALGORITHMS = ("auto", "lloyd", "elkan")
@@ -67,6 +68,7 @@ class CenterModel(DistanceTransformer, Clusterer):
     # Estimators that can read in blocks make this a parameter.
     memory_limit: int | str | None = None
 
+    @guards_files
     def predict(self, X: Any, *, out: Any = None) -> Any:
         """Return the index of each row's nearest center; of equally near ones, the lowest.
 
@@ -82,13 +84,14 @@ class CenterModel(DistanceTransformer, Clusterer):
             Or `out`, or for a Dask array a lazy one.
         """
         if reads_in_blocks(X, self.memory_limit):
-            return self._block_query(X).labels(X, out)
+            return self._block_query(X).ask(X, self._labelling(), Field(np.int32, (), out))
         source, centers = self._query(X)
         if out is None:
-            return source.label(centers)
+            return self._labelling()(source, centers)
         check_out(Field(np.int32, (), out), source.data.shape[0], len(centers) - 1, X)
-        return deliver(source.label(centers), out)
+        return deliver(self._labelling()(source, centers), out)
 
+    @guards_files
     def transform(self, X: Any) -> Any:
         """Return each row's distance (not squared) to each center, one column a center.
 
@@ -99,12 +102,17 @@ class CenterModel(DistanceTransformer, Clusterer):
         source, centers = self._query(X)
         return self._wrap_output(source.distance_matrix(centers), X)
 
+    @guards_files
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of these rows, so that more is better. `y` is ignored."""
         if reads_in_blocks(X, self.memory_limit):
             return -self._block_query(X).inertia(X, sample_weight)
         source, centers = self._query(X, sample_weight)
         return -source.inertia(source.cost(centers, source.label(centers)))
+
+    def _labelling(self) -> RowAnswer:
+        """Return the rule by which `predict` labels rows."""
+        return Source.label
 
     def _classes_of(self, labels: Any, classes: NDArray[Any]) -> Any:
         if is_dask_array(labels):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import reprlib
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._lloyd import Source
+    from kmcore.kmeans._queries import RowAnswer
 
 # The engine lists the rows of a cluster as int32.
 _MOST_ROWS = 2**31 - 1
@@ -195,25 +197,19 @@ class BisectingKMeans(CenterModel):
         )
         return self
 
-    def predict(self, X: Any) -> NDArray[np.int32]:  # type: ignore[override]
-        """Return each row's cluster.
+    def predict(self, X: Any, *, out: Any = None) -> Any:
+        """Return each row's cluster. `X` and `out` are as in `KMeans.predict`.
 
         A row goes from the root to the nearer child, the first of equals, until it is at a leaf.
         After a polish it goes to the nearest of all centers, as it always does in `score`.
         """
-        source, centers = self._query(X)
+        return super().predict(X, out=out)
+
+    def _labelling(self) -> RowAnswer:
         if self.polished_:
-            return source.label(centers)
-        is_leaf = self.tree_labels_ >= 0
-        if len(centers) < is_leaf.sum():
-            raise ValueError(
-                f"cluster_centers_ has {len(centers)} rows, but the tree has {is_leaf.sum()} "
-                "leaves. To predict with other centers, use KMeans.from_centers."
-            )
-        nodes = self.tree_centers_.astype(np.float64)
-        nodes[is_leaf] = centers[self.tree_labels_[is_leaf]]
-        leaves = engine.descend(source.rows, nodes, self.tree_children_, source.n_threads)
-        return source.final_labels(self.tree_labels_[leaves])
+            return super()._labelling()
+        tree = self.tree_centers_, self.tree_children_, self.tree_labels_
+        return functools.partial(_descend, *map(np.copy, tree))  # The answer may be lazy.
 
     def _splitter(self) -> Splitter:
         if not isinstance(self.init, str) and not callable(self.init):
@@ -228,6 +224,26 @@ class BisectingKMeans(CenterModel):
             check_int("max_iter", self.max_iter, 1),
             check_real("tol", self.tol, 0),
         )
+
+
+def _descend(
+    tree_centers: NDArray[Any],
+    children: NDArray[Any],
+    labels: NDArray[np.int32],
+    source: Source,
+    centers: NDArray[Any],
+) -> NDArray[np.int32]:
+    """Return the label of the leaf that each row reaches, with `centers` at the leaves."""
+    is_leaf = labels >= 0
+    if len(centers) < is_leaf.sum():
+        raise ValueError(
+            f"cluster_centers_ has {len(centers)} rows, but the tree has {is_leaf.sum()} "
+            "leaves. To predict with other centers, use KMeans.from_centers."
+        )
+    nodes = tree_centers.astype(np.float64)
+    nodes[is_leaf] = centers[labels[is_leaf]]
+    leaves = engine.descend(source.rows, nodes, children, source.n_threads)
+    return source.final_labels(labels[leaves])
 
 
 def _check_size(source: Source, n_clusters: int) -> None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from kmcore._blocks import reads_in_blocks
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._input import as_known_labels, row_index
 from kmcore._lloyd import MemoryShard, cost_as_float, group_means, settle
+from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int, check_level, check_real
@@ -178,12 +181,14 @@ class FuzzyCMeans(CenterModel):
         )
         return self
 
-    def predict_proba(self, X: Any) -> NDArray[Any]:
+    @guards_files
+    def predict_proba(self, X: Any) -> Any:
         """Return each row's membership in each cluster, in the float type of `X`."""
+        if reads_in_blocks(X, self.memory_limit):
+            query = self._block_query(X)
+            return query.matrix(X, functools.partial(_memberships, self._fuzzifier()))
         source, centers = self._query(X)
-        n_rows, size = source.data.shape[0], source.data.dtype.itemsize
-        require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
-        return self._passes(source, None).memberships(centers.astype(np.float64), size == 8)
+        return _memberships(self._fuzzifier(), source, centers)
 
     def predict_classes(self, X: Any) -> Any:
         """Return the class of each row's nearest center, as `SeededKMeans` does."""
@@ -298,3 +303,10 @@ class FuzzyCMeans(CenterModel):
                 f"({count}): X has too few distinct rows of positive weight, or the start has "
                 "equal centers."
             )
+
+
+def _memberships(fuzzifier: float, source: Source, centers: NDArray[Any]) -> NDArray[Any]:
+    n_rows, size = source.data.shape[0], source.data.dtype.itemsize
+    require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
+    passes = engine.Fuzzy(source.rows, source.weights, None, fuzzifier, 0.0, source.n_threads)
+    return passes.memberships(centers.astype(np.float64), size == 8)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from kmcore._input import as_centers
 from kmcore._lloyd import METRICS, prepare_centers
+from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed, check_choice, check_int
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import LloydModel
@@ -147,6 +148,7 @@ class KMeans(LloydModel):
         model._store_fit(data, cluster_centers_=values)
         return model
 
+    @guards_files
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, out: Any = None) -> Self:
         """Find the centers.
 

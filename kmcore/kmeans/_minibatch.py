@@ -14,6 +14,7 @@ from kmcore._estimator import one_at_a_time
 from kmcore._input import as_weights, row_index
 from kmcore._input._streams import is_stream
 from kmcore._lloyd import cost_as_float, group_means
+from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
@@ -145,6 +146,7 @@ class MiniBatchKMeans(CenterModel):
         self.n_threads = n_threads
         self.memory_limit = memory_limit
 
+    @guards_files
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, out: Any = None) -> Self:
         """Find the centers, forgetting any earlier rows.
 
@@ -187,6 +189,7 @@ class MiniBatchKMeans(CenterModel):
         return self
 
     @one_at_a_time
+    @guards_files
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a chunk of rows, as one batch, to the means of their nearest centers.
 

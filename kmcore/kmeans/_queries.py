@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from kmcore._blocks import Field, Stream, add, answer_rows, count_columns, open_rows
+from kmcore._blocks import (
+    Field,
+    Stream,
+    add,
+    answer_rows,
+    count_columns,
+    largest_magnitude,
+    open_rows,
+)
 from kmcore._input import as_centers, as_data, as_weights, check_resolvable
+from kmcore._input._data import SMALLEST_MAGNITUDE
 from kmcore._lloyd import METRICS, Source, prepare_centers
 from kmcore._parameters import check_choice
 
@@ -19,6 +29,9 @@ if TYPE_CHECKING:
 
     from kmcore._blocks import Block, Limits
     from kmcore._input import Data
+
+# Gives one array from some rows and the centers. It must pickle.
+RowAnswer: TypeAlias = "Callable[[Source, NDArray[Any]], NDArray[Any]]"
 
 
 def pair_up(
@@ -60,15 +73,19 @@ class BlockQuery:
 
     @classmethod
     def of(cls, X: Any, centers: Any, name: str, metric: str, limits: Limits) -> BlockQuery:
-        """Make the checks that need no rows."""
+        """Check the centers. Rows are read only if the centers are so small that they decide."""
         metric = check_choice("metric", metric, METRICS)
         checked = _check_centers(centers, name, count_columns(X), limits.n_threads)
         points = prepare_centers(checked, metric, limits.n_threads, name)
+        if metric == "euclidean" and checked.largest < SMALLEST_MAGNITUDE:
+            # The range is that of all rows, so no block can be judged by itself.
+            largest = max(checked.largest, largest_magnitude(X, SMALLEST_MAGNITUDE, limits))
+            check_resolvable(checked._replace(largest=largest), f"X and {name}")
         return cls(points.astype(checked.dtype), name, metric, limits)
 
     def labels(self, X: Any, out: Any) -> Any:
         """Return each row's nearest center."""
-        return self._answer(X, self._labels, [Field(np.int32, (), out)])[0]
+        return self.ask(X, Source.label, Field(np.int32, (), out))
 
     def nearest(self, X: Any, count: int | None, outs: tuple[Any, Any]) -> list[Any]:
         """Return the labels and distances of `Source.nearest`."""
@@ -76,8 +93,16 @@ class BlockQuery:
 
     def distances(self, X: Any) -> Any:
         """Return each row's distance to each center."""
+        return self.matrix(X, Source.distance_matrix)
+
+    def matrix(self, X: Any, answer: RowAnswer) -> Any:
+        """Return an answer of one number for each row and center, in the float type of `X`."""
         dtype = np.float32 if np.dtype(X.dtype).newbyteorder("=") == np.float32 else np.float64
-        return self._answer(X, self._distances, [Field(dtype, (len(self.centers),))])[0]
+        return self.ask(X, answer, Field(dtype, (len(self.centers),)))
+
+    def ask(self, X: Any, answer: RowAnswer, field: Field) -> Any:
+        """Return an answer that each row has by itself."""
+        return self._answer(X, functools.partial(self._apply, answer), [field])[0]
 
     def inertia(self, X: Any, sample_weight: Any) -> float:
         """Return the weighted sum of the distances to the nearest centers."""
@@ -96,25 +121,20 @@ class BlockQuery:
         self, data: Data, n_threads: int, weights: NDArray[np.float64] | None = None
     ) -> tuple[Source, NDArray[Any]]:
         """Return some rows and the centers as the engine reads them."""
-        return pair_up(data, weights, self.centers, self.name, self.metric, n_threads)
+        checked = as_centers(self.centers, n_threads, self.name)
+        points = prepare_centers(checked, self.metric, n_threads, self.name)
+        return Source(data, weights, self.metric, n_threads), points
 
     def _answer(
         self, X: Any, question: Callable[[Data, int], Any], fields: Sequence[Field]
     ) -> list[Any]:
         return answer_rows(X, question, fields, len(self.centers), self.metric, self.limits)
 
-    def _labels(self, data: Data, n_threads: int) -> list[NDArray[np.int32]]:
-        source, centers = self.pair(data, n_threads)
-        return [source.label(centers)]
-
-    def _distances(self, data: Data, n_threads: int) -> list[NDArray[Any]]:
-        source, centers = self.pair(data, n_threads)
-        return [source.distance_matrix(centers)]
+    def _apply(self, answer: RowAnswer, data: Data, n_threads: int) -> list[NDArray[Any]]:
+        return [answer(*self.pair(data, n_threads))]
 
     def _costs(self, block: Block) -> tuple[int, int]:
         source = block.read()
-        if self.metric == "euclidean":
-            self.pair(source.data, block.n_threads)
         return source.cost(self.centers, source.label(self.centers)), source.zero_rows_cost
 
 

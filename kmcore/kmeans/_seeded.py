@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from kmcore._blocks import ClassColumn, Stream, passes_over
 from kmcore._input import Labels, as_labels, row_index
+from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed, check_int
 from kmcore.kmeans._base import ClassModel
 from kmcore.seeding._labelled import class_means_by, order_by_classes
@@ -99,6 +100,7 @@ class SeededKMeans(ClassModel):
         self.memory_limit = memory_limit
         self.callback = callback
 
+    @guards_files
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, out: Any = None) -> Self:
         """Find the centers.
 

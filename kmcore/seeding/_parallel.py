@@ -10,6 +10,7 @@ import numpy as np
 from kmcore._blocks import Limits, Points, Stream, add, passes_over, weigh_groups
 from kmcore._input import as_data
 from kmcore._lloyd import MemoryShard, Source, lloyd
+from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed
@@ -34,6 +35,7 @@ _FEWEST_A_ROUND = 16
 _ITERATIONS, _TOL = 30, 1e-4
 
 
+@guards_files
 def kmeans_parallel(
     X: Any,
     n_clusters: int,

@@ -11,6 +11,7 @@ import numpy as np
 from kmcore._blocks import Limits, Stream, passes_over
 from kmcore._input import check_aligned
 from kmcore._lloyd import Start
+from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from kmcore._blocks import AnyRows, Block
 
 
+@guards_files
 def kmeans_plusplus(
     X: Any,
     n_clusters: int,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from kmcore._blocks import Limits, passes_over
+from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed
 from kmcore._random import Purpose, stream_for
 from kmcore.seeding._race import by_weight, race
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from kmcore._blocks import AnyRows
 
 
+@guards_files
 def random_rows(
     X: Any,
     n_clusters: int,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._blocks import Limits, group_means_by, largest, passes_over
+from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice
 from kmcore.seeding._rows import rows_to_cluster
 from kmcore.seeding._segment_keys import KEYS, key_for
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from kmcore.seeding._segment_keys import Key
 
 
+@guards_files
 def segment_means(
     X: Any,
     n_clusters: int,
@@ -73,6 +75,7 @@ def segment_means(
     return means_of_segments(*_checked(X, n_clusters, sample_weight, key, n_threads, memory_limit))
 
 
+@guards_files
 def segment_middles(
     X: Any,
     n_clusters: int,

@@ -27,6 +27,7 @@
  * both processes start a new one. LLVM's runtime handles forks itself. */
 
 static int is_stale;
+static atomic_uint exits; /* of threads that have been in a team */
 
 int km_pool_is_stale(void) { return is_stale; }
 
@@ -69,7 +70,7 @@ static int may_inherit_pool(void) { return 0; }
 #endif
 
 #ifdef __clang__
-static void release_pool(void) {}
+static void release_pool(void) { exits++; } /* The child has none of the threads. */
 #else
 static void release_pool(void) { omp_pause_resource_all(omp_pause_soft); }
 #endif
@@ -86,7 +87,6 @@ static size_t stack_bytes; /* 0 for the system's default */
  * counts its own exit. The size of the last team holds only while that count stands still. */
 static pthread_key_t member_key;
 static int counts_exits;
-static atomic_uint exits;
 static _Thread_local struct {
     int threads;
     unsigned exits;

@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import time
+from concurrent.futures import CancelledError
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from numpy.testing import assert_array_equal
 import kmcore
 from containers import blobs, fit
 from kmcore import KMeans, MiniBatchKMeans, SeededKMeans
-from kmcore._blocks import _cluster
+from kmcore._blocks import _cluster, _waiting
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -136,6 +137,16 @@ def test_answers_are_lazy(scheduler, chunking):
         assert isinstance(ours, da.Array)
         assert ours.dtype == theirs.dtype
         assert_array_equal(ours.compute(), theirs, strict=True)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_other_center_models_answer_in_blocks(scheduler, metric):
+    lazy, out = CHUNKINGS["uneven and empty"](), np.empty(3000, np.uint8)
+    tree = kmcore.BisectingKMeans(9, metric=metric, random_state=0).fit(X)
+    assert_array_equal(tree.predict(lazy).compute(), tree.predict(X), strict=True)
+    assert_array_equal(tree.predict(lazy, out=out), tree.labels_)
+    fuzzy = kmcore.FuzzyCMeans(3, random_state=0).fit(X)
+    assert_array_equal(fuzzy.predict_proba(lazy).compute(), fuzzy.predict_proba(X), strict=True)
 
 
 def test_labels_go_to_out_or_stay_out_of_a_pickle(scheduler):
@@ -360,3 +371,84 @@ def test_a_fit_outlasts_a_time_without_workers(weights):
     ):
         found = fit(KMeans, CHUNKINGS["even"](), None, weights, callback=replace, **settings)
     assert found == fit(KMeans, X, None, WEIGHTS, **settings)
+
+
+@pytest.fixture
+def lone_worker(monkeypatch):
+    """A client whose cluster has one worker, and a function that ends that worker."""
+
+    def lose_worker():
+        cluster.scale(0)
+        while client.nthreads():
+            time.sleep(0.01)
+
+    monkeypatch.setattr(_waiting, "_POLL_SECONDS", 0.02)
+    monkeypatch.setattr(_waiting, "_QUIET_SECONDS", 0.05)
+    monkeypatch.setattr(_waiting, "_MOST_SECONDS", 0.3)
+    with (
+        start_cluster(n_workers=1, threads_per_worker=2, processes=False) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client, lose_worker
+
+
+@pytest.mark.parametrize("moment", ["fit", "sizes", "out", "who_has", "gather"])
+def test_a_call_without_workers_says_so_and_gives_up(lone_worker, monkeypatch, caplog, moment):
+    client, lose_worker = lone_worker
+    if moment in ("who_has", "gather"):
+        real = getattr(client, moment)
+        monkeypatch.setattr(client, moment, lambda futures: (lose_worker(), real(futures))[1])
+    else:
+        lose_worker()
+    model, lazy = (
+        KMeans.from_centers(X[:3]),
+        CHUNKINGS["unknown" if moment == "sizes" else "even"](),
+    )
+    call = model.predict if moment in ("sizes", "out") else model.fit
+    with pytest.raises(OSError, match=r"waited 0\.3 s for a Dask worker: the cluster has none"):
+        call(lazy, out=np.empty(3000, int))
+    assert caplog.text.count("kmcore is waiting up to 0.3 s for a Dask worker") == 1
+
+
+def test_tasks_that_name_a_lost_worker_go_to_a_new_one(lone_worker, monkeypatch):
+    def submit(futures, worker, function, calls):
+        if replaced or not worker:
+            return submit_all(futures, worker, function, calls)
+        replaced.append(worker)
+        lose_worker()
+        # Without inputs, the task that places the first weights is ready while no worker runs.
+        stranded = submit_all(futures, worker, np.copy, [[WEIGHTS[:250]]])
+        while not client.run_on_scheduler(is_stranded, stranded[0].key):
+            time.sleep(0.01)
+        client.cluster.scale(1)
+        return stranded
+
+    def is_stranded(key, dask_scheduler):
+        return any(task.key == key for task in dask_scheduler.unrunnable)
+
+    (client, lose_worker), replaced, submit_all = lone_worker, [], _cluster.Futures.submit_all
+    monkeypatch.setattr(_waiting, "_MOST_SECONDS", 20)
+    monkeypatch.setattr(_cluster.Futures, "submit_all", submit)
+    settings = {"n_clusters": 4, "init": X[:4], "max_iter": 2}
+    found = fit(KMeans, CHUNKINGS["even"](), None, da.from_array(WEIGHTS, chunks=777), **settings)
+    assert found == fit(KMeans, X, None, WEIGHTS, **settings)
+    assert replaced
+
+
+def test_chunks_that_are_tied_to_a_lost_worker_raise(lone_worker):
+    client, lose_worker = lone_worker
+    (worker,) = client.nthreads()
+    lose_worker()
+    client.cluster.scale(1)
+    client.wait_for_workers(1)
+    lazy = da.from_delayed(client.submit(np.copy, X, workers=worker), X.shape, X.dtype)
+    with pytest.raises(TimeoutError, match="those that may run its tasks are gone"):
+        KMeans(3).fit(lazy)
+
+
+def test_scattered_rows_that_are_lost_raise(lone_worker):
+    client, lose_worker = lone_worker
+    lazy = da.from_delayed(client.scatter(X), X.shape, X.dtype)
+    model = KMeans(3, init=X[:3], callback=lambda _: (lose_worker(), client.cluster.scale(1))[0])
+    with pytest.raises((OSError, CancelledError)):
+        model.fit(lazy)

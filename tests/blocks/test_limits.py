@@ -277,3 +277,18 @@ def test_other_estimators_refuse_by_name(name, tmp_path):
             ):
                 getattr(kmcore, name)().fit(rows, np.arange(60) % 2)
     assert not source.reads
+
+
+@pytest.mark.parametrize("scale", [0, 1e-145])
+def test_underflow_is_judged_on_all_rows_and_not_on_each_block(scale):
+    X = blobs().astype(float) * 1e-145
+    model = KMeans.from_centers(blobs()[:3], memory_limit=150_000)
+    model.cluster_centers_ = blobs()[:3].astype(float) * scale
+    for method in "predict", "score":
+        with pytest.raises(ValueError, match="would underflow"):
+            getattr(model, method)(Sliced(X))
+    X[2900] = 1e-130
+    found = model.predict(Sliced(X)), model.score(Sliced(X))
+    model.set_params(memory_limit=None)
+    assert_array_equal(found[0], model.predict(X))
+    assert found[1] == model.score(X)
