@@ -19,11 +19,14 @@ cdef extern from "engine/linkage.h" nogil:
         int64_t count
         const int64_t *partners
         const double *shares
+        const double *weights
+        const double *costs
 
     void km_nearest_outside(
         c.km_context *, const km_space *space, const int64_t *groups, const double *scales,
         km_tree_search search)
-    void km_triangle_fill(c.km_context *, const km_space *space, double *values)
+    void km_triangle_fill(
+        c.km_context *, const km_space *space, const double *scales, double *values)
     void km_triangle_nearest(c.km_context *, km_triangle triangle, km_tree_search search)
     void km_triangle_merge(c.km_context *, km_triangle triangle, km_merges merges)
 
@@ -44,12 +47,12 @@ def nearest_outside(Space space not None, const int64_t[::1] rows not None,
                     bint squared):
     """Return each listed row's cheapest row in another group, and that cost.
 
-    Two rows cost their distance, or its square for dense Euclidean rows, over their scales' sum.
+    Two rows cost their distance, or its square for Euclidean rows, over their scales' sum.
     """
     cdef km_space view = space.space
     require(groups.shape[0] == scales.shape[0] == view.rows.count)
     if squared:
-        require(view.metric == KM_EUCLIDEAN and view.rows.starts == NULL)
+        require(view.metric == KM_EUCLIDEAN)
         view.metric = KM_SQUARED
     cdef km_tree_search search
     result = open_search(&search, rows)
@@ -61,18 +64,24 @@ def nearest_outside(Space space not None, const int64_t[::1] rows not None,
 
 
 cdef class Triangle:
-    """The distances among clusters, which start as the rows of a space."""
+    """The distances among clusters, which start as the rows of a space.
 
-    cdef double[::1] values
+    With the rows' `weights`, they are the costs of Ward's linkage.
+    """
+
+    cdef double[::1] values, weights
     cdef Space space
 
-    def __cinit__(self, Space space not None):
+    def __cinit__(self, Space space not None, weights):
         cdef int64_t count = space.space.rows.count
+        self.weights = None if weights is None else weights.copy()
+        inverses = None if weights is None else 1 / weights
+        cdef const double *scales = space.rows.weights(inverses)
         # NumPy asks for huge pages, which spare a walk down a column most of its page misses.
         self.space, self.values = space, np.empty(count * (count - 1) // 2)
         cdef c.km_context context = begin(space.rows.kernels, space.n_threads)
         with nogil:
-            km_triangle_fill(&context, &space.space, &self.values[0])
+            km_triangle_fill(&context, &space.space, scales, &self.values[0])
         finish(&context)
 
     def nearest(self, const int64_t[::1] live not None, const int64_t[::1] slots not None):
@@ -88,9 +97,17 @@ cdef class Triangle:
 
     def merge(self, const int64_t[::1] live not None, const int64_t[::1] slots not None,
               const int64_t[::1] partners not None, const double[::1] shares):
-        """Let slots absorb their partners: by weighted means, or without shares by maxima."""
+        """Let slots absorb their partners: by Ward's rule, weighted means, or else maxima."""
         require(partners.shape[0] == self.space.space.rows.count)
-        cdef km_merges merges = km_merges(&slots[0], slots.shape[0], &partners[0], NULL)
+        cdef km_merges merges = km_merges(&slots[0], slots.shape[0], &partners[0], NULL, NULL, NULL)
+        cdef double[::1] costs
+        cdef int64_t at, slot
+        if self.weights is not None:
+            costs = np.empty(partners.shape[0])
+            for at in range(slots.shape[0]):
+                slot = slots[at]
+                costs[slot] = self.values[slot * (slot - 1) // 2 + partners[slot]]
+            merges.weights, merges.costs = &self.weights[0], &costs[0]
         if shares is not None:
             require(shares.shape[0] == partners.shape[0])
             merges.shares = &shares[0]
@@ -99,6 +116,42 @@ cdef class Triangle:
         with nogil:
             km_triangle_merge(&context, triangle, merges)
         finish(&context)
+        if self.weights is not None:
+            for at in range(slots.shape[0]):
+                self.weights[slots[at]] += self.weights[partners[slots[at]]]
+
+
+def blend_sparse_rows(Rows rows not None, const int64_t[::1] kept not None,
+                      const int64_t[::1] partners not None, const double[::1] shares not None):
+    """Return the CSR arrays of the kept rows, each moved by its share toward its partner, if any.
+
+    The rows are float64, and none is named twice. A partner of -1 is none.
+    """
+    cdef const c.km_rows *old = &rows.data.rows
+    require(old.starts != NULL and old.is_double)
+    require(kept.shape[0] == partners.shape[0] == shares.shape[0])
+    cdef const double *stored = <const double *>old.values
+    arrays = (np.empty(old.starts[old.count]), np.empty(old.starts[old.count], np.int32),
+              np.zeros(kept.shape[0] + 1, np.int64))
+    cdef double[::1] values = arrays[0]
+    cdef int32_t[::1] columns = arrays[1]
+    cdef int64_t[::1] starts = arrays[2]
+    cdef int64_t row, at, end, other, other_end, size = 0
+    cdef int32_t ours, theirs
+    cdef double own, partner
+    for row in range(kept.shape[0]):
+        at, end, other, other_end = old.starts[kept[row]], old.starts[kept[row] + 1], 0, 0
+        if partners[row] >= 0:
+            other, other_end = old.starts[partners[row]], old.starts[partners[row] + 1]
+        while at < end or other < other_end:
+            ours = old.indices[at] if at < end else INT32_MAX
+            theirs = old.indices[other] if other < other_end else INT32_MAX
+            own = stored[at] if ours <= theirs else 0
+            partner = stored[other] if theirs <= ours else 0
+            columns[size], values[size] = min(ours, theirs), own + (partner - own) * shares[row]
+            at, other, size = at + (ours <= theirs), other + (theirs <= ours), size + 1
+        starts[row + 1] = size
+    return arrays[0][:size], arrays[1][:size], arrays[2]
 
 
 def split_all(const double[:, ::1] matrix not None, int n_threads):

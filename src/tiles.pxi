@@ -11,7 +11,7 @@ cdef extern from "engine/tiles.h" nogil:
         c.km_rows rows
         km_metric metric
         const uint8_t *is_zero
-        double cycles
+        double ceiling, cycles
 
     ctypedef struct km_sheet:
         double *values
@@ -35,16 +35,21 @@ cdef dict METRICS = {
 
 
 cdef class Space:
-    """Rows under a metric. For the cosine they have unit length, or are marked in `is_zero`."""
+    """Rows under a metric. For the cosine they have unit length, or are marked in `is_zero`.
+
+    Precomputed distances are read as at least zero, and at most `ceiling`.
+    """
 
     cdef km_space space
     cdef Rows rows
     cdef const uint8_t[::1] is_zero
     cdef int n_threads
 
-    def __cinit__(self, Rows rows not None, str metric, const uint8_t[::1] is_zero, int n_threads):
+    def __cinit__(self, Rows rows not None, str metric, const uint8_t[::1] is_zero, int n_threads,
+                  double ceiling=np.inf):
         self.rows, self.is_zero, self.n_threads = rows, is_zero, n_threads
         self.space.rows, self.space.metric = rows.data.rows, <km_metric><int>METRICS[metric]
+        self.space.ceiling = ceiling
         require(self.space.metric != KM_GIVEN or rows.data.rows.starts == NULL)
         if is_zero is not None:
             require(is_zero.shape[0] == rows.data.rows.count)

@@ -18,6 +18,8 @@ from kmcore._input._alignment import names_conflict, titles
 from kmcore._input._streams import is_stream
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from numpy.typing import NDArray
 
 # Raise this when the attributes of a pickled model change their names or meaning.
@@ -79,13 +81,15 @@ class Clusterer(Settings, Routing):
             state["_titles_"] = titles(data.labels)
         self.__dict__ = state
 
-    def _check_rows(self, X: Any, n_threads: int) -> Data:
+    def _check_rows(
+        self, X: Any, n_threads: int, read: Callable[[Any, int], Data] = as_data
+    ) -> Data:
         """Check that the model is fitted and that `X` has the columns of the fit.
 
         The rows come back under the column names of the fit, whatever names they had.
         """
         self._check_names(X)
-        data = as_data(X, n_threads)
+        data = read(X, n_threads)
         if not self._accepts_sparse and isinstance(data.values, Csr):
             raise TypeError(
                 f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."

@@ -75,7 +75,9 @@ class Outline(NamedTuple):
     labels: list[Any] | None = None
 
 
-def as_data(X: Any, n_threads: int, name: str = "X", first_row: int = 0) -> Data:
+def as_data(
+    X: Any, n_threads: int, name: str = "X", first_row: int = 0, limit: float = LARGEST_MAGNITUDE
+) -> Data:
     """Check `X` and return it as `Data`, copying it at most once.
 
     Parameters
@@ -88,6 +90,8 @@ def as_data(X: Any, n_threads: int, name: str = "X", first_row: int = 0) -> Data
         What errors call `X`.
     first_row : int
         What errors call its first row, if it is a block of a larger array.
+    limit : float
+        The largest magnitude to accept.
     """
     values: Any
     names = labels = None
@@ -105,7 +109,7 @@ def as_data(X: Any, n_threads: int, name: str = "X", first_row: int = 0) -> Data
         names, labels = column_names(X), column_labels(X)
         stored = values.data if isinstance(values, Csr) else values
     largest, smallest = engine.extent(stored, n_threads)
-    if not largest <= LARGEST_MAGNITUDE:
+    if not largest <= limit:
         raise _bad_value(values, largest, name, names, first_row)
     return Data(values, dtype, values.shape, names, largest, smallest, labels)
 

@@ -50,6 +50,24 @@ class Csr(NamedTuple):
         stored = np.repeat(starts - indptr[:-1], lengths) + np.arange(indptr[-1])
         return Csr(self.data[stored], self.indices[stored], indptr, (len(rows), self.shape[1]))
 
+    def to_scipy(self, dtype: DType | None = None) -> Any:
+        """Return a SciPy array, which may share this memory."""
+        from scipy.sparse import csr_array
+
+        return csr_array(self[:3], shape=self.shape, dtype=dtype)
+
+
+def without_empty_columns(*parts: Csr) -> list[Csr]:
+    """Drop the columns that no part fills, in time and memory that follow the stored values."""
+    used = np.unique(np.concatenate([part.indices for part in parts]))
+    return [
+        part._replace(
+            indices=np.searchsorted(used, part.indices).astype(np.int32),
+            shape=(part.shape[0], max(len(used), 1)),
+        )
+        for part in parts
+    ]
+
 
 def is_sparse(X: object) -> bool:
     """Tell whether `X` is a SciPy sparse array or matrix."""

@@ -15,12 +15,17 @@ _SHAPE_ADVICE = "Pass one weight for each of the {} rows, or a single number."
 
 
 def as_weights(
-    sample_weight: Any, n_rows: int, name: str = "sample_weight", index: Any = None
+    sample_weight: Any,
+    n_rows: int,
+    name: str = "sample_weight",
+    index: Any = None,
+    signed: bool = False,
 ) -> Array | None:
     """Return one finite, non-negative float64 weight a row, not all zero, or None for None.
 
     A single number is every row's weight. The result is contiguous and may be the user's own
-    memory: never write to it. `index` is that of the rows, if they are a pandas frame.
+    memory: never write to it. `index` is that of the rows, if they are a pandas frame. With
+    `signed`, weights may be negative too.
     """
     if sample_weight is None:
         return None
@@ -29,9 +34,9 @@ def as_weights(
         if len(shape) > 1:
             raise _wrong_shape(name, shape, n_rows)
         sample_weight = sample_weight[:]
-    weights = block_of_weights(sample_weight, n_rows, name, 0)
+    weights = block_of_weights(sample_weight, n_rows, name, 0, signed)
     check_index(sample_weight, name, index)
-    check_some_weight(weights.max(), name)
+    check_some_weight(np.abs(weights).max() if signed else weights.max(), name)
     return weights
 
 
@@ -41,7 +46,9 @@ def check_some_weight(heaviest: float, name: str = "sample_weight") -> None:
         raise ValueError(f"{name} is zero for every row. Give at least one a positive weight.")
 
 
-def block_of_weights(sample_weight: Any, n_rows: int, name: str, first_row: int) -> Array:
+def block_of_weights(
+    sample_weight: Any, n_rows: int, name: str, first_row: int, signed: bool = False
+) -> Array:
     """Do what `as_weights` does for the rows from `first_row` on, which may all be weightless."""
     weights = _one_per_row(sample_weight, n_rows, name, first_row)
     if weights.dtype.kind == "O":
@@ -50,8 +57,9 @@ def block_of_weights(sample_weight: Any, n_rows: int, name: str, first_row: int)
         raise not_real(weights.dtype.kind, name, f"dtype {weights.dtype}")
     weights = weights.astype(np.float64, order="C", copy=not weights.flags.aligned)
 
-    if not (weights.min() >= 0 and weights.max() < math.inf):
-        row = int(np.argmin(np.isfinite(weights) & (weights >= 0)))
+    least = -np.finfo(float).max if signed else 0
+    if not (weights.min() >= least and weights.max() < math.inf):
+        row = int(np.argmin(np.isfinite(weights) & (weights >= least)))
         weight = weights[row]
         fault = "NaN" if math.isnan(weight) else "infinite" if weight > 0 else "negative"
         raise ValueError(

@@ -20,8 +20,6 @@ from kmcore._native import engine
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-METRICS = ("euclidean", "cosine")
-
 
 class Source(Dataset):
     """Checked rows as the engine reads them. Seeding, iterations and restarts share one.

@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from kmcore._errors import ParameterError
+from kmcore._errors import ParameterError, warn_caller
 from kmcore._estimator import Clusterer
 from kmcore._input import Csr, Data, as_data, as_weights, row_index
+from kmcore._input._alignment import in_named_order
 from kmcore._parameters import check_choice, check_int, check_real, is_int
 from kmcore._threads import thread_limit
-from kmcore.density._neighborhoods import Neighborhoods, resolve_metric
+from kmcore.density._neighborhoods import Neighborhoods, read_rows, resolve_metric
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from kmcore._metric_names import Metric
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 
@@ -24,7 +27,7 @@ class DBSCAN(Clusterer):
     """Find clusters of any shape as connected dense regions, and mark the other rows as noise.
 
     A core row has at least `min_samples` rows within `eps`. Core rows within `eps` of each other
-    share a cluster. Memory is linear in the rows, whatever `eps` is.
+    share a cluster. Under a named metric, memory is linear in the rows, whatever `eps` is.
 
     Parameters
     ----------
@@ -33,12 +36,13 @@ class DBSCAN(Clusterer):
         `kmcore.plot.k_distances` helps to choose it.
     min_samples : int, default=5
         The number, or total weight, of the neighbors of a core row, itself included.
-    metric : str, default="euclidean"
+    metric : str or callable, default="euclidean"
         "euclidean" (or "l2"), "manhattan" (or "l1", "cityblock"), "cosine", "haversine",
         "precomputed", or "minkowski" with `p`. "haversine" takes latitude and longitude, and
         `eps`, in radians. Under the cosine, a row of zeros is at distance 1 from every other row.
-    metric_params : None
-        None of these metrics has any.
+        A callable gets two rows as dense 1-D arrays, once for each pair.
+    metric_params : dict, optional
+        Keywords for a callable. For "minkowski", the power "p" and the columns' weights "w".
     algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
         Accepted for scikit-learn's sake, and without effect.
     leaf_size : int, default=30
@@ -59,7 +63,7 @@ class DBSCAN(Clusterer):
     core_sample_indices_ : ndarray of int64, shape (n_core_samples,)
         The positions of the core rows, ascending.
     components_ : ndarray or sparse array, shape (n_core_samples, n_features)
-        A copy of those rows. Absent with "precomputed".
+        A copy of those rows of `X`. It is sparse if `X` is, unless it is empty.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if `X` had column names, all strings.
@@ -81,7 +85,7 @@ class DBSCAN(Clusterer):
         eps: float = 0.5,
         *,
         min_samples: int = 5,
-        metric: str = "euclidean",
+        metric: Metric = "euclidean",
         metric_params: dict[str, Any] | None = None,
         algorithm: str = "auto",
         leaf_size: int = 30,
@@ -105,30 +109,32 @@ class DBSCAN(Clusterer):
         Parameters
         ----------
         X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
-            With "precomputed", a square matrix of distances. If that is sparse, only its stored
-            entries, zeros included, can be neighbors.
+            With "precomputed", a square or condensed matrix of distances. If it is sparse, only its
+            stored entries, zeros included, can be neighbors.
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
-            What each row counts toward `min_samples`. A row of zero weight can still be core.
+            What each row counts toward `min_samples`. A row of zero weight can still be core, and
+            a negative weight can keep its neighbors from being core.
 
         Returns
         -------
         self
         """
         eps, min_samples = check_eps(self.eps), check_int("min_samples", self.min_samples, 1)
-        metric, threads = resolve_metric(self.metric, self.p), self._thread_limit()
+        (metric, column_weights), threads = self._check_metric(), self._thread_limit()
         self._check_unused()
 
-        data = as_data(X, threads)
-        weights = as_weights(sample_weight, data.shape[0], index=row_index(X))
-        labels, is_core = Neighborhoods(data, metric, threads).dbscan(eps, min_samples, weights)
+        data = read_rows(X, metric, threads)
+        weights = as_weights(sample_weight, data.shape[0], index=row_index(X), signed=True)
+        rows = data if column_weights is None else _stretched(data, column_weights, metric, threads)
+        labels, is_core = Neighborhoods(rows, metric, threads).dbscan(eps, min_samples, weights)
         cores = np.flatnonzero(is_core).astype(np.int64, copy=False)
         self._store_fit(
             data,
             labels_=labels,
             n_clusters_=int(labels.max()) + 1,
             core_sample_indices_=cores,
-            **({} if metric == "precomputed" else {"components_": _copy_rows(data, cores)}),
+            components_=_copy_rows(data, cores),
         )
         return self
 
@@ -142,12 +148,31 @@ class DBSCAN(Clusterer):
     def _check_unused(self) -> None:
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
         check_int("leaf_size", self.leaf_size, 1)
-        extra = self.metric_params
-        if extra is not None and (not isinstance(extra, dict) or extra):
+
+    def _check_metric(self) -> tuple[Metric, Any]:
+        """Return the metric, and the weights of the columns or None."""
+        if not isinstance(self.metric_params, dict | None):
             raise ParameterError(
-                f"metric_params must be None; got {reprlib.repr(extra)}. Pass a power as p, and "
-                "weigh columns by scaling them."
+                f"metric_params must be a dict or None; got {reprlib.repr(self.metric_params)}."
             )
+        params, column_weights = dict(self.metric_params or {}), None
+        if self.p is not None:
+            check_real("p", self.p, 0)
+        if self.metric == "minkowski":
+            column_weights = params.pop("w", None)
+            if self.p is not None and params.setdefault("p", self.p) != self.p:
+                # Filters written for scikit-learn look for this text and class.
+                message = (
+                    "Parameter p is found in metric_params. The corresponding parameter from "
+                    "__init__ is ignored."
+                )
+                warn_caller(SyntaxWarning(message))
+        try:
+            return resolve_metric(self.metric, params), column_weights
+        except ParameterError as error:
+            if not self.metric_params:
+                raise
+            raise ParameterError(f"{error} Check metric and metric_params.") from None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -165,10 +190,26 @@ def check_eps(eps: object) -> float:
     raise ParameterError(f"eps must be a finite number above 0; got {reprlib.repr(eps)}.")
 
 
-def _copy_rows(data: Data, rows: NDArray[np.int64]) -> Any:
-    if not isinstance(data.values, Csr):
-        return data.values[rows].astype(data.dtype, copy=False)
-    from scipy.sparse import csr_array
+def _stretched(data: Data, given: Any, metric: Metric, n_threads: int) -> Data:
+    """Scale the columns so that the plain distance is the weighted Minkowski distance."""
+    name, values = "metric_params['w']", data.values
+    if np.shape(given) != data.shape[1:]:
+        raise ValueError(
+            f"{name} has shape {np.shape(given)}. Pass one weight for each of the "
+            f"{data.shape[1]} columns."
+        )
+    weights = as_weights(in_named_order(given, name, data.labels), data.shape[1], name)
+    assert weights is not None
+    factors = np.sqrt(weights) if metric == "euclidean" else weights
+    if isinstance(values, Csr):
+        scaled = values._replace(data=values.data * factors[values.indices])
+        return as_data(scaled.to_scipy(), n_threads)
+    return as_data(values * factors, n_threads)
 
-    taken = data.values.take(rows)
-    return csr_array(taken[:3], shape=taken.shape, dtype=data.dtype)
+
+def _copy_rows(data: Data, rows: NDArray[np.int64]) -> Any:
+    if not len(rows):
+        return np.empty((0, data.shape[1]), data.dtype)
+    if isinstance(data.values, Csr):
+        return data.values.take(rows).to_scipy(data.dtype)
+    return data.values[rows].astype(data.dtype, copy=False)

@@ -2,66 +2,70 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kmcore._distances import Distances
-from kmcore._errors import ParameterError
-from kmcore._input import Csr, Data, check_resolvable
+from kmcore._input import Csr, Data, as_data, check_resolvable
 from kmcore._memory import require_memory
+from kmcore._metric_names import Metric, check_metric
 from kmcore._native import engine
-from kmcore._parameters import check_choice, check_real
+from kmcore._precomputed import as_pairwise, is_forbidden
 from kmcore.density._sphere import angles_of, chord_of, unit_vectors
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-_METRICS = ("euclidean", "manhattan", "cosine", "haversine", "precomputed")
-_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-_POWERS = {1.0: "manhattan", 2.0: "euclidean"}
 
 # Sparse rows this narrow are hardly larger as dense ones, which a tree can serve.
 _FEW_COLUMNS = 16
 # The bytes of the searches for each row, and for each dense value with its share of the boxes.
 _ROW_BYTES, _VALUE_BYTES = 112, 12
 _MOST_ROWS = 2**31 - 1
+# So many weights, each below two to this power, have a finite sum.
+_WEIGHT_EXPONENT = 990
 
 
-def resolve_metric(metric: object, p: object = None) -> str:
-    """Return the plain name of a metric. `p` is the power of "minkowski"."""
-    power = 2.0 if p is None else check_real("p", p, 0)
-    name = check_choice("metric", metric, (*_METRICS, *_ALIASES, "minkowski"))
-    if name != "minkowski":
-        return _ALIASES.get(name, name)
-    if power not in _POWERS:
-        raise ParameterError(
-            f"metric='minkowski' needs p=1 or p=2; got p={p!r}. For another power, pass the "
-            "distances with metric='precomputed'."
-        )
-    return _POWERS[power]
+def resolve_metric(metric: object, params: dict[str, Any] | None = None) -> Metric:
+    """Return the plain name of a metric, or a function of two rows."""
+    return check_metric(metric, params, also=("haversine",))
+
+
+def read_rows(X: Any, metric: Metric, n_threads: int) -> Data:
+    """Check rows, or the distances among them, which need not be dense or symmetric."""
+    if metric == "precomputed":
+        return as_pairwise(X, n_threads, takes_sparse=True, ignores_diagonal=True)
+    return as_data(X, n_threads)
 
 
 class Neighborhoods:
-    """Checked rows under a metric that `resolve_metric` has named."""
+    """Rows from `read_rows`, under a metric from `resolve_metric`."""
 
-    def __init__(self, data: Data, metric: str, n_threads: int) -> None:
+    def __init__(self, data: Data, metric: Metric, n_threads: int) -> None:
         self.n_rows, self.on_sphere = data.shape[0], metric == "haversine"
         if self.n_rows > _MOST_ROWS:
             raise ValueError(f"X has {self.n_rows:,} rows; the most is {_MOST_ROWS:,}.")
-        source = (
-            _given(data, n_threads) if metric == "precomputed" else _space(data, metric, n_threads)
-        )
+        if not isinstance(metric, str):
+            data, metric = Distances(data, metric, n_threads).tabulated().data, "precomputed"
+        given = metric == "precomputed"
+        source = engine.Rows(data.values) if given else _space(data, metric, n_threads)
         self.index = engine.NeighborIndex(source, n_threads)
 
     def dbscan(
         self, eps: float, min_samples: int, weights: NDArray[np.float64] | None
     ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
         """Return each row's cluster, and whether it is a core row."""
-        if weights is not None:
+        least = float(min_samples)
+        if weights is not None and weights.min() >= 0:
             # More weight changes nothing, and could overflow a sum.
-            weights = np.minimum(weights, float(min_samples))
-        return self.index.dbscan(chord_of(eps) if self.on_sphere else eps, min_samples, weights)
+            weights = np.minimum(weights, least)
+        elif weights is not None:
+            # Any weight may be cancelled by another, so all shrink by one power of two instead.
+            scale = math.ldexp(1, -max(0, math.frexp(np.abs(weights).max())[1] - _WEIGHT_EXPONENT))
+            with np.errstate(under="ignore"):
+                weights, least = weights * scale, least * scale
+        return self.index.dbscan(chord_of(eps) if self.on_sphere else eps, least, weights)
 
     def core_distances(self, min_samples: int) -> NDArray[np.float64]:
         """Return the least `eps` that makes each row a core row; infinity if the graph has none."""
@@ -72,7 +76,8 @@ class Neighborhoods:
             )
         if min_samples == 1:
             return np.zeros(self.n_rows)
-        distances = self.index.ranked_distances(min_samples - 1)
+        distances = np.maximum(self.index.ranked_distances(min_samples - 1), 0)
+        distances[is_forbidden(distances)] = np.inf
         return angles_of(distances) if self.on_sphere else distances
 
 
@@ -99,21 +104,3 @@ def _space(data: Data, metric: str, n_threads: int) -> engine.Space:
 def _as_dense(values: Csr) -> NDArray[np.float64]:
     require_memory(8 * values.shape[0] * values.shape[1], "A dense copy of X")
     return engine.Rows(values).take(np.arange(values.shape[0], dtype=np.int64))
-
-
-def _given(data: Data, n_threads: int) -> engine.Rows:
-    values = data.values
-    if not isinstance(values, Csr):
-        Distances(data, "precomputed", n_threads).check_pairwise()
-    elif values.data.min(initial=0) < 0:
-        # scikit-learn's estimator checks look for the opening words.
-        raise ValueError(
-            f"Negative values in data: X stores {values.data.min():g}. metric='precomputed' needs "
-            "distances of zero or more."
-        )
-    elif data.shape[0] != data.shape[1]:
-        raise ValueError(
-            f"X has shape {data.shape}, but metric='precomputed' needs a square matrix of "
-            "distances. Pass that, or name the metric of the rows."
-        )
-    return engine.Rows(values)

@@ -12,7 +12,7 @@ import numpy as np
 
 from kmcore._input import Csr, Data
 from kmcore._memory import require_memory
-from kmcore.graph._neighbors import nearest_rows
+from kmcore._precomputed import check_same_order, is_rounding
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -40,19 +40,13 @@ def require_graph(n_nodes: int, n_entries: int, remedy: str) -> None:
     require_memory(_BYTES_A_NODE * n_nodes + _BYTES_AN_ENTRY * n_entries, what)
 
 
-def neighbor_graph(
-    data: Data, rows: NDArray[np.int64], weights: NDArray[Any], n_neighbors: int, n_threads: int
-) -> Any:
-    """Return the locally scaled graph of distinct `rows`, which have these positive weights."""
+def neighbor_graph(distances: NDArray[Any], places: NDArray[Any], weights: NDArray[Any]) -> Any:
+    """Return the locally scaled graph of nodes with these nearest others and positive weights."""
     from scipy import sparse
 
-    n = len(rows)
-    count = min(n_neighbors, n - 1)
+    n, count = places.shape
     if count == 0:
         return sparse.csr_array((1, 1))
-    distances, places = nearest_rows(data, rows, rows, count + 1, n_threads)
-    # The nearest of each row is itself.
-    distances, places = distances[:, 1:], places[:, 1:]
     scales = np.maximum(distances[:, (count - 1) // 3], np.finfo(float).tiny)
     with np.errstate(over="ignore", under="ignore"):
         # (1 + t/8)^-8 is near exp(-t), has the same bits on every machine, and keeps outliers tied.
@@ -72,7 +66,7 @@ def neighbor_graph(
     return weighted(graph + loops, weights)
 
 
-def given_graph(data: Data) -> Any:
+def given_graph(X: Any, data: Data) -> Any:
     """Check the user's matrix of affinities, and return a copy as a graph."""
     from scipy import sparse
 
@@ -91,22 +85,35 @@ def given_graph(data: Data) -> Any:
         blocks = [values[start : start + height] for start in range(0, n, height)]
         require_graph(n, sum(int(np.count_nonzero(block)) for block in blocks), remedy)
         graph = sparse.vstack([sparse.csr_array(block, dtype=float) for block in blocks], "csr")
-    if graph.nnz and graph.data.min() < 0:
+    if not is_rounding(-float(graph.data.min(initial=0)), data.largest):
         row, column = _place(graph, graph.data.argmin())
         # scikit-learn's estimator checks look for the opening words.
         raise ValueError(
             f"Negative values in data: X has {graph[row, column]:g} at row {row}, column "
             f"{column}. affinity='precomputed' needs affinities of zero or more."
         )
+    np.maximum(graph.data, 0, out=graph.data)
     mirror = graph.T.tocsr()
     gaps = graph - mirror
-    if gaps.nnz and gaps.data.max() > _ASYMMETRY * data.largest:
+    is_symmetric = gaps.data.max(initial=0) <= _ASYMMETRY * data.largest
+    check_same_order(X, is_symmetric)
+    if not is_symmetric:
         row, column = _place(gaps, gaps.data.argmax())
         raise ValueError(
             f"X is not symmetric: it has {graph[row, column]:g} at row {row}, column {column}, "
             f"and {graph[column, row]:g} opposite. Pass (X + X.T) / 2."
         )
-    return graph + mirror
+    return _without_even_diagonal(graph + mirror)
+
+
+def _without_even_diagonal(graph: Any) -> Any:
+    """Clear a kernel's diagonal, which is the same for all rows but makes an outlier cheap."""
+    diagonal = graph.diagonal()
+    filled = diagonal[diagonal > 0]  # An empty document has a zero there.
+    if len(filled) > 1 and filled.min() >= (1 - _ASYMMETRY) * filled.max():
+        graph.data[graph.indices == np.repeat(np.arange(len(diagonal)), np.diff(graph.indptr))] = 0
+        graph.eliminate_zeros()
+    return graph
 
 
 def weighted(graph: Any, weights: NDArray[Any]) -> Any:

@@ -32,7 +32,7 @@ class MinMaxCut(Clusterer):
         Whether `X` holds vectors, which are tied to their nearest by Euclidean distance, or is a
         symmetric matrix of affinities of zero or more. Either may be sparse.
     n_neighbors : int, default=10
-        How many neighbors each vector chooses. Raise it if noise breaks clusters apart.
+        How many neighbors each vector chooses. Fewer keep thin shapes apart, and more bridge gaps.
     verbose : int, default=0
         Show a progress bar of the splits.
     n_threads : int, optional
@@ -108,9 +108,9 @@ class MinMaxCut(Clusterer):
             )
 
         nodes = (
-            GivenNodes(data, weights)
+            GivenNodes(X, data, weights, k)
             if is_given
-            else VectorNodes(data, weights, n_neighbors, threads)
+            else VectorNodes(data, weights, n_neighbors, k, threads)
         )
         n_parts, labels = connected_parts(nodes.graph)
         n_found = min(k, len(labels))
@@ -129,9 +129,9 @@ class MinMaxCut(Clusterer):
             )
         self._store_fit(
             data,
-            labels_=by_first_row(labels[nodes.of_row]),
+            labels_=by_first_row(nodes.label_rows(labels)),
             objective_=total_cost(nodes.graph, labels),
-            n_connected_components_=n_parts,
+            n_connected_components_=n_parts + nodes.n_isolated,
         )
         return self
 

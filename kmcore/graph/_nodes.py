@@ -9,6 +9,7 @@ import numpy as np
 
 from kmcore._input._data import check_resolvable
 from kmcore.graph._affinity import given_graph, neighbor_graph, require_graph, weighted
+from kmcore.graph._clumps import first_of_clumps
 from kmcore.graph._neighbors import first_copies, nearest_rows
 
 if TYPE_CHECKING:
@@ -18,9 +19,13 @@ if TYPE_CHECKING:
 
 
 class VectorNodes:
-    """A node for each distinct row of positive weight. `of_row` has every row's node."""
+    """A node for each distinct row of positive weight, or for each clump of nearly equal ones."""
 
-    def __init__(self, data: Data, weights: NDArray[Any], n_neighbors: int, n_threads: int) -> None:
+    n_isolated = 0
+
+    def __init__(
+        self, data: Data, weights: NDArray[Any], n_neighbors: int, n_clusters: int, n_threads: int
+    ) -> None:
         check_resolvable(data)
         self._data, self._n_threads = data, n_threads
         kept, idle = np.flatnonzero(weights > 0), np.flatnonzero(weights == 0)
@@ -34,7 +39,24 @@ class VectorNodes:
         if len(idle):
             self.of_row[idle] = nearest_rows(data, idle, self._rows, 1, n_threads)[1][:, 0]
         self._weights = np.bincount(self.of_row, weights)
-        self.graph = neighbor_graph(data, self._rows, self._weights, n_neighbors, n_threads)
+        neighbors = self._neighbors(n_neighbors)
+        if len(self._rows) > n_neighbors + 1:
+            firsts = first_of_clumps(*neighbors, self._weights, n_clusters)
+            leaders, nodes = np.unique(firsts, return_inverse=True)
+            if n_clusters <= len(leaders) < len(firsts):
+                self._rows, self.of_row = self._rows[leaders], nodes[self.of_row]
+                self._weights = np.bincount(self.of_row, weights)
+                neighbors = self._neighbors(n_neighbors)
+        self.graph = neighbor_graph(*neighbors, self._weights)
+
+    def label_rows(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Return the rows' clusters, given the nodes'."""
+        return labels[self.of_row]
+
+    def _neighbors(self, n_neighbors: int) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+        rows, count = self._rows, min(n_neighbors + 1, len(self._rows))
+        distances, places = nearest_rows(self._data, rows, rows, count, self._n_threads)
+        return distances[:, 1:], places[:, 1:]  # The nearest of each row is itself.
 
     def join_parts(self, parts: NDArray[np.int32], n_clusters: int) -> NDArray[np.int32]:
         """Make clusters of the heaviest parts, and give each other part to the nearest."""
@@ -52,10 +74,14 @@ class VectorNodes:
 
 
 class GivenNodes:
-    """A node for each row of positive weight in a matrix of affinities."""
+    """A node for each row of positive weight in a matrix of affinities.
 
-    def __init__(self, data: Data, weights: NDArray[Any]) -> None:
-        graph = given_graph(data)
+    A row without any affinity would be a cluster at no cost. So these `n_isolated` rows get no
+    node, unless the others are too few to give each cluster two.
+    """
+
+    def __init__(self, X: Any, data: Data, weights: NDArray[Any], n_clusters: int) -> None:
+        graph = given_graph(X, data)
         kept, idle = np.flatnonzero(weights > 0), np.flatnonzero(weights == 0)
         self.of_row = np.zeros(len(weights), np.intp)
         self.of_row[kept] = np.arange(len(kept))
@@ -65,6 +91,17 @@ class GivenNodes:
             graph = graph[kept]
         self._weights = weights[kept]
         self.graph = weighted(graph, self._weights)
+        is_tied = np.diff(self.graph.indptr) > 0
+        tied, self.n_isolated = np.flatnonzero(is_tied), 0
+        if 2 * n_clusters <= len(tied) < len(kept):
+            self.n_isolated = len(kept) - len(tied)
+            self.of_row = np.where(is_tied, is_tied.cumsum() - 1, -1)[self.of_row]
+            self.graph, self._weights = self.graph[tied][:, tied], self._weights[tied]
+
+    def label_rows(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Return the rows' clusters, given the nodes'. Rows without a node join the lightest."""
+        lightest = np.int32(np.bincount(labels, self._weights).argmin())
+        return np.append(labels, lightest)[self.of_row]
 
     def join_parts(self, parts: NDArray[np.int32], n_clusters: int) -> NDArray[np.int32]:
         """Give each part, the heaviest first, to the cluster that is lightest so far."""

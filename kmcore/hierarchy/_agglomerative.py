@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+import os
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._input import Csr, as_weights, row_index, scale_weights
-from kmcore._memory import require_memory
+from kmcore._input import as_weights, row_index, scale_weights
+from kmcore._metric_names import Metric, check_metric
 from kmcore._parameters import check_choice, check_flag
 from kmcore.hierarchy._base import TreeClusterer
-from kmcore.hierarchy._rounds import Centroids, StoredDistances, merge_all
+from kmcore.hierarchy._rounds import StoredDistances, merge_all
 from kmcore.hierarchy._single import nearest_outside, spanning_tree
 from kmcore.hierarchy._tree import Merges, concatenate
+from kmcore.hierarchy._ward import ward_merges
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -22,12 +24,6 @@ if TYPE_CHECKING:
     from kmcore._distances import Distances
 
 _LINKAGES = ("ward", "complete", "average", "single")
-
-# scikit-learn's parameters that must stay None, and what to do instead.
-_UNSUPPORTED = {
-    "connectivity": "any two clusters may merge. Use scikit-learn to merge along a graph",
-    "memory": "nothing is cached. Call cut() for other clusters from the same tree",
-}
 
 # A positive weight counts as at least this share of the largest, so that its inverse is finite.
 _LIGHTEST = 1e-200
@@ -40,19 +36,23 @@ class AgglomerativeClustering(TreeClusterer):
     ----------
     n_clusters : int or None, default=2
         Must be None if `distance_threshold` is set.
-    metric : {"euclidean", "manhattan", "cosine", "precomputed"}, default="euclidean"
-        Ward's linkage takes only the first. Under the cosine, a row of zeros is at distance 1
-        from every other.
+    metric : str or callable, default="euclidean"
+        "euclidean" (or "l2"), "manhattan" (or "l1", "cityblock"), "cosine" or "precomputed". Under
+        the cosine, a row of zeros is at distance 1 from every other. A callable takes two rows and
+        returns their distance, or takes all rows and returns the matrix.
     linkage : {"ward", "complete", "average", "single"}, default="ward"
         The height of a merge: the root of twice the rise in the sum of squares, or the greatest,
         mean or least distance between the two clusters. "complete" and "average" hold
-        ``4 * n_samples**2`` bytes; the others need memory linear in the rows.
+        ``4 * n_samples**2`` bytes; the others need memory linear in the data. "ward" takes
+        Euclidean or precomputed distances.
     distance_threshold : float, optional
         Clusters at this height or above stay apart.
     compute_full_tree : "auto" or bool, default="auto"
     compute_distances : bool, default=False
-        Both are scikit-learn's and change nothing: the whole tree and its heights are always kept.
-    connectivity, memory : None
+    memory : str or joblib.Memory, optional
+        These are scikit-learn's and change nothing. The whole tree and its heights are always kept,
+        so `cut` gives other clusters without a cache.
+    connectivity : None
         scikit-learn's; any other value is refused.
     n_threads : int, optional
         Overrides the automatic limit on threads.
@@ -86,13 +86,13 @@ class AgglomerativeClustering(TreeClusterer):
         self,
         n_clusters: int | None = 2,
         *,
-        metric: str = "euclidean",
+        metric: Metric = "euclidean",
         linkage: str = "ward",
         distance_threshold: float | None = None,
         compute_full_tree: str | bool = "auto",
         compute_distances: bool = False,
         connectivity: None = None,
-        memory: None = None,
+        memory: Any = None,
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -111,7 +111,7 @@ class AgglomerativeClustering(TreeClusterer):
         Parameters
         ----------
         X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
-            With "precomputed", a dense symmetric matrix of distances.
+            With "precomputed", a dense symmetric matrix of distances, square or condensed.
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             A weight acts as so many copies of the row. A row of zero weight shapes nothing: it
@@ -122,8 +122,8 @@ class AgglomerativeClustering(TreeClusterer):
         self
         """
         linkage = self._check_settings()
-        distances = self._read(X)
-        n_rows = distances.data.shape[0]
+        data, distances = self._read(X)
+        n_rows = data.shape[0]
         given = as_weights(sample_weight, n_rows, index=row_index(X))
         weights, exponent = scale_weights(given, n_rows)
         weights = np.maximum(weights, _LIGHTEST)
@@ -134,21 +134,27 @@ class AgglomerativeClustering(TreeClusterer):
                 kept = np.flatnonzero(given)
                 pairs, heights = _merge(distances.subset(kept), weights[kept], exponent, linkage)
                 merges = concatenate([_attach(distances, given), Merges(kept[pairs], heights)])
-        self._store_tree(distances.data, merges)
+        self._store_tree(data, merges)
         return self
 
     def _check_settings(self) -> str:
-        for name, advice in _UNSUPPORTED.items():
-            if getattr(self, name) is not None:
-                raise ParameterError(f"{name} is not supported and must be None: {advice}.")
+        if self.connectivity is not None:
+            raise ParameterError(
+                "connectivity is not supported and must be None: any two clusters may merge. Use "
+                "scikit-learn to merge along a graph."
+            )
+        if not (isinstance(self.memory, str | os.PathLike | None) or hasattr(self.memory, "cache")):
+            raise ParameterError(
+                f"memory must be None, a path or a joblib.Memory; got {self.memory!r}."
+            )
         check_flag("compute_distances", self.compute_distances)
         if not isinstance(self.compute_full_tree, bool | np.bool_):
             check_choice("compute_full_tree", self.compute_full_tree, ["auto"])
         linkage = check_choice("linkage", self.linkage, _LINKAGES)
-        if linkage == "ward" and self.metric != "euclidean":
+        if linkage == "ward" and check_metric(self.metric) not in ("euclidean", "precomputed"):
             raise ParameterError(
-                f"linkage='ward' needs metric='euclidean'; got {self.metric!r}. For other "
-                "distances, use linkage='average', 'complete' or 'single'."
+                f"linkage='ward' needs metric='euclidean' or 'precomputed'; got {self.metric!r}. "
+                "For other distances, use linkage='average', 'complete' or 'single'."
             )
         return linkage
 
@@ -161,32 +167,11 @@ def _merge(
     if linkage == "single":
         return spanning_tree(distances.space, n_rows)
     if linkage == "ward":
-        pairs, rises = merge_all(Centroids(_centered(distances), weights, distances.n_threads))
+        pairs, rises = ward_merges(distances, weights)
         # The root of twice the rise in the user's weights, where the rise itself may overflow.
         half, odd = divmod(exponent + 1, 2)
         return Merges(pairs, np.sqrt(np.ldexp(rises, odd)) * math.ldexp(1, half))
-    require_memory(
-        4 * n_rows * (n_rows - 1),
-        f"Keeping the distances among {n_rows:,} rows for linkage={linkage!r} "
-        "('ward' and 'single' keep none)",
-    )
-    return merge_all(StoredDistances(distances.space, weights, linkage == "average"))
-
-
-def _centered(distances: Distances) -> NDArray[np.float64]:
-    """Return a dense copy of the rows, nearer the origin, so that no offset blurs the means."""
-    n_rows, n_columns = distances.data.shape
-    require_memory(
-        24 * n_rows * n_columns,
-        f"Keeping {n_rows:,} dense means of {n_columns:,} columns for linkage='ward' "
-        "(the other linkages keep none)",
-    )
-    values = distances.data.values
-    dense = values.take_dense(np.arange(n_rows)) if isinstance(values, Csr) else values
-    centers = np.array(dense, np.float64, order="C")
-    # No value grows. A shift to the mean or the median can round distinct small values into one.
-    centers -= np.clip(0, centers.min(axis=0), centers.max(axis=0))
-    return centers
+    return merge_all(StoredDistances(distances.space, weights, linkage))
 
 
 def _attach(distances: Distances, weights: NDArray[np.float64]) -> Merges:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._distances import METRICS, Distances
+from kmcore._distances import Distances
 from kmcore._errors import ParameterError, not_fitted
 from kmcore._estimator import Clusterer
-from kmcore._input import as_data, check_resolvable
-from kmcore._parameters import check_choice, check_int, check_real
+from kmcore._input import Csr, as_data, check_resolvable
+from kmcore._metric_names import Metric, check_metric
+from kmcore._parameters import check_int, check_real
+from kmcore._precomputed import as_pairwise
 from kmcore._threads import thread_limit
 from kmcore.hierarchy._tree import Merges, cut_labels, linkage_matrix
 
@@ -19,19 +22,13 @@ if TYPE_CHECKING:
 
     from kmcore._input import Data
 
-# Distances from float32 dot products differ from their mirror images by less than this share of
-# the largest.
-_ASYMMETRY = 1e-3
-# The side of a square that stays in the cache with its mirror image.
-_BLOCK = 256
-
 
 class TreeClusterer(Clusterer):
     """Base class of the estimators that build a whole tree and then cut it."""
 
     n_clusters: int | None
     distance_threshold: float | None
-    metric: str
+    metric: Metric
     n_threads: int | None
 
     linkage_matrix_: NDArray[np.float64]
@@ -62,18 +59,18 @@ class TreeClusterer(Clusterer):
         _check_cut(n_clusters, distance_threshold, self.n_leaves_)
         return _cut(self.linkage_matrix_, n_clusters, distance_threshold)
 
-    def _read(self, X: Any) -> Distances:
-        """Check the shared parameters and the rows."""
-        metric, threads = check_choice("metric", self.metric, METRICS), thread_limit(self.n_threads)
-        data = as_data(X, threads)
+    def _read(self, X: Any) -> tuple[Data, Distances]:
+        """Check the shared parameters, and return `X` and its distances, which have a space."""
+        metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
+        data = _as_symmetric(X, threads) if metric == "precomputed" else as_data(X, threads)
         _check_cut(self.n_clusters, self.distance_threshold, data.shape[0])
-        distances = Distances(data, metric, threads)
-        distances.check_pairwise()
         if metric == "euclidean":
             check_resolvable(data)
-        elif metric == "precomputed":
-            _check_symmetric(data)
-        return distances
+        if not callable(metric):
+            return data, Distances(data, metric, threads)
+        if _takes_all_rows(metric):
+            return data, Distances(_call_on_all_rows(metric, data, threads), "precomputed", threads)
+        return data, Distances(data, metric, threads).tabulated()
 
     def _store_tree(self, data: Data, merges: Merges) -> None:
         tree = linkage_matrix(merges)
@@ -120,15 +117,30 @@ def _cut(
     return cut_labels(tree, int(n_clusters))
 
 
-def _check_symmetric(data: Data) -> None:
-    matrix = np.asarray(data.values)
-    for top in range(0, len(matrix), _BLOCK):
-        for left in range(top, len(matrix), _BLOCK):
-            rows, columns = slice(top, top + _BLOCK), slice(left, left + _BLOCK)
-            gaps = np.abs(matrix[rows, columns] - matrix[columns, rows].T)
-            if float(gaps.max()) > _ASYMMETRY * data.largest:
-                i, j = np.add(np.unravel_index(gaps.argmax(), gaps.shape), (top, left))
-                raise ValueError(
-                    f"X[{i}, {j}] is {matrix[i, j]:g}, but X[{j}, {i}] is {matrix[j, i]:g}. A tree "
-                    "needs symmetric distances: pass (X + X.T) / 2."
-                )
+def _as_symmetric(X: Any, n_threads: int) -> Data:
+    return as_pairwise(X, n_threads, needs_symmetry=True, ignores_diagonal=True)
+
+
+def _takes_all_rows(metric: Any) -> bool:
+    """Tell whether a callable takes one matrix of rows, as scikit-learn's trees call it."""
+    try:
+        signature = inspect.signature(metric)
+        signature.bind(None)
+    except (TypeError, ValueError):
+        return False
+    return all(each.kind != each.VAR_POSITIONAL for each in signature.parameters.values())
+
+
+def _call_on_all_rows(metric: Any, data: Data, n_threads: int) -> Data:
+    values = data.values
+    rows = values.to_scipy().copy() if isinstance(values, Csr) else values.copy()
+    try:
+        matrix = _as_symmetric(metric(rows), n_threads)
+    except ValueError as error:
+        error.add_note("Here X is the matrix that metric returned for all rows.")
+        raise
+    if matrix.shape[0] != data.shape[0]:
+        raise ValueError(
+            f"metric returned distances among {matrix.shape[0]} rows, but X has {data.shape[0]}."
+        )
+    return matrix

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from kmcore._memory import require_memory
+from kmcore._metric_names import Metric
 from kmcore._native import engine
 from kmcore.hierarchy._base import TreeClusterer
 from kmcore.hierarchy._tree import Merges
@@ -23,8 +24,10 @@ class DivisiveClustering(TreeClusterer):
     ----------
     n_clusters : int or None, default=2
         Must be None if `distance_threshold` is set.
-    metric : {"euclidean", "manhattan", "cosine", "precomputed"}, default="euclidean"
-        Under the cosine, a row of zeros is at distance 1 from every other.
+    metric : str or callable, default="euclidean"
+        "euclidean" (or "l2"), "manhattan" (or "l1", "cityblock"), "cosine" or "precomputed". Under
+        the cosine, a row of zeros is at distance 1 from every other. A callable takes two rows and
+        returns their distance, or takes all rows and returns the matrix.
     distance_threshold : float, optional
         Clusters of this diameter or more are split.
     n_threads : int, optional
@@ -48,7 +51,7 @@ class DivisiveClustering(TreeClusterer):
         self,
         n_clusters: int | None = 2,
         *,
-        metric: str = "euclidean",
+        metric: Metric = "euclidean",
         distance_threshold: float | None = None,
         n_threads: int | None = None,
     ) -> None:
@@ -63,20 +66,27 @@ class DivisiveClustering(TreeClusterer):
         Parameters
         ----------
         X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
-            With "precomputed", a dense symmetric matrix of distances.
+            With "precomputed", a dense symmetric matrix of distances, square or condensed.
         y : ignored
 
         Returns
         -------
         self
         """
-        distances = self._read(X)
-        n_rows = distances.data.shape[0]
+        data, distances = self._read(X)
+        n_rows = data.shape[0]
         require_memory(
             8 * n_rows**2,
             f"Keeping the distances among {n_rows:,} rows for DivisiveClustering "
             "(BisectingKMeans and Ward's linkage keep none)",
         )
+        given = distances
+        if given.metric == "precomputed":
+            # A forbidden pair outweighs any sum of others, in a gain that is a sum times a count.
+            distances = given.capped(2.0 * n_rows**2)
         matrix = distances.matrix(np.arange(n_rows, dtype=np.int64))
-        self._store_tree(distances.data, Merges(*engine.split_all(matrix, distances.n_threads)))
+        pairs, diameters = engine.split_all(matrix, distances.n_threads)
+        if (is_capped := diameters >= distances.ceiling).any():
+            diameters[is_capped] = np.asarray(given.data.values).max()
+        self._store_tree(data, Merges(pairs, diameters))
         return self

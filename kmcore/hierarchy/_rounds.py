@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore.hierarchy._tree import Merges, concatenate
 
@@ -39,30 +40,18 @@ class Clusters(Protocol):
         """Let slots absorb partners, which have left `live` and bring these shares of weight."""
 
 
-class Centroids:
-    """Ward's linkage. The cost of a merge is the rise in the weighted sum of squares."""
-
-    def __init__(self, centers: Floats, weights: Floats, n_threads: int) -> None:
-        self.centers, self.weights, self.n_threads = centers, weights, n_threads
-
-    def nearest(self, live: Slots, slots: Slots) -> tuple[Slots, Floats]:
-        """See `Clusters`."""
-        space = engine.Space(engine.Rows(self.centers[live]), "euclidean", None, self.n_threads)
-        places, costs = engine.nearest_outside(
-            space, np.searchsorted(live, slots), live, 1 / self.weights[live], True
-        )
-        return live[places], costs
-
-    def merge(self, live: Slots, slots: Slots, partners: Slots, shares: Floats) -> None:
-        """See `Clusters`."""
-        self.centers[slots] += (self.centers[partners] - self.centers[slots]) * shares[:, None]
-
-
 class StoredDistances:
-    """Average or complete linkage, on half of a matrix."""
+    """Average, complete or Ward's linkage, by Lance-Williams updates of half of a matrix."""
 
-    def __init__(self, space: engine.Space, weights: Floats, averages: bool) -> None:
-        self.triangle, self.weights, self.averages = engine.Triangle(space), weights, averages
+    def __init__(self, space: engine.Space, weights: Floats, linkage: str) -> None:
+        n_rows = len(weights)
+        require_memory(
+            4 * n_rows * (n_rows - 1),
+            f"Keeping the distances among {n_rows:,} rows for linkage={linkage!r} "
+            "('ward' on vectors and 'single' keep none)",
+        )
+        self.triangle = engine.Triangle(space, weights if linkage == "ward" else None)
+        self.weights, self.averages = weights, linkage == "average"
 
     def nearest(self, live: Slots, slots: Slots) -> tuple[Slots, Floats]:
         """See `Clusters`."""

@@ -28,7 +28,7 @@ def assign(
     ----------
     X : array-like, data frame, sparse matrix, or rows in a file or in Dask
     centers : array-like, shape (n_centers, n_features)
-    metric : {"euclidean", "cosine"}, default="euclidean"
+    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
     n_nearest : int, optional
         Find this many centers for each row, nearest first.
     n_threads, memory_limit

@@ -65,7 +65,7 @@ class BisectingKMeans(CenterModel):
     polish : bool, default=False
         Finish with Lloyd's algorithm on all rows, from the leaves' centers. `labels_` and
         `predict` then follow the nearest center, and the tree stays as it was before.
-    metric : {"euclidean", "cosine"}, default="euclidean"
+    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
         As for `KMeans`.
     n_threads : int, optional
         Overrides the automatic limit on threads.

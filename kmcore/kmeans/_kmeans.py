@@ -6,9 +6,10 @@ import copy
 from typing import Any, Self
 
 from kmcore._input import as_centers
-from kmcore._lloyd import METRICS, prepare_centers
+from kmcore._lloyd import prepare_centers
 from kmcore._mappings import guards_files
-from kmcore._parameters import as_seed, check_choice, check_int
+from kmcore._metric_names import check_kmeans_metric
+from kmcore._parameters import as_seed, check_int
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import LloydModel
 from kmcore.seeding._starts import Starts
@@ -41,7 +42,7 @@ class KMeans(LloydModel):
     algorithm : {"auto", "lloyd", "elkan"}, default="auto"
         Affects time and memory alone. "lloyd" compares every row with every center, "elkan"
         keeps bounds to skip comparisons, and "auto" chooses among these and spatial boxes.
-    metric : {"euclidean", "cosine"}, default="euclidean"
+    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
         "cosine" is spherical k-means: rows count by their direction, and centers have unit
         length. A row of zeros is at distance 1 from every center, gets label 0 and moves none.
     refine : bool or int, default=False
@@ -137,7 +138,7 @@ class KMeans(LloydModel):
             a later ``fit`` starts from the centers.
         """
         threads = thread_limit(params.get("n_threads"))
-        metric = check_choice("metric", params.get("metric", "euclidean"), METRICS)
+        metric = check_kmeans_metric(params.get("metric", "euclidean"))
         data = as_centers(centers, threads, "centers")
         values = prepare_centers(data, metric, threads, "centers").astype(data.dtype)
         if params.pop("n_clusters", len(values)) != len(values):

@@ -70,7 +70,7 @@ class MiniBatchKMeans(CenterModel):
     reassignment_ratio : float, default=0.01
         A center that attracts less than this fraction of what the largest does moves to split
         another cluster, unless its own rows lie far from the other centers.
-    metric : {"euclidean", "cosine"}, default="euclidean"
+    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
         As for `KMeans`.
     n_threads, memory_limit
         As for `KMeans`. A pass over a file fetches as many batches as there is room for.

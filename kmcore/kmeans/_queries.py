@@ -19,8 +19,8 @@ from kmcore._blocks import (
 )
 from kmcore._input import as_centers, as_data, as_weights, check_resolvable
 from kmcore._input._data import SMALLEST_MAGNITUDE
-from kmcore._lloyd import METRICS, Source, prepare_centers
-from kmcore._parameters import check_choice
+from kmcore._lloyd import Source, prepare_centers
+from kmcore._metric_names import check_kmeans_metric
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -43,7 +43,7 @@ def pair_up(
     n_threads: int,
 ) -> tuple[Source, NDArray[Any]]:
     """Check centers against rows, and return both as the engine reads them."""
-    metric = check_choice("metric", metric, METRICS)
+    metric = check_kmeans_metric(metric)
     checked = _check_centers(centers, name, data.shape[1], n_threads, data)
     points = prepare_centers(checked, metric, n_threads, name)
     if metric == "euclidean":
@@ -74,7 +74,7 @@ class BlockQuery:
     @classmethod
     def of(cls, X: Any, centers: Any, name: str, metric: str, limits: Limits) -> BlockQuery:
         """Check the centers. Rows are read only if the centers are so small that they decide."""
-        metric = check_choice("metric", metric, METRICS)
+        metric = check_kmeans_metric(metric)
         checked = _check_centers(centers, name, count_columns(X), limits.n_threads)
         points = prepare_centers(checked, metric, limits.n_threads, name)
         if metric == "euclidean" and checked.largest < SMALLEST_MAGNITUDE:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from kmcore._distances import Distances, check_metric
+from kmcore._distances import Distances
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._estimator._columns import wrong_count
 from kmcore._input import (
+    Csr,
     Data,
     as_centers,
     as_data,
@@ -20,7 +21,10 @@ from kmcore._input import (
     row_index,
     scale_weights,
 )
+from kmcore._input._sparse import is_sparse
+from kmcore._metric_names import check_metric
 from kmcore._parameters import as_seed, check_choice, check_int, check_level
+from kmcore._precomputed import as_distances, as_pairwise
 from kmcore._threads import thread_limit
 from kmcore.medoids._clara import clara, default_sample_size
 from kmcore.medoids._problem import Problem, weighted_sum
@@ -32,9 +36,12 @@ from kmcore.seeding._rows import check_enough_rows
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._distances import Metric
+    from kmcore._metric_names import Metric
 
 _METHODS = ("fasterpam", "pam", "clara")
+
+# Medoids of sparse rows stay sparse where a dense copy would have more cells than this.
+_MOST_DENSE_CELLS = 2**25
 
 
 class KMedoids(DistanceTransformer, Clusterer):
@@ -43,7 +50,8 @@ class KMedoids(DistanceTransformer, Clusterer):
     Parameters
     ----------
     n_clusters : int, default=8
-    metric : {"euclidean", "manhattan", "cosine", "precomputed"} or callable, default="euclidean"
+    metric : str or callable, default="euclidean"
+        "euclidean" (or "l2"), "manhattan" (or "l1", "cityblock"), "cosine" or "precomputed".
         A callable gets a row and a medoid as dense 1-D arrays, and returns their distance. With
         "precomputed", ``X[i, j]`` is the distance from row i to row j of the fit. Neither needs
         to be symmetric. Under the cosine, a row of zeros is at distance 1 from every medoid.
@@ -67,7 +75,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         ``80 + 4 * n_clusters``. The other methods ignore both.
     store_distances : bool or "auto", default="auto"
         Affects time and memory alone. "auto" keeps the n x n matrix if that is faster than
-        computing distances again, and it fits in half of the memory.
+        computing distances again, fits in half of the memory, and can be allocated.
     verbose : int or bool, default=0
         Show progress bars.
     random_state : int, RandomState, Generator or None, default=None
@@ -80,7 +88,8 @@ class KMedoids(DistanceTransformer, Clusterer):
     medoid_indices_ : ndarray of int64, shape (n_clusters,)
         The positions of the medoids in `X`, all different.
     cluster_centers_ : ndarray, shape (n_clusters, n_features)
-        Those rows, dense. Absent with "precomputed".
+        Those rows. They are dense, unless `X` is sparse and they have more than 2**25 cells.
+        Absent with "precomputed".
     labels_ : ndarray of int32, shape (n_samples,)
         Equal to ``predict(X)``.
     inertia_ : float
@@ -141,7 +150,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         Parameters
         ----------
         X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
-            With "precomputed", a dense square matrix of distances.
+            With "precomputed", a dense matrix of distances, square or condensed.
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             A row of zero weight is chosen as a medoid only when no other is left.
@@ -160,9 +169,10 @@ class KMedoids(DistanceTransformer, Clusterer):
         verbose = check_level("verbose", self.verbose)
         metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
 
-        data = as_data(X, threads)
+        given = metric == "precomputed"
+        data = as_pairwise(X, threads) if given else as_data(X, threads)
         n_rows = data.shape[0]
-        check_enough_rows(data, k)
+        check_enough_rows(data._replace(shape=(n_rows, 1)), k)  # A medoid is just a row's number.
         init = check_init(self.init, k, n_rows)
         weights, exponent = scale_weights(
             as_weights(sample_weight, n_rows, index=row_index(X)), n_rows
@@ -183,7 +193,10 @@ class KMedoids(DistanceTransformer, Clusterer):
                 f"Number of distinct clusters ({k - idle}) found smaller than n_clusters ({k}): "
                 f"{cause if best.converged else 'max_iter ended the search'}."
             )
-        given = metric == "precomputed"
+        if given:  # The search has capped any forbidden pairs.
+            best = best._replace(
+                loss=problem.loss(Distances(data, metric, threads).nearest(best.medoids)[1])
+            )
         self._store_fit(
             data,
             medoid_indices_=best.medoids,
@@ -191,7 +204,7 @@ class KMedoids(DistanceTransformer, Clusterer):
             inertia_=in_users_weights(best.loss, exponent),
             n_iter_=best.n_iter,
             converged_=best.converged,
-            **({} if given else {"cluster_centers_": problem.distances.take(best.medoids)}),
+            **({} if given else {"cluster_centers_": _centers(problem.distances, best.medoids)}),
         )
         return self
 
@@ -221,14 +234,17 @@ class KMedoids(DistanceTransformer, Clusterer):
 
     def _query(self, X: Any) -> tuple[Distances, NDArray[np.int64] | Data]:
         metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
-        data = self._check_rows(X, threads)
+        data = self._check_rows(X, threads, as_distances if metric == "precomputed" else as_data)
         if (metric == "precomputed") == hasattr(self, "cluster_centers_"):
             raise ValueError(
                 "metric has changed to or from 'precomputed' since the fit. Fit again."
             )
         if metric == "precomputed":
             return Distances(data, metric, threads), np.array(self.medoid_indices_, np.int64)
-        centers = as_centers(self.cluster_centers_, threads, "cluster_centers_", data)
+        if is_sparse(self.cluster_centers_):
+            centers = as_data(self.cluster_centers_, threads, "cluster_centers_")
+        else:
+            centers = as_centers(self.cluster_centers_, threads, "cluster_centers_", data)
         if centers.shape[1] != data.shape[1]:
             raise wrong_count(self, data.shape[1], centers.shape[1])
         if metric == "euclidean":
@@ -237,7 +253,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         return Distances(data, metric, threads), centers
 
     def _count_centers(self) -> int:
-        return len(getattr(self, "cluster_centers_", self.medoid_indices_))
+        return int(np.shape(getattr(self, "cluster_centers_", self.medoid_indices_))[0])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -267,8 +283,18 @@ def _choose_start(problem: Problem, search: Search) -> str | NDArray[np.int64]:
     return sampled_start(problem, search)
 
 
+def _centers(distances: Distances, medoids: NDArray[np.int64]) -> Any:
+    data = distances.data
+    if isinstance(data.values, Csr) and len(medoids) * data.shape[1] > _MOST_DENSE_CELLS:
+        return data.values.take(medoids).to_scipy(data.dtype)
+    return distances.take(medoids)
+
+
 def _checked_problem(distances: Distances, weights: NDArray[np.float64], k: int) -> Problem:
-    distances.check_pairwise()
+    if distances.metric == "precomputed":
+        # One forbidden pair then costs more than all others, and still does not round them away.
+        lightest = float(weights.min(initial=1, where=weights > 0))
+        distances = distances.capped(2 * len(weights) / lightest)
     if distances.metric == "euclidean":
         check_resolvable(distances.data)
     problem = Problem(distances, weights, k)

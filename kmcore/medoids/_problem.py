@@ -99,4 +99,8 @@ class Problem:
 def weighted_sum(distances: NDArray[np.float64], weights: NDArray[np.float64]) -> float:
     """Return the sum of the products, rounded once, and so the same in any order."""
     with np.errstate(under="ignore"):
-        return math.fsum((weights * distances).data)
+        products = weights * distances
+    try:
+        return math.fsum(products.data)
+    except OverflowError:  # Several rows are served across forbidden pairs.
+        return math.inf

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -40,7 +41,18 @@ class Search(NamedTuple):
     seed: int
 
     def run(self, problem: Problem, effort: int, verbose: object, attempt: int = 0) -> Solution:
-        """Start, descend, and refine with so much effort."""
+        """Start, descend, and refine with so much effort.
+
+        The matrix of distances is optional and changes no result. A limit on the address space can
+        deny it, or leave no room beside it, and the search then starts again without it.
+        """
+        if self.store_distances is None:
+            with contextlib.suppress(MemoryError):
+                return self._run(problem, effort, verbose, attempt)
+            return self._replace(store_distances=False)._run(problem, effort, verbose, attempt)
+        return self._run(problem, effort, verbose, attempt)
+
+    def _run(self, problem: Problem, effort: int, verbose: object, attempt: int) -> Solution:
         shakes = _count_shakes(problem, effort)
         passes = _TYPICAL_PASSES * (1 + shakes)
         if self.method == "pam" or (isinstance(self.init, str) and self.init == "build"):

@@ -58,11 +58,9 @@ class Overlaps(NamedTuple):
 
     def best_matching(self) -> NDArray[np.bool_]:
         """Mark the cells with the greatest total of which no two share a class or a cluster."""
-        is_matched: NDArray[np.bool_] = (self.counts == self.class_sizes[self.classes]) & (
-            self.counts == self.cluster_sizes[self.clusters]
-        )
-        if (rest := ~is_matched).any():
-            is_matched[rest] = _match(self.classes[rest], self.clusters[rest], self.counts[rest])
+        is_matched = np.zeros(len(self.counts), bool)
+        weights = self.counts.astype(np.float64)
+        is_matched[engine.best_matching(self.classes, self.clusters, weights)] = True
         return is_matched
 
 
@@ -80,7 +78,7 @@ def adjusted_rand_score(labels_true: Any, labels_pred: Any, *, noise: str = "clu
     Parameters
     ----------
     labels_true, labels_pred : array-like of shape (n_samples,)
-        Numbers or text. Only their equality counts.
+        Numbers or text. Only their equality counts. Two empty labellings score 1.
     noise : {"cluster", "singletons", "drop"}, default="cluster"
         Rows labelled -1, None or NaN form one more cluster, as in scikit-learn; or one each; or
         are left out, whichever side has that label.
@@ -163,24 +161,11 @@ def _overlaps(labels_true: Any, labels_pred: Any, noise: str) -> Overlaps:
     clusters = as_partition(labels_pred, len(classes), "labels_pred", noise)
     check_aligned(labels_true=labels_true, labels_pred=labels_pred)
     kept = (classes >= 0) & (clusters >= 0)
+    if not len(kept):  # Two empty labellings agree as fully as two of one row.
+        return Overlaps.of(np.zeros(1, np.int32), np.zeros(1, np.int32))
     if not kept.any():
         raise ValueError("No row has a label in both labels_true and labels_pred to compare.")
     return Overlaps.of(classes[kept], clusters[kept])
-
-
-def _match(
-    classes: NDArray[np.int64], clusters: NDArray[np.int64], counts: NDArray[np.int64]
-) -> Any:
-    from scipy.sparse import csr_matrix
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-
-    sides = (np.unique(side, return_inverse=True)[1] for side in (classes, clusters))
-    few, many = sorted(sides, key=np.max)
-    height, width, top = int(few.max()) + 1, int(many.max()) + 1, counts.max() + 1.0
-    spare = np.arange(height)  # Each may also stay unmatched, by a column of its own.
-    places = np.concatenate((few, spare)), np.concatenate((many, width + spare))
-    costs = csr_matrix((np.concatenate((top - counts, np.full(height, top))), places))
-    return min_weight_full_bipartite_matching(costs)[1][few] == many
 
 
 def _count_pairs(sizes: NDArray[np.int64]) -> int:

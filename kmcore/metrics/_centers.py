@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._input import as_centers, as_data, check_resolvable, row_index
+from kmcore._distances import is_wide
+from kmcore._input import Csr, as_centers, as_data, check_resolvable, row_index
+from kmcore._input._sparse import without_empty_columns
 from kmcore._lloyd import Source, group_means
 from kmcore._native import engine
 from kmcore._threads import thread_limit
@@ -120,6 +122,9 @@ def _summarize(X: Any, labels: Any, noise: str, n_threads: int | None) -> _Clust
     clusters = as_partition(labels, data.shape[0], "labels", noise, row_index(X))
     count, kept = check_clusters(clusters), clusters >= 0
     check_resolvable(data)
+    if isinstance(data.values, Csr) and is_wide(data.values):
+        (values,) = without_empty_columns(data.values)
+        data = data._replace(values=values, shape=values.shape)
     means = group_means(data, clusters, count, None, threads)
     squares = engine.distances_to(engine.Rows(data.values), means, clusters.clip(0), threads)
     grand_mean = group_means(data, clusters.clip(max=0), 1, None, threads)

@@ -21,6 +21,8 @@ def as_partition(
     """Return each row's cluster, or -1 for noise that is dropped."""
     check_choice("noise", noise, _NOISE)
     codes, classes, _ = as_labels(labels, n_rows if labels is not None else None, name, index)
+    if classes.dtype.kind == "f" and np.isinf(classes).any():
+        raise ValueError(f"{name} contains infinity. Mark noise with -1, None or NaN.")
     if noise != "drop":
         is_noise = codes < 0
         steps = np.arange(np.count_nonzero(is_noise)) if noise == "singletons" else 0
@@ -32,8 +34,9 @@ def check_clusters(clusters: NDArray[np.int32]) -> int:
     """Return the number of clusters, if a score of separation has a meaning for it."""
     count, n_rows = int(clusters.max(initial=-1)) + 1, np.count_nonzero(clusters >= 0)
     if not 1 < count < n_rows:
+        # Code written for scikit-learn looks for the opening words.
         raise ValueError(
-            f"Number of labels is {count}, for {n_rows} rows. This score compares clusters and "
-            "looks within them, so it needs from 2 to n_samples - 1 clusters."
+            f"Number of labels is {count}. Valid values are 2 to n_samples - 1 (inclusive), here "
+            f"for {n_rows} rows, since this score compares clusters and looks within them."
         )
     return count

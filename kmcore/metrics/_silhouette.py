@@ -6,22 +6,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._distances import Distances, check_metric
-from kmcore._input import as_data, check_resolvable, row_index
+from kmcore._distances import HIGHEST_CEILING, Distances
+from kmcore._input import Csr, as_data, check_resolvable, row_index
+from kmcore._metric_names import check_metric
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
+from kmcore._precomputed import as_pairwise
 from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
 from kmcore.metrics._partition import as_partition, check_clusters
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import NDArray
 
 # A sample takes at least so many rows of each cluster that has them.
 _FEWEST_DRAWN = 10
-
-# scikit-learn's other names for the metrics.
-_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
 
 def silhouette_samples(
@@ -31,6 +32,7 @@ def silhouette_samples(
     metric: Any = "euclidean",
     noise: str = "cluster",
     n_threads: int | None = None,
+    **metric_params: Any,
 ) -> NDArray[np.float64]:
     """Return each row's silhouette, from -1 to 1, in memory that is linear in the rows.
 
@@ -42,12 +44,15 @@ def silhouette_samples(
     X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
     labels : array-like of shape (n_samples,)
         Numbers or text.
-    metric : {"euclidean", "manhattan", "cosine", "precomputed"} or callable, default="euclidean"
-        A callable takes two rows. Distances must be symmetric.
+    metric : str or callable, default="euclidean"
+        "euclidean" (or "l2"), "manhattan" (or "l1", "cityblock"), "cosine", "precomputed", or a
+        symmetric function of two rows. In a sparse precomputed matrix, a missing entry is zero.
     noise : {"cluster", "singletons", "drop"}, default="cluster"
         Rows labelled -1, None or NaN form one more cluster, as in scikit-learn; or one each; or
         are left out, and get NaN.
     n_threads : int, optional
+    **metric_params
+        Keywords for a callable, or the power `p` of "minkowski".
 
     Examples
     --------
@@ -55,7 +60,9 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [1], [10]], [4, 4, 9]).round(3).tolist()
     [0.9, 0.889, 0.0]
     """
-    distances, clusters = read_clustering(X, labels, metric, noise, n_threads)
+    distances, clusters = read_clustering(
+        X, labels, check_metric(metric, metric_params), noise, n_threads
+    )
     values, kept = np.full(len(clusters), np.nan), np.flatnonzero(clusters >= 0)
     values[kept] = silhouettes_among(distances, clusters, kept)
     return values
@@ -70,12 +77,13 @@ def silhouette_score(
     random_state: Any = None,
     noise: str = "cluster",
     n_threads: int | None = None,
+    **metric_params: Any,
 ) -> float:
     """Return the mean silhouette. More is better.
 
     Parameters
     ----------
-    X, labels, metric, noise, n_threads
+    X, labels, metric, noise, n_threads, **metric_params
         As in `silhouette_samples`.
     sample_size : int, optional
         Estimate it from about this many rows. Each cluster gives its share, but at least 10 rows
@@ -83,7 +91,9 @@ def silhouette_score(
     random_state : int, RandomState, Generator or None, default=None
         For the sample.
     """
-    distances, clusters = read_clustering(X, labels, metric, noise, n_threads)
+    distances, clusters = read_clustering(
+        X, labels, check_metric(metric, metric_params), noise, n_threads
+    )
     sizes, drawn, values = sampled_silhouettes(distances, clusters, sample_size, random_state)
     return float((np.bincount(drawn, values) * (sizes / np.bincount(drawn))).sum() / sizes.sum())
 
@@ -116,16 +126,15 @@ def draw_from_each(
 def read_clustering(
     X: Any, labels: Any, metric: Any, noise: str, n_threads: int | None
 ) -> tuple[Distances, NDArray[np.int32]]:
-    metric = check_metric(_ALIASES.get(metric, metric) if isinstance(metric, str) else metric)
+    metric = check_metric(metric)
     threads = thread_limit(n_threads)
-    data = as_data(X, threads)
+    given = metric == "precomputed"
+    data = as_pairwise(X, threads, takes_sparse=True) if given else as_data(X, threads)
     clusters = as_partition(labels, data.shape[0], "labels", noise, row_index(X))
     check_clusters(clusters)
     if metric == "euclidean":
         check_resolvable(data)
-    distances = Distances(data, metric, threads)
-    distances.check_pairwise()
-    return distances, clusters
+    return Distances(data, metric, threads), clusters
 
 
 def silhouettes_among(
@@ -134,18 +143,14 @@ def silhouettes_among(
     """Return the silhouettes among these rows, which leave out no cluster."""
     order = np.argsort(clusters[rows], kind="stable")
     rows, clusters = rows[order], clusters[rows[order]]
-    sizes, given = np.bincount(clusters), distances.data.values
-    if distances.metric == "precomputed":
-        lines = (np.asarray(given)[row, rows] for row in rows)
-    else:
+    sizes = np.bincount(clusters)
+    if distances.metric != "precomputed":
         distances = distances.subset(rows)
-        lines = (distances.matrix(np.array([place]))[:, 0] for place in range(len(rows)))
     if distances.space is not None and distances.metric != "precomputed":
         within, between = engine.mean_distances(distances.space, clusters)
     else:
-        within, between = np.transpose(
-            [_means(line, place, clusters, sizes) for place, line in enumerate(lines)]
-        )
+        lines = enumerate(_lines(distances, rows))
+        within, between = np.transpose([_means(*line, at, clusters, sizes) for at, line in lines])
     larger, values = np.maximum(within, between), np.empty(len(rows))
     values[order] = np.divide(
         between - within, larger, np.zeros(len(rows)), where=(larger > 0) & (sizes[clusters] > 1)
@@ -153,9 +158,32 @@ def silhouettes_among(
     return values
 
 
+def _lines(
+    distances: Distances, rows: NDArray[np.intp]
+) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
+    """Yield, for each of the rows, places among them and its distances to those."""
+    places, given = np.arange(len(rows)), distances.data.values
+    if distances.metric != "precomputed":
+        yield from ((places, distances.matrix(place[None])[:, 0]) for place in places)
+    elif not isinstance(given, Csr):
+        yield from ((places, given[row, rows]) for row in rows)
+    else:
+        place_of = np.full(given.shape[0], -1)
+        place_of[rows] = places
+        for row in rows:
+            stored = slice(given.indptr[row], given.indptr[row + 1])
+            found = place_of[given.indices[stored]]
+            yield found[found >= 0], given.data[stored][found >= 0]
+
+
 def _means(
-    line: NDArray[Any], place: int, clusters: NDArray[np.int32], sizes: NDArray[np.intp]
+    places: NDArray[np.intp],
+    line: NDArray[Any],
+    place: int,
+    clusters: NDArray[np.int32],
+    sizes: NDArray[np.intp],
 ) -> tuple[float, float]:
-    line[place], own = 0, clusters[place]
-    sums = np.bincount(clusters, line)
+    line, own = line.astype(np.float64).clip(0, HIGHEST_CEILING), clusters[place]
+    line[places == place] = 0
+    sums = np.bincount(clusters[places], line, len(sizes))
     return float(sums[own] / max(sizes[own] - 1, 1)), float(np.delete(sums / sizes, own).min())

@@ -8,11 +8,17 @@ import numpy as np
 
 from kmcore._errors import not_fitted
 from kmcore._input import as_list
+from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._parameters import check_int
 from kmcore.plot._style import NOISE_COLOR, PALETTE, as_text, axes_for, name_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from numpy.typing import NDArray
+
+# A merge of a forbidden pair is above this, and above all other merges by the second factor. It is
+# drawn at the third times the highest of those.
+_HUGE, _LEAP, _BEYOND = 1e25, 1e15, 1.2
 
 
 def dendrogram(
@@ -46,6 +52,7 @@ def dendrogram(
     if len(names) != n_rows:
         raise ValueError(f"names has {len(names)} entries, but the tree has {n_rows} rows.")
     first_drawn = 2 * n_rows - min(check_int("max_leaves", max_leaves, 2), n_rows)
+    heights, n_beyond = _drawn_heights(tree[:, 2])
     ax = axes_for(ax)
     from matplotlib.collections import LineCollection
 
@@ -62,13 +69,13 @@ def dendrogram(
     lines, colors = [], []
     for node in range(first_drawn, 2 * n_rows - 1):
         pair = children[node - n_rows]
-        height, middle = tips[node] = tree[node - n_rows, 2], sum(tips[at][1] for at in pair) / 2
+        height, middle = tips[node] = heights[node - n_rows], sum(tips[at][1] for at in pair) / 2
         for child in pair:
             lines.append([tips[child], (height, tips[child][1]), (height, middle)])
             colors.append(color(child))
     ax.add_collection(LineCollection(lines, colors=colors, linewidths=1.2))
     if first_drawn <= first_cut and 1 < model.n_clusters_ < n_rows:
-        below, above = tree[first_cut - n_rows - 1 : first_cut - n_rows + 1, 2]
+        below, above = heights[first_cut - n_rows - 1 : first_cut - n_rows + 1]
         cut = model.distance_threshold
         # The parameter may have been set anew since the fit.
         if cut is None or not below < cut <= above:
@@ -78,7 +85,9 @@ def dendrogram(
     title = "height"
     if len(leaves) < n_rows:
         title += f" (the top {len(leaves):,} branches of {n_rows:,} rows)"
-    ax.set(xlabel=title, xlim=(0, 1.03 * tree[:, 2].max(initial=0) or 1))
+    if n_beyond:
+        title += f" ({n_beyond:,} merges of forbidden pairs are drawn at the end)"
+    ax.set(xlabel=title, xlim=(0, 1.03 * heights.max(initial=0) or 1))
     ax.set(ylim=(len(leaves) - 0.5, -0.5))
     texts = [
         as_text(names[leaf]) if leaf < n_rows else f"({tree[leaf - n_rows, 3]:,.0f} rows)"
@@ -86,6 +95,16 @@ def dendrogram(
     ]
     name_ticks(ax, "y", np.arange(len(leaves)), texts)
     return ax
+
+
+def _drawn_heights(heights: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
+    """Return heights in which forbidden pairs do not flatten the rest, and how many were cut."""
+    below = np.append(0, heights[:-1])
+    is_leap = (heights > _HUGE) & (heights / _LEAP > below)
+    leaps = np.flatnonzero(is_leap & ((below > 0) | (heights > LARGEST_MAGNITUDE)))
+    if not len(leaps):
+        return heights, 0
+    return np.minimum(heights, _BEYOND * below[leaps[0]] or 1), len(heights) - int(leaps[0])
 
 
 def _leaves(children: list[list[int]], first_drawn: int) -> list[int]:

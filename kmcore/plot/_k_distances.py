@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import as_data
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
 from kmcore.density._dbscan import check_eps
-from kmcore.density._neighborhoods import Neighborhoods, resolve_metric
+from kmcore.density._neighborhoods import Neighborhoods, read_rows, resolve_metric
 from kmcore.plot._style import PALETTE, axes_for
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ def k_distances(
     X: Any,
     min_samples: int = 5,
     *,
-    metric: str = "euclidean",
+    metric: Any = "euclidean",
     eps: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -50,7 +49,7 @@ def k_distances(
     """
     min_samples, metric = check_int("min_samples", min_samples, 1), resolve_metric(metric)
     eps, threads = None if eps is None else check_eps(eps), thread_limit(None)
-    neighborhoods = Neighborhoods(as_data(X, threads), metric, threads)
+    neighborhoods = Neighborhoods(read_rows(X, metric, threads), metric, threads)
     distances = np.sort(neighborhoods.core_distances(min_samples))
     ax = axes_for(ax)
     n_finite = int(np.isfinite(distances).sum())

@@ -59,7 +59,7 @@ def kmeans_plusplus(
         `KMeans` makes the same first start from the same seed.
     n_local_trials : int, optional
         Rows drawn in each step: ``2 + int(log(n_clusters))`` by default; 1 is plain k-means++.
-    metric : {"euclidean", "cosine"}, default="euclidean"
+    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
         With "cosine" the centers have unit length.
     n_threads, memory_limit
         As in `kmcore.KMeans`.

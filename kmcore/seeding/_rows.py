@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from kmcore._blocks import AnyRows, Limits, Stream, open_rows, reads_in_blocks
 from kmcore._input import Data, Outline, as_data, as_weights, check_resolvable, row_index
-from kmcore._lloyd import METRICS, Source
+from kmcore._lloyd import Source
 from kmcore._memory import require_memory
-from kmcore._parameters import check_choice, check_int
+from kmcore._metric_names import check_kmeans_metric
+from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def source_to_cluster(
 ) -> tuple[Source, int]:
     """Return the checked rows and number of clusters."""
     count = check_int("n_clusters", n_clusters, 1)
-    metric_name = check_choice("metric", metric, METRICS)
+    metric_name = check_kmeans_metric(metric)
     threads = thread_limit(n_threads)
     data = as_data(X, threads)
     check_enough_rows(data, count)
@@ -49,7 +50,7 @@ def rows_to_cluster(
     """Do the same for a caller that can read in blocks. `prepare` reserves before any are read."""
     if reads_in_blocks(X, limits.memory):
         count = check_int("n_clusters", n_clusters, 1)
-        X = open_rows(X, sample_weight, check_choice("metric", metric, METRICS), limits, count)
+        X = open_rows(X, sample_weight, check_kmeans_metric(metric), limits, count)
         if isinstance(X, Stream):
             check_enough_rows(X.data, count)
             if prepare:

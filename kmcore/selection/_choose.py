@@ -65,7 +65,7 @@ def choose_k(
         picks above 1. "elbow", "silhouette", "gap", "calinski_harabasz" and "bic" give that pick.
     sample_weight : array-like of shape (n_samples,), optional
         How much each row counts. Only the SSE depends on their scale.
-    metric : {"euclidean", "cosine"}, default="euclidean"
+    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
     sample_size : int or None, default=5000
         With more rows than this, the silhouette and the gap use a random sample of so many. None
         uses all, in time that is quadratic in the rows. The fits and other criteria always use all.

@@ -20,6 +20,7 @@ typedef struct {
     const km_index *index;
     const double *weights;
     double least_weight;
+    double sure_weight; /* so much that all negative weights cannot bring it under the least */
     uint8_t *is_core;
     note *notes;
     km_long_sum *masses; /* two doubles, so that the order of the neighbors hardly matters */
@@ -39,9 +40,9 @@ static void add_weight(km_party *party, int lane, int32_t place) {
     } else {
         mass->high++;
     }
-    if (mass->high + mass->low < job->least_weight) return;
-    job->is_core[party->places[lane]] = 1;
-    party->reach[lane] = -1;
+    const double total = mass->high + mass->low;
+    job->is_core[party->places[lane]] = total >= job->least_weight;
+    if (total >= job->sure_weight) party->reach[lane] = -1;
 }
 
 static void weigh_selves(km_party *party) {
@@ -218,10 +219,14 @@ static void find_clusters(km_context *context, dbscan_job *job, double reach, in
 
 void km_dbscan(km_context *context, const km_index *index, double radius, double least_weight,
                const double *weights, int32_t *labels, uint8_t *is_core) {
+    double sure_weight = least_weight;
+    for (int32_t row = 0; weights && row < index->count; row++)
+        sure_weight -= KM_MIN(weights[row], 0);
     dbscan_job job = {
         .index = index,
         .weights = weights,
         .least_weight = least_weight,
+        .sure_weight = sure_weight,
         .is_core = km_allocate_zeros(context, index->count, sizeof *job.is_core),
         .notes = km_allocate(context, index->count, sizeof *job.notes),
         .masses = km_allocate_zeros(context, index->count, sizeof *job.masses),

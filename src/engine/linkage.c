@@ -119,14 +119,18 @@ static void fill_task(void *argument, int64_t task, int thread) {
                 double *out = row_of(job->triangle.values, slot + lane) + first;
                 const int64_t length = KM_MIN(count, slot + lane - first);
                 for (int64_t i = 0; i < length; i++) out[i] = in[i * KM_TILE_POINTS + lane];
+                for (int64_t i = 0; job->scales && i < length; i++)
+                    out[i] *= out[i] / (job->scales[slot + lane] + job->scales[first + i]);
             }
         }
     }
     km_tile_close(&tile);
 }
 
-void km_triangle_fill(km_context *context, const km_space *space, double *values) {
-    linkage_job job = {.context = context, .space = space, .triangle = {values, NULL, 0}};
+void km_triangle_fill(km_context *context, const km_space *space, const double *scales,
+                      double *values) {
+    linkage_job job = {
+        .context = context, .space = space, .scales = scales, .triangle = {values, NULL, 0}};
     const double rows = (double)space->rows.count;
     km_parallel_for(context, km_divide_up(space->rows.count, TASK_POINTS),
                     space->cycles * rows * rows / (2 * KM_TILE_POINTS), fill_task, &job);
@@ -162,9 +166,21 @@ void km_triangle_nearest(km_context *context, km_triangle triangle, km_tree_sear
                     &job);
 }
 
-/* The distance to the union of a slot and its partner. Equal distances stay as they are. */
-KM_INLINE double blend(km_merges merges, int64_t slot, double own, double partner) {
-    return merges.shares ? own + (partner - own) * merges.shares[slot] : KM_MAX(own, partner);
+/* The Lance-Williams update: the distance from a third cluster to the union of a slot and its
+ * partner, from those to the two. Equal distances stay as they are. */
+KM_INLINE double blend(km_merges merges, int64_t slot, double own, double partner,
+                       double third_weight) {
+    if (!merges.weights)
+        return merges.shares ? own + (partner - own) * merges.shares[slot] : KM_MAX(own, partner);
+    const double added = merges.weights[merges.partners[slot]];
+    const double total = merges.weights[slot] + added + third_weight;
+    const double cost = own + (partner - own) * (added / total) +
+                        (partner - merges.costs[slot]) * (third_weight / total);
+    return KM_MAX(cost, 0);
+}
+
+KM_INLINE double weight_of(km_merges merges, int64_t slot) {
+    return merges.weights && slot >= 0 ? merges.weights[slot] : 0;
 }
 
 /* Writes one live row. What it reads elsewhere involves a slot that has left, and nobody writes
@@ -173,16 +189,20 @@ static void merge_row(km_triangle triangle, km_merges merges, int64_t slot) {
     double *row = row_of(triangle.values, slot);
     for (int64_t at = 0; at < merges.count && merges.slots[at] < slot; at++) {
         const int64_t other = merges.slots[at];
-        row[other] = blend(merges, other, row[other], row[merges.partners[other]]);
+        row[other] =
+            blend(merges, other, row[other], row[merges.partners[other]], weight_of(merges, slot));
     }
     const int64_t partner = merges.partners[slot];
     if (partner < 0) return;
     for (const int64_t *other = triangle.live; *other < slot; other++) {
         const int64_t absorbed = merges.partners[*other];
         double theirs = entry(triangle.values, partner, *other);
-        if (absorbed >= 0)
-            theirs = blend(merges, *other, theirs, entry(triangle.values, partner, absorbed));
-        row[*other] = blend(merges, slot, row[*other], theirs);
+        if (absorbed >= 0) {
+            theirs = blend(merges, *other, theirs, entry(triangle.values, partner, absorbed),
+                           weight_of(merges, partner));
+        }
+        row[*other] = blend(merges, slot, row[*other], theirs,
+                            weight_of(merges, *other) + weight_of(merges, absorbed));
     }
 }
 

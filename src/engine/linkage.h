@@ -28,8 +28,10 @@ typedef struct {
     int64_t count;
 } km_triangle;
 
-/* values [rows (rows - 1) / 2] */
-void km_triangle_fill(km_context *context, const km_space *space, double *values);
+/* values [rows (rows - 1) / 2]. With scales [rows], they are Ward's costs: each squared distance
+ * over scales[i] + scales[j]. */
+void km_triangle_fill(km_context *context, const km_space *space, const double *scales,
+                      double *values);
 
 void km_triangle_nearest(km_context *context, km_triangle triangle, km_tree_search search);
 
@@ -39,6 +41,10 @@ typedef struct {
     const int64_t
         *partners;        /* [slots] the earlier slot, no longer live, that each absorbs; or -1 */
     const double *shares; /* [slots] the partner's part of the weight; NULL takes the maximum */
+
+    /* For Ward's linkage, in place of the shares; otherwise NULL. */
+    const double *weights; /* [slots] before these merges */
+    const double *costs;   /* [slots] of each merge */
 } km_merges;
 
 void km_triangle_merge(km_context *context, km_triangle triangle, km_merges merges);

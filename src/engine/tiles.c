@@ -110,10 +110,15 @@ void km_tile_aim(km_tile *tile, const int64_t *list, int64_t first, int count) {
 
 static void fill_given(const km_tile *tile, int64_t first, int32_t count) {
     const km_rows rows = tile->space->rows;
+    const double ceiling = tile->space->ceiling;
     for (int32_t i = 0; i < count; i++) {
         const char *row = rows.values + (first + i) * rows.stride;
         for (int lane = 0; lane < KM_TILE_POINTS; lane++)
             tile->distances[i * KM_TILE_POINTS + lane] = km_value(&rows, row, tile->points[lane]);
+    }
+    for (int32_t at = 0; at < count * KM_TILE_POINTS; at++) {
+        const double distance = KM_MAX(tile->distances[at], 0);
+        tile->distances[at] = KM_MIN(distance, ceiling);
     }
 }
 

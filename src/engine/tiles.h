@@ -8,7 +8,8 @@
  * less its part in those columns, both in two doubles, so that a large column does not cancel the
  * small ones. The cosine distance is half the squared distance of rows at unit length, and 1 if
  * either is all zeros. Under KM_GIVEN the rows are themselves distances, and a point is a column.
- * KM_SQUARED, for dense rows alone, leaves the Euclidean root to the caller.
+ * Those are clipped to the range from zero to the space's ceiling as they are read.
+ * KM_SQUARED leaves the Euclidean root to the caller.
  */
 #ifndef KM_TILES_H
 #define KM_TILES_H
@@ -21,11 +22,12 @@ typedef struct {
     double high, low;
 } km_long_sum;
 
-/* Rows under a metric. The caller sets the first three fields, and zeros in the others. */
+/* Rows under a metric. The caller sets the first four fields, and zeros in the others. */
 typedef struct {
     km_rows rows;
     km_metric metric;
     const uint8_t *is_zero; /* [rows] for the cosine if any row is all zeros, else NULL; borrowed */
+    double ceiling;         /* under KM_GIVEN */
 
     int32_t block; /* the most rows in a tile */
     double cycles; /* roughly, from one row to a tile's points */

@@ -107,13 +107,36 @@ def test_weights_are_repeats():
     assert DBSCAN(min_samples=1).fit(np.zeros((10, 1)), sample_weight=0.1).n_clusters_ == 1
 
 
+@pytest.mark.parametrize("scale", [1, 2.0**1020])
+def test_negative_weights(scale):
+    X, weights = clumps(600, 2), np.random.default_rng(3).integers(-2, 5, 600)
+    labels, cores = by_definition(cdist(X, X), 0.08, 8 if scale == 1 else 1, weights)
+    assert_found(DBSCAN(0.08, min_samples=8).fit(X, sample_weight=weights * scale), labels, cores)
+
+
+@pytest.mark.parametrize(
+    ("metric", "params"),
+    [
+        ("minkowski", {"p": 1}),
+        ("minkowski", {"p": 1, "w": np.array([1, 0.5, 2])}),
+        ("minkowski", {"w": np.array([1, 0.2, 3])}),
+        (lambda a, b, factor: factor * np.abs(a - b).max(), {"factor": 1.5}),
+    ],
+)
+def test_metric_params(form, metric, params):
+    X = clumps(150, 3)
+    labels, cores = by_definition(cdist(X, X, metric, **params), 0.2, 5)
+    assert max(labels) > 2
+    assert_found(DBSCAN(0.2, metric=metric, metric_params=params).fit(form(X)), labels, cores)
+
+
 def test_precomputed_distances_and_graphs():
     X = clumps(500, 2).repeat([2] * 50 + [1] * 450, axis=0)
     distances, expected = cdist(X, X), DBSCAN(0.04).fit(X)
     for given in distances, radius_neighbors_graph(X, 0.1, mode="distance"):
         model = DBSCAN(0.04, metric="precomputed").fit(given)
         assert_found(model, expected.labels_, expected.core_sample_indices_)
-        assert not hasattr(model, "components_")
+        assert (model.components_ != given[model.core_sample_indices_]).sum() == 0
     skewed = distances * np.random.default_rng(4).uniform(0.5, 2, distances.shape)
     assert_found(DBSCAN(0.04, metric="precomputed").fit(skewed), *by_definition(skewed, 0.04, 5))
 
@@ -166,7 +189,7 @@ def test_other_names_of_metrics():
         *[({"eps": eps}, [[0]], "eps must be .* above 0") for eps in (0, -1, np.nan, np.inf, "1")],
         ({"min_samples": 0}, [[0]], "min_samples"),
         ({"metric": "chebyshev"}, [[0]], "metric must be one of .*'chebyshev'"),
-        ({"metric": max}, [[0]], "metric must be one of"),
+        ({"metric": np.subtract}, np.eye(2), "metric returned"),
         ({"metric": "minkowski", "p": 3}, [[0]], "p=1 or p=2; got p=3"),
         ({"metric_params": {"w": 1}}, [[0]], "metric_params"),
         ({"algorithm": "grid"}, [[0]], "algorithm"),

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
@@ -185,11 +186,11 @@ def test_affinities_of_very_different_sizes(size):
 def test_disconnected_parts_come_first(form):
     parts = np.repeat(np.arange(4), [9, 5, 3, 1])
     W = form((parts[:, None] == parts) - np.eye(18))
-    assert_array_equal(cut(W, 4).labels_, parts)
+    assert_array_equal(cut(W, 3).labels_, np.minimum(parts, 2))
     fewer = cut(W, 2)
     assert (fewer.objective_, fewer.n_connected_components_) == (0, 4)
     assert_array_equal(fewer.labels_, parts > 0)
-    assert len(set(zip(cut(W, 5).labels_, parts, strict=True))) == 5
+    assert len(set(zip(cut(W, 5).labels_[:-1], parts[:-1], strict=True))) == 5
     assert_array_equal(np.bincount(cut(form(np.zeros((6, 6))), 3).labels_), [2, 2, 2])
 
 
@@ -218,6 +219,34 @@ def test_equal_rows_stay_together(form):
 def test_an_outlier_is_no_cluster(blobs):
     X, groups = blobs
     assert same_partition(MinMaxCut(4).fit_predict(np.r_[X, [[-30, 0, 0]]])[:-1], groups)
+
+
+@pytest.mark.parametrize("far", [3, 100])
+def test_an_outlier_of_a_kernel_is_no_cluster(far):
+    groups = np.arange(80) % 2
+    X = np.r_[np.random.default_rng(0).random(80) + 2 * groups, -far][:, None]
+    W = np.exp(-cdist(X, X, "sqeuclidean"))
+    W[0, -1] -= 1e-16
+    assert_array_equal(cut(W).labels_[:-1], groups)
+
+
+@pytest.mark.parametrize("jitter", [1e-9, 1e-3])
+@pytest.mark.parametrize("counts", [[40, 1, 1, 15] + [1] * 396, 12], ids=["some", "all"])
+def test_rows_that_nearly_coincide_are_no_cluster(jitter, counts):
+    X, groups = (np.repeat(each, counts, axis=0) for each in moons(400, 0.05))
+    X += np.random.default_rng(0).normal(scale=jitter, size=X.shape)
+    assert same_partition(MinMaxCut(2).fit_predict(X), groups)
+
+
+def test_small_clusters_beside_a_large_one_are_no_clumps():
+    groups = np.repeat(range(5), [1000, 30, 30, 30, 30])
+    X = np.random.default_rng(0).normal(size=(1120, 2)) * np.where(groups, 0.05, 1)[:, None]
+    assert same_partition(MinMaxCut(5).fit_predict(X + 8 * groups[:, None]), groups)
+
+
+def test_a_frame_in_two_orders_is_refused():
+    with pytest.raises(ValueError, match="different orders"):
+        cut(pd.DataFrame(np.ones((3, 3)), list("abc"), list("bac")))
 
 
 def test_weights_are_repeats():

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 
@@ -125,7 +126,7 @@ def test_attributes_are_scikit_learns(blobs, cut):
     "params",
     [
         {"connectivity": np.eye(3)},
-        {"memory": "cache"},
+        {"memory": 5},
         {"linkage": "centroid"},
         {"metric": "cosine"},
         {"compute_full_tree": "yes"},
@@ -135,3 +136,16 @@ def test_attributes_are_scikit_learns(blobs, cut):
 def test_refusals_name_the_parameter(params):
     with pytest.raises(ValueError, match=next(iter(params))):
         AgglomerativeClustering(**params).fit(np.eye(3))
+
+
+@pytest.mark.parametrize("n_values", [1, 8], ids=["sparse means", "matrix"])
+def test_ward_on_wide_sparse_rows(n_values):
+    rng = np.random.default_rng(0)
+    X, weights = np.zeros((300, 200)), rng.uniform(0.5, 2, 300)
+    X[np.arange(300), rng.integers(200, size=(n_values, 300))] = rng.normal(size=(n_values, 300))
+    assert_same_tree(tree_of(sparse.csr_array(X), "ward"), hierarchy.linkage(X, "ward"))
+    assert_same_tree(tree_of(sparse.csr_array(X), "ward", weights), tree_of(X, "ward", weights))
+
+
+def test_memory_is_accepted(blobs, tmp_path):
+    assert_array_equal(tree_of(blobs[0], "ward", memory=str(tmp_path)), tree_of(blobs[0], "ward"))

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
@@ -300,3 +301,17 @@ def test_clara_finds_a_small_far_group(seed):
     X[:10] += 1000
     labels = KMedoids(2, method="clara", random_state=seed).fit_predict(X)
     assert_array_equal(np.flatnonzero(labels == labels[0]), range(10))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on the address space")
+def test_no_room_for_the_matrix_in_the_address_space(run_python):
+    output = run_python("""
+        import resource, numpy as np, kmcore
+        X = np.random.default_rng(0).random((2000, 2))
+        model = kmcore.KMedoids(3, random_state=0, n_threads=1, store_distances=False)
+        expected = model.fit(X).inertia_
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**24,) * 2)
+        print(model.set_params(store_distances="auto").fit(X).inertia_ == expected)
+    """)
+    assert output == "True"

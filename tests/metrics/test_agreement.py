@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.metrics
+from scipy.optimize import linear_sum_assignment
 
 from kmcore import metrics
 
@@ -79,7 +80,7 @@ def test_a_cluster_for_every_row_needs_no_square_table(name):
     [
         ([0, 1], [0, 1, 1], "cluster", r"labels_pred has shape \(3,\).* 2 rows"),
         ([0, 1], None, "cluster", "labels_pred has shape"),
-        ([], [], "cluster", "No row"),
+        ([0, 1], [0, np.inf], "cluster", "contains infinity"),
         ([0, -1], [-1, 0], "drop", "No row"),
         ([0, 1], [0, 1], "ignore", "noise must be"),
         (pd.Series([0, 1]), pd.Series([0, 1], [1, 0]), "cluster", "another index"),
@@ -88,3 +89,18 @@ def test_a_cluster_for_every_row_needs_no_square_table(name):
 def test_bad_input(name, true, found, noise, message):
     with pytest.raises(ValueError, match=message):
         getattr(metrics, name)(true, found, noise=noise)
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_empty_labellings_agree(name):
+    assert np.min(getattr(metrics, name)([], [])) == 1
+
+
+def test_matchings_are_scipys():
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        n = int(10 ** rng.uniform(1, 4))
+        true, found = ((rng.random(n) ** 2 * rng.integers(2, 120)).astype(int) for _ in range(2))
+        table = sklearn.metrics.cluster.contingency_matrix(true, found)
+        best = table[linear_sum_assignment(table, maximize=True)].sum()
+        assert metrics.matched_accuracy(true, found) == best / n
