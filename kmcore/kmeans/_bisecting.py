@@ -208,8 +208,9 @@ class BisectingKMeans(CenterModel):
     def _labelling(self) -> RowAnswer:
         if self.polished_:
             return super()._labelling()
-        tree = self.tree_centers_, self.tree_children_, self.tree_labels_
-        return functools.partial(_descend, *map(np.copy, tree))  # The answer may be lazy.
+        # These are copies, since the answer may be lazy.
+        tree = self.tree_centers_.copy(), self.tree_children_.copy(), self.tree_labels_.copy()
+        return functools.partial(_descend, *tree)
 
     def _splitter(self) -> Splitter:
         if not isinstance(self.init, str) and not callable(self.init):
