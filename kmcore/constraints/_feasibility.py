@@ -227,7 +227,8 @@ class Problem:
             np.argsort(np.append(self.graph.pins, np.int32(-1))[node_of[groups]] < 0, kind="stable")
         ]
         _, keepers = np.unique(labels[groups], return_index=True)
-        labels[np.delete(groups, keepers)[: len(unused)]] = unused
+        spare = np.delete(groups, keepers)[: len(unused)]
+        labels[spare] = unused[: len(spare)]
         return labels[leaders]
 
     def _search(self, hint: NDArray[np.int32] | None, budget: int) -> NDArray[np.int32] | None:

@@ -55,7 +55,7 @@ def warn_if_empty(source: AnyRows, n_clusters: int, n_empty: int, why: str = _NO
         source.check_told_apart()
         warn_convergence(
             f"Number of distinct clusters ({n_clusters - n_empty}) found smaller than "
-            f"n_clusters ({n_clusters}): {why}."
+            f"n_clusters ({n_clusters}). Possibly due to duplicate points in X. {why}."
         )
 
 

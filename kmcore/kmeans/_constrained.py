@@ -346,9 +346,12 @@ class ConstrainedKMeans(ClassModel):
             part = graph._replace(node_of=graph.node_of[rows])
             best = Search(self, source.subset(rows), problem, part).best_of(starts, seed, effort)
             best = Search(self, source, problem, graph).extend(best)
+        run = best.run
+        if run.outcome.n_empty:
+            run = Search(self, source, problem, graph).fill(run)
         if problem.known.sizes is None:
-            source.final_labels(best.run.labels, graph.node_of < 0)
-        return best.run
+            source.final_labels(run.labels, graph.node_of < 0)
+        return run
 
 
 def _is_auto(weight: object) -> bool:

@@ -58,7 +58,8 @@ class MiniBatchKMeans(CenterModel):
     random_state : int, RandomState, Generator or None, default=None
     tol : float, default=0.0
         If positive, stop when the centers' squared moves in one step add up to at most `tol`
-        times the mean weighted variance of the columns.
+        times the mean weighted variance of the columns. As in scikit-learn, the moves are those
+        that plain running means would make.
     max_no_improvement : int or None, default=10
         Stop after this many batches in a row that do not lower the smoothed inertia.
     init_size : int, optional

@@ -174,6 +174,10 @@ class Schedule(NamedTuple):
             is_better = step < window or smoothed < best * (1 - least_gain)
             best, n_stale = (smoothed, 0) if is_better else (best, n_stale + 1)
             bar.advance(shift=shift)
+            if size < reader.n_rows:
+                # `tol` is meant for the move of a plain running mean, as in scikit-learn. Ageing
+                # lengthens that by this factor.
+                shift /= ((_AGEING + 1) * (step + 1) / (step + 1 + _AGEING)) ** 2
             if n_stale >= self.max_no_improvement or (self.tol and shift <= self.tol * variance):
                 return True
         return False

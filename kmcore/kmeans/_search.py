@@ -11,9 +11,11 @@ import numpy as np
 
 from kmcore._input import Csr
 from kmcore._lloyd import Run, cost_as_float, lloyd, settle
+from kmcore._lloyd._shards import misfits
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._random import Purpose, stream_for
+from kmcore.constraints._filling import Filling
 from kmcore.constraints._nodes import Nodes
 from kmcore.constraints._pair_shard import PairShard
 from kmcore.constraints._shard import SearchShard
@@ -84,7 +86,7 @@ class Search:
     """Runs Lloyd's loop on one constrained shard, with the settings of `model`."""
 
     def __init__(self, model: LloydModel, source: Source, problem: Problem, graph: Graph) -> None:
-        self._model, self._source = model, source
+        self._model, self._source, self._problem, self._graph = model, source, problem, graph
         self._shard = shard_for(source, problem, graph, str(model.algorithm), model._passes)
         self._n_clusters, self._iterations = problem.known.n_clusters, 0
 
@@ -105,6 +107,30 @@ class Search:
         centers, totals = settle(self._shard, found.run.outcome.centers)
         n_empty = len(totals.empty_clusters())
         return self._found(found.run.outcome._replace(centers=centers, n_empty=n_empty))
+
+    def fill(self, first: Run) -> Run:
+        """Return a run with fewer empty clusters, if other labels that meet the constraints do."""
+        source, (outcome, labels, _) = self._source, first
+        squares, marks = misfits(source, outcome.centers, labels)
+        has_weight = np.ones(len(labels), bool) if source.weights is None else source.weights > 0
+        filling = Filling(self._problem, labels, squares, has_weight, source.tally.n_fixed)
+        # As in `KMeans`, equal rows are not parted just to fill a cluster.
+        filling.improve(len(np.unique(marks[has_weight])) - len(np.unique(labels[has_weight])))
+        if filling.best is None:
+            return first
+        problem, labels = filling.best
+        pinned = Search(self._model, source, problem, problem.graph)
+        run = pinned._descend(outcome.centers, pinned._state_of(labels), Progress()).run
+        # Without the added pins the objective may fall further, unless a cluster empties again.
+        freed = self._descend(run.outcome.centers, self._state_of(run.labels), Progress())
+        run = min(freed.run, run, key=lambda each: each.outcome.n_empty)
+        return run._replace(outcome=run.outcome._replace(n_iter=outcome.n_iter))
+
+    def _state_of(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Return the cluster of each node, given that of each row."""
+        state, node_of = self._graph.pins.copy(), self._graph.node_of
+        state[node_of[node_of >= 0]] = labels[node_of >= 0]
+        return state
 
     def _from_start(self, starts: Starts, seed: int, attempt: int, watcher: Watcher) -> Found:
         model = self._model

@@ -82,7 +82,13 @@ class Starts:
                 f"n_init must be 'auto' or an integer of at least 1; got {reprlib.repr(n_init)}."
             )
         if n_init > 1 and not erratic and self._name not in _DRAWN:
-            message = f"This init gives the same start every time, so n_init={n_init} runs once."
+            # A filter that was written for scikit-learn's warning goes by its opening words.
+            message = (
+                f"This init gives the same start every time, so n_init={n_init} runs once."
+                if self._name
+                else "Explicit initial center position passed: performing only one init, so "
+                f"n_init={n_init} runs once."
+            )
             warn_caller(RuntimeWarning(message))
             return 1
         return int(n_init)
@@ -172,9 +178,12 @@ class Starts:
         centers = as_centers(given, source.n_threads, name, source.data)
         expected, dtype = (count, source.data.shape[1]), source.data.dtype
         if centers.shape != expected:
+            # The opening words are scikit-learn's, which programs may look for.
+            what = "clusters" if centers.shape[0] != count else "features of the data"
             raise ValueError(
+                f"The shape of the initial centers in {name} does not match the number of {what}: "
                 f"{name} has shape {centers.shape}, but n_clusters and the columns of X ask for "
-                f"{expected}. Pass one row for each cluster."
+                f"{expected}."
             )
         if centers.largest > float(np.finfo(dtype).max):
             raise ValueError(
