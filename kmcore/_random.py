@@ -35,6 +35,7 @@ class Purpose(enum.IntEnum):
     START_SAMPLES = 31
     REASSIGNMENT = 32
     SPLITS = 33
+    REGROUPING = 34
     PARTS = 40
     BAGS = 41
     MEMBERS = 42

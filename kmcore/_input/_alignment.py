@@ -29,7 +29,7 @@ def check_index(given: Any, name: str, index: Any, owner: str = "X") -> None:
         f"{name}.to_numpy() to match them by position."
     )
     ways = [by_position]
-    if own.is_unique and index.isin(own).all():
+    if own.is_unique and own.nlevels == index.nlevels and index.isin(own).all():
         by_name = f"If its index names the rows, align it with {name}.reindex({owner}.index)."
         # The likelier remedy comes first. The index 0, 1, 2, ... is mostly there by default.
         is_by_default = _counts_up(own) or (owner != "X" and _counts_up(index))

@@ -20,6 +20,7 @@ from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import CenterModel, warn_if_empty
+from kmcore.kmeans._drift import step_and_regroup
 from kmcore.kmeans._opening import Opening
 from kmcore.kmeans._queries import pair_up
 from kmcore.kmeans._reader import Labelling, Reader
@@ -70,7 +71,8 @@ class MiniBatchKMeans(CenterModel):
         a callable, and otherwise 1.
     reassignment_ratio : float, default=0.01
         A center that attracts less than this fraction of what the largest does moves to split
-        another cluster, unless its own rows lie far from the other centers.
+        another cluster, unless its own rows lie far from the other centers. With 0, no center
+        is reassigned, and `partial_fit` never regroups the centers for an unusual chunk.
     metric : {"euclidean", "l2", "cosine"}, default="euclidean"
         As for `KMeans`.
     n_threads, memory_limit
@@ -229,7 +231,7 @@ class MiniBatchKMeans(CenterModel):
             source, means, exponent = self._resume(X, sample_weight)
             reader = Reader(source)
         if reader.total:  # Rows of zeros have no weight under the cosine metric.
-            means.step(reader.whole.scaled(source.weight_exponent - exponent), ratio)
+            step_and_regroup(means, reader.whole.scaled(source.weight_exponent - exponent), ratio)
         kept = {name: old for name, old in vars(self).items() if name in ("n_iter_", "converged_")}
         refill = is_first and ratio > 0
         if refill or self.compute_labels:

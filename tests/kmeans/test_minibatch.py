@@ -234,3 +234,27 @@ def test_weights_can_be_routed_to_partial_fit():
     with sklearn.config_context(enable_metadata_routing=True):
         model = MiniBatchKMeans().set_partial_fit_request(sample_weight=True)
         assert model.get_metadata_routing().partial_fit.requests == {"sample_weight": True}
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("form", [np.asarray, np.float32, scipy.sparse.csr_array])
+def test_a_sorted_stream_finds_every_group(metric, form):
+    rng, truth = np.random.default_rng(0), np.arange(6).repeat(200)
+    X = 20 * np.eye(6)[truth] + rng.normal(size=(1200, 6))
+    model = MiniBatchKMeans(6, metric=metric, random_state=0)
+    for chunk in np.array_split(X, 8):
+        model.partial_fit(form(chunk), sample_weight=rng.uniform(1, 2, len(chunk)))
+    labels = model.predict(X)
+    assert len(set(labels)) == len(set(zip(truth, labels, strict=True))) == 6
+
+
+def test_tol_stops_about_where_that_of_scikit_learn_does():
+    from sklearn import cluster
+
+    X = np.random.default_rng(0).normal(size=(3000, 2)) + 9 * (np.arange(3000) % 3)[:, None]
+    params = {"init": X[:3], "n_init": 1, "batch_size": 50, "tol": 1e-6, "max_no_improvement": None}
+    ours, theirs = (
+        np.mean([kind(3, random_state=seed, **params).fit(X).n_steps_ for seed in range(6)])
+        for kind in (MiniBatchKMeans, cluster.MiniBatchKMeans)
+    )
+    assert ours == pytest.approx(theirs, rel=0.4)

@@ -129,3 +129,11 @@ def test_the_bounds_from_seeding_spare_the_next_pass():
     labeller.assign(means)
     assert_array_equal(labeller.labels, np.arange(9000) % 32)
     assert sum(labeller.work.values()) == 0
+
+
+def test_squared_norms_are_accepted_as_in_scikit_learn():
+    X = np.arange(20.0).reshape(10, 2)
+    _, rows = kmeans_plusplus(X, 3, x_squared_norms=(X**2).sum(axis=1), random_state=0)
+    assert rows.tolist() == kmeans_plusplus(X, 3, random_state=0)[1].tolist()
+    with pytest.raises(ValueError, match="length of x_squared_norms"):
+        kmeans_plusplus(X, 3, x_squared_norms=[1, 2])

@@ -142,3 +142,10 @@ def test_rounding_does_not_swallow_tiny_bounds_or_demands():
     assert 0 in model.fit_predict(SKEWED, size_weight=demands)
     model = ConstrainedKMeans(3, size_max=[0, 99, 99], fixed_centers=[[1, 1]], random_state=0)
     assert 0 not in model.fit_predict(SKEWED, size_weight=demands**30)
+
+
+def test_a_bound_that_cannot_bind_refines_as_kmeans_does():
+    X, params = np.random.default_rng(0).normal(size=(80, 2)), {"refine": True, "random_state": 0}
+    bounded = kmcore.ConstrainedKMeans(6, size_max=80, **params).fit(X)
+    plain = kmcore.KMeans(6, **params).fit(X)
+    np.testing.assert_array_equal(bounded.cluster_centers_, plain.cluster_centers_)

@@ -1,0 +1,121 @@
+"""Regrouping of the running means when a chunk is unlike the rows before it.
+
+A running mean only moves, so in a sorted stream the first group would keep most centers, and all
+later groups would share the rest. As in the STREAM algorithm, such a chunk is
+summarized by weighted means of its own, and these and the old means are clustered together, here
+by Ward's merging. `MiniBatchKMeans.partial_fit` uses it after each step.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmcore._input import as_data
+from kmcore._lloyd import group_means
+from kmcore._native import engine
+from kmcore._random import Purpose, stream_for
+from kmcore.kmeans._refine import merge_pairs
+from kmcore.seeding._plusplus import check_trials, plusplus_start
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore.kmeans._reader import Batch
+    from kmcore.kmeans._running import RunningMeans
+
+# The offsets of a chunk's cluster means from the centers explain about k / n of its cost by chance,
+# and twice that at worst. A chunk is unlike the earlier rows if they explain this share more.
+_DRIFT_SHARE = 0.1
+
+# The regrouped centers are taken if they cost at most this share of what the step's own do.
+_WORTHWHILE = 0.9
+
+# A round merges disjoint pairs, which are all cheap only if they are a small share of those due.
+_MERGED_A_ROUND = 1 / 4
+
+
+class Summary(NamedTuple):
+    """The means of some groups of rows, and the weight of each."""
+
+    points: NDArray[np.float64]
+    masses: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, means: RunningMeans, is_cosine: bool) -> Summary:
+        """Return a copy of the running means, which under the cosine metric are not unit long."""
+        points = means.centers * means.lengths[:, None] if is_cosine else means.centers.copy()
+        return cls(points, means.weights.copy())
+
+    def nearest(
+        self, centers: NDArray[np.float64], n_threads: int
+    ) -> tuple[NDArray[np.int32], float]:
+        """Return the nearest center of each mean, and the weighted sum of squared distances."""
+        labels, squares = engine.nearest(engine.Rows(self.points), centers, 1, n_threads)
+        return labels.ravel(), math.fsum(squares.ravel() * self.masses)
+
+
+def step_and_regroup(means: RunningMeans, batch: Batch, reassignment_ratio: float) -> None:
+    """Add a chunk to the means, and regroup them if that lowers the cost of all rows notably."""
+    count, n_rows = len(means.centers), batch.source.data.shape[0]
+    least_share = _DRIFT_SHARE + 2 * count / n_rows
+    if least_share >= 1 or reassignment_ratio == 0 or count == 1 or means.n_steps == 0:
+        means.step(batch, reassignment_ratio)
+        return
+    is_cosine = batch.source.metric == "cosine"
+    with np.errstate(all="ignore"):
+        before = Summary.of(means, is_cosine)
+        mean_square, _ = means.step(batch, reassignment_ratio)
+        after = Summary.of(means, is_cosine)
+        if _offsets(before, after) > least_share * mean_square * batch.total:
+            _regroup(means, before, batch)
+
+
+def _offsets(before: Summary, after: Summary) -> float:
+    """Return the weighted squared offsets of the chunk's means, from the centers' moves."""
+    own = np.arange(len(before.masses), dtype=np.int32)
+    moves = engine.distances_to(engine.Rows(before.points), after.points, own, 1)
+    added = after.masses - before.masses
+    return math.fsum((moves * after.masses * (after.masses / added))[added > 0])
+
+
+def _regroup(means: RunningMeans, before: Summary, batch: Batch) -> None:
+    source, count, threads = batch.source, len(means.centers), batch.source.n_threads
+    seed = stream_for(means.seed, Purpose.REGROUPING, means.n_steps)
+    labels = source.label(plusplus_start(source, count, check_trials(None, count), seed)[0].centers)
+    points = group_means(source.data, labels, count, source.weights, threads)
+    masses = np.bincount(labels, batch.weights, count)
+    squares = engine.distances_to(source.rows, points, labels, threads)
+    within = math.fsum(squares if batch.weights is None else squares * batch.weights)
+    both = Summary(
+        np.concatenate((before.points, points[masses > 0])),
+        np.concatenate((before.masses, masses[masses > 0])),
+    )
+    groups, _ = both.nearest(_merged(both, count, threads), threads)
+    weights = np.bincount(groups, both.masses, count)
+    if not weights.all():
+        return
+    found = group_means(as_data(both.points, threads), groups, count, both.masses, threads)
+    centers = source.as_centers(found, means.centers)
+    cost, plain = (within + both.nearest(each, threads)[1] for each in (centers, means.centers))
+    if cost < _WORTHWHILE * plain:
+        means.place(np.arange(count), centers)
+        means.weights[:], means.offered[:] = weights, math.fsum(weights)
+        if source.metric == "cosine":
+            origin = np.zeros((1, found.shape[1]))
+            means.lengths[:] = np.sqrt(engine.distances_to(engine.Rows(found), origin, None, 1))
+
+
+def _merged(summary: Summary, count: int, n_threads: int) -> NDArray[np.float64]:
+    """Merge the means down to `count`. Those of the first `count` that remain keep their places."""
+    centers, places = summary.points.copy(), np.arange(len(summary.points))
+    while (excess := len(centers) - count) > 0:
+        groups, _ = summary.nearest(centers, n_threads)
+        masses = np.bincount(groups, summary.masses, len(centers)) + 1e-300
+        n_pairs = math.ceil(_MERGED_A_ROUND * excess)
+        gone = merge_pairs(centers, masses, n_pairs, len(centers), n_threads)
+        centers, places = np.delete(centers, gone, axis=0), np.delete(places, gone)
+    places[places >= count] = np.setdiff1d(np.arange(count), places)
+    return centers[np.argsort(places)]
