@@ -107,6 +107,7 @@ def test_functions_check_the_index(module):
     count = 0
     for function in functions:
         given = {"n_clusters": 3, "ax": Figure().add_subplot()}
+        given |= {"must_link": [(0, 1)], "pairs_by": "position"}
         if takes(function, "X"):
             given = {key: value for key, value in given.items() if takes(function, key)}
             count += check_arguments_of_rows(function, **given)
@@ -139,7 +140,9 @@ def test_the_first_advice_gives_the_right_score():
         with pytest.raises(ValueError, match="another index") as caught:
             metrics.silhouette_score(FRAME, labels)
         advice = re.search(r"labels\.\w+\(.*?\)", str(caught.value)).group()
-        assert metrics.silhouette_score(FRAME, eval(advice, {"X": FRAME, "labels": labels})) == right
+        assert (
+            metrics.silhouette_score(FRAME, eval(advice, {"X": FRAME, "labels": labels})) == right
+        )
 
 
 def centers_in(name, parameter, call=False, **params):
@@ -184,8 +187,9 @@ def test_centers_are_matched_by_name(use, container):
 
 def test_settings_for_each_column_are_matched_by_name():
     mask = pd.Series({"lon": True, "lat": False})
-    for model in kmcore.KPrototypes(2).fit(FRAME, categorical=mask), fit(
-        "AutoClass", FRAME, categorical=mask
+    for model in (
+        kmcore.KPrototypes(2).fit(FRAME, categorical=mask),
+        fit("AutoClass", FRAME, categorical=mask),
     ):
         assert model.is_categorical_.tolist() == [False, True]
     bounds = pd.DataFrame([[0, 60], [0, 45]], ["lon", "lat"])
@@ -238,7 +242,9 @@ def test_the_index_that_arrow_keeps_is_no_feature(name):
     assert fit(name, pa.Table.from_pandas(FRAME)).feature_names_in_.tolist() == ["lat", "lon"]
 
 
-@pytest.mark.parametrize("array", [pa.array, lambda cells: pa.chunked_array([cells[:2], cells[2:]])])
+@pytest.mark.parametrize(
+    "array", [pa.array, lambda cells: pa.chunked_array([cells[:2], cells[2:]])]
+)
 def test_arrow_arrays_as_labels_weights_and_pairs(array):
     X, big = [[0], [1], [8], [9]], 2**60 + 1
     model = kmcore.SeededKMeans().fit(X, array([big, None, None, big + 1]), array([1, 3, 1, 1]))
