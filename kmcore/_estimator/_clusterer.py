@@ -72,7 +72,7 @@ class Clusterer(Settings, Routing):
 
     def _store_fit(self, data: Data | Outline | Table, **attributes: Any) -> None:
         """Replace the fitted state in one step, so that no interruption leaves half of it."""
-        stale = _fitted_names(type(self))
+        stale = _fitted_names(type(self).__mro__)
         state = {name: value for name, value in vars(self).items() if name not in stale}
         state.update(attributes, n_features_in_=data.shape[1])
         if data.names is not None:
@@ -182,8 +182,8 @@ class Clusterer(Settings, Routing):
 
 
 @functools.lru_cache
-def _fitted_names(cls: type) -> frozenset[str]:
+def _fitted_names(bases: tuple[type, ...]) -> frozenset[str]:
     """Return the fitted attributes that kmcore's classes declare. A subclass's are its own."""
-    ours = (base for base in cls.__mro__ if base.__module__.partition(".")[0] == "kmcore")
+    ours = (base for base in bases if base.__module__.partition(".")[0] == "kmcore")
     names = (name for base in ours for name in inspect.get_annotations(base))
     return frozenset(name for name in names if name.endswith("_"))

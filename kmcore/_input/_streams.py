@@ -58,7 +58,7 @@ def refuse_collection(X: Any, name: str) -> None:
     """Raise for what holds arrays but is not one: a group in a file, or a Dask frame or series."""
     for package, title in _GROUPS.items():
         if isinstance(X, getattr(sys.modules.get(package), "Group", ())):
-            keys = list(itertools.islice(X.keys(), _KEYS_SHOWN)) if _is_open(X) else []
+            keys = _some_keys(X)
             choices = f" Its members include {', '.join(map(repr, keys))}." if keys else ""
             raise TypeError(
                 f"{name} is {title}, not an array. Pick a dataset in it, as in "
@@ -71,8 +71,9 @@ def refuse_collection(X: Any, name: str) -> None:
         )
 
 
-def _is_open(group: Any) -> bool:
-    return _package(group) != "h5py" or bool(group)
+def _some_keys(group: Any) -> list[str]:
+    is_closed = _package(group) == "h5py" and not group
+    return [] if is_closed else list(itertools.islice(group.keys(), _KEYS_SHOWN))
 
 
 def _declares(X: Any, name: str) -> bool:

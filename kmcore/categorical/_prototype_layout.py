@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError
 from kmcore._input import UNSEEN, Table, column_labels, column_order
-from kmcore._input._cells import split_columns
+from kmcore._input._cells import Column, split_columns
 from kmcore._input._table import as_mask, encode_columns
 
 if TYPE_CHECKING:
@@ -54,10 +54,10 @@ def encode_init(init: Any, table: Table, count: int, order: NDArray[np.intp]) ->
         raise ValueError(f"init has shape {given}, but n_clusters and X call for {wanted}.")
     # Each part stands for some columns of X, among which its own are matched by name.
     places = np.split(order, widths[:1]) if is_pair else [np.arange(table.shape[1])]
-    placed = {}
+    placed: dict[int, Column] = {}
     for part, (own, _), at in zip(init if is_pair else [init], parts, places, strict=True):
-        wanted = table.labels and [table.labels[place] for place in at]
-        matched = column_order(column_labels(part), "init", wanted) or range(len(own))
+        names = table.labels and [table.labels[place] for place in at]
+        matched = column_order(column_labels(part), "init", names) or range(len(own))
         placed.update(zip(at.tolist(), (own[place] for place in matched), strict=True))
     columns = [placed[place] for place in range(len(placed))]
     for column in columns:

@@ -113,7 +113,7 @@ def _merged(summary: Summary, count: int, n_threads: int) -> NDArray[np.float64]
     centers, places = summary.points.copy(), np.arange(len(summary.points))
     while (excess := len(centers) - count) > 0:
         groups, _ = summary.nearest(centers, n_threads)
-        masses = np.bincount(groups, summary.masses, len(centers)) + 1e-300
+        masses = np.bincount(groups, summary.masses, len(centers)).astype(float) + 1e-300
         n_pairs = math.ceil(_MERGED_A_ROUND * excess)
         gone = merge_pairs(centers, masses, n_pairs, len(centers), n_threads)
         centers, places = np.delete(centers, gone, axis=0), np.delete(places, gone)

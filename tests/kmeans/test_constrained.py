@@ -247,7 +247,7 @@ def test_a_weightless_row_makes_way_in_an_empty_cluster():
 
 
 @pytest.mark.parametrize(
-    "params", [{"refine": -1}, {"refine": "yes"}, {"search_budget": 0.5}, {"n_clusters": None}]
+    "params", [{"refine": -1}, {"refine": "yes"}, {"search_budget": 0.5}, {"n_clusters": 0}]
 )
 def test_bad_parameters(blobs, params):
     with pytest.raises(ValueError, match=f"{next(iter(params))} must be"):
