@@ -164,7 +164,7 @@ def _lines(
     """Yield, for each of the rows, places among them and its distances to those."""
     places, given = np.arange(len(rows)), distances.data.values
     if distances.metric != "precomputed":
-        yield from ((places, distances.matrix(place[None])[:, 0]) for place in places)
+        yield from ((places, distances.matrix(np.array([place]))[:, 0]) for place in places)
     elif not isinstance(given, Csr):
         yield from ((places, given[row, rows]) for row in rows)
     else:
