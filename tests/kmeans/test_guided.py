@@ -186,7 +186,7 @@ def test_degenerate_rows(form):
     with pytest.warns(kmcore.ConvergenceWarning, match=r"distinct clusters \(3\)") as caught:
         GuidedKMeans(5).fit(X, y)
     assert len(caught) == 1
-    assert GuidedKMeans().fit(form([[3.0]]), ["a"]).predict_classes([[0]]).tolist() == ["a"]
+    assert GuidedKMeans(1).fit(form([[3.0]]), ["a"]).predict_classes([[0]]).tolist() == ["a"]
     assert GuidedKMeans().fit_predict(form(np.eye(5)), range(5)).tolist() == [*range(5)]
 
 
@@ -247,7 +247,7 @@ def test_bad_input(settings, y, weights, message):
 
 def test_too_many_subclusters_are_refused():
     with pytest.raises(MemoryError, match="sub-clusters needs"):
-        GuidedKMeans(n_subclusters=10**6).fit(np.zeros((10**6, 1)), np.zeros(10**6, int))
+        GuidedKMeans(1, n_subclusters=10**6).fit(np.zeros((10**6, 1)), np.zeros(10**6, int))
 
 
 @pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")

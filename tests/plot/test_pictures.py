@@ -210,8 +210,8 @@ def test_bad_input(draw, arguments, message, ax):
 
 def test_centers_with_other_columns_are_refused(ax):
     X = pd.DataFrame({"a": [0, 1], "b": [5, 9]})
-    with pytest.raises(ValueError, match=r"columns \['b', 'a'\], but X has \['a', 'b'\]"):
-        plot.clusters(X, [0, 1], X[["b", "a"]], ax=ax)
+    with pytest.raises(ValueError, match=r"columns \['b', 'c'\], but X has \['a', 'b'\]"):
+        plot.clusters(X, [0, 1], X.set_axis(["b", "c"], axis=1), ax=ax)
 
 
 def test_numbers_can_name_columns(ax):
