@@ -50,6 +50,7 @@ FIGURES = {
         "refine-clusters": "refine_clusters",
         "silhouette": "silhouette",
         "choose-k": "choose_k",
+        "autoclass": "autoclass",
         "mixture": "mixture",
         "medoids-optima": "medoids_optima",
         "medoids-peer": "medoids_peer",

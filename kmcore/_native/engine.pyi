@@ -321,9 +321,13 @@ def class_sweep(
     offsets: _Floats,
     gaussians: _Floats,
     costs: _Floats,
+    factors: _Floats | None,
+    inverses: _Floats | None,
+    whitened_means: _Floats | None,
     wanted: str | None,
     n_threads: int,
-) -> tuple[float, float, _Floats, NDArray[Any]]: ...
+) -> tuple[float, float, list[_Floats], NDArray[Any]]: ...
+def log_gammas(values: _Floats) -> _Floats: ...
 
 class ValueRows:
     def __init__(

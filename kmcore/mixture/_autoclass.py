@@ -13,10 +13,12 @@ from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
-from kmcore.mixture._class_columns import Columns, survey
-from kmcore.mixture._class_model import Cases, Classes, Expectation, Totals, maximize
+from kmcore.mixture._class_columns import Columns, survey, with_spikes
+from kmcore.mixture._class_groups import by_weight, group_sums, merge, summarize
+from kmcore.mixture._class_model import Cases, Classes, Totals
 from kmcore.mixture._class_report import influences, report
-from kmcore.mixture._class_search import Run, Search
+from kmcore.mixture._class_search import Run, Settings, search
+from kmcore.mixture._class_wishart import Prior
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -28,25 +30,37 @@ _PARAMETER_COPIES = 16
 _MOST_WEIGHT = 1e12
 
 # The progress bar's guess at the runs of EM in one search.
-_USUAL_RUNS = 12
+_USUAL_RUNS = 30
+
+# An iteration costs the cube of the columns for each covariance matrix. "auto" tries each type up
+# to this many numeric columns.
+_MOST_COLUMNS = {"full": 100, "tied": 500}
 
 
 class AutoClass(TableClusterer):
     """A Bayesian mixture for numbers and categories that chooses its own number of classes.
 
-    Within a class the columns are independent: numbers are Gaussian, and categories multinomial.
+    Numbers are Gaussian, with correlations if the evidence favors them, and categories are
+    multinomial. A skewed or heavy-tailed class is made of several such components.
     A missing cell, or a category that the fit never saw, is evidence for no class.
 
     Parameters
     ----------
     n_clusters : int or "auto", default="auto"
-        The number of classes, or "auto" for the number with the best `score_`.
+        The number of classes, or "auto" to choose it. A given number has one component a class.
     categorical : list of names or positions, mask or True, optional
         The categorical columns. By default, those that do not hold numbers.
+    covariance_type : {"auto", "diag", "tied", "full"}, default="auto"
+        Whether numeric columns are independent within a component, have one covariance matrix for
+        all components, or one for each. "auto" takes the type with the best `score_`. It tries
+        "full" with up to 100 numeric columns, and "tied" with up to 500.
+    class_shape : {"any", "gaussian"}, default="any"
+        With "any", components that form one peak are one class, and a value that many rows share,
+        such as an exact zero, is blurred. With "gaussian", each component is a class.
     max_clusters : int, default=50
-        The most classes that "auto" considers.
+        The most components that "auto" considers.
     n_init : int, default=5
-        Random starts for each number of classes that the search begins with.
+        Starts for each number of components that the search begins with.
     max_iter : int, default=200
         The most iterations in one run of EM.
     tol : float, default=1e-5
@@ -61,16 +75,20 @@ class AutoClass(TableClusterer):
         Equal to ``predict(X)``. Classes are numbered from the heaviest down.
     weights_ : ndarray, shape (n_clusters_,)
     means_, deviations_ : ndarray, shape (n_clusters_, n_numeric)
-        The Gaussians of the numeric columns. A constant column has its value and zero, and one
+        The moments of the numeric columns. A constant column has its value and zero, and one
         without values has NaN.
+    covariance_type_ : {"diag", "tied", "full"}
+    correlations_ : ndarray of shape (n_clusters_, n_numeric, n_numeric), or None with "diag"
+    component_classes_ : ndarray of int, shape (n_components,)
+        The class of each component.
     probabilities_ : list of ndarray, each of shape (n_clusters_, n_values)
         For each categorical column, the probabilities of its `categories_`.
     influences_ : ndarray, shape (n_clusters_, n_features)
         How much a column marks a class: its Kullback-Leibler divergence from all rows, in nats.
     score_ : float
-        The Cheeseman-Stutz score, a lower bound on the log marginal likelihood. More is better.
+        The Cheeseman-Stutz score, which approximates the log marginal likelihood. More is better.
     scores_ : dict
-        The best score found for each number of classes that was tried.
+        The best score found for each number of components that was tried on all rows.
     n_iter_, converged_
         Of the run of EM that gave the classes.
     categories_ : list of ndarray
@@ -92,6 +110,9 @@ class AutoClass(TableClusterer):
     weights_: NDArray[np.float64]
     means_: NDArray[np.float64]
     deviations_: NDArray[np.float64]
+    covariance_type_: str
+    correlations_: NDArray[np.float64] | None
+    component_classes_: NDArray[np.intp]
     probabilities_: list[NDArray[np.float64]]
     influences_: NDArray[np.float64]
     score_: float
@@ -100,6 +121,9 @@ class AutoClass(TableClusterer):
     converged_: bool
 
     # The fields of `Columns`, `Classes` and `Totals`, as plain tuples for the sake of pickles.
+    # The components and their prior cover only the numeric columns in `_modelled`.
+    _modelled: NDArray[np.bool_]
+    _prior: tuple[Any, ...] | None
     _columns: tuple[Any, ...]
     _classes: tuple[Any, ...]
     _totals: tuple[Any, ...]
@@ -109,6 +133,8 @@ class AutoClass(TableClusterer):
         n_clusters: int | str = "auto",
         *,
         categorical: Any = None,
+        covariance_type: str = "auto",
+        class_shape: str = "any",
         max_clusters: int = 50,
         n_init: int = 5,
         max_iter: int = 200,
@@ -119,6 +145,8 @@ class AutoClass(TableClusterer):
     ) -> None:
         self.n_clusters = n_clusters
         self.categorical = categorical
+        self.covariance_type = covariance_type
+        self.class_shape = class_shape
         self.max_clusters = max_clusters
         self.n_init = n_init
         self.max_iter = max_iter
@@ -146,32 +174,56 @@ class AutoClass(TableClusterer):
         n_init = check_int("n_init", self.n_init, 1)
         max_iter = check_int("max_iter", self.max_iter, 1)
         tol = check_real("tol", self.tol, 0)
+        check_choice("covariance_type", self.covariance_type, ["auto", "diag", "tied", "full"])
+        check_choice("class_shape", self.class_shape, ["any", "gaussian"])
         check_level("verbose", self.verbose)
         table = encode_table(X, self.categorical)
         check_aligned(X=X, sample_weight=sample_weight)
         weights = _weights(sample_weight, table)
-        self._check_job(table, weights, count, most)
-        cases = self._cases(survey(table, weights), table, weights)
+        columns = survey(table, weights)
+        if self.class_shape == "any":
+            columns = with_spikes(columns, table.numbers, weights)
+        modelled = ~np.isnan(columns.scales)
+        settings = Settings(count, most, self._kinds(int(modelled.sum())), n_init, max_iter, tol)
+        self._check_job(table, weights, settings)
+        cases = self._cases(columns, modelled, table, weights)
+        seed = as_seed(self.random_state)
         with progress(_USUAL_RUNS, "AutoClass", self.verbose) as bar:
-            search = Search(cases, as_seed(self.random_state), n_init, max_iter, tol, bar)
-            run = search.free(most) if count is None else search.fixed(count)
-        self._store_run(table, cases, run, dict(sorted(search.scores.items())))
+            run, scores = search(cases, settings, seed, bar)
+        self._warn_of(run)
+        classes = run.classes.take(np.argsort(-run.classes.weights, kind="stable"))
+        groups = np.arange(run.size)
+        if count is None and self.class_shape == "any":
+            groups = by_weight(merge(cases, classes, seed), classes.weights)
+        self._store_table_fit(
+            table,
+            **_fitted_attributes(table, columns, cases, classes, groups),
+            score_=run.score,
+            scores_=scores,
+            n_iter_=run.n_iter,
+            converged_=run.converged,
+        )
         return self
 
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Return each row's most probable class; of equally probable ones, the lowest."""
-        return self._evaluate(self._check_table(X), "labels").wanted
+        return _labels(*self._query(X), self.component_classes_)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return each row's probability of each class."""
-        table = self._check_table(X)
-        n_rows, count = table.shape[0], self.n_clusters_
+        cases, classes = self._query(X)
+        n_rows, count = len(cases.weights), self.n_clusters_
         require_memory(8 * n_rows * count, f"A matrix of {n_rows} x {count}")
-        return self._evaluate(table, "shares").wanted
+        result, first = np.empty((n_rows, count)), 0
+        for _, shares in cases.shares(classes):
+            result[first : first + len(shares)] = group_sums(shares, self.component_classes_, 1)
+            first += len(shares)
+        return result
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
         """Return the log-likelihood of the cells that each row has."""
-        return self._evaluate(self._check_table(X), "scores").wanted
+        cases, classes = self._query(X)
+        return cases.expect(classes, "scores").wanted
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the weighted mean of `score_samples`. `y` is ignored."""
@@ -200,28 +252,40 @@ class AutoClass(TableClusterer):
             check_int("n_columns", n_columns, 1),
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "class_shape" not in state:  # Saved when every class was one diagonal Gaussian.
+            self.covariance_type, self.class_shape = "diag", "gaussian"
+            if self.__sklearn_is_fitted__():
+                self.covariance_type_, self.correlations_, self._prior = "diag", None, None
+                self.component_classes_ = np.arange(self.n_clusters_)
+                self._modelled = np.ones(self.means_.shape[1], np.bool_)
+
+    def _kinds(self, width: int) -> tuple[str, ...]:
+        """Return the covariance types to try for this many numeric columns that vary."""
+        if not width:
+            return ("diag",)
+        if self.covariance_type != "auto":
+            return (self.covariance_type,)
+        return (*(kind for kind, most in _MOST_COLUMNS.items() if width <= most), "diag")
+
     def _fixed_count(self) -> int | None:
         if isinstance(self.n_clusters, str):
             check_choice("n_clusters", self.n_clusters, ["auto"])
             return None
         return check_int("n_clusters", self.n_clusters, 1)
 
-    def _check_job(
-        self, table: Table, weights: NDArray[np.float64], count: int | None, most: int
-    ) -> None:
-        n_rows = table.shape[0]
+    def _check_job(self, table: Table, weights: NDArray[np.float64], settings: Settings) -> None:
+        n_rows, width, count = table.shape[0], table.numbers.shape[1], settings.count
         if count is not None and n_rows < count:
             raise ValueError(
                 f"n_samples={n_rows} should be >= n_clusters={count}. Ask for fewer classes, or "
                 "pass more rows."
             )
-        if weights.max() > _MOST_WEIGHT or weights.sum() > _MOST_WEIGHT:
-            raise ValueError(
-                f"sample_weight adds up to more than {_MOST_WEIGHT:g}, and AutoClass counts "
-                "weights as rows. Scale them to add up to the number of observations."
-            )
-        largest = count or min(most, n_rows)
-        size = 1 + 3 * table.numbers.shape[1] + sum(map(len, table.categories))
+        largest = count or min(settings.most, n_rows)
+        size = 1 + 3 * width + sum(map(len, table.categories))
+        if settings.kinds != ("diag",):
+            size += width * width // (1 if "full" in settings.kinds else largest)
         require_memory(
             8 * largest * size * (_PARAMETER_COPIES + thread_limit(self.n_threads)),
             f"Fitting {'n' if count else 'max'}_clusters={largest} classes of {size} parameters",
@@ -232,20 +296,23 @@ class AutoClass(TableClusterer):
                 "rows, so it sees almost no data. Scale them to add up to the number of rows."
             )
 
-    def _cases(self, columns: Columns, table: Table, weights: NDArray[np.float64]) -> Cases:
-        numbers = columns.standardize(table.numbers)
-        return Cases(columns, numbers, table.codes, weights, thread_limit(self.n_threads))
+    def _cases(
+        self,
+        columns: Columns,
+        modelled: NDArray[np.bool_],
+        table: Table,
+        weights: NDArray[np.float64],
+    ) -> Cases:
+        numbers, n_threads = table.numbers.compress(modelled, axis=1), thread_limit(self.n_threads)
+        return Cases.of(columns.only(modelled), numbers, table.codes, weights, n_threads)
 
-    def _evaluate(self, table: Table, wanted: str) -> Expectation:
-        cases = self._cases(Columns(*self._columns), table, _weights(None, table))
-        return cases.expect(Classes(*self._classes), wanted)
+    def _query(self, X: Any) -> tuple[Cases, Classes]:
+        table = self._check_table(X)
+        cases = self._cases(Columns(*self._columns), self._modelled, table, np.ones(table.shape[0]))
+        prior = None if self._prior is None else Prior(*self._prior)
+        return cases, Classes(*self._classes)._replace(prior=prior)
 
-    def _store_run(self, table: Table, cases: Cases, run: Run, scores: dict[int, float]) -> None:
-        columns = cases.columns
-        classes = run.classes.take(np.argsort(-run.classes.weights, kind="stable"))
-        _, _, totals, labels = cases.expect(classes, "labels")
-        whole = maximize(columns, totals.pooled())
-        scales = np.where(np.isnan(columns.scales), 0 * np.abs(columns.centers), columns.scales)
+    def _warn_of(self, run: Run) -> None:
         if self.n_clusters != "auto" and run.n_used < run.size:
             warn_convergence(
                 f"Only {run.n_used} of the {run.size} classes are the most probable one of any "
@@ -256,25 +323,69 @@ class AutoClass(TableClusterer):
                 f"The best run did not converge in max_iter={self.max_iter} iterations. Increase "
                 "max_iter or tol."
             )
-        self._store_table_fit(
-            table,
-            n_clusters_=run.size,
-            labels_=labels,
-            weights_=classes.weights.copy(),
-            means_=columns.centers + scales * classes.means,
-            deviations_=scales * np.sqrt(classes.variances),
-            probabilities_=columns.split(classes.probabilities),
-            influences_=influences(columns, classes, whole, totals, table.is_categorical),
-            score_=run.score,
-            scores_=scores,
-            n_iter_=run.n_iter,
-            converged_=run.converged,
-            _columns=tuple(columns),
-            _classes=tuple(classes),
-            _totals=tuple(totals),
+
+
+def _fitted_attributes(
+    table: Table, columns: Columns, cases: Cases, classes: Classes, groups: NDArray[np.intp]
+) -> dict[str, Any]:
+    """Describe the groups of components as classes, over all columns and in their own units."""
+    parts, modelled = cases.expect(classes).totals, ~np.isnan(columns.scales)
+    summary, correlations = summarize(classes, groups)
+    whole = cases.maximize(parts.pooled())
+    summary, whole = (
+        each._replace(
+            means=_widen(each.means, modelled, 0), variances=_widen(each.variances, modelled, 1)
         )
+        for each in (summary, whole)
+    )
+    moments = _widen(group_sums(parts.moments, groups, 1), modelled, 0)
+    totals = Totals(group_sums(parts.masses, groups), moments, group_sums(parts.tallies, groups, 1))
+    if correlations is not None:
+        correlations = _widen(_widen(correlations, modelled, 0).swapaxes(1, 2), modelled, 0)
+        correlations[:, np.eye(len(modelled), dtype=bool)] = 1
+    scales = np.where(modelled, columns.scales, 0 * np.abs(columns.centers))
+    return {
+        "n_clusters_": len(summary.weights),
+        "labels_": _labels(cases, classes, groups),
+        "weights_": summary.weights,
+        "means_": columns.centers + scales * summary.means,
+        "deviations_": scales * np.sqrt(summary.variances),
+        "covariance_type_": classes.kind,
+        "correlations_": correlations,
+        "component_classes_": groups,
+        "probabilities_": columns.split(summary.probabilities),
+        "influences_": influences(columns, summary, whole, totals, table.is_categorical),
+        "_modelled": modelled,
+        "_prior": None if classes.prior is None else tuple(classes.prior),
+        "_columns": tuple(columns),
+        "_classes": tuple(classes._replace(prior=None)),
+        "_totals": tuple(totals),
+    }
+
+
+def _labels(cases: Cases, classes: Classes, groups: NDArray[np.intp]) -> NDArray[np.int32]:
+    if np.array_equal(groups, np.arange(len(groups))):
+        return cases.expect(classes, "labels").wanted
+    chunks = [group_sums(shares, groups, 1).argmax(axis=1) for _, shares in cases.shares(classes)]
+    return np.concatenate(chunks, dtype=np.int32)
+
+
+def _widen(
+    values: NDArray[np.float64], modelled: NDArray[np.bool_], filler: float
+) -> NDArray[np.float64]:
+    """Spread the last axis over all numeric columns."""
+    result = np.full((*values.shape[:-1], len(modelled)), filler, np.float64)
+    result[..., modelled] = values
+    return result
 
 
 def _weights(sample_weight: Any, table: Table) -> NDArray[np.float64]:
     weights = as_weights(sample_weight, table.shape[0])
-    return np.ones(table.shape[0]) if weights is None else weights
+    if weights is None:
+        return np.ones(table.shape[0])
+    if weights.max() > _MOST_WEIGHT or weights.sum() > _MOST_WEIGHT:
+        raise ValueError(
+            f"sample_weight adds up to more than {_MOST_WEIGHT:g}, and AutoClass counts "
+            "weights as rows. Scale them to add up to the number of observations."
+        )
+    return weights

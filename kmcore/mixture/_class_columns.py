@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import NDArray
 
     from kmcore._input import Table
@@ -23,6 +25,13 @@ _LEAST_SCALE = 1e-300
 # with a few ones would then be two classes.
 _BLUR = 1 / 6
 
+# A spike is a value that holds this part of a column, in this many rows or more, and this many
+# times as much as each value next to it. A column keeps its heaviest few.
+_SPIKE_SHARE, _SPIKE_ROWS, _SPIKE_RATIO, _MOST_SPIKES = 0.01, 10, 5, 3
+
+# A column with fewer distinct values is not finely measured, and its blur suffices.
+_FINE_VALUES = 10
+
 
 class Columns(NamedTuple):
     """The numeric columns' units, and the categories of all other columns in one sequence.
@@ -36,6 +45,9 @@ class Columns(NamedTuple):
         The number of each column's first category.
     pseudocounts : ndarray, shape (n_categories,)
         One row, shared by a column's categories. Those that have no weight get none.
+    spikes : tuple of (column, value, blur)
+        Values that many rows share in a finely measured column, such as an exact zero, in scales.
+        Such a cell has this further blur, or else a class of no width would form around it.
     """
 
     centers: Floats
@@ -43,12 +55,28 @@ class Columns(NamedTuple):
     blurs: Floats
     starts: NDArray[np.int64]
     pseudocounts: Floats
+    spikes: tuple[tuple[int, float, float], ...] = ()
+
+    def only(self, kept: NDArray[np.bool_]) -> Columns:
+        """Return these of the numeric columns, which must include all that have spikes."""
+        places = np.cumsum(kept) - 1
+        return self._replace(
+            centers=self.centers[kept],
+            scales=self.scales[kept],
+            blurs=self.blurs[kept],
+            spikes=tuple((int(places[at]), value, blur) for at, value, blur in self.spikes),
+        )
+
+    def spiked(self, standardized: Floats) -> NDArray[np.int32]:
+        """Return a column of codes for each spike: 0 in the rows that have it, and else -1."""
+        codes = np.empty((len(standardized), len(self.spikes)), np.int32)
+        for place, (column, value, _) in enumerate(self.spikes):
+            codes[:, place] = np.where(standardized[:, column] == value, 0, -1)
+        return codes
 
     def standardize(self, numbers: Floats) -> Floats:
         """Return each number's distance from its center, in scales."""
-        with np.errstate(over="ignore", under="ignore"):
-            steps = (numbers - self.centers) / self.scales
-        return np.clip(steps, -_FARTHEST, _FARTHEST, out=steps)
+        return _in_scales(numbers, self.centers, self.scales)
 
     def split(self, values: Floats) -> list[Floats]:
         """Cut (n_categories, k) values into one (k, n_values) array for each column."""
@@ -60,6 +88,8 @@ class Columns(NamedTuple):
 
     def proportions(self, values: Floats) -> Floats:
         """Divide (n_categories, k) values by their columns' sums, unless those are zero."""
+        if not len(values):
+            return values
         sizes, sums = np.diff(self.starts), self.column_sums(values)
         divisors: Floats = np.repeat(np.where(sums > 0, sums, 1), sizes[sizes > 0], axis=0)
         return values / divisors
@@ -78,21 +108,64 @@ def survey(table: Table, weights: Floats) -> Columns:
     return Columns(centers, scales, blurs, starts, np.concatenate(pseudocounts))
 
 
+def with_spikes(columns: Columns, numbers: Floats, weights: Floats) -> Columns:
+    """Find the spikes, and measure their columns again without them.
+
+    A median that lies next to a spike would otherwise take that small gap as the scale.
+    """
+    numbers, weights = numbers[weights > 0], weights[weights > 0]
+    centers, scales, spikes = columns.centers.copy(), columns.scales.copy(), []
+    blurs = columns.blurs.copy()
+    for at, column in enumerate(numbers.T):
+        if found := dict(_spikes(column, weights)):
+            others = ~np.isin(column, list(found))
+            centers[at], scales[at], blurs[at] = _units(column[others], weights[others])
+            values = _in_scales(np.array(list(found)), centers[at], scales[at])
+            reaches = _in_scales(np.array(list(found.values())), 0, scales[at])
+            # The blur is that of even noise within the reach.
+            spikes += zip(
+                [at] * len(found), values.tolist(), (reaches * reaches / 3).tolist(), strict=True
+            )
+    return columns._replace(centers=centers, scales=scales, blurs=blurs, spikes=tuple(spikes))
+
+
+def _in_scales(numbers: Floats, centers: Floats | float, scales: Floats | float) -> Floats:
+    with np.errstate(over="ignore", under="ignore"):
+        steps = (numbers - centers) / scales
+    return np.clip(steps, -_FARTHEST, _FARTHEST, out=steps)
+
+
+def _spikes(numbers: Floats, weights: Floats) -> Iterator[tuple[float, float]]:
+    """Yield each spike and its reach: how far as many of the nearest other rows are spread."""
+    present = ~np.isnan(numbers)
+    values, places, counts = np.unique(numbers[present], return_inverse=True, return_counts=True)
+    if len(values) < _FINE_VALUES:
+        return
+    masses = np.asarray(np.bincount(places, weights[present]), np.float64)
+    beside = np.maximum(np.r_[0, masses[:-1]], np.r_[masses[1:], 0])
+    least = np.maximum(_SPIKE_SHARE * masses.sum(), _SPIKE_RATIO * beside)
+    found = np.flatnonzero((masses >= least) & (counts >= _SPIKE_ROWS))
+    for at in found[np.argsort(-masses[found], kind="stable")[:_MOST_SPIKES]]:
+        distances, others = np.delete(np.abs(values - values[at]), at), np.delete(masses, at)
+        reach = _quantile(distances, others, min(masses[at] / others.sum(), 0.5)) - distances.min()
+        yield float(values[at]), float(reach)
+
+
 def _units(numbers: Floats, weights: Floats) -> tuple[float, float, float]:
     present = ~np.isnan(numbers)
     values, places = np.unique(numbers[present] + 0.0, return_inverse=True)  # -0.0 becomes 0.0.
     if len(values) < 2:
         return values[0] if len(values) else np.nan, np.nan, 0.0
     masses = np.asarray(np.bincount(places, weights[present]), np.float64)
-    center = _median(values, masses)
+    center = _quantile(values, masses)
     others = values != center
-    scale = max(_median(np.abs(values[others] - center), masses[others]), _LEAST_SCALE)
+    scale = max(_quantile(np.abs(values[others] - center), masses[others]), _LEAST_SCALE)
     # The median gap, unlike the least, is the grid's even if a few values lie off the grid.
     step = min(float(np.sort(np.diff(values))[(len(values) - 2) // 2]), scale) / scale
     return center, scale, _BLUR * step * step
 
 
-def _median(values: Floats, masses: Floats) -> float:
+def _quantile(values: Floats, masses: Floats, part: float = 0.5) -> float:
     order = np.argsort(values, kind="stable")
     ends = np.cumsum(masses[order])
-    return float(values[order[np.searchsorted(ends, ends[-1] / 2)]])
+    return float(values[order[np.searchsorted(ends, ends[-1] * part)]])

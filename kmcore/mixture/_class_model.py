@@ -3,6 +3,8 @@
 Numbers are in the units of `Columns`. All priors are conjugate. The weights of k classes, and the
 probabilities of k categories, are Dirichlet with parameters 1 + 1 / k. A variance is inverse gamma
 with one degree of freedom, and the mean is Gaussian about zero with a multiple of that variance.
+With correlations, `_class_wishart` models the numbers. A class here is one Gaussian component;
+`_class_groups` may merge several into one class of the result.
 """
 
 from __future__ import annotations
@@ -12,22 +14,30 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._native import engine
+from kmcore.mixture._class_logs import LOG_PI, LOG_TWO_PI, log, log_or_zero, log_rising
+from kmcore.mixture._class_wishart import (
+    Posterior,
+    Prior,
+    Scatter,
+    scatter_about_means,
+    transposed,
+    whiten,
+)
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import NDArray
 
     from kmcore.mixture._class_columns import Columns
     from kmcore.mixture._spreads import Floats
 
-_LOG_PI, _LOG_TWO_PI = 1.1447298858494002, 1.8378770664093453
-
 # The prior expects a class a tenth as wide as its column, with a mean about ten such widths from
 # the center. Narrower classes are found too; a vaguer prior would only make every class dearer.
-_PRIOR_SCATTER = _PRIOR_ROWS = 0.01
+_PRIOR_SCATTER = PRIOR_ROWS = 0.01
 
-# Stirling's series for log Gamma. From this argument on, these terms are good to 1e-15.
-_STIRLING_START = 12
-_STIRLING_TERMS = (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+# Shares of all rows in all classes are formed in chunks of about this many.
+_CHUNK_SHARES = 2**20
 
 
 class Classes(NamedTuple):
@@ -37,12 +47,23 @@ class Classes(NamedTuple):
     means: Floats  # (k, n_numeric)
     variances: Floats  # (k, n_numeric)
     probabilities: Floats  # (n_categories, k)
+    # With correlations: upper triangular, each times its transpose an inverse covariance.
+    factors: Floats | None = None  # (k, or 1 if tied, n_numeric, n_numeric)
+    prior: Prior | None = None
+
+    @property
+    def kind(self) -> str:
+        """The covariance type."""
+        return "diag" if self.prior is None else "tied" if self.prior.is_tied else "full"
 
     def take(self, places: NDArray[np.intp]) -> Classes:
         """Return these classes, with their weights as they are."""
-        probabilities = self.probabilities.take(places, axis=1)
+        weights, means, variances, probabilities, factors, prior = self
+        if factors is not None and self.kind == "full":
+            factors = factors[places]
+        probabilities = probabilities.take(places, axis=1)
         return Classes(
-            self.weights[places], self.means[places], self.variances[places], probabilities
+            weights[places], means[places], variances[places], probabilities, factors, prior
         )
 
 
@@ -52,12 +73,15 @@ class Totals(NamedTuple):
     masses: Floats  # (k,)
     moments: Floats  # (3, k, n_numeric): powers 0, 1 and 2 of the numbers that are present
     tallies: Floats  # (n_categories, k)
+    spike_blurs: Floats | float = 0.0  # (k, n_numeric)
+    scatter: Scatter | None = None
 
     def pooled(self) -> Totals:
-        """Return the totals of all rows as one class."""
-        masses, moments, tallies = self
+        """Return the masses, moments and tallies of all rows as one class."""
         return Totals(
-            masses.sum(keepdims=True), moments.sum(1, keepdims=True), tallies.sum(1, keepdims=True)
+            self.masses.sum(keepdims=True),
+            self.moments.sum(1, keepdims=True),
+            self.tallies.sum(1, keepdims=True),
         )
 
 
@@ -76,68 +100,126 @@ class Cases(NamedTuple):
     columns: Columns
     numbers: Floats
     codes: NDArray[np.int32]
+    spiked: NDArray[np.int32]
     weights: Floats
     n_threads: int
 
-    def take(self, rows: NDArray[np.intp]) -> Cases:
+    @classmethod
+    def of(
+        cls,
+        columns: Columns,
+        numbers: Floats,
+        codes: NDArray[np.int32],
+        weights: Floats,
+        n_threads: int,
+    ) -> Cases:
+        """Bring numbers into the columns' units."""
+        numbers = np.ascontiguousarray(columns.standardize(numbers))
+        return cls(columns, numbers, codes, columns.spiked(numbers), weights, n_threads)
+
+    def take(self, rows: NDArray[np.intp] | slice) -> Cases:
         """Return these rows."""
-        return self._replace(
-            numbers=self.numbers[rows], codes=self.codes[rows], weights=self.weights[rows]
-        )
+        columns, numbers, codes, spiked, weights, n_threads = self
+        return Cases(columns, numbers[rows], codes[rows], spiked[rows], weights[rows], n_threads)
+
+    def shares(self, classes: Classes) -> Iterator[tuple[Cases, Floats]]:
+        """Yield the rows in chunks, each with its shares in the classes."""
+        size = max(_CHUNK_SHARES // len(classes.weights), 1)
+        for first in range(0, len(self.weights), size):
+            part = self.take(slice(first, first + size))
+            yield part, part.expect(classes, "shares").wanted
 
     def expect(self, classes: Classes, wanted: str | None = None) -> Expectation:
         """Share the rows among the classes. `wanted` is "labels", "scores" or "shares"."""
-        columns, count = self.columns, len(classes.weights)
+        columns, count, factors = self.columns, len(classes.weights), classes.factors
+        offsets, inverses, whitened = log(classes.weights), None, None
+        gaussians = np.zeros((3, *classes.means.shape))
+        gaussians[0] = classes.means
         # On average, a blur adds its variance to the squared distance from a mean.
-        tolls = log(classes.variances) + columns.blurs / classes.variances
-        tolls += _LOG_TWO_PI + 2 * log_or_zero(columns.scales)
-        likelihood, entropy, totals, result = engine.class_sweep(
+        if factors is None:
+            gaussians[1] = precisions = 1 / classes.variances
+            gaussians[2] = log(classes.variances) + columns.blurs / classes.variances
+        else:
+            inverses = engine.multiply(factors, transposed(factors), self.n_threads)
+            precisions = np.broadcast_to(inverses.diagonal(axis1=1, axis2=2), classes.means.shape)
+            whitened = whiten(classes.means, factors)
+            offsets += log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
+            gaussians[2] = columns.blurs * precisions
+        gaussians[2] += LOG_TWO_PI + 2 * log_or_zero(columns.scales)
+        codes, starts, costs = self.codes, columns.starts, -2 * log_or_zero(classes.probabilities)
+        if columns.spikes:
+            # To the engine, a spike is a further category, whose cost is that of its blur.
+            codes = np.hstack((codes, self.spiked))
+            starts = np.append(starts, starts[-1] + 1 + np.arange(len(columns.spikes)))
+            costs = np.vstack((costs, [blur * precisions[:, at] for at, _, blur in columns.spikes]))
+        likelihood, entropy, (flat, *seconds), result = engine.class_sweep(
             self.numbers,
-            self.codes,
-            columns.starts,
+            codes,
+            starts,
             self.weights,
-            log(classes.weights),
-            np.array([classes.means, 1 / classes.variances, tolls]),
-            -2 * log_or_zero(classes.probabilities),
+            offsets,
+            gaussians,
+            costs,
+            factors,
+            inverses,
+            whitened,
             wanted,
             self.n_threads,
         )
         end = count + 3 * classes.means.size
-        moments = totals[count:end].reshape(3, *classes.means.shape)
-        parts = Totals(totals[:count], moments, totals[end:].reshape(-1, count))
-        return Expectation(likelihood, entropy, parts, result)
+        masses, moments = flat[:count], flat[count:end].reshape(3, *classes.means.shape)
+        tallies, n_categories = flat[end:].reshape(-1, count), len(columns.pseudocounts)
+        spike_blurs, scatter = np.zeros(classes.means.shape), None
+        for (at, _, blur), tally in zip(columns.spikes, tallies[n_categories:], strict=True):
+            spike_blurs[:, at] += blur * tally
+        if seconds:
+            blurs = moments[0] * columns.blurs + spike_blurs
+            scatter = scatter_about_means(masses, classes.means, seconds[0], seconds[1], blurs)
+        totals = Totals(masses, moments, tallies[:n_categories], spike_blurs, scatter)
+        return Expectation(likelihood, entropy, totals, result)
+
+    def maximize(
+        self, totals: Totals, prior: Prior | None = None, fits_prior: bool = False
+    ) -> Classes:
+        """Return the most probable parameters, with variances measured by their logarithms."""
+        columns, masses, (counts, sums, _) = self.columns, totals.masses, totals.moments
+        weights = (masses + 1 / len(masses)) / (masses.sum() + 1)
+        probabilities = columns.proportions(totals.tallies + columns.pseudocounts[:, None])
+        if prior is None or totals.scatter is None:
+            variances = _scatters(columns, totals)[1] / (counts + 2)
+            return Classes(weights, sums / (counts + PRIOR_ROWS), variances, probabilities)
+        posterior = Posterior(prior, totals.scatter, self.n_threads)
+        factors = posterior.factors()
+        if fits_prior:
+            prior = posterior.better_prior(factors, columns.blurs)
+        return Classes(weights, posterior.means, posterior.variances, probabilities, factors, prior)
+
+    def cheeseman_stutz(self, expectation: Expectation, prior: Prior | None = None) -> float:
+        """Return a lower bound on the logarithm of the probability of the rows, given k alone.
+
+        The score is log p(D') + log p(D | classes) - log p(D' | classes), where D' is the rows D
+        completed by their shares. The last two terms differ by the entropy of the completion.
+        """
+        columns, totals = self.columns, expectation.totals
+        masses, counts, count = totals.masses, totals.moments[0], len(totals.masses)
+        dirichlet = np.full(count, 1 + 1 / count)
+        score = log_rising(dirichlet, masses) - log_rising(dirichlet.sum(), masses.sum())
+        score += category_evidence(columns, totals.tallies) + expectation.entropy
+        score -= float((counts * log_or_zero(columns.scales)).sum())
+        if prior is not None and totals.scatter is not None:
+            return score + Posterior(prior, totals.scatter, self.n_threads).evidence()
+        before, after = _scatters(columns, totals)
+        terms = log(before) - (1 + counts) * log(after) - log(1 + counts / PRIOR_ROWS)
+        return score + log_rising(0.5, counts / 2) + float((terms - counts * LOG_PI).sum()) / 2
 
 
-def maximize(columns: Columns, totals: Totals) -> Classes:
-    """Return the most probable parameters, with variances measured by their logarithms."""
-    masses, (counts, sums, _), tallies = totals
-    return Classes(
-        (masses + 1 / len(masses)) / (masses.sum() + 1),
-        sums / (counts + _PRIOR_ROWS),
-        _scatters(columns, totals)[1] / (counts + 2),
-        columns.proportions(tallies + columns.pseudocounts[:, None]),
-    )
-
-
-def cheeseman_stutz(columns: Columns, expectation: Expectation) -> float:
-    """Return a lower bound on the logarithm of the probability of the rows, given k alone.
-
-    The score is log p(D') + log p(D | classes) - log p(D' | classes), where D' is the rows D
-    completed by their shares. The last two terms differ by the entropy of the shares.
-    """
-    totals = expectation.totals
-    masses, counts, count = totals.masses, totals.moments[0], len(totals.masses)
-    prior = np.full(count, 1 + 1 / count)
-    score = _log_rising(prior, masses) - _log_rising(prior.sum(), masses.sum())
-
+def category_evidence(columns: Columns, tallies: Floats) -> float:
+    """Return the log marginal likelihood of the categories in classes with these tallies."""
+    if not len(tallies):
+        return 0.0
     priors = (columns.pseudocounts + (columns.pseudocounts > 0))[:, None]
-    score += _log_rising(priors, totals.tallies)
-    score -= _log_rising(columns.column_sums(priors), columns.column_sums(totals.tallies))
-
-    before, after = _scatters(columns, totals)
-    terms = log(before) - (1 + counts) * log(after) - log(1 + counts / _PRIOR_ROWS)
-    terms -= counts * (_LOG_PI + 2 * log_or_zero(columns.scales))
-    return score + _log_rising(0.5, counts / 2) + float(terms.sum()) / 2 + expectation.entropy
+    whole = log_rising(columns.column_sums(priors), columns.column_sums(tallies))
+    return log_rising(priors, tallies) - whole
 
 
 def _scatters(columns: Columns, totals: Totals) -> tuple[Floats, Floats]:
@@ -148,32 +230,5 @@ def _scatters(columns: Columns, totals: Totals) -> tuple[Floats, Floats]:
     """
     counts, sums, squares = totals.moments
     before = _PRIOR_SCATTER + 2 * columns.blurs
-    scatter = np.maximum(squares - sums * (sums / (counts + _PRIOR_ROWS)), 0)
-    return before, before + scatter + counts * columns.blurs
-
-
-def _log_rising(start: Any, steps: Any) -> float:
-    """Return the sum of log Gamma(start + steps) - log Gamma(start), where start is not zero."""
-    start = np.where(start > 0, start, 1)
-    return float((log_gamma(start + steps) - log_gamma(start)).sum())
-
-
-def log(values: Any) -> Floats:
-    """Return logarithms, with the same bits on every machine."""
-    return engine.logarithms(np.ravel(values)).reshape(np.shape(values))
-
-
-def log_or_zero(values: Floats) -> Floats:
-    """Return the logarithms of the positive values, and zero for the others and for NaN."""
-    return log(np.where(values > 0, values, 1.0))
-
-
-def log_gamma(values: Floats) -> Floats:
-    """Return log Gamma of numbers from 0.5 to 1e25, with the same bits on every machine."""
-    product = values
-    for step in range(1, _STIRLING_START):
-        product = product * (values + step)
-    x, series = values + _STIRLING_START, np.zeros_like(values)
-    for term in _STIRLING_TERMS:
-        series = series / (x * x) + term
-    return (x - 0.5) * log(x) - x + _LOG_TWO_PI / 2 + series / x - log(product)
+    scatter = np.maximum(squares - sums * (sums / (counts + PRIOR_ROWS)), 0)
+    return before, before + scatter + counts * columns.blurs + totals.spike_blurs

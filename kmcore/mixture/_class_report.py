@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore.mixture._class_model import Classes, Totals, log, log_or_zero
+from kmcore.mixture._class_logs import log, log_or_zero
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore.mixture._class_columns import Columns
+    from kmcore.mixture._class_model import Classes, Totals
     from kmcore.mixture._spreads import Floats
 
 # A column of less influence is not worth a line. This is a mean 0.14 deviations from that of all

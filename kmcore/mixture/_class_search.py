@@ -1,52 +1,74 @@
-"""AutoClass's search for the classes and their number.
+"""AutoClass's search for the classes, their number and their covariance type.
 
-EM runs from random starts, for a ladder of counts. The best run then improves by removing and
-splitting classes, which repairs what EM cannot: two classes in one group, and one across two.
+EM runs from fresh starts, for a ladder of counts and each type. The best run then improves by
+removing and splitting classes, which repairs what EM cannot: two classes in one group, and one
+across two. The Cheeseman-Stutz score decides throughout.
 """
 
 from __future__ import annotations
 
-import itertools
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._random import Purpose, draw_distinct, stream_for
-from kmcore.mixture._class_model import Cases, Classes, cheeseman_stutz, maximize
+from kmcore.mixture._class_logs import log
+from kmcore.mixture._class_model import Cases, Classes, Totals
+from kmcore.mixture._class_starts import Starts, recast
+from kmcore.mixture._class_wishart import fit_freedom
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
 
     from numpy.typing import NDArray
 
     from kmcore._progress import Progress
 
-# Cheeseman and Stutz's counts. The climb ends once this many in a row have brought no gain.
-_LADDER, _PATIENCE = (2, 3, 5, 7, 10, 15, 25), 2
+# Cheeseman and Stutz's counts. Beyond them, each is half as large again.
+_LADDER = (2, 3, 5, 7, 10, 15, 25)
 
-# Starts and moves are compared after so many iterations, and only the best goes on.
-_FRESH_ITERATIONS, _MOVE_ITERATIONS = 20, 10
+# After this many counts in a row without a gain, the climb goes on with one start a count, and only
+# where that is cheap. It must go on: a grid of groups gains nothing until most have a class.
+_PATIENCE, _CHEAP_COLUMNS = 2, 6
+
+# With numbers, random starts beside k-means++ pay off up to these counts: without correlations, and
+# with them. Larger counts owe more to the moves than to their start.
+_THOROUGH_COUNT, _WHITENED_COUNT = 10, 3
+
+# Starts and moves are compared after so many iterations, and only the best goes on for some more.
+_FRESH_ITERATIONS, _MOVE_ITERATIONS, _FURTHER_ITERATIONS = 20, 10, 30
 
 # Of all splits or removals, so many pass a cheap screen and get those iterations on all rows.
 _FINALISTS = 3
 
-# A Gaussian column has a variance of 2.2 squared scales. One far above that comes from outliers,
-# and copies of so wide a class would be too alike for EM to part them.
-_WIDEST_START = 9.0
-
-# A move must raise the score by this much, and by more than EM's own tolerance leaves open.
+# A move must raise the score by this much, and by more than further iterations would.
 _LEAST_GAIN = 0.01
+
+# With more rows than both of these, the ladder and the first moves use a sample.
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLASS = 8192, 100
+
+
+class Settings(NamedTuple):
+    """The estimator's parameters. `count` is None if it is free, and `kinds` lists the types."""
+
+    count: int | None
+    most: int
+    kinds: tuple[str, ...]
+    n_init: int
+    max_iter: int
+    tol: float
 
 
 class Run(NamedTuple):
     """Where EM stopped. `n_used` classes are the most probable one of some row with weight."""
 
     classes: Classes
+    totals: Totals
     labels: NDArray[np.int32]
     score: float
     n_used: int
     n_iter: int
     converged: bool
+    last_gain: float
 
     @property
     def size(self) -> int:
@@ -54,138 +76,227 @@ class Run(NamedTuple):
         return len(self.classes.weights)
 
 
-class Search:
-    """One fit's search. `scores` has the best score so far for each number of classes."""
+def search(
+    cases: Cases, settings: Settings, seed: int, progress: Progress
+) -> tuple[Run, dict[int, float]]:
+    """Return the best run, and the best score on all rows for each number of classes tried."""
+    starts, n_rows = Starts(seed), int(np.count_nonzero(cases.weights))
+    settings = settings._replace(most=settings.count or min(settings.most, n_rows))
+    whole = _Search(cases, settings, starts, progress)
+    if n_rows > (size := max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLASS * settings.most)):
+        part = _Search(starts.sample(cases, size), settings, starts, progress)
+        run = whole.advance(part.improve(part.climb()).classes)
+    else:
+        run = whole.climb()
+    return whole.converge(whole.improve(run)), dict(sorted(whole.scores.items()))
+
+
+class _Search:
+    """The search on one set of rows."""
 
     def __init__(
-        self, cases: Cases, seed: int, n_init: int, max_iter: int, tol: float, progress: Progress
+        self, cases: Cases, settings: Settings, starts: Starts, progress: Progress
     ) -> None:
-        self._cases, self._n_init, self._max_iter = cases, n_init, max_iter
-        self._streams = (stream_for(seed, Purpose.CLASS_STARTS, at) for at in itertools.count())
-        self._tol, self._progress = tol, progress
-        self._least_gain = max(_LEAST_GAIN, tol * float(cases.weights.sum()))
+        self._cases, self._settings, self._starts = cases, settings, starts
+        self._progress, self._is_fixed = progress, settings.count is not None
+        self._least_gain = max(_LEAST_GAIN, settings.tol * float(cases.weights.sum()))
+        self._diagonal_runs: dict[int, Run] = {}
         self.scores: dict[int, float] = {}
-        shape, n_categories = (1, cases.numbers.shape[1]), len(cases.columns.pseudocounts)
-        blank = Classes(np.ones(1), np.zeros(shape), np.ones(shape), np.ones((n_categories, 1)))
-        # One step fits a single class from any start.
-        self._whole = self._finish([self._em(cases, blank, 1)._replace(converged=True)])
 
-    def free(self, most: int) -> Run:
-        """Return the best run with at most this many classes."""
-        most = min(most, int(np.count_nonzero(self._cases.weights)))
-        best, misses = self._whole, 0
-        for count in sorted({min(count, most) for count in _LADDER} - {1}):
-            run = self._fresh(count)
-            best, misses = (run, 0) if self._gains(run, best) else (best, misses + 1)
-            if misses == _PATIENCE:
-                break
-        while True:
-            if (best.size > 1 and self._gains(run := self._shrink(best), best)) or (
-                best.size < most
-                and (
-                    self._gains(run := self._grow(best), best)
-                    or self._gains(run := self._shrink(run), best)
-                )
-            ):
-                best = run
-            else:
-                return best
+    def climb(self) -> Run:
+        """Return the best run from fresh starts."""
+        runs = [run for kind in self._settings.kinds for run in self._ladder(kind)]
+        return max((run for run in runs if self._is_allowed(run)), key=self._rank)
 
-    def fixed(self, count: int) -> Run:
-        """Return the best run with this many classes, of those that leave the fewest unused."""
-        if count == 1:
-            return self._whole
-        best = self._fresh(count, fills=True)
-        while True:
-            run = self._shrink(self._grow(best, fills=True), fills=True)
-            if run.n_used < best.n_used or (
-                run.n_used == best.n_used and not self._gains(run, best)
-            ):
-                return best
+    def improve(self, best: Run) -> Run:
+        """Make moves until none gains."""
+        while run := next((run for run in self._moves(best) if self._gains(run, best)), None):
             best = run
+        return best
 
-    def _em(self, cases: Cases, classes: Classes, max_iter: int) -> Run:
-        """Iterate until the log-likelihood settles, and score the result."""
-        likelihood, n_iter, converged = -np.inf, 0, False
-        tolerance = self._tol * float(cases.weights.sum())
-        while n_iter < max_iter and not converged:
-            expectation = cases.expect(classes)
-            classes = maximize(cases.columns, expectation.totals)
-            converged = abs(expectation.likelihood - likelihood) <= tolerance
-            likelihood, n_iter = expectation.likelihood, n_iter + 1
-        expectation = cases.expect(classes, "labels")
-        score, labels = cheeseman_stutz(cases.columns, expectation), expectation.wanted
-        n_used = int(np.count_nonzero(np.bincount(labels, cases.weights)))
-        return Run(classes, labels, score, n_used, n_iter, converged)
+    def advance(self, classes: Classes) -> Run:
+        """Run EM far enough to judge these classes."""
+        return self._try([classes], _MOVE_ITERATIONS)
 
-    def _gains(self, run: Run, best: Run) -> bool:
-        return run.score - best.score > self._least_gain
+    def converge(self, run: Run) -> Run:
+        """Run EM to its end."""
+        if run.converged:
+            return run
+        return self._record(self._em(self._cases, run.classes, self._settings.max_iter))
 
-    def _finish(self, trials: Iterable[Run], fills: bool = False) -> Run:
-        """Run the best trial to its end. With `fills`, used classes count before the score."""
-        trial = max(trials, key=lambda run: (fills * run.n_used, run.score))
-        run = trial if trial.converged else self._em(self._cases, trial.classes, self._max_iter)
-        self.scores[run.size] = max(run.score, self.scores.get(run.size, -np.inf))
-        self._progress.advance(classes=run.size, score=run.score)
-        return run
+    def _ladder(self, kind: str) -> Iterator[Run]:
+        """Yield runs of one covariance type, with more and more classes."""
+        width, whole = self._cases.numbers.shape[1], self._diagonal(1)
+        best = last = whole = whole if kind == "diag" else self._recast(whole, kind)
+        misses = 0
+        yield whole
+        for count in self._counts():
+            is_thorough = misses < _PATIENCE and (count <= _THOROUGH_COUNT or not width)
+            if kind == "diag":
+                run = self._diagonal(count, is_thorough)
+            else:
+                starts = [
+                    recast(self._diagonal(count, is_thorough).classes, kind),
+                    self._starts.spread(self._cases, whole.classes, count),
+                ]
+                if count <= _WHITENED_COUNT:
+                    starts += self._random_starts(whole, count, self._settings.n_init - len(starts))
+                run = self._try(starts, _MOVE_ITERATIONS)
+            yield run
+            best, misses = (run, 0) if run.score > best.score else (best, misses + 1)
+            if misses >= _PATIENCE and not (width and (kind == "diag" or width <= _CHEAP_COLUMNS)):
+                return
+            # Another type may be so far ahead that this one, at its pace, cannot catch up.
+            pace, last = (run.score - last.score) / (count - last.size), run
+            reach = run.score + pace * (self._settings.most - count)
+            if (
+                width > _CHEAP_COLUMNS
+                and pace > 0
+                and reach < max(self.scores.values(), default=reach)
+            ):
+                return
 
-    def _try(self, starts: Iterable[Classes], n_iter: int, fills: bool) -> Run:
-        n_iter = min(n_iter, self._max_iter)
-        return self._finish((self._em(self._cases, start, n_iter) for start in starts), fills)
+    def _diagonal(self, count: int, is_thorough: bool = False) -> Run:
+        """Return a run without correlations. These are cheap, and start the other types too."""
+        if count in self._diagonal_runs:
+            return self._diagonal_runs[count]
+        cases, width = self._cases, self._cases.numbers.shape[1]
+        if count == 1:
+            shape, chances = (1, width), np.ones((cases.columns.starts[-1], 1))
+            blank = Classes(np.ones(1), np.zeros(shape), np.ones(shape), chances)
+            # One step fits a single class from any start.
+            run = self._record(self._em(cases, blank, 1)._replace(converged=True))
+        else:
+            whole = self._diagonal(1)
+            starts = [self._starts.spread(cases, whole.classes, count)] if width else []
+            n_starts = self._settings.n_init if is_thorough or self._is_fixed else 1
+            starts += self._random_starts(whole, count, n_starts - len(starts))
+            run = self._try(starts, _FRESH_ITERATIONS)
+        return self._diagonal_runs.setdefault(count, run)
 
-    def _fresh(self, count: int, fills: bool = False) -> Run:
-        starts = (
-            self._copies(self._cases, self._whole.classes, count) for _ in range(self._n_init)
-        )
-        return self._try(starts, _FRESH_ITERATIONS, fills)
+    def _random_starts(self, whole: Run, count: int, n_starts: int) -> list[Classes]:
+        return [self._starts.random(self._cases, whole.classes, count) for _ in range(n_starts)]
 
-    def _grow(self, run: Run, fills: bool = False) -> Run:
-        splits = [self._split(run, place) for place in range(run.size)]
-        splits.sort(key=lambda split: -split[0])
-        return self._try((start for _, start in splits[:_FINALISTS]), _MOVE_ITERATIONS, fills)
+    def _counts(self) -> list[int]:
+        most, counts = self._settings.most, list(_LADDER)
+        while counts[-1] < most:
+            counts.append(counts[-1] * 3 // 2)
+        return sorted({most if self._is_fixed else min(count, most) for count in counts} - {1})
 
-    def _shrink(self, run: Run, fills: bool = False) -> Run:
-        def without(place: int) -> Classes:
+    def _moves(self, run: Run) -> Iterator[Run]:
+        """Yield runs near this one that have an allowed number of classes, cheap ones first."""
+        if run.size > 1 and not self._is_fixed:
+            yield from self._removals(run)
+        if self._settings.most > 1:
+            gains, halves = zip(*(self._split(run, at) for at in range(run.size)), strict=True)
+            order = np.argsort(-np.array(gains), kind="stable").tolist()
+            room = self._settings.most - run.size
+            if len(gainers := [at for at in order[:room] if gains[at] > 0]) > 1:
+                yield self.advance(_replaced(run.classes, {at: halves[at] for at in gainers}))
+            starts = (_replaced(run.classes, {at: halves[at]}) for at in order[:_FINALISTS])
+            grown = self._try(starts, _MOVE_ITERATIONS)
+            if room:
+                yield grown
+            yield from self._removals(grown)
+        for kind in self._settings.kinds:
+            if kind != run.classes.kind:
+                yield self._recast(run, kind)
+
+    def _recast(self, run: Run, kind: str) -> Run:
+        return self.advance(recast(run.classes, kind))
+
+    def _removals(self, run: Run) -> Iterator[Run]:
+        """Yield runs without one of the classes whose rows the others explain best."""
+        losses = sum(
+            -(part.weights[:, None] * log(np.maximum(1 - shares, 1e-16))).sum(axis=0)
+            for part, shares in self._cases.shares(run.classes)
+        ) + self._cases.weights.sum() * log(np.maximum(1 - run.classes.weights, 1e-16))
+        starts = []
+        for place in np.argsort(losses, kind="stable")[:_FINALISTS]:
             rest = run.classes.take(np.delete(np.arange(run.size), place))
-            return rest._replace(weights=rest.weights / rest.weights.sum())
-
-        places = sorted(range(run.size), key=lambda at: -self._cases.expect(without(at)).likelihood)
-        return self._try(map(without, places[:_FINALISTS]), _MOVE_ITERATIONS, fills)
+            starts.append(rest._replace(weights=rest.weights / rest.weights.sum()))
+        yield self.advance(starts[0])
+        if starts[1:]:
+            yield self._try(starts[1:], _MOVE_ITERATIONS)
 
     def _split(self, run: Run, place: int) -> tuple[float, Classes]:
-        """Return what a class's own rows gain if it is split, and all the classes after that."""
-        cases, parent = self._cases, run.classes.take(np.array([place]))
-        rows = np.flatnonzero((run.labels == place) & (cases.weights > 0))
+        """Return what a class's own rows gain if it is split, and its two halves."""
+        parent = run.classes.take(np.array([place]))
+        rows = np.flatnonzero((run.labels == place) & (self._cases.weights > 0))
         if len(rows) < 2:
-            gain, halves = -np.inf, self._copies(cases, parent, 2)
-        else:
-            own, n_iter = cases.take(rows), min(_MOVE_ITERATIONS, self._max_iter)
-            # Few classes give few trials, so each is then split in several ways.
-            n_trials = -(-2 * self._n_init // run.size)
-            trials = (self._em(own, self._copies(own, parent, 2), n_iter) for _ in range(n_trials))
-            best = max(trials, key=lambda trial: (trial.n_used, trial.score))
-            gain = best.score - self._em(own, parent, 0).score if best.n_used == 2 else -np.inf
-            halves = best.classes
-        classes = run.classes.take(np.r_[np.delete(np.arange(run.size), place), place, place])
-        classes.weights[-2:] *= halves.weights
-        classes.means[-2:], classes.variances[-2:] = halves.means, halves.variances
-        classes.probabilities[:, -2:] = halves.probabilities
-        return gain, classes
+            return -np.inf, self._starts.random(self._cases, parent, 2)
+        own, trials = self._cases.take(rows), []
+        # Few classes give few trials, so each is then split in several ways. With correlations,
+        # the trials take turns: along the longest axis, and along any axis.
+        for trial in range(-(-2 * self._settings.n_init // run.size)):
+            if parent.prior is None or trial % 2:
+                start = self._starts.random(own, parent, 2)
+            else:
+                start = self._starts.random(own, recast(parent, "diag"), 2)
+                start = own.maximize(own.expect(start).totals)
+                start = recast(start, parent.kind)._replace(prior=parent.prior)
+            trials.append(self._em(own, start, _MOVE_ITERATIONS, fits_prior=False))
+        best = max(trials, key=lambda trial: (trial.n_used, trial.score))
+        gain = best.score - self._em(own, parent, 0).score if best.n_used == 2 else -np.inf
+        return gain, best.classes
 
-    def _copies(self, cases: Cases, parent: Classes, count: int) -> Classes:
-        """Return a start: wide copies of one class, each drawn toward a random row."""
-        stream, n_rows = next(self._streams), len(cases.weights)
-        rows = draw_distinct(stream, count, n_rows, cases.weights, cases.n_threads)
-        _, means, variances, probabilities = parent.take(np.zeros(count, np.intp))
-        means[variances > _WIDEST_START] = 0
-        means = np.where(np.isnan(cases.numbers[rows]), means, cases.numbers[rows])
-        copies, columns = np.nonzero(cases.codes[rows] >= 0)
-        probabilities[
-            cases.columns.starts[columns] + cases.codes[rows[copies], columns], copies
-        ] += 1
-        return Classes(
-            np.full(count, 1 / count),
-            means,
-            2 * np.minimum(variances, _WIDEST_START),
-            cases.columns.proportions(probabilities),
+    def _try(self, starts: Iterable[Classes], n_iter: int) -> Run:
+        """Run EM briefly from each start, and further from the best."""
+        run = max((self._em(self._cases, start, n_iter) for start in starts), key=self._rank)
+        if run.classes.prior is not None and run.totals.scatter is not None:
+            blurs, n_threads = self._cases.columns.blurs, self._cases.n_threads
+            prior = fit_freedom(run.classes.prior, run.totals.scatter, blurs, n_threads)
+            run = self._em(self._cases, run.classes._replace(prior=prior), _FURTHER_ITERATIONS)
+        elif not run.converged:
+            run = self._em(self._cases, run.classes, _FURTHER_ITERATIONS)
+        self._progress.advance(classes=run.size, score=run.score)
+        return self._record(run)
+
+    def _em(self, cases: Cases, classes: Classes, n_iter: int, fits_prior: bool = True) -> Run:
+        """Iterate until the log-likelihood settles, and score the result."""
+        likelihood, gain, done = -np.inf, np.inf, 0
+        tolerance = self._settings.tol * float(cases.weights.sum())
+        while done < min(n_iter, self._settings.max_iter) and gain > tolerance:
+            expectation = cases.expect(classes)
+            classes = cases.maximize(expectation.totals, classes.prior, fits_prior)
+            gain = abs(expectation.likelihood - likelihood)
+            likelihood, done = expectation.likelihood, done + 1
+        expectation = cases.expect(classes, "labels")
+        score, labels = cases.cheeseman_stutz(expectation, classes.prior), expectation.wanted
+        n_used = int(np.count_nonzero(np.bincount(labels, cases.weights)))
+        return Run(
+            classes, expectation.totals, labels, score, n_used, done, gain <= tolerance, gain
         )
+
+    def _is_allowed(self, run: Run) -> bool:
+        _, most, kinds, *_ = self._settings
+        fits = run.size == most if self._is_fixed else run.size <= most
+        return fits and run.classes.kind in kinds
+
+    def _record(self, run: Run) -> Run:
+        if self._is_allowed(run):
+            self.scores[run.size] = max(run.score, self.scores.get(run.size, -np.inf))
+        return run
+
+    def _rank(self, run: Run) -> tuple[int, float]:
+        """With a fixed count, used classes count before the score."""
+        return self._is_fixed * run.n_used, run.score
+
+    def _gains(self, run: Run, best: Run) -> bool:
+        used, score = self._rank(best)
+        drift = 0 if best.converged else _FURTHER_ITERATIONS * best.last_gain
+        return self._rank(run) > (used, score + max(self._least_gain, drift))
+
+
+def _replaced(classes: Classes, halves: dict[int, Classes]) -> Classes:
+    """Return the classes with some replaced by their two halves."""
+    count = len(classes.weights)
+    result = classes.take(np.r_[np.arange(count), list(halves)])
+    for extra, (place, pair) in enumerate(halves.items(), count):
+        at = [place, extra]
+        result.weights[at] *= pair.weights
+        result.means[at], result.variances[at] = pair.means, pair.variances
+        result.probabilities[:, at] = pair.probabilities
+        if result.kind == "full" and result.factors is not None:
+            result.factors[at] = pair.factors
+    return result

@@ -20,26 +20,29 @@ static double triangle_cycles(int64_t count, int64_t size) {
     return (double)(count * size * size) * (4 + (double)size / 16);
 }
 
-static void cholesky_task(void *argument, int64_t matrix, int thread) {
-    const triangle_job job = *(triangle_job *)argument;
-    const int64_t size = job.size;
-    const double *given = job.matrices + matrix * size * size;
-    double *root = job.out + matrix * size * size;
+int km_cholesky_one(km_context *context, int thread, const double *given, int64_t size,
+                    double *root) {
     memset(root, 0, (size_t)(size * size) * sizeof *root);
-    job.failed[matrix] = 1;
     for (int64_t i = 0; i < size; i++) {
-        if (i % POLL_ROWS == POLL_ROWS - 1 && km_stopped(job.context, thread)) return;
+        if (i % POLL_ROWS == POLL_ROWS - 1 && km_stopped(context, thread)) return 1;
         /* The row's left part, which ends as zeros, holds the factors meanwhile. */
         double *row = root + i * size;
         for (int64_t j = 0; j < i; j++) row[j] = -root[j * size + i];
         memcpy(row + i, given + i * size + i, (size_t)(size - i) * sizeof *row);
-        job.context->kernels->add_multiples(root + i, size, row, i, size - i, row + i);
+        context->kernels->add_multiples(root + i, size, row, i, size - i, row + i);
         memset(row, 0, (size_t)i * sizeof *row);
-        if (!(row[i] > 0 && row[i] > LOST_PIVOT * given[i * size + i])) return;
+        if (!(row[i] > 0 && row[i] > LOST_PIVOT * given[i * size + i])) return 1;
         const double pivot = row[i] = sqrt(row[i]);
         for (int64_t j = i + 1; j < size; j++) row[j] /= pivot;
     }
-    job.failed[matrix] = 0;
+    return 0;
+}
+
+static void cholesky_task(void *argument, int64_t matrix, int thread) {
+    const triangle_job job = *(triangle_job *)argument;
+    const int64_t at = matrix * job.size * job.size;
+    job.failed[matrix] =
+        (uint8_t)km_cholesky_one(job.context, thread, job.matrices + at, job.size, job.out + at);
 }
 
 void km_cholesky(km_context *context, const double *matrices, int64_t count, int64_t size,
@@ -48,23 +51,27 @@ void km_cholesky(km_context *context, const double *matrices, int64_t count, int
     km_parallel_for(context, count, triangle_cycles(count, size), cholesky_task, &job);
 }
 
-static void invert_task(void *argument, int64_t matrix, int thread) {
-    const triangle_job job = *(triangle_job *)argument;
-    const int64_t size = job.size;
-    double *inverse = job.out + matrix * size * size;
+void km_invert_upper_one(km_context *context, int thread, const double *root, int64_t size,
+                         double *inverse) {
     memset(inverse, 0, (size_t)(size * size) * sizeof *inverse);
     for (int64_t i = size - 1; i >= 0; i--) {
-        if (i % POLL_ROWS == POLL_ROWS - 1 && km_stopped(job.context, thread)) return;
-        const double *given = job.matrices + (matrix * size + i) * size;
+        if (i % POLL_ROWS == POLL_ROWS - 1 && km_stopped(context, thread)) return;
+        const double *given = root + i * size;
         double *row = inverse + i * size;
         /* Later rows come in bands, each from its own diagonal on, to pass over their zeros. */
         for (int64_t j = i + 1; j < size; j += BAND_ROWS) {
-            job.context->kernels->add_multiples(inverse + j * size + j, size, given + j,
-                                                KM_MIN(BAND_ROWS, size - j), size - j, row + j);
+            context->kernels->add_multiples(inverse + j * size + j, size, given + j,
+                                            KM_MIN(BAND_ROWS, size - j), size - j, row + j);
         }
         row[i] = 1 / given[i];
         for (int64_t j = i + 1; j < size; j++) row[j] /= -given[i];
     }
+}
+
+static void invert_task(void *argument, int64_t matrix, int thread) {
+    const triangle_job job = *(triangle_job *)argument;
+    const int64_t at = matrix * job.size * job.size;
+    km_invert_upper_one(job.context, thread, job.matrices + at, job.size, job.out + at);
 }
 
 void km_invert_upper(km_context *context, const double *matrices, int64_t count, int64_t size,

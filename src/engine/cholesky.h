@@ -14,6 +14,12 @@ void km_cholesky(km_context *context, const double *matrices, int64_t count, int
 void km_invert_upper(km_context *context, const double *matrices, int64_t count, int64_t size,
                      double *out);
 
+/* The same two for one matrix, within a task on `thread`. The first returns whether it failed. */
+int km_cholesky_one(km_context *context, int thread, const double *given, int64_t size,
+                    double *root);
+void km_invert_upper_one(km_context *context, int thread, const double *root, int64_t size,
+                         double *inverse);
+
 /* out [count][height][width] = left [count][height][depth] times right [count][depth][width]. */
 void km_multiply(km_context *context, const double *left, const double *right, int64_t count,
                  int64_t height, int64_t depth, int64_t width, double *out);

@@ -134,19 +134,23 @@ static void visit(const void *argument, const km_strip *strip) {
     if (job->pass->pivots) add_moments(job, strip, cells, scratch);
 }
 
-static void pack_task(void *argument, int64_t matrix, int thread) {
-    (void)thread;
-    const mixture_job *job = argument;
-    const int64_t columns = job->rows->columns;
-    const double *factor = job->mixture->factors + matrix * columns * columns;
+void km_pack_factor(const double *factor, int64_t columns, double *panels) {
     for (int64_t first = 0; first < columns; first += KM_FACTOR_PANEL) {
-        double *panel = job->panels + matrix * job->factor_size + first * columns;
+        double *panel = panels + first * columns;
         for (int64_t j = 0; j < KM_MIN(first + KM_FACTOR_PANEL, columns); j++) {
             for (int64_t c = first; c < first + KM_FACTOR_PANEL; c++) {
                 *panel++ = j <= c && c < columns ? factor[j * columns + c] : 0;
             }
         }
     }
+}
+
+static void pack_task(void *argument, int64_t matrix, int thread) {
+    (void)thread;
+    const mixture_job *job = argument;
+    const int64_t columns = job->rows->columns;
+    km_pack_factor(job->mixture->factors + matrix * columns * columns, columns,
+                   job->panels + matrix * job->factor_size);
 }
 
 /* The origin is the heaviest component's mean, so that a stray one cannot blur the others. Means go

@@ -46,6 +46,10 @@ km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_sprea
 void km_mixture_sweep(km_context *context, const km_rows *rows, const km_mixture *mixture,
                       const km_mixture_pass *pass, double *totals);
 
+/* Lays an upper triangular factor [columns][columns] out as strip_whiten reads it.
+ * panels, out: [columns, rounded up to KM_FACTOR_PANEL][columns]. */
+void km_pack_factor(const double *factor, int64_t columns, double *panels);
+
 /* out [count]: independent standard normal numbers. */
 void km_normals(km_context *context, uint64_t stream, int64_t count, double *out);
 

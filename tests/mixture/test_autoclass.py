@@ -17,7 +17,8 @@ from kmcore import AutoClass, ConvergenceWarning, NotFittedError
 from kmcore._input import encode_table
 from kmcore._native import engine
 from kmcore.mixture._class_columns import survey
-from kmcore.mixture._class_model import Cases, Classes, cheeseman_stutz, log_gamma, maximize
+from kmcore.mixture._class_logs import log_gamma
+from kmcore.mixture._class_model import Cases, Classes
 
 
 def planted(n_rows, count, n_numeric, n_categorical, seed=0, gap=5.0):
@@ -50,7 +51,7 @@ def fit(X, *args, sample_weight=None, **params):
 def as_cases(X, weights):
     table = encode_table(X, None)
     columns = survey(table, weights)
-    return Cases(columns, columns.standardize(table.numbers), table.codes, weights, 1)
+    return Cases.of(columns, table.numbers, table.codes, weights, 1)
 
 
 def cell_terms(cases, classes):
@@ -116,9 +117,9 @@ def test_steps_and_score_equal_the_reference(shape, count):
         assert_allclose(cases.expect(classes, "scores").wanted, scores, 1e-11, 1e-13)
         assert_allclose(found.likelihood, cases.weights @ scores, 1e-12)
         score = marginal + cases.weights @ scores - (pulls * terms).sum()
-        assert_allclose(cheeseman_stutz(cases.columns, found), score, 1e-11)
-        classes = maximize(cases.columns, found.totals)
-        for ours, theirs in zip(classes, expected, strict=True):
+        assert_allclose(cases.cheeseman_stutz(found), score, 1e-11)
+        classes = cases.maximize(found.totals)
+        for ours, theirs in zip(classes[:4], expected[:4], strict=True):
             assert_allclose(ours, theirs, 1e-10, 1e-13)
 
 
@@ -129,7 +130,7 @@ def test_the_score_is_just_below_the_sum_over_all_partitions():
     partitions = itertools.product(range(2), repeat=7)
     exact = special.logsumexp([posterior(cases, np.eye(2)[list(p)])[1] for p in partitions])
     # The score covers one of the two ways to number the classes.
-    assert 0 < exact - np.log(2) - fit(X, 2).score_ < 0.5
+    assert 0 < exact - np.log(2) - fit(X, 2, covariance_type="diag").score_ < 0.5
 
 
 def test_log_gamma():
@@ -173,7 +174,7 @@ def test_a_fixed_or_limited_count():
 
 def test_predictions_follow_from_the_public_attributes():
     X, _ = planted(300, 3, 2, 1, gap=3)
-    model = pickle.loads(pickle.dumps(fit(X, 3)))
+    model = pickle.loads(pickle.dumps(fit(X, 3, covariance_type="diag")))
     assert_array_equal(model.predict(X), model.labels_)
     row = [*model.means_.mean(axis=0), "b"]
     terms = model.weights_ * stats.norm.pdf(row[:2], model.means_, model.deviations_).prod(axis=1)
@@ -267,12 +268,14 @@ def test_the_report_uses_the_users_names_and_values():
 
 
 @pytest.mark.filterwarnings("ignore:.*did not converge")
-def test_the_same_bits_on_any_threads_and_instruction_set(monkeypatch):
+@pytest.mark.parametrize("kind", ["diag", "tied", "full"])
+def test_the_same_bits_on_any_threads_and_instruction_set(monkeypatch, kind):
     X, _ = planted(6000, 3, 4, 4, gap=1)
     weights = np.random.default_rng(0).random(6000)
 
     def results(n_threads):
-        model = fit(X, 3, sample_weight=weights, n_init=1, max_iter=3, tol=0.1, n_threads=n_threads)
+        brief = {"n_init": 1, "max_iter": 3, "tol": 0.1, "covariance_type": kind}
+        model = fit(X, 3, sample_weight=weights, n_threads=n_threads, **brief)
         return model.scores_, model.influences_.tobytes(), model.predict_proba(X).tobytes()
 
     expected = results(1)
@@ -291,6 +294,8 @@ def test_the_same_bits_on_any_threads_and_instruction_set(monkeypatch):
         ({"n_clusters": "best"}, "n_clusters must be"),
         ({"n_clusters": 3}, "n_samples=2 should be >= n_clusters=3"),
         ({"max_clusters": 0}, "max_clusters must be"),
+        ({"covariance_type": "round"}, "covariance_type must be"),
+        ({"class_shape": "round"}, "class_shape must be"),
         ({"n_init": 0}, "n_init must be"),
         ({"max_iter": 0}, "max_iter must be"),
         ({"tol": -1}, "tol must be"),
