@@ -34,7 +34,8 @@ _TAIL_PART, _LEAST_TAIL_OVERLAP = 0.1, 0.005
 _WINDOWS, _WINDOW_REACH = 17, 0.75
 
 # A valley lies below the peaks on both sides by this part, and by a standard error of the counts.
-_LEAST_DEPTH = 0.1
+# Before a tail it takes two, since a few scattered rows leave gaps by chance.
+_LEAST_DEPTH, _TAIL_ERRORS = 0.1, 2
 
 # More rows than this are sampled, since all their shares are held at once.
 _MOST_ROWS = 2**15
@@ -98,7 +99,9 @@ def _has_valley(numbers: Floats, pulls: Floats, pair: Classes, correlations: Flo
     for at, middle in enumerate(np.linspace(*ends, _WINDOWS)):
         counts[at] = pulls[np.abs(places - middle) <= reach].sum()
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
-    return bool((peaks - counts > np.maximum(np.sqrt(peaks + counts), _LEAST_DEPTH * peaks)).any())
+    is_tail = pair.weights.min() < _TAIL_PART * pair.weights.max()
+    noise = (_TAIL_ERRORS if is_tail else 1) * np.sqrt(peaks + counts)
+    return bool((peaks - counts > np.maximum(noise, _LEAST_DEPTH * peaks)).any())
 
 
 def _discriminant(pair: Classes, correlations: Floats | None) -> Floats:
