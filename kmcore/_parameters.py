@@ -39,6 +39,15 @@ def check_real(name: str, value: object, minimum: float) -> float:
     raise _wrong(name, f"a finite number of at least {minimum:g}", value)
 
 
+def real_or_auto(name: str, value: object, minimum: float) -> float | None:
+    """Return None for "auto", and otherwise do as `check_real`."""
+    if not isinstance(value, str):
+        return check_real(name, value, minimum)
+    if value != "auto":
+        raise _wrong(name, f"'auto' or a finite number of at least {minimum:g}", value)
+    return None
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     """Return `value` if it is one of the strings in `choices`."""
     if isinstance(value, str) and value in choices:

@@ -31,6 +31,10 @@ class Purpose(enum.IntEnum):
     RESPONSIBILITIES = 20
     MIXTURE_COMPONENTS = 21
     MIXTURE_NOISE = 22
+    MIXTURE_SAMPLE = 23
+    MIXTURE_SEARCH = 24
+    FUZZIFIER = 25
+    FIXED_SAMPLE = 26
     BATCHES = 30
     START_SAMPLES = 31
     REASSIGNMENT = 32
@@ -55,6 +59,21 @@ class Purpose(enum.IntEnum):
 def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:
     """Return the stream for one attempt at one purpose."""
     return engine.substream(engine.substream(seed, purpose), attempt)
+
+
+def fixed_sample(count: int, n_rows: int, weights: NDArray[np.float64] | None) -> NDArray[np.int64]:
+    """Return all rows of positive weight, or one from each of `count` equal runs of them.
+
+    It takes no seed, and serves measures of the data that should not vary from fit to fit.
+    """
+    rows = None if weights is None else np.flatnonzero(weights)
+    total = n_rows if rows is None else len(rows)
+    places = np.arange(min(count, total), dtype=np.int64)
+    if total > count:
+        edges = np.arange(count + 1, dtype=np.int64) * total // count
+        draws = engine.integers(stream_for(0, Purpose.FIXED_SAMPLE), count) >> np.uint64(1)
+        places = edges[:-1] + draws.astype(np.int64) % np.diff(edges)
+    return places if rows is None else rows[places].astype(np.int64, copy=False)
 
 
 def draw_distinct(

@@ -98,7 +98,7 @@ cdef class Fuzzy:
 
     def __cinit__(self, Rows rows not None, weights, known, double m, double label_weight,
                   int n_threads):
-        require(m > 1 and (known is None or m == 2))
+        require(m > 1)
         self.rows, self.weights, self.known = rows, weights, known
         self.m, self.label_weight, self.n_threads = m, label_weight, n_threads
 

@@ -14,9 +14,10 @@ from kmcore._lloyd import MemoryShard, cost_as_float, group_means, settle
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._parameters import as_seed, check_int, check_level, check_real
+from kmcore._parameters import as_seed, check_int, check_level, check_real, real_or_auto
 from kmcore._progress import progress
 from kmcore.kmeans._base import CenterModel
+from kmcore.kmeans._fuzzifier import MOST_HALVINGS, first_fuzzifier, halved, ran_together
 from kmcore.kmeans._fuzzy_loop import FuzzyRun, fuzzy_c_means
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
@@ -45,9 +46,9 @@ class FuzzyCMeans(CenterModel):
     ----------
     n_clusters : int, optional
         By default the number of classes in `known_labels`, or 8 without labels.
-    m : float, default=2.0
-        The fuzzifier, above 1. Near 1 the method is k-means. With many columns, 2 can draw all
-        centers to the mean of the rows; try 1.1 to 1.5 there.
+    m : float or "auto", default="auto"
+        The fuzzifier, above 1. Near 1 the method is k-means. "auto" takes the customary 2, or less
+        where 2 would draw centers together, as it does with many columns.
     init : str, array-like or callable, default="k-means++"
         As in `KMeans`. A named start first takes one step of k-means, since a center that lies on
         a row is slow to leave it.
@@ -64,13 +65,15 @@ class FuzzyCMeans(CenterModel):
 
     Attributes
     ----------
+    m_ : float
+        The fuzzifier of the fit.
     memberships_ : ndarray, shape (n_samples, n_clusters)
         Equal to ``predict_proba(X)``, except on labelled rows.
     labels_ : ndarray of int32, shape (n_samples,)
         Each row's greatest membership: ``predict(X)``, except on labelled rows.
     objective_ : float
-        The weighted sum that the method lowers. Each labelled row adds a times ``(u - f) ** 2``
-        times the squared distances.
+        The weighted sum that the method lowers. A labelled row counts with
+        ``(e ** m + a * f) / (1 + a)`` in place of ``u ** m``.
     inertia_ : float
         The weighted sum of squared distances to the centers of `labels_`.
     classes_, cluster_classes_ : ndarray
@@ -88,6 +91,7 @@ class FuzzyCMeans(CenterModel):
 
     metric = "euclidean"
 
+    m_: float
     memberships_: NDArray[Any]
     objective_: float
     inertia_: float
@@ -100,7 +104,7 @@ class FuzzyCMeans(CenterModel):
         self,
         n_clusters: int | None = None,
         *,
-        m: float = 2.0,
+        m: float | str = "auto",
         init: Any = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 300,
@@ -137,7 +141,7 @@ class FuzzyCMeans(CenterModel):
         sample_weight : array-like of shape (n_samples,), optional
         known_labels : array-like of shape (n_samples,), optional
             Labels as `SeededKMeans` takes them. They start their clusters, and then draw their
-            rows' memberships toward them by `label_weight`, which needs ``m=2``.
+            rows' memberships toward them by `label_weight`.
 
         Returns
         -------
@@ -157,24 +161,26 @@ class FuzzyCMeans(CenterModel):
         clusters = labels.clusters_of_rows(count)
         classes = class_means(source, clusters)
         known = clusters if len(labels.classes) and self.label_weight > 0 else None
-        if known is not None and self.m != 2:
-            raise ValueError(
-                f"known_labels guide memberships only for m=2; got m={self.m}. Set m=2, or set "
-                "label_weight=0 to let the labels choose the start alone."
-            )
         starts = Starts(self.init, self.n_init, self.n_local_trials, count, classes)
-        passes = self._passes(source, known)
         scatter = source.cost(
             group_means(source.data, None, 1, source.weights, source.n_threads), None
         )
         threshold = self._threshold(source, scatter)
-        objective, run = self._best_run(source, passes, starts, classes, threshold)
+        seed, given = as_seed(self.random_state), self._given_fuzzifier()
+        m = first_fuzzifier(source) if given is None else given
+        for left in range(MOST_HALVINGS if given is None else 0, -1, -1):
+            passes = self._passes(source, known, m)
+            objective, run = self._best_run(source, passes, starts, classes, threshold, seed)
+            if left == 0 or not ran_together(source, run.centers):
+                break
+            m = halved(m)
         self._store_run(
             source,
             passes,
             known,
             run,
             scatter,
+            m_=m,
             objective_=source.in_users_units(objective),
             classes_=labels.classes,
             cluster_classes_=labels.classes_of_clusters(count),
@@ -186,9 +192,9 @@ class FuzzyCMeans(CenterModel):
         """Return each row's membership in each cluster, in the float type of `X`."""
         if reads_in_blocks(X, self.memory_limit):
             query = self._block_query(X)
-            return query.matrix(X, functools.partial(_memberships, self._fuzzifier()))
+            return query.matrix(X, functools.partial(_memberships, self.m_))
         source, centers = self._query(X)
-        return _memberships(self._fuzzifier(), source, centers)
+        return _memberships(self.m_, source, centers)
 
     def predict_classes(self, X: Any) -> Any:
         """Return the class of each row's nearest center, as `SeededKMeans` does."""
@@ -197,26 +203,29 @@ class FuzzyCMeans(CenterModel):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the objective of these rows, so that more is better. `y` is ignored."""
         source, centers = self._query(X, sample_weight)
-        objective = self._passes(source, None).objective(centers.astype(np.float64))
+        objective = self._passes(source, None, self.m_).objective(centers.astype(np.float64))
         return -source.in_users_units(objective)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "memberships_" in state and "m_" not in state:  # In format 1, `m` was always a number.
+            self.m_ = float(state["m"])
+
     def _check_parameters(self) -> None:
-        self._fuzzifier()
+        self._given_fuzzifier()
         check_int("max_iter", self.max_iter, 1)
         check_real("tol", self.tol, 0)
         check_real("label_weight", self.label_weight, 0)
         check_level("verbose", self.verbose)
 
-    def _fuzzifier(self) -> float:
-        if (m := check_real("m", self.m, 1)) == 1:
+    def _given_fuzzifier(self) -> float | None:
+        if (m := real_or_auto("m", self.m, 1)) == 1:
             raise ParameterError("m must be above 1; got 1. For crisp clusters use KMeans.")
         return m
 
-    def _passes(self, source: Source, known: NDArray[np.int32] | None) -> engine.Fuzzy:
+    def _passes(self, source: Source, known: NDArray[np.int32] | None, m: float) -> engine.Fuzzy:
         trust = 0.0 if known is None else float(self.label_weight)
-        return engine.Fuzzy(
-            source.rows, source.weights, known, self._fuzzifier(), trust, source.n_threads
-        )
+        return engine.Fuzzy(source.rows, source.weights, known, m, trust, source.n_threads)
 
     def _threshold(self, source: Source, scatter: int) -> float:
         """Return `tol` times the mean weighted variance of the columns."""
@@ -245,9 +254,9 @@ class FuzzyCMeans(CenterModel):
         starts: Starts,
         classes: ClassMeans | None,
         threshold: float,
+        seed: int,
     ) -> tuple[float, FuzzyRun]:
         """Return the least objective and its run, whose centers are exact in the rows' type."""
-        seed = as_seed(self.random_state)
         max_iter, labelled = int(self.max_iter), np.empty(0, np.intp)
         if classes is not None and self.label_weight > 0:
             labelled = classes.clusters
@@ -277,7 +286,7 @@ class FuzzyCMeans(CenterModel):
         if known is not None:
             labels = np.where(known < 0, labels, memberships.argmax(axis=1)).astype(np.int32)
         cost = source.cost(centers, labels)
-        self._warn_if_merged(centers, cost, scatter)
+        self._warn_if_merged(centers, cost, scatter, attributes["m_"])
         self._store_fit(
             source.data,
             cluster_centers_=centers.astype(source.data.dtype, copy=False),
@@ -289,13 +298,15 @@ class FuzzyCMeans(CenterModel):
             **attributes,
         )
 
-    def _warn_if_merged(self, centers: NDArray[np.float64], cost: int, scatter: int) -> None:
+    def _warn_if_merged(
+        self, centers: NDArray[np.float64], cost: int, scatter: int, m: float
+    ) -> None:
         """`cost` and `scatter` are exact sums of squares, to the centers and to the mean."""
         count, n_distinct = len(centers), len({(center + 0.0).tobytes() for center in centers})
         if count > 1 and abs(scatter - cost) * _MERGED_PARTS < scatter:
             warn_convergence(
-                f"The centers ran together at the mean of the rows: m={self.m} is too large for "
-                "them, as 2 often is with many columns. Try a value nearer to 1, such as 1.2."
+                f"The centers ran together at the mean of the rows: m={m} is too large for "
+                "them, as 2 often is with many columns. Try m='auto', or a value nearer to 1."
             )
         elif n_distinct < count:
             warn_convergence(

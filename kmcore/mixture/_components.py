@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._errors import ParameterError
+from kmcore._input import column_labels, column_order
 from kmcore._input._rules import REAL_KINDS
 from kmcore._native import engine
 from kmcore._random import Purpose, stream_for
@@ -15,6 +16,7 @@ from kmcore._random import Purpose, stream_for
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from kmcore._input import Data
     from kmcore.mixture._spreads import Floats, Spreads
 
 _HALF_LOG_TWO_PI = 0.9189385332046728
@@ -85,6 +87,14 @@ def as_parameter(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
         fault = "NaN" if np.isnan(array[tuple(place)]) else "infinity"
         raise ValueError(f"{name} contains {fault} at {place}. Pass finite numbers.")
     return array
+
+
+def as_spreads(name: str, value: Any, spreads: Spreads, data: Data, owner: str = "X") -> Floats:
+    """Return the user's covariances or precisions. A frame's columns are matched to `data`'s."""
+    values = as_parameter(name, value, spreads.shape)
+    if order := column_order(column_labels(value), name, data.labels, owner):
+        return (values[order] if spreads.has_matrices else values).take(order, axis=-1)
+    return values
 
 
 def as_proportions(name: str, value: Any, count: int) -> Floats:

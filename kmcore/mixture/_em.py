@@ -8,6 +8,7 @@ while the shift is small. When it is not, the pass is repeated about the new mea
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,6 +30,16 @@ _MOST_CANCELLED = 256
 
 # Each repeat brings a pivot about 15 digits closer, and values span fewer than 300 digits.
 _MOST_PASSES = 20
+
+# With a projected stop, a gain below this share of the tolerance ends a run whatever its rate.
+_CRAWL = 0.02
+
+
+class Ridge(NamedTuple):
+    """What is added to each variance: an amount, for all columns or each, and a share of itself."""
+
+    amount: float | Floats
+    share: float = 0.0
 
 
 class Estimate(NamedTuple):
@@ -58,10 +69,14 @@ class Steps:
     """The EM steps of one run. A row with `known` of zero or more has that component alone."""
 
     def __init__(
-        self, source: Source, known: NDArray[np.int32] | None, spreads: Spreads, reg_covar: float
+        self,
+        source: Source,
+        known: NDArray[np.int32] | None,
+        spreads: Spreads,
+        reg_covar: float | Ridge,
     ) -> None:
         self._source, self._known, self._spreads = source, known, spreads
-        self._reg_covar = reg_covar
+        self._ridge = reg_covar if isinstance(reg_covar, Ridge) else Ridge(reg_covar)
         self._shares_scatter = spreads.kind == "tied"
 
     def take(self, mixture: engine.Mixture, pivots: Floats) -> Estimate:
@@ -138,12 +153,19 @@ class Steps:
 
     def _completed(self, covariances: Floats) -> Floats:
         """Add the regularization, and mirror the upper triangles of matrices."""
+        amount, share = self._ridge
         if not self._spreads.has_matrices:
-            return covariances + self._reg_covar
-        columns = np.arange(self._spreads.n_columns)
-        mirrored = np.where(columns[:, None] <= columns, covariances, covariances.swapaxes(-1, -2))
-        mirrored[..., columns, columns] += self._reg_covar
+            return covariances * (1 + share) + amount
+        mirrored = np.where(self._is_upper, covariances, covariances.swapaxes(-1, -2))
+        diagonals = np.einsum("...ii->...i", mirrored)  # A view that can be written to.
+        diagonals *= 1 + share
+        diagonals += amount
         return mirrored
+
+    @functools.cached_property
+    def _is_upper(self) -> NDArray[np.bool_]:
+        columns = np.arange(self._spreads.n_columns)
+        return columns[:, None] <= columns
 
 
 def _divisors(masses: Floats) -> Floats:
@@ -159,18 +181,38 @@ def em(
     tol: float,
     progress: Progress,
     interval: int,
+    *,
+    projects: bool = False,
 ) -> Run:
-    """Iterate until the mean log-likelihood, at first `score`, changes by less than `tol`."""
+    """Iterate until the mean log-likelihood, at first `score`, changes by less than `tol`.
+
+    If it `projects`, `tol` bounds all the gain that is still to come, and not the last step's.
+    """
     spreads = components.spreads
     if max_iter == 0:
         return Run(components, spreads.covariances(components.factors), [], False)
     scores: list[float] = []
+    gains: list[float] = []
     converged = False
     while len(scores) < max_iter and not converged:
         estimate = steps.take(components.native(), components.means)
         factors = spreads.factors_of_covariances(estimate.covariances)
         components = Components(spreads, estimate.weights, estimate.means, factors)
-        converged, score = abs(estimate.score - score) < tol, estimate.score
+        gains.append(abs(estimate.score - score))
+        converged = _is_near_limit(gains, tol) if projects else gains[-1] < tol
+        score = estimate.score
         scores.append(score)
         progress.advance(lower_bound=scores[max(len(scores) // interval * interval - 1, 0)])
     return Run(components, estimate.covariances, scores, converged)
+
+
+def _is_near_limit(gains: list[float], tol: float) -> bool:
+    """Tell whether Aitken's estimate of the limit is within `tol` (Böhning and others 1994).
+
+    EM converges linearly, so a gain g at the rate r is the first of g / (1 - r) in all. The rate
+    rises when a run enters a plateau, so the estimate must hold twice in a row.
+    """
+    if gains[-1] < _CRAWL * tol:
+        return True
+    pairs = itertools.pairwise(gains[-3:])
+    return len(gains) > 2 and all(now < old and now < tol * (1 - now / old) for old, now in pairs)

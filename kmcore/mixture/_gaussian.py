@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -9,17 +10,41 @@ import numpy as np
 
 from kmcore._errors import not_fitted, warn_convergence
 from kmcore._estimator import Clusterer
-from kmcore._input import Csr, as_known_labels, as_weights, row_index
+from kmcore._input import (
+    Csr,
+    as_centers,
+    as_known_labels,
+    as_labels,
+    as_weights,
+    in_named_order,
+    row_index,
+)
 from kmcore._lloyd import Source
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
+from kmcore._parameters import (
+    as_seed,
+    check_choice,
+    check_flag,
+    check_int,
+    check_level,
+    real_or_auto,
+)
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
-from kmcore.mixture._components import Components, as_parameter, as_proportions
-from kmcore.mixture._em import Run, Steps, em
+from kmcore.mixture._components import Components, as_parameter, as_proportions, as_spreads
+from kmcore.mixture._em import Ridge, Run, Steps, em
 from kmcore.mixture._gaussian_starts import INIT_PARAMS, GaussianStarts
+from kmcore.mixture._scales import ColumnScales
 from kmcore.mixture._spreads import COVARIANCE_TYPES, Spreads
+from kmcore.mixture._stored import (
+    SPREAD_NAMES,
+    checksums,
+    covariance_type_of,
+    factors_of,
+    float_type,
+    following_edits,
+)
 from kmcore.seeding._rows import source_to_cluster
 
 if TYPE_CHECKING:
@@ -27,6 +52,10 @@ if TYPE_CHECKING:
 
 # Beside a set of totals for each thread, a fit holds about this many arrays like its covariances.
 _PARAMETER_COPIES = 10
+
+# The gain in mean log-likelihood that tol="auto" may leave: this for each coordinate of the means,
+# since each adds its own error, and at most scikit-learn's default for a single step.
+_TOL_PER_COORDINATE, _LOOSEST_TOL = 5e-5, 1e-3
 
 
 class GaussianMixture(Clusterer):
@@ -39,17 +68,20 @@ class GaussianMixture(Clusterer):
     covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
         A matrix for each component, one matrix for all, a variance for each component and column,
         or a variance for each component.
-    tol : float, default=1e-3
-        Stop when the mean log-likelihood changes by less than this.
-    reg_covar : float, default=1e-6
-        Added to every variance, so that no covariance is singular.
-    max_iter : int, default=100
+    tol : float or "auto", default="auto"
+        Stop when the mean log-likelihood changes by less than this. "auto" stops when all the gain
+        still to come is estimated at less than 1e-3, or less for a small model.
+    reg_covar : float or "auto", default="auto"
+        Added to every variance, so that no covariance is singular. "auto" adds about a millionth of
+        each column's own variance, not counting wide gaps between groups.
+    max_iter : int, default=1000
         The most iterations from one start. With 0, the model is the start.
     n_init : int, default=1
         Starts to try, keeping the one with the greatest `lower_bound_`.
-    init_params : {"kmeans", "k-means++", "random_from_data", "random"}, default="kmeans"
-        The first responsibilities: the clusters of `KMeans`, the nearest of some rows that
-        k-means++ or chance picks, or random numbers.
+    init_params : {"auto", "kmeans", "k-means++", "random_from_data", "random"}, default="auto"
+        The first responsibilities. "auto" compares round, parallel and unequal clusters on a
+        sample, whatever the columns' units. The others take the clusters of `KMeans`, the nearest
+        of some rows that k-means++ or chance picks, or random numbers.
     weights_init : array-like of shape (n_components,), optional
     means_init : array-like of shape (n_components, n_features), optional
     precisions_init : array-like, shaped like `covariances_`, optional
@@ -75,7 +107,8 @@ class GaussianMixture(Clusterer):
     precisions_ : ndarray
         Their inverses.
     precisions_cholesky_ : ndarray
-        The upper triangular U with ``U @ U.T`` the precision, or else its square root.
+        The upper triangular U with ``U @ U.T`` the precision, or else its square root. Edit any one
+        of these three, and the next call of a method brings the other two in line.
     labels_ : ndarray of int32, shape (n_samples,)
         Equal to ``predict(X)``, except that labelled rows keep their component.
     lower_bounds_ : list of float
@@ -112,17 +145,18 @@ class GaussianMixture(Clusterer):
     classes_: NDArray[Any]
     cluster_classes_: NDArray[Any]
     _covariance_type_: str
+    _checksums_: dict[str, int]
 
     def __init__(
         self,
         n_components: int | None = None,
         *,
         covariance_type: str = "full",
-        tol: float = 1e-3,
-        reg_covar: float = 1e-6,
-        max_iter: int = 100,
+        tol: float | str = "auto",
+        reg_covar: float | str = "auto",
+        max_iter: int = 1000,
         n_init: int = 1,
-        init_params: str = "kmeans",
+        init_params: str = "auto",
         weights_init: Any = None,
         means_init: Any = None,
         precisions_init: Any = None,
@@ -147,6 +181,49 @@ class GaussianMixture(Clusterer):
         self.verbose = verbose
         self.verbose_interval = verbose_interval
         self.n_threads = n_threads
+
+    @classmethod
+    def from_parameters(
+        cls,
+        weights: Any,
+        means: Any,
+        covariances: Any,
+        *,
+        covariance_type: str | None = None,
+        **params: Any,
+    ) -> Self:
+        """Return a mixture that predicts, scores and samples without a fit.
+
+        Parameters
+        ----------
+        weights : array-like of shape (n_components,)
+        means : array-like or data frame, shape (n_components, n_features)
+        covariances : array-like, shaped like `covariances_`
+        covariance_type : str, optional
+            Needed only where `covariances` could be either "tied" or "diag".
+        **params
+            Other parameters of the constructor, such as `random_state`.
+
+        Returns
+        -------
+        GaussianMixture
+        """
+        centers = as_centers(means, 1, "means")
+        count, n_columns = centers.shape
+        if covariance_type is None:
+            covariance_type = covariance_type_of(covariances, count, n_columns)
+        model = cls(count, covariance_type=covariance_type, **params)
+        model._check_parameters()
+        spreads = Spreads(covariance_type, count, n_columns, 1)
+        weights = in_named_order(weights, "weights", row_index(means), range(count))
+        checked = as_spreads("covariances", covariances, spreads, centers, "means")
+        model.weights_ = as_proportions("weights", weights, count).astype(centers.dtype)
+        model.means_ = np.array(centers.values, centers.dtype)
+        model.covariances_ = checked.astype(float_type(covariances))
+        if centers.names is not None:
+            model.feature_names_in_ = centers.names
+        model._components()
+        return model
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, known_labels: Any = None
@@ -181,16 +258,7 @@ class GaussianMixture(Clusterer):
                 "for at least one component a class, and mark unlabelled rows with -1, None or NaN."
             )
         known = labels.clusters_of_rows(count) if len(labels.classes) else None
-        if self.warm_start and self.__sklearn_is_fitted__():
-            self._check_rows(X, source.n_threads)
-            if spreads.kind != self._covariance_type_:
-                raise ValueError(
-                    f"warm_start cannot go on from {self._covariance_type_!r} covariances with "
-                    f"covariance_type={spreads.kind!r}. Turn it off for this fit."
-                )
-            run = self._run(source, known, self._components(spreads), self.lower_bound_)
-        else:
-            run = self._best_run(source, known, spreads)
+        run = self._best_run(X, source, known, spreads)
         self._store_run(
             source,
             known,
@@ -246,17 +314,16 @@ class GaussianMixture(Clusterer):
         y : ndarray of int32, shape (n_samples,)
             The component of each.
         """
-        components = self._components(self._fitted_spreads())
+        components = self._components()
         n_rows = check_int("n_samples", n_samples, 1)
         require_memory(16 * n_rows * (2 + self.n_features_in_), f"A sample of {n_rows} rows")
         rows, labels = components.sample(n_rows, as_seed(self.random_state))
-        is_single = np.asarray(self.means_).dtype == np.float32
-        return rows.astype(np.float32) if is_single else rows, labels
+        return rows.astype(float_type(self.means_), copy=False), labels
 
     def _check_parameters(self) -> None:
         check_choice("covariance_type", self.covariance_type, COVARIANCE_TYPES)
-        check_real("tol", self.tol, 0)
-        check_real("reg_covar", self.reg_covar, 0)
+        real_or_auto("tol", self.tol, 0)
+        real_or_auto("reg_covar", self.reg_covar, 0)
         check_int("max_iter", self.max_iter, 0)
         check_int("n_init", self.n_init, 1)
         check_choice("init_params", self.init_params, INIT_PARAMS)
@@ -283,25 +350,41 @@ class GaussianMixture(Clusterer):
         )
         return spreads
 
-    def _best_run(self, source: Source, known: NDArray[np.int32] | None, spreads: Spreads) -> Run:
+    def _best_run(
+        self, X: Any, source: Source, known: NDArray[np.int32] | None, spreads: Spreads
+    ) -> Run:
+        scales = functools.cache(lambda: ColumnScales.of(source))
+        amount, tol = real_or_auto("reg_covar", self.reg_covar, 0), real_or_auto("tol", self.tol, 0)
+        ridge = scales().ridge(source, spreads.kind) if amount is None else Ridge(amount)
+        limit = tol
+        if limit is None:
+            n_coordinates = spreads.n_components * max(int(scales().varies.sum()), 1)
+            limit = min(_TOL_PER_COORDINATE * n_coordinates, _LOOSEST_TOL)
+        max_iter, interval = int(self.max_iter), int(self.verbose_interval)
+
+        def run_from(start: Components, score: float = -math.inf) -> Run:
+            steps = Steps(source, known, spreads, ridge)
+            with progress(max_iter, "EM", self.verbose) as bar:
+                return em(steps, start, score, max_iter, limit, bar, interval, projects=tol is None)
+
+        if self.warm_start and self.__sklearn_is_fitted__():
+            return run_from(self._warm_start(X, spreads), getattr(self, "lower_bound_", -math.inf))
         given = self.weights_init, self.means_init, self.precisions_init
         starts = GaussianStarts(
-            source, known, spreads, float(self.reg_covar), str(self.init_params), *given
+            source, known, spreads, ridge, scales, str(self.init_params), *given
         )
-        seed = as_seed(self.random_state)
-        runs = (
-            self._run(source, known, starts.make(seed, attempt, self.verbose), -math.inf)
-            for attempt in range(self.n_init if starts.varies else 1)
-        )
+        seed, attempts = as_seed(self.random_state), range(self.n_init if starts.varies else 1)
+        runs = (run_from(starts.make(seed, attempt, self.verbose)) for attempt in attempts)
         return max(runs, key=lambda run: run.score)
 
-    def _run(
-        self, source: Source, known: NDArray[np.int32] | None, start: Components, score: float
-    ) -> Run:
-        steps = Steps(source, known, start.spreads, float(self.reg_covar))
-        max_iter, interval = int(self.max_iter), int(self.verbose_interval)
-        with progress(max_iter, "EM", self.verbose) as bar:
-            return em(steps, start, score, max_iter, float(self.tol), bar, interval)
+    def _warm_start(self, X: Any, spreads: Spreads) -> Components:
+        self._query(X)
+        if spreads.kind != self._covariance_type_:
+            raise ValueError(
+                f"warm_start cannot go on from {self._covariance_type_!r} covariances with "
+                f"covariance_type={spreads.kind!r}. Turn it off for this fit."
+            )
+        return self._components(spreads)
 
     def _store_run(
         self, source: Source, known: NDArray[np.int32] | None, run: Run, **attributes: Any
@@ -339,6 +422,7 @@ class GaussianMixture(Clusterer):
             precisions_=precisions,
             precisions_cholesky_=factors,
             _covariance_type_=spreads.kind,
+            _checksums_=checksums(dict(zip(SPREAD_NAMES, rounded[2:], strict=True))),
             labels_=labels,
             lower_bound_=run.score,
             lower_bounds_=run.scores,
@@ -347,35 +431,53 @@ class GaussianMixture(Clusterer):
             **attributes,
         )
 
+    def __sklearn_is_fitted__(self) -> bool:
+        given = {name for name, value in vars(self).items() if value is not None}
+        return given >= {"weights_", "means_"} and not given.isdisjoint(SPREAD_NAMES)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "lower_bounds_" in state and "_checksums_" not in state:  # Format 1 had none.
+            self._checksums_ = checksums(state)
+
     def _fitted_spreads(self) -> Spreads:
+        """Return the form of the model. If it was set by hand, add what a fit would have stored."""
         if not self.__sklearn_is_fitted__():
             raise not_fitted(self)
+        if "lower_bounds_" not in vars(self):
+            count, self.n_features_in_ = as_centers(self.means_, 1, "means_").shape
+            self._covariance_type_ = check_choice(
+                "covariance_type", self.covariance_type, COVARIANCE_TYPES
+            )
+            unlabelled = as_labels(None, 0, "known_labels")
+            vars(self).setdefault("classes_", unlabelled.classes)
+            vars(self).setdefault("cluster_classes_", unlabelled.classes_of_clusters(count))
         threads = thread_limit(self.n_threads)
         return Spreads(self._covariance_type_, len(self.means_), self.n_features_in_, threads)
 
-    def _components(self, spreads: Spreads) -> Components:
-        """Read the fitted attributes, which the user may have replaced."""
+    def _components(self, spreads: Spreads | None = None) -> Components:
+        """Read the attributes, which the user may have edited."""
+        spreads = spreads or self._fitted_spreads()
         _, count, n_columns, _ = spreads
         means = as_parameter("means_", self.means_, (count, n_columns))
-        factors = as_parameter("precisions_cholesky_", self.precisions_cholesky_, spreads.shape)
-        if (spreads.diagonals(factors) <= 0).any():
-            raise ValueError("precisions_cholesky_ must be positive on its diagonal.")
-        if spreads.has_matrices and np.tril(factors, -1).any():
-            # Any U with U U' the precision gives the same model; the engine wants the upper one.
-            factors = spreads.factors_of_precisions(
-                spreads.precisions(factors), "The square of precisions_cholesky_"
-            )
-        return Components(spreads, as_proportions("weights_", self.weights_, count), means, factors)
+        weights = as_proportions("weights_", self.weights_, count)
+        vars(self).update(following_edits(dict(vars(self)), spreads))
+        factors = factors_of("precisions_cholesky_", self.precisions_cholesky_, spreads)
+        return Components(spreads, weights, means, factors)
+
+    def _n_parameters(self) -> int:
+        """Return the number of free parameters, under the name that scikit-learn's users know."""
+        return self._fitted_spreads().n_parameters
 
     def _query(self, X: Any, sample_weight: Any = None) -> Source:
-        threads = thread_limit(self.n_threads)
+        threads = self._fitted_spreads().n_threads
         data = self._check_rows(X, threads)
         return Source(
             data, as_weights(sample_weight, data.shape[0], index=row_index(X)), "euclidean", threads
         )
 
     def _evaluate(self, source: Source, wanted: str | None) -> tuple[float, NDArray[Any]]:
-        mixture = self._components(self._fitted_spreads()).native()
+        mixture = self._components().native()
         as_double = source.data.dtype.itemsize == 8
         return mixture.evaluate(
             source.rows, source.weights, None, wanted, as_double, source.n_threads
@@ -387,4 +489,4 @@ class GaussianMixture(Clusterer):
         weight = source.data.shape[0] if source.weights is None else source.weights.sum()
         n_rows = source.in_users_units(float(weight))
         score, _ = self._evaluate(source, None)
-        return -2 * score * n_rows, n_rows, self._fitted_spreads().n_parameters
+        return -2 * score * n_rows, n_rows, self._n_parameters()

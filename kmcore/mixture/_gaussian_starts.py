@@ -6,26 +6,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input import as_centers, column_labels, column_order, in_named_order, row_index
-from kmcore._lloyd import MemoryShard, group_means, lloyd, settle
+from kmcore._input import as_centers, in_named_order, row_index
+from kmcore._lloyd import group_means
 from kmcore._native import engine
-from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
-from kmcore.mixture._components import Components, as_parameter, as_proportions
-from kmcore.mixture._em import Estimate, Steps
+from kmcore.mixture._components import Components, as_parameter, as_proportions, as_spreads
+from kmcore.mixture._em import Estimate, Ridge, Steps
+from kmcore.mixture._partitions import KMEANS_ITERATIONS, by_kmeans
+from kmcore.mixture._start_search import StartSearch
 from kmcore.seeding._labelled import class_means
-from kmcore.seeding._starts import Starts
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from numpy.typing import NDArray
 
     from kmcore._lloyd import Source
+    from kmcore.mixture._scales import ColumnScales
     from kmcore.mixture._spreads import Spreads
 
-INIT_PARAMS = ("kmeans", "k-means++", "random", "random_from_data")
-
-# The defaults of `KMeans`, and the passes that it plans for.
-_KMEANS_ITERATIONS, _KMEANS_TOL, _KMEANS_PASSES = 300, 1e-4, 31
+INIT_PARAMS = ("auto", "kmeans", "k-means++", "random", "random_from_data")
 
 
 class GaussianStarts:
@@ -42,14 +42,15 @@ class GaussianStarts:
         source: Source,
         known: NDArray[np.int32] | None,
         spreads: Spreads,
-        reg_covar: float,
+        ridge: Ridge,
+        scales: Callable[[], ColumnScales],
         method: str,
         weights: Any,
         means: Any,
         precisions: Any,
     ) -> None:
         self._source, self._known, self._spreads = source, known, spreads
-        self._reg_covar, self._method = reg_covar, method
+        self._ridge, self._scales, self._method = ridge, scales, method
         _, count, n_columns, n_threads = spreads
         self._weights = self._means = self._factors = None
         if weights is not None:
@@ -59,16 +60,15 @@ class GaussianStarts:
             values = as_centers(means, n_threads, "means_init", source.data).values
             self._means = as_parameter("means_init", values, (count, n_columns))
         if precisions is not None:
-            checked = as_parameter("precisions_init", precisions, spreads.shape)
-            if order := column_order(
-                column_labels(precisions), "precisions_init", source.data.labels
-            ):
-                checked = (checked[order] if spreads.has_matrices else checked).take(order, axis=-1)
+            checked = as_spreads("precisions_init", precisions, spreads, source.data)
             self._factors = spreads.factors_of_precisions(checked, "precisions_init")
         self._classes = None if known is None else class_means(source, known)
         seeded = self._classes is not None and len(self._classes.clusters) == count
         given = all(each is not None for each in (weights, means, precisions))
-        self.varies = not given and (method == "random" or not seeded)
+        if method == "auto":
+            self.varies = means is None and count > 1
+        else:
+            self.varies = not given and (method == "random" or not seeded)
 
     def make(self, seed: int, attempt: int, verbose: object) -> Components:
         """Return one start. What the user gave replaces what ``init_params`` finds."""
@@ -83,30 +83,39 @@ class GaussianStarts:
 
     def _estimate(self, seed: int, attempt: int, verbose: object) -> Estimate:
         source, count, labels = self._source, self._spreads.n_components, self._known
+        if self._method == "auto":
+            return self._search(seed, attempt)
         if self._method == "random":
             mean = group_means(source.data, None, 1, source.weights, source.n_threads)
             pivots = np.repeat(mean, count, axis=0)
         else:
-            pivots, nearest = self._partition(seed, attempt, verbose)
+            init = "random" if self._method == "random_from_data" else "k-means++"
+            pivots, nearest = by_kmeans(
+                source,
+                count,
+                seed,
+                attempt,
+                init=init,
+                classes=self._classes,
+                max_iter=KMEANS_ITERATIONS if self._method == "kmeans" else 0,
+                verbose=verbose,
+            )
             labels = nearest if labels is None else np.where(labels < 0, nearest, labels)
         stream = stream_for(seed, Purpose.RESPONSIBILITIES, attempt)
-        steps = Steps(source, labels, self._spreads, self._reg_covar)
+        steps = Steps(source, labels, self._spreads, self._ridge)
         return steps.take(engine.Mixture(count, None, None, None, None, stream), pivots)
 
-    def _partition(
-        self, seed: int, attempt: int, verbose: object
-    ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
-        """Return centers, and each row's nearest."""
-        init = "random" if self._method == "random_from_data" else "k-means++"
-        starts = Starts(init, 1, None, self._spreads.n_components, self._classes)
-        start = starts.make(self._source, seed, attempt, verbose)
-        # k-means would be free to move a cluster away from the class that it stands for.
-        iterates = self._method == "kmeans" and self._classes is None
-        shard = MemoryShard(self._source, "auto", _KMEANS_PASSES if iterates else 1)
-        shard.adopt(start)
-        if iterates:
-            with progress(_KMEANS_ITERATIONS, "k-means", verbose) as bar:
-                centers = lloyd(shard, start.centers, _KMEANS_ITERATIONS, _KMEANS_TOL, bar).centers
+    def _search(self, seed: int, attempt: int) -> Estimate:
+        search = StartSearch(self._source, self._known, self._spreads, self._scales())
+        if self._means is None:
+            mixture, pivots = search.find(seed, attempt, compares=self._factors is None)
         else:
-            centers, _ = settle(shard, start.centers)
-        return centers, shard.labels()
+            mixture, pivots = search.nearest(self._means), self._means
+        steps = Steps(self._source, self._known, self._spreads, self._ridge)
+        found = steps.take(mixture, pivots)
+        if self._means is None or found.weights.all():
+            return found
+        # A given mean that is nearest to no row still gets its chance: all start alike.
+        count = self._spreads.n_components
+        alike = np.tile(self._scales().medians, (count, 1))
+        return steps.take(search.nearest(alike), alike)

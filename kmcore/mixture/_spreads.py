@@ -58,12 +58,13 @@ class Spreads(NamedTuple):
         return spreads[self.kind] + k * d + k - 1
 
     def diagonals(self, values: Floats) -> Floats:
-        """Return each component's diagonal entries, as a read-only (k, d) view."""
+        """Return each component's diagonal entries, as a (k, d) view."""
         if self.has_matrices:
-            values = np.diagonal(values, axis1=-2, axis2=-1)
+            values = values.diagonal(0, -2, -1)
         elif self.kind == "spherical":
             values = values[:, None]
-        return np.broadcast_to(values, (self.n_components, self.n_columns))
+        shape = self.n_components, self.n_columns
+        return values if values.shape == shape else np.broadcast_to(values, shape)
 
     def factors_of_covariances(self, covariances: Floats) -> Floats:
         """Return the factors, or raise if a covariance is singular."""
@@ -72,28 +73,39 @@ class Spreads(NamedTuple):
             owner = "all components" if self.kind == "tied" else f"component {failed.argmax()}"
             raise ValueError(
                 f"The covariance of {owner} is ill-defined: its rows are too few, or lie in a "
-                "point, line or plane. Increase reg_covar, ask for fewer components, or scale the "
-                "columns and drop those that repeat others."
+                "point, line or plane. Increase reg_covar or leave it at 'auto', ask for fewer "
+                "components, or drop columns that repeat others."
             )
         return self.inverses(roots)
 
     def factors_of_precisions(self, precisions: Floats, name: str) -> Floats:
         """Return the factors, or raise if the user's precisions are not positive definite."""
         if self.has_matrices:
-            scales = np.sqrt(np.abs(np.diagonal(precisions, axis1=-2, axis2=-1)))
-            # An inverse computed in float32 is symmetric to about this part of its diagonal.
-            slack = 1e-4 * scales[..., None] * scales[..., None, :]
-            if (np.abs(precisions - precisions.swapaxes(-1, -2)) > slack).any():
-                raise ValueError(f"{name} must be symmetric. Pass inverses of covariance matrices.")
+            self._check_symmetric(precisions, name)
             # Reversing the rows and columns turns R'R into U U'.
             roots, failed = self._roots(precisions[..., ::-1, ::-1])
             roots = np.ascontiguousarray(roots[..., ::-1, ::-1].swapaxes(-1, -2))
         else:
             roots, failed = self._roots(precisions)
-        if failed.any():
-            place = "" if self.kind == "tied" else f"[{failed.argmax()}]"
-            raise ValueError(f"{name}{place} is not positive definite. Pass inverse covariances.")
+        self._check_definite(failed, name, "inverse covariances")
         return roots
+
+    def factors_of_given_covariances(self, covariances: Floats, name: str) -> Floats:
+        """Return the factors, or raise if the user's covariances are not positive definite."""
+        if self.has_matrices:
+            self._check_symmetric(covariances, name)
+        roots, failed = self._roots(covariances)
+        self._check_definite(
+            failed, name, "covariances with a positive variance in every direction"
+        )
+        return self.inverses(roots)
+
+    def magnitudes(self, values: Floats) -> Floats:
+        """Return a bound on each entry: the geometric mean of its two diagonal entries."""
+        if not self.has_matrices:
+            return np.abs(values)
+        scales = np.sqrt(np.abs(np.diagonal(values, axis1=-2, axis2=-1)))
+        return scales[..., None] * scales[..., None, :]
 
     def inverses(self, factors: Floats) -> Floats:
         """Return the inverses of factors: the R for which R'R is the covariance."""
@@ -109,6 +121,16 @@ class Spreads(NamedTuple):
         """Return the covariances that the factors stand for."""
         roots = self.inverses(factors)
         return self._times_transpose(roots.swapaxes(-1, -2)) if self.has_matrices else roots * roots
+
+    def _check_symmetric(self, matrices: Floats, name: str) -> None:
+        # An inverse computed in float32 is symmetric to about this part of its diagonal.
+        if (np.abs(matrices - matrices.swapaxes(-1, -2)) > 1e-4 * self.magnitudes(matrices)).any():
+            raise ValueError(f"{name} must be symmetric. Pass whole matrices, not their factors.")
+
+    def _check_definite(self, failed: NDArray[np.bool_], name: str, wanted: str) -> None:
+        if failed.any():
+            place = "" if self.kind == "tied" else f"[{failed.argmax()}]"
+            raise ValueError(f"{name}{place} is not positive definite. Pass {wanted}.")
 
     def _roots(self, values: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         failed = self.diagonals(values).min(axis=1) < _LEAST_VARIANCE

@@ -67,8 +67,8 @@ static void measure_sparse(const fuzzy_job *job, const km_strip *strip, double *
 }
 
 /* A labelled row's cells become (cell + a f) / (1 + a), with f its one-hot label. That is its
- * membership u if the cells are plain memberships e. If they are pulls e^2 it is its pull, since
- * u^2 + a (u - f)^2 = (e^2 + a f) / (1 + a). */
+ * membership u if the cells are plain memberships e. If they are pulls e^m it is its pull, which
+ * for m = 2 is that of Pedrycz and Waletzky: u^2 + a (u - f)^2 = (e^2 + a f) / (1 + a). */
 static void supervise(const km_fuzzy_pass *pass, const km_strip *strip, double *cells) {
     const double kept = 1 / (1 + pass->label_weight);
     const double given = pass->label_weight / (1 + pass->label_weight);

@@ -10,7 +10,7 @@ typedef struct {
     int64_t count;
     double m;
     const double *weights; /* [rows] */
-    const int32_t *known;  /* [rows] a cluster or -1; only for m = 2 */
+    const int32_t *known;  /* [rows] a cluster or -1 */
     double label_weight;
     int wants_sums;
 

@@ -82,7 +82,7 @@ def test_the_labelled_steps_are_those_of_pedrycz_and_waletzky(form, trust):
     for _ in range(5):
         pulls = step(centers)[1]
         centers = pulls.T @ X / pulls.sum(axis=0)[:, None]
-    model = FuzzyCMeans(4, init=start, max_iter=5, tol=0, label_weight=trust)
+    model = FuzzyCMeans(4, m=2, init=start, max_iter=5, tol=0, label_weight=trust)
     model.fit(form(X), known_labels=known)
     memberships, pulls = step(centers)
     assert_allclose(model.cluster_centers_, centers)
@@ -95,12 +95,10 @@ def test_labels_name_their_clusters_and_the_others_are_found(blobs):
     X, truth = blobs
     names = np.array(["d", None, "a", None])[truth]
     known = np.where(np.arange(200) < 12, names, None)
-    for params in ({}, {"m": 1.5, "label_weight": 0}):
+    for params in ({}, {"m": 1.5}, {"m": 1.5, "label_weight": 0}):
         model = FuzzyCMeans(4, random_state=0, **params).fit(X, known_labels=known)
         assert_array_equal(model.predict_classes(X), names)
         assert adjusted_rand_score(model.labels_, truth) == 1
-    with pytest.raises(ValueError, match="only for m=2"):
-        FuzzyCMeans(4, m=1.5).fit(X, known_labels=known)
 
 
 def test_near_one_it_is_k_means():
@@ -137,9 +135,72 @@ def test_named_starts_do_not_stick_to_rows(blobs, init):
 def test_centers_that_run_together_cause_a_warning():
     X, digits = load_digits(return_X_y=True)
     with pytest.warns(ConvergenceWarning, match="ran together"):
-        model = FuzzyCMeans(10, random_state=0).fit(X)
+        model = FuzzyCMeans(10, m=2, random_state=0).fit(X)
     assert_allclose(model.memberships_, 0.1, atol=1e-3)
     assert adjusted_rand_score(model.set_params(m=1.2).fit_predict(X), digits) > 0.5
+
+
+def embeddings(d=384, k=8):
+    rng, truth = np.random.default_rng(0), np.arange(600) % k
+    X = rng.normal(size=(600, d)) + 0.6 * rng.normal(size=(k, d))[truth] + 1
+    return X / np.linalg.norm(X, axis=1, keepdims=True), truth
+
+
+def documents():
+    rng, truth = np.random.default_rng(0), np.arange(600) % 4
+    words = np.where(
+        rng.random((600, 40)) < 0.5,
+        100 * truth[:, None] + rng.integers(100, size=(600, 40)),
+        rng.integers(3000, size=(600, 40)),
+    )
+    cells = np.arange(600).repeat(40), words.ravel()
+    return sparse.csr_array((np.ones(words.size), cells)), truth
+
+
+def two_families():
+    """One axis holds most of the variance, and hides that m=2 is too large within each family."""
+    rng, truth = np.random.default_rng(0), np.arange(600) % 6
+    X = rng.normal(size=(600, 100)) + 0.6 * rng.normal(size=(6, 100))[truth]
+    X[:, 0] += 40 * (truth % 2)
+    return X, truth
+
+
+class TestDefaultFuzzifier:
+    @pytest.mark.parametrize(
+        "make", [lambda: load_digits(return_X_y=True), embeddings, documents, two_families]
+    )
+    def test_it_keeps_centers_apart_in_many_columns(self, make):
+        X, truth = make()
+        model = FuzzyCMeans(truth.max() + 1, n_init=3, random_state=0).fit(X)
+        assert 1 < model.m_ < 2
+        assert adjusted_rand_score(model.labels_, truth) > 0.6
+        assert model.memberships_.max(axis=1).mean() > 0.6
+        again = FuzzyCMeans(truth.max() + 1, m=model.m_, n_init=3, random_state=0).fit(X)
+        assert_array_equal(again.memberships_, model.predict_proba(X))
+
+    def test_it_lies_halfway_to_the_stability_limit_in_any_units(self, form):
+        X, _ = embeddings(60, 4)
+        units = X - X.mean(axis=0)
+        units /= np.linalg.norm(units, axis=1, keepdims=True)
+        limit = 1 / (1 - 2 * np.linalg.eigvalsh(units.T @ units / len(X))[-1])
+        m = FuzzyCMeans(4, random_state=0).fit(form(X)).m_
+        assert m - 1 == pytest.approx((limit - 1) / 2, rel=0.1)
+        for other in (X * 1e-6, X * 1e6, X + 100, np.column_stack((X, np.ones(600))), X.round(5)):
+            assert FuzzyCMeans(4, random_state=0).fit(form(other)).m_ == m
+
+    def test_it_is_two_where_two_works(self, blobs):
+        assert FuzzyCMeans(4, random_state=0).fit(blobs[0]).m_ == 2
+        assert FuzzyCMeans(3, random_state=0).fit(load_iris().data).m_ == 2
+
+    def test_labels_guide_it(self):
+        X, truth = embeddings()
+        known = np.where(np.arange(600) < 24, truth, -1)
+        model = FuzzyCMeans(8).fit(X, known_labels=known)
+        assert_array_equal(model.predict_classes(X), truth)
+        plain = model.predict_proba(X[:24])
+        assert_allclose(model.memberships_[:24], (plain + np.eye(8)[truth[:24]]) / 2)
+        fits = (model.set_params(m=1.1, tol=0, max_iter=count) for count in range(1, 6))
+        assert (np.diff([fit.fit(X, known_labels=known).objective_ for fit in fits]) < 0).all()
 
 
 def test_restarts_keep_the_best():

@@ -19,7 +19,7 @@ from kmcore._native import engine
 pytestmark = pytest.mark.filterwarnings("ignore:.*did not converge")
 
 KINDS = ["full", "tied", "diag", "spherical"]
-INITS = ["kmeans", "k-means++", "random", "random_from_data"]
+INITS = ["auto", "kmeans", "k-means++", "random", "random_from_data"]
 ARRAYS = ["weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_"]
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
@@ -86,8 +86,8 @@ def test_the_same_start_gives_the_fit_of_scikit_learn(kind, d, gap):
         assert_allclose(getattr(ours, method)(new), getattr(theirs, method)(new), 1e-7, 1e-9)
 
 
-def test_it_has_the_parameters_and_defaults_of_scikit_learn():
-    assert mixture.GaussianMixture().get_params().items() <= GaussianMixture().get_params().items()
+def test_it_has_the_parameters_of_scikit_learn():
+    assert mixture.GaussianMixture().get_params().keys() <= GaussianMixture().get_params().keys()
     assert next(iter(inspect.signature(GaussianMixture).parameters)) == "n_components"
 
 
@@ -206,7 +206,7 @@ def test_warm_starts_continue_the_run(kind):
 def test_no_iterations_leave_the_start_and_each_given_part_replaces_its_own(kind):
     X = groups()
     params = start(X, kind, max_iter=0)
-    common = {"covariance_type": kind, "max_iter": 0, "random_state": 0}
+    common = {"covariance_type": kind, "init_params": "kmeans", "max_iter": 0, "random_state": 0}
     free = GaussianMixture(3, **common).fit(X)
     assert (free.n_iter_, free.lower_bound_, free.converged_) == (0, -np.inf, False)
     for part in ("weights", "means", "precisions"):
@@ -230,7 +230,7 @@ def test_a_labelled_step_is_the_textbooks():
     assert (model.predict(X[:60]) != known[:60]).any()
 
 
-@pytest.mark.parametrize("init", ["kmeans", "k-means++"])
+@pytest.mark.parametrize("init", ["auto", "kmeans", "k-means++"])
 def test_labels_name_their_components_and_the_others_are_found(blobs, init):
     X, truth = blobs
     names = np.array(["d", None, "a", None])[truth]
@@ -336,13 +336,13 @@ class TestHardCases:
 
 
 @every_kind
-@pytest.mark.parametrize("d", [3, 37])
-def test_the_same_bits_on_any_threads_and_instruction_set(kind, d, monkeypatch):
+@pytest.mark.parametrize(("d", "init"), [(3, "random"), (37, "kmeans"), (4, "auto")])
+def test_the_same_bits_on_any_threads_and_instruction_set(kind, d, init, monkeypatch):
     X, weights = groups(5000, d, 0.5), np.random.default_rng(0).random(5000)
 
     def results(n_threads):
         params = {"covariance_type": kind, "max_iter": 3, "random_state": 0, "n_threads": n_threads}
-        model = GaussianMixture(5, init_params="random" if d == 3 else "kmeans", **params)
+        model = GaussianMixture(5, init_params=init, **params)
         model.fit(X, sample_weight=weights)
         arrays = [getattr(model, name) for name in [*ARRAYS, "lower_bounds_", "labels_"]]
         return [

@@ -1,0 +1,101 @@
+"""Reads a mixture from the attributes of `GaussianMixture`, which users may set or edit.
+
+Three attributes describe the same spreads. The model keeps a checksum of each, which tells the one
+that was edited, even in place. The other two are then computed from it.
+"""
+
+from __future__ import annotations
+
+import zlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._errors import ParameterError
+from kmcore.mixture._components import as_parameter
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from kmcore.mixture._spreads import Floats, Spreads
+
+# Of several that were edited and agree, the first is read.
+SPREAD_NAMES = ("precisions_cholesky_", "covariances_", "precisions_")
+
+# Edited attributes agree if their covariances differ by at most this share of the variances.
+_AGREEMENT = 0.01
+
+
+def checksums(attributes: Mapping[str, Any]) -> dict[str, int]:
+    """Return the checksum of each attribute for the spreads that is present."""
+    present = (name for name in SPREAD_NAMES if attributes.get(name) is not None)
+    return {name: _checksum(attributes[name]) for name in present}
+
+
+def _checksum(value: Any) -> int:
+    try:
+        array = np.ascontiguousarray(value)
+        return zlib.crc32((array.astype(np.float64) if array.dtype.hasobject else array).data)
+    except (TypeError, ValueError):  # It counts as edited, and `as_parameter` names the fault.
+        return -1
+
+
+def factors_of(name: str, value: Any, spreads: Spreads) -> Floats:
+    """Check one of the three attributes, and return the upper factors that it stands for."""
+    values = as_parameter(name, value, spreads.shape)
+    if name == "covariances_":
+        return spreads.factors_of_given_covariances(values, name)
+    if name == "precisions_":
+        return spreads.factors_of_precisions(values, name)
+    if (spreads.diagonals(values) <= 0).any():
+        raise ValueError(f"{name} must be positive on its diagonal.")
+    if spreads.has_matrices and np.tril(values, -1).any():
+        # Any U with U U' the precision gives the same model; the engine wants the upper one.
+        return spreads.factors_of_precisions(spreads.precisions(values), f"The square of {name}")
+    return values
+
+
+def following_edits(attributes: Mapping[str, Any], spreads: Spreads) -> dict[str, Any]:
+    """Return the attributes that must change to agree with those that were edited."""
+    before, now = attributes.get("_checksums_", {}), checksums(attributes)
+    edited = [name for name in now if now[name] != before.get(name)]
+    if len(now) < len(SPREAD_NAMES):  # Those that are missing follow those that are left.
+        edited = edited or list(now)
+    if not edited:
+        return {}
+    factors, *others = (factors_of(name, attributes[name], spreads) for name in edited)
+    covariances = spreads.covariances(factors)
+    for name, other in zip(edited[1:], others, strict=True):
+        errors = np.abs(spreads.covariances(other) - covariances)
+        if (errors > _AGREEMENT * spreads.magnitudes(covariances)).any():
+            raise ValueError(
+                f"{edited[0]} and {name} were both set, but describe different spreads. Set "
+                f"{edited[0]} to None, and it will be computed from {name}."
+            )
+    derived = zip(SPREAD_NAMES, (factors, covariances, spreads.precisions(factors)), strict=True)
+    dtype = float_type(attributes[edited[0]])
+    changes = {name: values.astype(dtype) for name, values in derived if name not in edited}
+    return {**changes, "_checksums_": checksums({**attributes, **changes})}
+
+
+def float_type(values: Any) -> type[np.floating[Any]]:
+    """Return float32 for an array of that type, and float64 for anything else."""
+    return np.float32 if getattr(values, "dtype", None) == np.float32 else np.float64
+
+
+def covariance_type_of(covariances: Any, n_components: int, n_columns: int) -> str:
+    """Tell the covariance type from the shape, and where two types share that, from the values."""
+    shape = np.shape(covariances)
+    if len(shape) != 2:
+        return "spherical" if len(shape) == 1 else "full"
+    if shape != (n_columns, n_columns):
+        return "diag"
+    values = as_parameter("covariances", covariances, shape)
+    if n_components != n_columns or n_columns == 1 or values.min() <= 0:
+        return "tied"
+    if not np.allclose(values, values.T, atol=0, rtol=_AGREEMENT):
+        return "diag"
+    raise ParameterError(
+        f"covariances of shape {shape} may be one matrix, or the variances of {n_components} "
+        "components. Pass covariance_type='tied' or covariance_type='diag'."
+    )
