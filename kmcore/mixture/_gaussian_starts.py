@@ -107,15 +107,13 @@ class GaussianStarts:
 
     def _search(self, seed: int, attempt: int) -> Estimate:
         search = StartSearch(self._source, self._known, self._spreads, self._scales())
-        if self._means is None:
-            mixture, pivots = search.find(seed, attempt, compares=self._factors is None)
-        else:
-            mixture, pivots = search.nearest(self._means), self._means
         steps = Steps(self._source, self._known, self._spreads, self._ridge)
-        found = steps.take(mixture, pivots)
-        if self._means is None or found.weights.all():
-            return found
-        # A given mean that is nearest to no row still gets its chance: all start alike.
-        count = self._spreads.n_components
-        alike = np.tile(self._scales().medians, (count, 1))
-        return steps.take(search.nearest(alike), alike)
+        if self._means is None:
+            return steps.take(*search.find(seed, attempt, compares=self._factors is None))
+        found = steps.take(search.nearest(self._means), self._means)
+        if not found.weights.all():  # A mean that is nearest to no row still gets its chance.
+            alike = np.tile(self._scales().medians, (self._spreads.n_components, 1))
+            found = steps.take(search.nearest(alike), alike)
+        # A component must be wide enough to reach its rows from the given mean.
+        misses = self._spreads.of_variances(np.square(found.means - self._means))
+        return found._replace(covariances=found.covariances + misses)

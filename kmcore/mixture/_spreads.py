@@ -66,6 +66,12 @@ class Spreads(NamedTuple):
         shape = self.n_components, self.n_columns
         return values if values.shape == shape else np.broadcast_to(values, shape)
 
+    def of_variances(self, variances: Floats) -> Floats:
+        """Return covariances without correlations from (k, d) variances, averaged where shared."""
+        if self.kind in ("tied", "spherical"):
+            variances = variances.mean(axis=0 if self.kind == "tied" else 1)
+        return variances[..., None] * np.eye(self.n_columns) if self.has_matrices else variances
+
     def factors_of_covariances(self, covariances: Floats) -> Floats:
         """Return the factors, or raise if a covariance is singular."""
         roots, failed = self._roots(covariances)

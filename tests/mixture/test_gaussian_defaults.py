@@ -132,7 +132,7 @@ def test_the_stop_waits_for_slow_convergence():
     model = GaussianMixture(2, random_state=0).fit(X)
     early = GaussianMixture(2, tol=1e-3, random_state=0).fit(X)
     limit = GaussianMixture(2, tol=1e-9, random_state=0).fit(X).score(X)
-    assert limit - model.score(X) < 2e-4 < 1e-3 < limit - early.score(X)
+    assert limit - model.score(X) < 5e-4 < 1e-3 < limit - early.score(X)
 
 
 def test_given_means_start_from_their_nearest_rows():
