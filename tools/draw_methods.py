@@ -16,9 +16,7 @@ METHODS = {
     "BisectingKMeans": kmcore.BisectingKMeans(3, **STARTS),
     "FuzzyCMeans": kmcore.FuzzyCMeans(3, **STARTS),
     "KMedoids": kmcore.KMedoids(3, refine=True, random_state=0),
-    "GaussianMixture": kmcore.GaussianMixture(
-        3, init_params="k-means++", tol=1e-5, max_iter=1000, **STARTS
-    ),
+    "GaussianMixture": kmcore.GaussianMixture(3, random_state=0),
 }
 
 

@@ -1,4 +1,4 @@
-"""Gaussian mixtures on letter, against scikit-learn's."""
+"""Gaussian mixtures on UCI sets, against scikit-learn's."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,19 +13,24 @@ from bench.workloads import read_labelled
 # Contender -> adapter.
 LIBRARIES = {"kmcore": "kmcore-mixture", "scikit-learn": "scikit-learn-mixture"}
 KINDS = ("full", "tied", "diag", "spherical")
+DEFAULT_SETS = ("iris", "waveform", "letter")
 LEAST_SPEEDUP = 5
 # Mean log-likelihoods this close count as the same.
 LARGEST_GAP = 1e-6
 
 
 def measure(runner: Runner) -> None:
-    """Run the same iterations from the same start, for each covariance type."""
+    """Run the same iterations from the same start, for each covariance type; then defaults."""
     data = partial(read_labelled, *local_files("uci/letter.csv.gz"))
     for kind in KINDS:
         jobs = {
             name: Job(each, "same_work", data, {"kind": kind}) for name, each in LIBRARIES.items()
         }
         runner.compare(kind, jobs)
+    for title in DEFAULT_SETS:
+        data = partial(read_labelled, *local_files(f"uci/{title}.csv.gz"))
+        jobs = {name: Job(each, "default_fit", data, {}) for name, each in LIBRARIES.items()}
+        runner.compare(f"full, defaults on {title}", jobs)
 
 
 def report(results: Results) -> Iterator[str]:

@@ -6,6 +6,7 @@ from bench.libraries import mixture
 from bench.libraries.kmcore import describe
 from kmcore import GaussianMixture
 
-__all__ = ["describe", "same_work"]
+__all__ = ["default_fit", "describe", "same_work"]
 
+default_fit = partial(mixture.default_fit, GaussianMixture)
 same_work = partial(mixture.same_work, GaussianMixture)

@@ -1,4 +1,4 @@
-"""The task of every library that has scikit-learn's ``GaussianMixture``, given that class."""
+"""The tasks of every library that has scikit-learn's ``GaussianMixture``, given that class."""
 
 import warnings
 from typing import Any
@@ -29,8 +29,18 @@ def same_work(mixture: Any, meter: Meter, workload: Workload, kind: str = "full"
         means_init=workload.start,
         precisions_init=start[kind],
         tol=0,
+        reg_covar=1e-6,
         max_iter=ITERATIONS,
     )
+    return _timed(model, meter, X)
+
+
+def default_fit(mixture: Any, meter: Meter, workload: Workload) -> Outcome:
+    """Fit with the library's own start, regularization and stop."""
+    return _timed(mixture(workload.k, random_state=0), meter, workload.X)
+
+
+def _timed(model: Any, meter: Meter, X: Any) -> Outcome:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*did not converge")
         labels = meter(lambda: model.fit_predict(X))

@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._errors import not_fitted, warn_convergence
-from kmcore._estimator import Clusterer
+from kmcore._errors import warn_convergence
 from kmcore._input import (
     Csr,
     as_centers,
     as_known_labels,
-    as_labels,
     as_weights,
     in_named_order,
     row_index,
@@ -31,19 +29,17 @@ from kmcore._parameters import (
     real_or_auto,
 )
 from kmcore._progress import progress
-from kmcore._threads import thread_limit
-from kmcore.mixture._components import Components, as_parameter, as_proportions, as_spreads
+from kmcore.mixture._components import Components, as_proportions, as_spreads
 from kmcore.mixture._em import Ridge, Run, Steps, em
 from kmcore.mixture._gaussian_starts import INIT_PARAMS, GaussianStarts
 from kmcore.mixture._scales import ColumnScales
 from kmcore.mixture._spreads import COVARIANCE_TYPES, Spreads
 from kmcore.mixture._stored import (
     SPREAD_NAMES,
+    StoredMixture,
     checksums,
     covariance_type_of,
-    factors_of,
     float_type,
-    following_edits,
 )
 from kmcore.seeding._rows import source_to_cluster
 
@@ -58,7 +54,7 @@ _PARAMETER_COPIES = 10
 _TOL_PER_COORDINATE, _LOOSEST_TOL = 5e-5, 1e-3
 
 
-class GaussianMixture(Clusterer):
+class GaussianMixture(StoredMixture):
     """A mixture of Gaussians fitted by EM, with the same bits on every run.
 
     Parameters
@@ -133,19 +129,12 @@ class GaussianMixture(Clusterer):
 
     _accepts_sparse: ClassVar[bool] = False
 
-    weights_: NDArray[Any]
-    means_: NDArray[Any]
-    covariances_: NDArray[Any]
-    precisions_: NDArray[Any]
-    precisions_cholesky_: NDArray[Any]
     lower_bound_: float
     lower_bounds_: list[float]
     n_iter_: int
     converged_: bool
     classes_: NDArray[Any]
     cluster_classes_: NDArray[Any]
-    _covariance_type_: str
-    _checksums_: dict[str, int]
 
     def __init__(
         self,
@@ -430,44 +419,6 @@ class GaussianMixture(Clusterer):
             converged_=run.converged,
             **attributes,
         )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        given = {name for name, value in vars(self).items() if value is not None}
-        return given >= {"weights_", "means_"} and not given.isdisjoint(SPREAD_NAMES)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "lower_bounds_" in state and "_checksums_" not in state:  # Format 1 had none.
-            self._checksums_ = checksums(state)
-
-    def _fitted_spreads(self) -> Spreads:
-        """Return the form of the model. If it was set by hand, add what a fit would have stored."""
-        if not self.__sklearn_is_fitted__():
-            raise not_fitted(self)
-        if "lower_bounds_" not in vars(self):
-            count, self.n_features_in_ = as_centers(self.means_, 1, "means_").shape
-            self._covariance_type_ = check_choice(
-                "covariance_type", self.covariance_type, COVARIANCE_TYPES
-            )
-            unlabelled = as_labels(None, 0, "known_labels")
-            vars(self).setdefault("classes_", unlabelled.classes)
-            vars(self).setdefault("cluster_classes_", unlabelled.classes_of_clusters(count))
-        threads = thread_limit(self.n_threads)
-        return Spreads(self._covariance_type_, len(self.means_), self.n_features_in_, threads)
-
-    def _components(self, spreads: Spreads | None = None) -> Components:
-        """Read the attributes, which the user may have edited."""
-        spreads = spreads or self._fitted_spreads()
-        _, count, n_columns, _ = spreads
-        means = as_parameter("means_", self.means_, (count, n_columns))
-        weights = as_proportions("weights_", self.weights_, count)
-        vars(self).update(following_edits(dict(vars(self)), spreads))
-        factors = factors_of("precisions_cholesky_", self.precisions_cholesky_, spreads)
-        return Components(spreads, weights, means, factors)
-
-    def _n_parameters(self) -> int:
-        """Return the number of free parameters, under the name that scikit-learn's users know."""
-        return self._fitted_spreads().n_parameters
 
     def _query(self, X: Any, sample_weight: Any = None) -> Source:
         threads = self._fitted_spreads().n_threads

@@ -207,7 +207,7 @@ class StartSearch:
         return bool(((pulls * shares).sum(axis=0) >= _SEPARATE * pulls.sum(axis=0)).all())
 
     def _best(self, sample: _Sample, first: Components, others: Iterator[Components]) -> Components:
-        """Return the winner of short runs from `first` and from the others that start above it."""
+        """Return `first`, unless another starts above it and is clearly ahead after short runs."""
         weights = sample.plain.weights
         n_rows = sample.plain.data.shape[0]
         shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
@@ -217,8 +217,7 @@ class StartSearch:
             if (shares * self._scores(sample, other)).sum() <= entry + _SHORT_TOL:
                 continue
             if baseline is None:
-                best = self._short_run(sample, first)
-                baseline = self._scores(sample, best)
+                baseline = self._scores(sample, self._short_run(sample, first))
             end = self._short_run(sample, other)
             gains = self._scores(sample, end) - baseline
             gain = float((shares * gains).sum())

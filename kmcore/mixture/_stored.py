@@ -11,19 +11,79 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._errors import ParameterError
-from kmcore.mixture._components import as_parameter
+from kmcore._errors import ParameterError, not_fitted
+from kmcore._estimator import Clusterer
+from kmcore._input import as_centers, as_labels
+from kmcore._parameters import check_choice
+from kmcore._threads import thread_limit
+from kmcore.mixture._components import Components, as_parameter, as_proportions
+from kmcore.mixture._spreads import COVARIANCE_TYPES, Spreads
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from kmcore.mixture._spreads import Floats, Spreads
+    from numpy.typing import NDArray
+
+    from kmcore.mixture._spreads import Floats
 
 # Of several that were edited and agree, the first is read.
 SPREAD_NAMES = ("precisions_cholesky_", "covariances_", "precisions_")
 
 # Edited attributes agree if their covariances differ by at most this share of the variances.
 _AGREEMENT = 0.01
+
+
+class StoredMixture(Clusterer):
+    """The parameters of a `GaussianMixture`, whether a fit or the user has set them."""
+
+    covariance_type: str
+    n_threads: int | None
+
+    weights_: NDArray[Any]
+    means_: NDArray[Any]
+    covariances_: NDArray[Any]
+    precisions_: NDArray[Any]
+    precisions_cholesky_: NDArray[Any]
+    _covariance_type_: str
+    _checksums_: dict[str, int]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        given = {name for name, value in vars(self).items() if value is not None}
+        return given >= {"weights_", "means_"} and not given.isdisjoint(SPREAD_NAMES)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "lower_bounds_" in state and "_checksums_" not in state:  # Format 1 had none.
+            self._checksums_ = checksums(state)
+
+    def _fitted_spreads(self) -> Spreads:
+        """Return the form of the model. If it was set by hand, add what a fit would have stored."""
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(self)
+        if "lower_bounds_" not in vars(self):
+            count, self.n_features_in_ = as_centers(self.means_, 1, "means_").shape
+            self._covariance_type_ = check_choice(
+                "covariance_type", self.covariance_type, COVARIANCE_TYPES
+            )
+            unlabelled = as_labels(None, 0, "known_labels")
+            vars(self).setdefault("classes_", unlabelled.classes)
+            vars(self).setdefault("cluster_classes_", unlabelled.classes_of_clusters(count))
+        threads = thread_limit(self.n_threads)
+        return Spreads(self._covariance_type_, len(self.means_), self.n_features_in_, threads)
+
+    def _components(self, spreads: Spreads | None = None) -> Components:
+        """Read the attributes, which the user may have edited."""
+        spreads = spreads or self._fitted_spreads()
+        _, count, n_columns, _ = spreads
+        means = as_parameter("means_", self.means_, (count, n_columns))
+        weights = as_proportions("weights_", self.weights_, count)
+        vars(self).update(following_edits(dict(vars(self)), spreads))
+        factors = factors_of("precisions_cholesky_", self.precisions_cholesky_, spreads)
+        return Components(spreads, weights, means, factors)
+
+    def _n_parameters(self) -> int:
+        """Return the number of free parameters, under the name that scikit-learn's users know."""
+        return self._fitted_spreads().n_parameters
 
 
 def checksums(attributes: Mapping[str, Any]) -> dict[str, int]:

@@ -128,11 +128,12 @@ def test_columns_of_noise_and_flags_do_not_hide_the_groups(seed):
 
 
 def test_the_stop_waits_for_slow_convergence():
-    X, _ = groups([[0], [2.5]], [1, 1], [4000, 1000])
-    model = GaussianMixture(2, random_state=0).fit(X)
-    early = GaussianMixture(2, tol=1e-3, random_state=0).fit(X)
-    limit = GaussianMixture(2, tol=1e-9, random_state=0).fit(X).score(X)
-    assert limit - model.score(X) < 5e-4 < 1e-3 < limit - early.score(X)
+    X, _ = groups([[0], [3]], [1, 1], [4500, 500])
+    default, early, limit = (
+        GaussianMixture(2, tol=tol, init_params="kmeans", random_state=0).fit(X).score(X)
+        for tol in ("auto", 1e-3, 1e-9)
+    )
+    assert limit - default < 2e-4 < 1e-3 < limit - early
 
 
 def test_given_means_start_from_their_nearest_rows():
