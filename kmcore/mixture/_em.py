@@ -8,7 +8,6 @@ while the shift is small. When it is not, the pass is repeated about the new mea
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -209,10 +208,14 @@ def em(
 def _is_near_limit(gains: list[float], tol: float) -> bool:
     """Tell whether Aitken's estimate of the limit is within `tol` (Böhning and others 1994).
 
-    EM converges linearly, so a gain g at the rate r is the first of g / (1 - r) in all. The rate
-    rises when a run enters a plateau, so the estimate must hold twice in a row.
+    EM converges linearly, so a gain g at the rate r is the first of g / (1 - r) in all. But fast
+    early gains can hide a plateau of slow ones, so the gains' own limit must be negligible too.
     """
     if gains[-1] < _CRAWL * tol:
         return True
-    pairs = itertools.pairwise(gains[-3:])
-    return len(gains) > 2 and all(now < old and now < tol * (1 - now / old) for old, now in pairs)
+    if len(gains) < 3 or not math.inf > gains[-3] > gains[-2] > gains[-1]:
+        return False
+    first, second, last = gains[-3:]
+    earlier_drop, drop = first - second, second - last
+    plateau = last - drop * drop / (earlier_drop - drop) if earlier_drop > drop else last
+    return last < tol * drop / second and plateau < _CRAWL * tol
