@@ -56,6 +56,7 @@ FIGURES = {
         "medoids-peer": "medoids_peer",
         "linkage": "linkage",
         "rock": "rock",
+        "categorical-quality": "categorical_quality",
         "dbscan": "dbscan",
         "grids": "grids",
         "min-max-cut": "min_max_cut",

@@ -35,10 +35,10 @@ def main() -> None:
         if name not in options.drop
     }
 
-    # Unscaled, the column with the largest numbers would decide alone.
     is_categorical = [cells.dtype == object for cells in columns.values()]
-    X = np.column_stack([standardized(cells) for cells in columns.values()])
-    model = KPrototypes(options.clusters, gamma=options.gamma).fit(X, categorical=is_categorical)
+    X = np.column_stack(list(columns.values()))
+    model = KPrototypes(options.clusters, gamma=options.gamma, standardize=True)
+    model.fit(X, categorical=is_categorical)
 
     sizes = np.bincount(model.labels_)
     groups = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
@@ -58,13 +58,6 @@ def parse(cells: tuple[str, ...], is_categorical: bool) -> NDArray[Any]:
         return values if is_categorical else values.astype(float)
     except ValueError:
         return values
-
-
-def standardized(cells: NDArray[Any]) -> NDArray[Any]:
-    """Return numbers in units of their standard deviation, and categories as they are."""
-    if cells.dtype == object or np.isnan(cells).all():
-        return cells
-    return cells / (float(np.nanstd(cells)) or 1)
 
 
 def summary(cells: NDArray[Any], center: Any) -> str:

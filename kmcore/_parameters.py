@@ -55,6 +55,15 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     raise _wrong(name, "one of " + ", ".join(map(repr, choices)), value)
 
 
+def check_auto_flag(name: str, value: object, automatic: bool) -> bool:
+    """Return a flag that may also be "auto", which stands for `automatic`."""
+    if isinstance(value, str) and value == "auto":
+        return automatic
+    if not isinstance(value, bool | np.bool_):
+        raise _wrong(name, "'auto', True or False", value)
+    return bool(value)
+
+
 def check_flag(name: str, value: object) -> bool:
     """Return `value` if it is True or False."""
     if isinstance(value, (bool, np.bool_)):

@@ -6,7 +6,8 @@ cdef extern from "engine/prototypes.h" nogil:
         const int32_t *codes
         const double *numbers
         const int64_t *sizes
-        double gamma
+        const double *factors
+        double gamma, margin
 
     ctypedef struct km_prototypes:
         int64_t count
@@ -32,15 +33,17 @@ cdef class MixedRows:
 
     def __cinit__(
         self, const int32_t[:, ::1] codes not None, const double[:, ::1] numbers not None,
-        const int64_t[::1] sizes not None, double gamma, int n_threads,
+        const int64_t[::1] sizes not None, const double[::1] factors not None, double gamma,
+        double margin, int n_threads,
     ):
         require(codes.shape[0] == numbers.shape[0] and codes.shape[1] == sizes.shape[0])
-        self.arrays = codes, numbers, sizes
+        require(factors.shape[0] == numbers.shape[1])
+        self.arrays = codes, numbers, sizes, factors
         self.n_threads = n_threads
         self.table.rows, self.table.gamma = codes.shape[0], gamma
         self.table.n_codes, self.table.n_numbers = codes.shape[1], numbers.shape[1]
         self.table.codes, self.table.numbers = &codes[0, 0], &numbers[0, 0]
-        self.table.sizes = &sizes[0]
+        self.table.sizes, self.table.factors, self.table.margin = &sizes[0], &factors[0], margin
         cdef c.km_context context = begin(current_kernels(), n_threads)
         with nogil:
             km_mixed_pack(&context, &self.table)

@@ -30,6 +30,8 @@ cdef extern from "engine/regions.h" nogil:
     void km_first_regions(
         c.km_context *, const km_value_rows *, const int32_t *column_of, const km_regions *,
         int32_t *labels)
+    void km_nearest_regions(
+        c.km_context *, const km_value_rows *, const double *scores, int64_t count, int32_t *labels)
 
 cdef extern from "engine/rotations.h" nogil:
     void km_diagonalize(c.km_context *, int64_t size, double *matrix, double *vectors)
@@ -118,6 +120,19 @@ cdef class ValueRows:
         cdef c.km_context context = begin(current_kernels(), self.n_threads)
         with nogil:
             km_first_regions(&context, &self.table, &self.column_of[0], &regions, &out[0])
+        finish(&context)
+        return result
+
+    def nearest_regions(self, const double[:, ::1] scores not None):
+        """Return the column of `scores` that each row's values sum highest in, or -1."""
+        require(scores.shape[0] == self.table.values)
+        result = np.full(self.table.rows, -1, np.int32)
+        if not scores.shape[1]:
+            return result
+        cdef int32_t[::1] out = result
+        cdef c.km_context context = begin(current_kernels(), self.n_threads)
+        with nogil:
+            km_nearest_regions(&context, &self.table, &scores[0, 0], scores.shape[1], &out[0])
         finish(&context)
         return result
 

@@ -20,6 +20,8 @@ pytestmark = [
     pytest.mark.parametrize("name", ESTIMATORS),
     # These rows share too few values for ROCK to find the clusters that are asked for.
     pytest.mark.filterwarnings("ignore:ROCK found"),
+    # Four rows are no evidence of a region.
+    pytest.mark.filterwarnings("ignore:CACTUS found no region"),
 ]
 
 
@@ -109,7 +111,8 @@ def test_other_columns_and_no_fit(name):
 
 
 def test_containers_layouts_threads_and_pickles(name, blobs, tmp_path):
-    X = np.round(4 * blobs[0])
+    steps = 0.5 if name == "CACTUS" else 4  # It needs pairs of values that repeat.
+    X = np.round(steps * blobs[0])
     np.save(tmp_path / "rows.npy", X)
     model = method(make(name, 5), "fit", len(X))(X)
     for rows in (
@@ -125,7 +128,8 @@ def test_containers_layouts_threads_and_pickles(name, blobs, tmp_path):
         fit_predict = method(make(name, 5).set_params(n_threads=3), "fit_predict", len(X))
         assert_array_equal(fit_predict(rows), model.labels_)
     assert model.labels_.dtype == np.int32
-    assert_array_equal(X, np.round(4 * blobs[0]))
+    assert model.labels_.max() >= 0
+    assert_array_equal(X, np.round(steps * blobs[0]))
     copy = pickle.loads(pickle.dumps(model))
     assert_array_equal(copy.labels_, model.labels_)
     if hasattr(model, "predict"):

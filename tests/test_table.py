@@ -219,3 +219,42 @@ def test_an_id_gets_a_warning_at_the_callers_line():
 def test_bad_tables(X, categorical, message):
     with pytest.raises((ValueError, TypeError), match=message):
         encode_table(X, categorical)
+
+
+def with_arrow(cells):
+    pa = pytest.importorskip("pyarrow")
+    return pa.table({"a": pa.array(cells[:, 0], from_pandas=True)})
+
+
+FLOAT_TABLES = {
+    "array": lambda cells: cells,
+    "rows": list,
+    "masked": np.ma.masked_invalid,
+    "pandas": lambda cells: pd.DataFrame({"a": cells[:, 0]}),
+    "arrow": with_arrow,
+}
+FLOAT32_TABLES = {
+    "nullable": lambda cells: pd.DataFrame({"a": cells[:, 0]}, dtype="Float32"),
+    "category": lambda cells: pd.DataFrame({"a": cells[:, 0]}).astype("category"),
+    "polars": lambda cells: pl.DataFrame({"a": cells[:, 0]}, nan_to_null=True),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "narrow"),
+    [(name, np.float16) for name in FLOAT_TABLES]
+    + [(name, np.float32) for name in FLOAT_TABLES | FLOAT32_TABLES],
+)
+def test_a_float_is_one_category_at_any_width(name, narrow):
+    wide = np.array([[0.1], [0.2], [1 / 3], [70.1], [np.nan]])
+    thin = (FLOAT_TABLES | FLOAT32_TABLES)[name](wide.astype(narrow))
+    widened = wide.astype(narrow).tolist()
+    for fitted, asked in [(thin, wide.tolist()), (wide, thin), (thin, widened)]:
+        model = pickle.loads(pickle.dumps(kmcore.KModes(5).fit(fitted)))
+        assert_array_equal(model.predict(asked), model.labels_)
+        assert model.score(asked) == 0
+        assert model.score([[0.15], [1e300]]) == -2
+
+
+def test_wide_floats_match_only_exactly():
+    assert kmcore.KModes(2).fit([[0.5], [100.25]]).score([[0.5 + 1e-12], [100.26]]) == -2

@@ -25,7 +25,8 @@ def modes(meter: Meter, workload: Workload, **settings: Any) -> Outcome:
 
 
 def prototypes(meter: Meter, workload: Workload, **settings: Any) -> Outcome:
-    """Do the same for numbers and strings."""
+    """Do the same for numbers and strings, unscaled as in kmodes, so that the costs compare."""
+    settings = {"standardize": False, **settings}
     X, columns = workload.X, text_columns(workload.X)
     model = meter(lambda: kmcore.KPrototypes(workload.k, **settings).fit(X, categorical=columns))
     return mode_outcome(X, model, columns)

@@ -21,6 +21,13 @@ class TableClusterer(Clusterer):
 
     categories_: list[NDArray[Any]]
     is_categorical_: NDArray[np.bool_]
+    _float_bits_: list[int] | None = None
+
+    # Parameters that are newer than some pickles, with the values that keep their behavior.
+    _former_settings: ClassVar[dict[str, Any]] = {}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({**self._former_settings, **state})
 
     def _store_table_fit(self, table: Table, **attributes: Any) -> None:
         self._store_fit(
@@ -28,6 +35,7 @@ class TableClusterer(Clusterer):
             categories_=table.categories,
             is_categorical_=table.is_categorical,
             _titles_=titles(table.labels),
+            _float_bits_=table.float_bits,
             **attributes,
         )
 
@@ -36,7 +44,9 @@ class TableClusterer(Clusterer):
         self._check_names(X)
         columns, n_rows = split_columns(X)
         self._check_width(len(columns))
-        return encode_columns(columns, n_rows, self.is_categorical_, self.categories_)
+        return encode_columns(
+            columns, n_rows, self.is_categorical_, self.categories_, self._float_bits_
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

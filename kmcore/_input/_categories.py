@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 import numbers
 import sys
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Sequence
 
     from kmcore._input._rules import Array
 
 NUMPY_TIMES = (np.datetime64, np.timedelta64)
+NARROW_FLOATS = (np.float16, np.float32)
 
 
 def is_missing(cell: object) -> bool:
@@ -39,6 +41,39 @@ def canonical(cell: Any) -> Any:
             # Beyond the years of Python's types, NumPy gives an integer.
             return cell if isinstance(rounded.item(), int) else rounded.item()
     return cell
+
+
+def float_bits(cells: Iterable[Any]) -> int:
+    """Return the width of the narrowest float among the cells, or 64 if there is none."""
+    types = set(map(type, cells))
+    return 16 if np.float16 in types else 32 if np.float32 in types else 64
+
+
+def match_rounded(cells: Sequence[Any], categories: Iterable[Any], bits: int) -> dict[int, int]:
+    """Map places in `cells` to those of the categories that they equal as floats of `bits` bits.
+
+    The float32 0.1 is not the float64 0.1, but both stand for one category. So a cell without an
+    exact match is compared in the narrower of the two types. The nearest match wins.
+    """
+    if bits == 64:
+        return {}
+    rivals: dict[float, list[tuple[int, float]]] = {}
+    for code, value, rounded in _rounded_floats(categories, bits):
+        rivals.setdefault(rounded, []).append((code, value))
+    return {
+        place: min((abs(other - value), code) for code, other in rivals[rounded])[1]
+        for place, value, rounded in _rounded_floats(cells, bits)
+        if rounded in rivals
+    }
+
+
+def _rounded_floats(cells: Iterable[Any], bits: int) -> list[tuple[int, float, float]]:
+    """Return the place, the value and the rounded value of each float that the type can hold."""
+    floats = {at: float(c) for at, c in enumerate(cells) if isinstance(c, float | np.floating)}
+    with np.errstate(over="ignore", under="ignore"):
+        rounded = np.array(list(floats.values()), f"float{bits}").tolist()
+    triples = zip(floats, floats.values(), rounded, strict=True)
+    return [triple for triple in triples if math.isfinite(triple[2])]
 
 
 def sorted_values(distinct: Iterable[Any]) -> Array:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input._categories import NUMPY_TIMES, is_missing, is_number
+from kmcore._input._categories import NUMPY_TIMES, float_bits, is_missing, is_number
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._frames import arrow_features, arrow_type, is_arrow_table, is_frame
 from kmcore._input._rules import REAL_KINDS, Array, check_shape
@@ -27,7 +27,12 @@ _TIMES = (datetime.date, datetime.time, datetime.timedelta, *NUMPY_TIMES)
 
 
 class Column:
-    """One column, as a NumPy array or a pandas series. `title` names it in messages."""
+    """One column, as a NumPy array or a pandas series. `title` names it in messages.
+
+    `distinct` returns Python's floats, and records in `float_bits` how wide the cells were.
+    """
+
+    float_bits = 64
 
     def __init__(self, cells: Any, title: str, is_declared_categorical: bool = False) -> None:
         self._cells, self.title = cells, title
@@ -61,6 +66,7 @@ class Column:
                 f"{self.title} has {reprlib.repr(cell)} at row {row}, which is unhashable, so it "
                 "cannot be a category. Give each cell one value, such as a string or a number."
             ) from error
+        self.float_bits = float_bits(values)
         values = [
             value.item()
             if isinstance(value, np.number | np.bool_ | np.character)
@@ -169,7 +175,7 @@ def _from_polars(frame: Any, place: int, title: str) -> Column:
     series = frame.to_series(place)
     kind = type(series.dtype).__name__
     fits_numpy = series.dtype.is_float() or (series.dtype.is_integer() and "128" not in kind)
-    if fits_numpy and not series.null_count():
+    if fits_numpy and (series.dtype.is_float() or not series.null_count()):
         return Column(series.to_numpy(), title)
     is_declared = kind in ("Boolean", "String", "Categorical", "Enum", "Binary")
     return Column(np.fromiter(series.to_list(), object, len(series)), title, is_declared)
@@ -178,14 +184,16 @@ def _from_polars(frame: Any, place: int, title: str) -> Column:
 def _from_arrow(cells: Any, title: str) -> Column:
     kind, types = arrow_type(cells.type).kind, sys.modules["pyarrow"].types
     is_declared = kind in "bUS" or types.is_dictionary(cells.type)
-    if kind in "iuf" and types.is_primitive(cells.type) and not cells.null_count:
-        return Column(np.asarray(cells), title)
+    if kind in "iuf" and types.is_primitive(cells.type) and (kind == "f" or not cells.null_count):
+        return Column(cells.to_numpy(zero_copy_only=False), title)
     return Column(np.fromiter(cells.to_pylist(), object, len(cells)), title, is_declared)
 
 
 def _factorize(cells: Any) -> tuple[NDArray[np.intp], list[Any]]:
     if not isinstance(cells, np.ndarray):
         places, values = cells.factorize()
+        if (plain := np.asarray(values)).dtype.kind == "f" and plain.itemsize < 8:
+            values = plain  # An index would give Python's floats, which hide the type.
         return places % (len(values) + 1), [*values, None]
     cells = np.ascontiguousarray(cells)
     if cells.dtype.kind in "iu" and int(cells.min()) >= 0 and int(cells.max()) < len(cells):

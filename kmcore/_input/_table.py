@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError, warn_caller
 from kmcore._input._alignment import in_named_order, row_index
-from kmcore._input._categories import canonical, is_missing, sorted_values
+from kmcore._input._categories import canonical, is_missing, match_rounded, sorted_values
 from kmcore._input._cells import Column, split_columns
 from kmcore._input._frames import as_list, column_labels, column_names
 from kmcore._parameters import is_int
@@ -43,6 +43,8 @@ class Table(NamedTuple):
         The column names, if all are strings.
     labels : list, or None
         A frame's column names, of whatever types.
+    float_bits : list of int, or None
+        The width of the narrowest float in each categorical column: 16, 32 or 64.
     """
 
     codes: NDArray[np.int32]
@@ -51,6 +53,7 @@ class Table(NamedTuple):
     categories: list[Array]
     names: Array | None = None
     labels: list[Any] | None = None
+    float_bits: list[int] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -87,7 +90,7 @@ def encode_table(X: Any, categorical: Any = True) -> Table:
         is_categorical = np.array([column.holds_categories() for column in columns])
     else:
         is_categorical = as_mask(categorical, len(columns), column_labels(X))
-    table = _encode(columns, n_rows, is_categorical, None)
+    table = _encode(columns, n_rows, is_categorical, None, None)
     return table._replace(names=column_names(X), labels=column_labels(X))
 
 
@@ -96,9 +99,10 @@ def encode_columns(
     n_rows: int,
     is_categorical: NDArray[np.bool_],
     categories: list[Array],
+    float_bits: list[int] | None,
 ) -> Table:
-    """Encode new rows with the categories of a fit."""
-    return _encode(columns, n_rows, is_categorical, categories)
+    """Encode new rows with the categories of a fit, and the widths of its floats if known."""
+    return _encode(columns, n_rows, is_categorical, categories, float_bits)
 
 
 def as_mask(categorical: Any, n_columns: int, labels: list[Any] | None) -> NDArray[np.bool_]:
@@ -153,11 +157,12 @@ def _encode(
     n_rows: int,
     is_categorical: NDArray[np.bool_],
     known: list[Array] | None,
+    known_bits: list[int] | None,
 ) -> Table:
     # Columns are filled one at a time, which is quickest while each is contiguous.
     codes = np.empty((np.count_nonzero(is_categorical), n_rows), np.int32)
     values = np.empty((len(columns) - len(codes), n_rows))
-    categories = []
+    categories, bits = [], []
     for at, place in enumerate(np.flatnonzero(is_categorical).tolist()):
         places, distinct = columns[place].distinct()
         keys = [None if is_missing(cell) else canonical(cell) for cell in distinct]
@@ -165,13 +170,17 @@ def _encode(
         categories.append(sorted_values(cells) if known is None else known[at])
         numbered = {canonical(value): code for code, value in enumerate(categories[-1])}
         found = [MISSING if key is None else numbered.get(key, UNSEEN) for key in keys]
+        bits.append(min(columns[place].float_bits, known_bits[at] if known_bits else 64))
+        if UNSEEN in found:
+            for cell, code in match_rounded(distinct, categories[-1], bits[-1]).items():
+                found[cell] = code if found[cell] == UNSEEN else found[cell]
         codes[at] = np.array(found, np.int32)[places]
         if known is None:
             _warn_of_id(columns[place], len(numbered), np.count_nonzero(codes[at] >= 0))
     for at, place in enumerate(np.flatnonzero(~is_categorical).tolist()):
         values[at] = columns[place].numbers()
     rows = np.ascontiguousarray(codes.T), np.ascontiguousarray(values.T)
-    return Table(*rows, is_categorical, categories)
+    return Table(*rows, is_categorical, categories, float_bits=bits)
 
 
 def _warn_of_id(column: Column, n_values: int, n_cells: Any) -> None:

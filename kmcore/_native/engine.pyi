@@ -338,6 +338,7 @@ class ValueRows:
     def sums(self, basins: _Floats) -> _Floats: ...
     def supports(self, starts: NDArray[np.int64], members: _Labels) -> _Floats: ...
     def first_regions(self, starts: NDArray[np.int64], members: _Labels) -> _Labels: ...
+    def nearest_regions(self, scores: _Floats) -> _Labels: ...
 
 def find_regions(
     links: NDArray[np.uint64], column_of: _Labels, min_columns: int, most: int, budget: int
@@ -370,7 +371,14 @@ def integer_powers(count: int, exponent: float) -> _Floats: ...
 
 class MixedRows:
     def __init__(
-        self, codes: _Labels, numbers: _Floats, sizes: _Ints, gamma: float, n_threads: int
+        self,
+        codes: _Labels,
+        numbers: _Floats,
+        sizes: _Ints,
+        factors: _Floats,
+        gamma: float,
+        margin: float,
+        n_threads: int,
     ) -> None: ...
     def assign(self, modes: _Labels, means: _Floats) -> tuple[_Labels, _Floats]: ...
     def update(

@@ -35,10 +35,16 @@ _START_TOL, _START_STEPS = 1e-6, 100
 _SAFE_FACTORS = 19
 # What is left of a unit vector below this size is rounding error, not a direction.
 _ROUNDING = 1e-13
+# A basin without gain still tells rows apart where no other does.
+_LEAST_GAIN = 1e-6
 
 
 class System:
-    """The update of the basins, which are the orthonormal rows of an array."""
+    """The update of the basins, which are the orthonormal rows of an array.
+
+    With `normalize`, a value's weight is divided by the root of its count plus the mean count,
+    before and after each step, as in regularized spectral clustering (Qin and Rohe 2013).
+    """
 
     def __init__(
         self,
@@ -47,11 +53,15 @@ class System:
         weights: Floats | None,
         combiner: str,
         p: float,
+        normalize: bool,
         n_threads: int,
     ) -> None:
         self.values, self.combiner, self.p, self.n_threads = values, combiner, p, n_threads
         self.rows = values.rows(table, weights, n_threads)
         self.totals = values.totals(table, weights)
+        self.factors = np.ones(values.count)
+        if normalize and self.totals.any():
+            self.factors /= np.sqrt(1 + self.totals / self.totals[self.totals > 0].mean())
         self.pairs = None
         # The sum is linear, so one pass over the rows serves all iterations.
         size = (values.count + table.shape[1]) ** 2
@@ -72,6 +82,16 @@ class System:
             if change <= _START_TOL or step == _START_STEPS
         )
         return self._relax(next(rested))
+
+    def weigh(self, basins: Floats) -> Floats:
+        """Return the values' weights for scoring rows, in which a stronger basin counts for more.
+
+        A basin is scaled by the root of its gain, the factor by which a step of the sum grows it.
+        """
+        gains = (self._images(basins, "sum") * basins).sum(axis=1)
+        gains /= self.totals[self.totals > 0].mean()
+        weights: Floats = basins * self.factors * np.sqrt(np.maximum(gains, _LEAST_GAIN))[:, None]
+        return weights
 
     def _start(self, count: int, stream: int) -> Floats:
         """Return equal weights for the principal basin, and random ones for the others."""
@@ -115,7 +135,7 @@ class System:
                     pull = _unit(self._without(_unit(image), moved[:at]))
                     pull *= 0.5 if (pull * basin).sum() >= 0 else -0.5
                 else:
-                    pull = image / self.totals.max()
+                    pull = image / (self.totals * self.factors**2).max()
                 moved[at] = _unit(self._without(basin + paces[at] * pull, moved[:at]))
             moves = moved - basins
             turned = (moves * last).sum(axis=1) < 0
@@ -133,6 +153,9 @@ class System:
         return basis[:size]
 
     def _images(self, basins: Floats, combiner: str) -> Floats:
+        return self._combine(basins * self.factors, combiner) * self.factors
+
+    def _combine(self, basins: Floats, combiner: str) -> Floats:
         if combiner == "sum" and self.pairs is not None:
             return self._multiply(basins, self.pairs)
         # Weights of at most 1 keep products and powers from overflowing.

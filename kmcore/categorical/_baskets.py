@@ -11,11 +11,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._input import MISSING, UNSEEN, Csr, as_data
-from kmcore._input._categories import is_missing, sorted_values
+from kmcore._input._categories import (
+    NARROW_FLOATS,
+    NUMPY_TIMES,
+    float_bits,
+    is_missing,
+    match_rounded,
+    sorted_values,
+)
 from kmcore._input._frames import is_frame
 from kmcore._input._sparse import is_sparse
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from numpy.typing import NDArray
 
     from kmcore._input import Table
@@ -23,6 +32,8 @@ if TYPE_CHECKING:
 
 # Indexing with this finds the spare last place of an array that has one place per item.
 UNKNOWN = -1
+
+_KEPT_TYPES = (*NUMPY_TIMES, *NARROW_FLOATS)
 
 
 class Baskets(NamedTuple):
@@ -46,6 +57,19 @@ class Baskets(NamedTuple):
         """Return a copy of the given rows."""
         taken = Csr(self.items, self.items, self.starts, self.shape).take(rows)
         return Baskets(taken.indptr, taken.indices, self.n_items)
+
+    def universal_items(self) -> list[int]:
+        """Return the items that every row holds, unless there are no others."""
+        counts = np.bincount(self.items)
+        is_universal = counts == self.shape[0]
+        return np.flatnonzero(is_universal).tolist() if counts[~is_universal].any() else []
+
+    def without(self, items: Sequence[int]) -> Baskets:
+        """Return the rows without some items. The others keep their numbers."""
+        if not items:
+            return self
+        is_kept = ~np.isin(self.items, items)
+        return Baskets(starts_of(is_kept)[self.starts], self.items[is_kept], self.n_items)
 
 
 def starts_of(sizes: Array) -> NDArray[np.int64]:
@@ -80,14 +104,18 @@ def read_baskets(X: Any, known: Array | None, n_threads: int) -> tuple[Baskets, 
     if is_sparse(X):
         return _from_sparse(X, known, n_threads)
     sets = _as_sets(X)
-    values = sorted_values(list(set().union(*sets))) if known is None else known
+    distinct = list(set().union(*sets))
+    values = sorted_values(distinct) if known is None else known
     starts = starts_of(np.fromiter(map(len, sets), np.int64, len(sets)))
-    items = _numbers(itertools.chain.from_iterable(sets), values)
+    items = _numbers(itertools.chain.from_iterable(sets), distinct, values)
     return Baskets(starts, items, len(values)), values
 
 
-def _numbers(items: Any, values: Array) -> NDArray[np.int32]:
+def _numbers(items: Any, distinct: list[Any], values: Array) -> NDArray[np.int32]:
     numbered = {value: number for number, value in enumerate(values)}
+    if unseen := [item for item in distinct if item not in numbered]:
+        matches = match_rounded(unseen, values, float_bits([*unseen, *values]))
+        numbered.update({unseen[place]: number for place, number in matches.items()})
     return np.fromiter(map(numbered.get, items, itertools.repeat(UNKNOWN)), np.int32)
 
 
@@ -97,7 +125,7 @@ def _from_sparse(X: Any, known: Array | None, n_threads: int) -> tuple[Baskets, 
     is_present = rows.data != 0
     columns, places = np.unique(rows.indices[is_present], return_inverse=True)
     values = columns.astype(object) if known is None else known
-    items = _numbers(columns.tolist(), values)[places]
+    items = _numbers(columns.tolist(), [], values)[places]
     return Baskets(starts_of(is_present)[rows.indptr], items, len(values)), values
 
 
@@ -122,8 +150,8 @@ def _as_set(basket: Any, row: int) -> set[Any]:
             f"Row {row} of X is {reprlib.repr(basket)}, but a basket must be a list, a tuple, "
             "a set or an array of items."
         )
-    # As Python's values, times in nanoseconds would be integers.
-    is_plain = isinstance(basket, np.ndarray) and basket.dtype.kind not in "Mm"
+    # As Python's values, times in nanoseconds would be integers, and narrow floats wide.
+    is_plain = isinstance(basket, np.ndarray) and basket.dtype.type not in _KEPT_TYPES
     try:
         return set(basket.tolist() if is_plain else basket)
     except TypeError as error:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+import itertools
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from kmcore._errors import ParameterError, not_fitted, warn_convergence
 from kmcore._estimator import TableClusterer
 from kmcore._input import check_aligned, encode_table
-from kmcore._parameters import check_int, check_real
+from kmcore._parameters import check_choice, check_int, check_real
 from kmcore._threads import thread_limit
+from kmcore.categorical._associations import grow_cliques, pair_evidence
+from kmcore.categorical._cover import Cover
 from kmcore.categorical._regions import Regions, find_candidates, pair_lifts, region_lifts
 from kmcore.categorical._values import Values, require_two_columns, scaled_weights
 
@@ -18,28 +21,52 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._input import Table
+    from kmcore._native import engine
 
 # The summaries hold a number for each pair of values, and take about 600 MB at this limit.
 MAX_VALUES = 5_000
+# Weights count as rows up to this total. Beyond it, rounding would pass for evidence.
+_MOST_COUNTED = 1e9
+
+
+class _Job(NamedTuple):
+    """The rows of a fit, with weights over ``2**exponent``, and its checked parameters."""
+
+    table: Table
+    values: Values
+    rows: engine.ValueRows
+    weights: NDArray[np.float64] | None
+    exponent: int
+    total: float
+    totals: NDArray[np.float64]
+    alpha: float
+    min_columns: int
+    min_support: float
+    max_candidates: int
+    n_threads: int
 
 
 class CACTUS(TableClusterer):
     """Find regions of a categorical table that hold more rows than expected.
 
     A region allows a set of values in each of its columns. Two values of different columns are
-    strongly connected if they share more than `alpha` times the rows that they would if all
-    pairs of those columns' values were equally common. A candidate is a region whose values are
-    all strongly connected, and that no other value can join. It is kept if it holds more than
-    `alpha` times its expected rows (Ganti, Gehrke and Ramakrishnan 1999).
+    strongly connected if they share more rows than expected. A candidate is a region whose values
+    are all strongly connected, and that no other value can join (Ganti, Gehrke and Ramakrishnan
+    1999). By default the expectation comes from the values' own shares, a few nearly disjoint
+    regions are chosen and refined, and each row goes to the nearest.
 
     Every column is taken as categorical, and one with a single value is ignored. A missing or
-    unseen cell keeps its row out of the regions that restrict its column.
+    unseen cell counts neither for nor against a region, but the row is not in its support.
 
     Parameters
     ----------
     alpha : float, default=1.5
-        At least 1. Larger values give fewer and denser regions. Two equal groups in yes-or-no
-        columns reach at most 2; columns of many values bear 3 or more.
+        At least 1. The odds ratio that connected values exceed; with "published", the ratio of
+        their rows to the expected rows. Larger values give fewer and denser regions.
+    method : {"marginal", "published"}, default="marginal"
+        "marginal" connects values only if a test of independence agrees, and chooses among the
+        candidates on at most 16,384 evenly spread rows. "published" expects the values of a
+        column to be equally common, lists every dense region, and labels only the rows inside.
     min_columns : int or None, default=2
         The fewest columns that a region restricts. None means all that vary, which leaves out
         the subspace clusters.
@@ -54,9 +81,10 @@ class CACTUS(TableClusterer):
     Attributes
     ----------
     regions_ : list of dict
-        Each maps its columns, by name or else by position, to lists of values. Regions may
-        overlap. The clusters come first, then the regions whose rows all went to others; both
-        by falling support.
+        Each maps its columns, by name or else by position, to lists of values. They come by
+        falling support, and may overlap. With "marginal", each is the core of a cluster: the
+        columns that give the highest support times log lift. With "published", the regions whose
+        rows all went to others come last.
     supports_ : ndarray of shape (n_regions,)
         The number, or the weight, of the rows inside each region.
     lifts_ : ndarray of shape (n_regions,)
@@ -65,7 +93,7 @@ class CACTUS(TableClusterer):
         How many regions label a row of positive weight.
     n_candidates_ : int
     labels_ : ndarray of int32, shape (n_samples,)
-        The best-supported region that holds each row, or -1.
+        Each row's cluster as `predict` gives it, or -1.
     categories_ : list of ndarray
         The values of each column.
     n_features_in_ : int
@@ -75,7 +103,7 @@ class CACTUS(TableClusterer):
     Examples
     --------
     >>> from kmcore import CACTUS
-    >>> X = [["tea", "milk"], ["tea", "lemon"], ["beer", "nuts"]] * 5 + [["beer", "milk"]]
+    >>> X = [["tea", "milk"], ["tea", "lemon"], ["beer", "nuts"]] * 20 + [["beer", "milk"]]
     >>> model = CACTUS().fit(X)
     >>> model.regions_
     [{0: ['tea'], 1: ['lemon', 'milk']}, {0: ['beer'], 1: ['nuts']}]
@@ -90,17 +118,24 @@ class CACTUS(TableClusterer):
     n_candidates_: int
     _starts_: list[int]
     _members_: list[int]
+    # What each value adds to a row's score for each cluster, and then for each region of noise.
+    # None if the regions themselves label the rows.
+    _scores_: NDArray[np.float64] | None = None
+
+    _former_settings: ClassVar[dict[str, Any]] = {"method": "published"}
 
     def __init__(
         self,
         alpha: float = 1.5,
         *,
+        method: str = "marginal",
         min_columns: int | None = 2,
         min_support: float = 0.0,
         max_candidates: int = 100_000,
         n_threads: int | None = None,
     ) -> None:
         self.alpha = alpha
+        self.method = method
         self.min_columns = min_columns
         self.min_support = min_support
         self.max_candidates = max_candidates
@@ -114,9 +149,11 @@ class CACTUS(TableClusterer):
         X : array-like or data frame, shape (n_samples, n_features)
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
-            A row of weight w counts as w rows.
+            A row of weight w counts as w rows, though small weights do not make the tests of
+            independence count fewer than Kish's effective number of rows.
         """
         alpha = check_real("alpha", self.alpha, 1)
+        method = check_choice("method", self.method, ("marginal", "published"))
         min_support = check_real("min_support", self.min_support, 0)
         if min_support > 1:
             raise ParameterError(
@@ -131,48 +168,18 @@ class CACTUS(TableClusterer):
         total = float(table.shape[0] if weights is None else weights.sum())
         values = Values(table.categories)
         _require_few_values(table, values)
-        seen = values.totals(table, weights) > 0
-        domains = np.bincount(values.column_of[seen], minlength=table.shape[1])
-        min_columns = self._check_min_columns(domains)
+        totals = values.totals(table, weights)
+        min_columns = self._check_min_columns(values.domains(totals))
         rows = values.rows(table, weights, threads)
-
-        pairs = pair_lifts(rows, values, domains, total)
-        candidates = find_candidates(pairs > alpha, values.column_of, min_columns, most)
-        if candidates is None:
-            raise ValueError(
-                f"The search for regions went past max_candidates={most}. Raise alpha, which is "
-                f"{alpha:g}, so that fewer values are connected; or raise max_candidates. "
-                f"Measurements connect too much: {_binning_advice(table, values)}"
-            )
-        supports = rows.supports(*candidates)
-        lifts = region_lifts(candidates, supports, values.column_of, domains, total)
-        dense = lifts > alpha
-        kept = np.flatnonzero(dense & (supports / total >= min_support))
-        if not len(kept):
-            why = _why_none(alpha, pairs.max(initial=0), min_columns, supports[dense] / total)
-            warn_convergence(f"CACTUS found no region, so every label is -1. {why}")
-        kept = _ranked(candidates, supports, kept)
-
-        # Regions that win no row go last, which leaves no gaps among the labels.
-        firsts = rows.first_regions(*candidates.take(kept))
-        wins = np.bincount(firsts + 1, weights, len(kept) + 1)[1:] > 0
-        clusters = candidates.take(kept[wins])
-        kept = np.concatenate((kept[wins], kept[~wins]))
-        self._store_table_fit(
-            table,
-            labels_=rows.first_regions(*clusters),
-            regions_=_readable(candidates.take(kept), table),
-            supports_=np.ldexp(supports[kept], exponent),
-            lifts_=lifts[kept],
-            n_clusters_=len(clusters.starts) - 1,
-            n_candidates_=len(supports),
-            _starts_=clusters.starts.tolist(),
-            _members_=clusters.members.tolist(),
-        )
+        limits = alpha, min_columns, min_support, most, threads
+        job = _Job(table, values, rows, weights, exponent, total, totals, *limits)
+        self._store_table_fit(table, **(_marginal if method == "marginal" else _published)(job))
         return self
 
     def predict(self, X: Any) -> NDArray[np.int32]:
-        """Return the best-supported cluster whose region holds each row, or -1.
+        """Return each row's nearest cluster, or -1 if it has too few of that cluster's values.
+
+        After a fit with "published", return the best-supported region that holds the row, or -1.
 
         Parameters
         ----------
@@ -180,6 +187,8 @@ class CACTUS(TableClusterer):
         """
         table = self._check_table(X)
         rows = Values(self.categories_).rows(table, None, thread_limit(self.n_threads))
+        if self._scores_ is not None:
+            return _nearest(rows, self._scores_, self.n_clusters_)
         starts, members = np.array(self._starts_, np.int64), np.array(self._members_, np.int32)
         return rows.first_regions(starts, members)
 
@@ -203,6 +212,108 @@ class CACTUS(TableClusterer):
         if min_columns > len(domains):
             raise ParameterError(f"min_columns is {min_columns}, but X has {len(domains)} columns.")
         return min_columns
+
+
+def _marginal(job: _Job) -> dict[str, Any]:
+    """Return the fitted attributes of the default method."""
+    values, unit = job.values, _rows_per_weight(job)
+    strengths = pair_evidence(job.rows, values, unit, job.alpha)
+    candidates = grow_cliques(strengths, values, values.domains(job.totals))
+    if len(candidates) > job.max_candidates:
+        raise _too_many_candidates(job)
+    cover = Cover(job.table, values, job.weights, job.totals, unit, job.alpha, job.n_threads)
+    regions, noise = cover.choose(candidates)
+    cores = cover.cores(regions + noise, job.rows, job.min_columns, job.min_support)
+    found = [(core, region) for core, region in zip(cores, regions, strict=False) if core]
+    found.sort(key=lambda pair: (-pair[0].support, pair[0].members))
+    while True:
+        scores = cover.scores([region for _, region in found] + noise)
+        labels = _nearest(job.rows, scores, len(found))
+        if (wins := _wins(job, labels, len(found))).all():
+            break
+        found = list(itertools.compress(found, wins))
+    if not found:
+        why = "No two values occur together more often than chance and alpha allow."
+        if regions:
+            why = "None is wide and dense enough: lower min_columns, min_support or alpha."
+        _warn_of_none(why)
+    return {
+        "labels_": labels,
+        "regions_": _readable(Regions.of([core.members for core, _ in found]), job.table),
+        "supports_": np.ldexp([core.support for core, _ in found], job.exponent),
+        "lifts_": np.array([core.lift for core, _ in found]),
+        "n_clusters_": len(found),
+        "n_candidates_": len(candidates),
+        "_scores_": scores,
+    }
+
+
+def _published(job: _Job) -> dict[str, Any]:
+    """Return the fitted attributes of the published method."""
+    values, rows, alpha, total = job.values, job.rows, job.alpha, job.total
+    domains = values.domains(job.totals)
+    pairs = pair_lifts(rows, values, domains, total)
+    candidates = find_candidates(
+        pairs > alpha, values.column_of, job.min_columns, job.max_candidates
+    )
+    if candidates is None:
+        raise _too_many_candidates(job)
+    supports = rows.supports(*candidates)
+    lifts = region_lifts(candidates, supports, values.column_of, domains, total)
+    dense = lifts > alpha
+    kept = np.flatnonzero(dense & (supports / total >= job.min_support))
+    if not len(kept):
+        strongest = pairs.max(initial=0)
+        _warn_of_none(_why_none(alpha, strongest, job.min_columns, supports[dense] / total))
+    kept = _ranked(candidates, supports, kept)
+
+    # Regions that win no row go last, which leaves no gaps among the labels.
+    wins = _wins(job, rows.first_regions(*candidates.take(kept)), len(kept))
+    clusters = candidates.take(kept[wins])
+    kept = np.concatenate((kept[wins], kept[~wins]))
+    return {
+        "labels_": rows.first_regions(*clusters),
+        "regions_": _readable(candidates.take(kept), job.table),
+        "supports_": np.ldexp(supports[kept], job.exponent),
+        "lifts_": lifts[kept],
+        "n_clusters_": len(clusters.starts) - 1,
+        "n_candidates_": len(supports),
+        "_starts_": clusters.starts.tolist(),
+        "_members_": clusters.members.tolist(),
+    }
+
+
+def _nearest(rows: engine.ValueRows, scores: NDArray[np.float64], count: int) -> NDArray[np.int32]:
+    """Return each row's nearest region, or -1 if that is not one of the first `count`."""
+    labels = rows.nearest_regions(scores)
+    labels[labels >= count] = -1
+    return labels
+
+
+def _rows_per_weight(job: _Job) -> float:
+    """Return how many rows a scaled weight of 1 counts as in a test of independence."""
+    if job.weights is None:
+        return 1.0
+    with np.errstate(over="ignore", under="ignore"):
+        given, effective = np.ldexp(1.0, job.exponent), job.total / (job.weights**2).sum()
+    return float(min(max(given, effective), _MOST_COUNTED / job.total))
+
+
+def _wins(job: _Job, labels: NDArray[np.int32], count: int) -> NDArray[np.bool_]:
+    """Tell which regions label a row of positive weight."""
+    return np.bincount(labels + 1, job.weights, count + 1)[1:] > 0
+
+
+def _warn_of_none(why: str) -> None:
+    warn_convergence(f"CACTUS found no region, so every label is -1. {why}")
+
+
+def _too_many_candidates(job: _Job) -> ValueError:
+    return ValueError(
+        f"The search for regions went past max_candidates={job.max_candidates}. Raise alpha, which "
+        f"is {job.alpha:g}, so that fewer values are connected; or raise max_candidates. "
+        f"Measurements connect too much: {_binning_advice(job.table, job.values)}"
+    )
 
 
 def _require_few_values(table: Table, values: Values) -> None:

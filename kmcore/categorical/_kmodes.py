@@ -106,7 +106,7 @@ class KModes(PrototypeClusterer):
         -------
         self
         """
-        self._fit(X, True, 1.0, sample_weight)
+        self._fit(X, True, 1.0, False, sample_weight)
         return self
 
     def predict(self, X: Any, categorical: Any = None) -> NDArray[np.int32]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from kmcore._errors import ParameterError
 from kmcore._input import column_labels
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._table import as_mask, listed_columns
-from kmcore._parameters import check_real
+from kmcore._parameters import check_auto_flag, check_real
 from kmcore.categorical._prototype_base import PrototypeClusterer
 
 if TYPE_CHECKING:
@@ -24,8 +24,9 @@ class KPrototypes(PrototypeClusterer):
     """Cluster rows of numbers and categories around their means and modes (Huang 1998).
 
     The distance from a row to a center is the sum of the squared differences of the numbers, plus
-    `gamma` for each category that differs. Numbers are not scaled. A missing number is left out
-    of distances and means. A missing category is one more category.
+    `gamma` for each category that differs. By default each numeric column is measured in its own
+    standard deviations, so no column's unit matters. A missing number is left out of distances
+    and means. A missing category is one more category.
 
     Parameters
     ----------
@@ -34,7 +35,11 @@ class KPrototypes(PrototypeClusterer):
         number that both have.
     gamma : float or None, default=None
         The cost of one mismatch. None is half the mean standard deviation of the numeric columns,
-        or 1 if none varies.
+        which is 0.5 if they are standardized, or 1 if none varies.
+    standardize : "auto" or bool, default="auto"
+        Whether distances divide each numeric column by its standard deviation. "auto" does so
+        unless `gamma` is given, which is then a cost in the squared units of X. With True, a
+        given `gamma` is in squared standard deviations. Centers are always in the units of X.
     init : "cao", "huang", "random", table or pair of tables, default="cao"
         A name in any letter case, a row like those of X for each cluster, or the numeric and the
         categorical part of `cluster_centroids_`.
@@ -60,6 +65,9 @@ class KPrototypes(PrototypeClusterer):
         `categorical` lists them. An array of numbers if all cells are.
     gamma_ : float
         The `gamma` that was used.
+    scales_ : ndarray of shape (n_numeric,)
+        What distances divide each numeric column by: 1 if not standardized, and otherwise its
+        standard deviation, or infinity if it does not vary.
     labels_ : ndarray of int32, shape (n_samples,)
     cost_ : float
         The weighted sum of the rows' distances to their centers.
@@ -86,11 +94,14 @@ class KPrototypes(PrototypeClusterer):
     [1]
     """
 
+    _former_settings: ClassVar[dict[str, Any]] = {"standardize": False}
+
     def __init__(
         self,
         n_clusters: int = 8,
         *,
         gamma: float | None = None,
+        standardize: bool | str = "auto",
         init: Any = "cao",
         n_init: int = 10,
         max_iter: int = 100,
@@ -101,6 +112,7 @@ class KPrototypes(PrototypeClusterer):
     ) -> None:
         self.n_clusters = n_clusters
         self.gamma = gamma
+        self.standardize = standardize
         self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
@@ -108,6 +120,12 @@ class KPrototypes(PrototypeClusterer):
         self.random_state = random_state
         self.n_threads = n_threads
         self.n_jobs = n_jobs
+
+    @property
+    def scales_(self) -> NDArray[np.float64]:
+        """What distances divide each numeric column by."""
+        n_numeric = np.count_nonzero(~self.is_categorical_)
+        return np.ones(n_numeric) if self._scales_ is None else self._scales_
 
     def fit(
         self, X: Any, y: Any = None, categorical: Any = None, sample_weight: Any = None
@@ -131,7 +149,8 @@ class KPrototypes(PrototypeClusterer):
             raise ParameterError(f"gamma must be at most {_LARGEST_GAMMA:g}; got {gamma:g}.")
         if np.iterable(categorical) and not isinstance(categorical, str):
             categorical = listed_columns(categorical, column_labels(X))
-        self._fit(X, categorical, gamma, sample_weight)
+        standardize = check_auto_flag("standardize", self.standardize, gamma is None)
+        self._fit(X, categorical, gamma, standardize, sample_weight)
         return self
 
     def predict(self, X: Any, categorical: Any = None) -> NDArray[np.int32]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore.categorical._baskets import Baskets, starts_of
+from kmcore.categorical._values import spread
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -148,8 +148,7 @@ class Neighbors:
 
 
 def _spread(n_rows: int, count: int) -> NDArray[np.int32]:
-    """Return rows at steps of the golden ratio, which no period in the data keeps time with."""
-    return np.array(np.arange(1, count + 1) * (math.sqrt(5) - 1) / 2 % 1 * n_rows, np.int32)
+    return np.array(spread(count) * n_rows, np.int32)
 
 
 def cut(merges: NDArray[np.int32], n_rows: int, n_clusters: int, least: int) -> NDArray[np.int32]:
@@ -168,6 +167,13 @@ def cut(merges: NDArray[np.int32], n_rows: int, n_clusters: int, least: int) -> 
     roots[merges[:n_merges, :2]] = roots[n_rows:, None].copy()
     while not np.array_equal(higher := roots[roots], roots):
         roots = higher
-    found, first_rows, places = np.unique(roots[:n_rows], return_index=True, return_inverse=True)
-    numbers = np.argsort(np.lexsort((first_rows, -sizes[found])))
-    return np.where(is_large[found], numbers, -1).astype(np.int32)[places]
+    return numbered_by_size(np.where(is_large[roots[:n_rows]], roots[:n_rows], -1))
+
+
+def numbered_by_size(labels: NDArray[Any]) -> NDArray[np.int32]:
+    """Return labels in the order of falling size, then of the clusters' first rows. -1 stays."""
+    found, first_rows, places, sizes = np.unique(
+        labels, return_index=True, return_inverse=True, return_counts=True
+    )
+    numbers = np.argsort(np.lexsort((first_rows, -sizes, found < 0)))
+    return np.where(found < 0, -1, numbers).astype(np.int32)[places]

@@ -42,6 +42,7 @@ class PrototypeClusterer(TableClusterer):
     n_iter_: int
     converged_: bool
     gamma_: float
+    _scales_: NDArray[np.float64] | None = None
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the cost of these rows, so that more is better. `y` is ignored."""
@@ -51,7 +52,9 @@ class PrototypeClusterer(TableClusterer):
         )
         return -weights.unscale(weights.total(distances))
 
-    def _fit(self, X: Any, categorical: Any, gamma: float | None, sample_weight: Any) -> None:
+    def _fit(
+        self, X: Any, categorical: Any, gamma: float | None, standardize: bool, sample_weight: Any
+    ) -> None:
         count = check_int("n_clusters", self.n_clusters, 1)
         n_init = check_int("n_init", self.n_init, 1)
         max_iter = check_int("max_iter", self.max_iter, 1)
@@ -65,7 +68,8 @@ class PrototypeClusterer(TableClusterer):
                 "pass more rows."
             )
         weights = Weights.scale(as_weights(sample_weight, n_rows, index=row_index(X)), n_rows)
-        rows, order = Rows(table, weights, gamma, threads), centroid_order(table, categorical)
+        rows = Rows(table, weights, gamma, standardize, threads)
+        order = centroid_order(table, categorical)
 
         starts: Iterable[Prototypes]
         if isinstance(self.init, str):
@@ -84,7 +88,7 @@ class PrototypeClusterer(TableClusterer):
             )
         labels = best.labels
         if len(rows) < n_rows:
-            labels = pack(table, rows.gamma, threads).assign(*best.prototypes)[0]
+            labels = pack(table, rows.gamma, rows.scales, threads).assign(*best.prototypes)[0]
         centers = table.decode(*best.prototypes)
         self._store_table_fit(
             table,
@@ -96,6 +100,7 @@ class PrototypeClusterer(TableClusterer):
             n_iter_=len(best.costs) - 1,
             converged_=best.converged,
             gamma_=rows.gamma,
+            _scales_=rows.scales,
         )
 
     def _starts(self, rows: Rows, count: int) -> Iterator[Prototypes]:
@@ -108,4 +113,6 @@ class PrototypeClusterer(TableClusterer):
         threads = thread_limit(self.n_threads)
         table = self._check_table(X)
         centers = self._check_table(self.cluster_centers_)
-        return pack(table, self.gamma_, threads).assign(centers.codes, centers.numbers)
+        return pack(table, self.gamma_, self._scales_, threads).assign(
+            centers.codes, centers.numbers
+        )

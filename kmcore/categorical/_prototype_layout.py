@@ -62,7 +62,7 @@ def encode_init(init: Any, table: Table, count: int, order: NDArray[np.intp]) ->
     columns = [placed[place] for place in range(len(placed))]
     for column in columns:
         column.title = column.title.removesuffix("X") + "init"
-    start = encode_columns(columns, count, table.is_categorical, table.categories)
+    start = encode_columns(columns, count, table.is_categorical, table.categories, table.float_bits)
     for row, place in np.argwhere(start.codes == UNSEEN):
         column = columns[np.flatnonzero(table.is_categorical)[place]]
         raise ValueError(

@@ -58,7 +58,7 @@ def _assign_and_refill(
         if not len(empty) or not distances.any():
             return labels, distances
         for cluster in empty:
-            farthest = int(distances.argmax())
+            farthest = rows.first_highest(distances)
             if distances[farthest] == 0:
                 break
             prototypes.modes[[cluster]], prototypes.means[[cluster]] = rows.take([farthest])

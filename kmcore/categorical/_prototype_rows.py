@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +15,12 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._input import Table
+
+# Standardized distances that differ by less than this share count as tied. Rows of whole numbers
+# often lie midway between two starts, and rounding would settle that differently in each unit.
+_TIE = 2.0**-30
+# A column whose spread is below this share of its mean varies only by rounding.
+_ROUNDING = 4 * sys.float_info.epsilon
 
 
 class Prototypes(NamedTuple):
@@ -44,27 +51,42 @@ class Weights(NamedTuple):
         return in_users_weights(total, self.exponent)
 
 
-def pack(table: Table, gamma: float, n_threads: int) -> engine.MixedRows:
-    """Return the rows as the engine reads them."""
+def pack(
+    table: Table, gamma: float, scales: NDArray[np.float64] | None, n_threads: int
+) -> engine.MixedRows:
+    """Return the rows as the engine reads them. It divides numeric differences by `scales`."""
     sizes = np.array([len(values) for values in table.categories], np.int64)
-    return engine.MixedRows(table.codes, table.numbers, sizes, gamma, n_threads)
+    factors = np.ones(table.numbers.shape[1]) if scales is None else 1 / scales
+    margin = 1.0 if scales is None else 1 - _TIE
+    return engine.MixedRows(table.codes, table.numbers, sizes, factors, gamma, margin, n_threads)
 
 
 class Rows:
-    """The rows of positive weight. With `gamma` None, it is half their mean standard deviation."""
+    """The rows of positive weight. With `gamma` None, it is half their mean standard deviation.
 
-    def __init__(self, table: Table, weights: Weights, gamma: float | None, n_threads: int) -> None:
+    With `standardize`, `scales` holds each numeric column's standard deviation, or infinity if
+    the column does not vary, so that it adds nothing to a distance. Otherwise it is None.
+    """
+
+    def __init__(
+        self, table: Table, weights: Weights, gamma: float | None, standardize: bool, n_threads: int
+    ) -> None:
         if not (counts := weights.values > 0).all():
             table = table._replace(codes=table.codes[counts], numbers=table.numbers[counts])
             weights = weights._replace(values=weights.values[counts])
         self.table, self.weights, self.n_threads = table, weights, n_threads
         moments = [_moments(column, weights.values) for column in table.numbers.T]
-        self._column_means = np.array([mean for mean, _ in moments])
-        spreads = [spread for _, spread in moments if not math.isnan(spread)]
+        self._column_means, spreads = np.array(moments).reshape(-1, 2).T
+        self.scales, self._tie = None, 0.0
+        if standardize and len(spreads):
+            varies = spreads > np.maximum(_ROUNDING * abs(self._column_means), sys.float_info.min)
+            self.scales, self._tie = np.where(varies, spreads, np.inf), _TIE
+            spreads = np.ones(np.count_nonzero(varies))
         if gamma is None:
-            gamma = math.fsum(spreads) / (2 * len(spreads)) if any(spreads) else 1.0
+            spreads = spreads[~np.isnan(spreads)]
+            gamma = math.fsum(spreads) / (2 * len(spreads)) if spreads.any() else 1.0
         self.gamma = gamma
-        self.packed = pack(table, gamma, n_threads)
+        self.packed = pack(table, gamma, self.scales, n_threads)
 
     def __len__(self) -> int:
         return len(self.table.codes)
@@ -76,6 +98,13 @@ class Rows:
     def take(self, rows: list[int] | NDArray[np.int64]) -> Prototypes:
         """Return some rows as prototypes."""
         return self.complete(self.table.codes[rows], self.table.numbers[rows])
+
+    def first_highest(self, scores: NDArray[np.float64]) -> int:
+        """Return the first row that ties for the highest of some multiples of distances."""
+        best = int(scores.argmax())
+        if not self._tie:
+            return best
+        return int((scores[: best + 1] >= scores[best] - self._tie * abs(scores[best])).argmax())
 
     def distances_to(self, row: int) -> NDArray[np.float64]:
         """Return the distance of every row to the prototype made of one."""
@@ -92,4 +121,7 @@ def _moments(column: NDArray[np.float64], weights: NDArray[np.float64]) -> tuple
     offsets, total = column - column[0], weights.sum()
     with np.errstate(under="ignore"):
         shift = (weights * offsets).sum() / total
-        return float(column[0] + shift), math.sqrt((weights * (offsets - shift) ** 2).sum() / total)
+        # A power of two keeps the squares of tiny units in range, and changes no other bit.
+        exponent = math.frexp(np.abs(offsets).max())[1]
+        variance = (weights * np.ldexp(offsets - shift, -exponent) ** 2).sum() / total
+        return float(column[0] + shift), math.ldexp(math.sqrt(variance), exponent)

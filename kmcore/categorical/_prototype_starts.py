@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -40,18 +40,21 @@ def cao(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
             for uniform in uniforms[1:]:
                 np.minimum(nearest, rows.distances_to(chosen[-1]), out=nearest)
                 np.multiply(appeal, nearest, out=scores)
-                chosen.append(_draw_one(scores, uniform) if attempt else int(scores.argmax()))
+                chosen.append(_draw_one(scores, uniform) if attempt else rows.first_highest(scores))
         yield rows.take(chosen)
 
 
 def huang(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
     """Draw cells by frequency, then take the nearest row unlike those taken (Huang 1998)."""
     codes, numbers = rows.table.codes, rows.table.numbers
-    n_codes, width = codes.shape[1], rows.table.shape[1]
-    ends = rows.weights.values.cumsum()
+    n_codes, ends = codes.shape[1], rows.weights.values.cumsum()
+    # A constant column takes no draws, so that it leaves those of the others alone.
+    varies = np.concatenate((_varies(codes), _varies(numbers)))
+    donors = np.zeros((count, len(varies)), np.intp)
     for attempt in itertools.count():
-        uniforms = _uniforms(stream_for(seed, Purpose.HUANG_STARTS, attempt), count * width)
-        donors = ends[:-1].searchsorted(uniforms * ends[-1], "right").reshape(count, width)
+        stream = stream_for(seed, Purpose.HUANG_STARTS, attempt)
+        uniforms = _uniforms(stream, count * int(varies.sum())).reshape(count, -1)
+        donors[:, varies] = ends[:-1].searchsorted(uniforms * ends[-1], "right")
         modes, means = rows.complete(
             np.take_along_axis(codes, donors[:, :n_codes], axis=0),
             np.take_along_axis(numbers, donors[:, n_codes:], axis=0),
@@ -61,7 +64,7 @@ def huang(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
         for cluster in range(count):
             distances = rows.packed.assign(modes[[cluster]], means[[cluster]])[1]
             distances[is_taken] = np.inf
-            chosen.append(int(distances.argmin()))
+            chosen.append(rows.first_highest(-distances))
             is_taken |= rows.distances_to(chosen[-1]) == 0
         yield rows.take(chosen)
 
@@ -78,12 +81,24 @@ def random_rows(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
 STARTS = {"cao": cao, "huang": huang, "random": random_rows}
 
 
+def _varies(cells: NDArray[Any]) -> NDArray[np.bool_]:
+    """Tell which columns hold two values, of which NaN is none."""
+    # The first rows settle most columns.
+    varies: NDArray[np.bool_] = np.fmin.reduce(cells[:_RUN]) < np.fmax.reduce(cells[:_RUN])
+    rest = cells[:, ~varies]
+    varies[~varies] = np.fmin.reduce(rest) < np.fmax.reduce(rest)
+    return varies
+
+
 def _density(rows: Rows) -> NDArray[np.float64]:
     """Return how common each row's categories are, relative to the commonest row's."""
     codes, weights = rows.table.codes, rows.weights.values
-    if not codes.shape[1]:
+    varies = _varies(codes)
+    if not varies.any():
         return np.ones(len(rows))
-    sizes = [len(values) + 1 for values in rows.table.categories]
+    if not varies.all():  # A constant column would raise all densities, and change their ratios.
+        codes = codes.compress(varies, axis=1)
+    sizes = [len(values) + 1 for values in itertools.compress(rows.table.categories, varies)]
     # All columns share one tally, in which each starts with its missing value.
     offsets = np.cumsum([0, *sizes[:-1]]) - MISSING
     step = -(-_CACHED_CELLS // len(sizes))

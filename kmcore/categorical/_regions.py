@@ -1,4 +1,4 @@
-"""The three phases of CACTUS: summaries, candidates and validation."""
+"""Regions, and the three phases of CACTUS as published: summaries, candidates and validation."""
 
 from __future__ import annotations
 
@@ -26,6 +26,12 @@ class Regions(NamedTuple):
 
     starts: NDArray[np.int64]
     members: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, regions: list[Any]) -> Regions:
+        """Pack the values of each region."""
+        starts = np.cumsum([0, *map(len, regions)], dtype=np.int64)
+        return cls(starts, np.fromiter(itertools.chain.from_iterable(regions), np.int32))
 
     def take(self, chosen: NDArray[Any]) -> Regions:
         """Return the regions with these numbers, in this order."""

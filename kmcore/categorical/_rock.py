@@ -11,7 +11,7 @@ from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import TableClusterer
 from kmcore._input import encode_table
 from kmcore._input._sparse import is_sparse
-from kmcore._parameters import as_seed, check_flag, check_int, check_real
+from kmcore._parameters import as_seed, check_auto_flag, check_flag, check_int, check_real
 from kmcore._random import Purpose, draw_distinct, stream_for
 from kmcore._threads import thread_limit
 from kmcore.categorical._baskets import (
@@ -21,9 +21,12 @@ from kmcore.categorical._baskets import (
     read_baskets,
     table_items,
 )
-from kmcore.categorical._links import MAX_ROWS, Neighbors, cut
+from kmcore.categorical._links import MAX_ROWS, Neighbors
+from kmcore.categorical._tuning import choose_theta, cluster
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from numpy.typing import NDArray
 
 
@@ -40,9 +43,14 @@ class ROCK(TableClusterer):
     n_clusters : int, default=8
         The clusters to stop at, outliers aside. If the links give more or fewer, a
         `ConvergenceWarning` says so.
-    theta : float, default=0.5
+    theta : "auto" or float, default="auto"
         The least similarity of neighbors: shared items over the items of either row. Above 0
-        and at most 1. Rows of d columns that agree in m have similarity m / (2d - m).
+        and at most 1. Rows of d columns that agree in m have similarity m / (2d - m). "auto"
+        tries several quantiles of the similarities, on a few hundred evenly spread rows.
+    refine : "auto" or bool, default="auto"
+        Whether to ignore the items that every row holds, and to group the clusters of an earlier
+        stage by k-means where that explains the items better than the last merges do. "auto"
+        does so if `theta` is "auto", so a given `theta` runs the published method.
     min_cluster_size : int, default=5
         The rows of smaller clusters are outliers. With `sample_size`, it counts sampled rows.
     baskets : bool, default=False
@@ -62,6 +70,8 @@ class ROCK(TableClusterer):
         counted in the sample if there is one.
     n_clusters_ : int
         The clusters found.
+    theta_ : float
+        The `theta` that was used.
     cluster_items_ : list of dict
         For each cluster, the items of at least half of its rows, with their shares of the rows,
         commonest first.
@@ -88,21 +98,24 @@ class ROCK(TableClusterer):
     """
 
     _accepts_sparse: ClassVar[bool] = True
+    _former_settings: ClassVar[dict[str, Any]] = {"refine": False}
 
     n_clusters_: int
+    theta_: float
     cluster_items_: list[dict[Any, float]]
     items_: NDArray[Any]
     sample_indices_: NDArray[np.int64] | None
     # The clustered rows and their labels, which `predict` searches, and how they were read.
     _members_: tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]
-    _theta_: float
     _form_: str
+    _ignored_: Sequence[int] = ()
 
     def __init__(
         self,
         n_clusters: int = 8,
         *,
-        theta: float = 0.5,
+        theta: float | str = "auto",
+        refine: bool | str = "auto",
         min_cluster_size: int = 5,
         baskets: bool = False,
         sample_size: int | None = None,
@@ -111,6 +124,7 @@ class ROCK(TableClusterer):
     ) -> None:
         self.n_clusters = n_clusters
         self.theta = theta
+        self.refine = refine
         self.min_cluster_size = min_cluster_size
         self.baskets = baskets
         self.sample_size = sample_size
@@ -138,9 +152,8 @@ class ROCK(TableClusterer):
         """
         n_clusters = check_int("n_clusters", self.n_clusters, 1)
         least = check_int("min_cluster_size", self.min_cluster_size, 1)
-        theta = check_real("theta", self.theta, 0)
-        if not 0 < theta <= 1:
-            raise ParameterError(f"theta must be above 0 and at most 1; got {theta:g}.")
+        theta = self._check_theta()
+        refine = check_auto_flag("refine", self.refine, theta is None)
         n_threads = thread_limit(self.n_threads)
 
         table = None
@@ -152,13 +165,17 @@ class ROCK(TableClusterer):
             rows, items = from_table(table), table_items(table)
         n_rows = rows.shape[0]
         sample = self._draw_sample(n_rows, n_clusters, n_threads)
-        clustered = rows if sample is None else rows.take(sample)
+        ignored = rows.universal_items() if refine else []
+        compared = rows.without(ignored)
+        clustered = compared if sample is None else compared.take(sample)
 
-        merges = Neighbors(clustered, theta, n_threads).merges()
-        labels = cut(merges, clustered.shape[0], n_clusters, least)
+        if theta is None:
+            theta = choose_theta(clustered, n_clusters, least, refine, n_threads)
+        labels = cluster(clustered, theta, n_clusters, least, refine, n_threads)
         members, member_labels = clustered.take(np.flatnonzero(labels >= 0)), labels[labels >= 0]
         if sample is not None:
-            sample_labels, labels = labels, _label(rows, members, member_labels, theta, n_threads)
+            sample_labels = labels
+            labels = _label(compared, members, member_labels, theta, n_threads)
             labels[sample] = sample_labels
 
         n_found = int(labels.max()) + 1
@@ -170,7 +187,8 @@ class ROCK(TableClusterer):
             "items_": items,
             "sample_indices_": sample,
             "_members_": (members.starts, members.items, member_labels),
-            "_theta_": theta,
+            "theta_": theta,
+            "_ignored_": ignored,
         }
         if table is not None:
             self._store_table_fit(table, _form_="table", **fitted)
@@ -212,7 +230,20 @@ class ROCK(TableClusterer):
                 self._check_width(X.shape[1])
         starts, items, labels = self._members_
         members = Baskets(starts, items, len(self.items_))
-        return _label(rows, members, labels, self._theta_, n_threads)
+        return _label(rows.without(self._ignored_), members, labels, self.theta_, n_threads)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release kept the fitted theta private.
+        super().__setstate__({"theta_" if key == "_theta_" else key: state[key] for key in state})
+
+    def _check_theta(self) -> float | None:
+        if isinstance(self.theta, str) and self.theta == "auto":
+            return None
+        if isinstance(self.theta, str) or not 0 < check_real("theta", self.theta, 0) <= 1:
+            raise ParameterError(
+                f"theta must be 'auto', or above 0 and at most 1; got {self.theta!r}."
+            )
+        return float(self.theta)
 
     def _draw_sample(
         self, n_rows: int, n_clusters: int, n_threads: int

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import TableClusterer
-from kmcore._input import check_aligned, encode_table
+from kmcore._input import MISSING, check_aligned, encode_table
 from kmcore._memory import require_memory
-from kmcore._parameters import as_seed, check_choice, check_int, check_level, check_real
+from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
@@ -20,6 +20,8 @@ from kmcore.kmeans import KMeans, assign
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from kmcore._input import Table
 
 COMBINERS = ("sum", "product", "p-norm", "max")
 
@@ -43,11 +45,14 @@ class STIRR(TableClusterer):
     ----------
     n_clusters : int, default=8
     combiner : {"sum", "product", "p-norm", "max"}, default="sum"
-        With "sum" the basins tend to the leading eigenvectors of the counts of pairs of values.
+        With "sum" the basins tend to the leading eigenvectors of the (damped) pair counts.
         The others are not linear: they start from those, and need not settle. "p-norm" keeps
         signs through its powers and its root, and "max" takes the weight furthest from zero.
     p : float, default=3.0
         The power of "p-norm", from 1 to 50.
+    normalize : bool, default=True
+        Whether to damp common values, to let stronger basins count for more in the scores, and
+        to ignore constant columns. False gives the published iteration.
     n_basins : int or None, default=None
         How many basins, with the principal one. None means `n_clusters`, but at least 2 and at
         most the number of values.
@@ -69,8 +74,9 @@ class STIRR(TableClusterer):
         Orthonormal rows, over the values in the order of `categories_`. The entry furthest
         from zero in each is positive.
     value_weights_ : dict
-        The same numbers: ``value_weights_[column][value][basin]``, with the column's name, or
-        else its position.
+        What each value adds to a row's scores: ``value_weights_[column][value][basin]``, with
+        the column's name, or else its position. These are the entries of `basins_`, times
+        positive factors if `normalize` is set.
     cluster_centers_ : ndarray of shape (n_clusters, n_basins)
         The centers of the rows' scores.
     labels_ : ndarray of int32, shape (n_samples,)
@@ -88,7 +94,7 @@ class STIRR(TableClusterer):
     >>> X = [["tea", "milk"]] * 6 + [["beer", "nuts"]] * 4 + [["tea", "nuts"]]
     >>> model = STIRR(2, random_state=0).fit(X)
     >>> {value: round(float(w[1]), 2) for value, w in model.value_weights_[0].items()}
-    {'beer': 0.7, 'tea': -0.13}
+    {'beer': 0.32, 'tea': -0.09}
     >>> bool(model.predict([["beer", None]])[0] == model.labels_[6] != model.labels_[0])
     True
     """
@@ -98,6 +104,9 @@ class STIRR(TableClusterer):
     cluster_centers_: NDArray[np.float64]
     n_iter_: int
     converged_: bool
+    _weights_: NDArray[np.float64] | None = None  # None means `basins_`.
+
+    _former_settings: ClassVar[dict[str, Any]] = {"normalize": False}
 
     def __init__(
         self,
@@ -105,6 +114,7 @@ class STIRR(TableClusterer):
         *,
         combiner: str = "sum",
         p: float = 3.0,
+        normalize: bool = True,
         n_basins: int | None = None,
         n_init: int = 10,
         max_iter: int = 1000,
@@ -116,6 +126,7 @@ class STIRR(TableClusterer):
         self.n_clusters = n_clusters
         self.combiner = combiner
         self.p = p
+        self.normalize = normalize
         self.n_basins = n_basins
         self.n_init = n_init
         self.max_iter = max_iter
@@ -139,6 +150,7 @@ class STIRR(TableClusterer):
         p = check_real("p", self.p, 1)
         if p > _MAX_P:
             raise ParameterError(f"p must be at most {_MAX_P}; got {p:g}. Use combiner='max'.")
+        normalize = check_flag("normalize", self.normalize)
         n_init = check_int("n_init", self.n_init, 1)
         max_iter = check_int("max_iter", self.max_iter, 1)
         tol = check_real("tol", self.tol, 0)
@@ -153,7 +165,8 @@ class STIRR(TableClusterer):
         check_aligned(X=X, sample_weight=sample_weight)
         weights, _ = scaled_weights(sample_weight, n_rows)
         values = Values(table.categories)
-        system = System(table, values, weights, combiner, p, threads)
+        varying = _without_constants(table, weights) if normalize else table
+        system = System(varying, values, weights, combiner, p, normalize, threads)
         n_basins = self._check_n_basins(n_clusters, int(np.count_nonzero(system.totals)))
         require_memory(8 * n_basins * (2 * n_rows + 24 * values.count), "STIRR with these n_basins")
 
@@ -172,12 +185,14 @@ class STIRR(TableClusterer):
             )
         basins *= np.sign(np.take_along_axis(basins, np.abs(basins).argmax(1)[:, None], 1))
 
+        scoring = system.weigh(basins) if normalize else basins
         kmeans = KMeans(n_clusters, n_init=n_init, random_state=seed, n_threads=threads)
-        kmeans.fit(system.rows.sums(with_blanks(basins, values)), sample_weight=weights)
-        columns = np.split(basins.T.copy(), values.starts[1:])
+        kmeans.fit(system.rows.sums(with_blanks(scoring, values)), sample_weight=weights)
+        columns = np.split(scoring.T.copy(), values.starts[1:])
         self._store_table_fit(
             table,
             basins_=basins,
+            _weights_=scoring if normalize else None,
             value_weights_={
                 key: dict(zip(categories, lines, strict=True))
                 for key, categories, lines in zip(
@@ -201,7 +216,8 @@ class STIRR(TableClusterer):
         table = self._check_table(X)
         values = Values(self.categories_)
         rows = values.rows(table, None, thread_limit(self.n_threads))
-        return rows.sums(with_blanks(self.basins_, values))
+        scoring = self.basins_ if self._weights_ is None else self._weights_
+        return rows.sums(with_blanks(scoring, values))
 
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Return the cluster whose center is nearest to each row's scores.
@@ -222,3 +238,12 @@ class STIRR(TableClusterer):
         if n_basins > n_values:
             raise ParameterError(f"n_basins is {n_basins}, but X has only {n_values} values.")
         return n_basins
+
+
+def _without_constants(table: Table, weights: NDArray[np.float64] | None) -> Table:
+    """Return the table with its constant columns blank, unless all are constant."""
+    counted = table.codes if weights is None else table.codes[weights > 0]
+    is_constant = (counted == counted[0]).all(axis=0)
+    if is_constant.all() or not is_constant.any():
+        return table
+    return table._replace(codes=np.where(is_constant, np.int32(MISSING), table.codes))

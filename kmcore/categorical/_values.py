@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,6 +45,21 @@ class Values:
             for codes, size in zip(table.codes.T, self.sizes.tolist(), strict=True)
         ]
         return np.concatenate(totals, dtype=np.float64)
+
+    def domains(self, totals: NDArray[np.float64]) -> NDArray[np.intp]:
+        """Return how many values of each column have a positive total."""
+        return np.bincount(self.column_of[totals > 0], minlength=len(self.sizes))
+
+    def column_sums(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Sum the last axis, which runs over the values, within each column."""
+        sums, is_filled = np.zeros((*numbers.shape[:-1], len(self.sizes))), self.sizes > 0
+        sums[..., is_filled] = np.add.reduceat(numbers, self.starts[is_filled], axis=-1)
+        return sums
+
+
+def spread(count: int) -> NDArray[np.float64]:
+    """Return fractions at steps of the golden ratio, which no period in data keeps time with."""
+    return np.arange(1, count + 1) * (math.sqrt(5) - 1) / 2 % 1
 
 
 def scaled_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, int]:

@@ -86,9 +86,9 @@ static void add_squares(const km_mixed *table, int64_t block, const double *mean
                         double *restrict sums) {
     for (int64_t j = 0; j < table->n_numbers; j++) {
         const double *cells = table->packed_numbers + (block * table->n_numbers + j) * BLOCK;
-        const double center = mean[j];
+        const double center = mean[j], factor = table->factors[j];
         for (int i = 0; i < BLOCK; i++) {
-            const double square = (cells[i] - center) * (cells[i] - center);
+            const double gap = (cells[i] - center) * factor, square = gap * gap;
             sums[i] += square > 0 ? square : 0; /* NaN fails the comparison */
         }
     }
@@ -107,6 +107,7 @@ static void assign_block(const assignment *job, int64_t block, int thread) {
     const km_prototypes *prototypes = job->prototypes;
     /* Labels as doubles share the lanes of the distances that choose them. */
     double sums[BLOCK], least[BLOCK], nearest[BLOCK] = {0};
+    const double margin = table->margin;
     for (int64_t p = 0; p < prototypes->count; p++) {
         if ((p + 1) % POLL_EVERY == 0 && km_stopped(job->context, thread)) return;
         weigh_mismatches(table, block, prototypes->codes + p * table->n_codes, sums);
@@ -117,7 +118,7 @@ static void assign_block(const assignment *job, int64_t block, int thread) {
         }
         for (int i = 0; i < BLOCK; i++) {
             /* Labels only grow, so a maximum selects without a branch. */
-            const double label = sums[i] < least[i] ? (double)p : 0;
+            const double label = sums[i] < margin * least[i] ? (double)p : 0;
             nearest[i] = label > nearest[i] ? label : nearest[i];
         }
         for (int i = 0; i < BLOCK; i++) least[i] = sums[i] < least[i] ? sums[i] : least[i];

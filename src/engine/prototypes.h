@@ -1,7 +1,8 @@
 /* The two passes of k-modes and k-prototypes (Huang 1998) over a table of codes and numbers.
  *
  * The distance from a row to a prototype is gamma times the number of codes that differ, plus the
- * squared differences of the numbers, added in the order of the columns. NaN adds nothing. */
+ * squared differences of the numbers, each times its column's factor before it is squared, added in
+ * the order of the columns. NaN adds nothing. */
 #ifndef KM_PROTOTYPES_H
 #define KM_PROTOTYPES_H
 
@@ -13,7 +14,9 @@ typedef struct {
     const int32_t *codes;  /* [rows][n_codes]: below the column's size; -1 missing, -2 unseen */
     const double *numbers; /* [rows][n_numbers] */
     const int64_t *sizes;  /* [n_codes]: how many categories each column has */
+    const double *factors; /* [n_numbers] */
     double gamma;
+    double margin; /* at most 1: a later prototype wins below this share of the least distance */
     uint8_t *packed_codes;  /* [blocks][n_codes][rows of a block]: the low byte of each code */
     double *packed_numbers; /* [blocks][n_numbers][rows of a block] */
 } km_mixed;

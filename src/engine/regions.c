@@ -216,3 +216,51 @@ void km_first_regions(km_context *context, const km_value_rows *table, const int
     km_parallel_for(context, blocks, cycles, label_block, &job);
     km_free(job.holders);
 }
+
+enum { SCORED_ROWS = 256 }; /* in a task */
+
+typedef struct {
+    const km_value_rows *table;
+    const double *scores;
+    int64_t count, stride;
+    double *sums; /* [threads][stride] */
+    int32_t *labels;
+} scoring;
+
+static int32_t nearest_region(const scoring *job, const int32_t *cells, double *restrict sums) {
+    const int64_t columns = job->table->columns, count = job->count;
+    memset(sums, 0, (size_t)count * sizeof *sums);
+    for (int64_t j = 0; j < columns; j++) {
+        const double *line = job->scores + cells[j] * count;
+        for (int64_t region = 0; region < count; region++) sums[region] += line[region];
+    }
+    int32_t best = 0;
+    for (int32_t region = 1; region < count; region++)
+        if (sums[region] > sums[best]) best = region;
+    int64_t allowed = 0, excluded = 0;
+    for (int64_t j = 0; j < columns; j++) {
+        const double score = job->scores[cells[j] * count + best];
+        allowed += score > 0, excluded += score < 0;
+    }
+    return allowed >= 2 && (sums[best] > 0 || excluded < 2 * allowed) ? best : -1;
+}
+
+static void score_rows(void *argument, int64_t task, int thread) {
+    const scoring *job = argument;
+    const km_value_rows *table = job->table;
+    double *sums = job->sums + thread * job->stride;
+    for (int64_t row = task * SCORED_ROWS; row < KM_MIN((task + 1) * SCORED_ROWS, table->rows);
+         row++)
+        job->labels[row] = nearest_region(job, table->cells + row * table->columns, sums);
+}
+
+void km_nearest_regions(km_context *context, const km_value_rows *table, const double *scores,
+                        int64_t count, int32_t *labels) {
+    enum { GAP = 16 }; /* entries that keep the threads' sums on different cache lines */
+    const double cycles = (double)table->rows * (double)table->columns * (double)(4 + count / 2);
+    scoring job = {table, scores, count, count + GAP, NULL, labels};
+    job.sums = km_allocate(context, km_threads_for(context, cycles) * job.stride, sizeof *job.sums);
+    km_parallel_for(context, (table->rows + SCORED_ROWS - 1) / SCORED_ROWS, cycles, score_rows,
+                    &job);
+    km_free(job.sums);
+}

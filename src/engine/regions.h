@@ -33,4 +33,11 @@ void km_region_supports(km_context *context, const km_value_rows *table, const i
 void km_first_regions(km_context *context, const km_value_rows *table, const int32_t *column_of,
                       const km_regions *regions, int32_t *labels);
 
+/* scores [values][count]: what a value adds to a row's score for each region. That is positive if
+ * the region allows it, negative if the region excludes it, and else zero. labels [rows], out: the
+ * region with the highest score, the first of equals. It is -1 unless that region allows two of
+ * the row's values, and either the score is positive or it excludes fewer than twice as many. */
+void km_nearest_regions(km_context *context, const km_value_rows *table, const double *scores,
+                        int64_t count, int32_t *labels);
+
 #endif

@@ -1,5 +1,6 @@
-"""CACTUS against its definition, on planted regions and on real tables."""
+"""CACTUS against its published definition, on planted regions and on real tables."""
 
+import functools
 import itertools
 import math
 import os
@@ -21,6 +22,7 @@ from kmcore._native import engine
 FOLDER = Path(os.environ.get("KMCORE_DATA", "")) / "categorical"
 needs_data = pytest.mark.skipif(not FOLDER.exists(), reason="KMCORE_DATA has no categorical/")
 may_find_none = pytest.mark.filterwarnings("ignore:CACTUS found no region")
+published = functools.partial(CACTUS, method="published")
 
 
 def inside(X, region):
@@ -79,7 +81,7 @@ def test_equal_to_brute_force(min_columns):
     for seed in range(32):
         X, alpha = small_table(seed), [1, 1.25, 1.5, 2, 1][seed % 5]
         expected = brute_force(X, alpha, min_columns)
-        model = CACTUS(alpha, min_columns=min_columns).fit(X)
+        model = published(alpha, min_columns=min_columns).fit(X)
         found = list(zip(model.regions_, model.supports_, model.lifts_, strict=True))
         assert len(found) == len(expected)
         assert all(entry in found for entry in expected)
@@ -100,7 +102,7 @@ def test_planted_regions_and_subspaces():
     whole = [dict.fromkeys(range(4), values) for values in ([0, 1, 2], [10, 11])]
     part = dict.fromkeys([2, 3], [20, 21, 22, 23])  # noqa: RUF024
     for min_columns, expected in [(None, whole), (3, whole), (2, [*whole, part])]:
-        model = CACTUS(3, min_columns=min_columns).fit(X)
+        model = published(3, min_columns=min_columns).fit(X)
         assert sorted(model.regions_, key=str) == expected
         for label, region in enumerate(model.regions_):
             assert_array_equal(model.labels_ == label, inside(X, region))
@@ -110,11 +112,11 @@ def test_planted_regions_and_subspaces():
 def test_cliques_across_words():
     """Rows of 70 groups give 140 values, and each group is a region."""
     X = np.repeat(np.arange(70), 2)[:, None] + [0, 100]
-    assert CACTUS().fit(X).regions_ == [{0: [i], 1: [100 + i]} for i in range(70)]
+    assert published().fit(X).regions_ == [{0: [i], 1: [100 + i]} for i in range(70)]
 
 
 def test_wide_regions_do_not_overflow():
-    model = CACTUS(min_columns=None).fit(np.tile([[0], [1]], (2, 1100)))
+    model = published(min_columns=None).fit(np.tile([[0], [1]], (2, 1100)))
     assert model.labels_.tolist() == [0, 1, 0, 1]
 
 
@@ -122,8 +124,8 @@ def test_wide_regions_do_not_overflow():
 def test_weights_are_repeats(scale):
     X = planted(5000)
     weights = np.random.default_rng(1).integers(4, size=len(X)) * (X[:, 0] != 29)
-    model = CACTUS(2).fit(X, sample_weight=weights * scale)
-    repeated = CACTUS(2).fit(np.repeat(X, weights, axis=0))
+    model = published(2).fit(X, sample_weight=weights * scale)
+    repeated = published(2).fit(np.repeat(X, weights, axis=0))
     assert model.regions_ == repeated.regions_
     assert_array_equal(model.supports_, repeated.supports_ * scale)
     assert_array_equal(model.lifts_, repeated.lifts_)
@@ -132,9 +134,9 @@ def test_weights_are_repeats(scale):
 
 def test_same_bits_for_threads():
     X, weights = planted(20_000), np.random.default_rng(1).random(20_000)
-    one = CACTUS(n_threads=1).fit(X, sample_weight=weights)
+    one = published(n_threads=1).fit(X, sample_weight=weights)
     engine.peak_threads()
-    three = CACTUS(n_threads=3).fit(X, sample_weight=weights)
+    three = published(n_threads=3).fit(X, sample_weight=weights)
     assert engine.peak_threads() == (3 if engine.openmp_version() else 1)
     assert_array_equal(one.labels_, three.labels_)
     assert_array_equal(one.supports_, three.supports_)
@@ -144,7 +146,7 @@ def test_same_bits_for_threads():
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_names_missing_and_unseen_values(frame):
     X = frame({"drink": ["tea"] * 5 + ["beer"] * 4, "with": ["milk"] * 5 + ["nuts"] * 3 + [None]})
-    model = pickle.loads(pickle.dumps(CACTUS(1.25).fit(X)))
+    model = pickle.loads(pickle.dumps(published(1.25).fit(X)))
     assert model.labels_.tolist() == [0] * 5 + [1] * 3 + [-1]
     assert model.describe().splitlines()[:3] == [
         "Cluster 0: support 5, 2.22 times the expected",
@@ -153,9 +155,9 @@ def test_names_missing_and_unseen_values(frame):
     ]
     new = frame({"drink": ["beer", "wine", None], "with": ["nuts"] * 3})
     assert model.predict(new).tolist() == [1, -1, -1]
-    assert len(CACTUS(1.25, min_support=5 / 9).fit(X).regions_) == 1
+    assert len(published(1.25, min_support=5 / 9).fit(X).regions_) == 1
     with pytest.raises(kmcore.NotFittedError):
-        CACTUS().describe()
+        published().describe()
 
 
 @pytest.mark.parametrize(
@@ -170,30 +172,31 @@ def test_names_missing_and_unseen_values(frame):
 )
 def test_no_region_is_explained(X, params, advice):
     with pytest.warns(kmcore.ConvergenceWarning, match=advice):
-        model = CACTUS(**params).fit(X)
+        model = published(**params).fit(X)
     assert model.regions_ == []
     assert model.labels_.tolist() == model.predict(X).tolist() == [-1] * len(X)
 
 
 def test_limits():
     X = planted(3000)
-    count = CACTUS().fit(X).n_candidates_
-    CACTUS(max_candidates=count).fit(X)
+    count = published().fit(X).n_candidates_
+    published(max_candidates=count).fit(X)
     with pytest.raises(ValueError, match=f"max_candidates={count - 1}. Raise alpha"):
-        CACTUS(max_candidates=count - 1).fit(X)
+        published(max_candidates=count - 1).fit(X)
     # Here the search meets dead ends, not candidates.
     noise = np.random.default_rng(0).integers(20, size=(200, 40))
     with pytest.raises(ValueError, match="max_candidates=1000"):
-        CACTUS(min_columns=20, max_candidates=1000).fit(noise)
+        published(min_columns=20, max_candidates=1000).fit(noise)
     with pytest.raises(ValueError, match=r"at most 5,000 values.* column 1 with 5,000"):
-        CACTUS().fit(np.arange(10_000)[:, None] % [2, 5000])
+        published().fit(np.arange(10_000)[:, None] % [2, 5000])
     with pytest.raises(ValueError, match="at least 2"):
-        CACTUS().fit(X[:, :1])
+        published().fit(X[:, :1])
 
 
 @pytest.mark.parametrize(
     ("name", "values"),
     [
+        ("method", ["exact", None]),
         ("alpha", [0.9, np.nan, "2"]),
         ("min_columns", [1, 2.0, 3]),
         ("min_support", [-0.1, 5]),
@@ -209,9 +212,9 @@ def test_bad_parameters(name, values):
 
 @needs_data
 @pytest.mark.parametrize("name", ["votes", "zoo", "soybean_small", "mushroom"])
-def test_defaults_on_real_tables(name):
+def test_published_method_on_real_tables(name):
     X = pd.read_csv(FOLDER / f"{name}.csv.gz", na_values="?").drop(columns="class")
-    model = CACTUS().fit(X)
+    model = published().fit(X)
     assert 2 <= model.n_clusters_ <= 20
     assert np.mean(model.labels_ >= 0) > 0.8
     region = model.regions_[0]

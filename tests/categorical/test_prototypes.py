@@ -20,6 +20,7 @@ from kmcore.categorical._prototype_rows import Rows, Weights
 from kmcore.categorical._prototype_starts import cao
 
 INITS = ["cao", "huang", "random"]
+UNSCALED = {KModes: {}, KPrototypes: {"standardize": False}}
 
 
 def mixed(n_rows, missing=0.0):
@@ -65,7 +66,9 @@ def test_equals_the_textbook_loop(estimator, weighted, missing):
     X, start = mixed(300, missing)[:, columns], mixed(4)[:, columns]
     start[:, 0] = list("abcd")
     weights = np.random.default_rng(1).random(300) * 50 if weighted else np.ones(300)
-    model = estimator(4, init=start).fit(X, sample_weight=weights if weighted else None)
+    model = estimator(4, init=start, **UNSCALED[estimator]).fit(
+        X, sample_weight=weights if weighted else None
+    )
     kinds = model.is_categorical_
     labels, centers, cost = slow_fit(X, start, kinds, model.gamma_, weights)
 
@@ -108,7 +111,7 @@ def test_labels_beyond_a_key(k):
 def test_later_cao_starts_find_the_only_rows_that_differ():
     X = np.zeros((1000, 2), int)
     X[[255, 256, 700, 999], 0] = 1, 2, 3, 4
-    starts = cao(Rows(encode_table(X), Weights.scale(None, 1000), 1, 1), 5, 0)
+    starts = cao(Rows(encode_table(X), Weights.scale(None, 1000), 1, False, 1), 5, 0)
     for start in itertools.islice(starts, 10):
         assert sorted(start.modes[:, 0]) == [0, 1, 2, 3, 4]
 
@@ -215,9 +218,9 @@ def test_unseen_matches_nothing_not_even_missing():
 
 def test_gamma():
     X = [[0, "a"], [0, "b"], [4, "a"], [4, "b"]]
-    assert KPrototypes(2).fit(X).gamma_ == 1
+    assert KPrototypes(2, standardize=False).fit(X).gamma_ == 1
     assert KPrototypes(2).fit([[0.1, "a"]] * 7 + [[0.1, "b"]]).gamma_ == 1
-    assert KPrototypes(2).fit([[0, 0, "a"], [4, 20, "b"]]).gamma_ == 3
+    assert KPrototypes(2, standardize=False).fit([[0, 0, "a"], [4, 20, "b"]]).gamma_ == 3
     for gamma, labels in ((0, [0, 0, 1, 1]), (100, [0, 1, 0, 1])):
         assert KPrototypes(2, gamma=gamma, init=[X[0], X[3]]).fit_predict(X).tolist() == labels
 
@@ -271,6 +274,7 @@ def test_calls_written_for_the_kmodes_package():
         ({"n_clusters": 0}, "n_clusters must be"),
         ({"n_init": 0}, "n_init must be"),
         ({"max_iter": 0}, "max_iter must be"),
+        ({"standardize": 1}, "standardize must be"),
         ({"gamma": -1}, "gamma must be"),
         ({"gamma": 1e308}, "gamma must be at most"),
         ({"init": "k-means++"}, "init must be one of"),

@@ -169,7 +169,7 @@ def test_nothing_but_outliers(X):
 
 def test_a_sample_is_clustered_and_the_rest_labelled():
     sets = random_baskets(0, 300, 25, 10)
-    model = ROCK(4, sample_size=70, random_state=0).fit(sets)
+    model = ROCK(4, theta=0.5, sample_size=70, random_state=0).fit(sets)
     sample = [sets[row] for row in model.sample_indices_]
     assert len(set(model.sample_indices_)) == 70
     labels = slow_labels(slow_history(sample, 0.5), 4, 5)
@@ -184,9 +184,9 @@ def test_a_sample_is_clustered_and_the_rest_labelled():
 
 def test_threads_change_nothing():
     table = random_table(1200)
-    one = ROCK(6, n_threads=1).fit(table)
+    one = ROCK(6, theta=0.5, n_threads=1).fit(table)
     engine.peak_threads()
-    three = ROCK(6, n_threads=3).fit(table)
+    three = ROCK(6, theta=0.5, n_threads=3).fit(table)
     assert engine.peak_threads() == (3 if engine.openmp_version() else 1)
     assert_array_equal(three.labels_, one.labels_)
     assert_array_equal(three.predict(table), one.predict(table))
@@ -218,7 +218,7 @@ def test_mushroom():
 def test_too_much_work_is_refused(n_rows, cause):
     X = np.zeros((n_rows, 2), int)
     with pytest.raises(ValueError, match=f"{cause}.*Raise theta, or set sample_size"):
-        ROCK(1).fit(X)
+        ROCK(1, theta=0.5).fit(X)
 
 
 def test_too_many_links_are_refused(monkeypatch):
@@ -248,6 +248,8 @@ def test_too_many_partners_are_refused(monkeypatch):
     "params",
     [
         {"theta": 0},
+        {"theta": "best"},
+        {"refine": None},
         {"theta": 1.1},
         {"theta": np.nan},
         {"n_clusters": 10},

@@ -60,7 +60,7 @@ def slow_update(X, basin, combiner, weights):
 def test_sum_gives_the_eigenvectors(n_rows, n_basins):
     """Few rows are read at every step; many are summed up once. 40 basins are all there are."""
     X, _ = planted(n_rows, missing=0.1)
-    model = STIRR(3, n_basins=n_basins, tol=1e-13, random_state=0).fit(X)
+    model = STIRR(3, n_basins=n_basins, normalize=False, tol=1e-13, random_state=0).fit(X)
     vectors = np.linalg.eigh(pair_counts(X))[1].T[::-1][:n_basins]
     vectors *= np.sign([vector[np.abs(vector).argmax()] for vector in vectors])[:, None]
     assert_allclose(model.basins_, vectors, atol=1e-8)
@@ -70,7 +70,7 @@ def test_sum_gives_the_eigenvectors(n_rows, n_basins):
 def test_two_columns_do_not_oscillate():
     """Each eigenvalue of two columns has a negative twin, and some here are repeated."""
     X = np.repeat([[0, 0], [1, 1], [2, 2], [3, 3]], [5, 3, 3, 1], axis=0)
-    basins = STIRR(4, n_basins=5, random_state=0).fit(X).basins_
+    basins = STIRR(4, n_basins=5, normalize=False, random_state=0).fit(X).basins_
     assert_allclose(basins @ pair_counts(X) @ basins.T, np.diag([5, 3, 3, 1, -1]), atol=1e-9)
 
 
@@ -88,7 +88,7 @@ def test_one_update(combiner):
 @pytest.mark.parametrize("combiner", ["product", "p-norm"])
 def test_basins_are_at_rest(combiner):
     X, _ = planted(150, 4)
-    basins = STIRR(3, combiner=combiner, tol=1e-10, random_state=0).fit(X).basins_
+    basins = STIRR(3, combiner=combiner, normalize=False, tol=1e-10, random_state=0).fit(X).basins_
     for at, basin in enumerate(basins):
         image = slow_update(X, basin, combiner, np.ones(len(X)))
         image -= basins[:at].T @ (basins[:at] @ image)
@@ -168,6 +168,7 @@ def test_warnings_and_errors(capsys):
     [
         ("n_clusters", [0, 2.0, 3]),
         ("combiner", ["mean", None]),
+        ("normalize", ["yes"]),
         ("p", [0.5, 51]),
         ("n_basins", [0, 5]),
         ("n_init", [0]),
@@ -186,7 +187,7 @@ def test_bad_parameters(name, values):
 def test_real_tables(name, least):
     X = pd.read_csv(FOLDER / f"{name}.csv.gz", na_values="?")
     classes = X.pop("class")
-    model = STIRR(classes.nunique(), random_state=0).fit(X)
+    model = STIRR(classes.nunique(), normalize=False, random_state=0).fit(X)
     assert adjusted_rand_score(classes, model.labels_) > least
     counts = pair_counts(X)
     leading = np.linalg.eigvalsh(counts)[::-1][: len(model.basins_)]
