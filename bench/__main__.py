@@ -59,6 +59,7 @@ FIGURES = {
         "categorical-quality": "categorical_quality",
         "dbscan": "dbscan",
         "grids": "grids",
+        "grid-quality": "grid_quality",
         "min-max-cut": "min_max_cut",
         "gallery": "gallery",
         "modes-peer": "modes_peer",

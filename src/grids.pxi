@@ -17,6 +17,14 @@ cdef extern from "engine/cells.h" nogil:
         int32_t *slots
         uint64_t mask
 
+    ctypedef struct km_peak_search:
+        int64_t n_cells, n_order, n_offsets, n_near
+        const double *density
+        const int32_t *order
+        const int64_t *offsets
+        double ratio, noise
+
+    void km_climb_cells(c.km_context *, const km_peak_search *, int32_t *out)
     void km_widen_ranges(const c.km_rows *, double *lows, double *highs)
     void km_locate(c.km_context *, const c.km_rows *, const km_mesh *, int64_t *places)
     void km_add_cells(km_cell_table *, const int64_t *places, int64_t count, int32_t *out)
@@ -123,6 +131,24 @@ cdef class CellTable:
             km_connect_cells(&context, &self.table, &steps[0, 0], steps.shape[0], out)
         finish(&context)
         return result
+
+
+def climb_cells(
+    const double[::1] density, const int32_t[::1] order, const int64_t[::1] offsets,
+    int64_t n_near, double ratio, double noise,
+):
+    """Return each cell's peak, after merging the peaks with no clear dip between them."""
+    require(density.shape[0] <= INT32_MAX and 0 <= n_near <= offsets.shape[0])
+    result = np.empty(density.shape[0], np.int32)
+    cdef int32_t *out = <int32_t *>address(result)
+    cdef km_peak_search search = km_peak_search(
+        density.shape[0], order.shape[0], offsets.shape[0], n_near, &density[0], &order[0],
+        &offsets[0], ratio, noise)
+    cdef c.km_context context = begin(NULL, 1)
+    with nogil:
+        km_climb_cells(&context, &search, out)
+    finish(&context)
+    return result
 
 
 def summarize_rows(

@@ -12,9 +12,10 @@ from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer
 from kmcore._input import check_aligned
 from kmcore._input._rules import Array
-from kmcore._parameters import check_int
+from kmcore._parameters import check_flag, check_int
 from kmcore._threads import thread_limit
 from kmcore.grid._covers import SubspaceCluster
+from kmcore.grid._latent import find_boxes
 from kmcore.grid._lattice import (
     CodedRows,
     Lattice,
@@ -23,6 +24,7 @@ from kmcore.grid._lattice import (
     connect,
     find_dense_units,
     fullest_interval,
+    lattice_of,
     maximal_clusters,
 )
 from kmcore.grid._mesh import (
@@ -41,11 +43,16 @@ from kmcore.grid._mesh import (
     table_of,
     weigh,
 )
-from kmcore.grid._tree import grow
+from kmcore.grid._peaks import peak_intervals, tree_peaks, typical_weight
+from kmcore.grid._survey import survey
+from kmcore.grid._tree import Tree, grow
 
 # Up to this many columns the defaults look for shapes in the whole space, as STING's do.
 FEW_COLUMNS = 3
-# With more, they look for subspaces: a dense unit holds twice the 1% that evenly spread rows put
+# With more, they look for boxes in subspaces. That takes a number of intervals in this range.
+BOX_INTERVALS = 20
+BOX_INTERVAL_RANGE = range(2, 65)
+# Where a threshold is needed instead, a dense unit holds twice the 1% that evenly spread rows put
 # in a unit of two columns, and more rows than meet by chance in a small table.
 SUBSPACE_INTERVALS = 10
 SUBSPACE_SHARE = 0.02
@@ -58,41 +65,50 @@ SPREAD_MARGIN = 1.5
 class CLIQUE(Clusterer):
     """Clusters in subsets of the columns, after Agrawal, Gehrke, Gunopulos and Raghavan (1998).
 
-    Each column is cut into equal intervals. A unit is one interval in each column of a subspace,
-    and a cluster is a set of dense units that are connected by their faces. Clusters of different
-    subspaces overlap. Each is described by a few boxes.
+    Each column is cut into equal intervals, and a unit is one interval in each column of a
+    subspace. Given `min_count`, a cluster is a set of dense units that are connected by their
+    faces. By default it is a box that holds far more rows than independent columns would put there
+    or, in up to three columns, a peak as in `STING`. Clusters overlap, and boxes describe them.
 
     Parameters
     ----------
     n_intervals : int, optional
-        The intervals of each column. By default 10, or as in `STING` for up to three columns.
+        The intervals of each column. By default as in `STING` for up to three columns, and else
+        20, or 10 with a threshold. The default grid leaves out far outliers, and an interval
+        spans a whole number of steps of a rounded column.
     min_count : float, optional
-        The rows, or the weight, that make a unit dense. By default as in `STING` for up to three
-        columns. For more, the largest of five rows, 2% of the rows, and 1.5 times the fullest
-        interval's count divided by `n_intervals`.
+        The rows, or the weight, that make a unit dense. By default no one threshold is used.
     min_cluster_size : float, optional
         A lighter cluster is left out of `clusters_`. By default 1/500 of the rows.
     max_dimensions : int, optional
         The most columns in a subspace.
     max_subspaces : int, default=50_000
         The fit is refused before a step that would take the subspaces searched above this.
+        Only a search with a threshold takes such steps.
+    adaptive : bool, default=True
+        If False, the default grid spans all rows, and `min_count` has a default: as in `STING` for
+        up to three columns, and else the largest of five rows, 2% of the rows, and 1.5 times the
+        fullest interval's count divided by `n_intervals`.
     n_threads : int, optional
         The most threads to use.
 
     Attributes
     ----------
     clusters_ : list of kmcore.grid.SubspaceCluster
-        The maximal clusters: those onto which no cluster of more dimensions projects, except any
-        that fills its subspace. They are sorted by dimensions, then by size, both descending.
+        With a threshold, the maximal clusters: those onto which no cluster of more dimensions
+        projects, except any that fills its subspace. They are sorted by dimensions, then by size,
+        both descending. Without one, the purest box or the heaviest peak comes first.
         Those whose rows all lie in earlier ones are moved to the end.
     labels_ : ndarray of int32, shape (n_samples,)
         The first of `clusters_` that holds each row, or -1. `members` gives the overlaps.
     n_clusters_ : int
         How many of `clusters_` label a row.
     subspaces_ : list of tuple of int
-        Every subspace that has a dense unit.
+        Every subspace that has a dense unit. Without a threshold, the dense units are those of the
+        clusters and their projections onto one column, two columns and their leading columns.
     n_intervals_ : int
     min_count_ : float
+        The threshold or, without one, the lightest occupied unit of any cluster.
     bounds_ : ndarray, shape (n_features, 2)
     n_features_in_ : int
     feature_names_in_ : ndarray of str
@@ -127,6 +143,7 @@ class CLIQUE(Clusterer):
         min_cluster_size: float | None = None,
         max_dimensions: int | None = None,
         max_subspaces: int = 50_000,
+        adaptive: bool = True,
         n_threads: int | None = None,
     ) -> None:
         self.n_intervals = n_intervals
@@ -134,7 +151,12 @@ class CLIQUE(Clusterer):
         self.min_cluster_size = min_cluster_size
         self.max_dimensions = max_dimensions
         self.max_subspaces = max_subspaces
+        self.adaptive = adaptive
         self.n_threads = n_threads
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A model that was fitted before there was a choice goes on with one threshold.
+        super().__setstate__({"adaptive": "n_clusters_" not in state, **state})
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the dense units and the clusters of every subspace.
@@ -161,27 +183,53 @@ class CLIQUE(Clusterer):
         if self.max_dimensions is not None:
             max_dimensions = check_int("max_dimensions", self.max_dimensions, 1)
 
-        few = n_columns <= FEW_COLUMNS
-        if n_intervals is None:
-            n_intervals = auto_intervals(n_present, n_columns) if few else SUBSPACE_INTERVALS
-        mesh = make_mesh(values, weights, np.arange(n_columns, dtype=np.int64), n_intervals)
+        columns = np.arange(n_columns, dtype=np.int64)
+        found = survey(values, weights, columns) if check_flag("adaptive", self.adaptive) else None
+        axes = columns
+        if found is not None:
+            axes = columns[found.varies] if found.varies.any() else columns[:1]
+        has_threshold = found is None or min_count is not None
+        few = len(axes) <= (FEW_COLUMNS if has_threshold else min(FEW_COLUMNS, max_dimensions))
+        if n_intervals is None and found is not None:
+            n_intervals = _default_intervals(found.n_rows, len(axes), few, has_threshold)
+            mesh = found.mesh(n_intervals, has_threshold)
+        else:
+            n_intervals = n_intervals or _default_intervals(n_present, len(axes), few, True)
+            mesh = make_mesh(values, weights, columns, n_intervals)
         coded = CodedRows(values, mesh, n_threads)
-        if min_count is None and few:
-            leaves = grow(mesh, None, values, weights, n_threads).levels[-1]
-            min_count = auto_min_count(leaves.summaries[:, 0])
-        elif min_count is None:
-            min_count = max(
-                FEWEST_DENSE_ROWS * (total / n_present),
-                SUBSPACE_SHARE * total,
-                SPREAD_MARGIN * fullest_interval(coded, weights) / n_intervals,
-            )
 
-        lattice = find_dense_units(coded, weights, Limits(min_count, max_dimensions, max_subspaces))
-        maximal = maximal_clusters(lattice, n_intervals)
-        clusters = sorted(
-            (cluster for cluster in maximal if _size(lattice, *cluster) >= min_size),
-            key=lambda cluster: (-len(cluster[0]), -_size(lattice, *cluster), cluster[0]),
-        )
+        shapes = None
+        if min_count is None and few:
+            part = Mesh(axes, np.ascontiguousarray(mesh.bounds[:, axes]), n_intervals)
+            masses = weights
+            if found is not None and found.n_rows < n_present and self.n_intervals is None:
+                masses = found.is_kept * (1.0 if weights is None else weights)
+            tree = grow(part, None, values, masses, n_threads, clip=True)
+            if has_threshold:
+                min_count = auto_min_count(tree.levels[-1].summaries[:, 0])
+            else:
+                shapes = _peak_shapes(tree, masses, min_size)
+        elif found is not None and min_count is None and n_intervals in BOX_INTERVAL_RANGE:
+            shapes = _box_shapes(coded, weights, axes, found.sample, max_dimensions)
+
+        if shapes is not None:
+            lattice, clusters = lattice_of(coded, weights, shapes)
+            counts = [lattice[subspace][1][units] for subspace, units in clusters]
+            min_count = float(min((c[c > 0].min(initial=total) for c in counts), default=total))
+        else:
+            if min_count is None:
+                min_count = max(
+                    FEWEST_DENSE_ROWS * (total / n_present),
+                    SUBSPACE_SHARE * total,
+                    SPREAD_MARGIN * fullest_interval(coded, weights) / n_intervals,
+                )
+            limits = Limits(min_count, max_dimensions, max_subspaces)
+            lattice = find_dense_units(coded, weights, limits)
+            clusters = sorted(
+                maximal_clusters(lattice, n_intervals),
+                key=lambda cluster: (-len(cluster[0]), -_size(lattice, *cluster), cluster[0]),
+            )
+        clusters = [cluster for cluster in clusters if _size(lattice, *cluster) >= min_size]
         labels = _label(coded, lattice, clusters)
         # Moving back the clusters that are first for no row changes no row's first cluster.
         is_unused = np.bincount(labels + 1, minlength=len(clusters) + 1)[1:] == 0
@@ -281,6 +329,40 @@ class CLIQUE(Clusterer):
         )
 
 
+def _default_intervals(n_rows: int, n_axes: int, few: bool, has_threshold: bool) -> int:
+    if few:
+        return (auto_intervals if has_threshold else peak_intervals)(n_rows, n_axes)
+    return SUBSPACE_INTERVALS if has_threshold else BOX_INTERVALS
+
+
+def _peak_shapes(
+    tree: Tree, weights: Array | None, min_size: float
+) -> list[tuple[Subspace, Array]]:
+    """Return the subspace and the units of each peak, as far as it lies within the bounds."""
+    peaks = tree_peaks(tree, weights, min_size)
+    assert peaks is not None  # Three axes are never too many.
+    is_inside = ((peaks.places >= 0) & (peaks.places < tree.mesh.n_intervals)).all(axis=1)
+    places, labels = peaks.places[is_inside], peaks.labels[is_inside]
+    subspace = tuple(tree.mesh.columns.tolist())
+    return [(subspace, places[labels == label]) for label in np.unique(labels)]
+
+
+def _box_shapes(
+    coded: CodedRows, weights: Array | None, axes: Array, sample: Array, max_dimensions: int
+) -> list[tuple[Subspace, Array]]:
+    """Return the subspace and the units of each box that a sample of the rows shows."""
+    masses = np.ones(len(sample)) if weights is None else weights[sample]
+    codes = np.ascontiguousarray(coded.codes[np.ix_(axes, sample)])
+    shapes = []
+    for box in find_boxes(
+        codes, masses / typical_weight(masses), coded.n_intervals, max_dimensions
+    ):
+        units = np.indices([len(span) for span in box.values()]).reshape(len(box), -1).T
+        units += [span.start for span in box.values()]
+        shapes.append((tuple(axes[list(box)].tolist()), units))
+    return shapes
+
+
 def _size(lattice: Lattice, subspace: Subspace, units: Array) -> float:
     return math.fsum(lattice[subspace][1][units].tolist())
 
@@ -289,7 +371,7 @@ def _label(coded: CodedRows, lattice: Lattice, clusters: list[tuple[Subspace, Ar
     """Return the first of the clusters that holds each row, or -1."""
     none = len(clusters)
     ranks: dict[Subspace, Array] = {}
-    for rank, (subspace, units) in enumerate(clusters):
+    for rank, (subspace, units) in reversed(list(enumerate(clusters))):
         if subspace not in ranks:
             ranks[subspace] = np.full(len(lattice[subspace][0]), none, np.int32)
         ranks[subspace][units] = rank

@@ -115,9 +115,7 @@ def find_dense_units(coded: CodedRows, weights: Array | None, limits: Limits) ->
                     continue
                 n_bytes += SUBSPACE_BYTES + len(keys) * (2 * dimensions + 20)
                 require_room(n_bytes, f"Keeping dense units of {dimensions} dimensions", _FEWER)
-                units = np.empty((len(keys), dimensions), np.uint16)
-                parents, units[:, -1] = np.divmod(keys, coded.n_intervals)
-                units[:, :-1] = lattice[parent][0][parents]
+                units = _extend(lattice[parent][0], keys, coded.n_intervals)
                 found.append((*parent, column))
                 lattice[found[-1]] = units, counts[keys], keys
         if not found or dimensions == limits.max_dimensions:
@@ -135,6 +133,48 @@ def find_dense_units(coded: CodedRows, weights: Array | None, limits: Limits) ->
                     "constant, or raise max_subspaces."
                 )
     return lattice
+
+
+def lattice_of(
+    coded: CodedRows, weights: Array | None, clusters: list[tuple[Subspace, Array]]
+) -> tuple[Lattice, list[tuple[Subspace, Array]]]:
+    """Return a lattice with the units of these clusters, and each one's units by their numbers.
+
+    It also holds their projections onto one and two columns, and onto their leading columns.
+    """
+    sources: dict[Subspace, list[int]] = {}
+    for index, (subspace, _) in enumerate(clusters):
+        prefixes = (subspace[: size + 1] for size in range(len(subspace)))
+        pairs = itertools.combinations(subspace, 2)
+        for part in {*prefixes, *pairs, *((column,) for column in subspace)}:
+            sources.setdefault(part, []).append(index)
+    lattice, m = _empty_lattice(), coded.n_intervals
+    numbers: dict[tuple[int, Subspace], Array] = {}
+    for part in sorted(sources):
+        parent, column = part[:-1], part[-1]
+        ((_, counts),) = coded.weigh(lattice, parent, [column], weights)
+        is_dense, own_keys = np.zeros(len(counts), bool), {}
+        for index in sources[part]:
+            subspace, units = clusters[index]
+            own_keys[index] = numbers.get((index, parent), 0) * m + units[:, subspace.index(column)]
+            is_dense[own_keys[index]] = True
+        keys = np.flatnonzero(is_dense)
+        lattice[part] = _extend(lattice[parent][0], keys, m), counts[keys], keys
+        ranks = np.cumsum(is_dense) - 1
+        numbers.update({(index, part): ranks[each] for index, each in own_keys.items()})
+    ordered = {part: lattice[part] for part in sorted(lattice, key=lambda part: (len(part), part))}
+    return ordered, [
+        (subspace, np.sort(numbers[index, subspace]))
+        for index, (subspace, _) in enumerate(clusters)
+    ]
+
+
+def _extend(parents: Array, keys: Array, n_intervals: int) -> Array:
+    """Return the units that have these keys."""
+    units = np.empty((len(keys), parents.shape[1] + 1), np.uint16)
+    numbers, units[:, -1] = np.divmod(keys, n_intervals)
+    units[:, :-1] = parents[numbers]
+    return units
 
 
 def fullest_interval(coded: CodedRows, weights: Array | None) -> float:

@@ -31,6 +31,8 @@ from kmcore.grid._mesh import (
     table_of,
     weigh,
 )
+from kmcore.grid._peaks import peak_intervals, tree_peaks
+from kmcore.grid._survey import survey
 from kmcore.grid._tree import Cells, Condition, Level, Regions, Tree, grow, neighbor_steps
 
 # Up to this many axes, the coarsest grid is laid however few the rows are.
@@ -41,26 +43,31 @@ class STING(Clusterer):
     """A tree of grid cells with statistics, after Wang, Yang and Muntz (1997).
 
     Each cell holds the count, mean, variance, minimum and maximum of its rows, and `query` finds
-    regions from those alone. The clusters are the connected regions of dense leaves. Only
-    occupied cells are stored. The method suits many rows in a few dimensions.
+    regions from those alone. The clusters are the peaks of the smoothed counts that significant
+    dips part or, given `min_count`, the connected regions of dense leaves. Only occupied cells are
+    stored. The method suits many rows in a few dimensions.
 
     Parameters
     ----------
     n_intervals : int, optional
         The leaves along each axis. By default the grid has about ``4 * n_samples**0.75``, or
-        ``2 * n_samples**0.5`` if it has one axis.
+        ``2 * n_samples**0.5`` if it has one axis, and more for a small table without `min_count`.
     min_count : float, optional
-        The rows, or the weight, that make a leaf dense. By default half the mean over the
-        occupied leaves.
+        The rows, or the weight, that make a leaf dense. By default no one threshold is used.
     min_cluster_size : float, optional
         A lighter region is noise. By default 1/500 of the rows.
     diagonal : bool, default=False
-        Whether cells that share only an edge or a corner are connected.
+        Whether cells that share only an edge or a corner are connected, in `query` and with a
+        threshold.
     grid_columns : list of int or str, optional
         The columns that span the grid, by default all. The others only have statistics.
     bounds : array-like of shape (n_grid_columns, 2), optional
         The ranges that `n_intervals` cuts, by default those of the rows. The grid goes on
-        beyond them, with cells of the same size.
+        beyond them, with cells of the same size. If neither is given, the ranges leave out far
+        outliers, and a leaf spans a whole number of steps of a rounded column.
+    adaptive : bool, default=True
+        If False, the default grid spans all rows, and the default `min_count` is half the mean
+        over the occupied leaves.
     n_threads : int, optional
         The most threads to use.
 
@@ -71,6 +78,7 @@ class STING(Clusterer):
         the last chunk.
     n_clusters_, n_levels_, n_intervals_ : int
     min_count_ : float
+        The threshold or, without one, the lightest occupied leaf of any cluster.
     bounds_ : ndarray, shape (n_grid_columns, 2)
     grid_columns_ : ndarray of int
     n_features_in_ : int
@@ -109,6 +117,7 @@ class STING(Clusterer):
         diagonal: bool = False,
         grid_columns: Any = None,
         bounds: Any = None,
+        adaptive: bool = True,
         n_threads: int | None = None,
     ) -> None:
         self.n_intervals = n_intervals
@@ -117,7 +126,12 @@ class STING(Clusterer):
         self.diagonal = diagonal
         self.grid_columns = grid_columns
         self.bounds = bounds
+        self.adaptive = adaptive
         self.n_threads = n_threads
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A model that was fitted before there was a choice goes on with one threshold.
+        super().__setstate__({"adaptive": "n_clusters_" not in state, **state})
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Build the tree and find the clusters.
@@ -210,21 +224,26 @@ class STING(Clusterer):
     def _add(self, data: Data, sample_weight: Any, before: Tree | None, n_threads: int) -> Self:
         min_count = check_optional("min_count", self.min_count)
         min_size = check_optional("min_cluster_size", self.min_cluster_size)
+        adaptive = check_flag("adaptive", self.adaptive)
         values = dense_values(data)
         so_far = 0 if before is None else float(before.levels[0].summaries[0, 0])
         weights, n_present, _ = weigh(sample_weight, len(values), so_far)
         mesh = self._new_mesh(data, weights, n_present) if before is None else before.mesh
         steps = neighbor_steps(len(mesh.columns), check_flag("diagonal", self.diagonal))
 
-        tree = grow(mesh, before, values, weights, n_threads)
+        clip = adaptive and self.n_intervals is None and self.bounds is None
+        tree = grow(mesh, before, values, weights, n_threads, clip=clip)
         last = len(tree.levels) - 1
-        if min_count is None:
-            min_count = auto_min_count(tree.levels[last].summaries[:, 0])
         if min_size is None:
             min_size = SMALLEST_SHARE * tree.levels[0].summaries[0, 0]
-        dense, _ = tree.descend(Condition(min_count, {}, "mean"), last)
-        cells, labels = tree.connect(last, dense, steps, min_size)
-        places = tree.levels[last].places[cells] + tree.corner
+        if adaptive and min_count is None and (peaks := tree_peaks(tree, weights, min_size)):
+            places, labels, min_count = peaks
+        else:
+            if min_count is None:
+                min_count = auto_min_count(tree.levels[last].summaries[:, 0])
+            dense, _ = tree.descend(Condition(min_count, {}, "mean"), last)
+            cells, labels = tree.connect(last, dense, steps, min_size)
+            places = tree.levels[last].places[cells] + tree.corner
         self._store_fit(
             data,
             labels_=_label(values, mesh, places, labels, n_threads),
@@ -245,18 +264,24 @@ class STING(Clusterer):
         if self.grid_columns is not None:
             columns = column_numbers("grid_columns", self.grid_columns, data.names, len(columns))
         n_axes, n_intervals = len(columns), check_intervals(self.n_intervals)
+        values, axes = dense_values(data), np.array(columns, np.int64)
+        has_threshold = self.min_count is not None or not self.adaptive
         if n_intervals is None:
+            found = survey(values, weights, axes) if self.adaptive and self.bounds is None else None
+            if found is not None:
+                n_present, n_axes = found.n_rows, int(found.varies.sum()) or min(n_axes, 2)
             if n_axes > ALWAYS_GRIDDED_AXES and FEWEST_AUTO_INTERVALS**n_axes > n_present:
                 raise ValueError(
                     f"The coarsest grid over {n_axes} columns has {FEWEST_AUTO_INTERVALS}**{n_axes}"
                     f" cells and needs about as many rows, but X has {n_present:,}. Put a few "
                     "columns in grid_columns, use CLIQUE, or set n_intervals to go ahead anyway."
                 )
-            n_intervals = auto_intervals(n_present, n_axes)
-        axes = np.array(columns, np.int64)
+            n_intervals = (auto_intervals if has_threshold else peak_intervals)(n_present, n_axes)
+            if found is not None:
+                return found.mesh(n_intervals, has_threshold)
         names = data.labels and [data.labels[column] for column in columns]
         bounds = in_named_order(self.bounds, "bounds", names)
-        return make_mesh(dense_values(data), weights, axes, n_intervals, bounds)
+        return make_mesh(values, weights, axes, n_intervals, bounds)
 
     def _tree(self) -> Tree:
         self._check_names(None)

@@ -169,9 +169,18 @@ def neighbor_steps(n_axes: int, diagonal: bool) -> Array:
 
 
 def grow(
-    mesh: Mesh, before: Tree | None, values: Array, weights: Array | None, n_threads: int
+    mesh: Mesh,
+    before: Tree | None,
+    values: Array,
+    weights: Array | None,
+    n_threads: int,
+    *,
+    clip: bool = False,
 ) -> Tree:
-    """Return the tree of these rows and those of `before`, which stays as it is."""
+    """Return the tree of these rows and those of `before`, which stays as it is.
+
+    A row beyond the farthest leaf that can be numbered is refused, or with `clip` put in that leaf.
+    """
     if before is None:
         places = np.empty((0, len(mesh.columns)), np.int64)
         summaries = np.empty((0, 1 + 4 * values.shape[1]))
@@ -180,7 +189,7 @@ def grow(
     table = table_of(places)
     for rows, masses in weighted_blocks(values, weights):
         places = mesh.locate(rows, n_threads)
-        if max(places.max(), -places.min()) >= engine.FARTHEST_PLACE:
+        if not clip and max(places.max(), -places.min()) >= engine.FARTHEST_PLACE:
             raise ValueError(
                 f"X has a row more than {engine.FARTHEST_PLACE:.1e} cells away from the grid. "
                 "Drop it, or start again with bounds that take it in."

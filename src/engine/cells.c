@@ -195,3 +195,42 @@ void km_connect_cells(km_context *context, const km_cell_table *table, const int
     for (int64_t cell = 0; cell < table->count; cell++)
         out[cell] = out[cell] == cell ? regions++ : out[out[cell]];
 }
+
+/* Joins the regions of two peaks that meet at this height, unless the dip between them is clear. */
+static void meet(const km_peak_search *search, int32_t *parents, int32_t a, int32_t b,
+                 double saddle) {
+    const double *density = search->density;
+    int is_a_lower = density[a] < density[b] || (density[a] == density[b] && a > b);
+    int32_t lower = is_a_lower ? a : b;
+    double peak = density[lower], dip = peak - saddle;
+    if (saddle >= search->ratio * peak || dip * dip <= search->noise * (peak + saddle))
+        parents[lower] = is_a_lower ? b : a;
+}
+
+void km_climb_cells(km_context *context, const km_peak_search *search, int32_t *out) {
+    const double *density = search->density;
+    for (int64_t cell = 0; cell < search->n_cells; cell++) out[cell] = -1;
+    for (int64_t i = 0; i < search->n_order; i++) {
+        if ((i + 1) % STEPS_PER_POLL == 0 && km_stopped(context, 0)) return;
+        int32_t cell = search->order[i];
+        int64_t highest = -1, first = -1;
+        int is_border = 0;
+        for (int64_t step = 0; step < search->n_offsets; step++) {
+            if (step >= search->n_near && highest >= 0) break;
+            int64_t other = cell + search->offsets[step];
+            if (other < 0 || other >= search->n_cells || out[other] < 0) continue;
+            if (highest < 0 || density[other] > density[highest]) highest = other;
+            if (first < 0) first = out[other];
+            is_border |= out[other] != first;
+        }
+        out[cell] = highest < 0 ? cell : root_of(out, (int32_t)highest);
+        for (int64_t step = 0; is_border && step < search->n_near; step++) {
+            int64_t other = cell + search->offsets[step];
+            if (other < 0 || other >= search->n_cells || out[other] < 0) continue;
+            int32_t a = root_of(out, cell), b = out[other] = root_of(out, (int32_t)other);
+            if (a != b) meet(search, out, a, b, density[cell]);
+        }
+    }
+    for (int64_t cell = 0; cell < search->n_cells; cell++)
+        if (out[cell] >= 0) out[cell] = root_of(out, (int32_t)cell);
+}

@@ -49,4 +49,19 @@ void km_merge_summaries(const double *parts, int64_t count, int64_t columns, con
 void km_connect_cells(km_context *context, const km_cell_table *table, const int64_t *steps,
                       int64_t n_steps, int32_t *out);
 
+/* Climbs to the peaks of a density on a full grid, and merges those with no clear dip between them
+ * (ToMATo: Chazal, Guibas, Oudot and Skraba 2013). A peak of height p stays apart from a higher
+ * one that it meets at height s if s < ratio * p and (p - s)^2 > noise * (p + s). */
+typedef struct {
+    int64_t n_cells, n_order, n_offsets, n_near;
+    const double *density;  /* [n_cells] */
+    const int32_t *order;   /* [n_order]: the cells of positive density, the densest first */
+    const int64_t *offsets; /* [n_offsets]: to the neighbors. Those after the first n_near are
+                               tried only by a cell that would otherwise be a peak. */
+    double ratio, noise;
+} km_peak_search;
+
+/* out [n_cells]: the peak of each cell, or -1 for one that is not in the order. */
+void km_climb_cells(km_context *context, const km_peak_search *search, int32_t *out);
+
 #endif

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import ndimage
+from sklearn.metrics import adjusted_rand_score
 
 from kmcore import CLIQUE
 from kmcore.grid._covers import cover
@@ -92,6 +93,36 @@ def test_boxes_hold_the_members_and_read_as_conditions():
         assert_array_equal(X.query(str(cluster).replace("\n", " "), engine="python").index, rows)
 
 
+@pytest.mark.parametrize(("spread", "least"), [(0.01, 0.95), (0.06, 0.85)])
+def test_defaults_find_planted_subspaces(spread, least):
+    rng, subspaces = np.random.default_rng(0), [(0, 3, 4), (1, 3, 7, 9), (2, 4, 5, 8, 11)]
+    X, groups = rng.random((3000, 12)), np.arange(3000) % 4
+    for group, subspace in enumerate(subspaces):
+        for column in subspace:
+            X[group::4, column] = rng.normal(rng.uniform(0.2, 0.8), spread, 750)
+    model = CLIQUE().fit(X)
+    assert sorted(cluster.subspace for cluster in model.clusters_) == subspaces
+    assert adjusted_rand_score(groups, model.labels_) > least
+    assert_array_equal(model.predict(X), model.labels_)
+    for cluster, rows in zip(model.clusters_, model.members(X), strict=True):
+        (box,), part = cluster.boxes, X[:, cluster.subspace]
+        assert_array_equal(rows, np.flatnonzero(((part >= box.lower) & (part <= box.upper)).all(1)))
+        assert cluster.size == len(rows)
+    units, counts = model.dense_units([0, 3])
+    assert_array_equal(counts, np.histogramdd(X[:, [0, 3]], 20)[0][tuple(units.T)])
+    assert max(map(len, CLIQUE(max_dimensions=2).fit(X).subspaces_)) == 2
+
+    moved = np.column_stack([X * 10.0 ** rng.integers(-6, 7, 12) + 5, np.ones(3000)])
+    assert_array_equal(CLIQUE().fit_predict(np.vstack([moved, [1e20] * 13]))[:-1], model.labels_)
+
+
+def test_independent_columns_hold_no_cluster_unless_one_has_groups():
+    X = np.random.default_rng(0).normal(size=(3000, 6))
+    assert CLIQUE().fit(X).n_clusters_ == CLIQUE().fit(np.exp(X)).n_clusters_ == 0
+    X[:1000, 4] += 9
+    assert [cluster.subspace for cluster in CLIQUE().fit(X).clusters_] == [(4,), (4,)]
+
+
 def test_only_a_clusters_own_columns_decide():
     X = np.random.default_rng(0).random((4000, 12))
     X[:600, [2, 7]] = 0.55
@@ -105,8 +136,10 @@ def test_only_a_clusters_own_columns_decide():
 def test_exploding_subspaces_are_refused(monkeypatch):
     X = np.repeat(np.eye(2), 20, axis=1).repeat(10, axis=0)
     with pytest.raises(ValueError, match=r"780 subspaces of 2 .* max_dimensions=2"):
-        CLIQUE(max_subspaces=1000).fit(X)
-    assert len(CLIQUE(max_subspaces=1000, max_dimensions=2).fit(X).subspaces_) == 820
+        CLIQUE(max_subspaces=1000, adaptive=False).fit(X)
+    model = CLIQUE(max_subspaces=1000, max_dimensions=2, adaptive=False).fit(X)
+    assert len(model.subspaces_) == 820
+    assert CLIQUE().fit(X).n_clusters_ == 2
     monkeypatch.setattr("kmcore._memory._capacity", lambda: 2**24)
     with pytest.raises(MemoryError, match=r"units needs .* MiB.*Lower n_intervals"):
         CLIQUE(2**16, min_count=1).fit(planted(0))

@@ -1,5 +1,6 @@
 """What STING and CLIQUE promise alike."""
 
+import functools
 import os
 import sys
 from pathlib import Path
@@ -29,9 +30,12 @@ def test_check_estimator(kind):
     estimator_checks.check_dataframe_column_names_consistency(kind.__name__, kind())
 
 
-def test_weights_are_repeats(kind):
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_weights_are_repeats(kind, adaptive):
+    kind = functools.partial(kind, adaptive=adaptive)
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(900, 2)), rng.integers(4, size=900)
+    X[::2] += 7
     X[0], weights[0] = 500, 0
     model = kind(25).fit(X, sample_weight=weights)
     assert model.n_clusters_ > 1
@@ -56,13 +60,64 @@ def test_defaults_separate_blobs_at_any_scale(kind, blobs, scale):
     assert adjusted_rand_score(groups, kind().fit_predict(X * scale)) == 1
 
 
-@pytest.mark.parametrize("name", ["chameleon_t4_8k", "chameleon_t7_10k"])
-def test_defaults_find_shapes_in_noise(kind, name):
+def two_blobs(n_rows, gap=8):
+    groups = np.arange(n_rows) % 2
+    return np.random.default_rng(0).normal(size=(n_rows, 2)) + gap * groups[:, None], groups
+
+
+@pytest.mark.parametrize("steps", [(0.1, 0.1), (1 / 3, 1 / 3), (1, 1), (2, 0.5), (1e-9, 1)])
+def test_rounded_blobs_stay_whole(kind, steps):
+    X, groups = two_blobs(100_000)
+    X = np.round(X / steps) * steps
+    labels = kind().fit_predict(X)
+    assert labels.max() == 1
+    assert adjusted_rand_score(groups, labels) > 0.999
+    assert_array_equal(kind().fit_predict(X * [1e-6, 1e6] + [3, -7]), labels)
+
+
+def test_constants_and_far_outliers_change_nothing(kind):
+    X, _ = two_blobs(2000, 3)
+    labels = kind().fit_predict(X)
+    X = np.column_stack([np.full((2000, 11), 0.3), X])
+    assert_array_equal(kind().fit_predict(X), labels)
+    far = X[:3].copy()
+    far[[0, 1, 2], [0, 11, 12]] = 5, -1e4, 1e30
+    assert_array_equal(kind().fit_predict(np.vstack([X, far]))[:2000], labels)
+
+
+def test_touching_blobs_are_parted_with_their_rims(kind):
+    X, groups = two_blobs(4000, 3)
+    labels = kind().fit_predict(X)
+    assert adjusted_rand_score(groups, labels) > 0.9
+    assert np.mean(labels < 0) < 0.01
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 3])
+def test_one_group_stays_whole(kind, n_columns):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, n_columns))
+    for rows in X, np.exp(X), X / 100 + X[:, :1], rng.random(X.shape), X[:500].repeat(9, axis=0):
+        assert kind().fit(rows).n_clusters_ == 1
+    assert kind().fit(X, sample_weight=1000 * rng.random(5000)).n_clusters_ == 1
+
+
+def test_without_adapting_the_threshold_is_half_the_mean(kind):
+    X, _ = two_blobs(256)
+    counts = np.histogramdd(X, 16)[0]
+    labels = kind(16, min_count=counts[counts > 0].mean() / 2).fit_predict(X)
+    assert_array_equal(kind(adaptive=False).fit_predict(X), labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("chameleon_t4_8k", 0.92), ("chameleon_t7_10k", 0.85), ("flame", 0.9), ("s3", 0.65)],
+)
+def test_defaults_find_shapes(kind, name, least):
     if "KMCORE_DATA" not in os.environ:
         pytest.skip("KMCORE_DATA is not set")
     path = Path(os.environ["KMCORE_DATA"], "shapes", f"{name}.csv.gz")
     table = np.loadtxt(path, delimiter=",", skiprows=1)
-    assert adjusted_rand_score(table[:, 2], kind().fit_predict(table[:, :2])) > 0.7
+    assert adjusted_rand_score(table[:, 2], kind().fit_predict(table[:, :2])) > least
 
 
 @pytest.mark.parametrize("n_rows", [300, 30_000])
@@ -79,6 +134,10 @@ def test_light_clusters_are_noise(kind):
         assert model.labels_[[0, 990, 999]].tolist() == labels
 
 
+def test_a_handful_of_rows(kind):
+    assert kind().fit_predict([[1], [2], [3], [50], [51], [52]]).tolist() == [0, 0, 0, 1, 1, 1]
+
+
 def test_equal_rows_are_one_cluster(kind):
     assert kind().fit_predict(np.full((9, 2), 3e20)).tolist() == [0] * 9
 
@@ -89,6 +148,7 @@ def test_bad_parameters(kind):
         "min_count": [-1, np.nan, "3"],
         "min_cluster_size": [-1],
         "diagonal": ["yes"],
+        "adaptive": ["yes"],
         "grid_columns": [[], [0, 0], [2], ["a"], "a", 1],
         "bounds": [[(0, 1)], [(0, 1), (1, 1)], [(0, 1), (0, np.inf)], "wide"],
         "max_dimensions": [0],
@@ -103,7 +163,10 @@ def test_bad_parameters(kind):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
 def test_ctrl_c_stops_a_long_fit(kind, run_python):
     # Each fit is many seconds of work. CPU time does not depend on the machine's load.
-    settings, columns = {STING: ("6, diagonal=True, min_count=1", 8), CLIQUE: ("", 200)}[kind]
+    settings, columns = {
+        STING: ("6, diagonal=True, min_count=1", 8),
+        CLIQUE: ("adaptive=False", 200),
+    }[kind]
     output = run_python(f"""
         import os, signal, threading, time, numpy as np, kmcore
         base = np.random.default_rng(0).random(400_000, dtype=np.float32)
