@@ -46,7 +46,7 @@ BACKGROUND_SHARE = 0.1
 # the way from there to its cluster's mean density. Without a background, no rim is noise.
 BACKGROUND_FACTOR = 12
 EDGE_SHARE = 0.4
-# The background needs this many rows, and the weight of one row this many cells, to be estimated.
+# A test or the background needs this many rows, and the weight of one row this many cells.
 FEWEST_SAMPLES = 10
 
 
@@ -160,8 +160,11 @@ def _ticks(column: Array, counts: Array) -> Array:
 
 def _cluster(histogram: Array) -> Array:
     """Return each cell's cluster, or -1, for counts in units of one row."""
+    if histogram.sum() < FEWEST_SAMPLES:
+        # Too few rows to test: empty cells alone part them.
+        return _climb(histogram, RAW_DIP_RATIO, 0).labels
     occupied = np.unravel_index(np.flatnonzero(histogram > 0), histogram.shape)
-    # A handful of rows can prove nothing. There a fifth of them make a peak, but never one alone.
+    # A few dozen rows can prove little. There a fifth of them make a peak, but never one alone.
     most = max(1.1 * math.sqrt(2**histogram.ndim), histogram.sum() / 5)
     n_wide = sum(len(np.flatnonzero(np.bincount(index))) > FEW_INTERVALS for index in occupied)
     smoothings, partitions = list(_smoothings(histogram)), []

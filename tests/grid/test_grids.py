@@ -136,6 +136,8 @@ def test_light_clusters_are_noise(kind):
 
 def test_a_handful_of_rows(kind):
     assert kind().fit_predict([[1], [2], [3], [50], [51], [52]]).tolist() == [0, 0, 0, 1, 1, 1]
+    X = [[1, 2], [1, 4], [1, 0], [10, 2], [10, 4], [10, 0]]
+    assert kind().fit_predict(X).tolist() == [0, 0, 0, 1, 1, 1]
 
 
 def test_equal_rows_are_one_cluster(kind):
