@@ -41,6 +41,7 @@ FIGURES = {
         "supervision": "supervision",
         "guided-shapes": "guided_shapes",
         "study": "study",
+        "ensemble": "ensemble",
         "sizes-peer": "sizes_peer",
         "sizes-speed": "sizes_speed",
         "sizes-hard": "sizes_hard",

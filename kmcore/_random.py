@@ -44,9 +44,11 @@ class Purpose(enum.IntEnum):
     BAGS = 41
     MEMBERS = 42
     CLASSIFIER = 43
+    MEMBER_ROWS = 44
     JUDGED_ROWS = 50
     GAP_ROWS = 51
     GAP_STARTS = 52
+    DITHER = 53
     CAO_STARTS = 60
     HUANG_STARTS = 61
     RANDOM_PROTOTYPES = 62

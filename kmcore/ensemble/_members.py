@@ -8,11 +8,14 @@ import numpy as np
 
 from kmcore._blocks import Whole
 from kmcore._estimator._borrowed import lend_rows, own_copy
-from kmcore._input import as_labels
+from kmcore._input import Csr, as_labels
 from kmcore._lloyd import Source
 from kmcore._native import engine
 from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore.ensemble._shaped import better_mixture
 from kmcore.kmeans import KMeans
+from kmcore.kmeans._refine import merge_pairs
+from kmcore.mixture import GaussianMixture
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._segment_keys import key_for
 from kmcore.seeding._segments import means_by_key
@@ -24,6 +27,17 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._input import Data, Labels
+    from kmcore._lloyd import Run
+
+# k-means++ often leaves one center between two groups and two in another. So a member starts with
+# a spare center for every so many clusters, and merges the cheapest pairs.
+_CLUSTERS_A_SPARE = 4
+
+# An empty cluster counts as this heavy, since the cost of a merge divides by it.
+_LEAST_MASS = 1e-300
+
+# A mixture takes no sparse rows, so it gets about so many at a time as an array.
+_DENSE_ROWS = 2**15
 
 
 def draw_bags(
@@ -47,28 +61,64 @@ def draw_bags(
         yield np.bincount(rows[places], minlength=n_rows)
 
 
-class KMeansMembers:
-    """Fits the default members: from segment means, or as `SeededKMeans` given `known` clusters."""
+class OwnMembers:
+    """Fits the members that need no estimator of the user's.
 
-    def __init__(self, source: Source, n_clusters: int, known: NDArray[np.int32] | None) -> None:
+    Each is k-means, which starts as `SeededKMeans` does if there are `known` clusters. A default
+    member may then become a mixture; one from segment means stays as it is.
+    """
+
+    def __init__(
+        self, source: Source, n_clusters: int, known: NDArray[np.int32] | None, by_segments: bool
+    ) -> None:
         self._source, self._n_clusters, self._known = source, n_clusters, known
-        if known is None:  # Bags share one principal component, which costs more than their fits.
+        self._by_segments = by_segments
+        self._is_round: bool | None = None  # What the first member found.
+        if by_segments and known is None:
+            # Bags share one principal component, which costs more than their fits.
             whole = Whole(source)
             self._keys = key_for(whole, "principal")(whole)
 
-    def fit(self, bag: NDArray[np.intp], seed: int) -> tuple[KMeans, NDArray[np.int32]]:
+    def fit(self, bag: NDArray[np.intp], seed: int) -> tuple[Any, NDArray[np.int32]]:
         """Return a member and its labels for all rows. The bag acts as weights, to save a copy."""
-        source, k = self._source, self._n_clusters
+        source = self._source
         data, threads = source.data, source.n_threads
         weights = bag.astype(np.float64) if source.weights is None else bag * source.weights
         bagged = Source(data, weights, "euclidean", threads)
-        if self._known is None:
-            starts = Starts(means_by_key(Whole(bagged), lambda _: self._keys, k), 1, None, k)
-        else:
-            starts = Starts("k-means++", 1, None, k, class_means(bagged, self._known))
-        # Unlike `fit`, this does not warn of a bag with few distinct rows. The vote may mend that.
-        run = KMeans()._run(bagged, starts, seed, 0)
-        return KMeans.from_centers(run.outcome.centers.astype(data.dtype)), run.labels
+        run = _descend(bagged, self._starts(bagged, seed), seed)
+        mixture = None if self._by_segments else better_mixture(bagged, run, seed)
+        if self._is_round is None:
+            self._is_round = mixture is None
+        if mixture is None:
+            return KMeans.from_centers(run.outcome.centers.astype(data.dtype)), run.labels
+        return mixture, _predict(mixture, data)
+
+    def _starts(self, bagged: Source, seed: int) -> Starts:
+        k = self._n_clusters
+        if self._known is not None:
+            return Starts("k-means++", 1, None, k, class_means(bagged, self._known))
+        if self._by_segments:
+            return Starts(means_by_key(Whole(bagged), lambda _: self._keys, k), 1, None, k)
+        assert bagged.weights is not None
+        count = min(k + k // _CLUSTERS_A_SPARE, int(np.count_nonzero(bagged.weights)))
+        # Spare centers lead all members to the lowest SSE. That is the aim only if clusters are
+        # round; otherwise the vote gains more from starts that differ.
+        if count <= k or self._is_round is False:
+            return Starts("k-means++", 1, None, k)
+        wide = _descend(bagged, Starts("k-means++", 1, None, count), seed)
+        centers = wide.outcome.centers.copy()
+        while len(centers) > k:
+            labels = wide.labels if len(centers) == count else bagged.label(centers)
+            masses = np.bincount(labels, bagged.weights, len(centers)) + _LEAST_MASS
+            step = (len(centers) - k + 1) // 2
+            gone = merge_pairs(centers, masses, step, len(centers), bagged.n_threads)
+            centers = np.delete(centers, gone, 0)
+        return Starts(centers, 1, None, k)
+
+
+def _descend(source: Source, starts: Starts, seed: int) -> Run:
+    """Run k-means. Unlike `fit`, this does not warn of few distinct rows: the vote may mend it."""
+    return KMeans()._run(source, starts, seed, 0)
 
 
 def fit_copy(
@@ -87,4 +137,11 @@ def fit_copy(
 
 def ask(member: Any, data: Data) -> Labels:
     """Return a member's clusters for the rows, with -1 where it names none."""
-    return as_labels(member.predict(lend_rows(data)), data.shape[0], "estimator.predict(X)")
+    return as_labels(_predict(member, data), data.shape[0], "estimator.predict(X)")
+
+
+def _predict(member: Any, data: Data) -> Any:
+    if not (isinstance(member, GaussianMixture) and isinstance(data.values, Csr)):
+        return member.predict(lend_rows(data))
+    blocks = np.array_split(np.arange(data.shape[0]), 1 + data.shape[0] // _DENSE_ROWS)
+    return np.concatenate([member.predict(lend_rows(data, rows).toarray()) for rows in blocks])

@@ -12,12 +12,12 @@ from kmcore._estimator._borrowed import check_borrowed, takes_weights
 from kmcore._input import Labels, as_known_labels, as_weights, row_index
 from kmcore._lloyd import Source, group_means
 from kmcore._memory import require_memory
-from kmcore._parameters import as_seed, check_int, check_level
+from kmcore._parameters import as_seed, check_choice, check_int, check_level
 from kmcore._progress import progress
 from kmcore._random import Purpose, stream_for
 from kmcore._threads import thread_limit
 from kmcore.ensemble import _vote
-from kmcore.ensemble._members import KMeansMembers, ask, draw_bags, fit_copy
+from kmcore.ensemble._members import OwnMembers, ask, draw_bags, fit_copy
 from kmcore.kmeans._queries import pair_up
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
@@ -43,10 +43,12 @@ class SelectiveEnsemble(Clusterer):
     ----------
     n_clusters : int, optional
         By default the number of classes in `known_labels`, or 8 without labels.
-    estimator : object with ``fit(X)`` and ``predict(X)``, optional
-        Each member is a copy of it; by default, k-means from segment means. If it has
-        ``get_params`` and ``set_params``, the copies get this `n_clusters` as their ``n_clusters``
-        or ``n_components``, and a seed each where ``random_state`` is None. A label of -1 abstains.
+    estimator : object with ``fit(X)`` and ``predict(X)``, or "segment-mean", optional
+        By default, a member is k-means, and goes on to a Gaussian mixture where its clusters are
+        not round. "segment-mean" gives plain k-means from segment means, which suits clusters of
+        equal size. Otherwise each member is a copy of the object. If it has ``get_params`` and
+        ``set_params``, the copies get this `n_clusters` as their ``n_clusters`` or
+        ``n_components``, and a seed each where ``random_state`` is None. A label of -1 abstains.
     n_members : int, default=20
     verbose : int or bool, default=0
         Show a progress bar.
@@ -62,6 +64,7 @@ class SelectiveEnsemble(Clusterer):
     disputed_ : ndarray of bool, shape (n_samples,)
         Where that share is at most a half.
     members_ : list of n_members fitted estimators
+        By default, each is a `KMeans` or a `GaussianMixture`.
     member_weights_ : ndarray, shape (n_members,)
         Each member's share of the vote; zero if it was not selected.
     cluster_centers_ : ndarray, shape (n_clusters, n_features)
@@ -208,14 +211,20 @@ class SelectiveEnsemble(Clusterer):
             source.data.shape,
         )
         check_level("verbose", self.verbose)
-        check_borrowed("estimator", self.estimator)
-        if not (source.weights is None or self.estimator is None or takes_weights(self.estimator)):
+        if isinstance(self.estimator, str):
+            check_choice("estimator", self.estimator, ("segment-mean",))
+        else:
+            check_borrowed("estimator", self.estimator)
+        if not (source.weights is None or self._has_own_members() or takes_weights(self.estimator)):
             raise ParameterError(
                 f"{type(self.estimator).__name__}.fit takes no sample_weight. Choose an estimator "
                 "that does, or leave the weights out."
             )
         each = 8 * (n_rows + n_members + 2 * k * n_columns)
         require_memory(n_members * each, f"An ensemble of {n_members} members")
+
+    def _has_own_members(self) -> bool:
+        return self.estimator is None or isinstance(self.estimator, str)
 
     def _fit_members(
         self,
@@ -226,7 +235,8 @@ class SelectiveEnsemble(Clusterer):
     ) -> Iterator[tuple[Any, Labels]]:
         """Yield each fitted member, with its labels for all rows."""
         seed, n_members = as_seed(self.random_state), int(self.n_members)
-        defaults = KMeansMembers(source, k, known) if self.estimator is None else None
+        by_segments = self.estimator is not None
+        defaults = OwnMembers(source, k, known, by_segments) if self._has_own_members() else None
         with progress(n_members, "members", self.verbose) as bar:
             for number, bag in enumerate(draw_bags(source, n_members, k, seed)):
                 stream = stream_for(seed, Purpose.MEMBERS, number)

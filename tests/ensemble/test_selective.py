@@ -206,6 +206,47 @@ def test_it_beats_single_random_starts_on_wine():
     assert ours > simple
 
 
+def streaks():
+    """Return three slanted groups that round clusters cut wrongly, and their numbers."""
+    groups = np.arange(450) % 3
+    X = np.random.default_rng(0).normal(size=(450, 2)) * [2, 0.3]
+    return X + groups[:, None] * [4.0, 2.0], groups
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_small_clusters_beside_large_ones_are_found(seed):
+    groups = np.repeat(np.arange(8), [700] * 3 + [30] * 5)
+    centers = np.c_[[0, 12, 24, 100, 125, 150, 110, 140], [0, 0, 0, 0, 0, 0, 25, 25]]
+    X = np.random.default_rng(seed).normal(size=(len(groups), 2)) + centers[groups]
+    assert adjusted_rand_score(groups, SelectiveEnsemble(8, random_state=seed).fit_predict(X)) == 1
+    by_segments = SelectiveEnsemble(8, estimator="segment-mean", random_state=seed)
+    assert adjusted_rand_score(groups, by_segments.fit_predict(X)) < 0.8
+
+
+def test_members_become_mixtures_only_where_clusters_are_not_round(form, blobs):
+    X, groups = streaks()
+    model = SelectiveEnsemble(3, random_state=0).fit(form(X))
+    assert {type(each) for each in model.members_} == {kmcore.GaussianMixture}
+    assert adjusted_rand_score(groups, model.labels_) > 0.97
+    assert adjusted_rand_score(groups, KMeans(3, random_state=0).fit_predict(X)) < 0.8
+    assert_array_equal(model.predict(form(X)), model.labels_)
+    model = SelectiveEnsemble(4, random_state=0).fit(form(blobs[0]))
+    assert sum(isinstance(each, KMeans) for each in model.members_) > 15
+
+
+def test_mixture_members_ignore_units_and_threads():
+    X, _ = streaks()
+
+    def fit(rows, threads=1):
+        return SelectiveEnsemble(3, n_members=6, random_state=0, n_threads=threads).fit(rows)
+
+    expected = fit(X)
+    assert_array_equal(fit(X, 3).agreement_, expected.agreement_)
+    for rows in X * 1e-6, X * 1e6, X + 1e6, np.c_[X, np.full(450, 7.0)], X.round(5):
+        assert_array_equal(fit(rows).labels_, expected.labels_)
+    assert_array_equal(fit((X * 1e-25).astype("f4")).labels_, expected.labels_)
+
+
 def test_degenerate_rows(form):
     with pytest.warns(kmcore.ConvergenceWarning, match=r"distinct clusters \(3\)") as caught:
         model = SelectiveEnsemble(5, random_state=0).fit(form([[0.1, 0], [1, 3], [0, 5]] * 7))
@@ -254,6 +295,7 @@ def test_no_table_of_rows_by_clusters_is_held():
     ("settings", "arguments", "message"),
     [
         ({"n_members": 0}, {}, "n_members must be"),
+        ({"estimator": "kmeans"}, {}, "estimator must be"),
         ({"estimator": KMeans}, {}, "estimator must be None or an instance"),
         ({"estimator": sklearn.cluster.DBSCAN()}, {}, "fit and predict"),
         ({"estimator": sklearn.cluster.Birch()}, {"sample_weight": 2}, "takes no sample_weight"),
