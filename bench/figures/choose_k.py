@@ -14,7 +14,16 @@ from bench.sources import labelled_table, local_files
 from kmcore import choose_k
 
 SETS = ("s1", "s2", "s3", "s4", "a1", "r15", "d31", "unbalance")
-SHAPES = ("box", "ball", "round Gaussian", "stretched Gaussian")
+SHAPES = (
+    "box",
+    "ball",
+    "round Gaussian",
+    "stretched Gaussian",
+    "exponential",
+    "t",
+    "log-normal",
+    "correlated log-normal",
+)
 ROWS, COLUMNS, SEEDS = (100, 1000), (1, 2, 3, 5, 10, 20), 3
 CRITERIA = ("elbow", "silhouette", "gap", "calinski_harabasz", "bic")
 
@@ -32,7 +41,15 @@ def measure(runner: Runner) -> None:
 def _cloud(shape: str, n_rows: int, n_columns: int, rng: np.random.Generator) -> NDArray[Any]:
     if shape == "box":
         return rng.random((n_rows, n_columns))
+    if shape == "exponential":
+        return rng.exponential(size=(n_rows, n_columns))
+    if shape == "t":
+        return rng.standard_t(3, (n_rows, n_columns))
     X = rng.normal(size=(n_rows, n_columns))
+    if shape == "log-normal":
+        return np.exp(X)
+    if shape == "correlated log-normal":
+        return np.exp((X + rng.normal(size=(n_rows, 1))) / np.sqrt(2))
     if shape == "ball":
         radii = rng.random((n_rows, 1)) ** (1 / n_columns)
         return X * radii / np.linalg.norm(X, axis=1, keepdims=True)

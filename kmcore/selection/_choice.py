@@ -25,8 +25,8 @@ class Choice:
     model : KMeans
         Fitted to all rows with `best_k` clusters. Its inertia is the one in the table.
     has_structure : bool or None
-        Whether some k fits the rows clearly better than it fits a uniform box. None if that was
-        not tested: for sparse rows, or with ``n_references=0``.
+        Whether the rows hold clusters, and not just one cloud, however skewed. None if that was not
+        tested: for sparse rows of over 100 columns, or with ``n_references=0``.
     picks : dict
         The k that each criterion prefers, for those that could be computed.
     table : dict of ndarray
@@ -34,6 +34,8 @@ class Choice:
         "bic", ready for a data frame. A score that has no meaning is NaN.
     sample_size : int or None
         The rows behind the silhouette and the gap, or None if those are all rows.
+    without_vote : tuple of str
+        The criteria that still improve past the largest k, and so have no part in the vote.
     """
 
     __module__ = "kmcore.selection"
@@ -44,6 +46,7 @@ class Choice:
     picks: dict[str, int]
     table: dict[str, NDArray[Any]]
     sample_size: int | None
+    without_vote: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return (
@@ -60,7 +63,10 @@ class Choice:
         elif largest == 1:
             lines.append("No structure: all rows are alike.")
         elif not self.has_structure:
-            lines.append(f"No structure: up to k = {largest}, a uniform box clusters as well.")
+            lines.append(f"No structure: up to k = {largest}, the rows look like one cloud.")
+        elif self.without_vote:
+            names = ", ".join(self.without_vote)
+            lines.append(f"Still improving past k = {largest}, and so without a vote: {names}.")
         if 1 < self.best_k == largest and self.table["sse"][-1] > 0:
             lines.append("That is the largest k tried, so a larger one may be better.")
         if self.sample_size is not None:

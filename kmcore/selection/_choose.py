@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import reprlib
-import statistics
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -18,14 +17,14 @@ from kmcore._progress import progress
 from kmcore._random import Purpose, draw_distinct, stream_for
 from kmcore.kmeans import KMeans
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
-from kmcore.selection import _criteria
+from kmcore.selection import _criteria, _vote
 from kmcore.selection._choice import CRITERIA, Choice
 from kmcore.selection._gap import Gap, gap_statistic
-from kmcore.selection._path import Path
+from kmcore.selection._path import Path, Solution
+from kmcore.selection._rounding import rounding_of
+from kmcore.selection._separation import is_separated
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._lloyd import Source
 
 # The default range ends at the square root of the rows, or here.
@@ -33,6 +32,9 @@ _LARGEST_DEFAULT = 40
 
 # Fewer references say too little of their own spread to test against it.
 _FEWEST_REFERENCES = 5
+
+# The boxes are dense, so sparse rows are tested only up to so many columns.
+_MOST_SPARSE_COLUMNS = 100
 
 
 def choose_k(
@@ -56,13 +58,14 @@ def choose_k(
     Parameters
     ----------
     X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
-        Sparse rows get no gap statistic, and so no test for structure.
+        Sparse rows of over 100 columns get no gap statistic, and so no test for structure.
     ks : iterable of int, optional
         The numbers to try, all below the number of rows; 1 is always added. By default, all up
         to the square root of the number of rows, and at most 40.
     criterion : str, default="vote"
         "vote" gives 1 if the rows show no structure, and otherwise the median of the criteria's
-        picks above 1. "elbow", "silhouette", "gap", "calinski_harabasz" and "bic" give that pick.
+        picks above 1. A criterion that still improves past the largest k has no vote. "elbow",
+        "silhouette", "gap", "calinski_harabasz" and "bic" give that criterion's pick.
     sample_weight : array-like of shape (n_samples,), optional
         How much each row counts. Only the SSE depends on their scale.
     metric : {"euclidean", "l2", "cosine"}, default="euclidean"
@@ -119,9 +122,10 @@ def choose_k(
         found = path.refine(list(plain), effort, bar) if effort else plain
         tried, gap = [each.k for each in found], None
         if n_boxes:
+            rounding = rounding_of(sample)
             judged = plain if sample is source else Path(sample, seed).solve(tried, bar)
             judged, overall = judged[: len(tried)], plain[: len(tried)]
-            gap = gap_statistic(sample, judged, overall, tried, n_boxes, seed, bar)
+            gap = gap_statistic(sample, judged, overall, tried, rounding.steps, n_boxes, seed, bar)
     if tried[-1] < wanted[-1]:
         source.check_told_apart()
     if tried[-1] < wanted[-1] and ks is not None:
@@ -140,14 +144,21 @@ def choose_k(
         "calinski_harabasz": _criteria.calinski_harabasz(found, int(n_rows)),
         "bic": _criteria.bic(found, source, int(n_rows)),
     }
-    picks = _picks(table)
-    best_k = _decide(criterion, picks, gap, tried)
+    picks = _vote.picks_of(table)
+    has_structure = None
+    if gap is not None:
+        candidates = {*tried[1:2], *picks.values()} - {1}
+        solutions = (each.outcome.centers for each in found if each.k in candidates)
+        has_structure = len(tried) > 1 and is_separated(source, solutions, gap, rounding, seed)
+    further = _scores_beyond(plain, path.beyond, gap, source, int(n_rows))
+    without_vote = _vote.still_improving(table, picks, further)
+    best_k = _vote.decide(criterion, picks, without_vote, has_structure, tried)
     outcome, cost, _ = found[tried.index(best_k)]
     start = outcome.centers.astype(source.data.dtype)
     model = KMeans(best_k, init=start, metric=metric, n_threads=n_threads)
     model._store_run(source, Run(outcome, source.label(outcome.centers), cost))
-    has_structure = None if gap is None else gap.has_structure
-    return Choice(best_k, model, has_structure, picks, table, int(size) if size < n_rows else None)
+    sampled = int(size) if size < n_rows else None
+    return Choice(best_k, model, has_structure, picks, table, sampled, without_vote)
 
 
 def _read_ks(ks: Any, n_rows: int) -> list[int]:
@@ -181,11 +192,12 @@ def _count_references(n_references: int, source: Source, criterion: str) -> int:
         raise ParameterError(
             f"n_references must be 0 or at least {_FEWEST_REFERENCES}; got {count}."
         )
-    is_sparse = isinstance(source.data.values, Csr)
+    is_sparse = isinstance(source.data.values, Csr) and source.data.shape[1] > _MOST_SPARSE_COLUMNS
     if criterion == "gap" and (is_sparse or count == 0):
         raise ValueError(
-            "criterion='gap' compares X with uniform boxes, so it needs dense rows and "
-            "n_references above 0. Choose another criterion."
+            "criterion='gap' compares X with uniform boxes, so it needs dense rows, or sparse "
+            f"ones of at most {_MOST_SPARSE_COLUMNS} columns, and n_references above 0. "
+            "Choose another criterion."
         )
     return 0 if is_sparse else count
 
@@ -200,27 +212,18 @@ def _sample(source: Source, size: int, seed: int) -> Source:
     return source.subset(np.sort(draw_distinct(stream, size, n_rows, chances, source.n_threads)))
 
 
-def _picks(table: dict[str, NDArray[Any]]) -> dict[str, int]:
-    picks = {}
-    for name in CRITERIA:
-        scores = -table[name] if name == "bic" else table[name]
-        if not np.isnan(scores).all():
-            best = np.nanargmax(scores)
-            # The paper stops at the first k whose gap does not rise, which among many clusters
-            # comes far too soon. This takes the first within a standard error of the highest.
-            slack = table["gap_error"][best] if name == "gap" else 0
-            picks[name] = int(table["k"][np.argmax(scores >= scores[best] - slack)])
-    return picks
-
-
-def _decide(criterion: str, picks: dict[str, int], gap: Gap | None, tried: list[int]) -> int:
-    if len(tried) == 1:
-        return 1
-    if criterion == "vote":
-        if gap is not None and not gap.has_structure:
-            return 1
-        return statistics.median_low(k for k in picks.values() if k > 1)
-    if criterion not in picks:
-        cause = "a k on either side" if criterion == "elbow" else "two clusters in the sample"
-        raise ValueError(f"criterion={criterion!r} has no value for any of ks: it needs {cause}.")
-    return picks[criterion]
+def _scores_beyond(
+    plain: list[Solution], beyond: Solution, gap: Gap | None, source: Source, n_rows: int
+) -> dict[str, float]:
+    """Return the scores of the criteria that can drift, for a solution past the largest k."""
+    if len(plain) < 2 or not plain[-1].k < beyond.k < n_rows or not beyond.cost:
+        return {}
+    scores = {
+        "calinski_harabasz": _criteria.calinski_harabasz([plain[0], beyond], n_rows)[1],
+        "bic": _criteria.bic([beyond], source, n_rows)[0],
+    }
+    if gap is not None and np.isfinite(gap.references).all():
+        # The gap may be a sample's, so it is carried on by the fall in the SSE of all rows.
+        fall = _criteria.log_shares([plain[-1], beyond], 2)[1]
+        scores["gap"] = gap.values[-1] + gap.references[-1] - gap.references[-2] - fall
+    return scores

@@ -1,4 +1,4 @@
-"""The gap statistic (Tibshirani, Walther and Hastie 2001), and a test for any clusters at all.
+"""The gap statistic (Tibshirani, Walther and Hastie 2001), and the test against a uniform box.
 
 The reference is a uniform box along the principal axes. It has the rows' variances where the paper
 takes their ranges, which an outlier or a long tail stretches. k-means is blind to rotation, so the
@@ -14,11 +14,13 @@ import numpy as np
 
 from kmcore._input import as_data
 from kmcore._lloyd import Source, group_means
+from kmcore._lloyd._dataset import float_as_cost
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._random import Purpose, stream_for
 from kmcore.selection._criteria import log_shares
 from kmcore.selection._path import Path
+from kmcore.selection._rounding import dense_rows
 from kmcore.selection._spectrum import principal_variances
 
 if TYPE_CHECKING:
@@ -38,13 +40,25 @@ _MARGIN = 0.1
 # much, the logarithm of 2, which is far more than the luck of a fair sample explains.
 _MISSED = 0.693
 
+# Corners alone give a gap of up to about 0.2, as in a uniform triangle. One past this bound needs
+# either clusters or long tails.
+_BEYOND_CORNERS = 0.3
+
 
 class Gap(NamedTuple):
-    """The gap and its standard error for each k, and whether any shows structure."""
+    """The gap and its standard error for each k, and what they show.
+
+    `beats_box` says that some k fits the rows clearly better than it fits a box, and
+    `is_conclusive` that neither corners nor long tails explain it. `references` has the boxes' mean
+    log share of SSE for each k, and then for the solution beyond the largest.
+    """
 
     values: NDArray[np.float64]
     errors: NDArray[np.float64]
-    has_structure: bool
+    references: NDArray[np.float64]
+    beats_box: bool
+    is_conclusive: bool
+    has_long_tails: bool
 
 
 class _Box(NamedTuple):
@@ -66,30 +80,60 @@ def gap_statistic(
     found: list[Solution],
     overall: list[Solution],
     ks: list[int],
+    steps: NDArray[np.float64],
     n_references: int,
     seed: int,
     bar: Progress,
 ) -> Gap:
-    """Compare the solutions of dense rows with those of boxes, found with the same effort.
+    """Compare the solutions of the rows with those of boxes, found with the same effort.
 
     Each box has as many rows, with the same weights. `found` may end early, at no cost.
-    `overall` holds the solutions for all rows, of which `source` may be a sample.
+    `overall` holds the solutions for all rows, of which `source` may be a sample. The columns are
+    rounded to `steps`.
     """
     if len(found) == 1:
-        return Gap(np.zeros(len(ks)), np.zeros(len(ks)), len(ks) > 1)
+        zeros = np.zeros(len(ks))
+        return Gap(zeros, zeros, np.zeros(len(ks) + 1), len(ks) > 1, len(ks) > 1, False)
     box, n_rows, threads = _box_like(source), source.data.shape[0], source.n_threads
-    curves = np.empty((n_references, len(ks)))
+    curves = np.empty((n_references, len(ks) + 1))
     for attempt, curve in enumerate(curves):
         rows = box.draw(stream_for(seed, Purpose.GAP_ROWS, attempt), n_rows)
         reference = Source(as_data(rows, threads), source.weights, source.metric, threads)
         path = Path(reference, stream_for(seed, Purpose.GAP_STARTS, attempt))
-        curve[:] = log_shares(path.solve(ks, bar), len(ks))
+        solutions = path.solve(ks, bar)
+        curve[:] = *log_shares(solutions, len(ks)), log_shares([solutions[0], path.beyond], 2)[1]
     with np.errstate(invalid="ignore"):  # Weights can be so uneven that a box too ends at no cost.
-        values = curves.mean(axis=0) - log_shares(found, len(ks))
-        overall_values = curves.mean(axis=0) - log_shares(overall, len(ks))
-        errors = curves.std(axis=0, ddof=1) * math.sqrt(1 + 1 / n_references)
-    bound = _ERRORS * errors + _MARGIN / box.effective_columns()
-    return Gap(values, errors, bool((np.fmax(values, overall_values - _MISSED) > bound).any()))
+        means = curves.mean(axis=0)
+        values, corrected, corrected_overall = (
+            means[:-1] - log_shares(each, len(ks))
+            for each in (found, _unrounded(found, steps), _unrounded(overall, steps))
+        )
+        errors = curves[:, :-1].std(axis=0, ddof=1) * math.sqrt(1 + 1 / n_references)
+    columns = box.effective_columns()
+    bound = _ERRORS * errors + _MARGIN / columns
+    beats_box = bool((np.fmax(corrected, corrected_overall - _MISSED) > bound).any())
+    is_large = bool((corrected > np.maximum(bound, _BEYOND_CORNERS)).any())
+    # A Gaussian has this kurtosis of the distance from its mean.
+    has_long_tails = _kurtosis(source, found[0]) > 1 + 2 / columns
+    is_conclusive = is_large and not has_long_tails
+    # Nothing but repeated rows is left in any cluster.
+    is_conclusive |= beats_box and overall[-1].cost == 0 and not steps.any()
+    return Gap(values, errors, means, beats_box, is_conclusive, has_long_tails)
+
+
+def _unrounded(found: list[Solution], steps: NDArray[np.float64]) -> list[Solution]:
+    """Add the cost that the rows would have if each were spread evenly over its steps."""
+    extra = float_as_cost(math.fsum(found[0].masses) * math.fsum(steps * steps) / 12)
+    return [each._replace(cost=each.cost + extra) for each in found]
+
+
+def _kurtosis(source: Source, whole: Solution) -> float:
+    """Return the mean fourth power of the distance from the mean, over the squared variance."""
+    squares = engine.distances_to(source.rows, whole.outcome.centers, None, source.n_threads)
+    squares /= squares.max()
+    weights = np.ones(len(squares)) if source.weights is None else source.weights
+    shares = weights * squares / math.fsum(weights * squares)
+    return math.fsum(shares * squares) * math.fsum(weights) / math.fsum(weights * squares)
 
 
 def _box_like(source: Source) -> _Box:
@@ -98,7 +142,7 @@ def _box_like(source: Source) -> _Box:
     require_memory(32 * n_rows * n_columns, "The gap statistic")
     weights = np.ones(n_rows) if source.weights is None else source.weights
     mean = group_means(data, None, 1, source.weights, threads)[0]
-    offsets = (np.asarray(data.values) - mean) * np.sqrt(weights / math.fsum(weights))[:, None]
+    offsets = (dense_rows(source) - mean) * np.sqrt(weights / math.fsum(weights))[:, None]
     length = math.sqrt(math.fsum(mean * mean)) if source.metric == "cosine" else 0
     if length == 0:
         variances = principal_variances(offsets / np.abs(offsets).max(), threads)

@@ -51,7 +51,14 @@ class Path:
 
     On the way up, k-means++ adds centers to the last solution. That can leave two centers in one
     cluster, so on the way down the cheapest pairs merge, and each k keeps the better result.
+
+    Attributes
+    ----------
+    beyond : Solution
+        Where the last `solve` turned: a few clusters past the largest k, if there are enough rows.
     """
+
+    beyond: Solution
 
     def __init__(self, source: Source, seed: int) -> None:
         self._source, self._seed, self._attempts = source, seed, itertools.count()
@@ -76,6 +83,7 @@ class Path:
             merged = self._shrink(found[place + 1], found[place].k)
             if merged.k == found[place].k and merged.cost < found[place].cost:
                 found[place] = merged
+        self.beyond = found[-1]
         bar.advance()
         return self._never_rising([each for each in found if each.k <= ks[-1]])
 

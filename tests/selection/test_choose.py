@@ -74,7 +74,7 @@ def test_the_model_and_table_agree_with_scikit_learn(blobs, form, metric):
     model, row = result.model, {name: column[3] for name, column in result.table.items()}
 
     assert (result.best_k, row["k"], row["sse"]) == (4, 4, model.inertia_)
-    assert result.has_structure is (True if form is np.asarray else None)
+    assert result.has_structure is True
     assert theirs.adjusted_rand_score(groups, model.labels_) == 1
     assert (model.predict(form(X)) == model.labels_).all()
     assert model.score(form(X)) == -model.inertia_
@@ -265,3 +265,56 @@ def test_rounding_makes_no_new_directions(count, dtype):
     X = np.repeat(rng.normal(size=(count, 5)), 50, 0) * rng.uniform(1, 9, (50 * count, 1))
     result = choose_k(X.astype(dtype), metric="cosine", random_state=0)
     assert result.best_k == result.table["k"][-1] == count
+
+
+@pytest.mark.parametrize("width", [2, 4, 10])
+@pytest.mark.parametrize("is_mixed", [False, True])
+@pytest.mark.parametrize("kind", ["exponential", "lognormal", "t", "cauchy"])
+def test_skewed_and_heavy_tailed_noise_has_no_structure(kind, is_mixed, width):
+    rng, shape = np.random.default_rng(width), (500, width)
+    draw = {"t": lambda size: rng.standard_t(3, size), "cauchy": rng.standard_cauchy}.get(kind)
+    X = (draw or getattr(rng, kind))(size=shape)
+    X = X @ rng.normal(size=(width, width)) if is_mixed else X
+    result = choose_k(X, range(2, 13), n_references=5, random_state=0)
+    assert (result.best_k, result.has_structure) == (1, False)
+
+
+@pytest.mark.parametrize("kind", ["ratings", "counts"])
+def test_the_steps_of_noise_are_no_structure(kind, form):
+    rng = np.random.default_rng(0)
+    X = rng.integers(1, 6, (800, 2)) if kind == "ratings" else rng.poisson(1, (800, 2))
+    assert choose_k(form(X.astype(float)), n_references=5, random_state=0).best_k == 1
+
+
+@pytest.mark.parametrize("kind", ["exponential", "lognormal"])
+def test_skewed_clusters_are_found(kind):
+    X = getattr(np.random.default_rng(0), kind)(size=(600, 3)) + np.tile(15 * np.eye(3), (200, 1))
+    assert choose_k(X, n_references=5, random_state=0).best_k == 3
+
+
+def test_a_valley_shows_clusters_that_overlap():
+    X = np.random.default_rng(0).normal(size=(600, 2)) + [[0, 0], [4, 0]] * 300
+    assert choose_k(X, KS, random_state=0).best_k == 2
+
+
+@pytest.mark.parametrize("seed", [0, 3, 5])
+def test_criteria_that_run_to_the_largest_k_have_no_vote(seed):
+    X = pytest.importorskip("sklearn.datasets").load_breast_cancer().data
+    result = choose_k((X - X.mean(axis=0)) / X.std(axis=0), random_state=seed)
+    assert result.best_k == 2
+    assert "bic" in result.without_vote
+    assert "without a vote" in str(result)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_units_do_not_matter(count):
+    X = np.random.default_rng(0).lognormal(size=(300, 3))
+    X += (count > 1) * np.tile(20 * np.eye(3), (100, 1))
+    for rows in X * 1e-6, X * 1e6, X + 1e6, np.c_[X, np.full(300, 7.0)], X.round(3):
+        assert choose_k(rows, KS, n_references=5, random_state=0).best_k == count
+
+
+def test_wide_sparse_rows_are_not_tested():
+    X = pytest.importorskip("scipy.sparse").csr_array(np.tile(np.eye(3, 101), (9, 1)))
+    result = choose_k(X, random_state=0)
+    assert (result.best_k, result.has_structure) == (3, None)
