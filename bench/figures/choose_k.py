@@ -47,9 +47,9 @@ def _cloud(shape: str, n_rows: int, n_columns: int, rng: np.random.Generator) ->
         return rng.standard_t(3, (n_rows, n_columns))
     X = rng.normal(size=(n_rows, n_columns))
     if shape == "log-normal":
-        return np.exp(X)
+        return np.asarray(np.exp(X))
     if shape == "correlated log-normal":
-        return np.exp((X + rng.normal(size=(n_rows, 1))) / np.sqrt(2))
+        return np.asarray(np.exp((X + rng.normal(size=(n_rows, 1))) / np.sqrt(2)))
     if shape == "ball":
         radii = rng.random((n_rows, 1)) ** (1 / n_columns)
         return X * radii / np.linalg.norm(X, axis=1, keepdims=True)
@@ -60,7 +60,9 @@ def _count(runner: Runner, name: str, tables: list[NDArray[Any]], k: int) -> Non
     start = perf_counter()
     results = [choose_k(X, random_state=seed) for seed, X in enumerate(tables)]
     seconds = (perf_counter() - start) / len(tables)
-    right = {each: sum(result.picks[each] == k for result in results) for each in CRITERIA}
+    right: dict[str, float] = {
+        each: sum(result.picks[each] == k for result in results) for each in CRITERIA
+    }
     right["best_k"] = sum(result.best_k == k for result in results)
     runner.record(name, {"kmcore": Measurement(seconds, k=k, runs=len(tables), extras=right)})
 

@@ -109,7 +109,7 @@ class OwnMembers:
         centers = wide.outcome.centers.copy()
         while len(centers) > k:
             labels = wide.labels if len(centers) == count else bagged.label(centers)
-            masses = np.bincount(labels, bagged.weights, len(centers)) + _LEAST_MASS
+            masses = np.bincount(labels, bagged.weights, len(centers)).astype(float) + _LEAST_MASS
             step = (len(centers) - k + 1) // 2
             gone = merge_pairs(centers, masses, step, len(centers), bagged.n_threads)
             centers = np.delete(centers, gone, 0)

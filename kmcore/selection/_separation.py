@@ -170,10 +170,11 @@ def _best_valley(places: Floats, counts: Floats, ends: Floats) -> float:
     With one peak, an interval is at least as dense as the sparser of any two around it.
     """
     # A row at an end counts half on each side of it.
-    below = sum(
-        np.bincount(np.searchsorted(ends, places.round(9), side), counts, len(ends) + 1).cumsum()
+    left, right = (
+        np.bincount(np.searchsorted(ends, places.round(9), side), counts, len(ends) + 1)
         for side in ("left", "right")
     )
+    below = (left + right).cumsum()
     starts, stops = np.triu_indices(len(ends), 1)
     held, widths = (below[stops] - below[starts]) / 2, ends[stops] - ends[starts]
     is_before = stops[:, None] <= starts
