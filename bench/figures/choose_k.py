@@ -52,7 +52,7 @@ def _cloud(shape: str, n_rows: int, n_columns: int, rng: np.random.Generator) ->
         return np.asarray(np.exp((X + rng.normal(size=(n_rows, 1))) / np.sqrt(2)))
     if shape == "ball":
         radii = rng.random((n_rows, 1)) ** (1 / n_columns)
-        return X * radii / np.linalg.norm(X, axis=1, keepdims=True)
+        return np.asarray(X * radii / np.linalg.norm(X, axis=1, keepdims=True))
     return X if shape == "round Gaussian" else X @ rng.normal(size=(n_columns, n_columns))
 
 
