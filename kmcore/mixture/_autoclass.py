@@ -276,7 +276,7 @@ class AutoClass(TableClusterer):
         return check_int("n_clusters", self.n_clusters, 1)
 
     def _check_job(self, table: Table, weights: NDArray[np.float64], settings: Settings) -> None:
-        n_rows, width, count = table.shape[0], table.numbers.shape[1], settings.count
+        n_rows, width, count = table.shape[0], table.numbers.shape[1], settings.n_clusters
         if count is not None and n_rows < count:
             raise ValueError(
                 f"n_samples={n_rows} should be >= n_clusters={count}. Ask for fewer classes, or "

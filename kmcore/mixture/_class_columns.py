@@ -114,8 +114,8 @@ def with_spikes(columns: Columns, numbers: Floats, weights: Floats) -> Columns:
     A median that lies next to a spike would otherwise take that small gap as the scale.
     """
     numbers, weights = numbers[weights > 0], weights[weights > 0]
-    centers, scales, spikes = columns.centers.copy(), columns.scales.copy(), []
-    blurs = columns.blurs.copy()
+    centers, scales, blurs = columns.centers.copy(), columns.scales.copy(), columns.blurs.copy()
+    spikes: list[tuple[int, float, float]] = []
     for at, column in enumerate(numbers.T):
         if found := dict(_spikes(column, weights)):
             others = ~np.isin(column, list(found))

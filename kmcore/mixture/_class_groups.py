@@ -96,7 +96,7 @@ def _has_valley(numbers: Floats, pulls: Floats, pair: Classes, correlations: Flo
     )
     steps = np.clip(places - ends[:, None], -1e140, 1e140)
     reach = _WINDOW_REACH * np.sqrt(((pulls * steps * steps).sum(1) / pulls.sum(1)).min())
-    for at, middle in enumerate(np.linspace(*ends, _WINDOWS)):
+    for at, middle in enumerate(np.linspace(ends[0], ends[1], _WINDOWS)):
         counts[at] = pulls[np.abs(places - middle) <= reach].sum()
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
     is_tail = pair.weights.min() < _TAIL_PART * pair.weights.max()

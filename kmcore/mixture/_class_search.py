@@ -48,9 +48,9 @@ _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLASS = 8192, 100
 
 
 class Settings(NamedTuple):
-    """The estimator's parameters. `count` is None if it is free, and `kinds` lists the types."""
+    """The estimator's parameters. `n_clusters` is None if free, and `kinds` lists the types."""
 
-    count: int | None
+    n_clusters: int | None
     most: int
     kinds: tuple[str, ...]
     n_init: int
@@ -81,7 +81,7 @@ def search(
 ) -> tuple[Run, dict[int, float]]:
     """Return the best run, and the best score on all rows for each number of classes tried."""
     starts, n_rows = Starts(seed), int(np.count_nonzero(cases.weights))
-    settings = settings._replace(most=settings.count or min(settings.most, n_rows))
+    settings = settings._replace(most=settings.n_clusters or min(settings.most, n_rows))
     whole = _Search(cases, settings, starts, progress)
     if n_rows > (size := max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLASS * settings.most)):
         part = _Search(starts.sample(cases, size), settings, starts, progress)
@@ -98,7 +98,7 @@ class _Search:
         self, cases: Cases, settings: Settings, starts: Starts, progress: Progress
     ) -> None:
         self._cases, self._settings, self._starts = cases, settings, starts
-        self._progress, self._is_fixed = progress, settings.count is not None
+        self._progress, self._is_fixed = progress, settings.n_clusters is not None
         self._least_gain = max(_LEAST_GAIN, settings.tol * float(cases.weights.sum()))
         self._diagonal_runs: dict[int, Run] = {}
         self.scores: dict[int, float] = {}

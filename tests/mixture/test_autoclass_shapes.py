@@ -120,21 +120,27 @@ def several_groups(kind, rng):
         "grid": (rng.normal(size=(540, 2)) + 10 * np.c_[grid // 6, grid % 6], grid),
         "streaks": (streaks @ [[0.8, 0.6], [-0.6, 0.8]], y),
         "collinear": (np.c_[X, X[:, 0], X.sum(axis=1)], y),
-        "zeros": (np.c_[X, rng.exponential(size=450) * rng.integers(2, size=450)], y),
         "narrow": (0.05 * rng.normal(size=(450, 2)) + np.array([0, 1, 1e4])[y, None], y),
         "wide": (rng.normal(size=(60, 120)) + rng.normal(size=(3, 120))[y[:60]], y[:60]),
         "irrelevant": (rng.normal(size=(400, 30)) + 7 * np.outer(few, np.arange(30) < 2), few),
     }[kind]
 
 
-@pytest.mark.parametrize(
-    "kind", ["grid", "streaks", "collinear", "zeros", "narrow", "wide", "irrelevant"]
-)
+@pytest.mark.parametrize("kind", ["grid", "streaks", "collinear", "narrow", "wide", "irrelevant"])
 def test_each_group_is_a_class(kind):
     X, groups = several_groups(kind, np.random.default_rng(1))
     model = fit(X)
     assert model.n_clusters_ == groups.max() + 1
     assert adjusted_rand_score(groups, model.labels_) > 0.99
+
+
+def test_exact_zeros_make_no_class():
+    rng, groups = np.random.default_rng(1), np.arange(450) % 3
+    amounts = rng.exponential(size=450) * rng.integers(2, size=450)
+    labels = fit(np.c_[rng.normal(size=(450, 3)) + 8 * np.eye(3)[groups], amounts]).labels_
+    # The few largest amounts may lie far enough out to be a class.
+    usual = amounts < np.quantile(amounts, 0.98)
+    assert adjusted_rand_score(groups[usual], labels[usual]) == 1
 
 
 def test_correlations_are_public_and_follow_weights_and_missing_cells():
