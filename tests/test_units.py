@@ -1,0 +1,80 @@
+"""No default depends on the units of the data: a metamorphic test over all estimators."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kmcore
+
+ESTIMATORS = [name for name in kmcore.__all__ if hasattr(getattr(kmcore, name), "fit_predict")]
+# These read every column as categories. For them the numbers are cut into a few levels.
+CATEGORICAL = {"KModes", "ROCK", "CACTUS", "STIRR"}
+MIXED = {"KPrototypes", "AutoClass"}
+N_GROUPS, N_ROWS = 4, 600
+
+# Each change gives the new rows, and the factor by which distances grow.
+CHANGES = {
+    "times 1e-6": lambda X: (X * 1e-6, 1e-6),
+    "times 1e6": lambda X: (X * 1e6, 1e6),
+    "shifted": lambda X: (X + np.array([1e4, -3e3, 50]), 1),
+    "constant column": lambda X: (np.insert(X, 1, 7.0, axis=1), 1),
+    "rounded": lambda X: (np.round(X, 5), 1),
+    "scaled by column": lambda X: (X * np.array([1e6, 1, 1e-6]), None),
+}
+
+
+@functools.cache
+def sample(spread):
+    """Return groups of unequal sizes, their numbers, and two columns of text that follow them."""
+    rng = np.random.default_rng(3)
+    groups = rng.choice(N_GROUPS, N_ROWS, p=[0.4, 0.3, 0.2, 0.1])
+    centers = np.array([[0, 0, 0], [10, 0, 5], [0, 10, 10], [10, 10, 15]])
+    X = centers[groups] + rng.normal(scale=spread, size=(N_ROWS, 3))
+    told = np.where(rng.random((2, N_ROWS)) < 0.7, groups, rng.integers(0, N_GROUPS, (2, N_ROWS)))
+    return X, groups, np.array(list("abcd"))[told]
+
+
+def labels_of(name, spread, change=lambda X: (X, 1)):
+    X, groups, words = sample(spread)
+    X, factor = change(np.round(X / 5) if name in CATEGORICAL else X)
+    if name == "choose_k":
+        return np.array(kmcore.choose_k(X, range(1, 8), random_state=0).model.labels_)
+    model = getattr(kmcore, name)()
+    wishes = {"n_clusters": N_GROUPS, "n_components": N_GROUPS, "random_state": 0}
+    if name == "AutoClass":
+        del wishes["n_clusters"]
+    if name == "DBSCAN":  # Its radius is itself a distance.
+        wishes["eps"] = spread * factor
+    model.set_params(**{key: wishes[key] for key in model.get_params() if key in wishes})
+    if name in MIXED:
+        X = pd.DataFrame(X).rename(columns=str).assign(first=words[0], second=words[1])
+    needs_labels = model.__sklearn_tags__().target_tags.required
+    return model.fit_predict(
+        X, np.where(np.arange(N_ROWS) < 40, groups, -1) if needs_labels else None
+    )
+
+
+@functools.cache
+def unchanged(name, spread):
+    return labels_of(name, spread)
+
+
+# Where groups overlap, every threshold that hides a unit moves some rows.
+@pytest.mark.parametrize("spread", [1.0, 2.2], ids=["apart", "overlapping"])
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        (name, change)
+        for name in [*ESTIMATORS, "choose_k"]
+        for change in CHANGES
+        if change != "scaled by column"
+        or name in {*MIXED, *CATEGORICAL, "GaussianMixture", "STING", "CLIQUE"}
+    ],
+)
+def test_the_clusters_stay(name, change, spread):
+    before, after = unchanged(name, spread), labels_of(name, spread, CHANGES[change])
+    assert len(np.unique(before)) > 1, "one cluster would pass for any change"
+    # Rounding may carry a row across a border.
+    assert kmcore.metrics.matched_accuracy(before, after) >= 1 - 2 / N_ROWS
