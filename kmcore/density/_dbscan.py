@@ -63,7 +63,8 @@ class DBSCAN(Clusterer):
     core_sample_indices_ : ndarray of int64, shape (n_core_samples,)
         The positions of the core rows, ascending.
     components_ : ndarray or sparse array, shape (n_core_samples, n_features)
-        A copy of those rows of `X`. It is sparse if `X` is, unless it is empty.
+        A copy of those rows of `X`. It is sparse if `X` is, unless it is empty. With
+        "precomputed", the model keeps `X` itself, and copies on first use or for a pickle.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if `X` had column names, all strings.
@@ -79,6 +80,7 @@ class DBSCAN(Clusterer):
     n_clusters_: int
     core_sample_indices_: NDArray[np.int64]
     components_: Any
+    _distances_: Data
 
     def __init__(
         self,
@@ -129,14 +131,31 @@ class DBSCAN(Clusterer):
         rows = data if column_weights is None else _stretched(data, column_weights, metric, threads)
         labels, is_core = Neighborhoods(rows, metric, threads).dbscan(eps, min_samples, weights)
         cores = np.flatnonzero(is_core).astype(np.int64, copy=False)
+        # Copying rows of distances can take longer than the fit, and few programs read them.
+        is_deferred = metric == "precomputed"
         self._store_fit(
             data,
             labels_=labels,
             n_clusters_=int(labels.max()) + 1,
             core_sample_indices_=cores,
-            components_=_copy_rows(data, cores),
+            **({"_distances_": data} if is_deferred else {"components_": _copy_rows(data, cores)}),
         )
         return self
+
+    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
+
+        def __getattr__(self, name):
+            state = vars(self)
+            if name == "components_" and (distances := state.get("_distances_")) is not None:
+                state[name] = _copy_rows(distances, state["core_sample_indices_"])
+                state.pop("_distances_", None)
+            return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if (distances := state.pop("_distances_", None)) is not None:
+            state["components_"] = _copy_rows(distances, self.core_sample_indices_)
+        return state
 
     def _thread_limit(self) -> int:
         jobs = self.n_jobs

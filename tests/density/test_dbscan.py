@@ -1,7 +1,10 @@
 """DBSCAN against its definition, scikit-learn, and its promises."""
 
 import os
+import pickle
 import sys
+import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -139,6 +142,26 @@ def test_precomputed_distances_and_graphs():
         assert (model.components_ != given[model.core_sample_indices_]).sum() == 0
     skewed = distances * np.random.default_rng(4).uniform(0.5, 2, distances.shape)
     assert_found(DBSCAN(0.04, metric="precomputed").fit(skewed), *by_definition(skewed, 0.04, 5))
+
+
+def test_precomputed_core_rows_are_copied_only_on_demand():
+    X = clumps(800, 2)
+    distances, model = cdist(X, X), DBSCAN(0.1, metric="precomputed")
+    assert not hasattr(model, "components_")
+    assert model.fit(distances[:50, :50]).components_.shape[1] == 50
+    tracemalloc.start()
+    model.fit(distances)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    expected = distances[model.core_sample_indices_]
+    assert peak < expected.nbytes / 4
+
+    saved, given = pickle.dumps(model), weakref.ref(distances)
+    assert b"kmcore._" not in saved
+    assert_array_equal(pickle.loads(saved).components_, expected)
+    assert_array_equal(model.components_, expected)
+    del distances
+    assert given() is None
 
 
 def test_rows_of_zeros_have_no_direction(form):
