@@ -17,6 +17,7 @@ import numpy as np
 from kmcore._input import Csr, Data, as_data, column_labels, row_index
 from kmcore._input._alignment import titles
 from kmcore._input._data import LARGEST_MAGNITUDE
+from kmcore._input._frames import is_arrow_array
 from kmcore._input._sparse import is_sparse
 from kmcore._memory import require_memory
 
@@ -144,7 +145,8 @@ def check_same_order(X: Any, is_plausible: bool) -> None:
 def _expanded(X: Any, n_threads: int) -> Any:
     """Return the square matrix of a condensed one, and anything else as it is."""
     is_flat_list = isinstance(X, list | tuple) and len(X) > 0 and np.isscalar(X[0])
-    if is_sparse(X) or not (is_flat_list or len(getattr(X, "shape", ())) == 1) or not len(X):
+    is_flat = is_flat_list or is_arrow_array(X) or len(getattr(X, "shape", ())) == 1
+    if is_sparse(X) or not is_flat or not len(X):
         return X
     n_rows = math.isqrt(2 * len(X)) + 1
     if n_rows * (n_rows - 1) != 2 * len(X):

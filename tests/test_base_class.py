@@ -1,6 +1,7 @@
 """What the base class gives every estimator: subclassing, threads, and a place in Birch."""
 
 import copy
+import io
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -59,7 +60,9 @@ def test_as_the_final_step_of_birch(name):
 @pytest.mark.parametrize("name", ["KMeans", "DBSCAN", "KModes", "ROCK"])
 def test_a_group_is_not_an_array(name, tmp_path):
     with h5py.File(tmp_path / "rows.h5", "w") as file:
-        for group in file, zarr.group():
-            group["rows"] = X
+        store = zarr.group()
+        file["rows"] = store["rows"] = X
+        np.savez(archive := io.BytesIO(), rows=X)
+        for group in file, store, np.load(io.BytesIO(archive.getvalue())):
             with pytest.raises(TypeError, match=r"Pick a dataset in it, as in X\['rows'\]"):
                 getattr(kmcore, name)().fit(group)

@@ -252,3 +252,16 @@ def test_arrow_arrays_as_labels_weights_and_pairs(array):
     assert model.cluster_centers_.tolist() == [[0.75], [8.5]]
     broken = constraints.violations(model.labels_, must_link=array([[0, 1], [2, 3], [1, 2]]))
     assert broken.must_link.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("name", ["KMeans", "KModes", "GaussianMixture"])
+@pytest.mark.parametrize("index", ["id", ["id", "group"]])
+def test_a_named_index_in_an_arrow_table_is_no_feature(name, index):
+    frame = FRAME.assign(id=np.arange(60) * 1000, group=TRUTH)[
+        ["lat", "lon", *np.atleast_1d(index)]
+    ].set_index(index)
+    table, model = pa.Table.from_pandas(frame), getattr(kmcore, name)(3, random_state=0)
+    expected = model.fit_predict(frame)
+    assert_array_equal(model.predict(table), expected)
+    assert_array_equal(model.fit_predict(table), expected)
+    assert model.feature_names_in_.tolist() == ["lat", "lon"]

@@ -58,3 +58,12 @@ def test_any_other_y_is_ignored(name, count):
 def test_one_class_does_not_tell_the_number_of_clusters(name):
     with pytest.raises(ValueError, match="only one class, 1, since -1"):
         fit(name, [-1, 1] + [None] * 58)
+
+
+@pytest.mark.parametrize("gap", [np.nan, " ", "\t"])
+@pytest.mark.parametrize("dtype", [str, bytes])
+@pytest.mark.parametrize("name", ["SeededKMeans", "ConstrainedKMeans"])
+def test_a_gap_in_an_array_of_text_is_no_class(name, dtype, gap):
+    model = fit(name, np.array(["a", "b", "c"] + [gap] * 57, dtype))
+    assert len(model.classes_) == 3
+    assert_array_equal(model.labels_, TRUTH)

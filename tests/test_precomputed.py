@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import sklearn.metrics
 from numpy.testing import assert_allclose, assert_array_equal
@@ -173,3 +174,10 @@ def test_a_sparse_matrix_in_the_silhouette():
     params = {"sample_size": 40, "random_state": 0, **GIVEN}
     dense = metrics.silhouette_score(D.toarray(), GROUPS, **params)
     assert metrics.silhouette_score(D, GROUPS, **params) == pytest.approx(dense)
+
+
+@pytest.mark.parametrize("name", ["average", "dbscan", "silhouette"])
+def test_condensed_distances_in_an_arrow_array(name):
+    flat = pdist(np.random.default_rng(0).random((60, 2)))
+    for given in pa.array(flat), pa.chunked_array([flat[:7], flat[7:]]):
+        assert_array_equal(METHODS[name](given), METHODS[name](squareform(flat)))

@@ -106,10 +106,11 @@ class Clusterer(Settings, Routing):
         if "n_features_in_" not in self.__dict__:
             raise not_fitted(self)
         # Names come before values: an unexpected column of text is first of all unexpected.
-        if (given := titles(column_labels(X))) and (fitted := self._fitted_titles()):
+        given = titles(column_labels(X))
+        if given and (fitted := self._fitted_titles()) and given != fitted:
             # As in scikit-learn, two sets of text names must agree even if one is a default.
             are_text = "feature_names_in_" in self.__dict__ and column_names(X) is not None
-            if given != fitted and (are_text or names_conflict(given, fitted)):
+            if are_text or names_conflict(given, fitted):
                 raise wrong_names(given, fitted)
 
     def _check_width(self, n_columns: int) -> None:

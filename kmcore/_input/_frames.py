@@ -59,8 +59,9 @@ def is_arrow_table(X: object) -> bool:
 
 def arrow_features(table: Any) -> Any:
     """Return an Arrow table without the row index that it may have taken over from pandas."""
-    names = table.schema.names
-    return table.select([at for at, name in enumerate(names) if not _ARROW_INDEX.fullmatch(name)])
+    index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    is_index = [name in index or _ARROW_INDEX.fullmatch(name) for name in table.schema.names]
+    return table.select([at for at, skip in enumerate(is_index) if not skip])
 
 
 def as_list(values: Any) -> list[Any]:
@@ -80,7 +81,9 @@ def column_labels(X: Any) -> list[Any] | None:
         return None
     if is_arrow_table(X):
         return list(arrow_features(X).schema.names)
-    return list(X.columns) if is_frame(X, "pandas") or is_frame(X, "polars") else None
+    if is_frame(X, "pandas"):
+        return list(X.columns.tolist())  # Several times as fast as iterating over the index.
+    return list(X.columns) if is_frame(X, "polars") else None
 
 
 def column_names(X: Any) -> Array | None:

@@ -187,4 +187,7 @@ def _is_unlabelled(cell: object) -> bool:
 
 
 def _is_blank(cell: object) -> bool:
-    return is_missing(cell) or (isinstance(cell, str | bytes) and not cell)
+    # NumPy turns a NaN among text into the text "nan".
+    if isinstance(cell, str | bytes):
+        return cell.strip() in (("", "nan") if isinstance(cell, str) else (b"", b"nan"))
+    return is_missing(cell)

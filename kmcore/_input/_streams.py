@@ -12,7 +12,11 @@ from kmcore._errors import called_name
 
 _TITLES = {"h5py": "an HDF5 dataset", "zarr": "a Zarr array"}
 
-_GROUPS = {"h5py": "an HDF5 file or group", "zarr": "a Zarr group"}
+_GROUPS = {
+    ("h5py", "Group"): "an HDF5 file or group",
+    ("zarr", "Group"): "a Zarr group",
+    ("numpy.lib.npyio", "NpzFile"): "an .npz file",
+}
 _KEYS_SHOWN = 5
 
 # An object with one of these holds its values in memory.
@@ -56,8 +60,8 @@ def refuse_stream(X: Any, name: str) -> None:
 
 def refuse_collection(X: Any, name: str) -> None:
     """Raise for what holds arrays but is not one: a group in a file, or a Dask frame or series."""
-    for package, title in _GROUPS.items():
-        if isinstance(X, getattr(sys.modules.get(package), "Group", ())):
+    for (module, kind), title in _GROUPS.items():
+        if isinstance(X, getattr(sys.modules.get(module), kind, ())):
             keys = _some_keys(X)
             choices = f" Its members include {', '.join(map(repr, keys))}." if keys else ""
             raise TypeError(
