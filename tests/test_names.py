@@ -265,3 +265,29 @@ def test_a_named_index_in_an_arrow_table_is_no_feature(name, index):
     assert_array_equal(model.predict(table), expected)
     assert_array_equal(model.fit_predict(table), expected)
     assert model.feature_names_in_.tolist() == ["lat", "lon"]
+
+
+def test_centers_in_a_list_of_series_are_matched_by_name():
+    centers = [FRAME[group == TRUTH].mean()[["lon", "lat"]] for group in range(3)]
+    assert_array_equal(kmcore.KMeans(3, init=centers).fit_predict(FRAME), TRUTH)
+    assert_array_equal(kmcore.assign(FRAME, centers)[0], TRUTH)
+
+
+@pytest.mark.parametrize("name", ["KMeans", "KMedoids", "GaussianMixture", "STING"])
+def test_rows_in_a_list_of_series_must_be_in_order(name):
+    model, rows = getattr(kmcore, name)(3).fit(FRAME), [row for _, row in FRAME.iterrows()]
+    assert_array_equal(model.predict(rows), model.predict(FRAME))
+    with pytest.raises(ValueError, match="Row 0 of X is a series with the index"):
+        model.predict([rows[0][::-1]])
+    with pytest.raises(ValueError, match="Row 60 of X is a series with the index"):
+        model.fit([*rows, rows[0][::-1]])
+
+
+def test_series_without_names_go_by_position():
+    rows = [pd.Series(row, [at % 2, 1 - at % 2]) for at, row in enumerate(ROWS)]
+    assert_array_equal(kmcore.KMeans(3, init=CENTERS).fit_predict(rows), TRUTH)
+
+
+def test_labels_in_an_arrow_table_with_an_index():
+    y = pa.Table.from_pandas(pd.DataFrame({"y": SOME}, FRAME.index))
+    assert_array_equal(kmcore.SeededKMeans().fit_predict(FRAME, y), TRUTH)

@@ -14,7 +14,7 @@ from kmcore._estimator._columns import wrong_count, wrong_names
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._settings import Settings
 from kmcore._input import Csr, Data, Outline, Table, as_data, column_labels, column_names
-from kmcore._input._alignment import names_conflict, titles
+from kmcore._input._alignment import check_series_order, names_conflict, titles
 from kmcore._input._streams import is_stream
 
 if TYPE_CHECKING:
@@ -106,6 +106,8 @@ class Clusterer(Settings, Routing):
         if "n_features_in_" not in self.__dict__:
             raise not_fitted(self)
         # Names come before values: an unexpected column of text is first of all unexpected.
+        if isinstance(X, list | tuple) and "feature_names_in_" in self.__dict__:
+            check_series_order(X, "X", self._fitted_titles())
         given = titles(column_labels(X))
         if given and (fitted := self._fitted_titles()) and given != fitted:
             # As in scikit-learn, two sets of text names must agree even if one is a default.

@@ -99,6 +99,32 @@ def in_named_order(given: Any, name: str, *namings: Sequence[Any] | None) -> Any
     return given
 
 
+def is_list_of_series(X: Any) -> bool:
+    """Tell whether `X` is a list of rows that are pandas series, whose indexes name the columns."""
+    if not (isinstance(X, list | tuple) and X and (pandas := sys.modules.get("pandas"))):
+        return False
+    return all(isinstance(row, pandas.Series) for row in X)
+
+
+def check_series_order(X: Any, name: str, wanted: list[str] | None = None) -> None:
+    """Refuse a list of series that hold the `wanted` names, or the first's, in another order.
+
+    Only text counts as names, since a series of values over time or by rank has other indexes.
+    """
+    if not is_list_of_series(X):
+        return
+    names = wanted or X[0].index.tolist()
+    if not all(isinstance(each, str) for each in names):
+        return
+    for at, row in enumerate(X):
+        if (own := row.index.tolist()) != names and _permutation(own, names):
+            raise ValueError(
+                f"Row {at} of {name} is a series with the index {reprlib.repr(own)}, but the "
+                f"columns are {reprlib.repr(names)}. Pass pandas.DataFrame({name}), with the "
+                "columns in that order."
+            )
+
+
 def _misplaced(name: str, own: list[Any], names: list[Any]) -> ValueError:
     return ValueError(
         f"{name} has the index {reprlib.repr(own)}, but its entries are read as those of "

@@ -7,7 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmcore._input._alignment import column_order
+from kmcore._input._alignment import (
+    check_series_order,
+    column_order,
+    in_named_order,
+    is_list_of_series,
+)
 from kmcore._input._dense import from_array
 from kmcore._input._frames import (
     column_labels,
@@ -121,6 +126,8 @@ def as_centers(
 
     If both have column names, the columns are put in the order of `like`, the rows of `owner`.
     """
+    if like is not None and is_list_of_series(centers):
+        centers = [in_named_order(center, name, like.labels) for center in centers]
     data = as_data(np.asarray(centers[:]) if is_stream(centers) else centers, n_threads, name)
     if isinstance(data.values, Csr):
         return data._replace(values=data.values.take_dense(np.arange(data.shape[0]), name))
@@ -148,6 +155,7 @@ def _convert(X: Any, name: str, first_row: int) -> tuple[Array | Csr, DType]:
     if is_arrow_table(X):
         return from_arrow(X, name)
     refuse_stream(X, name)
+    check_series_order(X, name)
     return from_array(X, name, first_row)
 
 

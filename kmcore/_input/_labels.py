@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._input._alignment import check_index
 from kmcore._input._categories import is_missing
-from kmcore._input._frames import is_arrow_array
+from kmcore._input._frames import arrow_features, is_arrow_array, is_arrow_table
 from kmcore._input._rules import REAL_KINDS, Array
 from kmcore._input._streams import is_stream, refuse_collection
 from kmcore._parameters import check_int
@@ -118,6 +118,8 @@ def _has_gaps(y: Any) -> bool:
 
 def _one_per_row(y: Any, n_rows: int | None, name: str) -> Array:
     values: Array
+    if is_arrow_table(y) and (table := arrow_features(y)).num_columns == 1:
+        y = table.column(0)
     if isinstance(y, np.ndarray) and hasattr(y, "mask"):
         values = np.where(y.mask, np.array(None), np.asarray(y, object))
     elif isinstance(getattr(y, "dtype", None), np.dtype):
