@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 # Not lazy, since forks and threadpoolctl may come before the first fit.
 from kmcore import _native  # noqa: F401
+from kmcore._public_names import Format1Finder as _Format1Finder
 
 if TYPE_CHECKING:
     from kmcore import constraints, metrics, plot, seeding
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
         ConvergenceWarning,
         InfeasibleConstraintsError,
         NotFittedError,
+        ParameterError,
     )
     from kmcore.categorical import CACTUS, ROCK, STIRR, KModes, KPrototypes
     from kmcore.density import DBSCAN
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
         ConstrainedKMeans,
         FuzzyCMeans,
         GuidedKMeans,
+        Iteration,
         KMeans,
         MiniBatchKMeans,
         SeededKMeans,
@@ -56,6 +60,7 @@ __all__ = [
     "GaussianMixture",
     "GuidedKMeans",
     "InfeasibleConstraintsError",
+    "Iteration",
     "KMeans",
     "KMedoids",
     "KModes",
@@ -63,6 +68,7 @@ __all__ = [
     "MinMaxCut",
     "MiniBatchKMeans",
     "NotFittedError",
+    "ParameterError",
     "SeededKMeans",
     "SelectiveEnsemble",
     "assign",
@@ -90,6 +96,7 @@ _HOMES = {
     "GaussianMixture": "mixture",
     "GuidedKMeans": "kmeans",
     "InfeasibleConstraintsError": "_errors",
+    "Iteration": "kmeans",
     "KMeans": "kmeans",
     "KMedoids": "medoids",
     "KModes": "categorical",
@@ -97,6 +104,7 @@ _HOMES = {
     "MinMaxCut": "graph",
     "MiniBatchKMeans": "kmeans",
     "NotFittedError": "_errors",
+    "ParameterError": "_errors",
     "ROCK": "categorical",
     "STING": "grid",
     "STIRR": "categorical",
@@ -110,6 +118,9 @@ _HOMES = {
     "seeding": "seeding",
     "show_config": "_config",
 }
+
+# Unpickling imports this package before any module in it, so the finder is there in time.
+sys.meta_path.append(_Format1Finder())
 
 
 def __getattr__(name: str) -> Any:

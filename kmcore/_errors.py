@@ -6,11 +6,16 @@ import functools
 import sys
 import warnings
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from kmcore._public_names import format_1_names
+
 _NO_PAIRS = np.empty((0, 2), np.int64)
+
+if not TYPE_CHECKING:
+    __getattr__ = format_1_names("kmcore._errors")
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -21,6 +26,10 @@ class NotFittedError(ValueError, AttributeError):
 
     __module__ = "kmcore"
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        kind: type[Self] = _with_sklearn(cls)
+        return super().__new__(kind, *args)
+
 
 class ConvergenceWarning(UserWarning):
     """A fit finished without reaching what was asked of it.
@@ -29,6 +38,10 @@ class ConvergenceWarning(UserWarning):
     """
 
     __module__ = "kmcore"
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        kind: type[Self] = _with_sklearn(cls)
+        return super().__new__(kind, *args)
 
 
 class InfeasibleConstraintsError(ValueError):
@@ -60,17 +73,18 @@ class ConstraintSearchError(RuntimeError):
 class ParameterError(ValueError, TypeError):
     """A parameter has a wrong type or value. As in scikit-learn, either ``except`` catches it."""
 
+    __module__ = "kmcore"
+
 
 def not_fitted(estimator: object) -> NotFittedError:
     """Return the error to raise when `estimator` is used before ``fit``."""
     message = f"This {type(estimator).__name__} is not fitted yet. Call fit(X) first."
-    error: NotFittedError = _instance(NotFittedError, message)
-    return error
+    return NotFittedError(message)
 
 
 def warn_convergence(message: str) -> None:
     """Issue a `ConvergenceWarning` that points at the first line outside kmcore."""
-    warn_caller(_instance(ConvergenceWarning, message))
+    warn_caller(ConvergenceWarning(message))
 
 
 def warn_caller(warning: Warning) -> None:
@@ -96,17 +110,19 @@ def _is_ours(frame: FrameType) -> bool:
     return bool(frame.f_globals.get("__name__", "").partition(".")[0] == "kmcore")
 
 
-def _instance(ours: type, *args: object) -> Any:
+def _with_sklearn(ours: type) -> Any:
+    """Return the class to instantiate: one that is also scikit-learn's, if that is loaded."""
+    if ours not in (NotFittedError, ConvergenceWarning):
+        return ours
     # Code that names scikit-learn's class has imported it, so there is no need to import it here.
     theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
-    kind = ours if theirs is None else _joined(ours, theirs)
-    return kind(*args)
+    return ours if theirs is None else _joined(ours, theirs)
 
 
 @functools.cache
 def _joined(ours: type, theirs: type) -> Any:
     def reduce(self: Exception) -> tuple[object, ...]:
         # The joined class has no importable name, and the receiver may lack scikit-learn.
-        return _instance, (ours, *self.args), vars(self)
+        return ours, self.args, vars(self)
 
     return type(ours.__name__, (ours, theirs), {"__module__": "kmcore", "__reduce__": reduce})

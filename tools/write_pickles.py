@@ -23,7 +23,7 @@ from scipy.spatial.distance import cdist
 
 import kmcore
 from kmcore import constraints, metrics, seeding
-from kmcore._estimator._clusterer import PICKLE_FORMAT
+from kmcore._estimator._migrations import FORMAT
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from pickles.answers import FOLDER, plain, questions
@@ -174,9 +174,7 @@ def describe_rows(rows):
 def main():
     warnings.simplefilter("ignore", kmcore.ConvergenceWarning)
     expected = {}
-    with zipfile.ZipFile(
-        FOLDER / f"format_{PICKLE_FORMAT}.zip", "x", zipfile.ZIP_DEFLATED
-    ) as archive:
+    with zipfile.ZipFile(FOLDER / f"format_{FORMAT}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
         for name, thing, rows in things():
             archive.writestr(f"{name}.pickle", pickle.dumps(thing, protocol=4))
             expected[name] = {"state": plain(thing), "rows": rows, "answers": {}}

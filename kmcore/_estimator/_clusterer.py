@@ -13,6 +13,7 @@ from kmcore._errors import not_fitted
 from kmcore._estimator._columns import wrong_count, wrong_names
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._settings import Settings
+from kmcore._estimator._state import Schema, Stored, own_classes
 from kmcore._input import Csr, Data, Outline, Table, as_data, column_labels, column_names
 from kmcore._input._alignment import check_series_order, names_conflict, titles
 from kmcore._input._streams import is_stream
@@ -22,21 +23,17 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-# Raise this when the attributes of a pickled model change their names or meaning.
-PICKLE_FORMAT = 1
-_FORMAT_KEY = "_kmcore_format"
-
 # What a clone keeps besides the constructor's parameters.
 _CLONED_ATTRIBUTES = ("_requests", "_sklearn_output_config")
 
 
-class Clusterer(Settings, Routing):
+class Clusterer(Settings, Routing, Stored):
     """Base class of the estimators.
 
     A subclass stores its constructor's parameters unchecked, and writes a ``fit`` that ends
     with one call of `_store_fit`. Methods that need a fitted model start with `_check_rows`.
-    Instances hold only plain values and arrays, since all of them are pickled. Each fitted
-    attribute is annotated in its class, which is how a later fit knows to remove it.
+    Each fitted attribute is annotated in its class, which is how a later fit knows to remove it.
+    Public ones hold plain values and arrays, and private ones get a stored name in `_stored_as`.
     """
 
     _accepts_sparse: ClassVar[bool] = True
@@ -46,6 +43,12 @@ class Clusterer(Settings, Routing):
     feature_names_in_: NDArray[np.object_]
     # The names of a frame's columns as text. `feature_names_in_` exists only if all are strings.
     _titles_: list[str] | None
+
+    _stored_as: ClassVar[Schema] = {
+        "column_titles": "_titles_",
+        "metadata_requests": "_requests",
+        "output_config": "_sklearn_output_config",
+    }
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -120,7 +123,7 @@ class Clusterer(Settings, Routing):
             raise wrong_count(self, n_columns, self.n_features_in_)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**vars(self), _FORMAT_KEY: PICKLE_FORMAT}
+        state = super().__getstate__()
         if isinstance(labels := state.get("labels_"), np.memmap) or is_stream(labels):
             del state["labels_"]  # They are in the user's file, or Dask has yet to compute them.
         if "callback" in state and self.__sklearn_is_fitted__():
@@ -128,20 +131,13 @@ class Clusterer(Settings, Routing):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        attributes = dict(state)
-        saved_format = attributes.pop(_FORMAT_KEY)
-        if saved_format > PICKLE_FORMAT:
-            raise ValueError(
-                f"This {type(self).__name__} was saved in format {saved_format} by a newer "
-                f"kmcore; this version reads formats up to {PICKLE_FORMAT}. Upgrade kmcore."
-            )
-        if isinstance(labels := attributes.get("labels_"), np.memmap):
-            # joblib may map the arrays of a pickle. These labels are still the model's own.
-            attributes["labels_"] = np.asarray(labels)
-        # A parameter that is newer than the pickle has its default, which keeps the old behavior.
+        # A parameter that neither the state nor a migration gives has its default.
         parameters = inspect.signature(type(self)).parameters.values()
         vars(self).update({p.name: p.default for p in parameters if p.default is not p.empty})
-        vars(self).update(attributes)
+        super().__setstate__(state)
+        if isinstance(labels := vars(self).get("labels_"), np.memmap):
+            # joblib may map the arrays of a pickle. These labels are still the model's own.
+            self.labels_ = np.asarray(labels)
 
     if not TYPE_CHECKING:
 
@@ -187,6 +183,5 @@ class Clusterer(Settings, Routing):
 @functools.lru_cache
 def _fitted_names(bases: tuple[type, ...]) -> frozenset[str]:
     """Return the fitted attributes that kmcore's classes declare. A subclass's are its own."""
-    ours = (base for base in bases if base.__module__.partition(".")[0] == "kmcore")
-    names = (name for base in ours for name in inspect.get_annotations(base))
+    names = (name for base in own_classes(bases) for name in inspect.get_annotations(base))
     return frozenset(name for name in names if name.endswith("_"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from kmcore._estimator._clusterer import Clusterer
+from kmcore._estimator._state import Schema
 from kmcore._input._alignment import titles
 from kmcore._input._cells import split_columns
 from kmcore._input._table import Table, encode_columns
@@ -21,13 +22,9 @@ class TableClusterer(Clusterer):
 
     categories_: list[NDArray[Any]]
     is_categorical_: NDArray[np.bool_]
-    _float_bits_: list[int] | None = None
+    _float_bits_: list[int] | None
 
-    # Parameters that are newer than some pickles, with the values that keep their behavior.
-    _former_settings: ClassVar[dict[str, Any]] = {}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({**self._former_settings, **state})
+    _stored_as: ClassVar[Schema] = {"float_bits": "_float_bits_"}
 
     def _store_table_fit(self, table: Table, **attributes: Any) -> None:
         self._store_fit(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from kmcore._errors import ParameterError, not_fitted, warn_convergence
-from kmcore._estimator import TableClusterer
+from kmcore._estimator import Schema, TableClusterer
 from kmcore._input import check_aligned, encode_table
 from kmcore._parameters import check_choice, check_int, check_real
 from kmcore._threads import thread_limit
@@ -122,7 +122,11 @@ class CACTUS(TableClusterer):
     # None if the regions themselves label the rows.
     _scores_: NDArray[np.float64] | None = None
 
-    _former_settings: ClassVar[dict[str, Any]] = {"method": "published"}
+    _stored_as: ClassVar[Schema] = {
+        "region_starts": "_starts_",
+        "region_values": "_members_",
+        "value_scores": "_scores_",
+    }
 
     def __init__(
         self,

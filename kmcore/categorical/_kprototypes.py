@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -93,8 +93,6 @@ class KPrototypes(PrototypeClusterer):
     >>> model.predict([["other", 55]]).tolist()
     [1]
     """
-
-    _former_settings: ClassVar[dict[str, Any]] = {"standardize": False}
 
     def __init__(
         self,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from kmcore._errors import warn_convergence
-from kmcore._estimator import TableClusterer
+from kmcore._estimator import Schema, TableClusterer
 from kmcore._input import as_weights, encode_table, row_index
 from kmcore._parameters import as_seed, check_choice, check_int, check_level
 from kmcore._progress import progress
@@ -42,7 +42,9 @@ class PrototypeClusterer(TableClusterer):
     n_iter_: int
     converged_: bool
     gamma_: float
-    _scales_: NDArray[np.float64] | None = None
+    _scales_: NDArray[np.float64] | None
+
+    _stored_as: ClassVar[Schema] = {"column_scales": "_scales_"}
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the cost of these rows, so that more is better. `y` is ignored."""

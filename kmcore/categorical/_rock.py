@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from kmcore._errors import ParameterError, warn_convergence
-from kmcore._estimator import TableClusterer
+from kmcore._estimator import Schema, TableClusterer, record
 from kmcore._input import encode_table
 from kmcore._input._sparse import is_sparse
 from kmcore._parameters import as_seed, check_auto_flag, check_flag, check_int, check_real
@@ -98,7 +98,6 @@ class ROCK(TableClusterer):
     """
 
     _accepts_sparse: ClassVar[bool] = True
-    _former_settings: ClassVar[dict[str, Any]] = {"refine": False}
 
     n_clusters_: int
     theta_: float
@@ -108,7 +107,13 @@ class ROCK(TableClusterer):
     # The clustered rows and their labels, which `predict` searches, and how they were read.
     _members_: tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]
     _form_: str
-    _ignored_: Sequence[int] = ()
+    _ignored_: Sequence[int]
+
+    _stored_as: ClassVar[Schema] = {
+        "members": ("_members_", record(tuple, "starts", "items", "labels")),
+        "input_form": "_form_",
+        "ignored_items": "_ignored_",
+    }
 
     def __init__(
         self,
@@ -231,10 +236,6 @@ class ROCK(TableClusterer):
         starts, items, labels = self._members_
         members = Baskets(starts, items, len(self.items_))
         return _label(rows.without(self._ignored_), members, labels, self.theta_, n_threads)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release kept the fitted theta private.
-        super().__setstate__({"theta_" if key == "_theta_" else key: state[key] for key in state})
 
     def _check_theta(self) -> float | None:
         if isinstance(self.theta, str) and self.theta == "auto":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from kmcore._errors import ParameterError, warn_convergence
-from kmcore._estimator import TableClusterer
+from kmcore._estimator import Schema, TableClusterer
 from kmcore._input import MISSING, check_aligned, encode_table
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
@@ -104,9 +104,9 @@ class STIRR(TableClusterer):
     cluster_centers_: NDArray[np.float64]
     n_iter_: int
     converged_: bool
-    _weights_: NDArray[np.float64] | None = None  # None means `basins_`.
+    _weights_: NDArray[np.float64] | None  # None means `basins_`.
 
-    _former_settings: ClassVar[dict[str, Any]] = {"normalize": False}
+    _stored_as: ClassVar[Schema] = {"scoring_weights": "_weights_"}
 
     def __init__(
         self,

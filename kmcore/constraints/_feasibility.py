@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 import numpy as np
 
 from kmcore._errors import ConstraintSearchError, InfeasibleConstraintsError
+from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned
 from kmcore._native.coloring import Colorer
 from kmcore._parameters import check_int
@@ -39,7 +40,7 @@ def _no_pairs() -> NDArray[np.int64]:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Verdict(Stored):
     """The answer of `check`. It is true only if the constraints are feasible.
 
     Attributes

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned, row_index
 from kmcore._parameters import check_int
 from kmcore.constraints._knowledge import read_knowledge
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Violations:
+class Violations(Stored):
     """Broken constraints. ``len`` counts them all, so the object is false if there are none.
 
     Attributes

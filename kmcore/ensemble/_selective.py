@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._errors import ParameterError, warn_convergence
-from kmcore._estimator import Clusterer
+from kmcore._estimator import Clusterer, Schema
 from kmcore._estimator._borrowed import check_borrowed, takes_weights
 from kmcore._input import Labels, as_known_labels, as_weights, row_index
 from kmcore._lloyd import Source, group_means
@@ -97,6 +97,13 @@ class SelectiveEnsemble(Clusterer):
     # The clusters that have a center, and those that follow the best member.
     _found: NDArray[np.int32]
     _rescued: NDArray[np.intp]
+
+    _stored_as: ClassVar[Schema] = {
+        "votes": "_votes",
+        "label_maps": "_meanings",
+        "clusters_with_centers": "_found",
+        "rescued_clusters": "_rescued",
+    }
 
     def __init__(
         self,

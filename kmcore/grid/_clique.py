@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._estimator import Clusterer
+from kmcore._estimator import Clusterer, Schema, each, record
 from kmcore._input import check_aligned
 from kmcore._input._rules import Array
 from kmcore._parameters import check_flag, check_int
@@ -135,6 +135,11 @@ class CLIQUE(Clusterer):
     _lattice_: Lattice
     _maximal_: list[tuple[Subspace, Array]]  # each cluster's units, by their numbers
 
+    _stored_as: ClassVar[Schema] = {
+        "dense_units": ("_lattice_", each(record(tuple, "intervals", "counts", "keys"), dict)),
+        "clusters": ("_maximal_", each(record(tuple, "subspace", "units"))),
+    }
+
     def __init__(
         self,
         n_intervals: int | None = None,
@@ -153,10 +158,6 @@ class CLIQUE(Clusterer):
         self.max_subspaces = max_subspaces
         self.adaptive = adaptive
         self.n_threads = n_threads
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A model that was fitted before there was a choice goes on with one threshold.
-        super().__setstate__({"adaptive": "n_clusters_" not in state, **state})
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the dense units and the clusters of every subspace.

@@ -7,9 +7,11 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
+from kmcore._estimator import Schema, Stored, record
 from kmcore._input._rules import Array
 from kmcore.grid._mesh import Mesh
 
@@ -19,7 +21,7 @@ MOST_DIGITS = 17
 
 
 @dataclass(frozen=True)
-class Box:
+class Box(Stored):
     """A range in each of some columns. ``str`` gives it as a condition on a row.
 
     Attributes
@@ -41,7 +43,7 @@ class Box:
 
 
 @dataclass(frozen=True, eq=False)
-class SubspaceCluster:
+class SubspaceCluster(Stored):
     """Dense units of one subspace that are connected by their faces. ``str`` gives its boxes.
 
     Attributes
@@ -61,6 +63,10 @@ class SubspaceCluster:
     units: Array = field(repr=False)
     size: float
     _mesh: Mesh = field(repr=False)
+
+    _stored_as: ClassVar[Schema] = {
+        "grid": ("_mesh", record(Mesh, "columns", "bounds", "n_intervals"))
+    }
 
     @functools.cached_property
     def boxes(self) -> list[Box]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._estimator import Clusterer, one_at_a_time
+from kmcore._estimator import Clusterer, Schema, each, one_at_a_time, record
 from kmcore._input import Data, check_aligned, in_named_order
 from kmcore._input._rules import Array
 from kmcore._parameters import check_choice, check_flag, check_real, is_int
@@ -105,8 +105,17 @@ class STING(Clusterer):
     bounds_: Array
     grid_columns_: Array
     _corner_: Array
-    _levels_: list[tuple[Array, Array, Array, Array]]
+    _levels_: list[Level]
     _leaves_: tuple[Array, Array]  # the clusters' leaves, as places in the mesh, and their labels
+
+    _stored_as: ClassVar[Schema] = {
+        "corner": "_corner_",
+        "levels": (
+            "_levels_",
+            each(record(Level, "starts", "children", positions="places", statistics="summaries")),
+        ),
+        "leaves": ("_leaves_", record(tuple, "positions", "labels")),
+    }
 
     def __init__(
         self,
@@ -128,10 +137,6 @@ class STING(Clusterer):
         self.bounds = bounds
         self.adaptive = adaptive
         self.n_threads = n_threads
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A model that was fitted before there was a choice goes on with one threshold.
-        super().__setstate__({"adaptive": "n_clusters_" not in state, **state})
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Build the tree and find the clusters.
@@ -254,7 +259,7 @@ class STING(Clusterer):
             bounds_=mesh.bounds.T.copy(),
             grid_columns_=mesh.columns,
             _corner_=tree.corner,
-            _levels_=[tuple(level) for level in tree.levels],
+            _levels_=tree.levels,
             _leaves_=(places, labels),
         )
         return self
@@ -286,7 +291,7 @@ class STING(Clusterer):
     def _tree(self) -> Tree:
         self._check_names(None)
         mesh = Mesh(self.grid_columns_, np.ascontiguousarray(self.bounds_.T), self.n_intervals_)
-        return Tree(mesh, self._corner_, [Level(*level) for level in self._levels_])
+        return Tree(mesh, self._corner_, self._levels_)
 
     def _names(self) -> Array | None:
         return getattr(self, "feature_names_in_", None)

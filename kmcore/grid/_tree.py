@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kmcore._errors import ParameterError
+from kmcore._estimator import Stored
 from kmcore._input._rules import Array
 from kmcore._native import engine
 from kmcore.grid._mesh import Mesh, blocks, require_room, table_of, weighted_blocks
@@ -19,7 +20,7 @@ _SMALLER = "Lower n_intervals, put fewer columns in grid_columns, or use CLIQUE.
 
 
 @dataclass(frozen=True)
-class Cells:
+class Cells(Stored):
     """Occupied cells of one level of a `kmcore.STING` tree.
 
     Attributes
@@ -42,7 +43,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Regions:
+class Regions(Stored):
     """The answer to a query: connected regions of cells, the heaviest first.
 
     Attributes

@@ -2,6 +2,7 @@
 
 from kmcore.kmeans._assign import assign
 from kmcore.kmeans._bisecting import BisectingKMeans
+from kmcore.kmeans._callback import Iteration
 from kmcore.kmeans._constrained import ConstrainedKMeans
 from kmcore.kmeans._fuzzy import FuzzyCMeans
 from kmcore.kmeans._guided import GuidedKMeans
@@ -14,6 +15,7 @@ __all__ = [
     "ConstrainedKMeans",
     "FuzzyCMeans",
     "GuidedKMeans",
+    "Iteration",
     "KMeans",
     "MiniBatchKMeans",
     "SeededKMeans",

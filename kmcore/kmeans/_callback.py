@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._errors import ParameterError
+from kmcore._estimator import Stored
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Iteration:
+class Iteration(Stored):
     """Where a fit stands before an iteration.
 
     Attributes
@@ -32,6 +33,8 @@ class Iteration:
     start : int
         Which of the `n_init` starts this is, from 0.
     """
+
+    __module__ = "kmcore"
 
     centers: NDArray[Any]
     n_iter: int

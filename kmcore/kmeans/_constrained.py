@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._errors import ParameterError, not_fitted
+from kmcore._estimator import Schema, record
 from kmcore._input import as_centers, as_known_labels, check_aligned, row_index
 from kmcore._lloyd import cost_as_float, group_means
 from kmcore._parameters import as_seed, check_int
@@ -94,6 +95,13 @@ class ConstrainedKMeans(ClassModel):
     objective_: float
     auto_weight_: float | None
     _broken_: dict[str, NDArray[Any]]
+
+    _stored_as: ClassVar[Schema] = {
+        "violations": (
+            "_broken_",
+            record(dict, "must_link", "cannot_link", "must_link_groups", "known_labels", "sizes"),
+        )
+    }
 
     def __init__(
         self,

@@ -206,11 +206,6 @@ class FuzzyCMeans(CenterModel):
         objective = self._passes(source, None, self.m_).objective(centers.astype(np.float64))
         return -source.in_users_units(objective)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "memberships_" in state and "m_" not in state:  # In format 1, `m` was always a number.
-            self.m_ = float(state["m"])
-
     def _check_parameters(self) -> None:
         self._given_fuzzifier()
         check_int("max_iter", self.max_iter, 1)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._blocks import Limits, load_rows
 from kmcore._errors import warn_caller
-from kmcore._estimator import one_at_a_time
+from kmcore._estimator import Schema, one_at_a_time, record
 from kmcore._input import as_weights, row_index
 from kmcore._input._streams import is_stream
 from kmcore._lloyd import cost_as_float, group_means
@@ -113,6 +113,22 @@ class MiniBatchKMeans(CenterModel):
 
     # The other fields of `RunningMeans`, with weights in units of 2**exponent.
     _progress_: dict[str, Any]
+
+    _stored_as: ClassVar[Schema] = {
+        "running_means": (
+            "_progress_",
+            record(
+                dict,
+                "weights",
+                "lengths",
+                "seed",
+                offered_weights="offered",
+                is_float32="round_to_float",
+                rows_since_review="unreviewed",
+                weight_exponent="exponent",
+            ),
+        )
+    }
 
     def __init__(
         self,

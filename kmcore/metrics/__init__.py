@@ -1,5 +1,6 @@
 """Measures of a clustering: by the data, against true classes, and of any structure at all."""
 
+from kmcore._public_names import publish
 from kmcore.metrics._agreement import (
     BCubed,
     adjusted_rand_score,
@@ -26,3 +27,5 @@ __all__ = [
     "silhouette_samples",
     "silhouette_score",
 ]
+
+publish(__name__)

@@ -71,6 +71,9 @@ class BCubed(NamedTuple):
     recall: float
     f1: float
 
+    def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, float]]:
+        return (), self._asdict()  # A pickle then holds the fields by name, not by position.
+
 
 def adjusted_rand_score(labels_true: Any, labels_pred: Any, *, noise: str = "cluster") -> float:
     """Return the agreement on pairs of rows: 1 for the same partition, and about 0 by chance.

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._errors import not_fitted, warn_convergence
+from kmcore._estimator import Schema, each, record
 from kmcore._estimator._tables import TableClusterer
 from kmcore._input import Table, as_weights, check_aligned, encode_table, row_index
 from kmcore._memory import require_memory
@@ -35,6 +36,35 @@ _USUAL_RUNS = 30
 # An iteration costs the cube of the columns for each covariance matrix. "auto" tries each type up
 # to this many numeric columns.
 _MOST_COLUMNS = {"full": 100, "tied": 500}
+
+# How the model's records are stored.
+_SPIKES = each(record(tuple, "column", "value", "cell_variance"), tuple)
+_COLUMNS = record(
+    Columns,
+    "centers",
+    "scales",
+    "starts",
+    "pseudocounts",
+    cell_variances="blurs",
+    spikes=("spikes", _SPIKES),
+)
+_PRIOR = record(Prior, "is_tied", "variances", degrees_of_freedom="freedom", mean_precision="rows")
+_CLASSES = record(
+    Classes,
+    "weights",
+    "means",
+    "variances",
+    "probabilities",
+    precision_factors="factors",
+    prior=("prior", _PRIOR),
+)
+_TOTALS = record(
+    Totals,
+    "moments",
+    weights="masses",
+    category_counts="tallies",
+    unstored=("spike_blurs", "scatter"),
+)
 
 
 class AutoClass(TableClusterer):
@@ -120,13 +150,18 @@ class AutoClass(TableClusterer):
     n_iter_: int
     converged_: bool
 
-    # The fields of `Columns`, `Classes` and `Totals`, as plain tuples for the sake of pickles.
     # The components and their prior cover only the numeric columns in `_modelled`.
     _modelled: NDArray[np.bool_]
-    _prior: tuple[Any, ...] | None
-    _columns: tuple[Any, ...]
-    _classes: tuple[Any, ...]
-    _totals: tuple[Any, ...]
+    _columns: Columns
+    _classes: Classes
+    _totals: Totals
+
+    _stored_as: ClassVar[Schema] = {
+        "modelled_columns": "_modelled",
+        "columns": ("_columns", _COLUMNS),
+        "components": ("_classes", _CLASSES),
+        "totals": ("_totals", _TOTALS),
+    }
 
     def __init__(
         self,
@@ -243,23 +278,14 @@ class AutoClass(TableClusterer):
             raise not_fitted(self)
         titles = self._titles_ or map(str, range(self.n_features_in_))
         return report(
-            Columns(*self._columns),
-            Totals(*self._totals),
+            self._columns,
+            self._totals,
             self.influences_,
             [f"column {title}" if title.isdigit() else title for title in titles],
             self.is_categorical_,
             self.categories_,
             check_int("n_columns", n_columns, 1),
         )
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "class_shape" not in state:  # Saved when every class was one diagonal Gaussian.
-            self.covariance_type, self.class_shape = "diag", "gaussian"
-            if self.__sklearn_is_fitted__():
-                self.covariance_type_, self.correlations_, self._prior = "diag", None, None
-                self.component_classes_ = np.arange(self.n_clusters_)
-                self._modelled = np.ones(self.means_.shape[1], np.bool_)
 
     def _kinds(self, width: int) -> tuple[str, ...]:
         """Return the covariance types to try for this many numeric columns that vary."""
@@ -308,9 +334,8 @@ class AutoClass(TableClusterer):
 
     def _query(self, X: Any) -> tuple[Cases, Classes]:
         table = self._check_table(X)
-        cases = self._cases(Columns(*self._columns), self._modelled, table, np.ones(table.shape[0]))
-        prior = None if self._prior is None else Prior(*self._prior)
-        return cases, Classes(*self._classes)._replace(prior=prior)
+        cases = self._cases(self._columns, self._modelled, table, np.ones(table.shape[0]))
+        return cases, self._classes
 
     def _warn_of(self, run: Run) -> None:
         if self.n_clusters != "auto" and run.n_used < run.size:
@@ -333,10 +358,10 @@ def _fitted_attributes(
     summary, correlations = summarize(classes, groups)
     whole = cases.maximize(parts.pooled())
     summary, whole = (
-        each._replace(
-            means=_widen(each.means, modelled, 0), variances=_widen(each.variances, modelled, 1)
+        one._replace(
+            means=_widen(one.means, modelled, 0), variances=_widen(one.variances, modelled, 1)
         )
-        for each in (summary, whole)
+        for one in (summary, whole)
     )
     moments = _widen(group_sums(parts.moments, groups, 1), modelled, 0)
     totals = Totals(group_sums(parts.masses, groups), moments, group_sums(parts.tallies, groups, 1))
@@ -356,10 +381,9 @@ def _fitted_attributes(
         "probabilities_": columns.split(summary.probabilities),
         "influences_": influences(columns, summary, whole, totals, table.is_categorical),
         "_modelled": modelled,
-        "_prior": None if classes.prior is None else tuple(classes.prior),
-        "_columns": tuple(columns),
-        "_classes": tuple(classes._replace(prior=None)),
-        "_totals": tuple(totals),
+        "_columns": columns,
+        "_classes": classes,
+        "_totals": totals,
     }
 
 

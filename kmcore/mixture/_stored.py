@@ -7,12 +7,12 @@ that was edited, even in place. The other two are then computed from it.
 from __future__ import annotations
 
 import zlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from kmcore._errors import ParameterError, not_fitted
-from kmcore._estimator import Clusterer
+from kmcore._estimator import Clusterer, Schema
 from kmcore._input import as_centers, as_labels
 from kmcore._parameters import check_choice
 from kmcore._threads import thread_limit
@@ -47,14 +47,14 @@ class StoredMixture(Clusterer):
     _covariance_type_: str
     _checksums_: dict[str, int]
 
+    _stored_as: ClassVar[Schema] = {
+        "covariance_type": "_covariance_type_",
+        "checksums": "_checksums_",
+    }
+
     def __sklearn_is_fitted__(self) -> bool:
         given = {name for name, value in vars(self).items() if value is not None}
         return given >= {"weights_", "means_"} and not given.isdisjoint(SPREAD_NAMES)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "lower_bounds_" in state and "_checksums_" not in state:  # Format 1 had none.
-            self._checksums_ = checksums(state)
 
     def _fitted_spreads(self) -> Spreads:
         """Return the form of the model. If it was set by hand, add what a fit would have stored."""

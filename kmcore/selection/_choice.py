@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._estimator import Stored
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -16,7 +18,7 @@ CRITERIA = ("elbow", "silhouette", "gap", "calinski_harabasz", "bic")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Choice:
+class Choice(Stored):
     """The chosen number of clusters, and the evidence. Printing it shows the table.
 
     Attributes

@@ -12,7 +12,7 @@ import sklearn
 from numpy.testing import assert_array_equal
 
 from kmcore import KMeans
-from kmcore._estimator import _clusterer
+from kmcore._estimator import _state
 
 
 class Subclass(KMeans):
@@ -64,9 +64,9 @@ def test_a_pickle_names_only_the_public_class_and_numpy(model, frame):
 
 def test_a_newer_format_is_refused(model, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_clusterer, "PICKLE_FORMAT", 2)
+        patch.setattr(_state, "FORMAT", 3)
         saved = pickle.dumps(model)
-    with pytest.raises(ValueError, match=r"format 2 .* up to 1\. Upgrade kmcore"):
+    with pytest.raises(ValueError, match=r"format 3 .* up to 2\. Upgrade kmcore"):
         pickle.loads(saved)
 
 
