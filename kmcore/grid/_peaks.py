@@ -17,7 +17,7 @@ import numpy as np
 from kmcore._input._rules import Array
 from kmcore._native import engine
 from kmcore.grid._mesh import auto_intervals
-from kmcore.grid._survey import fences
+from kmcore.grid._survey import SAMPLE_ROWS, fences, stray_limits
 from kmcore.grid._tree import Tree, neighbor_steps, unpack
 
 # Smoothing makes up for thin counts, so a small table gets this many times the intervals, within
@@ -107,7 +107,7 @@ def find_peaks(places: Array, counts: Array, unit: float, min_size: float) -> Pe
     n_rows = counts.sum() / unit
     is_near = np.ones(len(places), bool)
     for column in places.T:
-        low, high = fences(*_marginal(column, counts), n_rows)
+        low, high = _limits(*_marginal(column, counts), n_rows)
         is_near &= (column >= low) & (column <= high)
     if is_near.any() and not is_near.all():
         places, counts = places[is_near], counts[is_near]
@@ -139,6 +139,16 @@ def find_peaks(places: Array, counts: Array, unit: float, min_size: float) -> Pe
     for axis, index in zip(axes, np.unravel_index(cells, shape), strict=True):
         places[:, axis] = ticks[axis][index]
     return Peaks(places, labels[cells], min_count)
+
+
+def _limits(held: Array, sums: Array, n_rows: float) -> tuple[float, float]:
+    """Return the fences of an axis with these occupied intervals and weights, without strays."""
+    size, ends = math.ceil(min(n_rows, SAMPLE_ROWS)), np.cumsum(sums)
+    sample = held[ends[:-1].searchsorted((np.arange(size) + 0.5) / size * ends[-1])]
+    # A small cluster may lie in one interval, so here that is no sign of a code.
+    low, high = stray_limits(sample, None, codes=False)
+    is_near = (held >= low) & (held <= high)
+    return fences(held[is_near], sums[is_near], n_rows)
 
 
 def _marginal(column: Array, counts: Array) -> tuple[Array, Array]:
@@ -185,7 +195,9 @@ def _cluster(histogram: Array) -> Array:
     around, kernel = smoothings[: len(STRIDES) + 1][-1]
     around = around - kernel[len(kernel) // 2] ** histogram.ndim * histogram
     rank = int(BACKGROUND_SHARE * around.size)
-    emptiest = histogram[around <= np.partition(around.ravel(), rank)[rank]]
+    is_emptiest = around <= np.partition(around.ravel(), rank)[rank]
+    # Many rows on one point, as a code for blanks puts them, are no background.
+    emptiest = histogram[is_emptiest & (histogram <= FEWEST_SAMPLES + 4 * around)]
     background = emptiest.mean() if emptiest.sum() >= FEWEST_SAMPLES else 0
     masses, moments = (
         np.bincount(labels.ravel() + 1, each.ravel())[1:]

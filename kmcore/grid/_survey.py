@@ -20,6 +20,9 @@ SAMPLE_ROWS = 2**13
 # is more, but never more than this share.
 FEW_ROWS = 10
 LARGEST_TAIL = 1 / 25
+# The core of a column leaves out LARGEST_TAIL at each end. Rows more than this many of its widths
+# beyond it are strays, unless they form groups.
+STRAY_WIDTHS = 3
 # Values that differ by no more than this share of their size differ by rounding error.
 CONSTANT_SPREAD = 2.0**-50
 # An interval that spans more steps than this hardly gains from holding one more than the next.
@@ -30,6 +33,10 @@ MOST_PLAIN_STEPS = 4
 ROUNDED_SHARE = 0.9
 # Fewer distinct values may be codes of separate groups. They count as rounded if they tail off.
 FEWEST_LEVELS = 5
+# Uneven steps are recognized from this many distinct values on, if the two gaps beside a value
+# differ by at most this factor. Between random values that holds a third of the time.
+FEWEST_UNEVEN_LEVELS = 12
+GAP_RATIO = 2.1
 
 
 class Survey(NamedTuple):
@@ -66,6 +73,9 @@ class Survey(NamedTuple):
                 elif not has_threshold:
                     # No value then lies on an edge, where its last bit would decide its side.
                     bounds[0, axis] -= step / math.pi
+            elif (width := 2 * uneven_step(self.values[:, axis])) * n_intervals > high - low:
+                # Each interval holds two values or more, so one more makes no false peak.
+                bounds[:, axis] = low - width / math.pi + np.array([0, (n_intervals + 1) * width])
         return Mesh(self.columns, bounds, n_intervals)
 
 
@@ -76,7 +86,12 @@ def survey(values: Array, weights: Array | None, columns: Array) -> Survey:
     limits = np.repeat([[-np.inf], [np.inf]], values.shape[1], axis=1)
     sampled = values[sample][:, columns].astype(np.float64)
     masses = None if weights is None else weights[sample]
-    limits[:, columns] = np.transpose([fences(column, masses, n_rows) for column in sampled.T])
+    for number, column in zip(columns, sampled.T, strict=True):
+        low, high = stray_limits(column, masses, codes=True)
+        is_near = (column >= low) & (column <= high)
+        limits[:, number] = fences(
+            column[is_near], None if masses is None else masses[is_near], n_rows
+        )
     if not _within(values[sample], limits).any():
         limits[:] = [[-np.inf], [np.inf]]
 
@@ -105,35 +120,92 @@ def fences(column: Array, weights: Array | None, n_rows: float) -> tuple[float, 
     For a Gaussian they lie at least five standard deviations from the mean.
     """
     tail = max(SMALLEST_SHARE, min(LARGEST_TAIL, (FEW_ROWS + 0.5) / n_rows))
-    if weights is None:
-        skipped = int(tail * len(column))
-        low, high = np.sort(column)[[skipped, -1 - skipped]].tolist()
-    else:
-        order = np.argsort(column, kind="stable")
-        below = np.cumsum(weights[order])
-        ends = np.searchsorted(below, [tail * below[-1], (1 - tail) * below[-1]])
-        low, high = column[order[ends]].tolist()
+    low, high = _ends(column, weights, tail)
     margin = max(high - low, abs(low) * CONSTANT_SPREAD)
     return low - margin, high + margin
 
 
 def rounding_step(column: Array) -> float:
     """Return the step to which the values were rounded, from any origin, or else zero."""
-    levels, counts = np.unique(column, return_counts=True)
+    levels, counts = _levels(column)
     if len(levels) in (1, len(column)):
         return 0
-    # Arithmetic after the rounding can leave one level as several that differ in the last bits.
-    starts = np.flatnonzero(np.diff(levels, prepend=-np.inf) > (levels[-1] - levels[0]) * 2.0**-20)
-    levels, counts = levels[starts], np.add.reduceat(counts, starts)
     if len(levels) < FEWEST_LEVELS and 2 * max(counts[0], counts[-1]) > counts.max():
         return 0
     gaps = np.diff(levels)
     typical = np.sort(gaps)[(len(gaps) - 1) // 4]
     single = gaps[abs(gaps - typical) < typical / 10]
     step = math.fsum(single.tolist()) / len(single)
+    # Empty steps between full ones are left by a conversion, as from whole miles to whole km.
+    full = gaps[np.minimum(counts[:-1], counts[1:]) >= FEW_ROWS]
+    if (full < 1.5 * step).sum() < ROUNDED_SHARE * len(full) and uneven_step(column):
+        return 0
     multiples = (levels - levels[counts.argmax()]) / step
     is_rounded = abs(multiples - np.rint(multiples)) < 0.1
     return step if counts[is_rounded].sum() >= ROUNDED_SHARE * len(column) else 0
+
+
+def uneven_step(column: Array) -> float:
+    """Return a wide step of values that were rounded and then transformed, or else zero.
+
+    Examples are the logarithms of counts, and whole inches that were converted to whole cm.
+    """
+    levels, counts = _levels(column)
+    if len(levels) < FEWEST_UNEVEN_LEVELS or 2 * len(levels) > len(column):
+        return 0
+    gaps, counts = np.diff(levels), counts[1:-1]
+    narrow, wide = np.sort([gaps[:-1], gaps[1:]], axis=0)
+    is_regular = wide <= GAP_RATIO * narrow
+    if counts[is_regular].sum() < ROUNDED_SHARE * counts.sum():
+        return 0
+    return _ends(wide[is_regular], counts[is_regular], LARGEST_TAIL)[1]
+
+
+def _levels(column: Array) -> tuple[Array, Array]:
+    """Return the distinct values and their counts."""
+    levels, counts = np.unique(column, return_counts=True)
+    if len(levels) == len(column):
+        return levels, counts
+    # Arithmetic after the rounding can leave one level as several that differ in the last bits.
+    starts = np.flatnonzero(np.diff(levels, prepend=-np.inf) > (levels[-1] - levels[0]) * 2.0**-20)
+    return levels[starts], np.add.reduceat(counts, starts)
+
+
+def _ends(column: Array, weights: Array | None, tail: float) -> tuple[float, float]:
+    """Return the least and the greatest value once this share is left out at each end."""
+    if weights is None:
+        skipped = int(tail * len(column))
+        low, high = np.sort(column)[[skipped, -1 - skipped]].tolist()
+    else:
+        order = np.argsort(column, kind="stable")
+        below = np.cumsum(weights[order])
+        places = np.searchsorted(below, [tail * below[-1], (1 - tail) * below[-1]])
+        low, high = column[order[places]].tolist()
+    return low, high
+
+
+def stray_limits(column: Array, weights: Array | None, *, codes: bool) -> tuple[float, float]:
+    """Return the limits beyond which values are scattered, or with `codes` one code, such as -9999.
+
+    There may be too many of those for the fences, which must leave room for small clusters. A side
+    that has a far group has no limit.
+    """
+    low, high = _ends(column, weights, LARGEST_TAIL)
+    if (width := high - low) <= abs(low) * CONSTANT_SPREAD:
+        return -math.inf, math.inf
+
+    def is_group(far: Array) -> bool:
+        far = np.sort(far)
+        gaps, is_close = np.diff(far), far[FEW_ROWS:] - far[:-FEW_ROWS] <= width
+        is_code = codes and not ((gaps > 0) & (gaps <= width)).any()
+        # So few rows are left to the fences.
+        return not len(is_close) or (4 * is_close.sum() > len(is_close) and not is_code)
+
+    low, high = low - STRAY_WIDTHS * width, high + STRAY_WIDTHS * width
+    return (
+        -math.inf if is_group(column[column < low]) else low,
+        math.inf if is_group(column[column > high]) else high,
+    )
 
 
 def _within(rows: Array, limits: Array) -> Array:

@@ -75,6 +75,32 @@ def test_rounded_blobs_stay_whole(kind, steps):
     assert_array_equal(kind().fit_predict(X * [1e-6, 1e6] + [3, -7]), labels)
 
 
+@pytest.mark.parametrize(
+    "transform",
+    [lambda X: np.round(X * 2.54), lambda X: np.round(X * 1.609), np.log, np.sqrt],
+    ids=["inches", "miles", "log", "sqrt"],
+)
+def test_blobs_with_uneven_steps_stay_whole(kind, transform):
+    X, groups = two_blobs(8000)
+    labels = kind().fit_predict(transform(np.round(3 * X + 25)))
+    assert labels.max() == 1
+    assert adjusted_rand_score(groups, labels) > 0.99
+
+
+@pytest.mark.parametrize("spread", [0, 1e3, 1e8])
+def test_many_strays_do_not_stretch_the_grid(kind, spread):
+    X, groups = two_blobs(5000)
+    strays = np.random.default_rng(1).normal(-999, spread, size=(120, 2))
+    labels = kind().fit_predict(np.vstack([X, strays]))
+    assert adjusted_rand_score(groups, labels[:5000]) > 0.99
+
+
+def test_a_small_far_group_is_a_cluster(kind):
+    X, _ = two_blobs(2000, 0)
+    X[:40] += 200
+    assert_array_equal(kind().fit_predict(X), np.arange(2000) < 40)
+
+
 def test_constants_and_far_outliers_change_nothing(kind):
     X, _ = two_blobs(2000, 3)
     labels = kind().fit_predict(X)
