@@ -67,7 +67,8 @@ class KPrototypes(PrototypeClusterer):
         The `gamma` that was used.
     scales_ : ndarray of shape (n_numeric,)
         What distances divide each numeric column by: 1 if not standardized, and otherwise its
-        standard deviation, or infinity if it does not vary.
+        standard deviation, half the difference of its values if it has just two, or infinity if
+        it does not vary.
     labels_ : ndarray of int32, shape (n_samples,)
     cost_ : float
         The weighted sum of the rows' distances to their centers.

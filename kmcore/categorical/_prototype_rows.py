@@ -65,7 +65,8 @@ class Rows:
     """The rows of positive weight. With `gamma` None, it is half their mean standard deviation.
 
     With `standardize`, `scales` holds each numeric column's standard deviation, or infinity if
-    the column does not vary, so that it adds nothing to a distance. Otherwise it is None.
+    the column does not vary, so that it adds nothing to a distance. Otherwise it is None. A column
+    of two values gets half their difference.
     """
 
     def __init__(
@@ -80,6 +81,7 @@ class Rows:
         self.scales, self._tie = None, 0.0
         if standardize and len(spreads):
             varies = spreads > np.maximum(_ROUNDING * abs(self._column_means), sys.float_info.min)
+            spreads = np.maximum(spreads, [_half_gap(column) for column in table.numbers.T])
             self.scales, self._tie = np.where(varies, spreads, np.inf), _TIE
             spreads = np.ones(np.count_nonzero(varies))
         if gamma is None:
@@ -109,6 +111,15 @@ class Rows:
     def distances_to(self, row: int) -> NDArray[np.float64]:
         """Return the distance of every row to the prototype made of one."""
         return self.packed.assign(*self.take([row]))[1]
+
+
+def _half_gap(column: NDArray[np.float64]) -> float:
+    """Return half the difference of a column's values if it has just two, or else zero.
+
+    That is the deviation of an even flag. By its own, a rare flag would outweigh any other column.
+    """
+    low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+    return 0.0 if ((column > low) & (column < high)).any() else float(high - low) / 2
 
 
 def _moments(column: NDArray[np.float64], weights: NDArray[np.float64]) -> tuple[float, float]:

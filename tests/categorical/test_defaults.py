@@ -73,10 +73,20 @@ def test_prototypes_equal_those_of_standardized_numbers():
     X, _ = real("credit_german_mixed")
     numbers = X.select_dtypes("number")
     model = KPrototypes(4).fit(X)
-    plain = KPrototypes(4, standardize=False).fit(X.assign(**numbers / numbers.std(ddof=0)))
+    scales = numbers.std(ddof=0).mask(numbers.nunique() == 2, (numbers.max() - numbers.min()) / 2)
+    plain = KPrototypes(4, gamma=0.5).fit(X.assign(**numbers / scales))
     assert_array_equal(model.labels_, plain.labels_)
     assert_allclose([model.cost_, model.gamma_], [plain.cost_, 0.5])
-    assert_allclose(model.scales_, numbers.std(ddof=0))
+    assert_allclose(model.scales_, scales)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6])
+def test_a_rare_flag_does_not_take_a_prototype(unit):
+    rng, groups = np.random.default_rng(0), np.arange(600) % 3
+    X = np.c_[rng.normal(size=(600, 2)) + 10 * groups[:, None], unit * (np.arange(600) < 6)]
+    model = KPrototypes(3).fit(X)
+    assert adjusted_rand_score(groups, model.labels_) == 1
+    assert_allclose(model.scales_[2], unit / 2)
 
 
 def test_a_given_gamma_is_in_the_units_of_the_data():
