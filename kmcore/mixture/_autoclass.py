@@ -14,7 +14,7 @@ from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
-from kmcore.mixture._class_columns import Columns, survey, with_spikes
+from kmcore.mixture._class_columns import Columns, discount_copies, survey, with_spikes
 from kmcore.mixture._class_groups import by_weight, group_sums, merge, summarize
 from kmcore.mixture._class_model import Cases, Classes, Totals
 from kmcore.mixture._class_report import influences, report
@@ -221,18 +221,20 @@ class AutoClass(TableClusterer):
         modelled = ~np.isnan(columns.scales)
         settings = Settings(count, most, self._kinds(int(modelled.sum())), n_init, max_iter, tol)
         self._check_job(table, weights, settings)
-        cases = self._cases(columns, modelled, table, weights)
+        chooses = count is None and self.class_shape == "any"
+        evidence = discount_copies(table, weights, most) if chooses else weights
+        cases = self._cases(columns, modelled, table, evidence)
         seed = as_seed(self.random_state)
         with progress(_USUAL_RUNS, "AutoClass", self.verbose) as bar:
             run, scores = search(cases, settings, seed, bar)
         self._warn_of(run)
         classes = run.classes.take(np.argsort(-run.classes.weights, kind="stable"))
         groups = np.arange(run.size)
-        if count is None and self.class_shape == "any":
+        if chooses:
             groups = by_weight(merge(cases, classes, seed), classes.weights)
         self._store_table_fit(
             table,
-            **_fitted_attributes(table, columns, cases, classes, groups),
+            **_fitted_attributes(table, columns, cases._replace(weights=weights), classes, groups),
             score_=run.score,
             scores_=scores,
             n_iter_=run.n_iter,

@@ -25,12 +25,22 @@ _LEAST_SCALE = 1e-300
 # with a few ones would then be two classes.
 _BLUR = 1 / 6
 
+# Values that differ by no more than this share of their size differ by rounding error alone.
+_ROUNDING = 2.0**-50
+
 # A spike is a value that holds this part of a column, in this many rows or more, and this many
 # times as much as each value next to it. A column keeps its heaviest few.
 _SPIKE_SHARE, _SPIKE_ROWS, _SPIKE_RATIO, _MOST_SPIKES = 0.01, 10, 5, 3
 
 # A column with fewer distinct values is not finely measured, and its blur suffices.
 _FINE_VALUES = 10
+
+# Copies of a finely measured row count as at most this many rows, which a bootstrap sample reaches.
+_MOST_COPIES = 2
+
+# Equal rows are copies, and no coincidence, if two columns each have a distinct value for every so
+# many distinct rows.
+_ROWS_PER_VALUE = 4
 
 
 class Columns(NamedTuple):
@@ -129,6 +139,28 @@ def with_spikes(columns: Columns, numbers: Floats, weights: Floats) -> Columns:
     return columns._replace(centers=centers, scales=scales, blurs=blurs, spikes=tuple(spikes))
 
 
+def discount_copies(table: Table, weights: Floats, most_classes: int) -> Floats:
+    """Scale the weights down if they, or repeats, make copies of finely measured rows.
+
+    Copies are not independent draws, and as evidence they would earn each row a class of no width.
+    That is the right answer only for so few distinct rows that each can have one.
+    """
+    counted = weights > 0
+    numbers = table.numbers[counted]
+    n_values = sorted(len(np.unique(column)) for column in numbers.T)
+    if len(n_values) < 2 or _ROWS_PER_VALUE * n_values[-2] <= most_classes:
+        return weights
+    masses = weights[counted]
+    if n_values[-1] < len(numbers):
+        rows = np.ascontiguousarray(np.c_[numbers, table.codes[counted]])
+        _, places = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)
+        masses = np.asarray(np.bincount(places, masses), np.float64)
+    if not most_classes < len(masses) <= _ROWS_PER_VALUE * n_values[-2]:
+        return weights
+    copies = float((masses / masses.sum() * masses).sum())  # The total over Kish's effective size.
+    return weights * (_MOST_COPIES / max(copies, _MOST_COPIES))
+
+
 def _in_scales(numbers: Floats, centers: Floats | float, scales: Floats | float) -> Floats:
     with np.errstate(over="ignore", under="ignore"):
         steps = (numbers - centers) / scales
@@ -154,7 +186,7 @@ def _spikes(numbers: Floats, weights: Floats) -> Iterator[tuple[float, float]]:
 def _units(numbers: Floats, weights: Floats) -> tuple[float, float, float]:
     present = ~np.isnan(numbers)
     values, places = np.unique(numbers[present] + 0.0, return_inverse=True)  # -0.0 becomes 0.0.
-    if len(values) < 2:
+    if len(values) < 2 or values[-1] - values[0] <= _ROUNDING * abs(values[0]):
         return values[0] if len(values) else np.nan, np.nan, 0.0
     masses = np.asarray(np.bincount(places, weights[present]), np.float64)
     center = _quantile(values, masses)

@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 from kmcore import AutoClass
 from kmcore._input import encode_table
 from kmcore.mixture import _class_search
-from kmcore.mixture._class_columns import survey, with_spikes
+from kmcore.mixture._class_columns import discount_copies, survey, with_spikes
 from kmcore.mixture._class_model import Cases, Classes
 from kmcore.mixture._class_wishart import Posterior, Prior, Scatter
 
@@ -182,3 +182,23 @@ def test_public_data(name, counts):
     if not path.exists():
         pytest.skip(f"KMCORE_DATA does not hold {name}.csv.gz")
     assert fit(pd.read_csv(path).drop(columns="class")).n_clusters_ in counts
+
+
+def test_copies_of_rows_are_not_classes():
+    groups = np.arange(90) % 2
+    X = np.random.default_rng(0).normal(size=(90, 3)) + 9 * groups[:, None]
+    for model in fit(X, sample_weight=300), fit(np.tile(X, (6, 1))):
+        assert model.n_clusters_ == 2
+        assert_array_equal(model.labels_[:90] != model.labels_[0], groups)
+
+
+def test_coincidences_and_few_distinct_rows_keep_their_weight():
+    X = np.random.default_rng(0).normal(size=(20_000, 2))
+    for rows in X.round(1), np.tile(X[:20], (1000, 1)):
+        assert_array_equal(discount_copies(encode_table(rows, []), np.ones(20_000), 50), 1)
+
+
+def test_a_column_that_varies_by_rounding_error_is_constant():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = fit(np.c_[X, np.where(X[:, 0] > 0, 0.1 + 0.2, 0.3)])
+    assert model.score_ == fit(np.c_[X, np.full(200, 0.3)]).score_
