@@ -136,7 +136,7 @@ def _whitened(values: Floats, shares: Floats) -> Floats:
     columns = columns - (columns * shares).sum(axis=1, keepdims=True)
     variances, axes = engine.diagonalize(_product(columns * shares, columns.T))
     if variances[0] <= 0:
-        return columns
+        return np.asarray(columns)
     kept = variances > _FLAT * variances[0]
     return _product(axes[kept] / np.sqrt(variances[kept, None]), columns)
 
@@ -147,7 +147,8 @@ def _unit(vectors: Floats) -> Floats:
 
 
 def _product(left: Floats, right: Floats) -> Floats:
-    return engine.multiply(*(np.ascontiguousarray(m)[None] for m in (left, right)), 1).squeeze(0)
+    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    return engine.multiply(left[None], right[None], 1).squeeze(0)
 
 
 def by_merging(

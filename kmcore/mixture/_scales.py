@@ -109,7 +109,7 @@ class ColumnScales(NamedTuple):
         return Ridge(np.where(self.varies, amounts, idle), relative)
 
 
-def local_spreads(ordered: Floats) -> Floats:
+def local_spreads(ordered: NDArray[np.floating]) -> Floats:
     """Return the local spread of each sorted line of a matrix, or infinity if it is constant.
 
     It is the median m-spacing, scaled to equal the standard deviation of a normal sample. For g

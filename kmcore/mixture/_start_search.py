@@ -147,8 +147,9 @@ class StartSearch:
         values, n_threads = self._source.take(rows), self._source.n_threads
         plain = Source(as_data(values, n_threads), weights, "euclidean", n_threads)
         scaled = ((values - self._origin) * self._factors).take(self._columns, axis=1)
-        scaled = source_of(np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled), plain)
-        return _Sample(plain, scaled, None if self._known is None else self._known[rows])
+        np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
+        known = None if self._known is None else self._known[rows]
+        return _Sample(plain, source_of(scaled, plain), known)
 
     def _unscaled(self, centers: Floats) -> Floats:
         factors, points = self._factors[self._columns], np.tile(self._origin, (len(centers), 1))
