@@ -11,8 +11,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError, OptionError, PlatformError
 
-# Each src/NAME.pyx becomes kmcore._native.NAME. The engine alone links the C files.
-MODULES = {path.stem: [] for path in sorted(Path("src").glob("*.pyx"))} | {"engine": ["*/*.c"]}
+# Each NAME.pyx under src/ becomes kmcore._native.NAME. The engine alone links the C files.
+MODULES = {path.stem: [] for path in sorted(Path("src").glob("*/*.pyx"))} | {"engine": ["**/*.c"]}
 
 # These follow the user's CFLAGS, and so win.
 GNU_FLAGS = [
@@ -90,16 +90,18 @@ def files(*patterns):
 extensions = [
     Extension(
         f"kmcore._native.{name}",
-        files(f"{name}.pyx", *patterns),
+        files(f"*/{name}.pyx", *patterns),
         include_dirs=["src"],
-        depends=files("*/*.h"),
+        depends=files("**/*.h"),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
     )
     for name, patterns in MODULES.items()
 ]
 setup(
-    ext_modules=cythonize(extensions, build_dir="build", include_path=["src", "."]),
+    ext_modules=cythonize(
+        extensions, build_dir="build", include_path=["src/bindings", "src/constrained", "."]
+    ),
     cmdclass={"build_ext": BuildExtensions},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -1,6 +1,6 @@
 """Distances between rows, for the methods that work from pairs of rows and not from means.
 
-src/engine/tiles.h has the formulas, and the tiles for passes that never hold a matrix.
+src/matrix/pairwise.h has the formulas, and the tiles for passes that never hold a matrix.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 Every public call that can read in blocks is decorated with `guards_files`. During the call, the
 sizes of the files behind its arguments are checked between blocks. A file that shrinks within a
-block, or whose disk fails, is caught by the SIGBUS handler of src/engine/mappings.c.
+block, or whose disk fails, is caught by the SIGBUS handler of src/core/mappings.c.
 """
 
 from __future__ import annotations

@@ -30,6 +30,9 @@ LAYERS = [
     {"ensemble", "selection", "plot", "_config", "__init__", "__main__"},
 ]
 
+# The same for the folders of src/. No family in methods/ includes another.
+C_LAYERS = ["kernels", "core", "matrix", "assign", "neighbors", "kmeans", "constrained", "methods"]
+
 
 def layer(part):
     for index, parts in enumerate(LAYERS):
@@ -69,26 +72,20 @@ def test_python_imports_follow_the_layers():
 
 
 @pytest.mark.skipif(not SOURCES.is_dir(), reason="needs the C sources")
-@pytest.mark.parametrize(
-    ("folder", "may_include", "banned"),
-    [
-        ("kernels", {"kernels"}, {"Python.h", "omp.h", "pthread.h", "threads.h"}),
-        ("engine", {"kernels", "engine"}, {"Python.h"}),
-    ],
-)
-def test_c_includes_follow_the_layers(folder, may_include, banned):
-    files = [path for path in (SOURCES / folder).rglob("*") if path.suffix in (".c", ".h", ".inc")]
+def test_c_includes_follow_the_layers():
+    files = sorted(SOURCES.rglob("*.[ch]"))
     assert files
     for path in files:
+        own = path.relative_to(SOURCES).parts
         text = path.read_text(encoding="utf-8")
         for opening, name in re.findall(r'^\s*#\s*include\s*([<"])([^>"]+)', text, re.MULTILINE):
-            assert name not in banned, f"{path.name} includes {name}"
+            fault = f"{path.name} includes {name}"
+            assert name != "Python.h", fault
+            assert own[0] == "core" or name not in {"omp.h", "pthread.h", "threads.h"}, fault
             if opening == '"':
-                found = next(
-                    root / name for root in (path.parent, SOURCES) if (root / name).exists()
-                )
-                owner = found.resolve().relative_to(SOURCES.resolve()).parts[0]
-                assert owner in may_include, f"{path.name} includes {name}"
+                other = Path(name).parts
+                assert C_LAYERS.index(other[0]) <= C_LAYERS.index(own[0]), fault
+                assert other[0] != "methods" or other[1] == own[1], fault
 
 
 def test_using_kmeans_loads_only_numpy_and_the_standard_library(run_python):

@@ -15,7 +15,7 @@ build() {
     mkdir "$scratch/$1"
     cd "$scratch/$1"
     # shellcheck disable=SC2086
-    printf '%s\0' "$root"/src/*/*.c "$root/tools/engine_check.c" |
+    printf '%s\0' "$root"/src/**/*.c "$root/tools/engine_check.c" |
         xargs -0 -n1 -P"$(nproc)" "$1" $flags $warnings -fopenmp -I"$root/src" -c
     "$1" -fopenmp ./*.o -lm -o engine_check
     cd "$root"

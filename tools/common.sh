@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034
 # The start of every check: strict mode, the top of the checkout, and a scratch folder.
 set -euo pipefail
+shopt -s globstar
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=$PWD
 scratch=$(mktemp -d)

@@ -10,15 +10,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/chart.h"
-#include "engine/distances.h"
-#include "engine/nearest.h"
-#include "engine/random.h"
-#include "engine/seeds.h"
-#include "engine/shard.h"
-#include "engine/totals.h"
-#include "engine/transport.h"
-#include "engine/tree.h"
+#include "constrained/cost_table.h"
+#include "matrix/distances.h"
+#include "assign/top_k.h"
+#include "core/random.h"
+#include "kmeans/kmeanspp.h"
+#include "assign/assigner.h"
+#include "kmeans/cluster_sums.h"
+#include "constrained/min_cost_flow.h"
+#include "assign/morton_tree.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 

@@ -3,7 +3,7 @@
 # Needs `pip install --group lint`.
 # shellcheck source=tools/common.sh
 source "$(dirname "$0")/common.sh"
-c_files=(src/*/*.[ch] bench/*.c tools/*.c)
+c_files=(src/**/*.[ch] bench/*.c tools/*.c)
 
 if [[ ${1-} == --fix ]]; then
     ruff check --fix-only --quiet
@@ -15,6 +15,6 @@ failed=()
 ruff check || failed+=("ruff check")
 ruff format --check || failed+=("ruff format")
 mypy || failed+=(mypy)
-cython-lint src/*.p{yx,xd,xi} kmcore/_native/*.pxd || failed+=(cython-lint)
+cython-lint src/*/*.p{yx,xd,xi} kmcore/_native/*.pxd || failed+=(cython-lint)
 clang-format --dry-run --Werror "${c_files[@]}" || failed+=(clang-format)
 ((${#failed[@]} == 0)) || fail "${failed[*]}"

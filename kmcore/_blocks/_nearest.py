@@ -52,7 +52,7 @@ class Points(NamedTuple):
     def gains(
         self, block: Block, exponent: int, candidates: NDArray[np.float64]
     ) -> NDArray[np.uint64]:
-        """Return the mass, as in ``engine/seeds.h``, that each candidate would take."""
+        """Return the mass, as in ``kmeans/kmeanspp.h``, that each candidate would take."""
         source, (labels, squares) = block.read(), self.nearest(block)
         known = squares, labels, self.values, exponent
         gains, takers = engine.seed_gains(

@@ -2,7 +2,7 @@
 
 Importing this package loads the engine's shared library, and with it the OpenMP runtime, but does
 not run the engine's module, which imports NumPy. So from ``import kmcore`` on, threadpoolctl finds
-the runtime, and the fork handler of src/engine/runtime.c is in place.
+the runtime, and the fork handler of src/core/runtime.c is in place.
 """
 
 import importlib.util

@@ -1,16 +1,17 @@
 # What the other native modules may cimport from the engine.
 from libc.stdint cimport int32_t, int64_t
 
-cimport engine_api as c
+from constrained cimport km_chart
+from assign cimport km_data
 
 
 cdef class Chart:
-    cdef c.km_chart chart
+    cdef km_chart chart
     cdef int n_threads
     cdef list kept  # The owners of the memory that `chart` points to.
     cdef object centers, prices
     cdef readonly object nearest
 
     cdef void *keep(self, array) except? NULL
-    cdef int set_part(self, int index, c.km_data *data, const int32_t *rows,
+    cdef int set_part(self, int index, km_data *data, const int32_t *rows,
                       int64_t count) except -1

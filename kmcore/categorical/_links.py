@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 # The most steps for finding neighbors, and for counting links: each a few minutes of one core.
-# With MAX_ROWS, it also keeps the counts within the fields of engine/links.h.
+# With MAX_ROWS, it also keeps the counts within the fields of methods/categorical/rock.h.
 MAX_STEPS = 10**11
 MAX_ROWS = 10**7
 # The most pairs of rows with a link. They fill 3.2 GB, and any 20,000 rows have fewer.
@@ -35,7 +35,7 @@ _TAIL_SLACK = 1 - 1e-12
 
 
 class _Sets(NamedTuple):
-    """Baskets as engine/baskets.h describes them."""
+    """Baskets as methods/categorical/jaccard_join.h describes them."""
 
     starts: NDArray[np.int64]
     tails: NDArray[np.int64]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._native.packing import Packer
+from kmcore._native.bin_packing import Packer
 from kmcore.constraints._sizes import refute
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._lloyd import Farthest, cost_as_float, largest_distinct
 from kmcore._native import engine
-from kmcore._native.descent import Descent
+from kmcore._native.kempe_search import Descent
 from kmcore.constraints._shard import SearchShard
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._lloyd import Farthest, cost_as_float, largest_distinct
-from kmcore._native.exchange import Exchange
+from kmcore._native.ejection_chains import Exchange
 from kmcore.constraints._pair_shard import PairShard
 from kmcore.constraints._shard import SearchShard
 from kmcore.constraints._transport import Transport

@@ -1,4 +1,4 @@
-"""Rows under a metric, ready for searches by distance. src/engine/neighbors.h has the method."""
+"""Rows under a metric, ready for searches by distance. src/neighbors/radius_search.h has the method."""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ from kmcore.grid._mesh import Mesh, blocks, require_room, table_of
 
 Subspace: TypeAlias = tuple[int, ...]
 # For each subspace with dense units: their intervals (units, dimensions), ascending; their
-# weights; and their keys, as in engine/units.h, from the subspace without its last column.
+# weights; and their keys, as in methods/grid/clique.h, from the subspace without its last column.
 Lattice: TypeAlias = "dict[Subspace, tuple[Array, Array, Array]]"
 
 # The counters of one pass, unless a single column needs more.

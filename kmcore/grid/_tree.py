@@ -74,7 +74,7 @@ class Level(NamedTuple):
     """The cells of one size. Cell i has ``children[starts[i]:starts[i + 1]]`` on the next level."""
 
     places: Array  # (cells, axes), in cells of this size from the root's corner
-    summaries: Array  # (cells, 1 + 4 columns), as in engine/cells.h
+    summaries: Array  # (cells, 1 + 4 columns), as in methods/grid/sting.h
     starts: Array
     children: Array
 

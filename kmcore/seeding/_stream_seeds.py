@@ -1,4 +1,4 @@
-"""The state of k-means++ for a stream. It draws and chooses as ``engine/seeds.h`` does, to the bit.
+"""The state of k-means++ for a stream. It draws and chooses as ``kmeans/kmeanspp.h`` does, to the bit.
 
 A step reads every block once, for the gains of its candidates. Those tell each block's new mass, so
 the next draws go straight to the few blocks that they fall in.

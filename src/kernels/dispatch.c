@@ -1,5 +1,5 @@
 /* Finds the instruction sets that both the CPU and the operating system support. */
-#include "target.h"
+#include "kernels/isa/target.h"
 
 extern const km_kernels km_baseline;
 

@@ -2,14 +2,14 @@
  *
  * Kernels only compute: they start no threads, allocate nothing and own no buffer. The exact
  * kernels give the same bits in every table. The screening kernels need not, because each result
- * of theirs is used only within its proved error bound (keys.h). */
+ * of theirs is used only within its proved error bound (kernels/filter/error_bounds_vector.h). */
 #ifndef KM_KERNELS_H
 #define KM_KERNELS_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-#include "grid.h"
+#include "kernels/exact/fixed_point.h"
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #define KM_INLINE static __forceinline
@@ -185,7 +185,7 @@ typedef struct {
     float rate_low, rate_high, slack;
 } km_row_terms;
 
-/* tiles.h defines these. */
+/* matrix/pairwise.h defines these. */
 typedef enum { KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN, KM_SQUARED } km_metric;
 
 /* A row, with its distances to its two nearest medoids. */
@@ -208,70 +208,70 @@ typedef struct {
     int lanes;      /* floats in a vector */
     int code_limit; /* the largest byte of a center; 0 if this table has no codes */
 
-    /* reference.h */
+    /* kernels/exact/reference.h */
     void (*distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
                       const km_rows *centers, const int32_t *labels, double *out);
     void (*distance_panel)(const double *rows, int32_t count, int64_t columns, const double *panel,
                            double *out);
     void (*extent)(const void *values, int64_t count, int is_double, double *largest,
                    double *smallest);
-    /* strips.h */
+    /* kernels/exact/pairwise.h */
     void (*distance_strip)(km_metric metric, const double *rows, int32_t count, int64_t columns,
                            const double *panel, double *out);
     void (*add_strip)(int takes_roots, const double *strip, int32_t count, double *sums,
                       double *totals);
     void (*tally_swaps)(const double *strip, const km_client *clients, int32_t count, double *gains,
                         double *losses);
-    /* sums.h */
+    /* kernels/exact/exact_sums.h */
     void (*move_rows)(const km_rows *rows, const double *weights, const km_grid *grid,
                       const km_move *moves, int32_t count);
     int32_t (*differences)(const int32_t *before, const int32_t *after, int32_t count,
                            int32_t *list);
     void (*divide)(const int64_t *sums, const km_grid *grid, int64_t columns,
                    const double weight[2], double *out);
-    /* pack.h */
+    /* kernels/filter/pack.h */
     void (*pack)(const km_rows *rows, const km_frame *frame, int64_t first, const int32_t *list,
                  int32_t count, float tame_norm, const km_pack *out);
     void (*encode)(km_form form, const km_pack *floats, int32_t count, int64_t columns, int limit,
                    const km_pack *out);
-    /* tile.h */
+    /* kernels/filter/microkernel.h */
     void (*keys)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                  const km_panels *panels, int64_t position, int64_t width, float *out);
-    /* steps.h */
+    /* kernels/filter/drift.h */
     void (*add_step)(const double *from, const double *to, int64_t columns, double scale,
                      float length, int epoch, const km_pack *steps, float *net);
-    /* bounds.h */
+    /* kernels/filter/group_bounds.h */
     void (*open_all)(km_block *block, int64_t groups);
     void (*loosen)(km_block *block, const km_panels *panels, const km_drifts *drifts);
-    /* screen.h */
+    /* kernels/filter/filter.h */
     int64_t (*screen)(km_form form, km_block *block, const km_pack *pack, const km_panels *panels);
     int32_t (*doubters)(const km_block *block, int64_t groups, int64_t group, int32_t *rows);
     void (*shortlist)(km_form form, const km_block *block, const km_pack *pack,
                       const km_panels *panels, int64_t group, const int32_t *rows, int32_t count,
                       float *keys, km_pairs *pairs);
-    /* brackets.h */
+    /* kernels/filter/intervals.h */
     void (*brackets)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                      const km_panels *panels, float *low, float *high);
-    /* rivals.h */
+    /* kernels/filter/priced_argmin.h */
     void (*price_keys)(float *keys, const km_row_terms *terms, int32_t count,
                        const km_prices *prices, float *floors, int32_t *labels);
     int32_t (*rivals)(const float *extras, const km_prices *prices, int32_t *out);
     void (*keep_least)(float *least, const float *values, int32_t count);
-    /* gains.h */
+    /* kernels/filter/kmeanspp_gains.h */
     int32_t (*within_reach)(const float *closest, const int32_t *labels, const float *reach,
                             int32_t count, int32_t *list);
     void (*weigh)(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
                   const km_panels *panels, const float *closest, const double *weights,
                   km_gains *gains);
-    /* planes.h */
+    /* kernels/filter/hyperplane.h */
     void (*heights)(const km_rows *rows, const int32_t *list, int32_t count, const km_plane *plane,
                     float *out);
     int32_t (*lapsed)(const float *keys, int32_t count, float limit, int32_t *list);
-    /* boxes.h */
+    /* kernels/filter/box_filter.h */
     void (*filter)(const km_box *box, int64_t columns, const km_candidates *in, km_candidates *out);
     uint64_t (*leaf)(const float *rows, const km_box *box, int64_t columns,
                      const km_candidates *candidates, int32_t *labels);
-    /* soft_distances.h */
+    /* kernels/exact/mixture_distances.h */
     void (*strip_squares)(const double *strip, int64_t columns, const double *center,
                           const double *scales, double *out);
     void (*strip_whiten)(const double *strip, int64_t columns, const double *center,
@@ -280,7 +280,7 @@ typedef struct {
                              const int32_t *known, double *scores, int32_t *labels);
     void (*strip_memberships)(const double *squares, int64_t count, double m, double *memberships,
                               double *pulls, double *least, double *sums);
-    /* soft_moments.h */
+    /* kernels/exact/mixture_moments.h */
     double (*strip_dot)(const double *a, const double *b);
     double (*strip_pulls)(double *shares, const double *weights, double negligible);
     void (*strip_moments)(const double *strip, int64_t columns, const double *pulls,

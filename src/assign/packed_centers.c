@@ -1,0 +1,183 @@
+#include "assign/packed_centers.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/filter/error_bounds.h"
+
+km_centers km_centers_new(km_context *context, const km_data *data, int64_t count, int64_t width,
+                          int with_codes) {
+    const int64_t columns = data->rows.columns, groups = km_divide_up(count, width);
+    const int64_t positions = km_round_up(count, KM_PANEL);
+    km_centers centers = {
+        .panels = {.count = count, .columns = columns, .width = width, .groups = groups}};
+    km_panels *panels = &centers.panels;
+    panels->floats = km_allocate(context, positions * columns, sizeof(float));
+    panels->code_form = km_code_form(context->kernels, columns);
+    if (with_codes)
+        panels->codes = km_allocate(context, positions * km_round_up(columns, 8),
+                                    (size_t)km_entry_size(panels->code_form));
+    panels->paired = panels->code_form == KM_BYTES && width == context->kernels->lanes;
+    if (with_codes && panels->code_form == KM_BYTES && !data->rows.is_double) {
+        centers.copy = km_allocate(context, count * columns, sizeof(float));
+        centers.rounded = km_allocate(context, positions / KM_PANEL, 1);
+    }
+    panels->biases = km_allocate_zeros(context, 2 * positions, sizeof(int32_t));
+    panels->norms = km_allocate_zeros(context, 3 * positions + 2 * groups, sizeof(float));
+    if (context->status) return centers;
+    centers.order = panels->biases + positions;
+    panels->steps = panels->norms + positions;
+    centers.errors = panels->steps + positions;
+    panels->group_errors = centers.errors + positions;
+    panels->group_lengths = panels->group_errors + groups;
+    for (int32_t i = 0; i < count; i++) centers.order[i] = i;
+    return centers;
+}
+
+void km_centers_free(km_centers *centers) {
+    km_free(centers->panels.floats);
+    km_free(centers->panels.codes);
+    km_free(centers->panels.biases);
+    km_free(centers->panels.norms);
+    km_free(centers->copy);
+    km_free(centers->rounded);
+    *centers = (km_centers){0};
+}
+
+typedef struct {
+    km_context *context;
+    km_centers *centers;
+    const km_data *data;
+    const km_points *points;
+    const float *moves;
+} layout_job;
+
+static void lay_out_for_sparse(const layout_job *job, int64_t first, int32_t count) {
+    const km_panels *panels = &job->centers->panels;
+    const double scale = job->data->frame.scale, *values[KM_PANEL];
+    double factors[KM_PANEL];
+    for (int32_t c = 0; c < KM_PANEL; c++) {
+        const int64_t center = job->centers->order[first + KM_MIN(c, count - 1)];
+        const double norm = km_add_lanes(job->points->norms[center].high) * scale * scale;
+        const int tame = norm < KM_TAME_CENTER_NORM;
+        values[c] = job->points->values + center * panels->columns;
+        factors[c] = tame && c < count ? -2 * scale : 0;
+        panels->norms[first + c] = c >= count ? KM_PADDING_NORM
+                                   : tame     ? (float)norm
+                                              : KM_WILD_CENTER_NORM;
+    }
+    float *out = panels->floats + first * panels->columns;
+    for (int64_t j = 0, columns = panels->columns; j < columns; j++) {
+        for (int c = 0; c < KM_PANEL; c++)
+            out[j * KM_PANEL + c] = (float)(values[c][j] * factors[c]);
+    }
+}
+
+static void lay_out_codes(const layout_job *job, int64_t first, const km_pack *floats) {
+    const km_kernels *kernels = job->context->kernels;
+    const km_panels *panels = &job->centers->panels;
+    const km_form form = panels->code_form;
+    const int64_t depth =
+        km_round_up(panels->columns * km_entry_size(form), panels->paired ? 8 : 4) / 4;
+    km_pack codes = km_pack_new(job->context, form, KM_PANEL, panels->columns);
+    if (!job->context->status)
+        kernels->encode(form, floats, KM_PANEL, panels->columns, kernels->code_limit, &codes);
+    for (int c = 0; c < KM_PANEL && !job->context->status; c++) {
+        const uint8_t *bytes = (uint8_t *)codes.values + c * codes.stride;
+        const uint32_t to_signed = form == KM_BYTES ? 0x80808080 : 0;
+        uint32_t *out = (uint32_t *)panels->codes + first * depth;
+        /* The pairs of lanes of a center lie where vi_half at level 0 expects them. */
+        out += panels->paired ? c / 2 % 2 * KM_PANEL + c / 4 * 4 + c % 2 * 2 : c;
+        for (int64_t j = 0, paired = panels->paired; j < depth; j++) {
+            uint32_t four;
+            memcpy(&four, bytes + 4 * j, 4);
+            out[(j & ~paired) * KM_PANEL + (j & paired)] = four ^ to_signed;
+        }
+        int32_t sum = 0;
+        for (int64_t j = 0; j < 4 * depth; j++) sum += bytes[j] - 128;
+        panels->biases[first + c] = form == KM_BYTES ? -128 * sum : 0;
+        panels->steps[first + c] = -2 * codes.steps[c];
+        job->centers->errors[first + c] = codes.errors[c];
+    }
+    km_pack_free(&codes);
+}
+
+static void lay_out_for_dense(const layout_job *job, int64_t first, int32_t count) {
+    const km_panels *panels = &job->centers->panels;
+    const int64_t columns = panels->columns;
+    const km_rows rows = km_matrix_rows(job->points->values, job->points->count, columns);
+    km_pack floats = km_pack_new(job->context, KM_FLOATS, KM_PANEL, columns);
+    if (!job->context->status) {
+        job->context->kernels->pack(&rows, &job->data->frame, 0, job->centers->order + first, count,
+                                    KM_TAME_CENTER_NORM, &floats);
+        const float *values = (float *)floats.values;
+        const int64_t stride = floats.stride / 4;
+        float *out = panels->floats + first * columns;
+        for (int64_t j = 0; j < columns; j++) {
+            for (int c = 0; c < KM_PANEL; c++) out[j * KM_PANEL + c] = -2 * values[c * stride + j];
+        }
+        for (int32_t c = 0; c < KM_PANEL; c++) {
+            const float norm = floats.norms[c];
+            panels->norms[first + c] = c >= count ? KM_PADDING_NORM
+                                       : norm < 0 ? KM_WILD_CENTER_NORM
+                                                  : norm;
+        }
+        if (panels->codes) lay_out_codes(job, first, &floats);
+    }
+    km_pack_free(&floats);
+}
+
+static void copy_as_floats(const layout_job *job, int64_t first, int32_t count) {
+    const int64_t columns = job->data->rows.columns;
+    uint64_t differing = 0;
+    for (int64_t position = first; position < first + count; position++) {
+        const double *values = job->points->values + job->centers->order[position] * columns;
+        float *copy = job->centers->copy + job->centers->order[position] * columns;
+        for (int64_t j = 0; j < columns; j++) copy[j] = (float)values[j];
+        for (int64_t j = 0; j < columns; j++) {
+            const double widened = copy[j];
+            uint64_t bits[2];
+            memcpy(bits, &widened, 8);
+            memcpy(bits + 1, values + j, 8);
+            differing |= bits[0] ^ bits[1];
+        }
+    }
+    job->centers->rounded[first / KM_PANEL] = differing != 0;
+}
+
+static void layout_task(void *argument, int64_t panel, int thread) {
+    (void)thread;
+    const layout_job *job = argument;
+    const int64_t first = panel * KM_PANEL;
+    const int32_t count = (int32_t)KM_MIN(KM_PANEL, job->points->count - first);
+    int moved = !job->moves;
+    for (int32_t c = 0; !moved && c < count; c++) moved = job->moves[first + c] > 0;
+    if (!moved) return;
+    (job->data->rows.starts ? lay_out_for_sparse : lay_out_for_dense)(job, first, count);
+    if (job->centers->copy) copy_as_floats(job, first, count);
+}
+
+void km_centers_set(km_context *context, km_centers *centers, const km_data *data,
+                    km_points *points, const float *moves) {
+    km_panels *panels = &centers->panels;
+    panels->count = points->count;
+    layout_job job = {context, centers, data, points, moves};
+    km_parallel_for(context, km_divide_up(points->count, KM_PANEL),
+                    (double)points->count * (80 + 3 * (double)panels->columns), layout_task, &job);
+    if (context->status) return;
+    if (centers->copy &&
+        !memchr(centers->rounded, 1, (size_t)km_divide_up(points->count, KM_PANEL))) {
+        points->floats = centers->copy;
+    }
+    for (int64_t group = 0; group < panels->groups; group++) {
+        const int64_t first = group * panels->width,
+                      end = KM_MIN(panels->count, first + panels->width);
+        float error = 0, norm = 0;
+        for (int64_t at = first; at < end; at++) {
+            error = KM_MAX(error, centers->errors[at]);
+            norm = KM_MAX(norm, panels->norms[at]);
+        }
+        panels->group_errors[group] = error;
+        panels->group_lengths[group] = sqrtf(norm);
+    }
+}

@@ -1,0 +1,66 @@
+# The C interface of src/constrained/. The headers there document it.
+
+from libc.stdint cimport int32_t, int64_t
+
+from core cimport km_context
+from assign cimport km_data
+
+
+cdef extern from "constrained/cost_table.h" nogil:
+    ctypedef struct km_gauge:
+        km_data *data
+
+    ctypedef struct km_bracket:
+        double low, high
+
+    ctypedef struct km_chart_part:
+        km_gauge gauge
+        const int32_t *rows
+        int64_t count
+        int allowed
+
+    ctypedef struct km_chart:
+        km_chart_part parts[2]
+        int64_t centers, width
+        km_bracket *entries
+        int32_t *ids
+        double *rest
+        int32_t *nearest
+        const double *factors
+        const double *prices
+
+    void km_chart_fill(km_context *, km_chart *chart, const double *centers)
+    void km_chart_free(km_chart *chart)
+    km_bracket *km_chart_entry(const km_chart *chart, int64_t node, int32_t center)
+    double km_chart_exact(km_chart *chart, int64_t node, int32_t center)
+    double km_chart_low(const km_chart *chart, int64_t node, int32_t center)
+    double km_chart_high(km_chart *chart, int64_t node, int32_t center)
+
+
+cdef extern from "constrained/min_cost_flow.h" nogil:
+    ctypedef struct km_items:
+        km_gauge gauge
+        int32_t count, clusters
+        const int32_t *rows
+        const double *rates
+        const int64_t *supplies
+        int32_t *labels
+        int64_t *loads
+
+    ctypedef struct km_survey:
+        double *margins
+
+    ctypedef struct km_arcs:
+        int64_t scans
+
+    ctypedef struct km_transport:
+        km_items items
+        km_survey survey
+        km_arcs arcs
+        int allowed
+        int64_t changed, paths
+
+    void km_transport_solve(
+        km_context *, km_transport *transport, const double *centers, const int64_t *lower,
+        const int64_t *upper, double *prices, bint keeps_ties)
+    void km_transport_free(km_transport *transport)

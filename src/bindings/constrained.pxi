@@ -1,0 +1,121 @@
+# The distances from nodes to centers, for the searches of other modules.
+
+cdef class Chart:
+    """Brackets for the listed rows of `singles`, and then for all rows of `means`."""
+
+    def __cinit__(self, Rows singles not None, const int32_t[::1] rows not None, Rows means,
+                  int64_t n_centers, int64_t width, int n_threads, const double[::1] factors=None):
+        cdef int64_t i, n_means = 0 if means is None else means.data.rows.count
+        cdef int64_t n_nodes = rows.shape[0] + n_means
+        require(0 < width <= n_centers)
+        for i in range(rows.shape[0]):
+            require(0 <= rows[i] < singles.data.rows.count)
+        self.n_threads, self.chart.centers, self.chart.width = n_threads, n_centers, width
+        self.nearest = np.empty(n_nodes, np.int32)
+        self.chart.nearest = <int32_t *>address(self.nearest)
+        self.kept = [singles, rows, means, factors]
+        if factors is not None:
+            require(factors.shape[0] >= n_nodes)
+            self.prices = np.zeros(n_centers)
+            self.chart.factors, self.chart.prices = &factors[0], <double *>address(self.prices)
+        self.chart.entries = <km_bracket *>self.keep(np.empty((n_nodes, width, 2)))
+        if width < n_centers:
+            self.chart.ids = <int32_t *>self.keep(np.empty((n_nodes, width), np.int32))
+            self.chart.rest = <double *>self.keep(np.empty(n_nodes))
+        self.set_part(0, &singles.data, &rows[0], rows.shape[0])
+        if n_means:
+            require(means.data.rows.columns == singles.data.rows.columns)
+            every = <int32_t *>self.keep(np.arange(n_means, dtype=np.int32))
+            self.set_part(1, &means.data, every, n_means)
+
+    def __dealloc__(self):
+        km_chart_free(&self.chart)
+
+    cdef void *keep(self, array) except? NULL:
+        self.kept.append(array)
+        return address(array)
+
+    cdef int set_part(self, int index, km_data *data, const int32_t *rows,
+                      int64_t count) except -1:
+        cdef km_chart_part *part = &self.chart.parts[index]
+        part.gauge.data, part.rows, part.count = data, rows, count
+        part.allowed = allowed_devices("lloyd")
+        return 0
+
+    def fill(self, centers not None, prices=None):
+        """Turn to these centers, which must never be modified."""
+        cdef const double[:, ::1] matrix = centers
+        cdef Rows singles = self.kept[0]
+        cdef const double *points = singles.centers(matrix)
+        require(matrix.shape[0] == self.chart.centers)
+        if prices is not None:
+            self.prices[:] = prices
+        cdef km_context context = begin(singles.kernels, self.n_threads)
+        with nogil:
+            km_chart_fill(&context, &self.chart, points)
+        self.centers = centers
+        finish(&context)
+
+    def bracket(self, int64_t node, int32_t center):
+        """Return the lower bound, the exact value and the upper bound."""
+        require(0 <= node < len(self.nearest) and 0 <= center < self.chart.centers)
+        require(self.centers is not None)
+        low, high = km_chart_low(&self.chart, node, center), km_chart_high(
+            &self.chart, node, center)
+        return low, km_chart_exact(&self.chart, node, center), high
+
+
+# The cheapest assignment of rows under bounds on the clusters' loads.
+
+cdef class Transport:
+    """Solves for the listed rows again and again. constrained/flow_problem.h and constrained/min_cost_flow.h have the terms."""
+
+    cdef km_transport transport
+    cdef Rows rows
+    cdef tuple kept  # The owners of the memory that `transport` points to.
+    cdef int n_threads
+    cdef readonly object labels, loads, margins
+
+    def __cinit__(self, Rows rows not None, const int32_t[::1] listed not None,
+                  const double[::1] rates, const int64_t[::1] supplies, int32_t n_clusters,
+                  int n_threads):
+        cdef km_items *items = &self.transport.items
+        cdef int64_t i, count = listed.shape[0]
+        require(0 < count <= INT32_MAX and n_clusters > 0)
+        require(rates is None or rates.shape[0] == count)
+        require(supplies is None or supplies.shape[0] == count)
+        for i in range(count):
+            require(0 <= listed[i] < rows.data.rows.count)
+        self.rows, self.kept, self.n_threads = rows, (listed, rates, supplies), n_threads
+        self.labels, self.loads = np.zeros(count, np.int32), np.zeros(n_clusters, np.int64)
+        self.margins = np.zeros(n_clusters)
+        items.gauge.data, items.count, items.clusters = &rows.data, <int32_t>count, n_clusters
+        items.rows = &listed[0]
+        if rates is not None:
+            items.rates = &rates[0]
+        if supplies is not None:
+            items.supplies = &supplies[0]
+        items.labels, items.loads = <int32_t *>address(self.labels), <int64_t *>address(self.loads)
+        self.transport.survey.margins = <double *>address(self.margins)
+        self.transport.allowed = allowed_devices("lloyd")
+
+    def __dealloc__(self):
+        km_transport_free(&self.transport)
+
+    def solve(self, const double[:, ::1] centers not None, const int64_t[::1] lower not None,
+              const int64_t[::1] upper not None, double[::1] prices not None, bint keeps_ties):
+        """Update `labels`, `loads` and the prices. Return about how many labels changed."""
+        cdef const double *points = self.rows.centers(centers)
+        cdef int64_t k = self.transport.items.clusters
+        require(centers.shape[0] == lower.shape[0] == upper.shape[0] == prices.shape[0] - 1 == k)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            km_transport_solve(
+                &context, &self.transport, points, &lower[0], &upper[0], &prices[0], keeps_ties)
+        finish(&context)
+        return self.transport.changed + self.transport.paths
+
+    @property
+    def work(self):
+        """The paths of the last solution, and its scans of a cluster."""
+        return {"paths": self.transport.paths, "scans": self.transport.arcs.scans}

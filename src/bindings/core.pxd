@@ -1,0 +1,58 @@
+# The C interface of src/core/. The headers there document it.
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+
+cdef extern from "core/context.h" nogil:
+    ctypedef struct km_kernels:
+        const char *name
+
+    ctypedef enum km_status:
+        KM_OK, KM_NO_MEMORY, KM_INTERRUPTED
+
+    ctypedef struct km_context:
+        const km_kernels *kernels
+        int threads
+        int (*interrupted)() noexcept nogil
+        km_status status
+        int peak_threads
+        double last_poll
+
+    enum:
+        KM_PANEL
+
+    const km_kernels *km_kernels_at(int index)
+    int km_bound_cpus()
+    void km_forget_stalls()
+    int km_openmp_threads()
+    int km_openmp_version()
+    const char *km_openmp_runtime()
+
+
+cdef extern from "core/mappings.h" nogil:
+    int km_guard_mapping(void *start, size_t length)
+    bint km_mapping_failed(int guard)
+    bint km_any_mapping_failed()
+    void km_unguard_mapping(int guard)
+
+
+cdef extern from "core/random.h" nogil:
+    uint64_t km_random(uint64_t stream, uint64_t index)
+    uint64_t km_skip(uint64_t stream, uint64_t count)
+    void km_race(
+        km_context *, uint64_t stream, const double *weights, int64_t count, double *out)
+
+
+cdef extern from "core/cholesky.h" nogil:
+    void km_cholesky(
+        km_context *, const double *matrices, int64_t count, int64_t size, double *out,
+        uint8_t *failed)
+    void km_invert_upper(
+        km_context *, const double *matrices, int64_t count, int64_t size, double *out)
+    void km_multiply(
+        km_context *, const double *left, const double *right, int64_t count, int64_t height,
+        int64_t depth, int64_t width, double *out)
+
+
+cdef extern from "core/jacobi_eigen.h" nogil:
+    void km_diagonalize(km_context *, int64_t size, double *matrix, double *vectors)

@@ -1,0 +1,129 @@
+# The C interface of src/kmeans/. The headers there document it.
+
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
+
+from core cimport km_context
+from matrix cimport km_rows
+from assign cimport km_data
+
+
+cdef extern from "kmeans/cluster_sums.h" nogil:
+    ctypedef struct km_layout:
+        int64_t columns, count_at, size
+
+    ctypedef struct km_means:
+        bint round_to_float, unit_length
+        const double *previous
+        double *centers
+        double shift
+        bint moved
+
+    void km_layout_init(
+        km_layout *layout, int64_t rows, int64_t columns, int low, int high, int weight_low)
+    void km_totals_update(
+        km_context *, const km_layout *layout, const km_rows *rows, const double *weights,
+        const int32_t *labels, int32_t *counted, int64_t clusters, int64_t *records)
+    double km_record_weight(const km_layout *layout, const int64_t *record)
+    void km_totals_means(
+        km_context *, const km_layout *layout, const int64_t *records, int64_t clusters,
+        km_means *means)
+
+
+cdef extern from "kmeans/two_means.h" nogil:
+    ctypedef struct km_fork:
+        const km_rows *rows
+        const km_layout *layout
+        const double *weights
+        const int32_t *members
+        int64_t count
+        const double *anchor
+        const double *squares
+        double typical, most
+        int32_t *sides
+        int allowed
+        int64_t looked
+
+    void km_fork_step(km_context *, km_fork *fork, const double *centers, int64_t *record)
+    void km_fork_free(km_fork *fork)
+
+
+cdef extern from "kmeans/bisect_tree.h" nogil:
+    ctypedef struct km_branch:
+        int32_t *members
+        double *squares
+        double cost, most
+
+    void km_part_rows(
+        km_context *, const km_rows *rows, const double *weights, const int32_t *members,
+        const int32_t *sides, int64_t count, const double *points, km_branch *branches)
+    void km_descend(
+        km_context *, const km_rows *rows, const double *centers, const int32_t *children,
+        int64_t nodes, int32_t *leaves)
+
+
+cdef extern from "kmeans/weighted_sampling.h" nogil:
+    void km_lottery_points(uint64_t stream, double length, int64_t count, double *points)
+    void km_lottery_find(
+        const double *ends, int64_t rows, const double *points, int64_t count, int64_t *found)
+
+
+cdef extern from "kmeans/minibatch_update.h" nogil:
+    ctypedef struct km_running:
+        int64_t count
+        double *centers
+        double *weights
+        double *lengths
+        bint round_to_float
+        double cost, shift
+
+    void km_running_add(
+        km_context *, km_running *means, const km_rows *rows, const double *weights,
+        const int32_t *labels, double *squares)
+
+
+cdef extern from "kmeans/kmeanspp.h" nogil:
+    enum:
+        KM_MASS_BITS, KM_MASS_FALL
+
+    ctypedef struct km_seeds:
+        uint16_t *takers
+        km_data *data
+        const double *weights
+        double *squares
+        int32_t *labels
+        int64_t capacity
+        int allowed
+        int64_t count
+        uint64_t total
+
+    void km_seeds_start(km_context *, km_seeds *seeds)
+    void km_seeds_free(km_seeds *seeds)
+    int64_t km_seeds_add_best(km_context *, km_seeds *seeds, const int64_t *rows, int64_t count)
+    void km_seeds_add(km_context *, km_seeds *seeds, const double *point)
+    void km_seeds_gains(
+        km_context *, km_seeds *seeds, const double *points, int exponent,
+        const double *candidates, int64_t count, uint64_t *gains)
+    void km_seeds_take(km_context *, km_seeds *seeds, const double *point, int candidate)
+    void km_seeds_draw(
+        const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows)
+
+
+cdef extern from "kmeans/fuzzy_cmeans.h" nogil:
+    ctypedef struct km_fuzzy_pass:
+        const double *centers
+        int64_t count
+        double m
+        const double *weights
+        const int32_t *known
+        double label_weight
+        bint wants_sums
+        const double *shifts
+        double *peaks
+        void *memberships
+        bint out_is_double
+
+    enum:
+        KM_FUZZY_OBJECTIVE, KM_FUZZY_LEAST_SQUARES, KM_FUZZY_HEAD
+
+    void km_fuzzy_sweep(
+        km_context *, const km_rows *rows, const km_fuzzy_pass *work, double *totals)

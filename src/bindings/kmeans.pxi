@@ -1,0 +1,338 @@
+# Exact totals per cluster.
+
+cdef class Layout:
+    """How a cluster's totals are held in `size` integers; kmeans/cluster_sums.h has the arguments."""
+
+    cdef km_layout layout
+    cdef readonly int64_t size, count_at
+    cdef tuple arguments
+
+    def __cinit__(self, int64_t n_rows, int64_t n_columns, int low, int high, int weight_low):
+        require(n_rows < 1LL << 48 and high < 500 and weight_low <= 0)
+        km_layout_init(&self.layout, n_rows, n_columns, low, high, weight_low)
+        self.size, self.count_at = self.layout.size, self.layout.count_at
+        self.arguments = n_rows, n_columns, low, high, weight_low
+
+    def __reduce__(self):
+        return Layout, self.arguments
+
+    def update(self, int64_t[:, ::1] records not None, Rows rows not None, weights,
+               labels not None, int32_t[::1] counted not None, int n_threads):
+        """Move rows from the records that `counted` names (-1 for none) to those of `labels`."""
+        require(records.shape[1] == self.size and counted.shape[0] == rows.data.rows.count)
+        require(rows.data.rows.columns == self.layout.columns)
+        cdef const double *factors = rows.weights(weights)
+        cdef const int32_t *targets = rows.labels(labels)
+        cdef km_context context = begin(rows.kernels, n_threads)
+        with nogil:
+            km_totals_update(
+                &context, &self.layout, &rows.data.rows, factors, targets, &counted[0],
+                records.shape[0], &records[0, 0])
+        finish(&context)
+
+    def weight(self, const int64_t[::1] record not None):
+        """Return the sum of the weights in one record."""
+        require(record.shape[0] == self.size)
+        return km_record_weight(&self.layout, &record[0])
+
+    def means(self, const int64_t[:, ::1] records not None, const double[:, ::1] previous not None,
+              bint round_to_float, bint unit_length, int n_threads):
+        """Return the means, the sum of their squared moves, and whether any has moved."""
+        require(records.shape[1] == self.size and records.shape[0] == previous.shape[0])
+        require(previous.shape[1] == self.layout.columns)
+        centers = np.empty((previous.shape[0], previous.shape[1]))
+        cdef km_means means = km_means(
+            round_to_float, unit_length, &previous[0, 0], <double *>address(centers), 0, False)
+        cdef km_context context = begin(current_kernels(), n_threads)
+        with nogil:
+            km_totals_means(&context, &self.layout, &records[0, 0], records.shape[0], &means)
+        finish(&context)
+        return centers, means.shift, means.moved
+
+
+# Random draws, and the state of k-means++.
+
+MASS_BITS, MASS_FALL = KM_MASS_BITS, KM_MASS_FALL
+
+
+def substream(uint64_t stream, uint64_t index):
+    """Return the stream of random numbers that has this index within another."""
+    return km_random(stream, index)
+
+
+def skip(uint64_t stream, uint64_t count):
+    """Return the stream that lacks the first `count` numbers of this one."""
+    return km_skip(stream, count)
+
+
+def integers(uint64_t stream, int64_t count):
+    """Return the first numbers of a stream."""
+    result = np.empty(count, np.uint64)
+    cdef uint64_t *out = <uint64_t *>address(result)
+    cdef int64_t i
+    with nogil:
+        for i in range(count):
+            out[i] = km_random(stream, i)
+    return result
+
+
+def race(uint64_t stream, int64_t n_rows, const double[::1] weights, int n_threads):
+    """Return exponential waiting times, with the weights as rates."""
+    require(weights is None or weights.shape[0] == n_rows)
+    cdef const double *speeds = NULL
+    if weights is not None:
+        speeds = &weights[0]
+    result = np.empty(n_rows)
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_race(&context, stream, speeds, n_rows, out)
+    finish(&context)
+    return result
+
+
+cdef class Seeds:
+    """Up to `capacity` seeds, with each row's nearest in `labels` and `squares`."""
+
+    cdef km_seeds seeds
+    cdef Rows rows
+    cdef object weights
+    cdef int n_threads
+    cdef readonly object labels, squares
+
+    def __cinit__(self, Rows rows not None, weights, int64_t capacity, int n_threads):
+        cdef int64_t n_rows = rows.data.rows.count
+        require(0 < capacity <= INT32_MAX and n_rows > 0)
+        self.rows, self.weights, self.n_threads = rows, weights, n_threads
+        self.labels = np.empty(n_rows + KM_PANEL, np.int32)[:n_rows]
+        self.squares = np.empty(n_rows)
+        self.seeds.data = &rows.data
+        self.seeds.weights = rows.weights(weights)
+        self.seeds.squares = <double *>address(self.squares)
+        self.seeds.labels = <int32_t *>address(self.labels)
+        self.seeds.capacity = capacity
+        self.seeds.allowed = allowed_devices("lloyd")
+        cdef km_context context = begin(rows.kernels, n_threads)
+        with nogil:
+            km_seeds_start(&context, &self.seeds)
+        finish(&context)
+
+    def __dealloc__(self):
+        km_seeds_free(&self.seeds)
+
+    @property
+    def exhausted(self):
+        """Whether every row of positive weight coincides with a seed."""
+        return self.seeds.total == 0
+
+    def draw(self, uint64_t stream, int64_t count):
+        """Return rows drawn in proportion to weight times squared distance."""
+        require(self.seeds.total > 0)
+        result = np.empty(count, np.int64)
+        km_seeds_draw(&self.seeds, stream, count, <int64_t *>address(result))
+        return result
+
+    def add(self, const double[::1] point not None):
+        """Add any point."""
+        require(point.shape[0] == self.rows.data.rows.columns)
+        require(self.seeds.count < self.seeds.capacity)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            km_seeds_add(&context, &self.seeds, &point[0])
+        finish(&context)
+
+    def add_best(self, const int64_t[::1] candidates not None):
+        """Add the row that lowers the weighted sum of `squares` most, and return it."""
+        cdef int64_t i, best
+        require(candidates.shape[0] > 0 and self.seeds.count < self.seeds.capacity)
+        for i in range(candidates.shape[0]):
+            require(0 <= candidates[i] < self.rows.data.rows.count)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            best = km_seeds_add_best(&context, &self.seeds, &candidates[0], candidates.shape[0])
+        finish(&context)
+        return best
+
+
+def seed_gains(Rows rows not None, weights, squares not None, labels not None,
+               const double[:, ::1] points not None, int exponent,
+               const double[:, ::1] candidates not None, bint lasting, int n_threads):
+    """Return the mass that each candidate would take from rows that know their nearest point.
+
+    Also return for each row the mask of the candidates that would take it, or None if they are too
+    many for that. With `lasting` the rows will come again, and may get a cache.
+    """
+    cdef int64_t n_rows = rows.data.rows.count
+    padded = np.empty(n_rows + KM_PANEL, np.int32)
+    padded[:n_rows] = labels
+    gains = np.empty(candidates.shape[0], np.uint64)
+    cdef uint64_t *out = <uint64_t *>address(gains)
+    cdef const double *known = rows.centers(points)
+    cdef const double *tried = rows.centers(candidates)
+    cdef km_seeds seeds
+    memset(&seeds, 0, sizeof(seeds))
+    seeds.data = &rows.data
+    seeds.weights = rows.weights(weights)
+    seeds.squares = <double *>rows.weights(squares)
+    seeds.labels = <int32_t *>address(padded)
+    seeds.capacity = points.shape[0]
+    takers = np.zeros(n_rows, np.uint16) if candidates.shape[0] <= KM_PANEL else None
+    if takers is not None:
+        seeds.takers = <uint16_t *>address(takers)
+    seeds.allowed = allowed_devices("lloyd") & ~(0 if lasting else KM_CODES)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_seeds_gains(&context, &seeds, known, exponent, tried, candidates.shape[0], out)
+        km_seeds_free(&seeds)
+    finish(&context)
+    return gains, takers
+
+
+def take_rows(Rows rows not None, uint16_t[::1] takers not None, int candidate,
+              const double[:, ::1] point not None, int32_t label, double[::1] squares not None,
+              int32_t[::1] labels not None, int n_threads):
+    """Give the rows that a candidate of `seed_gains` takes its label and their distance from it."""
+    require(0 < rows.data.rows.count == takers.shape[0] == squares.shape[0] == labels.shape[0])
+    require(0 <= candidate < KM_PANEL)
+    cdef const double *values = rows.centers(point)
+    cdef km_seeds seeds
+    memset(&seeds, 0, sizeof(seeds))
+    seeds.data, seeds.capacity = &rows.data, label
+    seeds.takers, seeds.squares, seeds.labels = &takers[0], &squares[0], &labels[0]
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_seeds_take(&context, &seeds, values, candidate)
+        km_seeds_free(&seeds)
+    finish(&context)
+
+
+# The passes of mini-batch k-means. kmeans/weighted_sampling.h and kmeans/minibatch_update.h have the arguments.
+
+def lottery_points(uint64_t stream, double length, int64_t count):
+    """Return `count` rising points on a line of this length."""
+    points = np.empty(count)
+    km_lottery_points(stream, length, count, <double *>address(points))
+    return points
+
+
+def lottery_find(const double[::1] ends not None, const double[::1] points not None):
+    """Return the row that owns each point."""
+    require(ends.shape[0] > 0)
+    found = np.empty(points.shape[0], np.int64)
+    cdef int64_t *out = <int64_t *>address(found)
+    with nogil:
+        km_lottery_find(&ends[0], ends.shape[0], &points[0], points.shape[0], out)
+    return found
+
+
+def add_to_means(Rows rows not None, weights, labels not None, double[:, ::1] centers not None,
+                 double[::1] totals not None, double[::1] lengths, bint round_to_float,
+                 int n_threads):
+    """Update running means in place. Return the rows' squares before, their cost, and the shift."""
+    cdef int64_t count = centers.shape[0]
+    rows.centers(centers)
+    require(totals.shape[0] == count and (lengths is None or lengths.shape[0] == count))
+    cdef km_running means = km_running(
+        count, &centers[0, 0], &totals[0], NULL, round_to_float, 0, 0)
+    if lengths is not None:
+        means.lengths = &lengths[0]
+    cdef const double *factors = rows.weights(weights)
+    cdef const int32_t *targets = rows.labels(labels)
+    squares = np.empty(rows.data.rows.count)
+    cdef double *out = <double *>address(squares)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_running_add(&context, &means, &rows.data.rows, factors, targets, out)
+    finish(&context)
+    return squares, means.cost, means.shift
+
+
+# The passes of bisecting k-means.
+
+cdef class Fork:
+    """Labels the listed rows with two centers, again and again. kmeans/two_means.h has the arguments."""
+
+    cdef km_fork fork
+    cdef Rows rows
+    cdef tuple kept  # The owners of the memory that `fork` points to.
+    cdef int n_threads
+    cdef readonly object sides
+
+    def __cinit__(self, Rows rows not None, Layout layout not None, weights,
+                  const int32_t[::1] members not None, const double[:, ::1] anchor not None,
+                  const double[::1] squares not None, double typical, double most, str algorithm,
+                  int n_threads):
+        require(0 < members.shape[0] == squares.shape[0])
+        require(rows.data.rows.columns == layout.layout.columns)
+        self.rows, self.n_threads = rows, n_threads
+        self.kept = layout, weights, members, anchor, squares
+        self.sides = np.zeros(members.shape[0], np.int32)
+        self.fork.rows, self.fork.layout = &rows.data.rows, &layout.layout
+        self.fork.weights = rows.weights(weights)
+        self.fork.members, self.fork.count = &members[0], members.shape[0]
+        self.fork.anchor, self.fork.squares = rows.centers(anchor), &squares[0]
+        self.fork.typical, self.fork.most = typical, most
+        self.fork.sides = <int32_t *>address(self.sides)
+        self.fork.allowed = allowed_devices(algorithm)
+
+    def __dealloc__(self):
+        km_fork_free(&self.fork)
+
+    def step(self, const double[:, ::1] centers not None, const int64_t[::1] whole not None):
+        """Update `sides`, and return the two sides' records, given that of all the members."""
+        cdef int64_t i, size = self.fork.layout.size
+        require(centers.shape[0] == 2 and whole.shape[0] == size)
+        cdef const double *points = self.rows.centers(centers)
+        records = np.empty((2, size), np.int64)
+        cdef int64_t *out = <int64_t *>address(records)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            km_fork_step(&context, &self.fork, points, out + size)
+        finish(&context)
+        for i in range(size):
+            out[i] = whole[i] - out[size + i]
+        return records
+
+    @property
+    def looked(self):
+        """The number of rows that the last step read."""
+        return self.fork.looked
+
+
+def part_rows(Rows rows not None, weights, const int32_t[::1] members not None,
+              const int32_t[::1] sides not None, const double[:, ::1] points not None,
+              int n_threads):
+    """Return each side's members, their squares from its point, their cost and the largest."""
+    cdef int64_t count = members.shape[0], ones = np.count_nonzero(sides)
+    require(0 < count == sides.shape[0] and points.shape[0] == 2)
+    cdef const double *factors = rows.weights(weights)
+    cdef const double *centers = rows.centers(points)
+    cdef km_branch branches[2]
+    cdef int side
+    arrays = [(np.empty(size, np.int32), np.empty(size)) for size in (count - ones, ones)]
+    for side in range(2):
+        branches[side].members = <int32_t *>address(arrays[side][0])
+        branches[side].squares = <double *>address(arrays[side][1])
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_part_rows(
+            &context, &rows.data.rows, factors, &members[0], &sides[0], count, centers, branches)
+    finish(&context)
+    return [(*arrays[side], branches[side].cost, branches[side].most) for side in range(2)]
+
+
+def descend(Rows rows not None, const double[:, ::1] centers not None,
+            const int32_t[:, ::1] children not None, int n_threads):
+    """Return the leaf that each row reaches from node 0, always going to the nearer child."""
+    cdef const double *points = rows.centers(centers)
+    cdef int64_t node, count = centers.shape[0]
+    require(children.shape[0] == count and children.shape[1] == 2)
+    for node in range(count):
+        require(children[node, 0] < 0 or node < children[node, 0] < children[node, 1] < count)
+    leaves = np.empty(rows.data.rows.count, np.int32)
+    cdef int32_t *out = <int32_t *>address(leaves)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_descend(&context, &rows.data.rows, points, &children[0, 0], count, out)
+    finish(&context)
+    return leaves

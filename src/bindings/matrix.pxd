@@ -1,0 +1,61 @@
+# The C interface of src/matrix/. The headers there document it.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from core cimport km_context
+
+
+cdef extern from "matrix/matrix.h" nogil:
+    ctypedef struct km_rows:
+        const char *values
+        int64_t count, columns, stride
+        bint is_double
+        const int32_t *indices
+        const int64_t *starts
+
+    void km_read_row(const km_rows *rows, int64_t row, double *out)
+    void km_extent(km_context *, const km_rows *rows, double *out)
+    void km_project(
+        km_context *, const km_rows *rows, const double *origin, const double *direction,
+        double *out)
+    void km_unit_rows(
+        km_context *, const km_rows *rows, bint out_is_double, void *out, uint8_t *is_zero)
+
+
+cdef extern from "matrix/distances.h" nogil:
+    enum:
+        KM_SUM_DIGITS
+
+    void km_distances_to(
+        km_context *, const km_rows *rows, const double *centers, int64_t count,
+        const int32_t *labels, const double *weights, double *out, uint64_t *digits)
+    void km_distance_matrix(
+        km_context *, const km_rows *rows, const double *centers, int64_t count, bint take_root,
+        bint out_is_double, void *out)
+
+
+cdef extern from "matrix/pairwise.h" nogil:
+    enum:
+        KM_TILE_POINTS
+
+    ctypedef enum km_metric:
+        KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN
+
+    ctypedef struct km_space:
+        km_rows rows
+        km_metric metric
+        const uint8_t *is_zero
+        double ceiling, cycles
+
+    ctypedef struct km_sheet:
+        double *values
+        int64_t row_step, tile_step
+
+    void km_space_prepare(km_context *, km_space *space)
+    void km_space_free(km_space *space)
+    void km_space_distances(
+        km_context *, const km_space *space, const km_space *others, const int64_t *points,
+        int64_t count, km_sheet out)
+    void km_space_nearest(
+        km_context *, const km_space *space, const km_space *others, const int64_t *points,
+        int64_t count, int32_t *labels, double *distances)

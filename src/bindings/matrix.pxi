@@ -1,0 +1,255 @@
+# Rows, and the passes over them that keep no state.
+
+cdef class Rows:
+    """A dense matrix or a canonical CSR tuple, with the caches that the engine builds for it."""
+
+    cdef km_data data
+    cdef const km_kernels *kernels
+    cdef Py_buffer view
+    cdef const int32_t[::1] indices
+    cdef const int64_t[::1] starts
+
+    def __cinit__(self, values):
+        cdef km_rows *rows = &self.data.rows
+        cdef bint sparse = isinstance(values, tuple)
+        self.kernels = current_kernels()
+        PyObject_GetBuffer(values[0] if sparse else values, &self.view, PyBUF_RECORDS_RO)
+        cdef int last = self.view.ndim - 1
+        require(last == 0 or (last == 1 and not sparse))
+        require((<bytes>self.view.format).lstrip(b"=<") in (b"f", b"d"))
+        require(self.view.strides[last] == self.view.itemsize or self.view.shape[last] <= 1)
+        rows.values = <const char *>self.view.buf
+        rows.is_double = self.view.itemsize == 8
+        if sparse:
+            _, self.indices, self.starts, (rows.count, rows.columns) = values
+            require(self.starts.shape[0] == rows.count + 1)
+            require(self.starts[rows.count] <= min(self.indices.shape[0], self.view.shape[0]))
+            rows.indices, rows.starts = &self.indices[0], &self.starts[0]
+        else:
+            rows.count = self.view.shape[0] if last else 1
+            rows.columns = self.view.shape[last]
+            rows.stride = self.view.strides[0]
+
+    def __dealloc__(self):
+        km_tree_free(self.data.tree)
+        km_data_free(&self.data)
+        PyBuffer_Release(&self.view)
+
+    def take(self, const int64_t[::1] numbers):
+        """Return these rows as a dense float64 matrix."""
+        cdef int64_t i
+        result = np.empty((numbers.shape[0], self.data.rows.columns))
+        cdef double[:, ::1] out = result
+        for i in range(numbers.shape[0]):
+            require(0 <= numbers[i] < self.data.rows.count)
+            km_read_row(&self.data.rows, numbers[i], &out[i, 0])
+        return result
+
+    cdef const double *centers(self, const double[:, ::1] centers) except NULL:
+        require(0 < centers.shape[0] <= INT32_MAX and centers.shape[1] == self.data.rows.columns)
+        return &centers[0, 0]
+
+    cdef const double *weights(self, const double[::1] weights) except? NULL:
+        if weights is None:
+            return NULL
+        require(weights.shape[0] == self.data.rows.count)
+        return &weights[0]
+
+    cdef const int32_t *labels(self, const int32_t[::1] labels) except? NULL:
+        if labels is None:
+            return NULL
+        require(labels.shape[0] == self.data.rows.count)
+        return &labels[0]
+
+
+cdef void *address(array) except? NULL:
+    """Return where a new contiguous array lies. The caller keeps it alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE)
+    cdef void *start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
+def extent(values, int n_threads):
+    """Return a dense array's largest magnitude (NaN if any is), and its smallest above zero."""
+    cdef Rows rows = Rows(values)
+    cdef double out[2]
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_extent(&context, &rows.data.rows, out)
+    finish(&context)
+    return out[0], out[1]
+
+
+def project(Rows rows not None, const double[::1] origin not None,
+            const double[::1] direction not None, int n_threads):
+    """Return (x - origin) . direction for each row x."""
+    require(origin.shape[0] == direction.shape[0] == rows.data.rows.columns)
+    result = np.empty(rows.data.rows.count)
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_project(&context, &rows.data.rows, &origin[0], &direction[0], out)
+    finish(&context)
+    return result
+
+
+def unit_rows(Rows rows not None, bint as_double, int n_threads):
+    """Return the values with every row at unit length, and the mask of the rows of zeros."""
+    shape = [rows.view.shape[axis] for axis in range(rows.view.ndim)]
+    values = np.empty(shape, np.float64 if as_double else np.float32)
+    is_zero = np.empty(rows.data.rows.count, np.bool_)
+    cdef void *out = address(values)
+    cdef uint8_t *zeros = <uint8_t *>address(is_zero)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_unit_rows(&context, &rows.data.rows, as_double, out, zeros)
+    finish(&context)
+    return values, is_zero
+
+
+cdef int run_distances(Rows rows, const double[:, ::1] centers, labels, weights, int n_threads,
+                       double *out, uint64_t *digits) except -1:
+    cdef const double *points = rows.centers(centers)
+    cdef const int32_t *pairing = rows.labels(labels)
+    cdef const double *factors = rows.weights(weights)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_distances_to(
+            &context, &rows.data.rows, points, centers.shape[0], pairing, factors, out, digits)
+    return finish(&context)
+
+
+def distances_to(Rows rows not None, centers not None, labels, int n_threads):
+    """Return each row's squared distance to centers[label], or to centers[0] without labels."""
+    result = np.empty(rows.data.rows.count)
+    run_distances(rows, centers, labels, None, n_threads, <double *>address(result), NULL)
+    return result
+
+
+def total_distance(Rows rows not None, centers not None, labels, weights, int n_threads):
+    """Return the exact sum of `distances_to` times the weights, in units of 2**-1074."""
+    cdef uint64_t digits[KM_SUM_DIGITS]
+    cdef int place
+    run_distances(rows, centers, labels, weights, n_threads, NULL, digits)
+    total = 0
+    for place in range(KM_SUM_DIGITS):
+        if digits[place]:
+            total += <object>digits[place] << <object>(32 * place)
+    return total
+
+
+def distance_matrix(Rows rows not None, const double[:, ::1] centers not None, bint take_root,
+                    bint as_double, int n_threads):
+    """Return the root of every squared distance, or else half of it."""
+    cdef const double *points = rows.centers(centers)
+    shape = rows.data.rows.count, centers.shape[0]
+    result = np.empty(shape, np.float64 if as_double else np.float32)
+    cdef void *out = address(result)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_distance_matrix(
+            &context, &rows.data.rows, points, centers.shape[0], take_root, as_double, out)
+    finish(&context)
+    return result
+
+
+def nearest(Rows rows not None, const double[:, ::1] centers not None, int64_t wanted,
+            int n_threads):
+    """Return the labels and squared distances of each row's `wanted` nearest centers."""
+    cdef const double *points = rows.centers(centers)
+    cdef int allowed = allowed_devices("lloyd")
+    require(1 <= wanted <= centers.shape[0])
+    labels = np.empty((rows.data.rows.count, wanted), np.int32)
+    squares = np.empty((rows.data.rows.count, wanted))
+    cdef int32_t *out_labels = <int32_t *>address(labels)
+    cdef double *out_squares = <double *>address(squares)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_nearest(
+            &context, &rows.data, points, centers.shape[0], allowed, wanted, out_labels,
+            out_squares)
+    finish(&context)
+    return labels, squares
+
+
+# Distances between rows.
+
+cdef dict METRICS = {
+    "euclidean": KM_EUCLIDEAN,
+    "manhattan": KM_MANHATTAN,
+    "cosine": KM_COSINE,
+    "precomputed": KM_GIVEN,
+}
+
+
+cdef class Space:
+    """Rows under a metric. For the cosine they have unit length, or are marked in `is_zero`.
+
+    Precomputed distances are read as at least zero, and at most `ceiling`.
+    """
+
+    cdef km_space space
+    cdef Rows rows
+    cdef const uint8_t[::1] is_zero
+    cdef int n_threads
+
+    def __cinit__(self, Rows rows not None, str metric, const uint8_t[::1] is_zero, int n_threads,
+                  double ceiling=np.inf):
+        self.rows, self.is_zero, self.n_threads = rows, is_zero, n_threads
+        self.space.rows, self.space.metric = rows.data.rows, <km_metric><int>METRICS[metric]
+        self.space.ceiling = ceiling
+        require(self.space.metric != KM_GIVEN or rows.data.rows.starts == NULL)
+        if is_zero is not None:
+            require(is_zero.shape[0] == rows.data.rows.count)
+            self.space.is_zero = &is_zero[0]
+        cdef km_context context = begin(rows.kernels, n_threads)
+        with nogil:
+            km_space_prepare(&context, &self.space)
+        finish(&context)
+
+    def __dealloc__(self):
+        km_space_free(&self.space)
+
+    @property
+    def cycles(self):
+        """Roughly what one distance costs."""
+        return self.space.cycles / KM_TILE_POINTS
+
+    cdef int check_points(self, Space others, const int64_t[::1] points) except -1:
+        cdef const km_rows *ours = &self.space.rows
+        cdef const km_rows *theirs = &others.space.rows
+        cdef int64_t j, end = ours.columns if self.space.metric == KM_GIVEN else theirs.count
+        require(self.space.metric == others.space.metric and ours.columns == theirs.columns)
+        require((ours.starts == NULL) == (theirs.starts == NULL))
+        require(0 < points.shape[0] <= INT32_MAX)
+        for j in range(points.shape[0]):
+            require(0 <= points[j] < end)
+        return 0
+
+    def distances(self, Space others not None, const int64_t[::1] points not None):
+        """Return the distance from each row to each of the listed rows of `others`."""
+        self.check_points(others, points)
+        result = np.empty((self.space.rows.count, points.shape[0]))
+        cdef km_sheet out = km_sheet(<double *>address(result), points.shape[0], KM_TILE_POINTS)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            km_space_distances(
+                &context, &self.space, &others.space, &points[0], points.shape[0], out)
+        finish(&context)
+        return result
+
+    def nearest(self, Space others not None, const int64_t[::1] points not None):
+        """Return the place and the value of the least entry in each row of `distances`."""
+        self.check_points(others, points)
+        labels, least = np.empty(self.space.rows.count, np.int32), np.empty(self.space.rows.count)
+        cdef int32_t *out_labels = <int32_t *>address(labels)
+        cdef double *out_least = <double *>address(least)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            km_space_nearest(
+                &context, &self.space, &others.space, &points[0], points.shape[0], out_labels,
+                out_least)
+        finish(&context)
+        return labels, least

@@ -1,0 +1,74 @@
+# The C interface of src/methods/mixture/. The headers there document it.
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from core cimport km_context
+from matrix cimport km_rows
+
+
+cdef extern from "methods/mixture/gmm_em.h" nogil:
+    ctypedef enum km_spread:
+        KM_NO_SPREAD, KM_DIAGONALS, KM_ONE_MATRIX, KM_MATRICES
+
+    ctypedef struct km_mixture:
+        int64_t count
+        km_spread spread
+        const double *offsets
+        const double *means
+        const double *factors
+        uint64_t stream
+
+    ctypedef struct km_mixture_pass:
+        const double *weights
+        const int32_t *known
+        const double *pivots
+        km_spread moments
+        int32_t *labels
+        void *scores
+        void *shares
+        bint out_is_double
+
+    ctypedef struct km_moments_layout:
+        int64_t width, masses, sums, seconds, size
+
+    double km_log(double x)
+    km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_spread moments)
+    void km_mixture_sweep(
+        km_context *, const km_rows *rows, const km_mixture *mixture, const km_mixture_pass *work,
+        double *totals)
+    void km_normals(km_context *, uint64_t stream, int64_t count, double *out)
+
+
+cdef extern from "methods/mixture/autoclass_em.h" nogil:
+    ctypedef struct km_mixed_rows:
+        int64_t count, numeric, categorical
+        const double *numbers
+        const int32_t *codes
+        const int64_t *starts
+        const double *weights
+
+    ctypedef struct km_classes:
+        int64_t count
+        const double *offsets
+        const double *means
+        const double *precisions
+        const double *tolls
+        const double *costs
+        int64_t matrices
+        const double *factors
+        const double *inverses
+        const double *whitened_means
+
+    ctypedef struct km_class_outputs:
+        int32_t *labels
+        double *scores
+        double *shares
+
+    enum:
+        KM_CLASS_LIKELIHOOD, KM_CLASS_ENTROPY, KM_CLASS_HEAD, KM_CLASS_WIDTH_STEP
+
+    int64_t km_class_totals_size(const km_mixed_rows *rows, const km_classes *classes)
+    double km_log_gamma(double value)
+    void km_class_sweep(
+        km_context *, const km_mixed_rows *rows, const km_classes *classes,
+        const km_class_outputs *outputs, double *totals)

@@ -1,0 +1,293 @@
+# Soft clustering: the passes of Gaussian mixtures and fuzzy c-means, and their arithmetic.
+
+cdef km_spread as_spread(name) except *:
+    """Return the engine's form of "full", "tied", "diag" or None."""
+    if name == "full":
+        return KM_MATRICES
+    if name == "tied":
+        return KM_ONE_MATRIX
+    require(name == "diag" or name is None)
+    return KM_NO_SPREAD if name is None else KM_DIAGONALS
+
+
+cdef class Mixture:
+    """Gaussian components as methods/mixture/gmm_em.h describes them. `factors` is flat.
+
+    With None as the spread and the arrays, responsibilities are drawn from `stream`.
+    """
+
+    cdef km_mixture mixture
+    cdef const double[::1] offsets, factors
+    cdef const double[:, ::1] means
+
+    def __cinit__(self, int64_t count, spread, offsets, means, factors, uint64_t stream=0):
+        require(0 < count <= INT32_MAX)
+        self.mixture = km_mixture(count, as_spread(spread), NULL, NULL, NULL, stream)
+        if spread is None:
+            return
+        require(offsets is not None and means is not None and factors is not None)
+        self.offsets, self.means, self.factors = offsets, means, factors
+        cdef int64_t columns = self.means.shape[1]
+        lines = {"diag": count, "tied": columns, "full": count * columns}[spread]
+        require(self.offsets.shape[0] == self.means.shape[0] == count)
+        require(self.factors.shape[0] == lines * columns)
+        self.mixture.offsets, self.mixture.factors = &self.offsets[0], &self.factors[0]
+        self.mixture.means = &self.means[0, 0]
+
+    cdef object sweep(self, Rows rows, weights, known, km_mixture_pass work, int64_t size,
+                      int n_threads):
+        require(rows.data.rows.starts == NULL)
+        require(self.mixture.means == NULL or self.means.shape[1] == rows.data.rows.columns)
+        work.weights, work.known = rows.weights(weights), rows.labels(known)
+        totals = np.empty(size)
+        cdef double *out = <double *>address(totals)
+        cdef km_context context = begin(rows.kernels, n_threads)
+        with nogil:
+            km_mixture_sweep(&context, &rows.data.rows, &self.mixture, &work, out)
+        finish(&context)
+        return totals
+
+    def moments(self, Rows rows not None, weights, known, const double[:, ::1] pivots not None,
+                spread, int n_threads):
+        """Return the mean score, and the masses and the first and second moments about `pivots`.
+
+        Of a matrix of second moments, only the upper triangle has a meaning.
+        """
+        cdef int64_t count = self.mixture.count, columns = rows.data.rows.columns
+        require(pivots.shape[0] == count)
+        cdef km_mixture_pass work = km_mixture_pass(
+            NULL, NULL, rows.centers(pivots), as_spread(spread), NULL, NULL, NULL, True)
+        cdef km_moments_layout at = km_moments_layout_for(count, columns, work.moments)
+        totals = self.sweep(rows, weights, known, work, at.size, n_threads)
+        sums = totals[at.sums:at.seconds].reshape(count, at.width)[:, :columns]
+        seconds = totals[at.seconds:].reshape(-1, at.width)[:, :columns]
+        if spread in ("tied", "full"):
+            seconds = totals[at.seconds:].reshape(-1, at.width, at.width)[:, :columns, :columns]
+        return float(totals[0] / totals[1]), totals[at.masses:at.masses + count], sums, seconds
+
+    def evaluate(self, Rows rows not None, weights, known, wanted, bint as_double, int n_threads):
+        """Return the mean score, and the rows' "labels", "scores" or "shares", or None."""
+        require(self.mixture.means != NULL)
+        cdef km_mixture_pass work = km_mixture_pass(
+            NULL, NULL, NULL, KM_NO_SPREAD, NULL, NULL, NULL, as_double)
+        dtype, result = np.float64 if as_double else np.float32, None
+        if wanted == "labels":
+            result = np.empty(rows.data.rows.count, np.int32)
+            work.labels = <int32_t *>address(result)
+        elif wanted == "scores":
+            result = np.empty(rows.data.rows.count, dtype)
+            work.scores = address(result)
+        elif wanted == "shares":
+            result = np.empty((rows.data.rows.count, self.mixture.count), dtype)
+            work.shares = address(result)
+        cdef int64_t size = km_moments_layout_for(0, 0, work.moments).masses
+        totals = self.sweep(rows, weights, known, work, size, n_threads)
+        return float(totals[0] / totals[1]), result
+
+
+cdef class Fuzzy:
+    """Rows under a fuzzifier, with their weights and known clusters; see kmeans/fuzzy_cmeans.h."""
+
+    cdef Rows rows
+    cdef object weights, known
+    cdef double m, label_weight
+    cdef int n_threads
+
+    def __cinit__(self, Rows rows not None, weights, known, double m, double label_weight,
+                  int n_threads):
+        require(m > 1)
+        self.rows, self.weights, self.known = rows, weights, known
+        self.m, self.label_weight, self.n_threads = m, label_weight, n_threads
+
+    cdef km_fuzzy_pass plan(self, const double[:, ::1] centers) except *:
+        return km_fuzzy_pass(
+            self.rows.centers(centers), centers.shape[0], self.m, self.rows.weights(self.weights),
+            self.rows.labels(self.known), self.label_weight, False, NULL, NULL, NULL, True)
+
+    cdef object sweep(self, km_fuzzy_pass work):
+        cdef const km_rows *rows = &self.rows.data.rows
+        cdef int64_t sums_size = work.count * (1 + rows.columns) if work.wants_sums else 0
+        totals = np.empty(<int>KM_FUZZY_HEAD + sums_size)
+        cdef double *out = <double *>address(totals)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            km_fuzzy_sweep(&context, rows, &work, out)
+        finish(&context)
+        return totals
+
+    def sums(self, const double[:, ::1] centers not None, const double[::1] shifts=None):
+        """Return the objective, the nearest centers' inertia, and the masses and sums of pulls."""
+        cdef km_fuzzy_pass work = self.plan(centers)
+        work.wants_sums = True
+        if shifts is not None:
+            require(shifts.shape[0] == work.count)
+            peaks = np.empty(work.count)
+            work.shifts, work.peaks = &shifts[0], <double *>address(peaks)
+        totals = self.sweep(work)
+        masses, sums = np.split(totals[<int>KM_FUZZY_HEAD:], [work.count])
+        sums = sums.reshape(work.count, -1, order="F" if self.rows.data.rows.starts else "C")
+        objective = float(totals[<int>KM_FUZZY_OBJECTIVE])
+        return objective, float(totals[<int>KM_FUZZY_LEAST_SQUARES]), masses, sums
+
+    def peaks(self, const double[:, ::1] centers not None):
+        """Return the logarithm of the largest plain pull on each center."""
+        cdef km_fuzzy_pass work = self.plan(centers)
+        shifts, peaks = np.zeros(work.count), np.empty(work.count)
+        work.shifts, work.peaks = <double *>address(shifts), <double *>address(peaks)
+        self.sweep(work)
+        return peaks
+
+    def objective(self, const double[:, ::1] centers not None):
+        """Return the weighted sum of pulls times squared distances."""
+        return float(self.sweep(self.plan(centers))[<int>KM_FUZZY_OBJECTIVE])
+
+    def memberships(self, const double[:, ::1] centers not None, bint as_double):
+        """Return each row's membership in each cluster."""
+        cdef km_fuzzy_pass work = self.plan(centers)
+        shape = self.rows.data.rows.count, work.count
+        result = np.empty(shape, np.float64 if as_double else np.float32)
+        work.memberships, work.out_is_double = address(result), as_double
+        self.sweep(work)
+        return result
+
+
+def logarithms(const double[::1] values not None):
+    """Return the logarithms of positive normal numbers, with the same bits on every machine."""
+    result = np.empty(values.shape[0])
+    cdef double *out = <double *>address(result)
+    cdef int64_t i
+    with nogil:
+        for i in range(values.shape[0]):
+            out[i] = km_log(values[i])
+    return result
+
+
+def normals(uint64_t stream, int64_t count, int n_threads):
+    """Return independent standard normal numbers."""
+    result = np.empty(count)
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_normals(&context, stream, count, out)
+    finish(&context)
+    return result
+
+
+def cholesky(const double[:, :, ::1] matrices not None, int n_threads):
+    """Return each matrix's upper triangular R, with R'R the matrix, and whether it has none."""
+    cdef int64_t count = matrices.shape[0], size = matrices.shape[1]
+    require(matrices.shape[2] == size)
+    roots, failed = np.empty((count, size, size)), np.empty(count, np.bool_)
+    cdef double *out = <double *>address(roots)
+    cdef uint8_t *flags = <uint8_t *>address(failed)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_cholesky(&context, &matrices[0, 0, 0], count, size, out, flags)
+    finish(&context)
+    return roots, failed
+
+
+def invert_upper(const double[:, :, ::1] matrices not None, int n_threads):
+    """Return the inverse of each upper triangular matrix."""
+    cdef int64_t count = matrices.shape[0], size = matrices.shape[1]
+    require(matrices.shape[2] == size)
+    result = np.empty((count, size, size))
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_invert_upper(&context, &matrices[0, 0, 0], count, size, out)
+    finish(&context)
+    return result
+
+
+def multiply(const double[:, :, ::1] left not None, const double[:, :, ::1] right not None,
+             int n_threads):
+    """Return the matrix products of two stacks."""
+    cdef int64_t count = left.shape[0], height = left.shape[1]
+    cdef int64_t depth = left.shape[2], width = right.shape[2]
+    require(right.shape[0] == count and right.shape[1] == depth and depth > 0 and width > 0)
+    result = np.empty((count, height, width))
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_multiply(
+            &context, &left[0, 0, 0], &right[0, 0, 0], count, height, depth, width, out)
+    finish(&context)
+    return result
+
+
+# The pass of AutoClass. methods/mixture/autoclass_em.h documents it.
+
+def class_sweep(const double[:, ::1] numbers not None, const int32_t[:, ::1] codes not None,
+                const int64_t[::1] starts not None, const double[::1] weights,
+                const double[::1] offsets not None, const double[:, :, ::1] gaussians not None,
+                const double[:, ::1] costs not None, const double[:, :, ::1] factors,
+                const double[:, :, ::1] inverses, const double[:, ::1] whitened_means, wanted,
+                int n_threads):
+    """Return the log-likelihood, the entropy, the other totals, and what is wanted of each row.
+
+    That is "labels", "scores", "shares" or None. `gaussians` stacks means, precisions and tolls.
+    The other totals are a flat array up to the tallies, and with `factors` the sums and scatter.
+    """
+    cdef int64_t count = offsets.shape[0]
+    cdef km_mixed_rows rows = km_mixed_rows(
+        numbers.shape[0], numbers.shape[1], codes.shape[1], &numbers[0, 0], &codes[0, 0],
+        &starts[0], NULL)
+    require(0 < count <= INT32_MAX and codes.shape[0] == rows.count)
+    require(starts.shape[0] == rows.categorical + 1)
+    require(costs.shape[0] == starts[rows.categorical] and costs.shape[1] == count)
+    require(gaussians.shape[0] == 3 and gaussians.shape[1] == count)
+    require(gaussians.shape[2] == rows.numeric)
+    if weights is not None:
+        require(weights.shape[0] == rows.count)
+        rows.weights = &weights[0]
+    cdef km_classes classes = km_classes(
+        count, &offsets[0], &gaussians[0, 0, 0], &gaussians[1, 0, 0], &gaussians[2, 0, 0],
+        &costs[0, 0], 0, NULL, NULL, NULL)
+    if factors is not None:
+        require(inverses is not None and factors.shape[0] in (1, count))
+        require(factors.shape[1] == factors.shape[2] == rows.numeric > 0)
+        require(inverses.shape[0] == factors.shape[0])
+        require(inverses.shape[1] == inverses.shape[2] == rows.numeric)
+        classes.matrices = factors.shape[0]
+        classes.factors, classes.inverses = &factors[0, 0, 0], &inverses[0, 0, 0]
+    if classes.matrices == 1:
+        require(whitened_means is not None and whitened_means.shape[0] == count)
+        require(whitened_means.shape[1] == rows.numeric)
+        classes.whitened_means = &whitened_means[0, 0]
+    cdef km_class_outputs outputs = km_class_outputs(NULL, NULL, NULL)
+    result = None
+    if wanted == "labels":
+        result = np.empty(rows.count, np.int32)
+        outputs.labels = <int32_t *>address(result)
+    elif wanted == "scores":
+        result = np.empty(rows.count)
+        outputs.scores = <double *>address(result)
+    elif wanted == "shares":
+        result = np.empty((rows.count, count))
+        outputs.shares = <double *>address(result)
+    totals = np.empty(km_class_totals_size(&rows, &classes))
+    cdef double *out = <double *>address(totals)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_class_sweep(&context, &rows, &classes, &outputs, out)
+    finish(&context)
+    likelihood, entropy = out[<int>KM_CLASS_LIKELIHOOD], out[<int>KM_CLASS_ENTROPY]
+    cdef int64_t end = <int>KM_CLASS_HEAD + count * (1 + 3 * rows.numeric + costs.shape[0])
+    parts = [totals[<int>KM_CLASS_HEAD:end]]
+    if classes.matrices:
+        width = rows.numeric + (<object>-rows.numeric) % <int>KM_CLASS_WIDTH_STEP
+        lines = totals[end:].reshape(-1, width)[:, :rows.numeric]
+        parts += [lines[:count], lines[count:].reshape(-1, width, rows.numeric)[:, :rows.numeric]]
+    return likelihood, entropy, parts, result
+
+
+def log_gammas(const double[::1] values not None):
+    """Return log Gamma of numbers from 0.5 to 1e25, with the same bits on every machine."""
+    result = np.empty(values.shape[0])
+    cdef double *out = <double *>address(result)
+    cdef int64_t i
+    with nogil:
+        for i in range(values.shape[0]):
+            out[i] = km_log_gamma(values[i])
+    return result

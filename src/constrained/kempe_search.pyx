@@ -1,0 +1,430 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
+# cython: auto_pickle=False, cdivision=True
+"""Local search for the labels of nodes that pairs tie together, under fixed centers.
+
+A node costs its mass times its squared distance. An edge of positive strength costs that much while
+its ends share a cluster, and one of negative strength while they do not; infinity is a hard
+cannot-link. Every decision, and all counted work, follows from exact distances alone.
+"""
+
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
+
+from constrained cimport km_bracket, km_chart, km_chart_entry, km_chart_exact, km_chart_high, km_chart_low
+from work_budget cimport Meter, spend
+
+from kmcore._native.engine cimport Chart
+
+import numpy as np
+
+
+cdef enum:
+    NONE = -1
+    # Rounded sums could make single moves go round in a circle, so they end after so many sweeps.
+    MOST_SWEEPS = 100
+    # A Kempe chain is given up if it is clearly losing at this length, or at twice the last.
+    FIRST_REVIEW = 4
+
+# A chain must gain more than rounding could account for.
+cdef double CLEAR_GAIN = 1 - 2.0 ** -40
+# One that loses less than this is tried again at once, since the centers drift.
+cdef double NEAR_MISS = 1.01
+
+
+cdef struct Balance:
+    km_bracket before, after
+
+
+cdef inline bint is_broken(double strength, bint together) noexcept nogil:
+    return together if strength > 0 else not together
+
+
+cdef class Descent:
+    """Improves `labels` in place. A node whose entry in `pins` is not -1 stays where it is.
+
+    The graph is in CSR form and symmetric. Nodes past those of the chart must be pinned.
+    """
+
+    cdef Chart owner
+    cdef km_chart *chart
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] neighbors, components, pins
+    cdef const double[::1] strengths, masses
+    cdef int32_t[::1] labels
+    cdef int32_t n_nodes, k
+    cdef bint has_soft
+    cdef Meter meter
+
+    cdef double[::1] penalties  # [k] zeros between uses
+    cdef int32_t[::1] contenders, targets  # [k]
+
+    cdef int32_t[::1] queue  # a ring of the nodes that may have a better single move
+    cdef uint8_t[::1] queued
+    cdef int32_t head, waiting
+
+    cdef int32_t[::1] chain  # the nodes moved on trial
+    cdef int32_t[::1] origins  # where each node came from, or NONE
+    cdef int32_t length
+    cdef uint64_t[::1] explored  # the clusters, modulo 64, toward which a node's swap has failed
+    cdef uint8_t[::1] promising  # whether a node's last chain came near to gaining
+    cdef int32_t cursor, fruitless
+
+    def __cinit__(self, Chart chart not None, starts, neighbors, strengths, components, masses,
+                  pins, labels):
+        self.owner, self.chart = chart, &chart.chart
+        self.starts, self.neighbors, self.strengths = starts, neighbors, strengths
+        self.components, self.masses, self.pins, self.labels = components, masses, pins, labels
+        self.n_nodes, self.k = <int32_t>self.labels.shape[0], <int32_t>self.chart.centers
+        self.has_soft = np.isfinite(strengths).any()
+        self.penalties = np.zeros(self.k)
+        self.contenders, self.targets = np.empty((2, self.k), np.int32)
+        self.queue, self.chain, self.origins = np.full((3, self.n_nodes), NONE, np.int32)
+        self.queued, self.promising = np.zeros((2, self.n_nodes), np.uint8)
+        self.explored = np.empty(self.n_nodes, np.uint64)
+
+    @property
+    def work(self):
+        """The steps taken so far, each about one look at a neighbor or a center."""
+        return self.meter.spent
+
+    def relax(self, double cap):
+        """Make single moves as if no strength exceeded `cap`. Say if a stronger edge is broken."""
+        cdef bint strained
+        with nogil:
+            self.release_components()
+            self.move_singly(cap, True)
+            strained = self.breaks_above(cap)
+        return strained
+
+    def improve(self, int64_t budget):
+        """From labels that break no hard edge, make single moves, and chains for `budget` steps.
+
+        Chains start first from promising nodes, then from all in turn, across calls.
+        """
+        cdef int64_t deadline
+        cdef int32_t node
+        with nogil:
+            self.release_components()
+            self.move_singly(INFINITY, True)
+            self.explored[:] = 0
+            deadline = self.meter.spent + 2 * budget
+            for node in range(self.n_nodes):
+                if self.promising[node] and self.meter.spent < deadline:
+                    self.move_chain(node)
+            deadline, self.fruitless = self.meter.spent + budget, 0
+            while self.fruitless < self.n_nodes and self.meter.spent < deadline:
+                self.fruitless += 1
+                self.move_chain(self.cursor)
+                self.cursor = self.cursor + 1 if self.cursor + 1 < self.n_nodes else 0
+                if self.cursor == 0:
+                    self.explored[:] = 0
+
+    def penalty(self):
+        """Return the total strength of the broken edges."""
+        cdef int32_t node, other
+        cdef int64_t edge
+        cdef double total = 0
+        with nogil:
+            for node in range(self.n_nodes):
+                for edge in range(self.starts[node], self.starts[node + 1]):
+                    other = self.neighbors[edge]
+                    if node < other and self.breaks(node, edge):
+                        total += fabs(self.strengths[edge])
+        return total
+
+    cdef inline bint breaks(self, int32_t node, int64_t edge) noexcept nogil:
+        return is_broken(
+            self.strengths[edge], self.labels[node] == self.labels[self.neighbors[edge]])
+
+    cdef bint breaks_above(self, double cap) noexcept nogil:
+        cdef int32_t node
+        cdef int64_t edge
+        for node in range(self.n_nodes):
+            for edge in range(self.starts[node], self.starts[node + 1]):
+                if fabs(self.strengths[edge]) > cap and self.breaks(node, edge):
+                    return True
+        return False
+
+    cdef inline int32_t ideal(self, int32_t node) noexcept nogil:
+        return self.chart.nearest[node] if self.pins[node] == NONE else self.pins[node]
+
+    cdef void release_components(self) noexcept nogil:
+        """Give their nearest centers to the components in which that breaks no edge."""
+        cdef int32_t node
+        cdef int64_t edge
+        cdef uint8_t *binds = &self.queued[0]
+        for node in range(self.n_nodes):
+            for edge in range(self.starts[node], self.starts[node + 1]):
+                if binds[self.components[node]]:
+                    break
+                binds[self.components[node]] = is_broken(
+                    self.strengths[edge], self.ideal(node) == self.ideal(self.neighbors[edge]))
+        for node in range(self.n_nodes):
+            if not binds[self.components[node]]:
+                self.labels[node] = self.ideal(node)
+        self.queued[:] = False
+
+    # Single moves
+
+    cdef inline void enqueue(self, int32_t node) noexcept nogil:
+        cdef int64_t tail = <int64_t>self.head + self.waiting
+        if not self.queued[node] and self.pins[node] == NONE:
+            self.queued[node] = True
+            self.queue[tail if tail < self.n_nodes else tail - self.n_nodes] = node
+            self.waiting += 1
+
+    cdef inline void enqueue_neighbors(self, int32_t node) noexcept nogil:
+        cdef int64_t edge
+        for edge in range(self.starts[node], self.starts[node + 1]):
+            self.enqueue(self.neighbors[edge])
+
+    cdef int move_singly(self, double cap, bint all_nodes) except -1 nogil:
+        """Move queued nodes, or all, to their cheapest clusters until none has a cheaper one."""
+        cdef int32_t node, best
+        cdef int64_t visits = 0
+        cdef bint may_break = self.has_soft or cap < INFINITY
+        for node in range(self.n_nodes if all_nodes else 0):
+            if may_break or self.labels[node] != self.ideal(node):
+                self.enqueue(node)
+        while self.waiting:
+            node = self.queue[self.head]
+            self.head = self.head + 1 if self.head + 1 < self.n_nodes else 0
+            self.queued[node] = False
+            self.waiting -= 1
+            visits += 1
+            if visits > <int64_t>MOST_SWEEPS * self.n_nodes:
+                continue
+            best = self.cheapest(node, cap)
+            if best != NONE and best != self.labels[node]:
+                self.labels[node] = best
+                self.enqueue_neighbors(node)
+        return 0
+
+    cdef int32_t cheapest(self, int32_t node, double cap) except -2 nogil:
+        """Return a node's best cluster, given all other labels, or NONE if all are barred."""
+        cdef int64_t edge, first = self.starts[node], end = self.starts[node + 1]
+        cdef double *penalties = &self.penalties[0]
+        cdef const int32_t *labels = &self.labels[0]
+        cdef const int32_t *neighbors = &self.neighbors[0]
+        cdef int32_t best = self.chart.nearest[node]
+        cdef bint attracted = False
+        cdef double strength
+        for edge in range(first, end):
+            strength = max(min(self.strengths[edge], cap), -cap)
+            penalties[labels[neighbors[edge]]] += strength
+            attracted |= strength < 0
+        if attracted or penalties[best] > 0:
+            best = self.judge(node, self.shortlist(node, attracted))
+        if self.k <= 4 * (end - first):
+            memset(penalties, 0, self.k * sizeof(double))
+        else:
+            for edge in range(first, end):
+                penalties[labels[neighbors[edge]]] = 0
+        spend(&self.meter, 8 + end - first)
+        return best
+
+    cdef int32_t shortlist(self, int32_t node, bint attracted) noexcept nogil:
+        """List as contenders the clusters that the brackets cannot rule out. Return how many."""
+        cdef int64_t slot, width = self.chart.width, first = node * width
+        cdef const km_bracket *entries = self.chart.entries + first
+        cdef const int32_t *ids = self.chart.ids + first if self.chart.ids else NULL
+        cdef const double *penalties = &self.penalties[0]
+        cdef int32_t *contenders = &self.contenders[0]
+        cdef double mass = self.masses[node], limit = INFINITY, low, high
+        cdef int32_t cluster, count = 0
+        for slot in range(width):
+            limit = min(limit, mass * entries[slot].high + penalties[ids[slot] if ids else slot])
+        if ids and (attracted or mass * self.chart.rest[node] <= limit):
+            for cluster in range(self.k):
+                if penalties[cluster] < 0:
+                    high = km_chart_high(self.chart, node, cluster)
+                    limit = min(limit, mass * high + penalties[cluster])
+            for cluster in range(self.k):
+                low = mass * km_chart_low(self.chart, node, cluster) + penalties[cluster]
+                contenders[count] = cluster
+                count += (low <= limit) & (low < INFINITY)
+            return count
+        for slot in range(width):
+            cluster = ids[slot] if ids else <int32_t>slot
+            low = mass * entries[slot].low + penalties[cluster]
+            contenders[count] = cluster
+            count += (low <= limit) & (low < INFINITY)
+        return count
+
+    cdef int32_t judge(self, int32_t node, int32_t count) noexcept nogil:
+        """Return the contender of least cost; among equals the nearest, and then the first."""
+        cdef int32_t at, cluster, best = NONE
+        cdef double square, cost, least = INFINITY, least_square = INFINITY
+        if count == 1:
+            return self.contenders[0]
+        for at in range(count):
+            cluster = self.contenders[at]
+            square = km_chart_exact(self.chart, node, cluster)
+            cost = self.masses[node] * square + self.penalties[cluster]
+            if cost < least or (cost == least and square < least_square):
+                best, least, least_square = cluster, cost, square
+        return best
+
+    # Chains: a node goes where it would rather be, and others make way
+
+    cdef bint move_chain(self, int32_t node) except -1 nogil:
+        cdef int32_t at, target
+        if self.pins[node] != NONE:
+            return False
+        self.promising[node] = False
+        for at in range(self.list_targets(node)):
+            target = self.targets[at]
+            if self.conclude(self.push(node, target)):
+                return True
+            if self.explored[node] >> (target & 63) & 1:
+                continue
+            if self.conclude(self.swap(node, target, False)):
+                return True
+            if self.has_soft and self.conclude(self.swap(node, target, True)):
+                return True
+        return False
+
+    cdef int32_t list_targets(self, int32_t node) except -1 nogil:
+        """List the clusters where a node would cost less, if it broke no edge there."""
+        cdef int32_t cluster, count = 0, own = self.labels[node]
+        cdef int64_t edge, slot, width = self.chart.width
+        cdef double fines = 0, mass = self.masses[node], limit
+        for edge in range(self.starts[node], self.starts[node + 1] if self.has_soft else 0):
+            if self.breaks(node, edge):
+                fines += fabs(self.strengths[edge])
+        spend(&self.meter, 1)
+        if fines == 0 and own == self.chart.nearest[node]:
+            return 0
+        limit = mass * km_chart_high(self.chart, node, own) + fines
+        cdef bint listed = self.chart.ids != NULL and mass * self.chart.rest[node] >= limit
+        for slot in range(width if listed else self.k):
+            cluster = self.chart.ids[node * width + slot] if listed else <int32_t>slot
+            if cluster == own or mass * km_chart_low(self.chart, node, cluster) >= limit:
+                continue
+            if (mass * km_chart_high(self.chart, node, cluster)
+                    < mass * km_chart_low(self.chart, node, own) + fines
+                    or mass * km_chart_exact(self.chart, node, cluster)
+                    < mass * km_chart_exact(self.chart, node, own) + fines):
+                self.targets[count] = cluster
+                count += 1
+        return count
+
+    cdef inline void try_move(self, int32_t node, int32_t cluster) noexcept nogil:
+        self.origins[node], self.labels[node] = self.labels[node], cluster
+        self.chain[self.length] = node
+        self.length += 1
+
+    cdef bint push(self, int32_t node, int32_t target) except -1 nogil:
+        """Each neighbor whose edge the move breaks goes to its own cheapest cluster."""
+        cdef int32_t other, best
+        cdef int64_t edge
+        self.try_move(node, target)
+        spend(&self.meter, self.starts[node + 1] - self.starts[node])
+        for edge in range(self.starts[node], self.starts[node + 1]):
+            if not self.breaks(node, edge):
+                continue
+            other = self.neighbors[edge]
+            best = self.cheapest(other, INFINITY) if self.pins[other] == NONE else NONE
+            if best == NONE:
+                if self.strengths[edge] == INFINITY:
+                    return False
+            elif best != self.labels[other]:
+                self.try_move(other, best)
+        return True
+
+    cdef bint swap(self, int32_t node, int32_t target, bint keeps_soft) except -1 nogil:
+        """Swap two clusters along a Kempe chain, which may follow the soft edges that hold too."""
+        cdef int32_t other, origin, done = 0
+        cdef int64_t edge, review = FIRST_REVIEW
+        cdef double strength
+        self.try_move(node, target)
+        while done < self.length:
+            if self.length >= review:
+                if not self.costs_under(NEAR_MISS):
+                    return False
+                review = 2 * self.length
+            node = self.chain[done]
+            done += 1
+            origin, target = self.origins[node], self.labels[node]
+            spend(&self.meter, self.starts[node + 1] - self.starts[node])
+            for edge in range(self.starts[node], self.starts[node + 1]):
+                other, strength = self.neighbors[edge], self.strengths[edge]
+                if self.labels[other] != (target if strength > 0 else origin):
+                    continue
+                if self.origins[other] != NONE or not (keeps_soft or strength == INFINITY):
+                    continue
+                if self.pins[other] == NONE:
+                    self.try_move(other, origin if strength > 0 else target)
+                elif strength == INFINITY:
+                    return False
+        for node in (&self.chain[0])[:self.length if keeps_soft == self.has_soft else 0]:
+            self.explored[node] |= 1ULL << (self.labels[node] & 63)
+        return True
+
+    cdef bint conclude(self, bint legal) except -1 nogil:
+        """Keep the moves on trial if they are legal and gain, and undo them otherwise."""
+        cdef bint near = legal and self.costs_under(NEAR_MISS)
+        cdef bint kept = near and self.costs_under(CLEAR_GAIN)
+        cdef int32_t node
+        self.promising[self.chain[0]] |= near
+        for node in (&self.chain[0])[:self.length]:
+            if kept:
+                self.enqueue(node)
+                self.enqueue_neighbors(node)
+            else:
+                self.labels[node] = self.origins[node]
+            self.origins[node] = NONE
+        self.length = 0
+        if kept:
+            self.fruitless = 0
+            self.move_singly(INFINITY, False)
+        return kept
+
+    cdef bint costs_under(self, double share) noexcept nogil:
+        """Whether the moves on trial cost less than a share of what they replace."""
+        cdef Balance balance = self.weigh(False)
+        if (balance.after.high < share * balance.before.low
+                or not balance.after.low < share * balance.before.high):
+            return balance.after.high < share * balance.before.low
+        balance = self.weigh(True)
+        return balance.after.low < share * balance.before.low
+
+    cdef Balance weigh(self, bint exact) noexcept nogil:
+        """Return the costs that the moves on trial change, apart from hard edges."""
+        cdef km_bracket before, after
+        cdef Balance balance
+        cdef double strength
+        cdef int32_t node, other, origin, others_origin
+        cdef int64_t edge
+        cdef bint was_broken
+        cdef km_bracket *side
+        before.low = before.high = after.low = after.high = 0
+        for node in (&self.chain[0])[:self.length]:
+            origin = self.origins[node]
+            self.add_cost(&before, node, origin, exact)
+            self.add_cost(&after, node, self.labels[node], exact)
+            for edge in range(self.starts[node], self.starts[node + 1] if self.has_soft else 0):
+                other, strength = self.neighbors[edge], fabs(self.strengths[edge])
+                others_origin = self.origins[other]
+                if others_origin == NONE:
+                    others_origin = self.labels[other]
+                elif other < node:
+                    continue
+                was_broken = is_broken(self.strengths[edge], origin == others_origin)
+                if was_broken != self.breaks(node, edge) and strength < INFINITY:
+                    side = &before if was_broken else &after
+                    side.low, side.high = side.low + strength, side.high + strength
+        balance.before, balance.after = before, after
+        return balance
+
+    cdef inline void add_cost(self, km_bracket *total, int32_t node, int32_t cluster,
+                              bint exact) noexcept nogil:
+        cdef km_bracket *entry = km_chart_entry(self.chart, node, cluster)
+        cdef km_bracket square
+        if exact or entry == NULL:
+            square.low = square.high = km_chart_exact(self.chart, node, cluster)
+        else:
+            square = entry[0]
+        total.low += self.masses[node] * square.low
+        total.high += self.masses[node] * square.high

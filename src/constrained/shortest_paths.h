@@ -1,0 +1,60 @@
+/* Shortest paths between clusters, by Dijkstra's method on reduced costs.
+ *
+ * The nodes are the clusters and a sink, to which each cluster passes a quota within its bounds. An
+ * arc's length is its key plus the price at its end, less that at its start. A node is closed only
+ * by an arc whose length is exact, so the bounds on the other arcs have no part in the result. */
+#ifndef KM_SHORTEST_PATHS_H
+#define KM_SHORTEST_PATHS_H
+
+#include "constrained/move_heaps.h"
+
+enum { KM_NEAR = 24 };
+
+typedef struct {
+    double distance; /* while the node is open, a lower bound */
+    int32_t parent;
+    int32_t mover; /* the item on the arc from the parent */
+    int32_t place; /* in the heap of open nodes, or KM_NONE */
+    int32_t turn;  /* in which it was closed, or KM_NONE */
+} km_visit;
+
+/* The clusters that a cluster's shortest arcs lead to. Most searches need no others. */
+typedef struct {
+    double rest; /* at most the length of every other arc to a cluster */
+    int32_t count, targets[KM_NEAR];
+} km_near;
+
+/* Arrays have a place for every node. */
+typedef struct {
+    km_context *context;
+    km_arcs *arcs;
+    int32_t sink;
+    const int64_t *lower, *upper;
+    double *prices;
+    double largest_price; /* at least every magnitude */
+    int64_t *quotas;
+    int64_t *excess; /* a cluster's load less its quota; for the sink, all quotas less all loads */
+    km_visit *visits;
+    km_near *near;
+    int32_t *heap, heap_size, *closed, closed_count;
+    double *horizons; /* by turn: no arc left out from that node leads to a distance below this */
+} km_network;
+
+/* Allocates for a network whose fields up to `prices` are set. */
+void km_network_start(km_network *net);
+void km_network_free(km_network *net);
+
+/* What an arc to or from the sink can carry. */
+KM_INLINE int64_t km_spare(const km_network *net, int32_t from, int32_t to) {
+    return to == net->sink ? net->upper[from] - net->quotas[from]
+                           : net->quotas[to] - net->lower[to];
+}
+
+/* Returns the nearest node that lacks load, or KM_NONE on failure, and changes the prices so that
+ * the path to it has no length. `wanted` is as for km_arcs_first. */
+int32_t km_find_path(km_network *net, int32_t source, int64_t wanted);
+
+/* Takes note that the least key of a pair may have fallen. */
+void km_note_shorter(km_network *net, int32_t from, int32_t to);
+
+#endif

@@ -1,0 +1,106 @@
+#include "core/cholesky.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A pivot below this part of its diagonal entry is what rounding left of zero. */
+#define LOST_PIVOT 0x1p-50
+
+enum { POLL_ROWS = 32, BAND_ROWS = 32, TASK_PRODUCTS = 1 << 16 };
+
+typedef struct {
+    km_context *context;
+    const double *matrices;
+    int64_t size;
+    double *out;
+    uint8_t *failed;
+} triangle_job;
+
+static double triangle_cycles(int64_t count, int64_t size) {
+    return (double)(count * size * size) * (4 + (double)size / 16);
+}
+
+int km_cholesky_one(km_context *context, int thread, const double *given, int64_t size,
+                    double *root) {
+    memset(root, 0, (size_t)(size * size) * sizeof *root);
+    for (int64_t i = 0; i < size; i++) {
+        if (i % POLL_ROWS == POLL_ROWS - 1 && km_stopped(context, thread)) return 1;
+        /* The row's left part, which ends as zeros, holds the factors meanwhile. */
+        double *row = root + i * size;
+        for (int64_t j = 0; j < i; j++) row[j] = -root[j * size + i];
+        memcpy(row + i, given + i * size + i, (size_t)(size - i) * sizeof *row);
+        context->kernels->add_multiples(root + i, size, row, i, size - i, row + i);
+        memset(row, 0, (size_t)i * sizeof *row);
+        if (!(row[i] > 0 && row[i] > LOST_PIVOT * given[i * size + i])) return 1;
+        const double pivot = row[i] = sqrt(row[i]);
+        for (int64_t j = i + 1; j < size; j++) row[j] /= pivot;
+    }
+    return 0;
+}
+
+static void cholesky_task(void *argument, int64_t matrix, int thread) {
+    const triangle_job job = *(triangle_job *)argument;
+    const int64_t at = matrix * job.size * job.size;
+    job.failed[matrix] =
+        (uint8_t)km_cholesky_one(job.context, thread, job.matrices + at, job.size, job.out + at);
+}
+
+void km_cholesky(km_context *context, const double *matrices, int64_t count, int64_t size,
+                 double *out, uint8_t *failed) {
+    triangle_job job = {context, matrices, size, out, failed};
+    km_parallel_for(context, count, triangle_cycles(count, size), cholesky_task, &job);
+}
+
+void km_invert_upper_one(km_context *context, int thread, const double *root, int64_t size,
+                         double *inverse) {
+    memset(inverse, 0, (size_t)(size * size) * sizeof *inverse);
+    for (int64_t i = size - 1; i >= 0; i--) {
+        if (i % POLL_ROWS == POLL_ROWS - 1 && km_stopped(context, thread)) return;
+        const double *given = root + i * size;
+        double *row = inverse + i * size;
+        /* Later rows come in bands, each from its own diagonal on, to pass over their zeros. */
+        for (int64_t j = i + 1; j < size; j += BAND_ROWS) {
+            context->kernels->add_multiples(inverse + j * size + j, size, given + j,
+                                            KM_MIN(BAND_ROWS, size - j), size - j, row + j);
+        }
+        row[i] = 1 / given[i];
+        for (int64_t j = i + 1; j < size; j++) row[j] /= -given[i];
+    }
+}
+
+static void invert_task(void *argument, int64_t matrix, int thread) {
+    const triangle_job job = *(triangle_job *)argument;
+    const int64_t at = matrix * job.size * job.size;
+    km_invert_upper_one(job.context, thread, job.matrices + at, job.size, job.out + at);
+}
+
+void km_invert_upper(km_context *context, const double *matrices, int64_t count, int64_t size,
+                     double *out) {
+    triangle_job job = {context, matrices, size, out, NULL};
+    km_parallel_for(context, count, triangle_cycles(count, size), invert_task, &job);
+}
+
+typedef struct {
+    const km_kernels *kernels;
+    const double *left, *right;
+    int64_t rows, task_rows, height, depth, width;
+    double *out;
+} product_job;
+
+static void product_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const product_job job = *(product_job *)argument;
+    for (int64_t i = task * job.task_rows; i < KM_MIN(job.rows, (task + 1) * job.task_rows); i++) {
+        double *row = memset(job.out + i * job.width, 0, (size_t)job.width * sizeof(double));
+        job.kernels->add_multiples(job.right + i / job.height * job.depth * job.width, job.width,
+                                   job.left + i * job.depth, job.depth, job.width, row);
+    }
+}
+
+void km_multiply(km_context *context, const double *left, const double *right, int64_t count,
+                 int64_t height, int64_t depth, int64_t width, double *out) {
+    const int64_t rows = count * height, task_rows = km_divide_up(TASK_PRODUCTS, depth * width);
+    product_job job = {context->kernels, left, right, rows, task_rows, height, depth, width, out};
+    km_parallel_for(context, km_divide_up(rows, task_rows),
+                    (double)rows * (double)(depth * width) / 4, product_task, &job);
+}

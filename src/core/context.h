@@ -1,0 +1,48 @@
+/* What every pass needs to know about the call that it serves, and the one parallel loop. */
+#ifndef KM_CONTEXT_H
+#define KM_CONTEXT_H
+
+#include "kernels/kernels.h"
+
+typedef enum { KM_OK, KM_NO_MEMORY, KM_INTERRUPTED } km_status;
+
+/* A pass reports failure in `status`. Once that is set, every later loop does nothing, and the
+ * objects that the call worked on are good only for freeing. */
+typedef struct {
+    const km_kernels *kernels;
+    int threads;              /* the most that a loop may use */
+    int (*interrupted)(void); /* asked now and then, on the calling thread only */
+    volatile km_status status;
+    int peak_threads; /* out: the most that ran one loop */
+    double last_poll;
+} km_context;
+
+/* `thread` is below the context's thread count, and no two running tasks share it. */
+typedef void km_task(void *job, int64_t task, int thread);
+
+/* Runs the tasks in any order, on threads if `cycles`, their estimated total, repays that. */
+void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task *run, void *job);
+
+/* After a team has stalled, the calling thread runs short loops alone for a while. This ends that.
+ */
+void km_forget_stalls(void);
+
+/* The most threads that km_parallel_for would give to so much work. */
+int km_threads_for(const km_context *context, double cycles);
+
+/* Whether to give up. A task that can run for long asks this as it goes. */
+int km_stopped(km_context *context, int thread);
+
+/* Memory aligned to a cache line, or NULL with the status set. */
+void *km_allocate(km_context *context, int64_t count, size_t size);
+void *km_allocate_zeros(km_context *context, int64_t count, size_t size);
+void km_free(void *memory);
+
+/* The CPUs that OpenMP binds a team's threads to, or 0 if it does not bind them. */
+int km_bound_cpus(void);
+/* OpenMP's own limit on threads, and its version as yyyymm; 1 and 0 without it. */
+int km_openmp_threads(void);
+int km_openmp_version(void);
+const char *km_openmp_runtime(void);
+
+#endif

@@ -1,0 +1,39 @@
+#include "core/random.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { TASK_ROWS = 1 << 14 };
+
+/* The C library's logarithm differs between platforms in its last bit, so this one is built from
+ * basic operations: log(m) = 2 atanh((m - 1) / (m + 1)), to 11 digits. */
+static double minus_log(double value) {
+    int exponent;
+    const double mantissa = frexp(value, &exponent), z = (1 - mantissa) / (1 + mantissa);
+    double series = 0;
+    for (int term = 21; term > 0; term -= 2) series = series * (z * z) + 1.0 / term;
+    return 2 * z * series - exponent * 0.6931471805599453;
+}
+
+typedef struct {
+    uint64_t stream;
+    const double *weights;
+    int64_t count;
+    double *out;
+} race_job;
+
+static void race_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const race_job job = *(race_job *)argument;
+    for (int64_t i = task * TASK_ROWS; i < KM_MIN(job.count, (task + 1) * TASK_ROWS); i++) {
+        const double time = minus_log(km_uniform(job.stream, (uint64_t)i));
+        const double speed = job.weights ? job.weights[i] : 1;
+        job.out[i] = speed > 0 ? KM_MIN(time / speed, DBL_MAX) : INFINITY;
+    }
+}
+
+void km_race(km_context *context, uint64_t stream, const double *weights, int64_t count,
+             double *out) {
+    race_job job = {stream, weights, count, out};
+    km_parallel_for(context, km_divide_up(count, TASK_ROWS), 30 * (double)count, race_task, &job);
+}

@@ -1,0 +1,31 @@
+/* Hoare's selection. */
+#ifndef KM_SELECT_H
+#define KM_SELECT_H
+
+#include "kernels/kernels.h"
+
+typedef struct {
+    double key;
+    int32_t id;
+} km_keyed;
+
+/* Puts the item of this rank in its sorted place, smaller keys before it and larger ones after. */
+KM_INLINE void km_select(km_keyed *items, int64_t count, int64_t rank) {
+    for (int64_t low = 0, high = count - 1; low < high;) {
+        const double pivot = items[rank].key;
+        int64_t left = low, right = high;
+        while (left <= right) {
+            while (items[left].key < pivot) left++;
+            while (pivot < items[right].key) right--;
+            if (left <= right) {
+                const km_keyed swapped = items[left];
+                items[left++] = items[right];
+                items[right--] = swapped;
+            }
+        }
+        if (right < rank) low = left;
+        if (rank < left) high = right;
+    }
+}
+
+#endif

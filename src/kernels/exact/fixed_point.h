@@ -1,0 +1,48 @@
+/* The fixed-point grid on which sums are exact. exact_sums.h explains the arithmetic. */
+#ifndef KM_FIXED_POINT_H
+#define KM_FIXED_POINT_H
+
+#include <float.h>
+#include <stdint.h>
+#include <string.h>
+
+#if FLT_EVAL_METHOD == 2 || FLT_EVAL_METHOD == -1
+#error "kmcore needs every operation rounded to its own type; on 32-bit x86 use -mfpmath=sse"
+#endif
+
+enum { KM_MAX_LIMBS = 128 };
+
+/* A sum is `limbs` 64-bit digits, the most significant first. */
+typedef struct {
+    int limbs;
+    double units[KM_MAX_LIMBS];    /* what one step of each digit is worth: a power of two */
+    double rounders[KM_MAX_LIMBS]; /* 1.5 * 2^52 units */
+} km_grid;
+
+/* Adds `value` to the unevaluated sum *high + *low (Knuth's two-sum). */
+static inline void km_add_exactly(double value, double *high, double *low) {
+    double sum = *high + value, absorbed = sum - *high;
+    *low += (*high - (sum - absorbed)) + (value - absorbed);
+    *high = sum;
+}
+
+/* Adds digit * unit, in two halves that a double holds exactly. */
+static inline void km_add_digit(int64_t digit, double unit, double *high, double *low) {
+    km_add_exactly((double)(digit >> 32) * (0x1p32 * unit), high, low);
+    km_add_exactly((double)(digit & 0xffffffff) * unit, high, low);
+}
+
+/* Adds one value, times `sign`, to the digits that lie `stride` apart. */
+static inline void km_tally(const km_grid *grid, double value, int64_t sign, int64_t *digits,
+                            int64_t stride) {
+    for (int limb = 0; limb < grid->limbs; limb++) {
+        double rounder = grid->rounders[limb], rounded = value + rounder;
+        int64_t plus, minus;
+        memcpy(&plus, &rounded, sizeof plus);
+        memcpy(&minus, &rounder, sizeof minus);
+        digits[limb * stride] += sign * (plus - minus);
+        value -= rounded - rounder;
+    }
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* What the kernels of soft clustering share with the passes that call them. */
+#ifndef KM_KERNEL_STRIPS_H
+#define KM_KERNEL_STRIPS_H
+
+#include <float.h>
+
+#include "kernels/exact/transcendental.h"
+
+enum {
+    KM_STRIP = 64,      /* rows in a strip; it sets the order of sums, and so their last bits */
+    KM_FACTOR_PANEL = 4 /* columns of a triangular factor that lie side by side */
+};
+
+/* least / square, where 0 / 0 is one. The result is zero or a normal number. */
+KM_INLINE double km_square_ratio(double least, double square) {
+    const double ratio = square == least ? 1 : least / square;
+    return ratio < DBL_MIN ? 0 : ratio;
+}
+
+#endif

@@ -1,0 +1,131 @@
+/* Screens for greedy k-means++: which rows a panel of candidates may improve, and by how much.
+ * `closest` holds each row's squared distance to its nearest seed, in the frame, rounded up and
+ * capped at KM_HUGE. */
+
+/* Lists the rows, of at most KM_BLOCK, that lie beyond the reach[label] within which no candidate
+ * can beat their seed. Both arrays of rows are padded to whole panels. */
+static int32_t within_reach(const float *closest, const int32_t *labels, const float *reach,
+                            int32_t count, int32_t *list) {
+    int32_t length = 0;
+    for (int32_t i = 0; i < count; i += LANES) {
+        vm open = vf_less(vf_gather(reach, vi_load(labels + i)), vf_load(closest + i));
+        length = append(list, length, vi_count_from(i), vm_bits(open) & first_bits(count - i));
+    }
+    return length;
+}
+
+typedef struct {
+    const km_pack *pack;
+    const km_panels *panels;
+    int32_t *slots, count;   /* slots [count + a panel] */
+    const float *limits;     /* by slot: the most that the key of a nearer candidate can be */
+    float (*keys)[KM_PANEL]; /* out [count + 1]: of the hits */
+    int32_t *hits;           /* out [count + 1]: their places in `slots` */
+    uint16_t *masks;         /* out [count + 1] */
+} hit_job;
+
+/* Keeps the keys of the slots that some candidate may improve; returns how many those are. */
+KM_INLINE int32_t find_hits_of(km_form form, const hit_job *shared) {
+    const hit_job job = *shared;
+    const km_pack pack = *job.pack;
+    const km_panels panels = *job.panels;
+    const int32_t ahead = km_is_code(form) ? prefetch_distance(pack.stride) : 0;
+    int32_t found = 0;
+    pad_slots(job.slots, job.count);
+    for (int32_t first = 0; first < job.count; first += TILE_ROWS) {
+        if (km_is_code(form)) prefetch_tile(&pack, job.slots, first, job.count, ahead);
+        tile_keys keys[KM_PANEL / LANES];
+        KM_UNROLL for (int v = 0; v < KM_PANEL / LANES; v++) {
+            if (v == 0 || v * LANES < panels.count) {
+                tile(form, 1, &pack, job.slots + first, &panels, v * LANES, keys[v]);
+            } else {
+                EACH_ROW(r) keys[v][r][0] = vf_set(INFINITY);
+            }
+        }
+        EACH_ROW(r) {
+            const vf limit = vf_set(job.limits[job.slots[first + r]]);
+            unsigned mask = 0;
+            KM_UNROLL for (int v = 0; v < KM_PANEL / LANES; v++) {
+                vf_store(job.keys[found] + v * LANES, keys[v][r][0]);
+                mask |= vm_bits(vf_less(keys[v][r][0], limit)) << v * LANES;
+            }
+            job.hits[found] = first + r;
+            job.masks[found] = (uint16_t)mask;
+            found += mask != 0;
+        }
+    }
+    while (found && job.hits[found - 1] >= job.count) found--; /* the repeats in the last tile */
+    return found;
+}
+
+KM_OUT_OF_LINE int32_t find_hits(km_form form, const hit_job *job) {
+    return FOR_FORM(form, find_hits_of, job);
+}
+
+KM_INLINE void weigh_of(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
+                        const km_panels *panels, const float *closest, const double *weights,
+                        km_gains *gains) {
+    enum { VECTORS = KM_PANEL / LANES };
+    const float weight_error = 0x1p-40f; /* keeps products clear of underflow; weights are <= 1 */
+    const int64_t columns = panels->columns, width = panels->count;
+    const center_bounds center = bounds_of_group(panels, 0);
+    const vf zero = vf_set(0);
+    int32_t slots[KM_LIST], hits[KM_LIST];
+    uint16_t masks[KM_LIST];
+    float limits[KM_BLOCK];
+    for (int32_t i = 0; i < count; i += LANES) {
+        vi_store(slots + i, form == KM_FLOATS ? vi_count_from(i) : vi_load(list + i));
+    }
+    for (int32_t i = 0; i <= slots[count - 1]; i += LANES) {
+        const row_bounds row =
+            bounds_of_rows(form, vf_load(pack->norms + i), vf_load(pack->errors + i), columns);
+        const vf squares = form == KM_FLOATS
+                               ? vf_gather(closest, vi_select(vm_from_bits(first_bits(count - i)),
+                                                              vi_load(list + i), vi_set(0)))
+                               : vf_load(closest + i);
+        vf_store(limits + i, key_above(form, squares, &row, center));
+    }
+    gains->count =
+        find_hits(form, &(hit_job){pack, panels, slots, count, limits, gains->keys, hits, masks});
+
+    vf low[VECTORS], high[VECTORS];
+    KM_UNROLL for (int v = 0; v < VECTORS; v++) low[v] = high[v] = zero;
+    for (int32_t hit = 0; hit < gains->count; hit++) {
+        const int32_t at = list[hits[hit]];
+        gains->rows[hit] = (uint16_t)at;
+        gains->masks[hit] = masks[hit];
+        const row_bounds row = bounds_of_slot(form, pack, slots[hits[hit]], columns);
+        const float weight = weights ? (float)weights[at] : 1;
+        const vf light = vf_set(KM_MAX(weight - weight_error, 0)),
+                 heavy = vf_set(weight + weight_error);
+        const vf most = vf_set(closest[at] < KM_HUGE ? closest[at] : INFINITY);
+        const vf least = vf_set(closest[at] * (1 - 0x1p-20f) - 2 * KM_UNDERFLOW);
+        KM_UNROLL for (int v = 0; v < VECTORS; v++) {
+            if (v * LANES >= width) continue;
+            const vf key = vf_load(gains->keys[hit] + v * LANES);
+            const vf below = square_below(form, key, &row, center);
+            vf above = square_above(form, key, &row, center);
+            above = vf_select(vf_less(above, vf_set(KM_TRUSTED_KEY)), above, vf_set(KM_HUGE));
+            high[v] = vf_madd(heavy, vf_max(vf_sub(most, below), zero), high[v]);
+            low[v] = vf_madd(light, vf_max(vf_sub(least, above), zero), low[v]);
+        }
+    }
+    /* A sum of KM_BLOCK terms is within 2^-13 of exact. */
+    KM_UNROLL for (int v = 0; v < VECTORS; v++) {
+        vf_store(gains->low + v * LANES, vf_mul(low[v], vf_set(1 - 0x1p-13f)));
+        vf_store(gains->high + v * LANES, vf_mul(high[v], vf_set(1 + 0x1p-13f)));
+    }
+}
+
+/* Bounds each candidate's weighted gain over the listed rows of a block, and notes the rows.
+ * Slots are as in filter.h. list [count + a panel], count > 0; closest and weights are indexed by
+ * it. */
+static void weigh(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
+                  const km_panels *panels, const float *closest, const double *weights,
+                  km_gains *gains) {
+    const km_pack own_pack = *pack;
+    const km_panels own_panels = *panels;
+    km_gains own = *gains;
+    FOR_FORM(form, weigh_of, &own_pack, list, count, &own_panels, closest, weights, &own);
+    *gains = own;
+}

@@ -1,0 +1,164 @@
+/* Dense rows into the frame, as float32 and as codes. */
+
+KM_INLINE void shift_floats(const float *row, const float *later, const km_frame *frame,
+                            int64_t columns, float *out) {
+    const vf scale = vf_set((float)frame->scale);
+    const float *origin = frame->origin_float;
+    int64_t j = 0;
+    for (; j + LANES <= columns; j += LANES) {
+        KM_PREFETCH(later + j);
+        vf_store(out + j, vf_mul(vf_sub(vf_load(row + j), vf_load(origin + j)), scale));
+    }
+    if (j < columns) {
+        vf last = vf_load_part(row + j, (int)(columns - j));
+        vf_store(out + j, vf_mul(vf_sub(last, vf_load(origin + j)), scale));
+    }
+}
+
+KM_INLINE void shift_doubles(const double *row, const double *later, const km_frame *frame,
+                             int64_t columns, float *out) {
+    const vd scale = vd_set(frame->scale);
+    const double *origin = frame->origin;
+    int64_t j = 0;
+    for (; j + 8 <= columns; j += 8) {
+        KM_PREFETCH(later + j);
+        vd_store_floats(out + j, vd_mul(vd_sub(vd_load(row + j), vd_load(origin + j)), scale));
+    }
+    if (j < columns) {
+        vd last = vd_load_part(row + j, (int)(columns - j));
+        vd_store_floats(out + j, vd_mul(vd_sub(last, vd_load(origin + j)), scale));
+    }
+}
+
+KM_INLINE float *slot_floats(const km_pack *pack, int64_t slot) {
+    return (float *)(pack->values + slot * pack->stride);
+}
+
+/* Sets the norms of a vector's worth of slots, of which `count` are in use. */
+KM_INLINE void measure(const km_pack *pack, int32_t first, int32_t count, int64_t columns,
+                       float tame_norm) {
+    const float rate = km_rounding_rate(columns);
+    vf squares[LANES];
+    KM_UNROLL for (int r = 0; r < LANES; r++) squares[r] = vf_set(0);
+    for (int64_t j = 0; j < columns; j += LANES) {
+        KM_UNROLL for (int r = 0; r < LANES; r++) {
+            vf values = vf_load(slot_floats(pack, first + r) + j);
+            squares[r] = vf_madd(values, values, squares[r]);
+        }
+    }
+    vf norms = fold(FOLD_SUM, squares);
+    vm tame = vf_less(norms, vf_set(rate <= KM_MAX_RATE ? tame_norm : 0));
+    vf_store(pack->norms + first, vf_select(tame, norms, vf_set(KM_WILD_NORM)));
+    vf_store(pack->errors + first, vf_set(KM_MIN(rate, KM_MAX_RATE)));
+    for (unsigned wild = ~vm_bits(tame) & first_bits(count); wild; wild >>= 1, first++) {
+        if (wild & 1) memset(slot_floats(pack, first), 0, (size_t)pack->stride);
+    }
+}
+
+/* Packs the listed rows (consecutive ones without a list) into slots 0 to count - 1.
+ * `out` has room for whole panels of slots, and its padding columns hold zeros. */
+static void pack_rows(const km_rows *rows, const km_frame *shared_frame, int64_t first,
+                      const int32_t *list, int32_t count, float tame_norm,
+                      const km_pack *shared_out) {
+    /* Vector stores may alias anything, so what the loops read is copied to locals. */
+    const km_frame frame = *shared_frame;
+    const km_pack out = *shared_out;
+    const int64_t columns = rows->columns, stride = rows->stride, bytes = row_bytes(rows);
+    const int is_double = rows->is_double, ahead = prefetch_distance(bytes);
+    const int64_t last = rows->count - 1 - first;
+    const char *base = rows->values + first * stride;
+    for (int32_t i = 0; list && i < KM_MIN(ahead, count); i++) {
+        prefetch_row(base + list[i] * stride, bytes);
+    }
+    for (int32_t start = 0; start < count; start += LANES) {
+        for (int32_t i = start; i < KM_MIN(start + LANES, count); i++) {
+            const char *row = base + (list ? list[i] : i) * stride;
+            const char *later =
+                base +
+                (list ? list[KM_MIN(i + ahead, count - 1)] : KM_MIN(i + ahead, last)) * stride;
+            KM_PREFETCH(later);
+            KM_PREFETCH(later + bytes - 1);
+            if (is_double) {
+                shift_doubles((const double *)row, (const double *)later, &frame, columns,
+                              slot_floats(&out, i));
+            } else {
+                shift_floats((const float *)row, (const float *)later, &frame, columns,
+                             slot_floats(&out, i));
+            }
+        }
+        measure(&out, start, count - start, columns, tame_norm);
+    }
+}
+
+#if CODE_LIMIT
+/* Words have about this length, so that each entry fits and so does the product of two vectors. */
+#define WORD_LENGTH 32000.0f
+/* Shorter vectors become zeros, within KM_UNDERFLOW. */
+#define NEGLIGIBLE 0x1p-50f
+
+KM_INLINE vf largest_entries(const km_pack *floats, int32_t first, int64_t columns) {
+    vf peaks[LANES];
+    KM_UNROLL for (int r = 0; r < LANES; r++) peaks[r] = vf_set(0);
+    for (int64_t j = 0; j < columns; j += LANES) {
+        KM_UNROLL for (int r = 0; r < LANES; r++) {
+            peaks[r] = vf_max(peaks[r], vf_abs(vf_load(slot_floats(floats, first + r) + j)));
+        }
+    }
+    return fold(FOLD_MAX, peaks);
+}
+
+/* Rounds packed floats to whole numbers q, slot for slot: bytes within +-limit, or words.
+ *
+ * The step is |x|^2 / (q.x), which makes the residual x - step q orthogonal to x;
+ * error_bounds_vector.h relies on that. Its length is then |x| tan(a), where a is the angle between
+ * x and q, and |x| sin(a) is at most the length of the residual that plain rounding leaves. */
+static void encode(km_form form, const km_pack *shared_floats, int32_t count, int64_t columns,
+                   int limit, const km_pack *shared_out) {
+    const km_pack floats = *shared_floats, out = *shared_out;
+    const vf zero = vf_set(0), one = vf_set(1);
+    for (int32_t first = 0; first < count; first += LANES) {
+        const vf norms = vf_load(floats.norms + first), lengths = vf_sqrt(vf_max(norms, zero));
+        const vf sizes = form == KM_BYTES ? largest_entries(&floats, first, columns) : lengths;
+        const vm counts = vf_less(vf_set(NEGLIGIBLE), sizes);
+        const vf units = vf_mul(vf_select(counts, sizes, one),
+                                vf_set(1 / (form == KM_BYTES ? (float)limit : WORD_LENGTH)));
+        float factors[LANES];
+        vf_store(factors, vf_select(counts, vf_div(one, units), zero));
+
+        vf products[LANES], residuals[LANES];
+        for (int r = 0; r < LANES; r++) {
+            const float *values = slot_floats(&floats, first + r);
+            vf dot = zero, lost = zero;
+            for (int64_t j = 0; j < columns && first + r < count; j += LANES) {
+                const vf value = vf_load(values + j), scaled = vf_mul(value, vf_set(factors[r]));
+                const vi code = vi_round(scaled);
+                char *codes = out.values + (first + r) * out.stride;
+                if (form == KM_BYTES) {
+                    vi_store_bytes(codes + j, vi_add(code, vi_set(128)));
+                } else {
+                    vi_store_words(codes + 2 * j, code);
+                }
+                const vf whole = vf_from_ints(code), rest = vf_sub(scaled, whole);
+                dot = vf_madd(whole, value, dot);
+                lost = vf_madd(rest, rest, lost);
+            }
+            products[r] = dot;
+            residuals[r] = lost;
+        }
+
+        /* In units of a code, so that no square underflows. */
+        const vm used = vm_from_bits(vm_bits(counts) & first_bits(count - first));
+        const vf lost = fold(FOLD_SUM, residuals),
+                 scaled = vf_select(used, vf_div(lengths, units), one);
+        const vf cosine = vf_sub(one, vf_div(lost, vf_mul(scaled, scaled)));
+        const vf error =
+            vf_madd(vf_sqrt(vf_div(lost, cosine)), units, vf_mul(lengths, vf_set(0x1p-22f)));
+        const vf step = vf_div(norms, vf_select(used, fold(FOLD_SUM, products), one));
+        vf_store(out.norms + first, norms);
+        vf_store(out.steps + first, vf_select(used, step, zero));
+        vf_store(out.errors + first,
+                 vf_mul(vf_select(used, error, vf_set(NEGLIGIBLE * sqrtf((float)columns))),
+                        vf_set(1 + 0x1p-7f)));
+    }
+}
+#endif

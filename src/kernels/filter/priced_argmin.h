@@ -1,0 +1,55 @@
+/* Where a center costs rate * D + price: how much more each costs a row than its cheapest one.
+ *
+ * The bounds of error_bounds.h are linear in a float32 key, so one multiply-add gives each. The
+ * rates and the prices come widened for the rounding here. */
+
+/* least = min(least, values); both [count, in whole panels]. */
+static void keep_least(float *least, const float *values, int32_t count) {
+    for (int32_t c = 0; c < count; c += LANES)
+        vf_store(least + c, vf_min(vf_load(least + c), vf_load(values + c)));
+}
+
+/* Turns keys [count][centers, in whole panels] into lower bounds on those extra costs. A row with
+ * only one center within its margin gets that label, and its bounds enter that center's row of
+ * floors [centers][centers, in whole panels]. Any other row gets -1. */
+static void price_keys(float *keys, const km_row_terms *terms, int32_t count,
+                       const km_prices *prices, float *floors, int32_t *labels) {
+    const int32_t centers = prices->count;
+    const int64_t stride = km_round_up(centers, KM_PANEL);
+    const float *low = prices->low, *high = prices->high, *margins = prices->margins;
+    float offsets[KM_BLOCK];
+    for (int32_t i = 0; i < count; i++) {
+        const float *row = keys + i * stride;
+        const vf rate = vf_set(terms[i].rate_high);
+        vf least = vf_set(INFINITY);
+        for (int32_t c = 0; c < centers; c += LANES)
+            least = vf_min(least, vf_madd(vf_load(row + c), rate, vf_load(high + c)));
+        offsets[i] = vf_first(reduce(FOLD_MIN, least)) + terms[i].slack;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        float *row = keys + i * stride;
+        const vf rate = vf_set(terms[i].rate_low), offset = vf_set(offsets[i]);
+        vf marks = vf_set(0);
+        for (int32_t c = 0; c < centers; c += LANES) {
+            const vf extra = vf_sub(vf_madd(vf_load(row + c), rate, vf_load(low + c)), offset);
+            const vm within = vf_less(extra, vf_load(margins + c));
+            vf_store(row + c, extra);
+            marks = vf_add(marks, vf_select(within, vf_load(prices->marks + c), vf_set(0)));
+        }
+        const float sum = vf_first(reduce(FOLD_SUM, marks));
+        labels[i] = sum < 2 * (float)centers ? (int32_t)sum - centers : -1;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        if (labels[i] >= 0) keep_least(floors + labels[i] * stride, keys + i * stride, centers);
+    }
+}
+
+/* Lists the centers whose extra cost may be within their margin. out [centers + a panel] */
+static int32_t rivals(const float *extras, const km_prices *prices, int32_t *out) {
+    int32_t count = 0;
+    for (int32_t c = 0; c < prices->count; c += LANES) {
+        const unsigned within = vm_bits(vf_less(vf_load(extras + c), vf_load(prices->margins + c)));
+        count = append(out, count, vi_count_from(c), within);
+    }
+    return count;
+}

@@ -1,0 +1,141 @@
+/* Portable C, and the definition of the vector operations that every instruction set supplies.
+ *
+ * vf holds LANES floats, vi as many int32, vm a mask over them, and vd eight doubles. No load or
+ * store needs alignment. */
+#include "kernels/isa/target.h"
+
+#define TABLE km_baseline
+#define TABLE_NAME "baseline"
+#define LANES 4
+#define TILE_ROWS 4
+#define TILE_VECTORS 2
+#define CODE_LIMIT 0
+
+typedef struct {
+    float lane[LANES];
+} vf;
+typedef struct {
+    int32_t lane[LANES];
+} vi;
+typedef vi vm;
+typedef struct {
+    double lane[8];
+} vd;
+
+#define EACH(type, count, expression)                            \
+    type result;                                                 \
+    for (int i = 0; i < count; i++) result.lane[i] = expression; \
+    return result
+#define FLOATS(expression) EACH(vf, LANES, expression)
+#define INTS(expression) EACH(vi, LANES, expression)
+#define DOUBLES(expression) EACH(vd, 8, expression)
+
+KM_INLINE vf vf_set(float a) { FLOATS(a); }
+KM_INLINE vf vf_load(const float *p) { FLOATS(p[i]); }
+KM_INLINE vf vf_load_part(const float *p, int count) { FLOATS(i < count ? p[i] : 0); }
+KM_INLINE void vf_store(float *p, vf a) { memcpy(p, &a, sizeof a); }
+KM_INLINE vf vf_gather(const float *p, vi at) { FLOATS(p[at.lane[i]]); }
+/* From a table of 16, by the lowest four bits. */
+KM_INLINE vf vf_lookup(const float *p, vi at) { FLOATS(p[at.lane[i] & 15]); }
+/* May rewrite the other lanes with what they hold. */
+KM_INLINE void vf_store_where(float *p, vm m, vf a) {
+    for (int i = 0; i < LANES; i++) p[i] = m.lane[i] ? a.lane[i] : p[i];
+}
+KM_INLINE vf vf_add(vf a, vf b) { FLOATS(a.lane[i] + b.lane[i]); }
+KM_INLINE vf vf_sub(vf a, vf b) { FLOATS(a.lane[i] - b.lane[i]); }
+KM_INLINE vf vf_mul(vf a, vf b) { FLOATS(a.lane[i] * b.lane[i]); }
+/* a * b + c, fused or not. */
+KM_INLINE vf vf_madd(vf a, vf b, vf c) { FLOATS(a.lane[i] * b.lane[i] + c.lane[i]); }
+KM_INLINE vf vf_min(vf a, vf b) { FLOATS(KM_MIN(a.lane[i], b.lane[i])); }
+KM_INLINE vf vf_max(vf a, vf b) { FLOATS(KM_MAX(a.lane[i], b.lane[i])); }
+KM_INLINE vf vf_sqrt(vf a) { FLOATS(sqrtf(a.lane[i])); }
+/* For a >= 0: at most the root, and within 2^-10 of it if a >= KM_UNDERFLOW. */
+KM_INLINE vf vf_sqrt_below(vf a) { FLOATS(sqrtf(a.lane[i]) * (1 - 0x1p-22f)); }
+KM_INLINE vm vf_less(vf a, vf b) { INTS(-(a.lane[i] < b.lane[i])); }
+KM_INLINE vf vf_from_ints(vi a) { FLOATS((float)a.lane[i]); }
+KM_INLINE vf vf_from_bits(vi a) {
+    vf b;
+    memcpy(&b, &a, sizeof a);
+    return b;
+}
+
+KM_INLINE vi vi_from_bits(vf a) {
+    vi b;
+    memcpy(&b, &a, sizeof a);
+    return b;
+}
+KM_INLINE vi vi_set(int32_t a) { INTS(a); }
+KM_INLINE vi vi_load(const int32_t *p) { INTS(p[i]); }
+KM_INLINE vi vi_load_bytes(const int8_t *p) { INTS(p[i]); }
+KM_INLINE void vi_store(int32_t *p, vi a) { memcpy(p, &a, sizeof a); }
+KM_INLINE vi vi_add(vi a, vi b) { INTS(a.lane[i] + b.lane[i]); }
+KM_INLINE vi vi_mul(vi a, vi b) { INTS(a.lane[i] * b.lane[i]); }
+KM_INLINE vi vi_and(vi a, vi b) { INTS(a.lane[i] & b.lane[i]); }
+KM_INLINE vi vi_or(vi a, vi b) { INTS(a.lane[i] | b.lane[i]); }
+KM_INLINE vi vi_min(vi a, vi b) { INTS(KM_MIN(a.lane[i], b.lane[i])); }
+KM_INLINE vi vi_max(vi a, vi b) { INTS(KM_MAX(a.lane[i], b.lane[i])); }
+KM_INLINE vm vi_less(vi a, vi b) { INTS(-(a.lane[i] < b.lane[i])); }
+KM_INLINE vm vi_equal(vi a, vi b) { INTS(-(a.lane[i] == b.lane[i])); }
+KM_INLINE vi vi_select(vm m, vi a, vi b) {
+    INTS((m.lane[i] & a.lane[i]) | (~m.lane[i] & b.lane[i]));
+}
+/* One half of the lanes of a and of b, and the other half. Combining the halves of neighboring
+ * vectors at levels 0, 1, ... turns LANES vectors into one whose lane i stands for vector i. */
+KM_INLINE vi vi_half(vi a, vi b, int half, int level) {
+    (void)level;
+    INTS(i < 2 ? a.lane[2 * i + half] : b.lane[2 * i - 4 + half]);
+}
+/* The lanes that `bits` marks, moved to the front; the other lanes are unspecified. */
+KM_INLINE vi vi_compress(vi a, unsigned bits) {
+    vi b = a;
+    for (int i = 0, n = 0; i < LANES; n += bits >> i++ & 1) b.lane[n] = a.lane[i];
+    return b;
+}
+/* The reverse of vi_compress. */
+KM_INLINE vi vi_expand(vi a, unsigned bits) {
+    vi b;
+    for (int i = 0, n = 0; i < LANES; n += bits >> i++ & 1) b.lane[i] = a.lane[n];
+    return b;
+}
+
+KM_INLINE vm vm_from_bits(unsigned bits) { INTS(-(int32_t)(bits >> i & 1)); }
+KM_INLINE unsigned vm_bits(vm m) {
+    return (unsigned)((m.lane[0] & 1) | (m.lane[1] & 2) | (m.lane[2] & 4) | (m.lane[3] & 8));
+}
+KM_INLINE int count_bits(unsigned bits) { return (int)(0x4332322132212110u >> 4 * bits & 15); }
+
+KM_INLINE vd vd_set(double a) { DOUBLES(a); }
+KM_INLINE vd vd_load(const double *p) { DOUBLES(p[i]); }
+KM_INLINE vd vd_load_part(const double *p, int count) { DOUBLES(i < count ? p[i] : 0); }
+KM_INLINE vd vd_load_floats(const float *p) { DOUBLES(p[i]); }
+KM_INLINE vd vd_load_floats_part(const float *p, int count) { DOUBLES(i < count ? p[i] : 0); }
+KM_INLINE void vd_store(double *p, vd a) { memcpy(p, &a, sizeof a); }
+KM_INLINE void vd_store_floats(float *p, vd a) {
+    for (int i = 0; i < 8; i++) p[i] = (float)a.lane[i];
+}
+KM_INLINE vd vd_add(vd a, vd b) { DOUBLES(a.lane[i] + b.lane[i]); }
+KM_INLINE vd vd_sub(vd a, vd b) { DOUBLES(a.lane[i] - b.lane[i]); }
+KM_INLINE vd vd_mul(vd a, vd b) { DOUBLES(a.lane[i] * b.lane[i]); }
+KM_INLINE vd vd_min(vd a, vd b) { DOUBLES(KM_MIN(a.lane[i], b.lane[i])); }
+KM_INLINE vd vd_abs(vd a) { DOUBLES(fabs(a.lane[i])); }
+KM_INLINE vd vd_sqrt(vd a) { DOUBLES(sqrt(a.lane[i])); }
+/* a * b - c with one rounding. */
+KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) { DOUBLES(fma(a.lane[i], b.lane[i], -c.lane[i])); }
+/* The tree of the reference formula. */
+KM_INLINE double vd_sum(vd a) {
+    const double *s = a.lane;
+    return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+}
+/* The signed upper or the unsigned lower 32 bits of each integer. */
+KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {
+    DOUBLES((double)(upper ? p[i] >> 32 : p[i] & 0xffffffff));
+}
+/* p += bits(a) - bits(b), with the bits read as integers. */
+KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
+    int64_t plus[8], minus[8];
+    memcpy(plus, &a, sizeof a);
+    memcpy(minus, &b, sizeof b);
+    for (int i = 0; i < 8; i++) p[i] += plus[i] - minus[i];
+}
+
+#include "kernels/table.h"

@@ -1,0 +1,24 @@
+/* A binary tree of centers: parting the rows of a node, and leading rows down to the leaves. */
+#ifndef KM_BISECT_TREE_H
+#define KM_BISECT_TREE_H
+
+#include "matrix/distances.h"
+
+/* The rows of one side, in their order. The arrays belong to the caller; all else is output. */
+typedef struct {
+    int32_t *members;
+    double *squares;   /* each one's squared distance from the side's point */
+    double cost, most; /* their weighted sum, and the largest */
+} km_branch;
+
+/* members and sides [count]; points [2][columns]; weights [rows] or NULL. */
+void km_part_rows(km_context *context, const km_rows *rows, const double *weights,
+                  const int32_t *members, const int32_t *sides, int64_t count, const double *points,
+                  km_branch branches[2]);
+
+/* leaves [rows], out: where each row ends if it goes from node 0 to the nearer child, the first of
+ * equals. centers [nodes][columns]; children [nodes][2] are later nodes, or -1 at a leaf. */
+void km_descend(km_context *context, const km_rows *rows, const double *centers,
+                const int32_t *children, int64_t nodes, int32_t *leaves);
+
+#endif

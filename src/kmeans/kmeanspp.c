@@ -1,0 +1,401 @@
+/* One step of greedy k-means++. A screen bounds every candidate's gain in a single pass over the
+ * rows that the triangle inequality leaves open. Only candidates whose bounds overlap the best
+ * have their gains computed exactly, and only on the rows that they may improve. */
+#include "kmeans/kmeanspp.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/filter/error_bounds.h"
+
+enum { REACH_SEEDS = 256 };
+
+typedef struct {
+    double low[KM_PANEL], high[KM_PANEL]; /* bounds on the gains, in the frame */
+    uint64_t gains[KM_PANEL];             /* exact, as masses */
+    int64_t screened, hits, tried, improved;
+} tally;
+
+struct km_seed_thread {
+    tally tally;
+    km_pack floats;
+    float (*keys)[KM_PANEL];
+};
+
+typedef struct {
+    km_context *context;
+    km_seeds *seeds;
+    km_form form;
+    unsigned chosen; /* exact passes: the candidates to try */
+    int adding;      /* exact passes: whether the one candidate becomes a seed */
+} step_job;
+
+static int32_t rows_in_block(const km_seeds *seeds, int64_t block) {
+    return (int32_t)KM_MIN(seeds->plan.block_rows,
+                           seeds->data->rows.count - block * seeds->plan.block_rows);
+}
+
+static int screening(const km_seeds *seeds) {
+    return seeds->plan.devices & KM_SCREEN && seeds->count > 0;
+}
+
+static km_seed_thread *own_thread(const step_job *job, int thread) {
+    km_seed_thread **own = job->seeds->threads + thread;
+    if (!*own) *own = km_allocate_zeros(job->context, 1, sizeof **own);
+    return *own;
+}
+
+/* Runs a pass over the blocks and adds up what the threads found. */
+static tally run_pass(step_job *job, double cycles, km_task *task) {
+    km_parallel_for(job->context, job->seeds->blocks, cycles, task, job);
+    tally sum = {0};
+    for (int t = 0; t < job->seeds->thread_count; t++) {
+        if (!job->seeds->threads[t]) continue;
+        tally *part = &job->seeds->threads[t]->tally;
+        for (int c = 0; c < KM_PANEL; c++) {
+            sum.low[c] += part->low[c];
+            sum.high[c] += part->high[c];
+            sum.gains[c] += part->gains[c];
+        }
+        sum.screened += part->screened;
+        sum.hits += part->hits;
+        sum.tried += part->tried;
+        sum.improved += part->improved;
+        *part = (tally){0};
+    }
+    return sum;
+}
+
+/* No candidate improves a row that is within half their distance from its seed. */
+static void reach_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const step_job *job = argument;
+    const km_seeds *seeds = job->seeds;
+    const km_panels *panels = &seeds->candidates.panels;
+    const km_pack pack = km_pack_from(&seeds->packed, task * REACH_SEEDS);
+    const int32_t count = (int32_t)KM_MIN(REACH_SEEDS, seeds->count - task * REACH_SEEDS);
+    int32_t slots[REACH_SEEDS + KM_PANEL];
+    float keys[REACH_SEEDS][KM_PANEL];
+    for (int32_t i = 0; i < count; i++) slots[i] = i;
+    job->context->kernels->keys(KM_FLOATS, &pack, slots, count, panels, 0, panels->count, keys[0]);
+    for (int32_t i = 0; i < count; i++) {
+        float key = keys[i][0];
+        for (int64_t c = 1; c < panels->count; c++) key = KM_MIN(key, keys[i][c]);
+        seeds->reach[task * REACH_SEEDS + i] =
+            km_square_below(key, pack.norms[i], pack.errors[i]) * (0.25f - 0x1p-20f);
+    }
+}
+
+static void screen_task(void *argument, int64_t block, int thread) {
+    const step_job *job = argument;
+    const km_kernels *kernels = job->context->kernels;
+    const km_seeds *seeds = job->seeds;
+    const km_data *data = seeds->data;
+    const int64_t size = seeds->plan.block_rows, first = block * size;
+    km_seed_thread *own = own_thread(job, thread);
+    if (own && job->form == KM_FLOATS && !own->floats.values) {
+        own->floats = km_pack_new(job->context, KM_FLOATS, size, data->rows.columns);
+    }
+    if (own && !own->keys)
+        own->keys = km_allocate(job->context, size + KM_PANEL, sizeof *own->keys);
+    if (job->context->status) return;
+
+    int32_t list[KM_LIST];
+    const int32_t count = kernels->within_reach(seeds->closest + first, seeds->labels + first,
+                                                seeds->reach, rows_in_block(seeds, block), list);
+    const km_pack pack = job->form == KM_FLOATS ? own->floats : km_pack_from(&data->cache, first);
+    if (job->form == KM_FLOATS)
+        kernels->pack(&data->rows, &data->frame, first, list, count, KM_TAME_ROW_NORM, &pack);
+    km_gains gains = {.rows = seeds->hit_rows + block * size,
+                      .masks = seeds->hit_masks + block * size,
+                      .keys = own->keys};
+    if (count)
+        kernels->weigh(job->form, &pack, list, count, &seeds->candidates.panels,
+                       seeds->closest + first, seeds->weights ? seeds->weights + first : NULL,
+                       &gains);
+    seeds->hit_counts[block] = gains.count;
+    for (int c = 0; c < KM_PANEL; c++) {
+        own->tally.low[c] += gains.low[c];
+        own->tally.high[c] += gains.high[c];
+    }
+    own->tally.screened += count;
+    own->tally.hits += gains.count;
+}
+
+/* Lists the rows of a block that a candidate may improve. */
+static int32_t rows_to_try(const km_seeds *seeds, int64_t block, int candidate, int32_t *list) {
+    int32_t count = 0;
+    if (!screening(seeds)) {
+        for (const int32_t size = rows_in_block(seeds, block); count < size; count++)
+            list[count] = count;
+        return count;
+    }
+    const uint16_t *rows = seeds->hit_rows + block * seeds->plan.block_rows;
+    const uint16_t *masks = seeds->hit_masks + block * seeds->plan.block_rows;
+    for (int32_t i = 0, hits = seeds->hit_counts[block]; i < hits; i++) {
+        list[count] = rows[i];
+        count += masks[i] >> candidate & 1;
+    }
+    return count;
+}
+
+/* A squared distance as `closest` holds it, rounded up. */
+static float in_frame(double square, double scale) {
+    return (float)KM_MIN(square * scale * scale * (1 + 0x1p-22) + KM_UNDERFLOW, KM_HUGE);
+}
+
+static void exact_task(void *argument, int64_t block, int thread) {
+    const step_job *job = argument;
+    km_seeds *seeds = job->seeds;
+    km_seed_thread *own = own_thread(job, thread);
+    const int64_t first = block * seeds->plan.block_rows;
+    const double scale = seeds->data->frame.scale;
+    int32_t list[KM_LIST];
+    double squares[KM_BLOCK];
+    for (int candidate = 0; own && job->chosen >> candidate; candidate++) {
+        if (!(job->chosen >> candidate & 1)) continue;
+        const int32_t count = rows_to_try(seeds, block, candidate, list);
+        km_distances(job->context->kernels, &seeds->data->rows, first, list, count, &seeds->points,
+                     NULL, candidate, squares);
+        uint64_t gain = 0;
+        for (int32_t i = 0; i < count; i++) {
+            const int64_t row = first + list[i];
+            KM_PREFETCH(seeds->squares + first + list[KM_MIN(i + 16, count - 1)]);
+            if (seeds->count > 0) {
+                if (squares[i] >= seeds->squares[row]) continue;
+                gain += km_mass(seeds, row, seeds->squares[row]) - km_mass(seeds, row, squares[i]);
+            }
+            own->tally.improved++;
+            if (seeds->takers) seeds->takers[row] |= (uint16_t)(1u << candidate);
+            if (!job->adding) continue;
+            seeds->closest[row] = in_frame(squares[i], scale);
+            seeds->squares[row] = squares[i];
+            seeds->labels[row] = (int32_t)seeds->count;
+        }
+        own->tally.tried += count;
+        own->tally.gains[candidate] += gain;
+        if (job->adding) seeds->block_masses[block] -= gain;
+    }
+}
+
+/* Returns the mask of the candidates that may be the best, and sets the rows to try. */
+static unsigned screen_candidates(step_job *job, int64_t *hits) {
+    km_seeds *seeds = job->seeds;
+    const km_rows *rows = &seeds->data->rows;
+    const km_costs costs = km_estimate(job->context->kernels, rows);
+    const int64_t count = seeds->points.count;
+    km_centers_set(job->context, &seeds->candidates, seeds->data, &seeds->points, NULL);
+    if (!rows->starts) {
+        km_parallel_for(job->context, km_divide_up(seeds->count, REACH_SEEDS),
+                        (double)seeds->count * (costs.floats + 16), reach_task, job);
+    }
+    const tally found = run_pass(job, (double)rows->count * (2 + costs.floats), screen_task);
+    if (km_is_code(job->form))
+        seeds->credit += (double)found.screened * (costs.read + costs.floats - costs.codes);
+    *hits = found.hits;
+
+    /* Cutting a mass to an integer changes it by less than 1; its rounding, by 2^10 in all. */
+    const double scale = seeds->data->frame.scale;
+    const double cut = ldexp((double)found.hits + 2048, 2 * ilogb(scale) - seeds->exponent);
+    double assured = 0;
+    for (int c = 0; c < count; c++) assured = KM_MAX(assured, found.low[c]);
+    unsigned contenders = 0;
+    for (int c = 0; c < count; c++)
+        contenders |= (unsigned)(found.high[c] + 2 * cut >= assured) << c;
+    return contenders;
+}
+
+static tally try_exactly(step_job *job, unsigned chosen, int adding, int64_t hits) {
+    const km_costs costs = km_estimate(job->context->kernels, &job->seeds->data->rows);
+    job->chosen = chosen;
+    job->adding = adding;
+    const tally found = run_pass(job, (double)hits * (costs.read + costs.reference), exact_task);
+    job->seeds->credit -= (double)(found.tried - found.improved) * costs.doubt;
+    return found;
+}
+
+static void add_candidate(step_job *job, int candidate, int64_t hits) {
+    km_seeds *seeds = job->seeds;
+    try_exactly(job, 1u << candidate, 1, hits);
+    if (seeds->packed.values) {
+        /* A pack is written in whole vectors of slots, so the seed goes by way of spare ones. */
+        const km_pack spare = km_pack_from(&seeds->packed, km_round_up(seeds->capacity, KM_PANEL));
+        const km_pack slot = km_pack_from(&seeds->packed, seeds->count);
+        const km_rows values =
+            km_matrix_rows(seeds->values, candidate + 1, seeds->data->rows.columns);
+        job->context->kernels->pack(&values, &seeds->data->frame, candidate, NULL, 1,
+                                    KM_TAME_ROW_NORM, &spare);
+        memcpy(slot.values, spare.values, (size_t)slot.stride);
+        slot.norms[0] = spare.norms[0];
+        slot.errors[0] = spare.errors[0];
+    }
+    km_seeds_total(job->context, seeds, seeds->count++ == 0);
+}
+
+/* Begins a step with the candidates in `values`. */
+static step_job begin_step(km_context *context, km_seeds *seeds, int count) {
+    const km_data *data = seeds->data;
+    const int codes =
+        seeds->plan.devices & KM_CODES && (seeds->credit >= 0 || seeds->plan.devices & KM_FORCED);
+    step_job job = {context, seeds,
+                    data->rows.starts ? KM_SPARSE
+                    : codes           ? seeds->candidates.panels.code_form
+                                      : KM_FLOATS,
+                    0, 0};
+    km_points_set(context, &seeds->points, &data->rows, seeds->values, count);
+    return job;
+}
+
+/* The place of the best of the candidates in `values`; with `adding` it becomes a seed. */
+static int choose(km_context *context, km_seeds *seeds, int count, int adding) {
+    step_job job = begin_step(context, seeds, count);
+    int64_t hits = seeds->data->rows.count;
+    const unsigned contenders =
+        screening(seeds) ? screen_candidates(&job, &hits) : (1u << count) - 1;
+    if (context->status) return 0;
+    int best = 0;
+    while (!(contenders >> best & 1)) best++;
+    if (contenders != 1u << best) {
+        const tally found = try_exactly(&job, contenders, 0, hits);
+        for (int c = best + 1; c < count; c++) best = found.gains[c] > found.gains[best] ? c : best;
+    }
+    if (adding) add_candidate(&job, best, hits);
+    return best;
+}
+
+int64_t km_seeds_add_best(km_context *context, km_seeds *seeds, const int64_t *rows,
+                          int64_t count) {
+    const km_rows *all = &seeds->data->rows;
+    /* The best so far meets the next panel of candidates in the first lane. */
+    int64_t panel[KM_PANEL] = {rows[0]}, done = 1;
+    do {
+        int size = 1;
+        while (size < KM_PANEL && done < count) panel[size++] = rows[done++];
+        for (int c = 0; c < size; c++) km_read_row(all, panel[c], seeds->values + c * all->columns);
+        panel[0] = panel[choose(context, seeds, size, done == count)];
+    } while (done < count && !context->status);
+    return panel[0];
+}
+
+void km_seeds_add(km_context *context, km_seeds *seeds, const double *point) {
+    memcpy(seeds->values, point, (size_t)seeds->data->rows.columns * sizeof *point);
+    choose(context, seeds, 1, 1);
+}
+
+static void start_task(void *argument, int64_t block, int thread) {
+    (void)thread;
+    const km_seeds *seeds = argument;
+    double *squares = seeds->squares + block * seeds->plan.block_rows;
+    for (int32_t i = 0, count = rows_in_block(seeds, block); i < count; i++) squares[i] = 1;
+}
+
+static void allocate(km_context *context, km_seeds *seeds) {
+    km_data *data = seeds->data;
+    const int64_t rows = data->rows.count, columns = data->rows.columns,
+                  padded = km_round_up(rows, KM_PANEL);
+    seeds->plan =
+        km_choose_plan(context, &data->rows, KM_PANEL / 2, seeds->allowed, seeds->capacity);
+    seeds->blocks = km_divide_up(rows, seeds->plan.block_rows);
+    seeds->block_masses = km_allocate(context, seeds->blocks, sizeof(uint64_t));
+    seeds->closest = km_allocate(context, padded, sizeof(float));
+    seeds->values = km_allocate(context, KM_PANEL * columns, sizeof(double));
+    seeds->threads = km_allocate_zeros(context, context->threads, sizeof *seeds->threads);
+    if (context->status) return;
+    seeds->thread_count = context->threads;
+    for (int64_t i = rows; i < padded; i++) seeds->closest[i] = 0, seeds->labels[i] = 0;
+    if (seeds->plan.devices & KM_SCREEN) {
+        const int codes = seeds->plan.devices & KM_CODES;
+        const int64_t places = seeds->blocks * seeds->plan.block_rows;
+        (codes || data->rows.starts ? km_data_cache : km_data_frame)(context, data);
+        seeds->candidates = km_centers_new(context, data, KM_PANEL, KM_PANEL, codes);
+        seeds->reach = km_allocate_zeros(context, seeds->capacity, sizeof(float));
+        seeds->hit_rows = km_allocate(context, places, sizeof(uint16_t));
+        seeds->hit_masks = km_allocate(context, places, sizeof(uint16_t));
+        seeds->hit_counts = km_allocate(context, seeds->blocks, sizeof(int32_t));
+        if (!data->rows.starts)
+            seeds->packed = km_pack_new(context, KM_FLOATS, seeds->capacity + KM_PANEL, columns);
+    }
+}
+
+void km_seeds_start(km_context *context, km_seeds *seeds) {
+    allocate(context, seeds);
+    km_parallel_for(context, seeds->blocks, (double)seeds->data->rows.count, start_task, seeds);
+    km_seeds_total(context, seeds, 1);
+}
+
+void km_seeds_gains(km_context *context, km_seeds *seeds, const double *points, int exponent,
+                    const double *candidates, int64_t count, uint64_t *gains) {
+    const km_data *data = seeds->data;
+    const int64_t columns = data->rows.columns;
+    allocate(context, seeds);
+    if (context->status) return;
+    seeds->count = seeds->capacity;
+    km_seeds_set_grid(seeds, exponent);
+    for (int64_t i = 0; i < data->rows.count; i++)
+        seeds->closest[i] = in_frame(seeds->squares[i], data->frame.scale);
+    const km_rows known = km_matrix_rows(points, seeds->count, columns);
+    for (int64_t first = 0; seeds->packed.values && first < seeds->count; first += KM_PANEL) {
+        const km_pack slots = km_pack_from(&seeds->packed, first);
+        context->kernels->pack(&known, &data->frame, first, NULL,
+                               (int32_t)KM_MIN(KM_PANEL, seeds->count - first), KM_TAME_ROW_NORM,
+                               &slots);
+    }
+    for (int64_t first = 0; first < count && !context->status; first += KM_PANEL) {
+        const int size = (int)KM_MIN(KM_PANEL, count - first);
+        memcpy(seeds->values, candidates + first * columns,
+               (size_t)(size * columns) * sizeof *candidates);
+        step_job job = begin_step(context, seeds, size);
+        int64_t hits = data->rows.count;
+        if (screening(seeds)) screen_candidates(&job, &hits);
+        const tally found = try_exactly(&job, (1u << size) - 1, 0, hits);
+        memcpy(gains + first, found.gains, (size_t)size * sizeof *gains);
+    }
+}
+
+static void take_task(void *argument, int64_t block, int thread) {
+    (void)thread;
+    const step_job *job = argument;
+    const km_seeds *seeds = job->seeds;
+    const km_rows *rows = &seeds->data->rows;
+    const int64_t first = block * KM_BLOCK;
+    int32_t list[KM_LIST], count = 0;
+    double squares[KM_BLOCK];
+    for (int32_t i = 0, size = (int32_t)KM_MIN(KM_BLOCK, rows->count - first); i < size; i++) {
+        list[count] = i;
+        count += (seeds->takers[first + i] & job->chosen) != 0;
+    }
+    if (count == 0) return;
+    km_distances(job->context->kernels, rows, first, list, count, &seeds->points, NULL, 0, squares);
+    for (int32_t i = 0; i < count; i++) {
+        seeds->squares[first + list[i]] = squares[i];
+        seeds->labels[first + list[i]] = (int32_t)seeds->capacity;
+    }
+}
+
+void km_seeds_take(km_context *context, km_seeds *seeds, const double *point, int candidate) {
+    const km_rows *rows = &seeds->data->rows;
+    step_job job = {context, seeds, KM_FLOATS, 1u << candidate, 1};
+    km_points_set(context, &seeds->points, rows, point, 1);
+    km_parallel_for(context, km_divide_up(rows->count, KM_BLOCK), 2.0 * (double)rows->count,
+                    take_task, &job);
+}
+
+void km_seeds_free(km_seeds *seeds) {
+    for (int t = 0; t < seeds->thread_count; t++) {
+        if (!seeds->threads[t]) continue;
+        km_pack_free(&seeds->threads[t]->floats);
+        km_free(seeds->threads[t]->keys);
+        km_free(seeds->threads[t]);
+    }
+    km_free(seeds->threads);
+    km_free(seeds->block_masses);
+    km_free(seeds->closest);
+    km_free(seeds->reach);
+    km_free(seeds->values);
+    km_free(seeds->hit_rows);
+    km_free(seeds->hit_masks);
+    km_free(seeds->hit_counts);
+    km_pack_free(&seeds->packed);
+    km_points_free(&seeds->points);
+    km_centers_free(&seeds->candidates);
+}

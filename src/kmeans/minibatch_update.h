@@ -1,0 +1,23 @@
+/* Centers as the running means of the rows that they have been given. */
+#ifndef KM_MINIBATCH_UPDATE_H
+#define KM_MINIBATCH_UPDATE_H
+
+#include "matrix/distances.h"
+
+/* The arrays belong to the caller, and are updated in place. */
+typedef struct {
+    int64_t count;
+    double *centers; /* [count][columns] */
+    double *weights; /* [count] of the rows so far */
+    double *lengths; /* [count] of the means, whose directions the centers are; or NULL */
+    int round_to_float;
+    double cost;  /* out: the weighted sum of `squares` */
+    double shift; /* out: the sum of the centers' squared moves */
+} km_running;
+
+/* Adds each row to the mean of center labels[row]. weights [rows] or NULL; squares [rows], out:
+ * each row's squared distance from its center before that. */
+void km_running_add(km_context *context, km_running *means, const km_rows *rows,
+                    const double *weights, const int32_t *labels, double *squares);
+
+#endif

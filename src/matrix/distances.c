@@ -1,0 +1,218 @@
+#include "matrix/distances.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    km_points *points;
+    int64_t columns;
+} norms_job;
+
+KM_INLINE void add_square(km_squares *sum, int lane, double value) {
+    km_add_exactly(value * value, sum->high + lane, sum->low + lane);
+}
+
+static void norm_task(void *argument, int64_t center, int thread) {
+    (void)thread;
+    const norms_job *job = argument;
+    const double *values = job->points->values + center * job->columns;
+    km_squares sum = {{0}, {0}};
+    int64_t j = 0;
+    for (; j + KM_EXACT_LANES <= job->columns; j += KM_EXACT_LANES) {
+        for (int lane = 0; lane < KM_EXACT_LANES; lane++) add_square(&sum, lane, values[j + lane]);
+    }
+    for (; j < job->columns; j++) add_square(&sum, (int)(j % KM_EXACT_LANES), values[j]);
+    job->points->norms[center] = sum;
+}
+
+void km_points_set(km_context *context, km_points *points, const km_rows *rows,
+                   const double *values, int64_t count) {
+    km_points_free(points);
+    *points = (km_points){values, count, NULL, NULL};
+    if (!rows->starts) return;
+    points->norms = km_allocate(context, count, sizeof *points->norms);
+    norms_job job = {points, rows->columns};
+    km_parallel_for(context, count, 0.5 * (double)count * (double)rows->columns, norm_task, &job);
+}
+
+void km_points_free(km_points *points) {
+    km_free(points->norms);
+    points->norms = NULL;
+}
+
+static double sparse_distance(const km_rows *rows, int64_t row, const double *center,
+                              const km_squares *all) {
+    double differences[KM_EXACT_LANES] = {0}, rest[KM_EXACT_LANES];
+    km_squares covered = {{0}, {0}};
+    for (int64_t at = rows->starts[row]; at < rows->starts[row + 1]; at++) {
+        const double value = km_value(rows, rows->values, at);
+        if (value == 0) continue;
+        const int32_t column = rows->indices[at], lane = column & (KM_EXACT_LANES - 1);
+        const double difference = value - center[column];
+        differences[lane] += difference * difference;
+        add_square(&covered, lane, center[column]);
+    }
+    for (int lane = 0; lane < KM_EXACT_LANES; lane++) {
+        rest[lane] = (all->high[lane] - covered.high[lane]) + (all->low[lane] - covered.low[lane]);
+    }
+    return km_add_lanes(differences) + fmax(km_add_lanes(rest), 0);
+}
+
+void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
+                  const int32_t *list, int32_t count, const km_points *points,
+                  const int32_t *labels, int64_t center, double *out) {
+    if (!rows->starts) {
+        km_rows centers = km_matrix_rows(points->values, points->count, rows->columns);
+        if (points->floats)
+            centers.values = (const char *)points->floats, centers.stride /= 2,
+            centers.is_double = 0;
+        if (!labels) centers.values += center * centers.stride;
+        kernels->distances(rows, first, list, count, &centers, labels, out);
+        return;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        if (labels) center = labels[i];
+        out[i] = sparse_distance(rows, first + (list ? list[i] : i),
+                                 points->values + center * rows->columns, points->norms + center);
+    }
+}
+
+typedef struct {
+    const km_kernels *kernels;
+    const km_rows *rows;
+    km_points points;
+    const int32_t *labels;
+    const double *weights;
+    double *out;
+    uint64_t (*digits)[KM_SUM_DIGITS]; /* [threads] */
+} paired_job;
+
+/* Adds a finite value >= 0 to digits that have 32 spare bits each. */
+static void add_to_digits(double value, uint64_t *digits) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    const uint64_t exponent = bits >> 52 & 0x7ff, normal = exponent != 0;
+    const uint64_t mantissa = (bits & (((uint64_t)1 << 52) - 1)) | normal << 52;
+    const uint64_t place = exponent - normal, shift = place % 32;
+    const uint64_t upper = mantissa >> (32 - shift);
+    digits += place / 32;
+    digits[0] += mantissa << shift & 0xffffffff;
+    digits[1] += upper & 0xffffffff;
+    digits[2] += upper >> 32;
+}
+
+static void carry(uint64_t *digits) {
+    for (int i = 0; i + 1 < KM_SUM_DIGITS; i++) {
+        digits[i + 1] += digits[i] >> 32;
+        digits[i] &= 0xffffffff;
+    }
+}
+
+static void paired_task(void *argument, int64_t task, int thread) {
+    const paired_job *job = argument;
+    const int64_t size = km_task_rows(job->rows), first = task * size;
+    const int32_t count = (int32_t)KM_MIN(size, job->rows->count - first);
+    double buffer[KM_BLOCK], *squares = job->out ? job->out + first : buffer;
+    km_distances(job->kernels, job->rows, first, NULL, count, &job->points,
+                 job->labels ? job->labels + first : NULL, 0, squares);
+    if (!job->digits) return;
+    uint64_t *digits = job->digits[thread];
+    for (int32_t i = 0; i < count; i++) {
+        add_to_digits(job->weights ? job->weights[first + i] * squares[i] : squares[i], digits);
+    }
+    carry(digits);
+}
+
+void km_distances_to(km_context *context, const km_rows *rows, const double *centers, int64_t count,
+                     const int32_t *labels, const double *weights, double *out, uint64_t *digits) {
+    paired_job job = {context->kernels, rows, {0}, labels, weights, out, NULL};
+    const int threads = km_threads_for(context, km_pass_cycles(rows));
+    km_points_set(context, &job.points, rows, centers, count);
+    if (digits) job.digits = km_allocate_zeros(context, threads, sizeof *job.digits);
+    km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)), km_pass_cycles(rows),
+                    paired_task, &job);
+    for (int i = 0; job.digits && i < KM_SUM_DIGITS; i++) {
+        digits[i] = 0;
+        for (int t = 0; t < threads; t++) digits[i] += job.digits[t][i];
+    }
+    km_free(job.digits);
+    km_points_free(&job.points);
+}
+
+enum { MATRIX_ROWS = 32 };
+
+typedef struct {
+    km_context *context;
+    const km_rows *rows;
+    km_points points;
+    double *panels; /* [count / 8][columns][8], or NULL to go pair by pair */
+    int take_root, out_is_double;
+    void *out;
+} matrix_job;
+
+static void transpose_task(void *argument, int64_t panel, int thread) {
+    (void)thread;
+    const matrix_job *job = argument;
+    const int64_t columns = job->rows->columns, used = KM_MIN(8, job->points.count - 8 * panel);
+    const double *centers = job->points.values + 8 * panel * columns;
+    double *out = job->panels + 8 * panel * columns;
+    for (int64_t j = 0; j < columns; j++) {
+        for (int c = 0; c < 8; c++) out[8 * j + c] = c < used ? centers[c * columns + j] : 0;
+    }
+}
+
+static void store_distances(const matrix_job *job, double *squares, int64_t count, int64_t at) {
+    for (int64_t c = 0; c < count; c++)
+        squares[c] = job->take_root ? sqrt(squares[c]) : squares[c] / 2;
+    if (job->out_is_double) {
+        for (int64_t c = 0; c < count; c++) ((double *)job->out)[at + c] = squares[c];
+    } else {
+        for (int64_t c = 0; c < count; c++) ((float *)job->out)[at + c] = (float)squares[c];
+    }
+}
+
+static void matrix_task(void *argument, int64_t task, int thread) {
+    const matrix_job *job = argument;
+    const km_kernels *kernels = job->context->kernels;
+    const km_rows *rows = job->rows;
+    const int64_t first = task * MATRIX_ROWS, columns = rows->columns, centers = job->points.count;
+    const int32_t count = (int32_t)KM_MIN(MATRIX_ROWS, rows->count - first);
+    double squares[MATRIX_ROWS * 8], *wide = NULL;
+    if (job->panels) {
+        wide = km_allocate(job->context, MATRIX_ROWS * columns, sizeof *wide);
+        if (!wide) return;
+        for (int32_t i = 0; i < MATRIX_ROWS; i++) {
+            km_read_row(rows, first + KM_MIN(i, count - 1), wide + i * columns);
+        }
+    }
+    for (int64_t start = 0; start < centers; start += 8) {
+        const int64_t used = KM_MIN(8, centers - start);
+        if (start % 1024 == 1016 && km_stopped(job->context, thread)) break;
+        if (wide)
+            kernels->distance_panel(wide, MATRIX_ROWS, columns, job->panels + start * columns,
+                                    squares);
+        for (int32_t i = 0; i < count; i++) {
+            for (int64_t c = 0; !wide && c < used; c++) {
+                km_distances(kernels, rows, first + i, NULL, 1, &job->points, NULL, start + c,
+                             squares + 8 * i + c);
+            }
+            store_distances(job, squares + 8 * i, used, (first + i) * centers + start);
+        }
+    }
+    km_free(wide);
+}
+
+void km_distance_matrix(km_context *context, const km_rows *rows, const double *centers,
+                        int64_t count, int take_root, int out_is_double, void *out) {
+    matrix_job job = {context, rows, {0}, NULL, take_root, out_is_double, out};
+    km_points_set(context, &job.points, rows, centers, count);
+    if (!rows->starts && rows->count >= MATRIX_ROWS / 2) {
+        job.panels = km_allocate(context, km_round_up(count, 8) * rows->columns, sizeof(double));
+        km_parallel_for(context, km_divide_up(count, 8), (double)count * (double)rows->columns,
+                        transpose_task, &job);
+    }
+    km_parallel_for(context, km_divide_up(rows->count, MATRIX_ROWS),
+                    km_pass_cycles(rows) * (double)count / 2, matrix_task, &job);
+    km_free(job.panels);
+    km_points_free(&job.points);
+}

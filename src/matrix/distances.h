@@ -1,0 +1,47 @@
+/* Squared distances by the reference formula. Outputs belong to the caller.
+ *
+ * For a sparse row the formula is the dense one over its non-zero columns, plus the center's
+ * squares over the other columns. Those are all its squares less the ones that the row covers,
+ * both summed in two doubles a lane, so that a large column does not cancel the small ones. A row
+ * equal to the center gets exactly zero, and a row without zeros gets the dense result. */
+#ifndef KM_DISTANCES_H
+#define KM_DISTANCES_H
+
+#include "matrix/matrix.h"
+
+typedef struct {
+    double high[KM_EXACT_LANES], low[KM_EXACT_LANES];
+} km_squares;
+
+/* Centers as the reference formula needs them. */
+typedef struct {
+    const double *values; /* [count][columns], borrowed */
+    int64_t count;
+    km_squares *norms;   /* [count] for sparse rows, else NULL; owned */
+    const float *floats; /* NULL, or for float32 rows the very same values in half the space */
+} km_points;
+
+/* Points `points` at new centers; it starts out as zeros. */
+void km_points_set(km_context *context, km_points *points, const km_rows *rows,
+                   const double *values, int64_t count);
+void km_points_free(km_points *points);
+
+/* out[i] = the squared distance from row first + list[i] to center labels[i]. Without a list the
+ * rows are consecutive; without labels the center is `center`. */
+void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
+                  const int32_t *list, int32_t count, const km_points *points,
+                  const int32_t *labels, int64_t center, double *out);
+
+enum { KM_SUM_DIGITS = 72 };
+
+/* Each row's distance to center labels[row], or to the only center. Either output may be NULL:
+ * out [rows], and digits [KM_SUM_DIGITS], the exact total of the distances times the weights, if
+ * any, digit i being worth 2^(32 i - 1074). */
+void km_distances_to(km_context *context, const km_rows *rows, const double *centers, int64_t count,
+                     const int32_t *labels, const double *weights, double *out, uint64_t *digits);
+
+/* out [rows][count], float64 or float32: the root of each squared distance, or else half of it. */
+void km_distance_matrix(km_context *context, const km_rows *rows, const double *centers,
+                        int64_t count, int take_root, int out_is_double, void *out);
+
+#endif

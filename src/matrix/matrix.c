@@ -1,0 +1,182 @@
+#include "matrix/matrix.h"
+
+#include <math.h>
+#include <string.h>
+
+void km_read_row(const km_rows *rows, int64_t row, double *out) {
+    if (rows->starts) {
+        memset(out, 0, (size_t)rows->columns * sizeof *out);
+        for (int64_t at = rows->starts[row]; at < rows->starts[row + 1]; at++) {
+            out[rows->indices[at]] = km_value(rows, rows->values, at);
+        }
+        return;
+    }
+    const km_rows own = *rows;
+    for (int64_t j = 0; j < own.columns; j++)
+        out[j] = km_value(&own, own.values + row * own.stride, j);
+}
+
+typedef struct {
+    const km_kernels *kernels;
+    const km_rows *rows;
+    int64_t task_values;
+    double (*extents)[8]; /* [threads], a cache line each */
+} extent_job;
+
+static void extent_task(void *argument, int64_t task, int thread) {
+    const extent_job *job = argument;
+    const km_rows *rows = job->rows;
+    const int64_t size = rows->is_double ? 8 : 4, total = rows->count * rows->columns;
+    const int64_t end = KM_MIN(total, (task + 1) * job->task_values);
+    const int contiguous = rows->stride == rows->columns * size;
+    double *extent = job->extents[thread];
+    for (int64_t at = task * job->task_values, count; at < end; at += count) {
+        const int64_t row = at / rows->columns, column = at % rows->columns;
+        count = contiguous ? end - at : KM_MIN(end - at, rows->columns - column);
+        job->kernels->extent(rows->values + row * rows->stride + column * size, count,
+                             rows->is_double, extent, extent + 1);
+    }
+}
+
+void km_extent(km_context *context, const km_rows *rows, double *out) {
+    const int64_t total = rows->count * rows->columns;
+    const double cycles = 0.2 * (double)total;
+    const int threads = km_threads_for(context, cycles);
+    extent_job job = {context->kernels, rows, 1 << 16, km_allocate(context, threads, 64)};
+    if (!job.extents) return;
+    for (int t = 0; t < threads; t++) job.extents[t][0] = 0, job.extents[t][1] = INFINITY;
+    km_parallel_for(context, km_divide_up(total, job.task_values), cycles, extent_task, &job);
+    out[0] = 0, out[1] = INFINITY;
+    for (int t = 0; t < threads; t++) {
+        if (isnan(job.extents[t][0]) || job.extents[t][0] > out[0]) out[0] = job.extents[t][0];
+        out[1] = KM_MIN(out[1], job.extents[t][1]);
+    }
+    km_free(job.extents);
+}
+
+typedef struct {
+    const km_rows *rows;
+    const double *origin, *direction;
+    double offset; /* sparse: origin . direction */
+    double *out;
+} project_job;
+
+static void project_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const project_job job = *(project_job *)argument;
+    const km_rows rows = *job.rows;
+    const int64_t size = km_task_rows(&rows);
+    for (int64_t i = task * size; i < KM_MIN(rows.count, (task + 1) * size); i++) {
+        double lanes[KM_EXACT_LANES] = {0};
+        if (rows.starts) {
+            for (int64_t at = rows.starts[i]; at < rows.starts[i + 1]; at++) {
+                lanes[0] += km_value(&rows, rows.values, at) * job.direction[rows.indices[at]];
+            }
+        } else {
+            const char *row = rows.values + i * rows.stride;
+            int64_t j = 0;
+#define TERM(j) (km_value(&rows, row, j) - job.origin[j]) * job.direction[j]
+            for (; j + KM_EXACT_LANES <= rows.columns; j += KM_EXACT_LANES) {
+                for (int lane = 0; lane < KM_EXACT_LANES; lane++) lanes[lane] += TERM(j + lane);
+            }
+            for (; j < rows.columns; j++) lanes[0] += TERM(j);
+#undef TERM
+        }
+        job.out[i] = km_add_lanes(lanes) - job.offset;
+    }
+}
+
+void km_project(km_context *context, const km_rows *rows, const double *origin,
+                const double *direction, double *out) {
+    project_job job = {rows, origin, direction, 0, out};
+    for (int64_t j = 0; rows->starts && j < rows->columns; j++)
+        job.offset += origin[j] * direction[j];
+    km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)), km_pass_cycles(rows),
+                    project_task, &job);
+}
+
+static double sum_of_squares(const double *values, int64_t count) {
+    double lanes[KM_EXACT_LANES] = {0};
+    int64_t j = 0;
+    for (; j + KM_EXACT_LANES <= count; j += KM_EXACT_LANES) {
+        for (int lane = 0; lane < KM_EXACT_LANES; lane++)
+            lanes[lane] += values[j + lane] * values[j + lane];
+    }
+    for (; j < count; j++) lanes[j % KM_EXACT_LANES] += values[j] * values[j];
+    return km_add_lanes(lanes);
+}
+
+int km_scale_to_unit(double *values, int64_t count, int round_to_float) {
+    double square = sum_of_squares(values, count);
+    if (square < 0x1p-900) { /* squares may have underflowed */
+        for (int64_t j = 0; j < count; j++) values[j] *= 0x1p700;
+        square = sum_of_squares(values, count);
+        if (square == 0) return 0;
+    }
+    /* Two sums of count / 8 terms, the root, the division and the product all round. */
+    const double tolerance = (round_to_float ? 0x1p-22 : 0) + ((double)count / 4 + 24) * 0x1p-53;
+    const double factor = fabs(square - 1) <= tolerance ? 1 : 1 / sqrt(square);
+    for (int64_t j = 0; j < count; j++) {
+        values[j] = round_to_float ? (float)(values[j] * factor) : values[j] * factor;
+    }
+    return 1;
+}
+
+typedef struct {
+    km_context *context;
+    const km_rows *rows;
+    int out_is_double;
+    void *out;
+    uint8_t *is_zero;
+} unit_job;
+
+KM_INLINE void store_value(const unit_job *job, int64_t at, double value) {
+    if (job->out_is_double) {
+        ((double *)job->out)[at] = value;
+    } else {
+        ((float *)job->out)[at] = (float)value;
+    }
+}
+
+/* Stored zeros are passed over, so that they cannot change the order of the sum. */
+static int unit_sparse_row(const unit_job *job, int64_t row, double *buffer) {
+    const km_rows *rows = job->rows;
+    const int64_t start = rows->starts[row], end = rows->starts[row + 1];
+    int64_t count = 0;
+    for (int64_t at = start; at < end; at++) {
+        buffer[count] = km_value(rows, rows->values, at);
+        count += buffer[count] != 0;
+    }
+    const int scaled = km_scale_to_unit(buffer, count, !job->out_is_double);
+    for (int64_t at = start; at < end; at++) {
+        store_value(job, at, km_value(rows, rows->values, at) != 0 ? *buffer++ : 0);
+    }
+    return scaled;
+}
+
+static void unit_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const unit_job job = *(unit_job *)argument;
+    const km_rows rows = *job.rows;
+    const int64_t size = km_task_rows(&rows);
+    double *buffer = km_allocate(job.context, rows.columns, sizeof *buffer);
+    if (!buffer) return;
+    for (int64_t i = task * size; i < KM_MIN(rows.count, (task + 1) * size); i++) {
+        if (rows.starts) {
+            job.is_zero[i] = !unit_sparse_row(&job, i, buffer);
+            continue;
+        }
+        km_read_row(&rows, i, buffer);
+        job.is_zero[i] = !km_scale_to_unit(buffer, rows.columns, !job.out_is_double);
+        for (int64_t j = 0; j < rows.columns; j++)
+            store_value(&job, i * rows.columns + j, buffer[j]);
+    }
+    km_free(buffer);
+}
+
+void km_unit_rows(km_context *context, const km_rows *rows, int out_is_double, void *out,
+                  uint8_t *is_zero) {
+    unit_job job = {context, rows, out_is_double, out, is_zero};
+    km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)),
+                    4 * km_pass_cycles(rows), unit_task, &job);
+}

@@ -1,0 +1,57 @@
+/* Reading the caller's rows, dense or sparse. Outputs belong to the caller. */
+#ifndef KM_MATRIX_H
+#define KM_MATRIX_H
+
+#include "core/context.h"
+
+/* A dense row's column, or a sparse matrix's stored value. */
+KM_INLINE double km_value(const km_rows *rows, const char *values, int64_t at) {
+    return rows->is_double ? ((const double *)values)[at] : ((const float *)values)[at];
+}
+
+/* The values stored per row, on average. */
+KM_INLINE double km_row_length(const km_rows *rows) {
+    if (!rows->starts) return (double)rows->columns;
+    return (double)(rows->starts[rows->count] - rows->starts[0]) / (double)KM_MAX(rows->count, 1);
+}
+
+/* Rough cycles to read every row once, and the rows that make one task of such a pass. */
+KM_INLINE double km_pass_cycles(const km_rows *rows) {
+    return (double)rows->count * (8 + km_row_length(rows) * (rows->starts ? 4 : 0.4));
+}
+KM_INLINE int32_t km_task_rows(const km_rows *rows) {
+    return (int32_t)KM_MIN(
+        KM_BLOCK, km_round_up(1 + (int64_t)(0x1p17 / (1 + km_row_length(rows))), KM_PANEL));
+}
+
+/* A contiguous float64 matrix as rows. */
+KM_INLINE km_rows km_matrix_rows(const double *values, int64_t count, int64_t columns) {
+    return (km_rows){(const char *)values, count, columns, columns * 8, 1, NULL, NULL};
+}
+
+/* The tree that combines the lanes of the reference formula. */
+KM_INLINE double km_add_lanes(const double s[KM_EXACT_LANES]) {
+    return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+}
+
+/* out [columns] */
+void km_read_row(const km_rows *rows, int64_t row, double *out);
+
+/* Dense rows only. out [2]: the largest magnitude, or NaN; the smallest that is not zero. */
+void km_extent(km_context *context, const km_rows *rows, double *out);
+
+/* out [count] = (x - origin) . direction, in a fixed order of operations. */
+void km_project(km_context *context, const km_rows *rows, const double *origin,
+                const double *direction, double *out);
+
+/* Scales values to unit length, in place and rounded to float32 if asked. Values that have unit
+ * length to within that rounding are left alone, so scaling twice changes nothing.
+ * Returns 0 if all are zero. */
+int km_scale_to_unit(double *values, int64_t count, int round_to_float);
+
+/* Every row at unit length. `out` is laid out as the rows' values, without gaps, in float64 or
+ * float32; is_zero [count]. */
+void km_unit_rows(km_context *context, const km_rows *rows, int out_is_double, void *out,
+                  uint8_t *is_zero);
+
+#endif

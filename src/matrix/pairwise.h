@@ -1,0 +1,84 @@
+/* Distances between rows, a tile at a time: a block of rows against up to eight points.
+ *
+ * A distance depends on its two rows alone: not on their order, their places in a tile, the threads
+ * or the instruction set. Equal rows are at distance zero.
+ *
+ * Dense rows take the reference formula, with magnitudes in place of squares for Manhattan. Sparse
+ * rows sum those terms over the columns that both fill, and add what each has elsewhere: its total
+ * less its part in those columns, both in two doubles, so that a large column does not cancel the
+ * small ones. The cosine distance is half the squared distance of rows at unit length, and 1 if
+ * either is all zeros. Under KM_GIVEN the rows are themselves distances, and a point is a column.
+ * Those are clipped to the range from zero to the space's ceiling as they are read.
+ * KM_SQUARED leaves the Euclidean root to the caller.
+ */
+#ifndef KM_PAIRWISE_H
+#define KM_PAIRWISE_H
+
+#include "matrix/matrix.h"
+
+enum { KM_TILE_POINTS = 8 };
+
+typedef struct {
+    double high, low;
+} km_long_sum;
+
+/* Rows under a metric. The caller sets the first four fields, and zeros in the others. */
+typedef struct {
+    km_rows rows;
+    km_metric metric;
+    const uint8_t *is_zero; /* [rows] for the cosine if any row is all zeros, else NULL; borrowed */
+    double ceiling;         /* under KM_GIVEN */
+
+    int32_t block; /* the most rows in a tile */
+    double cycles; /* roughly, from one row to a tile's points */
+
+    /* Sparse rows again, by column and without zeros. Owned. */
+    int64_t *column_starts; /* [columns + 1] */
+    int64_t *column_rows;   /* ascending within a column */
+    double *column_values;
+    km_long_sum *totals; /* [rows] the sum of each row's squares or magnitudes */
+} km_space;
+
+void km_space_prepare(km_context *context, km_space *space);
+void km_space_free(km_space *space);
+
+/* One thread's means of computing tiles. The points are rows of `others`, which may be `space`
+ * itself, and has its metric, columns and dense or sparse form. */
+typedef struct {
+    const km_kernels *kernels;
+    const km_space *space, *others;
+    int count;
+    int64_t points[KM_TILE_POINTS];
+    double *distances; /* [block][KM_TILE_POINTS]; owns the memory of the next two */
+    double *panel;     /* dense: the points, [columns][KM_TILE_POINTS] */
+    void *scratch;
+} km_tile;
+
+/* Returns 0, with the status set, if there is no memory. Otherwise the tile must be closed. */
+int km_tile_open(km_context *context, km_tile *tile, const km_space *space, const km_space *others);
+void km_tile_close(km_tile *tile);
+
+/* Turns to `count` points, at most KM_TILE_POINTS: list[first] and on, or without a list the rows
+ * from `first` on. */
+void km_tile_aim(km_tile *tile, const int64_t *list, int64_t first, int count);
+
+/* Returns [count][KM_TILE_POINTS]: the distances from at most a block of rows to the points, valid
+ * until the next call. Lanes past the last point are finite. */
+const double *km_tile_fill(km_tile *tile, int64_t first, int32_t count);
+
+/* Where the distance from row i to point j goes: values[i * row_step + j / 8 * tile_step + j % 8].
+ * A plain matrix has a tile step of 8. */
+typedef struct {
+    double *values;
+    int64_t row_step, tile_step;
+} km_sheet;
+
+/* The distances from every row to `count` points, listed as for km_tile_aim from 0 on. */
+void km_space_distances(km_context *context, const km_space *space, const km_space *others,
+                        const int64_t *list, int64_t count, km_sheet out);
+
+/* labels, distances [rows]: each row's nearest of those points; of equally near ones, the first. */
+void km_space_nearest(km_context *context, const km_space *space, const km_space *others,
+                      const int64_t *list, int64_t count, int32_t *labels, double *distances);
+
+#endif

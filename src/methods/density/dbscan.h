@@ -1,0 +1,16 @@
+/* DBSCAN (Ester, Kriegel, Sander and Xu, 1996) in three searches and in memory linear in the rows:
+ * for the core rows, for the links among them, and for the clusters of the other rows. */
+#ifndef KM_DBSCAN_H
+#define KM_DBSCAN_H
+
+#include "neighbors/radius_search.h"
+
+/* A row is core if the rows within `radius`, itself included, weigh at least `least_weight`.
+ * Clusters are numbered by their first core rows. Any other row joins the lowest cluster that has a
+ * core row within its radius, or gets -1.
+ *
+ * In the caller's order: weights [rows], or NULL for ones; out: labels, is_core [rows]. */
+void km_dbscan(km_context *context, const km_index *index, double radius, double least_weight,
+               const double *weights, int32_t *labels, uint8_t *is_core);
+
+#endif

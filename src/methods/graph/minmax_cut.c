@@ -1,0 +1,226 @@
+#include "methods/graph/minmax_cut.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { NODES_A_POLL = 256 };
+
+/* A smaller gain, relative to the cost or to 1, may be rounding, and could make moves cycle. */
+#define LEAST_GAIN 1e-13
+/* A difference below this share of its terms may be rounding, and stands for zero. */
+#define LEAST_REMAINDER 1e-10
+/* An edge is strong if it has this share of the largest affinity at either end. */
+#define STRONG_SHARE 0.4
+
+typedef struct {
+    double cut, inside;
+} side;
+
+static int gives_up(km_context *context, int64_t step) {
+    return step % NODES_A_POLL == 0 && km_stopped(context, 0);
+}
+
+static double cost_of(side s) {
+    return s.cut <= 0 ? 0 : s.inside > 0 ? s.cut / s.inside : HUGE_VAL;
+}
+
+/* A node has affinity `near` to the side's other nodes, `far` to the rest and `loop` to itself. */
+static side with_node(side s, double near, double far, double loop) {
+    return (side){s.cut + (far - near), s.inside + (2 * near + loop)};
+}
+
+static side without_node(side s, double near, double far, double loop) {
+    const double inside = s.inside - (2 * near + loop);
+    return (side){s.cut + (near - far), inside > LEAST_REMAINDER * s.inside ? inside : 0};
+}
+
+/* sides [nodes + 1], out: sides[m] is the first m nodes of the order, or the last m. */
+static void grow_side(km_context *context, const km_graph *graph, const int32_t *order,
+                      const int32_t *ranks, int from_end, side *sides) {
+    sides[0] = (side){0, 0};
+    for (int64_t m = 0; m < graph->nodes && !gives_up(context, m); m++) {
+        const int32_t node = order[from_end ? graph->nodes - 1 - m : m];
+        double near = 0, far = 0, loop = 0;
+        for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
+            const int32_t other = graph->neighbors[e];
+            if (other == node) {
+                loop = graph->affinities[e];
+            } else if ((ranks[other] > ranks[node]) == from_end) {
+                near += graph->affinities[e];
+            } else {
+                far += graph->affinities[e];
+            }
+        }
+        sides[m + 1] = with_node(sides[m], near, far, loop);
+    }
+}
+
+int64_t km_best_prefix(km_context *context, const km_graph *graph, const int32_t *order) {
+    const int64_t n = graph->nodes;
+    int32_t *ranks = km_allocate(context, n, sizeof *ranks);
+    side *heads = km_allocate(context, n + 1, sizeof *heads);
+    side *tails = km_allocate(context, n + 1, sizeof *tails);
+    if (context->status == KM_OK) {
+        for (int64_t m = 0; m < n; m++) ranks[order[m]] = (int32_t)m;
+        grow_side(context, graph, order, ranks, 0, heads);
+        grow_side(context, graph, order, ranks, 1, tails);
+    }
+    int64_t best = n / 2;
+    double least = HUGE_VAL;
+    for (int64_t m = 1; m < n && context->status == KM_OK; m++) {
+        side head = heads[m], tail = tails[n - m];
+        /* A running cut cancels terms as large as its side, so the lighter side knows it best. */
+        const double cut = head.inside < tail.inside ? head.cut : tail.cut;
+        head.cut = tail.cut = cut;
+        const double cost = cost_of(head) + cost_of(tail);
+        if (cost < least || (cost == least && m * (n - m) > best * (n - best))) {
+            least = cost;
+            best = m;
+        }
+    }
+    km_free(ranks);
+    km_free(heads);
+    km_free(tails);
+    return best;
+}
+
+typedef struct {
+    const km_graph *graph;
+    int32_t *labels;
+    side *sides;      /* [clusters] */
+    int64_t *sizes;   /* [clusters] */
+    double *ties;     /* [clusters]: one node's affinity to each; zero between nodes */
+    int32_t *touched; /* [clusters]: those with a tie */
+} partition;
+
+static void count_sides(km_context *context, partition *p, int32_t clusters) {
+    const km_graph *graph = p->graph;
+    memset(p->sides, 0, (size_t)clusters * sizeof *p->sides);
+    memset(p->sizes, 0, (size_t)clusters * sizeof *p->sizes);
+    for (int64_t node = 0; node < graph->nodes && !gives_up(context, node); node++) {
+        const int32_t home = p->labels[node];
+        side own = {0, 0};
+        for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
+            if (p->labels[graph->neighbors[e]] == home) {
+                own.inside += graph->affinities[e];
+            } else {
+                own.cut += graph->affinities[e];
+            }
+        }
+        p->sides[home].inside += own.inside;
+        p->sides[home].cut += own.cut;
+        p->sizes[home]++;
+    }
+}
+
+/* Makes the node's best move, if any gains, and tells whether it did. */
+static int move_node(partition *p, int64_t node) {
+    const km_graph *graph = p->graph;
+    const int32_t home = p->labels[node];
+    if (p->sizes[home] == 1) return 0;
+    int32_t count = 0;
+    double near = 0, far = 0, loop = 0;
+    for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
+        const int32_t other = graph->neighbors[e], cluster = p->labels[other];
+        if (other == node) {
+            loop = graph->affinities[e];
+        } else if (cluster == home) {
+            near += graph->affinities[e];
+        } else {
+            if (p->ties[cluster] == 0) p->touched[count++] = cluster;
+            p->ties[cluster] += graph->affinities[e];
+            far += graph->affinities[e];
+        }
+    }
+    const side left = without_node(p->sides[home], near, far, loop);
+    side best = left;
+    int32_t target = home;
+    double most = 0;
+    for (int32_t t = 0; t < count; t++) {
+        const int32_t cluster = p->touched[t];
+        const double tie = p->ties[cluster];
+        p->ties[cluster] = 0;
+        const side joined = with_node(p->sides[cluster], tie, near + (far - tie), loop);
+        const double after = cost_of(left) + cost_of(joined);
+        /* Between two infinite costs this is NaN, which is no gain. */
+        const double gain = cost_of(p->sides[home]) + cost_of(p->sides[cluster]) - after;
+        if (gain > most && gain > LEAST_GAIN * (1 + after)) {
+            most = gain;
+            best = joined;
+            target = cluster;
+        }
+    }
+    if (target == home) return 0;
+    p->sides[home] = left;
+    p->sides[target] = best;
+    p->sizes[home]--;
+    p->sizes[target]++;
+    p->labels[node] = target;
+    return 1;
+}
+
+void km_move_nodes(km_context *context, const km_graph *graph, int32_t clusters, int64_t passes,
+                   int32_t *labels) {
+    partition p = {graph, labels, NULL, NULL, NULL, NULL};
+    p.sides = km_allocate(context, clusters, sizeof *p.sides);
+    p.sizes = km_allocate(context, clusters, sizeof *p.sizes);
+    p.ties = km_allocate_zeros(context, clusters, sizeof *p.ties);
+    p.touched = km_allocate(context, clusters, sizeof *p.touched);
+    for (int moved = 1; moved && passes > 0 && context->status == KM_OK; passes--) {
+        count_sides(context, &p, clusters); /* afresh, so that rounding does not pile up */
+        moved = 0;
+        for (int64_t node = 0; node < graph->nodes && !gives_up(context, node); node++) {
+            moved |= move_node(&p, node);
+        }
+    }
+    km_free(p.sides);
+    km_free(p.sizes);
+    km_free(p.ties);
+    km_free(p.touched);
+}
+
+void km_closest_nodes(km_context *context, const km_graph *graph, const int32_t *labels,
+                      int32_t *closest, double *ties) {
+    for (int32_t node = 0; node < graph->nodes && !gives_up(context, node); node++) {
+        closest[node] = node;
+        ties[node] = 0;
+        for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
+            const int32_t other = graph->neighbors[e];
+            if (other == node || graph->affinities[e] <= ties[node]) continue;
+            if (labels && labels[other] != labels[node]) continue;
+            ties[node] = graph->affinities[e];
+            closest[node] = other;
+        }
+    }
+}
+
+int32_t km_group_nodes(km_context *context, const km_graph *graph, int32_t *groups) {
+    const int64_t n = graph->nodes;
+    double *tops = km_allocate(context, n, sizeof *tops);
+    int32_t *closest = km_allocate(context, n, sizeof *closest);
+    int32_t count = 0;
+    if (context->status == KM_OK) km_closest_nodes(context, graph, NULL, closest, tops);
+    for (int32_t node = 0; node < n; node++) groups[node] = -1;
+    for (int32_t node = 0; node < n && !gives_up(context, node); node++) {
+        if (groups[node] >= 0) continue;
+        if (closest[node] == node) groups[node] = count;
+        for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
+            const int32_t other = graph->neighbors[e];
+            const double least = STRONG_SHARE * KM_MAX(tops[node], tops[other]);
+            if (other != node && groups[other] < 0 && graph->affinities[e] >= least) {
+                groups[node] = groups[other] = count;
+            }
+        }
+        count += groups[node] >= 0;
+    }
+    /* The rest follow their closest neighbors. No strong edge joins two of them, so affinities grow
+     * along the way, and it ends in a group. */
+    for (int32_t node = 0; node < n && context->status == KM_OK; node++) {
+        int32_t end = node;
+        while (groups[end] < 0) end = closest[end];
+        for (int32_t at = node; groups[at] < 0; at = closest[at]) groups[at] = groups[end];
+    }
+    km_free(tops);
+    km_free(closest);
+    return count;
+}

@@ -1,0 +1,52 @@
+/* The passes of agglomerative clustering. One task does all the work for a row, in a fixed order,
+ * so threads change nothing.
+ *
+ * Of equally near rows, a search takes the last before the asking row, or else the first after it.
+ * Equal rows thus name different neighbors, and pair off in a logarithmic number of rounds.
+ */
+#ifndef KM_LINKAGE_H
+#define KM_LINKAGE_H
+
+#include "matrix/pairwise.h"
+
+typedef struct {
+    const int64_t *rows; /* [count] who asks, ascending */
+    int64_t count;
+    int64_t *nearest; /* out [count] */
+    double *costs;    /* out [count] */
+} km_tree_search;
+
+/* Finds the cheapest row of another group. Rows i and j cost their distance over
+ * scales[i] + scales[j]. groups, scales [rows]; there are two groups or more. */
+void km_nearest_outside(km_context *context, const km_space *space, const int64_t *groups,
+                        const double *scales, km_tree_search search);
+
+/* Distances among clusters, each of which lives in the slot of its last row. */
+typedef struct {
+    double *values;      /* slots i > j at i (i - 1) / 2 + j */
+    const int64_t *live; /* [count] the slots in use, ascending */
+    int64_t count;
+} km_triangle;
+
+/* values [rows (rows - 1) / 2]. With scales [rows], they are Ward's costs: each squared distance
+ * over scales[i] + scales[j]. */
+void km_triangle_fill(km_context *context, const km_space *space, const double *scales,
+                      double *values);
+
+void km_triangle_nearest(km_context *context, km_triangle triangle, km_tree_search search);
+
+typedef struct {
+    const int64_t *slots; /* [count] live ones that absorb another, ascending */
+    int64_t count;
+    const int64_t
+        *partners;        /* [slots] the earlier slot, no longer live, that each absorbs; or -1 */
+    const double *shares; /* [slots] the partner's part of the weight; NULL takes the maximum */
+
+    /* For Ward's linkage, in place of the shares; otherwise NULL. */
+    const double *weights; /* [slots] before these merges */
+    const double *costs;   /* [slots] of each merge */
+} km_merges;
+
+void km_triangle_merge(km_context *context, km_triangle triangle, km_merges merges);
+
+#endif

@@ -1,0 +1,39 @@
+/* What k-medoids would gain and lose by swapping rows in, for all medoids at the price of one
+ * (Schubert and Rousseeuw 2021). Medoids sit in numbered slots. Candidates come in strips: strip s
+ * is the KM_TILE_POINTS rows from s * KM_TILE_POINTS on. All buffers belong to the caller. */
+#ifndef KM_FASTERPAM_H
+#define KM_FASTERPAM_H
+
+#include "matrix/pairwise.h"
+
+/* Making a row a medoid saves `gain`. It then costs `loss` to drop the cheapest medoid, in `slot`.
+ * Both are sums of terms >= 0 in the order of the rows, so they do not depend on the threads. */
+typedef struct {
+    double gain, loss;
+    int64_t slot;
+} km_offer;
+
+typedef struct {
+    int64_t rows;
+    int32_t slots;
+    km_client *clients; /* [rows] */
+    double *table;      /* [rows][slots] distances to the medoids; infinite for an empty slot */
+    km_offer *offers;   /* [rows] */
+
+    /* Distances to candidates are read from `stored`, or without that computed in `space`. */
+    const km_space *space;
+    const double *stored; /* [strips][rows][KM_TILE_POINTS], from strip `first_stored` on */
+    int64_t first_stored;
+} km_swaps;
+
+/* Rough cycles to price one strip. */
+double km_strip_cycles(const km_swaps *swaps);
+
+/* Renews the offers of the rows in the listed strips. */
+void km_swaps_price(km_context *context, const km_swaps *swaps, const int64_t *strips,
+                    int64_t count);
+
+/* Puts a row in a slot, and brings the table and the clients up to date. */
+void km_swaps_place(km_context *context, const km_swaps *swaps, int32_t slot, int64_t row);
+
+#endif

@@ -1,0 +1,348 @@
+#include "methods/mixture/autoclass_em.h"
+
+#include "core/cholesky.h"
+#include "methods/mixture/gmm_em.h"
+
+/* Smaller shares count as zero, which keeps slow subnormal numbers out of the totals. */
+#define NEGLIGIBLE_SHARE 0x1p-200
+/* The scatter's time follows the shares that it keeps, so it keeps fewer. */
+#define NEGLIGIBLE_SCATTER_SHARE 0x1p-40
+#define LOG_TWO_PI 1.8378770664093453
+
+typedef struct {
+    km_context *context;
+    const km_kernels *kernels;
+    const km_mixed_rows *rows;
+    const km_classes *classes;
+    const km_class_outputs *outputs;
+    int64_t width, factor_size;
+    double *panels; /* [matrices][factor_size], as strip_whiten reads them */
+    double *origin; /* [numeric] zeros */
+} class_job;
+
+/* A thread's scratch. */
+typedef struct {
+    double *cells;   /* [classes][KM_STRIP] costs, then shares, then pulls */
+    double *filled;  /* [numeric][KM_STRIP] the numbers, with zero for a missing one */
+    double *present; /* [numeric][KM_STRIP] one or zero */
+    double *line;    /* [classes] one row's cells */
+    /* The rest is for correlations. */
+    double
+        *completed; /* [numeric][KM_STRIP] or its transpose: with one class's conditional means */
+    double *kernel; /* [2][width][KM_STRIP] for the kernels */
+    double *block, *root;            /* [missing][missing] each */
+    double *slopes, *turned;         /* [missing] each */
+    int64_t *gaps;                   /* [missing] the columns that one row lacks */
+    int missing[KM_STRIP], has_gaps; /* how many each row lacks, and whether any row does */
+} workspace;
+
+static int64_t independent_size(const km_mixed_rows *rows, int64_t count) {
+    return KM_CLASS_HEAD + count * (1 + 3 * rows->numeric + rows->starts[rows->categorical]);
+}
+
+int64_t km_class_totals_size(const km_mixed_rows *rows, const km_classes *classes) {
+    const int64_t width = classes->matrices ? km_round_up(rows->numeric, KM_CLASS_WIDTH_STEP) : 0;
+    return independent_size(rows, classes->count) +
+           (classes->count + classes->matrices * width) * width;
+}
+
+/* A category's costs for all classes lie side by side, so here the classes take the lanes. */
+static void price_categories(const class_job *job, const km_strip *strip, const workspace *space) {
+    const km_mixed_rows *rows = job->rows;
+    const int64_t count = job->classes->count;
+    double *restrict line = space->line;
+    memset(space->cells, 0, (size_t)count * KM_STRIP * sizeof(double));
+    for (int i = 0; i < strip->count && rows->categorical; i++) {
+        const int32_t *codes = rows->codes + (strip->first + i) * rows->categorical;
+        memset(line, 0, (size_t)count * sizeof *line);
+        for (int64_t j = 0; j < rows->categorical; j++) {
+            if (codes[j] < 0) continue;
+            const double *costs = job->classes->costs + (rows->starts[j] + codes[j]) * count;
+            for (int64_t c = 0; c < count; c++) line[c] += costs[c];
+        }
+        for (int64_t c = 0; c < count; c++) space->cells[c * KM_STRIP + i] = line[c];
+    }
+}
+
+static void price_numbers(const class_job *job, const km_strip *strip, const workspace *space) {
+    const km_classes *classes = job->classes;
+    const int64_t numeric = job->rows->numeric;
+    for (int64_t at = 0; at < numeric * KM_STRIP; at++) {
+        const double value = strip->values[at];
+        space->present[at] = value == value ? 1.0 : 0.0;
+        space->filled[at] = value == value ? value : 0.0;
+    }
+    for (int64_t c = 0; c < classes->count; c++) {
+        double *restrict cells = space->cells + c * KM_STRIP;
+        for (int64_t j = 0, at = c * numeric; j < numeric; j++, at++) {
+            const double mean = classes->means[at], precision = classes->precisions[at];
+            const double toll = classes->tolls[at];
+            const double *filled = space->filled + j * KM_STRIP;
+            const double *present = space->present + j * KM_STRIP;
+            for (int i = 0; i < KM_STRIP; i++) {
+                const double step = filled[i] - mean;
+                cells[i] += present[i] * (toll + precision * step * step);
+            }
+        }
+    }
+}
+
+static void count_gaps(const class_job *job, workspace *space) {
+    for (int64_t j = 0; j < job->rows->numeric; j++) {
+        for (int i = 0; i < KM_STRIP; i++)
+            space->missing[i] += space->present[j * KM_STRIP + i] == 0;
+    }
+    for (int i = 0; i < KM_STRIP; i++) space->has_gaps |= space->missing[i];
+}
+
+/* Lists row i's missing columns M in `gaps`. With P the inverse covariance, their conditional
+ * covariance is the inverse of P[M][M]: leaves an upper triangular V in `block`, with V V' that
+ * matrix, and returns log det P[M][M]. The caller's ridge keeps P far from singular. */
+static double factor_gaps(const class_job *job, const km_strip *strip, const workspace *space,
+                          int64_t matrix, int i) {
+    const int64_t numeric = job->rows->numeric, size = space->missing[i];
+    const double *inverse = job->classes->inverses + matrix * numeric * numeric;
+    for (int64_t j = 0, at = 0; j < numeric; j++) {
+        if (space->present[j * KM_STRIP + i] == 0) space->gaps[at++] = j;
+    }
+    for (int64_t a = 0; a < size; a++) {
+        for (int64_t b = a; b < size; b++)
+            space->block[a * size + b] = inverse[space->gaps[a] * numeric + space->gaps[b]];
+    }
+    km_cholesky_one(job->context, strip->thread, space->block, size, space->root);
+    km_invert_upper_one(job->context, strip->thread, space->root, size, space->block);
+    double logarithm = 0;
+    for (int64_t a = 0; a < size; a++) logarithm += 2 * km_log(space->root[a * size + a]);
+    return logarithm;
+}
+
+/* After factor_gaps: writes the conditional means of row i's missing numbers in class c, which are
+ * mean[M] - V V' P[M][present] (x - mean)[present], to out[column * stride]. */
+static void impute(const class_job *job, const workspace *space, int64_t c, int i, double *out,
+                   int64_t stride) {
+    const int64_t numeric = job->rows->numeric, size = space->missing[i];
+    const double *inverse = job->classes->inverses + c % job->classes->matrices * numeric * numeric;
+    const double *mean = job->classes->means + c * numeric;
+    double *restrict slopes = space->slopes, *restrict turned = space->turned;
+    for (int64_t a = 0; a < size; a++) slopes[a] = turned[a] = 0;
+    for (int64_t j = 0; j < numeric; j++) {
+        if (space->present[j * KM_STRIP + i] == 0) continue;
+        const double step = space->filled[j * KM_STRIP + i] - mean[j];
+        for (int64_t a = 0; a < size; a++)
+            slopes[a] += inverse[j * numeric + space->gaps[a]] * step;
+    }
+    job->kernels->add_multiples(space->block, size, slopes, size, size, turned);
+    for (int64_t a = 0; a < size; a++) {
+        double value = mean[space->gaps[a]];
+        for (int64_t b = a; b < size; b++) value -= space->block[a * size + b] * turned[b];
+        out[space->gaps[a] * stride] = value;
+    }
+}
+
+/* The Mahalanobis distance of the numbers that are present is that of the completed row. */
+static void price_correlations(const class_job *job, const km_strip *strip,
+                               const workspace *space) {
+    const km_classes *classes = job->classes;
+    const int64_t numeric = job->rows->numeric;
+    const int whitens_once = classes->matrices == 1 && !space->has_gaps;
+    double squares[KM_STRIP], *whitened = space->kernel + job->width * KM_STRIP;
+    if (whitens_once) {
+        job->kernels->strip_whiten(space->filled, numeric, job->origin, job->panels, space->kernel,
+                                   whitened, squares);
+    }
+    memcpy(space->completed, space->filled, (size_t)numeric * KM_STRIP * sizeof(double));
+    for (int64_t c = 0; c < classes->count; c++) {
+        const int64_t matrix = c % classes->matrices;
+        double *cells = space->cells + c * KM_STRIP;
+        for (int i = 0; i < strip->count && space->has_gaps; i++) {
+            if (!space->missing[i]) continue;
+            cells[i] += factor_gaps(job, strip, space, matrix, i);
+            impute(job, space, c, i, space->completed + i, KM_STRIP);
+        }
+        if (whitens_once) {
+            job->kernels->strip_squares(whitened, numeric, classes->whitened_means + c * numeric,
+                                        NULL, squares);
+        } else {
+            job->kernels->strip_whiten(space->completed, numeric, classes->means + c * numeric,
+                                       job->panels + matrix * job->factor_size, space->kernel, NULL,
+                                       squares);
+        }
+        for (int i = 0; i < KM_STRIP; i++) cells[i] += squares[i];
+    }
+}
+
+/* After factor_gaps: adds the conditional covariance of `size` missing numbers to the scatter. */
+static void add_uncertainty(const class_job *job, const workspace *space, int64_t size, double pull,
+                            double *scatter) {
+    for (int64_t a = 0; a < size; a++) {
+        for (int64_t b = a; b < size; b++) {
+            double sum = 0;
+            for (int64_t t = b; t < size; t++)
+                sum += space->block[a * size + t] * space->block[b * size + t];
+            scatter[space->gaps[a] * job->width + space->gaps[b]] += pull * sum;
+        }
+    }
+}
+
+static void add_scatter(const class_job *job, const km_strip *strip, const workspace *space) {
+    const km_classes *classes = job->classes;
+    const int64_t numeric = job->rows->numeric, width = job->width;
+    const km_rows completed = km_matrix_rows(space->completed, strip->count, numeric);
+    double *sums = strip->totals + independent_size(job->rows, classes->count), pulls[KM_STRIP];
+    memcpy(space->completed, job->rows->numbers + strip->first * numeric,
+           (size_t)(strip->count * numeric) * sizeof(double));
+    for (int64_t c = 0; c < classes->count; c++) {
+        const int64_t matrix = c % classes->matrices;
+        double *scatter = sums + (classes->count + matrix * width) * width;
+        memcpy(pulls, space->cells + c * KM_STRIP, sizeof pulls);
+        if (job->kernels->strip_pulls(pulls, strip->weights, NEGLIGIBLE_SCATTER_SHARE) == 0)
+            continue;
+        for (int i = 0; i < strip->count && space->has_gaps; i++) {
+            if (!space->missing[i] || pulls[i] == 0) continue;
+            const double logarithm = factor_gaps(job, strip, space, matrix, i);
+            impute(job, space, c, i, space->completed + i * numeric, 1);
+            add_uncertainty(job, space, space->missing[i], pulls[i], scatter);
+            strip->totals[KM_CLASS_ENTROPY] +=
+                pulls[i] * (space->missing[i] * (LOG_TWO_PI + 1) - logarithm) / 2;
+        }
+        job->kernels->strip_scatter(&completed, 0, pulls, classes->means + c * numeric,
+                                    space->kernel, sums + c * width, scatter);
+    }
+}
+
+static double entropy(const class_job *job, const km_strip *strip, const double *shares) {
+    double sums[KM_STRIP] = {0};
+    for (int64_t c = 0; c < job->classes->count; c++, shares += KM_STRIP) {
+        for (int i = 0; i < KM_STRIP; i++) {
+            sums[i] -= shares[i] * km_log(KM_MAX(shares[i], NEGLIGIBLE_SHARE));
+        }
+    }
+    return job->kernels->strip_dot(sums, strip->weights);
+}
+
+/* Leaves the pulls in the cells. */
+static void add_moments(const class_job *job, const km_strip *strip, const workspace *space) {
+    const int64_t count = job->classes->count, numeric = job->rows->numeric;
+    double *masses = strip->totals + KM_CLASS_HEAD;
+    for (int64_t c = 0; c < count; c++) {
+        double *pulls = space->cells + c * KM_STRIP, *counts = masses + count + c * numeric;
+        double *sums = counts + count * numeric, *squares = sums + count * numeric;
+        masses[c] += job->kernels->strip_pulls(pulls, strip->weights, NEGLIGIBLE_SHARE);
+        job->kernels->strip_moments(space->present, numeric, pulls, NULL, counts, NULL);
+        job->kernels->strip_moments(space->filled, numeric, pulls, NULL, sums, squares);
+    }
+}
+
+static void add_tallies(const class_job *job, const km_strip *strip, const workspace *space) {
+    const km_mixed_rows *rows = job->rows;
+    const int64_t count = job->classes->count;
+    double *tallies = strip->totals + KM_CLASS_HEAD + count * (1 + 3 * rows->numeric);
+    for (int i = 0; i < strip->count && rows->categorical; i++) {
+        const int32_t *codes = rows->codes + (strip->first + i) * rows->categorical;
+        for (int64_t c = 0; c < count; c++) space->line[c] = space->cells[c * KM_STRIP + i];
+        for (int64_t j = 0; j < rows->categorical; j++) {
+            if (codes[j] < 0) continue;
+            double *restrict tally = tallies + (rows->starts[j] + codes[j]) * count;
+            for (int64_t c = 0; c < count; c++) tally[c] += space->line[c];
+        }
+    }
+}
+
+/* Divides a thread's scratch, and returns its size. Without `scratch` it only measures. */
+static int64_t lay_out(const class_job *job, double *scratch, workspace *space) {
+    const int64_t count = job->classes->count, numeric = job->rows->numeric, width = job->width;
+    const struct {
+        double **part;
+        int64_t size;
+    } parts[] = {{&space->cells, count * KM_STRIP},
+                 {&space->filled, numeric * KM_STRIP},
+                 {&space->present, numeric * KM_STRIP},
+                 {&space->completed, width * KM_STRIP},
+                 {&space->kernel, 2 * width * KM_STRIP},
+                 {&space->block, width * width},
+                 {&space->root, width * width},
+                 {&space->slopes, width},
+                 {&space->turned, width},
+                 {&space->line, count}};
+    int64_t used = 0;
+    for (size_t at = 0; at < sizeof parts / sizeof *parts; used += parts[at++].size) {
+        if (scratch) *parts[at].part = scratch + used;
+    }
+    if (scratch) space->gaps = (int64_t *)(scratch + used);
+    return used + width;
+}
+
+static void visit(const void *argument, const km_strip *strip) {
+    const class_job *job = argument;
+    const km_class_outputs *outputs = job->outputs;
+    const int64_t count = job->classes->count;
+    double scores[KM_STRIP];
+    int32_t labels[KM_STRIP];
+    workspace space = {0};
+    lay_out(job, strip->scratch, &space);
+    price_categories(job, strip, &space);
+    price_numbers(job, strip, &space);
+    if (job->classes->matrices) {
+        count_gaps(job, &space);
+        price_correlations(job, strip, &space);
+    }
+    job->kernels->strip_posteriors(space.cells, count, job->classes->offsets, strip->known, scores,
+                                   labels);
+    strip->totals[KM_CLASS_LIKELIHOOD] += job->kernels->strip_dot(scores, strip->weights);
+    if (outputs->labels) {
+        memcpy(outputs->labels + strip->first, labels, (size_t)strip->count * sizeof *labels);
+        strip->totals[KM_CLASS_ENTROPY] += entropy(job, strip, space.cells);
+    }
+    if (outputs->scores) km_strip_store(strip, scores, 1, 1, outputs->scores);
+    if (outputs->shares) km_strip_store(strip, space.cells, count, 1, outputs->shares);
+    if (job->classes->matrices) add_scatter(job, strip, &space);
+    add_moments(job, strip, &space);
+    add_tallies(job, strip, &space);
+}
+
+void km_class_sweep(km_context *context, const km_mixed_rows *rows, const km_classes *classes,
+                    const km_class_outputs *outputs, double *totals) {
+    const int64_t count = classes->count, numeric = rows->numeric, matrices = classes->matrices;
+    class_job job = {.context = context,
+                     .kernels = context->kernels,
+                     .rows = rows,
+                     .classes = classes,
+                     .outputs = outputs};
+    if (matrices) {
+        job.width = km_round_up(numeric, KM_CLASS_WIDTH_STEP);
+        job.factor_size = km_round_up(numeric, KM_FACTOR_PANEL) * numeric;
+        job.panels = km_allocate(context, matrices * job.factor_size + numeric, sizeof(double));
+        if (!job.panels) return;
+        job.origin =
+            memset(job.panels + matrices * job.factor_size, 0, (size_t)numeric * sizeof(double));
+        for (int64_t at = 0; at < matrices; at++) {
+            km_pack_factor(classes->factors + at * numeric * numeric, numeric,
+                           job.panels + at * job.factor_size);
+        }
+    }
+    workspace unused;
+    const km_rows numbers = km_matrix_rows(rows->numbers, rows->count, numeric);
+    const int64_t cells = (4 + count) * (4 + numeric + rows->categorical);
+    const km_sweep sweep = {.rows = &numbers,
+                            .weights = rows->weights,
+                            .totals_size = km_class_totals_size(rows, classes),
+                            .scratch_size = lay_out(&job, NULL, &unused),
+                            .row_cycles = (double)(cells + matrices * job.factor_size / 8),
+                            .visit = visit,
+                            .job = &job};
+    km_sweep_run(context, &sweep, totals);
+    km_free(job.panels);
+}
+
+/* Stirling's series, whose terms are good to 1e-15 from STIRLING_START on. */
+double km_log_gamma(double value) {
+    enum { STIRLING_START = 12 };
+    static const double terms[] = {-691.0 / 360360, 1.0 / 1188, -1.0 / 1680,
+                                   1.0 / 1260,      -1.0 / 360, 1.0 / 12};
+    const double x = value + STIRLING_START;
+    double product = value, series = 0;
+    for (int step = 1; step < STIRLING_START; step++) product *= value + step;
+    for (size_t at = 0; at < sizeof terms / sizeof *terms; at++)
+        series = series / (x * x) + terms[at];
+    return (x - 0.5) * km_log(x) - x + LOG_TWO_PI / 2 + series / x - km_log(product);
+}

@@ -1,0 +1,56 @@
+/* Gaussian mixtures: the E step and the totals of the M step, in one pass over dense rows. */
+#ifndef KM_GMM_EM_H
+#define KM_GMM_EM_H
+
+#include "matrix/ordered_reduce.h"
+
+/* What a mixture holds for its components' spreads, and which second moments a pass adds up. */
+typedef enum {
+    KM_NO_SPREAD,
+    KM_DIAGONALS, /* [count][columns] */
+    KM_ONE_MATRIX,
+    KM_MATRICES /* [count][columns][columns] */
+} km_spread;
+
+/* A row's term for a component is offset - |(x - mean) factor|^2 / 2. Matrices are upper
+ * triangular. Without a spread there is no model: responsibilities are drawn from `stream`. */
+typedef struct {
+    int64_t count;
+    km_spread spread;
+    const double *offsets, *means, *factors;
+    uint64_t stream;
+} km_mixture;
+
+/* Each of the pointers may be NULL. */
+typedef struct {
+    const double *weights; /* [rows] */
+    const int32_t *known;  /* [rows] the one component that a row may belong to, or -1 */
+    const double *pivots;  /* [count][columns] to take moments about; without them none are */
+    km_spread moments;     /* KM_ONE_MATRIX adds all components' scatter together */
+    int32_t *labels;       /* [rows] out */
+    void *scores;          /* [rows] out: logarithms of the density */
+    void *shares;          /* [rows][count] out: responsibilities */
+    int out_is_double;
+} km_mixture_pass;
+
+/* The totals are: the weighted sum of the scores, and the sum of the weights, in a head of their
+ * own; masses [count]; first moments [count][width]; and second moments, [count][width] or upper
+ * triangles [count or 1][width][width]. `width` is the columns in whole vectors. */
+typedef struct {
+    int64_t width, masses, sums, seconds, size;
+} km_moments_layout;
+
+km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_spread moments);
+
+/* totals, out: [layout.size] with pivots, else [layout.masses]. */
+void km_mixture_sweep(km_context *context, const km_rows *rows, const km_mixture *mixture,
+                      const km_mixture_pass *pass, double *totals);
+
+/* Lays an upper triangular factor [columns][columns] out as strip_whiten reads it.
+ * panels, out: [columns, rounded up to KM_FACTOR_PANEL][columns]. */
+void km_pack_factor(const double *factor, int64_t columns, double *panels);
+
+/* out [count]: independent standard normal numbers. */
+void km_normals(km_context *context, uint64_t stream, int64_t count, double *out);
+
+#endif
