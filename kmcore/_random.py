@@ -58,9 +58,9 @@ class Purpose(enum.IntEnum):
     EIGENVECTOR_START = 100
 
 
-def stream_for(seed: int, purpose: Purpose, attempt: int = 0) -> int:
+def derive_key(seed: int, purpose: Purpose, restart: int = 0) -> int:
     """Return the stream for one attempt at one purpose."""
-    return engine.substream(engine.substream(seed, purpose), attempt)
+    return engine.subkey(engine.subkey(seed, purpose), restart)
 
 
 def fixed_sample(count: int, n_rows: int, weights: NDArray[np.float64] | None) -> NDArray[np.int64]:
@@ -73,18 +73,18 @@ def fixed_sample(count: int, n_rows: int, weights: NDArray[np.float64] | None) -
     places = np.arange(min(count, total), dtype=np.int64)
     if total > count:
         edges = np.arange(count + 1, dtype=np.int64) * total // count
-        draws = engine.integers(stream_for(0, Purpose.FIXED_SAMPLE), count) >> np.uint64(1)
+        draws = engine.integers(derive_key(0, Purpose.FIXED_SAMPLE), count) >> np.uint64(1)
         places = edges[:-1] + draws.astype(np.int64) % np.diff(edges)
     return places if rows is None else rows[places].astype(np.int64, copy=False)
 
 
 def draw_distinct(
-    stream: int, count: int, n_rows: int, weights: NDArray[np.float64] | None, n_threads: int
+    rng_key: int, count: int, n_rows: int, weights: NDArray[np.float64] | None, n_threads: int
 ) -> NDArray[np.int64]:
     """Draw rows in proportion to their weights, without replacement, in the order drawn.
 
     Each row's draw depends on its own number and weight alone. Rows of zero weight come last.
     """
-    times = engine.race(stream, n_rows, weights, n_threads)
+    times = engine.sampling_priorities(rng_key, n_rows, weights, n_threads)
     early = np.flatnonzero(times <= np.partition(times, count - 1)[count - 1])
     return early[np.argsort(times[early], kind="stable")[:count]].astype(np.int64, copy=False)

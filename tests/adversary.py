@@ -1,4 +1,4 @@
-"""Data made to break the screens and bounds, and the settings that force each of them."""
+"""Data made to break the filters and bounds, and the settings that force each of them."""
 
 import contextlib
 import itertools

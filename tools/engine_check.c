@@ -1,6 +1,6 @@
 /* Runs seeding and Lloyd steps with every engine on every kernel table of this CPU, without Python,
  * so that it can be cross-compiled. Labels and distances must equal those of a plain loop, which
- * also judges the chart and the transport.
+ * also judges the cost table and the transport.
  *
  * Standard output is one hash of all results, which must be the same on every machine. So the data
  * comes from integer draws and basic arithmetic, never from the C library. */
@@ -24,7 +24,8 @@
 
 enum { STEPS = 4, TRIALS = 3, NEAREST = 3, WEIGHT_BITS = 3, THREADS = 2 };
 
-/* The chart and the transport run on one problem in so many, which still meets every variant. */
+/* The cost table and the transport run on one problem in so many, which still meets every variant.
+ */
 enum { CONSTRAINED_EVERY = 5 };
 
 typedef struct {
@@ -42,14 +43,14 @@ static const char *const kinds[] = {"blobs", "ties", "near ties", "offset", "out
 
 static const struct {
     const char *name;
-    int devices;
+    int strategies;
 } engines[] = {
     {"reference", 0},
-    {"plain", KM_SCREEN},
-    {"bounds", KM_SCREEN | KM_BOUNDS},
-    {"codes", KM_SCREEN | KM_CODES},
-    {"bounds+codes", KM_SCREEN | KM_BOUNDS | KM_CODES},
-    {"boxes", KM_SCREEN | KM_BOXES},
+    {"plain", KM_FILTER},
+    {"bounds", KM_FILTER | KM_BOUNDS},
+    {"codes", KM_FILTER | KM_QUANTIZED},
+    {"bounds+codes", KM_FILTER | KM_BOUNDS | KM_QUANTIZED},
+    {"boxes", KM_FILTER | KM_BOXES},
 };
 
 typedef struct {
@@ -85,9 +86,9 @@ static void mix(uint64_t *hash, const void *values, int64_t count, size_t size) 
     }
 }
 
-static double draw(kind kind, uint64_t stream, int64_t row, int64_t column) {
-    const uint64_t own = km_random(km_random(stream, (uint64_t)row), (uint64_t)column);
-    const uint64_t group = km_random(stream + 1, (uint64_t)(row % 11));
+static double draw(kind kind, uint64_t rng_key, int64_t row, int64_t column) {
+    const uint64_t own = km_random(km_random(rng_key, (uint64_t)row), (uint64_t)column);
+    const uint64_t group = km_random(rng_key + 1, (uint64_t)(row % 11));
     const double noise = km_uniform(own, 0) - 0.5, level = (double)(km_random(own, 1) % 3);
     const double blob = 6 * km_uniform(group, (uint64_t)column) - 3 + 2 * noise;
     switch (kind) {
@@ -100,20 +101,20 @@ static double draw(kind kind, uint64_t stream, int64_t row, int64_t column) {
     }
 }
 
-static problem new_problem(shape shape, kind kind, int is_double, int sparse, uint64_t stream) {
+static problem new_problem(shape shape, kind kind, int is_double, int sparse, uint64_t rng_key) {
     const int64_t n = shape.rows, d = shape.columns, size = is_double ? 8 : 4;
     problem p = {.centers = shape.centers};
     p.matrix = zeros(n * d, sizeof(double));
     p.squares = zeros(STEPS * n * p.centers, sizeof(double));
-    p.weights = km_random(stream, UINT32_MAX) % 2 ? zeros(n, sizeof(double)) : NULL;
+    p.weights = km_random(rng_key, UINT32_MAX) % 2 ? zeros(n, sizeof(double)) : NULL;
     void *values = zeros(n * d, (size_t)size);
     int32_t *indices = sparse ? zeros(n * d, sizeof *indices) : NULL;
     int64_t *starts = sparse ? zeros(n + 1, sizeof *starts) : NULL, stored = 0;
     for (int64_t i = 0; i < n; i++) {
         for (int64_t j = 0; j < d; j++) {
-            double value = draw(kind, stream, i, j);
+            double value = draw(kind, rng_key, i, j);
             if (!is_double) value = (float)value;
-            if (sparse && (value == 0 || km_random(stream + 2, (uint64_t)(i * d + j)) % 2))
+            if (sparse && (value == 0 || km_random(rng_key + 2, (uint64_t)(i * d + j)) % 2))
                 continue;
             p.matrix[i * d + j] = value;
             if (is_double) ((double *)values)[stored] = value;
@@ -181,7 +182,7 @@ static void check(problem *p, int step, const double *centers, int64_t wanted,
     }
 }
 
-static km_layout layout_for(const problem *p) {
+static km_accumulator_format accumulator_format_for(const problem *p) {
     double smallest = INFINITY, largest = 0;
     for (int64_t i = 0; i < p->rows.count * p->rows.columns; i++) {
         const double size = fabs(p->matrix[i]);
@@ -191,8 +192,8 @@ static km_layout layout_for(const problem *p) {
     frexp(KM_MIN(smallest, largest), &low);
     frexp(largest, &high);
     low += weight_low - (p->rows.is_double ? 53 : 24);
-    km_layout layout;
-    km_layout_init(&layout, p->rows.count, p->rows.columns, low, high, weight_low);
+    km_accumulator_format layout;
+    km_accumulator_format_init(&layout, p->rows.count, p->rows.columns, low, high, weight_low);
     return layout;
 }
 
@@ -208,39 +209,41 @@ static void seed(km_context *context, const problem *p, km_seeds *seeds, double 
     }
 }
 
-/* Charts every center; or with factors [rows] and prices [centers], the cheapest few. */
-static void check_chart(km_context *context, const problem *p, km_chart_part part,
-                        const double *history, const double *factors, const double *prices) {
+/* Cost tables every center; or with factors [rows] and prices [centers], the cheapest few. */
+static void check_cost_table(km_context *context, const problem *p, km_cost_table_part part,
+                             const double *history, const double *factors, const double *prices) {
     const int64_t n = p->rows.count, k = p->centers, width = prices ? KM_MIN(NEAREST, k) : k;
-    km_chart chart = {{part}, k, width, .factors = factors, .prices = prices};
-    chart.entries = zeros(n * width, sizeof *chart.entries);
-    chart.nearest = zeros(n, sizeof *chart.nearest);
-    if (width < k) chart.ids = zeros(n * width, sizeof(int32_t));
-    if (width < k) chart.rest = zeros(n, sizeof(double));
+    km_cost_table cost_table = {{part}, k, width, .factors = factors, .prices = prices};
+    cost_table.entries = zeros(n * width, sizeof *cost_table.entries);
+    cost_table.nearest = zeros(n, sizeof *cost_table.nearest);
+    if (width < k) cost_table.ids = zeros(n * width, sizeof(int32_t));
+    if (width < k) cost_table.rest = zeros(n, sizeof(double));
     for (int step = STEPS - 2; step < STEPS; step++) {
-        km_chart_fill(context, &chart, history + step * k * p->rows.columns);
+        km_cost_table_fill(context, &cost_table, history + step * k * p->rows.columns);
         for (int64_t i = 0; i < n; i++) {
             int32_t best = 0;
             double least = INFINITY;
             for (int32_t c = 0; c < k; c++) {
-                const km_bracket *entry = km_chart_entry(&chart, i, c);
+                const km_interval *entry = km_cost_table_entry(&cost_table, i, c);
                 const double fee = prices ? factors[i] * prices[c] : 0;
                 const double value = p->squares[(step * n + i) * k + c] + fee;
-                require(km_chart_low(&chart, i, c) <= value && (!entry || value <= entry->high),
-                        "a bracket misses its value");
+                require(km_cost_table_low(&cost_table, i, c) <= value &&
+                            (!entry || value <= entry->high),
+                        "an interval misses its value");
                 require(!prices || !entry || entry->low == entry->high, "a priced entry is open");
                 if (value < least) best = c, least = value;
             }
-            require(chart.nearest[i] == best, "the chart's nearest center differs");
-            require(km_chart_exact(&chart, i, best) == least, "a value in the chart differs");
+            require(cost_table.nearest[i] == best, "the cost table's nearest center differs");
+            require(km_cost_table_exact(&cost_table, i, best) == least,
+                    "a value in the cost table differs");
         }
     }
-    km_chart_free(&chart);
-    free(chart.entries), free(chart.nearest), free(chart.ids), free(chart.rest);
+    km_cost_table_free(&cost_table);
+    free(cost_table.entries), free(cost_table.nearest), free(cost_table.ids), free(cost_table.rest);
 }
 
 /* Balances the clusters twice. The prices [centers + 1], out, must prove the labels optimal. */
-static void check_transport(km_context *context, const problem *p, km_chart_part part,
+static void check_transport(km_context *context, const problem *p, km_cost_table_part part,
                             const double *history, double *prices, uint64_t *hash) {
     const int64_t n = p->rows.count, k = p->centers;
     int32_t *labels = zeros(n, sizeof *labels);
@@ -283,19 +286,20 @@ static void check_transport(km_context *context, const problem *p, km_chart_part
 
 static int never(void) { return 0; }
 
-/* The chart and the transport, for the centers of the Lloyd steps. Returns a hash. */
+/* The cost table and the transport, for the centers of the Lloyd steps. Returns a hash. */
 static uint64_t run_constrained(km_context *context, const problem *p, km_data *data, int allowed,
                                 const double *history) {
     const int64_t n = p->rows.count, k = p->centers;
     int32_t *rows = zeros(n, sizeof *rows);
     double *factors = zeros(n, sizeof *factors), *prices = zeros(k + 1, sizeof *prices);
     for (int32_t i = 0; i < n; i++) rows[i] = i, factors[i] = i % 3;
-    const km_chart_part part = {.gauge.data = data, .rows = rows, .count = n, .allowed = allowed};
+    const km_cost_table_part part = {
+        .gauge.data = data, .rows = rows, .count = n, .allowed = allowed};
     uint64_t hash = 0;
-    if (!(allowed & KM_CODES)) check_transport(context, p, part, history, prices, &hash);
+    if (!(allowed & KM_QUANTIZED)) check_transport(context, p, part, history, prices, &hash);
     for (int64_t c = 0; c < k; c++) prices[c] = p->squares[c] / 4;
-    check_chart(context, p, part, history, NULL, NULL);
-    check_chart(context, p, part, history, factors, prices);
+    check_cost_table(context, p, part, history, NULL, NULL);
+    check_cost_table(context, p, part, history, factors, prices);
     free(rows), free(factors), free(prices);
     return hash;
 }
@@ -304,7 +308,7 @@ static uint64_t run_constrained(km_context *context, const problem *p, km_data *
 static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work *work) {
     const int64_t n = p->rows.count, size = p->centers * p->rows.columns, k = p->centers;
     const int64_t wanted = KM_MIN(NEAREST, k);
-    const km_layout layout = layout_for(p);
+    const km_accumulator_format layout = accumulator_format_for(p);
     double *history = zeros((STEPS + 1) * size, sizeof(double));
     double *squares = zeros(n * wanted, sizeof(double));
     int32_t *labels = zeros(n + KM_PANEL, sizeof(int32_t)), *counted = zeros(n, sizeof(int32_t));
@@ -320,18 +324,18 @@ static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work 
     km_seeds_free(&seeds);
     check(p, 0, history, 1, labels, squares);
 
-    uint64_t hash = 0xcbf29ce484222325u, digits[KM_SUM_DIGITS];
-    km_shard shard = {.data = &data, .labels = labels, .allowed = allowed, .passes = STEPS};
+    uint64_t hash = 0xcbf29ce484222325u, digits[KM_SUM_LIMBS];
+    km_assigner assigner = {.data = &data, .labels = labels, .allowed = allowed, .passes = STEPS};
     for (int step = 0; step < STEPS; step++) {
         double *centers = history + step * size;
-        if (step == 0) km_shard_adopt(&context, &shard, centers, k, squares);
-        if (step > 0) km_shard_assign(&context, &shard, centers, k);
-        work->floats += shard.work.floats, work->codes += shard.work.codes;
+        if (step == 0) km_assigner_adopt(&context, &assigner, centers, k, squares);
+        if (step > 0) km_assigner_assign(&context, &assigner, centers, k);
+        work->floats += assigner.work.floats, work->quantized += assigner.work.quantized;
         km_distances_to(&context, &p->rows, centers, k, labels, p->weights, squares, digits);
         check(p, step, centers, 1, labels, squares);
         mix(&hash, labels, n, sizeof *labels);
         mix(&hash, squares, n, sizeof *squares);
-        mix(&hash, digits, KM_SUM_DIGITS, sizeof *digits);
+        mix(&hash, digits, KM_SUM_LIMBS, sizeof *digits);
 
         km_means means = {.round_to_float = !p->rows.is_double, .previous = centers};
         means.centers = centers + size;
@@ -339,19 +343,20 @@ static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work 
         km_totals_means(&context, &layout, records, k, &means);
         mix(&hash, &means.shift, 1, sizeof means.shift);
     }
-    km_nearest(&context, &data, history, k, allowed & ~(KM_BOUNDS | KM_BOXES), wanted, ranked,
-               squares);
+    km_top_k(&context, &data, history, k, allowed & ~(KM_BOUNDS | KM_BOXES), wanted, ranked,
+             squares);
     check(p, 0, history, wanted, ranked, squares);
     mix(&hash, history, (STEPS + 1) * size, sizeof *history);
     if (p->is_constrained && !(allowed & (KM_BOUNDS | KM_BOXES))) {
         const uint64_t placed = run_constrained(&context, p, &data, allowed, history);
         if (!p->solved) p->placed = placed;
-        require(placed == p->placed || allowed & KM_CODES, "the transport differs from the first");
+        require(placed == p->placed || allowed & KM_QUANTIZED,
+                "the transport differs from the first");
     }
     mix(&hash, &p->placed, 1, sizeof p->placed);
     require(context.status == KM_OK, "the engine reports a failure");
 
-    km_shard_free(&shard), km_tree_free(data.tree), km_data_free(&data);
+    km_assigner_free(&assigner), km_morton_tree_free(data.tree), km_data_free(&data);
     free(history), free(squares), free(labels), free(counted), free(ranked), free(records);
     return hash;
 }
@@ -363,7 +368,7 @@ static uint64_t run_everywhere(problem *p, int tables, km_work *work) {
         const km_kernels *kernels = km_kernels_at(at / COUNT(engines));
         const int engine = at % COUNT(engines);
         snprintf(run_name, sizeof run_name, "%s, %s", kernels->name, engines[engine].name);
-        const uint64_t hash = run(p, kernels, engines[engine].devices | KM_FORCED, &work[at]);
+        const uint64_t hash = run(p, kernels, engines[engine].strategies | KM_FORCED, &work[at]);
         if (!p->solved) first = hash, p->solved = 1;
         require(hash == first, "the results differ from the first run's");
     }
@@ -395,10 +400,11 @@ int main(void) {
     snprintf(problem_name, sizeof problem_name, "all problems");
     for (int at = 0; at < tables * COUNT(engines); at++) {
         const km_kernels *kernels = km_kernels_at(at / COUNT(engines));
-        const int engine = at % COUNT(engines), devices = engines[engine].devices;
+        const int engine = at % COUNT(engines), strategies = engines[engine].strategies;
         snprintf(run_name, sizeof run_name, "%s, %s", kernels->name, engines[engine].name);
-        require(!(devices & KM_SCREEN) || work[at].floats, "the float screen never ran");
-        require(!(devices & KM_CODES && kernels->code_limit) || work[at].codes, "codes never ran");
+        require(!(strategies & KM_FILTER) || work[at].floats, "the float filter never ran");
+        require(!(strategies & KM_QUANTIZED && kernels->int8_limit) || work[at].quantized,
+                "codes never ran");
         if (engine == 0) fprintf(stderr, "%s: %d problems passed\n", kernels->name, problems);
     }
     free(work);

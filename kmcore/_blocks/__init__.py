@@ -14,13 +14,13 @@ from kmcore._blocks._answers import (
     largest_magnitude,
     overlap,
 )
+from kmcore._blocks._assigner import StreamAssigner, write_labels
 from kmcore._blocks._block import Block, Passes, Whole, add, heaviest_weight, largest, new_tag
 from kmcore._blocks._budget import Limits
 from kmcore._blocks._classes import ClassColumn
 from kmcore._blocks._means import group_means_by, weigh_groups
 from kmcore._blocks._nearest import Points
 from kmcore._blocks._open import AnyRows, load_rows, open_rows, passes_over, reads_in_blocks
-from kmcore._blocks._shard import StreamShard, write_labels
 from kmcore._blocks._stream import Stream
 
 __all__ = [
@@ -32,7 +32,7 @@ __all__ = [
     "Passes",
     "Points",
     "Stream",
-    "StreamShard",
+    "StreamAssigner",
     "Whole",
     "add",
     "answer_rows",

@@ -12,7 +12,7 @@ from kmcore._input._streams import is_stream
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks._shelf import ShelfBlock
+    from kmcore._blocks._partition import PartitionBlock
     from kmcore._blocks._stream import Stream
 
 
@@ -42,7 +42,7 @@ class ClassColumn(NamedTuple):
         return self.labels.clusters_of_rows(n_clusters)[places]
 
 
-def _distinct(block: ShelfBlock, place: int) -> NDArray[Any]:
+def _distinct(block: PartitionBlock, place: int) -> NDArray[Any]:
     values = block.column(place)
     if np.any(getattr(values, "mask", False)):
         raise ValueError("y gives masked slices. Mark unlabelled rows with -1 or NaN instead.")

@@ -1,7 +1,7 @@
 """Passes on `dask.distributed`. Dask places, moves and repeats the tasks.
 
-A shelf is the result of a task, beside the chunks that it serves. Tasks change only its caches, so
-Dask may run any of them again or elsewhere, and a lost shelf costs one slow pass.
+A partition is the result of a task, beside the chunks that it serves. Tasks change only its caches, so
+Dask may run any of them again or elsewhere, and a lost partition costs one slow pass.
 
 Dask runs a task where its inputs are, so most are placed by giving them a chunk as an input. A task
 names its worker only if it has inputs elsewhere too. If that worker is lost, the task runs on
@@ -19,8 +19,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from kmcore._blocks._budget import Budget, Limits
 from kmcore._blocks._dask import chunk_ends, with_whole_rows
 from kmcore._blocks._futures import Futures
-from kmcore._blocks._grouping import by_shelf, by_worker
-from kmcore._blocks._shelf import Shelf, Span
+from kmcore._blocks._grouping import by_partition, by_worker
+from kmcore._blocks._partition import Partition, Span
 from kmcore._blocks._slices import Slices, check_rows, check_slice, cut
 from kmcore._blocks._waiting import gather, wait_for
 from kmcore._input._streams import is_dask_array
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
 
     from kmcore._blocks._block import T
-    from kmcore._blocks._shelf import Terms
+    from kmcore._blocks._partition import Terms
 
 # So many answers meet in one task of the tree, or at its root in the client.
 _FAN_IN = 8
@@ -38,20 +38,20 @@ _FAN_IN = 8
 # they go once for all tasks, in parts below the size at which Dask warns of a large graph.
 _INLINE_BYTES, _PART_BYTES = 2**20, 2**23
 
-# Dask moves chunks when a worker is lost or retired, or to rebalance. So often the shelves follow.
+# Dask moves chunks when a worker is lost or retired, or to rebalance. So often the partitions follow.
 _FOLLOW_SECONDS = 1.0
 
 
 class _Station(NamedTuple):
-    """The future of a shelf, its budget and its chunks."""
+    """The future of a partition, its budget and its chunks."""
 
-    shelf: Any
+    partition: Any
     budget: Budget
     chunks: list[int]
 
 
 class ClusterRunner:
-    """A `Runner` with a shelf for each thread of each worker, and more if their rows are many."""
+    """A `Runner` with a partition for each thread of each worker, and more if their rows are many."""
 
     is_local = False
 
@@ -95,21 +95,21 @@ class ClusterRunner:
             return self._collect(self._visit_all(order), merge)
 
     def _visit_all(self, order: bytes) -> list[Any]:
-        """Start a task for each shelf."""
+        """Start a task for each partition."""
         submit = self._futures.submit
         parts: list[Any] = [order]
         if is_shared := len(order) > _INLINE_BYTES:
             parts = [submit(None, _same, order[a:b]) for a, b in cut(0, len(order), _PART_BYTES)]
         calls: dict[str | None, list[tuple[Any, ...]]] = defaultdict(list)
         for worker, stations in self._stations.items():
-            for shelf, _, chunks in stations:
+            for partition, _, chunks in stations:
                 arrays = [self._arrays[i] for i in chunks]
-                calls[worker if is_shared else None].append((shelf, arrays, parts))
+                calls[worker if is_shared else None].append((partition, arrays, parts))
         graphs = [self._futures.submit_all(worker, _visit, own) for worker, own in calls.items()]
         return [leaf for leaves in graphs for leaf in leaves]
 
     def _collect(self, leaves: list[Any], merge: Callable[[T, T], T]) -> T:
-        """Merge the shelves' answers in a tree."""
+        """Merge the partitions' answers in a tree."""
         answers = leaves
         while len(answers) > _FAN_IN:
             calls = [(merge, answers[a:b]) for a, b in cut(0, len(answers), _FAN_IN)]
@@ -124,7 +124,7 @@ class ClusterRunner:
         return functools.reduce(merge, roots)
 
     def _follow_chunks(self) -> None:
-        """Give new shelves to each worker whose chunks are not those that it had."""
+        """Give new partitions to each worker whose chunks are not those that it had."""
         places = self._client.who_has([rows for rows, *_ in self._arrays.values()])
         holders = {i: places.get(rows.key, ()) for i, (rows, *_) in self._arrays.items()}
         before, self._held = self._held, by_worker(holders, self._held)
@@ -140,21 +140,21 @@ class ClusterRunner:
         self._followed_at = time.monotonic()
 
     def _furnish(self, worker: str, about: dict[str, Any], had: list[int]) -> list[_Station]:
-        """Put empty shelves on a worker, and the attached arrays of the chunks that it gained."""
+        """Put empty partitions on a worker, and the attached arrays of the chunks that it gained."""
         submit, heights = self._futures.submit, {i: self.heights[i] for i in self._held[worker]}
         for chunk in heights.keys() - had:
             arrays = self._arrays[chunk]
             arrays[1:] = [submit(worker, _same, array, arrays[0]) for array in arrays[1:]]
         stations, resources = [], (about.get("nthreads", 1), about.get("memory_limit") or 0)
-        for chunks, budget in by_shelf(heights, self._whole, *resources):
+        for chunks, budget in by_partition(heights, self._whole, *resources):
             spans = [
                 Span(start, stop, place)
                 for place, chunk in enumerate(chunks)
                 for start, stop in self._blocks_of(chunk, budget)
             ]
-            empty = pickle.dumps(Shelf(spans, budget, self._n_threads))
-            shelf = submit(None, _unpack, empty, self._arrays[chunks[-1]][0])
-            stations.append(_Station(shelf, budget, chunks))
+            empty = pickle.dumps(Partition(spans, budget, self._n_threads))
+            partition = submit(None, _unpack, empty, self._arrays[chunks[-1]][0])
+            stations.append(_Station(partition, budget, chunks))
         return stations
 
     def _blocks_of(self, chunk: int, budget: Budget) -> list[tuple[int, int]]:
@@ -167,15 +167,15 @@ def _same(value: T, beside: object = None) -> T:
     return value
 
 
-def _unpack(shelf: bytes, beside: object) -> Any:
-    return pickle.loads(shelf)
+def _unpack(partition: bytes, beside: object) -> Any:
+    return pickle.loads(partition)
 
 
-def _visit(shelf: Shelf, arrays: Sequence[Sequence[Any]], order: Sequence[bytes]) -> Any:
-    """Run one job on one shelf."""
+def _visit(partition: Partition, arrays: Sequence[Sequence[Any]], order: Sequence[bytes]) -> Any:
+    """Run one job on one partition."""
     terms, kinds, job, arguments = pickle.loads(b"".join(order))
-    starts = {span.chunk: span.start for span in reversed(shelf.spans)}
-    stops = {span.chunk: span.stop for span in shelf.spans}
+    starts = {span.chunk: span.start for span in reversed(partition.spans)}
+    stops = {span.chunk: span.stop for span in partition.spans}
     chunks = [
         [
             Slices(
@@ -195,9 +195,9 @@ def _visit(shelf: Shelf, arrays: Sequence[Sequence[Any]], order: Sequence[bytes]
             reached = block.first
             yield block
 
-    visited = shelf.blocks(chunks, terms)
+    visited = partition.blocks(chunks, terms)
     try:
-        return job(shelf, blocks(), *arguments)
+        return job(partition, blocks(), *arguments)
     except ValueError as error:
         vars(error)["first_row"] = reached
         raise

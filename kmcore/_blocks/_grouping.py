@@ -1,4 +1,4 @@
-"""Which chunks share a shelf. It follows where Dask has put them, and moves none."""
+"""Which chunks share a partition. It follows where Dask has put them, and moves none."""
 
 from __future__ import annotations
 
@@ -33,10 +33,10 @@ def by_worker(
     return dict(chunks_of)
 
 
-def by_shelf(
+def by_partition(
     heights: Mapping[int, int], whole: Budget, n_threads: int, memory: int
 ) -> Iterator[tuple[list[int], Budget]]:
-    """Yield the chunks and the budget of each shelf of one worker, whose `memory` may be 0."""
+    """Yield the chunks and the budget of each partition of one worker, whose `memory` may be 0."""
     share = memory // _WORKER_SHARE or whole.limit
     n_bytes = sum(heights.values()) * whole.n_columns * whole.dtype.itemsize
     count = min(len(heights), n_threads * -(-n_bytes // share))

@@ -8,7 +8,7 @@ import numpy as np
 
 from kmcore._blocks._block import add, new_tag
 from kmcore._lloyd._dataset import engines_weights, exponent_of
-from kmcore._lloyd._totals import Tally, Totals, WeightRange, layout_for
+from kmcore._lloyd._totals import SumFormat, Totals, WeightRange, accumulator_format_for
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -27,9 +27,11 @@ def group_means_by(passes: Passes, rule: Rule, n_groups: int) -> NDArray[np.floa
     if (heaviest := passes.fold(_heaviest, max, tag, rule)) >= 0:
         exponent = exponent_of(heaviest)
         weights = passes.fold(_range, WeightRange.merge, tag, rule, exponent)
-    tally = Tally(layout_for(passes.data, weights), n_columns, False, False, passes.n_threads)
-    records = passes.fold(_totals, add, tag, rule, exponent, tally, n_groups)
-    return Totals(records, tally).means(np.zeros((n_groups, n_columns))).centers
+    sum_format = SumFormat(
+        accumulator_format_for(passes.data, weights), n_columns, False, False, passes.n_threads
+    )
+    records = passes.fold(_totals, add, tag, rule, exponent, sum_format, n_groups)
+    return Totals(records, sum_format).means(np.zeros((n_groups, n_columns))).centers
 
 
 def weigh_groups(
@@ -64,11 +66,13 @@ def _range(block: Block, tag: bytes, rule: Rule, exponent: int) -> WeightRange:
 
 
 def _totals(
-    block: Block, tag: bytes, rule: Rule, exponent: int, tally: Tally, n_groups: int
+    block: Block, tag: bytes, rule: Rule, exponent: int, sum_format: SumFormat, n_groups: int
 ) -> NDArray[np.int64]:
     labels, weights = _apply(block, tag, rule)
     weights = None if weights is None else engines_weights(weights, exponent)
-    records, counted = tally.zeros(n_groups).records, np.full(block.n_rows, -1, np.int32)
+    records, counted = sum_format.zeros(n_groups).records, np.full(block.n_rows, -1, np.int32)
     if labels.max() >= 0:
-        tally.layout.update(records, block.read().rows, weights, labels, counted, block.n_threads)
+        sum_format.layout.update(
+            records, block.read().rows, weights, labels, counted, block.n_threads
+        )
     return records

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Protocol
 
 from kmcore._blocks._dask import as_slices
-from kmcore._blocks._shelf import Shelf, Span
+from kmcore._blocks._partition import Partition, Span
 from kmcore._blocks._slices import cut
 
 if TYPE_CHECKING:
@@ -13,21 +13,21 @@ if TYPE_CHECKING:
 
     from kmcore._blocks._block import T
     from kmcore._blocks._budget import Budget
-    from kmcore._blocks._shelf import Terms
+    from kmcore._blocks._partition import Terms
     from kmcore._blocks._slices import Slices
 
 
 class Runner(Protocol):
-    """Owns the shelves that hold all rows between them.
+    """Owns the partitions that hold all rows between them.
 
     Attributes
     ----------
     budget : Budget
-        That of the shelf with the least.
+        That of the partition with the least.
     heights : tuple of int
         Of a Dask array's chunks.
     is_local : bool
-        Whether the shelves share the caller's memory.
+        Whether the partitions share the caller's memory.
     """
 
     budget: Budget
@@ -36,16 +36,16 @@ class Runner(Protocol):
     is_local: bool
 
     def attach(self, values: Any, name: str) -> int:
-        """Add an array of one value a row, and return its place for `ShelfBlock.column`."""
+        """Add an array of one value a row, and return its place for `PartitionBlock.column`."""
 
     def run(
         self, terms: Terms, job: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any
     ) -> T:
-        """Return the merge of ``job(shelf, blocks, *arguments)`` over the shelves."""
+        """Return the merge of ``job(partition, blocks, *arguments)`` over the partitions."""
 
 
 class LocalRunner:
-    """One shelf in this process. The engine's threads share each block."""
+    """One partition in this process. The engine's threads share each block."""
 
     is_local = True
 
@@ -53,7 +53,7 @@ class LocalRunner:
         self.budget, self.block_rows = budget, budget.block_rows(rows.chunk_rows)
         self.heights = rows.heights
         spans = [Span(start, stop, 0) for start, stop in cut(0, budget.n_rows, self.block_rows)]
-        self._shelf, self._arrays = Shelf(spans, budget, n_threads), [rows]
+        self._partition, self._arrays = Partition(spans, budget, n_threads), [rows]
 
     def attach(self, values: Any, name: str) -> int:
         self._arrays.append(as_slices(values, name, self.block_rows))
@@ -62,4 +62,4 @@ class LocalRunner:
     def run(
         self, terms: Terms, job: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any
     ) -> T:
-        return job(self._shelf, self._shelf.blocks([self._arrays], terms), *arguments)
+        return job(self._partition, self._partition.blocks([self._arrays], terms), *arguments)

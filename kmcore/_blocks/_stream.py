@@ -10,7 +10,7 @@ import numpy as np
 
 from kmcore._blocks._block import heaviest_weight
 from kmcore._blocks._dask import with_heights, with_sizes
-from kmcore._blocks._shelf import ShelfBlock, Terms, fold_blocks
+from kmcore._blocks._partition import PartitionBlock, Terms, fold_blocks
 from kmcore._input import Outline, as_weights
 from kmcore._input._rules import REAL_KINDS, float_types
 from kmcore._input._streams import is_stream
@@ -18,7 +18,7 @@ from kmcore._input._weights import check_some_weight
 from kmcore._lloyd import Dataset, Source
 from kmcore._lloyd._dataset import exponent_of
 from kmcore._lloyd._source import take_dense
-from kmcore._lloyd._totals import Tally, WeightRange
+from kmcore._lloyd._totals import SumFormat, WeightRange
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -54,7 +54,7 @@ class Stream(Dataset):
     """
 
     data: Outline
-    tally: Tally
+    sum_format: SumFormat
     sample: NDArray[Any]
     is_weighted: bool
     has_weight: bool
@@ -78,7 +78,7 @@ class Stream(Dataset):
         return with_heights(X, self._runner.heights)
 
     def attach(self, values: Any, name: str) -> int:
-        """Add an array of one value a row, and return its place for `ShelfBlock.column`."""
+        """Add an array of one value a row, and return its place for `PartitionBlock.column`."""
         values = with_sizes(values, name)
         if tuple(values.shape) != self.data.shape[:1]:
             raise ValueError(
@@ -88,7 +88,7 @@ class Stream(Dataset):
         return self._runner.attach(values, name)
 
     def run(self, job: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
-        """Return the merge of ``job(shelf, blocks, *arguments)`` over all shelves."""
+        """Return the merge of ``job(partition, blocks, *arguments)`` over all partitions."""
         return self._runner.run(self._terms, job, merge, *arguments)
 
     def fold(self, task: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
@@ -124,7 +124,7 @@ class Stream(Dataset):
         self._terms = self._terms._replace(has_zero_rows=found.has_zero_rows, outline=self.data)
         self.is_weighted = found.has_zero_rows or self._terms.weights_at is not None
         self.has_weight = found.weights.lightest < math.inf
-        self.tally = self.tally_for(found.weights if self.is_weighted else None)
+        self.sum_format = self.sum_format_for(found.weights if self.is_weighted else None)
         self.zero_rows_cost, self._loses_weights = found.zero_rows_cost, found.loses_weights
         self.sample = np.concatenate([found.sample[first] for first in sorted(found.sample)])
 
@@ -147,7 +147,7 @@ class Stream(Dataset):
             values[places] = part
             if weights is not None:
                 weights[places] = part_weights
-        return Source.part_of(self, self.tally, values, weights)
+        return Source.part_of(self, self.sum_format, values, weights)
 
     def _require(self, what: str, advice: str) -> None:
         budget = self._runner.budget
@@ -183,7 +183,7 @@ def _pick(block: Block, rows: NDArray[np.int64]) -> dict[int, tuple[Any, Any]]:
     return {at: (take_dense(np.asarray(source.data.values), own), weights)}
 
 
-def _survey(block: ShelfBlock, sample_rows: NDArray[np.int64]) -> _Survey:
+def _survey(block: PartitionBlock, sample_rows: NDArray[np.int64]) -> _Survey:
     source = block.read()
     return _Survey(
         source.data.largest,

@@ -36,11 +36,11 @@ def takes_weights(estimator: Any) -> bool:
     return "sample_weight" in inspect.signature(estimator.fit).parameters
 
 
-def own_copy(estimator: Any, stream: int, n_threads: int | None, **settings: Any) -> Any:
+def own_copy(estimator: Any, rng_key: int, n_threads: int | None, **settings: Any) -> Any:
     """Return a deep copy with those `settings` that it has, and with seeds where it has none."""
     twin = copy.deepcopy(estimator)
     if hasattr(twin, "get_params") and hasattr(twin, "set_params"):
-        unset = {"random_state": stream % _SEED_END, "n_threads": n_threads}
+        unset = {"random_state": rng_key % _SEED_END, "n_threads": n_threads}
         changes = {}
         for key, value in twin.get_params().items():
             if key in settings:

@@ -1,22 +1,30 @@
-"""Lloyd's algorithm: the loop, the shards that it drives, and their sources of rows."""
+"""Lloyd's algorithm: the loop, the assigners that it drives, and their sources of rows."""
 
+from kmcore._lloyd._assigners import (
+    Assigner,
+    Farthest,
+    Initialization,
+    MemoryAssigner,
+    largest_distinct,
+    misfits,
+)
 from kmcore._lloyd._dataset import Dataset, cost_as_float, exact_sum
-from kmcore._lloyd._loop import Outcome, Run, Watch, lloyd, settle
-from kmcore._lloyd._shards import Farthest, MemoryShard, Shard, Start, largest_distinct, misfits
+from kmcore._lloyd._loop import Callback, Outcome, Run, assign_and_relocate, lloyd
 from kmcore._lloyd._source import Source, group_means, prepare_centers
 from kmcore._lloyd._totals import Totals
 
 __all__ = [
+    "Assigner",
+    "Callback",
     "Dataset",
     "Farthest",
-    "MemoryShard",
+    "Initialization",
+    "MemoryAssigner",
     "Outcome",
     "Run",
-    "Shard",
     "Source",
-    "Start",
     "Totals",
-    "Watch",
+    "assign_and_relocate",
     "cost_as_float",
     "exact_sum",
     "group_means",
@@ -24,5 +32,4 @@ __all__ = [
     "lloyd",
     "misfits",
     "prepare_centers",
-    "settle",
 ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._input import SMALLEST_MAGNITUDE
-from kmcore._lloyd._totals import Tally, WeightRange, layout_for
+from kmcore._lloyd._totals import SumFormat, WeightRange, accumulator_format_for
 from kmcore._native import engine
 
 if TYPE_CHECKING:
@@ -46,11 +46,11 @@ class Dataset:
         """Tell whether a positive weight is too small to count."""
         raise NotImplementedError
 
-    def tally_for(self, weights: WeightRange | None) -> Tally:
+    def sum_format_for(self, weights: WeightRange | None) -> SumFormat:
         """Return how totals of these rows are held, under such weights."""
         data = self.data
-        return Tally(
-            layout_for(data, weights),
+        return SumFormat(
+            accumulator_format_for(data, weights),
             data.shape[1],
             round_to_float=data.dtype.itemsize == 4,
             unit_length=self.metric == "cosine",

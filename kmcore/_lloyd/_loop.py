@@ -13,16 +13,16 @@ from kmcore._lloyd._dataset import cost_as_float
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd._shards import Shard
+    from kmcore._lloyd._assigners import Assigner
     from kmcore._lloyd._totals import Totals
     from kmcore._progress import Progress
 
 # Sees the iterations done, the centers and their last shift before each iteration. True stops.
-Watch: TypeAlias = "Callable[[int, NDArray[np.float64], float], bool]"
+Callback: TypeAlias = "Callable[[int, NDArray[np.float64], float], bool]"
 
 
 class Outcome(NamedTuple):
-    """Where a run ended. The shard holds the labels for these centers."""
+    """Where a run ended. The assigner holds the labels for these centers."""
 
     centers: NDArray[np.float64]
     n_iter: int
@@ -39,27 +39,27 @@ class Run(NamedTuple):
 
 
 def lloyd(
-    shard: Shard,
+    assigner: Assigner,
     centers: NDArray[np.float64],
     max_iter: int,
     tol: float,
     progress: Progress,
-    watch: Watch | None = None,
+    watch: Callback | None = None,
 ) -> Outcome:
     """Move the centers to their clusters' means until they stop, or for `max_iter` iterations.
 
     They have stopped when their squared moves add up to at most `tol` times the rows' variance.
     The end depends on nothing but the centers and the iterations left, so a run can be resumed.
     """
-    centers, totals = settle(shard, centers)
-    threshold = tol and tol * _mean_variance(shard, totals)
+    centers, totals = assign_and_relocate(assigner, centers)
+    threshold = tol and tol * _mean_variance(assigner, totals)
     n_iter, converged, shift, cycle = 0, False, math.inf, _Cycle()
     while n_iter < max_iter and not converged:
         if watch and watch(n_iter, centers, shift):
             break
         update = totals.means(centers)
         if update.moved:
-            centers, totals = settle(shard, update.centers)
+            centers, totals = assign_and_relocate(assigner, update.centers)
         n_iter, converged = n_iter + 1, update.shift <= threshold
         if update.shift == shift:
             converged |= cycle.ends_at(centers, max_iter - n_iter)
@@ -84,22 +84,24 @@ class _Cycle:
         return recurs
 
 
-def settle(shard: Shard, centers: NDArray[np.float64]) -> tuple[NDArray[np.float64], Totals]:
+def assign_and_relocate(
+    assigner: Assigner, centers: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], Totals]:
     """Label the rows, moving the centers of empty clusters to the rows that are served worst.
 
     Each such move lowers the objective, so this ends: with no empty cluster, or with every row
     of positive weight on a center.
     """
     while True:
-        totals = shard.step(centers)
+        totals = assigner.step(centers)
         empty = totals.empty_clusters()
-        if len(empty) == 0 or len(points := shard.farthest(len(empty)).points) == 0:
+        if len(empty) == 0 or len(points := assigner.farthest(len(empty)).points) == 0:
             return centers, totals
         centers = centers.copy()
         centers[empty[: len(points)]] = points
 
 
-def _mean_variance(shard: Shard, totals: Totals) -> float:
+def _mean_variance(assigner: Assigner, totals: Totals) -> float:
     """Return the weighted variance of the columns, on average."""
     mean, weight = totals.pooled()
-    return cost_as_float(shard.cost(mean)) / weight / totals.tally.n_columns
+    return cost_as_float(assigner.cost(mean)) / weight / totals.sum_format.n_columns

@@ -13,7 +13,7 @@ import numpy as np
 
 from kmcore._input import Csr, Data
 from kmcore._lloyd._dataset import Dataset, engines_weights, exact_sum, exponent_of
-from kmcore._lloyd._totals import Tally, WeightRange
+from kmcore._lloyd._totals import SumFormat, WeightRange
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
@@ -50,7 +50,7 @@ class Source(Dataset):
     ) -> None:
         self.metric, self.n_threads = metric, n_threads
         self._given_weights = sample_weight
-        self._tally: Tally | None = None
+        self._sum_format: SumFormat | None = None
         if sample_weight is not None:
             if weight_exponent is None:
                 weight_exponent = exponent_of(sample_weight.max())
@@ -67,7 +67,7 @@ class Source(Dataset):
 
     @classmethod
     def part_of(
-        cls, whole: Dataset, tally: Tally, values: Any, weights: NDArray[np.float64] | None
+        cls, whole: Dataset, sum_format: SumFormat, values: Any, weights: NDArray[np.float64] | None
     ) -> Source:
         """Return some rows and weights as the engine has them, whose totals add to the whole's."""
         data = whole.data
@@ -75,17 +75,19 @@ class Source(Dataset):
             values, data.dtype, values.shape, data.names, data.largest, data.smallest, data.labels
         )
         part = cls(data, None, "euclidean", whole.n_threads)
-        part.metric, part._tally, part.weights = whole.metric, tally, weights
+        part.metric, part._sum_format, part.weights = whole.metric, sum_format, weights
         part.weight_exponent = whole.weight_exponent
         return part
 
     @property
-    def tally(self) -> Tally:
+    def sum_format(self) -> SumFormat:
         """How totals of these rows are held."""
-        if self._tally is None:
+        if self._sum_format is None:
             weights = self.weights
-            self._tally = self.tally_for(None if weights is None else WeightRange.of(weights))
-        return self._tally
+            self._sum_format = self.sum_format_for(
+                None if weights is None else WeightRange.of(weights)
+            )
+        return self._sum_format
 
     @property
     def is_weighted(self) -> bool:
@@ -107,7 +109,7 @@ class Source(Dataset):
 
     def fix_centers(self, count: int) -> None:
         """Keep the first `count` centers of every later run where they start."""
-        self._tally = self.tally._replace(n_fixed=count)
+        self._sum_format = self.sum_format._replace(n_fixed=count)
 
     def take(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
         """Return some rows as dense points."""
@@ -118,7 +120,7 @@ class Source(Dataset):
         values = self.data.values
         taken = values.take(rows) if isinstance(values, Csr) else take_dense(values, rows)
         weights = None if self.weights is None else self.weights[rows]
-        return Source.part_of(self, self.tally, taken, weights)
+        return Source.part_of(self, self.sum_format, taken, weights)
 
     def label(self, centers: NDArray[Any]) -> NDArray[np.int32]:
         """Return each row's nearest center. Here and below, centers may be float32 too."""
@@ -128,9 +130,9 @@ class Source(Dataset):
             row = values.astype(np.float64)
             squares = engine.distances_to(engine.Rows(centers), row, None, self.n_threads)
             return self.final_labels(np.array([squares.argmin()], np.int32))
-        labeller = engine.Labeller(self.rows, "auto", 1, self.n_threads)
-        labeller.assign(_doubles(centers))
-        return self.final_labels(labeller.labels)
+        native = engine.Assigner(self.rows, "auto", 1, self.n_threads)
+        native.assign(_doubles(centers))
+        return self.final_labels(native.labels)
 
     def final_labels(
         self, labels: NDArray[np.int32], where: NDArray[np.bool_] | bool = True
@@ -203,10 +205,10 @@ def group_means(
     """
     source = Source(data, weights, "euclidean", n_threads)
     n_rows, n_columns = data.shape
-    totals = source.tally._replace(round_to_float=False).zeros(n_groups)
+    totals = source.sum_format._replace(round_to_float=False).zeros(n_groups)
     labels = np.zeros(n_rows, np.int32) if labels is None else labels
     counted = np.full(n_rows, -1, np.int32)
-    totals.tally.layout.update(
+    totals.sum_format.layout.update(
         totals.records, source.rows, source.weights, labels, counted, n_threads
     )
     return totals.means(np.zeros((n_groups, n_columns))).centers

@@ -27,13 +27,13 @@ class Update(NamedTuple):
     moved: bool
 
 
-class Tally(NamedTuple):
+class SumFormat(NamedTuple):
     """How the totals of one data set are held, and turned into centers.
 
     The first `n_fixed` centers never move, and their clusters do not count as empty.
     """
 
-    layout: engine.Layout
+    layout: engine.AccumulatorFormat
     n_columns: int
     round_to_float: bool
     unit_length: bool
@@ -51,16 +51,16 @@ class Totals(NamedTuple):
     """Each cluster's weighted sum, weight and number of rows, as one record of integers."""
 
     records: NDArray[np.int64]
-    tally: Tally
+    sum_format: SumFormat
 
     def counts(self) -> NDArray[np.int64]:
         """Return each cluster's number of rows of positive weight."""
-        return self.records[:, self.tally.layout.count_at]
+        return self.records[:, self.sum_format.layout.count_at]
 
     def empty_clusters(self) -> NDArray[np.intp]:
         """Return the clusters that have no row of positive weight."""
         empty = np.equal(self.counts(), 0).nonzero()[0]
-        return empty[empty >= self.tally.n_fixed] if len(empty) else empty
+        return empty[empty >= self.sum_format.n_fixed] if len(empty) else empty
 
     def means(self, previous: NDArray[np.float64]) -> Update:
         """Return the next centers. A cluster without a mean keeps its `previous` one."""
@@ -72,7 +72,7 @@ class Totals(NamedTuple):
 
     def pooled(self) -> tuple[NDArray[np.float64], float]:
         """Return the mean of all rows, as a matrix of one row, and their weight."""
-        layout, n_columns, _, _, n_threads, _ = self.tally
+        layout, n_columns, _, _, n_threads, _ = self.sum_format
         record = self.records.sum(axis=0, keepdims=True)
         mean, _, _ = layout.means(record, np.zeros((1, n_columns)), False, False, n_threads)
         return mean, layout.weight(record[0])
@@ -103,9 +103,11 @@ class WeightRange(NamedTuple):
         return exponent - next(precisions, 53)
 
 
-def layout_for(data: Data | Outline, weights: WeightRange | None) -> engine.Layout:
+def accumulator_format_for(
+    data: Data | Outline, weights: WeightRange | None
+) -> engine.AccumulatorFormat:
     """Return a layout that holds every bit of any sum of rows times weights of at most 1."""
     weight_low = 0 if weights is None else weights.lowest_bit()
     precision = 24 if data.dtype.itemsize == 4 else 53
     low = math.frexp(min(data.smallest, data.largest))[1] - precision + weight_low
-    return engine.Layout(*data.shape, low, math.frexp(data.largest)[1], weight_low)
+    return engine.AccumulatorFormat(*data.shape, low, math.frexp(data.largest)[1], weight_low)

@@ -1,12 +1,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kmcore._native.engine import Chart
+from kmcore._native.engine import CostTable
 
 class Exchange:
     def __init__(
         self,
-        chart: Chart,
+        cost_table: CostTable,
         starts: NDArray[np.int64],
         neighbors: NDArray[np.int32],
         strengths: NDArray[np.float64],

@@ -1,14 +1,14 @@
 # What the other native modules may cimport from the engine.
 from libc.stdint cimport int32_t, int64_t
 
-from constrained cimport km_chart
+from constrained cimport km_cost_table
 from assign cimport km_data
 
 
-cdef class Chart:
-    cdef km_chart chart
+cdef class CostTable:
+    cdef km_cost_table cost_table
     cdef int n_threads
-    cdef list kept  # The owners of the memory that `chart` points to.
+    cdef list kept  # The owners of the memory that `cost_table` points to.
     cdef object centers, prices
     cdef readonly object nearest
 

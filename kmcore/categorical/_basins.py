@@ -69,10 +69,10 @@ class System:
             counts = self.rows.count_pairs()[: values.count, : values.count]
             self.pairs = counts + counts.T
 
-    def iterate(self, count: int, stream: int) -> Iterator[tuple[Floats, float]]:
+    def iterate(self, count: int, rng_key: int) -> Iterator[tuple[Floats, float]]:
         """Yield ever better basins, each time with their distance from rest."""
         width = min(count + _GUARDS, int(np.count_nonzero(self.totals)))
-        linear = self._solve(self._start(width, stream), count)
+        linear = self._solve(self._start(width, rng_key), count)
         if self.combiner == "sum":
             return linear
         # From a random start, the other combiners often come to rest on a few stray rows.
@@ -93,11 +93,11 @@ class System:
         weights: Floats = basins * self.factors * np.sqrt(np.maximum(gains, _LEAST_GAIN))[:, None]
         return weights
 
-    def _start(self, count: int, stream: int) -> Floats:
+    def _start(self, count: int, rng_key: int) -> Floats:
         """Return equal weights for the principal basin, and random ones for the others."""
         seen = self.totals > 0
         basins = np.zeros((count, len(seen)))
-        draws = engine.normals(stream, count * int(seen.sum()), self.n_threads)
+        draws = engine.normals(rng_key, count * int(seen.sum()), self.n_threads)
         basins[:, seen] = draws.reshape(count, -1)
         basins[0] = seen
         return self._orthonormal(basins)

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._input import MISSING
 from kmcore._native import engine
-from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._random import Purpose, derive_key, draw_distinct
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -31,16 +31,16 @@ def cao(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
     itself, so later starts draw in proportion to score and weight.
     """
     density = _density(rows)
-    for attempt in itertools.count():
-        uniforms = _uniforms(stream_for(seed, Purpose.CAO_STARTS, attempt), count)
+    for restart in itertools.count():
+        uniforms = _uniforms(derive_key(seed, Purpose.CAO_STARTS, restart), count)
         with np.errstate(under="ignore"):
-            appeal = density * rows.weights.values if attempt else density
-            chosen = [_draw_one(appeal, uniforms[0]) if attempt else int(appeal.argmax())]
+            appeal = density * rows.weights.values if restart else density
+            chosen = [_draw_one(appeal, uniforms[0]) if restart else int(appeal.argmax())]
             nearest, scores = np.full(len(rows), np.inf), np.empty(len(rows))
             for uniform in uniforms[1:]:
                 np.minimum(nearest, rows.distances_to(chosen[-1]), out=nearest)
                 np.multiply(appeal, nearest, out=scores)
-                chosen.append(_draw_one(scores, uniform) if attempt else rows.first_highest(scores))
+                chosen.append(_draw_one(scores, uniform) if restart else rows.first_highest(scores))
         yield rows.take(chosen)
 
 
@@ -51,9 +51,9 @@ def huang(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
     # A constant column takes no draws, so that it leaves those of the others alone.
     varies = np.concatenate((_varies(codes), _varies(numbers)))
     donors = np.zeros((count, len(varies)), np.intp)
-    for attempt in itertools.count():
-        stream = stream_for(seed, Purpose.HUANG_STARTS, attempt)
-        uniforms = _uniforms(stream, count * int(varies.sum())).reshape(count, -1)
+    for restart in itertools.count():
+        rng_key = derive_key(seed, Purpose.HUANG_STARTS, restart)
+        uniforms = _uniforms(rng_key, count * int(varies.sum())).reshape(count, -1)
         donors[:, varies] = ends[:-1].searchsorted(uniforms * ends[-1], "right")
         modes, means = rows.complete(
             np.take_along_axis(codes, donors[:, :n_codes], axis=0),
@@ -72,9 +72,9 @@ def huang(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
 def random_rows(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
     """Draw rows by weight. The loop replaces any that are equal."""
     n_rows, weights = len(rows), rows.weights.values
-    for attempt in itertools.count():
-        stream = stream_for(seed, Purpose.RANDOM_PROTOTYPES, attempt)
-        drawn = draw_distinct(stream, min(count, n_rows), n_rows, weights, rows.n_threads)
+    for restart in itertools.count():
+        rng_key = derive_key(seed, Purpose.RANDOM_PROTOTYPES, restart)
+        drawn = draw_distinct(rng_key, min(count, n_rows), n_rows, weights, rows.n_threads)
         yield rows.take(np.resize(drawn, count))
 
 
@@ -112,9 +112,9 @@ def _density(rows: Rows) -> NDArray[np.float64]:
     return density
 
 
-def _uniforms(stream: int, count: int) -> NDArray[np.float64]:
+def _uniforms(rng_key: int, count: int) -> NDArray[np.float64]:
     """Return numbers from 0 up to but not including 1."""
-    return (engine.integers(stream, count) >> np.uint64(11)) * 2.0**-53
+    return (engine.integers(rng_key, count) >> np.uint64(11)) * 2.0**-53
 
 
 def _draw_one(shares: NDArray[np.float64], uniform: float) -> int:

@@ -12,7 +12,7 @@ from kmcore._estimator import Schema, TableClusterer, record
 from kmcore._input import encode_table
 from kmcore._input._sparse import is_sparse
 from kmcore._parameters import as_seed, check_auto_flag, check_flag, check_int, check_real
-from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._random import Purpose, derive_key, draw_distinct
 from kmcore._threads import thread_limit
 from kmcore.categorical._baskets import (
     Baskets,
@@ -258,8 +258,8 @@ class ROCK(TableClusterer):
             raise ValueError(f"ROCK clusters at most {MAX_ROWS:,} rows. Set sample_size to fewer.")
         if size == n_rows:
             return None
-        stream = stream_for(seed, Purpose.ROCK_SAMPLE)
-        return np.sort(draw_distinct(stream, size, n_rows, None, n_threads))
+        rng_key = derive_key(seed, Purpose.ROCK_SAMPLE)
+        return np.sort(draw_distinct(rng_key, size, n_rows, None, n_threads))
 
 
 def _refuse_ragged(X: Any) -> None:

@@ -12,7 +12,7 @@ from kmcore._input import MISSING, check_aligned, encode_table
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore._threads import thread_limit
 from kmcore.categorical._basins import System, with_blanks
 from kmcore.categorical._values import Values, require_two_columns, scaled_weights
@@ -170,7 +170,7 @@ class STIRR(TableClusterer):
         n_basins = self._check_n_basins(n_clusters, int(np.count_nonzero(system.totals)))
         require_memory(8 * n_basins * (2 * n_rows + 24 * values.count), "STIRR with these n_basins")
 
-        steps = system.iterate(n_basins, stream_for(seed, Purpose.BASINS))
+        steps = system.iterate(n_basins, derive_key(seed, Purpose.BASINS))
         with progress(max_iter, "STIRR", verbose) as bar:
             n_iter, (basins, change) = 1, next(steps)
             bar.advance(change=change)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from kmcore._lloyd import Source
     from kmcore.constraints._graph import Graph
 
-# A chart has an entry for every node and center if that makes no more than so many a node, or in
+# A cost table has an entry for every node and center if that makes no more than so many a node, or in
 # all. Otherwise it has this many a node.
 _FEW_CENTERS, _FEW_ENTRIES = 16, 2**20
 _NEAR_CENTERS = 8
@@ -55,13 +55,13 @@ class Nodes:
             groups = self.of_rows[grouped] - graph.n_singles
             self._means = engine.Rows(_means(source, self.rows[grouped], groups, weights[grouped]))
 
-    def chart(self, n_clusters: int, factors: NDArray[np.float64] | None) -> engine.Chart:
-        """Return a new chart of the movable nodes, with prices if they have factors."""
+    def cost_table(self, n_clusters: int, factors: NDArray[np.float64] | None) -> engine.CostTable:
+        """Return a new cost table of the movable nodes, with prices if they have factors."""
         few = _FEW_ENTRIES if factors is None else _FEW_PRICED_ENTRIES
         is_small = n_clusters <= _FEW_CENTERS or n_clusters * self.graph.n_movable <= few
         width = n_clusters if is_small else min(_NEAR_CENTERS, n_clusters)
         source = self.source
-        return engine.Chart(
+        return engine.CostTable(
             source.rows, self._singles, self._means, n_clusters, width, source.n_threads, factors
         )
 

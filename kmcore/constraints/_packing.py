@@ -70,16 +70,16 @@ def fill_counts(pins: NDArray[np.int32], sizes: Sizes) -> NDArray[np.int32]:
 
 
 def pack(
-    graph: Graph, hard: Edges, sizes: Sizes, colors: NDArray[np.int32], attempt: int, budget: int
+    graph: Graph, hard: Edges, sizes: Sizes, colors: NDArray[np.int32], restart: int, budget: int
 ) -> NDArray[np.int32] | None:
     """Return labels that fit, or None if the budget runs out. Every row must have a node.
 
-    `colors` break no hard edge. The search first stays near them, and differs by `attempt`.
+    `colors` break no hard edge. The search first stays near them, and differs by `restart`.
     """
     demands, degrees = sizes.sums(graph.node_of, len(colors)), np.diff(hard.starts)
     labels = colors.copy()
     packer = Packer(
-        hard.starts, hard.neighbors, graph.pins, demands, sizes.lower, sizes.upper, labels, attempt
+        hard.starts, hard.neighbors, graph.pins, demands, sizes.lower, sizes.upper, labels, restart
     )
     order = np.lexsort((-degrees[: graph.n_movable], -demands[: graph.n_movable])).astype(np.int32)
     size = len(colors) * len(sizes.lower) + len(hard.neighbors)

@@ -10,7 +10,7 @@ from kmcore._input import as_labels
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
-from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._random import Purpose, derive_key, draw_distinct
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -58,13 +58,13 @@ def pairs_from_labels(
 
 
 def _distinct_below(end: int, count: int, seed: int) -> NDArray[np.int64]:
-    stream = stream_for(seed, Purpose.PAIRS)
+    rng_key = derive_key(seed, Purpose.PAIRS)
     if 0 < end <= 4 * count:
-        return draw_distinct(stream, count, end, None, 1)
+        return draw_distinct(rng_key, count, end, None, 1)
     size = count
     while True:
         size += size // 4 + 1
-        drawn = (engine.integers(stream, size) % np.uint64(max(end, 1))).astype(np.int64)
+        drawn = (engine.integers(rng_key, size) % np.uint64(max(end, 1))).astype(np.int64)
         _, first = np.unique(drawn, return_index=True)
         if len(first) >= count:
             return drawn[np.sort(first)[:count]]

@@ -11,7 +11,7 @@ from kmcore._estimator._borrowed import lend_rows, own_copy
 from kmcore._input import Csr, as_labels
 from kmcore._lloyd import Source
 from kmcore._native import engine
-from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._random import Purpose, derive_key, draw_distinct
 from kmcore.ensemble._shaped import better_mixture
 from kmcore.kmeans import KMeans
 from kmcore.kmeans._refine import merge_pairs
@@ -19,7 +19,7 @@ from kmcore.mixture import GaussianMixture
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._segment_keys import key_for
 from kmcore.seeding._segments import means_by_key
-from kmcore.seeding._starts import Starts
+from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -51,12 +51,12 @@ def draw_bags(
     n_rows = source.data.shape[0]
     rows = np.arange(n_rows) if source.weights is None else np.flatnonzero(source.weights)
     count = len(rows)
-    stream = stream_for(seed, Purpose.PARTS)
-    rows = rows[draw_distinct(stream, count, count, None, source.n_threads)]
+    rng_key = derive_key(seed, Purpose.PARTS)
+    rows = rows[draw_distinct(rng_key, count, count, None, source.n_threads)]
     size = min(count, max(-(-count // n_members), n_clusters))
     for member in range(n_members):
         part = np.arange(size) + member * count // n_members
-        draws = engine.integers(stream_for(seed, Purpose.BAGS, member), count - size)
+        draws = engine.integers(derive_key(seed, Purpose.BAGS, member), count - size)
         places = np.concatenate((part % count, (draws % np.uint64(count)).astype(np.intp)))
         yield np.bincount(rows[places], minlength=n_rows)
 
@@ -93,19 +93,19 @@ class OwnMembers:
             return KMeans.from_centers(run.outcome.centers.astype(data.dtype)), run.labels
         return mixture, _predict(mixture, data)
 
-    def _starts(self, bagged: Source, seed: int) -> Starts:
+    def _starts(self, bagged: Source, seed: int) -> Initializer:
         k = self._n_clusters
         if self._known is not None:
-            return Starts("k-means++", 1, None, k, class_means(bagged, self._known))
+            return Initializer("k-means++", 1, None, k, class_means(bagged, self._known))
         if self._by_segments:
-            return Starts(means_by_key(Whole(bagged), lambda _: self._keys, k), 1, None, k)
+            return Initializer(means_by_key(Whole(bagged), lambda _: self._keys, k), 1, None, k)
         assert bagged.weights is not None
         count = min(k + k // _CLUSTERS_A_SPARE, int(np.count_nonzero(bagged.weights)))
         # Spare centers lead all members to the lowest SSE. That is the aim only if clusters are
         # round; otherwise the vote gains more from starts that differ.
         if count <= k or self._is_round is False:
-            return Starts("k-means++", 1, None, k)
-        wide = _descend(bagged, Starts("k-means++", 1, None, count), seed)
+            return Initializer("k-means++", 1, None, k)
+        wide = _descend(bagged, Initializer("k-means++", 1, None, count), seed)
         centers = wide.outcome.centers.copy()
         while len(centers) > k:
             labels = wide.labels if len(centers) == count else bagged.label(centers)
@@ -113,10 +113,10 @@ class OwnMembers:
             step = (len(centers) - k + 1) // 2
             gone = merge_pairs(centers, masses, step, len(centers), bagged.n_threads)
             centers = np.delete(centers, gone, 0)
-        return Starts(centers, 1, None, k)
+        return Initializer(centers, 1, None, k)
 
 
-def _descend(source: Source, starts: Starts, seed: int) -> Run:
+def _descend(source: Source, starts: Initializer, seed: int) -> Run:
     """Run k-means. Unlike `fit`, this does not warn of few distinct rows: the vote may mend it."""
     return KMeans()._run(source, starts, seed, 0)
 

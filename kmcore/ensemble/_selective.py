@@ -14,7 +14,7 @@ from kmcore._lloyd import Source, group_means
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_int, check_level
 from kmcore._progress import progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore._threads import thread_limit
 from kmcore.ensemble import _vote
 from kmcore.ensemble._members import OwnMembers, ask, draw_bags, fit_copy
@@ -246,9 +246,9 @@ class SelectiveEnsemble(Clusterer):
         defaults = OwnMembers(source, k, known, by_segments) if self._has_own_members() else None
         with progress(n_members, "members", self.verbose) as bar:
             for number, bag in enumerate(draw_bags(source, n_members, k, seed)):
-                stream = stream_for(seed, Purpose.MEMBERS, number)
+                rng_key = derive_key(seed, Purpose.MEMBERS, number)
                 if defaults is not None:
-                    member, codes = defaults.fit(bag, stream)
+                    member, codes = defaults.fit(bag, rng_key)
                     member.n_threads = self.n_threads
                     yield member, Labels(codes, np.arange(k), None)
                 else:
@@ -257,7 +257,7 @@ class SelectiveEnsemble(Clusterer):
                         source.data,
                         given_weights,
                         bag,
-                        stream=stream,
+                        rng_key=rng_key,
                         n_threads=self.n_threads,
                         n_clusters=k,
                         n_components=k,

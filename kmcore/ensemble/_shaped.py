@@ -16,7 +16,7 @@ from kmcore._input import as_data
 from kmcore._lloyd import Source, cost_as_float
 from kmcore._native import engine
 from kmcore._progress import Progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.mixture import GaussianMixture
 from kmcore.mixture._components import Components
 from kmcore.mixture._em import Steps, em
@@ -88,9 +88,9 @@ def _sample(
     for cluster in range(k):
         rows = np.flatnonzero((labels == cluster) & has_weight)
         if len(rows) > _ROWS_A_CLUSTER:
-            ends, stream = weights[rows].cumsum(), stream_for(seed, Purpose.MEMBER_ROWS, cluster)
-            points = engine.lottery_points(stream, ends[-1], _ROWS_A_CLUSTER)
-            counts = np.bincount(engine.lottery_find(ends, points), minlength=len(rows))
+            ends, rng_key = weights[rows].cumsum(), derive_key(seed, Purpose.MEMBER_ROWS, cluster)
+            points = engine.stratified_points(rng_key, ends[-1], _ROWS_A_CLUSTER)
+            counts = np.bincount(engine.inverse_cdf(ends, points), minlength=len(rows))
             sampled[rows] = counts * (ends[-1] / _ROWS_A_CLUSTER)
     kept = np.flatnonzero(sampled).astype(np.int64)
     return kept, sampled[kept]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._native import engine
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.graph._multigrid import Multigrid
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _FAINT = 1e-8
 def fiedler_vector(graph: Any) -> NDArray[np.float64]:
     """Return the vector for a connected graph of two nodes or more."""
     n = graph.shape[0]
-    noise = engine.race(stream_for(0, Purpose.EIGENVECTOR_START), n, None, 1)
+    noise = engine.sampling_priorities(derive_key(0, Purpose.EIGENVECTOR_START), n, None, 1)
     degrees = graph @ np.ones(n)
     masses = degrees * (1 + _JITTER * noise)
     roots = np.sqrt(masses)

@@ -10,7 +10,7 @@ from kmcore._blocks import (
     Field,
     Limits,
     Stream,
-    StreamShard,
+    StreamAssigner,
     check_out,
     count_columns,
     deliver,
@@ -21,13 +21,13 @@ from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._input import as_weights, row_index
 from kmcore._input._streams import is_dask_array
-from kmcore._lloyd import MemoryShard, Run, Source, lloyd, settle
+from kmcore._lloyd import MemoryAssigner, Run, Source, assign_and_relocate, lloyd
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore._threads import thread_limit
-from kmcore.kmeans._callback import Watcher, check_callback
+from kmcore.kmeans._callback import CallbackRunner, check_callback
 from kmcore.kmeans._opening import Opening
 from kmcore.kmeans._queries import BlockQuery, RowAnswer, pair_up
 from kmcore.kmeans._refine import Refiner
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._blocks import AnyRows
-    from kmcore._lloyd import Outcome, Watch
-    from kmcore.seeding._starts import Starts
+    from kmcore._lloyd import Callback, Outcome
+    from kmcore.seeding._starts import Initializer
 
 _ALGORITHMS = ("auto", "lloyd", "elkan")
 
@@ -196,17 +196,17 @@ class LloydModel(CenterModel):
         """Return the rows to find centers on, or None for all. Weighted ones are drawn evenly."""
         if self.max_samples is None or self.max_samples >= source.data.shape[0]:
             return None
-        stream = stream_for(seed, Purpose.SAMPLE)
+        stream = derive_key(seed, Purpose.SAMPLE)
         return np.sort(race(passes_over(source), stream, int(self.max_samples), evenly).rows)
 
-    def _best_run(self, source: AnyRows, starts: Starts, seed: int) -> Run:
+    def _best_run(self, source: AnyRows, starts: Initializer, seed: int) -> Run:
         """Run plain k-means from each start, and return the best, refined if that is asked for."""
         effort, rows = self._effort, self._sample_rows(source, seed)
         sample = source if rows is None else source.subset(rows)
-        watcher = Watcher(self.callback, source.data.dtype)
+        watcher = CallbackRunner(self.callback, source.data.dtype)
         runs = (
-            self._run(sample, starts, seed, attempt, watcher.of_start(attempt))
-            for attempt in range(starts.count)
+            self._run(sample, starts, seed, restart, watcher.of_start(restart))
+            for restart in range(starts.count)
             if not watcher.has_stopped
         )
         finalists = [min(runs, key=lambda run: run.cost)]
@@ -221,31 +221,36 @@ class LloydModel(CenterModel):
             source.final_labels(best.labels)
         return best
 
-    def _shard(self, source: AnyRows, passes: int) -> MemoryShard | StreamShard:
+    def _assigner(self, source: AnyRows, passes: int) -> MemoryAssigner | StreamAssigner:
         if isinstance(source, Stream):
-            return StreamShard(source, str(self.algorithm), passes)
-        return MemoryShard(source, str(self.algorithm), passes)
+            return StreamAssigner(source, str(self.algorithm), passes)
+        return MemoryAssigner(source, str(self.algorithm), passes)
 
     def _run(
-        self, source: AnyRows, starts: Starts, seed: int, attempt: int, watch: Watch | None = None
+        self,
+        source: AnyRows,
+        starts: Initializer,
+        seed: int,
+        restart: int,
+        watch: Callback | None = None,
     ) -> Run:
         max_iter = int(self.max_iter)
-        start = starts.make(source, seed, attempt, self.verbose)
-        shard = self._shard(source, self._passes)
-        if isinstance(shard, MemoryShard):
-            shard.adopt(start)
+        start = starts.make(source, seed, restart, self.verbose)
+        assigner = self._assigner(source, self._passes)
+        if isinstance(assigner, MemoryAssigner):
+            assigner.adopt(start)
         centers = start.centers
         del start  # Its distances take as much memory as a few columns do.
         with progress(max_iter, "k-means", self.verbose) as bar:
-            outcome = lloyd(shard, centers, max_iter, float(self.tol), bar, watch)
-        return Run(outcome, shard.labels(), shard.cost())
+            outcome = lloyd(assigner, centers, max_iter, float(self.tol), bar, watch)
+        return Run(outcome, assigner.labels(), assigner.cost())
 
     def _extend(self, source: AnyRows, outcome: Outcome) -> Run:
         """Label all rows with centers that were found otherwise."""
-        shard = self._shard(source, 1)
-        centers, totals = settle(shard, outcome.centers)
+        assigner = self._assigner(source, 1)
+        centers, totals = assign_and_relocate(assigner, outcome.centers)
         outcome = outcome._replace(centers=centers, n_empty=len(totals.empty_clusters()))
-        return Run(outcome, shard.labels(), shard.cost())
+        return Run(outcome, assigner.labels(), assigner.cost())
 
     def _store_run(
         self,

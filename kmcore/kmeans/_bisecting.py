@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._lloyd import MemoryShard, lloyd
+from kmcore._lloyd import MemoryAssigner, lloyd
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
@@ -17,7 +17,7 @@ from kmcore._progress import progress
 from kmcore.kmeans._base import CenterModel, warn_if_empty
 from kmcore.kmeans._splits import STRATEGIES, Splitter, Tree
 from kmcore.seeding._rows import source_to_cluster
-from kmcore.seeding._starts import Starts
+from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -175,10 +175,12 @@ class BisectingKMeans(CenterModel):
         n_iter, converged, n_empty = tree.n_iter, tree.converged, n_clusters - len(leaves)
         centers = np.concatenate([tree.centers[node] for node in leaves + leaves[-1:] * n_empty])
         if polish:
-            shard = MemoryShard(source, splitter.algorithm, min(splitter.max_iter, _TYPICAL_PASSES))
+            assigner = MemoryAssigner(
+                source, splitter.algorithm, min(splitter.max_iter, _TYPICAL_PASSES)
+            )
             with progress(splitter.max_iter, "k-means", self.verbose) as bar:
-                outcome = lloyd(shard, centers, splitter.max_iter, splitter.tol, bar)
-            centers, labels, n_empty = outcome.centers, shard.labels(), outcome.n_empty
+                outcome = lloyd(assigner, centers, splitter.max_iter, splitter.tol, bar)
+            centers, labels, n_empty = outcome.centers, assigner.labels(), outcome.n_empty
             n_iter, converged = max(n_iter, outcome.n_iter), converged and outcome.converged
         else:
             labels = np.empty(source.data.shape[0], np.int32)
@@ -219,7 +221,7 @@ class BisectingKMeans(CenterModel):
                 f"start of its own; got {reprlib.repr(self.init)}."
             )
         return Splitter(
-            Starts(self.init, check_int("n_init", self.n_init, 1), None, 2),
+            Initializer(self.init, check_int("n_init", self.n_init, 1), None, 2),
             self.init == "random",
             check_choice("algorithm", self.algorithm, ("auto", "lloyd", "elkan")),
             check_int("max_iter", self.max_iter, 1),
@@ -254,7 +256,7 @@ def _check_size(source: Source, n_clusters: int) -> None:
             f"X has {n_rows} rows, but BisectingKMeans takes at most {_MOST_ROWS}. Fit a sample "
             "and predict the rest."
         )
-    need = 8 * n_clusters * (source.tally.layout.size + _CENTER_COPIES * n_columns)
+    need = 8 * n_clusters * (source.sum_format.layout.size + _CENTER_COPIES * n_columns)
     require_memory(need, f"A tree of {n_clusters} clusters of {n_columns} columns")
 
 

@@ -15,7 +15,7 @@ from kmcore._estimator import Stored
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Watch
+    from kmcore._lloyd import Callback
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def check_callback(callback: object) -> None:
         raise ParameterError(f"callback must be a function or None; got {reprlib.repr(callback)}.")
 
 
-class Watcher:
+class CallbackRunner:
     """Calls the user's function, if there is one, during one fit.
 
     Attributes
@@ -60,7 +60,7 @@ class Watcher:
     def __init__(self, callback: Any, dtype: np.dtype[Any]) -> None:
         self._callback, self._dtype, self.has_stopped = callback, dtype, False
 
-    def of_start(self, start: int, n_done: int = 0) -> Watch | None:
+    def of_start(self, start: int, n_done: int = 0) -> Callback | None:
         """Return the watch for a loop that follows `n_done` iterations from this start."""
         return None if self._callback is None else functools.partial(self._call, start, n_done)
 

@@ -17,10 +17,10 @@ from kmcore.constraints._knowledge import read_knowledge
 from kmcore.constraints._sizes import Sizes, read_sizes
 from kmcore.constraints._violations import Violations, judge
 from kmcore.kmeans._base import ClassModel
-from kmcore.kmeans._search import Search, shard_for
+from kmcore.kmeans._search import Search, assigner_for
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
-from kmcore.seeding._starts import Starts
+from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -297,9 +297,9 @@ class ConstrainedKMeans(ClassModel):
             return source.label(centers)
         known = read_knowledge(source.data.shape[0], count, None, sizes=sizes)
         problem = Problem(known, check_int("search_budget", self.search_budget, 0), count)
-        shard = shard_for(source, problem, problem.graph, "lloyd", 1)
-        shard.step(centers.astype(np.float64))
-        return shard.labels()
+        assigner = assigner_for(source, problem, problem.graph, "lloyd", 1)
+        assigner.step(centers.astype(np.float64))
+        return assigner.labels()
 
     def _read_sizes(
         self,
@@ -339,7 +339,7 @@ class ConstrainedKMeans(ClassModel):
         means = None
         if isinstance(self.init, str):
             means = class_means(source, np.append(graph.pins, np.int32(-1))[graph.node_of])
-        starts = Starts(
+        starts = Initializer(
             self.init, self.n_init, self.n_local_trials, problem.known.n_clusters, means
         )
         if fixed is not None:

@@ -16,7 +16,7 @@ import numpy as np
 from kmcore._input import as_data
 from kmcore._lloyd import group_means
 from kmcore._native import engine
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.kmeans._refine import merge_pairs
 from kmcore.seeding._plusplus import check_trials, plusplus_start
 
@@ -83,7 +83,7 @@ def _offsets(before: Summary, after: Summary) -> float:
 
 def _regroup(means: RunningMeans, before: Summary, batch: Batch) -> None:
     source, count, threads = batch.source, len(means.centers), batch.source.n_threads
-    seed = stream_for(means.seed, Purpose.REGROUPING, means.n_steps)
+    seed = derive_key(means.seed, Purpose.REGROUPING, means.n_steps)
     labels = source.label(plusplus_start(source, count, check_trials(None, count), seed)[0].centers)
     points = group_means(source.data, labels, count, source.weights, threads)
     masses = np.bincount(labels, batch.weights, count)

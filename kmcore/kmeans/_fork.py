@@ -1,4 +1,4 @@
-"""The rows of one cluster as a shard for two centers, read where they lie."""
+"""The rows of one cluster as an assigner for two centers, read where they lie."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._lloyd import Farthest, MemoryShard, Totals
+from kmcore._lloyd import Farthest, MemoryAssigner, Totals
 from kmcore._lloyd._dataset import float_as_cost
 from kmcore._native import engine
 
@@ -36,23 +36,23 @@ class Branch(NamedTuple):
 def trunk(source: Source) -> Branch:
     """Return the branch of all rows."""
     n_rows = source.data.shape[0]
-    records, tally = source.tally.zeros(2)
+    records, sum_format = source.sum_format.zeros(2)
     sides, counted = np.zeros(n_rows, np.int32), np.full(n_rows, -1, np.int32)
-    tally.layout.update(records, source.rows, source.weights, sides, counted, source.n_threads)
+    sum_format.layout.update(records, source.rows, source.weights, sides, counted, source.n_threads)
     return _branches(source, np.arange(n_rows, dtype=np.int32), sides, records)[0]
 
 
-class ForkShard:
-    """A `Shard` over a branch, for two centers. Its costs are rounded, but alike on every run."""
+class TwoMeansAssigner:
+    """An `Assigner` over a branch, for two centers. Its costs are rounded, but alike on every run."""
 
     _centers: NDArray[np.float64]
     _records: NDArray[np.int64]
 
     def __init__(self, source: Source, branch: Branch, algorithm: str) -> None:
-        self._source, self._branch, self._tally = source, branch, source.tally
-        self._fork = engine.Fork(
+        self._source, self._branch, self._sum_format = source, branch, source.sum_format
+        self._fork = engine.TwoMeans(
             source.rows,
-            self._tally.layout,
+            self._sum_format.layout,
             source.weights,
             branch.members,
             branch.mean,
@@ -65,11 +65,11 @@ class ForkShard:
 
     def step(self, centers: NDArray[np.float64]) -> Totals:
         self._centers, self._records = centers, self._fork.step(centers, self._branch.record)
-        return Totals(self._records, self._tally)
+        return Totals(self._records, self._sum_format)
 
     def farthest(self, count: int) -> Farthest:
         # A side is seldom empty, so a copy of the rows will do.
-        copy = MemoryShard(self._source.subset(self._branch.members.astype(np.int64)), "auto", 1)
+        copy = MemoryAssigner(self._source.subset(self._branch.members.astype(np.int64)), "auto", 1)
         copy.step(self._centers)
         return copy.farthest(count)
 
@@ -90,7 +90,7 @@ class ForkShard:
 def _branches(
     source: Source, members: NDArray[np.int32], sides: NDArray[np.int32], records: NDArray[np.int64]
 ) -> list[Branch]:
-    layout, threads = source.tally.layout, source.n_threads
+    layout, threads = source.sum_format.layout, source.n_threads
     means, _, _ = layout.means(records, np.zeros((2, source.data.shape[1])), False, False, threads)
     parts = engine.part_rows(source.rows, source.weights, members, sides, means, threads)
     return [

@@ -15,7 +15,7 @@ import numpy as np
 
 from kmcore._lloyd import group_means
 from kmcore._native import engine
-from kmcore._random import Purpose, fixed_sample, stream_for
+from kmcore._random import Purpose, derive_key, fixed_sample
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -64,7 +64,7 @@ def _largest_eigenvalue(source: Source) -> float:
         return 0.0
     weights /= weights.sum()
     lengths[lengths == 0] = 1
-    cosines = engine.normals(stream_for(0, Purpose.FUZZIFIER), n_rows, n_threads)
+    cosines = engine.normals(derive_key(0, Purpose.FUZZIFIER), n_rows, n_threads)
     for _ in range(_POWER_STEPS):
         direction = _combination(source, mean, weights * cosines / lengths)
         if (norm := math.sqrt(np.square(direction).sum())) == 0:

@@ -10,7 +10,7 @@ import numpy as np
 from kmcore._blocks import reads_in_blocks
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._input import as_known_labels, row_index
-from kmcore._lloyd import MemoryShard, cost_as_float, group_means, settle
+from kmcore._lloyd import MemoryAssigner, assign_and_relocate, cost_as_float, group_means
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -21,12 +21,12 @@ from kmcore.kmeans._fuzzifier import MOST_HALVINGS, first_fuzzifier, halved, ran
 from kmcore.kmeans._fuzzy_loop import FuzzyRun, fuzzy_c_means
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
-from kmcore.seeding._starts import Starts
+from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source, Start
+    from kmcore._lloyd import Initialization, Source
     from kmcore.seeding._labelled import ClassMeans
 
 # Beside a set of sums for each thread, a fit holds the centers in about this many arrays.
@@ -161,7 +161,7 @@ class FuzzyCMeans(CenterModel):
         clusters = labels.clusters_of_rows(count)
         classes = class_means(source, clusters)
         known = clusters if len(labels.classes) and self.label_weight > 0 else None
-        starts = Starts(self.init, self.n_init, self.n_local_trials, count, classes)
+        starts = Initializer(self.init, self.n_init, self.n_local_trials, count, classes)
         scatter = source.cost(
             group_means(source.data, None, 1, source.weights, source.n_threads), None
         )
@@ -229,14 +229,14 @@ class FuzzyCMeans(CenterModel):
         return float(self.tol) * cost_as_float(scatter) / weight / n_columns
 
     def _first_centers(
-        self, source: Source, start: Start, classes: ClassMeans | None
+        self, source: Source, start: Initialization, classes: ClassMeans | None
     ) -> NDArray[np.float64]:
         if not isinstance(self.init, str):
             return start.centers
         # Settling also parts equal centers, which fuzzy steps would keep together for ever.
-        shard = MemoryShard(source, "auto", 1)
-        shard.adopt(start)
-        settled, totals = settle(shard, start.centers)
+        assigner = MemoryAssigner(source, "auto", 1)
+        assigner.adopt(start)
+        settled, totals = assign_and_relocate(assigner, start.centers)
         centers = totals.means(settled).centers
         if classes is not None:
             centers[classes.clusters] = start.centers[classes.clusters]
@@ -246,7 +246,7 @@ class FuzzyCMeans(CenterModel):
         self,
         source: Source,
         passes: engine.Fuzzy,
-        starts: Starts,
+        starts: Initializer,
         classes: ClassMeans | None,
         threshold: float,
         seed: int,
@@ -256,8 +256,8 @@ class FuzzyCMeans(CenterModel):
         if classes is not None and self.label_weight > 0:
             labelled = classes.clusters
 
-        def run_from(attempt: int) -> tuple[float, FuzzyRun]:
-            start = starts.make(source, seed, attempt, self.verbose)
+        def run_from(restart: int) -> tuple[float, FuzzyRun]:
+            start = starts.make(source, seed, restart, self.verbose)
             centers = self._first_centers(source, start, classes)
             with progress(max_iter, "c-means", self.verbose) as bar:
                 run = fuzzy_c_means(passes, centers, labelled, max_iter, threshold, bar)

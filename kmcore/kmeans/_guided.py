@@ -11,7 +11,7 @@ from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer
 from kmcore._estimator._borrowed import check_borrowed
 from kmcore._input import as_labels, row_index
-from kmcore._lloyd import MemoryShard, lloyd
+from kmcore._lloyd import MemoryAssigner, lloyd
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_int, check_level, check_real
 from kmcore._progress import progress
@@ -197,10 +197,10 @@ class GuidedKMeans(Clusterer):
         start = seed_classes(
             source, guess_classes(source, known, self.classifier, seed), count, seed
         )
-        shard = MemoryShard(source, "auto", 1 + min(max_iter, _TYPICAL_ITERATIONS))
+        assigner = MemoryAssigner(source, "auto", 1 + min(max_iter, _TYPICAL_ITERATIONS))
         with progress(max_iter, "k-means", self.verbose) as bar:
-            outcome = lloyd(shard, start, max_iter, tol, bar)
-        is_filled = np.bincount(shard.labels(), source.weights, count) > 0
+            outcome = lloyd(assigner, start, max_iter, tol, bar)
+        is_filled = np.bincount(assigner.labels(), source.weights, count) > 0
         return outcome._replace(centers=outcome.centers[is_filled])
 
 

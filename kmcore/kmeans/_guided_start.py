@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._distances import Distances
 from kmcore._estimator._borrowed import lend_rows, own_copy, takes_weights
 from kmcore._input import Csr, as_labels
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.seeding._plusplus import check_trials, plusplus_start
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _classify(
     source: Source, known: NDArray[np.int32], teachers: NDArray[np.intp], classifier: Any, seed: int
 ) -> NDArray[np.int32]:
     """Return the guesses of a copy of the user's classifier, which sees classes 0, 1, 2 ..."""
-    model, extras = own_copy(classifier, stream_for(seed, Purpose.CLASSIFIER), None), {}
+    model, extras = own_copy(classifier, derive_key(seed, Purpose.CLASSIFIER), None), {}
     if source.weights is not None and takes_weights(model):
         extras["sample_weight"] = np.ldexp(source.weights[teachers], source.weight_exponent)
     classes, codes = np.unique(known[teachers], return_inverse=True)

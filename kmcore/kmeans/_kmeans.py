@@ -12,7 +12,7 @@ from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import as_seed, check_int
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import LloydModel
-from kmcore.seeding._starts import Starts
+from kmcore.seeding._starts import Initializer
 
 
 class KMeans(LloydModel):
@@ -168,7 +168,7 @@ class KMeans(LloydModel):
         """
         n_clusters = check_int("n_clusters", self.n_clusters, 1)
         self._check_parameters(n_clusters)
-        starts = Starts(self.init, self.n_init, self.n_local_trials, n_clusters)
+        starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters)
         opening, source = self._open(X, n_clusters, sample_weight, out)
         run = self._best_run(source, starts, as_seed(self.random_state))
         self._store_run(source, run, opening=opening)

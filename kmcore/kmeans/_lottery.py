@@ -89,14 +89,14 @@ class Lottery:
         self.is_even, self._extents = False, {}
 
     def draw(
-        self, streams: Sequence[int], size: int
+        self, rng_keys: Sequence[int], size: int
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Draw `size` rows for each stream. Return them, with weights that undo their chances."""
         if self.is_even:
             self._length = self._passes.data.shape[0]
         elif not self._extents:
             self._lay_out()
-        points = np.concatenate([engine.lottery_points(s, self._length, size) for s in streams])
+        points = np.concatenate([engine.stratified_points(s, self._length, size) for s in rng_keys])
         part = self._length / size
         if self.is_even:
             return points.astype(np.int64), np.full(len(points), part)
@@ -134,6 +134,6 @@ def _find(
     if len(places) == 0:
         return {}
     ends, weights = odds.ends(block), block.weights()
-    rows = engine.lottery_find(ends[1:], points[places] - begin)
+    rows = engine.inverse_cdf(ends[1:], points[places] - begin)
     densities = (1 if weights is None else weights[rows]) / (ends[rows + 1] - ends[rows])
     return {block.first: (places, block.first + rows, densities)}

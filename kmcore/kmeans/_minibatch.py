@@ -17,7 +17,7 @@ from kmcore._lloyd import cost_as_float, group_means
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import CenterModel, warn_if_empty
 from kmcore.kmeans._drift import step_and_regroup
@@ -25,7 +25,7 @@ from kmcore.kmeans._opening import Opening
 from kmcore.kmeans._queries import pair_up
 from kmcore.kmeans._reader import Labelling, Reader
 from kmcore.kmeans._running import RunningMeans, Schedule
-from kmcore.seeding._starts import Starts
+from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from kmcore._blocks import AnyRows
@@ -300,18 +300,18 @@ class MiniBatchKMeans(CenterModel):
     ) -> tuple[AnyRows, Reader, RunningMeans]:
         """Check the first rows, find the start, and prepare to draw batches of this size."""
         n_clusters = check_int("n_clusters", self.n_clusters, 1)
-        starts = Starts(self.init, self.n_init, None, n_clusters)
+        starts = Initializer(self.init, self.n_init, None, n_clusters)
         n_starts = min(starts.count, _RANDOM_ATTEMPTS) if self.n_init == "auto" else starts.count
         size = self._sample_size(n_clusters)
         source = opening.open(n_clusters, sample_weight, self.metric)
         reader, seed = Reader(source), as_seed(self.random_state)
 
         def sample(number: int) -> Source:
-            return reader.sample(stream_for(seed, Purpose.START_SAMPLES, number), size)
+            return reader.sample(derive_key(seed, Purpose.START_SAMPLES, number), size)
 
         has_pilot = isinstance(self.init, str) and self.init == "k-means++" and size < reader.n_rows
         if has_pilot:
-            reader.scout(n_clusters, stream_for(seed, Purpose.START_SAMPLES, 0), size)
+            reader.scout(n_clusters, derive_key(seed, Purpose.START_SAMPLES, 0), size)
         tried = (starts.make(sample(2 + i), seed, i, self.verbose).centers for i in range(n_starts))
         if n_starts == 1:
             centers = next(tried)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._blocks import Stream, StreamShard, passes_over
-from kmcore._lloyd import MemoryShard, Source, cost_as_float, exact_sum, settle
-from kmcore._random import Purpose, stream_for
+from kmcore._blocks import Stream, StreamAssigner, passes_over
+from kmcore._lloyd import MemoryAssigner, Source, assign_and_relocate, cost_as_float, exact_sum
+from kmcore._random import Purpose, derive_key
 from kmcore.kmeans._lottery import Lottery
 from kmcore.seeding._plusplus import plusplus_start
 
@@ -113,7 +113,7 @@ class Reader:
             source.reserve_rows(ahead * size, "a batch")
         for first in range(0, count, ahead):
             steps = range(first, min(first + ahead, count))
-            streams = [stream_for(seed, Purpose.BATCHES, step) for step in steps]
+            streams = [derive_key(seed, Purpose.BATCHES, step) for step in steps]
             rows, weights = self._lottery.draw(streams, size)
             drawn = source.subset(rows)
             for at in range(0, len(rows), size):
@@ -135,15 +135,15 @@ class Reader:
         """Label all rows. With `refill`, centers without one move to those served worst."""
         source, n_empty = self._source, 0
         if isinstance(source, Stream):
-            blocks = StreamShard(source, "lloyd", 1)
-            centers, totals = settle(blocks, centers)
+            blocks = StreamAssigner(source, "lloyd", 1)
+            centers, totals = assign_and_relocate(blocks, centers)
             inertia = source.inertia(blocks.cost())
             return Labelling(centers, blocks.labels(), inertia, len(totals.empty_clusters()))
         labels = source.label(centers)
         if refill and not _all_occur(labels, source.weights, len(centers)):
-            shard = MemoryShard(source, "auto", 1)
-            centers, totals = settle(shard, centers)
-            labels, n_empty = source.final_labels(shard.labels()), len(totals.empty_clusters())
+            assigner = MemoryAssigner(source, "auto", 1)
+            centers, totals = assign_and_relocate(assigner, centers)
+            labels, n_empty = source.final_labels(assigner.labels()), len(totals.empty_clusters())
         return Labelling(centers, labels, source.inertia(source.cost(centers, labels)), n_empty)
 
     def _as_source(self, rows: NDArray[np.int64], weights: NDArray[np.float64]) -> Source:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._input import Csr
-from kmcore._lloyd import MemoryShard, Run, lloyd
+from kmcore._lloyd import MemoryAssigner, Run, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.kmeans._hartigan import move_rows
 
 if TYPE_CHECKING:
@@ -49,13 +49,15 @@ _PARTNERS = 4
 
 
 class Refiner:
-    """Holds the best run so far. Its two shards keep their bounds from round to round."""
+    """Holds the best run so far. Its two assigners keep their bounds from round to round."""
 
     def __init__(self, source: Source, run: Run, algorithm: str, max_iter: int, seed: int) -> None:
         self._source, self._max_iter, self._best = source, max_iter, run
         self._k = len(run.outcome.centers)
-        self._shard, self._wide = (MemoryShard(source, algorithm, _ITERATIONS) for _ in range(2))
-        self._streams = (stream_for(seed, Purpose.REFINE, turn) for turn in itertools.count())
+        self._assigner, self._wide = (
+            MemoryAssigner(source, algorithm, _ITERATIONS) for _ in range(2)
+        )
+        self._streams = (derive_key(seed, Purpose.REFINE, turn) for turn in itertools.count())
         self._errors: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
         self._iterations = 0
 
@@ -142,9 +144,9 @@ class Refiner:
             self._best = run
 
     def _descend(self, centers: NDArray[np.float64], tol: float) -> Run:
-        outcome = lloyd(self._shard, centers, self._max_iter, tol, Progress())
+        outcome = lloyd(self._assigner, centers, self._max_iter, tol, Progress())
         self._iterations += outcome.n_iter + _DESCENT_OVERHEAD
-        return Run(outcome, self._shard.labels().copy(), self._shard.cost())
+        return Run(outcome, self._assigner.labels().copy(), self._assigner.cost())
 
     def _polish(self, run: Run) -> Run:
         for _ in range(_MOVE_ROUNDS if len(run.labels) < _FEW_ROWS * self._k else 0):

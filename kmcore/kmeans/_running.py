@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from kmcore._native import engine
-from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._random import Purpose, derive_key, draw_distinct
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -134,8 +134,8 @@ class RunningMeans:
         source = batch.source
         chances = squares if batch.weights is None else squares * batch.weights
         if count := min(len(idle), int(np.count_nonzero(chances))):
-            stream = stream_for(self.seed, Purpose.REASSIGNMENT, self.n_steps)
-            rows = draw_distinct(stream, count, len(chances), chances, source.n_threads)
+            rng_key = derive_key(self.seed, Purpose.REASSIGNMENT, self.n_steps)
+            rows = draw_distinct(rng_key, count, len(chances), chances, source.n_threads)
             idle, parents, points = idle[:count], labels[rows], source.rows.take(rows)
             beside = self.centers[parents] + _SPLIT_STEP * (points - self.centers[parents])
             self.place(idle, source.as_centers(beside, points))

@@ -10,28 +10,28 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._input import Csr
-from kmcore._lloyd import Run, cost_as_float, lloyd, settle
-from kmcore._lloyd._shards import misfits
+from kmcore._lloyd import Run, assign_and_relocate, cost_as_float, lloyd
+from kmcore._lloyd._assigners import misfits
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
+from kmcore.constraints._assigner import SearchAssigner
 from kmcore.constraints._filling import Filling
 from kmcore.constraints._nodes import Nodes
-from kmcore.constraints._pair_shard import PairShard
-from kmcore.constraints._shard import SearchShard
-from kmcore.constraints._size_shards import CountShard, PackingShard
-from kmcore.kmeans._callback import Watcher
+from kmcore.constraints._pair_assigner import PairAssigner
+from kmcore.constraints._size_assigners import CountAssigner, PackingAssigner
+from kmcore.kmeans._callback import CallbackRunner
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Outcome, Source, Watch
+    from kmcore._lloyd import Callback, Outcome, Source
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._graph import Graph
     from kmcore.kmeans._base import LloydModel
-    from kmcore.seeding._starts import Starts
+    from kmcore.seeding._starts import Initializer
 
 # A refinement ends after so many steps of work (about a second), but not before so many rounds, or
 # after so many rounds for each cluster without a gain.
@@ -61,41 +61,41 @@ _DRAWS = 4
 
 
 class Found(NamedTuple):
-    """A run, its objective in the engine's units less a constant, and the shard's state."""
+    """A run, its objective in the engine's units less a constant, and the assigner's state."""
 
     run: Run
     objective: float
     state: NDArray[np.int32]
 
 
-def shard_for(
+def assigner_for(
     source: Source, problem: Problem, graph: Graph, algorithm: str, passes: int
-) -> SearchShard:
-    """Return the simplest shard that honors the constraints, on the rows that `graph` maps."""
+) -> SearchAssigner:
+    """Return the simplest assigner that honors the constraints, on the rows that `graph` maps."""
     sizes = problem.known.sizes
     if sizes is not None and problem.needs_packing:
-        return PackingShard(Nodes(source, graph), problem, sizes)
+        return PackingAssigner(Nodes(source, graph), problem, sizes)
     if sizes is not None:
-        return CountShard(source, graph, sizes)
+        return CountAssigner(source, graph, sizes)
     if len(graph.pins):
-        return PairShard(Nodes(source, graph), problem, algorithm, passes)
-    return SearchShard(source, algorithm, passes)
+        return PairAssigner(Nodes(source, graph), problem, algorithm, passes)
+    return SearchAssigner(source, algorithm, passes)
 
 
 class Search:
-    """Runs Lloyd's loop on one constrained shard, with the settings of `model`."""
+    """Runs Lloyd's loop on one constrained assigner, with the settings of `model`."""
 
     def __init__(self, model: LloydModel, source: Source, problem: Problem, graph: Graph) -> None:
         self._model, self._source, self._problem, self._graph = model, source, problem, graph
-        self._shard = shard_for(source, problem, graph, str(model.algorithm), model._passes)
+        self._assigner = assigner_for(source, problem, graph, str(model.algorithm), model._passes)
         self._n_clusters, self._iterations = problem.known.n_clusters, 0
 
-    def best_of(self, starts: Starts, seed: int, effort: int) -> Found:
+    def best_of(self, starts: Initializer, seed: int, effort: int) -> Found:
         """Return the best run from the starts, refined with this effort."""
-        watcher = Watcher(self._model.callback, self._source.data.dtype)
+        watcher = CallbackRunner(self._model.callback, self._source.data.dtype)
         runs = (
-            self._from_start(starts, seed, attempt, watcher)
-            for attempt in range(starts.count)
+            self._from_start(starts, seed, restart, watcher)
+            for restart in range(starts.count)
             if not watcher.has_stopped
         )
         best = min(runs, key=_rank)
@@ -103,8 +103,8 @@ class Search:
 
     def extend(self, found: Found) -> Found:
         """Label all rows with the centers of a sample, and the labels of its nodes to start."""
-        self._shard.restart(found.state)
-        centers, totals = settle(self._shard, found.run.outcome.centers)
+        self._assigner.restart(found.state)
+        centers, totals = assign_and_relocate(self._assigner, found.run.outcome.centers)
         n_empty = len(totals.empty_clusters())
         return self._found(found.run.outcome._replace(centers=centers, n_empty=n_empty))
 
@@ -113,7 +113,7 @@ class Search:
         source, (outcome, labels, _) = self._source, first
         squares, marks = misfits(source, outcome.centers, labels)
         has_weight = np.ones(len(labels), bool) if source.weights is None else source.weights > 0
-        filling = Filling(self._problem, labels, squares, has_weight, source.tally.n_fixed)
+        filling = Filling(self._problem, labels, squares, has_weight, source.sum_format.n_fixed)
         # As in `KMeans`, equal rows are not parted just to fill a cluster.
         filling.improve(len(np.unique(marks[has_weight])) - len(np.unique(labels[has_weight])))
         if filling.best is None:
@@ -132,39 +132,41 @@ class Search:
         state[node_of[node_of >= 0]] = labels[node_of >= 0]
         return state
 
-    def _from_start(self, starts: Starts, seed: int, attempt: int, watcher: Watcher) -> Found:
+    def _from_start(
+        self, starts: Initializer, seed: int, restart: int, watcher: CallbackRunner
+    ) -> Found:
         model = self._model
-        centers = starts.make(self._source, seed, attempt, model.verbose).centers
+        centers = starts.make(self._source, seed, restart, model.verbose).centers
         with progress(int(model.max_iter), "k-means", model.verbose) as bar:
-            return self._descend(centers, None, bar, functools.partial(watcher.of_start, attempt))
+            return self._descend(centers, None, bar, functools.partial(watcher.of_start, restart))
 
     def _descend(
         self,
         centers: NDArray[np.float64],
         state: NDArray[np.int32] | None,
         bar: Progress,
-        watch_after: Callable[[int], Watch | None] = lambda n_done: None,
+        watch_after: Callable[[int], Callback | None] = lambda n_done: None,
     ) -> Found:
-        shard, max_iter, warm_up = self._shard, int(self._model.max_iter), 0
-        shard.restart(state)
-        (centers, totals), shift = settle(shard, centers), math.inf
-        while shard.warming and warm_up < max_iter // 2:
+        assigner, max_iter, warm_up = self._assigner, int(self._model.max_iter), 0
+        assigner.restart(state)
+        (centers, totals), shift = assign_and_relocate(assigner, centers), math.inf
+        while assigner.warming and warm_up < max_iter // 2:
             if (watch := watch_after(warm_up)) and watch(0, centers, shift):
                 break
             update = totals.means(centers)
-            centers, totals = settle(shard, update.centers)
+            centers, totals = assign_and_relocate(assigner, update.centers)
             warm_up, shift = warm_up + 1, update.shift
             bar.advance()
-        shard.enforce()
+        assigner.enforce()
         tol = float(self._model.tol)
-        outcome = lloyd(shard, centers, max_iter - warm_up, tol, bar, watch_after(warm_up))
+        outcome = lloyd(assigner, centers, max_iter - warm_up, tol, bar, watch_after(warm_up))
         self._iterations += warm_up + outcome.n_iter + 2
         return self._found(outcome._replace(n_iter=warm_up + outcome.n_iter))
 
     def _found(self, outcome: Outcome) -> Found:
-        shard = self._shard
-        run = Run(outcome, shard.labels().copy(), shard.cost())
-        return Found(run, cost_as_float(run.cost) + shard.penalty(), shard.state())
+        assigner = self._assigner
+        run = Run(outcome, assigner.labels().copy(), assigner.cost())
+        return Found(run, cost_as_float(run.cost) + assigner.penalty(), assigner.state())
 
     def _refine(self, best: Found, seed: int, effort: int) -> Found:
         """Disturb the centers, descend again, and keep the result if it is better."""
@@ -175,7 +177,7 @@ class Search:
                 is_spent = turn >= effort * _FEWEST_ROUNDS and self._work() >= budget
                 if is_spent or turn - last_gain >= patience:
                     break
-                centers = self._disturb(best.run, move, stream_for(seed, Purpose.REFINE, turn))
+                centers = self._disturb(best.run, move, derive_key(seed, Purpose.REFINE, turn))
                 found = self._descend(centers, None if afresh else best.state, Progress())
                 if _rank(found) < _rank(best):
                     best, last_gain = found, turn
@@ -186,12 +188,12 @@ class Search:
         values = self._source.data.values
         stored = len(values.data) + values.shape[1] if isinstance(values, Csr) else values.size
         iteration = _ITERATION_STEPS + stored * self._n_clusters // _PRODUCTS_A_STEP
-        return self._shard.work() + iteration * self._iterations
+        return self._assigner.work() + iteration * self._iterations
 
-    def _disturb(self, run: Run, move: str, stream: int) -> NDArray[np.float64]:
+    def _disturb(self, run: Run, move: str, rng_key: int) -> NDArray[np.float64]:
         source, centers = self._source, run.outcome.centers.copy()
-        n_fixed = source.tally.n_fixed
-        first, second, *numbers = engine.integers(stream, 2 + _DRAWS * len(centers)).tolist()
+        n_fixed = source.sum_format.n_fixed
+        first, second, *numbers = engine.integers(rng_key, 2 + _DRAWS * len(centers)).tolist()
         rows = np.array([number % len(run.labels) for number in numbers], np.int64)
         movable = range(min(n_fixed, len(centers) - 1), len(centers))
         one, other = movable[first % len(movable)], movable[second % len(movable)]

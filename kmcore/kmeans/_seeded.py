@@ -12,7 +12,7 @@ from kmcore._parameters import as_seed, check_int
 from kmcore.kmeans._base import ClassModel
 from kmcore.seeding._labelled import class_means_by, order_by_classes
 from kmcore.seeding._rows import check_enough_rows
-from kmcore.seeding._starts import Starts
+from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -129,7 +129,7 @@ class SeededKMeans(ClassModel):
         known = class_means_by(
             passes_over(source), functools.partial(clusters_of, n_clusters), count
         )
-        starts = Starts(self.init, self.n_init, self.n_local_trials, n_clusters, known)
+        starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters, known)
         run = self._best_run(source, starts, as_seed(self.random_state))
         if self._effort and known is not None:
             centers = order_by_classes(known, run.outcome.centers, source.n_threads)

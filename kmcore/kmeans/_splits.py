@@ -10,8 +10,8 @@ import numpy as np
 from kmcore._lloyd import Totals, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
-from kmcore._random import Purpose, stream_for
-from kmcore.kmeans._fork import Branch, ForkShard, trunk
+from kmcore._random import Purpose, derive_key
+from kmcore.kmeans._fork import Branch, TwoMeansAssigner, trunk
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._lloyd import Outcome, Source
-    from kmcore.seeding._starts import Starts
+    from kmcore.seeding._starts import Initializer
 
 # The first iterations from random rows read every row, so a sample of one in so many takes them.
 # Below this size it does not repay its upkeep.
@@ -37,7 +37,7 @@ STRATEGIES: dict[str, Callable[[float, float], float]] = {
 class Splitter(NamedTuple):
     """The checked settings of 2-means. With `draws_rows`, starts come from random rows."""
 
-    starts: Starts
+    starts: Initializer
     draws_rows: bool
     algorithm: str
     max_iter: int
@@ -47,33 +47,33 @@ class Splitter(NamedTuple):
         """Return the best run from the starts."""
         copy = None if self.draws_rows else source.subset(branch.members.astype(np.int64))
 
-        def run(attempt: int) -> Split:
+        def run(restart: int) -> Split:
             if copy is None:
                 centers = self._random_start(
-                    source, branch, stream_for(seed, Purpose.SAMPLE, attempt)
+                    source, branch, derive_key(seed, Purpose.SAMPLE, restart)
                 )
             else:
-                centers = self.starts.make(copy, seed, attempt, False).centers
-            shard = ForkShard(source, branch, self.algorithm)
-            outcome = lloyd(shard, centers, self.max_iter, self.tol, Progress())
-            sides = zip(shard.branches(), outcome.centers[:, None], strict=True)
+                centers = self.starts.make(copy, seed, restart, False).centers
+            assigner = TwoMeansAssigner(source, branch, self.algorithm)
+            outcome = lloyd(assigner, centers, self.max_iter, self.tol, Progress())
+            sides = zip(assigner.branches(), outcome.centers[:, None], strict=True)
             return Split(outcome, [(side, center, side.cost_at(center)) for side, center in sides])
 
         runs = map(run, range(self.starts.count))
         return min(runs, key=lambda split: sum(cost for _, _, cost in split.sides))
 
-    def _random_start(self, source: Source, branch: Branch, stream: int) -> NDArray[np.float64]:
+    def _random_start(self, source: Source, branch: Branch, rng_key: int) -> NDArray[np.float64]:
         """Return two random rows; for a large cluster, after 2-means on a sample has moved them."""
-        centers, members = _two_rows(source, branch, stream), branch.members
+        centers, members = _two_rows(source, branch, rng_key), branch.members
         size = len(members) // _SAMPLE_STEP
         if size < _SMALLEST_SAMPLE:
             return centers
-        places = engine.lottery_points(engine.substream(stream, 2), len(members), size)
+        places = engine.stratified_points(engine.subkey(rng_key, 2), len(members), size)
         sample = source.subset(members[places.astype(np.intp)].astype(np.int64))
         if sample.weights is not None and not sample.weights.any():
             return centers
-        shard = ForkShard(sample, trunk(sample), self.algorithm)
-        return lloyd(shard, centers, self.max_iter, self.tol, Progress()).centers
+        assigner = TwoMeansAssigner(sample, trunk(sample), self.algorithm)
+        return lloyd(assigner, centers, self.max_iter, self.tol, Progress()).centers
 
 
 class Split(NamedTuple):
@@ -111,14 +111,14 @@ class Tree:
         root = trunk(source)
         # Directions can cancel, and then any row is as good a center as another.
         spare = _two_rows(source, root, 0)[:1] if source.metric == "cosine" else root.mean
-        center = Totals(root.record[None], source.tally).means(spare).centers
+        center = Totals(root.record[None], source.sum_format).means(spare).centers
         self._add_leaf(root, center, root.cost_at(center))
 
     def grow(self, n_leaves: int, splitter: Splitter, seed: int, bar: Progress) -> None:
         """Split the leaf of highest rank, the oldest of equals, while any has distinct rows."""
         while self._queue and len(self.leaves) < n_leaves:
             _, node = heapq.heappop(self._queue)
-            own_seed = stream_for(seed, Purpose.SPLITS, node)
+            own_seed = derive_key(seed, Purpose.SPLITS, node)
             outcome, sides = splitter.split(self._source, self.leaves[node], own_seed)
             if outcome.n_empty:
                 continue
@@ -152,21 +152,21 @@ class Tree:
             heapq.heappush(self._queue, (-self._rank(branch.weight / self.weights[0], cost), node))
 
 
-def _two_rows(source: Source, branch: Branch, stream: int) -> NDArray[np.float64]:
+def _two_rows(source: Source, branch: Branch, rng_key: int) -> NDArray[np.float64]:
     """Draw two members by weight, without replacement, and without a copy of the rows."""
     members = branch.members
     if source.weights is None:
-        first, second = engine.integers(stream, 2).tolist()
+        first, second = engine.integers(rng_key, 2).tolist()
         first %= len(members)
         second = (first + 1 + second % max(len(members) - 1, 1)) % len(members)
     else:
         weights = source.weights[members]
-        first = _by_weight(weights, engine.substream(stream, 0))
+        first = _by_weight(weights, engine.subkey(rng_key, 0))
         weights[first] = 0
-        second = _by_weight(weights, engine.substream(stream, 1)) if weights.any() else first
+        second = _by_weight(weights, engine.subkey(rng_key, 1)) if weights.any() else first
     return source.rows.take(np.array([members[first], members[second]], np.int64))
 
 
-def _by_weight(weights: NDArray[np.float64], stream: int) -> int:
+def _by_weight(weights: NDArray[np.float64], rng_key: int) -> int:
     ends = np.cumsum(weights)
-    return int(engine.lottery_find(ends, engine.lottery_points(stream, ends[-1], 1))[0])
+    return int(engine.inverse_cdf(ends, engine.stratified_points(rng_key, ends[-1], 1))[0])

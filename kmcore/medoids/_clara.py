@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._native import engine
 from kmcore._progress import progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.medoids._problem import Problem
 
 if TYPE_CHECKING:
@@ -59,9 +59,9 @@ def search_sample(
     problem: Problem, search: Search, count: int, best: Solution | None, draw: int
 ) -> Solution:
     """Search a sample that holds the `best` medoids so far, which stand in for any given start."""
-    stream = stream_for(search.seed, Purpose.MEDOID_SAMPLES, draw)
+    rng_key = derive_key(search.seed, Purpose.MEDOID_SAMPLES, draw)
     kept = np.empty(0, np.int64) if best is None else best.medoids
-    rows, weights = _sample(problem, count, kept, _chances(problem, best), stream)
+    rows, weights = _sample(problem, count, kept, _chances(problem, best), rng_key)
     if not isinstance(search.init, str):
         search = search._replace(init=np.searchsorted(rows, kept))
     sample = Problem(problem.distances.subset(rows), weights, problem.n_clusters)
@@ -96,14 +96,18 @@ def _chances(problem: Problem, best: Solution | None) -> NDArray[np.float64]:
 
 
 def _sample(
-    problem: Problem, count: int, kept: NDArray[np.int64], chances: NDArray[np.float64], stream: int
+    problem: Problem,
+    count: int,
+    kept: NDArray[np.int64],
+    chances: NDArray[np.float64],
+    rng_key: int,
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Return `count` rows in order, `kept` among them, and weights that stand for all rows.
 
     This is priority sampling (Duffield, Lund and Thorup 2007): rows of high chances are sure to be
     taken, and the sample's weighted sums are unbiased.
     """
-    uniform = ((engine.integers(stream, problem.n_rows) >> np.uint64(12)) + 0.5) * 2.0**-52
+    uniform = ((engine.integers(rng_key, problem.n_rows) >> np.uint64(12)) + 0.5) * 2.0**-52
     priorities = chances / uniform
     priorities[kept] = np.inf
     threshold = 0 if count == problem.n_rows else np.partition(priorities, -count - 1)[-count - 1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.medoids._starts import start
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Search(NamedTuple):
     store_distances: bool | None
     seed: int
 
-    def run(self, problem: Problem, effort: int, verbose: object, attempt: int = 0) -> Solution:
+    def run(self, problem: Problem, effort: int, verbose: object, restart: int = 0) -> Solution:
         """Start, descend, and refine with so much effort.
 
         The matrix of distances is optional and changes no result. A limit on the address space can
@@ -48,17 +48,17 @@ class Search(NamedTuple):
         """
         if self.store_distances is None:
             with contextlib.suppress(MemoryError):
-                return self._run(problem, effort, verbose, attempt)
-            return self._replace(store_distances=False)._run(problem, effort, verbose, attempt)
-        return self._run(problem, effort, verbose, attempt)
+                return self._run(problem, effort, verbose, restart)
+            return self._replace(store_distances=False)._run(problem, effort, verbose, restart)
+        return self._run(problem, effort, verbose, restart)
 
-    def _run(self, problem: Problem, effort: int, verbose: object, attempt: int) -> Solution:
+    def _run(self, problem: Problem, effort: int, verbose: object, restart: int) -> Solution:
         shakes = _count_shakes(problem, effort)
         passes = _TYPICAL_PASSES * (1 + shakes)
         if self.method == "pam" or (isinstance(self.init, str) and self.init == "build"):
             passes += problem.n_clusters
         swaps = problem.empty_slots(self.store_distances, passes)
-        start(problem, swaps, self.init, stream_for(self.seed, Purpose.MEDOID_STARTS, attempt))
+        start(problem, swaps, self.init, derive_key(self.seed, Purpose.MEDOID_STARTS, restart))
         with progress(self.max_iter, "k-medoids", verbose) as bar:
             best = problem.solution(swaps, *_descend(swaps, self.method, self.max_iter, bar))
         return self._refine(problem, swaps, best, shakes, verbose) if shakes else best
@@ -77,7 +77,7 @@ class Search(NamedTuple):
             for shake in range(shakes):
                 if best.loss == 0:
                     break
-                _shake(swaps, candidates, size, stream_for(self.seed, Purpose.MEDOID_SHAKES, shake))
+                _shake(swaps, candidates, size, derive_key(self.seed, Purpose.MEDOID_SHAKES, shake))
                 _, converged = _descend(swaps, "fasterpam", self.max_iter, Progress())
                 trial = problem.solution(swaps, best.n_iter, converged)
                 size = 1 if trial.loss < best.loss else size % largest + 1
@@ -107,9 +107,9 @@ def _descend(swaps: engine.Swaps, method: str, max_iter: int, bar: Progress) -> 
     return max_iter, False
 
 
-def _shake(swaps: engine.Swaps, candidates: NDArray[np.intp], size: int, stream: int) -> None:
+def _shake(swaps: engine.Swaps, candidates: NDArray[np.intp], size: int, rng_key: int) -> None:
     """Put up to `size` random rows in the places of random medoids."""
-    for slot_draw, row_draw in engine.integers(stream, 2 * size).reshape(size, 2).tolist():
+    for slot_draw, row_draw in engine.integers(rng_key, 2 * size).reshape(size, 2).tolist():
         row = candidates[row_draw % len(candidates)]
         if row not in swaps.medoids:
             swaps.place(slot_draw % len(swaps.medoids), row)

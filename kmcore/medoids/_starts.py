@@ -46,7 +46,7 @@ def check_init(init: Any, n_clusters: int, n_rows: int) -> str | NDArray[np.int6
 
 
 def start(
-    problem: Problem, swaps: engine.Swaps, init: str | NDArray[np.int64], stream: int
+    problem: Problem, swaps: engine.Swaps, init: str | NDArray[np.int64], rng_key: int
 ) -> None:
     """Fill the empty slots of `swaps`."""
     if not isinstance(init, str):
@@ -55,7 +55,7 @@ def start(
     elif init == "build":
         _build(problem, swaps)
     else:
-        _draw(problem, swaps, stream, by_distance=init == "k-medoids++")
+        _draw(problem, swaps, rng_key, by_distance=init == "k-medoids++")
 
 
 def best_single(problem: Problem, swaps: engine.Swaps) -> int:
@@ -64,7 +64,7 @@ def best_single(problem: Problem, swaps: engine.Swaps) -> int:
     return int(np.where(problem.eligible, swaps.offers["loss"], np.inf).argmin())
 
 
-def _draw(problem: Problem, swaps: engine.Swaps, stream: int, by_distance: bool) -> None:
+def _draw(problem: Problem, swaps: engine.Swaps, rng_key: int, by_distance: bool) -> None:
     """Draw rows by weight, or by weight times the distance to the medoids so far."""
     open_weights = problem.weights * problem.eligible
     for slot in range(problem.n_clusters):
@@ -73,7 +73,7 @@ def _draw(problem: Problem, swaps: engine.Swaps, stream: int, by_distance: bool)
             with np.errstate(under="ignore"):
                 chances = open_weights * swaps.clients["nearest"]
         if chances.any():
-            turn = engine.substream(stream, slot)
+            turn = engine.subkey(rng_key, slot)
             row = int(draw_distinct(turn, 1, problem.n_rows, chances, problem.n_threads)[0])
         else:
             row = _spare_row(problem, swaps)

@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._input import Csr, as_data, check_resolvable
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
-from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._random import Purpose, derive_key, draw_distinct
 from kmcore._threads import thread_limit
 
 if TYPE_CHECKING:
@@ -64,9 +64,9 @@ def hopkins(
     if count > n_rows:
         raise ValueError(f"n_samples={count} exceeds the {n_rows} rows of X.")
 
-    stream = stream_for(as_seed(random_state), Purpose.HOPKINS)
-    drawn = rows[draw_distinct(engine.substream(stream, 0), count, n_rows, None, threads)]
-    numbers = engine.integers(engine.substream(stream, 1), count * n_columns)
+    rng_key = derive_key(as_seed(random_state), Purpose.HOPKINS)
+    drawn = rows[draw_distinct(engine.subkey(rng_key, 0), count, n_rows, None, threads)]
+    numbers = engine.integers(engine.subkey(rng_key, 1), count * n_columns)
     uniform = low + (high - low) * (numbers.reshape(count, n_columns) * 2.0**-64)
     squares = _two_least_squares(np.concatenate((uniform, drawn)), rows, threads)
     gaps = np.stack((squares[:count, 0], squares[count:, 1]))  # A drawn row first finds itself.

@@ -12,7 +12,7 @@ from kmcore._metric_names import check_metric
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
 from kmcore._precomputed import as_pairwise
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore._threads import thread_limit
 from kmcore.metrics._partition import as_partition, check_clusters
 
@@ -116,7 +116,7 @@ def draw_from_each(
     clusters: NDArray[np.int32], quotas: NDArray[Any], seed: int
 ) -> NDArray[np.intp]:
     """Return up to a quota of random rows from each cluster, in the order of the rows."""
-    draws = engine.integers(stream_for(seed, Purpose.SILHOUETTE), len(clusters))
+    draws = engine.integers(derive_key(seed, Purpose.SILHOUETTE), len(clusters))
     order = np.lexsort((draws, clusters))
     sizes, ordered = np.bincount(clusters), clusters[order]
     ranks = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[ordered]

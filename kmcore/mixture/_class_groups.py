@@ -13,7 +13,7 @@ import numpy as np
 
 from kmcore._native import engine
 from kmcore.mixture._class_model import Cases, Classes, category_evidence
-from kmcore.mixture._class_starts import Starts
+from kmcore.mixture._class_starts import Initializer
 from kmcore.mixture._class_wishart import transposed, whiten
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def merge(cases: Cases, classes: Classes, seed: int) -> NDArray[np.intp]:
     if not cases.numbers.shape[1]:
         return groups
     if np.count_nonzero(cases.weights) > _MOST_ROWS:
-        cases = Starts(seed).sample(cases, _MOST_ROWS)
+        cases = Initializer(seed).sample(cases, _MOST_ROWS)
     cases = cases.take(np.flatnonzero(cases.weights))
     _, _, totals, shares = cases.expect(classes, "shares")
     pulls = transposed(shares[None]) * cases.weights

@@ -13,7 +13,7 @@ import numpy as np
 
 from kmcore.mixture._class_logs import log
 from kmcore.mixture._class_model import Cases, Classes, Totals
-from kmcore.mixture._class_starts import Starts, recast
+from kmcore.mixture._class_starts import Initializer, recast
 from kmcore.mixture._class_wishart import fit_freedom
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _THOROUGH_COUNT, _WHITENED_COUNT = 10, 3
 # Starts and moves are compared after so many iterations, and only the best goes on for some more.
 _FRESH_ITERATIONS, _MOVE_ITERATIONS, _FURTHER_ITERATIONS = 20, 10, 30
 
-# Of all splits or removals, so many pass a cheap screen and get those iterations on all rows.
+# Of all splits or removals, so many pass a cheap filter and get those iterations on all rows.
 _FINALISTS = 3
 
 # A move must raise the score by this much, and by more than further iterations would.
@@ -80,7 +80,7 @@ def search(
     cases: Cases, settings: Settings, seed: int, progress: Progress
 ) -> tuple[Run, dict[int, float]]:
     """Return the best run, and the best score on all rows for each number of classes tried."""
-    starts, n_rows = Starts(seed), int(np.count_nonzero(cases.weights))
+    starts, n_rows = Initializer(seed), int(np.count_nonzero(cases.weights))
     settings = settings._replace(most=settings.n_clusters or min(settings.most, n_rows))
     whole = _Search(cases, settings, starts, progress)
     if n_rows > (size := max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLASS * settings.most)):
@@ -95,7 +95,7 @@ class _Search:
     """The search on one set of rows."""
 
     def __init__(
-        self, cases: Cases, settings: Settings, starts: Starts, progress: Progress
+        self, cases: Cases, settings: Settings, starts: Initializer, progress: Progress
     ) -> None:
         self._cases, self._settings, self._starts = cases, settings, starts
         self._progress, self._is_fixed = progress, settings.n_clusters is not None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._random import Purpose, derive_key, draw_distinct
 from kmcore.mixture._class_model import PRIOR_ROWS, Cases, Classes
 from kmcore.mixture._class_wishart import Prior, whiten
 from kmcore.seeding import kmeans_plusplus
@@ -26,11 +26,11 @@ _FARTHEST_SEED = 20.0
 _NARROW = 1 / 16
 
 
-class Starts:
+class Initializer:
     """The random draws of one fit."""
 
     def __init__(self, seed: int) -> None:
-        self._streams = (stream_for(seed, Purpose.CLASS_STARTS, at) for at in itertools.count())
+        self._streams = (derive_key(seed, Purpose.CLASS_STARTS, at) for at in itertools.count())
 
     def sample(self, cases: Cases, size: int) -> Cases:
         """Return this many of the rows that have weight, all equally likely."""
@@ -40,8 +40,8 @@ class Starts:
 
     def random(self, cases: Cases, parent: Classes, count: int) -> Classes:
         """Return wide copies of one class, each drawn toward a random row."""
-        stream, n_rows = next(self._streams), len(cases.weights)
-        rows = draw_distinct(stream, count, n_rows, cases.weights, cases.n_threads)
+        rng_key, n_rows = next(self._streams), len(cases.weights)
+        rows = draw_distinct(rng_key, count, n_rows, cases.weights, cases.n_threads)
         return _copies(cases, parent, rows, 2)
 
     def spread(self, cases: Cases, parent: Classes, count: int) -> Classes:

@@ -363,7 +363,7 @@ class GaussianMixture(StoredMixture):
             source, known, spreads, ridge, scales, str(self.init_params), *given
         )
         seed, attempts = as_seed(self.random_state), range(self.n_init if starts.varies else 1)
-        runs = (run_from(starts.make(seed, attempt, self.verbose)) for attempt in attempts)
+        runs = (run_from(starts.make(seed, restart, self.verbose)) for restart in attempts)
         return max(runs, key=lambda run: run.score)
 
     def _warm_start(self, X: Any, spreads: Spreads) -> Components:

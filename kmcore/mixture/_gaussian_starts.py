@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._input import as_centers, in_named_order, row_index
 from kmcore._lloyd import group_means
 from kmcore._native import engine
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.mixture._components import Components, as_parameter, as_proportions, as_spreads
 from kmcore.mixture._em import Estimate, Ridge, Steps
 from kmcore.mixture._partitions import KMEANS_ITERATIONS, by_kmeans
@@ -70,21 +70,21 @@ class GaussianStarts:
         else:
             self.varies = not given and (method == "random" or not seeded)
 
-    def make(self, seed: int, attempt: int, verbose: object) -> Components:
+    def make(self, seed: int, restart: int, verbose: object) -> Components:
         """Return one start. What the user gave replaces what ``init_params`` finds."""
         weights, means, factors = self._weights, self._means, self._factors
         if weights is None or means is None or factors is None:
-            found = self._estimate(seed, attempt, verbose)
+            found = self._estimate(seed, restart, verbose)
             weights = found.weights if weights is None else weights
             means = found.means if means is None else means
             if factors is None:
                 factors = self._spreads.factors_of_covariances(found.covariances)
         return Components(self._spreads, weights, means, factors)
 
-    def _estimate(self, seed: int, attempt: int, verbose: object) -> Estimate:
+    def _estimate(self, seed: int, restart: int, verbose: object) -> Estimate:
         source, count, labels = self._source, self._spreads.n_components, self._known
         if self._method == "auto":
-            return self._search(seed, attempt)
+            return self._search(seed, restart)
         if self._method == "random":
             mean = group_means(source.data, None, 1, source.weights, source.n_threads)
             pivots = np.repeat(mean, count, axis=0)
@@ -94,22 +94,22 @@ class GaussianStarts:
                 source,
                 count,
                 seed,
-                attempt,
+                restart,
                 init=init,
                 classes=self._classes,
                 max_iter=KMEANS_ITERATIONS if self._method == "kmeans" else 0,
                 verbose=verbose,
             )
             labels = nearest if labels is None else np.where(labels < 0, nearest, labels)
-        stream = stream_for(seed, Purpose.RESPONSIBILITIES, attempt)
+        rng_key = derive_key(seed, Purpose.RESPONSIBILITIES, restart)
         steps = Steps(source, labels, self._spreads, self._ridge)
-        return steps.take(engine.Mixture(count, None, None, None, None, stream), pivots)
+        return steps.take(engine.Mixture(count, None, None, None, None, rng_key), pivots)
 
-    def _search(self, seed: int, attempt: int) -> Estimate:
+    def _search(self, seed: int, restart: int) -> Estimate:
         search = StartSearch(self._source, self._known, self._spreads, self._scales())
         steps = Steps(self._source, self._known, self._spreads, self._ridge)
         if self._means is None:
-            return steps.take(*search.find(seed, attempt, compares=self._factors is None))
+            return steps.take(*search.find(seed, restart, compares=self._factors is None))
         found = steps.take(search.nearest(self._means), self._means)
         if not found.weights.all():  # A mean that is nearest to no row still gets its chance.
             alike = np.tile(self._scales().medians, (self._spreads.n_components, 1))

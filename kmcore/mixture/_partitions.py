@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._input import as_data
-from kmcore._lloyd import MemoryShard, Source, lloyd, settle
+from kmcore._lloyd import MemoryAssigner, Source, assign_and_relocate, lloyd
 from kmcore._native import engine
 from kmcore._progress import progress
 from kmcore._random import fixed_sample
 from kmcore.mixture._em import Steps
 from kmcore.mixture._scales import local_spreads
 from kmcore.mixture._spreads import Spreads
-from kmcore.seeding._starts import Starts
+from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -37,7 +37,7 @@ _FLAT = 1e-10
 _PURSUIT_STARTS, _PURSUIT_ITERATIONS = 5, 7
 
 # The starting directions are chosen on at most this many rows.
-_SCREENED_ROWS = 1024
+_FILTERED_ROWS = 1024
 
 # Two directions with a larger cosine count as the same.
 _SAME_DIRECTION = 0.5
@@ -55,7 +55,7 @@ def by_kmeans(
     source: Source,
     count: int,
     seed: int,
-    attempt: int,
+    restart: int,
     *,
     init: str = "k-means++",
     classes: ClassMeans | None = None,
@@ -63,20 +63,20 @@ def by_kmeans(
     verbose: object = 0,
 ) -> tuple[Floats, NDArray[np.int32]]:
     """Return centers, and each row's nearest. Clusters in `classes` stay at their class's mean."""
-    start = Starts(init, 1, None, count, classes).make(source, seed, attempt, verbose)
+    start = Initializer(init, 1, None, count, classes).make(source, seed, restart, verbose)
     # k-means would be free to move a cluster away from the class that it stands for.
     iterates = max_iter > 0 and classes is None
-    shard = MemoryShard(source, "auto", min(_KMEANS_PASSES, max_iter) if iterates else 1)
-    shard.adopt(start)
+    assigner = MemoryAssigner(source, "auto", min(_KMEANS_PASSES, max_iter) if iterates else 1)
+    assigner.adopt(start)
     if iterates:
         with progress(max_iter, "k-means", verbose) as bar:
-            centers = lloyd(shard, start.centers, max_iter, _KMEANS_TOL, bar).centers
+            centers = lloyd(assigner, start.centers, max_iter, _KMEANS_TOL, bar).centers
     else:
-        centers, _ = settle(shard, start.centers)
-    return centers, shard.labels()
+        centers, _ = assign_and_relocate(assigner, start.centers)
+    return centers, assigner.labels()
 
 
-def clustered_projection(values: Floats, weights: Floats | None, stream: int) -> Floats:
+def clustered_projection(values: Floats, weights: Floats | None, rng_key: int) -> Floats:
     """Project rows on the directions along which they fall into groups most clearly.
 
     The local spread judges a direction. Candidates are the principal axes, the axes of the fourth
@@ -86,9 +86,9 @@ def clustered_projection(values: Floats, weights: Floats | None, stream: int) ->
     columns = _whitened(values, shares)
     weighted, n_axes = columns * shares, len(columns)
     fourth = _product(weighted * (columns * columns).sum(axis=0), columns.T)
-    rows = engine.integers(stream, _PURSUIT_STARTS) % np.uint64(len(values))
+    rows = engine.integers(rng_key, _PURSUIT_STARTS) % np.uint64(len(values))
     directions = np.vstack((np.eye(n_axes), engine.diagonalize(fourth)[1], _unit(columns.T[rows])))
-    some = columns.take(fixed_sample(_SCREENED_ROWS, len(values), None), axis=1)
+    some = columns.take(fixed_sample(_FILTERED_ROWS, len(values), None), axis=1)
     best = np.argsort(-_gains(_product(directions, some)), kind="stable")
     starts = directions[best[: min(n_axes + 1, _PURSUIT_STARTS)]]
     directions = np.vstack((starts[:1], _fast_ica(columns, shares, starts)))

@@ -16,7 +16,7 @@ from kmcore._input import as_data
 from kmcore._lloyd import Source
 from kmcore._native import engine
 from kmcore._progress import progress
-from kmcore._random import Purpose, fixed_sample, stream_for
+from kmcore._random import Purpose, derive_key, fixed_sample
 from kmcore.mixture._components import Components
 from kmcore.mixture._em import Steps, em
 from kmcore.mixture._partitions import by_kmeans, by_merging, clustered_projection, source_of
@@ -94,21 +94,21 @@ class StartSearch:
         factors = np.tile(_SHARPNESS * self._factors, len(centers))
         return engine.Mixture(len(centers), "diag", np.zeros(len(centers)), centers, factors)
 
-    def find(self, seed: int, attempt: int, *, compares: bool) -> tuple[engine.Mixture, Floats]:
+    def find(self, seed: int, restart: int, *, compares: bool) -> tuple[engine.Mixture, Floats]:
         """Return the best candidate, or unless it `compares`, the first."""
         if self._count == 1:
             return self.nearest(self._origin[None]), self._origin[None]
-        sample = self._sample(seed, attempt)
-        centers, labels = self._kmeans(sample, seed, attempt)
+        sample = self._sample(seed, restart)
+        centers, labels = self._kmeans(sample, seed, restart)
         if compares and len(self._columns) <= _MOST_COLUMNS:
             first = self._fit(sample, labels)
             if not self._is_separate(sample, first):
-                others = (self._fit(sample, each) for each in self._others(sample, seed, attempt))
+                others = (self._fit(sample, each) for each in self._others(sample, seed, restart))
                 best = self._best(sample, first, others)
                 return best.native(), best.means
         return self.nearest(centers), centers
 
-    def _sample(self, seed: int, attempt: int) -> _Sample:
+    def _sample(self, seed: int, restart: int) -> _Sample:
         """Return all rows, or an importance sample that keeps small, far groups.
 
         Half of a row's chance follows its weight, and half its weight times its squared distance to
@@ -122,7 +122,7 @@ class StartSearch:
             return self._take(rows, None if source.weights is None else source.weights[rows])
         rows = fixed_sample(size // 2, n_rows, source.weights)
         pilot = self._take(rows, None if source.weights is None else source.weights[rows])
-        centers, _ = by_kmeans(pilot.scaled, self._count, seed, attempt, max_iter=0)
+        centers, _ = by_kmeans(pilot.scaled, self._count, seed, restart, max_iter=0)
         _, scores = self.nearest(self._unscaled(centers)).evaluate(
             source.rows, None, None, "scores", True, source.n_threads
         )
@@ -133,7 +133,7 @@ class StartSearch:
         if known is not None:
             sizes = np.bincount(known + 1)[known + 1]
             chances += np.where((known >= 0) & (weights > 0), _ROWS_PER_CLASS / sizes, 0)
-        draws = engine.integers(stream_for(seed, Purpose.MIXTURE_SAMPLE, attempt), n_rows)
+        draws = engine.integers(derive_key(seed, Purpose.MIXTURE_SAMPLE, restart), n_rows)
         rows = np.flatnonzero((draws >> np.uint64(11)) * 2.0**-53 < chances)
         if len(rows) < size // 4:  # A few rows hold nearly all the weight.
             rows = np.sort(np.argsort(-chances, kind="stable")[:size])
@@ -156,25 +156,25 @@ class StartSearch:
         points[:, self._columns] += centers / np.where(factors > 0, factors, 1)
         return points
 
-    def _kmeans(self, sample: _Sample, seed: int, attempt: int) -> tuple[Floats, NDArray[np.int32]]:
+    def _kmeans(self, sample: _Sample, seed: int, restart: int) -> tuple[Floats, NDArray[np.int32]]:
         classes = None if sample.known is None else class_means(sample.scaled, sample.known)
-        centers, labels = by_kmeans(sample.scaled, self._count, seed, attempt, classes=classes)
+        centers, labels = by_kmeans(sample.scaled, self._count, seed, restart, classes=classes)
         return self._unscaled(centers), labels
 
-    def _others(self, sample: _Sample, seed: int, attempt: int) -> Iterator[NDArray[np.int32]]:
+    def _others(self, sample: _Sample, seed: int, restart: int) -> Iterator[NDArray[np.int32]]:
         count, scaled = self._count, sample.scaled
         n_rows, n_columns = scaled.data.shape
-        stream = stream_for(seed, Purpose.MIXTURE_SEARCH, attempt)
+        rng_key = derive_key(seed, Purpose.MIXTURE_SEARCH, restart)
         if n_columns > 1 and self._spreads.kind != "spherical":
             projection = clustered_projection(
-                np.asarray(scaled.data.values), scaled.weights, stream
+                np.asarray(scaled.data.values), scaled.weights, rng_key
             )
-            _, labels = by_kmeans(source_of(projection, scaled), count, stream, 0)
+            _, labels = by_kmeans(source_of(projection, scaled), count, rng_key, 0)
             yield self._named(sample, labels)
         n_pieces = 2 * count + 6
         # Merging takes pieces² x columns³ steps, which must not exceed those of a short run.
         if 2 * n_pieces <= n_rows and n_pieces**2 * n_columns <= _SHORT_ITERATIONS * n_rows * count:
-            pieces = by_kmeans(scaled, n_pieces, stream, 1, max_iter=3)
+            pieces = by_kmeans(scaled, n_pieces, rng_key, 1, max_iter=3)
             yield self._named(sample, by_merging(scaled, *pieces, count))
 
     def _named(self, sample: _Sample, labels: NDArray[np.int32]) -> NDArray[np.int32]:

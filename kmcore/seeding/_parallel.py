@@ -9,13 +9,13 @@ import numpy as np
 
 from kmcore._blocks import Limits, Points, Stream, add, passes_over, weigh_groups
 from kmcore._input import as_data
-from kmcore._lloyd import MemoryShard, Source, lloyd
+from kmcore._lloyd import MemoryAssigner, Source, lloyd
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed
 from kmcore._progress import Progress, progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.seeding._plusplus import check_trials, plusplus_start
 from kmcore.seeding._race import by_weight, race
 from kmcore.seeding._rows import rows_to_cluster
@@ -84,7 +84,7 @@ def parallel_centers(
     n_clusters: int,
     n_trials: int,
     seed: int,
-    attempt: int = 0,
+    restart: int = 0,
     verbose: object = False,
     earlier: NDArray[np.float64] | None = None,
 ) -> NDArray[np.float64]:
@@ -95,7 +95,7 @@ def parallel_centers(
     require_memory(24 * most * n_columns, f"Holding {most} candidates for k-means||")
     if isinstance(source, Stream):
         source.reserve_rows(2 * most, "the candidates of k-means||")
-    passes, stream = passes_over(source), stream_for(seed, Purpose.PARALLEL, attempt)
+    passes, stream = passes_over(source), derive_key(seed, Purpose.PARALLEL, restart)
     with progress(_ROUNDS, "k-means||", verbose) as bar:
         points = _candidates(passes, earlier, n_clusters, size, stream, bar)
     weights = passes.fold(_weigh, add, points, n_rows)
@@ -108,8 +108,8 @@ def parallel_centers(
     start, _ = plusplus_start(candidates, n_clusters, n_trials, stream, earlier=earlier)
     if earlier is not None:
         return start.centers
-    shard = MemoryShard(candidates, "auto", _ITERATIONS)
-    return lloyd(shard, start.centers, _ITERATIONS, _TOL, Progress()).centers
+    assigner = MemoryAssigner(candidates, "auto", _ITERATIONS)
+    return lloyd(assigner, start.centers, _ITERATIONS, _TOL, Progress()).centers
 
 
 def _candidates(
@@ -123,12 +123,12 @@ def _candidates(
     """Return `earlier` and distinct rows: `n_clusters` or more of them, if there are so many."""
     wanted, turn = n_clusters + (0 if earlier is None else len(earlier)), 0
     if earlier is None:
-        earlier = race(passes, engine.substream(stream, turn), 1, by_weight, True).points
+        earlier = race(passes, engine.subkey(stream, turn), 1, by_weight, True).points
     points = Points.of(earlier)
     # Copies of a few rows can fill a round, and then it takes more.
     while (turn := turn + 1) <= _ROUNDS or len(points.values) < wanted:
         speeds = functools.partial(costs, points)
-        times, _, drawn = race(passes, engine.substream(stream, turn), size, speeds, True)
+        times, _, drawn = race(passes, engine.subkey(stream, turn), size, speeds, True)
         fresh = {row.tobytes(): row for row in drawn[times < np.inf] + 0.0}
         if not fresh:
             break

@@ -10,13 +10,13 @@ import numpy as np
 
 from kmcore._blocks import Limits, Stream, passes_over
 from kmcore._input import check_aligned
-from kmcore._lloyd import Start
+from kmcore._lloyd import Initialization
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
 from kmcore._progress import progress
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.seeding._rows import rows_to_cluster
 from kmcore.seeding._stream_seeds import StreamSeeds
 
@@ -104,15 +104,15 @@ def plusplus_start(
     n_clusters: int,
     n_trials: int,
     seed: int,
-    attempt: int = 0,
+    restart: int = 0,
     verbose: object = False,
     earlier: NDArray[np.float64] | None = None,
-) -> tuple[Start, NDArray[np.int64]]:
+) -> tuple[Initialization, NDArray[np.int64]]:
     """Return a start, which in memory knows every row's nearest center, and the rows chosen for it.
 
     With `earlier` centers it continues from those, and the start holds only the new ones.
     """
-    stream = stream_for(seed, Purpose.PLUS_PLUS, attempt)
+    stream = derive_key(seed, Purpose.PLUS_PLUS, restart)
     given = [] if earlier is None else list(earlier)
     seeds = (
         StreamSeeds(source)
@@ -128,14 +128,14 @@ def plusplus_start(
             if seeds.exhausted:
                 candidates = next(spare)
             else:
-                candidates = seeds.draw(engine.substream(stream, step), n_trials if step else 1)
+                candidates = seeds.draw(engine.subkey(stream, step), n_trials if step else 1)
             chosen.append(seeds.add_best(candidates))
             bar.advance()
     indices = np.array(chosen, np.int64)
     if isinstance(seeds, StreamSeeds):
-        return Start(seeds.points[len(given) :]), indices
+        return Initialization(seeds.points[len(given) :]), indices
     assignment = None if given else (seeds.labels, seeds.squares)
-    return Start(source.take(indices), assignment), indices
+    return Initialization(source.take(indices), assignment), indices
 
 
 def _spare_rows(source: AnyRows, chosen: list[int], count: int) -> Iterator[NDArray[np.int64]]:

@@ -43,17 +43,17 @@ def evenly(block: Block) -> NDArray[np.float64] | None:
 
 
 def race(
-    passes: Passes, stream: int, count: int, speeds: Speeds, with_points: bool = False
+    passes: Passes, rng_key: int, count: int, speeds: Speeds, with_points: bool = False
 ) -> Finishers:
     """Return the first `count` rows to finish, in that order. Of equals, the earliest row wins."""
     merge = functools.partial(_merge, count)
-    found: Finishers = passes.fold(_run, merge, stream, count, speeds, with_points)
+    found: Finishers = passes.fold(_run, merge, rng_key, count, speeds, with_points)
     return found.at(np.lexsort((found.rows, found.times)))
 
 
-def _run(block: Block, stream: int, count: int, speeds: Speeds, with_points: bool) -> Finishers:
-    own = engine.skip(stream, block.first)
-    times = engine.race(own, block.n_rows, speeds(block), block.n_threads)
+def _run(block: Block, rng_key: int, count: int, speeds: Speeds, with_points: bool) -> Finishers:
+    own = engine.skip(rng_key, block.first)
+    times = engine.sampling_priorities(own, block.n_rows, speeds(block), block.n_threads)
     rows = _earliest(times, None, count).astype(np.int64, copy=False)
     points = block.read().take(rows) if with_points else np.empty((len(rows), 0))
     return Finishers(times[rows], block.first + rows, points)

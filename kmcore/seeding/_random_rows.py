@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from kmcore._blocks import Limits, passes_over
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.seeding._race import by_weight, race
 from kmcore.seeding._rows import rows_to_cluster
 
@@ -58,8 +58,8 @@ def random_rows(
 
 
 def draw_centers(
-    source: AnyRows, n_clusters: int, seed: int, attempt: int = 0
+    source: AnyRows, n_clusters: int, seed: int, restart: int = 0
 ) -> NDArray[np.float64]:
     """Return the rows of one random start."""
-    stream = stream_for(seed, Purpose.RANDOM_ROWS, attempt)
-    return source.take(race(passes_over(source), stream, n_clusters, by_weight).rows)
+    rng_key = derive_key(seed, Purpose.RANDOM_ROWS, restart)
+    return source.take(race(passes_over(source), rng_key, n_clusters, by_weight).rows)

@@ -12,10 +12,10 @@ from kmcore._errors import ParameterError, warn_caller
 from kmcore._estimator._borrowed import lend_rows
 from kmcore._input import as_centers
 from kmcore._input._streams import is_stream
-from kmcore._lloyd import Start, prepare_centers
+from kmcore._lloyd import Initialization, prepare_centers
 from kmcore._native import engine
 from kmcore._parameters import check_choice, is_int
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.seeding._labelled import ClassMeans, blend_with_segments
 from kmcore.seeding._parallel import parallel_centers
 from kmcore.seeding._plusplus import check_trials, plusplus_start
@@ -35,7 +35,7 @@ _NAMES = (*_DRAWN, *_SEGMENTS)
 _RANDOM_ATTEMPTS = 10
 
 
-class Starts:
+class Initializer:
     """The checked recipe for the starts of one fit. Clusters in `known` start at its means.
 
     The first clusters start exactly at the centers that `fix` gives, if it is called.
@@ -106,64 +106,64 @@ class Starts:
         if len(known.clusters) == self._n_clusters:
             self.count = 1
 
-    def make(self, source: AnyRows, seed: int, attempt: int, verbose: object) -> Start:
+    def make(self, source: AnyRows, seed: int, restart: int, verbose: object) -> Initialization:
         """Return one start. Its centers are exact in the rows' float type."""
         if self._fixed is None:
-            return self._make(source, seed, attempt, verbose)
+            return self._make(source, seed, restart, verbose)
         if len(self._fixed) == self._n_clusters:
-            return Start(self._fixed.copy())
-        centers = self._make(source, seed, attempt, verbose).centers
+            return Initialization(self._fixed.copy())
+        centers = self._make(source, seed, restart, verbose).centers
         centers[: len(self._fixed)] = self._fixed
-        return Start(centers)
+        return Initialization(centers)
 
-    def _make(self, source: AnyRows, seed: int, attempt: int, verbose: object) -> Start:
+    def _make(self, source: AnyRows, seed: int, restart: int, verbose: object) -> Initialization:
         count, known = self._n_clusters, self._known
         if self._name is None:
-            given = self._call(source, seed, attempt) if callable(self._init) else self._init
+            given = self._call(source, seed, restart) if callable(self._init) else self._init
             centers = self._checked(source, given, count, "init")
             if known is None:
-                return Start(centers)
+                return Initialization(centers)
             centers[known.clusters] = known.means
         elif self._name in _SEGMENTS:
             centers = _SEGMENTS[self._name](source, count)
             if known is not None:
                 centers = blend_with_segments(known, centers.astype(float), source.n_threads)
         elif known is not None:
-            centers = known.with_others(self._others(source, known, seed, attempt, verbose))
+            centers = known.with_others(self._others(source, known, seed, restart, verbose))
         elif self._name == "random":
-            centers = draw_centers(source, count, seed, attempt)
+            centers = draw_centers(source, count, seed, restart)
         elif self._name == "k-means||":
-            centers = parallel_centers(source, count, self._n_trials, seed, attempt, verbose)
+            centers = parallel_centers(source, count, self._n_trials, seed, restart, verbose)
         else:
-            start, _ = plusplus_start(source, count, self._n_trials, seed, attempt, verbose)
+            start, _ = plusplus_start(source, count, self._n_trials, seed, restart, verbose)
             if source.metric != "cosine" or start.centers.any(axis=1).all():
                 return start
             centers = start.centers
         if source.metric == "cosine":
             _give_direction(centers, source)
-        return Start(self._checked(source, centers, count, "init"))
+        return Initialization(self._checked(source, centers, count, "init"))
 
     def _others(
-        self, source: AnyRows, known: ClassMeans, seed: int, attempt: int, verbose: object
+        self, source: AnyRows, known: ClassMeans, seed: int, restart: int, verbose: object
     ) -> NDArray[np.float64]:
         """Draw the centers of the clusters that have no labelled rows."""
         count, means = self._n_clusters - len(known.means), known.means.copy()
         if count == 0:
             return means[:0]
         if self._name == "random":
-            return draw_centers(source, count, seed, attempt)
+            return draw_centers(source, count, seed, restart)
         if source.metric == "cosine":
             _give_direction(means, source)
             means, _ = engine.unit_rows(engine.Rows(means), True, source.n_threads)
-        arguments = source, count, self._n_trials, seed, attempt, verbose, means
+        arguments = source, count, self._n_trials, seed, restart, verbose, means
         if self._name == "k-means||":
             return parallel_centers(*arguments)
         return plusplus_start(*arguments)[0].centers
 
-    def _call(self, source: AnyRows, seed: int, attempt: int) -> Any:
+    def _call(self, source: AnyRows, seed: int, restart: int) -> Any:
         import inspect
 
-        stream = stream_for(seed, Purpose.CALLABLE_INIT, attempt)
+        stream = derive_key(seed, Purpose.CALLABLE_INIT, restart)
         random_state = np.random.RandomState(divmod(stream, 2**32))
         rows = source.given if isinstance(source, Stream) else lend_rows(source.data)
         arguments = rows, self._n_clusters

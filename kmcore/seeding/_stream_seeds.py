@@ -70,7 +70,7 @@ class StreamSeeds:
             best = int(gains.sum(axis=0).argmax())
             self._masses -= gains[:, best]
         self._seeds = self._seeds.plus(points[best : best + 1])
-        if is_first or self._masses.sum() < self._total_at_rescale // engine.MASS_FALL:
+        if is_first or self._masses.sum() < self._total_at_rescale // engine.D2_WEIGHT_FALL:
             self._rescale()
         return best
 
@@ -78,7 +78,7 @@ class StreamSeeds:
         stream = self._stream
         largest = stream.fold(_largest, max, self._seeds)
         self._exponent = (
-            engine.MASS_BITS - math.frexp(stream.data.shape[0])[1] - math.frexp(largest)[1]
+            engine.D2_WEIGHT_BITS - math.frexp(stream.data.shape[0])[1] - math.frexp(largest)[1]
         )
         totals = stream.fold(_total, operator.ior, self._seeds, self._exponent)
         self._firsts, self._masses = np.array(sorted(totals.items()), np.int64).T

@@ -14,7 +14,7 @@ from kmcore._input import Csr
 from kmcore._lloyd import Run
 from kmcore._parameters import as_seed, check_choice, check_int
 from kmcore._progress import progress
-from kmcore._random import Purpose, draw_distinct, stream_for
+from kmcore._random import Purpose, derive_key, draw_distinct
 from kmcore.kmeans import KMeans
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 from kmcore.selection import _criteria, _vote
@@ -208,8 +208,8 @@ def _sample(source: Source, size: int, seed: int) -> Source:
     if size == n_rows:
         return source
     chances = None if source.weights is None else np.sign(source.weights)
-    stream = stream_for(seed, Purpose.JUDGED_ROWS)
-    return source.subset(np.sort(draw_distinct(stream, size, n_rows, chances, source.n_threads)))
+    rng_key = derive_key(seed, Purpose.JUDGED_ROWS)
+    return source.subset(np.sort(draw_distinct(rng_key, size, n_rows, chances, source.n_threads)))
 
 
 def _scores_beyond(

@@ -17,7 +17,7 @@ from kmcore._lloyd import Source, group_means
 from kmcore._lloyd._dataset import float_as_cost
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.selection._criteria import log_shares
 from kmcore.selection._path import Path
 from kmcore.selection._rounding import dense_rows
@@ -65,8 +65,8 @@ class _Box(NamedTuple):
     middle: NDArray[np.float64]
     variances: NDArray[np.float64]
 
-    def draw(self, stream: int, n_rows: int) -> NDArray[np.float64]:
-        numbers = engine.integers(stream, n_rows * len(self.middle)).reshape(n_rows, -1)
+    def draw(self, rng_key: int, n_rows: int) -> NDArray[np.float64]:
+        numbers = engine.integers(rng_key, n_rows * len(self.middle)).reshape(n_rows, -1)
         return np.asarray(self.middle + (numbers * 2.0**-64 - 0.5) * np.sqrt(12 * self.variances))
 
     def effective_columns(self) -> float:
@@ -96,10 +96,10 @@ def gap_statistic(
         return Gap(zeros, zeros, np.zeros(len(ks) + 1), len(ks) > 1, len(ks) > 1, False)
     box, n_rows, threads = _box_like(source), source.data.shape[0], source.n_threads
     curves = np.empty((n_references, len(ks) + 1))
-    for attempt, curve in enumerate(curves):
-        rows = box.draw(stream_for(seed, Purpose.GAP_ROWS, attempt), n_rows)
+    for restart, curve in enumerate(curves):
+        rows = box.draw(derive_key(seed, Purpose.GAP_ROWS, restart), n_rows)
         reference = Source(as_data(rows, threads), source.weights, source.metric, threads)
-        path = Path(reference, stream_for(seed, Purpose.GAP_STARTS, attempt))
+        path = Path(reference, derive_key(seed, Purpose.GAP_STARTS, restart))
         solutions = path.solve(ks, bar)
         curve[:] = *log_shares(solutions, len(ks)), log_shares([solutions[0], path.beyond], 2)[1]
     with np.errstate(invalid="ignore"):  # Weights can be so uneven that a box too ends at no cost.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._lloyd import MemoryShard, Run, lloyd
+from kmcore._lloyd import MemoryAssigner, Run, lloyd
 from kmcore._lloyd._dataset import float_as_cost
 from kmcore._progress import Progress
 from kmcore.kmeans._refine import Refiner, merge_pairs
@@ -47,7 +47,7 @@ class Solution(NamedTuple):
 
 
 class Path:
-    """Solves one source for many k, on one shard that keeps its bounds throughout.
+    """Solves one source for many k, on one assigner that keeps its bounds throughout.
 
     On the way up, k-means++ adds centers to the last solution. That can leave two centers in one
     cluster, so on the way down the cheapest pairs merge, and each k keeps the better result.
@@ -62,7 +62,7 @@ class Path:
 
     def __init__(self, source: Source, seed: int) -> None:
         self._source, self._seed, self._attempts = source, seed, itertools.count()
-        self._shard = MemoryShard(source, "auto", _MAX_ITER)
+        self._assigner = MemoryAssigner(source, "auto", _MAX_ITER)
         self._noise = 0
         if source.metric == "cosine":
             total = source.data.shape[0] if source.weights is None else source.weights.cumsum()[-1]
@@ -108,8 +108,8 @@ class Path:
 
     def _grow(self, last: Solution | None, k: int) -> Solution:
         kept = None if last is None else last.outcome.centers
-        count, attempt = k - (0 if last is None else last.k), next(self._attempts)
-        added = plusplus_start(self._source, count, _TRIALS, self._seed, attempt, 0, kept)[
+        count, restart = k - (0 if last is None else last.k), next(self._attempts)
+        added = plusplus_start(self._source, count, _TRIALS, self._seed, restart, 0, kept)[
             0
         ].centers
         return self._descend(added if kept is None else np.concatenate((kept, added)))
@@ -127,8 +127,8 @@ class Path:
         return last
 
     def _descend(self, centers: NDArray[np.float64]) -> Solution:
-        outcome = lloyd(self._shard, centers, _MAX_ITER, _TOL, Progress())
-        return self._solution(Run(outcome, self._shard.labels(), self._shard.cost()))
+        outcome = lloyd(self._assigner, centers, _MAX_ITER, _TOL, Progress())
+        return self._solution(Run(outcome, self._assigner.labels(), self._assigner.cost()))
 
     def _solution(self, run: Run) -> Solution:
         centers = run.outcome.centers

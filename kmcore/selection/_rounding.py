@@ -13,7 +13,7 @@ import numpy as np
 from kmcore._input import Csr, as_data
 from kmcore._lloyd import Source
 from kmcore._native import engine
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -48,7 +48,7 @@ def dithered(source: Source, rounding: Rounding, seed: int) -> Source:
         return source
     rows, threads = np.array(dense_rows(source), np.float64), source.n_threads
     for number in np.flatnonzero(rounding.steps).tolist():
-        draws = engine.integers(stream_for(seed, Purpose.DITHER, number), len(rows))
+        draws = engine.integers(derive_key(seed, Purpose.DITHER, number), len(rows))
         rows[:, number] += (draws * 2.0**-64 - 0.5) * rounding.steps[number]
     return Source(as_data(rows, threads), source.weights, "euclidean", threads)
 

@@ -49,7 +49,7 @@ static int32_t nearest_by_reference(const box_job *job, int64_t row,
 static void label_leaf(const box_job *job, descent *own, int64_t leaf,
                        const km_candidates *candidates) {
     const km_kernels *kernels = job->context->kernels;
-    const km_tree *tree = job->data->tree;
+    const km_morton_tree *tree = job->data->tree;
     const int64_t columns = job->data->rows.columns;
     const int32_t owner = candidates->count == 1 ? candidates->ids[0] : -1;
     const int32_t *rows = tree->rows + leaf * KM_LEAF;
@@ -64,11 +64,12 @@ static void label_leaf(const box_job *job, descent *own, int64_t leaf,
     if (owner >= 0) {
         for (int i = 0; i < KM_LEAF; i++) labels[i] = owner;
     } else {
-        uint64_t doubts = kernels->leaf(tree->coordinates + leaf * columns * KM_LEAF,
-                                        tree->boxes[0] + leaf, columns, candidates, labels);
+        uint64_t candidate_masks =
+            kernels->leaf(tree->coordinates + leaf * columns * KM_LEAF, tree->boxes[0] + leaf,
+                          columns, candidates, labels);
         own->work.floats += KM_LEAF * (int64_t)candidates->count;
-        for (int i = 0; doubts; i++, doubts >>= 1) {
-            if (!(doubts & 1)) continue;
+        for (int i = 0; candidate_masks; i++, candidate_masks >>= 1) {
+            if (!(candidate_masks & 1)) continue;
             labels[i] = nearest_by_reference(job, rows[i], candidates);
             own->work.reference += candidates->count;
         }
@@ -80,11 +81,11 @@ static void label_leaf(const box_job *job, descent *own, int64_t leaf,
 
 static void descend(const box_job *job, descent *own, int thread, int level, int64_t index,
                     const km_candidates *candidates) {
-    const km_tree *tree = job->data->tree;
+    const km_morton_tree *tree = job->data->tree;
     if (candidates->count > KM_BLOCK && km_stopped(job->context, thread)) return;
     if (candidates->count > 1) {
-        job->context->kernels->filter(tree->boxes[level] + index, job->data->rows.columns,
-                                      candidates, own->levels + level);
+        job->context->kernels->filter_box(tree->boxes[level] + index, job->data->rows.columns,
+                                          candidates, own->levels + level);
         own->work.floats += 4 * (int64_t)candidates->count; /* a test costs about four distances */
         candidates = own->levels + level;
     }
@@ -112,14 +113,14 @@ static void box_task(void *argument, int64_t top, int thread) {
 
 /* Returns whether every center fits in the frame. */
 static int list_all_centers(const box_job *job) {
-    const km_frame *frame = &job->data->frame;
+    const km_scaling *scaling = &job->data->scaling;
     const int64_t columns = job->data->rows.columns;
     for (int32_t c = 0; c < job->all.count; c++) {
         job->all.ids[c] = c;
         for (int64_t j = 0; j < columns; j++) {
             const double value =
-                (job->points->values[c * columns + j] - frame->origin[j]) * frame->scale;
-            if (value * value > KM_TAME_CENTER_NORM) return 0;
+                (job->points->values[c * columns + j] - scaling->origin[j]) * scaling->scale;
+            if (value * value > KM_MAX_CENTER_NORM) return 0;
             job->all.coordinates[j * job->all.stride + c] = (float)value;
         }
     }
@@ -133,9 +134,10 @@ int km_assign_by_boxes(km_context *context, km_data *data, const km_points *poin
                    points,  new_candidates(context, points->count, data->rows.columns),
                    known,   !known->labels,
                    labels,  km_allocate_zeros(context, context->threads, sizeof(descent *))};
-    const int usable = !context->status && !data->tree->has_wild_rows && list_all_centers(&job);
+    const int usable =
+        !context->status && !data->tree->has_rows_out_of_range && list_all_centers(&job);
     if (usable) {
-        const km_tree *tree = data->tree;
+        const km_morton_tree *tree = data->tree;
         if (job.fresh) {
             known->labels = km_allocate(context, tree->counts[0] * KM_LEAF, sizeof(int32_t));
             known->owners = km_allocate(context, tree->counts[0], sizeof(int32_t));

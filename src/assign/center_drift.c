@@ -5,33 +5,33 @@
 
 #include "kernels/filter/error_bounds.h"
 
-km_travel km_travel_new(km_context *context, const km_panels *panels, int keeps_steps) {
+km_center_drift km_center_drift_new(km_context *context, const km_panels *panels, int keeps_steps) {
     const int64_t positions = km_round_up(panels->count, KM_PANEL);
-    km_travel travel = {.last = km_allocate_zeros(context, positions, sizeof(float))};
-    travel.since = km_allocate_zeros(context, positions + panels->groups, sizeof *travel.since);
+    km_center_drift drift = {.last = km_allocate_zeros(context, positions, sizeof(float))};
+    drift.since = km_allocate_zeros(context, positions + panels->groups, sizeof *drift.since);
     if (keeps_steps)
-        travel.steps = km_pack_new(context, KM_BYTES, positions * KM_EPOCHS, panels->columns);
-    if (!context->status) travel.drifts = (km_drifts){0, travel.last, travel.since[positions]};
-    return travel;
+        drift.steps = km_pack_new(context, KM_INT8, positions * KM_EPOCHS, panels->columns);
+    if (!context->status) drift.drifts = (km_drifts){0, drift.last, drift.since[positions]};
+    return drift;
 }
 
-void km_travel_free(km_travel *travel) {
-    km_free(travel->last);
-    km_free(travel->since);
-    km_pack_free(&travel->steps);
-    *travel = (km_travel){0};
+void km_center_drift_free(km_center_drift *drift) {
+    km_free(drift->last);
+    km_free(drift->since);
+    km_pack_free(&drift->steps);
+    *drift = (km_center_drift){0};
 }
 
 typedef struct {
     km_context *context;
-    km_travel *travel;
+    km_center_drift *drift;
     const km_centers *centers;
     double scale;
     const double *previous, *now;
-} travel_job;
+} drift_job;
 
 /* The length of a step in the frame, rounded up; zero only if the center is the same. */
-static float step_length(const travel_job *job, const double *from, const double *to) {
+static float step_length(const drift_job *job, const double *from, const double *to) {
     const int64_t columns = job->centers->panels.columns;
     const km_rows start = km_matrix_rows(from, 1, columns), end = km_matrix_rows(to, 1, columns);
     double square;
@@ -41,25 +41,25 @@ static float step_length(const travel_job *job, const double *from, const double
     return (float)KM_MIN(length, sqrt(KM_HUGE));
 }
 
-static void travel_task(void *argument, int64_t group, int thread) {
+static void drift_task(void *argument, int64_t group, int thread) {
     (void)thread;
-    const travel_job *job = argument;
+    const drift_job *job = argument;
     const km_panels *panels = &job->centers->panels;
-    const km_travel *travel = job->travel;
-    const int ended = travel->drifts.epoch; /* the newest bounds are of this epoch */
+    const km_center_drift *drift = job->drift;
+    const int ended = drift->drifts.epoch; /* the newest bounds are of this epoch */
     float longest[KM_EPOCHS] = {0};
     for (int64_t at = group * panels->width;
          at < KM_MIN(panels->count, (group + 1) * panels->width); at++) {
         const int64_t offset = job->centers->order[at] * panels->columns;
-        const float step = travel->last[at] =
+        const float step = drift->last[at] =
             step_length(job, job->previous + offset, job->now + offset);
-        float *since = travel->since[at], net[KM_EPOCHS];
+        float *since = drift->since[at], net[KM_EPOCHS];
         for (int epoch = 0; epoch < KM_EPOCHS; epoch++) {
             since[epoch] = ((epoch < ended ? since[epoch] : 0) + step) * (1 + 0x1p-22f);
             net[epoch] = KM_HUGE;
         }
-        if (travel->steps.values) {
-            const km_pack steps = km_pack_from(&travel->steps, at * KM_EPOCHS);
+        if (drift->steps.values) {
+            const km_pack steps = km_pack_from(&drift->steps, at * KM_EPOCHS);
             job->context->kernels->add_step(job->previous + offset, job->now + offset,
                                             panels->columns, job->scale, step, ended, &steps, net);
         }
@@ -68,14 +68,14 @@ static void travel_task(void *argument, int64_t group, int thread) {
             longest[epoch] = KM_MAX(longest[epoch], since[epoch]);
         }
     }
-    memcpy(travel->since[km_round_up(panels->count, KM_PANEL) + group], longest, sizeof longest);
+    memcpy(drift->since[km_round_up(panels->count, KM_PANEL) + group], longest, sizeof longest);
 }
 
-void km_travel_record(km_context *context, km_travel *travel, const km_centers *centers,
-                      double scale, const double *previous, const double *now) {
+void km_center_drift_record(km_context *context, km_center_drift *drift, const km_centers *centers,
+                            double scale, const double *previous, const double *now) {
     const km_panels *panels = &centers->panels;
-    travel_job job = {context, travel, centers, scale, previous, now};
-    const double cycles = 40 + (travel->steps.values ? 2 : 0.5) * (double)panels->columns;
-    km_parallel_for(context, panels->groups, (double)panels->count * cycles, travel_task, &job);
-    travel->drifts.epoch = (travel->drifts.epoch + 1) % KM_EPOCHS;
+    drift_job job = {context, drift, centers, scale, previous, now};
+    const double cycles = 40 + (drift->steps.values ? 2 : 0.5) * (double)panels->columns;
+    km_parallel_for(context, panels->groups, (double)panels->count * cycles, drift_task, &job);
+    drift->drifts.epoch = (drift->drifts.epoch + 1) % KM_EPOCHS;
 }

@@ -1,4 +1,4 @@
-/* How far each center, and each group of centers, has travelled since each epoch.
+/* How far each center, and each group of centers, has drifted since each epoch.
  *
  * With many columns, successive steps of a center are nearly at right angles, so its net
  * displacement is much shorter than its path (Newling and Fleuret 2016). Where that repays, the
@@ -13,13 +13,13 @@ typedef struct {
     float *last;               /* drifts.last */
     float (*since)[KM_EPOCHS]; /* [positions + groups]: each center's, then drifts.groups */
     km_pack steps;             /* [positions][KM_EPOCHS] slots of codes, or empty */
-} km_travel;
+} km_center_drift;
 
-km_travel km_travel_new(km_context *context, const km_panels *panels, int keeps_steps);
-void km_travel_free(km_travel *travel);
+km_center_drift km_center_drift_new(km_context *context, const km_panels *panels, int keeps_steps);
+void km_center_drift_free(km_center_drift *drift);
 
 /* Ends an epoch, in which the centers went from `previous` to `now`, both [count][columns]. */
-void km_travel_record(km_context *context, km_travel *travel, const km_centers *centers,
-                      double scale, const double *previous, const double *now);
+void km_center_drift_record(km_context *context, km_center_drift *drift, const km_centers *centers,
+                            double scale, const double *previous, const double *now);
 
 #endif

@@ -1,4 +1,4 @@
-/* Brackets the squared distances from any few rows to all centers, by a screen. */
+/* Intervals the squared distances from any few rows to all centers, by a filter. */
 #ifndef KM_DISTANCE_INTERVALS_H
 #define KM_DISTANCE_INTERVALS_H
 
@@ -11,7 +11,7 @@ enum { KM_GAUGE_ROWS = 96 };
 typedef struct {
     float *low, *high; /* [rows][stride] */
     km_pack floats;
-    const km_pack *pack; /* where the rows lie, or NULL without a screen */
+    const km_pack *pack; /* where the rows lie, or NULL without a filter */
     int32_t slots[KM_GAUGE_ROWS + KM_PANEL];
 } km_reading;
 
@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     km_data *data;
     km_points points;
-    km_centers centers; /* empty if no screen repays its set-up: then no bound says anything */
+    km_centers centers; /* empty if no filter repays its set-up: then no bound says anything */
     km_form form;
     int32_t rows;         /* the most in one reading */
     int64_t stride;       /* the centers, in whole panels */
@@ -36,9 +36,10 @@ void km_gauge_free(km_gauge *gauge);
 /* Estimated cycles to read one row. */
 double km_gauge_cycles(const km_kernels *kernels, const km_gauge *gauge);
 
-/* Reads the listed rows; NULL on failure. With `keys_only`, `low` holds the keys of the screen. */
+/* Reads the listed rows; NULL on failure. With `approx_only`, `low` holds the keys of the filter.
+ */
 const km_reading *km_gauge_read(km_context *context, const km_gauge *gauge, int thread,
-                                const int32_t *list, int32_t count, int keys_only);
+                                const int32_t *list, int32_t count, int approx_only);
 
 /* out [count]: one row's squared distances to the listed centers, by the reference formula. */
 void km_gauge_measure(const km_kernels *kernels, const km_gauge *gauge, int64_t row,

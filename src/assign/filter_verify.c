@@ -12,25 +12,25 @@ km_workspace *km_workspace_for(const km_pass *pass, km_workspace **slot) {
         const km_panels *panels = &pass->centers->panels;
         const int64_t rows = pass->plan.block_rows;
         if (!pass->data->rows.starts) {
-            workspace->floats = km_pack_new(context, KM_FLOATS, rows, panels->columns);
+            workspace->floats = km_pack_new(context, KM_FLOAT32, rows, panels->columns);
         }
         workspace->bounds = km_allocate(context, (panels->groups + 2) * rows, sizeof(float));
-        workspace->keys = km_allocate(context, KM_PANEL * panels->width, sizeof(float));
+        workspace->approx_dists = km_allocate(context, KM_PANEL * panels->width, sizeof(float));
         const int64_t most_pairs = KM_LIST + KM_PANEL * panels->width;
         workspace->pairs.rows = km_allocate(context, most_pairs, sizeof(int32_t));
         workspace->pairs.positions = km_allocate(context, most_pairs, sizeof(int32_t));
         km_block *block = &workspace->block;
-        block->doubts =
+        block->candidate_masks =
             km_allocate(context, rows / context->kernels->lanes * panels->groups, sizeof(uint16_t));
         block->cursors = km_allocate(context, panels->groups, sizeof(int32_t));
         block->least = km_allocate(context, panels->groups * rows + KM_PANEL, sizeof(int32_t));
         block->next = km_allocate(context, panels->groups * rows + KM_PANEL, sizeof(int32_t));
     }
-    if (*slot && pass->plan.devices & KM_CODES && !pass->data->cache.values &&
-        !(*slot)->codes.values) {
+    if (*slot && pass->plan.strategies & KM_QUANTIZED && !pass->data->cache.values &&
+        !(*slot)->quantized.values) {
         const km_panels *panels = &pass->centers->panels;
-        (*slot)->codes =
-            km_pack_new(context, panels->code_form, pass->plan.block_rows, panels->columns);
+        (*slot)->quantized =
+            km_pack_new(context, panels->quantized_form, pass->plan.block_rows, panels->columns);
     }
     return context->status ? NULL : *slot;
 }
@@ -38,12 +38,12 @@ km_workspace *km_workspace_for(const km_pass *pass, km_workspace **slot) {
 void km_workspace_free(km_workspace *workspace) {
     if (!workspace) return;
     km_pack_free(&workspace->floats);
-    km_pack_free(&workspace->codes);
+    km_pack_free(&workspace->quantized);
     km_free(workspace->bounds);
-    km_free(workspace->keys);
+    km_free(workspace->approx_dists);
     km_free(workspace->pairs.rows);
     km_free(workspace->pairs.positions);
-    km_free(workspace->block.doubts);
+    km_free(workspace->block.candidate_masks);
     km_free(workspace->block.cursors);
     km_free(workspace->block.least);
     km_free(workspace->block.next);
@@ -56,15 +56,15 @@ static km_pack pack_pending(const km_pass *pass, km_workspace *workspace, km_for
     const km_kernels *kernels = pass->context->kernels;
     const km_data *data = pass->data;
     const km_block *block = &workspace->block;
-    if (form == KM_FLOATS) {
-        kernels->pack(&data->rows, &data->frame, first,
+    if (form == KM_FLOAT32) {
+        kernels->pack(&data->rows, &data->scaling, first,
                       block->pending_count == block->count ? NULL : block->pending,
-                      block->pending_count, KM_TAME_ROW_NORM, &workspace->floats);
+                      block->pending_count, KM_MAX_ROW_NORM, &workspace->floats);
         return workspace->floats;
     }
     if (data->cache.values) return km_pack_from(&data->cache, first);
-    km_encode_rows(kernels, data, first, block->count, &workspace->floats, &workspace->codes);
-    return workspace->codes;
+    km_quantize_rows(kernels, data, first, block->count, &workspace->floats, &workspace->quantized);
+    return workspace->quantized;
 }
 
 typedef struct {
@@ -103,10 +103,10 @@ static void sort_by_row(const km_pairs *pairs, int32_t done, int32_t count, int3
 }
 
 /* Computes the listed pairs. Each row keeps the winner, and the loser bounds its group. */
-static void judge_pairs(trial *trial) {
+static void verify_pairs(trial *trial) {
     const km_pass *pass = trial->pass;
     const km_panels *panels = &pass->centers->panels;
-    const double scale = pass->data->frame.scale;
+    const double scale = pass->data->scaling.scale;
     km_block *block = &trial->workspace->block;
     km_pairs *pairs = &trial->workspace->pairs;
     for (int32_t done = 0; done < pairs->count; done += KM_BLOCK) {
@@ -146,12 +146,12 @@ static void judge_pairs(trial *trial) {
 }
 
 /* Decides the pending rows by the reference formula, among the centers that the keys of the last
- * screen leave in doubt. Returns the (row, group) pairs whose keys that took. */
+ * filter leave in doubt. Returns the (row, group) pairs whose keys that took. */
 static int64_t settle(const km_pass *pass, km_workspace *workspace, int thread, int64_t first,
                       km_form form, const km_pack *pack) {
     const km_kernels *kernels = pass->context->kernels;
     const km_panels *panels = &pass->centers->panels;
-    const double scale = pass->data->frame.scale;
+    const double scale = pass->data->scaling.scale;
     km_block *block = &workspace->block;
     km_pairs *pairs = &workspace->pairs;
     trial trial;
@@ -164,17 +164,17 @@ static int64_t settle(const km_pass *pass, km_workspace *workspace, int thread, 
     int64_t keyed = 0;
     for (int64_t group = 0; group < panels->groups; group++) {
         int32_t rows[KM_LIST];
-        const int32_t count = kernels->doubters(block, panels->groups, group, rows);
+        const int32_t count = kernels->list_candidates(block, panels->groups, group, rows);
         for (int32_t done = 0; done < count; done += KM_PANEL) {
             kernels->shortlist(form, block, pack, panels, group, rows + done,
-                               KM_MIN(KM_PANEL, count - done), workspace->keys, pairs);
+                               KM_MIN(KM_PANEL, count - done), workspace->approx_dists, pairs);
             if (pairs->count <= KM_BLOCK) continue;
-            judge_pairs(&trial);
+            verify_pairs(&trial);
             if (km_stopped(pass->context, thread)) return keyed;
         }
         keyed += count;
     }
-    judge_pairs(&trial);
+    verify_pairs(&trial);
     for (int32_t i = 0; i < block->pending_count; i++) {
         const int32_t row = block->pending[i];
         const double square = trial.best[row].square * scale * scale + formula_slack(&trial, row);
@@ -189,13 +189,13 @@ static int64_t settle(const km_pass *pass, km_workspace *workspace, int thread, 
 #define CREDIT_KEPT 0.75
 
 static void keep_credit(const km_pass *pass, km_workspace *workspace, km_form form, int32_t rows,
-                        int64_t screened, int64_t keyed, int64_t references) {
+                        int64_t filtered, int64_t keyed, int64_t references) {
     const km_costs costs = km_estimate(pass->context->kernels, &pass->data->rows);
     const double panels = (double)pass->centers->panels.width / KM_PANEL;
-    const double by_floats = costs.floats * panels * (double)screened + costs.read * rows;
-    if (km_is_code(form)) {
-        const double spent =
-            costs.codes * panels * (double)(screened + keyed) + costs.doubt * (double)references;
+    const double by_floats = costs.floats * panels * (double)filtered + costs.read * rows;
+    if (km_is_quantized(form)) {
+        const double spent = costs.quantized * panels * (double)(filtered + keyed) +
+                             costs.verify * (double)references;
         workspace->credit = CREDIT_KEPT * workspace->credit + by_floats - spent;
     } else {
         workspace->credit = KM_MIN(0, workspace->credit + by_floats / RETRY_AFTER);
@@ -204,16 +204,16 @@ static void keep_credit(const km_pass *pass, km_workspace *workspace, km_form fo
 
 /* Without a cache, codes must be made for all rows of a block, however few are pending. */
 static int codes_repay(const km_pass *pass, const km_workspace *workspace, int fresh) {
-    if (fresh || pass->data->cache.values || pass->plan.devices & KM_FORCED) return 1;
+    if (fresh || pass->data->cache.values || pass->plan.strategies & KM_FORCED) return 1;
     const km_costs costs = km_estimate(pass->context->kernels, &pass->data->rows);
     const double panels =
         (double)(pass->centers->panels.width * workspace->pairs_lately) / KM_PANEL;
-    return (costs.read + costs.encode) * workspace->block.count <
-           costs.read * workspace->block.pending_count + (costs.floats - costs.codes) * panels;
+    return (costs.read + costs.quantize) * workspace->block.count <
+           costs.read * workspace->block.pending_count + (costs.floats - costs.quantized) * panels;
 }
 
-void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_t first, int fresh,
-                int32_t *labels) {
+void km_filter_verify(const km_pass *pass, km_workspace *workspace, int thread, int64_t first,
+                      int fresh, int32_t *labels) {
     const km_kernels *kernels = pass->context->kernels;
     const km_panels *panels = &pass->centers->panels;
     const int32_t *order = pass->centers->order;
@@ -223,13 +223,14 @@ void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_
     int32_t held[KM_BLOCK], changed[KM_LIST];
     memcpy(held, block->positions, (size_t)block->count * sizeof *held);
 
-    const int codes = km_tries_codes(pass->plan, workspace) && codes_repay(pass, workspace, fresh);
+    const int quantized =
+        km_tries_quantized(pass->plan, workspace) && codes_repay(pass, workspace, fresh);
     const km_form form = pass->data->rows.starts ? KM_SPARSE
-                         : codes                 ? panels->code_form
-                                                 : KM_FLOATS;
+                         : quantized             ? panels->quantized_form
+                                                 : KM_FLOAT32;
     const km_pack pack = pack_pending(pass, workspace, form, first);
     const int64_t references = workspace->work.reference;
-    const int64_t screened = kernels->screen(form, block, &pack, panels);
+    const int64_t filtered = kernels->filter(form, block, &pack, panels);
     const int64_t keyed =
         block->pending_count ? settle(pass, workspace, thread, first, form, &pack) : 0;
 
@@ -241,9 +242,9 @@ void km_cascade(const km_pass *pass, km_workspace *workspace, int thread, int64_
             labels[changed[i]] = order[block->positions[changed[i]]];
         }
     }
-    workspace->pairs_lately = screened;
-    *(km_is_code(form) ? &workspace->work.codes : &workspace->work.floats) +=
-        (screened + keyed) * panels->width;
-    keep_credit(pass, workspace, form, count, screened, keyed,
+    workspace->pairs_lately = filtered;
+    *(km_is_quantized(form) ? &workspace->work.quantized : &workspace->work.floats) +=
+        (filtered + keyed) * panels->width;
+    keep_credit(pass, workspace, form, count, filtered, keyed,
                 workspace->work.reference - references);
 }

@@ -62,7 +62,7 @@ static void fit_curve(const km_rows *rows, curve *out) {
 typedef struct {
     km_context *context;
     const km_data *data;
-    km_tree *tree;
+    km_morton_tree *tree;
     curve *curve;
     uint64_t *items, *sorted;   /* [rows]: the key above the row's number */
     uint32_t (*places)[DIGITS]; /* [parts] */
@@ -127,9 +127,9 @@ static void sort_by_key(tree_job *job, double cycles) {
     }
 }
 
-static void fill_leaf(km_tree *tree, int64_t leaf, int64_t columns, const km_pack *pack) {
+static void fill_leaf(km_morton_tree *tree, int64_t leaf, int64_t columns, const km_pack *pack) {
     for (int i = 0; i < KM_LEAF; i++) {
-        if (pack->norms[i] < 0) tree->has_wild_rows = 1;
+        if (pack->norms[i] < 0) tree->has_rows_out_of_range = 1;
     }
     for (int64_t j = 0; j < columns; j++) {
         float *out = tree->coordinates + (leaf * columns + j) * KM_LEAF, low[8], high[8];
@@ -150,7 +150,7 @@ static void fill_leaf(km_tree *tree, int64_t leaf, int64_t columns, const km_pac
     }
 }
 
-static void enclose_children(km_tree *tree, int level, int64_t index, int64_t columns) {
+static void enclose_children(km_morton_tree *tree, int level, int64_t index, int64_t columns) {
     const km_box *children = tree->boxes[level - 1] + index * KM_FAN;
     km_box *box = tree->boxes[level] + index;
     *box = children[0];
@@ -164,7 +164,7 @@ static void enclose_children(km_tree *tree, int level, int64_t index, int64_t co
 
 static void fill_box(const tree_job *job, int level, int64_t index, const km_pack *pack) {
     const km_rows *rows = &job->data->rows;
-    km_tree *tree = job->tree;
+    km_morton_tree *tree = job->tree;
     if (level > 0) {
         for (int64_t c = index * KM_FAN; c < KM_MIN(tree->counts[level - 1], (index + 1) * KM_FAN);
              c++) {
@@ -177,14 +177,14 @@ static void fill_box(const tree_job *job, int level, int64_t index, const km_pac
     for (int i = 0; i < KM_LEAF; i++) {
         list[i] = (int32_t)(job->items[KM_MIN(index * KM_LEAF + i, rows->count - 1)] & INT32_MAX);
     }
-    job->context->kernels->pack(rows, &job->data->frame, 0, list, KM_LEAF, KM_TAME_ROW_NORM, pack);
+    job->context->kernels->pack(rows, &job->data->scaling, 0, list, KM_LEAF, KM_MAX_ROW_NORM, pack);
     fill_leaf(tree, index, rows->columns, pack);
 }
 
 static void fill_task(void *argument, int64_t top, int thread) {
     (void)thread;
     const tree_job *job = argument;
-    km_pack pack = km_pack_new(job->context, KM_FLOATS, KM_LEAF, job->data->rows.columns);
+    km_pack pack = km_pack_new(job->context, KM_FLOAT32, KM_LEAF, job->data->rows.columns);
     if (!job->context->status) fill_box(job, KM_LEVELS - 1, top, &pack);
     km_pack_free(&pack);
 }
@@ -192,8 +192,8 @@ static void fill_task(void *argument, int64_t top, int thread) {
 void km_data_tree(km_context *context, km_data *data) {
     const km_rows *rows = &data->rows;
     if (data->tree) return;
-    km_data_frame(context, data);
-    km_tree *tree = data->tree = km_allocate_zeros(context, 1, sizeof *tree);
+    km_data_scaling(context, data);
+    km_morton_tree *tree = data->tree = km_allocate_zeros(context, 1, sizeof *tree);
     if (!tree) return;
     const double cycles = 8 * (double)rows->count;
     tree_job job = {
@@ -223,7 +223,7 @@ void km_data_tree(km_context *context, km_data *data) {
     km_free(job.places);
 }
 
-void km_tree_free(km_tree *tree) {
+void km_morton_tree_free(km_morton_tree *tree) {
     if (!tree) return;
     for (int level = 0; level < KM_LEVELS; level++) km_free(tree->boxes[level]);
     km_free(tree->rows);

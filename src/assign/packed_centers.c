@@ -6,19 +6,19 @@
 #include "kernels/filter/error_bounds.h"
 
 km_centers km_centers_new(km_context *context, const km_data *data, int64_t count, int64_t width,
-                          int with_codes) {
+                          int with_quantized) {
     const int64_t columns = data->rows.columns, groups = km_divide_up(count, width);
     const int64_t positions = km_round_up(count, KM_PANEL);
     km_centers centers = {
         .panels = {.count = count, .columns = columns, .width = width, .groups = groups}};
     km_panels *panels = &centers.panels;
     panels->floats = km_allocate(context, positions * columns, sizeof(float));
-    panels->code_form = km_code_form(context->kernels, columns);
-    if (with_codes)
-        panels->codes = km_allocate(context, positions * km_round_up(columns, 8),
-                                    (size_t)km_entry_size(panels->code_form));
-    panels->paired = panels->code_form == KM_BYTES && width == context->kernels->lanes;
-    if (with_codes && panels->code_form == KM_BYTES && !data->rows.is_double) {
+    panels->quantized_form = km_quantized_form(context->kernels, columns);
+    if (with_quantized)
+        panels->quantized = km_allocate(context, positions * km_round_up(columns, 8),
+                                        (size_t)km_entry_size(panels->quantized_form));
+    panels->paired = panels->quantized_form == KM_INT8 && width == context->kernels->lanes;
+    if (with_quantized && panels->quantized_form == KM_INT8 && !data->rows.is_double) {
         centers.copy = km_allocate(context, count * columns, sizeof(float));
         centers.rounded = km_allocate(context, positions / KM_PANEL, 1);
     }
@@ -36,7 +36,7 @@ km_centers km_centers_new(km_context *context, const km_data *data, int64_t coun
 
 void km_centers_free(km_centers *centers) {
     km_free(centers->panels.floats);
-    km_free(centers->panels.codes);
+    km_free(centers->panels.quantized);
     km_free(centers->panels.biases);
     km_free(centers->panels.norms);
     km_free(centers->copy);
@@ -54,17 +54,17 @@ typedef struct {
 
 static void lay_out_for_sparse(const layout_job *job, int64_t first, int32_t count) {
     const km_panels *panels = &job->centers->panels;
-    const double scale = job->data->frame.scale, *values[KM_PANEL];
+    const double scale = job->data->scaling.scale, *values[KM_PANEL];
     double factors[KM_PANEL];
     for (int32_t c = 0; c < KM_PANEL; c++) {
         const int64_t center = job->centers->order[first + KM_MIN(c, count - 1)];
         const double norm = km_add_lanes(job->points->norms[center].high) * scale * scale;
-        const int tame = norm < KM_TAME_CENTER_NORM;
+        const int in_range = norm < KM_MAX_CENTER_NORM;
         values[c] = job->points->values + center * panels->columns;
-        factors[c] = tame && c < count ? -2 * scale : 0;
+        factors[c] = in_range && c < count ? -2 * scale : 0;
         panels->norms[first + c] = c >= count ? KM_PADDING_NORM
-                                   : tame     ? (float)norm
-                                              : KM_WILD_CENTER_NORM;
+                                   : in_range ? (float)norm
+                                              : KM_OUT_OF_RANGE_CENTER_NORM;
     }
     float *out = panels->floats + first * panels->columns;
     for (int64_t j = 0, columns = panels->columns; j < columns; j++) {
@@ -76,16 +76,16 @@ static void lay_out_for_sparse(const layout_job *job, int64_t first, int32_t cou
 static void lay_out_codes(const layout_job *job, int64_t first, const km_pack *floats) {
     const km_kernels *kernels = job->context->kernels;
     const km_panels *panels = &job->centers->panels;
-    const km_form form = panels->code_form;
+    const km_form form = panels->quantized_form;
     const int64_t depth =
         km_round_up(panels->columns * km_entry_size(form), panels->paired ? 8 : 4) / 4;
-    km_pack codes = km_pack_new(job->context, form, KM_PANEL, panels->columns);
+    km_pack quantized = km_pack_new(job->context, form, KM_PANEL, panels->columns);
     if (!job->context->status)
-        kernels->encode(form, floats, KM_PANEL, panels->columns, kernels->code_limit, &codes);
+        kernels->quantize(form, floats, KM_PANEL, panels->columns, kernels->int8_limit, &quantized);
     for (int c = 0; c < KM_PANEL && !job->context->status; c++) {
-        const uint8_t *bytes = (uint8_t *)codes.values + c * codes.stride;
-        const uint32_t to_signed = form == KM_BYTES ? 0x80808080 : 0;
-        uint32_t *out = (uint32_t *)panels->codes + first * depth;
+        const uint8_t *bytes = (uint8_t *)quantized.values + c * quantized.stride;
+        const uint32_t to_signed = form == KM_INT8 ? 0x80808080 : 0;
+        uint32_t *out = (uint32_t *)panels->quantized + first * depth;
         /* The pairs of lanes of a center lie where vi_half at level 0 expects them. */
         out += panels->paired ? c / 2 % 2 * KM_PANEL + c / 4 * 4 + c % 2 * 2 : c;
         for (int64_t j = 0, paired = panels->paired; j < depth; j++) {
@@ -95,21 +95,21 @@ static void lay_out_codes(const layout_job *job, int64_t first, const km_pack *f
         }
         int32_t sum = 0;
         for (int64_t j = 0; j < 4 * depth; j++) sum += bytes[j] - 128;
-        panels->biases[first + c] = form == KM_BYTES ? -128 * sum : 0;
-        panels->steps[first + c] = -2 * codes.steps[c];
-        job->centers->errors[first + c] = codes.errors[c];
+        panels->biases[first + c] = form == KM_INT8 ? -128 * sum : 0;
+        panels->steps[first + c] = -2 * quantized.steps[c];
+        job->centers->errors[first + c] = quantized.errors[c];
     }
-    km_pack_free(&codes);
+    km_pack_free(&quantized);
 }
 
 static void lay_out_for_dense(const layout_job *job, int64_t first, int32_t count) {
     const km_panels *panels = &job->centers->panels;
     const int64_t columns = panels->columns;
     const km_rows rows = km_matrix_rows(job->points->values, job->points->count, columns);
-    km_pack floats = km_pack_new(job->context, KM_FLOATS, KM_PANEL, columns);
+    km_pack floats = km_pack_new(job->context, KM_FLOAT32, KM_PANEL, columns);
     if (!job->context->status) {
-        job->context->kernels->pack(&rows, &job->data->frame, 0, job->centers->order + first, count,
-                                    KM_TAME_CENTER_NORM, &floats);
+        job->context->kernels->pack(&rows, &job->data->scaling, 0, job->centers->order + first,
+                                    count, KM_MAX_CENTER_NORM, &floats);
         const float *values = (float *)floats.values;
         const int64_t stride = floats.stride / 4;
         float *out = panels->floats + first * columns;
@@ -119,10 +119,10 @@ static void lay_out_for_dense(const layout_job *job, int64_t first, int32_t coun
         for (int32_t c = 0; c < KM_PANEL; c++) {
             const float norm = floats.norms[c];
             panels->norms[first + c] = c >= count ? KM_PADDING_NORM
-                                       : norm < 0 ? KM_WILD_CENTER_NORM
+                                       : norm < 0 ? KM_OUT_OF_RANGE_CENTER_NORM
                                                   : norm;
         }
-        if (panels->codes) lay_out_codes(job, first, &floats);
+        if (panels->quantized) lay_out_codes(job, first, &floats);
     }
     km_pack_free(&floats);
 }

@@ -1,4 +1,4 @@
-/* Centers laid out for the screens. */
+/* Centers laid out for the filters. */
 #ifndef KM_PACKED_CENTERS_H
 #define KM_PACKED_CENTERS_H
 
@@ -15,7 +15,7 @@ typedef struct {
 
 /* Room for up to `count` centers in groups of `width`, a multiple of KM_PANEL. */
 km_centers km_centers_new(km_context *context, const km_data *data, int64_t count, int64_t width,
-                          int with_codes);
+                          int with_quantized);
 void km_centers_free(km_centers *centers);
 
 /* Lays out the points, and gives them their float32 copy if it is exact. With moves [positions],

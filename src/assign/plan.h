@@ -4,11 +4,11 @@
 
 #include "matrix/packed_cache.h"
 
-/* The devices that a pass may use. KM_FORCED means that it must, wherever they apply. */
-enum { KM_SCREEN = 1, KM_BOUNDS = 2, KM_CODES = 4, KM_BOXES = 8, KM_FORCED = 16 };
+/* The strategies that a pass may use. KM_FORCED means that it must, wherever they apply. */
+enum { KM_FILTER = 1, KM_BOUNDS = 2, KM_QUANTIZED = 4, KM_BOXES = 8, KM_FORCED = 16 };
 
 typedef struct {
-    int devices;
+    int strategies;
     int64_t width;      /* centers in a group */
     int orders_centers; /* as in center_groups.h */
     int keeps_steps;    /* as in center_drift.h */
@@ -17,16 +17,16 @@ typedef struct {
 
 /* Estimated cycles per row. */
 typedef struct {
-    double read;          /* to pack it as floats */
-    double encode;        /* to turn those into codes */
-    double reference;     /* for one center, by the reference formula */
-    double doubt;         /* the same for a scattered row that a screen left in doubt */
-    double floats, codes; /* for one panel of centers */
+    double read;              /* to pack it as floats */
+    double quantize;          /* to turn those into codes */
+    double reference;         /* for one center, by the reference formula */
+    double verify;            /* the same for a scattered row that a filter left in doubt */
+    double floats, quantized; /* for one panel of centers */
 } km_costs;
 
 /* What a pass did, in rows times centers. */
 typedef struct {
-    int64_t codes, floats, reference;
+    int64_t quantized, floats, reference;
 } km_work;
 
 km_costs km_estimate(const km_kernels *kernels, const km_rows *rows);
@@ -35,10 +35,10 @@ km_costs km_estimate(const km_kernels *kernels, const km_rows *rows);
 km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
                        int64_t passes);
 
-/* The same for rows that come in pieces of up to `piece_rows`, each with room for `most_groups`
+/* The same for rows that come in chunks of up to `chunk_rows`, each with room for `most_groups`
  * lower bounds. Only the type and the length of `rows` count. */
-km_plan km_plan_pieces(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
-                       int64_t passes, int64_t piece_rows, int64_t most_groups);
+km_plan km_plan_chunks(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
+                       int64_t passes, int64_t chunk_rows, int64_t most_groups);
 
 /* Whether boxes, which did this work in a pass, are still the plan's best engine. */
 int km_boxes_repay(const km_kernels *kernels, const km_rows *rows, int64_t centers, km_plan plan,

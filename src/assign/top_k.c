@@ -32,8 +32,8 @@ static void clear_heap(km_keyed *heap, int64_t size) {
 
 typedef struct {
     km_pack floats;
-    float *keys;    /* [task_rows][centers, in whole panels] */
-    km_keyed *heap; /* [wanted] */
+    float *approx_dists; /* [task_rows][centers, in whole panels] */
+    km_keyed *heap;      /* [wanted] */
 } scratch;
 
 typedef struct {
@@ -47,23 +47,23 @@ typedef struct {
     scratch *scratches; /* [threads] */
 } nearest_job;
 
-static float key_limit(const nearest_job *job, const float *keys, float norm, float rate,
+static float key_limit(const nearest_job *job, const float *approx_dists, float norm, float rate,
                        km_keyed *heap) {
     clear_heap(heap, job->wanted);
     float last = INFINITY;
     for (int64_t c = 0, count = job->points.count; c < count; c++) {
-        if (keys[c] >= last) continue;
-        replace_top(heap, job->wanted, (km_keyed){keys[c], 0});
+        if (approx_dists[c] >= last) continue;
+        replace_top(heap, job->wanted, (km_keyed){approx_dists[c], 0});
         last = (float)heap[0].key;
     }
-    return km_key_above(km_square_above(last, norm, rate), norm, rate);
+    return km_approx_above(km_sq_dist_above(last, norm, rate), norm, rate);
 }
 
-static void rank_row(const nearest_job *job, int64_t row, const float *keys, float limit,
+static void rank_row(const nearest_job *job, int64_t row, const float *approx_dists, float limit,
                      km_keyed *heap) {
     clear_heap(heap, job->wanted);
     for (int32_t c = 0, count = (int32_t)job->points.count; c < count; c++) {
-        if (keys && keys[c] > limit) continue;
+        if (approx_dists && approx_dists[c] > limit) continue;
         km_keyed item = {0, c};
         km_distances(job->context->kernels, &job->data->rows, row, NULL, 1, &job->points, NULL, c,
                      &item.key);
@@ -82,46 +82,48 @@ static void nearest_task(void *argument, int64_t task, int thread) {
     const km_rows *rows = &job->data->rows;
     const int64_t first = task * job->task_rows, stride = km_round_up(job->points.count, KM_PANEL);
     const int32_t count = (int32_t)KM_MIN(job->task_rows, rows->count - first);
-    const int screened = job->centers.order != NULL;
+    const int filtered = job->centers.order != NULL;
     scratch *own = job->scratches + thread;
     if (!own->heap) {
         own->heap = km_allocate(context, job->wanted, sizeof *own->heap);
-        if (screened) own->keys = km_allocate(context, job->task_rows * stride, sizeof(float));
-        if (screened && !rows->starts)
-            own->floats = km_pack_new(context, KM_FLOATS, job->task_rows, rows->columns);
+        if (filtered)
+            own->approx_dists = km_allocate(context, job->task_rows * stride, sizeof(float));
+        if (filtered && !rows->starts)
+            own->floats = km_pack_new(context, KM_FLOAT32, job->task_rows, rows->columns);
     }
     if (context->status) return;
     km_pack pack = own->floats;
-    if (screened) {
+    if (filtered) {
         int32_t slots[TASK_ROWS + KM_PANEL];
         for (int32_t i = 0; i < count; i++) slots[i] = i;
         if (rows->starts) {
             pack = km_pack_from(&job->data->cache, first);
         } else {
-            context->kernels->pack(rows, &job->data->frame, first, NULL, count, KM_TAME_ROW_NORM,
+            context->kernels->pack(rows, &job->data->scaling, first, NULL, count, KM_MAX_ROW_NORM,
                                    &pack);
         }
-        context->kernels->keys(rows->starts ? KM_SPARSE : KM_FLOATS, &pack, slots, count,
-                               &job->centers.panels, 0, job->points.count, own->keys);
+        context->kernels->approx_dists(rows->starts ? KM_SPARSE : KM_FLOAT32, &pack, slots, count,
+                                       &job->centers.panels, 0, job->points.count,
+                                       own->approx_dists);
     }
     for (int32_t i = 0; i < count; i++) {
-        const float *keys = screened ? own->keys + i * stride : NULL;
+        const float *approx_dists = filtered ? own->approx_dists + i * stride : NULL;
         const float limit =
-            screened ? key_limit(job, keys, pack.norms[i], pack.errors[i], own->heap) : 0;
-        rank_row(job, first + i, keys, limit, own->heap);
+            filtered ? key_limit(job, approx_dists, pack.norms[i], pack.errors[i], own->heap) : 0;
+        rank_row(job, first + i, approx_dists, limit, own->heap);
     }
 }
 
-void km_nearest(km_context *context, km_data *data, const double *centers, int64_t count,
-                int allowed, int64_t wanted, int32_t *labels, double *squares) {
+void km_top_k(km_context *context, km_data *data, const double *centers, int64_t count, int allowed,
+              int64_t wanted, int32_t *labels, double *squares) {
     const km_rows *rows = &data->rows;
     nearest_job job = {
         .context = context, .data = data, .wanted = wanted, .labels = labels, .squares = squares};
     job.task_rows = km_round_up(KM_MIN(TASK_ROWS, 1 + TASK_KEYS / count), KM_PANEL);
     job.scratches = km_allocate_zeros(context, context->threads, sizeof *job.scratches);
     km_points_set(context, &job.points, rows, centers, count);
-    if (km_choose_plan(context, rows, count, allowed, 1).devices & KM_SCREEN) {
-        (rows->starts ? km_data_cache : km_data_frame)(context, data);
+    if (km_choose_plan(context, rows, count, allowed, 1).strategies & KM_FILTER) {
+        (rows->starts ? km_data_cache : km_data_scaling)(context, data);
         job.centers = km_centers_new(context, data, count, km_round_up(count, KM_PANEL), 0);
         km_centers_set(context, &job.centers, data, &job.points, NULL);
     }
@@ -130,7 +132,7 @@ void km_nearest(km_context *context, km_data *data, const double *centers, int64
                     &job);
     for (int t = 0; job.scratches && t < context->threads; t++) {
         km_pack_free(&job.scratches[t].floats);
-        km_free(job.scratches[t].keys);
+        km_free(job.scratches[t].approx_dists);
         km_free(job.scratches[t].heap);
     }
     km_free(job.scratches);

@@ -1,9 +1,9 @@
 # Assignment of rows to their nearest centers.
 
-cdef class Labeller:
+cdef class Assigner:
     """Labels the same rows again and again. `passes` says about how often."""
 
-    cdef km_shard shard
+    cdef km_assigner assigner
     cdef Rows rows
     cdef int n_threads
     cdef object centers  # The engine reads them again in the next pass.
@@ -12,13 +12,13 @@ cdef class Labeller:
     def __cinit__(self, Rows rows not None, str algorithm, int64_t passes, int n_threads):
         self.rows, self.n_threads = rows, n_threads
         self.labels = np.empty(rows.data.rows.count, np.int32)
-        self.shard.data = &rows.data
-        self.shard.labels = <int32_t *>address(self.labels)
-        self.shard.allowed = allowed_devices(algorithm)
-        self.shard.passes = passes
+        self.assigner.data = &rows.data
+        self.assigner.labels = <int32_t *>address(self.labels)
+        self.assigner.allowed = allowed_strategies(algorithm)
+        self.assigner.passes = passes
 
     def __dealloc__(self):
-        km_shard_free(&self.shard)
+        km_assigner_free(&self.assigner)
 
     def assign(self, centers not None):
         """Update `labels`. The centers must not be modified before the next call."""
@@ -26,7 +26,7 @@ cdef class Labeller:
         cdef const double *points = self.rows.centers(matrix)
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         with nogil:
-            km_shard_assign(&context, &self.shard, points, matrix.shape[0])
+            km_assigner_assign(&context, &self.assigner, points, matrix.shape[0])
         self.centers = centers
         finish(&context)
 
@@ -38,39 +38,39 @@ cdef class Labeller:
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         self.labels[:] = labels
         with nogil:
-            km_shard_adopt(&context, &self.shard, points, matrix.shape[0], known)
+            km_assigner_adopt(&context, &self.assigner, points, matrix.shape[0], known)
         self.centers = centers
         finish(&context)
 
     @property
     def work(self):
         """The pairs of a row and a center that each stage of the last pass computed."""
-        return self.shard.work
+        return self.assigner.work
 
 
-cdef class PieceLabeller:
-    """Labels dense rows that come in pieces. The sample stands for them all in setting the frame.
+cdef class ChunkAssigner:
+    """Labels dense rows that come in chunks. The sample stands for them all in setting the frame.
 
-    A piece may keep bounds, for at most `most_groups` groups. They stay valid only if it is
+    A chunk may keep bounds, for at most `most_groups` groups. They stay valid only if it is
     labelled exactly once after each move.
     """
 
-    cdef km_shard shard
+    cdef km_assigner assigner
     cdef Rows sample
     cdef int n_threads
     cdef object centers
 
-    def __cinit__(self, Rows sample not None, str algorithm, int64_t passes, int64_t piece_rows,
+    def __cinit__(self, Rows sample not None, str algorithm, int64_t passes, int64_t chunk_rows,
                   int64_t most_groups, int n_threads):
-        require(piece_rows > 0 and sample.data.rows.starts == NULL)
+        require(chunk_rows > 0 and sample.data.rows.starts == NULL)
         self.sample, self.n_threads = sample, n_threads
-        self.shard.data = &sample.data
-        self.shard.allowed = allowed_devices(algorithm)
-        self.shard.passes = passes
-        self.shard.piece_rows, self.shard.most_groups = piece_rows, most_groups
+        self.assigner.data = &sample.data
+        self.assigner.allowed = allowed_strategies(algorithm)
+        self.assigner.passes = passes
+        self.assigner.chunk_rows, self.assigner.most_groups = chunk_rows, most_groups
 
     def __dealloc__(self):
-        km_shard_free(&self.shard)
+        km_assigner_free(&self.assigner)
 
     def move(self, centers not None):
         """Take the next centers, as many as before. They must not be modified."""
@@ -79,44 +79,44 @@ cdef class PieceLabeller:
         require(self.centers is None or len(self.centers) == matrix.shape[0])
         cdef km_context context = begin(self.sample.kernels, self.n_threads)
         with nogil:
-            km_shard_move(&context, &self.shard, points, matrix.shape[0])
+            km_assigner_move(&context, &self.assigner, points, matrix.shape[0])
         self.centers = centers
         finish(&context)
 
     def new_bounds(self, int64_t n_rows):
-        """Return room for the bounds of a piece, which is empty if this plan keeps none."""
-        return np.empty(km_piece_bounds(&self.shard, n_rows), np.float32)
+        """Return room for the bounds of a chunk, which is empty if this plan keeps none."""
+        return np.empty(km_chunk_bounds(&self.assigner, n_rows), np.float32)
 
-    cdef km_piece piece(self, int32_t[::1] labels, float[::1] bounds, bint is_known) except *:
-        cdef km_piece piece = km_piece(labels.shape[0], &labels[0], NULL, False)
+    cdef km_chunk chunk(self, int32_t[::1] labels, float[::1] bounds, bint is_known) except *:
+        cdef km_chunk chunk = km_chunk(labels.shape[0], &labels[0], NULL, False)
         require(self.centers is not None)
         if bounds is not None and bounds.shape[0]:
-            require(bounds.shape[0] == km_piece_bounds(&self.shard, piece.count))
-            piece.bounds, piece.has_bounds = &bounds[0], is_known
-        return piece
+            require(bounds.shape[0] == km_chunk_bounds(&self.assigner, chunk.count))
+            chunk.bounds, chunk.has_bounds = &bounds[0], is_known
+        return chunk
 
     def label(self, Rows rows not None, labels not None, bounds, bint is_known, bint lasting):
-        """Update a piece's labels and bounds, which are those of the last centers if `is_known`."""
-        cdef km_piece piece = self.piece(labels, bounds, is_known)
+        """Update a chunk's labels and bounds, which are those of the last centers if `is_known`."""
+        cdef km_chunk chunk = self.chunk(labels, bounds, is_known)
         cdef const km_rows *own = &self.sample.data.rows
-        require(rows.data.rows.count == piece.count and rows.data.rows.columns == own.columns)
+        require(rows.data.rows.count == chunk.count and rows.data.rows.columns == own.columns)
         require(rows.data.rows.is_double == own.is_double and rows.data.rows.starts == NULL)
         require(rows.kernels == self.sample.kernels)
-        km_tree_free(rows.data.tree)  # It may be in another frame.
+        km_morton_tree_free(rows.data.tree)  # It may be in another frame.
         rows.data.tree = NULL
         cdef km_context context = begin(rows.kernels, self.n_threads)
         with nogil:
-            km_piece_label(&context, &self.shard, &piece, &rows.data, lasting)
+            km_chunk_label(&context, &self.assigner, &chunk, &rows.data, lasting)
         finish(&context)
 
     def label_unread(self, labels not None, bounds not None):
         """Do what `label` does without the rows, if the bounds suffice. Tell whether they do."""
-        cdef km_piece piece = self.piece(labels, bounds, True)
+        cdef km_chunk chunk = self.chunk(labels, bounds, True)
         cdef km_context context = begin(self.sample.kernels, self.n_threads)
         cdef bint is_settled
         with nogil:
-            is_settled = km_piece_is_settled(&context, &self.shard, &piece)
+            is_settled = km_chunk_is_settled(&context, &self.assigner, &chunk)
             if is_settled:
-                km_piece_label(&context, &self.shard, &piece, NULL, False)
+                km_chunk_label(&context, &self.assigner, &chunk, NULL, False)
         finish(&context)
         return is_settled

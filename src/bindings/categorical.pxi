@@ -132,7 +132,7 @@ def diagonalize(matrix not None):
     require(work.shape[0] == work.shape[1])
     cdef km_context context = begin(current_kernels(), 1)
     with nogil:
-        km_diagonalize(&context, work.shape[0], &work[0, 0], &out[0, 0])
+        km_jacobi_eigen(&context, work.shape[0], &work[0, 0], &out[0, 0])
     finish(&context)
     order = np.argsort(-diagonal.diagonal(), kind="stable")
     return diagonal.diagonal()[order], vectors[order]

@@ -10,31 +10,31 @@ cdef extern from "constrained/cost_table.h" nogil:
     ctypedef struct km_gauge:
         km_data *data
 
-    ctypedef struct km_bracket:
+    ctypedef struct km_interval:
         double low, high
 
-    ctypedef struct km_chart_part:
+    ctypedef struct km_cost_table_part:
         km_gauge gauge
         const int32_t *rows
         int64_t count
         int allowed
 
-    ctypedef struct km_chart:
-        km_chart_part parts[2]
+    ctypedef struct km_cost_table:
+        km_cost_table_part parts[2]
         int64_t centers, width
-        km_bracket *entries
+        km_interval *entries
         int32_t *ids
         double *rest
         int32_t *nearest
         const double *factors
         const double *prices
 
-    void km_chart_fill(km_context *, km_chart *chart, const double *centers)
-    void km_chart_free(km_chart *chart)
-    km_bracket *km_chart_entry(const km_chart *chart, int64_t node, int32_t center)
-    double km_chart_exact(km_chart *chart, int64_t node, int32_t center)
-    double km_chart_low(const km_chart *chart, int64_t node, int32_t center)
-    double km_chart_high(km_chart *chart, int64_t node, int32_t center)
+    void km_cost_table_fill(km_context *, km_cost_table *cost_table, const double *centers)
+    void km_cost_table_free(km_cost_table *cost_table)
+    km_interval *km_cost_table_entry(const km_cost_table *cost_table, int64_t node, int32_t center)
+    double km_cost_table_exact(km_cost_table *cost_table, int64_t node, int32_t center)
+    double km_cost_table_low(const km_cost_table *cost_table, int64_t node, int32_t center)
+    double km_cost_table_high(km_cost_table *cost_table, int64_t node, int32_t center)
 
 
 cdef extern from "constrained/min_cost_flow.h" nogil:

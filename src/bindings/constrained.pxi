@@ -1,7 +1,7 @@
 # The distances from nodes to centers, for the searches of other modules.
 
-cdef class Chart:
-    """Brackets for the listed rows of `singles`, and then for all rows of `means`."""
+cdef class CostTable:
+    """Intervals for the listed rows of `singles`, and then for all rows of `means`."""
 
     def __cinit__(self, Rows singles not None, const int32_t[::1] rows not None, Rows means,
                   int64_t n_centers, int64_t width, int n_threads, const double[::1] factors=None):
@@ -10,18 +10,18 @@ cdef class Chart:
         require(0 < width <= n_centers)
         for i in range(rows.shape[0]):
             require(0 <= rows[i] < singles.data.rows.count)
-        self.n_threads, self.chart.centers, self.chart.width = n_threads, n_centers, width
+        self.n_threads, self.cost_table.centers, self.cost_table.width = n_threads, n_centers, width
         self.nearest = np.empty(n_nodes, np.int32)
-        self.chart.nearest = <int32_t *>address(self.nearest)
+        self.cost_table.nearest = <int32_t *>address(self.nearest)
         self.kept = [singles, rows, means, factors]
         if factors is not None:
             require(factors.shape[0] >= n_nodes)
             self.prices = np.zeros(n_centers)
-            self.chart.factors, self.chart.prices = &factors[0], <double *>address(self.prices)
-        self.chart.entries = <km_bracket *>self.keep(np.empty((n_nodes, width, 2)))
+            self.cost_table.factors, self.cost_table.prices = &factors[0], <double *>address(self.prices)
+        self.cost_table.entries = <km_interval *>self.keep(np.empty((n_nodes, width, 2)))
         if width < n_centers:
-            self.chart.ids = <int32_t *>self.keep(np.empty((n_nodes, width), np.int32))
-            self.chart.rest = <double *>self.keep(np.empty(n_nodes))
+            self.cost_table.ids = <int32_t *>self.keep(np.empty((n_nodes, width), np.int32))
+            self.cost_table.rest = <double *>self.keep(np.empty(n_nodes))
         self.set_part(0, &singles.data, &rows[0], rows.shape[0])
         if n_means:
             require(means.data.rows.columns == singles.data.rows.columns)
@@ -29,7 +29,7 @@ cdef class Chart:
             self.set_part(1, &means.data, every, n_means)
 
     def __dealloc__(self):
-        km_chart_free(&self.chart)
+        km_cost_table_free(&self.cost_table)
 
     cdef void *keep(self, array) except? NULL:
         self.kept.append(array)
@@ -37,9 +37,9 @@ cdef class Chart:
 
     cdef int set_part(self, int index, km_data *data, const int32_t *rows,
                       int64_t count) except -1:
-        cdef km_chart_part *part = &self.chart.parts[index]
+        cdef km_cost_table_part *part = &self.cost_table.parts[index]
         part.gauge.data, part.rows, part.count = data, rows, count
-        part.allowed = allowed_devices("lloyd")
+        part.allowed = allowed_strategies("lloyd")
         return 0
 
     def fill(self, centers not None, prices=None):
@@ -47,22 +47,22 @@ cdef class Chart:
         cdef const double[:, ::1] matrix = centers
         cdef Rows singles = self.kept[0]
         cdef const double *points = singles.centers(matrix)
-        require(matrix.shape[0] == self.chart.centers)
+        require(matrix.shape[0] == self.cost_table.centers)
         if prices is not None:
             self.prices[:] = prices
         cdef km_context context = begin(singles.kernels, self.n_threads)
         with nogil:
-            km_chart_fill(&context, &self.chart, points)
+            km_cost_table_fill(&context, &self.cost_table, points)
         self.centers = centers
         finish(&context)
 
-    def bracket(self, int64_t node, int32_t center):
+    def interval(self, int64_t node, int32_t center):
         """Return the lower bound, the exact value and the upper bound."""
-        require(0 <= node < len(self.nearest) and 0 <= center < self.chart.centers)
+        require(0 <= node < len(self.nearest) and 0 <= center < self.cost_table.centers)
         require(self.centers is not None)
-        low, high = km_chart_low(&self.chart, node, center), km_chart_high(
-            &self.chart, node, center)
-        return low, km_chart_exact(&self.chart, node, center), high
+        low, high = km_cost_table_low(&self.cost_table, node, center), km_cost_table_high(
+            &self.cost_table, node, center)
+        return low, km_cost_table_exact(&self.cost_table, node, center), high
 
 
 # The cheapest assignment of rows under bounds on the clusters' loads.
@@ -97,7 +97,7 @@ cdef class Transport:
             items.supplies = &supplies[0]
         items.labels, items.loads = <int32_t *>address(self.labels), <int64_t *>address(self.loads)
         self.transport.survey.margins = <double *>address(self.margins)
-        self.transport.allowed = allowed_devices("lloyd")
+        self.transport.allowed = allowed_strategies("lloyd")
 
     def __dealloc__(self):
         km_transport_free(&self.transport)

@@ -37,10 +37,10 @@ cdef extern from "core/mappings.h" nogil:
 
 
 cdef extern from "core/random.h" nogil:
-    uint64_t km_random(uint64_t stream, uint64_t index)
-    uint64_t km_skip(uint64_t stream, uint64_t count)
-    void km_race(
-        km_context *, uint64_t stream, const double *weights, int64_t count, double *out)
+    uint64_t km_random(uint64_t rng_key, uint64_t index)
+    uint64_t km_skip(uint64_t rng_key, uint64_t count)
+    void km_sampling_priorities(
+        km_context *, uint64_t rng_key, const double *weights, int64_t count, double *out)
 
 
 cdef extern from "core/cholesky.h" nogil:
@@ -55,4 +55,4 @@ cdef extern from "core/cholesky.h" nogil:
 
 
 cdef extern from "core/jacobi_eigen.h" nogil:
-    void km_diagonalize(km_context *, int64_t size, double *matrix, double *vectors)
+    void km_jacobi_eigen(km_context *, int64_t size, double *matrix, double *vectors)

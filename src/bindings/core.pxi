@@ -7,17 +7,17 @@ cdef extern from "Python.h":
 # A cap admits the instruction sets of its rank and below.
 cdef dict RANKS = {"baseline": 0, "neon": 1, "avx2": 1, "avx512bw": 2, "avx512": 3}
 cdef dict ALGORITHMS = {
-    "auto": KM_SCREEN | KM_CODES | KM_BOUNDS | KM_BOXES,
-    "lloyd": KM_SCREEN | KM_CODES,
-    "elkan": KM_SCREEN | KM_CODES | KM_BOUNDS,
+    "auto": KM_FILTER | KM_QUANTIZED | KM_BOUNDS | KM_BOXES,
+    "lloyd": KM_FILTER | KM_QUANTIZED,
+    "elkan": KM_FILTER | KM_QUANTIZED | KM_BOUNDS,
 }
 cdef dict ENGINES = {
     "reference": 0,
-    "plain": KM_SCREEN,
-    "bounds": KM_SCREEN | KM_BOUNDS,
-    "codes": KM_SCREEN | KM_CODES,
-    "bounds+codes": KM_SCREEN | KM_BOUNDS | KM_CODES,
-    "boxes": KM_SCREEN | KM_BOXES,
+    "plain": KM_FILTER,
+    "bounds": KM_FILTER | KM_BOUNDS,
+    "codes": KM_FILTER | KM_QUANTIZED,
+    "bounds+codes": KM_FILTER | KM_BOUNDS | KM_QUANTIZED,
+    "boxes": KM_FILTER | KM_BOXES,
 }
 
 # Asking the CPU is slow in a virtual machine, so it is done once.
@@ -50,7 +50,7 @@ cdef const km_kernels *current_kernels() except NULL:
     return supported[index]
 
 
-cdef int allowed_devices(str algorithm) except -1:
+cdef int allowed_strategies(str algorithm) except -1:
     forced = setting("KMCORE_ENGINE", ENGINES)
     return ALGORITHMS[algorithm] if forced is None else forced | KM_FORCED
 

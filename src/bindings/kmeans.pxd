@@ -8,7 +8,7 @@ from assign cimport km_data
 
 
 cdef extern from "kmeans/cluster_sums.h" nogil:
-    ctypedef struct km_layout:
+    ctypedef struct km_accumulator_format:
         int64_t columns, count_at, size
 
     ctypedef struct km_means:
@@ -18,21 +18,21 @@ cdef extern from "kmeans/cluster_sums.h" nogil:
         double shift
         bint moved
 
-    void km_layout_init(
-        km_layout *layout, int64_t rows, int64_t columns, int low, int high, int weight_low)
+    void km_accumulator_format_init(
+        km_accumulator_format *layout, int64_t rows, int64_t columns, int low, int high, int weight_low)
     void km_totals_update(
-        km_context *, const km_layout *layout, const km_rows *rows, const double *weights,
+        km_context *, const km_accumulator_format *layout, const km_rows *rows, const double *weights,
         const int32_t *labels, int32_t *counted, int64_t clusters, int64_t *records)
-    double km_record_weight(const km_layout *layout, const int64_t *record)
+    double km_record_weight(const km_accumulator_format *layout, const int64_t *record)
     void km_totals_means(
-        km_context *, const km_layout *layout, const int64_t *records, int64_t clusters,
+        km_context *, const km_accumulator_format *layout, const int64_t *records, int64_t clusters,
         km_means *means)
 
 
 cdef extern from "kmeans/two_means.h" nogil:
-    ctypedef struct km_fork:
+    ctypedef struct km_two_means:
         const km_rows *rows
-        const km_layout *layout
+        const km_accumulator_format *layout
         const double *weights
         const int32_t *members
         int64_t count
@@ -43,8 +43,8 @@ cdef extern from "kmeans/two_means.h" nogil:
         int allowed
         int64_t looked
 
-    void km_fork_step(km_context *, km_fork *fork, const double *centers, int64_t *record)
-    void km_fork_free(km_fork *fork)
+    void km_two_means_step(km_context *, km_two_means *fork, const double *centers, int64_t *record)
+    void km_two_means_free(km_two_means *fork)
 
 
 cdef extern from "kmeans/bisect_tree.h" nogil:
@@ -62,13 +62,13 @@ cdef extern from "kmeans/bisect_tree.h" nogil:
 
 
 cdef extern from "kmeans/weighted_sampling.h" nogil:
-    void km_lottery_points(uint64_t stream, double length, int64_t count, double *points)
-    void km_lottery_find(
+    void km_stratified_points(uint64_t rng_key, double length, int64_t count, double *points)
+    void km_inverse_cdf(
         const double *ends, int64_t rows, const double *points, int64_t count, int64_t *found)
 
 
 cdef extern from "kmeans/minibatch_update.h" nogil:
-    ctypedef struct km_running:
+    ctypedef struct km_running_means:
         int64_t count
         double *centers
         double *weights
@@ -76,14 +76,14 @@ cdef extern from "kmeans/minibatch_update.h" nogil:
         bint round_to_float
         double cost, shift
 
-    void km_running_add(
-        km_context *, km_running *means, const km_rows *rows, const double *weights,
+    void km_running_means_add(
+        km_context *, km_running_means *means, const km_rows *rows, const double *weights,
         const int32_t *labels, double *squares)
 
 
 cdef extern from "kmeans/kmeanspp.h" nogil:
     enum:
-        KM_MASS_BITS, KM_MASS_FALL
+        KM_D2_WEIGHT_BITS, KM_D2_WEIGHT_FALL
 
     ctypedef struct km_seeds:
         uint16_t *takers
@@ -105,7 +105,7 @@ cdef extern from "kmeans/kmeanspp.h" nogil:
         const double *candidates, int64_t count, uint64_t *gains)
     void km_seeds_take(km_context *, km_seeds *seeds, const double *point, int candidate)
     void km_seeds_draw(
-        const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows)
+        const km_seeds *seeds, uint64_t rng_key, int64_t count, int64_t *rows)
 
 
 cdef extern from "kmeans/fuzzy_cmeans.h" nogil:

@@ -1,20 +1,20 @@
 # Exact totals per cluster.
 
-cdef class Layout:
+cdef class AccumulatorFormat:
     """How a cluster's totals are held in `size` integers; kmeans/cluster_sums.h has the arguments."""
 
-    cdef km_layout layout
+    cdef km_accumulator_format layout
     cdef readonly int64_t size, count_at
     cdef tuple arguments
 
     def __cinit__(self, int64_t n_rows, int64_t n_columns, int low, int high, int weight_low):
         require(n_rows < 1LL << 48 and high < 500 and weight_low <= 0)
-        km_layout_init(&self.layout, n_rows, n_columns, low, high, weight_low)
+        km_accumulator_format_init(&self.layout, n_rows, n_columns, low, high, weight_low)
         self.size, self.count_at = self.layout.size, self.layout.count_at
         self.arguments = n_rows, n_columns, low, high, weight_low
 
     def __reduce__(self):
-        return Layout, self.arguments
+        return AccumulatorFormat, self.arguments
 
     def update(self, int64_t[:, ::1] records not None, Rows rows not None, weights,
                labels not None, int32_t[::1] counted not None, int n_threads):
@@ -52,31 +52,31 @@ cdef class Layout:
 
 # Random draws, and the state of k-means++.
 
-MASS_BITS, MASS_FALL = KM_MASS_BITS, KM_MASS_FALL
+D2_WEIGHT_BITS, D2_WEIGHT_FALL = KM_D2_WEIGHT_BITS, KM_D2_WEIGHT_FALL
 
 
-def substream(uint64_t stream, uint64_t index):
+def subkey(uint64_t rng_key, uint64_t index):
     """Return the stream of random numbers that has this index within another."""
-    return km_random(stream, index)
+    return km_random(rng_key, index)
 
 
-def skip(uint64_t stream, uint64_t count):
+def skip(uint64_t rng_key, uint64_t count):
     """Return the stream that lacks the first `count` numbers of this one."""
-    return km_skip(stream, count)
+    return km_skip(rng_key, count)
 
 
-def integers(uint64_t stream, int64_t count):
+def integers(uint64_t rng_key, int64_t count):
     """Return the first numbers of a stream."""
     result = np.empty(count, np.uint64)
     cdef uint64_t *out = <uint64_t *>address(result)
     cdef int64_t i
     with nogil:
         for i in range(count):
-            out[i] = km_random(stream, i)
+            out[i] = km_random(rng_key, i)
     return result
 
 
-def race(uint64_t stream, int64_t n_rows, const double[::1] weights, int n_threads):
+def sampling_priorities(uint64_t rng_key, int64_t n_rows, const double[::1] weights, int n_threads):
     """Return exponential waiting times, with the weights as rates."""
     require(weights is None or weights.shape[0] == n_rows)
     cdef const double *speeds = NULL
@@ -86,7 +86,7 @@ def race(uint64_t stream, int64_t n_rows, const double[::1] weights, int n_threa
     cdef double *out = <double *>address(result)
     cdef km_context context = begin(current_kernels(), n_threads)
     with nogil:
-        km_race(&context, stream, speeds, n_rows, out)
+        km_sampling_priorities(&context, rng_key, speeds, n_rows, out)
     finish(&context)
     return result
 
@@ -111,7 +111,7 @@ cdef class Seeds:
         self.seeds.squares = <double *>address(self.squares)
         self.seeds.labels = <int32_t *>address(self.labels)
         self.seeds.capacity = capacity
-        self.seeds.allowed = allowed_devices("lloyd")
+        self.seeds.allowed = allowed_strategies("lloyd")
         cdef km_context context = begin(rows.kernels, n_threads)
         with nogil:
             km_seeds_start(&context, &self.seeds)
@@ -125,11 +125,11 @@ cdef class Seeds:
         """Whether every row of positive weight coincides with a seed."""
         return self.seeds.total == 0
 
-    def draw(self, uint64_t stream, int64_t count):
+    def draw(self, uint64_t rng_key, int64_t count):
         """Return rows drawn in proportion to weight times squared distance."""
         require(self.seeds.total > 0)
         result = np.empty(count, np.int64)
-        km_seeds_draw(&self.seeds, stream, count, <int64_t *>address(result))
+        km_seeds_draw(&self.seeds, rng_key, count, <int64_t *>address(result))
         return result
 
     def add(self, const double[::1] point not None):
@@ -179,7 +179,7 @@ def seed_gains(Rows rows not None, weights, squares not None, labels not None,
     takers = np.zeros(n_rows, np.uint16) if candidates.shape[0] <= KM_PANEL else None
     if takers is not None:
         seeds.takers = <uint16_t *>address(takers)
-    seeds.allowed = allowed_devices("lloyd") & ~(0 if lasting else KM_CODES)
+    seeds.allowed = allowed_strategies("lloyd") & ~(0 if lasting else KM_QUANTIZED)
     cdef km_context context = begin(rows.kernels, n_threads)
     with nogil:
         km_seeds_gains(&context, &seeds, known, exponent, tried, candidates.shape[0], out)
@@ -208,20 +208,20 @@ def take_rows(Rows rows not None, uint16_t[::1] takers not None, int candidate,
 
 # The passes of mini-batch k-means. kmeans/weighted_sampling.h and kmeans/minibatch_update.h have the arguments.
 
-def lottery_points(uint64_t stream, double length, int64_t count):
+def stratified_points(uint64_t rng_key, double length, int64_t count):
     """Return `count` rising points on a line of this length."""
     points = np.empty(count)
-    km_lottery_points(stream, length, count, <double *>address(points))
+    km_stratified_points(rng_key, length, count, <double *>address(points))
     return points
 
 
-def lottery_find(const double[::1] ends not None, const double[::1] points not None):
+def inverse_cdf(const double[::1] ends not None, const double[::1] points not None):
     """Return the row that owns each point."""
     require(ends.shape[0] > 0)
     found = np.empty(points.shape[0], np.int64)
     cdef int64_t *out = <int64_t *>address(found)
     with nogil:
-        km_lottery_find(&ends[0], ends.shape[0], &points[0], points.shape[0], out)
+        km_inverse_cdf(&ends[0], ends.shape[0], &points[0], points.shape[0], out)
     return found
 
 
@@ -232,7 +232,7 @@ def add_to_means(Rows rows not None, weights, labels not None, double[:, ::1] ce
     cdef int64_t count = centers.shape[0]
     rows.centers(centers)
     require(totals.shape[0] == count and (lengths is None or lengths.shape[0] == count))
-    cdef km_running means = km_running(
+    cdef km_running_means means = km_running_means(
         count, &centers[0, 0], &totals[0], NULL, round_to_float, 0, 0)
     if lengths is not None:
         means.lengths = &lengths[0]
@@ -242,23 +242,23 @@ def add_to_means(Rows rows not None, weights, labels not None, double[:, ::1] ce
     cdef double *out = <double *>address(squares)
     cdef km_context context = begin(rows.kernels, n_threads)
     with nogil:
-        km_running_add(&context, &means, &rows.data.rows, factors, targets, out)
+        km_running_means_add(&context, &means, &rows.data.rows, factors, targets, out)
     finish(&context)
     return squares, means.cost, means.shift
 
 
 # The passes of bisecting k-means.
 
-cdef class Fork:
+cdef class TwoMeans:
     """Labels the listed rows with two centers, again and again. kmeans/two_means.h has the arguments."""
 
-    cdef km_fork fork
+    cdef km_two_means fork
     cdef Rows rows
     cdef tuple kept  # The owners of the memory that `fork` points to.
     cdef int n_threads
     cdef readonly object sides
 
-    def __cinit__(self, Rows rows not None, Layout layout not None, weights,
+    def __cinit__(self, Rows rows not None, AccumulatorFormat layout not None, weights,
                   const int32_t[::1] members not None, const double[:, ::1] anchor not None,
                   const double[::1] squares not None, double typical, double most, str algorithm,
                   int n_threads):
@@ -273,10 +273,10 @@ cdef class Fork:
         self.fork.anchor, self.fork.squares = rows.centers(anchor), &squares[0]
         self.fork.typical, self.fork.most = typical, most
         self.fork.sides = <int32_t *>address(self.sides)
-        self.fork.allowed = allowed_devices(algorithm)
+        self.fork.allowed = allowed_strategies(algorithm)
 
     def __dealloc__(self):
-        km_fork_free(&self.fork)
+        km_two_means_free(&self.fork)
 
     def step(self, const double[:, ::1] centers not None, const int64_t[::1] whole not None):
         """Update `sides`, and return the two sides' records, given that of all the members."""
@@ -287,7 +287,7 @@ cdef class Fork:
         cdef int64_t *out = <int64_t *>address(records)
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         with nogil:
-            km_fork_step(&context, &self.fork, points, out + size)
+            km_two_means_step(&context, &self.fork, points, out + size)
         finish(&context)
         for i in range(size):
             out[i] = whole[i] - out[size + i]

@@ -24,7 +24,7 @@ cdef extern from "matrix/matrix.h" nogil:
 
 cdef extern from "matrix/distances.h" nogil:
     enum:
-        KM_SUM_DIGITS
+        KM_SUM_LIMBS
 
     void km_distances_to(
         km_context *, const km_rows *rows, const double *centers, int64_t count,

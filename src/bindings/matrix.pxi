@@ -31,7 +31,7 @@ cdef class Rows:
             rows.stride = self.view.strides[0]
 
     def __dealloc__(self):
-        km_tree_free(self.data.tree)
+        km_morton_tree_free(self.data.tree)
         km_data_free(&self.data)
         PyBuffer_Release(&self.view)
 
@@ -130,11 +130,11 @@ def distances_to(Rows rows not None, centers not None, labels, int n_threads):
 
 def total_distance(Rows rows not None, centers not None, labels, weights, int n_threads):
     """Return the exact sum of `distances_to` times the weights, in units of 2**-1074."""
-    cdef uint64_t digits[KM_SUM_DIGITS]
+    cdef uint64_t digits[KM_SUM_LIMBS]
     cdef int place
     run_distances(rows, centers, labels, weights, n_threads, NULL, digits)
     total = 0
-    for place in range(KM_SUM_DIGITS):
+    for place in range(KM_SUM_LIMBS):
         if digits[place]:
             total += <object>digits[place] << <object>(32 * place)
     return total
@@ -159,7 +159,7 @@ def nearest(Rows rows not None, const double[:, ::1] centers not None, int64_t w
             int n_threads):
     """Return the labels and squared distances of each row's `wanted` nearest centers."""
     cdef const double *points = rows.centers(centers)
-    cdef int allowed = allowed_devices("lloyd")
+    cdef int allowed = allowed_strategies("lloyd")
     require(1 <= wanted <= centers.shape[0])
     labels = np.empty((rows.data.rows.count, wanted), np.int32)
     squares = np.empty((rows.data.rows.count, wanted))
@@ -167,7 +167,7 @@ def nearest(Rows rows not None, const double[:, ::1] centers not None, int64_t w
     cdef double *out_squares = <double *>address(squares)
     cdef km_context context = begin(rows.kernels, n_threads)
     with nogil:
-        km_nearest(
+        km_top_k(
             &context, &rows.data, points, centers.shape[0], allowed, wanted, out_labels,
             out_squares)
     finish(&context)

@@ -26,5 +26,5 @@ cdef extern from "methods/medoids/fasterpam.h" nogil:
 
     int km_threads_for(const km_context *, double cycles)
     double km_strip_cycles(const km_swaps *swaps)
-    void km_swaps_price(km_context *, const km_swaps *swaps, const int64_t *strips, int64_t count)
+    void km_swaps_evaluate(km_context *, const km_swaps *swaps, const int64_t *strips, int64_t count)
     void km_swaps_place(km_context *, const km_swaps *swaps, int32_t slot, int64_t row)

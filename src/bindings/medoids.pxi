@@ -99,11 +99,11 @@ cdef class Swaps:
                           int64_t count) except -1 nogil:
         cdef int64_t i
         if not self.fetches:
-            km_swaps_price(context, &self.swaps, strips, count)
+            km_swaps_evaluate(context, &self.swaps, strips, count)
             return 0
         for i in range(count):
             self.fetch(context, strips[i])
-            km_swaps_price(context, &self.swaps, strips + i, 1)
+            km_swaps_evaluate(context, &self.swaps, strips + i, 1)
         return 0
 
     cdef int put(self, km_context *context, int64_t slot, int64_t row) except -1 nogil:

@@ -16,7 +16,7 @@ cdef extern from "methods/mixture/gmm_em.h" nogil:
         const double *offsets
         const double *means
         const double *factors
-        uint64_t stream
+        uint64_t rng_key
 
     ctypedef struct km_mixture_pass:
         const double *weights
@@ -36,7 +36,7 @@ cdef extern from "methods/mixture/gmm_em.h" nogil:
     void km_mixture_sweep(
         km_context *, const km_rows *rows, const km_mixture *mixture, const km_mixture_pass *work,
         double *totals)
-    void km_normals(km_context *, uint64_t stream, int64_t count, double *out)
+    void km_normals(km_context *, uint64_t rng_key, int64_t count, double *out)
 
 
 cdef extern from "methods/mixture/autoclass_em.h" nogil:

@@ -13,16 +13,16 @@ cdef km_spread as_spread(name) except *:
 cdef class Mixture:
     """Gaussian components as methods/mixture/gmm_em.h describes them. `factors` is flat.
 
-    With None as the spread and the arrays, responsibilities are drawn from `stream`.
+    With None as the spread and the arrays, responsibilities are drawn from `rng_key`.
     """
 
     cdef km_mixture mixture
     cdef const double[::1] offsets, factors
     cdef const double[:, ::1] means
 
-    def __cinit__(self, int64_t count, spread, offsets, means, factors, uint64_t stream=0):
+    def __cinit__(self, int64_t count, spread, offsets, means, factors, uint64_t rng_key=0):
         require(0 < count <= INT32_MAX)
-        self.mixture = km_mixture(count, as_spread(spread), NULL, NULL, NULL, stream)
+        self.mixture = km_mixture(count, as_spread(spread), NULL, NULL, NULL, rng_key)
         if spread is None:
             return
         require(offsets is not None and means is not None and factors is not None)
@@ -162,13 +162,13 @@ def logarithms(const double[::1] values not None):
     return result
 
 
-def normals(uint64_t stream, int64_t count, int n_threads):
+def normals(uint64_t rng_key, int64_t count, int n_threads):
     """Return independent standard normal numbers."""
     result = np.empty(count)
     cdef double *out = <double *>address(result)
     cdef km_context context = begin(current_kernels(), n_threads)
     with nogil:
-        km_normals(&context, stream, count, out)
+        km_normals(&context, rng_key, count, out)
     finish(&context)
     return result
 

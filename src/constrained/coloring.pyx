@@ -86,11 +86,11 @@ cdef class Colorer:
         for end in self.ends:
             with nogil:
                 effort = 2 * self.volume(first, end)
-                verdict = self.attempt(first, end, effort)
+                verdict = self.restart(first, end, effort)
                 while verdict == UNKNOWN and budget > 0:
                     effort = min(3 * effort, 1 + budget // (1 + TABU_SHARE))
                     before = self.meter.spent
-                    verdict = self.attempt(first, end, effort)
+                    verdict = self.restart(first, end, effort)
                     budget -= self.meter.spent - before
             if verdict == IMPOSSIBLE:
                 touched = np.asarray(self.touched[first:end], bool)
@@ -205,7 +205,7 @@ cdef class Colorer:
             total += self.degree(self.core[place]) + self.k
         return total
 
-    cdef Verdict attempt(self, int32_t first, int32_t end, int64_t effort) except FAILED nogil:
+    cdef Verdict restart(self, int32_t first, int32_t end, int64_t effort) except FAILED nogil:
         if self.tabu_search(first, end, TABU_SHARE * effort):
             return COLORED
         return self.backtrack(first, end, effort)

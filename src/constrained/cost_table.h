@@ -1,11 +1,11 @@
-/* A chart of the squared distances from nodes to centers, for searches that weigh many moves.
+/* A cost table of the squared distances from nodes to centers, for searches that weigh many moves.
  *
- * An entry is a bracket around the value of the reference formula, and closes on that value when
- * it is asked for. Brackets differ between instruction sets, so a search may use them only to skip
+ * An entry is an interval around the value of the reference formula, and closes on that value when
+ * it is asked for. Intervals differ between instruction sets, so a search may use them only to skip
  * what the exact values would also rule out. Other modules link only the inline functions.
  *
- * In a chart with prices, a value includes the node's factor times the center's price, the entries
- * are exactly those of the least values, and all are closed. */
+ * In a cost table with prices, a value includes the node's factor times the center's price, the
+ * entries are exactly those of the least values, and all are closed. */
 #ifndef KM_COST_TABLE_H
 #define KM_COST_TABLE_H
 
@@ -13,61 +13,63 @@
 
 typedef struct {
     double low, high;
-} km_bracket;
+} km_interval;
 
 /* Consecutive nodes that are rows of one matrix. */
 typedef struct {
     km_gauge gauge;
     const int32_t *rows; /* [count] */
     int64_t count;
-    int64_t doubts;       /* exact values in and since the last fill */
-    int64_t fresh_doubts; /* the same for the last fill by a screen */
-    int carried;          /* whether the last fill only widened the brackets */
-    int allowed;          /* as in assign/plan.h */
-} km_chart_part;
+    int64_t verified;         /* exact values in and since the last fill */
+    int64_t freshly_verified; /* the same for the last fill by a filter */
+    int carried;              /* whether the last fill only widened the intervals */
+    int allowed;              /* as in assign/plan.h */
+} km_cost_table_part;
 
-typedef struct km_chart {
-    km_chart_part parts[2];
+typedef struct km_cost_table {
+    km_cost_table_part parts[2];
     int64_t centers;
-    int64_t width;       /* entries a node: all centers, or some of its nearest */
-    km_bracket *entries; /* [nodes][width] */
-    int32_t *ids;        /* [nodes][width] the center of each entry, ascending; NULL for all */
-    double *rest;        /* [nodes] with ids: a lower bound for every center without an entry */
-    int32_t *nearest;    /* [nodes] exact */
+    int64_t width;        /* entries a node: all centers, or some of its nearest */
+    km_interval *entries; /* [nodes][width] */
+    int32_t *ids;         /* [nodes][width] the center of each entry, ascending; NULL for all */
+    double *rest;         /* [nodes] with ids: a lower bound for every center without an entry */
+    int32_t *nearest;     /* [nodes] exact */
     const double *factors, *prices; /* [nodes], [centers]; not negative; or both NULL */
     const km_kernels *kernels;
-    double (*measure)(struct km_chart *chart, int64_t node, int32_t center);
-} km_chart;
+    double (*measure)(struct km_cost_table *cost_table, int64_t node, int32_t center);
+} km_cost_table;
 
 /* Fills the caller's arrays. The centers must stay as they are through the next call. */
-void km_chart_fill(km_context *context, km_chart *chart, const double *centers);
-void km_chart_free(km_chart *chart);
+void km_cost_table_fill(km_context *context, km_cost_table *cost_table, const double *centers);
+void km_cost_table_free(km_cost_table *cost_table);
 
 /* A center's entry, or NULL. */
-KM_INLINE km_bracket *km_chart_entry(const km_chart *chart, int64_t node, int32_t center) {
-    const int64_t first = node * chart->width;
-    if (!chart->ids) return chart->entries + first + center;
-    for (int64_t at = first; at < first + chart->width; at++) {
-        if (chart->ids[at] == center) return chart->entries + at;
+KM_INLINE km_interval *km_cost_table_entry(const km_cost_table *cost_table, int64_t node,
+                                           int32_t center) {
+    const int64_t first = node * cost_table->width;
+    if (!cost_table->ids) return cost_table->entries + first + center;
+    for (int64_t at = first; at < first + cost_table->width; at++) {
+        if (cost_table->ids[at] == center) return cost_table->entries + at;
     }
     return NULL;
 }
 
-KM_INLINE double km_chart_exact(km_chart *chart, int64_t node, int32_t center) {
-    km_bracket *entry = km_chart_entry(chart, node, center);
-    if (!entry) return chart->measure(chart, node, center);
-    if (entry->low < entry->high) entry->low = entry->high = chart->measure(chart, node, center);
+KM_INLINE double km_cost_table_exact(km_cost_table *cost_table, int64_t node, int32_t center) {
+    km_interval *entry = km_cost_table_entry(cost_table, node, center);
+    if (!entry) return cost_table->measure(cost_table, node, center);
+    if (entry->low < entry->high)
+        entry->low = entry->high = cost_table->measure(cost_table, node, center);
     return entry->low;
 }
 
-KM_INLINE double km_chart_low(const km_chart *chart, int64_t node, int32_t center) {
-    const km_bracket *entry = km_chart_entry(chart, node, center);
-    return entry ? entry->low : chart->rest[node];
+KM_INLINE double km_cost_table_low(const km_cost_table *cost_table, int64_t node, int32_t center) {
+    const km_interval *entry = km_cost_table_entry(cost_table, node, center);
+    return entry ? entry->low : cost_table->rest[node];
 }
 
-KM_INLINE double km_chart_high(km_chart *chart, int64_t node, int32_t center) {
-    const km_bracket *entry = km_chart_entry(chart, node, center);
-    return entry ? entry->high : chart->measure(chart, node, center);
+KM_INLINE double km_cost_table_high(km_cost_table *cost_table, int64_t node, int32_t center) {
+    const km_interval *entry = km_cost_table_entry(cost_table, node, center);
+    return entry ? entry->high : cost_table->measure(cost_table, node, center);
 }
 
 #endif

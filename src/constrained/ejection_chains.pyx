@@ -3,7 +3,7 @@
 """Chains of moves from cluster to cluster, which mend loads or lower the cost within the bounds.
 
 In a chain, each cluster but the ends takes one node and gives another; the ends may meet. Costs are
-those of a chart with prices, under which few moves gain, so Dijkstra's order finds cheap chains.
+those of a cost table with prices, under which few moves gain, so Dijkstra's order finds cheap chains.
 Edges are as in kempe_search.pyx.
 """
 
@@ -11,11 +11,11 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from constrained cimport km_chart, km_chart_exact
+from constrained cimport km_cost_table, km_cost_table_exact
 from cluster_loads cimport Loads, misfit, worsening
 from work_budget cimport Meter, spend
 
-from kmcore._native.engine cimport Chart
+from kmcore._native.engine cimport CostTable
 
 import numpy as np
 
@@ -50,8 +50,8 @@ cdef struct Link:
 cdef class Exchange:
     """Improves `labels` in place. They never break a hard edge."""
 
-    cdef Chart owner
-    cdef km_chart *chart
+    cdef CostTable owner
+    cdef km_cost_table *cost_table
     cdef const int64_t[::1] starts, demands, lower, upper
     cdef const int32_t[::1] neighbors
     cdef const double[::1] strengths, masses
@@ -74,19 +74,19 @@ cdef class Exchange:
     cdef Link best
     cdef double best_score
 
-    def __cinit__(self, Chart chart not None, starts, neighbors, strengths, masses, demands, lower,
+    def __cinit__(self, CostTable cost_table not None, starts, neighbors, strengths, masses, demands, lower,
                   upper, labels):
-        self.owner, self.chart = chart, &chart.chart
+        self.owner, self.cost_table = cost_table, &cost_table.cost_table
         self.starts, self.neighbors, self.strengths = starts, neighbors, strengths
         self.masses, self.labels = masses, labels
         self.demands, self.lower, self.upper = demands, lower, upper
-        self.n_movable, self.k = len(chart.nearest), len(lower)
+        self.n_movable, self.k = len(cost_table.nearest), len(lower)
         self.pair_moves = max(FEWEST_MOVES, CLUSTER_MOVES // self.k)
         self.totals = np.zeros(self.k, np.int64)
         self.loads.of, self.loads.lower = &self.totals[0], &self.lower[0]
         self.loads.upper = &self.upper[0]
         pairs = len(lower) ** 2
-        size = min(self.n_movable * self.chart.width, pairs * self.pair_moves)
+        size = min(self.n_movable * self.cost_table.width, pairs * self.pair_moves)
         self.moves = <Move *>PyMem_Malloc(size * sizeof(Move))
         self.links = <Link *>PyMem_Malloc((<size_t>self.k * MOST_WIDTH + 1) * sizeof(Link))
         if self.moves == NULL or self.links == NULL:
@@ -157,14 +157,14 @@ cdef class Exchange:
     # The cheapest moves
 
     cdef inline int32_t option(self, int32_t node, int64_t slot) noexcept nogil:
-        return self.chart.ids[node * self.chart.width + slot] if self.chart.ids else <int32_t>slot
+        return self.cost_table.ids[node * self.cost_table.width + slot] if self.cost_table.ids else <int32_t>slot
 
     cdef inline double fee(self, int32_t node, int32_t origin, int32_t target) noexcept nogil:
-        return self.demands[node] * (self.chart.prices[target] - self.chart.prices[origin])
+        return self.demands[node] * (self.cost_table.prices[target] - self.cost_table.prices[origin])
 
     cdef int list_moves(self) except -1 nogil:
         cdef int32_t node, own, target
-        cdef int64_t slot, edge, pair, total = 0, width = self.chart.width
+        cdef int64_t slot, edge, pair, total = 0, width = self.cost_table.width
         cdef double base, cost
         self.counts[:] = 0
         for node in range(self.n_movable):
@@ -179,10 +179,10 @@ cdef class Exchange:
             own = self.labels[node]
             for edge in range(self.starts[node], self.starts[node + 1]):
                 self.penalties[self.labels[self.neighbors[edge]]] += self.strengths[edge]
-            base = km_chart_exact(self.chart, node, own)
+            base = km_cost_table_exact(self.cost_table, node, own)
             for slot in range(width if self.demands[node] or not self.mends else 0):
                 target = self.option(node, slot)
-                cost = self.masses[node] * (self.chart.entries[node * width + slot].low - base)
+                cost = self.masses[node] * (self.cost_table.entries[node * width + slot].low - base)
                 cost += self.penalties[target] - self.penalties[own]
                 if target != own and cost < INFINITY:
                     self.list_move(<int64_t>own * self.k + target, node, cost)
@@ -322,8 +322,8 @@ cdef class Exchange:
         cdef int32_t earlier = self.links[link.parent].cluster
         cdef int32_t target = link.cluster if onward == self.forward else earlier
         cdef int64_t edge, demand = self.demands[node]
-        cdef double before = self.masses[node] * km_chart_exact(self.chart, node, origin)
-        cdef double after = self.masses[node] * km_chart_exact(self.chart, node, target)
+        cdef double before = self.masses[node] * km_cost_table_exact(self.cost_table, node, origin)
+        cdef double after = self.masses[node] * km_cost_table_exact(self.cost_table, node, target)
         change[0] += after - before - self.fee(node, origin, target)
         scale[0] += before + after
         for edge in range(self.starts[node], self.starts[node + 1]):

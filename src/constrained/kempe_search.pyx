@@ -11,10 +11,10 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
-from constrained cimport km_bracket, km_chart, km_chart_entry, km_chart_exact, km_chart_high, km_chart_low
+from constrained cimport km_interval, km_cost_table, km_cost_table_entry, km_cost_table_exact, km_cost_table_high, km_cost_table_low
 from work_budget cimport Meter, spend
 
-from kmcore._native.engine cimport Chart
+from kmcore._native.engine cimport CostTable
 
 import numpy as np
 
@@ -33,7 +33,7 @@ cdef double NEAR_MISS = 1.01
 
 
 cdef struct Balance:
-    km_bracket before, after
+    km_interval before, after
 
 
 cdef inline bint is_broken(double strength, bint together) noexcept nogil:
@@ -43,11 +43,11 @@ cdef inline bint is_broken(double strength, bint together) noexcept nogil:
 cdef class Descent:
     """Improves `labels` in place. A node whose entry in `pins` is not -1 stays where it is.
 
-    The graph is in CSR form and symmetric. Nodes past those of the chart must be pinned.
+    The graph is in CSR form and symmetric. Nodes past those of the cost table must be pinned.
     """
 
-    cdef Chart owner
-    cdef km_chart *chart
+    cdef CostTable owner
+    cdef km_cost_table *cost_table
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] neighbors, components, pins
     cdef const double[::1] strengths, masses
@@ -70,12 +70,12 @@ cdef class Descent:
     cdef uint8_t[::1] promising  # whether a node's last chain came near to gaining
     cdef int32_t cursor, fruitless
 
-    def __cinit__(self, Chart chart not None, starts, neighbors, strengths, components, masses,
+    def __cinit__(self, CostTable cost_table not None, starts, neighbors, strengths, components, masses,
                   pins, labels):
-        self.owner, self.chart = chart, &chart.chart
+        self.owner, self.cost_table = cost_table, &cost_table.cost_table
         self.starts, self.neighbors, self.strengths = starts, neighbors, strengths
         self.components, self.masses, self.pins, self.labels = components, masses, pins, labels
-        self.n_nodes, self.k = <int32_t>self.labels.shape[0], <int32_t>self.chart.centers
+        self.n_nodes, self.k = <int32_t>self.labels.shape[0], <int32_t>self.cost_table.centers
         self.has_soft = np.isfinite(strengths).any()
         self.penalties = np.zeros(self.k)
         self.contenders, self.targets = np.empty((2, self.k), np.int32)
@@ -147,7 +147,7 @@ cdef class Descent:
         return False
 
     cdef inline int32_t ideal(self, int32_t node) noexcept nogil:
-        return self.chart.nearest[node] if self.pins[node] == NONE else self.pins[node]
+        return self.cost_table.nearest[node] if self.pins[node] == NONE else self.pins[node]
 
     cdef void release_components(self) noexcept nogil:
         """Give their nearest centers to the components in which that breaks no edge."""
@@ -207,7 +207,7 @@ cdef class Descent:
         cdef double *penalties = &self.penalties[0]
         cdef const int32_t *labels = &self.labels[0]
         cdef const int32_t *neighbors = &self.neighbors[0]
-        cdef int32_t best = self.chart.nearest[node]
+        cdef int32_t best = self.cost_table.nearest[node]
         cdef bint attracted = False
         cdef double strength
         for edge in range(first, end):
@@ -225,23 +225,23 @@ cdef class Descent:
         return best
 
     cdef int32_t shortlist(self, int32_t node, bint attracted) noexcept nogil:
-        """List as contenders the clusters that the brackets cannot rule out. Return how many."""
-        cdef int64_t slot, width = self.chart.width, first = node * width
-        cdef const km_bracket *entries = self.chart.entries + first
-        cdef const int32_t *ids = self.chart.ids + first if self.chart.ids else NULL
+        """List as contenders the clusters that the intervals cannot rule out. Return how many."""
+        cdef int64_t slot, width = self.cost_table.width, first = node * width
+        cdef const km_interval *entries = self.cost_table.entries + first
+        cdef const int32_t *ids = self.cost_table.ids + first if self.cost_table.ids else NULL
         cdef const double *penalties = &self.penalties[0]
         cdef int32_t *contenders = &self.contenders[0]
         cdef double mass = self.masses[node], limit = INFINITY, low, high
         cdef int32_t cluster, count = 0
         for slot in range(width):
             limit = min(limit, mass * entries[slot].high + penalties[ids[slot] if ids else slot])
-        if ids and (attracted or mass * self.chart.rest[node] <= limit):
+        if ids and (attracted or mass * self.cost_table.rest[node] <= limit):
             for cluster in range(self.k):
                 if penalties[cluster] < 0:
-                    high = km_chart_high(self.chart, node, cluster)
+                    high = km_cost_table_high(self.cost_table, node, cluster)
                     limit = min(limit, mass * high + penalties[cluster])
             for cluster in range(self.k):
-                low = mass * km_chart_low(self.chart, node, cluster) + penalties[cluster]
+                low = mass * km_cost_table_low(self.cost_table, node, cluster) + penalties[cluster]
                 contenders[count] = cluster
                 count += (low <= limit) & (low < INFINITY)
             return count
@@ -260,7 +260,7 @@ cdef class Descent:
             return self.contenders[0]
         for at in range(count):
             cluster = self.contenders[at]
-            square = km_chart_exact(self.chart, node, cluster)
+            square = km_cost_table_exact(self.cost_table, node, cluster)
             cost = self.masses[node] * square + self.penalties[cluster]
             if cost < least or (cost == least and square < least_square):
                 best, least, least_square = cluster, cost, square
@@ -288,24 +288,24 @@ cdef class Descent:
     cdef int32_t list_targets(self, int32_t node) except -1 nogil:
         """List the clusters where a node would cost less, if it broke no edge there."""
         cdef int32_t cluster, count = 0, own = self.labels[node]
-        cdef int64_t edge, slot, width = self.chart.width
+        cdef int64_t edge, slot, width = self.cost_table.width
         cdef double fines = 0, mass = self.masses[node], limit
         for edge in range(self.starts[node], self.starts[node + 1] if self.has_soft else 0):
             if self.breaks(node, edge):
                 fines += fabs(self.strengths[edge])
         spend(&self.meter, 1)
-        if fines == 0 and own == self.chart.nearest[node]:
+        if fines == 0 and own == self.cost_table.nearest[node]:
             return 0
-        limit = mass * km_chart_high(self.chart, node, own) + fines
-        cdef bint listed = self.chart.ids != NULL and mass * self.chart.rest[node] >= limit
+        limit = mass * km_cost_table_high(self.cost_table, node, own) + fines
+        cdef bint listed = self.cost_table.ids != NULL and mass * self.cost_table.rest[node] >= limit
         for slot in range(width if listed else self.k):
-            cluster = self.chart.ids[node * width + slot] if listed else <int32_t>slot
-            if cluster == own or mass * km_chart_low(self.chart, node, cluster) >= limit:
+            cluster = self.cost_table.ids[node * width + slot] if listed else <int32_t>slot
+            if cluster == own or mass * km_cost_table_low(self.cost_table, node, cluster) >= limit:
                 continue
-            if (mass * km_chart_high(self.chart, node, cluster)
-                    < mass * km_chart_low(self.chart, node, own) + fines
-                    or mass * km_chart_exact(self.chart, node, cluster)
-                    < mass * km_chart_exact(self.chart, node, own) + fines):
+            if (mass * km_cost_table_high(self.cost_table, node, cluster)
+                    < mass * km_cost_table_low(self.cost_table, node, own) + fines
+                    or mass * km_cost_table_exact(self.cost_table, node, cluster)
+                    < mass * km_cost_table_exact(self.cost_table, node, own) + fines):
                 self.targets[count] = cluster
                 count += 1
         return count
@@ -392,13 +392,13 @@ cdef class Descent:
 
     cdef Balance weigh(self, bint exact) noexcept nogil:
         """Return the costs that the moves on trial change, apart from hard edges."""
-        cdef km_bracket before, after
+        cdef km_interval before, after
         cdef Balance balance
         cdef double strength
         cdef int32_t node, other, origin, others_origin
         cdef int64_t edge
         cdef bint was_broken
-        cdef km_bracket *side
+        cdef km_interval *side
         before.low = before.high = after.low = after.high = 0
         for node in (&self.chain[0])[:self.length]:
             origin = self.origins[node]
@@ -418,12 +418,12 @@ cdef class Descent:
         balance.before, balance.after = before, after
         return balance
 
-    cdef inline void add_cost(self, km_bracket *total, int32_t node, int32_t cluster,
+    cdef inline void add_cost(self, km_interval *total, int32_t node, int32_t cluster,
                               bint exact) noexcept nogil:
-        cdef km_bracket *entry = km_chart_entry(self.chart, node, cluster)
-        cdef km_bracket square
+        cdef km_interval *entry = km_cost_table_entry(self.cost_table, node, cluster)
+        cdef km_interval square
         if exact or entry == NULL:
-            square.low = square.high = km_chart_exact(self.chart, node, cluster)
+            square.low = square.high = km_cost_table_exact(self.cost_table, node, cluster)
         else:
             square = entry[0]
         total.low += self.masses[node] * square.low

@@ -172,7 +172,7 @@ void km_transport_solve(km_context *context, km_transport *transport, const doub
     if (!transport->arcs.items)
         km_arcs_new(context, &transport->arcs, items, km_survey_room(items));
     if (context->status) return;
-    km_gauge_set(context, &items->gauge, centers, k, transport->allowed & ~KM_CODES);
+    km_gauge_set(context, &items->gauge, centers, k, transport->allowed & ~KM_QUANTIZED);
     const int has_prices = largest_price(items, prices) > 0;
     transport->changed = transport->paths = 0;
     place(context, transport, lower, upper, prices, keeps_ties);

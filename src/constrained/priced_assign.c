@@ -40,7 +40,7 @@ typedef struct {
     km_survey *survey;
     km_items *items;
     const double *prices;
-    km_prices bounds;
+    km_potentials bounds;
     int keeps_ties, threads;
 } survey_job;
 
@@ -102,7 +102,7 @@ static int32_t judge(const survey_job *job, km_surveyor *own, int32_t item, int3
     return own->list[best];
 }
 
-/* A row that no screen has read, or a wild one, has every center as a rival. */
+/* A row that no filter has read, or a wild one, has every center as a rival. */
 static km_row_terms terms_of(const km_reading *reading, int32_t i, double rate) {
     const float norm = reading->pack ? reading->pack->norms[reading->slots[i]] : -1;
     if (norm < 0) return (km_row_terms){0, 0, INFINITY};
@@ -131,7 +131,7 @@ static void survey_task(void *argument, int64_t task, int thread) {
         int32_t labels[KM_GAUGE_ROWS];
         for (int32_t i = 0; i < count; i++)
             terms[i] = terms_of(reading, i, km_rate(items, (int32_t)first + i));
-        kernels->price_keys(reading->low, terms, count, &job->bounds, own->floors, labels);
+        kernels->priced_argmin(reading->low, terms, count, &job->bounds, own->floors, labels);
         for (int32_t i = 0, item = (int32_t)first; i < count; i++, item++) {
             if (labels[i] < 0) {
                 float *extras = reading->low + i * gauge->stride;
@@ -148,25 +148,25 @@ static void survey_task(void *argument, int64_t task, int thread) {
 }
 
 /* out [4][stride] holds the result, which is in the frame. */
-static km_prices bound_prices(const km_items *items, const double *prices, const double *margins,
-                              float *out) {
+static km_potentials bound_prices(const km_items *items, const double *prices,
+                                  const double *margins, float *out) {
     const km_gauge *gauge = &items->gauge;
     const int64_t stride = gauge->stride, k = items->clusters;
     float *low = out, *high = out + stride, *within = high + stride, *marks = within + stride;
     for (int64_t c = 0; c < k; c++) {
         const double price = prices[c] / gauge->unit;
-        const double tame = KM_MAX(-LARGEST_PRICE, KM_MIN(price, LARGEST_PRICE));
-        const double slack = WIDENING * fabs(tame) + UNDERFLOW;
-        const int is_wild =
-            gauge->centers.order && gauge->centers.panels.norms[c] >= KM_TRUSTED_KEY;
-        low[c] = price < tame ? -INFINITY : (float)(tame - slack);
-        high[c] = price > tame || is_wild ? INFINITY : (float)(tame + slack);
+        const double in_range = KM_MAX(-LARGEST_PRICE, KM_MIN(price, LARGEST_PRICE));
+        const double slack = WIDENING * fabs(in_range) + UNDERFLOW;
+        const int is_out_of_range =
+            gauge->centers.order && gauge->centers.panels.norms[c] >= KM_MAX_TRUSTED_APPROX;
+        low[c] = price < in_range ? -INFINITY : (float)(in_range - slack);
+        high[c] = price > in_range || is_out_of_range ? INFINITY : (float)(in_range + slack);
         within[c] = (float)(KM_MIN(margins[c] / gauge->unit, LARGEST_PRICE) + UNDERFLOW);
         marks[c] = (float)(k + c);
     }
     for (int64_t c = k; c < stride; c++)
         low[c] = marks[c] = 0, high[c] = INFINITY, within[c] = -INFINITY;
-    return (km_prices){items->clusters, low, high, within, marks};
+    return (km_potentials){items->clusters, low, high, within, marks};
 }
 
 static int64_t merge(const survey_job *job, km_arcs *arcs) {

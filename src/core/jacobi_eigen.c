@@ -30,7 +30,7 @@ static void annihilate(int64_t size, double *matrix, double *vectors, int64_t i,
     }
 }
 
-void km_diagonalize(km_context *context, int64_t size, double *matrix, double *vectors) {
+void km_jacobi_eigen(km_context *context, int64_t size, double *matrix, double *vectors) {
     double negligible = 0;
     for (int64_t at = 0; at < size * size; at++)
         negligible = fmax(negligible, DBL_EPSILON * fabs(matrix[at]));

@@ -6,6 +6,6 @@
 
 /* matrix [size][size], in and out: ends with the eigenvalues on its diagonal, in no order.
  * vectors [size][size], in and out: the identity, then an eigenvector on each line. */
-void km_diagonalize(km_context *context, int64_t size, double *matrix, double *vectors);
+void km_jacobi_eigen(km_context *context, int64_t size, double *matrix, double *vectors);
 
 #endif

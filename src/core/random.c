@@ -16,24 +16,25 @@ static double minus_log(double value) {
 }
 
 typedef struct {
-    uint64_t stream;
+    uint64_t rng_key;
     const double *weights;
     int64_t count;
     double *out;
-} race_job;
+} priorities_job;
 
-static void race_task(void *argument, int64_t task, int thread) {
+static void priorities_task(void *argument, int64_t task, int thread) {
     (void)thread;
-    const race_job job = *(race_job *)argument;
+    const priorities_job job = *(priorities_job *)argument;
     for (int64_t i = task * TASK_ROWS; i < KM_MIN(job.count, (task + 1) * TASK_ROWS); i++) {
-        const double time = minus_log(km_uniform(job.stream, (uint64_t)i));
+        const double time = minus_log(km_uniform(job.rng_key, (uint64_t)i));
         const double speed = job.weights ? job.weights[i] : 1;
         job.out[i] = speed > 0 ? KM_MIN(time / speed, DBL_MAX) : INFINITY;
     }
 }
 
-void km_race(km_context *context, uint64_t stream, const double *weights, int64_t count,
-             double *out) {
-    race_job job = {stream, weights, count, out};
-    km_parallel_for(context, km_divide_up(count, TASK_ROWS), 30 * (double)count, race_task, &job);
+void km_sampling_priorities(km_context *context, uint64_t rng_key, const double *weights,
+                            int64_t count, double *out) {
+    priorities_job job = {rng_key, weights, count, out};
+    km_parallel_for(context, km_divide_up(count, TASK_ROWS), 30 * (double)count, priorities_task,
+                    &job);
 }

@@ -7,25 +7,25 @@
 
 #define KM_GAMMA 0x9e3779b97f4a7c15u
 
-/* Output `index` of SplitMix64 (Steele, Lea and Flood 2014) started at `stream`. */
-KM_INLINE uint64_t km_random(uint64_t stream, uint64_t index) {
-    uint64_t bits = stream + (index + 1) * KM_GAMMA;
+/* Output `index` of SplitMix64 (Steele, Lea and Flood 2014) started at `rng_key`. */
+KM_INLINE uint64_t km_random(uint64_t rng_key, uint64_t index) {
+    uint64_t bits = rng_key + (index + 1) * KM_GAMMA;
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
     return bits ^ bits >> 31;
 }
 
 /* The stream that lacks the first `count` outputs of this one. */
-KM_INLINE uint64_t km_skip(uint64_t stream, uint64_t count) { return stream + count * KM_GAMMA; }
+KM_INLINE uint64_t km_skip(uint64_t rng_key, uint64_t count) { return rng_key + count * KM_GAMMA; }
 
 /* Strictly between 0 and 1. */
-KM_INLINE double km_uniform(uint64_t stream, uint64_t index) {
-    return ((double)(km_random(stream, index) >> 12) + 0.5) * 0x1p-52;
+KM_INLINE double km_uniform(uint64_t rng_key, uint64_t index) {
+    return ((double)(km_random(rng_key, index) >> 12) + 0.5) * 0x1p-52;
 }
 
 /* out [count]: row i's finishing time in a race at speeds weights[i], or at equal speeds without
  * them. The first m to finish are a weighted sample without replacement. */
-void km_race(km_context *context, uint64_t stream, const double *weights, int64_t count,
-             double *out);
+void km_sampling_priorities(km_context *context, uint64_t rng_key, const double *weights,
+                            int64_t count, double *out);
 
 #endif

@@ -1,7 +1,7 @@
 /* The table of kernels, one per instruction set, and the buffers that they work on.
  *
  * Kernels only compute: they start no threads, allocate nothing and own no buffer. The exact
- * kernels give the same bits in every table. The screening kernels need not, because each result
+ * kernels give the same bits in every table. The filtering kernels need not, because each result
  * of theirs is used only within its proved error bound (kernels/filter/error_bounds_vector.h). */
 #ifndef KM_KERNELS_H
 #define KM_KERNELS_H
@@ -27,14 +27,14 @@
 #define KM_MAX(a, b) ((a) > (b) ? (a) : (b))
 
 enum {
-    KM_PANEL = 16,      /* centers side by side in a screening panel; a multiple of every vector */
+    KM_PANEL = 16,      /* centers side by side in a filtering panel; a multiple of every vector */
     KM_EXACT_LANES = 8, /* lanes of the reference formula */
     KM_BLOCK = 1024,    /* the most rows in a block */
     KM_LIST = KM_BLOCK + KM_PANEL, /* a list of a block's rows, with room for a whole last vector */
     KM_EPOCHS = 16,                /* passes that a lower bound can tell apart */
     KM_LEAF = 64,                  /* rows in the smallest spatial box */
     KM_BOX_COLUMNS = 8,            /* the most columns that boxes serve */
-    KM_CODE_COLUMNS = 32768        /* the most columns whose int8 products fit in 32 bits */
+    KM_QUANTIZED_COLUMNS = 32768   /* the most columns whose int8 products fit in 32 bits */
 };
 
 KM_INLINE int64_t km_divide_up(int64_t value, int64_t step) { return (value + step - 1) / step; }
@@ -53,40 +53,38 @@ typedef struct {
     const int64_t *starts;  /* sparse: [count + 1]; NULL for dense rows */
 } km_rows;
 
-/* The coordinates of the screens: (x - origin) * scale, in float32. The frame affects speed
+/* The coordinates of the filters: (x - origin) * scale, in float32. The frame affects speed
  * alone, never a result. */
 typedef struct {
     double *origin;      /* [columns], padded with zeros to whole panels */
     float *origin_float; /* the same numbers, when the rows are float32 */
     double scale;        /* a power of two */
-} km_frame;
+} km_scaling;
 
-/* How a screen holds vectors. Bytes and words are codes: int8 and int16 multiples of a step. */
-typedef enum { KM_FLOATS, KM_BYTES, KM_WORDS, KM_SPARSE, KM_FORMS } km_form;
+/* How a filter holds vectors. Bytes and words are codes: int8 and int16 multiples of a step. */
+typedef enum { KM_FLOAT32, KM_INT8, KM_INT16, KM_SPARSE, KM_FORMS } km_form;
 
-KM_INLINE int km_is_code(km_form form) { return form == KM_BYTES || form == KM_WORDS; }
-KM_INLINE int km_entry_size(km_form form) {
-    return form == KM_BYTES ? 1 : form == KM_WORDS ? 2 : 4;
-}
+KM_INLINE int km_is_quantized(km_form form) { return form == KM_INT8 || form == KM_INT16; }
+KM_INLINE int km_entry_size(km_form form) { return form == KM_INT8 ? 1 : form == KM_INT16 ? 2 : 4; }
 
-/* Vectors in the frame, ready for a screen. Each sits in a numbered slot. */
+/* Vectors in the frame, ready for a filter. Each sits in a numbered slot. */
 typedef struct {
     char *values;           /* [slots][stride], bytes offset by 128; sparse: by `starts` */
     int64_t stride;         /* bytes; holds a whole number of panels of entries */
-    float *norms;           /* [slots] squared lengths, or KM_WILD_NORM */
+    float *norms;           /* [slots] squared lengths, or KM_OUT_OF_RANGE_NORM */
     float *errors;          /* [slots] codes: length of the residual; otherwise the rounding rate */
     float *steps;           /* [slots] codes: the value of one unit */
     const int32_t *indices; /* sparse, as in km_rows */
     const int64_t *starts;
 } km_pack;
 
-/* Centers ready for a screen. Each sits at a numbered position; `width` consecutive positions
+/* Centers ready for a filter. Each sits at a numbered position; `width` consecutive positions
  * form a group. Positions past the last center hold padding, which no row is near. */
 typedef struct {
     int64_t count, columns, width, groups;
     float *floats; /* [panels][columns][KM_PANEL], times -2 */
-    km_form code_form;
-    char *codes;          /* [panels][4 bytes of columns][KM_PANEL][4], signed */
+    km_form quantized_form;
+    char *quantized;      /* [panels][4 bytes of columns][KM_PANEL][4], signed */
     int paired;           /* where a group is one vector: codes [panels][columns / 8][2][4][2][8] */
     float *norms;         /* [positions] */
     float *steps;         /* [positions] the value of one unit of a code, times -2 */
@@ -95,14 +93,14 @@ typedef struct {
     float *group_lengths; /* [groups] the longest center */
 } km_panels;
 
-/* How far the centers have travelled, in the frame and rounded up. */
+/* How far the centers have drifted, in the frame and rounded up. */
 typedef struct {
     int epoch;           /* of this pass: below KM_EPOCHS */
     const float *last;   /* [positions] since the last pass */
     const float *groups; /* [groups][KM_EPOCHS] the most that any one has since each epoch */
 } km_drifts;
 
-/* Memory that the next block will read. A screen asks for `step` bytes of it for every
+/* Memory that the next block will read. A filter asks for `step` bytes of it for every
  * KM_AHEAD_ROWS (row, group) pairs that it computes. */
 enum { KM_AHEAD = 2, KM_AHEAD_ROWS = 16 };
 typedef struct {
@@ -121,15 +119,15 @@ typedef struct {
     float *lower;       /* [panels of rows][groups][KM_PANEL] */
 
     /* The rows whose nearest center is in doubt: as a list, and as a mask for each vector of
-     * rows. `doubts` marks, among them, those that cannot rule out each group. */
+     * rows. `candidate_masks` marks, among them, those that cannot rule out each group. */
     int32_t pending_count, pending[KM_LIST];
     uint16_t pending_masks[KM_BLOCK / 4];
-    uint16_t *doubts; /* [vectors][groups] */
+    uint16_t *candidate_masks; /* [vectors][groups] */
 
-    /* What a screen leaves for the shortlist, and its scratch. */
+    /* What a filter leaves for the shortlist, and its scratch. */
     int32_t live_count, live[KM_BLOCK / 4 + 1]; /* the vectors that have pending rows */
     int32_t slots[KM_BLOCK];                    /* of each pending row */
-    int32_t leaders[KM_BLOCK];                  /* its position when the screen ended */
+    int32_t leaders[KM_BLOCK];                  /* its position when the filter ended */
     km_ahead ahead[KM_AHEAD];
     int32_t *cursors;      /* [groups] */
     int32_t *least, *next; /* [groups * count + a panel] */
@@ -165,10 +163,10 @@ typedef struct {
 /* What up to KM_PANEL candidates for the next seed could gain on a block of rows. */
 typedef struct {
     float low[KM_PANEL], high[KM_PANEL];
-    int32_t count;           /* rows that some candidate may improve */
-    uint16_t *rows;          /* [count] out */
-    uint16_t *masks;         /* [count] out: which candidates may */
-    float (*keys)[KM_PANEL]; /* [rows + a panel] scratch */
+    int32_t count;                   /* rows that some candidate may improve */
+    uint16_t *rows;                  /* [count] out */
+    uint16_t *masks;                 /* [count] out: which candidates may */
+    float (*approx_dists)[KM_PANEL]; /* [rows + a panel] scratch */
 } km_gains;
 
 /* Arrays are [count, in whole panels]. Padding is infinitely dear, and within no margin. */
@@ -177,7 +175,7 @@ typedef struct {
     const float *low, *high; /* each center's price; from above it is infinite for a wild center */
     const float *margins;    /* positive */
     const float *marks;      /* count + the center's number */
-} km_prices;
+} km_potentials;
 
 /* A row's rate * D lies between rate_low * key and rate_high * key, but for two slacks that add up
  * to `slack`. */
@@ -206,7 +204,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int lanes;      /* floats in a vector */
-    int code_limit; /* the largest byte of a center; 0 if this table has no codes */
+    int int8_limit; /* the largest byte of a center; 0 if this table has no codes */
 
     /* kernels/exact/reference.h */
     void (*distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
@@ -220,23 +218,23 @@ typedef struct {
                            const double *panel, double *out);
     void (*add_strip)(int takes_roots, const double *strip, int32_t count, double *sums,
                       double *totals);
-    void (*tally_swaps)(const double *strip, const km_client *clients, int32_t count, double *gains,
-                        double *losses);
+    void (*add_swap_gains)(const double *strip, const km_client *clients, int32_t count,
+                           double *gains, double *losses);
     /* kernels/exact/exact_sums.h */
-    void (*move_rows)(const km_rows *rows, const double *weights, const km_grid *grid,
+    void (*move_rows)(const km_rows *rows, const double *weights, const km_fixed_point *grid,
                       const km_move *moves, int32_t count);
     int32_t (*differences)(const int32_t *before, const int32_t *after, int32_t count,
                            int32_t *list);
-    void (*divide)(const int64_t *sums, const km_grid *grid, int64_t columns,
+    void (*divide)(const int64_t *sums, const km_fixed_point *grid, int64_t columns,
                    const double weight[2], double *out);
     /* kernels/filter/pack.h */
-    void (*pack)(const km_rows *rows, const km_frame *frame, int64_t first, const int32_t *list,
-                 int32_t count, float tame_norm, const km_pack *out);
-    void (*encode)(km_form form, const km_pack *floats, int32_t count, int64_t columns, int limit,
-                   const km_pack *out);
+    void (*pack)(const km_rows *rows, const km_scaling *scaling, int64_t first, const int32_t *list,
+                 int32_t count, float max_norm, const km_pack *out);
+    void (*quantize)(km_form form, const km_pack *floats, int32_t count, int64_t columns, int limit,
+                     const km_pack *out);
     /* kernels/filter/microkernel.h */
-    void (*keys)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
-                 const km_panels *panels, int64_t position, int64_t width, float *out);
+    void (*approx_dists)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                         const km_panels *panels, int64_t position, int64_t width, float *out);
     /* kernels/filter/drift.h */
     void (*add_step)(const double *from, const double *to, int64_t columns, double scale,
                      float length, int epoch, const km_pack *steps, float *net);
@@ -244,18 +242,18 @@ typedef struct {
     void (*open_all)(km_block *block, int64_t groups);
     void (*loosen)(km_block *block, const km_panels *panels, const km_drifts *drifts);
     /* kernels/filter/filter.h */
-    int64_t (*screen)(km_form form, km_block *block, const km_pack *pack, const km_panels *panels);
-    int32_t (*doubters)(const km_block *block, int64_t groups, int64_t group, int32_t *rows);
+    int64_t (*filter)(km_form form, km_block *block, const km_pack *pack, const km_panels *panels);
+    int32_t (*list_candidates)(const km_block *block, int64_t groups, int64_t group, int32_t *rows);
     void (*shortlist)(km_form form, const km_block *block, const km_pack *pack,
                       const km_panels *panels, int64_t group, const int32_t *rows, int32_t count,
-                      float *keys, km_pairs *pairs);
+                      float *approx_dists, km_pairs *pairs);
     /* kernels/filter/intervals.h */
-    void (*brackets)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
-                     const km_panels *panels, float *low, float *high);
+    void (*intervals)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                      const km_panels *panels, float *low, float *high);
     /* kernels/filter/priced_argmin.h */
-    void (*price_keys)(float *keys, const km_row_terms *terms, int32_t count,
-                       const km_prices *prices, float *floors, int32_t *labels);
-    int32_t (*rivals)(const float *extras, const km_prices *prices, int32_t *out);
+    void (*priced_argmin)(float *approx_dists, const km_row_terms *terms, int32_t count,
+                          const km_potentials *prices, float *floors, int32_t *labels);
+    int32_t (*rivals)(const float *extras, const km_potentials *prices, int32_t *out);
     void (*keep_least)(float *least, const float *values, int32_t count);
     /* kernels/filter/kmeanspp_gains.h */
     int32_t (*within_reach)(const float *closest, const int32_t *labels, const float *reach,
@@ -266,14 +264,15 @@ typedef struct {
     /* kernels/filter/hyperplane.h */
     void (*heights)(const km_rows *rows, const int32_t *list, int32_t count, const km_plane *plane,
                     float *out);
-    int32_t (*lapsed)(const float *keys, int32_t count, float limit, int32_t *list);
+    int32_t (*lapsed)(const float *approx_dists, int32_t count, float limit, int32_t *list);
     /* kernels/filter/box_filter.h */
-    void (*filter)(const km_box *box, int64_t columns, const km_candidates *in, km_candidates *out);
+    void (*filter_box)(const km_box *box, int64_t columns, const km_candidates *in,
+                       km_candidates *out);
     uint64_t (*leaf)(const float *rows, const km_box *box, int64_t columns,
                      const km_candidates *candidates, int32_t *labels);
     /* kernels/exact/mixture_distances.h */
-    void (*strip_squares)(const double *strip, int64_t columns, const double *center,
-                          const double *scales, double *out);
+    void (*strip_sq_dists)(const double *strip, int64_t columns, const double *center,
+                           const double *scales, double *out);
     void (*strip_whiten)(const double *strip, int64_t columns, const double *center,
                          const double *panels, double *steps, double *whitened, double *out);
     void (*strip_posteriors)(double *cells, int64_t count, const double *offsets,

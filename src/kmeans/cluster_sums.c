@@ -6,7 +6,7 @@
 /* Threads keep private changes of this many integers each, and beyond that divide the clusters. */
 enum { PRIVATE_SIZE = 1 << 15 };
 
-static void init_grid(km_grid *grid, int64_t rows, int low, int high) {
+static void init_grid(km_fixed_point *grid, int64_t rows, int low, int high) {
     /* A weighted row adds two digits, of at most 2^bits each. */
     int bits = 50;
     while (rows > (int64_t)1 << (61 - bits)) bits--;
@@ -18,8 +18,8 @@ static void init_grid(km_grid *grid, int64_t rows, int low, int high) {
     }
 }
 
-void km_layout_init(km_layout *layout, int64_t rows, int64_t columns, int low, int high,
-                    int weight_low) {
+void km_accumulator_format_init(km_accumulator_format *layout, int64_t rows, int64_t columns,
+                                int low, int high, int weight_low) {
     init_grid(&layout->values, rows, low, high);
     init_grid(&layout->weights, rows, weight_low, 1);
     layout->columns = columns;
@@ -30,7 +30,7 @@ void km_layout_init(km_layout *layout, int64_t rows, int64_t columns, int low, i
 
 typedef struct {
     km_context *context;
-    const km_layout *layout;
+    const km_accumulator_format *layout;
     const km_rows *rows;
     const double *weights;
     const int32_t *labels;
@@ -41,7 +41,7 @@ typedef struct {
 
 static void move_sparse_row(const update_job *job, const km_move *move) {
     const km_rows *rows = job->rows;
-    const km_grid *grid = &job->layout->values;
+    const km_fixed_point *grid = &job->layout->values;
     const int64_t stride = km_round_up(rows->columns, 8);
     const double weight = job->weights ? job->weights[move->row] : 1;
     for (int64_t at = rows->starts[move->row]; at < rows->starts[move->row + 1]; at++) {
@@ -49,8 +49,9 @@ static void move_sparse_row(const update_job *job, const km_move *move) {
         const double terms[2] = {product, job->weights ? fma(value, weight, -product) : 0};
         for (int t = 0; t < (job->weights ? 2 : 1); t++) {
             if (move->leaves)
-                km_tally(grid, terms[t], -1, move->leaves + rows->indices[at], stride);
-            if (move->joins) km_tally(grid, terms[t], 1, move->joins + rows->indices[at], stride);
+                km_accumulate(grid, terms[t], -1, move->leaves + rows->indices[at], stride);
+            if (move->joins)
+                km_accumulate(grid, terms[t], 1, move->joins + rows->indices[at], stride);
         }
     }
 }
@@ -64,14 +65,15 @@ static void apply_moves(const update_job *job, const km_move *moves, int32_t cou
     }
 }
 
-KM_INLINE void count_row(const km_layout *layout, const double *weight, int64_t sign,
+KM_INLINE void count_row(const km_accumulator_format *layout, const double *weight, int64_t sign,
                          int64_t *record) {
     record[layout->count_at] += sign;
-    if (weight) km_tally(&layout->weights, *weight, sign, record + layout->weight_at, 1);
+    if (weight) km_accumulate(&layout->weights, *weight, sign, record + layout->weight_at, 1);
 }
 
-void km_totals_move(const km_kernels *kernels, const km_layout *layout, const km_rows *rows,
-                    const double *weights, const km_move *moves, int32_t count) {
+void km_totals_move(const km_kernels *kernels, const km_accumulator_format *layout,
+                    const km_rows *rows, const double *weights, const km_move *moves,
+                    int32_t count) {
     for (int32_t i = 0; i < count; i++) {
         const double *weight = weights ? weights + moves[i].row : NULL;
         if (moves[i].leaves) count_row(layout, weight, -1, moves[i].leaves);
@@ -85,7 +87,7 @@ void km_totals_move(const km_kernels *kernels, const km_layout *layout, const km
 
 static void update_task(void *argument, int64_t task, int thread) {
     const update_job job = *(update_job *)argument;
-    const km_layout *layout = job.layout;
+    const km_accumulator_format *layout = job.layout;
     const int64_t part = task % job.row_parts, share = task / job.row_parts, size = layout->size;
     const int64_t low = job.clusters * share / job.cluster_parts;
     const int64_t high = job.clusters * (share + 1) / job.cluster_parts;
@@ -136,7 +138,7 @@ static void finish_task(void *argument, int64_t task, int thread) {
     memcpy(job.counted + first, job.labels + first, (size_t)(end - first) * sizeof *job.labels);
 }
 
-void km_totals_update(km_context *context, const km_layout *layout, const km_rows *rows,
+void km_totals_update(km_context *context, const km_accumulator_format *layout, const km_rows *rows,
                       const double *weights, const int32_t *labels, int32_t *counted,
                       int64_t clusters, int64_t *records) {
     const double cycles = km_pass_cycles(rows) / (rows->count && counted[0] < 0 ? 1 : 4);
@@ -167,17 +169,18 @@ void km_totals_update(km_context *context, const km_layout *layout, const km_row
 }
 
 /* As an unevaluated sum of two doubles. Without weights the digits stay zero, and rows count. */
-static void weigh_record(const km_layout *layout, const int64_t *record, double weight[2]) {
+static void weigh_record(const km_accumulator_format *layout, const int64_t *record,
+                         double weight[2]) {
     double high = 0, low = 0;
     for (int limb = 0; limb < layout->weights.limbs; limb++) {
-        km_add_digit(record[layout->weight_at + limb], layout->weights.units[limb], &high, &low);
+        km_add_limb(record[layout->weight_at + limb], layout->weights.units[limb], &high, &low);
     }
     weight[0] = high, weight[1] = 0;
     km_add_exactly(low, weight, weight + 1);
     if (weight[0] == 0) weight[0] = (double)record[layout->count_at];
 }
 
-double km_record_weight(const km_layout *layout, const int64_t *record) {
+double km_record_weight(const km_accumulator_format *layout, const int64_t *record) {
     double weight[2];
     weigh_record(layout, record, weight);
     return weight[0];
@@ -185,7 +188,7 @@ double km_record_weight(const km_layout *layout, const int64_t *record) {
 
 typedef struct {
     const km_kernels *kernels;
-    const km_layout *layout;
+    const km_accumulator_format *layout;
     const int64_t *records;
     int64_t clusters, task_clusters;
     km_means *means;
@@ -221,8 +224,8 @@ static void means_task(void *argument, int64_t task, int thread) {
     }
 }
 
-void km_totals_means(km_context *context, const km_layout *layout, const int64_t *records,
-                     int64_t clusters, km_means *means) {
+void km_totals_means(km_context *context, const km_accumulator_format *layout,
+                     const int64_t *records, int64_t clusters, km_means *means) {
     means_job job = {context->kernels,
                      layout,
                      records,

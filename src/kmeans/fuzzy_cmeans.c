@@ -32,7 +32,7 @@ static int gives_up(const fuzzy_job *job, const km_strip *strip, int64_t center)
 static void measure_dense(const fuzzy_job *job, const km_strip *strip, double *squares) {
     const int64_t columns = job->rows->columns;
     for (int64_t c = 0; c < job->pass->count && !gives_up(job, strip, c); c++) {
-        job->context->kernels->strip_squares(
+        job->context->kernels->strip_sq_dists(
             strip->values, columns, job->pass->centers + c * columns, NULL, squares + c * KM_STRIP);
     }
 }
@@ -86,7 +86,7 @@ static void shift_pulls(const fuzzy_job *job, const km_strip *strip, const doubl
     for (int i = 0; i < strip->count; i++) {
         const double log_sum = km_log(sums[i]);
         for (int64_t c = 0; c < pass->count; c++) {
-            const double ratio = km_square_ratio(least[i], squares[c * KM_STRIP + i]);
+            const double ratio = km_sq_dist_ratio(least[i], squares[c * KM_STRIP + i]);
             const double power = ratio > 0 && strip->weights[i] > 0
                                      ? pass->m * (km_log(ratio) / (pass->m - 1) - log_sum)
                                      : -INFINITY;
@@ -175,7 +175,7 @@ static void prepare_sparse(fuzzy_job *job) {
     km_parallel_for(context, km_divide_up(columns, TASK_COLUMNS), (double)(count * columns),
                     transpose_task, job);
     for (int64_t c = 0; c < count && context->status == KM_OK; c++) {
-        const km_squares *norm = job->points.norms + c;
+        const km_sq_dists *norm = job->points.norms + c;
         job->norms[c] = km_add_lanes(norm->high) + km_add_lanes(norm->low);
     }
 }
@@ -190,16 +190,16 @@ void km_fuzzy_sweep(km_context *context, const km_rows *rows, const km_fuzzy_pas
     if (rows->starts) prepare_sparse(&job);
 
     const double length = km_row_length(rows), pair = 4 + length * (rows->starts ? 1.5 : 0.25);
-    const km_sweep sweep = {.rows = rows,
-                            .weights = pass->weights,
-                            .known = pass->known,
-                            .totals_size = KM_FUZZY_HEAD +
-                                           (pass->wants_sums ? count * (1 + rows->columns) : 0),
-                            .scratch_size = 3 * count * KM_STRIP,
-                            .row_cycles = 8 + length + (double)count * pair,
-                            .visit = visit,
-                            .job = &job};
-    km_sweep_run(context, &sweep, totals);
+    const km_ordered_reduce sweep = {
+        .rows = rows,
+        .weights = pass->weights,
+        .known = pass->known,
+        .totals_size = KM_FUZZY_HEAD + (pass->wants_sums ? count * (1 + rows->columns) : 0),
+        .scratch_size = 3 * count * KM_STRIP,
+        .row_cycles = 8 + length + (double)count * pair,
+        .visit = visit,
+        .job = &job};
+    km_ordered_reduce_run(context, &sweep, totals);
     for (int64_t at = 0; at < peaks; at++) {
         double *peak = pass->peaks + at % count;
         if (at < count || job.peaks[at] > *peak) *peak = job.peaks[at];

@@ -1,4 +1,4 @@
-/* One step of greedy k-means++. A screen bounds every candidate's gain in a single pass over the
+/* One step of greedy k-means++. A filter bounds every candidate's gain in a single pass over the
  * rows that the triangle inequality leaves open. Only candidates whose bounds overlap the best
  * have their gains computed exactly, and only on the rows that they may improve. */
 #include "kmeans/kmeanspp.h"
@@ -13,13 +13,13 @@ enum { REACH_SEEDS = 256 };
 typedef struct {
     double low[KM_PANEL], high[KM_PANEL]; /* bounds on the gains, in the frame */
     uint64_t gains[KM_PANEL];             /* exact, as masses */
-    int64_t screened, hits, tried, improved;
+    int64_t filtered, hits, tried, improved;
 } tally;
 
 struct km_seed_thread {
     tally tally;
     km_pack floats;
-    float (*keys)[KM_PANEL];
+    float (*approx_dists)[KM_PANEL];
 };
 
 typedef struct {
@@ -35,8 +35,8 @@ static int32_t rows_in_block(const km_seeds *seeds, int64_t block) {
                            seeds->data->rows.count - block * seeds->plan.block_rows);
 }
 
-static int screening(const km_seeds *seeds) {
-    return seeds->plan.devices & KM_SCREEN && seeds->count > 0;
+static int filtering(const km_seeds *seeds) {
+    return seeds->plan.strategies & KM_FILTER && seeds->count > 0;
 }
 
 static km_seed_thread *own_thread(const step_job *job, int thread) {
@@ -57,7 +57,7 @@ static tally run_pass(step_job *job, double cycles, km_task *task) {
             sum.high[c] += part->high[c];
             sum.gains[c] += part->gains[c];
         }
-        sum.screened += part->screened;
+        sum.filtered += part->filtered;
         sum.hits += part->hits;
         sum.tried += part->tried;
         sum.improved += part->improved;
@@ -75,40 +75,41 @@ static void reach_task(void *argument, int64_t task, int thread) {
     const km_pack pack = km_pack_from(&seeds->packed, task * REACH_SEEDS);
     const int32_t count = (int32_t)KM_MIN(REACH_SEEDS, seeds->count - task * REACH_SEEDS);
     int32_t slots[REACH_SEEDS + KM_PANEL];
-    float keys[REACH_SEEDS][KM_PANEL];
+    float approx_dists[REACH_SEEDS][KM_PANEL];
     for (int32_t i = 0; i < count; i++) slots[i] = i;
-    job->context->kernels->keys(KM_FLOATS, &pack, slots, count, panels, 0, panels->count, keys[0]);
+    job->context->kernels->approx_dists(KM_FLOAT32, &pack, slots, count, panels, 0, panels->count,
+                                        approx_dists[0]);
     for (int32_t i = 0; i < count; i++) {
-        float key = keys[i][0];
-        for (int64_t c = 1; c < panels->count; c++) key = KM_MIN(key, keys[i][c]);
+        float key = approx_dists[i][0];
+        for (int64_t c = 1; c < panels->count; c++) key = KM_MIN(key, approx_dists[i][c]);
         seeds->reach[task * REACH_SEEDS + i] =
-            km_square_below(key, pack.norms[i], pack.errors[i]) * (0.25f - 0x1p-20f);
+            km_sq_dist_below(key, pack.norms[i], pack.errors[i]) * (0.25f - 0x1p-20f);
     }
 }
 
-static void screen_task(void *argument, int64_t block, int thread) {
+static void filter_task(void *argument, int64_t block, int thread) {
     const step_job *job = argument;
     const km_kernels *kernels = job->context->kernels;
     const km_seeds *seeds = job->seeds;
     const km_data *data = seeds->data;
     const int64_t size = seeds->plan.block_rows, first = block * size;
     km_seed_thread *own = own_thread(job, thread);
-    if (own && job->form == KM_FLOATS && !own->floats.values) {
-        own->floats = km_pack_new(job->context, KM_FLOATS, size, data->rows.columns);
+    if (own && job->form == KM_FLOAT32 && !own->floats.values) {
+        own->floats = km_pack_new(job->context, KM_FLOAT32, size, data->rows.columns);
     }
-    if (own && !own->keys)
-        own->keys = km_allocate(job->context, size + KM_PANEL, sizeof *own->keys);
+    if (own && !own->approx_dists)
+        own->approx_dists = km_allocate(job->context, size + KM_PANEL, sizeof *own->approx_dists);
     if (job->context->status) return;
 
     int32_t list[KM_LIST];
     const int32_t count = kernels->within_reach(seeds->closest + first, seeds->labels + first,
                                                 seeds->reach, rows_in_block(seeds, block), list);
-    const km_pack pack = job->form == KM_FLOATS ? own->floats : km_pack_from(&data->cache, first);
-    if (job->form == KM_FLOATS)
-        kernels->pack(&data->rows, &data->frame, first, list, count, KM_TAME_ROW_NORM, &pack);
+    const km_pack pack = job->form == KM_FLOAT32 ? own->floats : km_pack_from(&data->cache, first);
+    if (job->form == KM_FLOAT32)
+        kernels->pack(&data->rows, &data->scaling, first, list, count, KM_MAX_ROW_NORM, &pack);
     km_gains gains = {.rows = seeds->hit_rows + block * size,
                       .masks = seeds->hit_masks + block * size,
-                      .keys = own->keys};
+                      .approx_dists = own->approx_dists};
     if (count)
         kernels->weigh(job->form, &pack, list, count, &seeds->candidates.panels,
                        seeds->closest + first, seeds->weights ? seeds->weights + first : NULL,
@@ -118,14 +119,14 @@ static void screen_task(void *argument, int64_t block, int thread) {
         own->tally.low[c] += gains.low[c];
         own->tally.high[c] += gains.high[c];
     }
-    own->tally.screened += count;
+    own->tally.filtered += count;
     own->tally.hits += gains.count;
 }
 
 /* Lists the rows of a block that a candidate may improve. */
 static int32_t rows_to_try(const km_seeds *seeds, int64_t block, int candidate, int32_t *list) {
     int32_t count = 0;
-    if (!screening(seeds)) {
+    if (!filtering(seeds)) {
         for (const int32_t size = rows_in_block(seeds, block); count < size; count++)
             list[count] = count;
         return count;
@@ -140,7 +141,7 @@ static int32_t rows_to_try(const km_seeds *seeds, int64_t block, int candidate, 
 }
 
 /* A squared distance as `closest` holds it, rounded up. */
-static float in_frame(double square, double scale) {
+static float scaled_value(double square, double scale) {
     return (float)KM_MIN(square * scale * scale * (1 + 0x1p-22) + KM_UNDERFLOW, KM_HUGE);
 }
 
@@ -149,7 +150,7 @@ static void exact_task(void *argument, int64_t block, int thread) {
     km_seeds *seeds = job->seeds;
     km_seed_thread *own = own_thread(job, thread);
     const int64_t first = block * seeds->plan.block_rows;
-    const double scale = seeds->data->frame.scale;
+    const double scale = seeds->data->scaling.scale;
     int32_t list[KM_LIST];
     double squares[KM_BLOCK];
     for (int candidate = 0; own && job->chosen >> candidate; candidate++) {
@@ -163,23 +164,24 @@ static void exact_task(void *argument, int64_t block, int thread) {
             KM_PREFETCH(seeds->squares + first + list[KM_MIN(i + 16, count - 1)]);
             if (seeds->count > 0) {
                 if (squares[i] >= seeds->squares[row]) continue;
-                gain += km_mass(seeds, row, seeds->squares[row]) - km_mass(seeds, row, squares[i]);
+                gain += km_d2_weight(seeds, row, seeds->squares[row]) -
+                        km_d2_weight(seeds, row, squares[i]);
             }
             own->tally.improved++;
             if (seeds->takers) seeds->takers[row] |= (uint16_t)(1u << candidate);
             if (!job->adding) continue;
-            seeds->closest[row] = in_frame(squares[i], scale);
+            seeds->closest[row] = scaled_value(squares[i], scale);
             seeds->squares[row] = squares[i];
             seeds->labels[row] = (int32_t)seeds->count;
         }
         own->tally.tried += count;
         own->tally.gains[candidate] += gain;
-        if (job->adding) seeds->block_masses[block] -= gain;
+        if (job->adding) seeds->block_d2_weights[block] -= gain;
     }
 }
 
 /* Returns the mask of the candidates that may be the best, and sets the rows to try. */
-static unsigned screen_candidates(step_job *job, int64_t *hits) {
+static unsigned filter_candidates(step_job *job, int64_t *hits) {
     km_seeds *seeds = job->seeds;
     const km_rows *rows = &seeds->data->rows;
     const km_costs costs = km_estimate(job->context->kernels, rows);
@@ -189,13 +191,13 @@ static unsigned screen_candidates(step_job *job, int64_t *hits) {
         km_parallel_for(job->context, km_divide_up(seeds->count, REACH_SEEDS),
                         (double)seeds->count * (costs.floats + 16), reach_task, job);
     }
-    const tally found = run_pass(job, (double)rows->count * (2 + costs.floats), screen_task);
-    if (km_is_code(job->form))
-        seeds->credit += (double)found.screened * (costs.read + costs.floats - costs.codes);
+    const tally found = run_pass(job, (double)rows->count * (2 + costs.floats), filter_task);
+    if (km_is_quantized(job->form))
+        seeds->credit += (double)found.filtered * (costs.read + costs.floats - costs.quantized);
     *hits = found.hits;
 
     /* Cutting a mass to an integer changes it by less than 1; its rounding, by 2^10 in all. */
-    const double scale = seeds->data->frame.scale;
+    const double scale = seeds->data->scaling.scale;
     const double cut = ldexp((double)found.hits + 2048, 2 * ilogb(scale) - seeds->exponent);
     double assured = 0;
     for (int c = 0; c < count; c++) assured = KM_MAX(assured, found.low[c]);
@@ -210,7 +212,7 @@ static tally try_exactly(step_job *job, unsigned chosen, int adding, int64_t hit
     job->chosen = chosen;
     job->adding = adding;
     const tally found = run_pass(job, (double)hits * (costs.read + costs.reference), exact_task);
-    job->seeds->credit -= (double)(found.tried - found.improved) * costs.doubt;
+    job->seeds->credit -= (double)(found.tried - found.improved) * costs.verify;
     return found;
 }
 
@@ -223,8 +225,8 @@ static void add_candidate(step_job *job, int candidate, int64_t hits) {
         const km_pack slot = km_pack_from(&seeds->packed, seeds->count);
         const km_rows values =
             km_matrix_rows(seeds->values, candidate + 1, seeds->data->rows.columns);
-        job->context->kernels->pack(&values, &seeds->data->frame, candidate, NULL, 1,
-                                    KM_TAME_ROW_NORM, &spare);
+        job->context->kernels->pack(&values, &seeds->data->scaling, candidate, NULL, 1,
+                                    KM_MAX_ROW_NORM, &spare);
         memcpy(slot.values, spare.values, (size_t)slot.stride);
         slot.norms[0] = spare.norms[0];
         slot.errors[0] = spare.errors[0];
@@ -235,12 +237,12 @@ static void add_candidate(step_job *job, int candidate, int64_t hits) {
 /* Begins a step with the candidates in `values`. */
 static step_job begin_step(km_context *context, km_seeds *seeds, int count) {
     const km_data *data = seeds->data;
-    const int codes =
-        seeds->plan.devices & KM_CODES && (seeds->credit >= 0 || seeds->plan.devices & KM_FORCED);
+    const int quantized = seeds->plan.strategies & KM_QUANTIZED &&
+                          (seeds->credit >= 0 || seeds->plan.strategies & KM_FORCED);
     step_job job = {context, seeds,
                     data->rows.starts ? KM_SPARSE
-                    : codes           ? seeds->candidates.panels.code_form
-                                      : KM_FLOATS,
+                    : quantized       ? seeds->candidates.panels.quantized_form
+                                      : KM_FLOAT32,
                     0, 0};
     km_points_set(context, &seeds->points, &data->rows, seeds->values, count);
     return job;
@@ -251,7 +253,7 @@ static int choose(km_context *context, km_seeds *seeds, int count, int adding) {
     step_job job = begin_step(context, seeds, count);
     int64_t hits = seeds->data->rows.count;
     const unsigned contenders =
-        screening(seeds) ? screen_candidates(&job, &hits) : (1u << count) - 1;
+        filtering(seeds) ? filter_candidates(&job, &hits) : (1u << count) - 1;
     if (context->status) return 0;
     int best = 0;
     while (!(contenders >> best & 1)) best++;
@@ -296,24 +298,24 @@ static void allocate(km_context *context, km_seeds *seeds) {
     seeds->plan =
         km_choose_plan(context, &data->rows, KM_PANEL / 2, seeds->allowed, seeds->capacity);
     seeds->blocks = km_divide_up(rows, seeds->plan.block_rows);
-    seeds->block_masses = km_allocate(context, seeds->blocks, sizeof(uint64_t));
+    seeds->block_d2_weights = km_allocate(context, seeds->blocks, sizeof(uint64_t));
     seeds->closest = km_allocate(context, padded, sizeof(float));
     seeds->values = km_allocate(context, KM_PANEL * columns, sizeof(double));
     seeds->threads = km_allocate_zeros(context, context->threads, sizeof *seeds->threads);
     if (context->status) return;
     seeds->thread_count = context->threads;
     for (int64_t i = rows; i < padded; i++) seeds->closest[i] = 0, seeds->labels[i] = 0;
-    if (seeds->plan.devices & KM_SCREEN) {
-        const int codes = seeds->plan.devices & KM_CODES;
+    if (seeds->plan.strategies & KM_FILTER) {
+        const int quantized = seeds->plan.strategies & KM_QUANTIZED;
         const int64_t places = seeds->blocks * seeds->plan.block_rows;
-        (codes || data->rows.starts ? km_data_cache : km_data_frame)(context, data);
-        seeds->candidates = km_centers_new(context, data, KM_PANEL, KM_PANEL, codes);
+        (quantized || data->rows.starts ? km_data_cache : km_data_scaling)(context, data);
+        seeds->candidates = km_centers_new(context, data, KM_PANEL, KM_PANEL, quantized);
         seeds->reach = km_allocate_zeros(context, seeds->capacity, sizeof(float));
         seeds->hit_rows = km_allocate(context, places, sizeof(uint16_t));
         seeds->hit_masks = km_allocate(context, places, sizeof(uint16_t));
         seeds->hit_counts = km_allocate(context, seeds->blocks, sizeof(int32_t));
         if (!data->rows.starts)
-            seeds->packed = km_pack_new(context, KM_FLOATS, seeds->capacity + KM_PANEL, columns);
+            seeds->packed = km_pack_new(context, KM_FLOAT32, seeds->capacity + KM_PANEL, columns);
     }
 }
 
@@ -332,12 +334,12 @@ void km_seeds_gains(km_context *context, km_seeds *seeds, const double *points, 
     seeds->count = seeds->capacity;
     km_seeds_set_grid(seeds, exponent);
     for (int64_t i = 0; i < data->rows.count; i++)
-        seeds->closest[i] = in_frame(seeds->squares[i], data->frame.scale);
+        seeds->closest[i] = scaled_value(seeds->squares[i], data->scaling.scale);
     const km_rows known = km_matrix_rows(points, seeds->count, columns);
     for (int64_t first = 0; seeds->packed.values && first < seeds->count; first += KM_PANEL) {
         const km_pack slots = km_pack_from(&seeds->packed, first);
-        context->kernels->pack(&known, &data->frame, first, NULL,
-                               (int32_t)KM_MIN(KM_PANEL, seeds->count - first), KM_TAME_ROW_NORM,
+        context->kernels->pack(&known, &data->scaling, first, NULL,
+                               (int32_t)KM_MIN(KM_PANEL, seeds->count - first), KM_MAX_ROW_NORM,
                                &slots);
     }
     for (int64_t first = 0; first < count && !context->status; first += KM_PANEL) {
@@ -346,7 +348,7 @@ void km_seeds_gains(km_context *context, km_seeds *seeds, const double *points, 
                (size_t)(size * columns) * sizeof *candidates);
         step_job job = begin_step(context, seeds, size);
         int64_t hits = data->rows.count;
-        if (screening(seeds)) screen_candidates(&job, &hits);
+        if (filtering(seeds)) filter_candidates(&job, &hits);
         const tally found = try_exactly(&job, (1u << size) - 1, 0, hits);
         memcpy(gains + first, found.gains, (size_t)size * sizeof *gains);
     }
@@ -374,7 +376,7 @@ static void take_task(void *argument, int64_t block, int thread) {
 
 void km_seeds_take(km_context *context, km_seeds *seeds, const double *point, int candidate) {
     const km_rows *rows = &seeds->data->rows;
-    step_job job = {context, seeds, KM_FLOATS, 1u << candidate, 1};
+    step_job job = {context, seeds, KM_FLOAT32, 1u << candidate, 1};
     km_points_set(context, &seeds->points, rows, point, 1);
     km_parallel_for(context, km_divide_up(rows->count, KM_BLOCK), 2.0 * (double)rows->count,
                     take_task, &job);
@@ -384,11 +386,11 @@ void km_seeds_free(km_seeds *seeds) {
     for (int t = 0; t < seeds->thread_count; t++) {
         if (!seeds->threads[t]) continue;
         km_pack_free(&seeds->threads[t]->floats);
-        km_free(seeds->threads[t]->keys);
+        km_free(seeds->threads[t]->approx_dists);
         km_free(seeds->threads[t]);
     }
     km_free(seeds->threads);
-    km_free(seeds->block_masses);
+    km_free(seeds->block_d2_weights);
     km_free(seeds->closest);
     km_free(seeds->reach);
     km_free(seeds->values);

@@ -9,8 +9,8 @@
 #include "assign/plan.h"
 
 enum {
-    KM_MASS_BITS = 62,  /* the masses of all rows together fit in so many */
-    KM_MASS_FALL = 1024 /* the grid is refined when the total has fallen by this factor */
+    KM_D2_WEIGHT_BITS = 62,  /* the masses of all rows together fit in so many */
+    KM_D2_WEIGHT_FALL = 1024 /* the grid is refined when the total has fallen by this factor */
 };
 
 typedef struct km_seed_thread km_seed_thread;
@@ -22,15 +22,15 @@ typedef struct {
     double *squares;       /* [rows], borrowed; out: the distance to the nearest seed */
     int32_t *labels;       /* [rows, in whole panels], borrowed; out: that seed */
     int64_t capacity;      /* the most seeds */
-    int allowed;           /* devices, as in assign/plan.h */
+    int allowed;           /* strategies, as in assign/plan.h */
     uint16_t *takers;      /* [rows] or NULL, borrowed; see km_seeds_gains */
 
     int64_t count, blocks;
     km_plan plan;
     /* kmeanspp_weights.c */
-    int exponent;           /* a mass is weight * square * 2^exponent */
-    double factors[2];      /* whose product is 2^exponent */
-    uint64_t *block_masses; /* [blocks] */
+    int exponent;               /* a mass is weight * square * 2^exponent */
+    double factors[2];          /* whose product is 2^exponent */
+    uint64_t *block_d2_weights; /* [blocks] */
     uint64_t total, total_at_rescale;
     /* kmeanspp.c */
     float *closest; /* [rows, in whole panels]: squares, as kernels/filter/kmeanspp_gains.h wants
@@ -69,9 +69,9 @@ void km_seeds_gains(km_context *context, km_seeds *seeds, const double *points, 
 void km_seeds_take(km_context *context, km_seeds *seeds, const double *point, int candidate);
 
 /* rows [count], out: the first draws of the stream. The total mass must not be zero. */
-void km_seeds_draw(const km_seeds *seeds, uint64_t stream, int64_t count, int64_t *rows);
+void km_seeds_draw(const km_seeds *seeds, uint64_t rng_key, int64_t count, int64_t *rows);
 
-KM_INLINE uint64_t km_mass(const km_seeds *seeds, int64_t row, double square) {
+KM_INLINE uint64_t km_d2_weight(const km_seeds *seeds, int64_t row, double square) {
     if (seeds->weights) square *= seeds->weights[row];
     return (uint64_t)(int64_t)(square * seeds->factors[0] * seeds->factors[1]);
 }

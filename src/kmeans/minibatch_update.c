@@ -7,7 +7,7 @@
 
 typedef struct {
     const km_kernels *kernels;
-    km_running *means;
+    km_running_means *means;
     const km_rows *rows;
     const double *weights;
     int64_t task_centers, padded;
@@ -47,7 +47,7 @@ static double square_between(const km_kernels *kernels, const double *a, const d
 
 /* Returns the center's squared move. */
 static double update_center(const running_job *job, int64_t index, double *scratch) {
-    const km_running *means = job->means;
+    const km_running_means *means = job->means;
     const km_rows *rows = job->rows;
     const int64_t columns = rows->columns;
     const size_t bytes = (size_t)columns * sizeof(double);
@@ -92,8 +92,8 @@ static void running_task(void *argument, int64_t task, int thread) {
     }
 }
 
-void km_running_add(km_context *context, km_running *means, const km_rows *rows,
-                    const double *weights, const int32_t *labels, double *squares) {
+void km_running_means_add(km_context *context, km_running_means *means, const km_rows *rows,
+                          const double *weights, const int32_t *labels, double *squares) {
     const int64_t count = means->count, padded = km_round_up(rows->columns, KM_PANEL);
     const double cycles = 2 * km_pass_cycles(rows) + 2 * (double)count * (double)rows->columns;
     km_distances_to(context, rows, means->centers, count, labels, NULL, squares, NULL);

@@ -13,11 +13,11 @@ typedef struct {
     int round_to_float;
     double cost;  /* out: the weighted sum of `squares` */
     double shift; /* out: the sum of the centers' squared moves */
-} km_running;
+} km_running_means;
 
 /* Adds each row to the mean of center labels[row]. weights [rows] or NULL; squares [rows], out:
  * each row's squared distance from its center before that. */
-void km_running_add(km_context *context, km_running *means, const km_rows *rows,
-                    const double *weights, const int32_t *labels, double *squares);
+void km_running_means_add(km_context *context, km_running_means *means, const km_rows *rows,
+                          const double *weights, const int32_t *labels, double *squares);
 
 #endif

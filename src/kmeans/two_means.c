@@ -24,7 +24,7 @@ enum { FEWEST_TASKS = 8, FEWEST_TASK_ROWS = 64 };
 
 typedef struct {
     const km_kernels *kernels;
-    km_fork *fork;
+    km_two_means *fork;
     km_plane plane;
     int32_t task_rows;
     int is_first, reads_all;
@@ -34,7 +34,7 @@ typedef struct {
     int64_t (*looked)[8]; /* [threads], a cache line each */
 } fork_job;
 
-void km_fork_free(km_fork *fork) {
+void km_two_means_free(km_two_means *fork) {
     km_points_free(&fork->points);
     km_free(fork->vectors);
     km_free(fork->floats);
@@ -51,7 +51,7 @@ static double distance(const km_kernels *kernels, const double *a, const double 
 
 /* Products are taken from an origin that the rows' type holds: near the anchor, or zero if sparse.
  */
-static void start(km_context *context, km_fork *fork) {
+static void start(km_context *context, km_two_means *fork) {
     const km_rows *rows = fork->rows;
     const int64_t padded = km_round_up(rows->columns, KM_PANEL);
     const int64_t slots = km_round_up(fork->count, KM_PANEL);
@@ -76,7 +76,7 @@ static void start(km_context *context, km_fork *fork) {
 
 /* Sets the plane between the centers, and the margins for rounding. */
 static void aim(fork_job *job, const double *centers) {
-    km_fork *fork = job->fork;
+    km_two_means *fork = job->fork;
     const km_kernels *kernels = job->kernels;
     const int64_t columns = fork->rows->columns, padded = km_round_up(columns, KM_PANEL);
     const double *first = centers, *second = centers + columns, *anchor = fork->anchor;
@@ -98,7 +98,7 @@ static void aim(fork_job *job, const double *centers) {
     const double move =
         hypot(distance(kernels, normal, before, columns), (lift - fork->lift) / unit);
     job->reads_all = job->is_first || !(move < LONGEST_MOVE) || !(fork->allowed & KM_BOUNDS);
-    fork->travel = job->reads_all ? 0 : fork->travel + move * (1 + 0x1p-20);
+    fork->drift = job->reads_all ? 0 : fork->drift + move * (1 + 0x1p-20);
     fork->lift = lift;
 
     /* A measured clearance is off by at most `slack`: its terms add up to no more than the lengths
@@ -115,10 +115,10 @@ static void aim(fork_job *job, const double *centers) {
     const double lengths =
         2 * sqrt(fork->most) + unit * (2 + 2 * far * far + 4 * rate * fork->offset * fork->offset);
     const double blur = (rate * lengths + 0x1p-1000 / unit) / gap;
-    const int is_usable = fork->allowed & KM_SCREEN && slack + blur < LARGEST_FLOAT;
+    const int is_usable = fork->allowed & KM_FILTER && slack + blur < LARGEST_FLOAT;
     job->doubt = is_usable ? (float)((slack + blur) * (1 + 0x1p-20)) : INFINITY;
-    job->limit = is_usable ? (float)((fork->travel + slack + blur) * (1 + 0x1p-20)) : INFINITY;
-    job->credit = is_usable ? (float)(fork->travel - slack) : 0;
+    job->limit = is_usable ? (float)((fork->drift + slack + blur) * (1 + 0x1p-20)) : INFINITY;
+    job->credit = is_usable ? (float)(fork->drift - slack) : 0;
 }
 
 static void sparse_heights(const km_rows *rows, const int32_t *list, int32_t count,
@@ -136,7 +136,7 @@ static void sparse_heights(const km_rows *rows, const int32_t *list, int32_t cou
  * wants it. scales [count]; keys [count, in whole panels] and sides [count], out. */
 static void judge(const fork_job *job, const int32_t *list, const float *restrict scales,
                   int32_t count, float *restrict keys, int32_t *restrict sides) {
-    const km_fork *fork = job->fork;
+    const km_two_means *fork = job->fork;
     const float doubt = job->doubt, credit = job->credit;
     float heights[KM_LIST];
     (fork->rows->starts ? sparse_heights : job->kernels->heights)(fork->rows, list, count,
@@ -165,7 +165,7 @@ static void pad(int32_t *list, int32_t count) {
 /* Updates a thread's totals with the listed rows whose side changes. */
 static void move_rows(const fork_job *job, int thread, const int32_t *list, const int32_t *before,
                       const int32_t *now, int32_t count) {
-    const km_fork *fork = job->fork;
+    const km_two_means *fork = job->fork;
     int64_t *const records[2] = {NULL, fork->records + thread * fork->layout->size};
     km_move moves[KM_BLOCK];
     int32_t changed[KM_LIST], move_count = 0;
@@ -181,7 +181,7 @@ static void move_rows(const fork_job *job, int thread, const int32_t *list, cons
 
 static void read_all_task(void *argument, int64_t task, int thread) {
     const fork_job *job = argument;
-    const km_fork *fork = job->fork;
+    const km_two_means *fork = job->fork;
     const int64_t first = task * job->task_rows;
     const int32_t count = (int32_t)KM_MIN(job->task_rows, fork->count - first);
     float *scales = fork->scales + first;
@@ -199,7 +199,7 @@ static void read_all_task(void *argument, int64_t task, int thread) {
 
 static void read_lapsed_task(void *argument, int64_t task, int thread) {
     const fork_job *job = argument;
-    const km_fork fork = *job->fork;
+    const km_two_means fork = *job->fork;
     const int64_t first = task * job->task_rows;
     const int32_t size = (int32_t)KM_MIN(job->task_rows, fork.count - first);
     int32_t places[KM_LIST], list[KM_BLOCK + KM_PLANE_PADDING], before[KM_BLOCK], now[KM_BLOCK];
@@ -226,7 +226,8 @@ static void read_lapsed_task(void *argument, int64_t task, int thread) {
     }
 }
 
-void km_fork_step(km_context *context, km_fork *fork, const double *centers, int64_t *record) {
+void km_two_means_step(km_context *context, km_two_means *fork, const double *centers,
+                       int64_t *record) {
     fork_job job = {.kernels = context->kernels, .fork = fork, .is_first = !fork->vectors};
     if (job.is_first) start(context, fork);
     km_points_set(context, &fork->points, fork->rows, centers, 2);

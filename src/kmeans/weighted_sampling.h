@@ -7,11 +7,11 @@
 
 /* points [count], out: one in each of `count` equal parts of the line, which spreads the draws more
  * evenly than chance would. */
-void km_lottery_points(uint64_t stream, double length, int64_t count, double *points);
+void km_stratified_points(uint64_t rng_key, double length, int64_t count, double *points);
 
 /* ends [rows]: where each stretch ends. found [count], out: the first that ends beyond each point,
  * so never an empty one. */
-void km_lottery_find(const double *ends, int64_t rows, const double *points, int64_t count,
-                     int64_t *found);
+void km_inverse_cdf(const double *ends, int64_t rows, const double *points, int64_t count,
+                    int64_t *found);
 
 #endif

@@ -8,7 +8,7 @@ typedef struct {
     int64_t columns;
 } norms_job;
 
-KM_INLINE void add_square(km_squares *sum, int lane, double value) {
+KM_INLINE void add_square(km_sq_dists *sum, int lane, double value) {
     km_add_exactly(value * value, sum->high + lane, sum->low + lane);
 }
 
@@ -16,7 +16,7 @@ static void norm_task(void *argument, int64_t center, int thread) {
     (void)thread;
     const norms_job *job = argument;
     const double *values = job->points->values + center * job->columns;
-    km_squares sum = {{0}, {0}};
+    km_sq_dists sum = {{0}, {0}};
     int64_t j = 0;
     for (; j + KM_EXACT_LANES <= job->columns; j += KM_EXACT_LANES) {
         for (int lane = 0; lane < KM_EXACT_LANES; lane++) add_square(&sum, lane, values[j + lane]);
@@ -41,9 +41,9 @@ void km_points_free(km_points *points) {
 }
 
 static double sparse_distance(const km_rows *rows, int64_t row, const double *center,
-                              const km_squares *all) {
+                              const km_sq_dists *all) {
     double differences[KM_EXACT_LANES] = {0}, rest[KM_EXACT_LANES];
-    km_squares covered = {{0}, {0}};
+    km_sq_dists covered = {{0}, {0}};
     for (int64_t at = rows->starts[row]; at < rows->starts[row + 1]; at++) {
         const double value = km_value(rows, rows->values, at);
         if (value == 0) continue;
@@ -84,11 +84,11 @@ typedef struct {
     const int32_t *labels;
     const double *weights;
     double *out;
-    uint64_t (*digits)[KM_SUM_DIGITS]; /* [threads] */
+    uint64_t (*digits)[KM_SUM_LIMBS]; /* [threads] */
 } paired_job;
 
 /* Adds a finite value >= 0 to digits that have 32 spare bits each. */
-static void add_to_digits(double value, uint64_t *digits) {
+static void add_to_limbs(double value, uint64_t *digits) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     const uint64_t exponent = bits >> 52 & 0x7ff, normal = exponent != 0;
@@ -102,7 +102,7 @@ static void add_to_digits(double value, uint64_t *digits) {
 }
 
 static void carry(uint64_t *digits) {
-    for (int i = 0; i + 1 < KM_SUM_DIGITS; i++) {
+    for (int i = 0; i + 1 < KM_SUM_LIMBS; i++) {
         digits[i + 1] += digits[i] >> 32;
         digits[i] &= 0xffffffff;
     }
@@ -118,7 +118,7 @@ static void paired_task(void *argument, int64_t task, int thread) {
     if (!job->digits) return;
     uint64_t *digits = job->digits[thread];
     for (int32_t i = 0; i < count; i++) {
-        add_to_digits(job->weights ? job->weights[first + i] * squares[i] : squares[i], digits);
+        add_to_limbs(job->weights ? job->weights[first + i] * squares[i] : squares[i], digits);
     }
     carry(digits);
 }
@@ -131,7 +131,7 @@ void km_distances_to(km_context *context, const km_rows *rows, const double *cen
     if (digits) job.digits = km_allocate_zeros(context, threads, sizeof *job.digits);
     km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)), km_pass_cycles(rows),
                     paired_task, &job);
-    for (int i = 0; job.digits && i < KM_SUM_DIGITS; i++) {
+    for (int i = 0; job.digits && i < KM_SUM_LIMBS; i++) {
         digits[i] = 0;
         for (int t = 0; t < threads; t++) digits[i] += job.digits[t][i];
     }

@@ -11,13 +11,13 @@
 
 typedef struct {
     double high[KM_EXACT_LANES], low[KM_EXACT_LANES];
-} km_squares;
+} km_sq_dists;
 
 /* Centers as the reference formula needs them. */
 typedef struct {
     const double *values; /* [count][columns], borrowed */
     int64_t count;
-    km_squares *norms;   /* [count] for sparse rows, else NULL; owned */
+    km_sq_dists *norms;  /* [count] for sparse rows, else NULL; owned */
     const float *floats; /* NULL, or for float32 rows the very same values in half the space */
 } km_points;
 
@@ -32,10 +32,10 @@ void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
                   const int32_t *list, int32_t count, const km_points *points,
                   const int32_t *labels, int64_t center, double *out);
 
-enum { KM_SUM_DIGITS = 72 };
+enum { KM_SUM_LIMBS = 72 };
 
 /* Each row's distance to center labels[row], or to the only center. Either output may be NULL:
- * out [rows], and digits [KM_SUM_DIGITS], the exact total of the distances times the weights, if
+ * out [rows], and digits [KM_SUM_LIMBS], the exact total of the distances times the weights, if
  * any, digit i being worth 2^(32 i - 1074). */
 void km_distances_to(km_context *context, const km_rows *rows, const double *centers, int64_t count,
                      const int32_t *labels, const double *weights, double *out, uint64_t *digits);

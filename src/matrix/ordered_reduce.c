@@ -42,7 +42,7 @@ void km_strip_store(const km_strip *strip, const double *cells, int64_t width, i
 /* The stretches that are under way. */
 typedef struct {
     km_context *context;
-    const km_sweep *sweep;
+    const km_ordered_reduce *sweep;
     int64_t stretch_rows, first_stretch, stretches;
     int64_t part_size, space_size;
     double *parts;  /* [stretches][part_size] */
@@ -50,7 +50,7 @@ typedef struct {
     double *totals;
 } wave;
 
-static int64_t stretch_rows(const km_sweep *sweep) {
+static int64_t stretch_rows(const km_ordered_reduce *sweep) {
     const double even = (double)sweep->rows->count / WANTED_STRETCHES;
     const double shortest = CYCLES_PER_TOTAL * (double)sweep->totals_size / sweep->row_cycles;
     const double longest = LONGEST_CYCLES / sweep->row_cycles;
@@ -59,7 +59,7 @@ static int64_t stretch_rows(const km_sweep *sweep) {
 
 static void stretch_task(void *argument, int64_t task, int thread) {
     const wave *job = argument;
-    const km_sweep *sweep = job->sweep;
+    const km_ordered_reduce *sweep = job->sweep;
     const int64_t start = (job->first_stretch + task) * job->stretch_rows;
     const int64_t end = KM_MIN(sweep->rows->count, start + job->stretch_rows);
     km_strip strip = {.thread = thread,
@@ -90,7 +90,7 @@ static void merge_task(void *argument, int64_t task, int thread) {
     }
 }
 
-void km_sweep_run(km_context *context, const km_sweep *sweep, double *totals) {
+void km_ordered_reduce_run(km_context *context, const km_ordered_reduce *sweep, double *totals) {
     const km_rows *rows = sweep->rows;
     const double cycles = (double)rows->count * sweep->row_cycles;
     wave job = {.context = context, .sweep = sweep, .totals = totals};

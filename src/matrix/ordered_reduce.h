@@ -28,10 +28,10 @@ typedef struct {
     double row_cycles; /* must depend on the shape of the job alone */
     void (*visit)(const void *job, const km_strip *strip);
     const void *job;
-} km_sweep;
+} km_ordered_reduce;
 
 /* totals [totals_size], out */
-void km_sweep_run(km_context *context, const km_sweep *sweep, double *totals);
+void km_ordered_reduce_run(km_context *context, const km_ordered_reduce *sweep, double *totals);
 
 /* Copies `count` dense rows from `first` on to values [columns][KM_STRIP]. */
 void km_strip_load(const km_rows *rows, int64_t first, int count, double *values);

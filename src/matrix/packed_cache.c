@@ -6,7 +6,7 @@
 #include "kernels/filter/error_bounds.h"
 #include "core/select.h"
 
-enum { FRAME_SAMPLE = 64, ROW_CODE_LIMIT = 127 };
+enum { SCALING_SAMPLE = 64, ROW_INT8_LIMIT = 127 };
 
 /* Rows this many times farther out than the median do not pull on the origin. */
 #define OUTLYING 8
@@ -32,7 +32,7 @@ static double locate_dense(const km_rows *rows, int64_t size, double *origin, do
     for (int64_t j = 0; j < rows->columns; j++) {
         pivot[j] = median_of_three(SAMPLE(0, j), SAMPLE(size / 2, j), SAMPLE(size - 1, j));
     }
-    km_keyed spreads[FRAME_SAMPLE];
+    km_keyed spreads[SCALING_SAMPLE];
     for (int64_t i = 0; i < size; i++) {
         double spread = 0;
         for (int64_t j = 0; j < rows->columns; j++) {
@@ -55,8 +55,8 @@ static double locate_dense(const km_rows *rows, int64_t size, double *origin, do
 
 static double typical_sparse_value(const km_rows *rows) {
     const int64_t stored = rows->starts[rows->count] - rows->starts[0];
-    const int64_t size = KM_MIN(FRAME_SAMPLE, stored);
-    km_keyed values[FRAME_SAMPLE];
+    const int64_t size = KM_MIN(SCALING_SAMPLE, stored);
+    km_keyed values[SCALING_SAMPLE];
     for (int64_t i = 0; i < size; i++) {
         values[i] =
             (km_keyed){fabs(km_value(rows, rows->values, rows->starts[0] + stored / size * i)), 0};
@@ -64,43 +64,43 @@ static double typical_sparse_value(const km_rows *rows) {
     return typical(values, size);
 }
 
-void km_data_frame(km_context *context, km_data *data) {
+void km_data_scaling(km_context *context, km_data *data) {
     const km_rows *rows = &data->rows;
-    km_frame *frame = &data->frame;
-    if (frame->scale) return;
+    km_scaling *scaling = &data->scaling;
+    if (scaling->scale) return;
     double spread;
     if (rows->starts) {
         spread = typical_sparse_value(rows);
     } else {
         const int64_t padded = km_round_up(rows->columns, KM_PANEL);
-        frame->origin = km_allocate_zeros(context, 2 * padded, sizeof(double));
-        frame->origin_float = km_allocate_zeros(context, padded, sizeof(float));
+        scaling->origin = km_allocate_zeros(context, 2 * padded, sizeof(double));
+        scaling->origin_float = km_allocate_zeros(context, padded, sizeof(float));
         if (context->status) return;
-        const int64_t size = KM_MIN(FRAME_SAMPLE, km_divide_up(rows->count, 8));
-        spread = locate_dense(rows, size, frame->origin, frame->origin + padded);
+        const int64_t size = KM_MIN(SCALING_SAMPLE, km_divide_up(rows->count, 8));
+        spread = locate_dense(rows, size, scaling->origin, scaling->origin + padded);
         for (int64_t j = 0; !rows->is_double && j < rows->columns; j++) {
-            frame->origin[j] = frame->origin_float[j] = (float)frame->origin[j];
+            scaling->origin[j] = scaling->origin_float[j] = (float)scaling->origin[j];
         }
     }
     int exponent;
     frexp(spread, &exponent);
     const double limit = rows->is_double ? KM_MAX_SCALE : 0x1p120;
-    frame->scale = fmax(1 / limit, fmin(limit, ldexp(1, -exponent)));
+    scaling->scale = fmax(1 / limit, fmin(limit, ldexp(1, -exponent)));
 }
 
-void km_data_take_frame(km_context *context, km_data *data, const km_frame *frame) {
+void km_data_take_scaling(km_context *context, km_data *data, const km_scaling *scaling) {
     const int64_t padded = km_round_up(data->rows.columns, KM_PANEL);
     const size_t bytes = (size_t)padded * sizeof(double);
-    km_frame *own = &data->frame;
-    if (own->scale == frame->scale && !memcmp(own->origin, frame->origin, bytes)) return;
+    km_scaling *own = &data->scaling;
+    if (own->scale == scaling->scale && !memcmp(own->origin, scaling->origin, bytes)) return;
     km_data_free(data);
-    *own = (km_frame){0};
+    *own = (km_scaling){0};
     own->origin = km_allocate(context, padded, sizeof(double));
     own->origin_float = km_allocate(context, padded, sizeof(float));
     if (context->status) return;
-    memcpy(own->origin, frame->origin, bytes);
-    memcpy(own->origin_float, frame->origin_float, (size_t)padded * sizeof(float));
-    own->scale = frame->scale;
+    memcpy(own->origin, scaling->origin, bytes);
+    memcpy(own->origin_float, scaling->origin_float, (size_t)padded * sizeof(float));
+    own->scale = scaling->scale;
 }
 
 static void allocate_slots(km_context *context, km_pack *pack, int64_t slots) {
@@ -116,13 +116,13 @@ static void allocate_slots(km_context *context, km_pack *pack, int64_t slots) {
 km_pack km_pack_new(km_context *context, km_form form, int64_t slots, int64_t columns) {
     km_pack pack = {0};
     pack.stride = km_round_up(columns, KM_PANEL) * km_entry_size(form);
-    if (form == KM_FLOATS) {
+    if (form == KM_FLOAT32) {
         pack.values = km_allocate_zeros(context, km_round_up(slots, KM_PANEL), (size_t)pack.stride);
     } else {
         pack.values = km_allocate(context, slots, (size_t)pack.stride);
     }
-    allocate_slots(context, &pack, form == KM_FLOATS ? km_round_up(slots, KM_PANEL) : slots);
-    if (form == KM_FLOATS && pack.norms)
+    allocate_slots(context, &pack, form == KM_FLOAT32 ? km_round_up(slots, KM_PANEL) : slots);
+    if (form == KM_FLOAT32 && pack.norms)
         memset(pack.norms, 0, (size_t)(pack.steps - pack.norms) * sizeof(float));
     return pack;
 }
@@ -143,33 +143,33 @@ km_pack km_pack_from(const km_pack *pack, int64_t first) {
                      pack->starts ? pack->starts + first : NULL};
 }
 
-void km_encode_rows(const km_kernels *kernels, const km_data *data, int64_t first, int32_t count,
-                    const km_pack *floats, const km_pack *out) {
+void km_quantize_rows(const km_kernels *kernels, const km_data *data, int64_t first, int32_t count,
+                      const km_pack *floats, const km_pack *out) {
     for (int32_t i = 0; i < count; i += KM_PANEL) {
         const int32_t size = KM_MIN(KM_PANEL, count - i);
-        const km_pack codes = km_pack_from(out, i);
-        kernels->pack(&data->rows, &data->frame, first + i, NULL, size, KM_TAME_ROW_NORM, floats);
-        kernels->encode(km_code_form(kernels, data->rows.columns), floats, size, data->rows.columns,
-                        ROW_CODE_LIMIT, &codes);
+        const km_pack quantized = km_pack_from(out, i);
+        kernels->pack(&data->rows, &data->scaling, first + i, NULL, size, KM_MAX_ROW_NORM, floats);
+        kernels->quantize(km_quantized_form(kernels, data->rows.columns), floats, size,
+                          data->rows.columns, ROW_INT8_LIMIT, &quantized);
     }
 }
 
 static void pack_sparse_row(km_data *data, int64_t row) {
     const km_rows *rows = &data->rows;
     const int64_t start = rows->starts[row], end = rows->starts[row + 1];
-    const double scale = data->frame.scale;
+    const double scale = data->scaling.scale;
     const float rate = km_rounding_rate(end - start);
     double norm = 0;
     for (int64_t at = start; at < end; at++) {
         const double value = km_value(rows, rows->values, at) * scale;
         norm += value * value;
     }
-    const int tame = norm < KM_TAME_ROW_NORM && rate <= KM_MAX_RATE;
+    const int in_range = norm < KM_MAX_ROW_NORM && rate <= KM_MAX_RATE;
     float *values = (float *)data->cache.values;
     for (int64_t at = start; at < end; at++) {
-        values[at] = tame ? (float)(km_value(rows, rows->values, at) * scale) : 0;
+        values[at] = in_range ? (float)(km_value(rows, rows->values, at) * scale) : 0;
     }
-    data->cache.norms[row] = tame ? (float)norm : KM_WILD_NORM;
+    data->cache.norms[row] = in_range ? (float)norm : KM_OUT_OF_RANGE_NORM;
     data->cache.errors[row] = KM_MIN(rate, KM_MAX_RATE);
 }
 
@@ -188,24 +188,24 @@ static void cache_task(void *argument, int64_t task, int thread) {
         for (int32_t i = 0; i < count; i++) pack_sparse_row(data, first + i);
         return;
     }
-    km_pack floats = km_pack_new(job->context, KM_FLOATS, KM_PANEL, data->rows.columns);
+    km_pack floats = km_pack_new(job->context, KM_FLOAT32, KM_PANEL, data->rows.columns);
     const km_pack out = km_pack_from(&data->cache, first);
     if (!job->context->status)
-        km_encode_rows(job->context->kernels, data, first, count, &floats, &out);
+        km_quantize_rows(job->context->kernels, data, first, count, &floats, &out);
     km_pack_free(&floats);
 }
 
 void km_data_cache(km_context *context, km_data *data) {
     const km_rows *rows = &data->rows;
     if (data->cache.values) return;
-    km_data_frame(context, data);
+    km_data_scaling(context, data);
     if (rows->starts) {
         data->cache.values = km_allocate(context, rows->starts[rows->count], sizeof(float));
         data->cache.indices = rows->indices;
         data->cache.starts = rows->starts;
         allocate_slots(context, &data->cache, rows->count);
     } else {
-        data->cache = km_pack_new(context, km_code_form(context->kernels, rows->columns),
+        data->cache = km_pack_new(context, km_quantized_form(context->kernels, rows->columns),
                                   rows->count, rows->columns);
     }
     cache_job job = {context, data};
@@ -214,7 +214,7 @@ void km_data_cache(km_context *context, km_data *data) {
 }
 
 void km_data_free(km_data *data) {
-    km_free(data->frame.origin);
-    km_free(data->frame.origin_float);
+    km_free(data->scaling.origin);
+    km_free(data->scaling.origin_float);
     km_pack_free(&data->cache);
 }

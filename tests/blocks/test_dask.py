@@ -272,7 +272,7 @@ def test_a_dask_series_is_refused_by_name(scheduler):
         SeededKMeans(3).fit(CHUNKINGS["even"](), series)
 
 
-def test_shelves_follow_the_chunks_of_a_retired_worker(monkeypatch):
+def test_partitions_follow_the_chunks_of_a_retired_worker(monkeypatch):
     def copies(client):
         return sum(map(len, client.who_has(distributed.futures_of(rows)).values()))
 
@@ -285,7 +285,7 @@ def test_shelves_follow_the_chunks_of_a_retired_worker(monkeypatch):
             assert client.retire_workers([victim], close_workers=False, remove=True)
         return answers
 
-    # Blocks are shorter than chunks, and those that a new shelf would cut are shorter still.
+    # Blocks are shorter than chunks, and those that a new partition would cut are shorter still.
     passes, settings = [], {"n_clusters": 4, "max_iter": 2}
     monkeypatch.setattr(_cluster, "_FOLLOW_SECONDS", 0)
     with (

@@ -1,4 +1,4 @@
-"""BisectingKMeans against a slow reference, and its shard against the general one."""
+"""BisectingKMeans against a slow reference, and its assigner against the general one."""
 
 import numpy as np
 import pytest
@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import adversary
 import reference
 from kmcore import BisectingKMeans, KMeans
-from kmcore._lloyd import MemoryShard
+from kmcore._lloyd import MemoryAssigner
 from kmcore._native import engine
-from kmcore.kmeans._fork import ForkShard, trunk
+from kmcore.kmeans._fork import TwoMeansAssigner, trunk
 from kmcore.seeding._rows import source_to_cluster
 
 RANKS = {
@@ -172,9 +172,9 @@ def test_a_fork_is_exact_while_its_plane_creeps_past_rows(kind, dtype, d, is_spa
     for isa in engine.instruction_sets():
         with adversary.forced(isa):
             source, _ = source_to_cluster(rows, 2, weights, "euclidean", 1)
-            fork = ForkShard(source, trunk(source), "auto")
+            fork = TwoMeansAssigner(source, trunk(source), "auto")
         with adversary.forced(isa, "reference"):
-            general = MemoryShard(source, "auto", 1)
+            general = MemoryAssigner(source, "auto", 1)
         for centers in [*path, pair[[0, 0]], pair]:
             records = fork.step(centers).records
             assert_array_equal(records, general.step(centers).records)
@@ -185,7 +185,7 @@ def test_a_fork_is_exact_while_its_plane_creeps_past_rows(kind, dtype, d, is_spa
 @pytest.mark.parametrize(("algorithm", "low", "high"), [("auto", 1, 100), ("lloyd", 5000, 5000)])
 def test_a_small_move_reads_few_rows(algorithm, low, high):
     source, _ = source_to_cluster(uneven(5000), 2, None, "euclidean", 1)
-    shard = ForkShard(source, trunk(source), algorithm)
-    shard.step(np.eye(2, 3))
-    shard.step(np.eye(2, 3) * [1.001, 1, 1])
-    assert low <= shard._fork.looked <= high
+    assigner = TwoMeansAssigner(source, trunk(source), algorithm)
+    assigner.step(np.eye(2, 3))
+    assigner.step(np.eye(2, 3) * [1.001, 1, 1])
+    assert low <= assigner._fork.looked <= high

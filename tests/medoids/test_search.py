@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from kmcore import KMedoids
 from kmcore._distances import Distances
 from kmcore._input import as_data
-from kmcore._random import Purpose, stream_for
+from kmcore._random import Purpose, derive_key
 from kmcore.medoids._clara import _sample
 from kmcore.medoids._problem import Problem
 
@@ -178,7 +178,7 @@ def test_clara_s_samples_are_unbiased(favor):
     problem = Problem(Distances(as_data(np.eye(10), 1), "euclidean", 1), weights, 1)
     totals = np.zeros(10)
     for draw in range(4000):
-        stream = stream_for(0, Purpose.MEDOID_SAMPLES, draw)
+        stream = derive_key(0, Purpose.MEDOID_SAMPLES, draw)
         rows, stand_ins = _sample(problem, 6, np.array([2]), weights * favor, stream)
         assert len(rows) == 6
         totals[rows] += stand_ins

@@ -24,10 +24,10 @@ def check_walk(X, walk):
         values = X.data, X.indices.astype(np.int32), X.indptr.astype(np.int64), X.shape
     for setting in SETTINGS:
         with forced(*setting):
-            labeller = engine.Labeller(engine.Rows(values), "auto", len(walk), 2)
+            native = engine.Assigner(engine.Rows(values), "auto", len(walk), 2)
         for step, centers in enumerate(walk):
-            labeller.assign(centers)
-            assert_array_equal(labeller.labels, expected[step], err_msg=f"{setting}, step {step}")
+            native.assign(centers)
+            assert_array_equal(native.labels, expected[step], err_msg=f"{setting}, step {step}")
 
 
 def random_walk(rng, X, k):
@@ -91,10 +91,10 @@ def test_bounds_over_many_epochs_of_net_displacement(d):
     for isa in engine.instruction_sets():
         for name in ("bounds", "bounds+codes"):
             with forced(isa, name):
-                labeller = engine.Labeller(engine.Rows(X), "auto", len(walk), 2)
+                native = engine.Assigner(engine.Rows(X), "auto", len(walk), 2)
             for centers, labels in zip(walk, expected, strict=True):
-                labeller.assign(centers)
-                assert_array_equal(labeller.labels, labels)
+                native.assign(centers)
+                assert_array_equal(native.labels, labels)
 
 
 @pytest.mark.parametrize("d", [1, 5])
@@ -200,10 +200,10 @@ def test_one_row_at_a_time_gets_the_labels_of_the_batch(kind, dtype, metric):
 
 def work_of(X, walk, name):
     with forced(name=name):
-        labeller = engine.Labeller(engine.Rows(X), "auto", 30, 1)
+        native = engine.Assigner(engine.Rows(X), "auto", 30, 1)
     for centers in walk:
-        labeller.assign(centers)
-    return {stage: pairs / (len(X) * len(walk[-1])) for stage, pairs in labeller.work.items()}
+        native.assign(centers)
+    return {stage: pairs / (len(X) * len(walk[-1])) for stage, pairs in native.work.items()}
 
 
 def test_each_engine_does_the_work_that_it_stands_for():

@@ -58,7 +58,7 @@ def test_random_rows_follow_the_weights_without_replacement(weights):
 
 def test_the_generator_is_splitmix64():
     """The published first outputs for the seed 1234567."""
-    outputs = [engine.substream(1234567, index) for index in range(3)]
+    outputs = [engine.subkey(1234567, index) for index in range(3)]
     assert outputs == [6457827717110365317, 3203168211198807973, 9817491932198370423]
 
 
@@ -124,11 +124,11 @@ def test_the_bounds_from_seeding_spare_the_next_pass():
     rng = np.random.default_rng(0)
     means = 50 * rng.normal(size=(32, 12))
     X = means[np.arange(9000) % 32] + rng.normal(size=(9000, 12))
-    labeller = engine.Labeller(engine.Rows(X), "elkan", 30, 1)
-    labeller.adopt(X[:32], *reference.assign(X, X[:32]))
-    labeller.assign(means)
-    assert_array_equal(labeller.labels, np.arange(9000) % 32)
-    assert sum(labeller.work.values()) == 0
+    native = engine.Assigner(engine.Rows(X), "elkan", 30, 1)
+    native.adopt(X[:32], *reference.assign(X, X[:32]))
+    native.assign(means)
+    assert_array_equal(native.labels, np.arange(9000) % 32)
+    assert sum(native.work.values()) == 0
 
 
 def test_squared_norms_are_accepted_as_in_scikit_learn():

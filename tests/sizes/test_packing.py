@@ -103,18 +103,18 @@ def test_everything_at_once(form, metric, with_demands):
 
 @pytest.mark.parametrize("with_pairs", [False, True])
 def test_the_objective_never_rises_once_feasible(with_pairs, monkeypatch):
-    from kmcore.constraints._size_shards import PackingShard
+    from kmcore.constraints._size_assigners import PackingAssigner
 
     rng = np.random.default_rng(1)
-    X, costs, step = rng.normal(size=(500, 2)), [], PackingShard.step
+    X, costs, step = rng.normal(size=(500, 2)), [], PackingAssigner.step
 
-    def spy(shard, centers):
-        totals = step(shard, centers)
-        if not shard.warming:
-            costs.append(reference.squares(X, centers)[np.arange(500), shard.labels()].sum())
+    def spy(assigner, centers):
+        totals = step(assigner, centers)
+        if not assigner.warming:
+            costs.append(reference.squares(X, centers)[np.arange(500), assigner.labels()].sum())
         return totals
 
-    monkeypatch.setattr(PackingShard, "step", spy)
+    monkeypatch.setattr(PackingAssigner, "step", spy)
     apart = pairs_from_labels(np.arange(500) % 8, 600 * with_pairs, random_state=0)[1]
     ConstrainedKMeans(8, balanced=True, balance_tolerance=0.01, tol=0, random_state=0).fit(
         X, size_weight=rng.lognormal(size=500), cannot_link=apart

@@ -1,4 +1,4 @@
-"""Screens, margins and threads have no part in a fit with sizes, even among ties."""
+"""Filters, margins and threads have no part in a fit with sizes, even among ties."""
 
 import hashlib
 
@@ -29,7 +29,7 @@ def bits(X, mode, k=20, **settings):
 
 @pytest.mark.parametrize("kind", adversary.KINDS)
 @pytest.mark.parametrize("mode", ["counts", "weights", "demands"])
-def test_every_screen_and_margin(kind, mode, monkeypatch):
+def test_every_filter_and_margin(kind, mode, monkeypatch):
     X = adversary.make(kind, 0, 1400, 6, np.float32)
     results = set()
     for isa in engine.instruction_sets():
@@ -43,7 +43,7 @@ def test_every_screen_and_margin(kind, mode, monkeypatch):
 
 @pytest.mark.parametrize("mode", ["counts", "demands", "pairs"])
 @pytest.mark.parametrize("kind", ["blobs", "ties"])
-def test_threads_and_a_narrow_chart(kind, mode):
+def test_threads_and_a_narrow_cost_table(kind, mode):
     X = adversary.make(kind, 0, 8000, 4, np.float64)
     results = {bits(X, mode, n_threads=count) for count in (1, 2, 5)}
     for setting in ("baseline", "plain"), ("", "codes"), ("", "reference"):

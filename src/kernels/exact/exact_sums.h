@@ -9,14 +9,14 @@ KM_INLINE void move_columns(vd values, const double *rounders, int limbs, int64_
                             int64_t *leaves, int64_t *joins, int64_t j) {
     for (int limb = 0; limb < limbs; limb++) {
         vd rounder = vd_set(rounders[limb]), rounded = vd_add(values, rounder);
-        if (joins) vd_tally(joins + limb * stride + j, rounded, rounder);
-        if (leaves) vd_tally(leaves + limb * stride + j, rounder, rounded);
+        if (joins) vd_accumulate(joins + limb * stride + j, rounded, rounder);
+        if (leaves) vd_accumulate(leaves + limb * stride + j, rounder, rounded);
         values = vd_sub(values, vd_sub(rounded, rounder));
     }
 }
 
 KM_INLINE void move_rows_of(int is_double, int limbs, const km_rows *rows, const double *weights,
-                            const km_grid *grid, const km_move *moves, int32_t count) {
+                            const km_fixed_point *grid, const km_move *moves, int32_t count) {
     const int64_t columns = rows->columns, stride = km_round_up(columns, 8);
     const int64_t bytes = row_bytes(rows), row_stride = rows->stride;
     const int ahead = prefetch_distance(bytes);
@@ -45,7 +45,7 @@ KM_INLINE void move_rows_of(int is_double, int limbs, const km_rows *rows, const
 }
 
 /* Moves each listed row, times its weight if there are weights, between two clusters' sums. */
-static void move_rows(const km_rows *rows, const double *weights, const km_grid *grid,
+static void move_rows(const km_rows *rows, const double *weights, const km_fixed_point *grid,
                       const km_move *moves, int32_t count) {
     const int is_double = rows->is_double, limbs = grid->limbs;
     /* The usual cases have loops of their own. */
@@ -83,7 +83,7 @@ KM_INLINE void add_exactly(vd value, vd *high, vd *low) {
 
 /* out[j] = sums[.][j] / (weight[0] + weight[1]). Sum and quotient are carried in two doubles,
  * so the mean of equal values is that value. */
-static void divide(const int64_t *sums, const km_grid *grid, int64_t columns,
+static void divide(const int64_t *sums, const km_fixed_point *grid, int64_t columns,
                    const double weight[2], double *out) {
     const int64_t stride = km_round_up(columns, 8);
     const int limbs = grid->limbs;
@@ -92,13 +92,13 @@ static void divide(const int64_t *sums, const km_grid *grid, int64_t columns,
         vd high = vd_set(0), low = high;
         for (int limb = 0; limb < limbs; limb++) {
             const int64_t *digits = sums + limb * stride + j;
-            const vd upper = vd_mul(vd_load_digits(digits, 1), vd_set(0x1p32 * grid->units[limb]));
+            const vd upper = vd_mul(vd_load_limbs(digits, 1), vd_set(0x1p32 * grid->units[limb]));
             if (limb == 0) {
                 high = upper;
             } else {
                 add_exactly(upper, &high, &low);
             }
-            add_exactly(vd_mul(vd_load_digits(digits, 0), vd_set(grid->units[limb])), &high, &low);
+            add_exactly(vd_mul(vd_load_limbs(digits, 0), vd_set(grid->units[limb])), &high, &low);
         }
         const vd rough = vd_mul(vd_add(high, low), inverse);
         const vd rest =

@@ -17,7 +17,7 @@ typedef struct {
     int limbs;
     double units[KM_MAX_LIMBS];    /* what one step of each digit is worth: a power of two */
     double rounders[KM_MAX_LIMBS]; /* 1.5 * 2^52 units */
-} km_grid;
+} km_fixed_point;
 
 /* Adds `value` to the unevaluated sum *high + *low (Knuth's two-sum). */
 static inline void km_add_exactly(double value, double *high, double *low) {
@@ -27,14 +27,14 @@ static inline void km_add_exactly(double value, double *high, double *low) {
 }
 
 /* Adds digit * unit, in two halves that a double holds exactly. */
-static inline void km_add_digit(int64_t digit, double unit, double *high, double *low) {
+static inline void km_add_limb(int64_t digit, double unit, double *high, double *low) {
     km_add_exactly((double)(digit >> 32) * (0x1p32 * unit), high, low);
     km_add_exactly((double)(digit & 0xffffffff) * unit, high, low);
 }
 
 /* Adds one value, times `sign`, to the digits that lie `stride` apart. */
-static inline void km_tally(const km_grid *grid, double value, int64_t sign, int64_t *digits,
-                            int64_t stride) {
+static inline void km_accumulate(const km_fixed_point *grid, double value, int64_t sign,
+                                 int64_t *digits, int64_t stride) {
     for (int limb = 0; limb < grid->limbs; limb++) {
         double rounder = grid->rounders[limb], rounded = value + rounder;
         int64_t plus, minus;

@@ -8,8 +8,8 @@
 
 KM_INLINE vd add_product(vd sum, vd a, vd b) { return vd_add(sum, vd_mul(a, b)); }
 
-KM_INLINE void strip_squares_of(int scaled, const double *strip, int64_t columns,
-                                const double *center, const double *scales, double *out) {
+KM_INLINE void strip_sq_dists_of(int scaled, const double *strip, int64_t columns,
+                                 const double *center, const double *scales, double *out) {
     enum { VECTORS = 2 * STRIP_VECTORS };
     for (int i = 0; i < KM_STRIP; i += 8 * VECTORS) {
         vd sums[VECTORS];
@@ -26,12 +26,12 @@ KM_INLINE void strip_squares_of(int scaled, const double *strip, int64_t columns
 }
 
 /* out [KM_STRIP] = |(x - center) * scales|^2. `scales` [columns] may be NULL. */
-static void strip_squares(const double *strip, int64_t columns, const double *center,
-                          const double *scales, double *out) {
+static void strip_sq_dists(const double *strip, int64_t columns, const double *center,
+                           const double *scales, double *out) {
     if (scales) {
-        strip_squares_of(1, strip, columns, center, scales, out);
+        strip_sq_dists_of(1, strip, columns, center, scales, out);
     } else {
-        strip_squares_of(0, strip, columns, center, scales, out);
+        strip_sq_dists_of(0, strip, columns, center, scales, out);
     }
 }
 
@@ -127,7 +127,7 @@ static void strip_memberships(const double *restrict squares, int64_t count, dou
     for (int64_t at = 0; at < end; at += KM_STRIP) {
         double *ratios = pulls + at, *terms = memberships + at;
         for (int i = 0; i < KM_STRIP; i++) {
-            terms[i] = ratios[i] = km_square_ratio(least[i], squares[at + i]);
+            terms[i] = ratios[i] = km_sq_dist_ratio(least[i], squares[at + i]);
         }
         if (m != 2) {
             for (int i = 0; i < KM_STRIP; i++) terms[i] = exponent * km_log(terms[i]);

@@ -12,7 +12,7 @@ enum {
 };
 
 /* least / square, where 0 / 0 is one. The result is zero or a normal number. */
-KM_INLINE double km_square_ratio(double least, double square) {
+KM_INLINE double km_sq_dist_ratio(double least, double square) {
     const double ratio = square == least ? 1 : least / square;
     return ratio < DBL_MIN ? 0 : ratio;
 }

@@ -45,8 +45,8 @@ static void add_strip(int takes_roots, const double *strip, int32_t count, doubl
  * to the point gains, whichever medoid leaves. Any other row loses only if its own medoid leaves,
  * and then goes to the point or to its second medoid.
  * strip [count][8]; clients [count]; in and out: gains [8], losses [medoids][8]. */
-static void tally_swaps(const double *strip, const km_client *clients, int32_t count, double *gains,
-                        double *losses) {
+static void add_swap_gains(const double *strip, const km_client *clients, int32_t count,
+                           double *gains, double *losses) {
     vd gained = vd_load(gains);
     for (int32_t i = 0; i < count; i++) {
         const km_client client = clients[i];

@@ -17,12 +17,12 @@ typedef struct {
 KM_INLINE void keep_two(km_form form, int vectors, int fresh, const km_pack *pack,
                         const int32_t *slots, const km_panels *panels, int64_t start, int32_t at,
                         vi value_mask, least_pair rows[TILE_ROWS]) {
-    tile_keys keys;
-    tile(form, vectors, pack, slots, panels, start + at, keys);
+    tile_approx_dists approx_dists;
+    tile(form, vectors, pack, slots, panels, start + at, approx_dists);
     EACH_ROW(r)
         EACH_VECTOR(v) {
-            const vi key =
-                vi_or(vi_and(vi_from_bits(keys[r][v]), value_mask), vi_count_from(at + v * LANES));
+            const vi key = vi_or(vi_and(vi_from_bits(approx_dists[r][v]), value_mask),
+                                 vi_count_from(at + v * LANES));
             if (fresh && v == 0) {
                 rows[r] = (least_pair){key, vi_set(INT32_MAX)};
             } else {
@@ -84,12 +84,12 @@ KM_INLINE void least_two_of(km_form form, group_shape shape, const group_job *sh
     const int32_t width = (int32_t)KM_MIN(panels.width, panels.count - start),
                   step = TILE_VECTORS * LANES;
     const vi mask = vi_set(~tag_mask(panels.width));
-    const int32_t ahead = km_is_code(form) ? prefetch_distance(pack.stride) : 0;
+    const int32_t ahead = km_is_quantized(form) ? prefetch_distance(pack.stride) : 0;
     pad_slots(job.slots, job.count);
     for (int32_t first = 0; first < job.count; first += TILE_ROWS) {
         const int32_t *slots = job.slots + first;
         /* No other group will have brought these rows in. */
-        if (km_is_code(form) && panels.groups == 1)
+        if (km_is_quantized(form) && panels.groups == 1)
             prefetch_tile(&pack, job.slots, first, job.count, ahead);
         if (first % KM_AHEAD_ROWS == 0) fetch_ahead(job.ahead);
         least_pair rows[TILE_ROWS];
@@ -120,20 +120,20 @@ KM_INLINE void least_two_of(km_form form, group_shape shape, const group_job *sh
 #define LEAST_TWO_ROW(form)                                               \
     [form] = {least_two_##form##_ONE_VECTOR, least_two_##form##_ONE_TILE, \
               least_two_##form##_ANY_WIDTH}
-LEAST_TWO_SHAPES(KM_FLOATS)
+LEAST_TWO_SHAPES(KM_FLOAT32)
 LEAST_TWO_SHAPES(KM_SPARSE)
-#if CODE_LIMIT
-LEAST_TWO_SHAPES(KM_BYTES)
-LEAST_TWO_SHAPES(KM_WORDS)
+#if INT8_LIMIT
+LEAST_TWO_SHAPES(KM_INT8)
+LEAST_TWO_SHAPES(KM_INT16)
 #endif
 
 static void least_two(km_form form, const group_job *job) {
     static void (*const loops[KM_FORMS][3])(const group_job *) = {
-        LEAST_TWO_ROW(KM_FLOATS),
+        LEAST_TWO_ROW(KM_FLOAT32),
         LEAST_TWO_ROW(KM_SPARSE),
-#if CODE_LIMIT
-        LEAST_TWO_ROW(KM_BYTES),
-        LEAST_TWO_ROW(KM_WORDS),
+#if INT8_LIMIT
+        LEAST_TWO_ROW(KM_INT8),
+        LEAST_TWO_ROW(KM_INT16),
 #endif
     };
     const km_panels *panels = job->panels;

@@ -78,8 +78,8 @@ KM_INLINE void filter_of(int64_t columns, const km_box *box, const km_candidates
 /* Keeps the candidates that may be nearest somewhere in the box. The difference of two squared
  * distances is linear in the point, so a candidate that loses to the most central one at the
  * corner that favors it most loses everywhere. */
-static void filter(const km_box *box, int64_t columns, const km_candidates *in,
-                   km_candidates *out) {
+static void filter_box(const km_box *box, int64_t columns, const km_candidates *in,
+                       km_candidates *out) {
     const km_box own_box = *box;
     const km_candidates own_in = *in;
     km_candidates own_out = *out;

@@ -6,7 +6,7 @@
 
 /* Puts the step from `from` to `to` in slot `epoch` of `steps`, and sets net[e], for e <= epoch,
  * to at least the length of the steps from slot e on. `length` bounds the new step in the frame;
- * if it is zero or extreme, `net` is left alone. At most KM_CODE_COLUMNS columns. */
+ * if it is zero or extreme, `net` is left alone. At most KM_QUANTIZED_COLUMNS columns. */
 static void add_step(const double *from, const double *to, int64_t columns, double scale,
                      float length, int epoch, const km_pack *steps, float *net) {
     const int usable = length > 0x1p-30f && length < 0x1p30f;
@@ -15,7 +15,7 @@ static void add_step(const double *from, const double *to, int64_t columns, doub
     if (!usable) return;
 
     const int64_t stride = steps->stride;
-    int8_t *const codes = (int8_t *)steps->values, *const newest = codes + epoch * stride;
+    int8_t *const quantized = (int8_t *)steps->values, *const newest = quantized + epoch * stride;
     /* The largest entry, by its bits, so that the loop is one of integers. */
     int32_t peak_bits = 0;
     for (int64_t j = 0; j < columns; j++) {
@@ -41,7 +41,7 @@ static void add_step(const double *from, const double *to, int64_t columns, doub
         vf sum = vf_set(0);
         for (int e = epoch; e >= 0; e--) {
             if (steps->steps[e] == 0) continue;
-            sum = vf_madd(vf_from_ints(vi_load_bytes(codes + e * stride + j)),
+            sum = vf_madd(vf_from_ints(vi_load_int8(quantized + e * stride + j)),
                           vf_set(steps->steps[e]), sum);
             squares[e] = vf_madd(sum, sum, squares[e]);
         }

@@ -27,15 +27,16 @@
  * makes each of its keys negative and its slack huge, so the reference formula decides it. A
  * wild center gets a norm that is a lower bound on its distance from every tame row:
  * (2^41 - 2^39)^2 > 2^80. No upper bound is drawn from a key that large. */
-#define KM_TAME_ROW_NORM 0x1p78f
-#define KM_TAME_CENTER_NORM 0x1p82f
-#define KM_WILD_NORM (-0x1p110f)
-#define KM_WILD_CENTER_NORM 0x1p80f
-#define KM_TRUSTED_KEY 0x1p79f
+#define KM_MAX_ROW_NORM 0x1p78f
+#define KM_MAX_CENTER_NORM 0x1p82f
+#define KM_OUT_OF_RANGE_NORM (-0x1p110f)
+#define KM_OUT_OF_RANGE_CENTER_NORM 0x1p80f
+#define KM_MAX_TRUSTED_APPROX 0x1p79f
 #define KM_HUGE 0x1p120f
 
 /* Padding must never have the least key. This is above every key of a tame row, which is at most
- * (2^39 + 2^41)^2, and it vanishes beside KM_WILD_NORM, where the tie goes to a real center. */
+ * (2^39 + 2^41)^2, and it vanishes beside KM_OUT_OF_RANGE_NORM, where the tie goes to a real
+ * center. */
 #define KM_PADDING_NORM 0x1p84f
 
 #define KM_SLACK_RATE 3.2f
@@ -49,19 +50,19 @@ KM_INLINE float km_slack(float norm, float rate) {
 }
 
 /* The least that D can be, given the key. */
-KM_INLINE float km_square_below(float key, float norm, float rate) {
+KM_INLINE float km_sq_dist_below(float key, float norm, float rate) {
     float square = (key - km_slack(norm, rate)) * (1 - KM_SHRINK_RATE * rate);
     return KM_MAX(square, 0);
 }
 
 /* The most that D can be, given the key. */
-KM_INLINE float km_square_above(float key, float norm, float rate) {
-    if (key >= KM_TRUSTED_KEY) return KM_HUGE;
+KM_INLINE float km_sq_dist_above(float key, float norm, float rate) {
+    if (key >= KM_MAX_TRUSTED_APPROX) return KM_HUGE;
     return (KM_MAX(key, 0) + km_slack(norm, rate)) * (1 + KM_GROW_RATE * rate);
 }
 
 /* The most that the key can be, given that D is at most `square`. */
-KM_INLINE float km_key_above(float square, float norm, float rate) {
+KM_INLINE float km_approx_above(float square, float norm, float rate) {
     return square * (1 + KM_GROW_RATE * rate) + km_slack(norm, rate);
 }
 

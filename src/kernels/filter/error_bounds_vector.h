@@ -25,14 +25,14 @@ KM_INLINE vf root_above(vf a) {
 }
 
 KM_INLINE row_bounds bounds_of_rows(km_form form, vf norms, vf errors, int64_t columns) {
-    vf rate = km_is_code(form) ? vf_set((0.7f * (float)columns + 44) * 0x1p-24f) : errors;
+    vf rate = km_is_quantized(form) ? vf_set((0.7f * (float)columns + 44) * 0x1p-24f) : errors;
     vf norm = vf_abs(norms), one = vf_set(1);
     return (row_bounds){
         .slack = vf_madd(vf_mul(rate, vf_set(KM_SLACK_RATE)), norm, vf_set(KM_UNDERFLOW)),
         .shrink = vf_madd(rate, vf_set(-KM_SHRINK_RATE), one),
         .grow = vf_madd(rate, vf_set(KM_GROW_RATE), one),
         .error = errors,
-        .length = km_is_code(form) ? root_above(norm) : one,
+        .length = km_is_quantized(form) ? root_above(norm) : one,
     };
 }
 
@@ -49,9 +49,9 @@ KM_INLINE vf half_code_error(const row_bounds *row, center_bounds center, vf rea
 
 /* At most D for every center whose key is `key` or more. For codes: either the distance exceeds
  * the root of the key, or Q at that root applies. */
-KM_INLINE vf square_below(km_form form, vf key, const row_bounds *row, center_bounds center) {
+KM_INLINE vf sq_dist_below(km_form form, vf key, const row_bounds *row, center_bounds center) {
     vf square = vf_sub(key, row->slack);
-    if (km_is_code(form)) {
+    if (km_is_quantized(form)) {
         square = vf_madd(half_code_error(row, center, root_above(key)), vf_set(-2), square);
     }
     return vf_max(vf_mul(square, row->shrink), vf_set(0));
@@ -59,18 +59,18 @@ KM_INLINE vf square_below(km_form form, vf key, const row_bounds *row, center_bo
 
 /* At least D for the center with this key. For codes: D <= K + 2 (e + f) sqrt(D) + 2ef gives
  * sqrt(D) <= sqrt(K) + 2.5 (e + f), and Q at that distance applies. */
-KM_INLINE vf square_above(km_form form, vf key, const row_bounds *row, center_bounds center) {
+KM_INLINE vf sq_dist_above(km_form form, vf key, const row_bounds *row, center_bounds center) {
     vf square = vf_mul(vf_add(vf_max(key, vf_set(0)), row->slack), row->grow);
-    if (km_is_code(form)) {
+    if (km_is_quantized(form)) {
         vf reach = vf_madd(vf_add(row->error, center.error), vf_set(2.5f), root_above(square));
         square = vf_madd(half_code_error(row, center, reach), vf_add(row->grow, row->grow), square);
     }
-    return vf_select(vf_less(key, vf_set(KM_TRUSTED_KEY)), square, vf_set(KM_HUGE));
+    return vf_select(vf_less(key, vf_set(KM_MAX_TRUSTED_APPROX)), square, vf_set(KM_HUGE));
 }
 
 /* At least the key of every center whose D is at most `square`. */
-KM_INLINE vf key_above(km_form form, vf square, const row_bounds *row, center_bounds center) {
+KM_INLINE vf approx_above(km_form form, vf square, const row_bounds *row, center_bounds center) {
     vf key = vf_madd(square, row->grow, row->slack);
-    if (!km_is_code(form)) return key;
+    if (!km_is_quantized(form)) return key;
     return vf_madd(half_code_error(row, center, root_above(square)), vf_set(2), key);
 }

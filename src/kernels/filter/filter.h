@@ -1,4 +1,4 @@
-/* One screen of a block's pending rows: group by group, the keys of the rows that doubt it; then
+/* One filter of a block's pending rows: group by group, the keys of the rows that doubt it; then
  * vector by vector, the bounds and verdicts that follow. No branch depends on a single row. */
 
 /* Floats are packed for the pending rows only, in their order; other forms have a slot a row. */
@@ -7,40 +7,40 @@ KM_INLINE void number_slots(km_form form, km_block *block) {
         const int32_t i = block->live[at] * LANES;
         const unsigned bits = block->pending_masks[block->live[at]];
         vi_store(block->slots + i,
-                 form == KM_FLOATS ? vi_expand(vi_count_from(slot), bits) : vi_count_from(i));
+                 form == KM_FLOAT32 ? vi_expand(vi_count_from(slot), bits) : vi_count_from(i));
         slot += count_bits(bits);
     }
 }
 
 /* Every pending row doubts its own group, so that the center by which it ruled out other groups
  * takes part. */
-KM_INLINE void doubt_own_groups(km_block *block, const km_panels *panels) {
+KM_INLINE void mark_own_groups(km_block *block, const km_panels *panels) {
     const int64_t groups = panels->groups;
     const vi width = vi_set((int32_t)panels->width);
     for (int32_t at = 0, live_count = block->live_count; at < live_count; at++) {
         const int64_t vector = block->live[at];
         const vi position = vi_load(block->positions + vector * LANES);
-        uint16_t *doubts = block->doubts + vector * groups;
+        uint16_t *candidate_masks = block->candidate_masks + vector * groups;
         unsigned later = block->pending_masks[vector];
         vi end = width;
         for (int64_t group = 0; group < groups; group++, end = vi_add(end, width)) {
             const unsigned earlier = vm_bits(vi_less(position, end));
-            doubts[group] |= (uint16_t)(later & earlier);
+            candidate_masks[group] |= (uint16_t)(later & earlier);
             later &= ~earlier;
         }
     }
 }
 
 /* Lists an entry for each row that doubts a group; returns how many. out [KM_LIST] */
-KM_INLINE int32_t list_doubters(const km_block *block, int64_t groups, int64_t group,
-                                const int32_t *entries, int32_t *out) {
-    const uint16_t *doubts = block->doubts + group;
+KM_INLINE int32_t list_group_candidates(const km_block *block, int64_t groups, int64_t group,
+                                        const int32_t *entries, int32_t *out) {
+    const uint16_t *candidate_masks = block->candidate_masks + group;
     int32_t count = 0;
     for (int32_t at = 0, live_count = block->live_count; at < live_count; at++) {
         const int64_t vector = block->live[at];
         const vi values =
             entries ? vi_load(entries + vector * LANES) : vi_count_from((int32_t)vector * LANES);
-        count = append(out, count, values, doubts[vector * groups]);
+        count = append(out, count, values, candidate_masks[vector * groups]);
     }
     return count;
 }
@@ -61,7 +61,7 @@ typedef struct {
 KM_INLINE standings rank_groups(km_form form, km_block *block, const km_panels *panels,
                                 int32_t vector, const row_bounds *row, vi value_mask) {
     const int64_t groups = panels->groups;
-    const uint16_t *doubts = block->doubts + vector * groups;
+    const uint16_t *candidate_masks = block->candidate_masks + vector * groups;
     const int32_t *least = block->least, *next = block->next;
     const int epoch = block->epoch;
     int32_t *cursors = block->cursors;
@@ -69,14 +69,14 @@ KM_INLINE standings rank_groups(km_form form, km_block *block, const km_panels *
     const vf huge = vf_set(KM_HUGE);
     standings best = {huge, huge, vi_set(0), vi_set(0), vi_set(-1), {vf_set(0), vf_set(0)}};
     for (int64_t group = 0; group < groups; group++) {
-        const unsigned bits = doubts[group];
+        const unsigned bits = candidate_masks[group];
         const int32_t at = cursors[group];
         cursors[group] = at + count_bits(bits);
         const vm present = vm_from_bits(bits);
         const vi key = vi_expand(vi_load(least + at), bits),
                  mate = vi_expand(vi_load(next + at), bits);
         const center_bounds center = bounds_of_group(panels, group);
-        vf square = square_below(form, vf_from_bits(vi_and(key, value_mask)), row, center);
+        vf square = sq_dist_below(form, vf_from_bits(vi_and(key, value_mask)), row, center);
         vf_store_where(lower + group * KM_PANEL, present, stamp(vf_sqrt_below(square), epoch));
 
         square = vf_select(present, square, huge);
@@ -86,7 +86,7 @@ KM_INLINE standings rank_groups(km_form form, km_block *block, const km_panels *
         best.key = vi_select(leads, key, best.key);
         best.mate = vi_select(leads, mate, best.mate);
         best.group = vi_select(leads, vi_set((int32_t)group), best.group);
-        if (km_is_code(form)) {
+        if (km_is_quantized(form)) {
             best.center.error = vf_select(leads, center.error, best.center.error);
             best.center.length = vf_select(leads, center.length, best.center.length);
         }
@@ -103,14 +103,14 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
     const unsigned bits = block->pending_masks[vector];
     const vm pending = vm_from_bits(bits);
     const vi tag = vi_set(tags), value = vi_set(~tags);
-    vf norms = vf_load(pack->norms + (form == KM_FLOATS ? slot : i));
-    vf errors = vf_load(pack->errors + (form == KM_FLOATS ? slot : i));
-    if (form == KM_FLOATS) norms = vf_expand(norms, bits), errors = vf_expand(errors, bits);
+    vf norms = vf_load(pack->norms + (form == KM_FLOAT32 ? slot : i));
+    vf errors = vf_load(pack->errors + (form == KM_FLOAT32 ? slot : i));
+    if (form == KM_FLOAT32) norms = vf_expand(norms, bits), errors = vf_expand(errors, bits);
     const row_bounds row = bounds_of_rows(form, norms, errors, panels->columns);
     const standings best = rank_groups(form, block, panels, vector, &row, value);
 
-    const vf above = square_above(form, vf_from_bits(vi_or(best.key, tag)), &row, best.center);
-    const vf mate = square_below(form, vf_from_bits(vi_and(best.mate, value)), &row, best.center);
+    const vf above = sq_dist_above(form, vf_from_bits(vi_or(best.key, tag)), &row, best.center);
+    const vf mate = sq_dist_below(form, vf_from_bits(vi_and(best.mate, value)), &row, best.center);
     const unsigned doubtful = bits & ~vm_bits(vf_less(above, vf_min(mate, best.rival)));
     const vi position =
         vi_add(vi_mul(best.group, vi_set((int32_t)panels->width)), vi_and(best.key, tag));
@@ -120,7 +120,7 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
 
     /* The bound of the leader's group passes over the leader. */
     const vf others = stamp(vf_sqrt_below(mate), block->epoch);
-    uint16_t *doubts = block->doubts + vector * groups;
+    uint16_t *candidate_masks = block->candidate_masks + vector * groups;
     float *lower = km_lower(block, groups, i, 0);
     for (int64_t group = 0; group < groups; group++) {
         vf_store_where(lower + group * KM_PANEL, vi_equal(best.group, vi_set((int32_t)group)),
@@ -131,8 +131,8 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
     const vf limit = stamp(vf_min(upper, vf_set(KM_FARTHEST)), block->epoch);
     for (int64_t group = 0; doubtful && group < groups; group++) {
         const unsigned beyond = vm_bits(vf_less(upper, vf_load(lower + group * KM_PANEL)));
-        const unsigned open = doubts[group] & doubtful & ~beyond;
-        doubts[group] = (uint16_t)open;
+        const unsigned open = candidate_masks[group] & doubtful & ~beyond;
+        candidate_masks[group] = (uint16_t)open;
         vf_store_where(lower + group * KM_PANEL, vm_from_bits(open), limit);
     }
     return doubtful;
@@ -153,15 +153,16 @@ KM_INLINE void decide_all(km_form form, km_block *block, const km_pack *shared_p
     end_pending(block, counts);
 }
 
-/* Screens the pending rows, and leaves pending those that these keys cannot decide.
+/* Filters the pending rows, and leaves pending those that these keys cannot decide.
  * Their bounds are void until each shortlist has been judged.
  * Returns the number of (row, group) pairs computed. */
-static int64_t screen(km_form form, km_block *block, const km_pack *pack, const km_panels *panels) {
+static int64_t filter(km_form form, km_block *block, const km_pack *pack, const km_panels *panels) {
     int32_t slots[KM_LIST], pairs = 0;
     number_slots(form, block);
-    doubt_own_groups(block, panels);
+    mark_own_groups(block, panels);
     for (int64_t group = 0; group < panels->groups; group++) {
-        const int32_t count = list_doubters(block, panels->groups, group, block->slots, slots);
+        const int32_t count =
+            list_group_candidates(block, panels->groups, group, block->slots, slots);
         block->cursors[group] = pairs;
         const group_job job = {
             pack,        panels, slots, count, group, block->least + pairs, block->next + pairs,
@@ -176,29 +177,30 @@ static int64_t screen(km_form form, km_block *block, const km_pack *pack, const 
 }
 
 /* Lists the rows that still doubt a group; returns how many. rows [KM_LIST] */
-static int32_t doubters(const km_block *block, int64_t groups, int64_t group, int32_t *rows) {
-    return list_doubters(block, groups, group, NULL, rows);
+static int32_t list_candidates(const km_block *block, int64_t groups, int64_t group,
+                               int32_t *rows) {
+    return list_group_candidates(block, groups, group, NULL, rows);
 }
 
 KM_INLINE void shortlist_of(km_form form, const km_block *block, const km_pack *pack,
                             const km_panels *panels, int64_t group, const int32_t *rows,
-                            int32_t count, float *keys, km_pairs *pairs) {
+                            int32_t count, float *approx_dists, km_pairs *pairs) {
     const int32_t start = (int32_t)(group * panels->width);
     const int32_t width = (int32_t)KM_MIN(panels->width, panels->count - start);
     const center_bounds center = bounds_of_group(panels, group);
     int32_t slots[2 * KM_PANEL], length = pairs->count, *out_rows = pairs->rows,
                                  *positions = pairs->positions;
     for (int32_t i = 0; i < count; i++) slots[i] = block->slots[rows[i]];
-    store_keys(form, pack, slots, count, panels, start, width, keys);
-    for (int32_t i = 0; i < count; i++, keys += km_round_up(width, KM_PANEL)) {
+    store_approx_dists(form, pack, slots, count, panels, start, width, approx_dists);
+    for (int32_t i = 0; i < count; i++, approx_dists += km_round_up(width, KM_PANEL)) {
         const float upper = block->upper[rows[i]];
         const row_bounds row = bounds_of_slot(form, pack, slots[i], panels->columns);
-        const vf limit = key_above(form, vf_set(upper * upper), &row, center);
+        const vf limit = approx_above(form, vf_set(upper * upper), &row, center);
         const vi leader = vi_set(block->leaders[rows[i]]);
         for (int32_t c = 0; c < width; c += LANES) {
             const vi position = vi_count_from(start + c);
-            const unsigned out =
-                vm_bits(vf_less(limit, vf_load(keys + c))) | vm_bits(vi_equal(position, leader));
+            const unsigned out = vm_bits(vf_less(limit, vf_load(approx_dists + c))) |
+                                 vm_bits(vi_equal(position, leader));
             vi_store(out_rows + length, vi_set(rows[i]));
             length = append(positions, length, position, ~out & first_bits(width - c));
         }
@@ -207,9 +209,9 @@ KM_INLINE void shortlist_of(km_form form, const km_block *block, const km_pack *
 }
 
 /* For 1 to KM_PANEL of a group's doubters, appends each center but the leader that may lie within
- * the row's upper bound. `pack` is that of the last screen; keys [KM_PANEL][width] is scratch. */
+ * the row's upper bound. `pack` is that of the last filter; keys [KM_PANEL][width] is scratch. */
 static void shortlist(km_form form, const km_block *block, const km_pack *pack,
                       const km_panels *panels, int64_t group, const int32_t *rows, int32_t count,
-                      float *keys, km_pairs *pairs) {
-    FOR_FORM(form, shortlist_of, block, pack, panels, group, rows, count, keys, pairs);
+                      float *approx_dists, km_pairs *pairs) {
+    FOR_FORM(form, shortlist_of, block, pack, panels, group, rows, count, approx_dists, pairs);
 }

@@ -31,10 +31,10 @@ static void open_all(km_block *block, int64_t groups) {
     pending_counts counts = {0, 0};
     for (int32_t i = 0, vector = 0; i < block->count; i += LANES, vector++) {
         const unsigned bits = first_bits(block->count - i);
-        uint16_t *doubts = block->doubts + vector * groups;
+        uint16_t *candidate_masks = block->candidate_masks + vector * groups;
         float *lower = km_lower(block, groups, i, 0);
         for (int64_t group = 0; group < groups; group++) {
-            doubts[group] = (uint16_t)bits;
+            candidate_masks[group] = (uint16_t)bits;
             vf_store(lower + group * KM_PANEL, vf_set(0));
         }
         vi_store(block->positions + i, vi_set(0));
@@ -59,9 +59,9 @@ static void loosen(km_block *block, const km_panels *panels, const km_drifts *sh
     const int32_t count = block->count, *positions = block->positions;
     const int few = panels->count <= KM_PANEL;
     float *uppers = block->upper;
-    uint16_t *doubts = block->doubts;
+    uint16_t *candidate_masks = block->candidate_masks;
     pending_counts counts = {0, 0};
-    for (int32_t i = 0, vector = 0; i < count; i += LANES, vector++, doubts += groups) {
+    for (int32_t i = 0, vector = 0; i < count; i += LANES, vector++, candidate_masks += groups) {
         const vi position = vi_load(positions + i);
         const vf drift = few ? vf_lookup(drifts.last, position) : vf_gather(drifts.last, position);
         const vf upper = vf_madd(vf_load(uppers + i), vf_set(1 + 0x1p-22f), drift);
@@ -73,7 +73,7 @@ static void loosen(km_block *block, const km_panels *panels, const km_drifts *sh
             const vf bound = vf_load(lower + group * KM_PANEL);
             const vf path = vf_lookup(drifts.groups + group * KM_EPOCHS, vi_from_bits(bound));
             const unsigned bits = ~vm_bits(vf_less(vf_add(upper, path), bound)) & present;
-            doubts[group] = (uint16_t)bits;
+            candidate_masks[group] = (uint16_t)bits;
             pending |= bits;
         }
         if (drifts.epoch == 0) restamp(lower, groups, drifts.groups);

@@ -1,7 +1,8 @@
 /* Bounds on every distance of a few rows, for callers that want more than the nearest center. */
 
-KM_INLINE void bracket_keys(km_form form, const km_pack *pack, const int32_t *slots, int32_t count,
-                            const km_panels *panels, float *low, float *high) {
+KM_INLINE void approx_to_intervals(km_form form, const km_pack *pack, const int32_t *slots,
+                                   int32_t count, const km_panels *panels, float *low,
+                                   float *high) {
     const int64_t stride = km_round_up(panels->count, KM_PANEL);
     const center_bounds center = bounds_of_group(panels, 0);
     for (int32_t i = 0; i < count; i++, low += stride, high += stride) {
@@ -9,16 +10,16 @@ KM_INLINE void bracket_keys(km_form form, const km_pack *pack, const int32_t *sl
         const vf least_high = vf_set(pack->norms[slots[i]] < 0 ? KM_HUGE : 0);
         for (int64_t c = 0; c < panels->count; c += LANES) {
             const vf key = vf_load(low + c);
-            vf_store(low + c, square_below(form, key, &row, center));
-            vf_store(high + c, vf_max(square_above(form, key, &row, center), least_high));
+            vf_store(low + c, sq_dist_below(form, key, &row, center));
+            vf_store(high + c, vf_max(sq_dist_above(form, key, &row, center), least_high));
         }
     }
 }
 
 /* Bounds on D for the listed slots and all centers, which form one group. An upper bound of
- * KM_HUGE or more says nothing. The shapes are those of store_keys. */
-static void brackets(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
-                     const km_panels *panels, float *low, float *high) {
-    store_keys(form, pack, slots, count, panels, 0, panels->count, low);
-    FOR_FORM(form, bracket_keys, pack, slots, count, panels, low, high);
+ * KM_HUGE or more says nothing. The shapes are those of store_approx_dists. */
+static void intervals(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                      const km_panels *panels, float *low, float *high) {
+    store_approx_dists(form, pack, slots, count, panels, 0, panels->count, low);
+    FOR_FORM(form, approx_to_intervals, pack, slots, count, panels, low, high);
 }

@@ -1,4 +1,4 @@
-/* Screens for greedy k-means++: which rows a panel of candidates may improve, and by how much.
+/* Filters for greedy k-means++: which rows a panel of candidates may improve, and by how much.
  * `closest` holds each row's squared distance to its nearest seed, in the frame, rounded up and
  * capped at KM_HUGE. */
 
@@ -17,11 +17,11 @@ static int32_t within_reach(const float *closest, const int32_t *labels, const f
 typedef struct {
     const km_pack *pack;
     const km_panels *panels;
-    int32_t *slots, count;   /* slots [count + a panel] */
-    const float *limits;     /* by slot: the most that the key of a nearer candidate can be */
-    float (*keys)[KM_PANEL]; /* out [count + 1]: of the hits */
-    int32_t *hits;           /* out [count + 1]: their places in `slots` */
-    uint16_t *masks;         /* out [count + 1] */
+    int32_t *slots, count; /* slots [count + a panel] */
+    const float *limits;   /* by slot: the most that the key of a nearer candidate can be */
+    float (*approx_dists)[KM_PANEL]; /* out [count + 1]: of the hits */
+    int32_t *hits;                   /* out [count + 1]: their places in `slots` */
+    uint16_t *masks;                 /* out [count + 1] */
 } hit_job;
 
 /* Keeps the keys of the slots that some candidate may improve; returns how many those are. */
@@ -29,25 +29,25 @@ KM_INLINE int32_t find_hits_of(km_form form, const hit_job *shared) {
     const hit_job job = *shared;
     const km_pack pack = *job.pack;
     const km_panels panels = *job.panels;
-    const int32_t ahead = km_is_code(form) ? prefetch_distance(pack.stride) : 0;
+    const int32_t ahead = km_is_quantized(form) ? prefetch_distance(pack.stride) : 0;
     int32_t found = 0;
     pad_slots(job.slots, job.count);
     for (int32_t first = 0; first < job.count; first += TILE_ROWS) {
-        if (km_is_code(form)) prefetch_tile(&pack, job.slots, first, job.count, ahead);
-        tile_keys keys[KM_PANEL / LANES];
+        if (km_is_quantized(form)) prefetch_tile(&pack, job.slots, first, job.count, ahead);
+        tile_approx_dists approx_dists[KM_PANEL / LANES];
         KM_UNROLL for (int v = 0; v < KM_PANEL / LANES; v++) {
             if (v == 0 || v * LANES < panels.count) {
-                tile(form, 1, &pack, job.slots + first, &panels, v * LANES, keys[v]);
+                tile(form, 1, &pack, job.slots + first, &panels, v * LANES, approx_dists[v]);
             } else {
-                EACH_ROW(r) keys[v][r][0] = vf_set(INFINITY);
+                EACH_ROW(r) approx_dists[v][r][0] = vf_set(INFINITY);
             }
         }
         EACH_ROW(r) {
             const vf limit = vf_set(job.limits[job.slots[first + r]]);
             unsigned mask = 0;
             KM_UNROLL for (int v = 0; v < KM_PANEL / LANES; v++) {
-                vf_store(job.keys[found] + v * LANES, keys[v][r][0]);
-                mask |= vm_bits(vf_less(keys[v][r][0], limit)) << v * LANES;
+                vf_store(job.approx_dists[found] + v * LANES, approx_dists[v][r][0]);
+                mask |= vm_bits(vf_less(approx_dists[v][r][0], limit)) << v * LANES;
             }
             job.hits[found] = first + r;
             job.masks[found] = (uint16_t)mask;
@@ -74,19 +74,19 @@ KM_INLINE void weigh_of(km_form form, const km_pack *pack, const int32_t *list, 
     uint16_t masks[KM_LIST];
     float limits[KM_BLOCK];
     for (int32_t i = 0; i < count; i += LANES) {
-        vi_store(slots + i, form == KM_FLOATS ? vi_count_from(i) : vi_load(list + i));
+        vi_store(slots + i, form == KM_FLOAT32 ? vi_count_from(i) : vi_load(list + i));
     }
     for (int32_t i = 0; i <= slots[count - 1]; i += LANES) {
         const row_bounds row =
             bounds_of_rows(form, vf_load(pack->norms + i), vf_load(pack->errors + i), columns);
-        const vf squares = form == KM_FLOATS
+        const vf squares = form == KM_FLOAT32
                                ? vf_gather(closest, vi_select(vm_from_bits(first_bits(count - i)),
                                                               vi_load(list + i), vi_set(0)))
                                : vf_load(closest + i);
-        vf_store(limits + i, key_above(form, squares, &row, center));
+        vf_store(limits + i, approx_above(form, squares, &row, center));
     }
-    gains->count =
-        find_hits(form, &(hit_job){pack, panels, slots, count, limits, gains->keys, hits, masks});
+    gains->count = find_hits(
+        form, &(hit_job){pack, panels, slots, count, limits, gains->approx_dists, hits, masks});
 
     vf low[VECTORS], high[VECTORS];
     KM_UNROLL for (int v = 0; v < VECTORS; v++) low[v] = high[v] = zero;
@@ -102,10 +102,11 @@ KM_INLINE void weigh_of(km_form form, const km_pack *pack, const int32_t *list, 
         const vf least = vf_set(closest[at] * (1 - 0x1p-20f) - 2 * KM_UNDERFLOW);
         KM_UNROLL for (int v = 0; v < VECTORS; v++) {
             if (v * LANES >= width) continue;
-            const vf key = vf_load(gains->keys[hit] + v * LANES);
-            const vf below = square_below(form, key, &row, center);
-            vf above = square_above(form, key, &row, center);
-            above = vf_select(vf_less(above, vf_set(KM_TRUSTED_KEY)), above, vf_set(KM_HUGE));
+            const vf key = vf_load(gains->approx_dists[hit] + v * LANES);
+            const vf below = sq_dist_below(form, key, &row, center);
+            vf above = sq_dist_above(form, key, &row, center);
+            above =
+                vf_select(vf_less(above, vf_set(KM_MAX_TRUSTED_APPROX)), above, vf_set(KM_HUGE));
             high[v] = vf_madd(heavy, vf_max(vf_sub(most, below), zero), high[v]);
             low[v] = vf_madd(light, vf_max(vf_sub(least, above), zero), low[v]);
         }

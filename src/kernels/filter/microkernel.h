@@ -3,7 +3,7 @@
  * Centers lie across the lanes and rows are broadcast from wherever they sit, so any list of
  * rows makes full tiles without being moved. */
 
-typedef vf tile_keys[TILE_ROWS][TILE_VECTORS];
+typedef vf tile_approx_dists[TILE_ROWS][TILE_VECTORS];
 
 #define EACH_ROW(r) KM_UNROLL for (int r = 0; r < TILE_ROWS; r++)
 #define EACH_VECTOR(v) KM_UNROLL for (int v = 0; v < TILE_VECTORS; v++) if (v < vectors)
@@ -14,7 +14,7 @@ KM_INLINE int64_t panel_offset(int64_t position, int64_t depth) {
 }
 
 KM_INLINE void float_products(int vectors, const km_pack *pack, const int32_t *slots,
-                              const km_panels *panels, int64_t position, tile_keys sums) {
+                              const km_panels *panels, int64_t position, tile_approx_dists sums) {
     const int64_t depth = panels->columns;
     const float *rows[TILE_ROWS], *centers[TILE_VECTORS];
     EACH_ROW(r) rows[r] = slot_floats(pack, slots[r]);
@@ -34,7 +34,7 @@ KM_INLINE void float_products(int vectors, const km_pack *pack, const int32_t *s
 
 /* One multiply-add per stored value and vector, in two chains to hide its latency. */
 KM_INLINE void sparse_products(int vectors, const km_pack *pack, const int32_t *slots,
-                               const km_panels *panels, int64_t position, tile_keys sums) {
+                               const km_panels *panels, int64_t position, tile_approx_dists sums) {
     const float *values = (const float *)pack->values, *centers[TILE_VECTORS];
     const int32_t *indices = pack->indices;
     EACH_VECTOR(v) {
@@ -61,13 +61,13 @@ KM_INLINE void sparse_products(int vectors, const km_pack *pack, const int32_t *
     }
 }
 
-#if CODE_LIMIT
+#if INT8_LIMIT
 /* One vector of centers alone would need a load for every product. In the paired layout it is
  * spread over two, at eight columns a step, and neighboring lanes are added at the end. */
 KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const km_panels *panels,
-                               int64_t position, tile_keys products) {
+                               int64_t position, tile_approx_dists products) {
     const int64_t depth = (panels->columns + 7) >> 3;
-    const int32_t *centers = (const int32_t *)panels->codes + 2 * panel_offset(position, depth);
+    const int32_t *centers = (const int32_t *)panels->quantized + 2 * panel_offset(position, depth);
     const char *rows[TILE_ROWS];
     vi sums[TILE_ROWS][2];
     EACH_ROW(r) rows[r] = pack->values + slots[r] * pack->stride;
@@ -77,9 +77,9 @@ KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const 
         const vi first = vi_load(centers + 2 * j * KM_PANEL),
                  second = vi_load(centers + 2 * j * KM_PANEL + LANES);
         EACH_ROW(r) {
-            const vi value = vi_load_eight_bytes(rows[r] + 8 * j);
-            sums[r][0] = vi_dot_bytes(sums[r][0], value, first);
-            sums[r][1] = vi_dot_bytes(sums[r][1], value, second);
+            const vi value = vi_load_eight_int8(rows[r] + 8 * j);
+            sums[r][0] = vi_dot_int8(sums[r][0], value, first);
+            sums[r][1] = vi_dot_int8(sums[r][1], value, second);
             KM_KEEP_ONCE(sums[r][0]);
             KM_KEEP_ONCE(sums[r][1]);
         }
@@ -95,8 +95,9 @@ KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const 
 
 /* The products of the codes, exact in integers, times the centers' steps. */
 KM_INLINE void code_products(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
-                             const km_panels *panels, int64_t position, tile_keys products) {
-    if (form == KM_BYTES && LANES == KM_PANEL && vectors == 1 && panels->paired) {
+                             const km_panels *panels, int64_t position,
+                             tile_approx_dists products) {
+    if (form == KM_INT8 && LANES == KM_PANEL && vectors == 1 && panels->paired) {
         paired_products(pack, slots, panels, position, products);
         return;
     }
@@ -106,8 +107,8 @@ KM_INLINE void code_products(km_form form, int vectors, const km_pack *pack, con
     vi sums[TILE_ROWS][TILE_VECTORS];
     EACH_ROW(r) rows[r] = pack->values + slots[r] * pack->stride;
     EACH_VECTOR(v) {
-        centers[v] = (const int32_t *)panels->codes + panel_offset(position + v * LANES, depth);
-        vi bias = form == KM_BYTES ? vi_load(panels->biases + position + v * LANES) : vi_set(0);
+        centers[v] = (const int32_t *)panels->quantized + panel_offset(position + v * LANES, depth);
+        vi bias = form == KM_INT8 ? vi_load(panels->biases + position + v * LANES) : vi_set(0);
         EACH_ROW(r) sums[r][v] = bias;
     }
     int64_t j = 0;
@@ -120,8 +121,8 @@ KM_INLINE void code_products(km_form form, int vectors, const km_pack *pack, con
             vi value = vi_set(bytes);
             EACH_VECTOR(v) {
 
-                sums[r][v] = form == KM_BYTES ? vi_dot_bytes(sums[r][v], value, center[v])
-                                              : vi_dot_words(sums[r][v], value, center[v]);
+                sums[r][v] = form == KM_INT8 ? vi_dot_int8(sums[r][v], value, center[v])
+                                             : vi_dot_int16(sums[r][v], value, center[v]);
                 KM_KEEP_ONCE(sums[r][v]);
             }
         }
@@ -136,13 +137,13 @@ KM_INLINE void code_products(km_form form, int vectors, const km_pack *pack, con
 #endif
 
 KM_INLINE void tile(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
-                    const km_panels *panels, int64_t position, tile_keys keys) {
-    if (km_is_code(form)) {
-        code_products(form, vectors, pack, slots, panels, position, keys);
+                    const km_panels *panels, int64_t position, tile_approx_dists approx_dists) {
+    if (km_is_quantized(form)) {
+        code_products(form, vectors, pack, slots, panels, position, approx_dists);
     } else if (form == KM_SPARSE) {
-        sparse_products(vectors, pack, slots, panels, position, keys);
+        sparse_products(vectors, pack, slots, panels, position, approx_dists);
     } else {
-        float_products(vectors, pack, slots, panels, position, keys);
+        float_products(vectors, pack, slots, panels, position, approx_dists);
     }
     EACH_ROW(r) {
         /* Read again, so that the slots do not hold registers through the loop above. */
@@ -150,8 +151,9 @@ KM_INLINE void tile(km_form form, int vectors, const km_pack *pack, const int32_
         EACH_VECTOR(v) {
             vf norms =
                 vf_add(vf_set(pack->norms[slot]), vf_load(panels->norms + position + v * LANES));
-            keys[r][v] = km_is_code(form) ? vf_madd(keys[r][v], vf_set(pack->steps[slot]), norms)
-                                          : vf_add(keys[r][v], norms);
+            approx_dists[r][v] = km_is_quantized(form)
+                                     ? vf_madd(approx_dists[r][v], vf_set(pack->steps[slot]), norms)
+                                     : vf_add(approx_dists[r][v], norms);
         }
     }
 }
@@ -176,14 +178,15 @@ KM_INLINE void prefetch_tile(const km_pack *pack, const int32_t *slots, int32_t 
 
 KM_INLINE void store_tile(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
                           const km_panels *panels, int64_t position, int64_t stride, float *out) {
-    tile_keys keys;
-    tile(form, vectors, pack, slots, panels, position, keys);
+    tile_approx_dists approx_dists;
+    tile(form, vectors, pack, slots, panels, position, approx_dists);
     EACH_ROW(r)
-        EACH_VECTOR(v) vf_store(out + r * stride + v * LANES, keys[r][v]);
+        EACH_VECTOR(v) vf_store(out + r * stride + v * LANES, approx_dists[r][v]);
 }
 
-KM_INLINE void store_keys_of(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
-                             const km_panels *panels, int64_t position, int64_t width, float *out) {
+KM_INLINE void store_approx_dists_of(km_form form, const km_pack *pack, int32_t *slots,
+                                     int32_t count, const km_panels *panels, int64_t position,
+                                     int64_t width, float *out) {
     const int64_t stride = km_round_up(width, KM_PANEL), step = TILE_VECTORS * LANES;
     pad_slots(slots, count);
     for (int64_t at = 0; at < width;) {
@@ -203,9 +206,11 @@ KM_INLINE void store_keys_of(km_form form, const km_pack *pack, int32_t *slots, 
 
 /* The keys of the listed slots against `width` positions from the start of a panel.
  * slots [count + a panel], count > 0; out [count][width], both rounded up to whole panels. */
-static void store_keys(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
-                       const km_panels *panels, int64_t position, int64_t width, float *out) {
+static void store_approx_dists(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                               const km_panels *panels, int64_t position, int64_t width,
+                               float *out) {
     const km_pack own_pack = *pack;
     const km_panels own_panels = *panels;
-    FOR_FORM(form, store_keys_of, &own_pack, slots, count, &own_panels, position, width, out);
+    FOR_FORM(form, store_approx_dists_of, &own_pack, slots, count, &own_panels, position, width,
+             out);
 }

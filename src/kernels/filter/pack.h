@@ -1,9 +1,9 @@
 /* Dense rows into the frame, as float32 and as codes. */
 
-KM_INLINE void shift_floats(const float *row, const float *later, const km_frame *frame,
+KM_INLINE void shift_floats(const float *row, const float *later, const km_scaling *scaling,
                             int64_t columns, float *out) {
-    const vf scale = vf_set((float)frame->scale);
-    const float *origin = frame->origin_float;
+    const vf scale = vf_set((float)scaling->scale);
+    const float *origin = scaling->origin_float;
     int64_t j = 0;
     for (; j + LANES <= columns; j += LANES) {
         KM_PREFETCH(later + j);
@@ -15,10 +15,10 @@ KM_INLINE void shift_floats(const float *row, const float *later, const km_frame
     }
 }
 
-KM_INLINE void shift_doubles(const double *row, const double *later, const km_frame *frame,
+KM_INLINE void shift_doubles(const double *row, const double *later, const km_scaling *scaling,
                              int64_t columns, float *out) {
-    const vd scale = vd_set(frame->scale);
-    const double *origin = frame->origin;
+    const vd scale = vd_set(scaling->scale);
+    const double *origin = scaling->origin;
     int64_t j = 0;
     for (; j + 8 <= columns; j += 8) {
         KM_PREFETCH(later + j);
@@ -36,7 +36,7 @@ KM_INLINE float *slot_floats(const km_pack *pack, int64_t slot) {
 
 /* Sets the norms of a vector's worth of slots, of which `count` are in use. */
 KM_INLINE void measure(const km_pack *pack, int32_t first, int32_t count, int64_t columns,
-                       float tame_norm) {
+                       float max_norm) {
     const float rate = km_rounding_rate(columns);
     vf squares[LANES];
     KM_UNROLL for (int r = 0; r < LANES; r++) squares[r] = vf_set(0);
@@ -47,21 +47,22 @@ KM_INLINE void measure(const km_pack *pack, int32_t first, int32_t count, int64_
         }
     }
     vf norms = fold(FOLD_SUM, squares);
-    vm tame = vf_less(norms, vf_set(rate <= KM_MAX_RATE ? tame_norm : 0));
-    vf_store(pack->norms + first, vf_select(tame, norms, vf_set(KM_WILD_NORM)));
+    vm in_range = vf_less(norms, vf_set(rate <= KM_MAX_RATE ? max_norm : 0));
+    vf_store(pack->norms + first, vf_select(in_range, norms, vf_set(KM_OUT_OF_RANGE_NORM)));
     vf_store(pack->errors + first, vf_set(KM_MIN(rate, KM_MAX_RATE)));
-    for (unsigned wild = ~vm_bits(tame) & first_bits(count); wild; wild >>= 1, first++) {
-        if (wild & 1) memset(slot_floats(pack, first), 0, (size_t)pack->stride);
+    for (unsigned out_of_range = ~vm_bits(in_range) & first_bits(count); out_of_range;
+         out_of_range >>= 1, first++) {
+        if (out_of_range & 1) memset(slot_floats(pack, first), 0, (size_t)pack->stride);
     }
 }
 
 /* Packs the listed rows (consecutive ones without a list) into slots 0 to count - 1.
  * `out` has room for whole panels of slots, and its padding columns hold zeros. */
-static void pack_rows(const km_rows *rows, const km_frame *shared_frame, int64_t first,
-                      const int32_t *list, int32_t count, float tame_norm,
+static void pack_rows(const km_rows *rows, const km_scaling *shared_scaling, int64_t first,
+                      const int32_t *list, int32_t count, float max_norm,
                       const km_pack *shared_out) {
     /* Vector stores may alias anything, so what the loops read is copied to locals. */
-    const km_frame frame = *shared_frame;
+    const km_scaling scaling = *shared_scaling;
     const km_pack out = *shared_out;
     const int64_t columns = rows->columns, stride = rows->stride, bytes = row_bytes(rows);
     const int is_double = rows->is_double, ahead = prefetch_distance(bytes);
@@ -79,20 +80,20 @@ static void pack_rows(const km_rows *rows, const km_frame *shared_frame, int64_t
             KM_PREFETCH(later);
             KM_PREFETCH(later + bytes - 1);
             if (is_double) {
-                shift_doubles((const double *)row, (const double *)later, &frame, columns,
+                shift_doubles((const double *)row, (const double *)later, &scaling, columns,
                               slot_floats(&out, i));
             } else {
-                shift_floats((const float *)row, (const float *)later, &frame, columns,
+                shift_floats((const float *)row, (const float *)later, &scaling, columns,
                              slot_floats(&out, i));
             }
         }
-        measure(&out, start, count - start, columns, tame_norm);
+        measure(&out, start, count - start, columns, max_norm);
     }
 }
 
-#if CODE_LIMIT
+#if INT8_LIMIT
 /* Words have about this length, so that each entry fits and so does the product of two vectors. */
-#define WORD_LENGTH 32000.0f
+#define INT16_LENGTH 32000.0f
 /* Shorter vectors become zeros, within KM_UNDERFLOW. */
 #define NEGLIGIBLE 0x1p-50f
 
@@ -112,16 +113,16 @@ KM_INLINE vf largest_entries(const km_pack *floats, int32_t first, int64_t colum
  * The step is |x|^2 / (q.x), which makes the residual x - step q orthogonal to x;
  * error_bounds_vector.h relies on that. Its length is then |x| tan(a), where a is the angle between
  * x and q, and |x| sin(a) is at most the length of the residual that plain rounding leaves. */
-static void encode(km_form form, const km_pack *shared_floats, int32_t count, int64_t columns,
-                   int limit, const km_pack *shared_out) {
+static void quantize(km_form form, const km_pack *shared_floats, int32_t count, int64_t columns,
+                     int limit, const km_pack *shared_out) {
     const km_pack floats = *shared_floats, out = *shared_out;
     const vf zero = vf_set(0), one = vf_set(1);
     for (int32_t first = 0; first < count; first += LANES) {
         const vf norms = vf_load(floats.norms + first), lengths = vf_sqrt(vf_max(norms, zero));
-        const vf sizes = form == KM_BYTES ? largest_entries(&floats, first, columns) : lengths;
+        const vf sizes = form == KM_INT8 ? largest_entries(&floats, first, columns) : lengths;
         const vm counts = vf_less(vf_set(NEGLIGIBLE), sizes);
         const vf units = vf_mul(vf_select(counts, sizes, one),
-                                vf_set(1 / (form == KM_BYTES ? (float)limit : WORD_LENGTH)));
+                                vf_set(1 / (form == KM_INT8 ? (float)limit : INT16_LENGTH)));
         float factors[LANES];
         vf_store(factors, vf_select(counts, vf_div(one, units), zero));
 
@@ -132,11 +133,11 @@ static void encode(km_form form, const km_pack *shared_floats, int32_t count, in
             for (int64_t j = 0; j < columns && first + r < count; j += LANES) {
                 const vf value = vf_load(values + j), scaled = vf_mul(value, vf_set(factors[r]));
                 const vi code = vi_round(scaled);
-                char *codes = out.values + (first + r) * out.stride;
-                if (form == KM_BYTES) {
-                    vi_store_bytes(codes + j, vi_add(code, vi_set(128)));
+                char *quantized = out.values + (first + r) * out.stride;
+                if (form == KM_INT8) {
+                    vi_store_int8(quantized + j, vi_add(code, vi_set(128)));
                 } else {
-                    vi_store_words(codes + 2 * j, code);
+                    vi_store_int16(quantized + 2 * j, code);
                 }
                 const vf whole = vf_from_ints(code), rest = vf_sub(scaled, whole);
                 dot = vf_madd(whole, value, dot);

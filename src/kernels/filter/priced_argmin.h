@@ -12,14 +12,14 @@ static void keep_least(float *least, const float *values, int32_t count) {
 /* Turns keys [count][centers, in whole panels] into lower bounds on those extra costs. A row with
  * only one center within its margin gets that label, and its bounds enter that center's row of
  * floors [centers][centers, in whole panels]. Any other row gets -1. */
-static void price_keys(float *keys, const km_row_terms *terms, int32_t count,
-                       const km_prices *prices, float *floors, int32_t *labels) {
+static void priced_argmin(float *approx_dists, const km_row_terms *terms, int32_t count,
+                          const km_potentials *prices, float *floors, int32_t *labels) {
     const int32_t centers = prices->count;
     const int64_t stride = km_round_up(centers, KM_PANEL);
     const float *low = prices->low, *high = prices->high, *margins = prices->margins;
     float offsets[KM_BLOCK];
     for (int32_t i = 0; i < count; i++) {
-        const float *row = keys + i * stride;
+        const float *row = approx_dists + i * stride;
         const vf rate = vf_set(terms[i].rate_high);
         vf least = vf_set(INFINITY);
         for (int32_t c = 0; c < centers; c += LANES)
@@ -27,7 +27,7 @@ static void price_keys(float *keys, const km_row_terms *terms, int32_t count,
         offsets[i] = vf_first(reduce(FOLD_MIN, least)) + terms[i].slack;
     }
     for (int32_t i = 0; i < count; i++) {
-        float *row = keys + i * stride;
+        float *row = approx_dists + i * stride;
         const vf rate = vf_set(terms[i].rate_low), offset = vf_set(offsets[i]);
         vf marks = vf_set(0);
         for (int32_t c = 0; c < centers; c += LANES) {
@@ -40,12 +40,13 @@ static void price_keys(float *keys, const km_row_terms *terms, int32_t count,
         labels[i] = sum < 2 * (float)centers ? (int32_t)sum - centers : -1;
     }
     for (int32_t i = 0; i < count; i++) {
-        if (labels[i] >= 0) keep_least(floors + labels[i] * stride, keys + i * stride, centers);
+        if (labels[i] >= 0)
+            keep_least(floors + labels[i] * stride, approx_dists + i * stride, centers);
     }
 }
 
 /* Lists the centers whose extra cost may be within their margin. out [centers + a panel] */
-static int32_t rivals(const float *extras, const km_prices *prices, int32_t *out) {
+static int32_t rivals(const float *extras, const km_potentials *prices, int32_t *out) {
     int32_t count = 0;
     for (int32_t c = 0; c < prices->count; c += LANES) {
         const unsigned within = vm_bits(vf_less(vf_load(extras + c), vf_load(prices->margins + c)));

@@ -9,7 +9,7 @@ KM_TARGET_BEGIN("avx2,fma,popcnt")
 #define TILE_ROWS 4
 #define TILE_VECTORS 2
 /* Pairs of byte products saturate at 32,767, and 2 * 255 * 64 stays below that. */
-#define CODE_LIMIT 64
+#define INT8_LIMIT 64
 
 typedef __m256 vf;
 typedef __m256i vi;
@@ -73,7 +73,7 @@ KM_INLINE vf vf_from_bits(vi a) { return _mm256_castsi256_ps(a); }
 KM_INLINE vi vi_from_bits(vf a) { return _mm256_castps_si256(a); }
 KM_INLINE vi vi_set(int32_t a) { return _mm256_set1_epi32(a); }
 KM_INLINE vi vi_load(const int32_t *p) { return _mm256_loadu_si256((const vi *)p); }
-KM_INLINE vi vi_load_bytes(const int8_t *p) {
+KM_INLINE vi vi_load_int8(const int8_t *p) {
     return _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)p));
 }
 KM_INLINE void vi_store(int32_t *p, vi a) { _mm256_storeu_si256((vi *)p, a); }
@@ -99,19 +99,19 @@ KM_INLINE vi vi_expand(vi a, unsigned bits) { return permute(a, expansions[bits]
 /* Only tables with codes need these. */
 KM_INLINE vf vf_div(vf a, vf b) { return _mm256_div_ps(a, b); }
 KM_INLINE vi vi_round(vf a) { return _mm256_cvtps_epi32(a); }
-KM_INLINE vi vi_load_eight_bytes(const char *p) {
+KM_INLINE vi vi_load_eight_int8(const char *p) {
     return _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)p));
 }
-KM_INLINE void vi_store_bytes(char *p, vi a) {
+KM_INLINE void vi_store_int8(char *p, vi a) {
     __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
     _mm_storel_epi64((__m128i *)p, _mm_packus_epi16(words, words));
 }
-KM_INLINE void vi_store_words(char *p, vi a) {
+KM_INLINE void vi_store_int16(char *p, vi a) {
     _mm_storeu_si128((__m128i *)p,
                      _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1)));
 }
-KM_INLINE vi vi_dot_words(vi sum, vi a, vi b) { return vi_add(sum, _mm256_madd_epi16(a, b)); }
-KM_INLINE vi vi_dot_bytes(vi sum, vi unsigned_bytes, vi signed_bytes) {
+KM_INLINE vi vi_dot_int16(vi sum, vi a, vi b) { return vi_add(sum, _mm256_madd_epi16(a, b)); }
+KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_bytes, vi signed_bytes) {
     vi pairs = _mm256_maddubs_epi16(unsigned_bytes, signed_bytes);
     return vi_add(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
 }
@@ -167,23 +167,23 @@ KM_INLINE double vd_sum(vd a) {
     __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
     return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
 }
-KM_INLINE __m256d load_four_digits(const int64_t *p, int upper) {
+KM_INLINE __m256d load_four_limbs(const int64_t *p, int upper) {
     /* Only signed words convert, so the lower ones are shifted into their range and back. */
     const vi words = permute(_mm256_loadu_si256((const vi *)p), upper ? 0x7531 : 0x6420);
     const __m128i shifted =
         _mm_xor_si128(_mm256_castsi256_si128(words), _mm_set1_epi32(upper ? 0 : INT32_MIN));
     return _mm256_add_pd(_mm256_cvtepi32_pd(shifted), _mm256_set1_pd(upper ? 0 : 0x1p31));
 }
-KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {
-    return (vd){load_four_digits(p, upper), load_four_digits(p + 4, upper)};
+KM_INLINE vd vd_load_limbs(const int64_t *p, int upper) {
+    return (vd){load_four_limbs(p, upper), load_four_limbs(p + 4, upper)};
 }
-KM_INLINE void tally_half(int64_t *p, __m256d a, __m256d b) {
+KM_INLINE void accumulate_half(int64_t *p, __m256d a, __m256d b) {
     vi change = _mm256_sub_epi64(_mm256_castpd_si256(a), _mm256_castpd_si256(b));
     _mm256_storeu_si256((vi *)p, _mm256_add_epi64(_mm256_loadu_si256((vi *)p), change));
 }
-KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
-    tally_half(p, a.low, b.low);
-    tally_half(p + 4, a.high, b.high);
+KM_INLINE void vd_accumulate(int64_t *p, vd a, vd b) {
+    accumulate_half(p, a.low, b.low);
+    accumulate_half(p + 4, a.high, b.high);
 }
 
 #include "kernels/table.h"

@@ -5,16 +5,16 @@
 KM_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,avx2,fma,popcnt")
 #define TABLE km_avx512
 #define TABLE_NAME "avx512"
-#define CODE_LIMIT 127
+#define INT8_LIMIT 127
 #include "kernels/isa/avx512.h"
 
 /* Adds to each lane the dot product of its four unsigned and four signed bytes. */
-KM_INLINE vi vi_dot_bytes(vi sum, vi unsigned_bytes, vi signed_bytes) {
+KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_bytes, vi signed_bytes) {
     return _mm512_dpbusd_epi32(sum, unsigned_bytes, signed_bytes);
 }
 
 /* Likewise, for two signed words each. */
-KM_INLINE vi vi_dot_words(vi sum, vi a, vi b) { return _mm512_dpwssd_epi32(sum, a, b); }
+KM_INLINE vi vi_dot_int16(vi sum, vi a, vi b) { return _mm512_dpwssd_epi32(sum, a, b); }
 
 #include "kernels/table.h"
 KM_TARGET_END

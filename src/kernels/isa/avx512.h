@@ -36,7 +36,7 @@ KM_INLINE vf vf_from_bits(vi a) { return _mm512_castsi512_ps(a); }
 KM_INLINE vi vi_from_bits(vf a) { return _mm512_castps_si512(a); }
 KM_INLINE vi vi_set(int32_t a) { return _mm512_set1_epi32(a); }
 KM_INLINE vi vi_load(const int32_t *p) { return _mm512_loadu_si512(p); }
-KM_INLINE vi vi_load_bytes(const int8_t *p) {
+KM_INLINE vi vi_load_int8(const int8_t *p) {
     return _mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)p));
 }
 KM_INLINE void vi_store(int32_t *p, vi a) { _mm512_storeu_si512(p, a); }
@@ -61,13 +61,13 @@ KM_INLINE vi vi_expand(vi a, unsigned bits) { return _mm512_mask_expand_epi32(a,
 KM_INLINE vf vf_div(vf a, vf b) { return _mm512_div_ps(a, b); }
 KM_INLINE vi vi_round(vf a) { return _mm512_cvtps_epi32(a); }
 /* The same eight bytes in every pair of lanes. */
-KM_INLINE vi vi_load_eight_bytes(const char *p) {
+KM_INLINE vi vi_load_eight_int8(const char *p) {
     return _mm512_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)p));
 }
-KM_INLINE void vi_store_words(char *p, vi a) {
+KM_INLINE void vi_store_int16(char *p, vi a) {
     _mm256_storeu_si256((__m256i *)p, _mm512_cvtepi32_epi16(a));
 }
-KM_INLINE void vi_store_bytes(char *p, vi a) {
+KM_INLINE void vi_store_int8(char *p, vi a) {
     _mm_storeu_si128((__m128i *)p, _mm512_cvtepi32_epi8(a));
 }
 
@@ -98,12 +98,12 @@ KM_INLINE double vd_sum(vd a) {
     __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
     return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
 }
-KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {
+KM_INLINE vd vd_load_limbs(const int64_t *p, int upper) {
     const __m512i digits = _mm512_loadu_si512(p), lower = _mm512_set1_epi64(0xffffffff);
     return _mm512_cvtepi64_pd(upper ? _mm512_srai_epi64(digits, 32)
                                     : _mm512_and_si512(digits, lower));
 }
-KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
+KM_INLINE void vd_accumulate(int64_t *p, vd a, vd b) {
     __m512i change = _mm512_sub_epi64(_mm512_castpd_si512(a), _mm512_castpd_si512(b));
     _mm512_storeu_si512(p, _mm512_add_epi64(_mm512_loadu_si512(p), change));
 }

@@ -9,7 +9,7 @@
 #define LANES 4
 #define TILE_ROWS 4
 #define TILE_VECTORS 2
-#define CODE_LIMIT 0
+#define INT8_LIMIT 0
 
 typedef struct {
     float lane[LANES];
@@ -66,7 +66,7 @@ KM_INLINE vi vi_from_bits(vf a) {
 }
 KM_INLINE vi vi_set(int32_t a) { INTS(a); }
 KM_INLINE vi vi_load(const int32_t *p) { INTS(p[i]); }
-KM_INLINE vi vi_load_bytes(const int8_t *p) { INTS(p[i]); }
+KM_INLINE vi vi_load_int8(const int8_t *p) { INTS(p[i]); }
 KM_INLINE void vi_store(int32_t *p, vi a) { memcpy(p, &a, sizeof a); }
 KM_INLINE vi vi_add(vi a, vi b) { INTS(a.lane[i] + b.lane[i]); }
 KM_INLINE vi vi_mul(vi a, vi b) { INTS(a.lane[i] * b.lane[i]); }
@@ -127,11 +127,11 @@ KM_INLINE double vd_sum(vd a) {
     return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
 }
 /* The signed upper or the unsigned lower 32 bits of each integer. */
-KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {
+KM_INLINE vd vd_load_limbs(const int64_t *p, int upper) {
     DOUBLES((double)(upper ? p[i] >> 32 : p[i] & 0xffffffff));
 }
 /* p += bits(a) - bits(b), with the bits read as integers. */
-KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
+KM_INLINE void vd_accumulate(int64_t *p, vd a, vd b) {
     int64_t plus[8], minus[8];
     memcpy(plus, &a, sizeof a);
     memcpy(minus, &b, sizeof b);

@@ -7,7 +7,7 @@
 #define LANES 4
 #define TILE_ROWS 4
 #define TILE_VECTORS 4
-#define CODE_LIMIT 0
+#define INT8_LIMIT 0
 
 typedef float32x4_t vf;
 typedef int32x4_t vi;
@@ -21,11 +21,11 @@ static const uint16_t compressions[16] = {0, 0,    0x1,  0x10,  0x2,  0x20,  0x2
                                           3, 0x30, 0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
 static const uint16_t expansions[16] = {0, 0,      0,      0x10,   0,      0x100,  0x100,  0x210,
                                         0, 0x1000, 0x1000, 0x2010, 0x1000, 0x2100, 0x2100, 0x3210};
-static const int32_t digit_shifts[LANES] = {0, -4, -8, -12};
+static const int32_t limb_shifts[LANES] = {0, -4, -8, -12};
 static const uint32_t lane_bits[LANES] = {1, 2, 4, 8};
 
 KM_INLINE vi permute(vi a, uint32_t digits) {
-    vm lanes = vandq_u32(vshlq_u32(vdupq_n_u32(digits), vld1q_s32(digit_shifts)), vdupq_n_u32(3));
+    vm lanes = vandq_u32(vshlq_u32(vdupq_n_u32(digits), vld1q_s32(limb_shifts)), vdupq_n_u32(3));
     vm bytes = vmlaq_n_u32(vdupq_n_u32(0x03020100), lanes, 0x04040404);
     return vreinterpretq_s32_u8(vqtbl1q_u8(vreinterpretq_u8_s32(a), vreinterpretq_u8_u32(bytes)));
 }
@@ -59,7 +59,7 @@ KM_INLINE vf vf_from_bits(vi a) { return vreinterpretq_f32_s32(a); }
 KM_INLINE vi vi_from_bits(vf a) { return vreinterpretq_s32_f32(a); }
 KM_INLINE vi vi_set(int32_t a) { return vdupq_n_s32(a); }
 KM_INLINE vi vi_load(const int32_t *p) { return vld1q_s32(p); }
-KM_INLINE vi vi_load_bytes(const int8_t *p) { return (vi){p[0], p[1], p[2], p[3]}; }
+KM_INLINE vi vi_load_int8(const int8_t *p) { return (vi){p[0], p[1], p[2], p[3]}; }
 KM_INLINE void vi_store(int32_t *p, vi a) { vst1q_s32(p, a); }
 KM_INLINE vi vi_add(vi a, vi b) { return vaddq_s32(a, b); }
 KM_INLINE vi vi_mul(vi a, vi b) { return vmulq_s32(a, b); }
@@ -111,11 +111,11 @@ KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) {
 KM_INLINE double vd_sum(vd a) {
     return vaddvq_f64(vaddq_f64(vaddq_f64(a.pair[0], a.pair[2]), vaddq_f64(a.pair[1], a.pair[3])));
 }
-KM_INLINE vd vd_load_digits(const int64_t *p, int upper) {
+KM_INLINE vd vd_load_limbs(const int64_t *p, int upper) {
     PAIRS(vcvtq_f64_s64(upper ? vshrq_n_s64(vld1q_s64(p + 2 * i), 32)
                               : vandq_s64(vld1q_s64(p + 2 * i), vdupq_n_s64(0xffffffff))));
 }
-KM_INLINE void vd_tally(int64_t *p, vd a, vd b) {
+KM_INLINE void vd_accumulate(int64_t *p, vd a, vd b) {
     for (int i = 0; i < 4; i++) {
         int64x2_t change =
             vsubq_s64(vreinterpretq_s64_f64(a.pair[i]), vreinterpretq_s64_f64(b.pair[i]));

@@ -5,10 +5,10 @@
 
 /* Calls `body`, which is inlined, with its form as a compile-time constant. */
 #define FOR_FORM(form, body, ...)                                      \
-    (CODE_LIMIT && (form) == KM_BYTES   ? body(KM_BYTES, __VA_ARGS__)  \
-     : CODE_LIMIT && (form) == KM_WORDS ? body(KM_WORDS, __VA_ARGS__)  \
+    (INT8_LIMIT && (form) == KM_INT8    ? body(KM_INT8, __VA_ARGS__)   \
+     : INT8_LIMIT && (form) == KM_INT16 ? body(KM_INT16, __VA_ARGS__)  \
      : (form) == KM_SPARSE              ? body(KM_SPARSE, __VA_ARGS__) \
-                                        : body(KM_FLOATS, __VA_ARGS__))
+                                        : body(KM_FLOAT32, __VA_ARGS__))
 
 KM_INLINE vf vf_abs(vf a) { return vf_from_bits(vi_and(vi_from_bits(a), vi_set(INT32_MAX))); }
 

@@ -4,7 +4,7 @@
 
 enum {
     TASK_POINTS = 8 * KM_TILE_POINTS, /* a block of rows is read from memory once for so many */
-    SCREENED_ROWS = 32,               /* few enough that most such runs hold nothing nearer */
+    FILTERED_ROWS = 32,               /* few enough that most such runs hold nothing nearer */
     MERGE_ROWS = 16,                  /* the rows of the triangle in one task */
     ENTRY_CYCLES = 6                  /* to fetch an entry of the triangle */
 };
@@ -79,9 +79,9 @@ static void outside_task(void *argument, int64_t task, int thread) {
         for (int64_t q = 0; q < part.count; q += KM_TILE_POINTS) {
             km_tile_aim(&tile, part.rows, q, (int)KM_MIN(KM_TILE_POINTS, part.count - q));
             const double *in = km_tile_fill(&tile, first, count);
-            for (int32_t i = 0; i < count; i += SCREENED_ROWS) {
+            for (int32_t i = 0; i < count; i += FILTERED_ROWS) {
                 offer_strip(job, &tile, part, q, in + i * KM_TILE_POINTS, first + i,
-                            KM_MIN(SCREENED_ROWS, count - i));
+                            KM_MIN(FILTERED_ROWS, count - i));
             }
         }
     }

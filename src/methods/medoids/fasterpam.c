@@ -32,8 +32,8 @@ static void tally_computed(const price_job *job, int64_t first, int count, int t
     for (int64_t row = 0; row < swaps->rows; row += swaps->space->block) {
         if (row && row % POLL_ROWS == 0 && km_stopped(job->context, thread)) break;
         const int32_t rows = (int32_t)KM_MIN(swaps->space->block, swaps->rows - row);
-        tile.kernels->tally_swaps(km_tile_fill(&tile, row, rows), swaps->clients + row, rows, gains,
-                                  losses);
+        tile.kernels->add_swap_gains(km_tile_fill(&tile, row, rows), swaps->clients + row, rows,
+                                     gains, losses);
     }
     km_tile_close(&tile);
 }
@@ -47,8 +47,8 @@ static void price_task(void *argument, int64_t task, int thread) {
     double *losses = km_allocate_zeros(job->context, swaps->slots, sizeof gains);
     if (!losses) return;
     if (swaps->stored) {
-        job->context->kernels->tally_swaps(stored_strip(swaps, strip), swaps->clients,
-                                           (int32_t)swaps->rows, gains, losses);
+        job->context->kernels->add_swap_gains(stored_strip(swaps, strip), swaps->clients,
+                                              (int32_t)swaps->rows, gains, losses);
     } else {
         tally_computed(job, first, count, thread, gains, losses);
     }
@@ -64,8 +64,8 @@ static void price_task(void *argument, int64_t task, int thread) {
     km_free(losses);
 }
 
-void km_swaps_price(km_context *context, const km_swaps *swaps, const int64_t *strips,
-                    int64_t count) {
+void km_swaps_evaluate(km_context *context, const km_swaps *swaps, const int64_t *strips,
+                       int64_t count) {
     price_job job = {context, swaps, strips};
     km_parallel_for(context, count, (double)count * km_strip_cycles(swaps), price_task, &job);
 }

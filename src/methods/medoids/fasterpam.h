@@ -30,8 +30,8 @@ typedef struct {
 double km_strip_cycles(const km_swaps *swaps);
 
 /* Renews the offers of the rows in the listed strips. */
-void km_swaps_price(km_context *context, const km_swaps *swaps, const int64_t *strips,
-                    int64_t count);
+void km_swaps_evaluate(km_context *context, const km_swaps *swaps, const int64_t *strips,
+                       int64_t count);
 
 /* Puts a row in a slot, and brings the table and the clients up to date. */
 void km_swaps_place(km_context *context, const km_swaps *swaps, int32_t slot, int64_t row);

@@ -160,8 +160,8 @@ static void price_correlations(const class_job *job, const km_strip *strip,
             impute(job, space, c, i, space->completed + i, KM_STRIP);
         }
         if (whitens_once) {
-            job->kernels->strip_squares(whitened, numeric, classes->whitened_means + c * numeric,
-                                        NULL, squares);
+            job->kernels->strip_sq_dists(whitened, numeric, classes->whitened_means + c * numeric,
+                                         NULL, squares);
         } else {
             job->kernels->strip_whiten(space->completed, numeric, classes->means + c * numeric,
                                        job->panels + matrix * job->factor_size, space->kernel, NULL,
@@ -323,14 +323,14 @@ void km_class_sweep(km_context *context, const km_mixed_rows *rows, const km_cla
     workspace unused;
     const km_rows numbers = km_matrix_rows(rows->numbers, rows->count, numeric);
     const int64_t cells = (4 + count) * (4 + numeric + rows->categorical);
-    const km_sweep sweep = {.rows = &numbers,
-                            .weights = rows->weights,
-                            .totals_size = km_class_totals_size(rows, classes),
-                            .scratch_size = lay_out(&job, NULL, &unused),
-                            .row_cycles = (double)(cells + matrices * job.factor_size / 8),
-                            .visit = visit,
-                            .job = &job};
-    km_sweep_run(context, &sweep, totals);
+    const km_ordered_reduce sweep = {.rows = &numbers,
+                                     .weights = rows->weights,
+                                     .totals_size = km_class_totals_size(rows, classes),
+                                     .scratch_size = lay_out(&job, NULL, &unused),
+                                     .row_cycles = (double)(cells + matrices * job.factor_size / 8),
+                                     .visit = visit,
+                                     .job = &job};
+    km_ordered_reduce_run(context, &sweep, totals);
     km_free(job.panels);
 }
 

@@ -58,10 +58,11 @@ static void measure(const mixture_job *job, const km_strip *strip, double *cells
             kernels->strip_whiten(strip->values, columns, mean, job->panels + c * job->factor_size,
                                   scratch, NULL, out);
         } else if (mixture->spread == KM_ONE_MATRIX) {
-            kernels->strip_squares(whitened, columns, job->whitened_means + c * columns, NULL, out);
+            kernels->strip_sq_dists(whitened, columns, job->whitened_means + c * columns, NULL,
+                                    out);
         } else {
-            kernels->strip_squares(strip->values, columns, mean, mixture->factors + c * columns,
-                                   out);
+            kernels->strip_sq_dists(strip->values, columns, mean, mixture->factors + c * columns,
+                                    out);
         }
     }
 }
@@ -89,10 +90,10 @@ static void guess(const km_mixture *mixture, const km_strip *strip, double *cell
             cells[(int64_t)strip->known[i] * KM_STRIP + i] = 1;
             continue;
         }
-        const uint64_t stream = km_random(mixture->stream, (uint64_t)(strip->first + i));
+        const uint64_t rng_key = km_random(mixture->rng_key, (uint64_t)(strip->first + i));
         double sum = 0;
         for (int64_t c = 0; c < mixture->count; c++) {
-            sum += cells[c * KM_STRIP + i] = km_uniform(stream, (uint64_t)c);
+            sum += cells[c * KM_STRIP + i] = km_uniform(rng_key, (uint64_t)c);
         }
         for (int64_t c = 0; c < mixture->count; c++) cells[c * KM_STRIP + i] /= sum;
     }
@@ -192,15 +193,16 @@ void km_mixture_sweep(km_context *context, const km_rows *rows, const km_mixture
 
     const int64_t size = pass->pivots ? job.layout.size : HEAD;
     const double products = (double)(matrices * job.factor_size + count * columns + size);
-    const km_sweep sweep = {.rows = rows,
-                            .weights = pass->weights,
-                            .known = pass->known,
-                            .totals_size = size,
-                            .scratch_size = (count + 2 * job.layout.width) * KM_STRIP,
-                            .row_cycles = (double)(8 + columns + 4 * count) + products / 24,
-                            .visit = visit,
-                            .job = &job};
-    km_sweep_run(context, &sweep, totals);
+    const km_ordered_reduce sweep = {.rows = rows,
+                                     .weights = pass->weights,
+                                     .known = pass->known,
+                                     .totals_size = size,
+                                     .scratch_size = (count + 2 * job.layout.width) * KM_STRIP,
+                                     .row_cycles =
+                                         (double)(8 + columns + 4 * count) + products / 24,
+                                     .visit = visit,
+                                     .job = &job};
+    km_ordered_reduce_run(context, &sweep, totals);
     km_free(job.panels);
     km_free(job.whitened_means);
 }
@@ -208,7 +210,7 @@ void km_mixture_sweep(km_context *context, const km_rows *rows, const km_mixture
 enum { TASK_NORMALS = 1 << 14 };
 
 typedef struct {
-    uint64_t stream;
+    uint64_t rng_key;
     int64_t count;
     double *out;
 } normals_job;
@@ -219,10 +221,10 @@ static void normals_task(void *argument, int64_t task, int thread) {
     const normals_job job = *(normals_job *)argument;
     for (int64_t i = task * TASK_NORMALS; i < KM_MIN(job.count, (task + 1) * TASK_NORMALS);
          i += 2) {
-        const uint64_t stream = km_random(job.stream, (uint64_t)i);
+        const uint64_t rng_key = km_random(job.rng_key, (uint64_t)i);
         double x = 0, y = 0, square = 1;
         for (uint64_t draw = 0; square >= 1; draw += 2) {
-            x = 2 * km_uniform(stream, draw) - 1, y = 2 * km_uniform(stream, draw + 1) - 1;
+            x = 2 * km_uniform(rng_key, draw) - 1, y = 2 * km_uniform(rng_key, draw + 1) - 1;
             square = x * x + y * y;
         }
         const double scale = sqrt(-2 * km_log(square) / square);
@@ -231,8 +233,8 @@ static void normals_task(void *argument, int64_t task, int thread) {
     }
 }
 
-void km_normals(km_context *context, uint64_t stream, int64_t count, double *out) {
-    normals_job job = {stream, count, out};
+void km_normals(km_context *context, uint64_t rng_key, int64_t count, double *out) {
+    normals_job job = {rng_key, count, out};
     km_parallel_for(context, km_divide_up(count, TASK_NORMALS), 40 * (double)count, normals_task,
                     &job);
 }

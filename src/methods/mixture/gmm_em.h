@@ -13,12 +13,12 @@ typedef enum {
 } km_spread;
 
 /* A row's term for a component is offset - |(x - mean) factor|^2 / 2. Matrices are upper
- * triangular. Without a spread there is no model: responsibilities are drawn from `stream`. */
+ * triangular. Without a spread there is no model: responsibilities are drawn from `rng_key`. */
 typedef struct {
     int64_t count;
     km_spread spread;
     const double *offsets, *means, *factors;
-    uint64_t stream;
+    uint64_t rng_key;
 } km_mixture;
 
 /* Each of the pointers may be NULL. */
@@ -51,6 +51,6 @@ void km_mixture_sweep(km_context *context, const km_rows *rows, const km_mixture
 void km_pack_factor(const double *factor, int64_t columns, double *panels);
 
 /* out [count]: independent standard normal numbers. */
-void km_normals(km_context *context, uint64_t stream, int64_t count, double *out);
+void km_normals(km_context *context, uint64_t rng_key, int64_t count, double *out);
 
 #endif

@@ -1,4 +1,4 @@
-"""What a search needs from a shard beyond the steps of Lloyd's loop."""
+"""What a search needs from an assigner beyond the steps of Lloyd's loop."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._lloyd import MemoryShard
+from kmcore._lloyd import MemoryAssigner
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class SearchShard(MemoryShard):
-    """A shard that serves one run after another. This base class has no constraints.
+class SearchAssigner(MemoryAssigner):
+    """An assigner that serves one run after another. This base class has no constraints.
 
     Attributes
     ----------

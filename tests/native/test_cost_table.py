@@ -1,4 +1,4 @@
-"""Every bracket of a chart holds the reference formula's value."""
+"""Every bracket of a cost table holds the reference formula's value."""
 
 import itertools
 
@@ -23,7 +23,7 @@ def as_rows(X):
 
 
 def check_walk(X, means, width):
-    """Take charts through centers that creep, so that brackets carry over, and that jump."""
+    """Take cost tables through centers that creep, so that brackets carry over, and that jump."""
     rng, rows = np.random.default_rng(1), reference.dense(X)
     listed = np.arange(1, len(rows), 3, dtype=np.int32)
     walk = [rows[rng.integers(len(rows), size=K)]]
@@ -35,13 +35,15 @@ def check_walk(X, means, width):
     ]
     for setting in SETTINGS:
         with forced(*setting):
-            chart = engine.Chart(as_rows(X), listed, as_rows(means), K, width, 1)
+            cost_table = engine.CostTable(as_rows(X), listed, as_rows(means), K, width, 1)
         for step, (centers, squares) in enumerate(zip(walk, expected, strict=True)):
-            chart.fill(centers)
-            assert_array_equal(chart.nearest, squares.argmin(axis=1), f"{setting}, step {step}")
+            cost_table.fill(centers)
+            assert_array_equal(
+                cost_table.nearest, squares.argmin(axis=1), f"{setting}, step {step}"
+            )
             # Looking closes a bracket, so most are left to widen over several fills.
             nodes = range(step % 4, len(squares), 4)
-            found = [[chart.bracket(node, center) for center in range(K)] for node in nodes]
+            found = [[cost_table.bracket(node, center) for center in range(K)] for node in nodes]
             low, exact, high = np.moveaxis(found, 2, 0)
             assert_array_equal(exact, squares[nodes], f"{setting}, step {step}")
             assert ((low <= exact) & (exact <= high)).all(), (setting, step)

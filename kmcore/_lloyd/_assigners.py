@@ -1,4 +1,4 @@
-"""Shards: ranges of rows that own their labels and bounds, and answer with exact totals."""
+"""Assigners: ranges of rows that own their labels and bounds, and answer with exact totals."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from kmcore._lloyd._source import Source
 
 
-class Start(NamedTuple):
+class Initialization(NamedTuple):
     """Starting centers and, if seeding found them, each row's label and squared distance."""
 
     centers: NDArray[np.float64]
@@ -30,13 +30,13 @@ class Farthest(NamedTuple):
     marks: NDArray[np.float64]
 
 
-class Shard(Protocol):
+class Assigner(Protocol):
     """All that the loop knows of the rows. No answer depends on how they are split."""
 
     def step(self, centers: NDArray[np.float64]) -> Totals:
         """Label the rows, and return totals that are valid until the next step.
 
-        Any centers are legal. The shard may keep the array, which must never change again.
+        Any centers are legal. The assigner may keep the array, which must never change again.
         """
 
     def farthest(self, count: int) -> Farthest:
@@ -52,40 +52,40 @@ class Shard(Protocol):
         """Return the exact weighted sum of squares to the last centers, or to one point."""
 
 
-class MemoryShard:
-    """A `Shard` over a `Source`. `passes` says about how many steps will follow."""
+class MemoryAssigner:
+    """An `Assigner` over a `Source`. `passes` says about how many steps will follow."""
 
     _centers: NDArray[np.float64]
 
     def __init__(self, source: Source, algorithm: str, passes: int) -> None:
         self._source = source
-        self._labeller = engine.Labeller(source.rows, algorithm, passes, source.n_threads)
+        self._native = engine.Assigner(source.rows, algorithm, passes, source.n_threads)
         self._counted = np.empty(source.data.shape[0], np.int32)
         self._totals: Totals | None = None
         self._centers = np.empty((0, 0))
 
-    def adopt(self, start: Start) -> None:
+    def adopt(self, start: Initialization) -> None:
         """Take over what seeding knows, so that the step to its centers needs no search."""
         if start.assignment is not None:
-            self._labeller.adopt(start.centers, *start.assignment)
+            self._native.adopt(start.centers, *start.assignment)
             self._centers = start.centers
 
     def step(self, centers: NDArray[np.float64]) -> Totals:
         source = self._source
         if self._totals is None or len(self._totals.records) != len(centers):
-            self._totals = source.tally.zeros(len(centers))
+            self._totals = source.sum_format.zeros(len(centers))
             self._counted.fill(-1)
         if centers is not self._centers:
             self._assign(centers)
             self._centers = centers
-        records, tally = self._totals
-        tally.layout.update(
+        records, sum_format = self._totals
+        sum_format.layout.update(
             records, source.rows, source.weights, self.labels(), self._counted, source.n_threads
         )
         return self._totals
 
     def _assign(self, centers: NDArray[np.float64]) -> None:
-        self._labeller.assign(centers)
+        self._native.assign(centers)
 
     def farthest(self, count: int) -> Farthest:
         squares, marks = self._misfits()
@@ -96,7 +96,7 @@ class MemoryShard:
         return misfits(self._source, self._centers, self.labels())
 
     def labels(self) -> NDArray[np.int32]:
-        return self._labeller.labels
+        return self._native.labels
 
     def cost(self, point: NDArray[np.float64] | None = None) -> int:
         if point is None:
@@ -111,7 +111,9 @@ def misfits(
     squares = engine.distances_to(source.rows, centers, labels, source.n_threads)
     if source.weights is not None:
         squares[source.weights == 0] = 0
-    direction = engine.race(0, source.data.shape[1], None, 1)  # Any irregular one serves.
+    direction = engine.sampling_priorities(
+        0, source.data.shape[1], None, 1
+    )  # Any irregular one serves.
     marks = engine.project(source.rows, np.zeros_like(direction), direction, source.n_threads)
     return squares, marks
 

@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._blocks._block import Block
-    from kmcore._blocks._shelf import Shelf, ShelfBlock
+    from kmcore._blocks._partition import Partition, PartitionBlock
     from kmcore._blocks._stream import Stream
-    from kmcore._lloyd._totals import Tally
+    from kmcore._lloyd._totals import SumFormat
 
 
 class _Settings(NamedTuple):
     tag: bytes
-    tally: Tally
+    sum_format: SumFormat
     sample: NDArray[Any]
     algorithm: str
     passes: int
@@ -34,9 +34,9 @@ class _Settings(NamedTuple):
 
 @dataclass
 class _State:
-    """A shelf's last centers, and the totals of those blocks that remember their labels."""
+    """A partition's last centers, and the totals of those blocks that remember their labels."""
 
-    labeller: engine.PieceLabeller
+    native: engine.ChunkAssigner
     records: NDArray[np.int64]
     centers: NDArray[np.float64]
 
@@ -48,18 +48,20 @@ class _Misfits(NamedTuple):
     rows: NDArray[np.int64]
 
 
-class StreamShard:
-    """A `Shard` over a `Stream`."""
+class StreamAssigner:
+    """An `Assigner` over a `Stream`."""
 
     _centers: NDArray[np.float64]
 
     def __init__(self, stream: Stream, algorithm: str, passes: int) -> None:
         self._stream = stream
-        self._settings = _Settings(new_tag(), stream.tally, stream.sample, algorithm, passes)
+        self._settings = _Settings(new_tag(), stream.sum_format, stream.sample, algorithm, passes)
 
     def step(self, centers: NDArray[np.float64]) -> Totals:
         self._centers = centers
-        return Totals(self._stream.run(_step, add, self._settings, centers), self._stream.tally)
+        return Totals(
+            self._stream.run(_step, add, self._settings, centers), self._stream.sum_format
+        )
 
     def farthest(self, count: int) -> Farthest:
         merge = functools.partial(_worst_of, count)
@@ -81,50 +83,59 @@ def write_labels(stream: Stream, centers: NDArray[np.float64], out: Any) -> None
 
 
 def _step(
-    shelf: Shelf, blocks: Iterator[ShelfBlock], settings: _Settings, centers: NDArray[np.float64]
+    partition: Partition,
+    blocks: Iterator[PartitionBlock],
+    settings: _Settings,
+    centers: NDArray[np.float64],
 ) -> NDArray[np.int64]:
-    tag, tally, sample, algorithm, passes = settings
-    # The state is off the shelf until the pass is through, so that a failure leaves none.
-    state, shelf.shared = shelf.shared.get(tag), {}
+    tag, sum_format, sample, algorithm, passes = settings
+    # The state is off the partition until the pass is through, so that a failure leaves none.
+    state, partition.shared = partition.shared.get(tag), {}
     is_known = state is not None
     if state is None:
-        sizes = shelf.block_rows, shelf.shares.groups, shelf.n_threads
-        labeller = engine.PieceLabeller(engine.Rows(sample), algorithm, passes, *sizes)
-        state = _State(labeller, tally.zeros(len(centers)).records, centers)
-    state.labeller.move(centers)
+        sizes = partition.block_rows, partition.shares.groups, partition.n_threads
+        native = engine.ChunkAssigner(engine.Rows(sample), algorithm, passes, *sizes)
+        state = _State(native, sum_format.zeros(len(centers)).records, centers)
+    state.native.move(centers)
     state.centers, others = centers, np.zeros_like(state.records)
     for block in blocks:
         if is_known and block.remembers:
             labels, bounds = block.recall(tag)
-            if state.labeller.label_unread(labels, bounds):
+            if state.native.label_unread(labels, bounds):
                 continue
             counted = labels.copy()
         else:
             labels, counted = np.empty(block.n_rows, np.int32), np.full(block.n_rows, -1, np.int32)
-            bounds = state.labeller.new_bounds(block.n_rows) if block.remembers else None
+            bounds = state.native.new_bounds(block.n_rows) if block.remembers else None
             block.keep(tag, (labels, bounds))
         source = block.read()
-        state.labeller.label(source.rows, labels, bounds, is_known, block.is_lasting)
+        state.native.label(source.rows, labels, bounds, is_known, block.is_lasting)
         records = state.records if block.remembers else others
-        tally.layout.update(records, source.rows, source.weights, labels, counted, shelf.n_threads)
+        sum_format.layout.update(
+            records, source.rows, source.weights, labels, counted, partition.n_threads
+        )
         del source  # The next block takes its memory.
-    shelf.shared = {tag: state}
+    partition.shared = {tag: state}
     others += state.records
     return others
 
 
 def _labelled(
-    shelf: Shelf, blocks: Iterator[ShelfBlock], centers: NDArray[np.float64]
-) -> Iterator[tuple[ShelfBlock, NDArray[np.int32]]]:
+    partition: Partition, blocks: Iterator[PartitionBlock], centers: NDArray[np.float64]
+) -> Iterator[tuple[PartitionBlock, NDArray[np.int32]]]:
     """Yield each block with its labels, from memory if the last step was to these centers."""
-    tags = [tag for tag, state in shelf.shared.items() if np.array_equal(state.centers, centers)]
+    tags = [
+        tag for tag, state in partition.shared.items() if np.array_equal(state.centers, centers)
+    ]
     for block in blocks:
         memo = block.recall(tags[0]) if tags else None
         yield block, block.read().label(centers) if memo is None else memo[0]
 
 
-def _cost(shelf: Shelf, blocks: Iterator[ShelfBlock], centers: NDArray[np.float64]) -> int:
-    labelled = _labelled(shelf, blocks, centers)
+def _cost(
+    partition: Partition, blocks: Iterator[PartitionBlock], centers: NDArray[np.float64]
+) -> int:
+    labelled = _labelled(partition, blocks, centers)
     return sum(block.read().cost(centers, labels) for block, labels in labelled)
 
 
@@ -133,7 +144,7 @@ def _cost_from(block: Block, point: NDArray[np.float64]) -> int:
 
 
 def _farthest(
-    shelf: Shelf, blocks: Iterator[ShelfBlock], centers: NDArray[np.float64], count: int
+    partition: Partition, blocks: Iterator[PartitionBlock], centers: NDArray[np.float64], count: int
 ) -> _Misfits:
     def worst(block: Block, labels: NDArray[np.int32]) -> _Misfits:
         source = block.read()
@@ -141,7 +152,7 @@ def _farthest(
         rows = largest_distinct(squares, marks, count)
         return _Misfits(source.take(rows), squares[rows], marks[rows], block.first + rows)
 
-    parts = (worst(*each) for each in _labelled(shelf, blocks, centers))
+    parts = (worst(*each) for each in _labelled(partition, blocks, centers))
     return functools.reduce(functools.partial(_worst_of, count), parts)
 
 
@@ -153,9 +164,9 @@ def _worst_of(count: int, one: _Misfits, other: _Misfits) -> _Misfits:
 
 
 def _write(
-    shelf: Shelf, blocks: Iterator[ShelfBlock], centers: NDArray[np.float64], out: Any
+    partition: Partition, blocks: Iterator[PartitionBlock], centers: NDArray[np.float64], out: Any
 ) -> int:
-    for block, labels in _labelled(shelf, blocks, centers):
+    for block, labels in _labelled(partition, blocks, centers):
         has_zeros = block.terms.has_zero_rows
         write(out, block.first, block.read().final_labels(labels.copy()) if has_zeros else labels)
     return 0

@@ -1,4 +1,4 @@
-"""Shards whose labels keep the clusters' sizes within bounds."""
+"""Assigners whose labels keep the clusters' sizes within bounds."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ import numpy as np
 
 from kmcore._lloyd import Farthest, cost_as_float, largest_distinct
 from kmcore._native.ejection_chains import Exchange
-from kmcore.constraints._pair_shard import PairShard
-from kmcore.constraints._shard import SearchShard
+from kmcore.constraints._assigner import SearchAssigner
+from kmcore.constraints._pair_assigner import PairAssigner
 from kmcore.constraints._transport import Transport
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class _Refills:
         return Farthest(self._source.rows.take(rows), squares[rows], marks[rows])
 
 
-class CountShard(SearchShard):
+class CountAssigner(SearchAssigner):
     """The optimal labels, where sizes count rows and no row is tied to another unless pinned.
 
     On a sample, which holds all pinned rows, the others get their share of the bounds.
@@ -91,7 +91,7 @@ class CountShard(SearchShard):
             self._labels[self._free] = self._transport.labels
 
 
-class PackingShard(PairShard):
+class PackingAssigner(PairAssigner):
     """Feasible labels that never get worse, where sizes meet demands or pairs. All rows are nodes.
 
     A step takes prices from the linear relaxation without the pairs. Under those prices the tied
@@ -119,7 +119,7 @@ class PackingShard(PairShard):
         self._refills = _Refills(source, np.flatnonzero(~is_movable))
         super().__init__(nodes, problem, "lloyd", 1, self._demands)
         self._exchange = Exchange(
-            self._chart,
+            self._cost_table,
             self._edges.starts,
             self._edges.neighbors,
             self._edges.strengths,
@@ -152,7 +152,7 @@ class PackingShard(PairShard):
         if self._relaxed is not None:
             self._relaxed.solve(centers, *self._room(slice(self._nodes.graph.n_movable, None)))
             prices = self._relaxed.prices()
-        self._chart.fill(centers, prices)
+        self._cost_table.fill(centers, prices)
         before = self._placed.copy()
         least = self._objective(centers) if self._fits else np.inf
         if self._has_tied:

@@ -1,4 +1,4 @@
-"""A shard whose labels honor pairs, groups and known labels."""
+"""An assigner whose labels honor pairs, groups and known labels."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from kmcore._lloyd import Farthest, cost_as_float, largest_distinct
 from kmcore._native import engine
 from kmcore._native.kempe_search import Descent
-from kmcore.constraints._shard import SearchShard
+from kmcore.constraints._assigner import SearchAssigner
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -35,13 +35,13 @@ _FEW_FREE_ROWS = 1 / 8
 _NEGLIGIBLE_MASS = 2.0**-30
 
 
-class PairShard(SearchShard):
+class PairAssigner(SearchAssigner):
     """Free rows take their nearest centers, and nodes the best labels that a local search finds.
 
     Feasible labels hardly move in a dense graph. So a run first lets pairs break at a rising price,
     then repairs those still broken, and from then on takes only feasible improvements.
 
-    With `demands`, the chart takes prices for them.
+    With `demands`, the cost table takes prices for them.
     """
 
     def __init__(
@@ -63,7 +63,7 @@ class PairShard(SearchShard):
         if 0 < len(free) <= _FEW_FREE_ROWS * len(graph.node_of):
             self._free = free
             rows = source.subset(free).rows
-            self._labeller = engine.Labeller(rows, algorithm, passes, source.n_threads)
+            self._native = engine.Assigner(rows, algorithm, passes, source.n_threads)
         self._labels = np.empty(len(graph.node_of), np.int32)
         self._pins, self._placed = graph.pins.copy(), graph.pins.copy()
         self._masses, factors = nodes.masses, None
@@ -71,11 +71,11 @@ class PairShard(SearchShard):
             lightest = nodes.masses.min(where=nodes.masses > 0, initial=1.0)
             self._masses = np.maximum(nodes.masses, _NEGLIGIBLE_MASS * lightest)
             factors = demands / self._masses
-        self._chart = nodes.chart(problem.known.n_clusters, factors)
+        self._cost_table = nodes.cost_table(problem.known.n_clusters, factors)
         edges = graph.edges._replace(strengths=source.in_engines_units(graph.edges.strengths))
         self._edges = edges
         self._descent = Descent(
-            self._chart,
+            self._cost_table,
             *edges,
             # The graph is symmetric, so its strong components are found without a transpose.
             connected_components(edges.matrix(), connection="strong")[1],
@@ -119,9 +119,9 @@ class PairShard(SearchShard):
 
     def _assign(self, centers: NDArray[np.float64]) -> None:
         if self._has_free:
-            self._labeller.assign(centers)
-            self._labels[self._free] = self._labeller.labels
-        self._chart.fill(centers)
+            self._native.assign(centers)
+            self._labels[self._free] = self._native.labels
+        self._cost_table.fill(centers)
         self._update_anchors()
         self._move_nodes(centers)
         self._spread_labels()
@@ -137,7 +137,7 @@ class PairShard(SearchShard):
 
     def _warm_up(self, centers: NDArray[np.float64]) -> None:
         if self._warm_steps == 0:
-            nearest = self._chart.nearest
+            nearest = self._cost_table.nearest
             self._placed[: len(nearest)] = nearest
             self._spread_labels()
             cost = cost_as_float(self._source.cost(centers, self._labels))

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Span(NamedTuple):
-    """The rows of a block, and which of a shelf's chunks holds them."""
+    """The rows of a block, and which of a partition's chunks holds them."""
 
     start: int
     stop: int
@@ -33,17 +33,17 @@ class Span(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """What blocks must know of the whole. It goes with every pass, so a new shelf knows it too."""
+    """What blocks must know of the whole. It goes with every pass, so a new partition knows it too."""
 
     n_clusters: int = 1
-    needed: int = 0  # Bytes that are not the shelf's to use.
+    needed: int = 0  # Bytes that are not the partition's to use.
     weights_at: int | None = None  # The place of the weights among a chunk's arrays.
     weight_exponent: int = 0
     has_zero_rows: bool = False
     outline: Outline | None = None  # Once every block has been checked.
 
 
-class Shelf:
+class Partition:
     """Caches for some blocks. A copy, as Dask makes to move or spill one, starts empty.
 
     Attributes
@@ -61,21 +61,21 @@ class Shelf:
         self.sources: dict[int, Source] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shelf, (self.spans, self.budget, self.n_threads)
+        return Partition, (self.spans, self.budget, self.n_threads)
 
-    def blocks(self, chunks: Sequence[Sequence[Slices]], terms: Terms) -> Iterator[ShelfBlock]:
+    def blocks(self, chunks: Sequence[Sequence[Slices]], terms: Terms) -> Iterator[PartitionBlock]:
         """Return the blocks of one pass. Each chunk is its rows, then arrays of a value a row."""
         shares = self.budget.shares(self.block_rows, terms.needed, terms.n_clusters)
         if shares != self.shares:
             self.shares, self.shared, self.memos = shares, {}, {}
         return self._visit(chunks, terms)
 
-    def _visit(self, chunks: Sequence[Sequence[Slices]], terms: Terms) -> Iterator[ShelfBlock]:
+    def _visit(self, chunks: Sequence[Sequence[Slices]], terms: Terms) -> Iterator[PartitionBlock]:
         passed = 0
         for start, stop, chunk in self.spans:
             check_files()  # Rows that last are still their file's pages.
             passed += stop - start
-            block = ShelfBlock(self, chunks[chunk], terms, start, stop, passed)
+            block = PartitionBlock(self, chunks[chunk], terms, start, stop, passed)
             if not block.is_lasting:
                 self.sources.pop(start, None)
             yield block
@@ -83,39 +83,39 @@ class Shelf:
 
 
 def fold_blocks(
-    shelf: Shelf,
-    blocks: Iterator[ShelfBlock],
+    partition: Partition,
+    blocks: Iterator[PartitionBlock],
     task: Callable[..., T],
     merge: Callable[[T, T], T],
     *arguments: Any,
 ) -> T:
-    """Return the merge of a task's answers for the blocks of one shelf."""
+    """Return the merge of a task's answers for the blocks of one partition."""
     return functools.reduce(merge, (task(block, *arguments) for block in blocks))
 
 
-class ShelfBlock:
-    """A `Block` during one pass. The first blocks of a shelf get what room there is."""
+class PartitionBlock:
+    """A `Block` during one pass. The first blocks of a partition get what room there is."""
 
     def __init__(
         self,
-        shelf: Shelf,
+        partition: Partition,
         arrays: Sequence[Slices],
         terms: Terms,
         start: int,
         stop: int,
         passed: int,
     ) -> None:
-        self._shelf, self._arrays, self.terms = shelf, arrays, terms
-        self.first, self.n_rows, self.n_threads = start, stop - start, shelf.n_threads
-        self.remembers = passed <= shelf.shares.remembered
-        self.is_lasting = passed <= shelf.shares.lasting
-        self._source = shelf.sources.get(start)
+        self._partition, self._arrays, self.terms = partition, arrays, terms
+        self.first, self.n_rows, self.n_threads = start, stop - start, partition.n_threads
+        self.remembers = passed <= partition.shares.remembered
+        self.is_lasting = passed <= partition.shares.lasting
+        self._source = partition.sources.get(start)
 
     def read(self) -> Source:
         if self._source is None:
             self._source = self._load()
             if self.is_lasting:
-                self._shelf.sources[self.first] = self._source
+                self._partition.sources[self.first] = self._source
         if self.terms.has_zero_rows and self._source.weights is None:
             self._source.weights = np.ones(self.n_rows)
         return self._source
@@ -134,18 +134,18 @@ class ShelfBlock:
 
     def keep(self, tag: Hashable, memo: Any) -> None:
         if self.remembers:
-            self._shelf.memos[self.first] = tag, memo
-        if tag not in self._shelf.shared:
-            self._shelf.shared = {}
+            self._partition.memos[self.first] = tag, memo
+        if tag not in self._partition.shared:
+            self._partition.shared = {}
 
     def recall(self, tag: Hashable) -> Any:
-        kept_tag, memo = self._shelf.memos.get(self.first, (None, None))
+        kept_tag, memo = self._partition.memos.get(self.first, (None, None))
         return memo if kept_tag == tag else None
 
     def close(self) -> None:
         """Let go of the rows, unless they are to last."""
         self._source, (rows, *others) = None, self._arrays
-        is_in_use = self.is_lasting and rows.is_by_rows and not self._shelf.budget.is_converted
+        is_in_use = self.is_lasting and rows.is_by_rows and not self._partition.budget.is_converted
         for array in others if is_in_use else self._arrays:
             array.release(self.first, self.first + self.n_rows)
 
@@ -155,7 +155,7 @@ class ShelfBlock:
         return block_of_weights(self.column(place), self.n_rows, "sample_weight", self.first)
 
     def _load(self) -> Source:
-        rows, outline, metric = self.column(0), self.terms.outline, self._shelf.budget.metric
+        rows, outline, metric = self.column(0), self.terms.outline, self._partition.budget.metric
         if outline is not None and self._arrays[0].is_array:
             values, dtype = from_array(rows, "X", self.first)
             data = Data(values, dtype, values.shape, None, outline.largest, outline.smallest)
