@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs tests on a build with AddressSanitizer and UBSan. Arguments replace the default tests.
+# Runs tests on a build with AddressSanitizer, UBSan and assertions. Arguments name other tests.
 # Needs gcc, and the `test` extra installed.
 # shellcheck source=tools/common.sh
 source "$(dirname "$0")/common.sh"
@@ -13,7 +13,7 @@ sanitize="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover
 # The last level wins, and at setup.py's -O3 the instrumented kernels take minutes to compile.
 printf '#!/bin/sh\nexec gcc "$@" -O1\n' >"$scratch/gcc"
 chmod +x "$scratch/gcc"
-CC=$scratch/gcc CFLAGS="$sanitize -g1 -fno-omit-frame-pointer" KMCORE_OPENMP=require \
+CC=$scratch/gcc CFLAGS="$sanitize -DKM_ASSERTIONS -g1 -fno-omit-frame-pointer" KMCORE_OPENMP=require \
     python -m pip install -q --no-deps --target "$scratch/built" .
 cp "$scratch"/built/kmcore/_native/*.so kmcore/_native
 

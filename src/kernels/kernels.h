@@ -23,6 +23,16 @@
 #define KM_PREFETCH_FAR(address) __builtin_prefetch(address, 0, 2)
 #endif
 
+/* An invariant, checked in builds with -DKM_ASSERTIONS, such as the sanitizer build. It has a
+ * switch of its own because Python's flags define NDEBUG on some systems and not on others. */
+#ifdef KM_ASSERTIONS
+#undef NDEBUG
+#include <assert.h>
+#define KM_ASSERT(condition) assert(condition)
+#else
+#define KM_ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
+
 #define KM_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define KM_MAX(a, b) ((a) > (b) ? (a) : (b))
 
