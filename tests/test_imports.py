@@ -24,6 +24,7 @@ LAYERS = [
     None,
     {"_lloyd"},
     {"_blocks"},
+    {"_sampling"},
     {"seeding", "metrics", "constraints"},
     {"kmeans"},
     FAMILIES,

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._input import MISSING
 from kmcore._native import engine
-from kmcore._random import Purpose, derive_key, draw_distinct
+from kmcore._sampling import Purpose, derive_key, draw_distinct
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

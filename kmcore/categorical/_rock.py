@@ -12,7 +12,7 @@ from kmcore._estimator import Schema, TableClusterer, record
 from kmcore._input import encode_table
 from kmcore._input._sparse import is_sparse
 from kmcore._parameters import as_seed, check_auto_flag, check_flag, check_int, check_real
-from kmcore._random import Purpose, derive_key, draw_distinct
+from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore._threads import thread_limit
 from kmcore.categorical._baskets import (
     Baskets,

@@ -12,7 +12,7 @@ from kmcore._input import MISSING, check_aligned, encode_table
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
 from kmcore.categorical._basins import System, with_blanks
 from kmcore.categorical._values import Values, require_two_columns, scaled_weights

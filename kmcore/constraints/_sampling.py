@@ -10,7 +10,7 @@ from kmcore._input import as_labels
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
-from kmcore._random import Purpose, derive_key, draw_distinct
+from kmcore._sampling import Purpose, derive_key, draw_distinct
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

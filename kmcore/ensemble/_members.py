@@ -11,15 +11,15 @@ from kmcore._estimator._borrowed import lend_rows, own_copy
 from kmcore._input import Csr, as_labels
 from kmcore._lloyd import Source
 from kmcore._native import engine
-from kmcore._random import Purpose, derive_key, draw_distinct
+from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore.ensemble._shaped import better_mixture
 from kmcore.kmeans import KMeans
 from kmcore.kmeans._refine import merge_pairs
 from kmcore.mixture import GaussianMixture
+from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._segment_keys import key_for
 from kmcore.seeding._segments import means_by_key
-from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

@@ -14,7 +14,7 @@ from kmcore._lloyd import Source, group_means
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_int, check_level
 from kmcore._progress import progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
 from kmcore.ensemble import _vote
 from kmcore.ensemble._members import OwnMembers, ask, draw_bags, fit_copy

@@ -16,7 +16,7 @@ from kmcore._input import as_data
 from kmcore._lloyd import Source, cost_as_float
 from kmcore._native import engine
 from kmcore._progress import Progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.mixture import GaussianMixture
 from kmcore.mixture._components import Components
 from kmcore.mixture._em import Steps, em

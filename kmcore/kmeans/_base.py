@@ -25,20 +25,19 @@ from kmcore._lloyd import MemoryAssigner, Run, Source, assign_and_relocate, lloy
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key, draw_sample, evenly
 from kmcore._threads import thread_limit
 from kmcore.kmeans._callback import CallbackRunner, check_callback
 from kmcore.kmeans._opening import Opening
 from kmcore.kmeans._queries import BlockQuery, RowAnswer, pair_up
 from kmcore.kmeans._refine import Refiner
-from kmcore.seeding._race import evenly, race
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._blocks import AnyRows
     from kmcore._lloyd import Callback, Outcome
-    from kmcore.seeding._starts import Initializer
+    from kmcore.seeding._initializer import Initializer
 
 _ALGORITHMS = ("auto", "lloyd", "elkan")
 
@@ -197,7 +196,7 @@ class LloydModel(CenterModel):
         if self.max_samples is None or self.max_samples >= source.data.shape[0]:
             return None
         stream = derive_key(seed, Purpose.SAMPLE)
-        return np.sort(race(passes_over(source), stream, int(self.max_samples), evenly).rows)
+        return np.sort(draw_sample(passes_over(source), stream, int(self.max_samples), evenly).rows)
 
     def _best_run(self, source: AnyRows, starts: Initializer, seed: int) -> Run:
         """Run plain k-means from each start, and return the best, refined if that is asked for."""

@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._distances import Distances
 from kmcore._estimator._borrowed import lend_rows, own_copy, takes_weights
 from kmcore._input import Csr, as_labels
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._plusplus import check_trials, plusplus_start
 
 if TYPE_CHECKING:

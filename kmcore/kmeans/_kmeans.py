@@ -12,7 +12,7 @@ from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import as_seed, check_int
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import LloydModel
-from kmcore.seeding._starts import Initializer
+from kmcore.seeding._initializer import Initializer
 
 
 class KMeans(LloydModel):

@@ -11,7 +11,7 @@ from kmcore._input import Csr
 from kmcore._lloyd import MemoryAssigner, Run, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.kmeans._hartigan import move_rows
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from kmcore._lloyd import Run, assign_and_relocate, cost_as_float, lloyd
 from kmcore._lloyd._assigners import misfits
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.constraints._assigner import SearchAssigner
 from kmcore.constraints._filling import Filling
 from kmcore.constraints._nodes import Nodes
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._graph import Graph
     from kmcore.kmeans._base import LloydModel
-    from kmcore.seeding._starts import Initializer
+    from kmcore.seeding._initializer import Initializer
 
 # A refinement ends after so many steps of work (about a second), but not before so many rounds, or
 # after so many rounds for each cluster without a gain.

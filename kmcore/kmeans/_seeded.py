@@ -10,9 +10,9 @@ from kmcore._input import Labels, as_labels, row_index
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed, check_int
 from kmcore.kmeans._base import ClassModel
+from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means_by, order_by_classes
 from kmcore.seeding._rows import check_enough_rows
-from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from collections.abc import Callable

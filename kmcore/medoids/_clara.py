@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._native import engine
 from kmcore._progress import progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.medoids._problem import Problem
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.medoids._starts import start
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 from kmcore._errors import ParameterError
 from kmcore._native import engine
 from kmcore._parameters import check_choice
-from kmcore._random import draw_distinct
+from kmcore._sampling import draw_distinct
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._input import Csr, as_data, check_resolvable
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
-from kmcore._random import Purpose, derive_key, draw_distinct
+from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore._threads import thread_limit
 
 if TYPE_CHECKING:

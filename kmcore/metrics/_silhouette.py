@@ -12,7 +12,7 @@ from kmcore._metric_names import check_metric
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
 from kmcore._precomputed import as_pairwise
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
 from kmcore.metrics._partition import as_partition, check_clusters
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._random import Purpose, derive_key, draw_distinct
+from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore.mixture._class_model import PRIOR_ROWS, Cases, Classes
 from kmcore.mixture._class_wishart import Prior, whiten
 from kmcore.seeding import kmeans_plusplus

@@ -11,7 +11,7 @@ from kmcore._errors import ParameterError
 from kmcore._input import column_labels, column_order
 from kmcore._input._rules import REAL_KINDS
 from kmcore._native import engine
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

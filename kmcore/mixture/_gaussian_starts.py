@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._input import as_centers, in_named_order, row_index
 from kmcore._lloyd import group_means
 from kmcore._native import engine
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.mixture._components import Components, as_parameter, as_proportions, as_spreads
 from kmcore.mixture._em import Estimate, Ridge, Steps
 from kmcore.mixture._partitions import KMEANS_ITERATIONS, by_kmeans

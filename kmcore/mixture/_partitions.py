@@ -14,11 +14,11 @@ from kmcore._input import as_data
 from kmcore._lloyd import MemoryAssigner, Source, assign_and_relocate, lloyd
 from kmcore._native import engine
 from kmcore._progress import progress
-from kmcore._random import fixed_sample
+from kmcore._sampling import fixed_sample
 from kmcore.mixture._em import Steps
 from kmcore.mixture._scales import local_spreads
 from kmcore.mixture._spreads import Spreads
-from kmcore.seeding._starts import Initializer
+from kmcore.seeding._initializer import Initializer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

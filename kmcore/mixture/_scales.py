@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._native import engine
-from kmcore._random import fixed_sample
+from kmcore._sampling import fixed_sample
 from kmcore.mixture._em import Ridge, Steps
 from kmcore.mixture._spreads import Spreads
 

@@ -16,7 +16,7 @@ from kmcore._input import as_data
 from kmcore._lloyd import Source
 from kmcore._native import engine
 from kmcore._progress import progress
-from kmcore._random import Purpose, derive_key, fixed_sample
+from kmcore._sampling import Purpose, derive_key, fixed_sample
 from kmcore.mixture._components import Components
 from kmcore.mixture._em import Steps, em
 from kmcore.mixture._partitions import by_kmeans, by_merging, clustered_projection, source_of

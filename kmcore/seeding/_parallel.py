@@ -15,9 +15,8 @@ from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed
 from kmcore._progress import Progress, progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, by_weight, derive_key, draw_sample
 from kmcore.seeding._plusplus import check_trials, plusplus_start
-from kmcore.seeding._race import by_weight, race
 from kmcore.seeding._rows import rows_to_cluster
 from kmcore.seeding._stream_seeds import costs
 
@@ -123,12 +122,12 @@ def _candidates(
     """Return `earlier` and distinct rows: `n_clusters` or more of them, if there are so many."""
     wanted, turn = n_clusters + (0 if earlier is None else len(earlier)), 0
     if earlier is None:
-        earlier = race(passes, engine.subkey(stream, turn), 1, by_weight, True).points
+        earlier = draw_sample(passes, engine.subkey(stream, turn), 1, by_weight, True).points
     points = Points.of(earlier)
     # Copies of a few rows can fill a round, and then it takes more.
     while (turn := turn + 1) <= _ROUNDS or len(points.values) < wanted:
         speeds = functools.partial(costs, points)
-        times, _, drawn = race(passes, engine.subkey(stream, turn), size, speeds, True)
+        times, _, drawn = draw_sample(passes, engine.subkey(stream, turn), size, speeds, True)
         fresh = {row.tobytes(): row for row in drawn[times < np.inf] + 0.0}
         if not fresh:
             break

@@ -16,7 +16,7 @@ from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
 from kmcore._progress import progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._rows import rows_to_cluster
 from kmcore.seeding._stream_seeds import StreamSeeds
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 from kmcore._blocks import Limits, passes_over
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed
-from kmcore._random import Purpose, derive_key
-from kmcore.seeding._race import by_weight, race
+from kmcore._sampling import Purpose, by_weight, derive_key, draw_sample
 from kmcore.seeding._rows import rows_to_cluster
 
 if TYPE_CHECKING:
@@ -62,4 +61,4 @@ def draw_centers(
 ) -> NDArray[np.float64]:
     """Return the rows of one random start."""
     rng_key = derive_key(seed, Purpose.RANDOM_ROWS, restart)
-    return source.take(race(passes_over(source), rng_key, n_clusters, by_weight).rows)
+    return source.take(draw_sample(passes_over(source), rng_key, n_clusters, by_weight).rows)

@@ -12,7 +12,7 @@ from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice
 from kmcore.seeding._rows import rows_to_cluster
 from kmcore.seeding._segment_keys import KEYS, key_for
-from kmcore.seeding._segment_line import Line, bins_of
+from kmcore.seeding._segment_quantiles import Line, bins_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -14,7 +14,7 @@ from kmcore._input import Csr
 from kmcore._lloyd import Run
 from kmcore._parameters import as_seed, check_choice, check_int
 from kmcore._progress import progress
-from kmcore._random import Purpose, derive_key, draw_distinct
+from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore.kmeans import KMeans
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 from kmcore.selection import _criteria, _vote

@@ -17,7 +17,7 @@ from kmcore._lloyd import Source, group_means
 from kmcore._lloyd._dataset import float_as_cost
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.selection._criteria import log_shares
 from kmcore.selection._path import Path
 from kmcore.selection._rounding import dense_rows

@@ -13,7 +13,7 @@ import numpy as np
 from kmcore._input import Csr, as_data
 from kmcore._lloyd import Source
 from kmcore._native import engine
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

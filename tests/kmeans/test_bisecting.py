@@ -11,7 +11,7 @@ import reference
 from kmcore import BisectingKMeans, KMeans
 from kmcore._lloyd import MemoryAssigner
 from kmcore._native import engine
-from kmcore.kmeans._fork import TwoMeansAssigner, trunk
+from kmcore.kmeans._bisecting._two_means import TwoMeansAssigner, trunk
 from kmcore.seeding._rows import source_to_cluster
 
 RANKS = {

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import adversary
 import reference
 from kmcore import KMeans, MiniBatchKMeans
-from kmcore.kmeans import _reader
+from kmcore.kmeans._minibatch import _batches
 from kmcore.seeding._rows import source_to_cluster
 
 
@@ -56,7 +56,7 @@ def test_no_cluster_is_empty(form, init, copies, seed):
 def test_batches_give_each_row_its_weight_in_expectation(weights, favored):
     X = np.arange(40.0)[:, None]
     source, _ = source_to_cluster(X, 2, weights, "euclidean", 1)
-    reader, totals = _reader.Reader(source), np.zeros(40)
+    reader, totals = _batches.Reader(source), np.zeros(40)
     if favored:
         reader.favor(np.array([[3.0], [4.0]]))
     for batch in reader.batches(0, 30, 3000):
@@ -208,7 +208,7 @@ def test_a_failed_call_loses_nothing(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_reader.Reader, "label", interrupt)
+    monkeypatch.setattr(_batches.Reader, "label", interrupt)
     for method in model.set_params(n_clusters=3).partial_fit, model.fit:
         with pytest.raises(KeyboardInterrupt):
             method(X + 1)

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from kmcore import KMedoids
 from kmcore._distances import Distances
 from kmcore._input import as_data
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.medoids._clara import _sample
 from kmcore.medoids._problem import Problem
 

@@ -17,11 +17,11 @@ from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int, check_level, check_real, real_or_auto
 from kmcore._progress import progress
 from kmcore.kmeans._base import CenterModel
-from kmcore.kmeans._fuzzifier import MOST_HALVINGS, first_fuzzifier, halved, ran_together
-from kmcore.kmeans._fuzzy_loop import FuzzyRun, fuzzy_c_means
+from kmcore.kmeans._fuzzy._fuzzifier import MOST_HALVINGS, first_fuzzifier, halved, ran_together
+from kmcore.kmeans._fuzzy._loop import FuzzyRun, fuzzy_c_means
+from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
-from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

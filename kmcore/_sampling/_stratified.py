@@ -13,6 +13,7 @@ import numpy as np
 from kmcore._blocks import Points, add, new_tag, weigh_groups
 from kmcore._lloyd import cost_as_float, exact_sum
 from kmcore._native import engine
+from kmcore._sampling._keys import Purpose, derive_key
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -27,6 +28,21 @@ _ROUNDER = 4.0
 
 # A smaller cost has no finite inverse.
 _LEAST_COST = 2.0**-1000
+
+
+def fixed_sample(count: int, n_rows: int, weights: NDArray[np.float64] | None) -> NDArray[np.int64]:
+    """Return all rows of positive weight, or one from each of `count` equal runs of them.
+
+    It takes no seed, and serves measures of the data that should not vary from fit to fit.
+    """
+    rows = None if weights is None else np.flatnonzero(weights)
+    total = n_rows if rows is None else len(rows)
+    places = np.arange(min(count, total), dtype=np.int64)
+    if total > count:
+        edges = np.arange(count + 1, dtype=np.int64) * total // count
+        draws = engine.integers(derive_key(0, Purpose.FIXED_SAMPLE), count) >> np.uint64(1)
+        places = edges[:-1] + draws.astype(np.int64) % np.diff(edges)
+    return places if rows is None else rows[places].astype(np.int64, copy=False)
 
 
 class _Odds(NamedTuple):
@@ -60,7 +76,7 @@ class _Odds(NamedTuple):
         return ends
 
 
-class Lottery:
+class ImportanceSampler:
     """Draws by weight, until `favor` is called.
 
     Attributes

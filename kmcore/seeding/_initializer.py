@@ -15,7 +15,7 @@ from kmcore._input._streams import is_stream
 from kmcore._lloyd import Initialization, prepare_centers
 from kmcore._native import engine
 from kmcore._parameters import check_choice, is_int
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._labelled import ClassMeans, blend_with_segments
 from kmcore.seeding._parallel import parallel_centers
 from kmcore.seeding._plusplus import check_trials, plusplus_start

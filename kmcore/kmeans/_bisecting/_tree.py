@@ -10,8 +10,8 @@ import numpy as np
 from kmcore._lloyd import Totals, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
-from kmcore._random import Purpose, derive_key
-from kmcore.kmeans._fork import Branch, TwoMeansAssigner, trunk
+from kmcore._sampling import Purpose, derive_key
+from kmcore.kmeans._bisecting._two_means import Branch, TwoMeansAssigner, trunk
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._lloyd import Outcome, Source
-    from kmcore.seeding._starts import Initializer
+    from kmcore.seeding._initializer import Initializer
 
 # The first iterations from random rows read every row, so a sample of one in so many takes them.
 # Below this size it does not repay its upkeep.

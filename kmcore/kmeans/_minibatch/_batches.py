@@ -11,8 +11,7 @@ import numpy as np
 
 from kmcore._blocks import Stream, StreamAssigner, passes_over
 from kmcore._lloyd import MemoryAssigner, Source, assign_and_relocate, cost_as_float, exact_sum
-from kmcore._random import Purpose, derive_key
-from kmcore.kmeans._lottery import Lottery
+from kmcore._sampling import ImportanceSampler, Purpose, derive_key
 from kmcore.seeding._plusplus import plusplus_start
 
 if TYPE_CHECKING:
@@ -74,7 +73,7 @@ class Reader:
         self.total = float(self.n_rows)
         if source.is_weighted:
             self.total = cost_as_float(self._passes.fold(_weight, operator.add))
-        self._lottery = Lottery(self._passes, self.total, source.is_weighted)
+        self._sampler = ImportanceSampler(self._passes, self.total, source.is_weighted)
         self._seeds = np.empty(0, np.int64)
 
     @functools.cached_property
@@ -91,7 +90,7 @@ class Reader:
 
         So those samples miss neither a group that this one held nor a far one that it did not.
         """
-        rows, weights = self._lottery.draw([stream], size)
+        rows, weights = self._sampler.draw([stream], size)
         sample = self._as_source(rows, weights)
         start, chosen = plusplus_start(sample, n_clusters, 1, stream)
         self._seeds = rows[chosen]
@@ -99,7 +98,7 @@ class Reader:
 
     def favor(self, centers: NDArray[np.float64]) -> None:
         """From now on, draw more often the rows far from these centers or in small clusters."""
-        self._lottery.favor(centers)
+        self._sampler.favor(centers)
 
     def batches(self, seed: int, size: int, count: int) -> Iterator[Batch]:
         """Yield `count` draws of rows with replacement, or of all if they are no more than that."""
@@ -114,7 +113,7 @@ class Reader:
         for first in range(0, count, ahead):
             steps = range(first, min(first + ahead, count))
             streams = [derive_key(seed, Purpose.BATCHES, step) for step in steps]
-            rows, weights = self._lottery.draw(streams, size)
+            rows, weights = self._sampler.draw(streams, size)
             drawn = source.subset(rows)
             for at in range(0, len(rows), size):
                 part = drawn if ahead == 1 else drawn.subset(np.arange(at, at + size))
@@ -127,7 +126,7 @@ class Reader:
         """Return a batch as a source of its own, for a seeding."""
         if size >= self.n_rows:
             return self.whole.source
-        rows, weights = self._lottery.draw([stream], size)
+        rows, weights = self._sampler.draw([stream], size)
         spares = np.full(len(self._seeds), weights.min())
         return self._as_source(np.append(rows, self._seeds), np.append(weights, spares))
 
@@ -151,7 +150,7 @@ class Reader:
             self._source.reserve_rows(len(rows), f"a sample of {len(rows)} rows")
         part = self._source.subset(rows)
         return Source(
-            part.data, None if self._lottery.is_even else weights, part.metric, part.n_threads
+            part.data, None if self._sampler.is_even else weights, part.metric, part.n_threads
         )
 
 

@@ -16,15 +16,15 @@ import numpy as np
 from kmcore._input import as_data
 from kmcore._lloyd import group_means
 from kmcore._native import engine
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore.kmeans._refine import merge_pairs
 from kmcore.seeding._plusplus import check_trials, plusplus_start
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore.kmeans._reader import Batch
-    from kmcore.kmeans._running import RunningMeans
+    from kmcore.kmeans._minibatch._batches import Batch
+    from kmcore.kmeans._minibatch._running_means import RunningMeans
 
 # The offsets of a chunk's cluster means from the centers explain about k / n of its cost by chance,
 # and twice that at worst. A chunk is unlike the earlier rows if they explain this share more.

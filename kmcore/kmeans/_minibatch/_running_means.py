@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from kmcore._native import engine
-from kmcore._random import Purpose, derive_key, draw_distinct
+from kmcore._sampling import Purpose, derive_key, draw_distinct
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._progress import Progress
-    from kmcore.kmeans._reader import Batch, Reader
+    from kmcore.kmeans._minibatch._batches import Batch, Reader
 
 # Centers are reviewed after this many rows for each, so that a new one has time to gather some.
 _REVIEW_ROWS = 10

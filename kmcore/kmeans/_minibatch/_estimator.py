@@ -17,15 +17,15 @@ from kmcore._lloyd import cost_as_float, group_means
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
-from kmcore._random import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import CenterModel, warn_if_empty
-from kmcore.kmeans._drift import step_and_regroup
+from kmcore.kmeans._minibatch._batches import Labelling, Reader
+from kmcore.kmeans._minibatch._regrouping import step_and_regroup
+from kmcore.kmeans._minibatch._running_means import RunningMeans, Schedule
 from kmcore.kmeans._opening import Opening
 from kmcore.kmeans._queries import pair_up
-from kmcore.kmeans._reader import Labelling, Reader
-from kmcore.kmeans._running import RunningMeans, Schedule
-from kmcore.seeding._starts import Initializer
+from kmcore.seeding._initializer import Initializer
 
 if TYPE_CHECKING:
     from kmcore._blocks import AnyRows

@@ -15,9 +15,9 @@ from kmcore._native import engine
 from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore.kmeans._base import CenterModel, warn_if_empty
-from kmcore.kmeans._splits import STRATEGIES, Splitter, Tree
+from kmcore.kmeans._bisecting._tree import STRATEGIES, Splitter, Tree
+from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._rows import source_to_cluster
-from kmcore.seeding._starts import Initializer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

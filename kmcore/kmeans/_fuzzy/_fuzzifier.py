@@ -15,7 +15,7 @@ import numpy as np
 
 from kmcore._lloyd import group_means
 from kmcore._native import engine
-from kmcore._random import Purpose, derive_key, fixed_sample
+from kmcore._sampling import Purpose, derive_key, fixed_sample
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

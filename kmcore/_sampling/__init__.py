@@ -1,0 +1,23 @@
+"""Random numbers, and every way of drawing rows.
+
+Each draw is a pure function of an RNG key, so a seed gives the same result on every machine, for
+any number of threads and any split of the rows into chunks. Every estimator that draws uses this
+package.
+"""
+
+from kmcore._sampling._keys import Purpose, derive_key, open_uniform, uniform
+from kmcore._sampling._stratified import ImportanceSampler, fixed_sample
+from kmcore._sampling._without_replacement import by_weight, draw_distinct, draw_sample, evenly
+
+__all__ = [
+    "ImportanceSampler",
+    "Purpose",
+    "by_weight",
+    "derive_key",
+    "draw_distinct",
+    "draw_sample",
+    "evenly",
+    "fixed_sample",
+    "open_uniform",
+    "uniform",
+]

@@ -1,0 +1,78 @@
+"""RNG keys, and the uniform numbers that they give.
+
+The generator is counter-based (src/core/random.h): the i-th number of a key is a hash of the key
+and i. There is no state to share, so threads and chunks can draw their own parts in any order.
+Whatever draws derives its key here, from the user's seed and a `Purpose`.
+"""
+
+from __future__ import annotations
+
+import enum
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class Purpose(enum.IntEnum):
+    """What draws are for. A number never changes, since it is part of what a seed gives."""
+
+    PLUS_PLUS = 0
+    RANDOM_ROWS = 1
+    CALLABLE_INIT = 2
+    SAMPLE = 3
+    PAIRS = 4
+    REFINE = 5
+    SILHOUETTE = 6
+    HOPKINS = 7
+    PARALLEL = 8
+    MEDOID_STARTS = 10
+    MEDOID_SAMPLES = 11
+    MEDOID_SHAKES = 12
+    RESPONSIBILITIES = 20
+    MIXTURE_COMPONENTS = 21
+    MIXTURE_NOISE = 22
+    MIXTURE_SAMPLE = 23
+    MIXTURE_SEARCH = 24
+    FUZZIFIER = 25
+    FIXED_SAMPLE = 26
+    BATCHES = 30
+    START_SAMPLES = 31
+    REASSIGNMENT = 32
+    SPLITS = 33
+    REGROUPING = 34
+    PARTS = 40
+    BAGS = 41
+    MEMBERS = 42
+    CLASSIFIER = 43
+    MEMBER_ROWS = 44
+    JUDGED_ROWS = 50
+    GAP_ROWS = 51
+    GAP_STARTS = 52
+    DITHER = 53
+    CAO_STARTS = 60
+    HUANG_STARTS = 61
+    RANDOM_PROTOTYPES = 62
+    ROCK_SAMPLE = 70
+    BASINS = 75
+    CLASS_STARTS = 80
+    EIGENVECTOR_START = 100
+
+
+def derive_key(seed: int, purpose: Purpose, restart: int = 0) -> int:
+    """Return the RNG key for one purpose in one restart."""
+    return engine.subkey(engine.subkey(seed, purpose), restart)
+
+
+def uniform(rng_key: int, count: int) -> NDArray[np.float64]:
+    """Return numbers in [0, 1), from the top 53 bits of each of the key's first integers."""
+    return (engine.integers(rng_key, count) >> np.uint64(11)) * 2.0**-53
+
+
+def open_uniform(rng_key: int, count: int) -> NDArray[np.float64]:
+    """Return numbers in (0, 1), which have a finite logarithm. They equal the C core's."""
+    return ((engine.integers(rng_key, count) >> np.uint64(12)) + 0.5) * 2.0**-52
