@@ -7,14 +7,14 @@ from assign cimport km_data
 
 
 cdef extern from "constrained/cost_table.h" nogil:
-    ctypedef struct km_gauge:
+    ctypedef struct km_interval_filter:
         km_data *data
 
     ctypedef struct km_interval:
         double low, high
 
     ctypedef struct km_cost_table_part:
-        km_gauge gauge
+        km_interval_filter gauge
         const int32_t *rows
         int64_t count
         int allowed
@@ -39,7 +39,7 @@ cdef extern from "constrained/cost_table.h" nogil:
 
 cdef extern from "constrained/min_cost_flow.h" nogil:
     ctypedef struct km_items:
-        km_gauge gauge
+        km_interval_filter gauge
         int32_t count, clusters
         const int32_t *rows
         const double *rates

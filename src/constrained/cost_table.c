@@ -26,7 +26,7 @@ static double measure(km_cost_table *cost_table, int64_t node, int32_t center) {
     km_cost_table_part *part = cost_table->parts + second;
     const int64_t row = part->rows[second ? node - cost_table->parts[0].count : node];
     double square;
-    km_gauge_measure(cost_table->kernels, &part->gauge, row, &center, 1, &square);
+    km_interval_filter_verify(cost_table->kernels, &part->gauge, row, &center, 1, &square);
     part->verified++;
     return square + fee(cost_table, node, center);
 }
@@ -108,7 +108,7 @@ static int32_t find_nearest(const fill_job *job, scratch *own, int64_t node, km_
         count += all[c].low <= limit;
     }
     if (count == 1 && !cost_table->prices) return own->contenders[0];
-    km_gauge_measure(job->context->kernels, &job->part->gauge,
+    km_interval_filter_verify(job->context->kernels, &job->part->gauge,
                      job->part->rows[node - job->first_node], own->contenders, count, own->squares);
     if (!cost_table->prices) own->verified += count;
     for (int32_t i = 0; i < count; i++) {
@@ -137,7 +137,7 @@ static void fill_task(void *argument, int64_t task, int thread) {
     km_context *context = job->context;
     km_cost_table *cost_table = job->cost_table;
     const km_cost_table_part *part = job->part;
-    const km_gauge *gauge = &part->gauge;
+    const km_interval_filter *gauge = &part->gauge;
     scratch *own = job->scratches + thread;
     if (!own->all) {
         own->all = km_allocate(context, cost_table->centers, sizeof *own->all);
@@ -148,9 +148,9 @@ static void fill_task(void *argument, int64_t task, int thread) {
     const int64_t size = TASK_READINGS * gauge->rows, end = KM_MIN(part->count, (task + 1) * size);
     for (int64_t first = task * size; first < end; first += gauge->rows) {
         const int32_t count = (int32_t)KM_MIN(gauge->rows, end - first);
-        const km_reading *reading =
+        const km_interval_batch *reading =
             job->changes ? NULL
-                         : km_gauge_read(context, gauge, thread, part->rows + first, count, 0);
+                         : km_interval_filter_run(context, gauge, thread, part->rows + first, count, 0);
         for (int32_t i = 0; !context->status && i < count; i++) {
             const int64_t node = job->first_node + first + i, at = i * gauge->stride;
             km_interval *all =
@@ -181,10 +181,10 @@ static void review_codes(const km_kernels *kernels, km_cost_table_part *part) {
 static int plan_changes(const fill_job *job, const double *centers, change *changes) {
     const km_cost_table *cost_table = job->cost_table;
     const km_cost_table_part *part = job->part;
-    const km_gauge *gauge = &part->gauge;
+    const km_interval_filter *gauge = &part->gauge;
     const km_rows *rows = &gauge->data->rows;
     if (cost_table->ids || cost_table->prices || rows->starts || !gauge->centers.order) return 0;
-    const double filter = (double)part->count * km_gauge_cycles(cost_table->kernels, gauge);
+    const double filter = (double)part->count * km_interval_filter_cycles(cost_table->kernels, gauge);
     const double extra = (double)(part->verified - part->freshly_verified);
     if (km_estimate(cost_table->kernels, rows).verify * extra > FILTER_SHARE * filter) return 0;
 
@@ -219,9 +219,9 @@ void km_cost_table_fill(km_context *context, km_cost_table *cost_table, const do
         if ((part->carried = plan_changes(&job, centers, changes))) job.changes = changes;
         part->verified = 0;
         review_codes(context->kernels, part);
-        km_gauge_set(context, &part->gauge, centers, cost_table->centers, part->allowed);
+        km_interval_filter_set(context, &part->gauge, centers, cost_table->centers, part->allowed);
         const double cycles =
-            km_gauge_cycles(context->kernels, &part->gauge) + 8 * (double)cost_table->centers;
+            km_interval_filter_cycles(context->kernels, &part->gauge) + 8 * (double)cost_table->centers;
         km_parallel_for(context, km_divide_up(part->count, TASK_READINGS * part->gauge.rows),
                         cycles * (double)part->count, fill_task, &job);
         for (int t = 0; t < context->threads; t++) {
@@ -240,5 +240,5 @@ void km_cost_table_fill(km_context *context, km_cost_table *cost_table, const do
 }
 
 void km_cost_table_free(km_cost_table *cost_table) {
-    for (int p = 0; p < 2; p++) km_gauge_free(&cost_table->parts[p].gauge);
+    for (int p = 0; p < 2; p++) km_interval_filter_free(&cost_table->parts[p].gauge);
 }

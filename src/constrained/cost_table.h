@@ -17,7 +17,7 @@ typedef struct {
 
 /* Consecutive nodes that are rows of one matrix. */
 typedef struct {
-    km_gauge gauge;
+    km_interval_filter gauge;
     const int32_t *rows; /* [count] */
     int64_t count;
     int64_t verified;         /* exact values in and since the last fill */

@@ -13,7 +13,7 @@ typedef struct {
 
 /* A unit of an item costs its rate times its row's squared distance. */
 typedef struct {
-    km_gauge gauge;
+    km_interval_filter gauge;
     int32_t count, clusters;
     const int32_t *rows;     /* [count] */
     const double *rates;     /* [count] in (0, 1], or NULL for ones */

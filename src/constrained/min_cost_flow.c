@@ -51,10 +51,10 @@ static int64_t capacity_of_path(const km_network *net, int32_t source, int32_t t
 static void welcome(km_network *net, const double *margins, const int32_t *movers,
                     const int32_t *clusters, int32_t count) {
     km_arcs *arcs = net->arcs;
-    const km_gauge *gauge = &arcs->items->gauge;
+    const km_interval_filter *gauge = &arcs->items->gauge;
     int32_t rows[KM_PANEL];
     for (int32_t i = 0; i < count; i++) rows[i] = arcs->items->rows[movers[i]];
-    const km_reading *reading = km_gauge_read(net->context, gauge, 0, rows, count, 0);
+    const km_interval_batch *reading = km_interval_filter_run(net->context, gauge, 0, rows, count, 0);
     for (int32_t i = 0; reading && i < count; i++) {
         const int32_t shorter =
             km_arcs_arrive(net->context, arcs, movers[i], clusters[i],
@@ -128,7 +128,7 @@ static double largest_price(const km_items *items, const double *prices) {
 
 static double own_square(const km_context *context, const km_items *items, int64_t item) {
     double square;
-    km_gauge_measure(context->kernels, &items->gauge, items->rows[item], items->labels + item, 1,
+    km_interval_filter_verify(context->kernels, &items->gauge, items->rows[item], items->labels + item, 1,
                      &square);
     return square;
 }
@@ -172,7 +172,7 @@ void km_transport_solve(km_context *context, km_transport *transport, const doub
     if (!transport->arcs.items)
         km_arcs_new(context, &transport->arcs, items, km_survey_room(items));
     if (context->status) return;
-    km_gauge_set(context, &items->gauge, centers, k, transport->allowed & ~KM_QUANTIZED);
+    km_interval_filter_set(context, &items->gauge, centers, k, transport->allowed & ~KM_QUANTIZED);
     const int has_prices = largest_price(items, prices) > 0;
     transport->changed = transport->paths = 0;
     place(context, transport, lower, upper, prices, keeps_ties);
@@ -182,7 +182,7 @@ void km_transport_solve(km_context *context, km_transport *transport, const doub
 }
 
 void km_transport_free(km_transport *transport) {
-    km_gauge_free(&transport->items.gauge);
+    km_interval_filter_free(&transport->items.gauge);
     km_survey_free(&transport->survey);
     km_arcs_free(&transport->arcs);
 }

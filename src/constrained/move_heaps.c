@@ -101,12 +101,12 @@ int32_t km_arcs_arrive(km_context *context, km_arcs *arcs, int32_t item, int32_t
                  *floors = arcs->floors + first;
     double own;
     km_roster_note(&arcs->roster, items, item, cluster);
-    km_gauge_measure(context->kernels, &items->gauge, row, &cluster, 1, &own);
+    km_interval_filter_verify(context->kernels, &items->gauge, row, &cluster, 1, &own);
     int32_t count = 0, *targets = arcs->targets;
     for (int32_t to = 0; to < k; to++) {
         if (rate * (low[to] * unit - own) <= floors[to] && to != cluster) targets[count++] = to;
     }
-    km_gauge_measure(context->kernels, &items->gauge, row, targets, count, arcs->squares);
+    km_interval_filter_verify(context->kernels, &items->gauge, row, targets, count, arcs->squares);
     for (int32_t i = 0; i < count; i++) {
         const double key = rate * (arcs->squares[i] - own);
         const int is_near = arcs->pairs[first + targets[i]].root != KM_NONE ||

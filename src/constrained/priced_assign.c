@@ -77,7 +77,7 @@ static int32_t judge(const survey_job *job, km_surveyor *own, int32_t item, int3
                      float *extras) {
     const km_items *items = job->items;
     const double rate = km_rate(items, item), *squares = own->squares;
-    km_gauge_measure(job->context->kernels, &items->gauge, items->rows[item], own->list, count,
+    km_interval_filter_verify(job->context->kernels, &items->gauge, items->rows[item], own->list, count,
                      own->squares);
     int32_t best = 0, held = KM_NONE;
     double least = INFINITY;
@@ -103,7 +103,7 @@ static int32_t judge(const survey_job *job, km_surveyor *own, int32_t item, int3
 }
 
 /* A row that no filter has read, or a wild one, has every center as a rival. */
-static km_row_terms terms_of(const km_reading *reading, int32_t i, double rate) {
+static km_row_terms terms_of(const km_interval_batch *reading, int32_t i, double rate) {
     const float norm = reading->pack ? reading->pack->norms[reading->slots[i]] : -1;
     if (norm < 0) return (km_row_terms){0, 0, INFINITY};
     const float error = reading->pack->errors[reading->slots[i]];
@@ -118,17 +118,17 @@ static void survey_task(void *argument, int64_t task, int thread) {
     const survey_job *job = argument;
     const km_kernels *kernels = job->context->kernels;
     km_items *items = job->items;
-    const km_gauge *gauge = &items->gauge;
+    const km_interval_filter *gauge = &items->gauge;
     km_surveyor *own = job->survey->surveyors + thread;
     if (!own->started) start(job, own);
     const int64_t size = TASK_READINGS * gauge->rows, end = KM_MIN(items->count, (task + 1) * size);
     for (int64_t first = task * size; first < end; first += gauge->rows) {
         const int32_t count = (int32_t)KM_MIN(gauge->rows, end - first);
-        const km_reading *reading =
-            km_gauge_read(job->context, gauge, thread, items->rows + first, count, 1);
+        const km_interval_batch *reading =
+            km_interval_filter_run(job->context, gauge, thread, items->rows + first, count, 1);
         if (!reading) return;
-        km_row_terms terms[KM_GAUGE_ROWS];
-        int32_t labels[KM_GAUGE_ROWS];
+        km_row_terms terms[KM_INTERVAL_ROWS];
+        int32_t labels[KM_INTERVAL_ROWS];
         for (int32_t i = 0; i < count; i++)
             terms[i] = terms_of(reading, i, km_rate(items, (int32_t)first + i));
         kernels->priced_argmin(reading->low, terms, count, &job->bounds, own->floors, labels);
@@ -150,7 +150,7 @@ static void survey_task(void *argument, int64_t task, int thread) {
 /* out [4][stride] holds the result, which is in the frame. */
 static km_potentials bound_prices(const km_items *items, const double *prices,
                                   const double *margins, float *out) {
-    const km_gauge *gauge = &items->gauge;
+    const km_interval_filter *gauge = &items->gauge;
     const int64_t stride = gauge->stride, k = items->clusters;
     float *low = out, *high = out + stride, *within = high + stride, *marks = within + stride;
     for (int64_t c = 0; c < k; c++) {
@@ -217,7 +217,7 @@ static int64_t merge(const survey_job *job, km_arcs *arcs) {
 int64_t km_survey_run(km_context *context, km_survey *survey, km_arcs *arcs, const double *prices,
                       int keeps_ties) {
     km_items *items = arcs->items;
-    const km_gauge *gauge = &items->gauge;
+    const km_interval_filter *gauge = &items->gauge;
     if (!survey->surveyors) {
         survey->threads = context->threads;
         survey->surveyors = km_allocate_zeros(context, survey->threads, sizeof *survey->surveyors);
@@ -228,7 +228,7 @@ int64_t km_survey_run(km_context *context, km_survey *survey, km_arcs *arcs, con
         return 0;
     }
     const double cycles =
-        items->count * (km_gauge_cycles(context->kernels, gauge) + items->clusters);
+        items->count * (km_interval_filter_cycles(context->kernels, gauge) + items->clusters);
     survey_job job = {context,
                       survey,
                       items,
