@@ -13,7 +13,7 @@ from kmcore._memory import require_memory
 from kmcore._metric_names import Metric, check_metric
 from kmcore._native import engine
 from kmcore._precomputed import as_pairwise, is_forbidden
-from kmcore.density._sphere import angles_of, chord_of, unit_vectors
+from kmcore.density._haversine import angles_of, chord_of, unit_vectors
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore.metrics._agreement import Overlaps
+from kmcore.metrics._agreement import Contingency
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -99,7 +99,7 @@ def align(
     if both.any():
         if weights is not None:  # The matching compares sums, which must not drop light rows.
             weights = np.ceil(weights[both] / weights[both].max() * _MOST_VOTES)
-        table = Overlaps.of(partition[both], reference[both], weights)
+        table = Contingency.of(partition[both], reference[both], weights)
         is_matched = table.best_matching()
         partners[table.classes[is_matched]] = table.clusters[is_matched]
     return partners
@@ -151,4 +151,4 @@ def _information(
     one: NDArray[np.int32], other: NDArray[np.int32], weights: NDArray[np.float64] | None
 ) -> float:
     """Return the normalized mutual information. Rows left out count as one more cluster."""
-    return Overlaps.of(one + 1, other + 1, weights).normalized_information()
+    return Contingency.of(one + 1, other + 1, weights).normalized_information()

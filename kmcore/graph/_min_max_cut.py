@@ -10,9 +10,9 @@ from kmcore._input import as_data, as_weights, row_index, scale_weights
 from kmcore._parameters import check_choice, check_int, check_level
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
-from kmcore.graph._merges import merge_and_move
+from kmcore.graph._bisection import by_first_row, connected_parts, split_until, total_cost
+from kmcore.graph._multilevel import merge_and_move
 from kmcore.graph._nodes import GivenNodes, VectorNodes
-from kmcore.graph._splits import by_first_row, connected_parts, split_until, total_cost
 
 _AFFINITIES = ("nearest_neighbors", "precomputed")
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._native import engine
-from kmcore.graph._merges import contracted
+from kmcore.graph._multilevel import contracted
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

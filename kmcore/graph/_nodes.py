@@ -10,7 +10,7 @@ import numpy as np
 from kmcore._input._data import check_resolvable
 from kmcore.graph._affinity import given_graph, neighbor_graph, require_graph, weighted
 from kmcore.graph._clumps import first_of_clumps
-from kmcore.graph._neighbors import first_copies, nearest_rows
+from kmcore.graph._nearest_neighbors import first_copies, nearest_rows
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -13,8 +13,8 @@ from kmcore._input import as_weights, row_index, scale_weights
 from kmcore._metric_names import Metric, check_metric
 from kmcore._parameters import check_choice, check_flag
 from kmcore.hierarchy._base import TreeClusterer
-from kmcore.hierarchy._rounds import StoredDistances, merge_all
-from kmcore.hierarchy._single import nearest_outside, spanning_tree
+from kmcore.hierarchy._boruvka import nearest_outside, spanning_tree
+from kmcore.hierarchy._reciprocal_neighbors import StoredDistances, merge_all
 from kmcore.hierarchy._tree import Merges, concatenate
 from kmcore.hierarchy._ward import ward_merges
 

@@ -16,12 +16,12 @@ from kmcore._input import Csr, check_resolvable
 from kmcore._input._sparse import without_empty_columns
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore.hierarchy._rounds import StoredDistances, merge_all
+from kmcore.hierarchy._reciprocal_neighbors import StoredDistances, merge_all
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore.hierarchy._rounds import Clusters, Floats, Slots
+    from kmcore.hierarchy._reciprocal_neighbors import Clusters, Floats, Slots
     from kmcore.hierarchy._tree import Merges
 
 # A forbidden pair counts as this far apart: above every distance, and with a finite square.

@@ -15,8 +15,8 @@ from kmcore.medoids._problem import Problem
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from kmcore.medoids._fasterpam import Search
     from kmcore.medoids._problem import Solution
-    from kmcore.medoids._search import Search
 
 # Refinement draws samples this many times as large.
 _REFINED_GROWTH = 4

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore.medoids._clara import search_sample, smallest_sample
+from kmcore.medoids._initialization import best_single
 from kmcore.medoids._problem import Problem
-from kmcore.medoids._starts import best_single
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from kmcore.medoids._fasterpam import Search
     from kmcore.medoids._problem import Solution
-    from kmcore.medoids._search import Search
 
 # A sample is one part in so many. With as many draws, all take about half a pass over all rows.
 _PARTS = 6

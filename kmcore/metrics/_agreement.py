@@ -25,7 +25,7 @@ _AVERAGES: dict[str, Callable[[float, float], float]] = {
 }
 
 
-class Overlaps(NamedTuple):
+class Contingency(NamedTuple):
     """The cells of a contingency table that are not empty, and its margins."""
 
     classes: NDArray[np.int64]
@@ -36,7 +36,7 @@ class Overlaps(NamedTuple):
     n_rows: int
 
     @classmethod
-    def of(cls, classes: NDArray[Any], clusters: NDArray[Any], weights: Any = None) -> Overlaps:
+    def of(cls, classes: NDArray[Any], clusters: NDArray[Any], weights: Any = None) -> Contingency:
         """Count the overlaps of two partitions, given as numbers from 0 on, or sum `weights`."""
         class_sizes, cluster_sizes = np.bincount(classes, weights), np.bincount(clusters, weights)
         width, keys = len(cluster_sizes), classes.astype(np.int64) * len(cluster_sizes) + clusters
@@ -92,7 +92,7 @@ def adjusted_rand_score(labels_true: Any, labels_pred: Any, *, noise: str = "clu
     >>> adjusted_rand_score(["a", "a", "b", "b"], [7, 7, 0, 0])
     1.0
     """
-    table = _overlaps(labels_true, labels_pred, noise)
+    table = _contingency(labels_true, labels_pred, noise)
     both, true, found = map(_count_pairs, (table.counts, table.class_sizes, table.cluster_sizes))
     pairs = table.n_rows * (table.n_rows - 1) // 2
     if both == true == found:
@@ -116,7 +116,7 @@ def normalized_mutual_info_score(
     average_method : {"arithmetic", "geometric", "min", "max"}, default="arithmetic"
     """
     average = check_choice("average_method", average_method, _AVERAGES)
-    return _overlaps(labels_true, labels_pred, noise).normalized_information(average)
+    return _contingency(labels_true, labels_pred, noise).normalized_information(average)
 
 
 def purity_score(labels_true: Any, labels_pred: Any, *, noise: str = "cluster") -> float:
@@ -124,7 +124,7 @@ def purity_score(labels_true: Any, labels_pred: Any, *, noise: str = "cluster") 
 
     More clusters always score well. The parameters are those of `adjusted_rand_score`.
     """
-    table = _overlaps(labels_true, labels_pred, noise)
+    table = _contingency(labels_true, labels_pred, noise)
     largest = np.zeros_like(table.cluster_sizes)
     np.maximum.at(largest, table.clusters, table.counts)
     return int(largest.sum()) / table.n_rows
@@ -141,7 +141,7 @@ def matched_accuracy(labels_true: Any, labels_pred: Any, *, noise: str = "cluste
     >>> matched_accuracy(["a", "a", "b", "b"], [1, 1, 0, 2])
     0.75
     """
-    table = _overlaps(labels_true, labels_pred, noise)
+    table = _contingency(labels_true, labels_pred, noise)
     return int(table.counts[table.best_matching()].sum()) / table.n_rows
 
 
@@ -151,7 +151,7 @@ def bcubed(labels_true: Any, labels_pred: Any, *, noise: str = "cluster") -> BCu
     A row's precision is the share of its cluster that has its class, and its recall the share of
     its class that is in its cluster. The parameters are those of `adjusted_rand_score`.
     """
-    table = _overlaps(labels_true, labels_pred, noise)
+    table = _contingency(labels_true, labels_pred, noise)
     precision, recall = (
         math.fsum(table.counts * (table.counts / sizes)) / table.n_rows
         for sizes in (table.cluster_sizes[table.clusters], table.class_sizes[table.classes])
@@ -159,16 +159,16 @@ def bcubed(labels_true: Any, labels_pred: Any, *, noise: str = "cluster") -> BCu
     return BCubed(precision, recall, 2 * precision * recall / (precision + recall))
 
 
-def _overlaps(labels_true: Any, labels_pred: Any, noise: str) -> Overlaps:
+def _contingency(labels_true: Any, labels_pred: Any, noise: str) -> Contingency:
     classes = as_partition(labels_true, None, "labels_true", noise)
     clusters = as_partition(labels_pred, len(classes), "labels_pred", noise)
     check_aligned(labels_true=labels_true, labels_pred=labels_pred)
     kept = (classes >= 0) & (clusters >= 0)
     if not len(kept):  # Two empty labellings agree as fully as two of one row.
-        return Overlaps.of(np.zeros(1, np.int32), np.zeros(1, np.int32))
+        return Contingency.of(np.zeros(1, np.int32), np.zeros(1, np.int32))
     if not kept.any():
         raise ValueError("No row has a label in both labels_true and labels_pred to compare.")
-    return Overlaps.of(classes[kept], clusters[kept])
+    return Contingency.of(classes[kept], clusters[kept])
 
 
 def _count_pairs(sizes: NDArray[np.int64]) -> int:

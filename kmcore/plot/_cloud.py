@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore.plot._groups import Groups
-    from kmcore.plot._plane import Plane
+    from kmcore.plot._scatter import Plane
 
 # More dots than this hide each other, draw slowly and bloat a vector file.
 _MOST_DOTS = 20_000

@@ -12,7 +12,7 @@ from kmcore.constraints._pairs import PairReader
 from kmcore.constraints._violations import together
 from kmcore.plot._cloud import draw_cloud
 from kmcore.plot._groups import Groups
-from kmcore.plot._plane import plane_for
+from kmcore.plot._scatter import plane_for
 from kmcore.plot._style import axes_for, legend
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from sklearn.utils import estimator_checks
 
 from kmcore import DBSCAN, plot
 from kmcore._native import engine
-from kmcore.density._sphere import unit_vectors
+from kmcore.density._haversine import unit_vectors
 
 
 def clumps(n_rows, n_columns, seed=0):

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 import kmcore
 from kmcore import MinMaxCut, _memory
 from kmcore._native import engine
-from kmcore.graph import _fiedler, _merges, _nodes
+from kmcore.graph import _fiedler, _multilevel, _nodes
 
 
 def cut(W, k=2, **arguments):
@@ -152,13 +152,13 @@ def test_groups_move_where_single_nodes_cannot():
     stuck = start.copy()
     engine.Graph(W).move_nodes(stuck, 2, 100)
     assert_array_equal(stuck, start)
-    assert_array_equal(_merges.merge_and_move(W, 2, start), cliques >= 3)
+    assert_array_equal(_multilevel.merge_and_move(W, 2, start), cliques >= 3)
 
 
 @pytest.mark.parametrize("leaves", [3, 2000])
 def test_a_star_is_merged_into_as_many_clusters_as_asked(leaves):
     spokes = sparse.eye_array(leaves + 1, 1) @ sparse.csr_array([np.arange(leaves + 1.0)])
-    assert set(_merges.merge_and_move(sparse.csr_array(spokes + spokes.T), 3, None)) == {0, 1, 2}
+    assert set(_multilevel.merge_and_move(sparse.csr_array(spokes + spokes.T), 3, None)) == {0, 1, 2}
 
 
 @pytest.mark.parametrize("name", ["spiral", "jain"])

@@ -10,7 +10,7 @@ import numpy as np
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key
-from kmcore.medoids._starts import start
+from kmcore.medoids._initialization import start
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._native import engine
 from kmcore.graph._fiedler import fiedler_vector
-from kmcore.graph._merges import MOST_PASSES
+from kmcore.graph._multilevel import MOST_PASSES
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
