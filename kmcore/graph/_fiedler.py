@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key
-from kmcore.graph._multigrid import Multigrid
+from kmcore.graph._multilevel import contracted
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -25,6 +25,15 @@ _TOLERANCE = 1e-3
 _LANCZOS_VECTORS = 6
 # The entry of a node with less than this share of the largest degree is mostly error.
 _FAINT = 1e-8
+
+# Jacobi steps damp every error if this is below 1.
+_DAMPING = 0.8
+# A correction that is constant on groups has too much energy, and so comes out too short.
+_STRETCH = 1.5
+# Of the error's energy norm; well below the eigensolver's own tolerance.
+_CG_TOLERANCE = 1e-4
+# Several times what graphs of a million nodes take.
+_MOST_STEPS = 300
 
 
 def fiedler_vector(graph: Any) -> NDArray[np.float64]:
@@ -59,7 +68,7 @@ def _solve_dense(graph: Any, degrees: Any, roots: Any, first: Any) -> Any:
 def _solve_sparse(graph: Any, roots: Any, first: Any, noise: Any) -> Any:
     from scipy.sparse.linalg import LinearOperator, eigsh
 
-    solver = Multigrid(graph, _SHIFT * roots**2)
+    solver = _Multigrid(graph, _SHIFT * roots**2)
 
     def deflated(vector: Any) -> Any:
         return vector - first * (first * vector).sum()
@@ -71,3 +80,57 @@ def _solve_sparse(graph: Any, roots: Any, first: Any, noise: Any) -> Any:
     operator = LinearOperator(graph.shape, inverse, dtype=float)
     start = deflated(roots * noise)
     return eigsh(operator, 1, which="LA", v0=start, ncv=_LANCZOS_VECTORS, tol=_TOLERANCE)[1][:, 0]
+
+
+class _Level(NamedTuple):
+    edges: Any  # The graph without its loops.
+    diagonal: NDArray[np.float64]
+    groups: NDArray[np.intp]  # Each node's node on the next level.
+
+    def times(self, vector: NDArray[Any]) -> NDArray[Any]:
+        product: NDArray[Any] = self.diagonal * vector - self.edges @ vector
+        return product
+
+
+class _Multigrid:
+    """Solves (D - W + diag(shifts)) x = b for a connected graph W of two nodes or more."""
+
+    def __init__(self, graph: Any, shifts: NDArray[Any]) -> None:
+        from scipy import sparse
+
+        self._levels: list[_Level] = []
+        self._total_shift = shifts.sum()
+        while (n := graph.shape[0]) > 1:
+            if (loops := graph.diagonal()).any():
+                graph = graph - sparse.diags_array(loops, format="csr")
+            groups = engine.Graph(graph).group_nodes()
+            self._levels.append(_Level(graph, graph @ np.ones(n) + shifts, groups.astype(np.intp)))
+            graph = contracted(graph, groups)
+            shifts = np.bincount(groups, shifts)
+
+    def solve(self, right: NDArray[Any]) -> NDArray[Any]:
+        """Return x, by preconditioned conjugate gradients."""
+        solution, residual = np.zeros_like(right), right.copy()
+        direction = self._cycle(residual, 0)
+        energy = first_energy = (residual * direction).sum()
+        for _ in range(_MOST_STEPS):
+            if energy <= _CG_TOLERANCE**2 * first_energy:
+                break
+            image = self._levels[0].times(direction)
+            step = energy / (direction * image).sum()
+            solution += step * direction
+            residual -= step * image
+            guess = self._cycle(residual, 0)
+            energy, last_energy = (residual * guess).sum(), energy
+            direction = guess + energy / last_energy * direction
+        return solution
+
+    def _cycle(self, right: NDArray[Any], depth: int) -> NDArray[Any]:
+        if depth == len(self._levels):
+            return np.asarray(right / self._total_shift)
+        level = self._levels[depth]
+        guess: NDArray[Any] = _DAMPING * right / level.diagonal
+        coarse = np.bincount(level.groups, right - level.times(guess))
+        guess += (_STRETCH * self._cycle(coarse, depth + 1))[level.groups]
+        guess += _DAMPING * (right - level.times(guess)) / level.diagonal
+        return guess

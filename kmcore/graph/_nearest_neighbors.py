@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._distances import Distances
-from kmcore._input import Csr, Data
+from kmcore._input import Data
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -57,18 +57,3 @@ def _smallest(
     firsts = np.searchsorted(rows, np.arange(len(matrix)))
     kept = np.lexsort((values, rows))[firsts[:, None] + np.arange(count)]
     return values[kept], columns[kept]
-
-
-def first_copies(data: Data, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Return, for each of `rows`, the first of them that has the same values."""
-    values = data.values
-
-    def key(row: int) -> bytes:
-        if not isinstance(values, Csr):
-            return bytes((values[row] + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
-        stored = slice(values.indptr[row], values.indptr[row + 1])
-        filled = values.data[stored] != 0
-        return bytes(values.indices[stored][filled]) + bytes(values.data[stored][filled])
-
-    seen: dict[bytes, int] = {}
-    return np.fromiter((seen.setdefault(key(row), row) for row in rows), np.int64, len(rows))

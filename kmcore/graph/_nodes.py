@@ -7,15 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._input import Csr
 from kmcore._input._data import check_resolvable
 from kmcore.graph._affinity import given_graph, neighbor_graph, require_graph, weighted
-from kmcore.graph._clumps import first_of_clumps
-from kmcore.graph._nearest_neighbors import first_copies, nearest_rows
+from kmcore.graph._nearest_neighbors import nearest_rows
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._input import Data
+
+
+# A clump has less than this share of the weight of an average cluster.
+_SHARE = 0.5
+# The rows around a clump lie at least so many times as far apart as its own. A small cluster of
+# ordinary density is no clump.
+_TIGHTNESS = 4
 
 
 class VectorNodes:
@@ -113,3 +120,50 @@ class GivenNodes:
             clusters[part] = cluster
             heapq.heapreplace(loads, (load + masses[part], cluster))
         return clusters[parts]
+
+
+def first_of_clumps(
+    distances: NDArray[Any], places: NDArray[Any], weights: NDArray[Any], n_clusters: int
+) -> NDArray[np.intp]:
+    """Return the first node of each node's clump, or the node itself if it is in none.
+
+    `distances` and `places` list each node's nearest others. A small closed group is a clump if a
+    much sparser row of a large component chose one of its rows. If such groups hold most of the
+    weight, they are too many to be the clusters, and all are clumps.
+    """
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    (n, count), nodes = places.shape, np.arange(len(places))
+    starts = np.arange(n + 1) * count
+    choices = sparse.csr_array((np.ones(places.size), places.ravel(), starts), (n, n))
+    groups = connected_components(choices, connection="strong")[1]
+    masses, reaches = np.bincount(groups, weights), distances[:, -1]
+    is_small = masses < _SHARE * masses.sum() / n_clusters
+    choosers, ranks = np.nonzero(groups[places] != groups[:, None])
+    is_clump = is_small.copy()
+    is_clump[groups[choosers]] = False
+    if 2 * masses[is_clump].sum() <= masses.sum():
+        own, around = np.zeros(len(masses)), np.zeros(len(masses))
+        np.maximum.at(own, groups, reaches)
+        chosen = groups[places[choosers, ranks]]
+        np.maximum.at(around, chosen, np.where(is_small[groups[choosers]], 0, reaches[choosers]))
+        is_clump &= around > _TIGHTNESS * own
+    firsts = np.full(len(masses), n)
+    np.minimum.at(firsts, groups, nodes)
+    return np.where(is_clump[groups], firsts[groups], nodes)
+
+
+def first_copies(data: Data, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return, for each of `rows`, the first of them that has the same values."""
+    values = data.values
+
+    def key(row: int) -> bytes:
+        if not isinstance(values, Csr):
+            return bytes((values[row] + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
+        stored = slice(values.indptr[row], values.indptr[row + 1])
+        filled = values.data[stored] != 0
+        return bytes(values.indices[stored][filled]) + bytes(values.data[stored][filled])
+
+    seen: dict[bytes, int] = {}
+    return np.fromiter((seen.setdefault(key(row), row) for row in rows), np.int64, len(rows))

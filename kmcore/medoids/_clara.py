@@ -10,6 +10,7 @@ import numpy as np
 from kmcore._native import engine
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key
+from kmcore.medoids._initialization import best_single
 from kmcore.medoids._problem import Problem
 
 if TYPE_CHECKING:
@@ -25,15 +26,23 @@ _REFINED_GROWTH = 4
 # middles of clusters, where the good medoids are.
 _FAR = 4
 
+# A sample is one part in so many. With as many draws, all take about half a pass over all rows.
+_PARTS = 6
+# Later passes over a sample change little.
+_SAMPLE_PASSES = 3
+# Finding the middle of a cluster takes the square of its size. A larger share of the rows than
+# this is too dear, and is well sampled anyway.
+_LARGEST_SHARE = 1 / 3
 
-def smallest_sample(n_clusters: int) -> int:
+
+def _smallest_sample(n_clusters: int) -> int:
     """Return twice the size of the original CLARA's samples."""
     return 80 + 4 * n_clusters
 
 
 def default_sample_size(n_rows: int, n_clusters: int) -> int:
     """Return the size at which a pass over a sample costs as much as labelling all rows."""
-    return max(smallest_sample(n_clusters), math.isqrt(n_rows * n_clusters))
+    return max(_smallest_sample(n_clusters), math.isqrt(n_rows * n_clusters))
 
 
 def clara(
@@ -47,7 +56,7 @@ def clara(
     with progress(total, "CLARA", verbose) as bar:
         for draw in range(total):
             count = size if draw < n_draws else min(_REFINED_GROWTH * size, problem.n_eligible)
-            trial = _refill(problem, search_sample(problem, search, count, best, draw))
+            trial = _refill(problem, _search_sample(problem, search, count, best, draw))
             if best is None or trial.loss <= best.loss:
                 best = trial
             bar.advance()
@@ -55,7 +64,7 @@ def clara(
     return best
 
 
-def search_sample(
+def _search_sample(
     problem: Problem, search: Search, count: int, best: Solution | None, draw: int
 ) -> Solution:
     """Search a sample that holds the `best` medoids so far, which stand in for any given start."""
@@ -117,3 +126,29 @@ def _sample(
     by_luck = np.isfinite(priorities[rows]) & (chances[rows] < threshold)
     weights[by_luck] = weights[by_luck] / chances[rows[by_luck]] * threshold
     return rows.astype(np.int64, copy=False), weights
+
+
+def sampled_start(problem: Problem, search: Search) -> str | NDArray[np.int64]:
+    """Return the best medoids of a few samples, or "k-medoids++" if the rows are too few."""
+    k, size = problem.n_clusters, problem.n_eligible // _PARTS
+    if k == 1 or size < _smallest_sample(k):
+        return "k-medoids++"
+    search = search._replace(method="fasterpam", init="k-medoids++", max_iter=_SAMPLE_PASSES)
+    trials = (
+        _recenter(problem, _search_sample(problem, search, size, None, draw))
+        for draw in range(min(_PARTS, k))
+    )
+    return min(trials, key=lambda trial: trial.loss).medoids
+
+
+def _recenter(problem: Problem, solution: Solution) -> Solution:
+    """Move each medoid to the row that serves its present cluster best."""
+    medoids = solution.medoids.copy()
+    for slot in range(len(medoids)):
+        rows = np.flatnonzero((solution.labels == slot) & problem.eligible).astype(np.int64)
+        if 0 < len(rows) <= _LARGEST_SHARE * problem.n_eligible:
+            cluster = Problem(problem.distances.subset(rows), problem.weights[rows], 1)
+            row = rows[best_single(cluster, cluster.empty_slots(False, 1))]
+            if row not in medoids:
+                medoids[slot] = row
+    return problem.solution_at(medoids, solution.n_iter, solution.converged)

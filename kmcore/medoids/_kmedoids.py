@@ -26,11 +26,10 @@ from kmcore._metric_names import check_metric
 from kmcore._parameters import as_seed, check_choice, check_int, check_level
 from kmcore._precomputed import as_distances, as_pairwise
 from kmcore._threads import thread_limit
-from kmcore.medoids._clara import clara, default_sample_size
+from kmcore.medoids._clara import clara, default_sample_size, sampled_start
 from kmcore.medoids._fasterpam import Search
 from kmcore.medoids._initialization import check_init
 from kmcore.medoids._problem import Problem, weighted_sum
-from kmcore.medoids._sampled import sampled_start
 from kmcore.seeding._rows import check_enough_rows
 
 if TYPE_CHECKING:

@@ -8,9 +8,8 @@ import numpy as np
 
 from kmcore._input import as_centers, in_named_order, row_index
 from kmcore._threads import thread_limit
-from kmcore.plot._cloud import draw_cloud
 from kmcore.plot._groups import Groups
-from kmcore.plot._scatter import plane_for
+from kmcore.plot._scatter import draw_cloud, plane_for
 from kmcore.plot._style import NOISE_COLOR, PALETTE, PLAIN, axes_for, legend, size_in_points
 
 if TYPE_CHECKING:

@@ -10,9 +10,8 @@ from kmcore._input import row_index
 from kmcore._parameters import check_int
 from kmcore.constraints._pairs import PairReader
 from kmcore.constraints._violations import together
-from kmcore.plot._cloud import draw_cloud
 from kmcore.plot._groups import Groups
-from kmcore.plot._scatter import plane_for
+from kmcore.plot._scatter import draw_cloud, plane_for
 from kmcore.plot._style import axes_for, legend
 
 if TYPE_CHECKING:

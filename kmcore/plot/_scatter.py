@@ -12,8 +12,10 @@ from kmcore._lloyd import group_means
 from kmcore._native import engine
 from kmcore._parameters import is_int
 from kmcore._threads import thread_limit
+from kmcore.plot._style import NOISE_COLOR, PALETTE, PLAIN, size_in_points
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
     from kmcore.plot._groups import Groups
@@ -24,6 +26,17 @@ _DIRECTIONS, _ROUNDS = 8, 6
 
 # It reads about so many values at a time.
 _VALUES_AT_ONCE = 2**21
+
+# More dots than this hide each other, draw slowly and bloat a vector file.
+_MOST_DOTS = 20_000
+
+# The side of a cell of the image in points, and the opacity of a cell with one row.
+_CELL, _FAINTEST = 1.25, 0.3
+
+# The dots share this area, in square points, within these bounds for each.
+_INK, _SMALLEST_DOT, _LARGEST_DOT = 12_000, 2, 24
+
+_MARGIN = 0.04
 
 
 class Plane(NamedTuple):
@@ -89,3 +102,68 @@ def _scatter_times(groups: Groups, mean: NDArray[np.float64], basis: NDArray[Any
     step = 1 + _VALUES_AT_ONCE // matrix.shape[1]
     blocks = (matrix[first : first + step] - mean for first in range(0, len(matrix), step))
     return sum(block.T @ (block @ basis) for block in blocks)
+
+
+class Cloud(NamedTuple):
+    """The coordinates of rows and of the clusters' means, and each cluster's color."""
+
+    points: NDArray[np.float64]
+    means: NDArray[np.float64]
+    colors: NDArray[np.float64]
+
+
+def draw_cloud(ax: Axes, groups: Groups, plane: Plane, opacity: float = 1) -> Cloud:
+    """Draw every row, and title the axes. A single column is drawn against the row's number."""
+    points, titles, codes = plane.place(groups.data.values), plane.titles, groups.labels.codes
+    if len(points) == 1:
+        points, titles = np.vstack((points, np.arange(len(codes)))), [*titles, "row"]
+    means = np.array([np.bincount(codes + 1, axis)[1:] for axis in points]) / groups.sizes()
+    low, high = points.min(axis=1), points.max(axis=1)
+    spans = np.where(high > low, high - low, np.maximum(1, np.abs(low)))
+    colors = _colors(means.T / spans)
+    inks = np.vstack((colors, NOISE_COLOR))  # Noise, at -1, takes the last.
+    if len(codes) <= _MOST_DOTS:
+        # In the order of the rows, the last cluster of a sorted table would cover the others.
+        order = np.lexsort((np.random.default_rng(0).random(len(codes)), codes >= 0))
+        area = np.clip(_INK / len(codes), _SMALLEST_DOT, _LARGEST_DOT)
+        x, y = points[:, order]
+        ax.scatter(x, y, s=area, c=inks[codes[order]], linewidths=0, alpha=opacity)
+    else:
+        _draw_image(ax, points, inks, codes, low - _MARGIN * spans, high + _MARGIN * spans, opacity)
+    ax.set_xlabel(titles[0], **PLAIN)
+    ax.set_ylabel(titles[1], **PLAIN)
+    return Cloud(points, means, colors)
+
+
+def _draw_image(
+    ax: Axes,
+    points: NDArray[np.float64],
+    inks: NDArray[np.float64],
+    codes: NDArray[np.int32],
+    low: NDArray[np.float64],
+    high: NDArray[np.float64],
+    opacity: float,
+) -> None:
+    """Give each cell its rows' mean color, more opaque the more they are. One row still shows."""
+    shape = np.maximum(1, size_in_points(ax) / _CELL).astype(np.intp)
+    x, y = ((points.T - low) / (high - low) * shape).astype(np.intp).clip(0, shape - 1).T
+    cells, size = y * shape[0] + x, int(shape.prod())
+    counts = np.bincount(cells, minlength=size)
+    image = np.empty((size, 4))
+    for channel, ink in enumerate(inks.T):
+        image[:, channel] = np.bincount(cells, ink[codes], size) / counts.clip(1)
+    depth = np.log(counts.clip(1)) / np.log(max(2, np.quantile(counts[counts > 0], 0.95)))
+    image[:, 3] = opacity * (counts > 0) * (_FAINTEST + (1 - _FAINTEST) * depth.clip(max=1))
+    picture = image.clip(0, 1).reshape(shape[1], shape[0], 4)
+    extent = low[0], high[0], low[1], high[1]
+    ax.imshow(picture, origin="lower", extent=extent, aspect="auto", interpolation="nearest")
+
+
+def _colors(places: NDArray[Any]) -> NDArray[np.float64]:
+    """Once the palette is used up, give each cluster the color whose nearest use is farthest."""
+    chosen = np.arange(len(places))
+    for cluster in range(len(PALETTE), len(places)):
+        gaps = np.full(len(PALETTE), np.inf)
+        np.minimum.at(gaps, chosen[:cluster], np.hypot(*(places[:cluster] - places[cluster]).T))
+        chosen[cluster] = gaps.argmax()
+    return np.asarray(PALETTE[chosen])
