@@ -14,9 +14,9 @@ from kmcore._estimator._columns import wrong_count, wrong_names
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._settings import Settings
 from kmcore._estimator._state import Schema, Stored, own_classes
-from kmcore._input import Csr, Data, Outline, Table, as_data, column_labels, column_names
+from kmcore._input import Csr, Data, Table, as_data, column_labels, column_names
 from kmcore._input._alignment import check_series_order, names_conflict, titles
-from kmcore._input._streams import is_stream
+from kmcore._input._lazy_arrays import is_lazy_array
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -73,7 +73,7 @@ class Clusterer(Settings, Routing, Stored):
         estimator.fit(X, y, *args, **kwargs)
         return self.labels_
 
-    def _store_fit(self, data: Data | Outline | Table, **attributes: Any) -> None:
+    def _store_fit(self, data: Data | Table, **attributes: Any) -> None:
         """Replace the fitted state in one step, so that no interruption leaves half of it."""
         stale = _fitted_names(type(self).__mro__)
         state = {name: value for name, value in vars(self).items() if name not in stale}
@@ -124,7 +124,7 @@ class Clusterer(Settings, Routing, Stored):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        if isinstance(labels := state.get("labels_"), np.memmap) or is_stream(labels):
+        if isinstance(labels := state.get("labels_"), np.memmap) or is_lazy_array(labels):
             del state["labels_"]  # They are in the user's file, or Dask has yet to compute them.
         if "callback" in state and self.__sklearn_is_fitted__():
             state["callback"] = None  # It has done its work, and would tie the file to a program.

@@ -4,7 +4,6 @@ from kmcore._input._alignment import check_aligned, column_order, in_named_order
 from kmcore._input._data import (
     SMALLEST_MAGNITUDE,
     Data,
-    Outline,
     as_centers,
     as_data,
     check_resolvable,
@@ -22,7 +21,6 @@ __all__ = [
     "Csr",
     "Data",
     "Labels",
-    "Outline",
     "Table",
     "as_centers",
     "as_data",

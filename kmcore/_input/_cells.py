@@ -16,9 +16,9 @@ import numpy as np
 from kmcore._input._categories import NUMPY_TIMES, float_bits, is_missing, is_number
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._frames import arrow_features, arrow_type, is_arrow_table, is_frame
+from kmcore._input._lazy_arrays import refuse_lazy_array
 from kmcore._input._rules import REAL_KINDS, Array, check_shape
 from kmcore._input._sparse import is_sparse
-from kmcore._input._streams import refuse_stream
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -132,7 +132,7 @@ def split_columns(X: Any) -> tuple[list[Column], int]:
         raise TypeError(
             "A table of categories cannot be sparse input. Convert it with X.toarray()."
         )
-    refuse_stream(X, "X")
+    refuse_lazy_array(X, "X")
     if not (hasattr(X, "__array__") or isinstance(X, list | tuple)):
         raise TypeError(
             f"X must be a data frame, an array or a list of rows; got {type(X).__name__}."

@@ -23,9 +23,9 @@ from kmcore._input._frames import (
     is_arrow_table,
     is_frame,
 )
+from kmcore._input._lazy_arrays import is_lazy_array, refuse_lazy_array
 from kmcore._input._rules import FILL_ADVICE, FLOAT32, FLOAT64, Array, DType, place
 from kmcore._input._sparse import Csr, from_sparse, is_sparse
-from kmcore._input._streams import is_stream, refuse_stream
 from kmcore._native import engine
 
 # Squares of magnitudes in this range stay 28 orders inside float64's, which leaves room to
@@ -69,17 +69,6 @@ class Data(NamedTuple):
     labels: list[Any] | None = None
 
 
-class Outline(NamedTuple):
-    """All that `Data` tells of rows that are not in memory."""
-
-    dtype: DType
-    shape: tuple[int, int]
-    names: Array | None = None
-    largest: float = LARGEST_MAGNITUDE
-    smallest: float = math.inf
-    labels: list[Any] | None = None
-
-
 def as_data(
     X: Any, n_threads: int, name: str = "X", first_row: int = 0, limit: float = LARGEST_MAGNITUDE
 ) -> Data:
@@ -120,7 +109,7 @@ def as_data(
 
 
 def as_centers(
-    centers: Any, n_threads: int, name: str, like: Data | Outline | None = None, owner: str = "X"
+    centers: Any, n_threads: int, name: str, like: Data | None = None, owner: str = "X"
 ) -> Data:
     """Check `centers` as `as_data` does, and make the values dense and C-contiguous.
 
@@ -128,7 +117,7 @@ def as_centers(
     """
     if like is not None and is_list_of_series(centers):
         centers = [in_named_order(center, name, like.labels) for center in centers]
-    data = as_data(np.asarray(centers[:]) if is_stream(centers) else centers, n_threads, name)
+    data = as_data(np.asarray(centers[:]) if is_lazy_array(centers) else centers, n_threads, name)
     if isinstance(data.values, Csr):
         return data._replace(values=data.values.take_dense(np.arange(data.shape[0]), name))
     if like is not None and (order := column_order(data.labels, name, like.labels, owner)):
@@ -139,7 +128,7 @@ def as_centers(
     return data._replace(values=np.ascontiguousarray(data.values))
 
 
-def check_resolvable(data: Data | Outline, name: str = "X") -> None:
+def check_resolvable(data: Data, name: str = "X") -> None:
     """Refuse to fit rows so small that their squared distances would underflow."""
     if 0 < data.largest < SMALLEST_MAGNITUDE:
         raise _out_of_range(name, data.largest, "underflow")
@@ -154,7 +143,7 @@ def _convert(X: Any, name: str, first_row: int) -> tuple[Array | Csr, DType]:
         return from_polars(X, name)
     if is_arrow_table(X):
         return from_arrow(X, name)
-    refuse_stream(X, name)
+    refuse_lazy_array(X, name)
     check_series_order(X, name)
     return from_array(X, name, first_row)
 

@@ -10,8 +10,8 @@ import numpy as np
 from kmcore._input._alignment import check_index
 from kmcore._input._categories import is_missing
 from kmcore._input._frames import arrow_features, is_arrow_array, is_arrow_table
+from kmcore._input._lazy_arrays import is_lazy_array, refuse_collection
 from kmcore._input._rules import REAL_KINDS, Array
-from kmcore._input._streams import is_stream, refuse_collection
 from kmcore._parameters import check_int
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def _one_per_row(y: Any, n_rows: int | None, name: str) -> Array:
     if isinstance(y, np.ndarray) and hasattr(y, "mask"):
         values = np.where(y.mask, np.array(None), np.asarray(y, object))
     elif isinstance(getattr(y, "dtype", None), np.dtype):
-        values = np.asarray(y[:] if is_stream(y) else y)
+        values = np.asarray(y[:] if is_lazy_array(y) else y)
     else:
         # Left to itself, NumPy turns numbers beside text into text, and integers beside a missing
         # value into floats.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from kmcore._input._alignment import check_index
+from kmcore._input._lazy_arrays import is_lazy_array, refuse_collection
 from kmcore._input._rules import FILL_ADVICE, REAL_KINDS, Array, from_objects, not_real
-from kmcore._input._streams import is_stream, refuse_collection
 
 _SHAPE_ADVICE = "Pass one weight for each of the {} rows, or a single number."
 
@@ -30,7 +30,7 @@ def as_weights(
     if sample_weight is None:
         return None
     refuse_collection(sample_weight, name)
-    if is_stream(sample_weight) and (shape := tuple(sample_weight.shape)):
+    if is_lazy_array(sample_weight) and (shape := tuple(sample_weight.shape)):
         if len(shape) > 1:
             raise _wrong_shape(name, shape, n_rows)
         sample_weight = sample_weight[:]

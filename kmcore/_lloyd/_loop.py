@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kmcore._lloyd._dataset import cost_as_float
+from kmcore._data._dataset import cost_as_float
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd._assigners import Assigner
-    from kmcore._lloyd._totals import Totals
+    from kmcore._data import Assigner
+    from kmcore._data._totals import Totals
     from kmcore._progress import Progress
 
 # Sees the iterations done, the centers and their last shift before each iteration. True stops.
@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
 
 
 class Run(NamedTuple):
-    """The end of one start: the labels, and the exact cost that `Source.inertia` reads."""
+    """The end of one start: the labels, and the exact cost that `MemoryDataset.inertia` reads."""
 
     outcome: Outcome
     labels: NDArray[np.int32]

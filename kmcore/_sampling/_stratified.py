@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._blocks import Points, add, new_tag, weigh_groups
-from kmcore._lloyd import cost_as_float, exact_sum
+from kmcore._data import Points, add, cost_as_float, exact_sum, new_tag, weigh_groups
 from kmcore._native import engine
 from kmcore._sampling._keys import Purpose, derive_key
 
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks import Block, Passes
+    from kmcore._data import Chunk, Dataset, Tag
 
 # The line is at most about 2 long. Adding this and taking it off again rounds a stretch to a grid
 # on which all their sums are exact.
@@ -49,16 +48,16 @@ class _Odds(NamedTuple):
     """A row's stretch is its share of the weight, times rate x square + its cluster's rate."""
 
     total_weight: float
-    tag: bytes
+    tag: Tag
     centers: Points | None = None
     rate: float = 0.0
     cluster_rates: NDArray[np.float64] = np.ones(1)
 
-    def shares(self, block: Block) -> NDArray[np.float64] | float:
-        weights = block.weights()
+    def shares(self, block: Chunk) -> NDArray[np.float64] | float:
+        weights = block.read_weights()
         return (1.0 if weights is None else weights) / self.total_weight
 
-    def ends(self, block: Block) -> NDArray[np.float64]:
+    def ends(self, block: Chunk) -> NDArray[np.float64]:
         """Return 0, and where each stretch of the block ends."""
         ends: NDArray[np.float64] | None = block.recall(self.tag)
         if ends is None:
@@ -85,7 +84,7 @@ class ImportanceSampler:
         Whether all rows have the same chance.
     """
 
-    def __init__(self, passes: Passes, total_weight: float, is_weighted: bool) -> None:
+    def __init__(self, passes: Dataset, total_weight: float, is_weighted: bool) -> None:
         self._passes, self._odds = passes, _Odds(total_weight, new_tag())
         self.is_even = not is_weighted
         self._extents: dict[int, tuple[float, float]] = {}
@@ -98,7 +97,7 @@ class ImportanceSampler:
         of Feldman and Langberg 2011).
         """
         odds = _Odds(self._odds.total_weight, new_tag(), Points.of(centers))
-        exact, shares = self._passes.fold(_measure, add, odds)
+        exact, shares = self._passes.map_reduce(_measure, add, odds)
         cost = cost_as_float(exact)
         rates = np.divide(1 / len(centers), shares, out=np.zeros(len(centers)), where=shares > 0)
         self._odds = odds._replace(rate=1 / cost if cost > _LEAST_COST else 0, cluster_rates=rates)
@@ -116,7 +115,7 @@ class ImportanceSampler:
         part = self._length / size
         if self.is_even:
             return points.astype(np.int64), np.full(len(points), part)
-        found = self._passes.fold(_find, operator.ior, self._odds, self._extents, points)
+        found = self._passes.map_reduce(_find, operator.ior, self._odds, self._extents, points)
         rows, weights = np.empty(len(points), np.int64), np.empty(len(points))
         for places, own_rows, own_weights in found.values():
             rows[places], weights[places] = own_rows, own_weights * part
@@ -124,12 +123,14 @@ class ImportanceSampler:
 
     def _lay_out(self) -> None:
         self._length = 0.0
-        for first, length in sorted(self._passes.fold(_length, operator.ior, self._odds).items()):
+        for first, length in sorted(
+            self._passes.map_reduce(_length, operator.ior, self._odds).items()
+        ):
             self._extents[first] = self._length, self._length + length
             self._length += length
 
 
-def _measure(block: Block, odds: _Odds) -> tuple[int, NDArray[np.float64]]:
+def _measure(block: Chunk, odds: _Odds) -> tuple[int, NDArray[np.float64]]:
     assert odds.centers is not None
     (labels, squares), shares = odds.centers.nearest(block), odds.shares(block)
     count = len(odds.centers.values)
@@ -137,19 +138,19 @@ def _measure(block: Block, odds: _Odds) -> tuple[int, NDArray[np.float64]]:
     return exact_sum(shares * squares), weigh_groups(labels, shares, count, 1)
 
 
-def _length(block: Block, odds: _Odds) -> dict[int, float]:
+def _length(block: Chunk, odds: _Odds) -> dict[int, float]:
     return {block.first: float(odds.ends(block)[-1])}
 
 
 def _find(
-    block: Block, odds: _Odds, extents: dict[int, tuple[float, float]], points: NDArray[np.float64]
+    block: Chunk, odds: _Odds, extents: dict[int, tuple[float, float]], points: NDArray[np.float64]
 ) -> dict[int, tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]]:
     """Return the points that fall on this block, their rows, and those rows' weight per length."""
     begin, end = extents[block.first]
     places = np.flatnonzero((begin <= points) & (points < end))
     if len(places) == 0:
         return {}
-    ends, weights = odds.ends(block), block.weights()
+    ends, weights = odds.ends(block), block.read_weights()
     rows = engine.inverse_cdf(ends[1:], points[places] - begin)
     densities = (1 if weights is None else weights[rows]) / (ends[rows + 1] - ends[rows])
     return {block.first: (places, block.first + rows, densities)}

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks import Block, Passes
+    from kmcore._data import Chunk, Dataset
 
-    SamplingWeights = Callable[[Block], NDArray[np.float64] | None]
+    SamplingWeights = Callable[[Chunk], NDArray[np.float64] | None]
 
 
 class Sample(NamedTuple):
@@ -37,14 +37,14 @@ class Sample(NamedTuple):
         return Sample._make(field[places] for field in self)
 
 
-def by_weight(block: Block) -> NDArray[np.float64] | None:
+def by_weight(block: Chunk) -> NDArray[np.float64] | None:
     """Return sampling weights that draw rows in proportion to their weights."""
-    return block.weights()
+    return block.read_weights()
 
 
-def evenly(block: Block) -> NDArray[np.float64] | None:
+def evenly(block: Chunk) -> NDArray[np.float64] | None:
     """Return sampling weights that give all rows of positive weight the same chance."""
-    weights = block.weights()
+    weights = block.read_weights()
     return None if weights is None else np.sign(weights)
 
 
@@ -61,16 +61,20 @@ def draw_distinct(
 
 
 def draw_sample(
-    passes: Passes, rng_key: int, count: int, weights_of: SamplingWeights, with_points: bool = False
+    passes: Dataset,
+    rng_key: int,
+    count: int,
+    weights_of: SamplingWeights,
+    with_points: bool = False,
 ) -> Sample:
     """Draw `count` rows of a dataset, in the order drawn. Ties go to the earlier row."""
     merge = functools.partial(_merge, count)
-    found: Sample = passes.fold(_sample_chunk, merge, rng_key, count, weights_of, with_points)
+    found: Sample = passes.map_reduce(_sample_chunk, merge, rng_key, count, weights_of, with_points)
     return found.at(np.lexsort((found.rows, found.priorities)))
 
 
 def _sample_chunk(
-    block: Block, rng_key: int, count: int, weights_of: SamplingWeights, with_points: bool
+    block: Chunk, rng_key: int, count: int, weights_of: SamplingWeights, with_points: bool
 ) -> Sample:
     own = engine.skip(rng_key, block.first)
     priorities = engine.sampling_priorities(own, block.n_rows, weights_of(block), block.n_threads)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._lloyd import MemoryAssigner
+from kmcore._data import MemoryAssigner
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._data import group_means
 from kmcore._input import Csr
-from kmcore._lloyd import group_means
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
     from kmcore.constraints._graph import Graph
 
 # A cost table has an entry for every node and center if that makes no more than so many a node, or in
@@ -37,7 +37,7 @@ class Nodes:
         Its rows of positive weight.
     """
 
-    def __init__(self, source: Source, graph: Graph) -> None:
+    def __init__(self, source: MemoryDataset, graph: Graph) -> None:
         self.source, self.graph = source, graph
         self.rows = np.flatnonzero(graph.node_of >= 0)
         self.of_rows = graph.node_of[self.rows].astype(np.intp)
@@ -82,7 +82,10 @@ class Nodes:
 
 
 def _means(
-    source: Source, rows: NDArray[np.intp], groups: NDArray[np.intp], weights: NDArray[np.float64]
+    source: MemoryDataset,
+    rows: NDArray[np.intp],
+    groups: NDArray[np.intp],
+    weights: NDArray[np.float64],
 ) -> Any:
     """Return the weighted mean of each group, dense or sparse as the rows are."""
     data, count = source.data, int(groups.max()) + 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._lloyd import Farthest, cost_as_float, largest_distinct
+from kmcore._data import Farthest, cost_as_float, largest_distinct
 from kmcore._native import engine
 from kmcore._native.kempe_search import Descent
 from kmcore.constraints._assigner import SearchAssigner

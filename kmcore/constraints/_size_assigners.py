@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._lloyd import Farthest, cost_as_float, largest_distinct
+from kmcore._data import Farthest, cost_as_float, largest_distinct
 from kmcore._native.ejection_chains import Exchange
 from kmcore.constraints._assigner import SearchAssigner
 from kmcore.constraints._pair_assigner import PairAssigner
@@ -15,7 +15,7 @@ from kmcore.constraints._transport import Transport
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._graph import Graph
     from kmcore.constraints._nodes import Nodes
@@ -32,7 +32,7 @@ _POLISH_STEPS, _POLISH_SWEEPS = 1_000_000, 20
 class _Refills:
     """Offers each row once as a new center, since bounds may keep it from its own center."""
 
-    def __init__(self, source: Source, pinned: NDArray[np.intp]) -> None:
+    def __init__(self, source: MemoryDataset, pinned: NDArray[np.intp]) -> None:
         self._source, self._pinned, self._is_refilling = source, pinned, False
         self.note_step()
 
@@ -58,7 +58,7 @@ class CountAssigner(SearchAssigner):
     On a sample, which holds all pinned rows, the others get their share of the bounds.
     """
 
-    def __init__(self, source: Source, graph: Graph, sizes: Sizes) -> None:
+    def __init__(self, source: MemoryDataset, graph: Graph, sizes: Sizes) -> None:
         super().__init__(source, "lloyd", 1)
         self._labels = np.append(graph.pins, np.int32(-1))[graph.node_of]
         free, pinned = np.flatnonzero(self._labels < 0), np.flatnonzero(self._labels >= 0)

@@ -13,7 +13,7 @@ from kmcore._native import engine
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
 
 # Each sample takes one in so many rows of the last, while that leaves so many for each cluster.
 _THINNING = 8
@@ -59,7 +59,7 @@ class Transport:
 
     def __init__(
         self,
-        source: Source,
+        source: MemoryDataset,
         rows: NDArray[np.intp],
         supplies: NDArray[np.int64] | None,
         n_clusters: int,

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._blocks import Whole
+from kmcore._data import MemoryDataset
 from kmcore._estimator._borrowed import lend_rows, own_copy
 from kmcore._input import Csr, as_labels
-from kmcore._lloyd import Source
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore.ensemble._shaped import better_mixture
@@ -41,7 +40,7 @@ _DENSE_ROWS = 2**15
 
 
 def draw_bags(
-    source: Source, n_members: int, n_clusters: int, seed: int
+    source: MemoryDataset, n_members: int, n_clusters: int, seed: int
 ) -> Iterator[NDArray[np.intp]]:
     """Yield how often each row is in each bag. A row of zero weight is in none.
 
@@ -69,14 +68,18 @@ class OwnMembers:
     """
 
     def __init__(
-        self, source: Source, n_clusters: int, known: NDArray[np.int32] | None, by_segments: bool
+        self,
+        source: MemoryDataset,
+        n_clusters: int,
+        known: NDArray[np.int32] | None,
+        by_segments: bool,
     ) -> None:
         self._source, self._n_clusters, self._known = source, n_clusters, known
         self._by_segments = by_segments
         self._is_round: bool | None = None  # What the first member found.
         if by_segments and known is None:
             # Bags share one principal component, which costs more than their fits.
-            whole = Whole(source)
+            whole = source
             self._keys = key_for(whole, "principal")(whole)
 
     def fit(self, bag: NDArray[np.intp], seed: int) -> tuple[Any, NDArray[np.int32]]:
@@ -84,7 +87,7 @@ class OwnMembers:
         source = self._source
         data, threads = source.data, source.n_threads
         weights = bag.astype(np.float64) if source.weights is None else bag * source.weights
-        bagged = Source(data, weights, "euclidean", threads)
+        bagged = MemoryDataset(data, weights, "euclidean", threads)
         run = _descend(bagged, self._starts(bagged, seed), seed)
         mixture = None if self._by_segments else better_mixture(bagged, run, seed)
         if self._is_round is None:
@@ -93,12 +96,12 @@ class OwnMembers:
             return KMeans.from_centers(run.outcome.centers.astype(data.dtype)), run.labels
         return mixture, _predict(mixture, data)
 
-    def _starts(self, bagged: Source, seed: int) -> Initializer:
+    def _starts(self, bagged: MemoryDataset, seed: int) -> Initializer:
         k = self._n_clusters
         if self._known is not None:
             return Initializer("k-means++", 1, None, k, class_means(bagged, self._known))
         if self._by_segments:
-            return Initializer(means_by_key(Whole(bagged), lambda _: self._keys, k), 1, None, k)
+            return Initializer(means_by_key(bagged, lambda _: self._keys, k), 1, None, k)
         assert bagged.weights is not None
         count = min(k + k // _CLUSTERS_A_SPARE, int(np.count_nonzero(bagged.weights)))
         # Spare centers lead all members to the lowest SSE. That is the aim only if clusters are
@@ -116,7 +119,7 @@ class OwnMembers:
         return Initializer(centers, 1, None, k)
 
 
-def _descend(source: Source, starts: Initializer, seed: int) -> Run:
+def _descend(source: MemoryDataset, starts: Initializer, seed: int) -> Run:
     """Run k-means. Unlike `fit`, this does not warn of few distinct rows: the vote may mend it."""
     return KMeans()._run(source, starts, seed, 0)
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._data import MemoryDataset, group_means
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import Clusterer, Schema
 from kmcore._estimator._borrowed import check_borrowed, takes_weights
 from kmcore._input import Labels, as_known_labels, as_weights, row_index
-from kmcore._lloyd import Source, group_means
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_int, check_level
 from kmcore._progress import progress
@@ -212,7 +212,7 @@ class SelectiveEnsemble(Clusterer):
         labels = self.predict(X)
         return self.cluster_classes_[labels]
 
-    def _check_parameters(self, source: Source, k: int) -> None:
+    def _check_parameters(self, source: MemoryDataset, k: int) -> None:
         n_members, (n_rows, n_columns) = (
             check_int("n_members", self.n_members, 1),
             source.data.shape,
@@ -235,7 +235,7 @@ class SelectiveEnsemble(Clusterer):
 
     def _fit_members(
         self,
-        source: Source,
+        source: MemoryDataset,
         given_weights: NDArray[np.float64] | None,
         k: int,
         known: NDArray[np.int32] | None,
@@ -289,7 +289,7 @@ def _numbered_after(
 
 
 def _centers(
-    source: Source, count: _vote.Count, reference: NDArray[np.int32], k: int
+    source: MemoryDataset, count: _vote.Count, reference: NDArray[np.int32], k: int
 ) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """Return a center for each cluster, and the clusters for which it is the mean of any rows."""
     data, weights, threads = source.data, source.weights, source.n_threads

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._data import MemoryDataset, cost_as_float
 from kmcore._input import as_data
-from kmcore._lloyd import Source, cost_as_float
 from kmcore._native import engine
 from kmcore._progress import Progress
 from kmcore._sampling import Purpose, derive_key
@@ -46,7 +46,7 @@ _MOST_SIZE, _OVERHEAD, _MOST_COLUMNS = 1000, 8, 100
 _MOST_VARIANCE = 1e200
 
 
-def better_mixture(bag: Source, run: Run, seed: int) -> GaussianMixture | None:
+def better_mixture(bag: MemoryDataset, run: Run, seed: int) -> GaussianMixture | None:
     """Return a mixture that starts from a k-means run, or None if round clusters serve as well."""
     centers, threads = run.outcome.centers, bag.n_threads
     k, n_columns = centers.shape
@@ -64,7 +64,7 @@ def better_mixture(bag: Source, run: Run, seed: int) -> GaussianMixture | None:
 
     # The start is the model of k-means. A constant column has the ridge alone from the start, so
     # that it adds nothing to the gain.
-    sample = Source(as_data(points, threads), weights, "euclidean", threads)
+    sample = MemoryDataset(as_data(points, threads), weights, "euclidean", threads)
     spreads, ridge = Spreads("full", k, n_columns, threads), _RIDGE * variance
     factor = np.diag(1 / np.sqrt(np.where(varies, variance, ridge)))
     start = Components(spreads, np.full(k, 1 / k), centers, np.tile(factor, (k, 1, 1)))

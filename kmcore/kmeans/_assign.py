@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from kmcore._blocks import Limits, check_out, deliver, overlap, reads_in_blocks
+from kmcore._data import Limits, check_out, deliver, overlap, reads_in_blocks
 from kmcore._input import as_data
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_int

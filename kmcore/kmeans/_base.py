@@ -6,22 +6,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._blocks import (
+from kmcore._data import (
+    ChunkedAssigner,
+    ChunkedDataset,
     Field,
     Limits,
-    Stream,
-    StreamAssigner,
+    MemoryAssigner,
+    MemoryDataset,
     check_out,
     count_columns,
     deliver,
-    passes_over,
     reads_in_blocks,
 )
 from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._input import as_weights, row_index
-from kmcore._input._streams import is_dask_array
-from kmcore._lloyd import MemoryAssigner, Run, Source, assign_and_relocate, lloyd
+from kmcore._input._lazy_arrays import is_dask_array
+from kmcore._lloyd import Run, assign_and_relocate, lloyd
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
@@ -35,7 +36,7 @@ from kmcore.kmeans._refine import Refiner
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks import AnyRows
+    from kmcore._data import Dataset
     from kmcore._lloyd import Callback, Outcome
     from kmcore.seeding._initializer import Initializer
 
@@ -48,7 +49,7 @@ _TYPICAL_ITERATIONS = 30
 _NO_MORE_ROWS = "X has no more distinct rows of positive weight"
 
 
-def warn_if_empty(source: AnyRows, n_clusters: int, n_empty: int, why: str = _NO_MORE_ROWS) -> None:
+def warn_if_empty(source: Dataset, n_clusters: int, n_empty: int, why: str = _NO_MORE_ROWS) -> None:
     """Say why clusters stayed empty, if any did."""
     if n_empty:
         source.check_told_apart()
@@ -111,7 +112,7 @@ class CenterModel(DistanceTransformer, Clusterer):
 
     def _labelling(self) -> RowAnswer:
         """Return the rule by which `predict` labels rows."""
-        return Source.label
+        return MemoryDataset.label
 
     def _classes_of(self, labels: Any, classes: NDArray[Any]) -> Any:
         if is_dask_array(labels):
@@ -124,7 +125,7 @@ class CenterModel(DistanceTransformer, Clusterer):
         limits = Limits.of(self.n_threads, self.memory_limit)
         return BlockQuery.of(X, self.cluster_centers_, "cluster_centers_", self.metric, limits)
 
-    def _query(self, X: Any, sample_weight: Any = None) -> tuple[Source, NDArray[Any]]:
+    def _query(self, X: Any, sample_weight: Any = None) -> tuple[MemoryDataset, NDArray[Any]]:
         threads = thread_limit(self.n_threads)
         data = self._check_rows(X, threads)
         weights = as_weights(sample_weight, data.shape[0], index=row_index(X))
@@ -170,7 +171,7 @@ class LloydModel(CenterModel):
 
     def _open(
         self, X: Any, n_clusters: int, sample_weight: Any, out: Any, y: Any = None
-    ) -> tuple[Opening, AnyRows]:
+    ) -> tuple[Opening, Dataset]:
         """Check the rows, which may be read in blocks."""
         limits = Limits.of(self.n_threads, self.memory_limit)
         if isinstance(X, np.memmap) and not limits.memory and (self.refine or callable(self.init)):
@@ -178,7 +179,7 @@ class LloydModel(CenterModel):
         opening = Opening(X, out, limits)
         return opening, opening.open(n_clusters, sample_weight, self.metric, self._prepare, y)
 
-    def _prepare(self, stream: Stream) -> None:
+    def _prepare(self, stream: ChunkedDataset) -> None:
         """Refuse what the stream cannot do, before it is read."""
         if self.max_samples is not None:
             size = check_int("max_samples", self.max_samples, 1)
@@ -191,14 +192,14 @@ class LloydModel(CenterModel):
                 "refine on a sample, or pass an array and no memory_limit."
             )
 
-    def _sample_rows(self, source: AnyRows, seed: int) -> NDArray[np.int64] | None:
+    def _sample_rows(self, source: Dataset, seed: int) -> NDArray[np.int64] | None:
         """Return the rows to find centers on, or None for all. Weighted ones are drawn evenly."""
         if self.max_samples is None or self.max_samples >= source.data.shape[0]:
             return None
         stream = derive_key(seed, Purpose.SAMPLE)
-        return np.sort(draw_sample(passes_over(source), stream, int(self.max_samples), evenly).rows)
+        return np.sort(draw_sample(source, stream, int(self.max_samples), evenly).rows)
 
-    def _best_run(self, source: AnyRows, starts: Initializer, seed: int) -> Run:
+    def _best_run(self, source: Dataset, starts: Initializer, seed: int) -> Run:
         """Run plain k-means from each start, and return the best, refined if that is asked for."""
         effort, rows = self._effort, self._sample_rows(source, seed)
         sample = source if rows is None else source.subset(rows)
@@ -209,25 +210,25 @@ class LloydModel(CenterModel):
             if not watcher.has_stopped
         )
         finalists = [min(runs, key=lambda run: run.cost)]
-        if effort and not watcher.has_stopped and not isinstance(sample, Stream):
+        if effort and not watcher.has_stopped and not isinstance(sample, ChunkedDataset):
             refiner = Refiner(sample, finalists[0], str(self.algorithm), int(self.max_iter), seed)
             with progress(0, "refine", self.verbose) as bar:
                 finalists.insert(0, refiner.run(effort, bar))
         if rows is not None:  # What gains on a sample may lose on all rows.
             finalists = [self._extend(source, run.outcome) for run in finalists]
         best = min(finalists, key=lambda run: run.cost)
-        if not isinstance(source, Stream):
+        if not isinstance(source, ChunkedDataset):
             source.final_labels(best.labels)
         return best
 
-    def _assigner(self, source: AnyRows, passes: int) -> MemoryAssigner | StreamAssigner:
-        if isinstance(source, Stream):
-            return StreamAssigner(source, str(self.algorithm), passes)
+    def _assigner(self, source: Dataset, passes: int) -> MemoryAssigner | ChunkedAssigner:
+        if isinstance(source, ChunkedDataset):
+            return ChunkedAssigner(source, str(self.algorithm), passes)
         return MemoryAssigner(source, str(self.algorithm), passes)
 
     def _run(
         self,
-        source: AnyRows,
+        source: Dataset,
         starts: Initializer,
         seed: int,
         restart: int,
@@ -244,7 +245,7 @@ class LloydModel(CenterModel):
             outcome = lloyd(assigner, centers, max_iter, float(self.tol), bar, watch)
         return Run(outcome, assigner.labels(), assigner.cost())
 
-    def _extend(self, source: AnyRows, outcome: Outcome) -> Run:
+    def _extend(self, source: Dataset, outcome: Outcome) -> Run:
         """Label all rows with centers that were found otherwise."""
         assigner = self._assigner(source, 1)
         centers, totals = assign_and_relocate(assigner, outcome.centers)
@@ -253,7 +254,7 @@ class LloydModel(CenterModel):
 
     def _store_run(
         self,
-        source: AnyRows,
+        source: Dataset,
         run: Run,
         why_empty: str = _NO_MORE_ROWS,
         opening: Opening | None = None,

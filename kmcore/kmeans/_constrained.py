@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._data import cost_as_float, group_means
 from kmcore._errors import ParameterError, not_fitted
 from kmcore._estimator import Schema, record
 from kmcore._input import as_centers, as_known_labels, check_aligned, row_index
-from kmcore._lloyd import cost_as_float, group_means
 from kmcore._parameters import as_seed, check_int
 from kmcore.constraints._feasibility import SEARCH_BUDGET, Problem
 from kmcore.constraints._knowledge import read_knowledge
@@ -25,7 +25,8 @@ from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Run, Source
+    from kmcore._data import MemoryDataset
+    from kmcore._lloyd import Run
 
 
 class ConstrainedKMeans(ClassModel):
@@ -303,7 +304,7 @@ class ConstrainedKMeans(ClassModel):
 
     def _read_sizes(
         self,
-        source: Source,
+        source: MemoryDataset,
         n_clusters: int,
         cluster_classes: NDArray[Any],
         size_weight: Any,
@@ -321,7 +322,7 @@ class ConstrainedKMeans(ClassModel):
             namings=[row_index(self.fixed_centers), cluster_classes.tolist(), row_index(self.init)],
         )
 
-    def _read_fixed_centers(self, source: Source, n_clusters: int) -> NDArray[Any] | None:
+    def _read_fixed_centers(self, source: MemoryDataset, n_clusters: int) -> NDArray[Any] | None:
         if self.fixed_centers is None:
             return None
         fixed = np.asarray(as_centers(self.fixed_centers, 1, "fixed_centers", source.data).values)
@@ -333,7 +334,7 @@ class ConstrainedKMeans(ClassModel):
         return fixed
 
     def _solve(
-        self, source: Source, problem: Problem, fixed: NDArray[Any] | None, effort: int
+        self, source: MemoryDataset, problem: Problem, fixed: NDArray[Any] | None, effort: int
     ) -> Run:
         graph, seed = problem.graph, as_seed(self.random_state)
         means = None
@@ -366,7 +367,7 @@ def _is_auto(weight: object) -> bool:
     return isinstance(weight, str) and weight == "auto"
 
 
-def _auto_weight(source: Source) -> float:
+def _auto_weight(source: MemoryDataset) -> float:
     mean = group_means(source.data, None, 1, source.weights, source.n_threads)
     count = source.data.shape[0] if source.weights is None else np.count_nonzero(source.weights)
     spread = cost_as_float(source.cost(mean, None)) / int(count)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from kmcore._data import MemoryAssigner
 from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer
 from kmcore._estimator._borrowed import check_borrowed
 from kmcore._input import as_labels, row_index
-from kmcore._lloyd import MemoryAssigner, lloyd
+from kmcore._lloyd import lloyd
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_int, check_level, check_real
 from kmcore._progress import progress
@@ -26,7 +27,8 @@ from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Outcome, Source
+    from kmcore._data import MemoryDataset
+    from kmcore._lloyd import Outcome
 
 # Sub-clusters for each unit of the square root of n. With one, they straddle narrow gaps.
 _SUBCLUSTERS_A_ROOT = 3
@@ -177,7 +179,7 @@ class GuidedKMeans(Clusterer):
         tags.target_tags.required = True
         return tags
 
-    def _count_subclusters(self, source: Source, k: int, n_rows: int) -> int:
+    def _count_subclusters(self, source: MemoryDataset, k: int, n_rows: int) -> int:
         """Return how many to seed among so many rows of positive weight."""
         if self.n_subclusters is None:
             count = max(math.isqrt(_SUBCLUSTERS_A_ROOT**2 * n_rows), _SUBCLUSTERS_A_ROOT * k)
@@ -188,7 +190,9 @@ class GuidedKMeans(Clusterer):
         require_memory(8 * _MATRICES * count**2, f"Merging {count} sub-clusters")
         return count
 
-    def _find_subclusters(self, source: Source, known: NDArray[np.int32], count: int) -> Outcome:
+    def _find_subclusters(
+        self, source: MemoryDataset, known: NDArray[np.int32], count: int
+    ) -> Outcome:
         """Run k-means from the guided start, and drop the centers that no row is left for."""
         max_iter, tol = check_int("max_iter", self.max_iter, 1), check_real("tol", self.tol, 0)
         check_level("verbose", self.verbose)
@@ -205,7 +209,7 @@ class GuidedKMeans(Clusterer):
 
 
 def _merged(
-    source: Source, centers: NDArray[np.float64], known: NDArray[np.int32], k: int
+    source: MemoryDataset, centers: NDArray[np.float64], known: NDArray[np.int32], k: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Return the cluster of each sub-cluster, and the sub-cluster of each row."""
     count, weights, threads = len(centers), source.weights, source.n_threads

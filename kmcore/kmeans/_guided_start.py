@@ -15,11 +15,11 @@ from kmcore.seeding._plusplus import check_trials, plusplus_start
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
 
 
 def guess_classes(
-    source: Source, known: NDArray[np.int32], classifier: Any, seed: int
+    source: MemoryDataset, known: NDArray[np.int32], classifier: Any, seed: int
 ) -> NDArray[np.int32]:
     """Return a class for every row: the `known` one, or else a guess from those that have one."""
     teachers = np.flatnonzero(known >= 0)
@@ -36,7 +36,7 @@ def guess_classes(
 
 
 def seed_classes(
-    source: Source, classes: NDArray[np.int32], n_centers: int, seed: int
+    source: MemoryDataset, classes: NDArray[np.int32], n_centers: int, seed: int
 ) -> NDArray[np.float64]:
     """Share the centers among the classes by weight, and choose each one's by k-means++."""
     if source.weights is not None:
@@ -54,7 +54,11 @@ def seed_classes(
 
 
 def _classify(
-    source: Source, known: NDArray[np.int32], teachers: NDArray[np.intp], classifier: Any, seed: int
+    source: MemoryDataset,
+    known: NDArray[np.int32],
+    teachers: NDArray[np.intp],
+    classifier: Any,
+    seed: int,
 ) -> NDArray[np.int32]:
     """Return the guesses of a copy of the user's classifier, which sees classes 0, 1, 2 ..."""
     model, extras = own_copy(classifier, derive_key(seed, Purpose.CLASSIFIER), None), {}

@@ -11,7 +11,7 @@ from kmcore._native import engine
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
 
 # A row is tried in so many other clusters.
 _RIVALS = 2
@@ -20,7 +20,7 @@ _RIVALS = 2
 _CLEAR_GAIN = 1e-6
 
 
-def move_rows(source: Source, centers: NDArray[np.float64]) -> NDArray[np.float64] | None:
+def move_rows(source: MemoryDataset, centers: NDArray[np.float64]) -> NDArray[np.float64] | None:
     """Return the centers after some gainful moves, or None. They must be their clusters' means.
 
     No cluster takes part in two moves, so the gains add up.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 from typing import Any, Self
 
+from kmcore._data import prepare_centers
 from kmcore._input import as_centers
-from kmcore._lloyd import prepare_centers
 from kmcore._mappings import guards_files
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import as_seed, check_int

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._blocks import Field, Limits, Stream, check_out, deliver, write_labels
-from kmcore._input._streams import is_dask_array
+from kmcore._data import ChunkedDataset, Field, Limits, check_out, deliver, write_labels
+from kmcore._input._lazy_arrays import is_dask_array
 from kmcore.kmeans._queries import BlockQuery
 from kmcore.seeding._rows import rows_to_cluster
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks import AnyRows
+    from kmcore._data import Dataset
 
 
 class Opening:
@@ -31,13 +31,13 @@ class Opening:
         n_clusters: int,
         sample_weight: Any,
         metric: str,
-        prepare: Callable[[Stream], None] | None = None,
+        prepare: Callable[[ChunkedDataset], None] | None = None,
         y: Any = None,
-    ) -> AnyRows:
+    ) -> Dataset:
         """Return the checked rows. `prepare` sees a stream before it is read."""
         self._inputs = self._X, sample_weight, y
 
-        def prepare_stream(stream: Stream) -> None:
+        def prepare_stream(stream: ChunkedDataset) -> None:
             self.reserve(stream, n_clusters)
             if prepare:
                 prepare(stream)
@@ -46,24 +46,24 @@ class Opening:
         source, _ = rows_to_cluster(
             self._X, n_clusters, sample_weight, metric, limits, prepare_stream
         )
-        if not isinstance(source, Stream):
+        if not isinstance(source, ChunkedDataset):
             self.reserve(source, n_clusters)
         return source
 
-    def reserve(self, source: AnyRows, n_clusters: int) -> None:
+    def reserve(self, source: Dataset, n_clusters: int) -> None:
         """Make sure of room for so many centers and their labels."""
         check_out(self._field, source.data.shape[0], n_clusters - 1, *self._inputs)
-        if isinstance(source, Stream):
+        if isinstance(source, ChunkedDataset):
             source.reserve(n_clusters, self._holds_labels)
 
-    def labels(self, source: AnyRows, centers: NDArray[np.float64], known: NDArray[Any]) -> Any:
+    def labels(self, source: Dataset, centers: NDArray[np.float64], known: NDArray[Any]) -> Any:
         """Return the labels for these centers, which are `known` for rows in memory."""
         out = self._field.out
-        if is_dask_array(self._X) and (out is None or isinstance(source, Stream)):
+        if is_dask_array(self._X) and (out is None or isinstance(source, ChunkedDataset)):
             points = centers.astype(source.data.dtype)
-            X = source.sized(self._X) if isinstance(source, Stream) else self._X
+            X = source.sized(self._X) if isinstance(source, ChunkedDataset) else self._X
             return BlockQuery(points, "the centers", source.metric, self._limits).labels(X, out)
-        if not isinstance(source, Stream):
+        if not isinstance(source, ChunkedDataset):
             return deliver(known, out)
         out = np.empty(source.data.shape[0], np.int32) if out is None else out
         write_labels(source, centers, out)

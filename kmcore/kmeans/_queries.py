@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from kmcore._blocks import (
+from kmcore._data import (
+    ChunkedDataset,
     Field,
-    Stream,
+    MemoryDataset,
     add,
     answer_rows,
     count_columns,
     largest_magnitude,
     open_rows,
+    prepare_centers,
 )
 from kmcore._input import as_centers, as_data, as_weights, check_resolvable
 from kmcore._input._data import SMALLEST_MAGNITUDE
-from kmcore._lloyd import Source, prepare_centers
 from kmcore._metric_names import check_kmeans_metric
 
 if TYPE_CHECKING:
@@ -27,11 +28,11 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks import Block, Limits
+    from kmcore._data import Chunk, Limits
     from kmcore._input import Data
 
 # Gives one array from some rows and the centers. It must pickle.
-RowAnswer: TypeAlias = "Callable[[Source, NDArray[Any]], NDArray[Any]]"
+RowAnswer: TypeAlias = "Callable[[MemoryDataset, NDArray[Any]], NDArray[Any]]"
 
 
 def pair_up(
@@ -41,14 +42,14 @@ def pair_up(
     name: str,
     metric: str,
     n_threads: int,
-) -> tuple[Source, NDArray[Any]]:
+) -> tuple[MemoryDataset, NDArray[Any]]:
     """Check centers against rows, and return both as the engine reads them."""
     metric = check_kmeans_metric(metric)
     checked = _check_centers(centers, name, data.shape[1], n_threads, data)
     points = prepare_centers(checked, metric, n_threads, name)
     if metric == "euclidean":
         check_resolvable(data if data.largest > checked.largest else checked, f"X and {name}")
-    return Source(data, weights, metric, n_threads), points
+    return MemoryDataset(data, weights, metric, n_threads), points
 
 
 def _check_centers(
@@ -85,15 +86,15 @@ class BlockQuery:
 
     def labels(self, X: Any, out: Any) -> Any:
         """Return each row's nearest center."""
-        return self.ask(X, Source.label, Field(np.int32, (), out))
+        return self.ask(X, MemoryDataset.label, Field(np.int32, (), out))
 
     def nearest(self, X: Any, count: int | None, outs: tuple[Any, Any]) -> list[Any]:
-        """Return the labels and distances of `Source.nearest`."""
+        """Return the labels and distances of `MemoryDataset.nearest`."""
         return self._answer(X, _Nearest(self, count), nearest_fields(count, outs))
 
     def distances(self, X: Any) -> Any:
         """Return each row's distance to each center."""
-        return self.matrix(X, Source.distance_matrix)
+        return self.matrix(X, MemoryDataset.distance_matrix)
 
     def matrix(self, X: Any, answer: RowAnswer) -> Any:
         """Return an answer of one number for each row and center, in the float type of `X`."""
@@ -107,9 +108,9 @@ class BlockQuery:
     def inertia(self, X: Any, sample_weight: Any) -> float:
         """Return the weighted sum of the distances to the nearest centers."""
         rows = open_rows(X, sample_weight, self.metric, self.limits, len(self.centers))
-        if isinstance(rows, Stream):
+        if isinstance(rows, ChunkedDataset):
             rows.reserve(len(self.centers))
-            cost, rows.zero_rows_cost = rows.fold(self._costs, add)
+            cost, rows.zero_rows_cost = rows.map_reduce(self._costs, add)
             return rows.inertia(cost)
         data = as_data(rows, self.limits.n_threads)
         source, centers = self.pair(
@@ -119,11 +120,11 @@ class BlockQuery:
 
     def pair(
         self, data: Data, n_threads: int, weights: NDArray[np.float64] | None = None
-    ) -> tuple[Source, NDArray[Any]]:
+    ) -> tuple[MemoryDataset, NDArray[Any]]:
         """Return some rows and the centers as the engine reads them."""
         checked = as_centers(self.centers, n_threads, self.name)
         points = prepare_centers(checked, self.metric, n_threads, self.name)
-        return Source(data, weights, self.metric, n_threads), points
+        return MemoryDataset(data, weights, self.metric, n_threads), points
 
     def _answer(
         self, X: Any, question: Callable[[Data, int], Any], fields: Sequence[Field]
@@ -133,7 +134,7 @@ class BlockQuery:
     def _apply(self, answer: RowAnswer, data: Data, n_threads: int) -> list[NDArray[Any]]:
         return [answer(*self.pair(data, n_threads))]
 
-    def _costs(self, block: Block) -> tuple[int, int]:
+    def _costs(self, block: Chunk) -> tuple[int, int]:
         source = block.read()
         return source.cost(self.centers, source.label(self.centers)), source.zero_rows_cost
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._data import MemoryAssigner
 from kmcore._input import Csr
-from kmcore._lloyd import MemoryAssigner, Run, lloyd
+from kmcore._lloyd import Run, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
 from kmcore._sampling import Purpose, derive_key
@@ -17,7 +18,7 @@ from kmcore.kmeans._hartigan import move_rows
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
 
 # The swaps get so many iterations. A job of well under so many multiply-adds an iteration, whose
 # time is all overhead, gets so many more. Breathing may take several times that while it gains.
@@ -51,7 +52,9 @@ _PARTNERS = 4
 class Refiner:
     """Holds the best run so far. Its two assigners keep their bounds from round to round."""
 
-    def __init__(self, source: Source, run: Run, algorithm: str, max_iter: int, seed: int) -> None:
+    def __init__(
+        self, source: MemoryDataset, run: Run, algorithm: str, max_iter: int, seed: int
+    ) -> None:
         self._source, self._max_iter, self._best = source, max_iter, run
         self._k = len(run.outcome.centers)
         self._assigner, self._wide = (

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._data import cost_as_float, misfits
 from kmcore._input import Csr
-from kmcore._lloyd import Run, assign_and_relocate, cost_as_float, lloyd
-from kmcore._lloyd._assigners import misfits
+from kmcore._lloyd import Run, assign_and_relocate, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Callback, Outcome, Source
+    from kmcore._data import MemoryDataset
+    from kmcore._lloyd import Callback, Outcome
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._graph import Graph
     from kmcore.kmeans._base import LloydModel
@@ -69,7 +70,7 @@ class Found(NamedTuple):
 
 
 def assigner_for(
-    source: Source, problem: Problem, graph: Graph, algorithm: str, passes: int
+    source: MemoryDataset, problem: Problem, graph: Graph, algorithm: str, passes: int
 ) -> SearchAssigner:
     """Return the simplest assigner that honors the constraints, on the rows that `graph` maps."""
     sizes = problem.known.sizes
@@ -85,7 +86,9 @@ def assigner_for(
 class Search:
     """Runs Lloyd's loop on one constrained assigner, with the settings of `model`."""
 
-    def __init__(self, model: LloydModel, source: Source, problem: Problem, graph: Graph) -> None:
+    def __init__(
+        self, model: LloydModel, source: MemoryDataset, problem: Problem, graph: Graph
+    ) -> None:
         self._model, self._source, self._problem, self._graph = model, source, problem, graph
         self._assigner = assigner_for(source, problem, graph, str(model.algorithm), model._passes)
         self._n_clusters, self._iterations = problem.known.n_clusters, 0

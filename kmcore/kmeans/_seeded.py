@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any, Self
 
-from kmcore._blocks import ClassColumn, Stream, passes_over
+from kmcore._data import ChunkedDataset, ClassColumn
 from kmcore._input import Labels, as_labels, row_index
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed, check_int
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from kmcore._blocks import AnyRows, Block
+    from kmcore._data import Chunk, Dataset
 
 
 class SeededKMeans(ClassModel):
@@ -126,15 +126,13 @@ class SeededKMeans(ClassModel):
         self._check_parameters(n_clusters)
         opening.reserve(source, n_clusters)
         count = int(labels.clusters_of_classes(n_clusters).max(initial=0)) + 1
-        known = class_means_by(
-            passes_over(source), functools.partial(clusters_of, n_clusters), count
-        )
+        known = class_means_by(source, functools.partial(clusters_of, n_clusters), count)
         starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters, known)
         run = self._best_run(source, starts, as_seed(self.random_state))
         if self._effort and known is not None:
             centers = order_by_classes(known, run.outcome.centers, source.n_threads)
             run = self._extend(source, run.outcome._replace(centers=centers))
-            if not isinstance(source, Stream):
+            if not isinstance(source, ChunkedDataset):
                 source.final_labels(run.labels)
         self._store_run(
             source,
@@ -147,10 +145,10 @@ class SeededKMeans(ClassModel):
 
 
 def _read_labels(
-    source: AnyRows, y: Any, index: Any
-) -> tuple[Labels, Callable[[int, Block], NDArray[np.int32]]]:
+    source: Dataset, y: Any, index: Any
+) -> tuple[Labels, Callable[[int, Chunk], NDArray[np.int32]]]:
     """Return the classes, and a way to get a block's clusters once their number is known."""
-    if isinstance(source, Stream):
+    if isinstance(source, ChunkedDataset):
         column = ClassColumn.attach(source, y)
         return column.labels, column.clusters
     labels = as_labels(y, source.data.shape[0], "y", index)

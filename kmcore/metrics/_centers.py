@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._data import MemoryDataset, group_means
 from kmcore._distances import is_wide
 from kmcore._input import Csr, as_centers, as_data, check_resolvable, row_index
 from kmcore._input._sparse import without_empty_columns
-from kmcore._lloyd import Source, group_means
 from kmcore._native import engine
 from kmcore._threads import thread_limit
 from kmcore.metrics._partition import as_partition, check_clusters
@@ -108,7 +108,7 @@ def centroid_index(centers_true: Any, centers_pred: Any) -> int:
     threads = thread_limit(None)
     picks = (
         (
-            Source(pickers, None, "euclidean", threads).label(np.array(picked.values)),
+            MemoryDataset(pickers, None, "euclidean", threads).label(np.array(picked.values)),
             picked.shape[0],
         )
         for pickers, picked in ((one, other), (other, one))

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._lloyd import group_means
+from kmcore._data import group_means
 from kmcore._native import engine
 from kmcore.mixture._components import Components
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
     from kmcore._progress import Progress
     from kmcore.mixture._spreads import Floats, Spreads
 
@@ -69,7 +69,7 @@ class Steps:
 
     def __init__(
         self,
-        source: Source,
+        source: MemoryDataset,
         known: NDArray[np.int32] | None,
         spreads: Spreads,
         reg_covar: float | Ridge,

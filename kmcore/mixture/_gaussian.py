@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._data import MemoryDataset
 from kmcore._errors import warn_convergence
 from kmcore._input import (
     Csr,
@@ -17,7 +18,6 @@ from kmcore._input import (
     in_named_order,
     row_index,
 )
-from kmcore._lloyd import Source
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import (
@@ -320,7 +320,7 @@ class GaussianMixture(StoredMixture):
         check_int("verbose_interval", self.verbose_interval, 1)
         check_level("verbose", self.verbose)
 
-    def _check_job(self, source: Source, count: int) -> Spreads:
+    def _check_job(self, source: MemoryDataset, count: int) -> Spreads:
         n_rows, n_columns = source.data.shape
         if isinstance(source.data.values, Csr):
             raise TypeError(
@@ -340,7 +340,7 @@ class GaussianMixture(StoredMixture):
         return spreads
 
     def _best_run(
-        self, X: Any, source: Source, known: NDArray[np.int32] | None, spreads: Spreads
+        self, X: Any, source: MemoryDataset, known: NDArray[np.int32] | None, spreads: Spreads
     ) -> Run:
         scales = functools.cache(lambda: ColumnScales.of(source))
         amount, tol = real_or_auto("reg_covar", self.reg_covar, 0), real_or_auto("tol", self.tol, 0)
@@ -376,7 +376,7 @@ class GaussianMixture(StoredMixture):
         return self._components(spreads)
 
     def _store_run(
-        self, source: Source, known: NDArray[np.int32] | None, run: Run, **attributes: Any
+        self, source: MemoryDataset, known: NDArray[np.int32] | None, run: Run, **attributes: Any
     ) -> None:
         spreads, dtype = run.components.spreads, source.data.dtype
         precise = *run.components[1:], run.covariances, spreads.precisions(run.components.factors)
@@ -420,14 +420,14 @@ class GaussianMixture(StoredMixture):
             **attributes,
         )
 
-    def _query(self, X: Any, sample_weight: Any = None) -> Source:
+    def _query(self, X: Any, sample_weight: Any = None) -> MemoryDataset:
         threads = self._fitted_spreads().n_threads
         data = self._check_rows(X, threads)
-        return Source(
+        return MemoryDataset(
             data, as_weights(sample_weight, data.shape[0], index=row_index(X)), "euclidean", threads
         )
 
-    def _evaluate(self, source: Source, wanted: str | None) -> tuple[float, NDArray[Any]]:
+    def _evaluate(self, source: MemoryDataset, wanted: str | None) -> tuple[float, NDArray[Any]]:
         mixture = self._components().native()
         as_double = source.data.dtype.itemsize == 8
         return mixture.evaluate(

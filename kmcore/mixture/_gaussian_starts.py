@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._data import group_means
 from kmcore._input import as_centers, in_named_order, row_index
-from kmcore._lloyd import group_means
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key
 from kmcore.mixture._components import Components, as_parameter, as_proportions, as_spreads
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
     from kmcore.mixture._scales import ColumnScales
     from kmcore.mixture._spreads import Spreads
 
@@ -39,7 +39,7 @@ class GaussianStarts:
 
     def __init__(
         self,
-        source: Source,
+        source: MemoryDataset,
         known: NDArray[np.int32] | None,
         spreads: Spreads,
         ridge: Ridge,

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._data import MemoryAssigner, MemoryDataset
 from kmcore._input import as_data
-from kmcore._lloyd import MemoryAssigner, Source, assign_and_relocate, lloyd
+from kmcore._lloyd import assign_and_relocate, lloyd
 from kmcore._native import engine
 from kmcore._progress import progress
 from kmcore._sampling import fixed_sample
@@ -46,13 +47,13 @@ _SAME_DIRECTION = 0.5
 _MERGE_CELLS = 2**18
 
 
-def source_of(values: Floats, like: Source) -> Source:
+def source_of(values: Floats, like: MemoryDataset) -> MemoryDataset:
     """Return other coordinates of the rows of `like`, with the same weights."""
-    return Source(as_data(values, like.n_threads), like.weights, "euclidean", like.n_threads)
+    return MemoryDataset(as_data(values, like.n_threads), like.weights, "euclidean", like.n_threads)
 
 
 def by_kmeans(
-    source: Source,
+    source: MemoryDataset,
     count: int,
     seed: int,
     restart: int,
@@ -152,7 +153,7 @@ def _product(left: Floats, right: Floats) -> Floats:
 
 
 def by_merging(
-    source: Source, centers: Floats, labels: NDArray[np.int32], count: int
+    source: MemoryDataset, centers: Floats, labels: NDArray[np.int32], count: int
 ) -> NDArray[np.int32]:
     """Merge small clusters into `count`, each time the two that lose the least likelihood.
 
@@ -184,7 +185,7 @@ class _Clusters:
     A cluster may have fewer rows than columns, so its covariance is shrunk toward the pooled one.
     """
 
-    def __init__(self, source: Source, centers: Floats, labels: NDArray[np.int32]) -> None:
+    def __init__(self, source: MemoryDataset, centers: Floats, labels: NDArray[np.int32]) -> None:
         count, n_columns = centers.shape
         steps = Steps(source, labels, Spreads("full", count, n_columns, source.n_threads), 0.0)
         _, shares, self._means, covariances = steps.take(

@@ -20,7 +20,7 @@ from kmcore.mixture._spreads import Spreads
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
     from kmcore.mixture._spreads import Floats
 
 # Spacings are measured on at most this many rows.
@@ -74,7 +74,7 @@ class ColumnScales(NamedTuple):
     varies: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, source: Source) -> ColumnScales:
+    def of(cls, source: MemoryDataset) -> ColumnScales:
         """Measure the rows of positive weight."""
         n_rows, n_columns = source.data.shape
         rows = fixed_sample(_SAMPLE_ROWS, n_rows, source.weights)
@@ -96,7 +96,7 @@ class ColumnScales(NamedTuple):
         varies = deviations > _ROUNDING * np.abs(medians)
         return cls(medians, deviations, scales, filled, steps, varies)
 
-    def ridge(self, source: Source, kind: str, *, with_rounding: bool = False) -> Ridge:
+    def ridge(self, source: MemoryDataset, kind: str, *, with_rounding: bool = False) -> Ridge:
         """Return the default regularization, and on request the variance of rounding with it."""
         amounts = _RIDGE * np.square(self.scales)
         if with_rounding:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._data import MemoryDataset
 from kmcore._input import as_data
-from kmcore._lloyd import Source
 from kmcore._native import engine
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key, fixed_sample
@@ -59,8 +59,8 @@ _FARTHEST = 1e60
 class _Sample(NamedTuple):
     """Rows of positive weight as they are and with scaled columns, and their known components."""
 
-    plain: Source
-    scaled: Source
+    plain: MemoryDataset
+    scaled: MemoryDataset
     known: NDArray[np.int32] | None
 
 
@@ -69,7 +69,7 @@ class StartSearch:
 
     def __init__(
         self,
-        source: Source,
+        source: MemoryDataset,
         known: NDArray[np.int32] | None,
         spreads: Spreads,
         scales: ColumnScales,
@@ -145,7 +145,7 @@ class StartSearch:
             rows = np.tile(rows, self._count)
             weights = None if weights is None else np.tile(weights, self._count)
         values, n_threads = self._source.take(rows), self._source.n_threads
-        plain = Source(as_data(values, n_threads), weights, "euclidean", n_threads)
+        plain = MemoryDataset(as_data(values, n_threads), weights, "euclidean", n_threads)
         scaled = ((values - self._origin) * self._factors).take(self._columns, axis=1)
         np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
         known = None if self._known is None else self._known[rows]

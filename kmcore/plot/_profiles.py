@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._data import group_means
 from kmcore._input import Csr, as_list, in_named_order
-from kmcore._lloyd import group_means
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
 from kmcore.plot._groups import Groups

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._data import group_means
 from kmcore._input import Csr, as_list
-from kmcore._lloyd import group_means
 from kmcore._native import engine
 from kmcore._parameters import is_int
 from kmcore._threads import thread_limit

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._blocks import Stream, passes_over
+from kmcore._data import ChunkedDataset, Initialization, prepare_centers
 from kmcore._errors import ParameterError, warn_caller
 from kmcore._estimator._borrowed import lend_rows
 from kmcore._input import as_centers
-from kmcore._input._streams import is_stream
-from kmcore._lloyd import Initialization, prepare_centers
+from kmcore._input._lazy_arrays import is_lazy_array
 from kmcore._native import engine
 from kmcore._parameters import check_choice, is_int
 from kmcore._sampling import Purpose, derive_key
@@ -25,7 +24,7 @@ from kmcore.seeding._segments import means_of_segments, middles_of_segments
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks import AnyRows, Block
+    from kmcore._data import Chunk, Dataset
 
 _SEGMENTS = {"segment-mean": means_of_segments, "segment-middle": middles_of_segments}
 _DRAWN = ("k-means++", "k-means||", "random")
@@ -60,7 +59,7 @@ class Initializer:
             and not callable(init)
             and not hasattr(init, "__len__")
             and not hasattr(init, "__array__")
-            and not is_stream(init)
+            and not is_lazy_array(init)
         ):
             raise ParameterError(
                 f"init must be one of {', '.join(map(repr, _NAMES))}, an array of centers or a "
@@ -93,7 +92,7 @@ class Initializer:
             return 1
         return int(n_init)
 
-    def fix(self, source: AnyRows, given: Any) -> None:
+    def fix(self, source: Dataset, given: Any) -> None:
         """Start the first clusters at these centers, and choose the others with them in view."""
         count = len(given)
         self._fixed = self._checked(source, given, count, "fixed_centers")
@@ -106,7 +105,7 @@ class Initializer:
         if len(known.clusters) == self._n_clusters:
             self.count = 1
 
-    def make(self, source: AnyRows, seed: int, restart: int, verbose: object) -> Initialization:
+    def make(self, source: Dataset, seed: int, restart: int, verbose: object) -> Initialization:
         """Return one start. Its centers are exact in the rows' float type."""
         if self._fixed is None:
             return self._make(source, seed, restart, verbose)
@@ -116,7 +115,7 @@ class Initializer:
         centers[: len(self._fixed)] = self._fixed
         return Initialization(centers)
 
-    def _make(self, source: AnyRows, seed: int, restart: int, verbose: object) -> Initialization:
+    def _make(self, source: Dataset, seed: int, restart: int, verbose: object) -> Initialization:
         count, known = self._n_clusters, self._known
         if self._name is None:
             given = self._call(source, seed, restart) if callable(self._init) else self._init
@@ -144,7 +143,7 @@ class Initializer:
         return Initialization(self._checked(source, centers, count, "init"))
 
     def _others(
-        self, source: AnyRows, known: ClassMeans, seed: int, restart: int, verbose: object
+        self, source: Dataset, known: ClassMeans, seed: int, restart: int, verbose: object
     ) -> NDArray[np.float64]:
         """Draw the centers of the clusters that have no labelled rows."""
         count, means = self._n_clusters - len(known.means), known.means.copy()
@@ -160,12 +159,12 @@ class Initializer:
             return parallel_centers(*arguments)
         return plusplus_start(*arguments)[0].centers
 
-    def _call(self, source: AnyRows, seed: int, restart: int) -> Any:
+    def _call(self, source: Dataset, seed: int, restart: int) -> Any:
         import inspect
 
         stream = derive_key(seed, Purpose.CALLABLE_INIT, restart)
         random_state = np.random.RandomState(divmod(stream, 2**32))
-        rows = source.given if isinstance(source, Stream) else lend_rows(source.data)
+        rows = source.given if isinstance(source, ChunkedDataset) else lend_rows(source.data)
         arguments = rows, self._n_clusters
         # scikit-learn passes the generator by name, so callables written for it may need that.
         try:
@@ -174,7 +173,7 @@ class Initializer:
             return self._init(*arguments, random_state)
         return self._init(*arguments, random_state=random_state)
 
-    def _checked(self, source: AnyRows, given: Any, count: int, name: str) -> NDArray[np.float64]:
+    def _checked(self, source: Dataset, given: Any, count: int, name: str) -> NDArray[np.float64]:
         centers = as_centers(given, source.n_threads, name, source.data)
         expected, dtype = (count, source.data.shape[1]), source.data.dtype
         if centers.shape != expected:
@@ -194,15 +193,15 @@ class Initializer:
         return np.asarray(prepare_centers(centers, source.metric, source.n_threads, name), float)
 
 
-def _give_direction(centers: NDArray[Any], source: AnyRows) -> None:
+def _give_direction(centers: NDArray[Any], source: Dataset) -> None:
     """Replace centers of zeros by a row. Any serves: a cluster is refilled if it is empty."""
     if not centers.any(axis=1).all():
-        _, row = passes_over(source).fold(_heaviest_row, min)
+        _, row = source.map_reduce(_heaviest_row, min)
         centers[~centers.any(axis=1)] = source.take(np.array([row], np.int64))
 
 
-def _heaviest_row(block: Block) -> tuple[float, int]:
-    weights = block.weights()
+def _heaviest_row(block: Chunk) -> tuple[float, int]:
+    weights = block.read_weights()
     if weights is None:
         return -1.0, block.first
     return -float(weights.max()), block.first + int(weights.argmax())

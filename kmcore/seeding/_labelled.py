@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._blocks import Whole, add, group_means_by
+from kmcore._data import add, group_means_by
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
@@ -16,10 +16,9 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks import Block, Passes
-    from kmcore._lloyd import Source
+    from kmcore._data import Chunk, Dataset, MemoryDataset
 
-    _Clusters = Callable[[Block], NDArray[np.int32]]
+    _Clusters = Callable[[Chunk], NDArray[np.int32]]
 
 
 class ClassMeans(NamedTuple):
@@ -37,14 +36,14 @@ class ClassMeans(NamedTuple):
         return centers
 
 
-def class_means(source: Source, clusters: NDArray[np.int32]) -> ClassMeans | None:
+def class_means(source: MemoryDataset, clusters: NDArray[np.int32]) -> ClassMeans | None:
     """Return the means for each row's cluster or -1. Rows of zero weight do not count."""
-    return class_means_by(Whole(source), lambda _: clusters, int(clusters.max()) + 1)
+    return class_means_by(source, lambda _: clusters, int(clusters.max()) + 1)
 
 
-def class_means_by(passes: Passes, clusters_of: _Clusters, count: int) -> ClassMeans | None:
+def class_means_by(passes: Dataset, clusters_of: _Clusters, count: int) -> ClassMeans | None:
     """Do the same, given a way to get the clusters of a block, all below `count`."""
-    sizes = passes.fold(_sizes, add, clusters_of, count)
+    sizes = passes.map_reduce(_sizes, add, clusters_of, count)
     found = np.flatnonzero(sizes)
     if len(found) == 0:
         return None
@@ -53,12 +52,12 @@ def class_means_by(passes: Passes, clusters_of: _Clusters, count: int) -> ClassM
 
 
 def _with_weights(
-    clusters_of: _Clusters, block: Block
+    clusters_of: _Clusters, block: Chunk
 ) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
-    return clusters_of(block), block.weights()
+    return clusters_of(block), block.read_weights()
 
 
-def _sizes(block: Block, clusters_of: _Clusters, count: int) -> NDArray[np.intp]:
+def _sizes(block: Chunk, clusters_of: _Clusters, count: int) -> NDArray[np.intp]:
     clusters, weights = _with_weights(clusters_of, block)
     labelled = clusters >= 0 if weights is None else (clusters >= 0) & (weights > 0)
     return np.bincount(clusters[labelled], minlength=count)

@@ -7,9 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._blocks import Limits, Points, Stream, add, passes_over, weigh_groups
+from kmcore._data import (
+    ChunkedDataset,
+    Limits,
+    MemoryAssigner,
+    MemoryDataset,
+    Points,
+    add,
+    weigh_groups,
+)
 from kmcore._input import as_data
-from kmcore._lloyd import MemoryAssigner, Source, lloyd
+from kmcore._lloyd import lloyd
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -23,7 +31,7 @@ from kmcore.seeding._stream_seeds import costs
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks import AnyRows, Block, Passes
+    from kmcore._data import Chunk, Dataset
 
 # The paper finds five rounds of about k rows as good as k-means++. A round of fewer rows than fill
 # a panel of the kernels is no cheaper.
@@ -79,7 +87,7 @@ def kmeans_parallel(
 
 
 def parallel_centers(
-    source: AnyRows,
+    source: Dataset,
     n_clusters: int,
     n_trials: int,
     seed: int,
@@ -92,18 +100,20 @@ def parallel_centers(
     size = max(n_clusters, _FEWEST_A_ROUND)
     most = min(n_rows, _ROUNDS * size + 1)
     require_memory(24 * most * n_columns, f"Holding {most} candidates for k-means||")
-    if isinstance(source, Stream):
+    if isinstance(source, ChunkedDataset):
         source.reserve_rows(2 * most, "the candidates of k-means||")
-    passes, stream = passes_over(source), derive_key(seed, Purpose.PARALLEL, restart)
+    passes, stream = source, derive_key(seed, Purpose.PARALLEL, restart)
     with progress(_ROUNDS, "k-means||", verbose) as bar:
         points = _candidates(passes, earlier, n_clusters, size, stream, bar)
-    weights = passes.fold(_weigh, add, points, n_rows)
+    weights = passes.map_reduce(_weigh, add, points, n_rows)
     skipped = 0 if earlier is None else len(earlier)
     values, weights = points.values[skipped:], weights[skipped:]
     if len(values) <= n_clusters:
         return np.resize(values if len(values) else points.values, (n_clusters, n_columns))
     data = as_data(values.astype(source.data.dtype), source.n_threads)
-    candidates = Source(data, weights if weights.any() else None, source.metric, source.n_threads)
+    candidates = MemoryDataset(
+        data, weights if weights.any() else None, source.metric, source.n_threads
+    )
     start, _ = plusplus_start(candidates, n_clusters, n_trials, stream, earlier=earlier)
     if earlier is not None:
         return start.centers
@@ -112,7 +122,7 @@ def parallel_centers(
 
 
 def _candidates(
-    passes: Passes,
+    passes: Dataset,
     earlier: NDArray[np.float64] | None,
     n_clusters: int,
     size: int,
@@ -136,5 +146,5 @@ def _candidates(
     return points
 
 
-def _weigh(block: Block, points: Points, n_rows: int) -> NDArray[np.float64]:
-    return weigh_groups(points.nearest(block)[0], block.weights(), len(points.values), n_rows)
+def _weigh(block: Chunk, points: Points, n_rows: int) -> NDArray[np.float64]:
+    return weigh_groups(points.nearest(block)[0], block.read_weights(), len(points.values), n_rows)

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._blocks import Limits, Stream, passes_over
+from kmcore._data import ChunkedDataset, Initialization, Limits
 from kmcore._input import check_aligned
-from kmcore._lloyd import Initialization
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks import AnyRows, Block
+    from kmcore._data import Chunk, Dataset
 
 
 @guards_files
@@ -100,7 +99,7 @@ def check_trials(n_local_trials: int | None, n_clusters: int) -> int:
 
 
 def plusplus_start(
-    source: AnyRows,
+    source: Dataset,
     n_clusters: int,
     n_trials: int,
     seed: int,
@@ -116,7 +115,7 @@ def plusplus_start(
     given = [] if earlier is None else list(earlier)
     seeds = (
         StreamSeeds(source)
-        if isinstance(source, Stream)
+        if isinstance(source, ChunkedDataset)
         else engine.Seeds(source.rows, source.weights, len(given) + n_clusters, source.n_threads)
     )
     for center in given:
@@ -138,17 +137,17 @@ def plusplus_start(
     return Initialization(source.take(indices), assignment), indices
 
 
-def _spare_rows(source: AnyRows, chosen: list[int], count: int) -> Iterator[NDArray[np.int64]]:
+def _spare_rows(source: Dataset, chosen: list[int], count: int) -> Iterator[NDArray[np.int64]]:
     """Yield, one at a time, the rows not chosen when this is first asked; weighted ones first."""
     n_rows = source.data.shape[0]
-    ranks = passes_over(source).fold(_ranks, functools.partial(_least, count), count, n_rows)
+    ranks = source.map_reduce(_ranks, functools.partial(_least, count), count, n_rows)
     rows = ranks % n_rows
     yield from rows[~np.isin(rows, chosen)][:, None]
 
 
-def _ranks(block: Block, count: int, n_rows: int) -> NDArray[np.int64]:
+def _ranks(block: Chunk, count: int, n_rows: int) -> NDArray[np.int64]:
     """Return the least of the rows' numbers, with `n_rows` added for those of no weight."""
-    ranks, weights = block.first + np.arange(block.n_rows, dtype=np.int64), block.weights()
+    ranks, weights = block.first + np.arange(block.n_rows, dtype=np.int64), block.read_weights()
     return _least(count, ranks if weights is None else ranks + n_rows * (weights == 0))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from kmcore._blocks import Limits, passes_over
+from kmcore._data import Limits
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed
 from kmcore._sampling import Purpose, by_weight, derive_key, draw_sample
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from kmcore._blocks import AnyRows
+    from kmcore._data import Dataset
 
 
 @guards_files
@@ -57,8 +57,8 @@ def random_rows(
 
 
 def draw_centers(
-    source: AnyRows, n_clusters: int, seed: int, restart: int = 0
+    source: Dataset, n_clusters: int, seed: int, restart: int = 0
 ) -> NDArray[np.float64]:
     """Return the rows of one random start."""
     rng_key = derive_key(seed, Purpose.RANDOM_ROWS, restart)
-    return source.take(draw_sample(passes_over(source), rng_key, n_clusters, by_weight).rows)
+    return source.take(draw_sample(source, rng_key, n_clusters, by_weight).rows)

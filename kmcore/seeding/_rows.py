@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from kmcore._blocks import AnyRows, Limits, Stream, open_rows, reads_in_blocks
-from kmcore._input import Data, Outline, as_data, as_weights, check_resolvable, row_index
-from kmcore._lloyd import Source
+from kmcore._data import ChunkedDataset, Dataset, Limits, MemoryDataset, open_rows, reads_in_blocks
+from kmcore._input import Data, as_data, as_weights, check_resolvable, row_index
 from kmcore._memory import require_memory
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import check_int
@@ -23,14 +22,14 @@ _NO_DIRECTION = (
 
 def source_to_cluster(
     X: Any, n_clusters: object, sample_weight: Any, metric: object, n_threads: int | None
-) -> tuple[Source, int]:
+) -> tuple[MemoryDataset, int]:
     """Return the checked rows and number of clusters."""
     count = check_int("n_clusters", n_clusters, 1)
     metric_name = check_kmeans_metric(metric)
     threads = thread_limit(n_threads)
     data = as_data(X, threads)
     check_enough_rows(data, count)
-    source = Source(
+    source = MemoryDataset(
         data, as_weights(sample_weight, data.shape[0], index=row_index(X)), metric_name, threads
     )
     check_resolvable(source.data)
@@ -45,13 +44,13 @@ def rows_to_cluster(
     sample_weight: Any,
     metric: object,
     limits: Limits,
-    prepare: Callable[[Stream], None] | None = None,
-) -> tuple[AnyRows, int]:
+    prepare: Callable[[ChunkedDataset], None] | None = None,
+) -> tuple[Dataset, int]:
     """Do the same for a caller that can read in blocks. `prepare` reserves before any are read."""
     if reads_in_blocks(X, limits.memory):
         count = check_int("n_clusters", n_clusters, 1)
         X = open_rows(X, sample_weight, check_kmeans_metric(metric), limits, count)
-        if isinstance(X, Stream):
+        if isinstance(X, ChunkedDataset):
             check_enough_rows(X.data, count)
             if prepare:
                 prepare(X)
@@ -65,7 +64,7 @@ def rows_to_cluster(
     return source_to_cluster(X, n_clusters, sample_weight, metric, limits.n_threads)
 
 
-def check_enough_rows(data: Data | Outline, count: int) -> None:
+def check_enough_rows(data: Data, count: int) -> None:
     """Raise if there are too few rows, or too little memory, for so many centers."""
     n_rows, n_columns = data.shape
     if n_rows < count:

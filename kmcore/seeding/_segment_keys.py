@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from kmcore._blocks import group_means_by, heaviest_weight, largest, new_tag
+from kmcore._data import group_means_by, heaviest_weight, largest, new_tag
 from kmcore._input import Csr
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks import Block, Passes
+    from kmcore._data import Chunk, Dataset, Tag
 
-Key: TypeAlias = "Callable[[Block], NDArray[np.float64]]"
+Key: TypeAlias = "Callable[[Chunk], NDArray[np.float64]]"
 
 KEYS = ("principal", "sum", "distance", "order")
 
@@ -37,9 +37,9 @@ class _Measure:
 
     origin: NDArray[np.float64]
     direction: NDArray[np.float64] | None
-    tag: bytes
+    tag: Tag
 
-    def __call__(self, block: Block) -> NDArray[np.float64]:
+    def __call__(self, block: Chunk) -> NDArray[np.float64]:
         keys: NDArray[np.float64] | None = block.recall(self.tag)
         if keys is None:
             rows, threads = block.read().rows, block.n_threads
@@ -51,7 +51,7 @@ class _Measure:
         return keys
 
 
-def key_for(passes: Passes, name: str) -> Key:
+def key_for(passes: Dataset, name: str) -> Key:
     """Return the key of this name. Rows of zero weight have no effect on the keys of others."""
     n_columns = passes.data.shape[1]
     if name == "order":
@@ -59,20 +59,20 @@ def key_for(passes: Passes, name: str) -> Key:
     if name == "sum":
         return _Measure(np.zeros(n_columns), np.ones(n_columns), new_tag())
     if name == "distance":
-        return _Measure(passes.fold(_column_minima, np.minimum), None, new_tag())
+        return _Measure(passes.map_reduce(_column_minima, np.minimum), None, new_tag())
     mean = group_means_by(passes, _one_group, 1)[0]
     return _Measure(mean, _principal_direction(passes, mean), new_tag())
 
 
-def _row_numbers(block: Block) -> NDArray[np.float64]:
+def _row_numbers(block: Chunk) -> NDArray[np.float64]:
     return np.arange(block.first, block.first + block.n_rows, dtype=np.float64)
 
 
-def _one_group(block: Block) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
-    return np.zeros(block.n_rows, np.int32), block.weights(as_given=True)
+def _one_group(block: Chunk) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
+    return np.zeros(block.n_rows, np.int32), block.read_weights(as_given=True)
 
 
-def _principal_direction(passes: Passes, mean: NDArray[np.float64]) -> NDArray[np.float64]:
+def _principal_direction(passes: Dataset, mean: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the direction of most variance, scaled so that its largest component is +1.
 
     A power step maps v to the sum of w p (x - mean), where p = (x - mean) . v. The w p sum to
@@ -81,10 +81,10 @@ def _principal_direction(passes: Passes, mean: NDArray[np.float64]) -> NDArray[n
     """
     # A regular start such as all ones is orthogonal to the answer for many symmetric data sets.
     direction = np.cumprod(np.full(len(mean), _GOLDEN)) / 2.0**64 - 0.5
-    heaviest = passes.fold(heaviest_weight, max)
+    heaviest = passes.map_reduce(heaviest_weight, max)
     for _ in range(_MAX_POWER_STEPS):
         pulls = functools.partial(_pulls, _Measure(mean, direction, new_tag()), heaviest)
-        reaches = passes.fold(_reaches, largest, pulls)
+        reaches = passes.map_reduce(_reaches, largest, pulls)
         if not (reaches > 0).all():
             break  # The rows differ by no more than the rounding of their mean.
         below, above = group_means_by(passes, functools.partial(_sides, pulls, reaches.max()), 2)
@@ -98,25 +98,25 @@ def _principal_direction(passes: Passes, mean: NDArray[np.float64]) -> NDArray[n
     return direction / longest
 
 
-def _pulls(measure: _Measure, heaviest: float, block: Block) -> NDArray[np.float64]:
-    weights = block.weights(as_given=True)
+def _pulls(measure: _Measure, heaviest: float, block: Chunk) -> NDArray[np.float64]:
+    weights = block.read_weights(as_given=True)
     return measure(block) if weights is None else measure(block) * (weights / heaviest)
 
 
-def _reaches(block: Block, pulls: Key) -> NDArray[np.float64]:
+def _reaches(block: Chunk, pulls: Key) -> NDArray[np.float64]:
     values = pulls(block)
     return np.array([-values.min(), values.max()])
 
 
 def _sides(
-    pulls: Key, strongest: float, block: Block
+    pulls: Key, strongest: float, block: Chunk
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     values = pulls(block)
     return (values > 0).astype(np.int32), np.abs(values) / strongest
 
 
-def _column_minima(block: Block) -> NDArray[np.float64]:
-    data, weights = block.read().data, block.weights(as_given=True)
+def _column_minima(block: Chunk) -> NDArray[np.float64]:
+    data, weights = block.read().data, block.read_weights(as_given=True)
     values = data.values
     counted = np.ones(data.shape[0], dtype=bool) if weights is None else weights > 0
     if not isinstance(values, Csr):

@@ -15,14 +15,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._blocks import Stream, add
-from kmcore._lloyd import exact_sum
-from kmcore._lloyd._dataset import float_as_cost
+from kmcore._data import ChunkedDataset, add, exact_sum, float_as_cost
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks import Block, Passes
+    from kmcore._data import Chunk, Dataset
     from kmcore.seeding._segment_keys import Key
 
 # All lengths add up to about 2 to this power, which leaves room below 2**53 for rounding them up.
@@ -41,8 +39,8 @@ class _Ruler(NamedTuple):
     exponent: int = 0
     cap: int = 1
 
-    def __call__(self, block: Block) -> NDArray[np.float64]:
-        weights = block.weights(as_given=True)
+    def __call__(self, block: Chunk) -> NDArray[np.float64]:
+        weights = block.read_weights(as_given=True)
         if weights is None:
             return np.ones(block.n_rows)
         with np.errstate(over="ignore", under="ignore"):
@@ -60,10 +58,10 @@ class Line:
         Where each run but the first begins.
     """
 
-    def __init__(self, passes: Passes, key: Key, n_clusters: int) -> None:
+    def __init__(self, passes: Dataset, key: Key, n_clusters: int) -> None:
         self._passes, self._key = passes, key
         self.n_runs, self._ruler = _measure(passes, n_clusters)
-        total = int(passes.fold(_total, add, self._ruler))
+        total = int(passes.map_reduce(_total, add, self._ruler))
         # Twice the marks between the shares, so that midpoints are whole numbers too.
         marks = np.array([-(-2 * run * total // self.n_runs) for run in range(1, self.n_runs)])
         places, before, after = self._rows_at(marks // 2)
@@ -82,7 +80,7 @@ class Line:
         """Return the place of the row that covers each target, and where it begins and ends."""
         if len(targets) == 0:
             return np.empty(0, complex), np.empty(0, np.int64), np.empty(0, np.int64)
-        if isinstance(self._passes, Stream):
+        if isinstance(self._passes, ChunkedDataset):
             places = self._search(targets)
             before, after = self._before(np.stack((places, places + 1j), axis=1)).T
             return places, before, after
@@ -92,7 +90,7 @@ class Line:
 
     @functools.cached_property
     def _sorted(self) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.int64]]:
-        keys, lengths = self._passes.fold(_keys_and_lengths, max, self._key, self._ruler)
+        keys, lengths = self._passes.map_reduce(_keys_and_lengths, max, self._key, self._ruler)
         order = np.argsort(keys, kind="stable")
         return keys, order, np.append(0, np.cumsum(lengths[order])).astype(np.int64)
 
@@ -113,7 +111,7 @@ class Line:
     def _before(self, places: NDArray[np.complex128]) -> NDArray[np.int64]:
         """Return the length of all rows before each place."""
         edges, back = np.unique(places.ravel(), return_inverse=True)
-        bins = self._passes.fold(_bin, add, self._key, self._ruler, edges)
+        bins = self._passes.map_reduce(_bin, add, self._key, self._ruler, edges)
         return np.cumsum(bins)[back].astype(np.int64).reshape(places.shape)
 
 
@@ -124,7 +122,7 @@ def places_of(keys: NDArray[np.float64], rows: NDArray[np.integer]) -> NDArray[n
     return places
 
 
-def bins_of(block: Block, key: Key, edges: NDArray[np.complex128]) -> NDArray[np.intp]:
+def bins_of(block: Chunk, key: Key, edges: NDArray[np.complex128]) -> NDArray[np.intp]:
     """Return how many of the sorted edges each row has reached."""
     keys = key(block)
     # Real numbers compare several times faster, and decide all but the rows level with an edge.
@@ -142,13 +140,13 @@ def _as_keys(codes: NDArray[np.uint64]) -> NDArray[np.float64]:
     return keys
 
 
-def _measure(passes: Passes, n_clusters: int) -> tuple[int, _Ruler]:
+def _measure(passes: Dataset, n_clusters: int) -> tuple[int, _Ruler]:
     """Return the number of runs, and lengths in which no row exceeds a run's share.
 
     If the h heaviest rows each fill a run, the share is the remaining weight over n_runs - h.
     It falls as h rises for just as long as the next row exceeds it, so take its minimum.
     """
-    total, heaviest = passes.fold(_weigh, functools.partial(_merge, n_clusters), n_clusters)
+    total, heaviest = passes.map_reduce(_weigh, functools.partial(_merge, n_clusters), n_clusters)
     if total == 0:
         return n_clusters, _Ruler()
     n_runs, tops = len(heaviest), map(float_as_cost, np.sort(heaviest)[:0:-1].tolist())
@@ -159,9 +157,9 @@ def _measure(passes: Passes, n_clusters: int) -> tuple[int, _Ruler]:
     return n_runs, _Ruler(exponent + float_as_cost(1.0).bit_length() - 1, cap)
 
 
-def _weigh(block: Block, count: int) -> tuple[int, NDArray[np.float64]]:
+def _weigh(block: Chunk, count: int) -> tuple[int, NDArray[np.float64]]:
     """Return the exact sum of the weights and the largest positive ones, if there are weights."""
-    weights = block.weights(as_given=True)
+    weights = block.read_weights(as_given=True)
     if weights is None:
         return 0, np.empty(0)
     return exact_sum(weights), _largest(weights[weights > 0], count)
@@ -177,17 +175,17 @@ def _largest(values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     return values if len(values) <= count else np.partition(values, -count)[-count:].copy()
 
 
-def _total(block: Block, ruler: _Ruler) -> float:
+def _total(block: Chunk, ruler: _Ruler) -> float:
     return float(ruler(block).sum())
 
 
 def _keys_and_lengths(
-    block: Block, key: Key, ruler: _Ruler
+    block: Chunk, key: Key, ruler: _Ruler
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     return key(block), ruler(block)
 
 
 def _bin(
-    block: Block, key: Key, ruler: _Ruler, edges: NDArray[np.complex128]
+    block: Chunk, key: Key, ruler: _Ruler, edges: NDArray[np.complex128]
 ) -> NDArray[np.float64]:
     return np.bincount(bins_of(block, key, edges), ruler(block), len(edges) + 1).astype(float)

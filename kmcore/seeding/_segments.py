@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._blocks import Limits, group_means_by, largest, passes_over
+from kmcore._data import Limits, group_means_by, largest
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice
 from kmcore.seeding._rows import rows_to_cluster
@@ -17,7 +17,7 @@ from kmcore.seeding._segment_quantiles import Line, bins_of
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks import AnyRows, Block, Passes
+    from kmcore._data import Chunk, Dataset
     from kmcore.seeding._segment_keys import Key
 
 
@@ -109,49 +109,49 @@ def segment_middles(
     return middles_of_segments(*checked)
 
 
-def means_of_segments(source: AnyRows, n_clusters: int, key: str = "principal") -> NDArray[Any]:
+def means_of_segments(source: Dataset, n_clusters: int, key: str = "principal") -> NDArray[Any]:
     """Do the work of `segment_means`, on checked arguments."""
-    passes = passes_over(source)
+    passes = source
     return means_by_key(passes, key_for(passes, key), n_clusters)
 
 
-def means_by_key(passes: Passes, key: Key, n_clusters: int) -> NDArray[Any]:
+def means_by_key(passes: Dataset, key: Key, n_clusters: int) -> NDArray[Any]:
     """Return the means of the runs, for a key that is known."""
     line = Line(passes, key, n_clusters)
     # Scale each run's weights exactly, so that a light run does not vanish beside a heavy one.
-    _, exponents = np.frexp(passes.fold(_heaviest_of_runs, largest, key, line.starts))
+    _, exponents = np.frexp(passes.map_reduce(_heaviest_of_runs, largest, key, line.starts))
     rule = functools.partial(_runs, key, line.starts, exponents)
     means = group_means_by(passes, rule, line.n_runs)
     return means[np.arange(n_clusters) % line.n_runs].astype(passes.data.dtype, copy=False)
 
 
-def middles_of_segments(source: AnyRows, n_clusters: int, key: str = "principal") -> NDArray[Any]:
+def middles_of_segments(source: Dataset, n_clusters: int, key: str = "principal") -> NDArray[Any]:
     """Do the work of `segment_middles`, on checked arguments."""
-    passes = passes_over(source)
+    passes = source
     rows = Line(passes, key_for(passes, key), n_clusters).middle_rows()
     return source.take(np.resize(rows, n_clusters)).astype(source.data.dtype, copy=False)
 
 
 def _heaviest_of_runs(
-    block: Block, key: Key, starts: NDArray[np.complex128]
+    block: Chunk, key: Key, starts: NDArray[np.complex128]
 ) -> NDArray[np.float64]:
     heaviest = np.zeros(len(starts) + 1)
-    if (weights := block.weights(as_given=True)) is not None:
+    if (weights := block.read_weights(as_given=True)) is not None:
         np.maximum.at(heaviest, bins_of(block, key, starts), weights)
     return heaviest
 
 
 def _runs(
-    key: Key, starts: NDArray[np.complex128], exponents: NDArray[np.int32], block: Block
+    key: Key, starts: NDArray[np.complex128], exponents: NDArray[np.int32], block: Chunk
 ) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
-    runs, weights = bins_of(block, key, starts).astype(np.int32), block.weights(as_given=True)
+    runs, weights = bins_of(block, key, starts).astype(np.int32), block.read_weights(as_given=True)
     with np.errstate(under="ignore"):
         return runs, None if weights is None else np.ldexp(weights, -exponents[runs])
 
 
 def _checked(
     X: Any, n_clusters: int, sample_weight: Any, key: str, n_threads: int | None, limit: object
-) -> tuple[AnyRows, int, str]:
+) -> tuple[Dataset, int, str]:
     key = check_choice("key", key, KEYS)
     limits = Limits.of(n_threads, limit)
     return *rows_to_cluster(X, n_clusters, sample_weight, "euclidean", limits), key

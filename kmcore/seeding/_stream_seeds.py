@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._blocks import Points
+from kmcore._data import Points
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks import Block, Stream
+    from kmcore._data import Chunk, ChunkedDataset
 
 
 class StreamSeeds:
     """What `engine.Seeds` is for rows in memory."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: ChunkedDataset) -> None:
         self._stream = stream
         self._seeds = Points.of(np.empty((0, stream.data.shape[1])))
         self._drawn: dict[int, NDArray[np.float64]] = {}
@@ -47,7 +47,7 @@ class StreamSeeds:
         targets = np.minimum((uniform * float(ends[-1])).astype(np.int64), ends[-1] - 1)
         blocks = np.searchsorted(ends, targets, "right")
         places = self._firsts[blocks], targets - (ends - self._masses)[blocks]
-        found = self._stream.fold(_find, operator.ior, self._seeds, self._exponent, *places)
+        found = self._stream.map_reduce(_find, operator.ior, self._seeds, self._exponent, *places)
         self._drawn = dict(found.values())
         return np.array([found[draw][0] for draw in range(count)], np.int64)
 
@@ -65,7 +65,9 @@ class StreamSeeds:
     def _add_best_of(self, points: NDArray[np.float64]) -> int:
         is_first, best = len(self.points) == 0, 0
         if not is_first and not self.exhausted:
-            found = self._stream.fold(_gains, operator.ior, self._seeds, self._exponent, points)
+            found = self._stream.map_reduce(
+                _gains, operator.ior, self._seeds, self._exponent, points
+            )
             gains = np.array([found[first] for first in self._firsts.tolist()], np.int64)
             best = int(gains.sum(axis=0).argmax())
             self._masses -= gains[:, best]
@@ -76,36 +78,36 @@ class StreamSeeds:
 
     def _rescale(self) -> None:
         stream = self._stream
-        largest = stream.fold(_largest, max, self._seeds)
+        largest = stream.map_reduce(_largest, max, self._seeds)
         self._exponent = (
             engine.D2_WEIGHT_BITS - math.frexp(stream.data.shape[0])[1] - math.frexp(largest)[1]
         )
-        totals = stream.fold(_total, operator.ior, self._seeds, self._exponent)
+        totals = stream.map_reduce(_total, operator.ior, self._seeds, self._exponent)
         self._firsts, self._masses = np.array(sorted(totals.items()), np.int64).T
         self._total_at_rescale = int(self._masses.sum())
 
 
-def costs(seeds: Points, block: Block) -> NDArray[np.float64]:
+def costs(seeds: Points, block: Chunk) -> NDArray[np.float64]:
     """Return each row's weight times its squared distance from the nearest seed."""
-    squares, weights = seeds.nearest(block)[1], block.weights()
+    squares, weights = seeds.nearest(block)[1], block.read_weights()
     return squares if weights is None else squares * weights
 
 
-def _masses(block: Block, seeds: Points, exponent: int) -> NDArray[np.int64]:
+def _masses(block: Chunk, seeds: Points, exponent: int) -> NDArray[np.int64]:
     half = int(exponent / 2)
     return (costs(seeds, block) * 2.0**half * 2.0 ** (exponent - half)).astype(np.int64)
 
 
-def _largest(block: Block, seeds: Points) -> float:
+def _largest(block: Chunk, seeds: Points) -> float:
     return float(costs(seeds, block).max())
 
 
-def _total(block: Block, seeds: Points, exponent: int) -> dict[int, int]:
+def _total(block: Chunk, seeds: Points, exponent: int) -> dict[int, int]:
     return {block.first: int(_masses(block, seeds, exponent).sum())}
 
 
 def _find(
-    block: Block,
+    block: Chunk,
     seeds: Points,
     exponent: int,
     firsts: NDArray[np.int64],
@@ -122,6 +124,6 @@ def _find(
 
 
 def _gains(
-    block: Block, seeds: Points, exponent: int, candidates: NDArray[np.float64]
+    block: Chunk, seeds: Points, exponent: int, candidates: NDArray[np.float64]
 ) -> dict[int, NDArray[np.uint64]]:
     return {block.first: seeds.gains(block, exponent, candidates)}

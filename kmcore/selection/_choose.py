@@ -25,7 +25,7 @@ from kmcore.selection._rounding import rounding_of
 from kmcore.selection._separation import is_separated
 
 if TYPE_CHECKING:
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
 
 # The default range ends at the square root of the rows, or here.
 _LARGEST_DEFAULT = 40
@@ -186,7 +186,7 @@ def _read_ks(ks: Any, n_rows: int) -> list[int]:
     return sorted(wanted | {1})
 
 
-def _count_references(n_references: int, source: Source, criterion: str) -> int:
+def _count_references(n_references: int, source: MemoryDataset, criterion: str) -> int:
     count = check_int("n_references", n_references, 0)
     if 0 < count < _FEWEST_REFERENCES:
         raise ParameterError(
@@ -202,7 +202,7 @@ def _count_references(n_references: int, source: Source, criterion: str) -> int:
     return 0 if is_sparse else count
 
 
-def _sample(source: Source, size: int, seed: int) -> Source:
+def _sample(source: MemoryDataset, size: int, seed: int) -> MemoryDataset:
     """Return so many of the rows of positive weight, drawn evenly."""
     n_rows = source.data.shape[0]
     if size == n_rows:
@@ -213,7 +213,7 @@ def _sample(source: Source, size: int, seed: int) -> Source:
 
 
 def _scores_beyond(
-    plain: list[Solution], beyond: Solution, gap: Gap | None, source: Source, n_rows: int
+    plain: list[Solution], beyond: Solution, gap: Gap | None, source: MemoryDataset, n_rows: int
 ) -> dict[str, float]:
     """Return the scores of the criteria that can drift, for a solution past the largest k."""
     if len(plain) < 2 or not plain[-1].k < beyond.k < n_rows or not beyond.cost:

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._data import float_as_cost
 from kmcore._distances import Distances
 from kmcore._input import Csr
-from kmcore._lloyd._dataset import float_as_cost
 from kmcore._native import engine
 from kmcore.metrics._silhouette import silhouettes_among
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
     from kmcore.selection._path import Solution
 
 # The weighted silhouette holds about so many distances at a time.
@@ -57,7 +57,7 @@ def calinski_harabasz(found: list[Solution], n_rows: int) -> NDArray[np.float64]
     return scores
 
 
-def bic(found: list[Solution], source: Source, n_rows: int) -> NDArray[np.float64]:
+def bic(found: list[Solution], source: MemoryDataset, n_rows: int) -> NDArray[np.float64]:
     """Return the BIC of round Gaussians with one variance, each row belonging to its nearest."""
     width = max(1, _varying_columns(source) - (source.metric == "cosine"))
     scores, mass = np.full(len(found), -np.inf), math.fsum(found[0].masses)
@@ -71,7 +71,7 @@ def bic(found: list[Solution], source: Source, n_rows: int) -> NDArray[np.float6
     return scores
 
 
-def silhouette(found: list[Solution], sample: Source) -> NDArray[np.float64]:
+def silhouette(found: list[Solution], sample: MemoryDataset) -> NDArray[np.float64]:
     """Return the mean silhouette of these rows, whose weights are positive."""
     distances = Distances(sample.data, sample.metric, sample.n_threads)
     scores, rows = np.full(len(found), np.nan), np.arange(sample.data.shape[0])
@@ -111,7 +111,7 @@ def _block(n_rows: int) -> int:
     return 16 + _PAIRS_AT_ONCE // n_rows
 
 
-def _varying_columns(source: Source) -> int:
+def _varying_columns(source: MemoryDataset) -> int:
     values = source.data.values
     if isinstance(values, Csr):
         return len(np.unique(values.indices[values.data != 0]))

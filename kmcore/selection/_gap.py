@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._data import MemoryDataset, float_as_cost, group_means
 from kmcore._input import as_data
-from kmcore._lloyd import Source, group_means
-from kmcore._lloyd._dataset import float_as_cost
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key
@@ -76,7 +75,7 @@ class _Box(NamedTuple):
 
 
 def gap_statistic(
-    source: Source,
+    source: MemoryDataset,
     found: list[Solution],
     overall: list[Solution],
     ks: list[int],
@@ -98,7 +97,7 @@ def gap_statistic(
     curves = np.empty((n_references, len(ks) + 1))
     for restart, curve in enumerate(curves):
         rows = box.draw(derive_key(seed, Purpose.GAP_ROWS, restart), n_rows)
-        reference = Source(as_data(rows, threads), source.weights, source.metric, threads)
+        reference = MemoryDataset(as_data(rows, threads), source.weights, source.metric, threads)
         path = Path(reference, derive_key(seed, Purpose.GAP_STARTS, restart))
         solutions = path.solve(ks, bar)
         curve[:] = *log_shares(solutions, len(ks)), log_shares([solutions[0], path.beyond], 2)[1]
@@ -127,7 +126,7 @@ def _unrounded(found: list[Solution], steps: NDArray[np.float64]) -> list[Soluti
     return [each._replace(cost=each.cost + extra) for each in found]
 
 
-def _kurtosis(source: Source, whole: Solution) -> float:
+def _kurtosis(source: MemoryDataset, whole: Solution) -> float:
     """Return the mean fourth power of the distance from the mean, over the squared variance."""
     squares = engine.distances_to(source.rows, whole.outcome.centers, None, source.n_threads)
     squares /= squares.max()
@@ -136,7 +135,7 @@ def _kurtosis(source: Source, whole: Solution) -> float:
     return math.fsum(shares * squares) * math.fsum(weights) / math.fsum(weights * squares)
 
 
-def _box_like(source: Source) -> _Box:
+def _box_like(source: MemoryDataset) -> _Box:
     data, threads = source.data, source.n_threads
     n_rows, n_columns = data.shape
     require_memory(32 * n_rows * n_columns, "The gap statistic")

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._lloyd import MemoryAssigner, Run, lloyd
-from kmcore._lloyd._dataset import float_as_cost
+from kmcore._data import MemoryAssigner, float_as_cost
+from kmcore._lloyd import Run, lloyd
 from kmcore._progress import Progress
 from kmcore.kmeans._refine import Refiner, merge_pairs
 from kmcore.seeding._plusplus import plusplus_start
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Outcome, Source
+    from kmcore._data import MemoryDataset
+    from kmcore._lloyd import Outcome
 
 # The defaults of KMeans.
 _MAX_ITER, _TOL = 300, 1e-4
@@ -60,7 +61,7 @@ class Path:
 
     beyond: Solution
 
-    def __init__(self, source: Source, seed: int) -> None:
+    def __init__(self, source: MemoryDataset, seed: int) -> None:
         self._source, self._seed, self._attempts = source, seed, itertools.count()
         self._assigner = MemoryAssigner(source, "auto", _MAX_ITER)
         self._noise = 0

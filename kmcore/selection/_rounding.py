@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._data import MemoryDataset
 from kmcore._input import Csr, as_data
-from kmcore._lloyd import Source
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key
 
@@ -29,7 +29,7 @@ class Rounding(NamedTuple):
     has_few_levels: bool
 
 
-def rounding_of(sample: Source) -> Rounding:
+def rounding_of(sample: MemoryDataset) -> Rounding:
     """Find the steps of columns whose values repeat. Directions have none."""
     steps, has_few_levels = np.zeros(sample.data.shape[1]), False
     if sample.metric != "cosine":
@@ -42,7 +42,7 @@ def rounding_of(sample: Source) -> Rounding:
     return Rounding(steps, has_few_levels)
 
 
-def dithered(source: Source, rounding: Rounding, seed: int) -> Source:
+def dithered(source: MemoryDataset, rounding: Rounding, seed: int) -> MemoryDataset:
     """Return the rows with each value moved at random within its step."""
     if not rounding.steps.any():
         return source
@@ -50,10 +50,10 @@ def dithered(source: Source, rounding: Rounding, seed: int) -> Source:
     for number in np.flatnonzero(rounding.steps).tolist():
         draws = engine.integers(derive_key(seed, Purpose.DITHER, number), len(rows))
         rows[:, number] += (draws * 2.0**-64 - 0.5) * rounding.steps[number]
-    return Source(as_data(rows, threads), source.weights, "euclidean", threads)
+    return MemoryDataset(as_data(rows, threads), source.weights, "euclidean", threads)
 
 
-def dense_rows(source: Source) -> NDArray[Any]:
+def dense_rows(source: MemoryDataset) -> NDArray[Any]:
     """Return the rows as an array, which is a copy only if they are sparse."""
     values = source.data.values
     return values.take_dense(np.arange(values.shape[0]), "X") if isinstance(values, Csr) else values

@@ -17,8 +17,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._blocks import Whole
-from kmcore._lloyd import group_means
+from kmcore._data import group_means
 from kmcore._native import engine
 from kmcore.seeding._segment_keys import key_for
 from kmcore.selection._rounding import dithered
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
     from kmcore.selection._gap import Gap
     from kmcore.selection._rounding import Rounding
 
@@ -58,7 +57,7 @@ _FEW, _FAR = 10, 9
 
 
 def is_separated(
-    source: Source, solutions: Iterable[Floats], gap: Gap, grid: Rounding, seed: int
+    source: MemoryDataset, solutions: Iterable[Floats], gap: Gap, grid: Rounding, seed: int
 ) -> bool:
     """Tell whether the rows hold clusters, given their gap and the centers of some solutions."""
     if gap.is_conclusive:
@@ -78,7 +77,7 @@ def is_separated(
     return any(_valley_evidence(source, centers) >= _EVIDENCE for centers in solutions)
 
 
-def _as_counts(source: Source) -> Floats:
+def _as_counts(source: MemoryDataset) -> Floats:
     """Return the weights, scaled to add up to the effective number of rows (Kish 1965)."""
     if source.weights is None:
         return np.ones(source.data.shape[0])
@@ -86,8 +85,8 @@ def _as_counts(source: Source) -> Floats:
     return np.asarray(weights * (math.fsum(weights) / math.fsum(weights * weights)))
 
 
-def _has_two_lumps(source: Source) -> bool:
-    whole = Whole(source)
+def _has_two_lumps(source: MemoryDataset) -> bool:
+    whole = source
     keys = key_for(whole, "principal")(whole)
     order = np.argsort(keys, kind="stable")
     keys, counts = keys[order], _as_counts(source)[order]
@@ -102,7 +101,7 @@ def _has_two_lumps(source: Source) -> bool:
     return bool(between.max(initial=0) > bound * math.fsum(counts * keys * keys))
 
 
-def _has_far_rows(source: Source) -> bool:
+def _has_far_rows(source: MemoryDataset) -> bool:
     mean = group_means(source.data, None, 1, source.weights, source.n_threads)
     squares = np.sort(engine.distances_to(source.rows, mean, None, source.n_threads))[::-1]
     largest = squares[: 1 + min(_FEW, len(squares) // 4)]
@@ -110,7 +109,7 @@ def _has_far_rows(source: Source) -> bool:
     return bool((falls * np.arange(1, len(falls) + 1) > _FAR).any())
 
 
-def _valley_evidence(source: Source, centers: Floats) -> float:
+def _valley_evidence(source: MemoryDataset, centers: Floats) -> float:
     """Return the evidence for valleys along the spanning tree of the centers, up to _EVIDENCE.
 
     Other pairs would not do: two arms of one cloud have a valley between them, but join elsewhere.

@@ -158,7 +158,11 @@ def test_groups_move_where_single_nodes_cannot():
 @pytest.mark.parametrize("leaves", [3, 2000])
 def test_a_star_is_merged_into_as_many_clusters_as_asked(leaves):
     spokes = sparse.eye_array(leaves + 1, 1) @ sparse.csr_array([np.arange(leaves + 1.0)])
-    assert set(_multilevel.merge_and_move(sparse.csr_array(spokes + spokes.T), 3, None)) == {0, 1, 2}
+    assert set(_multilevel.merge_and_move(sparse.csr_array(spokes + spokes.T), 3, None)) == {
+        0,
+        1,
+        2,
+    }
 
 
 @pytest.mark.parametrize("name", ["spiral", "jain"])

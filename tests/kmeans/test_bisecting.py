@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import adversary
 import reference
 from kmcore import BisectingKMeans, KMeans
-from kmcore._lloyd import MemoryAssigner
+from kmcore._data import MemoryAssigner
 from kmcore._native import engine
 from kmcore.kmeans._bisecting._two_means import TwoMeansAssigner, trunk
 from kmcore.seeding._rows import source_to_cluster

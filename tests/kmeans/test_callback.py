@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 
 from containers import blobs, fit
 from kmcore import ConstrainedKMeans, KMeans
+from kmcore._data._totals import Update
 from kmcore._lloyd import lloyd
-from kmcore._lloyd._totals import Update
 from kmcore._progress import Progress
 
 

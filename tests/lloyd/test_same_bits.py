@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 import adversary
 import kmcore
 from adversary import KINDS, SETTINGS, forced, portable_rows
+from kmcore._data import MemoryAssigner, MemoryDataset
 from kmcore._input import as_data
-from kmcore._lloyd import MemoryAssigner, Source
 from kmcore._native import engine
 
 
@@ -59,14 +59,14 @@ def test_any_number_of_threads(n, d, k, sparse, weighted, metric):
 
 def test_rows_at_one_distance_fill_empty_clusters_together():
     X = np.concatenate([np.zeros((50, 30)), np.eye(30), np.eye(30)])
-    assigner = MemoryAssigner(Source(as_data(X, 1), None, "euclidean", 1), "auto", 1)
+    assigner = MemoryAssigner(MemoryDataset(as_data(X, 1), None, "euclidean", 1), "auto", 1)
     assigner.step(np.zeros((1, 30)))
     assert_array_equal(assigner.farthest(40).points, np.eye(30))
 
 
 def test_a_repeated_step_changes_nothing():
     X = adversary.make("blobs", 0, 2000, 9, np.float64)
-    assigner = MemoryAssigner(Source(as_data(X, 1), None, "euclidean", 1), "elkan", 30)
+    assigner = MemoryAssigner(MemoryDataset(as_data(X, 1), None, "euclidean", 1), "elkan", 30)
     first = assigner.step(X[:40].copy()).records.copy()
     assigner.step(X[40:80].copy())
     assigner.step(X[:7].copy())

@@ -11,8 +11,8 @@ import adversary
 import kmcore
 import reference
 from adversary import KINDS, forced
+from kmcore._data import group_means
 from kmcore._input import as_data
-from kmcore._lloyd import group_means
 from kmcore._native import engine
 
 WEIGHTS = {

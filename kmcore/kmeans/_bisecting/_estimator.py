@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from kmcore._data import MemoryAssigner
 from kmcore._errors import ParameterError
-from kmcore._lloyd import MemoryAssigner, lloyd
+from kmcore._lloyd import lloyd
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
@@ -22,7 +23,7 @@ from kmcore.seeding._rows import source_to_cluster
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
     from kmcore.kmeans._queries import RowAnswer
 
 # The engine lists the rows of a cluster as int32.
@@ -233,7 +234,7 @@ def _descend(
     tree_centers: NDArray[Any],
     children: NDArray[Any],
     labels: NDArray[np.int32],
-    source: Source,
+    source: MemoryDataset,
     centers: NDArray[Any],
 ) -> NDArray[np.int32]:
     """Return the label of the leaf that each row reaches, with `centers` at the leaves."""
@@ -249,7 +250,7 @@ def _descend(
     return source.final_labels(labels[leaves])
 
 
-def _check_size(source: Source, n_clusters: int) -> None:
+def _check_size(source: MemoryDataset, n_clusters: int) -> None:
     n_rows, n_columns = source.data.shape
     if n_rows > _MOST_ROWS:
         raise ValueError(
@@ -260,7 +261,7 @@ def _check_size(source: Source, n_clusters: int) -> None:
     require_memory(need, f"A tree of {n_clusters} clusters of {n_columns} columns")
 
 
-def _tree_arrays(source: Source, tree: Tree, leaves: list[int]) -> dict[str, NDArray[Any]]:
+def _tree_arrays(source: MemoryDataset, tree: Tree, leaves: list[int]) -> dict[str, NDArray[Any]]:
     labels = np.full(len(tree.children), -1, np.int32)
     labels[leaves] = np.arange(len(leaves))
     with np.errstate(over="ignore", under="ignore"):

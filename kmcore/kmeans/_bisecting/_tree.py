@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._lloyd import Totals, lloyd
+from kmcore._data import Totals
+from kmcore._lloyd import lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
 from kmcore._sampling import Purpose, derive_key
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Outcome, Source
+    from kmcore._data import MemoryDataset
+    from kmcore._lloyd import Outcome
     from kmcore.seeding._initializer import Initializer
 
 # The first iterations from random rows read every row, so a sample of one in so many takes them.
@@ -43,7 +45,7 @@ class Splitter(NamedTuple):
     max_iter: int
     tol: float
 
-    def split(self, source: Source, branch: Branch, seed: int) -> Split:
+    def split(self, source: MemoryDataset, branch: Branch, seed: int) -> Split:
         """Return the best run from the starts."""
         copy = None if self.draws_rows else source.subset(branch.members.astype(np.int64))
 
@@ -62,7 +64,9 @@ class Splitter(NamedTuple):
         runs = map(run, range(self.starts.count))
         return min(runs, key=lambda split: sum(cost for _, _, cost in split.sides))
 
-    def _random_start(self, source: Source, branch: Branch, rng_key: int) -> NDArray[np.float64]:
+    def _random_start(
+        self, source: MemoryDataset, branch: Branch, rng_key: int
+    ) -> NDArray[np.float64]:
         """Return two random rows; for a large cluster, after 2-means on a sample has moved them."""
         centers, members = _two_rows(source, branch, rng_key), branch.members
         size = len(members) // _SAMPLE_STEP
@@ -98,7 +102,7 @@ class Tree:
         Whether every split did.
     """
 
-    def __init__(self, source: Source, strategy: str) -> None:
+    def __init__(self, source: MemoryDataset, strategy: str) -> None:
         self._source, self._rank = source, STRATEGIES[strategy]
         self._queue: list[tuple[float, int]] = []
         self.children: list[tuple[int, int]] = []
@@ -152,7 +156,7 @@ class Tree:
             heapq.heappush(self._queue, (-self._rank(branch.weight / self.weights[0], cost), node))
 
 
-def _two_rows(source: Source, branch: Branch, rng_key: int) -> NDArray[np.float64]:
+def _two_rows(source: MemoryDataset, branch: Branch, rng_key: int) -> NDArray[np.float64]:
     """Draw two members by weight, without replacement, and without a copy of the rows."""
     members = branch.members
     if source.weights is None:

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._lloyd import Farthest, MemoryAssigner, Totals
-from kmcore._lloyd._dataset import float_as_cost
+from kmcore._data import Farthest, MemoryAssigner, Totals, float_as_cost
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
 
 
 class Branch(NamedTuple):
@@ -33,7 +32,7 @@ class Branch(NamedTuple):
         return self.scatter + self.weight * float(square)
 
 
-def trunk(source: Source) -> Branch:
+def trunk(source: MemoryDataset) -> Branch:
     """Return the branch of all rows."""
     n_rows = source.data.shape[0]
     records, sum_format = source.sum_format.zeros(2)
@@ -48,7 +47,7 @@ class TwoMeansAssigner:
     _centers: NDArray[np.float64]
     _records: NDArray[np.int64]
 
-    def __init__(self, source: Source, branch: Branch, algorithm: str) -> None:
+    def __init__(self, source: MemoryDataset, branch: Branch, algorithm: str) -> None:
         self._source, self._branch, self._sum_format = source, branch, source.sum_format
         self._fork = engine.TwoMeans(
             source.rows,
@@ -88,7 +87,10 @@ class TwoMeansAssigner:
 
 
 def _branches(
-    source: Source, members: NDArray[np.int32], sides: NDArray[np.int32], records: NDArray[np.int64]
+    source: MemoryDataset,
+    members: NDArray[np.int32],
+    sides: NDArray[np.int32],
+    records: NDArray[np.int64],
 ) -> list[Branch]:
     layout, threads = source.sum_format.layout, source.n_threads
     means, _, _ = layout.means(records, np.zeros((2, source.data.shape[1])), False, False, threads)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from kmcore._blocks import reads_in_blocks
+from kmcore._data import MemoryAssigner, cost_as_float, group_means, reads_in_blocks
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._input import as_known_labels, row_index
-from kmcore._lloyd import MemoryAssigner, assign_and_relocate, cost_as_float, group_means
+from kmcore._lloyd import assign_and_relocate
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -26,7 +26,7 @@ from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Initialization, Source
+    from kmcore._data import Initialization, MemoryDataset
     from kmcore.seeding._labelled import ClassMeans
 
 # Beside a set of sums for each thread, a fit holds the centers in about this many arrays.
@@ -218,18 +218,20 @@ class FuzzyCMeans(CenterModel):
             raise ParameterError("m must be above 1; got 1. For crisp clusters use KMeans.")
         return m
 
-    def _passes(self, source: Source, known: NDArray[np.int32] | None, m: float) -> engine.Fuzzy:
+    def _passes(
+        self, source: MemoryDataset, known: NDArray[np.int32] | None, m: float
+    ) -> engine.Fuzzy:
         trust = 0.0 if known is None else float(self.label_weight)
         return engine.Fuzzy(source.rows, source.weights, known, m, trust, source.n_threads)
 
-    def _threshold(self, source: Source, scatter: int) -> float:
+    def _threshold(self, source: MemoryDataset, scatter: int) -> float:
         """Return `tol` times the mean weighted variance of the columns."""
         n_rows, n_columns = source.data.shape
         weight = n_rows if source.weights is None else float(source.weights.sum())
         return float(self.tol) * cost_as_float(scatter) / weight / n_columns
 
     def _first_centers(
-        self, source: Source, start: Initialization, classes: ClassMeans | None
+        self, source: MemoryDataset, start: Initialization, classes: ClassMeans | None
     ) -> NDArray[np.float64]:
         if not isinstance(self.init, str):
             return start.centers
@@ -244,7 +246,7 @@ class FuzzyCMeans(CenterModel):
 
     def _best_run(
         self,
-        source: Source,
+        source: MemoryDataset,
         passes: engine.Fuzzy,
         starts: Initializer,
         classes: ClassMeans | None,
@@ -268,7 +270,7 @@ class FuzzyCMeans(CenterModel):
 
     def _store_run(
         self,
-        source: Source,
+        source: MemoryDataset,
         passes: engine.Fuzzy,
         known: NDArray[np.int32] | None,
         run: FuzzyRun,
@@ -311,7 +313,7 @@ class FuzzyCMeans(CenterModel):
             )
 
 
-def _memberships(fuzzifier: float, source: Source, centers: NDArray[Any]) -> NDArray[Any]:
+def _memberships(fuzzifier: float, source: MemoryDataset, centers: NDArray[Any]) -> NDArray[Any]:
     n_rows, size = source.data.shape[0], source.data.dtype.itemsize
     require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
     passes = engine.Fuzzy(source.rows, source.weights, None, fuzzifier, 0.0, source.n_threads)

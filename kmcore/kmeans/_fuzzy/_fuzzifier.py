@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._lloyd import group_means
+from kmcore._data import group_means
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, fixed_sample
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Source
+    from kmcore._data import MemoryDataset
 
 _CUSTOMARY = 2.0
 
@@ -35,7 +35,7 @@ _SAMPLE_ROWS, _POWER_STEPS = 4096, 12
 MOST_HALVINGS = 4
 
 
-def first_fuzzifier(source: Source) -> float:
+def first_fuzzifier(source: MemoryDataset) -> float:
     """Return 2, or the value halfway from 1 to the stability limit if that is less."""
     rows = fixed_sample(_SAMPLE_ROWS, source.data.shape[0], source.weights)
     share = _largest_eigenvalue(source.subset(rows))
@@ -54,7 +54,7 @@ def _above_one(excess: float) -> float:
     return round(1 + float(f"{max(excess, _LEAST_EXCESS):.2g}"), 6)
 
 
-def _largest_eigenvalue(source: Source) -> float:
+def _largest_eigenvalue(source: MemoryDataset) -> float:
     """Return λ by the power method, for dense and sparse rows alike, or 0 if all are equal."""
     n_rows, n_threads = source.data.shape[0], source.n_threads
     mean = group_means(source.data, None, 1, source.weights, n_threads)
@@ -76,7 +76,7 @@ def _largest_eigenvalue(source: Source) -> float:
 
 
 def _combination(
-    source: Source, mean: NDArray[np.float64], factors: NDArray[np.float64]
+    source: MemoryDataset, mean: NDArray[np.float64], factors: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """Return the sum of factor times (row - mean). Weights cannot be negative, hence two groups."""
     signs, sizes = (factors < 0).astype(np.int32), np.abs(factors)
@@ -88,7 +88,7 @@ def _combination(
     return combination
 
 
-def ran_together(source: Source, centers: NDArray[np.float64]) -> bool:
+def ran_together(source: MemoryDataset, centers: NDArray[np.float64]) -> bool:
     """Tell whether some center is nearer to another than to the mean of its own nearest rows.
 
     The limit on `m` parts the centers along the main axis only, so some may still coincide.

@@ -9,8 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._blocks import Stream, StreamAssigner, passes_over
-from kmcore._lloyd import MemoryAssigner, Source, assign_and_relocate, cost_as_float, exact_sum
+from kmcore._data import (
+    ChunkedAssigner,
+    ChunkedDataset,
+    MemoryAssigner,
+    MemoryDataset,
+    cost_as_float,
+    exact_sum,
+)
+from kmcore._lloyd import assign_and_relocate
 from kmcore._sampling import ImportanceSampler, Purpose, derive_key
 from kmcore.seeding._plusplus import plusplus_start
 
@@ -19,7 +26,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks import AnyRows, Block
+    from kmcore._data import Chunk, Dataset
 
 # A source's weights are at least 2**-400, so down to this their products and inverses are finite.
 _LEAST_EXPONENT = -400
@@ -36,7 +43,7 @@ _BATCHES_AHEAD, _SHARE_AHEAD = 32, 1 / 4
 class Batch(NamedTuple):
     """Rows, with weights that take the place of their own, and the sum of those."""
 
-    source: Source
+    source: MemoryDataset
     weights: NDArray[np.float64] | None
     total: float
 
@@ -68,11 +75,11 @@ class Reader:
         The weight of all rows.
     """
 
-    def __init__(self, source: AnyRows) -> None:
-        self._source, self._passes, self.n_rows = source, passes_over(source), source.data.shape[0]
+    def __init__(self, source: Dataset) -> None:
+        self._source, self._passes, self.n_rows = source, source, source.data.shape[0]
         self.total = float(self.n_rows)
         if source.is_weighted:
-            self.total = cost_as_float(self._passes.fold(_weight, operator.add))
+            self.total = cost_as_float(self._passes.map_reduce(_weight, operator.add))
         self._sampler = ImportanceSampler(self._passes, self.total, source.is_weighted)
         self._seeds = np.empty(0, np.int64)
 
@@ -80,7 +87,7 @@ class Reader:
     def whole(self) -> Batch:
         """All the rows, in memory."""
         source = self._source
-        if isinstance(source, Stream):
+        if isinstance(source, ChunkedDataset):
             source.reserve_rows(self.n_rows, "a batch of all rows")
             source = source.subset(np.arange(self.n_rows, dtype=np.int64))
         return Batch(source, source.weights, self.total)
@@ -106,7 +113,7 @@ class Reader:
         if size >= self.n_rows:
             yield from (self.whole for _ in range(count))
             return
-        if isinstance(source, Stream):
+        if isinstance(source, ChunkedDataset):
             wanted = max(_BATCHES_AHEAD, int(_SHARE_AHEAD * self.n_rows / size))
             ahead = max(1, min(wanted, source.spare_rows() // size))
             source.reserve_rows(ahead * size, "a batch")
@@ -122,7 +129,7 @@ class Reader:
                 yield Batch(part, own, float(own.cumsum()[-1]))
             del drawn  # The next rows take its memory.
 
-    def sample(self, stream: int, size: int) -> Source:
+    def sample(self, stream: int, size: int) -> MemoryDataset:
         """Return a batch as a source of its own, for a seeding."""
         if size >= self.n_rows:
             return self.whole.source
@@ -133,8 +140,8 @@ class Reader:
     def label(self, centers: NDArray[np.float64], refill: bool) -> Labelling:
         """Label all rows. With `refill`, centers without one move to those served worst."""
         source, n_empty = self._source, 0
-        if isinstance(source, Stream):
-            blocks = StreamAssigner(source, "lloyd", 1)
+        if isinstance(source, ChunkedDataset):
+            blocks = ChunkedAssigner(source, "lloyd", 1)
             centers, totals = assign_and_relocate(blocks, centers)
             inertia = source.inertia(blocks.cost())
             return Labelling(centers, blocks.labels(), inertia, len(totals.empty_clusters()))
@@ -145,20 +152,20 @@ class Reader:
             labels, n_empty = source.final_labels(assigner.labels()), len(totals.empty_clusters())
         return Labelling(centers, labels, source.inertia(source.cost(centers, labels)), n_empty)
 
-    def _as_source(self, rows: NDArray[np.int64], weights: NDArray[np.float64]) -> Source:
-        if isinstance(self._source, Stream):
+    def _as_source(self, rows: NDArray[np.int64], weights: NDArray[np.float64]) -> MemoryDataset:
+        if isinstance(self._source, ChunkedDataset):
             self._source.reserve_rows(len(rows), f"a sample of {len(rows)} rows")
         part = self._source.subset(rows)
-        return Source(
+        return MemoryDataset(
             part.data, None if self._sampler.is_even else weights, part.metric, part.n_threads
         )
 
 
-def _weight(block: Block) -> int:
-    return exact_sum(np.asarray(block.weights()))
+def _weight(block: Chunk) -> int:
+    return exact_sum(np.asarray(block.read_weights()))
 
 
-def _enough_of(seeds: NDArray[np.float64], sample: Source) -> NDArray[np.float64]:
+def _enough_of(seeds: NDArray[np.float64], sample: MemoryDataset) -> NDArray[np.float64]:
     """Return the first few seeds, if the sample costs little more with those than with all."""
     count = _FEWEST_SEEDS
     if count < len(seeds):

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._blocks import Limits, load_rows
+from kmcore._data import Limits, cost_as_float, group_means, load_rows
 from kmcore._errors import warn_caller
 from kmcore._estimator import Schema, one_at_a_time, record
 from kmcore._input import as_weights, row_index
-from kmcore._input._streams import is_stream
-from kmcore._lloyd import cost_as_float, group_means
+from kmcore._input._lazy_arrays import is_lazy_array
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
@@ -28,8 +27,7 @@ from kmcore.kmeans._queries import pair_up
 from kmcore.seeding._initializer import Initializer
 
 if TYPE_CHECKING:
-    from kmcore._blocks import AnyRows
-    from kmcore._lloyd import Source
+    from kmcore._data import Dataset, MemoryDataset
 
 # As in scikit-learn: the starts of n_init="auto" without k-means++, and the start's sample as a
 # multiple of the batch or of the clusters.
@@ -233,12 +231,12 @@ class MiniBatchKMeans(CenterModel):
         limits = Limits.of(self.n_threads, self.memory_limit)
         X = (
             load_rows(X, limits)
-            if is_stream(X)
+            if is_lazy_array(X)
             else np.asarray(X)
             if isinstance(X, np.memmap)
             else X
         )
-        source: AnyRows
+        source: Dataset
         if is_first:
             opening = Opening(X, None, limits._replace(memory=None))
             source, reader, means = self._begin(opening, sample_weight, sys.maxsize)
@@ -297,7 +295,7 @@ class MiniBatchKMeans(CenterModel):
 
     def _begin(
         self, opening: Opening, sample_weight: Any, batch_size: int
-    ) -> tuple[AnyRows, Reader, RunningMeans]:
+    ) -> tuple[Dataset, Reader, RunningMeans]:
         """Check the first rows, find the start, and prepare to draw batches of this size."""
         n_clusters = check_int("n_clusters", self.n_clusters, 1)
         starts = Initializer(self.init, self.n_init, None, n_clusters)
@@ -306,7 +304,7 @@ class MiniBatchKMeans(CenterModel):
         source = opening.open(n_clusters, sample_weight, self.metric)
         reader, seed = Reader(source), as_seed(self.random_state)
 
-        def sample(number: int) -> Source:
+        def sample(number: int) -> MemoryDataset:
             return reader.sample(derive_key(seed, Purpose.START_SAMPLES, number), size)
 
         has_pilot = isinstance(self.init, str) and self.init == "k-means++" and size < reader.n_rows
@@ -322,7 +320,7 @@ class MiniBatchKMeans(CenterModel):
             reader.favor(centers)
         return source, reader, RunningMeans.at(centers, source.data.dtype.itemsize == 4, seed)
 
-    def _resume(self, X: Any, sample_weight: Any) -> tuple[Source, RunningMeans, int]:
+    def _resume(self, X: Any, sample_weight: Any) -> tuple[MemoryDataset, RunningMeans, int]:
         """Check a later chunk. Return it, a copy of the means, and the exponent of their unit."""
         threads = thread_limit(self.n_threads)
         data = self._check_rows(X, threads)
@@ -370,7 +368,7 @@ def _label(reader: Reader, means: RunningMeans, refill: bool) -> Labelling:
     return final
 
 
-def _mean_variance(sample: Source) -> float:
+def _mean_variance(sample: MemoryDataset) -> float:
     mean = group_means(sample.data, None, 1, sample.weights, sample.n_threads)
     total = Reader(sample).total
     return cost_as_float(sample.cost(mean, None)) / total / sample.data.shape[1]

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._data import group_means
 from kmcore._input import as_data
-from kmcore._lloyd import group_means
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key
 from kmcore.kmeans._refine import merge_pairs

@@ -13,7 +13,7 @@ from kmcore._native import engine
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._input import Data, Outline
+    from kmcore._input import Data
 
 # Beside the totals, a fit holds the centers in about this many float64 arrays.
 _CENTER_COPIES = 4
@@ -103,9 +103,7 @@ class WeightRange(NamedTuple):
         return exponent - next(precisions, 53)
 
 
-def accumulator_format_for(
-    data: Data | Outline, weights: WeightRange | None
-) -> engine.AccumulatorFormat:
+def accumulator_format_for(data: Data, weights: WeightRange | None) -> engine.AccumulatorFormat:
     """Return a layout that holds every bit of any sum of rows times weights of at most 1."""
     weight_low = 0 if weights is None else weights.lowest_bit()
     precision = 24 if data.dtype.itemsize == 4 else 53

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from kmcore._lloyd._totals import Totals
+from kmcore._data._totals import Totals
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd._source import Source
+    from kmcore._data._memory import MemoryDataset
 
 
 class Initialization(NamedTuple):
@@ -53,11 +53,11 @@ class Assigner(Protocol):
 
 
 class MemoryAssigner:
-    """An `Assigner` over a `Source`. `passes` says about how many steps will follow."""
+    """An `Assigner` over a `MemoryDataset`. `passes` says about how many steps will follow."""
 
     _centers: NDArray[np.float64]
 
-    def __init__(self, source: Source, algorithm: str, passes: int) -> None:
+    def __init__(self, source: MemoryDataset, algorithm: str, passes: int) -> None:
         self._source = source
         self._native = engine.Assigner(source.rows, algorithm, passes, source.n_threads)
         self._counted = np.empty(source.data.shape[0], np.int32)
@@ -105,7 +105,7 @@ class MemoryAssigner:
 
 
 def misfits(
-    source: Source, centers: NDArray[np.float64], labels: NDArray[np.int32]
+    source: MemoryDataset, centers: NDArray[np.float64], labels: NDArray[np.int32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return each row's squared distance, or zero if it has no weight, and its mark."""
     squares = engine.distances_to(source.rows, centers, labels, source.n_threads)

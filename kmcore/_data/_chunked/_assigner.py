@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._blocks._block import add, new_tag
-from kmcore._blocks._slices import write
-from kmcore._lloyd import Farthest, Totals, largest_distinct, misfits
+from kmcore._data._assigner import Farthest, largest_distinct, misfits
+from kmcore._data._chunk import Tag, add, new_tag
+from kmcore._data._chunked._slices import write
+from kmcore._data._totals import Totals
 from kmcore._native import engine
 
 if TYPE_CHECKING:
@@ -18,14 +19,14 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks._block import Block
-    from kmcore._blocks._partition import Partition, PartitionBlock
-    from kmcore._blocks._stream import Stream
-    from kmcore._lloyd._totals import SumFormat
+    from kmcore._data._chunk import Chunk
+    from kmcore._data._chunked._dataset import ChunkedDataset
+    from kmcore._data._chunked._partition import Partition, PartitionChunk
+    from kmcore._data._totals import SumFormat
 
 
 class _Settings(NamedTuple):
-    tag: bytes
+    tag: Tag
     sum_format: SumFormat
     sample: NDArray[Any]
     algorithm: str
@@ -48,12 +49,12 @@ class _Misfits(NamedTuple):
     rows: NDArray[np.int64]
 
 
-class StreamAssigner:
-    """An `Assigner` over a `Stream`."""
+class ChunkedAssigner:
+    """An `Assigner` over a `ChunkedDataset`."""
 
     _centers: NDArray[np.float64]
 
-    def __init__(self, stream: Stream, algorithm: str, passes: int) -> None:
+    def __init__(self, stream: ChunkedDataset, algorithm: str, passes: int) -> None:
         self._stream = stream
         self._settings = _Settings(new_tag(), stream.sum_format, stream.sample, algorithm, passes)
 
@@ -74,17 +75,17 @@ class StreamAssigner:
     def cost(self, point: NDArray[np.float64] | None = None) -> int:
         if point is None:
             return self._stream.run(_cost, add, self._centers)
-        return self._stream.fold(_cost_from, add, point)
+        return self._stream.map_reduce(_cost_from, add, point)
 
 
-def write_labels(stream: Stream, centers: NDArray[np.float64], out: Any) -> None:
+def write_labels(stream: ChunkedDataset, centers: NDArray[np.float64], out: Any) -> None:
     """Put each row's label into `out`, in the order of the rows. The stream must be local."""
     stream.run(_write, max, centers, out)
 
 
 def _step(
     partition: Partition,
-    blocks: Iterator[PartitionBlock],
+    blocks: Iterator[PartitionChunk],
     settings: _Settings,
     centers: NDArray[np.float64],
 ) -> NDArray[np.int64]:
@@ -121,8 +122,8 @@ def _step(
 
 
 def _labelled(
-    partition: Partition, blocks: Iterator[PartitionBlock], centers: NDArray[np.float64]
-) -> Iterator[tuple[PartitionBlock, NDArray[np.int32]]]:
+    partition: Partition, blocks: Iterator[PartitionChunk], centers: NDArray[np.float64]
+) -> Iterator[tuple[PartitionChunk, NDArray[np.int32]]]:
     """Yield each block with its labels, from memory if the last step was to these centers."""
     tags = [
         tag for tag, state in partition.shared.items() if np.array_equal(state.centers, centers)
@@ -133,20 +134,20 @@ def _labelled(
 
 
 def _cost(
-    partition: Partition, blocks: Iterator[PartitionBlock], centers: NDArray[np.float64]
+    partition: Partition, blocks: Iterator[PartitionChunk], centers: NDArray[np.float64]
 ) -> int:
     labelled = _labelled(partition, blocks, centers)
     return sum(block.read().cost(centers, labels) for block, labels in labelled)
 
 
-def _cost_from(block: Block, point: NDArray[np.float64]) -> int:
+def _cost_from(block: Chunk, point: NDArray[np.float64]) -> int:
     return block.read().cost(point, None)
 
 
 def _farthest(
-    partition: Partition, blocks: Iterator[PartitionBlock], centers: NDArray[np.float64], count: int
+    partition: Partition, blocks: Iterator[PartitionChunk], centers: NDArray[np.float64], count: int
 ) -> _Misfits:
-    def worst(block: Block, labels: NDArray[np.int32]) -> _Misfits:
+    def worst(block: Chunk, labels: NDArray[np.int32]) -> _Misfits:
         source = block.read()
         squares, marks = misfits(source, centers, labels)
         rows = largest_distinct(squares, marks, count)
@@ -164,7 +165,7 @@ def _worst_of(count: int, one: _Misfits, other: _Misfits) -> _Misfits:
 
 
 def _write(
-    partition: Partition, blocks: Iterator[PartitionBlock], centers: NDArray[np.float64], out: Any
+    partition: Partition, blocks: Iterator[PartitionChunk], centers: NDArray[np.float64], out: Any
 ) -> int:
     for block, labels in _labelled(partition, blocks, centers):
         has_zeros = block.terms.has_zero_rows

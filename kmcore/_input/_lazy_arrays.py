@@ -33,7 +33,7 @@ def has_numpy_dtype(X: Any) -> bool:
     return isinstance(getattr(X, "dtype", None), np.dtype | type | str)
 
 
-def is_stream(X: Any) -> bool:
+def is_lazy_array(X: Any) -> bool:
     """Tell whether `X` has a shape, a NumPy type and slices, but gives no view of its values."""
     return (
         not isinstance(X, np.ndarray | np.generic)
@@ -45,9 +45,9 @@ def is_stream(X: Any) -> bool:
     )
 
 
-def refuse_stream(X: Any, name: str) -> None:
+def refuse_lazy_array(X: Any, name: str) -> None:
     """Raise if `X` would have to be loaded whole."""
-    if is_stream(X):
+    if is_lazy_array(X):
         title = "a Dask array" if is_dask_array(X) else _TITLES.get(_package(X))
         raise TypeError(
             f"{called_name()} needs its rows in memory, but {name} is "

@@ -174,11 +174,11 @@ def test_refusals_come_before_any_read(settings, error, message):
     ("text", "expected"), [("1.5 GB", 1.5e9), ("2KiB", 2048), ("7m", 7e6), ("12", 12), (1e9, 1e9)]
 )
 def test_sizes(text, expected):
-    assert kmcore._blocks.Limits.of(None, text).memory == expected
+    assert kmcore._data.Limits.of(None, text).memory == expected
 
 
 def test_the_default_limit_keeps_what_a_memmap_could_do(tmp_path, monkeypatch):
-    monkeypatch.setattr("kmcore._blocks._budget._DEFAULT_BYTES", 10_000)
+    monkeypatch.setattr("kmcore._data._chunked._budget._DEFAULT_BYTES", 10_000)
     np.save(tmp_path / "X.npy", blobs())
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     for settings in {}, {"refine": True}, {"init": lambda X, k, _: X[:k], "metric": "cosine"}:

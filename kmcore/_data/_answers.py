@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kmcore._blocks._block import new_tag
-from kmcore._blocks._budget import Budget, Limits
-from kmcore._blocks._dask import as_slices, chunk_ends, with_sizes, with_whole_rows
-from kmcore._blocks._open import local_rows
-from kmcore._blocks._slices import Slices, check_rows, check_slice, cut, write
+from kmcore._data._chunk import new_tag
+from kmcore._data._chunked._budget import Budget, Limits
+from kmcore._data._chunked._dask import as_slices, chunk_ends, with_sizes, with_whole_rows
+from kmcore._data._chunked._slices import Slices, check_rows, check_slice, cut, write
+from kmcore._data._open import local_rows
 from kmcore._input import Data, as_data
-from kmcore._input._streams import has_numpy_dtype, is_dask_array
+from kmcore._input._lazy_arrays import has_numpy_dtype, is_dask_array
 from kmcore._mappings import check_files
 
 if TYPE_CHECKING:
@@ -181,7 +181,7 @@ def _ask_dask(
         dask.delayed(job, traverse=False),  # One key for all chunks, since it holds the centers.
         chunks=(X.chunks[0], (1,)),  # `drop_axis` would copy each chunk without its mask.
         meta=np.empty((0, 0), record),
-        name=f"kmcore-answer-{new_tag().hex()}",
+        name=f"kmcore-answer-{new_tag().token.hex()}",
     )[:, 0]
     if is_written:
         # They pass through this process, since a worker would write to a copy of `out`.

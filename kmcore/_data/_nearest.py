@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._blocks._block import new_tag
+from kmcore._data._chunk import Tag, new_tag
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks._block import Block
-    from kmcore._lloyd import Source
+    from kmcore._data._chunk import Chunk
+    from kmcore._data._memory import MemoryDataset
 
 
 class Points(NamedTuple):
     """Points, and a tag that they share with the shorter lists that they grew from."""
 
     values: NDArray[np.float64]
-    tag: bytes
+    tag: Tag
 
     @classmethod
     def of(cls, values: NDArray[np.float64]) -> Points:
@@ -32,7 +32,7 @@ class Points(NamedTuple):
         """Return the list with these points at its end."""
         return Points(np.concatenate((self.values, more)), self.tag)
 
-    def nearest(self, block: Block) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    def nearest(self, block: Chunk) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
         """Return each row's nearest point and squared distance, which is 1 if there are none.
 
         A block that remembers looks at the new points alone. Never write to the answer.
@@ -50,7 +50,7 @@ class Points(NamedTuple):
         return memo.labels, memo.squares
 
     def gains(
-        self, block: Block, exponent: int, candidates: NDArray[np.float64]
+        self, block: Chunk, exponent: int, candidates: NDArray[np.float64]
     ) -> NDArray[np.uint64]:
         """Return the mass, as in ``kmeans/kmeanspp.h``, that each candidate would take."""
         source, (labels, squares) = block.read(), self.nearest(block)
@@ -72,7 +72,7 @@ class _Memo:
     candidates: Any = None
     takers: Any = None
 
-    def update(self, source: Source, new: NDArray[np.float64]) -> None:
+    def update(self, source: MemoryDataset, new: NDArray[np.float64]) -> None:
         """Change the labels and squares of the rows that are nearer to a new point."""
         same = (
             self.takers is not None and len(new) == 1 and np.equal(self.candidates, new).all(axis=1)
@@ -88,7 +88,7 @@ class _Memo:
 
 
 def _search(
-    source: Source, points: NDArray[np.float64]
+    source: MemoryDataset, points: NDArray[np.float64]
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     labels = np.zeros(source.data.shape[0], np.int32) if len(points) == 1 else source.label(points)
     return labels, engine.distances_to(source.rows, points, labels, source.n_threads)

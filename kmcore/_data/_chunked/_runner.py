@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Protocol
 
-from kmcore._blocks._dask import as_slices
-from kmcore._blocks._partition import Partition, Span
-from kmcore._blocks._slices import cut
+from kmcore._data._chunked._dask import as_slices
+from kmcore._data._chunked._partition import Partition, Span
+from kmcore._data._chunked._slices import cut
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from kmcore._blocks._block import T
-    from kmcore._blocks._budget import Budget
-    from kmcore._blocks._partition import Terms
-    from kmcore._blocks._slices import Slices
+    from kmcore._data._chunk import T
+    from kmcore._data._chunked._budget import Budget
+    from kmcore._data._chunked._partition import Terms
+    from kmcore._data._chunked._slices import Slices
 
 
 class Runner(Protocol):
@@ -36,7 +36,7 @@ class Runner(Protocol):
     is_local: bool
 
     def attach(self, values: Any, name: str) -> int:
-        """Add an array of one value a row, and return its place for `PartitionBlock.column`."""
+        """Add an array of one value a row, and return its place for `PartitionChunk.column`."""
 
     def run(
         self, terms: Terms, job: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any

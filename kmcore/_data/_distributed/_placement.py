@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-    from kmcore._blocks._budget import Budget
+    from kmcore._data._chunked._budget import Budget
 
 # The default limit is this part of a worker's memory. The chunks of the tasks that run at one time,
 # which Dask cannot spill, may take as much again.

@@ -14,7 +14,8 @@ from numpy.testing import assert_array_equal
 import kmcore
 from containers import blobs, fit
 from kmcore import KMeans, MiniBatchKMeans, SeededKMeans
-from kmcore._blocks import _cluster, _waiting
+from kmcore._data._chunked import _waiting
+from kmcore._data._distributed import _runner
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -287,7 +288,7 @@ def test_partitions_follow_the_chunks_of_a_retired_worker(monkeypatch):
 
     # Blocks are shorter than chunks, and those that a new partition would cut are shorter still.
     passes, settings = [], {"n_clusters": 4, "max_iter": 2}
-    monkeypatch.setattr(_cluster, "_FOLLOW_SECONDS", 0)
+    monkeypatch.setattr(_runner, "_FOLLOW_SECONDS", 0)
     with (
         dask.config.set({"distributed.scheduler.work-stealing": False}),
         start_cluster(n_workers=3, threads_per_worker=4, processes=False) as cluster,
@@ -426,9 +427,9 @@ def test_tasks_that_name_a_lost_worker_go_to_a_new_one(lone_worker, monkeypatch)
     def is_stranded(key, dask_scheduler):
         return any(task.key == key for task in dask_scheduler.unrunnable)
 
-    (client, lose_worker), replaced, submit_all = lone_worker, [], _cluster.Futures.submit_all
+    (client, lose_worker), replaced, submit_all = lone_worker, [], _runner.Futures.submit_all
     monkeypatch.setattr(_waiting, "_MOST_SECONDS", 20)
-    monkeypatch.setattr(_cluster.Futures, "submit_all", submit)
+    monkeypatch.setattr(_runner.Futures, "submit_all", submit)
     settings = {"n_clusters": 4, "init": X[:4], "max_iter": 2}
     found = fit(KMeans, CHUNKINGS["even"](), None, da.from_array(WEIGHTS, chunks=777), **settings)
     assert found == fit(KMeans, X, None, WEIGHTS, **settings)

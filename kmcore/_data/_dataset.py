@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._data._totals import SumFormat, WeightRange, accumulator_format_for
 from kmcore._input import SMALLEST_MAGNITUDE
-from kmcore._lloyd._totals import SumFormat, WeightRange, accumulator_format_for
 from kmcore._native import engine
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from numpy.typing import NDArray
 
-    from kmcore._input import Data, Outline
+    from kmcore._data._chunk import T
+    from kmcore._data._memory import MemoryDataset
+    from kmcore._input import Data
 
 # A weight this far below the largest counts as zero, before its products could underflow.
 _NEGLIGIBLE_WEIGHT = 2.0**-400
@@ -36,11 +40,27 @@ class Dataset:
         Under the cosine metric, the exact sum of the weights that the rows of zeros are denied.
     """
 
-    data: Data | Outline
+    data: Data
     metric: str
     n_threads: int
     weight_exponent: int = 0
     zero_rows_cost: int = 0
+
+    def map_reduce(self, task: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
+        """Return the merge of ``task(chunk, *arguments)`` over all chunks, in any order.
+
+        The task and its arguments must pickle. A merge may reuse its first argument only if
+        merging the same second one again does no harm.
+        """
+        raise NotImplementedError
+
+    def take(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Return the rows with these numbers, as dense points."""
+        raise NotImplementedError
+
+    def subset(self, rows: NDArray[np.int64]) -> MemoryDataset:
+        """Return a copy of the rows with these numbers, in memory."""
+        raise NotImplementedError
 
     def loses_weights(self) -> bool:
         """Tell whether a positive weight is too small to count."""

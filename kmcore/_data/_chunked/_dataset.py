@@ -8,25 +8,25 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._blocks._block import heaviest_weight
-from kmcore._blocks._dask import with_heights, with_sizes
-from kmcore._blocks._partition import PartitionBlock, Terms, fold_blocks
-from kmcore._input import Outline, as_weights
+from kmcore._data._chunk import heaviest_weight
+from kmcore._data._chunked._dask import with_heights, with_sizes
+from kmcore._data._chunked._partition import PartitionChunk, Terms, fold_blocks
+from kmcore._data._dataset import Dataset, exponent_of
+from kmcore._data._memory import MemoryDataset, take_dense
+from kmcore._data._totals import SumFormat, WeightRange
+from kmcore._input import Data, as_weights
+from kmcore._input._data import LARGEST_MAGNITUDE
+from kmcore._input._lazy_arrays import is_lazy_array
 from kmcore._input._rules import REAL_KINDS, float_types
-from kmcore._input._streams import is_stream
 from kmcore._input._weights import check_some_weight
-from kmcore._lloyd import Dataset, Source
-from kmcore._lloyd._dataset import exponent_of
-from kmcore._lloyd._source import take_dense
-from kmcore._lloyd._totals import SumFormat, WeightRange
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks._block import Block, T
-    from kmcore._blocks._runner import Runner
+    from kmcore._data._chunk import Chunk, T
+    from kmcore._data._chunked._runner import Runner
 
 # So many rows, evenly spaced, tell the engine where the data lies.
 _SAMPLE_ROWS = 128
@@ -42,8 +42,8 @@ class _Survey(NamedTuple):
     sample: dict[int, NDArray[Any]]
 
 
-class Stream(Dataset):
-    """A `Dataset` that is also `Passes`. Only `fold` works before `survey` has been called.
+class ChunkedDataset(Dataset):
+    """A `Dataset` that is also `Dataset`. Only `fold` works before `survey` has been called.
 
     Attributes
     ----------
@@ -53,7 +53,6 @@ class Stream(Dataset):
         A few rows, as the engine reads them.
     """
 
-    data: Outline
     sum_format: SumFormat
     sample: NDArray[Any]
     is_weighted: bool
@@ -64,12 +63,14 @@ class Stream(Dataset):
     ) -> None:
         self.given = given
         self._runner, self.metric, self.n_threads = runner, runner.budget.metric, n_threads
-        self.data = Outline(float_types(runner.budget.dtype)[1], shape)
+        self.data = Data(
+            given, float_types(runner.budget.dtype)[1], shape, None, LARGEST_MAGNITUDE, math.inf
+        )
         self._terms, self._result_bytes, self._spare_bytes = Terms(), 0, 0
         if sample_weight is not None:
             place = self.attach(_sliceable(sample_weight, shape[0]), "sample_weight")
             self._terms = Terms(weights_at=place)
-            check_some_weight(heaviest := self.fold(heaviest_weight, max))
+            check_some_weight(heaviest := self.map_reduce(heaviest_weight, max))
             self.weight_exponent = exponent_of(heaviest)
             self._terms = Terms(weights_at=place, weight_exponent=self.weight_exponent)
 
@@ -78,7 +79,7 @@ class Stream(Dataset):
         return with_heights(X, self._runner.heights)
 
     def attach(self, values: Any, name: str) -> int:
-        """Add an array of one value a row, and return its place for `PartitionBlock.column`."""
+        """Add an array of one value a row, and return its place for `PartitionChunk.column`."""
         values = with_sizes(values, name)
         if tuple(values.shape) != self.data.shape[:1]:
             raise ValueError(
@@ -91,7 +92,7 @@ class Stream(Dataset):
         """Return the merge of ``job(partition, blocks, *arguments)`` over all partitions."""
         return self._runner.run(self._terms, job, merge, *arguments)
 
-    def fold(self, task: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
+    def map_reduce(self, task: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
         return self.run(fold_blocks, merge, task, merge, *arguments)
 
     def reserve(self, n_clusters: int, holds_labels: bool = False) -> None:
@@ -119,9 +120,11 @@ class Stream(Dataset):
         """Check every row, and learn the range of the values and the weights."""
         n_rows = self.data.shape[0]
         count = min(_SAMPLE_ROWS, self._runner.block_rows, n_rows)
-        found = self.fold(_survey, _merge_surveys, np.arange(count) * n_rows // count)
+        found = self.map_reduce(_survey, _merge_surveys, np.arange(count) * n_rows // count)
         self.data = self.data._replace(largest=found.largest, smallest=found.smallest)
-        self._terms = self._terms._replace(has_zero_rows=found.has_zero_rows, outline=self.data)
+        self._terms = self._terms._replace(
+            has_zero_rows=found.has_zero_rows, value_range=(found.smallest, found.largest)
+        )
         self.is_weighted = found.has_zero_rows or self._terms.weights_at is not None
         self.has_weight = found.weights.lightest < math.inf
         self.sum_format = self.sum_format_for(found.weights if self.is_weighted else None)
@@ -135,10 +138,10 @@ class Stream(Dataset):
         """Return some rows as points."""
         return np.asarray(self.subset(rows).data.values, np.float64)
 
-    def subset(self, rows: NDArray[np.int64]) -> Source:
+    def subset(self, rows: NDArray[np.int64]) -> MemoryDataset:
         """Return a copy of some rows. Only blocks that hold one are read."""
         order = np.argsort(rows, kind="stable")
-        parts = self.fold(_pick, operator.ior, rows[order])
+        parts = self.map_reduce(_pick, operator.ior, rows[order])
         values = np.empty((len(rows), self.data.shape[1]), self.sample.dtype)
         weights = np.empty(len(rows)) if self.is_weighted else None
         while parts:
@@ -147,7 +150,7 @@ class Stream(Dataset):
             values[places] = part
             if weights is not None:
                 weights[places] = part_weights
-        return Source.part_of(self, self.sum_format, values, weights)
+        return MemoryDataset.part_of(self, self.sum_format, values, weights)
 
     def _require(self, what: str, advice: str) -> None:
         budget = self._runner.budget
@@ -160,7 +163,7 @@ class Stream(Dataset):
 
 def _sliceable(weights: Any, n_rows: int) -> Any:
     """Return weights that can be read a block at a time, without a copy if they already can."""
-    is_array = is_stream(weights) or type(weights) in (np.ndarray, np.memmap)
+    is_array = is_lazy_array(weights) or type(weights) in (np.ndarray, np.memmap)
     if is_array and len(weights.shape) == 1 and np.dtype(weights.dtype).kind in REAL_KINDS:
         return weights
     if np.isscalar(weights):
@@ -168,13 +171,13 @@ def _sliceable(weights: Any, n_rows: int) -> Any:
     return as_weights(weights, n_rows)
 
 
-def _inside(block: Block, rows: NDArray[np.int64]) -> tuple[int, NDArray[np.int64]]:
+def _inside(block: Chunk, rows: NDArray[np.int64]) -> tuple[int, NDArray[np.int64]]:
     """Return where the block's rows begin in a sorted list, and their numbers within the block."""
     at, end = np.searchsorted(rows, (block.first, block.first + block.n_rows)).tolist()
     return at, rows[at:end] - block.first
 
 
-def _pick(block: Block, rows: NDArray[np.int64]) -> dict[int, tuple[Any, Any]]:
+def _pick(block: Chunk, rows: NDArray[np.int64]) -> dict[int, tuple[Any, Any]]:
     at, own = _inside(block, rows)
     if len(own) == 0:
         return {}
@@ -183,7 +186,7 @@ def _pick(block: Block, rows: NDArray[np.int64]) -> dict[int, tuple[Any, Any]]:
     return {at: (take_dense(np.asarray(source.data.values), own), weights)}
 
 
-def _survey(block: PartitionBlock, sample_rows: NDArray[np.int64]) -> _Survey:
+def _survey(block: PartitionChunk, sample_rows: NDArray[np.int64]) -> _Survey:
     source = block.read()
     return _Survey(
         source.data.largest,

@@ -2,53 +2,49 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._blocks._block import Passes, Whole
-from kmcore._blocks._budget import Budget, Limits
-from kmcore._blocks._cluster import ClusterRunner
-from kmcore._blocks._dask import as_slices, client_of, with_sizes
-from kmcore._blocks._runner import LocalRunner
-from kmcore._blocks._slices import MAPPED_AROUND, check_rows, cut
-from kmcore._blocks._stream import Stream
+from kmcore._data._chunked._budget import Budget, Limits
+from kmcore._data._chunked._dask import as_slices, client_of, with_sizes
+from kmcore._data._chunked._dataset import ChunkedDataset
+from kmcore._data._chunked._runner import LocalRunner
+from kmcore._data._chunked._slices import MAPPED_AROUND, check_rows, cut
+from kmcore._data._distributed._runner import ClusterRunner
 from kmcore._input._dense import check_unmasked
+from kmcore._input._lazy_arrays import is_dask_array, is_lazy_array
 from kmcore._input._rules import REAL_KINDS
-from kmcore._input._streams import is_dask_array, is_stream
-from kmcore._lloyd import Source
 from kmcore._memory import format_bytes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks._slices import Slices
-
-AnyRows: TypeAlias = Source | Stream
+    from kmcore._data._chunked._slices import Slices
 
 
 def reads_in_blocks(X: Any, limit: object) -> bool:
     """Tell whether `X` is read in blocks. A plain array is only under a limit of the user's."""
     if type(X) is np.ndarray:
         return limit is not None and X.dtype.kind in REAL_KINDS
-    return isinstance(X, np.memmap) or is_stream(X)
+    return isinstance(X, np.memmap) or is_lazy_array(X)
 
 
 def open_rows(
     X: Any, sample_weight: Any, metric: str, limits: Limits, n_clusters: int
-) -> Stream | NDArray[Any]:
+) -> ChunkedDataset | NDArray[Any]:
     """Return `X` as a stream, or as an array if a whole fit on that stays within the limit."""
     if (client := client_of(X)) is not None:
         check_rows(X)
         cluster = ClusterRunner(client, X, metric, limits)
-        return Stream(X, cluster, cluster.X.shape, sample_weight, limits.n_threads)
+        return ChunkedDataset(X, cluster, cluster.X.shape, sample_weight, limits.n_threads)
     rows, budget = local_rows(X, limits.memory, metric)
     needed = budget.array_bytes(budget.n_rows) + budget.center_bytes(n_clusters)
     if needed + budget.reader_bytes <= budget.limit:
         is_ready = rows.is_array and (not rows.is_scattered or X.flags.f_contiguous)
         return X if is_ready else _load(rows, budget.block_rows(rows.chunk_rows))
     runner, shape = LocalRunner(rows, budget, limits.n_threads), (budget.n_rows, budget.n_columns)
-    return Stream(X, runner, shape, sample_weight, limits.n_threads)
+    return ChunkedDataset(X, runner, shape, sample_weight, limits.n_threads)
 
 
 def local_rows(X: Any, limit: int | None, metric: str) -> tuple[Slices, Budget]:
@@ -73,11 +69,6 @@ def load_rows(X: Any, limits: Limits) -> NDArray[Any]:
             f"{format_bytes(budget.limit)}. Pass it in slices, or to fit, which reads in blocks."
         )
     return _load(rows, budget.block_rows(rows.chunk_rows))
-
-
-def passes_over(rows: AnyRows) -> Passes:
-    """Return the rows as blocks."""
-    return rows if isinstance(rows, Stream) else Whole(rows)
 
 
 def _load(rows: Slices, block_rows: int) -> NDArray[Any]:

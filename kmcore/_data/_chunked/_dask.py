@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._blocks._slices import Slices, check_slice, reading
-from kmcore._blocks._waiting import compute
-from kmcore._input._streams import is_dask_array
+from kmcore._data._chunked._slices import Slices, check_slice, reading
+from kmcore._data._chunked._waiting import compute
+from kmcore._input._lazy_arrays import is_dask_array
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

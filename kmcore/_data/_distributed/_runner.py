@@ -16,20 +16,20 @@ import time
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kmcore._blocks._budget import Budget, Limits
-from kmcore._blocks._dask import chunk_ends, with_whole_rows
-from kmcore._blocks._futures import Futures
-from kmcore._blocks._grouping import by_partition, by_worker
-from kmcore._blocks._partition import Partition, Span
-from kmcore._blocks._slices import Slices, check_rows, check_slice, cut
-from kmcore._blocks._waiting import gather, wait_for
-from kmcore._input._streams import is_dask_array
+from kmcore._data._chunked._budget import Budget, Limits
+from kmcore._data._chunked._dask import chunk_ends, with_whole_rows
+from kmcore._data._chunked._partition import Partition, Span
+from kmcore._data._chunked._slices import Slices, check_rows, check_slice, cut
+from kmcore._data._chunked._waiting import gather, wait_for
+from kmcore._data._distributed._futures import Futures
+from kmcore._data._distributed._placement import by_partition, by_worker
+from kmcore._input._lazy_arrays import is_dask_array
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
 
-    from kmcore._blocks._block import T
-    from kmcore._blocks._partition import Terms
+    from kmcore._data._chunk import T
+    from kmcore._data._chunked._partition import Terms
 
 # So many answers meet in one task of the tree, or at its root in the client.
 _FAN_IN = 8

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
 
-    from kmcore._blocks._block import T
+    from kmcore._data._chunk import T
 
 _POLL_SECONDS = 1.0
 

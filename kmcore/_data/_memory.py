@@ -7,21 +7,26 @@ to the first, and moves none.
 
 from __future__ import annotations
 
+import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._data._dataset import Dataset, engines_weights, exact_sum, exponent_of
+from kmcore._data._totals import SumFormat, WeightRange
 from kmcore._input import Csr, Data
-from kmcore._lloyd._dataset import Dataset, engines_weights, exact_sum, exponent_of
-from kmcore._lloyd._totals import SumFormat, WeightRange
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Hashable
+
     from numpy.typing import NDArray
 
+    from kmcore._data._chunk import T
 
-class Source(Dataset):
+
+class MemoryDataset(Dataset):
     """Checked rows as the engine reads them. Seeding, iterations and restarts share one.
 
     Attributes
@@ -36,7 +41,9 @@ class Source(Dataset):
         The rows of zeros, if the metric is the cosine and there are any.
     """
 
-    data: Data
+    first, is_lasting = 0, True
+    _cache: weakref.WeakKeyDictionary[Hashable, Any] | None = None
+
     weights: NDArray[np.float64] | None = None
     zero_rows: NDArray[np.bool_] | None = None
 
@@ -62,13 +69,13 @@ class Source(Dataset):
                 weights = np.ones(len(is_zero)) if self.weights is None else self.weights
                 self.zero_rows, self.weights = is_zero, np.where(is_zero, 0.0, weights)
                 self.zero_rows_cost = exact_sum(weights[is_zero])
-        self.data = data
+        self.data, self.n_rows = data, data.shape[0]
         self.rows = engine.Rows(data.values)
 
     @classmethod
     def part_of(
         cls, whole: Dataset, sum_format: SumFormat, values: Any, weights: NDArray[np.float64] | None
-    ) -> Source:
+    ) -> MemoryDataset:
         """Return some rows and weights as the engine has them, whose totals add to the whole's."""
         data = whole.data
         data = Data(
@@ -111,16 +118,31 @@ class Source(Dataset):
         """Keep the first `count` centers of every later run where they start."""
         self._sum_format = self.sum_format._replace(n_fixed=count)
 
+    def map_reduce(self, task: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
+        return task(self, *arguments)
+
+    def read(self) -> MemoryDataset:
+        return self
+
+    def read_weights(self, as_given: bool = False) -> NDArray[np.float64] | None:
+        return self.given_weights() if as_given else self.weights
+
+    def keep(self, tag: Hashable, cached: Any) -> None:
+        self._cache = weakref.WeakKeyDictionary({tag: cached})
+
+    def recall(self, tag: Hashable) -> Any:
+        return None if self._cache is None else self._cache.get(tag)
+
     def take(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
         """Return some rows as dense points."""
         return self.rows.take(rows)
 
-    def subset(self, rows: NDArray[np.int64]) -> Source:
+    def subset(self, rows: NDArray[np.int64]) -> MemoryDataset:
         """Return a copy of some rows, whose totals add to those of any other subset."""
         values = self.data.values
         taken = values.take(rows) if isinstance(values, Csr) else take_dense(values, rows)
         weights = None if self.weights is None else self.weights[rows]
-        return Source.part_of(self, self.sum_format, taken, weights)
+        return MemoryDataset.part_of(self, self.sum_format, taken, weights)
 
     def label(self, centers: NDArray[Any]) -> NDArray[np.int32]:
         """Return each row's nearest center. Here and below, centers may be float32 too."""
@@ -203,7 +225,7 @@ def group_means(
 
     A row labelled -1 is in no group. Without labels, all rows are in one.
     """
-    source = Source(data, weights, "euclidean", n_threads)
+    source = MemoryDataset(data, weights, "euclidean", n_threads)
     n_rows, n_columns = data.shape
     totals = source.sum_format._replace(round_to_float=False).zeros(n_groups)
     labels = np.zeros(n_rows, np.int32) if labels is None else labels

@@ -6,31 +6,32 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from kmcore._blocks._block import add, new_tag
-from kmcore._lloyd._dataset import engines_weights, exponent_of
-from kmcore._lloyd._totals import SumFormat, Totals, WeightRange, accumulator_format_for
+from kmcore._data._chunk import Tag, add, new_tag
+from kmcore._data._dataset import engines_weights, exponent_of
+from kmcore._data._totals import SumFormat, Totals, WeightRange, accumulator_format_for
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks._block import Block, Passes
+    from kmcore._data._chunk import Chunk
+    from kmcore._data._dataset import Dataset
 
 # A block's groups, with -1 for none, and its weights or None. It must pickle.
-Rule: TypeAlias = "Callable[[Block], tuple[NDArray[np.int32], NDArray[np.float64] | None]]"
+Rule: TypeAlias = "Callable[[Chunk], tuple[NDArray[np.int32], NDArray[np.float64] | None]]"
 
 
-def group_means_by(passes: Passes, rule: Rule, n_groups: int) -> NDArray[np.float64]:
+def group_means_by(passes: Dataset, rule: Rule, n_groups: int) -> NDArray[np.float64]:
     """Return what `group_means` gives for the labels and weights of this rule, to the bit."""
     tag, n_columns, exponent, weights = new_tag(), passes.data.shape[1], 0, None
-    if (heaviest := passes.fold(_heaviest, max, tag, rule)) >= 0:
+    if (heaviest := passes.map_reduce(_heaviest, max, tag, rule)) >= 0:
         exponent = exponent_of(heaviest)
-        weights = passes.fold(_range, WeightRange.merge, tag, rule, exponent)
+        weights = passes.map_reduce(_range, WeightRange.merge, tag, rule, exponent)
     sum_format = SumFormat(
         accumulator_format_for(passes.data, weights), n_columns, False, False, passes.n_threads
     )
-    records = passes.fold(_totals, add, tag, rule, exponent, sum_format, n_groups)
+    records = passes.map_reduce(_totals, add, tag, rule, exponent, sum_format, n_groups)
     return Totals(records, sum_format).means(np.zeros((n_groups, n_columns))).centers
 
 
@@ -48,25 +49,25 @@ def weigh_groups(
 
 
 def _apply(
-    block: Block, tag: bytes, rule: Rule
+    block: Chunk, tag: Tag, rule: Rule
 ) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
     answer = block.recall(tag) or rule(block)
     block.keep(tag, answer)
     return answer
 
 
-def _heaviest(block: Block, tag: bytes, rule: Rule) -> float:
+def _heaviest(block: Chunk, tag: Tag, rule: Rule) -> float:
     weights = _apply(block, tag, rule)[1]
     return -1.0 if weights is None else float(weights.max())
 
 
-def _range(block: Block, tag: bytes, rule: Rule, exponent: int) -> WeightRange:
+def _range(block: Chunk, tag: Tag, rule: Rule, exponent: int) -> WeightRange:
     weights = np.asarray(_apply(block, tag, rule)[1])
     return WeightRange.of(engines_weights(weights, exponent))
 
 
 def _totals(
-    block: Block, tag: bytes, rule: Rule, exponent: int, sum_format: SumFormat, n_groups: int
+    block: Chunk, tag: Tag, rule: Rule, exponent: int, sum_format: SumFormat, n_groups: int
 ) -> NDArray[np.int64]:
     labels, weights = _apply(block, tag, rule)
     weights = None if weights is None else engines_weights(weights, exponent)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._blocks._budget import Budget, Shares
-from kmcore._input import Data, Outline, as_data
+from kmcore._data._chunked._budget import Budget, Shares
+from kmcore._data._dataset import engines_weights
+from kmcore._data._memory import MemoryDataset
+from kmcore._input import Data, as_data
 from kmcore._input._dense import from_array
 from kmcore._input._weights import block_of_weights
-from kmcore._lloyd import Source
-from kmcore._lloyd._dataset import engines_weights
 from kmcore._mappings import check_files
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._blocks._block import T
-    from kmcore._blocks._slices import Slices
+    from kmcore._data._chunk import T
+    from kmcore._data._chunked._slices import Slices
 
 
 class Span(NamedTuple):
@@ -40,7 +40,7 @@ class Terms(NamedTuple):
     weights_at: int | None = None  # The place of the weights among a chunk's arrays.
     weight_exponent: int = 0
     has_zero_rows: bool = False
-    outline: Outline | None = None  # Once every block has been checked.
+    value_range: tuple[float, float] | None = None  # Once every block has been checked.
 
 
 class Partition:
@@ -58,24 +58,24 @@ class Partition:
         self.shares = Shares(0, 0, 0)
         self.shared: dict[Hashable, Any] = {}
         self.memos: dict[int, tuple[Hashable, Any]] = {}
-        self.sources: dict[int, Source] = {}
+        self.sources: dict[int, MemoryDataset] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Partition, (self.spans, self.budget, self.n_threads)
 
-    def blocks(self, chunks: Sequence[Sequence[Slices]], terms: Terms) -> Iterator[PartitionBlock]:
+    def blocks(self, chunks: Sequence[Sequence[Slices]], terms: Terms) -> Iterator[PartitionChunk]:
         """Return the blocks of one pass. Each chunk is its rows, then arrays of a value a row."""
         shares = self.budget.shares(self.block_rows, terms.needed, terms.n_clusters)
         if shares != self.shares:
             self.shares, self.shared, self.memos = shares, {}, {}
         return self._visit(chunks, terms)
 
-    def _visit(self, chunks: Sequence[Sequence[Slices]], terms: Terms) -> Iterator[PartitionBlock]:
+    def _visit(self, chunks: Sequence[Sequence[Slices]], terms: Terms) -> Iterator[PartitionChunk]:
         passed = 0
         for start, stop, chunk in self.spans:
             check_files()  # Rows that last are still their file's pages.
             passed += stop - start
-            block = PartitionBlock(self, chunks[chunk], terms, start, stop, passed)
+            block = PartitionChunk(self, chunks[chunk], terms, start, stop, passed)
             if not block.is_lasting:
                 self.sources.pop(start, None)
             yield block
@@ -84,7 +84,7 @@ class Partition:
 
 def fold_blocks(
     partition: Partition,
-    blocks: Iterator[PartitionBlock],
+    blocks: Iterator[PartitionChunk],
     task: Callable[..., T],
     merge: Callable[[T, T], T],
     *arguments: Any,
@@ -93,8 +93,8 @@ def fold_blocks(
     return functools.reduce(merge, (task(block, *arguments) for block in blocks))
 
 
-class PartitionBlock:
-    """A `Block` during one pass. The first blocks of a partition get what room there is."""
+class PartitionChunk:
+    """A `Chunk` during one pass. The first blocks of a partition get what room there is."""
 
     def __init__(
         self,
@@ -111,7 +111,7 @@ class PartitionBlock:
         self.is_lasting = passed <= partition.shares.lasting
         self._source = partition.sources.get(start)
 
-    def read(self) -> Source:
+    def read(self) -> MemoryDataset:
         if self._source is None:
             self._source = self._load()
             if self.is_lasting:
@@ -120,7 +120,7 @@ class PartitionBlock:
             self._source.weights = np.ones(self.n_rows)
         return self._source
 
-    def weights(self, as_given: bool = False) -> NDArray[np.float64] | None:
+    def read_weights(self, as_given: bool = False) -> NDArray[np.float64] | None:
         if self.terms.has_zero_rows or self._source is not None:
             return self.read().given_weights() if as_given else self.read().weights
         given = self._given_weights()
@@ -154,18 +154,18 @@ class PartitionBlock:
             return None
         return block_of_weights(self.column(place), self.n_rows, "sample_weight", self.first)
 
-    def _load(self) -> Source:
-        rows, outline, metric = self.column(0), self.terms.outline, self._partition.budget.metric
-        if outline is not None and self._arrays[0].is_array:
+    def _load(self) -> MemoryDataset:
+        rows, seen, metric = self.column(0), self.terms.value_range, self._partition.budget.metric
+        if seen is not None and self._arrays[0].is_array:
             values, dtype = from_array(rows, "X", self.first)
-            data = Data(values, dtype, values.shape, None, outline.largest, outline.smallest)
+            data = Data(values, dtype, values.shape, None, seen[1], seen[0])
         else:
             data = as_data(rows, self.n_threads, "X", self.first)
         exponent = self.terms.weight_exponent
-        source = Source(data, self._given_weights(), metric, self.n_threads, exponent)
+        source = MemoryDataset(data, self._given_weights(), metric, self.n_threads, exponent)
         # Exact totals have room for no values but those that were seen.
-        if outline is not None and not (
-            outline.smallest <= source.data.smallest and source.data.largest <= outline.largest
+        if seen is not None and not (
+            seen[0] <= source.data.smallest and source.data.largest <= seen[1]
         ):
             raise ValueError(
                 f"Rows {self.first} to {self.first + self.n_rows - 1} of X changed during the "

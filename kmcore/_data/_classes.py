@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._input import Labels, as_labels
-from kmcore._input._streams import is_stream
+from kmcore._input._lazy_arrays import is_lazy_array
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._blocks._partition import PartitionBlock
-    from kmcore._blocks._stream import Stream
+    from kmcore._data._chunked._dataset import ChunkedDataset
+    from kmcore._data._chunked._partition import PartitionChunk
 
 
 class ClassColumn(NamedTuple):
@@ -24,13 +24,13 @@ class ClassColumn(NamedTuple):
     labels: Labels
 
     @classmethod
-    def attach(cls, stream: Stream, y: Any) -> ClassColumn:
+    def attach(cls, stream: ChunkedDataset, y: Any) -> ClassColumn:
         """Attach `y`, which is read by slices if it is an array of numbers or of text."""
         y = np.broadcast_to(np.int64(-1), stream.data.shape[0]) if y is None else y
-        is_array = is_stream(y) or type(y) in (np.ndarray, np.memmap)
+        is_array = is_lazy_array(y) or type(y) in (np.ndarray, np.memmap)
         if is_array and len(y.shape) == 1 and np.dtype(y.dtype).kind in "biufSU":
             place = stream.attach(y, "y")
-            values = stream.fold(_distinct, np.union1d, place)
+            values = stream.map_reduce(_distinct, np.union1d, place)
             return cls(place, values, as_labels(values, None, "y"))
         labels = as_labels(y, stream.data.shape[0], "y")
         values = np.arange(-1, len(labels.classes), dtype=np.int32)
@@ -42,7 +42,7 @@ class ClassColumn(NamedTuple):
         return self.labels.clusters_of_rows(n_clusters)[places]
 
 
-def _distinct(block: PartitionBlock, place: int) -> NDArray[Any]:
+def _distinct(block: PartitionChunk, place: int) -> NDArray[Any]:
     values = block.column(place)
     if np.any(getattr(values, "mask", False)):
         raise ValueError("y gives masked slices. Mark unlabelled rows with -1 or NaN instead.")

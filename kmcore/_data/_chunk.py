@@ -1,0 +1,73 @@
+"""What a task sees of its rows, and passes over rows that are all in memory."""
+
+from __future__ import annotations
+
+import operator
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable
+
+    from numpy.typing import NDArray
+
+    from kmcore._data._memory import MemoryDataset
+
+T = TypeVar("T")
+
+
+class Chunk(Protocol):
+    """Consecutive rows, of which `first` is the number in the whole."""
+
+    first: int
+    n_rows: int
+    n_threads: int
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether `read` returns the same object in the next pass."""
+
+    def read(self) -> MemoryDataset:
+        """Return the rows."""
+
+    def read_weights(self, as_given: bool = False) -> NDArray[np.float64] | None:
+        """Return the `weights` or `given_weights` of the rows, if possible without reading them."""
+
+    def keep(self, tag: Hashable, memo: Any) -> None:
+        """Remember up to 16 bytes a row in place of anything before, if there is room."""
+
+    def recall(self, tag: Hashable) -> Any:
+        """Return what was kept under this tag, or None."""
+
+
+@dataclass(frozen=True)
+class Tag:
+    """The key under which a chunk caches something. No two are equal, in any process."""
+
+    token: bytes
+
+
+def new_tag() -> Tag:
+    """Return a new key. What rows in memory cache under it is freed with the key."""
+    return Tag(os.urandom(16))
+
+
+def heaviest_weight(block: Chunk) -> float:
+    """Return the largest of the weights as given."""
+    weights = block.read_weights(as_given=True)
+    return 1.0 if weights is None else float(weights.max())
+
+
+def add(one: T, other: T) -> T:
+    """Merge numbers or arrays by adding them, and tuples field by field."""
+    if isinstance(one, tuple) and isinstance(other, tuple):
+        return cast("T", tuple(map(add, one, other)))
+    return cast("T", operator.add(one, other))
+
+
+def largest(one: NDArray[np.float64], other: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Merge arrays by their maximum."""
+    return np.maximum(one, other)

@@ -1,0 +1,1 @@
+"""Runs the passes of a `ChunkedDataset` on a `dask.distributed` cluster."""
