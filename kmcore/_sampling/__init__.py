@@ -5,7 +5,7 @@ any number of threads and any split of the rows into chunks. Every estimator tha
 package.
 """
 
-from kmcore._sampling._keys import Purpose, derive_key, open_uniform, uniform
+from kmcore._sampling._keys import Purpose, closed_uniform, derive_key, open_uniform, uniform
 from kmcore._sampling._stratified import ImportanceSampler, fixed_sample
 from kmcore._sampling._without_replacement import by_weight, draw_distinct, draw_sample, evenly
 
@@ -13,6 +13,7 @@ __all__ = [
     "ImportanceSampler",
     "Purpose",
     "by_weight",
+    "closed_uniform",
     "derive_key",
     "draw_distinct",
     "draw_sample",

@@ -76,3 +76,8 @@ def uniform(rng_key: int, count: int) -> NDArray[np.float64]:
 def open_uniform(rng_key: int, count: int) -> NDArray[np.float64]:
     """Return numbers in (0, 1), which have a finite logarithm. They equal the C core's."""
     return ((engine.integers(rng_key, count) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+def closed_uniform(rng_key: int, count: int) -> NDArray[np.float64]:
+    """Return numbers in [0, 1], each the nearest double to an integer over 2**64."""
+    return engine.integers(rng_key, count) * 2.0**-64

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._input import MISSING
-from kmcore._native import engine
-from kmcore._sampling import Purpose, derive_key, draw_distinct
+from kmcore._sampling import Purpose, derive_key, draw_distinct, uniform
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -32,15 +31,15 @@ def cao(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
     """
     density = _density(rows)
     for restart in itertools.count():
-        uniforms = _uniforms(derive_key(seed, Purpose.CAO_STARTS, restart), count)
+        uniforms = uniform(derive_key(seed, Purpose.CAO_STARTS, restart), count)
         with np.errstate(under="ignore"):
             appeal = density * rows.weights.values if restart else density
             chosen = [_draw_one(appeal, uniforms[0]) if restart else int(appeal.argmax())]
             nearest, scores = np.full(len(rows), np.inf), np.empty(len(rows))
-            for uniform in uniforms[1:]:
+            for number in uniforms[1:]:
                 np.minimum(nearest, rows.distances_to(chosen[-1]), out=nearest)
                 np.multiply(appeal, nearest, out=scores)
-                chosen.append(_draw_one(scores, uniform) if restart else rows.first_highest(scores))
+                chosen.append(_draw_one(scores, number) if restart else rows.first_highest(scores))
         yield rows.take(chosen)
 
 
@@ -53,7 +52,7 @@ def huang(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
     donors = np.zeros((count, len(varies)), np.intp)
     for restart in itertools.count():
         rng_key = derive_key(seed, Purpose.HUANG_STARTS, restart)
-        uniforms = _uniforms(rng_key, count * int(varies.sum())).reshape(count, -1)
+        uniforms = uniform(rng_key, count * int(varies.sum())).reshape(count, -1)
         donors[:, varies] = ends[:-1].searchsorted(uniforms * ends[-1], "right")
         modes, means = rows.complete(
             np.take_along_axis(codes, donors[:, :n_codes], axis=0),
@@ -112,15 +111,10 @@ def _density(rows: Rows) -> NDArray[np.float64]:
     return density
 
 
-def _uniforms(rng_key: int, count: int) -> NDArray[np.float64]:
-    """Return numbers from 0 up to but not including 1."""
-    return (engine.integers(rng_key, count) >> np.uint64(11)) * 2.0**-53
-
-
-def _draw_one(shares: NDArray[np.float64], uniform: float) -> int:
+def _draw_one(shares: NDArray[np.float64], number: float) -> int:
     """Return the row in whose share of the whole the uniform number falls."""
     ends = np.add.reduceat(shares, np.arange(0, len(shares), _RUN)).cumsum()
-    point = uniform * ends[-1]
+    point = number * ends[-1]
     run = int(ends[:-1].searchsorted(point, "right"))
     within = shares[run * _RUN : (run + 1) * _RUN].cumsum()
     rest = point - ends[run - 1] if run else point

@@ -12,7 +12,7 @@ from kmcore._input import Csr
 from kmcore._lloyd import Run, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
-from kmcore._sampling import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key, uniform
 from kmcore.kmeans._hartigan import move_rows
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class Refiner:
                 costs *= source.weights
             self._errors = np.bincount(labels, costs, self._k).astype(float), np.cumsum(costs)
         errors, running = self._errors
-        shares = (engine.integers(next(self._streams), count * draws) >> np.uint64(11)) * 2.0**-53
+        shares = uniform(next(self._streams), count * draws)
         rows = np.searchsorted(running[:-1], shares * running[-1], "right")
         clusters, first = np.unique(labels[rows], return_index=True)
         worst = np.argsort(-errors[clusters], kind="stable")[:count]

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._native import engine
 from kmcore._progress import progress
-from kmcore._sampling import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key, open_uniform
 from kmcore.medoids._initialization import best_single
 from kmcore.medoids._problem import Problem
 
@@ -116,8 +115,7 @@ def _sample(
     This is priority sampling (Duffield, Lund and Thorup 2007): rows of high chances are sure to be
     taken, and the sample's weighted sums are unbiased.
     """
-    uniform = ((engine.integers(rng_key, problem.n_rows) >> np.uint64(12)) + 0.5) * 2.0**-52
-    priorities = chances / uniform
+    priorities = chances / open_uniform(rng_key, problem.n_rows)
     priorities[kept] = np.inf
     threshold = 0 if count == problem.n_rows else np.partition(priorities, -count - 1)[-count - 1]
     leaders = np.flatnonzero(priorities >= threshold)

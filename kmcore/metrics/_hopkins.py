@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._input import Csr, as_data, check_resolvable
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
-from kmcore._sampling import Purpose, derive_key, draw_distinct
+from kmcore._sampling import Purpose, closed_uniform, derive_key, draw_distinct
 from kmcore._threads import thread_limit
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ def hopkins(
 
     rng_key = derive_key(as_seed(random_state), Purpose.HOPKINS)
     drawn = rows[draw_distinct(engine.subkey(rng_key, 0), count, n_rows, None, threads)]
-    numbers = engine.integers(engine.subkey(rng_key, 1), count * n_columns)
-    uniform = low + (high - low) * (numbers.reshape(count, n_columns) * 2.0**-64)
+    numbers = closed_uniform(engine.subkey(rng_key, 1), count * n_columns)
+    uniform = low + (high - low) * numbers.reshape(count, n_columns)
     squares = _two_least_squares(np.concatenate((uniform, drawn)), rows, threads)
     gaps = np.stack((squares[:count, 0], squares[count:, 1]))  # A drawn row first finds itself.
     with np.errstate(under="ignore"):

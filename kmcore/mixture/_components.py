@@ -11,7 +11,7 @@ from kmcore._errors import ParameterError
 from kmcore._input import column_labels, column_order
 from kmcore._input._rules import REAL_KINDS
 from kmcore._native import engine
-from kmcore._sampling import Purpose, derive_key
+from kmcore._sampling import Purpose, derive_key, uniform
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -48,9 +48,9 @@ class Components(NamedTuple):
     def sample(self, n_rows: int, seed: int) -> tuple[Floats, NDArray[np.int32]]:
         """Return random rows and the component of each, in the order of the components."""
         kind, n_components, n_columns, n_threads = self.spreads
-        draws = engine.integers(derive_key(seed, Purpose.MIXTURE_COMPONENTS), n_rows)
+        draws = uniform(derive_key(seed, Purpose.MIXTURE_COMPONENTS), n_rows)
         ends = np.cumsum(self.weights)
-        drawn = np.searchsorted(ends / ends[-1], (draws >> np.uint64(11)) * 2.0**-53, side="right")
+        drawn = np.searchsorted(ends / ends[-1], draws, side="right")
         counts = np.bincount(drawn, minlength=n_components)
         noise = engine.normals(
             derive_key(seed, Purpose.MIXTURE_NOISE), n_rows * n_columns, n_threads

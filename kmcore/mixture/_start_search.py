@@ -16,7 +16,7 @@ from kmcore._data import MemoryDataset
 from kmcore._input import as_data
 from kmcore._native import engine
 from kmcore._progress import progress
-from kmcore._sampling import Purpose, derive_key, fixed_sample
+from kmcore._sampling import Purpose, derive_key, fixed_sample, uniform
 from kmcore.mixture._components import Components
 from kmcore.mixture._em import Steps, em
 from kmcore.mixture._partitions import by_kmeans, by_merging, clustered_projection, source_of
@@ -133,8 +133,8 @@ class StartSearch:
         if known is not None:
             sizes = np.bincount(known + 1)[known + 1]
             chances += np.where((known >= 0) & (weights > 0), _ROWS_PER_CLASS / sizes, 0)
-        draws = engine.integers(derive_key(seed, Purpose.MIXTURE_SAMPLE, restart), n_rows)
-        rows = np.flatnonzero((draws >> np.uint64(11)) * 2.0**-53 < chances)
+        draws = uniform(derive_key(seed, Purpose.MIXTURE_SAMPLE, restart), n_rows)
+        rows = np.flatnonzero(draws < chances)
         if len(rows) < size // 4:  # A few rows hold nearly all the weight.
             rows = np.sort(np.argsort(-chances, kind="stable")[:size])
             return self._take(rows, weights[rows])

@@ -16,7 +16,7 @@ from kmcore._data import MemoryDataset, float_as_cost, group_means
 from kmcore._input import as_data
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._sampling import Purpose, derive_key
+from kmcore._sampling import Purpose, closed_uniform, derive_key
 from kmcore.selection._criteria import log_shares
 from kmcore.selection._path import Path
 from kmcore.selection._rounding import dense_rows
@@ -65,8 +65,8 @@ class _Box(NamedTuple):
     variances: NDArray[np.float64]
 
     def draw(self, rng_key: int, n_rows: int) -> NDArray[np.float64]:
-        numbers = engine.integers(rng_key, n_rows * len(self.middle)).reshape(n_rows, -1)
-        return np.asarray(self.middle + (numbers * 2.0**-64 - 0.5) * np.sqrt(12 * self.variances))
+        numbers = closed_uniform(rng_key, n_rows * len(self.middle)).reshape(n_rows, -1)
+        return np.asarray(self.middle + (numbers - 0.5) * np.sqrt(12 * self.variances))
 
     def effective_columns(self) -> float:
         """Return how many equal variances would be as evenly spread as these."""

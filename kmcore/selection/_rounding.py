@@ -12,8 +12,7 @@ import numpy as np
 
 from kmcore._data import MemoryDataset
 from kmcore._input import Csr, as_data
-from kmcore._native import engine
-from kmcore._sampling import Purpose, derive_key
+from kmcore._sampling import Purpose, closed_uniform, derive_key
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -48,8 +47,8 @@ def dithered(source: MemoryDataset, rounding: Rounding, seed: int) -> MemoryData
         return source
     rows, threads = np.array(dense_rows(source), np.float64), source.n_threads
     for number in np.flatnonzero(rounding.steps).tolist():
-        draws = engine.integers(derive_key(seed, Purpose.DITHER, number), len(rows))
-        rows[:, number] += (draws * 2.0**-64 - 0.5) * rounding.steps[number]
+        draws = closed_uniform(derive_key(seed, Purpose.DITHER, number), len(rows))
+        rows[:, number] += (draws - 0.5) * rounding.steps[number]
     return MemoryDataset(as_data(rows, threads), source.weights, "euclidean", threads)
 
 

@@ -1,7 +1,10 @@
 """The variances along the principal axes, with the same bits on every machine.
 
-LAPACK's depend on its instruction set and threads, so this uses elementwise operations and the
-engine's product alone.
+The eigenvalues come from Householder tridiagonalization and Sturm bisection (Golub and Van Loan,
+Matrix Computations, chapter 8). The gap statistic uses them. LAPACK's depend on its instruction set
+and threads, so this uses elementwise operations and the engine's product alone. The engine's Jacobi
+solver also finds eigenvectors, and is meant for small matrices: with hundreds of columns it is
+several times slower.
 """
 
 from __future__ import annotations
