@@ -9,8 +9,8 @@ import numpy as np
 
 from kmcore._native import engine
 
-ENGINES = ["reference", "plain", "bounds", "codes", "bounds+codes", "boxes"]
-SETTINGS = list(itertools.product(engine.instruction_sets(), ENGINES))
+STRATEGIES = ["reference", "plain", "bounds", "codes", "bounds+codes", "boxes"]
+SETTINGS = list(itertools.product(engine.instruction_sets(), STRATEGIES))
 
 
 @contextlib.contextmanager

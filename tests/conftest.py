@@ -1,15 +1,55 @@
-"""Fixtures for the whole suite."""
+"""Settings and fixtures for the whole suite: its worker processes, and its sample of slow tests."""
 
+import collections
 import os
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
+# The libraries read these as they load. Idle threads that spin would starve the other workers.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import numpy as np
 import pytest
 
 import kmcore
+from kmcore._threads import thread_limit
+
+# Each worker takes seconds to collect the tests, and half a gigabyte to run them.
+MOST_WORKERS = 4
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """Unless `-n` is given, run the whole suite in worker processes and named tests in this one."""
+    is_whole_suite = config.args_source is pytest.Config.ArgsSource.TESTPATHS
+    is_worker = hasattr(config, "workerinput")
+    if is_whole_suite and not is_worker and config.option.numprocesses is None:
+        config.option.numprocesses, config.option.dist = "auto", "worksteal"
+    return (yield)
+
+
+def pytest_xdist_auto_num_workers():
+    """Follow the CPU quota of a container, which pytest-xdist does not read."""
+    return min(thread_limit(None), MOST_WORKERS)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark as `exhaustive` all but the first of every n cases of a `sampled(every=n)` test.
+
+    Choose an n that shares no factor with the number of values of any parameter. Otherwise the
+    sample may hold only one value of that parameter.
+    """
+    n_seen = collections.Counter()
+    for item in items:
+        if sampled := item.get_closest_marker("sampled"):
+            test = item.nodeid.partition("[")[0]
+            if n_seen[test] % sampled.kwargs["every"]:
+                item.add_marker("exhaustive")
+            n_seen[test] += 1
 
 
 @pytest.fixture(scope="session")

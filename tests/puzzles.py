@@ -59,7 +59,10 @@ def mycielski(order):
 
 @functools.cache
 def labellings(n, k):
-    return np.array(list(itertools.product(range(k), repeat=n)), np.int8)
+    """Return all labellings of n rows that leave none of k clusters empty."""
+    labels = np.indices([k] * n, np.int8).reshape(n, -1)
+    is_full = np.all([(labels == cluster).any(axis=0) for cluster in range(k)], axis=0)
+    return np.asfortranarray(labels[:, is_full].T)  # `meets` reads whole columns.
 
 
 def together(labels, pairs):
@@ -79,8 +82,7 @@ def meets(labels, must_link=(), cannot_link=(), must_link_groups=(), known_label
 def solutions(n, k, **knowledge):
     """Return all labellings that meet the constraints and leave no cluster empty."""
     labels = labellings(n, k)
-    labels = labels[meets(labels, **knowledge)]
-    return labels[np.all([(labels == cluster).any(axis=1) for cluster in range(k)], axis=0)]
+    return labels[meets(labels, **knowledge)]
 
 
 def costs(X, labels, weights, metric="euclidean"):
@@ -90,9 +92,9 @@ def costs(X, labels, weights, metric="euclidean"):
     total = 0
     for cluster in np.unique(labels):
         shares = (labels == cluster) * weights
-        mass, squares = shares.sum(axis=-1), ((shares @ X) ** 2).sum(axis=-1)
+        weight, sq_norm = shares.sum(axis=-1), ((shares @ X) ** 2).sum(axis=-1)
         if metric == "cosine":
-            total += mass - np.sqrt(squares)
+            total += weight - np.sqrt(sq_norm)
         else:
-            total += shares @ (X**2).sum(axis=1) - squares / np.where(mass > 0, mass, 1)
+            total += shares @ (X**2).sum(axis=1) - sq_norm / np.where(weight > 0, weight, 1)
     return total

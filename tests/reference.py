@@ -1,67 +1,69 @@
 """Slow, obvious versions of what the engine computes. None of this imports kmcore."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
 import scipy.sparse
 
 
 def add_lanes(terms):
-    """Sum the last axis as the reference formula does: column j into lane j mod 8, then a tree."""
-    lanes = np.zeros((*terms.shape[:-1], 8))
-    for j in range(terms.shape[-1]):
-        lanes[..., j % 8] += terms[..., j]
-    four = lanes[..., :4] + lanes[..., 4:]
-    two = four[..., :2] + four[..., 2:]
-    return two[..., 0] + two[..., 1]
+    """Sum an array for each column in the formula's order: j into lane j mod 8, then a tree."""
+    lanes = [0.0] * 8
+    for j, term in enumerate(terms):
+        lanes[j % 8] = lanes[j % 8] + term
+    four = [lanes[j] + lanes[j + 4] for j in range(4)]
+    return (four[0] + four[2]) + (four[1] + four[3])
 
 
 def dense(X):
     return np.asarray(X.toarray() if scipy.sparse.issparse(X) else X, np.float64)
 
 
-def two_double_lanes(terms):
-    """Sum the last axis into lanes, each an unevaluated sum of two doubles."""
-    high, low = np.zeros((2, *terms.shape[:-1], 8))
-    for j in range(terms.shape[-1]):
-        before, term = high[..., j % 8].copy(), terms[..., j]
-        high[..., j % 8] += term
-        larger, smaller = np.maximum(before, term), np.minimum(before, term)
-        low[..., j % 8] += smaller - (high[..., j % 8] - larger)
+def double_double_lanes(terms, shape):
+    """Sum one array for each column into lanes, each an unevaluated sum of two doubles."""
+    high, low = np.zeros((2, 8, *shape))
+    for j, term in enumerate(terms):
+        larger, smaller = np.maximum(high[j % 8], term), np.minimum(high[j % 8], term)
+        high[j % 8] += term
+        low[j % 8] += smaller - (high[j % 8] - larger)
     return high, low
 
 
-def squares(X, centers):
+def sq_distances(X, centers):
     """Return every squared distance, by the formula for dense or for sparse rows."""
-    rows, centers = dense(X)[:, None], dense(centers)
+    columns = list(zip(dense(X).T[:, :, None], dense(centers).T.copy(), strict=True))
     if not scipy.sparse.issparse(X):
-        return add_lanes((rows - centers) ** 2)
-    stored = rows != 0
-    high, low = two_double_lanes(centers**2)
-    covered_high, covered_low = two_double_lanes(stored * centers**2)
-    rest = add_lanes((high - covered_high) + (low - covered_low))
-    return add_lanes(stored * (rows - centers) ** 2) + np.maximum(rest, 0)
+        return add_lanes((x - c) ** 2 for x, c in columns)
+    # The columns that a row does not store add the center's squared norm, less its stored part.
+    n, k = X.shape[0], len(columns[0][1])
+    high, low = double_double_lanes((c**2 for _, c in columns), (1, k))
+    stored_high, stored_low = double_double_lanes(((x != 0) * c**2 for x, c in columns), (n, k))
+    rest = add_lanes((high - stored_high) + (low - stored_low))
+    return add_lanes((x != 0) * (x - c) ** 2 for x, c in columns) + np.maximum(rest, 0)
 
 
 def assign(X, centers):
-    matrix = squares(X, centers)
+    matrix = sq_distances(X, centers)
     return matrix.argmin(axis=1), matrix.min(axis=1)
 
 
+def as_integer(value):
+    """Return a float times 2**1074, which is a whole number for every float."""
+    numerator, denominator = float(value).as_integer_ratio()
+    return numerator << 1075 - denominator.bit_length()
+
+
 def mean(rows, weights):
-    """Return the weighted mean in exact rational arithmetic, rounded once."""
-    weights = [Fraction(weight) for weight in weights]
+    """Return the weighted mean in exact integer arithmetic. Python rounds the quotient once."""
+    weights = list(map(as_integer, weights))
+    total = sum(weights) << 1074
     return [
-        float(
-            sum(w * Fraction(value) for w, value in zip(weights, column, strict=True))
-            / sum(weights)
-        )
+        sum(w * as_integer(value) for w, value in zip(weights, column, strict=True)) / total
         for column in dense(rows).T.tolist()
     ]
 
 
-def settle(X, centers, weights):
+def assign_and_relocate(X, centers, weights):
     """Assign, moving the centers of empty clusters to the farthest distinct rows."""
     centers = centers.copy()
     while True:
@@ -79,7 +81,7 @@ def settle(X, centers, weights):
 def lloyd(X, centers, max_iter, weights=None):
     """Return the centers, labels, inertia and number of iterations, with no tolerance."""
     weights = np.ones(X.shape[0]) if weights is None else np.asarray(weights, np.float64)
-    centers, labels, distances = settle(X, np.array(centers, X.dtype), weights)
+    centers, labels, distances = assign_and_relocate(X, np.array(centers, X.dtype), weights)
     n_iter = 0
     while n_iter < max_iter:
         n_iter += 1
@@ -88,5 +90,5 @@ def lloyd(X, centers, max_iter, weights=None):
             moved[cluster] = mean(dense(X)[labels == cluster], weights[labels == cluster])
         if np.array_equal(moved, centers):
             break
-        centers, labels, distances = settle(X, moved, weights)
+        centers, labels, distances = assign_and_relocate(X, moved, weights)
     return centers, labels, math.fsum(weights * distances), n_iter

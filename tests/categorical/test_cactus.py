@@ -74,6 +74,7 @@ def planted(n_rows):
     return X
 
 
+@pytest.mark.sampled(every=2)
 @may_find_none
 @pytest.mark.parametrize("min_columns", [2, None])
 def test_equal_to_brute_force(min_columns):

@@ -83,6 +83,7 @@ def as_sets(table):
     return [{item for item in enumerate(row) if item[1] is not None} for row in table]
 
 
+@pytest.mark.sampled(every=4)
 @pytest.mark.parametrize("theta", [0.1, 0.3, 0.5, 0.8, 1])
 @pytest.mark.parametrize(("n_items", "size"), [(9, 4), (25, 10), (400, 90)])
 def test_equals_the_reference(theta, n_items, size):

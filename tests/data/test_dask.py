@@ -6,6 +6,7 @@ import pickle
 import signal
 import time
 from concurrent.futures import CancelledError
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -60,7 +61,8 @@ def wait_until_only(client, n_results):
 
 @pytest.fixture(scope="module")
 def processes():
-    with start_cluster(n_workers=2, threads_per_worker=1) as cluster:
+    # Dask sets OMP_NUM_THREADS=1 for its workers in this process, where later tests would see it.
+    with mock.patch.dict(os.environ), start_cluster(n_workers=2, threads_per_worker=1) as cluster:
         yield cluster
 
 
@@ -77,6 +79,7 @@ def scheduler(request):
         request.getfixturevalue("client")
 
 
+@pytest.mark.sampled(every=3)
 @every_chunking
 @pytest.mark.parametrize("limit", [None, 300_000])
 @pytest.mark.parametrize("name", ["threads", "synchronous"])
@@ -87,6 +90,7 @@ def test_local_schedulers(name, limit, chunking):
     assert found == fit(KMeans, X, None, WEIGHTS, **settings)
 
 
+@pytest.mark.sampled(every=2)
 @every_chunking
 def test_chunkings_on_a_cluster(client, chunking):
     weights, settings = da.from_array(WEIGHTS, chunks=777), {"n_clusters": 4, "max_iter": 3}
@@ -94,6 +98,7 @@ def test_chunkings_on_a_cluster(client, chunking):
     assert found == fit(KMeans, X, None, WEIGHTS, **settings)
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize(("n_workers", "n_threads"), [(1, 1), (3, 4)])
 def test_other_numbers_of_workers(n_workers, n_threads):
     start = np.repeat(X[:3], 3, axis=0)  # Six clusters are empty.
@@ -103,6 +108,7 @@ def test_other_numbers_of_workers(n_workers, n_threads):
     assert found == fit(KMeans, X, init=start, max_iter=3)
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize(
     ("estimator", "settings"),
     [
@@ -123,6 +129,7 @@ def test_estimators_on_a_cluster(client, estimator, settings):
     assert found == fit(estimator, rows, y, WEIGHTS, **settings | {"memory_limit": None})
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("chunking", ["uneven and empty", "unknown"])
 def test_answers_are_lazy(scheduler, chunking):
     lazy, model = CHUNKINGS[chunking](), SeededKMeans().fit(X, ["a", "b"] + [None] * 2998)
@@ -140,6 +147,7 @@ def test_answers_are_lazy(scheduler, chunking):
         assert_array_equal(ours.compute(), theirs, strict=True)
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_other_center_models_answer_in_blocks(scheduler, metric):
     lazy, out = CHUNKINGS["uneven and empty"](), np.empty(3000, np.uint8)

@@ -14,6 +14,7 @@ from containers import Sliced, blobs
 from kmcore import KMeans, MiniBatchKMeans, SeededKMeans
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @pytest.mark.parametrize(
     ("dtype", "order", "view", "settings"),
@@ -40,6 +41,7 @@ def test_resident_memory_of_a_mapped_file(run_python, tmp_path, dtype, order, vi
     assert int(growth) < 25e6  # The rest is code, which is paged in on first use.
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize(
     ("estimator", "init"),
     [

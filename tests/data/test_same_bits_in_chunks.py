@@ -60,6 +60,7 @@ def test_every_container(store, limit):
     assert model.score(stored, None, stored_weights) == plain.score(X, None, weights)
 
 
+@pytest.mark.sampled(every=7)
 @pytest.mark.parametrize("limit", LIMITS)
 @pytest.mark.parametrize(
     ("is_weighted", "metric"), [(False, "cosine"), (True, "euclidean"), (True, "cosine")]
@@ -77,6 +78,7 @@ def test_every_start(init, is_weighted, metric, limit):
     assert max(stop - start for start, stop in source.reads) < 600
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize(("turn", "kind"), list(enumerate(KINDS)))
 def test_awkward_rows_on_every_engine(turn, kind):
     d, dtype = (3, 40, 40)[turn % 3], (np.float32, np.float64)[turn % 2]
@@ -100,6 +102,7 @@ def test_threads_and_many_groups(limit):
         assert fit(KMeans, X, memory_limit=limit, n_threads=n_threads, **settings) == expected
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("dtype", ["u1", "f2", "i2", "i8", ">f4", ">f8", "?"])
 def test_other_types(dtype):
     X = (abs(blobs()) * 10 // 7).astype(dtype)
@@ -109,6 +112,7 @@ def test_other_types(dtype):
     assert_array_equal(model.transform(Sliced(X)), expected, strict=True)
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("key", ["principal", "sum", "distance", "order"])
 @pytest.mark.parametrize("function", [seeding.segment_means, seeding.segment_middles])
 def test_segments_with_tied_keys_and_heavy_rows(function, key):
@@ -165,6 +169,7 @@ def test_seeded(kind, n_clusters, init):
         assert_array_equal(*(getattr(model, name) for model in models), strict=True)
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize("init", ["k-means++", "random"])

@@ -37,6 +37,7 @@ def before_the_engine_reads(monkeypatch, action):
     monkeypatch.setattr(engine, "extent", extent)
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("limit", [None, 2_000_000])
 @pytest.mark.parametrize("kept", [0, 0.5, 0.99999])
 @pytest.mark.parametrize("victim", ["X", "y", "sample_weight", "out"])
@@ -53,6 +54,7 @@ def test_every_argument_of_a_fit(tmp_path, victim, kept, limit):
     assert not hasattr(model, "cluster_centers_")
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("limit", [None, 2_000_000])
 @pytest.mark.parametrize("view", [np.s_[:], np.s_[::-2], np.s_[:, 1:9:2]])
 @pytest.mark.parametrize(("mode", "order"), [("r", "C"), ("c", "C"), ("r+", "F")])

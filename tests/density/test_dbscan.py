@@ -46,6 +46,7 @@ def assert_found(model, labels, cores):
     assert model.n_clusters_ == max(labels) + 1
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize(
     ("metric", "n_columns"),
     [

@@ -65,6 +65,7 @@ def two_blobs(n_rows, gap=8):
     return np.random.default_rng(0).normal(size=(n_rows, 2)) + gap * groups[:, None], groups
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("steps", [(0.1, 0.1), (1 / 3, 1 / 3), (1, 1), (2, 0.5), (1e-9, 1)])
 def test_rounded_blobs_stay_whole(kind, steps):
     X, groups = two_blobs(100_000)
@@ -118,6 +119,7 @@ def test_touching_blobs_are_parted_with_their_rims(kind):
     assert np.mean(labels < 0) < 0.01
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("n_columns", [1, 2, 3])
 def test_one_group_stays_whole(kind, n_columns):
     rng = np.random.default_rng(0)

@@ -86,7 +86,7 @@ def test_weights_act_like_repeats(form, strategy):
 def test_labels_follow_the_tree_and_then_the_polish(form):
     X = uneven(800)
     model = BisectingKMeans(15, random_state=0).fit(form(X))
-    squares, nodes = reference.squares(form(X), model.tree_centers_), np.zeros(800, int)
+    squares, nodes = reference.sq_distances(form(X), model.tree_centers_), np.zeros(800, int)
     for node, (left, right) in enumerate(model.tree_children_):
         here = nodes == node
         assert model.tree_weights_[node] == here.sum()
@@ -154,6 +154,7 @@ def test_too_few_centers_for_the_tree(blobs):
         model.predict(blobs[0])
 
 
+@pytest.mark.sampled(every=7)
 @pytest.mark.parametrize("kind", adversary.KINDS)
 @pytest.mark.parametrize(
     ("dtype", "d", "is_sparse"),

@@ -44,7 +44,7 @@ def test_promises(form, params, metric, weighted):
     assert 1 <= model.n_iter_ <= model.max_iter
     assert (model.objective_, len(model.violations_)) == (model.inertia_, 0)
     rows = X / np.linalg.norm(X, axis=1, keepdims=True) if metric == "cosine" else X
-    squares = reference.squares(rows, model.cluster_centers_) / (1 + (metric == "cosine"))
+    squares = reference.sq_distances(rows, model.cluster_centers_) / (1 + (metric == "cosine"))
     assert model.inertia_ == pytest.approx(weights @ squares[np.arange(300), labels])
     assert_array_equal(model.predict(form(X)), squares.argmin(axis=1))
     free = (knowledge["known_labels"] < 0) & (knowledge["must_link_groups"] < 0)
@@ -180,6 +180,7 @@ def test_the_scale_of_the_rows_or_weights_changes_no_label(scale):
     assert_array_equal(model.fit_predict(X, None, np.full(99, scale), **knowledge), expected)
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_empty_clusters_are_refilled_from_any_start(form, metric):
     rng = np.random.default_rng(0)
@@ -198,6 +199,7 @@ def test_empty_clusters_are_refilled_from_any_start(form, metric):
         assert len(set(labels)) == k
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_equal_and_weightless_rows_end_the_refilling_with_one_warning(form, metric):
     rng, outcomes = np.random.default_rng(0), set()

@@ -32,6 +32,7 @@ def in_every_setting(*job, **params):
     return results
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("n", "d", "dtype", "weight"), [(400, 5, np.float32, np.inf), (150, 515, np.float64, "auto")]
@@ -55,6 +56,7 @@ def test_a_long_run_in_which_the_centers_creep(sparse):
     assert len(set(results.values())) == 1, results
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("weight", [np.inf, 3.0])
 def test_a_job_so_large_that_the_chart_lists_only_near_centers(weight, monkeypatch):
     n, k, rng = 4200, 300, np.random.default_rng(0)

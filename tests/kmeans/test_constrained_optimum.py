@@ -7,6 +7,7 @@ import puzzles
 from kmcore import ConstrainedKMeans
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("soft", [False, True])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_refine_finds_the_optimum(form, metric, soft):

@@ -88,7 +88,7 @@ def test_the_attributes_agree(make, form, metric, dtype):
         assert model.labels_[lengths == 0].tolist() == [0] * (lengths == 0).sum() != []
         errors = 1 - (X * centers).sum(axis=1) / np.where(lengths, lengths, 1)
     else:
-        errors = reference.add_lanes((X - centers) ** 2)
+        errors = reference.add_lanes((X - centers).T ** 2)
     assert model.inertia_ == pytest.approx(weights @ errors, rel=1e-6)
 
 

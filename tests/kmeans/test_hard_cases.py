@@ -46,6 +46,7 @@ class TestNumbers:
         X = form(column([-2.0002, -1.9998, 1.9998, 2.0002], np.float32))
         assert KMeans(2, random_state=0).fit(X).inertia_ == pytest.approx(1.6e-7, rel=1e-2)
 
+    @pytest.mark.sampled(every=2)
     def test_twenty_million_float32_values(self, form):
         values = 1 + np.random.default_rng(0).random(20_000_000, dtype=np.float32)
         model = KMeans(1, random_state=0).fit(form(values[:, None]))

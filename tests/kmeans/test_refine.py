@@ -28,6 +28,7 @@ def cost(X, labels, weights, metric):
     return total
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("seed", range(6))
 def test_the_optimum_of_a_tiny_problem(form, metric, seed):
@@ -61,6 +62,7 @@ def test_single_moves_are_found_exactly_when_one_gains(metric):
     assert outcomes == {False, True}
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
 @pytest.mark.parametrize("kind", adversary.KINDS)
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ def bits(X, sample_weight=None, **params):
     return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:16]
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("n", "d", "dtype"), [(2500, 3, np.float32), (900, 45, np.float64), (500, 130, np.float32)]
@@ -38,6 +39,7 @@ def test_every_engine_and_instruction_set(kind, n, d, dtype):
     assert len(set(results.values())) == 1, results
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.skipif(not engine.openmp_version(), reason="this build has no threads")
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("weighted", [False, True])

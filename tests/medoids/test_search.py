@@ -69,6 +69,7 @@ def textbook_fasterpam(D, weights, medoids):
     return medoids
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("stores", [False, True])
 @pytest.mark.parametrize(("n", "k"), [(9, 1), (21, 2), (50, 7), (150, 12)])
 @pytest.mark.parametrize("seed", range(3))

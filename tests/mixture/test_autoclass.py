@@ -138,6 +138,7 @@ def test_log_gamma():
     assert_allclose(log_gamma(x), special.gammaln(x), 1e-14, 3e-14)
 
 
+@pytest.mark.sampled(every=7)
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "shape",
@@ -215,6 +216,7 @@ def test_constant_and_empty_columns_change_nothing():
         assert "No column" in fit(rows).report()
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("kind", ["fair", "rare", "rounded", "off the grid"])
 def test_ties_make_no_classes(kind):
     X, labels = planted(1500, 2, 2, 0)

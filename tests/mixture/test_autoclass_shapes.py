@@ -103,6 +103,7 @@ def one_group(kind, rng):
     }[kind]
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize(
     "kind",
     ["correlated", "missing", "coarse", "collinear", "mixed", "wide", "skewed", "heavy tails"],
@@ -126,6 +127,7 @@ def several_groups(kind, rng):
     }[kind]
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("kind", ["grid", "streaks", "collinear", "narrow", "wide", "irrelevant"])
 def test_each_group_is_a_class(kind):
     X, groups = several_groups(kind, np.random.default_rng(1))

@@ -41,6 +41,7 @@ def random_walk(rng, X, k):
     return [*walk, walk[-2], walk[-2][::-1].copy(), walk[0][: 1 + k // 2]]
 
 
+@pytest.mark.sampled(every=7)
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("n", "d", "k"), [(1100, 2, 70), (530, 37, 53), (200, 515, 35)])
@@ -67,6 +68,7 @@ def test_any_shape(kind, dtype, n, d, k, sparse, seed):
     check_walk(X, random_walk(rng, X, k))
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("offset", [0, 1e3])
 @pytest.mark.parametrize("d", [1, 3, 8, 20, 520])
 def test_rows_on_the_boundaries(d, offset):
@@ -159,7 +161,7 @@ def test_rows_too_long_for_codes_or_floats():
     for d in (33_000, 420_000):
         X = rng.integers(2, size=(3, d)).astype(np.float32)
         centers = np.array([X[2], X[0]], np.float64)
-        for name in adversary.ENGINES:
+        for name in adversary.STRATEGIES:
             with forced(name=name):
                 labels, squares = kmcore.assign(X, centers)
             counts = (X[:, None] != centers).sum(axis=2)
@@ -174,7 +176,7 @@ def test_distances_and_several_nearest(kind, sparse):
     centers = X[::2] + X[1::2] * (np.arange(45) % 2)[:, None]
     if sparse:
         X = scipy.sparse.csr_array(X * (np.random.default_rng(0).random(X.shape) < 0.5))
-    squares = reference.squares(X, centers)
+    squares = reference.sq_distances(X, centers)
     order = np.argsort(squares, axis=1, kind="stable")
     for isa in engine.instruction_sets():
         for name in ("reference", "plain"):

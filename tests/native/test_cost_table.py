@@ -31,7 +31,7 @@ def check_walk(X, means, width):
         walk.append(walk[-1] + size * (rows[rng.integers(len(rows), size=K)] - walk[-1]))
     walk += [np.where(np.arange(K)[:, None] == 3, 1e35, walk[-1]), walk[-1]]
     expected = [
-        np.vstack([reference.squares(part, c) for part in (X[listed], means)]) for c in walk
+        np.vstack([reference.sq_distances(part, c) for part in (X[listed], means)]) for c in walk
     ]
     for setting in SETTINGS:
         with forced(*setting):
@@ -49,6 +49,7 @@ def check_walk(X, means, width):
             assert ((low <= exact) & (exact <= high)).all(), (setting, step)
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("d", "dtype", "width"),

@@ -29,7 +29,7 @@ def assert_follows(draws, chances):
 def test_plain_draws_follow_weight_times_squared_distance(weights):
     X = np.array([[0.0], [1], [2], [3], [5]])
     w = np.ones(5) if weights is None else weights
-    masses = w * reference.squares(X, X)
+    masses = w * reference.sq_distances(X, X)
     chances = {
         (i, j): w[i] / w.sum() * masses[i, j] / masses[i].sum()
         for i, j in itertools.product(range(5), repeat=2)
@@ -62,6 +62,7 @@ def test_the_generator_is_splitmix64():
     assert outputs == [6457827717110365317, 3203168211198807973, 9817491932198370423]
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize(("n_trials", "d"), [(5, 110), (40, 26)])
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
@@ -72,7 +73,7 @@ def test_each_step_keeps_the_best_candidate_and_every_rows_nearest_seed(kind, sp
         X = scipy.sparse.csr_array(X * (rng.random(X.shape) < 0.5))
         values = X.data, X.indices, X.indptr.astype(np.int64), X.shape
     weights = rng.random(400) ** 4 * (np.arange(400) % 7 > 0)
-    squares = reference.squares(X, X)
+    squares = reference.sq_distances(X, X)
     candidates = [rng.integers(400, size=n_trials if step else 1) for step in range(15)]
     choices = set()
     for setting in SETTINGS:

@@ -19,6 +19,7 @@ def assert_same_table(one, other, **tolerance):
         np.testing.assert_allclose(column, other.table[name], **{"rtol": 0, **tolerance})
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize(
     ("name", "k"), [("s1", 15), ("s2", 15), ("a1", 20), ("r15", 15), ("d31", 31)]
 )
@@ -31,6 +32,7 @@ def test_the_default_finds_the_published_k(name, k):
     assert (np.diff(result.table["sse"]) < 0).all()
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("width", [1, 2, 3, 8, 20])
 @pytest.mark.parametrize("shape", ["box", "ball", "round", "stretched"])
 def test_one_cloud_has_no_structure(shape, width):
@@ -267,6 +269,7 @@ def test_rounding_makes_no_new_directions(count, dtype):
     assert result.best_k == result.table["k"][-1] == count
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("width", [2, 4, 10])
 @pytest.mark.parametrize("is_mixed", [False, True])
 @pytest.mark.parametrize("kind", ["exponential", "lognormal", "t", "cauchy"])
@@ -297,6 +300,7 @@ def test_a_valley_shows_clusters_that_overlap():
     assert choose_k(X, KS, random_state=0).best_k == 2
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("seed", [0, 3, 5])
 def test_criteria_that_run_to_the_largest_k_have_no_vote(seed):
     X = pytest.importorskip("sklearn.datasets").load_breast_cancer().data

@@ -48,7 +48,7 @@ def test_against_linear_programming(kind, seed):
     ).fit(X, sample_weight=weights)
     sizes = np.bincount(model.labels_, minlength=k)
     assert ((lower <= sizes) & (sizes <= upper)).all()
-    costs = weights[:, None] * reference.squares(X, model.cluster_centers_)
+    costs = weights[:, None] * reference.sq_distances(X, model.cluster_centers_)
     assert model.inertia_ == pytest.approx(costs[np.arange(n), model.labels_].sum(), rel=1e-12)
     assert model.inertia_ == pytest.approx(least_cost(costs, lower, upper), rel=1e-8)
 
@@ -60,7 +60,7 @@ def test_against_the_assignment_problem(kind, n, k):
     X = adversary.make(kind, 1, n, 4, np.float64)
     model = ConstrainedKMeans(k, balanced=True, max_iter=3, random_state=0).fit(X)
     assert_array_equal(np.bincount(model.labels_), n // k)
-    seats = np.repeat(reference.squares(X, model.cluster_centers_), n // k, axis=1)
+    seats = np.repeat(reference.sq_distances(X, model.cluster_centers_), n // k, axis=1)
     assert model.inertia_ == pytest.approx(seats[linear_sum_assignment(seats)].sum(), rel=1e-12)
 
 
@@ -69,7 +69,7 @@ def test_no_cycle_of_moves_gains_on_many_rows(kind):
     X, k = adversary.make(kind, 2, 40_000, 5, np.float32), 20
     model = ConstrainedKMeans(k, balanced=True, max_iter=6, random_state=0).fit(X)
     assert_array_equal(np.bincount(model.labels_), 2000)
-    squares = reference.squares(X, model.cluster_centers_)
+    squares = reference.sq_distances(X, model.cluster_centers_)
     extras = squares - squares[np.arange(len(X)), model.labels_, None]
     paths = np.array([extras[model.labels_ == cluster].min(axis=0) for cluster in range(k)])
     paths += 1e-13 * squares.max()
@@ -84,7 +84,7 @@ def test_pinned_rows_use_up_room(blobs):
     model = ConstrainedKMeans(4, balanced=True, random_state=0).fit(X, known_labels=known)
     assert_array_equal(model.labels_[:45], 0)
     assert_array_equal(np.bincount(model.labels_), 50)
-    squares, room = reference.squares(X, model.cluster_centers_), np.array([5, 50, 50, 50])
+    squares, room = reference.sq_distances(X, model.cluster_centers_), np.array([5, 50, 50, 50])
     best = squares[:45, 0].sum() + least_cost(squares[45:], room, room)
     assert model.inertia_ == pytest.approx(best, rel=1e-9)
 
@@ -104,7 +104,7 @@ def test_predict_constrained_is_optimal_for_the_batch(blobs, dtype):
     X, groups = blobs
     model = ConstrainedKMeans(4, balanced=True, random_state=0).fit(X)
     batch = X[groups > 0][:42].astype(dtype)
-    squares = reference.squares(batch, model.cluster_centers_)
+    squares = reference.sq_distances(batch, model.cluster_centers_)
     assert_array_equal(model.predict(batch), squares.argmin(axis=1))
     cost = squares[np.arange(42), model.predict_constrained(batch)].sum()
     assert cost == pytest.approx(least_cost(squares, 10, 11), rel=1e-9)
@@ -128,7 +128,7 @@ def test_prices_for_unequal_supplies_reach_the_dual_optimum(seed):
     solver = engine.Transport(engine.Rows(X), np.arange(n, dtype=np.int32), rates, supplies, k, 1)
     solver.solve(centers, lower, upper, prices, False)
     assert_array_equal(solver.loads, np.bincount(solver.labels, supplies, k))
-    units, prices = rates[:, None] * reference.squares(X, centers), prices[:k] - prices[k]
+    units, prices = rates[:, None] * reference.sq_distances(X, centers), prices[:k] - prices[k]
     dual = supplies @ (units + prices).min(axis=1) - prices @ np.where(prices > 0, upper, lower)
     best = least_cost(supplies[:, None] * units, lower, upper, supplies)
     assert dual == pytest.approx(best, rel=1e-8)
@@ -146,7 +146,7 @@ def test_prices_from_a_wide_gap_do_not_outlast_it(gap, seed):
     X = rng.normal(size=(600, 2))
     X[rng.permutation(600)[:300], 0] += gap
     model = ConstrainedKMeans(10, balanced=True, random_state=seed).fit(X)
-    squares = reference.squares(X, model.cluster_centers_)
+    squares = reference.sq_distances(X, model.cluster_centers_)
     best = pytest.approx(least_balanced_cost(squares), rel=1e-12)
     assert model.inertia_ == best
     assert squares[np.arange(600), model.predict_constrained(X)].sum() == best
@@ -158,7 +158,7 @@ def test_light_rows_count_beside_a_heavy_one(heaviest):
     X, weights = rng.lognormal(size=(300, 2)), rng.lognormal(size=300)
     X[0], weights[0] = 1, heaviest
     model = ConstrainedKMeans(5, balanced=True, random_state=0).fit(X, sample_weight=weights)
-    costs = weights[:, None] * reference.squares(X, model.cluster_centers_)
+    costs = weights[:, None] * reference.sq_distances(X, model.cluster_centers_)
     assert model.inertia_ == pytest.approx(least_balanced_cost(costs), rel=1e-12)
 
 

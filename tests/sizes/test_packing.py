@@ -68,6 +68,7 @@ def test_verdicts_and_fits_against_brute_force():
     assert min(counts.values()) > 50
 
 
+@pytest.mark.sampled(every=4)
 @pytest.mark.parametrize("seed", range(25))
 def test_refine_finds_the_optimum(seed):
     cases = map(tiny_case, itertools.count(1000 + 50 * seed))
@@ -111,7 +112,9 @@ def test_the_objective_never_rises_once_feasible(with_pairs, monkeypatch):
     def spy(assigner, centers):
         totals = step(assigner, centers)
         if not assigner.warming:
-            costs.append(reference.squares(X, centers)[np.arange(500), assigner.labels()].sum())
+            costs.append(
+                reference.sq_distances(X, centers)[np.arange(500), assigner.labels()].sum()
+            )
         return totals
 
     monkeypatch.setattr(PackingAssigner, "step", spy)

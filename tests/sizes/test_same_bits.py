@@ -27,6 +27,7 @@ def bits(X, mode, k=20, **settings):
     return hashlib.sha256(model.labels_.tobytes() + model.cluster_centers_.tobytes()).hexdigest()
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("kind", adversary.KINDS)
 @pytest.mark.parametrize("mode", ["counts", "weights", "demands"])
 def test_every_filter_and_margin(kind, mode, monkeypatch):
@@ -41,6 +42,7 @@ def test_every_filter_and_margin(kind, mode, monkeypatch):
     assert results == {bits(X, mode)}
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("mode", ["counts", "demands", "pairs"])
 @pytest.mark.parametrize("kind", ["blobs", "ties"])
 def test_threads_and_a_narrow_cost_table(kind, mode):
