@@ -11,8 +11,8 @@ import numpy as np
 
 from kmcore._errors import not_fitted
 from kmcore._estimator._columns import wrong_count, wrong_names
+from kmcore._estimator._params import Params
 from kmcore._estimator._routing import Routing
-from kmcore._estimator._settings import Settings
 from kmcore._estimator._state import Schema, Stored, own_classes
 from kmcore._input import Csr, Data, Table, as_data, column_labels, column_names
 from kmcore._input._alignment import check_series_order, names_conflict, titles
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _CLONED_ATTRIBUTES = ("_requests", "_sklearn_output_config")
 
 
-class Clusterer(Settings, Routing, Stored):
+class Clusterer(Params, Routing, Stored):
     """Base class of the estimators.
 
     A subclass stores its constructor's parameters unchecked, and writes a ``fit`` that ends
@@ -162,11 +162,11 @@ class Clusterer(Settings, Routing, Stored):
         from sklearn.base import clone
 
         params = self.get_params(deep=False)
-        twin = type(self)(**{name: clone(value, safe=False) for name, value in params.items()})
+        copied = type(self)(**{name: clone(value, safe=False) for name, value in params.items()})
         for name in _CLONED_ATTRIBUTES:
             if hasattr(self, name):
-                setattr(twin, name, dict(getattr(self, name)))
-        return twin
+                setattr(copied, name, dict(getattr(self, name)))
+        return copied
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._data import MemoryDataset
-from kmcore._estimator._borrowed import lend_rows, own_copy
+from kmcore._estimator._nested import protected_rows, seeded_copy
 from kmcore._input import Csr, as_labels
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, draw_distinct
@@ -131,10 +131,10 @@ def fit_copy(
     bag: NDArray[np.intp],
     **settings: Any,
 ) -> Any:
-    """Return a copy of the user's estimator, fitted to a bag. `settings` go to `own_copy`."""
-    member, rows = own_copy(estimator, **settings), np.repeat(np.arange(len(bag)), bag)
+    """Return a copy of the user's estimator, fitted to a bag. `settings` go to `seeded_copy`."""
+    member, rows = seeded_copy(estimator, **settings), np.repeat(np.arange(len(bag)), bag)
     extras = {} if weights is None else {"sample_weight": weights[rows]}
-    member.fit(lend_rows(data, rows), **extras)
+    member.fit(protected_rows(data, rows), **extras)
     return member
 
 
@@ -145,6 +145,6 @@ def ask(member: Any, data: Data) -> Labels:
 
 def _predict(member: Any, data: Data) -> Any:
     if not (isinstance(member, GaussianMixture) and isinstance(data.values, Csr)):
-        return member.predict(lend_rows(data))
+        return member.predict(protected_rows(data))
     blocks = np.array_split(np.arange(data.shape[0]), 1 + data.shape[0] // _DENSE_ROWS)
-    return np.concatenate([member.predict(lend_rows(data, rows).toarray()) for rows in blocks])
+    return np.concatenate([member.predict(protected_rows(data, rows).toarray()) for rows in blocks])

@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._data import MemoryDataset, group_means
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import Clusterer, Schema
-from kmcore._estimator._borrowed import check_borrowed, takes_weights
+from kmcore._estimator._nested import check_borrowed, takes_weights
 from kmcore._input import Labels, as_known_labels, as_weights, row_index
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_choice, check_int, check_level

@@ -10,7 +10,7 @@ import numpy as np
 from kmcore._data import MemoryAssigner
 from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer
-from kmcore._estimator._borrowed import check_borrowed
+from kmcore._estimator._nested import check_borrowed
 from kmcore._input import as_labels, row_index
 from kmcore._lloyd import lloyd
 from kmcore._memory import require_memory

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._distances import Distances
-from kmcore._estimator._borrowed import lend_rows, own_copy, takes_weights
+from kmcore._estimator._nested import protected_rows, seeded_copy, takes_weights
 from kmcore._input import Csr, as_labels
 from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._plusplus import check_trials, plusplus_start
@@ -61,12 +61,12 @@ def _classify(
     seed: int,
 ) -> NDArray[np.int32]:
     """Return the guesses of a copy of the user's classifier, which sees classes 0, 1, 2 ..."""
-    model, extras = own_copy(classifier, derive_key(seed, Purpose.CLASSIFIER), None), {}
+    model, extras = seeded_copy(classifier, derive_key(seed, Purpose.CLASSIFIER), None), {}
     if source.weights is not None and takes_weights(model):
         extras["sample_weight"] = np.ldexp(source.weights[teachers], source.weight_exponent)
     classes, codes = np.unique(known[teachers], return_inverse=True)
-    model.fit(lend_rows(source.data, teachers), codes, **extras)
-    answer = as_labels(model.predict(lend_rows(source.data)), len(known), "classifier.predict(X)")
+    model.fit(protected_rows(source.data, teachers), codes, **extras)
+    answer = as_labels(model.predict(protected_rows(source.data)), len(known), "classifier.predict(X)")
     if answer.codes.min() < 0 or not set(answer.classes.tolist()) <= set(range(len(classes))):
         raise ValueError(
             "classifier.predict(X) must give every row one of the classes that classifier.fit "

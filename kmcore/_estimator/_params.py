@@ -11,7 +11,7 @@ import numpy as np
 _MAX_SHOWN_CELLS = 12
 
 
-class Settings:
+class Params:
     """Base of classes whose constructor only stores each parameter under its own name."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

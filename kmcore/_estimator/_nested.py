@@ -36,22 +36,22 @@ def takes_weights(estimator: Any) -> bool:
     return "sample_weight" in inspect.signature(estimator.fit).parameters
 
 
-def own_copy(estimator: Any, rng_key: int, n_threads: int | None, **settings: Any) -> Any:
+def seeded_copy(estimator: Any, rng_key: int, n_threads: int | None, **settings: Any) -> Any:
     """Return a deep copy with those `settings` that it has, and with seeds where it has none."""
-    twin = copy.deepcopy(estimator)
-    if hasattr(twin, "get_params") and hasattr(twin, "set_params"):
+    copied = copy.deepcopy(estimator)
+    if hasattr(copied, "get_params") and hasattr(copied, "set_params"):
         unset = {"random_state": rng_key % _SEED_END, "n_threads": n_threads}
         changes = {}
-        for key, value in twin.get_params().items():
+        for key, value in copied.get_params().items():
             if key in settings:
                 changes[key] = settings[key]
             elif value is None and (name := key.rpartition("__")[2]) in unset:
                 changes[key] = unset[name]
-        twin.set_params(**changes)
-    return twin
+        copied.set_params(**changes)
+    return copied
 
 
-def lend_rows(data: Data, rows: NDArray[np.intp] | None = None) -> Any:
+def protected_rows(data: Data, rows: NDArray[np.intp] | None = None) -> Any:
     """Return some rows or all, as an array or a CSR array through which `data` cannot change."""
     values = data.values
     if isinstance(values, Csr):
@@ -61,7 +61,7 @@ def lend_rows(data: Data, rows: NDArray[np.intp] | None = None) -> Any:
         if starts[-1] <= np.iinfo(np.int32).max:  # Many estimators refuse 64-bit indices.
             starts = starts.astype(np.int32)
         return csr_array((stored, indices, starts), shape, data.dtype, copy=rows is None)
-    lent = (values.view() if rows is None else values[rows]).astype(data.dtype, copy=False)
+    dense = (values.view() if rows is None else values[rows]).astype(data.dtype, copy=False)
     if rows is None:
-        lent.flags.writeable = False
-    return lent
+        dense.flags.writeable = False
+    return dense
