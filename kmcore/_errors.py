@@ -1,4 +1,7 @@
-"""Errors and warnings, which double as scikit-learn's whenever scikit-learn is loaded."""
+"""Errors and warnings, which double as scikit-learn's whenever scikit-learn is loaded.
+
+The checks and warnings that many estimators share are here too, so that their wording is the same.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from kmcore._public_names import format_1_names
+from kmcore._public_names import PublicModule, format_1_names
+
+NO_MORE_ROWS = "X has no more distinct rows of positive weight"
 
 _NO_PAIRS = np.empty((0, 2), np.int64)
 
@@ -24,7 +29,7 @@ class NotFittedError(ValueError, AttributeError):
     ``except sklearn.exceptions.NotFittedError`` catches it too.
     """
 
-    __module__ = "kmcore"
+    __module__ = PublicModule("kmcore", __name__)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         kind: type[Self] = _with_sklearn(cls)
@@ -37,7 +42,7 @@ class ConvergenceWarning(UserWarning):
     A filter on ``sklearn.exceptions.ConvergenceWarning`` applies to it too.
     """
 
-    __module__ = "kmcore"
+    __module__ = PublicModule("kmcore", __name__)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         kind: type[Self] = _with_sklearn(cls)
@@ -53,7 +58,7 @@ class InfeasibleConstraintsError(ValueError):
         Rows and pairs that contradict each other, as in `kmcore.constraints.Verdict`.
     """
 
-    __module__ = "kmcore"
+    __module__ = PublicModule("kmcore", __name__)
 
     def __init__(
         self, reason: str, rows: Any = (), must_link: Any = _NO_PAIRS, cannot_link: Any = _NO_PAIRS
@@ -67,19 +72,36 @@ class InfeasibleConstraintsError(ValueError):
 class ConstraintSearchError(RuntimeError):
     """``search_budget`` ran out before the hard constraints were met or refuted."""
 
-    __module__ = "kmcore"
+    __module__ = PublicModule("kmcore", __name__)
 
 
 class ParameterError(ValueError, TypeError):
     """A parameter has a wrong type or value. As in scikit-learn, either ``except`` catches it."""
 
-    __module__ = "kmcore"
+    __module__ = PublicModule("kmcore", __name__)
 
 
 def not_fitted(estimator: object) -> NotFittedError:
     """Return the error to raise when `estimator` is used before ``fit``."""
     message = f"This {type(estimator).__name__} is not fitted yet. Call fit(X) first."
     return NotFittedError(message)
+
+
+def require_rows(n_rows: int, count: int, name: str = "n_clusters") -> None:
+    """Raise if there are fewer rows than clusters. `name` is the parameter that gave the count."""
+    if n_rows < count:
+        raise ValueError(
+            f"n_samples={n_rows} should be >= {name}={count}. Ask for fewer "
+            f"{name.removeprefix('n_')}, or pass more rows."
+        )
+
+
+def warn_few_clusters(n_found: int, n_clusters: int, why: str = NO_MORE_ROWS) -> None:
+    """Warn that some clusters are empty. The opening is scikit-learn's, for the sake of filters."""
+    warn_convergence(
+        f"Number of distinct clusters ({n_found}) found smaller than n_clusters ({n_clusters}). "
+        f"{why}."
+    )
 
 
 def warn_convergence(message: str) -> None:

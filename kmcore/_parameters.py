@@ -1,18 +1,68 @@
-"""Checks of single parameters. Each returns the value as a plain Python object."""
+"""Rules for the values of parameters, and their error messages.
+
+An estimator lists a `Rule` for each parameter in its ``_rules`` table, as scikit-learn's estimators
+do, and its ``fit`` applies them with ``_checked_params``. A function checks each argument with
+`Rule.check`, or with `check_int` and its like. NumPy scalars come back as plain Python values,
+since arithmetic on a ``uint8`` would overflow.
+"""
 
 from __future__ import annotations
 
+import functools
+import math
 import numbers
 import reprlib
 import sys
-from collections.abc import Collection
-from typing import TypeGuard
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Generic, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 
 from kmcore._errors import ParameterError
 
+_T = TypeVar("_T")
+_U = TypeVar("_U")
+
 _SEED_END = 2**64
+
+
+class Rule(Generic[_T]):
+    """The values that a parameter may take. ``one | other`` accepts those of either rule.
+
+    Parameters
+    ----------
+    expected : str
+        Ends the sentence "x must be ...".
+    accepts : callable
+        Tells whether a value is such.
+    convert : callable, optional
+        Takes the name and an accepted value, and returns the plain value. It may still raise, for a
+        fault that needs a message of its own.
+    """
+
+    def __init__(
+        self,
+        expected: str,
+        accepts: Callable[[Any], bool],
+        convert: Callable[[str, Any], _T] = lambda _, value: value,
+    ) -> None:
+        self.expected, self.accepts, self.convert = expected, accepts, convert
+
+    def check(self, name: str, value: object) -> _T:
+        """Return the plain value, or raise a `ParameterError` that names the parameter."""
+        if not self.accepts(value):
+            raise _wrong(name, self.expected, value)
+        return self.convert(name, value)
+
+    def __or__(self, other: Rule[_U]) -> Rule[_T | _U]:
+        return Rule(
+            f"{self.expected}{',' if ' ' in self.expected else ''} or {other.expected}",
+            lambda value: self.accepts(value) or other.accepts(value),
+            lambda name, value: (self if self.accepts(value) else other).convert(name, value),
+        )
+
+
+Rules: TypeAlias = Mapping[str, Rule[Any]]
 
 
 def is_int(value: object) -> TypeGuard[int]:
@@ -22,58 +72,105 @@ def is_int(value: object) -> TypeGuard[int]:
     )
 
 
+@functools.lru_cache
+def integer(minimum: int, maximum: int = sys.maxsize) -> Rule[int]:
+    """Return the rule for an integer in a closed range."""
+    return Rule(
+        f"an integer of at least {minimum}",
+        lambda value: is_int(value) and value >= minimum,
+        lambda name, value: _at_most(name, int(value), maximum),
+    )
+
+
+@functools.lru_cache
+def real(minimum: float, maximum: float = math.inf, *, above: bool = False) -> Rule[float]:
+    """Return the rule for a finite number in a range. `above` leaves out the minimum itself."""
+
+    def accepts(value: object) -> bool:
+        number = float(value) if isinstance(value, np.floating) else value
+        if not (isinstance(number, float) or is_int(number)):
+            return False
+        return (minimum < number if above else minimum <= number) and number <= sys.float_info.max
+
+    return Rule(
+        f"a finite number {'above' if above else 'of at least'} {minimum:g}",
+        accepts,
+        lambda name, value: _at_most(name, float(value), maximum),
+    )
+
+
+def choice(*choices: str) -> Rule[str]:
+    """Return the rule for one of these strings."""
+    return Rule(
+        ("one of " if len(choices) > 1 else "") + ", ".join(map(repr, choices)),
+        lambda value: isinstance(value, str) and value in choices,
+        lambda _, value: str(value),
+    )
+
+
+def instance_of(kind: Any, expected: str) -> Rule[Any]:
+    """Return the rule for the instances of a type, or of a union of types."""
+    return Rule(expected, lambda value: isinstance(value, kind))
+
+
+def checked_by(check: Callable[[Any], _T]) -> Rule[_T]:
+    """Return a rule that leaves the check, and the message, to a function of the value."""
+    return Rule("", lambda _: True, lambda _, value: check(value))
+
+
+NONE: Rule[None] = instance_of(type(None), "None")
+AUTO = choice("auto")
+COUNT = integer(1)
+NON_NEGATIVE = real(0)
+FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_), lambda _, v: bool(v))
+# A degree of effort or of verbosity, where True counts as 1.
+LEVEL: Rule[int] = integer(0) | FLAG
+SEED = Rule[int](
+    "an integer from 0 to 2**64 - 1",
+    lambda value: is_int(value) and 0 <= int(value) < _SEED_END,
+    lambda _, value: int(value),
+) | Rule[Any](
+    "a NumPy RandomState or Generator, or None",
+    lambda value: value is None or isinstance(value, np.random.RandomState | np.random.Generator),
+)
+# For starting centers, lists of columns and the like. Only the data can tell what is valid, so the
+# code that reads such a parameter checks it.
+DEFERRED = checked_by(lambda value: value)
+
+
 def check_int(name: str, value: object, minimum: int) -> int:
     """Return `value` if it is an integer of at least `minimum` that fits in 64 bits."""
-    if not is_int(value) or value < minimum:
-        raise _wrong(name, f"an integer of at least {minimum}", value)
-    if value > sys.maxsize:
-        raise _wrong(name, f"at most {sys.maxsize}", value)
-    return int(value)
+    return integer(minimum).check(name, value)
 
 
 def check_real(name: str, value: object, minimum: float) -> float:
     """Return `value` if it is a finite number of at least `minimum`."""
-    number = float(value) if isinstance(value, np.floating) else value
-    if (isinstance(number, float) or is_int(number)) and minimum <= number <= sys.float_info.max:
-        return float(number)
-    raise _wrong(name, f"a finite number of at least {minimum:g}", value)
-
-
-def real_or_auto(name: str, value: object, minimum: float) -> float | None:
-    """Return None for "auto", and otherwise do as `check_real`."""
-    if not isinstance(value, str):
-        return check_real(name, value, minimum)
-    if value != "auto":
-        raise _wrong(name, f"'auto' or a finite number of at least {minimum:g}", value)
-    return None
+    return real(minimum).check(name, value)
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     """Return `value` if it is one of the strings in `choices`."""
-    if isinstance(value, str) and value in choices:
-        return str(value)
-    raise _wrong(name, "one of " + ", ".join(map(repr, choices)), value)
-
-
-def check_auto_flag(name: str, value: object, automatic: bool) -> bool:
-    """Return a flag that may also be "auto", which stands for `automatic`."""
-    if isinstance(value, str) and value == "auto":
-        return automatic
-    if not isinstance(value, bool | np.bool_):
-        raise _wrong(name, "'auto', True or False", value)
-    return bool(value)
+    # The first test only saves building the rule and its message.
+    return value if type(value) is str and value in choices else choice(*choices).check(name, value)
 
 
 def check_flag(name: str, value: object) -> bool:
     """Return `value` if it is True or False."""
-    if isinstance(value, (bool, np.bool_)):
-        return bool(value)
-    raise _wrong(name, "True or False", value)
+    return FLAG.check(name, value)
 
 
 def check_level(name: str, value: object) -> int:
-    """Return `value` as an integer of at least 0, if it is one or is True or False."""
-    return int(value) if isinstance(value, (bool, np.bool_)) else check_int(name, value, 0)
+    return int(LEVEL.check(name, value))
+
+
+def real_or_auto(name: str, value: object, minimum: float) -> float | None:
+    checked = (AUTO | real(minimum)).check(name, value)
+    return None if isinstance(checked, str) else checked
+
+
+def check_auto_flag(name: str, value: object, automatic: bool) -> bool:
+    checked = (AUTO | FLAG).check(name, value)
+    return automatic if isinstance(checked, str) else checked
 
 
 def as_seed(random_state: object) -> int:
@@ -82,17 +179,21 @@ def as_seed(random_state: object) -> int:
     An integer is its own seed. A RandomState or a Generator gives one draw, and so does
     NumPy's global generator for None.
     """
-    if is_int(random_state):
-        if 0 <= int(random_state) < _SEED_END:
-            return int(random_state)
-    elif random_state is None:
-        return int(np.random.randint(_SEED_END, dtype=np.uint64))
-    elif isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(_SEED_END, dtype=np.uint64))
-    elif isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(_SEED_END, dtype=np.uint64))
-    expected = "an integer from 0 to 2**64 - 1, a NumPy RandomState or Generator, or None"
-    raise _wrong("random_state", expected, random_state)
+    state = SEED.check("random_state", random_state)
+    if isinstance(state, int):
+        return state
+    if isinstance(state, np.random.Generator):
+        return int(state.integers(_SEED_END, dtype=np.uint64))
+    return int((state or np.random).randint(_SEED_END, dtype=np.uint64))
+
+
+_Number = TypeVar("_Number", int, float)
+
+
+def _at_most(name: str, value: _Number, maximum: float) -> _Number:
+    if value > maximum:
+        raise _wrong(name, f"at most {maximum}", value)
+    return value
 
 
 def _wrong(name: str, expected: str, value: object) -> ParameterError:

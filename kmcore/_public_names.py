@@ -11,7 +11,7 @@ import importlib
 import operator
 import sys
 from importlib.machinery import ModuleSpec
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -45,12 +45,50 @@ class _Format1Mesh(NamedTuple):
     n_intervals: int
 
 
+class PublicModule(str):
+    """The ``__module__`` of a public class: its public package, which leads to its real module.
+
+    `pickle` and tracebacks write out the text of ``__module__``, which must stay the same when a
+    file moves. `inspect` and `typing` look it up in ``sys.modules``, and need the module that has
+    the source. So the text is the public package, and as a key it stands for the real module.
+    """
+
+    _real: str
+
+    def __new__(cls, public: str, real: str) -> Self:
+        name = super().__new__(cls, public)
+        name._real = real
+        return name
+
+    def __hash__(self) -> int:
+        return hash(self._real)
+
+    def __eq__(self, other: object) -> bool:
+        return other in (str(self), self._real)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)
+
+
+def set_public_module(value: Any, package: str) -> None:
+    """Make pickles name a class or a function as a member of `package`."""
+    line = vars(value).get("__firstlineno__")
+    value.__module__ = (
+        PublicModule(package, value.__module__) if isinstance(value, type) else package
+    )
+    if line is not None:  # From Python 3.13, `inspect` needs it and the line above deletes it.
+        value.__firstlineno__ = line
+
+
 def publish(package: str) -> None:
     """Make pickles name everything in the ``__all__`` of `package` by a public path."""
     module = sys.modules[package]
     for name in module.__all__:
         if "._" in (value := getattr(module, name)).__module__:
-            value.__module__ = package
+            set_public_module(value, package)
 
 
 def format_1_names(module: str) -> Callable[[str], Any]:

@@ -1,4 +1,7 @@
-"""How many threads a call may use."""
+"""How many threads a call may use, from ``n_threads``, ``n_jobs`` and the limits on the process.
+
+Every estimator and function asks here before it calls the engine.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +11,20 @@ import os
 import sys
 
 from kmcore import _cgroups
-from kmcore._errors import ParameterError
 from kmcore._native import engine
-from kmcore._parameters import is_int
+from kmcore._parameters import NONE, Rule, is_int
 
 # Each thread has working memory of its own, so an absurd count is refused.
 MAX_THREADS = 1024
+
+THREADS = Rule[int | None](
+    f"an integer from 1 to {MAX_THREADS}, or None or -1 to choose automatically",
+    lambda value: value is None or (is_int(value) and (value == -1 or 1 <= value <= MAX_THREADS)),
+    lambda _, value: None if value is None else int(value),
+)
+JOBS = NONE | Rule[int](
+    "an integer other than 0", lambda value: is_int(value) and value != 0, lambda _, v: int(v)
+)
 
 
 def thread_limit(n_threads: int | None) -> int:
@@ -26,14 +37,21 @@ def thread_limit(n_threads: int | None) -> int:
         affinity, the CPU quota and OpenMP's setting, which follows ``OMP_NUM_THREADS`` and
         threadpoolctl.
     """
-    if n_threads is None or (is_int(n_threads) and n_threads == -1):
+    count = THREADS.check("n_threads", n_threads)
+    if count is None or count == -1:
         return min(engine.openmp_threads(), _usable_cpus(), _quota_threads())
-    if is_int(n_threads) and 1 <= n_threads <= MAX_THREADS:
-        return int(n_threads)
-    raise ParameterError(
-        f"n_threads must be an integer from 1 to {MAX_THREADS}, or None or -1 to choose "
-        f"automatically; got {n_threads!r}."
-    )
+    return count
+
+
+def threads_or_jobs(n_threads: int | None, n_jobs: int | None) -> int:
+    """Do as `thread_limit`, with `n_jobs` in place of a missing `n_threads`.
+
+    As in joblib, -1 means all that are available, -2 all but one, and so on.
+    """
+    jobs = JOBS.check("n_jobs", n_jobs)
+    if n_threads is not None or jobs is None:
+        return thread_limit(n_threads)
+    return min(jobs, MAX_THREADS) if jobs > 0 else max(1, thread_limit(None) + 1 + jobs)
 
 
 def _usable_cpus() -> int:

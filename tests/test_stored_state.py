@@ -103,7 +103,11 @@ def globals_of(value):
 
 def assert_public(value):
     for module, name in globals_of(value):
-        if module.partition(".")[0] not in ("numpy", "scipy"):
+        # `str` rebuilds the name of a class's public package.
+        if module.partition(".")[0] not in ("numpy", "scipy") and (module, name) != (
+            "builtins",
+            "str",
+        ):
             assert module.partition(".")[0] == "kmcore"
             assert "._" not in module
             assert name in importlib.import_module(module).__all__

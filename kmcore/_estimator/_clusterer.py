@@ -1,11 +1,14 @@
-"""The base class of every estimator."""
+"""The base class of every estimator: its fitted state, and the checks of later queries.
+
+It follows scikit-learn's conventions for a clusterer, and passes that library's estimator checks.
+"""
 
 from __future__ import annotations
 
 import functools
 import inspect
 import sys
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
@@ -17,6 +20,7 @@ from kmcore._estimator._state import Schema, Stored, own_classes
 from kmcore._input import Csr, Data, Table, as_data, column_labels, column_names
 from kmcore._input._alignment import check_series_order, names_conflict, titles
 from kmcore._input._lazy_arrays import is_lazy_array
+from kmcore._public_names import set_public_module
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -26,12 +30,40 @@ if TYPE_CHECKING:
 # What a clone keeps besides the constructor's parameters.
 _CLONED_ATTRIBUTES = ("_requests", "_sklearn_output_config")
 
+_T = TypeVar("_T")
+
+
+def derived(compute: Callable[[Any], _T]) -> _T:
+    """Make a method a fitted attribute that is computed from the others whenever it is read.
+
+    It is not stored, so models from earlier pickles have it too. Unlike a plain property it can be
+    assigned, by a fit or by a user's subclass, and that value is then read instead.
+    """
+    name = compute.__name__
+
+    def read(model: Clusterer) -> Any:
+        if name in vars(model):
+            return vars(model)[name]
+        if not model.__sklearn_is_fitted__():
+            raise not_fitted(model)
+        return compute(model)
+
+    def assign(model: Clusterer, value: object) -> None:
+        vars(model)[name] = value
+
+    def delete(model: Clusterer) -> None:
+        vars(model).pop(name, None)
+
+    return cast("_T", property(read, assign, delete, compute.__doc__))
+
 
 class Clusterer(Params, Routing, Stored):
     """Base class of the estimators.
 
-    A subclass stores its constructor's parameters unchecked, and writes a ``fit`` that ends
-    with one call of `_store_fit`. Methods that need a fitted model start with `_check_rows`.
+    A subclass stores its constructor's parameters unchecked, and lists their rules in `_rules`.
+    Its ``fit`` starts with `_checked_params` and ends with one call of `_store_fit`. Methods that
+    need a fitted model start with `_check_rows`.
+
     Each fitted attribute is annotated in its class, which is how a later fit knows to remove it.
     Public ones hold plain values and arrays, and private ones get a stored name in `_stored_as`.
     """
@@ -54,7 +86,12 @@ class Clusterer(Params, Routing, Stored):
         super().__init_subclass__(**kwargs)
         # Pickles name a class by its module. The public name stays valid when files move.
         if cls.__module__.startswith("kmcore.") and "fit" in vars(cls):
-            cls.__module__ = "kmcore"
+            set_public_module(cls, "kmcore")
+
+    @derived
+    def n_clusters_(self: Any) -> int:
+        """The number of clusters of the fitted model."""
+        return int(np.shape(self.cluster_centers_)[0])
 
     def fit_predict(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> NDArray[np.int32]:
         """Fit the model and return each row's cluster.
@@ -154,9 +191,6 @@ class Clusterer(Params, Routing, Stored):
         @__class__.setter
         def __class__(self, cls):
             vars(object)["__class__"].__set__(self, cls)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "n_features_in_" in self.__dict__
 
     def __sklearn_clone__(self) -> Self:
         from sklearn.base import clone

@@ -1,16 +1,19 @@
-"""Estimators that users pass as parameters. Any object with ``fit`` and ``predict`` serves."""
+"""Nested estimators: those that users pass as parameters, to GuidedKMeans and SelectiveEnsemble.
+
+Any object with ``fit`` and ``predict`` serves. kmcore fits only copies of it, and hands them rows
+through which they cannot change the user's data.
+"""
 
 from __future__ import annotations
 
 import copy
 import inspect
-import reprlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._errors import ParameterError
 from kmcore._input import Csr
+from kmcore._parameters import NONE, Rule
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -20,15 +23,18 @@ if TYPE_CHECKING:
 # scikit-learn refuses larger seeds.
 _SEED_END = 2**32
 
+ESTIMATOR = NONE | Rule[Any](
+    "an instance with the methods fit and predict",
+    lambda value: (
+        not isinstance(value, type)
+        and all(callable(getattr(value, method, None)) for method in ("fit", "predict"))
+    ),
+)
+
 
 def check_borrowed(name: str, estimator: Any) -> None:
-    """Raise unless `estimator` is None, or an object with ``fit`` and ``predict``."""
-    can = all(callable(getattr(estimator, method, None)) for method in ("fit", "predict"))
-    if estimator is not None and (not can or isinstance(estimator, type)):
-        raise ParameterError(
-            f"{name} must be None or an instance with the methods fit and predict; got "
-            f"{reprlib.repr(estimator)}."
-        )
+    """Apply `ESTIMATOR`."""
+    ESTIMATOR.check(name, estimator)
 
 
 def takes_weights(estimator: Any) -> bool:

@@ -1,11 +1,21 @@
-"""The constructor's parameters: reading, setting and showing them."""
+"""The constructor's parameters: reading, setting, checking and showing them.
+
+``get_params`` and ``set_params`` are scikit-learn's protocol. `Clusterer` inherits all of this.
+"""
 
 from __future__ import annotations
 
+import functools
 import inspect
-from typing import Any, Self
+from types import SimpleNamespace
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
+
+from kmcore._errors import warn_caller
+from kmcore._estimator._state import own_classes
+from kmcore._parameters import COUNT, FLAG, LEVEL, NON_NEGATIVE, NONE, SEED, Rule, Rules
+from kmcore._threads import JOBS, THREADS
 
 # An array of starting centers would otherwise fill the screen.
 _MAX_SHOWN_CELLS = 12
@@ -13,6 +23,21 @@ _MAX_SHOWN_CELLS = 12
 
 class Params:
     """Base of classes whose constructor only stores each parameter under its own name."""
+
+    # The rules for the names that many estimators share. A subclass's table adds to those of its
+    # bases, and overrides them. An entry counts only where the constructor has that parameter.
+    _rules: ClassVar[Rules] = {
+        "n_clusters": COUNT,
+        "n_init": COUNT,
+        "max_iter": COUNT,
+        "tol": NON_NEGATIVE,
+        "copy_x": FLAG,
+        "verbose": LEVEL,
+        "callback": Rule("a function", callable) | NONE,
+        "random_state": SEED,
+        "n_threads": THREADS,
+        "n_jobs": JOBS,
+    }
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's parameters.
@@ -66,15 +91,67 @@ class Params:
             getattr(self, name).set_params(**inner_params)
         return self
 
+    def _checked_params(self) -> Self:
+        """Apply the rules, and return the parameters as plain values. The model keeps the user's.
+
+        The result has only the parameters. It is typed as the estimator, so that each has the type
+        that the constructor declares.
+        """
+        checked = {}
+        for name, (rule, default) in rules_of(type(self).__mro__).items():
+            value = getattr(self, name, default)
+            checked[name] = value if value is default else rule.check(name, value)
+        return cast("Self", SimpleNamespace(**checked))
+
+    def _warn_if_set(self, *names: str, needs: str) -> None:
+        """Warn that these checked parameters have no effect, unless they have their defaults."""
+        rules = rules_of(type(self).__mro__)
+        for name in names:
+            if (value := getattr(self, name)) != rules[name][1]:
+                warn_caller(UserWarning(f"{name}={value} has no effect without {needs}."))
+
     def __repr__(self) -> str:
+        changed = [f"{name}={text}" for name, text, is_set in self._shown_params() if is_set]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _repr_html_(self) -> str:
+        """Return the table of parameters that notebooks show, with the changed ones first."""
+        from html import escape
+
+        rows = []
+        for name, text, is_set in sorted(self._shown_params(), key=lambda shown: not shown[2]):
+            cell = f'<td style="text-align: left; font-weight: {"bold" if is_set else "normal"}">'
+            rows.append(f"<tr>{cell}{name}</td>{cell}<code>{escape(text)}</code></td></tr>")
+        state = "fitted" if self.__sklearn_is_fitted__() else "not fitted"
+        caption = f"<caption><b>{escape(type(self).__name__)}</b> ({state})</caption>"
+        return f"<table>{caption}{''.join(rows)}</table>"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in self.__dict__
+
+    def _shown_params(self) -> list[tuple[str, str, bool]]:
+        """Return each parameter's name, its value on one line, and whether it was changed."""
         defaults = _defaults(type(self))
         with np.printoptions(threshold=_MAX_SHOWN_CELLS, edgeitems=1):
-            changed = [
-                f"{name}={' '.join(map(str.strip, repr(value).splitlines()))}"
-                for name, value in self.get_params(deep=False).items()
-                if repr(value) != repr(defaults.get(name))
+            texts = {name: repr(value) for name, value in self.get_params(deep=False).items()}
+            return [
+                (
+                    name,
+                    " ".join(map(str.strip, text.splitlines())),
+                    text != repr(defaults.get(name)),
+                )
+                for name, text in texts.items()
             ]
-        return f"{type(self).__name__}({', '.join(changed)})"
+
+
+@functools.lru_cache
+def rules_of(bases: tuple[type, ...]) -> dict[str, tuple[Rule[Any], Any]]:
+    """Return the rule and the default of each parameter that kmcore's own class declares."""
+    own = own_classes(bases)
+    tables = (vars(base).get("_rules", {}) for base in reversed(own))
+    rules = {name: rule for table in tables for name, rule in table.items()}
+    defaults = _defaults(own[0])
+    return {name: (rules[name], default) for name, default in defaults.items() if name in rules}
 
 
 def _defaults(cls: type) -> dict[str, Any]:

@@ -1,12 +1,17 @@
-"""scikit-learn's metadata routing, with the requests kept as plain values."""
+"""scikit-learn's metadata routing, with the requests kept as plain values.
+
+Pipelines and searches ask an estimator which arguments, such as ``sample_weight``, it wants passed
+on (SLEP 6). `Clusterer` inherits the answer from here.
+"""
 
 from __future__ import annotations
 
 import inspect
 import sys
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 _Request: TypeAlias = bool | str | None
+_Model = TypeVar("_Model", bound="Routing")
 
 _ROUTED_METHODS = ("fit", "partial_fit", "predict", "transform", "score")
 
@@ -26,6 +31,15 @@ class Routing:
     # By method, then by argument. It is replaced and never edited, so clones may share it.
     _requests: dict[str, dict[str, _Request]]
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for method, setter in (
+            ("score", set_score_request),
+            ("partial_fit", set_partial_fit_request),
+        ):
+            if hasattr(cls, method) and not hasattr(cls, setter.__name__):
+                setattr(cls, setter.__name__, setter)
+
     def set_fit_request(self, **requests: _Request) -> Self:
         """Say which arguments of ``fit`` a pipeline or search should pass on.
 
@@ -42,20 +56,6 @@ class Routing:
         self
         """
         return self._request("fit", requests)
-
-    def set_score_request(self, **requests: _Request) -> Self:
-        """Say which arguments of ``score`` a pipeline or search should pass on.
-
-        Parameters
-        ----------
-        **requests : bool, str or None
-            As for `set_fit_request`.
-
-        Returns
-        -------
-        self
-        """
-        return self._request("score", requests)
 
     def get_metadata_routing(self) -> Any:
         """Return the requests in the form that scikit-learn's routers ask for.
@@ -105,6 +105,39 @@ class Routing:
             if name not in ("X", "y", "out")
             and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         }
+
+
+# Only a class that has the method gets its setter.
+
+
+def set_score_request(self: _Model, **requests: _Request) -> _Model:
+    """Say which arguments of ``score`` a pipeline or search should pass on.
+
+    Parameters
+    ----------
+    **requests : bool, str or None
+        As for `set_fit_request`.
+
+    Returns
+    -------
+    self
+    """
+    return self._request("score", requests)
+
+
+def set_partial_fit_request(self: _Model, **requests: _Request) -> _Model:
+    """Say which arguments of ``partial_fit`` a pipeline or search should pass on.
+
+    Parameters
+    ----------
+    **requests : bool, str or None
+        As for `set_fit_request`.
+
+    Returns
+    -------
+    self
+    """
+    return self._request("partial_fit", requests)
 
 
 def _is_name(request: object) -> bool:

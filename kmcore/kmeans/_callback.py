@@ -11,6 +11,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError
 from kmcore._estimator import Stored
+from kmcore._public_names import PublicModule
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -34,7 +35,7 @@ class Iteration(Stored):
         Which of the `n_init` starts this is, from 0.
     """
 
-    __module__ = "kmcore"
+    __module__ = PublicModule("kmcore", __name__)
 
     centers: NDArray[Any]
     n_iter: int

@@ -66,7 +66,9 @@ def _classify(
         extras["sample_weight"] = np.ldexp(source.weights[teachers], source.weight_exponent)
     classes, codes = np.unique(known[teachers], return_inverse=True)
     model.fit(protected_rows(source.data, teachers), codes, **extras)
-    answer = as_labels(model.predict(protected_rows(source.data)), len(known), "classifier.predict(X)")
+    answer = as_labels(
+        model.predict(protected_rows(source.data)), len(known), "classifier.predict(X)"
+    )
     if answer.codes.min() < 0 or not set(answer.classes.tolist()) <= set(range(len(classes))):
         raise ValueError(
             "classifier.predict(X) must give every row one of the classes that classifier.fit "

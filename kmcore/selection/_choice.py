@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._estimator import Stored
+from kmcore._public_names import PublicModule
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -40,7 +41,7 @@ class Choice(Stored):
         The criteria that still improve past the largest k, and so have no part in the vote.
     """
 
-    __module__ = "kmcore.selection"
+    __module__ = PublicModule("kmcore.selection", __name__)
 
     best_k: int
     model: KMeans
