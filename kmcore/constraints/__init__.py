@@ -2,7 +2,7 @@
 
 from kmcore._public_names import publish
 from kmcore.constraints._feasibility import Verdict, check
-from kmcore.constraints._sampling import pairs_from_labels
+from kmcore.constraints._random_pairs import pairs_from_labels
 from kmcore.constraints._violations import Violations, violations
 
 __all__ = ["Verdict", "Violations", "check", "pairs_from_labels", "violations"]

@@ -14,9 +14,9 @@ from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned
 from kmcore._native.coloring import Colorer
 from kmcore._parameters import check_int
+from kmcore.constraints._bin_packing import fill_counts, pack, refute_groups
 from kmcore.constraints._graph import contract, find_leaders
 from kmcore.constraints._knowledge import read_knowledge
-from kmcore.constraints._packing import fill_counts, pack, refute_groups
 from kmcore.constraints._sizes import read_sizes, refute_bounds
 from kmcore.constraints._witness import odd_cycle, witness_of_nodes, witness_of_rows
 

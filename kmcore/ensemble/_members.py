@@ -9,11 +9,11 @@ import numpy as np
 from kmcore._data import MemoryDataset
 from kmcore._estimator._nested import protected_rows, seeded_copy
 from kmcore._input import Csr, as_labels
+from kmcore._lloyd._breathing import merge_pairs
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore.ensemble._shaped import better_mixture
 from kmcore.kmeans import KMeans
-from kmcore.kmeans._refine import merge_pairs
 from kmcore.mixture import GaussianMixture
 from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means

@@ -1,8 +1,8 @@
 """k-means and its relatives."""
 
+from kmcore._lloyd._callback import Iteration
 from kmcore.kmeans._assign import assign
 from kmcore.kmeans._bisecting import BisectingKMeans
-from kmcore.kmeans._callback import Iteration
 from kmcore.kmeans._constrained import ConstrainedKMeans
 from kmcore.kmeans._fuzzy import FuzzyCMeans
 from kmcore.kmeans._guided import GuidedKMeans

@@ -23,15 +23,15 @@ from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._input import as_weights, row_index
 from kmcore._input._lazy_arrays import is_dask_array
 from kmcore._lloyd import Run, assign_and_relocate, lloyd
+from kmcore._lloyd._breathing import Refiner
+from kmcore._lloyd._callback import CallbackRunner, check_callback
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice, check_flag, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key, draw_sample, evenly
 from kmcore._threads import thread_limit
-from kmcore.kmeans._callback import CallbackRunner, check_callback
 from kmcore.kmeans._opening import Opening
 from kmcore.kmeans._queries import BlockQuery, RowAnswer, pair_up
-from kmcore.kmeans._refine import Refiner
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

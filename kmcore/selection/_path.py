@@ -9,8 +9,8 @@ import numpy as np
 
 from kmcore._data import MemoryAssigner, float_as_cost
 from kmcore._lloyd import Run, lloyd
+from kmcore._lloyd._breathing import Refiner, merge_pairs
 from kmcore._progress import Progress
-from kmcore.kmeans._refine import Refiner, merge_pairs
 from kmcore.seeding._plusplus import plusplus_start
 
 if TYPE_CHECKING:

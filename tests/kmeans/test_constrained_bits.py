@@ -70,7 +70,7 @@ def test_a_job_so_large_that_the_chart_lists_only_near_centers(weight, monkeypat
         with forced(*setting):
             results[setting] = bits(X, k, knowledge, max_iter=4)
     results["threads"] = bits(X, k, knowledge, max_iter=4, n_threads=3)
-    monkeypatch.setattr("kmcore.constraints._nodes._FEW_ENTRIES", n * k)
+    monkeypatch.setattr("kmcore.kmeans._constrained._nodes._FEW_ENTRIES", n * k)
     results["every center"] = bits(X, k, knowledge, max_iter=4)
     assert len(set(results.values())) == 1, results
 

@@ -20,9 +20,9 @@ import adversary
 import kmcore
 from kmcore import GuidedKMeans
 from kmcore._native import engine
-from kmcore.kmeans._guided_links import shared_weight
-from kmcore.kmeans._guided_merge import walk
-from kmcore.kmeans._guided_start import guess_classes, seed_classes
+from kmcore.kmeans._guided._initialization import guess_classes, seed_classes
+from kmcore.kmeans._guided._label_propagation import walk
+from kmcore.kmeans._guided._links import shared_weight
 from kmcore.seeding._rows import source_to_cluster
 
 RANDOM_START = "Shuffling the rows, or repeating them in place of weights, changes the start."

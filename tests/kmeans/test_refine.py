@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 import adversary
 import reference
 from kmcore import KMeans, SeededKMeans
+from kmcore._lloyd._hartigan import move_rows
 from kmcore._native import engine
-from kmcore.kmeans._hartigan import move_rows
 from kmcore.seeding._rows import source_to_cluster
 
 

@@ -104,7 +104,7 @@ def test_everything_at_once(form, metric, with_demands):
 
 @pytest.mark.parametrize("with_pairs", [False, True])
 def test_the_objective_never_rises_once_feasible(with_pairs, monkeypatch):
-    from kmcore.constraints._size_assigners import PackingAssigner
+    from kmcore.kmeans._constrained._size_assigners import PackingAssigner
 
     rng = np.random.default_rng(1)
     X, costs, step = rng.normal(size=(500, 2)), [], PackingAssigner.step

@@ -8,7 +8,8 @@ import pytest
 import adversary
 from kmcore import ConstrainedKMeans
 from kmcore._native import engine
-from kmcore.constraints import _transport, pairs_from_labels
+from kmcore.constraints import pairs_from_labels
+from kmcore.kmeans._constrained import _min_cost_flow
 
 pytestmark = pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
 
@@ -38,7 +39,7 @@ def test_every_filter_and_margin(kind, mode, monkeypatch):
             results.add(bits(X, mode))
     with adversary.forced("", "reference"):
         results.add(bits(X, mode))
-    monkeypatch.setattr(_transport, "_FIRST_MARGIN", 0)
+    monkeypatch.setattr(_min_cost_flow, "_FIRST_MARGIN", 0)
     assert results == {bits(X, mode)}
 
 

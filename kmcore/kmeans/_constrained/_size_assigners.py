@@ -8,9 +8,9 @@ import numpy as np
 
 from kmcore._data import Farthest, cost_as_float, largest_distinct
 from kmcore._native.ejection_chains import Exchange
-from kmcore.constraints._assigner import SearchAssigner
-from kmcore.constraints._pair_assigner import PairAssigner
-from kmcore.constraints._transport import Transport
+from kmcore.kmeans._constrained._assigner import SearchAssigner
+from kmcore.kmeans._constrained._min_cost_flow import Transport
+from kmcore.kmeans._constrained._pair_assigner import PairAssigner
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from kmcore._data import MemoryDataset
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._graph import Graph
-    from kmcore.constraints._nodes import Nodes
     from kmcore.constraints._sizes import Sizes
+    from kmcore.kmeans._constrained._nodes import Nodes
 
 # Refilling ends after so many attempts that leave no fewer clusters empty.
 _FRUITLESS_REFILLS = 8

@@ -17,7 +17,7 @@ from kmcore.constraints._knowledge import read_knowledge
 from kmcore.constraints._sizes import Sizes, read_sizes
 from kmcore.constraints._violations import Violations, judge
 from kmcore.kmeans._base import ClassModel
-from kmcore.kmeans._search import Search, assigner_for
+from kmcore.kmeans._constrained._solver import Search, assigner_for
 from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster

@@ -12,15 +12,15 @@ import numpy as np
 from kmcore._data import cost_as_float, misfits
 from kmcore._input import Csr
 from kmcore._lloyd import Run, assign_and_relocate, lloyd
+from kmcore._lloyd._callback import CallbackRunner
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key
-from kmcore.constraints._assigner import SearchAssigner
-from kmcore.constraints._filling import Filling
-from kmcore.constraints._nodes import Nodes
-from kmcore.constraints._pair_assigner import PairAssigner
-from kmcore.constraints._size_assigners import CountAssigner, PackingAssigner
-from kmcore.kmeans._callback import CallbackRunner
+from kmcore.kmeans._constrained._assigner import SearchAssigner
+from kmcore.kmeans._constrained._empty_clusters import Filling
+from kmcore.kmeans._constrained._nodes import Nodes
+from kmcore.kmeans._constrained._pair_assigner import PairAssigner
+from kmcore.kmeans._constrained._size_assigners import CountAssigner, PackingAssigner
 
 if TYPE_CHECKING:
     from collections.abc import Callable

@@ -10,13 +10,13 @@ import numpy as np
 from kmcore._data import Farthest, cost_as_float, largest_distinct
 from kmcore._native import engine
 from kmcore._native.kempe_search import Descent
-from kmcore.constraints._assigner import SearchAssigner
+from kmcore.kmeans._constrained._assigner import SearchAssigner
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore.constraints._feasibility import Problem
-    from kmcore.constraints._nodes import Nodes
+    from kmcore.kmeans._constrained._nodes import Nodes
 
 # While it warms up, a broken pair costs at most a cap. That starts at this share of a row's mean
 # cost, and grows by this factor a step, for at most so many steps.

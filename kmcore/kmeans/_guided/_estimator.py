@@ -18,9 +18,9 @@ from kmcore._parameters import as_seed, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import _TYPICAL_ITERATIONS
-from kmcore.kmeans._guided_links import N_NEAREST, link_strengths, shared_weight
-from kmcore.kmeans._guided_merge import merge
-from kmcore.kmeans._guided_start import guess_classes, seed_classes
+from kmcore.kmeans._guided._initialization import guess_classes, seed_classes
+from kmcore.kmeans._guided._label_propagation import merge
+from kmcore.kmeans._guided._links import N_NEAREST, link_strengths, shared_weight
 from kmcore.kmeans._queries import pair_up
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
