@@ -1,11 +1,29 @@
-"""Lloyd's algorithm: the loop, the assigners that it drives, and their sources of rows."""
+"""Lloyd's algorithm, and what is built around its loop.
 
+`_loop` alternates assignment and update. `_restarts` runs it from several initializations and
+keeps the best run, and `_callback` shows its iterations to the user. `_breathing` and `_hartigan`
+search past a local optimum. The k-means estimators, the ensemble and `choose_k` use this package.
+"""
+
+from kmcore._lloyd._breathing import Refiner, merge_pairs
+from kmcore._lloyd._callback import CallbackRunner, Iteration, check_callback
 from kmcore._lloyd._loop import Callback, Outcome, Run, assign_and_relocate, lloyd
+from kmcore._lloyd._restarts import Initializations, PlainSolver, Settings, best_run, sample_rows
 
 __all__ = [
     "Callback",
+    "CallbackRunner",
+    "Initializations",
+    "Iteration",
     "Outcome",
+    "PlainSolver",
+    "Refiner",
     "Run",
+    "Settings",
     "assign_and_relocate",
+    "best_run",
+    "check_callback",
     "lloyd",
+    "merge_pairs",
+    "sample_rows",
 ]

@@ -9,8 +9,8 @@ import numpy as np
 
 from kmcore._data import MemoryAssigner
 from kmcore._input import Csr
-from kmcore._lloyd import Run, lloyd
 from kmcore._lloyd._hartigan import move_rows
+from kmcore._lloyd._loop import Run, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
 from kmcore._sampling import Purpose, derive_key, uniform

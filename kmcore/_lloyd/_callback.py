@@ -16,7 +16,7 @@ from kmcore._public_names import PublicModule
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._lloyd import Callback
+    from kmcore._lloyd._loop import Callback
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class CallbackRunner:
     def __init__(self, callback: Any, dtype: np.dtype[Any]) -> None:
         self._callback, self._dtype, self.has_stopped = callback, dtype, False
 
-    def of_start(self, start: int, n_done: int = 0) -> Callback | None:
+    def for_restart(self, start: int, n_done: int = 0) -> Callback | None:
         """Return the watch for a loop that follows `n_done` iterations from this start."""
         return None if self._callback is None else functools.partial(self._call, start, n_done)
 

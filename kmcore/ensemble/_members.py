@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._data import MemoryDataset
 from kmcore._estimator._nested import protected_rows, seeded_copy
 from kmcore._input import Csr, as_labels
-from kmcore._lloyd._breathing import merge_pairs
+from kmcore._lloyd import PlainSolver, merge_pairs
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore.ensemble._shaped import better_mixture
@@ -121,7 +121,7 @@ class OwnMembers:
 
 def _descend(source: MemoryDataset, starts: Initializer, seed: int) -> Run:
     """Run k-means. Unlike `fit`, this does not warn of few distinct rows: the vote may mend it."""
-    return KMeans()._run(source, starts, seed, 0)
+    return PlainSolver(source, KMeans()._settings()).restart(starts, seed, 0)
 
 
 def fit_copy(

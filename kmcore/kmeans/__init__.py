@@ -1,6 +1,6 @@
 """k-means and its relatives."""
 
-from kmcore._lloyd._callback import Iteration
+from kmcore._lloyd import Iteration
 from kmcore.kmeans._assign import assign
 from kmcore.kmeans._bisecting import BisectingKMeans
 from kmcore.kmeans._constrained import ConstrainedKMeans

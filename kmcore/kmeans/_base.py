@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._data import (
-    ChunkedAssigner,
     ChunkedDataset,
     Field,
     Limits,
-    MemoryAssigner,
     MemoryDataset,
     check_out,
     count_columns,
@@ -22,13 +20,9 @@ from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer, DistanceTransformer
 from kmcore._input import as_weights, row_index
 from kmcore._input._lazy_arrays import is_dask_array
-from kmcore._lloyd import Run, assign_and_relocate, lloyd
-from kmcore._lloyd._breathing import Refiner
-from kmcore._lloyd._callback import CallbackRunner, check_callback
+from kmcore._lloyd import Run, Settings, check_callback
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice, check_flag, check_int, check_level, check_real
-from kmcore._progress import progress
-from kmcore._sampling import Purpose, derive_key, draw_sample, evenly
 from kmcore._threads import thread_limit
 from kmcore.kmeans._opening import Opening
 from kmcore.kmeans._queries import BlockQuery, RowAnswer, pair_up
@@ -37,14 +31,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._data import Dataset
-    from kmcore._lloyd import Callback, Outcome
-    from kmcore.seeding._initializer import Initializer
 
 _ALGORITHMS = ("auto", "lloyd", "elkan")
-
-# Engines are chosen as if a fit took this many iterations, unless it may take fewer.
-_TYPICAL_ITERATIONS = 30
-
 
 _NO_MORE_ROWS = "X has no more distinct rows of positive weight"
 
@@ -165,9 +153,17 @@ class LloydModel(CenterModel):
     def _effort(self) -> int:
         return check_level("refine", self.refine)
 
-    @property
-    def _passes(self) -> int:
-        return 1 + min(int(self.max_iter), _TYPICAL_ITERATIONS)
+    def _settings(self) -> Settings:
+        """Return the parameters for the restart driver, once they are checked."""
+        return Settings(
+            max_iter=int(self.max_iter),
+            tol=float(self.tol),
+            verbose=self.verbose,
+            algorithm=str(self.algorithm),
+            effort=self._effort,
+            max_samples=None if self.max_samples is None else int(self.max_samples),
+            callback=self.callback,
+        )
 
     def _open(
         self, X: Any, n_clusters: int, sample_weight: Any, out: Any, y: Any = None
@@ -191,66 +187,6 @@ class LloydModel(CenterModel):
                 "refine needs its rows in memory, but X is read in blocks. Set max_samples to "
                 "refine on a sample, or pass an array and no memory_limit."
             )
-
-    def _sample_rows(self, source: Dataset, seed: int) -> NDArray[np.int64] | None:
-        """Return the rows to find centers on, or None for all. Weighted ones are drawn evenly."""
-        if self.max_samples is None or self.max_samples >= source.data.shape[0]:
-            return None
-        stream = derive_key(seed, Purpose.SAMPLE)
-        return np.sort(draw_sample(source, stream, int(self.max_samples), evenly).rows)
-
-    def _best_run(self, source: Dataset, starts: Initializer, seed: int) -> Run:
-        """Run plain k-means from each start, and return the best, refined if that is asked for."""
-        effort, rows = self._effort, self._sample_rows(source, seed)
-        sample = source if rows is None else source.subset(rows)
-        watcher = CallbackRunner(self.callback, source.data.dtype)
-        runs = (
-            self._run(sample, starts, seed, restart, watcher.of_start(restart))
-            for restart in range(starts.count)
-            if not watcher.has_stopped
-        )
-        finalists = [min(runs, key=lambda run: run.cost)]
-        if effort and not watcher.has_stopped and not isinstance(sample, ChunkedDataset):
-            refiner = Refiner(sample, finalists[0], str(self.algorithm), int(self.max_iter), seed)
-            with progress(0, "refine", self.verbose) as bar:
-                finalists.insert(0, refiner.run(effort, bar))
-        if rows is not None:  # What gains on a sample may lose on all rows.
-            finalists = [self._extend(source, run.outcome) for run in finalists]
-        best = min(finalists, key=lambda run: run.cost)
-        if not isinstance(source, ChunkedDataset):
-            source.final_labels(best.labels)
-        return best
-
-    def _assigner(self, source: Dataset, passes: int) -> MemoryAssigner | ChunkedAssigner:
-        if isinstance(source, ChunkedDataset):
-            return ChunkedAssigner(source, str(self.algorithm), passes)
-        return MemoryAssigner(source, str(self.algorithm), passes)
-
-    def _run(
-        self,
-        source: Dataset,
-        starts: Initializer,
-        seed: int,
-        restart: int,
-        watch: Callback | None = None,
-    ) -> Run:
-        max_iter = int(self.max_iter)
-        start = starts.make(source, seed, restart, self.verbose)
-        assigner = self._assigner(source, self._passes)
-        if isinstance(assigner, MemoryAssigner):
-            assigner.adopt(start)
-        centers = start.centers
-        del start  # Its distances take as much memory as a few columns do.
-        with progress(max_iter, "k-means", self.verbose) as bar:
-            outcome = lloyd(assigner, centers, max_iter, float(self.tol), bar, watch)
-        return Run(outcome, assigner.labels(), assigner.cost())
-
-    def _extend(self, source: Dataset, outcome: Outcome) -> Run:
-        """Label all rows with centers that were found otherwise."""
-        assigner = self._assigner(source, 1)
-        centers, totals = assign_and_relocate(assigner, outcome.centers)
-        outcome = outcome._replace(centers=centers, n_empty=len(totals.empty_clusters()))
-        return Run(outcome, assigner.labels(), assigner.cost())
 
     def _store_run(
         self,

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from kmcore._data import prepare_centers
 from kmcore._input import as_centers
+from kmcore._lloyd import PlainSolver, best_run
 from kmcore._mappings import guards_files
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import as_seed, check_int
@@ -170,6 +171,6 @@ class KMeans(LloydModel):
         self._check_parameters(n_clusters)
         starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters)
         opening, source = self._open(X, n_clusters, sample_weight, out)
-        run = self._best_run(source, starts, as_seed(self.random_state))
+        run = best_run(PlainSolver(source, self._settings()), starts, as_seed(self.random_state))
         self._store_run(source, run, opening=opening)
         return self

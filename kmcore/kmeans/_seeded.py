@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from kmcore._data import ChunkedDataset, ClassColumn
 from kmcore._input import Labels, as_labels, row_index
+from kmcore._lloyd import PlainSolver, best_run
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed, check_int
 from kmcore.kmeans._base import ClassModel
@@ -128,12 +129,12 @@ class SeededKMeans(ClassModel):
         count = int(labels.clusters_of_classes(n_clusters).max(initial=0)) + 1
         known = class_means_by(source, functools.partial(clusters_of, n_clusters), count)
         starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters, known)
-        run = self._best_run(source, starts, as_seed(self.random_state))
+        solver = PlainSolver(source, self._settings())
+        run = best_run(solver, starts, as_seed(self.random_state))
         if self._effort and known is not None:
             centers = order_by_classes(known, run.outcome.centers, source.n_threads)
-            run = self._extend(source, run.outcome._replace(centers=centers))
-            if not isinstance(source, ChunkedDataset):
-                source.final_labels(run.labels)
+            reordered = run._replace(outcome=run.outcome._replace(centers=centers))
+            run = solver.finish(solver.extend(reordered))
         self._store_run(
             source,
             run,

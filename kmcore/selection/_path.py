@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._data import MemoryAssigner, float_as_cost
-from kmcore._lloyd import Run, lloyd
-from kmcore._lloyd._breathing import Refiner, merge_pairs
+from kmcore._lloyd import Refiner, Run, lloyd, merge_pairs
 from kmcore._progress import Progress
 from kmcore.seeding._plusplus import plusplus_start
 

@@ -11,13 +11,14 @@ from kmcore._data import cost_as_float, group_means
 from kmcore._errors import ParameterError, not_fitted
 from kmcore._estimator import Schema, record
 from kmcore._input import as_centers, as_known_labels, check_aligned, row_index
+from kmcore._lloyd import PlainSolver, best_run
 from kmcore._parameters import as_seed, check_int
 from kmcore.constraints._feasibility import SEARCH_BUDGET, Problem
 from kmcore.constraints._knowledge import read_knowledge
 from kmcore.constraints._sizes import Sizes, read_sizes
 from kmcore.constraints._violations import Violations, judge
 from kmcore.kmeans._base import ClassModel
-from kmcore.kmeans._constrained._solver import Search, assigner_for
+from kmcore.kmeans._constrained._solver import ConstrainedSolver, assigner_for
 from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
@@ -211,7 +212,6 @@ class ConstrainedKMeans(ClassModel):
                 "ConstrainedKMeans needs its rows in memory, so it cannot keep to a memory_limit. "
                 "Leave it at None."
             )
-        effort = self._effort
         budget = check_int("search_budget", self.search_budget, 0)
         source, _ = source_to_cluster(X, 1, sample_weight, self.metric, self.n_threads)
         labels = as_known_labels(known_labels, y, source.data.shape[0], row_index(X))
@@ -243,7 +243,7 @@ class ConstrainedKMeans(ClassModel):
             must_link_weight=auto if _is_auto(weights[0]) else weights[0],
             cannot_link_weight=auto if _is_auto(weights[1]) else weights[1],
         )
-        run = self._solve(source, Problem(known, budget, n_fixed), fixed, effort)
+        run = self._solve(source, Problem(known, budget, n_fixed), fixed)
         broken, fines = judge(known, run.labels)
         self._store_run(
             source,
@@ -333,10 +333,8 @@ class ConstrainedKMeans(ClassModel):
             )
         return fixed
 
-    def _solve(
-        self, source: MemoryDataset, problem: Problem, fixed: NDArray[Any] | None, effort: int
-    ) -> Run:
-        graph, seed = problem.graph, as_seed(self.random_state)
+    def _solve(self, source: MemoryDataset, problem: Problem, fixed: NDArray[Any] | None) -> Run:
+        graph, settings, seed = problem.graph, self._settings(), as_seed(self.random_state)
         means = None
         if isinstance(self.init, str):
             means = class_means(source, np.append(graph.pins, np.int32(-1))[graph.node_of])
@@ -346,21 +344,9 @@ class ConstrainedKMeans(ClassModel):
         if fixed is not None:
             starts.fix(source, fixed)
         elif problem.known.sizes is None and len(graph.pins) == 0:
-            return self._best_run(source, starts, seed)  # Nothing binds, so this is `KMeans`.
-        rows = None if problem.needs_packing else self._sample_rows(source, seed)
-        if rows is None:
-            best = Search(self, source, problem, graph).best_of(starts, seed, effort)
-        else:
-            rows = np.union1d(rows, np.flatnonzero(graph.node_of >= 0))
-            part = graph._replace(node_of=graph.node_of[rows])
-            best = Search(self, source.subset(rows), problem, part).best_of(starts, seed, effort)
-            best = Search(self, source, problem, graph).extend(best)
-        run = best.run
-        if run.outcome.n_empty:
-            run = Search(self, source, problem, graph).fill(run)
-        if problem.known.sizes is None:
-            source.final_labels(run.labels, graph.node_of < 0)
-        return run
+            # Nothing binds, so this is `KMeans`.
+            return best_run(PlainSolver(source, settings), starts, seed)
+        return best_run(ConstrainedSolver(source, settings, problem, graph), starts, seed)
 
 
 def _is_auto(weight: object) -> bool:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from kmcore._data import cost_as_float, misfits
 from kmcore._input import Csr
-from kmcore._lloyd import Run, assign_and_relocate, lloyd
-from kmcore._lloyd._callback import CallbackRunner
+from kmcore._lloyd import Run, assign_and_relocate, lloyd, sample_rows
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key
@@ -28,11 +27,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._data import MemoryDataset
-    from kmcore._lloyd import Callback, Outcome
+    from kmcore._lloyd import Callback, CallbackRunner, Initializations, Outcome, Settings
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._graph import Graph
-    from kmcore.kmeans._base import LloydModel
-    from kmcore.seeding._initializer import Initializer
 
 # A refinement ends after so many steps of work (about a second), but not before so many rounds, or
 # after so many rounds for each cluster without a gain.
@@ -83,37 +80,77 @@ def assigner_for(
     return SearchAssigner(source, algorithm, passes)
 
 
-class Search:
-    """Runs Lloyd's loop on one constrained assigner, with the settings of `model`."""
+class ConstrainedSolver:
+    """The restart driver's `Solver` under constraints. `graph` maps the rows of `source`."""
 
     def __init__(
-        self, model: LloydModel, source: MemoryDataset, problem: Problem, graph: Graph
+        self, source: MemoryDataset, settings: Settings, problem: Problem, graph: Graph
     ) -> None:
-        self._model, self._source, self._problem, self._graph = model, source, problem, graph
-        self._assigner = assigner_for(source, problem, graph, str(model.algorithm), model._passes)
+        self.source, self.settings, self._problem, self._graph = source, settings, problem, graph
         self._n_clusters, self._iterations = problem.known.n_clusters, 0
 
-    def best_of(self, starts: Initializer, seed: int, effort: int) -> Found:
-        """Return the best run from the starts, refined with this effort."""
-        watcher = CallbackRunner(self._model.callback, self._source.data.dtype)
-        runs = (
-            self._from_start(starts, seed, restart, watcher)
-            for restart in range(starts.count)
-            if not watcher.has_stopped
-        )
-        best = min(runs, key=_rank)
-        return self._refine(best, seed, effort) if effort and not watcher.has_stopped else best
+    @functools.cached_property
+    def _assigner(self) -> SearchAssigner:
+        algorithm, passes = self.settings.algorithm, self.settings.passes
+        return assigner_for(self.source, self._problem, self._graph, algorithm, passes)
 
-    def extend(self, found: Found) -> Found:
-        """Label all rows with the centers of a sample, and the labels of its nodes to start."""
-        self._assigner.restart(found.state)
-        centers, totals = assign_and_relocate(self._assigner, found.run.outcome.centers)
+    def sample(self, seed: int) -> Self:
+        """Add every row that a constraint touches to the sample. Bin packing needs all rows."""
+        source, graph = self.source, self._graph
+        size = None if self._problem.needs_packing else self.settings.max_samples
+        if (rows := sample_rows(source, size, seed)) is None:
+            return self
+        rows = np.union1d(rows, np.flatnonzero(graph.node_of >= 0))
+        graph = graph._replace(node_of=graph.node_of[rows])
+        return type(self)(source.subset(rows), self.settings, self._problem, graph)
+
+    def restart(
+        self, starts: Initializations, seed: int, restart: int, callback: CallbackRunner
+    ) -> Found:
+        settings = self.settings
+        centers = starts.make(self.source, seed, restart, settings.verbose).centers
+        callback_after = functools.partial(callback.for_restart, restart)
+        with progress(settings.max_iter, "k-means", settings.verbose) as bar:
+            return self._descend(centers, None, bar, callback_after)
+
+    def rank(self, result: Found) -> tuple[int, float]:
+        return result.run.outcome.n_empty, result.objective
+
+    def refine(self, result: Found, seed: int, bar: Progress) -> list[Found]:
+        """Perturb the centers, descend again, and keep the result if it is better."""
+        best, effort = result, self.settings.effort
+        patience = effort * _PATIENCE * self._n_clusters
+        budget, last_gain = self._work() + effort * _WORK, 0
+        for turn, (move, afresh) in enumerate(itertools.cycle(_ROUNDS)):
+            is_spent = turn >= effort * _FEWEST_ROUNDS and self._work() >= budget
+            if is_spent or turn - last_gain >= patience:
+                break
+            centers = self._perturb(best.run, move, derive_key(seed, Purpose.REFINE, turn))
+            found = self._descend(centers, None if afresh else best.state, Progress())
+            if self.rank(found) < self.rank(best):
+                best, last_gain = found, turn
+            bar.advance(last_gain=last_gain)
+        return [best]
+
+    def extend(self, result: Found) -> Found:
+        """Start the nodes in the clusters that they had in the sample."""
+        self._assigner.restart(result.state)
+        centers, totals = assign_and_relocate(self._assigner, result.run.outcome.centers)
         n_empty = len(totals.empty_clusters())
-        return self._found(found.run.outcome._replace(centers=centers, n_empty=n_empty))
+        return self._found(result.run.outcome._replace(centers=centers, n_empty=n_empty))
 
-    def fill(self, first: Run) -> Run:
+    def finish(self, result: Found) -> Run:
+        run = result.run
+        if run.outcome.n_empty:
+            del self._assigner  # Filling starts with one that remembers no earlier run.
+            run = self._fill(run)
+        if self._problem.known.sizes is None:
+            self.source.final_labels(run.labels, self._graph.node_of < 0)
+        return run
+
+    def _fill(self, first: Run) -> Run:
         """Return a run with fewer empty clusters, if other labels that meet the constraints do."""
-        source, (outcome, labels, _) = self._source, first
+        source, (outcome, labels, _) = self.source, first
         squares, marks = misfits(source, outcome.centers, labels)
         has_weight = np.ones(len(labels), bool) if source.weights is None else source.weights > 0
         filling = Filling(self._problem, labels, squares, has_weight, source.sum_format.n_fixed)
@@ -122,7 +159,7 @@ class Search:
         if filling.best is None:
             return first
         problem, labels = filling.best
-        pinned = Search(self._model, source, problem, problem.graph)
+        pinned = ConstrainedSolver(source, self.settings, problem, problem.graph)
         run = pinned._descend(outcome.centers, pinned._state_of(labels), Progress()).run
         # Without the added pins the objective may fall further, unless a cluster empties again.
         freed = self._descend(run.outcome.centers, self._state_of(run.labels), Progress())
@@ -135,34 +172,26 @@ class Search:
         state[node_of[node_of >= 0]] = labels[node_of >= 0]
         return state
 
-    def _from_start(
-        self, starts: Initializer, seed: int, restart: int, watcher: CallbackRunner
-    ) -> Found:
-        model = self._model
-        centers = starts.make(self._source, seed, restart, model.verbose).centers
-        with progress(int(model.max_iter), "k-means", model.verbose) as bar:
-            return self._descend(centers, None, bar, functools.partial(watcher.of_start, restart))
-
     def _descend(
         self,
         centers: NDArray[np.float64],
         state: NDArray[np.int32] | None,
         bar: Progress,
-        watch_after: Callable[[int], Callback | None] = lambda n_done: None,
+        callback_after: Callable[[int], Callback | None] = lambda n_done: None,
     ) -> Found:
-        assigner, max_iter, warm_up = self._assigner, int(self._model.max_iter), 0
+        assigner, max_iter, warm_up = self._assigner, self.settings.max_iter, 0
         assigner.restart(state)
         (centers, totals), shift = assign_and_relocate(assigner, centers), math.inf
         while assigner.warming and warm_up < max_iter // 2:
-            if (watch := watch_after(warm_up)) and watch(0, centers, shift):
+            if (callback := callback_after(warm_up)) and callback(0, centers, shift):
                 break
             update = totals.means(centers)
             centers, totals = assign_and_relocate(assigner, update.centers)
             warm_up, shift = warm_up + 1, update.shift
             bar.advance()
         assigner.enforce()
-        tol = float(self._model.tol)
-        outcome = lloyd(assigner, centers, max_iter - warm_up, tol, bar, watch_after(warm_up))
+        tol = self.settings.tol
+        outcome = lloyd(assigner, centers, max_iter - warm_up, tol, bar, callback_after(warm_up))
         self._iterations += warm_up + outcome.n_iter + 2
         return self._found(outcome._replace(n_iter=warm_up + outcome.n_iter))
 
@@ -171,30 +200,14 @@ class Search:
         run = Run(outcome, assigner.labels().copy(), assigner.cost())
         return Found(run, cost_as_float(run.cost) + assigner.penalty(), assigner.state())
 
-    def _refine(self, best: Found, seed: int, effort: int) -> Found:
-        """Disturb the centers, descend again, and keep the result if it is better."""
-        patience = effort * _PATIENCE * self._n_clusters
-        budget, last_gain = self._work() + effort * _WORK, 0
-        with progress(0, "refine", self._model.verbose) as bar:
-            for turn, (move, afresh) in enumerate(itertools.cycle(_ROUNDS)):
-                is_spent = turn >= effort * _FEWEST_ROUNDS and self._work() >= budget
-                if is_spent or turn - last_gain >= patience:
-                    break
-                centers = self._disturb(best.run, move, derive_key(seed, Purpose.REFINE, turn))
-                found = self._descend(centers, None if afresh else best.state, Progress())
-                if _rank(found) < _rank(best):
-                    best, last_gain = found, turn
-                bar.advance(last_gain=last_gain)
-        return best
-
     def _work(self) -> int:
-        values = self._source.data.values
+        values = self.source.data.values
         stored = len(values.data) + values.shape[1] if isinstance(values, Csr) else values.size
         iteration = _ITERATION_STEPS + stored * self._n_clusters // _PRODUCTS_A_STEP
         return self._assigner.work() + iteration * self._iterations
 
-    def _disturb(self, run: Run, move: str, rng_key: int) -> NDArray[np.float64]:
-        source, centers = self._source, run.outcome.centers.copy()
+    def _perturb(self, run: Run, move: str, rng_key: int) -> NDArray[np.float64]:
+        source, centers = self.source, run.outcome.centers.copy()
         n_fixed = source.sum_format.n_fixed
         first, second, *numbers = engine.integers(rng_key, 2 + _DRAWS * len(centers)).tolist()
         rows = np.array([number % len(run.labels) for number in numbers], np.int64)
@@ -212,7 +225,3 @@ class Search:
         centers = source.as_centers(centers, run.outcome.centers)
         centers[:n_fixed] = run.outcome.centers[:n_fixed]
         return centers
-
-
-def _rank(found: Found) -> tuple[int, float]:
-    return found.run.outcome.n_empty, found.objective

@@ -12,12 +12,11 @@ from kmcore._errors import warn_convergence
 from kmcore._estimator import Clusterer
 from kmcore._estimator._nested import check_borrowed
 from kmcore._input import as_labels, row_index
-from kmcore._lloyd import lloyd
+from kmcore._lloyd import Settings, lloyd
 from kmcore._memory import require_memory
 from kmcore._parameters import as_seed, check_int, check_level, check_real
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
-from kmcore.kmeans._base import _TYPICAL_ITERATIONS
 from kmcore.kmeans._guided._initialization import guess_classes, seed_classes
 from kmcore.kmeans._guided._label_propagation import merge
 from kmcore.kmeans._guided._links import N_NEAREST, link_strengths, shared_weight
@@ -201,7 +200,7 @@ class GuidedKMeans(Clusterer):
         start = seed_classes(
             source, guess_classes(source, known, self.classifier, seed), count, seed
         )
-        assigner = MemoryAssigner(source, "auto", 1 + min(max_iter, _TYPICAL_ITERATIONS))
+        assigner = MemoryAssigner(source, "auto", Settings(max_iter, tol).passes)
         with progress(max_iter, "k-means", self.verbose) as bar:
             outcome = lloyd(assigner, start, max_iter, tol, bar)
         is_filled = np.bincount(assigner.labels(), source.weights, count) > 0

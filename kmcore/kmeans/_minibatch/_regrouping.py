@@ -15,7 +15,7 @@ import numpy as np
 
 from kmcore._data import group_means
 from kmcore._input import as_data
-from kmcore._lloyd._breathing import merge_pairs
+from kmcore._lloyd import merge_pairs
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._plusplus import check_trials, plusplus_start
