@@ -176,9 +176,9 @@ def _parse_arguments() -> argparse.Namespace:
     add(
         "--chart",
         type=Path,
-        default=Path(__file__).parent.parent / "docs" / "speed.png",
+        default=Path(__file__).parent.parent / "docs" / "images" / "speed.png",
         metavar="FILE",
-        help="where the chart goes, with supervision.png beside it (default: docs/speed.png)",
+        help="where the chart goes, with supervision.png beside it (default: in docs/images)",
     )
     options = parser.parse_args()
     if unknown := [name for name in options.figures if name not in titles]:

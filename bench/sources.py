@@ -94,7 +94,7 @@ def local_files(pattern: str) -> list[Path]:
     paths = sorted(Path(directory).resolve().glob(pattern)) if directory else []
     if not paths:
         raise FileNotFoundError(
-            f"Set KMCORE_DATA to a directory that holds {pattern}. docs/benchmarks.md describes "
+            f"Set KMCORE_DATA to a directory that holds {pattern}. docs/benchmarks describes "
             "the files."
         )
     return paths

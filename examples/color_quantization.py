@@ -15,15 +15,14 @@ from kmcore import KMeans, assign
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("photo", type=Path)
+    add("photo", type=Path, nargs="?", help="without one, a picture is generated")
     add("--colors", type=int, default=16)
     add("--output", type=Path, default=Path("quantized.png"), help="the photo with its palette")
     add("--picture", type=Path, default=Path("color_quantization.png"))
     options = parser.parse_args()
     if not 2 <= options.colors <= 256:
         parser.error("--colors must be from 2 to 256, which is what a PNG palette holds")
-    with Image.open(options.photo) as file:
-        photo = ImageOps.exif_transpose(file).convert("RGB")
+    photo = read(options.photo) if options.photo else generate()
 
     quantized = quantize(photo, options.colors)
     quantized.save(options.output, "PNG")
@@ -40,6 +39,18 @@ def main() -> None:
         axes.set_title(name)
         axes.set_axis_off()
     figure.savefig(options.picture)
+
+
+def read(path: Path) -> Image.Image:
+    with Image.open(path) as file:
+        return ImageOps.exif_transpose(file).convert("RGB")
+
+
+def generate() -> Image.Image:
+    """Return smooth waves of color."""
+    y, x = np.mgrid[:300, :400] / 100
+    channels = np.sin([x + y, 1.5 * x - y, np.hypot(x - 2, y - 1.5) * 2])
+    return Image.fromarray((127.5 * (1 + np.moveaxis(channels, 0, 2))).astype(np.uint8))
 
 
 def quantize(photo: Image.Image, n_colors: int) -> Image.Image:

@@ -1,6 +1,7 @@
 """Tell the sexes apart by height and weight, with and without a few labelled rows.
 
-The CSV file has a header and three columns: height, weight and class.
+The CSV file has a header and three columns: height, weight and class. Without a file, the
+script generates a table.
 """
 
 import argparse
@@ -22,11 +23,11 @@ METHODS = ("plain", *SEEDED)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("csv", type=Path)
+    parser.add_argument("csv", type=Path, nargs="?")
     parser.add_argument("--labelled", type=int, default=3, help="labelled rows a class")
     parser.add_argument("--picture", type=Path, default=Path("height_weight.png"))
     options = parser.parse_args()
-    table = np.loadtxt(options.csv, str, delimiter=",", skiprows=1, quotechar='"', encoding="utf-8")
+    table = read(options.csv) if options.csv else generate()
     sizes = table[:, :2].astype(float)
     names, classes, counts = np.unique(table[:, 2], return_inverse=True, return_counts=True)
     if not 1 <= options.labelled < counts.min():
@@ -50,6 +51,19 @@ def main() -> None:
     draw_spread(middle, 100 * accuracy, "Accuracy over the draws, %")
     draw_spread(right, iterations, "Iterations")
     figure.savefig(options.picture)
+
+
+def read(path: Path) -> NDArray[np.str_]:
+    return np.loadtxt(path, str, delimiter=",", skiprows=1, quotechar='"', encoding="utf-8")
+
+
+def generate() -> NDArray[np.str_]:
+    """Return the centimeters, kilograms and sex of 500 adults."""
+    rng = np.random.default_rng(0)
+    is_male = np.arange(500) % 2 == 0
+    height = rng.normal(np.where(is_male, 178, 165), 7)
+    weight = rng.normal(np.where(is_male, 70, 64) + 0.8 * (height - 170), 8)
+    return np.column_stack([height.round(1), weight.round(1), np.where(is_male, "male", "female")])
 
 
 def reveal(classes: NDArray[Any], count: int, seed: int) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """Group regions by household spending, and compare the seedings in iterations and SSE.
 
 The CSV file has a header, the region's name in the first column, and amounts in the others.
+Without a file, the script generates a table.
 """
 
 import argparse
@@ -19,11 +20,11 @@ SEEDINGS = {"random": 200, "k-means++": 200, "segment-mean": 1, "segment-middle"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("csv", type=Path)
+    parser.add_argument("csv", type=Path, nargs="?")
     parser.add_argument("--clusters", type=int, default=4, help="how many groups to list")
     parser.add_argument("--picture", type=Path, default=Path("household_spending.png"))
     options = parser.parse_args()
-    table = np.loadtxt(options.csv, str, delimiter=",", skiprows=1, quotechar='"', encoding="utf-8")
+    table = read(options.csv) if options.csv else generate()
     regions, X = table[:, 0], table[:, 1:].astype(float)
 
     iterations, excess = compare_seedings(X)
@@ -35,10 +36,22 @@ def main() -> None:
 
     model = KMeans(options.clusters, n_init=100, random_state=0).fit(X)
     totals = model.cluster_centers_.sum(axis=1)
-    print("\nThe groups from the best of 100 k-means++ starts, by mean total spending:")
+    print("\nThe groups from the best of 100 k-means++ restarts, by mean total spending:")
     for cluster in np.argsort(-totals):
         print(f"- {totals[cluster]:.0f}:", ", ".join(regions[model.labels_ == cluster]))
     draw(iterations, excess).savefig(options.picture)
+
+
+def read(path: Path) -> NDArray[np.str_]:
+    return np.loadtxt(path, str, delimiter=",", skiprows=1, quotechar='"', encoding="utf-8")
+
+
+def generate() -> NDArray[np.str_]:
+    """Return 31 regions at four levels of income, with eight kinds of spending."""
+    rng = np.random.default_rng(0)
+    levels = np.repeat([1, 1.3, 1.7, 2.4], [15, 8, 5, 3])[:, None]
+    amounts = levels * [1500, 450, 300, 200, 250, 450, 350, 150] * rng.lognormal(0, 0.12, (31, 8))
+    return np.column_stack([[f"region {row + 1}" for row in range(31)], amounts.round()])
 
 
 def compare_seedings(X: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

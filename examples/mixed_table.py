@@ -1,7 +1,7 @@
 """Group the rows of a table of numbers and categories, and print what marks each group.
 
 The CSV file has a header. An empty cell, "?" or "NA" is missing. A column of numbers is numeric
-unless --categorical names it.
+unless --categorical names it. Without a file, the script generates a table.
 """
 
 import argparse
@@ -19,14 +19,13 @@ MISSING = ("", "?", "NA")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("csv", type=Path)
+    parser.add_argument("csv", type=Path, nargs="?")
     parser.add_argument("--clusters", type=int, default=3)
     parser.add_argument("--gamma", type=float, help="the cost of a category that differs")
     for flag, purpose in (("categorical", "numbers that are codes"), ("drop", "ids and classes")):
         parser.add_argument(f"--{flag}", nargs="+", default=[], metavar="COLUMN", help=purpose)
     options = parser.parse_args()
-    with options.csv.open(newline="", encoding="utf-8-sig") as file:
-        header, *rows = filter(None, csv.reader(file))
+    header, *rows = read(options.csv) if options.csv else generate()
     if unknown := {*options.categorical, *options.drop} - {*header}:
         parser.error(f"the file has no column {min(unknown)!r}")
     columns = {
@@ -49,6 +48,26 @@ def main() -> None:
     for (name, cells), centers in zip(columns.items(), model.cluster_centers_.T, strict=True):
         summaries = (summary(cells[model.labels_ == group], centers[group]) for group in groups)
         print(f"| {name} |", " | ".join(summaries), "|")
+
+
+def read(path: Path) -> list[list[str]]:
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        return list(filter(None, csv.reader(file)))
+
+
+def generate() -> list[list[str]]:
+    """Return a header and 600 borrowers of three kinds, with a few cells missing."""
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(3, size=600)
+    usual = np.where(rng.random((2, 600)) < 0.8, kinds, rng.integers(3, size=(2, 600)))
+    columns = {
+        "age": rng.normal(np.take([26, 55, 40], kinds), 5).round(),
+        "amount": (np.take([1500, 2500, 9000], kinds) * rng.lognormal(0, 0.2, 600)).round(),
+        "housing": np.take(["rent", "own", "mortgage"], usual[0]),
+        "purpose": np.take(["furniture", "repairs", "car"], usual[1]),
+    }
+    cells = np.where(rng.random((600, 4)) < 0.02, "", np.column_stack(list(columns.values())))
+    return [list(columns), *cells.tolist()]
 
 
 def parse(cells: tuple[str, ...], is_categorical: bool) -> NDArray[Any]:

@@ -23,10 +23,12 @@ SHOWN_WORDS, SHOWN_FILES = 8, 3
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?", help="by default, kmcore's manual")
     parser.add_argument("--pattern", default="*.txt", help="of the files, at any depth")
     parser.add_argument("--groups", type=int, default=6)
     options = parser.parse_args()
+    if not options.folder:
+        options.folder, options.pattern = Path(__file__).parent.parent / "docs", "*.md"
     paths = sorted(path for path in options.folder.rglob(options.pattern) if path.is_file())
     if not paths:
         parser.error(f"no file under {options.folder} matches {options.pattern}")

@@ -15,8 +15,8 @@ import pytest
 import kmcore
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-API = ROOT / "docs" / "api.md"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+API = ROOT / "docs" / "reference" / "api"
 API_WRITER = ROOT / "tools" / "write_api.py"
 
 
@@ -47,7 +47,11 @@ def public_names():
                 yield f"{home}.{name}".removeprefix("kmcore."), value
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if ">>>" in read(p)], ids=lambda p: p.name)
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if ">>>" in read(p)], ids=name_of)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
@@ -55,7 +59,7 @@ def test_examples(page, tmp_path, monkeypatch):
     assert not failed
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links(page):
     for link in links(page):
         name, _, anchor = link.partition("#")
@@ -64,21 +68,32 @@ def test_links(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_or_the_guide_leads_to_every_page():
-    found = links(ROOT / "README.md") + links(ROOT / "docs" / "guide.md")
-    assert {page.name for page in PAGES[1:]} <= {Path(link).name for link in found}
+def test_the_readme_leads_to_every_page_and_picture():
+    found = [ROOT / "README.md"]
+    for page in found:  # The list grows as it is read.
+        if page.suffix == ".md":
+            targets = {(page.parent / link.partition("#")[0]).resolve() for link in links(page)}
+            found += targets - set(found)
+    assert {*PAGES, *(ROOT / "docs" / "images").iterdir()} <= set(found)
+
+
+@pytest.mark.parametrize("page", sorted((ROOT / "docs" / "methods").glob("[a-z]*.md")), ids=name_of)
+def test_method_pages_follow_the_template(page):
+    titles = ["Use it when", "Example", "How it works", "Cost", "Limits", "Paper"]
+    assert re.findall(r"^## (.*)", read(page), re.MULTILINE) == titles
 
 
 @pytest.mark.skipif(not API_WRITER.exists(), reason="needs a checkout")
 def test_the_api_reference_is_current():
-    is_current = read(API) == runpy.run_path(str(API_WRITER))["render"]()
-    assert is_current, "run `python tools/write_api.py`"
+    pages = runpy.run_path(str(API_WRITER))["render"]()
+    assert set(API.iterdir()) <= set(pages)
+    stale = [page.name for page, text in pages.items() if read(page) != text]
+    assert not stale, "run `python tools/write_api.py`"
 
 
 def test_the_api_reference_is_complete():
-    entries = dict(
-        re.findall(r"^### (\S+)\n(.*?)(?=^##?#? |\Z)", read(API), re.MULTILINE | re.DOTALL)
-    )
+    whole = "".join(map(read, API.iterdir()))
+    entries = dict(re.findall(r"^## (\S+)\n(.*?)(?=^##? |\Z)", whole, re.MULTILINE | re.DOTALL))
     names = dict(public_names())
     assert {"KMeans", "plot.constraints", "grid.Box"} <= set(names)
     for name, value in names.items():
@@ -90,5 +105,5 @@ def test_the_api_reference_is_complete():
             for parameter in inspect.signature(value).parameters:
                 assert f"`{parameter}`" in text, (name, parameter)
             for method, _ in inspect.getmembers(value, inspect.isroutine):
-                is_described = f"[`{method}`](#" in text or method in entries
+                is_described = f"[`{method}`](" in text or method in entries
                 assert method.startswith("_") or is_described, (name, method)

@@ -163,3 +163,17 @@ def test_scatter_gather_narrows_down_and_goes_back(run_script, tmp_path):
     assert back == first
     assert "1. (1) (no telling words)" in empty
     assert "1: empty.txt" in listing
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("household_spending", "region 31"),
+        ("height_weight", "| seeded |"),
+        ("color_quantization", "| k-means | 16 |"),
+        ("mixed_table", "| housing |"),
+        ("scatter_gather", " files\n 1. ("),
+    ],
+)
+def test_runs_without_a_file(run_script, name, expected):
+    assert expected in run_script(name)

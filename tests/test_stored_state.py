@@ -143,7 +143,7 @@ def stored_names():
 
 
 def test_the_stored_names_are_pinned():
-    """A name that starts with a dot is internal. Read docs/stored-state.md before you edit one."""
+    """A name that starts with a dot is internal. Read docs/internals/stored-state.md before you edit one."""
     assert stored_names() == json.loads(NAMES.read_text(encoding="utf-8"))
 
 

@@ -1,4 +1,4 @@
-"""Draws docs/methods.png: each method on data that breaks an assumption of k-means."""
+"""Draws docs/images/methods.png: each method on data that breaks an assumption of k-means."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import kmcore
 
-PICTURE = Path(__file__).parent.parent / "docs" / "methods.png"
+PICTURE = Path(__file__).parent.parent / "docs" / "images" / "methods.png"
 STARTS = {"n_init": 10, "random_state": 0}
 METHODS = {
     "KMeans": kmcore.KMeans(3, **STARTS),

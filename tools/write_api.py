@@ -1,4 +1,7 @@
-"""Write docs/api.md from the signatures and the NumPy-style docstrings of every public name."""
+"""Write the API reference and the capability table in docs/reference.
+
+Both come from the signatures and the NumPy-style docstrings of the public names.
+"""
 
 import functools
 import importlib
@@ -7,16 +10,16 @@ import itertools
 import re
 import textwrap
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import kmcore
 
-PAGE = Path(__file__).parent.parent / "docs" / "api.md"
+FOLDER = Path(__file__).parent.parent / "docs" / "reference"
 WIDTH = 100
 
-# Each public module, in the order of the page. A name stands under the first one that exports it.
+# Each public module, with the title of its page. A name stands under the first that exports it.
 TITLES = {
     "kmcore.kmeans": "k-means",
     "kmcore.seeding": "Seedings",
@@ -37,13 +40,19 @@ TITLES = {
 COMMON = "Common methods"
 LISTS = {"Parameters", "Attributes", "Returns", "Raises"}
 
+NOTICE = "<!-- Written by `python tools/write_api.py`. Edit the code, not this page. -->"
 PREFACE = """\
-<!-- Written by `python tools/write_api.py`. Edit the docstrings, not this page. -->
-
 # API reference
 
-Every public name, as `help()` describes it. [The guide](guide.md) shows what they are for.
-"""
+Every public name, as `help()` describes it. [The guide](../../README.md) shows what they are for,
+and [the capability table](../capabilities.md) compares the estimators."""
+
+CAPABILITIES = """\
+# Capabilities
+
+The first table says what each estimator's `fit` takes, and the second what a fitted model offers.
+"Files" are memmaps, HDF5, Zarr and Dask arrays that are [read in chunks](../guide/large-data.md).
+Every estimator has `fit_predict` and `labels_`."""
 
 
 class Entry(NamedTuple):
@@ -70,6 +79,38 @@ def entries_by_module() -> dict[str, list[Entry]]:
             key=lambda e: (e.name != "KMeans", not hasattr(e.value, "fit"), is_record(e.value)),
         )
     return found
+
+
+def page_of(title: str) -> str:
+    return f"{title.lower().replace(' ', '-')}.md"
+
+
+def inputs(cls: Any) -> dict[str, bool]:
+    """Tell what an estimator's ``fit`` takes."""
+    names = {*inspect.signature(cls).parameters, *inspect.signature(cls.fit).parameters}
+    return {
+        "Sparse rows": cls._accepts_sparse,
+        "Categories": documents(cls, "categories_"),
+        "Files": "out" in names,
+        "Weights": "sample_weight" in names,
+        "Known labels": "known_labels" in names,
+        "Pairs": "must_link" in names,
+        **{f"`{name}`": name in names for name in ("metric", "memory_limit", "callback")},
+    }
+
+
+def outputs(cls: Any) -> dict[str, bool]:
+    """Tell which methods and attributes a fitted estimator has."""
+    calls = "predict", "predict_proba", "transform", "score", "partial_fit"
+    attributes = "cluster_centers_", "n_clusters_", "objective_"
+    return {f"`{name}`": hasattr(cls, name) for name in calls} | {
+        f"`{name}`": documents(cls, name) for name in attributes
+    }
+
+
+def documents(cls: Any, attribute: str) -> bool:
+    listed = sections(cls).get("Attributes", "")
+    return hasattr(cls, attribute) or bool(re.search(rf"^(\w+, )*{attribute}\b", listed, re.MULTILINE))
 
 
 def is_record(value: Any) -> bool:
@@ -119,7 +160,7 @@ def wrap(text: str, indent: str = "") -> str:
 
 
 class Writer:
-    """Knows where each name stands on the page, and turns entries into blocks of Markdown."""
+    """Knows where each name stands, and turns entries into blocks of Markdown."""
 
     def __init__(self) -> None:
         self.modules = entries_by_module()
@@ -134,21 +175,22 @@ class Writer:
         estimators = [entry.value for entry in entries if hasattr(entry.value, "fit")]
         self.universal = [name for name in self.common if all(hasattr(e, name) for e in estimators)]
         self.classes = {e.value.__name__: e.name for e in entries if inspect.isclass(e.value)}
-        self.anchors = {f"{COMMON}.{name}": name for name in self.common}
-        for entry in entries:
-            self.add_anchor(entry.name)
-            for name, method in methods(entry.value).items():
-                if self.owners[method] == entry.name:
-                    self.add_anchor(f"{entry.name}.{name}")
+        self.anchors = {f"{COMMON}.{name}": f"{page_of(COMMON)}#{name}" for name in self.common}
+        for path, entries in self.modules.items():
+            for entry in entries:
+                self.add_anchor(TITLES[path], entry.name)
+                for name, method in methods(entry.value).items():
+                    if self.owners[method] == entry.name:
+                        self.add_anchor(TITLES[path], f"{entry.name}.{name}")
 
-    def add_anchor(self, heading: str) -> None:
+    def add_anchor(self, title: str, heading: str) -> None:
         """Follow GitHub, which drops dots and case, and numbers the repeats."""
-        plain = heading.lower().replace(".", "")
+        plain = f"{page_of(title)}#{heading.lower().replace('.', '')}"
         choices = itertools.chain([plain], (f"{plain}-{n}" for n in itertools.count(1)))
         self.anchors[heading] = next(c for c in choices if c not in self.anchors.values())
 
     def link(self, text: str, name: str) -> str:
-        return f"[`{text}`](#{self.anchors[name]})"
+        return f"[`{text}`]({self.anchors[name]})"
 
     def prose(self, text: str, home: str) -> str:
         """Return one line of Markdown, with links for the public names other than `home`."""
@@ -208,7 +250,7 @@ class Writer:
                 yield from (wrap(self.prose(each, home)) for each in text.split("\n\n"))
 
     def entry(self, name: str, value: Any) -> Iterator[str]:
-        yield f"### {name}"
+        yield f"## {name}"
         if not is_record(value):
             yield signature(f"kmcore.{name}", value)
         elif issubclass(value, Exception):
@@ -222,10 +264,11 @@ class Writer:
             if label not in self.universal
         ]
         if links:
-            yield wrap(f"**Methods:** {', '.join(links)}, and [the common ones](#common-methods).")
+            common = f"[the common ones]({page_of(COMMON)})"
+            yield wrap(f"**Methods:** {', '.join(links)}, and {common}.")
         for label, method in found.items():
             if self.owners[method] == name:
-                yield f"#### {name}.{label}"
+                yield f"### {name}.{label}"
                 yield signature(label, method)
                 yield from self.docstring(method, f"{name}.{label}")
 
@@ -233,29 +276,46 @@ class Writer:
         rows = ["| Part | Names |", "|---|---|"]
         for path, entries in self.modules.items():
             names = ", ".join(self.link(entry.name, entry.name) for entry in entries)
-            rows.append(f"| {TITLES[path]} | {names} |")
-        return "\n".join([*rows, f"| Estimators | [{COMMON}](#common-methods) |"])
+            rows.append(f"| [{TITLES[path]}]({page_of(TITLES[path])}) | {names} |")
+        return "\n".join([*rows, f"| Estimators | [{COMMON}]({page_of(COMMON)}) |"])
 
-    def page(self) -> Iterator[str]:
-        yield from (PREFACE.strip(), self.index())
-        for path, entries in self.modules.items():
-            yield f"## {TITLES[path]}"
-            if path != "kmcore":
-                about = sections(importlib.import_module(path))[""]
-                yield from (wrap(self.prose(each, "")) for each in about.split("\n\n"))
-            for entry in entries:
-                yield from self.entry(*entry)
-        yield f"## {COMMON}"
+    def family(self, path: str) -> Iterator[str]:
+        yield f"# {TITLES[path]}"
+        if path != "kmcore":
+            about = sections(importlib.import_module(path))[""].split("\n\n")[0]
+            yield wrap(self.prose(about, ""))
+        for entry in self.modules[path]:
+            yield from self.entry(*entry)
+
+    def common_methods(self) -> Iterator[str]:
+        yield f"# {COMMON}"
         universal = ", ".join(f"`{label}`" for label in self.universal)
         yield wrap(f"Every estimator has {universal}. The others belong to those that list them.")
         for label, method in sorted(self.common.items()):
-            yield from (f"### {label}", signature(label, method), *self.docstring(method, label))
+            yield from (f"## {label}", signature(label, method), *self.docstring(method, label))
+
+    def capabilities(self, ask: Callable[[Any], dict[str, bool]]) -> str:
+        entries = [e for e in itertools.chain(*self.modules.values()) if hasattr(e.value, "fit")]
+        titles = list(ask(entries[0].value))
+        rows = [["Estimator", *titles], ["---"] * (1 + len(titles))]
+        for name, value in entries:
+            marks = ["yes" if has else "" for has in ask(value).values()]
+            rows.append([f"[`{name}`](api/{self.anchors[name]})", *marks])
+        return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def render() -> str:
-    """Return the text of the page."""
-    return "\n\n".join(Writer().page()) + "\n"
+def render() -> dict[Path, str]:
+    """Return the text of each page."""
+    writer = Writer()
+    pages: dict[str, Iterable[str]] = {
+        "capabilities.md": [CAPABILITIES, *map(writer.capabilities, (inputs, outputs))],
+        "api/README.md": [PREFACE, writer.index()],
+        f"api/{page_of(COMMON)}": writer.common_methods(),
+        **{f"api/{page_of(title)}": writer.family(path) for path, title in TITLES.items()},
+    }
+    return {FOLDER / name: "\n\n".join([NOTICE, *blocks]) + "\n" for name, blocks in pages.items()}
 
 
 if __name__ == "__main__":
-    PAGE.write_text(render(), encoding="utf-8", newline="\n")
+    for page, text in render().items():
+        page.write_text(text, encoding="utf-8", newline="\n")

@@ -1,4 +1,4 @@
-"""Every method for numeric rows on the same shapes, drawn into docs/gallery.png."""
+"""Every method for numeric rows on the same shapes, drawn into docs/images/gallery.png."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,7 +17,7 @@ from bench.report import duration, table
 from bench.runner import Runner
 from bench.sources import labelled_table, local_files
 
-PICTURE = Path(__file__).parents[2] / "docs" / "gallery.png"
+PICTURE = Path(__file__).parents[2] / "docs" / "images" / "gallery.png"
 FILES = ("spiral", "jain", "flame", "aggregation", "compound", "chameleon_t4_8k")
 GENERATED_ROWS = 1500
 MIN_SAMPLES = 5
