@@ -8,7 +8,7 @@ from pathlib import Path
 from time import perf_counter
 
 from bench import machine, store
-from bench.libraries import ADAPTERS, CONSTRAINED_PEERS, PEERS
+from bench.libraries import LIBRARIES
 from bench.report import footnotes
 from bench.runner import Runner
 from bench.workloads import NAMES
@@ -32,8 +32,8 @@ FIGURES = {
         "kernel": "kernel",
         "large-file": "large_file",
         "cluster": "cluster",
-        "starts": "starts",
-        "engines": "engines",
+        "initializations": "initializations",
+        "strategies": "strategies",
         "pairs": "pairs",
         "pairs-peers": "pairs_peers",
         "pairs-speed": "pairs_speed",
@@ -104,9 +104,7 @@ def _figure(name: str, options: argparse.Namespace) -> bool:
     if not options.redraw:
         print(f"{name} took {perf_counter() - start:.0f} s: {store.path(name)}\n", file=sys.stderr)
     return not any(
-        each.error
-        and contender.partition("/")[0]
-        not in (*PEERS, *CONSTRAINED_PEERS, "kmedoids", "kmodes", "dask-ml")
+        each.error and contender.partition("/")[0] not in LIBRARIES.keys() - {"kmcore"}
         for row in saved.results.values()
         for contender, each in row.items()
     )
@@ -153,7 +151,7 @@ def _parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("figures", nargs="*", default=["same-work"], metavar="FIGURE", help="default: same-work")
-    for flag, names in (("workloads", list(NAMES)), ("libraries", list(ADAPTERS))):
+    for flag, names in (("workloads", list(NAMES)), ("libraries", list(LIBRARIES))):
         add(
             f"-{flag[0]}",
             f"--{flag}",

@@ -43,7 +43,11 @@ def draw(saved: Saved, path: Path) -> None:
         fontsize=13,
         color=INK,
     )
-    labels = {OURS: "kmcore", EXACT: "peer, same start", APPROXIMATE: "approximate peer, own start"}
+    labels = {
+        OURS: "kmcore",
+        EXACT: "peer, same centers",
+        APPROXIMATE: "approximate peer, own centers",
+    }
     measurements = [each for row in rows.values() for each in row.values()]
     method = f"Best of {max(each.runs for each in measurements)} (* one run)"
     if len({each.started for each in measurements}) > 1:

@@ -9,7 +9,7 @@ from bench.report import at_least, at_most, duration, megabytes, number, seeds_o
 from bench.runner import Runner
 from bench.workloads import NAMES
 
-LIBRARIES = {"kmcore": "kmcore-family", "scikit-learn": "scikit-learn-family"}
+LIBRARIES = ("kmcore", "scikit-learn")
 WORKLOADS = ("pixels", "patch16", "fashion256")
 TARGET = 5
 
@@ -19,9 +19,9 @@ def measure(runner: Runner, task: str, n_seeds: int) -> None:
     names = WORKLOADS if set(runner.workloads) == set(NAMES) else NAMES
     for case, data in runner.select(names).items():
         jobs = {
-            f"{name}/{seed}": Job(library, task, data, {"random_state": seed})
+            f"{name}/{seed}": Job(name, task, data, {"random_state": seed})
             for seed in range(n_seeds)
-            for name, library in LIBRARIES.items()
+            for name in LIBRARIES
         }
         runner.compare(case, jobs, once_over=0)
 

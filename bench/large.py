@@ -33,8 +33,8 @@ def prepare() -> Path:
 
 def mapped(n_rows: int, k: int) -> Workload:
     """Return the file's first rows as a memmap."""
-    start = distinct_rows(_read(0, 4 * k), k)
-    return Workload("patch128", np.load(prepare(), mmap_mode="r")[:n_rows], k, start)
+    centers = distinct_rows(_read(0, 4 * k), k)
+    return Workload("patch128", np.load(prepare(), mmap_mode="r")[:n_rows], k, centers)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Meter:
-    """Measures the one expression that an adapter hands to it, and nothing around it."""
+    """Measures the one expression that a task hands to it, and nothing around it."""
 
     def __init__(self, calls: int = 1) -> None:
         self.calls = calls

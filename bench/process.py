@@ -72,5 +72,5 @@ class TimingProcess:
             return f"crashed ({signal.Signals(-status).name})"
         self._log.seek(0)
         last_line = self._log.read().strip().rpartition("\n")[2]
-        missing = last_line.startswith("ModuleNotFoundError")
+        missing = "ModuleNotFoundError" in last_line or "PackageNotFoundError" in last_line
         return f"{'not installed' if missing else 'crashed'} ({last_line})"

@@ -10,13 +10,13 @@ from bench.workloads import Workload
 
 @dataclass(frozen=True)
 class Job:
-    """One call of the function ``task`` in a library's adapter, on the workload ``data()``."""
+    """One call of a library's ``task``, on the workload ``data()``."""
 
     library: str
     task: str
     data: Callable[[], Workload]
     settings: dict[str, Any] = field(default_factory=dict)
-    engine: str | None = None
+    strategy: str | None = None
     hold_to_avx2: bool = False
     # Calls too short to time alone are averaged over this many.
     calls: int = 1

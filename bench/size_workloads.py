@@ -10,8 +10,8 @@ from bench.workloads import Workload, distinct_rows, generate, load
 def patches(n_rows: int, k: int) -> Workload:
     """Return the image patches of the table workload in float32."""
     workload = load("table", n_rows=n_rows, k=k)
-    X, start = workload.X.astype(np.float32), workload.start.astype(np.float32)
-    return replace(workload, X=X, start=start)
+    X, centers = workload.X.astype(np.float32), workload.centers.astype(np.float32)
+    return replace(workload, X=X, centers=centers)
 
 
 def blobs(n_rows: int, k: int) -> Workload:

@@ -47,32 +47,32 @@ def workload(request: pytest.FixtureRequest, dtype: str) -> Workload:
     return generate(*SHAPES[request.param], dtype, clustered=True)
 
 
-@pytest.mark.parametrize("engine", ["plain", "codes"])
+@pytest.mark.parametrize("strategy", ["plain", "codes"])
 def test_assignment(
-    benchmark: BenchmarkFixture, monkeypatch: pytest.MonkeyPatch, workload: Workload, engine: str
+    benchmark: BenchmarkFixture, monkeypatch: pytest.MonkeyPatch, workload: Workload, strategy: str
 ) -> None:
     """The float32 tile and the integer tiles."""
-    monkeypatch.setenv("KMCORE_ENGINE", engine)
-    labels = benchmark(kmcore.KMeans.from_centers(workload.start).predict, workload.X)
+    monkeypatch.setenv("KMCORE_ENGINE", strategy)
+    labels = benchmark(kmcore.KMeans.from_centers(workload.centers).predict, workload.X)
     assert labels.shape == (len(workload.X),)
 
 
 def test_update(benchmark: BenchmarkFixture, dtype: str) -> None:
     """With two centers and one iteration, summing the rows is a large share of a fit."""
     workload = generate(50_000, 128, 2, dtype, clustered=False)
-    model = kmcore.KMeans(2, init=workload.start, n_init=1, max_iter=1, algorithm="lloyd")
+    model = kmcore.KMeans(2, init=workload.centers, n_init=1, max_iter=1, algorithm="lloyd")
     assert benchmark(model.fit, workload.X).n_iter_ == 1
 
 
 def test_seeding(benchmark: BenchmarkFixture, workload: Workload) -> None:
     """Greedy k-means++."""
     centers, _ = benchmark(kmeans_plusplus, workload.X, workload.k, random_state=0)
-    assert centers.shape == workload.start.shape
+    assert centers.shape == workload.centers.shape
 
 
 def test_transform(benchmark: BenchmarkFixture, workload: Workload) -> None:
     """All n x k distances."""
-    distances = benchmark(kmcore.KMeans.from_centers(workload.start).transform, workload.X)
+    distances = benchmark(kmcore.KMeans.from_centers(workload.centers).transform, workload.X)
     assert distances.shape == (len(workload.X), workload.k)
 
 

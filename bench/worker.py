@@ -4,55 +4,63 @@ import gc
 import os
 import pickle
 import sys
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 from threadpoolctl import threadpool_info
 
 from bench.audit import audit
-from bench.libraries import ADAPTERS
+from bench.libraries import LIBRARIES, tasks
 from bench.meter import Meter
 from bench.records import Job, Measurement
 from bench.sse import sse
-from bench.workloads import Workload, generate
+from bench.workloads import Workload
 
 
-def serve(library: str) -> None:
+def serve(name: str) -> None:
     """Answer jobs until the input closes."""
     requests = os.fdopen(0, "rb")
     # Some peers print from native code, so replies need a descriptor of their own.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
 
-    adapter = import_module(ADAPTERS[library])
-    # A tiny fit finishes the lazy imports before anything is timed.
-    warm_up = getattr(adapter, "warm_up", None) or adapter.same_work
-    warm_up(Meter(), generate(256, 4, 2, "float32", clustered=True))
-    build = "; ".join([adapter.describe(), *_blas_kernels()])
-    gc.freeze()
+    library = LIBRARIES[name]
+    own = import_module(f"bench.libraries.{library.own_tasks or 'tasks'}")
+    about = (
+        own.describe() if hasattr(own, "describe") else f"{name} {version(library.distribution)}"
+    )
 
     def reply(measurement: Measurement) -> None:
         pickle.dump(measurement, replies)
         replies.flush()
 
-    reply(Measurement(build=build))
-    loaded = None
+    reply(Measurement(build=about))
+    loaded, warm = None, set()
     while requests.peek(1):
         job, with_sse = pickle.load(requests)
         if repr(job.data) != loaded:
             workload, loaded = job.data(), repr(job.data)
-        reply(_measure(adapter, job, workload, with_sse, build))
+        task = getattr(own if hasattr(own, job.task) else tasks, job.task)
+        if job.task not in warm:
+            tasks.warm_up(job.task, task, library, workload)
+            warm.add(job.task)
+            gc.freeze()
+        build = "; ".join([about, *_blas_kernels()])
+        reply(_measure(partial(task, library), job, workload, with_sse, build))
 
 
 def _measure(
-    adapter: ModuleType, job: Job, workload: Workload, with_sse: bool, build: str
+    task: Callable[..., Any], job: Job, workload: Workload, with_sse: bool, build: str
 ) -> Measurement:
     os.environ.pop("KMCORE_ENGINE", None)
-    if job.engine:
-        os.environ["KMCORE_ENGINE"] = job.engine
+    if job.strategy:
+        os.environ["KMCORE_ENGINE"] = job.strategy
     meter = Meter(job.calls)
-    outcome = getattr(adapter, job.task)(meter, workload, **job.settings)
+    outcome = task(meter, workload, **job.settings)
     X = workload.X
     measurement = Measurement(
         seconds=meter.seconds,

@@ -1,4 +1,4 @@
-"""The workloads: rows, a number of clusters, and the starting centers every library shares."""
+"""The workloads: rows, a number of clusters, and the initial centers every library shares."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -46,12 +46,12 @@ DENSE = tuple(name for name in NAMES if name not in ("news", "iris"))
 
 @dataclass(frozen=True)
 class Workload:
-    """Rows ``X`` (an array or a CSR matrix), ``k``, and the dense (k, d) centers ``start``."""
+    """Rows ``X`` (an array or a CSR matrix), ``k``, and the dense (k, d) initial ``centers``."""
 
     name: str
     X: Any
     k: int
-    start: NDArray[Any]
+    centers: NDArray[Any]
     # must_link, cannot_link or must_link_groups, for the tasks that take them.
     constraints: dict[str, NDArray[Any]] = field(default_factory=dict)
 

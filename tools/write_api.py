@@ -110,7 +110,9 @@ def outputs(cls: Any) -> dict[str, bool]:
 
 def documents(cls: Any, attribute: str) -> bool:
     listed = sections(cls).get("Attributes", "")
-    return hasattr(cls, attribute) or bool(re.search(rf"^(\w+, )*{attribute}\b", listed, re.MULTILINE))
+    return hasattr(cls, attribute) or bool(
+        re.search(rf"^(\w+, )*{attribute}\b", listed, re.MULTILINE)
+    )
 
 
 def is_record(value: Any) -> bool:

@@ -10,7 +10,7 @@ from bench.runner import Runner
 from bench.sources import local_files
 from bench.workloads import read_labelled
 
-OURS, SKLEARN, GRID = "kmcore-density", "scikit-learn-density", "dbscan"
+OURS, SKLEARN, GRID = "kmcore", "scikit-learn", "dbscan"
 MIN_SAMPLES = 10
 # Case -> its file, eps, and the least speed-up over each peer. A grid does not suit 16 columns.
 CASES = {

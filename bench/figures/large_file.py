@@ -9,7 +9,7 @@ from bench.records import Job, Measurement, Results
 from bench.report import at_most, duration, get, holds, megabytes, table, times
 from bench.runner import Runner
 
-LIBRARY = "kmcore-blocks"
+LIBRARY = "kmcore"
 MOST_BYTES = 1e9
 
 # Case -> k and settings.
@@ -48,7 +48,9 @@ def report(results: Results) -> Iterator[str]:
             ]
         )
     yield "25 iterations with tol=0. Pairs are the file, then the array."
-    yield table(["Start", "Time", "Ratio", "Peak resident", "Under 1 GB", "Same bits"], lines)
+    yield table(
+        ["Initialization", "Time", "Ratio", "Peak resident", "Under 1 GB", "Same bits"], lines
+    )
 
 
 def same_bits(one: Measurement, other: Measurement) -> str:

@@ -10,7 +10,7 @@ from bench.runner import Runner
 from bench.sources import local_files
 from bench.workloads import read_labelled
 
-OURS, PEER = "kmcore-linkage", "fastcluster"
+OURS, PEER = "kmcore", "fastcluster"
 CASES = {"letter": "ward", "pendigits": "average"}
 LEAST_SPEEDUP = 2
 

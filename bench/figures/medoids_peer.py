@@ -10,13 +10,13 @@ from bench.runner import Runner
 from bench.sources import local_files
 from bench.workloads import read_labelled
 
-OURS, PEER = "kmcore-medoids", "kmedoids"
+OURS, PEER = "kmcore", "kmedoids"
 SEEDS = 6
 LEAST_SPEEDUP = 2
 
 
 def measure(runner: Runner) -> None:
-    """Fit once a seed, each library from its own default start."""
+    """Fit once a seed, each library from its own default initialization."""
     data = partial(read_labelled, *local_files("uci/pendigits.csv.gz"))
     for seed in range(SEEDS):
         jobs = {each: Job(each, "medoids", data, {"random_state": seed}) for each in (OURS, PEER)}

@@ -9,7 +9,7 @@ from bench.records import Job, Results
 from bench.report import at_most, duration, get, megabytes, number, speedup, table, times
 from bench.runner import Runner
 
-OURS, PEER = "kmcore-graph", "scikit-learn-graph"
+OURS, PEER = "kmcore", "scikit-learn"
 SIZES = (10_000, 100_000)
 # Linear, with a tenth to spare for the allocator.
 MOST_MEMORY = 11

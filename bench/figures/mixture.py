@@ -11,7 +11,7 @@ from bench.sources import local_files
 from bench.workloads import read_labelled
 
 # Contender -> adapter.
-LIBRARIES = {"kmcore": "kmcore-mixture", "scikit-learn": "scikit-learn-mixture"}
+LIBRARIES = ("kmcore", "scikit-learn")
 KINDS = ("full", "tied", "diag", "spherical")
 DEFAULT_SETS = ("iris", "waveform", "letter")
 LEAST_SPEEDUP = 5
@@ -20,16 +20,14 @@ LARGEST_GAP = 1e-6
 
 
 def measure(runner: Runner) -> None:
-    """Run the same iterations from the same start, for each covariance type; then defaults."""
+    """Run the same iterations from the same parameters, for each covariance type; then defaults."""
     data = partial(read_labelled, *local_files("uci/letter.csv.gz"))
     for kind in KINDS:
-        jobs = {
-            name: Job(each, "same_work", data, {"kind": kind}) for name, each in LIBRARIES.items()
-        }
+        jobs = {name: Job(name, "same_em", data, {"kind": kind}) for name in LIBRARIES}
         runner.compare(kind, jobs)
     for title in DEFAULT_SETS:
         data = partial(read_labelled, *local_files(f"uci/{title}.csv.gz"))
-        jobs = {name: Job(each, "default_fit", data, {}) for name, each in LIBRARIES.items()}
+        jobs = {name: Job(name, "mixture", data) for name in LIBRARIES}
         runner.compare(f"full, defaults on {title}", jobs)
 
 

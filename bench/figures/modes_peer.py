@@ -10,7 +10,7 @@ from bench.report import at_least, at_most, duration, get, number, table, times
 from bench.runner import Runner
 from bench.sources import local_files
 
-OURS, PEER = "kmcore-modes", "kmodes"
+OURS, PEER = "kmcore", "kmodes"
 LEAST_SPEEDUP = 50
 # Two sums of the same costs may differ by their rounding.
 MOST_COST = 1 + 1e-12
@@ -19,13 +19,13 @@ CASES = {
     "mushroom, 20 modes": ("modes", "mushroom", 20, 1),
     "credit x 20, 5 prototypes": ("prototypes", "credit_german_mixed", 5, 20),
 }
-# Contender -> its library and its number of starts. Ten is the default of both libraries, but
-# kmodes then makes one start of KModes, and takes minutes over KPrototypes.
-CONTENDERS = {"one start": (OURS, 1), "ten starts": (OURS, 10), PEER: (PEER, 1)}
+# Contender -> its library and its number of restarts. Ten is the default of both libraries, but
+# kmodes then makes one run of KModes, and takes minutes over KPrototypes.
+CONTENDERS = {"one run": (OURS, 1), "ten restarts": (OURS, 10), PEER: (PEER, 1)}
 
 
 def measure(runner: Runner) -> None:
-    """Fit an array of objects from Cao's start, the default of both."""
+    """Fit an array of objects from Cao's initialization, the default of both."""
     for case, (task, file, k, copies) in CASES.items():
         (path,) = local_files(f"categorical/{file}.csv.gz")
         data = partial(read_table, path, k, copies)
@@ -37,10 +37,10 @@ def measure(runner: Runner) -> None:
 
 
 def report(results: Results) -> Iterator[str]:
-    """Yield each of kmcore's fits beside one start of kmodes."""
+    """Yield each of kmcore's fits beside one run of kmodes."""
     lines = []
     for case, row in results.items():
-        for name in ("one start", "ten starts"):
+        for name in ("one run", "ten restarts"):
             pair = ours, theirs = get(row, name), get(row, PEER)
             costs = [each.extras.get("cost", nan) for each in pair]
             speedup = theirs.seconds / ours.seconds
@@ -55,7 +55,7 @@ def report(results: Results) -> Iterator[str]:
                     at_most(costs[0] / costs[1], MOST_COST),
                 ]
             )
-    yield "Pairs are kmcore, then one start of kmodes."
+    yield "Pairs are kmcore, then one run of kmodes."
     yield table(
         ["Case", "kmcore", "Time", "Speed-up", f"At least {LEAST_SPEEDUP}x", "Cost", "No worse"],
         lines,

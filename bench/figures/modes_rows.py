@@ -9,14 +9,14 @@ from bench.records import Job, Results
 from bench.report import at_most, duration, get, megabytes, number, table, times
 from bench.runner import Runner
 
-OURS = "kmcore-modes"
+OURS = "kmcore"
 SIZES = (100_000, 1_000_000)
 COLUMNS = CLUSTERS = 20
 # Ten, and a margin for rows that no longer fit in a cache.
 MOST_TIME = 13
 MOST_MEMORY = 10
 # Three iterations are few enough that both sizes make them all.
-CASES = {"one start of 3 iterations": {"n_init": 1, "max_iter": 3}, "defaults": {}}
+CASES = {"one run of 3 iterations": {"n_init": 1, "max_iter": 3}, "defaults": {}}
 
 
 def measure(runner: Runner) -> None:

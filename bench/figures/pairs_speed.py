@@ -20,8 +20,8 @@ def measure(runner: Runner) -> None:
     for data in runner.select(["fashion10"]).values():
         workload = data()
         for seed in range(SEEDS):
-            start, _ = kmeans_plusplus(workload.X, workload.k, random_state=seed)
-            settings = {"init": start, "n_init": 1, "random_state": seed}
+            init, _ = kmeans_plusplus(workload.X, workload.k, random_state=seed)
+            settings = {"init": init, "n_init": 1, "random_state": seed}
             job = partial(Job, "kmcore", data=partial(fashion_apart, N_PAIRS))
             jobs = {
                 "pairs": job("constrained", settings=settings),

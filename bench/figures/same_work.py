@@ -51,11 +51,12 @@ def report(results: Results) -> Iterator[str]:
         ("Fastest exact peer, worst workload", worst(against_exact), 0.9, None),
     )
     yield from coverage(dense)
-    yield "SSE in float64, and iterations run. SuperKMeans is approximate and picks its own start."
+    yield "SSE in float64, and iterations run. SuperKMeans is approximate and seeds itself."
     yield quality_table(dense)
     yield (
         "Peak memory beyond the input. The plain limit is one copy of X, 128 bytes a row and "
-        f"{CENTER_COPIES} float64 copies of the centers. Bounds and codes may add the larger of X "
+        f"{CENTER_COPIES} float64 copies of the centers. Bounds and quantized rows may add "
+        "the larger of X "
         "and 256 bytes a row; the verdict is on that full limit."
     )
     yield _memory_table(dense)

@@ -19,12 +19,12 @@ LEAST_SPEEDUP = 50
 
 
 def measure(runner: Runner) -> None:
-    """Fit from one k-means++ start a seed, the same in both libraries."""
+    """Fit from one k-means++ initialization a seed, the same in both libraries."""
     data = partial(read_labelled, *local_files("uci/letter.csv.gz"))
     letter = data()
     for seed in range(SEEDS):
-        start, _ = kmeans_plusplus(letter.X, letter.k, random_state=seed)
-        settings = {"size_min": SMALLEST, "size_max": LARGEST, "n_init": 1, "init": start}
+        init, _ = kmeans_plusplus(letter.X, letter.k, random_state=seed)
+        settings = {"size_min": SMALLEST, "size_max": LARGEST, "n_init": 1, "init": init}
         jobs = {each: Job(each, "constrained", data, settings) for each in ("kmcore", PEER)}
         runner.compare(f"seed {seed}", jobs)
 

@@ -42,7 +42,7 @@ def report(results: Results) -> Iterator[str]:
     yield (
         f"Mean and standard deviation over {SEEDS} seeds, times 100. The last three methods see "
         f"the classes of {LABELLED:.0%} of the rows, and all are scored on the other rows. Simple "
-        f"is k-means from one random start. A set is won or lost by more than {100 * MARGIN:g}."
+        f"is k-means from random rows. A set is won or lost by more than {100 * MARGIN:g}."
     )
     for name in MEASURES:
         cells = np.array(

@@ -1,11 +1,11 @@
-"""A search for cliffs: auto against forced engines and peers, over d, k, float type and data."""
+"""A search for cliffs: auto against forced strategies and peers, over d, k, float type and data."""
 
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
-from bench.figures.engines import CLEARLY_SLOWER
-from bench.libraries import engines
+from bench.figures.strategies import CLEARLY_SLOWER
+from bench.libraries import strategies
 from bench.records import Job, Results, Row
 from bench.report import duration, fastest, get, number, speedup, table, times
 from bench.runner import Runner
@@ -23,19 +23,21 @@ WORK = 8e9
 MOST_ROWS = 500_000
 MOST_VALUES = 8_000_000
 FEWEST_ITERATIONS, MOST_ITERATIONS = 3, 10
-# Longer runs are steady enough to screen with one; a suspected cliff is then timed again.
+# Longer runs are steady enough to judge from one; a suspected cliff is then timed again.
 ONCE_OVER = 0.02
 # Confirmation repeats the runs that take fewer seconds than this.
 CONFIRM_UNDER = 0.3
 
 
 def measure(runner: Runner) -> None:
-    """Screen every cell, and confirm those where auto loses."""
+    """Time every cell, and confirm those where auto loses."""
     for (d, k), (dtype, structure) in product(SHAPES, KINDS):
         n_rows, iterations = _size(d, k)
         data = partial(generate, n_rows, d, k, dtype, clustered=structure == "clustered")
         job = partial(Job, task="same_work", data=data, settings={"max_iter": iterations})
-        jobs = {"auto": job("kmcore")} | {each: job("kmcore", engine=each) for each in engines(d)}
+        jobs = {"auto": job("kmcore")} | {
+            each: job("kmcore", strategy=each) for each in strategies(d)
+        }
         jobs["scikit-learn"] = job("scikit-learn")
         # The others stop at a fixed point, which well separated blobs reach at once.
         jobs["faiss"] = job("faiss", settings={"max_iter": iterations, "stop_when_settled": True})
@@ -54,7 +56,7 @@ def measure(runner: Runner) -> None:
 
 def report(results: Results) -> Iterator[str]:
     """Yield a grid for each kind of data, then the cliffs."""
-    yield "Each cell is auto's speed relative to the best forced engine / the best peer."
+    yield "Each cell is auto's speed relative to the best forced strategy / the best peer."
     for dtype, structure in KINDS:
         yield table(
             [f"{dtype}, {structure}", *(f"k = {k:,}" for k in CLUSTER_COUNTS)],
@@ -93,7 +95,7 @@ def _case(d: int, k: int, dtype: str, structure: str) -> str:
 
 
 def _best_rival(row: Row) -> str:
-    return fastest(row, [*engines(), *PEERS])
+    return fastest(row, [*strategies(), *PEERS])
 
 
 def _is_cliff(row: Row) -> bool:
@@ -103,7 +105,7 @@ def _is_cliff(row: Row) -> bool:
 def _cell(row: Row) -> str:
     if not row:
         return ""
-    ratios = (number(speedup(row, rivals, ours="auto"), ".2f") for rivals in (engines(), PEERS))
+    ratios = (number(speedup(row, rivals, ours="auto"), ".2f") for rivals in (strategies(), PEERS))
     return " / ".join(ratios) + " !" * _is_cliff(row)
 
 

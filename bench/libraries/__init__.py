@@ -1,57 +1,88 @@
-"""One adapter a library. Each is imported only in that library's timing process.
+"""The table of the libraries that the benchmarks time.
 
-An adapter has ``describe()`` and one function a task, ``task(meter, workload, **settings)``, which
-hands the timed work to ``meter``. All have the task ``same_work``: the workload's starting centers,
-a fixed number of iterations, all rows, with input checks, conversions and final labels timed.
-The constrained peers have ``constrained`` and ``warm_up`` instead. A task that finds no solution
-returns None.
+A *task* is a function ``task(library, meter, workload, **settings)`` that hands its timed work to
+``meter`` and returns an `Outcome`, or None if it finds no solution. tasks.py has the tasks of
+every library with scikit-learn's interface: they look up the class that plays a *role*, such as
+"KMeans", in this table. A library with another interface has a module of tasks of its own. Each
+library is imported only in its own timing process.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from math import nan
+from pkgutil import resolve_name
 from typing import Any
 
 from numpy.typing import NDArray
 
-ADAPTERS = {
-    "kmcore": "bench.libraries.kmcore",
-    "scikit-learn": "bench.libraries.scikit_learn",
-    "intelex": "bench.libraries.intelex",
-    "faiss": "bench.libraries.faiss",
-    "SuperKMeans": "bench.libraries.superkmeans",
-    "NumPy": "bench.libraries.plain_numpy",
-    "bkmeans": "bench.libraries.bkmeans",
-    "greedy": "bench.libraries.greedy",
-    "active-semi": "bench.libraries.active_semi",
-    "kmcore-family": "bench.libraries.kmcore_family",
-    "scikit-learn-family": "bench.libraries.scikit_learn_family",
-    "k-means-constrained": "bench.libraries.k_means_constrained",
-    "kmcore-mixture": "bench.libraries.kmcore_mixture",
-    "scikit-learn-mixture": "bench.libraries.scikit_learn_mixture",
-    "kmcore-medoids": "bench.libraries.kmcore_medoids",
-    "kmedoids": "bench.libraries.kmedoids",
-    "kmcore-linkage": "bench.libraries.kmcore_linkage",
-    "fastcluster": "bench.libraries.fastcluster",
-    "kmcore-modes": "bench.libraries.kmcore_modes",
-    "kmodes": "bench.libraries.kmodes",
-    "kmcore-density": "bench.libraries.kmcore_density",
-    "scikit-learn-density": "bench.libraries.scikit_learn_density",
-    "dbscan": "bench.libraries.dbscan",
-    "kmcore-blocks": "bench.libraries.kmcore_blocks",
-    "dask-ml": "bench.libraries.dask_ml",
-    "kmcore-graph": "bench.libraries.kmcore_graph",
-    "scikit-learn-graph": "bench.libraries.scikit_learn_graph",
+
+@dataclass(frozen=True)
+class Library:
+    """Where a library keeps each role, the settings that a role always gets, and its own tasks."""
+
+    distribution: str
+    roles: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    own_tasks: str = ""
+
+    def __getitem__(self, role: str) -> Any:
+        return partial(resolve_name(self.roles[role]), **self.settings.get(role, {}))
+
+
+def _within(module: str, *names: str) -> dict[str, str]:
+    return {name: f"{module}:{name}" for name in names}
+
+
+_SHARED = "KMeans", "MiniBatchKMeans", "BisectingKMeans", "DBSCAN"
+_OURS = "ConstrainedKMeans", "GaussianMixture", "KModes", "KPrototypes"
+
+LIBRARIES = {
+    "kmcore": Library(
+        "kmcore",
+        _within("kmcore", *_SHARED, *_OURS)
+        | _within("kmcore.seeding", "kmeans_plusplus")
+        | _within("kmcore.metrics", "silhouette_score")
+        | {"cut": "kmcore:MinMaxCut"},
+        # Numbers stay unscaled, as in the kmodes package, so that the costs compare.
+        {"KPrototypes": {"standardize": False}},
+        own_tasks="kmcore",
+    ),
+    "scikit-learn": Library(
+        "scikit-learn",
+        _within("sklearn.cluster", *_SHARED, "kmeans_plusplus")
+        | _within("sklearn.mixture", "GaussianMixture")
+        | _within("sklearn.metrics", "silhouette_score")
+        | {"cut": "sklearn.cluster:SpectralClustering"},
+        # The default affinity of SpectralClustering needs a full matrix.
+        {"DBSCAN": {"n_jobs": -1}, "cut": {"affinity": "nearest_neighbors", "random_state": 0}},
+    ),
+    "intelex": Library("scikit-learn-intelex", _within("sklearnex.cluster", "KMeans")),
+    "dask-ml": Library("dask-ml", _within("dask_ml.cluster", "KMeans")),
+    "bkmeans": Library("bkmeans", {"KMeans": "bkmeans:BKMeans"}),
+    "k-means-constrained": Library(
+        "k-means-constrained", {"ConstrainedKMeans": "k_means_constrained:KMeansConstrained"}
+    ),
+    "kmodes": Library(
+        "kmodes", _within("kmodes.kmodes", "KModes") | _within("kmodes.kprototypes", "KPrototypes")
+    ),
+    "faiss": Library("faiss-cpu", own_tasks="faiss"),
+    "SuperKMeans": Library("superkmeans", own_tasks="superkmeans"),
+    "fastcluster": Library("fastcluster", own_tasks="functions"),
+    "kmedoids": Library("kmedoids", own_tasks="functions"),
+    "dbscan": Library("dbscan", own_tasks="functions"),
+    "active-semi": Library("active-semi-supervised-clustering", own_tasks="active_semi"),
+    "NumPy": Library("numpy", own_tasks="plain_numpy"),
+    "greedy": Library("numpy", own_tasks="greedy"),
 }
 EXACT_PEERS = ("scikit-learn", "intelex", "faiss")
 PEERS = (*EXACT_PEERS, "SuperKMeans")
-CONSTRAINED_PEERS = ("active-semi", "k-means-constrained")
 
 ITERATIONS = 25
 
 _MOST_COLUMNS_FOR_BOXES = 8
 
 
-def engines(d: int = 1) -> list[str]:
+def strategies(d: int = 1) -> list[str]:
     """Return the values of ``KMCORE_ENGINE`` that apply to rows of ``d`` columns."""
     return ["plain", "bounds", "codes", "bounds+codes"] + ["boxes"] * (d <= _MOST_COLUMNS_FOR_BOXES)
 

@@ -2,13 +2,12 @@
 
 import random
 import signal
-from importlib.metadata import version
 
 import numpy as np
 from active_semi_clustering.exceptions import ClusteringNotFoundException, EmptyClustersException
 from active_semi_clustering.semi_supervised.pairwise_constraints import COPKMeans
 
-from bench.libraries import Outcome
+from bench.libraries import Library, Outcome
 from bench.meter import Meter
 from bench.workloads import Workload
 
@@ -16,17 +15,8 @@ from bench.workloads import Workload
 np.seterr(all="warn", under="ignore")
 
 
-def describe() -> str:
-    """Return the version."""
-    return f"active-semi-supervised-clustering {version('active-semi-supervised-clustering')}"
-
-
-def warm_up(meter: Meter, workload: Workload) -> None:
-    """Do nothing, since nothing is imported lazily."""
-
-
 def constrained(
-    meter: Meter, workload: Workload, time_limit: float, random_state: int = 0
+    library: Library, meter: Meter, workload: Workload, time_limit: float = 1, random_state: int = 0
 ) -> Outcome | None:
     """Fit with the defaults, and give up after ``time_limit`` seconds."""
     ml, cl = (workload.constraints[kind].tolist() for kind in ("must_link", "cannot_link"))

@@ -3,7 +3,7 @@
 import faiss
 import numpy as np
 
-from bench.libraries import ITERATIONS, Outcome
+from bench.libraries import ITERATIONS, Library, Outcome
 from bench.meter import Meter
 from bench.workloads import Workload
 
@@ -14,9 +14,13 @@ def describe() -> str:
 
 
 def same_work(
-    meter: Meter, workload: Workload, max_iter: int = ITERATIONS, stop_when_settled: bool = False
+    library: Library,
+    meter: Meter,
+    workload: Workload,
+    max_iter: int = ITERATIONS,
+    stop_when_settled: bool = False,
 ) -> Outcome:
-    """Train from the shared start, then label the rows, which training does not do."""
+    """Train from the shared centers, then label the rows, which training does not do."""
 
     def work() -> Outcome:
         X = np.ascontiguousarray(workload.X, dtype=np.float32)
@@ -29,7 +33,7 @@ def same_work(
             # At its default of zero, training ends once the float32 objective repeats.
             early_stop_threshold=0.0 if stop_when_settled else -1.0,
         )
-        model.train(X, init_centroids=workload.start.astype(np.float32))
+        model.train(X, init_centroids=workload.centers.astype(np.float32))
         _, labels = model.assign(X)
         assert model.centroids is not None
         assert model.obj is not None
@@ -38,13 +42,13 @@ def same_work(
     return meter(work)
 
 
-def assign(meter: Meter, workload: Workload) -> Outcome:
+def assign(library: Library, meter: Meter, workload: Workload) -> Outcome:
     """Search a flat index of the starting centers for each row's nearest."""
 
     def work() -> Outcome:
         index = faiss.IndexFlatL2(workload.X.shape[1])
-        index.add(workload.start)
+        index.add(workload.centers)
         _, labels = index.search(workload.X, 1)
-        return Outcome(workload.start, labels.ravel())
+        return Outcome(workload.centers, labels.ravel())
 
     return meter(work)

@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from bench.libraries import Outcome
+from bench.libraries import Library, Outcome
 from bench.meter import Meter
 from bench.workloads import Workload
 
@@ -18,16 +18,9 @@ from bench.workloads import Workload
 MAX_ITER = 100
 
 
-def describe() -> str:
-    """Return what this is."""
-    return f"greedy COP-k-means on NumPy {np.__version__}"
-
-
-def warm_up(meter: Meter, workload: Workload) -> None:
-    """Do nothing, since nothing is imported lazily."""
-
-
-def constrained(meter: Meter, workload: Workload, random_state: int = 0) -> Outcome | None:
+def constrained(
+    library: Library, meter: Meter, workload: Workload, random_state: int = 0
+) -> Outcome | None:
     """Fit from random rows."""
     return meter(lambda: _fit(workload, np.random.default_rng(random_state)))
 

@@ -5,19 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.libraries import ITERATIONS, Outcome
+from bench.libraries import ITERATIONS, Library, Outcome
 from bench.meter import Meter
 from bench.workloads import Workload
 
 
-def describe() -> str:
-    """Return the version."""
-    return f"NumPy {np.__version__}"
-
-
-def same_work(meter: Meter, workload: Workload, max_iter: int = ITERATIONS) -> Outcome:
-    """Iterate from the shared start."""
-    return meter(lambda: _lloyd(workload.X, workload.start.copy(), max_iter))
+def same_work(
+    library: Library, meter: Meter, workload: Workload, max_iter: int = ITERATIONS
+) -> Outcome:
+    """Iterate from the shared centers."""
+    return meter(lambda: _lloyd(workload.X, workload.centers.copy(), max_iter))
 
 
 def _lloyd(X: NDArray[Any], centers: NDArray[Any], iterations: int) -> Outcome:

@@ -6,17 +6,14 @@ It prunes approximately and takes no starting centers, so its SSE differs from t
 import numpy as np
 import superkmeans
 
-from bench.libraries import ITERATIONS, Outcome
+from bench.libraries import ITERATIONS, Library, Outcome
 from bench.meter import Meter
 from bench.workloads import Workload
 
 
-def describe() -> str:
-    """Return the version."""
-    return f"SuperKMeans {superkmeans.__version__}"
-
-
-def same_work(meter: Meter, workload: Workload, max_iter: int = ITERATIONS) -> Outcome:
+def same_work(
+    library: Library, meter: Meter, workload: Workload, max_iter: int = ITERATIONS
+) -> Outcome:
     """Train, then label the rows by the call that reuses the training state."""
 
     def work() -> Outcome:

@@ -26,7 +26,7 @@ SEEDINGS: dict[str, tuple[dict[str, Any], int]] = {
 
 
 def measure(runner: Runner) -> None:
-    """Fit each set from each seeding, with one start and k set to its number of classes."""
+    """Fit each set from each seeding, with one run and k set to its number of classes."""
     for path in local_files("uci/*.csv.gz"):
         job = partial(Job, "kmcore", "fit", partial(read_labelled, path))
         jobs = {

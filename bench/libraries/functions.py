@@ -1,0 +1,36 @@
+"""The tasks of the peers that offer one function each, and no estimator."""
+
+from typing import Any
+
+import numpy as np
+
+from bench.libraries import Library, Outcome
+from bench.libraries.outcomes import density_outcome, medoid_outcome, tree_outcome
+from bench.meter import Meter
+from bench.workloads import Workload
+
+
+def tree(library: Library, meter: Meter, workload: Workload, linkage: str = "average") -> Outcome:
+    """Build the whole tree with fastcluster, on its one thread, without a matrix where it can."""
+    import fastcluster
+
+    build = fastcluster.linkage_vector if linkage in ("ward", "single") else fastcluster.linkage
+    return tree_outcome(workload, meter(lambda: build(workload.X, linkage)))
+
+
+def medoids(library: Library, meter: Meter, workload: Workload, **settings: Any) -> Outcome:
+    """Compute the distances by matrix products, and run the kmedoids package's FasterPAM."""
+    from kmedoids import fasterpam
+    from sklearn.metrics import euclidean_distances
+
+    result = meter(lambda: fasterpam(euclidean_distances(workload.X), workload.k, **settings))
+    return medoid_outcome(workload, result.medoids, result.n_iter)
+
+
+def dbscan(library: Library, meter: Meter, workload: Workload, **settings: Any) -> Outcome:
+    """Run the dbscan package, a parallel DBSCAN on a grid."""
+    from dbscan import DBSCAN
+
+    X = np.ascontiguousarray(workload.X, np.float64)
+    labels, is_core = meter(lambda: DBSCAN(X, **settings))
+    return density_outcome(workload, labels, np.flatnonzero(is_core))
