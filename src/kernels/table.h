@@ -5,8 +5,8 @@
 #include "kernels/exact/pairwise.h"
 #include "kernels/exact/exact_sums.h"
 
+#include "kernels/filter/error_bounds.h"
 #include "kernels/filter/pack.h"
-#include "kernels/filter/error_bounds_vector.h"
 #include "kernels/filter/microkernel.h"
 #include "kernels/filter/argmin2.h"
 #include "kernels/filter/drift.h"

@@ -111,7 +111,7 @@ KM_INLINE vf largest_entries(const km_pack *floats, int32_t first, int64_t colum
 /* Rounds packed floats to whole numbers q, slot for slot: bytes within +-limit, or words.
  *
  * The step is |x|^2 / (q.x), which makes the residual x - step q orthogonal to x;
- * error_bounds_vector.h relies on that. Its length is then |x| tan(a), where a is the angle between
+ * error_bounds.h relies on that. Its length is then |x| tan(a), where a is the angle between
  * x and q, and |x| sin(a) is at most the length of the residual that plain rounding leaves. */
 static void quantize(km_form form, const km_pack *shared_floats, int32_t count, int64_t columns,
                      int limit, const km_pack *shared_out) {

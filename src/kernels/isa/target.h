@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "kernels/kernels.h"
-#include "kernels/filter/error_bounds.h"
 
 #define KM_PRAGMA(text) _Pragma(#text)
 #if defined(__clang__)

@@ -1,4 +1,6 @@
 /* Operations that follow from the ones each instruction set supplies. */
+#ifndef KM_VECTOR_H
+#define KM_VECTOR_H
 
 #define ALL_LANES ((1u << LANES) - 1)
 #define FOLD_LEVELS (LANES == 16 ? 4 : LANES == 8 ? 3 : 2)
@@ -98,3 +100,5 @@ KM_INLINE void prefetch_row(const char *row, int64_t bytes) {
     for (int64_t at = 0; at < bytes; at += CACHE_LINE) KM_PREFETCH(row + at);
     KM_PREFETCH(row + bytes - 1);
 }
+
+#endif
