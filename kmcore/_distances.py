@@ -66,7 +66,7 @@ class Distances:
             values, self._is_narrowed = without_empty_columns(values)[0], True
         if metric == "cosine":
             require_memory(8 * _stored(values).size, "A copy of X at unit length")
-            unit, is_zero = engine.unit_rows(engine.Rows(values), True, n_threads)
+            unit, is_zero = engine.unit_rows(engine.Rows(values), np.float64, n_threads)
             values = values._replace(data=unit) if isinstance(values, Csr) else unit
             self.is_zero = is_zero if is_zero.any() else None
         if isinstance(values, Csr):

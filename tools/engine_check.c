@@ -101,8 +101,8 @@ static double draw(kind kind, uint64_t rng_key, int64_t row, int64_t column) {
     }
 }
 
-static problem new_problem(shape shape, kind kind, int is_double, int sparse, uint64_t rng_key) {
-    const int64_t n = shape.rows, d = shape.columns, size = is_double ? 8 : 4;
+static problem new_problem(shape shape, kind kind, km_element type, int sparse, uint64_t rng_key) {
+    const int64_t n = shape.rows, d = shape.columns, size = km_elements[type].size;
     problem p = {.centers = shape.centers};
     p.matrix = zeros(n * d, sizeof(double));
     p.squares = zeros(STEPS * n * p.centers, sizeof(double));
@@ -113,12 +113,11 @@ static problem new_problem(shape shape, kind kind, int is_double, int sparse, ui
     for (int64_t i = 0; i < n; i++) {
         for (int64_t j = 0; j < d; j++) {
             double value = draw(kind, rng_key, i, j);
-            if (!is_double) value = (float)value;
+            if (type == KM_F32) value = (float)value;
             if (sparse && (value == 0 || km_random(rng_key + 2, (uint64_t)(i * d + j)) % 2))
                 continue;
+            km_store(type, &value, 1, 1, values, stored);
             p.matrix[i * d + j] = value;
-            if (is_double) ((double *)values)[stored] = value;
-            if (!is_double) ((float *)values)[stored] = (float)value;
             if (sparse) indices[stored] = (int32_t)j;
             stored++;
         }
@@ -126,7 +125,7 @@ static problem new_problem(shape shape, kind kind, int is_double, int sparse, ui
         if (p.weights) p.weights[i] = ldexp((double)(1 + i % (1 << WEIGHT_BITS)), -WEIGHT_BITS);
     }
     p.rows = (km_rows){.values = values, .count = n, .columns = d, .stride = sparse ? 0 : d * size};
-    p.rows.is_double = is_double, p.rows.indices = indices, p.rows.starts = starts;
+    p.rows.type = type, p.rows.indices = indices, p.rows.starts = starts;
     return p;
 }
 
@@ -191,7 +190,7 @@ static km_accumulator_format accumulator_format_for(const problem *p) {
     int low, high, weight_low = p->weights ? -WEIGHT_BITS : 0;
     frexp(KM_MIN(smallest, largest), &low);
     frexp(largest, &high);
-    low += weight_low - (p->rows.is_double ? 53 : 24);
+    low += weight_low - (p->rows.type == KM_F64 ? 53 : 24);
     km_accumulator_format layout;
     km_accumulator_format_init(&layout, p->rows.count, p->rows.columns, low, high, weight_low);
     return layout;
@@ -337,7 +336,7 @@ static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work 
         mix(&hash, squares, n, sizeof *squares);
         mix(&hash, digits, KM_SUM_LIMBS, sizeof *digits);
 
-        km_means means = {.round_to_float = !p->rows.is_double, .previous = centers};
+        km_means means = {.round_to_float = p->rows.type == KM_F32, .previous = centers};
         means.centers = centers + size;
         km_totals_update(&context, &layout, &p->rows, p->weights, labels, counted, k, records);
         km_totals_means(&context, &layout, records, k, &means);
@@ -382,13 +381,12 @@ int main(void) {
     uint64_t total = 0;
     for (const shape *s = shapes; s < shapes + COUNT(shapes); s++) {
         for (int variant = 0; variant < 4 * COUNT(kinds); variant++, problems++) {
-            const int is_double = variant % 2, sparse = variant / 2 % 2;
+            const km_element type = variant % 2 ? KM_F64 : KM_F32;
+            const int sparse = variant / 2 % 2;
             snprintf(problem_name, sizeof problem_name, "%s, %s %s, %d x %d, k = %d",
-                     kinds[variant / 4], sparse ? "sparse" : "dense",
-                     is_double ? "double" : "float", (int)s->rows, (int)s->columns,
-                     (int)s->centers);
-            problem p =
-                new_problem(*s, (kind)(variant / 4), is_double, sparse, 4u * (unsigned)problems);
+                     kinds[variant / 4], sparse ? "sparse" : "dense", km_elements[type].name,
+                     (int)s->rows, (int)s->columns, (int)s->centers);
+            problem p = new_problem(*s, (kind)(variant / 4), type, sparse, 4u * (unsigned)problems);
             p.is_constrained = problems % CONSTRAINED_EVERY == 0;
             const uint64_t hash = run_everywhere(&p, tables, work);
             mix(&total, &hash, 1, sizeof hash);

@@ -96,8 +96,7 @@ class Dataset:
     ) -> NDArray[np.float64]:
         """Round points to the rows' float type. Cosine scales them, or takes a spare for zeros."""
         if self.metric == "cosine":
-            is_double = self.data.dtype.itemsize == 8
-            points, is_zero = engine.unit_rows(engine.Rows(points), is_double, self.n_threads)
+            points, is_zero = engine.unit_rows(engine.Rows(points), self.data.dtype, self.n_threads)
             points[is_zero] = spares[is_zero]
         return points.astype(self.data.dtype).astype(np.float64, copy=False)
 

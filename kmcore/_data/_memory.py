@@ -189,7 +189,7 @@ class MemoryDataset(Dataset):
         require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
         take_root = self.metric == "euclidean"
         matrix = engine.distance_matrix(
-            self.rows, _doubles(centers), take_root, size == 8, self.n_threads
+            self.rows, _doubles(centers), take_root, self.data.dtype, self.n_threads
         )
         if self.zero_rows is not None:
             matrix[self.zero_rows] = 1
@@ -241,9 +241,7 @@ def _doubles(centers: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _at_unit_length(data: Data, n_threads: int) -> tuple[Data, NDArray[np.bool_]]:
-    stored, is_zero = engine.unit_rows(
-        engine.Rows(data.values), data.dtype.itemsize == 8, n_threads
-    )
+    stored, is_zero = engine.unit_rows(engine.Rows(data.values), data.dtype, n_threads)
     values = data.values._replace(data=stored) if isinstance(data.values, Csr) else stored
     largest, smallest = engine.extent(stored, n_threads)
     return data._replace(values=values, largest=largest, smallest=smallest), is_zero

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Labels: TypeAlias = NDArray[np.int32]
@@ -30,7 +30,7 @@ class Rows:
 def extent(values: NDArray[Any], n_threads: int) -> tuple[float, float]: ...
 def project(rows: Rows, origin: _Floats, direction: _Floats, n_threads: int) -> _Floats: ...
 def unit_rows(
-    rows: Rows, as_double: bool, n_threads: int
+    rows: Rows, dtype: DTypeLike, n_threads: int
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]: ...
 def distances_to(
     rows: Rows, centers: _Floats, labels: _Labels | None, n_threads: int
@@ -39,7 +39,7 @@ def total_distance(
     rows: Rows, centers: _Floats, labels: _Labels | None, weights: _Floats | None, n_threads: int
 ) -> int: ...
 def distance_matrix(
-    rows: Rows, centers: _Floats, take_root: bool, as_double: bool, n_threads: int
+    rows: Rows, centers: _Floats, take_root: bool, dtype: DTypeLike, n_threads: int
 ) -> NDArray[Any]: ...
 def nearest(
     rows: Rows, centers: _Floats, wanted: int, n_threads: int
@@ -289,7 +289,7 @@ class Mixture:
         weights: _Floats | None,
         known: _Labels | None,
         wanted: str | None,
-        as_double: bool,
+        dtype: DTypeLike,
         n_threads: int,
     ) -> tuple[float, NDArray[Any]]: ...
 
@@ -308,7 +308,7 @@ class Fuzzy:
     ) -> tuple[float, float, _Floats, _Floats]: ...
     def peaks(self, centers: _Floats) -> _Floats: ...
     def objective(self, centers: _Floats) -> float: ...
-    def memberships(self, centers: _Floats, as_double: bool) -> NDArray[Any]: ...
+    def memberships(self, centers: _Floats, dtype: DTypeLike) -> NDArray[Any]: ...
 
 def logarithms(values: _Floats) -> _Floats: ...
 def normals(rng_key: int, count: int, n_threads: int) -> _Floats: ...

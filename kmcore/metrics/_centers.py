@@ -74,7 +74,7 @@ def davies_bouldin_score(
     for first in range(0, len(spreads), step):
         part = slice(first, first + step)
         rows = engine.Rows(found.means[part])
-        gaps = engine.distance_matrix(rows, found.means, True, True, found.n_threads)
+        gaps = engine.distance_matrix(rows, found.means, True, np.float64, found.n_threads)
         worst[part] = ((spreads[part, None] + spreads) / np.where(gaps > 0, gaps, np.inf)).max(
             axis=1
         )

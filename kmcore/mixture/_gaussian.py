@@ -391,7 +391,7 @@ class GaussianMixture(StoredMixture):
         # Labels come from the parameters as they are stored, so that `predict` agrees.
         stored = Components(spreads, *(array.astype(np.float64) for array in rounded[:3]))
         _, labels = stored.native().evaluate(
-            source.rows, None, known, "labels", True, source.n_threads
+            source.rows, None, known, "labels", np.float64, source.n_threads
         )
         if n_empty := np.count_nonzero(run.components.weights == 0):
             warn_convergence(
@@ -429,9 +429,8 @@ class GaussianMixture(StoredMixture):
 
     def _evaluate(self, source: MemoryDataset, wanted: str | None) -> tuple[float, NDArray[Any]]:
         mixture = self._components().native()
-        as_double = source.data.dtype.itemsize == 8
         return mixture.evaluate(
-            source.rows, source.weights, None, wanted, as_double, source.n_threads
+            source.rows, source.weights, None, wanted, source.data.dtype, source.n_threads
         )
 
     def _deviance(self, X: Any, sample_weight: Any) -> tuple[float, float, int]:

@@ -124,7 +124,7 @@ class StartSearch:
         pilot = self._take(rows, None if source.weights is None else source.weights[rows])
         centers, _ = by_kmeans(pilot.scaled, self._count, seed, restart, max_iter=0)
         _, scores = self.nearest(self._unscaled(centers)).evaluate(
-            source.rows, None, None, "scores", True, source.n_threads
+            source.rows, None, None, "scores", np.float64, source.n_threads
         )
         weights = np.ones(n_rows) if source.weights is None else source.weights
         chances = weights * np.clip(-scores, 0, _FARTHEST)
@@ -258,4 +258,6 @@ class StartSearch:
 
     def _evaluate(self, sample: _Sample, components: Components, wanted: str) -> Floats:
         plain, mixture = sample.plain, components.native()
-        return mixture.evaluate(plain.rows, None, sample.known, wanted, True, plain.n_threads)[1]
+        return mixture.evaluate(
+            plain.rows, None, sample.known, wanted, np.float64, plain.n_threads
+        )[1]

@@ -153,7 +153,7 @@ class Initializer:
             return draw_centers(source, count, seed, restart)
         if source.metric == "cosine":
             _give_direction(means, source)
-            means, _ = engine.unit_rows(engine.Rows(means), True, source.n_threads)
+            means, _ = engine.unit_rows(engine.Rows(means), np.float64, source.n_threads)
         arguments = source, count, self._n_trials, seed, restart, verbose, means
         if self._name == "k-means||":
             return parallel_centers(*arguments)

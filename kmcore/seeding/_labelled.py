@@ -88,6 +88,8 @@ def _match(known: ClassMeans, centers: NDArray[np.float64], n_threads: int) -> N
     from scipy.optimize import linear_sum_assignment
 
     require_memory(16 * len(known.means) * len(centers), "Matching classes to centers")
-    squares = engine.distance_matrix(engine.Rows(known.means), centers, False, True, n_threads)
+    squares = engine.distance_matrix(
+        engine.Rows(known.means), centers, False, np.float64, n_threads
+    )
     matched: NDArray[np.intp] = linear_sum_assignment(squares)[1]
     return matched

@@ -128,7 +128,9 @@ def _valley_evidence(source: MemoryDataset, centers: Floats) -> float:
         return evidence
     for first, second, length in _spanning_tree(centers[kept], threads):
         pair = kept[[first, second]]
-        squares = engine.distance_matrix(source.rows, centers[pair], False, True, threads) / length
+        squares = (
+            engine.distance_matrix(source.rows, centers[pair], False, np.float64, threads) / length
+        )
         sides = [labels == each for each in pair]
         for column, side in zip(squares.T, sides, strict=True):
             column[side] *= own[side] * own[side]

@@ -71,7 +71,7 @@ static void look_ahead(const km_assigner *assigner, km_workspace *workspace, int
         const int quantized = cache->values && km_tries_quantized(assigner->plan, workspace);
         const int64_t stride = quantized ? cache->stride : rows->stride;
         const char *start = (quantized ? cache->values : rows->values) + index * size * stride;
-        if (quantized || stride == rows->columns * (rows->is_double ? 8 : 4)) {
+        if (quantized || stride == km_row_bytes(rows)) {
             block->ahead[1] = (km_ahead){start, start + count * stride, 0};
         }
     }

@@ -18,7 +18,8 @@ km_centers km_centers_new(km_context *context, const km_data *data, int64_t coun
         panels->quantized = km_allocate(context, positions * km_round_up(columns, 8),
                                         (size_t)km_entry_size(panels->quantized_form));
     panels->paired = panels->quantized_form == KM_INT8 && width == context->kernels->lanes;
-    if (with_quantized && panels->quantized_form == KM_INT8 && !data->rows.is_double) {
+    if (with_quantized && panels->quantized_form == KM_INT8 &&
+        km_computes_as(data->rows.type) == KM_F32) {
         centers.copy = km_allocate(context, count * columns, sizeof(float));
         centers.rounded = km_allocate(context, positions / KM_PANEL, 1);
     }

@@ -34,7 +34,7 @@ km_costs km_estimate(const km_kernels *kernels, const km_rows *rows) {
                           .floats = 20 + (2 + vectors) * length};
     }
     return (km_costs){
-        .read = 6 + length * (rows->is_double ? 0.8 : 0.4),
+        .read = 6 + length * (0.1 * km_elements[rows->type].size),
         .quantize = 15 + 0.2 * vectors * length,
         .reference = 8 + 0.2 * sqrt(vectors) * length,
         .verify = 40 + 0.35 * length,
@@ -84,7 +84,7 @@ static int64_t choose_width(const km_kernels *kernels, const km_rows *rows, int6
         return KM_MIN(all, KM_MIN(MAX_WIDTH, fitting));
     }
     const km_costs costs = km_estimate(kernels, rows);
-    double bytes = km_row_length(rows) * ((rows->is_double ? 8 : 4) + (rows->starts ? 4 : 0));
+    double bytes = km_row_length(rows) * (km_elements[rows->type].size + (rows->starts ? 4 : 0));
     bytes = KM_MAX(bytes, BOUND_BYTES);
     if (strategies & KM_QUANTIZED)
         bytes -= (double)(km_round_up(rows->columns, KM_PANEL) *

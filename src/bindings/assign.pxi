@@ -100,7 +100,7 @@ cdef class ChunkAssigner:
         cdef km_chunk chunk = self.chunk(labels, bounds, is_known)
         cdef const km_rows *own = &self.sample.data.rows
         require(rows.data.rows.count == chunk.count and rows.data.rows.columns == own.columns)
-        require(rows.data.rows.is_double == own.is_double and rows.data.rows.starts == NULL)
+        require(rows.data.rows.type == own.type and rows.data.rows.starts == NULL)
         require(rows.kernels == self.sample.kernels)
         km_morton_tree_free(rows.data.tree)  # It may be in another frame.
         rows.data.tree = NULL

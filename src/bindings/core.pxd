@@ -3,6 +3,17 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 
+cdef extern from "kernels/elements.h" nogil:
+    ctypedef enum km_element:
+        KM_F32, KM_F64, KM_ELEMENTS
+
+    ctypedef struct km_element_traits:
+        char code
+
+    const km_element_traits *km_elements
+    bint km_is_narrow(km_element type)
+
+
 cdef extern from "core/context.h" nogil:
     ctypedef struct km_kernels:
         const char *name

@@ -93,7 +93,7 @@ def blend_sparse_rows(Rows rows not None, const int64_t[::1] kept not None,
     The rows are float64, and none is named twice. A partner of -1 is none.
     """
     cdef const km_rows *old = &rows.data.rows
-    require(old.starts != NULL and old.is_double)
+    require(old.starts != NULL and old.type == KM_F64)
     require(kept.shape[0] == partners.shape[0] == shares.shape[0])
     cdef const double *stored = <const double *>old.values
     arrays = (np.empty(old.starts[old.count]), np.empty(old.starts[old.count], np.int32),

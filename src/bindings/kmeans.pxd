@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 
-from core cimport km_context
+from core cimport km_context, km_element
 from matrix cimport km_rows
 from assign cimport km_data
 
@@ -120,7 +120,7 @@ cdef extern from "kmeans/fuzzy_cmeans.h" nogil:
         const double *shifts
         double *peaks
         void *memberships
-        bint out_is_double
+        km_element out_type
 
     enum:
         KM_FUZZY_OBJECTIVE, KM_FUZZY_LEAST_SQUARES, KM_FUZZY_HEAD

@@ -2,14 +2,14 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from core cimport km_context
+from core cimport km_context, km_element
 
 
 cdef extern from "matrix/matrix.h" nogil:
     ctypedef struct km_rows:
         const char *values
         int64_t count, columns, stride
-        bint is_double
+        km_element type
         const int32_t *indices
         const int64_t *starts
 
@@ -19,7 +19,7 @@ cdef extern from "matrix/matrix.h" nogil:
         km_context *, const km_rows *rows, const double *origin, const double *direction,
         double *out)
     void km_unit_rows(
-        km_context *, const km_rows *rows, bint out_is_double, void *out, uint8_t *is_zero)
+        km_context *, const km_rows *rows, km_element out_type, void *out, uint8_t *is_zero)
 
 
 cdef extern from "matrix/distances.h" nogil:
@@ -31,7 +31,7 @@ cdef extern from "matrix/distances.h" nogil:
         const int32_t *labels, const double *weights, double *out, uint64_t *digits)
     void km_distance_matrix(
         km_context *, const km_rows *rows, const double *centers, int64_t count, bint take_root,
-        bint out_is_double, void *out)
+        km_element out_type, void *out)
 
 
 cdef extern from "matrix/pairwise.h" nogil:

@@ -1,5 +1,22 @@
 # Rows, and the passes over them that keep no state.
 
+cdef km_element element_type(bytes code) except *:
+    """Return the element type that has this format code in the buffer protocol."""
+    cdef int index = 0
+    require(len(code) == 1)
+    while km_elements[index].code != <char>code[0]:
+        index += 1
+        require(index < <int>KM_ELEMENTS)
+    return <km_element>index
+
+
+cdef km_element output_type(dtype) except *:
+    """Return the element type of an output of this NumPy type, which is float32 or float64."""
+    cdef km_element element = element_type(np.dtype(dtype).char.encode())
+    require(not km_is_narrow(element))
+    return element
+
+
 cdef class Rows:
     """A dense matrix or a canonical CSR tuple, with the caches that the engine builds for it."""
 
@@ -16,13 +33,12 @@ cdef class Rows:
         PyObject_GetBuffer(values[0] if sparse else values, &self.view, PyBUF_RECORDS_RO)
         cdef int last = self.view.ndim - 1
         require(last == 0 or (last == 1 and not sparse))
-        require((<bytes>self.view.format).lstrip(b"=<") in (b"f", b"d"))
         require(self.view.strides[last] == self.view.itemsize or self.view.shape[last] <= 1)
         rows.values = <const char *>self.view.buf
-        rows.is_double = self.view.itemsize == 8
+        rows.type = element_type((<bytes>self.view.format).lstrip(b"=<"))
         if sparse:
             _, self.indices, self.starts, (rows.count, rows.columns) = values
-            require(self.starts.shape[0] == rows.count + 1)
+            require(self.starts.shape[0] == rows.count + 1 and not km_is_narrow(rows.type))
             require(self.starts[rows.count] <= min(self.indices.shape[0], self.view.shape[0]))
             rows.indices, rows.starts = &self.indices[0], &self.starts[0]
         else:
@@ -95,16 +111,17 @@ def project(Rows rows not None, const double[::1] origin not None,
     return result
 
 
-def unit_rows(Rows rows not None, bint as_double, int n_threads):
+def unit_rows(Rows rows not None, dtype, int n_threads):
     """Return the values with every row at unit length, and the mask of the rows of zeros."""
     shape = [rows.view.shape[axis] for axis in range(rows.view.ndim)]
-    values = np.empty(shape, np.float64 if as_double else np.float32)
+    values = np.empty(shape, dtype)
     is_zero = np.empty(rows.data.rows.count, np.bool_)
+    cdef km_element out_type = output_type(dtype)
     cdef void *out = address(values)
     cdef uint8_t *zeros = <uint8_t *>address(is_zero)
     cdef km_context context = begin(rows.kernels, n_threads)
     with nogil:
-        km_unit_rows(&context, &rows.data.rows, as_double, out, zeros)
+        km_unit_rows(&context, &rows.data.rows, out_type, out, zeros)
     finish(&context)
     return values, is_zero
 
@@ -141,16 +158,17 @@ def total_distance(Rows rows not None, centers not None, labels, weights, int n_
 
 
 def distance_matrix(Rows rows not None, const double[:, ::1] centers not None, bint take_root,
-                    bint as_double, int n_threads):
+                    dtype, int n_threads):
     """Return the root of every squared distance, or else half of it."""
     cdef const double *points = rows.centers(centers)
     shape = rows.data.rows.count, centers.shape[0]
-    result = np.empty(shape, np.float64 if as_double else np.float32)
+    result = np.empty(shape, dtype)
+    cdef km_element out_type = output_type(dtype)
     cdef void *out = address(result)
     cdef km_context context = begin(rows.kernels, n_threads)
     with nogil:
         km_distance_matrix(
-            &context, &rows.data.rows, points, centers.shape[0], take_root, as_double, out)
+            &context, &rows.data.rows, points, centers.shape[0], take_root, out_type, out)
     finish(&context)
     return result
 

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from core cimport km_context
+from core cimport km_context, km_element
 from matrix cimport km_rows
 
 
@@ -26,7 +26,7 @@ cdef extern from "methods/mixture/gmm_em.h" nogil:
         int32_t *labels
         void *scores
         void *shares
-        bint out_is_double
+        km_element out_type
 
     ctypedef struct km_moments_layout:
         int64_t width, masses, sums, seconds, size

@@ -56,7 +56,7 @@ cdef class Mixture:
         cdef int64_t count = self.mixture.count, columns = rows.data.rows.columns
         require(pivots.shape[0] == count)
         cdef km_mixture_pass work = km_mixture_pass(
-            NULL, NULL, rows.centers(pivots), as_spread(spread), NULL, NULL, NULL, True)
+            NULL, NULL, rows.centers(pivots), as_spread(spread), NULL, NULL, NULL, KM_F64)
         cdef km_moments_layout at = km_moments_layout_for(count, columns, work.moments)
         totals = self.sweep(rows, weights, known, work, at.size, n_threads)
         sums = totals[at.sums:at.seconds].reshape(count, at.width)[:, :columns]
@@ -65,12 +65,12 @@ cdef class Mixture:
             seconds = totals[at.seconds:].reshape(-1, at.width, at.width)[:, :columns, :columns]
         return float(totals[0] / totals[1]), totals[at.masses:at.masses + count], sums, seconds
 
-    def evaluate(self, Rows rows not None, weights, known, wanted, bint as_double, int n_threads):
+    def evaluate(self, Rows rows not None, weights, known, wanted, dtype, int n_threads):
         """Return the mean score, and the rows' "labels", "scores" or "shares", or None."""
         require(self.mixture.means != NULL)
         cdef km_mixture_pass work = km_mixture_pass(
-            NULL, NULL, NULL, KM_NO_SPREAD, NULL, NULL, NULL, as_double)
-        dtype, result = np.float64 if as_double else np.float32, None
+            NULL, NULL, NULL, KM_NO_SPREAD, NULL, NULL, NULL, output_type(dtype))
+        result = None
         if wanted == "labels":
             result = np.empty(rows.data.rows.count, np.int32)
             work.labels = <int32_t *>address(result)
@@ -102,7 +102,7 @@ cdef class Fuzzy:
     cdef km_fuzzy_pass plan(self, const double[:, ::1] centers) except *:
         return km_fuzzy_pass(
             self.rows.centers(centers), centers.shape[0], self.m, self.rows.weights(self.weights),
-            self.rows.labels(self.known), self.label_weight, False, NULL, NULL, NULL, True)
+            self.rows.labels(self.known), self.label_weight, False, NULL, NULL, NULL, KM_F64)
 
     cdef object sweep(self, km_fuzzy_pass work):
         cdef const km_rows *rows = &self.rows.data.rows
@@ -141,12 +141,12 @@ cdef class Fuzzy:
         """Return the weighted sum of pulls times squared distances."""
         return float(self.sweep(self.plan(centers))[<int>KM_FUZZY_OBJECTIVE])
 
-    def memberships(self, const double[:, ::1] centers not None, bint as_double):
+    def memberships(self, const double[:, ::1] centers not None, dtype):
         """Return each row's membership in each cluster."""
         cdef km_fuzzy_pass work = self.plan(centers)
         shape = self.rows.data.rows.count, work.count
-        result = np.empty(shape, np.float64 if as_double else np.float32)
-        work.memberships, work.out_is_double = address(result), as_double
+        result = np.empty(shape, dtype)
+        work.memberships, work.out_type = address(result), output_type(dtype)
         self.sweep(work)
         return result
 

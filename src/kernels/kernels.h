@@ -20,7 +20,7 @@ typedef struct {
                       const km_rows *centers, const int32_t *labels, double *out);
     void (*distance_panel)(const double *rows, int32_t count, int64_t columns, const double *panel,
                            double *out);
-    void (*extent)(const void *values, int64_t count, int is_double, double *largest,
+    void (*extent)(const void *values, int64_t count, km_element type, double *largest,
                    double *smallest);
     /* kernels/exact/pairwise.h */
     void (*distance_strip)(km_metric metric, const double *rows, int32_t count, int64_t columns,

@@ -2,7 +2,7 @@
 #ifndef KM_TYPES_H
 #define KM_TYPES_H
 
-#include "kernels/base.h"
+#include "kernels/elements.h"
 
 enum {
     KM_PANEL = 16,      /* centers side by side in a filtering panel; a multiple of every vector */
@@ -21,10 +21,15 @@ typedef struct {
     const char *values;
     int64_t count, columns;
     int64_t stride; /* dense: bytes from one row to the next */
-    int is_double;
+    km_element type;
     const int32_t *indices; /* sparse: the column of each value */
     const int64_t *starts;  /* sparse: [count + 1]; NULL for dense rows */
 } km_rows;
+
+/* The bytes that the values of one dense row take. */
+KM_INLINE int64_t km_row_bytes(const km_rows *rows) {
+    return rows->columns * km_elements[rows->type].size;
+}
 
 /* The coordinates of the filters: (x - origin) * scale, in float32. The frame affects speed
  * alone, never a result. */

@@ -146,7 +146,7 @@ static void visit(const void *argument, const km_strip *strip) {
     strip->totals[KM_FUZZY_LEAST_SQUARES] += kernels->strip_dot(least, strip->weights);
     if (pass->memberships) {
         supervise(pass, strip, memberships);
-        km_strip_store(strip, memberships, pass->count, pass->out_is_double, pass->memberships);
+        km_strip_store(strip, memberships, pass->count, pass->out_type, pass->memberships);
     }
     if (pass->shifts) {
         shift_pulls(job, strip, squares, least, sums, pulls);

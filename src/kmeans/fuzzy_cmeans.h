@@ -21,7 +21,7 @@ typedef struct {
     double *peaks;
 
     void *memberships; /* [rows][count] out */
-    int out_is_double;
+    km_element out_type;
 } km_fuzzy_pass;
 
 /* The totals start with these weighted sums. With wants_sums, masses [count] and sums

@@ -17,6 +17,11 @@ typedef struct {
     double *scratch; /* [threads][3][padded] */
 } running_job;
 
+KM_INLINE void add_dense_row(km_element type, const char *row, int64_t columns, double weight,
+                             const double *mean, double *sums) {
+    for (int64_t j = 0; j < columns; j++) sums[j] += weight * (km_load(type, row, j) - mean[j]);
+}
+
 /* Adds weight * (row - mean) to `pull`. A sparse row adds only its non-zero columns, and notes the
  * weight in `covered`. */
 static void add_row(const km_rows *rows, int64_t row, double weight, const double *restrict mean,
@@ -28,12 +33,9 @@ static void add_row(const km_rows *rows, int64_t row, double weight, const doubl
             const int32_t j = rows->indices[at];
             if (value != 0) pull[j] += weight * (value - mean[j]), covered[j] += weight;
         }
-    } else if (rows->is_double) {
-        const double *values = (const double *)(rows->values + row * rows->stride);
-        for (int64_t j = 0; j < columns; j++) pull[j] += weight * (values[j] - mean[j]);
     } else {
-        const float *values = (const float *)(rows->values + row * rows->stride);
-        for (int64_t j = 0; j < columns; j++) pull[j] += weight * (values[j] - mean[j]);
+        const char *values = rows->values + row * rows->stride;
+        KM_FOR_ELEMENT(rows->type, add_dense_row, values, columns, weight, mean, pull);
     }
 }
 

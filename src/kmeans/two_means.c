@@ -56,7 +56,7 @@ static void start(km_context *context, km_two_means *fork) {
     const int64_t padded = km_round_up(rows->columns, KM_PANEL);
     const int64_t slots = km_round_up(fork->count, KM_PANEL);
     fork->unit = fmax(sqrt(fork->typical) / 2, 0x1p-490);
-    if (!rows->starts && !rows->is_double && fork->unit > SMALLEST_FLOAT &&
+    if (!rows->starts && km_computes_as(rows->type) == KM_F32 && fork->unit > SMALLEST_FLOAT &&
         fork->unit < LARGEST_FLOAT)
         fork->floats = km_allocate_zeros(context, 2 * padded, sizeof(float));
     fork->vectors = km_allocate_zeros(context, 3 * padded, sizeof(double));
@@ -214,7 +214,7 @@ static void read_lapsed_task(void *argument, int64_t task, int thread) {
     for (int32_t i = 0; !fork.rows->starts && i < KM_MIN(count, KM_PLANE_PADDING); i++) {
         const char *row = fork.rows->values + list[i] * fork.rows->stride;
         KM_PREFETCH(row);
-        KM_PREFETCH(row + fork.rows->columns * (fork.rows->is_double ? 8 : 4) - 1);
+        KM_PREFETCH(row + km_row_bytes(fork.rows) - 1);
     }
     pad(list, count);
     memset(keys + count, 0, KM_PANEL * sizeof *keys);

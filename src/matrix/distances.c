@@ -63,9 +63,10 @@ void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
                   const int32_t *labels, int64_t center, double *out) {
     if (!rows->starts) {
         km_rows centers = km_matrix_rows(points->values, points->count, rows->columns);
-        if (points->floats)
-            centers.values = (const char *)points->floats, centers.stride /= 2,
-            centers.is_double = 0;
+        if (points->floats) {
+            centers.values = (const char *)points->floats, centers.type = KM_F32;
+            centers.stride = km_row_bytes(&centers);
+        }
         if (!labels) centers.values += center * centers.stride;
         kernels->distances(rows, first, list, count, &centers, labels, out);
         return;
@@ -146,7 +147,8 @@ typedef struct {
     const km_rows *rows;
     km_points points;
     double *panels; /* [count / 8][columns][8], or NULL to go pair by pair */
-    int take_root, out_is_double;
+    int take_root;
+    km_element out_type;
     void *out;
 } matrix_job;
 
@@ -164,11 +166,7 @@ static void transpose_task(void *argument, int64_t panel, int thread) {
 static void store_distances(const matrix_job *job, double *squares, int64_t count, int64_t at) {
     for (int64_t c = 0; c < count; c++)
         squares[c] = job->take_root ? sqrt(squares[c]) : squares[c] / 2;
-    if (job->out_is_double) {
-        for (int64_t c = 0; c < count; c++) ((double *)job->out)[at + c] = squares[c];
-    } else {
-        for (int64_t c = 0; c < count; c++) ((float *)job->out)[at + c] = (float)squares[c];
-    }
+    km_store(job->out_type, squares, 1, count, job->out, at);
 }
 
 static void matrix_task(void *argument, int64_t task, int thread) {
@@ -203,8 +201,8 @@ static void matrix_task(void *argument, int64_t task, int thread) {
 }
 
 void km_distance_matrix(km_context *context, const km_rows *rows, const double *centers,
-                        int64_t count, int take_root, int out_is_double, void *out) {
-    matrix_job job = {context, rows, {0}, NULL, take_root, out_is_double, out};
+                        int64_t count, int take_root, km_element out_type, void *out) {
+    matrix_job job = {context, rows, {0}, NULL, take_root, out_type, out};
     km_points_set(context, &job.points, rows, centers, count);
     if (!rows->starts && rows->count >= MATRIX_ROWS / 2) {
         job.panels = km_allocate(context, km_round_up(count, 8) * rows->columns, sizeof(double));

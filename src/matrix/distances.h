@@ -42,6 +42,6 @@ void km_distances_to(km_context *context, const km_rows *rows, const double *cen
 
 /* out [rows][count], float64 or float32: the root of each squared distance, or else half of it. */
 void km_distance_matrix(km_context *context, const km_rows *rows, const double *centers,
-                        int64_t count, int take_root, int out_is_double, void *out);
+                        int64_t count, int take_root, km_element out_type, void *out);
 
 #endif

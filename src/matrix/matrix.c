@@ -26,15 +26,15 @@ typedef struct {
 static void extent_task(void *argument, int64_t task, int thread) {
     const extent_job *job = argument;
     const km_rows *rows = job->rows;
-    const int64_t size = rows->is_double ? 8 : 4, total = rows->count * rows->columns;
+    const int64_t size = km_elements[rows->type].size, total = rows->count * rows->columns;
     const int64_t end = KM_MIN(total, (task + 1) * job->task_values);
     const int contiguous = rows->stride == rows->columns * size;
     double *extent = job->extents[thread];
     for (int64_t at = task * job->task_values, count; at < end; at += count) {
         const int64_t row = at / rows->columns, column = at % rows->columns;
         count = contiguous ? end - at : KM_MIN(end - at, rows->columns - column);
-        job->kernels->extent(rows->values + row * rows->stride + column * size, count,
-                             rows->is_double, extent, extent + 1);
+        job->kernels->extent(rows->values + row * rows->stride + column * size, count, rows->type,
+                             extent, extent + 1);
     }
 }
 
@@ -125,18 +125,10 @@ int km_scale_to_unit(double *values, int64_t count, int round_to_float) {
 typedef struct {
     km_context *context;
     const km_rows *rows;
-    int out_is_double;
+    km_element out_type;
     void *out;
     uint8_t *is_zero;
 } unit_job;
-
-KM_INLINE void store_value(const unit_job *job, int64_t at, double value) {
-    if (job->out_is_double) {
-        ((double *)job->out)[at] = value;
-    } else {
-        ((float *)job->out)[at] = (float)value;
-    }
-}
 
 /* Stored zeros are passed over, so that they cannot change the order of the sum. */
 static int unit_sparse_row(const unit_job *job, int64_t row, double *buffer) {
@@ -147,9 +139,10 @@ static int unit_sparse_row(const unit_job *job, int64_t row, double *buffer) {
         buffer[count] = km_value(rows, rows->values, at);
         count += buffer[count] != 0;
     }
-    const int scaled = km_scale_to_unit(buffer, count, !job->out_is_double);
+    const int scaled = km_scale_to_unit(buffer, count, job->out_type == KM_F32);
     for (int64_t at = start; at < end; at++) {
-        store_value(job, at, km_value(rows, rows->values, at) != 0 ? *buffer++ : 0);
+        const double value = km_value(rows, rows->values, at) != 0 ? *buffer++ : 0;
+        km_store(job->out_type, &value, 1, 1, job->out, at);
     }
     return scaled;
 }
@@ -167,16 +160,15 @@ static void unit_task(void *argument, int64_t task, int thread) {
             continue;
         }
         km_read_row(&rows, i, buffer);
-        job.is_zero[i] = !km_scale_to_unit(buffer, rows.columns, !job.out_is_double);
-        for (int64_t j = 0; j < rows.columns; j++)
-            store_value(&job, i * rows.columns + j, buffer[j]);
+        job.is_zero[i] = !km_scale_to_unit(buffer, rows.columns, job.out_type == KM_F32);
+        km_store(job.out_type, buffer, 1, rows.columns, job.out, i * rows.columns);
     }
     km_free(buffer);
 }
 
-void km_unit_rows(km_context *context, const km_rows *rows, int out_is_double, void *out,
+void km_unit_rows(km_context *context, const km_rows *rows, km_element out_type, void *out,
                   uint8_t *is_zero) {
-    unit_job job = {context, rows, out_is_double, out, is_zero};
+    unit_job job = {context, rows, out_type, out, is_zero};
     km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)),
                     4 * km_pass_cycles(rows), unit_task, &job);
 }

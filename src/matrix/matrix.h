@@ -6,7 +6,7 @@
 
 /* A dense row's column, or a sparse matrix's stored value. */
 KM_INLINE double km_value(const km_rows *rows, const char *values, int64_t at) {
-    return rows->is_double ? ((const double *)values)[at] : ((const float *)values)[at];
+    return km_load(rows->type, values, at);
 }
 
 /* The values stored per row, on average. */
@@ -26,7 +26,7 @@ KM_INLINE int32_t km_task_rows(const km_rows *rows) {
 
 /* A contiguous float64 matrix as rows. */
 KM_INLINE km_rows km_matrix_rows(const double *values, int64_t count, int64_t columns) {
-    return (km_rows){(const char *)values, count, columns, columns * 8, 1, NULL, NULL};
+    return (km_rows){(const char *)values, count, columns, columns * 8, KM_F64, NULL, NULL};
 }
 
 /* The tree that combines the lanes of the reference formula. */
@@ -51,7 +51,7 @@ int km_scale_to_unit(double *values, int64_t count, int round_to_float);
 
 /* Every row at unit length. `out` is laid out as the rows' values, without gaps, in float64 or
  * float32; is_zero [count]. */
-void km_unit_rows(km_context *context, const km_rows *rows, int out_is_double, void *out,
+void km_unit_rows(km_context *context, const km_rows *rows, km_element out_type, void *out,
                   uint8_t *is_zero);
 
 #endif

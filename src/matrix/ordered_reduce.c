@@ -25,17 +25,10 @@ void km_strip_load(const km_rows *rows, int64_t first, int count, double *values
     }
 }
 
-void km_strip_store(const km_strip *strip, const double *cells, int64_t width, int out_is_double,
+void km_strip_store(const km_strip *strip, const double *cells, int64_t width, km_element out_type,
                     void *out) {
     for (int i = 0; i < strip->count; i++) {
-        const int64_t at = (strip->first + i) * width;
-        if (out_is_double) {
-            for (int64_t c = 0; c < width; c++) ((double *)out)[at + c] = cells[c * KM_STRIP + i];
-        } else {
-            for (int64_t c = 0; c < width; c++) {
-                ((float *)out)[at + c] = (float)cells[c * KM_STRIP + i];
-            }
-        }
+        km_store(out_type, cells + i, KM_STRIP, width, out, (strip->first + i) * width);
     }
 }
 

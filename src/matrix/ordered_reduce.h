@@ -37,7 +37,7 @@ void km_ordered_reduce_run(km_context *context, const km_ordered_reduce *sweep, 
 void km_strip_load(const km_rows *rows, int64_t first, int count, double *values);
 
 /* Copies cells [width][KM_STRIP] to the strip's rows of out [rows][width], float64 or float32. */
-void km_strip_store(const km_strip *strip, const double *cells, int64_t width, int out_is_double,
+void km_strip_store(const km_strip *strip, const double *cells, int64_t width, km_element out_type,
                     void *out);
 
 #endif

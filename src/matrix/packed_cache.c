@@ -78,13 +78,13 @@ void km_data_scaling(km_context *context, km_data *data) {
         if (context->status) return;
         const int64_t size = KM_MIN(SCALING_SAMPLE, km_divide_up(rows->count, 8));
         spread = locate_dense(rows, size, scaling->origin, scaling->origin + padded);
-        for (int64_t j = 0; !rows->is_double && j < rows->columns; j++) {
+        for (int64_t j = 0; km_computes_as(rows->type) == KM_F32 && j < rows->columns; j++) {
             scaling->origin[j] = scaling->origin_float[j] = (float)scaling->origin[j];
         }
     }
     int exponent;
     frexp(spread, &exponent);
-    const double limit = rows->is_double ? KM_MAX_SCALE : 0x1p120;
+    const double limit = km_computes_as(rows->type) == KM_F64 ? KM_MAX_SCALE : 0x1p120;
     scaling->scale = fmax(1 / limit, fmin(limit, ldexp(1, -exponent)));
 }
 

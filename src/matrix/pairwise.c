@@ -127,7 +127,7 @@ static void fill_dense(const km_tile *tile, int64_t first, int32_t count) {
     const km_metric metric = tile->space->metric;
     const int64_t columns = rows->columns;
     int32_t done = 0;
-    if (rows->is_double && rows->stride == 8 * columns) {
+    if (rows->type == KM_F64 && rows->stride == km_row_bytes(rows)) {
         done = count / KERNEL_ROWS * KERNEL_ROWS;
         tile->kernels->distance_strip(metric, (const double *)rows->values + first * columns, done,
                                       columns, tile->panel, tile->distances);

@@ -278,7 +278,7 @@ class FuzzyCMeans(CenterModel):
         **attributes: Any,
     ) -> None:
         centers, n_iter, converged = run
-        memberships = passes.memberships(centers, source.data.dtype.itemsize == 8)
+        memberships = passes.memberships(centers, source.data.dtype)
         labels = source.label(centers)
         if known is not None:
             labels = np.where(known < 0, labels, memberships.argmax(axis=1)).astype(np.int32)
@@ -317,4 +317,4 @@ def _memberships(fuzzifier: float, source: MemoryDataset, centers: NDArray[Any])
     n_rows, size = source.data.shape[0], source.data.dtype.itemsize
     require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
     passes = engine.Fuzzy(source.rows, source.weights, None, fuzzifier, 0.0, source.n_threads)
-    return passes.memberships(centers.astype(np.float64), size == 8)
+    return passes.memberships(centers.astype(np.float64), source.data.dtype)

@@ -64,7 +64,7 @@ def link_strengths(
     links = shared / (shared.max() or 1)
     links *= links
     links *= links
-    gaps = engine.distance_matrix(engine.Rows(centers), centers, False, True, n_threads)
+    gaps = engine.distance_matrix(engine.Rows(centers), centers, False, np.float64, n_threads)
     edges = list(_shortest_tree(gaps))
     least = min((gaps[edge] for edge in edges if gaps[edge] > 0), default=1.0)
     for one, other in edges:

@@ -15,10 +15,10 @@ KM_INLINE void move_columns(vd values, const double *rounders, int limbs, int64_
     }
 }
 
-KM_INLINE void move_rows_of(int is_double, int limbs, const km_rows *rows, const double *weights,
+KM_INLINE void move_rows_of(km_element type, int limbs, const km_rows *rows, const double *weights,
                             const km_fixed_point *grid, const km_move *moves, int32_t count) {
     const int64_t columns = rows->columns, stride = km_round_up(columns, 8);
-    const int64_t bytes = row_bytes(rows), row_stride = rows->stride;
+    const int64_t bytes = km_row_bytes(rows), row_stride = rows->stride;
     const int ahead = prefetch_distance(bytes);
     const char *base = rows->values;
     for (int32_t i = 0; i < KM_MIN(ahead, count); i++) {
@@ -30,9 +30,9 @@ KM_INLINE void move_rows_of(int is_double, int limbs, const km_rows *rows, const
         const km_move move = moves[i];
         const char *row = base + move.row * row_stride;
         for (int64_t j = 0; j < columns; j += 8) {
-            KM_PREFETCH(later + j * (is_double ? 8 : 4));
-            vd values = j + 8 <= columns ? load_columns(is_double, row, j)
-                                         : load_last_columns(is_double, row, j, (int)(columns - j));
+            KM_PREFETCH(later + j * km_elements[type].size);
+            vd values = j + 8 <= columns ? load_columns(type, row, j)
+                                         : load_last_columns(type, row, j, (int)(columns - j));
             if (weights) {
                 vd weight = vd_set(weights[move.row]), product = vd_mul(values, weight);
                 vd lost = vd_fused_msub(values, weight, product);
@@ -47,16 +47,17 @@ KM_INLINE void move_rows_of(int is_double, int limbs, const km_rows *rows, const
 /* Moves each listed row, times its weight if there are weights, between two clusters' sums. */
 static void move_rows(const km_rows *rows, const double *weights, const km_fixed_point *grid,
                       const km_move *moves, int32_t count) {
-    const int is_double = rows->is_double, limbs = grid->limbs;
+    const km_element type = rows->type;
+    const int limbs = grid->limbs;
     /* The usual cases have loops of their own. */
-    if (!weights && !is_double && limbs == 1) {
-        move_rows_of(0, 1, rows, NULL, grid, moves, count);
-    } else if (!weights && !is_double && limbs == 2) {
-        move_rows_of(0, 2, rows, NULL, grid, moves, count);
-    } else if (!weights && is_double && limbs == 2) {
-        move_rows_of(1, 2, rows, NULL, grid, moves, count);
+    if (!weights && type == KM_F32 && limbs == 1) {
+        move_rows_of(KM_F32, 1, rows, NULL, grid, moves, count);
+    } else if (!weights && type == KM_F32 && limbs == 2) {
+        move_rows_of(KM_F32, 2, rows, NULL, grid, moves, count);
+    } else if (!weights && type == KM_F64 && limbs == 2) {
+        move_rows_of(KM_F64, 2, rows, NULL, grid, moves, count);
     } else {
-        move_rows_of(is_double, limbs, rows, weights, grid, moves, count);
+        move_rows_of(type, limbs, rows, weights, grid, moves, count);
     }
 }
 

@@ -69,7 +69,7 @@ static void strip_scatter(const km_rows *rows, int64_t first, const double *pull
         vd sum = vd_set(0);
         for (int i = 0; i < count; i++) {
             const char *row = rows->values + (first + list[i]) * rows->stride;
-            const vd step = vd_sub(load_last_columns(rows->is_double, row, b, used), origin);
+            const vd step = vd_sub(load_last_columns(rows->type, row, b, used), origin);
             const vd product = vd_mul(step, vd_set(pulls[list[i]]));
             vd_store(steps + b * count + 8 * i, step);
             vd_store(pulled + b * count + 8 * i, product);

@@ -6,11 +6,11 @@ KM_INLINE vd add_square(vd sum, vd a, vd b) {
     return vd_add(sum, vd_mul(difference, difference));
 }
 
-KM_INLINE void distances_of(int is_double, int double_centers, const km_rows *rows, int64_t first,
-                            const int32_t *list, int32_t count, const km_rows *centers,
-                            const int32_t *labels, double *out) {
+KM_INLINE void distances_of(km_element type, km_element center_type, const km_rows *rows,
+                            int64_t first, const int32_t *list, int32_t count,
+                            const km_rows *centers, const int32_t *labels, double *out) {
     const int64_t columns = rows->columns, whole = columns / 8 * 8, stride = rows->stride;
-    const int64_t bytes = row_bytes(rows), size = is_double ? 8 : 4,
+    const int64_t bytes = km_row_bytes(rows), size = km_elements[type].size,
                   center_stride = centers->stride;
     const int rest = (int)(columns - whole), ahead = prefetch_distance(bytes);
     const char *base = rows->values + first * stride, *first_center = centers->values;
@@ -28,12 +28,11 @@ KM_INLINE void distances_of(int is_double, int double_centers, const km_rows *ro
         vd sum = vd_set(0);
         for (int64_t j = 0; j < whole; j += 8) {
             KM_PREFETCH(later + j * size);
-            sum = add_square(sum, load_columns(is_double, row, j),
-                             load_columns(double_centers, center, j));
+            sum = add_square(sum, load_columns(type, row, j), load_columns(center_type, center, j));
         }
         if (rest) {
-            sum = add_square(sum, load_last_columns(is_double, row, whole, rest),
-                             load_last_columns(double_centers, center, whole, rest));
+            sum = add_square(sum, load_last_columns(type, row, whole, rest),
+                             load_last_columns(center_type, center, whole, rest));
         }
         out[i] = vd_sum(sum);
     }
@@ -41,15 +40,15 @@ KM_INLINE void distances_of(int is_double, int double_centers, const km_rows *ro
 
 /* out[i] = the squared distance from row first + list[i] to center labels[i].
  * Without a list the rows are consecutive; without labels the center is the first.
- * The centers may be float32 only if the rows are. */
+ * The centers may be float32 only if the rows compute as float32. */
 static void distances(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
                       const km_rows *centers, const int32_t *labels, double *out) {
-    if (rows->is_double) {
-        distances_of(1, 1, rows, first, list, count, centers, labels, out);
-    } else if (centers->is_double) {
-        distances_of(0, 1, rows, first, list, count, centers, labels, out);
+    if (centers->type == KM_F64) {
+        KM_FOR_ELEMENT(rows->type, distances_of, KM_F64, rows, first, list, count, centers, labels,
+                       out);
     } else {
-        distances_of(0, 0, rows, first, list, count, centers, labels, out);
+        KM_FOR_FLOAT32(rows->type, distances_of, KM_F32, rows, first, list, count, centers, labels,
+                       out);
     }
 }
 
@@ -143,10 +142,17 @@ EXTENT(extent_of_floats, float, uint32_t)
 EXTENT(extent_of_doubles, double, uint64_t)
 
 /* Widens *largest (NaN if a value is) and *smallest (of those not zero) to cover the values. */
-static void extent(const void *values, int64_t count, int is_double, double *largest,
+static void extent(const void *values, int64_t count, km_element type, double *largest,
                    double *smallest) {
-    if (is_double) {
+    if (type == KM_F64) {
         extent_of_doubles(values, count, largest, smallest);
+    } else if (km_is_narrow(type)) {
+        float wide[KM_BLOCK];
+        for (int64_t at = 0; at < count; at += KM_BLOCK) {
+            const int size = (int)KM_MIN(KM_BLOCK, count - at);
+            km_widen(type, values, at, size, wide);
+            extent_of_floats((const char *)wide, size, largest, smallest);
+        }
     } else {
         extent_of_floats(values, count, largest, smallest);
     }

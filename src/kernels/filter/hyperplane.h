@@ -4,39 +4,38 @@
 enum { PLANE_ROWS = 4 };
 
 /* Lane i of sums[r] adds up every LANES-th term of row list[r], from the i-th on. */
-KM_INLINE void plane_products(const km_rows *rows, const int32_t *list, int ahead,
+KM_INLINE void plane_products(km_element type, const km_rows *rows, const int32_t *list, int ahead,
                               const km_plane *plane, vf *sums) {
     const int64_t columns = rows->columns, whole = (columns - 1) / LANES * LANES;
-    const float *row[PLANE_ROWS], *later[PLANE_ROWS];
+    const int64_t size = km_elements[type].size;
+    const char *row[PLANE_ROWS], *later[PLANE_ROWS];
     vf sum[PLANE_ROWS];
     KM_UNROLL for (int r = 0; r < PLANE_ROWS; r++) {
-        row[r] = (const float *)(rows->values + list[r] * rows->stride);
-        later[r] = (const float *)(rows->values + list[r + ahead] * rows->stride);
+        row[r] = rows->values + list[r] * rows->stride;
+        later[r] = rows->values + list[r + ahead] * rows->stride;
         sum[r] = vf_set(0);
     }
     for (int64_t j = 0; j < whole; j += LANES) {
         const vf origin = vf_load(plane->origin_float + j);
         const vf normal = vf_load(plane->normal_float + j);
         KM_UNROLL for (int r = 0; r < PLANE_ROWS; r++) {
-            KM_PREFETCH(later[r] + j);
-            sum[r] = vf_madd(vf_sub(vf_load(row[r] + j), origin), normal, sum[r]);
+            KM_PREFETCH(later[r] + j * size);
+            sum[r] = vf_madd(vf_sub(load_floats(type, row[r], j, LANES), origin), normal, sum[r]);
         }
     }
     const vf origin = vf_load(plane->origin_float + whole);
     const vf normal = vf_load(plane->normal_float + whole);
     const int rest = (int)(columns - whole);
     KM_UNROLL for (int r = 0; r < PLANE_ROWS; r++) {
-        KM_PREFETCH(later[r] + whole);
-        KM_PREFETCH(later[r] + columns - 1);
-        const vf last =
-            rest == LANES ? vf_load(row[r] + whole) : vf_load_part(row[r] + whole, rest);
-        sums[r] = vf_madd(vf_sub(last, origin), normal, sum[r]);
+        KM_PREFETCH(later[r] + whole * size);
+        KM_PREFETCH(later[r] + (columns - 1) * size);
+        sums[r] = vf_madd(vf_sub(load_floats(type, row[r], whole, rest), origin), normal, sum[r]);
     }
 }
 
-KM_INLINE void double_heights(int is_double, const km_rows *rows, const int32_t *list,
+KM_INLINE void double_heights(km_element type, const km_rows *rows, const int32_t *list,
                               int32_t count, int ahead, const km_plane *plane, float *out) {
-    const int64_t columns = rows->columns, whole = columns / 8 * 8, size = is_double ? 8 : 4;
+    const int64_t columns = rows->columns, whole = columns / 8 * 8, size = km_elements[type].size;
     for (int32_t i = 0; i < count; i++) {
         const char *row = rows->values + list[i] * rows->stride;
         const char *later = rows->values + list[i + ahead] * rows->stride;
@@ -44,8 +43,8 @@ KM_INLINE void double_heights(int is_double, const km_rows *rows, const int32_t 
         vd sum = vd_set(0);
         for (int64_t j = 0; j < columns; j += 8) {
             KM_PREFETCH(later + j * size);
-            const vd values = j < whole ? load_columns(is_double, row, j)
-                                        : load_last_columns(is_double, row, j, (int)(columns - j));
+            const vd values = j < whole ? load_columns(type, row, j)
+                                        : load_last_columns(type, row, j, (int)(columns - j));
             sum = vd_add(sum, vd_mul(vd_sub(values, vd_load(plane->origin + j)),
                                      vd_load(plane->normal + j)));
         }
@@ -57,11 +56,9 @@ KM_INLINE void double_heights(int is_double, const km_rows *rows, const int32_t 
  * The list goes on for KM_PLANE_PADDING more rows, and `out` has room for a whole last vector. */
 static void heights(const km_rows *rows, const int32_t *list, int32_t count, const km_plane *plane,
                     float *out) {
-    const int ahead = (int)km_round_up(prefetch_distance(row_bytes(rows)), PLANE_ROWS);
-    if (rows->is_double) {
-        double_heights(1, rows, list, count, ahead, plane, out);
-    } else if (!plane->normal_float) {
-        double_heights(0, rows, list, count, ahead, plane, out);
+    const int ahead = (int)km_round_up(prefetch_distance(km_row_bytes(rows)), PLANE_ROWS);
+    if (rows->type == KM_F64 || !plane->normal_float) {
+        KM_FOR_ELEMENT(rows->type, double_heights, rows, list, count, ahead, plane, out);
     } else {
         const km_rows own = *rows;
         const vf level = vf_set((float)plane->level), scale = vf_set((float)plane->scale);
@@ -69,7 +66,8 @@ static void heights(const km_rows *rows, const int32_t *list, int32_t count, con
             vf sums[LANES];
             KM_UNROLL for (int r = 0; r < LANES; r += PLANE_ROWS) {
                 if (i + r < count) {
-                    plane_products(&own, list + i + r, ahead, plane, sums + r);
+                    KM_FOR_FLOAT32(own.type, plane_products, &own, list + i + r, ahead, plane,
+                                   sums + r);
                 } else {
                     KM_UNROLL for (int q = 0; q < PLANE_ROWS; q++) sums[r + q] = vf_set(0);
                 }

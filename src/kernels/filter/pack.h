@@ -1,16 +1,17 @@
 /* Dense rows into the frame, as float32 and as codes. */
 
-KM_INLINE void shift_floats(const float *row, const float *later, const km_scaling *scaling,
-                            int64_t columns, float *out) {
+KM_INLINE void shift_floats(km_element type, const char *row, const char *later,
+                            const km_scaling *scaling, int64_t columns, float *out) {
     const vf scale = vf_set((float)scaling->scale);
     const float *origin = scaling->origin_float;
     int64_t j = 0;
     for (; j + LANES <= columns; j += LANES) {
-        KM_PREFETCH(later + j);
-        vf_store(out + j, vf_mul(vf_sub(vf_load(row + j), vf_load(origin + j)), scale));
+        KM_PREFETCH(later + j * km_elements[type].size);
+        vf_store(out + j,
+                 vf_mul(vf_sub(load_floats(type, row, j, LANES), vf_load(origin + j)), scale));
     }
     if (j < columns) {
-        vf last = vf_load_part(row + j, (int)(columns - j));
+        vf last = load_floats(type, row, j, (int)(columns - j));
         vf_store(out + j, vf_mul(vf_sub(last, vf_load(origin + j)), scale));
     }
 }
@@ -27,6 +28,16 @@ KM_INLINE void shift_doubles(const double *row, const double *later, const km_sc
     if (j < columns) {
         vd last = vd_load_part(row + j, (int)(columns - j));
         vd_store_floats(out + j, vd_mul(vd_sub(last, vd_load(origin + j)), scale));
+    }
+}
+
+/* out = (row - origin) * scale. `later` is a row to prefetch. */
+KM_INLINE void shift_row(km_element type, const char *row, const char *later,
+                         const km_scaling *scaling, int64_t columns, float *out) {
+    if (type == KM_F64) {
+        shift_doubles((const double *)row, (const double *)later, scaling, columns, out);
+    } else {
+        shift_floats(type, row, later, scaling, columns, out);
     }
 }
 
@@ -64,8 +75,9 @@ static void pack_rows(const km_rows *rows, const km_scaling *shared_scaling, int
     /* Vector stores may alias anything, so what the loops read is copied to locals. */
     const km_scaling scaling = *shared_scaling;
     const km_pack out = *shared_out;
-    const int64_t columns = rows->columns, stride = rows->stride, bytes = row_bytes(rows);
-    const int is_double = rows->is_double, ahead = prefetch_distance(bytes);
+    const int64_t columns = rows->columns, stride = rows->stride, bytes = km_row_bytes(rows);
+    const km_element type = rows->type;
+    const int ahead = prefetch_distance(bytes);
     const int64_t last = rows->count - 1 - first;
     const char *base = rows->values + first * stride;
     for (int32_t i = 0; list && i < KM_MIN(ahead, count); i++) {
@@ -79,13 +91,7 @@ static void pack_rows(const km_rows *rows, const km_scaling *shared_scaling, int
                 (list ? list[KM_MIN(i + ahead, count - 1)] : KM_MIN(i + ahead, last)) * stride;
             KM_PREFETCH(later);
             KM_PREFETCH(later + bytes - 1);
-            if (is_double) {
-                shift_doubles((const double *)row, (const double *)later, &scaling, columns,
-                              slot_floats(&out, i));
-            } else {
-                shift_floats((const float *)row, (const float *)later, &scaling, columns,
-                             slot_floats(&out, i));
-            }
+            KM_FOR_ELEMENT(type, shift_row, row, later, &scaling, columns, slot_floats(&out, i));
         }
         measure(&out, start, count - start, columns, max_norm);
     }

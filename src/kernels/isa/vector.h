@@ -73,23 +73,37 @@ KM_INLINE float vf_first(vf a) {
     return lanes[0];
 }
 
-/* Eight columns of a dense row from column j on, or `count` of them and zeros. */
-KM_INLINE vd load_columns(int is_double, const char *row, int64_t j) {
-    return is_double ? vd_load((const double *)row + j) : vd_load_floats((const float *)row + j);
+/* Eight columns of a dense row from column j on, or `count` of them and zeros, as doubles. */
+KM_INLINE vd load_columns(km_element type, const char *row, int64_t j) {
+    if (type == KM_F64) return vd_load((const double *)row + j);
+    if (!km_is_narrow(type)) return vd_load_floats((const float *)row + j);
+    float wide[8] = {0};
+    km_widen(type, row, j, 8, wide);
+    return vd_load_floats(wide);
 }
-KM_INLINE vd load_last_columns(int is_double, const char *row, int64_t j, int count) {
-    return is_double ? vd_load_part((const double *)row + j, count)
-                     : vd_load_floats_part((const float *)row + j, count);
+KM_INLINE vd load_last_columns(km_element type, const char *row, int64_t j, int count) {
+    if (type == KM_F64) return vd_load_part((const double *)row + j, count);
+    if (!km_is_narrow(type)) return vd_load_floats_part((const float *)row + j, count);
+    float wide[8] = {0};
+    km_widen(type, row, j, count, wide);
+    return vd_load_floats(wide);
+}
+
+/* `count` columns, at most LANES, and zeros, for a type that computes as float32. */
+KM_INLINE vf load_floats(km_element type, const char *row, int64_t j, int count) {
+    if (!km_is_narrow(type)) {
+        const float *values = (const float *)row + j;
+        return count == LANES ? vf_load(values) : vf_load_part(values, count);
+    }
+    float wide[LANES] = {0};
+    km_widen(type, row, j, count, wide);
+    return vf_load(wide);
 }
 
 /* Listed rows are scattered, so the hardware cannot foresee them. Memory is fastest with about
  * this much under way, and requested evenly: a loop over a row asks for the same columns of a
  * later one. */
 enum { PREFETCH_BYTES = 6144, PREFETCH_ROWS = 32, CACHE_LINE = 64 };
-
-KM_INLINE int64_t row_bytes(const km_rows *rows) {
-    return rows->columns * (rows->is_double ? 8 : 4);
-}
 
 KM_INLINE int32_t prefetch_distance(int64_t bytes) {
     return (int32_t)KM_MIN(PREFETCH_ROWS, km_divide_up(PREFETCH_BYTES, bytes));

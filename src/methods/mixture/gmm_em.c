@@ -78,8 +78,8 @@ static void expect(const mixture_job *job, const km_strip *strip, double *cells,
     kernels->strip_posteriors(cells, count, job->mixture->offsets, strip->known, scores, labels);
     strip->totals[0] += kernels->strip_dot(scores, strip->weights);
     if (pass->labels) memcpy(pass->labels + strip->first, labels, 4 * (size_t)strip->count);
-    if (pass->scores) km_strip_store(strip, scores, 1, pass->out_is_double, pass->scores);
-    if (pass->shares) km_strip_store(strip, cells, count, pass->out_is_double, pass->shares);
+    if (pass->scores) km_strip_store(strip, scores, 1, pass->out_type, pass->scores);
+    if (pass->shares) km_strip_store(strip, cells, count, pass->out_type, pass->shares);
 }
 
 /* Responsibilities without a model: a known row's are certain, and the others' random. */

@@ -30,7 +30,7 @@ typedef struct {
     int32_t *labels;       /* [rows] out */
     void *scores;          /* [rows] out: logarithms of the density */
     void *shares;          /* [rows][count] out: responsibilities */
-    int out_is_double;
+    km_element out_type;
 } km_mixture_pass;
 
 /* The totals are: the weighted sum of the scores, and the sum of the weights, in a head of their
