@@ -2,7 +2,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from constrained cimport km_cost_table
-from assign cimport km_data
+from matrix cimport km_data
 
 
 cdef class CostTable:

@@ -3,17 +3,10 @@
 from libc.stdint cimport int32_t, int64_t
 
 from core cimport km_context
-from matrix cimport km_rows
+from matrix cimport km_data, km_morton_tree
 
 
 cdef extern from "assign/morton_tree.h" nogil:
-    ctypedef struct km_morton_tree
-
-    ctypedef struct km_data:
-        km_rows rows
-        km_morton_tree *tree
-
-    void km_data_free(km_data *data)
     void km_morton_tree_free(km_morton_tree *tree)
 
 

@@ -125,19 +125,6 @@ def find_regions(
     return starts, members
 
 
-def diagonalize(matrix not None):
-    """Return the eigenvalues of a symmetric matrix, largest first, and its eigenvectors as rows."""
-    diagonal, vectors = np.array(matrix, np.float64, order="C"), np.eye(len(matrix))
-    cdef double[:, ::1] work = diagonal, out = vectors
-    require(work.shape[0] == work.shape[1])
-    cdef km_context context = begin(current_kernels(), 1)
-    with nogil:
-        km_jacobi_eigen(&context, work.shape[0], &work[0, 0], &out[0, 0])
-    finish(&context)
-    order = np.argsort(-diagonal.diagonal(), kind="stable")
-    return diagonal.diagonal()[order], vectors[order]
-
-
 # ROCK: neighbors among sets of items, and merging by links. The headers describe the arrays.
 
 COMMON_ITEMS = KM_COMMON_ITEMS

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from core cimport km_context
-from assign cimport km_data
+from matrix cimport km_data
 
 
 cdef extern from "constrained/cost_table.h" nogil:

@@ -52,6 +52,11 @@ cdef extern from "core/random.h" nogil:
     uint64_t km_skip(uint64_t rng_key, uint64_t count)
     void km_sampling_priorities(
         km_context *, uint64_t rng_key, const double *weights, int64_t count, double *out)
+    void km_normals(km_context *, uint64_t rng_key, int64_t count, double *out)
+
+
+cdef extern from "kernels/exact/transcendental.h" nogil:
+    double km_log(double x)
 
 
 cdef extern from "core/cholesky.h" nogil:

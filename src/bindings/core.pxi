@@ -83,6 +83,15 @@ cdef int require(bint condition) except -1:
     return 0
 
 
+cdef void *address(array) except? NULL:
+    """Return where a new contiguous array lies. The caller keeps it alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE)
+    cdef void *start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
 cdef class MappingGuard:
     """A context in which a page that an `mmap.mmap` cannot supply does not end the process.
 
@@ -144,3 +153,121 @@ def peak_threads():
     """Return the most threads that ran one loop for this thread since it last asked."""
     km_forget_stalls()  # So that earlier calls have no part in the next answer.
     return vars(observed).pop("threads", 1)
+
+
+# Random numbers.
+
+def subkey(uint64_t rng_key, uint64_t index):
+    """Return the stream of random numbers that has this index within another."""
+    return km_random(rng_key, index)
+
+
+def skip(uint64_t rng_key, uint64_t count):
+    """Return the stream that lacks the first `count` numbers of this one."""
+    return km_skip(rng_key, count)
+
+
+def integers(uint64_t rng_key, int64_t count):
+    """Return the first numbers of a stream."""
+    result = np.empty(count, np.uint64)
+    cdef uint64_t *out = <uint64_t *>address(result)
+    cdef int64_t i
+    with nogil:
+        for i in range(count):
+            out[i] = km_random(rng_key, i)
+    return result
+
+
+def sampling_priorities(uint64_t rng_key, int64_t n_rows, const double[::1] weights, int n_threads):
+    """Return exponential waiting times, with the weights as rates."""
+    require(weights is None or weights.shape[0] == n_rows)
+    cdef const double *speeds = NULL
+    if weights is not None:
+        speeds = &weights[0]
+    result = np.empty(n_rows)
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_sampling_priorities(&context, rng_key, speeds, n_rows, out)
+    finish(&context)
+    return result
+
+
+def normals(uint64_t rng_key, int64_t count, int n_threads):
+    """Return independent standard normal numbers."""
+    result = np.empty(count)
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_normals(&context, rng_key, count, out)
+    finish(&context)
+    return result
+
+
+# Arithmetic with the same bits on every machine.
+
+def logarithms(const double[::1] values not None):
+    """Return the logarithms of positive normal numbers, with the same bits on every machine."""
+    result = np.empty(values.shape[0])
+    cdef double *out = <double *>address(result)
+    cdef int64_t i
+    with nogil:
+        for i in range(values.shape[0]):
+            out[i] = km_log(values[i])
+    return result
+
+
+def cholesky(const double[:, :, ::1] matrices not None, int n_threads):
+    """Return each matrix's upper triangular R, with R'R the matrix, and whether it has none."""
+    cdef int64_t count = matrices.shape[0], size = matrices.shape[1]
+    require(matrices.shape[2] == size)
+    roots, failed = np.empty((count, size, size)), np.empty(count, np.bool_)
+    cdef double *out = <double *>address(roots)
+    cdef uint8_t *flags = <uint8_t *>address(failed)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_cholesky(&context, &matrices[0, 0, 0], count, size, out, flags)
+    finish(&context)
+    return roots, failed
+
+
+def invert_upper(const double[:, :, ::1] matrices not None, int n_threads):
+    """Return the inverse of each upper triangular matrix."""
+    cdef int64_t count = matrices.shape[0], size = matrices.shape[1]
+    require(matrices.shape[2] == size)
+    result = np.empty((count, size, size))
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_invert_upper(&context, &matrices[0, 0, 0], count, size, out)
+    finish(&context)
+    return result
+
+
+def multiply(const double[:, :, ::1] left not None, const double[:, :, ::1] right not None,
+             int n_threads):
+    """Return the matrix products of two stacks."""
+    cdef int64_t count = left.shape[0], height = left.shape[1]
+    cdef int64_t depth = left.shape[2], width = right.shape[2]
+    require(right.shape[0] == count and right.shape[1] == depth and depth > 0 and width > 0)
+    result = np.empty((count, height, width))
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_multiply(
+            &context, &left[0, 0, 0], &right[0, 0, 0], count, height, depth, width, out)
+    finish(&context)
+    return result
+
+
+def diagonalize(matrix not None):
+    """Return the eigenvalues of a symmetric matrix, largest first, and its eigenvectors as rows."""
+    diagonal, vectors = np.array(matrix, np.float64, order="C"), np.eye(len(matrix))
+    cdef double[:, ::1] work = diagonal, out = vectors
+    require(work.shape[0] == work.shape[1])
+    cdef km_context context = begin(current_kernels(), 1)
+    with nogil:
+        km_jacobi_eigen(&context, work.shape[0], &work[0, 0], &out[0, 0])
+    finish(&context)
+    order = np.argsort(-diagonal.diagonal(), kind="stable")
+    return diagonal.diagonal()[order], vectors[order]

@@ -3,8 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 
 from core cimport km_context, km_element
-from matrix cimport km_rows
-from assign cimport km_data
+from matrix cimport km_data, km_rows
 
 
 cdef extern from "kmeans/cluster_sums.h" nogil:

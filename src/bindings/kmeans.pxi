@@ -50,45 +50,9 @@ cdef class AccumulatorFormat:
         return centers, means.shift, means.moved
 
 
-# Random draws, and the state of k-means++.
+# The state of k-means++.
 
 D2_WEIGHT_BITS, D2_WEIGHT_FALL = KM_D2_WEIGHT_BITS, KM_D2_WEIGHT_FALL
-
-
-def subkey(uint64_t rng_key, uint64_t index):
-    """Return the stream of random numbers that has this index within another."""
-    return km_random(rng_key, index)
-
-
-def skip(uint64_t rng_key, uint64_t count):
-    """Return the stream that lacks the first `count` numbers of this one."""
-    return km_skip(rng_key, count)
-
-
-def integers(uint64_t rng_key, int64_t count):
-    """Return the first numbers of a stream."""
-    result = np.empty(count, np.uint64)
-    cdef uint64_t *out = <uint64_t *>address(result)
-    cdef int64_t i
-    with nogil:
-        for i in range(count):
-            out[i] = km_random(rng_key, i)
-    return result
-
-
-def sampling_priorities(uint64_t rng_key, int64_t n_rows, const double[::1] weights, int n_threads):
-    """Return exponential waiting times, with the weights as rates."""
-    require(weights is None or weights.shape[0] == n_rows)
-    cdef const double *speeds = NULL
-    if weights is not None:
-        speeds = &weights[0]
-    result = np.empty(n_rows)
-    cdef double *out = <double *>address(result)
-    cdef km_context context = begin(current_kernels(), n_threads)
-    with nogil:
-        km_sampling_priorities(&context, rng_key, speeds, n_rows, out)
-    finish(&context)
-    return result
 
 
 cdef class Seeds:

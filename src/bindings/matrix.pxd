@@ -22,6 +22,16 @@ cdef extern from "matrix/matrix.h" nogil:
         km_context *, const km_rows *rows, km_element out_type, void *out, uint8_t *is_zero)
 
 
+cdef extern from "matrix/packed_cache.h" nogil:
+    ctypedef struct km_morton_tree
+
+    ctypedef struct km_data:
+        km_rows rows
+        km_morton_tree *tree
+
+    void km_data_free(km_data *data)
+
+
 cdef extern from "matrix/distances.h" nogil:
     enum:
         KM_SUM_LIMBS

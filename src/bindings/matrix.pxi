@@ -78,15 +78,6 @@ cdef class Rows:
         return &labels[0]
 
 
-cdef void *address(array) except? NULL:
-    """Return where a new contiguous array lies. The caller keeps it alive."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE)
-    cdef void *start = view.buf
-    PyBuffer_Release(&view)
-    return start
-
-
 def extent(values, int n_threads):
     """Return a dense array's largest magnitude (NaN if any is), and its smallest above zero."""
     cdef Rows rows = Rows(values)

@@ -31,12 +31,10 @@ cdef extern from "methods/mixture/gmm_em.h" nogil:
     ctypedef struct km_moments_layout:
         int64_t width, masses, sums, seconds, size
 
-    double km_log(double x)
     km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_spread moments)
     void km_mixture_sweep(
         km_context *, const km_rows *rows, const km_mixture *mixture, const km_mixture_pass *work,
         double *totals)
-    void km_normals(km_context *, uint64_t rng_key, int64_t count, double *out)
 
 
 cdef extern from "methods/mixture/autoclass_em.h" nogil:

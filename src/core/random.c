@@ -3,6 +3,8 @@
 #include <float.h>
 #include <math.h>
 
+#include "kernels/exact/transcendental.h"
+
 enum { TASK_ROWS = 1 << 14 };
 
 /* The C library's logarithm differs between platforms in its last bit, so this one is built from
@@ -36,5 +38,37 @@ void km_sampling_priorities(km_context *context, uint64_t rng_key, const double 
                             int64_t count, double *out) {
     priorities_job job = {rng_key, weights, count, out};
     km_parallel_for(context, km_divide_up(count, TASK_ROWS), 30 * (double)count, priorities_task,
+                    &job);
+}
+
+enum { TASK_NORMALS = 1 << 14 };
+
+typedef struct {
+    uint64_t rng_key;
+    int64_t count;
+    double *out;
+} normals_job;
+
+/* Marsaglia's polar method, which needs no sine. Neither coordinate can be zero. */
+static void normals_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const normals_job job = *(normals_job *)argument;
+    for (int64_t i = task * TASK_NORMALS; i < KM_MIN(job.count, (task + 1) * TASK_NORMALS);
+         i += 2) {
+        const uint64_t rng_key = km_random(job.rng_key, (uint64_t)i);
+        double x = 0, y = 0, square = 1;
+        for (uint64_t draw = 0; square >= 1; draw += 2) {
+            x = 2 * km_uniform(rng_key, draw) - 1, y = 2 * km_uniform(rng_key, draw + 1) - 1;
+            square = x * x + y * y;
+        }
+        const double scale = sqrt(-2 * km_log(square) / square);
+        job.out[i] = x * scale;
+        if (i + 1 < job.count) job.out[i + 1] = y * scale;
+    }
+}
+
+void km_normals(km_context *context, uint64_t rng_key, int64_t count, double *out) {
+    normals_job job = {rng_key, count, out};
+    km_parallel_for(context, km_divide_up(count, TASK_NORMALS), 40 * (double)count, normals_task,
                     &job);
 }

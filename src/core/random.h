@@ -28,4 +28,7 @@ KM_INLINE double km_uniform(uint64_t rng_key, uint64_t index) {
 void km_sampling_priorities(km_context *context, uint64_t rng_key, const double *weights,
                             int64_t count, double *out);
 
+/* out [count]: independent standard normal numbers. */
+void km_normals(km_context *context, uint64_t rng_key, int64_t count, double *out);
+
 #endif

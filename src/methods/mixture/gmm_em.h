@@ -50,7 +50,4 @@ void km_mixture_sweep(km_context *context, const km_rows *rows, const km_mixture
  * panels, out: [columns, rounded up to KM_FACTOR_PANEL][columns]. */
 void km_pack_factor(const double *factor, int64_t columns, double *panels);
 
-/* out [count]: independent standard normal numbers. */
-void km_normals(km_context *context, uint64_t rng_key, int64_t count, double *out);
-
 #endif
