@@ -94,9 +94,9 @@ static void filter_task(void *argument, int64_t index, int thread) {
     const int64_t groups = assigner->centers.panels.groups,
                   first = index * assigner->plan.block_rows;
     if (assigner->has_bounds) {
-        kernels->loosen(block, &assigner->centers.panels, &assigner->drift.drifts);
+        kernels->apply_drift(block, &assigner->centers.panels, &assigner->drift.drifts);
     } else {
-        kernels->open_all(block, groups);
+        kernels->reset_bounds(block, groups);
     }
     look_ahead(assigner, workspace, index + 1);
     km_filter_verify(&job->pass, workspace, thread, first, !assigner->has_bounds,
@@ -269,7 +269,7 @@ int km_chunk_is_settled(km_context *context, const km_assigner *assigner, const 
     for (int64_t index = 0; index < count_blocks(&view); index++) {
         memcpy(workspace->bounds, chunk->bounds + index * size, (size_t)size * sizeof(float));
         km_block *block = open_block(&view, workspace, 0, index, rows_in_block(&view, index));
-        context->kernels->loosen(block, &assigner->centers.panels, &assigner->drift.drifts);
+        context->kernels->apply_drift(block, &assigner->centers.panels, &assigner->drift.drifts);
         if (block->pending_count) return 0;
     }
     return 1;
@@ -299,7 +299,7 @@ static void gaps_task(void *argument, int64_t index, int thread) {
     const int32_t count = (int32_t)KM_MIN(assigner->plan.block_rows, panels->count - first);
     const km_rows centers = km_matrix_rows(assigner->points.values, panels->count, panels->columns);
     km_block *block = open_block(assigner, workspace, 0, 0, count);
-    kernels->open_all(block, panels->groups);
+    kernels->reset_bounds(block, panels->groups);
     kernels->pack(&centers, &assigner->data->scaling, first, NULL, count, KM_MAX_ROW_NORM,
                   &workspace->floats);
     kernels->filter(KM_FLOAT32, block, &workspace->floats, panels);
@@ -321,7 +321,7 @@ static void adopt_task(void *argument, int64_t index, int thread) {
     km_workspace *workspace = km_workspace_for(&job->pass, assigner->workspaces + thread);
     if (!workspace) return;
     km_block *block = open_block(assigner, workspace, 1, index, rows_in_block(assigner, index));
-    job->pass.context->kernels->open_all(block, panels->groups);
+    job->pass.context->kernels->reset_bounds(block, panels->groups);
     const int64_t first = index * assigner->plan.block_rows;
     const int32_t *labels = assigner->labels + first, count = block->count;
     const double *squares = job->squares + first, scale = assigner->data->scaling.scale;

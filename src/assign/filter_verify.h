@@ -37,7 +37,7 @@ km_workspace *km_workspace_for(const km_pass *pass, km_workspace **slot);
 void km_workspace_free(km_workspace *workspace);
 
 /* The block in the workspace holds the rows from `first` on; labels [block.count] follows
- * its positions: all of them if the block is `fresh` from open_all, otherwise their changes. */
+ * its positions: all of them if the block is `fresh` from reset_bounds, otherwise their changes. */
 void km_filter_verify(const km_pass *pass, km_workspace *workspace, int thread, int64_t first,
                       int fresh, int32_t *labels);
 

@@ -57,7 +57,7 @@ cdef extern from "matrix/pairwise.h" nogil:
         const uint8_t *is_zero
         double ceiling, cycles
 
-    ctypedef struct km_sheet:
+    ctypedef struct km_tiled_matrix:
         double *values
         int64_t row_step, tile_step
 
@@ -65,7 +65,7 @@ cdef extern from "matrix/pairwise.h" nogil:
     void km_space_free(km_space *space)
     void km_space_distances(
         km_context *, const km_space *space, const km_space *others, const int64_t *points,
-        int64_t count, km_sheet out)
+        int64_t count, km_tiled_matrix out)
     void km_space_nearest(
         km_context *, const km_space *space, const km_space *others, const int64_t *points,
         int64_t count, int32_t *labels, double *distances)

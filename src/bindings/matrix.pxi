@@ -241,7 +241,7 @@ cdef class Space:
         """Return the distance from each row to each of the listed rows of `others`."""
         self.check_points(others, points)
         result = np.empty((self.space.rows.count, points.shape[0]))
-        cdef km_sheet out = km_sheet(<double *>address(result), points.shape[0], KM_TILE_POINTS)
+        cdef km_tiled_matrix out = km_tiled_matrix(<double *>address(result), points.shape[0], KM_TILE_POINTS)
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         with nogil:
             km_space_distances(

@@ -75,7 +75,7 @@ cdef class Swaps:
             for strip in range(self.all_strips.shape[0]):
                 self.ask_source(strip, self.stored[strip])
             return 0
-        cdef km_sheet out = km_sheet(
+        cdef km_tiled_matrix out = km_tiled_matrix(
             <double *>self.swaps.stored, KM_TILE_POINTS, n_rows * KM_TILE_POINTS)
         cdef km_context context = begin(self.kernels, self.n_threads)
         with nogil:

@@ -136,7 +136,7 @@ static void survey_task(void *argument, int64_t task, int thread) {
             if (labels[i] < 0) {
                 float *extras = reading->low + i * gauge->stride;
                 labels[i] =
-                    judge(job, own, item, kernels->rivals(extras, &job->bounds, own->list), extras);
+                    judge(job, own, item, kernels->priced_candidates(extras, &job->bounds, own->list), extras);
                 kernels->keep_least(own->floors + labels[i] * gauge->stride, extras,
                                     items->clusters);
             }

@@ -48,8 +48,8 @@ typedef struct {
     void (*add_step)(const double *from, const double *to, int64_t columns, double scale,
                      float length, int epoch, const km_pack *steps, float *net);
     /* kernels/filter/group_bounds.h */
-    void (*open_all)(km_block *block, int64_t groups);
-    void (*loosen)(km_block *block, const km_panels *panels, const km_drifts *drifts);
+    void (*reset_bounds)(km_block *block, int64_t groups);
+    void (*apply_drift)(km_block *block, const km_panels *panels, const km_drifts *drifts);
     /* kernels/filter/filter.h */
     int64_t (*filter)(km_form form, km_block *block, const km_pack *pack, const km_panels *panels);
     int32_t (*list_candidates)(const km_block *block, int64_t groups, int64_t group, int32_t *rows);
@@ -62,18 +62,18 @@ typedef struct {
     /* kernels/filter/priced_argmin.h */
     void (*priced_argmin)(float *approx_dists, const km_row_terms *terms, int32_t count,
                           const km_potentials *prices, float *floors, int32_t *labels);
-    int32_t (*rivals)(const float *extras, const km_potentials *prices, int32_t *out);
+    int32_t (*priced_candidates)(const float *extras, const km_potentials *prices, int32_t *out);
     void (*keep_least)(float *least, const float *values, int32_t count);
     /* kernels/filter/kmeanspp_gains.h */
     int32_t (*within_reach)(const float *closest, const int32_t *labels, const float *reach,
                             int32_t count, int32_t *list);
-    void (*weigh)(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
-                  const km_panels *panels, const float *closest, const double *weights,
-                  km_gains *gains);
+    void (*bound_gains)(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
+                        const km_panels *panels, const float *closest, const double *weights,
+                        km_gains *gains);
     /* kernels/filter/hyperplane.h */
-    void (*heights)(const km_rows *rows, const int32_t *list, int32_t count, const km_plane *plane,
-                    float *out);
-    int32_t (*lapsed)(const float *approx_dists, int32_t count, float limit, int32_t *list);
+    void (*plane_distances)(const km_rows *rows, const int32_t *list, int32_t count,
+                            const km_plane *plane, float *out);
+    int32_t (*list_expired)(const float *approx_dists, int32_t count, float limit, int32_t *list);
     /* kernels/filter/box_filter.h */
     void (*filter_box)(const km_box *box, int64_t columns, const km_candidates *in,
                        km_candidates *out);
@@ -90,7 +90,7 @@ typedef struct {
                               double *pulls, double *least, double *sums);
     /* kernels/exact/mixture_moments.h */
     double (*strip_dot)(const double *a, const double *b);
-    double (*strip_pulls)(double *shares, const double *weights, double negligible);
+    double (*strip_apply_weights)(double *shares, const double *weights, double negligible);
     void (*strip_moments)(const double *strip, int64_t columns, const double *pulls,
                           const double *pivot, double *sums, double *squares);
     void (*strip_scatter)(const km_rows *rows, int64_t first, const double *pulls,

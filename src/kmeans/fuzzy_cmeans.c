@@ -117,7 +117,7 @@ static void add_sums(const fuzzy_job *job, const km_strip *strip, double *pulls,
     double *masses = strip->totals + KM_FUZZY_HEAD, *sums = masses + count;
     for (int64_t c = 0; c < count && !gives_up(job, strip, c); c++) {
         double *own = pulls + c * KM_STRIP;
-        masses[c] += kernels->strip_pulls(own, strip->weights, 0);
+        masses[c] += kernels->strip_apply_weights(own, strip->weights, 0);
         if (job->rows->starts) continue;
         kernels->strip_moments(strip->values, columns, own, NULL, sums + c * columns, NULL);
     }
@@ -175,7 +175,7 @@ static void prepare_sparse(fuzzy_job *job) {
     km_parallel_for(context, km_divide_up(columns, TASK_COLUMNS), (double)(count * columns),
                     transpose_task, job);
     for (int64_t c = 0; c < count && context->status == KM_OK; c++) {
-        const km_sq_dists *norm = job->points.norms + c;
+        const km_sq_norm *norm = job->points.norms + c;
         job->norms[c] = km_add_lanes(norm->high) + km_add_lanes(norm->low);
     }
 }

@@ -111,7 +111,7 @@ static void filter_task(void *argument, int64_t block, int thread) {
                       .masks = seeds->hit_masks + block * size,
                       .approx_dists = own->approx_dists};
     if (count)
-        kernels->weigh(job->form, &pack, list, count, &seeds->candidates.panels,
+        kernels->bound_gains(job->form, &pack, list, count, &seeds->candidates.panels,
                        seeds->closest + first, seeds->weights ? seeds->weights + first : NULL,
                        &gains);
     seeds->hit_counts[block] = gains.count;

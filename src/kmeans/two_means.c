@@ -139,8 +139,8 @@ static void judge(const fork_job *job, const int32_t *list, const float *restric
     const km_two_means *fork = job->fork;
     const float doubt = job->doubt, credit = job->credit;
     float heights[KM_LIST];
-    (fork->rows->starts ? sparse_heights : job->kernels->heights)(fork->rows, list, count,
-                                                                  &job->plane, heights);
+    (fork->rows->starts ? sparse_heights : job->kernels->plane_distances)(fork->rows, list, count,
+                                                                          &job->plane, heights);
     for (int32_t i = 0; i < count; i++) {
         const float height = fabsf(heights[i]), clearance = height * scales[i];
         const int is_sure = (clearance > doubt) & (height < (float)LARGEST_FLOAT);
@@ -148,7 +148,7 @@ static void judge(const fork_job *job, const int32_t *list, const float *restric
         sides[i] = heights[i] > 0;
     }
     int32_t doubts[KM_LIST];
-    const int32_t doubt_count = job->kernels->lapsed(keys, count, -1, doubts);
+    const int32_t doubt_count = job->kernels->list_expired(keys, count, -1, doubts);
     for (int32_t at = 0; at < doubt_count; at++) {
         const int32_t i = doubts[at], twice[2] = {list[i], list[i]}, both[2] = {0, 1};
         double squares[2];
@@ -204,7 +204,7 @@ static void read_lapsed_task(void *argument, int64_t task, int thread) {
     const int32_t size = (int32_t)KM_MIN(job->task_rows, fork.count - first);
     int32_t places[KM_LIST], list[KM_BLOCK + KM_PLANE_PADDING], before[KM_BLOCK], now[KM_BLOCK];
     float scales[KM_BLOCK], keys[KM_LIST];
-    const int32_t count = job->kernels->lapsed(fork.keys + first, size, job->limit, places);
+    const int32_t count = job->kernels->list_expired(fork.keys + first, size, job->limit, places);
     if (count == 0) return;
     for (int32_t i = 0; i < count; i++) {
         const int64_t at = first + places[i];

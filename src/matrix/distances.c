@@ -8,7 +8,7 @@ typedef struct {
     int64_t columns;
 } norms_job;
 
-KM_INLINE void add_square(km_sq_dists *sum, int lane, double value) {
+KM_INLINE void add_square(km_sq_norm *sum, int lane, double value) {
     km_add_exactly(value * value, sum->high + lane, sum->low + lane);
 }
 
@@ -16,7 +16,7 @@ static void norm_task(void *argument, int64_t center, int thread) {
     (void)thread;
     const norms_job *job = argument;
     const double *values = job->points->values + center * job->columns;
-    km_sq_dists sum = {{0}, {0}};
+    km_sq_norm sum = {{0}, {0}};
     int64_t j = 0;
     for (; j + KM_EXACT_LANES <= job->columns; j += KM_EXACT_LANES) {
         for (int lane = 0; lane < KM_EXACT_LANES; lane++) add_square(&sum, lane, values[j + lane]);
@@ -41,9 +41,9 @@ void km_points_free(km_points *points) {
 }
 
 static double sparse_distance(const km_rows *rows, int64_t row, const double *center,
-                              const km_sq_dists *all) {
+                              const km_sq_norm *all) {
     double differences[KM_EXACT_LANES] = {0}, rest[KM_EXACT_LANES];
-    km_sq_dists covered = {{0}, {0}};
+    km_sq_norm covered = {{0}, {0}};
     for (int64_t at = rows->starts[row]; at < rows->starts[row + 1]; at++) {
         const double value = km_value(rows, rows->values, at);
         if (value == 0) continue;

@@ -11,13 +11,13 @@
 
 typedef struct {
     double high[KM_EXACT_LANES], low[KM_EXACT_LANES];
-} km_sq_dists;
+} km_sq_norm;
 
 /* Centers as the reference formula needs them. */
 typedef struct {
     const double *values; /* [count][columns], borrowed */
     int64_t count;
-    km_sq_dists *norms;  /* [count] for sparse rows, else NULL; owned */
+    km_sq_norm *norms;   /* [count] for sparse rows, else NULL; owned */
     const float *floats; /* NULL, or for float32 rows the very same values in half the space */
 } km_points;
 

@@ -92,7 +92,7 @@ int km_tile_open(km_context *context, km_tile *tile, const km_space *space,
 
 void km_tile_close(km_tile *tile) { km_free(tile->distances); }
 
-void km_tile_aim(km_tile *tile, const int64_t *list, int64_t first, int count) {
+void km_tile_set_points(km_tile *tile, const int64_t *list, int64_t first, int count) {
     const km_rows *others = &tile->others->rows;
     tile->count = count;
     for (int lane = 0; lane < KM_TILE_POINTS; lane++) {
@@ -210,7 +210,7 @@ typedef struct {
     const km_space *space, *others;
     const int64_t *list;
     int64_t count;
-    km_sheet sheet;
+    km_tiled_matrix sheet;
     int32_t *labels;
     double *distances;
 } points_job;
@@ -228,7 +228,7 @@ static void sheet_task(void *argument, int64_t task, int thread) {
     if (!km_tile_open(job.context, &tile, job.space, job.others)) return;
     for (int64_t j = start; j < KM_MIN(job.count, start + TASK_POINTS); j += KM_TILE_POINTS) {
         if (km_stopped(job.context, thread)) break;
-        km_tile_aim(&tile, job.list, j, (int)KM_MIN(KM_TILE_POINTS, job.count - j));
+        km_tile_set_points(&tile, job.list, j, (int)KM_MIN(KM_TILE_POINTS, job.count - j));
         const double *in = km_tile_fill(&tile, first, count);
         double *out = job.sheet.values + j / KM_TILE_POINTS * job.sheet.tile_step +
                       first * job.sheet.row_step;
@@ -244,7 +244,7 @@ static void sheet_task(void *argument, int64_t task, int thread) {
 }
 
 void km_space_distances(km_context *context, const km_space *space, const km_space *others,
-                        const int64_t *list, int64_t count, km_sheet out) {
+                        const int64_t *list, int64_t count, km_tiled_matrix out) {
     points_job job = {context, space, others, list, count, out, NULL, NULL};
     const int64_t blocks = km_divide_up(space->rows.count, space->block);
     km_parallel_for(context, blocks * km_divide_up(count, TASK_POINTS), cycles_for(space, count),
@@ -258,7 +258,7 @@ static void nearest_task(void *argument, int64_t task, int thread) {
     km_tile tile;
     if (!km_tile_open(job.context, &tile, job.space, job.others)) return;
     for (int64_t j = 0; j < job.count && !km_stopped(job.context, thread); j += KM_TILE_POINTS) {
-        km_tile_aim(&tile, job.list, j, (int)KM_MIN(KM_TILE_POINTS, job.count - j));
+        km_tile_set_points(&tile, job.list, j, (int)KM_MIN(KM_TILE_POINTS, job.count - j));
         const double *in = km_tile_fill(&tile, first, count);
         for (int64_t i = first; i < first + count; i++, in += KM_TILE_POINTS) {
             double least = j ? job.distances[i] : INFINITY;

@@ -60,7 +60,7 @@ void km_tile_close(km_tile *tile);
 
 /* Turns to `count` points, at most KM_TILE_POINTS: list[first] and on, or without a list the rows
  * from `first` on. */
-void km_tile_aim(km_tile *tile, const int64_t *list, int64_t first, int count);
+void km_tile_set_points(km_tile *tile, const int64_t *list, int64_t first, int count);
 
 /* Returns [count][KM_TILE_POINTS]: the distances from at most a block of rows to the points, valid
  * until the next call. Lanes past the last point are finite. */
@@ -71,11 +71,11 @@ const double *km_tile_fill(km_tile *tile, int64_t first, int32_t count);
 typedef struct {
     double *values;
     int64_t row_step, tile_step;
-} km_sheet;
+} km_tiled_matrix;
 
-/* The distances from every row to `count` points, listed as for km_tile_aim from 0 on. */
+/* The distances from every row to `count` points, listed as for km_tile_set_points from 0 on. */
 void km_space_distances(km_context *context, const km_space *space, const km_space *others,
-                        const int64_t *list, int64_t count, km_sheet out);
+                        const int64_t *list, int64_t count, km_tiled_matrix out);
 
 /* labels, distances [rows]: each row's nearest of those points; of equally near ones, the first. */
 void km_space_nearest(km_context *context, const km_space *space, const km_space *others,

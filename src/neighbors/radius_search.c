@@ -140,7 +140,7 @@ static void search_party(walk *at, int64_t first) {
     if (search->index->space.metric == KM_GIVEN) {
         for (int lane = 0; lane < party->count; lane++) scan_given(at, lane);
     } else {
-        km_tile_aim(&at->tile, points, 0, party->count);
+        km_tile_set_points(&at->tile, points, 0, party->count);
         descend(at, 1, ~0u);
     }
     if (search->visitor.finish) search->visitor.finish(party);

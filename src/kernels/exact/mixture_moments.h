@@ -12,8 +12,8 @@ static double strip_dot(const double *a, const double *b) {
 
 /* Turns shares [KM_STRIP] into pulls: times the weights, or zero if they are below `negligible`.
  * Returns their sum. */
-static double strip_pulls(double *restrict shares, const double *restrict weights,
-                          double negligible) {
+static double strip_apply_weights(double *restrict shares, const double *restrict weights,
+                                  double negligible) {
     for (int i = 0; i < KM_STRIP; i++) shares[i] = shares[i] < negligible ? 0 : shares[i];
     vd sum = vd_set(0);
     KM_UNROLL for (int i = 0; i < KM_STRIP; i += 8) {

@@ -27,7 +27,7 @@ KM_INLINE void end_pending(km_block *block, pending_counts counts) {
 }
 
 /* Starts a block with no knowledge: every row doubts every group. */
-static void open_all(km_block *block, int64_t groups) {
+static void reset_bounds(km_block *block, int64_t groups) {
     pending_counts counts = {0, 0};
     for (int32_t i = 0, vector = 0; i < block->count; i += LANES, vector++) {
         const unsigned bits = first_bits(block->count - i);
@@ -53,7 +53,7 @@ KM_INLINE void restamp(float *lower, int64_t groups, const float *paths) {
 }
 
 /* Follows the centers' moves, and makes pending each row whose bounds now overlap. */
-static void loosen(km_block *block, const km_panels *panels, const km_drifts *shared_drifts) {
+static void apply_drift(km_block *block, const km_panels *panels, const km_drifts *shared_drifts) {
     const km_drifts drifts = *shared_drifts;
     const int64_t groups = panels->groups;
     const int32_t count = block->count, *positions = block->positions;

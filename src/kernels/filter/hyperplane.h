@@ -54,8 +54,8 @@ KM_INLINE void double_heights(km_element type, const km_rows *rows, const int32_
 
 /* out[i] = ((row list[i] - origin) . normal - level) * scale, in float32 if the plane has it.
  * The list goes on for KM_PLANE_PADDING more rows, and `out` has room for a whole last vector. */
-static void heights(const km_rows *rows, const int32_t *list, int32_t count, const km_plane *plane,
-                    float *out) {
+static void plane_distances(const km_rows *rows, const int32_t *list, int32_t count,
+                            const km_plane *plane, float *out) {
     const int ahead = (int)km_round_up(prefetch_distance(km_row_bytes(rows)), PLANE_ROWS);
     if (rows->type == KM_F64 || !plane->normal_float) {
         KM_FOR_ELEMENT(rows->type, double_heights, rows, list, count, ahead, plane, out);
@@ -79,7 +79,7 @@ static void heights(const km_rows *rows, const int32_t *list, int32_t count, con
 
 /* Lists the places, of at most KM_BLOCK, whose key is not above `limit`; returns how many.
  * keys [count, in whole panels]. */
-static int32_t lapsed(const float *keys, int32_t count, float limit, int32_t *list) {
+static int32_t list_expired(const float *keys, int32_t count, float limit, int32_t *list) {
     int32_t length = 0;
     for (int32_t i = 0; i < count; i += LANES) {
         const unsigned above = vm_bits(vf_less(vf_set(limit), vf_load(keys + i)));

@@ -121,9 +121,9 @@ KM_INLINE void weigh_of(km_form form, const km_pack *pack, const int32_t *list, 
 /* Bounds each candidate's weighted gain over the listed rows of a block, and notes the rows.
  * Slots are as in filter.h. list [count + a panel], count > 0; closest and weights are indexed by
  * it. */
-static void weigh(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
-                  const km_panels *panels, const float *closest, const double *weights,
-                  km_gains *gains) {
+static void bound_gains(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
+                        const km_panels *panels, const float *closest, const double *weights,
+                        km_gains *gains) {
     const km_pack own_pack = *pack;
     const km_panels own_panels = *panels;
     km_gains own = *gains;

@@ -46,7 +46,7 @@ static void priced_argmin(float *approx_dists, const km_row_terms *terms, int32_
 }
 
 /* Lists the centers whose extra cost may be within their margin. out [centers + a panel] */
-static int32_t rivals(const float *extras, const km_potentials *prices, int32_t *out) {
+static int32_t priced_candidates(const float *extras, const km_potentials *prices, int32_t *out) {
     int32_t count = 0;
     for (int32_t c = 0; c < prices->count; c += LANES) {
         const unsigned within = vm_bits(vf_less(vf_load(extras + c), vf_load(prices->margins + c)));

@@ -77,7 +77,7 @@ static void outside_task(void *argument, int64_t task, int thread) {
         if (km_stopped(job->context, thread)) break;
         const int32_t count = (int32_t)KM_MIN(space->block, space->rows.count - first);
         for (int64_t q = 0; q < part.count; q += KM_TILE_POINTS) {
-            km_tile_aim(&tile, part.rows, q, (int)KM_MIN(KM_TILE_POINTS, part.count - q));
+            km_tile_set_points(&tile, part.rows, q, (int)KM_MIN(KM_TILE_POINTS, part.count - q));
             const double *in = km_tile_fill(&tile, first, count);
             for (int32_t i = 0; i < count; i += FILTERED_ROWS) {
                 offer_strip(job, &tile, part, q, in + i * KM_TILE_POINTS, first + i,
@@ -113,7 +113,7 @@ static void fill_task(void *argument, int64_t task, int thread) {
         if (km_stopped(job->context, thread)) break;
         const int32_t count = (int32_t)KM_MIN(space->block, end - first);
         for (int64_t slot = start; slot < end; slot += KM_TILE_POINTS) {
-            km_tile_aim(&tile, NULL, slot, (int)KM_MIN(KM_TILE_POINTS, end - slot));
+            km_tile_set_points(&tile, NULL, slot, (int)KM_MIN(KM_TILE_POINTS, end - slot));
             const double *in = km_tile_fill(&tile, first, count);
             for (int lane = 0; lane < tile.count; lane++) {
                 double *out = row_of(job->triangle.values, slot + lane) + first;

@@ -28,7 +28,7 @@ static void tally_computed(const price_job *job, int64_t first, int count, int t
     const km_swaps *swaps = job->swaps;
     km_tile tile;
     if (!km_tile_open(job->context, &tile, swaps->space, swaps->space)) return;
-    km_tile_aim(&tile, NULL, first, count);
+    km_tile_set_points(&tile, NULL, first, count);
     for (int64_t row = 0; row < swaps->rows; row += swaps->space->block) {
         if (row && row % POLL_ROWS == 0 && km_stopped(job->context, thread)) break;
         const int32_t rows = (int32_t)KM_MIN(swaps->space->block, swaps->rows - row);
@@ -114,7 +114,7 @@ void km_swaps_place(km_context *context, const km_swaps *swaps, int32_t slot, in
     if (swaps->stored) {
         job.strip = stored_strip(swaps, row / KM_TILE_POINTS) + row % KM_TILE_POINTS;
     } else {
-        const km_sheet column = {swaps->table + slot, swaps->slots, 0};
+        const km_tiled_matrix column = {swaps->table + slot, swaps->slots, 0};
         km_space_distances(context, swaps->space, swaps->space, &row, 1, column);
     }
     km_parallel_for(context, km_divide_up(swaps->rows, TASK_ROWS),

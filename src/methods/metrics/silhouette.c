@@ -89,7 +89,7 @@ static void block_task(void *argument, int64_t task, int thread) {
              point += tile.count) {
             int width = (int)KM_MIN(LANES, job->end - point);
             while (job->labels[point + width - 1] != job->labels[point]) width--;
-            km_tile_aim(&tile, NULL, point, width);
+            km_tile_set_points(&tile, NULL, point, width);
             km_tile_fill(&tile, first, count);
             for (int32_t i = 0; width < LANES && i < count; i++) {
                 for (int lane = width; lane < LANES; lane++) tile.distances[i * LANES + lane] = 0;

@@ -195,7 +195,7 @@ static void add_scatter(const class_job *job, const km_strip *strip, const works
         const int64_t matrix = c % classes->matrices;
         double *scatter = sums + (classes->count + matrix * width) * width;
         memcpy(pulls, space->cells + c * KM_STRIP, sizeof pulls);
-        if (job->kernels->strip_pulls(pulls, strip->weights, NEGLIGIBLE_SCATTER_SHARE) == 0)
+        if (job->kernels->strip_apply_weights(pulls, strip->weights, NEGLIGIBLE_SCATTER_SHARE) == 0)
             continue;
         for (int i = 0; i < strip->count && space->has_gaps; i++) {
             if (!space->missing[i] || pulls[i] == 0) continue;
@@ -227,7 +227,7 @@ static void add_moments(const class_job *job, const km_strip *strip, const works
     for (int64_t c = 0; c < count; c++) {
         double *pulls = space->cells + c * KM_STRIP, *counts = masses + count + c * numeric;
         double *sums = counts + count * numeric, *squares = sums + count * numeric;
-        masses[c] += job->kernels->strip_pulls(pulls, strip->weights, NEGLIGIBLE_SHARE);
+        masses[c] += job->kernels->strip_apply_weights(pulls, strip->weights, NEGLIGIBLE_SHARE);
         job->kernels->strip_moments(space->present, numeric, pulls, NULL, counts, NULL);
         job->kernels->strip_moments(space->filled, numeric, pulls, NULL, sums, squares);
     }

@@ -106,7 +106,7 @@ static void add_moments(const mixture_job *job, const km_strip *strip, double *c
     const int64_t columns = job->rows->columns, width = job->layout.width;
     for (int64_t c = 0; c < job->mixture->count && !gives_up(job, strip); c++) {
         double *pulls = cells + c * KM_STRIP;
-        const double mass = kernels->strip_pulls(pulls, strip->weights, NEGLIGIBLE_SHARE);
+        const double mass = kernels->strip_apply_weights(pulls, strip->weights, NEGLIGIBLE_SHARE);
         if (mass == 0) continue;
         const double *pivot = job->pass->pivots + c * columns;
         double *sums = strip->totals + job->layout.sums + c * width;
