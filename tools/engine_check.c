@@ -124,8 +124,8 @@ static problem new_problem(shape shape, kind kind, km_element type, int sparse, 
         if (sparse) starts[i + 1] = stored;
         if (p.weights) p.weights[i] = ldexp((double)(1 + i % (1 << WEIGHT_BITS)), -WEIGHT_BITS);
     }
-    p.rows = (km_rows){.values = values, .count = n, .columns = d, .stride = sparse ? 0 : d * size};
-    p.rows.type = type, p.rows.indices = indices, p.rows.starts = starts;
+    p.rows = sparse ? km_sparse_rows(type, values, n, d, indices, starts)
+                    : km_dense_rows(type, values, n, d, d * size);
     return p;
 }
 
@@ -315,8 +315,8 @@ static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work 
     int64_t *records = zeros(k * layout.size, sizeof(int64_t));
     for (int64_t i = 0; i < n; i++) counted[i] = -1;
 
-    km_context context = {.kernels = kernels, .threads = THREADS, .interrupted = never};
-    km_data data = {.rows = p->rows};
+    km_context context = km_context_new(kernels, THREADS, never);
+    km_data data = km_data_new(p->rows);
     km_seeds seeds = {.data = &data, .weights = p->weights, .squares = squares, .labels = labels};
     seeds.capacity = k, seeds.allowed = allowed;
     seed(&context, p, &seeds, history);

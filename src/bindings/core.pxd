@@ -22,17 +22,15 @@ cdef extern from "core/context.h" nogil:
         KM_OK, KM_NO_MEMORY, KM_INTERRUPTED
 
     ctypedef struct km_context:
-        const km_kernels *kernels
-        int threads
-        int (*interrupted)() noexcept nogil
         km_status status
         int peak_threads
-        double last_poll
 
     enum:
         KM_PANEL
 
     const km_kernels *km_kernels_at(int index)
+    km_context km_context_new(
+        const km_kernels *kernels, int threads, int (*interrupted)() noexcept nogil)
     int km_bound_cpus()
     void km_forget_stalls()
     int km_openmp_threads()

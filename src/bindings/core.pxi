@@ -60,7 +60,7 @@ cdef int interrupted() noexcept with gil:
 
 
 cdef km_context begin(const km_kernels *kernels, int n_threads) noexcept:
-    return km_context(kernels, max(n_threads, 1), interrupted, KM_OK, 0, 0)
+    return km_context_new(kernels, n_threads, interrupted)
 
 
 cdef int finish(const km_context *context) except -1:

@@ -13,6 +13,11 @@ cdef extern from "matrix/matrix.h" nogil:
         const int32_t *indices
         const int64_t *starts
 
+    km_rows km_dense_rows(
+        km_element type, const void *values, int64_t count, int64_t columns, int64_t stride)
+    km_rows km_sparse_rows(
+        km_element type, const void *values, int64_t count, int64_t columns,
+        const int32_t *indices, const int64_t *starts)
     void km_read_row(const km_rows *rows, int64_t row, double *out)
     void km_extent(km_context *, const km_rows *rows, double *out)
     void km_project(
@@ -29,6 +34,7 @@ cdef extern from "matrix/packed_cache.h" nogil:
         km_rows rows
         km_morton_tree *tree
 
+    km_data km_data_new(km_rows rows)
     void km_data_free(km_data *data)
 
 
@@ -61,7 +67,8 @@ cdef extern from "matrix/pairwise.h" nogil:
         double *values
         int64_t row_step, tile_step
 
-    void km_space_prepare(km_context *, km_space *space)
+    km_space km_space_new(
+        km_context *, const km_rows *rows, km_metric metric, const uint8_t *is_zero, double ceiling)
     void km_space_free(km_space *space)
     void km_space_distances(
         km_context *, const km_space *space, const km_space *others, const int64_t *points,

@@ -27,24 +27,25 @@ cdef class Rows:
     cdef const int64_t[::1] starts
 
     def __cinit__(self, values):
-        cdef km_rows *rows = &self.data.rows
+        cdef km_rows rows
+        cdef int64_t count, columns
         cdef bint sparse = isinstance(values, tuple)
         self.kernels = current_kernels()
         PyObject_GetBuffer(values[0] if sparse else values, &self.view, PyBUF_RECORDS_RO)
         cdef int last = self.view.ndim - 1
         require(last == 0 or (last == 1 and not sparse))
         require(self.view.strides[last] == self.view.itemsize or self.view.shape[last] <= 1)
-        rows.values = <const char *>self.view.buf
-        rows.type = element_type((<bytes>self.view.format).lstrip(b"=<"))
+        cdef km_element element = element_type((<bytes>self.view.format).lstrip(b"=<"))
         if sparse:
-            _, self.indices, self.starts, (rows.count, rows.columns) = values
-            require(self.starts.shape[0] == rows.count + 1 and not km_is_narrow(rows.type))
-            require(self.starts[rows.count] <= min(self.indices.shape[0], self.view.shape[0]))
-            rows.indices, rows.starts = &self.indices[0], &self.starts[0]
+            _, self.indices, self.starts, (count, columns) = values
+            require(self.starts.shape[0] == count + 1 and not km_is_narrow(element))
+            require(self.starts[count] <= min(self.indices.shape[0], self.view.shape[0]))
+            rows = km_sparse_rows(
+                element, self.view.buf, count, columns, &self.indices[0], &self.starts[0])
         else:
-            rows.count = self.view.shape[0] if last else 1
-            rows.columns = self.view.shape[last]
-            rows.stride = self.view.strides[0]
+            count, columns = self.view.shape[0] if last else 1, self.view.shape[last]
+            rows = km_dense_rows(element, self.view.buf, count, columns, self.view.strides[0])
+        self.data = km_data_new(rows)
 
     def __dealloc__(self):
         km_morton_tree_free(self.data.tree)
@@ -207,15 +208,15 @@ cdef class Space:
     def __cinit__(self, Rows rows not None, str metric, const uint8_t[::1] is_zero, int n_threads,
                   double ceiling=np.inf):
         self.rows, self.is_zero, self.n_threads = rows, is_zero, n_threads
-        self.space.rows, self.space.metric = rows.data.rows, <km_metric><int>METRICS[metric]
-        self.space.ceiling = ceiling
-        require(self.space.metric != KM_GIVEN or rows.data.rows.starts == NULL)
+        cdef km_metric kind = <km_metric><int>METRICS[metric]
+        cdef const uint8_t *zeros = NULL
+        require(kind != KM_GIVEN or rows.data.rows.starts == NULL)
         if is_zero is not None:
             require(is_zero.shape[0] == rows.data.rows.count)
-            self.space.is_zero = &is_zero[0]
+            zeros = &is_zero[0]
         cdef km_context context = begin(rows.kernels, n_threads)
         with nogil:
-            km_space_prepare(&context, &self.space)
+            self.space = km_space_new(&context, &rows.data.rows, kind, zeros, ceiling)
         finish(&context)
 
     def __dealloc__(self):
@@ -241,7 +242,8 @@ cdef class Space:
         """Return the distance from each row to each of the listed rows of `others`."""
         self.check_points(others, points)
         result = np.empty((self.space.rows.count, points.shape[0]))
-        cdef km_tiled_matrix out = km_tiled_matrix(<double *>address(result), points.shape[0], KM_TILE_POINTS)
+        cdef km_tiled_matrix out = km_tiled_matrix(
+            <double *>address(result), points.shape[0], KM_TILE_POINTS)
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         with nogil:
             km_space_distances(

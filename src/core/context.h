@@ -17,6 +17,13 @@ typedef struct {
     double last_poll;
 } km_context;
 
+/* `interrupted` may be NULL only if the context will run no loop. */
+KM_INLINE km_context km_context_new(const km_kernels *kernels, int threads,
+                                    int (*interrupted)(void)) {
+    return (km_context){
+        .kernels = kernels, .threads = KM_MAX(threads, 1), .interrupted = interrupted};
+}
+
 /* `thread` is below the context's thread count, and no two running tasks share it. */
 typedef void km_task(void *job, int64_t task, int thread);
 

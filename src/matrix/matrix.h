@@ -4,6 +4,21 @@
 
 #include "core/context.h"
 
+/* The constructors of km_rows. They borrow the arrays. */
+KM_INLINE km_rows km_dense_rows(km_element type, const void *values, int64_t count, int64_t columns,
+                                int64_t stride) {
+    return (km_rows){values, count, columns, stride, type, NULL, NULL};
+}
+KM_INLINE km_rows km_sparse_rows(km_element type, const void *values, int64_t count,
+                                 int64_t columns, const int32_t *indices, const int64_t *starts) {
+    KM_ASSERT(starts && !km_is_narrow(type));
+    return (km_rows){values, count, columns, 0, type, indices, starts};
+}
+/* A contiguous float64 matrix. */
+KM_INLINE km_rows km_matrix_rows(const double *values, int64_t count, int64_t columns) {
+    return km_dense_rows(KM_F64, values, count, columns, columns * 8);
+}
+
 /* A dense row's column, or a sparse matrix's stored value. */
 KM_INLINE double km_value(const km_rows *rows, const char *values, int64_t at) {
     return km_load(rows->type, values, at);
@@ -22,11 +37,6 @@ KM_INLINE double km_pass_cycles(const km_rows *rows) {
 KM_INLINE int32_t km_task_rows(const km_rows *rows) {
     return (int32_t)KM_MIN(
         KM_BLOCK, km_round_up(1 + (int64_t)(0x1p17 / (1 + km_row_length(rows))), KM_PANEL));
-}
-
-/* A contiguous float64 matrix as rows. */
-KM_INLINE km_rows km_matrix_rows(const double *values, int64_t count, int64_t columns) {
-    return (km_rows){(const char *)values, count, columns, columns * 8, KM_F64, NULL, NULL};
 }
 
 /* The tree that combines the lanes of the reference formula. */

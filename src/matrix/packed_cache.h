@@ -6,13 +6,15 @@
 
 typedef struct km_morton_tree km_morton_tree;
 
-/* Starts as zeros apart from `rows`. Each cache is built when first asked for. */
+/* Each cache is built when first asked for. */
 typedef struct {
     km_rows rows;
     km_scaling scaling;
     km_pack cache;        /* a slot a row: the codes of dense rows, or the values of sparse ones */
     km_morton_tree *tree; /* spatial boxes; assign/morton_tree.h */
 } km_data;
+
+KM_INLINE km_data km_data_new(km_rows rows) { return (km_data){.rows = rows}; }
 
 /* The codes that serve so many columns. Words are nearly as sharp as floats; bytes leave more rows
  * in doubt, which only long rows repay. */

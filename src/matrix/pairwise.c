@@ -62,10 +62,14 @@ static void index_columns(km_context *context, km_space *space) {
     }
 }
 
-void km_space_prepare(km_context *context, km_space *space) {
-    space->block = space->rows.starts ? SPARSE_BLOCK : DENSE_BLOCK;
-    space->cycles = 12 + (space->metric == KM_GIVEN ? 0 : 1.2 * (double)space->rows.columns);
-    if (space->rows.starts) index_columns(context, space);
+km_space km_space_new(km_context *context, const km_rows *rows, km_metric metric,
+                      const uint8_t *is_zero, double ceiling) {
+    KM_ASSERT(metric != KM_GIVEN || !rows->starts);
+    km_space space = {.rows = *rows, .metric = metric, .is_zero = is_zero, .ceiling = ceiling};
+    space.block = rows->starts ? SPARSE_BLOCK : DENSE_BLOCK;
+    space.cycles = 12 + (metric == KM_GIVEN ? 0 : 1.2 * (double)rows->columns);
+    if (rows->starts) index_columns(context, &space);
+    return space;
 }
 
 void km_space_free(km_space *space) {

@@ -22,7 +22,7 @@ typedef struct {
     double high, low;
 } km_long_sum;
 
-/* Rows under a metric. The caller sets the first four fields, and zeros in the others. */
+/* Rows under a metric. */
 typedef struct {
     km_rows rows;
     km_metric metric;
@@ -39,7 +39,9 @@ typedef struct {
     km_long_sum *totals; /* [rows] the sum of each row's squares or magnitudes */
 } km_space;
 
-void km_space_prepare(km_context *context, km_space *space);
+/* The space must be freed even if this fails. */
+km_space km_space_new(km_context *context, const km_rows *rows, km_metric metric,
+                      const uint8_t *is_zero, double ceiling);
 void km_space_free(km_space *space);
 
 /* One thread's means of computing tiles. The points are rows of `others`, which may be `space`
