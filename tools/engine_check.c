@@ -1,6 +1,6 @@
-/* Runs seeding and Lloyd steps with every engine on every kernel table of this CPU, without Python,
- * so that it can be cross-compiled. Labels and distances must equal those of a plain loop, which
- * also judges the cost table and the transport.
+/* Runs seeding and Lloyd steps with every strategy on every kernel table of this CPU, without
+ * Python, so that it can be cross-compiled. Labels and distances must equal those of a plain loop,
+ * which also judges the cost table and the transport.
  *
  * Standard output is one hash of all results, which must be the same on every machine. So the data
  * comes from integer draws and basic arithmetic, never from the C library. */
@@ -41,17 +41,12 @@ static const shape shapes[] = {
 typedef enum { BLOBS, TIES, NEAR_TIES, OFFSET, OUTLIERS, TINY } kind;
 static const char *const kinds[] = {"blobs", "ties", "near ties", "offset", "outliers", "tiny"};
 
-static const struct {
-    const char *name;
-    int strategies;
-} engines[] = {
-    {"reference", 0},
-    {"plain", KM_FILTER},
-    {"bounds", KM_FILTER | KM_BOUNDS},
-    {"codes", KM_FILTER | KM_QUANTIZED},
-    {"bounds+codes", KM_FILTER | KM_BOUNDS | KM_QUANTIZED},
-    {"boxes", KM_FILTER | KM_BOXES},
-};
+/* One forced strategy on one kernel table, with the work that its Lloyd steps did. */
+typedef struct {
+    const km_kernels *kernels;
+    km_allowed allowed;
+    km_work work;
+} setting;
 
 typedef struct {
     km_rows rows;
@@ -286,8 +281,8 @@ static void check_transport(km_context *context, const problem *p, km_cost_table
 static int never(void) { return 0; }
 
 /* The cost table and the transport, for the centers of the Lloyd steps. Returns a hash. */
-static uint64_t run_constrained(km_context *context, const problem *p, km_data *data, int allowed,
-                                const double *history) {
+static uint64_t run_constrained(km_context *context, const problem *p, km_data *data,
+                                km_allowed allowed, const double *history) {
     const int64_t n = p->rows.count, k = p->centers;
     int32_t *rows = zeros(n, sizeof *rows);
     double *factors = zeros(n, sizeof *factors), *prices = zeros(k + 1, sizeof *prices);
@@ -295,7 +290,7 @@ static uint64_t run_constrained(km_context *context, const problem *p, km_data *
     const km_cost_table_part part = {
         .gauge.data = data, .rows = rows, .count = n, .allowed = allowed};
     uint64_t hash = 0;
-    if (!(allowed & KM_QUANTIZED)) check_transport(context, p, part, history, prices, &hash);
+    if (!allowed.quantized) check_transport(context, p, part, history, prices, &hash);
     for (int64_t c = 0; c < k; c++) prices[c] = p->squares[c] / 4;
     check_cost_table(context, p, part, history, NULL, NULL);
     check_cost_table(context, p, part, history, factors, prices);
@@ -304,7 +299,7 @@ static uint64_t run_constrained(km_context *context, const problem *p, km_data *
 }
 
 /* Returns a hash of the results, and adds the Lloyd steps' work to `work`. */
-static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work *work) {
+static uint64_t run(problem *p, const km_kernels *kernels, km_allowed allowed, km_work *work) {
     const int64_t n = p->rows.count, size = p->centers * p->rows.columns, k = p->centers;
     const int64_t wanted = KM_MIN(NEAREST, k);
     const km_accumulator_format layout = accumulator_format_for(p);
@@ -324,7 +319,7 @@ static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work 
     check(p, 0, history, 1, labels, squares);
 
     uint64_t hash = 0xcbf29ce484222325u, digits[KM_SUM_LIMBS];
-    km_assigner assigner = {.data = &data, .labels = labels, .allowed = allowed, .passes = STEPS};
+    km_assigner assigner = km_assigner_new(&data, labels, allowed, STEPS, (km_chunk_limits){0, 0});
     for (int step = 0; step < STEPS; step++) {
         double *centers = history + step * size;
         if (step == 0) km_assigner_adopt(&context, &assigner, centers, k, squares);
@@ -342,15 +337,13 @@ static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work 
         km_totals_means(&context, &layout, records, k, &means);
         mix(&hash, &means.shift, 1, sizeof means.shift);
     }
-    km_top_k(&context, &data, history, k, allowed & ~(KM_BOUNDS | KM_BOXES), wanted, ranked,
-             squares);
+    km_top_k(&context, &data, history, k, allowed, wanted, ranked, squares);
     check(p, 0, history, wanted, ranked, squares);
     mix(&hash, history, (STEPS + 1) * size, sizeof *history);
-    if (p->is_constrained && !(allowed & (KM_BOUNDS | KM_BOXES))) {
+    if (p->is_constrained && allowed.forced->algorithm == KM_LLOYD) {
         const uint64_t placed = run_constrained(&context, p, &data, allowed, history);
         if (!p->solved) p->placed = placed;
-        require(placed == p->placed || allowed & KM_QUANTIZED,
-                "the transport differs from the first");
+        require(placed == p->placed || allowed.quantized, "the transport differs from the first");
     }
     mix(&hash, &p->placed, 1, sizeof p->placed);
     require(context.status == KM_OK, "the engine reports a failure");
@@ -360,14 +353,32 @@ static uint64_t run(problem *p, const km_kernels *kernels, int allowed, km_work 
     return hash;
 }
 
-/* work [tables][engines], in and out. */
-static uint64_t run_everywhere(problem *p, int tables, km_work *work) {
+enum { MOST_SETTINGS = 256 };
+
+static int list_settings(setting *out) {
+    int count = 0;
+    for (int table = 0; km_kernels_at(table); table++) {
+        for (const km_strategy *const *row = km_strategies; *row; row++) {
+            for (int quantized = 0; quantized <= !!(*row)->quantized_name; quantized++) {
+                require(count < MOST_SETTINGS, "too many settings");
+                out[count++] = (setting){km_kernels_at(table), km_force(*row, quantized), {0}};
+            }
+        }
+    }
+    return count;
+}
+
+static void name_run(const setting *s) {
+    const km_strategy *strategy = s->allowed.forced;
+    snprintf(run_name, sizeof run_name, "%s, %s", s->kernels->name,
+             s->allowed.quantized ? strategy->quantized_name : strategy->name);
+}
+
+static uint64_t run_everywhere(problem *p, setting *settings, int count) {
     uint64_t first = 0;
-    for (int at = 0; at < tables * COUNT(engines); at++) {
-        const km_kernels *kernels = km_kernels_at(at / COUNT(engines));
-        const int engine = at % COUNT(engines);
-        snprintf(run_name, sizeof run_name, "%s, %s", kernels->name, engines[engine].name);
-        const uint64_t hash = run(p, kernels, engines[engine].strategies | KM_FORCED, &work[at]);
+    for (setting *s = settings; s < settings + count; s++) {
+        name_run(s);
+        const uint64_t hash = run(p, s->kernels, s->allowed, &s->work);
         if (!p->solved) first = hash, p->solved = 1;
         require(hash == first, "the results differ from the first run's");
     }
@@ -375,9 +386,9 @@ static uint64_t run_everywhere(problem *p, int tables, km_work *work) {
 }
 
 int main(void) {
-    int tables = 0, problems = 0;
-    while (km_kernels_at(tables)) tables++;
-    km_work *work = zeros(tables * COUNT(engines), sizeof *work);
+    setting settings[MOST_SETTINGS];
+    const int count = list_settings(settings);
+    int problems = 0;
     uint64_t total = 0;
     for (const shape *s = shapes; s < shapes + COUNT(shapes); s++) {
         for (int variant = 0; variant < 4 * COUNT(kinds); variant++, problems++) {
@@ -388,24 +399,22 @@ int main(void) {
                      (int)s->rows, (int)s->columns, (int)s->centers);
             problem p = new_problem(*s, (kind)(variant / 4), type, sparse, 4u * (unsigned)problems);
             p.is_constrained = problems % CONSTRAINED_EVERY == 0;
-            const uint64_t hash = run_everywhere(&p, tables, work);
+            const uint64_t hash = run_everywhere(&p, settings, count);
             mix(&total, &hash, 1, sizeof hash);
             free_problem(&p);
         }
     }
 
-    /* An engine that fell back to the reference formula would pass without being tested. */
+    /* A strategy that fell back to the reference formula would pass without being tested. */
     snprintf(problem_name, sizeof problem_name, "all problems");
-    for (int at = 0; at < tables * COUNT(engines); at++) {
-        const km_kernels *kernels = km_kernels_at(at / COUNT(engines));
-        const int engine = at % COUNT(engines), strategies = engines[engine].strategies;
-        snprintf(run_name, sizeof run_name, "%s, %s", kernels->name, engines[engine].name);
-        require(!(strategies & KM_FILTER) || work[at].floats, "the float filter never ran");
-        require(!(strategies & KM_QUANTIZED && kernels->int8_limit) || work[at].quantized,
-                "codes never ran");
-        if (engine == 0) fprintf(stderr, "%s: %d problems passed\n", kernels->name, problems);
+    for (const setting *s = settings; s < settings + count; s++) {
+        name_run(s);
+        require(!s->allowed.filter || s->work.floats, "the float filter never ran");
+        require(!(s->allowed.quantized && s->kernels->int8_limit) || s->work.quantized,
+                "the quantized filter never ran");
+        if (s->allowed.forced == km_strategies[0])
+            fprintf(stderr, "%s: %d problems passed\n", s->kernels->name, problems);
     }
-    free(work);
     printf("%016" PRIx64 "\n", total);
     return 0;
 }

@@ -1,67 +1,56 @@
-/* The nearest center of every row, pass after pass, with whatever one pass can save the next. */
+/* The assignment step of Lloyd's algorithm: the nearest center of every row, pass after pass.
+ *
+ * An assigner holds the centers, and the strategy (strategy.h) that it chose for them. What is kept
+ * about rows lies in chunks. A pass is one km_assigner_move, and then one km_assigner_label for
+ * each chunk. Rows that are all in memory are a single chunk, which the assigner keeps itself, so
+ * that km_assigner_assign is a whole pass. bindings/assign.pxi offers this to Python. */
 #ifndef KM_ASSIGNER_H
 #define KM_ASSIGNER_H
 
-#include "assign/boxes.h"
-#include "assign/filter_verify.h"
-#include "assign/center_drift.h"
+#include "assign/strategy.h"
 
-/* Starts as zeros apart from the first four fields, and the next two if it labels chunks. */
 typedef struct {
-    km_data *data;   /* borrowed */
-    int32_t *labels; /* [rows], borrowed; out */
-    int allowed;     /* strategies, as in plan.h */
-    int64_t passes;  /* expected */
+    km_data *data;
+    km_chunk own; /* of the rows in `data`; the assigner owns its memory */
+    km_allowed allowed;
+    int64_t passes;
+    km_chunk_limits limits;
 
-    int64_t chunk_rows;  /* the most rows of a chunk */
-    int64_t most_groups; /* the lower bounds that a row of a chunk has room for */
-
-    km_work work; /* out: of the last pass */
     km_plan plan;
     km_points points;
-    km_centers centers;
-    km_center_drift drift;
-    km_box_labels boxes;
-    int has_bounds;
-    float *bounds;             /* [blocks][2 + groups][block_rows]: positions, upper, lower */
-    km_workspace **workspaces; /* [workspace_count] */
-    int workspace_count;
+    const km_strategy *strategy; /* NULL before the first centers */
+    void *state;                 /* the strategy's */
+    km_work work;                /* out: since the last move */
 } km_assigner;
 
-/* Labels every row. centers [count][columns] must stay alive and unchanged until the next call
- * has returned. Any centers are legal; bounds are kept while their number stays the same. */
-void km_assigner_assign(km_context *context, km_assigner *assigner, const double *centers,
-                        int64_t count);
-
-/* As km_assigner_assign, when the labels are already right and squares [rows] holds the distances.
- */
-void km_assigner_adopt(km_context *context, km_assigner *assigner, const double *centers,
-                       int64_t count, const double *squares);
-
+/* Borrows `data` and labels [rows], which km_assigner_assign fills. `passes` says about how many
+ * will follow. With limits, the rows come in dense chunks, and `data` is a sample of them that sets
+ * the centering and scaling for all. */
+km_assigner km_assigner_new(km_data *data, int32_t *labels, km_allowed allowed, int64_t passes,
+                            km_chunk_limits limits);
 void km_assigner_free(km_assigner *assigner);
 
-/* Rows that are not all in memory at once are labelled in chunks, which share one assigner's
- * centers. The assigner's own rows are then a sample, which only sets the frame. */
-typedef struct {
-    int64_t count;   /* of rows */
-    int32_t *labels; /* [count]; out, and also in if it has bounds */
-    float *bounds;   /* [km_chunk_bounds], or NULL to keep none */
-    int has_bounds;  /* whether labels and bounds are those for the centers before the last move */
-} km_chunk;
-
-/* Takes the next centers, on the terms of km_assigner_assign. Their number must stay the same. */
+/* Takes the next centers [count][columns], which must stay alive and unchanged until the move after
+ * this one has returned. Any centers are legal, but a change in their number voids every chunk. */
 void km_assigner_move(km_context *context, km_assigner *assigner, const double *centers,
                       int64_t count);
 
-/* How many floats the bounds of so many rows take; 0 if the plan keeps none. */
-int64_t km_chunk_bounds(const km_assigner *assigner, int64_t rows);
+/* The 4-byte words of memory that a chunk of so many rows can use, after the first move. */
+int64_t km_assigner_memory_size(const km_assigner *assigner, int64_t rows);
 
-/* Whether the chunk's bounds prove that the move changes none of its labels. */
-int km_chunk_is_settled(km_context *context, const km_assigner *assigner, const km_chunk *chunk);
+/* Updates a chunk from its rows. It stays known only if this is done once after every move. */
+void km_assigner_label(km_context *context, km_assigner *assigner, const km_chunk *chunk,
+                       km_data *data);
 
-/* Labels the rows in `data`, which is NULL only if the chunk is settled. With `lasting` the data
- * will come again, and gets a cache. */
-void km_chunk_label(km_context *context, const km_assigner *assigner, const km_chunk *chunk,
-                    km_data *data, int lasting);
+/* Does the same without the rows, if the chunk's memory suffices. Returns whether it does. */
+int km_assigner_label_unread(km_context *context, km_assigner *assigner, const km_chunk *chunk);
+
+/* Moves to these centers, and labels the assigner's own rows. */
+void km_assigner_assign(km_context *context, km_assigner *assigner, const double *centers,
+                        int64_t count);
+
+/* The same when the labels are already right, and sq_dists [rows] holds their squared distances. */
+void km_assigner_adopt(km_context *context, km_assigner *assigner, const double *centers,
+                       int64_t count, const double *sq_dists);
 
 #endif

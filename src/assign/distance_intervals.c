@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "kernels/filter/error_bounds.h"
-#include "assign/plan.h"
 
 enum {
     BATCH_ENTRIES = 1 << 12, /* a batch of this size stays in the first-level cache */
     TYPICAL_PASSES = 10
 };
 
-static void start(km_context *context, km_interval_filter *filter, int64_t count, int strategies) {
+static void start(km_context *context, km_interval_filter *filter, int64_t count,
+                  const km_plan *plan) {
     km_data *data = filter->data;
     filter->threads = context->threads;
     filter->batches = km_allocate_zeros(context, filter->threads, sizeof *filter->batches);
@@ -18,26 +18,24 @@ static void start(km_context *context, km_interval_filter *filter, int64_t count
     filter->rows = (int32_t)KM_MIN(KM_INTERVAL_ROWS,
                                    km_round_up(1 + BATCH_ENTRIES / filter->stride, KM_PANEL));
     filter->unit = 1;
-    if (!(strategies & KM_FILTER)) return;
-    (data->rows.starts || strategies & KM_QUANTIZED ? km_data_cache : km_data_scaling)(context,
-                                                                                       data);
-    filter->centers =
-        km_centers_new(context, data, count, filter->stride, strategies & KM_QUANTIZED);
+    if (!plan->filter) return;
+    (data->rows.starts || plan->quantized ? km_data_cache : km_data_scaling)(context, data);
+    filter->centers = km_centers_new(context, data, count, filter->stride, plan->quantized);
     if (!context->status) filter->unit = 1 / (data->scaling.scale * data->scaling.scale);
 }
 
 void km_interval_filter_set(km_context *context, km_interval_filter *filter, const double *centers,
-                            int64_t count, int allowed) {
+                            int64_t count, km_allowed allowed) {
     const km_rows *rows = &filter->data->rows;
-    const int strategies = km_choose_plan(context, rows, count, allowed, TYPICAL_PASSES).strategies;
-    if (!filter->batches) start(context, filter, count, strategies);
+    const km_plan plan = km_choose_plan(context, rows, count, allowed, TYPICAL_PASSES);
+    if (!filter->batches) start(context, filter, count, &plan);
     km_points_set(context, &filter->points, rows, centers, count);
     if (!filter->centers.order) return;
     km_centers_set(context, &filter->centers, filter->data, &filter->points, NULL);
     const km_panels *panels = &filter->centers.panels;
-    filter->form = rows->starts                                     ? KM_SPARSE
-                   : panels->quantized && strategies & KM_QUANTIZED ? panels->quantized_form
-                                                                    : KM_FLOAT32;
+    filter->form = rows->starts                          ? KM_SPARSE
+                   : panels->quantized && plan.quantized ? panels->quantized_form
+                                                         : KM_FLOAT32;
 }
 
 void km_interval_filter_free(km_interval_filter *filter) {

@@ -7,6 +7,7 @@
 #ifndef KM_DISTANCE_INTERVALS_H
 #define KM_DISTANCE_INTERVALS_H
 
+#include "assign/plan.h"
 #include "assign/packed_centers.h"
 
 enum { KM_INTERVAL_ROWS = 96 };
@@ -40,7 +41,7 @@ void km_interval_filter_free(km_interval_filter *filter);
 
 /* Takes new centers, as many as before. */
 void km_interval_filter_set(km_context *context, km_interval_filter *filter, const double *centers,
-                            int64_t count, int allowed);
+                            int64_t count, km_allowed allowed);
 
 /* Estimated cycles to filter one row. */
 double km_interval_filter_cycles(const km_kernels *kernels, const km_interval_filter *filter);

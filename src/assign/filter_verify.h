@@ -1,44 +1,56 @@
-/* Labels the pending rows of one block: a filter of codes or floats decides most, and the reference
- * formula the rest. */
+/* Filter-and-verify: the exact nearest centers at nearly the cost of approximate distances.
+ *
+ * The filter computes approximate distances from a block of rows to groups of centers, in float32
+ * or by scalar quantization to int8 or int16, with a proved bound on their error. That decides most
+ * rows. For the others it leaves a few candidates, which the reference formula verifies. The
+ * "plain" and "bounds" strategies both label rows this way, and the second also keeps the bounds
+ * that it yields. */
 #ifndef KM_FILTER_VERIFY_H
 #define KM_FILTER_VERIFY_H
 
 #include "assign/packed_centers.h"
-#include "assign/plan.h"
+#include "assign/strategy.h"
+
+/* A center's place in its group takes the low bits of an approximate distance, so a wider group
+ * would blur them. */
+enum { KM_MAX_WIDTH = 1024 };
 
 /* One thread's buffers. */
 typedef struct {
     km_block block;
     km_pack floats, quantized;
-    float *bounds;        /* one block's, as in km_assigner, for a pass that keeps none */
+    float *bounds;        /* one block's, for a chunk that keeps none */
     float *approx_dists;  /* [KM_PANEL][width] */
-    km_pairs pairs;       /* bound for the reference formula */
-    double credit;        /* the cycles that codes have saved lately */
+    km_pairs pairs;       /* the candidates to verify */
+    double credit;        /* the cycles that quantization has saved lately */
     int64_t pairs_lately; /* the (row, group) pairs of the last block */
     km_work work;
 } km_workspace;
 
-KM_INLINE int km_tries_quantized(km_plan plan, const km_workspace *workspace) {
-    return plan.strategies & KM_QUANTIZED &&
-           (workspace->credit >= 0 || plan.strategies & KM_FORCED);
-}
-
-/* What all blocks of a pass share. */
 typedef struct {
-    km_context *context;
-    const km_data *data;
-    const km_points *points;
-    const km_centers *centers;
     km_plan plan;
-} km_pass;
+    km_centers centers;
+    km_workspace **workspaces; /* [plan.threads], each made on first use */
+} km_block_filter;
 
-/* The workspace in `*slot`, made if need be; NULL on failure. */
-km_workspace *km_workspace_for(const km_pass *pass, km_workspace **slot);
-void km_workspace_free(km_workspace *workspace);
+/* A filter for groups of `width` centers, which are yet to be set; NULL on failure. */
+km_block_filter *km_block_filter_new(const km_pass *pass, const km_plan *plan, int64_t width);
+void km_block_filter_free(km_block_filter *filter);
 
-/* The block in the workspace holds the rows from `first` on; labels [block.count] follows
- * its positions: all of them if the block is `fresh` from reset_bounds, otherwise their changes. */
-void km_filter_verify(const km_pass *pass, km_workspace *workspace, int thread, int64_t first,
-                      int fresh, int32_t *labels);
+/* A thread's workspace, or NULL on failure. */
+km_workspace *km_workspace_for(km_context *context, const km_block_filter *filter, int thread);
+
+/* The words that the bounds of whole blocks of rows take. Each block holds its rows' positions,
+ * then their upper bounds, and then their lower bounds. */
+KM_INLINE int64_t km_bounds_size(int64_t rows, int64_t groups) { return rows * (2 + groups); }
+
+/* Points the workspace's block at block `index` of so many rows. Its bounds lie in `bounds`, or in
+ * the workspace if that is NULL. Without drifts, the epoch is the first. */
+km_block *km_open_block(const km_block_filter *filter, km_workspace *workspace, float *bounds,
+                        int64_t rows, int64_t index, const km_drifts *drifts);
+
+/* Labels a chunk. If it has memory, that holds its bounds, and `drifts` is not NULL. */
+void km_filter_verify(const km_pass *pass, km_block_filter *filter, const km_chunk *chunk,
+                      const km_drifts *drifts);
 
 #endif

@@ -1,47 +1,68 @@
-/* Which engines serve a job. Every engine gives the same labels, so this is about speed alone. */
+/* The plan of a job: whether a filter repays its set-up, whether it should use quantized vectors,
+ * and how many rows go in a block.
+ *
+ * Every plan gives the same results, so this is about speed alone. The assigner chooses its
+ * strategy from the plan (strategy.h). k-means++, top_k.c and distance_intervals.c run filters of
+ * their own by it. */
 #ifndef KM_PLAN_H
 #define KM_PLAN_H
 
+#include "assign/costs.h"
 #include "matrix/packed_cache.h"
 
-/* The strategies that a pass may use. KM_FORCED means that it must, wherever they apply. */
-enum { KM_FILTER = 1, KM_BOUNDS = 2, KM_QUANTIZED = 4, KM_BOXES = 8, KM_FORCED = 16 };
+typedef struct km_strategy km_strategy;
+
+/* The estimators' `algorithm`. Each one admits the strategies of those before it. */
+typedef enum { KM_LLOYD, KM_ELKAN, KM_AUTO } km_algorithm;
+
+/* What the caller allows. strategy.h has the constructors. */
+typedef struct {
+    km_algorithm algorithm;
+    int filter, quantized;     /* whether to consider a filter, and a quantized one */
+    const km_strategy *forced; /* NULL, or for tests: it and the two above apply at any cost */
+} km_allowed;
+
+KM_INLINE km_allowed km_without_quantized(km_allowed allowed) {
+    allowed.quantized = 0;
+    return allowed;
+}
+
+/* The limits on rows that come in chunks. Both are zero for rows that are all in memory. */
+typedef struct {
+    int64_t rows;   /* the most rows of a chunk */
+    int64_t groups; /* the most lower bounds that a row has room for */
+} km_chunk_limits;
 
 typedef struct {
-    int strategies;
-    int64_t width;      /* centers in a group */
-    int orders_centers; /* as in center_groups.h */
-    int keeps_steps;    /* as in center_drift.h */
-    int32_t block_rows; /* a multiple of KM_PANEL */
+    /* The job. Only the shape and the type of the rows count. */
+    const km_kernels *kernels;
+    int threads;
+    km_rows rows;
+    int64_t centers, passes;
+    km_allowed allowed;
+    km_chunk_limits chunks;
+
+    /* The choices. */
+    km_costs costs;
+    int filter, quantized;
+    int32_t block_rows; /* a multiple of KM_PANEL, at most KM_BLOCK */
 } km_plan;
 
-/* Estimated cycles per row. */
-typedef struct {
-    double read;              /* to pack it as floats */
-    double quantize;          /* to turn those into codes */
-    double reference;         /* for one center, by the reference formula */
-    double verify;            /* the same for a scattered row that a filter left in doubt */
-    double floats, quantized; /* for one panel of centers */
-} km_costs;
-
-/* What a pass did, in rows times centers. */
-typedef struct {
-    int64_t quantized, floats, reference;
-} km_work;
-
-km_costs km_estimate(const km_kernels *kernels, const km_rows *rows);
-
 /* `passes` is how often the rows will likely be assigned, to about `centers` centers. */
-km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
-                       int64_t passes);
+km_plan km_choose_plan(const km_context *context, const km_rows *rows, int64_t centers,
+                       km_allowed allowed, int64_t passes);
 
-/* The same for rows that come in chunks of up to `chunk_rows`, each with room for `most_groups`
- * lower bounds. Only the type and the length of `rows` count. */
-km_plan km_plan_chunks(const km_context *context, const km_rows *rows, int64_t centers, int allowed,
-                       int64_t passes, int64_t chunk_rows, int64_t most_groups);
+/* The same for rows that come in chunks, of which `sample` gives the type and the columns. */
+km_plan km_plan_chunks(const km_context *context, const km_rows *sample, int64_t centers,
+                       km_allowed allowed, int64_t passes, km_chunk_limits chunks);
 
-/* Whether boxes, which did this work in a pass, are still the plan's best engine. */
-int km_boxes_repay(const km_kernels *kernels, const km_rows *rows, int64_t centers, km_plan plan,
-                   km_work work);
+/* Chooses `quantized` and `block_rows` again, for a strategy that prunes all the passes down to
+ * the work of `full_passes`. */
+void km_tune_plan(km_plan *plan, int64_t full_passes);
+
+/* Estimated cycles to filter one row against all centers in float32. */
+KM_INLINE double km_filter_cycles(const km_plan *plan) {
+    return plan->costs.read + (double)km_divide_up(plan->centers, KM_PANEL) * plan->costs.floats;
+}
 
 #endif

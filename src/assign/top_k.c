@@ -6,7 +6,6 @@
 
 #include "kernels/filter/error_bounds.h"
 #include "assign/packed_centers.h"
-#include "assign/plan.h"
 #include "core/select.h"
 
 enum { TASK_ROWS = 64, TASK_KEYS = 1 << 18 };
@@ -114,15 +113,15 @@ static void nearest_task(void *argument, int64_t task, int thread) {
     }
 }
 
-void km_top_k(km_context *context, km_data *data, const double *centers, int64_t count, int allowed,
-              int64_t wanted, int32_t *labels, double *squares) {
+void km_top_k(km_context *context, km_data *data, const double *centers, int64_t count,
+              km_allowed allowed, int64_t wanted, int32_t *labels, double *squares) {
     const km_rows *rows = &data->rows;
     nearest_job job = {
         .context = context, .data = data, .wanted = wanted, .labels = labels, .squares = squares};
     job.task_rows = km_round_up(KM_MIN(TASK_ROWS, 1 + TASK_KEYS / count), KM_PANEL);
     job.scratches = km_allocate_zeros(context, context->threads, sizeof *job.scratches);
     km_points_set(context, &job.points, rows, centers, count);
-    if (km_choose_plan(context, rows, count, allowed, 1).strategies & KM_FILTER) {
+    if (km_choose_plan(context, rows, count, allowed, 1).filter) {
         (rows->starts ? km_data_cache : km_data_scaling)(context, data);
         job.centers = km_centers_new(context, data, count, km_round_up(count, KM_PANEL), 0);
         km_centers_set(context, &job.centers, data, &job.points, NULL);

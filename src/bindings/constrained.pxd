@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from core cimport km_context
 from matrix cimport km_data
+from assign cimport km_allowed
 
 
 cdef extern from "constrained/cost_table.h" nogil:
@@ -17,7 +18,7 @@ cdef extern from "constrained/cost_table.h" nogil:
         km_interval_filter gauge
         const int32_t *rows
         int64_t count
-        int allowed
+        km_allowed allowed
 
     ctypedef struct km_cost_table:
         km_cost_table_part parts[2]
@@ -57,7 +58,7 @@ cdef extern from "constrained/min_cost_flow.h" nogil:
         km_items items
         km_survey survey
         km_arcs arcs
-        int allowed
+        km_allowed allowed
         int64_t changed, paths
 
     void km_transport_solve(

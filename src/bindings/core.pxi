@@ -1,4 +1,4 @@
-# The context of a call: instruction set, engines, threads, Ctrl-C and mapped files.
+# The context of a call: instruction set, strategies, threads, Ctrl-C and mapped files.
 
 cdef extern from "Python.h":
     # Declared without `except`, so that the exception stays set until `finish` passes it on.
@@ -6,19 +6,8 @@ cdef extern from "Python.h":
 
 # A cap admits the instruction sets of its rank and below.
 cdef dict RANKS = {"baseline": 0, "neon": 1, "avx2": 1, "avx512bw": 2, "avx512": 3}
-cdef dict ALGORITHMS = {
-    "auto": KM_FILTER | KM_QUANTIZED | KM_BOUNDS | KM_BOXES,
-    "lloyd": KM_FILTER | KM_QUANTIZED,
-    "elkan": KM_FILTER | KM_QUANTIZED | KM_BOUNDS,
-}
-cdef dict ENGINES = {
-    "reference": 0,
-    "plain": KM_FILTER,
-    "bounds": KM_FILTER | KM_BOUNDS,
-    "codes": KM_FILTER | KM_QUANTIZED,
-    "bounds+codes": KM_FILTER | KM_BOUNDS | KM_QUANTIZED,
-    "boxes": KM_FILTER | KM_BOXES,
-}
+cdef dict ALGORITHMS = {"lloyd": KM_LLOYD, "elkan": KM_ELKAN, "auto": KM_AUTO}
+cdef dict STRATEGIES = strategy_names()
 
 # Asking the CPU is slow in a virtual machine, so it is done once.
 cdef const km_kernels *supported[8]
@@ -50,9 +39,23 @@ cdef const km_kernels *current_kernels() except NULL:
     return supported[index]
 
 
-cdef int allowed_strategies(str algorithm) except -1:
-    forced = setting("KMCORE_ENGINE", ENGINES)
-    return ALGORITHMS[algorithm] if forced is None else forced | KM_FORCED
+cdef dict strategy_names():
+    """Map each value of KMCORE_ENGINE to a row of the strategy table, and whether to quantize."""
+    cdef int row = 0
+    names = {}
+    while km_strategies[row]:
+        names[km_strategies[row].name.decode()] = row, False
+        if km_strategies[row].quantized_name:
+            names[km_strategies[row].quantized_name.decode()] = row, True
+        row += 1
+    return names
+
+
+cdef km_allowed allowed_strategies(str algorithm) except *:
+    forced = setting("KMCORE_ENGINE", STRATEGIES)
+    if forced is None:
+        return km_allow(<km_algorithm><int>ALGORITHMS[algorithm])
+    return km_force(km_strategies[<int>forced[0]], forced[1])
 
 
 cdef int interrupted() noexcept with gil:

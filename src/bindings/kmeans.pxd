@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 
 from core cimport km_context, km_element
 from matrix cimport km_data, km_rows
+from assign cimport km_allowed
 
 
 cdef extern from "kmeans/cluster_sums.h" nogil:
@@ -39,7 +40,7 @@ cdef extern from "kmeans/two_means.h" nogil:
         const double *squares
         double typical, most
         int32_t *sides
-        int allowed
+        km_allowed allowed
         int64_t looked
 
     void km_two_means_step(km_context *, km_two_means *fork, const double *centers, int64_t *record)
@@ -91,7 +92,7 @@ cdef extern from "kmeans/kmeanspp.h" nogil:
         double *squares
         int32_t *labels
         int64_t capacity
-        int allowed
+        km_allowed allowed
         int64_t count
         uint64_t total
 

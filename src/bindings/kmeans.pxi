@@ -143,7 +143,8 @@ def seed_gains(Rows rows not None, weights, squares not None, labels not None,
     takers = np.zeros(n_rows, np.uint16) if candidates.shape[0] <= KM_PANEL else None
     if takers is not None:
         seeds.takers = <uint16_t *>address(takers)
-    seeds.allowed = allowed_strategies("lloyd") & ~(0 if lasting else KM_QUANTIZED)
+    seeds.allowed = allowed_strategies("lloyd")
+    seeds.allowed.quantized &= lasting
     cdef km_context context = begin(rows.kernels, n_threads)
     with nogil:
         km_seeds_gains(&context, &seeds, known, exponent, tried, candidates.shape[0], out)

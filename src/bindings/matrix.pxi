@@ -169,7 +169,7 @@ def nearest(Rows rows not None, const double[:, ::1] centers not None, int64_t w
             int n_threads):
     """Return the labels and squared distances of each row's `wanted` nearest centers."""
     cdef const double *points = rows.centers(centers)
-    cdef int allowed = allowed_strategies("lloyd")
+    cdef km_allowed allowed = allowed_strategies("lloyd")
     require(1 <= wanted <= centers.shape[0])
     labels = np.empty((rows.data.rows.count, wanted), np.int32)
     squares = np.empty((rows.data.rows.count, wanted))

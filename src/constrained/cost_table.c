@@ -109,7 +109,8 @@ static int32_t find_nearest(const fill_job *job, scratch *own, int64_t node, km_
     }
     if (count == 1 && !cost_table->prices) return own->contenders[0];
     km_interval_filter_verify(job->context->kernels, &job->part->gauge,
-                     job->part->rows[node - job->first_node], own->contenders, count, own->squares);
+                              job->part->rows[node - job->first_node], own->contenders, count,
+                              own->squares);
     if (!cost_table->prices) own->verified += count;
     for (int32_t i = 0; i < count; i++) {
         own->squares[i] += fee(cost_table, node, own->contenders[i]);
@@ -149,8 +150,9 @@ static void fill_task(void *argument, int64_t task, int thread) {
     for (int64_t first = task * size; first < end; first += gauge->rows) {
         const int32_t count = (int32_t)KM_MIN(gauge->rows, end - first);
         const km_interval_batch *reading =
-            job->changes ? NULL
-                         : km_interval_filter_run(context, gauge, thread, part->rows + first, count, 0);
+            job->changes
+                ? NULL
+                : km_interval_filter_run(context, gauge, thread, part->rows + first, count, 0);
         for (int32_t i = 0; !context->status && i < count; i++) {
             const int64_t node = job->first_node + first + i, at = i * gauge->stride;
             km_interval *all =
@@ -173,8 +175,8 @@ static void review_codes(const km_kernels *kernels, km_cost_table_part *part) {
     const double panels = (double)part->gauge.stride / KM_PANEL;
     const double saved =
         (double)part->count * (costs.read + panels * (costs.floats - costs.quantized));
-    if (!(part->allowed & KM_FORCED) && costs.verify * (double)part->freshly_verified > saved)
-        part->allowed &= ~KM_QUANTIZED;
+    if (!part->allowed.forced && costs.verify * (double)part->freshly_verified > saved)
+        part->allowed.quantized = 0;
 }
 
 /* Whether to carry the part's intervals over to these centers; if so, fills in `changes`. */
@@ -184,7 +186,8 @@ static int plan_changes(const fill_job *job, const double *centers, change *chan
     const km_interval_filter *gauge = &part->gauge;
     const km_rows *rows = &gauge->data->rows;
     if (cost_table->ids || cost_table->prices || rows->starts || !gauge->centers.order) return 0;
-    const double filter = (double)part->count * km_interval_filter_cycles(cost_table->kernels, gauge);
+    const double filter =
+        (double)part->count * km_interval_filter_cycles(cost_table->kernels, gauge);
     const double extra = (double)(part->verified - part->freshly_verified);
     if (km_estimate(cost_table->kernels, rows).verify * extra > FILTER_SHARE * filter) return 0;
 
@@ -220,8 +223,8 @@ void km_cost_table_fill(km_context *context, km_cost_table *cost_table, const do
         part->verified = 0;
         review_codes(context->kernels, part);
         km_interval_filter_set(context, &part->gauge, centers, cost_table->centers, part->allowed);
-        const double cycles =
-            km_interval_filter_cycles(context->kernels, &part->gauge) + 8 * (double)cost_table->centers;
+        const double cycles = km_interval_filter_cycles(context->kernels, &part->gauge) +
+                              8 * (double)cost_table->centers;
         km_parallel_for(context, km_divide_up(part->count, TASK_READINGS * part->gauge.rows),
                         cycles * (double)part->count, fill_task, &job);
         for (int t = 0; t < context->threads; t++) {

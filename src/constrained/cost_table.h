@@ -23,7 +23,7 @@ typedef struct {
     int64_t verified;         /* exact values in and since the last fill */
     int64_t freshly_verified; /* the same for the last fill by a filter */
     int carried;              /* whether the last fill only widened the intervals */
-    int allowed;              /* as in assign/plan.h */
+    km_allowed allowed;       /* as in assign/plan.h */
 } km_cost_table_part;
 
 typedef struct km_cost_table {

@@ -54,7 +54,8 @@ static void welcome(km_network *net, const double *margins, const int32_t *mover
     const km_interval_filter *gauge = &arcs->items->gauge;
     int32_t rows[KM_PANEL];
     for (int32_t i = 0; i < count; i++) rows[i] = arcs->items->rows[movers[i]];
-    const km_interval_batch *reading = km_interval_filter_run(net->context, gauge, 0, rows, count, 0);
+    const km_interval_batch *reading =
+        km_interval_filter_run(net->context, gauge, 0, rows, count, 0);
     for (int32_t i = 0; reading && i < count; i++) {
         const int32_t shorter =
             km_arcs_arrive(net->context, arcs, movers[i], clusters[i],
@@ -128,8 +129,8 @@ static double largest_price(const km_items *items, const double *prices) {
 
 static double own_square(const km_context *context, const km_items *items, int64_t item) {
     double square;
-    km_interval_filter_verify(context->kernels, &items->gauge, items->rows[item], items->labels + item, 1,
-                     &square);
+    km_interval_filter_verify(context->kernels, &items->gauge, items->rows[item],
+                              items->labels + item, 1, &square);
     return square;
 }
 
@@ -172,7 +173,8 @@ void km_transport_solve(km_context *context, km_transport *transport, const doub
     if (!transport->arcs.items)
         km_arcs_new(context, &transport->arcs, items, km_survey_room(items));
     if (context->status) return;
-    km_interval_filter_set(context, &items->gauge, centers, k, transport->allowed & ~KM_QUANTIZED);
+    km_interval_filter_set(context, &items->gauge, centers, k,
+                           km_without_quantized(transport->allowed));
     const int has_prices = largest_price(items, prices) > 0;
     transport->changed = transport->paths = 0;
     place(context, transport, lower, upper, prices, keeps_ties);

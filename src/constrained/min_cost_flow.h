@@ -15,7 +15,7 @@ typedef struct {
     km_items items;
     km_survey survey;
     km_arcs arcs;
-    int allowed;            /* as in assign/plan.h */
+    km_allowed allowed;     /* as in assign/plan.h */
     int64_t changed, paths; /* out: labels that the survey changed, and paths that followed */
 } km_transport;
 

@@ -35,9 +35,7 @@ static int32_t rows_in_block(const km_seeds *seeds, int64_t block) {
                            seeds->data->rows.count - block * seeds->plan.block_rows);
 }
 
-static int filtering(const km_seeds *seeds) {
-    return seeds->plan.strategies & KM_FILTER && seeds->count > 0;
-}
+static int filtering(const km_seeds *seeds) { return seeds->plan.filter && seeds->count > 0; }
 
 static km_seed_thread *own_thread(const step_job *job, int thread) {
     km_seed_thread **own = job->seeds->threads + thread;
@@ -237,8 +235,7 @@ static void add_candidate(step_job *job, int candidate, int64_t hits) {
 /* Begins a step with the candidates in `values`. */
 static step_job begin_step(km_context *context, km_seeds *seeds, int count) {
     const km_data *data = seeds->data;
-    const int quantized = seeds->plan.strategies & KM_QUANTIZED &&
-                          (seeds->credit >= 0 || seeds->plan.strategies & KM_FORCED);
+    const int quantized = seeds->plan.quantized && (seeds->credit >= 0 || seeds->allowed.forced);
     step_job job = {context, seeds,
                     data->rows.starts ? KM_SPARSE
                     : quantized       ? seeds->candidates.panels.quantized_form
@@ -305,8 +302,8 @@ static void allocate(km_context *context, km_seeds *seeds) {
     if (context->status) return;
     seeds->thread_count = context->threads;
     for (int64_t i = rows; i < padded; i++) seeds->closest[i] = 0, seeds->labels[i] = 0;
-    if (seeds->plan.strategies & KM_FILTER) {
-        const int quantized = seeds->plan.strategies & KM_QUANTIZED;
+    if (seeds->plan.filter) {
+        const int quantized = seeds->plan.quantized;
         const int64_t places = seeds->blocks * seeds->plan.block_rows;
         (quantized || data->rows.starts ? km_data_cache : km_data_scaling)(context, data);
         seeds->candidates = km_centers_new(context, data, KM_PANEL, KM_PANEL, quantized);

@@ -22,7 +22,7 @@ typedef struct {
     double *squares;       /* [rows], borrowed; out: the distance to the nearest seed */
     int32_t *labels;       /* [rows, in whole panels], borrowed; out: that seed */
     int64_t capacity;      /* the most seeds */
-    int allowed;           /* strategies, as in assign/plan.h */
+    km_allowed allowed;    /* strategies, as in assign/plan.h */
     uint16_t *takers;      /* [rows] or NULL, borrowed; see km_seeds_gains */
 
     int64_t count, blocks;

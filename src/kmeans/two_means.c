@@ -10,7 +10,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "assign/plan.h"
+#include "assign/strategy.h"
 
 /* Float32 holds heights, and their products with 1 / unit, well within these. */
 #define SMALLEST_FLOAT 1e-25
@@ -97,7 +97,7 @@ static void aim(fork_job *job, const double *centers) {
 
     const double move =
         hypot(distance(kernels, normal, before, columns), (lift - fork->lift) / unit);
-    job->reads_all = job->is_first || !(move < LONGEST_MOVE) || !(fork->allowed & KM_BOUNDS);
+    job->reads_all = job->is_first || !(move < LONGEST_MOVE) || !km_allows(fork->allowed, "bounds");
     fork->drift = job->reads_all ? 0 : fork->drift + move * (1 + 0x1p-20);
     fork->lift = lift;
 
@@ -115,7 +115,7 @@ static void aim(fork_job *job, const double *centers) {
     const double lengths =
         2 * sqrt(fork->most) + unit * (2 + 2 * far * far + 4 * rate * fork->offset * fork->offset);
     const double blur = (rate * lengths + 0x1p-1000 / unit) / gap;
-    const int is_usable = fork->allowed & KM_FILTER && slack + blur < LARGEST_FLOAT;
+    const int is_usable = fork->allowed.filter && slack + blur < LARGEST_FLOAT;
     job->doubt = is_usable ? (float)((slack + blur) * (1 + 0x1p-20)) : INFINITY;
     job->limit = is_usable ? (float)((fork->drift + slack + blur) * (1 + 0x1p-20)) : INFINITY;
     job->credit = is_usable ? (float)(fork->drift - slack) : 0;

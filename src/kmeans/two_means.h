@@ -2,6 +2,7 @@
 #ifndef KM_TWO_MEANS_H
 #define KM_TWO_MEANS_H
 
+#include "assign/plan.h"
 #include "matrix/distances.h"
 #include "kmeans/cluster_sums.h"
 
@@ -16,7 +17,7 @@ typedef struct {
     const double *squares; /* [count] each member's squared distance from it */
     double typical, most;  /* of those squares; the first affects speed alone */
     int32_t *sides;        /* [count], zeros at first; out: the nearer center */
-    int allowed;           /* strategies, as in assign/plan.h */
+    km_allowed allowed;    /* strategies, as in assign/plan.h */
 
     int64_t looked; /* out: the members that the last pass read */
     km_points points;

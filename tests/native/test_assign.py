@@ -212,7 +212,7 @@ def test_each_engine_does_the_work_that_it_stands_for():
     """The tests above would pass if every row went to the reference formula. Here none may."""
     X = adversary.make("blobs", 0, 20_000, 32, np.float32)
     walk = [X[:64].astype(np.float64), X[:64].astype(np.float64) + 1e-3]
-    assert work_of(X, walk, "reference") == {"codes": 0, "floats": 0, "reference": 1}
+    assert work_of(X, walk, "reference") == {"quantized": 0, "floats": 0, "reference": 1}
     plain = work_of(X, walk, "plain")
     assert 1 <= plain["floats"] < 1.01
     assert plain["reference"] < 1e-3
@@ -221,7 +221,7 @@ def test_each_engine_does_the_work_that_it_stands_for():
         for rows in (X, np.tile(X[:2000], 17)):  # Short rows become int16, long ones int8.
             means = np.array([rows[X[: len(rows), 0].argsort()[i]] for i in (0, -1)], np.float64)
             codes = work_of(rows, [means], "codes")
-            assert (codes["codes"] >= 1, codes["floats"]) == (True, 0)
+            assert (codes["quantized"] >= 1, codes["floats"]) == (True, 0)
             assert codes["reference"] < 0.1
     flat = [np.ascontiguousarray(centers[:, :2]) for centers in walk]
     assert 0 < work_of(X[:, :2], flat, "boxes")["floats"] < 0.2
@@ -232,7 +232,7 @@ def test_auto_drops_codes_that_decide_nothing():
     X = np.random.default_rng(0).normal(size=(20_000, 512)).astype(np.float32)
     X[:, 0] = 150 * np.sign(X[:, 0])
     work = work_of(X, [X[:256].astype(np.float64)], "")
-    assert work["codes"] < 0.5 < work["floats"]
+    assert work["quantized"] < 0.5 < work["floats"]
 
 
 def test_unknown_settings_are_named():

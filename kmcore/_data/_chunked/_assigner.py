@@ -37,7 +37,7 @@ class _Settings(NamedTuple):
 class _State:
     """A partition's last centers, and the totals of those blocks that remember their labels."""
 
-    native: engine.ChunkAssigner
+    native: engine.Assigner
     records: NDArray[np.int64]
     centers: NDArray[np.float64]
 
@@ -94,8 +94,8 @@ def _step(
     state, partition.shared = partition.shared.get(tag), {}
     is_known = state is not None
     if state is None:
-        sizes = partition.block_rows, partition.shares.groups, partition.n_threads
-        native = engine.ChunkAssigner(engine.Rows(sample), algorithm, passes, *sizes)
+        sizes = partition.n_threads, partition.block_rows, partition.shares.groups
+        native = engine.Assigner(engine.Rows(sample), algorithm, passes, *sizes)
         state = _State(native, sum_format.zeros(len(centers)).records, centers)
     state.native.move(centers)
     state.centers, others = centers, np.zeros_like(state.records)
