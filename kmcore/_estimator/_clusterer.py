@@ -14,7 +14,7 @@ import numpy as np
 
 from kmcore._errors import not_fitted
 from kmcore._estimator._columns import wrong_count, wrong_names
-from kmcore._estimator._params import Params
+from kmcore._estimator._params import Params, rules_of
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._state import Schema, Stored, own_classes
 from kmcore._input import Csr, Data, Table, as_data, column_labels, column_names
@@ -169,6 +169,9 @@ class Clusterer(Params, Routing, Stored):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A parameter that neither the state nor a migration gives has its default.
+        vars(self).update(
+            {name: value for name, (_, value) in rules_of(type(self).__mro__).items()}
+        )
         parameters = inspect.signature(type(self)).parameters.values()
         vars(self).update({p.name: p.default for p in parameters if p.default is not p.empty})
         super().__setstate__(state)

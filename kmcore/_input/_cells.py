@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._input._alignment import check_series_order, is_list_of_series
 from kmcore._input._categories import NUMPY_TIMES, float_bits, is_missing, is_number
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._frames import arrow_features, arrow_type, is_arrow_table, is_frame
@@ -150,7 +151,9 @@ def _as_matrix(X: Any) -> Array:
         return np.where(X.mask, np.array(None), np.fromiter(X.data.flat, object).reshape(X.shape))
     if not isinstance(X, list | tuple):
         return np.asarray(X)
-    if not X or not all(isinstance(row, list | tuple | np.ndarray) for row in X):
+    if is_list_of_series(X):
+        check_series_order(X, "X")
+    elif not X or not all(isinstance(row, list | tuple | np.ndarray) for row in X):
         return np.fromiter(X, object, len(X))
     width = len(X[0])
     for number, row in enumerate(X):

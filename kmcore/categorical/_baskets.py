@@ -20,6 +20,7 @@ from kmcore._input._categories import (
     sorted_values,
 )
 from kmcore._input._frames import is_frame
+from kmcore._input._lazy_arrays import refuse_collection
 from kmcore._input._sparse import is_sparse
 
 if TYPE_CHECKING:
@@ -103,6 +104,7 @@ def read_baskets(X: Any, known: Array | None, n_threads: int) -> tuple[Baskets, 
     """Return the baskets and the values that their numbers stand for, which may be `known`."""
     if is_sparse(X):
         return _from_sparse(X, known, n_threads)
+    refuse_collection(X, "X")
     sets = _as_sets(X)
     distinct = list(set().union(*sets))
     values = sorted_values(distinct) if known is None else known

@@ -10,7 +10,7 @@ import numpy as np
 from kmcore._errors import ParameterError, not_fitted, warn_convergence
 from kmcore._estimator import Schema, TableClusterer
 from kmcore._input import check_aligned, encode_table
-from kmcore._parameters import check_choice, check_int, check_real
+from kmcore._parameters import COUNT, NONE, Rules, choice, integer, real
 from kmcore._threads import thread_limit
 from kmcore.categorical._associations import grow_cliques, pair_evidence
 from kmcore.categorical._cover import Cover
@@ -128,6 +128,14 @@ class CACTUS(TableClusterer):
         "value_scores": "_scores_",
     }
 
+    _rules: ClassVar[Rules] = {
+        "alpha": real(1),
+        "method": choice("marginal", "published"),
+        "min_columns": integer(2) | NONE,
+        "min_support": real(0, 1),
+        "max_candidates": COUNT,
+    }
+
     def __init__(
         self,
         alpha: float = 1.5,
@@ -156,14 +164,7 @@ class CACTUS(TableClusterer):
             A row of weight w counts as w rows, though small weights do not make the tests of
             independence count fewer than Kish's effective number of rows.
         """
-        alpha = check_real("alpha", self.alpha, 1)
-        method = check_choice("method", self.method, ("marginal", "published"))
-        min_support = check_real("min_support", self.min_support, 0)
-        if min_support > 1:
-            raise ParameterError(
-                f"min_support must be a share of the rows, from 0 to 1; got {self.min_support!r}."
-            )
-        most = check_int("max_candidates", self.max_candidates, 1)
+        params = self._checked_params()
         threads = thread_limit(self.n_threads)
         table = encode_table(X)
         require_two_columns(table, "CACTUS")
@@ -175,9 +176,11 @@ class CACTUS(TableClusterer):
         totals = values.totals(table, weights)
         min_columns = self._check_min_columns(values.domains(totals))
         rows = values.rows(table, weights, threads)
-        limits = alpha, min_columns, min_support, most, threads
+        limits = params.alpha, min_columns, params.min_support, params.max_candidates, threads
         job = _Job(table, values, rows, weights, exponent, total, totals, *limits)
-        self._store_table_fit(table, **(_marginal if method == "marginal" else _published)(job))
+        self._store_table_fit(
+            table, **(_marginal if params.method == "marginal" else _published)(job)
+        )
         return self
 
     def predict(self, X: Any) -> NDArray[np.int32]:
@@ -212,7 +215,7 @@ class CACTUS(TableClusterer):
     def _check_min_columns(self, domains: NDArray[np.int64]) -> int:
         if self.min_columns is None:
             return max(int(np.count_nonzero(domains > 1)), 2)
-        min_columns = check_int("min_columns", self.min_columns, 2)
+        min_columns = int(self.min_columns)
         if min_columns > len(domains):
             raise ParameterError(f"min_columns is {min_columns}, but X has {len(domains)} columns.")
         return min_columns

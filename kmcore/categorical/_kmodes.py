@@ -33,8 +33,8 @@ class KModes(PrototypeClusterer):
         With None, "cao" uses seed 0, and the other starts draw a seed from NumPy's.
     n_threads : int or None, default=None
         The most threads to use. The result does not depend on it.
-    n_jobs : ignored
-        Accepted for code written for the kmodes package.
+    n_jobs : int or None, default=None
+        Stands in for a missing `n_threads`, for code written for the kmodes package.
 
     Attributes
     ----------
@@ -43,7 +43,8 @@ class KModes(PrototypeClusterer):
     cluster_centroids_ : ndarray, shape (n_clusters, n_features)
         The same, as an array of numbers or strings if all cells are such.
     labels_ : ndarray of int32, shape (n_samples,)
-    cost_ : float
+    n_clusters_ : int
+    cost_, objective_ : float
         The weighted sum of the rows' distances to their centers.
     epoch_costs_ : list of float
         The cost of the winning start, at first and after each iteration.

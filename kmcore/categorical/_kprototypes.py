@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._errors import ParameterError
+from kmcore._estimator import derived
 from kmcore._input import column_labels
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._table import as_mask, listed_columns
-from kmcore._parameters import check_auto_flag, check_real
+from kmcore._parameters import AUTO, DEFERRED, FLAG, NONE, Rules, real
 from kmcore.categorical._prototype_base import PrototypeClusterer
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ class KPrototypes(PrototypeClusterer):
     n_clusters : int, default=8
         No cluster is empty while that many rows of positive weight differ, in a category or in a
         number that both have.
+    categorical : names, positions or mask of columns, optional
+        The categorical columns; the others are numeric. By default their types decide.
     gamma : float or None, default=None
         The cost of one mismatch. None is half the mean standard deviation of the numeric columns,
         which is 0.5 if they are standardized, or 1 if none varies.
@@ -53,8 +55,8 @@ class KPrototypes(PrototypeClusterer):
         With None, "cao" uses seed 0, and the other starts draw a seed from NumPy's.
     n_threads : int or None, default=None
         The most threads to use. The result does not depend on it.
-    n_jobs : ignored
-        Accepted for code written for the kmodes package.
+    n_jobs : int or None, default=None
+        Stands in for a missing `n_threads`, for code written for the kmodes package.
 
     Attributes
     ----------
@@ -70,7 +72,8 @@ class KPrototypes(PrototypeClusterer):
         standard deviation, half the difference of its values if it has just two, or infinity if
         it does not vary.
     labels_ : ndarray of int32, shape (n_samples,)
-    cost_ : float
+    n_clusters_ : int
+    cost_, objective_ : float
         The weighted sum of the rows' distances to their centers.
     epoch_costs_ : list of float
         The cost of the winning start, at first and after each iteration.
@@ -95,10 +98,17 @@ class KPrototypes(PrototypeClusterer):
     [1]
     """
 
+    _rules: ClassVar[Rules] = {
+        "categorical": DEFERRED,
+        "gamma": real(0, _LARGEST_GAMMA) | NONE,
+        "standardize": AUTO | FLAG,
+    }
+
     def __init__(
         self,
         n_clusters: int = 8,
         *,
+        categorical: Any = None,
         gamma: float | None = None,
         standardize: bool | str = "auto",
         init: Any = "cao",
@@ -110,6 +120,7 @@ class KPrototypes(PrototypeClusterer):
         n_jobs: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.categorical = categorical
         self.gamma = gamma
         self.standardize = standardize
         self.init = init
@@ -120,7 +131,7 @@ class KPrototypes(PrototypeClusterer):
         self.n_threads = n_threads
         self.n_jobs = n_jobs
 
-    @property
+    @derived
     def scales_(self) -> NDArray[np.float64]:
         """What distances divide each numeric column by."""
         n_numeric = np.count_nonzero(~self.is_categorical_)
@@ -136,20 +147,22 @@ class KPrototypes(PrototypeClusterer):
         X : data frame, array or list of rows, shape (n_samples, n_features)
         y : ignored
         categorical : names, positions or mask of columns, optional
-            The categorical columns; the others are numeric. By default their types decide.
+            Replaces the constructor's for this fit. The kmodes package takes it here.
         sample_weight : array-like of shape (n_samples,), optional
 
         Returns
         -------
         self
         """
-        gamma = None if self.gamma is None else check_real("gamma", self.gamma, 0)
-        if gamma is not None and gamma > _LARGEST_GAMMA:
-            raise ParameterError(f"gamma must be at most {_LARGEST_GAMMA:g}; got {gamma:g}.")
+        params = self._checked_params()
+        if categorical is None:
+            categorical = params.categorical
         if np.iterable(categorical) and not isinstance(categorical, str):
             categorical = listed_columns(categorical, column_labels(X))
-        standardize = check_auto_flag("standardize", self.standardize, gamma is None)
-        self._fit(X, categorical, gamma, standardize, sample_weight)
+        standardize = (
+            params.gamma is None if params.standardize == "auto" else bool(params.standardize)
+        )
+        self._fit(X, categorical, params.gamma, standardize, sample_weight)
         return self
 
     def predict(self, X: Any, categorical: Any = None) -> NDArray[np.int32]:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from kmcore._errors import warn_convergence
-from kmcore._estimator import Schema, TableClusterer
+from kmcore._errors import require_rows, warn_few_clusters
+from kmcore._estimator import Schema, TableClusterer, derived
 from kmcore._input import as_weights, encode_table, row_index
-from kmcore._parameters import as_seed, check_choice, check_int, check_level
+from kmcore._parameters import DEFERRED, Rules, as_seed, check_choice
 from kmcore._progress import progress
-from kmcore._threads import thread_limit
+from kmcore._threads import threads_or_jobs
 from kmcore.categorical._prototype_layout import centroid_order, encode_init, narrowed
 from kmcore.categorical._prototype_loop import descend, empty_clusters
 from kmcore.categorical._prototype_rows import Prototypes, Rows, Weights, pack
@@ -34,6 +34,7 @@ class PrototypeClusterer(TableClusterer):
     verbose: int
     random_state: Any
     n_threads: int | None
+    n_jobs: int | None
 
     cluster_centers_: NDArray[Any]
     cluster_centroids_: NDArray[Any]
@@ -46,6 +47,13 @@ class PrototypeClusterer(TableClusterer):
 
     _stored_as: ClassVar[Schema] = {"column_scales": "_scales_"}
 
+    _rules: ClassVar[Rules] = {"init": DEFERRED}
+
+    @derived
+    def objective_(self) -> float:
+        """What the fit lowers: `cost_`."""
+        return self.cost_
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the cost of these rows, so that more is better. `y` is ignored."""
         distances = self._assign(X)[1]
@@ -57,18 +65,13 @@ class PrototypeClusterer(TableClusterer):
     def _fit(
         self, X: Any, categorical: Any, gamma: float | None, standardize: bool, sample_weight: Any
     ) -> None:
-        count = check_int("n_clusters", self.n_clusters, 1)
-        n_init = check_int("n_init", self.n_init, 1)
-        max_iter = check_int("max_iter", self.max_iter, 1)
-        verbose, threads = check_level("verbose", self.verbose), thread_limit(self.n_threads)
+        params = self._checked_params()
+        count, n_init, max_iter = params.n_clusters, params.n_init, params.max_iter
+        threads = threads_or_jobs(params.n_threads, params.n_jobs)
 
         table = encode_table(X, categorical)
         n_rows = table.shape[0]
-        if n_rows < count:
-            raise ValueError(
-                f"n_samples={n_rows} should be >= n_clusters={count}. Ask for fewer clusters, or "
-                "pass more rows."
-            )
+        require_rows(n_rows, count)
         weights = Weights.scale(as_weights(sample_weight, n_rows, index=row_index(X)), n_rows)
         rows = Rows(table, weights, gamma, standardize, threads)
         order = centroid_order(table, categorical)
@@ -79,15 +82,13 @@ class PrototypeClusterer(TableClusterer):
         else:
             given = encode_init(self.init, table, count, order)
             starts, n_init = [rows.complete(given.codes, given.numbers)], 1
-        with progress(n_init * max_iter, type(self).__name__, verbose) as bar:
+        with progress(n_init * max_iter, type(self).__name__, params.verbose) as bar:
             runs = (descend(rows, start, max_iter, bar) for start in starts)
             best = min(runs, key=lambda run: run.costs[-1])
 
         if n_empty := len(empty_clusters(best.labels, count)):
-            warn_convergence(
-                f"Number of distinct clusters ({count - n_empty}) found smaller than n_clusters "
-                f"({count}): X has no more rows of positive weight that the distance tells apart."
-            )
+            why = "X has no more rows of positive weight that the distance tells apart"
+            warn_few_clusters(count - n_empty, count, why)
         labels = best.labels
         if len(rows) < n_rows:
             labels = pack(table, rows.gamma, rows.scales, threads).assign(*best.prototypes)[0]
@@ -101,8 +102,8 @@ class PrototypeClusterer(TableClusterer):
             epoch_costs_=[weights.unscale(cost) for cost in best.costs],
             n_iter_=len(best.costs) - 1,
             converged_=best.converged,
-            gamma_=rows.gamma,
             _scales_=rows.scales,
+            **({"gamma_": rows.gamma} if hasattr(self, "gamma") else {}),
         )
 
     def _starts(self, rows: Rows, count: int) -> Iterator[Prototypes]:
@@ -112,9 +113,8 @@ class PrototypeClusterer(TableClusterer):
         return STARTS[name](rows, count, 0 if is_fixed else as_seed(self.random_state))
 
     def _assign(self, X: Any) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-        threads = thread_limit(self.n_threads)
+        threads = threads_or_jobs(self.n_threads, self.n_jobs)
         table = self._check_table(X)
         centers = self._check_table(self.cluster_centers_)
-        return pack(table, self.gamma_, self._scales_, threads).assign(
-            centers.codes, centers.numbers
-        )
+        gamma = getattr(self, "gamma_", 1.0)  # In k-modes a mismatch costs 1.
+        return pack(table, gamma, self._scales_, threads).assign(centers.codes, centers.numbers)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._errors import ParameterError, warn_convergence
+from kmcore._errors import require_rows, warn_convergence
 from kmcore._estimator import Schema, TableClusterer, record
 from kmcore._input import encode_table
 from kmcore._input._sparse import is_sparse
-from kmcore._parameters import as_seed, check_auto_flag, check_flag, check_int, check_real
+from kmcore._parameters import AUTO, COUNT, FLAG, NONE, Rules, as_seed, check_int, real
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore._threads import thread_limit
 from kmcore.categorical._baskets import (
@@ -115,6 +115,14 @@ class ROCK(TableClusterer):
         "ignored_items": "_ignored_",
     }
 
+    _rules: ClassVar[Rules] = {
+        "theta": AUTO | real(0, 1, above=True),
+        "refine": AUTO | FLAG,
+        "min_cluster_size": COUNT,
+        "baskets": FLAG,
+        "sample_size": COUNT | NONE,
+    }
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -155,14 +163,14 @@ class ROCK(TableClusterer):
         ValueError
             If there are too many neighbors or links. Raise `theta` or set `sample_size`.
         """
-        n_clusters = check_int("n_clusters", self.n_clusters, 1)
-        least = check_int("min_cluster_size", self.min_cluster_size, 1)
-        theta = self._check_theta()
-        refine = check_auto_flag("refine", self.refine, theta is None)
+        params = self._checked_params()
+        n_clusters, least = params.n_clusters, params.min_cluster_size
+        theta = None if isinstance(params.theta, str) else params.theta
+        refine = theta is None if params.refine == "auto" else bool(params.refine)
         n_threads = thread_limit(self.n_threads)
 
         table = None
-        if check_flag("baskets", self.baskets) or holds_baskets(X):
+        if params.baskets or holds_baskets(X):
             rows, items = read_baskets(X, None, n_threads)
         else:
             _refuse_ragged(X)
@@ -237,20 +245,10 @@ class ROCK(TableClusterer):
         members = Baskets(starts, items, len(self.items_))
         return _label(rows.without(self._ignored_), members, labels, self.theta_, n_threads)
 
-    def _check_theta(self) -> float | None:
-        if isinstance(self.theta, str) and self.theta == "auto":
-            return None
-        if isinstance(self.theta, str) or not 0 < check_real("theta", self.theta, 0) <= 1:
-            raise ParameterError(
-                f"theta must be 'auto', or above 0 and at most 1; got {self.theta!r}."
-            )
-        return float(self.theta)
-
     def _draw_sample(
         self, n_rows: int, n_clusters: int, n_threads: int
     ) -> NDArray[np.int64] | None:
-        if n_rows < n_clusters:
-            raise ValueError(f"n_samples={n_rows} should be >= n_clusters={n_clusters}.")
+        require_rows(n_rows, n_clusters)
         size, seed = n_rows, as_seed(self.random_state)
         if self.sample_size is not None:
             size = min(check_int("sample_size", self.sample_size, n_clusters), n_rows)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._errors import ParameterError, warn_convergence
+from kmcore._errors import ParameterError, require_rows, warn_convergence
 from kmcore._estimator import Schema, TableClusterer
 from kmcore._input import MISSING, check_aligned, encode_table
 from kmcore._memory import require_memory
-from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
+from kmcore._parameters import COUNT, FLAG, NONE, Rules, as_seed, choice, real
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
@@ -80,7 +80,7 @@ class STIRR(TableClusterer):
     cluster_centers_ : ndarray of shape (n_clusters, n_basins)
         The centers of the rows' scores.
     labels_ : ndarray of int32, shape (n_samples,)
-    n_iter_ : int
+    n_clusters_, n_iter_ : int
     converged_ : bool
     categories_ : list of ndarray
         The values of each column.
@@ -107,6 +107,13 @@ class STIRR(TableClusterer):
     _weights_: NDArray[np.float64] | None  # None means `basins_`.
 
     _stored_as: ClassVar[Schema] = {"scoring_weights": "_weights_"}
+
+    _rules: ClassVar[Rules] = {
+        "combiner": choice(*COMBINERS),
+        "p": real(1, _MAX_P),
+        "normalize": FLAG,
+        "n_basins": COUNT | NONE,
+    }
 
     def __init__(
         self,
@@ -145,33 +152,27 @@ class STIRR(TableClusterer):
         sample_weight : array-like of shape (n_samples,), optional
             A row of weight w counts as w rows.
         """
-        n_clusters = check_int("n_clusters", self.n_clusters, 1)
-        combiner = check_choice("combiner", self.combiner, COMBINERS)
-        p = check_real("p", self.p, 1)
-        if p > _MAX_P:
-            raise ParameterError(f"p must be at most {_MAX_P}; got {p:g}. Use combiner='max'.")
-        normalize = check_flag("normalize", self.normalize)
-        n_init = check_int("n_init", self.n_init, 1)
-        max_iter = check_int("max_iter", self.max_iter, 1)
-        tol = check_real("tol", self.tol, 0)
-        verbose = check_level("verbose", self.verbose)
+        params = self._checked_params()
+        n_clusters, max_iter, tol = params.n_clusters, params.max_iter, params.tol
+        combiner, normalize = params.combiner, params.normalize
+        if combiner != "p-norm":
+            self._warn_if_set("p", needs="combiner='p-norm'")
         threads = thread_limit(self.n_threads)
         seed = as_seed(self.random_state)
         table = encode_table(X)
         require_two_columns(table, "STIRR")
         n_rows = table.shape[0]
-        if n_clusters > n_rows:
-            raise ValueError(f"n_samples={n_rows} should be >= n_clusters={n_clusters}.")
+        require_rows(n_rows, n_clusters)
         check_aligned(X=X, sample_weight=sample_weight)
         weights, _ = scaled_weights(sample_weight, n_rows)
         values = Values(table.categories)
         varying = _without_constants(table, weights) if normalize else table
-        system = System(varying, values, weights, combiner, p, normalize, threads)
+        system = System(varying, values, weights, combiner, params.p, normalize, threads)
         n_basins = self._check_n_basins(n_clusters, int(np.count_nonzero(system.totals)))
         require_memory(8 * n_basins * (2 * n_rows + 24 * values.count), "STIRR with these n_basins")
 
         steps = system.iterate(n_basins, derive_key(seed, Purpose.BASINS))
-        with progress(max_iter, "STIRR", verbose) as bar:
+        with progress(max_iter, "STIRR", params.verbose) as bar:
             n_iter, (basins, change) = 1, next(steps)
             bar.advance(change=change)
             while n_iter < max_iter and change > tol:
@@ -186,7 +187,7 @@ class STIRR(TableClusterer):
         basins *= np.sign(np.take_along_axis(basins, np.abs(basins).argmax(1)[:, None], 1))
 
         scoring = system.weigh(basins) if normalize else basins
-        kmeans = KMeans(n_clusters, n_init=n_init, random_state=seed, n_threads=threads)
+        kmeans = KMeans(n_clusters, n_init=params.n_init, random_state=seed, n_threads=threads)
         kmeans.fit(system.rows.sums(with_blanks(scoring, values)), sample_weight=weights)
         columns = np.split(scoring.T.copy(), values.starts[1:])
         self._store_table_fit(
@@ -234,7 +235,7 @@ class STIRR(TableClusterer):
             raise ValueError("Every cell of X is missing, or in a row of zero weight.")
         if self.n_basins is None:
             return min(max(n_clusters, 2), n_values)
-        n_basins = check_int("n_basins", self.n_basins, 1)
+        n_basins = int(self.n_basins)
         if n_basins > n_values:
             raise ParameterError(f"n_basins is {n_basins}, but X has only {n_values} values.")
         return n_basins

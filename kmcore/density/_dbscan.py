@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import reprlib
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,8 +10,8 @@ from kmcore._errors import ParameterError, warn_caller
 from kmcore._estimator import Clusterer
 from kmcore._input import Csr, Data, as_data, as_weights, row_index
 from kmcore._input._alignment import in_named_order
-from kmcore._parameters import check_choice, check_int, check_real, is_int
-from kmcore._threads import thread_limit
+from kmcore._parameters import COUNT, DEFERRED, NON_NEGATIVE, NONE, Rules, choice, instance_of, real
+from kmcore._threads import threads_or_jobs
 from kmcore.density._neighborhoods import Neighborhoods, read_rows, resolve_metric
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 
     from kmcore._metric_names import Metric
 
-_ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
+EPS = real(0, above=True)
 
 
 class DBSCAN(Clusterer):
@@ -48,9 +47,9 @@ class DBSCAN(Clusterer):
     leaf_size : int, default=30
         Likewise.
     p : {1, 2}, optional
-        The power of "minkowski"; by default 2. Other metrics ignore it.
+        The power of "minkowski"; by default 2. Other metrics ignore it, and warn.
     n_jobs : int, optional
-        If positive, it stands in for a missing `n_threads`.
+        Stands in for a missing `n_threads`; -1 means all processors, and -2 all but one.
     n_threads : int, optional
         Overrides the automatic limit on threads.
 
@@ -81,6 +80,16 @@ class DBSCAN(Clusterer):
     core_sample_indices_: NDArray[np.int64]
     components_: Any
     _distances_: Data
+
+    _rules: ClassVar[Rules] = {
+        "eps": EPS,
+        "min_samples": COUNT,
+        "metric": DEFERRED,  # It is checked together with `metric_params` and `p`.
+        "metric_params": instance_of(dict | None, "a dict or None"),
+        "algorithm": choice("auto", "ball_tree", "kd_tree", "brute"),
+        "leaf_size": COUNT,
+        "p": NON_NEGATIVE | NONE,
+    }
 
     def __init__(
         self,
@@ -122,14 +131,16 @@ class DBSCAN(Clusterer):
         -------
         self
         """
-        eps, min_samples = check_eps(self.eps), check_int("min_samples", self.min_samples, 1)
-        (metric, column_weights), threads = self._check_metric(), self._thread_limit()
-        self._check_unused()
+        params = self._checked_params()
+        metric, column_weights = self._check_metric()
+        threads = threads_or_jobs(params.n_threads, params.n_jobs)
 
         data = read_rows(X, metric, threads)
         weights = as_weights(sample_weight, data.shape[0], index=row_index(X), signed=True)
         rows = data if column_weights is None else _stretched(data, column_weights, metric, threads)
-        labels, is_core = Neighborhoods(rows, metric, threads).dbscan(eps, min_samples, weights)
+        labels, is_core = Neighborhoods(rows, metric, threads).dbscan(
+            params.eps, params.min_samples, weights
+        )
         cores = np.flatnonzero(is_core).astype(np.int64, copy=False)
         # Copying rows of distances can take longer than the fit, and few programs read them.
         is_deferred = metric == "precomputed"
@@ -157,26 +168,9 @@ class DBSCAN(Clusterer):
             state["components_"] = _copy_rows(distances, self.core_sample_indices_)
         return state
 
-    def _thread_limit(self) -> int:
-        jobs = self.n_jobs
-        if jobs is not None and (not is_int(jobs) or jobs == 0):
-            raise ParameterError(f"n_jobs must be None or an integer other than 0; got {jobs!r}.")
-        stands_in = self.n_threads is None and jobs is not None and jobs > 0
-        return thread_limit(jobs if stands_in else self.n_threads)
-
-    def _check_unused(self) -> None:
-        check_choice("algorithm", self.algorithm, _ALGORITHMS)
-        check_int("leaf_size", self.leaf_size, 1)
-
     def _check_metric(self) -> tuple[Metric, Any]:
         """Return the metric, and the weights of the columns or None."""
-        if not isinstance(self.metric_params, dict | None):
-            raise ParameterError(
-                f"metric_params must be a dict or None; got {reprlib.repr(self.metric_params)}."
-            )
         params, column_weights = dict(self.metric_params or {}), None
-        if self.p is not None:
-            check_real("p", self.p, 0)
         if self.metric == "minkowski":
             column_weights = params.pop("w", None)
             if self.p is not None and params.setdefault("p", self.p) != self.p:
@@ -187,26 +181,22 @@ class DBSCAN(Clusterer):
                 )
                 warn_caller(SyntaxWarning(message))
         try:
-            return resolve_metric(self.metric, params), column_weights
+            metric = resolve_metric(self.metric, params)
         except ParameterError as error:
             if not self.metric_params:
                 raise
             raise ParameterError(f"{error} Check metric and metric_params.") from None
+        if self.metric != "minkowski" and (metric, self.p) not in (
+            ("manhattan", 1),
+            ("euclidean", 2),
+        ):
+            self._warn_if_set("p", needs="metric='minkowski'")
+        return metric, column_weights
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
-
-
-def check_eps(eps: object) -> float:
-    """Return `eps` if it is a finite number above zero."""
-    try:
-        if radius := check_real("eps", eps, 0):
-            return radius
-    except ParameterError:
-        pass
-    raise ParameterError(f"eps must be a finite number above 0; got {reprlib.repr(eps)}.")
 
 
 def _stretched(data: Data, given: Any, metric: Metric, n_threads: int) -> Data:

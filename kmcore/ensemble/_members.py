@@ -87,8 +87,11 @@ class OwnMembers:
         source = self._source
         data, threads = source.data, source.n_threads
         weights = bag.astype(np.float64) if source.weights is None else bag * source.weights
-        bagged = MemoryDataset(data, weights, "euclidean", threads)
+        bagged = MemoryDataset(data, weights, source.metric, threads)
         run = _descend(bagged, self._starts(bagged, seed), seed)
+        if source.metric == "cosine":  # A Gaussian is no model of directions.
+            member = KMeans.from_centers(run.outcome.centers.astype(data.dtype), metric="cosine")
+            return member, _predict(member, data)
         mixture = None if self._by_segments else better_mixture(bagged, run, seed)
         if self._is_round is None:
             self._is_round = mixture is None

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from kmcore._data import MemoryDataset, group_means
-from kmcore._errors import ParameterError, warn_convergence
+from kmcore._errors import ParameterError, warn_few_clusters
 from kmcore._estimator import Clusterer, Schema
-from kmcore._estimator._nested import check_borrowed, takes_weights
+from kmcore._estimator._nested import ESTIMATOR, takes_weights
 from kmcore._input import Labels, as_known_labels, as_weights, row_index
 from kmcore._memory import require_memory
-from kmcore._parameters import as_seed, check_choice, check_int, check_level
+from kmcore._metric_names import check_kmeans_metric
+from kmcore._parameters import COUNT, NONE, Rules, as_seed, checked_by, choice
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from numpy.typing import NDArray
-
-    from kmcore._input import Data
 
 
 class SelectiveEnsemble(Clusterer):
@@ -50,6 +49,9 @@ class SelectiveEnsemble(Clusterer):
         ``set_params``, the copies get this `n_clusters` as their ``n_clusters`` or
         ``n_components``, and a seed each where ``random_state`` is None. A label of -1 abstains.
     n_members : int, default=20
+    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
+        Under "cosine", every member gets the rows at unit length, kmcore's own members are
+        spherical k-means, and a disputed row goes to the center of the nearest direction.
     verbose : int or bool, default=0
         Show a progress bar.
     random_state, n_threads
@@ -69,6 +71,7 @@ class SelectiveEnsemble(Clusterer):
         Each member's share of the vote; zero if it was not selected.
     cluster_centers_ : ndarray, shape (n_clusters, n_features)
         The mean of each cluster's undisputed rows; without any, of the best member's rows there.
+    n_clusters_ : int
     classes_, cluster_classes_
         As in `SeededKMeans`, for `known_labels`.
     n_features_in_, feature_names_in_
@@ -105,12 +108,20 @@ class SelectiveEnsemble(Clusterer):
         "rescued_clusters": "_rescued",
     }
 
+    _rules: ClassVar[Rules] = {
+        "n_clusters": COUNT | NONE,
+        "estimator": ESTIMATOR | choice("segment-mean"),
+        "n_members": COUNT,
+        "metric": checked_by(check_kmeans_metric),
+    }
+
     def __init__(
         self,
         n_clusters: int | None = None,
         *,
         estimator: Any = None,
         n_members: int = 20,
+        metric: str = "euclidean",
         verbose: int = 0,
         random_state: Any = None,
         n_threads: int | None = None,
@@ -118,6 +129,7 @@ class SelectiveEnsemble(Clusterer):
         self.n_clusters = n_clusters
         self.estimator = estimator
         self.n_members = n_members
+        self.metric = metric
         self.verbose = verbose
         self.random_state = random_state
         self.n_threads = n_threads
@@ -144,12 +156,13 @@ class SelectiveEnsemble(Clusterer):
         -------
         self
         """
-        source, _ = source_to_cluster(X, 1, sample_weight, "euclidean", self.n_threads)
+        params = self._checked_params()
+        source, _ = source_to_cluster(X, 1, sample_weight, params.metric, self.n_threads)
         data, weights = source.data, source.weights
         labels = as_known_labels(known_labels, y, data.shape[0], row_index(X))
         k = labels.count_clusters(self.n_clusters, 8)
         check_enough_rows(data, k)
-        self._check_parameters(source, k)
+        self._check_job(source, k, sample_weight is not None)
         known = _known_clusters(labels, k, weights)
         given = as_weights(sample_weight, data.shape[0])
         members, answers = zip(*self._fit_members(source, given, k, known), strict=True)
@@ -168,15 +181,13 @@ class SelectiveEnsemble(Clusterer):
         count = _vote.count(ballots, votes[votes > 0], k)
 
         centers, found = _centers(source, count, reference, k)
-        final = _resolve(count, data, centers, found, source.n_threads)
+        final = _resolve(count, source, centers, found)
         rescued = _vote.outvoted(final, reference, k, weights)
         final = _vote.restore(final, reference, rescued)
         if (n_filled := np.count_nonzero(np.bincount(final, weights))) < k:
             source.check_told_apart()
-            warn_convergence(
-                f"Number of distinct clusters ({n_filled}) found smaller than n_clusters ({k}): "
-                "the best member found no more. X may have too few distinct rows of any weight."
-            )
+            why = "The best member found no more. X may have too few distinct rows of any weight"
+            warn_few_clusters(n_filled, k, why)
         self._store_fit(
             data,
             labels_=final,
@@ -198,13 +209,14 @@ class SelectiveEnsemble(Clusterer):
         """Return each row's cluster: by the vote, or for a disputed row by the nearest center."""
         threads = thread_limit(self.n_threads)
         data, ballots = self._check_rows(X, threads), {}
+        source = MemoryDataset(data, None, check_kmeans_metric(self.metric), threads)
         for member, meaning in self._meanings.items():
-            codes, names, _ = ask(self.members_[member], data)
+            codes, names, _ = ask(self.members_[member], source.data)
             clusters = [meaning.get(name, _vote.ABSTAIN) for name in names.tolist()]
             ballots[member] = _vote.rename(codes, np.array(clusters, np.int32))
         votes, centers = self._votes, self.cluster_centers_
         count = _vote.count(list(ballots.values()), votes[votes > 0], len(centers))
-        labels = _resolve(count, data, centers, self._found, threads)
+        labels = _resolve(count, source, centers, self._found)
         return _vote.restore(labels, ballots[int(votes.argmax())], self._rescued)
 
     def predict_classes(self, X: Any) -> NDArray[Any]:
@@ -212,17 +224,9 @@ class SelectiveEnsemble(Clusterer):
         labels = self.predict(X)
         return self.cluster_classes_[labels]
 
-    def _check_parameters(self, source: MemoryDataset, k: int) -> None:
-        n_members, (n_rows, n_columns) = (
-            check_int("n_members", self.n_members, 1),
-            source.data.shape,
-        )
-        check_level("verbose", self.verbose)
-        if isinstance(self.estimator, str):
-            check_choice("estimator", self.estimator, ("segment-mean",))
-        else:
-            check_borrowed("estimator", self.estimator)
-        if not (source.weights is None or self._has_own_members() or takes_weights(self.estimator)):
+    def _check_job(self, source: MemoryDataset, k: int, is_weighted: bool) -> None:
+        n_members, (n_rows, n_columns) = int(self.n_members), source.data.shape
+        if is_weighted and not (self._has_own_members() or takes_weights(self.estimator)):
             raise ParameterError(
                 f"{type(self.estimator).__name__}.fit takes no sample_weight. Choose an estimator "
                 "that does, or leave the weights out."
@@ -303,14 +307,20 @@ def _centers(
         raise ValueError(
             "estimator.predict(X) puts no row in a cluster. Choose settings with which it does."
         )
+    if source.metric == "cosine":
+        lengths = np.sqrt(np.square(centers, dtype=np.float64).sum(axis=1))
+        has_rows &= lengths > 0  # Opposite rows leave no direction.
+        centers[has_rows] /= lengths[has_rows, None]
     return centers, np.flatnonzero(has_rows).astype(np.int32)
 
 
 def _resolve(
-    count: _vote.Count, data: Data, centers: NDArray[Any], found: NDArray[np.int32], n_threads: int
+    count: _vote.Count, rows: MemoryDataset, centers: NDArray[Any], found: NDArray[np.int32]
 ) -> NDArray[np.int32]:
     """Return the winners, with each disputed row moved to the nearest center that was found."""
     if not count.is_disputed.any():
         return count.winners
-    source, points = pair_up(data, None, centers[found], "cluster_centers_", "euclidean", n_threads)
+    source, points = pair_up(
+        rows.data, None, centers[found], "cluster_centers_", rows.metric, rows.n_threads
+    )
     return np.where(count.is_disputed, found[source.label(points)], count.winners)

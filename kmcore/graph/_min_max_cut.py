@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from kmcore._errors import warn_convergence
-from kmcore._estimator import Clusterer
+from kmcore._errors import require_rows, warn_few_clusters
+from kmcore._estimator import Clusterer, derived
 from kmcore._input import as_data, as_weights, row_index, scale_weights
-from kmcore._parameters import check_choice, check_int, check_level
+from kmcore._parameters import COUNT, Rules, choice
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
 from kmcore.graph._bisection import by_first_row, connected_parts, split_until, total_cost
 from kmcore.graph._multilevel import merge_and_move
 from kmcore.graph._nodes import GivenNodes, VectorNodes
-
-_AFFINITIES = ("nearest_neighbors", "precomputed")
 
 
 class MinMaxCut(Clusterer):
@@ -42,6 +40,8 @@ class MinMaxCut(Clusterer):
     ----------
     labels_ : ndarray of int32, shape (n_samples,)
         The clusters, numbered by their first rows.
+    n_clusters_ : int
+        Fewer than `n_clusters` only if there are too few distinct rows.
     objective_ : float
         The sum that was minimized. It is infinite if a cluster has affinity only to others.
     n_connected_components_ : int
@@ -63,6 +63,11 @@ class MinMaxCut(Clusterer):
     objective_: float
     n_connected_components_: int
 
+    _rules: ClassVar[Rules] = {
+        "affinity": choice("nearest_neighbors", "precomputed"),
+        "n_neighbors": COUNT,
+    }
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -77,6 +82,11 @@ class MinMaxCut(Clusterer):
         self.n_neighbors = n_neighbors
         self.verbose = verbose
         self.n_threads = n_threads
+
+    @derived
+    def n_clusters_(self) -> int:
+        """The number of clusters that were found."""
+        return int(self.labels_.max()) + 1
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows.
@@ -94,39 +104,30 @@ class MinMaxCut(Clusterer):
         -------
         self
         """
-        k = check_int("n_clusters", self.n_clusters, 1)
-        is_given = check_choice("affinity", self.affinity, _AFFINITIES) == "precomputed"
-        n_neighbors = check_int("n_neighbors", self.n_neighbors, 1)
-        verbose = check_level("verbose", self.verbose)
-        threads = thread_limit(self.n_threads)
+        params = self._checked_params()
+        k, threads = params.n_clusters, thread_limit(params.n_threads)
         data = as_data(X, threads)
         n_rows = data.shape[0]
         weights, _ = scale_weights(as_weights(sample_weight, n_rows, index=row_index(X)), n_rows)
-        if n_rows < k:
-            raise ValueError(
-                f"n_samples={n_rows} should be >= n_clusters={k}. Ask for fewer clusters."
-            )
+        require_rows(n_rows, k)
 
         nodes = (
             GivenNodes(X, data, weights, k)
-            if is_given
-            else VectorNodes(data, weights, n_neighbors, k, threads)
+            if params.affinity == "precomputed"
+            else VectorNodes(data, weights, params.n_neighbors, k, threads)
         )
         n_parts, labels = connected_parts(nodes.graph)
         n_found = min(k, len(labels))
         if n_parts > n_found:
             labels = nodes.join_parts(labels, n_found)
         elif n_parts < n_found:
-            with progress(n_found - n_parts, "MinMaxCut", verbose) as bar:
+            with progress(n_found - n_parts, "MinMaxCut", params.verbose) as bar:
                 split = split_until(nodes.graph, labels, n_found, bar)
             # Eigenvectors miss a long border between long shapes, and merging can err early.
             found = [merge_and_move(nodes.graph, n_found, start) for start in (split, None)]
             labels = min(found, key=lambda each: total_cost(nodes.graph, each))
         if n_found < k:
-            warn_convergence(
-                f"Number of distinct clusters ({n_found}) found smaller than n_clusters ({k}): "
-                "X has no more distinct rows of positive weight."
-            )
+            warn_few_clusters(n_found, k)
         self._store_fit(
             data,
             labels_=by_first_row(nodes.label_rows(labels)),

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._estimator import Clusterer, Schema, each, record
+from kmcore._estimator import Clusterer, Schema, derived, each, record
 from kmcore._input import check_aligned
 from kmcore._input._rules import Array
-from kmcore._parameters import check_flag, check_int
+from kmcore._parameters import COUNT, NONE, Rules
 from kmcore._threads import thread_limit
 from kmcore.grid._covers import SubspaceCluster
 from kmcore.grid._latent import find_boxes
@@ -28,13 +28,12 @@ from kmcore.grid._lattice import (
     maximal_clusters,
 )
 from kmcore.grid._mesh import (
+    GRID_RULES,
     SMALLEST_SHARE,
     Mesh,
     auto_intervals,
     auto_min_count,
     blocks,
-    check_intervals,
-    check_optional,
     column_numbers,
     dense_data,
     dense_values,
@@ -140,6 +139,12 @@ class CLIQUE(Clusterer):
         "clusters": ("_maximal_", each(record(tuple, "subspace", "units"))),
     }
 
+    _rules: ClassVar[Rules] = {
+        **GRID_RULES,
+        "max_dimensions": COUNT | NONE,
+        "max_subspaces": COUNT,
+    }
+
     def __init__(
         self,
         n_intervals: int | None = None,
@@ -169,23 +174,20 @@ class CLIQUE(Clusterer):
         sample_weight : array-like of shape (n_samples,), optional
             How many rows each counts as. A row of weight zero is only labelled.
         """
+        params = self._checked_params()
         n_threads = thread_limit(self.n_threads)
         data = dense_data(X, n_threads, "CLIQUE")
         values, (n_rows, n_columns) = dense_values(data), data.shape
         check_aligned(X=X, sample_weight=sample_weight)
         weights, n_present, total = weigh(sample_weight, n_rows)
-        n_intervals = check_intervals(self.n_intervals)
-        min_count = check_optional("min_count", self.min_count)
-        min_size = check_optional("min_cluster_size", self.min_cluster_size)
+        n_intervals, min_count = params.n_intervals, params.min_count
+        min_size = params.min_cluster_size
         if min_size is None:
             min_size = SMALLEST_SHARE * total
-        max_subspaces = check_int("max_subspaces", self.max_subspaces, 1)
-        max_dimensions = n_columns
-        if self.max_dimensions is not None:
-            max_dimensions = check_int("max_dimensions", self.max_dimensions, 1)
+        max_dimensions = params.max_dimensions or n_columns
 
         columns = np.arange(n_columns, dtype=np.int64)
-        found = survey(values, weights, columns) if check_flag("adaptive", self.adaptive) else None
+        found = survey(values, weights, columns) if params.adaptive else None
         axes = columns
         if found is not None:
             axes = columns[found.varies] if found.varies.any() else columns[:1]
@@ -224,7 +226,7 @@ class CLIQUE(Clusterer):
                     SUBSPACE_SHARE * total,
                     SPREAD_MARGIN * fullest_interval(coded, weights) / n_intervals,
                 )
-            limits = Limits(min_count, max_dimensions, max_subspaces)
+            limits = Limits(min_count, max_dimensions, params.max_subspaces)
             lattice = find_dense_units(coded, weights, limits)
             clusters = sorted(
                 maximal_clusters(lattice, n_intervals),
@@ -252,10 +254,9 @@ class CLIQUE(Clusterer):
         """Return the first of `clusters_` that holds each row, or -1."""
         return _label(self._code(X), self._lattice_, self._maximal_)
 
-    @property
+    @derived
     def clusters_(self) -> list[SubspaceCluster]:
         """The maximal clusters, in the order of the labels."""
-        self._check_names(None)
         return [self._cluster(subspace, units) for subspace, units in self._maximal_]
 
     def dense_units(self, columns: Any) -> tuple[Array, Array]:

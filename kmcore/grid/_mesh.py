@@ -13,7 +13,7 @@ from kmcore._input import Csr, Data, as_data, as_list, as_weights
 from kmcore._input._rules import Array
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._parameters import check_int, check_real, is_int
+from kmcore._parameters import FLAG, NON_NEGATIVE, NONE, Rules, integer, is_int
 
 # A pass takes this many values at a time: they stay in the cache, and Ctrl-C is heard in between.
 BLOCK_VALUES = 2**17
@@ -25,6 +25,14 @@ FEWEST_AUTO_INTERVALS = 3
 SMALLEST_SHARE = 1 / 500
 # A narrower range would make the intervals' width underflow.
 NARROWEST_RANGE = 1e-300
+
+# The rules for the parameters that STING and CLIQUE share.
+GRID_RULES: Rules = {
+    "n_intervals": integer(1, MAX_INTERVALS) | NONE,
+    "min_count": NON_NEGATIVE | NONE,
+    "min_cluster_size": NON_NEGATIVE | NONE,
+    "adaptive": FLAG,
+}
 
 
 class Mesh(NamedTuple):
@@ -120,20 +128,6 @@ def _check_bounds(bounds: Any, n_axes: int) -> Array:
     if not all(NARROWEST_RANGE <= high - low < math.inf for low, high in pairs.tolist()):
         raise error
     return np.ascontiguousarray(pairs.T)
-
-
-def check_intervals(value: object) -> int | None:
-    """Return a number of intervals, or None to choose it."""
-    if value is None:
-        return None
-    if (count := check_int("n_intervals", value, 1)) > MAX_INTERVALS:
-        raise ParameterError(f"n_intervals must be at most {MAX_INTERVALS}; got {count}.")
-    return count
-
-
-def check_optional(name: str, value: object) -> float | None:
-    """Return a number of at least zero, or None."""
-    return None if value is None else check_real(name, value, 0)
 
 
 def auto_intervals(n_rows: int, n_axes: int) -> int:

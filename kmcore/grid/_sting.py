@@ -13,17 +13,16 @@ from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer, Schema, each, one_at_a_time, record
 from kmcore._input import Data, check_aligned, in_named_order
 from kmcore._input._rules import Array
-from kmcore._parameters import check_choice, check_flag, check_real, is_int
+from kmcore._parameters import DEFERRED, FLAG, Rules, check_choice, check_flag, check_real, is_int
 from kmcore._threads import thread_limit
 from kmcore.grid._mesh import (
     FEWEST_AUTO_INTERVALS,
+    GRID_RULES,
     SMALLEST_SHARE,
     Mesh,
     auto_intervals,
     auto_min_count,
     blocks,
-    check_intervals,
-    check_optional,
     column_numbers,
     dense_data,
     dense_values,
@@ -115,6 +114,13 @@ class STING(Clusterer):
             each(record(Level, "starts", "children", positions="places", statistics="summaries")),
         ),
         "leaves": ("_leaves_", record(tuple, "positions", "labels")),
+    }
+
+    _rules: ClassVar[Rules] = {
+        **GRID_RULES,
+        "diagonal": FLAG,
+        "grid_columns": DEFERRED,
+        "bounds": DEFERRED,
     }
 
     def __init__(
@@ -227,14 +233,13 @@ class STING(Clusterer):
         return tree.describe(level, *tree.connect(level, cells, steps, min_size), n_visited)
 
     def _add(self, data: Data, sample_weight: Any, before: Tree | None, n_threads: int) -> Self:
-        min_count = check_optional("min_count", self.min_count)
-        min_size = check_optional("min_cluster_size", self.min_cluster_size)
-        adaptive = check_flag("adaptive", self.adaptive)
+        params = self._checked_params()
+        min_count, min_size, adaptive = params.min_count, params.min_cluster_size, params.adaptive
         values = dense_values(data)
         so_far = 0 if before is None else float(before.levels[0].summaries[0, 0])
         weights, n_present, _ = weigh(sample_weight, len(values), so_far)
         mesh = self._new_mesh(data, weights, n_present) if before is None else before.mesh
-        steps = neighbor_steps(len(mesh.columns), check_flag("diagonal", self.diagonal))
+        steps = neighbor_steps(len(mesh.columns), params.diagonal)
 
         clip = adaptive and self.n_intervals is None and self.bounds is None
         tree = grow(mesh, before, values, weights, n_threads, clip=clip)
@@ -268,7 +273,7 @@ class STING(Clusterer):
         columns = list(range(data.shape[1]))
         if self.grid_columns is not None:
             columns = column_numbers("grid_columns", self.grid_columns, data.names, len(columns))
-        n_axes, n_intervals = len(columns), check_intervals(self.n_intervals)
+        n_axes, n_intervals = len(columns), self._checked_params().n_intervals
         values, axes = dense_values(data), np.array(columns, np.int64)
         has_threshold = self.min_count is not None or not self.adaptive
         if n_intervals is None:

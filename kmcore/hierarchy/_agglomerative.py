@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import os
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._errors import ParameterError
 from kmcore._input import as_weights, row_index, scale_weights
-from kmcore._metric_names import Metric, check_metric
-from kmcore._parameters import check_choice, check_flag
+from kmcore._metric_names import Metric
+from kmcore._parameters import AUTO, FLAG, Rule, Rules, choice, instance_of
 from kmcore.hierarchy._base import TreeClusterer
 from kmcore.hierarchy._boruvka import nearest_outside, spanning_tree
 from kmcore.hierarchy._reciprocal_neighbors import StoredDistances, merge_all
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._distances import Distances
-
-_LINKAGES = ("ward", "complete", "average", "single")
 
 # A positive weight counts as at least this share of the largest, so that its inverse is finite.
 _LIGHTEST = 1e-200
@@ -82,6 +80,19 @@ class AgglomerativeClustering(TreeClusterer):
     ([0, 0, 0, 1, 1], [0, 0, 1, 2, 2])
     """
 
+    _rules: ClassVar[Rules] = {
+        "linkage": choice("ward", "complete", "average", "single"),
+        "compute_full_tree": AUTO | FLAG,
+        "compute_distances": FLAG,
+        "connectivity": instance_of(
+            type(None), "None, since any two clusters may merge (scikit-learn merges along a graph)"
+        ),
+        "memory": Rule(
+            "None, a path or a joblib.Memory",
+            lambda value: isinstance(value, str | os.PathLike | None) or hasattr(value, "cache"),
+        ),
+    }
+
     def __init__(
         self,
         n_clusters: int | None = 2,
@@ -121,7 +132,7 @@ class AgglomerativeClustering(TreeClusterer):
         -------
         self
         """
-        linkage = self._check_settings()
+        linkage = self._check_linkage()
         data, distances = self._read(X)
         n_rows = data.shape[0]
         given = as_weights(sample_weight, n_rows, index=row_index(X))
@@ -137,26 +148,14 @@ class AgglomerativeClustering(TreeClusterer):
         self._store_tree(data, merges)
         return self
 
-    def _check_settings(self) -> str:
-        if self.connectivity is not None:
-            raise ParameterError(
-                "connectivity is not supported and must be None: any two clusters may merge. Use "
-                "scikit-learn to merge along a graph."
-            )
-        if not (isinstance(self.memory, str | os.PathLike | None) or hasattr(self.memory, "cache")):
-            raise ParameterError(
-                f"memory must be None, a path or a joblib.Memory; got {self.memory!r}."
-            )
-        check_flag("compute_distances", self.compute_distances)
-        if not isinstance(self.compute_full_tree, bool | np.bool_):
-            check_choice("compute_full_tree", self.compute_full_tree, ["auto"])
-        linkage = check_choice("linkage", self.linkage, _LINKAGES)
-        if linkage == "ward" and check_metric(self.metric) not in ("euclidean", "precomputed"):
+    def _check_linkage(self) -> str:
+        params = self._checked_params()
+        if params.linkage == "ward" and params.metric not in ("euclidean", "precomputed"):
             raise ParameterError(
                 f"linkage='ward' needs metric='euclidean' or 'precomputed'; got {self.metric!r}. "
                 "For other distances, use linkage='average', 'complete' or 'single'."
             )
-        return linkage
+        return params.linkage
 
 
 def _merge(

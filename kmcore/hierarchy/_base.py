@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from kmcore._distances import Distances
-from kmcore._errors import ParameterError, not_fitted
+from kmcore._errors import ParameterError, not_fitted, require_rows
 from kmcore._estimator import Clusterer
 from kmcore._input import Csr, as_data, check_resolvable
 from kmcore._metric_names import Metric, check_metric
-from kmcore._parameters import check_int, check_real
+from kmcore._parameters import COUNT, NON_NEGATIVE, NONE, Rules, check_int, check_real, checked_by
 from kmcore._precomputed import as_pairwise
 from kmcore._threads import thread_limit
 from kmcore.hierarchy._tree import Merges, cut_labels, linkage_matrix
@@ -38,6 +38,12 @@ class TreeClusterer(Clusterer):
     n_leaves_: int
     n_connected_components_: int
 
+    _rules: ClassVar[Rules] = {
+        "n_clusters": COUNT | NONE,
+        "distance_threshold": NON_NEGATIVE | NONE,
+        "metric": checked_by(check_metric),
+    }
+
     def cut(
         self, n_clusters: int | None = None, *, distance_threshold: float | None = None
     ) -> NDArray[np.int32]:
@@ -60,8 +66,8 @@ class TreeClusterer(Clusterer):
         return _cut(self.linkage_matrix_, n_clusters, distance_threshold)
 
     def _read(self, X: Any) -> tuple[Data, Distances]:
-        """Check the shared parameters, and return `X` and its distances, which have a space."""
-        metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
+        """Check the parameters, and return `X` and its distances, which have a space."""
+        metric, threads = self._checked_params().metric, thread_limit(self.n_threads)
         data = _as_symmetric(X, threads) if metric == "precomputed" else as_data(X, threads)
         _check_cut(self.n_clusters, self.distance_threshold, data.shape[0])
         if metric == "euclidean":
@@ -102,10 +108,8 @@ def _check_cut(n_clusters: object, threshold: object, n_rows: int) -> None:
         )
     if n_clusters is None:
         check_real("distance_threshold", threshold, 0)
-    elif check_int("n_clusters", n_clusters, 1) > n_rows:
-        raise ValueError(
-            f"n_samples={n_rows} should be >= n_clusters={n_clusters}. Ask for fewer clusters."
-        )
+    else:
+        require_rows(n_rows, check_int("n_clusters", n_clusters, 1))
 
 
 def _cut(

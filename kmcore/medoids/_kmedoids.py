@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._distances import Distances
-from kmcore._errors import ParameterError, warn_convergence
-from kmcore._estimator import Clusterer, DistanceTransformer
+from kmcore._errors import NO_MORE_ROWS, require_rows, warn_few_clusters
+from kmcore._estimator import Clusterer, DistanceTransformer, derived
 from kmcore._estimator._columns import wrong_count
 from kmcore._input import (
     Csr,
@@ -23,21 +23,31 @@ from kmcore._input import (
 )
 from kmcore._input._sparse import is_sparse
 from kmcore._metric_names import check_metric
-from kmcore._parameters import as_seed, check_choice, check_int, check_level
+from kmcore._parameters import (
+    AUTO,
+    COUNT,
+    DEFERRED,
+    FLAG,
+    LEVEL,
+    NONE,
+    Rules,
+    as_seed,
+    check_int,
+    checked_by,
+    choice,
+    integer,
+)
 from kmcore._precomputed import as_distances, as_pairwise
 from kmcore._threads import thread_limit
 from kmcore.medoids._clara import clara, default_sample_size, sampled_start
 from kmcore.medoids._fasterpam import Search
 from kmcore.medoids._initialization import check_init
 from kmcore.medoids._problem import Problem, weighted_sum
-from kmcore.seeding._rows import check_enough_rows
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._metric_names import Metric
-
-_METHODS = ("fasterpam", "pam", "clara")
 
 # Medoids of sparse rows stay sparse where a dense copy would have more cells than this.
 _MOST_DENSE_CELLS = 2**25
@@ -71,7 +81,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         The number of samples for "clara".
     max_samples : int, optional
         The rows in each; by default the root of ``n_samples * n_clusters``, and at least
-        ``80 + 4 * n_clusters``. The other methods ignore both.
+        ``80 + 4 * n_clusters``. The other methods use neither, and warn if one is set.
     store_distances : bool or "auto", default="auto"
         Affects time and memory alone. "auto" keeps the n x n matrix if that is faster than
         computing distances again, fits in half of the memory, and can be allocated.
@@ -91,7 +101,8 @@ class KMedoids(DistanceTransformer, Clusterer):
         Absent with "precomputed".
     labels_ : ndarray of int32, shape (n_samples,)
         Equal to ``predict(X)``.
-    inertia_ : float
+    n_clusters_ : int
+    inertia_, objective_ : float
         The weighted sum of the distances (not squared) from the rows to their medoids.
     n_iter_ : int
         The passes of the first descent; with "clara", of the best sample's.
@@ -113,6 +124,17 @@ class KMedoids(DistanceTransformer, Clusterer):
     inertia_: float
     n_iter_: int
     converged_: bool
+
+    _rules: ClassVar[Rules] = {
+        "metric": checked_by(check_metric),
+        "method": choice("fasterpam", "pam", "clara"),
+        "init": DEFERRED,
+        "max_iter": integer(0),
+        "refine": LEVEL,
+        "n_draws": COUNT,
+        "max_samples": COUNT | NONE,
+        "store_distances": AUTO | FLAG,
+    }
 
     def __init__(
         self,
@@ -143,6 +165,16 @@ class KMedoids(DistanceTransformer, Clusterer):
         self.random_state = random_state
         self.n_threads = n_threads
 
+    @derived
+    def n_clusters_(self) -> int:
+        """The number of medoids."""
+        return self._count_centers()
+
+    @derived
+    def objective_(self) -> float:
+        """What the fit lowers: `inertia_`."""
+        return self.inertia_
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the medoids.
 
@@ -158,40 +190,36 @@ class KMedoids(DistanceTransformer, Clusterer):
         -------
         self
         """
-        k = check_int("n_clusters", self.n_clusters, 1)
-        method = check_choice("method", self.method, _METHODS)
-        max_iter = check_int("max_iter", self.max_iter, 0)
-        effort = check_level("refine", self.refine)
-        n_draws = check_int("n_draws", self.n_draws, 1)
-        size = None if self.max_samples is None else check_int("max_samples", self.max_samples, k)
-        stores = _check_storing(self.store_distances)
-        verbose = check_level("verbose", self.verbose)
-        metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
+        params = self._checked_params()
+        k, method, size = params.n_clusters, params.method, params.max_samples
+        if size is not None:
+            check_int("max_samples", size, k)
+        if method != "clara":
+            self._warn_if_set("n_draws", "max_samples", needs="method='clara'")
+        stores = None if params.store_distances == "auto" else bool(params.store_distances)
+        metric, threads = params.metric, thread_limit(params.n_threads)
 
         given = metric == "precomputed"
         data = as_pairwise(X, threads) if given else as_data(X, threads)
         n_rows = data.shape[0]
-        check_enough_rows(data._replace(shape=(n_rows, 1)), k)  # A medoid is just a row's number.
+        require_rows(n_rows, k)
         init = check_init(self.init, k, n_rows)
         weights, exponent = scale_weights(
             as_weights(sample_weight, n_rows, index=row_index(X)), n_rows
         )
         problem = _checked_problem(Distances(data, metric, threads), weights, k)
 
-        search = Search(method, init, max_iter, stores, as_seed(self.random_state))
+        search = Search(method, init, params.max_iter, stores, as_seed(self.random_state))
         search = search._replace(init=_choose_start(problem, search))
         if method == "clara":
             size = size or default_sample_size(n_rows, k)
-            best = clara(problem, search, n_draws, size, effort, verbose)
+            best = clara(problem, search, params.n_draws, size, params.refine, params.verbose)
         else:
-            best = search.run(problem, effort, verbose)
+            best = search.run(problem, params.refine, params.verbose)
 
         if idle := len(problem.idle_slots(best)):
-            cause = "X has no more distinct rows of positive weight"
-            warn_convergence(
-                f"Number of distinct clusters ({k - idle}) found smaller than n_clusters ({k}): "
-                f"{cause if best.converged else 'max_iter ended the search'}."
-            )
+            why = NO_MORE_ROWS if best.converged else "max_iter ended the search"
+            warn_few_clusters(k - idle, k, why)
         if given:  # The search has capped any forbidden pairs.
             best = best._replace(
                 loss=problem.loss(Distances(data, metric, threads).nearest(best.medoids)[1])
@@ -260,14 +288,6 @@ class KMedoids(DistanceTransformer, Clusterer):
             tags.input_tags.pairwise = tags.input_tags.positive_only = True
             tags.input_tags.sparse = False
         return tags
-
-
-def _check_storing(value: object) -> bool | None:
-    if isinstance(value, bool | np.bool_):
-        return bool(value)
-    if isinstance(value, str) and value == "auto":
-        return None
-    raise ParameterError(f"store_distances must be True, False or 'auto'; got {value!r}.")
 
 
 def _choose_start(problem: Problem, search: Search) -> str | NDArray[np.int64]:

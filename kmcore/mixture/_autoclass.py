@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._errors import not_fitted, warn_convergence
-from kmcore._estimator import Schema, each, record
+from kmcore._errors import not_fitted, require_rows, warn_convergence
+from kmcore._estimator import Schema, derived, each, record
 from kmcore._estimator._tables import TableClusterer
 from kmcore._input import Table, as_weights, check_aligned, encode_table, row_index
 from kmcore._memory import require_memory
-from kmcore._parameters import as_seed, check_choice, check_int, check_level, check_real
+from kmcore._parameters import AUTO, COUNT, DEFERRED, Rules, as_seed, check_int, choice
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
 from kmcore.mixture._class_columns import Columns, discount_copies, survey, with_spikes
@@ -107,6 +107,9 @@ class AutoClass(TableClusterer):
     means_, deviations_ : ndarray, shape (n_clusters_, n_numeric)
         The moments of the numeric columns. A constant column has its value and zero, and one
         without values has NaN.
+    cluster_centers_ : ndarray, shape (n_clusters_, n_features)
+        `means_` or, if a column is categorical, an array of objects that also has the most probable
+        category of each such column.
     covariance_type_ : {"diag", "tied", "full"}
     correlations_ : ndarray of shape (n_clusters_, n_numeric, n_numeric), or None with "diag"
     component_classes_ : ndarray of int, shape (n_components,)
@@ -117,6 +120,8 @@ class AutoClass(TableClusterer):
         How much a column marks a class: its Kullback-Leibler divergence from all rows, in nats.
     score_ : float
         The Cheeseman-Stutz score, which approximates the log marginal likelihood. More is better.
+    objective_ : float
+        Minus `score_`, so that less is better.
     scores_ : dict
         The best score found for each number of components that was tried on all rows.
     n_iter_, converged_
@@ -163,6 +168,14 @@ class AutoClass(TableClusterer):
         "totals": ("_totals", _TOTALS),
     }
 
+    _rules: ClassVar[Rules] = {
+        "n_clusters": AUTO | COUNT,
+        "categorical": DEFERRED,
+        "covariance_type": choice("auto", "diag", "tied", "full"),
+        "class_shape": choice("any", "gaussian"),
+        "max_clusters": COUNT,
+    }
+
     def __init__(
         self,
         n_clusters: int | str = "auto",
@@ -190,6 +203,26 @@ class AutoClass(TableClusterer):
         self.random_state = random_state
         self.n_threads = n_threads
 
+    @derived
+    def objective_(self) -> float:
+        """What the fit lowers: minus `score_`."""
+        return -self.score_
+
+    @derived
+    def cluster_centers_(self) -> NDArray[Any]:
+        """Each class's means and most probable categories, in the column order of the fit."""
+        if not self.is_categorical_.any():
+            return self.means_
+        centers = np.full((self.n_clusters_, self.n_features_in_), None)
+        centers[:, ~self.is_categorical_] = self.means_
+        columns = np.flatnonzero(self.is_categorical_)
+        for column, values, shares in zip(
+            columns, self.categories_, self.probabilities_, strict=True
+        ):
+            if len(values):
+                centers[:, column] = np.fromiter(values[shares.argmax(axis=1)], object)
+        return centers
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the classes.
 
@@ -204,14 +237,16 @@ class AutoClass(TableClusterer):
         -------
         self
         """
-        count = self._fixed_count()
-        most = check_int("max_clusters", self.max_clusters, 1)
-        n_init = check_int("n_init", self.n_init, 1)
-        max_iter = check_int("max_iter", self.max_iter, 1)
-        tol = check_real("tol", self.tol, 0)
-        check_choice("covariance_type", self.covariance_type, ["auto", "diag", "tied", "full"])
-        check_choice("class_shape", self.class_shape, ["any", "gaussian"])
-        check_level("verbose", self.verbose)
+        params = self._checked_params()
+        count = None if isinstance(params.n_clusters, str) else params.n_clusters
+        most, n_init, max_iter, tol = (
+            params.max_clusters,
+            params.n_init,
+            params.max_iter,
+            params.tol,
+        )
+        if count is not None:
+            self._warn_if_set("max_clusters", needs="n_clusters='auto'")
         table = encode_table(X, self.categorical)
         check_aligned(X=X, sample_weight=sample_weight)
         weights = _weights(sample_weight, table)
@@ -297,19 +332,9 @@ class AutoClass(TableClusterer):
             return (self.covariance_type,)
         return (*(kind for kind, most in _MOST_COLUMNS.items() if width <= most), "diag")
 
-    def _fixed_count(self) -> int | None:
-        if isinstance(self.n_clusters, str):
-            check_choice("n_clusters", self.n_clusters, ["auto"])
-            return None
-        return check_int("n_clusters", self.n_clusters, 1)
-
     def _check_job(self, table: Table, weights: NDArray[np.float64], settings: Settings) -> None:
         n_rows, width, count = table.shape[0], table.numbers.shape[1], settings.n_clusters
-        if count is not None and n_rows < count:
-            raise ValueError(
-                f"n_samples={n_rows} should be >= n_clusters={count}. Ask for fewer classes, or "
-                "pass more rows."
-            )
+        require_rows(n_rows, count or 1)
         largest = count or min(settings.most, n_rows)
         size = 1 + 3 * width + sum(map(len, table.categories))
         if settings.kinds != ("diag",):

@@ -9,24 +9,23 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from kmcore._data import MemoryDataset
-from kmcore._errors import warn_convergence
-from kmcore._input import (
-    Csr,
-    as_centers,
-    as_known_labels,
-    as_weights,
-    in_named_order,
-    row_index,
-)
+from kmcore._errors import require_rows, warn_convergence
+from kmcore._estimator import derived
+from kmcore._input import Csr, as_centers, as_known_labels, as_weights, in_named_order, row_index
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import (
+    AUTO,
+    COUNT,
+    DEFERRED,
+    FLAG,
+    NON_NEGATIVE,
+    NONE,
+    Rules,
     as_seed,
-    check_choice,
-    check_flag,
     check_int,
-    check_level,
-    real_or_auto,
+    choice,
+    integer,
 )
 from kmcore._progress import progress
 from kmcore.mixture._components import Components, as_proportions, as_spreads
@@ -111,6 +110,10 @@ class GaussianMixture(StoredMixture):
         The weighted mean log-likelihood at the start of each iteration.
     lower_bound_ : float
         The last of them.
+    objective_ : float
+        Minus `lower_bound_`, so that less is better.
+    cluster_centers_, n_clusters_
+        `means_` and their number, under the names that other estimators use.
     n_iter_ : int
     converged_ : bool
     classes_, cluster_classes_ : ndarray
@@ -135,6 +138,20 @@ class GaussianMixture(StoredMixture):
     converged_: bool
     classes_: NDArray[Any]
     cluster_classes_: NDArray[Any]
+
+    _rules: ClassVar[Rules] = {
+        "n_components": COUNT | NONE,
+        "covariance_type": choice(*COVARIANCE_TYPES),
+        "tol": AUTO | NON_NEGATIVE,
+        "reg_covar": AUTO | NON_NEGATIVE,
+        "max_iter": integer(0),
+        "init_params": choice(*INIT_PARAMS),
+        "weights_init": DEFERRED,
+        "means_init": DEFERRED,
+        "precisions_init": DEFERRED,
+        "warm_start": FLAG,
+        "verbose_interval": COUNT,
+    }
 
     def __init__(
         self,
@@ -171,6 +188,16 @@ class GaussianMixture(StoredMixture):
         self.verbose_interval = verbose_interval
         self.n_threads = n_threads
 
+    @derived
+    def cluster_centers_(self) -> NDArray[Any]:
+        """The same as `means_`."""
+        return self.means_
+
+    @derived
+    def objective_(self) -> float:
+        """What the fit lowers: minus `lower_bound_`."""
+        return -self.lower_bound_
+
     @classmethod
     def from_parameters(
         cls,
@@ -202,7 +229,7 @@ class GaussianMixture(StoredMixture):
         if covariance_type is None:
             covariance_type = covariance_type_of(covariances, count, n_columns)
         model = cls(count, covariance_type=covariance_type, **params)
-        model._check_parameters()
+        model._checked_params()
         spreads = Spreads(covariance_type, count, n_columns, 1)
         weights = in_named_order(weights, "weights", row_index(means), range(count))
         checked = as_spreads("covariances", covariances, spreads, centers, "means")
@@ -236,7 +263,7 @@ class GaussianMixture(StoredMixture):
         -------
         self
         """
-        self._check_parameters()
+        self._checked_params()
         source, _ = source_to_cluster(X, 1, sample_weight, "euclidean", self.n_threads)
         labels = as_known_labels(known_labels, y, source.data.shape[0], row_index(X))
         count = labels.count_clusters(self.n_components, 1, "n_components")
@@ -309,28 +336,13 @@ class GaussianMixture(StoredMixture):
         rows, labels = components.sample(n_rows, as_seed(self.random_state))
         return rows.astype(float_type(self.means_), copy=False), labels
 
-    def _check_parameters(self) -> None:
-        check_choice("covariance_type", self.covariance_type, COVARIANCE_TYPES)
-        real_or_auto("tol", self.tol, 0)
-        real_or_auto("reg_covar", self.reg_covar, 0)
-        check_int("max_iter", self.max_iter, 0)
-        check_int("n_init", self.n_init, 1)
-        check_choice("init_params", self.init_params, INIT_PARAMS)
-        check_flag("warm_start", self.warm_start)
-        check_int("verbose_interval", self.verbose_interval, 1)
-        check_level("verbose", self.verbose)
-
     def _check_job(self, source: MemoryDataset, count: int) -> Spreads:
         n_rows, n_columns = source.data.shape
         if isinstance(source.data.values, Csr):
             raise TypeError(
                 f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."
             )
-        if n_rows < count:
-            raise ValueError(
-                f"n_samples={n_rows} should be >= n_components={count}. Ask for fewer components, "
-                "or pass more rows."
-            )
+        require_rows(n_rows, count, "n_components")
         spreads = Spreads(str(self.covariance_type), count, n_columns, source.n_threads)
         size = math.prod(spreads.shape) + count * n_columns
         require_memory(
@@ -343,7 +355,7 @@ class GaussianMixture(StoredMixture):
         self, X: Any, source: MemoryDataset, known: NDArray[np.int32] | None, spreads: Spreads
     ) -> Run:
         scales = functools.cache(lambda: ColumnScales.of(source))
-        amount, tol = real_or_auto("reg_covar", self.reg_covar, 0), real_or_auto("tol", self.tol, 0)
+        amount, tol = (None if isinstance(v, str) else float(v) for v in (self.reg_covar, self.tol))
         ridge = scales().ridge(source, spreads.kind) if amount is None else Ridge(amount)
         limit = tol
         if limit is None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError, not_fitted
 from kmcore._estimator import Clusterer, Schema
-from kmcore._input import as_centers, as_labels
+from kmcore._input import as_centers, as_labels, column_labels, column_order
 from kmcore._parameters import check_choice
 from kmcore._threads import thread_limit
 from kmcore.mixture._components import Components, as_parameter, as_proportions
@@ -75,11 +75,24 @@ class StoredMixture(Clusterer):
         """Read the attributes, which the user may have edited."""
         spreads = spreads or self._fitted_spreads()
         _, count, n_columns, _ = spreads
+        self._order_frames(spreads)
         means = as_parameter("means_", self.means_, (count, n_columns))
         weights = as_proportions("weights_", self.weights_, count)
         vars(self).update(following_edits(dict(vars(self)), spreads))
         factors = factors_of("precisions_cholesky_", self.precisions_cholesky_, spreads)
         return Components(spreads, weights, means, factors)
+
+    def _order_frames(self, spreads: Spreads) -> None:
+        """Replace each frame that the user has assigned by an array in the fit's column order."""
+        for name in "means_", *SPREAD_NAMES:
+            labels = column_labels(value := vars(self).get(name))
+            if labels and (order := column_order(labels, name, self._fitted_titles(), "the fit")):
+                is_means = name == "means_"
+                shape = (spreads.n_components, len(order)) if is_means else spreads.shape
+                values = as_parameter(name, value, shape).take(order, axis=-1)
+                setattr(
+                    self, name, values[order] if spreads.has_matrices and not is_means else values
+                )
 
     def _n_parameters(self) -> int:
         """Return the number of free parameters, under the name that scikit-learn's users know."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
-from kmcore.density._dbscan import check_eps
+from kmcore.density._dbscan import EPS
 from kmcore.density._neighborhoods import Neighborhoods, read_rows, resolve_metric
 from kmcore.plot._style import PALETTE, axes_for
 
@@ -48,7 +48,7 @@ def k_distances(
     matplotlib.axes.Axes
     """
     min_samples, metric = check_int("min_samples", min_samples, 1), resolve_metric(metric)
-    eps, threads = None if eps is None else check_eps(eps), thread_limit(None)
+    eps, threads = None if eps is None else EPS.check("eps", eps), thread_limit(None)
     neighborhoods = Neighborhoods(read_rows(X, metric, threads), metric, threads)
     distances = np.sort(neighborhoods.core_distances(min_samples))
     ax = axes_for(ax)

@@ -70,7 +70,7 @@ def test_equals_the_textbook_loop(estimator, weighted, missing):
         X, sample_weight=weights if weighted else None
     )
     kinds = model.is_categorical_
-    labels, centers, cost = slow_fit(X, start, kinds, model.gamma_, weights)
+    labels, centers, cost = slow_fit(X, start, kinds, getattr(model, "gamma_", 1.0), weights)
 
     assert_array_equal(model.labels_, labels)
     assert_array_equal(model.predict(X), labels)

@@ -199,7 +199,7 @@ def test_the_sphere_has_no_seams():
 def test_other_names_of_metrics():
     X = clumps(300, 3)
     for names in [
-        [{}, {"metric": "l2"}, {"metric": "minkowski"}, {"p": 1, "algorithm": "brute"}],
+        [{}, {"metric": "l2"}, {"metric": "minkowski"}, {"p": 2, "algorithm": "brute"}],
         [{"metric": "manhattan"}, {"metric": "l1", "n_jobs": 2}, {"metric": "minkowski", "p": 1}],
     ]:
         expected = cluster.DBSCAN(0.12, **names[0]).fit_predict(X)

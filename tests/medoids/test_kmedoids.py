@@ -63,7 +63,7 @@ def test_an_asymmetric_callable_agrees_with_its_matrix(form, method, stores):
 
     X = rows(43, 2)
     D = np.array([[uphill(row, medoid) for medoid in X] for row in X])
-    params = {"method": method, "max_samples": 20, "random_state": 0}
+    params = {"method": method, "max_samples": 20 if method == "clara" else None, "random_state": 0}
     model = KMedoids(3, metric=uphill, store_distances=stores, **params).fit(form(X))
     assert bits(model) == bits(KMedoids(3, metric="precomputed", **params).fit(D))
     assert_array_equal(model.transform(form(X)), D[:, model.medoid_indices_])
