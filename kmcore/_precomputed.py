@@ -33,8 +33,8 @@ _COSINE_STEPS = 256
 # Values from the first on forbid a pair, and so does the second, in either float type.
 _FORBIDDEN, _FORBIDDEN_IN_FLOAT32 = 1e300, float(np.finfo(np.float32).max)
 
-# The side of a square that stays in the cache with its mirror image.
-_BLOCK = 256
+# The side of a square tile that stays in the cache with its mirror image.
+_TILE_SIDE = 256
 
 
 def is_forbidden(values: NDArray[Any]) -> NDArray[np.bool_]:
@@ -162,9 +162,9 @@ def _expanded(X: Any, n_threads: int) -> Any:
 
 
 def _largest_allowed(stored: NDArray[Any]) -> float:
-    height = _BLOCK**2 if stored.ndim == 1 else 1 + _BLOCK**2 // stored.shape[1]
-    blocks = (stored[top : top + height] for top in range(0, len(stored), height))
-    largest = max(float(block.max(initial=0, where=~is_forbidden(block))) for block in blocks)
+    height = _TILE_SIDE**2 if stored.ndim == 1 else 1 + _TILE_SIDE**2 // stored.shape[1]
+    batches = (stored[top : top + height] for top in range(0, len(stored), height))
+    largest = max(float(batch.max(initial=0, where=~is_forbidden(batch))) for batch in batches)
     if largest > LARGEST_MAGNITUDE:
         raise ValueError(
             f"X holds the distance {largest:.3g}, above the supported {LARGEST_MAGNITUDE:g}. "
@@ -196,9 +196,9 @@ def _rows_far_from_themselves(data: Data) -> tuple[NDArray[np.float64], NDArray[
 def _asymmetry(data: Data) -> tuple[int, int] | None:
     """Return the place of an entry that differs from its mirror image by more than rounding."""
     matrix = np.asarray(data.values)
-    for top in range(0, len(matrix), _BLOCK):
-        for left in range(top, len(matrix), _BLOCK):
-            rows, columns = slice(top, top + _BLOCK), slice(left, left + _BLOCK)
+    for top in range(0, len(matrix), _TILE_SIDE):
+        for left in range(top, len(matrix), _TILE_SIDE):
+            rows, columns = slice(top, top + _TILE_SIDE), slice(left, left + _TILE_SIDE)
             gaps = np.abs(matrix[rows, columns] - matrix[columns, rows].T)
             if not is_rounding(float(gaps.max()), data.largest, _ASYMMETRY):
                 i, j = np.unravel_index(gaps.argmax(), gaps.shape)

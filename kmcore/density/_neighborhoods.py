@@ -50,7 +50,7 @@ class Neighborhoods:
             data, metric = Distances(data, metric, n_threads).tabulated().data, "precomputed"
         given = metric == "precomputed"
         source = engine.Rows(data.values) if given else _space(data, metric, n_threads)
-        self.index = engine.NeighborIndex(source, n_threads)
+        self.tree = engine.KdTree(source, n_threads)
 
     def dbscan(
         self, eps: float, min_samples: int, weights: NDArray[np.float64] | None
@@ -65,7 +65,7 @@ class Neighborhoods:
             scale = math.ldexp(1, -max(0, math.frexp(np.abs(weights).max())[1] - _WEIGHT_EXPONENT))
             with np.errstate(under="ignore"):
                 weights, least = weights * scale, least * scale
-        return self.index.dbscan(chord_of(eps) if self.on_sphere else eps, least, weights)
+        return engine.dbscan(self.tree, chord_of(eps) if self.on_sphere else eps, least, weights)
 
     def core_distances(self, min_samples: int) -> NDArray[np.float64]:
         """Return the least `eps` that makes each row a core row; infinity if the graph has none."""
@@ -76,7 +76,7 @@ class Neighborhoods:
             )
         if min_samples == 1:
             return np.zeros(self.n_rows)
-        distances = np.maximum(self.index.ranked_distances(min_samples - 1), 0)
+        distances = np.maximum(self.tree.kth_neighbor_distances(min_samples - 1), 0)
         distances[is_forbidden(distances)] = np.inf
         return angles_of(distances) if self.on_sphere else distances
 

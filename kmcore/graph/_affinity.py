@@ -25,7 +25,7 @@ _BYTES_A_NODE = 400
 _LEAST_AFFINITY = 1e-100
 # Kernels computed in float32 are symmetric to about this share of the largest value.
 _ASYMMETRY = 1e-4
-_BLOCK_CELLS = 2**21
+_VALUES_AT_ONCE = 2**21
 # What a pair counts if only one row chose the other. Such pairs bridge the gaps between thin
 # shapes, but without them every outlier would be a disconnected part.
 _ONE_SIDED = 0.1
@@ -81,10 +81,10 @@ def given_graph(X: Any, data: Data) -> Any:
         require_graph(n, len(values.data), remedy)
         graph = _copied(values)
     else:
-        height = 1 + _BLOCK_CELLS // n
-        blocks = [values[start : start + height] for start in range(0, n, height)]
-        require_graph(n, sum(int(np.count_nonzero(block)) for block in blocks), remedy)
-        graph = sparse.vstack([sparse.csr_array(block, dtype=float) for block in blocks], "csr")
+        height = 1 + _VALUES_AT_ONCE // n
+        batches = [values[start : start + height] for start in range(0, n, height)]
+        require_graph(n, sum(int(np.count_nonzero(batch)) for batch in batches), remedy)
+        graph = sparse.vstack([sparse.csr_array(batch, dtype=float) for batch in batches], "csr")
     if not is_rounding(-float(graph.data.min(initial=0)), data.largest):
         row, column = _place(graph, graph.data.argmin())
         # scikit-learn's estimator checks look for the opening words.

@@ -65,12 +65,12 @@ def bisect(graph: Any) -> NDArray[np.int32]:
     order = np.argsort(fiedler_vector(graph), kind="stable").astype(np.int32)
     native = engine.Graph(graph)
     sides = np.zeros(len(order), np.int32)
-    sides[order[native.best_prefix(order) :]] = 1
+    sides[order[native.sweep_cut(order) :]] = 1
     native.move_nodes(sides, 2, MOST_PASSES)
     return sides
 
 
-def split_until(
+def recursive_bisection(
     graph: Any, labels: NDArray[np.int32], n_clusters: int, bar: Progress
 ) -> NDArray[np.int32]:
     """Return `labels` with `n_clusters` clusters, by the splits that raise the cost least."""

@@ -41,10 +41,10 @@ def fiedler_vector(graph: Any) -> NDArray[np.float64]:
     n = graph.shape[0]
     noise = engine.sampling_priorities(derive_key(0, Purpose.EIGENVECTOR_START), n, None, 1)
     degrees = graph @ np.ones(n)
-    masses = degrees * (1 + _JITTER * noise)
-    roots = np.sqrt(masses)
+    jittered = degrees * (1 + _JITTER * noise)
+    roots = np.sqrt(jittered)
     # Both solvers find roots * q, of a symmetric problem whose first eigenvector is this.
-    first = roots / np.sqrt(masses.sum())
+    first = roots / np.sqrt(jittered.sum())
     if n <= _MOST_DENSE_NODES:
         scaled = _solve_dense(graph, degrees, roots, first)
     else:
@@ -78,8 +78,8 @@ def _solve_sparse(graph: Any, roots: Any, first: Any, noise: Any) -> Any:
 
     # The smallest eigenvalues crowd together, but their inverses stand well apart.
     operator = LinearOperator(graph.shape, inverse, dtype=float)
-    start = deflated(roots * noise)
-    return eigsh(operator, 1, which="LA", v0=start, ncv=_LANCZOS_VECTORS, tol=_TOLERANCE)[1][:, 0]
+    initial = deflated(roots * noise)
+    return eigsh(operator, 1, which="LA", v0=initial, ncv=_LANCZOS_VECTORS, tol=_TOLERANCE)[1][:, 0]
 
 
 class _Level(NamedTuple):
@@ -103,7 +103,7 @@ class _Multigrid:
         while (n := graph.shape[0]) > 1:
             if (loops := graph.diagonal()).any():
                 graph = graph - sparse.diags_array(loops, format="csr")
-            groups = engine.Graph(graph).group_nodes()
+            groups = engine.Graph(graph).aggregate_nodes()
             self._levels.append(_Level(graph, graph @ np.ones(n) + shifts, groups.astype(np.intp)))
             graph = contracted(graph, groups)
             shifts = np.bincount(groups, shifts)

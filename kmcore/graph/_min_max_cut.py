@@ -10,8 +10,8 @@ from kmcore._input import as_data, as_weights, row_index, scale_weights
 from kmcore._parameters import COUNT, Rules, choice
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
-from kmcore.graph._bisection import by_first_row, connected_parts, split_until, total_cost
-from kmcore.graph._multilevel import merge_and_move
+from kmcore.graph._bisection import by_first_row, connected_parts, recursive_bisection, total_cost
+from kmcore.graph._multilevel import multilevel_partition
 from kmcore.graph._nodes import GivenNodes, VectorNodes
 
 
@@ -122,9 +122,11 @@ class MinMaxCut(Clusterer):
             labels = nodes.join_parts(labels, n_found)
         elif n_parts < n_found:
             with progress(n_found - n_parts, "MinMaxCut", params.verbose) as bar:
-                split = split_until(nodes.graph, labels, n_found, bar)
+                split = recursive_bisection(nodes.graph, labels, n_found, bar)
             # Eigenvectors miss a long border between long shapes, and merging can err early.
-            found = [merge_and_move(nodes.graph, n_found, start) for start in (split, None)]
+            found = [
+                multilevel_partition(nodes.graph, n_found, initial) for initial in (split, None)
+            ]
             labels = min(found, key=lambda each: total_cost(nodes.graph, each))
         if n_found < k:
             warn_few_clusters(n_found, k)

@@ -28,30 +28,30 @@ def contracted(graph: Any, groups: NDArray[np.int32]) -> Any:
     return members.T.tocsr() @ (graph @ members)
 
 
-def merge_and_move(
-    graph: Any, n_clusters: int, start: NDArray[np.int32] | None
+def multilevel_partition(
+    graph: Any, n_clusters: int, initial: NDArray[np.int32] | None
 ) -> NDArray[np.int32]:
     """Return labels for a graph of at most `n_clusters` connected parts.
 
-    Without a `start`, the last groups are the clusters. With one, groups form inside its clusters,
+    Without a `initial`, the last groups are the clusters. With one, groups form inside its clusters,
     and the result costs no more than it does.
     """
     coarse, groups = graph, np.arange(graph.shape[0], dtype=np.int32)
     # Only a graph of half the entries is kept for moves, so all together are linear in the first.
-    while (merged := _merge(coarse, n_clusters, start)) is not None:
+    while (merged := _coarsen(coarse, n_clusters, initial)) is not None:
         coarse, groups = contracted(coarse, merged), merged[groups]
-        if start is not None:
-            members, start = start, np.empty(coarse.shape[0], np.int32)
-            start[merged] = members
+        if initial is not None:
+            members, initial = initial, np.empty(coarse.shape[0], np.int32)
+            initial[merged] = members
         if 2 * coarse.nnz <= graph.nnz:
-            start = merge_and_move(coarse, n_clusters, start)
+            initial = multilevel_partition(coarse, n_clusters, initial)
             break
-    labels = groups if start is None else start[groups]
+    labels = groups if initial is None else initial[groups]
     engine.Graph(graph).move_nodes(labels, n_clusters, MOST_PASSES)
     return labels
 
 
-def _merge(
+def _coarsen(
     graph: Any, n_clusters: int, labels: NDArray[np.int32] | None
 ) -> NDArray[np.int32] | None:
     """Return each node's group after a round of merges, or None if none is left to make."""
@@ -59,14 +59,14 @@ def _merge(
     from scipy.sparse.csgraph import connected_components
 
     n = graph.shape[0]
-    closest, ties = engine.Graph(graph).closest_nodes(labels)
-    tied = np.flatnonzero(ties)
-    if n == n_clusters or not len(tied):
+    closest, heaviest = engine.Graph(graph).heaviest_edges(labels)
+    linked = np.flatnonzero(heaviest)
+    if n == n_clusters or not len(linked):
         return None
     # The nodes that depend most on one neighbor join it. The other half waits, so a group that
     # stands apart is left alone until the rest have caught up.
-    shares = ties[tied] / (graph @ np.ones(n))[tied]
-    joining = tied[np.argsort(-shares, kind="stable")[: max(1, (n - n_clusters) // 2)]]
+    shares = heaviest[linked] / (graph @ np.ones(n))[linked]
+    joining = linked[np.argsort(-shares, kind="stable")[: max(1, (n - n_clusters) // 2)]]
     links = sparse.csr_array(
         (np.ones(len(joining)), (joining.astype(np.int32), closest[joining])), (n, n)
     )

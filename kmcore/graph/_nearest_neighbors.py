@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 # With more columns a tree prunes too little to beat tiles of all distances.
 _MOST_TREE_COLUMNS = 12
-# Blocks are small enough that Ctrl-C is answered between them.
-_TREE_BLOCK = 512
-_BLOCK_DISTANCES = 2**21
+# Batches are small enough that Ctrl-C is answered between them.
+_QUERIES_AT_ONCE = 512
+_DISTANCES_AT_ONCE = 2**21
 
 
 def nearest_rows(
@@ -33,17 +33,17 @@ def nearest_rows(
         from scipy.spatial import cKDTree
 
         tree = cKDTree(space.take(among), balanced_tree=False)
-        for start in range(0, len(queries), _TREE_BLOCK):
-            block = slice(start, start + _TREE_BLOCK)
+        for start in range(0, len(queries), _QUERIES_AT_ONCE):
+            batch = slice(start, start + _QUERIES_AT_ONCE)
             ranks = range(1, count + 1)
-            distances[block], places[block] = tree.query(space.take(queries[block]), ranks)
+            distances[batch], places[batch] = tree.query(space.take(queries[batch]), ranks)
         return distances, places
 
-    height = max(8, _BLOCK_DISTANCES // data.shape[0])
+    height = max(8, _DISTANCES_AT_ONCE // data.shape[0])
     for start in range(0, len(queries), height):
-        block = slice(start, start + height)
-        matrix = np.ascontiguousarray(space.matrix(queries[block])[among].T)
-        distances[block], places[block] = _smallest(matrix, count)
+        batch = slice(start, start + height)
+        matrix = np.ascontiguousarray(space.matrix(queries[batch])[among].T)
+        distances[batch], places[batch] = _smallest(matrix, count)
     return distances, places
 
 

@@ -18,15 +18,15 @@ if TYPE_CHECKING:
     from kmcore._input import Data
 
 
-# A clump has less than this share of the weight of an average cluster.
-_SHARE = 0.5
-# The rows around a clump lie at least so many times as far apart as its own. A small cluster of
-# ordinary density is no clump.
+# A group of near duplicates has less than this share of the weight of an average cluster.
+_DUPLICATES_SHARE = 0.5
+# The rows around it lie at least so many times as far apart as its own, which rules out a small
+# cluster of ordinary density.
 _TIGHTNESS = 4
 
 
 class VectorNodes:
-    """A node for each distinct row of positive weight, or for each clump of nearly equal ones."""
+    """A node for each distinct row of positive weight, or for each group of near duplicates."""
 
     n_isolated = 0
 
@@ -38,7 +38,7 @@ class VectorNodes:
         kept, idle = np.flatnonzero(weights > 0), np.flatnonzero(weights == 0)
         n = len(kept)
         require_graph(n, n * min(2 * n_neighbors, n), "lower n_neighbors")
-        copies = first_copies(data, kept)
+        copies = _first_duplicates(data, kept)
         self._rows = kept[copies == kept]
         self.of_row = np.zeros(len(weights), np.intp)
         self.of_row[self._rows] = np.arange(len(self._rows))
@@ -48,7 +48,7 @@ class VectorNodes:
         self._weights = np.bincount(self.of_row, weights)
         neighbors = self._neighbors(n_neighbors)
         if len(self._rows) > n_neighbors + 1:
-            firsts = first_of_clumps(*neighbors, self._weights, n_clusters)
+            firsts = _first_near_duplicates(*neighbors, self._weights, n_clusters)
             leaders, nodes = np.unique(firsts, return_inverse=True)
             if n_clusters <= len(leaders) < len(firsts):
                 self._rows, self.of_row = self._rows[leaders], nodes[self.of_row]
@@ -112,24 +112,28 @@ class GivenNodes:
 
     def join_parts(self, parts: NDArray[np.int32], n_clusters: int) -> NDArray[np.int32]:
         """Give each part, the heaviest first, to the cluster that is lightest so far."""
-        masses = np.bincount(parts, self._weights)
-        clusters = np.empty(len(masses), np.int32)
+        group_weights = np.bincount(parts, self._weights)
+        clusters = np.empty(len(group_weights), np.int32)
         loads = [(0.0, cluster) for cluster in range(n_clusters)]
-        for part in np.argsort(-masses, kind="stable"):
+        for part in np.argsort(-group_weights, kind="stable"):
             load, cluster = loads[0]
             clusters[part] = cluster
-            heapq.heapreplace(loads, (load + masses[part], cluster))
+            heapq.heapreplace(loads, (load + group_weights[part], cluster))
         return clusters[parts]
 
 
-def first_of_clumps(
+def _first_near_duplicates(
     distances: NDArray[Any], places: NDArray[Any], weights: NDArray[Any], n_clusters: int
 ) -> NDArray[np.intp]:
-    """Return the first node of each node's clump, or the node itself if it is in none.
+    """Return the first of each node's near duplicates, or the node itself if it has none.
 
-    `distances` and `places` list each node's nearest others. A small closed group is a clump if a
-    much sparser row of a large component chose one of its rows. If such groups hold most of the
-    weight, they are too many to be the clusters, and all are clumps.
+    More than `n_neighbors` rows that nearly coincide choose only each other. No edge would leave
+    them, so they would take up a cluster, although they repeat one point of a larger shape. In the
+    directed graph of choices they are a closed group: a strongly connected component with no exit.
+
+    `distances` and `places` list each node's nearest others. A small closed group counts as near
+    duplicates if a much sparser row of a large component chose one of its rows. If such groups hold
+    most of the weight, they are too many to be the clusters, and all count.
     """
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
@@ -138,23 +142,23 @@ def first_of_clumps(
     starts = np.arange(n + 1) * count
     choices = sparse.csr_array((np.ones(places.size), places.ravel(), starts), (n, n))
     groups = connected_components(choices, connection="strong")[1]
-    masses, reaches = np.bincount(groups, weights), distances[:, -1]
-    is_small = masses < _SHARE * masses.sum() / n_clusters
+    group_weights, reaches = np.bincount(groups, weights), distances[:, -1]
+    is_small = group_weights < _DUPLICATES_SHARE * group_weights.sum() / n_clusters
     choosers, ranks = np.nonzero(groups[places] != groups[:, None])
-    is_clump = is_small.copy()
-    is_clump[groups[choosers]] = False
-    if 2 * masses[is_clump].sum() <= masses.sum():
-        own, around = np.zeros(len(masses)), np.zeros(len(masses))
+    is_duplicate = is_small.copy()
+    is_duplicate[groups[choosers]] = False
+    if 2 * group_weights[is_duplicate].sum() <= group_weights.sum():
+        own, around = np.zeros(len(group_weights)), np.zeros(len(group_weights))
         np.maximum.at(own, groups, reaches)
         chosen = groups[places[choosers, ranks]]
         np.maximum.at(around, chosen, np.where(is_small[groups[choosers]], 0, reaches[choosers]))
-        is_clump &= around > _TIGHTNESS * own
-    firsts = np.full(len(masses), n)
+        is_duplicate &= around > _TIGHTNESS * own
+    firsts = np.full(len(group_weights), n)
     np.minimum.at(firsts, groups, nodes)
-    return np.where(is_clump[groups], firsts[groups], nodes)
+    return np.where(is_duplicate[groups], firsts[groups], nodes)
 
 
-def first_copies(data: Data, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+def _first_duplicates(data: Data, rows: NDArray[np.int64]) -> NDArray[np.int64]:
     """Return, for each of `rows`, the first of them that has the same values."""
     values = data.values
 

@@ -13,8 +13,8 @@ from kmcore._input import as_weights, row_index, scale_weights
 from kmcore._metric_names import Metric
 from kmcore._parameters import AUTO, FLAG, Rule, Rules, choice, instance_of
 from kmcore.hierarchy._base import TreeClusterer
-from kmcore.hierarchy._boruvka import nearest_outside, spanning_tree
-from kmcore.hierarchy._reciprocal_neighbors import StoredDistances, merge_all
+from kmcore.hierarchy._boruvka import minimum_spanning_tree, nearest_outside
+from kmcore.hierarchy._reciprocal_neighbors import LanceWilliams, merge_reciprocal_neighbors
 from kmcore.hierarchy._tree import Merges, concatenate
 from kmcore.hierarchy._ward import ward_merges
 
@@ -164,13 +164,13 @@ def _merge(
     assert distances.space is not None
     n_rows = len(weights)
     if linkage == "single":
-        return spanning_tree(distances.space, n_rows)
+        return minimum_spanning_tree(distances.space, n_rows)
     if linkage == "ward":
         pairs, rises = ward_merges(distances, weights)
         # The root of twice the rise in the user's weights, where the rise itself may overflow.
         half, odd = divmod(exponent + 1, 2)
         return Merges(pairs, np.sqrt(np.ldexp(rises, odd)) * math.ldexp(1, half))
-    return merge_all(StoredDistances(distances.space, weights, linkage))
+    return merge_reciprocal_neighbors(LanceWilliams(distances.space, weights, linkage))
 
 
 def _attach(distances: Distances, weights: NDArray[np.float64]) -> Merges:

@@ -20,7 +20,7 @@ def nearest_outside(
     return engine.nearest_outside(space, rows, groups, np.full(len(groups), 0.5), False)
 
 
-def spanning_tree(space: engine.Space, n_rows: int) -> Merges:
+def minimum_spanning_tree(space: engine.Space, n_rows: int) -> Merges:
     """Let every group take its shortest edge to another, until one group is left.
 
     A row's neighbor holds until it joins the row's group. Its distance is then a lower bound, and
@@ -44,6 +44,6 @@ def spanning_tree(space: engine.Space, n_rows: int) -> Merges:
         rows = rows[np.unique(groups[rows], return_index=True)[1]]
         pairs = np.column_stack([rows, nearest[rows]])
         # Edges that close a cycle are all of one length, so any of them can go.
-        joins = engine.join_groups(groups, pairs)
+        joins = engine.union_groups(groups, pairs)
         rounds.append(Merges(pairs[joins], lengths[rows[joins]]))
     return concatenate(rounds)

@@ -85,7 +85,7 @@ class DivisiveClustering(TreeClusterer):
             # A forbidden pair outweighs any sum of others, in a gain that is a sum times a count.
             distances = given.capped(2.0 * n_rows**2)
         matrix = distances.matrix(np.arange(n_rows, dtype=np.int64))
-        pairs, diameters = engine.split_all(matrix, distances.n_threads)
+        pairs, diameters = engine.diana(matrix, distances.n_threads)
         if (is_capped := diameters >= distances.ceiling).any():
             diameters[is_capped] = np.asarray(given.data.values).max()
         self._store_tree(data, Merges(pairs, diameters))

@@ -40,7 +40,7 @@ class Clusters(Protocol):
         """Let slots absorb partners, which have left `live` and bring these shares of weight."""
 
 
-class StoredDistances:
+class LanceWilliams:
     """Average, complete or Ward's linkage, by Lance-Williams updates of half of a matrix."""
 
     def __init__(self, space: engine.Space, weights: Floats, linkage: str) -> None:
@@ -50,21 +50,21 @@ class StoredDistances:
             f"Keeping the distances among {n_rows:,} rows for linkage={linkage!r} "
             "('ward' on vectors and 'single' keep none)",
         )
-        self.triangle = engine.Triangle(space, weights if linkage == "ward" else None)
+        self.matrix = engine.CondensedMatrix(space, weights if linkage == "ward" else None)
         self.weights, self.averages = weights, linkage == "average"
 
     def nearest(self, live: Slots, slots: Slots) -> tuple[Slots, Floats]:
         """See `Clusters`."""
-        return self.triangle.nearest(live, slots)
+        return self.matrix.nearest(live, slots)
 
     def merge(self, live: Slots, slots: Slots, partners: Slots, shares: Floats) -> None:
         """See `Clusters`."""
         absorbed, parts = np.full(len(self.weights), -1, np.int64), np.zeros(len(self.weights))
         absorbed[slots], parts[slots] = partners, shares
-        self.triangle.merge(live, slots, absorbed, parts if self.averages else None)
+        self.matrix.merge(live, slots, absorbed, parts if self.averages else None)
 
 
-def merge_all(clusters: Clusters) -> Merges:
+def merge_reciprocal_neighbors(clusters: Clusters) -> Merges:
     """Merge until one cluster is left. The heights are the costs."""
     weights = clusters.weights
     n_rows = budget = len(weights)
@@ -77,7 +77,7 @@ def merge_all(clusters: Clusters) -> Merges:
             nearest[stale], costs[stale] = clusters.nearest(live, stale)
             known[stale] = True
 
-        # Comparing costs, and not names, finds mutual neighbors among ties too.
+        # Comparing costs, and not slots, finds reciprocal neighbors among ties too.
         ready = live[known[live] & (costs[live] <= costs[nearest[live]])]
         if not len(ready):
             budget *= 2
@@ -103,7 +103,7 @@ def merge_all(clusters: Clusters) -> Merges:
 
 
 def _cheapest(slots: Slots, costs: Floats, count: int) -> Slots:
-    """Return the slots of least cost, in order. np.argpartition would settle ties by the CPU."""
+    """Return the slots of least cost, in order. np.argpartition would break ties by the CPU."""
     if len(slots) <= count:
         return slots
     own = costs[slots]

@@ -32,7 +32,7 @@ def concatenate(parts: Sequence[Merges]) -> Merges:
 def linkage_matrix(merges: Merges) -> NDArray[np.float64]:
     """Return a row for each merge, lowest first: its two children, its height and its size."""
     order = np.argsort(merges.heights, kind="stable")
-    tree = engine.number_merges(merges.pairs[order])
+    tree = engine.linkage_from_pairs(merges.pairs[order])
     tree[:, 2] = merges.heights[order]
     return tree
 

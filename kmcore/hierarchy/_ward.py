@@ -16,7 +16,7 @@ from kmcore._input import Csr, check_resolvable
 from kmcore._input._sparse import without_empty_columns
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore.hierarchy._reciprocal_neighbors import StoredDistances, merge_all
+from kmcore.hierarchy._reciprocal_neighbors import LanceWilliams, merge_reciprocal_neighbors
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -36,7 +36,7 @@ _ENTRIES_A_VALUE = 64
 
 def ward_merges(distances: Distances, weights: Floats) -> Merges:
     """Return all merges, with their costs as heights."""
-    return merge_all(_clusters(distances, weights))
+    return merge_reciprocal_neighbors(_clusters(distances, weights))
 
 
 def _clusters(distances: Distances, weights: Floats) -> Clusters:
@@ -45,7 +45,7 @@ def _clusters(distances: Distances, weights: Floats) -> Clusters:
         check_resolvable(data)
         space = Distances(data, "precomputed", n_threads, _CEILING).space
         assert space is not None
-        return StoredDistances(space, weights, "ward")
+        return LanceWilliams(space, weights, "ward")
     if not isinstance(data.values, Csr):
         return DenseMeans(data.values, weights, n_threads)
     (rows,) = without_empty_columns(data.values)
@@ -55,7 +55,7 @@ def _clusters(distances: Distances, weights: Floats) -> Clusters:
     if n_rows * n_rows // 2 <= _ENTRIES_A_VALUE * n_stored:
         assert distances.space is not None
         with contextlib.suppress(MemoryError):
-            return StoredDistances(distances.space, weights, "ward")
+            return LanceWilliams(distances.space, weights, "ward")
     return SparseMeans(rows, weights, n_threads)
 
 
@@ -101,7 +101,7 @@ class SparseMeans:
         kept = np.delete(np.arange(len(self.slots), dtype=np.int64), gone)
         absorbed, parts = np.full(len(live), -1, np.int64), np.zeros(len(live))
         absorbed[growing], parts[growing] = gone, shares
-        arrays = engine.blend_sparse_rows(engine.Rows(self.means), kept, absorbed, parts)
+        arrays = engine.merge_sparse_means(engine.Rows(self.means), kept, absorbed, parts)
         self.means, self.slots = Csr(*arrays, (len(live), self.means.shape[1])), live
 
 

@@ -29,8 +29,8 @@ _FAR = 4
 _PARTS = 6
 # Later passes over a sample change little.
 _SAMPLE_PASSES = 3
-# Finding the middle of a cluster takes the square of its size. A larger share of the rows than
-# this is too dear, and is well sampled anyway.
+# Finding the medoid of a cluster takes quadratic time. A larger share of the rows than
+# this is too costly, and is well sampled anyway.
 _LARGEST_SHARE = 1 / 3
 
 
@@ -55,7 +55,9 @@ def clara(
     with progress(total, "CLARA", verbose) as bar:
         for draw in range(total):
             count = size if draw < n_draws else min(_REFINED_GROWTH * size, problem.n_eligible)
-            trial = _refill(problem, _search_sample(problem, search, count, best, draw))
+            trial = _relocate_empty_clusters(
+                problem, _search_sample(problem, search, count, best, draw)
+            )
             if best is None or trial.loss <= best.loss:
                 best = trial
             bar.advance()
@@ -66,7 +68,7 @@ def clara(
 def _search_sample(
     problem: Problem, search: Search, count: int, best: Solution | None, draw: int
 ) -> Solution:
-    """Search a sample that holds the `best` medoids so far, which stand in for any given start."""
+    """Search a sample that holds the `best` medoids so far, which stand in for any given `init`."""
     rng_key = derive_key(search.seed, Purpose.MEDOID_SAMPLES, draw)
     kept = np.empty(0, np.int64) if best is None else best.medoids
     rows, weights = _sample(problem, count, kept, _chances(problem, best), rng_key)
@@ -77,9 +79,9 @@ def _search_sample(
     return problem.solution_at(rows[found.medoids], found.n_iter, found.converged)
 
 
-def _refill(problem: Problem, solution: Solution) -> Solution:
+def _relocate_empty_clusters(problem: Problem, solution: Solution) -> Solution:
     """Move medoids that serve no row, as after a sample of repeats, to the worst-served rows."""
-    idle = problem.idle_slots(solution)
+    idle = problem.empty_clusters(solution)
     if not len(idle) or solution.loss == 0:
         return solution
     medoids, distances = solution.medoids.copy(), solution.distances
@@ -126,8 +128,13 @@ def _sample(
     return rows.astype(np.int64, copy=False), weights
 
 
-def sampled_start(problem: Problem, search: Search) -> str | NDArray[np.int64]:
-    """Return the best medoids of a few samples, or "k-medoids++" if the rows are too few."""
+def sampled_init(problem: Problem, search: Search) -> str | NDArray[np.int64]:
+    """Return the best medoids of a few samples, or "k-medoids++" if the rows are too few.
+
+    FasterPAM ends in the basin that it starts in. A sample's medoids find a basin cheaply, but are
+    too rough to rank it. Once each has moved to the middle of its cluster, their loss is a good
+    guide.
+    """
     k, size = problem.n_clusters, problem.n_eligible // _PARTS
     if k == 1 or size < _smallest_sample(k):
         return "k-medoids++"
@@ -146,7 +153,7 @@ def _recenter(problem: Problem, solution: Solution) -> Solution:
         rows = np.flatnonzero((solution.labels == slot) & problem.eligible).astype(np.int64)
         if 0 < len(rows) <= _LARGEST_SHARE * problem.n_eligible:
             cluster = Problem(problem.distances.subset(rows), problem.weights[rows], 1)
-            row = rows[best_single(cluster, cluster.empty_slots(False, 1))]
+            row = rows[best_single(cluster, cluster.new_pam(False, 1))]
             if row not in medoids:
                 medoids[slot] = row
     return problem.solution_at(medoids, solution.n_iter, solution.converged)

@@ -10,7 +10,7 @@ import numpy as np
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key
-from kmcore.medoids._initialization import start
+from kmcore.medoids._initialization import initialize
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -27,7 +27,7 @@ _PAIRS_PER_EFFORT = 2**29
 # ... and no fewer than this.
 _FEWEST_SHAKES = 10
 # Shakes grow to half of the medoids, so that one descent tries many places at once. With few
-# medoids they may grow to this many, and so to a new start.
+# medoids they may grow to this many, and so to a restart.
 _SMALL_SHAKE = 10
 
 
@@ -41,7 +41,7 @@ class Search(NamedTuple):
     seed: int
 
     def run(self, problem: Problem, effort: int, verbose: object, restart: int = 0) -> Solution:
-        """Start, descend, and refine with so much effort.
+        """Initialize, swap to a local optimum, and refine with so much effort.
 
         The matrix of distances is optional and changes no result. A limit on the address space can
         deny it, or leave no room beside it, and the search then starts again without it.
@@ -57,14 +57,14 @@ class Search(NamedTuple):
         passes = _TYPICAL_PASSES * (1 + shakes)
         if self.method == "pam" or (isinstance(self.init, str) and self.init == "build"):
             passes += problem.n_clusters
-        swaps = problem.empty_slots(self.store_distances, passes)
-        start(problem, swaps, self.init, derive_key(self.seed, Purpose.MEDOID_STARTS, restart))
+        pam = problem.new_pam(self.store_distances, passes)
+        initialize(problem, pam, self.init, derive_key(self.seed, Purpose.MEDOID_STARTS, restart))
         with progress(self.max_iter, "k-medoids", verbose) as bar:
-            best = problem.solution(swaps, *_descend(swaps, self.method, self.max_iter, bar))
-        return self._refine(problem, swaps, best, shakes, verbose) if shakes else best
+            best = problem.solution(pam, *_local_search(pam, self.method, self.max_iter, bar))
+        return self._refine(problem, pam, best, shakes, verbose) if shakes else best
 
     def _refine(
-        self, problem: Problem, swaps: engine.Swaps, best: Solution, shakes: int, verbose: object
+        self, problem: Problem, pam: engine.Pam, best: Solution, shakes: int, verbose: object
     ) -> Solution:
         """Run a variable neighborhood search (Hansen and Mladenovic 1997).
 
@@ -77,14 +77,14 @@ class Search(NamedTuple):
             for shake in range(shakes):
                 if best.loss == 0:
                     break
-                _shake(swaps, candidates, size, derive_key(self.seed, Purpose.MEDOID_SHAKES, shake))
-                _, converged = _descend(swaps, "fasterpam", self.max_iter, Progress())
-                trial = problem.solution(swaps, best.n_iter, converged)
+                _shake(pam, candidates, size, derive_key(self.seed, Purpose.MEDOID_SHAKES, shake))
+                _, converged = _local_search(pam, "fasterpam", self.max_iter, Progress())
+                trial = problem.solution(pam, best.n_iter, converged)
                 size = 1 if trial.loss < best.loss else size % largest + 1
                 if trial.loss <= best.loss:
                     best = trial
-                for slot in np.flatnonzero(swaps.medoids != best.medoids).tolist():
-                    swaps.place(slot, best.medoids[slot])
+                for slot in np.flatnonzero(pam.medoids != best.medoids).tolist():
+                    pam.place(slot, best.medoids[slot])
                 bar.advance()
         return best
 
@@ -96,9 +96,9 @@ def _count_shakes(problem: Problem, effort: int) -> int:
     return effort * max(shakes, _FEWEST_SHAKES)
 
 
-def _descend(swaps: engine.Swaps, method: str, max_iter: int, bar: Progress) -> tuple[int, bool]:
+def _local_search(pam: engine.Pam, method: str, max_iter: int, bar: Progress) -> tuple[int, bool]:
     """Swap while that helps. Return the passes made, and whether no swap is left."""
-    one_pass = swaps.swap_best if method == "pam" else swaps.sweep
+    one_pass = pam.pam_pass if method == "pam" else pam.fasterpam_pass
     for n_iter in range(1, max_iter + 1):
         converged = one_pass()
         bar.advance()
@@ -107,9 +107,9 @@ def _descend(swaps: engine.Swaps, method: str, max_iter: int, bar: Progress) -> 
     return max_iter, False
 
 
-def _shake(swaps: engine.Swaps, candidates: NDArray[np.intp], size: int, rng_key: int) -> None:
+def _shake(pam: engine.Pam, candidates: NDArray[np.intp], size: int, rng_key: int) -> None:
     """Put up to `size` random rows in the places of random medoids."""
     for slot_draw, row_draw in engine.integers(rng_key, 2 * size).reshape(size, 2).tolist():
         row = candidates[row_draw % len(candidates)]
-        if row not in swaps.medoids:
-            swaps.place(slot_draw % len(swaps.medoids), row)
+        if row not in pam.medoids:
+            pam.place(slot_draw % len(pam.medoids), row)

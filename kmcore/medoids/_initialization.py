@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 _NAMES = ("auto", "sampled", "k-medoids++", "build", "random")
 
-# BUILD renews at least so many strips at a time, to keep threads busy.
+# BUILD evaluates at least so many strips at a time, to keep threads busy.
 _FIRST_STRIPS = 8
 
 
 def check_init(init: Any, n_clusters: int, n_rows: int) -> str | NDArray[np.int64]:
-    """Return the name of a start, or its rows."""
+    """Return the name of an initialization, or its rows."""
     if isinstance(init, str):
         return check_choice("init", init, _NAMES)
     wrong = ParameterError(
@@ -45,68 +45,68 @@ def check_init(init: Any, n_clusters: int, n_rows: int) -> str | NDArray[np.int6
     return rows.astype(np.int64)
 
 
-def start(
-    problem: Problem, swaps: engine.Swaps, init: str | NDArray[np.int64], rng_key: int
+def initialize(
+    problem: Problem, pam: engine.Pam, init: str | NDArray[np.int64], rng_key: int
 ) -> None:
-    """Fill the empty slots of `swaps`."""
+    """Fill the empty slots of `pam`."""
     if not isinstance(init, str):
         for slot, row in enumerate(init.tolist()):
-            swaps.place(slot, row)
+            pam.place(slot, row)
     elif init == "build":
-        _build(problem, swaps)
+        _build(problem, pam)
     else:
-        _draw(problem, swaps, rng_key, by_distance=init == "k-medoids++")
+        _draw(problem, pam, rng_key, by_distance=init == "k-medoids++")
 
 
-def best_single(problem: Problem, swaps: engine.Swaps) -> int:
+def best_single(problem: Problem, pam: engine.Pam) -> int:
     """Return the row that would be best as the only medoid. The slots must be empty."""
-    swaps.price(np.arange(-(-problem.n_rows // swaps.strip_width), dtype=np.int64))
-    return int(np.where(problem.eligible, swaps.offers["loss"], np.inf).argmin())
+    pam.evaluate(np.arange(-(-problem.n_rows // pam.strip_width), dtype=np.int64))
+    return int(np.where(problem.eligible, pam.best_swaps["loss"], np.inf).argmin())
 
 
-def _draw(problem: Problem, swaps: engine.Swaps, rng_key: int, by_distance: bool) -> None:
+def _draw(problem: Problem, pam: engine.Pam, rng_key: int, by_distance: bool) -> None:
     """Draw rows by weight, or by weight times the distance to the medoids so far."""
     open_weights = problem.weights * problem.eligible
     for slot in range(problem.n_clusters):
         chances = open_weights
         if by_distance and slot:
             with np.errstate(under="ignore"):
-                chances = open_weights * swaps.clients["nearest"]
+                chances = open_weights * pam.clients["nearest"]
         if chances.any():
             turn = engine.subkey(rng_key, slot)
             row = int(draw_distinct(turn, 1, problem.n_rows, chances, problem.n_threads)[0])
         else:
-            row = _spare_row(problem, swaps)
-        swaps.place(slot, row)
+            row = _unused_row(problem, pam)
+        pam.place(slot, row)
         open_weights[row] = 0
 
 
-def _build(problem: Problem, swaps: engine.Swaps) -> None:
-    """Add the row that lowers the loss most, again and again: PAM's BUILD.
+def _build(problem: Problem, pam: engine.Pam) -> None:
+    """Add the row that lowers the loss most, again and again: PAM's BUILD, evaluated lazily.
 
     A row's gain never rises as medoids are added, and rounding keeps that order. So its last gain
-    is a bound, and only the strips with the highest bounds are priced again (Minoux 1978).
+    is a bound, and only the strips with the highest bounds are evaluated again (Minoux 1978).
     """
-    width = swaps.strip_width
+    width = pam.strip_width
     strip_starts = np.arange(0, problem.n_rows, width)
     every_strip = np.arange(len(strip_starts), dtype=np.int64)
-    swaps.place(0, best_single(problem, swaps))
+    pam.place(0, best_single(problem, pam))
 
     for slot in range(1, problem.n_clusters):
         stale = np.ones(len(every_strip), bool)
         count = len(every_strip) if slot == 1 else _FIRST_STRIPS
-        gains = np.where(problem.eligible, swaps.offers["gain"], 0)
+        gains = np.where(problem.eligible, pam.best_swaps["gain"], 0)
         while stale[(row := int(gains.argmax())) // width]:
             bounds = np.maximum.reduceat(gains, strip_starts)[stale]
             strips = every_strip[stale][np.argsort(-bounds, kind="stable")[:count]]
-            swaps.price(strips)
+            pam.evaluate(strips)
             stale[strips], count = False, 2 * count
-            gains = np.where(problem.eligible, swaps.offers["gain"], 0)
-        swaps.place(slot, row if gains[row] > 0 else _spare_row(problem, swaps))
+            gains = np.where(problem.eligible, pam.best_swaps["gain"], 0)
+        pam.place(slot, row if gains[row] > 0 else _unused_row(problem, pam))
 
 
-def _spare_row(problem: Problem, swaps: engine.Swaps) -> int:
+def _unused_row(problem: Problem, pam: engine.Pam) -> int:
     """Return a row that is not a medoid, an eligible one if possible, when none would help."""
     merits = problem.eligible.astype(np.int8)
-    merits[swaps.medoids[swaps.medoids >= 0]] = -1
+    merits[pam.medoids[pam.medoids >= 0]] = -1
     return int(merits.argmax())

@@ -39,7 +39,7 @@ from kmcore._parameters import (
 )
 from kmcore._precomputed import as_distances, as_pairwise
 from kmcore._threads import thread_limit
-from kmcore.medoids._clara import clara, default_sample_size, sampled_start
+from kmcore.medoids._clara import clara, default_sample_size, sampled_init
 from kmcore.medoids._fasterpam import Search
 from kmcore.medoids._initialization import check_init
 from kmcore.medoids._problem import Problem, weighted_sum
@@ -67,13 +67,13 @@ class KMedoids(DistanceTransformer, Clusterer):
     method : {"fasterpam", "pam", "clara"}, default="fasterpam"
         "fasterpam" makes each improving swap as it finds it, and "pam" only the best of each pass.
         Both end where no swap of one medoid helps, and a pass takes n x n distances. "clara" runs
-        FasterPAM on samples, and judges their medoids on all rows.
+        FasterPAM on samples, and scores their medoids on all rows.
     init : str or array-like of int, default="auto"
         "sampled" (the best of a few searches on samples), "k-medoids++", the greedy "build",
         "random", or the positions of the starting rows. "auto" is "build" for "pam",
         "k-medoids++" for "clara" or a callable metric, and otherwise "sampled".
     max_iter : int, default=300
-        The most passes over the rows in one descent. 0 keeps the start.
+        The most passes over the rows in one descent. 0 keeps the initial medoids.
     refine : bool or int, default=False
         Search past the first local optimum; with "clara", go on to larger samples. An integer
         multiplies the effort. From the same seed, more effort is never worse.
@@ -210,14 +210,14 @@ class KMedoids(DistanceTransformer, Clusterer):
         problem = _checked_problem(Distances(data, metric, threads), weights, k)
 
         search = Search(method, init, params.max_iter, stores, as_seed(self.random_state))
-        search = search._replace(init=_choose_start(problem, search))
+        search = search._replace(init=_resolve_init(problem, search))
         if method == "clara":
             size = size or default_sample_size(n_rows, k)
             best = clara(problem, search, params.n_draws, size, params.refine, params.verbose)
         else:
             best = search.run(problem, params.refine, params.verbose)
 
-        if idle := len(problem.idle_slots(best)):
+        if idle := len(problem.empty_clusters(best)):
             why = NO_MORE_ROWS if best.converged else "max_iter ended the search"
             warn_few_clusters(k - idle, k, why)
         if given:  # The search has capped any forbidden pairs.
@@ -290,8 +290,8 @@ class KMedoids(DistanceTransformer, Clusterer):
         return tags
 
 
-def _choose_start(problem: Problem, search: Search) -> str | NDArray[np.int64]:
-    """Settle "auto" and "sampled", which the searches do not know."""
+def _resolve_init(problem: Problem, search: Search) -> str | NDArray[np.int64]:
+    """Resolve "auto" and "sampled", which the searches do not know."""
     init = search.init
     if not isinstance(init, str) or init not in ("auto", "sampled"):
         return init
@@ -299,7 +299,7 @@ def _choose_start(problem: Problem, search: Search) -> str | NDArray[np.int64]:
         return "build"
     if init == "auto" and (search.method == "clara" or callable(problem.distances.metric)):
         return "k-medoids++"
-    return sampled_start(problem, search)
+    return sampled_init(problem, search)
 
 
 def _centers(distances: Distances, medoids: NDArray[np.int64]) -> Any:

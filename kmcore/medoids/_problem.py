@@ -53,7 +53,7 @@ class Problem:
             self.eligible &= ~distances.is_zero
         self.n_eligible = int(np.count_nonzero(self.eligible))
 
-    def empty_slots(self, store_distances: bool | None, passes: int) -> engine.Swaps:
+    def new_pam(self, store_distances: bool | None, passes: int) -> engine.Pam:
         """Return a search with no medoid yet. None stores if so many passes would repay it."""
         n_rows, source = self.n_rows, self.distances.space or self.distances.matrix
         need, matrix = n_rows * (8 * self.n_clusters + 128), 8 * n_rows**2
@@ -64,7 +64,7 @@ class Problem:
             require_memory(
                 need + matrix, f"Keeping all distances among {n_rows} rows (store_distances=True)"
             )
-        return engine.Swaps(
+        return engine.Pam(
             source, self.weights, self.eligible, self.n_clusters, store_distances, self.n_threads
         )
 
@@ -72,28 +72,28 @@ class Problem:
         """Return the weighted sum of the rows' distances."""
         return weighted_sum(distances, self.weights)
 
-    def solution(self, swaps: engine.Swaps, n_iter: int, converged: bool) -> Solution:
+    def solution(self, pam: engine.Pam, n_iter: int, converged: bool) -> Solution:
         """Return a copy of where a search stands."""
-        labels, distances = swaps.clients["nearest_slot"].copy(), swaps.clients["nearest"].copy()
+        labels, distances = pam.clients["nearest_slot"].copy(), pam.clients["nearest"].copy()
         loss = self.loss(distances)
-        return Solution(swaps.medoids.copy(), labels, distances, loss, n_iter, converged)
+        return Solution(pam.medoids.copy(), labels, distances, loss, n_iter, converged)
 
     def solution_at(self, medoids: NDArray[np.int64], n_iter: int, converged: bool) -> Solution:
         """Return what these medoids give."""
         labels, distances = self.distances.nearest(medoids)
         return Solution(medoids, labels, distances, self.loss(distances), n_iter, converged)
 
-    def idle_slots(self, solution: Solution) -> NDArray[np.intp]:
+    def empty_clusters(self, solution: Solution) -> NDArray[np.intp]:
         """Return the medoids that are nearest to no eligible row."""
         sizes = np.bincount(solution.labels[self.eligible], minlength=self.n_clusters)
         return np.flatnonzero(sizes == 0)
 
     def _storing_pays(self, n_bytes: int, passes: int) -> bool:
         space = self.distances.space
-        is_dear = space is None or (
+        is_costly = space is None or (
             (passes - 1) * space.cycles > _WRITE_CYCLES + passes * _READ_CYCLES
         )
-        return n_bytes <= (_MOST_STORED_BYTES if is_dear else _CACHED_BYTES)
+        return n_bytes <= (_MOST_STORED_BYTES if is_costly else _CACHED_BYTES)
 
 
 def weighted_sum(distances: NDArray[np.float64], weights: NDArray[np.float64]) -> float:

@@ -26,7 +26,7 @@ class _Clusters(NamedTuple):
     means: NDArray[np.float64]
     sizes: NDArray[np.intp]
     labels: NDArray[np.int32]
-    squares: NDArray[np.float64]
+    sq_distances: NDArray[np.float64]
     grand_mean: NDArray[np.float64]
     n_threads: int
 
@@ -51,7 +51,7 @@ def calinski_harabasz_score(
     """
     found = _summarize(X, labels, noise, n_threads)
     offsets = engine.distances_to(engine.Rows(found.means), found.grand_mean, None, found.n_threads)
-    between, within = math.fsum(found.sizes * offsets), float(found.squares.sum())
+    between, within = math.fsum(found.sizes * offsets), float(found.sq_distances.sum())
     n_rows, count = len(found.labels), len(found.sizes)
     return 1.0 if within == 0 else between / within * (n_rows - count) / (count - 1)
 
@@ -69,7 +69,7 @@ def davies_bouldin_score(
         As in `silhouette_samples`.
     """
     found = _summarize(X, labels, noise, n_threads)
-    spreads = np.bincount(found.labels, np.sqrt(found.squares)) / found.sizes
+    spreads = np.bincount(found.labels, np.sqrt(found.sq_distances)) / found.sizes
     worst, step = np.empty(len(spreads)), 1 + _PAIRS_AT_ONCE // len(spreads)
     for first in range(0, len(spreads), step):
         part = slice(first, first + step)
@@ -126,8 +126,8 @@ def _summarize(X: Any, labels: Any, noise: str, n_threads: int | None) -> _Clust
         (values,) = without_empty_columns(data.values)
         data = data._replace(values=values, shape=values.shape)
     means = group_means(data, clusters, count, None, threads)
-    squares = engine.distances_to(engine.Rows(data.values), means, clusters.clip(0), threads)
+    sq_distances = engine.distances_to(engine.Rows(data.values), means, clusters.clip(0), threads)
     grand_mean = group_means(data, clusters.clip(max=0), 1, None, threads)
     return _Clusters(
-        means, np.bincount(clusters[kept]), clusters[kept], squares[kept], grand_mean, threads
+        means, np.bincount(clusters[kept]), clusters[kept], sq_distances[kept], grand_mean, threads
     )

@@ -68,8 +68,9 @@ def hopkins(
     drawn = rows[draw_distinct(engine.subkey(rng_key, 0), count, n_rows, None, threads)]
     numbers = closed_uniform(engine.subkey(rng_key, 1), count * n_columns)
     uniform = low + (high - low) * numbers.reshape(count, n_columns)
-    squares = _two_least_squares(np.concatenate((uniform, drawn)), rows, threads)
-    gaps = np.stack((squares[:count, 0], squares[count:, 1]))  # A drawn row first finds itself.
+    sq_distances = _two_nearest_sq_distances(np.concatenate((uniform, drawn)), rows, threads)
+    # A drawn row first finds itself.
+    gaps = np.stack((sq_distances[:count, 0], sq_distances[count:, 1]))
     with np.errstate(under="ignore"):
         sums = _raised(np.sqrt(gaps / gaps.max()), int(power)).sum(axis=1)
     return float(sums[0] / sums.sum())
@@ -83,13 +84,13 @@ def _raised(values: NDArray[np.float64], power: int) -> NDArray[np.float64]:
     return result
 
 
-def _two_least_squares(
+def _two_nearest_sq_distances(
     probes: NDArray[np.float64], rows: NDArray[Any], n_threads: int
 ) -> NDArray[np.float64]:
     least, points = np.empty((len(probes), 0)), engine.Rows(probes)
     step = 1 + _VALUES_AT_ONCE // (16 + rows.shape[1])
     for first in range(0, len(rows), step):
-        block = np.ascontiguousarray(rows[first : first + step], np.float64)
-        _, squares = engine.nearest(points, block, min(2, len(block)), n_threads)
-        least = np.sort(np.hstack((least, squares)))[:, :2]
+        batch = np.ascontiguousarray(rows[first : first + step], np.float64)
+        _, sq_distances = engine.nearest(points, batch, min(2, len(batch)), n_threads)
+        least = np.sort(np.hstack((least, sq_distances)))[:, :2]
     return least

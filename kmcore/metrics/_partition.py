@@ -20,14 +20,14 @@ def as_partition(
 ) -> NDArray[np.int32]:
     """Return each row's cluster, or -1 for noise that is dropped."""
     check_choice("noise", noise, _NOISE)
-    codes, classes, _ = as_labels(labels, n_rows if labels is not None else None, name, index)
+    clusters, classes, _ = as_labels(labels, n_rows if labels is not None else None, name, index)
     if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError(f"{name} contains infinity. Mark noise with -1, None or NaN.")
     if noise != "drop":
-        is_noise = codes < 0
+        is_noise = clusters < 0
         steps = np.arange(np.count_nonzero(is_noise)) if noise == "singletons" else 0
-        codes[is_noise] = len(classes) + steps
-    return codes
+        clusters[is_noise] = len(classes) + steps
+    return clusters
 
 
 def check_clusters(clusters: NDArray[np.int32]) -> int:

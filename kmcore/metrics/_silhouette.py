@@ -149,7 +149,7 @@ def silhouettes_among(
     if distances.space is not None and distances.metric != "precomputed":
         within, between = engine.mean_distances(distances.space, clusters)
     else:
-        lines = enumerate(_lines(distances, rows))
+        lines = enumerate(_distance_rows(distances, rows))
         within, between = np.transpose([_means(*line, at, clusters, sizes) for at, line in lines])
     larger, values = np.maximum(within, between), np.empty(len(rows))
     values[order] = np.divide(
@@ -158,7 +158,7 @@ def silhouettes_among(
     return values
 
 
-def _lines(
+def _distance_rows(
     distances: Distances, rows: NDArray[np.intp]
 ) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
     """Yield, for each of the rows, places among them and its distances to those."""

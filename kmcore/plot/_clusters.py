@@ -9,7 +9,7 @@ import numpy as np
 from kmcore._input import as_centers, in_named_order, row_index
 from kmcore._threads import thread_limit
 from kmcore.plot._groups import Groups
-from kmcore.plot._scatter import draw_cloud, plane_for
+from kmcore.plot._scatter import draw_scatter, plane_for
 from kmcore.plot._style import NOISE_COLOR, PALETTE, PLAIN, axes_for, legend, size_in_points
 
 if TYPE_CHECKING:
@@ -57,19 +57,19 @@ def clusters(
     plane, names = plane_for(groups, columns), groups.names()
     given = None if centers is None else plane.place(_read_centers(centers, groups))
     ax = axes_for(ax)
-    cloud = draw_cloud(ax, groups, plane)
-    marks = named = cloud.means
+    scatter = draw_scatter(ax, groups, plane)
+    marks = named = scatter.means
     if given is not None:
         owned = groups.labels.clusters_of_classes(given.shape[1])
         marks = np.zeros((2, given.shape[1]))
-        marks[:, owned] = cloud.means  # A single column keeps the mean number of the rows.
+        marks[:, owned] = scatter.means  # A single column keeps the mean number of the rows.
         marks[: len(given)] = given
         named = marks[:, owned]
     is_few = len(names) <= len(PALETTE)
     area, edge = (70, 0.8) if is_few else (np.clip(1500 / len(names), 2, 25), 0.3)
     x, y = marks
     ax.scatter(x, y, s=area, c="black", marker="X", edgecolors="white", linewidths=edge, zorder=3)
-    entries = list(zip(names, cloud.colors, strict=True)) if is_few else []
+    entries = list(zip(names, scatter.colors, strict=True)) if is_few else []
     if (groups.labels.codes < 0).any():
         entries.append(("noise", NOISE_COLOR))
     if entries:

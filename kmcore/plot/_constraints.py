@@ -11,7 +11,7 @@ from kmcore._parameters import check_int
 from kmcore.constraints._pairs import PairReader
 from kmcore.constraints._violations import together
 from kmcore.plot._groups import Groups
-from kmcore.plot._scatter import draw_cloud, plane_for
+from kmcore.plot._scatter import draw_scatter, plane_for
 from kmcore.plot._style import axes_for, legend
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def constraints(
     from matplotlib.collections import LineCollection
     from matplotlib.lines import Line2D
 
-    points, handles, names = draw_cloud(ax, groups, plane, _ROW_OPACITY).points.T, [], []
+    points, handles, names = draw_scatter(ax, groups, plane, _ROW_OPACITY).points.T, [], []
     for name, dashes, is_broken, pairs in kinds:
         count = min(len(pairs), most)
         ends = points[pairs[np.arange(count) * len(pairs) // max(1, count)]]

@@ -120,9 +120,9 @@ def _spreads(data: Data, means: NDArray[np.float64]) -> Any:
     values, (n_rows, width) = data.values, data.shape
     if isinstance(values, Csr):
         stored = np.bincount(values.indices, (values.data - means[values.indices]) ** 2, width)
-        squares = stored + (n_rows - np.bincount(values.indices, minlength=width)) * means**2
+        sum_of_squares = stored + (n_rows - np.bincount(values.indices, minlength=width)) * means**2
     else:
         step = 1 + _VALUES_AT_ONCE // width
-        blocks = (values[first : first + step] - means for first in range(0, n_rows, step))
-        squares = sum(((block**2).sum(axis=0) for block in blocks), np.zeros(width))
-    return np.sqrt(squares / n_rows)
+        batches = (values[first : first + step] - means for first in range(0, n_rows, step))
+        sum_of_squares = sum(((batch**2).sum(axis=0) for batch in batches), np.zeros(width))
+    return np.sqrt(sum_of_squares / n_rows)

@@ -100,11 +100,11 @@ def _scatter_times(groups: Groups, mean: NDArray[np.float64], basis: NDArray[Any
         scores = matrix @ basis - mean @ basis
         return matrix.T @ scores - mean.T * scores.sum(axis=0)
     step = 1 + _VALUES_AT_ONCE // matrix.shape[1]
-    blocks = (matrix[first : first + step] - mean for first in range(0, len(matrix), step))
-    return sum(block.T @ (block @ basis) for block in blocks)
+    batches = (matrix[first : first + step] - mean for first in range(0, len(matrix), step))
+    return sum(batch.T @ (batch @ basis) for batch in batches)
 
 
-class Cloud(NamedTuple):
+class Scatter(NamedTuple):
     """The coordinates of rows and of the clusters' means, and each cluster's color."""
 
     points: NDArray[np.float64]
@@ -112,7 +112,7 @@ class Cloud(NamedTuple):
     colors: NDArray[np.float64]
 
 
-def draw_cloud(ax: Axes, groups: Groups, plane: Plane, opacity: float = 1) -> Cloud:
+def draw_scatter(ax: Axes, groups: Groups, plane: Plane, opacity: float = 1) -> Scatter:
     """Draw every row, and title the axes. A single column is drawn against the row's number."""
     points, titles, codes = plane.place(groups.data.values), plane.titles, groups.labels.codes
     if len(points) == 1:
@@ -132,7 +132,7 @@ def draw_cloud(ax: Axes, groups: Groups, plane: Plane, opacity: float = 1) -> Cl
         _draw_image(ax, points, inks, codes, low - _MARGIN * spans, high + _MARGIN * spans, opacity)
     ax.set_xlabel(titles[0], **PLAIN)
     ax.set_ylabel(titles[1], **PLAIN)
-    return Cloud(points, means, colors)
+    return Scatter(points, means, colors)
 
 
 def _draw_image(

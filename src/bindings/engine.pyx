@@ -20,6 +20,7 @@ from libc.string cimport memset
 from core cimport *
 from matrix cimport *
 from assign cimport *
+from neighbors cimport *
 from kmeans cimport *
 from constrained cimport *
 from categorical cimport *
@@ -38,6 +39,7 @@ import numpy as np
 include "core.pxi"
 include "matrix.pxi"
 include "assign.pxi"
+include "neighbors.pxi"
 include "kmeans.pxi"
 include "constrained.pxi"
 include "categorical.pxi"

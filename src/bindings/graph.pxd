@@ -12,9 +12,9 @@ cdef extern from "methods/graph/minmax_cut.h" nogil:
         const int32_t *neighbors
         const double *affinities
 
-    int64_t km_best_prefix(km_context *, const km_graph *, const int32_t *order)
+    int64_t km_sweep_cut(km_context *, const km_graph *, const int32_t *order)
     void km_move_nodes(
         km_context *, const km_graph *, int32_t clusters, int64_t passes, int32_t *labels)
-    void km_closest_nodes(
-        km_context *, const km_graph *, const int32_t *labels, int32_t *closest, double *ties)
-    int32_t km_group_nodes(km_context *, const km_graph *, int32_t *groups)
+    void km_heaviest_edges(
+        km_context *, const km_graph *, const int32_t *labels, int32_t *closest, double *heaviest)
+    int32_t km_aggregate_nodes(km_context *, const km_graph *, int32_t *groups)

@@ -20,13 +20,13 @@ cdef class Graph:
         require(starts[nodes] == neighbors.shape[0] == affinities.shape[0])
         self.graph = km_graph(nodes, &starts[0], &neighbors[0], &affinities[0])
 
-    def best_prefix(self, const int32_t[::1] order):
+    def sweep_cut(self, const int32_t[::1] order):
         """Return how many of the first nodes in `order` make the best side."""
         require(1 < order.shape[0] == self.graph.nodes)
         cdef int64_t length
         cdef km_context context = begin(NULL, 1)
         with nogil:
-            length = km_best_prefix(&context, &self.graph, &order[0])
+            length = km_sweep_cut(&context, &self.graph, &order[0])
         finish(&context)
         return length
 
@@ -38,27 +38,27 @@ cdef class Graph:
             km_move_nodes(&context, &self.graph, clusters, passes, &labels[0])
         finish(&context)
 
-    def closest_nodes(self, const int32_t[::1] labels):
-        """Return each node's closest neighbor, within its cluster if there are labels, and tie."""
+    def heaviest_edges(self, const int32_t[::1] labels):
+        """Return each node's heaviest edge, within its cluster if there are labels: end, affinity."""
         require(labels is None or labels.shape[0] == self.graph.nodes)
         cdef const int32_t *within = NULL
         if labels is not None:
             within = &labels[0]
-        closest, ties = np.empty(self.graph.nodes, np.int32), np.empty(self.graph.nodes)
+        closest, heaviest = np.empty(self.graph.nodes, np.int32), np.empty(self.graph.nodes)
         cdef int32_t[::1] closest_out = closest
-        cdef double[::1] ties_out = ties
+        cdef double[::1] heaviest_out = heaviest
         cdef km_context context = begin(NULL, 1)
         with nogil:
-            km_closest_nodes(&context, &self.graph, within, &closest_out[0], &ties_out[0])
+            km_heaviest_edges(&context, &self.graph, within, &closest_out[0], &heaviest_out[0])
         finish(&context)
-        return closest, ties
+        return closest, heaviest
 
-    def group_nodes(self):
+    def aggregate_nodes(self):
         """Return each node's group in a coarser graph."""
         groups = np.empty(self.graph.nodes, np.int32)
         cdef int32_t[::1] out = groups
         cdef km_context context = begin(NULL, 1)
         with nogil:
-            km_group_nodes(&context, &self.graph, &out[0])
+            km_aggregate_nodes(&context, &self.graph, &out[0])
         finish(&context)
         return groups

@@ -9,13 +9,13 @@ from matrix cimport km_metric, km_space
 cdef extern from "methods/hierarchy/linkage.h" nogil:
     const km_metric KM_SQUARED
 
-    ctypedef struct km_tree_search:
+    ctypedef struct km_nearest_queries:
         const int64_t *rows
         int64_t count
         int64_t *nearest
         double *costs
 
-    ctypedef struct km_triangle:
+    ctypedef struct km_condensed:
         double *values
         const int64_t *live
         int64_t count
@@ -30,13 +30,13 @@ cdef extern from "methods/hierarchy/linkage.h" nogil:
 
     void km_nearest_outside(
         km_context *, const km_space *space, const int64_t *groups, const double *scales,
-        km_tree_search search)
-    void km_triangle_fill(
+        km_nearest_queries queries)
+    void km_condensed_fill(
         km_context *, const km_space *space, const double *scales, double *values)
-    void km_triangle_nearest(km_context *, km_triangle triangle, km_tree_search search)
-    void km_triangle_merge(km_context *, km_triangle triangle, km_merges merges)
+    void km_condensed_nearest(km_context *, km_condensed matrix, km_nearest_queries queries)
+    void km_condensed_merge(km_context *, km_condensed matrix, km_merges merges)
 
 
 cdef extern from "methods/hierarchy/diana.h" nogil:
-    void km_split_all(
+    void km_diana(
         km_context *, const double *matrix, int64_t count, int64_t *pairs, double *diameters)

@@ -1,9 +1,9 @@
 # Trees of clusters. Rows and slots must be in range, and lists of them ascending and not empty.
 
-cdef tuple open_search(km_tree_search *search, const int64_t[::1] rows):
+cdef tuple new_queries(km_nearest_queries *queries, const int64_t[::1] rows):
     nearest, costs = np.empty(rows.shape[0], np.int64), np.empty(rows.shape[0])
-    search.rows, search.count = &rows[0], rows.shape[0]
-    search.nearest, search.costs = <int64_t *>address(nearest), <double *>address(costs)
+    queries.rows, queries.count = &rows[0], rows.shape[0]
+    queries.nearest, queries.costs = <int64_t *>address(nearest), <double *>address(costs)
     return nearest, costs
 
 
@@ -19,16 +19,16 @@ def nearest_outside(Space space not None, const int64_t[::1] rows not None,
     if squared:
         require(view.metric == KM_EUCLIDEAN)
         view.metric = KM_SQUARED
-    cdef km_tree_search search
-    result = open_search(&search, rows)
+    cdef km_nearest_queries queries
+    result = new_queries(&queries, rows)
     cdef km_context context = begin(space.rows.kernels, space.n_threads)
     with nogil:
-        km_nearest_outside(&context, &view, &groups[0], &scales[0], search)
+        km_nearest_outside(&context, &view, &groups[0], &scales[0], queries)
     finish(&context)
     return result
 
 
-cdef class Triangle:
+cdef class CondensedMatrix:
     """The distances among clusters, which start as the rows of a space.
 
     With the rows' `weights`, they are the costs of Ward's linkage.
@@ -46,17 +46,17 @@ cdef class Triangle:
         self.space, self.values = space, np.empty(count * (count - 1) // 2)
         cdef km_context context = begin(space.rows.kernels, space.n_threads)
         with nogil:
-            km_triangle_fill(&context, &space.space, scales, &self.values[0])
+            km_condensed_fill(&context, &space.space, scales, &self.values[0])
         finish(&context)
 
     def nearest(self, const int64_t[::1] live not None, const int64_t[::1] slots not None):
         """Return the nearest other live slot of each listed one, and its distance."""
-        cdef km_tree_search search
-        result = open_search(&search, slots)
-        cdef km_triangle triangle = km_triangle(&self.values[0], &live[0], live.shape[0])
+        cdef km_nearest_queries queries
+        result = new_queries(&queries, slots)
+        cdef km_condensed matrix = km_condensed(&self.values[0], &live[0], live.shape[0])
         cdef km_context context = begin(self.space.rows.kernels, self.space.n_threads)
         with nogil:
-            km_triangle_nearest(&context, triangle, search)
+            km_condensed_nearest(&context, matrix, queries)
         finish(&context)
         return result
 
@@ -76,17 +76,17 @@ cdef class Triangle:
         if shares is not None:
             require(shares.shape[0] == partners.shape[0])
             merges.shares = &shares[0]
-        cdef km_triangle triangle = km_triangle(&self.values[0], &live[0], live.shape[0])
+        cdef km_condensed matrix = km_condensed(&self.values[0], &live[0], live.shape[0])
         cdef km_context context = begin(self.space.rows.kernels, self.space.n_threads)
         with nogil:
-            km_triangle_merge(&context, triangle, merges)
+            km_condensed_merge(&context, matrix, merges)
         finish(&context)
         if self.weights is not None:
             for at in range(slots.shape[0]):
                 self.weights[slots[at]] += self.weights[partners[slots[at]]]
 
 
-def blend_sparse_rows(Rows rows not None, const int64_t[::1] kept not None,
+def merge_sparse_means(Rows rows not None, const int64_t[::1] kept not None,
                       const int64_t[::1] partners not None, const double[::1] shares not None):
     """Return the CSR arrays of the kept rows, each moved by its share toward its partner, if any.
 
@@ -119,7 +119,7 @@ def blend_sparse_rows(Rows rows not None, const int64_t[::1] kept not None,
     return arrays[0][:size], arrays[1][:size], arrays[2]
 
 
-def split_all(const double[:, ::1] matrix not None, int n_threads):
+def diana(const double[:, ::1] matrix not None, int n_threads):
     """Return DIANA's splits, parents last: a row from either side of each, and its diameter."""
     cdef int64_t count = matrix.shape[0]
     require(matrix.shape[1] == count > 0)
@@ -128,7 +128,7 @@ def split_all(const double[:, ::1] matrix not None, int n_threads):
     cdef double *out_diameters = <double *>address(diameters)
     cdef km_context context = begin(current_kernels(), n_threads)
     with nogil:
-        km_split_all(&context, &matrix[0, 0], count, out_pairs, out_diameters)
+        km_diana(&context, &matrix[0, 0], count, out_pairs, out_diameters)
     finish(&context)
     return pairs, diameters
 
@@ -144,14 +144,14 @@ def disjoint_pairs(const int64_t[:, ::1] pairs not None, int64_t n_rows):
     return marks.view(bool)
 
 
-cdef int64_t root_of(int64_t *parents, int64_t node) noexcept:
+cdef int64_t find_root(int64_t *parents, int64_t node) noexcept:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
     return node
 
 
-def join_groups(int64_t[::1] groups not None, const int64_t[:, ::1] pairs not None):
+def union_groups(int64_t[::1] groups not None, const int64_t[:, ::1] pairs not None):
     """Unite the groups of each pair, and mark the pairs that were apart.
 
     A group has the number of one of its rows, before and after.
@@ -160,16 +160,16 @@ def join_groups(int64_t[::1] groups not None, const int64_t[:, ::1] pairs not No
     cdef uint8_t[::1] marked = marks
     cdef int64_t at, one, other
     for at in range(pairs.shape[0]):
-        one, other = root_of(&groups[0], pairs[at, 0]), root_of(&groups[0], pairs[at, 1])
+        one, other = find_root(&groups[0], pairs[at, 0]), find_root(&groups[0], pairs[at, 1])
         groups[one] = other
         marked[at] = one != other
     for at in range(groups.shape[0]):
-        one = root_of(&groups[0], at)
+        one = find_root(&groups[0], at)
         groups[at] = one
     return marks.view(bool)
 
 
-def number_merges(const int64_t[:, ::1] pairs not None):
+def linkage_from_pairs(const int64_t[:, ::1] pairs not None):
     """Return SciPy's linkage matrix, without heights, for merges named by a row of either side."""
     cdef int64_t at, one, other, count = pairs.shape[0] + 1
     cdef int64_t[::1] parents = np.arange(2 * count - 1, dtype=np.int64)
@@ -177,7 +177,7 @@ def number_merges(const int64_t[:, ::1] pairs not None):
     result = np.zeros((count - 1, 4))
     cdef double[:, ::1] out = result
     for at in range(count - 1):
-        one, other = root_of(&parents[0], pairs[at, 0]), root_of(&parents[0], pairs[at, 1])
+        one, other = find_root(&parents[0], pairs[at, 0]), find_root(&parents[0], pairs[at, 1])
         parents[one] = parents[other] = count + at
         sizes[count + at] = sizes[one] + sizes[other]
         out[at, 0], out[at, 1], out[at, 3] = min(one, other), max(one, other), sizes[count + at]

@@ -1,5 +1,6 @@
 /* Builds the tree of radius_search.h. */
-#include "neighbors/radius_search.h"
+#include "neighbors/kd_tree.h"
+
 #include "core/select.h"
 
 enum {
@@ -13,7 +14,7 @@ enum {
 };
 
 typedef struct {
-    km_index *index;
+    km_kd_tree *tree;
     const km_space *source;
     km_keyed *items; /* [count] the rows, in their order so far */
     void (*build)(const void *job, int32_t node);
@@ -41,12 +42,12 @@ static int64_t widest_column(const km_rows *rows, const km_keyed *items, int32_t
     double most = 0;
     for (int64_t j = 0; j < rows->columns; j++) {
         const double origin = cell(rows, items[0].id, j);
-        double sum = 0, squares = 0;
+        double sum = 0, sum_of_squares = 0;
         for (int32_t i = 1; i < taken; i++) {
             const double offset = cell(rows, items[i * step].id, j) - origin;
-            sum += offset, squares += offset * offset;
+            sum += offset, sum_of_squares += offset * offset;
         }
-        const double spread = squares - sum * sum / taken;
+        const double spread = sum_of_squares - sum * sum / taken;
         if (spread > most) most = spread, widest = j;
     }
     return widest;
@@ -55,37 +56,37 @@ static int64_t widest_column(const km_rows *rows, const km_keyed *items, int32_t
 static void split_node(const void *argument, int32_t node) {
     const tree_job *job = argument;
     const km_rows rows = job->source->rows;
-    const km_span span = job->index->spans[node];
+    const km_span span = job->tree->spans[node];
     km_keyed *items = job->items + span.first;
     const int32_t count = span.end - span.first;
     const int64_t column = widest_column(&rows, items, count);
     for (int32_t i = 0; i < count; i++) items[i].key = cell(&rows, items[i].id, column);
-    km_select(items, count, job->index->spans[2 * node].end - span.first);
+    km_select(items, count, job->tree->spans[2 * node].end - span.first);
 }
 
 /* Fills a leaf with its rows, and gives any node its box. */
 static void box_node(const void *argument, int32_t node) {
     const tree_job *job = argument;
-    const km_index *index = job->index;
+    const km_kd_tree *tree = job->tree;
     const int64_t columns = job->source->rows.columns;
-    double *low = index->boxes + 2 * columns * node, *high = low + columns;
-    if (node < index->leaves) {
-        const double *left = index->boxes + 4 * columns * node, *right = left + 2 * columns;
+    double *low = tree->boxes + 2 * columns * node, *high = low + columns;
+    if (node < tree->leaves) {
+        const double *left = tree->boxes + 4 * columns * node, *right = left + 2 * columns;
         for (int64_t j = 0; j < columns; j++) {
             low[j] = KM_MIN(left[j], right[j]);
             high[j] = KM_MAX(left[columns + j], right[columns + j]);
         }
         return;
     }
-    const km_span span = index->spans[node];
-    for (int32_t place = span.first; place < span.end; place++) {
-        const int32_t row = index->order[place] = job->items[place].id;
-        double *values = index->values + place * columns;
+    const km_span span = tree->spans[node];
+    for (int32_t position = span.first; position < span.end; position++) {
+        const int32_t row = tree->order[position] = job->items[position].id;
+        double *values = tree->values + position * columns;
         km_read_row(&job->source->rows, row, values);
-        if (index->is_zero) index->is_zero[place] = job->source->is_zero[row];
+        if (tree->is_zero) tree->is_zero[position] = job->source->is_zero[row];
         for (int64_t j = 0; j < columns; j++) {
-            low[j] = place == span.first ? values[j] : KM_MIN(low[j], values[j]);
-            high[j] = place == span.first ? values[j] : KM_MAX(high[j], values[j]);
+            low[j] = position == span.first ? values[j] : KM_MIN(low[j], values[j]);
+            high[j] = position == span.first ? values[j] : KM_MAX(high[j], values[j]);
         }
     }
 }
@@ -101,63 +102,63 @@ static void build_level(km_context *context, tree_job *job, double cycles) {
     km_parallel_for(context, KM_MIN(job->width, LEVEL_TASKS), cycles, level_task, job);
 }
 
-/* Leaves start at whole parties, so that the rows of a party are near each other. */
-static void lay_out_spans(km_index *index) {
-    const int64_t parties = km_divide_up(index->count, KM_TILE_POINTS), leaves = index->leaves;
+/* Leaves start at whole batches, so that the rows of a batch are near each other. */
+static void lay_out_spans(km_kd_tree *tree) {
+    const int64_t batches = km_divide_up(tree->count, KM_TILE_POINTS), leaves = tree->leaves;
     for (int64_t leaf = 0; leaf < leaves; leaf++) {
-        const int64_t first = parties * leaf / leaves * KM_TILE_POINTS;
-        const int64_t end = parties * (leaf + 1) / leaves * KM_TILE_POINTS;
-        index->spans[leaves + leaf] = (km_span){(int32_t)first, (int32_t)KM_MIN(end, index->count)};
+        const int64_t first = batches * leaf / leaves * KM_TILE_POINTS;
+        const int64_t end = batches * (leaf + 1) / leaves * KM_TILE_POINTS;
+        tree->spans[leaves + leaf] = (km_span){(int32_t)first, (int32_t)KM_MIN(end, tree->count)};
     }
     for (int64_t node = leaves - 1; node > 0; node--)
-        index->spans[node] =
-            (km_span){index->spans[2 * node].first, index->spans[2 * node + 1].end};
+        tree->spans[node] = (km_span){tree->spans[2 * node].first, tree->spans[2 * node + 1].end};
 }
 
-static void sort_into_boxes(km_context *context, km_index *index, const km_space *source) {
-    const int64_t count = index->count, columns = source->rows.columns;
-    tree_job job = {index, source, km_allocate(context, count, sizeof(km_keyed)), split_node, 1};
-    index->values = km_allocate(context, count * columns, sizeof(double));
-    index->boxes = km_allocate(context, 4 * columns * index->leaves, sizeof(double));
-    if (source->is_zero) index->is_zero = km_allocate(context, count, 1);
+static void build_nodes(km_context *context, km_kd_tree *tree, const km_space *source) {
+    const int64_t count = tree->count, columns = source->rows.columns;
+    tree_job job = {tree, source, km_allocate(context, count, sizeof(km_keyed)), split_node, 1};
+    tree->values = km_allocate(context, count * columns, sizeof(double));
+    tree->boxes = km_allocate(context, 4 * columns * tree->leaves, sizeof(double));
+    if (source->is_zero) tree->is_zero = km_allocate(context, count, 1);
     if (context->status == KM_OK) {
-        shuffle(job.items, index->count);
-        for (; job.width < index->leaves; job.width *= 2)
+        shuffle(job.items, tree->count);
+        for (; job.width < tree->leaves; job.width *= 2)
             build_level(context, &job, SELECT_CYCLES * (double)count);
         job.build = box_node;
         for (double rows = (double)count; job.width > 0; job.width /= 2, rows = job.width)
             build_level(context, &job, 4 * rows * (double)columns);
     }
     km_free(job.items);
-    index->space.rows = km_matrix_rows(index->values, count, columns);
-    index->space.is_zero = index->is_zero;
-    if (source->metric == KM_EUCLIDEAN) index->space.metric = KM_SQUARED;
+    tree->space.rows = km_matrix_rows(tree->values, count, columns);
+    tree->space.is_zero = tree->is_zero;
+    if (source->metric == KM_EUCLIDEAN) tree->space.metric = KM_SQUARED;
 }
 
-void km_index_build(km_context *context, km_index *index, const km_space *space) {
+void km_kd_tree_build(km_context *context, km_kd_tree *tree, const km_space *space) {
     const int has_boxes = space->metric != KM_GIVEN && !space->rows.starts;
     const int64_t leaf = space->metric == KM_GIVEN            ? space->rows.count
                          : !has_boxes                         ? space->block
                          : space->rows.columns < MANY_COLUMNS ? SMALL_LEAF
                                                               : LARGE_LEAF;
-    index->space = *space;
-    index->count = (int32_t)space->rows.count;
-    for (index->leaves = 1; index->leaves * leaf < index->count;) index->leaves *= 2;
-    index->order = km_allocate(context, index->count, sizeof *index->order);
-    index->spans = km_allocate(context, 2 * index->leaves, sizeof *index->spans);
+    tree->space = *space;
+    tree->count = (int32_t)space->rows.count;
+    for (tree->leaves = 1; tree->leaves * leaf < tree->count;) tree->leaves *= 2;
+    tree->order = km_allocate(context, tree->count, sizeof *tree->order);
+    tree->spans = km_allocate(context, 2 * tree->leaves, sizeof *tree->spans);
     if (context->status != KM_OK) return;
-    lay_out_spans(index);
+    lay_out_spans(tree);
     if (has_boxes) {
-        sort_into_boxes(context, index, space);
+        build_nodes(context, tree, space);
     } else {
-        for (int32_t place = 0; place < index->count; place++) index->order[place] = place;
+        for (int32_t position = 0; position < tree->count; position++)
+            tree->order[position] = position;
     }
 }
 
-void km_index_free(km_index *index) {
-    km_free(index->order);
-    km_free(index->spans);
-    km_free(index->boxes);
-    km_free(index->values);
-    km_free(index->is_zero);
+void km_kd_tree_free(km_kd_tree *tree) {
+    km_free(tree->order);
+    km_free(tree->spans);
+    km_free(tree->boxes);
+    km_free(tree->values);
+    km_free(tree->is_zero);
 }

@@ -1,68 +1,46 @@
-/* Finds the rows within reach of eight rows at a time, and stores none of them.
+/* Fixed-radius neighbor search in a k-d tree, from eight query rows at a time. It calls a visitor
+ * for each neighbor and stores none, so memory does not depend on the radius. DBSCAN and the
+ * k-distance plot use it.
  *
- * Dense rows are copied in the order of a k-d tree, whose boxes rule out most leaves where the
- * columns are few or the rows lie in clumps. Sparse rows keep their order, under a tree without
- * boxes. Either way a leaf is one tile, so only the formulas of matrix/pairwise.h put a row within
- * reach. Given distances, dense or sparse, are read from the searching row's own row of the matrix.
- *
- * Rows are named by their places in the tree's order, which depends on the rows alone.
- */
+ * Boxes only prune: the formulas of matrix/pairwise.h alone decide that a row is a neighbor.
+ * Precomputed distances, dense or sparse, are read from the query's own row of the matrix. */
 #ifndef KM_RADIUS_SEARCH_H
 #define KM_RADIUS_SEARCH_H
 
-#include "matrix/pairwise.h"
+#include "neighbors/kd_tree.h"
 
-typedef struct {
-    int32_t first, end;
-} km_span;
+/* Searches compare "reduced" distances: squared ones where that saves roots, else the true ones. A
+ * reduced distance is within the reduced radius exactly if the true one is at most `radius`. */
+double km_reduced_radius(const km_kd_tree *tree, double radius);
+double km_true_distance(const km_kd_tree *tree, double reduced_dist);
 
-/* Node 1 is the root, node i has the children 2i and 2i + 1, and nodes from `leaves` on have none.
- */
-typedef struct {
-    km_space space; /* in the tree's order; dense Euclidean rows are under KM_SQUARED */
-    int32_t count, leaves;
-    int32_t *order; /* [count] the row at each place */
-    km_span *spans; /* [2 * leaves] the places under each node */
-    double *boxes;  /* [2 * leaves][2][columns] least and greatest values, or NULL */
-    double *values; /* the copy of dense rows, or NULL */
-    uint8_t *is_zero;
-} km_index;
-
-/* `index` starts as zeros, borrows from `space`, and must be freed even after a failure. The space
- * has at most INT32_MAX rows. Under KM_GIVEN it is square, and need not be prepared. */
-void km_index_build(km_context *context, km_index *index, const km_space *space);
-void km_index_free(km_index *index);
-
-/* Searches measure in squares where that saves roots. A measure is within the reach of `radius`
- * exactly if its distance is at most `radius`. */
-double km_reach_of(const km_index *index, double radius);
-double km_distance_of(const km_index *index, double measure);
-
-/* Up to eight rows, one in each lane, that search together. */
+/* Up to eight query rows, one in each lane, that traverse the tree together. */
 typedef struct {
     void *job;
     int thread, count;
-    int32_t places[KM_TILE_POINTS];
-    double reach[KM_TILE_POINTS]; /* a visitor may lower it; below zero, the lane is done */
-} km_party;
+    int32_t positions[KM_TILE_POINTS];
+    double radius[KM_TILE_POINTS]; /* reduced; a visitor may lower it, below zero to end the lane */
+} km_query_batch;
 
-/* What a search does on its way. All but `meet` may be NULL. Given distances have no nodes. */
+/* The callbacks of a search. All but `visit` may be NULL. Precomputed distances have no nodes. */
 typedef struct {
-    void (*start)(km_party *party);
-    /* Returns those of the lanes, one bit each, that have business under this node. */
-    unsigned (*enter)(km_party *party, int32_t node, unsigned lanes);
-    /* Called once for each other row within reach. */
-    void (*meet)(km_party *party, int lane, int32_t place, double measure);
-    void (*leave)(km_party *party, int32_t node);
-    void (*finish)(km_party *party);
+    void (*begin)(km_query_batch *batch);
+    /* Returns those of the lanes, one bit each, that must search under this node. */
+    unsigned (*enter)(km_query_batch *batch, int32_t node, unsigned lanes);
+    /* Called once for each other row within the lane's radius. */
+    void (*visit)(km_query_batch *batch, int lane, int32_t position, double reduced_dist);
+    void (*leave)(km_query_batch *batch, int32_t node);
+    void (*finish)(km_query_batch *batch);
 } km_visitor;
 
-/* Searches from `count` ascending places, or without a list from the first `count`. */
-void km_search(km_context *context, const km_index *index, const int32_t *list, int32_t count,
-               double reach, const km_visitor *visitor, void *job);
+/* Searches within a reduced radius of `count` ascending positions, or without a list of the first
+ * `count`. */
+void km_radius_search(km_context *context, const km_kd_tree *tree, const int32_t *list,
+                      int32_t count, double radius, const km_visitor *visitor, void *job);
 
 /* out [rows], in the caller's order: the distance to the nearest other row of this rank, from 1 on,
  * or infinity if there are not so many. */
-void km_ranked_distances(km_context *context, const km_index *index, int32_t rank, double *out);
+void km_kth_neighbor_distances(km_context *context, const km_kd_tree *tree, int32_t rank,
+                               double *out);
 
 #endif

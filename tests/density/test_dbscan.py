@@ -22,8 +22,8 @@ from kmcore._native import engine
 from kmcore.density._haversine import unit_vectors
 
 
-def clumps(n_rows, n_columns, seed=0):
-    """Return overlapping clumps of unlike spreads, which have borders and noise."""
+def blobs(n_rows, n_columns, seed=0):
+    """Return overlapping blobs of unlike spreads, which have borders and noise."""
     rng = np.random.default_rng(seed)
     centers, groups = rng.uniform(-1, 1, (12, n_columns)), rng.integers(12, size=n_rows)
     return centers[groups] + rng.normal(size=(n_rows, n_columns)) * (0.05 + 0.005 * groups[:, None])
@@ -56,7 +56,7 @@ def assert_found(model, labels, cores):
     ],
 )
 def test_equals_scikit_learn(form, metric, n_columns):
-    X = clumps(1100 if n_columns == 20 else 400, n_columns)  # Sparse leaves hold 1,024 rows.
+    X = blobs(1100 if n_columns == 20 else 400, n_columns)  # Sparse leaves hold 1,024 rows.
     distances = pairwise_distances(X, metric=metric)
     eps = 1.0001 * np.median(np.sort(distances)[:, 7])
     peer = cluster.DBSCAN(eps, min_samples=8, metric="precomputed").fit(distances)
@@ -103,7 +103,7 @@ def test_borders_with_many_neighbors():
 
 
 def test_weights_are_repeats():
-    X, counts = clumps(400, 2), np.random.default_rng(3).integers(1, 4, 400)
+    X, counts = blobs(400, 2), np.random.default_rng(3).integers(1, 4, 400)
     model = DBSCAN(0.04, min_samples=8)
     weighted = model.fit_predict(X, sample_weight=counts)
     assert_array_equal(weighted.repeat(counts), model.fit_predict(X.repeat(counts, axis=0)))
@@ -113,7 +113,7 @@ def test_weights_are_repeats():
 
 @pytest.mark.parametrize("scale", [1, 2.0**1020])
 def test_negative_weights(scale):
-    X, weights = clumps(600, 2), np.random.default_rng(3).integers(-2, 5, 600)
+    X, weights = blobs(600, 2), np.random.default_rng(3).integers(-2, 5, 600)
     labels, cores = by_definition(cdist(X, X), 0.08, 8 if scale == 1 else 1, weights)
     assert_found(DBSCAN(0.08, min_samples=8).fit(X, sample_weight=weights * scale), labels, cores)
 
@@ -128,14 +128,14 @@ def test_negative_weights(scale):
     ],
 )
 def test_metric_params(form, metric, params):
-    X = clumps(150, 3)
+    X = blobs(150, 3)
     labels, cores = by_definition(cdist(X, X, metric, **params), 0.2, 5)
     assert max(labels) > 2
     assert_found(DBSCAN(0.2, metric=metric, metric_params=params).fit(form(X)), labels, cores)
 
 
 def test_precomputed_distances_and_graphs():
-    X = clumps(500, 2).repeat([2] * 50 + [1] * 450, axis=0)
+    X = blobs(500, 2).repeat([2] * 50 + [1] * 450, axis=0)
     distances, expected = cdist(X, X), DBSCAN(0.04).fit(X)
     for given in distances, radius_neighbors_graph(X, 0.1, mode="distance"):
         model = DBSCAN(0.04, metric="precomputed").fit(given)
@@ -146,7 +146,7 @@ def test_precomputed_distances_and_graphs():
 
 
 def test_precomputed_core_rows_are_copied_only_on_demand():
-    X = clumps(800, 2)
+    X = blobs(800, 2)
     distances, model = cdist(X, X), DBSCAN(0.1, metric="precomputed")
     assert not hasattr(model, "components_")
     assert model.fit(distances[:50, :50]).components_.shape[1] == 50
@@ -177,13 +177,13 @@ def test_rows_of_zeros_have_no_direction(form):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_many_copies_among_rare_rows(metric):
     # Most rows are zeros. A search from each of them would take minutes.
-    codes = (np.random.default_rng(7).random((200_000, 8)) < 0.02) @ 2 ** np.arange(8)
-    X = codes[:, None] >> np.arange(8) & 1
-    is_core = (np.bincount(codes)[codes] >= 5) & ((codes > 0) | (metric != "cosine"))
+    patterns = (np.random.default_rng(7).random((200_000, 8)) < 0.02) @ 2 ** np.arange(8)
+    X = patterns[:, None] >> np.arange(8) & 1
+    is_core = (np.bincount(patterns)[patterns] >= 5) & ((patterns > 0) | (metric != "cosine"))
     numbers = np.full(256, -1)
-    firsts = list(dict.fromkeys(codes[is_core].tolist()))
+    firsts = list(dict.fromkeys(patterns[is_core].tolist()))
     numbers[firsts] = range(len(firsts))
-    assert_found(DBSCAN(0.01, metric=metric).fit(X), numbers[codes], np.flatnonzero(is_core))
+    assert_found(DBSCAN(0.01, metric=metric).fit(X), numbers[patterns], np.flatnonzero(is_core))
 
 
 def test_the_sphere_has_no_seams():
@@ -197,7 +197,7 @@ def test_the_sphere_has_no_seams():
 
 
 def test_other_names_of_metrics():
-    X = clumps(300, 3)
+    X = blobs(300, 3)
     for names in [
         [{}, {"metric": "l2"}, {"metric": "minkowski"}, {"p": 2, "algorithm": "brute"}],
         [{"metric": "manhattan"}, {"metric": "l1", "n_jobs": 2}, {"metric": "minkowski", "p": 1}],
@@ -236,7 +236,7 @@ def test_refusals(params, X, message):
 
 @pytest.mark.parametrize(("n_rows", "n_columns", "eps"), [(20_000, 2, 0.008), (3000, 20, 0.45)])
 def test_same_for_threads_and_instruction_sets(monkeypatch, n_rows, n_columns, eps):
-    X, weights = clumps(n_rows, n_columns), np.random.default_rng(5).uniform(0, 2, n_rows)
+    X, weights = blobs(n_rows, n_columns), np.random.default_rng(5).uniform(0, 2, n_rows)
     first = DBSCAN(eps, n_threads=1).fit(X, sample_weight=weights)
     assert first.n_clusters_ > 5
     for name in engine.instruction_sets():
@@ -301,7 +301,7 @@ def ax():
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "haversine", "precomputed"])
 def test_k_distances_are_the_sorted_ones(ax, metric):
-    X = clumps(300, 2).repeat([9] + [1] * 299, axis=0)
+    X = blobs(300, 2).repeat([9] + [1] * 299, axis=0)
     X = cdist(X, X) if metric == "precomputed" else X
     distances = np.sort(pairwise_distances(X, metric=metric))
     for k in 1, 2, 7, len(X):
@@ -310,7 +310,7 @@ def test_k_distances_are_the_sorted_ones(ax, metric):
 
 
 def test_k_distances_count_the_core_rows(ax):
-    X = clumps(5000, 2)
+    X = blobs(5000, 2)
     n_cores = len(DBSCAN(0.02).fit(X).core_sample_indices_)
     assert f"{n_cores:,} of 5,000 are core" in plot.k_distances(X, eps=0.02, ax=ax).get_xlabel()
     graph = radius_neighbors_graph(X, 0.02, mode="distance")

@@ -94,11 +94,11 @@ def test_no_single_move_helps(k):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_sweep_takes_the_best_prefix(seed):
+def test_the_sweep_cut_takes_the_best_prefix(seed):
     W = random_graph(seed, 20, across=0.3, loops=seed % 2)
     order = np.random.default_rng(seed).permutation(20).astype(np.int32)
     costs = [cost(W, np.isin(np.arange(20), order[:m]).astype(int)) for m in range(1, 20)]
-    assert engine.Graph(sparse.csr_array(W)).best_prefix(order) == 1 + np.argmin(costs)
+    assert engine.Graph(sparse.csr_array(W)).sweep_cut(order) == 1 + np.argmin(costs)
 
 
 @pytest.mark.parametrize("n", [60, 500])
@@ -148,21 +148,18 @@ def test_groups_move_where_single_nodes_cannot():
     cliques = np.repeat(np.arange(6), 5)
     W = np.where(cliques[:, None] == cliques, 1, 0.02 * (cliques[:, None] // 3 == cliques // 3))
     W = sparse.csr_array(W + 0.001)
-    start = (cliques >= 2).astype(np.int32)
-    stuck = start.copy()
+    initial = (cliques >= 2).astype(np.int32)
+    stuck = initial.copy()
     engine.Graph(W).move_nodes(stuck, 2, 100)
-    assert_array_equal(stuck, start)
-    assert_array_equal(_multilevel.merge_and_move(W, 2, start), cliques >= 3)
+    assert_array_equal(stuck, initial)
+    assert_array_equal(_multilevel.multilevel_partition(W, 2, initial), cliques >= 3)
 
 
 @pytest.mark.parametrize("leaves", [3, 2000])
 def test_a_star_is_merged_into_as_many_clusters_as_asked(leaves):
     spokes = sparse.eye_array(leaves + 1, 1) @ sparse.csr_array([np.arange(leaves + 1.0)])
-    assert set(_multilevel.merge_and_move(sparse.csr_array(spokes + spokes.T), 3, None)) == {
-        0,
-        1,
-        2,
-    }
+    star = sparse.csr_array(spokes + spokes.T)
+    assert set(_multilevel.multilevel_partition(star, 3, None)) == {0, 1, 2}
 
 
 @pytest.mark.parametrize("name", ["spiral", "jain"])
@@ -242,7 +239,7 @@ def test_rows_that_nearly_coincide_are_no_cluster(jitter, counts):
     assert same_partition(MinMaxCut(2).fit_predict(X), groups)
 
 
-def test_small_clusters_beside_a_large_one_are_no_clumps():
+def test_small_clusters_beside_a_large_one_are_no_near_duplicates():
     groups = np.repeat(range(5), [1000, 30, 30, 30, 30])
     X = np.random.default_rng(0).normal(size=(1120, 2)) * np.where(groups, 0.05, 1)[:, None]
     assert same_partition(MinMaxCut(5).fit_predict(X + 8 * groups[:, None]), groups)
@@ -341,7 +338,7 @@ def test_bad_parameters(params):
 
 def test_a_graph_that_cannot_fit_is_refused_before_the_work(monkeypatch):
     monkeypatch.setattr(_memory, "_capacity", lambda: 2**25)
-    monkeypatch.delattr(_nodes, "first_copies")
+    monkeypatch.delattr(_nodes, "_first_duplicates")
     with pytest.raises(MemoryError, match=r"lower n_neighbors.* needs"):
         MinMaxCut(2, n_neighbors=1000).fit(np.zeros((5000, 2)))
     with pytest.raises(MemoryError, match=r"sparse matrix.* needs"):

@@ -88,8 +88,8 @@ def test_same_bits_for_threads_instruction_sets_and_storage(form, metric, method
 
 
 def test_a_matrix_that_does_not_fit_is_not_stored(monkeypatch):
-    X, stored, swaps = rows(1600, 60), [], engine.Swaps
-    monkeypatch.setattr(engine, "Swaps", lambda *args: stored.append(args[4]) or swaps(*args))
+    X, stored, pam = rows(1600, 60), [], engine.Pam
+    monkeypatch.setattr(engine, "Pam", lambda *args: stored.append(args[4]) or pam(*args))
     params = {"init": "k-medoids++", "random_state": 0}
     expected = bits(KMedoids(4, n_threads=1, **params).fit(X))
     monkeypatch.setattr(_memory, "_capacity", lambda: 2**24)
@@ -104,9 +104,9 @@ def test_a_matrix_that_does_not_fit_is_not_stored(monkeypatch):
 @pytest.mark.parametrize("method", ["fasterpam", "pam"])
 def test_weights_are_repeats(form, method):
     X, counts = rows(90), np.arange(90) % 4
-    start = np.array([1, 2, 3, 5])
-    weighted = KMedoids(4, method=method, init=start).fit(form(X), sample_weight=counts)
-    repeated = KMedoids(4, method=method, init=np.cumsum(counts)[start] - 1)
+    init = np.array([1, 2, 3, 5])
+    weighted = KMedoids(4, method=method, init=init).fit(form(X), sample_weight=counts)
+    repeated = KMedoids(4, method=method, init=np.cumsum(counts)[init] - 1)
     repeated.fit(form(np.repeat(X, counts, axis=0)))
     assert_array_equal(weighted.cluster_centers_, repeated.cluster_centers_)
     assert weighted.inertia_ == pytest.approx(repeated.inertia_, rel=1e-14)
@@ -246,11 +246,11 @@ def test_verbose(blobs, capsys, method):
     assert ("CLARA" if method == "clara" else "refining") in capsys.readouterr().err
 
 
-# From one start, weights do equal repeats: see test_weights_are_repeats.
-RANDOM_START = "Shuffling the rows, or repeating them in place of weights, changes the start."
+# From one initialization, weights do equal repeats: see test_weights_are_repeats.
+RANDOM_INIT = "Shuffling the rows, or repeating them in place of weights, changes the seeding."
 CANNOT_APPLY = {
-    "check_sample_weight_equivalence_on_dense_data": RANDOM_START,
-    "check_sample_weight_equivalence_on_sparse_data": RANDOM_START,
+    "check_sample_weight_equivalence_on_dense_data": RANDOM_INIT,
+    "check_sample_weight_equivalence_on_sparse_data": RANDOM_INIT,
 }
 
 

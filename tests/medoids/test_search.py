@@ -138,23 +138,23 @@ def test_max_iter_counts_passes():
     model = KMedoids(6, method="pam", init=range(6), max_iter=2).fit(X)
     assert (model.n_iter_, model.converged_) == (2, False)
     assert np.count_nonzero(model.medoid_indices_ != np.arange(6)) == 2
-    settled = model.set_params(max_iter=300).fit(X).medoid_indices_
-    again = KMedoids(6, init=settled).fit(X)
+    converged = model.set_params(max_iter=300).fit(X).medoid_indices_
+    again = KMedoids(6, init=converged).fit(X)
     assert (again.n_iter_, again.converged_) == (1, True)
-    assert_array_equal(again.medoid_indices_, settled)
+    assert_array_equal(again.medoid_indices_, converged)
 
 
-def test_the_sampled_start_is_near_a_local_optimum():
+def test_the_sampled_initialization_is_near_a_local_optimum():
     X = np.random.default_rng(0).normal(size=(1500, 8))
-    start, drawn = (
+    initial, drawn = (
         KMedoids(8, init=init, max_iter=0, random_state=0).fit(X).inertia_
         for init in ("sampled", "k-medoids++")
     )
     end = KMedoids(8, random_state=0).fit(X).inertia_
-    assert end <= start < end + (drawn - end) / 5
+    assert end <= initial < end + (drawn - end) / 5
 
 
-def test_clara_is_near_the_full_search_and_judges_on_all_rows():
+def test_clara_is_near_the_full_search_and_scores_on_all_rows():
     X = np.random.default_rng(0).normal(size=(3000, 2))
     full, sampled = (KMedoids(5, method=m, random_state=0).fit(X) for m in ("fasterpam", "clara"))
     assert sampled.inertia_ == pytest.approx(cdist(X, sampled.cluster_centers_).min(axis=1).sum())
@@ -179,8 +179,8 @@ def test_clara_s_samples_are_unbiased(favor):
     problem = Problem(Distances(as_data(np.eye(10), 1), "euclidean", 1), weights, 1)
     totals = np.zeros(10)
     for draw in range(4000):
-        stream = derive_key(0, Purpose.MEDOID_SAMPLES, draw)
-        rows, stand_ins = _sample(problem, 6, np.array([2]), weights * favor, stream)
+        rng_key = derive_key(0, Purpose.MEDOID_SAMPLES, draw)
+        rows, stand_ins = _sample(problem, 6, np.array([2]), weights * favor, rng_key)
         assert len(rows) == 6
         totals[rows] += stand_ins
     assert totals / 4000 == pytest.approx(weights, rel=0.1)

@@ -5,12 +5,12 @@
 
 #include "neighbors/radius_search.h"
 
-/* A row is core if the rows within `radius`, itself included, weigh at least `least_weight`.
+/* A row is core if the rows within `radius`, itself included, weigh at least `min_weight`.
  * Clusters are numbered by their first core rows. Any other row joins the lowest cluster that has a
  * core row within its radius, or gets -1.
  *
  * In the caller's order: weights [rows], or NULL for ones; out: labels, is_core [rows]. */
-void km_dbscan(km_context *context, const km_index *index, double radius, double least_weight,
+void km_dbscan(km_context *context, const km_kd_tree *tree, double radius, double min_weight,
                const double *weights, int32_t *labels, uint8_t *is_core);
 
 #endif

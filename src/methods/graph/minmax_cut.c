@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { NODES_A_POLL = 256 };
+enum { POLL_NODES = 256 };
 
 /* A smaller gain, relative to the cost or to 1, may be rounding, and could make moves cycle. */
 #define LEAST_GAIN 1e-13
@@ -16,8 +16,8 @@ typedef struct {
     double cut, inside;
 } side;
 
-static int gives_up(km_context *context, int64_t step) {
-    return step % NODES_A_POLL == 0 && km_stopped(context, 0);
+static int poll_stopped(km_context *context, int64_t step) {
+    return step % POLL_NODES == 0 && km_stopped(context, 0);
 }
 
 static double cost_of(side s) {
@@ -38,7 +38,7 @@ static side without_node(side s, double near, double far, double loop) {
 static void grow_side(km_context *context, const km_graph *graph, const int32_t *order,
                       const int32_t *ranks, int from_end, side *sides) {
     sides[0] = (side){0, 0};
-    for (int64_t m = 0; m < graph->nodes && !gives_up(context, m); m++) {
+    for (int64_t m = 0; m < graph->nodes && !poll_stopped(context, m); m++) {
         const int32_t node = order[from_end ? graph->nodes - 1 - m : m];
         double near = 0, far = 0, loop = 0;
         for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
@@ -55,7 +55,7 @@ static void grow_side(km_context *context, const km_graph *graph, const int32_t 
     }
 }
 
-int64_t km_best_prefix(km_context *context, const km_graph *graph, const int32_t *order) {
+int64_t km_sweep_cut(km_context *context, const km_graph *graph, const int32_t *order) {
     const int64_t n = graph->nodes;
     int32_t *ranks = km_allocate(context, n, sizeof *ranks);
     side *heads = km_allocate(context, n + 1, sizeof *heads);
@@ -87,17 +87,17 @@ int64_t km_best_prefix(km_context *context, const km_graph *graph, const int32_t
 typedef struct {
     const km_graph *graph;
     int32_t *labels;
-    side *sides;      /* [clusters] */
-    int64_t *sizes;   /* [clusters] */
-    double *ties;     /* [clusters]: one node's affinity to each; zero between nodes */
-    int32_t *touched; /* [clusters]: those with a tie */
+    side *sides;        /* [clusters] */
+    int64_t *sizes;     /* [clusters] */
+    double *to_cluster; /* [clusters]: one node's affinity to each; zero between nodes */
+    int32_t *touched;   /* [clusters]: those to which it has any */
 } partition;
 
 static void count_sides(km_context *context, partition *p, int32_t clusters) {
     const km_graph *graph = p->graph;
     memset(p->sides, 0, (size_t)clusters * sizeof *p->sides);
     memset(p->sizes, 0, (size_t)clusters * sizeof *p->sizes);
-    for (int64_t node = 0; node < graph->nodes && !gives_up(context, node); node++) {
+    for (int64_t node = 0; node < graph->nodes && !poll_stopped(context, node); node++) {
         const int32_t home = p->labels[node];
         side own = {0, 0};
         for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
@@ -127,8 +127,8 @@ static int move_node(partition *p, int64_t node) {
         } else if (cluster == home) {
             near += graph->affinities[e];
         } else {
-            if (p->ties[cluster] == 0) p->touched[count++] = cluster;
-            p->ties[cluster] += graph->affinities[e];
+            if (p->to_cluster[cluster] == 0) p->touched[count++] = cluster;
+            p->to_cluster[cluster] += graph->affinities[e];
             far += graph->affinities[e];
         }
     }
@@ -138,9 +138,9 @@ static int move_node(partition *p, int64_t node) {
     double most = 0;
     for (int32_t t = 0; t < count; t++) {
         const int32_t cluster = p->touched[t];
-        const double tie = p->ties[cluster];
-        p->ties[cluster] = 0;
-        const side joined = with_node(p->sides[cluster], tie, near + (far - tie), loop);
+        const double affinity = p->to_cluster[cluster];
+        p->to_cluster[cluster] = 0;
+        const side joined = with_node(p->sides[cluster], affinity, near + (far - affinity), loop);
         const double after = cost_of(left) + cost_of(joined);
         /* Between two infinite costs this is NaN, which is no gain. */
         const double gain = cost_of(p->sides[home]) + cost_of(p->sides[cluster]) - after;
@@ -164,49 +164,49 @@ void km_move_nodes(km_context *context, const km_graph *graph, int32_t clusters,
     partition p = {graph, labels, NULL, NULL, NULL, NULL};
     p.sides = km_allocate(context, clusters, sizeof *p.sides);
     p.sizes = km_allocate(context, clusters, sizeof *p.sizes);
-    p.ties = km_allocate_zeros(context, clusters, sizeof *p.ties);
+    p.to_cluster = km_allocate_zeros(context, clusters, sizeof *p.to_cluster);
     p.touched = km_allocate(context, clusters, sizeof *p.touched);
     for (int moved = 1; moved && passes > 0 && context->status == KM_OK; passes--) {
         count_sides(context, &p, clusters); /* afresh, so that rounding does not pile up */
         moved = 0;
-        for (int64_t node = 0; node < graph->nodes && !gives_up(context, node); node++) {
+        for (int64_t node = 0; node < graph->nodes && !poll_stopped(context, node); node++) {
             moved |= move_node(&p, node);
         }
     }
     km_free(p.sides);
     km_free(p.sizes);
-    km_free(p.ties);
+    km_free(p.to_cluster);
     km_free(p.touched);
 }
 
-void km_closest_nodes(km_context *context, const km_graph *graph, const int32_t *labels,
-                      int32_t *closest, double *ties) {
-    for (int32_t node = 0; node < graph->nodes && !gives_up(context, node); node++) {
+void km_heaviest_edges(km_context *context, const km_graph *graph, const int32_t *labels,
+                       int32_t *closest, double *heaviest) {
+    for (int32_t node = 0; node < graph->nodes && !poll_stopped(context, node); node++) {
         closest[node] = node;
-        ties[node] = 0;
+        heaviest[node] = 0;
         for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
             const int32_t other = graph->neighbors[e];
-            if (other == node || graph->affinities[e] <= ties[node]) continue;
+            if (other == node || graph->affinities[e] <= heaviest[node]) continue;
             if (labels && labels[other] != labels[node]) continue;
-            ties[node] = graph->affinities[e];
+            heaviest[node] = graph->affinities[e];
             closest[node] = other;
         }
     }
 }
 
-int32_t km_group_nodes(km_context *context, const km_graph *graph, int32_t *groups) {
+int32_t km_aggregate_nodes(km_context *context, const km_graph *graph, int32_t *groups) {
     const int64_t n = graph->nodes;
-    double *tops = km_allocate(context, n, sizeof *tops);
+    double *heaviest = km_allocate(context, n, sizeof *heaviest);
     int32_t *closest = km_allocate(context, n, sizeof *closest);
     int32_t count = 0;
-    if (context->status == KM_OK) km_closest_nodes(context, graph, NULL, closest, tops);
+    if (context->status == KM_OK) km_heaviest_edges(context, graph, NULL, closest, heaviest);
     for (int32_t node = 0; node < n; node++) groups[node] = -1;
-    for (int32_t node = 0; node < n && !gives_up(context, node); node++) {
+    for (int32_t node = 0; node < n && !poll_stopped(context, node); node++) {
         if (groups[node] >= 0) continue;
         if (closest[node] == node) groups[node] = count;
         for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
             const int32_t other = graph->neighbors[e];
-            const double least = STRONG_SHARE * KM_MAX(tops[node], tops[other]);
+            const double least = STRONG_SHARE * KM_MAX(heaviest[node], heaviest[other]);
             if (other != node && groups[other] < 0 && graph->affinities[e] >= least) {
                 groups[node] = groups[other] = count;
             }
@@ -220,7 +220,7 @@ int32_t km_group_nodes(km_context *context, const km_graph *graph, int32_t *grou
         while (groups[end] < 0) end = closest[end];
         for (int32_t at = node; groups[at] < 0; at = closest[at]) groups[at] = groups[end];
     }
-    km_free(tops);
+    km_free(heaviest);
     km_free(closest);
     return count;
 }

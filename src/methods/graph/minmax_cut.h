@@ -13,23 +13,23 @@ typedef struct {
     const double *affinities;
 } km_graph;
 
-/* order [nodes]: a permutation of two nodes or more. Returns the length of the prefix that costs
- * least together with the rest; of equally good ones, the nearest to half. */
-int64_t km_best_prefix(km_context *context, const km_graph *graph, const int32_t *order);
+/* order [nodes]: a permutation of two nodes or more. The sweep cut: returns the length of the
+ * prefix that costs least together with the rest; of equally good ones, the nearest to half. */
+int64_t km_sweep_cut(km_context *context, const km_graph *graph, const int32_t *order);
 
 /* labels [nodes], in and out. Moves single nodes to their neighbors' clusters while that lowers the
  * total cost, for at most so many passes. No cluster loses its last node. */
 void km_move_nodes(km_context *context, const km_graph *graph, int32_t clusters, int64_t passes,
                    int32_t *labels);
 
-/* closest, ties [nodes], out: each node's neighbor of most affinity, the first of equal ones, and
- * that affinity; itself and zero if it has none. labels [nodes] or NULL: only a neighbor with the
- * node's own label counts. */
-void km_closest_nodes(km_context *context, const km_graph *graph, const int32_t *labels,
-                      int32_t *closest, double *ties);
+/* closest, heaviest [nodes], out: each node's neighbor of most affinity, the first of equal ones,
+ * and that affinity; itself and zero if it has none. labels [nodes] or NULL: only a neighbor with
+ * the node's own label counts. */
+void km_heaviest_edges(km_context *context, const km_graph *graph, const int32_t *labels,
+                       int32_t *closest, double *heaviest);
 
-/* groups [nodes], out: small groups of strongly tied nodes, for a coarser graph. Returns their
- * number. A node that has a neighbor is never alone. */
-int32_t km_group_nodes(km_context *context, const km_graph *graph, int32_t *groups);
+/* groups [nodes], out: small groups of strongly connected nodes, for the next level of a multigrid.
+ * Returns their number. A node that has a neighbor is never alone. */
+int32_t km_aggregate_nodes(km_context *context, const km_graph *graph, int32_t *groups);
 
 #endif

@@ -8,7 +8,7 @@
  * matrix [count][count], whose diagonal is ignored.
  * out, each split before that of its parent: pairs [count - 1][2], a row from either side, and
  * diameters [count - 1]. */
-void km_split_all(km_context *context, const double *matrix, int64_t count, int64_t *pairs,
-                  double *diameters);
+void km_diana(km_context *context, const double *matrix, int64_t count, int64_t *pairs,
+              double *diameters);
 
 #endif

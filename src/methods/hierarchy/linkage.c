@@ -5,8 +5,8 @@
 enum {
     TASK_POINTS = 8 * KM_TILE_POINTS, /* a block of rows is read from memory once for so many */
     FILTERED_ROWS = 32,               /* few enough that most such runs hold nothing nearer */
-    MERGE_ROWS = 16,                  /* the rows of the triangle in one task */
-    ENTRY_CYCLES = 6                  /* to fetch an entry of the triangle */
+    MERGE_ROWS = 16,                  /* the rows of the matrix in one task */
+    ENTRY_CYCLES = 6                  /* to fetch an entry of the matrix */
 };
 
 typedef struct {
@@ -14,35 +14,35 @@ typedef struct {
     const km_space *space;
     const int64_t *groups;
     const double *scales;
-    km_triangle triangle;
-    km_tree_search search;
+    km_condensed matrix;
+    km_nearest_queries queries;
     km_merges merges;
 } linkage_job;
 
 /* A short list is cut finely, to leave work for every thread. */
-static int64_t task_points(km_tree_search search) {
-    return search.count < 8 * TASK_POINTS ? KM_TILE_POINTS : TASK_POINTS;
+static int64_t task_points(km_nearest_queries queries) {
+    return queries.count < 8 * TASK_POINTS ? KM_TILE_POINTS : TASK_POINTS;
 }
 
-static km_tree_search start_part(km_tree_search search, int64_t task) {
-    const int64_t first = task * task_points(search);
-    const km_tree_search part = {search.rows + first,
-                                 KM_MIN(task_points(search), search.count - first),
-                                 search.nearest + first, search.costs + first};
+static km_nearest_queries queries_of_task(km_nearest_queries queries, int64_t task) {
+    const int64_t first = task * task_points(queries);
+    const km_nearest_queries part = {queries.rows + first,
+                                     KM_MIN(task_points(queries), queries.count - first),
+                                     queries.nearest + first, queries.costs + first};
     for (int64_t q = 0; q < part.count; q++) part.nearest[q] = 0, part.costs[q] = INFINITY;
     return part;
 }
 
-/* Rows must be offered in ascending order. */
-KM_INLINE void offer(km_tree_search search, int64_t q, int64_t row, double cost) {
-    if (cost <= search.costs[q] && (cost < search.costs[q] || row < search.rows[q]))
-        search.nearest[q] = row, search.costs[q] = cost;
+/* Rows must come in ascending order. */
+KM_INLINE void keep_if_nearer(km_nearest_queries queries, int64_t q, int64_t row, double cost) {
+    if (cost <= queries.costs[q] && (cost < queries.costs[q] || row < queries.rows[q]))
+        queries.nearest[q] = row, queries.costs[q] = cost;
 }
 
-/* Offers rows to the tile's points, which are those of `part` from `start` on. A first look, free
- * of branches and divisions, tells which points can gain. */
-static void offer_strip(const linkage_job *job, const km_tile *tile, km_tree_search part,
-                        int64_t start, const double *strip, int64_t first, int count) {
+/* Searches a strip of rows for the tile's points, which are those of `part` from `start` on. A
+ * filter without branches or divisions first tells which points may find a nearer row. */
+static void scan_strip(const linkage_job *job, const km_tile *tile, km_nearest_queries part,
+                       int64_t start, const double *strip, int64_t first, int count) {
     const double *scales = job->scales + first;
     double own[KM_TILE_POINTS], best[KM_TILE_POINTS], least[KM_TILE_POINTS], widest = 0;
     for (int i = 0; i < count; i++) widest = KM_MAX(scales[i], widest);
@@ -56,13 +56,13 @@ static void offer_strip(const linkage_job *job, const km_tile *tile, km_tree_sea
             least[lane] = KM_MIN(least[lane], strip[i * KM_TILE_POINTS + lane]);
     }
     for (int lane = 0; lane < tile->count; lane++) {
-        const double reach = best[lane] * (own[lane] + widest);
-        if (least[lane] > reach) continue;
+        const double limit = best[lane] * (own[lane] + widest);
+        if (least[lane] > limit) continue;
         const int64_t group = job->groups[tile->points[lane]];
         for (int i = 0; i < count; i++) {
             const double distance = strip[i * KM_TILE_POINTS + lane];
-            if (distance <= reach && job->groups[first + i] != group)
-                offer(part, start + lane, first + i, distance / (own[lane] + scales[i]));
+            if (distance <= limit && job->groups[first + i] != group)
+                keep_if_nearer(part, start + lane, first + i, distance / (own[lane] + scales[i]));
         }
     }
 }
@@ -70,7 +70,7 @@ static void offer_strip(const linkage_job *job, const km_tile *tile, km_tree_sea
 static void outside_task(void *argument, int64_t task, int thread) {
     const linkage_job *job = argument;
     const km_space *space = job->space;
-    const km_tree_search part = start_part(job->search, task);
+    const km_nearest_queries part = queries_of_task(job->queries, task);
     km_tile tile;
     if (!km_tile_open(job->context, &tile, space, space)) return;
     for (int64_t first = 0; first < space->rows.count; first += space->block) {
@@ -80,8 +80,8 @@ static void outside_task(void *argument, int64_t task, int thread) {
             km_tile_set_points(&tile, part.rows, q, (int)KM_MIN(KM_TILE_POINTS, part.count - q));
             const double *in = km_tile_fill(&tile, first, count);
             for (int32_t i = 0; i < count; i += FILTERED_ROWS) {
-                offer_strip(job, &tile, part, q, in + i * KM_TILE_POINTS, first + i,
-                            KM_MIN(FILTERED_ROWS, count - i));
+                scan_strip(job, &tile, part, q, in + i * KM_TILE_POINTS, first + i,
+                           KM_MIN(FILTERED_ROWS, count - i));
             }
         }
     }
@@ -89,11 +89,11 @@ static void outside_task(void *argument, int64_t task, int thread) {
 }
 
 void km_nearest_outside(km_context *context, const km_space *space, const int64_t *groups,
-                        const double *scales, km_tree_search search) {
+                        const double *scales, km_nearest_queries queries) {
     linkage_job job = {
-        .context = context, .space = space, .groups = groups, .scales = scales, .search = search};
-    const double tiles = (double)km_divide_up(search.count, KM_TILE_POINTS);
-    km_parallel_for(context, km_divide_up(search.count, task_points(search)),
+        .context = context, .space = space, .groups = groups, .scales = scales, .queries = queries};
+    const double tiles = (double)km_divide_up(queries.count, KM_TILE_POINTS);
+    km_parallel_for(context, km_divide_up(queries.count, task_points(queries)),
                     tiles * space->cycles * (double)space->rows.count, outside_task, &job);
 }
 
@@ -116,7 +116,7 @@ static void fill_task(void *argument, int64_t task, int thread) {
             km_tile_set_points(&tile, NULL, slot, (int)KM_MIN(KM_TILE_POINTS, end - slot));
             const double *in = km_tile_fill(&tile, first, count);
             for (int lane = 0; lane < tile.count; lane++) {
-                double *out = row_of(job->triangle.values, slot + lane) + first;
+                double *out = row_of(job->matrix.values, slot + lane) + first;
                 const int64_t length = KM_MIN(count, slot + lane - first);
                 for (int64_t i = 0; i < length; i++) out[i] = in[i * KM_TILE_POINTS + lane];
                 for (int64_t i = 0; job->scales && i < length; i++)
@@ -127,10 +127,10 @@ static void fill_task(void *argument, int64_t task, int thread) {
     km_tile_close(&tile);
 }
 
-void km_triangle_fill(km_context *context, const km_space *space, const double *scales,
-                      double *values) {
+void km_condensed_fill(km_context *context, const km_space *space, const double *scales,
+                       double *values) {
     linkage_job job = {
-        .context = context, .space = space, .scales = scales, .triangle = {values, NULL, 0}};
+        .context = context, .space = space, .scales = scales, .matrix = {values, NULL, 0}};
     const double rows = (double)space->rows.count;
     km_parallel_for(context, km_divide_up(space->rows.count, TASK_POINTS),
                     space->cycles * rows * rows / (2 * KM_TILE_POINTS), fill_task, &job);
@@ -138,38 +138,38 @@ void km_triangle_fill(km_context *context, const km_space *space, const double *
 
 /* A slot's distances lie along its row and then down its column. The columns of a task are read
  * together, since they share cache lines and pages. */
-static void triangle_task(void *argument, int64_t task, int thread) {
+static void condensed_nearest_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const linkage_job *job = argument;
-    const km_triangle triangle = job->triangle;
-    const km_tree_search part = start_part(job->search, task);
+    const km_condensed matrix = job->matrix;
+    const km_nearest_queries part = queries_of_task(job->queries, task);
     for (int64_t q = 0; q < part.count; q++) {
         const int64_t slot = part.rows[q];
-        const double *row = row_of(triangle.values, slot);
+        const double *row = row_of(matrix.values, slot);
         double least = INFINITY;
-        for (const int64_t *other = triangle.live; *other < slot; other++) {
+        for (const int64_t *other = matrix.live; *other < slot; other++) {
             if (row[*other] <= least) part.costs[q] = least = row[*other], part.nearest[q] = *other;
         }
     }
-    for (int64_t at = 0; at < triangle.count; at++) {
-        const int64_t other = triangle.live[at];
-        const double *row = row_of(triangle.values, other);
+    for (int64_t at = 0; at < matrix.count; at++) {
+        const int64_t other = matrix.live[at];
+        const double *row = row_of(matrix.values, other);
         for (int64_t q = 0; q < part.count && part.rows[q] < other; q++)
-            offer(part, q, other, row[part.rows[q]]);
+            keep_if_nearer(part, q, other, row[part.rows[q]]);
     }
 }
 
-void km_triangle_nearest(km_context *context, km_triangle triangle, km_tree_search search) {
-    linkage_job job = {.triangle = triangle, .search = search};
-    km_parallel_for(context, km_divide_up(search.count, task_points(search)),
-                    ENTRY_CYCLES * (double)search.count * (double)triangle.count, triangle_task,
-                    &job);
+void km_condensed_nearest(km_context *context, km_condensed matrix, km_nearest_queries queries) {
+    linkage_job job = {.matrix = matrix, .queries = queries};
+    km_parallel_for(context, km_divide_up(queries.count, task_points(queries)),
+                    ENTRY_CYCLES * (double)queries.count * (double)matrix.count,
+                    condensed_nearest_task, &job);
 }
 
 /* The Lance-Williams update: the distance from a third cluster to the union of a slot and its
  * partner, from those to the two. Equal distances stay as they are. */
-KM_INLINE double blend(km_merges merges, int64_t slot, double own, double partner,
-                       double third_weight) {
+KM_INLINE double lance_williams(km_merges merges, int64_t slot, double own, double partner,
+                                double third_weight) {
     if (!merges.weights)
         return merges.shares ? own + (partner - own) * merges.shares[slot] : KM_MAX(own, partner);
     const double added = merges.weights[merges.partners[slot]];
@@ -185,38 +185,38 @@ KM_INLINE double weight_of(km_merges merges, int64_t slot) {
 
 /* Writes one live row. What it reads elsewhere involves a slot that has left, and nobody writes
  * those entries. */
-static void merge_row(km_triangle triangle, km_merges merges, int64_t slot) {
-    double *row = row_of(triangle.values, slot);
+static void merge_row(km_condensed matrix, km_merges merges, int64_t slot) {
+    double *row = row_of(matrix.values, slot);
     for (int64_t at = 0; at < merges.count && merges.slots[at] < slot; at++) {
         const int64_t other = merges.slots[at];
-        row[other] =
-            blend(merges, other, row[other], row[merges.partners[other]], weight_of(merges, slot));
+        row[other] = lance_williams(merges, other, row[other], row[merges.partners[other]],
+                                    weight_of(merges, slot));
     }
     const int64_t partner = merges.partners[slot];
     if (partner < 0) return;
-    for (const int64_t *other = triangle.live; *other < slot; other++) {
+    for (const int64_t *other = matrix.live; *other < slot; other++) {
         const int64_t absorbed = merges.partners[*other];
-        double theirs = entry(triangle.values, partner, *other);
+        double theirs = entry(matrix.values, partner, *other);
         if (absorbed >= 0) {
-            theirs = blend(merges, *other, theirs, entry(triangle.values, partner, absorbed),
-                           weight_of(merges, partner));
+            theirs = lance_williams(merges, *other, theirs, entry(matrix.values, partner, absorbed),
+                                    weight_of(merges, partner));
         }
-        row[*other] = blend(merges, slot, row[*other], theirs,
-                            weight_of(merges, *other) + weight_of(merges, absorbed));
+        row[*other] = lance_williams(merges, slot, row[*other], theirs,
+                                     weight_of(merges, *other) + weight_of(merges, absorbed));
     }
 }
 
 static void merge_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const linkage_job *job = argument;
-    const int64_t end = KM_MIN((task + 1) * MERGE_ROWS, job->triangle.count);
+    const int64_t end = KM_MIN((task + 1) * MERGE_ROWS, job->matrix.count);
     for (int64_t at = task * MERGE_ROWS; at < end; at++)
-        merge_row(job->triangle, job->merges, job->triangle.live[at]);
+        merge_row(job->matrix, job->merges, job->matrix.live[at]);
 }
 
-void km_triangle_merge(km_context *context, km_triangle triangle, km_merges merges) {
-    linkage_job job = {.triangle = triangle, .merges = merges};
-    km_parallel_for(context, km_divide_up(triangle.count, MERGE_ROWS),
-                    2 * ENTRY_CYCLES * (double)merges.count * (double)triangle.count, merge_task,
+void km_condensed_merge(km_context *context, km_condensed matrix, km_merges merges) {
+    linkage_job job = {.matrix = matrix, .merges = merges};
+    km_parallel_for(context, km_divide_up(matrix.count, MERGE_ROWS),
+                    2 * ENTRY_CYCLES * (double)merges.count * (double)matrix.count, merge_task,
                     &job);
 }

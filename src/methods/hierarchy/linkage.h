@@ -1,7 +1,7 @@
 /* The passes of agglomerative clustering. One task does all the work for a row, in a fixed order,
  * so threads change nothing.
  *
- * Of equally near rows, a search takes the last before the asking row, or else the first after it.
+ * Of equally near rows, a queries takes the last before the asking row, or else the first after it.
  * Equal rows thus name different neighbors, and pair off in a logarithmic number of rounds.
  */
 #ifndef KM_LINKAGE_H
@@ -10,30 +10,30 @@
 #include "matrix/pairwise.h"
 
 typedef struct {
-    const int64_t *rows; /* [count] who asks, ascending */
+    const int64_t *rows; /* [count] the query rows, ascending */
     int64_t count;
     int64_t *nearest; /* out [count] */
     double *costs;    /* out [count] */
-} km_tree_search;
+} km_nearest_queries;
 
 /* Finds the cheapest row of another group. Rows i and j cost their distance over
  * scales[i] + scales[j]. groups, scales [rows]; there are two groups or more. */
 void km_nearest_outside(km_context *context, const km_space *space, const int64_t *groups,
-                        const double *scales, km_tree_search search);
+                        const double *scales, km_nearest_queries queries);
 
 /* Distances among clusters, each of which lives in the slot of its last row. */
 typedef struct {
     double *values;      /* slots i > j at i (i - 1) / 2 + j */
     const int64_t *live; /* [count] the slots in use, ascending */
     int64_t count;
-} km_triangle;
+} km_condensed;
 
 /* values [rows (rows - 1) / 2]. With scales [rows], they are Ward's costs: each squared distance
  * over scales[i] + scales[j]. */
-void km_triangle_fill(km_context *context, const km_space *space, const double *scales,
-                      double *values);
+void km_condensed_fill(km_context *context, const km_space *space, const double *scales,
+                       double *values);
 
-void km_triangle_nearest(km_context *context, km_triangle triangle, km_tree_search search);
+void km_condensed_nearest(km_context *context, km_condensed matrix, km_nearest_queries queries);
 
 typedef struct {
     const int64_t *slots; /* [count] live ones that absorb another, ascending */
@@ -47,6 +47,6 @@ typedef struct {
     const double *costs;   /* [slots] of each merge */
 } km_merges;
 
-void km_triangle_merge(km_context *context, km_triangle triangle, km_merges merges);
+void km_condensed_merge(km_context *context, km_condensed matrix, km_merges merges);
 
 #endif

@@ -1,4 +1,4 @@
-/* What k-medoids would gain and lose by swapping rows in, for all medoids at the price of one
+/* What k-medoids would gain and lose by swapping rows in, for all medoids at the evaluate of one
  * (Schubert and Rousseeuw 2021). Medoids sit in numbered slots. Candidates come in strips: strip s
  * is the KM_TILE_POINTS rows from s * KM_TILE_POINTS on. All buffers belong to the caller. */
 #ifndef KM_FASTERPAM_H
@@ -11,29 +11,28 @@
 typedef struct {
     double gain, loss;
     int64_t slot;
-} km_offer;
+} km_swap;
 
 typedef struct {
     int64_t rows;
     int32_t slots;
-    km_client *clients; /* [rows] */
-    double *table;      /* [rows][slots] distances to the medoids; infinite for an empty slot */
-    km_offer *offers;   /* [rows] */
+    km_client *clients;  /* [rows] */
+    double *table;       /* [rows][slots] distances to the medoids; infinite for an empty slot */
+    km_swap *best_swaps; /* [rows] */
 
     /* Distances to candidates are read from `stored`, or without that computed in `space`. */
     const km_space *space;
     const double *stored; /* [strips][rows][KM_TILE_POINTS], from strip `first_stored` on */
     int64_t first_stored;
-} km_swaps;
+} km_pam;
 
-/* Rough cycles to price one strip. */
-double km_strip_cycles(const km_swaps *swaps);
+/* Rough cycles to evaluate one strip. */
+double km_pam_strip_cycles(const km_pam *pam);
 
-/* Renews the offers of the rows in the listed strips. */
-void km_swaps_evaluate(km_context *context, const km_swaps *swaps, const int64_t *strips,
-                       int64_t count);
+/* Recomputes the best swaps of the rows in the listed strips. */
+void km_pam_evaluate(km_context *context, const km_pam *pam, const int64_t *strips, int64_t count);
 
 /* Puts a row in a slot, and brings the table and the clients up to date. */
-void km_swaps_place(km_context *context, const km_swaps *swaps, int32_t slot, int64_t row);
+void km_pam_place(km_context *context, const km_pam *pam, int32_t slot, int64_t row);
 
 #endif

@@ -1,6 +1,6 @@
-/* Rows are added one at a time. Each column has a dual price, which is zero while it is free, and
- * every matched row holds an edge of the greatest weight less price. A new row takes the cheapest
- * chain of displacements that ends at a free column, or with a row that goes without one.
+/* Rows are added one at a time. Each column has a dual potential, which is zero while it is free,
+ * and every matched row holds an edge of the greatest weight less potential. A new row takes the
+ * cheapest chain of displacements that ends at a free column, or with a row that goes without one.
  *
  * A search stops as soon as nothing can beat the best ending that it has seen, and resets only what
  * it has touched. So where most weights are equal, it reads few edges. */
@@ -9,7 +9,7 @@
 enum { POLL_STEPS = 256 };
 
 typedef struct {
-    double price, distance;
+    double potential, distance;
     int64_t owner;     /* the row that holds it, or -1 */
     int64_t search;    /* the last search that reached it; the next three belong to that one */
     int64_t row, edge; /* that it was reached by */
@@ -63,12 +63,12 @@ static void relax(matching *job, int64_t search, int64_t row, double base) {
         job->best = base, job->last_row = row, job->last_edge = -1;
     for (int64_t edge = graph.starts[row]; edge < graph.starts[row + 1]; edge++) {
         column *next = job->columns + graph.ends[edge];
-        const double distance = base + next->price - graph.weights[edge];
+        const double distance = base + next->potential - graph.weights[edge];
         if (distance >= job->best) continue;
         if (next->owner < 0) {
             job->best = distance, job->last_row = row, job->last_edge = edge;
         } else if (next->search != search || (!next->is_scanned && distance < next->distance)) {
-            *next = (column){next->price, distance, next->owner, search, row, edge, 0};
+            *next = (column){next->potential, distance, next->owner, search, row, edge, 0};
             push(job, (entry){distance, graph.ends[edge]});
         }
     }
@@ -85,7 +85,7 @@ static void augment(matching *job) {
     }
 }
 
-static int gives_up(matching *job) {
+static int poll_stopped(matching *job) {
     return ++job->steps % POLL_STEPS == 0 && km_stopped(job->context, 0);
 }
 
@@ -94,17 +94,17 @@ static void add_row(matching *job, int64_t row) {
     job->size = 0, job->matched[row] = -1;
     relax(job, row, row, 0);
     while (job->size && job->heap[0].distance < job->best) {
-        if (gives_up(job)) return;
+        if (poll_stopped(job)) return;
         const int64_t nearest = pop(job);
         column *taken = job->columns + nearest;
         if (taken->is_scanned) continue;
         taken->is_scanned = 1, job->scanned[count++] = nearest;
-        const double profit = job->graph.weights[job->matched[taken->owner]] - taken->price;
+        const double profit = job->graph.weights[job->matched[taken->owner]] - taken->potential;
         relax(job, row, taken->owner, taken->distance + profit);
     }
     for (int64_t at = 0; at < count; at++) {
         column *taken = job->columns + job->scanned[at];
-        taken->price += job->best - taken->distance;
+        taken->potential += job->best - taken->distance;
     }
     augment(job);
 }
@@ -116,7 +116,8 @@ void km_best_matching(km_context *context, km_bipartite graph, int64_t *matched)
     job.scanned = km_allocate(context, graph.columns, sizeof *job.scanned);
     for (int64_t j = 0; context->status == KM_OK && j < graph.columns; j++)
         job.columns[j] = (column){.owner = -1, .search = -1};
-    for (int64_t row = 0; row < graph.rows && context->status == KM_OK && !gives_up(&job); row++)
+    for (int64_t row = 0; row < graph.rows && context->status == KM_OK && !poll_stopped(&job);
+         row++)
         add_row(&job, row);
     km_free(job.columns);
     km_free(job.heap);

@@ -26,8 +26,8 @@ typedef struct {
 } silhouette_job;
 
 /* Takes a row's whole sum for a cluster. `least` stands for its `between`. */
-KM_INLINE void conclude(const silhouette_job *job, int64_t row, int32_t cluster, double sum,
-                        double *least) {
+KM_INLINE void finish_cluster(const silhouette_job *job, int64_t row, int32_t cluster, double sum,
+                              double *least) {
     if (cluster == job->labels[row]) {
         job->within[row] = sum / (double)KM_MAX(job->sizes[cluster] - 1, 1);
     } else {
@@ -55,7 +55,7 @@ static void sum_for_points(const silhouette_job *job, const km_tile *tile, int64
             } else if (end == count) {
                 out[lane].last = sums[lane];
             } else {
-                conclude(job, tile->points[lane], cluster, sums[lane], &out[lane].least);
+                finish_cluster(job, tile->points[lane], cluster, sums[lane], &out[lane].least);
             }
         }
     }
@@ -72,7 +72,7 @@ static void sum_for_rows(const silhouette_job *job, const km_tile *tile, int64_t
         job->running[row] += km_add_lanes(sums + i * LANES);
         memset(sums + i * LANES, 0, LANES * sizeof *sums);
         if (!is_whole) continue;
-        conclude(job, row, cluster, job->running[row], job->between + row);
+        finish_cluster(job, row, cluster, job->running[row], job->between + row);
         job->running[row] = 0;
     }
 }
@@ -106,7 +106,7 @@ static void block_task(void *argument, int64_t task, int thread) {
     km_free(sums);
 }
 
-static void merge(const silhouette_job *job) {
+static void merge_partials(const silhouette_job *job) {
     const int64_t rows = job->space->rows.count, block = job->space->block;
     for (int64_t first = job->start; first < rows; first += block) {
         const int64_t end = KM_MIN(rows, first + block);
@@ -115,9 +115,9 @@ static void merge(const silhouette_job *job) {
         for (int64_t point = job->start; point < job->end; point++, part++) {
             double sum = job->running[point] + part->first, *least = job->between + point;
             *least = KM_MIN(*least, part->least);
-            if (head != tail) conclude(job, point, head, sum, least), sum = part->last;
+            if (head != tail) finish_cluster(job, point, head, sum, least), sum = part->last;
             if (end == rows || job->labels[end] != tail)
-                conclude(job, point, tail, sum, least), sum = 0;
+                finish_cluster(job, point, tail, sum, least), sum = 0;
             job->running[point] = sum;
         }
     }
@@ -137,7 +137,7 @@ void km_mean_distances(km_context *context, const km_space *space, const int32_t
         const double pairs = (double)(rows - job.start) * (double)(job.end - job.start);
         km_parallel_for(context, km_divide_up(rows - job.start, block),
                         pairs * space->cycles / LANES, block_task, &job);
-        if (!context->status) merge(&job);
+        if (!context->status) merge_partials(&job);
     }
     km_free(job.running);
     km_free(job.partials);
