@@ -54,6 +54,11 @@ def is_rounding(error: float, largest: float, share: float = _NEGATIVE_NOISE) ->
     )
 
 
+def row_and_column(csr: Any, entry: int) -> tuple[int, int]:
+    """Return where a stored entry of a CSR matrix lies."""
+    return int(np.searchsorted(csr.indptr, entry, side="right")) - 1, int(csr.indices[entry])
+
+
 def as_distances(X: Any, n_threads: int, takes_sparse: bool = False) -> Data:
     """Check distances of any shape. The result's `largest` leaves out the forbidden pairs."""
     data = as_data(X, n_threads, limit=sys.float_info.max)
@@ -69,11 +74,10 @@ def as_distances(X: Any, n_threads: int, takes_sparse: bool = False) -> Data:
     least = float(stored.min(initial=0))
     if not is_rounding(-least, data.largest):
         if isinstance(values, Csr):
-            entry = stored.argmin()
-            row, column = np.searchsorted(values.indptr, entry, "right") - 1, values.indices[entry]
+            row, column = row_and_column(values, int(stored.argmin()))
         else:
-            row = values.min(axis=1).argmin()
-            column = values[row].argmin()
+            row = int(values.min(axis=1).argmin())
+            column = int(values[row].argmin())
         # scikit-learn's estimator checks look for the opening words.
         raise ValueError(
             f"Negative values in data: X has {least:g} at row {row}, column {column}. "

@@ -193,3 +193,10 @@ def _is_blank(cell: object) -> bool:
     if isinstance(cell, str | bytes):
         return cell.strip() in (("", "nan") if isinstance(cell, str) else (b"", b"nan"))
     return is_missing(cell)
+
+
+def by_first_row(labels: NDArray[Any]) -> NDArray[np.int32]:
+    """Renumber labels of zero or more as 0, 1, ... in the order of their first rows."""
+    firsts = np.full(labels.max() + 1, len(labels))
+    np.minimum.at(firsts, labels, np.arange(len(labels)))
+    return np.asarray(np.argsort(np.argsort(firsts))[labels], np.int32)

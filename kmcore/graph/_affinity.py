@@ -12,7 +12,7 @@ import numpy as np
 
 from kmcore._input import Csr, Data
 from kmcore._memory import require_memory
-from kmcore._precomputed import check_same_order, is_rounding
+from kmcore._precomputed import check_same_order, is_rounding, row_and_column
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -86,7 +86,7 @@ def given_graph(X: Any, data: Data) -> Any:
         require_graph(n, sum(int(np.count_nonzero(batch)) for batch in batches), remedy)
         graph = sparse.vstack([sparse.csr_array(batch, dtype=float) for batch in batches], "csr")
     if not is_rounding(-float(graph.data.min(initial=0)), data.largest):
-        row, column = _place(graph, graph.data.argmin())
+        row, column = row_and_column(graph, graph.data.argmin())
         # scikit-learn's estimator checks look for the opening words.
         raise ValueError(
             f"Negative values in data: X has {graph[row, column]:g} at row {row}, column "
@@ -98,7 +98,7 @@ def given_graph(X: Any, data: Data) -> Any:
     is_symmetric = gaps.data.max(initial=0) <= _ASYMMETRY * data.largest
     check_same_order(X, is_symmetric)
     if not is_symmetric:
-        row, column = _place(gaps, gaps.data.argmax())
+        row, column = row_and_column(gaps, gaps.data.argmax())
         raise ValueError(
             f"X is not symmetric: it has {graph[row, column]:g} at row {row}, column {column}, "
             f"and {graph[column, row]:g} opposite. Pass (X + X.T) / 2."
@@ -143,7 +143,3 @@ def _copied(rows: Csr) -> Any:
     # SciPy widens the columns to the type of the starts, which makes every product slower.
     starts = rows.indptr.astype(np.int32) if len(rows.data) < 2**31 else rows.indptr
     return sparse.csr_array((rows.data, rows.indices, starts), rows.shape, dtype=float, copy=True)
-
-
-def _place(graph: Any, entry: int) -> tuple[int, int]:
-    return int(np.searchsorted(graph.indptr, entry, side="right")) - 1, int(graph.indices[entry])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._input._labels import by_first_row
 from kmcore._native import engine
 from kmcore.graph._fiedler import fiedler_vector
 from kmcore.graph._multilevel import MOST_PASSES
@@ -33,13 +34,6 @@ def connected_parts(graph: Any) -> tuple[int, NDArray[np.int32]]:
     # In a symmetric graph these are the same as the weak ones, and need no transpose.
     count, parts = connected_components(graph, connection="strong")
     return int(count), by_first_row(parts)
-
-
-def by_first_row(labels: NDArray[Any]) -> NDArray[np.int32]:
-    """Renumber clusters in the order of their first rows. No label may be unused."""
-    firsts = np.full(labels.max() + 1, len(labels))
-    np.minimum.at(firsts, labels, np.arange(len(labels)))
-    return np.asarray(np.argsort(np.argsort(firsts))[labels], np.int32)
 
 
 def total_cost(graph: Any, labels: NDArray[np.int32], outer: NDArray[Any] | None = None) -> float:

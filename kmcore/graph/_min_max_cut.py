@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Self
 from kmcore._errors import require_rows, warn_few_clusters
 from kmcore._estimator import Clusterer, derived
 from kmcore._input import as_data, as_weights, row_index, scale_weights
+from kmcore._input._labels import by_first_row
 from kmcore._parameters import COUNT, Rules, choice
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
-from kmcore.graph._bisection import by_first_row, connected_parts, recursive_bisection, total_cost
+from kmcore.graph._bisection import connected_parts, recursive_bisection, total_cost
 from kmcore.graph._multilevel import multilevel_partition
 from kmcore.graph._nodes import GivenNodes, VectorNodes
 

@@ -16,7 +16,7 @@ from kmcore.hierarchy._base import TreeClusterer
 from kmcore.hierarchy._boruvka import minimum_spanning_tree, nearest_outside
 from kmcore.hierarchy._reciprocal_neighbors import LanceWilliams, merge_reciprocal_neighbors
 from kmcore.hierarchy._tree import Merges, concatenate
-from kmcore.hierarchy._ward import ward_merges
+from kmcore.hierarchy._ward import ward_clusters
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -166,7 +166,7 @@ def _merge(
     if linkage == "single":
         return minimum_spanning_tree(distances.space, n_rows)
     if linkage == "ward":
-        pairs, rises = ward_merges(distances, weights)
+        pairs, rises = merge_reciprocal_neighbors(ward_clusters(distances, weights))
         # The root of twice the rise in the user's weights, where the rise itself may overflow.
         half, odd = divmod(exponent + 1, 2)
         return Merges(pairs, np.sqrt(np.ldexp(rises, odd)) * math.ldexp(1, half))

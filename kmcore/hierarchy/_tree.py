@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._input._labels import by_first_row
 from kmcore._native import engine
 
 if TYPE_CHECKING:
@@ -45,5 +46,4 @@ def cut_labels(tree: NDArray[np.float64], n_clusters: int) -> NDArray[np.int32]:
     tops[tree[: len(made), :2].astype(np.intp)] = made[:, None]
     while not np.array_equal(higher := tops[tops], tops):
         tops = higher
-    _, firsts, labels = np.unique(tops[:n_rows], return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts)).astype(np.int32)[labels]
+    return by_first_row(tops[:n_rows])

@@ -16,13 +16,12 @@ from kmcore._input import Csr, check_resolvable
 from kmcore._input._sparse import without_empty_columns
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore.hierarchy._reciprocal_neighbors import LanceWilliams, merge_reciprocal_neighbors
+from kmcore.hierarchy._reciprocal_neighbors import LanceWilliams
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore.hierarchy._reciprocal_neighbors import Clusters, Floats, Slots
-    from kmcore.hierarchy._tree import Merges
 
 # A forbidden pair counts as this far apart: above every distance, and with a finite square.
 _CEILING = 1e145
@@ -34,12 +33,8 @@ _CELLS_A_VALUE = 16
 _ENTRIES_A_VALUE = 64
 
 
-def ward_merges(distances: Distances, weights: Floats) -> Merges:
-    """Return all merges, with their costs as heights."""
-    return merge_reciprocal_neighbors(_clusters(distances, weights))
-
-
-def _clusters(distances: Distances, weights: Floats) -> Clusters:
+def ward_clusters(distances: Distances, weights: Floats) -> Clusters:
+    """Return the rows as single clusters, in the fastest form for Ward's costs."""
     data, n_threads = distances.data, distances.n_threads
     if distances.metric == "precomputed":
         check_resolvable(data)

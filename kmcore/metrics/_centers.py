@@ -75,9 +75,8 @@ def davies_bouldin_score(
         part = slice(first, first + step)
         rows = engine.Rows(found.means[part])
         gaps = engine.distance_matrix(rows, found.means, True, np.float64, found.n_threads)
-        worst[part] = ((spreads[part, None] + spreads) / np.where(gaps > 0, gaps, np.inf)).max(
-            axis=1
-        )
+        ratios = (spreads[part, None] + spreads) / np.where(gaps > 0, gaps, np.inf)
+        worst[part] = ratios.max(axis=1)
     return float(worst.mean())
 
 

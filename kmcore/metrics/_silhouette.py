@@ -60,9 +60,7 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [1], [10]], [4, 4, 9]).round(3).tolist()
     [0.9, 0.889, 0.0]
     """
-    distances, clusters = read_clustering(
-        X, labels, check_metric(metric, metric_params), noise, n_threads
-    )
+    distances, clusters = read_clustering(X, labels, metric, noise, n_threads, metric_params)
     values, kept = np.full(len(clusters), np.nan), np.flatnonzero(clusters >= 0)
     values[kept] = silhouettes_among(distances, clusters, kept)
     return values
@@ -91,9 +89,7 @@ def silhouette_score(
     random_state : int, RandomState, Generator or None, default=None
         For the sample.
     """
-    distances, clusters = read_clustering(
-        X, labels, check_metric(metric, metric_params), noise, n_threads
-    )
+    distances, clusters = read_clustering(X, labels, metric, noise, n_threads, metric_params)
     sizes, drawn, values = sampled_silhouettes(distances, clusters, sample_size, random_state)
     return float((np.bincount(drawn, values) * (sizes / np.bincount(drawn))).sum() / sizes.sum())
 
@@ -124,10 +120,10 @@ def draw_from_each(
 
 
 def read_clustering(
-    X: Any, labels: Any, metric: Any, noise: str, n_threads: int | None
+    X: Any, labels: Any, metric: Any, noise: str, n_threads: int | None, params: Any = None
 ) -> tuple[Distances, NDArray[np.int32]]:
-    metric = check_metric(metric)
-    threads = thread_limit(n_threads)
+    """Check the arguments of a silhouette, and return the distances and each row's cluster."""
+    metric, threads = check_metric(metric, params), thread_limit(n_threads)
     given = metric == "precomputed"
     data = as_pairwise(X, threads, takes_sparse=True) if given else as_data(X, threads)
     clusters = as_partition(labels, data.shape[0], "labels", noise, row_index(X))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._input import Csr, Data, Labels, as_data, as_labels, check_resolvable, row_index
+from kmcore._input import Data, Labels, as_data, as_labels, check_resolvable, row_index
 from kmcore._threads import thread_limit
 from kmcore.plot._style import as_text
 
@@ -42,12 +42,3 @@ class Groups(NamedTuple):
     def sizes(self) -> NDArray[np.intp]:
         """Return the rows in each cluster."""
         return np.bincount(self.labels.codes + 1)[1:]
-
-    def matrix(self) -> Any:
-        """Return the rows as an array or as SciPy's sparse array, not to be written."""
-        values = self.data.values
-        if not isinstance(values, Csr):
-            return values
-        from scipy.sparse import csr_array
-
-        return csr_array(values[:3], values.shape)

@@ -85,7 +85,7 @@ def _principal(groups: Groups) -> Plane:
     images = engine.normals(0, width * _DIRECTIONS, threads).reshape(width, -1)
     for _ in range(1 if width <= _DIRECTIONS else _ROUNDS):
         basis = np.linalg.qr(images)[0]
-        images = _scatter_times(groups, mean, basis) / (total or 1)
+        images = _scatter_times(data.values, mean, basis) / (total or 1)
     shares, turns = np.linalg.eigh(basis.T @ images)
     directions = np.ascontiguousarray((basis @ turns).T[:-3:-1])
     directions *= np.sign(directions[[0, 1], np.abs(directions).argmax(axis=1)])[:, None]
@@ -93,12 +93,14 @@ def _principal(groups: Groups) -> Plane:
     return Plane(mean[0], directions, titles)
 
 
-def _scatter_times(groups: Groups, mean: NDArray[np.float64], basis: NDArray[Any]) -> Any:
+def _scatter_times(
+    matrix: NDArray[Any] | Csr, mean: NDArray[np.float64], basis: NDArray[Any]
+) -> Any:
     """Multiply by the rows' scatter matrix, without that matrix or a centered copy of the rows."""
-    matrix = groups.matrix()
-    if not isinstance(matrix, np.ndarray):
-        scores = matrix @ basis - mean @ basis
-        return matrix.T @ scores - mean.T * scores.sum(axis=0)
+    if isinstance(matrix, Csr):
+        sparse = matrix.to_scipy()
+        scores = sparse @ basis - mean @ basis
+        return sparse.T @ scores - mean.T * scores.sum(axis=0)
     step = 1 + _VALUES_AT_ONCE // matrix.shape[1]
     batches = (matrix[first : first + step] - mean for first in range(0, len(matrix), step))
     return sum(batch.T @ (batch @ basis) for batch in batches)
