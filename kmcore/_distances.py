@@ -1,6 +1,8 @@
-"""Distances between rows, for the methods that work from pairs of rows and not from means.
+"""Pairwise distances between rows, under a named metric, a callable or a precomputed matrix.
 
-src/matrix/pairwise.h has the formulas, and the tiles for passes that never hold a matrix.
+The methods that work from pairs of rows and not from means use it: k-medoids, the hierarchies,
+DBSCAN, the min-max cut and the silhouette. src/matrix/pairwise.h has the formulas, and the tiles
+for passes that never hold a matrix.
 """
 
 from __future__ import annotations

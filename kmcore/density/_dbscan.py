@@ -1,4 +1,7 @@
-"""The DBSCAN estimator."""
+"""The DBSCAN estimator (Ester, Kriegel, Sander and Xu 1996), with scikit-learn's parameters.
+
+`_neighborhoods` builds the k-d tree, and src/methods/density/dbscan.c finds the clusters.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Places on a sphere as unit vectors, whose straight distances rise with the great-circle ones."""
+"""The haversine (great-circle) metric, reduced to the Euclidean one.
+
+Places on a sphere become unit vectors, whose chords rise with the angles between them. So
+`_neighborhoods` can search them with its k-d tree.
+"""
 
 from __future__ import annotations
 

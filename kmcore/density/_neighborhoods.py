@@ -1,4 +1,7 @@
-"""Rows under a metric, ready for searches by distance. src/neighbors/radius_search.h has the method."""
+"""Rows in a k-d tree under a metric, ready for radius searches.
+
+`DBSCAN` and `plot.k_distances` use it. src/neighbors/ has the tree and the search.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
-"""Graphs of affinities, from vectors or from the user's matrix.
+"""Affinity graphs: the k-nearest-neighbor graph of vectors, or the user's own matrix.
 
-A graph is a symmetric SciPy CSR array of positive float64 values.
+Neighbors are weighted with local scaling (Zelnik-Manor and Perona 2004). Throughout this package, a
+graph is a symmetric SciPy CSR array of positive float64 values. `_nodes` calls this module.
 """
 
 from __future__ import annotations

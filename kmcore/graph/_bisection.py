@@ -1,4 +1,8 @@
-"""Split a graph's clusters in two until there are enough."""
+"""Recursive spectral bisection under the min-max cut objective, for `MinMaxCut`.
+
+A cluster is ordered by its Fiedler vector, split by the best sweep cut of that order, and refined
+by moving single nodes.
+"""
 
 from __future__ import annotations
 

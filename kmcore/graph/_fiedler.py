@@ -1,4 +1,10 @@
-"""The second eigenvector of (D - W) q = lambda D q."""
+"""The Fiedler vector, by which `_bisection` orders the nodes of a graph.
+
+It is the second eigenvector of (D - W) q = lambda D q, for affinities W and degrees D. A small
+graph gets a dense solver, and a large one shift-invert Lanczos iteration. Its linear systems are
+solved by conjugate gradients with an aggregation multigrid preconditioner, whose sums do not go
+through BLAS. A factorization would fill in, and could not be interrupted.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The min-max cut estimator."""
+"""The min-max cut estimator (Ding, He, Zha, Gu and Simon 2001).
+
+`_nodes` builds the graph. `_bisection` and `_multilevel` each partition it, and the cheaper result
+is kept.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,8 @@
-"""Merge a graph's nodes into ever larger groups, and move those between clusters.
+"""Multilevel partitioning, as in METIS (Karypis and Kumar 1998), for `MinMaxCut`.
 
-A graph of groups keeps the affinity inside each as a loop, so a partition costs the same there as
-in the graph of their members. Moving one group does what no series of gainful single moves can.
+The graph is coarsened along its heaviest edges, and the partition is refined at each level on the
+way back. A coarse graph keeps the affinity inside each group as a loop, so a partition costs the
+same there as in the fine graph. Moving one group does what no series of gainful single moves can.
 """
 
 from __future__ import annotations
@@ -33,8 +34,8 @@ def multilevel_partition(
 ) -> NDArray[np.int32]:
     """Return labels for a graph of at most `n_clusters` connected parts.
 
-    Without a `initial`, the last groups are the clusters. With one, groups form inside its clusters,
-    and the result costs no more than it does.
+    Without `initial` labels, the last groups are the clusters. With them, groups form inside their
+    clusters, and the result costs no more than they do.
     """
     coarse, groups = graph, np.arange(graph.shape[0], dtype=np.int32)
     # Only a graph of half the entries is kept for moves, so all together are linear in the first.

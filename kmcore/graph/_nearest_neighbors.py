@@ -1,4 +1,7 @@
-"""The nearest rows of rows, in memory linear in the answer."""
+"""Exact k-nearest-neighbor search among rows, in memory linear in the answer, for `_nodes`.
+
+It uses SciPy's k-d tree for few columns, and brute force for many.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""How rows become the nodes of a graph, and where those go that the graph says nothing about."""
+"""The map from rows to the nodes of a graph and back, for `MinMaxCut`.
+
+Duplicates and near duplicates share a node. Rows of zero weight, isolated rows and surplus
+connected components, about which the graph says nothing, get their clusters here.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The agglomerative estimator."""
+"""The agglomerative estimator, which checks its input and picks the algorithm for the linkage.
+
+Single linkage goes to `_boruvka`, and the others to `_reciprocal_neighbors`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""What the two hierarchical estimators share: their input, and cutting the tree."""
+"""The base class of the agglomerative and divisive estimators.
+
+It reads their input as distances, stores the tree in the formats of SciPy and scikit-learn, and
+cuts it into clusters.
+"""
 
 from __future__ import annotations
 

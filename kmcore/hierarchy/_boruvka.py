@@ -1,4 +1,8 @@
-"""Single linkage: the edges of a minimum spanning tree, by Borůvka's rounds."""
+"""Single linkage as a minimum spanning tree (Gower and Ross 1969), by Borůvka's algorithm.
+
+Distances are computed as needed, so memory is linear in the rows. `AgglomerativeClustering` uses
+it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The divisive estimator."""
+"""The divisive estimator: DIANA (Kaufman and Rousseeuw 1990, chapter 6).
+
+It computes the matrix of distances, and src/methods/hierarchy/diana.c makes the splits.
+"""
 
 from __future__ import annotations
 

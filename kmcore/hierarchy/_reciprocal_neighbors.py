@@ -1,8 +1,9 @@
-"""Complete, average and Ward linkage, by rounds in which all mutual nearest neighbors merge.
+"""Complete, average and Ward linkage by reciprocal nearest neighbors (Murtagh 1983).
 
-Under these linkages a union is never nearer to a third cluster than the nearer of its parts. So
-mutual neighbors may merge in any order, a cluster's neighbor holds until one of the two merges,
-and its old cost is then a lower bound.
+In each round, the pairs of clusters that are each other's nearest merge. These linkages are
+reducible: a union is never nearer to a third cluster than the nearer of its parts. So such pairs
+may merge in any order, a cluster's neighbor holds until one of the two merges, and its old cost is
+then a lower bound. `AgglomerativeClustering` uses it.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""Trees in SciPy's format: making them from merges, and cutting them."""
+"""Dendrograms as SciPy's linkage matrices: making one from merges, and cutting it.
+
+Every algorithm in this package returns `Merges`, which `_base` turns into the fitted tree.
+"""
 
 from __future__ import annotations
 

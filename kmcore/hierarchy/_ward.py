@@ -1,7 +1,8 @@
 """Ward's linkage (Ward 1963), in which a merge costs the rise in the weighted sum of squares.
 
-That cost comes from the clusters' means, dense or sparse, or from a matrix of costs that is updated
-at each merge. The three give the same tree, to rounding, and the form of the rows picks one.
+`_reciprocal_neighbors` gets that cost from the clusters' means, dense or sparse, or from a matrix
+of costs that is updated at each merge. The three give the same tree, to rounding, and the form of
+the rows picks one.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""CLARA (Kaufman and Rousseeuw 1990): search samples, and judge their medoids on all rows."""
+"""CLARA (Kaufman and Rousseeuw 1990): search samples, and score their medoids on all rows.
+
+`KMedoids` uses it as method="clara", and in short form as init="sampled".
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""Swapping down to a local optimum, and searching past it."""
+"""Local search for k-medoids by swaps, and a variable neighborhood search past its optimum.
+
+PAM (Kaufman and Rousseeuw 1990) makes the best swap of each pass, and FasterPAM (Schubert and
+Rousseeuw 2021) makes each improving swap as it finds it. The passes are in `engine.Pam`. `KMedoids`
+runs this search on all rows, and `_clara` on samples. A "shake" is the random move of the variable
+neighborhood search.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The first medoids."""
+"""The initial medoids, with which `_fasterpam` begins its search.
+
+They are given rows, random rows, k-medoids++ (k-means++ with plain distances), or PAM's greedy
+BUILD (Kaufman and Rousseeuw 1990).
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The k-medoids estimator."""
+"""The k-medoids estimator, which checks its input and picks the search.
+
+`_fasterpam` has PAM and FasterPAM, `_clara` has CLARA, and `_initialization` has the first medoids.
+"""
 
 from __future__ import annotations
 

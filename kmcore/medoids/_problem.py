@@ -1,4 +1,8 @@
-"""What a search for medoids is given, and what it finds."""
+"""A k-medoids problem (distances, weights and k) and a solution of it.
+
+Every search in this package takes a `Problem` and returns a `Solution`. The problem also decides
+whether storing the matrix of distances pays.
+"""
 
 from __future__ import annotations
 

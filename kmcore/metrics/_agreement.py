@@ -1,4 +1,9 @@
-"""How well two partitions of the same rows agree. Each works from their table of overlaps."""
+"""External measures: how well two partitions of the same rows agree.
+
+They are the adjusted Rand index (Hubert and Arabie 1985), normalized mutual information, purity,
+matched accuracy and BCubed. Each works from a sparse contingency table, which the ensemble also
+uses to align its members.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Measures that work from the clusters' centers."""
+"""The public measures that work from the clusters' centers.
+
+They are the indexes of Calinski and Harabasz (1974) and of Davies and Bouldin (1979), and the
+centroid index.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The Hopkins statistic: whether rows are more clumped than uniform ones."""
+"""The Hopkins statistic of clustering tendency (Hopkins and Skellam 1954).
+
+It tells whether rows lie closer together than uniform ones would.
+"""
 
 from __future__ import annotations
 

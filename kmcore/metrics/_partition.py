@@ -1,4 +1,7 @@
-"""Labels of any kind as cluster numbers without gaps, and what becomes of noise."""
+"""Reads labels of any kind as cluster numbers without gaps, for the measures in this package.
+
+The `noise` parameter that they share is applied here.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The silhouette (Rousseeuw 1987)."""
+"""The silhouette (Rousseeuw 1987), exact or from a stratified sample.
+
+`choose_k` and `plot.silhouettes` use it too. Named metrics run in src/methods/metrics/silhouette.c,
+and the others a row at a time here.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The picture of the choice of k."""
+"""`plot.choice`: the criteria of `choose_k` against k."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The picture of clusters and their centers."""
+"""`plot.clusters`: a scatter plot of the clusters and their centers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The picture of pairs of rows, and of those that a clustering breaks."""
+"""`plot.constraints`: must-link and cannot-link pairs over a scatter plot of the clusters."""
 
 from __future__ import annotations
 

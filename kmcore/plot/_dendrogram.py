@@ -1,4 +1,4 @@
-"""The picture of a tree of clusters."""
+"""`plot.dendrogram`: the tree of a fitted hierarchical model."""
 
 from __future__ import annotations
 

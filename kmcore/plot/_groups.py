@@ -1,4 +1,4 @@
-"""Checked rows with their clusters."""
+"""The checked rows and labels that `plot.clusters`, `constraints` and `profiles` draw."""
 
 from __future__ import annotations
 

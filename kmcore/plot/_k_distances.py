@@ -1,4 +1,4 @@
-"""The picture for choosing DBSCAN's radius."""
+"""`plot.k_distances`: the sorted k-distance graph (Ester et al. 1996), to choose DBSCAN's eps."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The picture of what sets each cluster apart."""
+"""`plot.profiles`: a heat map of each cluster's standardized mean in each column."""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The plane in which rows are drawn: two of their columns, or their first principal axes."""
+"""The scatter plot under `plot.clusters` and `plot.constraints`.
+
+Rows are projected on a plane: two of their columns, or their first principal axes, found by
+subspace iteration. They are drawn as dots in their clusters' colors, or as a density image where
+there are too many.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The picture of silhouettes."""
+"""`plot.silhouettes`: the silhouette plot (Rousseeuw 1987)."""
 
 from __future__ import annotations
 

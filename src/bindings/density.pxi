@@ -1,4 +1,4 @@
-#
+# Binds src/methods/density/: DBSCAN on the KdTree of neighbors.pxi, for kmcore/density/.
 
 def dbscan(KdTree tree not None, double radius, double min_weight, weights):
     """Return each row's cluster, and whether it is a core row."""

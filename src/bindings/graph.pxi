@@ -1,4 +1,5 @@
-# Min-max cuts of a graph. The header describes the arrays.
+# Binds src/methods/graph/: the passes of the min-max cut, for kmcore/graph/. minmax_cut.h describes
+# the arrays.
 
 cdef class Graph:
     """A symmetric SciPy CSR array of positive float64 affinities."""
@@ -39,7 +40,7 @@ cdef class Graph:
         finish(&context)
 
     def heaviest_edges(self, const int32_t[::1] labels):
-        """Return each node's heaviest edge, within its cluster if there are labels: end, affinity."""
+        """Return the end and affinity of each node's heaviest edge, within any given cluster."""
         require(labels is None or labels.shape[0] == self.graph.nodes)
         cdef const int32_t *within = NULL
         if labels is not None:

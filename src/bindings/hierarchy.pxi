@@ -1,4 +1,6 @@
-# Trees of clusters. Rows and slots must be in range, and lists of them ascending and not empty.
+# Binds src/methods/hierarchy/ for kmcore/hierarchy/, and has the short serial loops between its
+# passes: greedy matching, union-find and merging sparse means. Rows and slots must be in range, and
+# lists of them ascending and not empty.
 
 cdef tuple new_queries(km_nearest_queries *queries, const int64_t[::1] rows):
     nearest, costs = np.empty(rows.shape[0], np.int64), np.empty(rows.shape[0])
@@ -87,7 +89,7 @@ cdef class CondensedMatrix:
 
 
 def merge_sparse_means(Rows rows not None, const int64_t[::1] kept not None,
-                      const int64_t[::1] partners not None, const double[::1] shares not None):
+                       const int64_t[::1] partners not None, const double[::1] shares not None):
     """Return the CSR arrays of the kept rows, each moved by its share toward its partner, if any.
 
     The rows are float64, and none is named twice. A partner of -1 is none.

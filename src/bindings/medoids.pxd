@@ -17,14 +17,15 @@ cdef extern from "methods/medoids/fasterpam.h" nogil:
     ctypedef struct km_pam:
         int64_t rows
         int32_t slots
-        km_client *clients
-        double *table
         km_swap *best_swaps
         const km_space *space
         const double *stored
         int64_t first_stored
 
     int km_threads_for(const km_context *, double cycles)
+    km_pam km_pam_new(
+        int64_t rows, int32_t slots, km_client *clients, double *table, km_swap *best_swaps,
+        const km_space *space)
     double km_pam_strip_cycles(const km_pam *pam)
     void km_pam_evaluate(km_context *, const km_pam *pam, const int64_t *strips, int64_t count)
     void km_pam_place(km_context *, const km_pam *pam, int32_t slot, int64_t row)

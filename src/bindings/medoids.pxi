@@ -1,4 +1,6 @@
-# Medoids, and the pam that improve them.
+# Binds src/methods/medoids/ for kmcore/medoids/, and has the swap passes of PAM (Kaufman and
+# Rousseeuw 1990) and FasterPAM (Schubert and Rousseeuw 2021). fasterpam.h defines slots, clients
+# and strips.
 
 cdef object CLIENT = np.dtype([
     ("nearest", "f8"), ("second", "f8"), ("weight", "f8"),
@@ -49,14 +51,14 @@ cdef class Pam:
         # both, so the true total falls and no search goes round in a circle.
         self.gain_margin = 1 - (n_rows + 4) * 2.0 ** -52
 
-        self.pam.rows, self.pam.slots = n_rows, n_slots
-        self.pam.clients = <km_client *>address(self.clients)
-        self.pam.table = <double *>address(self.table)
-        self.pam.best_swaps = <km_swap *>address(self.best_swaps)
+        cdef const km_space *space = NULL
         if isinstance(source, Space):
-            self.pam.space = &(<Space>source).space
-            require(self.pam.space.rows.count == n_rows)
-            require(self.pam.space.metric != KM_GIVEN or self.pam.space.rows.columns == n_rows)
+            space = &(<Space>source).space
+            require(space.rows.count == n_rows)
+            require(space.metric != KM_GIVEN or space.rows.columns == n_rows)
+        self.pam = km_pam_new(
+            n_rows, n_slots, <km_client *>address(self.clients), <double *>address(self.table),
+            <km_swap *>address(self.best_swaps), space)
         if stores:
             self.store_all()
         elif self.pam.space == NULL:
@@ -96,7 +98,7 @@ cdef class Pam:
         return 0
 
     cdef int evaluate_strips(self, km_context *context, const int64_t *strips,
-                          int64_t count) except -1 nogil:
+                             int64_t count) except -1 nogil:
         cdef int64_t i
         if not self.fetches:
             km_pam_evaluate(context, &self.pam, strips, count)

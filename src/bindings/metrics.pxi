@@ -1,4 +1,5 @@
-# The mean distances of the silhouette.
+# Binds src/methods/metrics/ for kmcore/metrics/: the silhouette's mean distances, and
+# maximum-weight bipartite matching.
 
 def mean_distances(Space space not None, labels not None):
     """Return each row's mean distance within its cluster, and the least to another, as two rows."""
@@ -13,8 +14,6 @@ def mean_distances(Space space not None, labels not None):
     finish(&context)
     return result
 
-
-# Maximum-weight bipartite matching.
 
 def best_matching(rows not None, columns not None, const double[::1] weights not None):
     """Return the places of the edges in a matching of the greatest weight. `rows` must ascend."""

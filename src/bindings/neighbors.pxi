@@ -1,7 +1,8 @@
-# Searches for near rows, and DBSCAN. The headers describe the arrays.
+# Binds src/neighbors/: the k-d tree that kmcore/density/ searches. The headers there describe the
+# arrays.
 
 cdef class KdTree:
-    """Finds near rows in a `Space`, or in `Rows` that are a sq_radius matrix of distances."""
+    """Finds near rows in a `Space`, or in `Rows` that are a square matrix of distances."""
 
     cdef km_kd_tree tree
     cdef object source
@@ -15,8 +16,7 @@ cdef class KdTree:
             self.rows, space = (<Space>source).rows, (<Space>source).space
         else:
             self.rows = source
-            memset(&space, 0, sizeof(space))
-            space.rows, space.metric = self.rows.data.rows, KM_GIVEN
+            space = km_kd_tree_precomputed(self.rows.data.rows)
         require(0 < space.rows.count <= INT32_MAX)
         require(space.metric != KM_GIVEN or space.rows.count == space.rows.columns)
         cdef km_context context = begin(self.rows.kernels, n_threads)

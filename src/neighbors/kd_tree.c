@@ -1,4 +1,5 @@
-/* Builds the tree of radius_search.h. */
+/* Builds the k-d tree of kd_tree.h a level at a time. Each node is split near the median of the
+ * column that varies most in a sample of its rows. */
 #include "neighbors/kd_tree.h"
 
 #include "core/select.h"
@@ -59,6 +60,7 @@ static void split_node(const void *argument, int32_t node) {
     const km_span span = job->tree->spans[node];
     km_keyed *items = job->items + span.first;
     const int32_t count = span.end - span.first;
+    KM_ASSERT(count > 0);
     const int64_t column = widest_column(&rows, items, count);
     for (int32_t i = 0; i < count; i++) items[i].key = cell(&rows, items[i].id, column);
     km_select(items, count, job->tree->spans[2 * node].end - span.first);
@@ -140,8 +142,9 @@ void km_kd_tree_build(km_context *context, km_kd_tree *tree, const km_space *spa
                          : !has_boxes                         ? space->block
                          : space->rows.columns < MANY_COLUMNS ? SMALL_LEAF
                                                               : LARGE_LEAF;
-    tree->space = *space;
-    tree->count = (int32_t)space->rows.count;
+    KM_ASSERT(0 < space->rows.count && space->rows.count <= INT32_MAX);
+    KM_ASSERT(space->metric != KM_GIVEN || space->rows.count == space->rows.columns);
+    *tree = (km_kd_tree){.space = *space, .count = (int32_t)space->rows.count};
     for (tree->leaves = 1; tree->leaves * leaf < tree->count;) tree->leaves *= 2;
     tree->order = km_allocate(context, tree->count, sizeof *tree->order);
     tree->spans = km_allocate(context, 2 * tree->leaves, sizeof *tree->spans);

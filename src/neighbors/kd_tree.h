@@ -26,8 +26,14 @@ typedef struct {
     uint8_t *is_zero;
 } km_kd_tree;
 
+/* The space of a square matrix of distances, dense or sparse. Unlike that of km_space_new,
+ * it owns nothing and cannot fill tiles: it serves only to build a tree. */
+KM_INLINE km_space km_kd_tree_precomputed(km_rows rows) {
+    return (km_space){.rows = rows, .metric = KM_GIVEN};
+}
+
 /* Sets every field of `tree`, which borrows from `space` and must be freed even after a failure.
- * The space has at most INT32_MAX rows. Under KM_GIVEN it is square, and need not be prepared. */
+ * The space has at most INT32_MAX rows. Under KM_GIVEN it is square. */
 void km_kd_tree_build(km_context *context, km_kd_tree *tree, const km_space *space);
 void km_kd_tree_free(km_kd_tree *tree);
 

@@ -1,3 +1,5 @@
+/* The depth-first traversal of radius_search.h, and the search for the k-th nearest neighbor,
+ * which is a radius search whose radius shrinks. */
 #include "neighbors/radius_search.h"
 
 #include <math.h>
@@ -134,6 +136,7 @@ static void search_batch(traversal *at, int64_t first) {
     batch->count = (int)KM_MIN(KM_TILE_POINTS, search->count - first);
     for (int lane = 0; lane < KM_TILE_POINTS; lane++) {
         const int64_t entry = first + KM_MIN(lane, batch->count - 1);
+        KM_ASSERT(!search->list || entry == 0 || search->list[entry - 1] < search->list[entry]);
         points[lane] = batch->positions[lane] = search->list ? search->list[entry] : (int32_t)entry;
         batch->radius[lane] = lane < batch->count ? search->radius : -1;
     }
@@ -160,6 +163,7 @@ static void search_task(void *argument, int64_t task, int thread) {
 
 void km_radius_search(km_context *context, const km_kd_tree *tree, const int32_t *list,
                       int32_t count, double radius, const km_visitor *visitor, void *job) {
+    KM_ASSERT(0 <= count && count <= tree->count && visitor->visit);
     const km_rows *rows = &tree->space.rows;
     /* Each column about doubles the leaves that border on a row's own. */
     const double near = tree->boxes ? ldexp(64, (int)KM_MIN(rows->columns, 32)) : INFINITY;
@@ -214,6 +218,7 @@ static void store_kth_distances(km_query_batch *batch) {
 
 void km_kth_neighbor_distances(km_context *context, const km_kd_tree *tree, int32_t rank,
                                double *out) {
+    KM_ASSERT(rank >= 1);
     static const km_visitor visitor = {
         .begin = empty_heaps, .visit = keep_nearer, .finish = store_kth_distances};
     const int64_t size = (int64_t)context->threads * KM_TILE_POINTS * rank;

@@ -1,3 +1,4 @@
+/* The three radius searches of dbscan.h, each a visitor of neighbors/radius_search.h. */
 #include "methods/density/dbscan.h"
 
 #include <string.h>
@@ -231,6 +232,7 @@ static void find_clusters(km_context *context, dbscan_job *job, double reduced_r
 
 void km_dbscan(km_context *context, const km_kd_tree *tree, double radius, double min_weight,
                const double *weights, int32_t *labels, uint8_t *is_core) {
+    KM_ASSERT(radius >= 0);
     double sure_weight = min_weight;
     for (int32_t row = 0; weights && row < tree->count; row++)
         sure_weight -= KM_MIN(weights[row], 0);

@@ -1,5 +1,6 @@
-/* DBSCAN (Ester, Kriegel, Sander and Xu, 1996) in three searches and in memory linear in the rows:
- * for the core rows, for the links among them, and for the clusters of the other rows. */
+/* DBSCAN (Ester, Kriegel, Sander and Xu 1996), for kmcore/density/. Three radius searches find
+ * the core rows, join them by union-find, and label the border rows. Neighborhoods are not
+ * stored, so memory is linear in the rows. */
 #ifndef KM_DBSCAN_H
 #define KM_DBSCAN_H
 

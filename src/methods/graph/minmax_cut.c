@@ -1,3 +1,4 @@
+/* The passes of minmax_cut.h. Each runs on one thread, in the order of the nodes. */
 #include "methods/graph/minmax_cut.h"
 
 #include <math.h>
@@ -56,6 +57,7 @@ static void grow_side(km_context *context, const km_graph *graph, const int32_t 
 }
 
 int64_t km_sweep_cut(km_context *context, const km_graph *graph, const int32_t *order) {
+    KM_ASSERT(graph->nodes >= 2);
     const int64_t n = graph->nodes;
     int32_t *ranks = km_allocate(context, n, sizeof *ranks);
     side *heads = km_allocate(context, n + 1, sizeof *heads);
@@ -99,6 +101,7 @@ static void count_sides(km_context *context, partition *p, int32_t clusters) {
     memset(p->sizes, 0, (size_t)clusters * sizeof *p->sizes);
     for (int64_t node = 0; node < graph->nodes && !poll_stopped(context, node); node++) {
         const int32_t home = p->labels[node];
+        KM_ASSERT(0 <= home && home < clusters);
         side own = {0, 0};
         for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
             if (p->labels[graph->neighbors[e]] == home) {
@@ -127,6 +130,7 @@ static int move_node(partition *p, int64_t node) {
         } else if (cluster == home) {
             near += graph->affinities[e];
         } else {
+            KM_ASSERT(graph->affinities[e] > 0); /* so `touched` lists a cluster once */
             if (p->to_cluster[cluster] == 0) p->touched[count++] = cluster;
             p->to_cluster[cluster] += graph->affinities[e];
             far += graph->affinities[e];

@@ -1,5 +1,9 @@
-/* Min-max cuts of a graph. A cluster costs the affinity that leaves it over the affinity inside it,
- * where an inner edge counts from both ends and a loop once. */
+/* The passes over a graph for the min-max cut (Ding, He, Zha, Gu and Simon 2001): the sweep cut
+ * of an ordering, greedy refinement by single moves, and two ways to coarsen. kmcore/graph/ uses
+ * them.
+ *
+ * A cluster costs the affinity that leaves it over the affinity inside it, where an inner edge
+ * counts from both ends and a loop once. */
 #ifndef KM_MINMAX_CUT_H
 #define KM_MINMAX_CUT_H
 

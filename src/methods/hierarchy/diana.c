@@ -1,3 +1,5 @@
+/* DIANA on a full matrix of distances. Each row's sum of distances and its eccentricity are kept
+ * from one split to the next. */
 #include "methods/hierarchy/diana.h"
 
 #include <string.h>
@@ -108,6 +110,7 @@ static int64_t splinter(const diana_job *job) {
 
 /* Puts the rows that stay first and the splinter group after them, both ascending. */
 static void separate(const diana_job *job, int64_t start, int64_t left) {
+    KM_ASSERT(0 < left && left < job->size);
     int64_t stayed = 0, moved = 0;
     for (int64_t at = 0; at < job->size; at++) {
         const int64_t row = job->rows[at];

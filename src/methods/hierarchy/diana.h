@@ -1,4 +1,6 @@
-/* Divisive analysis (DIANA; Kaufman and Rousseeuw 1990, chapter 6). */
+/* Divisive analysis (DIANA; Kaufman and Rousseeuw 1990, chapter 6), for DivisiveClustering. A
+ * cluster is split by moving rows one at a time to a "splinter group", which its most remote row
+ * starts. */
 #ifndef KM_DIANA_H
 #define KM_DIANA_H
 

@@ -1,3 +1,5 @@
+/* The passes of linkage.h: first the search that computes distances as it goes, then those over
+ * a stored condensed matrix. */
 #include "methods/hierarchy/linkage.h"
 
 #include <math.h>
@@ -29,7 +31,10 @@ static km_nearest_queries queries_of_task(km_nearest_queries queries, int64_t ta
     const km_nearest_queries part = {queries.rows + first,
                                      KM_MIN(task_points(queries), queries.count - first),
                                      queries.nearest + first, queries.costs + first};
-    for (int64_t q = 0; q < part.count; q++) part.nearest[q] = 0, part.costs[q] = INFINITY;
+    for (int64_t q = 0; q < part.count; q++) {
+        KM_ASSERT(q == 0 || part.rows[q - 1] < part.rows[q]);
+        part.nearest[q] = 0, part.costs[q] = INFINITY;
+    }
     return part;
 }
 
@@ -100,6 +105,7 @@ void km_nearest_outside(km_context *context, const km_space *space, const int64_
 KM_INLINE double *row_of(double *values, int64_t slot) { return values + slot * (slot - 1) / 2; }
 
 KM_INLINE double entry(double *values, int64_t one, int64_t other) {
+    KM_ASSERT(one != other);
     return row_of(values, KM_MAX(one, other))[KM_MIN(one, other)];
 }
 
@@ -193,6 +199,7 @@ static void merge_row(km_condensed matrix, km_merges merges, int64_t slot) {
                                     weight_of(merges, slot));
     }
     const int64_t partner = merges.partners[slot];
+    KM_ASSERT(partner < slot);
     if (partner < 0) return;
     for (const int64_t *other = matrix.live; *other < slot; other++) {
         const int64_t absorbed = merges.partners[*other];
@@ -215,6 +222,7 @@ static void merge_task(void *argument, int64_t task, int thread) {
 }
 
 void km_condensed_merge(km_context *context, km_condensed matrix, km_merges merges) {
+    KM_ASSERT(!merges.weights == !merges.costs && !(merges.weights && merges.shares));
     linkage_job job = {.matrix = matrix, .merges = merges};
     km_parallel_for(context, km_divide_up(matrix.count, MERGE_ROWS),
                     2 * ENTRY_CYCLES * (double)merges.count * (double)matrix.count, merge_task,

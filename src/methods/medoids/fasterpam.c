@@ -1,3 +1,5 @@
+/* The two passes of fasterpam.h: evaluating candidates, a strip a task, and reassigning the rows
+ * after a swap. */
 #include "methods/medoids/fasterpam.h"
 
 #include <math.h>
@@ -10,6 +12,7 @@ enum {
 };
 
 static const double *stored_strip(const km_pam *pam, int64_t strip) {
+    KM_ASSERT(strip >= pam->first_stored);
     return pam->stored + (strip - pam->first_stored) * pam->rows * KM_TILE_POINTS;
 }
 
@@ -26,6 +29,7 @@ typedef struct {
 static void add_computed_gains(const evaluate_job *job, int64_t first, int count, int thread,
                                double *gains, double *losses) {
     const km_pam *pam = job->pam;
+    KM_ASSERT(POLL_ROWS % pam->space->block == 0);
     km_tile tile;
     if (!km_tile_open(job->context, &tile, pam->space, pam->space)) return;
     km_tile_set_points(&tile, NULL, first, count);
@@ -64,6 +68,7 @@ static void evaluate_task(void *argument, int64_t task, int thread) {
 }
 
 void km_pam_evaluate(km_context *context, const km_pam *pam, const int64_t *strips, int64_t count) {
+    KM_ASSERT(pam->stored || pam->space);
     evaluate_job job = {context, pam, strips};
     km_parallel_for(context, count, (double)count * km_pam_strip_cycles(pam), evaluate_task, &job);
 }
@@ -108,6 +113,7 @@ static void reassign_task(void *argument, int64_t task, int thread) {
 }
 
 void km_pam_place(km_context *context, const km_pam *pam, int32_t slot, int64_t row) {
+    KM_ASSERT(0 <= slot && slot < pam->slots && 0 <= row && row < pam->rows);
     reassign_job job = {pam, slot, NULL};
     if (pam->stored) {
         job.strip = stored_strip(pam, row / KM_TILE_POINTS) + row % KM_TILE_POINTS;

@@ -1,6 +1,10 @@
-/* What k-medoids would gain and lose by swapping rows in, for all medoids at the evaluate of one
- * (Schubert and Rousseeuw 2021). Medoids sit in numbered slots. Candidates come in strips: strip s
- * is the KM_TILE_POINTS rows from s * KM_TILE_POINTS on. All buffers belong to the caller. */
+/* The swap evaluation of FasterPAM (Schubert and Rousseeuw 2021). One pass over the rows finds
+ * what k-medoids would gain by adding a candidate row, and what it would then lose by dropping
+ * each medoid. bindings/medoids.pxi builds the passes of PAM and FasterPAM on it.
+ *
+ * Medoids sit in numbered slots. As in facility location, a client is a row with its two nearest
+ * medoids. Candidates come in strips: strip s is the KM_TILE_POINTS rows from s * KM_TILE_POINTS
+ * on. All buffers belong to the caller. */
 #ifndef KM_FASTERPAM_H
 #define KM_FASTERPAM_H
 
@@ -25,6 +29,13 @@ typedef struct {
     const double *stored; /* [strips][rows][KM_TILE_POINTS], from strip `first_stored` on */
     int64_t first_stored;
 } km_pam;
+
+/* A search that stores no distances yet. Without a space, the caller must set `stored` next. */
+KM_INLINE km_pam km_pam_new(int64_t rows, int32_t slots, km_client *clients, double *table,
+                            km_swap *best_swaps, const km_space *space) {
+    KM_ASSERT(0 < slots && slots <= rows && (!space || space->rows.count == rows));
+    return (km_pam){rows, slots, clients, table, best_swaps, space, NULL, 0};
+}
 
 /* Rough cycles to evaluate one strip. */
 double km_pam_strip_cycles(const km_pam *pam);

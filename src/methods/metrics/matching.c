@@ -1,6 +1,6 @@
-/* Rows are added one at a time. Each column has a dual potential, which is zero while it is free,
- * and every matched row holds an edge of the greatest weight less potential. A new row takes the
- * cheapest chain of displacements that ends at a free column, or with a row that goes without one.
+/* Rows are added one at a time. Each column has a dual potential, which is zero while the column
+ * is free. Every matched row holds the edge whose weight less potential is greatest. A new row
+ * takes the shortest augmenting path, which ends at a free column or with a row that goes without.
  *
  * A search stops as soon as nothing can beat the best ending that it has seen, and resets only what
  * it has touched. So where most weights are equal, it reads few edges. */
@@ -37,6 +37,7 @@ typedef struct {
 } matching;
 
 static void push(matching *job, entry added) {
+    KM_ASSERT(job->size < job->graph.starts[job->graph.rows]);
     int64_t hole = job->size++;
     for (; hole > 0 && added.distance < job->heap[(hole - 1) / 2].distance; hole = (hole - 1) / 2)
         job->heap[hole] = job->heap[(hole - 1) / 2];

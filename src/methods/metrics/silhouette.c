@@ -131,7 +131,10 @@ void km_mean_distances(km_context *context, const km_space *space, const int32_t
     silhouette_job job = {context, &own, labels, sizes, .within = within, .between = between};
     job.running = km_allocate_zeros(context, rows, sizeof *job.running);
     job.partials = km_allocate(context, km_round_up(rows, block), sizeof *job.partials);
-    for (int64_t row = 0; row < rows; row++) between[row] = INFINITY;
+    for (int64_t row = 0; row < rows; row++) {
+        KM_ASSERT(row == 0 || labels[row - 1] <= labels[row]);
+        between[row] = INFINITY;
+    }
     for (; job.start < rows && !context->status; job.start = job.end) {
         job.end = KM_MIN(rows, job.start + block);
         const double pairs = (double)(rows - job.start) * (double)(job.end - job.start);

@@ -1,5 +1,5 @@
-/* The mean distances that a silhouette compares. Each distance is computed once, and none is kept.
- */
+/* The mean distances that a silhouette (Rousseeuw 1987) compares, for kmcore/metrics/. Each
+ * distance is computed once, and none is kept. */
 #ifndef KM_SILHOUETTE_H
 #define KM_SILHOUETTE_H
 
