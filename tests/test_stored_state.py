@@ -3,7 +3,6 @@
 import copy
 import functools
 import importlib
-import io
 import json
 import pickle
 import warnings
@@ -11,19 +10,19 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 
 import kmcore
+from conformance.estimators import BY_NAME
+from conformance.states import assert_same, names_in_pickle
 from kmcore._estimator import Stored, record
-from pickles.answers import FOLDER, plain, questions
+from pickles.answers import FOLDER
 
 ARCHIVE = FOLDER / "format_1.zip"
 NAMES = Path(__file__).with_name("stored_names.json")
-ESTIMATORS = [name for name in kmcore.__all__ if hasattr(getattr(kmcore, name), "fit_predict")]
 PACKAGES = ["kmcore.constraints", "kmcore.grid", "kmcore.metrics", "kmcore.seeding"]
 
 with zipfile.ZipFile(ARCHIVE) as files:
@@ -39,16 +38,14 @@ RESULTS = {
     "Regions": lambda: thing("STING").query(),
     "SubspaceCluster": lambda: kmcore.CLIQUE(3, min_count=5).fit(X).clusters_[0],
 }
-CASES = [*OLD, *ESTIMATORS, *(f"new-{name}" for name in RESULTS), "AutoClass-correlated"]
+CASES = [*OLD, *BY_NAME, *(f"new-{name}" for name in RESULTS), "AutoClass-correlated"]
 
 # Dictionaries whose keys come from the data, and so are no stored names.
 KEYED_BY_DATA = {"dense_units", "label_maps", "metadata_requests"}
 
 
-def fit(kind):
-    model = kind()
-    wishes = {"n_clusters": 3, "n_components": 3, "n_members": 3, "random_state": 0}
-    model.set_params(**{key: wishes[key] for key in model.get_params() if key in wishes})
+def fit(entry):
+    model = entry.make(3)
     labels = np.where(np.arange(90) < 9, TRUTH, -1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", kmcore.ConvergenceWarning)
@@ -66,51 +63,18 @@ def thing(case):
         rows = np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=1)
         rows[:80, 0] = 0
         return kmcore.AutoClass(2, covariance_type="full", n_init=1, random_state=0).fit(rows)
-    model = fit(getattr(kmcore, case))
+    model = fit(BY_NAME[case])
     if hasattr(model, "predict"):
         model.predict(X)
     return model
 
 
-def assert_same(actual, expected):
-    """Compare types and values all the way down, private attributes included."""
-    assert type(actual) is type(expected)
-    if isinstance(expected, Stored | Exception):
-        assert_same(getattr(actual, "args", None), getattr(expected, "args", None))
-        assert_same(vars(actual), vars(expected))
-    elif isinstance(expected, dict):
-        assert actual.keys() == expected.keys()
-        for key, value in expected.items():
-            assert_same(actual[key], value)
-    elif isinstance(expected, list | tuple):
-        for pair in zip(actual, expected, strict=True):
-            assert_same(*pair)
-    else:
-        np.testing.assert_equal(plain(actual), plain(expected))
-
-
-def globals_of(value):
-    found = set()
-
-    class Recorder(pickle.Unpickler):
-        def find_class(self, module, name):
-            found.add((module, name))
-            return super().find_class(module, name)
-
-    Recorder(io.BytesIO(pickle.dumps(value))).load()
-    return found
-
-
 def assert_public(value):
-    for module, name in globals_of(value):
-        # `str` rebuilds the name of a class's public package.
-        if module.partition(".")[0] not in ("numpy", "scipy") and (module, name) != (
-            "builtins",
-            "str",
-        ):
-            assert module.partition(".")[0] == "kmcore"
-            assert "._" not in module
-            assert name in importlib.import_module(module).__all__
+    for path in names_in_pickle(value):
+        module, _, name = path.rpartition(".")
+        assert module.partition(".")[0] == "kmcore"
+        assert "._" not in module
+        assert name in importlib.import_module(module).__all__
 
 
 def internal_names(value, path):
@@ -143,7 +107,7 @@ def stored_names():
 
 
 def test_the_stored_names_are_pinned():
-    """A name that starts with a dot is internal. Read docs/internals/stored-state.md before you edit one."""
+    """A name that starts with a dot is internal. See docs/internals/stored-state.md."""
     assert stored_names() == json.loads(NAMES.read_text(encoding="utf-8"))
 
 
@@ -170,25 +134,6 @@ def test_a_cache_is_not_stored():
     before = pickle.dumps(cluster)
     assert cluster.boxes
     assert pickle.dumps(cluster) == before
-
-
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_a_model_answers_from_read_only_memory_maps(name, tmp_path):
-    joblib.dump(thing(name), tmp_path / "model")
-    models = joblib.load(tmp_path / "model", mmap_mode="r"), copy.deepcopy(thing(name))
-    mapped, expected = (dict(questions(model, X)) for model in models)
-    for question in expected.keys() & {"predict", "score", "report", "query"}:
-        np.testing.assert_equal(plain(mapped[question]()), plain(expected[question]()))
-    if "partial_fit" in expected:
-        np.testing.assert_equal(mapped["partial_fit"](), expected["partial_fit"]())
-
-
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_a_subclass_keeps_its_own_attributes(name):
-    model = copy.copy(thing(name))
-    model.__class__ = type("Mine", (type(model),), {})
-    vars(model).update(scale_=2, _notes=[1], corner="mine", _columns_seen=3)
-    assert_same(copy.deepcopy(model), model)
 
 
 @pytest.mark.parametrize(

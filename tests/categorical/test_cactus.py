@@ -13,11 +13,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.utils import estimator_checks
 
 import kmcore
 from kmcore import CACTUS
-from kmcore._native import engine
 
 FOLDER = Path(os.environ.get("KMCORE_DATA", "")) / "categorical"
 needs_data = pytest.mark.skipif(not FOLDER.exists(), reason="KMCORE_DATA has no categorical/")
@@ -133,15 +131,10 @@ def test_weights_are_repeats(scale):
     assert_array_equal(np.repeat(model.labels_, weights), repeated.labels_)
 
 
-def test_same_bits_for_threads():
+def test_support_is_the_sum_of_the_weights():
     X, weights = planted(20_000), np.random.default_rng(1).random(20_000)
-    one = published(n_threads=1).fit(X, sample_weight=weights)
-    engine.peak_threads()
-    three = published(n_threads=3).fit(X, sample_weight=weights)
-    assert engine.peak_threads() == (3 if engine.openmp_version() else 1)
-    assert_array_equal(one.labels_, three.labels_)
-    assert_array_equal(one.supports_, three.supports_)
-    assert_allclose(one.supports_[0], weights[inside(X, one.regions_[0])].sum())
+    model = published().fit(X, sample_weight=weights)
+    assert_allclose(model.supports_[0], weights[inside(X, model.regions_[0])].sum())
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
@@ -220,11 +213,3 @@ def test_published_method_on_real_tables(name):
     assert np.mean(model.labels_ >= 0) > 0.8
     region = model.regions_[0]
     assert_array_equal(X[list(region)].isin(region).all(axis=1), model.labels_ == 0)
-
-
-@may_find_none
-@pytest.mark.filterwarnings("ignore:Estimator CACTUS does not inherit")
-@pytest.mark.filterwarnings("ignore:.*so they seldom match")
-def test_check_estimator():
-    results = estimator_checks.check_estimator(CACTUS(), on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 35

@@ -11,11 +11,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.utils import estimator_checks
 
 from kmcore import ConvergenceWarning, KModes, KPrototypes, NotFittedError
 from kmcore._input import encode_table
-from kmcore._native import engine
 from kmcore.categorical._prototype_rows import Rows, Weights
 from kmcore.categorical._prototype_starts import cao
 
@@ -237,19 +235,6 @@ def test_containers_agree():
     assert_array_equal(X, mixed(100, 0.1))
 
 
-@pytest.mark.parametrize("init", INITS)
-def test_same_bits_for_any_threads(init):
-    X, weights = mixed(8000, 0.1), np.random.default_rng(0).random(8000)
-    fits = []
-    for n_threads in (1, 3):
-        engine.peak_threads()
-        model = KPrototypes(9, init=init, n_init=1, max_iter=3, random_state=0, n_threads=n_threads)
-        model.fit(X, sample_weight=weights)
-        fits.append((model.labels_.tolist(), model.cluster_centers_.tolist(), model.cost_))
-    assert engine.peak_threads() == (3 if engine.openmp_version() else 1)
-    assert fits[0] == fits[1]
-
-
 def test_calls_written_for_the_kmodes_package():
     X = mixed(60)
     model = KPrototypes(n_clusters=3, init="Huang", n_init=2, n_jobs=-1, random_state=0)
@@ -300,22 +285,3 @@ def test_bad_queries():
 def test_verbose_shows_the_cost(capsys):
     KModes(2, verbose=1).fit([["a"], ["b"]])
     assert "cost=0" in capsys.readouterr().err
-
-
-CANNOT_APPLY = {
-    "check_sample_weight_equivalence_on_dense_data": "It shuffles the rows, which changes starts.",
-}
-
-
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
-@pytest.mark.filterwarnings("ignore:Column .* distinct values")
-@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
-@pytest.mark.parametrize("estimator", [KModes, KPrototypes])
-def test_scikit_learns_checks(estimator):
-    model = estimator(3, n_init=1)
-    results = estimator_checks.check_estimator(
-        model, expected_failed_checks=CANNOT_APPLY, on_skip=None, on_fail=None
-    )
-    assert not [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"]
-    assert sum(result["status"] == "passed" for result in results) > 35
-    estimator_checks.check_dataframe_column_names_consistency(estimator.__name__, model)

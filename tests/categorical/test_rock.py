@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
-from sklearn.utils import estimator_checks
 
 from kmcore import ROCK, ConvergenceWarning
 from kmcore._native import engine
@@ -183,16 +182,6 @@ def test_a_sample_is_clustered_and_the_rest_labelled():
     assert model.set_params(sample_size=300).fit(sets).sample_indices_ is None
 
 
-def test_threads_change_nothing():
-    table = random_table(1200)
-    one = ROCK(6, theta=0.5, n_threads=1).fit(table)
-    engine.peak_threads()
-    three = ROCK(6, theta=0.5, n_threads=3).fit(table)
-    assert engine.peak_threads() == (3 if engine.openmp_version() else 1)
-    assert_array_equal(three.labels_, one.labels_)
-    assert_array_equal(three.predict(table), one.predict(table))
-
-
 def published(name):
     path = Path(os.environ.get("KMCORE_DATA", ""), "categorical", f"{name}.csv.gz")
     if not path.exists():
@@ -286,14 +275,6 @@ def test_predict_takes_the_kind_of_the_fit():
         ROCK(1).fit([[1, 2]]).predict([{1, 2}])
     with pytest.raises(TypeError, match="fitted on lists"):
         ROCK(1).fit([{1, 2}]).predict(sparse.csr_array([[1, 2]]))
-
-
-@pytest.mark.filterwarnings("ignore:Estimator ROCK does not inherit")
-@pytest.mark.filterwarnings("ignore:Column .* distinct values")
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-def test_check_estimator():
-    results = estimator_checks.check_estimator(ROCK(2), on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 30
 
 
 def test_baskets_of_times_stay_times():

@@ -2,7 +2,6 @@
 
 import math
 import os
-import pickle
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +9,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils import estimator_checks
 
 import kmcore
 from kmcore import STIRR
 from kmcore._input import encode_table
-from kmcore._native import engine
 from kmcore.categorical._values import Values
 
 FOLDER = Path(os.environ.get("KMCORE_DATA", "")) / "categorical"
@@ -102,7 +99,7 @@ def test_planted_groups(combiner):
     assert model.converged_
     assert adjusted_rand_score(groups, model.labels_) > 0.9
     assert_allclose(model.basins_ @ model.basins_.T, np.eye(3), atol=1e-12)
-    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.labels_)
+    assert_array_equal(model.predict(X), model.labels_)
 
 
 @each_combiner
@@ -117,19 +114,6 @@ def test_weights_are_repeats(combiner, scale):
     assert not model.value_weights_[0][9].any()
     repeated = model.fit(np.repeat(X, weights, axis=0)).basins_
     assert_allclose(np.delete(basins, 5, axis=1), repeated, atol=1e-9)
-
-
-@each_combiner
-@pytest.mark.filterwarnings("ignore:The basins did not settle")
-def test_same_bits_for_threads_and_instruction_sets(combiner, monkeypatch):
-    X, _ = planted(4000, missing=0.1)
-    model = STIRR(3, combiner=combiner, max_iter=3, n_init=1, random_state=0)
-    results = set()
-    for name, threads in [(engine.instruction_set(), 3), ("baseline", 1)]:
-        monkeypatch.setenv("KMCORE_ISA", name)
-        model.set_params(n_threads=threads).fit(X)
-        results.add((model.basins_.tobytes(), model.labels_.tobytes()))
-    assert len(results) == 1
 
 
 @each_combiner
@@ -192,18 +176,3 @@ def test_real_tables(name, least):
     counts = pair_counts(X)
     leading = np.linalg.eigvalsh(counts)[::-1][: len(model.basins_)]
     assert_allclose(model.basins_ @ counts @ model.basins_.T, np.diag(leading), atol=1e-4)
-
-
-@pytest.mark.filterwarnings("ignore:Estimator STIRR does not inherit")
-@pytest.mark.filterwarnings("ignore:.*so they seldom match")
-@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
-def test_check_estimator():
-    cannot_apply = {
-        "check_sample_weight_equivalence_on_dense_data": (
-            "Shuffling the rows, or repeating them in place of weights, changes k-means's start."
-        )
-    }
-    results = estimator_checks.check_estimator(
-        STIRR(2, n_init=1), expected_failed_checks=cannot_apply, on_skip=None
-    )
-    assert sum(result["status"] == "passed" for result in results) > 35

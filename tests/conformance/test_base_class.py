@@ -13,17 +13,17 @@ import zarr
 from sklearn.cluster import Birch
 
 import kmcore
+from conformance.estimators import every_estimator
 from kmcore.metrics import adjusted_rand_score
 
 TRUTH = np.arange(90) % 3
 X = 10 * TRUTH[:, None] + np.random.default_rng(0).integers(0, 3, (90, 2))
-ESTIMATORS = [name for name in kmcore.__all__ if hasattr(getattr(kmcore, name), "fit_predict")]
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_a_fit_replaces_its_own_attributes_and_no_others(name):
-    class Scaled(getattr(kmcore, name)):
+@every_estimator
+def test_a_fit_replaces_its_own_attributes_and_no_others(entry):
+    class Scaled(entry.kind):
         def fit(self, X, y):
             self.scale_ = 2
             return super().fit(X, y)

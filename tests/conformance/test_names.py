@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 
 import kmcore
+from conformance.estimators import BY_NAME, every_estimator
 from kmcore import constraints, metrics, plot, seeding
 
 pytestmark = pytest.mark.filterwarnings("ignore:ROCK found")
@@ -30,7 +31,6 @@ CONTAINERS = {
     "batch": pa.record_batch,
     "numbered": lambda columns: pd.DataFrame(columns).rename(columns={"lat": 7, "lon": 3}),
 }
-ESTIMATORS = [name for name in kmcore.__all__ if hasattr(getattr(kmcore, name), "fit_predict")]
 PER_ROW = {
     "sample_weight": np.ones(60),
     "size_weight": np.ones(60),
@@ -51,14 +51,9 @@ def swapped(container, rows):
     return named(container, rows, ("lon", "lat"))
 
 
-def make(name, **params):
-    model = getattr(kmcore, name)(**params)
-    wishes = {"n_clusters": 3, "n_components": 3, "random_state": 0}
-    return model.set_params(**{key: wishes[key] for key in model.get_params() if key in wishes})
-
-
 def fit(name, X, **params):
-    return make(name, **params).fit(X, SOME if name == "GuidedKMeans" else None)
+    entry = BY_NAME[name]
+    return entry.make(3, **params).fit(X, SOME if entry.needs_labels else None)
 
 
 def takes(function, argument):
@@ -71,10 +66,10 @@ def methods_with_rows(model):
 
 
 @each_container
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_every_frame_fits_as_an_array_does_and_keeps_its_columns(name, container):
-    model = fit(name, named(container, ROWS))
-    assert_array_equal(model.labels_, fit(name, ROWS).labels_)
+@every_estimator
+def test_every_frame_fits_as_an_array_does_and_keeps_its_columns(entry, container):
+    model = fit(entry.name, named(container, ROWS))
+    assert_array_equal(model.labels_, fit(entry.name, ROWS).labels_)
     for method in methods_with_rows(model):
         if not method.__name__.startswith("fit"):
             method(named(container, ROWS))
@@ -92,13 +87,13 @@ def check_arguments_of_rows(function, **given):
     return len(arguments)
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_methods_check_the_index(name):
+@every_estimator
+def test_methods_check_the_index(entry):
     count = 0
-    for method in methods_with_rows(fit(name, FRAME)):
-        needs_y = name == "GuidedKMeans" and takes(method, "y")
+    for method in methods_with_rows(fit(entry.name, FRAME)):
+        needs_y = entry.needs_labels and takes(method, "y")
         count += check_arguments_of_rows(method, **({"y": SOME} if needs_y else {}))
-    assert count or name in ("ROCK", "DivisiveClustering")
+    assert count or not entry.weights
 
 
 @pytest.mark.parametrize("module", [metrics, plot, seeding])
@@ -202,7 +197,7 @@ def test_settings_for_each_column_are_matched_by_name():
 
 def test_bounds_for_each_cluster_are_matched_by_name():
     def sizes(bounds, known_labels=None, **params):
-        model = make("ConstrainedKMeans", size_max=bounds, **params)
+        model = BY_NAME["ConstrainedKMeans"].make(3, size_max=bounds, **params)
         labels = model.fit(ROWS, known_labels=known_labels).labels_
         assert_array_equal(np.bincount(model.predict_constrained(ROWS)), np.bincount(labels))
         return np.bincount(labels).tolist()

@@ -7,11 +7,8 @@ import pandas as pd
 import pytest
 
 import kmcore
+from conformance.estimators import BY_NAME
 
-ESTIMATORS = [name for name in kmcore.__all__ if hasattr(getattr(kmcore, name), "fit_predict")]
-# These read every column as categories. For them the numbers are cut into a few levels.
-CATEGORICAL = {"KModes", "ROCK", "CACTUS", "STIRR"}
-MIXED = {"KPrototypes", "AutoClass"}
 N_GROUPS, N_ROWS = 4, 600
 
 # Each change gives the new rows, and the factor by which distances grow.
@@ -38,22 +35,21 @@ def sample(spread):
 
 def labels_of(name, spread, change=lambda X: (X, 1)):
     X, groups, words = sample(spread)
-    X, factor = change(np.round(X / 5) if name in CATEGORICAL else X)
     if name == "choose_k":
-        return np.array(kmcore.choose_k(X, range(1, 8), random_state=0).model.labels_)
-    model = getattr(kmcore, name)()
-    wishes = {"n_clusters": N_GROUPS, "n_components": N_GROUPS, "random_state": 0}
-    if name == "AutoClass":
-        del wishes["n_clusters"]
-    if name == "DBSCAN":  # Its radius is itself a distance.
-        wishes["eps"] = spread * factor
-    model.set_params(**{key: wishes[key] for key in model.get_params() if key in wishes})
-    if name in MIXED:
+        return np.array(kmcore.choose_k(change(X)[0], range(1, 8), random_state=0).model.labels_)
+
+    entry = BY_NAME[name]
+    # Numbers that are read as categories are first cut into a few levels.
+    X, factor = change(np.round(X / 5) if entry.columns == "categorical" else X)
+    if entry.columns == "mixed":
         X = pd.DataFrame(X).rename(columns=str).assign(first=words[0], second=words[1])
-    needs_labels = model.__sklearn_tags__().target_tags.required
-    return model.fit_predict(
-        X, np.where(np.arange(N_ROWS) < 40, groups, -1) if needs_labels else None
-    )
+    model = entry.make(N_GROUPS)
+    if name == "AutoClass":
+        model.set_params(n_clusters="auto")
+    if name == "DBSCAN":  # Its radius is itself a distance.
+        model.set_params(eps=spread * factor)
+    y = np.where(np.arange(N_ROWS) < 40, groups, -1) if entry.needs_labels else None
+    return model.fit_predict(X, y)
 
 
 @functools.cache
@@ -62,15 +58,20 @@ def unchanged(name, spread):
 
 
 # Where groups overlap, every threshold that hides a unit moves some rows.
-@pytest.mark.parametrize("spread", [1.0, 2.2], ids=["apart", "overlapping"])
+@pytest.mark.parametrize(
+    "spread",
+    [
+        pytest.param(1.0, id="apart", marks=pytest.mark.exhaustive),
+        pytest.param(2.2, id="overlapping"),
+    ],
+)
 @pytest.mark.parametrize(
     ("name", "change"),
     [
         (name, change)
-        for name in [*ESTIMATORS, "choose_k"]
+        for name in [*BY_NAME, "choose_k"]
         for change in CHANGES
-        if change != "scaled by column"
-        or name in {*MIXED, *CATEGORICAL, "GaussianMixture", "STING", "CLIQUE"}
+        if change != "scaled by column" or (name in BY_NAME and BY_NAME[name].is_scale_free)
     ],
 )
 def test_the_clusters_stay(name, change, spread):

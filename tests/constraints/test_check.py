@@ -130,35 +130,6 @@ def test_planted_graphs_are_solved_without_help_from_the_data(n, k, n_pairs):
 
 
 @pytest.mark.parametrize(
-    "job", ["kmcore.constraints.check(n, 7, cannot_link=edges, search_budget=10**15)", "fit(7)"]
-)
-def test_ctrl_c_stops_a_long_search(run_python, job):
-    n, edges = puzzles.mycielski(8)
-    output = run_python(f"""
-        import os, signal, threading, time, numpy as np, kmcore, kmcore.constraints
-        n, edges = {n}, {edges.tolist()}
-        model = kmcore.ConstrainedKMeans(search_budget=10**15, n_threads=1, random_state=0)
-
-        def fit(k):
-            return model.set_params(n_clusters=k).fit(np.arange(n)[:, None], cannot_link=edges)
-
-        def interrupt():
-            global sent
-            sent = time.process_time()
-            os.kill(os.getpid(), signal.SIGINT)
-
-        labels = fit(20).labels_
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.4, interrupt).start()
-        try:
-            {job}
-        except KeyboardInterrupt:
-            print(time.process_time() - sent < 2, model.labels_ is labels)
-    """)
-    assert output == "True True"
-
-
-@pytest.mark.parametrize(
     "change", [{"n_samples": 0}, {"n_samples": 2.5}, {"n_clusters": 0}, {"search_budget": -1}]
 )
 def test_bad_numbers(change):

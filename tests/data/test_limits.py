@@ -10,6 +10,7 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import kmcore
+from conformance.estimators import ESTIMATORS
 from containers import Sliced, blobs
 from kmcore import KMeans, MiniBatchKMeans, SeededKMeans
 
@@ -260,11 +261,7 @@ def test_sparse_blocks_are_refused():
         KMeans(2).fit(Sliced(scipy.sparse.csr_array(blobs())))
 
 
-STREAMING = {"KMeans", "SeededKMeans", "MiniBatchKMeans"}
-ESTIMATORS = [name for name in kmcore.__all__ if hasattr(getattr(kmcore, name), "fit")]
-
-
-@pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - STREAMING))
+@pytest.mark.parametrize("name", [entry.name for entry in ESTIMATORS if not entry.reads_chunks])
 def test_other_estimators_refuse_by_name(name, tmp_path):
     h5py, da = pytest.importorskip("h5py"), pytest.importorskip("dask.array")
     X, source = blobs(60), Sliced(blobs(60))

@@ -1,6 +1,5 @@
 """DBSCAN against its definition, scikit-learn, and its promises."""
 
-import os
 import pickle
 import sys
 import tracemalloc
@@ -15,10 +14,8 @@ from scipy.spatial.distance import cdist
 from sklearn import cluster
 from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import radius_neighbors_graph
-from sklearn.utils import estimator_checks
 
 from kmcore import DBSCAN, plot
-from kmcore._native import engine
 from kmcore.density._haversine import unit_vectors
 
 
@@ -234,20 +231,6 @@ def test_refusals(params, X, message):
         DBSCAN(**params).fit(X)
 
 
-@pytest.mark.parametrize(("n_rows", "n_columns", "eps"), [(20_000, 2, 0.008), (3000, 20, 0.45)])
-def test_same_for_threads_and_instruction_sets(monkeypatch, n_rows, n_columns, eps):
-    X, weights = blobs(n_rows, n_columns), np.random.default_rng(5).uniform(0, 2, n_rows)
-    first = DBSCAN(eps, n_threads=1).fit(X, sample_weight=weights)
-    assert first.n_clusters_ > 5
-    for name in engine.instruction_sets():
-        monkeypatch.setenv("KMCORE_ISA", name)
-        for n_threads in 2, 5:
-            engine.peak_threads()
-            model = DBSCAN(eps, n_threads=n_threads).fit(X, sample_weight=weights)
-            assert_found(model, first.labels_, first.core_sample_indices_)
-            assert engine.peak_threads() > 1 or not engine.openmp_version()
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's record of peak memory")
 def test_a_radius_that_holds_every_row_needs_little_memory(run_python):
     output = run_python("""
@@ -263,35 +246,6 @@ def test_a_radius_that_holds_every_row_needs_little_memory(run_python):
     label, n_cores, bytes_a_row = map(int, output.split())
     assert (label, n_cores) == (0, 50_000)
     assert bytes_a_row < 400
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-def test_ctrl_c_ends_a_search_that_would_take_many_minutes(run_python):
-    output = run_python("""
-        import signal, numpy as np, kmcore
-        model = kmcore.DBSCAN(2, min_samples=10**7)
-        X = np.random.default_rng(0).random((500_000, 2))
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.4)
-        try:
-            model.fit(X)
-        except KeyboardInterrupt:
-            print(hasattr(model, "labels_"))
-    """)
-    assert output == "False"
-
-
-@pytest.mark.filterwarnings("ignore:Estimator DBSCAN does not inherit")
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
-def test_check_estimator(metric):
-    results = estimator_checks.check_estimator(DBSCAN(metric=metric), on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 35
-
-
-@pytest.mark.parametrize("check", ["check_clustering", "check_dataframe_column_names_consistency"])
-def test_further_checks(check):
-    getattr(estimator_checks, check)("DBSCAN", DBSCAN())
 
 
 @pytest.fixture

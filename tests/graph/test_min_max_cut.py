@@ -1,7 +1,6 @@
 """MinMaxCut against enumeration, dense eigenvectors and known shapes."""
 
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -305,7 +304,8 @@ def test_symmetric_graphs_are_cut_the_same_way_each_time(W):
     assert_array_equal(cut(W, 3).labels_, cut(W, 3).labels_)
 
 
-def test_threads_do_not_matter(run_python):
+@pytest.mark.exhaustive
+def test_the_threads_of_blas_do_not_matter(run_python):
     # BLAS starts to use threads at about 10,000 entries.
     code = """
         import zlib, numpy as np, kmcore
@@ -343,36 +343,3 @@ def test_a_graph_that_cannot_fit_is_refused_before_the_work(monkeypatch):
         MinMaxCut(2, n_neighbors=1000).fit(np.zeros((5000, 2)))
     with pytest.raises(MemoryError, match=r"sparse matrix.* needs"):
         cut(np.ones((1000, 1000)))
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="os.kill ends the process")
-def test_ctrl_c_stops_a_long_fit(run_python):
-    output = run_python("""
-        import os, signal, threading, time, numpy as np, kmcore
-        model = kmcore.MinMaxCut(2, n_threads=1).fit(np.random.default_rng(0).random((300, 2)))
-        labels = model.labels_
-
-        def interrupt():
-            global sent
-            sent = time.process_time()
-            os.kill(os.getpid(), signal.SIGINT)
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.4, interrupt).start()
-        try:
-            model.set_params(n_clusters=5000).fit(np.random.default_rng(0).random((30_000, 2)))
-        except KeyboardInterrupt:
-            print(time.process_time() - sent < 2, model.labels_ is labels)
-    """)
-    assert output == "True True"
-
-
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-@pytest.mark.filterwarnings("ignore:Estimator MinMaxCut does not inherit")
-@pytest.mark.parametrize("affinity", ["nearest_neighbors", "precomputed"])
-def test_check_estimator(affinity):
-    checks = pytest.importorskip("sklearn.utils.estimator_checks")
-    results = checks.check_estimator(MinMaxCut(2, affinity=affinity), on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 30
-    if affinity != "precomputed":
-        checks.check_clustering("MinMaxCut", MinMaxCut())

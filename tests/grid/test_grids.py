@@ -2,32 +2,16 @@
 
 import functools
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils import estimator_checks
 
 from kmcore import CLIQUE, STING
 
 pytestmark = pytest.mark.parametrize("kind", [STING, CLIQUE])
-
-EXCEPTIONS = {
-    "check_sample_weight_equivalence_on_dense_data": "the default grid follows the row count",
-}
-
-
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-def test_check_estimator(kind):
-    results = estimator_checks.check_estimator(
-        kind(), expected_failed_checks=EXCEPTIONS, on_skip=None
-    )
-    assert sum(result["status"] == "passed" for result in results) > 40
-    estimator_checks.check_dataframe_column_names_consistency(kind.__name__, kind())
 
 
 @pytest.mark.parametrize("adaptive", [False, True])
@@ -45,13 +29,6 @@ def test_weights_are_repeats(kind, adaptive):
     assert_array_equal(kind(25).fit_predict(X, sample_weight=weights * 2.0**900), model.labels_)
     with pytest.raises(ValueError, match="sum of sample_weight"):
         kind().fit(X, sample_weight=1e308)
-
-
-def test_threads_change_no_bit(kind):
-    rng = np.random.default_rng(0)
-    X, weights = rng.normal(size=(100_000, 3)), rng.random(100_000)
-    one, three = (kind(n_threads=count).fit(X, sample_weight=weights) for count in (1, 3))
-    np.testing.assert_equal({**vars(one), "n_threads": 3}, vars(three))
 
 
 @pytest.mark.parametrize("scale", [1e-170, 1, 1e130])
@@ -188,31 +165,3 @@ def test_bad_parameters(kind):
         for value in cases[name]:
             with pytest.raises(ValueError, match=name):
                 kind(**{name: value}).fit(np.eye(2))
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
-def test_ctrl_c_stops_a_long_fit(kind, run_python):
-    # Each fit is many seconds of work. CPU time does not depend on the machine's load.
-    settings, columns = {
-        STING: ("6, diagonal=True, min_count=1", 8),
-        CLIQUE: ("adaptive=False", 200),
-    }[kind]
-    output = run_python(f"""
-        import os, signal, threading, time, numpy as np, kmcore
-        base = np.random.default_rng(0).random(400_000, dtype=np.float32)
-        X = np.lib.stride_tricks.sliding_window_view(base, {columns})
-        model = kmcore.{kind.__name__}({settings})
-
-        def interrupt():
-            global sent
-            sent = time.process_time()
-            os.kill(os.getpid(), signal.SIGINT)
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.6, interrupt).start()
-        try:
-            model.fit(X)
-        except KeyboardInterrupt:
-            print(time.process_time() - sent < 2, hasattr(model, "labels_"))
-    """)
-    assert output == "True False"

@@ -1,25 +1,19 @@
 """What the mini-batch and the bisecting estimator both promise."""
 
 import inspect
-import pickle
 from functools import partial
 
 import numpy as np
 import pytest
-import scipy.sparse
 import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils import estimator_checks
 
-import adversary
 import kmcore
 import reference
 from kmcore import BisectingKMeans, MiniBatchKMeans
-from kmcore._native import engine
 
 KINDS = [MiniBatchKMeans, BisectingKMeans]
-RANDOM_START = "Shuffling the rows, or repeating them in place of weights, changes the start."
 
 
 @pytest.fixture(params=["mini-batch", "small batches", "bisecting", "polished"])
@@ -31,34 +25,6 @@ def make(request):
         "polished": partial(BisectingKMeans, polish=True),
     }[request.param]
     return partial(kind, random_state=0)
-
-
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
-@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-@pytest.mark.parametrize("kind", KINDS)
-def test_check_estimator(kind):
-    excused = {
-        f"check_sample_weight_equivalence_on_{f}_data": RANDOM_START for f in ("dense", "sparse")
-    }
-    results = estimator_checks.check_estimator(kind(), expected_failed_checks=excused, on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 45
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(
-    "check",
-    [
-        "check_clustering",
-        "check_clusterer_compute_labels_predict",
-        "check_dataframe_column_names_consistency",
-        "check_estimators_partial_fit_n_features",
-        "check_set_output_transform_pandas",
-        "check_transformer_get_feature_names_out",
-    ],
-)
-def test_further_checks(kind, check):
-    getattr(estimator_checks, check)(kind.__name__, kind())
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -90,28 +56,6 @@ def test_the_attributes_agree(make, form, metric, dtype):
     else:
         errors = reference.add_lanes((X - centers).T ** 2)
     assert model.inertia_ == pytest.approx(weights @ errors, rel=1e-6)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("variant", ["float32", "weighted", "cosine", "sparse"])
-def test_the_same_bits_for_threads_instruction_sets_and_strides(kind, variant):
-    X = adversary.portable_rows(9000, 21).astype("f8" if variant == "weighted" else "f4")
-    weights = 1 / (1 + np.arange(9000) % 7) if variant == "weighted" else None
-    metric = "cosine" if variant == "cosine" else "euclidean"
-
-    def fit(rows, threads):
-        rows = scipy.sparse.csr_array(rows * (rows > 3)) if variant == "sparse" else rows
-        model = kind(20, random_state=0, metric=metric, n_threads=threads)
-        state = vars(model.fit(rows, sample_weight=weights))
-        return {name: value for name, value in state.items() if name.endswith("_")}
-
-    expected = fit(X, 1)
-    engine.peak_threads()
-    np.testing.assert_equal(fit(X[::-1].copy()[::-1], 3), expected)
-    assert engine.peak_threads() == (3 if engine.openmp_version() else 1)
-    for isa in engine.instruction_sets():
-        with adversary.forced(isa):
-            np.testing.assert_equal(fit(X, 1), expected)
 
 
 def test_few_distinct_rows(make, form):
@@ -166,13 +110,6 @@ def test_predict_follows_edited_centers(make):
     model = make(2).fit([[0], [1], [10], [11]])
     model.cluster_centers_ = model.cluster_centers_[::-1]
     assert model.predict([[0], [11]]).tolist() == model.labels_[[3, 0]].tolist()
-
-
-def test_a_pickle_holds_plain_values(make, blobs):
-    model = make(4).fit(blobs[0])
-    saved = pickle.dumps(model)
-    assert b"kmcore." not in saved
-    np.testing.assert_equal(vars(pickle.loads(saved)), vars(model))
 
 
 def test_verbose_shows_a_bar(make, blobs, capsys):

@@ -1,20 +1,13 @@
 """FuzzyCMeans against the textbook's formulas, a general optimizer, and its promises."""
 
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, sparse, special
 from sklearn.datasets import load_digits, load_iris
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils import estimator_checks
 
 from kmcore import ConvergenceWarning, FuzzyCMeans, KMeans
-from kmcore._native import engine
-
-RANDOM_START = "Shuffling the rows, or repeating them in place of weights, changes the start."
-NOT_A_CLASSIFIER = "It takes whatever has predict_proba for a classifier, and reads tags of those."
 
 
 def rows(n_rows=300, d=5):
@@ -269,22 +262,6 @@ class TestHardCases:
             FuzzyCMeans(10**6).fit(np.zeros((10**6, 1)))
 
 
-@pytest.mark.parametrize("m", [1.7, 2, 900])
-def test_the_same_bits_on_any_threads_and_instruction_set(form, m, monkeypatch):
-    X, weights = rows(4000, 11), np.random.default_rng(0).random(4000)
-
-    def results(n_threads):
-        model = FuzzyCMeans(7, m=m, max_iter=3, random_state=0, n_threads=n_threads)
-        model.fit(form(X), sample_weight=weights)
-        return model.cluster_centers_.tobytes(), model.memberships_.tobytes(), model.objective_
-
-    expected = results(1)
-    assert results(2) == results(3) == expected
-    for name in engine.instruction_sets():
-        monkeypatch.setenv("KMCORE_ISA", name)
-        assert results(1) == expected, name
-
-
 @pytest.mark.parametrize(
     ("name", "value"), [("m", 1), ("m", 0.5), ("m", np.inf), ("label_weight", -1), ("tol", -1)]
 )
@@ -293,24 +270,6 @@ def test_bad_parameters(name, value):
         FuzzyCMeans(**{name: value}).fit(rows())
 
 
-def test_progress_and_pickle(capsys):
-    model = FuzzyCMeans(4, verbose=1, random_state=0).fit(rows())
+def test_progress(capsys):
+    FuzzyCMeans(4, verbose=1, random_state=0).fit(rows())
     assert "c-means" in capsys.readouterr().err
-    saved = pickle.dumps(model)
-    assert b"kmcore." not in saved
-    assert_array_equal(pickle.loads(saved).predict_proba(rows()), model.memberships_)
-
-
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
-@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-def test_check_estimator():
-    excused = {
-        f"check_sample_weight_equivalence_on_{f}_data": RANDOM_START for f in ("dense", "sparse")
-    }
-    excused |= {f"check_estimator_sparse_{kind}": NOT_A_CLASSIFIER for kind in ("array", "matrix")}
-    results = estimator_checks.check_estimator(
-        FuzzyCMeans(), expected_failed_checks=excused, on_skip=None
-    )
-    assert sum(result["status"] == "passed" for result in results) > 45
-    estimator_checks.check_clustering("FuzzyCMeans", FuzzyCMeans())

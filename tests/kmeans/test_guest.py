@@ -127,44 +127,6 @@ def test_fit_after_fork(run_python):
     assert output == "0 True"
 
 
-@posix
-@pytest.mark.parametrize(
-    "job",
-    [
-        "model.set_params(n_clusters=len(C)).fit(X)",
-        "model.set_params(n_clusters=len(C), init=C).fit(X)",
-        "model.set_params(n_clusters=len(C), init=C).fit(S)",
-        "kmcore.assign(X, C, n_threads=2)",
-    ],
-)
-def test_ctrl_c_stops_a_long_job_and_keeps_the_earlier_fit(run_python, job):
-    # Each job is a minute or more of work in one pass. CPU time, unlike the clock, does not
-    # depend on the machine's load: two threads may use two seconds of it in a second.
-    output = run_python(f"""
-        import os, signal, threading, time, numpy as np, scipy.sparse, kmcore
-        base = np.random.default_rng(0).random(2_000_000, dtype=np.float32)
-        X = np.lib.stride_tricks.sliding_window_view(base, 64)
-        C = X[:200_000]
-        S = scipy.sparse.csr_array(C) if "(S)" in {job!r} else None
-        model = kmcore.KMeans(2, n_threads=2).fit(X[:10, :3])
-        centers, checksum = model.cluster_centers_, hash(base.tobytes())
-
-        def interrupt():
-            global sent
-            sent = time.process_time()
-            os.kill(os.getpid(), signal.SIGINT)
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.7, interrupt).start()
-        try:
-            {job}
-        except KeyboardInterrupt:
-            print(time.process_time() - sent < 3, hash(base.tobytes()) == checksum)
-        print(model.cluster_centers_ is centers, model.predict(X[:10, :3]).shape)
-    """)
-    assert output.splitlines() == ["True True", "True (10,)"]
-
-
 def test_no_global_state_changes(run_python):
     output = run_python("""
         import multiprocessing, os, pickle, random, signal, threading, warnings

@@ -7,32 +7,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_circles, make_moons
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.utils import estimator_checks
 
 import adversary
 import kmcore
 from kmcore import GuidedKMeans
-from kmcore._native import engine
 from kmcore.kmeans._guided._initialization import guess_classes, seed_classes
 from kmcore.kmeans._guided._label_propagation import walk
 from kmcore.kmeans._guided._links import shared_weight
 from kmcore.seeding._rows import source_to_cluster
-
-RANDOM_START = "Shuffling the rows, or repeating them in place of weights, changes the start."
-TOO_MANY_CLASSES = [
-    "check_dont_overwrite_parameters",
-    "check_fit2d_1feature",
-    "check_fit2d_predict1d",
-    "check_methods_sample_order_invariance",
-    "check_methods_subset_invariance",
-]
 
 
 def shape(name, seed):
@@ -199,24 +187,12 @@ def test_the_scales_of_rows_and_weights_do_not_matter(exponent):
     assert_array_equal(found, expected)
 
 
-@pytest.mark.parametrize("is_sparse", [False, True])
-def test_the_same_bits_for_threads_and_instruction_sets(is_sparse):
+def test_float32_rows_keep_their_type_and_their_labels(form):
     X = adversary.portable_rows(3000, 9).astype("f4")
-    X = scipy.sparse.csr_array(X * (X > 3)) if is_sparse else X
-    y = np.where(np.arange(3000) < 30, np.arange(3000) % 3, -1)
-
-    def fit(threads):
-        model = GuidedKMeans(4, random_state=0, n_threads=threads)
-        model.fit(X, y, 1 / (1 + np.arange(3000) % 7))
-        assert_array_equal(model.predict(X), model.labels_, strict=True)
-        return model.labels_, model.subcluster_labels_, model.subcluster_centers_
-
-    expected = fit(1)
-    assert expected[-1].dtype == np.float32
-    np.testing.assert_equal(fit(3), expected)
-    for isa in engine.instruction_sets():
-        with adversary.forced(isa):
-            np.testing.assert_equal(fit(1), expected)
+    X, y = form(X * (X > 3)), np.where(np.arange(3000) < 30, np.arange(3000) % 3, -1)
+    model = GuidedKMeans(4, random_state=0).fit(X, y, 1 / (1 + np.arange(3000) % 7))
+    assert_array_equal(model.predict(X), model.labels_, strict=True)
+    assert model.subcluster_centers_.dtype == np.float32
 
 
 class Stranger:
@@ -248,25 +224,3 @@ def test_bad_input(settings, y, weights, message):
 def test_too_many_subclusters_are_refused():
     with pytest.raises(MemoryError, match="sub-clusters needs"):
         GuidedKMeans(1, n_subclusters=10**6).fit(np.zeros((10**6, 1)), np.zeros(10**6, int))
-
-
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
-@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-def test_scikit_learn_s_checks():
-    excused = {
-        f"check_sample_weight_equivalence_on_{f}_data": RANDOM_START for f in ("dense", "sparse")
-    } | dict.fromkeys(TOO_MANY_CLASSES, "It asks for fewer clusters than y has classes.")
-    model = GuidedKMeans()
-    results = estimator_checks.check_estimator(model, expected_failed_checks=excused, on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 35
-    estimator_checks.check_dataframe_column_names_consistency("GuidedKMeans", model)
-
-
-@pytest.mark.parametrize("check", TOO_MANY_CLASSES)
-def test_the_excused_checks_pass_with_one_class(check):
-    class OneClass(GuidedKMeans):
-        def fit(self, X, y):
-            return super().fit(X, np.where(y == y[0], 0, -1))
-
-    getattr(estimator_checks, check)("GuidedKMeans", OneClass())

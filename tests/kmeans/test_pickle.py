@@ -1,7 +1,6 @@
 """Saved models."""
 
 import copy
-import io
 import pickle
 
 import joblib
@@ -11,6 +10,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_array_equal
 
+from conformance.states import names_in_pickle
 from kmcore import KMeans
 from kmcore._estimator import _state
 
@@ -50,16 +50,8 @@ def test_joblib_with_read_only_memory_maps(model, frame, tmp_path):
 
 
 def test_a_pickle_names_only_the_public_class_and_numpy(model, frame):
-    names = set()
-
-    class Recorder(pickle.Unpickler):
-        def find_class(self, module, name):
-            names.add(f"{module}.{name}")
-            return super().find_class(module, name)
-
     model.predict(frame)
-    Recorder(io.BytesIO(pickle.dumps(model))).load()
-    assert {name for name in names if not name.startswith("numpy.")} == {"kmcore.KMeans"}
+    assert names_in_pickle(model) == {"kmcore.KMeans"}
 
 
 def test_a_newer_format_is_refused(model, monkeypatch):

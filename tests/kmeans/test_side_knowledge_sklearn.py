@@ -1,7 +1,6 @@
 """The seeded and the constrained estimator inside scikit-learn's tools, and in pickles."""
 
 import inspect
-import io
 import pickle
 
 import numpy as np
@@ -13,51 +12,10 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import estimator_checks
 
 import kmcore
+from conformance.states import names_in_pickle
 from kmcore import ConstrainedKMeans, KMeans, SeededKMeans
-
-RANDOM_START = "Shuffling the rows, or repeating them in place of weights, changes the start."
-TOO_MANY_CLASSES = [
-    "check_dont_overwrite_parameters",
-    "check_fit2d_1feature",
-    "check_fit2d_predict1d",
-    "check_methods_sample_order_invariance",
-    "check_methods_subset_invariance",
-]
-
-
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
-@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-@pytest.mark.parametrize("model", [ConstrainedKMeans(), SeededKMeans()], ids=repr)
-def test_check_estimator(model):
-    excused = {
-        f"check_sample_weight_equivalence_on_{f}_data": RANDOM_START for f in ("dense", "sparse")
-    }
-    if isinstance(model, SeededKMeans):
-        excused |= dict.fromkeys(TOO_MANY_CLASSES, "It asks for fewer clusters than y has classes.")
-    results = estimator_checks.check_estimator(model, expected_failed_checks=excused, on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 45
-
-
-@pytest.mark.parametrize("check", TOO_MANY_CLASSES)
-def test_the_excused_checks_pass_with_one_class(check):
-    class OneClass(SeededKMeans):
-        def fit(self, X, y=None):
-            return super().fit(X, np.where(y == 0, 0, -1))
-
-    getattr(estimator_checks, check)("SeededKMeans", OneClass())
-
-
-@pytest.mark.parametrize("kind", [ConstrainedKMeans, SeededKMeans])
-@pytest.mark.parametrize(
-    "check",
-    ["check_clustering", "check_dataframe_column_names_consistency", "check_set_output_transform"],
-)
-def test_further_checks(kind, check):
-    getattr(estimator_checks, check)(kind.__name__, kind(8))
 
 
 @pytest.mark.parametrize("kind", [ConstrainedKMeans, SeededKMeans])
@@ -97,16 +55,7 @@ def test_a_pipeline_forwards_pairs(blobs):
 
 
 def round_trip(thing):
-    """Return a copy by pickle, and the names outside NumPy that loading it needed."""
-    names = set()
-
-    class Recorder(pickle.Unpickler):
-        def find_class(self, module, name):
-            names.add(f"{module}.{name}")
-            return super().find_class(module, name)
-
-    loaded = Recorder(io.BytesIO(pickle.dumps(thing))).load()
-    return loaded, {name for name in names if not name.startswith("numpy.")}
+    return pickle.loads(pickle.dumps(thing)), names_in_pickle(thing)
 
 
 def test_pickles_hold_plain_values():

@@ -15,56 +15,16 @@ from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import estimator_checks, estimator_html_repr
+from sklearn.utils import estimator_html_repr
 
 import kmcore
 from kmcore import KMeans
-
-# scikit-learn's own KMeans fails these for the same reason. From one start, weights do equal
-# repeats: see test_hard_cases.py.
-RANDOM_START = "Shuffling the rows, or repeating them in place of weights, changes the start."
-CANNOT_APPLY = {
-    "check_sample_weight_equivalence_on_dense_data": RANDOM_START,
-    "check_sample_weight_equivalence_on_sparse_data": RANDOM_START,
-}
 
 
 @pytest.fixture
 def routing():
     with sklearn.config_context(enable_metadata_routing=True):
         yield
-
-
-@pytest.mark.filterwarnings("ignore:Estimator KMeans does not inherit")
-@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-@pytest.mark.parametrize("params", [{}, {"n_clusters": 2, "init": "segment-mean"}])
-def test_check_estimator(params):
-    results = estimator_checks.check_estimator(
-        KMeans(**params), expected_failed_checks=CANNOT_APPLY, on_skip=None
-    )
-    assert sum(result["status"] == "passed" for result in results) > 45
-
-
-# check_estimator leaves these out, or keeps them for subclasses of scikit-learn's mixins.
-@pytest.mark.parametrize(
-    "check",
-    [
-        "check_clustering",
-        "check_clusterer_compute_labels_predict",
-        "check_dataframe_column_names_consistency",
-        "check_get_feature_names_out_error",
-        "check_transformer_get_feature_names_out",
-        "check_transformer_get_feature_names_out_pandas",
-        "check_set_output_transform",
-        "check_set_output_transform_pandas",
-        "check_set_output_transform_polars",
-        "check_global_output_transform_pandas",
-        "check_global_set_output_transform_polars",
-    ],
-)
-def test_further_checks(check):
-    getattr(estimator_checks, check)("KMeans", KMeans())
 
 
 def test_parameters_and_defaults_are_scikit_learn_s():

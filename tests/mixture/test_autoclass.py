@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import pickle
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils import estimator_checks
 
 from kmcore import AutoClass, ConvergenceWarning, NotFittedError
 from kmcore._input import encode_table
-from kmcore._native import engine
 from kmcore.mixture._class_columns import survey
 from kmcore.mixture._class_logs import log_gamma
 from kmcore.mixture._class_model import Cases, Classes
@@ -175,7 +172,7 @@ def test_a_fixed_or_limited_count():
 
 def test_predictions_follow_from_the_public_attributes():
     X, _ = planted(300, 3, 2, 1, gap=3)
-    model = pickle.loads(pickle.dumps(fit(X, 3, covariance_type="diag")))
+    model = fit(X, 3, covariance_type="diag")
     assert_array_equal(model.predict(X), model.labels_)
     row = [*model.means_.mean(axis=0), "b"]
     terms = model.weights_ * stats.norm.pdf(row[:2], model.means_, model.deviations_).prod(axis=1)
@@ -269,26 +266,6 @@ def test_the_report_uses_the_users_names_and_values():
         AutoClass().report()
 
 
-@pytest.mark.filterwarnings("ignore:.*did not converge")
-@pytest.mark.parametrize("kind", ["diag", "tied", "full"])
-def test_the_same_bits_on_any_threads_and_instruction_set(monkeypatch, kind):
-    X, _ = planted(6000, 3, 4, 4, gap=1)
-    weights = np.random.default_rng(0).random(6000)
-
-    def results(n_threads):
-        brief = {"n_init": 1, "max_iter": 3, "tol": 0.1, "covariance_type": kind}
-        model = fit(X, 3, sample_weight=weights, n_threads=n_threads, **brief)
-        return model.scores_, model.influences_.tobytes(), model.predict_proba(X).tobytes()
-
-    expected = results(1)
-    engine.peak_threads()
-    assert results(2) == expected
-    assert engine.peak_threads() == (2 if engine.openmp_version() else 1)
-    for name in engine.instruction_sets():
-        monkeypatch.setenv("KMCORE_ISA", name)
-        assert results(1) == expected, name
-
-
 @pytest.mark.parametrize(
     ("params", "message"),
     [
@@ -307,19 +284,6 @@ def test_the_same_bits_on_any_threads_and_instruction_set(monkeypatch, kind):
 def test_bad_parameters(params, message):
     with pytest.raises(ValueError, match=message):
         fit([["a", 1], ["b", 2]], **params)
-
-
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
-@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-def test_check_estimator():
-    model = AutoClass(n_init=1, max_clusters=3)
-    reason = "Random starts differ between weighted and repeated rows."
-    expected = {"check_sample_weight_equivalence_on_dense_data": reason}
-    results = estimator_checks.check_estimator(model, expected_failed_checks=expected, on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 35
-    estimator_checks.check_dataframe_column_names_consistency("AutoClass", model)
-    estimator_checks.check_clustering("AutoClass", model)
 
 
 def test_the_classes_of_votes_follow_the_parties():

@@ -1,8 +1,6 @@
 """GaussianMixture against scikit-learn's, against SciPy's densities, and against its promises."""
 
 import inspect
-import os
-import pickle
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special, stats
 from sklearn import mixture
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils import estimator_checks
 
 from kmcore import ConvergenceWarning, GaussianMixture, NotFittedError
 from kmcore._native import engine
@@ -89,15 +86,6 @@ def test_the_same_start_gives_the_fit_of_scikit_learn(kind, d, gap):
 def test_it_has_the_parameters_of_scikit_learn():
     assert mixture.GaussianMixture().get_params().keys() <= GaussianMixture().get_params().keys()
     assert next(iter(inspect.signature(GaussianMixture).parameters)) == "n_components"
-
-
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
-@pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
-def test_check_estimator():
-    results = estimator_checks.check_estimator(GaussianMixture(), on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 40
-    estimator_checks.check_dataframe_column_names_consistency("GaussianMixture", GaussianMixture())
 
 
 @every_kind
@@ -335,27 +323,6 @@ class TestHardCases:
             GaussianMixture(2).fit(np.zeros((2, 10**6), np.float32))
 
 
-@every_kind
-@pytest.mark.parametrize(("d", "init"), [(3, "random"), (37, "kmeans"), (4, "auto")])
-def test_the_same_bits_on_any_threads_and_instruction_set(kind, d, init, monkeypatch):
-    X, weights = groups(5000, d, 0.5), np.random.default_rng(0).random(5000)
-
-    def results(n_threads):
-        params = {"covariance_type": kind, "max_iter": 3, "random_state": 0, "n_threads": n_threads}
-        model = GaussianMixture(5, init_params=init, **params)
-        model.fit(X, sample_weight=weights)
-        arrays = [getattr(model, name) for name in [*ARRAYS, "lower_bounds_", "labels_"]]
-        return [
-            np.asarray(a).tobytes() for a in (*arrays, model.predict_proba(X), *model.sample(99))
-        ]
-
-    expected = results(1)
-    assert results(2) == results(3) == expected
-    for name in engine.instruction_sets():
-        monkeypatch.setenv("KMCORE_ISA", name)
-        assert results(1) == expected, name
-
-
 @pytest.mark.parametrize(
     ("params", "message"),
     [
@@ -392,46 +359,11 @@ def test_other_refusals():
         GaussianMixture().sample()
 
 
-def test_warning_progress_and_pickle(capsys):
+def test_warning_and_progress(capsys):
     X = groups()
     with pytest.warns(ConvergenceWarning, match="max_iter=8"):
         model = GaussianMixture(**start(X, "full", verbose=1, verbose_interval=2)).fit(X)
     assert f"lower_bound={model.lower_bound_:.3g}" in capsys.readouterr().err
-    saved = pickle.dumps(model)
-    assert b"kmcore." not in saved
-    assert_array_equal(pickle.loads(saved).score_samples(X), model.score_samples(X))
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-@pytest.mark.parametrize(
-    "job",
-    [
-        "kmcore.GaussianMixture(40, init_params='random', n_threads=2).fit(X)",
-        "fuzzy.score(X)",
-    ],
-)
-def test_ctrl_c_stops_a_long_pass(run_python, job):
-    # Each pass is many seconds of work. CPU time does not depend on the machine's load.
-    output = run_python(f"""
-        import os, signal, threading, time, numpy as np, kmcore
-        base = np.random.default_rng(0).random(2_000_000, dtype=np.float32)
-        X = np.lib.stride_tricks.sliding_window_view(base, 128)
-        fuzzy = kmcore.FuzzyCMeans(2, n_threads=2).fit(X[:9])
-        fuzzy.cluster_centers_ = X[:20_000]
-
-        def interrupt():
-            global sent
-            sent = time.process_time()
-            os.kill(os.getpid(), signal.SIGINT)
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.7, interrupt).start()
-        try:
-            {job}
-        except KeyboardInterrupt:
-            print(time.process_time() - sent < 3)
-    """)
-    assert output == "True"
 
 
 def test_another_covariance_type_does_not_reread_the_fit(blobs):

@@ -1,7 +1,5 @@
 """What the bounds on sizes mean, and those that are refused."""
 
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -53,7 +51,7 @@ def test_bounds_that_do_not_bind_give_plain_kmeans(settings):
 
 def test_predict_ignores_the_bounds(blobs):
     X, _ = blobs
-    model = pickle.loads(pickle.dumps(ConstrainedKMeans(4, size_min=50, random_state=0).fit(X)))
+    model = ConstrainedKMeans(4, size_min=50, random_state=0).fit(X)
     assert model.predict(X[:1]) == model.labels_[0]
     with pytest.raises(InfeasibleConstraintsError, match="4 x 50 = 200, more than the 1 row"):
         model.predict_constrained(X[:1])
