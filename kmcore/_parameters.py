@@ -159,20 +159,6 @@ def check_flag(name: str, value: object) -> bool:
     return FLAG.check(name, value)
 
 
-def check_level(name: str, value: object) -> int:
-    return int(LEVEL.check(name, value))
-
-
-def real_or_auto(name: str, value: object, minimum: float) -> float | None:
-    checked = (AUTO | real(minimum)).check(name, value)
-    return None if isinstance(checked, str) else checked
-
-
-def check_auto_flag(name: str, value: object, automatic: bool) -> bool:
-    checked = (AUTO | FLAG).check(name, value)
-    return automatic if isinstance(checked, str) else checked
-
-
 def as_seed(random_state: object) -> int:
     """Return a seed in [0, 2**64).
 

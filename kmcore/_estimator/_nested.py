@@ -32,11 +32,6 @@ ESTIMATOR = NONE | Rule[Any](
 )
 
 
-def check_borrowed(name: str, estimator: Any) -> None:
-    """Apply `ESTIMATOR`."""
-    ESTIMATOR.check(name, estimator)
-
-
 def takes_weights(estimator: Any) -> bool:
     """Tell whether the estimator's ``fit`` names ``sample_weight``."""
     return "sample_weight" in inspect.signature(estimator.fit).parameters

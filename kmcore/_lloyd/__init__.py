@@ -6,7 +6,7 @@ search past a local optimum. The k-means estimators, the ensemble and `choose_k`
 """
 
 from kmcore._lloyd._breathing import Refiner, merge_pairs
-from kmcore._lloyd._callback import CallbackRunner, Iteration, check_callback
+from kmcore._lloyd._callback import CallbackRunner, Iteration
 from kmcore._lloyd._loop import Callback, Outcome, Run, assign_and_relocate, lloyd
 from kmcore._lloyd._restarts import Initializations, PlainSolver, Settings, best_run, sample_rows
 
@@ -22,7 +22,6 @@ __all__ = [
     "Settings",
     "assign_and_relocate",
     "best_run",
-    "check_callback",
     "lloyd",
     "merge_pairs",
     "sample_rows",

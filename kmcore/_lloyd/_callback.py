@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import functools
-import reprlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._errors import ParameterError
 from kmcore._estimator import Stored
 from kmcore._public_names import PublicModule
 
@@ -41,12 +39,6 @@ class Iteration(Stored):
     n_iter: int
     shift: float
     start: int
-
-
-def check_callback(callback: object) -> None:
-    """Raise unless `callback` is None or can be called."""
-    if callback is not None and not callable(callback):
-        raise ParameterError(f"callback must be a function or None; got {reprlib.repr(callback)}.")
 
 
 class CallbackRunner:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -16,13 +16,24 @@ from kmcore._data import (
     deliver,
     reads_in_blocks,
 )
-from kmcore._errors import warn_convergence
-from kmcore._estimator import Clusterer, DistanceTransformer
+from kmcore._errors import NO_MORE_ROWS, warn_few_clusters
+from kmcore._estimator import Clusterer, DistanceTransformer, derived
 from kmcore._input import as_weights, row_index
 from kmcore._input._lazy_arrays import is_dask_array
-from kmcore._lloyd import Run, Settings, check_callback
+from kmcore._lloyd import Run, Settings
 from kmcore._mappings import guards_files
-from kmcore._parameters import check_choice, check_flag, check_int, check_level, check_real
+from kmcore._metric_names import check_kmeans_metric
+from kmcore._parameters import (
+    AUTO,
+    COUNT,
+    DEFERRED,
+    LEVEL,
+    NONE,
+    Rules,
+    check_int,
+    checked_by,
+    choice,
+)
 from kmcore._threads import thread_limit
 from kmcore.kmeans._opening import Opening
 from kmcore.kmeans._queries import BlockQuery, RowAnswer, pair_up
@@ -32,19 +43,13 @@ if TYPE_CHECKING:
 
     from kmcore._data import Dataset
 
-_ALGORITHMS = ("auto", "lloyd", "elkan")
 
-_NO_MORE_ROWS = "X has no more distinct rows of positive weight"
-
-
-def warn_if_empty(source: Dataset, n_clusters: int, n_empty: int, why: str = _NO_MORE_ROWS) -> None:
+def warn_if_empty(source: Dataset, n_clusters: int, n_empty: int, why: str = NO_MORE_ROWS) -> None:
     """Say why clusters stayed empty, if any did."""
     if n_empty:
         source.check_told_apart()
-        warn_convergence(
-            f"Number of distinct clusters ({n_clusters - n_empty}) found smaller than "
-            f"n_clusters ({n_clusters}). Possibly due to duplicate points in X. {why}."
-        )
+        why = f"Possibly due to duplicate points in X. {why}"  # As scikit-learn words it.
+        warn_few_clusters(n_clusters - n_empty, n_clusters, why)
 
 
 class CenterModel(DistanceTransformer, Clusterer):
@@ -55,6 +60,20 @@ class CenterModel(DistanceTransformer, Clusterer):
 
     # Estimators that can read in blocks make this a parameter.
     memory_limit: int | str | None = None
+
+    _rules: ClassVar[Rules] = {
+        "metric": checked_by(check_kmeans_metric),
+        "init": DEFERRED,
+        "n_init": AUTO | COUNT,
+        "n_local_trials": COUNT | NONE,
+        "algorithm": choice("auto", "lloyd", "elkan"),
+        "memory_limit": DEFERRED,
+    }
+
+    @derived
+    def objective_(self: Any) -> float:
+        """What the fit lowers: `inertia_`, unless the estimator says otherwise."""
+        return float(self.inertia_)
 
     @guards_files
     def predict(self, X: Any, *, out: Any = None) -> Any:
@@ -139,29 +158,18 @@ class LloydModel(CenterModel):
     n_iter_: int
     converged_: bool
 
-    def _check_parameters(self, n_clusters: int) -> None:
-        check_int("max_iter", self.max_iter, 1)
-        check_real("tol", self.tol, 0)
-        check_flag("copy_x", self.copy_x)
-        check_choice("algorithm", self.algorithm, _ALGORITHMS)
-        check_level("verbose", self.verbose)
-        check_callback(self.callback)
-        if self.max_samples is not None:
-            check_int("max_samples", self.max_samples, n_clusters)
+    _rules: ClassVar[Rules] = {"refine": LEVEL, "max_samples": COUNT | NONE}
 
-    @property
-    def _effort(self) -> int:
-        return check_level("refine", self.refine)
-
-    def _settings(self) -> Settings:
-        """Return the parameters for the restart driver, once they are checked."""
+    def _settings(self, n_clusters: int = 1) -> Settings:
+        """Return the parameters for the restart driver, once their rules have been applied."""
+        size = self.max_samples
         return Settings(
             max_iter=int(self.max_iter),
             tol=float(self.tol),
             verbose=self.verbose,
             algorithm=str(self.algorithm),
-            effort=self._effort,
-            max_samples=None if self.max_samples is None else int(self.max_samples),
+            effort=int(self.refine),
+            max_samples=None if size is None else check_int("max_samples", size, n_clusters),
             callback=self.callback,
         )
 
@@ -178,11 +186,11 @@ class LloydModel(CenterModel):
     def _prepare(self, stream: ChunkedDataset) -> None:
         """Refuse what the stream cannot do, before it is read."""
         if self.max_samples is not None:
-            size = check_int("max_samples", self.max_samples, 1)
+            size = int(self.max_samples)
             if size < stream.data.shape[0]:
                 stream.reserve_rows(size, f"max_samples={size} rows")
                 return
-        if self._effort:
+        if self.refine:
             raise ValueError(
                 "refine needs its rows in memory, but X is read in blocks. Set max_samples to "
                 "refine on a sample, or pass an array and no memory_limit."
@@ -192,7 +200,7 @@ class LloydModel(CenterModel):
         self,
         source: Dataset,
         run: Run,
-        why_empty: str = _NO_MORE_ROWS,
+        why_empty: str = NO_MORE_ROWS,
         opening: Opening | None = None,
         **attributes: Any,
     ) -> None:

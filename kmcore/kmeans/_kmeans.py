@@ -10,7 +10,7 @@ from kmcore._input import as_centers
 from kmcore._lloyd import PlainSolver, best_run
 from kmcore._mappings import guards_files
 from kmcore._metric_names import check_kmeans_metric
-from kmcore._parameters import as_seed, check_int
+from kmcore._parameters import as_seed
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import LloydModel
 from kmcore.seeding._initializer import Initializer
@@ -53,6 +53,7 @@ class KMeans(LloydModel):
         Find the centers on a random sample of this many rows, then label all rows exactly.
     n_local_trials : int, optional
         Rows that k-means++ tries for each center; ``2 + int(log(n_clusters))`` by default.
+        An `init` that does not use it warns.
     n_threads : int, optional
         Overrides the automatic limit, which follows CPU affinity, CPU quota,
         ``OMP_NUM_THREADS`` and threadpoolctl. A task of Dask's takes one thread, or this many.
@@ -72,7 +73,9 @@ class KMeans(LloydModel):
         float32 for float32 input, otherwise float64.
     labels_ : ndarray of int32, shape (n_samples,)
         Equal to ``predict(X)``. It is `out` if that was given, and else lazy for a Dask array.
-    inertia_ : float
+    n_clusters_ : int
+        The number of centers.
+    inertia_, objective_ : float
         The weighted sum of squared distances, or of cosine distances, over all rows.
     n_iter_ : int
         Of the best start, before any refinement.
@@ -167,10 +170,10 @@ class KMeans(LloydModel):
         -------
         self
         """
-        n_clusters = check_int("n_clusters", self.n_clusters, 1)
-        self._check_parameters(n_clusters)
+        n_clusters = self._checked_params().n_clusters
+        settings = self._settings(n_clusters)
         starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters)
         opening, source = self._open(X, n_clusters, sample_weight, out)
-        run = best_run(PlainSolver(source, self._settings()), starts, as_seed(self.random_state))
+        run = best_run(PlainSolver(source, settings), starts, as_seed(self.random_state))
         self._store_run(source, run, opening=opening)
         return self

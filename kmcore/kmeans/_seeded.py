@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from kmcore._data import ChunkedDataset, ClassColumn
 from kmcore._input import Labels, as_labels, row_index
 from kmcore._lloyd import PlainSolver, best_run
 from kmcore._mappings import guards_files
-from kmcore._parameters import as_seed, check_int
+from kmcore._parameters import COUNT, NONE, Rules, as_seed
 from kmcore.kmeans._base import ClassModel
 from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means_by, order_by_classes
@@ -53,7 +53,8 @@ class SeededKMeans(ClassModel):
         The distinct labels, sorted.
     cluster_classes_ : ndarray, shape (n_clusters,)
         The class of each cluster, or the marker of an unlabelled row.
-    cluster_centers_, labels_, inertia_, n_iter_, converged_, n_features_in_, feature_names_in_
+    cluster_centers_, n_clusters_, labels_, inertia_, objective_
+    n_iter_, converged_, n_features_in_, feature_names_in_
         As in `KMeans`.
 
     Examples
@@ -63,6 +64,8 @@ class SeededKMeans(ClassModel):
     >>> model.predict_classes([[2], [7]]).tolist()
     ['low', 'high']
     """
+
+    _rules: ClassVar[Rules] = {"n_clusters": COUNT | NONE}
 
     def __init__(
         self,
@@ -119,19 +122,19 @@ class SeededKMeans(ClassModel):
         -------
         self
         """
-        fewest = 1 if self.n_clusters is None else check_int("n_clusters", self.n_clusters, 1)
+        fewest = self._checked_params().n_clusters or 1
         opening, source = self._open(X, fewest, sample_weight, out, y)
         labels, clusters_of = _read_labels(source, y, row_index(X))
         n_clusters = labels.count_clusters(self.n_clusters, None)
         check_enough_rows(source.data, n_clusters)
-        self._check_parameters(n_clusters)
+        settings = self._settings(n_clusters)
         opening.reserve(source, n_clusters)
         count = int(labels.clusters_of_classes(n_clusters).max(initial=0)) + 1
         known = class_means_by(source, functools.partial(clusters_of, n_clusters), count)
         starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters, known)
-        solver = PlainSolver(source, self._settings())
+        solver = PlainSolver(source, settings)
         run = best_run(solver, starts, as_seed(self.random_state))
-        if self._effort and known is not None:
+        if settings.effort and known is not None:
             centers = order_by_classes(known, run.outcome.centers, source.n_threads)
             reordered = run._replace(outcome=run.outcome._replace(centers=centers))
             run = solver.finish(solver.extend(reordered))

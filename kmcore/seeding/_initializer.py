@@ -68,6 +68,9 @@ class Initializer:
         self._init, self._n_clusters, self._known = init, n_clusters, known
         self._fixed: NDArray[np.float64] | None = None
         self._n_trials = check_trials(n_local_trials, n_clusters)
+        if n_local_trials is not None and self._name not in ("k-means++", "k-means||"):
+            message = f"n_local_trials={n_local_trials} has no effect without init='k-means++'."
+            warn_caller(UserWarning(message))
         self.count = self._count_attempts(n_init)
         if known is not None and len(known.clusters) == n_clusters:
             self.count = 1

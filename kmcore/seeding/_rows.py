@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from kmcore._data import ChunkedDataset, Dataset, Limits, MemoryDataset, open_rows, reads_in_blocks
+from kmcore._errors import require_rows
 from kmcore._input import Data, as_data, as_weights, check_resolvable, row_index
 from kmcore._memory import require_memory
 from kmcore._metric_names import check_kmeans_metric
@@ -67,9 +68,5 @@ def rows_to_cluster(
 def check_enough_rows(data: Data, count: int) -> None:
     """Raise if there are too few rows, or too little memory, for so many centers."""
     n_rows, n_columns = data.shape
-    if n_rows < count:
-        raise ValueError(
-            f"n_samples={n_rows} should be >= n_clusters={count}. Ask for fewer clusters, or "
-            "pass more rows."
-        )
+    require_rows(n_rows, count)
     require_memory(16 * count * n_columns, f"Finding {count} centers of {n_columns} columns")

@@ -12,7 +12,7 @@ import numpy as np
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._input import Csr
 from kmcore._lloyd import Run
-from kmcore._parameters import as_seed, check_choice, check_int
+from kmcore._parameters import LEVEL, as_seed, check_choice, check_int
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore.kmeans import KMeans
@@ -98,7 +98,7 @@ def choose_k(
     1
     """
     check_choice("criterion", criterion, ("vote", *CRITERIA))
-    effort = KMeans(refine=refine)._effort
+    effort = int(LEVEL.check("refine", refine))
     if not isinstance(verbose, bool | np.bool_):
         check_int("verbose", verbose, 0)
     source, _ = source_to_cluster(X, 1, sample_weight, metric, n_threads)

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import functools
-import reprlib
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._data import MemoryAssigner
-from kmcore._errors import ParameterError
 from kmcore._lloyd import lloyd
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._parameters import as_seed, check_choice, check_flag, check_int, check_level, check_real
+from kmcore._parameters import COUNT, FLAG, Rule, Rules, as_seed, choice
 from kmcore._progress import progress
 from kmcore.kmeans._base import CenterModel, warn_if_empty
 from kmcore.kmeans._bisecting._tree import STRATEGIES, Splitter, Tree
@@ -77,7 +75,8 @@ class BisectingKMeans(CenterModel):
         Clusters are the leaves from left to right.
     labels_ : ndarray of int32, shape (n_samples,)
         Equal to ``predict(X)``.
-    inertia_ : float
+    n_clusters_ : int
+    inertia_, objective_ : float
         The weighted sum of squared distances, or of cosine distances, under `labels_`.
     tree_children_ : ndarray of int32, shape (n_nodes, 2)
         Each node's children, or -1 for a leaf. Node 0 is the root, and split ``i`` made nodes
@@ -115,6 +114,16 @@ class BisectingKMeans(CenterModel):
     inertia_: float
     n_iter_: int
     converged_: bool
+
+    _rules: ClassVar[Rules] = {
+        "init": Rule(
+            "the name of a seeding or a callable, since every split needs a start of its own",
+            lambda value: isinstance(value, str) or callable(value),
+        ),
+        "n_init": COUNT,
+        "bisecting_strategy": choice(*STRATEGIES),
+        "polish": FLAG,
+    }
 
     def __init__(
         self,
@@ -160,16 +169,16 @@ class BisectingKMeans(CenterModel):
         -------
         self
         """
-        n_clusters = check_int("n_clusters", self.n_clusters, 1)
-        strategy = check_choice("bisecting_strategy", self.bisecting_strategy, STRATEGIES)
-        polish = check_flag("polish", self.polish)
-        check_flag("copy_x", self.copy_x)
-        check_level("verbose", self.verbose)
-        splitter = self._splitter()
+        params = self._checked_params()
+        n_clusters, polish = params.n_clusters, params.polish
+        starts = Initializer(params.init, params.n_init, None, 2)
+        splitter = Splitter(
+            starts, params.init == "random", params.algorithm, params.max_iter, params.tol
+        )
         source, _ = source_to_cluster(X, n_clusters, sample_weight, self.metric, self.n_threads)
         _check_size(source, n_clusters)
 
-        tree = Tree(source, strategy)
+        tree = Tree(source, params.bisecting_strategy)
         with progress(n_clusters - 1, "bisecting", self.verbose) as bar:
             tree.grow(n_clusters, splitter, as_seed(self.random_state), bar)
         leaves = tree.leaves_in_order()
@@ -214,20 +223,6 @@ class BisectingKMeans(CenterModel):
         # These are copies, since the answer may be lazy.
         tree = self.tree_centers_.copy(), self.tree_children_.copy(), self.tree_labels_.copy()
         return functools.partial(_descend, *tree)
-
-    def _splitter(self) -> Splitter:
-        if not isinstance(self.init, str) and not callable(self.init):
-            raise ParameterError(
-                "init must be the name of a seeding or a callable, since every split needs a "
-                f"start of its own; got {reprlib.repr(self.init)}."
-            )
-        return Splitter(
-            Initializer(self.init, check_int("n_init", self.n_init, 1), None, 2),
-            self.init == "random",
-            check_choice("algorithm", self.algorithm, ("auto", "lloyd", "elkan")),
-            check_int("max_iter", self.max_iter, 1),
-            check_real("tol", self.tol, 0),
-        )
 
 
 def _descend(

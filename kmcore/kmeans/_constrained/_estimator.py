@@ -8,11 +8,20 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from kmcore._data import cost_as_float, group_means
-from kmcore._errors import ParameterError, not_fitted
-from kmcore._estimator import Schema, record
+from kmcore._estimator import Schema, derived, record
 from kmcore._input import as_centers, as_known_labels, check_aligned, row_index
 from kmcore._lloyd import PlainSolver, best_run
-from kmcore._parameters import as_seed, check_int
+from kmcore._parameters import (
+    COUNT,
+    DEFERRED,
+    FLAG,
+    NON_NEGATIVE,
+    NONE,
+    Rules,
+    as_seed,
+    instance_of,
+    integer,
+)
 from kmcore.constraints._feasibility import SEARCH_BUDGET, Problem
 from kmcore.constraints._knowledge import read_knowledge
 from kmcore.constraints._sizes import Sizes, read_sizes
@@ -82,7 +91,7 @@ class ConstrainedKMeans(ClassModel):
         What "auto" stood for, if a weight was "auto".
     classes_, cluster_classes_
         As in `SeededKMeans`, for `known_labels`.
-    cluster_centers_, inertia_, n_iter_, converged_, n_features_in_, feature_names_in_
+    cluster_centers_, n_clusters_, inertia_, n_iter_, converged_, n_features_in_, feature_names_in_
         As in `KMeans`.
 
     Examples
@@ -103,6 +112,21 @@ class ConstrainedKMeans(ClassModel):
             "_broken_",
             record(dict, "must_link", "cannot_link", "must_link_groups", "known_labels", "sizes"),
         )
+    }
+
+    _rules: ClassVar[Rules] = {
+        "n_clusters": COUNT | NONE,
+        "size_min": DEFERRED,
+        "size_max": DEFERRED,
+        "balanced": FLAG,
+        "balance_tolerance": NON_NEGATIVE,
+        "fixed_centers": DEFERRED,
+        "must_link_weight": DEFERRED,
+        "cannot_link_weight": DEFERRED,
+        "search_budget": integer(0),
+        "memory_limit": instance_of(
+            type(None), "None, since ConstrainedKMeans needs its rows in memory"
+        ),
     }
 
     def __init__(
@@ -207,16 +231,10 @@ class ConstrainedKMeans(ClassModel):
         ConstraintSearchError
             If `search_budget` runs out first.
         """
-        if self.memory_limit is not None:
-            raise ParameterError(
-                "ConstrainedKMeans needs its rows in memory, so it cannot keep to a memory_limit. "
-                "Leave it at None."
-            )
-        budget = check_int("search_budget", self.search_budget, 0)
+        budget = self._checked_params().search_budget
         source, _ = source_to_cluster(X, 1, sample_weight, self.metric, self.n_threads)
         labels = as_known_labels(known_labels, y, source.data.shape[0], row_index(X))
         n_clusters = labels.count_clusters(self.n_clusters, 8)
-        self._check_parameters(n_clusters)
         cluster_classes = labels.classes_of_clusters(n_clusters)
         check_aligned(X=X, size_weight=size_weight)
         fixed = self._read_fixed_centers(source, n_clusters)
@@ -257,11 +275,9 @@ class ConstrainedKMeans(ClassModel):
         )
         return self
 
-    @property
+    @derived
     def violations_(self) -> Violations:
         """The soft pairs that `labels_` breaks."""
-        if "_broken_" not in vars(self):
-            raise not_fitted(self)
         return Violations(**self._broken_)
 
     def predict_constrained(
@@ -297,7 +313,7 @@ class ConstrainedKMeans(ClassModel):
         if not sizes.can_bind():
             return source.label(centers)
         known = read_knowledge(source.data.shape[0], count, None, sizes=sizes)
-        problem = Problem(known, check_int("search_budget", self.search_budget, 0), count)
+        problem = Problem(known, self._checked_params().search_budget, count)
         assigner = assigner_for(source, problem, problem.graph, "lloyd", 1)
         assigner.step(centers.astype(np.float64))
         return assigner.labels()
@@ -334,7 +350,8 @@ class ConstrainedKMeans(ClassModel):
         return fixed
 
     def _solve(self, source: MemoryDataset, problem: Problem, fixed: NDArray[Any] | None) -> Run:
-        graph, settings, seed = problem.graph, self._settings(), as_seed(self.random_state)
+        graph, seed = problem.graph, as_seed(self.random_state)
+        settings = self._settings(problem.known.n_clusters)
         means = None
         if isinstance(self.init, str):
             means = class_means(source, np.append(graph.pins, np.int32(-1))[graph.node_of])

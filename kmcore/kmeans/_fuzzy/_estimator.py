@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._data import MemoryAssigner, cost_as_float, group_means, reads_in_blocks
-from kmcore._errors import ParameterError, warn_convergence
+from kmcore._errors import warn_convergence, warn_few_clusters
 from kmcore._input import as_known_labels, row_index
-from kmcore._lloyd import assign_and_relocate
+from kmcore._lloyd import CallbackRunner, assign_and_relocate
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._parameters import as_seed, check_int, check_level, check_real, real_or_auto
+from kmcore._parameters import AUTO, COUNT, NON_NEGATIVE, NONE, Rules, as_seed, real
 from kmcore._progress import progress
 from kmcore.kmeans._base import CenterModel
 from kmcore.kmeans._fuzzy._fuzzifier import MOST_HALVINGS, first_fuzzifier, halved, ran_together
@@ -62,6 +62,8 @@ class FuzzyCMeans(CenterModel):
         with e its plain memberships and f its one-hot label. With 0, labels only choose the start.
     verbose, random_state, n_local_trials, n_threads
         As in `KMeans`.
+    callback : callable, optional
+        As in `KMeans`. If "auto" lowers `m` and fits again, the counts start again too.
 
     Attributes
     ----------
@@ -78,7 +80,7 @@ class FuzzyCMeans(CenterModel):
         The weighted sum of squared distances to the centers of `labels_`.
     classes_, cluster_classes_ : ndarray
         The distinct `known_labels`, and the class of each cluster, as in `SeededKMeans`.
-    cluster_centers_, n_iter_, converged_, n_features_in_, feature_names_in_
+    cluster_centers_, n_clusters_, n_iter_, converged_, n_features_in_, feature_names_in_
         As in `KMeans`.
 
     Examples
@@ -100,6 +102,12 @@ class FuzzyCMeans(CenterModel):
     classes_: NDArray[Any]
     cluster_classes_: NDArray[Any]
 
+    _rules: ClassVar[Rules] = {
+        "n_clusters": COUNT | NONE,
+        "m": AUTO | real(1, above=True),
+        "label_weight": NON_NEGATIVE,
+    }
+
     def __init__(
         self,
         n_clusters: int | None = None,
@@ -114,6 +122,7 @@ class FuzzyCMeans(CenterModel):
         random_state: Any = None,
         n_local_trials: int | None = None,
         n_threads: int | None = None,
+        callback: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.m = m
@@ -126,6 +135,7 @@ class FuzzyCMeans(CenterModel):
         self.random_state = random_state
         self.n_local_trials = n_local_trials
         self.n_threads = n_threads
+        self.callback = callback
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, known_labels: Any = None
@@ -147,7 +157,7 @@ class FuzzyCMeans(CenterModel):
         -------
         self
         """
-        self._check_parameters()
+        params = self._checked_params()
         source, _ = source_to_cluster(X, 1, sample_weight, self.metric, self.n_threads)
         n_rows, n_columns = source.data.shape
         labels = as_known_labels(known_labels, y, n_rows, row_index(X))
@@ -166,12 +176,15 @@ class FuzzyCMeans(CenterModel):
             group_means(source.data, None, 1, source.weights, source.n_threads), None
         )
         threshold = self._threshold(source, scatter)
-        seed, given = as_seed(self.random_state), self._given_fuzzifier()
+        seed, given = as_seed(self.random_state), None if isinstance(params.m, str) else params.m
         m = first_fuzzifier(source) if given is None else given
+        callback = CallbackRunner(params.callback, source.data.dtype)
         for left in range(MOST_HALVINGS if given is None else 0, -1, -1):
             passes = self._passes(source, known, m)
-            objective, run = self._best_run(source, passes, starts, classes, threshold, seed)
-            if left == 0 or not ran_together(source, run.centers):
+            objective, run = self._best_run(
+                source, passes, starts, classes, threshold, seed, callback
+            )
+            if left == 0 or callback.has_stopped or not ran_together(source, run.centers):
                 break
             m = halved(m)
         self._store_run(
@@ -205,18 +218,6 @@ class FuzzyCMeans(CenterModel):
         source, centers = self._query(X, sample_weight)
         objective = self._passes(source, None, self.m_).objective(centers.astype(np.float64))
         return -source.in_users_units(objective)
-
-    def _check_parameters(self) -> None:
-        self._given_fuzzifier()
-        check_int("max_iter", self.max_iter, 1)
-        check_real("tol", self.tol, 0)
-        check_real("label_weight", self.label_weight, 0)
-        check_level("verbose", self.verbose)
-
-    def _given_fuzzifier(self) -> float | None:
-        if (m := real_or_auto("m", self.m, 1)) == 1:
-            raise ParameterError("m must be above 1; got 1. For crisp clusters use KMeans.")
-        return m
 
     def _passes(
         self, source: MemoryDataset, known: NDArray[np.int32] | None, m: float
@@ -252,6 +253,7 @@ class FuzzyCMeans(CenterModel):
         classes: ClassMeans | None,
         threshold: float,
         seed: int,
+        callback: CallbackRunner,
     ) -> tuple[float, FuzzyRun]:
         """Return the least objective and its run, whose centers are exact in the rows' type."""
         max_iter, labelled = int(self.max_iter), np.empty(0, np.intp)
@@ -262,11 +264,20 @@ class FuzzyCMeans(CenterModel):
             start = starts.make(source, seed, restart, self.verbose)
             centers = self._first_centers(source, start, classes)
             with progress(max_iter, "c-means", self.verbose) as bar:
-                run = fuzzy_c_means(passes, centers, labelled, max_iter, threshold, bar)
+                run = fuzzy_c_means(
+                    passes,
+                    centers,
+                    labelled,
+                    max_iter,
+                    threshold,
+                    bar,
+                    callback.for_restart(restart),
+                )
             centers = source.as_centers(run.centers, run.centers)
             return passes.objective(centers), run._replace(centers=centers)
 
-        return min(map(run_from, range(starts.count)), key=lambda scored: scored[0])
+        runs = (run_from(restart) for restart in range(starts.count) if not callback.has_stopped)
+        return min(runs, key=lambda scored: scored[0])
 
     def _store_run(
         self,
@@ -306,11 +317,8 @@ class FuzzyCMeans(CenterModel):
                 "them, as 2 often is with many columns. Try m='auto', or a value nearer to 1."
             )
         elif n_distinct < count:
-            warn_convergence(
-                f"Number of distinct clusters ({n_distinct}) found smaller than n_clusters "
-                f"({count}): X has too few distinct rows of positive weight, or the start has "
-                "equal centers."
-            )
+            why = "X has too few distinct rows of positive weight, or the start has equal centers"
+            warn_few_clusters(n_distinct, count, why)
 
 
 def _memberships(fuzzifier: float, source: MemoryDataset, centers: NDArray[Any]) -> NDArray[Any]:

@@ -12,6 +12,7 @@ import numpy as np
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from kmcore._lloyd import Callback
     from kmcore._native import engine
     from kmcore._progress import Progress
 
@@ -34,12 +35,16 @@ def fuzzy_c_means(
     max_iter: int,
     threshold: float,
     progress: Progress,
+    callback: Callback | None = None,
 ) -> FuzzyRun:
     """Move the centers until their squared moves add up to at most `threshold`.
 
     `labelled` lists the clusters that labels pull on.
     """
+    shift = np.inf
     for n_iter in range(1, max_iter + 1):
+        if callback and callback(n_iter - 1, centers, shift):
+            return FuzzyRun(centers, n_iter - 1, False)
         moved = _next_centers(passes, centers, labelled)
         shift, centers = float(np.square(moved - centers).sum()), moved
         progress.advance(shift=shift)

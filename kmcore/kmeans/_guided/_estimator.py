@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._data import MemoryAssigner
-from kmcore._errors import warn_convergence
-from kmcore._estimator import Clusterer
-from kmcore._estimator._nested import check_borrowed
+from kmcore._errors import NO_MORE_ROWS, warn_few_clusters
+from kmcore._estimator import Clusterer, derived
+from kmcore._estimator._nested import ESTIMATOR
 from kmcore._input import as_labels, row_index
 from kmcore._lloyd import Settings, lloyd
 from kmcore._memory import require_memory
-from kmcore._parameters import as_seed, check_int, check_level, check_real
+from kmcore._metric_names import check_kmeans_metric
+from kmcore._parameters import COUNT, NONE, Rules, as_seed, check_int, checked_by
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
 from kmcore.kmeans._guided._initialization import guess_classes, seed_classes
@@ -67,7 +68,7 @@ class GuidedKMeans(Clusterer):
         The cluster of each.
     classes_, cluster_classes_
         As in `SeededKMeans`.
-    n_iter_, converged_, n_features_in_, feature_names_in_
+    n_clusters_, n_iter_, converged_, n_features_in_, feature_names_in_
         As in `KMeans`.
 
     Examples
@@ -85,6 +86,13 @@ class GuidedKMeans(Clusterer):
     cluster_classes_: NDArray[Any]
     n_iter_: int
     converged_: bool
+
+    _rules: ClassVar[Rules] = {
+        "n_clusters": COUNT | NONE,
+        "n_subclusters": COUNT | NONE,
+        "classifier": ESTIMATOR,
+        "metric": checked_by(check_kmeans_metric),
+    }
 
     def __init__(
         self,
@@ -107,6 +115,11 @@ class GuidedKMeans(Clusterer):
         self.random_state = random_state
         self.n_threads = n_threads
 
+    @derived
+    def n_clusters_(self) -> int:
+        """The number of clusters."""
+        return len(self.cluster_classes_)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the sub-clusters, and merge them.
 
@@ -123,6 +136,7 @@ class GuidedKMeans(Clusterer):
         -------
         self
         """
+        self._checked_params()
         source, _ = source_to_cluster(X, 1, sample_weight, "euclidean", self.n_threads)
         data, weights = source.data, source.weights
         labels = as_labels(y, data.shape[0], "y", row_index(X))
@@ -142,11 +156,10 @@ class GuidedKMeans(Clusterer):
         clusters, nearest = _merged(source, centers, known, k)
         if (n_filled := len(np.unique(clusters))) < k:
             source.check_told_apart()
-            warn_convergence(
-                f"Number of distinct clusters ({n_filled}) found smaller than n_clusters ({k}): "
-                "no sub-cluster is left for the others. Raise n_subclusters, unless X has no more "
-                "distinct rows of positive weight."
+            why = (
+                f"No sub-cluster is left for the others. Raise n_subclusters, unless {NO_MORE_ROWS}"
             )
+            warn_few_clusters(n_filled, k, why)
         self._store_fit(
             data,
             labels_=clusters[nearest],
@@ -193,9 +206,7 @@ class GuidedKMeans(Clusterer):
         self, source: MemoryDataset, known: NDArray[np.int32], count: int
     ) -> Outcome:
         """Run k-means from the guided start, and drop the centers that no row is left for."""
-        max_iter, tol = check_int("max_iter", self.max_iter, 1), check_real("tol", self.tol, 0)
-        check_level("verbose", self.verbose)
-        check_borrowed("classifier", self.classifier)
+        max_iter, tol = int(self.max_iter), float(self.tol)
         seed = as_seed(self.random_state)
         start = seed_classes(
             source, guess_classes(source, known, self.classifier, seed), count, seed

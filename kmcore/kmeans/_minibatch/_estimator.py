@@ -13,8 +13,9 @@ from kmcore._errors import warn_caller
 from kmcore._estimator import Schema, one_at_a_time, record
 from kmcore._input import as_weights, row_index
 from kmcore._input._lazy_arrays import is_lazy_array
+from kmcore._lloyd import CallbackRunner
 from kmcore._mappings import guards_files
-from kmcore._parameters import as_seed, check_flag, check_int, check_level, check_real
+from kmcore._parameters import COUNT, FLAG, NON_NEGATIVE, NONE, Rules, as_seed, integer
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
@@ -75,6 +76,9 @@ class MiniBatchKMeans(CenterModel):
         As for `KMeans`.
     n_threads, memory_limit
         As for `KMeans`. A pass over a file fetches as many batches as there is room for.
+    callback : callable, optional
+        As for `KMeans`, before each batch of `fit`. Its ``n_iter`` counts the batches done, and its
+        ``start`` is 0. Returning True ends the batches; all rows are still labelled.
 
     Attributes
     ----------
@@ -82,14 +86,15 @@ class MiniBatchKMeans(CenterModel):
         float32 if the rows of `fit`, or of the first chunk, were; otherwise float64.
     labels_ : ndarray of int32, shape (n_samples,)
         Equal to ``predict(X)``; after `partial_fit`, for the last chunk. Needs `compute_labels`.
-    inertia_ : float
+    n_clusters_ : int
+    inertia_, objective_ : float
         Of the same rows, exactly. After `partial_fit` it needs `compute_labels` too.
     n_steps_ : int
         Batches and chunks so far.
     n_iter_ : int
         The rows in the batches of `fit`, as a multiple of those of `X`, rounded up.
     converged_ : bool
-        False if `max_iter` ended `fit`.
+        False if `max_iter` or `callback` ended `fit`.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if `X` had column names, all strings.
@@ -128,6 +133,14 @@ class MiniBatchKMeans(CenterModel):
         )
     }
 
+    _rules: ClassVar[Rules] = {
+        "batch_size": COUNT,
+        "compute_labels": FLAG,
+        "max_no_improvement": integer(0) | NONE,
+        "init_size": COUNT | NONE,
+        "reassignment_ratio": NON_NEGATIVE,
+    }
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -146,6 +159,7 @@ class MiniBatchKMeans(CenterModel):
         metric: str = "euclidean",
         n_threads: int | None = None,
         memory_limit: int | str | None = None,
+        callback: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -162,6 +176,7 @@ class MiniBatchKMeans(CenterModel):
         self.metric = metric
         self.n_threads = n_threads
         self.memory_limit = memory_limit
+        self.callback = callback
 
     @guards_files
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, out: Any = None) -> Self:
@@ -187,8 +202,9 @@ class MiniBatchKMeans(CenterModel):
         source, reader, means = self._begin(opening, sample_weight, schedule.batch_size)
         size = min(schedule.batch_size, reader.n_rows)
         variance = schedule.tol and _mean_variance(reader.sample(means.seed, _VARIANCE_ROWS))
+        callback = CallbackRunner(self.callback, source.data.dtype).for_restart(0)
         with progress(schedule.most_steps(reader.n_rows), "mini-batch", self.verbose) as bar:
-            converged = schedule.run(means, reader, variance, bar)
+            converged = schedule.run(means, reader, variance, bar, callback)
         # Later chunks weigh against each of these rows once, however often it was drawn.
         means.fade(reader.total / (means.offered.max() or 1))
         final = _label(reader, means, refill=True)
@@ -255,36 +271,17 @@ class MiniBatchKMeans(CenterModel):
         self._store_fit(source.data, **_state(means, exponent), **kept)
         return self
 
-    def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
-        """Say which arguments of ``partial_fit`` a meta-estimator should pass on.
-
-        Parameters
-        ----------
-        **requests : bool, str or None
-            As for `set_fit_request`.
-
-        Returns
-        -------
-        self
-        """
-        return self._request("partial_fit", requests)
-
     def _schedule(self) -> Schedule:
-        check_flag("compute_labels", self.compute_labels)
-        check_level("verbose", self.verbose)
-        patience = self.max_no_improvement
+        params = self._checked_params()
+        patience = math.inf if params.max_no_improvement is None else params.max_no_improvement
         return Schedule(
-            check_int("batch_size", self.batch_size, 1),
-            check_int("max_iter", self.max_iter, 1),
-            check_real("tol", self.tol, 0),
-            math.inf if patience is None else check_int("max_no_improvement", patience, 0),
-            check_real("reassignment_ratio", self.reassignment_ratio, 0),
+            params.batch_size, params.max_iter, params.tol, patience, params.reassignment_ratio
         )
 
     def _sample_size(self, n_clusters: int) -> int:
         if self.init_size is None:
             return _SAMPLE_FACTOR * max(int(self.batch_size), n_clusters)
-        if (size := check_int("init_size", self.init_size, 1)) >= n_clusters:
+        if (size := int(self.init_size)) >= n_clusters:
             return size
         message = (
             f"init_size={size} should be larger than n_clusters={n_clusters}, so the start is "
@@ -297,7 +294,7 @@ class MiniBatchKMeans(CenterModel):
         self, opening: Opening, sample_weight: Any, batch_size: int
     ) -> tuple[Dataset, Reader, RunningMeans]:
         """Check the first rows, find the start, and prepare to draw batches of this size."""
-        n_clusters = check_int("n_clusters", self.n_clusters, 1)
+        n_clusters = int(self.n_clusters)
         starts = Initializer(self.init, self.n_init, None, n_clusters)
         n_starts = min(starts.count, _RANDOM_ATTEMPTS) if self.n_init == "auto" else starts.count
         size = self._sample_size(n_clusters)
@@ -329,11 +326,7 @@ class MiniBatchKMeans(CenterModel):
             data, weights, self.cluster_centers_, "cluster_centers_", self.metric, threads
         )
         fields = dict(self._progress_)
-        if (
-            not len(centers)
-            == len(fields["weights"])
-            == check_int("n_clusters", self.n_clusters, 1)
-        ):
+        if not len(centers) == len(fields["weights"]) == self.n_clusters:
             raise ValueError(
                 f"n_clusters={self.n_clusters} and the {len(centers)} rows of cluster_centers_ "
                 f"must match the {len(fields['weights'])} clusters so far. Call fit, or start "

@@ -14,6 +14,7 @@ from kmcore._sampling import Purpose, derive_key, draw_distinct
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from kmcore._lloyd import Callback
     from kmcore._progress import Progress
     from kmcore.kmeans._minibatch._batches import Batch, Reader
 
@@ -157,15 +158,24 @@ class Schedule(NamedTuple):
         """Return the steps that read `max_iter` times as many rows as there are."""
         return self.max_iter * n_rows // min(self.batch_size, n_rows)
 
-    def run(self, means: RunningMeans, reader: Reader, variance: float, bar: Progress) -> bool:
-        """Feed random batches to the means. Return whether they stopped before `max_iter`."""
+    def run(
+        self,
+        means: RunningMeans,
+        reader: Reader,
+        variance: float,
+        bar: Progress,
+        callback: Callback | None,
+    ) -> bool:
+        """Feed random batches to the means. Return whether they converged."""
         size = min(self.batch_size, reader.n_rows)
         n_batches = reader.n_rows / size
         window = min(max(_SMOOTHING_SHARE * n_batches, _SMOOTHING_BATCHES), n_batches)
         least_gain = _LEAST_GAIN / window if size < reader.n_rows else 0
-        smoothed, best, n_stale = 0.0, math.inf, 0
+        smoothed, best, n_stale, shift = 0.0, math.inf, 0, math.inf
         batches = reader.batches(means.seed, size, self.most_steps(reader.n_rows))
         for step, batch in enumerate(batches):
+            if callback and callback(step, means.centers, shift):
+                return False
             # A batch of all rows has no noise to average out, so its step is Lloyd's.
             means.fade(step / (step + _AGEING) if size < reader.n_rows else 0)
             mean_square, shift = means.step(batch, self.reassignment_ratio)
@@ -174,10 +184,12 @@ class Schedule(NamedTuple):
             is_better = step < window or smoothed < best * (1 - least_gain)
             best, n_stale = (smoothed, 0) if is_better else (best, n_stale + 1)
             bar.advance(shift=shift)
-            if size < reader.n_rows:
-                # `tol` is meant for the move of a plain running mean, as in scikit-learn. Ageing
-                # lengthens that by this factor.
-                shift /= ((_AGEING + 1) * (step + 1) / (step + 1 + _AGEING)) ** 2
-            if n_stale >= self.max_no_improvement or (self.tol and shift <= self.tol * variance):
+            # `tol` is meant for the move of a plain running mean, as in scikit-learn. Ageing
+            # lengthens that by this factor.
+            factor = (
+                (_AGEING + 1) * (step + 1) / (step + 1 + _AGEING) if size < reader.n_rows else 1
+            )
+            is_still = self.tol and shift / factor**2 <= self.tol * variance
+            if n_stale >= self.max_no_improvement or is_still:
                 return True
         return False
