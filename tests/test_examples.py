@@ -1,6 +1,7 @@
 """The scripts in examples/ run on tables whose right answer is known."""
 
-import subprocess
+import io
+import runpy
 import sys
 from pathlib import Path
 
@@ -13,22 +14,19 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 @pytest.fixture
-def run_script(python_environment, tmp_path):
-    """A function that runs a script in an empty folder, and returns what it printed."""
+def run_script(tmp_path, monkeypatch, capsys):
+    """A function that runs a script as `__main__` in an empty folder, and returns what it printed.
+
+    It runs in this interpreter, since a new one would spend most of its time importing matplotlib.
+    """
 
     def run(name, *arguments, typed=""):
-        result = subprocess.run(
-            [sys.executable, EXAMPLES / f"{name}.py", *arguments],
-            env={**python_environment, "PYTHONIOENCODING": "utf-8"},
-            cwd=tmp_path,
-            input=typed,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=120,
-            check=False,
-        )
-        assert result.returncode == 0, result.stderr
-        return result.stdout
+        script = str(EXAMPLES / f"{name}.py")
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+        runpy.run_path(script, run_name="__main__")
+        return capsys.readouterr().out
 
     return run
 

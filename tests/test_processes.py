@@ -56,6 +56,7 @@ def test_importing_kmcore_does_not_import_numpy(run_python):
     assert run_python("import sys, kmcore; print('numpy' in sys.modules)") == "False"
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize(
     "parent",
     ["import kmcore; other_library()", "other_library(); import kmcore", "other_library()"],

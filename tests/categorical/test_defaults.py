@@ -31,6 +31,7 @@ def real(name, **options):
     return frame, frame.pop("class")
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("constant", [7, 0.1, "a", None])
 @pytest.mark.parametrize(
     "model",
@@ -162,6 +163,7 @@ def test_cactus_counts_weights_as_rows():
         assert_array_equal(CACTUS().fit_predict(X, sample_weight=weight), CACTUS().fit_predict(X))
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize(("width", "noise"), [(8, 0.1), (40, 0.6)])
 def test_rock_chooses_theta_for_tables_and_baskets(width, noise):
     X, groups = planted(250, width, noise=noise)

@@ -14,6 +14,19 @@ from conformance.estimators import every_estimator
 from conformance.states import QUERIES
 
 BAD_COUNTS = [0, -1, 2.0, "2", True, 5, 2**70]
+BAD_PARAMETERS = {
+    "n_clusters": BAD_COUNTS,
+    "n_components": BAD_COUNTS,
+    "max_iter": [-1, 1.5, None],
+    "tol": [-1, np.nan, "small"],
+    "n_init": [0, 1.5, "many"],
+    "init": ["kmeans++", 3, np.zeros((3, 2))],
+    "metric": ["euclid", None],
+    "refine": [-1, "yes"],
+    "verbose": [-1, "yes"],
+    "random_state": [-1, 1.5, "seed", 2**64],
+    "n_threads": [0, -2, 1.5],
+}
 
 pytestmark = [
     every_estimator,
@@ -70,28 +83,12 @@ def test_bad_weights(entry, fitted):
                 use(GOOD, sample_weight=weights)
 
 
-@pytest.mark.parametrize(
-    ("parameter", "values"),
-    [
-        ("n_clusters", BAD_COUNTS),
-        ("n_components", BAD_COUNTS),
-        ("max_iter", [-1, 1.5, None]),
-        ("tol", [-1, np.nan, "small"]),
-        ("n_init", [0, 1.5, "many"]),
-        ("init", ["kmeans++", 3, np.zeros((3, 2))]),
-        ("metric", ["euclid", None]),
-        ("refine", [-1, "yes"]),
-        ("verbose", [-1, "yes"]),
-        ("random_state", [-1, 1.5, "seed", 2**64]),
-        ("n_threads", [0, -2, 1.5]),
-    ],
-)
-def test_bad_parameters(entry, fitted, parameter, values):
-    if parameter not in fitted.get_params():
-        pytest.skip("no such parameter")
-    for value in values:
-        with pytest.raises((ValueError, TypeError), match=parameter):
-            fitted.set_params(**{parameter: value}).fit(GOOD, entry.labels(4))
+def test_bad_parameters(entry, fitted):
+    for parameter, before in fitted.get_params().items():
+        for value in BAD_PARAMETERS.get(parameter, []):
+            with pytest.raises((ValueError, TypeError), match=parameter):
+                fitted.set_params(**{parameter: value}).fit(GOOD, entry.labels(4))
+        fitted.set_params(**{parameter: before})
 
 
 def test_other_columns_and_no_fit(entry):

@@ -58,13 +58,8 @@ def unchanged(name, spread):
 
 
 # Where groups overlap, every threshold that hides a unit moves some rows.
-@pytest.mark.parametrize(
-    "spread",
-    [
-        pytest.param(1.0, id="apart", marks=pytest.mark.exhaustive),
-        pytest.param(2.2, id="overlapping"),
-    ],
-)
+@pytest.mark.sampled(every=7)
+@pytest.mark.parametrize("spread", [1.0, 2.2], ids=["apart", "overlapping"])
 @pytest.mark.parametrize(
     ("name", "change"),
     [

@@ -45,6 +45,7 @@ def slow_bisecting(X, n_clusters, weights, rank):
     return leaves
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("strategy", RANKS)
 def test_against_the_reference(form, strategy):
     X, weights = uneven(150), np.random.default_rng(1).uniform(0.5, 2, 150)

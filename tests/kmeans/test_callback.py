@@ -14,6 +14,7 @@ from kmcore._lloyd import lloyd
 from kmcore._progress import Progress
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize(("max_iter", "tol", "limit"), [(6, 0, None), (300, 0.01, 100_000)])

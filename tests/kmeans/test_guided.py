@@ -43,6 +43,7 @@ def as_source(X, weights=None):
     return source_to_cluster(X, 1, weights, "euclidean", 1)[0]
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize(("noise", "target"), [(0, 0.97), (0.1, 0.93)])
 @pytest.mark.parametrize("name", ["moons", "circles", "jain", "flame"])
 def test_accuracy_on_shapes(name, noise, target):

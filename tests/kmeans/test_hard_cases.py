@@ -251,6 +251,7 @@ class TestTypes:
         assert_array_equal(model.transform(X), expected.transform(plain), strict=True)
         assert model.score(X) == expected.score(plain)
 
+    @pytest.mark.sampled(every=3)
     @every_init
     @pytest.mark.parametrize("container", CONTAINERS)
     def test_dense_containers(self, counts, container, init):

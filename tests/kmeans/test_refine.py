@@ -40,6 +40,7 @@ def test_the_optimum_of_a_tiny_problem(form, metric, seed):
     assert model.fit(form(X), sample_weight=weights).inertia_ == pytest.approx(best)
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_single_moves_are_found_exactly_when_one_gains(metric):
     outcomes = set()

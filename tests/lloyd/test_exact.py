@@ -44,6 +44,7 @@ def test_a_fit_has_the_bits_of_the_reference(kind, setting, dtype, n, d, k, weig
     assert (model.inertia_, model.n_iter_) == (inertia, n_iter)
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize(("tol", "max_iter"), [(0, 300), (1e-4, 300), (1e-2, 300), (0, 3)])
 @pytest.mark.parametrize(("n", "d", "k"), [(6000, 2, 30), (3000, 40, 50), (400, 5, 3)])

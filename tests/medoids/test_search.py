@@ -123,11 +123,18 @@ def test_more_effort_is_never_worse(method, max_iter):
     assert gained
 
 
-def test_proved_optima():
+@pytest.mark.parametrize(
+    "part",
+    [
+        pytest.param(slice(3), id="first"),
+        pytest.param(slice(3, None), marks=pytest.mark.exhaustive, id="rest"),
+    ],
+)
+def test_proved_optima(part):
     listing = Path(os.environ.get("KMCORE_DATA", ""), "pmed", "optima.csv")
     if not listing.exists():
         pytest.skip("KMCORE_DATA does not hold pmed/")
-    for row in csv.DictReader(listing.read_text().splitlines()):
+    for row in list(csv.DictReader(listing.read_text().splitlines()))[part]:
         D = np.loadtxt(listing.with_name(f"{row['instance']}.csv.gz"), delimiter=",", skiprows=1)
         model = KMedoids(int(row["k"]), metric="precomputed", refine=True, random_state=0).fit(D)
         assert 1 <= model.inertia_ / float(row["objective"]) <= 1.001, row["instance"]

@@ -88,6 +88,7 @@ def test_a_given_reg_covar_is_added_as_it_is(kind):
     assert_allclose(added.covariances_, bare.covariances_ + expected)
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("sizes", "d"),

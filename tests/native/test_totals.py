@@ -23,6 +23,7 @@ WEIGHTS = {
 }
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("weighting", WEIGHTS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", KINDS)

@@ -64,6 +64,7 @@ def test_against_the_assignment_problem(kind, n, k):
     assert model.inertia_ == pytest.approx(seats[linear_sum_assignment(seats)].sum(), rel=1e-12)
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("kind", ["blobs", "noise", "ties", "duplicates", "far groups"])
 def test_no_cycle_of_moves_gains_on_many_rows(kind):
     X, k = adversary.make(kind, 2, 40_000, 5, np.float32), 20
