@@ -23,6 +23,7 @@ cdef extern from "core/context.h" nogil:
 
     ctypedef struct km_context:
         km_status status
+        int threads
         int peak_threads
 
     enum:
