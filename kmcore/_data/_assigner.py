@@ -45,15 +45,31 @@ class Assigner(Protocol):
         The farthest comes first, then the earliest, and no two are equal.
         """
 
-    def labels(self) -> NDArray[np.int32]:
-        """Return the labels of the last step."""
-
     def cost(self, point: NDArray[np.float64] | None = None) -> int:
         """Return the exact weighted sum of squares to the last centers, or to one point."""
 
 
+class DatasetAssigner(Assigner, Protocol):
+    """What `Dataset.assigner` returns: an `Assigner` that also serves the ends of a run."""
+
+    def adopt(self, start: Initialization) -> None:
+        """Take over what seeding knows, so that the step to its centers may need no search."""
+
+    def fills_clusters(self, centers: NDArray[np.float64]) -> bool:
+        """Label the rows, and tell whether every cluster has one of positive weight.
+
+        This counts as a step, but spares the totals where it can.
+        """
+
+    def labels(self) -> NDArray[np.int32] | None:
+        """Return the labels of the last step, or None if no one array holds them.
+
+        `Dataset.labels` takes either answer, so only the best run pays for collecting them.
+        """
+
+
 class MemoryAssigner:
-    """An `Assigner` over a `MemoryDataset`. `passes` says about how many steps will follow."""
+    """The `DatasetAssigner` for rows in memory. `passes` says about how many steps will follow."""
 
     _centers: NDArray[np.float64]
 
@@ -65,10 +81,19 @@ class MemoryAssigner:
         self._centers = np.empty((0, 0))
 
     def adopt(self, start: Initialization) -> None:
-        """Take over what seeding knows, so that the step to its centers needs no search."""
         if start.assignment is not None:
             self._native.adopt(start.centers, *start.assignment)
             self._centers = start.centers
+
+    def fills_clusters(self, centers: NDArray[np.float64]) -> bool:
+        self._assign(centers)
+        self._centers, labels, weights = centers, self.labels(), self._source.weights
+        # A few rows of each cluster usually settle the question, so a thin sample comes first.
+        for every in 1 + len(labels) // (1024 * len(centers)), 1:
+            shares = None if weights is None else weights[::every]
+            if np.bincount(labels[::every], shares, len(centers)).all():
+                return True
+        return False
 
     def step(self, centers: NDArray[np.float64]) -> Totals:
         source = self._source

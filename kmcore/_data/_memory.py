@@ -1,20 +1,27 @@
-"""Rows in memory, under a metric and with their weights.
+"""The in-memory form of `Dataset`, which is also the form in which every chunk is read.
+
+It wraps checked rows for the engine, and has the operations on them that need no Lloyd loop.
+Estimators that only run in memory use it directly.
 
 The cosine distance is half the squared distance between vectors of unit length, so both metrics
-run on one engine. A row of zeros has no direction: it is at distance 1 from every center, goes
-to the first, and moves none.
+run on the same kernels (spherical k-means, Dhillon and Modha 2001). A row of zeros has no
+direction: it is at distance 1 from every center, goes to the first, and moves none.
 """
 
 from __future__ import annotations
 
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from kmcore._data._dataset import Dataset, engines_weights, exact_sum, exponent_of
+from kmcore._data._assigner import MemoryAssigner
+from kmcore._data._dataset import Dataset, at_unit_length
+from kmcore._data._output import deliver
 from kmcore._data._totals import SumFormat, WeightRange
-from kmcore._input import Csr, Data
+from kmcore._data._units import engines_weights, exact_sum, exponent_of
+from kmcore._estimator._nested import protected_rows
+from kmcore._input import Csr, Data, as_data, as_labels, as_weights, row_index
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
@@ -24,6 +31,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._data._chunk import T
+    from kmcore._data._dataset import ClustersOfRows, Predictor
+    from kmcore._data._output import Output
+    from kmcore._input import Labels
 
 
 class MemoryDataset(Dataset):
@@ -37,15 +47,12 @@ class MemoryDataset(Dataset):
         The same, with the engine's caches.
     weights : ndarray or None
         The user's weights times a power of two, so that none exceeds 1.
-    zero_rows : ndarray of bool, or None
-        The rows of zeros, if the metric is the cosine and there are any.
     """
 
-    first, is_lasting = 0, True
+    is_one_chunk, first, is_lasting = True, 0, True
     _cache: weakref.WeakKeyDictionary[Hashable, Any] | None = None
 
     weights: NDArray[np.float64] | None = None
-    zero_rows: NDArray[np.bool_] | None = None
 
     def __init__(
         self,
@@ -64,7 +71,7 @@ class MemoryDataset(Dataset):
             self.weights = engines_weights(sample_weight, weight_exponent)
             self.weight_exponent = weight_exponent
         if metric == "cosine":
-            data, is_zero = _at_unit_length(data, n_threads)
+            data, is_zero = at_unit_length(data, n_threads)
             if is_zero.any():
                 weights = np.ones(len(is_zero)) if self.weights is None else self.weights
                 self.zero_rows, self.weights = is_zero, np.where(is_zero, 0.0, weights)
@@ -73,22 +80,29 @@ class MemoryDataset(Dataset):
         self.rows = engine.Rows(data.values)
 
     @classmethod
-    def part_of(
-        cls, whole: Dataset, sum_format: SumFormat, values: Any, weights: NDArray[np.float64] | None
-    ) -> MemoryDataset:
+    def of(cls, X: Any, sample_weight: Any, metric: str, n_threads: int) -> Self:
+        """Check the user's rows and weights, under a metric that is checked already."""
+        data, weights = as_data(X, n_threads), None
+        if sample_weight is not None:
+            weights = as_weights(sample_weight, data.shape[0], index=row_index(X))
+        dataset = cls(data, weights, metric, n_threads)
+        dataset.inputs = X, sample_weight
+        return dataset
+
+    @classmethod
+    def part_of(cls, whole: Dataset, values: Any, weights: NDArray[np.float64] | None) -> Self:
         """Return some rows and weights as the engine has them, whose totals add to the whole's."""
         data = whole.data
         data = Data(
             values, data.dtype, values.shape, data.names, data.largest, data.smallest, data.labels
         )
         part = cls(data, None, "euclidean", whole.n_threads)
-        part.metric, part._sum_format, part.weights = whole.metric, sum_format, weights
+        part.metric, part._sum_format, part.weights = whole.metric, whole.sum_format, weights
         part.weight_exponent = whole.weight_exponent
         return part
 
     @property
     def sum_format(self) -> SumFormat:
-        """How totals of these rows are held."""
         if self._sum_format is None:
             weights = self.weights
             self._sum_format = self.sum_format_for(
@@ -98,15 +112,11 @@ class MemoryDataset(Dataset):
 
     @property
     def is_weighted(self) -> bool:
-        """Whether the rows have `weights`."""
         return self.weights is not None
 
-    def given_weights(self) -> NDArray[np.float64] | None:
-        """Return weights in proportion to `weights`, but with none rounded to zero."""
-        given = self._given_weights
-        if given is None or self.zero_rows is None:
-            return self.weights if given is None else given
-        return np.where(self.zero_rows, 0.0, given)
+    @property
+    def has_weight(self) -> bool:
+        return self.weights is None or bool(self.weights.any())
 
     def loses_weights(self) -> bool:
         given = self._given_weights
@@ -114,38 +124,96 @@ class MemoryDataset(Dataset):
             np.count_nonzero(given) > np.count_nonzero(engines_weights(given, self.weight_exponent))
         )
 
+    def reweighted(self, weights: NDArray[np.float64]) -> MemoryDataset:
+        """Return the rows as the engine reads them, under other weights and the Euclidean metric."""
+        return MemoryDataset(self.data, weights, "euclidean", self.n_threads)
+
     def fix_centers(self, count: int) -> None:
         """Keep the first `count` centers of every later run where they start."""
         self._sum_format = self.sum_format._replace(n_fixed=count)
 
+    # As a `Dataset`.
+
+    def persist(self, n_clusters: int) -> MemoryDataset:
+        return self
+
+    def reserve(self, n_clusters: int, holds_labels: bool = False) -> None:
+        """Do nothing: rows are in memory only if the whole fit has room there."""
+
+    def reserve_rows(self, count: int, what: str) -> None:
+        """Do nothing, likewise."""
+
+    def require_in_memory(self, what: str, advice: str) -> None:
+        """Do nothing."""
+
+    def scan(self) -> None:
+        """Do nothing: `Data` is checked when it is made."""
+
     def map_reduce(self, task: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
         return task(self, *arguments)
+
+    def assigner(self, algorithm: str, passes: int) -> MemoryAssigner:
+        return MemoryAssigner(self, algorithm, passes)
+
+    def read_classes(self, y: Any) -> tuple[Labels, ClustersOfRows]:
+        labels = as_labels(y, self.n_rows, "y", row_index(self.inputs[0]))
+        return labels, lambda n_clusters, _: labels.clusters_of_rows(n_clusters)
+
+    def take(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
+        return self.rows.take(rows)
+
+    def subset(self, rows: NDArray[np.int64]) -> MemoryDataset:
+        values = self.data.values
+        taken = values.take(rows) if isinstance(values, Csr) else take_dense(values, rows)
+        weights = None if self.weights is None else self.weights[rows]
+        return MemoryDataset.part_of(self, taken, weights)
+
+    def prefetch_rows(self) -> int:
+        return 0
+
+    def load(self) -> MemoryDataset:
+        return self
+
+    def as_array_like(self) -> Any:
+        return protected_rows(self.data)
+
+    def predict(self, predictor: Predictor, centers: NDArray[Any], *outputs: Output) -> list[Any]:
+        for output in outputs:
+            if output.out is not None:
+                output.check(self.n_rows, len(centers), *self.inputs)
+        results = predictor(self, centers)
+        if len(outputs) == 1:
+            return [deliver(results, outputs[0].out)]
+        return [deliver(each, output.out) for each, output in zip(results, outputs, strict=True)]
+
+    def labels(self, centers: NDArray[np.float64], known: NDArray[Any] | None, out: Any) -> Any:
+        return deliver(self.label(centers) if known is None else known, out)
+
+    def _largest_magnitude(self, enough: float) -> float:
+        return self.data.largest
+
+    # As the one `Chunk` of that dataset.
 
     def read(self) -> MemoryDataset:
         return self
 
     def read_weights(self, as_given: bool = False) -> NDArray[np.float64] | None:
-        return self.given_weights() if as_given else self.weights
+        if not as_given or self._given_weights is None:
+            return self.weights
+        given = self._given_weights
+        return given if self.zero_rows is None else np.where(self.zero_rows, 0.0, given)
 
     def keep(self, tag: Hashable, cached: Any) -> None:
+        # The dataset outlives a seeding, and the seeding's cache should not.
         self._cache = weakref.WeakKeyDictionary({tag: cached})
 
     def recall(self, tag: Hashable) -> Any:
         return None if self._cache is None else self._cache.get(tag)
 
-    def take(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Return some rows as dense points."""
-        return self.rows.take(rows)
-
-    def subset(self, rows: NDArray[np.int64]) -> MemoryDataset:
-        """Return a copy of some rows, whose totals add to those of any other subset."""
-        values = self.data.values
-        taken = values.take(rows) if isinstance(values, Csr) else take_dense(values, rows)
-        weights = None if self.weights is None else self.weights[rows]
-        return MemoryDataset.part_of(self, self.sum_format, taken, weights)
+    # Distances to centers, which may be float32 or float64.
 
     def label(self, centers: NDArray[Any]) -> NDArray[np.int32]:
-        """Return each row's nearest center. Here and below, centers may be float32 too."""
+        """Return each row's nearest center."""
         values = self.data.values
         if self.data.shape[0] == 1 and not isinstance(values, Csr):
             # The dense formula is symmetric, and one row converts sooner than all centers do.
@@ -155,14 +223,6 @@ class MemoryDataset(Dataset):
         native = engine.Assigner(self.rows, "auto", 1, self.n_threads)
         native.assign(_doubles(centers))
         return self.final_labels(native.labels)
-
-    def final_labels(
-        self, labels: NDArray[np.int32], where: NDArray[np.bool_] | bool = True
-    ) -> NDArray[np.int32]:
-        """Turn the engine's labels into the metric's, in place."""
-        if self.zero_rows is not None:
-            labels[self.zero_rows & where] = 0
-        return labels
 
     def nearest(
         self, centers: NDArray[Any], count: int | None
@@ -202,49 +262,8 @@ class MemoryDataset(Dataset):
         )
 
 
-def prepare_centers(centers: Data, metric: str, n_threads: int, name: str) -> NDArray[Any]:
-    """Return dense centers as the metric wants them: of unit length for cosine."""
-    if metric == "cosine":
-        centers, is_zero = _at_unit_length(centers, n_threads)
-        if is_zero.any():
-            raise ValueError(
-                f"Row {is_zero.argmax()} of {name} is all zeros, so it has no cosine distance "
-                "to anything. Replace or drop that center."
-            )
-    return np.asarray(centers.values)
-
-
-def group_means(
-    data: Data,
-    labels: NDArray[np.int32] | None,
-    n_groups: int,
-    weights: NDArray[np.float64] | None,
-    n_threads: int,
-) -> NDArray[np.float64]:
-    """Return each group's weighted mean, or zeros if it has no weight.
-
-    A row labelled -1 is in no group. Without labels, all rows are in one.
-    """
-    source = MemoryDataset(data, weights, "euclidean", n_threads)
-    n_rows, n_columns = data.shape
-    totals = source.sum_format._replace(round_to_float=False).zeros(n_groups)
-    labels = np.zeros(n_rows, np.int32) if labels is None else labels
-    counted = np.full(n_rows, -1, np.int32)
-    totals.sum_format.layout.update(
-        totals.records, source.rows, source.weights, labels, counted, n_threads
-    )
-    return totals.means(np.zeros((n_groups, n_columns))).centers
-
-
 def _doubles(centers: NDArray[Any]) -> NDArray[np.float64]:
     return centers.astype(np.float64, copy=False)
-
-
-def _at_unit_length(data: Data, n_threads: int) -> tuple[Data, NDArray[np.bool_]]:
-    stored, is_zero = engine.unit_rows(engine.Rows(data.values), data.dtype, n_threads)
-    values = data.values._replace(data=stored) if isinstance(data.values, Csr) else stored
-    largest, smallest = engine.extent(stored, n_threads)
-    return data._replace(values=values, largest=largest, smallest=smallest), is_zero
 
 
 def take_dense(values: NDArray[Any], rows: NDArray[np.int64]) -> NDArray[Any]:

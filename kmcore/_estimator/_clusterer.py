@@ -129,7 +129,10 @@ class Clusterer(Params, Routing, Stored):
         The rows come back under the column names of the fit, whatever names they had.
         """
         self._check_names(X)
-        data = read(X, n_threads)
+        return self._check_columns(read(X, n_threads))
+
+    def _check_columns(self, data: Data) -> Data:
+        """Do the part of `_check_rows` that comes after `_check_names` and the reading."""
         if not self._accepts_sparse and isinstance(data.values, Csr):
             raise TypeError(
                 f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."

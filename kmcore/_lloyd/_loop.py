@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kmcore._data._dataset import cost_as_float
+from kmcore._data._units import cost_as_float
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -34,7 +34,7 @@ class Run(NamedTuple):
     """The end of one start: the labels, and the exact cost that `MemoryDataset.inertia` reads."""
 
     outcome: Outcome
-    labels: NDArray[np.int32]
+    labels: NDArray[np.int32] | Any  # As `DatasetAssigner.labels` gives them, so maybe None.
     cost: int
 
 

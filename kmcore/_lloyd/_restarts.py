@@ -8,11 +8,10 @@ passes one whose labels meet its constraints.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from kmcore._data import ChunkedAssigner, ChunkedDataset, MemoryAssigner
 from kmcore._lloyd._breathing import Refiner
 from kmcore._lloyd._callback import CallbackRunner
 from kmcore._lloyd._loop import Run, assign_and_relocate, lloyd
@@ -22,7 +21,7 @@ from kmcore._sampling import Purpose, derive_key, draw_sample, evenly
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import Dataset, Initialization, MemoryDataset
+    from kmcore._data import Dataset, Initialization
 
 # Strategies are chosen as if a run took this many iterations, unless it may take fewer.
 _TYPICAL_ITERATIONS = 30
@@ -133,9 +132,8 @@ class PlainSolver:
     ) -> Run:
         settings = self.settings
         start = starts.make(self.source, seed, restart, settings.verbose)
-        assigner = self._assigner(settings.passes)
-        if isinstance(assigner, MemoryAssigner):
-            assigner.adopt(start)
+        assigner = self.source.assigner(settings.algorithm, settings.passes)
+        assigner.adopt(start)
         centers = start.centers
         del start  # Its distances take as much memory as a few columns do.
         on_iteration = callback.for_restart(restart) if callback else None
@@ -148,23 +146,17 @@ class PlainSolver:
 
     def refine(self, result: Run, seed: int, bar: Progress) -> list[Run]:
         # A fit refuses `refine` beforehand unless these rows are in memory.
-        source, settings = cast("MemoryDataset", self.source), self.settings
+        source, settings = self.source.load(), self.settings
         refiner = Refiner(source, result, settings.algorithm, settings.max_iter, seed)
         # What gains on a sample may lose on all rows, so the first run stays a finalist.
         return [refiner.run(settings.effort, bar), result]
 
     def extend(self, result: Run) -> Run:
-        assigner = self._assigner(1)
+        assigner = self.source.assigner(self.settings.algorithm, 1)
         centers, totals = assign_and_relocate(assigner, result.outcome.centers)
         outcome = result.outcome._replace(centers=centers, n_empty=len(totals.empty_clusters()))
         return Run(outcome, assigner.labels(), assigner.cost())
 
     def finish(self, result: Run) -> Run:
-        if not isinstance(self.source, ChunkedDataset):
-            self.source.final_labels(result.labels)
+        self.source.final_labels(result.labels)
         return result
-
-    def _assigner(self, passes: int) -> MemoryAssigner | ChunkedAssigner:
-        if isinstance(self.source, ChunkedDataset):
-            return ChunkedAssigner(self.source, self.settings.algorithm, passes)
-        return MemoryAssigner(self.source, self.settings.algorithm, passes)

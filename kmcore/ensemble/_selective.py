@@ -19,7 +19,6 @@ from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
 from kmcore.ensemble import _vote
 from kmcore.ensemble._members import OwnMembers, ask, draw_bags, fit_copy
-from kmcore.kmeans._queries import pair_up
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
 if TYPE_CHECKING:
@@ -296,12 +295,12 @@ def _centers(
     source: MemoryDataset, count: _vote.Count, reference: NDArray[np.int32], k: int
 ) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """Return a center for each cluster, and the clusters for which it is the mean of any rows."""
-    data, weights, threads = source.data, source.weights, source.n_threads
+    data, weights = source.data, source.weights
     undisputed = np.where(count.is_disputed, np.int32(-1), count.winners)
     centers, has_rows = np.zeros((k, data.shape[1]), data.dtype), np.zeros(k, bool)
     for partition in reference, undisputed:
         is_filled = np.bincount(partition + 1, weights, k + 1)[1:] > 0
-        centers[is_filled] = group_means(data, partition, k, weights, threads)[is_filled]
+        centers[is_filled] = group_means(source, partition, k)[is_filled]
         has_rows |= is_filled
     if not has_rows.any():
         raise ValueError(
@@ -320,7 +319,6 @@ def _resolve(
     """Return the winners, with each disputed row moved to the nearest center that was found."""
     if not count.is_disputed.any():
         return count.winners
-    source, points = pair_up(
-        rows.data, None, centers[found], "cluster_centers_", rows.metric, rows.n_threads
-    )
+    source = MemoryDataset(rows.data, None, rows.metric, rows.n_threads)
+    points = source.check_centers(centers[found], "cluster_centers_")
     return np.where(count.is_disputed, found[source.label(points)], count.winners)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
-from kmcore._data import Limits, check_out, deliver, overlap, reads_in_blocks
-from kmcore._input import as_data
+import numpy as np
+
+from kmcore._data import Limits, MemoryDataset, Output, open_dataset, overlap
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_int
-from kmcore.kmeans._queries import BlockQuery, nearest_fields, pair_up
 
 
 @guards_files
@@ -55,20 +56,12 @@ def assign(
         raise ValueError("out names one array for both the labels and the distances.")
     if any(each is not None and overlap(each, centers) for each in outs):
         raise ValueError("out shares memory with the centers, which it would overwrite.")
-    if reads_in_blocks(X, limits.memory):
-        query = BlockQuery.of(X, centers, "centers", metric, limits)
-        _check_count(count, len(query.centers))
-        labels, distances = query.nearest(X, count, outs)
-        return labels, distances
-    threads = limits.n_threads
-    source, points = pair_up(as_data(X, threads), None, centers, "centers", metric, threads)
-    _check_count(count, len(points))
-    for field in nearest_fields(count, outs):
-        check_out(field, source.data.shape[0], len(points) - 1, X)
-    labels, distances = source.nearest(points, count)
-    return deliver(labels, outs[0]), deliver(distances, outs[1])
-
-
-def _check_count(count: int | None, n_centers: int) -> None:
-    if count is not None and count > n_centers:
-        raise ValueError(f"n_nearest={count} exceeds the {n_centers} centers. Ask for fewer.")
+    dataset = open_dataset(X, None, metric, limits)
+    points = dataset.check_centers(centers, "centers")
+    if count is not None and count > len(points):
+        raise ValueError(f"n_nearest={count} exceeds the {len(points)} centers. Ask for fewer.")
+    shape = () if count is None else (count,)
+    outputs = Output(np.int32, shape, outs[0]), Output(np.float64, shape, outs[1])
+    nearest = functools.partial(MemoryDataset.nearest, count=count)
+    labels, distances = dataset.predict(nearest, points, *outputs)
+    return labels, distances

@@ -173,7 +173,7 @@ class KMeans(LloydModel):
         n_clusters = self._checked_params().n_clusters
         settings = self._settings(n_clusters)
         starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters)
-        opening, source = self._open(X, n_clusters, sample_weight, out)
+        source = self._open(X, n_clusters, sample_weight, out)
         run = best_run(PlainSolver(source, settings), starts, as_seed(self.random_state))
-        self._store_run(source, run, opening=opening)
+        self._store_run(source, run, out=out)
         return self

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
-from kmcore._data import ChunkedDataset, ClassColumn
-from kmcore._input import Labels, as_labels, row_index
 from kmcore._lloyd import PlainSolver, best_run
 from kmcore._mappings import guards_files
 from kmcore._parameters import COUNT, NONE, Rules, as_seed
@@ -14,14 +12,6 @@ from kmcore.kmeans._base import ClassModel
 from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means_by, order_by_classes
 from kmcore.seeding._rows import check_enough_rows
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from kmcore._data import Chunk, Dataset
 
 
 class SeededKMeans(ClassModel):
@@ -123,12 +113,12 @@ class SeededKMeans(ClassModel):
         self
         """
         fewest = self._checked_params().n_clusters or 1
-        opening, source = self._open(X, fewest, sample_weight, out, y)
-        labels, clusters_of = _read_labels(source, y, row_index(X))
+        source = self._open(X, fewest, sample_weight, out, y)
+        labels, clusters_of = source.read_classes(y)
         n_clusters = labels.count_clusters(self.n_clusters, None)
         check_enough_rows(source.data, n_clusters)
         settings = self._settings(n_clusters)
-        opening.reserve(source, n_clusters)
+        source.reserve_labels(n_clusters, out, y)
         count = int(labels.clusters_of_classes(n_clusters).max(initial=0)) + 1
         known = class_means_by(source, functools.partial(clusters_of, n_clusters), count)
         starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters, known)
@@ -141,19 +131,8 @@ class SeededKMeans(ClassModel):
         self._store_run(
             source,
             run,
-            opening=opening,
+            out=out,
             classes_=labels.classes,
             cluster_classes_=labels.classes_of_clusters(n_clusters),
         )
         return self
-
-
-def _read_labels(
-    source: Dataset, y: Any, index: Any
-) -> tuple[Labels, Callable[[int, Chunk], NDArray[np.int32]]]:
-    """Return the classes, and a way to get a block's clusters once their number is known."""
-    if isinstance(source, ChunkedDataset):
-        column = ClassColumn.attach(source, y)
-        return column.labels, column.clusters
-    labels = as_labels(y, source.data.shape[0], "y", index)
-    return labels, lambda n_clusters, _: labels.clusters_of_rows(n_clusters)

@@ -128,9 +128,10 @@ def _summarize(X: Any, labels: Any, noise: str, n_threads: int | None) -> _Clust
     if isinstance(data.values, Csr) and is_wide(data.values):
         (values,) = without_empty_columns(data.values)
         data = data._replace(values=values, shape=values.shape)
-    means = group_means(data, clusters, count, None, threads)
-    sq_distances = engine.distances_to(engine.Rows(data.values), means, clusters.clip(0), threads)
-    grand_mean = group_means(data, clusters.clip(max=0), 1, None, threads)
+    dataset = MemoryDataset(data, None, "euclidean", threads)
+    means = group_means(dataset, clusters, count)
+    sq_distances = engine.distances_to(dataset.rows, means, clusters.clip(0), threads)
+    grand_mean = group_means(dataset, clusters.clip(max=0))
     return _Clusters(
         means, np.bincount(clusters[kept]), clusters[kept], sq_distances[kept], grand_mean, threads
     )

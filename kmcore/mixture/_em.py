@@ -131,7 +131,7 @@ class Steps:
     @functools.cached_property
     def _total_scatter(self) -> tuple[Floats, Floats]:
         source = self._source
-        origin = group_means(source.data, None, 1, source.weights, source.n_threads)
+        origin = group_means(source)
         _, masses, _, seconds = engine.Mixture(1, None, None, None, None).moments(
             source.rows, source.weights, None, origin, "tied", source.n_threads
         )

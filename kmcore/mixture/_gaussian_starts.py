@@ -86,7 +86,7 @@ class GaussianStarts:
         if self._method == "auto":
             return self._search(seed, restart)
         if self._method == "random":
-            mean = group_means(source.data, None, 1, source.weights, source.n_threads)
+            mean = group_means(source)
             pivots = np.repeat(mean, count, axis=0)
         else:
             init = "random" if self._method == "random_from_data" else "k-means++"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._data import group_means
+from kmcore._data import MemoryDataset, group_means
 from kmcore._input import Csr, as_list, in_named_order
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
@@ -76,8 +76,9 @@ def profiles(
         groups = groups._replace(
             columns=as_list(in_named_order(feature_names, "feature_names", data.labels))
         )
-    means = group_means(data, groups.labels.codes, len(sizes), None, threads)
-    middle = group_means(data, None, 1, None, threads)[0]
+    dataset = MemoryDataset(data, None, "euclidean", threads)
+    means = group_means(dataset, groups.labels.codes, len(sizes))
+    middle = group_means(dataset)[0]
     spreads = _spreads(data, middle)
     scores = (means - middle) / np.where(spreads > 0, spreads, np.inf)
     shown = np.sort(np.argsort(-(sizes @ scores**2), kind="stable")[:most])

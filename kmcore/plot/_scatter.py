@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._data import group_means
+from kmcore._data import MemoryDataset, group_means
 from kmcore._input import Csr, as_list
 from kmcore._native import engine
 from kmcore._parameters import is_int
@@ -85,7 +85,7 @@ def _positions(groups: Groups, columns: Any) -> list[int]:
 
 def _principal(groups: Groups) -> Plane:
     data, threads = groups.data, thread_limit(None)
-    mean, width = group_means(data, None, 1, None, threads), data.shape[1]
+    mean, width = group_means(MemoryDataset(data, None, "euclidean", threads)), data.shape[1]
     total = engine.distances_to(engine.Rows(data.values), mean, None, threads).sum()
     images = engine.normals(0, width * _DIRECTIONS, threads).reshape(width, -1)
     for _ in range(1 if width <= _DIRECTIONS else _ROUNDS):

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._data import ChunkedDataset, Initialization, prepare_centers
+from kmcore._data import Initialization, prepare_centers
 from kmcore._errors import ParameterError, warn_caller
-from kmcore._estimator._nested import protected_rows
 from kmcore._input import as_centers
 from kmcore._input._lazy_arrays import is_lazy_array
 from kmcore._native import engine
@@ -167,7 +166,7 @@ class Initializer:
 
         stream = derive_key(seed, Purpose.CALLABLE_INIT, restart)
         random_state = np.random.RandomState(divmod(stream, 2**32))
-        rows = source.given if isinstance(source, ChunkedDataset) else protected_rows(source.data)
+        rows = source.as_array_like()
         arguments = rows, self._n_clusters
         # scikit-learn passes the generator by name, so callables written for it may need that.
         try:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._data import add, group_means_by
+from kmcore._data import add, group_means
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
@@ -47,7 +47,7 @@ def class_means_by(passes: Dataset, clusters_of: _Clusters, count: int) -> Class
     found = np.flatnonzero(sizes)
     if len(found) == 0:
         return None
-    means = group_means_by(passes, functools.partial(_with_weights, clusters_of), count)
+    means = group_means(passes, functools.partial(_with_weights, clusters_of), count)
     return ClassMeans(found, means[found], sizes[found])
 
 

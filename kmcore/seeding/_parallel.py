@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._data import (
-    ChunkedDataset,
     Limits,
     MemoryAssigner,
     MemoryDataset,
@@ -100,8 +99,7 @@ def parallel_centers(
     size = max(n_clusters, _FEWEST_A_ROUND)
     most = min(n_rows, _ROUNDS * size + 1)
     require_memory(24 * most * n_columns, f"Holding {most} candidates for k-means||")
-    if isinstance(source, ChunkedDataset):
-        source.reserve_rows(2 * most, "the candidates of k-means||")
+    source.reserve_rows(2 * most, "the candidates of k-means||")
     passes, stream = source, derive_key(seed, Purpose.PARALLEL, restart)
     with progress(_ROUNDS, "k-means||", verbose) as bar:
         points = _candidates(passes, earlier, n_clusters, size, stream, bar)

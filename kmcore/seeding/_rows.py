@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from kmcore._data import ChunkedDataset, Dataset, Limits, MemoryDataset, open_rows, reads_in_blocks
+from kmcore._data import Dataset, Limits, MemoryDataset, open_dataset
 from kmcore._errors import require_rows
-from kmcore._input import Data, as_data, as_weights, check_resolvable, row_index
+from kmcore._input import Data, check_resolvable
 from kmcore._memory import require_memory
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import check_int
@@ -26,17 +26,12 @@ def source_to_cluster(
 ) -> tuple[MemoryDataset, int]:
     """Return the checked rows and number of clusters."""
     count = check_int("n_clusters", n_clusters, 1)
-    metric_name = check_kmeans_metric(metric)
-    threads = thread_limit(n_threads)
-    data = as_data(X, threads)
-    check_enough_rows(data, count)
-    source = MemoryDataset(
-        data, as_weights(sample_weight, data.shape[0], index=row_index(X)), metric_name, threads
+    dataset = MemoryDataset.of(
+        X, sample_weight, check_kmeans_metric(metric), thread_limit(n_threads)
     )
-    check_resolvable(source.data)
-    if source.weights is not None and not source.weights.any():
-        raise ValueError(_NO_DIRECTION)
-    return source, count
+    check_enough_rows(dataset.data, count)
+    _check_values(dataset)
+    return dataset, count
 
 
 def rows_to_cluster(
@@ -45,24 +40,25 @@ def rows_to_cluster(
     sample_weight: Any,
     metric: object,
     limits: Limits,
-    prepare: Callable[[ChunkedDataset], None] | None = None,
+    reserve: Callable[[Dataset], None] | None = None,
 ) -> tuple[Dataset, int]:
-    """Do the same for a caller that can read in blocks. `prepare` reserves before any are read."""
-    if reads_in_blocks(X, limits.memory):
-        count = check_int("n_clusters", n_clusters, 1)
-        X = open_rows(X, sample_weight, check_kmeans_metric(metric), limits, count)
-        if isinstance(X, ChunkedDataset):
-            check_enough_rows(X.data, count)
-            if prepare:
-                prepare(X)
-            else:
-                X.reserve(count)
-            X.survey()
-            check_resolvable(X.data)
-            if not X.has_weight:
-                raise ValueError(_NO_DIRECTION)
-            return X, count
-    return source_to_cluster(X, n_clusters, sample_weight, metric, limits.n_threads)
+    """Do the same for a caller that takes any `Dataset`. `reserve` runs before the scan."""
+    count = check_int("n_clusters", n_clusters, 1)
+    dataset = open_dataset(X, sample_weight, metric, limits).persist(count)
+    check_enough_rows(dataset.data, count)
+    if reserve:
+        reserve(dataset)
+    else:
+        dataset.reserve(count)
+    dataset.scan()
+    _check_values(dataset)
+    return dataset, count
+
+
+def _check_values(dataset: Dataset) -> None:
+    check_resolvable(dataset.data)
+    if not dataset.has_weight:
+        raise ValueError(_NO_DIRECTION)
 
 
 def check_enough_rows(data: Data, count: int) -> None:

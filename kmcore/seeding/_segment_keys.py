@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from kmcore._data import group_means_by, heaviest_weight, largest, new_tag
+from kmcore._data import group_means, heaviest_weight, largest, new_tag
 from kmcore._input import Csr
 from kmcore._native import engine
 
@@ -60,7 +60,7 @@ def key_for(passes: Dataset, name: str) -> Key:
         return _Measure(np.zeros(n_columns), np.ones(n_columns), new_tag())
     if name == "distance":
         return _Measure(passes.map_reduce(_column_minima, np.minimum), None, new_tag())
-    mean = group_means_by(passes, _one_group, 1)[0]
+    mean = group_means(passes, _one_group, 1)[0]
     return _Measure(mean, _principal_direction(passes, mean), new_tag())
 
 
@@ -87,7 +87,7 @@ def _principal_direction(passes: Dataset, mean: NDArray[np.float64]) -> NDArray[
         reaches = passes.map_reduce(_reaches, largest, pulls)
         if not (reaches > 0).all():
             break  # The rows differ by no more than the rounding of their mean.
-        below, above = group_means_by(passes, functools.partial(_sides, pulls, reaches.max()), 2)
+        below, above = group_means(passes, functools.partial(_sides, pulls, reaches.max()), 2)
         step = above - below
         if not step.any():
             break

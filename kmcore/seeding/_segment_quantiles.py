@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._data import ChunkedDataset, add, exact_sum, float_as_cost
+from kmcore._data import add, exact_sum, float_as_cost
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -80,7 +80,7 @@ class Line:
         """Return the place of the row that covers each target, and where it begins and ends."""
         if len(targets) == 0:
             return np.empty(0, complex), np.empty(0, np.int64), np.empty(0, np.int64)
-        if isinstance(self._passes, ChunkedDataset):
+        if not self._passes.is_one_chunk:
             places = self._search(targets)
             before, after = self._before(np.stack((places, places + 1j), axis=1)).T
             return places, before, after

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._data import Limits, group_means_by, largest
+from kmcore._data import Limits, group_means, largest
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice
 from kmcore.seeding._rows import rows_to_cluster
@@ -121,7 +121,7 @@ def means_by_key(passes: Dataset, key: Key, n_clusters: int) -> NDArray[Any]:
     # Scale each run's weights exactly, so that a light run does not vanish beside a heavy one.
     _, exponents = np.frexp(passes.map_reduce(_heaviest_of_runs, largest, key, line.starts))
     rule = functools.partial(_runs, key, line.starts, exponents)
-    means = group_means_by(passes, rule, line.n_runs)
+    means = group_means(passes, rule, line.n_runs)
     return means[np.arange(n_clusters) % line.n_runs].astype(passes.data.dtype, copy=False)
 
 

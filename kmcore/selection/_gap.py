@@ -140,7 +140,7 @@ def _box_like(source: MemoryDataset) -> _Box:
     n_rows, n_columns = data.shape
     require_memory(32 * n_rows * n_columns, "The gap statistic")
     weights = np.ones(n_rows) if source.weights is None else source.weights
-    mean = group_means(data, None, 1, source.weights, threads)[0]
+    mean = group_means(source)[0]
     offsets = (dense_rows(source) - mean) * np.sqrt(weights / math.fsum(weights))[:, None]
     length = math.sqrt(math.fsum(mean * mean)) if source.metric == "cosine" else 0
     if length == 0:

@@ -102,7 +102,7 @@ def _has_two_lumps(source: MemoryDataset) -> bool:
 
 
 def _has_far_rows(source: MemoryDataset) -> bool:
-    mean = group_means(source.data, None, 1, source.weights, source.n_threads)
+    mean = group_means(source)
     squares = np.sort(engine.distances_to(source.rows, mean, None, source.n_threads))[::-1]
     largest = squares[: 1 + min(_FEW, len(squares) // 4)]
     falls = -np.diff(engine.logarithms(largest[largest > 0])) / 2

@@ -16,7 +16,7 @@ import kmcore
 from containers import blobs, fit
 from kmcore import KMeans, MiniBatchKMeans, SeededKMeans
 from kmcore._data._chunked import _waiting
-from kmcore._data._distributed import _runner
+from kmcore._data._dask import _runner
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")

@@ -11,7 +11,7 @@ import adversary
 import kmcore
 import reference
 from adversary import KINDS, forced
-from kmcore._data import group_means
+from kmcore._data import MemoryDataset, group_means
 from kmcore._input import as_data
 from kmcore._native import engine
 
@@ -38,7 +38,12 @@ def test_means_and_inertia_are_exact(kind, dtype, weighting):
     for isa in engine.instruction_sets():
         with forced(isa):
             for rows in (X, scipy.sparse.csr_array(X)):
-                assert_array_equal(group_means(as_data(rows, 1), labels, 3, weights, 1), means)
+                assert_array_equal(
+                    group_means(
+                        MemoryDataset(as_data(rows, 1), weights, "euclidean", 1), labels, 3
+                    ),
+                    means,
+                )
             assert kmcore.KMeans.from_centers(means).score(X, sample_weight=weights) == -inertia
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from kmcore._data._assigner import Farthest, largest_distinct, misfits
 from kmcore._data._chunk import Tag, add, new_tag
-from kmcore._data._chunked._slices import write
+from kmcore._data._slices import write
 from kmcore._data._totals import Totals
 from kmcore._native import engine
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
+    from kmcore._data._assigner import Initialization
     from kmcore._data._chunk import Chunk
     from kmcore._data._chunked._dataset import ChunkedDataset
     from kmcore._data._chunked._partition import Partition, PartitionChunk
@@ -50,13 +51,19 @@ class _Misfits(NamedTuple):
 
 
 class ChunkedAssigner:
-    """An `Assigner` over a `ChunkedDataset`."""
+    """The `DatasetAssigner` for rows that are read in chunks."""
 
     _centers: NDArray[np.float64]
 
     def __init__(self, stream: ChunkedDataset, algorithm: str, passes: int) -> None:
         self._stream = stream
         self._settings = _Settings(new_tag(), stream.sum_format, stream.sample, algorithm, passes)
+
+    def adopt(self, start: Initialization) -> None:
+        """Do nothing: a seeding's labels stay in the caches of the chunks."""
+
+    def fills_clusters(self, centers: NDArray[np.float64]) -> bool:
+        return len(self.step(centers).empty_clusters()) == 0
 
     def step(self, centers: NDArray[np.float64]) -> Totals:
         self._centers = centers
@@ -68,9 +75,8 @@ class ChunkedAssigner:
         merge = functools.partial(_worst_of, count)
         return Farthest(*self._stream.run(_farthest, merge, self._centers, count)[:3])
 
-    def labels(self) -> NDArray[np.int32]:
-        """Return none. Those of the best run alone are wanted, and `write_labels` gives them."""
-        return np.empty(0, np.int32)
+    def labels(self) -> None:
+        return None
 
     def cost(self, point: NDArray[np.float64] | None = None) -> int:
         if point is None:

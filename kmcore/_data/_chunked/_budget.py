@@ -103,6 +103,10 @@ class Budget(NamedTuple):
         """Return this budget less what the reader holds, or less a quarter if that is smaller."""
         return self._replace(reader_bytes=min(held, self.limit // 4))
 
+    def with_results(self, n_bytes: int) -> Budget:
+        """Return this budget for rows that each have a result of so many bytes beside them."""
+        return self._replace(n_columns=self.n_columns + n_bytes // self.dtype.itemsize)
+
     @property
     def row_bytes(self) -> int:
         """The size of a row as the engine reads it."""

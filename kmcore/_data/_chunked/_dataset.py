@@ -1,32 +1,50 @@
-"""Rows that are read in blocks, as a whole."""
+"""The chunked form of `Dataset`: out-of-core rows, read a chunk at a time under a memory limit.
+
+It serves memmaps, HDF5 datasets, Zarr arrays and anything else that gives slices of rows, and plain
+arrays under a ``memory_limit``. `open_dataset` makes it, and `DaskDataset` extends it. A `Runner`
+runs its passes, and `predict` reads each chunk once and keeps none.
+"""
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from kmcore._data._chunk import heaviest_weight
-from kmcore._data._chunked._dask import with_heights, with_sizes
+from kmcore._data._chunked._assigner import ChunkedAssigner, write_labels
+from kmcore._data._chunked._budget import Budget
+from kmcore._data._chunked._dask_arrays import with_sizes
+from kmcore._data._chunked._labels import ClassColumn
 from kmcore._data._chunked._partition import PartitionChunk, Terms, fold_blocks
-from kmcore._data._dataset import Dataset, exponent_of
+from kmcore._data._chunked._runner import LocalRunner
+from kmcore._data._dataset import Dataset
 from kmcore._data._memory import MemoryDataset, take_dense
+from kmcore._data._slices import MAPPED_AROUND, Slices, check_rows, cut, write
 from kmcore._data._totals import SumFormat, WeightRange
-from kmcore._input import Data, as_weights
+from kmcore._data._units import exponent_of
+from kmcore._input import Data, as_data, as_weights
 from kmcore._input._data import LARGEST_MAGNITUDE
+from kmcore._input._dense import check_unmasked
 from kmcore._input._lazy_arrays import is_lazy_array
 from kmcore._input._rules import REAL_KINDS, float_types
 from kmcore._input._weights import check_some_weight
+from kmcore._memory import format_bytes
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
 
     from numpy.typing import NDArray
 
     from kmcore._data._chunk import Chunk, T
+    from kmcore._data._chunked._budget import Limits
     from kmcore._data._chunked._runner import Runner
+    from kmcore._data._dataset import ClustersOfRows, Predictor
+    from kmcore._data._output import Output
+    from kmcore._input import Labels
 
 # So many rows, evenly spaced, tell the engine where the data lies.
 _SAMPLE_ROWS = 128
@@ -43,40 +61,79 @@ class _Survey(NamedTuple):
 
 
 class ChunkedDataset(Dataset):
-    """A `Dataset` that is also `Dataset`. Only `fold` works before `survey` has been called.
+    """Rows that are read by slices. Making one reads nothing.
 
     Attributes
     ----------
-    given : object
-        What the user passed.
+    data : Data
+        Its ``values`` are the user's container, and its range is unknown until `scan`.
     sample : ndarray
-        A few rows, as the engine reads them.
+        A few evenly spaced rows that `scan` has kept, as the engine reads them.
     """
 
-    sum_format: SumFormat
+    is_one_chunk = False
     sample: NDArray[Any]
-    is_weighted: bool
-    has_weight: bool
+    _runner: Runner
+    _statistics: _Survey
 
-    def __init__(
-        self, given: Any, runner: Runner, shape: tuple[int, int], sample_weight: Any, n_threads: int
-    ) -> None:
-        self.given = given
-        self._runner, self.metric, self.n_threads = runner, runner.budget.metric, n_threads
-        self.data = Data(
-            given, float_types(runner.budget.dtype)[1], shape, None, LARGEST_MAGNITUDE, math.inf
+    def __init__(self, X: Any, sample_weight: Any, metric: str, limits: Limits) -> None:
+        check_rows(X)
+        self.inputs, self.metric, self.n_threads = (X, sample_weight), metric, limits.n_threads
+        dtype, shape = float_types(np.dtype(X.dtype))[1], (X.shape[0], int(X.shape[1]))
+        self.data = Data(X, dtype, shape, None, LARGEST_MAGNITUDE, math.inf)
+        self._limits, self._terms, self._result_bytes, self._spare_bytes = limits, Terms(), 0, 0
+
+    def persist(self, n_clusters: int) -> Dataset:
+        (X, sample_weight), (rows, budget) = self.inputs, self._open()
+        needed = budget.array_bytes(budget.n_rows) + budget.center_bytes(n_clusters)
+        if needed + budget.reader_bytes > budget.limit:
+            return self._start(LocalRunner(rows, budget, self.n_threads), budget.n_rows)
+        is_ready = rows.is_array and (not rows.is_scattered or X.flags.f_contiguous)
+        loaded = self._in_memory(X if is_ready else _read_all(rows, budget), sample_weight)
+        loaded.inputs = self.inputs
+        return loaded
+
+    def reserve(self, n_clusters: int, holds_labels: bool = False) -> None:
+        self._terms = self._terms._replace(n_clusters=n_clusters)
+        if holds_labels:
+            self._result_bytes = 4 * self.data.shape[0]
+            self._require(f"{n_clusters} centers, the labels", ", or send the labels to out=")
+        else:
+            self._require(f"{n_clusters} centers", "")
+
+    def reserve_rows(self, count: int, what: str) -> None:
+        if self._runner.is_local:
+            self._spare_bytes = max(self._spare_bytes, self._runner.budget.array_bytes(count))
+            self._require(f"The centers, {what}", "")
+
+    def require_in_memory(self, what: str, advice: str) -> None:
+        raise ValueError(f"{what} needs its rows in memory, but X is read in chunks. {advice}")
+
+    def scan(self) -> None:
+        n_rows = self.data.shape[0]
+        count = min(_SAMPLE_ROWS, self._runner.block_rows, n_rows)
+        found = self.map_reduce(_survey, _merge_surveys, np.arange(count) * n_rows // count)
+        self.data = self.data._replace(largest=found.largest, smallest=found.smallest)
+        self._terms = self._terms._replace(
+            has_zero_rows=found.has_zero_rows, value_range=(found.smallest, found.largest)
         )
-        self._terms, self._result_bytes, self._spare_bytes = Terms(), 0, 0
-        if sample_weight is not None:
-            place = self.attach(_sliceable(sample_weight, shape[0]), "sample_weight")
-            self._terms = Terms(weights_at=place)
-            check_some_weight(heaviest := self.map_reduce(heaviest_weight, max))
-            self.weight_exponent = exponent_of(heaviest)
-            self._terms = Terms(weights_at=place, weight_exponent=self.weight_exponent)
+        self._statistics, self.zero_rows_cost = found, found.zero_rows_cost
+        self.sample = np.concatenate([found.sample.pop(first) for first in sorted(found.sample)])
 
-    def sized(self, X: Any) -> Any:
-        """Return the Dask array that was opened, with the sizes that its chunks proved to have."""
-        return with_heights(X, self._runner.heights)
+    @functools.cached_property
+    def sum_format(self) -> SumFormat:
+        return self.sum_format_for(self._statistics.weights if self.is_weighted else None)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self._terms.has_zero_rows or self._terms.weights_at is not None
+
+    @property
+    def has_weight(self) -> bool:
+        return self._statistics.weights.lightest < math.inf
+
+    def loses_weights(self) -> bool:
+        return self._statistics.loses_weights
 
     def attach(self, values: Any, name: str) -> int:
         """Add an array of one value a row, and return its place for `PartitionChunk.column`."""
@@ -95,51 +152,18 @@ class ChunkedDataset(Dataset):
     def map_reduce(self, task: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
         return self.run(fold_blocks, merge, task, merge, *arguments)
 
-    def reserve(self, n_clusters: int, holds_labels: bool = False) -> None:
-        """Make room for so many centers and, if asked, for an array of all labels."""
-        self._terms = self._terms._replace(n_clusters=n_clusters)
-        self._result_bytes = 4 * self.data.shape[0] * holds_labels
-        if self._result_bytes:
-            self._require(f"{n_clusters} centers, the labels", ", or send the labels to out=")
-        else:
-            self._require(f"{n_clusters} centers", "")
+    def assigner(self, algorithm: str, passes: int) -> ChunkedAssigner:
+        return ChunkedAssigner(self, algorithm, passes)
 
-    def reserve_rows(self, count: int, what: str) -> None:
-        """Make room for a fit on so many rows in the caller's memory."""
-        if self._runner.is_local:
-            self._spare_bytes = max(self._spare_bytes, self._runner.budget.array_bytes(count))
-            self._require(f"The centers, {what}", "")
-
-    def spare_rows(self) -> int:
-        """Return how many rows the caller can hold in half of the room that is left."""
-        budget = self._runner.budget
-        room = budget.room(self._runner.block_rows, self._terms.needed)
-        return max(0, room // 2) // budget.array_bytes(1)
-
-    def survey(self) -> None:
-        """Check every row, and learn the range of the values and the weights."""
-        n_rows = self.data.shape[0]
-        count = min(_SAMPLE_ROWS, self._runner.block_rows, n_rows)
-        found = self.map_reduce(_survey, _merge_surveys, np.arange(count) * n_rows // count)
-        self.data = self.data._replace(largest=found.largest, smallest=found.smallest)
-        self._terms = self._terms._replace(
-            has_zero_rows=found.has_zero_rows, value_range=(found.smallest, found.largest)
-        )
-        self.is_weighted = found.has_zero_rows or self._terms.weights_at is not None
-        self.has_weight = found.weights.lightest < math.inf
-        self.sum_format = self.sum_format_for(found.weights if self.is_weighted else None)
-        self.zero_rows_cost, self._loses_weights = found.zero_rows_cost, found.loses_weights
-        self.sample = np.concatenate([found.sample[first] for first in sorted(found.sample)])
-
-    def loses_weights(self) -> bool:
-        return self._loses_weights
+    def read_classes(self, y: Any) -> tuple[Labels, ClustersOfRows]:
+        column = ClassColumn.attach(self, y)
+        return column.labels, column.clusters
 
     def take(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Return some rows as points."""
         return np.asarray(self.subset(rows).data.values, np.float64)
 
     def subset(self, rows: NDArray[np.int64]) -> MemoryDataset:
-        """Return a copy of some rows. Only blocks that hold one are read."""
+        """Read only the chunks that hold one of the rows."""
         order = np.argsort(rows, kind="stable")
         parts = self.map_reduce(_pick, operator.ior, rows[order])
         values = np.empty((len(rows), self.data.shape[1]), self.sample.dtype)
@@ -150,7 +174,86 @@ class ChunkedDataset(Dataset):
             values[places] = part
             if weights is not None:
                 weights[places] = part_weights
-        return MemoryDataset.part_of(self, self.sum_format, values, weights)
+        return MemoryDataset.part_of(self, values, weights)
+
+    def prefetch_rows(self) -> int:
+        """Return as many rows as fit in half of the room that is left."""
+        budget = self._runner.budget
+        room = budget.room(self._runner.block_rows, self._terms.needed)
+        return max(0, room // 2) // budget.array_bytes(1)
+
+    def load(self) -> MemoryDataset:
+        self.reserve_rows(self.data.shape[0], "a batch of all rows")
+        return self.subset(np.arange(self.data.shape[0], dtype=np.int64))
+
+    def as_array_like(self) -> Any:
+        return self.inputs[0]
+
+    def to_array(self) -> NDArray[Any]:
+        """Return all rows as they are stored, if there is room for a fit on them."""
+        rows, budget = self._open()
+        if (needed := budget.array_bytes(budget.n_rows) + budget.reader_bytes) > budget.limit:
+            raise MemoryError(
+                f"X as one batch needs {format_bytes(needed)}, but memory_limit allows "
+                f"{format_bytes(budget.limit)}. Pass it in slices, or to fit, which reads in chunks."
+            )
+        return _read_all(rows, budget)
+
+    def predict(self, predictor: Predictor, centers: NDArray[Any], *outputs: Output) -> list[Any]:
+        rows, budget = self._open()
+        for output in outputs:
+            output.check(budget.n_rows, len(centers), *self.inputs)
+        sizes = [np.dtype((output.dtype, output.shape)).itemsize for output in outputs]
+        held = sum(size for size, output in zip(sizes, outputs, strict=True) if output.out is None)
+        block_rows = budget.with_results(sum(sizes)).block_rows(rows.chunk_rows)
+        budget.require(
+            block_rows,
+            budget.center_bytes(len(centers)) + held * budget.n_rows,
+            f"{len(centers)} centers, the answers",
+            ", or send the answers to out=" if held else "",
+        )
+        results = [
+            np.empty((budget.n_rows, *shape), dtype) if out is None else out
+            for dtype, shape, out in outputs
+        ]
+        Prediction(predictor, centers, self.metric, block_rows, self.n_threads).fill(results, rows)
+        return results
+
+    def labels(self, centers: NDArray[np.float64], known: NDArray[Any] | None, out: Any) -> Any:
+        out = np.empty(self.data.shape[0], np.int32) if out is None else out
+        write_labels(self, centers, out)
+        return out
+
+    def _largest_magnitude(self, enough: float) -> float:
+        (rows, budget), largest = self._open(), 0.0
+        for start, stop in cut(0, budget.n_rows, budget.block_rows(rows.chunk_rows)):
+            data = as_data(rows.read(start, stop), self.n_threads, "X", start)
+            rows.release(start, stop)
+            if (largest := max(largest, data.largest)) >= enough:
+                break
+        return largest
+
+    def _open(self) -> tuple[Slices, Budget]:
+        """Return the rows for this process to read, and their budget."""
+        X = self.inputs[0]
+        budget = Budget.of(self._limits.memory, X, self.metric)
+        if isinstance(X, np.memmap):
+            budget = budget.beside_reader(min(2 * MAPPED_AROUND, X.nbytes))
+        return Slices(X, "X"), budget
+
+    def _in_memory(self, rows: NDArray[Any], sample_weight: Any) -> MemoryDataset:
+        return MemoryDataset.of(rows, sample_weight, self.metric, self.n_threads)
+
+    def _start(self, runner: Runner, n_rows: int) -> Self:
+        """Hand the passes to this runner, and check the weights in the first."""
+        self._runner, self.data = runner, self.data._replace(shape=(n_rows, self.data.shape[1]))
+        if (sample_weight := self.inputs[1]) is not None:
+            place = self.attach(_sliceable(sample_weight, n_rows), "sample_weight")
+            self._terms = Terms(weights_at=place)
+            check_some_weight(heaviest := self.map_reduce(heaviest_weight, max))
+            self.weight_exponent = exponent_of(heaviest)
+            self._terms = Terms(weights_at=place, weight_exponent=self.weight_exponent)
+        return self
 
     def _require(self, what: str, advice: str) -> None:
         budget = self._runner.budget
@@ -159,6 +262,36 @@ class ChunkedDataset(Dataset):
         self._terms = self._terms._replace(
             needed=self._spare_bytes + (0 if budget.is_default else needed)
         )
+
+
+class Prediction(NamedTuple):
+    """A predictor with all that it needs to run on some rows, here or in a task of Dask's."""
+
+    predictor: Predictor
+    centers: NDArray[Any]
+    metric: str
+    block_rows: int
+    n_threads: int
+
+    def fill(self, results: Sequence[Any], rows: Slices, origin: int = 0) -> None:
+        """Write the results for these rows, the first of which is row `origin` of X."""
+        for start, stop in cut(origin, origin + rows.shape[0], self.block_rows):
+            found = self._predict(as_data(rows.read(start, stop), self.n_threads, "X", start))
+            rows.release(start, stop)
+            for result, part in zip(results, found if len(results) > 1 else [found], strict=True):
+                write(result, start - origin, part)
+
+    def _predict(self, data: Data) -> Any:
+        return self.predictor(MemoryDataset(data, None, self.metric, self.n_threads), self.centers)
+
+
+def _read_all(rows: Slices, budget: Budget) -> NDArray[Any]:
+    array = np.empty(rows.shape, rows.dtype)
+    for start, stop in cut(0, len(array), budget.block_rows(rows.chunk_rows)):
+        chunk = rows.read(start, stop)
+        check_unmasked(chunk, "X", start)
+        array[start:stop] = chunk
+    return array
 
 
 def _sliceable(weights: Any, n_rows: int) -> Any:

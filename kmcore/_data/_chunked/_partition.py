@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._data._chunked._budget import Budget, Shares
-from kmcore._data._dataset import engines_weights
 from kmcore._data._memory import MemoryDataset
+from kmcore._data._units import engines_weights
 from kmcore._input import Data, as_data
 from kmcore._input._dense import from_array
 from kmcore._input._weights import block_of_weights
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._data._chunk import T
-    from kmcore._data._chunked._slices import Slices
+    from kmcore._data._slices import Slices
 
 
 class Span(NamedTuple):
@@ -122,7 +122,7 @@ class PartitionChunk:
 
     def read_weights(self, as_given: bool = False) -> NDArray[np.float64] | None:
         if self.terms.has_zero_rows or self._source is not None:
-            return self.read().given_weights() if as_given else self.read().weights
+            return self.read().read_weights(as_given)
         given = self._given_weights()
         if as_given or given is None:
             return given

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Protocol
 
-from kmcore._data._chunked._dask import as_slices
+from kmcore._data._chunked._dask_arrays import as_slices
 from kmcore._data._chunked._partition import Partition, Span
-from kmcore._data._chunked._slices import cut
+from kmcore._data._slices import cut
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from kmcore._data._chunk import T
     from kmcore._data._chunked._budget import Budget
     from kmcore._data._chunked._partition import Terms
-    from kmcore._data._chunked._slices import Slices
+    from kmcore._data._slices import Slices
 
 
 class Runner(Protocol):
@@ -24,15 +24,12 @@ class Runner(Protocol):
     ----------
     budget : Budget
         That of the partition with the least.
-    heights : tuple of int
-        Of a Dask array's chunks.
     is_local : bool
         Whether the partitions share the caller's memory.
     """
 
     budget: Budget
     block_rows: int
-    heights: tuple[int, ...]
     is_local: bool
 
     def attach(self, values: Any, name: str) -> int:
@@ -51,7 +48,6 @@ class LocalRunner:
 
     def __init__(self, rows: Slices, budget: Budget, n_threads: int) -> None:
         self.budget, self.block_rows = budget, budget.block_rows(rows.chunk_rows)
-        self.heights = rows.heights
         spans = [Span(start, stop, 0) for start, stop in cut(0, budget.n_rows, self.block_rows)]
         self._partition, self._arrays = Partition(spans, budget, n_threads), [rows]
 

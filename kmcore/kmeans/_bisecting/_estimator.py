@@ -13,16 +13,16 @@ from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import COUNT, FLAG, Rule, Rules, as_seed, choice
 from kmcore._progress import progress
-from kmcore.kmeans._base import CenterModel, warn_if_empty
+from kmcore.kmeans._base import warn_if_empty
 from kmcore.kmeans._bisecting._tree import STRATEGIES, Splitter, Tree
+from kmcore.kmeans._center_model import CenterModel
 from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._rows import source_to_cluster
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import MemoryDataset
-    from kmcore.kmeans._queries import RowAnswer
+    from kmcore._data import MemoryDataset, Predictor
 
 # The engine lists the rows of a cluster as int32.
 _MOST_ROWS = 2**31 - 1
@@ -217,7 +217,7 @@ class BisectingKMeans(CenterModel):
         """
         return super().predict(X, out=out)
 
-    def _labelling(self) -> RowAnswer:
+    def _labelling(self) -> Predictor:
         if self.polished_:
             return super()._labelling()
         # These are copies, since the answer may be lazy.

@@ -304,7 +304,7 @@ class ConstrainedKMeans(ClassModel):
         -------
         ndarray of int32, shape (n_samples,)
         """
-        source, centers = self._query(X, sample_weight)
+        source, centers = self._query_in_memory(X, sample_weight)
         count = len(centers)
         check_aligned(X=X, size_weight=size_weight)
         sizes = self._read_sizes(
@@ -371,7 +371,7 @@ def _is_auto(weight: object) -> bool:
 
 
 def _auto_weight(source: MemoryDataset) -> float:
-    mean = group_means(source.data, None, 1, source.weights, source.n_threads)
+    mean = group_means(source)
     count = source.data.shape[0] if source.weights is None else np.count_nonzero(source.weights)
     spread = cost_as_float(source.cost(mean, None)) / int(count)
     return min(source.in_users_units(spread), np.finfo(np.float64).max.item())

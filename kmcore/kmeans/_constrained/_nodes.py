@@ -92,8 +92,9 @@ def _means(
     if not isinstance(data.values, Csr):
         labels, factors = np.full(data.shape[0], -1, np.int32), np.zeros(data.shape[0])
         labels[rows], factors[rows] = groups, weights
-        uniform = source.weights is None
-        return group_means(data, labels, count, None if uniform else factors, source.n_threads)
+        return group_means(
+            source if source.weights is None else source.reweighted(factors), labels, count
+        )
     members: Any = source.subset(rows).data.values
     lengths, n_columns = np.diff(members.indptr), data.shape[1]
     cells = np.repeat(groups.astype(np.int64), lengths) * n_columns + members.indices

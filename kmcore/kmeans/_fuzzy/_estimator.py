@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._data import MemoryAssigner, cost_as_float, group_means, reads_in_blocks
+from kmcore._data import MemoryAssigner, cost_as_float, group_means, look_up
 from kmcore._errors import warn_convergence, warn_few_clusters
 from kmcore._input import as_known_labels, row_index
 from kmcore._lloyd import CallbackRunner, assign_and_relocate
@@ -16,7 +16,7 @@ from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import AUTO, COUNT, NON_NEGATIVE, NONE, Rules, as_seed, real
 from kmcore._progress import progress
-from kmcore.kmeans._base import CenterModel
+from kmcore.kmeans._center_model import CenterModel
 from kmcore.kmeans._fuzzy._fuzzifier import MOST_HALVINGS, first_fuzzifier, halved, ran_together
 from kmcore.kmeans._fuzzy._loop import FuzzyRun, fuzzy_c_means
 from kmcore.seeding._initializer import Initializer
@@ -172,9 +172,7 @@ class FuzzyCMeans(CenterModel):
         classes = class_means(source, clusters)
         known = clusters if len(labels.classes) and self.label_weight > 0 else None
         starts = Initializer(self.init, self.n_init, self.n_local_trials, count, classes)
-        scatter = source.cost(
-            group_means(source.data, None, 1, source.weights, source.n_threads), None
-        )
+        scatter = source.cost(group_means(source), None)
         threshold = self._threshold(source, scatter)
         seed, given = as_seed(self.random_state), None if isinstance(params.m, str) else params.m
         m = first_fuzzifier(source) if given is None else given
@@ -203,19 +201,15 @@ class FuzzyCMeans(CenterModel):
     @guards_files
     def predict_proba(self, X: Any) -> Any:
         """Return each row's membership in each cluster, in the float type of `X`."""
-        if reads_in_blocks(X, self.memory_limit):
-            query = self._block_query(X)
-            return query.matrix(X, functools.partial(_memberships, self.m_))
-        source, centers = self._query(X)
-        return _memberships(self.m_, source, centers)
+        return self._predict_matrix(X, functools.partial(_memberships, self.m_))
 
     def predict_classes(self, X: Any) -> Any:
         """Return the class of each row's nearest center, as `SeededKMeans` does."""
-        return self._classes_of(self.predict(X), self.cluster_classes_)
+        return look_up(self.cluster_classes_, self.predict(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the objective of these rows, so that more is better. `y` is ignored."""
-        source, centers = self._query(X, sample_weight)
+        source, centers = self._query_in_memory(X, sample_weight)
         objective = self._passes(source, None, self.m_).objective(centers.astype(np.float64))
         return -source.in_users_units(objective)
 

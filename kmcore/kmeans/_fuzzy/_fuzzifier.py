@@ -57,7 +57,7 @@ def _above_one(excess: float) -> float:
 def _largest_eigenvalue(source: MemoryDataset) -> float:
     """Return λ by the power method, for dense and sparse rows alike, or 0 if all are equal."""
     n_rows, n_threads = source.data.shape[0], source.n_threads
-    mean = group_means(source.data, None, 1, source.weights, n_threads)
+    mean = group_means(source)
     lengths = np.sqrt(engine.distances_to(source.rows, mean, None, n_threads))
     weights = np.where(lengths > 0, 1.0 if source.weights is None else source.weights, 0)
     if not weights.any():
@@ -82,7 +82,7 @@ def _combination(
     signs, sizes = (factors < 0).astype(np.int32), np.abs(factors)
     if not sizes.any():
         return np.zeros(mean.shape[1])
-    offsets = group_means(source.data, signs, 2, sizes, source.n_threads) - mean
+    offsets = group_means(source.reweighted(sizes), signs, 2) - mean
     positive, negative = np.bincount(signs, sizes, 2)
     combination: NDArray[np.float64] = positive * offsets[0] - negative * offsets[1]
     return combination
@@ -97,7 +97,7 @@ def ran_together(source: MemoryDataset, centers: NDArray[np.float64]) -> bool:
     used = np.bincount(labels, source.weights, len(centers)) > 0
     if np.count_nonzero(used) < 2:
         return False
-    means = group_means(source.data, labels, len(centers), source.weights, n_threads)[used]
+    means = group_means(source, labels, len(centers))[used]
     centers = centers[used]
     _, squares = engine.nearest(engine.Rows(centers), centers, 2, n_threads)
     return bool((squares[:, 1] < np.square(means - centers).sum(axis=1)).any())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._data import MemoryAssigner
+from kmcore._data import MemoryAssigner, MemoryDataset
 from kmcore._errors import NO_MORE_ROWS, warn_few_clusters
 from kmcore._estimator import Clusterer, derived
 from kmcore._estimator._nested import ESTIMATOR
@@ -21,7 +21,6 @@ from kmcore._threads import thread_limit
 from kmcore.kmeans._guided._initialization import guess_classes, seed_classes
 from kmcore.kmeans._guided._label_propagation import merge
 from kmcore.kmeans._guided._links import N_NEAREST, link_strengths, shared_weight
-from kmcore.kmeans._queries import pair_up
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
 if TYPE_CHECKING:
@@ -176,9 +175,8 @@ class GuidedKMeans(Clusterer):
         """Return the cluster of each row's nearest sub-cluster."""
         threads = thread_limit(self.n_threads)
         data = self._check_rows(X, threads)
-        source, centers = pair_up(
-            data, None, self.subcluster_centers_, "subcluster_centers_", "euclidean", threads
-        )
+        source = MemoryDataset(data, None, "euclidean", threads)
+        centers = source.check_centers(self.subcluster_centers_, "subcluster_centers_")
         return self.subcluster_labels_[source.label(centers)]
 
     def predict_classes(self, X: Any) -> NDArray[Any]:

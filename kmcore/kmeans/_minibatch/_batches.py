@@ -10,9 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._data import (
-    ChunkedAssigner,
-    ChunkedDataset,
-    MemoryAssigner,
     MemoryDataset,
     cost_as_float,
     exact_sum,
@@ -57,10 +54,10 @@ class Batch(NamedTuple):
 
 
 class Labelling(NamedTuple):
-    """Final centers, the labels of rows in memory, the inertia, and the clusters left empty."""
+    """Final centers, the labels if the assigner holds them, the inertia, and the clusters left empty."""
 
     centers: NDArray[np.float64]
-    labels: NDArray[np.int32]
+    labels: NDArray[np.int32] | None
     inertia: float
     n_empty: int
 
@@ -86,10 +83,7 @@ class Reader:
     @functools.cached_property
     def whole(self) -> Batch:
         """All the rows, in memory."""
-        source = self._source
-        if isinstance(source, ChunkedDataset):
-            source.reserve_rows(self.n_rows, "a batch of all rows")
-            source = source.subset(np.arange(self.n_rows, dtype=np.int64))
+        source = self._source.load()
         return Batch(source, source.weights, self.total)
 
     def scout(self, n_clusters: int, stream: int, size: int) -> None:
@@ -109,14 +103,13 @@ class Reader:
 
     def batches(self, seed: int, size: int, count: int) -> Iterator[Batch]:
         """Yield `count` draws of rows with replacement, or of all if they are no more than that."""
-        source, ahead = self._source, 1
+        source = self._source
         if size >= self.n_rows:
             yield from (self.whole for _ in range(count))
             return
-        if isinstance(source, ChunkedDataset):
-            wanted = max(_BATCHES_AHEAD, int(_SHARE_AHEAD * self.n_rows / size))
-            ahead = max(1, min(wanted, source.spare_rows() // size))
-            source.reserve_rows(ahead * size, "a batch")
+        wanted = max(_BATCHES_AHEAD, int(_SHARE_AHEAD * self.n_rows / size))
+        ahead = max(1, min(wanted, source.prefetch_rows() // size))
+        source.reserve_rows(ahead * size, "a batch")
         for first in range(0, count, ahead):
             steps = range(first, min(first + ahead, count))
             streams = [derive_key(seed, Purpose.BATCHES, step) for step in steps]
@@ -139,22 +132,23 @@ class Reader:
 
     def label(self, centers: NDArray[np.float64], refill: bool) -> Labelling:
         """Label all rows. With `refill`, centers without one move to those served worst."""
-        source, n_empty = self._source, 0
-        if isinstance(source, ChunkedDataset):
-            blocks = ChunkedAssigner(source, "lloyd", 1)
-            centers, totals = assign_and_relocate(blocks, centers)
-            inertia = source.inertia(blocks.cost())
-            return Labelling(centers, blocks.labels(), inertia, len(totals.empty_clusters()))
-        labels = source.label(centers)
-        if refill and not _all_occur(labels, source.weights, len(centers)):
-            assigner = MemoryAssigner(source, "auto", 1)
+        if (
+            not refill
+        ):  # Only `partial_fit` asks so, whose rows may be too few to repay an assigner.
+            source = self.whole.source
+            labels = source.label(centers)
+            return Labelling(centers, labels, source.inertia(source.cost(centers, labels)), 0)
+        assigner, n_empty = self._source.assigner("auto", 1), 0
+        if not assigner.fills_clusters(centers):
             centers, totals = assign_and_relocate(assigner, centers)
-            labels, n_empty = source.final_labels(assigner.labels()), len(totals.empty_clusters())
-        return Labelling(centers, labels, source.inertia(source.cost(centers, labels)), n_empty)
+            n_empty = len(totals.empty_clusters())
+        inertia = self._source.inertia(assigner.cost())
+        if (known := assigner.labels()) is not None:
+            self._source.final_labels(known)
+        return Labelling(centers, known, inertia, n_empty)
 
     def _as_source(self, rows: NDArray[np.int64], weights: NDArray[np.float64]) -> MemoryDataset:
-        if isinstance(self._source, ChunkedDataset):
-            self._source.reserve_rows(len(rows), f"a sample of {len(rows)} rows")
+        self._source.reserve_rows(len(rows), f"a sample of {len(rows)} rows")
         part = self._source.subset(rows)
         return MemoryDataset(
             part.data, None if self._sampler.is_even else weights, part.metric, part.n_threads
@@ -175,11 +169,3 @@ def _enough_of(seeds: NDArray[np.float64], sample: MemoryDataset) -> NDArray[np.
         ):
             count *= 2
     return seeds[:count]
-
-
-def _all_occur(labels: NDArray[np.int32], weights: NDArray[np.float64] | None, count: int) -> bool:
-    """Tell whether every cluster has a row of positive weight. A few rows often show it."""
-    return any(
-        np.bincount(labels[::step], None if weights is None else weights[::step], count).all()
-        for step in (1 + len(labels) // (1024 * count), 1)
-    )

@@ -11,21 +11,18 @@ import numpy as np
 from kmcore._data import Limits, cost_as_float, group_means, load_rows
 from kmcore._errors import warn_caller
 from kmcore._estimator import Schema, one_at_a_time, record
-from kmcore._input import as_weights, row_index
-from kmcore._input._lazy_arrays import is_lazy_array
 from kmcore._lloyd import CallbackRunner
 from kmcore._mappings import guards_files
 from kmcore._parameters import COUNT, FLAG, NON_NEGATIVE, NONE, Rules, as_seed, integer
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key
-from kmcore._threads import thread_limit
-from kmcore.kmeans._base import CenterModel, warn_if_empty
+from kmcore.kmeans._base import warn_if_empty
+from kmcore.kmeans._center_model import CenterModel
 from kmcore.kmeans._minibatch._batches import Labelling, Reader
 from kmcore.kmeans._minibatch._regrouping import step_and_regroup
 from kmcore.kmeans._minibatch._running_means import RunningMeans, Schedule
-from kmcore.kmeans._opening import Opening
-from kmcore.kmeans._queries import pair_up
 from kmcore.seeding._initializer import Initializer
+from kmcore.seeding._rows import rows_to_cluster
 
 if TYPE_CHECKING:
     from kmcore._data import Dataset, MemoryDataset
@@ -198,8 +195,7 @@ class MiniBatchKMeans(CenterModel):
         if out is not None and not self.compute_labels:
             raise ValueError("out would get no labels, since compute_labels is False.")
         limits = Limits.of(self.n_threads, self.memory_limit)
-        opening = Opening(X, out, limits, bool(self.compute_labels))
-        source, reader, means = self._begin(opening, sample_weight, schedule.batch_size)
+        source, reader, means = self._begin(X, sample_weight, out, limits, schedule.batch_size)
         size = min(schedule.batch_size, reader.n_rows)
         variance = schedule.tol and _mean_variance(reader.sample(means.seed, _VARIANCE_ROWS))
         callback = CallbackRunner(self.callback, source.data.dtype).for_restart(0)
@@ -211,7 +207,7 @@ class MiniBatchKMeans(CenterModel):
         warn_if_empty(source, len(means.centers), final.n_empty)
         state = _state(means, source.weight_exponent)
         if self.compute_labels:
-            state["labels_"] = opening.labels(source, final.centers, final.labels)
+            state["labels_"] = source.labels(final.centers, final.labels, out)
         self._store_fit(
             source.data,
             **state,
@@ -245,17 +241,11 @@ class MiniBatchKMeans(CenterModel):
             return self
         is_first = not self.__sklearn_is_fitted__()
         limits = Limits.of(self.n_threads, self.memory_limit)
-        X = (
-            load_rows(X, limits)
-            if is_lazy_array(X)
-            else np.asarray(X)
-            if isinstance(X, np.memmap)
-            else X
-        )
+        X = load_rows(X, limits)
         source: Dataset
         if is_first:
-            opening = Opening(X, None, limits._replace(memory=None))
-            source, reader, means = self._begin(opening, sample_weight, sys.maxsize)
+            unlimited = limits._replace(memory=None)
+            source, reader, means = self._begin(X, sample_weight, None, unlimited, sys.maxsize)
             exponent = source.weight_exponent
         else:
             source, means, exponent = self._resume(X, sample_weight)
@@ -291,14 +281,25 @@ class MiniBatchKMeans(CenterModel):
         return _SAMPLE_FACTOR * n_clusters
 
     def _begin(
-        self, opening: Opening, sample_weight: Any, batch_size: int
+        self, X: Any, sample_weight: Any, out: Any, limits: Limits, batch_size: int
     ) -> tuple[Dataset, Reader, RunningMeans]:
         """Check the first rows, find the start, and prepare to draw batches of this size."""
         n_clusters = int(self.n_clusters)
         starts = Initializer(self.init, self.n_init, None, n_clusters)
         n_starts = min(starts.count, _RANDOM_ATTEMPTS) if self.n_init == "auto" else starts.count
         size = self._sample_size(n_clusters)
-        source = opening.open(n_clusters, sample_weight, self.metric)
+
+        def reserve(dataset: Dataset) -> None:
+            dataset.reserve_labels(n_clusters, out)
+
+        source, _ = rows_to_cluster(
+            X,
+            n_clusters,
+            sample_weight,
+            self.metric,
+            limits,
+            reserve if self.compute_labels else None,
+        )
         reader, seed = Reader(source), as_seed(self.random_state)
 
         def sample(number: int) -> MemoryDataset:
@@ -319,12 +320,7 @@ class MiniBatchKMeans(CenterModel):
 
     def _resume(self, X: Any, sample_weight: Any) -> tuple[MemoryDataset, RunningMeans, int]:
         """Check a later chunk. Return it, a copy of the means, and the exponent of their unit."""
-        threads = thread_limit(self.n_threads)
-        data = self._check_rows(X, threads)
-        weights = as_weights(sample_weight, data.shape[0], index=row_index(X))
-        source, centers = pair_up(
-            data, weights, self.cluster_centers_, "cluster_centers_", self.metric, threads
-        )
+        source, centers = self._query_in_memory(X, sample_weight)
         fields = dict(self._progress_)
         if not len(centers) == len(fields["weights"]) == self.n_clusters:
             raise ValueError(
@@ -334,7 +330,7 @@ class MiniBatchKMeans(CenterModel):
             )
         if source.data.largest > float(np.finfo(centers.dtype).max):
             raise ValueError(
-                f"X reaches {data.largest:.3g}, beyond the range of {centers.dtype}, the type of "
+                f"X reaches {source.data.largest:.3g}, beyond the range of {centers.dtype}, the type of "
                 "the centers. Rescale the rows, or pass the first chunk as float64 too."
             )
         before = fields.pop("exponent")
@@ -362,7 +358,7 @@ def _label(reader: Reader, means: RunningMeans, refill: bool) -> Labelling:
 
 
 def _mean_variance(sample: MemoryDataset) -> float:
-    mean = group_means(sample.data, None, 1, sample.weights, sample.n_threads)
+    mean = group_means(sample)
     total = Reader(sample).total
     return cost_as_float(sample.cost(mean, None)) / total / sample.data.shape[1]
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._data import group_means
+from kmcore._data import MemoryDataset, group_means
 from kmcore._input import as_data
 from kmcore._lloyd import merge_pairs
 from kmcore._native import engine
@@ -85,7 +85,7 @@ def _regroup(means: RunningMeans, before: Summary, batch: Batch) -> None:
     source, count, threads = batch.source, len(means.centers), batch.source.n_threads
     seed = derive_key(means.seed, Purpose.REGROUPING, means.n_steps)
     labels = source.label(plusplus_start(source, count, check_trials(None, count), seed)[0].centers)
-    points = group_means(source.data, labels, count, source.weights, threads)
+    points = group_means(source, labels, count)
     masses = np.bincount(labels, batch.weights, count)
     squares = engine.distances_to(source.rows, points, labels, threads)
     within = math.fsum(squares if batch.weights is None else squares * batch.weights)
@@ -97,7 +97,11 @@ def _regroup(means: RunningMeans, before: Summary, batch: Batch) -> None:
     weights = np.bincount(groups, both.masses, count)
     if not weights.all():
         return
-    found = group_means(as_data(both.points, threads), groups, count, both.masses, threads)
+    found = group_means(
+        MemoryDataset(as_data(both.points, threads), both.masses, "euclidean", threads),
+        groups,
+        count,
+    )
     centers = source.as_centers(found, means.centers)
     cost, plain = (within + both.nearest(each, threads)[1] for each in (centers, means.centers))
     if cost < _WORTHWHILE * plain:

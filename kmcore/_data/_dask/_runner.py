@@ -17,12 +17,12 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kmcore._data._chunked._budget import Budget, Limits
-from kmcore._data._chunked._dask import chunk_ends, with_whole_rows
+from kmcore._data._chunked._dask_arrays import chunk_ends
 from kmcore._data._chunked._partition import Partition, Span
-from kmcore._data._chunked._slices import Slices, check_rows, check_slice, cut
 from kmcore._data._chunked._waiting import gather, wait_for
-from kmcore._data._distributed._futures import Futures
-from kmcore._data._distributed._placement import by_partition, by_worker
+from kmcore._data._dask._futures import Futures
+from kmcore._data._dask._placement import by_partition, by_worker
+from kmcore._data._slices import Slices, check_rows, check_slice, cut
 from kmcore._input._lazy_arrays import is_dask_array
 
 if TYPE_CHECKING:
@@ -58,12 +58,12 @@ class ClusterRunner:
     def __init__(self, client: Any, X: Any, metric: str, limits: Limits) -> None:
         self._client, self._futures, self._n_threads = client, Futures(client), limits.task_threads
         with self._futures.in_use():
-            self.X, futures = self._futures.persist(with_whole_rows(X), "X")
+            self.X, futures = self._futures.persist(X, "X")
             check_rows(self.X)
-            self.heights, self._ends = self.X.chunks[0], chunk_ends(self.X)
+            self._heights, self._ends = self.X.chunks[0], chunk_ends(self.X)
             self._whole = Budget.of(limits.memory, self.X, metric)
             self._kinds = [("X", self.X.shape[1:], self.X.dtype)]
-            self._arrays = {i: [future] for i, future in enumerate(futures) if self.heights[i]}
+            self._arrays = {i: [future] for i, future in enumerate(futures) if self._heights[i]}
             self._blocks: dict[int, list[tuple[int, int]]] = {}
             self._held: dict[str, list[int]] = {}
             self._stations: dict[str, list[_Station]] = {}
@@ -75,7 +75,7 @@ class ClusterRunner:
     def attach(self, values: Any, name: str) -> int:
         with self._futures.in_use():
             if is_lazy := is_dask_array(values):
-                _, futures = self._futures.persist(values.rechunk((self.heights,)), name)
+                _, futures = self._futures.persist(values.rechunk((self._heights,)), name)
             for worker, chunks in self._held.items():
                 for chunk in chunks:
                     rows, arrays = self._ends[chunk : chunk + 2], self._arrays[chunk]
@@ -141,7 +141,7 @@ class ClusterRunner:
 
     def _furnish(self, worker: str, about: dict[str, Any], had: list[int]) -> list[_Station]:
         """Put empty partitions on a worker, and the attached arrays of the chunks that it gained."""
-        submit, heights = self._futures.submit, {i: self.heights[i] for i in self._held[worker]}
+        submit, heights = self._futures.submit, {i: self._heights[i] for i in self._held[worker]}
         for chunk in heights.keys() - had:
             arrays = self._arrays[chunk]
             arrays[1:] = [submit(worker, _same, array, arrays[0]) for array in arrays[1:]]

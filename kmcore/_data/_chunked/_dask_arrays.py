@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._data._chunked._slices import Slices, check_slice, reading
 from kmcore._data._chunked._waiting import compute
+from kmcore._data._slices import Slices, check_slice, reading
 from kmcore._input._lazy_arrays import is_dask_array
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class _ChunkSlices(Slices):
     def __init__(self, X: Any, name: str, batch_rows: int) -> None:
         super().__init__(X, name)
         self._ends, self._batch_rows = chunk_ends(X), batch_rows
-        self.heights, self._client = X.chunks[0], client_of(X)
+        self._client = client_of(X)
         self._tasks = with_whole_rows(X).to_delayed().ravel()
         self._held: dict[int, NDArray[Any]] = {}
 

@@ -28,8 +28,6 @@ class Slices:
     ----------
     chunk_rows : int
         The rows that the storage decodes together.
-    heights : tuple of int
-        Of a Dask array's chunks.
     is_array : bool
         Whether it is a NumPy array, which gives the same values every time.
     is_by_rows : bool
@@ -41,7 +39,6 @@ class Slices:
     def __init__(self, container: Any, name: str, origin: int = 0) -> None:
         self._container, self._name, self._origin = container, name, origin
         self.shape, self.dtype = tuple(map(int, container.shape)), np.dtype(container.dtype)
-        self.heights: tuple[int, ...] = ()
         self.is_array = isinstance(container, np.ndarray)
         self.is_by_rows = self.is_array and container.flags.c_contiguous
         self.is_scattered = isinstance(container, np.memmap) and not self.is_by_rows

@@ -7,9 +7,9 @@ import contextlib
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from kmcore._data._chunked._dask import chunk_ends, with_sizes
-from kmcore._data._chunked._slices import read_failed
+from kmcore._data._chunked._dask_arrays import chunk_ends, with_sizes
 from kmcore._data._chunked._waiting import outside_the_pool, wait_for
+from kmcore._data._slices import read_failed
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence

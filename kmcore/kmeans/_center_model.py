@@ -1,0 +1,111 @@
+"""The base class of the models that answer from their centers: one predict, transform and score.
+
+Every method opens its rows as a `Dataset`, so each takes arrays, files and Dask arrays alike and
+keeps to ``memory_limit``. `KMeans` and its relatives derive from `CenterModel`.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from kmcore._data import Limits, MemoryDataset, Output, open_dataset
+from kmcore._estimator import Clusterer, DistanceTransformer, derived
+from kmcore._mappings import guards_files
+from kmcore._metric_names import check_kmeans_metric
+from kmcore._parameters import AUTO, COUNT, DEFERRED, NONE, Rules, checked_by, choice
+from kmcore._threads import thread_limit
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._data import Dataset, Predictor
+
+_NEW_LABELS = Output(np.int32)
+
+
+class CenterModel(DistanceTransformer, Clusterer):
+    """A model that answers from ``cluster_centers_`` alone."""
+
+    metric: str
+    n_threads: int | None
+
+    # Estimators that can fit in chunks make this a parameter.
+    memory_limit: int | str | None = None
+
+    _rules: ClassVar[Rules] = {
+        "metric": checked_by(check_kmeans_metric),
+        "init": DEFERRED,
+        "n_init": AUTO | COUNT,
+        "n_local_trials": COUNT | NONE,
+        "algorithm": choice("auto", "lloyd", "elkan"),
+        "memory_limit": DEFERRED,
+    }
+
+    @derived
+    def objective_(self: Any) -> float:
+        """What the fit lowers: `inertia_`, unless the estimator says otherwise."""
+        return float(self.inertia_)
+
+    @guards_files
+    def predict(self, X: Any, *, out: Any = None) -> Any:
+        """Return the index of each row's nearest center; of equally near ones, the lowest.
+
+        Parameters
+        ----------
+        X : array-like, data frame, sparse matrix, or rows in a file or in Dask
+        out : array-like of shape (n_samples,), optional
+            Receives the labels, as in `KMeans.fit`.
+
+        Returns
+        -------
+        ndarray of int32, shape (n_samples,)
+            Or `out`, or for a Dask array a lazy one.
+        """
+        dataset, centers = self._query(X)
+        labels = _NEW_LABELS if out is None else Output(np.int32, (), out)
+        return dataset.predict(self._labelling(), centers, labels)[0]
+
+    @guards_files
+    def transform(self, X: Any) -> Any:
+        """Return each row's distance (not squared) to each center, one column a center.
+
+        For a Dask array the result is lazy.
+        """
+        return self._wrap_output(self._predict_matrix(X, MemoryDataset.distance_matrix), X)
+
+    @guards_files
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the inertia of these rows, so that more is better. `y` is ignored."""
+        dataset, centers = self._query(X, sample_weight)
+        return -dataset.inertia_of(centers)
+
+    def _labelling(self) -> Predictor:
+        """Return the rule by which `predict` labels rows."""
+        return MemoryDataset.label
+
+    def _predict_matrix(self, X: Any, predictor: Predictor) -> Any:
+        """Return a result of one number for each row and center, in the float type of `X`."""
+        dataset, centers = self._query(X)
+        return dataset.predict(predictor, centers, Output(dataset.data.dtype, (len(centers),)))[0]
+
+    def _query(self, X: Any, sample_weight: Any = None) -> tuple[Dataset, NDArray[Any]]:
+        """Check new rows against the fit. Return them and the centers as the engine reads them."""
+        self._check_names(X)
+        limits = Limits.of(self.n_threads, self.memory_limit)
+        dataset = open_dataset(X, sample_weight, self.metric, limits)
+        return dataset, self._centers_for(dataset)
+
+    def _query_in_memory(
+        self, X: Any, sample_weight: Any = None
+    ) -> tuple[MemoryDataset, NDArray[Any]]:
+        """Do as `_query`, for a method that needs all rows at once."""
+        self._check_names(X)
+        metric, n_threads = check_kmeans_metric(self.metric), thread_limit(self.n_threads)
+        dataset = MemoryDataset.of(X, sample_weight, metric, n_threads)
+        return dataset, self._centers_for(dataset)
+
+    def _centers_for(self, dataset: Dataset) -> NDArray[Any]:
+        dataset.data = self._check_columns(dataset.data)
+        return dataset.check_centers(self.cluster_centers_, "cluster_centers_")
