@@ -193,11 +193,11 @@ static km_accumulator_format accumulator_format_for(const problem *p) {
 
 /* Greedy k-means++. centers [centers][columns], out. */
 static void seed(km_context *context, const problem *p, km_seeds *seeds, double *centers) {
-    km_seeds_start(context, seeds);
     for (int64_t c = 0; c < p->centers; c++) {
         int64_t candidates[TRIALS] = {c};
-        const int64_t trials = c && seeds->total ? TRIALS : 1;
-        if (seeds->total) km_seeds_draw(seeds, (uint64_t)c, trials, candidates);
+        const int64_t trials = c && seeds->table.total ? TRIALS : 1;
+        if (seeds->table.total)
+            km_d2_table_draw(&seeds->table, &seeds->d2, (uint64_t)c, trials, candidates);
         const int64_t row = km_seeds_add_best(context, seeds, candidates, trials);
         km_read_row(&p->rows, row, centers + c * p->rows.columns);
     }
@@ -312,8 +312,8 @@ static uint64_t run(problem *p, const km_kernels *kernels, km_allowed allowed, k
 
     km_context context = km_context_new(kernels, THREADS, never);
     km_data data = km_data_new(p->rows);
-    km_seeds seeds = {.data = &data, .weights = p->weights, .squares = squares, .labels = labels};
-    seeds.capacity = k, seeds.allowed = allowed;
+    km_seeds seeds = km_seeds_new(&context, &p->rows, squares, labels, 0, k, allowed);
+    km_seeds_start(&context, &seeds, &data, p->weights);
     seed(&context, p, &seeds, history);
     km_seeds_free(&seeds);
     check(p, 0, history, 1, labels, squares);

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from kmcore._data._assigner import DatasetAssigner
     from kmcore._data._chunk import Chunk, T
+    from kmcore._data._chunked._seeder import ChunkedSeeder
     from kmcore._data._memory import MemoryDataset
     from kmcore._input import Data, Labels
 
@@ -107,6 +108,10 @@ class Dataset(ABC):
     @abstractmethod
     def assigner(self, algorithm: str, passes: int) -> DatasetAssigner:
         """Return an assigner for about so many steps of Lloyd's loop."""
+
+    @abstractmethod
+    def seeder(self, capacity: int) -> engine.Seeds | ChunkedSeeder:
+        """Return the state of a k-means++ seeding that will add up to `capacity` seeds."""
 
     @abstractmethod
     def read_classes(self, y: Any) -> tuple[Labels, ClustersOfRows]:

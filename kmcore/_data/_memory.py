@@ -155,6 +155,9 @@ class MemoryDataset(Dataset):
     def assigner(self, algorithm: str, passes: int) -> MemoryAssigner:
         return MemoryAssigner(self, algorithm, passes)
 
+    def seeder(self, capacity: int) -> engine.Seeds:
+        return engine.Seeds(self.rows, self.weights, capacity, self.n_threads)
+
     def read_classes(self, y: Any) -> tuple[Labels, ClustersOfRows]:
         labels = as_labels(y, self.n_rows, "y", row_index(self.inputs[0]))
         return labels, lambda n_clusters, _: labels.clusters_of_rows(n_clusters)

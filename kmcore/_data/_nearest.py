@@ -1,9 +1,11 @@
-"""Each row's nearest among points that grow in number, as seedings need it."""
+"""Each row's nearest point in a list that grows, cached by the chunks.
+
+k-means|| and the importance sampling of mini-batch k-means use it.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -32,63 +34,27 @@ class Points(NamedTuple):
         """Return the list with these points at its end."""
         return Points(np.concatenate((self.values, more)), self.tag)
 
-    def nearest(self, block: Chunk) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-        """Return each row's nearest point and squared distance, which is 1 if there are none.
+    def nearest(self, chunk: Chunk) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        """Return each row's nearest point and its squared distance. Never write to them.
 
-        A block that remembers looks at the new points alone. Never write to the answer.
+        A chunk that has cached an earlier answer looks at the new points alone.
         """
-        count, memo = len(self.values), block.recall(self.tag)
-        if count == 0:
-            return np.zeros(block.n_rows, np.int32), np.ones(block.n_rows)
-        if memo is None or memo.count > count:  # Dask may repeat an earlier task.
-            memo = _Memo(count, *_search(block.read(), self.values))
-        elif memo.count < count:
-            block.keep(self.tag, None)  # An interruption must not leave half an update.
-            memo.update(block.read(), self.values[memo.count :])
-            memo = _Memo(count, memo.labels, memo.squares)
-        block.keep(self.tag, memo)
-        return memo.labels, memo.squares
-
-    def gains(
-        self, block: Chunk, exponent: int, candidates: NDArray[np.float64]
-    ) -> NDArray[np.uint64]:
-        """Return the mass, as in ``kmeans/kmeanspp.h``, that each candidate would take."""
-        source, (labels, squares) = block.read(), self.nearest(block)
-        known = squares, labels, self.values, exponent
-        gains, takers = engine.seed_gains(
-            source.rows, source.weights, *known, candidates, block.is_lasting, block.n_threads
-        )
-        block.keep(self.tag, _Memo(len(self.values), labels, squares, candidates, takers))
-        return gains
+        count, cached = len(self.values), chunk.recall(self.tag)
+        if cached is None or cached[0] > count:  # Dask may repeat an earlier task.
+            cached = count, *find_nearest(chunk.read(), self.values)
+        n_known, labels, sq_distances = cached
+        if n_known < count:
+            chunk.keep(self.tag, None)  # An interruption must not leave half an update.
+            new_labels, new_sq_distances = find_nearest(chunk.read(), self.values[n_known:])
+            rows = np.flatnonzero(new_sq_distances < sq_distances)
+            labels[rows], sq_distances[rows] = n_known + new_labels[rows], new_sq_distances[rows]
+        chunk.keep(self.tag, (count, labels, sq_distances))
+        return labels, sq_distances
 
 
-@dataclass
-class _Memo:
-    """The nearest of the first `count` points, and which rows each candidate for the next takes."""
-
-    count: int
-    labels: NDArray[np.int32]
-    squares: NDArray[np.float64]
-    candidates: Any = None
-    takers: Any = None
-
-    def update(self, source: MemoryDataset, new: NDArray[np.float64]) -> None:
-        """Change the labels and squares of the rows that are nearer to a new point."""
-        same = (
-            self.takers is not None and len(new) == 1 and np.equal(self.candidates, new).all(axis=1)
-        )
-        if np.any(same):
-            seed = int(np.argmax(same)), new, self.count
-            known = self.squares, self.labels
-            engine.take_rows(source.rows, self.takers, *seed, *known, source.n_threads)
-        else:
-            labels, squares = _search(source, new)
-            rows = np.flatnonzero(squares < self.squares)
-            self.labels[rows], self.squares[rows] = self.count + labels[rows], squares[rows]
-
-
-def _search(
+def find_nearest(
     source: MemoryDataset, points: NDArray[np.float64]
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """Return each row's nearest point and its squared distance."""
     labels = np.zeros(source.data.shape[0], np.int32) if len(points) == 1 else source.label(points)
     return labels, engine.distances_to(source.rows, points, labels, source.n_threads)

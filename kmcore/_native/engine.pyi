@@ -229,32 +229,34 @@ def add_to_means(
     n_threads: int,
 ) -> tuple[_Floats, float, float]: ...
 
-D2_WEIGHT_BITS: int
 D2_WEIGHT_FALL: int
 
-def seed_gains(
-    rows: Rows,
-    weights: _Floats | None,
-    squares: _Floats,
-    labels: _Labels,
-    points: _Floats,
-    exponent: int,
-    candidates: _Floats,
-    lasting: bool,
-    n_threads: int,
-) -> tuple[NDArray[np.uint64], NDArray[np.uint16] | None]: ...
-def take_rows(
-    rows: Rows,
-    takers: NDArray[np.uint16],
-    candidate: int,
-    point: _Floats,
-    label: int,
-    squares: _Floats,
-    labels: _Labels,
-    n_threads: int,
-) -> None: ...
+def d2_exponent(n_rows: int, largest: float) -> int: ...
+def d2_pick_parts(sums: NDArray[np.uint64], rng_key: int, count: int) -> list[tuple[int, int]]: ...
+def d2_sum(sq_dists: _Floats, weights: _Floats | None, exponent: int) -> int: ...
+def d2_pick_row(sq_dists: _Floats, weights: _Floats | None, exponent: int, offset: int) -> int: ...
 
-class Seeds:
+class ChunkSeeds:
+    def __init__(
+        self, rows: Rows, count: int, capacity: int, lasting: bool, n_threads: int
+    ) -> None: ...
+    def step(
+        self,
+        rows: Rows,
+        weights: _Floats | None,
+        points: _Floats,
+        winner: int,
+        exponent: int,
+        candidates: _Floats,
+    ) -> NDArray[np.uint64]: ...
+    @property
+    def count(self) -> int: ...
+    @property
+    def labels(self) -> _Labels: ...
+    @property
+    def sq_dists(self) -> _Floats: ...
+
+class Seeds(ChunkSeeds):
     def __init__(
         self, rows: Rows, weights: _Floats | None, capacity: int, n_threads: int
     ) -> None: ...
@@ -263,10 +265,7 @@ class Seeds:
     def add_best(self, candidates: _Ints) -> int: ...
     @property
     def exhausted(self) -> bool: ...
-    @property
-    def labels(self) -> _Labels: ...
-    @property
-    def squares(self) -> _Floats: ...
+    def result(self, chosen: _Ints) -> tuple[_Floats, tuple[_Labels, _Floats]]: ...
 
 class Mixture:
     def __init__(

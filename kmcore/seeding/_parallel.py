@@ -25,7 +25,6 @@ from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, by_weight, derive_key, draw_sample
 from kmcore.seeding._plusplus import check_trials, plusplus_start
 from kmcore.seeding._rows import rows_to_cluster
-from kmcore.seeding._stream_seeds import costs
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -134,7 +133,7 @@ def _candidates(
     points = Points.of(earlier)
     # Copies of a few rows can fill a round, and then it takes more.
     while (turn := turn + 1) <= _ROUNDS or len(points.values) < wanted:
-        speeds = functools.partial(costs, points)
+        speeds = functools.partial(_d2_weights, points)
         times, _, drawn = draw_sample(passes, engine.subkey(stream, turn), size, speeds, True)
         fresh = {row.tobytes(): row for row in drawn[times < np.inf] + 0.0}
         if not fresh:
@@ -142,6 +141,12 @@ def _candidates(
         points = points.plus(np.array(list(fresh.values())))
         bar.advance()
     return points
+
+
+def _d2_weights(points: Points, chunk: Chunk) -> NDArray[np.float64]:
+    """Return each row's weight times its squared distance from the nearest point."""
+    sq_distances, weights = points.nearest(chunk)[1], chunk.read_weights()
+    return sq_distances if weights is None else sq_distances * weights
 
 
 def _weigh(block: Chunk, points: Points, n_rows: int) -> NDArray[np.float64]:

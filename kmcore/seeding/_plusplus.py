@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._data import ChunkedDataset, Initialization, Limits
+from kmcore._data import Initialization, Limits
 from kmcore._input import check_aligned
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
@@ -17,7 +17,6 @@ from kmcore._parameters import as_seed, check_int
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._rows import rows_to_cluster
-from kmcore.seeding._stream_seeds import StreamSeeds
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -113,11 +112,7 @@ def plusplus_start(
     """
     stream = derive_key(seed, Purpose.PLUS_PLUS, restart)
     given = [] if earlier is None else list(earlier)
-    seeds = (
-        StreamSeeds(source)
-        if isinstance(source, ChunkedDataset)
-        else engine.Seeds(source.rows, source.weights, len(given) + n_clusters, source.n_threads)
-    )
+    seeds = source.seeder(len(given) + n_clusters)
     for center in given:
         seeds.add(center)
     chosen: list[int] = []
@@ -131,10 +126,8 @@ def plusplus_start(
             chosen.append(seeds.add_best(candidates))
             bar.advance()
     indices = np.array(chosen, np.int64)
-    if isinstance(seeds, StreamSeeds):
-        return Initialization(seeds.points[len(given) :]), indices
-    assignment = None if given else (seeds.labels, seeds.squares)
-    return Initialization(source.take(indices), assignment), indices
+    centers, assignment = seeds.result(indices)
+    return Initialization(centers, None if given else assignment), indices
 
 
 def _spare_rows(source: Dataset, chosen: list[int], count: int) -> Iterator[NDArray[np.int64]]:

@@ -1,6 +1,6 @@
 # The C interface of src/kmeans/. The headers there document it.
 
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from core cimport km_context, km_element
 from matrix cimport km_data, km_rows
@@ -66,6 +66,24 @@ cdef extern from "kmeans/weighted_sampling.h" nogil:
     void km_inverse_cdf(
         const double *ends, int64_t rows, const double *points, int64_t count, int64_t *found)
 
+    enum:
+        KM_D2_WEIGHT_FALL
+
+    ctypedef struct km_d2_weights:
+        pass
+
+    ctypedef struct km_d2_table:
+        uint64_t total
+
+    km_d2_weights km_d2_weights_new(const double *sq_dists, const double *weights, int exponent)
+    int km_d2_exponent(int64_t rows, double largest)
+    uint64_t km_d2_sum(const km_d2_weights *, int64_t first, int64_t end)
+    int64_t km_d2_pick_part(
+        const uint64_t *sums, uint64_t total, uint64_t rng_key, int64_t draw, uint64_t *offset)
+    int64_t km_d2_pick_row(const km_d2_weights *, int64_t first, int64_t end, uint64_t offset)
+    void km_d2_table_draw(
+        const km_d2_table *, const km_d2_weights *, uint64_t rng_key, int64_t count, int64_t *rows)
+
 
 cdef extern from "kmeans/minibatch_update.h" nogil:
     ctypedef struct km_running_means:
@@ -82,30 +100,25 @@ cdef extern from "kmeans/minibatch_update.h" nogil:
 
 
 cdef extern from "kmeans/kmeanspp.h" nogil:
-    enum:
-        KM_D2_WEIGHT_BITS, KM_D2_WEIGHT_FALL
-
     ctypedef struct km_seeds:
-        uint16_t *takers
-        km_data *data
-        const double *weights
-        double *squares
-        int32_t *labels
-        int64_t capacity
-        km_allowed allowed
-        int64_t count
-        uint64_t total
+        int64_t count, capacity
+        km_d2_weights d2
+        km_d2_table table
 
-    void km_seeds_start(km_context *, km_seeds *seeds)
-    void km_seeds_free(km_seeds *seeds)
-    int64_t km_seeds_add_best(km_context *, km_seeds *seeds, const int64_t *rows, int64_t count)
-    void km_seeds_add(km_context *, km_seeds *seeds, const double *point)
+    km_seeds km_seeds_new(
+        km_context *, const km_rows *rows, double *sq_dists, int32_t *labels, int64_t count,
+        int64_t capacity, km_allowed allowed)
+    void km_seeds_free(km_seeds *)
+    void km_seeds_start(km_context *, km_seeds *, km_data *data, const double *weights)
+    int64_t km_seeds_add_best(km_context *, km_seeds *, const int64_t *rows, int64_t count)
+    void km_seeds_add(km_context *, km_seeds *, const double *point)
+    void km_seeds_resume(
+        km_context *, km_seeds *, km_data *data, const double *weights, const double *points,
+        int64_t count, int64_t winner)
+    void km_seeds_suspend(km_seeds *)
     void km_seeds_gains(
-        km_context *, km_seeds *seeds, const double *points, int exponent,
-        const double *candidates, int64_t count, uint64_t *gains)
-    void km_seeds_take(km_context *, km_seeds *seeds, const double *point, int candidate)
-    void km_seeds_draw(
-        const km_seeds *seeds, uint64_t rng_key, int64_t count, int64_t *rows)
+        km_context *, km_seeds *, int exponent, const double *candidates, int64_t count,
+        uint64_t *gains)
 
 
 cdef extern from "kmeans/fuzzy_cmeans.h" nogil:

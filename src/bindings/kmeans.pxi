@@ -52,48 +52,132 @@ cdef class AccumulatorFormat:
 
 # The state of k-means++.
 
-D2_WEIGHT_BITS, D2_WEIGHT_FALL = KM_D2_WEIGHT_BITS, KM_D2_WEIGHT_FALL
+D2_WEIGHT_FALL = KM_D2_WEIGHT_FALL
 
 
-cdef class Seeds:
-    """Up to `capacity` seeds, with each row's nearest in `labels` and `squares`."""
+def d2_exponent(int64_t n_rows, double largest):
+    """Return the exponent of the D² weights, given the largest weight times squared distance."""
+    return km_d2_exponent(n_rows, largest)
+
+
+def d2_pick_parts(const uint64_t[::1] sums not None, uint64_t rng_key, int64_t count):
+    """Return the part in which each draw falls, and its offset within that part's sum."""
+    cdef uint64_t offset, total = np.sum(sums)
+    require(total > 0)
+    picks = []
+    for draw in range(count):
+        part = km_d2_pick_part(&sums[0], total, rng_key, draw, &offset)
+        picks.append((part, offset))
+    return picks
+
+
+cdef km_d2_weights as_d2_weights(
+    const double[::1] sq_dists, const double[::1] weights, int exponent
+) except *:
+    require(sq_dists.shape[0] > 0 and (weights is None or weights.shape[0] == sq_dists.shape[0]))
+    cdef const double *factors = NULL
+    if weights is not None:
+        factors = &weights[0]
+    return km_d2_weights_new(&sq_dists[0], factors, exponent)
+
+
+def d2_sum(sq_dists not None, weights, int exponent):
+    """Return the total D² weight of one part."""
+    cdef km_d2_weights d2 = as_d2_weights(sq_dists, weights, exponent)
+    return km_d2_sum(&d2, 0, len(sq_dists))
+
+
+def d2_pick_row(sq_dists not None, weights, int exponent, uint64_t offset):
+    """Return the row at this offset within one part."""
+    cdef km_d2_weights d2 = as_d2_weights(sq_dists, weights, exponent)
+    return km_d2_pick_row(&d2, 0, len(sq_dists), offset)
+
+
+cdef class ChunkSeeds:
+    """The k-means++ state of one chunk: each row's nearest seed, in `labels` and `sq_dists`.
+
+    If it begins with `count` seeds, the caller fills those arrays. With `lasting` the same `Rows`
+    will come again, and may get a cache.
+    """
 
     cdef km_seeds seeds
-    cdef Rows rows
-    cdef object weights
     cdef int n_threads
-    cdef readonly object labels, squares
+    cdef readonly object labels, sq_dists
 
-    def __cinit__(self, Rows rows not None, weights, int64_t capacity, int n_threads):
+    def __init__(self, Rows rows not None, int64_t count, int64_t capacity, bint lasting,
+                 int n_threads):
         cdef int64_t n_rows = rows.data.rows.count
-        require(0 < capacity <= INT32_MAX and n_rows > 0)
-        self.rows, self.weights, self.n_threads = rows, weights, n_threads
+        require(0 <= count <= capacity <= INT32_MAX and capacity > 0 and n_rows > 0)
+        self.n_threads = n_threads
         self.labels = np.empty(n_rows + KM_PANEL, np.int32)[:n_rows]
-        self.squares = np.empty(n_rows)
-        self.seeds.data = &rows.data
-        self.seeds.weights = rows.weights(weights)
-        self.seeds.squares = <double *>address(self.squares)
-        self.seeds.labels = <int32_t *>address(self.labels)
-        self.seeds.capacity = capacity
-        self.seeds.allowed = allowed_strategies("lloyd")
+        self.sq_dists = np.empty(n_rows)
+        cdef km_allowed allowed = allowed_strategies("lloyd")
+        allowed.quantized &= lasting
         cdef km_context context = begin(rows.kernels, n_threads)
-        with nogil:
-            km_seeds_start(&context, &self.seeds)
+        self.seeds = km_seeds_new(
+            &context, &rows.data.rows, <double *>address(self.sq_dists),
+            <int32_t *>address(self.labels), count, capacity, allowed)
         finish(&context)
 
     def __dealloc__(self):
         km_seeds_free(&self.seeds)
 
     @property
+    def count(self):
+        """The number of seeds that this chunk has added."""
+        return self.seeds.count
+
+    def step(self, Rows rows not None, weights, const double[:, ::1] points not None,
+             int64_t winner, int exponent, const double[:, ::1] candidates not None):
+        """Add the last of the seeds `points` if it is new, and return the candidates' gains."""
+        cdef int64_t count = points.shape[0], n_candidates = candidates.shape[0]
+        require(0 < self.seeds.count <= count <= min(self.seeds.count + 1, self.seeds.capacity))
+        require(rows.data.rows.count == len(self.labels) and candidates.shape[1] == points.shape[1])
+        cdef const double *factors = rows.weights(weights)
+        cdef const double *known = rows.centers(points)
+        gains = np.empty(n_candidates, np.uint64)
+        cdef uint64_t *out = <uint64_t *>address(gains)
+        cdef km_context context = begin(rows.kernels, self.n_threads)
+        with nogil:
+            km_seeds_resume(&context, &self.seeds, &rows.data, factors, known, count, winner)
+            if n_candidates:
+                km_seeds_gains(
+                    &context, &self.seeds, exponent, &candidates[0, 0], n_candidates, out)
+            km_seeds_suspend(&self.seeds)
+        finish(&context)
+        return gains
+
+
+cdef class Seeds(ChunkSeeds):
+    """The state of rows in memory, which are the only chunk, and so draw and choose themselves."""
+
+    cdef Rows rows
+    cdef object weights
+
+    def __init__(self, Rows rows not None, weights, int64_t capacity, int n_threads):
+        ChunkSeeds.__init__(self, rows, 0, capacity, True, n_threads)
+        self.rows, self.weights = rows, weights
+        cdef const double *factors = rows.weights(weights)
+        cdef km_context context = begin(rows.kernels, n_threads)
+        with nogil:
+            km_seeds_start(&context, &self.seeds, &rows.data, factors)
+        finish(&context)
+
+    def result(self, chosen):
+        """Return the chosen rows as points, and each row's nearest seed and squared distance."""
+        return self.rows.take(chosen), (self.labels, self.sq_dists)
+
+    @property
     def exhausted(self):
         """Whether every row of positive weight coincides with a seed."""
-        return self.seeds.total == 0
+        return self.seeds.table.total == 0
 
     def draw(self, uint64_t rng_key, int64_t count):
         """Return rows drawn in proportion to weight times squared distance."""
-        require(self.seeds.total > 0)
+        require(self.seeds.table.total > 0)
         result = np.empty(count, np.int64)
-        km_seeds_draw(&self.seeds, rng_key, count, <int64_t *>address(result))
+        km_d2_table_draw(
+            &self.seeds.table, &self.seeds.d2, rng_key, count, <int64_t *>address(result))
         return result
 
     def add(self, const double[::1] point not None):
@@ -106,7 +190,7 @@ cdef class Seeds:
         finish(&context)
 
     def add_best(self, const int64_t[::1] candidates not None):
-        """Add the row that lowers the weighted sum of `squares` most, and return it."""
+        """Add the row that lowers the total D² weight most, and return it."""
         cdef int64_t i, best
         require(candidates.shape[0] > 0 and self.seeds.count < self.seeds.capacity)
         for i in range(candidates.shape[0]):
@@ -116,59 +200,6 @@ cdef class Seeds:
             best = km_seeds_add_best(&context, &self.seeds, &candidates[0], candidates.shape[0])
         finish(&context)
         return best
-
-
-def seed_gains(Rows rows not None, weights, squares not None, labels not None,
-               const double[:, ::1] points not None, int exponent,
-               const double[:, ::1] candidates not None, bint lasting, int n_threads):
-    """Return the mass that each candidate would take from rows that know their nearest point.
-
-    Also return for each row the mask of the candidates that would take it, or None if they are too
-    many for that. With `lasting` the rows will come again, and may get a cache.
-    """
-    cdef int64_t n_rows = rows.data.rows.count
-    padded = np.empty(n_rows + KM_PANEL, np.int32)
-    padded[:n_rows] = labels
-    gains = np.empty(candidates.shape[0], np.uint64)
-    cdef uint64_t *out = <uint64_t *>address(gains)
-    cdef const double *known = rows.centers(points)
-    cdef const double *tried = rows.centers(candidates)
-    cdef km_seeds seeds
-    memset(&seeds, 0, sizeof(seeds))
-    seeds.data = &rows.data
-    seeds.weights = rows.weights(weights)
-    seeds.squares = <double *>rows.weights(squares)
-    seeds.labels = <int32_t *>address(padded)
-    seeds.capacity = points.shape[0]
-    takers = np.zeros(n_rows, np.uint16) if candidates.shape[0] <= KM_PANEL else None
-    if takers is not None:
-        seeds.takers = <uint16_t *>address(takers)
-    seeds.allowed = allowed_strategies("lloyd")
-    seeds.allowed.quantized &= lasting
-    cdef km_context context = begin(rows.kernels, n_threads)
-    with nogil:
-        km_seeds_gains(&context, &seeds, known, exponent, tried, candidates.shape[0], out)
-        km_seeds_free(&seeds)
-    finish(&context)
-    return gains, takers
-
-
-def take_rows(Rows rows not None, uint16_t[::1] takers not None, int candidate,
-              const double[:, ::1] point not None, int32_t label, double[::1] squares not None,
-              int32_t[::1] labels not None, int n_threads):
-    """Give the rows that a candidate of `seed_gains` takes its label and their distance from it."""
-    require(0 < rows.data.rows.count == takers.shape[0] == squares.shape[0] == labels.shape[0])
-    require(0 <= candidate < KM_PANEL)
-    cdef const double *values = rows.centers(point)
-    cdef km_seeds seeds
-    memset(&seeds, 0, sizeof(seeds))
-    seeds.data, seeds.capacity = &rows.data, label
-    seeds.takers, seeds.squares, seeds.labels = &takers[0], &squares[0], &labels[0]
-    cdef km_context context = begin(rows.kernels, n_threads)
-    with nogil:
-        km_seeds_take(&context, &seeds, values, candidate)
-        km_seeds_free(&seeds)
-    finish(&context)
 
 
 # The passes of mini-batch k-means. kmeans/weighted_sampling.h and kmeans/minibatch_update.h have the arguments.
@@ -301,3 +332,71 @@ def descend(Rows rows not None, const double[:, ::1] centers not None,
         km_descend(&context, &rows.data.rows, points, &children[0, 0], count, out)
     finish(&context)
     return leaves
+
+
+# The passes of fuzzy c-means.
+
+cdef class Fuzzy:
+    """Rows under a fuzzifier, with their weights and known clusters; see kmeans/fuzzy_cmeans.h."""
+
+    cdef Rows rows
+    cdef object weights, known
+    cdef double m, label_weight
+    cdef int n_threads
+
+    def __cinit__(self, Rows rows not None, weights, known, double m, double label_weight,
+                  int n_threads):
+        require(m > 1)
+        self.rows, self.weights, self.known = rows, weights, known
+        self.m, self.label_weight, self.n_threads = m, label_weight, n_threads
+
+    cdef km_fuzzy_pass plan(self, const double[:, ::1] centers) except *:
+        return km_fuzzy_pass(
+            self.rows.centers(centers), centers.shape[0], self.m, self.rows.weights(self.weights),
+            self.rows.labels(self.known), self.label_weight, False, NULL, NULL, NULL, KM_F64)
+
+    cdef object sweep(self, km_fuzzy_pass work):
+        cdef const km_rows *rows = &self.rows.data.rows
+        cdef int64_t sums_size = work.count * (1 + rows.columns) if work.wants_sums else 0
+        totals = np.empty(<int>KM_FUZZY_HEAD + sums_size)
+        cdef double *out = <double *>address(totals)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            km_fuzzy_sweep(&context, rows, &work, out)
+        finish(&context)
+        return totals
+
+    def sums(self, const double[:, ::1] centers not None, const double[::1] shifts=None):
+        """Return the objective, the nearest centers' inertia, and the masses and sums of pulls."""
+        cdef km_fuzzy_pass work = self.plan(centers)
+        work.wants_sums = True
+        if shifts is not None:
+            require(shifts.shape[0] == work.count)
+            peaks = np.empty(work.count)
+            work.shifts, work.peaks = &shifts[0], <double *>address(peaks)
+        totals = self.sweep(work)
+        masses, sums = np.split(totals[<int>KM_FUZZY_HEAD:], [work.count])
+        sums = sums.reshape(work.count, -1, order="F" if self.rows.data.rows.starts else "C")
+        objective = float(totals[<int>KM_FUZZY_OBJECTIVE])
+        return objective, float(totals[<int>KM_FUZZY_LEAST_SQUARES]), masses, sums
+
+    def peaks(self, const double[:, ::1] centers not None):
+        """Return the logarithm of the largest plain pull on each center."""
+        cdef km_fuzzy_pass work = self.plan(centers)
+        shifts, peaks = np.zeros(work.count), np.empty(work.count)
+        work.shifts, work.peaks = <double *>address(shifts), <double *>address(peaks)
+        self.sweep(work)
+        return peaks
+
+    def objective(self, const double[:, ::1] centers not None):
+        """Return the weighted sum of pulls times squared distances."""
+        return float(self.sweep(self.plan(centers))[<int>KM_FUZZY_OBJECTIVE])
+
+    def memberships(self, const double[:, ::1] centers not None, dtype):
+        """Return each row's membership in each cluster."""
+        cdef km_fuzzy_pass work = self.plan(centers)
+        shape = self.rows.data.rows.count, work.count
+        result = np.empty(shape, dtype)
+        work.memberships, work.out_type = address(result), output_type(dtype)
+        self.sweep(work)
+        return result

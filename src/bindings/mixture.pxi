@@ -1,4 +1,4 @@
-# Soft clustering: the passes of Gaussian mixtures and fuzzy c-means, and their arithmetic.
+# Soft clustering: the passes of Gaussian mixtures and AutoClass.
 
 cdef km_spread as_spread(name) except *:
     """Return the engine's form of "full", "tied", "diag" or None."""
@@ -83,72 +83,6 @@ cdef class Mixture:
         cdef int64_t size = km_moments_layout_for(0, 0, work.moments).masses
         totals = self.sweep(rows, weights, known, work, size, n_threads)
         return float(totals[0] / totals[1]), result
-
-
-cdef class Fuzzy:
-    """Rows under a fuzzifier, with their weights and known clusters; see kmeans/fuzzy_cmeans.h."""
-
-    cdef Rows rows
-    cdef object weights, known
-    cdef double m, label_weight
-    cdef int n_threads
-
-    def __cinit__(self, Rows rows not None, weights, known, double m, double label_weight,
-                  int n_threads):
-        require(m > 1)
-        self.rows, self.weights, self.known = rows, weights, known
-        self.m, self.label_weight, self.n_threads = m, label_weight, n_threads
-
-    cdef km_fuzzy_pass plan(self, const double[:, ::1] centers) except *:
-        return km_fuzzy_pass(
-            self.rows.centers(centers), centers.shape[0], self.m, self.rows.weights(self.weights),
-            self.rows.labels(self.known), self.label_weight, False, NULL, NULL, NULL, KM_F64)
-
-    cdef object sweep(self, km_fuzzy_pass work):
-        cdef const km_rows *rows = &self.rows.data.rows
-        cdef int64_t sums_size = work.count * (1 + rows.columns) if work.wants_sums else 0
-        totals = np.empty(<int>KM_FUZZY_HEAD + sums_size)
-        cdef double *out = <double *>address(totals)
-        cdef km_context context = begin(self.rows.kernels, self.n_threads)
-        with nogil:
-            km_fuzzy_sweep(&context, rows, &work, out)
-        finish(&context)
-        return totals
-
-    def sums(self, const double[:, ::1] centers not None, const double[::1] shifts=None):
-        """Return the objective, the nearest centers' inertia, and the masses and sums of pulls."""
-        cdef km_fuzzy_pass work = self.plan(centers)
-        work.wants_sums = True
-        if shifts is not None:
-            require(shifts.shape[0] == work.count)
-            peaks = np.empty(work.count)
-            work.shifts, work.peaks = &shifts[0], <double *>address(peaks)
-        totals = self.sweep(work)
-        masses, sums = np.split(totals[<int>KM_FUZZY_HEAD:], [work.count])
-        sums = sums.reshape(work.count, -1, order="F" if self.rows.data.rows.starts else "C")
-        objective = float(totals[<int>KM_FUZZY_OBJECTIVE])
-        return objective, float(totals[<int>KM_FUZZY_LEAST_SQUARES]), masses, sums
-
-    def peaks(self, const double[:, ::1] centers not None):
-        """Return the logarithm of the largest plain pull on each center."""
-        cdef km_fuzzy_pass work = self.plan(centers)
-        shifts, peaks = np.zeros(work.count), np.empty(work.count)
-        work.shifts, work.peaks = <double *>address(shifts), <double *>address(peaks)
-        self.sweep(work)
-        return peaks
-
-    def objective(self, const double[:, ::1] centers not None):
-        """Return the weighted sum of pulls times squared distances."""
-        return float(self.sweep(self.plan(centers))[<int>KM_FUZZY_OBJECTIVE])
-
-    def memberships(self, const double[:, ::1] centers not None, dtype):
-        """Return each row's membership in each cluster."""
-        cdef km_fuzzy_pass work = self.plan(centers)
-        shape = self.rows.data.rows.count, work.count
-        result = np.empty(shape, dtype)
-        work.memberships, work.out_type = address(result), output_type(dtype)
-        self.sweep(work)
-        return result
 
 
 # The pass of AutoClass. methods/mixture/autoclass_em.h documents it.

@@ -1,84 +1,77 @@
-/* The state of greedy k-means++: each row's nearest seed, and draws in proportion to it.
+/* Greedy k-means++ (Arthur and Vassilvitskii 2007): the state of one chunk of rows.
  *
- * A row's mass is its weight times its squared distance, cut to an integer on a grid common to
- * all rows. Sums of masses are exact, so draws and gains do not depend on the order of work. */
+ * Each step draws a few candidate rows by D^2 sampling (weighted_sampling.h), and makes a seed of
+ * the one with the greatest gain, which is the fall in the total D^2 weight. Gains are integers, so
+ * the choice does not depend on the order of work. kmcore.seeding runs the steps.
+ *
+ * Rows in memory are one chunk, which draws and chooses by itself. Among several chunks the caller
+ * does that, and each chunk only reports its gains. Such a chunk is suspended between steps, when
+ * it holds 16 bytes a row and no pointer to its rows. */
 #ifndef KM_KMEANSPP_H
 #define KM_KMEANSPP_H
 
 #include "assign/packed_centers.h"
 #include "assign/plan.h"
-
-enum {
-    KM_D2_WEIGHT_BITS = 62,  /* the masses of all rows together fit in so many */
-    KM_D2_WEIGHT_FALL = 1024 /* the grid is refined when the total has fallen by this factor */
-};
+#include "kmeans/weighted_sampling.h"
 
 typedef struct km_seed_thread km_seed_thread;
 
-/* Starts as zeros apart from the first seven fields. */
+/* What a step needs, and a suspended chunk does without. */
 typedef struct {
-    km_data *data;         /* borrowed */
-    const double *weights; /* [rows], each at most 1, or NULL; borrowed */
-    double *squares;       /* [rows], borrowed; out: the distance to the nearest seed */
-    int32_t *labels;       /* [rows, in whole panels], borrowed; out: that seed */
-    int64_t capacity;      /* the most seeds */
-    km_allowed allowed;    /* strategies, as in assign/plan.h */
-    uint16_t *takers;      /* [rows] or NULL, borrowed; see km_seeds_gains */
-
-    int64_t count, blocks;
-    km_plan plan;
-    /* kmeanspp_weights.c */
-    int exponent;               /* a mass is weight * square * 2^exponent */
-    double factors[2];          /* whose product is 2^exponent */
-    uint64_t *block_d2_weights; /* [blocks] */
-    uint64_t total, total_at_rescale;
-    /* kmeanspp.c */
-    float *closest; /* [rows, in whole panels]: squares, as kernels/filter/kmeanspp_gains.h wants
-                       them */
-    float *reach;   /* [capacity] */
-    km_pack packed; /* the seeds, if dense */
-    double *values; /* [KM_PANEL][columns] the candidates */
-    km_points points;
-    km_centers candidates;
-    uint16_t *hit_rows, *hit_masks; /* [blocks][block_rows], as in km_gains */
-    int32_t *hit_counts;            /* [blocks] */
-    double credit;                  /* the cycles that codes have saved */
+    km_data *data;    /* borrowed */
+    float *closest;   /* [rows, in whole panels]: sq_dists, as in kernels/filter/kmeanspp_gains.h */
+    float *reach;     /* [capacity]: within this of a seed, no candidate is nearer */
+    km_pack packed;   /* the seeds, if dense */
+    double *values;   /* [KM_PANEL][columns] the candidates */
+    km_points points; /* the candidates, for the reference formula */
+    km_centers candidates; /* the candidates, for the filter */
     km_seed_thread **threads;
     int thread_count;
+} km_seed_workspace;
+
+typedef struct {
+    double *sq_dists; /* [rows], borrowed; out: each row's squared distance to its nearest seed */
+    int32_t *labels;  /* [rows, in whole panels], borrowed; out: that seed */
+    int64_t count, capacity; /* the seeds so far, and the most */
+    int64_t blocks;
+    km_plan plan;
+    int forced; /* as in km_allowed */
+    km_d2_weights d2;
+    double credit; /* the cycles that quantized vectors have saved */
+
+    /* A hit is a row that the filter could not rule out for some candidate. */
+    uint16_t *hit_rows, *hit_masks; /* [blocks][block_rows], as in km_gains */
+    int32_t *hit_counts;            /* [blocks] */
+    int64_t pending_hits;           /* how many km_seeds_gains has left for the next seed, or -1 */
+
+    km_d2_table table; /* only after km_seeds_start */
+    km_seed_workspace work;
 } km_seeds;
 
-/* Before the first seed, every row's square is 1, so that draws follow the weights. */
-void km_seeds_start(km_context *context, km_seeds *seeds);
+/* Returns a suspended state. `sq_dists` and `labels` must hold for the first `count` seeds, if
+ * there are any. `allowed` has the strategies, as in assign/plan.h. */
+km_seeds km_seeds_new(km_context *context, const km_rows *rows, double *sq_dists, int32_t *labels,
+                      int64_t count, int64_t capacity, km_allowed allowed);
 void km_seeds_free(km_seeds *seeds);
 
-/* Adds the candidate row that lowers the total mass most, the first of equals, and returns it. */
+/* For the only chunk. Before the first seed, every row's squared distance is 1, so that draws
+ * follow the weights [rows], each at most 1, or NULL. Candidates are drawn from `table`. */
+void km_seeds_start(km_context *context, km_seeds *seeds, km_data *data, const double *weights);
+
+/* Adds the candidate row of greatest gain, the first of equals, and returns it. */
 int64_t km_seeds_add_best(km_context *context, km_seeds *seeds, const int64_t *rows, int64_t count);
 
 /* Adds any point [columns] as a seed. */
 void km_seeds_add(km_context *context, km_seeds *seeds, const double *point);
 
-/* For some of the rows of a seeding that another party leads, in place of km_seeds_start: `squares`
- * and `labels` are in, and hold for the seeds points [capacity][columns]. gains [count], out: the
- * mass that each of the candidates [count][columns] would take from these rows. If they are at
- * most KM_PANEL, bit c of takers[row] is set where candidate c would take the row. */
-void km_seeds_gains(km_context *context, km_seeds *seeds, const double *points, int exponent,
-                    const double *candidates, int64_t count, uint64_t *gains);
+/* For one of several chunks. points [count][columns] are the seeds so far, of which the last may be
+ * new to this chunk. If so it is added, and `winner` is its place among its step's candidates. */
+void km_seeds_resume(km_context *context, km_seeds *seeds, km_data *data, const double *weights,
+                     const double *points, int64_t count, int64_t winner);
+void km_seeds_suspend(km_seeds *seeds);
 
-/* Makes the point [columns], which was that candidate of km_seeds_gains, seed number `capacity`.
- * Only `data`, `takers`, `squares` and `labels` are used, and the last two updated. */
-void km_seeds_take(km_context *context, km_seeds *seeds, const double *point, int candidate);
-
-/* rows [count], out: the first draws of the stream. The total mass must not be zero. */
-void km_seeds_draw(const km_seeds *seeds, uint64_t rng_key, int64_t count, int64_t *rows);
-
-KM_INLINE uint64_t km_d2_weight(const km_seeds *seeds, int64_t row, double square) {
-    if (seeds->weights) square *= seeds->weights[row];
-    return (uint64_t)(int64_t)(square * seeds->factors[0] * seeds->factors[1]);
-}
-
-void km_seeds_set_grid(km_seeds *seeds, int exponent);
-
-/* Adds up the blocks' masses, and refines the grid if it has become coarse or `rescale` is set. */
-void km_seeds_total(km_context *context, km_seeds *seeds, int rescale);
+/* gains [count], out: the gain on this chunk of each of the candidates [count][columns]. */
+void km_seeds_gains(km_context *context, km_seeds *seeds, int exponent, const double *candidates,
+                    int64_t count, uint64_t *gains);
 
 #endif

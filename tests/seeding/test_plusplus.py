@@ -81,7 +81,7 @@ def test_each_step_keeps_the_best_candidate_and_every_rows_nearest_seed(kind, sp
             seeds = engine.Seeds(engine.Rows(values), weights, 15, 1)
         chosen = [seeds.add_best(rows) for rows in candidates]
         assert_array_equal(seeds.labels, squares[:, chosen].argmin(axis=1), err_msg=str(setting))
-        assert_array_equal(seeds.squares, squares[:, chosen].min(axis=1))
+        assert_array_equal(seeds.sq_dists, squares[:, chosen].min(axis=1))
         choices.add(tuple(chosen))
     assert len(choices) == 1
     for step in range(1, 15):

@@ -21,6 +21,7 @@ from kmcore._data._chunked._dask_arrays import with_sizes
 from kmcore._data._chunked._labels import ClassColumn
 from kmcore._data._chunked._partition import PartitionChunk, Terms, fold_blocks
 from kmcore._data._chunked._runner import LocalRunner
+from kmcore._data._chunked._seeder import ChunkedSeeder
 from kmcore._data._dataset import Dataset
 from kmcore._data._memory import MemoryDataset, take_dense
 from kmcore._data._slices import MAPPED_AROUND, Slices, check_rows, cut, write
@@ -154,6 +155,9 @@ class ChunkedDataset(Dataset):
 
     def assigner(self, algorithm: str, passes: int) -> ChunkedAssigner:
         return ChunkedAssigner(self, algorithm, passes)
+
+    def seeder(self, capacity: int) -> ChunkedSeeder:
+        return ChunkedSeeder(self, capacity)
 
     def read_classes(self, y: Any) -> tuple[Labels, ClustersOfRows]:
         column = ClassColumn.attach(self, y)
