@@ -195,6 +195,14 @@ typedef struct {
     double *shifts; /* [clusters]; -1 for a center that is the same */
 } means_job;
 
+double km_point_sq_dist(const km_kernels *kernels, const double *a, const double *b,
+                        int64_t columns) {
+    const km_rows one = km_matrix_rows(a, 1, columns), other = km_matrix_rows(b, 1, columns);
+    double sq_dist;
+    kernels->distances(&one, 0, NULL, 1, &other, NULL, &sq_dist);
+    return sq_dist;
+}
+
 static void means_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const means_job *job = argument;
@@ -217,9 +225,7 @@ static void means_task(void *argument, int64_t task, int thread) {
             }
         }
         if (!has_mean) memcpy(center, previous, bytes);
-        const km_rows now = km_matrix_rows(center, 1, columns),
-                      then = km_matrix_rows(previous, 1, columns);
-        job->kernels->distances(&now, 0, NULL, 1, &then, NULL, job->shifts + c);
+        job->shifts[c] = km_point_sq_dist(job->kernels, center, previous, columns);
         if (job->shifts[c] == 0 && !memcmp(center, previous, bytes)) job->shifts[c] = -1;
     }
 }

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "kmeans/cluster_sums.h"
+
 typedef struct {
     const km_kernels *kernels;
     km_running_means *means;
@@ -39,14 +41,6 @@ static void add_row(const km_rows *rows, int64_t row, double weight, const doubl
     }
 }
 
-static double square_between(const km_kernels *kernels, const double *a, const double *b,
-                             int64_t size) {
-    const km_rows one = km_matrix_rows(a, 1, size), other = km_matrix_rows(b, 1, size);
-    double square;
-    kernels->distances(&one, 0, NULL, 1, &other, NULL, &square);
-    return square;
-}
-
 /* Returns the center's squared move. */
 static double update_center(const running_job *job, int64_t index, double *scratch) {
     const km_running_means *means = job->means;
@@ -75,12 +69,12 @@ static double update_center(const running_job *job, int64_t index, double *scrat
     for (int64_t j = 0; j < columns; j++) mean[j] += pull[j] * rate;
     if (means->lengths) {
         memset(pull, 0, bytes);
-        means->lengths[index] = sqrt(square_between(job->kernels, mean, pull, columns));
+        means->lengths[index] = sqrt(km_point_sq_dist(job->kernels, mean, pull, columns));
         if (!km_scale_to_unit(mean, columns, means->round_to_float)) return 0;
     } else if (means->round_to_float) {
         for (int64_t j = 0; j < columns; j++) mean[j] = (float)mean[j];
     }
-    const double shift = square_between(job->kernels, mean, center, columns);
+    const double shift = km_point_sq_dist(job->kernels, mean, center, columns);
     memcpy(center, mean, bytes);
     return shift;
 }

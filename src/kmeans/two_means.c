@@ -43,10 +43,7 @@ void km_two_means_free(km_two_means *fork) {
 }
 
 static double distance(const km_kernels *kernels, const double *a, const double *b, int64_t size) {
-    const km_rows one = km_matrix_rows(a, 1, size), other = km_matrix_rows(b, 1, size);
-    double square;
-    kernels->distances(&one, 0, NULL, 1, &other, NULL, &square);
-    return sqrt(square);
+    return sqrt(km_point_sq_dist(kernels, a, b, size));
 }
 
 /* Products are taken from an origin that the rows' type holds: near the anchor, or zero if sparse.
