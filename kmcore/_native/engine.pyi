@@ -191,13 +191,13 @@ class TwoMeans:
     def __init__(
         self,
         rows: Rows,
-        layout: AccumulatorFormat,
+        sum_format: AccumulatorFormat,
         weights: _Floats | None,
         members: _Labels,
         anchor: _Floats,
-        squares: _Floats,
-        typical: float,
-        most: float,
+        sq_dists: _Floats,
+        mean_sq_dist: float,
+        max_sq_dist: float,
         algorithm: str,
         n_threads: int,
     ) -> None: ...
@@ -205,9 +205,9 @@ class TwoMeans:
     @property
     def sides(self) -> _Labels: ...
     @property
-    def looked(self) -> int: ...
+    def rows_read(self) -> int: ...
 
-def part_rows(
+def split_rows(
     rows: Rows,
     weights: _Floats | None,
     members: _Labels,

@@ -19,43 +19,43 @@ cdef extern from "kmeans/cluster_sums.h" nogil:
         bint moved
 
     void km_accumulator_format_init(
-        km_accumulator_format *layout, int64_t rows, int64_t columns, int low, int high, int weight_low)
+        km_accumulator_format *sum_format, int64_t rows, int64_t columns, int low, int high, int weight_low)
     void km_totals_update(
-        km_context *, const km_accumulator_format *layout, const km_rows *rows, const double *weights,
+        km_context *, const km_accumulator_format *sum_format, const km_rows *rows, const double *weights,
         const int32_t *labels, int32_t *counted, int64_t clusters, int64_t *records)
-    double km_record_weight(const km_accumulator_format *layout, const int64_t *record)
+    double km_record_weight(const km_accumulator_format *sum_format, const int64_t *record)
     void km_totals_means(
-        km_context *, const km_accumulator_format *layout, const int64_t *records, int64_t clusters,
+        km_context *, const km_accumulator_format *sum_format, const int64_t *records, int64_t clusters,
         km_means *means)
 
 
 cdef extern from "kmeans/two_means.h" nogil:
     ctypedef struct km_two_means:
         const km_rows *rows
-        const km_accumulator_format *layout
+        const km_accumulator_format *sum_format
         const double *weights
         const int32_t *members
         int64_t count
         const double *anchor
-        const double *squares
-        double typical, most
+        const double *sq_dists
+        double mean_sq_dist, max_sq_dist
         int32_t *sides
         km_allowed allowed
-        int64_t looked
+        int64_t rows_read
 
-    void km_two_means_step(km_context *, km_two_means *fork, const double *centers, int64_t *record)
-    void km_two_means_free(km_two_means *fork)
+    void km_two_means_step(km_context *, km_two_means *state, const double *centers, int64_t *record)
+    void km_two_means_free(km_two_means *state)
 
 
 cdef extern from "kmeans/bisect_tree.h" nogil:
-    ctypedef struct km_branch:
+    ctypedef struct km_child:
         int32_t *members
-        double *squares
-        double cost, most
+        double *sq_dists
+        double cost, max_sq_dist
 
-    void km_part_rows(
+    void km_split_rows(
         km_context *, const km_rows *rows, const double *weights, const int32_t *members,
-        const int32_t *sides, int64_t count, const double *points, km_branch *branches)
+        const int32_t *sides, int64_t count, const double *points, km_child *children)
     void km_descend(
         km_context *, const km_rows *rows, const double *centers, const int32_t *children,
         int64_t nodes, int32_t *leaves)
@@ -96,7 +96,7 @@ cdef extern from "kmeans/minibatch_update.h" nogil:
 
     void km_running_means_add(
         km_context *, km_running_means *means, const km_rows *rows, const double *weights,
-        const int32_t *labels, double *squares)
+        const int32_t *labels, double *sq_dists)
 
 
 cdef extern from "kmeans/kmeanspp.h" nogil:
@@ -136,7 +136,7 @@ cdef extern from "kmeans/fuzzy_cmeans.h" nogil:
         km_element out_type
 
     enum:
-        KM_FUZZY_OBJECTIVE, KM_FUZZY_LEAST_SQUARES, KM_FUZZY_HEAD
+        KM_FUZZY_OBJECTIVE, KM_FUZZY_INERTIA, KM_FUZZY_HEAD
 
-    void km_fuzzy_sweep(
+    void km_fuzzy_run(
         km_context *, const km_rows *rows, const km_fuzzy_pass *work, double *totals)

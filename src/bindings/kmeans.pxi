@@ -3,14 +3,14 @@
 cdef class AccumulatorFormat:
     """How a cluster's totals are held in `size` integers; kmeans/cluster_sums.h has the arguments."""
 
-    cdef km_accumulator_format layout
+    cdef km_accumulator_format sum_format
     cdef readonly int64_t size, count_at
     cdef tuple arguments
 
     def __cinit__(self, int64_t n_rows, int64_t n_columns, int low, int high, int weight_low):
         require(n_rows < 1LL << 48 and high < 500 and weight_low <= 0)
-        km_accumulator_format_init(&self.layout, n_rows, n_columns, low, high, weight_low)
-        self.size, self.count_at = self.layout.size, self.layout.count_at
+        km_accumulator_format_init(&self.sum_format, n_rows, n_columns, low, high, weight_low)
+        self.size, self.count_at = self.sum_format.size, self.sum_format.count_at
         self.arguments = n_rows, n_columns, low, high, weight_low
 
     def __reduce__(self):
@@ -20,32 +20,32 @@ cdef class AccumulatorFormat:
                labels not None, int32_t[::1] counted not None, int n_threads):
         """Move rows from the records that `counted` names (-1 for none) to those of `labels`."""
         require(records.shape[1] == self.size and counted.shape[0] == rows.data.rows.count)
-        require(rows.data.rows.columns == self.layout.columns)
+        require(rows.data.rows.columns == self.sum_format.columns)
         cdef const double *factors = rows.weights(weights)
         cdef const int32_t *targets = rows.labels(labels)
         cdef km_context context = begin(rows.kernels, n_threads)
         with nogil:
             km_totals_update(
-                &context, &self.layout, &rows.data.rows, factors, targets, &counted[0],
+                &context, &self.sum_format, &rows.data.rows, factors, targets, &counted[0],
                 records.shape[0], &records[0, 0])
         finish(&context)
 
     def weight(self, const int64_t[::1] record not None):
         """Return the sum of the weights in one record."""
         require(record.shape[0] == self.size)
-        return km_record_weight(&self.layout, &record[0])
+        return km_record_weight(&self.sum_format, &record[0])
 
     def means(self, const int64_t[:, ::1] records not None, const double[:, ::1] previous not None,
               bint round_to_float, bint unit_length, int n_threads):
         """Return the means, the sum of their squared moves, and whether any has moved."""
         require(records.shape[1] == self.size and records.shape[0] == previous.shape[0])
-        require(previous.shape[1] == self.layout.columns)
+        require(previous.shape[1] == self.sum_format.columns)
         centers = np.empty((previous.shape[0], previous.shape[1]))
         cdef km_means means = km_means(
             round_to_float, unit_length, &previous[0, 0], <double *>address(centers), 0, False)
         cdef km_context context = begin(current_kernels(), n_threads)
         with nogil:
-            km_totals_means(&context, &self.layout, &records[0, 0], records.shape[0], &means)
+            km_totals_means(&context, &self.sum_format, &records[0, 0], records.shape[0], &means)
         finish(&context)
         return centers, means.shift, means.moved
 
@@ -224,7 +224,7 @@ def inverse_cdf(const double[::1] ends not None, const double[::1] points not No
 def add_to_means(Rows rows not None, weights, labels not None, double[:, ::1] centers not None,
                  double[::1] totals not None, double[::1] lengths, bint round_to_float,
                  int n_threads):
-    """Update running means in place. Return the rows' squares before, their cost, and the shift."""
+    """Update running means in place. Return the rows' sq_dists before, their cost, and the shift."""
     cdef int64_t count = centers.shape[0]
     rows.centers(centers)
     require(totals.shape[0] == count and (lengths is None or lengths.shape[0] == count))
@@ -234,13 +234,13 @@ def add_to_means(Rows rows not None, weights, labels not None, double[:, ::1] ce
         means.lengths = &lengths[0]
     cdef const double *factors = rows.weights(weights)
     cdef const int32_t *targets = rows.labels(labels)
-    squares = np.empty(rows.data.rows.count)
-    cdef double *out = <double *>address(squares)
+    sq_dists = np.empty(rows.data.rows.count)
+    cdef double *out = <double *>address(sq_dists)
     cdef km_context context = begin(rows.kernels, n_threads)
     with nogil:
         km_running_means_add(&context, &means, &rows.data.rows, factors, targets, out)
     finish(&context)
-    return squares, means.cost, means.shift
+    return sq_dists, means.cost, means.shift
 
 
 # The passes of bisecting k-means.
@@ -248,73 +248,73 @@ def add_to_means(Rows rows not None, weights, labels not None, double[:, ::1] ce
 cdef class TwoMeans:
     """Labels the listed rows with two centers, again and again. kmeans/two_means.h has the arguments."""
 
-    cdef km_two_means fork
+    cdef km_two_means state
     cdef Rows rows
-    cdef tuple kept  # The owners of the memory that `fork` points to.
+    cdef tuple kept  # The owners of the memory that `state` points to.
     cdef int n_threads
     cdef readonly object sides
 
-    def __cinit__(self, Rows rows not None, AccumulatorFormat layout not None, weights,
+    def __cinit__(self, Rows rows not None, AccumulatorFormat sum_format not None, weights,
                   const int32_t[::1] members not None, const double[:, ::1] anchor not None,
-                  const double[::1] squares not None, double typical, double most, str algorithm,
+                  const double[::1] sq_dists not None, double mean_sq_dist, double max_sq_dist, str algorithm,
                   int n_threads):
-        require(0 < members.shape[0] == squares.shape[0])
-        require(rows.data.rows.columns == layout.layout.columns)
+        require(0 < members.shape[0] == sq_dists.shape[0])
+        require(rows.data.rows.columns == sum_format.sum_format.columns)
         self.rows, self.n_threads = rows, n_threads
-        self.kept = layout, weights, members, anchor, squares
+        self.kept = sum_format, weights, members, anchor, sq_dists
         self.sides = np.zeros(members.shape[0], np.int32)
-        self.fork.rows, self.fork.layout = &rows.data.rows, &layout.layout
-        self.fork.weights = rows.weights(weights)
-        self.fork.members, self.fork.count = &members[0], members.shape[0]
-        self.fork.anchor, self.fork.squares = rows.centers(anchor), &squares[0]
-        self.fork.typical, self.fork.most = typical, most
-        self.fork.sides = <int32_t *>address(self.sides)
-        self.fork.allowed = allowed_strategies(algorithm)
+        self.state.rows, self.state.sum_format = &rows.data.rows, &sum_format.sum_format
+        self.state.weights = rows.weights(weights)
+        self.state.members, self.state.count = &members[0], members.shape[0]
+        self.state.anchor, self.state.sq_dists = rows.centers(anchor), &sq_dists[0]
+        self.state.mean_sq_dist, self.state.max_sq_dist = mean_sq_dist, max_sq_dist
+        self.state.sides = <int32_t *>address(self.sides)
+        self.state.allowed = allowed_strategies(algorithm)
 
     def __dealloc__(self):
-        km_two_means_free(&self.fork)
+        km_two_means_free(&self.state)
 
     def step(self, const double[:, ::1] centers not None, const int64_t[::1] whole not None):
         """Update `sides`, and return the two sides' records, given that of all the members."""
-        cdef int64_t i, size = self.fork.layout.size
+        cdef int64_t i, size = self.state.sum_format.size
         require(centers.shape[0] == 2 and whole.shape[0] == size)
         cdef const double *points = self.rows.centers(centers)
         records = np.empty((2, size), np.int64)
         cdef int64_t *out = <int64_t *>address(records)
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         with nogil:
-            km_two_means_step(&context, &self.fork, points, out + size)
+            km_two_means_step(&context, &self.state, points, out + size)
         finish(&context)
         for i in range(size):
             out[i] = whole[i] - out[size + i]
         return records
 
     @property
-    def looked(self):
+    def rows_read(self):
         """The number of rows that the last step read."""
-        return self.fork.looked
+        return self.state.rows_read
 
 
-def part_rows(Rows rows not None, weights, const int32_t[::1] members not None,
+def split_rows(Rows rows not None, weights, const int32_t[::1] members not None,
               const int32_t[::1] sides not None, const double[:, ::1] points not None,
               int n_threads):
-    """Return each side's members, their squares from its point, their cost and the largest."""
+    """Return each side's members, their sq_dists from its point, their cost and the largest."""
     cdef int64_t count = members.shape[0], ones = np.count_nonzero(sides)
     require(0 < count == sides.shape[0] and points.shape[0] == 2)
     cdef const double *factors = rows.weights(weights)
     cdef const double *centers = rows.centers(points)
-    cdef km_branch branches[2]
+    cdef km_child children[2]
     cdef int side
     arrays = [(np.empty(size, np.int32), np.empty(size)) for size in (count - ones, ones)]
     for side in range(2):
-        branches[side].members = <int32_t *>address(arrays[side][0])
-        branches[side].squares = <double *>address(arrays[side][1])
+        children[side].members = <int32_t *>address(arrays[side][0])
+        children[side].sq_dists = <double *>address(arrays[side][1])
     cdef km_context context = begin(rows.kernels, n_threads)
     with nogil:
-        km_part_rows(
-            &context, &rows.data.rows, factors, &members[0], &sides[0], count, centers, branches)
+        km_split_rows(
+            &context, &rows.data.rows, factors, &members[0], &sides[0], count, centers, children)
     finish(&context)
-    return [(*arrays[side], branches[side].cost, branches[side].most) for side in range(2)]
+    return [(*arrays[side], children[side].cost, children[side].max_sq_dist) for side in range(2)]
 
 
 def descend(Rows rows not None, const double[:, ::1] centers not None,
@@ -355,42 +355,42 @@ cdef class Fuzzy:
             self.rows.centers(centers), centers.shape[0], self.m, self.rows.weights(self.weights),
             self.rows.labels(self.known), self.label_weight, False, NULL, NULL, NULL, KM_F64)
 
-    cdef object sweep(self, km_fuzzy_pass work):
+    cdef object run(self, km_fuzzy_pass work):
         cdef const km_rows *rows = &self.rows.data.rows
         cdef int64_t sums_size = work.count * (1 + rows.columns) if work.wants_sums else 0
         totals = np.empty(<int>KM_FUZZY_HEAD + sums_size)
         cdef double *out = <double *>address(totals)
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         with nogil:
-            km_fuzzy_sweep(&context, rows, &work, out)
+            km_fuzzy_run(&context, rows, &work, out)
         finish(&context)
         return totals
 
     def sums(self, const double[:, ::1] centers not None, const double[::1] shifts=None):
-        """Return the objective, the nearest centers' inertia, and the masses and sums of pulls."""
+        """Return the objective, the nearest centers' inertia, and the power_sums and sums of pulls."""
         cdef km_fuzzy_pass work = self.plan(centers)
         work.wants_sums = True
         if shifts is not None:
             require(shifts.shape[0] == work.count)
             peaks = np.empty(work.count)
             work.shifts, work.peaks = &shifts[0], <double *>address(peaks)
-        totals = self.sweep(work)
-        masses, sums = np.split(totals[<int>KM_FUZZY_HEAD:], [work.count])
+        totals = self.run(work)
+        power_sums, sums = np.split(totals[<int>KM_FUZZY_HEAD:], [work.count])
         sums = sums.reshape(work.count, -1, order="F" if self.rows.data.rows.starts else "C")
         objective = float(totals[<int>KM_FUZZY_OBJECTIVE])
-        return objective, float(totals[<int>KM_FUZZY_LEAST_SQUARES]), masses, sums
+        return objective, float(totals[<int>KM_FUZZY_INERTIA]), power_sums, sums
 
     def peaks(self, const double[:, ::1] centers not None):
         """Return the logarithm of the largest plain pull on each center."""
         cdef km_fuzzy_pass work = self.plan(centers)
         shifts, peaks = np.zeros(work.count), np.empty(work.count)
         work.shifts, work.peaks = <double *>address(shifts), <double *>address(peaks)
-        self.sweep(work)
+        self.run(work)
         return peaks
 
     def objective(self, const double[:, ::1] centers not None):
         """Return the weighted sum of pulls times squared distances."""
-        return float(self.sweep(self.plan(centers))[<int>KM_FUZZY_OBJECTIVE])
+        return float(self.run(self.plan(centers))[<int>KM_FUZZY_OBJECTIVE])
 
     def memberships(self, const double[:, ::1] centers not None, dtype):
         """Return each row's membership in each cluster."""
@@ -398,5 +398,5 @@ cdef class Fuzzy:
         shape = self.rows.data.rows.count, work.count
         result = np.empty(shape, dtype)
         work.memberships, work.out_type = address(result), output_type(dtype)
-        self.sweep(work)
+        self.run(work)
         return result

@@ -7,14 +7,14 @@
 /* The rows of one side, in their order. The arrays belong to the caller; all else is output. */
 typedef struct {
     int32_t *members;
-    double *squares;   /* each one's squared distance from the side's point */
-    double cost, most; /* their weighted sum, and the largest */
-} km_branch;
+    double *sq_dists;         /* each one's squared distance from the side's point */
+    double cost, max_sq_dist; /* their weighted sum, and the largest */
+} km_child;
 
 /* members and sides [count]; points [2][columns]; weights [rows] or NULL. */
-void km_part_rows(km_context *context, const km_rows *rows, const double *weights,
-                  const int32_t *members, const int32_t *sides, int64_t count, const double *points,
-                  km_branch branches[2]);
+void km_split_rows(km_context *context, const km_rows *rows, const double *weights,
+                   const int32_t *members, const int32_t *sides, int64_t count,
+                   const double *points, km_child children[2]);
 
 /* leaves [rows], out: where each row ends if it goes from node 0 to the nearer child, the first of
  * equals. centers [nodes][columns]; children [nodes][2] are later nodes, or -1 at a leaf. */

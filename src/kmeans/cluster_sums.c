@@ -6,31 +6,31 @@
 /* Threads keep private changes of this many integers each, and beyond that divide the clusters. */
 enum { PRIVATE_SIZE = 1 << 15 };
 
-static void init_grid(km_fixed_point *grid, int64_t rows, int low, int high) {
-    /* A weighted row adds two digits, of at most 2^bits each. */
+static void init_fixed_point(km_fixed_point *fixed, int64_t rows, int low, int high) {
+    /* A weighted row adds two limbs, of at most 2^bits each. */
     int bits = 50;
     while (rows > (int64_t)1 << (61 - bits)) bits--;
     low = KM_MAX(low, -1074);
-    grid->limbs = KM_MAX(1, (high - low + bits - 1) / bits);
-    for (int limb = 0; limb < grid->limbs; limb++) {
-        grid->units[limb] = ldexp(1, low + (grid->limbs - 1 - limb) * bits);
-        grid->rounders[limb] = grid->units[limb] * 0x1.8p52;
+    fixed->limbs = KM_MAX(1, (high - low + bits - 1) / bits);
+    for (int limb = 0; limb < fixed->limbs; limb++) {
+        fixed->units[limb] = ldexp(1, low + (fixed->limbs - 1 - limb) * bits);
+        fixed->rounders[limb] = fixed->units[limb] * 0x1.8p52;
     }
 }
 
-void km_accumulator_format_init(km_accumulator_format *layout, int64_t rows, int64_t columns,
+void km_accumulator_format_init(km_accumulator_format *format, int64_t rows, int64_t columns,
                                 int low, int high, int weight_low) {
-    init_grid(&layout->values, rows, low, high);
-    init_grid(&layout->weights, rows, weight_low, 1);
-    layout->columns = columns;
-    layout->weight_at = layout->values.limbs * km_round_up(columns, 8);
-    layout->count_at = layout->weight_at + layout->weights.limbs;
-    layout->size = km_round_up(layout->count_at + 1, 8);
+    init_fixed_point(&format->values, rows, low, high);
+    init_fixed_point(&format->weights, rows, weight_low, 1);
+    format->columns = columns;
+    format->weight_at = format->values.limbs * km_round_up(columns, 8);
+    format->count_at = format->weight_at + format->weights.limbs;
+    format->size = km_round_up(format->count_at + 1, 8);
 }
 
 typedef struct {
     km_context *context;
-    const km_accumulator_format *layout;
+    const km_accumulator_format *format;
     const km_rows *rows;
     const double *weights;
     const int32_t *labels;
@@ -41,7 +41,7 @@ typedef struct {
 
 static void move_sparse_row(const update_job *job, const km_move *move) {
     const km_rows *rows = job->rows;
-    const km_fixed_point *grid = &job->layout->values;
+    const km_fixed_point *fixed = &job->format->values;
     const int64_t stride = km_round_up(rows->columns, 8);
     const double weight = job->weights ? job->weights[move->row] : 1;
     for (int64_t at = rows->starts[move->row]; at < rows->starts[move->row + 1]; at++) {
@@ -49,9 +49,9 @@ static void move_sparse_row(const update_job *job, const km_move *move) {
         const double terms[2] = {product, job->weights ? fma(value, weight, -product) : 0};
         for (int t = 0; t < (job->weights ? 2 : 1); t++) {
             if (move->leaves)
-                km_accumulate(grid, terms[t], -1, move->leaves + rows->indices[at], stride);
+                km_accumulate(fixed, terms[t], -1, move->leaves + rows->indices[at], stride);
             if (move->joins)
-                km_accumulate(grid, terms[t], 1, move->joins + rows->indices[at], stride);
+                km_accumulate(fixed, terms[t], 1, move->joins + rows->indices[at], stride);
         }
     }
 }
@@ -60,35 +60,35 @@ static void apply_moves(const update_job *job, const km_move *moves, int32_t cou
     if (job->rows->starts) {
         for (int32_t i = 0; i < count; i++) move_sparse_row(job, moves + i);
     } else {
-        job->context->kernels->move_rows(job->rows, job->weights, &job->layout->values, moves,
+        job->context->kernels->move_rows(job->rows, job->weights, &job->format->values, moves,
                                          count);
     }
 }
 
-KM_INLINE void count_row(const km_accumulator_format *layout, const double *weight, int64_t sign,
+KM_INLINE void count_row(const km_accumulator_format *format, const double *weight, int64_t sign,
                          int64_t *record) {
-    record[layout->count_at] += sign;
-    if (weight) km_accumulate(&layout->weights, *weight, sign, record + layout->weight_at, 1);
+    record[format->count_at] += sign;
+    if (weight) km_accumulate(&format->weights, *weight, sign, record + format->weight_at, 1);
 }
 
-void km_totals_move(const km_kernels *kernels, const km_accumulator_format *layout,
+void km_totals_move(const km_kernels *kernels, const km_accumulator_format *format,
                     const km_rows *rows, const double *weights, const km_move *moves,
                     int32_t count) {
     for (int32_t i = 0; i < count; i++) {
         const double *weight = weights ? weights + moves[i].row : NULL;
-        if (moves[i].leaves) count_row(layout, weight, -1, moves[i].leaves);
-        if (moves[i].joins) count_row(layout, weight, 1, moves[i].joins);
+        if (moves[i].leaves) count_row(format, weight, -1, moves[i].leaves);
+        if (moves[i].joins) count_row(format, weight, 1, moves[i].joins);
     }
     km_context context = {.kernels = kernels};
     const update_job job = {
-        .context = &context, .layout = layout, .rows = rows, .weights = weights};
+        .context = &context, .format = format, .rows = rows, .weights = weights};
     apply_moves(&job, moves, count);
 }
 
 static void update_task(void *argument, int64_t task, int thread) {
     const update_job job = *(update_job *)argument;
-    const km_accumulator_format *layout = job.layout;
-    const int64_t part = task % job.row_parts, share = task / job.row_parts, size = layout->size;
+    const km_accumulator_format *format = job.format;
+    const int64_t part = task % job.row_parts, share = task / job.row_parts, size = format->size;
     const int64_t low = job.clusters * share / job.cluster_parts;
     const int64_t high = job.clusters * (share + 1) / job.cluster_parts;
     const int64_t end = job.rows->count * (part + 1) / job.row_parts;
@@ -109,8 +109,8 @@ static void update_task(void *argument, int64_t task, int thread) {
             if (weight && *weight == 0) continue;
             const km_move move = {row, low <= from && from < high ? records + from * size : NULL,
                                   low <= to && to < high ? records + to * size : NULL};
-            if (move.leaves) count_row(layout, weight, -1, move.leaves);
-            if (move.joins) count_row(layout, weight, 1, move.joins);
+            if (move.leaves) count_row(format, weight, -1, move.leaves);
+            if (move.joins) count_row(format, weight, 1, move.joins);
             if (move.leaves || move.joins) moves[move_count++] = move;
         }
         if (move_count >= KM_BLOCK / 4) {
@@ -127,7 +127,7 @@ static void finish_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const update_job job = *(update_job *)argument;
     const int64_t tasks = job.row_parts * job.cluster_parts,
-                  total = job.clusters * job.layout->size;
+                  total = job.clusters * job.format->size;
     for (int64_t part = 1; part < job.row_parts; part++) {
         const int64_t *changes = job.changes + (part - 1) * total, end = total * (task + 1) / tasks;
         for (int64_t i = total * task / tasks; i < end; i++) job.records[i] += changes[i];
@@ -138,11 +138,11 @@ static void finish_task(void *argument, int64_t task, int thread) {
     memcpy(job.counted + first, job.labels + first, (size_t)(end - first) * sizeof *job.labels);
 }
 
-void km_totals_update(km_context *context, const km_accumulator_format *layout, const km_rows *rows,
+void km_totals_update(km_context *context, const km_accumulator_format *format, const km_rows *rows,
                       const double *weights, const int32_t *labels, int32_t *counted,
                       int64_t clusters, int64_t *records) {
     const double cycles = km_pass_cycles(rows) / (rows->count && counted[0] < 0 ? 1 : 4);
-    const int64_t threads = km_threads_for(context, cycles), total = clusters * layout->size;
+    const int64_t threads = km_threads_for(context, cycles), total = clusters * format->size;
     const int64_t cluster_parts =
         KM_MIN(KM_MIN(threads, clusters), km_divide_up(total, PRIVATE_SIZE));
     /* Private copies are merged in every pass, so they must stay small beside the rows. */
@@ -151,7 +151,7 @@ void km_totals_update(km_context *context, const km_accumulator_format *layout, 
     const int64_t row_parts = KM_MIN(threads / cluster_parts, 1 + (int64_t)(room / (double)total));
     const int64_t tasks = row_parts * cluster_parts;
     update_job job = {context,
-                      layout,
+                      format,
                       rows,
                       weights,
                       labels,
@@ -168,27 +168,27 @@ void km_totals_update(km_context *context, const km_accumulator_format *layout, 
     km_free(job.changes);
 }
 
-/* As an unevaluated sum of two doubles. Without weights the digits stay zero, and rows count. */
-static void weigh_record(const km_accumulator_format *layout, const int64_t *record,
-                         double weight[2]) {
+/* As an unevaluated sum of two doubles. Without weights the limbs stay zero, and rows count. */
+static void record_weight(const km_accumulator_format *format, const int64_t *record,
+                          double weight[2]) {
     double high = 0, low = 0;
-    for (int limb = 0; limb < layout->weights.limbs; limb++) {
-        km_add_limb(record[layout->weight_at + limb], layout->weights.units[limb], &high, &low);
+    for (int limb = 0; limb < format->weights.limbs; limb++) {
+        km_add_limb(record[format->weight_at + limb], format->weights.units[limb], &high, &low);
     }
     weight[0] = high, weight[1] = 0;
     km_add_exactly(low, weight, weight + 1);
-    if (weight[0] == 0) weight[0] = (double)record[layout->count_at];
+    if (weight[0] == 0) weight[0] = (double)record[format->count_at];
 }
 
-double km_record_weight(const km_accumulator_format *layout, const int64_t *record) {
+double km_record_weight(const km_accumulator_format *format, const int64_t *record) {
     double weight[2];
-    weigh_record(layout, record, weight);
+    record_weight(format, record, weight);
     return weight[0];
 }
 
 typedef struct {
     const km_kernels *kernels;
-    const km_accumulator_format *layout;
+    const km_accumulator_format *format;
     const int64_t *records;
     int64_t clusters, task_clusters;
     km_means *means;
@@ -207,17 +207,17 @@ static void means_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const means_job *job = argument;
     const km_means *means = job->means;
-    const int64_t columns = job->layout->columns;
+    const int64_t columns = job->format->columns;
     const size_t bytes = (size_t)columns * sizeof(double);
     for (int64_t c = task * job->task_clusters;
          c < KM_MIN(job->clusters, (task + 1) * job->task_clusters); c++) {
-        const int64_t *record = job->records + c * job->layout->size;
+        const int64_t *record = job->records + c * job->format->size;
         const double *previous = means->previous + c * columns;
         double *center = means->centers + c * columns, weight[2];
-        int has_mean = record[job->layout->count_at] > 0;
+        int has_mean = record[job->format->count_at] > 0;
         if (has_mean) {
-            weigh_record(job->layout, record, weight);
-            job->kernels->divide(record, &job->layout->values, columns, weight, center);
+            record_weight(job->format, record, weight);
+            job->kernels->divide(record, &job->format->values, columns, weight, center);
             if (means->unit_length) {
                 has_mean = km_scale_to_unit(center, columns, means->round_to_float);
             } else if (means->round_to_float) {
@@ -230,17 +230,17 @@ static void means_task(void *argument, int64_t task, int thread) {
     }
 }
 
-void km_totals_means(km_context *context, const km_accumulator_format *layout,
+void km_totals_means(km_context *context, const km_accumulator_format *format,
                      const int64_t *records, int64_t clusters, km_means *means) {
     means_job job = {context->kernels,
-                     layout,
+                     format,
                      records,
                      clusters,
-                     1 + 4096 / layout->size,
+                     1 + 4096 / format->size,
                      means,
                      km_allocate(context, clusters, sizeof(double))};
     km_parallel_for(context, km_divide_up(clusters, job.task_clusters),
-                    (double)clusters * (100 + 2 * (double)layout->size), means_task, &job);
+                    (double)clusters * (100 + 2 * (double)format->size), means_task, &job);
     means->shift = 0;
     means->moved = 0;
     for (int64_t c = 0; !context->status && c < clusters; c++) {

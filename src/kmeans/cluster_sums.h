@@ -5,7 +5,7 @@
 #include "matrix/matrix.h"
 
 /* A cluster's record is `size` integers: the weighted sums [limbs][columns, padded to 8], the
- * digits of its weight, and its number of rows of positive weight. Records of one layout add. */
+ * limbs of its weight, and its number of rows of positive weight. Records of one format add. */
 typedef struct {
     km_fixed_point values, weights;
     int64_t columns, weight_at, count_at, size;
@@ -13,22 +13,22 @@ typedef struct {
 
 /* For up to `rows` terms. Each weight is a multiple of 2^weight_low and at most 1; each value
  * times its weight is a multiple of 2^low and below 2^high in magnitude. */
-void km_accumulator_format_init(km_accumulator_format *layout, int64_t rows, int64_t columns,
+void km_accumulator_format_init(km_accumulator_format *format, int64_t rows, int64_t columns,
                                 int low, int high, int weight_low);
 
 /* Moves each row from cluster counted[row] (-1 for none) to labels[row], and updates `counted`.
  * weights [rows] or NULL; records [clusters][size], in and out. */
-void km_totals_update(km_context *context, const km_accumulator_format *layout, const km_rows *rows,
+void km_totals_update(km_context *context, const km_accumulator_format *format, const km_rows *rows,
                       const double *weights, const int32_t *labels, int32_t *counted,
                       int64_t clusters, int64_t *records);
 
 /* Moves rows of positive weight between whole records, on the calling thread. */
-void km_totals_move(const km_kernels *kernels, const km_accumulator_format *layout,
+void km_totals_move(const km_kernels *kernels, const km_accumulator_format *format,
                     const km_rows *rows, const double *weights, const km_move *moves,
                     int32_t count);
 
 /* The sum of the weights in a record. */
-double km_record_weight(const km_accumulator_format *layout, const int64_t *record);
+double km_record_weight(const km_accumulator_format *format, const int64_t *record);
 
 typedef struct {
     int round_to_float, unit_length;
@@ -38,7 +38,7 @@ typedef struct {
     int moved;              /* out: whether any center differs */
 } km_means;
 
-void km_totals_means(km_context *context, const km_accumulator_format *layout,
+void km_totals_means(km_context *context, const km_accumulator_format *format,
                      const int64_t *records, int64_t clusters, km_means *means);
 
 /* The squared distance between two points [columns], by the reference formula. */

@@ -4,7 +4,7 @@
 
 #include "matrix/distances.h"
 
-/* A sparse row's square is |x|^2 + |c|^2 - 2 x.c, unless that leaves less than this part of the
+/* A sparse row's sq_dist is |x|^2 + |c|^2 - 2 x.c, unless that leaves less than this part of the
  * first two terms. Then it has lost 10 bits, and the reference formula takes over. */
 #define CANCELLED 0x1p-10
 
@@ -25,21 +25,22 @@ typedef struct {
     double *norms;     /* [count] their squared lengths */
 } fuzzy_job;
 
-static int gives_up(const fuzzy_job *job, const km_strip *strip, int64_t center) {
+static int is_stopped(const fuzzy_job *job, const km_strip *strip, int64_t center) {
     return center % POLL_CENTERS == POLL_CENTERS - 1 && km_stopped(job->context, strip->thread);
 }
 
-static void measure_dense(const fuzzy_job *job, const km_strip *strip, double *squares) {
+static void measure_dense(const fuzzy_job *job, const km_strip *strip, double *sq_dists) {
     const int64_t columns = job->rows->columns;
-    for (int64_t c = 0; c < job->pass->count && !gives_up(job, strip, c); c++) {
-        job->context->kernels->strip_sq_dists(
-            strip->values, columns, job->pass->centers + c * columns, NULL, squares + c * KM_STRIP);
+    for (int64_t c = 0; c < job->pass->count && !is_stopped(job, strip, c); c++) {
+        job->context->kernels->strip_sq_dists(strip->values, columns,
+                                              job->pass->centers + c * columns, NULL,
+                                              sq_dists + c * KM_STRIP);
     }
 }
 
 /* dots [count] is scratch. */
 static void measure_sparse(const fuzzy_job *job, const km_strip *strip, double *dots,
-                           double *squares) {
+                           double *sq_dists) {
     const km_kernels *kernels = job->context->kernels;
     const km_rows *rows = job->rows;
     const int64_t count = job->pass->count;
@@ -54,20 +55,20 @@ static void measure_sparse(const fuzzy_job *job, const km_strip *strip, double *
             norm += value * value;
         }
         for (int64_t c = 0; c < count; c++) {
-            double *square = squares + c * KM_STRIP + i;
-            *square = (norm + job->norms[c]) - 2 * dots[c];
-            if (*square < CANCELLED * (norm + job->norms[c])) {
-                km_distances(kernels, rows, row, NULL, 1, &job->points, NULL, c, square);
+            double *sq_dist = sq_dists + c * KM_STRIP + i;
+            *sq_dist = (norm + job->norms[c]) - 2 * dots[c];
+            if (*sq_dist < CANCELLED * (norm + job->norms[c])) {
+                km_distances(kernels, rows, row, NULL, 1, &job->points, NULL, c, sq_dist);
             }
         }
     }
     for (int i = strip->count; i < KM_STRIP; i++) {
-        for (int64_t c = 0; c < count; c++) squares[c * KM_STRIP + i] = 1;
+        for (int64_t c = 0; c < count; c++) sq_dists[c * KM_STRIP + i] = 1;
     }
 }
 
 /* A labelled row's cells become (cell + a f) / (1 + a), with f its one-hot label. That is its
- * membership u if the cells are plain memberships e. If they are pulls e^m it is its pull, which
+ * membership u if the cells are plain memberships e. If they are powers e^m it is its pull, which
  * for m = 2 is that of Pedrycz and Waletzky: u^2 + a (u - f)^2 = (e^2 + a f) / (1 + a). */
 static void supervise(const km_fuzzy_pass *pass, const km_strip *strip, double *cells) {
     const double kept = 1 / (1 + pass->label_weight);
@@ -79,30 +80,30 @@ static void supervise(const km_fuzzy_pass *pass, const km_strip *strip, double *
     }
 }
 
-static void shift_pulls(const fuzzy_job *job, const km_strip *strip, const double *squares,
-                        const double *least, const double *sums, double *pulls) {
+static void shift_powers(const fuzzy_job *job, const km_strip *strip, const double *sq_dists,
+                         const double *least, const double *sums, double *powers) {
     const km_fuzzy_pass *pass = job->pass;
     double *peaks = job->peaks + strip->thread * pass->count;
     for (int i = 0; i < strip->count; i++) {
         const double log_sum = km_log(sums[i]);
         for (int64_t c = 0; c < pass->count; c++) {
-            const double ratio = km_sq_dist_ratio(least[i], squares[c * KM_STRIP + i]);
-            const double power = ratio > 0 && strip->weights[i] > 0
-                                     ? pass->m * (km_log(ratio) / (pass->m - 1) - log_sum)
-                                     : -INFINITY;
-            if (power > peaks[c]) peaks[c] = power;
-            pulls[c * KM_STRIP + i] = km_exp(KM_MIN(power - pass->shifts[c], 0));
+            const double ratio = km_sq_dist_ratio(least[i], sq_dists[c * KM_STRIP + i]);
+            const double log_power = ratio > 0 && strip->weights[i] > 0
+                                         ? pass->m * (km_log(ratio) / (pass->m - 1) - log_sum)
+                                         : -INFINITY;
+            if (log_power > peaks[c]) peaks[c] = log_power;
+            powers[c * KM_STRIP + i] = km_exp(KM_MIN(log_power - pass->shifts[c], 0));
         }
     }
 }
 
 /* `own` [count] is scratch. */
-static void add_sparse_rows(const fuzzy_job *job, const km_strip *strip, const double *pulls,
+static void add_sparse_rows(const fuzzy_job *job, const km_strip *strip, const double *powers,
                             double *own, double *sums) {
     const km_rows *rows = job->rows;
     const int64_t count = job->pass->count, *starts = rows->starts + strip->first;
     for (int i = 0; i < strip->count && !km_stopped(job->context, strip->thread); i++) {
-        for (int64_t c = 0; c < count; c++) own[c] = pulls[c * KM_STRIP + i];
+        for (int64_t c = 0; c < count; c++) own[c] = powers[c * KM_STRIP + i];
         for (int64_t at = starts[i]; at < starts[i + 1]; at++) {
             const double value = km_value(rows, rows->values, at);
             job->context->kernels->add_multiples(own, 0, &value, 1, count,
@@ -111,17 +112,17 @@ static void add_sparse_rows(const fuzzy_job *job, const km_strip *strip, const d
     }
 }
 
-static void add_sums(const fuzzy_job *job, const km_strip *strip, double *pulls, double *scratch) {
+static void add_sums(const fuzzy_job *job, const km_strip *strip, double *powers, double *scratch) {
     const km_kernels *kernels = job->context->kernels;
     const int64_t count = job->pass->count, columns = job->rows->columns;
-    double *masses = strip->totals + KM_FUZZY_HEAD, *sums = masses + count;
-    for (int64_t c = 0; c < count && !gives_up(job, strip, c); c++) {
-        double *own = pulls + c * KM_STRIP;
-        masses[c] += kernels->strip_apply_weights(own, strip->weights, 0);
+    double *power_sums = strip->totals + KM_FUZZY_HEAD, *sums = power_sums + count;
+    for (int64_t c = 0; c < count && !is_stopped(job, strip, c); c++) {
+        double *own = powers + c * KM_STRIP;
+        power_sums[c] += kernels->strip_apply_weights(own, strip->weights, 0);
         if (job->rows->starts) continue;
         kernels->strip_moments(strip->values, columns, own, NULL, sums + c * columns, NULL);
     }
-    if (job->rows->starts) add_sparse_rows(job, strip, pulls, scratch, sums);
+    if (job->rows->starts) add_sparse_rows(job, strip, powers, scratch, sums);
 }
 
 static void visit(const void *argument, const km_strip *strip) {
@@ -129,30 +130,30 @@ static void visit(const void *argument, const km_strip *strip) {
     const km_kernels *kernels = job->context->kernels;
     const km_fuzzy_pass *pass = job->pass;
     const int64_t size = pass->count * KM_STRIP;
-    double *squares = strip->scratch, *memberships = squares + size, *pulls = memberships + size;
+    double *sq_dists = strip->scratch, *memberships = sq_dists + size, *powers = memberships + size;
     double least[KM_STRIP], sums[KM_STRIP], costs[KM_STRIP] = {0};
     if (job->rows->starts) {
-        measure_sparse(job, strip, memberships, squares);
+        measure_sparse(job, strip, memberships, sq_dists);
     } else {
-        measure_dense(job, strip, squares);
+        measure_dense(job, strip, sq_dists);
     }
     if (job->context->status != KM_OK) return;
-    kernels->strip_memberships(squares, pass->count, pass->m, memberships, pulls, least, sums);
-    supervise(pass, strip, pulls);
+    kernels->strip_memberships(sq_dists, pass->count, pass->m, memberships, powers, least, sums);
+    supervise(pass, strip, powers);
     for (int64_t at = 0; at < size; at += KM_STRIP) {
-        for (int i = 0; i < KM_STRIP; i++) costs[i] += pulls[at + i] * squares[at + i];
+        for (int i = 0; i < KM_STRIP; i++) costs[i] += powers[at + i] * sq_dists[at + i];
     }
     strip->totals[KM_FUZZY_OBJECTIVE] += kernels->strip_dot(costs, strip->weights);
-    strip->totals[KM_FUZZY_LEAST_SQUARES] += kernels->strip_dot(least, strip->weights);
+    strip->totals[KM_FUZZY_INERTIA] += kernels->strip_dot(least, strip->weights);
     if (pass->memberships) {
         supervise(pass, strip, memberships);
         km_strip_store(strip, memberships, pass->count, pass->out_type, pass->memberships);
     }
     if (pass->shifts) {
-        shift_pulls(job, strip, squares, least, sums, pulls);
-        supervise(pass, strip, pulls);
+        shift_powers(job, strip, sq_dists, least, sums, powers);
+        supervise(pass, strip, powers);
     }
-    if (pass->wants_sums) add_sums(job, strip, pulls, memberships);
+    if (pass->wants_sums) add_sums(job, strip, powers, memberships);
 }
 
 static void transpose_task(void *argument, int64_t task, int thread) {
@@ -180,8 +181,8 @@ static void prepare_sparse(fuzzy_job *job) {
     }
 }
 
-void km_fuzzy_sweep(km_context *context, const km_rows *rows, const km_fuzzy_pass *pass,
-                    double *totals) {
+void km_fuzzy_run(km_context *context, const km_rows *rows, const km_fuzzy_pass *pass,
+                  double *totals) {
     const int64_t count = pass->count, peaks = pass->shifts ? context->threads * count : 0;
     fuzzy_job job = {.context = context, .rows = rows, .pass = pass};
     job.peaks = km_allocate(context, peaks, sizeof(double));
@@ -190,7 +191,7 @@ void km_fuzzy_sweep(km_context *context, const km_rows *rows, const km_fuzzy_pas
     if (rows->starts) prepare_sparse(&job);
 
     const double length = km_row_length(rows), pair = 4 + length * (rows->starts ? 1.5 : 0.25);
-    const km_ordered_reduce sweep = {
+    const km_ordered_reduce reduce = {
         .rows = rows,
         .weights = pass->weights,
         .known = pass->known,
@@ -199,7 +200,7 @@ void km_fuzzy_sweep(km_context *context, const km_rows *rows, const km_fuzzy_pas
         .row_cycles = 8 + length + (double)count * pair,
         .visit = visit,
         .job = &job};
-    km_ordered_reduce_run(context, &sweep, totals);
+    km_ordered_reduce_run(context, &reduce, totals);
     for (int64_t at = 0; at < peaks; at++) {
         double *peak = pass->peaks + at % count;
         if (at < count || job.peaks[at] > *peak) *peak = job.peaks[at];

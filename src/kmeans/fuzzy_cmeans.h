@@ -14,7 +14,7 @@ typedef struct {
     double label_weight;
     int wants_sums;
 
-    /* Pulls u^m can all underflow, though their ratios still define a center. With `shifts`
+    /* Powers u^m can all underflow, though their ratios still define a center. With `shifts`
      * [count], they are exp(m log u - shift), at most 1, and `peaks` [count] receives each
      * cluster's largest m log u among rows of positive weight. */
     const double *shifts;
@@ -24,11 +24,11 @@ typedef struct {
     km_element out_type;
 } km_fuzzy_pass;
 
-/* The totals start with these weighted sums. With wants_sums, masses [count] and sums
+/* The totals start with these weighted sums. With wants_sums, power_sums [count] and sums
  * follow: [count][columns] for dense rows, and [columns][count] for sparse ones. */
-enum { KM_FUZZY_OBJECTIVE, KM_FUZZY_LEAST_SQUARES, KM_FUZZY_HEAD };
+enum { KM_FUZZY_OBJECTIVE, KM_FUZZY_INERTIA, KM_FUZZY_HEAD };
 
-void km_fuzzy_sweep(km_context *context, const km_rows *rows, const km_fuzzy_pass *pass,
-                    double *totals);
+void km_fuzzy_run(km_context *context, const km_rows *rows, const km_fuzzy_pass *pass,
+                  double *totals);
 
 #endif

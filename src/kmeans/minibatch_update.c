@@ -24,20 +24,20 @@ KM_INLINE void add_dense_row(km_element type, const char *row, int64_t columns, 
     for (int64_t j = 0; j < columns; j++) sums[j] += weight * (km_load(type, row, j) - mean[j]);
 }
 
-/* Adds weight * (row - mean) to `pull`. A sparse row adds only its non-zero columns, and notes the
- * weight in `covered`. */
+/* Adds weight * (row - mean) to `offsets`. A sparse row adds only its non-zero columns, and notes
+ * the weight in `covered`. */
 static void add_row(const km_rows *rows, int64_t row, double weight, const double *restrict mean,
-                    double *restrict pull, double *restrict covered) {
+                    double *restrict offsets, double *restrict covered) {
     const int64_t columns = rows->columns;
     if (rows->starts) {
         for (int64_t at = rows->starts[row]; at < rows->starts[row + 1]; at++) {
             const double value = km_value(rows, rows->values, at);
             const int32_t j = rows->indices[at];
-            if (value != 0) pull[j] += weight * (value - mean[j]), covered[j] += weight;
+            if (value != 0) offsets[j] += weight * (value - mean[j]), covered[j] += weight;
         }
     } else {
         const char *values = rows->values + row * rows->stride;
-        KM_FOR_ELEMENT(rows->type, add_dense_row, values, columns, weight, mean, pull);
+        KM_FOR_ELEMENT(rows->type, add_dense_row, values, columns, weight, mean, offsets);
     }
 }
 
@@ -48,28 +48,28 @@ static double update_center(const running_job *job, int64_t index, double *scrat
     const int64_t columns = rows->columns;
     const size_t bytes = (size_t)columns * sizeof(double);
     double *center = means->centers + index * columns, *mean = scratch;
-    double *pull = scratch + job->padded, *covered = pull + job->padded, added = 0;
+    double *offsets = scratch + job->padded, *covered = offsets + job->padded, added = 0;
     if (means->weights[index] == 0) { /* a far start would blur the differences */
         km_read_row(rows, job->heads[index], mean);
     } else {
         const double length = means->lengths ? means->lengths[index] : 1;
         for (int64_t j = 0; j < columns; j++) mean[j] = center[j] * length;
     }
-    memset(pull, 0, bytes);
+    memset(offsets, 0, bytes);
     if (rows->starts) memset(covered, 0, bytes);
     for (int64_t row = job->heads[index]; row >= 0; row = job->links[row]) {
         const double weight = job->weights ? job->weights[row] : 1;
-        add_row(rows, row, weight, mean, pull, covered);
+        add_row(rows, row, weight, mean, offsets, covered);
         added += weight;
     }
     if (rows->starts) {
-        for (int64_t j = 0; j < columns; j++) pull[j] -= (added - covered[j]) * mean[j];
+        for (int64_t j = 0; j < columns; j++) offsets[j] -= (added - covered[j]) * mean[j];
     }
     const double rate = 1 / (means->weights[index] += added);
-    for (int64_t j = 0; j < columns; j++) mean[j] += pull[j] * rate;
+    for (int64_t j = 0; j < columns; j++) mean[j] += offsets[j] * rate;
     if (means->lengths) {
-        memset(pull, 0, bytes);
-        means->lengths[index] = sqrt(km_point_sq_dist(job->kernels, mean, pull, columns));
+        memset(offsets, 0, bytes);
+        means->lengths[index] = sqrt(km_point_sq_dist(job->kernels, mean, offsets, columns));
         if (!km_scale_to_unit(mean, columns, means->round_to_float)) return 0;
     } else if (means->round_to_float) {
         for (int64_t j = 0; j < columns; j++) mean[j] = (float)mean[j];
@@ -89,10 +89,10 @@ static void running_task(void *argument, int64_t task, int thread) {
 }
 
 void km_running_means_add(km_context *context, km_running_means *means, const km_rows *rows,
-                          const double *weights, const int32_t *labels, double *squares) {
+                          const double *weights, const int32_t *labels, double *sq_dists) {
     const int64_t count = means->count, padded = km_round_up(rows->columns, KM_PANEL);
     const double cycles = 2 * km_pass_cycles(rows) + 2 * (double)count * (double)rows->columns;
-    km_distances_to(context, rows, means->centers, count, labels, NULL, squares, NULL);
+    km_distances_to(context, rows, means->centers, count, labels, NULL, sq_dists, NULL);
     running_job job = {context->kernels, means, rows, weights, .padded = padded};
     job.task_centers = 1 + count / (8 * context->threads);
     job.heads = km_allocate(context, count + rows->count, sizeof(int64_t));
@@ -105,7 +105,7 @@ void km_running_means_add(km_context *context, km_running_means *means, const km
         double cost = 0;
         for (int64_t row = rows->count - 1; row >= 0; row--) {
             if (weights && weights[row] == 0) continue;
-            cost += weights ? weights[row] * squares[row] : squares[row];
+            cost += weights ? weights[row] * sq_dists[row] : sq_dists[row];
             job.links[row] = job.heads[labels[row]];
             job.heads[labels[row]] = row;
         }

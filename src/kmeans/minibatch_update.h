@@ -11,13 +11,13 @@ typedef struct {
     double *weights; /* [count] of the rows so far */
     double *lengths; /* [count] of the means, whose directions the centers are; or NULL */
     int round_to_float;
-    double cost;  /* out: the weighted sum of `squares` */
+    double cost;  /* out: the weighted sum of `sq_dists` */
     double shift; /* out: the sum of the centers' squared moves */
 } km_running_means;
 
-/* Adds each row to the mean of center labels[row]. weights [rows] or NULL; squares [rows], out:
+/* Adds each row to the mean of center labels[row]. weights [rows] or NULL; sq_dists [rows], out:
  * each row's squared distance from its center before that. */
 void km_running_means_add(km_context *context, km_running_means *means, const km_rows *rows,
-                          const double *weights, const int32_t *labels, double *squares);
+                          const double *weights, const int32_t *labels, double *sq_dists);
 
 #endif

@@ -11,7 +11,7 @@ import reference
 from kmcore import BisectingKMeans, KMeans
 from kmcore._data import MemoryAssigner
 from kmcore._native import engine
-from kmcore.kmeans._bisecting._two_means import TwoMeansAssigner, trunk
+from kmcore.kmeans._bisecting._two_means import TwoMeansAssigner, root_cluster
 from kmcore.seeding._rows import source_to_cluster
 
 RANKS = {
@@ -174,7 +174,7 @@ def test_a_fork_is_exact_while_its_plane_creeps_past_rows(kind, dtype, d, is_spa
     for isa in engine.instruction_sets():
         with adversary.forced(isa):
             source, _ = source_to_cluster(rows, 2, weights, "euclidean", 1)
-            fork = TwoMeansAssigner(source, trunk(source), "auto")
+            fork = TwoMeansAssigner(source, root_cluster(source), "auto")
         with adversary.forced(isa, "reference"):
             general = MemoryAssigner(source, "auto", 1)
         for centers in [*path, pair[[0, 0]], pair]:
@@ -187,7 +187,7 @@ def test_a_fork_is_exact_while_its_plane_creeps_past_rows(kind, dtype, d, is_spa
 @pytest.mark.parametrize(("algorithm", "low", "high"), [("auto", 1, 100), ("lloyd", 5000, 5000)])
 def test_a_small_move_reads_few_rows(algorithm, low, high):
     source, _ = source_to_cluster(uneven(5000), 2, None, "euclidean", 1)
-    assigner = TwoMeansAssigner(source, trunk(source), algorithm)
+    assigner = TwoMeansAssigner(source, root_cluster(source), algorithm)
     assigner.step(np.eye(2, 3))
     assigner.step(np.eye(2, 3) * [1.001, 1, 1])
-    assert low <= assigner._fork.looked <= high
+    assert low <= assigner._native.rows_read <= high

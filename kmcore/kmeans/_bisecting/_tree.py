@@ -12,7 +12,7 @@ from kmcore._lloyd import lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
 from kmcore._sampling import Purpose, derive_key
-from kmcore.kmeans._bisecting._two_means import Branch, TwoMeansAssigner, trunk
+from kmcore.kmeans._bisecting._two_means import Cluster, TwoMeansAssigner, root_cluster
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -45,30 +45,30 @@ class Splitter(NamedTuple):
     max_iter: int
     tol: float
 
-    def split(self, source: MemoryDataset, branch: Branch, seed: int) -> Split:
+    def split(self, source: MemoryDataset, cluster: Cluster, seed: int) -> Split:
         """Return the best run from the starts."""
-        copy = None if self.draws_rows else source.subset(branch.members.astype(np.int64))
+        copy = None if self.draws_rows else source.subset(cluster.members.astype(np.int64))
 
         def run(restart: int) -> Split:
             if copy is None:
                 centers = self._random_start(
-                    source, branch, derive_key(seed, Purpose.SAMPLE, restart)
+                    source, cluster, derive_key(seed, Purpose.SAMPLE, restart)
                 )
             else:
                 centers = self.starts.make(copy, seed, restart, False).centers
-            assigner = TwoMeansAssigner(source, branch, self.algorithm)
+            assigner = TwoMeansAssigner(source, cluster, self.algorithm)
             outcome = lloyd(assigner, centers, self.max_iter, self.tol, Progress())
-            sides = zip(assigner.branches(), outcome.centers[:, None], strict=True)
+            sides = zip(assigner.children(), outcome.centers[:, None], strict=True)
             return Split(outcome, [(side, center, side.cost_at(center)) for side, center in sides])
 
         runs = map(run, range(self.starts.count))
         return min(runs, key=lambda split: sum(cost for _, _, cost in split.sides))
 
     def _random_start(
-        self, source: MemoryDataset, branch: Branch, rng_key: int
+        self, source: MemoryDataset, cluster: Cluster, rng_key: int
     ) -> NDArray[np.float64]:
         """Return two random rows; for a large cluster, after 2-means on a sample has moved them."""
-        centers, members = _two_rows(source, branch, rng_key), branch.members
+        centers, members = _two_rows(source, cluster, rng_key), cluster.members
         size = len(members) // _SAMPLE_STEP
         if size < _SMALLEST_SAMPLE:
             return centers
@@ -76,7 +76,7 @@ class Splitter(NamedTuple):
         sample = source.subset(members[places.astype(np.intp)].astype(np.int64))
         if sample.weights is not None and not sample.weights.any():
             return centers
-        assigner = TwoMeansAssigner(sample, trunk(sample), self.algorithm)
+        assigner = TwoMeansAssigner(sample, root_cluster(sample), self.algorithm)
         return lloyd(assigner, centers, self.max_iter, self.tol, Progress()).centers
 
 
@@ -84,7 +84,7 @@ class Split(NamedTuple):
     """A run of 2-means, and the rows, center and cost of each side."""
 
     outcome: Outcome
-    sides: list[tuple[Branch, NDArray[np.float64], float]]
+    sides: list[tuple[Cluster, NDArray[np.float64], float]]
 
 
 class Tree:
@@ -109,10 +109,10 @@ class Tree:
         self.centers: list[NDArray[np.float64]] = []
         self.weights: list[float] = []
         self.costs: list[float] = []
-        self.leaves: dict[int, Branch] = {}
+        self.leaves: dict[int, Cluster] = {}
         self.n_iter, self.converged = 1, True
 
-        root = trunk(source)
+        root = root_cluster(source)
         # Directions can cancel, and then any row is as good a center as another.
         spare = _two_rows(source, root, 0)[:1] if source.metric == "cosine" else root.mean
         center = Totals(root.record[None], source.sum_format).means(spare).centers
@@ -145,20 +145,20 @@ class Tree:
                 stack += reversed(self.children[node])
         return order
 
-    def _add_leaf(self, branch: Branch, center: NDArray[np.float64], cost: float) -> None:
+    def _add_leaf(self, cluster: Cluster, center: NDArray[np.float64], cost: float) -> None:
         node = len(self.children)
-        self.leaves[node] = branch
+        self.leaves[node] = cluster
         self.children.append((-1, -1))
         self.centers.append(center)
-        self.weights.append(branch.weight)
+        self.weights.append(cluster.weight)
         self.costs.append(cost)
-        if branch.most > 0:
-            heapq.heappush(self._queue, (-self._rank(branch.weight / self.weights[0], cost), node))
+        if cluster.max_sq_distance > 0:
+            heapq.heappush(self._queue, (-self._rank(cluster.weight / self.weights[0], cost), node))
 
 
-def _two_rows(source: MemoryDataset, branch: Branch, rng_key: int) -> NDArray[np.float64]:
+def _two_rows(source: MemoryDataset, cluster: Cluster, rng_key: int) -> NDArray[np.float64]:
     """Draw two members by weight, without replacement, and without a copy of the rows."""
-    members = branch.members
+    members = cluster.members
     if source.weights is None:
         first, second = engine.integers(rng_key, 2).tolist()
         first %= len(members)
