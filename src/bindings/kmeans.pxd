@@ -19,32 +19,27 @@ cdef extern from "kmeans/cluster_sums.h" nogil:
         bint moved
 
     void km_accumulator_format_init(
-        km_accumulator_format *sum_format, int64_t rows, int64_t columns, int low, int high, int weight_low)
+        km_accumulator_format *, int64_t rows, int64_t columns, int low, int high, int weight_low)
     void km_totals_update(
-        km_context *, const km_accumulator_format *sum_format, const km_rows *rows, const double *weights,
+        km_context *, const km_accumulator_format *, const km_rows *rows, const double *weights,
         const int32_t *labels, int32_t *counted, int64_t clusters, int64_t *records)
-    double km_record_weight(const km_accumulator_format *sum_format, const int64_t *record)
+    double km_record_weight(const km_accumulator_format *format, const int64_t *record)
     void km_totals_means(
-        km_context *, const km_accumulator_format *sum_format, const int64_t *records, int64_t clusters,
+        km_context *, const km_accumulator_format *, const int64_t *records, int64_t clusters,
         km_means *means)
 
 
 cdef extern from "kmeans/two_means.h" nogil:
     ctypedef struct km_two_means:
-        const km_rows *rows
-        const km_accumulator_format *sum_format
-        const double *weights
-        const int32_t *members
-        int64_t count
-        const double *anchor
-        const double *sq_dists
-        double mean_sq_dist, max_sq_dist
-        int32_t *sides
-        km_allowed allowed
+        const km_accumulator_format *format
         int64_t rows_read
 
-    void km_two_means_step(km_context *, km_two_means *state, const double *centers, int64_t *record)
-    void km_two_means_free(km_two_means *state)
+    km_two_means km_two_means_new(
+        const km_rows *rows, const km_accumulator_format *format, const double *weights,
+        const int32_t *members, int64_t count, const double *anchor, const double *sq_dists,
+        double mean_sq_dist, double max_sq_dist, int32_t *sides, km_allowed allowed)
+    void km_two_means_step(km_context *, km_two_means *, const double *centers, int64_t *record)
+    void km_two_means_free(km_two_means *)
 
 
 cdef extern from "kmeans/bisect_tree.h" nogil:

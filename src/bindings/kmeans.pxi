@@ -1,16 +1,18 @@
-# Exact totals per cluster.
+# The bindings of src/kmeans/: exact cluster sums, k-means++, and the passes of mini-batch,
+# bisecting and fuzzy k-means. kmcore._data, _sampling, seeding and kmeans use them. The C headers
+# name the methods and document the arguments.
 
 cdef class AccumulatorFormat:
-    """How a cluster's totals are held in `size` integers; kmeans/cluster_sums.h has the arguments."""
+    """How a cluster's totals are held in `size` integers."""
 
-    cdef km_accumulator_format sum_format
+    cdef km_accumulator_format format
     cdef readonly int64_t size, count_at
     cdef tuple arguments
 
     def __cinit__(self, int64_t n_rows, int64_t n_columns, int low, int high, int weight_low):
         require(n_rows < 1LL << 48 and high < 500 and weight_low <= 0)
-        km_accumulator_format_init(&self.sum_format, n_rows, n_columns, low, high, weight_low)
-        self.size, self.count_at = self.sum_format.size, self.sum_format.count_at
+        km_accumulator_format_init(&self.format, n_rows, n_columns, low, high, weight_low)
+        self.size, self.count_at = self.format.size, self.format.count_at
         self.arguments = n_rows, n_columns, low, high, weight_low
 
     def __reduce__(self):
@@ -20,32 +22,32 @@ cdef class AccumulatorFormat:
                labels not None, int32_t[::1] counted not None, int n_threads):
         """Move rows from the records that `counted` names (-1 for none) to those of `labels`."""
         require(records.shape[1] == self.size and counted.shape[0] == rows.data.rows.count)
-        require(rows.data.rows.columns == self.sum_format.columns)
+        require(rows.data.rows.columns == self.format.columns)
         cdef const double *factors = rows.weights(weights)
         cdef const int32_t *targets = rows.labels(labels)
         cdef km_context context = begin(rows.kernels, n_threads)
         with nogil:
             km_totals_update(
-                &context, &self.sum_format, &rows.data.rows, factors, targets, &counted[0],
+                &context, &self.format, &rows.data.rows, factors, targets, &counted[0],
                 records.shape[0], &records[0, 0])
         finish(&context)
 
     def weight(self, const int64_t[::1] record not None):
         """Return the sum of the weights in one record."""
         require(record.shape[0] == self.size)
-        return km_record_weight(&self.sum_format, &record[0])
+        return km_record_weight(&self.format, &record[0])
 
     def means(self, const int64_t[:, ::1] records not None, const double[:, ::1] previous not None,
               bint round_to_float, bint unit_length, int n_threads):
         """Return the means, the sum of their squared moves, and whether any has moved."""
         require(records.shape[1] == self.size and records.shape[0] == previous.shape[0])
-        require(previous.shape[1] == self.sum_format.columns)
+        require(previous.shape[1] == self.format.columns)
         centers = np.empty((previous.shape[0], previous.shape[1]))
         cdef km_means means = km_means(
             round_to_float, unit_length, &previous[0, 0], <double *>address(centers), 0, False)
         cdef km_context context = begin(current_kernels(), n_threads)
         with nogil:
-            km_totals_means(&context, &self.sum_format, &records[0, 0], records.shape[0], &means)
+            km_totals_means(&context, &self.format, &records[0, 0], records.shape[0], &means)
         finish(&context)
         return centers, means.shift, means.moved
 
@@ -202,17 +204,17 @@ cdef class Seeds(ChunkSeeds):
         return best
 
 
-# The passes of mini-batch k-means. kmeans/weighted_sampling.h and kmeans/minibatch_update.h have the arguments.
+# Stratified sampling, and the update of mini-batch k-means.
 
 def stratified_points(uint64_t rng_key, double length, int64_t count):
-    """Return `count` rising points on a line of this length."""
+    """Return one point in each of `count` equal strata of [0, length)."""
     points = np.empty(count)
     km_stratified_points(rng_key, length, count, <double *>address(points))
     return points
 
 
 def inverse_cdf(const double[::1] ends not None, const double[::1] points not None):
-    """Return the row that owns each point."""
+    """Return the first row whose cumulative weight in `ends` exceeds each point."""
     require(ends.shape[0] > 0)
     found = np.empty(points.shape[0], np.int64)
     cdef int64_t *out = <int64_t *>address(found)
@@ -224,7 +226,7 @@ def inverse_cdf(const double[::1] ends not None, const double[::1] points not No
 def add_to_means(Rows rows not None, weights, labels not None, double[:, ::1] centers not None,
                  double[::1] totals not None, double[::1] lengths, bint round_to_float,
                  int n_threads):
-    """Update running means in place. Return the rows' sq_dists before, their cost, and the shift."""
+    """Update running means in place. Return the old squared distances, the cost and the shift."""
     cdef int64_t count = centers.shape[0]
     rows.centers(centers)
     require(totals.shape[0] == count and (lengths is None or lengths.shape[0] == count))
@@ -246,7 +248,7 @@ def add_to_means(Rows rows not None, weights, labels not None, double[:, ::1] ce
 # The passes of bisecting k-means.
 
 cdef class TwoMeans:
-    """Labels the listed rows with two centers, again and again. kmeans/two_means.h has the arguments."""
+    """Assigns the listed rows to the nearer of two centers, in each iteration of 2-means."""
 
     cdef km_two_means state
     cdef Rows rows
@@ -256,27 +258,24 @@ cdef class TwoMeans:
 
     def __cinit__(self, Rows rows not None, AccumulatorFormat sum_format not None, weights,
                   const int32_t[::1] members not None, const double[:, ::1] anchor not None,
-                  const double[::1] sq_dists not None, double mean_sq_dist, double max_sq_dist, str algorithm,
-                  int n_threads):
+                  const double[::1] sq_dists not None, double mean_sq_dist, double max_sq_dist,
+                  str algorithm, int n_threads):
         require(0 < members.shape[0] == sq_dists.shape[0])
-        require(rows.data.rows.columns == sum_format.sum_format.columns)
+        require(rows.data.rows.columns == sum_format.format.columns)
         self.rows, self.n_threads = rows, n_threads
         self.kept = sum_format, weights, members, anchor, sq_dists
-        self.sides = np.zeros(members.shape[0], np.int32)
-        self.state.rows, self.state.sum_format = &rows.data.rows, &sum_format.sum_format
-        self.state.weights = rows.weights(weights)
-        self.state.members, self.state.count = &members[0], members.shape[0]
-        self.state.anchor, self.state.sq_dists = rows.centers(anchor), &sq_dists[0]
-        self.state.mean_sq_dist, self.state.max_sq_dist = mean_sq_dist, max_sq_dist
-        self.state.sides = <int32_t *>address(self.sides)
-        self.state.allowed = allowed_strategies(algorithm)
+        self.sides = np.empty(members.shape[0], np.int32)
+        self.state = km_two_means_new(
+            &rows.data.rows, &sum_format.format, rows.weights(weights), &members[0],
+            members.shape[0], rows.centers(anchor), &sq_dists[0], mean_sq_dist, max_sq_dist,
+            <int32_t *>address(self.sides), allowed_strategies(algorithm))
 
     def __dealloc__(self):
         km_two_means_free(&self.state)
 
     def step(self, const double[:, ::1] centers not None, const int64_t[::1] whole not None):
         """Update `sides`, and return the two sides' records, given that of all the members."""
-        cdef int64_t i, size = self.state.sum_format.size
+        cdef int64_t i, size = self.state.format.size
         require(centers.shape[0] == 2 and whole.shape[0] == size)
         cdef const double *points = self.rows.centers(centers)
         records = np.empty((2, size), np.int64)
@@ -296,9 +295,9 @@ cdef class TwoMeans:
 
 
 def split_rows(Rows rows not None, weights, const int32_t[::1] members not None,
-              const int32_t[::1] sides not None, const double[:, ::1] points not None,
-              int n_threads):
-    """Return each side's members, their sq_dists from its point, their cost and the largest."""
+               const int32_t[::1] sides not None, const double[:, ::1] points not None,
+               int n_threads):
+    """Return each side's members, their squared distances, their cost and the largest."""
     cdef int64_t count = members.shape[0], ones = np.count_nonzero(sides)
     require(0 < count == sides.shape[0] and points.shape[0] == 2)
     cdef const double *factors = rows.weights(weights)
@@ -314,7 +313,7 @@ def split_rows(Rows rows not None, weights, const int32_t[::1] members not None,
         km_split_rows(
             &context, &rows.data.rows, factors, &members[0], &sides[0], count, centers, children)
     finish(&context)
-    return [(*arrays[side], children[side].cost, children[side].max_sq_dist) for side in range(2)]
+    return [(*arrays[i], children[i].cost, children[i].max_sq_dist) for i in range(2)]
 
 
 def descend(Rows rows not None, const double[:, ::1] centers not None,
@@ -350,7 +349,7 @@ cdef class Fuzzy:
         self.rows, self.weights, self.known = rows, weights, known
         self.m, self.label_weight, self.n_threads = m, label_weight, n_threads
 
-    cdef km_fuzzy_pass plan(self, const double[:, ::1] centers) except *:
+    cdef km_fuzzy_pass new_pass(self, const double[:, ::1] centers) except *:
         return km_fuzzy_pass(
             self.rows.centers(centers), centers.shape[0], self.m, self.rows.weights(self.weights),
             self.rows.labels(self.known), self.label_weight, False, NULL, NULL, NULL, KM_F64)
@@ -367,8 +366,8 @@ cdef class Fuzzy:
         return totals
 
     def sums(self, const double[:, ::1] centers not None, const double[::1] shifts=None):
-        """Return the objective, the nearest centers' inertia, and the power_sums and sums of pulls."""
-        cdef km_fuzzy_pass work = self.plan(centers)
+        """Return the objective, the inertia, and each center's sums of u^m and of u^m x."""
+        cdef km_fuzzy_pass work = self.new_pass(centers)
         work.wants_sums = True
         if shifts is not None:
             require(shifts.shape[0] == work.count)
@@ -381,20 +380,20 @@ cdef class Fuzzy:
         return objective, float(totals[<int>KM_FUZZY_INERTIA]), power_sums, sums
 
     def peaks(self, const double[:, ::1] centers not None):
-        """Return the logarithm of the largest plain pull on each center."""
-        cdef km_fuzzy_pass work = self.plan(centers)
+        """Return the logarithm of the largest u^m of each center, without labels."""
+        cdef km_fuzzy_pass work = self.new_pass(centers)
         shifts, peaks = np.zeros(work.count), np.empty(work.count)
         work.shifts, work.peaks = <double *>address(shifts), <double *>address(peaks)
         self.run(work)
         return peaks
 
     def objective(self, const double[:, ::1] centers not None):
-        """Return the weighted sum of pulls times squared distances."""
-        return float(self.run(self.plan(centers))[<int>KM_FUZZY_OBJECTIVE])
+        """Return the weighted sum of u^m times squared distances."""
+        return float(self.run(self.new_pass(centers))[<int>KM_FUZZY_OBJECTIVE])
 
     def memberships(self, const double[:, ::1] centers not None, dtype):
         """Return each row's membership in each cluster."""
-        cdef km_fuzzy_pass work = self.plan(centers)
+        cdef km_fuzzy_pass work = self.new_pass(centers)
         shape = self.rows.data.rows.count, work.count
         result = np.empty(shape, dtype)
         work.memberships, work.out_type = address(result), output_type(dtype)

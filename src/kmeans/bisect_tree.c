@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-/* What one task parts. Tasks do not depend on threads, and their sums are added in order. */
+/* What one task found. Tasks do not depend on threads, and their sums are added in order. */
 typedef struct {
     int64_t starts[2];
     double costs[2], max_sq_dist[2];
@@ -35,7 +35,7 @@ KM_INLINE void measure_short(int columns, const km_rows rows, const int32_t *lis
     }
 }
 
-/* These sq_dists decide no label, so very short rows can skip the lanes of the reference formula.
+/* These distances decide no label, so very short rows can skip the lanes of the reference formula.
  */
 KM_OUT_OF_LINE void measure(const split_job *job, const int32_t *list, int32_t count, int side,
                             double *sq_dists) {
@@ -82,6 +82,7 @@ static void split_task(void *argument, int64_t task, int thread) {
     int32_t lists[2][KM_BLOCK], ones = 0;
     for (int32_t i = 0; i < count; i++) {
         const int32_t member = members[i], side = sides[i];
+        KM_ASSERT(side == 0 || side == 1);
         lists[0][i - ones] = lists[1][ones] = member;
         ones += side;
     }
@@ -142,6 +143,7 @@ static void descent_task(void *argument, int64_t task, int thread) {
         int32_t inner = 0;
         for (int32_t i = 0; i < count; i++) {
             const int32_t *pair = job->children[nodes[list[i]]];
+            KM_ASSERT(pair[0] < 0 || (nodes[list[i]] < pair[0] && nodes[list[i]] < pair[1]));
             list[inner] = list[i], children[0][inner] = pair[0], children[1][inner] = pair[1];
             inner += pair[0] >= 0;
         }

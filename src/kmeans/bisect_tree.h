@@ -1,17 +1,18 @@
-/* A binary tree of centers: parting the rows of a node, and leading rows down to the leaves. */
+/* The binary tree of bisecting k-means (Steinbach, Karypis and Kumar 2000): splitting a node's rows
+ * between its children in a fit, and descending to the leaves in a prediction. */
 #ifndef KM_BISECT_TREE_H
 #define KM_BISECT_TREE_H
 
 #include "matrix/distances.h"
 
-/* The rows of one side, in their order. The arrays belong to the caller; all else is output. */
+/* The rows of one child, in their order. The arrays belong to the caller; all else is output. */
 typedef struct {
     int32_t *members;
-    double *sq_dists;         /* each one's squared distance from the side's point */
+    double *sq_dists;         /* each one's squared distance from the child's point */
     double cost, max_sq_dist; /* their weighted sum, and the largest */
 } km_child;
 
-/* members and sides [count]; points [2][columns]; weights [rows] or NULL. */
+/* members [count]; sides [count], each 0 or 1; points [2][columns]; weights [rows] or NULL. */
 void km_split_rows(km_context *context, const km_rows *rows, const double *weights,
                    const int32_t *members, const int32_t *sides, int64_t count,
                    const double *points, km_child children[2]);

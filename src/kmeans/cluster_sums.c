@@ -95,7 +95,7 @@ static void update_task(void *argument, int64_t task, int thread) {
     int64_t *records = part ? job.changes + (part - 1) * job.clusters * size : job.records;
     if (part) memset(records + low * size, 0, (size_t)((high - low) * size) * sizeof *records);
 
-    /* Moves are gathered into long runs, so that their rows can be requested well ahead. */
+    /* Moves are gathered into long runs, so that their rows can be prefetched well ahead. */
     km_move moves[KM_BLOCK + KM_BLOCK / 4];
     int32_t changed[KM_LIST], move_count = 0;
     for (int64_t first = job.rows->count * part / job.row_parts; first < end; first += KM_BLOCK) {
@@ -105,6 +105,8 @@ static void update_task(void *argument, int64_t task, int thread) {
         for (int32_t i = 0; i < count; i++) {
             const int64_t row = first + changed[i], from = job.counted[row], to = job.labels[row];
             const double *weight = job.weights ? job.weights + row : NULL;
+            KM_ASSERT(-1 <= from && from < job.clusters && -1 <= to && to < job.clusters);
+            KM_ASSERT(!weight || (0 <= *weight && *weight <= 1));
             if (job.cluster_parts == 1) job.counted[row] = (int32_t)to;
             if (weight && *weight == 0) continue;
             const km_move move = {row, low <= from && from < high ? records + from * size : NULL,
@@ -141,6 +143,7 @@ static void finish_task(void *argument, int64_t task, int thread) {
 void km_totals_update(km_context *context, const km_accumulator_format *format, const km_rows *rows,
                       const double *weights, const int32_t *labels, int32_t *counted,
                       int64_t clusters, int64_t *records) {
+    KM_ASSERT(clusters > 0 && format->columns == rows->columns);
     const double cycles = km_pass_cycles(rows) / (rows->count && counted[0] < 0 ? 1 : 4);
     const int64_t threads = km_threads_for(context, cycles), total = clusters * format->size;
     const int64_t cluster_parts =
@@ -168,7 +171,7 @@ void km_totals_update(km_context *context, const km_accumulator_format *format, 
     km_free(job.changes);
 }
 
-/* As an unevaluated sum of two doubles. Without weights the limbs stay zero, and rows count. */
+/* The weight as an unevaluated sum of two doubles. Without weights it is the number of rows. */
 static void record_weight(const km_accumulator_format *format, const int64_t *record,
                           double weight[2]) {
     double high = 0, low = 0;

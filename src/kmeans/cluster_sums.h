@@ -1,4 +1,8 @@
-/* Exact per-cluster totals, kept up to date from the rows that move, and their means. */
+/* The update step of Lloyd's algorithm: exact per-cluster totals, and their means.
+ *
+ * Totals are fixed-point integers in several limbs (a superaccumulator), so they do not depend on
+ * the order of the rows, and need updating only for the rows that change cluster. Every k-means
+ * assigner and every mean by group uses them. */
 #ifndef KM_CLUSTER_SUMS_H
 #define KM_CLUSTER_SUMS_H
 
@@ -27,9 +31,10 @@ void km_totals_move(const km_kernels *kernels, const km_accumulator_format *form
                     const km_rows *rows, const double *weights, const km_move *moves,
                     int32_t count);
 
-/* The sum of the weights in a record. */
+/* The sum of the weights in a record, or its number of rows if they have no weights. */
 double km_record_weight(const km_accumulator_format *format, const int64_t *record);
 
+/* The arguments and results of km_totals_means. */
 typedef struct {
     int round_to_float, unit_length;
     const double *previous; /* [clusters][columns]: kept where a cluster has no mean */

@@ -4,8 +4,8 @@
 
 #include "matrix/distances.h"
 
-/* A sparse row's sq_dist is |x|^2 + |c|^2 - 2 x.c, unless that leaves less than this part of the
- * first two terms. Then it has lost 10 bits, and the reference formula takes over. */
+/* A sparse row's squared distance is |x|^2 + |c|^2 - 2 x.c, unless that leaves less than this part
+ * of the first two terms. Then it has lost 10 bits, and the reference formula takes over. */
 #define CANCELLED 0x1p-10
 
 enum {
@@ -68,12 +68,14 @@ static void measure_sparse(const fuzzy_job *job, const km_strip *strip, double *
 }
 
 /* A labelled row's cells become (cell + a f) / (1 + a), with f its one-hot label. That is its
- * membership u if the cells are plain memberships e. If they are powers e^m it is its pull, which
- * for m = 2 is that of Pedrycz and Waletzky: u^2 + a (u - f)^2 = (e^2 + a f) / (1 + a). */
+ * membership u if the cells are plain memberships e. If they are powers e^m it is its weight in the
+ * mean, which for m = 2 is that of Pedrycz and Waletzky: u^2 + a (u - f)^2 = (e^2 + a f) / (1 + a).
+ */
 static void supervise(const km_fuzzy_pass *pass, const km_strip *strip, double *cells) {
     const double kept = 1 / (1 + pass->label_weight);
     const double given = pass->label_weight / (1 + pass->label_weight);
     for (int i = 0; pass->known && i < strip->count; i++) {
+        KM_ASSERT(strip->known[i] < pass->count);
         if (strip->known[i] < 0) continue;
         for (int64_t c = 0; c < pass->count; c++) cells[c * KM_STRIP + i] *= kept;
         cells[(int64_t)strip->known[i] * KM_STRIP + i] += given;
@@ -183,6 +185,7 @@ static void prepare_sparse(fuzzy_job *job) {
 
 void km_fuzzy_run(km_context *context, const km_rows *rows, const km_fuzzy_pass *pass,
                   double *totals) {
+    KM_ASSERT(pass->count > 0 && pass->m > 1 && !pass->shifts == !pass->peaks);
     const int64_t count = pass->count, peaks = pass->shifts ? context->threads * count : 0;
     fuzzy_job job = {.context = context, .rows = rows, .pass = pass};
     job.peaks = km_allocate(context, peaks, sizeof(double));

@@ -49,7 +49,7 @@ static double update_center(const running_job *job, int64_t index, double *scrat
     const size_t bytes = (size_t)columns * sizeof(double);
     double *center = means->centers + index * columns, *mean = scratch;
     double *offsets = scratch + job->padded, *covered = offsets + job->padded, added = 0;
-    if (means->weights[index] == 0) { /* a far start would blur the differences */
+    if (means->weights[index] == 0) { /* differences from a far center would lose precision */
         km_read_row(rows, job->heads[index], mean);
     } else {
         const double length = means->lengths ? means->lengths[index] : 1;
@@ -106,6 +106,7 @@ void km_running_means_add(km_context *context, km_running_means *means, const km
         for (int64_t row = rows->count - 1; row >= 0; row--) {
             if (weights && weights[row] == 0) continue;
             cost += weights ? weights[row] * sq_dists[row] : sq_dists[row];
+            KM_ASSERT(0 <= labels[row] && labels[row] < count);
             job.links[row] = job.heads[labels[row]];
             job.heads[labels[row]] = row;
         }

@@ -1,4 +1,5 @@
-/* Centers as the running means of the rows that they have been given. */
+/* The update step of mini-batch k-means (Sculley 2010): each center is the running mean of the rows
+ * that it has been given. kmcore.MiniBatchKMeans calls it once for each batch. */
 #ifndef KM_MINIBATCH_UPDATE_H
 #define KM_MINIBATCH_UPDATE_H
 

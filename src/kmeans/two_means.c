@@ -1,10 +1,11 @@
-/* Two centers part the rows by a plane, so one product a row decides, and a row is read again only
- * when the plane may have reached it.
+/* Two centers divide the rows by a hyperplane, so one dot product a row decides its side, and a row
+ * is read again only when the plane may have reached it.
  *
  * Let a be the anchor, s the unit, u the plane's normal and t its height above a. A row x has the
  * height h = z . v, where z = (x - a, s) and v = (u, -t / s). By Cauchy and Schwarz, its margin
- * |h| / |z| changes by no more than v moves. A bound is a margin plus the way that v had come when
- * it was measured, so the row keeps its side until that way has grown to the bound. */
+ * |h| / |z| changes by no more than v moves. The drift is the total distance that v has moved. A
+ * row's bound is its margin plus the drift at the time that it was measured, so the row keeps its
+ * side until the drift has grown to the bound. The bound has then expired. */
 #include "kmeans/two_means.h"
 
 #include <math.h>
@@ -30,9 +31,20 @@ typedef struct {
     int is_first, reads_all;
     float sure_margin;  /* a smaller measured margin leaves the side to the reference formula */
     float bound_offset; /* turns a measured margin into a bound */
-    float limit;        /* a larger bound still holds */
+    float limit;        /* a larger bound has not expired */
     int64_t (*rows_read)[8]; /* [threads], a cache line each */
 } step_job;
+
+km_two_means km_two_means_new(const km_rows *rows, const km_accumulator_format *format,
+                              const double *weights, const int32_t *members, int64_t count,
+                              const double *anchor, const double *sq_dists, double mean_sq_dist,
+                              double max_sq_dist, int32_t *sides, km_allowed allowed) {
+    KM_ASSERT(count > 0 && format->columns == rows->columns);
+    memset(sides, 0, (size_t)count * sizeof *sides);
+    return (km_two_means){rows,        format, weights,           members,
+                          count,       anchor, sq_dists,          mean_sq_dist,
+                          max_sq_dist, sides,  .allowed = allowed};
+}
 
 void km_two_means_free(km_two_means *state) {
     km_points_free(&state->points);
@@ -61,6 +73,7 @@ static void allocate(km_context *context, km_two_means *state) {
     state->records =
         km_allocate_zeros(context, context->threads * state->format->size, sizeof(int64_t));
     if (context->status) return;
+    state->context_threads = context->threads;
     state->scales = state->bounds + slots;
     for (int64_t i = state->count; i < slots; i++) state->bounds[i] = 0;
     for (int64_t j = 0; !rows->starts && j < rows->columns; j++) {
@@ -71,7 +84,7 @@ static void allocate(km_context *context, km_two_means *state) {
         distance(context->kernels, state->vectors, state->anchor, rows->columns) / state->unit;
 }
 
-/* Sets the plane between the centers, and the margins for rounding. */
+/* Sets the plane between the centers, and the allowances for rounding. */
 static void set_plane(step_job *job, const double *centers) {
     km_two_means *state = job->state;
     const km_kernels *kernels = job->kernels;
@@ -109,9 +122,9 @@ static void set_plane(step_job *job, const double *centers) {
         (distance(kernels, first, anchor, columns) + distance(kernels, second, anchor, columns)) /
         unit;
     const double filter_error = (0x1p-20 + 4 * rate + float_rate) * (1 + state->offset + far);
-    /* The two sq_dists differ by 2 gap |h|. The reference formula errs by `rate` of each, which is
-     * at most 2 |z|^2 + 2 (far s)^2; by underflow; and for sparse rows by (rate |center|)^2. So it
-     * agrees with the plane at a true margin above `reference_error`. */
+    /* The two squared distances differ by 2 gap |h|. The reference formula errs by `rate` of each,
+     * which is at most 2 |z|^2 + 2 (far s)^2; by underflow; and for sparse rows by (rate
+     * |center|)^2. So it agrees with the plane at a true margin above `reference_error`. */
     const double lengths = 2 * sqrt(state->max_sq_dist) +
                            unit * (2 + 2 * far * far + 4 * rate * state->offset * state->offset);
     const double reference_error = (rate * lengths + 0x1p-1000 / unit) / gap;
@@ -162,6 +175,7 @@ static void filter_and_verify(const step_job *job, const int32_t *list,
 }
 
 static void pad(int32_t *list, int32_t count) {
+    KM_ASSERT(0 < count && count <= KM_BLOCK);
     const int32_t last = list[count - 1];
     for (int32_t i = 0; i < KM_PLANE_PADDING; i++) list[count + i] = last;
 }
@@ -217,7 +231,7 @@ static void read_expired_task(void *argument, int64_t task, int thread) {
         const int64_t at = first + places[i];
         list[i] = state.members[at], before[i] = state.sides[at], scales[i] = state.scales[at];
     }
-    /* The kernel asks for rows ahead of time, but a short list ends before that helps. */
+    /* The kernel prefetches rows, but a short list ends before that helps. */
     for (int32_t i = 0; !state.rows->starts && i < KM_MIN(count, KM_PLANE_PADDING); i++) {
         const char *row = state.rows->values + list[i] * state.rows->stride;
         KM_PREFETCH(row);
@@ -243,8 +257,9 @@ void km_two_means_step(km_context *context, km_two_means *state, const double *c
         km_free(job.rows_read);
         return;
     }
+    KM_ASSERT(context->threads == state->context_threads);
     set_plane(&job, centers);
-    /* A few expired rows stay in the cache however far apart they lie, and must be asked for early.
+    /* Few expired rows fit the cache however far apart they lie, so tasks can be long.
      */
     const int64_t most =
         job.reads_all || 2 * state->rows_read > state->count ? km_task_rows(state->rows) : KM_BLOCK;
