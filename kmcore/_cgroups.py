@@ -1,4 +1,7 @@
-"""Limits that Linux control groups put on this process. Other systems have none."""
+"""Limits that Linux control groups put on this process, as in a container. Other systems have none.
+
+`_threads` reads the CPU quota from here, and `_memory` the memory limit.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What this installation runs on."""
+"""``kmcore.show_config``: the versions, instruction set and threads that this installation runs on."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Refuse a job that cannot fit in memory, before the system kills the process for it."""
+"""Refuse a job that cannot fit in memory, before the system kills the process for it.
+
+Any code that is about to make a large allocation calls `require_memory` with its estimate.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The command line's output files, which are either whole or untouched."""
+"""The command line's output files, which are either whole or untouched.
+
+Each is written to a temporary file, and then renamed atomically. Only ``__main__`` uses this.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The progress bar behind ``verbose``."""
+"""The progress bar behind ``verbose``, for every iterative method. It imports tqdm on first use."""
 
 from __future__ import annotations
 

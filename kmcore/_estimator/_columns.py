@@ -1,6 +1,7 @@
 """Errors for rows whose columns differ from those of the fit.
 
-Their opening phrases are the ones that scikit-learn's estimator checks look for.
+Their opening phrases are the ones that scikit-learn's estimator checks look for. `Clusterer`
+raises them before any query.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """A lock for each model, so that calls of ``partial_fit`` from several threads all count.
 
 The locks are kept outside the models, which therefore still pickle and copy. A lock lasts only
-while a call holds it or waits for it.
+while a call holds it or waits for it. MiniBatchKMeans and STING use them.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""The base class of the estimators for tables of categories."""
+"""The base class of the estimators for tables of categories: the categorical ones and AutoClass.
+
+It keeps the categories of the fit, so that a query is encoded as the fitted rows were.
+"""
 
 from __future__ import annotations
 

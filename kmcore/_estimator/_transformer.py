@@ -1,4 +1,7 @@
-"""What surrounds ``transform``: column names and data frames as output."""
+"""What surrounds ``transform``: column names, and data frames as output.
+
+This is scikit-learn's ``set_output`` protocol. The k-means family and KMedoids inherit it.
+"""
 
 from __future__ import annotations
 

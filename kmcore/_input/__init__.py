@@ -1,13 +1,12 @@
-"""Turn what users pass into checked arrays that the engine can read."""
+"""Turn what users pass into checked arrays that the engine can read.
+
+`as_data` reads rows of numbers, `encode_table` tables with categories, `as_labels` partial labels
+and `as_weights` weights. Every estimator and public function starts with these. This package
+imports no estimator, and recognizes pandas, polars, Arrow and SciPy without importing them.
+"""
 
 from kmcore._input._alignment import check_aligned, column_order, in_named_order, row_index
-from kmcore._input._data import (
-    SMALLEST_MAGNITUDE,
-    Data,
-    as_centers,
-    as_data,
-    check_resolvable,
-)
+from kmcore._input._data import SMALLEST_MAGNITUDE, Data, as_centers, as_data, check_resolvable
 from kmcore._input._frames import as_list, column_labels, column_names
 from kmcore._input._labels import Labels, as_known_labels, as_labels
 from kmcore._input._sparse import Csr

@@ -1,4 +1,7 @@
-"""When two cells are one category, and the order of the categories."""
+"""When two cells are one category, and the order of the categories.
+
+The readers of tables, labels and baskets share these rules, so a value means the same in all.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The columns of a table of any values, one at a time: as distinct values, or as numbers."""
+"""The columns of a table of any values, one at a time: as distinct values, or as numbers.
+
+This hides the differences among pandas, polars, Arrow and NumPy from the encoder in `_table`.
+"""
 
 from __future__ import annotations
 

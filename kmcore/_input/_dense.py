@@ -1,4 +1,7 @@
-"""Arrays, and lists or other objects that NumPy can read as arrays."""
+"""Read arrays, and lists or other objects that NumPy can read as arrays, as rows of floats.
+
+`as_data` calls this for anything that is neither a frame nor sparse.
+"""
 
 from __future__ import annotations
 

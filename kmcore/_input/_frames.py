@@ -1,4 +1,7 @@
-"""Data frames of pandas and polars and tables of Arrow, recognized without importing any."""
+"""Data frames of pandas and polars and tables of Arrow, recognized without importing any.
+
+`as_data` reads their rows through this module, and the checks of names read their column labels.
+"""
 
 from __future__ import annotations
 
@@ -21,10 +24,10 @@ from kmcore._input._rules import (
     not_real,
 )
 
-# A frame converts to column-major order, so converting it whole would copy it twice. Blocks
+# A frame converts to column-major order, so converting it whole would copy it twice. Slices
 # keep the extra to a small share; each costs a call per column, so there are only a few.
-_MAX_BLOCKS = 32
-_MIN_BLOCK_CELLS = 2**16
+_MAX_SLICES = 32
+_MIN_SLICE_CELLS = 2**16
 
 # The NumPy types that stand for polars's. Any other number counts as float64.
 _POLARS_TYPES = {
@@ -101,10 +104,10 @@ def from_pandas(frame: Any, name: str) -> tuple[Array, DType]:
     storage, dtype = float_types(source)
 
     def read(start: int, stop: int) -> Any:
-        block = frame.iloc[start:stop]
+        part = frame.iloc[start:stop]
         if source.kind == "O":
-            return from_objects(block.to_numpy(dtype=object), name, list(frame.columns), start)
-        return block.to_numpy(dtype=storage, na_value=np.nan)
+            return from_objects(part.to_numpy(dtype=object), name, list(frame.columns), start)
+        return part.to_numpy(dtype=storage, na_value=np.nan)
 
     return _gather(read, frame.shape, storage, name), dtype
 
@@ -191,7 +194,7 @@ def _gather(
     read: Callable[[int, int], Array], shape: tuple[int, int], storage: DType, name: str
 ) -> Array:
     values = allocate(shape, storage, name)
-    height = 1 + max(shape[0] // _MAX_BLOCKS, _MIN_BLOCK_CELLS // shape[1])
+    height = 1 + max(shape[0] // _MAX_SLICES, _MIN_SLICE_CELLS // shape[1])
     for start in range(0, shape[0], height):
         copy_rows(read(start, start + height), values[start : start + height])
     return values

@@ -1,4 +1,8 @@
-"""Labels of some rows, under the one convention that every estimator follows."""
+"""Partial labels: the classes of some rows, with -1, None or NaN for the unlabelled ones.
+
+The semi-supervised estimators, the constraints and the metrics all read labels here, so they follow
+one convention.
+"""
 
 from __future__ import annotations
 

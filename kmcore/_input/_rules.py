@@ -1,4 +1,7 @@
-"""What every container must satisfy: two dimensions of real numbers."""
+"""What every container must satisfy: two dimensions of real numbers.
+
+The readers of arrays, frames and sparse matrices share these checks and their messages.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""SciPy sparse arrays and matrices, recognized without importing SciPy."""
+"""SciPy sparse arrays and matrices, recognized without importing SciPy.
+
+`as_data` turns every format into `Csr`, the compressed sparse rows that the engine reads.
+"""
 
 from __future__ import annotations
 

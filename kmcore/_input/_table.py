@@ -1,4 +1,8 @@
-"""The one encoder for tables of categories and numbers."""
+"""The one encoder for tables of categories and numbers.
+
+Each category becomes an integer code (ordinal encoding), and the numeric columns a float matrix.
+The categorical estimators and AutoClass fit on the result, and encode queries with the same codes.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Weights of rows."""
+"""Check ``sample_weight``, and scale it by a power of two, which is exact, so that no sum overflows.
+
+Every estimator and function that takes weights reads them here.
+"""
 
 from __future__ import annotations
 

@@ -186,7 +186,7 @@ class SelectiveEnsemble(Clusterer):
         if (n_filled := np.count_nonzero(np.bincount(final, weights))) < k:
             source.check_told_apart()
             why = "The best member found no more. X may have too few distinct rows of any weight"
-            warn_few_clusters(n_filled, k, why)
+            warn_few_clusters(int(n_filled), k, why)
         self._store_fit(
             data,
             labels_=final,
