@@ -1,4 +1,4 @@
-"""``kmcore.show_config``: the versions, instruction set and threads that this installation runs on."""
+"""``kmcore.show_config``: the versions, instruction set and threads of this installation."""
 
 from __future__ import annotations
 

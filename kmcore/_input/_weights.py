@@ -1,4 +1,4 @@
-"""Check ``sample_weight``, and scale it by a power of two, which is exact, so that no sum overflows.
+"""Check ``sample_weight``, and scale it by a power of two (exactly), so that no sum overflows.
 
 Every estimator and function that takes weights reads them here.
 """
