@@ -1,4 +1,4 @@
-"""Every engine on every instruction set gives the reference formula's labels."""
+"""Every strategy on every instruction set gives the reference formula's labels."""
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ DTYPES = [np.float32, np.float64]
 
 
 def check_walk(X, walk):
-    """Take every engine through a sequence of centers, so that bounds carry over."""
+    """Take every strategy through a sequence of centers, so that bounds carry over."""
     expected = [reference.assign(X, centers)[0] for centers in walk]
     values = X
     if scipy.sparse.issparse(X):
@@ -109,7 +109,7 @@ def test_bounds_when_the_triangle_inequality_is_tight(d):
 
 
 @pytest.mark.parametrize("power", range(39, 46))
-def test_a_row_beyond_the_frame_follows_its_center(power):
+def test_a_row_out_of_range_follows_its_center(power):
     """The last group is not full, and its padding must not stand in for center 0."""
     rng = np.random.default_rng(0)
     X, centers = rng.normal(size=(500, 16)), rng.normal(size=(99, 16))
@@ -133,18 +133,18 @@ def test_a_large_column_does_not_cancel_the_others_in_sparse_rows(large):
     )
 
 
-def test_codes_when_the_rounding_errors_line_up():
-    """Each row's residual points along the gap between two centers, the worst case for codes."""
+def test_quantization_when_the_rounding_errors_line_up():
+    """Each row's residual points along the gap between two centers, the worst case for int8."""
     rng = np.random.default_rng(0)
     d = 512
     gap = rng.choice([-1.0, 1.0], size=d)
     gap[0] = 0
-    codes = np.zeros((200, d))
-    codes[:, 0] = 127
-    codes[:, 1] = -3 * gap[1] * rng.integers(0, 14, size=200)
-    half = codes + rng.uniform(0.3, 0.499, size=(200, 1)) * gap
+    integers = np.zeros((200, d))
+    integers[:, 0] = 127
+    integers[:, 1] = -3 * gap[1] * rng.integers(0, 14, size=200)
+    half = integers + rng.uniform(0.3, 0.499, size=(200, 1)) * gap
     X = np.stack([half, -half], axis=1).reshape(-1, d)
-    X[:: len(X) // 50] = 0  # The rows that the frame samples, so that its origin stays at zero.
+    X[:: len(X) // 50] = 0  # The rows that the centering samples, so the origin stays zero.
     pole = np.eye(d)[0] * 127
     check_walk(X, [np.array([pole + size * gap, pole - size * gap]) for size in (0.1, 1, 127)])
 
@@ -156,17 +156,17 @@ def test_the_ends_of_the_range(scale):
     check_walk(X, walk)
 
 
-def test_rows_too_long_for_codes_or_floats():
+def test_rows_too_long_for_any_filter():
     rng = np.random.default_rng(0)
     for d in (33_000, 420_000):
         X = rng.integers(2, size=(3, d)).astype(np.float32)
         centers = np.array([X[2], X[0]], np.float64)
         for name in adversary.STRATEGIES:
             with forced(name=name):
-                labels, squares = kmcore.assign(X, centers)
+                labels, sq_distances = kmcore.assign(X, centers)
             counts = (X[:, None] != centers).sum(axis=2)
             assert_array_equal(labels, counts.argmin(axis=1))
-            assert_array_equal(squares, counts.min(axis=1))
+            assert_array_equal(sq_distances, counts.min(axis=1))
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -176,18 +176,18 @@ def test_distances_and_several_nearest(kind, sparse):
     centers = X[::2] + X[1::2] * (np.arange(45) % 2)[:, None]
     if sparse:
         X = scipy.sparse.csr_array(X * (np.random.default_rng(0).random(X.shape) < 0.5))
-    squares = reference.sq_distances(X, centers)
-    order = np.argsort(squares, axis=1, kind="stable")
+    sq_distances = reference.sq_distances(X, centers)
+    order = np.argsort(sq_distances, axis=1, kind="stable")
     for isa in engine.instruction_sets():
         for name in ("reference", "plain"):
             with forced(isa, name):
                 assert_array_equal(
-                    kmcore.KMeans.from_centers(centers).transform(X), np.sqrt(squares)
+                    kmcore.KMeans.from_centers(centers).transform(X), np.sqrt(sq_distances)
                 )
                 for m in (1, 2, 7, 45):
                     labels, distances = kmcore.assign(X, centers, n_nearest=m)
                     assert_array_equal(labels, order[:, :m])
-                    assert_array_equal(distances, np.take_along_axis(squares, labels, axis=1))
+                    assert_array_equal(distances, np.take_along_axis(sq_distances, labels, axis=1))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -208,7 +208,7 @@ def work_of(X, walk, name):
     return {stage: pairs / (len(X) * len(walk[-1])) for stage, pairs in native.work.items()}
 
 
-def test_each_engine_does_the_work_that_it_stands_for():
+def test_each_strategy_does_the_work_that_it_stands_for():
     """The tests above would pass if every row went to the reference formula. Here none may."""
     X = adversary.make("blobs", 0, 20_000, 32, np.float32)
     walk = [X[:64].astype(np.float64), X[:64].astype(np.float64) + 1e-3]
@@ -220,19 +220,35 @@ def test_each_engine_does_the_work_that_it_stands_for():
     if engine.instruction_set().startswith("avx"):
         for rows in (X, np.tile(X[:2000], 17)):  # Short rows become int16, long ones int8.
             means = np.array([rows[X[: len(rows), 0].argsort()[i]] for i in (0, -1)], np.float64)
-            codes = work_of(rows, [means], "codes")
-            assert (codes["quantized"] >= 1, codes["floats"]) == (True, 0)
-            assert codes["reference"] < 0.1
+            work = work_of(rows, [means], "codes")
+            assert (work["quantized"] >= 1, work["floats"]) == (True, 0)
+            assert work["reference"] < 0.1
     flat = [np.ascontiguousarray(centers[:, :2]) for centers in walk]
     assert 0 < work_of(X[:, :2], flat, "boxes")["floats"] < 0.2
 
 
-def test_auto_drops_codes_that_decide_nothing():
-    """One column sets the step of the bytes, and the others, which decide, fall below it."""
+def test_auto_drops_a_quantized_filter_that_decides_nothing():
+    """One column sets the step of the int8 values, and the others, which decide, fall below it."""
     X = np.random.default_rng(0).normal(size=(20_000, 512)).astype(np.float32)
     X[:, 0] = 150 * np.sign(X[:, 0])
     work = work_of(X, [X[:256].astype(np.float64)], "")
     assert work["quantized"] < 0.5 < work["floats"]
+
+
+def test_auto_drops_boxes_that_prune_nothing():
+    """The centers coincide, so every box keeps them all."""
+    rng = np.random.default_rng(0)
+    X, centers = rng.normal(size=(5000, 2)), np.zeros((64, 2))
+    assert work_of(X, [centers] * 3, "boxes")["floats"] > 0.5
+    assert work_of(X, [centers], "") == work_of(X, [centers], "boxes")
+    assert work_of(X, [centers] * 3, "") != work_of(X, [centers] * 3, "boxes")
+
+
+def test_the_tests_know_every_strategy_in_the_table():
+    with forced(name="fast"), pytest.raises(ValueError, match="one of") as error:
+        kmcore.assign([[0.0], [1.0]], [[0.0]])
+    listed = str(error.value).split("one of ")[1].rstrip(".").split(", ")
+    assert sorted(listed) == sorted(adversary.ENGINES)
 
 
 def test_unknown_settings_are_named():
