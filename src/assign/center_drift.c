@@ -30,14 +30,14 @@ typedef struct {
     const double *previous, *now;
 } drift_job;
 
-/* The length of a step in the frame, rounded up; zero only if the center is the same. */
+/* The length of a step in scaled coordinates, rounded up; zero only if the center is the same. */
 static float step_length(const drift_job *job, const double *from, const double *to) {
     const int64_t columns = job->centers->panels.columns;
     const km_rows start = km_matrix_rows(from, 1, columns), end = km_matrix_rows(to, 1, columns);
-    double square;
-    job->context->kernels->distances(&end, 0, NULL, 1, &start, NULL, &square);
-    if (square == 0 && !memcmp(from, to, (size_t)end.stride)) return 0;
-    const double length = sqrt(square) * job->scale * (1 + 0x1p-20) + sqrt(KM_UNDERFLOW);
+    double sq_dist;
+    job->context->kernels->distances(&end, 0, NULL, 1, &start, NULL, &sq_dist);
+    if (sq_dist == 0 && !memcmp(from, to, (size_t)end.stride)) return 0;
+    const double length = sqrt(sq_dist) * job->scale * (1 + 0x1p-20) + sqrt(KM_UNDERFLOW);
     return (float)KM_MIN(length, sqrt(KM_HUGE));
 }
 
@@ -74,6 +74,7 @@ static void drift_task(void *argument, int64_t group, int thread) {
 void km_center_drift_record(km_context *context, km_center_drift *drift, const km_centers *centers,
                             double scale, const double *previous, const double *now) {
     const km_panels *panels = &centers->panels;
+    KM_ASSERT(previous && now);
     drift_job job = {context, drift, centers, scale, previous, now};
     const double cycles = 40 + (drift->steps.values ? 2 : 0.5) * (double)panels->columns;
     km_parallel_for(context, panels->groups, (double)panels->count * cycles, drift_task, &job);

@@ -1,4 +1,3 @@
-/* Splits the centers in two along a direction of large spread, again and again. */
 #include "assign/center_groups.h"
 
 #include <string.h>
@@ -15,8 +14,9 @@ typedef struct {
     km_keyed *items;
 } split_job;
 
-static double along(const double *center, const double *mean, const double *direction,
-                    int64_t columns) {
+/* (center - mean) . direction */
+static double project(const double *center, const double *mean, const double *direction,
+                      int64_t columns) {
     double lanes[8] = {0};
     int64_t j = 0;
     for (; j + 8 <= columns; j += 8) {
@@ -38,14 +38,14 @@ static void find_direction(const split_job *job, const km_keyed *items, int64_t 
         for (int64_t j = 0; j < columns; j++) mean[j] += sample[i][j] * (1 / (double)size);
     }
     for (int64_t i = 0, chosen = 0; i < size; i++) {
-        const double square =
-            along(sample[i], mean, sample[i], columns) - along(sample[i], mean, mean, columns);
+        const double sq_dist =
+            project(sample[i], mean, sample[i], columns) - project(sample[i], mean, mean, columns);
         signs[i] = 0;
-        if (square > widest || i == 0) signs[chosen] = 0, signs[chosen = i] = 1, widest = square;
+        if (sq_dist > widest || i == 0) signs[chosen] = 0, signs[chosen = i] = 1, widest = sq_dist;
     }
     for (int round = 0; round <= ROUNDS; round++) {
         for (int64_t i = 0; round > 0 && i < size; i++) {
-            signs[i] = along(sample[i], mean, direction, columns) > 0 ? 1 : -1;
+            signs[i] = project(sample[i], mean, direction, columns) > 0 ? 1 : -1;
         }
         memset(direction, 0, (size_t)columns * sizeof *direction);
         for (int64_t i = 0; i < size; i++) {
@@ -56,7 +56,7 @@ static void find_direction(const split_job *job, const km_keyed *items, int64_t 
     }
 }
 
-/* The first position of a part, when the groups are dealt into so many. */
+/* The first position of a part, when the groups are divided into so many. */
 static int64_t part_start(const split_job *job, int64_t part, int64_t parts) {
     return KM_MIN(job->count, job->groups * part / parts * job->width);
 }
@@ -75,7 +75,7 @@ static void split_task(void *argument, int64_t part, int thread) {
     find_direction(job, items, count, mean, direction);
     for (int64_t i = 0; i < count; i++) {
         items[i].key =
-            along(job->centers + items[i].id * job->columns, mean, direction, job->columns);
+            project(job->centers + items[i].id * job->columns, mean, direction, job->columns);
     }
     km_select(items, count, left);
     km_free(mean);
@@ -83,6 +83,7 @@ static void split_task(void *argument, int64_t part, int thread) {
 
 void km_group_centers(km_context *context, const double *centers, int64_t count, int64_t columns,
                       int64_t width, int32_t *order) {
+    KM_ASSERT(width > 0 && count <= INT32_MAX);
     split_job job = {context, centers,
                      count,   columns,
                      width,   km_divide_up(count, width),

@@ -9,8 +9,8 @@ enum {
     TYPICAL_PASSES = 10
 };
 
-static void start(km_context *context, km_interval_filter *filter, int64_t count,
-                  const km_plan *plan) {
+static void allocate(km_context *context, km_interval_filter *filter, int64_t count,
+                     const km_plan *plan) {
     km_data *data = filter->data;
     filter->threads = context->threads;
     filter->batches = km_allocate_zeros(context, filter->threads, sizeof *filter->batches);
@@ -28,7 +28,8 @@ void km_interval_filter_set(km_context *context, km_interval_filter *filter, con
                             int64_t count, km_allowed allowed) {
     const km_rows *rows = &filter->data->rows;
     const km_plan plan = km_choose_plan(context, rows, count, allowed, TYPICAL_PASSES);
-    if (!filter->batches) start(context, filter, count, &plan);
+    KM_ASSERT(!filter->batches || count == filter->points.count);
+    if (!filter->batches) allocate(context, filter, count, &plan);
     km_points_set(context, &filter->points, rows, centers, count);
     if (!filter->centers.order) return;
     km_centers_set(context, &filter->centers, filter->data, &filter->points, NULL);
@@ -60,6 +61,7 @@ const km_interval_batch *km_interval_filter_run(km_context *context,
                                                 const km_interval_filter *filter, int thread,
                                                 const int32_t *list, int32_t count,
                                                 int approx_only) {
+    KM_ASSERT(count <= filter->rows && thread < filter->threads);
     const km_data *data = filter->data;
     const int64_t size = filter->rows * filter->stride;
     const int packs = filter->centers.order && filter->form == KM_FLOAT32;

@@ -109,6 +109,7 @@ static void scatter_task(void *argument, int64_t part, int thread) {
     }
 }
 
+/* A radix sort, from the least significant digit up. */
 static void sort_by_key(tree_job *job, double cycles) {
     for (job->shift = 32; job->shift < 32 + job->curve->bits; job->shift += DIGIT_BITS) {
         km_parallel_for(job->context, job->parts, cycles, count_task, job);
@@ -191,6 +192,7 @@ static void fill_task(void *argument, int64_t top, int thread) {
 
 void km_data_tree(km_context *context, km_data *data) {
     const km_rows *rows = &data->rows;
+    KM_ASSERT(!rows->starts && rows->columns <= KM_BOX_COLUMNS && rows->count <= INT32_MAX);
     if (data->tree) return;
     km_data_scaling(context, data);
     km_morton_tree *tree = data->tree = km_allocate_zeros(context, 1, sizeof *tree);

@@ -7,6 +7,8 @@
 
 km_centers km_centers_new(km_context *context, const km_data *data, int64_t count, int64_t width,
                           int with_quantized) {
+    KM_ASSERT(count > 0 && width > 0 && width % KM_PANEL == 0);
+    KM_ASSERT(!with_quantized || !data->rows.starts);
     const int64_t columns = data->rows.columns, groups = km_divide_up(count, width);
     const int64_t positions = km_round_up(count, KM_PANEL);
     km_centers centers = {
@@ -51,9 +53,9 @@ typedef struct {
     const km_data *data;
     const km_points *points;
     const float *moves;
-} layout_job;
+} pack_job;
 
-static void lay_out_for_sparse(const layout_job *job, int64_t first, int32_t count) {
+static void pack_for_sparse(const pack_job *job, int64_t first, int32_t count) {
     const km_panels *panels = &job->centers->panels;
     const double scale = job->data->scaling.scale, *values[KM_PANEL];
     double factors[KM_PANEL];
@@ -74,7 +76,7 @@ static void lay_out_for_sparse(const layout_job *job, int64_t first, int32_t cou
     }
 }
 
-static void lay_out_codes(const layout_job *job, int64_t first, const km_pack *floats) {
+static void pack_quantized(const pack_job *job, int64_t first, const km_pack *floats) {
     const km_kernels *kernels = job->context->kernels;
     const km_panels *panels = &job->centers->panels;
     const km_form form = panels->quantized_form;
@@ -103,7 +105,7 @@ static void lay_out_codes(const layout_job *job, int64_t first, const km_pack *f
     km_pack_free(&quantized);
 }
 
-static void lay_out_for_dense(const layout_job *job, int64_t first, int32_t count) {
+static void pack_for_dense(const pack_job *job, int64_t first, int32_t count) {
     const km_panels *panels = &job->centers->panels;
     const int64_t columns = panels->columns;
     const km_rows rows = km_matrix_rows(job->points->values, job->points->count, columns);
@@ -123,12 +125,12 @@ static void lay_out_for_dense(const layout_job *job, int64_t first, int32_t coun
                                        : norm < 0 ? KM_OUT_OF_RANGE_CENTER_NORM
                                                   : norm;
         }
-        if (panels->quantized) lay_out_codes(job, first, &floats);
+        if (panels->quantized) pack_quantized(job, first, &floats);
     }
     km_pack_free(&floats);
 }
 
-static void copy_as_floats(const layout_job *job, int64_t first, int32_t count) {
+static void copy_as_floats(const pack_job *job, int64_t first, int32_t count) {
     const int64_t columns = job->data->rows.columns;
     uint64_t differing = 0;
     for (int64_t position = first; position < first + count; position++) {
@@ -146,25 +148,27 @@ static void copy_as_floats(const layout_job *job, int64_t first, int32_t count) 
     job->centers->rounded[first / KM_PANEL] = differing != 0;
 }
 
-static void layout_task(void *argument, int64_t panel, int thread) {
+static void pack_task(void *argument, int64_t panel, int thread) {
     (void)thread;
-    const layout_job *job = argument;
+    const pack_job *job = argument;
     const int64_t first = panel * KM_PANEL;
     const int32_t count = (int32_t)KM_MIN(KM_PANEL, job->points->count - first);
     int moved = !job->moves;
     for (int32_t c = 0; !moved && c < count; c++) moved = job->moves[first + c] > 0;
     if (!moved) return;
-    (job->data->rows.starts ? lay_out_for_sparse : lay_out_for_dense)(job, first, count);
+    (job->data->rows.starts ? pack_for_sparse : pack_for_dense)(job, first, count);
     if (job->centers->copy) copy_as_floats(job, first, count);
 }
 
 void km_centers_set(km_context *context, km_centers *centers, const km_data *data,
                     km_points *points, const float *moves) {
     km_panels *panels = &centers->panels;
+    KM_ASSERT(context->status || data->scaling.scale > 0);
+    KM_ASSERT(points->count <= panels->groups * panels->width);
     panels->count = points->count;
-    layout_job job = {context, centers, data, points, moves};
+    pack_job job = {context, centers, data, points, moves};
     km_parallel_for(context, km_divide_up(points->count, KM_PANEL),
-                    (double)points->count * (80 + 3 * (double)panels->columns), layout_task, &job);
+                    (double)points->count * (80 + 3 * (double)panels->columns), pack_task, &job);
     if (context->status) return;
     if (centers->copy &&
         !memchr(centers->rounded, 1, (size_t)km_divide_up(points->count, KM_PANEL))) {

@@ -1,5 +1,3 @@
-/* The m-th least key bounds the m-th least distance from above; only centers whose keys are
- * within that bound go to the reference formula. */
 #include "assign/top_k.h"
 
 #include <math.h>
@@ -8,7 +6,7 @@
 #include "assign/packed_centers.h"
 #include "core/select.h"
 
-enum { TASK_ROWS = 64, TASK_KEYS = 1 << 18 };
+enum { TASK_ROWS = 64, TASK_PAIRS = 1 << 18 };
 
 static int before(km_keyed a, km_keyed b) {
     return a.key < b.key || (a.key == b.key && a.id < b.id);
@@ -42,12 +40,13 @@ typedef struct {
     km_centers centers; /* empty when every center goes to the reference formula */
     int64_t wanted, task_rows;
     int32_t *labels;
-    double *squares;
+    double *sq_dists;
     scratch *scratches; /* [threads] */
-} nearest_job;
+} top_k_job;
 
-static float key_limit(const nearest_job *job, const float *approx_dists, float norm, float rate,
-                       km_keyed *heap) {
+/* The largest approximate distance that one of the wanted centers can have. */
+static float candidate_limit(const top_k_job *job, const float *approx_dists, float norm,
+                             float rate, km_keyed *heap) {
     clear_heap(heap, job->wanted);
     float last = INFINITY;
     for (int64_t c = 0, count = job->points.count; c < count; c++) {
@@ -58,7 +57,7 @@ static float key_limit(const nearest_job *job, const float *approx_dists, float 
     return km_approx_above(km_sq_dist_above(last, norm, rate), norm, rate);
 }
 
-static void rank_row(const nearest_job *job, int64_t row, const float *approx_dists, float limit,
+static void rank_row(const top_k_job *job, int64_t row, const float *approx_dists, float limit,
                      km_keyed *heap) {
     clear_heap(heap, job->wanted);
     for (int32_t c = 0, count = (int32_t)job->points.count; c < count; c++) {
@@ -70,13 +69,13 @@ static void rank_row(const nearest_job *job, int64_t row, const float *approx_di
     }
     for (int64_t rank = job->wanted - 1; rank >= 0; rank--) {
         job->labels[row * job->wanted + rank] = heap[0].id;
-        job->squares[row * job->wanted + rank] = heap[0].key;
+        job->sq_dists[row * job->wanted + rank] = heap[0].key;
         replace_top(heap, rank, heap[rank]);
     }
 }
 
-static void nearest_task(void *argument, int64_t task, int thread) {
-    const nearest_job *job = argument;
+static void top_k_task(void *argument, int64_t task, int thread) {
+    const top_k_job *job = argument;
     km_context *context = job->context;
     const km_rows *rows = &job->data->rows;
     const int64_t first = task * job->task_rows, stride = km_round_up(job->points.count, KM_PANEL);
@@ -108,17 +107,19 @@ static void nearest_task(void *argument, int64_t task, int thread) {
     for (int32_t i = 0; i < count; i++) {
         const float *approx_dists = filtered ? own->approx_dists + i * stride : NULL;
         const float limit =
-            filtered ? key_limit(job, approx_dists, pack.norms[i], pack.errors[i], own->heap) : 0;
+            filtered ? candidate_limit(job, approx_dists, pack.norms[i], pack.errors[i], own->heap)
+                     : 0;
         rank_row(job, first + i, approx_dists, limit, own->heap);
     }
 }
 
 void km_top_k(km_context *context, km_data *data, const double *centers, int64_t count,
-              km_allowed allowed, int64_t wanted, int32_t *labels, double *squares) {
+              km_allowed allowed, int64_t wanted, int32_t *labels, double *sq_dists) {
+    KM_ASSERT(1 <= wanted && wanted <= count);
     const km_rows *rows = &data->rows;
-    nearest_job job = {
-        .context = context, .data = data, .wanted = wanted, .labels = labels, .squares = squares};
-    job.task_rows = km_round_up(KM_MIN(TASK_ROWS, 1 + TASK_KEYS / count), KM_PANEL);
+    top_k_job job = {
+        .context = context, .data = data, .wanted = wanted, .labels = labels, .sq_dists = sq_dists};
+    job.task_rows = km_round_up(KM_MIN(TASK_ROWS, 1 + TASK_PAIRS / count), KM_PANEL);
     job.scratches = km_allocate_zeros(context, context->threads, sizeof *job.scratches);
     km_points_set(context, &job.points, rows, centers, count);
     if (km_choose_plan(context, rows, count, allowed, 1).filter) {
@@ -127,8 +128,7 @@ void km_top_k(km_context *context, km_data *data, const double *centers, int64_t
         km_centers_set(context, &job.centers, data, &job.points, NULL);
     }
     km_parallel_for(context, km_divide_up(rows->count, job.task_rows),
-                    km_pass_cycles(rows) * ((double)wanted + (double)count / 8), nearest_task,
-                    &job);
+                    km_pass_cycles(rows) * ((double)wanted + (double)count / 8), top_k_task, &job);
     for (int t = 0; job.scratches && t < context->threads; t++) {
         km_pack_free(&job.scratches[t].floats);
         km_free(job.scratches[t].approx_dists);

@@ -61,4 +61,4 @@ cdef extern from "assign/assigner.h" nogil:
 cdef extern from "assign/top_k.h" nogil:
     void km_top_k(
         km_context *, km_data *data, const double *centers, int64_t count, km_allowed allowed,
-        int64_t wanted, int32_t *labels, double *squares)
+        int64_t wanted, int32_t *labels, double *sq_dists)
