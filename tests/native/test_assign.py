@@ -248,7 +248,7 @@ def test_the_tests_know_every_strategy_in_the_table():
     with forced(name="fast"), pytest.raises(ValueError, match="one of") as error:
         kmcore.assign([[0.0], [1.0]], [[0.0]])
     listed = str(error.value).split("one of ")[1].rstrip(".").split(", ")
-    assert sorted(listed) == sorted(adversary.ENGINES)
+    assert sorted(listed) == sorted(adversary.STRATEGIES)
 
 
 def test_unknown_settings_are_named():
