@@ -1,6 +1,6 @@
 /* Runs seeding and Lloyd steps with every strategy on every kernel table of this CPU, without
  * Python, so that it can be cross-compiled. Labels and distances must equal those of a plain loop,
- * which also judges the cost table and the transport.
+ * which also checks the cost table and the min-cost flow.
  *
  * Standard output is one hash of all results, which must be the same on every machine. So the data
  * comes from integer draws and basic arithmetic, never from the C library. */
@@ -203,98 +203,101 @@ static void seed(km_context *context, const problem *p, km_seeds *seeds, double 
     }
 }
 
-/* Cost tables every center; or with factors [rows] and prices [centers], the cheapest few. */
+/* Checks a table of every center; or with factors [rows] and potentials [centers], the cheapest
+ * few. */
 static void check_cost_table(km_context *context, const problem *p, km_cost_table_part part,
-                             const double *history, const double *factors, const double *prices) {
-    const int64_t n = p->rows.count, k = p->centers, width = prices ? KM_MIN(NEAREST, k) : k;
-    km_cost_table cost_table = {{part}, k, width, .factors = factors, .prices = prices};
-    cost_table.entries = zeros(n * width, sizeof *cost_table.entries);
-    cost_table.nearest = zeros(n, sizeof *cost_table.nearest);
-    if (width < k) cost_table.ids = zeros(n * width, sizeof(int32_t));
-    if (width < k) cost_table.rest = zeros(n, sizeof(double));
+                             const double *history, const double *factors,
+                             const double *potentials) {
+    const int64_t n = p->rows.count, k = p->centers, width = potentials ? KM_MIN(NEAREST, k) : k;
+    km_cost_table table = {{part}, k, width, .factors = factors, .potentials = potentials};
+    table.entries = zeros(n * width, sizeof *table.entries);
+    table.nearest = zeros(n, sizeof *table.nearest);
+    if (width < k) table.ids = zeros(n * width, sizeof(int32_t));
+    if (width < k) table.rest = zeros(n, sizeof(double));
     for (int step = STEPS - 2; step < STEPS; step++) {
-        km_cost_table_fill(context, &cost_table, history + step * k * p->rows.columns);
+        km_cost_table_fill(context, &table, history + step * k * p->rows.columns);
         for (int64_t i = 0; i < n; i++) {
             int32_t best = 0;
             double least = INFINITY;
             for (int32_t c = 0; c < k; c++) {
-                const km_interval *entry = km_cost_table_entry(&cost_table, i, c);
-                const double fee = prices ? factors[i] * prices[c] : 0;
-                const double value = p->squares[(step * n + i) * k + c] + fee;
-                require(km_cost_table_low(&cost_table, i, c) <= value &&
+                const km_interval *entry = km_cost_table_entry(&table, i, c);
+                const double term = potentials ? factors[i] * potentials[c] : 0;
+                const double value = p->squares[(step * n + i) * k + c] + term;
+                require(km_cost_table_low(&table, i, c) <= value &&
                             (!entry || value <= entry->high),
                         "an interval misses its value");
-                require(!prices || !entry || entry->low == entry->high, "a priced entry is open");
+                require(!potentials || !entry || entry->low == entry->high,
+                        "an entry with potentials is open");
                 if (value < least) best = c, least = value;
             }
-            require(cost_table.nearest[i] == best, "the cost table's nearest center differs");
-            require(km_cost_table_exact(&cost_table, i, best) == least,
+            require(table.nearest[i] == best, "the cost table's nearest center differs");
+            require(km_cost_table_exact(&table, i, best) == least,
                     "a value in the cost table differs");
         }
     }
-    km_cost_table_free(&cost_table);
-    free(cost_table.entries), free(cost_table.nearest), free(cost_table.ids), free(cost_table.rest);
+    km_cost_table_free(&table);
+    free(table.entries), free(table.nearest), free(table.ids), free(table.rest);
 }
 
-/* Balances the clusters twice. The prices [centers + 1], out, must prove the labels optimal. */
-static void check_transport(km_context *context, const problem *p, km_cost_table_part part,
-                            const double *history, double *prices, uint64_t *hash) {
+/* Balances the clusters twice. The potentials [centers + 1], out, must prove the labels optimal. */
+static void check_min_cost_flow(km_context *context, const problem *p, km_cost_table_part part,
+                                const double *history, double *potentials, uint64_t *hash) {
     const int64_t n = p->rows.count, k = p->centers;
     int32_t *labels = zeros(n, sizeof *labels);
     int64_t *loads = zeros(3 * k, sizeof *loads), *lower = loads + k, *upper = lower + k;
-    km_transport transport = {.allowed = part.allowed, .survey.margins = zeros(k, sizeof(double))};
-    transport.items = (km_items){part.gauge, (int32_t)n,       (int32_t)k,    part.rows,
-                                 p->weights, .labels = labels, .loads = loads};
+    km_min_cost_flow flow = {.allowed = part.allowed, .assign.margins = zeros(k, sizeof(double))};
+    flow.problem = (km_flow_problem){part.filter, (int32_t)n,       (int32_t)k,    part.rows,
+                                     p->weights,  .labels = labels, .loads = loads};
     for (int64_t c = 0; c < k; c++) {
         lower[c] = n / k, upper[c] = n / k + 1;
-        transport.survey.margins[c] = p->squares[c] / 16;
+        flow.assign.margins[c] = p->squares[c] / 16;
     }
     for (int step = 0; step < 2; step++) {
         const double *centers = history + step * k * p->rows.columns;
-        km_transport_solve(context, &transport, centers, lower, upper, prices, step);
+        km_min_cost_flow_solve(context, &flow, centers, lower, upper, potentials, step);
         double rounding = 0;
-        for (int64_t c = 0; c <= k; c++) rounding = fmax(rounding, 0x1p-40 * fabs(prices[c]));
+        for (int64_t c = 0; c <= k; c++) rounding = fmax(rounding, 0x1p-40 * fabs(potentials[c]));
         for (int64_t i = 0; i < n; i++) {
             const double *plain = p->squares + (step * n + i) * k;
             const double rate = p->weights ? p->weights[i] : 1, own = rate * plain[labels[i]];
             for (int64_t c = 0; c < k; c++) {
-                require(own * (1 - 0x1p-40) + prices[labels[i]] <=
-                            rate * plain[c] + prices[c] + rounding,
+                require(own * (1 - 0x1p-40) + potentials[labels[i]] <=
+                            rate * plain[c] + potentials[c] + rounding,
                         "a row is not in its cheapest cluster");
             }
         }
         for (int64_t c = 0; c < k; c++) {
-            const double premium = prices[c] - prices[k];
+            const double relative = potentials[c] - potentials[k];
             int64_t load = 0;
             for (int64_t i = 0; i < n; i++) load += labels[i] == c;
             require(load == loads[c] && lower[c] <= load && load <= upper[c], "a load is wrong");
-            require(fabs(premium) <= rounding || load == (premium > 0 ? upper : lower)[c],
-                    "a bound that does not bind has a price");
+            require(fabs(relative) <= rounding || load == (relative > 0 ? upper : lower)[c],
+                    "a bound that does not bind has a potential");
         }
         mix(hash, labels, n, sizeof *labels);
-        mix(hash, prices, k + 1, sizeof *prices);
+        mix(hash, potentials, k + 1, sizeof *potentials);
     }
-    km_transport_free(&transport);
-    free(labels), free(loads), free(transport.survey.margins);
+    km_min_cost_flow_free(&flow);
+    free(labels), free(loads), free(flow.assign.margins);
 }
 
 static int never(void) { return 0; }
 
-/* The cost table and the transport, for the centers of the Lloyd steps. Returns a hash. */
+/* The cost table and the min-cost flow, for the centers of the Lloyd steps. Returns a hash. */
 static uint64_t run_constrained(km_context *context, const problem *p, km_data *data,
                                 km_allowed allowed, const double *history) {
     const int64_t n = p->rows.count, k = p->centers;
     int32_t *rows = zeros(n, sizeof *rows);
-    double *factors = zeros(n, sizeof *factors), *prices = zeros(k + 1, sizeof *prices);
+    double *factors = zeros(n, sizeof *factors), *potentials = zeros(k + 1, sizeof *potentials);
     for (int32_t i = 0; i < n; i++) rows[i] = i, factors[i] = i % 3;
     const km_cost_table_part part = {
-        .gauge.data = data, .rows = rows, .count = n, .allowed = allowed};
+        .filter.data = data, .rows = rows, .count = n, .allowed = allowed};
     uint64_t hash = 0;
-    if (!allowed.quantized) check_transport(context, p, part, history, prices, &hash);
-    for (int64_t c = 0; c < k; c++) prices[c] = p->squares[c] / 4;
+    if (!allowed.quantized) check_min_cost_flow(context, p, part, history, potentials, &hash);
+    for (int64_t c = 0; c < k; c++) potentials[c] = p->squares[c] / 4;
     check_cost_table(context, p, part, history, NULL, NULL);
-    check_cost_table(context, p, part, history, factors, prices);
-    free(rows), free(factors), free(prices);
+    check_cost_table(context, p, part, history, factors, potentials);
+    free(rows), free(factors), free(potentials);
     return hash;
 }
 
@@ -343,7 +346,7 @@ static uint64_t run(problem *p, const km_kernels *kernels, km_allowed allowed, k
     if (p->is_constrained && allowed.forced->algorithm == KM_LLOYD) {
         const uint64_t placed = run_constrained(&context, p, &data, allowed, history);
         if (!p->solved) p->placed = placed;
-        require(placed == p->placed || allowed.quantized, "the transport differs from the first");
+        require(placed == p->placed || allowed.quantized, "the flow differs from the first");
     }
     mix(&hash, &p->placed, 1, sizeof p->placed);
     require(context.status == KM_OK, "the engine reports a failure");

@@ -3,14 +3,14 @@ from numpy.typing import NDArray
 
 from kmcore._native.engine import CostTable
 
-class Exchange:
+class EjectionChains:
     def __init__(
         self,
-        cost_table: CostTable,
+        table: CostTable,
         starts: NDArray[np.int64],
         neighbors: NDArray[np.int32],
         strengths: NDArray[np.float64],
-        masses: NDArray[np.float64],
+        weights: NDArray[np.float64],
         demands: NDArray[np.int64],
         lower: NDArray[np.int64],
         upper: NDArray[np.int64],
@@ -18,5 +18,5 @@ class Exchange:
     ) -> None: ...
     @property
     def work(self) -> int: ...
-    def mend(self, budget: int) -> bool: ...
-    def polish(self, budget: int) -> None: ...
+    def repair(self, budget: int) -> bool: ...
+    def improve(self, budget: int) -> None: ...

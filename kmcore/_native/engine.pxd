@@ -6,10 +6,10 @@ from matrix cimport km_data
 
 
 cdef class CostTable:
-    cdef km_cost_table cost_table
+    cdef km_cost_table table
     cdef int n_threads
-    cdef list kept  # The owners of the memory that `cost_table` points to.
-    cdef object centers, prices
+    cdef list kept  # The owners of the memory that `table` points to.
+    cdef object centers, potentials
     cdef readonly object nearest
 
     cdef void *keep(self, array) except? NULL

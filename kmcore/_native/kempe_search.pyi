@@ -3,15 +3,15 @@ from numpy.typing import NDArray
 
 from kmcore._native.engine import CostTable
 
-class Descent:
+class KempeSearch:
     def __init__(
         self,
-        cost_table: CostTable,
+        table: CostTable,
         starts: NDArray[np.int64],
         neighbors: NDArray[np.int32],
         strengths: NDArray[np.float64],
         components: NDArray[np.int32],
-        masses: NDArray[np.float64],
+        weights: NDArray[np.float64],
         pins: NDArray[np.int32],
         labels: NDArray[np.int32],
     ) -> None: ...

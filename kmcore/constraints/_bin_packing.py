@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._native.bin_packing import Packer
+from kmcore._native.bin_packing import BinPacker
 from kmcore.constraints._sizes import refute
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def pack(
     """
     demands, degrees = sizes.sums(graph.node_of, len(colors)), np.diff(hard.starts)
     labels = colors.copy()
-    packer = Packer(
+    packer = BinPacker(
         hard.starts, hard.neighbors, graph.pins, demands, sizes.lower, sizes.upper, labels, restart
     )
     order = np.lexsort((-degrees[: graph.n_movable], -demands[: graph.n_movable])).astype(np.int32)
@@ -86,11 +86,11 @@ def pack(
     effort = _FIRST_STEPS + _FIRST_SWEEPS * size
     while True:
         labels[:] = colors
-        if packer.shuffle(effort):
+        if packer.local_search(effort):
             return labels
         labels[:] = colors
-        packer.deal(order[degrees[order] == 0])
-        if packer.shuffle(effort) or (fits := packer.exhaust(order, effort)):
+        packer.place_greedily(order[degrees[order] == 0])
+        if packer.local_search(effort) or (fits := packer.backtrack(order, effort)):
             return labels
         if fits is not None:
             refute("Every way to place the rows breaks a bound on the sizes or another constraint.")

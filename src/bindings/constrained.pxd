@@ -15,7 +15,7 @@ cdef extern from "constrained/cost_table.h" nogil:
         double low, high
 
     ctypedef struct km_cost_table_part:
-        km_interval_filter gauge
+        km_interval_filter filter
         const int32_t *rows
         int64_t count
         km_allowed allowed
@@ -28,19 +28,19 @@ cdef extern from "constrained/cost_table.h" nogil:
         double *rest
         int32_t *nearest
         const double *factors
-        const double *prices
+        const double *potentials
 
-    void km_cost_table_fill(km_context *, km_cost_table *cost_table, const double *centers)
-    void km_cost_table_free(km_cost_table *cost_table)
-    km_interval *km_cost_table_entry(const km_cost_table *cost_table, int64_t node, int32_t center)
-    double km_cost_table_exact(km_cost_table *cost_table, int64_t node, int32_t center)
-    double km_cost_table_low(const km_cost_table *cost_table, int64_t node, int32_t center)
-    double km_cost_table_high(km_cost_table *cost_table, int64_t node, int32_t center)
+    void km_cost_table_fill(km_context *, km_cost_table *table, const double *centers)
+    void km_cost_table_free(km_cost_table *table)
+    km_interval *km_cost_table_entry(const km_cost_table *table, int64_t node, int32_t center)
+    double km_cost_table_exact(km_cost_table *table, int64_t node, int32_t center)
+    double km_cost_table_low(const km_cost_table *table, int64_t node, int32_t center)
+    double km_cost_table_high(km_cost_table *table, int64_t node, int32_t center)
 
 
 cdef extern from "constrained/min_cost_flow.h" nogil:
-    ctypedef struct km_items:
-        km_interval_filter gauge
+    ctypedef struct km_flow_problem:
+        km_interval_filter filter
         int32_t count, clusters
         const int32_t *rows
         const double *rates
@@ -48,20 +48,20 @@ cdef extern from "constrained/min_cost_flow.h" nogil:
         int32_t *labels
         int64_t *loads
 
-    ctypedef struct km_survey:
+    ctypedef struct km_priced_assign:
         double *margins
 
-    ctypedef struct km_arcs:
+    ctypedef struct km_move_heaps:
         int64_t scans
 
-    ctypedef struct km_transport:
-        km_items items
-        km_survey survey
-        km_arcs arcs
+    ctypedef struct km_min_cost_flow:
+        km_flow_problem problem
+        km_priced_assign assign
+        km_move_heaps moves
         km_allowed allowed
         int64_t changed, paths
 
-    void km_transport_solve(
-        km_context *, km_transport *transport, const double *centers, const int64_t *lower,
-        const int64_t *upper, double *prices, bint keeps_ties)
-    void km_transport_free(km_transport *transport)
+    void km_min_cost_flow_solve(
+        km_context *, km_min_cost_flow *flow, const double *centers, const int64_t *lower,
+        const int64_t *upper, double *potentials, bint keeps_ties)
+    void km_min_cost_flow_free(km_min_cost_flow *flow)

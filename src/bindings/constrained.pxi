@@ -1,4 +1,6 @@
-# The distances from nodes to centers, for the searches of other modules.
+# Python classes for src/constrained/, which kmcore/kmeans/_constrained/ uses: the cost table that
+# the local searches read, and the min-cost flow for bounds on sizes.
+
 
 cdef class CostTable:
     """Intervals for the listed rows of `singles`, and then for all rows of `means`."""
@@ -10,18 +12,19 @@ cdef class CostTable:
         require(0 < width <= n_centers)
         for i in range(rows.shape[0]):
             require(0 <= rows[i] < singles.data.rows.count)
-        self.n_threads, self.cost_table.centers, self.cost_table.width = n_threads, n_centers, width
+        self.n_threads, self.table.centers, self.table.width = n_threads, n_centers, width
         self.nearest = np.empty(n_nodes, np.int32)
-        self.cost_table.nearest = <int32_t *>address(self.nearest)
+        self.table.nearest = <int32_t *>address(self.nearest)
         self.kept = [singles, rows, means, factors]
         if factors is not None:
             require(factors.shape[0] >= n_nodes)
-            self.prices = np.zeros(n_centers)
-            self.cost_table.factors, self.cost_table.prices = &factors[0], <double *>address(self.prices)
-        self.cost_table.entries = <km_interval *>self.keep(np.empty((n_nodes, width, 2)))
+            self.potentials = np.zeros(n_centers)
+            self.table.factors = &factors[0]
+            self.table.potentials = <double *>address(self.potentials)
+        self.table.entries = <km_interval *>self.keep(np.empty((n_nodes, width, 2)))
         if width < n_centers:
-            self.cost_table.ids = <int32_t *>self.keep(np.empty((n_nodes, width), np.int32))
-            self.cost_table.rest = <double *>self.keep(np.empty(n_nodes))
+            self.table.ids = <int32_t *>self.keep(np.empty((n_nodes, width), np.int32))
+            self.table.rest = <double *>self.keep(np.empty(n_nodes))
         self.set_part(0, &singles.data, &rows[0], rows.shape[0])
         if n_means:
             require(means.data.rows.columns == singles.data.rows.columns)
@@ -29,7 +32,7 @@ cdef class CostTable:
             self.set_part(1, &means.data, every, n_means)
 
     def __dealloc__(self):
-        km_cost_table_free(&self.cost_table)
+        km_cost_table_free(&self.table)
 
     cdef void *keep(self, array) except? NULL:
         self.kept.append(array)
@@ -37,49 +40,47 @@ cdef class CostTable:
 
     cdef int set_part(self, int index, km_data *data, const int32_t *rows,
                       int64_t count) except -1:
-        cdef km_cost_table_part *part = &self.cost_table.parts[index]
-        part.gauge.data, part.rows, part.count = data, rows, count
+        cdef km_cost_table_part *part = &self.table.parts[index]
+        part.filter.data, part.rows, part.count = data, rows, count
         part.allowed = allowed_strategies("lloyd")
         return 0
 
-    def fill(self, centers not None, prices=None):
+    def fill(self, centers not None, potentials=None):
         """Turn to these centers, which must never be modified."""
         cdef const double[:, ::1] matrix = centers
         cdef Rows singles = self.kept[0]
         cdef const double *points = singles.centers(matrix)
-        require(matrix.shape[0] == self.cost_table.centers)
-        if prices is not None:
-            self.prices[:] = prices
+        require(matrix.shape[0] == self.table.centers)
+        if potentials is not None:
+            self.potentials[:] = potentials
         cdef km_context context = begin(singles.kernels, self.n_threads)
         with nogil:
-            km_cost_table_fill(&context, &self.cost_table, points)
+            km_cost_table_fill(&context, &self.table, points)
         self.centers = centers
         finish(&context)
 
     def interval(self, int64_t node, int32_t center):
         """Return the lower bound, the exact value and the upper bound."""
-        require(0 <= node < len(self.nearest) and 0 <= center < self.cost_table.centers)
+        require(0 <= node < len(self.nearest) and 0 <= center < self.table.centers)
         require(self.centers is not None)
-        low, high = km_cost_table_low(&self.cost_table, node, center), km_cost_table_high(
-            &self.cost_table, node, center)
-        return low, km_cost_table_exact(&self.cost_table, node, center), high
+        low, high = km_cost_table_low(&self.table, node, center), km_cost_table_high(
+            &self.table, node, center)
+        return low, km_cost_table_exact(&self.table, node, center), high
 
 
-# The cheapest assignment of rows under bounds on the clusters' loads.
+cdef class MinCostFlow:
+    """Assigns the listed rows, again and again. constrained/min_cost_flow.h has the terms."""
 
-cdef class Transport:
-    """Solves for the listed rows again and again. constrained/flow_problem.h and constrained/min_cost_flow.h have the terms."""
-
-    cdef km_transport transport
+    cdef km_min_cost_flow flow
     cdef Rows rows
-    cdef tuple kept  # The owners of the memory that `transport` points to.
+    cdef tuple kept  # The owners of the memory that `flow` points to.
     cdef int n_threads
     cdef readonly object labels, loads, margins
 
     def __cinit__(self, Rows rows not None, const int32_t[::1] listed not None,
                   const double[::1] rates, const int64_t[::1] supplies, int32_t n_clusters,
                   int n_threads):
-        cdef km_items *items = &self.transport.items
+        cdef km_flow_problem *problem = &self.flow.problem
         cdef int64_t i, count = listed.shape[0]
         require(0 < count <= INT32_MAX and n_clusters > 0)
         require(rates is None or rates.shape[0] == count)
@@ -89,33 +90,33 @@ cdef class Transport:
         self.rows, self.kept, self.n_threads = rows, (listed, rates, supplies), n_threads
         self.labels, self.loads = np.zeros(count, np.int32), np.zeros(n_clusters, np.int64)
         self.margins = np.zeros(n_clusters)
-        items.gauge.data, items.count, items.clusters = &rows.data, <int32_t>count, n_clusters
-        items.rows = &listed[0]
+        problem.filter.data, problem.count, problem.clusters = &rows.data, <int32_t>count, n_clusters
+        problem.rows = &listed[0]
         if rates is not None:
-            items.rates = &rates[0]
+            problem.rates = &rates[0]
         if supplies is not None:
-            items.supplies = &supplies[0]
-        items.labels, items.loads = <int32_t *>address(self.labels), <int64_t *>address(self.loads)
-        self.transport.survey.margins = <double *>address(self.margins)
-        self.transport.allowed = allowed_strategies("lloyd")
+            problem.supplies = &supplies[0]
+        problem.labels, problem.loads = <int32_t *>address(self.labels), <int64_t *>address(self.loads)
+        self.flow.assign.margins = <double *>address(self.margins)
+        self.flow.allowed = allowed_strategies("lloyd")
 
     def __dealloc__(self):
-        km_transport_free(&self.transport)
+        km_min_cost_flow_free(&self.flow)
 
     def solve(self, const double[:, ::1] centers not None, const int64_t[::1] lower not None,
-              const int64_t[::1] upper not None, double[::1] prices not None, bint keeps_ties):
-        """Update `labels`, `loads` and the prices. Return about how many labels changed."""
+              const int64_t[::1] upper not None, double[::1] potentials not None, bint keeps_ties):
+        """Update `labels`, `loads` and the potentials. Return about how many labels changed."""
         cdef const double *points = self.rows.centers(centers)
-        cdef int64_t k = self.transport.items.clusters
-        require(centers.shape[0] == lower.shape[0] == upper.shape[0] == prices.shape[0] - 1 == k)
+        cdef int64_t k = self.flow.problem.clusters
+        require(centers.shape[0] == lower.shape[0] == upper.shape[0] == potentials.shape[0] - 1 == k)
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         with nogil:
-            km_transport_solve(
-                &context, &self.transport, points, &lower[0], &upper[0], &prices[0], keeps_ties)
+            km_min_cost_flow_solve(
+                &context, &self.flow, points, &lower[0], &upper[0], &potentials[0], keeps_ties)
         finish(&context)
-        return self.transport.changed + self.transport.paths
+        return self.flow.changed + self.flow.paths
 
     @property
     def work(self):
         """The paths of the last solution, and its scans of a cluster."""
-        return {"paths": self.transport.paths, "scans": self.transport.arcs.scans}
+        return {"paths": self.flow.paths, "scans": self.flow.moves.scans}

@@ -1,11 +1,16 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
 # cython: auto_pickle=False, cdivision=True
-"""Places nodes in clusters, whatever the cost: loads within bounds, and neighbors apart."""
+"""Bin packing with conflicts: any labels with the loads within bounds and neighbors apart.
+
+Distances play no part. There are three methods: a greedy placement, a local search by random Kempe
+chains, and backtracking, which can prove that nothing fits. kmcore/constraints/_bin_packing.py runs
+them in turn with growing budgets.
+"""
 
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t, uint64_t
 
 from search_random cimport draw
-from cluster_loads cimport Loads, misfit
+from cluster_loads cimport Loads, violation
 from work_budget cimport Meter, spend
 
 import numpy as np
@@ -17,7 +22,7 @@ cdef enum:
     PATIENCE = 100
 
 
-cdef class Packer:
+cdef class BinPacker:
     """Works on `labels` in place. The graph is as in coloring.pyx."""
 
     cdef const int64_t[::1] starts, demands, lower, upper
@@ -43,7 +48,7 @@ cdef class Packer:
         self.chain = np.empty(self.n_nodes, np.int32)
         self.in_chain = np.zeros(self.n_nodes, np.uint8)
 
-    def deal(self, const int32_t[::1] order not None):
+    def place_greedily(self, const int32_t[::1] order not None):
         """Give these nodes, which have no edges, one by one to the cluster in most need."""
         cdef int32_t node, cluster, best
         cdef int64_t at, need, most
@@ -60,31 +65,31 @@ cdef class Packer:
                         best, most = cluster, need
                 self.place(node, best)
 
-    def shuffle(self, int64_t budget):
+    def local_search(self, int64_t budget):
         """Swap random Kempe chains, from labels that part all neighbors. Say if the loads fit."""
-        cdef int32_t one, other, strained, idle = 0
+        cdef int32_t one, other, violated, idle = 0
         cdef int64_t before, change, deadline = self.meter.spent + budget
         cdef bint legal
         with nogil:
             self.unplace(self.pins[:0])
-            strained = self.find_strained()
-            while strained != NONE and self.meter.spent < deadline:
-                one = strained if draw(&self.random, 4) else draw(&self.random, self.k)
+            violated = self.find_violated()
+            while violated != NONE and self.meter.spent < deadline:
+                one = violated if draw(&self.random, 4) else draw(&self.random, self.k)
                 other = (one + 1 + draw(&self.random, self.k - 1)) % self.k
                 if self.totals[one] < self.lower[one]:
                     one, other = other, one
-                before = misfit(&self.loads, one, 0) + misfit(&self.loads, other, 0)
+                before = violation(&self.loads, one, 0) + violation(&self.loads, other, 0)
                 legal = self.swap_any(one, other)
                 while legal and draw(&self.random, 2):
                     legal = self.swap_any(other, one)
-                change = misfit(&self.loads, one, 0) + misfit(&self.loads, other, 0) - before
+                change = violation(&self.loads, one, 0) + violation(&self.loads, other, 0) - before
                 legal &= change <= 0 or idle >= PATIENCE * self.k
                 idle = 0 if legal and change else min(idle + 1, PATIENCE * self.k)
                 self.end_trial(legal, one, other)
-                strained = self.find_strained()
-        return strained == NONE
+                violated = self.find_violated()
+        return violated == NONE
 
-    def exhaust(self, const int32_t[::1] order not None, int64_t budget):
+    def backtrack(self, const int32_t[::1] order not None, int64_t budget):
         """Try every placement of these nodes. Return whether one fits, or None if out of budget."""
         cdef int32_t node, cluster, depth = 0
         cdef int64_t deadline = self.meter.spent + budget, remaining = 0
@@ -130,10 +135,10 @@ cdef class Packer:
         self.members[self.labels[node]] -= 1
         self.labels[node] = NONE
 
-    cdef int32_t find_strained(self) except -2 nogil:
+    cdef int32_t find_violated(self) except -2 nogil:
         cdef int32_t step, first = draw(&self.random, self.k)
         for step in range(self.k):
-            if misfit(&self.loads, (first + step) % self.k, 0):
+            if violation(&self.loads, (first + step) % self.k, 0):
                 spend(&self.meter, 8 + step)
                 return (first + step) % self.k
         return NONE

@@ -1,29 +1,33 @@
-/* Lists the items that a cluster holds, while items move. */
+/* Lists the suppliers that a cluster holds, while they move.
+ *
+ * A counting sort groups the suppliers by cluster when a list is first asked for. Later arrivals go
+ * on a linked list for each cluster, departures are skipped when a list is read, and the sort is
+ * repeated once there are many arrivals. move_heaps.c uses it to scan a cluster. */
 #ifndef KM_CLUSTER_MEMBERS_H
 #define KM_CLUSTER_MEMBERS_H
 
 #include "constrained/flow_problem.h"
 #include "core/select.h"
 
-/* The items by cluster as they once were, and a linked list of each cluster's arrivals since. It
- * starts as zeros, and is built when first asked. */
 typedef struct {
     int is_built;
-    int32_t *members;
-    int64_t *starts;
-    int32_t *latest; /* [clusters] */
+    int32_t *suppliers; /* by cluster, as of the last sort */
+    int64_t *starts;    /* [clusters + 2] */
+    int32_t *latest;    /* [clusters] the last arrival, or KM_NONE */
     struct km_arrival {
-        int32_t item, earlier;
+        int32_t supplier, earlier;
     } *arrivals;
     int32_t arrival_count;
-    uint8_t *is_listed; /* [items] zeros between calls */
-} km_roster;
+    uint8_t *is_listed; /* [suppliers] zeros between calls */
+} km_cluster_members;
 
-void km_roster_note(km_roster *roster, const km_items *items, int32_t item, int32_t cluster);
+/* Notes that a supplier has come to a cluster. */
+void km_members_add(km_cluster_members *members, const km_flow_problem *problem, int32_t supplier,
+                    int32_t cluster);
 
-/* Sets the ids of out [items], and returns how many. */
-int32_t km_roster_list(km_context *context, km_roster *roster, const km_items *items,
-                       int32_t cluster, km_keyed *out);
-void km_roster_free(km_roster *roster);
+/* Sets the ids of out [suppliers], and returns how many. */
+int32_t km_members_list(km_context *context, km_cluster_members *members,
+                        const km_flow_problem *problem, int32_t cluster, km_keyed *out);
+void km_members_free(km_cluster_members *members);
 
 #endif

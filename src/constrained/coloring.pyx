@@ -1,6 +1,11 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
 # cython: auto_pickle=False, cdivision=True
-"""Colors a graph with k colors, or proves that none exists. Some vertices come colored.
+"""Graph coloring with k colors, some of them given beforehand, or a proof that none exists.
+
+Hard cannot-links can be met exactly if their graph has such a coloring. Vertices with fewer than k
+neighbors are peeled off, which leaves the k-core. Each component of the core then gets tabu search
+(Hertz and de Werra 1987) and backtracking in DSATUR order (Brelaz 1979) in turn, with growing
+budgets. kmcore/constraints/_feasibility.py uses it.
 
 A graph is in CSR form, symmetric and without loops or repeated edges. A step of work is about one
 look at a neighbor.
@@ -19,7 +24,7 @@ cdef enum Verdict:
 
 cdef enum:
     NONE = -1
-    # A tabu move is chosen among this many clashing vertices, so that its cost is bounded.
+    # A tabu move is chosen among this many conflicting vertices, so that its cost is bounded.
     WINDOW = 64
     # Tabu search finds colorings sooner than backtracking does, and keeps closer to a hint.
     TABU_SHARE = 4
@@ -43,7 +48,7 @@ cdef class Colorer:
     cdef int32_t[::1] places  # of each vertex in the core, or NONE
 
     # By place in the core. It has no more than edges / k vertices, so these are linear in size.
-    cdef int32_t[:, ::1] clashes  # neighbors of each color
+    cdef int32_t[:, ::1] conflicts  # neighbors of each color
     cdef int64_t[:, ::1] banned_until
     cdef int32_t[::1] saturations, following, preceding, stack, tried, positions
     cdef uint8_t[::1] tried_fresh, touched
@@ -59,7 +64,7 @@ cdef class Colorer:
         self.peel()
         self.find_components()
         size = self.core.shape[0]
-        self.clashes = np.empty((size, k), np.int32)
+        self.conflicts = np.empty((size, k), np.int32)
         self.banned_until = np.empty((size, k), np.int64)
         (self.saturations, self.following, self.preceding, self.stack, self.tried,
          self.positions) = np.empty((6, size), np.int32)
@@ -74,7 +79,7 @@ cdef class Colorer:
     def solve(self, const int32_t[::1] hint, int64_t budget):
         """Return a coloring and None, None and vertices that have none, or None twice.
 
-        The coloring stays near `hint`, if there is one. Each component gets a first attempt in
+        The coloring stays near `hint`, if there is one. Each component gets a first try in
         linear time, and `budget` steps pay for the later ones.
         """
         cdef int32_t first = 0, end
@@ -86,11 +91,11 @@ cdef class Colorer:
         for end in self.ends:
             with nogil:
                 effort = 2 * self.volume(first, end)
-                verdict = self.restart(first, end, effort)
+                verdict = self.try_coloring(first, end, effort)
                 while verdict == UNKNOWN and budget > 0:
                     effort = min(3 * effort, 1 + budget // (1 + TABU_SHARE))
                     before = self.meter.spent
-                    verdict = self.restart(first, end, effort)
+                    verdict = self.try_coloring(first, end, effort)
                     budget -= self.meter.spent - before
             if verdict == IMPOSSIBLE:
                 touched = np.asarray(self.touched[first:end], bool)
@@ -205,7 +210,7 @@ cdef class Colorer:
             total += self.degree(self.core[place]) + self.k
         return total
 
-    cdef Verdict restart(self, int32_t first, int32_t end, int64_t effort) except FAILED nogil:
+    cdef Verdict try_coloring(self, int32_t first, int32_t end, int64_t effort) except FAILED nogil:
         if self.tabu_search(first, end, TABU_SHARE * effort):
             return COLORED
         return self.backtrack(first, end, effort)
@@ -218,17 +223,17 @@ cdef class Colorer:
         for place in range(first, end):
             vertex = self.core[place]
             self.color[vertex], self.saturations[place] = NONE, 0
-            self.clashes[place, :] = 0
+            self.conflicts[place, :] = 0
             spend(&self.meter, self.degree(vertex))
             for edge in range(self.starts[vertex], self.starts[vertex + 1]):
                 pin = self.pins[self.neighbors[edge]]
                 if pin != NONE:
-                    self.saturations[place] += self.clashes[place, pin] == 0
-                    self.clashes[place, pin] += 1
+                    self.saturations[place] += self.conflicts[place, pin] == 0
+                    self.conflicts[place, pin] += 1
                     self.uses[pin] = 1
         return 0
 
-    # Tabu search (Hertz and de Werra 1987). `stack` lists the vertices that clash, and
+    # Tabu search. `stack` lists the vertices that conflict, and
     # `positions` finds each one in it.
 
     cdef bint tabu_search(self, int32_t first, int32_t end, int64_t effort) except -1 nogil:
@@ -240,7 +245,7 @@ cdef class Colorer:
         for place in range(first, end):
             best = self.hinted(self.core[place])
             for color in range(self.k if self.hint is None else 0):
-                if self.clashes[place, color] < self.clashes[place, best]:
+                if self.conflicts[place, color] < self.conflicts[place, best]:
                     best = color
             count = self.recolor(place, best, count)
 
@@ -255,7 +260,7 @@ cdef class Colorer:
                 place = self.stack[at]
                 own = self.color[self.core[place]]
                 for color in range(self.k):
-                    gain = self.clashes[place, own] - self.clashes[place, color]
+                    gain = self.conflicts[place, own] - self.conflicts[place, color]
                     if gain < best_gain or color == own:
                         continue
                     if self.banned_until[place, color] > step and total - gain >= least_total:
@@ -272,7 +277,7 @@ cdef class Colorer:
         return count == 0
 
     cdef int32_t recolor(self, int32_t place, int32_t color, int32_t count) except -1 nogil:
-        """Change a color, and return the new number of clashing vertices."""
+        """Change a color, and return the new number of conflicting vertices."""
         cdef int32_t vertex = self.core[place], old = self.color[vertex], other
         cdef int64_t edge
         self.color[vertex] = color
@@ -281,15 +286,15 @@ cdef class Colorer:
             other = self.places[self.neighbors[edge]]
             if other == NONE:
                 continue
-            self.clashes[other, color] += 1
+            self.conflicts[other, color] += 1
             if old != NONE:
-                self.clashes[other, old] -= 1
+                self.conflicts[other, old] -= 1
             count = self.relist(other, count)
         return self.relist(place, count)
 
     cdef inline int32_t relist(self, int32_t place, int32_t count) noexcept nogil:
         cdef int32_t color = self.color[self.core[place]], at = self.positions[place]
-        if color != NONE and self.clashes[place, color] > 0:
+        if color != NONE and self.conflicts[place, color] > 0:
             if at != NONE:
                 return count
             self.stack[count], self.positions[place] = place, count
@@ -301,7 +306,7 @@ cdef class Colorer:
         self.positions[place] = NONE
         return count - 1
 
-    # Backtracking in the order of DSATUR (Brelaz 1979): next is the vertex whose neighbors have
+    # Backtracking in the order of DSATUR: next is the vertex whose neighbors have
     # the most colors. A refutation rests only on the vertices that it has `touched`.
 
     cdef Verdict backtrack(self, int32_t first, int32_t end, int64_t effort) except FAILED nogil:
@@ -331,11 +336,11 @@ cdef class Colorer:
                     return IMPOSSIBLE
                 depth -= 1
                 place = self.stack[depth]
-                self.paint(place, self.color[self.core[place]], -1)
+                self.set_color(place, self.color[self.core[place]], -1)
                 color = self.next_color(place)
             if self.meter.spent > deadline:
                 return UNKNOWN
-            self.paint(place, color, 1)
+            self.set_color(place, color, 1)
             depth += 1
         return COLORED
 
@@ -345,13 +350,13 @@ cdef class Colorer:
         while self.tried[place] < self.k:
             color = <int32_t>((<int64_t>self.hinted(self.core[place]) + self.tried[place]) % self.k)
             self.tried[place] += 1
-            if self.clashes[place, color] or (self.uses[color] == 0 and self.tried_fresh[place]):
+            if self.conflicts[place, color] or (self.uses[color] == 0 and self.tried_fresh[place]):
                 continue
             self.tried_fresh[place] |= self.uses[color] == 0
             return color
         return NONE
 
-    cdef int paint(self, int32_t place, int32_t color, int32_t change) except -1 nogil:
+    cdef int set_color(self, int32_t place, int32_t color, int32_t change) except -1 nogil:
         """Give a color to a vertex for a change of 1, and take it away for -1."""
         cdef int32_t vertex = self.core[place], other
         cdef int64_t edge
@@ -361,8 +366,8 @@ cdef class Colorer:
             other = self.places[self.neighbors[edge]]
             if other == NONE or self.color[self.neighbors[edge]] != NONE:
                 continue
-            self.clashes[other, color] += change
-            if self.clashes[other, color] == (change > 0):
+            self.conflicts[other, color] += change
+            if self.conflicts[other, color] == (change > 0):
                 self.unlink(other)
                 self.saturations[other] += change
                 self.link(other)

@@ -1,11 +1,15 @@
-/* A cost table of the squared distances from nodes to centers, for searches that weigh many moves.
+/* A table of the squared distances from nodes to centers, evaluated lazily by filter-and-verify.
  *
- * An entry is an interval around the value of the reference formula, and closes on that value when
- * it is asked for. Intervals differ between instruction sets, so a search may use them only to skip
- * what the exact values would also rule out. Other modules link only the inline functions.
+ * A node is a row, or the mean of rows that must stay together. An entry is an interval around the
+ * value of the reference formula, and closes on that value when it is asked for. Intervals differ
+ * between instruction sets, so a search may use them only to skip what the exact values would also
+ * rule out.
  *
- * In a cost table with prices, a value includes the node's factor times the center's price, the
- * entries are exactly those of the least values, and all are closed. */
+ * In a table with dual potentials, a value includes the node's factor times the center's potential,
+ * the entries are exactly those of the least values, and all are closed.
+ *
+ * The local searches in kempe_search.pyx and ejection_chains.pyx read it. They are separate
+ * extension modules, so they can call only the inline functions. */
 #ifndef KM_COST_TABLE_H
 #define KM_COST_TABLE_H
 
@@ -17,7 +21,7 @@ typedef struct {
 
 /* Consecutive nodes that are rows of one matrix. */
 typedef struct {
-    km_interval_filter gauge;
+    km_interval_filter filter;
     const int32_t *rows; /* [count] */
     int64_t count;
     int64_t verified;         /* exact values in and since the last fill */
@@ -34,42 +38,41 @@ typedef struct km_cost_table {
     int32_t *ids;         /* [nodes][width] the center of each entry, ascending; NULL for all */
     double *rest;         /* [nodes] with ids: a lower bound for every center without an entry */
     int32_t *nearest;     /* [nodes] exact */
-    const double *factors, *prices; /* [nodes], [centers]; not negative; or both NULL */
+    const double *factors, *potentials; /* [nodes], [centers]; not negative; or both NULL */
     const km_kernels *kernels;
-    double (*measure)(struct km_cost_table *cost_table, int64_t node, int32_t center);
+    double (*verify)(struct km_cost_table *table, int64_t node, int32_t center);
 } km_cost_table;
 
 /* Fills the caller's arrays. The centers must stay as they are through the next call. */
-void km_cost_table_fill(km_context *context, km_cost_table *cost_table, const double *centers);
-void km_cost_table_free(km_cost_table *cost_table);
+void km_cost_table_fill(km_context *context, km_cost_table *table, const double *centers);
+void km_cost_table_free(km_cost_table *table);
 
 /* A center's entry, or NULL. */
-KM_INLINE km_interval *km_cost_table_entry(const km_cost_table *cost_table, int64_t node,
+KM_INLINE km_interval *km_cost_table_entry(const km_cost_table *table, int64_t node,
                                            int32_t center) {
-    const int64_t first = node * cost_table->width;
-    if (!cost_table->ids) return cost_table->entries + first + center;
-    for (int64_t at = first; at < first + cost_table->width; at++) {
-        if (cost_table->ids[at] == center) return cost_table->entries + at;
+    const int64_t first = node * table->width;
+    if (!table->ids) return table->entries + first + center;
+    for (int64_t at = first; at < first + table->width; at++) {
+        if (table->ids[at] == center) return table->entries + at;
     }
     return NULL;
 }
 
-KM_INLINE double km_cost_table_exact(km_cost_table *cost_table, int64_t node, int32_t center) {
-    km_interval *entry = km_cost_table_entry(cost_table, node, center);
-    if (!entry) return cost_table->measure(cost_table, node, center);
-    if (entry->low < entry->high)
-        entry->low = entry->high = cost_table->measure(cost_table, node, center);
+KM_INLINE double km_cost_table_exact(km_cost_table *table, int64_t node, int32_t center) {
+    km_interval *entry = km_cost_table_entry(table, node, center);
+    if (!entry) return table->verify(table, node, center);
+    if (entry->low < entry->high) entry->low = entry->high = table->verify(table, node, center);
     return entry->low;
 }
 
-KM_INLINE double km_cost_table_low(const km_cost_table *cost_table, int64_t node, int32_t center) {
-    const km_interval *entry = km_cost_table_entry(cost_table, node, center);
-    return entry ? entry->low : cost_table->rest[node];
+KM_INLINE double km_cost_table_low(const km_cost_table *table, int64_t node, int32_t center) {
+    const km_interval *entry = km_cost_table_entry(table, node, center);
+    return entry ? entry->low : table->rest[node];
 }
 
-KM_INLINE double km_cost_table_high(km_cost_table *cost_table, int64_t node, int32_t center) {
-    const km_interval *entry = km_cost_table_entry(cost_table, node, center);
-    return entry ? entry->high : cost_table->measure(cost_table, node, center);
+KM_INLINE double km_cost_table_high(km_cost_table *table, int64_t node, int32_t center) {
+    const km_interval *entry = km_cost_table_entry(table, node, center);
+    return entry ? entry->high : table->verify(table, node, center);
 }
 
 #endif

@@ -1,10 +1,11 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
 # cython: auto_pickle=False, cdivision=True
-"""Chains of moves from cluster to cluster, which mend loads or lower the cost within the bounds.
+"""Ejection chains (Glover 1996), which repair loads or lower the cost within the bounds on sizes.
 
-In a chain, each cluster but the ends takes one node and gives another; the ends may meet. Costs are
-those of a cost table with prices, under which few moves gain, so Dijkstra's order finds cheap chains.
-Edges are as in kempe_search.pyx.
+In a chain, each cluster but the ends takes one node and gives another; the ends may meet. Costs
+come from a cost table with the dual potentials of the linear relaxation. Few moves gain under
+those, so a best-first search in Dijkstra's order finds cheap chains. Edges are as in
+kempe_search.pyx. `PackingAssigner` in kmcore/kmeans/_constrained/ uses it.
 """
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
@@ -12,7 +13,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from constrained cimport km_cost_table, km_cost_table_exact
-from cluster_loads cimport Loads, misfit, worsening
+from cluster_loads cimport Loads, violation, violation_change
 from work_budget cimport Meter, spend
 
 from kmcore._native.engine cimport CostTable
@@ -27,8 +28,8 @@ cdef enum:
     CLUSTER_MOVES = 256
     # Chains that a search keeps for each cluster. More of them offer more choice of demands.
     MOST_WIDTH = 16
-    POLISH_WIDTH = 2
-    POLISH_EXPANSIONS = 24
+    IMPROVE_WIDTH = 2
+    IMPROVE_EXPANSIONS = 24
 
 # A chain must gain this share of the costs that it touches, which rounding cannot account for.
 cdef double CLEAR_GAIN = 2.0 ** -40
@@ -40,21 +41,21 @@ cdef struct Move:
 
 # A chain from the root cluster, as its last move and the chain before that.
 cdef struct Link:
-    double cost, paid  # with the prices, and the part of that which is prices
-    int64_t first_demand, change  # the latter: in the misfit of the inner clusters
+    double cost, dual_cost  # with the potentials, and their part of that
+    int64_t first_demand, change  # the latter: in the violations of the inner clusters
     int64_t move
     int32_t cluster, parent
     bint is_open
 
 
-cdef class Exchange:
+cdef class EjectionChains:
     """Improves `labels` in place. They never break a hard edge."""
 
     cdef CostTable owner
-    cdef km_cost_table *cost_table
+    cdef km_cost_table *table
     cdef const int64_t[::1] starts, demands, lower, upper
     cdef const int32_t[::1] neighbors
-    cdef const double[::1] strengths, masses
+    cdef const double[::1] strengths, weights
     cdef int32_t[::1] labels
     cdef int64_t[::1] totals
     cdef Loads loads
@@ -70,23 +71,23 @@ cdef class Exchange:
     cdef Link *links  # [k][width], and the root
     cdef uint8_t[::1] on_path
     cdef int32_t root, width
-    cdef bint forward, mends
+    cdef bint forward, repairs
     cdef Link best
     cdef double best_score
 
-    def __cinit__(self, CostTable cost_table not None, starts, neighbors, strengths, masses, demands, lower,
+    def __cinit__(self, CostTable table not None, starts, neighbors, strengths, weights, demands, lower,
                   upper, labels):
-        self.owner, self.cost_table = cost_table, &cost_table.cost_table
+        self.owner, self.table = table, &table.table
         self.starts, self.neighbors, self.strengths = starts, neighbors, strengths
-        self.masses, self.labels = masses, labels
+        self.weights, self.labels = weights, labels
         self.demands, self.lower, self.upper = demands, lower, upper
-        self.n_movable, self.k = len(cost_table.nearest), len(lower)
+        self.n_movable, self.k = len(table.nearest), len(lower)
         self.pair_moves = max(FEWEST_MOVES, CLUSTER_MOVES // self.k)
         self.totals = np.zeros(self.k, np.int64)
         self.loads.of, self.loads.lower = &self.totals[0], &self.lower[0]
         self.loads.upper = &self.upper[0]
         pairs = len(lower) ** 2
-        size = min(self.n_movable * self.cost_table.width, pairs * self.pair_moves)
+        size = min(self.n_movable * self.table.width, pairs * self.pair_moves)
         self.moves = <Move *>PyMem_Malloc(size * sizeof(Move))
         self.links = <Link *>PyMem_Malloc((<size_t>self.k * MOST_WIDTH + 1) * sizeof(Link))
         if self.moves == NULL or self.links == NULL:
@@ -103,19 +104,19 @@ cdef class Exchange:
         """The steps taken so far, each about one look at a move."""
         return self.meter.spent
 
-    def mend(self, int64_t budget):
+    def repair(self, int64_t budget):
         """Bring the loads within their bounds, and say if that has worked."""
         cdef int64_t deadline = self.meter.spent + budget
         cdef int32_t cluster, width = 1
         cdef bint progress
         with nogil:
-            self.mends = True
+            self.repairs = True
             self.count_loads()
             while not self.fits() and width <= MOST_WIDTH and self.meter.spent < deadline:
                 self.list_moves()
                 progress = False
                 for cluster in range(self.k):
-                    while misfit(&self.loads, cluster, 0) and self.meter.spent < deadline:
+                    while violation(&self.loads, cluster, 0) and self.meter.spent < deadline:
                         self.forward = self.totals[cluster] > self.upper[cluster]
                         if not self.search(cluster, width, <int64_t>width * self.k):
                             break
@@ -123,12 +124,12 @@ cdef class Exchange:
                 width = width if progress else 4 * width
         return self.fits()
 
-    def polish(self, int64_t budget):
+    def improve(self, int64_t budget):
         """Lower the cost of labels that fit."""
         cdef int64_t deadline = self.meter.spent + budget
         cdef bint progress = True
         with nogil:
-            self.mends, self.forward = False, True
+            self.repairs, self.forward = False, True
             self.count_loads()
             while progress and self.meter.spent < deadline:
                 self.list_moves()
@@ -136,7 +137,7 @@ cdef class Exchange:
                 for _ in range(self.k):
                     self.cursor = (self.cursor + 1) % self.k
                     while (self.meter.spent < deadline
-                           and self.search(self.cursor, POLISH_WIDTH, POLISH_EXPANSIONS)):
+                           and self.search(self.cursor, IMPROVE_WIDTH, IMPROVE_EXPANSIONS)):
                         progress |= self.apply()
                     if self.meter.spent >= deadline:
                         break
@@ -150,21 +151,21 @@ cdef class Exchange:
     cdef bint fits(self) noexcept nogil:
         cdef int32_t cluster
         for cluster in range(self.k):
-            if misfit(&self.loads, cluster, 0):
+            if violation(&self.loads, cluster, 0):
                 return False
         return True
 
     # The cheapest moves
 
     cdef inline int32_t option(self, int32_t node, int64_t slot) noexcept nogil:
-        return self.cost_table.ids[node * self.cost_table.width + slot] if self.cost_table.ids else <int32_t>slot
+        return self.table.ids[node * self.table.width + slot] if self.table.ids else <int32_t>slot
 
-    cdef inline double fee(self, int32_t node, int32_t origin, int32_t target) noexcept nogil:
-        return self.demands[node] * (self.cost_table.prices[target] - self.cost_table.prices[origin])
+    cdef inline double potential_term(self, int32_t node, int32_t origin, int32_t target) noexcept nogil:
+        return self.demands[node] * (self.table.potentials[target] - self.table.potentials[origin])
 
     cdef int list_moves(self) except -1 nogil:
         cdef int32_t node, own, target
-        cdef int64_t slot, edge, pair, total = 0, width = self.cost_table.width
+        cdef int64_t slot, edge, pair, total = 0, width = self.table.width
         cdef double base, cost
         self.counts[:] = 0
         for node in range(self.n_movable):
@@ -179,10 +180,10 @@ cdef class Exchange:
             own = self.labels[node]
             for edge in range(self.starts[node], self.starts[node + 1]):
                 self.penalties[self.labels[self.neighbors[edge]]] += self.strengths[edge]
-            base = km_cost_table_exact(self.cost_table, node, own)
-            for slot in range(width if self.demands[node] or not self.mends else 0):
+            base = km_cost_table_exact(self.table, node, own)
+            for slot in range(width if self.demands[node] or not self.repairs else 0):
                 target = self.option(node, slot)
-                cost = self.masses[node] * (self.cost_table.entries[node * width + slot].low - base)
+                cost = self.weights[node] * (self.table.entries[node * width + slot].low - base)
                 cost += self.penalties[target] - self.penalties[own]
                 if target != own and cost < INFINITY:
                     self.list_move(<int64_t>own * self.k + target, node, cost)
@@ -210,14 +211,14 @@ cdef class Exchange:
     cdef bint search(self, int32_t root, int32_t width, int64_t expansions) except -1 nogil:
         """Set `best` to a chain from the root, and say if there is one."""
         cdef int64_t at, chosen, size = <int64_t>self.k * width
-        cdef double most_mended = 2 * <double>misfit(&self.loads, root, 0)
+        cdef double most_repaired = 2 * <double>violation(&self.loads, root, 0)
         cdef Link *start = self.links + size
         self.root, self.width = root, width
-        self.best_score = INFINITY if self.mends else 0
+        self.best_score = INFINITY if self.repairs else 0
         self.best.move = NONE
         for at in range(size):
             self.links[at].cost, self.links[at].is_open = INFINITY, True
-        start.cost, start.paid, start.change, start.cluster = 0, 0, 0, root
+        start.cost, start.dual_cost, start.change, start.cluster = 0, 0, 0, root
         start.parent = NONE
         chosen = size
         for _ in range(expansions):
@@ -229,7 +230,7 @@ cdef class Exchange:
                     chosen = at
             spend(&self.meter, size // 2 + self.k)
             if chosen == NONE or (
-                    self.mends and self.links[chosen].cost >= most_mended * self.best_score):
+                    self.repairs and self.links[chosen].cost >= most_repaired * self.best_score):
                 break
         return self.best.move != NONE
 
@@ -241,56 +242,56 @@ cdef class Exchange:
     cdef int expand(self, int32_t parent) except -1 nogil:
         cdef Link *last = self.links + parent
         cdef Link link
-        cdef int32_t there, node, giver, taker, here = last.cluster
+        cdef int32_t there, node, origin, target, here = last.cluster
         cdef int64_t pair, move, demand, change, sign = 1 if self.forward else -1
         cdef bint is_root = last.parent == NONE
         cdef int64_t carried = 0 if is_root else self.demands[self.moves[last.move].node]
         last.is_open, link.is_open, link.parent = False, True, parent
         self.mark_path(parent, True)
         for there in range(self.k):
-            giver, taker = (here, there) if self.forward else (there, here)
-            pair = <int64_t>giver * self.k + taker
+            origin, target = (here, there) if self.forward else (there, here)
+            pair = <int64_t>origin * self.k + target
             if self.counts[pair] == 0 or self.on_path[there]:
                 continue
             spend(&self.meter, 2 * self.counts[pair])
             for move in range(self.firsts[pair], self.firsts[pair] + self.counts[pair]):
                 node = self.moves[move].node
-                if self.labels[node] != giver or self.moves[move].cost == INFINITY:
+                if self.labels[node] != origin or self.moves[move].cost == INFINITY:
                     continue
                 demand = self.demands[node]
-                change = 0 if is_root else worsening(&self.loads, here, sign * (carried - demand))
+                change = 0 if is_root else violation_change(&self.loads, here, sign * (carried - demand))
                 if change > 0:
                     continue
                 link.cost, link.cluster = last.cost + self.moves[move].cost, there
-                link.paid = last.paid + self.fee(node, giver, taker)
+                link.dual_cost = last.dual_cost + self.potential_term(node, origin, target)
                 link.first_demand = demand if is_root else last.first_demand
                 link.change, link.move = last.change + change, move
                 if there == self.root:
-                    change = worsening(&self.loads, there, sign * (demand - link.first_demand))
+                    change = violation_change(&self.loads, there, sign * (demand - link.first_demand))
                 else:
-                    change = worsening(&self.loads, self.root, -sign * link.first_demand)
-                    change += worsening(&self.loads, there, sign * demand)
+                    change = violation_change(&self.loads, self.root, -sign * link.first_demand)
+                    change += violation_change(&self.loads, there, sign * demand)
                     self.keep(&link)
                 self.consider(&link, link.change + change)
         self.mark_path(parent, False)
         return 0
 
     cdef inline void keep(self, const Link *link) noexcept nogil:
-        """Let a chain replace the dearest open one that ends in its cluster."""
-        cdef Link *rivals = self.links + <int64_t>link.cluster * self.width
-        cdef Link *dearest = NULL
+        """Let a chain replace the costliest open one that ends in its cluster."""
+        cdef Link *kept = self.links + <int64_t>link.cluster * self.width
+        cdef Link *costliest = NULL
         cdef int32_t at
         for at in range(self.width):
-            if rivals[at].is_open and (dearest == NULL or rivals[at].cost > dearest.cost):
-                dearest = rivals + at
-        if dearest != NULL and link.cost < dearest.cost:
-            dearest[0] = link[0]
+            if kept[at].is_open and (costliest == NULL or kept[at].cost > costliest.cost):
+                costliest = kept + at
+        if costliest != NULL and link.cost < costliest.cost:
+            costliest[0] = link[0]
 
     cdef inline void consider(self, const Link *link, int64_t change) noexcept nogil:
         cdef double score
-        if change > 0 or (self.mends and change == 0):
+        if change > 0 or (self.repairs and change == 0):
             return
-        score = link.cost / <double>-change if self.mends else link.cost - link.paid
+        score = link.cost / <double>-change if self.repairs else link.cost - link.dual_cost
         if score < self.best_score:
             self.best, self.best_score = link[0], score
 
@@ -306,7 +307,7 @@ cdef class Exchange:
         while link.parent != NONE:
             legal &= not self.clashes(self.moves[link.move].node)
             link = self.links + link.parent
-        if legal and (self.mends or change < -CLEAR_GAIN * scale):
+        if legal and (self.repairs or change < -CLEAR_GAIN * scale):
             return True
         link = &self.best
         while link.parent != NONE:
@@ -322,9 +323,9 @@ cdef class Exchange:
         cdef int32_t earlier = self.links[link.parent].cluster
         cdef int32_t target = link.cluster if onward == self.forward else earlier
         cdef int64_t edge, demand = self.demands[node]
-        cdef double before = self.masses[node] * km_cost_table_exact(self.cost_table, node, origin)
-        cdef double after = self.masses[node] * km_cost_table_exact(self.cost_table, node, target)
-        change[0] += after - before - self.fee(node, origin, target)
+        cdef double before = self.weights[node] * km_cost_table_exact(self.table, node, origin)
+        cdef double after = self.weights[node] * km_cost_table_exact(self.table, node, target)
+        change[0] += after - before - self.potential_term(node, origin, target)
         scale[0] += before + after
         for edge in range(self.starts[node], self.starts[node + 1]):
             other = self.labels[self.neighbors[edge]]

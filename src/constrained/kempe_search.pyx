@@ -2,9 +2,14 @@
 # cython: auto_pickle=False, cdivision=True
 """Local search for the labels of nodes that pairs tie together, under fixed centers.
 
-A node costs its mass times its squared distance. An edge of positive strength costs that much while
-its ends share a cluster, and one of negative strength while they do not; infinity is a hard
-cannot-link. Every decision, and all counted work, follows from exact distances alone.
+The problem is a weighted graph coloring. A node costs its weight times its squared distance. An
+edge of positive strength costs that much while its ends share a cluster, and one of negative
+strength while they do not; infinity is a hard cannot-link.
+
+The search moves single nodes to their cheapest clusters, as in iterated conditional modes (Besag
+1986). Where cannot-links block that, it swaps two clusters along a Kempe chain: a connected set of
+nodes in those two clusters. Every decision, and all counted work, follows from exact distances
+alone. `PairAssigner` in kmcore/kmeans/_constrained/ calls it in every assignment step.
 """
 
 from libc.math cimport INFINITY, fabs
@@ -21,8 +26,8 @@ import numpy as np
 
 cdef enum:
     NONE = -1
-    # Rounded sums could make single moves go round in a circle, so they end after so many sweeps.
-    MOST_SWEEPS = 100
+    # Rounded sums could make single moves go round in a circle, so they end after so many passes.
+    MOST_PASSES = 100
     # A Kempe chain is given up if it is clearly losing at this length, or at twice the last.
     FIRST_REVIEW = 4
 
@@ -32,7 +37,7 @@ cdef double CLEAR_GAIN = 1 - 2.0 ** -40
 cdef double NEAR_MISS = 1.01
 
 
-cdef struct Balance:
+cdef struct TrialCosts:
     km_interval before, after
 
 
@@ -40,24 +45,24 @@ cdef inline bint is_broken(double strength, bint together) noexcept nogil:
     return together if strength > 0 else not together
 
 
-cdef class Descent:
+cdef class KempeSearch:
     """Improves `labels` in place. A node whose entry in `pins` is not -1 stays where it is.
 
     The graph is in CSR form and symmetric. Nodes past those of the cost table must be pinned.
     """
 
     cdef CostTable owner
-    cdef km_cost_table *cost_table
+    cdef km_cost_table *table
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] neighbors, components, pins
-    cdef const double[::1] strengths, masses
+    cdef const double[::1] strengths, weights
     cdef int32_t[::1] labels
     cdef int32_t n_nodes, k
     cdef bint has_soft
     cdef Meter meter
 
     cdef double[::1] penalties  # [k] zeros between uses
-    cdef int32_t[::1] contenders, targets  # [k]
+    cdef int32_t[::1] candidates, targets  # [k]
 
     cdef int32_t[::1] queue  # a ring of the nodes that may have a better single move
     cdef uint8_t[::1] queued
@@ -70,15 +75,15 @@ cdef class Descent:
     cdef uint8_t[::1] promising  # whether a node's last chain came near to gaining
     cdef int32_t cursor, fruitless
 
-    def __cinit__(self, CostTable cost_table not None, starts, neighbors, strengths, components, masses,
+    def __cinit__(self, CostTable table not None, starts, neighbors, strengths, components, weights,
                   pins, labels):
-        self.owner, self.cost_table = cost_table, &cost_table.cost_table
+        self.owner, self.table = table, &table.table
         self.starts, self.neighbors, self.strengths = starts, neighbors, strengths
-        self.components, self.masses, self.pins, self.labels = components, masses, pins, labels
-        self.n_nodes, self.k = <int32_t>self.labels.shape[0], <int32_t>self.cost_table.centers
+        self.components, self.weights, self.pins, self.labels = components, weights, pins, labels
+        self.n_nodes, self.k = <int32_t>self.labels.shape[0], <int32_t>self.table.centers
         self.has_soft = np.isfinite(strengths).any()
         self.penalties = np.zeros(self.k)
-        self.contenders, self.targets = np.empty((2, self.k), np.int32)
+        self.candidates, self.targets = np.empty((2, self.k), np.int32)
         self.queue, self.chain, self.origins = np.full((3, self.n_nodes), NONE, np.int32)
         self.queued, self.promising = np.zeros((2, self.n_nodes), np.uint8)
         self.explored = np.empty(self.n_nodes, np.uint64)
@@ -90,12 +95,12 @@ cdef class Descent:
 
     def relax(self, double cap):
         """Make single moves as if no strength exceeded `cap`. Say if a stronger edge is broken."""
-        cdef bint strained
+        cdef bint is_violated
         with nogil:
             self.release_components()
             self.move_singly(cap, True)
-            strained = self.breaks_above(cap)
-        return strained
+            is_violated = self.breaks_above(cap)
+        return is_violated
 
     def improve(self, int64_t budget):
         """From labels that break no hard edge, make single moves, and chains for `budget` steps.
@@ -147,7 +152,7 @@ cdef class Descent:
         return False
 
     cdef inline int32_t ideal(self, int32_t node) noexcept nogil:
-        return self.cost_table.nearest[node] if self.pins[node] == NONE else self.pins[node]
+        return self.table.nearest[node] if self.pins[node] == NONE else self.pins[node]
 
     cdef void release_components(self) noexcept nogil:
         """Give their nearest centers to the components in which that breaks no edge."""
@@ -193,7 +198,7 @@ cdef class Descent:
             self.queued[node] = False
             self.waiting -= 1
             visits += 1
-            if visits > <int64_t>MOST_SWEEPS * self.n_nodes:
+            if visits > <int64_t>MOST_PASSES * self.n_nodes:
                 continue
             best = self.cheapest(node, cap)
             if best != NONE and best != self.labels[node]:
@@ -207,7 +212,7 @@ cdef class Descent:
         cdef double *penalties = &self.penalties[0]
         cdef const int32_t *labels = &self.labels[0]
         cdef const int32_t *neighbors = &self.neighbors[0]
-        cdef int32_t best = self.cost_table.nearest[node]
+        cdef int32_t best = self.table.nearest[node]
         cdef bint attracted = False
         cdef double strength
         for edge in range(first, end):
@@ -215,7 +220,7 @@ cdef class Descent:
             penalties[labels[neighbors[edge]]] += strength
             attracted |= strength < 0
         if attracted or penalties[best] > 0:
-            best = self.judge(node, self.shortlist(node, attracted))
+            best = self.verify(node, self.list_candidates(node, attracted))
         if self.k <= 4 * (end - first):
             memset(penalties, 0, self.k * sizeof(double))
         else:
@@ -224,46 +229,46 @@ cdef class Descent:
         spend(&self.meter, 8 + end - first)
         return best
 
-    cdef int32_t shortlist(self, int32_t node, bint attracted) noexcept nogil:
-        """List as contenders the clusters that the intervals cannot rule out. Return how many."""
-        cdef int64_t slot, width = self.cost_table.width, first = node * width
-        cdef const km_interval *entries = self.cost_table.entries + first
-        cdef const int32_t *ids = self.cost_table.ids + first if self.cost_table.ids else NULL
+    cdef int32_t list_candidates(self, int32_t node, bint attracted) noexcept nogil:
+        """List as candidates the clusters that the intervals cannot rule out. Return how many."""
+        cdef int64_t slot, width = self.table.width, first = node * width
+        cdef const km_interval *entries = self.table.entries + first
+        cdef const int32_t *ids = self.table.ids + first if self.table.ids else NULL
         cdef const double *penalties = &self.penalties[0]
-        cdef int32_t *contenders = &self.contenders[0]
-        cdef double mass = self.masses[node], limit = INFINITY, low, high
+        cdef int32_t *candidates = &self.candidates[0]
+        cdef double weight = self.weights[node], limit = INFINITY, low, high
         cdef int32_t cluster, count = 0
         for slot in range(width):
-            limit = min(limit, mass * entries[slot].high + penalties[ids[slot] if ids else slot])
-        if ids and (attracted or mass * self.cost_table.rest[node] <= limit):
+            limit = min(limit, weight * entries[slot].high + penalties[ids[slot] if ids else slot])
+        if ids and (attracted or weight * self.table.rest[node] <= limit):
             for cluster in range(self.k):
                 if penalties[cluster] < 0:
-                    high = km_cost_table_high(self.cost_table, node, cluster)
-                    limit = min(limit, mass * high + penalties[cluster])
+                    high = km_cost_table_high(self.table, node, cluster)
+                    limit = min(limit, weight * high + penalties[cluster])
             for cluster in range(self.k):
-                low = mass * km_cost_table_low(self.cost_table, node, cluster) + penalties[cluster]
-                contenders[count] = cluster
+                low = weight * km_cost_table_low(self.table, node, cluster) + penalties[cluster]
+                candidates[count] = cluster
                 count += (low <= limit) & (low < INFINITY)
             return count
         for slot in range(width):
             cluster = ids[slot] if ids else <int32_t>slot
-            low = mass * entries[slot].low + penalties[cluster]
-            contenders[count] = cluster
+            low = weight * entries[slot].low + penalties[cluster]
+            candidates[count] = cluster
             count += (low <= limit) & (low < INFINITY)
         return count
 
-    cdef int32_t judge(self, int32_t node, int32_t count) noexcept nogil:
-        """Return the contender of least cost; among equals the nearest, and then the first."""
+    cdef int32_t verify(self, int32_t node, int32_t count) noexcept nogil:
+        """Return the candidate of least cost; among equals the nearest, and then the first."""
         cdef int32_t at, cluster, best = NONE
-        cdef double square, cost, least = INFINITY, least_square = INFINITY
+        cdef double sq_dist, cost, least = INFINITY, least_sq_dist = INFINITY
         if count == 1:
-            return self.contenders[0]
+            return self.candidates[0]
         for at in range(count):
-            cluster = self.contenders[at]
-            square = km_cost_table_exact(self.cost_table, node, cluster)
-            cost = self.masses[node] * square + self.penalties[cluster]
-            if cost < least or (cost == least and square < least_square):
-                best, least, least_square = cluster, cost, square
+            cluster = self.candidates[at]
+            sq_dist = km_cost_table_exact(self.table, node, cluster)
+            cost = self.weights[node] * sq_dist + self.penalties[cluster]
+            if cost < least or (cost == least and sq_dist < least_sq_dist):
+                best, least, least_sq_dist = cluster, cost, sq_dist
         return best
 
     # Chains: a node goes where it would rather be, and others make way
@@ -275,37 +280,37 @@ cdef class Descent:
         self.promising[node] = False
         for at in range(self.list_targets(node)):
             target = self.targets[at]
-            if self.conclude(self.push(node, target)):
+            if self.end_trial(self.eject_neighbors(node, target)):
                 return True
             if self.explored[node] >> (target & 63) & 1:
                 continue
-            if self.conclude(self.swap(node, target, False)):
+            if self.end_trial(self.swap_chain(node, target, False)):
                 return True
-            if self.has_soft and self.conclude(self.swap(node, target, True)):
+            if self.has_soft and self.end_trial(self.swap_chain(node, target, True)):
                 return True
         return False
 
     cdef int32_t list_targets(self, int32_t node) except -1 nogil:
         """List the clusters where a node would cost less, if it broke no edge there."""
         cdef int32_t cluster, count = 0, own = self.labels[node]
-        cdef int64_t edge, slot, width = self.cost_table.width
-        cdef double fines = 0, mass = self.masses[node], limit
+        cdef int64_t edge, slot, width = self.table.width
+        cdef double penalty = 0, weight = self.weights[node], limit
         for edge in range(self.starts[node], self.starts[node + 1] if self.has_soft else 0):
             if self.breaks(node, edge):
-                fines += fabs(self.strengths[edge])
+                penalty += fabs(self.strengths[edge])
         spend(&self.meter, 1)
-        if fines == 0 and own == self.cost_table.nearest[node]:
+        if penalty == 0 and own == self.table.nearest[node]:
             return 0
-        limit = mass * km_cost_table_high(self.cost_table, node, own) + fines
-        cdef bint listed = self.cost_table.ids != NULL and mass * self.cost_table.rest[node] >= limit
+        limit = weight * km_cost_table_high(self.table, node, own) + penalty
+        cdef bint listed = self.table.ids != NULL and weight * self.table.rest[node] >= limit
         for slot in range(width if listed else self.k):
-            cluster = self.cost_table.ids[node * width + slot] if listed else <int32_t>slot
-            if cluster == own or mass * km_cost_table_low(self.cost_table, node, cluster) >= limit:
+            cluster = self.table.ids[node * width + slot] if listed else <int32_t>slot
+            if cluster == own or weight * km_cost_table_low(self.table, node, cluster) >= limit:
                 continue
-            if (mass * km_cost_table_high(self.cost_table, node, cluster)
-                    < mass * km_cost_table_low(self.cost_table, node, own) + fines
-                    or mass * km_cost_table_exact(self.cost_table, node, cluster)
-                    < mass * km_cost_table_exact(self.cost_table, node, own) + fines):
+            if (weight * km_cost_table_high(self.table, node, cluster)
+                    < weight * km_cost_table_low(self.table, node, own) + penalty
+                    or weight * km_cost_table_exact(self.table, node, cluster)
+                    < weight * km_cost_table_exact(self.table, node, own) + penalty):
                 self.targets[count] = cluster
                 count += 1
         return count
@@ -315,7 +320,7 @@ cdef class Descent:
         self.chain[self.length] = node
         self.length += 1
 
-    cdef bint push(self, int32_t node, int32_t target) except -1 nogil:
+    cdef bint eject_neighbors(self, int32_t node, int32_t target) except -1 nogil:
         """Each neighbor whose edge the move breaks goes to its own cheapest cluster."""
         cdef int32_t other, best
         cdef int64_t edge
@@ -333,7 +338,7 @@ cdef class Descent:
                 self.try_move(other, best)
         return True
 
-    cdef bint swap(self, int32_t node, int32_t target, bint keeps_soft) except -1 nogil:
+    cdef bint swap_chain(self, int32_t node, int32_t target, bint keeps_soft) except -1 nogil:
         """Swap two clusters along a Kempe chain, which may follow the soft edges that hold too."""
         cdef int32_t other, origin, done = 0
         cdef int64_t edge, review = FIRST_REVIEW
@@ -362,7 +367,7 @@ cdef class Descent:
             self.explored[node] |= 1ULL << (self.labels[node] & 63)
         return True
 
-    cdef bint conclude(self, bint legal) except -1 nogil:
+    cdef bint end_trial(self, bint legal) except -1 nogil:
         """Keep the moves on trial if they are legal and gain, and undo them otherwise."""
         cdef bint near = legal and self.costs_under(NEAR_MISS)
         cdef bint kept = near and self.costs_under(CLEAR_GAIN)
@@ -383,17 +388,17 @@ cdef class Descent:
 
     cdef bint costs_under(self, double share) noexcept nogil:
         """Whether the moves on trial cost less than a share of what they replace."""
-        cdef Balance balance = self.weigh(False)
-        if (balance.after.high < share * balance.before.low
-                or not balance.after.low < share * balance.before.high):
-            return balance.after.high < share * balance.before.low
-        balance = self.weigh(True)
-        return balance.after.low < share * balance.before.low
+        cdef TrialCosts costs = self.trial_costs(False)
+        if (costs.after.high < share * costs.before.low
+                or not costs.after.low < share * costs.before.high):
+            return costs.after.high < share * costs.before.low
+        costs = self.trial_costs(True)
+        return costs.after.low < share * costs.before.low
 
-    cdef Balance weigh(self, bint exact) noexcept nogil:
+    cdef TrialCosts trial_costs(self, bint exact) noexcept nogil:
         """Return the costs that the moves on trial change, apart from hard edges."""
         cdef km_interval before, after
-        cdef Balance balance
+        cdef TrialCosts costs
         cdef double strength
         cdef int32_t node, other, origin, others_origin
         cdef int64_t edge
@@ -415,16 +420,16 @@ cdef class Descent:
                 if was_broken != self.breaks(node, edge) and strength < INFINITY:
                     side = &before if was_broken else &after
                     side.low, side.high = side.low + strength, side.high + strength
-        balance.before, balance.after = before, after
-        return balance
+        costs.before, costs.after = before, after
+        return costs
 
     cdef inline void add_cost(self, km_interval *total, int32_t node, int32_t cluster,
                               bint exact) noexcept nogil:
-        cdef km_interval *entry = km_cost_table_entry(self.cost_table, node, cluster)
-        cdef km_interval square
+        cdef km_interval *entry = km_cost_table_entry(self.table, node, cluster)
+        cdef km_interval sq_dist
         if exact or entry == NULL:
-            square.low = square.high = km_cost_table_exact(self.cost_table, node, cluster)
+            sq_dist.low = sq_dist.high = km_cost_table_exact(self.table, node, cluster)
         else:
-            square = entry[0]
-        total.low += self.masses[node] * square.low
-        total.high += self.masses[node] * square.high
+            sq_dist = entry[0]
+        total.low += self.weights[node] * sq_dist.low
+        total.high += self.weights[node] * sq_dist.high

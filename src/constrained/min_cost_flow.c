@@ -5,28 +5,30 @@
 #include "constrained/shortest_paths.h"
 #include "assign/plan.h"
 
-/* From zero, no price comes to exceed the whole cost. One so many times that is a leftover. */
+/* Starting from zero, no potential comes to exceed the whole cost. One that is so many times that
+ * cost is left over from earlier centers. */
 #define INFLATION 16
 
-/* A far outlier rightly has a price that hides the others' costs: this many times the squares of
- * most of so many rows. Only paths from zero prices then keep those rows near their centers. */
-#define DWARFING 0x1p40
-enum { WITNESSES = 64 };
+/* A far outlier rightly has a potential whose rounding hides the others' costs: this many times the
+ * squared distances of most of so many rows. Only paths from zero potentials then keep those rows
+ * near their centers. */
+#define DOMINANCE 0x1p40
+enum { SAMPLED_ROWS = 64 };
 
-/* Paths can pass one tiny item to and fro, and gain only its supply each time. So they end when a
- * round, of one path an item and so many more, moves under 1 / (TRICKLE x clusters) of a mean
- * supply a path. Equal supplies never do that. */
-enum { ROUND_PATHS = 1024, TRICKLE = 16 };
+/* Paths can pass one tiny supplier to and fro, and gain only its supply each time. So they end when
+ * a round, of one path a supplier and so many more, moves under 1 / (STALL_FACTOR x clusters) of a
+ * mean supply a path. Equal supplies never do that. */
+enum { ROUND_PATHS = 1024, STALL_FACTOR = 16 };
 
-/* A split item that would enter a cluster and leave it again goes straight on. Otherwise its part
- * in that cluster, however small, limits this path and all the next. */
-static void straighten(km_network *net, int32_t source, int32_t target) {
+/* A split supplier that would enter a cluster and leave it again goes straight on. Otherwise its
+ * part in that cluster, however small, limits this path and all the next. */
+static void remove_detours(km_network *net, int32_t source, int32_t target) {
     for (int32_t to = target; to != source;) {
         km_visit *last = net->visits + to;
         const km_visit *before = net->visits + last->parent;
         const int is_detour = to != net->sink && last->parent != net->sink &&
                               last->parent != source && before->parent != net->sink &&
-                              before->mover == last->mover;
+                              before->supplier == last->supplier;
         if (is_detour) {
             last->parent = before->parent;
         } else {
@@ -40,49 +42,50 @@ static int64_t capacity_of_path(const km_network *net, int32_t source, int32_t t
     for (int32_t to = target, from; to != source; to = from) {
         from = net->visits[to].parent;
         const int64_t room = from == net->sink || to == net->sink
-                                 ? km_spare(net, from, to)
-                                 : km_held(net->arcs->items, net->visits[to].mover, from);
+                                 ? km_residual(net, from, to)
+                                 : km_held(net->moves->problem, net->visits[to].supplier, from);
         amount = KM_MIN(amount, room);
     }
     return amount;
 }
 
-/* Lists the arcs of items that are new to their clusters. */
-static void welcome(km_network *net, const double *margins, const int32_t *movers,
-                    const int32_t *clusters, int32_t count) {
-    km_arcs *arcs = net->arcs;
-    const km_interval_filter *gauge = &arcs->items->gauge;
+/* Lists the moves of suppliers that are new to their clusters. */
+static void list_new_moves(km_network *net, const double *margins, const int32_t *suppliers,
+                           const int32_t *clusters, int32_t count) {
+    km_move_heaps *moves = net->moves;
+    const km_interval_filter *filter = &moves->problem->filter;
     int32_t rows[KM_PANEL];
-    for (int32_t i = 0; i < count; i++) rows[i] = arcs->items->rows[movers[i]];
-    const km_interval_batch *reading =
-        km_interval_filter_run(net->context, gauge, 0, rows, count, 0);
-    for (int32_t i = 0; reading && i < count; i++) {
+    for (int32_t i = 0; i < count; i++) rows[i] = moves->problem->rows[suppliers[i]];
+    const km_interval_batch *batch =
+        km_interval_filter_run(net->context, filter, 0, rows, count, 0);
+    for (int32_t i = 0; batch && i < count; i++) {
         const int32_t shorter =
-            km_arcs_arrive(net->context, arcs, movers[i], clusters[i],
-                           reading->low + i * gauge->stride, net->prices, margins);
-        for (int32_t j = 0; j < shorter; j++) km_note_shorter(net, clusters[i], arcs->targets[j]);
+            km_moves_arrive(net->context, moves, suppliers[i], clusters[i],
+                            batch->low + i * filter->stride, net->potentials, margins);
+        for (int32_t j = 0; j < shorter; j++) km_note_shorter(net, clusters[i], moves->targets[j]);
     }
 }
 
 /* Returns the amount moved. */
 static int64_t augment(km_network *net, const double *margins, int32_t source, int32_t target) {
-    km_items *items = net->arcs->items;
+    km_flow_problem *problem = net->moves->problem;
     const int64_t amount = capacity_of_path(net, source, target);
-    int32_t movers[KM_PANEL], clusters[KM_PANEL], count = 0;
+    int32_t suppliers[KM_PANEL], clusters[KM_PANEL], count = 0;
     net->excess[source] -= amount, net->excess[target] += amount;
     for (int32_t to = target, from; to != source && !net->context->status; to = from) {
         from = net->visits[to].parent;
         if (to == net->sink) {
-            net->quotas[from] += amount;
+            net->sink_flows[from] += amount;
         } else if (from == net->sink) {
-            net->quotas[to] -= amount;
+            net->sink_flows[to] -= amount;
         } else {
-            const int32_t mover = net->visits[to].mover;
-            if (!km_held(items, mover, to)) movers[count] = mover, clusters[count++] = to;
-            km_items_move(net->context, items, mover, from, to, amount);
+            const int32_t supplier = net->visits[to].supplier;
+            if (!km_held(problem, supplier, to))
+                suppliers[count] = supplier, clusters[count++] = to;
+            km_flow_move(net->context, problem, supplier, from, to, amount);
         }
         if (count == KM_PANEL || (count && from == source)) {
-            welcome(net, margins, movers, clusters, count);
+            list_new_moves(net, margins, suppliers, clusters, count);
             count = 0;
         }
     }
@@ -90,101 +93,105 @@ static int64_t augment(km_network *net, const double *margins, int32_t source, i
 }
 
 /* Returns the number of paths. */
-static int64_t mend(km_network *net, const double *margins) {
-    const km_items *items = net->arcs->items;
+static int64_t successive_shortest_paths(km_network *net, const double *margins) {
+    const km_flow_problem *problem = net->moves->problem;
     const int32_t sink = net->sink;
     int64_t total = 0, paths = 0;
     for (int32_t c = 0; c < sink; c++) {
-        const int64_t load = items->loads[c],
+        const int64_t load = problem->loads[c],
                       within = KM_MAX(net->lower[c], KM_MIN(load, net->upper[c]));
-        const double premium = net->prices[c] - net->prices[sink];
-        net->quotas[c] = premium > 0 ? net->upper[c] : premium < 0 ? net->lower[c] : within;
-        net->excess[c] = load - net->quotas[c];
+        const double relative = net->potentials[c] - net->potentials[sink];
+        net->sink_flows[c] = relative > 0 ? net->upper[c] : relative < 0 ? net->lower[c] : within;
+        net->excess[c] = load - net->sink_flows[c];
         net->excess[sink] -= net->excess[c];
         total += load;
     }
-    const int64_t mean = total / items->count, round = (int64_t)items->count + ROUND_PATHS;
+    const int64_t mean = total / problem->count, round = (int64_t)problem->count + ROUND_PATHS;
     int64_t moved = 0;
     /* Sources take turns: one that is drained at once fills its neighbors, who then push back. */
     for (int32_t source = 0, idle = 0; idle <= sink; source = source < sink ? source + 1 : 0) {
         idle = net->excess[source] > 0 ? 0 : idle + 1;
         if (idle) continue;
         const int64_t wanted = net->excess[source] / mean;
-        const int32_t target = km_find_path(net, source, KM_MIN(wanted, items->count / sink));
+        const int32_t target = km_find_path(net, source, KM_MIN(wanted, problem->count / sink));
         if (target == KM_NONE || km_stopped(net->context, 0)) break;
-        straighten(net, source, target);
+        remove_detours(net, source, target);
         moved += augment(net, margins, source, target);
         if (++paths % round) continue;
-        if ((double)moved * TRICKLE * sink < (double)mean * (double)round) break;
+        if ((double)moved * STALL_FACTOR * sink < (double)mean * (double)round) break;
         moved = 0;
     }
     return paths;
 }
 
-static double largest_price(const km_items *items, const double *prices) {
+static double largest_potential(const km_flow_problem *problem, const double *potentials) {
     double largest = 0;
-    for (int32_t c = 0; c <= items->clusters; c++) largest = fmax(largest, fabs(prices[c]));
+    for (int32_t c = 0; c <= problem->clusters; c++) largest = fmax(largest, fabs(potentials[c]));
     return largest;
 }
 
-static double own_square(const km_context *context, const km_items *items, int64_t item) {
-    double square;
-    km_interval_filter_verify(context->kernels, &items->gauge, items->rows[item],
-                              items->labels + item, 1, &square);
-    return square;
+static double own_sq_dist(const km_context *context, const km_flow_problem *problem,
+                          int64_t supplier) {
+    double sq_dist;
+    km_interval_filter_verify(context->kernels, &problem->filter, problem->rows[supplier],
+                              problem->labels + supplier, 1, &sq_dist);
+    return sq_dist;
 }
 
-/* Whether the rounding of the prices hides costs. */
-static int is_inflated(km_context *context, const km_items *items, const double *prices) {
-    const double price = largest_price(items, prices);
+/* Whether the rounding of the potentials hides costs. */
+static int hides_costs(km_context *context, const km_flow_problem *problem,
+                       const double *potentials) {
+    const double potential = largest_potential(problem, potentials);
     int64_t votes = 0, total = 0;
-    for (int64_t item = 0; item < items->count; item += 1 + items->count / WITNESSES) {
-        const double square = own_square(context, items, item);
-        votes += square == 0 ? 0 : square * DWARFING < price ? 1 : -1;
+    for (int64_t supplier = 0; supplier < problem->count;
+         supplier += 1 + problem->count / SAMPLED_ROWS) {
+        const double sq_dist = own_sq_dist(context, problem, supplier);
+        votes += sq_dist == 0 ? 0 : sq_dist * DOMINANCE < potential ? 1 : -1;
     }
     if (votes > 0) return 1;
-    for (int32_t c = 0; c < items->clusters; c++) total += items->loads[c];
-    double rest = price / INFLATION * (double)(total / items->count);
-    for (int32_t item = 0; rest > 0 && item < items->count; item++) {
-        if (item % KM_BLOCK == 0 && km_stopped(context, 0)) return 0;
-        rest -= km_rate(items, item) * own_square(context, items, item) *
-                (double)km_supply(items, item);
+    for (int32_t c = 0; c < problem->clusters; c++) total += problem->loads[c];
+    double rest = potential / INFLATION * (double)(total / problem->count);
+    for (int32_t supplier = 0; rest > 0 && supplier < problem->count; supplier++) {
+        if (supplier % KM_BLOCK == 0 && km_stopped(context, 0)) return 0;
+        rest -= km_rate(problem, supplier) * own_sq_dist(context, problem, supplier) *
+                (double)km_supply(problem, supplier);
     }
     return rest > 0;
 }
 
-static void place(km_context *context, km_transport *transport, const int64_t *lower,
-                  const int64_t *upper, double *prices, int keeps_ties) {
-    km_items *items = &transport->items;
-    transport->changed +=
-        km_survey_run(context, &transport->survey, &transport->arcs, prices, keeps_ties);
-    km_network net = {context, &transport->arcs, items->clusters, lower, upper, .prices = prices};
+static void solve_from_potentials(km_context *context, km_min_cost_flow *flow, const int64_t *lower,
+                                  const int64_t *upper, double *potentials, int keeps_ties) {
+    km_flow_problem *problem = &flow->problem;
+    flow->changed +=
+        km_priced_assign_run(context, &flow->assign, &flow->moves, potentials, keeps_ties);
+    km_network net = {context, &flow->moves, problem->clusters,
+                      lower,   upper,        .potentials = potentials};
     km_network_start(&net);
-    if (!context->status) transport->paths += mend(&net, transport->survey.margins);
-    km_items_round(context, items);
+    if (!context->status) flow->paths += successive_shortest_paths(&net, flow->assign.margins);
+    km_flow_round(context, problem);
     km_network_free(&net);
 }
 
-void km_transport_solve(km_context *context, km_transport *transport, const double *centers,
-                        const int64_t *lower, const int64_t *upper, double *prices,
-                        int keeps_ties) {
-    km_items *items = &transport->items;
-    const int64_t k = items->clusters;
-    if (!transport->arcs.items)
-        km_arcs_new(context, &transport->arcs, items, km_survey_room(items));
+void km_min_cost_flow_solve(km_context *context, km_min_cost_flow *flow, const double *centers,
+                            const int64_t *lower, const int64_t *upper, double *potentials,
+                            int keeps_ties) {
+    km_flow_problem *problem = &flow->problem;
+    const int64_t k = problem->clusters;
+    if (!flow->moves.problem)
+        km_moves_new(context, &flow->moves, problem, km_priced_assign_room(problem));
     if (context->status) return;
-    km_interval_filter_set(context, &items->gauge, centers, k,
-                           km_without_quantized(transport->allowed));
-    const int has_prices = largest_price(items, prices) > 0;
-    transport->changed = transport->paths = 0;
-    place(context, transport, lower, upper, prices, keeps_ties);
-    if (!has_prices || context->status || !is_inflated(context, items, prices)) return;
-    for (int64_t c = 0; c <= k; c++) prices[c] = 0;
-    place(context, transport, lower, upper, prices, keeps_ties);
+    km_interval_filter_set(context, &problem->filter, centers, k,
+                           km_without_quantized(flow->allowed));
+    const int has_potentials = largest_potential(problem, potentials) > 0;
+    flow->changed = flow->paths = 0;
+    solve_from_potentials(context, flow, lower, upper, potentials, keeps_ties);
+    if (!has_potentials || context->status || !hides_costs(context, problem, potentials)) return;
+    for (int64_t c = 0; c <= k; c++) potentials[c] = 0;
+    solve_from_potentials(context, flow, lower, upper, potentials, keeps_ties);
 }
 
-void km_transport_free(km_transport *transport) {
-    km_interval_filter_free(&transport->items.gauge);
-    km_survey_free(&transport->survey);
-    km_arcs_free(&transport->arcs);
+void km_min_cost_flow_free(km_min_cost_flow *flow) {
+    km_interval_filter_free(&flow->problem.filter);
+    km_priced_assign_free(&flow->assign);
+    km_moves_free(&flow->moves);
 }

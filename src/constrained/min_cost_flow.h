@@ -1,29 +1,34 @@
-/* The cheapest way to place items in clusters whose loads have bounds. Items may be split.
+/* The cheapest assignment of suppliers to clusters whose loads have bounds: a min-cost flow, solved
+ * by successive shortest paths (Ahuja, Magnanti and Orlin 1993, chapter 9).
  *
- * A placement is the cheapest if there are prices under which every item lies in its cheapest
- * clusters, and only a full cluster is dearer, and only one at its lower bound cheaper, than a
- * reference price. A survey meets those conditions for any prices. Successive shortest paths on the
- * graph of the clusters then mend the loads and keep the conditions. With supplies of 1 no item is
- * ever split. */
+ * By complementary slackness, an assignment is the cheapest if there are dual potentials, one for
+ * each cluster and one for the sink, that meet three conditions. Every supplier lies in the
+ * clusters that are cheapest for it, potentials included. Only a full cluster has a potential above
+ * the sink's. Only a cluster at its lower bound has one below it.
+ *
+ * priced_assign.h meets the first condition for any potentials. Shortest paths on the graph of the
+ * clusters then repair the loads and keep the conditions. Suppliers may be split, but with supplies
+ * of 1 none ever is. ConstrainedKMeans uses this for bounds on sizes, as Bradley, Bennett and
+ * Demiriz (2000) proposed. */
 #ifndef KM_MIN_COST_FLOW_H
 #define KM_MIN_COST_FLOW_H
 
 #include "constrained/priced_assign.h"
 
-/* Starts as zeros apart from the caller's fields: those of `items`, and the margins. */
 typedef struct {
-    km_items items;
-    km_survey survey;
-    km_arcs arcs;
+    km_flow_problem problem;
+    km_priced_assign assign;
+    km_move_heaps moves;
     km_allowed allowed;     /* as in assign/plan.h */
-    int64_t changed, paths; /* out: labels that the survey changed, and paths that followed */
-} km_transport;
+    int64_t changed, paths; /* out: labels that the assignment changed, and paths after it */
+} km_min_cost_flow;
 
 /* lower and upper [clusters] must admit the total supply, and each add up within 62 bits.
- * prices [clusters + 1], in and out, end with the reference price. Split items are rounded.
- * Very unequal supplies may end the paths early, with loads still out of bounds. */
-void km_transport_solve(km_context *context, km_transport *transport, const double *centers,
-                        const int64_t *lower, const int64_t *upper, double *prices, int keeps_ties);
-void km_transport_free(km_transport *transport);
+ * potentials [clusters + 1], in and out, end with the sink's. Split suppliers are rounded. Very
+ * unequal supplies may end the paths early, with loads still out of bounds. */
+void km_min_cost_flow_solve(km_context *context, km_min_cost_flow *flow, const double *centers,
+                            const int64_t *lower, const int64_t *upper, double *potentials,
+                            int keeps_ties);
+void km_min_cost_flow_free(km_min_cost_flow *flow);
 
 #endif

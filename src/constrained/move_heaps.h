@@ -1,8 +1,10 @@
-/* For each pair of clusters, the item that moves from one to the other at the least cost.
+/* For each pair of clusters, the supplier that moves from one to the other at the least cost.
  *
- * An arc's key is what a unit of its item costs more after the move. A pair lists some of its arcs
- * in a heap, and has a floor under the rest; when the heap cannot answer, the cluster's items are
- * scanned. So what is listed affects speed alone. Among equal keys the first item comes first. */
+ * A move's key is how much more a unit of its supplier costs afterward. The cheapest move of a pair
+ * is that pair's arc in the residual network of shortest_paths.h. A pair keeps some of its moves in
+ * a pairing heap, and has a floor: a lower bound on the keys of the rest. When the heap cannot
+ * answer, the cluster's suppliers are scanned, so what is in the heaps affects speed alone. Among
+ * equal keys the first supplier comes first. priced_assign.h loads the heaps. */
 #ifndef KM_MOVE_HEAPS_H
 #define KM_MOVE_HEAPS_H
 
@@ -10,54 +12,56 @@
 
 typedef struct {
     double key;
-    int32_t item, child, sibling;
-} km_arc;
+    int32_t supplier, child, sibling;
+} km_heap_move;
 
 typedef struct {
-    int32_t root, floor_item;
-    int32_t batch; /* arcs that the last scan listed */
-    int32_t place; /* in the pool, while arcs are loaded */
-} km_pair;
+    int32_t root, floor_supplier;
+    int32_t batch; /* moves that the last scan listed */
+    int32_t place; /* in the pool, while moves are loaded */
+} km_pair_heap;
 
-/* Starts as zeros. */
 typedef struct {
-    km_items *items;
-    km_pair *pairs; /* [from][to] */
-    double *least;  /* [from][to] at most the least key; infinite for no arc */
-    double *floors; /* [from][to] with floor_item: no arc outside the heap comes before this */
-    km_arc *pool;
+    km_flow_problem *problem;
+    km_pair_heap *pairs; /* [from][to] */
+    double *least;       /* [from][to] at most the least key; infinite for no move */
+    double *floors;      /* [from][to] with floor_supplier: precedes all moves outside the heap */
+    km_heap_move *pool;
     int32_t used, capacity;
     int64_t scans;
-    km_roster roster;
-    km_keyed *scanned; /* [items] */
+    km_cluster_members members;
+    km_keyed *scanned; /* [suppliers] */
     int32_t *targets;  /* [clusters] */
-    double *squares;   /* [clusters] */
-} km_arcs;
+    double *sq_dists;  /* [clusters] */
+} km_move_heaps;
 
-/* `room` is for arcs beyond those that a scan may need. */
-void km_arcs_new(km_context *context, km_arcs *arcs, km_items *items, int64_t room);
-void km_arcs_free(km_arcs *arcs);
+/* `room` is for moves beyond those that a scan may need. */
+void km_moves_new(km_context *context, km_move_heaps *moves, km_flow_problem *problem,
+                  int64_t room);
+void km_moves_free(km_move_heaps *moves);
 
-/* Forgets all arcs. Each pair then needs a floor, which no key outside the heap is below. */
-void km_arcs_clear(km_arcs *arcs);
-KM_INLINE void km_arcs_set_floor(km_arcs *arcs, int64_t pair, double floor) {
-    arcs->pairs[pair] = (km_pair){KM_NONE, KM_NONE, 0, 0};
-    arcs->least[pair] = arcs->floors[pair] = floor;
+/* Forgets all moves. Each pair then needs a floor, which no key outside the heap is below. */
+void km_moves_clear(km_move_heaps *moves);
+KM_INLINE void km_moves_set_floor(km_move_heaps *moves, int64_t pair, double floor) {
+    moves->pairs[pair] = (km_pair_heap){KM_NONE, KM_NONE, 0, 0};
+    moves->least[pair] = moves->floors[pair] = floor;
 }
 
-/* Loading, which keeps a pair's arcs together in memory: expect each, reserve, and place each. */
-KM_INLINE void km_arcs_expect(km_arcs *arcs, int64_t pair) { arcs->pairs[pair].place++; }
-void km_arcs_reserve(km_arcs *arcs);
-void km_arcs_place(km_arcs *arcs, int64_t pair, double key, int32_t item);
+/* Loading, which keeps a pair's moves together in memory: expect each, reserve, and place each. */
+KM_INLINE void km_moves_expect(km_move_heaps *moves, int64_t pair) { moves->pairs[pair].place++; }
+void km_moves_reserve(km_move_heaps *moves);
+void km_moves_place(km_move_heaps *moves, int64_t pair, double key, int32_t supplier);
 
-/* Returns the first item of a pair, or KM_NONE, and makes `least` exact. About `wanted` items may
- * be asked for in turn. */
-int32_t km_arcs_first(km_context *context, km_arcs *arcs, int32_t from, int32_t to, int64_t wanted);
+/* Returns the supplier of a pair's cheapest move, or KM_NONE, and makes `least` exact. About
+ * `wanted` suppliers may be asked for in turn. */
+int32_t km_moves_cheapest(km_context *context, km_move_heaps *moves, int32_t from, int32_t to,
+                          int64_t wanted);
 
-/* Notes that some of an item has come to a cluster that held none of it. `low` is from a reading
- * of its row. Only arcs within the margins of priced_assign.h enter the heaps. Returns how many
- * `targets` it has listed, to which the least key may have fallen. */
-int32_t km_arcs_arrive(km_context *context, km_arcs *arcs, int32_t item, int32_t cluster,
-                       const float *low, const double *prices, const double *margins);
+/* Notes that some of a supplier has come to a cluster that held none of it. `low` has the lower
+ * ends of its row's distance intervals. Only moves within the margins of priced_assign.h enter the
+ * heaps. Returns how many `targets` it has listed, to which the least key may have fallen. */
+int32_t km_moves_arrive(km_context *context, km_move_heaps *moves, int32_t supplier,
+                        int32_t cluster, const float *low, const double *potentials,
+                        const double *margins);
 
 #endif

@@ -8,40 +8,40 @@
 void km_network_start(km_network *net) {
     km_context *context = net->context;
     const int64_t size = net->sink + 1;
-    net->quotas = km_allocate_zeros(context, 2 * size, sizeof *net->quotas);
+    net->sink_flows = km_allocate_zeros(context, 2 * size, sizeof *net->sink_flows);
     net->visits = km_allocate(context, size, sizeof *net->visits);
     net->near = km_allocate_zeros(context, size, sizeof *net->near);
     net->heap = km_allocate(context, 2 * size, sizeof *net->heap);
-    net->horizons = km_allocate(context, size, sizeof *net->horizons);
+    net->lower_bounds = km_allocate(context, size, sizeof *net->lower_bounds);
     if (context->status) return;
-    net->excess = net->quotas + size, net->closed = net->heap + size;
+    net->excess = net->sink_flows + size, net->closed = net->heap + size;
     for (int64_t node = 0; node < size; node++) {
         net->visits[node] = (km_visit){INFINITY, KM_NONE, KM_NONE, KM_NONE, KM_NONE};
-        net->largest_price = fmax(net->largest_price, fabs(net->prices[node]));
+        net->largest_potential = fmax(net->largest_potential, fabs(net->potentials[node]));
     }
 }
 
 void km_network_free(km_network *net) {
-    km_free(net->quotas);
+    km_free(net->sink_flows);
     km_free(net->visits);
     km_free(net->near);
     km_free(net->heap);
-    km_free(net->horizons);
+    km_free(net->lower_bounds);
 }
 
 KM_INLINE double reduced(const km_network *net, int32_t from, int32_t to, double key) {
-    const double cost = (key + net->prices[to]) - net->prices[from];
+    const double cost = (key + net->potentials[to]) - net->potentials[from];
     return KM_MAX(cost, 0);
 }
 
 KM_INLINE double length_between(const km_network *net, int32_t from, int32_t to) {
-    return reduced(net, from, to, net->arcs->least[(int64_t)from * net->sink + to]);
+    return reduced(net, from, to, net->moves->least[(int64_t)from * net->sink + to]);
 }
 
 /* At most an arc's length. */
 KM_INLINE double length(const km_network *net, int32_t from, int32_t to) {
     if (from != net->sink && to != net->sink) return length_between(net, from, to);
-    return km_spare(net, from, to) ? reduced(net, from, to, 0) : INFINITY;
+    return km_residual(net, from, to) ? reduced(net, from, to, 0) : INFINITY;
 }
 
 /* Among open nodes of equal distance, those that lack load come first, and then the first. */
@@ -85,7 +85,7 @@ KM_INLINE void relax(km_network *net, int32_t from, int32_t to, double arc) {
 }
 
 static void lower_rest(km_network *net, int32_t from, double rest) {
-    const double room = ROUNDING * (net->largest_price + fabs(rest));
+    const double room = ROUNDING * (net->largest_potential + fabs(rest));
     if (rest < INFINITY) net->near[from].rest = KM_MIN(net->near[from].rest, rest - room);
 }
 
@@ -115,48 +115,48 @@ void km_note_shorter(km_network *net, int32_t from, int32_t to) {
     lower_rest(net, from, length_between(net, from, to));
 }
 
-/* Returns the node's horizon. */
+/* Relaxes the node's near arcs, and returns a lower bound on the distances through its others. */
 static double close_node(km_network *net, int32_t node) {
     const int32_t turn = net->visits[node].turn = net->closed_count++;
     const km_near *near = net->near + node;
     net->closed[turn] = node;
     if (node == net->sink) {
         for (int32_t to = 0; to < node; to++) relax(net, node, to, length(net, node, to));
-        return net->horizons[turn] = INFINITY;
+        return net->lower_bounds[turn] = INFINITY;
     }
     relax(net, node, net->sink, length(net, node, net->sink));
     for (int32_t i = 0; i < near->count; i++)
         relax(net, node, near->targets[i], length_between(net, node, near->targets[i]));
-    return net->horizons[turn] = net->visits[node].distance + KM_MAX(near->rest, 0);
+    return net->lower_bounds[turn] = net->visits[node].distance + KM_MAX(near->rest, 0);
 }
 
-/* Relaxes all arcs of the closed node with the least horizon, and returns the next least. */
-static double widen(km_network *net) {
+/* Relaxes more arcs of the closed node with the least lower bound, and returns the next least. */
+static double relax_more_arcs(km_network *net) {
     int32_t turn = 0;
     for (int32_t i = 1; i < net->closed_count; i++) {
-        if (net->horizons[i] < net->horizons[turn]) turn = i;
+        if (net->lower_bounds[i] < net->lower_bounds[turn]) turn = i;
     }
     const int32_t node = net->closed[turn];
     const km_near *near = net->near + node;
-    const double before = net->horizons[turn];
+    const double before = net->lower_bounds[turn];
     choose_near(net, node);
-    net->horizons[turn] = net->visits[node].distance + KM_MAX(near->rest, 0);
-    const int is_stuck = net->horizons[turn] <= before;
+    net->lower_bounds[turn] = net->visits[node].distance + KM_MAX(near->rest, 0);
+    const int is_stuck = net->lower_bounds[turn] <= before;
     for (int32_t i = 0; i < (is_stuck ? net->sink : near->count); i++) {
         const int32_t to = is_stuck ? i : near->targets[i];
         relax(net, node, to, length_between(net, node, to));
     }
-    if (is_stuck) net->horizons[turn] = INFINITY;
+    if (is_stuck) net->lower_bounds[turn] = INFINITY;
     double least = INFINITY;
-    for (int32_t i = 0; i < net->closed_count; i++) least = KM_MIN(least, net->horizons[i]);
+    for (int32_t i = 0; i < net->closed_count; i++) least = KM_MIN(least, net->lower_bounds[i]);
     return least;
 }
 
 /* Makes the arc to the first open node exact, and tells whether the node keeps its distance. */
-static int confirm(km_network *net, int32_t node, int64_t wanted) {
+static int verify_arc(km_network *net, int32_t node, int64_t wanted) {
     km_visit *visit = net->visits + node;
     if (visit->parent != net->sink && node != net->sink)
-        visit->mover = km_arcs_first(net->context, net->arcs, visit->parent, node, wanted);
+        visit->supplier = km_moves_cheapest(net->context, net->moves, visit->parent, node, wanted);
     if (net->visits[visit->parent].distance + length(net, visit->parent, node) == visit->distance)
         return 1;
     visit->distance = INFINITY;
@@ -171,36 +171,36 @@ static int confirm(km_network *net, int32_t node, int64_t wanted) {
 
 static int32_t search(km_network *net, int32_t source, int64_t wanted) {
     net->visits[source].distance = 0;
-    double horizon = close_node(net, source);
+    double lower_bound = close_node(net, source);
     while (!net->context->status) {
         const int32_t node = net->heap_size ? net->heap[0] : KM_NONE;
         const double distance = node == KM_NONE ? INFINITY : net->visits[node].distance;
-        if (horizon <= distance) {
-            if (horizon == INFINITY) break;
-            horizon = widen(net);
-        } else if (confirm(net, node, wanted)) {
+        if (lower_bound <= distance) {
+            if (lower_bound == INFINITY) break;
+            lower_bound = relax_more_arcs(net);
+        } else if (verify_arc(net, node, wanted)) {
             if (net->excess[node] < 0) return node;
             if (--net->heap_size) replace_top(net, net->heap[net->heap_size]);
             const double own = close_node(net, node);
-            horizon = KM_MIN(horizon, own);
+            lower_bound = KM_MIN(lower_bound, own);
         }
     }
     return KM_NONE;
 }
 
-/* Only differences of prices count, so the smaller side is the one to move by the whole distance,
- * and a far cluster costs the others' prices no precision. */
-static void adjust_prices(km_network *net, double distance) {
-    net->largest_price += distance;
+/* Only differences of potentials count, so the smaller side is the one to move by the whole
+ * distance, and a far cluster costs the others' potentials no precision. */
+static void update_potentials(km_network *net, double distance) {
+    net->largest_potential += distance;
     const int raises = 2 * net->closed_count <= net->sink + 1;
     for (int32_t turn = 0; turn < net->closed_count; turn++) {
         const int32_t node = net->closed[turn];
-        net->prices[node] += (raises ? distance : 0) - net->visits[node].distance;
+        net->potentials[node] += (raises ? distance : 0) - net->visits[node].distance;
         lower_rest(net, node, net->near[node].rest - (distance - net->visits[node].distance));
     }
     for (int32_t node = 0; !raises && node <= net->sink; node++) {
         if (net->visits[node].turn != KM_NONE) continue;
-        net->prices[node] -= distance;
+        net->potentials[node] -= distance;
         lower_rest(net, node, net->near[node].rest);
     }
 }
@@ -212,6 +212,6 @@ int32_t km_find_path(km_network *net, int32_t source, int64_t wanted) {
     }
     net->heap_size = net->closed_count = 0;
     const int32_t target = search(net, source, wanted);
-    if (target != KM_NONE) adjust_prices(net, net->visits[target].distance);
+    if (target != KM_NONE) update_potentials(net, net->visits[target].distance);
     return target;
 }

@@ -1,8 +1,10 @@
-/* Shortest paths between clusters, by Dijkstra's method on reduced costs.
+/* Shortest paths in the residual network of a flow, by Dijkstra's method on reduced costs.
  *
- * The nodes are the clusters and a sink, to which each cluster passes a quota within its bounds. An
- * arc's length is its key plus the price at its end, less that at its start. A node is closed only
- * by an arc whose length is exact, so the bounds on the other arcs have no part in the result. */
+ * The nodes are the clusters and a sink, to which each cluster sends a flow within its bounds. The
+ * arc between two clusters is their cheapest move (move_heaps.h). Its length is the reduced cost:
+ * the move's key plus the dual potential at its end, less that at its start. Lengths are evaluated
+ * lazily, from lower bounds. A node is closed only by an arc whose length is exact, so the bounds
+ * on the other arcs have no part in the result. min_cost_flow.c augments along the paths. */
 #ifndef KM_SHORTEST_PATHS_H
 #define KM_SHORTEST_PATHS_H
 
@@ -13,9 +15,9 @@ enum { KM_NEAR = 24 };
 typedef struct {
     double distance; /* while the node is open, a lower bound */
     int32_t parent;
-    int32_t mover; /* the item on the arc from the parent */
-    int32_t place; /* in the heap of open nodes, or KM_NONE */
-    int32_t turn;  /* in which it was closed, or KM_NONE */
+    int32_t supplier; /* that moves on the arc from the parent */
+    int32_t place;    /* in the heap of open nodes, or KM_NONE */
+    int32_t turn;     /* in which it was closed, or KM_NONE */
 } km_visit;
 
 /* The clusters that a cluster's shortest arcs lead to. Most searches need no others. */
@@ -27,17 +29,17 @@ typedef struct {
 /* Arrays have a place for every node. */
 typedef struct {
     km_context *context;
-    km_arcs *arcs;
+    km_move_heaps *moves;
     int32_t sink;
     const int64_t *lower, *upper;
-    double *prices;
-    double largest_price; /* at least every magnitude */
-    int64_t *quotas;
-    int64_t *excess; /* a cluster's load less its quota; for the sink, all quotas less all loads */
+    double *potentials;
+    double largest_potential; /* at least every magnitude */
+    int64_t *sink_flows;
+    int64_t *excess; /* load less flow to the sink; for the sink, all flows less all loads */
     km_visit *visits;
     km_near *near;
     int32_t *heap, heap_size, *closed, closed_count;
-    double *horizons; /* by turn: no arc left out from that node leads to a distance below this */
+    double *lower_bounds; /* by turn: on the distances through the arcs not yet relaxed */
 } km_network;
 
 /* Allocates for a network whose fields up to `prices` are set. */
@@ -45,13 +47,13 @@ void km_network_start(km_network *net);
 void km_network_free(km_network *net);
 
 /* What an arc to or from the sink can carry. */
-KM_INLINE int64_t km_spare(const km_network *net, int32_t from, int32_t to) {
-    return to == net->sink ? net->upper[from] - net->quotas[from]
-                           : net->quotas[to] - net->lower[to];
+KM_INLINE int64_t km_residual(const km_network *net, int32_t from, int32_t to) {
+    return to == net->sink ? net->upper[from] - net->sink_flows[from]
+                           : net->sink_flows[to] - net->lower[to];
 }
 
-/* Returns the nearest node that lacks load, or KM_NONE on failure, and changes the prices so that
- * the path to it has no length. `wanted` is as for km_arcs_first. */
+/* Returns the nearest node that lacks load, or KM_NONE on failure, and changes the potentials so
+ * that the path to it has no length. `wanted` is as for km_moves_cheapest. */
 int32_t km_find_path(km_network *net, int32_t source, int64_t wanted);
 
 /* Takes note that the least key of a pair may have fallen. */

@@ -126,7 +126,7 @@ def test_prices_for_unequal_supplies_reach_the_dual_optimum(seed):
     centers, supplies = X[:k].copy(), rng.integers(1, 10 ** (1 + seed % 4), size=n)
     rates, prices = 1 - rng.random(n), np.zeros(k + 1)
     lower, upper = random_bounds(rng, supplies.sum(), k)
-    solver = engine.Transport(engine.Rows(X), np.arange(n, dtype=np.int32), rates, supplies, k, 1)
+    solver = engine.MinCostFlow(engine.Rows(X), np.arange(n, dtype=np.int32), rates, supplies, k, 1)
     solver.solve(centers, lower, upper, prices, False)
     assert_array_equal(solver.loads, np.bincount(solver.labels, supplies, k))
     units, prices = rates[:, None] * reference.sq_distances(X, centers), prices[:k] - prices[k]
@@ -169,6 +169,6 @@ def test_few_paths_for_supplies_of_all_sizes(seed):
     n = k = 20
     X, supplies = rng.normal(size=(n, 3)), (10 ** (15 * rng.random(n))).astype(np.int64)
     rows, prices = np.arange(n, dtype=np.int32), np.zeros(k + 1)
-    solver = engine.Transport(engine.Rows(X), rows, supplies.min() / supplies, supplies, k, 1)
+    solver = engine.MinCostFlow(engine.Rows(X), rows, supplies.min() / supplies, supplies, k, 1)
     solver.solve(X[::-1].copy(), supplies * 7 // 10, supplies * 13 // 10, prices, False)
     assert solver.work["paths"] < n * k

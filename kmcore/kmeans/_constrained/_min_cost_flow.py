@@ -36,12 +36,12 @@ _BYTES_A_PAIR = 32
 
 
 class _Level(NamedTuple):
-    solver: engine.Transport
+    solver: engine.MinCostFlow
     places: NDArray[np.intp] | slice
     total: int
 
 
-class Transport:
+class MultiscaleFlow:
     """Solves for the same rows again and again, each time from the last prices.
 
     The work grows with how far off the prices are. So they are first corrected on samples, which
@@ -129,7 +129,7 @@ class Transport:
         rows, source = self._rows[places], self._source
         rates = None if self._rates is None else self._rates[places]
         supplies = None if self._supplies is None else self._supplies[places]
-        solver = engine.Transport(source.rows, rows, rates, supplies, n_clusters, source.n_threads)
+        solver = engine.MinCostFlow(source.rows, rows, rates, supplies, n_clusters, source.n_threads)
         return _Level(solver, places, len(rows) if supplies is None else int(supplies.sum()))
 
     def _sample_bounds(

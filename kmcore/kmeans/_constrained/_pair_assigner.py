@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._data import Farthest, cost_as_float, largest_distinct
 from kmcore._native import engine
-from kmcore._native.kempe_search import Descent
+from kmcore._native.kempe_search import KempeSearch
 from kmcore.kmeans._constrained._assigner import SearchAssigner
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class PairAssigner(SearchAssigner):
         self._cost_table = nodes.cost_table(problem.known.n_clusters, factors)
         edges = graph.edges._replace(strengths=source.in_engines_units(graph.edges.strengths))
         self._edges = edges
-        self._descent = Descent(
+        self._search = KempeSearch(
             self._cost_table,
             *edges,
             # The graph is symmetric, so its strong components are found without a transpose.
@@ -109,10 +109,10 @@ class PairAssigner(SearchAssigner):
             self._placed[:] = self._problem.coloring(self._placed)
 
     def penalty(self) -> float:
-        return self._descent.penalty()
+        return self._search.penalty()
 
     def work(self) -> int:
-        return self._descent.work
+        return self._search.work
 
     def labels(self) -> NDArray[np.int32]:
         return self._labels
@@ -133,7 +133,7 @@ class PairAssigner(SearchAssigner):
         if self.warming:
             self._warm_up(centers)
         if not self.warming:
-            self._descent.improve(self._chain_budget)
+            self._search.improve(self._chain_budget)
 
     def _warm_up(self, centers: NDArray[np.float64]) -> None:
         if self._warm_steps == 0:
@@ -142,7 +142,7 @@ class PairAssigner(SearchAssigner):
             self._spread_labels()
             cost = cost_as_float(self._source.cost(centers, self._labels))
             self._cap = _FIRST_CAP * cost / len(self._labels)
-        self.warming = self._descent.relax(self._cap)
+        self.warming = self._search.relax(self._cap)
         self._cap *= _CAP_GROWTH
         self._warm_steps += 1
         if self._warm_steps >= _WARM_UP:

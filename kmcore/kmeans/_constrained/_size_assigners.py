@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._data import Farthest, cost_as_float, largest_distinct
-from kmcore._native.ejection_chains import Exchange
+from kmcore._native.ejection_chains import EjectionChains
 from kmcore.kmeans._constrained._assigner import SearchAssigner
-from kmcore.kmeans._constrained._min_cost_flow import Transport
+from kmcore.kmeans._constrained._min_cost_flow import MultiscaleFlow
 from kmcore.kmeans._constrained._pair_assigner import PairAssigner
 
 if TYPE_CHECKING:
@@ -67,16 +67,16 @@ class CountAssigner(SearchAssigner):
         self._lower = (sizes.lower - loads).clip(0) * share // whole
         self._upper = -((loads - sizes.upper) * share // whole)
         self._free = free if len(pinned) else slice(None)
-        self._transport = Transport(source, free, None, len(loads)) if len(free) else None
+        self._flow = MultiscaleFlow(source, free, None, len(loads)) if len(free) else None
         self._refills = _Refills(source, pinned)
 
     def restart(self, state: NDArray[np.int32] | None = None) -> None:
         super().restart()
-        if self._transport is not None:
-            self._transport.restart()
+        if self._flow is not None:
+            self._flow.restart()
 
     def work(self) -> int:
-        return 0 if self._transport is None else self._transport.work
+        return 0 if self._flow is None else self._flow.work
 
     def labels(self) -> NDArray[np.int32]:
         return self._labels
@@ -86,9 +86,9 @@ class CountAssigner(SearchAssigner):
 
     def _assign(self, centers: NDArray[np.float64]) -> None:
         self._refills.note_step()
-        if self._transport is not None:
-            self._transport.solve(centers, self._lower, self._upper)
-            self._labels[self._free] = self._transport.labels
+        if self._flow is not None:
+            self._flow.solve(centers, self._lower, self._upper)
+            self._labels[self._free] = self._flow.labels
 
 
 class PackingAssigner(PairAssigner):
@@ -106,10 +106,10 @@ class PackingAssigner(PairAssigner):
         self._loose, self._tied = np.flatnonzero(is_loose), np.flatnonzero(~is_loose)
         self._has_tied = len(self._loose) < graph.n_movable
 
-        def transport(is_kept: NDArray[np.bool_]) -> Transport | None:
+        def transport(is_kept: NDArray[np.bool_]) -> MultiscaleFlow | None:
             rows = np.flatnonzero(is_kept)
             supplies = None if sizes.demands is None else sizes.demands[rows]
-            return Transport(source, rows, supplies, count) if len(rows) else None
+            return MultiscaleFlow(source, rows, supplies, count) if len(rows) else None
 
         is_movable = graph.node_of < graph.n_movable
         is_relaxed = is_movable if sizes.demands is None else is_movable & (sizes.demands > 0)
@@ -118,7 +118,7 @@ class PackingAssigner(PairAssigner):
         self._loose_among_relaxed = is_loose[graph.node_of[is_relaxed]]
         self._refills = _Refills(source, np.flatnonzero(~is_movable))
         super().__init__(nodes, problem, "lloyd", 1, self._demands)
-        self._exchange = Exchange(
+        self._chains = EjectionChains(
             self._cost_table,
             self._edges.starts,
             self._edges.neighbors,
@@ -141,7 +141,7 @@ class PackingAssigner(PairAssigner):
 
     def work(self) -> int:
         transports = (each.work for each in (self._relaxed, self._filler) if each is not None)
-        return super().work() + self._exchange.work + sum(transports)
+        return super().work() + self._chains.work + sum(transports)
 
     def farthest(self, count: int) -> Farthest:
         return self._refills.offer(*self._misfits(), count)
@@ -192,12 +192,12 @@ class PackingAssigner(PairAssigner):
             self._placed[self._loose] = self._filler.labels
         else:
             self._take_relaxed_labels()
-        if fits := self._exchange.mend(_MEND_STEPS + _MEND_SWEEPS * self._size):
+        if fits := self._chains.repair(_MEND_STEPS + _MEND_SWEEPS * self._size):
             self._polish()
         return fits
 
     def _polish(self) -> None:
-        self._exchange.polish(_POLISH_STEPS + _POLISH_SWEEPS * self._size)
+        self._chains.improve(_POLISH_STEPS + _POLISH_SWEEPS * self._size)
 
     def _objective(self, centers: NDArray[np.float64]) -> float:
         self._spread_labels()
