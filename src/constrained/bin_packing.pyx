@@ -9,15 +9,12 @@ them in turn with growing budgets.
 
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t, uint64_t
 
-from search_random cimport draw
-from cluster_loads cimport Loads, violation
-from work_budget cimport Meter, spend
+from search_tools cimport NONE, Loads, Meter, draw, spend, violation
 
 import numpy as np
 
 
 cdef enum:
-    NONE = -1
     # After so many trials for each cluster without a gain, a loss is accepted.
     PATIENCE = 100
 
@@ -43,8 +40,7 @@ cdef class BinPacker:
         self.demands, self.lower, self.upper = demands, lower, upper
         self.n_nodes, self.k = len(labels), len(lower)
         self.totals, self.members = np.zeros((2, self.k), np.int64)
-        self.loads.of, self.loads.lower = &self.totals[0], &self.lower[0]
-        self.loads.upper = &self.upper[0]
+        self.loads = Loads(&self.totals[0], &self.lower[0], &self.upper[0])
         self.chain = np.empty(self.n_nodes, np.int32)
         self.in_chain = np.zeros(self.n_nodes, np.uint8)
 

@@ -13,8 +13,7 @@ look at a neighbor.
 
 from libc.stdint cimport INT32_MIN, int32_t, int64_t, uint8_t, uint64_t
 
-from search_random cimport draw
-from work_budget cimport Meter, spend
+from search_tools cimport NONE, Meter, draw, spend
 
 import numpy as np
 
@@ -23,7 +22,6 @@ cdef enum Verdict:
     UNKNOWN, COLORED, IMPOSSIBLE, FAILED
 
 cdef enum:
-    NONE = -1
     # A tabu move is chosen among this many conflicting vertices, so that its cost is bounded.
     WINDOW = 64
     # Tabu search finds colorings sooner than backtracking does, and keeps closer to a hint.

@@ -13,8 +13,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from constrained cimport km_cost_table, km_cost_table_exact
-from cluster_loads cimport Loads, violation, violation_change
-from work_budget cimport Meter, spend
+from search_tools cimport NONE, Loads, Meter, spend, violation, violation_change
 
 from kmcore._native.engine cimport CostTable
 
@@ -22,7 +21,6 @@ import numpy as np
 
 
 cdef enum:
-    NONE = -1
     # A pair of clusters lists this many of its cheapest moves, or a share of this many in all.
     FEWEST_MOVES = 16
     CLUSTER_MOVES = 256
@@ -84,8 +82,7 @@ cdef class EjectionChains:
         self.n_movable, self.k = len(table.nearest), len(lower)
         self.pair_moves = max(FEWEST_MOVES, CLUSTER_MOVES // self.k)
         self.totals = np.zeros(self.k, np.int64)
-        self.loads.of, self.loads.lower = &self.totals[0], &self.lower[0]
-        self.loads.upper = &self.upper[0]
+        self.loads = Loads(&self.totals[0], &self.lower[0], &self.upper[0])
         pairs = len(lower) ** 2
         size = min(self.n_movable * self.table.width, pairs * self.pair_moves)
         self.moves = <Move *>PyMem_Malloc(size * sizeof(Move))

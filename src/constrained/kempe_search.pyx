@@ -16,8 +16,10 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
-from constrained cimport km_interval, km_cost_table, km_cost_table_entry, km_cost_table_exact, km_cost_table_high, km_cost_table_low
-from work_budget cimport Meter, spend
+from constrained cimport (
+    km_cost_table, km_cost_table_entry, km_cost_table_exact, km_cost_table_high, km_cost_table_low,
+    km_interval)
+from search_tools cimport NONE, Meter, spend
 
 from kmcore._native.engine cimport CostTable
 
@@ -25,7 +27,6 @@ import numpy as np
 
 
 cdef enum:
-    NONE = -1
     # Rounded sums could make single moves go round in a circle, so they end after so many passes.
     MOST_PASSES = 100
     # A Kempe chain is given up if it is clearly losing at this length, or at twice the last.
