@@ -209,11 +209,11 @@ static void check_cost_table(km_context *context, const problem *p, km_cost_tabl
                              const double *history, const double *factors,
                              const double *potentials) {
     const int64_t n = p->rows.count, k = p->centers, width = potentials ? KM_MIN(NEAREST, k) : k;
-    km_cost_table table = {{part}, k, width, .factors = factors, .potentials = potentials};
-    table.entries = zeros(n * width, sizeof *table.entries);
-    table.nearest = zeros(n, sizeof *table.nearest);
-    if (width < k) table.ids = zeros(n * width, sizeof(int32_t));
-    if (width < k) table.rest = zeros(n, sizeof(double));
+    km_cost_table table = km_cost_table_new(
+        part, km_cost_table_part_new(NULL, NULL, 0, part.allowed), k, width,
+        zeros(n * width, sizeof(km_interval)), width < k ? zeros(n * width, sizeof(int32_t)) : NULL,
+        width < k ? zeros(n, sizeof(double)) : NULL, zeros(n, sizeof(int32_t)), factors,
+        potentials);
     for (int step = STEPS - 2; step < STEPS; step++) {
         km_cost_table_fill(context, &table, history + step * k * p->rows.columns);
         for (int64_t i = 0; i < n; i++) {
@@ -245,9 +245,10 @@ static void check_min_cost_flow(km_context *context, const problem *p, km_cost_t
     const int64_t n = p->rows.count, k = p->centers;
     int32_t *labels = zeros(n, sizeof *labels);
     int64_t *loads = zeros(3 * k, sizeof *loads), *lower = loads + k, *upper = lower + k;
-    km_min_cost_flow flow = {.allowed = part.allowed, .assign.margins = zeros(k, sizeof(double))};
-    flow.problem = (km_flow_problem){part.filter, (int32_t)n,       (int32_t)k,    part.rows,
-                                     p->weights,  .labels = labels, .loads = loads};
+    km_min_cost_flow flow =
+        km_min_cost_flow_new(km_flow_problem_new(part.filter.data, (int32_t)n, (int32_t)k,
+                                                 part.rows, p->weights, NULL, labels, loads),
+                             zeros(k, sizeof(double)), part.allowed);
     for (int64_t c = 0; c < k; c++) {
         lower[c] = n / k, upper[c] = n / k + 1;
         flow.assign.margins[c] = p->squares[c] / 16;
@@ -290,8 +291,7 @@ static uint64_t run_constrained(km_context *context, const problem *p, km_data *
     int32_t *rows = zeros(n, sizeof *rows);
     double *factors = zeros(n, sizeof *factors), *potentials = zeros(k + 1, sizeof *potentials);
     for (int32_t i = 0; i < n; i++) rows[i] = i, factors[i] = i % 3;
-    const km_cost_table_part part = {
-        .filter.data = data, .rows = rows, .count = n, .allowed = allowed};
+    const km_cost_table_part part = km_cost_table_part_new(data, rows, n, allowed);
     uint64_t hash = 0;
     if (!allowed.quantized) check_min_cost_flow(context, p, part, history, potentials, &hash);
     for (int64_t c = 0; c < k; c++) potentials[c] = p->squares[c] / 4;

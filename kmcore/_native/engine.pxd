@@ -1,8 +1,5 @@
 # What the other native modules may cimport from the engine.
-from libc.stdint cimport int32_t, int64_t
-
 from constrained cimport km_cost_table
-from matrix cimport km_data
 
 
 cdef class CostTable:
@@ -13,5 +10,3 @@ cdef class CostTable:
     cdef readonly object nearest
 
     cdef void *keep(self, array) except? NULL
-    cdef int set_part(self, int index, km_data *data, const int32_t *rows,
-                      int64_t count) except -1

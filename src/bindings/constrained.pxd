@@ -8,28 +8,26 @@ from assign cimport km_allowed
 
 
 cdef extern from "constrained/cost_table.h" nogil:
-    ctypedef struct km_interval_filter:
-        km_data *data
-
     ctypedef struct km_interval:
         double low, high
 
     ctypedef struct km_cost_table_part:
-        km_interval_filter filter
-        const int32_t *rows
-        int64_t count
-        km_allowed allowed
+        pass
 
     ctypedef struct km_cost_table:
-        km_cost_table_part parts[2]
         int64_t centers, width
         km_interval *entries
         int32_t *ids
         double *rest
         int32_t *nearest
-        const double *factors
         const double *potentials
 
+    km_cost_table_part km_cost_table_part_new(
+        km_data *data, const int32_t *rows, int64_t count, km_allowed allowed)
+    km_cost_table km_cost_table_new(
+        km_cost_table_part first, km_cost_table_part second, int64_t centers, int64_t width,
+        km_interval *entries, int32_t *ids, double *rest, int32_t *nearest, const double *factors,
+        const double *potentials)
     void km_cost_table_fill(km_context *, km_cost_table *table, const double *centers)
     void km_cost_table_free(km_cost_table *table)
     km_interval *km_cost_table_entry(const km_cost_table *table, int64_t node, int32_t center)
@@ -40,27 +38,21 @@ cdef extern from "constrained/cost_table.h" nogil:
 
 cdef extern from "constrained/min_cost_flow.h" nogil:
     ctypedef struct km_flow_problem:
-        km_interval_filter filter
-        int32_t count, clusters
-        const int32_t *rows
-        const double *rates
-        const int64_t *supplies
-        int32_t *labels
-        int64_t *loads
-
-    ctypedef struct km_priced_assign:
-        double *margins
+        int32_t clusters
 
     ctypedef struct km_move_heaps:
         int64_t scans
 
     ctypedef struct km_min_cost_flow:
         km_flow_problem problem
-        km_priced_assign assign
         km_move_heaps moves
-        km_allowed allowed
         int64_t changed, paths
 
+    km_flow_problem km_flow_problem_new(
+        km_data *data, int32_t count, int32_t clusters, const int32_t *rows, const double *rates,
+        const int64_t *supplies, int32_t *labels, int64_t *loads)
+    km_min_cost_flow km_min_cost_flow_new(
+        km_flow_problem problem, double *margins, km_allowed allowed)
     void km_min_cost_flow_solve(
         km_context *, km_min_cost_flow *flow, const double *centers, const int64_t *lower,
         const int64_t *upper, double *potentials, bint keeps_ties)

@@ -12,24 +12,22 @@ cdef class CostTable:
         require(0 < width <= n_centers)
         for i in range(rows.shape[0]):
             require(0 <= rows[i] < singles.data.rows.count)
-        self.n_threads, self.table.centers, self.table.width = n_threads, n_centers, width
-        self.nearest = np.empty(n_nodes, np.int32)
-        self.table.nearest = <int32_t *>address(self.nearest)
-        self.kept = [singles, rows, means, factors]
-        if factors is not None:
-            require(factors.shape[0] >= n_nodes)
-            self.potentials = np.zeros(n_centers)
-            self.table.factors = &factors[0]
-            self.table.potentials = <double *>address(self.potentials)
-        self.table.entries = <km_interval *>self.keep(np.empty((n_nodes, width, 2)))
-        if width < n_centers:
-            self.table.ids = <int32_t *>self.keep(np.empty((n_nodes, width), np.int32))
-            self.table.rest = <double *>self.keep(np.empty(n_nodes))
-        self.set_part(0, &singles.data, &rows[0], rows.shape[0])
-        if n_means:
-            require(means.data.rows.columns == singles.data.rows.columns)
-            every = <int32_t *>self.keep(np.arange(n_means, dtype=np.int32))
-            self.set_part(1, &means.data, every, n_means)
+        require(means is None or means.data.rows.columns == singles.data.rows.columns)
+        require(factors is None or factors.shape[0] >= n_nodes)
+        self.n_threads, self.kept = n_threads, [singles, rows, means, factors]
+        self.nearest, self.potentials = np.empty(n_nodes, np.int32), np.zeros(n_centers)
+        cdef km_allowed allowed = allowed_strategies("lloyd")
+        cdef bint is_narrow = width < n_centers
+        every = <int32_t *>self.keep(np.arange(n_means, dtype=np.int32))
+        self.table = km_cost_table_new(
+            km_cost_table_part_new(&singles.data, &rows[0], rows.shape[0], allowed),
+            km_cost_table_part_new(&means.data if n_means else NULL, every, n_means, allowed),
+            n_centers, width, <km_interval *>self.keep(np.empty((n_nodes, width, 2))),
+            <int32_t *>self.keep(np.empty((n_nodes, width), np.int32)) if is_narrow else NULL,
+            <double *>self.keep(np.empty(n_nodes)) if is_narrow else NULL,
+            <int32_t *>address(self.nearest),
+            NULL if factors is None else <const double *>&factors[0],
+            NULL if factors is None else <double *>address(self.potentials))
 
     def __dealloc__(self):
         km_cost_table_free(&self.table)
@@ -37,13 +35,6 @@ cdef class CostTable:
     cdef void *keep(self, array) except? NULL:
         self.kept.append(array)
         return address(array)
-
-    cdef int set_part(self, int index, km_data *data, const int32_t *rows,
-                      int64_t count) except -1:
-        cdef km_cost_table_part *part = &self.table.parts[index]
-        part.filter.data, part.rows, part.count = data, rows, count
-        part.allowed = allowed_strategies("lloyd")
-        return 0
 
     def fill(self, centers not None, potentials=None):
         """Turn to these centers, which must never be modified."""
@@ -63,8 +54,8 @@ cdef class CostTable:
         """Return the lower bound, the exact value and the upper bound."""
         require(0 <= node < len(self.nearest) and 0 <= center < self.table.centers)
         require(self.centers is not None)
-        low, high = km_cost_table_low(&self.table, node, center), km_cost_table_high(
-            &self.table, node, center)
+        low = km_cost_table_low(&self.table, node, center)
+        high = km_cost_table_high(&self.table, node, center)
         return low, km_cost_table_exact(&self.table, node, center), high
 
 
@@ -80,7 +71,6 @@ cdef class MinCostFlow:
     def __cinit__(self, Rows rows not None, const int32_t[::1] listed not None,
                   const double[::1] rates, const int64_t[::1] supplies, int32_t n_clusters,
                   int n_threads):
-        cdef km_flow_problem *problem = &self.flow.problem
         cdef int64_t i, count = listed.shape[0]
         require(0 < count <= INT32_MAX and n_clusters > 0)
         require(rates is None or rates.shape[0] == count)
@@ -90,15 +80,13 @@ cdef class MinCostFlow:
         self.rows, self.kept, self.n_threads = rows, (listed, rates, supplies), n_threads
         self.labels, self.loads = np.zeros(count, np.int32), np.zeros(n_clusters, np.int64)
         self.margins = np.zeros(n_clusters)
-        problem.filter.data, problem.count, problem.clusters = &rows.data, <int32_t>count, n_clusters
-        problem.rows = &listed[0]
-        if rates is not None:
-            problem.rates = &rates[0]
-        if supplies is not None:
-            problem.supplies = &supplies[0]
-        problem.labels, problem.loads = <int32_t *>address(self.labels), <int64_t *>address(self.loads)
-        self.flow.assign.margins = <double *>address(self.margins)
-        self.flow.allowed = allowed_strategies("lloyd")
+        cdef km_flow_problem problem = km_flow_problem_new(
+            &rows.data, <int32_t>count, n_clusters, &listed[0],
+            NULL if rates is None else <const double *>&rates[0],
+            NULL if supplies is None else <const int64_t *>&supplies[0],
+            <int32_t *>address(self.labels), <int64_t *>address(self.loads))
+        self.flow = km_min_cost_flow_new(
+            problem, <double *>address(self.margins), allowed_strategies("lloyd"))
 
     def __dealloc__(self):
         km_min_cost_flow_free(&self.flow)
@@ -108,7 +96,8 @@ cdef class MinCostFlow:
         """Update `labels`, `loads` and the potentials. Return about how many labels changed."""
         cdef const double *points = self.rows.centers(centers)
         cdef int64_t k = self.flow.problem.clusters
-        require(centers.shape[0] == lower.shape[0] == upper.shape[0] == potentials.shape[0] - 1 == k)
+        require(centers.shape[0] == lower.shape[0] == upper.shape[0] == k)
+        require(potentials.shape[0] == k + 1)
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         with nogil:
             km_min_cost_flow_solve(

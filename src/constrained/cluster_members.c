@@ -68,6 +68,7 @@ int32_t km_members_list(km_context *context, km_cluster_members *members,
             out[count++].id = supplier;
     }
     for (int32_t i = 0; i < arrived; i++) members->is_listed[out[i].id] = 0;
+    KM_ASSERT(count <= problem->count);
     return count;
 }
 

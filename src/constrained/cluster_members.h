@@ -21,6 +21,9 @@ typedef struct {
     uint8_t *is_listed; /* [suppliers] zeros between calls */
 } km_cluster_members;
 
+/* Allocates nothing until the first list is asked for. */
+KM_INLINE km_cluster_members km_members_new(void) { return (km_cluster_members){0}; }
+
 /* Notes that a supplier has come to a cluster. */
 void km_members_add(km_cluster_members *members, const km_flow_problem *problem, int32_t supplier,
                     int32_t cluster);

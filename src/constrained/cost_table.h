@@ -43,6 +43,25 @@ typedef struct km_cost_table {
     double (*verify)(struct km_cost_table *table, int64_t node, int32_t center);
 } km_cost_table;
 
+KM_INLINE km_cost_table_part km_cost_table_part_new(km_data *data, const int32_t *rows,
+                                                    int64_t count, km_allowed allowed) {
+    return (km_cost_table_part){km_interval_filter_new(data), rows, count, .allowed = allowed};
+}
+
+/* Borrows all arrays. The nodes are those of `first`, then those of `second`. Either may be empty.
+ */
+KM_INLINE km_cost_table km_cost_table_new(km_cost_table_part first, km_cost_table_part second,
+                                          int64_t centers, int64_t width, km_interval *entries,
+                                          int32_t *ids, double *rest, int32_t *nearest,
+                                          const double *factors, const double *potentials) {
+    KM_ASSERT(0 < width && width <= centers);
+    KM_ASSERT(width == centers ? !ids : ids && rest);
+    KM_ASSERT(!factors == !potentials);
+    return (km_cost_table){{first, second}, centers, width,
+                           entries,         ids,     rest,
+                           nearest,         factors, .potentials = potentials};
+}
+
 /* Fills the caller's arrays. The centers must stay as they are through the next call. */
 void km_cost_table_fill(km_context *context, km_cost_table *table, const double *centers);
 void km_cost_table_free(km_cost_table *table);
@@ -50,6 +69,8 @@ void km_cost_table_free(km_cost_table *table);
 /* A center's entry, or NULL. */
 KM_INLINE km_interval *km_cost_table_entry(const km_cost_table *table, int64_t node,
                                            int32_t center) {
+    KM_ASSERT(0 <= node && node < table->parts[0].count + table->parts[1].count);
+    KM_ASSERT(0 <= center && center < table->centers);
     const int64_t first = node * table->width;
     if (!table->ids) return table->entries + first + center;
     for (int64_t at = first; at < first + table->width; at++) {

@@ -73,8 +73,8 @@ cdef class EjectionChains:
     cdef Link best
     cdef double best_score
 
-    def __cinit__(self, CostTable table not None, starts, neighbors, strengths, weights, demands, lower,
-                  upper, labels):
+    def __cinit__(self, CostTable table not None, starts, neighbors, strengths, weights, demands,
+                  lower, upper, labels):
         self.owner, self.table = table, &table.table
         self.starts, self.neighbors, self.strengths = starts, neighbors, strengths
         self.weights, self.labels = weights, labels
@@ -157,7 +157,8 @@ cdef class EjectionChains:
     cdef inline int32_t option(self, int32_t node, int64_t slot) noexcept nogil:
         return self.table.ids[node * self.table.width + slot] if self.table.ids else <int32_t>slot
 
-    cdef inline double potential_term(self, int32_t node, int32_t origin, int32_t target) noexcept nogil:
+    cdef inline double potential_term(self, int32_t node, int32_t origin,
+                                      int32_t target) noexcept nogil:
         return self.demands[node] * (self.table.potentials[target] - self.table.potentials[origin])
 
     cdef int list_moves(self) except -1 nogil:
@@ -256,7 +257,8 @@ cdef class EjectionChains:
                 if self.labels[node] != origin or self.moves[move].cost == INFINITY:
                     continue
                 demand = self.demands[node]
-                change = 0 if is_root else violation_change(&self.loads, here, sign * (carried - demand))
+                change = 0 if is_root else violation_change(
+                    &self.loads, here, sign * (carried - demand))
                 if change > 0:
                     continue
                 link.cost, link.cluster = last.cost + self.moves[move].cost, there
@@ -264,7 +266,8 @@ cdef class EjectionChains:
                 link.first_demand = demand if is_root else last.first_demand
                 link.change, link.move = last.change + change, move
                 if there == self.root:
-                    change = violation_change(&self.loads, there, sign * (demand - link.first_demand))
+                    change = violation_change(
+                        &self.loads, there, sign * (demand - link.first_demand))
                 else:
                     change = violation_change(&self.loads, self.root, -sign * link.first_demand)
                     change += violation_change(&self.loads, there, sign * demand)

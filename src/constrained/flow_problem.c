@@ -39,6 +39,7 @@ static int32_t add_to_list(km_context *context, km_flow_problem *problem, int32_
 
 void km_flow_move(km_context *context, km_flow_problem *problem, int32_t supplier, int32_t from,
                   int32_t to, int64_t amount) {
+    KM_ASSERT(from != to && 0 < amount && amount <= km_held(problem, supplier, from));
     int32_t *label = problem->labels + supplier;
     problem->loads[from] -= amount;
     problem->loads[to] += amount;

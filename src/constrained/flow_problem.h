@@ -28,6 +28,17 @@ typedef struct {
     int32_t part_count, spare_part; /* the spare ones are linked */
 } km_flow_problem;
 
+/* Borrows all arrays. `labels` and `loads` receive the solutions. */
+KM_INLINE km_flow_problem km_flow_problem_new(km_data *data, int32_t count, int32_t clusters,
+                                              const int32_t *rows, const double *rates,
+                                              const int64_t *supplies, int32_t *labels,
+                                              int64_t *loads) {
+    KM_ASSERT(count > 0 && clusters > 0);
+    return (km_flow_problem){
+        km_interval_filter_new(data), count, clusters, rows, rates, supplies, labels, loads,
+        .spare_part = KM_NONE};
+}
+
 KM_INLINE double km_rate(const km_flow_problem *problem, int32_t supplier) {
     return problem->rates ? problem->rates[supplier] : 1;
 }
@@ -46,6 +57,7 @@ KM_INLINE int64_t km_held(const km_flow_problem *problem, int32_t supplier, int3
     return 0;
 }
 
+/* Moves some of the supply that `from` holds. */
 void km_flow_move(km_context *context, km_flow_problem *problem, int32_t supplier, int32_t from,
                   int32_t to, int64_t amount);
 

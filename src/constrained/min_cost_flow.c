@@ -98,6 +98,7 @@ static int64_t successive_shortest_paths(km_network *net, const double *margins)
     const int32_t sink = net->sink;
     int64_t total = 0, paths = 0;
     for (int32_t c = 0; c < sink; c++) {
+        KM_ASSERT(0 <= net->lower[c] && net->lower[c] <= net->upper[c]);
         const int64_t load = problem->loads[c],
                       within = KM_MAX(net->lower[c], KM_MIN(load, net->upper[c]));
         const double relative = net->potentials[c] - net->potentials[sink];
@@ -164,9 +165,7 @@ static void solve_from_potentials(km_context *context, km_min_cost_flow *flow, c
     km_flow_problem *problem = &flow->problem;
     flow->changed +=
         km_priced_assign_run(context, &flow->assign, &flow->moves, potentials, keeps_ties);
-    km_network net = {context, &flow->moves, problem->clusters,
-                      lower,   upper,        .potentials = potentials};
-    km_network_start(&net);
+    km_network net = km_network_new(context, &flow->moves, lower, upper, potentials);
     if (!context->status) flow->paths += successive_shortest_paths(&net, flow->assign.margins);
     km_flow_round(context, problem);
     km_network_free(&net);

@@ -23,6 +23,13 @@ typedef struct {
     int64_t changed, paths; /* out: labels that the assignment changed, and paths after it */
 } km_min_cost_flow;
 
+/* Borrows margins [clusters], as in priced_assign.h. The result must not move once it has solved.
+ */
+KM_INLINE km_min_cost_flow km_min_cost_flow_new(km_flow_problem problem, double *margins,
+                                                km_allowed allowed) {
+    return (km_min_cost_flow){problem, km_priced_assign_new(margins), .allowed = allowed};
+}
+
 /* lower and upper [clusters] must admit the total supply, and each add up within 62 bits.
  * potentials [clusters + 1], in and out, end with the sink's. Split suppliers are rounded. Very
  * unequal supplies may end the paths early, with loads still out of bounds. */

@@ -12,7 +12,7 @@ enum {
 void km_moves_new(km_context *context, km_move_heaps *moves, km_flow_problem *problem,
                   int64_t room) {
     const int64_t k = problem->clusters;
-    moves->problem = problem;
+    *moves = (km_move_heaps){.problem = problem, .members = km_members_new()};
     moves->pairs = km_allocate(context, k * k, sizeof *moves->pairs);
     moves->least = km_allocate(context, k * k, sizeof *moves->least);
     moves->capacity = (int32_t)KM_MIN(INT32_MAX, problem->count + room);
@@ -79,6 +79,7 @@ KM_INLINE void add(km_move_heaps *moves, int64_t at, double key, int32_t supplie
         moves->floors[at] = key, pair->floor_supplier = supplier;
         return;
     }
+    KM_ASSERT(*place < moves->capacity);
     moves->pool[*place] = (km_heap_move){key, supplier, KM_NONE, KM_NONE};
     pair->root = meld(moves->pool, pair->root, (*place)++);
 }
@@ -192,6 +193,7 @@ static void scan(km_context *context, km_move_heaps *moves, int32_t from, int32_
 
 int32_t km_moves_cheapest(km_context *context, km_move_heaps *moves, int32_t from, int32_t to,
                           int64_t wanted) {
+    KM_ASSERT(from != to);
     const int64_t at = (int64_t)from * moves->problem->clusters + to;
     km_pair_heap *pair = moves->pairs + at;
     km_heap_move *pool = moves->pool;

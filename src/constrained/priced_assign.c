@@ -76,6 +76,7 @@ static void start_scratch(const assign_job *job, km_priced_scratch *own) {
 /* Returns the cheapest of a supplier's candidates, and records the moves to the others. */
 static int32_t verify_candidates(const assign_job *job, km_priced_scratch *own, int32_t supplier,
                                  int32_t count, float *extras) {
+    KM_ASSERT(0 < count && count <= job->problem->clusters);
     const km_flow_problem *problem = job->problem;
     const double rate = km_rate(problem, supplier), *sq_dists = own->sq_dists;
     km_interval_filter_verify(job->context->kernels, &problem->filter, problem->rows[supplier],

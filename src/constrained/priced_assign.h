@@ -19,6 +19,11 @@ typedef struct {
     int threads;
 } km_priced_assign;
 
+/* Borrows `margins`, and allocates nothing until the first run. */
+KM_INLINE km_priced_assign km_priced_assign_new(double *margins) {
+    return (km_priced_assign){.margins = margins};
+}
+
 /* About how many moves a run lists, at most. */
 int64_t km_priced_assign_room(const km_flow_problem *problem);
 

@@ -5,20 +5,23 @@
 /* Covers the rounding of a length, relative to its terms. */
 #define ROUNDING 0x1p-48
 
-void km_network_start(km_network *net) {
-    km_context *context = net->context;
-    const int64_t size = net->sink + 1;
-    net->sink_flows = km_allocate_zeros(context, 2 * size, sizeof *net->sink_flows);
-    net->visits = km_allocate(context, size, sizeof *net->visits);
-    net->near = km_allocate_zeros(context, size, sizeof *net->near);
-    net->heap = km_allocate(context, 2 * size, sizeof *net->heap);
-    net->lower_bounds = km_allocate(context, size, sizeof *net->lower_bounds);
-    if (context->status) return;
-    net->excess = net->sink_flows + size, net->closed = net->heap + size;
+km_network km_network_new(km_context *context, km_move_heaps *moves, const int64_t *lower,
+                          const int64_t *upper, double *potentials) {
+    km_network net = {context, moves, moves->problem->clusters,
+                      lower,   upper, .potentials = potentials};
+    const int64_t size = net.sink + 1;
+    net.sink_flows = km_allocate_zeros(context, 2 * size, sizeof *net.sink_flows);
+    net.visits = km_allocate(context, size, sizeof *net.visits);
+    net.near = km_allocate_zeros(context, size, sizeof *net.near);
+    net.heap = km_allocate(context, 2 * size, sizeof *net.heap);
+    net.lower_bounds = km_allocate(context, size, sizeof *net.lower_bounds);
+    if (context->status) return net;
+    net.excess = net.sink_flows + size, net.closed = net.heap + size;
     for (int64_t node = 0; node < size; node++) {
-        net->visits[node] = (km_visit){INFINITY, KM_NONE, KM_NONE, KM_NONE, KM_NONE};
-        net->largest_potential = fmax(net->largest_potential, fabs(net->potentials[node]));
+        net.visits[node] = (km_visit){INFINITY, KM_NONE, KM_NONE, KM_NONE, KM_NONE};
+        net.largest_potential = fmax(net.largest_potential, fabs(net.potentials[node]));
     }
+    return net;
 }
 
 void km_network_free(km_network *net) {
@@ -206,6 +209,7 @@ static void update_potentials(km_network *net, double distance) {
 }
 
 int32_t km_find_path(km_network *net, int32_t source, int64_t wanted) {
+    KM_ASSERT(net->excess[source] > 0);
     for (int32_t i = 0; i < net->heap_size + net->closed_count; i++) {
         const int32_t node = i < net->heap_size ? net->heap[i] : net->closed[i - net->heap_size];
         net->visits[node] = (km_visit){INFINITY, KM_NONE, KM_NONE, KM_NONE, KM_NONE};

@@ -42,8 +42,9 @@ typedef struct {
     double *lower_bounds; /* by turn: on the distances through the arcs not yet relaxed */
 } km_network;
 
-/* Allocates for a network whose fields up to `prices` are set. */
-void km_network_start(km_network *net);
+/* Borrows its arguments. The result must be freed, even if `context` reports a failure. */
+km_network km_network_new(km_context *context, km_move_heaps *moves, const int64_t *lower,
+                          const int64_t *upper, double *potentials);
 void km_network_free(km_network *net);
 
 /* What an arc to or from the sink can carry. */

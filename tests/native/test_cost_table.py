@@ -1,4 +1,4 @@
-"""Every bracket of a cost table holds the reference formula's value."""
+"""Every interval of a cost table holds the reference formula's value."""
 
 import itertools
 
@@ -23,7 +23,7 @@ def as_rows(X):
 
 
 def check_walk(X, means, width):
-    """Take cost tables through centers that creep, so that brackets carry over, and that jump."""
+    """Take cost tables through centers that creep, so that intervals carry over, and that jump."""
     rng, rows = np.random.default_rng(1), reference.dense(X)
     listed = np.arange(1, len(rows), 3, dtype=np.int32)
     walk = [rows[rng.integers(len(rows), size=K)]]
@@ -41,9 +41,9 @@ def check_walk(X, means, width):
             assert_array_equal(
                 cost_table.nearest, squares.argmin(axis=1), f"{setting}, step {step}"
             )
-            # Looking closes a bracket, so most are left to widen over several fills.
+            # Looking closes an interval, so most are left to widen over several fills.
             nodes = range(step % 4, len(squares), 4)
-            found = [[cost_table.bracket(node, center) for center in range(K)] for node in nodes]
+            found = [[cost_table.interval(node, center) for center in range(K)] for node in nodes]
             low, exact, high = np.moveaxis(found, 2, 0)
             assert_array_equal(exact, squares[nodes], f"{setting}, step {step}")
             assert ((low <= exact) & (exact <= high)).all(), (setting, step)
