@@ -88,10 +88,11 @@ def _owner(view: Any) -> Any:
 def _mapped_arrays(arguments: Iterable[Any]) -> list[tuple[NDArray[Any], mmap.mmap]]:
     found = []
     for each in arguments:
-        if isinstance(each, np.ndarray):
+        kind = type(each)  # `isinstance` would call the slow `__class__` of an estimator.
+        if issubclass(kind, np.ndarray):
             if each.base is not None and each.size and (mapping := mapping_of(each)) is not None:
                 found.append((each, mapping))
-        elif isinstance(each, tuple) and len(each) == 2:  # As `assign` takes for `out`.
+        elif issubclass(kind, tuple) and len(each) == 2:  # As `assign` takes for `out`.
             found += _mapped_arrays(each)
     return found
 

@@ -181,12 +181,15 @@ class MemoryDataset(Dataset):
         return protected_rows(self.data)
 
     def predict(self, predictor: Predictor, centers: NDArray[Any], *outputs: Output) -> list[Any]:
+        has_out = False
         for output in outputs:
             if output.out is not None:
                 output.check(self.n_rows, len(centers), *self.inputs)
-        results = predictor(self, centers)
-        if len(outputs) == 1:
-            return [deliver(results, outputs[0].out)]
+                has_out = True
+        found = predictor(self, centers)
+        results = [found] if len(outputs) == 1 else list(found)
+        if not has_out:
+            return results
         return [deliver(each, output.out) for each, output in zip(results, outputs, strict=True)]
 
     def labels(self, centers: NDArray[np.float64], known: NDArray[Any] | None, out: Any) -> Any:

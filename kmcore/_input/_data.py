@@ -115,12 +115,15 @@ def as_centers(
 
     If both have column names, the columns are put in the order of `like`, the rows of `owner`.
     """
-    if like is not None and is_list_of_series(centers):
-        centers = [in_named_order(center, name, like.labels) for center in centers]
-    data = as_data(np.asarray(centers[:]) if is_lazy_array(centers) else centers, n_threads, name)
+    if type(centers) is not np.ndarray:
+        if like is not None and is_list_of_series(centers):
+            centers = [in_named_order(center, name, like.labels) for center in centers]
+        elif is_lazy_array(centers):
+            centers = np.asarray(centers[:])
+    data = as_data(centers, n_threads, name)
     if isinstance(data.values, Csr):
         return data._replace(values=data.values.take_dense(np.arange(data.shape[0]), name))
-    if like is not None and (order := column_order(data.labels, name, like.labels, owner)):
+    if data.labels and like and (order := column_order(data.labels, name, like.labels, owner)):
         values = np.ascontiguousarray(data.values[:, order])
         return data._replace(values=values, names=like.names, labels=like.labels)
     if data.values.flags.c_contiguous:
