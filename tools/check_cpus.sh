@@ -11,26 +11,36 @@ unset KMCORE_ISA OPENBLAS_CORETYPE
 
 flags=$(sed -n '/^GNU_FLAGS = \[/,/^]/p' setup.py | grep -o '"-.*"' | tr -d '"')
 
+sources=(src/**/*.c tools/engine_check.c)
+
+# build NAME COMPILER...: compiles each source and links them into $scratch/NAME/engine_check.
 build() {
-    mkdir "$scratch/$1"
-    cd "$scratch/$1"
+    mkdir -p "$scratch/$1"
+    (cd "$scratch/$1" && dirname "${sources[@]}" | xargs mkdir -p)
     # shellcheck disable=SC2086
-    printf '%s\0' "$root"/src/**/*.c "$root/tools/engine_check.c" |
-        xargs -0 -n1 -P"$(nproc)" "$1" $flags $warnings -fopenmp -I"$root/src" -c
-    "$1" -fopenmp ./*.o -lm -o engine_check
-    cd "$root"
+    printf '%s\0' "${sources[@]}" |
+        xargs -0 -I{} -P"$(nproc)" "${@:2}" -Isrc -c {} -o "$scratch/$1/{}.o" $flags -fopenmp
+    "${@:2}" -fopenmp "$scratch/$1"/**/*.o -lm -o "$scratch/$1/engine_check"
 }
 
+step "The strictest warnings"
+# shellcheck disable=SC2086
+printf '%s\0' "${sources[@]}" |
+    xargs -0 -n1 -P"$(nproc)" gcc $flags -O0 $warnings -fopenmp -Isrc -S -o /dev/null
+
 step "The engine on this CPU"
-build gcc
+# This is the command that builds the extension, so ccache may hold the objects already.
+# shellcheck disable=SC2086
+build gcc ${CC:-gcc} ${CFLAGS:-$build_warnings} -fPIC
 host_hash=$("$scratch/gcc/engine_check")
 echo "$host_hash"
 
 step "The engine on AArch64"
-build aarch64-linux-gnu-gcc
+# shellcheck disable=SC2086
+build aarch64 aarch64-linux-gnu-gcc $warnings
 # The Cortex-A53 has nothing beyond ARMv8.0.
 expect "^$host_hash$" qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu \
-    "$scratch/aarch64-linux-gnu-gcc/engine_check"
+    "$scratch/aarch64/engine_check"
 grep -q "^neon: " "$scratch/output" || fail "the NEON kernels did not run"
 
 python=$(python -c "import sys; print(sys.executable)")

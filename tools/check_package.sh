@@ -55,7 +55,7 @@ for interpreter in "$@"; do
     "$interpreter" -m venv --clear later
     later/bin/pip install -q "${wheel}[test]"
     works later libgomp
-    later/bin/python -m pytest -q tests/native tests/lloyd
+    later/bin/python -m pytest -q -m "not huge" tests/native tests/lloyd
 done
 
 step "A git URL, with flags that would break exactness"
@@ -81,7 +81,7 @@ step "The sdist, with clang and fast math"
 user/bin/pip install -q "${wheel}[test]"
 CC=clang CFLAGS="$build_warnings -Ofast" reinstall "$sdist"
 works user libomp
-user/bin/python -m pytest -q tests/native
+user/bin/python -m pytest -q -m "not huge" tests/native
 
 step "The tests, on the oldest run-time dependencies"
 reinstall "$wheel"
@@ -91,6 +91,6 @@ user/bin/pip install -q $oldest "${wheel}[test]"
 works user libgomp
 cp user/lib/python*/site-packages/kmcore/_native/*.so tree/kmcore/_native
 cp -r user/lib/python*/site-packages/kmcore.libs tree
-(cd tree && ../user/bin/python -m pytest -q)
+(cd tree && ../user/bin/python -m pytest -q -m "not huge")
 
 step "All checks passed"

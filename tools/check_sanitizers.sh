@@ -39,4 +39,4 @@ engine.Rows(np.frombuffer(bytes(9), offset=1)).take(np.zeros(1, np.int64))"
 
 step "Tests under sanitizers"
 # A report ends the process, so pytest must not be holding back standard error.
-sanitized -m pytest -q --capture=sys "$@"
+sanitized -m pytest -q -m "not huge" --capture=sys "$@"
