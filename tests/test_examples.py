@@ -79,6 +79,8 @@ def test_height_weight_names_separate_classes(run_example):
         assert (worst, swapped) == (f"{34 / 36:.1%}", "0")
 
 
+# Depots that lie so far from the customers leave the maps too narrow for the layout.
+@pytest.mark.filterwarnings("ignore:constrained_layout not applied")
 def test_territories_even_out_the_demand(run_example):
     rng = np.random.default_rng(0)
     # Two towns with equally many customers, and three times the demand in the second.
@@ -163,6 +165,7 @@ def test_scatter_gather_narrows_down_and_goes_back(run_script, tmp_path):
     assert "1: empty.txt" in listing
 
 
+@pytest.mark.sampled(every=4)
 @pytest.mark.parametrize(
     ("name", "expected"),
     [

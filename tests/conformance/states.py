@@ -1,5 +1,6 @@
 """Comparing models all the way down, and listing what their pickles name."""
 
+import copyreg
 import io
 import pickle
 
@@ -51,5 +52,13 @@ def names_in_pickle(value):
                 found.add(f"{module}.{name}")
             return super().find_class(module, name)
 
-    Recorder(io.BytesIO(pickle.dumps(value))).load()
+    pickler = pickle.Pickler(file := io.BytesIO())
+    # Importing Dask registers its own way to pickle every class of error that exists by then.
+    pickler.dispatch_table = {
+        kind: reduce
+        for kind, reduce in copyreg.dispatch_table.items()
+        if not reduce.__module__.startswith("tblib")
+    }
+    pickler.dump(value)
+    Recorder(io.BytesIO(file.getvalue())).load()
     return found - {"builtins.str"}  # It rebuilds the name of a class's public package.

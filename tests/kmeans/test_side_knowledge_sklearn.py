@@ -76,7 +76,6 @@ def test_errors_cross_process_boundaries():
         ConstrainedKMeans(2).fit(np.eye(4), must_link=[(1, 2)], cannot_link=[(1, 2)])
     for error in caught.value, kmcore.ConstraintSearchError("ran out"):
         loaded, names = round_trip(error)
-        names = {name for name in names if "tblib" not in name}  # Dask adds that to all errors.
         assert (names, str(loaded)) == ({f"kmcore.{type(error).__name__}"}, str(error))
         np.testing.assert_equal(vars(loaded), vars(error))
 
