@@ -125,13 +125,13 @@ NON_NEGATIVE = real(0)
 FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_), lambda _, v: bool(v))
 # A degree of effort or of verbosity, where True counts as 1.
 LEVEL: Rule[int] = integer(0) | FLAG
-SEED = Rule[int](
-    "an integer from 0 to 2**64 - 1",
-    lambda value: is_int(value) and 0 <= int(value) < _SEED_END,
-    lambda _, value: int(value),
-) | Rule[Any](
-    "a NumPy RandomState or Generator, or None",
-    lambda value: value is None or isinstance(value, np.random.RandomState | np.random.Generator),
+SEED = Rule[Any](
+    "an integer from 0 to 2**64 - 1, a NumPy RandomState or Generator, or None",
+    lambda value: (
+        0 <= int(value) < _SEED_END
+        if is_int(value)
+        else value is None or isinstance(value, np.random.RandomState | np.random.Generator)
+    ),
 )
 # For starting centers, lists of columns and the like. Only the data can tell what is valid, so the
 # code that reads such a parameter checks it.
@@ -140,6 +140,8 @@ DEFERRED = checked_by(lambda value: value)
 
 def check_int(name: str, value: object, minimum: int) -> int:
     """Return `value` if it is an integer of at least `minimum` that fits in 64 bits."""
+    if type(value) is int and minimum <= value <= sys.maxsize:  # The usual case, for small fits.
+        return value
     return integer(minimum).check(name, value)
 
 
@@ -166,8 +168,8 @@ def as_seed(random_state: object) -> int:
     NumPy's global generator for None.
     """
     state = SEED.check("random_state", random_state)
-    if isinstance(state, int):
-        return state
+    if is_int(state):
+        return int(state)
     if isinstance(state, np.random.Generator):
         return int(state.integers(_SEED_END, dtype=np.uint64))
     return int((state or np.random).randint(_SEED_END, dtype=np.uint64))

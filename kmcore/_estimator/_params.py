@@ -7,8 +7,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from types import SimpleNamespace
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -92,16 +91,21 @@ class Params:
         return self
 
     def _checked_params(self) -> Self:
-        """Apply the rules, and return the parameters as plain values. The model keeps the user's.
+        """Apply the rules, and return a model from which to read the parameters as plain values.
 
-        The result has only the parameters. It is typed as the estimator, so that each has the type
-        that the constructor declares.
+        That is this model if its values are plain already, and otherwise a shallow copy, since a
+        model keeps the very objects that it was given.
         """
-        checked = {}
+        converted = {}
         for name, (rule, default) in rules_of(type(self).__mro__).items():
-            value = getattr(self, name, default)
-            checked[name] = value if value is default else rule.check(name, value)
-        return cast("Self", SimpleNamespace(**checked))
+            value = getattr(self, name)
+            if value is not default and (plain := rule.check(name, value)) is not value:
+                converted[name] = plain
+        if not converted:
+            return self
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self), **converted)
+        return copied
 
     def _warn_if_set(self, *names: str, needs: str) -> None:
         """Warn that these checked parameters have no effect, unless they have their defaults."""

@@ -113,7 +113,8 @@ class GaussianMixture(StoredMixture):
     objective_ : float
         Minus `lower_bound_`, so that less is better.
     cluster_centers_, n_clusters_
-        `means_` and their number, under the names that other estimators use.
+        `means_` and their number, under the names that other estimators use. To move a component,
+        assign to `means_`.
     n_iter_ : int
     converged_ : bool
     classes_, cluster_classes_ : ndarray
