@@ -1,4 +1,4 @@
-"""Containers that are read in blocks, and fits to compare on them."""
+"""Containers that are read in chunks, and fits to compare on them."""
 
 import warnings
 
