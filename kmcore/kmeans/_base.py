@@ -116,4 +116,5 @@ class ClassModel(LloydModel):
         A cluster without a class answers -1 among integers, NaN among floats (-1 if the labels
         used that), and None among others.
         """
-        return look_up(self.cluster_classes_, self.predict(X))
+        labels = self.predict(X)  # This comes first, to raise NotFittedError.
+        return look_up(self.cluster_classes_, labels)
