@@ -1,6 +1,8 @@
-"""Draws of rows with unequal chances, which do not depend on how the rows are split.
+"""Stratified sampling, which gives the same rows however they are split into chunks.
 
-Each row owns a stretch of a line, and is drawn by the points that fall on it.
+`ImportanceSampler` samples with replacement, by inverse CDF. It splits the total importance of the
+rows into equal strata, draws one point in each, and searches the cumulative importances. Mini-batch
+k-means uses it. `fixed_sample` gives an evenly spread subsample for statistics of the data.
 """
 
 from __future__ import annotations
@@ -21,8 +23,8 @@ if TYPE_CHECKING:
 
     from kmcore._data import Chunk, Dataset, Tag
 
-# The line is at most about 2 long. Adding this and taking it off again rounds a stretch to a grid
-# on which all their sums are exact.
+# The importances add up to about 2 at most. Adding this and taking it off again rounds each to
+# a fixed point at which all their sums are exact.
 _ROUNDER = 4.0
 
 # A smaller cost has no finite inverse.
@@ -30,7 +32,7 @@ _LEAST_COST = 2.0**-1000
 
 
 def fixed_sample(count: int, n_rows: int, weights: NDArray[np.float64] | None) -> NDArray[np.int64]:
-    """Return all rows of positive weight, or one from each of `count` equal runs of them.
+    """Return all rows of positive weight, or one from each of `count` equal strata of them.
 
     It takes no seed, and serves measures of the data that should not vary from fit to fit.
     """
@@ -44,8 +46,8 @@ def fixed_sample(count: int, n_rows: int, weights: NDArray[np.float64] | None) -
     return places if rows is None else rows[places].astype(np.int64, copy=False)
 
 
-class _Odds(NamedTuple):
-    """A row's stretch is its share of the weight, times rate x square + its cluster's rate."""
+class _Importance(NamedTuple):
+    """A row's importance: its share of the weight x (rate x squared distance + cluster's rate)."""
 
     total_weight: float
     tag: Tag
@@ -53,104 +55,112 @@ class _Odds(NamedTuple):
     rate: float = 0.0
     cluster_rates: NDArray[np.float64] = np.ones(1)
 
-    def shares(self, block: Chunk) -> NDArray[np.float64] | float:
-        weights = block.read_weights()
+    def shares(self, chunk: Chunk) -> NDArray[np.float64] | float:
+        weights = chunk.read_weights()
         return (1.0 if weights is None else weights) / self.total_weight
 
-    def ends(self, block: Chunk) -> NDArray[np.float64]:
-        """Return 0, and where each stretch of the block ends."""
-        ends: NDArray[np.float64] | None = block.recall(self.tag)
+    def ends(self, chunk: Chunk) -> NDArray[np.float64]:
+        """Return 0, and the cumulative importances of the rows."""
+        ends: NDArray[np.float64] | None = chunk.recall(self.tag)
         if ends is None:
-            ends = np.zeros(block.n_rows + 1)
-            stretches = ends[1:]
-            stretches += self.shares(block)
+            ends = np.zeros(chunk.n_rows + 1)
+            values = ends[1:]
+            values += self.shares(chunk)
             if self.centers is not None:
-                labels, squares = self.centers.nearest(block)
-                far = stretches * squares * self.rate
-                stretches *= self.cluster_rates[labels]
-                stretches += far
-            stretches += _ROUNDER
-            stretches -= _ROUNDER
-            block.keep(self.tag, np.cumsum(ends, out=ends))
+                labels, sq_distances = self.centers.nearest(chunk)
+                far = values * sq_distances * self.rate
+                values *= self.cluster_rates[labels]
+                values += far
+            values += _ROUNDER
+            values -= _ROUNDER
+            chunk.keep(self.tag, np.cumsum(ends, out=ends))
         return ends
 
 
 class ImportanceSampler:
-    """Draws by weight, until `favor` is called.
+    """Draws rows by weight, or after `fit_to` by their importance to a clustering.
 
     Attributes
     ----------
-    is_even : bool
+    is_uniform : bool
         Whether all rows have the same chance.
     """
 
-    def __init__(self, passes: Dataset, total_weight: float, is_weighted: bool) -> None:
-        self._passes, self._odds = passes, _Odds(total_weight, new_tag())
-        self.is_even = not is_weighted
-        self._extents: dict[int, tuple[float, float]] = {}
-        self._length = 0.0
+    def __init__(self, source: Dataset, total_weight: float, is_weighted: bool) -> None:
+        self._source, self._importance = source, _Importance(total_weight, new_tag())
+        self.is_uniform = not is_weighted
+        self._intervals: dict[int, tuple[float, float]] = {}
+        self._total = 0.0
 
-    def favor(self, centers: NDArray[np.float64]) -> None:
-        """Give half of the line by weight times squared distance, and half to the clusters equally.
+    def fit_to(self, centers: NDArray[np.float64]) -> None:
+        """Share half the importance by D² weight, and half among the clusters equally.
 
-        So a small, far group gets a long stretch whether or not it has a center (the sensitivities
-        of Feldman and Langberg 2011).
+        So a small, far group is drawn often whether or not it has a center. These are the
+        sensitivities of Feldman and Langberg (2011).
         """
-        odds = _Odds(self._odds.total_weight, new_tag(), Points.of(centers))
-        exact, shares = self._passes.map_reduce(_measure, add, odds)
+        importance = _Importance(self._importance.total_weight, new_tag(), Points.of(centers))
+        exact, shares = self._source.map_reduce(_measure, add, importance)
         cost = cost_as_float(exact)
         rates = np.divide(1 / len(centers), shares, out=np.zeros(len(centers)), where=shares > 0)
-        self._odds = odds._replace(rate=1 / cost if cost > _LEAST_COST else 0, cluster_rates=rates)
-        self.is_even, self._extents = False, {}
+        self._importance = importance._replace(
+            rate=1 / cost if cost > _LEAST_COST else 0, cluster_rates=rates
+        )
+        self.is_uniform, self._intervals = False, {}
 
     def draw(
         self, rng_keys: Sequence[int], size: int
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """Draw `size` rows for each stream. Return them, with weights that undo their chances."""
-        if self.is_even:
-            self._length = self._passes.data.shape[0]
-        elif not self._extents:
-            self._lay_out()
-        points = np.concatenate([engine.stratified_points(s, self._length, size) for s in rng_keys])
-        part = self._length / size
-        if self.is_even:
-            return points.astype(np.int64), np.full(len(points), part)
-        found = self._passes.map_reduce(_find, operator.ior, self._odds, self._extents, points)
+        """Draw `size` rows for each RNG key. Return them and their inverse-probability weights."""
+        if self.is_uniform:
+            self._total = self._source.data.shape[0]
+        elif not self._intervals:
+            self._sum_chunks()
+        points = np.concatenate(
+            [engine.stratified_points(key, self._total, size) for key in rng_keys]
+        )
+        stratum = self._total / size
+        if self.is_uniform:
+            return points.astype(np.int64), np.full(len(points), stratum)
+        found = self._source.map_reduce(
+            _find, operator.ior, self._importance, self._intervals, points
+        )
         rows, weights = np.empty(len(points), np.int64), np.empty(len(points))
         for places, own_rows, own_weights in found.values():
-            rows[places], weights[places] = own_rows, own_weights * part
+            rows[places], weights[places] = own_rows, own_weights * stratum
         return rows, weights
 
-    def _lay_out(self) -> None:
-        self._length = 0.0
-        for first, length in sorted(
-            self._passes.map_reduce(_length, operator.ior, self._odds).items()
-        ):
-            self._extents[first] = self._length, self._length + length
-            self._length += length
+    def _sum_chunks(self) -> None:
+        self._total = 0.0
+        totals = self._source.map_reduce(_chunk_total, operator.ior, self._importance)
+        for first, total in sorted(totals.items()):
+            self._intervals[first] = self._total, self._total + total
+            self._total += total
 
 
-def _measure(block: Chunk, odds: _Odds) -> tuple[int, NDArray[np.float64]]:
-    assert odds.centers is not None
-    (labels, squares), shares = odds.centers.nearest(block), odds.shares(block)
-    count = len(odds.centers.values)
-    shares = np.broadcast_to(shares, block.n_rows)
-    return exact_sum(shares * squares), weigh_groups(labels, shares, count, 1)
+def _measure(chunk: Chunk, importance: _Importance) -> tuple[int, NDArray[np.float64]]:
+    assert importance.centers is not None
+    (labels, sq_distances), shares = importance.centers.nearest(chunk), importance.shares(chunk)
+    count = len(importance.centers.values)
+    shares = np.broadcast_to(shares, chunk.n_rows)
+    return exact_sum(shares * sq_distances), weigh_groups(labels, shares, count, 1)
 
 
-def _length(block: Chunk, odds: _Odds) -> dict[int, float]:
-    return {block.first: float(odds.ends(block)[-1])}
+def _chunk_total(chunk: Chunk, importance: _Importance) -> dict[int, float]:
+    return {chunk.first: float(importance.ends(chunk)[-1])}
 
 
 def _find(
-    block: Chunk, odds: _Odds, extents: dict[int, tuple[float, float]], points: NDArray[np.float64]
+    chunk: Chunk,
+    importance: _Importance,
+    intervals: dict[int, tuple[float, float]],
+    points: NDArray[np.float64],
 ) -> dict[int, tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]]:
-    """Return the points that fall on this block, their rows, and those rows' weight per length."""
-    begin, end = extents[block.first]
+    """Return the points in this chunk, their rows, and those rows' weight over importance."""
+    begin, end = intervals[chunk.first]
     places = np.flatnonzero((begin <= points) & (points < end))
     if len(places) == 0:
         return {}
-    ends, weights = odds.ends(block), block.read_weights()
+    ends, weights = importance.ends(chunk), chunk.read_weights()
     rows = engine.inverse_cdf(ends[1:], points[places] - begin)
     densities = (1 if weights is None else weights[rows]) / (ends[rows + 1] - ends[rows])
-    return {block.first: (places, block.first + rows, densities)}
+    return {chunk.first: (places, chunk.first + rows, densities)}

@@ -37,14 +37,14 @@ class Sample(NamedTuple):
         return Sample._make(field[places] for field in self)
 
 
-def by_weight(block: Chunk) -> NDArray[np.float64] | None:
+def by_weight(chunk: Chunk) -> NDArray[np.float64] | None:
     """Return sampling weights that draw rows in proportion to their weights."""
-    return block.read_weights()
+    return chunk.read_weights()
 
 
-def evenly(block: Chunk) -> NDArray[np.float64] | None:
+def evenly(chunk: Chunk) -> NDArray[np.float64] | None:
     """Return sampling weights that give all rows of positive weight the same chance."""
-    weights = block.read_weights()
+    weights = chunk.read_weights()
     return None if weights is None else np.sign(weights)
 
 
@@ -61,7 +61,7 @@ def draw_distinct(
 
 
 def draw_sample(
-    passes: Dataset,
+    source: Dataset,
     rng_key: int,
     count: int,
     weights_of: SamplingWeights,
@@ -69,18 +69,18 @@ def draw_sample(
 ) -> Sample:
     """Draw `count` rows of a dataset, in the order drawn. Ties go to the earlier row."""
     merge = functools.partial(_merge, count)
-    found: Sample = passes.map_reduce(_sample_chunk, merge, rng_key, count, weights_of, with_points)
+    found: Sample = source.map_reduce(_sample_chunk, merge, rng_key, count, weights_of, with_points)
     return found.at(np.lexsort((found.rows, found.priorities)))
 
 
 def _sample_chunk(
-    block: Chunk, rng_key: int, count: int, weights_of: SamplingWeights, with_points: bool
+    chunk: Chunk, rng_key: int, count: int, weights_of: SamplingWeights, with_points: bool
 ) -> Sample:
-    own = engine.skip(rng_key, block.first)
-    priorities = engine.sampling_priorities(own, block.n_rows, weights_of(block), block.n_threads)
+    own = engine.skip(rng_key, chunk.first)
+    priorities = engine.sampling_priorities(own, chunk.n_rows, weights_of(chunk), chunk.n_threads)
     rows = _least(priorities, None, count).astype(np.int64, copy=False)
-    points = block.read().take(rows) if with_points else np.empty((len(rows), 0))
-    return Sample(priorities[rows], block.first + rows, points)
+    points = chunk.read().take(rows) if with_points else np.empty((len(rows), 0))
+    return Sample(priorities[rows], chunk.first + rows, points)
 
 
 def _merge(count: int, one: Sample, other: Sample) -> Sample:
@@ -91,7 +91,7 @@ def _merge(count: int, one: Sample, other: Sample) -> Sample:
 def _least(
     priorities: NDArray[np.float64], rows: NDArray[np.int64] | None, count: int
 ) -> NDArray[np.intp]:
-    """Return the places of the least priorities, in any order. Without `rows`, places break ties."""
+    """Return the places of the least priorities, unsorted. Without `rows`, places break ties."""
     if len(priorities) <= count:
         return np.arange(len(priorities))
     last = np.partition(priorities, count - 1)[count - 1]

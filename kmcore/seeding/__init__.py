@@ -1,4 +1,7 @@
-"""Starting centers for k-means."""
+"""Initial centers for k-means.
+
+Call one of these functions by itself, or pass it as an estimator's ``init``.
+"""
 
 from kmcore._public_names import publish
 from kmcore.seeding._parallel import kmeans_parallel

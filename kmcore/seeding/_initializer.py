@@ -1,4 +1,7 @@
-"""From the ``init`` and ``n_init`` parameters to starts."""
+"""From the ``init`` and ``n_init`` parameters to one initialization for each restart.
+
+Every estimator of the k-means family builds an `Initializer`, and so do mixtures and the ensemble.
+"""
 
 from __future__ import annotations
 
@@ -29,19 +32,19 @@ _SEGMENTS = {"segment-mean": means_of_segments, "segment-middle": middles_of_seg
 _DRAWN = ("k-means++", "k-means||", "random")
 _NAMES = (*_DRAWN, *_SEGMENTS)
 
-# One poor start is likely without k-means++, so "auto" makes this many.
-_RANDOM_ATTEMPTS = 10
+# One poor initialization is likely without k-means++, so "auto" makes this many.
+_RANDOM_RESTARTS = 10
 
 
 class Initializer:
-    """The checked recipe for the starts of one fit. Clusters in `known` start at its means.
+    """The checked recipe for the initializations of a fit. Clusters in `known` start at its means.
 
     The first clusters start exactly at the centers that `fix` gives, if it is called.
 
     Attributes
     ----------
     count : int
-        How many starts to try.
+        How many restarts to run.
     """
 
     def __init__(
@@ -70,19 +73,19 @@ class Initializer:
         if n_local_trials is not None and self._name not in ("k-means++", "k-means||"):
             message = f"n_local_trials={n_local_trials} has no effect without init='k-means++'."
             warn_caller(UserWarning(message))
-        self.count = self._count_attempts(n_init)
+        self.count = self._count_restarts(n_init)
         if known is not None and len(known.clusters) == n_clusters:
             self.count = 1
 
-    def _count_attempts(self, n_init: object) -> int:
-        erratic = self._name == "random" or callable(self._init)
+    def _count_restarts(self, n_init: object) -> int:
+        needs_restarts = self._name == "random" or callable(self._init)
         if isinstance(n_init, str) and n_init == "auto":
-            return _RANDOM_ATTEMPTS if erratic else 1
+            return _RANDOM_RESTARTS if needs_restarts else 1
         if not is_int(n_init) or n_init < 1:
             raise ParameterError(
                 f"n_init must be 'auto' or an integer of at least 1; got {reprlib.repr(n_init)}."
             )
-        if n_init > 1 and not erratic and self._name not in _DRAWN:
+        if n_init > 1 and not needs_restarts and self._name not in _DRAWN:
             # A filter that was written for scikit-learn's warning goes by its opening words.
             message = (
                 f"This init gives the same start every time, so n_init={n_init} runs once."
@@ -108,7 +111,7 @@ class Initializer:
             self.count = 1
 
     def make(self, source: Dataset, seed: int, restart: int, verbose: object) -> Initialization:
-        """Return one start. Its centers are exact in the rows' float type."""
+        """Return one initialization. Its centers are exact in the rows' float type."""
         if self._fixed is None:
             return self._make(source, seed, restart, verbose)
         if len(self._fixed) == self._n_clusters:
@@ -164,8 +167,8 @@ class Initializer:
     def _call(self, source: Dataset, seed: int, restart: int) -> Any:
         import inspect
 
-        stream = derive_key(seed, Purpose.CALLABLE_INIT, restart)
-        random_state = np.random.RandomState(divmod(stream, 2**32))
+        rng_key = derive_key(seed, Purpose.CALLABLE_INIT, restart)
+        random_state = np.random.RandomState(divmod(rng_key, 2**32))
         rows = source.as_array_like()
         arguments = rows, self._n_clusters
         # scikit-learn passes the generator by name, so callables written for it may need that.
@@ -196,14 +199,14 @@ class Initializer:
 
 
 def _give_direction(centers: NDArray[Any], source: Dataset) -> None:
-    """Replace centers of zeros by a row. Any serves: a cluster is refilled if it is empty."""
+    """Replace centers of zeros by a row. Any serves: a cluster is relocated if it is empty."""
     if not centers.any(axis=1).all():
         _, row = source.map_reduce(_heaviest_row, min)
         centers[~centers.any(axis=1)] = source.take(np.array([row], np.int64))
 
 
-def _heaviest_row(block: Chunk) -> tuple[float, int]:
-    weights = block.read_weights()
+def _heaviest_row(chunk: Chunk) -> tuple[float, int]:
+    weights = chunk.read_weights()
     if weights is None:
-        return -1.0, block.first
-    return -float(weights.max()), block.first + int(weights.argmax())
+        return -1.0, chunk.first
+    return -float(weights.max()), chunk.first + int(weights.argmax())

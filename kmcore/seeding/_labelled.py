@@ -1,4 +1,8 @@
-"""Starts that labelled rows choose (Basu, Banerjee and Mooney 2002)."""
+"""Initial centers from labelled rows: seeded k-means (Basu, Banerjee and Mooney 2002).
+
+Each class's cluster begins at the mean of its rows. The estimators that take labels find those
+means here, and pass them to an `Initializer`.
+"""
 
 from __future__ import annotations
 
@@ -41,24 +45,24 @@ def class_means(source: MemoryDataset, clusters: NDArray[np.int32]) -> ClassMean
     return class_means_by(source, lambda _: clusters, int(clusters.max()) + 1)
 
 
-def class_means_by(passes: Dataset, clusters_of: _Clusters, count: int) -> ClassMeans | None:
-    """Do the same, given a way to get the clusters of a block, all below `count`."""
-    sizes = passes.map_reduce(_sizes, add, clusters_of, count)
+def class_means_by(source: Dataset, clusters_of: _Clusters, count: int) -> ClassMeans | None:
+    """Do the same, given a way to get the clusters of a chunk, all below `count`."""
+    sizes = source.map_reduce(_sizes, add, clusters_of, count)
     found = np.flatnonzero(sizes)
     if len(found) == 0:
         return None
-    means = group_means(passes, functools.partial(_with_weights, clusters_of), count)
+    means = group_means(source, functools.partial(_with_weights, clusters_of), count)
     return ClassMeans(found, means[found], sizes[found])
 
 
 def _with_weights(
-    clusters_of: _Clusters, block: Chunk
+    clusters_of: _Clusters, chunk: Chunk
 ) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
-    return clusters_of(block), block.read_weights()
+    return clusters_of(chunk), chunk.read_weights()
 
 
-def _sizes(block: Chunk, clusters_of: _Clusters, count: int) -> NDArray[np.intp]:
-    clusters, weights = _with_weights(clusters_of, block)
+def _sizes(chunk: Chunk, clusters_of: _Clusters, count: int) -> NDArray[np.intp]:
+    clusters, weights = _with_weights(clusters_of, chunk)
     labelled = clusters >= 0 if weights is None else (clusters >= 0) & (weights > 0)
     return np.bincount(clusters[labelled], minlength=count)
 
@@ -88,8 +92,8 @@ def _match(known: ClassMeans, centers: NDArray[np.float64], n_threads: int) -> N
     from scipy.optimize import linear_sum_assignment
 
     require_memory(16 * len(known.means) * len(centers), "Matching classes to centers")
-    squares = engine.distance_matrix(
+    sq_distances = engine.distance_matrix(
         engine.Rows(known.means), centers, False, np.float64, n_threads
     )
-    matched: NDArray[np.intp] = linear_sum_assignment(squares)[1]
+    matched: NDArray[np.intp] = linear_sum_assignment(sq_distances)[1]
     return matched

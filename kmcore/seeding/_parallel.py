@@ -1,4 +1,9 @@
-"""k-means|| (Bahmani, Moseley, Vattani, Kumar and Vassilvitskii 2012)."""
+"""k-means|| (Bahmani, Moseley, Vattani, Kumar and Vassilvitskii 2012).
+
+A few rounds of D² sampling draw many candidates at once, and k-means on the weighted candidates
+gives the centers. It reads the rows a few times, whatever k is, so it suits files and Dask arrays.
+It serves ``init="k-means||"``.
+"""
 
 from __future__ import annotations
 
@@ -53,7 +58,7 @@ def kmeans_parallel(
 ) -> NDArray[Any]:
     """Find starting centers in about seven passes over the rows, where k-means++ takes one each.
 
-    Each of five rounds draws `n_clusters` rows without replacement, in proportion to weight times
+    Each of five rounds draws `n_clusters` rows without replacement, in proportion to weight priorities
     squared distance from those drawn before. These candidates get the weight of the rows nearest
     to them, and are then clustered in memory.
 
@@ -63,7 +68,7 @@ def kmeans_parallel(
     n_clusters : int
     sample_weight : array-like of shape (n_samples,), optional
     random_state : int, RandomState, Generator or None, default=None
-        ``KMeans(init="k-means||")`` makes the same first start from the same seed.
+        ``KMeans(init="k-means||")`` begins with the same centers for the same seed.
     metric, n_threads, memory_limit
         As in `kmcore.KMeans`.
 
@@ -93,16 +98,16 @@ def parallel_centers(
     verbose: object = False,
     earlier: NDArray[np.float64] | None = None,
 ) -> NDArray[np.float64]:
-    """Return one start. With `earlier` centers it continues from those, and returns rows."""
+    """Return one initialization. It continues from any `earlier` centers, and then has rows."""
     n_rows, n_columns = source.data.shape
     size = max(n_clusters, _FEWEST_A_ROUND)
     most = min(n_rows, _ROUNDS * size + 1)
     require_memory(24 * most * n_columns, f"Holding {most} candidates for k-means||")
     source.reserve_rows(2 * most, "the candidates of k-means||")
-    passes, stream = source, derive_key(seed, Purpose.PARALLEL, restart)
+    rng_key = derive_key(seed, Purpose.PARALLEL, restart)
     with progress(_ROUNDS, "k-means||", verbose) as bar:
-        points = _candidates(passes, earlier, n_clusters, size, stream, bar)
-    weights = passes.map_reduce(_weigh, add, points, n_rows)
+        points = _candidates(source, earlier, n_clusters, size, rng_key, bar)
+    weights = source.map_reduce(_weigh, add, points, n_rows)
     skipped = 0 if earlier is None else len(earlier)
     values, weights = points.values[skipped:], weights[skipped:]
     if len(values) <= n_clusters:
@@ -111,7 +116,7 @@ def parallel_centers(
     candidates = MemoryDataset(
         data, weights if weights.any() else None, source.metric, source.n_threads
     )
-    start, _ = plusplus_start(candidates, n_clusters, n_trials, stream, earlier=earlier)
+    start, _ = plusplus_start(candidates, n_clusters, n_trials, rng_key, earlier=earlier)
     if earlier is not None:
         return start.centers
     assigner = MemoryAssigner(candidates, "auto", _ITERATIONS)
@@ -119,23 +124,27 @@ def parallel_centers(
 
 
 def _candidates(
-    passes: Dataset,
+    source: Dataset,
     earlier: NDArray[np.float64] | None,
     n_clusters: int,
     size: int,
-    stream: int,
+    rng_key: int,
     bar: Progress,
 ) -> Points:
     """Return `earlier` and distinct rows: `n_clusters` or more of them, if there are so many."""
-    wanted, turn = n_clusters + (0 if earlier is None else len(earlier)), 0
+    wanted, round_number = n_clusters + (0 if earlier is None else len(earlier)), 0
     if earlier is None:
-        earlier = draw_sample(passes, engine.subkey(stream, turn), 1, by_weight, True).points
+        earlier = draw_sample(
+            source, engine.subkey(rng_key, round_number), 1, by_weight, True
+        ).points
     points = Points.of(earlier)
     # Copies of a few rows can fill a round, and then it takes more.
-    while (turn := turn + 1) <= _ROUNDS or len(points.values) < wanted:
-        speeds = functools.partial(_d2_weights, points)
-        times, _, drawn = draw_sample(passes, engine.subkey(stream, turn), size, speeds, True)
-        fresh = {row.tobytes(): row for row in drawn[times < np.inf] + 0.0}
+    while (round_number := round_number + 1) <= _ROUNDS or len(points.values) < wanted:
+        d2_weights = functools.partial(_d2_weights, points)
+        priorities, _, drawn = draw_sample(
+            source, engine.subkey(rng_key, round_number), size, d2_weights, True
+        )
+        fresh = {row.tobytes(): row for row in drawn[priorities < np.inf] + 0.0}
         if not fresh:
             break
         points = points.plus(np.array(list(fresh.values())))
@@ -144,10 +153,10 @@ def _candidates(
 
 
 def _d2_weights(points: Points, chunk: Chunk) -> NDArray[np.float64]:
-    """Return each row's weight times its squared distance from the nearest point."""
+    """Return each row's weight priorities its squared distance from the nearest point."""
     sq_distances, weights = points.nearest(chunk)[1], chunk.read_weights()
     return sq_distances if weights is None else sq_distances * weights
 
 
-def _weigh(block: Chunk, points: Points, n_rows: int) -> NDArray[np.float64]:
-    return weigh_groups(points.nearest(block)[0], block.read_weights(), len(points.values), n_rows)
+def _weigh(chunk: Chunk, points: Points, n_rows: int) -> NDArray[np.float64]:
+    return weigh_groups(points.nearest(chunk)[0], chunk.read_weights(), len(points.values), n_rows)

@@ -1,4 +1,8 @@
-"""Greedy k-means++ (Arthur and Vassilvitskii 2007)."""
+"""Greedy k-means++ (Arthur and Vassilvitskii 2007), the default seeding.
+
+This is the loop over the steps. The distances and draws are those of the dataset's `seeder`, which
+rests on src/kmeans/kmeanspp.c. Every estimator that seeds by k-means++ calls `plusplus_start`.
+"""
 
 from __future__ import annotations
 
@@ -54,7 +58,7 @@ def kmeans_plusplus(
         Accepted as in scikit-learn. Only its length is checked, since distances are computed from
         the rows themselves.
     random_state : int, RandomState, Generator or None, default=None
-        `KMeans` makes the same first start from the same seed.
+        `KMeans` begins with the same centers for the same seed.
     n_local_trials : int, optional
         Rows drawn in each step: ``2 + int(log(n_clusters))`` by default; 1 is plain k-means++.
     metric : {"euclidean", "l2", "cosine"}, default="euclidean"
@@ -106,11 +110,11 @@ def plusplus_start(
     verbose: object = False,
     earlier: NDArray[np.float64] | None = None,
 ) -> tuple[Initialization, NDArray[np.int64]]:
-    """Return a start, which in memory knows every row's nearest center, and the rows chosen for it.
+    """Return an initialization and its rows. In memory it has every row's nearest center.
 
-    With `earlier` centers it continues from those, and the start holds only the new ones.
+    With `earlier` centers it continues from those, and returns only the new ones.
     """
-    stream = derive_key(seed, Purpose.PLUS_PLUS, restart)
+    rng_key = derive_key(seed, Purpose.PLUS_PLUS, restart)
     given = [] if earlier is None else list(earlier)
     seeds = source.seeder(len(given) + n_clusters)
     for center in given:
@@ -122,7 +126,7 @@ def plusplus_start(
             if seeds.exhausted:
                 candidates = next(spare)
             else:
-                candidates = seeds.draw(engine.subkey(stream, step), n_trials if step else 1)
+                candidates = seeds.draw(engine.subkey(rng_key, step), n_trials if step else 1)
             chosen.append(seeds.add_best(candidates))
             bar.advance()
     indices = np.array(chosen, np.int64)
@@ -138,9 +142,9 @@ def _spare_rows(source: Dataset, chosen: list[int], count: int) -> Iterator[NDAr
     yield from rows[~np.isin(rows, chosen)][:, None]
 
 
-def _ranks(block: Chunk, count: int, n_rows: int) -> NDArray[np.int64]:
+def _ranks(chunk: Chunk, count: int, n_rows: int) -> NDArray[np.int64]:
     """Return the least of the rows' numbers, with `n_rows` added for those of no weight."""
-    ranks, weights = block.first + np.arange(block.n_rows, dtype=np.int64), block.read_weights()
+    ranks, weights = chunk.first + np.arange(chunk.n_rows, dtype=np.int64), chunk.read_weights()
     return _least(count, ranks if weights is None else ranks + n_rows * (weights == 0))
 
 

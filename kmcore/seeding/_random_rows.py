@@ -1,4 +1,4 @@
-"""Seeding with rows drawn at random."""
+"""Forgy's seeding: rows drawn by weight, without replacement. It serves ``init="random"``."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def random_rows(
     sample_weight : array-like of shape (n_samples,), optional
         A row of zero weight is drawn only when no other is left.
     random_state : int, RandomState, Generator or None, default=None
-        ``KMeans(init="random")`` makes the same first start from the same seed.
+        ``KMeans(init="random")`` begins with the same centers for the same seed.
     n_threads, memory_limit
         As in `kmcore.KMeans`.
 
@@ -59,6 +59,6 @@ def random_rows(
 def draw_centers(
     source: Dataset, n_clusters: int, seed: int, restart: int = 0
 ) -> NDArray[np.float64]:
-    """Return the rows of one random start."""
+    """Return the rows of one random initialization."""
     rng_key = derive_key(seed, Purpose.RANDOM_ROWS, restart)
     return source.take(draw_sample(source, rng_key, n_clusters, by_weight).rows)

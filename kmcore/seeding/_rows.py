@@ -1,4 +1,7 @@
-"""The checks that come before any search for centers."""
+"""From a user's arguments to a checked `Dataset`, as the first step of any search for centers.
+
+The seeding functions and the estimators that find means call these.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The keys by which segment seeding sorts rows. No result passes through BLAS."""
+"""The sort keys of segment seeding, which the ensemble and `choose_k` use too.
+
+The default key is the first principal component, found by power iteration. No result passes through
+BLAS, so a key has the same bits on every machine.
+"""
 
 from __future__ import annotations
 
@@ -32,47 +36,47 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass
-class _Measure:
+class _GeometricKey:
     """A row's offset from the origin along a direction, or without one its squared distance."""
 
     origin: NDArray[np.float64]
     direction: NDArray[np.float64] | None
     tag: Tag
 
-    def __call__(self, block: Chunk) -> NDArray[np.float64]:
-        keys: NDArray[np.float64] | None = block.recall(self.tag)
+    def __call__(self, chunk: Chunk) -> NDArray[np.float64]:
+        keys: NDArray[np.float64] | None = chunk.recall(self.tag)
         if keys is None:
-            rows, threads = block.read().rows, block.n_threads
+            rows, threads = chunk.read().rows, chunk.n_threads
             if self.direction is None:
                 keys = engine.distances_to(rows, self.origin[None], None, threads)
             else:
                 keys = engine.project(rows, self.origin, self.direction, threads)
-            block.keep(self.tag, keys)
+            chunk.keep(self.tag, keys)
         return keys
 
 
-def key_for(passes: Dataset, name: str) -> Key:
+def key_for(source: Dataset, name: str) -> Key:
     """Return the key of this name. Rows of zero weight have no effect on the keys of others."""
-    n_columns = passes.data.shape[1]
+    n_columns = source.data.shape[1]
     if name == "order":
         return _row_numbers
     if name == "sum":
-        return _Measure(np.zeros(n_columns), np.ones(n_columns), new_tag())
+        return _GeometricKey(np.zeros(n_columns), np.ones(n_columns), new_tag())
     if name == "distance":
-        return _Measure(passes.map_reduce(_column_minima, np.minimum), None, new_tag())
-    mean = group_means(passes, _one_group, 1)[0]
-    return _Measure(mean, _principal_direction(passes, mean), new_tag())
+        return _GeometricKey(source.map_reduce(_column_minima, np.minimum), None, new_tag())
+    mean = group_means(source, _one_group, 1)[0]
+    return _GeometricKey(mean, _principal_direction(source, mean), new_tag())
 
 
-def _row_numbers(block: Chunk) -> NDArray[np.float64]:
-    return np.arange(block.first, block.first + block.n_rows, dtype=np.float64)
+def _row_numbers(chunk: Chunk) -> NDArray[np.float64]:
+    return np.arange(chunk.first, chunk.first + chunk.n_rows, dtype=np.float64)
 
 
-def _one_group(block: Chunk) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
-    return np.zeros(block.n_rows, np.int32), block.read_weights(as_given=True)
+def _one_group(chunk: Chunk) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
+    return np.zeros(chunk.n_rows, np.int32), chunk.read_weights(as_given=True)
 
 
-def _principal_direction(passes: Dataset, mean: NDArray[np.float64]) -> NDArray[np.float64]:
+def _principal_direction(source: Dataset, mean: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the direction of most variance, scaled so that its largest component is +1.
 
     A power step maps v to the sum of w p (x - mean), where p = (x - mean) . v. The w p sum to
@@ -81,13 +85,15 @@ def _principal_direction(passes: Dataset, mean: NDArray[np.float64]) -> NDArray[
     """
     # A regular start such as all ones is orthogonal to the answer for many symmetric data sets.
     direction = np.cumprod(np.full(len(mean), _GOLDEN)) / 2.0**64 - 0.5
-    heaviest = passes.map_reduce(heaviest_weight, max)
+    heaviest = source.map_reduce(heaviest_weight, max)
     for _ in range(_MAX_POWER_STEPS):
-        pulls = functools.partial(_pulls, _Measure(mean, direction, new_tag()), heaviest)
-        reaches = passes.map_reduce(_reaches, largest, pulls)
-        if not (reaches > 0).all():
+        offsets = functools.partial(
+            _weighted_offsets, _GeometricKey(mean, direction, new_tag()), heaviest
+        )
+        extremes = source.map_reduce(_extremes, largest, offsets)
+        if not (extremes > 0).all():
             break  # The rows differ by no more than the rounding of their mean.
-        below, above = group_means(passes, functools.partial(_sides, pulls, reaches.max()), 2)
+        below, above = group_means(source, functools.partial(_sides, offsets, extremes.max()), 2)
         step = above - below
         if not step.any():
             break
@@ -98,25 +104,25 @@ def _principal_direction(passes: Dataset, mean: NDArray[np.float64]) -> NDArray[
     return direction / longest
 
 
-def _pulls(measure: _Measure, heaviest: float, block: Chunk) -> NDArray[np.float64]:
-    weights = block.read_weights(as_given=True)
-    return measure(block) if weights is None else measure(block) * (weights / heaviest)
+def _weighted_offsets(key: _GeometricKey, heaviest: float, chunk: Chunk) -> NDArray[np.float64]:
+    weights = chunk.read_weights(as_given=True)
+    return key(chunk) if weights is None else key(chunk) * (weights / heaviest)
 
 
-def _reaches(block: Chunk, pulls: Key) -> NDArray[np.float64]:
-    values = pulls(block)
+def _extremes(chunk: Chunk, offsets: Key) -> NDArray[np.float64]:
+    values = offsets(chunk)
     return np.array([-values.min(), values.max()])
 
 
 def _sides(
-    pulls: Key, strongest: float, block: Chunk
+    offsets: Key, farthest: float, chunk: Chunk
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    values = pulls(block)
-    return (values > 0).astype(np.int32), np.abs(values) / strongest
+    values = offsets(chunk)
+    return (values > 0).astype(np.int32), np.abs(values) / farthest
 
 
-def _column_minima(block: Chunk) -> NDArray[np.float64]:
-    data, weights = block.read().data, block.read_weights(as_given=True)
+def _column_minima(chunk: Chunk) -> NDArray[np.float64]:
+    data, weights = chunk.read().data, chunk.read_weights(as_given=True)
     values = data.values
     counted = np.ones(data.shape[0], dtype=bool) if weights is None else weights > 0
     if not isinstance(values, Csr):

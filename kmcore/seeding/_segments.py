@@ -1,4 +1,8 @@
-"""Segment seeding: sort the rows by a key, cut them into runs, and take a center from each."""
+"""Segment seeding: sort the rows by a key, cut them into runs, and take a center from each.
+
+The runs lie between weighted quantiles of the key, which `_segment_quantiles` finds. It serves
+``init="segment-mean"`` and ``"segment-middle"``, and the ensemble.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice
 from kmcore.seeding._rows import rows_to_cluster
 from kmcore.seeding._segment_keys import KEYS, key_for
-from kmcore.seeding._segment_quantiles import Line, bins_of
+from kmcore.seeding._segment_quantiles import Quantiles, bins_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -33,7 +37,7 @@ def segment_means(
 ) -> NDArray[Any]:
     """Sort the rows by a key, cut them into runs of equal weight, and return each run's mean.
 
-    Nothing is random, so one start is enough. It suits data that is stretched along one
+    Nothing is random, so it needs no restarts. It suits data that is stretched along one
     direction, and does poorly on grids of groups, where k-means++ is the better choice.
 
     Parameters
@@ -64,7 +68,7 @@ def segment_means(
 
     Notes
     -----
-    The method has no standard definition; the keys and the use of weights are kmcore's reading.
+    The method has no standard definition; the keys and the use of weights are kmcore's choice.
 
     Examples
     --------
@@ -111,40 +115,38 @@ def segment_middles(
 
 def means_of_segments(source: Dataset, n_clusters: int, key: str = "principal") -> NDArray[Any]:
     """Do the work of `segment_means`, on checked arguments."""
-    passes = source
-    return means_by_key(passes, key_for(passes, key), n_clusters)
+    return means_by_key(source, key_for(source, key), n_clusters)
 
 
-def means_by_key(passes: Dataset, key: Key, n_clusters: int) -> NDArray[Any]:
+def means_by_key(source: Dataset, key: Key, n_clusters: int) -> NDArray[Any]:
     """Return the means of the runs, for a key that is known."""
-    line = Line(passes, key, n_clusters)
+    quantiles = Quantiles(source, key, n_clusters)
     # Scale each run's weights exactly, so that a light run does not vanish beside a heavy one.
-    _, exponents = np.frexp(passes.map_reduce(_heaviest_of_runs, largest, key, line.starts))
-    rule = functools.partial(_runs, key, line.starts, exponents)
-    means = group_means(passes, rule, line.n_runs)
-    return means[np.arange(n_clusters) % line.n_runs].astype(passes.data.dtype, copy=False)
+    _, exponents = np.frexp(source.map_reduce(_heaviest_of_runs, largest, key, quantiles.starts))
+    rule = functools.partial(_runs, key, quantiles.starts, exponents)
+    means = group_means(source, rule, quantiles.n_runs)
+    return means[np.arange(n_clusters) % quantiles.n_runs].astype(source.data.dtype, copy=False)
 
 
 def middles_of_segments(source: Dataset, n_clusters: int, key: str = "principal") -> NDArray[Any]:
     """Do the work of `segment_middles`, on checked arguments."""
-    passes = source
-    rows = Line(passes, key_for(passes, key), n_clusters).middle_rows()
+    rows = Quantiles(source, key_for(source, key), n_clusters).middle_rows()
     return source.take(np.resize(rows, n_clusters)).astype(source.data.dtype, copy=False)
 
 
 def _heaviest_of_runs(
-    block: Chunk, key: Key, starts: NDArray[np.complex128]
+    chunk: Chunk, key: Key, starts: NDArray[np.complex128]
 ) -> NDArray[np.float64]:
     heaviest = np.zeros(len(starts) + 1)
-    if (weights := block.read_weights(as_given=True)) is not None:
-        np.maximum.at(heaviest, bins_of(block, key, starts), weights)
+    if (weights := chunk.read_weights(as_given=True)) is not None:
+        np.maximum.at(heaviest, bins_of(chunk, key, starts), weights)
     return heaviest
 
 
 def _runs(
-    key: Key, starts: NDArray[np.complex128], exponents: NDArray[np.int32], block: Chunk
+    key: Key, starts: NDArray[np.complex128], exponents: NDArray[np.int32], chunk: Chunk
 ) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
-    runs, weights = bins_of(block, key, starts).astype(np.int32), block.read_weights(as_given=True)
+    runs, weights = bins_of(chunk, key, starts).astype(np.int32), chunk.read_weights(as_given=True)
     with np.errstate(under="ignore"):
         return runs, None if weights is None else np.ldexp(weights, -exponents[runs])
 

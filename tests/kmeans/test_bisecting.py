@@ -87,13 +87,15 @@ def test_weights_act_like_repeats(form, strategy):
 def test_labels_follow_the_tree_and_then_the_polish(form):
     X = uneven(800)
     model = BisectingKMeans(15, random_state=0).fit(form(X))
-    squares, nodes = reference.sq_distances(form(X), model.tree_centers_), np.zeros(800, int)
+    sq_distances, nodes = reference.sq_distances(form(X), model.tree_centers_), np.zeros(800, int)
     for node, (left, right) in enumerate(model.tree_children_):
         here = nodes == node
         assert model.tree_weights_[node] == here.sum()
-        assert model.tree_inertias_[node] == pytest.approx(squares[here, node].sum())
+        assert model.tree_inertias_[node] == pytest.approx(sq_distances[here, node].sum())
         if left >= 0:
-            nodes[here] = np.where(squares[here, right] < squares[here, left], right, left)
+            nodes[here] = np.where(
+                sq_distances[here, right] < sq_distances[here, left], right, left
+            )
     assert_array_equal(model.tree_labels_[nodes], model.labels_)
     assert (reference.assign(X, model.cluster_centers_)[0] != model.labels_).any()
 
@@ -161,7 +163,7 @@ def test_too_few_centers_for_the_tree(blobs):
     ("dtype", "d", "is_sparse"),
     [("f4", 1, False), ("f4", 16, False), ("f4", 70, False), ("f8", 11, False), ("f8", 11, True)],
 )
-def test_a_fork_is_exact_while_its_plane_creeps_past_rows(kind, dtype, d, is_sparse):
+def test_two_means_is_exact_while_its_plane_creeps_past_rows(kind, dtype, d, is_sparse):
     rng = np.random.default_rng(0)
     X = adversary.make(kind, 0, 400, d, dtype)
     pair = X[[0, np.argmax((X[0] != X).any(axis=1))]].astype(float)
@@ -174,14 +176,14 @@ def test_a_fork_is_exact_while_its_plane_creeps_past_rows(kind, dtype, d, is_spa
     for isa in engine.instruction_sets():
         with adversary.forced(isa):
             source, _ = source_to_cluster(rows, 2, weights, "euclidean", 1)
-            fork = TwoMeansAssigner(source, root_cluster(source), "auto")
+            two_means = TwoMeansAssigner(source, root_cluster(source), "auto")
         with adversary.forced(isa, "reference"):
             general = MemoryAssigner(source, "auto", 1)
         for centers in [*path, pair[[0, 0]], pair]:
-            records = fork.step(centers).records
+            records = two_means.step(centers).records
             assert_array_equal(records, general.step(centers).records)
-            assert_array_equal(fork.labels(), general.labels())
-        assert fork.cost() / general.cost() == pytest.approx(1, rel=1e-6)
+            assert_array_equal(two_means.labels(), general.labels())
+        assert two_means.cost() / general.cost() == pytest.approx(1, rel=1e-6)
 
 
 @pytest.mark.parametrize(("algorithm", "low", "high"), [("auto", 1, 100), ("lloyd", 5000, 5000)])

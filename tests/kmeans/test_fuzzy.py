@@ -16,33 +16,33 @@ def rows(n_rows=300, d=5):
     return X * (rng.random(X.shape) < 0.8)
 
 
-def squares(X, centers):
+def sq_distances(X, centers):
     return np.square(X[:, None] - centers).sum(axis=2)
 
 
 def log_memberships(X, centers, m):
-    return special.log_softmax(-np.log(squares(X, centers)) / (m - 1), axis=1)
+    return special.log_softmax(-np.log(sq_distances(X, centers)) / (m - 1), axis=1)
 
 
 @pytest.mark.parametrize("m", [1.001, 1.3, 2, 3.5, 60, 2000])
 @pytest.mark.parametrize("d", [1, 11])
 def test_a_step_is_the_textbooks(form, m, d):
     X, weights = rows(d=d), np.random.default_rng(1).random(300)
-    # In plain arithmetic, every pull on the last center underflows at both ends of the range of m.
+    # In plain arithmetic, every weight of the last center underflows at both ends of the range of m.
     start = np.vstack((X[:3] + np.array([[0.1], [0.2], [0.3]]), np.full(d, 500)))
-    pulls = special.softmax(m * log_memberships(X, start, m) + np.log(weights)[:, None], axis=0)
-    centers = pulls.T @ X
+    powers = special.softmax(m * log_memberships(X, start, m) + np.log(weights)[:, None], axis=0)
+    centers = powers.T @ X
     model = FuzzyCMeans(4, m=m, init=start, max_iter=1)
     assert_allclose(model.fit(form(X), sample_weight=weights).cluster_centers_, centers, 1e-9, 1e-9)
     new = X + 0.01
     memberships = np.exp(log_memberships(new, model.cluster_centers_, m))
     assert_allclose(model.predict_proba(form(new)), memberships, 1e-8, 1e-300)
-    objective = weights @ (memberships**m * squares(new, model.cluster_centers_)).sum(axis=1)
+    objective = weights @ (memberships**m * sq_distances(new, model.cluster_centers_)).sum(axis=1)
     assert_allclose(model.score(form(new), sample_weight=weights), -objective, 1e-8)
     assert model.objective_ == -model.score(form(X), sample_weight=weights)
     assert_array_equal(model.memberships_, model.predict_proba(form(X)))
     assert_array_equal(model.labels_, model.predict(form(X)))
-    assert_allclose(model.inertia_, weights @ squares(X, model.cluster_centers_).min(axis=1))
+    assert_allclose(model.inertia_, weights @ sq_distances(X, model.cluster_centers_).min(axis=1))
 
 
 def test_iris_reaches_the_minimum_that_a_general_optimizer_finds():
@@ -50,7 +50,7 @@ def test_iris_reaches_the_minimum_that_a_general_optimizer_finds():
     start = np.array([X[classes == each].mean(axis=0) for each in range(3)])
     # With the best memberships put in, the objective for m = 2 depends on the centers alone.
     best = optimize.minimize(
-        lambda centers: (1 / (1 / squares(X, centers.reshape(3, 4))).sum(axis=1)).sum(),
+        lambda centers: (1 / (1 / sq_distances(X, centers.reshape(3, 4))).sum(axis=1)).sum(),
         start.ravel(),
     )
     model = FuzzyCMeans(3, random_state=0).fit(X)
@@ -73,14 +73,14 @@ def test_the_labelled_steps_are_those_of_pedrycz_and_waletzky(form, trust):
 
     centers = np.array([X[known == 0].mean(axis=0), start[1], X[known == 2].mean(axis=0), start[3]])
     for _ in range(5):
-        pulls = step(centers)[1]
-        centers = pulls.T @ X / pulls.sum(axis=0)[:, None]
+        powers = step(centers)[1]
+        centers = powers.T @ X / powers.sum(axis=0)[:, None]
     model = FuzzyCMeans(4, m=2, init=start, max_iter=5, tol=0, label_weight=trust)
     model.fit(form(X), known_labels=known)
-    memberships, pulls = step(centers)
+    memberships, powers = step(centers)
     assert_allclose(model.cluster_centers_, centers)
     assert_allclose(model.memberships_, memberships)
-    assert_allclose(model.objective_, (pulls * squares(X, centers)).sum())
+    assert_allclose(model.objective_, (powers * sq_distances(X, centers)).sum())
     assert_array_equal(model.labels_, memberships.argmax(axis=1))
 
 

@@ -1,4 +1,4 @@
-"""MiniBatchKMeans: its draws, its steps and its streams."""
+"""MiniBatchKMeans: its draws, its steps and partial_fit."""
 
 import copy
 import pickle
@@ -56,13 +56,13 @@ def test_no_cluster_is_empty(form, init, copies, seed):
 def test_batches_give_each_row_its_weight_in_expectation(weights, favored):
     X = np.arange(40.0)[:, None]
     source, _ = source_to_cluster(X, 2, weights, "euclidean", 1)
-    reader, totals = _batches.Reader(source), np.zeros(40)
+    sampler, totals = _batches.BatchSampler(source), np.zeros(40)
     if favored:
-        reader.favor(np.array([[3.0], [4.0]]))
-    for batch in reader.batches(0, 30, 3000):
+        sampler.favor(np.array([[3.0], [4.0]]))
+    for batch in sampler.batches(0, 30, 3000):
         np.add.at(totals, batch.source.data.values[:, 0].astype(int), batch.weights)
     assert_allclose(totals / 3000, 1 if weights is None else source.weights, rtol=0.2)
-    assert totals.sum() / 3000 == pytest.approx(reader.whole.total, rel=0.01)
+    assert totals.sum() / 3000 == pytest.approx(sampler.whole.total, rel=0.01)
 
 
 def test_weights_act_like_repeats_in_expectation(form):
@@ -125,7 +125,7 @@ def test_too_small_an_init_size_is_raised(blobs):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_a_stream_gives_scikit_learn_s_centers(form, weighted):
+def test_partial_fit_gives_scikit_learn_s_centers(form, weighted):
     X, rng = mixture(900), np.random.default_rng(0)
     X[abs(X) < 1] = 0
     params = {"init": X[:7], "reassignment_ratio": 0}
@@ -140,7 +140,7 @@ def test_a_stream_gives_scikit_learn_s_centers(form, weighted):
     assert ours.n_steps_ == 4
 
 
-def test_a_cosine_stream_keeps_the_direction_of_the_sum(form):
+def test_cosine_partial_fit_keeps_the_direction_of_the_sum(form):
     X, model = mixture(90) + 1, MiniBatchKMeans(1, metric="cosine", random_state=0)
     for chunk in X[:5], X[5:60], np.zeros((3, 4)), X[60:]:
         model.partial_fit(form(chunk))
@@ -208,14 +208,14 @@ def test_a_failed_call_loses_nothing(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_batches.Reader, "label", interrupt)
+    monkeypatch.setattr(_batches.BatchSampler, "label", interrupt)
     for method in model.set_params(n_clusters=3).partial_fit, model.fit:
         with pytest.raises(KeyboardInterrupt):
             method(X + 1)
     np.testing.assert_equal(vars(model), before)
 
 
-def test_a_pickled_stream_goes_on():
+def test_partial_fit_goes_on_after_a_pickle():
     first, second = np.split(mixture(400), 2)
     model = MiniBatchKMeans(15, reassignment_ratio=0.9).partial_fit(first)
     twin = pickle.loads(pickle.dumps(model))
@@ -238,7 +238,7 @@ def test_weights_can_be_routed_to_partial_fit():
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("form", [np.asarray, np.float32, scipy.sparse.csr_array])
-def test_a_sorted_stream_finds_every_group(metric, form):
+def test_sorted_chunks_find_every_group(metric, form):
     rng, truth = np.random.default_rng(0), np.arange(6).repeat(200)
     X = 20 * np.eye(6)[truth] + rng.normal(size=(1200, 6))
     model = MiniBatchKMeans(6, metric=metric, random_state=0)

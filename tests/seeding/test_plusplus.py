@@ -29,9 +29,9 @@ def assert_follows(draws, chances):
 def test_plain_draws_follow_weight_times_squared_distance(weights):
     X = np.array([[0.0], [1], [2], [3], [5]])
     w = np.ones(5) if weights is None else weights
-    masses = w * reference.sq_distances(X, X)
+    d2_weights = w * reference.sq_distances(X, X)
     chances = {
-        (i, j): w[i] / w.sum() * masses[i, j] / masses[i].sum()
+        (i, j): w[i] / w.sum() * d2_weights[i, j] / d2_weights[i].sum()
         for i, j in itertools.product(range(5), repeat=2)
     }
     draws = (
@@ -73,20 +73,22 @@ def test_each_step_keeps_the_best_candidate_and_every_rows_nearest_seed(kind, sp
         X = scipy.sparse.csr_array(X * (rng.random(X.shape) < 0.5))
         values = X.data, X.indices, X.indptr.astype(np.int64), X.shape
     weights = rng.random(400) ** 4 * (np.arange(400) % 7 > 0)
-    squares = reference.sq_distances(X, X)
+    sq_distances = reference.sq_distances(X, X)
     candidates = [rng.integers(400, size=n_trials if step else 1) for step in range(15)]
     choices = set()
     for setting in SETTINGS:
         with forced(*setting):
             seeds = engine.Seeds(engine.Rows(values), weights, 15, 1)
         chosen = [seeds.add_best(rows) for rows in candidates]
-        assert_array_equal(seeds.labels, squares[:, chosen].argmin(axis=1), err_msg=str(setting))
-        assert_array_equal(seeds.sq_dists, squares[:, chosen].min(axis=1))
+        assert_array_equal(
+            seeds.labels, sq_distances[:, chosen].argmin(axis=1), err_msg=str(setting)
+        )
+        assert_array_equal(seeds.sq_dists, sq_distances[:, chosen].min(axis=1))
         choices.add(tuple(chosen))
     assert len(choices) == 1
     for step in range(1, 15):
-        closest = squares[:, chosen[:step]].min(axis=1)
-        objective = weights @ np.minimum(squares, closest[:, None])
+        closest = sq_distances[:, chosen[:step]].min(axis=1)
+        objective = weights @ np.minimum(sq_distances, closest[:, None])
         assert (
             objective[chosen[step]] <= objective[candidates[step]].min() + 1e-9 * weights @ closest
         )

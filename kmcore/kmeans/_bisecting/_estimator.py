@@ -1,4 +1,4 @@
-"""The bisecting k-means estimator."""
+"""`BisectingKMeans`: divisive clustering by repeated 2-means (Steinbach et al. 2000)."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _MOST_ROWS = 2**31 - 1
 # For each cluster, a fit holds two nodes' centers twice over, a mean and the final center.
 _CENTER_COPIES = 6
 
-# The polish chooses its engine as if it took this many passes, unless it may take fewer.
+# The polish chooses its strategy as if it took this many passes, unless it may take fewer.
 _TYPICAL_PASSES = 30
 
 
@@ -41,11 +41,11 @@ class BisectingKMeans(CenterModel):
     ----------
     n_clusters : int, default=8
     init : str or callable, default="random"
-        The start of each split: a name that `KMeans` takes, or a function
+        The initialization of each split: a name that `KMeans` takes, or a function
         ``init(X, 2, random_state)`` of the cluster's rows that returns two centers. In a large
         cluster, "random" first moves its two rows by 2-means on a sample.
     n_init : int, default=1
-        Starts to try for each split, keeping the one of least inertia.
+        Initializations to try for each split, keeping the one of least inertia.
     random_state : int, RandomState, Generator or None, default=None
     max_iter : int, default=300
         The most iterations of one split, and of the polish.
@@ -117,7 +117,7 @@ class BisectingKMeans(CenterModel):
 
     _rules: ClassVar[Rules] = {
         "init": Rule(
-            "the name of a seeding or a callable, since every split needs a start of its own",
+            "the name of a seeding or a callable, since every split needs centers of its own",
             lambda value: isinstance(value, str) or callable(value),
         ),
         "n_init": COUNT,
@@ -171,9 +171,9 @@ class BisectingKMeans(CenterModel):
         """
         params = self._checked_params()
         n_clusters, polish = params.n_clusters, params.polish
-        starts = Initializer(params.init, params.n_init, None, 2)
+        initializer = Initializer(params.init, params.n_init, None, 2)
         splitter = Splitter(
-            starts, params.init == "random", params.algorithm, params.max_iter, params.tol
+            initializer, params.init == "random", params.algorithm, params.max_iter, params.tol
         )
         source, _ = source_to_cluster(X, n_clusters, sample_weight, self.metric, self.n_threads)
         _check_size(source, n_clusters)

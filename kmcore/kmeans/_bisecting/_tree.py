@@ -1,4 +1,8 @@
-"""Growing a tree of clusters by splitting one leaf at a time."""
+"""The tree of bisecting k-means (Steinbach, Karypis and Kumar 2000), grown one split at a time.
+
+`Tree` keeps the leaves in a priority queue, and `Splitter` splits one by 2-means.
+`BisectingKMeans.fit` uses both.
+"""
 
 from __future__ import annotations
 
@@ -37,34 +41,34 @@ STRATEGIES: dict[str, Callable[[float, float], float]] = {
 
 
 class Splitter(NamedTuple):
-    """The checked settings of 2-means. With `draws_rows`, starts come from random rows."""
+    """The checked settings of 2-means. With `draws_rows`, it begins at random rows."""
 
-    starts: Initializer
+    initializer: Initializer
     draws_rows: bool
     algorithm: str
     max_iter: int
     tol: float
 
     def split(self, source: MemoryDataset, cluster: Cluster, seed: int) -> Split:
-        """Return the best run from the starts."""
+        """Return the best of the restarts."""
         copy = None if self.draws_rows else source.subset(cluster.members.astype(np.int64))
 
         def run(restart: int) -> Split:
             if copy is None:
-                centers = self._random_start(
+                centers = self._random_centers(
                     source, cluster, derive_key(seed, Purpose.SAMPLE, restart)
                 )
             else:
-                centers = self.starts.make(copy, seed, restart, False).centers
+                centers = self.initializer.make(copy, seed, restart, False).centers
             assigner = TwoMeansAssigner(source, cluster, self.algorithm)
             outcome = lloyd(assigner, centers, self.max_iter, self.tol, Progress())
             sides = zip(assigner.children(), outcome.centers[:, None], strict=True)
             return Split(outcome, [(side, center, side.cost_at(center)) for side, center in sides])
 
-        runs = map(run, range(self.starts.count))
+        runs = map(run, range(self.initializer.count))
         return min(runs, key=lambda split: sum(cost for _, _, cost in split.sides))
 
-    def _random_start(
+    def _random_centers(
         self, source: MemoryDataset, cluster: Cluster, rng_key: int
     ) -> NDArray[np.float64]:
         """Return two random rows; for a large cluster, after 2-means on a sample has moved them."""
@@ -88,7 +92,7 @@ class Split(NamedTuple):
 
 
 class Tree:
-    """Nodes in the order of their making, in the engine's units. Split i makes 2i + 1 and 2i + 2.
+    """Nodes in the order of their creation, in the engine's units. Split i makes 2i + 1 and 2i + 2.
 
     Attributes
     ----------
@@ -165,12 +169,12 @@ def _two_rows(source: MemoryDataset, cluster: Cluster, rng_key: int) -> NDArray[
         second = (first + 1 + second % max(len(members) - 1, 1)) % len(members)
     else:
         weights = source.weights[members]
-        first = _by_weight(weights, engine.subkey(rng_key, 0))
+        first = _draw_by_weight(weights, engine.subkey(rng_key, 0))
         weights[first] = 0
-        second = _by_weight(weights, engine.subkey(rng_key, 1)) if weights.any() else first
+        second = _draw_by_weight(weights, engine.subkey(rng_key, 1)) if weights.any() else first
     return source.rows.take(np.array([members[first], members[second]], np.int64))
 
 
-def _by_weight(weights: NDArray[np.float64], rng_key: int) -> int:
+def _draw_by_weight(weights: NDArray[np.float64], rng_key: int) -> int:
     ends = np.cumsum(weights)
     return int(engine.inverse_cdf(ends, engine.stratified_points(rng_key, ends[-1], 1))[0])

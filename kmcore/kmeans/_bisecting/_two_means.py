@@ -1,4 +1,7 @@
-"""The rows of one cluster as an assigner for two centers, read where they lie."""
+"""The assigner with which Lloyd's loop runs 2-means on one cluster, without a copy of its rows.
+
+The work is done in src/kmeans/two_means.c. The tree of bisecting k-means uses it for each split.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ class Cluster(NamedTuple):
     record: NDArray[np.int64]  # the exact totals
 
     def cost_at(self, center: NDArray[np.float64]) -> float:
-        """Return the weighted sum of squared distances from a matrix of one row (the parallel-axis rule)."""
+        """Return the cost with this center, a matrix of one row, by the parallel-axis rule."""
         sq_distance = engine.distances_to(engine.Rows(center), self.mean, None, 1)[0]
         return self.scatter + self.weight * float(sq_distance)
 
@@ -42,7 +45,7 @@ def root_cluster(source: MemoryDataset) -> Cluster:
 
 
 class TwoMeansAssigner:
-    """An `Assigner` over a cluster, for two centers. Its costs are rounded, but alike on every run."""
+    """An `Assigner` for two centers. Its costs are rounded, but the same on every run."""
 
     _centers: NDArray[np.float64]
     _records: NDArray[np.int64]

@@ -1,4 +1,4 @@
-"""The fuzzy c-means estimator."""
+"""`FuzzyCMeans`: soft clustering by fuzzy c-means (Bezdek 1981), with optional labels."""
 
 from __future__ import annotations
 
@@ -50,16 +50,16 @@ class FuzzyCMeans(CenterModel):
         The fuzzifier, above 1. Near 1 the method is k-means. "auto" takes the customary 2, or less
         where 2 would draw centers together, as it does with many columns.
     init : str, array-like or callable, default="k-means++"
-        As in `KMeans`. A named start first takes one step of k-means, since a center that lies on
+        As in `KMeans`. A seeding first takes one step of k-means, since a center that lies on
         a row is slow to leave it.
     n_init : int or "auto", default="auto"
-        As in `KMeans`, keeping the start of least `objective_`.
+        As in `KMeans`, keeping the run of least `objective_`.
     max_iter : int, default=300
     tol : float, default=1e-6
         As in `KMeans`. The default is smaller, since the centers close in by small steps.
     label_weight : float, default=1.0
         The trust a in `known_labels`. A labelled row's memberships are ``(e + a * f) / (1 + a)``,
-        with e its plain memberships and f its one-hot label. With 0, labels only choose the start.
+        with e its plain memberships and f its one-hot label. With 0, labels only seed the fit.
     verbose, random_state, n_local_trials, n_threads
         As in `KMeans`.
     callback : callable, optional
@@ -171,7 +171,7 @@ class FuzzyCMeans(CenterModel):
         clusters = labels.clusters_of_rows(count)
         classes = class_means(source, clusters)
         known = clusters if len(labels.classes) and self.label_weight > 0 else None
-        starts = Initializer(self.init, self.n_init, self.n_local_trials, count, classes)
+        initializer = Initializer(self.init, self.n_init, self.n_local_trials, count, classes)
         scatter = source.cost(group_means(source), None)
         threshold = self._threshold(source, scatter)
         seed, given = as_seed(self.random_state), None if isinstance(params.m, str) else params.m
@@ -180,7 +180,7 @@ class FuzzyCMeans(CenterModel):
         for left in range(MOST_HALVINGS if given is None else 0, -1, -1):
             passes = self._passes(source, known, m)
             objective, run = self._best_run(
-                source, passes, starts, classes, threshold, seed, callback
+                source, passes, initializer, classes, threshold, seed, callback
             )
             if left == 0 or callback.has_stopped or not ran_together(source, run.centers):
                 break
@@ -230,11 +230,11 @@ class FuzzyCMeans(CenterModel):
     ) -> NDArray[np.float64]:
         if not isinstance(self.init, str):
             return start.centers
-        # Settling also parts equal centers, which fuzzy steps would keep together for ever.
+        # Relocation also separates equal centers, which fuzzy steps would keep together for ever.
         assigner = MemoryAssigner(source, "auto", 1)
         assigner.adopt(start)
-        settled, totals = assign_and_relocate(assigner, start.centers)
-        centers = totals.means(settled).centers
+        relocated, totals = assign_and_relocate(assigner, start.centers)
+        centers = totals.means(relocated).centers
         if classes is not None:
             centers[classes.clusters] = start.centers[classes.clusters]
         return centers
@@ -243,7 +243,7 @@ class FuzzyCMeans(CenterModel):
         self,
         source: MemoryDataset,
         passes: engine.Fuzzy,
-        starts: Initializer,
+        initializer: Initializer,
         classes: ClassMeans | None,
         threshold: float,
         seed: int,
@@ -255,7 +255,7 @@ class FuzzyCMeans(CenterModel):
             labelled = classes.clusters
 
         def run_from(restart: int) -> tuple[float, FuzzyRun]:
-            start = starts.make(source, seed, restart, self.verbose)
+            start = initializer.make(source, seed, restart, self.verbose)
             centers = self._first_centers(source, start, classes)
             with progress(max_iter, "c-means", self.verbose) as bar:
                 run = fuzzy_c_means(
@@ -270,7 +270,9 @@ class FuzzyCMeans(CenterModel):
             centers = source.as_centers(run.centers, run.centers)
             return passes.objective(centers), run._replace(centers=centers)
 
-        runs = (run_from(restart) for restart in range(starts.count) if not callback.has_stopped)
+        runs = (
+            run_from(restart) for restart in range(initializer.count) if not callback.has_stopped
+        )
         return min(runs, key=lambda scored: scored[0])
 
     def _store_run(
@@ -303,7 +305,7 @@ class FuzzyCMeans(CenterModel):
     def _warn_if_merged(
         self, centers: NDArray[np.float64], cost: int, scatter: int, m: float
     ) -> None:
-        """`cost` and `scatter` are exact sums of squares, to the centers and to the mean."""
+        """`cost` and `scatter` are exact sums of squared distances, to centers and to the mean."""
         count, n_distinct = len(centers), len({(center + 0.0).tobytes() for center in centers})
         if count > 1 and abs(scatter - cost) * _MERGED_PARTS < scatter:
             warn_convergence(
@@ -311,7 +313,7 @@ class FuzzyCMeans(CenterModel):
                 "them, as 2 often is with many columns. Try m='auto', or a value nearer to 1."
             )
         elif n_distinct < count:
-            why = "X has too few distinct rows of positive weight, or the start has equal centers"
+            why = "X has too few distinct rows of positive weight, or init gives equal centers"
             warn_few_clusters(n_distinct, count, why)
 
 

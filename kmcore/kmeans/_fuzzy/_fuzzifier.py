@@ -99,5 +99,5 @@ def ran_together(source: MemoryDataset, centers: NDArray[np.float64]) -> bool:
         return False
     means = group_means(source, labels, len(centers))[used]
     centers = centers[used]
-    _, squares = engine.nearest(engine.Rows(centers), centers, 2, n_threads)
-    return bool((squares[:, 1] < np.square(means - centers).sum(axis=1)).any())
+    _, sq_distances = engine.nearest(engine.Rows(centers), centers, 2, n_threads)
+    return bool((sq_distances[:, 1] < np.square(means - centers).sum(axis=1)).any())

@@ -1,6 +1,7 @@
 """The loop of fuzzy c-means (Bezdek 1981), with labels after Pedrycz and Waletzky (1997).
 
-A row's pull on a center is its weight in that center's mean: its membership to the power m.
+It alternates memberships u and centers, which are means under the weights u**m. One native pass
+(src/kmeans/fuzzy_cmeans.c) gives both. `FuzzyCMeans.fit` runs it once for each restart.
 """
 
 from __future__ import annotations
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
     from kmcore._native import engine
     from kmcore._progress import Progress
 
-# Below this total, the pulls on a center or their products with rows may have underflowed.
-_FAINT_MASS = 2.0**-300
+# Below this total, the weights u**m of a center or their products with rows may have underflowed.
+_TINY_WEIGHT = 2.0**-300
 
 
 class FuzzyRun(NamedTuple):
@@ -39,7 +40,7 @@ def fuzzy_c_means(
 ) -> FuzzyRun:
     """Move the centers until their squared moves add up to at most `threshold`.
 
-    `labelled` lists the clusters that labels pull on.
+    `labelled` lists the clusters that have labelled rows.
     """
     shift = np.inf
     for n_iter in range(1, max_iter + 1):
@@ -56,14 +57,14 @@ def fuzzy_c_means(
 def _next_centers(
     passes: engine.Fuzzy, centers: NDArray[np.float64], labelled: NDArray[np.intp]
 ) -> NDArray[np.float64]:
-    objective, inertia, masses, sums = passes.sums(centers)
+    objective, inertia, weights, sums = passes.sums(centers)
     if objective == inertia == 0:  # Every row lies on a center, and means could only round away.
         return centers
-    if masses.min() < _FAINT_MASS:
-        # A large m, or one near 1, does this. A mean needs only the ratios of its pulls.
+    if weights.min() < _TINY_WEIGHT:
+        # A large m, or one near 1, does this. A mean needs only the ratios of its weights.
         shifts = passes.peaks(centers)
         shifts[np.isinf(shifts)] = shifts[labelled] = 0
-        _, _, masses, sums = passes.sums(centers, shifts)
+        _, _, weights, sums = passes.sums(centers, shifts)
     moved: NDArray[np.float64] = centers.copy()
-    np.divide(sums, masses[:, None], out=moved, where=masses[:, None] > 0)
+    np.divide(sums, weights[:, None], out=moved, where=weights[:, None] > 0)
     return moved

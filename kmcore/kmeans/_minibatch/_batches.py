@@ -1,4 +1,8 @@
-"""Every reading of rows that a mini-batch fit does: random draws, and a few passes over all."""
+"""The rows that a mini-batch fit reads: batches, samples to seed from, and the final labelling.
+
+Batches are drawn by stratified importance sampling (`kmcore._sampling`), so that small and far
+groups are not missed. Their weights keep every sum unbiased.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._data import (
-    MemoryDataset,
-    cost_as_float,
-    exact_sum,
-)
+from kmcore._data import MemoryDataset, cost_as_float, exact_sum
 from kmcore._lloyd import assign_and_relocate
 from kmcore._sampling import ImportanceSampler, Purpose, derive_key
 from kmcore.seeding._plusplus import plusplus_start
@@ -33,7 +33,7 @@ _LEAST_EXPONENT = -400
 _FEWEST_SEEDS = 16
 _COST_FACTOR = 2
 
-# A pass over a stream fetches the rows of many batches: so many, or this share of all rows.
+# A pass over a chunked dataset fetches many batches: so many, or this share of all rows.
 _BATCHES_AHEAD, _SHARE_AHEAD = 32, 1 / 4
 
 
@@ -54,7 +54,7 @@ class Batch(NamedTuple):
 
 
 class Labelling(NamedTuple):
-    """Final centers, the labels if the assigner holds them, the inertia, and the clusters left empty."""
+    """Final centers, labels if the assigner holds them, inertia, and number of empty clusters."""
 
     centers: NDArray[np.float64]
     labels: NDArray[np.int32] | None
@@ -62,7 +62,7 @@ class Labelling(NamedTuple):
     n_empty: int
 
 
-class Reader:
+class BatchSampler:
     """Draws weighted batches whose sums estimate those of all rows, without bias.
 
     Attributes
@@ -73,11 +73,11 @@ class Reader:
     """
 
     def __init__(self, source: Dataset) -> None:
-        self._source, self._passes, self.n_rows = source, source, source.data.shape[0]
+        self._source, self.n_rows = source, source.data.shape[0]
         self.total = float(self.n_rows)
         if source.is_weighted:
-            self.total = cost_as_float(self._passes.map_reduce(_weight, operator.add))
-        self._sampler = ImportanceSampler(self._passes, self.total, source.is_weighted)
+            self.total = cost_as_float(source.map_reduce(_weight, operator.add))
+        self._sampler = ImportanceSampler(source, self.total, source.is_weighted)
         self._seeds = np.empty(0, np.int64)
 
     @functools.cached_property
@@ -86,20 +86,20 @@ class Reader:
         source = self._source.load()
         return Batch(source, source.weights, self.total)
 
-    def scout(self, n_clusters: int, stream: int, size: int) -> None:
+    def run_pilot(self, n_clusters: int, rng_key: int, size: int) -> None:
         """Favor rows by plain k-means++ on a sample, and put its seeds in all later samples.
 
         So those samples miss neither a group that this one held nor a far one that it did not.
         """
-        rows, weights = self._sampler.draw([stream], size)
+        rows, weights = self._sampler.draw([rng_key], size)
         sample = self._as_source(rows, weights)
-        start, chosen = plusplus_start(sample, n_clusters, 1, stream)
+        start, chosen = plusplus_start(sample, n_clusters, 1, rng_key)
         self._seeds = rows[chosen]
-        self.favor(_enough_of(start.centers, sample))
+        self.favor(_fewest_seeds(start.centers, sample))
 
     def favor(self, centers: NDArray[np.float64]) -> None:
         """From now on, draw more often the rows far from these centers or in small clusters."""
-        self._sampler.favor(centers)
+        self._sampler.fit_to(centers)
 
     def batches(self, seed: int, size: int, count: int) -> Iterator[Batch]:
         """Yield `count` draws of rows with replacement, or of all if they are no more than that."""
@@ -112,8 +112,8 @@ class Reader:
         source.reserve_rows(ahead * size, "a batch")
         for first in range(0, count, ahead):
             steps = range(first, min(first + ahead, count))
-            streams = [derive_key(seed, Purpose.BATCHES, step) for step in steps]
-            rows, weights = self._sampler.draw(streams, size)
+            rng_keys = [derive_key(seed, Purpose.BATCHES, step) for step in steps]
+            rows, weights = self._sampler.draw(rng_keys, size)
             drawn = source.subset(rows)
             for at in range(0, len(rows), size):
                 part = drawn if ahead == 1 else drawn.subset(np.arange(at, at + size))
@@ -122,19 +122,17 @@ class Reader:
                 yield Batch(part, own, float(own.cumsum()[-1]))
             del drawn  # The next rows take its memory.
 
-    def sample(self, stream: int, size: int) -> MemoryDataset:
+    def sample(self, rng_key: int, size: int) -> MemoryDataset:
         """Return a batch as a source of its own, for a seeding."""
         if size >= self.n_rows:
             return self.whole.source
-        rows, weights = self._sampler.draw([stream], size)
-        spares = np.full(len(self._seeds), weights.min())
-        return self._as_source(np.append(rows, self._seeds), np.append(weights, spares))
+        rows, weights = self._sampler.draw([rng_key], size)
+        seed_weights = np.full(len(self._seeds), weights.min())
+        return self._as_source(np.append(rows, self._seeds), np.append(weights, seed_weights))
 
-    def label(self, centers: NDArray[np.float64], refill: bool) -> Labelling:
-        """Label all rows. With `refill`, centers without one move to those served worst."""
-        if (
-            not refill
-        ):  # Only `partial_fit` asks so, whose rows may be too few to repay an assigner.
+    def label(self, centers: NDArray[np.float64], relocate: bool) -> Labelling:
+        """Label all rows. With `relocate`, centers of empty clusters move to the farthest rows."""
+        if not relocate:  # Only in `partial_fit`, whose rows may be too few to repay an assigner.
             source = self.whole.source
             labels = source.label(centers)
             return Labelling(centers, labels, source.inertia(source.cost(centers, labels)), 0)
@@ -151,15 +149,15 @@ class Reader:
         self._source.reserve_rows(len(rows), f"a sample of {len(rows)} rows")
         part = self._source.subset(rows)
         return MemoryDataset(
-            part.data, None if self._sampler.is_even else weights, part.metric, part.n_threads
+            part.data, None if self._sampler.is_uniform else weights, part.metric, part.n_threads
         )
 
 
-def _weight(block: Chunk) -> int:
-    return exact_sum(np.asarray(block.read_weights()))
+def _weight(chunk: Chunk) -> int:
+    return exact_sum(np.asarray(chunk.read_weights()))
 
 
-def _enough_of(seeds: NDArray[np.float64], sample: MemoryDataset) -> NDArray[np.float64]:
+def _fewest_seeds(seeds: NDArray[np.float64], sample: MemoryDataset) -> NDArray[np.float64]:
     """Return the first few seeds, if the sample costs little more with those than with all."""
     count = _FEWEST_SEEDS
     if count < len(seeds):

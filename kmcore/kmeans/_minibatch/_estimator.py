@@ -1,4 +1,4 @@
-"""The mini-batch k-means estimator."""
+"""`MiniBatchKMeans`: mini-batch k-means (Sculley 2010), with ``fit`` and ``partial_fit``."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key
 from kmcore.kmeans._base import warn_if_empty
 from kmcore.kmeans._center_model import CenterModel
-from kmcore.kmeans._minibatch._batches import Labelling, Reader
+from kmcore.kmeans._minibatch._batches import BatchSampler, Labelling
 from kmcore.kmeans._minibatch._regrouping import step_and_regroup
 from kmcore.kmeans._minibatch._running_means import RunningMeans, Schedule
 from kmcore.seeding._initializer import Initializer
@@ -27,9 +27,9 @@ from kmcore.seeding._rows import rows_to_cluster
 if TYPE_CHECKING:
     from kmcore._data import Dataset, MemoryDataset
 
-# As in scikit-learn: the starts of n_init="auto" without k-means++, and the start's sample as a
-# multiple of the batch or of the clusters.
-_RANDOM_ATTEMPTS = 3
+# As in scikit-learn: the restarts of n_init="auto" without k-means++, and the seeding's sample as
+# a multiple of the batch or of the clusters.
+_RANDOM_RESTARTS = 3
 _SAMPLE_FACTOR = 3
 
 # So many rows give the variance to a few percent, which is enough for `tol`.
@@ -37,7 +37,7 @@ _VARIANCE_ROWS = 4096
 
 
 class MiniBatchKMeans(CenterModel):
-    """K-means from small random batches, or from a stream of chunks.
+    """K-means from small random batches, or from a sequence of chunks.
 
     Parameters
     ----------
@@ -60,11 +60,11 @@ class MiniBatchKMeans(CenterModel):
     max_no_improvement : int or None, default=10
         Stop after this many batches in a row that do not lower the smoothed inertia.
     init_size : int, optional
-        Rows in the start's sample: three times the larger of `batch_size` and `n_clusters` by
+        Rows in the sample for `init`: three times the larger of `batch_size` and `n_clusters` by
         default.
     n_init : int or "auto", default="auto"
-        Starts to try; the one of least inertia on a sample is run. "auto" is 3 for "random" or
-        a callable, and otherwise 1.
+        Initializations to try; the one of least inertia on a sample is run. "auto" is 3 for
+        "random" or a callable, and otherwise 1.
     reassignment_ratio : float, default=0.01
         A center that attracts less than this fraction of what the largest does moves to split
         another cluster, unless its own rows lie far from the other centers. With 0, no center
@@ -195,15 +195,15 @@ class MiniBatchKMeans(CenterModel):
         if out is not None and not self.compute_labels:
             raise ValueError("out would get no labels, since compute_labels is False.")
         limits = Limits.of(self.n_threads, self.memory_limit)
-        source, reader, means = self._begin(X, sample_weight, out, limits, schedule.batch_size)
-        size = min(schedule.batch_size, reader.n_rows)
-        variance = schedule.tol and _mean_variance(reader.sample(means.seed, _VARIANCE_ROWS))
+        source, sampler, means = self._begin(X, sample_weight, out, limits, schedule.batch_size)
+        size = min(schedule.batch_size, sampler.n_rows)
+        variance = schedule.tol and _mean_variance(sampler.sample(means.seed, _VARIANCE_ROWS))
         callback = CallbackRunner(self.callback, source.data.dtype).for_restart(0)
-        with progress(schedule.most_steps(reader.n_rows), "mini-batch", self.verbose) as bar:
-            converged = schedule.run(means, reader, variance, bar, callback)
+        with progress(schedule.most_steps(sampler.n_rows), "mini-batch", self.verbose) as bar:
+            converged = schedule.run(means, sampler, variance, bar, callback)
         # Later chunks weigh against each of these rows once, however often it was drawn.
-        means.fade(reader.total / (means.offered.max() or 1))
-        final = _label(reader, means, refill=True)
+        means.fade(sampler.total / (means.offered.max() or 1))
+        final = _label(sampler, means, relocate=True)
         warn_if_empty(source, len(means.centers), final.n_empty)
         state = _state(means, source.weight_exponent)
         if self.compute_labels:
@@ -212,7 +212,7 @@ class MiniBatchKMeans(CenterModel):
             source.data,
             **state,
             inertia_=final.inertia,
-            n_iter_=-(-means.n_steps * size // reader.n_rows),
+            n_iter_=-(-means.n_steps * size // sampler.n_rows),
             converged_=converged,
         )
         return self
@@ -222,7 +222,7 @@ class MiniBatchKMeans(CenterModel):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a chunk of rows, as one batch, to the means of their nearest centers.
 
-        The first chunk also gives the start, so it needs `n_clusters` rows or more. A chunk
+        The first chunk also seeds the centers, so it needs `n_clusters` rows or more. A chunk
         without rows changes nothing, and neither does a call that raises. A chunk in a file or in
         Dask is loaded, if `memory_limit` has room for it. Calls from several threads take turns.
 
@@ -245,17 +245,17 @@ class MiniBatchKMeans(CenterModel):
         source: Dataset
         if is_first:
             unlimited = limits._replace(memory=None)
-            source, reader, means = self._begin(X, sample_weight, None, unlimited, sys.maxsize)
+            source, sampler, means = self._begin(X, sample_weight, None, unlimited, sys.maxsize)
             exponent = source.weight_exponent
         else:
             source, means, exponent = self._resume(X, sample_weight)
-            reader = Reader(source)
-        if reader.total:  # Rows of zeros have no weight under the cosine metric.
-            step_and_regroup(means, reader.whole.scaled(source.weight_exponent - exponent), ratio)
+            sampler = BatchSampler(source)
+        if sampler.total:  # Rows of zeros have no weight under the cosine metric.
+            step_and_regroup(means, sampler.whole.scaled(source.weight_exponent - exponent), ratio)
         kept = {name: old for name, old in vars(self).items() if name in ("n_iter_", "converged_")}
-        refill = is_first and ratio > 0
-        if refill or self.compute_labels:
-            final = _label(reader, means, refill)
+        relocate = is_first and ratio > 0
+        if relocate or self.compute_labels:
+            final = _label(sampler, means, relocate)
             if self.compute_labels:
                 kept |= {"labels_": final.labels, "inertia_": final.inertia}
         self._store_fit(source.data, **_state(means, exponent), **kept)
@@ -274,7 +274,7 @@ class MiniBatchKMeans(CenterModel):
         if (size := int(self.init_size)) >= n_clusters:
             return size
         message = (
-            f"init_size={size} should be larger than n_clusters={n_clusters}, so the start is "
+            f"init_size={size} should be larger than n_clusters={n_clusters}, so the centers are "
             f"drawn from {_SAMPLE_FACTOR * n_clusters} rows."
         )
         warn_caller(RuntimeWarning(message))
@@ -282,11 +282,13 @@ class MiniBatchKMeans(CenterModel):
 
     def _begin(
         self, X: Any, sample_weight: Any, out: Any, limits: Limits, batch_size: int
-    ) -> tuple[Dataset, Reader, RunningMeans]:
-        """Check the first rows, find the start, and prepare to draw batches of this size."""
+    ) -> tuple[Dataset, BatchSampler, RunningMeans]:
+        """Check the first rows, seed the centers, and prepare to draw batches of this size."""
         n_clusters = int(self.n_clusters)
-        starts = Initializer(self.init, self.n_init, None, n_clusters)
-        n_starts = min(starts.count, _RANDOM_ATTEMPTS) if self.n_init == "auto" else starts.count
+        initializer = Initializer(self.init, self.n_init, None, n_clusters)
+        n_restarts = (
+            min(initializer.count, _RANDOM_RESTARTS) if self.n_init == "auto" else initializer.count
+        )
         size = self._sample_size(n_clusters)
 
         def reserve(dataset: Dataset) -> None:
@@ -300,23 +302,28 @@ class MiniBatchKMeans(CenterModel):
             limits,
             reserve if self.compute_labels else None,
         )
-        reader, seed = Reader(source), as_seed(self.random_state)
+        sampler, seed = BatchSampler(source), as_seed(self.random_state)
 
         def sample(number: int) -> MemoryDataset:
-            return reader.sample(derive_key(seed, Purpose.START_SAMPLES, number), size)
+            return sampler.sample(derive_key(seed, Purpose.START_SAMPLES, number), size)
 
-        has_pilot = isinstance(self.init, str) and self.init == "k-means++" and size < reader.n_rows
+        has_pilot = (
+            isinstance(self.init, str) and self.init == "k-means++" and size < sampler.n_rows
+        )
         if has_pilot:
-            reader.scout(n_clusters, derive_key(seed, Purpose.START_SAMPLES, 0), size)
-        tried = (starts.make(sample(2 + i), seed, i, self.verbose).centers for i in range(n_starts))
-        if n_starts == 1:
+            sampler.run_pilot(n_clusters, derive_key(seed, Purpose.START_SAMPLES, 0), size)
+        tried = (
+            initializer.make(sample(2 + i), seed, i, self.verbose).centers
+            for i in range(n_restarts)
+        )
+        if n_restarts == 1:
             centers = next(tried)
         else:
-            judge = sample(1)
-            centers = min(tried, key=lambda start: judge.cost(start, judge.label(start)))
-        if not has_pilot and batch_size < reader.n_rows:
-            reader.favor(centers)
-        return source, reader, RunningMeans.at(centers, source.data.dtype.itemsize == 4, seed)
+            validation = sample(1)
+            centers = min(tried, key=lambda each: validation.cost(each, validation.label(each)))
+        if not has_pilot and batch_size < sampler.n_rows:
+            sampler.favor(centers)
+        return source, sampler, RunningMeans.at(centers, source.data.dtype.itemsize == 4, seed)
 
     def _resume(self, X: Any, sample_weight: Any) -> tuple[MemoryDataset, RunningMeans, int]:
         """Check a later chunk. Return it, a copy of the means, and the exponent of their unit."""
@@ -330,8 +337,8 @@ class MiniBatchKMeans(CenterModel):
             )
         if source.data.largest > float(np.finfo(centers.dtype).max):
             raise ValueError(
-                f"X reaches {source.data.largest:.3g}, beyond the range of {centers.dtype}, the type of "
-                "the centers. Rescale the rows, or pass the first chunk as float64 too."
+                f"X reaches {source.data.largest:.3g}, beyond the range of {centers.dtype}, the "
+                "type of the centers. Rescale the rows, or pass the first chunk as float64 too."
             )
         before = fields.pop("exponent")
         fields |= {name: fields[name].copy() for name in ("weights", "offered", "lengths")}
@@ -348,9 +355,9 @@ def _state(means: RunningMeans, exponent: int) -> dict[str, Any]:
     return {"cluster_centers_": centers, "n_steps_": fields.pop("n_steps"), "_progress_": fields}
 
 
-def _label(reader: Reader, means: RunningMeans, refill: bool) -> Labelling:
-    """Label all rows, and let the means follow any centers that a refill moves."""
-    final = reader.label(means.centers, refill)
+def _label(sampler: BatchSampler, means: RunningMeans, relocate: bool) -> Labelling:
+    """Label all rows, and let the means follow any centers that are relocated."""
+    final = sampler.label(means.centers, relocate)
     if final.centers is not means.centers:
         moved = np.flatnonzero((final.centers != means.centers).any(axis=1))
         means.place(moved, final.centers[moved])
@@ -359,7 +366,7 @@ def _label(reader: Reader, means: RunningMeans, refill: bool) -> Labelling:
 
 def _mean_variance(sample: MemoryDataset) -> float:
     mean = group_means(sample)
-    total = Reader(sample).total
+    total = BatchSampler(sample).total
     return cost_as_float(sample.cost(mean, None)) / total / sample.data.shape[1]
 
 

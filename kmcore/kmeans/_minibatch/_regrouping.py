@@ -1,9 +1,9 @@
 """Regrouping of the running means when a chunk is unlike the rows before it.
 
-A running mean only moves, so in a sorted stream the first group would keep most centers, and all
-later groups would share the rest. As in the STREAM algorithm, such a chunk is
-summarized by weighted means of its own, and these and the old means are clustered together, here
-by Ward's merging. `MiniBatchKMeans.partial_fit` uses it after each step.
+A running mean only moves, so if rows arrive sorted the first group would keep most centers, and
+later groups would share the rest. As in the STREAM algorithm (O'Callaghan et al. 2002), such a
+chunk is summarized by weighted means of its own. These and the old means are clustered together,
+here by Ward's merging. `MiniBatchKMeans.partial_fit` uses it after each step.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ class Summary(NamedTuple):
     """The means of some groups of rows, and the weight of each."""
 
     points: NDArray[np.float64]
-    masses: NDArray[np.float64]
+    weights: NDArray[np.float64]
 
     @classmethod
     def of(cls, means: RunningMeans, is_cosine: bool) -> Summary:
@@ -53,8 +53,8 @@ class Summary(NamedTuple):
         self, centers: NDArray[np.float64], n_threads: int
     ) -> tuple[NDArray[np.int32], float]:
         """Return the nearest center of each mean, and the weighted sum of squared distances."""
-        labels, squares = engine.nearest(engine.Rows(self.points), centers, 1, n_threads)
-        return labels.ravel(), math.fsum(squares.ravel() * self.masses)
+        labels, sq_distances = engine.nearest(engine.Rows(self.points), centers, 1, n_threads)
+        return labels.ravel(), math.fsum(sq_distances.ravel() * self.weights)
 
 
 def step_and_regroup(means: RunningMeans, batch: Batch, reassignment_ratio: float) -> None:
@@ -67,18 +67,18 @@ def step_and_regroup(means: RunningMeans, batch: Batch, reassignment_ratio: floa
     is_cosine = batch.source.metric == "cosine"
     with np.errstate(all="ignore"):
         before = Summary.of(means, is_cosine)
-        mean_square, _ = means.step(batch, reassignment_ratio)
+        mean_sq_distance, _ = means.step(batch, reassignment_ratio)
         after = Summary.of(means, is_cosine)
-        if _offsets(before, after) > least_share * mean_square * batch.total:
+        if _offsets(before, after) > least_share * mean_sq_distance * batch.total:
             _regroup(means, before, batch)
 
 
 def _offsets(before: Summary, after: Summary) -> float:
     """Return the weighted squared offsets of the chunk's means, from the centers' moves."""
-    own = np.arange(len(before.masses), dtype=np.int32)
+    own = np.arange(len(before.weights), dtype=np.int32)
     moves = engine.distances_to(engine.Rows(before.points), after.points, own, 1)
-    added = after.masses - before.masses
-    return math.fsum((moves * after.masses * (after.masses / added))[added > 0])
+    added = after.weights - before.weights
+    return math.fsum((moves * after.weights * (after.weights / added))[added > 0])
 
 
 def _regroup(means: RunningMeans, before: Summary, batch: Batch) -> None:
@@ -86,19 +86,19 @@ def _regroup(means: RunningMeans, before: Summary, batch: Batch) -> None:
     seed = derive_key(means.seed, Purpose.REGROUPING, means.n_steps)
     labels = source.label(plusplus_start(source, count, check_trials(None, count), seed)[0].centers)
     points = group_means(source, labels, count)
-    masses = np.bincount(labels, batch.weights, count)
-    squares = engine.distances_to(source.rows, points, labels, threads)
-    within = math.fsum(squares if batch.weights is None else squares * batch.weights)
+    weights = np.bincount(labels, batch.weights, count)
+    sq_distances = engine.distances_to(source.rows, points, labels, threads)
+    within = math.fsum(sq_distances if batch.weights is None else sq_distances * batch.weights)
     both = Summary(
-        np.concatenate((before.points, points[masses > 0])),
-        np.concatenate((before.masses, masses[masses > 0])),
+        np.concatenate((before.points, points[weights > 0])),
+        np.concatenate((before.weights, weights[weights > 0])),
     )
     groups, _ = both.nearest(_merged(both, count, threads), threads)
-    weights = np.bincount(groups, both.masses, count)
-    if not weights.all():
+    merged_weights = np.bincount(groups, both.weights, count)
+    if not merged_weights.all():
         return
     found = group_means(
-        MemoryDataset(as_data(both.points, threads), both.masses, "euclidean", threads),
+        MemoryDataset(as_data(both.points, threads), both.weights, "euclidean", threads),
         groups,
         count,
     )
@@ -106,7 +106,7 @@ def _regroup(means: RunningMeans, before: Summary, batch: Batch) -> None:
     cost, plain = (within + both.nearest(each, threads)[1] for each in (centers, means.centers))
     if cost < _WORTHWHILE * plain:
         means.place(np.arange(count), centers)
-        means.weights[:], means.offered[:] = weights, math.fsum(weights)
+        means.weights[:], means.offered[:] = merged_weights, math.fsum(merged_weights)
         if source.metric == "cosine":
             origin = np.zeros((1, found.shape[1]))
             means.lengths[:] = np.sqrt(engine.distances_to(engine.Rows(found), origin, None, 1))
@@ -117,9 +117,9 @@ def _merged(summary: Summary, count: int, n_threads: int) -> NDArray[np.float64]
     centers, places = summary.points.copy(), np.arange(len(summary.points))
     while (excess := len(centers) - count) > 0:
         groups, _ = summary.nearest(centers, n_threads)
-        masses = np.bincount(groups, summary.masses, len(centers)).astype(float) + 1e-300
+        weights = np.bincount(groups, summary.weights, len(centers)).astype(float) + 1e-300
         n_pairs = math.ceil(_MERGED_A_ROUND * excess)
-        gone = merge_pairs(centers, masses, n_pairs, len(centers), n_threads)
+        gone = merge_pairs(centers, weights, n_pairs, len(centers), n_threads)
         centers, places = np.delete(centers, gone, axis=0), np.delete(places, gone)
     places[places >= count] = np.setdiff1d(np.arange(count), places)
     return centers[np.argsort(places)]

@@ -1,4 +1,8 @@
-"""Centers as running means, and the steps that feed them batches (after Sculley 2010)."""
+"""The steps of mini-batch k-means (Sculley 2010), in which each center is a running mean.
+
+`RunningMeans` adds one batch and reassigns centers that attract too few rows. `Schedule` feeds it
+the batches of a fit, and decides when to stop. `MiniBatchKMeans` uses both.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ if TYPE_CHECKING:
 
     from kmcore._lloyd import Callback
     from kmcore._progress import Progress
-    from kmcore.kmeans._minibatch._batches import Batch, Reader
+    from kmcore.kmeans._minibatch._batches import Batch, BatchSampler
 
 # Centers are reviewed after this many rows for each, so that a new one has time to gather some.
 _REVIEW_ROWS = 10
@@ -83,7 +87,7 @@ class RunningMeans:
         """
         source = batch.source
         labels = source.label(self.centers)
-        squares, cost, shift = engine.add_to_means(
+        sq_distances, cost, shift = engine.add_to_means(
             source.rows,
             batch.weights,
             labels,
@@ -95,12 +99,12 @@ class RunningMeans:
         )
         self.offered += batch.total
         self.n_steps += 1
-        self.unreviewed += len(squares)
+        self.unreviewed += len(sq_distances)
         if reassignment_ratio and self.unreviewed >= _REVIEW_ROWS * len(self.centers):
             self.unreviewed = 0
             idle = self._idle(reassignment_ratio, cost / batch.total, source.n_threads)
             if len(idle):
-                self._reassign(idle, batch, labels, squares)
+                self._reassign(idle, batch, labels, sq_distances)
         return cost / batch.total, shift
 
     def fade(self, factor: float) -> None:
@@ -113,7 +117,7 @@ class RunningMeans:
         self.centers[clusters] = points.astype(np.float32) if self.round_to_float else points
         self.weights[clusters] = self.offered[clusters] = 0
 
-    def _idle(self, ratio: float, mean_square: float, n_threads: int) -> NDArray[np.intp]:
+    def _idle(self, ratio: float, mean_sq_distance: float, n_threads: int) -> NDArray[np.intp]:
         """Return the centers that attract few rows, unless those would have far to go."""
         shares = self.weights / self.offered
         is_small = shares < min(ratio, 1) * shares.max()
@@ -121,27 +125,27 @@ class RunningMeans:
         if len(small) == 0:
             return small
         rows = engine.Rows(self.centers[small])
-        _, gaps = engine.nearest(rows, self.centers[~is_small], 1, n_threads)
-        return small[shares[small] * gaps[:, 0] < _WORTH * mean_square / len(shares)]
+        _, sq_gaps = engine.nearest(rows, self.centers[~is_small], 1, n_threads)
+        return small[shares[small] * sq_gaps[:, 0] < _WORTH * mean_sq_distance / len(shares)]
 
     def _reassign(
         self,
         idle: NDArray[np.intp],
         batch: Batch,
         labels: NDArray[np.int32],
-        squares: NDArray[np.float64],
+        sq_distances: NDArray[np.float64],
     ) -> None:
         """Use idle centers to split clusters, each toward a row drawn as k-means++ would."""
         source = batch.source
-        chances = squares if batch.weights is None else squares * batch.weights
-        if count := min(len(idle), int(np.count_nonzero(chances))):
+        d2_weights = sq_distances if batch.weights is None else sq_distances * batch.weights
+        if count := min(len(idle), int(np.count_nonzero(d2_weights))):
             rng_key = derive_key(self.seed, Purpose.REASSIGNMENT, self.n_steps)
-            rows = draw_distinct(rng_key, count, len(chances), chances, source.n_threads)
+            rows = draw_distinct(rng_key, count, len(d2_weights), d2_weights, source.n_threads)
             idle, parents, points = idle[:count], labels[rows], source.rows.take(rows)
             beside = self.centers[parents] + _SPLIT_STEP * (points - self.centers[parents])
             self.place(idle, source.as_centers(beside, points))
             self.lengths[idle] = self.lengths[parents]
-            head_start = _HEAD_START_ROWS * batch.total / len(chances)
+            head_start = _HEAD_START_ROWS * batch.total / len(d2_weights)
             self.weights[idle] = self.offered[idle] = head_start
 
 
@@ -161,25 +165,25 @@ class Schedule(NamedTuple):
     def run(
         self,
         means: RunningMeans,
-        reader: Reader,
+        sampler: BatchSampler,
         variance: float,
         bar: Progress,
         callback: Callback | None,
     ) -> bool:
         """Feed random batches to the means. Return whether they converged."""
-        size = min(self.batch_size, reader.n_rows)
-        n_batches = reader.n_rows / size
+        size = min(self.batch_size, sampler.n_rows)
+        n_batches = sampler.n_rows / size
         window = min(max(_SMOOTHING_SHARE * n_batches, _SMOOTHING_BATCHES), n_batches)
-        least_gain = _LEAST_GAIN / window if size < reader.n_rows else 0
+        least_gain = _LEAST_GAIN / window if size < sampler.n_rows else 0
         smoothed, best, n_stale, shift = 0.0, math.inf, 0, math.inf
-        batches = reader.batches(means.seed, size, self.most_steps(reader.n_rows))
+        batches = sampler.batches(means.seed, size, self.most_steps(sampler.n_rows))
         for step, batch in enumerate(batches):
             if callback and callback(step, means.centers, shift):
                 return False
             # A batch of all rows has no noise to average out, so its step is Lloyd's.
-            means.fade(step / (step + _AGEING) if size < reader.n_rows else 0)
-            mean_square, shift = means.step(batch, self.reassignment_ratio)
-            smoothed += (mean_square - smoothed) / min(step + 1, window)
+            means.fade(step / (step + _AGEING) if size < sampler.n_rows else 0)
+            mean_sq_distance, shift = means.step(batch, self.reassignment_ratio)
+            smoothed += (mean_sq_distance - smoothed) / min(step + 1, window)
             # A lucky first batch sets no record.
             is_better = step < window or smoothed < best * (1 - least_gain)
             best, n_stale = (smoothed, 0) if is_better else (best, n_stale + 1)
@@ -187,7 +191,7 @@ class Schedule(NamedTuple):
             # `tol` is meant for the move of a plain running mean, as in scikit-learn. Ageing
             # lengthens that by this factor.
             factor = (
-                (_AGEING + 1) * (step + 1) / (step + 1 + _AGEING) if size < reader.n_rows else 1
+                (_AGEING + 1) * (step + 1) / (step + 1 + _AGEING) if size < sampler.n_rows else 1
             )
             is_still = self.tol and shift / factor**2 <= self.tol * variance
             if n_stale >= self.max_no_improvement or is_still:
