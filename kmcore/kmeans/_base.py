@@ -15,6 +15,7 @@ from kmcore._parameters import (
     check_int,
 )
 from kmcore.kmeans._center_model import CenterModel
+from kmcore.seeding._initializer import seeding_name
 from kmcore.seeding._rows import rows_to_cluster
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class LloydModel(CenterModel):
     ) -> Dataset:
         """Return the checked rows. What the fit cannot do is refused before a file is scanned."""
         limits = Limits.of(self.n_threads, self.memory_limit)
-        if self.refine or callable(self.init):
+        if self.refine or (callable(self.init) and not seeding_name(self.init)):
             X = prefer_array(X, limits)
 
         def reserve(dataset: Dataset) -> None:

@@ -5,6 +5,7 @@ Every estimator of the k-means family builds an `Initializer`, and so do mixture
 
 from __future__ import annotations
 
+import functools
 import reprlib
 from typing import TYPE_CHECKING, Any
 
@@ -14,26 +15,64 @@ from kmcore._data import Initialization, prepare_centers
 from kmcore._errors import ParameterError, warn_caller
 from kmcore._input import as_centers
 from kmcore._input._lazy_arrays import is_lazy_array
+from kmcore._metric_names import check_kmeans_metric
 from kmcore._native import engine
 from kmcore._parameters import check_choice, is_int
 from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._labelled import ClassMeans, blend_with_segments
-from kmcore.seeding._parallel import parallel_centers
-from kmcore.seeding._plusplus import check_trials, plusplus_start
-from kmcore.seeding._random_rows import draw_centers
-from kmcore.seeding._segments import means_of_segments, middles_of_segments
+from kmcore.seeding._parallel import kmeans_parallel, parallel_centers
+from kmcore.seeding._plusplus import check_trials, kmeans_plusplus, plusplus_start
+from kmcore.seeding._random_rows import draw_centers, random_rows
+from kmcore.seeding._rows import give_direction
+from kmcore.seeding._segment_keys import KEYS
+from kmcore.seeding._segments import (
+    means_of_segments,
+    middles_of_segments,
+    segment_means,
+    segment_middles,
+)
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import Chunk, Dataset
+    from kmcore._data import Dataset
 
+_FUNCTIONS = {
+    "k-means++": kmeans_plusplus,
+    "k-means||": kmeans_parallel,
+    "random": random_rows,
+    "segment-mean": segment_means,
+    "segment-middle": segment_middles,
+}
 _SEGMENTS = {"segment-mean": means_of_segments, "segment-middle": middles_of_segments}
-_DRAWN = ("k-means++", "k-means||", "random")
-_NAMES = (*_DRAWN, *_SEGMENTS)
 
 # One poor initialization is likely without k-means++, so "auto" makes this many.
 _RANDOM_RESTARTS = 10
+
+
+def seeding_name(init: Any) -> str | None:
+    """Return the name that `init` is or stands for, or None for centers and the user's functions.
+
+    A function of `kmcore.seeding` stands for its name, and so does a partial that binds keywords.
+    """
+    if isinstance(init, str):
+        return init
+    if isinstance(init, functools.partial) and not init.args:
+        init = init.func
+    return next((name for name, function in _FUNCTIONS.items() if function is init), None)
+
+
+def _bound_options(init: Any) -> dict[str, Any]:
+    """Return the keywords of a partial of a seeding function, apart from those that are None."""
+    if not isinstance(init, functools.partial):
+        return {}
+    import inspect
+
+    try:
+        inspect.signature(init.func).bind(None, 1, **init.keywords)
+    except TypeError as error:
+        raise ParameterError(f"init is a partial of {init.func.__name__}, which {error}.") from None
+    return {name: value for name, value in init.keywords.items() if value is not None}
 
 
 class Initializer:
@@ -55,7 +94,11 @@ class Initializer:
         n_clusters: int,
         known: ClassMeans | None = None,
     ) -> None:
-        self._name = check_choice("init", init, _NAMES) if isinstance(init, str) else None
+        self._name = seeding_name(init)
+        self._options: dict[str, Any] = {}
+        if self._name is not None:
+            check_choice("init", self._name, _FUNCTIONS)
+            self._options = _bound_options(init)
         if (
             self._name is None
             and not callable(init)
@@ -64,12 +107,18 @@ class Initializer:
             and not is_lazy_array(init)
         ):
             raise ParameterError(
-                f"init must be one of {', '.join(map(repr, _NAMES))}, an array of centers or a "
+                f"init must be one of {', '.join(map(repr, _FUNCTIONS))}, an array of centers or a "
                 f"callable; got {reprlib.repr(init)}."
             )
         self._init, self._n_clusters, self._known = init, n_clusters, known
         self._fixed: NDArray[np.float64] | None = None
-        self._n_trials = check_trials(n_local_trials, n_clusters)
+        self._key = check_choice("key", self._options.get("key", "principal"), KEYS)
+        n_trials = self._options.get("n_local_trials", n_local_trials)
+        if n_local_trials not in (None, n_trials):
+            raise ParameterError(
+                f"n_local_trials={n_local_trials}, but init has {n_trials}. Give it only once."
+            )
+        self._n_trials = check_trials(n_trials, n_clusters)
         if n_local_trials is not None and self._name not in ("k-means++", "k-means||"):
             message = f"n_local_trials={n_local_trials} has no effect without init='k-means++'."
             warn_caller(UserWarning(message))
@@ -78,14 +127,14 @@ class Initializer:
             self.count = 1
 
     def _count_restarts(self, n_init: object) -> int:
-        needs_restarts = self._name == "random" or callable(self._init)
+        needs_restarts = self._name == "random" if self._name else callable(self._init)
         if isinstance(n_init, str) and n_init == "auto":
             return _RANDOM_RESTARTS if needs_restarts else 1
         if not is_int(n_init) or n_init < 1:
             raise ParameterError(
                 f"n_init must be 'auto' or an integer of at least 1; got {reprlib.repr(n_init)}."
             )
-        if n_init > 1 and not needs_restarts and self._name not in _DRAWN:
+        if n_init > 1 and (self._name in _SEGMENTS if self._name else not needs_restarts):
             # A filter that was written for scikit-learn's warning goes by its opening words.
             message = (
                 f"This init gives the same start every time, so n_init={n_init} runs once."
@@ -122,14 +171,14 @@ class Initializer:
 
     def _make(self, source: Dataset, seed: int, restart: int, verbose: object) -> Initialization:
         count, known = self._n_clusters, self._known
-        if self._name is None:
+        if self._name is None or self._sees_other_rows(source):
             given = self._call(source, seed, restart) if callable(self._init) else self._init
             centers = self._checked(source, given, count, "init")
             if known is None:
                 return Initialization(centers)
             centers[known.clusters] = known.means
         elif self._name in _SEGMENTS:
-            centers = _SEGMENTS[self._name](source, count)
+            centers = _SEGMENTS[self._name](source, count, self._key)
             if known is not None:
                 centers = blend_with_segments(known, centers.astype(float), source.n_threads)
         elif known is not None:
@@ -144,8 +193,15 @@ class Initializer:
                 return start
             centers = start.centers
         if source.metric == "cosine":
-            _give_direction(centers, source)
+            give_direction(centers, source)
         return Initialization(self._checked(source, centers, count, "init"))
+
+    def _sees_other_rows(self, source: Dataset) -> bool:
+        """Tell whether a partial has weights or a metric of its own, and so must be called."""
+        return bool(self._options) and (
+            "sample_weight" in self._options
+            or check_kmeans_metric(self._options.get("metric", source.metric)) != source.metric
+        )
 
     def _others(
         self, source: Dataset, known: ClassMeans, seed: int, restart: int, verbose: object
@@ -157,7 +213,7 @@ class Initializer:
         if self._name == "random":
             return draw_centers(source, count, seed, restart)
         if source.metric == "cosine":
-            _give_direction(means, source)
+            give_direction(means, source)
             means, _ = engine.unit_rows(engine.Rows(means), np.float64, source.n_threads)
         arguments = source, count, self._n_trials, seed, restart, verbose, means
         if self._name == "k-means||":
@@ -171,6 +227,10 @@ class Initializer:
         random_state = np.random.RandomState(divmod(rng_key, 2**32))
         rows = source.as_array_like()
         arguments = rows, self._n_clusters
+        if self._name in _SEGMENTS:
+            return self._init(*arguments)
+        if self._name == "k-means++":
+            return self._init(*arguments, random_state=random_state)[0]
         # scikit-learn passes the generator by name, so callables written for it may need that.
         try:
             inspect.signature(self._init).bind(*arguments, random_state=random_state)
@@ -196,17 +256,3 @@ class Initializer:
             )
         centers = centers._replace(values=np.array(centers.values, dtype), dtype=dtype)
         return np.asarray(prepare_centers(centers, source.metric, source.n_threads, name), float)
-
-
-def _give_direction(centers: NDArray[Any], source: Dataset) -> None:
-    """Replace centers of zeros by a row. Any serves: a cluster is relocated if it is empty."""
-    if not centers.any(axis=1).all():
-        _, row = source.map_reduce(_heaviest_row, min)
-        centers[~centers.any(axis=1)] = source.take(np.array([row], np.int64))
-
-
-def _heaviest_row(chunk: Chunk) -> tuple[float, int]:
-    weights = chunk.read_weights()
-    if weights is None:
-        return -1.0, chunk.first
-    return -float(weights.max()), chunk.first + int(weights.argmax())

@@ -58,7 +58,7 @@ def kmeans_parallel(
 ) -> NDArray[Any]:
     """Find starting centers in about seven passes over the rows, where k-means++ takes one each.
 
-    Each of five rounds draws `n_clusters` rows without replacement, in proportion to weight priorities
+    Each of five rounds draws `n_clusters` rows without replacement, in proportion to weight times
     squared distance from those drawn before. These candidates get the weight of the rows nearest
     to them, and are then clustered in memory.
 
@@ -153,7 +153,7 @@ def _candidates(
 
 
 def _d2_weights(points: Points, chunk: Chunk) -> NDArray[np.float64]:
-    """Return each row's weight priorities its squared distance from the nearest point."""
+    """Return each row's weight times its squared distance from the nearest point."""
     sq_distances, weights = points.nearest(chunk)[1], chunk.read_weights()
     return sq_distances if weights is None else sq_distances * weights
 

@@ -8,7 +8,7 @@ from kmcore._data import Limits
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed
 from kmcore._sampling import Purpose, by_weight, derive_key, draw_sample
-from kmcore.seeding._rows import rows_to_cluster
+from kmcore.seeding._rows import returned_centers, rows_to_cluster
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,6 +24,7 @@ def random_rows(
     *,
     sample_weight: Any = None,
     random_state: Any = None,
+    metric: str = "euclidean",
     n_threads: int | None = None,
     memory_limit: int | str | None = None,
 ) -> NDArray[Any]:
@@ -37,6 +38,8 @@ def random_rows(
         A row of zero weight is drawn only when no other is left.
     random_state : int, RandomState, Generator or None, default=None
         ``KMeans(init="random")`` begins with the same centers for the same seed.
+    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
+        With "cosine" the centers have unit length, and no row of zeros is drawn.
     n_threads, memory_limit
         As in `kmcore.KMeans`.
 
@@ -51,9 +54,8 @@ def random_rows(
     array([[2.]])
     """
     limits = Limits.of(n_threads, memory_limit)
-    source, n_clusters = rows_to_cluster(X, n_clusters, sample_weight, "euclidean", limits)
-    centers = draw_centers(source, n_clusters, as_seed(random_state))
-    return centers.astype(source.data.dtype, copy=False)
+    source, n_clusters = rows_to_cluster(X, n_clusters, sample_weight, metric, limits)
+    return returned_centers(source, draw_centers(source, n_clusters, as_seed(random_state)))
 
 
 def draw_centers(

@@ -1,11 +1,14 @@
 """From a user's arguments to a checked `Dataset`, as the first step of any search for centers.
 
-The seeding functions and the estimators that find means call these.
+The seeding functions and the estimators that find means call these. `returned_centers` is the
+matching last step of a seeding function.
 """
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from kmcore._data import Dataset, Limits, MemoryDataset, open_dataset
 from kmcore._errors import require_rows
@@ -17,6 +20,10 @@ from kmcore._threads import thread_limit
 
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+    from numpy.typing import NDArray
+
+    from kmcore._data import Chunk
 
 _NO_DIRECTION = (
     "Every row of X that has a positive weight is all zeros, so the cosine metric finds no "
@@ -69,3 +76,26 @@ def check_enough_rows(data: Data, count: int) -> None:
     n_rows, n_columns = data.shape
     require_rows(n_rows, count)
     require_memory(16 * count * n_columns, f"Finding {count} centers of {n_columns} columns")
+
+
+def returned_centers(source: Dataset, centers: NDArray[Any]) -> NDArray[Any]:
+    """Return centers as a fit would begin with them: in the rows' type, and unit for the cosine."""
+    centers = centers.astype(source.data.dtype, copy=False)
+    if source.metric == "cosine":
+        give_direction(centers, source)
+        centers = source.as_centers(centers, centers).astype(centers.dtype, copy=False)
+    return centers
+
+
+def give_direction(centers: NDArray[Any], source: Dataset) -> None:
+    """Replace centers of zeros by a row. Any serves: a cluster is relocated if it is empty."""
+    if not centers.any(axis=1).all():
+        _, row = source.map_reduce(_heaviest_row, min)
+        centers[~centers.any(axis=1)] = source.take(np.array([row], np.int64))
+
+
+def _heaviest_row(chunk: Chunk) -> tuple[float, int]:
+    weights = chunk.read_weights()
+    if weights is None:
+        return -1.0, chunk.first
+    return -float(weights.max()), chunk.first + int(weights.argmax())

@@ -14,7 +14,7 @@ import numpy as np
 from kmcore._data import Limits, group_means, largest
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice
-from kmcore.seeding._rows import rows_to_cluster
+from kmcore.seeding._rows import returned_centers, rows_to_cluster
 from kmcore.seeding._segment_keys import KEYS, key_for
 from kmcore.seeding._segment_quantiles import Quantiles, bins_of
 
@@ -32,6 +32,7 @@ def segment_means(
     *,
     sample_weight: Any = None,
     key: str = "principal",
+    metric: str = "euclidean",
     n_threads: int | None = None,
     memory_limit: int | str | None = None,
 ) -> NDArray[Any]:
@@ -54,6 +55,8 @@ def segment_means(
         What to sort by: the first principal component (signed so that its largest entry is
         positive), the row's sum, its distance from the column minima, or the input order.
         Rows with equal keys keep their order.
+    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
+        With "cosine" the rows are scaled to unit length before sorting, and so are the centers.
     n_threads, memory_limit
         As in `kmcore.KMeans`.
 
@@ -76,7 +79,9 @@ def segment_means(
     >>> segment_means([[11], [0], [10], [1], [15], [5]], 2).tolist()
     [[2.0], [12.0]]
     """
-    return means_of_segments(*_checked(X, n_clusters, sample_weight, key, n_threads, memory_limit))
+    key, limits = check_choice("key", key, KEYS), Limits.of(n_threads, memory_limit)
+    source, n_clusters = rows_to_cluster(X, n_clusters, sample_weight, metric, limits)
+    return returned_centers(source, means_of_segments(source, n_clusters, key))
 
 
 @guards_files
@@ -86,6 +91,7 @@ def segment_middles(
     *,
     sample_weight: Any = None,
     key: str = "principal",
+    metric: str = "euclidean",
     n_threads: int | None = None,
     memory_limit: int | str | None = None,
 ) -> NDArray[Any]:
@@ -95,7 +101,7 @@ def segment_middles(
 
     Parameters
     ----------
-    X, n_clusters, sample_weight, key, n_threads, memory_limit
+    X, n_clusters, sample_weight, key, metric, n_threads, memory_limit
         As for `segment_means`.
 
     Returns
@@ -109,11 +115,12 @@ def segment_middles(
     >>> segment_middles([[11], [0], [10], [1], [15], [5]], 2).tolist()
     [[1.0], [11.0]]
     """
-    checked = _checked(X, n_clusters, sample_weight, key, n_threads, memory_limit)
-    return middles_of_segments(*checked)
+    key, limits = check_choice("key", key, KEYS), Limits.of(n_threads, memory_limit)
+    source, n_clusters = rows_to_cluster(X, n_clusters, sample_weight, metric, limits)
+    return returned_centers(source, middles_of_segments(source, n_clusters, key))
 
 
-def means_of_segments(source: Dataset, n_clusters: int, key: str = "principal") -> NDArray[Any]:
+def means_of_segments(source: Dataset, n_clusters: int, key: str) -> NDArray[Any]:
     """Do the work of `segment_means`, on checked arguments."""
     return means_by_key(source, key_for(source, key), n_clusters)
 
@@ -128,7 +135,7 @@ def means_by_key(source: Dataset, key: Key, n_clusters: int) -> NDArray[Any]:
     return means[np.arange(n_clusters) % quantiles.n_runs].astype(source.data.dtype, copy=False)
 
 
-def middles_of_segments(source: Dataset, n_clusters: int, key: str = "principal") -> NDArray[Any]:
+def middles_of_segments(source: Dataset, n_clusters: int, key: str) -> NDArray[Any]:
     """Do the work of `segment_middles`, on checked arguments."""
     rows = Quantiles(source, key_for(source, key), n_clusters).middle_rows()
     return source.take(np.resize(rows, n_clusters)).astype(source.data.dtype, copy=False)
@@ -149,11 +156,3 @@ def _runs(
     runs, weights = bins_of(chunk, key, starts).astype(np.int32), chunk.read_weights(as_given=True)
     with np.errstate(under="ignore"):
         return runs, None if weights is None else np.ldexp(weights, -exponents[runs])
-
-
-def _checked(
-    X: Any, n_clusters: int, sample_weight: Any, key: str, n_threads: int | None, limit: object
-) -> tuple[Dataset, int, str]:
-    key = check_choice("key", key, KEYS)
-    limits = Limits.of(n_threads, limit)
-    return *rows_to_cluster(X, n_clusters, sample_weight, "euclidean", limits), key

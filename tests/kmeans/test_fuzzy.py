@@ -28,7 +28,7 @@ def log_memberships(X, centers, m):
 @pytest.mark.parametrize("d", [1, 11])
 def test_a_step_is_the_textbooks(form, m, d):
     X, weights = rows(d=d), np.random.default_rng(1).random(300)
-    # In plain arithmetic, every weight of the last center underflows at both ends of the range of m.
+    # In plain arithmetic, every weight of the last center underflows at both ends of the m range.
     start = np.vstack((X[:3] + np.array([[0.1], [0.2], [0.3]]), np.full(d, 500)))
     powers = special.softmax(m * log_memberships(X, start, m) + np.log(weights)[:, None], axis=0)
     centers = powers.T @ X
@@ -273,3 +273,39 @@ def test_bad_parameters(name, value):
 def test_progress(capsys):
     FuzzyCMeans(4, verbose=1, random_state=0).fit(rows())
     assert "c-means" in capsys.readouterr().err
+
+
+def test_cosine_follows_the_spherical_update():
+    rng = np.random.default_rng(0)
+    unit = rng.normal(size=(90, 4)) + 3 * np.eye(4)[np.arange(90) % 3]
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
+    centers, unit[5], weights, m = np.eye(4)[:3], 0, rng.random(90), 1.7
+    X = unit * rng.lognormal(size=(90, 1))
+    model = FuzzyCMeans(3, m=m, init=centers, max_iter=4, tol=0, metric="cosine")
+    model.fit(X, sample_weight=weights)
+
+    def memberships():
+        return special.softmax(-np.log(1 - unit @ centers.T) / (m - 1), axis=1)
+
+    for _ in range(4):
+        centers = (weights[:, None] * memberships() ** m).T @ unit
+        centers /= np.linalg.norm(centers, axis=1, keepdims=True)
+    distances = 1 - unit @ centers.T
+    assert_allclose(model.cluster_centers_, centers)
+    assert_allclose(model.memberships_, memberships())
+    assert_array_equal(model.predict_proba(X), model.memberships_)
+    assert_array_equal(model.predict(X), model.labels_)
+    assert_allclose(model.objective_, weights @ (memberships() ** m * distances).sum(axis=1))
+    assert_allclose(model.score(X, sample_weight=weights), -model.objective_)
+    assert_allclose(model.inertia_, weights @ distances.min(axis=1))
+
+
+@pytest.mark.parametrize("make", [embeddings, documents])
+def test_the_default_fuzzifier_keeps_directions_apart(make):
+    X, truth = make()
+    model = FuzzyCMeans(len(set(truth)), metric="cosine", random_state=0)
+    crisp = KMeans(model.n_clusters, metric="cosine", random_state=0).fit_predict(X)
+    score = adjusted_rand_score(model.fit_predict(X), truth)
+    assert score > adjusted_rand_score(crisp, truth) - 0.05
+    with pytest.warns(UserWarning, match="ran together"):
+        model.set_params(m=5).fit(X)

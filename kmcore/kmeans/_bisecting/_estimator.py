@@ -16,7 +16,7 @@ from kmcore._progress import progress
 from kmcore.kmeans._base import warn_if_empty
 from kmcore.kmeans._bisecting._tree import STRATEGIES, Splitter, Tree
 from kmcore.kmeans._center_model import CenterModel
-from kmcore.seeding._initializer import Initializer
+from kmcore.seeding._initializer import Initializer, seeding_name
 from kmcore.seeding._rows import source_to_cluster
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class BisectingKMeans(CenterModel):
     ----------
     n_clusters : int, default=8
     init : str or callable, default="random"
-        The initialization of each split: a name that `KMeans` takes, or a function
+        The initialization of each split: a seeding that `KMeans` takes, or a function
         ``init(X, 2, random_state)`` of the cluster's rows that returns two centers. In a large
         cluster, "random" first moves its two rows by 2-means on a sample.
     n_init : int, default=1
@@ -173,7 +173,11 @@ class BisectingKMeans(CenterModel):
         n_clusters, polish = params.n_clusters, params.polish
         initializer = Initializer(params.init, params.n_init, None, 2)
         splitter = Splitter(
-            initializer, params.init == "random", params.algorithm, params.max_iter, params.tol
+            initializer,
+            seeding_name(params.init) == "random",
+            params.algorithm,
+            params.max_iter,
+            params.tol,
         )
         source, _ = source_to_cluster(X, n_clusters, sample_weight, self.metric, self.n_threads)
         _check_size(source, n_clusters)

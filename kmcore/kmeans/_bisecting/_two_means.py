@@ -22,7 +22,7 @@ class Cluster(NamedTuple):
     """Some rows of a source, in rising order, and what a split needs to know of them."""
 
     members: NDArray[np.int32]
-    sq_distances: NDArray[np.float64]  # of each member's distance from the mean
+    sq_distances: NDArray[np.float64]  # of each member from the mean
     scatter: float  # their weighted sum
     max_sq_distance: float
     mean: NDArray[np.float64]  # a matrix of one row, not rounded to the rows' type

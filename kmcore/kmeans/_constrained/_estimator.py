@@ -28,7 +28,7 @@ from kmcore.constraints._sizes import Sizes, read_sizes
 from kmcore.constraints._violations import Violations, judge
 from kmcore.kmeans._base import ClassModel
 from kmcore.kmeans._constrained._solver import ConstrainedSolver, assigner_for
-from kmcore.seeding._initializer import Initializer
+from kmcore.seeding._initializer import Initializer, seeding_name
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
@@ -239,7 +239,7 @@ class ConstrainedKMeans(ClassModel):
         check_aligned(X=X, size_weight=size_weight)
         fixed = self._read_fixed_centers(source, n_clusters)
         n_fixed = 0 if fixed is None else len(fixed)
-        is_segmented = isinstance(self.init, str) and self.init.startswith("segment")
+        is_segmented = seeding_name(self.init) in ("segment-mean", "segment-middle")
         n_drawn = n_clusters if is_segmented else max(1, n_clusters - n_fixed)
         check_enough_rows(source.data, n_drawn)
         source.fix_centers(n_fixed)
@@ -353,7 +353,7 @@ class ConstrainedKMeans(ClassModel):
         graph, seed = problem.graph, as_seed(self.random_state)
         settings = self._settings(problem.known.n_clusters)
         means = None
-        if isinstance(self.init, str):
+        if seeding_name(self.init):
             means = class_means(source, np.append(graph.pins, np.int32(-1))[graph.node_of])
         starts = Initializer(
             self.init, self.n_init, self.n_local_trials, problem.known.n_clusters, means

@@ -19,7 +19,7 @@ from kmcore._progress import progress
 from kmcore.kmeans._center_model import CenterModel
 from kmcore.kmeans._fuzzy._fuzzifier import MOST_HALVINGS, first_fuzzifier, halved, ran_together
 from kmcore.kmeans._fuzzy._loop import FuzzyRun, fuzzy_c_means
-from kmcore.seeding._initializer import Initializer
+from kmcore.seeding._initializer import Initializer, seeding_name
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
@@ -60,6 +60,9 @@ class FuzzyCMeans(CenterModel):
     label_weight : float, default=1.0
         The trust a in `known_labels`. A labelled row's memberships are ``(e + a * f) / (1 + a)``,
         with e its plain memberships and f its one-hot label. With 0, labels only seed the fit.
+    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
+        With "cosine" the centers have unit length, and the cosine distance takes the place of the
+        squared distance. A row of zeros has equal memberships, and moves no center.
     verbose, random_state, n_local_trials, n_threads
         As in `KMeans`.
     callback : callable, optional
@@ -91,8 +94,6 @@ class FuzzyCMeans(CenterModel):
     [[1.0, 0.0], [0.5, 0.5]]
     """
 
-    metric = "euclidean"
-
     m_: float
     memberships_: NDArray[Any]
     objective_: float
@@ -121,6 +122,7 @@ class FuzzyCMeans(CenterModel):
         verbose: int = 0,
         random_state: Any = None,
         n_local_trials: int | None = None,
+        metric: str = "euclidean",
         n_threads: int | None = None,
         callback: Any = None,
     ) -> None:
@@ -134,6 +136,7 @@ class FuzzyCMeans(CenterModel):
         self.verbose = verbose
         self.random_state = random_state
         self.n_local_trials = n_local_trials
+        self.metric = metric
         self.n_threads = n_threads
         self.callback = callback
 
@@ -192,7 +195,7 @@ class FuzzyCMeans(CenterModel):
             run,
             scatter,
             m_=m,
-            objective_=source.in_users_units(objective),
+            objective_=_in_users_units(source, objective, count, m),
             classes_=labels.classes,
             cluster_classes_=labels.classes_of_clusters(count),
         )
@@ -211,7 +214,7 @@ class FuzzyCMeans(CenterModel):
         """Return minus the objective of these rows, so that more is better. `y` is ignored."""
         source, centers = self._query_in_memory(X, sample_weight)
         objective = self._passes(source, None, self.m_).objective(centers.astype(np.float64))
-        return -source.in_users_units(objective)
+        return -_in_users_units(source, objective, len(centers), self.m_)
 
     def _passes(
         self, source: MemoryDataset, known: NDArray[np.int32] | None, m: float
@@ -228,7 +231,7 @@ class FuzzyCMeans(CenterModel):
     def _first_centers(
         self, source: MemoryDataset, start: Initialization, classes: ClassMeans | None
     ) -> NDArray[np.float64]:
-        if not isinstance(self.init, str):
+        if not seeding_name(self.init):
             return start.centers
         # Relocation also separates equal centers, which fuzzy steps would keep together for ever.
         assigner = MemoryAssigner(source, "auto", 1)
@@ -262,6 +265,7 @@ class FuzzyCMeans(CenterModel):
                     passes,
                     centers,
                     labelled,
+                    source.metric == "cosine",
                     max_iter,
                     threshold,
                     bar,
@@ -285,11 +289,13 @@ class FuzzyCMeans(CenterModel):
         **attributes: Any,
     ) -> None:
         centers, n_iter, converged = run
-        memberships = passes.memberships(centers, source.data.dtype)
+        memberships = _memberships_by(passes, source, centers)
         labels = source.label(centers)
         if known is not None:
             labels = np.where(known < 0, labels, memberships.argmax(axis=1)).astype(np.int32)
         cost = source.cost(centers, labels)
+        if source.metric == "cosine":  # Centers that run together meet at the mean's direction.
+            scatter = source.cost(source.as_centers(group_means(source), centers[:1]), None)
         self._warn_if_merged(centers, cost, scatter, attributes["m_"])
         self._store_fit(
             source.data,
@@ -321,4 +327,18 @@ def _memberships(fuzzifier: float, source: MemoryDataset, centers: NDArray[Any])
     n_rows, size = source.data.shape[0], source.data.dtype.itemsize
     require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
     passes = engine.Fuzzy(source.rows, source.weights, None, fuzzifier, 0.0, source.n_threads)
-    return passes.memberships(centers.astype(np.float64), source.data.dtype)
+    return _memberships_by(passes, source, centers.astype(np.float64))
+
+
+def _memberships_by(
+    passes: engine.Fuzzy, source: MemoryDataset, centers: NDArray[np.float64]
+) -> NDArray[Any]:
+    memberships = passes.memberships(centers, source.data.dtype)
+    if source.zero_rows is not None:
+        memberships[source.zero_rows] = 1 / len(centers)
+    return memberships
+
+
+def _in_users_units(source: MemoryDataset, objective: float, count: int, m: float) -> float:
+    """Convert the objective. A row of zeros has `count` equal memberships at cosine distance 1."""
+    return source.in_users_units(objective, cost_as_float(source.zero_rows_cost) * count ** (1 - m))

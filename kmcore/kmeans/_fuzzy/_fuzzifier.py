@@ -3,7 +3,9 @@
 All centers at the mean of the rows are a fixed point of fuzzy c-means. Yu, Cheng and Huang (2004)
 showed when it attracts. Take the unit vectors from the mean to the rows, and let λ be the largest
 eigenvalue of their mean outer product. The point is stable if λ < 1/2 and m > 1 / (1 - 2λ). With
-many columns λ is small, and the customary m = 2 gives every row equal memberships.
+many columns λ is small, and the customary m = 2 gives every row equal memberships. Under the
+cosine metric the centers stay on the sphere, which only magnifies their offsets from the mean, so
+the same limit is on the safe side.
 """
 
 from __future__ import annotations
@@ -99,5 +101,7 @@ def ran_together(source: MemoryDataset, centers: NDArray[np.float64]) -> bool:
         return False
     means = group_means(source, labels, len(centers))[used]
     centers = centers[used]
+    if source.metric == "cosine":
+        means = source.as_centers(means, centers)
     _, sq_distances = engine.nearest(engine.Rows(centers), centers, 2, n_threads)
     return bool((sq_distances[:, 1] < np.square(means - centers).sum(axis=1)).any())

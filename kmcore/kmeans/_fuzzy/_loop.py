@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._native import engine
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._lloyd import Callback
-    from kmcore._native import engine
     from kmcore._progress import Progress
 
 # Below this total, the weights u**m of a center or their products with rows may have underflowed.
@@ -33,6 +34,7 @@ def fuzzy_c_means(
     passes: engine.Fuzzy,
     centers: NDArray[np.float64],
     labelled: NDArray[np.intp],
+    is_cosine: bool,
     max_iter: int,
     threshold: float,
     progress: Progress,
@@ -40,13 +42,17 @@ def fuzzy_c_means(
 ) -> FuzzyRun:
     """Move the centers until their squared moves add up to at most `threshold`.
 
-    `labelled` lists the clusters that have labelled rows.
+    `labelled` lists the clusters that have labelled rows. Under the cosine metric the best center
+    is the direction of the mean, as in spherical k-means.
     """
     shift = np.inf
     for n_iter in range(1, max_iter + 1):
         if callback and callback(n_iter - 1, centers, shift):
             return FuzzyRun(centers, n_iter - 1, False)
         moved = _next_centers(passes, centers, labelled)
+        if is_cosine:
+            moved, is_zero = engine.unit_rows(engine.Rows(moved), np.float64, 1)
+            moved[is_zero] = centers[is_zero]
         shift, centers = float(np.square(moved - centers).sum()), moved
         progress.advance(shift=shift)
         if shift <= threshold:

@@ -21,7 +21,7 @@ from kmcore.kmeans._center_model import CenterModel
 from kmcore.kmeans._minibatch._batches import BatchSampler, Labelling
 from kmcore.kmeans._minibatch._regrouping import step_and_regroup
 from kmcore.kmeans._minibatch._running_means import RunningMeans, Schedule
-from kmcore.seeding._initializer import Initializer
+from kmcore.seeding._initializer import Initializer, seeding_name
 from kmcore.seeding._rows import rows_to_cluster
 
 if TYPE_CHECKING:
@@ -307,9 +307,7 @@ class MiniBatchKMeans(CenterModel):
         def sample(number: int) -> MemoryDataset:
             return sampler.sample(derive_key(seed, Purpose.START_SAMPLES, number), size)
 
-        has_pilot = (
-            isinstance(self.init, str) and self.init == "k-means++" and size < sampler.n_rows
-        )
+        has_pilot = seeding_name(self.init) == "k-means++" and size < sampler.n_rows
         if has_pilot:
             sampler.run_pilot(n_clusters, derive_key(seed, Purpose.START_SAMPLES, 0), size)
         tried = (
