@@ -1,4 +1,10 @@
-"""A search past k-means' first local optimum: breathing (Fritzke 2020), swaps and single moves."""
+"""The search past a local optimum that ``refine`` asks for.
+
+Breathing k-means (Fritzke 2020) adds centers where the error is large, and then removes as many by
+merging. Random swap (Fränti and Kivijärvi 2000) then moves one center at a time, and Hartigan moves
+improve the best runs. The restart driver and `choose_k` use `Refiner`. `merge_pairs` also serves
+the ensemble and mini-batch k-means.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +66,7 @@ class Refiner:
         self._assigner, self._wide = (
             MemoryAssigner(source, algorithm, _ITERATIONS) for _ in range(2)
         )
-        self._streams = (derive_key(seed, Purpose.REFINE, turn) for turn in itertools.count())
+        self._rng_keys = (derive_key(seed, Purpose.REFINE, turn) for turn in itertools.count())
         self._errors: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
         self._iterations = 0
 
@@ -95,7 +101,7 @@ class Refiner:
         if kind < 2:
             return self._breathe(point, kind == 1)
         centers = self._best.outcome.centers.copy()
-        centers[next(self._streams) % self._k] = point[0]
+        centers[next(self._rng_keys) % self._k] = point[0]
         return centers
 
     def _draw(self, count: int, draws: int) -> NDArray[np.float64]:
@@ -107,23 +113,23 @@ class Refiner:
                 costs *= source.weights
             self._errors = np.bincount(labels, costs, self._k).astype(float), np.cumsum(costs)
         errors, running = self._errors
-        shares = uniform(next(self._streams), count * draws)
+        shares = uniform(next(self._rng_keys), count * draws)
         rows = np.searchsorted(running[:-1], shares * running[-1], "right")
         clusters, first = np.unique(labels[rows], return_index=True)
         worst = np.argsort(-errors[clusters], kind="stable")[:count]
         return source.rows.take(rows[first[worst]].astype(np.int64))
 
     def _breathe(self, points: NDArray[np.float64], spares_new: bool) -> NDArray[np.float64]:
-        """Add these centers, let all settle a little, and merge as many pairs as were added."""
+        """Add these centers, run a few iterations, and merge as many pairs as were added."""
         source, k, before = self._source, self._k, self._best.outcome.centers
         start = np.concatenate((before, points))
         centers = lloyd(self._wide, start, _WIDE_ITERATIONS, 0, Progress()).centers.copy()
         self._iterations += _WIDE_ITERATIONS + _DESCENT_OVERHEAD
-        masses = (
+        weights = (
             np.bincount(self._wide.labels(), source.weights, len(centers)).astype(float) + 1e-300
         )
         gone = merge_pairs(
-            centers, masses, len(points), k if spares_new else len(centers), source.n_threads
+            centers, weights, len(points), k if spares_new else len(centers), source.n_threads
         )
         holes = [center for center in gone if center < k]
         centers[holes] = centers[np.setdiff1d(np.arange(k, len(centers)), gone)[: len(holes)]]
@@ -162,16 +168,16 @@ class Refiner:
 
 
 def merge_pairs(
-    centers: NDArray[np.float64], masses: NDArray[np.float64], count: int, end: int, n_threads: int
+    centers: NDArray[np.float64], weights: NDArray[np.float64], count: int, end: int, n_threads: int
 ) -> list[int]:
     """Merge up to `count` disjoint pairs of centers before `end`, the cheapest by Ward's measure.
 
     The earlier center of a pair moves to their mean. Return the later ones.
     """
-    near, gaps = engine.nearest(
+    near, sq_distances = engine.nearest(
         engine.Rows(centers[:end]), centers[:end], min(end, 1 + _PARTNERS), n_threads
     )
-    costs = gaps / (1 / masses[:end, None] + 1 / masses[near])
+    costs = sq_distances / (1 / weights[:end, None] + 1 / weights[near])
     busy: set[int] = set()
     gone: list[int] = []
     for place in np.argsort(costs, axis=None, kind="stable").tolist():
@@ -179,7 +185,7 @@ def merge_pairs(
         if kept == lost or kept in busy or lost in busy:
             continue
         centers[kept] += (
-            masses[lost] / (masses[kept] + masses[lost]) * (centers[lost] - centers[kept])
+            weights[lost] / (weights[kept] + weights[lost]) * (centers[lost] - centers[kept])
         )
         busy |= {kept, lost}
         gone.append(lost)

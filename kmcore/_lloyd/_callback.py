@@ -1,4 +1,7 @@
-"""The ``callback`` of a fit."""
+"""The ``callback`` of a fit: the user's function, which sees each iteration and may stop the fit.
+
+The restart driver makes one `CallbackRunner` for a fit.
+"""
 
 from __future__ import annotations
 
@@ -26,11 +29,11 @@ class Iteration(Stored):
     centers : ndarray, shape (n_clusters, n_features)
         A copy, in the type of ``cluster_centers_``.
     n_iter : int
-        The iterations done from this start.
+        The iterations done in this restart.
     shift : float
         The sum of the centers' squared moves in the last of them, or infinity before the first.
     start : int
-        Which of the `n_init` starts this is, from 0.
+        Which of the `n_init` restarts this is, from 0.
     """
 
     __module__ = PublicModule("kmcore", __name__)
@@ -53,15 +56,15 @@ class CallbackRunner:
     def __init__(self, callback: Any, dtype: np.dtype[Any]) -> None:
         self._callback, self._dtype, self.has_stopped = callback, dtype, False
 
-    def for_restart(self, start: int, n_done: int = 0) -> Callback | None:
-        """Return the watch for a loop that follows `n_done` iterations from this start."""
-        return None if self._callback is None else functools.partial(self._call, start, n_done)
+    def for_restart(self, restart: int, n_done: int = 0) -> Callback | None:
+        """Return the callback for a loop that follows `n_done` iterations of this restart."""
+        return None if self._callback is None else functools.partial(self._call, restart, n_done)
 
     def _call(
-        self, start: int, n_done: int, n_iter: int, centers: NDArray[np.float64], shift: float
+        self, restart: int, n_done: int, n_iter: int, centers: NDArray[np.float64], shift: float
     ) -> bool:
         if not self.has_stopped:
-            iteration = Iteration(centers.astype(self._dtype), n_done + n_iter, shift, start)
+            iteration = Iteration(centers.astype(self._dtype), n_done + n_iter, shift, restart)
             answer = self._callback(iteration)
             # A function that saves the centers may pass on a count of bytes, or a file's name.
             self.has_stopped = isinstance(answer, bool | np.bool_) and bool(answer)

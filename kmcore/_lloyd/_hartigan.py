@@ -1,4 +1,8 @@
-"""Moves of single rows that gain once both means have followed (Hartigan 1975)."""
+"""Hartigan's method (1975): moves of single rows that gain once both means have followed.
+
+Lloyd's loop ignores how a move shifts the means, so such moves can improve its fixed points.
+`_breathing` uses them where clusters have few rows.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,7 @@ if TYPE_CHECKING:
     from kmcore._data import MemoryDataset
 
 # A row is tried in so many other clusters.
-_RIVALS = 2
+_CANDIDATES = 2
 
 # A move must gain this share of the row's cost, which rounded centers cannot account for.
 _CLEAR_GAIN = 1e-6
@@ -25,16 +29,16 @@ def move_rows(source: MemoryDataset, centers: NDArray[np.float64]) -> NDArray[np
 
     No cluster takes part in two moves, so the gains add up.
     """
-    ranked, squares = engine.nearest(
-        source.rows, centers, min(1 + _RIVALS, len(centers)), source.n_threads
+    ranked, sq_distances = engine.nearest(
+        source.rows, centers, min(1 + _CANDIDATES, len(centers)), source.n_threads
     )
     weights = np.ones(len(ranked)) if source.weights is None else source.weights
-    masses = np.bincount(ranked[:, 0], weights, len(centers)).astype(float)
+    totals = np.bincount(ranked[:, 0], weights, len(centers)).astype(float)
     if source.metric == "cosine":  # A cluster then acts by the length of its sum.
-        masses -= np.bincount(ranked[:, 0], weights * squares[:, 0], len(centers)) / 2
+        totals -= np.bincount(ranked[:, 0], weights * sq_distances[:, 0], len(centers)) / 2
     # A row takes weight from its own cluster and brings it to another.
     shifts = weights[:, None] * np.where(np.arange(ranked.shape[1]) == 0, -1.0, 1.0)
-    costs = _marginal_costs(masses[ranked], shifts, squares, source.metric)
+    costs = _marginal_costs(totals[ranked], shifts, sq_distances, source.metric)
     gains = weights[:, None] * (costs[:, :1] * (1 - _CLEAR_GAIN) - costs[:, 1:])
     rows, ranks = np.nonzero(gains > 0)
     if len(rows) == 0:
@@ -52,27 +56,29 @@ def move_rows(source: MemoryDataset, centers: NDArray[np.float64]) -> NDArray[np
     rows, ranks = np.tile(rows[kept], 2), np.concatenate((0 * ranks[kept], ranks[kept]))
     clusters, moved = ranked[rows, ranks], centers.copy()
     shifted = shifts[rows, ranks, None] * source.rows.take(rows.astype(np.int64))
-    sums = masses[clusters, None] * centers[clusters] + shifted
+    sums = totals[clusters, None] * centers[clusters] + shifted
     is_cosine = source.metric == "cosine"
     moved[clusters] = (
-        sums if is_cosine else sums / (masses[clusters] + shifts[rows, ranks])[:, None]
+        sums if is_cosine else sums / (totals[clusters] + shifts[rows, ranks])[:, None]
     )
     return source.as_centers(moved, centers)
 
 
 def _marginal_costs(
-    masses: NDArray[np.float64],
+    totals: NDArray[np.float64],
     shifts: NDArray[np.float64],
-    squares: NDArray[np.float64],
+    sq_distances: NDArray[np.float64],
     metric: str,
 ) -> NDArray[np.float64]:
     """Return what a unit of each row's weight costs in a cluster; NaN if it cannot leave."""
-    after = masses + shifts
+    after = totals + shifts
     divisor = after
     if metric == "cosine":
-        divisor = (after + np.sqrt(np.maximum(after * after - masses * shifts * squares, 0))) / 2
-    is_safe = (divisor > 1e-9 * masses) & (masses > 0)
+        divisor = (
+            after + np.sqrt(np.maximum(after * after - totals * shifts * sq_distances, 0))
+        ) / 2
+    is_safe = (divisor > 1e-9 * totals) & (totals > 0)
     costs: NDArray[np.float64] = np.divide(
-        masses * squares, divisor, np.full(after.shape, np.nan), where=is_safe
+        totals * sq_distances, divisor, np.full(after.shape, np.nan), where=is_safe
     )
     return costs

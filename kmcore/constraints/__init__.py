@@ -1,4 +1,9 @@
-"""Checks and helpers for what is known about rows: labels, pairs and groups."""
+"""Checks and helpers for semi-supervised clustering: known labels, pairs, groups and sizes.
+
+`_knowledge` reads the constraints, with `_pairs` and `_sizes`. `_feasibility` tests whether they
+can be met, with `_graph`, `_bin_packing` and `_witness`. `_violations` lists those that some labels
+break, and `_random_pairs` makes pairs from labels. `ConstrainedKMeans` builds on these modules.
+"""
 
 from kmcore._public_names import publish
 from kmcore.constraints._feasibility import Verdict, check

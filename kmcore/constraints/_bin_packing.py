@@ -1,4 +1,9 @@
-"""Any labels for the nodes of a graph that meet its hard edges and the bounds on sizes."""
+"""Any labels that meet the hard cannot-links and the bounds on sizes: bin packing with conflicts.
+
+Counting arguments refute the plain cases. Otherwise local search and backtracking from
+src/constrained/bin_packing.pyx take turns, with growing budgets. `Problem` in `_feasibility` uses
+this module.
+"""
 
 from __future__ import annotations
 
@@ -16,8 +21,8 @@ if TYPE_CHECKING:
     from kmcore.constraints._knowledge import Knowledge
     from kmcore.constraints._sizes import Sizes
 
-# The first attempts take so many steps for each node and edge, and are free of the budget.
-_FIRST_SWEEPS = 4
+# The first tries take so many steps for each node and edge, and are free of the budget.
+_FIRST_PASSES = 4
 _FIRST_STEPS = 20_000
 
 
@@ -83,7 +88,7 @@ def pack(
     )
     order = np.lexsort((-degrees[: graph.n_movable], -demands[: graph.n_movable])).astype(np.int32)
     size = len(colors) * len(sizes.lower) + len(hard.neighbors)
-    effort = _FIRST_STEPS + _FIRST_SWEEPS * size
+    effort = _FIRST_STEPS + _FIRST_PASSES * size
     while True:
         labels[:] = colors
         if packer.local_search(effort):

@@ -1,4 +1,10 @@
-"""Whether any clustering meets the hard constraints."""
+"""Whether any clustering meets the hard constraints.
+
+Once must-links are contracted, cannot-links make this a graph coloring problem, which is
+NP-complete (Davidson and Ravi 2005). Bounds on sizes add bin packing. Quick refutations come first,
+and then searches under a budget. `check` is the public form, and `ConstrainedKMeans` takes its
+feasible labels from `Problem`.
+"""
 
 from __future__ import annotations
 
@@ -173,7 +179,7 @@ class Problem:
             sizes.demands is not None or graph.n_movable > 0
         )
         self.graph = graph = contract(known, self._leaders, True) if self.needs_packing else graph
-        self._attempts = itertools.count()
+        self._restarts = itertools.count()
         self._packing: NDArray[np.int32] | None = None
         self.hard = hard = graph.edges.where(graph.edges.strengths == math.inf)
         self._colorer = Colorer(hard.starts, hard.neighbors, graph.pins, known.n_clusters)
@@ -195,7 +201,7 @@ class Problem:
         assert self.known.sizes is not None
         budget = self.budget if self._packing is None else self.budget // _REPAIR_SHARE
         colors = self.coloring(None) if hint is None else hint
-        found = pack(self.graph, self.hard, self.known.sizes, colors, next(self._attempts), budget)
+        found = pack(self.graph, self.hard, self.known.sizes, colors, next(self._restarts), budget)
         self._packing = self._packing if found is None else found
         if self._packing is None:
             raise self._exhausted()

@@ -1,4 +1,9 @@
-"""Rows that must stay together, contracted into the nodes of a graph."""
+"""The constraint graph: rows that must stay together, contracted into nodes.
+
+The transitive closure of must-links, groups and labels is found as connected components. Each
+component is named by its first row, its leader. The other pairs become edges between the nodes. The
+feasibility test and the assigners of `ConstrainedKMeans` work on this graph.
+"""
 
 from __future__ import annotations
 
@@ -57,7 +62,7 @@ class Graph(NamedTuple):
     edges: Edges
 
 
-def ties(known: Knowledge) -> Any:
+def must_link_graph(known: Knowledge) -> Any:
     """Return the sparse matrix of all that holds rows together.
 
     Its vertices are the rows, then one for each cluster, then one for each must-link group.
@@ -79,7 +84,7 @@ def find_leaders(known: Knowledge) -> NDArray[np.intp]:
     """Return for each row the first of those that must share its cluster."""
     from scipy.sparse.csgraph import connected_components
 
-    count, components = connected_components(ties(known), directed=False)
+    count, components = connected_components(must_link_graph(known), directed=False)
     firsts = np.full(count, known.n_rows, np.intp)
     np.minimum.at(firsts, components[: known.n_rows], np.arange(known.n_rows))
     leaders: NDArray[np.intp] = firsts[components[: known.n_rows]]

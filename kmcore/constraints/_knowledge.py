@@ -1,4 +1,7 @@
-"""All that a user knows about the rows, checked and in one form."""
+"""The background knowledge of a semi-supervised fit, checked and in one form.
+
+`ConstrainedKMeans`, `check` and `violations` all read their labels, pairs and groups here.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Pairs of rows and their weights, as users hold them."""
+"""Reads must-link and cannot-link pairs and their weights, in the forms that users hold.
+
+The result is sorted positions without repeats. `_knowledge` and the plot of constraints use it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Random pairs that agree with some labels."""
+"""Random must-link and cannot-link pairs that agree with some labels.
+
+This is how studies of constrained clustering simulate a user (Wagstaff et al. 2001).
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Bounds on the clusters' sizes, as whole numbers, and the arithmetic that refutes them."""
+"""Bounds on the clusters' sizes, as whole numbers, and the arithmetic that refutes them.
+
+A row's demand is what it adds to its cluster's size. Demands are held in fixed point, so that any
+sum of them is exact. `ConstrainedKMeans`, `check` and `violations` read their bounds here.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The constraints that some labels break."""
+"""The constraints that some labels break.
+
+`violations` is the public form. `ConstrainedKMeans` gets its `violations_`, and the penalties in
+its objective, from `find_violations`.
+"""
 
 from __future__ import annotations
 
@@ -128,10 +132,10 @@ def violations(
     if names != list(clusters.values()) and any(name in clusters for name in classes):
         pins = [*(clusters.get(name, known.n_clusters) for name in classes), -1]
         known = known._replace(pins=np.array(pins, np.int32)[known.labels.codes])
-    return judge(known, found.clusters_of_rows(known.n_clusters))[0]
+    return find_violations(known, found.clusters_of_rows(known.n_clusters))[0]
 
 
-def judge(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violations, float]:
+def find_violations(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violations, float]:
     """Return what the labels break, and the total weight of the broken pairs."""
     split = ~together(labels, *known.must_link.rows.T)
     joined = together(labels, *known.cannot_link.rows.T)
@@ -149,9 +153,9 @@ def judge(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violations, floa
         known.named(np.flatnonzero((known.pins >= 0) & (known.pins != labels))),
         outside,
     )
-    fines = np.concatenate((known.must_link.weights[split], known.cannot_link.weights[joined]))
+    penalties = np.concatenate((known.must_link.weights[split], known.cannot_link.weights[joined]))
     try:
-        return broken, math.fsum(fines.tolist())
+        return broken, math.fsum(penalties.tolist())
     except OverflowError:
         return broken, math.inf
 

@@ -1,4 +1,8 @@
-"""From nodes that cannot be colored back to the user's rows and pairs."""
+"""Witnesses of infeasibility: the user's rows and pairs that contradict each other.
+
+The search proves that some nodes have no coloring. Shortest paths along the must-links lead from
+those nodes back to a small set of constraints, which `_feasibility` puts in its error.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore.constraints._graph import ties
+from kmcore.constraints._graph import must_link_graph
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -32,13 +36,18 @@ class Witness(NamedTuple):
 def witness_of_rows(
     known: Knowledge, leaders: NDArray[np.intp], apart: NDArray[np.int64], rows: NDArray[np.intp]
 ) -> Witness:
-    """Return these cannot-links and rows, with the shortest ties among those of one group."""
+    """Return these cannot-links and rows, with the shortest links among those of one group."""
     from scipy.sparse.csgraph import dijkstra
 
     rows = np.union1d(rows, apart)
     _, first = np.unique(leaders[rows], return_index=True)
     _, parents, _ = dijkstra(
-        ties(known), False, rows[first], return_predecessors=True, unweighted=True, min_only=True
+        must_link_graph(known),
+        False,
+        rows[first],
+        return_predecessors=True,
+        unweighted=True,
+        min_only=True,
     )
     seen: set[int] = set()
     for vertex in rows.tolist():

@@ -44,12 +44,12 @@ def test_promises(form, params, metric, weighted):
     assert 1 <= model.n_iter_ <= model.max_iter
     assert (model.objective_, len(model.violations_)) == (model.inertia_, 0)
     rows = X / np.linalg.norm(X, axis=1, keepdims=True) if metric == "cosine" else X
-    squares = reference.sq_distances(rows, model.cluster_centers_) / (1 + (metric == "cosine"))
-    assert model.inertia_ == pytest.approx(weights @ squares[np.arange(300), labels])
-    assert_array_equal(model.predict(form(X)), squares.argmin(axis=1))
+    sq_distances = reference.sq_distances(rows, model.cluster_centers_) / (1 + (metric == "cosine"))
+    assert model.inertia_ == pytest.approx(weights @ sq_distances[np.arange(300), labels])
+    assert_array_equal(model.predict(form(X)), sq_distances.argmin(axis=1))
     free = (knowledge["known_labels"] < 0) & (knowledge["must_link_groups"] < 0)
     free[knowledge["must_link"]] = free[knowledge["cannot_link"]] = False
-    assert_array_equal(labels[free], squares.argmin(axis=1)[free])
+    assert_array_equal(labels[free], sq_distances.argmin(axis=1)[free])
     if model.tol == 0:
         assert model.inertia_ == pytest.approx(puzzles.costs(X, labels, weights, metric))
 
@@ -238,11 +238,11 @@ def test_soft_pairs_that_empty_a_cluster_again_do_not_keep_the_fit_going():
 def test_a_weightless_row_makes_way_in_an_empty_cluster():
     X, weights = [[0.1, 0.1], [0.2, -0.1], [-1.5, -1.5], [-0.9, -1.2]], [1, 1, 0, 2]
     apart = [(2, 1), (2, 0), (1, 3), (3, 0), (3, 2)]
-    prices = {"must_link_weight": 10, "cannot_link_weight": [2, 0.003, 0.3, 0.3, np.inf]}
+    penalties = {"must_link_weight": 10, "cannot_link_weight": [2, 0.003, 0.3, 0.3, np.inf]}
     for seed in range(10):
         model = ConstrainedKMeans(3, random_state=seed)
         labels = model.fit_predict(
-            X, None, weights, must_link=[(0, 3)], cannot_link=apart, **prices
+            X, None, weights, must_link=[(0, 3)], cannot_link=apart, **penalties
         )
         assert sorted(labels[[0, 1, 3]]) == [0, 1, 2]
         assert labels[2] != labels[3]

@@ -47,7 +47,7 @@ def test_every_engine_and_instruction_set(kind, n, d, dtype, weight):
 
 @pytest.mark.parametrize("sparse", [False, True])
 def test_a_long_run_in_which_the_centers_creep(sparse):
-    """Late iterations carry their brackets over."""
+    """Late iterations carry their intervals over."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 24))
     X = scipy.sparse.csr_array(X * (X > 0.5)) if sparse else X
@@ -58,7 +58,7 @@ def test_a_long_run_in_which_the_centers_creep(sparse):
 
 @pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("weight", [np.inf, 3.0])
-def test_a_job_so_large_that_the_chart_lists_only_near_centers(weight, monkeypatch):
+def test_a_job_so_large_that_the_cost_table_lists_only_near_centers(weight, monkeypatch):
     n, k, rng = 4200, 300, np.random.default_rng(0)
     X = adversary.make("blobs", 0, n, 4, np.float32)
     order = np.argsort(X[:, 0])

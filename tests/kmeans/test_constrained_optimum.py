@@ -16,17 +16,17 @@ def test_refine_finds_the_optimum(form, metric, soft):
         n, k = 8, int(rng.integers(2, 4))
         X, weights = rng.normal(size=(n, 2)), rng.uniform(1, 5, n)
         knowledge = puzzles.random_knowledge(rng, n, k, 8)
-        hard, prices = dict(knowledge), {}
+        hard, penalties = dict(knowledge), {}
         for kind in ("must_link", "cannot_link") if soft else ():
-            prices[kind] = rng.choice([0.3, 2, 10, np.inf], len(knowledge[kind]))
-            hard[kind] = knowledge[kind][prices[kind] == np.inf]
+            penalties[kind] = rng.choice([0.3, 2, 10, np.inf], len(knowledge[kind]))
+            hard[kind] = knowledge[kind][penalties[kind] == np.inf]
         if len(candidates := puzzles.solutions(n, k, **hard)) == 0:
             continue
         objectives = puzzles.costs(X, candidates, weights, metric)
-        for kind, price in prices.items():
+        for kind, penalty in penalties.items():
             broken = puzzles.together(candidates, knowledge[kind]) == (kind == "cannot_link")
-            objectives += np.where(broken, price, 0).sum(axis=1)
-        arguments = knowledge | {f"{kind}_weight": price for kind, price in prices.items()}
+            objectives += np.where(broken, penalty, 0).sum(axis=1)
+        arguments = knowledge | {f"{kind}_weight": penalty for kind, penalty in penalties.items()}
         model = ConstrainedKMeans(k, metric=metric, refine=True, random_state=0, tol=0)
         model.fit(form(X), None, weights, **arguments)
         (found,) = objectives[(candidates == model.labels_).all(axis=1)]
@@ -48,15 +48,15 @@ def test_more_effort_is_never_worse():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize("mass", [1, 1000])
+@pytest.mark.parametrize("row_weight", [1, 1000])
 @pytest.mark.parametrize("kind", ["must_link", "cannot_link"])
-def test_a_weight_is_how_much_farther_a_row_will_go(kind, mass, metric):
+def test_a_weight_is_how_much_farther_a_row_will_go(kind, row_weight, metric):
     X = np.array([[1, 0], [0, 1], [0.8, 0.6]])
-    detour = mass * (0.4 if metric == "euclidean" else 0.2)
+    detour = row_weight * (0.4 if metric == "euclidean" else 0.2)
     knowledge = {kind: [(2, int(kind == "must_link"))], "known_labels": [0, 1, -1]}
     for share, label in (0.99, 0), (1.01, 1):
         model = ConstrainedKMeans(2, metric=metric, **{f"{kind}_weight": share * detour})
-        model.fit(X, None, [1e9, 1e9, mass], **knowledge)
+        model.fit(X, None, [1e9, 1e9, row_weight], **knowledge)
         assert (model.labels_[2], len(getattr(model.violations_, kind))) == (label, 1 - label)
         assert model.objective_ - model.inertia_ == pytest.approx((1 - label) * share * detour)
 

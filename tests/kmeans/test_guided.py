@@ -77,12 +77,12 @@ def test_walks_solve_the_linear_system():
     rng = np.random.default_rng(0)
     links = np.triu(rng.random((30, 30)) * (rng.random((30, 30)) < 0.1), 1) + np.eye(30, k=1)
     links += links.T
-    votes, masses = rng.random((30, 3)) * (np.arange(30) % 7 == 2)[:, None], rng.random(30)
-    chances, durations = walk(links, votes, masses, 1)
+    votes, weights = rng.random((30, 3)) * (np.arange(30) % 7 == 2)[:, None], rng.random(30)
+    chances, durations = walk(links, votes, weights, 1)
     free, laplacian = ~votes.any(axis=1), np.diag(links.sum(axis=1)) - links
     assert_allclose(chances[~free], votes[~free] / votes[~free].sum(axis=1, keepdims=True))
     assert_allclose((laplacian @ chances)[free], 0, atol=1e-12)
-    assert_allclose((laplacian @ durations)[free], masses[free])
+    assert_allclose((laplacian @ durations)[free], weights[free])
     assert not durations[~free].any()
 
 
@@ -95,10 +95,12 @@ def test_walks_are_exact_across_very_weak_links():
 def test_shared_weight_equals_that_of_repeated_rows():
     rng = np.random.default_rng(0)
     X, centers, repeats = rng.random((90, 2)), rng.random((8, 2)), rng.integers(4, size=90)
-    nearest, squares = kmcore.assign(np.repeat(X, repeats, axis=0), centers, n_nearest=3)
+    nearest, sq_distances = kmcore.assign(np.repeat(X, repeats, axis=0), centers, n_nearest=3)
     shares = np.zeros((len(nearest), 8))
-    softening = squares[:, 1:2].clip(max=np.quantile(squares[:, 1], 0.5, method="lower")) / 4
-    np.put_along_axis(shares, nearest, (squares + softening) ** -2, axis=1)
+    softening = (
+        sq_distances[:, 1:2].clip(max=np.quantile(sq_distances[:, 1], 0.5, method="lower")) / 4
+    )
+    np.put_along_axis(shares, nearest, (sq_distances + softening) ** -2, axis=1)
     shares /= shares.sum(axis=1, keepdims=True)
     found = shared_weight(*kmcore.assign(X, centers, n_nearest=3), repeats.astype(float), 8)
     assert_allclose(found, shares.T @ shares * (1 - np.eye(8)))

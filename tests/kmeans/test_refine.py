@@ -19,12 +19,12 @@ def cost(X, labels, weights, metric):
     """Return the objective of a partition with its best centers."""
     total = 0
     for cluster in np.unique(labels):
-        rows, mass = X[labels == cluster], weights[labels == cluster]
+        rows, row_weight = X[labels == cluster], weights[labels == cluster]
         if metric == "cosine":
             units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-            total += mass.sum() - np.linalg.norm(mass @ units)
+            total += row_weight.sum() - np.linalg.norm(row_weight @ units)
         else:
-            total += mass @ ((rows - np.average(rows, 0, mass)) ** 2).sum(axis=1)
+            total += row_weight @ ((rows - np.average(rows, 0, row_weight)) ** 2).sum(axis=1)
     return total
 
 

@@ -36,16 +36,16 @@ def check_walk(X, means, width):
     for setting in SETTINGS:
         with forced(*setting):
             cost_table = engine.CostTable(as_rows(X), listed, as_rows(means), K, width, 1)
-        for step, (centers, squares) in enumerate(zip(walk, expected, strict=True)):
+        for step, (centers, sq_distances) in enumerate(zip(walk, expected, strict=True)):
             cost_table.fill(centers)
             assert_array_equal(
-                cost_table.nearest, squares.argmin(axis=1), f"{setting}, step {step}"
+                cost_table.nearest, sq_distances.argmin(axis=1), f"{setting}, step {step}"
             )
             # Looking closes an interval, so most are left to widen over several fills.
-            nodes = range(step % 4, len(squares), 4)
+            nodes = range(step % 4, len(sq_distances), 4)
             found = [[cost_table.interval(node, center) for center in range(K)] for node in nodes]
             low, exact, high = np.moveaxis(found, 2, 0)
-            assert_array_equal(exact, squares[nodes], f"{setting}, step {step}")
+            assert_array_equal(exact, sq_distances[nodes], f"{setting}, step {step}")
             assert ((low <= exact) & (exact <= high)).all(), (setting, step)
 
 

@@ -70,10 +70,10 @@ def test_no_cycle_of_moves_gains_on_many_rows(kind):
     X, k = adversary.make(kind, 2, 40_000, 5, np.float32), 20
     model = ConstrainedKMeans(k, balanced=True, max_iter=6, random_state=0).fit(X)
     assert_array_equal(np.bincount(model.labels_), 2000)
-    squares = reference.sq_distances(X, model.cluster_centers_)
-    extras = squares - squares[np.arange(len(X)), model.labels_, None]
+    sq_distances = reference.sq_distances(X, model.cluster_centers_)
+    extras = sq_distances - sq_distances[np.arange(len(X)), model.labels_, None]
     paths = np.array([extras[model.labels_ == cluster].min(axis=0) for cluster in range(k)])
-    paths += 1e-13 * squares.max()
+    paths += 1e-13 * sq_distances.max()
     for middle in range(k):
         paths = np.minimum(paths, paths[:, [middle]] + paths[middle])
     assert paths.diagonal().min() >= 0
@@ -85,8 +85,11 @@ def test_pinned_rows_use_up_room(blobs):
     model = ConstrainedKMeans(4, balanced=True, random_state=0).fit(X, known_labels=known)
     assert_array_equal(model.labels_[:45], 0)
     assert_array_equal(np.bincount(model.labels_), 50)
-    squares, room = reference.sq_distances(X, model.cluster_centers_), np.array([5, 50, 50, 50])
-    best = squares[:45, 0].sum() + least_cost(squares[45:], room, room)
+    sq_distances, room = (
+        reference.sq_distances(X, model.cluster_centers_),
+        np.array([5, 50, 50, 50]),
+    )
+    best = sq_distances[:45, 0].sum() + least_cost(sq_distances[45:], room, room)
     assert model.inertia_ == pytest.approx(best, rel=1e-9)
 
 
@@ -105,32 +108,37 @@ def test_predict_constrained_is_optimal_for_the_batch(blobs, dtype):
     X, groups = blobs
     model = ConstrainedKMeans(4, balanced=True, random_state=0).fit(X)
     batch = X[groups > 0][:42].astype(dtype)
-    squares = reference.sq_distances(batch, model.cluster_centers_)
-    assert_array_equal(model.predict(batch), squares.argmin(axis=1))
-    cost = squares[np.arange(42), model.predict_constrained(batch)].sum()
-    assert cost == pytest.approx(least_cost(squares, 10, 11), rel=1e-9)
+    sq_distances = reference.sq_distances(batch, model.cluster_centers_)
+    assert_array_equal(model.predict(batch), sq_distances.argmin(axis=1))
+    cost = sq_distances[np.arange(42), model.predict_constrained(batch)].sum()
+    assert cost == pytest.approx(least_cost(sq_distances, 10, 11), rel=1e-9)
     assert np.bincount(model.predict_constrained(batch[:3])).max() == 1
 
     model.set_params(balanced=False, size_min=50)
     labels = model.predict_constrained(batch, size_min=[1, 2, 3, 4], size_max=13)
-    best = least_cost(squares, np.arange(1, 5), 13)
-    assert squares[np.arange(42), labels].sum() == pytest.approx(best, rel=1e-9)
+    best = least_cost(sq_distances, np.arange(1, 5), 13)
+    assert sq_distances[np.arange(42), labels].sum() == pytest.approx(best, rel=1e-9)
     assert_array_equal(model.predict_constrained(batch, size_min=0), model.predict(batch))
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_prices_for_unequal_supplies_reach_the_dual_optimum(seed):
+def test_potentials_for_unequal_supplies_reach_the_dual_optimum(seed):
     rng = np.random.default_rng(seed)
     n, k = 150, 2 + seed
     X = adversary.make(["blobs", "ties", "duplicates"][seed % 3], seed, n, 3, np.float64)
     centers, supplies = X[:k].copy(), rng.integers(1, 10 ** (1 + seed % 4), size=n)
-    rates, prices = 1 - rng.random(n), np.zeros(k + 1)
+    rates, potentials = 1 - rng.random(n), np.zeros(k + 1)
     lower, upper = random_bounds(rng, supplies.sum(), k)
     solver = engine.MinCostFlow(engine.Rows(X), np.arange(n, dtype=np.int32), rates, supplies, k, 1)
-    solver.solve(centers, lower, upper, prices, False)
+    solver.solve(centers, lower, upper, potentials, False)
     assert_array_equal(solver.loads, np.bincount(solver.labels, supplies, k))
-    units, prices = rates[:, None] * reference.sq_distances(X, centers), prices[:k] - prices[k]
-    dual = supplies @ (units + prices).min(axis=1) - prices @ np.where(prices > 0, upper, lower)
+    units, potentials = (
+        rates[:, None] * reference.sq_distances(X, centers),
+        potentials[:k] - potentials[k],
+    )
+    dual = supplies @ (units + potentials).min(axis=1) - potentials @ np.where(
+        potentials > 0, upper, lower
+    )
     best = least_cost(supplies[:, None] * units, lower, upper, supplies)
     assert dual == pytest.approx(best, rel=1e-8)
 
@@ -142,15 +150,15 @@ def least_balanced_cost(costs):
 
 @pytest.mark.parametrize("gap", [1e6, 1e9, 1e12])
 @pytest.mark.parametrize("seed", range(4))
-def test_prices_from_a_wide_gap_do_not_outlast_it(gap, seed):
+def test_potentials_from_a_wide_gap_do_not_outlast_it(gap, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(600, 2))
     X[rng.permutation(600)[:300], 0] += gap
     model = ConstrainedKMeans(10, balanced=True, random_state=seed).fit(X)
-    squares = reference.sq_distances(X, model.cluster_centers_)
-    best = pytest.approx(least_balanced_cost(squares), rel=1e-12)
+    sq_distances = reference.sq_distances(X, model.cluster_centers_)
+    best = pytest.approx(least_balanced_cost(sq_distances), rel=1e-12)
     assert model.inertia_ == best
-    assert squares[np.arange(600), model.predict_constrained(X)].sum() == best
+    assert sq_distances[np.arange(600), model.predict_constrained(X)].sum() == best
 
 
 @pytest.mark.parametrize("heaviest", [1e10, 1e40, 1e100])
@@ -168,7 +176,7 @@ def test_few_paths_for_supplies_of_all_sizes(seed):
     rng = np.random.default_rng(seed)
     n = k = 20
     X, supplies = rng.normal(size=(n, 3)), (10 ** (15 * rng.random(n))).astype(np.int64)
-    rows, prices = np.arange(n, dtype=np.int32), np.zeros(k + 1)
+    rows, potentials = np.arange(n, dtype=np.int32), np.zeros(k + 1)
     solver = engine.MinCostFlow(engine.Rows(X), rows, supplies.min() / supplies, supplies, k, 1)
-    solver.solve(X[::-1].copy(), supplies * 7 // 10, supplies * 13 // 10, prices, False)
+    solver.solve(X[::-1].copy(), supplies * 7 // 10, supplies * 13 // 10, potentials, False)
     assert solver.work["paths"] < n * k

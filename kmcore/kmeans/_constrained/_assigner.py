@@ -1,4 +1,4 @@
-"""What a search needs from an assigner beyond the steps of Lloyd's loop."""
+"""The base of the constrained assigners: what `_solver` needs beyond the steps of Lloyd's loop."""
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ Lloyd's loop refills an empty cluster by moving one center. Under hard constrain
 although other labels would fill it, mostly where rows without weight take up its room or are
 cannot-linked to the rows that could come. This is the fallback for that case: a branch and bound
 that pins one row of positive weight to each cluster, and asks `Problem` whether the pins can be
-met. It is complete unless its attempts run out. The constrained search in `kmcore.kmeans` uses it.
+met. It is complete unless its tries run out. `_solver` uses it.
 """
 
 from __future__ import annotations
@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-# An attempt counts as so many steps of the search budget for each row and edge. The limits keep a
+# A try counts as so many steps of the search budget for each row and edge. The limits keep a
 # small budget useful, and the recursion within Python's depth.
-_STEPS_AN_ITEM = 100
-_FEWEST_ATTEMPTS, _MOST_ATTEMPTS = 4, 800
+_STEPS_A_ROW = 100
+_FEWEST_TRIES, _MOST_TRIES = 4, 800
 
 
 class Filling:
-    """Searches from `labels`, whose rows lie at these `squares` from their centers.
+    """Searches from `labels`, whose rows lie at these `sq_distances` from their centers.
 
     Attributes
     ----------
@@ -43,7 +43,7 @@ class Filling:
         self,
         problem: Problem,
         labels: NDArray[np.int32],
-        squares: NDArray[np.float64],
+        sq_distances: NDArray[np.float64],
         has_weight: NDArray[np.bool_],
         n_fixed: int,
     ) -> None:
@@ -52,7 +52,7 @@ class Filling:
         pins = np.append(graph.pins, np.int32(-1))[graph.node_of]
         # A group is stood for by its first row, and the worst served groups come first.
         rows = np.unique(find_leaders(problem.known)[has_weight & (pins < 0)])
-        self._rows = rows[np.argsort(-squares[rows], kind="stable")]
+        self._rows = rows[np.argsort(-sq_distances[rows], kind="stable")]
         self._labels = labels[self._rows]
         is_filled = np.bincount(labels[has_weight], minlength=count) > 0
         clusters = np.setdiff1d(np.arange(n_fixed, count), pins[has_weight])
@@ -60,9 +60,9 @@ class Filling:
             clusters = clusters[sizes.upper[clusters] > 0]
         self._clusters = clusters[np.argsort(is_filled[clusters], kind="stable")].tolist()
         self._n_filled = int(np.count_nonzero(is_filled[clusters]))
-        size = _STEPS_AN_ITEM * (len(labels) + len(graph.edges.neighbors))
-        self._attempts = min(max(problem.budget // size, _FEWEST_ATTEMPTS), _MOST_ATTEMPTS)
-        self._budget = problem.budget // self._attempts
+        size = _STEPS_A_ROW * (len(labels) + len(graph.edges.neighbors))
+        self._tries = min(max(problem.budget // size, _FEWEST_TRIES), _MOST_TRIES)
+        self._budget = problem.budget // self._tries
         self.best: tuple[Problem, NDArray[np.int32]] | None = None
 
     def improve(self, most: int) -> None:
@@ -86,7 +86,7 @@ class Filling:
         self._branch(chosen, left[1:])
 
     def _can_gain(self, reach: int) -> bool:
-        return self._attempts > 0 and min(reach, self._target) > self._n_filled
+        return self._tries > 0 and min(reach, self._target) > self._n_filled
 
     def _candidates(self, cluster: int, taken: dict[int, int]) -> Iterator[int]:
         """Yield the cluster's own rows from its center outward, then the worst served others."""
@@ -95,7 +95,7 @@ class Filling:
         return (int(row) for row in itertools.chain(own, self._rows[~is_own]) if row not in taken)
 
     def _is_feasible(self, chosen: dict[int, int]) -> bool:
-        self._attempts -= 1
+        self._tries -= 1
         pins = self._known.pins.copy()
         pins[list(chosen)] = list(chosen.values())
         count = self._known.n_clusters

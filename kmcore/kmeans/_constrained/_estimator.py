@@ -1,4 +1,8 @@
-"""k-means that honors labels, pairs, groups and sizes."""
+"""`ConstrainedKMeans`: k-means that honors labels, pairs, groups and sizes.
+
+Hard pairs pose the problem of COP-KMeans (Wagstaff et al. 2001), and soft ones that of PCKMeans
+(Basu, Banerjee and Mooney 2004). This module reads the arguments and stores the result.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +29,7 @@ from kmcore._parameters import (
 from kmcore.constraints._feasibility import SEARCH_BUDGET, Problem
 from kmcore.constraints._knowledge import read_knowledge
 from kmcore.constraints._sizes import Sizes, read_sizes
-from kmcore.constraints._violations import Violations, judge
+from kmcore.constraints._violations import Violations, find_violations
 from kmcore.kmeans._base import ClassModel
 from kmcore.kmeans._constrained._solver import ConstrainedSolver, assigner_for
 from kmcore.seeding._initializer import Initializer, seeding_name
@@ -58,7 +62,7 @@ class ConstrainedKMeans(ClassModel):
     fixed_centers : array-like of shape (m, n_features), optional
         The first m centers. They stay where they are, even if no row comes to them.
     must_link_weight, cannot_link_weight : float or "auto", default=inf
-        The price of a broken pair, in the units of `inertia_`: a row of weight 1 will go this much
+        The penalty for a broken pair, in the units of `inertia_`: a row of weight 1 will go this much
         farther, in squared or cosine distance, to meet one. "auto" is a row's mean cost around the
         mean of all rows: without weights, the total variance. Infinity is hard.
     refine : bool or int, default=False
@@ -66,7 +70,7 @@ class ConstrainedKMeans(ClassModel):
         asks for so many times the effort of True.
     search_budget : int, default=300_000_000
         Steps, each about one look at a pair, for finding any labels that meet the hard constraints.
-        It is spent only if an attempt in linear time fails.
+        It is spent only if a first try in linear time fails.
     init : str, array-like or callable, default="k-means++"
         As in `KMeans`. With a named `init`, known labels choose the start as in `SeededKMeans`.
     memory_limit : None
@@ -262,12 +266,12 @@ class ConstrainedKMeans(ClassModel):
             cannot_link_weight=auto if _is_auto(weights[1]) else weights[1],
         )
         run = self._solve(source, Problem(known, budget, n_fixed), fixed)
-        broken, fines = judge(known, run.labels)
+        broken, penalties = find_violations(known, run.labels)
         self._store_run(
             source,
             run,
             "X has no more distinct rows of positive weight that the constraints let go",
-            objective_=source.inertia(run.cost) + fines,
+            objective_=source.inertia(run.cost) + penalties,
             auto_weight_=auto,
             _broken_=vars(broken),
             classes_=labels.classes,

@@ -1,4 +1,9 @@
-"""The cheapest assignment of rows under bounds on the loads, from samples up."""
+"""The cheapest assignment of rows under bounds on the loads, by a multiscale min-cost flow.
+
+src/constrained/min_cost_flow.h solves the flow by successive shortest paths. This module gives it a
+warm start: dual potentials from the last solution, corrected on nested samples of the rows, from
+the smallest up. `_size_assigners` uses it.
+"""
 
 from __future__ import annotations
 
@@ -28,9 +33,9 @@ _NEGLIGIBLE_RATE = 2.0**-100
 # The first margins are this share of a typical cost.
 _FIRST_MARGIN = 1 / 8
 
-# A far outlier's cluster is so cheap that the others' prices, counted from it, would hide their
+# A far outlier's cluster has so low a potential that the others', counted from it, would hide their
 # distances. So none is reported as more than this many typical costs below the median.
-_DEEPEST_DISCOUNT = 2.0**30
+_LOWEST_POTENTIAL = 2.0**30
 
 _BYTES_A_PAIR = 32
 
@@ -42,10 +47,10 @@ class _Level(NamedTuple):
 
 
 class MultiscaleFlow:
-    """Solves for the same rows again and again, each time from the last prices.
+    """Solves for the same rows again and again, each time from the last dual potentials.
 
-    The work grows with how far off the prices are. So they are first corrected on samples, which
-    are asked for the loads that they had in the last solution: a sample's own noise then cancels.
+    The work grows with how far off those are. So they are first corrected on samples, which are
+    asked for the loads that they had in the last solution: a sample's own noise then cancels.
 
     Attributes
     ----------
@@ -83,30 +88,30 @@ class MultiscaleFlow:
         self._levels = [self._level(places, n_clusters) for places in samples]
         self.labels, self.loads = self._levels[0].solver.labels, self._levels[0].solver.loads
         self.total, self.work = self._levels[0].total, 0
-        self._prices, self._typical = np.zeros(n_clusters + 1), math.inf
+        self._potentials, self._typical = np.zeros(n_clusters + 1), math.inf
         self.restart()
 
     def restart(self) -> None:
         """Forget the last solution."""
-        self._prices.fill(0)
+        self._potentials.fill(0)
         self._is_new, self._binds, self._changes = True, False, len(self._rows)
 
-    def prices(self) -> NDArray[np.float64]:
+    def potentials(self) -> NDArray[np.float64]:
         """Return what a unit of supply costs in each cluster, above the cheapest."""
-        own = self._prices[:-1]
-        own = np.maximum(own, np.median(own) - _DEEPEST_DISCOUNT * self._typical)
-        prices: NDArray[np.float64] = self._unit * (own - own.min())
-        return prices
+        own = self._potentials[:-1]
+        own = np.maximum(own, np.median(own) - _LOWEST_POTENTIAL * self._typical)
+        potentials: NDArray[np.float64] = self._unit * (own - own.min())
+        return potentials
 
     def solve(
         self, centers: NDArray[np.float64], lower: NDArray[np.int64], upper: NDArray[np.int64]
     ) -> None:
         """Update the labels. The bounds must admit the total supply."""
-        prices, coarser, margin = self._prices, None, 0.0
+        potentials, coarser, margin = self._potentials, None, 0.0
         if self._is_new:
             margin, self._typical = self._probe(centers)
-        if 2 * self._changes > len(self._rows):  # The centers have leapt, so prices mislead.
-            prices.fill(0)
+        if 2 * self._changes > len(self._rows):  # The centers have leapt, so these mislead.
+            potentials.fill(0)
         for depth, level in reversed(list(enumerate(self._levels))):
             solver, bounds = level.solver, (lower, np.minimum(upper, level.total))
             if depth:
@@ -118,18 +123,20 @@ class MultiscaleFlow:
                 solver.labels[:] = self.labels[level.places]
             if self._is_new:
                 solver.margins[:] = margin if coarser is None else coarser.margins / 2
-            prices -= np.sort(prices)[len(prices) // 2]
-            changes = solver.solve(centers, *bounds, prices, self._binds)
+            potentials -= np.sort(potentials)[len(potentials) // 2]
+            changes = solver.solve(centers, *bounds, potentials, self._binds)
             self.work += (len(solver.labels) // 4 + 16 * solver.work["paths"]) * len(centers)
             coarser = solver
         self._is_new, self._changes = False, changes
-        self._binds = bool(solver.work["paths"] or np.ptp(prices))
+        self._binds = bool(solver.work["paths"] or np.ptp(potentials))
 
     def _level(self, places: NDArray[np.intp] | slice, n_clusters: int) -> _Level:
         rows, source = self._rows[places], self._source
         rates = None if self._rates is None else self._rates[places]
         supplies = None if self._supplies is None else self._supplies[places]
-        solver = engine.MinCostFlow(source.rows, rows, rates, supplies, n_clusters, source.n_threads)
+        solver = engine.MinCostFlow(
+            source.rows, rows, rates, supplies, n_clusters, source.n_threads
+        )
         return _Level(solver, places, len(rows) if supplies is None else int(supplies.sum()))
 
     def _sample_bounds(
@@ -152,8 +159,12 @@ class MultiscaleFlow:
         """Return a first margin, and a typical cost that outliers have no part in."""
         places = np.arange(0, len(self._rows), 1 + len(self._rows) // 32)
         points = engine.Rows(self._source.rows.take(self._rows[places].astype(np.int64)))
-        squares = engine.nearest(points, centers, 1, 1)[1][:, 0]
+        sq_distances = engine.nearest(points, centers, 1, 1)[1][:, 0]
         rates = np.ones(1) if self._rates is None else self._rates[places]
         mean_rate = 1.0 if self._rates is None else self._rates.mean()
-        middle = float(np.median(squares[squares > 0]) * mean_rate) if squares.any() else math.inf
-        return _FIRST_MARGIN * float(np.mean(squares * rates)), middle
+        middle = (
+            float(np.median(sq_distances[sq_distances > 0]) * mean_rate)
+            if sq_distances.any()
+            else math.inf
+        )
+        return _FIRST_MARGIN * float(np.mean(sq_distances * rates)), middle

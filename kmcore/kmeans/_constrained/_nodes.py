@@ -1,4 +1,8 @@
-"""The nodes of a graph as weighted points."""
+"""The nodes of the constraint graph as weighted points.
+
+Rows that must stay together act as one point at their mean. The assigners for pairs and for bin
+packing get their cost tables here.
+"""
 
 from __future__ import annotations
 
@@ -16,22 +20,22 @@ if TYPE_CHECKING:
     from kmcore._data import MemoryDataset
     from kmcore.constraints._graph import Graph
 
-# A cost table has an entry for every node and center if that makes no more than so many a node, or in
-# all. Otherwise it has this many a node.
+# A cost table has an entry for every node and center if that makes no more than so many a node,
+# or in all. Otherwise it has this many a node.
 _FEW_CENTERS, _FEW_ENTRIES = 16, 2**20
 _NEAR_CENTERS = 8
-# With prices every entry is computed exactly.
-_FEW_PRICED_ENTRIES = 2**17
+# With dual potentials every entry is computed exactly.
+_FEW_EXACT_ENTRIES = 2**17
 
 
 class Nodes:
-    """A group costs its mass times the squared distance from its mean, plus a constant.
+    """A group costs its weight times the squared distance from its mean, plus a constant.
 
     Attributes
     ----------
     rows, of_rows : ndarray
         The rows that belong to nodes, and the node of each.
-    masses : ndarray
+    weights : ndarray
         The weight of each node.
     counts : ndarray
         Its rows of positive weight.
@@ -43,21 +47,21 @@ class Nodes:
         self.of_rows = graph.node_of[self.rows].astype(np.intp)
         size = len(graph.pins)
         weights = np.ones(len(self.rows)) if source.weights is None else source.weights[self.rows]
-        self.masses = np.bincount(self.of_rows, weights, size).astype(np.float64, copy=False)
+        self.weights = np.bincount(self.of_rows, weights, size).astype(np.float64, copy=False)
         self.counts = np.bincount(self.of_rows[weights > 0], minlength=size)
         is_single = self.of_rows < graph.n_singles
         self._singles = self.rows[is_single].astype(np.int32)
         self._means = None
         if graph.n_movable > graph.n_singles:
             # A group without weight still needs a place, to have a nearest center.
-            weights[self.masses[self.of_rows] == 0] = 1
+            weights[self.weights[self.of_rows] == 0] = 1
             grouped = ~is_single & (self.of_rows < graph.n_movable)
             groups = self.of_rows[grouped] - graph.n_singles
             self._means = engine.Rows(_means(source, self.rows[grouped], groups, weights[grouped]))
 
     def cost_table(self, n_clusters: int, factors: NDArray[np.float64] | None) -> engine.CostTable:
-        """Return a new cost table of the movable nodes, with prices if they have factors."""
-        few = _FEW_ENTRIES if factors is None else _FEW_PRICED_ENTRIES
+        """Return a new cost table of the movable nodes, with potentials if they have factors."""
+        few = _FEW_ENTRIES if factors is None else _FEW_EXACT_ENTRIES
         is_small = n_clusters <= _FEW_CENTERS or n_clusters * self.graph.n_movable <= few
         width = n_clusters if is_small else min(_NEAR_CENTERS, n_clusters)
         source = self.source
@@ -65,7 +69,7 @@ class Nodes:
             source.rows, self._singles, self._means, n_clusters, width, source.n_threads, factors
         )
 
-    def group_squares(
+    def group_sq_distances(
         self, centers: NDArray[np.float64], labels: NDArray[np.int32]
     ) -> NDArray[np.float64]:
         """Return the squared distance of each movable group's mean, given all nodes' labels."""

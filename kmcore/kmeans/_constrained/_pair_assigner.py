@@ -1,4 +1,9 @@
-"""An assigner whose labels honor pairs, groups and known labels."""
+"""The assignment step under pairs, groups and known labels.
+
+Rows that no constraint touches take their nearest centers. The others are placed by the local
+search of src/constrained/kempe_search.pyx. A run opens with a penalty method, in which hard pairs
+may break at a rising cost, and is then repaired by graph coloring.
+"""
 
 from __future__ import annotations
 
@@ -26,22 +31,22 @@ _WARM_UP = 16
 
 # Chains get so many steps an iteration, and so many more for each node and edge.
 _CHAIN_STEPS = 200_000
-_CHAIN_SWEEPS = 1 / 8
+_CHAIN_PASSES = 1 / 8
 
 # Free rows are copied out if they are at most this share, and else all rows are labelled with them.
 _FEW_FREE_ROWS = 1 / 8
 
-# Prices are divided by masses, so a node without weight has this share of the lightest mass.
-_NEGLIGIBLE_MASS = 2.0**-30
+# Potentials are divided by weights, so a node without weight gets this share of the least.
+_NEGLIGIBLE_WEIGHT = 2.0**-30
 
 
 class PairAssigner(SearchAssigner):
     """Free rows take their nearest centers, and nodes the best labels that a local search finds.
 
-    Feasible labels hardly move in a dense graph. So a run first lets pairs break at a rising price,
+    Feasible labels hardly move in a dense graph. So a run lets pairs break at a rising penalty,
     then repairs those still broken, and from then on takes only feasible improvements.
 
-    With `demands`, the cost table takes prices for them.
+    With `demands`, the cost table takes dual potentials for them.
     """
 
     def __init__(
@@ -66,11 +71,11 @@ class PairAssigner(SearchAssigner):
             self._native = engine.Assigner(rows, algorithm, passes, source.n_threads)
         self._labels = np.empty(len(graph.node_of), np.int32)
         self._pins, self._placed = graph.pins.copy(), graph.pins.copy()
-        self._masses, factors = nodes.masses, None
+        self._weights, factors = nodes.weights, None
         if demands is not None:
-            lightest = nodes.masses.min(where=nodes.masses > 0, initial=1.0)
-            self._masses = np.maximum(nodes.masses, _NEGLIGIBLE_MASS * lightest)
-            factors = demands / self._masses
+            lightest = nodes.weights.min(where=nodes.weights > 0, initial=1.0)
+            self._weights = np.maximum(nodes.weights, _NEGLIGIBLE_WEIGHT * lightest)
+            factors = demands / self._weights
         self._cost_table = nodes.cost_table(problem.known.n_clusters, factors)
         edges = graph.edges._replace(strengths=source.in_engines_units(graph.edges.strengths))
         self._edges = edges
@@ -79,12 +84,12 @@ class PairAssigner(SearchAssigner):
             *edges,
             # The graph is symmetric, so its strong components are found without a transpose.
             connected_components(edges.matrix(), connection="strong")[1],
-            self._masses,
+            self._weights,
             self._pins,
             self._placed,
         )
         size = len(graph.pins) + len(edges.neighbors)
-        self._chain_budget = _CHAIN_STEPS + int(_CHAIN_SWEEPS * size)
+        self._chain_budget = _CHAIN_STEPS + int(_CHAIN_PASSES * size)
         self._offered: list[int] = []
         self._anchors: list[int] = []
         self._spent = np.zeros(len(graph.pins), bool)
@@ -154,22 +159,22 @@ class PairAssigner(SearchAssigner):
 
     def farthest(self, count: int) -> Farthest:
         nodes, graph = self._nodes, self._nodes.graph
-        squares, marks = self._misfits()
-        movable = (self._pins < 0) & (nodes.masses > 0) & ~self._spent
-        singles = squares[nodes.rows[nodes.of_rows < graph.n_singles]]
+        sq_distances, marks = self._misfits()
+        movable = (self._pins < 0) & (nodes.weights > 0) & ~self._spent
+        singles = sq_distances[nodes.rows[nodes.of_rows < graph.n_singles]]
         # A group on its center may still share it with other rows.
-        groups = np.maximum(nodes.group_squares(self._centers, self._placed), math.ulp(0))
+        groups = np.maximum(nodes.group_sq_distances(self._centers, self._placed), math.ulp(0))
         firsts = nodes.rows[np.unique(nodes.of_rows, return_index=True)[1]][: graph.n_movable]
-        squares[nodes.rows] = 0
-        squares[firsts] = np.concatenate((singles, groups)) * movable[: graph.n_movable]
-        rows = largest_distinct(squares, marks, count)
+        sq_distances[nodes.rows] = 0
+        sq_distances[firsts] = np.concatenate((singles, groups)) * movable[: graph.n_movable]
+        rows = largest_distinct(sq_distances, marks, count)
         points = self._source.rows.take(rows)
         self._offered = graph.node_of[rows].tolist()
         for place, node in enumerate(self._offered):
             if node >= 0:
                 points[place] = nodes.point(node)
         centers = self._source.as_centers(points, self._centers[self._labels[rows]])
-        return Farthest(centers, squares[rows], marks[rows])
+        return Farthest(centers, sq_distances[rows], marks[rows])
 
     def _update_anchors(self) -> None:
         if self._totals is None or not (self._offered or self._anchors):

@@ -1,4 +1,9 @@
-"""Assigners whose labels keep the clusters' sizes within bounds."""
+"""The assignment step under bounds on the clusters' sizes.
+
+Where sizes count rows, the step is a min-cost flow, and exact (Bradley, Bennett and Demiriz 2000).
+With `size_weight` or pairs it is a generalized assignment problem, which is NP-hard. The flow then
+solves the linear relaxation, and ejection chains repair and improve the rounded labels.
+"""
 
 from __future__ import annotations
 
@@ -21,12 +26,12 @@ if TYPE_CHECKING:
     from kmcore.constraints._sizes import Sizes
     from kmcore.kmeans._constrained._nodes import Nodes
 
-# Refilling ends after so many attempts that leave no fewer clusters empty.
+# Refilling ends after so many tries that leave no fewer clusters empty.
 _FRUITLESS_REFILLS = 8
 
 # Chains of moves get so many steps an iteration, and so many more for each node and edge.
-_MEND_STEPS, _MEND_SWEEPS = 20_000_000, 400
-_POLISH_STEPS, _POLISH_SWEEPS = 1_000_000, 20
+_REPAIR_STEPS, _REPAIR_PASSES = 20_000_000, 400
+_IMPROVE_STEPS, _IMPROVE_PASSES = 1_000_000, 20
 
 
 class _Refills:
@@ -38,18 +43,18 @@ class _Refills:
 
     def note_step(self) -> None:
         if not self._is_refilling:
-            self._barred, self._fewest_empty, self._attempts = self._pinned, np.inf, 0
+            self._barred, self._fewest_empty, self._tries = self._pinned, np.inf, 0
         self._is_refilling = False
 
     def offer(
-        self, squares: NDArray[np.float64], marks: NDArray[np.float64], count: int
+        self, sq_distances: NDArray[np.float64], marks: NDArray[np.float64], count: int
     ) -> Farthest:
-        self._attempts = 0 if count < self._fewest_empty else self._attempts + 1
+        self._tries = 0 if count < self._fewest_empty else self._tries + 1
         self._fewest_empty = min(self._fewest_empty, count)
-        squares[self._barred if self._attempts < _FRUITLESS_REFILLS else slice(None)] = 0
-        rows = largest_distinct(squares, marks, count)
+        sq_distances[self._barred if self._tries < _FRUITLESS_REFILLS else slice(None)] = 0
+        rows = largest_distinct(sq_distances, marks, count)
         self._barred, self._is_refilling = np.concatenate((self._barred, rows)), len(rows) > 0
-        return Farthest(self._source.rows.take(rows), squares[rows], marks[rows])
+        return Farthest(self._source.rows.take(rows), sq_distances[rows], marks[rows])
 
 
 class CountAssigner(SearchAssigner):
@@ -94,8 +99,9 @@ class CountAssigner(SearchAssigner):
 class PackingAssigner(PairAssigner):
     """Feasible labels that never get worse, where sizes meet demands or pairs. All rows are nodes.
 
-    A step takes prices from the linear relaxation without the pairs. Under those prices the tied
-    nodes move, the loose ones fill what is left, and chains of moves mend the loads.
+    A step takes dual potentials from the linear relaxation without the pairs. Under those, the
+    groups and the nodes with edges ("tied") move, the other nodes ("loose") fill what is left, and
+    ejection chains repair the loads.
     """
 
     def __init__(self, nodes: Nodes, problem: Problem, sizes: Sizes) -> None:
@@ -106,15 +112,15 @@ class PackingAssigner(PairAssigner):
         self._loose, self._tied = np.flatnonzero(is_loose), np.flatnonzero(~is_loose)
         self._has_tied = len(self._loose) < graph.n_movable
 
-        def transport(is_kept: NDArray[np.bool_]) -> MultiscaleFlow | None:
+        def flow(is_kept: NDArray[np.bool_]) -> MultiscaleFlow | None:
             rows = np.flatnonzero(is_kept)
             supplies = None if sizes.demands is None else sizes.demands[rows]
             return MultiscaleFlow(source, rows, supplies, count) if len(rows) else None
 
         is_movable = graph.node_of < graph.n_movable
         is_relaxed = is_movable if sizes.demands is None else is_movable & (sizes.demands > 0)
-        self._relaxed = transport(is_relaxed)
-        self._filler = transport(is_loose[graph.node_of]) if self._has_tied else None
+        self._relaxed = flow(is_relaxed)
+        self._filler = flow(is_loose[graph.node_of]) if self._has_tied else None
         self._loose_among_relaxed = is_loose[graph.node_of[is_relaxed]]
         self._refills = _Refills(source, np.flatnonzero(~is_movable))
         super().__init__(nodes, problem, "lloyd", 1, self._demands)
@@ -123,7 +129,7 @@ class PackingAssigner(PairAssigner):
             self._edges.starts,
             self._edges.neighbors,
             self._edges.strengths,
-            self._masses,
+            self._weights,
             self._demands,
             sizes.lower,
             sizes.upper,
@@ -135,24 +141,24 @@ class PackingAssigner(PairAssigner):
         super().restart(state)
         self._fits = state is not None
         self.warming &= self._has_tied
-        for transport in self._relaxed, self._filler:
-            if transport is not None:
-                transport.restart()
+        for flow in self._relaxed, self._filler:
+            if flow is not None:
+                flow.restart()
 
     def work(self) -> int:
-        transports = (each.work for each in (self._relaxed, self._filler) if each is not None)
-        return super().work() + self._chains.work + sum(transports)
+        flows = (each.work for each in (self._relaxed, self._filler) if each is not None)
+        return super().work() + self._chains.work + sum(flows)
 
     def farthest(self, count: int) -> Farthest:
         return self._refills.offer(*self._misfits(), count)
 
     def _assign(self, centers: NDArray[np.float64]) -> None:
         self._refills.note_step()
-        prices = np.zeros(len(centers))
+        potentials = np.zeros(len(centers))
         if self._relaxed is not None:
             self._relaxed.solve(centers, *self._room(slice(self._nodes.graph.n_movable, None)))
-            prices = self._relaxed.prices()
-        self._cost_table.fill(centers, prices)
+            potentials = self._relaxed.potentials()
+        self._cost_table.fill(centers, potentials)
         before = self._placed.copy()
         least = self._objective(centers) if self._fits else np.inf
         if self._has_tied:
@@ -162,7 +168,7 @@ class PackingAssigner(PairAssigner):
         elif not self._fits:
             if not self._complete(centers):
                 self._placed[:] = self._problem.packing(self._placed)
-                self._polish()
+                self._improve()
             self._fits = True
         else:
             has_moved = (self._placed[self._tied] != before[self._tied]).any()
@@ -171,7 +177,7 @@ class PackingAssigner(PairAssigner):
                     break
                 self._placed[:] = before
             else:
-                self._polish()
+                self._improve()
         self._spread_labels()
 
     def _room(self, nodes: NDArray[np.intp] | slice) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -192,12 +198,12 @@ class PackingAssigner(PairAssigner):
             self._placed[self._loose] = self._filler.labels
         else:
             self._take_relaxed_labels()
-        if fits := self._chains.repair(_MEND_STEPS + _MEND_SWEEPS * self._size):
-            self._polish()
+        if fits := self._chains.repair(_REPAIR_STEPS + _REPAIR_PASSES * self._size):
+            self._improve()
         return fits
 
-    def _polish(self) -> None:
-        self._chains.improve(_POLISH_STEPS + _POLISH_SWEEPS * self._size)
+    def _improve(self) -> None:
+        self._chains.improve(_IMPROVE_STEPS + _IMPROVE_PASSES * self._size)
 
     def _objective(self, centers: NDArray[np.float64]) -> float:
         self._spread_labels()

@@ -1,4 +1,8 @@
-"""The runs of a constrained fit: one from each start, then a search past the best."""
+"""The runs of a constrained fit, for the restart driver in `kmcore._lloyd`.
+
+A run is Lloyd's loop on an assigner whose labels meet the constraints. Refinement is an iterated
+local search: it perturbs the best centers, runs the loop again, and keeps what is better.
+"""
 
 from __future__ import annotations
 
@@ -58,7 +62,7 @@ _ROUNDS = (
 _DRAWS = 4
 
 
-class Found(NamedTuple):
+class ConstrainedRun(NamedTuple):
     """A run, its objective in the engine's units less a constant, and the assigner's state."""
 
     run: Run
@@ -106,17 +110,17 @@ class ConstrainedSolver:
 
     def restart(
         self, starts: Initializations, seed: int, restart: int, callback: CallbackRunner
-    ) -> Found:
+    ) -> ConstrainedRun:
         settings = self.settings
         centers = starts.make(self.source, seed, restart, settings.verbose).centers
         callback_after = functools.partial(callback.for_restart, restart)
         with progress(settings.max_iter, "k-means", settings.verbose) as bar:
             return self._descend(centers, None, bar, callback_after)
 
-    def rank(self, result: Found) -> tuple[int, float]:
+    def rank(self, result: ConstrainedRun) -> tuple[int, float]:
         return result.run.outcome.n_empty, result.objective
 
-    def refine(self, result: Found, seed: int, bar: Progress) -> list[Found]:
+    def refine(self, result: ConstrainedRun, seed: int, bar: Progress) -> list[ConstrainedRun]:
         """Perturb the centers, descend again, and keep the result if it is better."""
         best, effort = result, self.settings.effort
         patience = effort * _PATIENCE * self._n_clusters
@@ -126,20 +130,20 @@ class ConstrainedSolver:
             if is_spent or turn - last_gain >= patience:
                 break
             centers = self._perturb(best.run, move, derive_key(seed, Purpose.REFINE, turn))
-            found = self._descend(centers, None if afresh else best.state, Progress())
-            if self.rank(found) < self.rank(best):
-                best, last_gain = found, turn
+            trial = self._descend(centers, None if afresh else best.state, Progress())
+            if self.rank(trial) < self.rank(best):
+                best, last_gain = trial, turn
             bar.advance(last_gain=last_gain)
         return [best]
 
-    def extend(self, result: Found) -> Found:
+    def extend(self, result: ConstrainedRun) -> ConstrainedRun:
         """Start the nodes in the clusters that they had in the sample."""
         self._assigner.restart(result.state)
         centers, totals = assign_and_relocate(self._assigner, result.run.outcome.centers)
         n_empty = len(totals.empty_clusters())
-        return self._found(result.run.outcome._replace(centers=centers, n_empty=n_empty))
+        return self._result(result.run.outcome._replace(centers=centers, n_empty=n_empty))
 
-    def finish(self, result: Found) -> Run:
+    def finish(self, result: ConstrainedRun) -> Run:
         run = result.run
         if run.outcome.n_empty:
             del self._assigner  # Filling starts with one that remembers no earlier run.
@@ -151,9 +155,11 @@ class ConstrainedSolver:
     def _fill(self, first: Run) -> Run:
         """Return a run with fewer empty clusters, if other labels that meet the constraints do."""
         source, (outcome, labels, _) = self.source, first
-        squares, marks = misfits(source, outcome.centers, labels)
+        sq_distances, marks = misfits(source, outcome.centers, labels)
         has_weight = np.ones(len(labels), bool) if source.weights is None else source.weights > 0
-        filling = Filling(self._problem, labels, squares, has_weight, source.sum_format.n_fixed)
+        filling = Filling(
+            self._problem, labels, sq_distances, has_weight, source.sum_format.n_fixed
+        )
         # As in `KMeans`, equal rows are not parted just to fill a cluster.
         filling.improve(len(np.unique(marks[has_weight])) - len(np.unique(labels[has_weight])))
         if filling.best is None:
@@ -178,7 +184,7 @@ class ConstrainedSolver:
         state: NDArray[np.int32] | None,
         bar: Progress,
         callback_after: Callable[[int], Callback | None] = lambda n_done: None,
-    ) -> Found:
+    ) -> ConstrainedRun:
         assigner, max_iter, warm_up = self._assigner, self.settings.max_iter, 0
         assigner.restart(state)
         (centers, totals), shift = assign_and_relocate(assigner, centers), math.inf
@@ -193,12 +199,12 @@ class ConstrainedSolver:
         tol = self.settings.tol
         outcome = lloyd(assigner, centers, max_iter - warm_up, tol, bar, callback_after(warm_up))
         self._iterations += warm_up + outcome.n_iter + 2
-        return self._found(outcome._replace(n_iter=warm_up + outcome.n_iter))
+        return self._result(outcome._replace(n_iter=warm_up + outcome.n_iter))
 
-    def _found(self, outcome: Outcome) -> Found:
+    def _result(self, outcome: Outcome) -> ConstrainedRun:
         assigner = self._assigner
         run = Run(outcome, assigner.labels().copy(), assigner.cost())
-        return Found(run, cost_as_float(run.cost) + assigner.penalty(), assigner.state())
+        return ConstrainedRun(run, cost_as_float(run.cost) + assigner.penalty(), assigner.state())
 
     def _work(self) -> int:
         values = self.source.data.values

@@ -1,4 +1,7 @@
-"""Guided k-means: many small clusters, merged into groups of any shape by a few labels."""
+"""`GuidedKMeans`: many small clusters, merged into groups of any shape by a few labels.
+
+It is graph-based semi-supervised learning on the centers of a k-means run, in place of the rows.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +45,7 @@ class GuidedKMeans(Clusterer):
     A weak classifier guesses every row's class, and k-means cuts the rows into many sub-clusters,
     from centers that are seeded inside those classes. A sub-cluster with labelled rows takes their
     majority class. The classes then spread to the others, through seams that hold many rows and
-    not across gaps. The method's source gives an outline; the details are kmcore's reading.
+    not across gaps. The method's source gives an outline; the details are kmcore's own.
 
     Parameters
     ----------
@@ -221,9 +224,9 @@ def _merged(
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Return the cluster of each sub-cluster, and the sub-cluster of each row."""
     count, weights, threads = len(centers), source.weights, source.n_threads
-    nearest, squares = source.nearest(centers, min(N_NEAREST, count))
-    links = link_strengths(shared_weight(nearest, squares, weights, count), centers, threads)
-    own, teachers = nearest[:, 0], np.flatnonzero(known >= 0)
+    nearest, sq_distances = source.nearest(centers, min(N_NEAREST, count))
+    links = link_strengths(shared_weight(nearest, sq_distances, weights, count), centers, threads)
+    own, labelled = nearest[:, 0], np.flatnonzero(known >= 0)
     votes = np.zeros((count, k))
-    np.add.at(votes, (own[teachers], known[teachers]), 1 if weights is None else weights[teachers])
+    np.add.at(votes, (own[labelled], known[labelled]), 1 if weights is None else weights[labelled])
     return merge(links, votes, np.bincount(own, weights, count).astype(float), threads), own

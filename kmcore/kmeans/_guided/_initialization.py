@@ -1,4 +1,7 @@
-"""The start of guided k-means: guess every row's class, then seed inside each class."""
+"""The initialization of `GuidedKMeans`: guess every row's class, then run k-means++ in each.
+
+The guess comes from the nearest labelled row, or from the user's classifier.
+"""
 
 from __future__ import annotations
 
@@ -22,16 +25,16 @@ def guess_classes(
     source: MemoryDataset, known: NDArray[np.int32], classifier: Any, seed: int
 ) -> NDArray[np.int32]:
     """Return a class for every row: the `known` one, or else a guess from those that have one."""
-    teachers = np.flatnonzero(known >= 0)
-    if len(teachers) == len(known) or np.ptp(known[teachers]) == 0:
+    labelled = np.flatnonzero(known >= 0)
+    if len(labelled) == len(known) or np.ptp(known[labelled]) == 0:
         return np.where(known >= 0, known, known.max())  # Some classifiers refuse one class.
     if classifier is not None:
-        guesses = _classify(source, known, teachers, classifier, seed)
+        guesses = _classify(source, known, labelled, classifier, seed)
     elif isinstance(source.data.values, Csr):  # As centers, the labelled rows would turn dense.
         distances = Distances(source.data, "euclidean", source.n_threads)
-        guesses = known[teachers][distances.nearest(teachers)[0]]
+        guesses = known[labelled][distances.nearest(labelled)[0]]
     else:
-        guesses = known[teachers][source.label(source.rows.take(teachers))]
+        guesses = known[labelled][source.label(source.rows.take(labelled))]
     return np.where(known >= 0, known, guesses)
 
 
@@ -41,10 +44,10 @@ def seed_classes(
     """Share the centers among the classes by weight, and choose each one's by k-means++."""
     if source.weights is not None:
         classes = np.where(source.weights > 0, classes, -1)
-    sizes, masses = (np.bincount(classes + 1, each)[1:] for each in (None, source.weights))
+    sizes, class_weights = (np.bincount(classes + 1, each)[1:] for each in (None, source.weights))
     quotas = np.minimum(sizes, 1)
     for _ in range(n_centers - quotas.sum()):  # Sainte-Laguë's method, with at most one a row.
-        quotas[np.where(quotas < sizes, masses / (quotas + 0.5), -1).argmax()] += 1
+        quotas[np.where(quotas < sizes, class_weights / (quotas + 0.5), -1).argmax()] += 1
     centers = []
     for each in np.flatnonzero(quotas).tolist():
         part, quota = source.subset(np.flatnonzero(classes == each)), int(quotas[each])
@@ -56,16 +59,16 @@ def seed_classes(
 def _classify(
     source: MemoryDataset,
     known: NDArray[np.int32],
-    teachers: NDArray[np.intp],
+    labelled: NDArray[np.intp],
     classifier: Any,
     seed: int,
 ) -> NDArray[np.int32]:
     """Return the guesses of a copy of the user's classifier, which sees classes 0, 1, 2 ..."""
     model, extras = seeded_copy(classifier, derive_key(seed, Purpose.CLASSIFIER), None), {}
     if source.weights is not None and takes_weights(model):
-        extras["sample_weight"] = np.ldexp(source.weights[teachers], source.weight_exponent)
-    classes, codes = np.unique(known[teachers], return_inverse=True)
-    model.fit(protected_rows(source.data, teachers), codes, **extras)
+        extras["sample_weight"] = np.ldexp(source.weights[labelled], source.weight_exponent)
+    classes, codes = np.unique(known[labelled], return_inverse=True)
+    model.fit(protected_rows(source.data, labelled), codes, **extras)
     answer = as_labels(
         model.predict(protected_rows(source.data)), len(known), "classifier.predict(X)"
     )

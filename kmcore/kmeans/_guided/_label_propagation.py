@@ -1,7 +1,7 @@
-"""Merge sub-clusters into clusters, by letting classes spread along the links between them.
+"""Label propagation, which merges the sub-clusters of `GuidedKMeans` into clusters.
 
-A sub-cluster without labels takes the class that a random walk from it most likely meets first:
-the harmonic solution of Zhu, Ghahramani and Lafferty (2003).
+A sub-cluster without labels takes the class that a random walk from it most likely meets first: the
+harmonic solution of Zhu, Ghahramani and Lafferty (2003).
 """
 
 from __future__ import annotations
@@ -26,20 +26,20 @@ class Walks(NamedTuple):
 def merge(
     links: NDArray[np.float64],
     votes: NDArray[np.float64],
-    masses: NDArray[np.float64],
+    weights: NDArray[np.float64],
     n_threads: int,
 ) -> NDArray[np.int32]:
     """Return the cluster of each sub-cluster.
 
-    `votes` holds each sub-cluster's labelled weight for each cluster, and `masses` all its weight.
+    `votes` holds each sub-cluster's labelled weight for each cluster, and `weights` all its weight.
     A cluster without votes starts where walks last longest: in a heavy group with weak links out.
     """
     votes = votes.copy()
-    walks = walk(links, votes, masses, n_threads)
+    walks = walk(links, votes, weights, n_threads)
     for cluster in np.flatnonzero(~votes.any(axis=0)):
         if len(free := np.flatnonzero(~votes.any(axis=1))):
             votes[free[walks.durations[free].argmax()], cluster] = 1
-            walks = walk(links, votes, masses, n_threads)
+            walks = walk(links, votes, weights, n_threads)
     # Of classes that tie in a sub-cluster, its neighbors choose.
     is_best = walks.chances == walks.chances.max(axis=1, keepdims=True)
     around = _product(links, walks.chances, n_threads)
@@ -55,12 +55,12 @@ def merge(
 def walk(
     links: NDArray[np.float64],
     votes: NDArray[np.float64],
-    masses: NDArray[np.float64],
+    weights: NDArray[np.float64],
     n_threads: int,
 ) -> Walks:
     """Solve for walks on a connected graph that end at the first node with votes.
 
-    A walk stays at a node for its mass over its links. Nodes are eliminated one by one, and each
+    A walk stays at a node for its weight over its links. Nodes are eliminated one by one, and each
     pivot is the sum of the links that remain. Nothing is subtracted, so links may differ by any
     number of orders (Grassmann, Taksar and Heyman 1985).
     """
@@ -71,7 +71,7 @@ def walk(
     if len(free):
         exits = _product(links[np.ix_(free, ends)], solution[ends, 1:], n_threads)
         system, width = (
-            np.hstack((masses[free, None], exits, links[np.ix_(free, free)])),
+            np.hstack((weights[free, None], exits, links[np.ix_(free, free)])),
             len(exits.T) + 1,
         )
         for node in reversed(range(len(free))):

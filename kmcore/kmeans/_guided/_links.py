@@ -1,4 +1,9 @@
-"""How firmly sub-clusters adjoin: by the weight of the rows that lie between them."""
+"""The similarity graph of the sub-clusters, over which `GuidedKMeans` propagates labels.
+
+Each row is shared among its nearest centers, and two centers are linked by the weight of the rows
+that they share, much as in an anchor graph (Liu, He and Chang 2010). The edges of a minimum
+spanning tree keep the graph connected.
+"""
 
 from __future__ import annotations
 
@@ -18,9 +23,9 @@ if TYPE_CHECKING:
 # A row is shared among this many centers. More would reach across narrow gaps.
 N_NEAREST = 3
 
-# This part of a row's second square is added to all of its squares. Without it a row that sits on
-# its center, as one that is alone does, would link that center to nothing. The median caps that
-# square, or a small group with one center would link itself across its gap.
+# This share of a row's second squared distance is added to all of them. Without it a row that sits
+# on its center, as one that is alone does, would link that center to nothing. The median caps that
+# distance, or a small group with one center would link itself across its gap.
 _SOFTENING = 0.25
 
 # Beside the firmest link, a bridge has at most this strength, and at least its square. It is
@@ -30,16 +35,16 @@ _BRIDGE = 1e-60
 
 def shared_weight(
     nearest: NDArray[np.int32],
-    squares: NDArray[np.float64],
+    sq_distances: NDArray[np.float64],
     weights: NDArray[np.float64] | None,
     n_centers: int,
 ) -> NDArray[np.float64]:
     """Return, for each two centers, the weighted sum over rows of the product of their shares.
 
-    A row's shares in its `nearest` centers go by the inverse square of its softened `squares`.
+    A row's shares in its `nearest` centers go by its softened `sq_distances` to the power -2.
     """
-    seconds = squares[:, :2].max(axis=1)
-    softened = squares + _SOFTENING * np.minimum(seconds, _median(seconds, weights))[:, None]
+    seconds = sq_distances[:, :2].max(axis=1)
+    softened = sq_distances + _SOFTENING * np.minimum(seconds, _median(seconds, weights))[:, None]
     shares = np.divide(softened[:, :1], softened, out=np.ones_like(softened), where=softened > 0)
     shares *= shares
     shares /= functools.reduce(np.add, shares.T)[:, None]
@@ -59,16 +64,18 @@ def link_strengths(
 
     A link is the fourth power of the shared weight, so that a seam with a third as many rows as
     another has about a hundredth of its strength: a few noise rows in a gap count for nothing.
-    Bridges join what no row does, along the shortest tree, and the shorter the stronger.
+    Bridges join what no row does, along a minimum spanning tree, the shorter the stronger.
     """
     links = shared / (shared.max() or 1)
     links *= links
     links *= links
-    gaps = engine.distance_matrix(engine.Rows(centers), centers, False, np.float64, n_threads)
-    edges = list(_shortest_tree(gaps))
-    least = min((gaps[edge] for edge in edges if gaps[edge] > 0), default=1.0)
+    sq_distances = engine.distance_matrix(
+        engine.Rows(centers), centers, False, np.float64, n_threads
+    )
+    edges = list(_minimum_spanning_tree(sq_distances))
+    least = min((sq_distances[edge] for edge in edges if sq_distances[edge] > 0), default=1.0)
     for one, other in edges:
-        bridge = _BRIDGE * max(least / max(gaps[one, other], least), _BRIDGE)
+        bridge = _BRIDGE * max(least / max(sq_distances[one, other], least), _BRIDGE)
         links[one, other] = links[other, one] = max(links[one, other], bridge)
     return links
 
@@ -80,13 +87,13 @@ def _median(values: NDArray[np.float64], weights: NDArray[np.float64] | None) ->
     return float(values[order[np.searchsorted(reached, reached[-1] / 2)]])
 
 
-def _shortest_tree(gaps: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
+def _minimum_spanning_tree(sq_distances: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
     """Yield the edges of a minimum spanning tree, by Prim's method."""
-    is_outside, parents = np.ones(len(gaps), bool), np.zeros(len(gaps), np.intp)
-    reach, node = np.full(len(gaps), np.inf), 0
-    for _ in range(len(gaps) - 1):
+    is_outside, parents = np.ones(len(sq_distances), bool), np.zeros(len(sq_distances), np.intp)
+    reach, node = np.full(len(sq_distances), np.inf), 0
+    for _ in range(len(sq_distances) - 1):
         is_outside[node], reach[node] = False, np.inf
-        is_nearer = is_outside & (gaps[node] < reach)
-        reach[is_nearer], parents[is_nearer] = gaps[node, is_nearer], node
+        is_nearer = is_outside & (sq_distances[node] < reach)
+        reach[is_nearer], parents[is_nearer] = sq_distances[node, is_nearer], node
         node = int(reach.argmin())
         yield int(parents[node]), node
