@@ -5,10 +5,17 @@ keeps the best run, and `_callback` shows its iterations to the user. `_breathin
 search past a local optimum. The k-means estimators, the ensemble and `choose_k` use this package.
 """
 
-from kmcore._lloyd._breathing import Refiner, merge_pairs
+from kmcore._lloyd._breathing import Refiner, merge_pairs, n_stored_values
 from kmcore._lloyd._callback import CallbackRunner, Iteration
 from kmcore._lloyd._loop import Callback, Outcome, Run, assign_and_relocate, lloyd
-from kmcore._lloyd._restarts import Initializations, PlainSolver, Settings, best_run, sample_rows
+from kmcore._lloyd._restarts import (
+    Initializations,
+    PlainSolver,
+    Settings,
+    best_run,
+    relabel,
+    sample_rows,
+)
 
 __all__ = [
     "Callback",
@@ -24,5 +31,7 @@ __all__ = [
     "best_run",
     "lloyd",
     "merge_pairs",
+    "n_stored_values",
+    "relabel",
     "sample_rows",
 ]

@@ -15,7 +15,7 @@ import numpy as np
 
 from kmcore._data import MemoryAssigner
 from kmcore._input import Csr
-from kmcore._lloyd._hartigan import move_rows
+from kmcore._lloyd._hartigan import greedy_matching, move_rows
 from kmcore._lloyd._loop import Run, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
@@ -90,9 +90,7 @@ class Refiner:
         return self._best._replace(outcome=self._best.outcome._replace(n_iter=first.outcome.n_iter))
 
     def _budget(self) -> int:
-        values = self._source.data.values
-        stored = len(values.data) + values.shape[1] if isinstance(values, Csr) else values.size
-        size = (stored + 8 * values.shape[0]) * self._k
+        size = (n_stored_values(self._source) + 8 * self._source.n_rows) * self._k
         return _ITERATIONS + _SMALL_JOB_ITERATIONS * _SMALL_JOB // (_SMALL_JOB + size)
 
     def _swap(self, kind: int) -> NDArray[np.float64]:
@@ -167,6 +165,12 @@ class Refiner:
         return run
 
 
+def n_stored_values(source: MemoryDataset) -> int:
+    """Return about how many multiply-adds one center costs in a pass. Work budgets go by this."""
+    values = source.data.values
+    return len(values.data) + values.shape[1] if isinstance(values, Csr) else values.size
+
+
 def merge_pairs(
     centers: NDArray[np.float64], weights: NDArray[np.float64], count: int, end: int, n_threads: int
 ) -> list[int]:
@@ -178,17 +182,11 @@ def merge_pairs(
         engine.Rows(centers[:end]), centers[:end], min(end, 1 + _PARTNERS), n_threads
     )
     costs = sq_distances / (1 / weights[:end, None] + 1 / weights[near])
-    busy: set[int] = set()
-    gone: list[int] = []
-    for place in np.argsort(costs, axis=None, kind="stable").tolist():
-        kept, lost = sorted((place // near.shape[1], int(near.flat[place])))
-        if kept == lost or kept in busy or lost in busy:
-            continue
-        centers[kept] += (
-            weights[lost] / (weights[kept] + weights[lost]) * (centers[lost] - centers[kept])
-        )
-        busy |= {kept, lost}
+    order = np.argsort(costs, axis=None, kind="stable").tolist()
+    pairs = (sorted((place // near.shape[1], int(near.flat[place]))) for place in order)
+    gone = []
+    for _, (kept, lost) in itertools.islice(greedy_matching(pairs), count):
+        share = weights[lost] / (weights[kept] + weights[lost])
+        centers[kept] += share * (centers[lost] - centers[kept])
         gone.append(lost)
-        if len(gone) == count:
-            break
     return gone

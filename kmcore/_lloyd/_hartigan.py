@@ -13,6 +13,8 @@ import numpy as np
 from kmcore._native import engine
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Sequence
+
     from numpy.typing import NDArray
 
     from kmcore._data import MemoryDataset
@@ -45,14 +47,8 @@ def move_rows(source: MemoryDataset, centers: NDArray[np.float64]) -> NDArray[np
         return None
     order = np.argsort(-gains[rows, ranks], kind="stable")[: 4 * len(centers)]
     rows, ranks = rows[order], ranks[order] + 1
-    busy: set[int] = set()
-    kept = []
-    for place, pair in enumerate(
-        zip(ranked[rows, 0].tolist(), ranked[rows, ranks].tolist(), strict=True)
-    ):
-        if busy.isdisjoint(pair):
-            busy.update(pair)
-            kept.append(place)
+    pairs = zip(ranked[rows, 0].tolist(), ranked[rows, ranks].tolist(), strict=True)
+    kept = [place for place, _ in greedy_matching(pairs)]
     rows, ranks = np.tile(rows[kept], 2), np.concatenate((0 * ranks[kept], ranks[kept]))
     clusters, moved = ranked[rows, ranks], centers.copy()
     shifted = shifts[rows, ranks, None] * source.rows.take(rows.astype(np.int64))
@@ -62,6 +58,15 @@ def move_rows(source: MemoryDataset, centers: NDArray[np.float64]) -> NDArray[np
         sums if is_cosine else sums / (totals[clusters] + shifts[rows, ranks])[:, None]
     )
     return source.as_centers(moved, centers)
+
+
+def greedy_matching(pairs: Iterable[Sequence[int]]) -> Iterator[tuple[int, Sequence[int]]]:
+    """Yield each pair of two clusters that no earlier yielded pair touches, with its place."""
+    busy: set[int] = set()
+    for place, pair in enumerate(pairs):
+        if pair[0] != pair[1] and busy.isdisjoint(pair):
+            busy.update(pair)
+            yield place, pair
 
 
 def _marginal_costs(

@@ -14,14 +14,14 @@ import numpy as np
 
 from kmcore._lloyd._breathing import Refiner
 from kmcore._lloyd._callback import CallbackRunner
-from kmcore._lloyd._loop import Run, assign_and_relocate, lloyd
+from kmcore._lloyd._loop import Outcome, Run, assign_and_relocate, lloyd
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key, draw_sample, evenly
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import Dataset, Initialization
+    from kmcore._data import Assigner, Dataset, Initialization
 
 # Strategies are chosen as if a run took this many iterations, unless it may take fewer.
 _TYPICAL_ITERATIONS = 30
@@ -113,6 +113,12 @@ def sample_rows(source: Dataset, max_samples: int | None, seed: int) -> NDArray[
     return np.sort(draw_sample(source, rng_key, max_samples, evenly).rows)
 
 
+def relabel(assigner: Assigner, outcome: Outcome) -> Outcome:
+    """Label the assigner's rows with the centers of a run on other rows."""
+    centers, totals = assign_and_relocate(assigner, outcome.centers)
+    return outcome._replace(centers=centers, n_empty=len(totals.empty_clusters()))
+
+
 class PlainSolver:
     """The `Solver` for k-means without constraints."""
 
@@ -153,8 +159,7 @@ class PlainSolver:
 
     def extend(self, result: Run) -> Run:
         assigner = self.source.assigner(self.settings.algorithm, 1)
-        centers, totals = assign_and_relocate(assigner, result.outcome.centers)
-        outcome = result.outcome._replace(centers=centers, n_empty=len(totals.empty_clusters()))
+        outcome = relabel(assigner, result.outcome)
         return Run(outcome, assigner.labels(), assigner.cost())
 
     def finish(self, result: Run) -> Run:

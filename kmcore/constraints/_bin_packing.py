@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._native.bin_packing import BinPacker
+from kmcore.constraints._graph import leader_pins
 from kmcore.constraints._sizes import refute
 
 if TYPE_CHECKING:
@@ -37,9 +38,7 @@ def refute_groups(known: Knowledge, sizes: Sizes, leaders: NDArray[np.intp]) -> 
             f"holds more than {sizes.text(sizes.upper.max())}.",
             rows,
         )
-    pins = np.full(known.n_rows, -1, np.int32)
-    pins[leaders[known.pins >= 0]] = known.pins[known.pins >= 0]
-    pins = pins[leaders]
+    pins = leader_pins(known, leaders)[leaders]
     pinned = sizes.sums(pins, known.n_clusters)
     if (over := pinned > sizes.upper).any():
         cluster = over.argmax()

@@ -21,7 +21,7 @@ from kmcore._input import as_labels, check_aligned
 from kmcore._native.coloring import Colorer
 from kmcore._parameters import check_int
 from kmcore.constraints._bin_packing import fill_counts, pack, refute_groups
-from kmcore.constraints._graph import contract, find_leaders
+from kmcore.constraints._graph import contract, find_leaders, first_of_group
 from kmcore.constraints._knowledge import read_knowledge
 from kmcore.constraints._sizes import read_sizes, refute_bounds
 from kmcore.constraints._witness import odd_cycle, witness_of_nodes, witness_of_rows
@@ -225,14 +225,12 @@ class Problem:
         if self.needs_packing:
             return self.packing(None)[node_of]
         if sizes is not None:
-            return fill_counts(np.append(self.graph.pins, np.int32(-1))[node_of], sizes)
+            return fill_counts(self.graph.row_pins(), sizes)
         labels = np.append(self.coloring(None), np.int32(0))[node_of]
         unused = np.setdiff1d(np.arange(self.known.n_clusters), labels)
         # Each cluster keeps one group, its pinned one if it has any. The others are spare.
         groups = np.flatnonzero(leaders == np.arange(len(leaders)))
-        groups = groups[
-            np.argsort(np.append(self.graph.pins, np.int32(-1))[node_of[groups]] < 0, kind="stable")
-        ]
+        groups = groups[np.argsort(self.graph.row_pins()[groups] < 0, kind="stable")]
         _, keepers = np.unique(labels[groups], return_index=True)
         spare = np.delete(groups, keepers)[: len(unused)]
         labels[spare] = unused[: len(spare)]
@@ -258,9 +256,7 @@ class Problem:
                 witness_of_rows(known, leaders, pair, no_rows),
             )
         labelled = np.flatnonzero(known.pins >= 0)
-        firsts = np.full(known.n_rows, known.n_rows, np.intp)
-        np.minimum.at(firsts, leaders[labelled], labelled)
-        mates = firsts[leaders[labelled]]
+        mates = first_of_group(leaders[labelled], labelled)
         if (differ := known.pins[labelled] != known.pins[mates]).any():
             rows = np.array([mates[differ.argmax()], labelled[differ.argmax()]])
             _refute(

@@ -61,6 +61,24 @@ class Graph(NamedTuple):
     pins: NDArray[np.int32]
     edges: Edges
 
+    def row_pins(self) -> NDArray[np.int32]:
+        """Return the cluster that labels pin each row to, directly or through its group, or -1."""
+        return np.append(self.pins, np.int32(-1))[self.node_of]
+
+
+def first_of_group(groups: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return for each of the `rows` the first one in its group, given the group of each."""
+    firsts = np.full(int(groups.max(initial=-1)) + 1, np.iinfo(np.intp).max)
+    np.minimum.at(firsts, groups, rows)
+    return firsts[groups]
+
+
+def leader_pins(known: Knowledge, leaders: NDArray[np.intp]) -> NDArray[np.int32]:
+    """Return the cluster of its group's labelled rows at each leader, and -1 elsewhere."""
+    pins, labelled = np.full(known.n_rows, -1, np.int32), known.pins >= 0
+    pins[leaders[labelled]] = known.pins[labelled]
+    return pins
+
 
 def must_link_graph(known: Knowledge) -> Any:
     """Return the sparse matrix of all that holds rows together.
@@ -84,11 +102,8 @@ def find_leaders(known: Knowledge) -> NDArray[np.intp]:
     """Return for each row the first of those that must share its cluster."""
     from scipy.sparse.csgraph import connected_components
 
-    count, components = connected_components(must_link_graph(known), directed=False)
-    firsts = np.full(count, known.n_rows, np.intp)
-    np.minimum.at(firsts, components[: known.n_rows], np.arange(known.n_rows))
-    leaders: NDArray[np.intp] = firsts[components[: known.n_rows]]
-    return leaders
+    _, components = connected_components(must_link_graph(known), directed=False)
+    return first_of_group(components[: known.n_rows], np.arange(known.n_rows))
 
 
 def contract(known: Knowledge, leaders: NDArray[np.intp], with_free: bool = False) -> Graph:
@@ -99,9 +114,7 @@ def contract(known: Knowledge, leaders: NDArray[np.intp], with_free: bool = Fals
     kept = (first != second) & (strengths != 0)
     first, second, strengths = first[kept], second[kept], strengths[kept]
 
-    pins = np.full(known.n_rows, -1, np.int32)
-    labelled = known.pins >= 0
-    pins[leaders[labelled]] = known.pins[labelled]
+    pins = leader_pins(known, leaders)
     is_group = np.bincount(leaders, minlength=known.n_rows) > 1
     is_node = leaders == np.arange(known.n_rows) if with_free else np.zeros(known.n_rows, bool)
     is_node[first] = is_node[second] = True

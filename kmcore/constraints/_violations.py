@@ -15,6 +15,7 @@ import numpy as np
 from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned, row_index
 from kmcore._parameters import check_int
+from kmcore.constraints._graph import first_of_group
 from kmcore.constraints._knowledge import read_knowledge
 from kmcore.constraints._sizes import read_sizes
 
@@ -140,8 +141,7 @@ def find_violations(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violat
     split = ~together(labels, *known.must_link.rows.T)
     joined = together(labels, *known.cannot_link.rows.T)
     grouped = np.flatnonzero(known.groups >= 0)
-    firsts = np.full(int(known.groups.max(initial=-1)) + 1, known.n_rows, np.intp)
-    np.minimum.at(firsts, known.groups[grouped], grouped)
+    firsts = first_of_group(known.groups[grouped], grouped)
     outside = np.empty(0, np.intp)
     if (sizes := known.sizes) is not None:
         loads = sizes.sums(labels, known.n_clusters)
@@ -149,7 +149,7 @@ def find_violations(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violat
     broken = Violations(
         known.named(known.must_link.rows[split]),
         known.named(known.cannot_link.rows[joined]),
-        known.named(grouped[~together(labels, grouped, firsts[known.groups[grouped]])]),
+        known.named(grouped[~together(labels, grouped, firsts)]),
         known.named(np.flatnonzero((known.pins >= 0) & (known.pins != labels))),
         outside,
     )

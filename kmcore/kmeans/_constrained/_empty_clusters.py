@@ -49,7 +49,7 @@ class Filling:
     ) -> None:
         self._known = problem.known
         count, graph = problem.known.n_clusters, problem.graph
-        pins = np.append(graph.pins, np.int32(-1))[graph.node_of]
+        pins = graph.row_pins()
         # A group is stood for by its first row, and the worst served groups come first.
         rows = np.unique(find_leaders(problem.known)[has_weight & (pins < 0)])
         self._rows = rows[np.argsort(-sq_distances[rows], kind="stable")]

@@ -62,9 +62,9 @@ class ConstrainedKMeans(ClassModel):
     fixed_centers : array-like of shape (m, n_features), optional
         The first m centers. They stay where they are, even if no row comes to them.
     must_link_weight, cannot_link_weight : float or "auto", default=inf
-        The penalty for a broken pair, in the units of `inertia_`: a row of weight 1 will go this much
-        farther, in squared or cosine distance, to meet one. "auto" is a row's mean cost around the
-        mean of all rows: without weights, the total variance. Infinity is hard.
+        The penalty for a broken pair, in the units of `inertia_`: a row of weight 1 will go this
+        much farther, in squared or cosine distance, to meet one. "auto" is a row's mean cost around
+        the mean of all rows: without weights, the total variance. Infinity is hard.
     refine : bool or int, default=False
         Search past the first local optimum. The objective is never worse than without. An integer
         asks for so many times the effort of True.
@@ -358,7 +358,7 @@ class ConstrainedKMeans(ClassModel):
         settings = self._settings(problem.known.n_clusters)
         means = None
         if seeding_name(self.init):
-            means = class_means(source, np.append(graph.pins, np.int32(-1))[graph.node_of])
+            means = class_means(source, graph.row_pins())
         starts = Initializer(
             self.init, self.n_init, self.n_local_trials, problem.known.n_clusters, means
         )

@@ -65,7 +65,7 @@ class CountAssigner(SearchAssigner):
 
     def __init__(self, source: MemoryDataset, graph: Graph, sizes: Sizes) -> None:
         super().__init__(source, "lloyd", 1)
-        self._labels = np.append(graph.pins, np.int32(-1))[graph.node_of]
+        self._labels = graph.row_pins()
         free, pinned = np.flatnonzero(self._labels < 0), np.flatnonzero(self._labels >= 0)
         loads = np.bincount(self._labels[pinned], minlength=len(sizes.lower))
         share, whole = len(free), max(1, sizes.total - len(pinned))

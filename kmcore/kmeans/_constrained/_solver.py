@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from kmcore._data import cost_as_float, misfits
-from kmcore._input import Csr
-from kmcore._lloyd import Run, assign_and_relocate, lloyd, sample_rows
+from kmcore._lloyd import Run, assign_and_relocate, lloyd, n_stored_values, relabel, sample_rows
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key
@@ -139,9 +138,7 @@ class ConstrainedSolver:
     def extend(self, result: ConstrainedRun) -> ConstrainedRun:
         """Start the nodes in the clusters that they had in the sample."""
         self._assigner.restart(result.state)
-        centers, totals = assign_and_relocate(self._assigner, result.run.outcome.centers)
-        n_empty = len(totals.empty_clusters())
-        return self._result(result.run.outcome._replace(centers=centers, n_empty=n_empty))
+        return self._result(relabel(self._assigner, result.run.outcome))
 
     def finish(self, result: ConstrainedRun) -> Run:
         run = result.run
@@ -207,8 +204,7 @@ class ConstrainedSolver:
         return ConstrainedRun(run, cost_as_float(run.cost) + assigner.penalty(), assigner.state())
 
     def _work(self) -> int:
-        values = self.source.data.values
-        stored = len(values.data) + values.shape[1] if isinstance(values, Csr) else values.size
+        stored = n_stored_values(self.source)
         iteration = _ITERATION_STEPS + stored * self._n_clusters // _PRODUCTS_A_STEP
         return self._assigner.work() + iteration * self._iterations
 
