@@ -18,6 +18,11 @@ cdef class CostTable:
         self.nearest, self.potentials = np.empty(n_nodes, np.int32), np.zeros(n_centers)
         cdef km_allowed allowed = allowed_strategies("lloyd")
         cdef bint is_narrow = width < n_centers
+        cdef const double *factor_values = NULL
+        cdef const double *potentials = NULL
+        if factors is not None:
+            factor_values = &factors[0]
+            potentials = <double *>address(self.potentials)
         every = <int32_t *>self.keep(np.arange(n_means, dtype=np.int32))
         self.table = km_cost_table_new(
             km_cost_table_part_new(&singles.data, &rows[0], rows.shape[0], allowed),
@@ -25,9 +30,7 @@ cdef class CostTable:
             n_centers, width, <km_interval *>self.keep(np.empty((n_nodes, width, 2))),
             <int32_t *>self.keep(np.empty((n_nodes, width), np.int32)) if is_narrow else NULL,
             <double *>self.keep(np.empty(n_nodes)) if is_narrow else NULL,
-            <int32_t *>address(self.nearest),
-            NULL if factors is None else <const double *>&factors[0],
-            NULL if factors is None else <double *>address(self.potentials))
+            <int32_t *>address(self.nearest), factor_values, potentials)
 
     def __dealloc__(self):
         km_cost_table_free(&self.table)
@@ -80,10 +83,14 @@ cdef class MinCostFlow:
         self.rows, self.kept, self.n_threads = rows, (listed, rates, supplies), n_threads
         self.labels, self.loads = np.zeros(count, np.int32), np.zeros(n_clusters, np.int64)
         self.margins = np.zeros(n_clusters)
+        cdef const double *rate_values = NULL
+        cdef const int64_t *supply_values = NULL
+        if rates is not None:
+            rate_values = &rates[0]
+        if supplies is not None:
+            supply_values = &supplies[0]
         cdef km_flow_problem problem = km_flow_problem_new(
-            &rows.data, <int32_t>count, n_clusters, &listed[0],
-            NULL if rates is None else <const double *>&rates[0],
-            NULL if supplies is None else <const int64_t *>&supplies[0],
+            &rows.data, <int32_t>count, n_clusters, &listed[0], rate_values, supply_values,
             <int32_t *>address(self.labels), <int64_t *>address(self.loads))
         self.flow = km_min_cost_flow_new(
             problem, <double *>address(self.margins), allowed_strategies("lloyd"))
