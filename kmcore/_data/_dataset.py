@@ -114,7 +114,7 @@ class Dataset(ABC):
         """Return the state of a k-means++ seeding that will add up to `capacity` seeds."""
 
     @abstractmethod
-    def read_classes(self, y: Any) -> tuple[Labels, ClustersOfRows]:
+    def read_classes(self, y: Any, name: str) -> tuple[Labels, ClustersOfRows]:
         """Check the user's partial labels. Return their classes, and a reader for each chunk."""
 
     # Rows by number.

@@ -158,8 +158,8 @@ class MemoryDataset(Dataset):
     def seeder(self, capacity: int) -> engine.Seeds:
         return engine.Seeds(self.rows, self.weights, capacity, self.n_threads)
 
-    def read_classes(self, y: Any) -> tuple[Labels, ClustersOfRows]:
-        labels = as_labels(y, self.n_rows, "y", row_index(self.inputs[0]))
+    def read_classes(self, y: Any, name: str) -> tuple[Labels, ClustersOfRows]:
+        labels = as_labels(y, self.n_rows, name, row_index(self.inputs[0]))
         return labels, lambda n_clusters, _: labels.clusters_of_rows(n_clusters)
 
     def take(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:

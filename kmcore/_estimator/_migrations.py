@@ -43,6 +43,7 @@ _PARAMETERS_1: dict[str, State] = {
     "AutoClass": {"covariance_type": "diag", "class_shape": "gaussian"},
     "CACTUS": {"method": "published"},
     "CLIQUE": {"adaptive": False},
+    "GuidedKMeans": {"metric": "euclidean"},
     "KPrototypes": {"standardize": False},
     "ROCK": {"refine": False},
     "STING": {"adaptive": False},

@@ -8,7 +8,7 @@ imports no estimator, and recognizes pandas, polars, Arrow and SciPy without imp
 from kmcore._input._alignment import check_aligned, column_order, in_named_order, row_index
 from kmcore._input._data import SMALLEST_MAGNITUDE, Data, as_centers, as_data, check_resolvable
 from kmcore._input._frames import as_list, column_labels, column_names
-from kmcore._input._labels import Labels, as_known_labels, as_labels
+from kmcore._input._labels import Labels, as_known_labels, as_labels, y_or_known_labels
 from kmcore._input._sparse import Csr
 from kmcore._input._table import MISSING, UNSEEN, Table, encode_table
 from kmcore._input._weights import as_weights, in_users_weights, scale_weights
@@ -37,4 +37,5 @@ __all__ = [
     "in_users_weights",
     "row_index",
     "scale_weights",
+    "y_or_known_labels",
 ]

@@ -99,6 +99,13 @@ def as_labels(y: Any, n_rows: int | None, name: str, index: Any = None) -> Label
     return _from_numbers(values) if values.dtype.kind in REAL_KINDS else _from_objects(values, name)
 
 
+def y_or_known_labels(y: Any, known_labels: Any) -> tuple[Any, str]:
+    """Return the partial labels of a fit that takes them under either name, and the name used."""
+    if y is not None and known_labels is not None:
+        raise ValueError("y and known_labels both give the partial labels. Pass only one of them.")
+    return (y, "y") if known_labels is None else (known_labels, "known_labels")
+
+
 def as_known_labels(known_labels: Any, y: Any, n_rows: int, index: Any) -> Labels:
     """Read the labels of a fit that takes `known_labels`, or else a `y` that has missing entries.
 

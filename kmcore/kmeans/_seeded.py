@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, ClassVar, Self
 
+from kmcore._input import y_or_known_labels
 from kmcore._lloyd import PlainSolver, best_run
 from kmcore._mappings import guards_files
 from kmcore._parameters import COUNT, NONE, Rules, as_seed
@@ -95,7 +96,15 @@ class SeededKMeans(ClassModel):
         self.callback = callback
 
     @guards_files
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, out: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        known_labels: Any = None,
+        out: Any = None,
+    ) -> Self:
         """Find the centers.
 
         Parameters
@@ -105,6 +114,8 @@ class SeededKMeans(ClassModel):
             -1, None and NaN mean unlabelled. Whole numbers that all lie from 0 to
             ``n_clusters - 1`` are cluster numbers. Other labels take the clusters in sorted order.
         sample_weight : array-like of shape (n_samples,), optional
+        known_labels : array-like of shape (n_samples,), optional
+            Another name for `y`, the one that `ConstrainedKMeans` uses. Pass only one of them.
         out : array-like of shape (n_samples,), optional
             Receives the labels, as in `KMeans.fit`.
 
@@ -112,9 +123,10 @@ class SeededKMeans(ClassModel):
         -------
         self
         """
+        y, name = y_or_known_labels(y, known_labels)
         fewest = self._checked_params().n_clusters or 1
         source = self._open(X, fewest, sample_weight, out, y)
-        labels, clusters_of = source.read_classes(y)
+        labels, clusters_of = source.read_classes(y, name)
         n_clusters = labels.count_clusters(self.n_clusters, None)
         check_enough_rows(source.data, n_clusters)
         settings = self._settings(n_clusters)

@@ -146,6 +146,21 @@ def test_more_clusters_than_classes_find_the_unlabelled_groups(blobs, form):
     assert (GuidedKMeans(2, random_state=0).fit_predict(form(X), y) == classes).mean() > 0.99
 
 
+def test_cosine_follows_directions_whatever_the_lengths(form):
+    rng = np.random.default_rng(0)
+    classes = np.arange(600) % 2
+    # A long arc and a short one, whose boundary is not halfway between their labelled rows.
+    angles = np.where(classes, rng.uniform(2.6, 3, 600), rng.uniform(0, 2.2, 600))
+    angles[:2] = 0, 2.6
+    X = np.column_stack((np.cos(angles), np.sin(angles))) * rng.lognormal(0, 3, (600, 1))
+    X[-1] = 0
+    y = np.where(np.arange(600) < 2, classes, -1)
+    model = GuidedKMeans(metric="cosine", n_subclusters=20, random_state=0).fit(form(X), y)
+    assert_array_equal(model.labels_[:-1], classes[:-1])
+    assert_array_equal(model.predict(form(4 * X)), model.labels_)
+    assert_allclose(np.linalg.norm(model.subcluster_centers_, axis=1), 1, rtol=1e-6)
+
+
 def test_a_group_that_nothing_links_joins_the_nearest_class():
     X = np.concatenate([start + np.arange(40.0) for start in (0, 1000, 1600)])[:, None]
     y = ["near"] + [None] * 118 + ["far"]

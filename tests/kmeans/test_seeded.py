@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import reference
-from kmcore import KMeans, SeededKMeans, seeding
+from kmcore import GuidedKMeans, KMeans, SeededKMeans, seeding
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 4)) + 0.5
@@ -91,6 +91,18 @@ def test_classes_that_share_a_mean_at_the_origin(form, init, metric, k):
     assert len(set(labels)) == k
     assert model.cluster_centers_.dtype == np.float32
     assert_array_equal(labels, model.predict(rows))
+
+
+@pytest.mark.parametrize(
+    "model", [SeededKMeans(), SeededKMeans(memory_limit="64MB"), GuidedKMeans(random_state=0)]
+)
+def test_known_labels_stands_for_y(model):
+    X, y = np.array([[0.0], [1], [2], [8], [9], [10]]), [1, -1, -1, -1, -1, 0]
+    assert model.fit_predict(X, known_labels=y).tolist() == [1, 1, 1, 0, 0, 0]
+    with pytest.raises(ValueError, match="y and known_labels both"):
+        model.fit(X, y, known_labels=y)
+    with pytest.raises(ValueError, match="known_labels has shape"):
+        model.fit(X, known_labels=y[1:])
 
 
 def test_fit_transform_uses_the_labels():

@@ -159,8 +159,8 @@ class ChunkedDataset(Dataset):
     def seeder(self, capacity: int) -> ChunkedSeeder:
         return ChunkedSeeder(self, capacity)
 
-    def read_classes(self, y: Any) -> tuple[Labels, ClustersOfRows]:
-        column = ClassColumn.attach(self, y)
+    def read_classes(self, y: Any, name: str) -> tuple[Labels, ClustersOfRows]:
+        column = ClassColumn.attach(self, y, name)
         return column.labels, column.clusters
 
     def take(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:

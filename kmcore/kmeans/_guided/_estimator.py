@@ -14,7 +14,7 @@ from kmcore._data import MemoryAssigner, MemoryDataset
 from kmcore._errors import NO_MORE_ROWS, warn_few_clusters
 from kmcore._estimator import Clusterer, derived
 from kmcore._estimator._nested import ESTIMATOR
-from kmcore._input import as_labels, row_index
+from kmcore._input import as_labels, row_index, y_or_known_labels
 from kmcore._lloyd import Settings, lloyd
 from kmcore._memory import require_memory
 from kmcore._metric_names import check_kmeans_metric
@@ -57,6 +57,8 @@ class GuidedKMeans(Clusterer):
     classifier : object with ``fit(X, y)`` and ``predict(X)``, optional
         A copy of it makes the first guess; by default, the nearest labelled row does. The copy
         gets ``sample_weight`` if its ``fit`` names that, and a seed if ``random_state`` is None.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        As in `KMeans`. Under "cosine", `classifier` sees the rows at unit length.
     max_iter, tol, verbose, random_state, n_threads
         As in `KMeans`.
 
@@ -106,6 +108,7 @@ class GuidedKMeans(Clusterer):
         tol: float = 1e-4,
         verbose: int = 0,
         random_state: Any = None,
+        metric: str = "euclidean",
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -115,6 +118,7 @@ class GuidedKMeans(Clusterer):
         self.tol = tol
         self.verbose = verbose
         self.random_state = random_state
+        self.metric = metric
         self.n_threads = n_threads
 
     @derived
@@ -122,7 +126,9 @@ class GuidedKMeans(Clusterer):
         """The number of clusters."""
         return len(self.cluster_classes_)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, known_labels: Any = None
+    ) -> Self:
         """Find the sub-clusters, and merge them.
 
         Parameters
@@ -133,22 +139,25 @@ class GuidedKMeans(Clusterer):
             ``n_clusters - 1`` are cluster numbers. Other labels take the clusters in sorted order.
         sample_weight : array-like of shape (n_samples,), optional
             The label of a row of zero weight does not count.
+        known_labels : array-like of shape (n_samples,), optional
+            Another name for `y`, the one that `ConstrainedKMeans` uses. Pass only one of them.
 
         Returns
         -------
         self
         """
         self._checked_params()
-        source, _ = source_to_cluster(X, 1, sample_weight, "euclidean", self.n_threads)
+        y, name = y_or_known_labels(y, known_labels)
+        source, _ = source_to_cluster(X, 1, sample_weight, self.metric, self.n_threads)
         data, weights = source.data, source.weights
-        labels = as_labels(y, data.shape[0], "y", row_index(X))
+        labels = as_labels(y, data.shape[0], name, row_index(X))
         counts = np.ones(data.shape[0], bool) if weights is None else weights > 0
         if labels.codes[counts].max() < 0:
             # scikit-learn's estimator checks look for the words about a missing y.
             raise ValueError(
                 "GuidedKMeans requires y to be passed, but the target y is None."
                 if y is None
-                else "y has no labelled row of positive weight. Label some rows, or use KMeans."
+                else f"{name} has no labelled row of positive weight. Label some, or use KMeans."
             )
         k = labels.count_clusters(self.n_clusters, None)
         check_enough_rows(data, k)
@@ -178,7 +187,7 @@ class GuidedKMeans(Clusterer):
         """Return the cluster of each row's nearest sub-cluster."""
         threads = thread_limit(self.n_threads)
         data = self._check_rows(X, threads)
-        source = MemoryDataset(data, None, "euclidean", threads)
+        source = MemoryDataset(data, None, check_kmeans_metric(self.metric), threads)
         centers = source.check_centers(self.subcluster_centers_, "subcluster_centers_")
         return self.subcluster_labels_[source.label(centers)]
 
