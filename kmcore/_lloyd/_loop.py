@@ -44,7 +44,7 @@ def lloyd(
     max_iter: int,
     tol: float,
     progress: Progress,
-    watch: Callback | None = None,
+    callback: Callback | None = None,
 ) -> Outcome:
     """Move the centers to their clusters' means until they stop, or for `max_iter` iterations.
 
@@ -55,7 +55,7 @@ def lloyd(
     threshold = tol and tol * _mean_variance(assigner, totals)
     n_iter, converged, shift, cycle = 0, False, math.inf, _Cycle()
     while n_iter < max_iter and not converged:
-        if watch and watch(n_iter, centers, shift):
+        if callback and callback(n_iter, centers, shift):
             break
         update = totals.means(centers)
         if update.moved:
