@@ -12,6 +12,8 @@ from conformance.estimators import ESTIMATORS, TOO_MANY_CLASSES, every_case
 pytestmark = [
     pytest.mark.filterwarnings("ignore:Estimator .* does not inherit"),
     pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning"),
+    # Some checks set n_clusters themselves.
+    pytest.mark.filterwarnings("ignore:max_clusters=3 has no effect"),
     # The checks pass random floats, which make poor categories.
     pytest.mark.filterwarnings("ignore:Column .* distinct values"),
     pytest.mark.filterwarnings("ignore:.*so they seldom match"),
