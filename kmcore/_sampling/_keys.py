@@ -46,7 +46,7 @@ class Purpose(enum.IntEnum):
     SPLITS = 33
     REGROUPING = 34
     PARTS = 40
-    BAGS = 41
+    BOOTSTRAPS = 41
     MEMBERS = 42
     CLASSIFIER = 43
     MEMBER_ROWS = 44
@@ -59,7 +59,7 @@ class Purpose(enum.IntEnum):
     RANDOM_PROTOTYPES = 62
     ROCK_SAMPLE = 70
     BASINS = 75
-    CLASS_STARTS = 80
+    AUTOCLASS_INITIALIZATION = 80
     EIGENVECTOR_START = 100
 
 

@@ -1,9 +1,9 @@
 """Methods for tables of categories, and for mixed ones."""
 
-from kmcore.categorical._cactus import CACTUS
-from kmcore.categorical._kmodes import KModes
-from kmcore.categorical._kprototypes import KPrototypes
-from kmcore.categorical._rock import ROCK
-from kmcore.categorical._stirr import STIRR
+from kmcore.categorical._cactus._estimator import CACTUS
+from kmcore.categorical._prototypes._kmodes import KModes
+from kmcore.categorical._prototypes._kprototypes import KPrototypes
+from kmcore.categorical._rock._estimator import ROCK
+from kmcore.categorical._stirr._estimator import STIRR
 
 __all__ = ["CACTUS", "ROCK", "STIRR", "KModes", "KPrototypes"]

@@ -12,7 +12,7 @@ from kmcore._input import Csr, as_labels
 from kmcore._lloyd import PlainSolver, merge_pairs
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, draw_distinct
-from kmcore.ensemble._shaped import better_mixture
+from kmcore.ensemble._mixture_member import better_mixture
 from kmcore.kmeans import KMeans
 from kmcore.mixture import GaussianMixture
 from kmcore.seeding._initializer import Initializer
@@ -33,13 +33,13 @@ if TYPE_CHECKING:
 _CLUSTERS_A_SPARE = 4
 
 # An empty cluster counts as this heavy, since the cost of a merge divides by it.
-_LEAST_MASS = 1e-300
+_LEAST_WEIGHT = 1e-300
 
 # A mixture takes no sparse rows, so it gets about so many at a time as an array.
 _DENSE_ROWS = 2**15
 
 
-def draw_bags(
+def draw_bootstraps(
     source: MemoryDataset, n_members: int, n_clusters: int, seed: int
 ) -> Iterator[NDArray[np.intp]]:
     """Yield how often each row is in each bag. A row of zero weight is in none.
@@ -55,7 +55,7 @@ def draw_bags(
     size = min(count, max(-(-count // n_members), n_clusters))
     for member in range(n_members):
         part = np.arange(size) + member * count // n_members
-        draws = engine.integers(derive_key(seed, Purpose.BAGS, member), count - size)
+        draws = engine.integers(derive_key(seed, Purpose.BOOTSTRAPS, member), count - size)
         places = np.concatenate((part % count, (draws % np.uint64(count)).astype(np.intp)))
         yield np.bincount(rows[places], minlength=n_rows)
 
@@ -82,60 +82,67 @@ class OwnMembers:
             whole = source
             self._keys = key_for(whole, "principal")(whole)
 
-    def fit(self, bag: NDArray[np.intp], seed: int) -> tuple[Any, NDArray[np.int32]]:
+    def fit(self, bootstrap: NDArray[np.intp], seed: int) -> tuple[Any, NDArray[np.int32]]:
         """Return a member and its labels for all rows. The bag acts as weights, to save a copy."""
         source = self._source
         data, threads = source.data, source.n_threads
-        weights = bag.astype(np.float64) if source.weights is None else bag * source.weights
-        bagged = MemoryDataset(data, weights, source.metric, threads)
-        run = _descend(bagged, self._starts(bagged, seed), seed)
+        weights = (
+            bootstrap.astype(np.float64) if source.weights is None else bootstrap * source.weights
+        )
+        resampled = MemoryDataset(data, weights, source.metric, threads)
+        run = _kmeans(resampled, self._initializer(resampled, seed), seed)
         if source.metric == "cosine":  # A Gaussian is no model of directions.
             member = KMeans.from_centers(run.outcome.centers.astype(data.dtype), metric="cosine")
             return member, _predict(member, data)
-        mixture = None if self._by_segments else better_mixture(bagged, run, seed)
+        mixture = None if self._by_segments else better_mixture(resampled, run, seed)
         if self._is_round is None:
             self._is_round = mixture is None
         if mixture is None:
             return KMeans.from_centers(run.outcome.centers.astype(data.dtype)), run.labels
         return mixture, _predict(mixture, data)
 
-    def _starts(self, bagged: MemoryDataset, seed: int) -> Initializer:
+    def _initializer(self, resampled: MemoryDataset, seed: int) -> Initializer:
         k = self._n_clusters
         if self._known is not None:
-            return Initializer("k-means++", 1, None, k, class_means(bagged, self._known))
+            return Initializer("k-means++", 1, None, k, class_means(resampled, self._known))
         if self._by_segments:
-            return Initializer(means_by_key(bagged, lambda _: self._keys, k), 1, None, k)
-        assert bagged.weights is not None
-        count = min(k + k // _CLUSTERS_A_SPARE, int(np.count_nonzero(bagged.weights)))
+            return Initializer(means_by_key(resampled, lambda _: self._keys, k), 1, None, k)
+        assert resampled.weights is not None
+        count = min(k + k // _CLUSTERS_A_SPARE, int(np.count_nonzero(resampled.weights)))
         # Spare centers lead all members to the lowest SSE. That is the aim only if clusters are
         # round; otherwise the vote gains more from starts that differ.
         if count <= k or self._is_round is False:
             return Initializer("k-means++", 1, None, k)
-        wide = _descend(bagged, Initializer("k-means++", 1, None, count), seed)
+        wide = _kmeans(resampled, Initializer("k-means++", 1, None, count), seed)
         centers = wide.outcome.centers.copy()
         while len(centers) > k:
-            labels = wide.labels if len(centers) == count else bagged.label(centers)
-            masses = np.bincount(labels, bagged.weights, len(centers)).astype(float) + _LEAST_MASS
+            labels = wide.labels if len(centers) == count else resampled.label(centers)
+            sizes = (
+                np.bincount(labels, resampled.weights, len(centers)).astype(float) + _LEAST_WEIGHT
+            )
             step = (len(centers) - k + 1) // 2
-            gone = merge_pairs(centers, masses, step, len(centers), bagged.n_threads)
+            gone = merge_pairs(centers, sizes, step, len(centers), resampled.n_threads)
             centers = np.delete(centers, gone, 0)
         return Initializer(centers, 1, None, k)
 
 
-def _descend(source: MemoryDataset, starts: Initializer, seed: int) -> Run:
+def _kmeans(source: MemoryDataset, initializer: Initializer, seed: int) -> Run:
     """Run k-means. Unlike `fit`, this does not warn of few distinct rows: the vote may mend it."""
-    return PlainSolver(source, KMeans()._settings()).restart(starts, seed, 0)
+    return PlainSolver(source, KMeans()._settings()).restart(initializer, seed, 0)
 
 
 def fit_copy(
     estimator: Any,
     data: Data,
     weights: NDArray[np.float64] | None,
-    bag: NDArray[np.intp],
+    bootstrap: NDArray[np.intp],
     **settings: Any,
 ) -> Any:
     """Return a copy of the user's estimator, fitted to a bag. `settings` go to `seeded_copy`."""
-    member, rows = seeded_copy(estimator, **settings), np.repeat(np.arange(len(bag)), bag)
+    member, rows = (
+        seeded_copy(estimator, **settings),
+        np.repeat(np.arange(len(bootstrap)), bootstrap),
+    )
     extras = {} if weights is None else {"sample_weight": weights[rows]}
     member.fit(protected_rows(data, rows), **extras)
     return member

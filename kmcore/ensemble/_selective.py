@@ -18,7 +18,7 @@ from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
 from kmcore.ensemble import _vote
-from kmcore.ensemble._members import OwnMembers, ask, draw_bags, fit_copy
+from kmcore.ensemble._members import OwnMembers, ask, draw_bootstraps, fit_copy
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
 if TYPE_CHECKING:
@@ -248,10 +248,10 @@ class SelectiveEnsemble(Clusterer):
         by_segments = self.estimator is not None
         defaults = OwnMembers(source, k, known, by_segments) if self._has_own_members() else None
         with progress(n_members, "members", self.verbose) as bar:
-            for number, bag in enumerate(draw_bags(source, n_members, k, seed)):
+            for number, bootstrap in enumerate(draw_bootstraps(source, n_members, k, seed)):
                 rng_key = derive_key(seed, Purpose.MEMBERS, number)
                 if defaults is not None:
-                    member, codes = defaults.fit(bag, rng_key)
+                    member, codes = defaults.fit(bootstrap, rng_key)
                     member.n_threads = self.n_threads
                     yield member, Labels(codes, np.arange(k), None)
                 else:
@@ -259,7 +259,7 @@ class SelectiveEnsemble(Clusterer):
                         self.estimator,
                         source.data,
                         given_weights,
-                        bag,
+                        bootstrap,
                         rng_key=rng_key,
                         n_threads=self.n_threads,
                         n_clusters=k,

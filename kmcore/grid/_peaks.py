@@ -17,7 +17,7 @@ import numpy as np
 from kmcore._input._rules import Array
 from kmcore._native import engine
 from kmcore.grid._mesh import auto_intervals
-from kmcore.grid._survey import SAMPLE_ROWS, fences, stray_limits
+from kmcore.grid._scan import SAMPLE_ROWS, fences, stray_limits
 from kmcore.grid._tree import Tree, neighbor_steps, unpack
 
 # Smoothing makes up for thin counts, so a small table gets this many times the intervals, within
@@ -123,17 +123,17 @@ def find_peaks(places: Array, counts: Array, unit: float, min_size: float) -> Pe
     if math.prod(size + 1 for size in shape) > max(MOST_CELLS, MOST_CELLS_EACH * len(counts)):
         return None
     indices = [np.searchsorted(ticks[axis], places[:, axis] >> shift) for axis in axes]
-    homes = np.ravel_multi_index(indices, shape)
-    labels = _cluster(np.bincount(homes, counts / unit, math.prod(shape)).reshape(shape)).ravel()
+    cell_of = np.ravel_multi_index(indices, shape)
+    labels = _cluster(np.bincount(cell_of, counts / unit, math.prod(shape)).reshape(shape)).ravel()
 
-    sizes = np.bincount(labels[homes] + 1, counts, labels.max() + 2)[1:]
+    sizes = np.bincount(labels[cell_of] + 1, counts, labels.max() + 2)[1:]
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
     ranks[(sizes < min_size) | (sizes == 0)] = -1
     labels = np.append(ranks, -1).astype(np.int32)[labels]
-    is_held = labels[homes] >= 0
+    is_held = labels[cell_of] >= 0
     min_count = float(counts[is_held].min(initial=counts.max()))
     if shift:
-        return Peaks(places[is_held], labels[homes[is_held]], min_count)
+        return Peaks(places[is_held], labels[cell_of[is_held]], min_count)
     cells = np.flatnonzero(labels >= 0)
     places = np.repeat(places[:1], len(cells), axis=0)
     for axis, index in zip(axes, np.unravel_index(cells, shape), strict=True):
@@ -186,7 +186,7 @@ def _cluster(histogram: Array) -> Array:
         density, kernel = smoothings[passes]
         # The variance of a smoothed Poisson count over its mean, and one over the cells it spans.
         variance = math.fsum((kernel * kernel).tolist()) ** histogram.ndim
-        noise = variance * min(_critical_square(len(occupied[0]) * variance, n_wide < 2), most)
+        noise = variance * min(_critical_value(len(occupied[0]) * variance, n_wide < 2), most)
         partitions.append(_climb(density, DIP_RATIO if passes else RAW_DIP_RATIO, noise))
     # Of bandwidths with equally many peaks, the widest gives the steadiest outlines.
     density, labels, heights, noise = max(partitions[::-1], key=lambda each: len(each.heights))
@@ -199,11 +199,11 @@ def _cluster(histogram: Array) -> Array:
     # Many rows on one point, as a code for blanks puts them, are no background.
     emptiest = histogram[is_emptiest & (histogram <= FEWEST_SAMPLES + 4 * around)]
     background = emptiest.mean() if emptiest.sum() >= FEWEST_SAMPLES else 0
-    masses, moments = (
+    sizes, moments = (
         np.bincount(labels.ravel() + 1, each.ravel())[1:]
         for each in (histogram, histogram * density)
     )
-    means = np.divide(moments, masses, out=np.zeros_like(masses), where=masses > 0)
+    means = np.divide(moments, sizes, out=np.zeros_like(sizes), where=sizes > 0)
     floors = np.minimum(
         BACKGROUND_FACTOR * background, background + EDGE_SHARE * (means - background)
     )
@@ -212,7 +212,7 @@ def _cluster(histogram: Array) -> Array:
     return np.where(density >= np.append(floors, 0)[labels], labels, -1)
 
 
-def _critical_square(n_tests: float, is_line: bool) -> float:
+def _critical_value(n_tests: float, is_line: bool) -> float:
     """Return the square of the standard score above which a dip is significant.
 
     The largest of t scores rarely exceeds sqrt(2 log t). Along a line no path leads around a chance

@@ -31,7 +31,7 @@ from kmcore.grid._mesh import (
     weigh,
 )
 from kmcore.grid._peaks import peak_intervals, tree_peaks
-from kmcore.grid._survey import survey
+from kmcore.grid._scan import scan_columns
 from kmcore.grid._tree import Cells, Condition, Level, Regions, Tree, grow, neighbor_steps
 
 # Up to this many axes, the coarsest grid is laid however few the rows are.
@@ -277,9 +277,13 @@ class STING(Clusterer):
         values, axes = dense_values(data), np.array(columns, np.int64)
         has_threshold = self.min_count is not None or not self.adaptive
         if n_intervals is None:
-            found = survey(values, weights, axes) if self.adaptive and self.bounds is None else None
-            if found is not None:
-                n_present, n_axes = found.n_rows, int(found.varies.sum()) or min(n_axes, 2)
+            scan = (
+                scan_columns(values, weights, axes)
+                if self.adaptive and self.bounds is None
+                else None
+            )
+            if scan is not None:
+                n_present, n_axes = scan.n_rows, int(scan.varies.sum()) or min(n_axes, 2)
             if n_axes > ALWAYS_GRIDDED_AXES and FEWEST_AUTO_INTERVALS**n_axes > n_present:
                 raise ValueError(
                     f"The coarsest grid over {n_axes} columns has {FEWEST_AUTO_INTERVALS}**{n_axes}"
@@ -287,8 +291,8 @@ class STING(Clusterer):
                     "columns in grid_columns, use CLIQUE, or set n_intervals to go ahead anyway."
                 )
             n_intervals = (auto_intervals if has_threshold else peak_intervals)(n_present, n_axes)
-            if found is not None:
-                return found.mesh(n_intervals, has_threshold)
+            if scan is not None:
+                return scan.mesh(n_intervals, has_threshold)
         names = data.labels and [data.labels[column] for column in columns]
         bounds = in_named_order(self.bounds, "bounds", names)
         return make_mesh(values, weights, axes, n_intervals, bounds)

@@ -188,7 +188,7 @@ def grow(
     else:
         places, summaries = before.levels[-1].places + before.corner, before.levels[-1].summaries
     table = table_of(places)
-    for rows, masses in weighted_blocks(values, weights):
+    for rows, row_weights in weighted_blocks(values, weights):
         places = mesh.locate(rows, n_threads)
         if not clip and max(places.max(), -places.min()) >= engine.FARTHEST_PLACE:
             raise ValueError(
@@ -203,7 +203,7 @@ def grow(
             table, old = table_of(table.places(), capacity), summaries
             summaries = np.zeros((capacity, old.shape[1]))
             summaries[:count] = old[:count]
-        engine.summarize_rows(engine.Rows(rows), masses, table.add(places), summaries)
+        engine.summarize_rows(engine.Rows(rows), row_weights, table.add(places), summaries)
     return _build(mesh, table.places(), summaries[: len(table.places())].copy())
 
 

@@ -123,9 +123,11 @@ def choose_k(
         tried, gap = [each.k for each in found], None
         if n_boxes:
             rounding = rounding_of(sample)
-            judged = plain if sample is source else Path(sample, seed).solve(tried, bar)
-            judged, overall = judged[: len(tried)], plain[: len(tried)]
-            gap = gap_statistic(sample, judged, overall, tried, rounding.steps, n_boxes, seed, bar)
+            of_sample = plain if sample is source else Path(sample, seed).solve(tried, bar)
+            of_sample, overall = of_sample[: len(tried)], plain[: len(tried)]
+            gap = gap_statistic(
+                sample, of_sample, overall, tried, rounding.steps, n_boxes, seed, bar
+            )
     if tried[-1] < wanted[-1]:
         source.check_told_apart()
     if tried[-1] < wanted[-1] and ks is not None:

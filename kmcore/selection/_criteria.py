@@ -60,12 +60,12 @@ def calinski_harabasz(found: list[Solution], n_rows: int) -> NDArray[np.float64]
 def bic(found: list[Solution], source: MemoryDataset, n_rows: int) -> NDArray[np.float64]:
     """Return the BIC of round Gaussians with one variance, each row belonging to its nearest."""
     width = max(1, _varying_columns(source) - (source.metric == "cosine"))
-    scores, mass = np.full(len(found), -np.inf), math.fsum(found[0].masses)
+    scores, total_weight = np.full(len(found), -np.inf), math.fsum(found[0].sizes)
     for place, each in enumerate(found):
         if each.cost:
-            shares = each.masses / mass
+            shares = each.sizes / total_weight
             entropy = -math.fsum(shares * engine.logarithms(shares))
-            log_variance = _log(each.cost) - _log(float_as_cost(mass * width))
+            log_variance = _log(each.cost) - _log(float_as_cost(total_weight * width))
             deviance = n_rows * (2 * entropy + width * (_LOG_TWO_PI + log_variance + 1))
             scores[place] = deviance + each.k * (width + 1) * _log(n_rows)
     return scores
@@ -93,14 +93,14 @@ def _weighted_silhouette(
     """Return the silhouette with every mean weighted: over the other rows, and over all."""
     order = np.argsort(labels, kind="stable")
     distances, labels, weights = distances.subset(order), labels[order], weights[order]
-    starts, masses = np.flatnonzero(np.diff(labels, prepend=-1)), np.bincount(labels, weights)
+    starts, sizes = np.flatnonzero(np.diff(labels, prepend=-1)), np.bincount(labels, weights)
     within, between = np.empty((2, len(labels)))
     for points in np.array_split(np.arange(len(labels)), 1 + len(labels) // _block(len(labels))):
         sums = np.add.reduceat(distances.matrix(points) * weights[:, None], starts)
         own = labels[points], np.arange(len(points))
         within[points], sums[own] = sums[own], np.inf
-        between[points] = (sums / masses[:, None]).min(axis=0)
-    others = masses[labels] - weights
+        between[points] = (sums / sizes[:, None]).min(axis=0)
+    others = sizes[labels] - weights
     within /= np.where(others > 0, others, 1)
     larger = np.maximum(within, between)
     counts = (others > 0) & (larger > 0)

@@ -122,17 +122,17 @@ def gap_statistic(
 
 def _unrounded(found: list[Solution], steps: NDArray[np.float64]) -> list[Solution]:
     """Add the cost that the rows would have if each were spread evenly over its steps."""
-    extra = float_as_cost(math.fsum(found[0].masses) * math.fsum(steps * steps) / 12)
+    extra = float_as_cost(math.fsum(found[0].sizes) * math.fsum(steps * steps) / 12)
     return [each._replace(cost=each.cost + extra) for each in found]
 
 
 def _kurtosis(source: MemoryDataset, whole: Solution) -> float:
     """Return the mean fourth power of the distance from the mean, over the squared variance."""
-    squares = engine.distances_to(source.rows, whole.outcome.centers, None, source.n_threads)
-    squares /= squares.max()
-    weights = np.ones(len(squares)) if source.weights is None else source.weights
-    shares = weights * squares / math.fsum(weights * squares)
-    return math.fsum(shares * squares) * math.fsum(weights) / math.fsum(weights * squares)
+    sq_distances = engine.distances_to(source.rows, whole.outcome.centers, None, source.n_threads)
+    sq_distances /= sq_distances.max()
+    weights = np.ones(len(sq_distances)) if source.weights is None else source.weights
+    shares = weights * sq_distances / math.fsum(weights * sq_distances)
+    return math.fsum(shares * sq_distances) * math.fsum(weights) / math.fsum(weights * sq_distances)
 
 
 def _box_like(source: MemoryDataset) -> _Box:

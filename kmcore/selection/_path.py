@@ -38,12 +38,12 @@ class Solution(NamedTuple):
 
     outcome: Outcome
     cost: int
-    masses: NDArray[np.float64]
+    sizes: NDArray[np.float64]
 
     @property
     def k(self) -> int:
         """The number of clusters."""
-        return len(self.masses)
+        return len(self.sizes)
 
 
 class Path:
@@ -61,7 +61,7 @@ class Path:
     beyond: Solution
 
     def __init__(self, source: MemoryDataset, seed: int) -> None:
-        self._source, self._seed, self._attempts = source, seed, itertools.count()
+        self._source, self._seed, self._restarts = source, seed, itertools.count()
         self._assigner = MemoryAssigner(source, "auto", _MAX_ITER)
         self._noise = 0
         if source.metric == "cosine":
@@ -108,11 +108,11 @@ class Path:
 
     def _grow(self, last: Solution | None, k: int) -> Solution:
         kept = None if last is None else last.outcome.centers
-        count, restart = k - (0 if last is None else last.k), next(self._attempts)
+        count, restart = k - (0 if last is None else last.k), next(self._restarts)
         added = plusplus_start(self._source, count, _TRIALS, self._seed, restart, 0, kept)[
             0
         ].centers
-        return self._descend(added if kept is None else np.concatenate((kept, added)))
+        return self._lloyd(added if kept is None else np.concatenate((kept, added)))
 
     def _shrink(self, last: Solution, k: int) -> Solution:
         """Merge pairs. Half the excess at a time leaves the later merges to settled centers."""
@@ -120,18 +120,18 @@ class Path:
         while last.k > k:
             before, count = last.outcome.centers, (last.k - k + 1) // 2
             centers = before.copy()
-            gone = merge_pairs(centers, last.masses, count, last.k, source.n_threads)
-            last = self._descend(
+            gone = merge_pairs(centers, last.sizes, count, last.k, source.n_threads)
+            last = self._lloyd(
                 source.as_centers(np.delete(centers, gone, 0), np.delete(before, gone, 0))
             )
         return last
 
-    def _descend(self, centers: NDArray[np.float64]) -> Solution:
+    def _lloyd(self, centers: NDArray[np.float64]) -> Solution:
         outcome = lloyd(self._assigner, centers, _MAX_ITER, _TOL, Progress())
         return self._solution(Run(outcome, self._assigner.labels(), self._assigner.cost()))
 
     def _solution(self, run: Run) -> Solution:
         centers = run.outcome.centers
-        masses = np.bincount(run.labels, self._source.weights, len(centers)).astype(np.float64)
-        outcome = run.outcome._replace(centers=centers[masses > 0], n_empty=0)
-        return Solution(outcome, run.cost if run.cost > self._noise else 0, masses[masses > 0])
+        sizes = np.bincount(run.labels, self._source.weights, len(centers)).astype(np.float64)
+        outcome = run.outcome._replace(centers=centers[sizes > 0], n_empty=0)
+        return Solution(outcome, run.cost if run.cost > self._noise else 0, sizes[sizes > 0])

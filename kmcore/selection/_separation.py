@@ -103,8 +103,8 @@ def _has_two_lumps(source: MemoryDataset) -> bool:
 
 def _has_far_rows(source: MemoryDataset) -> bool:
     mean = group_means(source)
-    squares = np.sort(engine.distances_to(source.rows, mean, None, source.n_threads))[::-1]
-    largest = squares[: 1 + min(_FEW, len(squares) // 4)]
+    sq_distances = np.sort(engine.distances_to(source.rows, mean, None, source.n_threads))[::-1]
+    largest = sq_distances[: 1 + min(_FEW, len(sq_distances) // 4)]
     falls = -np.diff(engine.logarithms(largest[largest > 0])) / 2
     return bool((falls * np.arange(1, len(falls) + 1) > _FAR).any())
 
@@ -120,24 +120,24 @@ def _valley_evidence(source: MemoryDataset, centers: Floats) -> float:
     countings = [np.ones(len(labels))] + ([] if source.weights is None else [_as_counts(source)])
     # Each row is measured from the mean of the others in its cluster. In many columns, its own
     # share in that mean would open a valley between any two clusters.
-    masses = np.bincount(labels, weights)[labels]
-    own = masses / np.where(masses > weights, masses - weights, masses)
+    sizes = np.bincount(labels, weights)[labels]
+    own = sizes / np.where(sizes > weights, sizes - weights, sizes)
     kept = np.flatnonzero(np.bincount(labels) > 1)
     evidence = 0.0
     if len(kept) < 2:
         return evidence
     for first, second, length in _spanning_tree(centers[kept], threads):
         pair = kept[[first, second]]
-        squares = (
+        sq_distances = (
             engine.distance_matrix(source.rows, centers[pair], False, np.float64, threads) / length
         )
         sides = [labels == each for each in pair]
-        for column, side in zip(squares.T, sides, strict=True):
+        for column, side in zip(sq_distances.T, sides, strict=True):
             column[side] *= own[side] * own[side]
-        along = (squares[:, 0] - squares[:, 1] + 1) / 2
+        along = (sq_distances[:, 0] - sq_distances[:, 1] + 1) / 2
         # Rows count inside a tube around the line, whatever their cluster. Two cells alone would
         # narrow toward the face that they share.
-        across = squares[:, 0] - along * along
+        across = sq_distances[:, 0] - along * along
         radius = max(np.quantile(across[side], 0.9, method="higher") for side in sides)
         inside = across <= radius + 1e-9
         shares = np.linspace(0, 1, _CUTS)
@@ -157,9 +157,9 @@ def _spanning_tree(centers: Floats, n_threads: int) -> Iterator[tuple[int, int, 
     is_outside, last = np.ones(count, bool), 0
     for _ in range(count - 1):
         is_outside[last] = False
-        squares = engine.distances_to(rows, centers[last : last + 1], None, n_threads)
-        parents[squares < nearest] = last
-        nearest = np.minimum(nearest, squares)
+        sq_distances = engine.distances_to(rows, centers[last : last + 1], None, n_threads)
+        parents[sq_distances < nearest] = last
+        nearest = np.minimum(nearest, sq_distances)
         last = int(np.where(is_outside, nearest, np.inf).argmin())
         if nearest[last] > 0:
             yield int(parents[last]), last, float(nearest[last])

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from kmcore import CACTUS, ROCK, STIRR, ConvergenceWarning, KModes, KPrototypes
 from kmcore._input import encode_table
-from kmcore.categorical._associations import pair_evidence
+from kmcore.categorical._cactus._associations import pair_evidence
 from kmcore.categorical._values import Values
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from kmcore import ROCK, ConvergenceWarning
 from kmcore._native import engine
-from kmcore.categorical import _links
+from kmcore.categorical._rock import _links
 
 pytestmark = pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 from sklearn.metrics import adjusted_rand_score
 
 from kmcore import CLIQUE
-from kmcore.grid._covers import cover
+from kmcore.grid._clique._covers import cover
 
 
 def planted(seed, n_rows=1500, n_columns=5):

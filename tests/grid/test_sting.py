@@ -67,12 +67,12 @@ def test_every_cell_has_the_statistics_of_its_rows():
         assert cells.count.sum() == pytest.approx(weights.sum())
         for cell in range(0, len(cells.count), 7):
             inside = ((cells.lower[cell] <= X[:, 1::-1]) & (X[:, 1::-1] < cells.upper[cell])).all(1)
-            rows, masses = X[inside], weights[inside]
-            mean = np.average(rows, 0, masses)
-            assert cells.count[cell] == pytest.approx(masses.sum())
+            rows, row_weights = X[inside], weights[inside]
+            mean = np.average(rows, 0, row_weights)
+            assert cells.count[cell] == pytest.approx(row_weights.sum())
             assert_allclose(cells.mean[cell], mean, 1e-12, 1e-12)
             assert_allclose(
-                cells.variance[cell], np.average((rows - mean) ** 2, 0, masses), 0, 1e-5
+                cells.variance[cell], np.average((rows - mean) ** 2, 0, row_weights), 0, 1e-5
             )
             assert_array_equal(cells.minimum[cell], rows.min(0))
             assert_array_equal(cells.maximum[cell], rows.max(0))

@@ -13,9 +13,9 @@ from sklearn.metrics import adjusted_rand_score
 
 from kmcore import AutoClass, ConvergenceWarning, NotFittedError
 from kmcore._input import encode_table
-from kmcore.mixture._class_columns import survey
-from kmcore.mixture._class_logs import log_gamma
-from kmcore.mixture._class_model import Cases, Classes
+from kmcore.mixture._autoclass._columns import measure_columns
+from kmcore.mixture._autoclass._logs import log_gamma
+from kmcore.mixture._autoclass._model import Cases, Classes
 
 
 def planted(n_rows, count, n_numeric, n_categorical, seed=0, gap=5.0):
@@ -47,7 +47,7 @@ def fit(X, *args, sample_weight=None, **params):
 
 def as_cases(X, weights):
     table = encode_table(X, None)
-    columns = survey(table, weights)
+    columns = measure_columns(table, weights)
     return Cases.of(columns, table.numbers, table.codes, weights, 1)
 
 
@@ -65,7 +65,7 @@ def cell_terms(cases, classes):
     return terms
 
 
-def posterior(cases, pulls):
+def posterior(cases, weighted):
     """The mode and the log marginal likelihood, given each row's weight in each class."""
 
     def dirichlet(counts):
@@ -74,13 +74,13 @@ def posterior(cases, pulls):
         beta = [special.gammaln(a).sum() - special.gammaln(a.sum()) for a in (after, prior)]
         return (after - 1) / (after - 1).sum(), beta[0] - beta[1]
 
-    columns, count = cases.columns, pulls.shape[1]
-    weights, marginal = dirichlet(pulls.sum(axis=0))
+    columns, count = cases.columns, weighted.shape[1]
+    weights, marginal = dirichlet(weighted.sum(axis=0))
     means, variances = np.empty((2, count, cases.numbers.shape[1]))
     probabilities = np.empty((columns.starts[-1], count))
     for c, j in np.ndindex(means.shape):
         present = ~np.isnan(cases.numbers[:, j])
-        x, w = cases.numbers[present, j], pulls[present, c]
+        x, w = cases.numbers[present, j], weighted[present, c]
         n, means[c, j] = w.sum(), w @ x / (w.sum() + 0.01)
         before = 0.01 + 2 * columns.blurs[j]
         after = before + w @ ((x - means[c, j]) ** 2 + columns.blurs[j]) + 0.01 * means[c, j] ** 2
@@ -91,7 +91,7 @@ def posterior(cases, pulls):
         marginal -= n * np.log(np.sqrt(2 * np.pi) * columns.scales[j])
     for c, j in np.ndindex(count, cases.codes.shape[1]):
         first, end = columns.starts[j : j + 2]
-        counts = np.array([pulls[cases.codes[:, j] == v, c].sum() for v in range(end - first)])
+        counts = np.array([weighted[cases.codes[:, j] == v, c].sum() for v in range(end - first)])
         probabilities[first:end, c], term = dirichlet(counts)
         marginal += term
     return Classes(weights, means, variances, probabilities), marginal
@@ -106,14 +106,14 @@ def test_steps_and_score_equal_the_reference(shape, count):
     for _ in range(3):
         terms = cell_terms(cases, classes)
         shares, scores = special.softmax(terms, axis=1), special.logsumexp(terms, axis=1)
-        pulls = cases.weights[:, None] * shares
-        expected, marginal = posterior(cases, pulls)
+        weighted = cases.weights[:, None] * shares
+        expected, marginal = posterior(cases, weighted)
         found = cases.expect(classes, "labels")
         assert_array_equal(found.wanted, terms.argmax(axis=1))
         assert_allclose(cases.expect(classes, "shares").wanted, shares, 1e-11)
         assert_allclose(cases.expect(classes, "scores").wanted, scores, 1e-11, 1e-13)
         assert_allclose(found.likelihood, cases.weights @ scores, 1e-12)
-        score = marginal + cases.weights @ scores - (pulls * terms).sum()
+        score = marginal + cases.weights @ scores - (weighted * terms).sum()
         assert_allclose(cases.cheeseman_stutz(found), score, 1e-11)
         classes = cases.maximize(found.totals)
         for ours, theirs in zip(classes[:4], expected[:4], strict=True):

@@ -13,10 +13,10 @@ from sklearn.metrics import adjusted_rand_score
 
 from kmcore import AutoClass
 from kmcore._input import encode_table
-from kmcore.mixture import _class_search
-from kmcore.mixture._class_columns import discount_copies, survey, with_spikes
-from kmcore.mixture._class_model import Cases, Classes
-from kmcore.mixture._class_wishart import Posterior, Prior, Scatter
+from kmcore.mixture._autoclass import _search
+from kmcore.mixture._autoclass._columns import discount_copies, measure_columns, with_spikes
+from kmcore.mixture._autoclass._model import Cases, Classes
+from kmcore.mixture._autoclass._wishart import Posterior, Prior, Scatter
 
 
 def fit(X, *args, sample_weight=None, **params):
@@ -31,7 +31,7 @@ def test_the_e_step_equals_the_reference(n_matrices, missing):
     X[:30, 0] = 0
     X[rng.random(X.shape) < missing] = np.nan
     table = encode_table(X, None)
-    columns = with_spikes(survey(table, weights), X, weights)
+    columns = with_spikes(measure_columns(table, weights), X, weights)
     cases = Cases.of(columns, X, table.codes, weights, 1)
     [(_, spike, spike_blur)] = columns.spikes
     factors = np.triu(rng.normal(0, 0.2, (n_matrices, 9, 9)), 1) + 0.7 * np.eye(9)
@@ -56,14 +56,14 @@ def test_the_e_step_equals_the_reference(n_matrices, missing):
         entropies[i, c] = np.linalg.slogdet(2 * np.pi * np.e * rest[~seen][:, ~seen])[1] / 2
     terms += np.log(classes.weights)
     shares = special.softmax(terms, axis=1)
-    pulls = weights[:, None] * shares
-    centers = np.einsum("ic,cij->cj", pulls, completed) / pulls.sum(axis=0)[:, None]
+    weighted = weights[:, None] * shares
+    centers = np.einsum("ic,cij->cj", weighted, completed) / weighted.sum(axis=0)[:, None]
     steps = completed - centers[:, None]
-    matrices = np.einsum("ic,cijk->cjk", pulls, steps[..., None] * steps[:, :, None] + uncertain)
+    matrices = np.einsum("ic,cijk->cjk", weighted, steps[..., None] * steps[:, :, None] + uncertain)
 
     found = cases.expect(classes, "labels")
     assert_allclose(cases.expect(classes, "scores").wanted, special.logsumexp(terms, axis=1), 1e-11)
-    assert_allclose(found.entropy, (pulls * (entropies - np.log(shares))).sum(), 1e-10)
+    assert_allclose(found.entropy, (weighted * (entropies - np.log(shares))).sum(), 1e-10)
     assert_allclose(found.totals.scatter.means, centers, 1e-9)
     expected = matrices.reshape(n_matrices, -1, 9, 9).sum(axis=1)
     assert_allclose(np.triu(found.totals.scatter.matrices), np.triu(expected), 1e-8)
@@ -85,8 +85,8 @@ def test_the_evidence_is_the_product_of_the_predictive_densities(is_tied):
             mean, seen, freedom = mean + (x - mean) / (seen + 1), seen + 1, freedom + 1
     matrices = np.array([5 * np.cov(rows.T) for rows in X]).reshape(2 - is_tied, -1, 3, 3).sum(1)
     found = Posterior(prior, Scatter(np.full(2, 6.0), X.mean(axis=1), matrices), 1).evidence()
-    price = 3 * (np.log(1 + (4 * 12 / 16 if is_tied else 2 * 4 * 6 / 10)) / 2 + 3)
-    assert found == pytest.approx(expected - price, rel=1e-9)
+    penalty = 3 * (np.log(1 + (4 * 12 / 16 if is_tied else 2 * 4 * 6 / 10)) / 2 + 3)
+    assert found == pytest.approx(expected - penalty, rel=1e-9)
 
 
 def one_group(kind, rng):
@@ -172,7 +172,7 @@ def test_merged_classes_answer_as_one_in_any_units():
 
 
 def test_a_class_that_the_sample_lacks_is_found(monkeypatch):
-    monkeypatch.setattr(_class_search, "_SAMPLE_ROWS", 400)
+    monkeypatch.setattr(_search, "_SAMPLE_ROWS", 400)
     groups = np.repeat([0, 1, 2], [3000, 2000, 4])
     X = np.random.default_rng(0).normal(size=(5004, 2)) + 15 * np.eye(3, 2)[groups]
     assert_array_equal(fit(X, max_clusters=4).labels_, groups)

@@ -1,0 +1,120 @@
+"""What KModes and KPrototypes share: all but their parameters and their kinds of columns."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from kmcore._errors import require_rows, warn_few_clusters
+from kmcore._estimator import Schema, TableClusterer, derived
+from kmcore._input import as_weights, encode_table, row_index
+from kmcore._parameters import DEFERRED, Rules, as_seed, check_choice
+from kmcore._progress import progress
+from kmcore._threads import threads_or_jobs
+from kmcore.categorical._prototypes._initialization import INITIALIZERS
+from kmcore.categorical._prototypes._layout import centroid_order, encode_init, narrowed
+from kmcore.categorical._prototypes._loop import alternate, empty_clusters
+from kmcore.categorical._prototypes._rows import Prototypes, Rows, Weights, pack
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from numpy.typing import NDArray
+
+
+class PrototypeClusterer(TableClusterer):
+    """Base class of the estimators that stand for each cluster by modes and means."""
+
+    n_clusters: int
+    init: Any
+    n_init: int
+    max_iter: int
+    verbose: int
+    random_state: Any
+    n_threads: int | None
+    n_jobs: int | None
+
+    cluster_centers_: NDArray[Any]
+    cluster_centroids_: NDArray[Any]
+    cost_: float
+    epoch_costs_: list[float]
+    n_iter_: int
+    converged_: bool
+    gamma_: float
+    _scales_: NDArray[np.float64] | None
+
+    _stored_as: ClassVar[Schema] = {"column_scales": "_scales_"}
+
+    _rules: ClassVar[Rules] = {"init": DEFERRED}
+
+    @derived
+    def objective_(self) -> float:
+        """What the fit lowers: `cost_`."""
+        return self.cost_
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the cost of these rows, so that more is better. `y` is ignored."""
+        distances = self._assign(X)[1]
+        weights = Weights.scale(
+            as_weights(sample_weight, len(distances), index=row_index(X)), len(distances)
+        )
+        return -weights.unscale(weights.total(distances))
+
+    def _fit(
+        self, X: Any, categorical: Any, gamma: float | None, standardize: bool, sample_weight: Any
+    ) -> None:
+        params = self._checked_params()
+        count, n_init, max_iter = params.n_clusters, params.n_init, params.max_iter
+        threads = threads_or_jobs(params.n_threads, params.n_jobs)
+
+        table = encode_table(X, categorical)
+        n_rows = table.shape[0]
+        require_rows(n_rows, count)
+        weights = Weights.scale(as_weights(sample_weight, n_rows, index=row_index(X)), n_rows)
+        rows = Rows(table, weights, gamma, standardize, threads)
+        order = centroid_order(table, categorical)
+
+        initial: Iterable[Prototypes]
+        if isinstance(self.init, str):
+            initial = itertools.islice(self._initial_prototypes(rows, count), n_init)
+        else:
+            given = encode_init(self.init, table, count, order)
+            initial, n_init = [rows.complete(given.codes, given.numbers)], 1
+        with progress(n_init * max_iter, type(self).__name__, params.verbose) as bar:
+            runs = (alternate(rows, prototypes, max_iter, bar) for prototypes in initial)
+            best = min(runs, key=lambda run: run.costs[-1])
+
+        if n_empty := len(empty_clusters(best.labels, count)):
+            why = "X has no more rows of positive weight that the distance tells apart"
+            warn_few_clusters(count - n_empty, count, why)
+        labels = best.labels
+        if len(rows) < n_rows:
+            labels = pack(table, rows.gamma, rows.scales, threads).assign(*best.prototypes)[0]
+        centers = table.decode(*best.prototypes)
+        self._store_table_fit(
+            table,
+            labels_=labels,
+            cluster_centers_=centers,
+            cluster_centroids_=narrowed(centers[:, order]),
+            cost_=weights.unscale(best.costs[-1]),
+            epoch_costs_=[weights.unscale(cost) for cost in best.costs],
+            n_iter_=len(best.costs) - 1,
+            converged_=best.converged,
+            _scales_=rows.scales,
+            **({"gamma_": rows.gamma} if hasattr(self, "gamma") else {}),
+        )
+
+    def _initial_prototypes(self, rows: Rows, count: int) -> Iterator[Prototypes]:
+        name = check_choice("init", self.init.lower(), INITIALIZERS)
+        # People choose Cao's start for giving the same clusters every time, without a seed.
+        is_fixed = name == "cao" and self.random_state is None
+        return INITIALIZERS[name](rows, count, 0 if is_fixed else as_seed(self.random_state))
+
+    def _assign(self, X: Any) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        threads = threads_or_jobs(self.n_threads, self.n_jobs)
+        table = self._check_table(X)
+        centers = self._check_table(self.cluster_centers_)
+        gamma = getattr(self, "gamma_", 1.0)  # In k-modes a mismatch costs 1.
+        return pack(table, gamma, self._scales_, threads).assign(centers.codes, centers.numbers)

@@ -1,0 +1,116 @@
+"""What marks each class of an AutoClass model, as numbers and as text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore.mixture._autoclass._logs import log, log_or_zero
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore.mixture._autoclass._columns import Columns
+    from kmcore.mixture._autoclass._model import Classes, Totals
+    from kmcore.mixture._gaussian._covariances import Floats
+
+# A column of less influence is not worth a line. This is a mean 0.14 deviations from that of all
+# rows, or a category at 57% against 50%.
+_LEAST_INFLUENCE = 0.01
+
+# A line names at most this many categories, each with this part of the leading one's evidence.
+_MOST_CATEGORIES, _LEAST_PART = 3, 0.25
+
+
+def influences(
+    columns: Columns, classes: Classes, whole: Classes, totals: Totals, is_categorical: Any
+) -> Floats:
+    """Return the Kullback-Leibler divergence of each class from all rows, in each column.
+
+    It is zero where a class has less than half a cell, and thus only its prior.
+    """
+    result = np.zeros((len(classes.weights), len(is_categorical)))
+    ratios, steps = classes.variances / whole.variances, classes.means - whole.means
+    divergences = (ratios - 1 - log(ratios) + steps * steps / whole.variances) / 2
+    result[:, ~is_categorical] = divergences * (totals.moments[0] >= 0.5)
+    logarithms = log_or_zero(classes.probabilities) - log_or_zero(whole.probabilities)
+    terms, category_counts = (
+        columns.split(classes.probabilities * logarithms),
+        columns.split(totals.category_counts),
+    )
+    for column, term, counts in zip(
+        np.flatnonzero(is_categorical), terms, category_counts, strict=True
+    ):
+        result[:, column] = term.sum(axis=1) * (counts.sum(axis=1) >= 0.5)
+    return np.maximum(result, 0, out=result)
+
+
+def report(
+    columns: Columns,
+    totals: Totals,
+    influence: Floats,
+    names: list[str],
+    is_categorical: NDArray[np.bool_],
+    categories: list[NDArray[Any]],
+    n_columns: int,
+) -> str:
+    """Describe each class by its most influential columns, from the rows without the priors."""
+    pooled = totals.pooled()
+    shares, overall = (
+        columns.split(columns.proportions(t.category_counts)) for t in (totals, pooled)
+    )
+    places = np.where(is_categorical, is_categorical.cumsum(), (~is_categorical).cumsum()) - 1
+
+    def describe(label: int, column: int) -> str:
+        at = places[column]
+        if is_categorical[column]:
+            return _categories(categories[at], shares[at][label], overall[at][0])
+        own, everyone = (
+            _numbers(moments[:, at], columns.centers[at], columns.scales[at])
+            for moments in (totals.moments[:, label], pooled.moments[:, 0])
+        )
+        return f"{own} (overall {everyone})"
+
+    lines = []
+    for label, size in enumerate(totals.sizes):
+        lines.append(f"Class {label}: {size:,.0f} rows ({size / pooled.sizes[0]:.0%})")
+        leading = np.argsort(-influence[label], kind="stable")[:n_columns]
+        marks = leading[influence[label, leading] >= _LEAST_INFLUENCE].tolist()
+        width = max((len(names[column]) for column in marks), default=0)
+        lines += [f"  {names[column]:{width}}  {describe(label, column)}" for column in marks]
+        if not marks:
+            lines.append("  No column sets it apart.")
+    return "\n".join(lines)
+
+
+def _categories(values: NDArray[Any], shares: Floats, overall: Floats) -> str:
+    evidence = shares * (log_or_zero(shares) - log_or_zero(overall))
+    first, *others = np.argsort(-evidence, kind="stable")[:_MOST_CATEGORIES].tolist()
+    named = [first, *(at for at in others if evidence[at] > _LEAST_PART * abs(evidence[first]))]
+    return ", ".join(
+        f"{values[at]} in {shares[at]:.0%} (overall {overall[at]:.0%})" for at in named
+    )
+
+
+def _numbers(moments: Floats, center: float, scale: float) -> str:
+    """Write a mean and a deviation, down to the deviation's second digit."""
+    first, second = (moments[1:] / moments[0]).tolist()
+    # Below this part of the second moment, a variance is rounding error.
+    variance = second - first * first if second - first * first > 1e-13 * second else 0
+    mean, deviation = center + scale * first, scale * np.sqrt(variance)
+    if deviation < 1e-6 * scale:
+        return f"{_down_to(mean if abs(first) > 1e-6 else center, _exponent(scale) - 4)} +- 0"
+    decimals = 1 - _exponent(deviation)
+    if abs(decimals) > 6:
+        return f"{_down_to(mean, -decimals)} +- {deviation:.2g}"
+    return f"{mean:z,.{max(decimals, 0)}f} +- {deviation:,.{max(decimals, 0)}f}"
+
+
+def _exponent(number: float) -> int:
+    return int(f"{number:.1e}".partition("e")[2])
+
+
+def _down_to(number: float, last: int) -> str:
+    """Write six digits, or as many as reach the place of 10**last and a float has."""
+    return f"{number:.{min(max(_exponent(number) - last + 1, 6), 15)}g}"
