@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--labels", type=Path, metavar="OUT", help="save each row's cluster to this .npy file")
     add("--centers", type=Path, metavar="OUT", help="save the centers to this .npy file")
     add("--init", default="k-means++", help="the seeding; 'k-means||' reads a large file far less")
-    add("--memory-limit", metavar="SIZE", help="such as 2GB; a larger file is read in blocks")
+    add("--memory-limit", metavar="SIZE", help="such as 2GB; a larger file is read in chunks")
     add("--seed", type=int, default=0, help="the random seed (default: 0)")
     add("--threads", type=int, help="the most threads to use (default: automatic)")
     add("--verbose", action="store_true", help="show a progress bar")

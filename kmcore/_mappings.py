@@ -1,8 +1,8 @@
 """Turns the truncation of a memory-mapped file, which would end the process, into an OSError.
 
-Every public call that can read in blocks is decorated with `guards_files`. During the call, the
-sizes of the files behind its arguments are checked between blocks. A file that shrinks within a
-block, or whose disk fails, is caught by the SIGBUS handler of src/core/mappings.c.
+Every public call that can read in chunks is decorated with `guards_files`. During the call, the
+sizes of the files behind its arguments are checked between chunks. A file that shrinks within a
+chunk, or whose disk fails, is caught by the SIGBUS handler of src/core/mappings.c.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Rows that are not all in memory: in files, in Dask arrays, or anywhere that slices come from.
 
-Work on them is a pass: a task for each block, and a merge of the answers. Tasks are pure functions
-and merges are exact, so the split into blocks never shows in a result. Whatever a block keeps
+Work on them is a pass: a task for each chunk, and a merge of the answers. Tasks are pure functions
+and merges are exact, so the split into chunks never shows in a result. Whatever a chunk keeps
 between passes is a cache, which a memory limit or a lost worker may take away.
 """
 
@@ -10,8 +10,8 @@ from kmcore._data._assigner import (
     Farthest,
     Initialization,
     MemoryAssigner,
+    distances_and_fingerprints,
     largest_distinct,
-    misfits,
 )
 from kmcore._data._chunk import Chunk, Tag, add, heaviest_weight, largest, new_tag
 from kmcore._data._chunked._budget import Limits
@@ -42,6 +42,7 @@ __all__ = [
     "Totals",
     "add",
     "cost_as_float",
+    "distances_and_fingerprints",
     "exact_sum",
     "float_as_cost",
     "group_means",
@@ -50,7 +51,6 @@ __all__ = [
     "largest_distinct",
     "load_rows",
     "look_up",
-    "misfits",
     "new_tag",
     "open_dataset",
     "overlap",

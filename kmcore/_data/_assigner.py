@@ -23,11 +23,11 @@ class Initialization(NamedTuple):
 
 
 class Farthest(NamedTuple):
-    """Rows as dense vectors, their squared distances, and marks that equal rows share."""
+    """Rows as dense vectors, their squared distances, and fingerprints that equal rows share."""
 
     points: NDArray[np.float64]
-    squares: NDArray[np.float64]
-    marks: NDArray[np.float64]
+    sq_distances: NDArray[np.float64]
+    fingerprints: NDArray[np.float64]
 
 
 class Assigner(Protocol):
@@ -104,7 +104,7 @@ class MemoryAssigner:
             self._assign(centers)
             self._centers = centers
         records, sum_format = self._totals
-        sum_format.layout.update(
+        sum_format.accumulator.update(
             records, source.rows, source.weights, self.labels(), self._counted, source.n_threads
         )
         return self._totals
@@ -113,12 +113,12 @@ class MemoryAssigner:
         self._native.assign(centers)
 
     def farthest(self, count: int) -> Farthest:
-        squares, marks = self._misfits()
-        rows = largest_distinct(squares, marks, count)
-        return Farthest(self._source.rows.take(rows), squares[rows], marks[rows])
+        sq_distances, fingerprints = self._distances_and_fingerprints()
+        rows = largest_distinct(sq_distances, fingerprints, count)
+        return Farthest(self._source.rows.take(rows), sq_distances[rows], fingerprints[rows])
 
-    def _misfits(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        return misfits(self._source, self._centers, self.labels())
+    def _distances_and_fingerprints(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        return distances_and_fingerprints(self._source, self._centers, self.labels())
 
     def labels(self) -> NDArray[np.int32]:
         return self._native.labels
@@ -129,27 +129,29 @@ class MemoryAssigner:
         return self._source.cost(point, None)
 
 
-def misfits(
+def distances_and_fingerprints(
     source: MemoryDataset, centers: NDArray[np.float64], labels: NDArray[np.int32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return each row's squared distance, or zero if it has no weight, and its mark."""
-    squares = engine.distances_to(source.rows, centers, labels, source.n_threads)
+    sq_distances = engine.distances_to(source.rows, centers, labels, source.n_threads)
     if source.weights is not None:
-        squares[source.weights == 0] = 0
+        sq_distances[source.weights == 0] = 0
     direction = engine.sampling_priorities(
         0, source.data.shape[1], None, 1
     )  # Any irregular one serves.
-    marks = engine.project(source.rows, np.zeros_like(direction), direction, source.n_threads)
-    return squares, marks
+    fingerprints = engine.project(
+        source.rows, np.zeros_like(direction), direction, source.n_threads
+    )
+    return sq_distances, fingerprints
 
 
 def largest_distinct(
-    values: NDArray[np.float64], marks: NDArray[np.float64], count: int
+    values: NDArray[np.float64], fingerprints: NDArray[np.float64], count: int
 ) -> NDArray[np.int64]:
     """Return the places of the `count` largest positive values, one for each value and mark."""
     # The largest values of every few places bound those of all, and spare sorting them all.
     sample = np.unique(values[:: 1 + len(values) // (1024 * count)])
     places = np.flatnonzero(values > (sample[-count - 1] if len(sample) > count else 0))
-    _, first = np.unique(values[places] + 1j * marks[places], return_index=True)
+    _, first = np.unique(values[places] + 1j * fingerprints[places], return_index=True)
     places = places[np.sort(first)]
     return places[np.argsort(-values[places], kind="stable")[:count]].astype(np.int64, copy=False)

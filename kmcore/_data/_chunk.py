@@ -27,7 +27,7 @@ class Chunk(Protocol):
     n_threads: int
 
     @property
-    def is_lasting(self) -> bool:
+    def is_resident(self) -> bool:
         """Whether `read` returns the same object in the next pass."""
 
     def read(self) -> MemoryDataset:
@@ -36,7 +36,7 @@ class Chunk(Protocol):
     def read_weights(self, as_given: bool = False) -> NDArray[np.float64] | None:
         """Return the `weights` or `given_weights` of the rows, if possible without reading them."""
 
-    def keep(self, tag: Hashable, memo: Any) -> None:
+    def keep(self, tag: Hashable, cached: Any) -> None:
         """Remember up to 16 bytes a row in place of anything before, if there is room."""
 
     def recall(self, tag: Hashable) -> Any:
@@ -55,9 +55,9 @@ def new_tag() -> Tag:
     return Tag(os.urandom(16))
 
 
-def heaviest_weight(block: Chunk) -> float:
+def heaviest_weight(chunk: Chunk) -> float:
     """Return the largest of the weights as given."""
-    weights = block.read_weights(as_given=True)
+    weights = chunk.read_weights(as_given=True)
     return 1.0 if weights is None else float(weights.max())
 
 

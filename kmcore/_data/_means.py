@@ -40,11 +40,11 @@ def group_means(
     dataset's weights. A `Rule` gives the groups chunk by chunk instead, with weights of its own.
     """
     if callable(groups):
-        rule, layout = _in_engines_units(dataset, groups)
+        rule, accumulator = _in_engines_units(dataset, groups)
     else:
-        rule, layout = functools.partial(_slice_groups, groups), dataset.sum_format.layout
+        rule, accumulator = functools.partial(_slice_groups, groups), dataset.sum_format.accumulator
     n_columns = dataset.data.shape[1]
-    sum_format = SumFormat(layout, n_columns, False, False, dataset.n_threads)
+    sum_format = SumFormat(accumulator, n_columns, False, False, dataset.n_threads)
     records = dataset.map_reduce(_totals, add, rule, sum_format, n_groups)
     return Totals(records, sum_format).means(np.zeros((n_groups, n_columns))).centers
 
@@ -52,7 +52,7 @@ def group_means(
 def weigh_groups(
     labels: NDArray[np.int32], weights: NDArray[np.float64] | None, n_groups: int, most: int
 ) -> NDArray[np.float64]:
-    """Return each group's weight in one block, of about `most` at most in all blocks.
+    """Return each group's weight in one chunk, of about `most` at most in all chunks.
 
     Weights are rounded up to a grid on which no sum of them rounds, so such answers add exactly.
     """
@@ -102,5 +102,5 @@ def _totals(chunk: Chunk, rule: Rule, sum_format: SumFormat, n_groups: int) -> N
     records, counted = sum_format.zeros(n_groups).records, np.full(chunk.n_rows, -1, np.int32)
     if labels.max() >= 0:  # Otherwise the rows need not be read.
         rows = chunk.read().rows
-        sum_format.layout.update(records, rows, weights, labels, counted, chunk.n_threads)
+        sum_format.accumulator.update(records, rows, weights, labels, counted, chunk.n_threads)
     return records

@@ -49,7 +49,7 @@ class MemoryDataset(Dataset):
         The user's weights times a power of two, so that none exceeds 1.
     """
 
-    is_one_chunk, first, is_lasting = True, 0, True
+    is_one_chunk, first, is_resident = True, 0, True
     _cache: weakref.WeakKeyDictionary[Hashable, Any] | None = None
 
     weights: NDArray[np.float64] | None = None
@@ -224,8 +224,8 @@ class MemoryDataset(Dataset):
         if self.data.shape[0] == 1 and not isinstance(values, Csr):
             # The dense formula is symmetric, and one row converts sooner than all centers do.
             row = values.astype(np.float64)
-            squares = engine.distances_to(engine.Rows(centers), row, None, self.n_threads)
-            return self.final_labels(np.array([squares.argmin()], np.int32))
+            sq_distances = engine.distances_to(engine.Rows(centers), row, None, self.n_threads)
+            return self.final_labels(np.array([sq_distances.argmin()], np.int32))
         native = engine.Assigner(self.rows, "auto", 1, self.n_threads)
         native.assign(_doubles(centers))
         return self.final_labels(native.labels)

@@ -26,7 +26,7 @@ class Slices:
 
     Attributes
     ----------
-    chunk_rows : int
+    storage_rows : int
         The rows that the storage decodes together.
     is_array : bool
         Whether it is a NumPy array, which gives the same values every time.
@@ -44,7 +44,7 @@ class Slices:
         self.is_scattered = isinstance(container, np.memmap) and not self.is_by_rows
         chunks = getattr(container, "chunks", None)
         height = chunks[0] if isinstance(chunks, tuple) and chunks else None
-        self.chunk_rows = height if isinstance(height, int) and height > 0 else 1
+        self.storage_rows = height if isinstance(height, int) and height > 0 else 1
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         """Return these rows, in the container's type."""
@@ -73,7 +73,7 @@ def check_slice(
     """Return rows, which may be a frame or a list, as the array that their container promised."""
     if is_sparse(values):
         raise TypeError(
-            f"{name} gives sparse blocks, but only dense ones can be read in blocks. Join them "
+            f"{name} gives sparse chunks, but only dense ones can be read in chunks. Join them "
             "into one SciPy sparse matrix."
         )
     with reading(name, start, start + shape[0]):
@@ -103,7 +103,7 @@ def reading(name: str, start: int, stop: int) -> Iterator[None]:
 def read_failed(name: str, start: int, stop: int, error: BaseException) -> OSError:
     """Return the error for rows that could not be had."""
     cause = f"{type(error).__name__}: {error}"
-    return OSError(f"Reading the block of rows {start} to {stop - 1} of {name} failed. {cause}")
+    return OSError(f"Reading the chunk of rows {start} to {stop - 1} of {name} failed. {cause}")
 
 
 def write(container: Any, start: int, values: NDArray[Any]) -> None:

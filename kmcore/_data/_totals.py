@@ -33,7 +33,7 @@ class SumFormat(NamedTuple):
     The first `n_fixed` centers never move, and their clusters do not count as empty.
     """
 
-    layout: engine.AccumulatorFormat
+    accumulator: engine.AccumulatorFormat
     n_columns: int
     round_to_float: bool
     unit_length: bool
@@ -42,9 +42,9 @@ class SumFormat(NamedTuple):
 
     def zeros(self, n_clusters: int) -> Totals:
         """Return the totals of empty clusters."""
-        need = 8 * n_clusters * (self.layout.size + _CENTER_COPIES * self.n_columns)
+        need = 8 * n_clusters * (self.accumulator.size + _CENTER_COPIES * self.n_columns)
         require_memory(need, f"Fitting {n_clusters} centers of {self.n_columns} columns")
-        return Totals(np.zeros((n_clusters, self.layout.size), np.int64), self)
+        return Totals(np.zeros((n_clusters, self.accumulator.size), np.int64), self)
 
 
 class Totals(NamedTuple):
@@ -55,7 +55,7 @@ class Totals(NamedTuple):
 
     def counts(self) -> NDArray[np.int64]:
         """Return each cluster's number of rows of positive weight."""
-        return self.records[:, self.sum_format.layout.count_at]
+        return self.records[:, self.sum_format.accumulator.count_at]
 
     def empty_clusters(self) -> NDArray[np.intp]:
         """Return the clusters that have no row of positive weight."""
@@ -64,18 +64,18 @@ class Totals(NamedTuple):
 
     def means(self, previous: NDArray[np.float64]) -> Update:
         """Return the next centers. A cluster without a mean keeps its `previous` one."""
-        records, (layout, _, round_to_float, unit_length, n_threads, n_fixed) = self
+        records, (accumulator, _, round_to_float, unit_length, n_threads, n_fixed) = self
         if n_fixed:
             records = records.copy()
             records[:n_fixed] = 0
-        return Update(*layout.means(records, previous, round_to_float, unit_length, n_threads))
+        return Update(*accumulator.means(records, previous, round_to_float, unit_length, n_threads))
 
     def pooled(self) -> tuple[NDArray[np.float64], float]:
         """Return the mean of all rows, as a matrix of one row, and their weight."""
-        layout, n_columns, _, _, n_threads, _ = self.sum_format
+        accumulator, n_columns, _, _, n_threads, _ = self.sum_format
         record = self.records.sum(axis=0, keepdims=True)
-        mean, _, _ = layout.means(record, np.zeros((1, n_columns)), False, False, n_threads)
-        return mean, layout.weight(record[0])
+        mean, _, _ = accumulator.means(record, np.zeros((1, n_columns)), False, False, n_threads)
+        return mean, accumulator.weight(record[0])
 
 
 class WeightRange(NamedTuple):
@@ -104,7 +104,7 @@ class WeightRange(NamedTuple):
 
 
 def accumulator_format_for(data: Data, weights: WeightRange | None) -> engine.AccumulatorFormat:
-    """Return a layout that holds every bit of any sum of rows times weights of at most 1."""
+    """Return a accumulator that holds every bit of any sum of rows times weights of at most 1."""
     weight_low = 0 if weights is None else weights.lowest_bit()
     precision = 24 if data.dtype.itemsize == 4 else 53
     low = math.frexp(min(data.smallest, data.largest))[1] - precision + weight_low

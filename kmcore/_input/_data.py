@@ -83,7 +83,7 @@ def as_data(
     name : str
         What errors call `X`.
     first_row : int
-        What errors call its first row, if it is a block of a larger array.
+        What errors call its first row, if it is a chunk of a larger array.
     limit : float
         The largest magnitude to accept.
     """

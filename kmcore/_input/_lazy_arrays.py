@@ -53,7 +53,7 @@ def refuse_lazy_array(X: Any, name: str) -> None:
             f"{called_name()} needs its rows in memory, but {name} is "
             f"{title or f'a {type(X).__name__} that is read by slices'}. Load it with "
             f"numpy.asarray({name}[:]) if it fits. KMeans, SeededKMeans, MiniBatchKMeans and "
-            "assign can read it in blocks."
+            "assign can read it in chunks."
         )
     refuse_collection(X, name)
 

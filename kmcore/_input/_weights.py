@@ -37,7 +37,7 @@ def as_weights(
         if len(shape) > 1:
             raise _wrong_shape(name, shape, n_rows)
         sample_weight = sample_weight[:]
-    weights = block_of_weights(sample_weight, n_rows, name, 0, signed)
+    weights = chunk_of_weights(sample_weight, n_rows, name, 0, signed)
     check_index(sample_weight, name, index)
     check_some_weight(np.abs(weights).max() if signed else weights.max(), name)
     return weights
@@ -49,7 +49,7 @@ def check_some_weight(heaviest: float, name: str = "sample_weight") -> None:
         raise ValueError(f"{name} is zero for every row. Give at least one a positive weight.")
 
 
-def block_of_weights(
+def chunk_of_weights(
     sample_weight: Any, n_rows: int, name: str, first_row: int, signed: bool = False
 ) -> Array:
     """Do what `as_weights` does for the rows from `first_row` on, which may all be weightless."""

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from kmcore._data import Dataset
 
 
-def warn_if_empty(source: Dataset, n_clusters: int, n_empty: int, why: str = NO_MORE_ROWS) -> None:
+def warn_if_empty(dataset: Dataset, n_clusters: int, n_empty: int, why: str = NO_MORE_ROWS) -> None:
     """Say why clusters stayed empty, if any did."""
     if n_empty:
-        source.check_told_apart()
+        dataset.check_told_apart()
         why = f"Possibly due to duplicate points in X. {why}"  # As scikit-learn words it.
         warn_few_clusters(n_clusters - n_empty, n_clusters, why)
 
@@ -86,19 +86,19 @@ class LloydModel(CenterModel):
 
     def _store_run(
         self,
-        source: Dataset,
+        dataset: Dataset,
         run: Run,
         why_empty: str = NO_MORE_ROWS,
         out: Any = None,
         **attributes: Any,
     ) -> None:
         centers, n_iter, converged, n_empty = run.outcome
-        warn_if_empty(source, len(centers), n_empty, why_empty)
+        warn_if_empty(dataset, len(centers), n_empty, why_empty)
         self._store_fit(
-            source.data,
-            cluster_centers_=centers.astype(source.data.dtype, copy=False),
-            labels_=source.labels(centers, run.labels, out),
-            inertia_=source.inertia(run.cost),
+            dataset.data,
+            cluster_centers_=centers.astype(dataset.data.dtype, copy=False),
+            labels_=dataset.labels(centers, run.labels, out),
+            inertia_=dataset.inertia(run.cost),
             n_iter_=n_iter,
             converged_=converged,
             **attributes,

@@ -59,7 +59,7 @@ class KMeans(LloydModel):
         ``OMP_NUM_THREADS`` and threadpoolctl. A task of Dask's takes one thread, or this many.
     memory_limit : int or str, optional
         Bytes, or a size such as "2GB", for reading a memmap, an HDF5 dataset, a Zarr or Dask array
-        or anything with ``shape``, ``dtype`` and row slices. It covers the blocks, the state of
+        or anything with ``shape``, ``dtype`` and row slices. It covers the chunks, the state of
         each row, the centers and the labels, on each worker if there is a cluster. The default is
         400 MB plus 32 bytes a row, and at most a quarter of the memory. It never affects a result.
     callback : callable, optional
@@ -172,8 +172,8 @@ class KMeans(LloydModel):
         """
         n_clusters = self._checked_params().n_clusters
         settings = self._settings(n_clusters)
-        starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters)
-        source = self._open(X, n_clusters, sample_weight, out)
-        run = best_run(PlainSolver(source, settings), starts, as_seed(self.random_state))
-        self._store_run(source, run, out=out)
+        initializer = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters)
+        dataset = self._open(X, n_clusters, sample_weight, out)
+        run = best_run(PlainSolver(dataset, settings), initializer, as_seed(self.random_state))
+        self._store_run(dataset, run, out=out)
         return self

@@ -125,23 +125,23 @@ class SeededKMeans(ClassModel):
         """
         y, name = y_or_known_labels(y, known_labels)
         fewest = self._checked_params().n_clusters or 1
-        source = self._open(X, fewest, sample_weight, out, y)
-        labels, clusters_of = source.read_classes(y, name)
+        dataset = self._open(X, fewest, sample_weight, out, y)
+        labels, clusters_of = dataset.read_classes(y, name)
         n_clusters = labels.count_clusters(self.n_clusters, None)
-        check_enough_rows(source.data, n_clusters)
+        check_enough_rows(dataset.data, n_clusters)
         settings = self._settings(n_clusters)
-        source.reserve_labels(n_clusters, out, y)
+        dataset.reserve_labels(n_clusters, out, y)
         count = int(labels.clusters_of_classes(n_clusters).max(initial=0)) + 1
-        known = class_means_by(source, functools.partial(clusters_of, n_clusters), count)
-        starts = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters, known)
-        solver = PlainSolver(source, settings)
-        run = best_run(solver, starts, as_seed(self.random_state))
+        known = class_means_by(dataset, functools.partial(clusters_of, n_clusters), count)
+        initializer = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters, known)
+        solver = PlainSolver(dataset, settings)
+        run = best_run(solver, initializer, as_seed(self.random_state))
         if settings.effort and known is not None:
-            centers = order_by_classes(known, run.outcome.centers, source.n_threads)
+            centers = order_by_classes(known, run.outcome.centers, dataset.n_threads)
             reordered = run._replace(outcome=run.outcome._replace(centers=centers))
             run = solver.finish(solver.extend(reordered))
         self._store_run(
-            source,
+            dataset,
             run,
             out=out,
             classes_=labels.classes,

@@ -149,7 +149,7 @@ def test_answers_are_lazy(scheduler, chunking):
 
 @pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_other_center_models_answer_in_blocks(scheduler, metric):
+def test_other_center_models_answer_in_chunks(scheduler, metric):
     lazy, out = CHUNKINGS["uneven and empty"](), np.empty(3000, np.uint8)
     tree = kmcore.BisectingKMeans(9, metric=metric, random_state=0).fit(X)
     assert_array_equal(tree.predict(lazy).compute(), tree.predict(X), strict=True)
@@ -171,10 +171,10 @@ def test_labels_go_to_out_or_stay_out_of_a_pickle(scheduler):
 
 
 def test_faults_name_their_rows(scheduler):
-    def fail(block, block_id=None):
+    def fail(chunk, block_id=None):
         if block_id[0] == 9:
             raise KeyError("no such object")
-        return block
+        return chunk
 
     rows = X.copy()
     rows[[2345, 2600, 2999], 7] = np.nan

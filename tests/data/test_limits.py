@@ -1,4 +1,4 @@
-"""What reading in blocks costs, where the answers go, and what is said when it fails."""
+"""What reading in chunks costs, where the answers go, and what is said when it fails."""
 
 import pickle
 import sys
@@ -67,7 +67,7 @@ def test_the_limit_covers_the_state_of_the_rows(estimator, init):
     assert_array_equal(out, KMeans.from_centers(model.cluster_centers_).predict(X))
 
 
-def test_settled_blocks_are_not_read_again():
+def test_settled_chunks_are_not_read_again():
     rng = np.random.default_rng(0)
     still = np.repeat(1000 * np.eye(8)[:3], 6000, axis=0) + rng.normal(size=(18_000, 8))
     X = np.concatenate((still, rng.random((2000, 8))))
@@ -156,7 +156,7 @@ def test_a_copy_on_write_map_keeps_its_changes(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "error", "message"),
     [
-        ({"memory_limit": 20_000}, MemoryError, "the labels and one block .* to out="),
+        ({"memory_limit": 20_000}, MemoryError, "the labels and one chunk .* to out="),
         ({"memory_limit": 200_000, "max_samples": 2000}, MemoryError, "max_samples=2000"),
         ({"memory_limit": 200_000, "refine": True}, ValueError, "refine needs its rows in memory"),
         ({"memory_limit": 200_000, "n_clusters": 3001}, ValueError, "n_samples=3000"),
@@ -256,8 +256,8 @@ def test_sources_that_are_no_tables_of_numbers(array, message):
             call(Sliced(array), None)
 
 
-def test_sparse_blocks_are_refused():
-    with pytest.raises(TypeError, match="sparse blocks"):
+def test_sparse_chunks_are_refused():
+    with pytest.raises(TypeError, match="sparse chunks"):
         KMeans(2).fit(Sliced(scipy.sparse.csr_array(blobs())))
 
 
@@ -279,7 +279,7 @@ def test_other_estimators_refuse_by_name(name, tmp_path):
 
 
 @pytest.mark.parametrize("scale", [0, 1e-145])
-def test_underflow_is_judged_on_all_rows_and_not_on_each_block(scale):
+def test_underflow_is_judged_on_all_rows_and_not_on_each_chunk(scale):
     X = blobs().astype(float) * 1e-145
     model = KMeans.from_centers(blobs()[:3], memory_limit=150_000)
     model.cluster_centers_ = blobs()[:3].astype(float) * scale

@@ -1,4 +1,4 @@
-"""Rows that are read in blocks give the bits of the same rows in memory."""
+"""Rows that are read in chunks give the bits of the same rows in memory."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from kmcore import KMeans, MiniBatchKMeans, SeededKMeans, seeding
 
 INITS = ["k-means++", "k-means||", "random", "segment-mean", "segment-middle"]
 
-# For `blobs`: a limit under which only some blocks keep their state, one under which all do, and
+# For `blobs`: a limit under which only some chunks keep their state, one under which all do, and
 # one under which some rows stay in memory too.
 LIMITS = [100_000, 200_000, 900_000]
 
@@ -20,7 +20,7 @@ LIMITS = [100_000, 200_000, 900_000]
 def weights_for(n):
     rng = np.random.default_rng(1)
     weights = 1000 * rng.random(n) * rng.integers(2, size=n)
-    weights[: n // 5] = 0  # Whole blocks have none.
+    weights[: n // 5] = 0  # Whole chunks have none.
     return weights
 
 
@@ -84,7 +84,7 @@ def test_awkward_rows_on_every_engine(turn, kind):
     d, dtype = (3, 40, 40)[turn % 3], (np.float32, np.float64)[turn % 2]
     X = adversary.make(kind, 0, 2500, d, dtype)
     start = X[:40].copy()
-    start[30:] = start[0]  # These clusters are empty, and are refilled from any of the blocks.
+    start[30:] = start[0]  # These clusters are empty, and are refilled from any of the chunks.
     settings = {"n_clusters": 40, "memory_limit": 600_000}
     assert fit(KMeans, X, **settings) == fit(KMeans, X, n_clusters=40)
     expected = fit(KMeans, X, n_clusters=40, init=start)

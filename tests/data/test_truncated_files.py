@@ -26,7 +26,7 @@ def mapped(path, values, mode="r", order="C"):
 
 
 def before_the_engine_reads(monkeypatch, action):
-    """Act once, after a block's check and before its values are read."""
+    """Act once, after a chunk's check and before its values are read."""
 
     def extent(values, n_threads):
         if len(values) > 100 and not done:
@@ -91,7 +91,7 @@ def test_a_deleted_file_that_is_restored(tmp_path, mode, order, view, limit):
         lambda rows: kmcore.seeding.kmeans_plusplus(rows, 3),
     ],
 )
-def test_a_truncation_within_a_block(tmp_path, monkeypatch, call):
+def test_a_truncation_within_a_chunk(tmp_path, monkeypatch, call):
     rows = mapped(tmp_path / "X", X)
     before_the_engine_reads(monkeypatch, lambda: os.truncate(tmp_path / "X", 0))
     with pytest.raises(OSError, match="X was truncated: it has 0 bytes"):

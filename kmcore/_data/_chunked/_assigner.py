@@ -1,4 +1,4 @@
-"""Lloyd's steps on a stream. A block is read only if its bounds leave a label in doubt."""
+"""Lloyd's steps on a dataset. A chunk is read only if its bounds leave a label in doubt."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmcore._data._assigner import Farthest, largest_distinct, misfits
+from kmcore._data._assigner import Farthest, distances_and_fingerprints, largest_distinct
 from kmcore._data._chunk import Tag, add, new_tag
 from kmcore._data._slices import write
 from kmcore._data._totals import Totals
@@ -36,17 +36,17 @@ class _Settings(NamedTuple):
 
 @dataclass
 class _State:
-    """A partition's last centers, and the totals of those blocks that remember their labels."""
+    """A partition's last centers, and the totals of those chunks that remember their labels."""
 
     native: engine.Assigner
     records: NDArray[np.int64]
     centers: NDArray[np.float64]
 
 
-class _Misfits(NamedTuple):
+class _FarRows(NamedTuple):
     points: NDArray[np.float64]
-    squares: NDArray[np.float64]
-    marks: NDArray[np.float64]
+    sq_distances: NDArray[np.float64]
+    fingerprints: NDArray[np.float64]
     rows: NDArray[np.int64]
 
 
@@ -55,9 +55,9 @@ class ChunkedAssigner:
 
     _centers: NDArray[np.float64]
 
-    def __init__(self, stream: ChunkedDataset, algorithm: str, passes: int) -> None:
-        self._stream = stream
-        self._settings = _Settings(new_tag(), stream.sum_format, stream.sample, algorithm, passes)
+    def __init__(self, dataset: ChunkedDataset, algorithm: str, passes: int) -> None:
+        self._dataset = dataset
+        self._settings = _Settings(new_tag(), dataset.sum_format, dataset.sample, algorithm, passes)
 
     def adopt(self, start: Initialization) -> None:
         """Do nothing: a seeding's labels stay in the caches of the chunks."""
@@ -68,30 +68,30 @@ class ChunkedAssigner:
     def step(self, centers: NDArray[np.float64]) -> Totals:
         self._centers = centers
         return Totals(
-            self._stream.run(_step, add, self._settings, centers), self._stream.sum_format
+            self._dataset.run(_step, add, self._settings, centers), self._dataset.sum_format
         )
 
     def farthest(self, count: int) -> Farthest:
         merge = functools.partial(_worst_of, count)
-        return Farthest(*self._stream.run(_farthest, merge, self._centers, count)[:3])
+        return Farthest(*self._dataset.run(_farthest, merge, self._centers, count)[:3])
 
     def labels(self) -> None:
         return None
 
     def cost(self, point: NDArray[np.float64] | None = None) -> int:
         if point is None:
-            return self._stream.run(_cost, add, self._centers)
-        return self._stream.map_reduce(_cost_from, add, point)
+            return self._dataset.run(_cost, add, self._centers)
+        return self._dataset.map_reduce(_cost_from, add, point)
 
 
-def write_labels(stream: ChunkedDataset, centers: NDArray[np.float64], out: Any) -> None:
-    """Put each row's label into `out`, in the order of the rows. The stream must be local."""
-    stream.run(_write, max, centers, out)
+def write_labels(dataset: ChunkedDataset, centers: NDArray[np.float64], out: Any) -> None:
+    """Put each row's label into `out`, in the order of the rows. The dataset must be local."""
+    dataset.run(_write, max, centers, out)
 
 
 def _step(
     partition: Partition,
-    blocks: Iterator[PartitionChunk],
+    chunks: Iterator[PartitionChunk],
     settings: _Settings,
     centers: NDArray[np.float64],
 ) -> NDArray[np.int64]:
@@ -100,80 +100,82 @@ def _step(
     state, partition.shared = partition.shared.get(tag), {}
     is_known = state is not None
     if state is None:
-        sizes = partition.n_threads, partition.block_rows, partition.shares.groups
+        sizes = partition.n_threads, partition.chunk_rows, partition.cache_plan.groups
         native = engine.Assigner(engine.Rows(sample), algorithm, passes, *sizes)
         state = _State(native, sum_format.zeros(len(centers)).records, centers)
     state.native.move(centers)
     state.centers, others = centers, np.zeros_like(state.records)
-    for block in blocks:
-        if is_known and block.remembers:
-            labels, bounds = block.recall(tag)
+    for chunk in chunks:
+        if is_known and chunk.has_cache:
+            labels, bounds = chunk.recall(tag)
             if state.native.label_unread(labels, bounds):
                 continue
             counted = labels.copy()
         else:
-            labels, counted = np.empty(block.n_rows, np.int32), np.full(block.n_rows, -1, np.int32)
-            bounds = state.native.new_bounds(block.n_rows) if block.remembers else None
-            block.keep(tag, (labels, bounds))
-        source = block.read()
-        state.native.label(source.rows, labels, bounds, is_known, block.is_lasting)
-        records = state.records if block.remembers else others
-        sum_format.layout.update(
+            labels, counted = np.empty(chunk.n_rows, np.int32), np.full(chunk.n_rows, -1, np.int32)
+            bounds = state.native.new_bounds(chunk.n_rows) if chunk.has_cache else None
+            chunk.keep(tag, (labels, bounds))
+        source = chunk.read()
+        state.native.label(source.rows, labels, bounds, is_known, chunk.is_resident)
+        records = state.records if chunk.has_cache else others
+        sum_format.accumulator.update(
             records, source.rows, source.weights, labels, counted, partition.n_threads
         )
-        del source  # The next block takes its memory.
+        del source  # The next chunk takes its memory.
     partition.shared = {tag: state}
     others += state.records
     return others
 
 
 def _labelled(
-    partition: Partition, blocks: Iterator[PartitionChunk], centers: NDArray[np.float64]
+    partition: Partition, chunks: Iterator[PartitionChunk], centers: NDArray[np.float64]
 ) -> Iterator[tuple[PartitionChunk, NDArray[np.int32]]]:
-    """Yield each block with its labels, from memory if the last step was to these centers."""
+    """Yield each chunk with its labels, from memory if the last step was to these centers."""
     tags = [
         tag for tag, state in partition.shared.items() if np.array_equal(state.centers, centers)
     ]
-    for block in blocks:
-        memo = block.recall(tags[0]) if tags else None
-        yield block, block.read().label(centers) if memo is None else memo[0]
+    for chunk in chunks:
+        cached = chunk.recall(tags[0]) if tags else None
+        yield chunk, chunk.read().label(centers) if cached is None else cached[0]
 
 
 def _cost(
-    partition: Partition, blocks: Iterator[PartitionChunk], centers: NDArray[np.float64]
+    partition: Partition, chunks: Iterator[PartitionChunk], centers: NDArray[np.float64]
 ) -> int:
-    labelled = _labelled(partition, blocks, centers)
-    return sum(block.read().cost(centers, labels) for block, labels in labelled)
+    labelled = _labelled(partition, chunks, centers)
+    return sum(chunk.read().cost(centers, labels) for chunk, labels in labelled)
 
 
-def _cost_from(block: Chunk, point: NDArray[np.float64]) -> int:
-    return block.read().cost(point, None)
+def _cost_from(chunk: Chunk, point: NDArray[np.float64]) -> int:
+    return chunk.read().cost(point, None)
 
 
 def _farthest(
-    partition: Partition, blocks: Iterator[PartitionChunk], centers: NDArray[np.float64], count: int
-) -> _Misfits:
-    def worst(block: Chunk, labels: NDArray[np.int32]) -> _Misfits:
-        source = block.read()
-        squares, marks = misfits(source, centers, labels)
-        rows = largest_distinct(squares, marks, count)
-        return _Misfits(source.take(rows), squares[rows], marks[rows], block.first + rows)
+    partition: Partition, chunks: Iterator[PartitionChunk], centers: NDArray[np.float64], count: int
+) -> _FarRows:
+    def worst(chunk: Chunk, labels: NDArray[np.int32]) -> _FarRows:
+        source = chunk.read()
+        sq_distances, fingerprints = distances_and_fingerprints(source, centers, labels)
+        rows = largest_distinct(sq_distances, fingerprints, count)
+        return _FarRows(
+            source.take(rows), sq_distances[rows], fingerprints[rows], chunk.first + rows
+        )
 
-    parts = (worst(*each) for each in _labelled(partition, blocks, centers))
+    parts = (worst(*each) for each in _labelled(partition, chunks, centers))
     return functools.reduce(functools.partial(_worst_of, count), parts)
 
 
-def _worst_of(count: int, one: _Misfits, other: _Misfits) -> _Misfits:
-    both = _Misfits._make(map(np.concatenate, zip(one, other, strict=True)))
+def _worst_of(count: int, one: _FarRows, other: _FarRows) -> _FarRows:
+    both = _FarRows._make(map(np.concatenate, zip(one, other, strict=True)))
     order = np.argsort(both.rows)
-    best = order[largest_distinct(both.squares[order], both.marks[order], count)]
-    return _Misfits._make(field[best] for field in both)
+    best = order[largest_distinct(both.sq_distances[order], both.fingerprints[order], count)]
+    return _FarRows._make(field[best] for field in both)
 
 
 def _write(
-    partition: Partition, blocks: Iterator[PartitionChunk], centers: NDArray[np.float64], out: Any
+    partition: Partition, chunks: Iterator[PartitionChunk], centers: NDArray[np.float64], out: Any
 ) -> int:
-    for block, labels in _labelled(partition, blocks, centers):
-        has_zeros = block.terms.has_zero_rows
-        write(out, block.first, block.read().final_labels(labels.copy()) if has_zeros else labels)
+    for chunk, labels in _labelled(partition, chunks, centers):
+        has_zeros = chunk.context.has_zero_rows
+        write(out, chunk.first, chunk.read().final_labels(labels.copy()) if has_zeros else labels)
     return 0

@@ -20,16 +20,16 @@ if TYPE_CHECKING:
 # The default has room for a few bounds a row, and lets a file of some 100 MB run as an array.
 _DEFAULT_BYTES, _DEFAULT_BYTES_A_ROW = 400_000_000, 32
 
-# A block is long enough to hide the cost of a call, and short enough for the allocator to reuse its
+# A chunk is long enough to hide the cost of a call, and short enough for the allocator to reuse its
 # memory. With the reader's buffers and the engine's it takes several times its own size.
-_BLOCK_BYTES = 2**24
-_BLOCKS_IN_LIMIT, _BLOCK_COPIES = 16, 4
+_CHUNK_BYTES = 2**24
+_CHUNKS_IN_LIMIT, _CHUNK_COPIES = 16, 4
 
-# What a task may hold for each row of its block.
+# What a task may hold for each row of its chunk.
 _SCRATCH_BYTES = 64
 
-# A row's label, the place of its center and its upper bound; and what any other memo may take.
-_LABEL_BYTES, _MEMO_BYTES = 12, 16
+# A row's label, the place of its center and its upper bound; and what any other cached may take.
+_LABEL_BYTES, _CACHE_BYTES = 12, 16
 
 # For each column of each center: its forms in the engine, and a few sets of totals.
 _CENTER_BYTES = 100
@@ -68,12 +68,12 @@ class Limits(NamedTuple):
         return cls(threads, task_threads, None if memory_limit is None else _bytes(memory_limit))
 
 
-class Shares(NamedTuple):
-    """How many rows may keep a memo, of how many lower bounds, and how many may stay in memory."""
+class CachePlan(NamedTuple):
+    """How many rows may keep a cached, of how many lower bounds, and how many may stay in memory."""
 
-    remembered: float
+    cached_rows: float
     groups: int
-    lasting: float
+    resident_rows: float
 
 
 class Budget(NamedTuple):
@@ -115,20 +115,20 @@ class Budget(NamedTuple):
 
     @property
     def is_converted(self) -> bool:
-        """Whether the engine reads a copy of each block."""
+        """Whether the engine reads a copy of each chunk."""
         return self.metric == "cosine" or self.dtype != float_types(self.dtype)[0]
 
     @property
     def _reading_bytes(self) -> int:
         return self.row_bytes * (1 + self.is_converted) + _SCRATCH_BYTES
 
-    def block_rows(self, chunk_rows: int = 1) -> int:
-        """Return the rows in a block: whole chunks of the storage, if there is room for one."""
-        rows = max(1, min(_BLOCK_BYTES, self.limit // _BLOCKS_IN_LIMIT) // self._reading_bytes)
-        if chunk_rows <= rows:
-            return rows - rows % chunk_rows
-        fits = 2 * _BLOCK_COPIES * chunk_rows * self._reading_bytes <= self.limit
-        return chunk_rows if fits else rows
+    def chunk_rows(self, storage_rows: int = 1) -> int:
+        """Return the rows in a chunk: whole chunks of the storage, if there is room for one."""
+        rows = max(1, min(_CHUNK_BYTES, self.limit // _CHUNKS_IN_LIMIT) // self._reading_bytes)
+        if storage_rows <= rows:
+            return rows - rows % storage_rows
+        fits = 2 * _CHUNK_COPIES * storage_rows * self._reading_bytes <= self.limit
+        return storage_rows if fits else rows
 
     def center_bytes(self, n_clusters: int) -> int:
         """Return what the centers and their totals take."""
@@ -138,28 +138,28 @@ class Budget(NamedTuple):
         """Return what a fit takes on so many rows in memory, with their codes and bounds."""
         return n_rows * (self._reading_bytes + max(self.row_bytes, 256) + 20)
 
-    def room(self, block_rows: int, needed: int) -> int:
-        """Return what is left beside a block in hand and `needed` bytes. It may be negative."""
-        in_hand = _BLOCK_COPIES * min(block_rows, self.n_rows) * self._reading_bytes
+    def room(self, chunk_rows: int, needed: int) -> int:
+        """Return what is left beside a chunk in hand and `needed` bytes. It may be negative."""
+        in_hand = _CHUNK_COPIES * min(chunk_rows, self.n_rows) * self._reading_bytes
         return self.limit - self.reader_bytes - in_hand - needed
 
-    def require(self, block_rows: int, needed: int, what: str, advice: str) -> None:
+    def require(self, chunk_rows: int, needed: int, what: str, advice: str) -> None:
         """Raise unless there is room for `needed` bytes of `what`."""
-        if not self.is_default and (room := self.room(block_rows, needed)) < 0:
+        if not self.is_default and (room := self.room(chunk_rows, needed)) < 0:
             raise MemoryError(
-                f"{what} and one block of rows need {format_bytes(self.limit - room)}, but "
+                f"{what} and one chunk of rows need {format_bytes(self.limit - room)}, but "
                 f"memory_limit allows {format_bytes(self.limit)}. Raise it{advice}."
             )
         require_memory(needed, f"Holding {what[:1].lower()}{what[1:]}")
 
-    def shares(self, block_rows: int, needed: int, n_clusters: int) -> Shares:
+    def cache_plan(self, chunk_rows: int, needed: int, n_clusters: int) -> CachePlan:
         """Give the room to bounds first, since they save the most, and the rest to rows."""
-        room = max(0, self.room(block_rows, needed))
-        wanted = _MEMO_BYTES + min(n_clusters // 4, max(self.row_bytes, 256))
-        # Bounds come in whole blocks of the engine's, which adds up to an eighth.
-        each = min(max(room * 8 // (9 * self.n_rows), _MEMO_BYTES), wanted)
-        memo_bytes = each * 9 / 8
-        left = max(0, room - memo_bytes * self.n_rows)
-        code_bytes = min(self.row_bytes, 2 * self.n_columns + 32) + 12
-        lasting = left / (self.row_bytes + code_bytes + 16)
-        return Shares(room / memo_bytes, (each - _LABEL_BYTES) // 4, lasting)
+        room = max(0, self.room(chunk_rows, needed))
+        wanted = _CACHE_BYTES + min(n_clusters // 4, max(self.row_bytes, 256))
+        # Bounds come in whole chunks of the engine's, which adds up to an eighth.
+        each = min(max(room * 8 // (9 * self.n_rows), _CACHE_BYTES), wanted)
+        cache_bytes = each * 9 / 8
+        left = max(0, room - cache_bytes * self.n_rows)
+        quantized_bytes = min(self.row_bytes, 2 * self.n_columns + 32) + 12
+        resident_rows = left / (self.row_bytes + quantized_bytes + 16)
+        return CachePlan(room / cache_bytes, (each - _LABEL_BYTES) // 4, resident_rows)

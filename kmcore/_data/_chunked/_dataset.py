@@ -19,7 +19,7 @@ from kmcore._data._chunked._assigner import ChunkedAssigner, write_labels
 from kmcore._data._chunked._budget import Budget
 from kmcore._data._chunked._dask_arrays import with_sizes
 from kmcore._data._chunked._labels import ClassColumn
-from kmcore._data._chunked._partition import PartitionChunk, Terms, fold_blocks
+from kmcore._data._chunked._partition import PartitionChunk, PassContext, map_reduce_chunks
 from kmcore._data._chunked._runner import LocalRunner
 from kmcore._data._chunked._seeder import ChunkedSeeder
 from kmcore._data._dataset import Dataset
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 _SAMPLE_ROWS = 128
 
 
-class _Survey(NamedTuple):
+class _Statistics(NamedTuple):
     largest: float
     smallest: float
     weights: WeightRange
@@ -75,14 +75,19 @@ class ChunkedDataset(Dataset):
     is_one_chunk = False
     sample: NDArray[Any]
     _runner: Runner
-    _statistics: _Survey
+    _statistics: _Statistics
 
     def __init__(self, X: Any, sample_weight: Any, metric: str, limits: Limits) -> None:
         check_rows(X)
         self.inputs, self.metric, self.n_threads = (X, sample_weight), metric, limits.n_threads
         dtype, shape = float_types(np.dtype(X.dtype))[1], (X.shape[0], int(X.shape[1]))
         self.data = Data(X, dtype, shape, None, LARGEST_MAGNITUDE, math.inf)
-        self._limits, self._terms, self._result_bytes, self._spare_bytes = limits, Terms(), 0, 0
+        self._limits, self._context, self._result_bytes, self._spare_bytes = (
+            limits,
+            PassContext(),
+            0,
+            0,
+        )
 
     def persist(self, n_clusters: int) -> Dataset:
         (X, sample_weight), (rows, budget) = self.inputs, self._open()
@@ -95,7 +100,7 @@ class ChunkedDataset(Dataset):
         return loaded
 
     def reserve(self, n_clusters: int, holds_labels: bool = False) -> None:
-        self._terms = self._terms._replace(n_clusters=n_clusters)
+        self._context = self._context._replace(n_clusters=n_clusters)
         if holds_labels:
             self._result_bytes = 4 * self.data.shape[0]
             self._require(f"{n_clusters} centers, the labels", ", or send the labels to out=")
@@ -112,10 +117,12 @@ class ChunkedDataset(Dataset):
 
     def scan(self) -> None:
         n_rows = self.data.shape[0]
-        count = min(_SAMPLE_ROWS, self._runner.block_rows, n_rows)
-        found = self.map_reduce(_survey, _merge_surveys, np.arange(count) * n_rows // count)
+        count = min(_SAMPLE_ROWS, self._runner.chunk_rows, n_rows)
+        found = self.map_reduce(
+            _chunk_statistics, _merge_statistics, np.arange(count) * n_rows // count
+        )
         self.data = self.data._replace(largest=found.largest, smallest=found.smallest)
-        self._terms = self._terms._replace(
+        self._context = self._context._replace(
             has_zero_rows=found.has_zero_rows, value_range=(found.smallest, found.largest)
         )
         self._statistics, self.zero_rows_cost = found, found.zero_rows_cost
@@ -127,7 +134,7 @@ class ChunkedDataset(Dataset):
 
     @property
     def is_weighted(self) -> bool:
-        return self._terms.has_zero_rows or self._terms.weights_at is not None
+        return self._context.has_zero_rows or self._context.weights_at is not None
 
     @property
     def has_weight(self) -> bool:
@@ -147,11 +154,11 @@ class ChunkedDataset(Dataset):
         return self._runner.attach(values, name)
 
     def run(self, job: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
-        """Return the merge of ``job(partition, blocks, *arguments)`` over all partitions."""
-        return self._runner.run(self._terms, job, merge, *arguments)
+        """Return the merge of ``job(partition, chunks, *arguments)`` over all partitions."""
+        return self._runner.run(self._context, job, merge, *arguments)
 
     def map_reduce(self, task: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
-        return self.run(fold_blocks, merge, task, merge, *arguments)
+        return self.run(map_reduce_chunks, merge, task, merge, *arguments)
 
     def assigner(self, algorithm: str, passes: int) -> ChunkedAssigner:
         return ChunkedAssigner(self, algorithm, passes)
@@ -183,7 +190,7 @@ class ChunkedDataset(Dataset):
     def prefetch_rows(self) -> int:
         """Return as many rows as fit in half of the room that is left."""
         budget = self._runner.budget
-        room = budget.room(self._runner.block_rows, self._terms.needed)
+        room = budget.room(self._runner.chunk_rows, self._context.needed)
         return max(0, room // 2) // budget.array_bytes(1)
 
     def load(self) -> MemoryDataset:
@@ -209,9 +216,9 @@ class ChunkedDataset(Dataset):
             output.check(budget.n_rows, len(centers), *self.inputs)
         sizes = [np.dtype((output.dtype, output.shape)).itemsize for output in outputs]
         held = sum(size for size, output in zip(sizes, outputs, strict=True) if output.out is None)
-        block_rows = budget.with_results(sum(sizes)).block_rows(rows.chunk_rows)
+        chunk_rows = budget.with_results(sum(sizes)).chunk_rows(rows.storage_rows)
         budget.require(
-            block_rows,
+            chunk_rows,
             budget.center_bytes(len(centers)) + held * budget.n_rows,
             f"{len(centers)} centers, the answers",
             ", or send the answers to out=" if held else "",
@@ -220,7 +227,7 @@ class ChunkedDataset(Dataset):
             np.empty((budget.n_rows, *shape), dtype) if out is None else out
             for dtype, shape, out in outputs
         ]
-        Prediction(predictor, centers, self.metric, block_rows, self.n_threads).fill(results, rows)
+        Prediction(predictor, centers, self.metric, chunk_rows, self.n_threads).fill(results, rows)
         return results
 
     def labels(self, centers: NDArray[np.float64], known: NDArray[Any] | None, out: Any) -> Any:
@@ -230,7 +237,7 @@ class ChunkedDataset(Dataset):
 
     def _largest_magnitude(self, enough: float) -> float:
         (rows, budget), largest = self._open(), 0.0
-        for start, stop in cut(0, budget.n_rows, budget.block_rows(rows.chunk_rows)):
+        for start, stop in cut(0, budget.n_rows, budget.chunk_rows(rows.storage_rows)):
             data = as_data(rows.read(start, stop), self.n_threads, "X", start)
             rows.release(start, stop)
             if (largest := max(largest, data.largest)) >= enough:
@@ -253,17 +260,17 @@ class ChunkedDataset(Dataset):
         self._runner, self.data = runner, self.data._replace(shape=(n_rows, self.data.shape[1]))
         if (sample_weight := self.inputs[1]) is not None:
             place = self.attach(_sliceable(sample_weight, n_rows), "sample_weight")
-            self._terms = Terms(weights_at=place)
+            self._context = PassContext(weights_at=place)
             check_some_weight(heaviest := self.map_reduce(heaviest_weight, max))
             self.weight_exponent = exponent_of(heaviest)
-            self._terms = Terms(weights_at=place, weight_exponent=self.weight_exponent)
+            self._context = PassContext(weights_at=place, weight_exponent=self.weight_exponent)
         return self
 
     def _require(self, what: str, advice: str) -> None:
         budget = self._runner.budget
-        needed = budget.center_bytes(self._terms.n_clusters) + self._result_bytes
-        budget.require(self._runner.block_rows, needed + self._spare_bytes, what, advice)
-        self._terms = self._terms._replace(
+        needed = budget.center_bytes(self._context.n_clusters) + self._result_bytes
+        budget.require(self._runner.chunk_rows, needed + self._spare_bytes, what, advice)
+        self._context = self._context._replace(
             needed=self._spare_bytes + (0 if budget.is_default else needed)
         )
 
@@ -274,12 +281,12 @@ class Prediction(NamedTuple):
     predictor: Predictor
     centers: NDArray[Any]
     metric: str
-    block_rows: int
+    chunk_rows: int
     n_threads: int
 
     def fill(self, results: Sequence[Any], rows: Slices, origin: int = 0) -> None:
         """Write the results for these rows, the first of which is row `origin` of X."""
-        for start, stop in cut(origin, origin + rows.shape[0], self.block_rows):
+        for start, stop in cut(origin, origin + rows.shape[0], self.chunk_rows):
             found = self._predict(as_data(rows.read(start, stop), self.n_threads, "X", start))
             rows.release(start, stop)
             for result, part in zip(results, found if len(results) > 1 else [found], strict=True):
@@ -291,7 +298,7 @@ class Prediction(NamedTuple):
 
 def _read_all(rows: Slices, budget: Budget) -> NDArray[Any]:
     array = np.empty(rows.shape, rows.dtype)
-    for start, stop in cut(0, len(array), budget.block_rows(rows.chunk_rows)):
+    for start, stop in cut(0, len(array), budget.chunk_rows(rows.storage_rows)):
         chunk = rows.read(start, stop)
         check_unmasked(chunk, "X", start)
         array[start:stop] = chunk
@@ -299,7 +306,7 @@ def _read_all(rows: Slices, budget: Budget) -> NDArray[Any]:
 
 
 def _sliceable(weights: Any, n_rows: int) -> Any:
-    """Return weights that can be read a block at a time, without a copy if they already can."""
+    """Return weights that can be read a chunk at a time, without a copy if they already can."""
     is_array = is_lazy_array(weights) or type(weights) in (np.ndarray, np.memmap)
     if is_array and len(weights.shape) == 1 and np.dtype(weights.dtype).kind in REAL_KINDS:
         return weights
@@ -308,34 +315,34 @@ def _sliceable(weights: Any, n_rows: int) -> Any:
     return as_weights(weights, n_rows)
 
 
-def _inside(block: Chunk, rows: NDArray[np.int64]) -> tuple[int, NDArray[np.int64]]:
-    """Return where the block's rows begin in a sorted list, and their numbers within the block."""
-    at, end = np.searchsorted(rows, (block.first, block.first + block.n_rows)).tolist()
-    return at, rows[at:end] - block.first
+def _inside(chunk: Chunk, rows: NDArray[np.int64]) -> tuple[int, NDArray[np.int64]]:
+    """Return where the chunk's rows begin in a sorted list, and their numbers within the chunk."""
+    at, end = np.searchsorted(rows, (chunk.first, chunk.first + chunk.n_rows)).tolist()
+    return at, rows[at:end] - chunk.first
 
 
-def _pick(block: Chunk, rows: NDArray[np.int64]) -> dict[int, tuple[Any, Any]]:
-    at, own = _inside(block, rows)
+def _pick(chunk: Chunk, rows: NDArray[np.int64]) -> dict[int, tuple[Any, Any]]:
+    at, own = _inside(chunk, rows)
     if len(own) == 0:
         return {}
-    source = block.read()
+    source = chunk.read()
     weights = None if source.weights is None else source.weights[own]
     return {at: (take_dense(np.asarray(source.data.values), own), weights)}
 
 
-def _survey(block: PartitionChunk, sample_rows: NDArray[np.int64]) -> _Survey:
-    source = block.read()
-    return _Survey(
+def _chunk_statistics(chunk: PartitionChunk, sample_rows: NDArray[np.int64]) -> _Statistics:
+    source = chunk.read()
+    return _Statistics(
         source.data.largest,
         source.data.smallest,
         WeightRange.of(np.ones(1) if source.weights is None else source.weights),
         source.zero_rows is not None,
         source.zero_rows_cost,
         source.loses_weights(),
-        {at: values for at, (values, _) in _pick(block, sample_rows).items()},
+        {at: values for at, (values, _) in _pick(chunk, sample_rows).items()},
     )
 
 
-def _merge_surveys(one: _Survey, other: _Survey) -> _Survey:
+def _merge_statistics(one: _Statistics, other: _Statistics) -> _Statistics:
     merges: tuple[Any, ...] = max, min, WeightRange.merge, max, operator.add, max, operator.ior
-    return _Survey(*(merge(a, b) for merge, a, b in zip(merges, one, other, strict=True)))
+    return _Statistics(*(merge(a, b) for merge, a, b in zip(merges, one, other, strict=True)))

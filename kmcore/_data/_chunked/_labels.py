@@ -1,4 +1,4 @@
-"""The user's labels of a stream's rows, read a block at a time."""
+"""The user's labels of a dataset's rows, read a chunk at a time."""
 
 from __future__ import annotations
 
@@ -24,26 +24,26 @@ class ClassColumn(NamedTuple):
     labels: Labels
 
     @classmethod
-    def attach(cls, stream: ChunkedDataset, y: Any, name: str) -> ClassColumn:
+    def attach(cls, dataset: ChunkedDataset, y: Any, name: str) -> ClassColumn:
         """Attach `y`, which is read by slices if it is an array of numbers or of text."""
-        y = np.broadcast_to(np.int64(-1), stream.data.shape[0]) if y is None else y
+        y = np.broadcast_to(np.int64(-1), dataset.data.shape[0]) if y is None else y
         is_array = is_lazy_array(y) or type(y) in (np.ndarray, np.memmap)
         if is_array and len(y.shape) == 1 and np.dtype(y.dtype).kind in "biufSU":
-            place = stream.attach(y, name)
-            values = stream.map_reduce(_distinct, np.union1d, place, name)
+            place = dataset.attach(y, name)
+            values = dataset.map_reduce(_distinct, np.union1d, place, name)
             return cls(place, values, as_labels(values, None, name))
-        labels = as_labels(y, stream.data.shape[0], name)
+        labels = as_labels(y, dataset.data.shape[0], name)
         values = np.arange(-1, len(labels.classes), dtype=np.int32)
-        return cls(stream.attach(labels.codes, name), values, labels._replace(codes=values))
+        return cls(dataset.attach(labels.codes, name), values, labels._replace(codes=values))
 
-    def clusters(self, n_clusters: int, block: Any) -> NDArray[np.int32]:
+    def clusters(self, n_clusters: int, chunk: Any) -> NDArray[np.int32]:
         """Return the cluster of each row's class, or -1."""
-        places: NDArray[np.intp] = np.searchsorted(self.values, block.column(self.place))
+        places: NDArray[np.intp] = np.searchsorted(self.values, chunk.column(self.place))
         return self.labels.clusters_of_rows(n_clusters)[places]
 
 
-def _distinct(block: PartitionChunk, place: int, name: str) -> NDArray[Any]:
-    values = block.column(place)
+def _distinct(chunk: PartitionChunk, place: int, name: str) -> NDArray[Any]:
+    values = chunk.column(place)
     if np.any(getattr(values, "mask", False)):
         raise ValueError(
             f"{name} gives masked slices. Mark unlabelled rows with -1 or NaN instead."

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from kmcore._data._chunk import T
     from kmcore._data._chunked._budget import Budget
-    from kmcore._data._chunked._partition import Terms
+    from kmcore._data._chunked._partition import PassContext
     from kmcore._data._slices import Slices
 
 
@@ -29,33 +29,41 @@ class Runner(Protocol):
     """
 
     budget: Budget
-    block_rows: int
+    chunk_rows: int
     is_local: bool
 
     def attach(self, values: Any, name: str) -> int:
         """Add an array of one value a row, and return its place for `PartitionChunk.column`."""
 
     def run(
-        self, terms: Terms, job: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any
+        self,
+        context: PassContext,
+        job: Callable[..., T],
+        merge: Callable[[T, T], T],
+        *arguments: Any,
     ) -> T:
-        """Return the merge of ``job(partition, blocks, *arguments)`` over the partitions."""
+        """Return the merge of ``job(partition, chunks, *arguments)`` over the partitions."""
 
 
 class LocalRunner:
-    """One partition in this process. The engine's threads share each block."""
+    """One partition in this process. The engine's threads share each chunk."""
 
     is_local = True
 
     def __init__(self, rows: Slices, budget: Budget, n_threads: int) -> None:
-        self.budget, self.block_rows = budget, budget.block_rows(rows.chunk_rows)
-        spans = [Span(start, stop, 0) for start, stop in cut(0, budget.n_rows, self.block_rows)]
+        self.budget, self.chunk_rows = budget, budget.chunk_rows(rows.storage_rows)
+        spans = [Span(start, stop, 0) for start, stop in cut(0, budget.n_rows, self.chunk_rows)]
         self._partition, self._arrays = Partition(spans, budget, n_threads), [rows]
 
     def attach(self, values: Any, name: str) -> int:
-        self._arrays.append(as_slices(values, name, self.block_rows))
+        self._arrays.append(as_slices(values, name, self.chunk_rows))
         return len(self._arrays) - 1
 
     def run(
-        self, terms: Terms, job: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any
+        self,
+        context: PassContext,
+        job: Callable[..., T],
+        merge: Callable[[T, T], T],
+        *arguments: Any,
     ) -> T:
-        return job(self._partition, self._partition.blocks([self._arrays], terms), *arguments)
+        return job(self._partition, self._partition.chunks([self._arrays], context), *arguments)

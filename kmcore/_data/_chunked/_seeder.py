@@ -105,7 +105,7 @@ def _advance(
     if state is None or count - state.count not in (0, 1):  # Dask may repeat an earlier task.
         rows = chunk.read()
         state = engine.ChunkSeeds(
-            rows.rows, count, step.capacity, chunk.is_lasting, chunk.n_threads
+            rows.rows, count, step.capacity, chunk.is_resident, chunk.n_threads
         )
         state.labels[:], state.sq_dists[:] = find_nearest(rows, step.seeds)
     if state.count < count or len(candidates):

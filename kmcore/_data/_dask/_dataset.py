@@ -69,7 +69,7 @@ class DaskDataset(ChunkedDataset):
         fields = {f"f{i}": output for i, output in enumerate(outputs)}
         record = np.dtype([(name, dtype, shape) for name, (dtype, shape, _) in fields.items()])
         budget = Budget.of(self._limits.memory, np.empty((0, X.shape[1]), X.dtype), self.metric)
-        sizes = budget.with_results(record.itemsize).block_rows(), self._limits.task_threads
+        sizes = budget.with_results(record.itemsize).chunk_rows(), self._limits.task_threads
         # The centers are copied, since the caller may change them before the result is computed.
         prediction = Prediction(predictor, centers.copy(), self.metric, *sizes)
         job = _Job(prediction, record, budget, chunk_ends(X))
@@ -97,9 +97,9 @@ class DaskDataset(ChunkedDataset):
         X = self._sized()
         budget = Budget.of(self._limits.memory, X, self.metric)
         # The reader holds a batch of Dask chunks, and Dask as much again while it makes them.
-        batch_rows = max(budget.block_rows() * 2, *X.chunks[0])
+        batch_rows = max(budget.chunk_rows() * 2, *X.chunks[0])
         budget = budget.beside_reader(2 * batch_rows * budget.n_columns * budget.dtype.itemsize)
-        return as_slices(X, "X", 2 * budget.block_rows()), budget
+        return as_slices(X, "X", 2 * budget.chunk_rows()), budget
 
     def _in_memory(self, rows: NDArray[Any], sample_weight: Any) -> MemoryDataset:
         loaded = _LoadedDataset.of(rows, sample_weight, self.metric, self.n_threads)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
 
     from kmcore._data._chunk import T
-    from kmcore._data._chunked._partition import Terms
+    from kmcore._data._chunked._partition import PassContext
 
 # So many answers meet in one task of the tree, or at its root in the client.
 _FAN_IN = 8
@@ -42,7 +42,7 @@ _INLINE_BYTES, _PART_BYTES = 2**20, 2**23
 _FOLLOW_SECONDS = 1.0
 
 
-class _Station(NamedTuple):
+class _Placement(NamedTuple):
     """The future of a partition, its budget and its chunks."""
 
     partition: Any
@@ -61,22 +61,22 @@ class ClusterRunner:
             self.X, futures = self._futures.persist(X, "X")
             check_rows(self.X)
             self._heights, self._ends = self.X.chunks[0], chunk_ends(self.X)
-            self._whole = Budget.of(limits.memory, self.X, metric)
+            self._total_budget = Budget.of(limits.memory, self.X, metric)
             self._kinds = [("X", self.X.shape[1:], self.X.dtype)]
             self._arrays = {i: [future] for i, future in enumerate(futures) if self._heights[i]}
-            self._blocks: dict[int, list[tuple[int, int]]] = {}
-            self._held: dict[str, list[int]] = {}
-            self._stations: dict[str, list[_Station]] = {}
+            self._cuts: dict[int, list[tuple[int, int]]] = {}
+            self._chunks_of: dict[str, list[int]] = {}
+            self._placements: dict[str, list[_Placement]] = {}
             self._follow_chunks()
-        budgets = [each.budget for stations in self._stations.values() for each in stations]
+        budgets = [each.budget for placements in self._placements.values() for each in placements]
         self.budget = min(budgets, key=lambda budget: budget.limit)
-        self.block_rows = self.budget.block_rows()
+        self.chunk_rows = self.budget.chunk_rows()
 
     def attach(self, values: Any, name: str) -> int:
         with self._futures.in_use():
             if is_lazy := is_dask_array(values):
                 _, futures = self._futures.persist(values.rechunk((self._heights,)), name)
-            for worker, chunks in self._held.items():
+            for worker, chunks in self._chunks_of.items():
                 for chunk in chunks:
                     rows, arrays = self._ends[chunk : chunk + 2], self._arrays[chunk]
                     part = futures[chunk] if is_lazy else Slices(values, name).read(*rows)
@@ -86,23 +86,29 @@ class ClusterRunner:
         return len(self._kinds) - 1
 
     def run(
-        self, terms: Terms, job: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any
+        self,
+        context: PassContext,
+        job: Callable[..., T],
+        merge: Callable[[T, T], T],
+        *arguments: Any,
     ) -> T:
         with self._futures.in_use():
             if time.monotonic() - self._followed_at >= _FOLLOW_SECONDS:
                 self._follow_chunks()
-            order = pickle.dumps((terms, self._kinds, job, arguments), pickle.HIGHEST_PROTOCOL)
-            return self._collect(self._visit_all(order), merge)
+            message = pickle.dumps((context, self._kinds, job, arguments), pickle.HIGHEST_PROTOCOL)
+            return self._collect(self._submit_pass(message), merge)
 
-    def _visit_all(self, order: bytes) -> list[Any]:
+    def _submit_pass(self, message: bytes) -> list[Any]:
         """Start a task for each partition."""
         submit = self._futures.submit
-        parts: list[Any] = [order]
-        if is_shared := len(order) > _INLINE_BYTES:
-            parts = [submit(None, _same, order[a:b]) for a, b in cut(0, len(order), _PART_BYTES)]
+        parts: list[Any] = [message]
+        if is_shared := len(message) > _INLINE_BYTES:
+            parts = [
+                submit(None, _same, message[a:b]) for a, b in cut(0, len(message), _PART_BYTES)
+            ]
         calls: dict[str | None, list[tuple[Any, ...]]] = defaultdict(list)
-        for worker, stations in self._stations.items():
-            for partition, _, chunks in stations:
+        for worker, placements in self._placements.items():
+            for partition, _, chunks in placements:
                 arrays = [self._arrays[i] for i in chunks]
                 calls[worker if is_shared else None].append((partition, arrays, parts))
         graphs = [self._futures.submit_all(worker, _visit, own) for worker, own in calls.items()]
@@ -127,40 +133,45 @@ class ClusterRunner:
         """Give new partitions to each worker whose chunks are not those that it had."""
         places = self._client.who_has([rows for rows, *_ in self._arrays.values()])
         holders = {i: places.get(rows.key, ()) for i, (rows, *_) in self._arrays.items()}
-        before, self._held = self._held, by_worker(holders, self._held)
-        if self._held != before:
+        before, self._chunks_of = self._chunks_of, by_worker(holders, self._chunks_of)
+        if self._chunks_of != before:
             # Unlike the workers themselves, the scheduler answers even if one has just died.
             workers = self._client.scheduler_info(n_workers=-1)["workers"]
-            self._stations = {
-                worker: self._stations[worker]
+            self._placements = {
+                worker: self._placements[worker]
                 if chunks == before.get(worker)
-                else self._furnish(worker, workers.get(worker, {}), before.get(worker, []))
-                for worker, chunks in self._held.items()
+                else self._make_partitions(worker, workers.get(worker, {}), before.get(worker, []))
+                for worker, chunks in self._chunks_of.items()
             }
         self._followed_at = time.monotonic()
 
-    def _furnish(self, worker: str, about: dict[str, Any], had: list[int]) -> list[_Station]:
+    def _make_partitions(
+        self, worker: str, about: dict[str, Any], had: list[int]
+    ) -> list[_Placement]:
         """Put empty partitions on a worker, and the attached arrays of the chunks that it gained."""
-        submit, heights = self._futures.submit, {i: self._heights[i] for i in self._held[worker]}
+        submit, heights = (
+            self._futures.submit,
+            {i: self._heights[i] for i in self._chunks_of[worker]},
+        )
         for chunk in heights.keys() - had:
             arrays = self._arrays[chunk]
             arrays[1:] = [submit(worker, _same, array, arrays[0]) for array in arrays[1:]]
-        stations, resources = [], (about.get("nthreads", 1), about.get("memory_limit") or 0)
-        for chunks, budget in by_partition(heights, self._whole, *resources):
+        placements, resources = [], (about.get("nthreads", 1), about.get("memory_limit") or 0)
+        for chunks, budget in by_partition(heights, self._total_budget, *resources):
             spans = [
                 Span(start, stop, place)
                 for place, chunk in enumerate(chunks)
-                for start, stop in self._blocks_of(chunk, budget)
+                for start, stop in self._cuts_of(chunk, budget)
             ]
             empty = pickle.dumps(Partition(spans, budget, self._n_threads))
             partition = submit(None, _unpack, empty, self._arrays[chunks[-1]][0])
-            stations.append(_Station(partition, budget, chunks))
-        return stations
+            placements.append(_Placement(partition, budget, chunks))
+        return placements
 
-    def _blocks_of(self, chunk: int, budget: Budget) -> list[tuple[int, int]]:
-        """Return a chunk's blocks. They are cut once, since callers keep totals for each block."""
+    def _cuts_of(self, chunk: int, budget: Budget) -> list[tuple[int, int]]:
+        """Return the ranges of a Dask chunk. They never change, since callers keep totals for each."""
         start, stop = self._ends[chunk : chunk + 2]
-        return self._blocks.setdefault(chunk, cut(start, stop, budget.block_rows()))
+        return self._cuts.setdefault(chunk, cut(start, stop, budget.chunk_rows()))
 
 
 def _same(value: T, beside: object = None) -> T:
@@ -171,12 +182,12 @@ def _unpack(partition: bytes, beside: object) -> Any:
     return pickle.loads(partition)
 
 
-def _visit(partition: Partition, arrays: Sequence[Sequence[Any]], order: Sequence[bytes]) -> Any:
+def _visit(partition: Partition, arrays: Sequence[Sequence[Any]], message: Sequence[bytes]) -> Any:
     """Run one job on one partition."""
-    terms, kinds, job, arguments = pickle.loads(b"".join(order))
-    starts = {span.chunk: span.start for span in reversed(partition.spans)}
-    stops = {span.chunk: span.stop for span in partition.spans}
-    chunks = [
+    context, kinds, job, arguments = pickle.loads(b"".join(message))
+    starts = {span.container: span.start for span in reversed(partition.spans)}
+    stops = {span.container: span.stop for span in partition.spans}
+    containers = [
         [
             Slices(
                 check_slice(array, (stops[i] - starts[i], *tail), dtype, name, starts[i]),
@@ -189,15 +200,15 @@ def _visit(partition: Partition, arrays: Sequence[Sequence[Any]], order: Sequenc
     ]
     reached = 0
 
-    def blocks() -> Iterator[Any]:
+    def tracked() -> Iterator[Any]:
         nonlocal reached
-        for block in visited:
-            reached = block.first
-            yield block
+        for chunk in visited:
+            reached = chunk.first
+            yield chunk
 
-    visited = partition.blocks(chunks, terms)
+    visited = partition.chunks(containers, context)
     try:
-        return job(partition, blocks(), *arguments)
+        return job(partition, tracked(), *arguments)
     except ValueError as error:
         vars(error)["first_row"] = reached
         raise

@@ -256,7 +256,7 @@ def _check_size(source: MemoryDataset, n_clusters: int) -> None:
             f"X has {n_rows} rows, but BisectingKMeans takes at most {_MOST_ROWS}. Fit a sample "
             "and predict the rest."
         )
-    need = 8 * n_clusters * (source.sum_format.layout.size + _CENTER_COPIES * n_columns)
+    need = 8 * n_clusters * (source.sum_format.accumulator.size + _CENTER_COPIES * n_columns)
     require_memory(need, f"A tree of {n_clusters} clusters of {n_columns} columns")
 
 

@@ -40,7 +40,9 @@ def root_cluster(source: MemoryDataset) -> Cluster:
     n_rows = source.data.shape[0]
     records, sum_format = source.sum_format.zeros(2)
     sides, counted = np.zeros(n_rows, np.int32), np.full(n_rows, -1, np.int32)
-    sum_format.layout.update(records, source.rows, source.weights, sides, counted, source.n_threads)
+    sum_format.accumulator.update(
+        records, source.rows, source.weights, sides, counted, source.n_threads
+    )
     return _children(source, np.arange(n_rows, dtype=np.int32), sides, records)[0]
 
 
@@ -54,7 +56,7 @@ class TwoMeansAssigner:
         self._source, self._cluster, self._sum_format = source, cluster, source.sum_format
         self._native = engine.TwoMeans(
             source.rows,
-            self._sum_format.layout,
+            self._sum_format.accumulator,
             source.weights,
             cluster.members,
             cluster.mean,
@@ -97,10 +99,12 @@ def _children(
     sides: NDArray[np.int32],
     records: NDArray[np.int64],
 ) -> list[Cluster]:
-    layout, threads = source.sum_format.layout, source.n_threads
-    means, _, _ = layout.means(records, np.zeros((2, source.data.shape[1])), False, False, threads)
+    accumulator, threads = source.sum_format.accumulator, source.n_threads
+    means, _, _ = accumulator.means(
+        records, np.zeros((2, source.data.shape[1])), False, False, threads
+    )
     parts = engine.split_rows(source.rows, source.weights, members, sides, means, threads)
     return [
-        Cluster(*part, mean, layout.weight(record), record)
+        Cluster(*part, mean, accumulator.weight(record), record)
         for part, mean, record in zip(parts, means[:, None], records, strict=True)
     ]

@@ -87,7 +87,7 @@ class CountAssigner(SearchAssigner):
         return self._labels
 
     def farthest(self, count: int) -> Farthest:
-        return self._refills.offer(*self._misfits(), count)
+        return self._refills.offer(*self._distances_and_fingerprints(), count)
 
     def _assign(self, centers: NDArray[np.float64]) -> None:
         self._refills.note_step()
@@ -150,7 +150,7 @@ class PackingAssigner(PairAssigner):
         return super().work() + self._chains.work + sum(flows)
 
     def farthest(self, count: int) -> Farthest:
-        return self._refills.offer(*self._misfits(), count)
+        return self._refills.offer(*self._distances_and_fingerprints(), count)
 
     def _assign(self, centers: NDArray[np.float64]) -> None:
         self._refills.note_step()
