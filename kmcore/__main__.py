@@ -1,4 +1,8 @@
-"""The command line: ``python -m kmcore [FILE.npy -k K --labels OUT.npy]``."""
+"""The command line: ``python -m kmcore [FILE.npy -k K --labels OUT.npy]``.
+
+It maps the file, fits `KMeans` and prints a summary. Without a file it clusters generated data, as
+a check of the installation.
+"""
 
 from __future__ import annotations
 

@@ -1,8 +1,12 @@
-"""Rows that are not all in memory: in files, in Dask arrays, or anywhere that slices come from.
+"""The rows of k-means, behind one protocol: in memory, in a file or in a Dask array.
 
-Work on them is a pass: a task for each chunk, and a merge of the answers. Tasks are pure functions
-and merges are exact, so the split into chunks never shows in a result. Whatever a chunk keeps
-between passes is a cache, which a memory limit or a lost worker may take away.
+Start with `Dataset` in `_dataset`. `open_dataset` picks its form: `_memory`, `_chunked` or `_dask`.
+The last two are not exported, since no estimator may ask where its rows live.
+
+Work on all rows is a *pass*, done by map-reduce: a task for each chunk, and a merge of the results.
+Rows in memory are one chunk. Tasks are pure functions and merges are exact, so the split into
+chunks never shows in a result. Whatever a chunk keeps between passes is a cache, which a memory
+limit or a lost worker may take away.
 """
 
 from kmcore._data._assigner import (
@@ -15,7 +19,6 @@ from kmcore._data._assigner import (
 )
 from kmcore._data._chunk import Chunk, Tag, add, heaviest_weight, largest, new_tag
 from kmcore._data._chunked._budget import Limits
-from kmcore._data._chunked._dataset import ChunkedDataset
 from kmcore._data._dataset import Dataset, Predictor, prepare_centers
 from kmcore._data._means import group_means, weigh_groups
 from kmcore._data._memory import MemoryDataset
@@ -28,7 +31,6 @@ from kmcore._data._units import cost_as_float, exact_sum, float_as_cost
 __all__ = [
     "Assigner",
     "Chunk",
-    "ChunkedDataset",
     "Dataset",
     "Farthest",
     "Initialization",

@@ -1,4 +1,10 @@
-"""Assigners: ranges of rows that own their labels and bounds, and answer with exact totals."""
+"""Assigners: the assignment step of Lloyd's algorithm, as its loop sees it.
+
+An assigner owns the labels and distance bounds of some rows, and answers each set of centers with
+exact totals for each cluster. This module has the protocol and its in-memory form, which wraps
+src/assign/assigner.c. `kmcore._lloyd` drives assigners, and the constrained estimators extend the
+in-memory one.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +52,7 @@ class Assigner(Protocol):
         """
 
     def cost(self, point: NDArray[np.float64] | None = None) -> int:
-        """Return the exact weighted sum of squares to the last centers, or to one point."""
+        """Return the exact weighted sum of squared distances to the last centers, or to one point."""
 
 
 class DatasetAssigner(Assigner, Protocol):
@@ -132,13 +138,14 @@ class MemoryAssigner:
 def distances_and_fingerprints(
     source: MemoryDataset, centers: NDArray[np.float64], labels: NDArray[np.int32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return each row's squared distance, or zero if it has no weight, and its mark."""
+    """Return each row's squared distance, or zero if it has no weight, and its fingerprint.
+
+    A fingerprint is the projection on a fixed random direction, so equal rows have equal ones.
+    """
     sq_distances = engine.distances_to(source.rows, centers, labels, source.n_threads)
     if source.weights is not None:
         sq_distances[source.weights == 0] = 0
-    direction = engine.sampling_priorities(
-        0, source.data.shape[1], None, 1
-    )  # Any irregular one serves.
+    direction = engine.sampling_priorities(0, source.data.shape[1], None, 1)
     fingerprints = engine.project(
         source.rows, np.zeros_like(direction), direction, source.n_threads
     )
@@ -148,7 +155,7 @@ def distances_and_fingerprints(
 def largest_distinct(
     values: NDArray[np.float64], fingerprints: NDArray[np.float64], count: int
 ) -> NDArray[np.int64]:
-    """Return the places of the `count` largest positive values, one for each value and mark."""
+    """Return the places of the `count` largest positive values, passing over copies of a row."""
     # The largest values of every few places bound those of all, and spare sorting them all.
     sample = np.unique(values[:: 1 + len(values) // (1024 * count)])
     places = np.flatnonzero(values > (sample[-count - 1] if len(sample) > count else 0))

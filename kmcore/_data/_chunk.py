@@ -1,4 +1,8 @@
-"""What a task sees of its rows, and passes over rows that are all in memory."""
+"""The `Chunk` protocol, which is what a task of `Dataset.map_reduce` sees, and common merges.
+
+`MemoryDataset` is its own single chunk, and `PartitionChunk` is one of a file or a Dask array.
+Seedings and samplers write their passes against this protocol, once for every form.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,7 @@ T = TypeVar("T")
 
 
 class Chunk(Protocol):
-    """Consecutive rows, of which `first` is the number in the whole."""
+    """Consecutive rows of a dataset, from row number `first` on."""
 
     first: int
     n_rows: int
@@ -34,10 +38,13 @@ class Chunk(Protocol):
         """Return the rows."""
 
     def read_weights(self, as_given: bool = False) -> NDArray[np.float64] | None:
-        """Return the `weights` or `given_weights` of the rows, if possible without reading them."""
+        """Return the engine's weights, or None for ones, if possible without reading the rows.
+
+        With `as_given` they are in proportion to those, but none is rounded to zero.
+        """
 
     def keep(self, tag: Hashable, cached: Any) -> None:
-        """Remember up to 16 bytes a row in place of anything before, if there is room."""
+        """Cache up to 16 bytes a row in place of anything before, if there is room."""
 
     def recall(self, tag: Hashable) -> Any:
         """Return what was kept under this tag, or None."""

@@ -249,7 +249,7 @@ class Dataset(ABC):
         return self.in_users_units(cost_as_float(cost), cost_as_float(self.zero_rows_cost))
 
     def in_users_units(self, total: float, extra: float = 0) -> float:
-        """Convert a weighted sum of the engine's squares, and `extra` scaled weight."""
+        """Convert a weighted sum of the engine's squared distances, and `extra` scaled weight."""
         if self.metric == "cosine":
             total = total / 2 + extra
         half = self.weight_exponent // 2  # Two factors, since one could overflow by itself.

@@ -1,4 +1,8 @@
-"""Reading and writing slices of containers, with errors that say where."""
+"""Reading and writing slices of the user's containers, with errors that name the rows.
+
+`ChunkedDataset` reads all its rows through `Slices`, and results go to an ``out`` through `write`.
+Pages of a memmap are released after use, so that they do not count against the memory limit.
+"""
 
 from __future__ import annotations
 
@@ -103,7 +107,7 @@ def reading(name: str, start: int, stop: int) -> Iterator[None]:
 def read_failed(name: str, start: int, stop: int, error: BaseException) -> OSError:
     """Return the error for rows that could not be had."""
     cause = f"{type(error).__name__}: {error}"
-    return OSError(f"Reading the chunk of rows {start} to {stop - 1} of {name} failed. {cause}")
+    return OSError(f"Reading rows {start} to {stop - 1} of {name} failed. {cause}")
 
 
 def write(container: Any, start: int, values: NDArray[Any]) -> None:

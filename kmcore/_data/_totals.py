@@ -1,4 +1,8 @@
-"""Exact totals per cluster. They are integers, so they add in any order."""
+"""Each cluster's sum, weight and count, in fixed-point accumulators (src/kmeans/cluster_sums.h).
+
+The totals are integers, so they add exactly and in any order: across threads, chunks and workers.
+Assigners return them, and Lloyd's loop turns them into the next centers.
+"""
 
 from __future__ import annotations
 
@@ -104,7 +108,7 @@ class WeightRange(NamedTuple):
 
 
 def accumulator_format_for(data: Data, weights: WeightRange | None) -> engine.AccumulatorFormat:
-    """Return a accumulator that holds every bit of any sum of rows times weights of at most 1."""
+    """Return a format that holds every bit of any sum of rows times weights of at most 1."""
     weight_low = 0 if weights is None else weights.lowest_bit()
     precision = 24 if data.dtype.itemsize == 4 else 53
     low = math.frexp(min(data.smallest, data.largest))[1] - precision + weight_low

@@ -1,4 +1,8 @@
-"""Checked rows: the one form in which data reaches the algorithms."""
+"""Checked rows: the one form in which numeric data reaches the algorithms.
+
+`as_data` takes an array, a data frame or a sparse matrix, and refuses values that are not finite or
+are out of range. Every estimator of numeric rows starts with it.
+"""
 
 from __future__ import annotations
 
@@ -44,7 +48,8 @@ class Data(NamedTuple):
     ----------
     values : ndarray or Csr
         float32 or float64. An array is 2-D, aligned and native-endian, with contiguous
-        columns and any row stride, even a zero or negative one.
+        columns and any row stride, even a zero or negative one. Only a `ChunkedDataset` puts
+        anything else here: the user's container, which it reads by slices.
     dtype : numpy.dtype
         The model's float type: float32 for float32 input, else float64. Types that float32
         holds exactly are stored as float32 although their `dtype` is float64.

@@ -1,4 +1,8 @@
-"""Containers whose rows may not be in memory, so that converting them whole is never safe."""
+"""Recognizes lazy arrays, such as HDF5 datasets and Zarr or Dask arrays, without importing them.
+
+Their rows may not be in memory, so converting one whole is never safe. `kmcore._data` reads them in
+chunks, and everything else refuses them with the messages here.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The one loop of Lloyd's algorithm. It decides from centers and totals alone."""
+"""Lloyd's algorithm (Lloyd 1982): assign the rows, move the centers to the means, and repeat.
+
+This is the only such loop for k-means. It decides from centers and totals alone, and sees the rows
+only through an `Assigner`. The restart driver, breathing, bisecting k-means and k-means|| call it.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +35,7 @@ class Outcome(NamedTuple):
 
 
 class Run(NamedTuple):
-    """The end of one start: the labels, and the exact cost that `MemoryDataset.inertia` reads."""
+    """The end of one restart: the labels, and the exact cost that `MemoryDataset.inertia` reads."""
 
     outcome: Outcome
     labels: NDArray[np.int32] | Any  # As `DatasetAssigner.labels` gives them, so maybe None.

@@ -1,4 +1,7 @@
-"""Nearest centers, without a model."""
+"""`kmcore.assign`: exact nearest-center search (vector quantization), without a model.
+
+It goes through `Dataset.predict`, as the ``predict`` of every center model does.
+"""
 
 from __future__ import annotations
 

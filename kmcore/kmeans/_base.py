@@ -1,4 +1,8 @@
-"""What the estimators that run Lloyd's algorithm have in common."""
+"""The base classes of `KMeans`, `SeededKMeans` and `ConstrainedKMeans`.
+
+`LloydModel` has the steps that their fits share: it opens the rows, passes the parameters to the
+restart driver in `kmcore._lloyd`, and stores the best run. `ClassModel` adds the user's classes.
+"""
 
 from __future__ import annotations
 

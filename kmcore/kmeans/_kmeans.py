@@ -1,4 +1,8 @@
-"""The k-means estimator."""
+"""`KMeans`: Lloyd's algorithm (Lloyd 1982), from k-means++ (Arthur and Vassilvitskii 2007).
+
+A fit opens its rows as a `Dataset`, and `kmcore._lloyd.best_run` does the work. ``predict``,
+``transform`` and ``score`` are those of `CenterModel`.
+"""
 
 from __future__ import annotations
 
@@ -27,10 +31,10 @@ class KMeans(LloydModel):
         `kmcore.seeding`), the starting centers, or a function
         ``init(X, n_clusters, random_state)`` that returns them.
     n_init : int or "auto", default="auto"
-        Starts to try, keeping the one of least inertia. "auto" is 10 for "random" or a
+        Initializations to try, keeping the one of least inertia. "auto" is 10 for "random" or a
         callable, and otherwise 1.
     max_iter : int, default=300
-        The most iterations from one start.
+        The most iterations from one initialization.
     tol : float, default=1e-4
         Stop when the centers' squared moves add up to at most `tol` times the mean weighted
         variance of the columns.
@@ -47,7 +51,7 @@ class KMeans(LloydModel):
         "cosine" is spherical k-means: rows count by their direction, and centers have unit
         length. A row of zeros is at distance 1 from every center, gets label 0 and moves none.
     refine : bool or int, default=False
-        Search past the best start's local optimum, by moving centers and single rows. The inertia
+        Search past the best run's local optimum, by moving centers and single rows. The inertia
         is never worse than without. An integer asks for so many times the effort of True.
     max_samples : int, optional
         Find the centers on a random sample of this many rows, then label all rows exactly.
@@ -65,7 +69,7 @@ class KMeans(LloydModel):
     callback : callable, optional
         Called before each iteration with an object that has ``centers``, ``n_iter`` (those done),
         ``shift`` and ``start``. Returning True ends the fit there. A fit with ``init=centers`` and
-        ``max_iter - n_iter`` iterations ends as the unbroken start does.
+        ``max_iter - n_iter`` iterations ends as the unbroken run does.
 
     Attributes
     ----------
@@ -78,7 +82,7 @@ class KMeans(LloydModel):
     inertia_, objective_ : float
         The weighted sum of squared distances, or of cosine distances, over all rows.
     n_iter_ : int
-        Of the best start, before any refinement.
+        Of the best run, before any refinement.
     converged_ : bool
         False if `max_iter` or `callback` ended the run.
     n_features_in_ : int

@@ -1,4 +1,7 @@
-"""k-means from a start that labelled rows choose."""
+"""`SeededKMeans`: semi-supervised k-means by seeding (Basu, Banerjee and Mooney 2002).
+
+The means of the labelled rows are the initial centers, and from there the fit is that of `KMeans`.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ from kmcore.seeding._rows import check_enough_rows
 class SeededKMeans(ClassModel):
     """k-means in which each class starts a cluster at the mean of its labelled rows.
 
-    After the start the labels play no part, so a wrong one can be overruled. `ConstrainedKMeans`
+    After that the labels play no part, so a wrong one can be overruled. `ConstrainedKMeans`
     holds labelled rows in place instead.
 
     Parameters
@@ -32,7 +35,7 @@ class SeededKMeans(ClassModel):
         "segment-mean" and "segment-middle" also match each class to a segment center, and start
         it at ``(m * mean + segment center) / (m + 1)`` for m labelled rows.
     n_init, max_iter, tol, verbose, random_state, copy_x, algorithm, metric
-        As in `KMeans`. If every cluster has labelled rows, there is one start.
+        As in `KMeans`. If every cluster has labelled rows, there is one run.
     refine : bool or int, default=False
         As in `KMeans`. The classes are then matched anew to the centers, by their means.
     max_samples, n_local_trials, n_threads, memory_limit, callback

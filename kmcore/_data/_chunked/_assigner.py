@@ -1,4 +1,8 @@
-"""Lloyd's steps on a dataset. A chunk is read only if its bounds leave a label in doubt."""
+"""The assignment step of Lloyd's algorithm over chunks. `ChunkedDataset.assigner` makes it.
+
+Each partition has one native assigner, and each chunk caches its labels and its triangle-inequality
+bounds if there is room. A chunk whose bounds prove that no label changes is not read at all.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +40,7 @@ class _Settings(NamedTuple):
 
 @dataclass
 class _State:
-    """A partition's last centers, and the totals of those chunks that remember their labels."""
+    """A partition's last centers, and the totals of those chunks that cache their labels."""
 
     native: engine.Assigner
     records: NDArray[np.int64]
@@ -72,7 +76,7 @@ class ChunkedAssigner:
         )
 
     def farthest(self, count: int) -> Farthest:
-        merge = functools.partial(_worst_of, count)
+        merge = functools.partial(_merge_farthest, count)
         return Farthest(*self._dataset.run(_farthest, merge, self._centers, count)[:3])
 
     def labels(self) -> None:
@@ -130,7 +134,7 @@ def _step(
 def _labelled(
     partition: Partition, chunks: Iterator[PartitionChunk], centers: NDArray[np.float64]
 ) -> Iterator[tuple[PartitionChunk, NDArray[np.int32]]]:
-    """Yield each chunk with its labels, from memory if the last step was to these centers."""
+    """Yield each chunk with its labels, from its cache if the last step was to these centers."""
     tags = [
         tag for tag, state in partition.shared.items() if np.array_equal(state.centers, centers)
     ]
@@ -153,7 +157,7 @@ def _cost_from(chunk: Chunk, point: NDArray[np.float64]) -> int:
 def _farthest(
     partition: Partition, chunks: Iterator[PartitionChunk], centers: NDArray[np.float64], count: int
 ) -> _FarRows:
-    def worst(chunk: Chunk, labels: NDArray[np.int32]) -> _FarRows:
+    def farthest_in(chunk: Chunk, labels: NDArray[np.int32]) -> _FarRows:
         source = chunk.read()
         sq_distances, fingerprints = distances_and_fingerprints(source, centers, labels)
         rows = largest_distinct(sq_distances, fingerprints, count)
@@ -161,11 +165,11 @@ def _farthest(
             source.take(rows), sq_distances[rows], fingerprints[rows], chunk.first + rows
         )
 
-    parts = (worst(*each) for each in _labelled(partition, chunks, centers))
-    return functools.reduce(functools.partial(_worst_of, count), parts)
+    parts = (farthest_in(*each) for each in _labelled(partition, chunks, centers))
+    return functools.reduce(functools.partial(_merge_farthest, count), parts)
 
 
-def _worst_of(count: int, one: _FarRows, other: _FarRows) -> _FarRows:
+def _merge_farthest(count: int, one: _FarRows, other: _FarRows) -> _FarRows:
     both = _FarRows._make(map(np.concatenate, zip(one, other, strict=True)))
     order = np.argsort(both.rows)
     best = order[largest_distinct(both.sq_distances[order], both.fingerprints[order], count)]

@@ -1,4 +1,8 @@
-"""How a memory limit is divided."""
+"""How ``memory_limit`` is parsed, and divided among the chunk in hand, the centers and the caches.
+
+`Limits` holds the user's settings, and estimators pass it to `open_dataset`. `Budget` does the
+arithmetic for `ChunkedDataset` and its partitions. No result depends on any of it.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +32,7 @@ _CHUNKS_IN_LIMIT, _CHUNK_COPIES = 16, 4
 # What a task may hold for each row of its chunk.
 _SCRATCH_BYTES = 64
 
-# A row's label, the place of its center and its upper bound; and what any other cached may take.
+# A row's label, the place of its center and its upper bound; and what any other cache may take.
 _LABEL_BYTES, _CACHE_BYTES = 12, 16
 
 # For each column of each center: its forms in the engine, and a few sets of totals.
@@ -69,7 +73,7 @@ class Limits(NamedTuple):
 
 
 class CachePlan(NamedTuple):
-    """How many rows may keep a cached, of how many lower bounds, and how many may stay in memory."""
+    """How many rows get a cache, with how many lower bounds each, and how many stay in memory."""
 
     cached_rows: float
     groups: int
@@ -123,7 +127,7 @@ class Budget(NamedTuple):
         return self.row_bytes * (1 + self.is_converted) + _SCRATCH_BYTES
 
     def chunk_rows(self, storage_rows: int = 1) -> int:
-        """Return the rows in a chunk: whole chunks of the storage, if there is room for one."""
+        """Return the rows in a chunk: a multiple of `storage_rows`, if there is room for that."""
         rows = max(1, min(_CHUNK_BYTES, self.limit // _CHUNKS_IN_LIMIT) // self._reading_bytes)
         if storage_rows <= rows:
             return rows - rows % storage_rows
@@ -135,7 +139,7 @@ class Budget(NamedTuple):
         return _CENTER_BYTES * n_clusters * (self.n_columns + 8)
 
     def array_bytes(self, n_rows: int) -> int:
-        """Return what a fit takes on so many rows in memory, with their codes and bounds."""
+        """Return what a fit takes on so many rows in memory, with quantized copies and bounds."""
         return n_rows * (self._reading_bytes + max(self.row_bytes, 256) + 20)
 
     def room(self, chunk_rows: int, needed: int) -> int:
@@ -156,7 +160,7 @@ class Budget(NamedTuple):
         """Give the room to bounds first, since they save the most, and the rest to rows."""
         room = max(0, self.room(chunk_rows, needed))
         wanted = _CACHE_BYTES + min(n_clusters // 4, max(self.row_bytes, 256))
-        # Bounds come in whole chunks of the engine's, which adds up to an eighth.
+        # Bounds come in whole blocks of the engine's, which adds up to an eighth.
         each = min(max(room * 8 // (9 * self.n_rows), _CACHE_BYTES), wanted)
         cache_bytes = each * 9 / 8
         left = max(0, room - cache_bytes * self.n_rows)

@@ -1,4 +1,8 @@
-"""Dask arrays as rows. Dask is imported only once the user has passed one."""
+"""Dask arrays as containers of rows: their sizes, their client, and slices computed on demand.
+
+`DaskDataset` uses them for `X`, and `ChunkedDataset` for weights or labels that are Dask arrays.
+In this module "chunk" means one of Dask's. Dask is imported only once the user has passed an array.
+"""
 
 from __future__ import annotations
 

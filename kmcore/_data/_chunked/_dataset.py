@@ -52,6 +52,8 @@ _SAMPLE_ROWS = 128
 
 
 class _Statistics(NamedTuple):
+    """What `scan` learns of some chunks. `sample` holds rows under their place in the sample."""
+
     largest: float
     smallest: float
     weights: WeightRange
@@ -220,8 +222,8 @@ class ChunkedDataset(Dataset):
         budget.require(
             chunk_rows,
             budget.center_bytes(len(centers)) + held * budget.n_rows,
-            f"{len(centers)} centers, the answers",
-            ", or send the answers to out=" if held else "",
+            f"{len(centers)} centers, the results",
+            ", or send the results to out=" if held else "",
         )
         results = [
             np.empty((budget.n_rows, *shape), dtype) if out is None else out

@@ -1,4 +1,7 @@
-"""The user's labels of a dataset's rows, read a chunk at a time."""
+"""The user's partial labels beside a `ChunkedDataset`, read a chunk at a time.
+
+`ChunkedDataset.read_classes` makes a `ClassColumn`, for `SeededKMeans`.
+"""
 
 from __future__ import annotations
 

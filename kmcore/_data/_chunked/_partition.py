@@ -1,4 +1,12 @@
-"""Chunks that one party works through in turn, and all that they keep between passes."""
+"""Partitions: the chunks that one thread of control visits in turn, and their caches.
+
+A fit in one process has one partition, and a Dask cluster has one for each worker thread. Between
+passes a partition keeps per-row state for its first chunks, and the rows themselves (*resident*
+chunks) if there is still room. Runners own partitions, and tasks see a `PartitionChunk`.
+
+A *container* holds consecutive rows, followed by any attached arrays of one value a row, such as
+weights. It is the whole file in one process, and one Dask chunk on a cluster.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class Span(NamedTuple):
-    """The rows of a chunk, and the place among its partition's containers of the one with them."""
+    """The rows of a chunk, and which of its partition's containers holds them."""
 
     start: int
     stop: int
@@ -33,7 +41,7 @@ class Span(NamedTuple):
 
 
 class PassContext(NamedTuple):
-    """What chunks must know of the whole. It goes with every pass, so a new partition knows it too."""
+    """What chunks must know of the whole. Every pass carries it, for any new partition."""
 
     n_clusters: int = 1
     needed: int = 0  # Bytes that are not the partition's to use.
@@ -66,7 +74,7 @@ class Partition:
     def chunks(
         self, containers: Sequence[Sequence[Slices]], context: PassContext
     ) -> Iterator[PartitionChunk]:
-        """Return the chunks of one pass. A container is rows, then attached arrays."""
+        """Return the chunks of one pass."""
         plan = self.budget.cache_plan(self.chunk_rows, context.needed, context.n_clusters)
         if plan != self.cache_plan:
             self.cache_plan, self.shared, self.caches = plan, {}, {}
@@ -77,7 +85,7 @@ class Partition:
     ) -> Iterator[PartitionChunk]:
         passed = 0
         for start, stop, container in self.spans:
-            check_files()  # Rows that last are still their file's pages.
+            check_files()  # Resident rows are still their file's pages.
             passed += stop - start
             chunk = PartitionChunk(self, containers[container], context, start, stop, passed)
             if not chunk.is_resident:
@@ -93,7 +101,7 @@ def map_reduce_chunks(
     merge: Callable[[T, T], T],
     *arguments: Any,
 ) -> T:
-    """Return the merge of a task's answers for the chunks of one partition."""
+    """Return the merge of a task's results for the chunks of one partition."""
     return functools.reduce(merge, (task(chunk, *arguments) for chunk in chunks))
 
 
@@ -147,7 +155,7 @@ class PartitionChunk:
         return cached if kept_tag == tag else None
 
     def close(self) -> None:
-        """Let go of the rows, unless they are to last."""
+        """Let go of the rows, unless they are resident."""
         self._source, (rows, *others) = None, self._arrays
         is_in_use = self.is_resident and rows.is_by_rows and not self._partition.budget.is_converted
         for array in others if is_in_use else self._arrays:

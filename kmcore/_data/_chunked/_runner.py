@@ -1,4 +1,7 @@
-"""Who runs the passes."""
+"""Runners, which own the partitions of a `ChunkedDataset` and run each pass over them.
+
+`LocalRunner` works in this process. The runner for a Dask cluster is in `kmcore._data._dask`.
+"""
 
 from __future__ import annotations
 

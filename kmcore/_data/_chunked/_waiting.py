@@ -1,7 +1,8 @@
 """Waiting for a `dask.distributed` cluster that may have lost its workers.
 
 Dask's own calls chunk without a word, and for ever if no worker comes. So they run on a second
-thread, while the caller looks at the scheduler once a second.
+thread, while the caller looks at the scheduler once a second. Everything in `kmcore._data` that
+waits for a cluster does so through this module.
 """
 
 from __future__ import annotations
@@ -29,12 +30,12 @@ def wait_for(client: Any, futures: Sequence[Any]) -> None:
     """Return once each future has a result or an error."""
     from distributed import wait
 
-    _watch(client, lambda: wait(futures))
+    _supervise(client, lambda: wait(futures))
 
 
 def gather(client: Any, futures: Sequence[Any]) -> list[Any]:
     """Return the results of finished futures, which a lost worker may yet take along."""
-    return _watch(client, lambda: list(client.gather(futures)))
+    return _supervise(client, lambda: list(client.gather(futures)))
 
 
 def compute(client: Any, tasks: Sequence[Any]) -> Sequence[Any]:
@@ -65,7 +66,7 @@ def outside_the_pool() -> Iterator[None]:
         yield
 
 
-def _watch(client: Any, call: Callable[[], T]) -> T:
+def _supervise(client: Any, call: Callable[[], T]) -> T:
     """Return what a blocking call returns, or raise a TimeoutError if no worker runs for long."""
     import logging
     from concurrent.futures import Future, wait

@@ -1,4 +1,7 @@
-"""What one call has on a `dask.distributed` cluster."""
+"""The futures that one call holds on a `dask.distributed` cluster.
+
+`ClusterRunner` submits every task through `Futures`, so that a failure can release them all.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Which chunks share a partition. It follows where Dask has put them, and moves none."""
+"""Which Dask chunks share a partition. It follows where Dask has put them, and moves none.
+
+Each worker's chunks are balanced over its partitions by the longest-processing-time rule: the
+largest chunk first, to the partition with the fewest rows. `ClusterRunner` uses it.
+"""
 
 from __future__ import annotations
 

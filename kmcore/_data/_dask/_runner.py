@@ -1,7 +1,8 @@
-"""Passes on `dask.distributed`. Dask places, moves and repeats the tasks.
+"""The `Runner` for a `dask.distributed` cluster: map-reduce with a tree of merges.
 
-A partition is the result of a task, beside the chunks that it serves. Tasks change only its caches, so
-Dask may run any of them again or elsewhere, and a lost partition costs one slow pass.
+`DaskDataset.persist` makes it. Dask places, moves and repeats the tasks. A partition is the result
+of a task, beside the chunks that it serves. Tasks change only its caches, so Dask may run any of
+them again or elsewhere, and a lost partition costs one slow pass.
 
 Dask runs a task where its inputs are, so most are placed by giving them a chunk as an input. A task
 names its worker only if it has inputs elsewhere too. If that worker is lost, the task runs on
@@ -38,7 +39,7 @@ _FAN_IN = 8
 # they go once for all tasks, in parts below the size at which Dask warns of a large graph.
 _INLINE_BYTES, _PART_BYTES = 2**20, 2**23
 
-# Dask moves chunks when a worker is lost or retired, or to rebalance. So often the partitions follow.
+# Dask moves chunks when a worker is lost or retires, or to rebalance. Partitions follow this often.
 _FOLLOW_SECONDS = 1.0
 
 
@@ -51,7 +52,7 @@ class _Placement(NamedTuple):
 
 
 class ClusterRunner:
-    """A `Runner` with a partition for each thread of each worker, and more if their rows are many."""
+    """A `Runner` with a partition for each thread of each worker, or more for many rows."""
 
     is_local = False
 
