@@ -52,7 +52,7 @@ class Assigner(Protocol):
         """
 
     def cost(self, point: NDArray[np.float64] | None = None) -> int:
-        """Return the exact weighted sum of squared distances to the last centers, or to one point."""
+        """Return the exact sum of weighted squared distances to the last centers, or a point."""
 
 
 class DatasetAssigner(Assigner, Protocol):

@@ -125,7 +125,7 @@ class MemoryDataset(Dataset):
         )
 
     def reweighted(self, weights: NDArray[np.float64]) -> MemoryDataset:
-        """Return the rows as the engine reads them, under other weights and the Euclidean metric."""
+        """Return the engine's rows under other weights and the Euclidean metric."""
         return MemoryDataset(self.data, weights, "euclidean", self.n_threads)
 
     def fix_centers(self, count: int) -> None:

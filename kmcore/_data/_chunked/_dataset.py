@@ -208,7 +208,7 @@ class ChunkedDataset(Dataset):
         if (needed := budget.array_bytes(budget.n_rows) + budget.reader_bytes) > budget.limit:
             raise MemoryError(
                 f"X as one batch needs {format_bytes(needed)}, but memory_limit allows "
-                f"{format_bytes(budget.limit)}. Pass it in slices, or to fit, which reads in chunks."
+                f"{format_bytes(budget.limit)}. Pass it in slices, or to fit, which reads chunks."
             )
         return _read_all(rows, budget)
 

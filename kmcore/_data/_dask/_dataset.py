@@ -85,7 +85,8 @@ class DaskDataset(ChunkedDataset):
         return [records[name] if out is None else out for name, (_, _, out) in fields.items()]
 
     def labels(self, centers: NDArray[np.float64], known: NDArray[Any] | None, out: Any) -> Any:
-        return self.predict(MemoryDataset.label, centers, Output(np.int32, (), out))[0]
+        points = centers.astype(self.data.dtype)  # They go into the graph, so size matters.
+        return self.predict(MemoryDataset.label, points, Output(np.int32, (), out))[0]
 
     def _sized(self) -> Any:
         """Return the array with known sizes. Finding them computes it, so they are kept."""

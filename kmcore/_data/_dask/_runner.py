@@ -170,7 +170,7 @@ class ClusterRunner:
         return placements
 
     def _cuts_of(self, chunk: int, budget: Budget) -> list[tuple[int, int]]:
-        """Return the ranges of a Dask chunk. They never change, since callers keep totals for each."""
+        """Return a chunk's ranges. They never change, since callers keep totals for each."""
         start, stop = self._ends[chunk : chunk + 2]
         return self._cuts.setdefault(chunk, cut(start, stop, budget.chunk_rows()))
 
