@@ -94,7 +94,7 @@ class MemoryAssigner:
     def fills_clusters(self, centers: NDArray[np.float64]) -> bool:
         self._assign(centers)
         self._centers, labels, weights = centers, self.labels(), self._source.weights
-        # A few rows of each cluster usually settle the question, so a thin sample comes first.
+        # A few rows of each cluster usually decide the question, so a thin sample comes first.
         for every in 1 + len(labels) // (1024 * len(centers)), 1:
             shares = None if weights is None else weights[::every]
             if np.bincount(labels[::every], shares, len(centers)).all():

@@ -33,8 +33,8 @@ class Output(NamedTuple):
         is_array = has_numpy_dtype(out) and hasattr(out, "shape") and hasattr(out, "__setitem__")
         if is_dask_array(out) or not is_array:
             raise TypeError(
-                "out must be a NumPy array, a memmap, an HDF5 dataset, a Zarr array or the like; got "
-                f"{type(out).__name__}."
+                "out must be a NumPy array, a memmap, an HDF5 dataset, a Zarr array or the like; "
+                f"got {type(out).__name__}."
             )
         if tuple(out.shape) != shape:
             raise ValueError(f"out has shape {tuple(out.shape)}, but the answer has shape {shape}.")

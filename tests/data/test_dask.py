@@ -294,7 +294,7 @@ def test_partitions_follow_the_chunks_of_a_retired_worker(monkeypatch):
             assert client.retire_workers([victim], close_workers=False, remove=True)
         return answers
 
-    # Blocks are shorter than chunks, and those that a new partition would cut are shorter still.
+    # Chunks are shorter than Dask's, and those that a new partition would cut are shorter still.
     passes, settings = [], {"n_clusters": 4, "max_iter": 2}
     monkeypatch.setattr(_runner, "_FOLLOW_SECONDS", 0)
     with (

@@ -106,16 +106,16 @@ def test_out(tmp_path, kind, limit, request):
     X, out = blobs(), new("fit", "u1")
     model = KMeans(9, random_state=0, max_iter=2, memory_limit=limit).fit(X, out=out)
     assert model.labels_ is out
-    labels, squares = kmcore.assign(X, model.cluster_centers_)
+    labels, sq_distances = kmcore.assign(X, model.cluster_centers_)
     assert_array_equal(out[:], labels)
     assert hasattr(pickle.loads(pickle.dumps(model)), "labels_") == (kind == "array")
     assert_array_equal(model.predict(X, out=new("predict", "i8"))[:], labels)
-    outs = new("labels", "i4"), new("squares", "f8")
+    outs = new("labels", "i4"), new("sq_distances", "f8")
     found = kmcore.assign(X, model.cluster_centers_, memory_limit=limit, out=outs)
     assert found[0] is outs[0]
     assert found[1] is outs[1]
     assert_array_equal(outs[0][:], labels)
-    assert_array_equal(outs[1][:], squares)
+    assert_array_equal(outs[1][:], sq_distances)
 
 
 @pytest.mark.parametrize(

@@ -68,9 +68,9 @@ def test_out_with_a_foreign_type_is_refused_by_name():
 
 @pytest.mark.parametrize("wrap", [np.asarray, Sliced])
 def test_the_answers_of_assign_overwrite_neither_each_other_nor_the_centers(wrap):
-    X, squares = wrap(blobs(100, 1)), np.arange(100.0)
+    X, sq_distances = wrap(blobs(100, 1)), np.arange(100.0)
     with pytest.raises(ValueError, match="one array for both"):
-        kmcore.assign(X, [[0], [1]], out=(squares.view(np.int64), squares))
+        kmcore.assign(X, [[0], [1]], out=(sq_distances.view(np.int64), sq_distances))
     with pytest.raises(ValueError, match="shares memory"):
-        kmcore.assign(X, squares[:2, None], out=(None, squares))
-    assert_array_equal(squares, np.arange(100.0))
+        kmcore.assign(X, sq_distances[:2, None], out=(None, sq_distances))
+    assert_array_equal(sq_distances, np.arange(100.0))

@@ -134,7 +134,7 @@ def test_too_few_distinct_rows(init):
 
 def test_plus_plus_with_many_trials_and_an_outlier():
     X = blobs(dtype=np.float64)
-    X[2500] = 1e30  # The grid of the masses is refined once this row is a seed.
+    X[2500] = 1e30  # The scale of the D² weights is refined once this row is a seed.
     settings = {"random_state": 3, "n_local_trials": 40}
     found = seeding.kmeans_plusplus(Sliced(X), 20, memory_limit=200_000, **settings)
     for ours, theirs in zip(found, seeding.kmeans_plusplus(X, 20, **settings), strict=True):

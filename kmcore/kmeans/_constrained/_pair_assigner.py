@@ -159,7 +159,7 @@ class PairAssigner(SearchAssigner):
 
     def farthest(self, count: int) -> Farthest:
         nodes, graph = self._nodes, self._nodes.graph
-        sq_distances, marks = self._misfits()
+        sq_distances, fingerprints = self._distances_and_fingerprints()
         movable = (self._pins < 0) & (nodes.weights > 0) & ~self._spent
         singles = sq_distances[nodes.rows[nodes.of_rows < graph.n_singles]]
         # A group on its center may still share it with other rows.
@@ -167,14 +167,14 @@ class PairAssigner(SearchAssigner):
         firsts = nodes.rows[np.unique(nodes.of_rows, return_index=True)[1]][: graph.n_movable]
         sq_distances[nodes.rows] = 0
         sq_distances[firsts] = np.concatenate((singles, groups)) * movable[: graph.n_movable]
-        rows = largest_distinct(sq_distances, marks, count)
+        rows = largest_distinct(sq_distances, fingerprints, count)
         points = self._source.rows.take(rows)
         self._offered = graph.node_of[rows].tolist()
         for place, node in enumerate(self._offered):
             if node >= 0:
                 points[place] = nodes.point(node)
         centers = self._source.as_centers(points, self._centers[self._labels[rows]])
-        return Farthest(centers, sq_distances[rows], marks[rows])
+        return Farthest(centers, sq_distances[rows], fingerprints[rows])
 
     def _update_anchors(self) -> None:
         if self._totals is None or not (self._offered or self._anchors):

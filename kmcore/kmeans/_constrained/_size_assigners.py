@@ -47,14 +47,14 @@ class _Refills:
         self._is_refilling = False
 
     def offer(
-        self, sq_distances: NDArray[np.float64], marks: NDArray[np.float64], count: int
+        self, sq_distances: NDArray[np.float64], fingerprints: NDArray[np.float64], count: int
     ) -> Farthest:
         self._tries = 0 if count < self._fewest_empty else self._tries + 1
         self._fewest_empty = min(self._fewest_empty, count)
         sq_distances[self._barred if self._tries < _FRUITLESS_REFILLS else slice(None)] = 0
-        rows = largest_distinct(sq_distances, marks, count)
+        rows = largest_distinct(sq_distances, fingerprints, count)
         self._barred, self._is_refilling = np.concatenate((self._barred, rows)), len(rows) > 0
-        return Farthest(self._source.rows.take(rows), sq_distances[rows], marks[rows])
+        return Farthest(self._source.rows.take(rows), sq_distances[rows], fingerprints[rows])
 
 
 class CountAssigner(SearchAssigner):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from kmcore._data import cost_as_float, misfits
+from kmcore._data import cost_as_float, distances_and_fingerprints
 from kmcore._lloyd import Run, assign_and_relocate, lloyd, n_stored_values, relabel, sample_rows
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
@@ -152,13 +152,15 @@ class ConstrainedSolver:
     def _fill(self, first: Run) -> Run:
         """Return a run with fewer empty clusters, if other labels that meet the constraints do."""
         source, (outcome, labels, _) = self.source, first
-        sq_distances, marks = misfits(source, outcome.centers, labels)
+        sq_distances, fingerprints = distances_and_fingerprints(source, outcome.centers, labels)
         has_weight = np.ones(len(labels), bool) if source.weights is None else source.weights > 0
         filling = Filling(
             self._problem, labels, sq_distances, has_weight, source.sum_format.n_fixed
         )
         # As in `KMeans`, equal rows are not parted just to fill a cluster.
-        filling.improve(len(np.unique(marks[has_weight])) - len(np.unique(labels[has_weight])))
+        filling.improve(
+            len(np.unique(fingerprints[has_weight])) - len(np.unique(labels[has_weight]))
+        )
         if filling.best is None:
             return first
         problem, labels = filling.best
