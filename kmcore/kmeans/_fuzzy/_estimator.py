@@ -204,11 +204,13 @@ class FuzzyCMeans(CenterModel):
     @guards_files
     def predict_proba(self, X: Any) -> Any:
         """Return each row's membership in each cluster, in the float type of `X`."""
+        self._check_names(X)  # This comes first, to raise NotFittedError.
         return self._predict_matrix(X, functools.partial(_memberships, self.m_))
 
     def predict_classes(self, X: Any) -> Any:
         """Return the class of each row's nearest center, as `SeededKMeans` does."""
-        return look_up(self.cluster_classes_, self.predict(X))
+        labels = self.predict(X)  # This comes first, to raise NotFittedError.
+        return look_up(self.cluster_classes_, labels)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the objective of these rows, so that more is better. `y` is ignored."""
