@@ -18,8 +18,6 @@ typedef struct {
     /* kernels/exact/reference.h */
     void (*distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
                       const km_rows *centers, const int32_t *labels, double *out);
-    void (*distance_panel)(const double *rows, int32_t count, int64_t columns, const double *panel,
-                           double *out);
     void (*extent)(const void *values, int64_t count, km_element type, double *largest,
                    double *smallest);
     /* kernels/exact/pairwise.h */

@@ -27,7 +27,6 @@ const km_kernels TABLE = {
     .lanes = LANES,
     .int8_limit = INT8_LIMIT,
     .distances = distances,
-    .distance_panel = distance_panel,
     .extent = extent,
     .distance_strip = distance_strip,
     .add_strip = add_strip,

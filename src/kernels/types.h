@@ -15,6 +15,11 @@ enum {
     KM_QUANTIZED_COLUMNS = 32768   /* the most columns whose int8 products fit in 32 bits */
 };
 
+/* The tree that combines the lanes of the reference formula. */
+KM_INLINE double km_add_lanes(const double s[KM_EXACT_LANES]) {
+    return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+}
+
 /* The caller's rows, never modified. Dense rows have contiguous columns. Sparse rows are in
  * canonical CSR form. */
 typedef struct {

@@ -187,8 +187,8 @@ static void matrix_task(void *argument, int64_t task, int thread) {
         const int64_t used = KM_MIN(8, centers - start);
         if (start % 1024 == 1016 && km_stopped(job->context, thread)) break;
         if (wide)
-            kernels->distance_panel(wide, MATRIX_ROWS, columns, job->panels + start * columns,
-                                    squares);
+            kernels->distance_strip(KM_SQUARED, wide, MATRIX_ROWS, columns,
+                                    job->panels + start * columns, squares);
         for (int32_t i = 0; i < count; i++) {
             for (int64_t c = 0; !wide && c < used; c++) {
                 km_distances(kernels, rows, first + i, NULL, 1, &job->points, NULL, start + c,

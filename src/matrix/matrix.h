@@ -39,11 +39,6 @@ KM_INLINE int32_t km_task_rows(const km_rows *rows) {
         KM_BLOCK, km_round_up(1 + (int64_t)(0x1p17 / (1 + km_row_length(rows))), KM_PANEL));
 }
 
-/* The tree that combines the lanes of the reference formula. */
-KM_INLINE double km_add_lanes(const double s[KM_EXACT_LANES]) {
-    return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
-}
-
 /* out [columns] */
 void km_read_row(const km_rows *rows, int64_t row, double *out);
 

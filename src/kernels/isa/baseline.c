@@ -122,10 +122,7 @@ KM_INLINE vd vd_sqrt(vd a) { DOUBLES(sqrt(a.lane[i])); }
 /* a * b - c with one rounding. */
 KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) { DOUBLES(fma(a.lane[i], b.lane[i], -c.lane[i])); }
 /* The tree of the reference formula. */
-KM_INLINE double vd_sum(vd a) {
-    const double *s = a.lane;
-    return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
-}
+KM_INLINE double vd_sum(vd a) { return km_add_lanes(a.lane); }
 /* The signed upper or the unsigned lower 32 bits of each integer. */
 KM_INLINE vd vd_load_limbs(const int64_t *p, int upper) {
     DOUBLES((double)(upper ? p[i] >> 32 : p[i] & 0xffffffff));
