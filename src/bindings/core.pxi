@@ -184,14 +184,14 @@ def integers(uint64_t rng_key, int64_t count):
 def sampling_priorities(uint64_t rng_key, int64_t n_rows, const double[::1] weights, int n_threads):
     """Return exponential waiting times, with the weights as rates."""
     require(weights is None or weights.shape[0] == n_rows)
-    cdef const double *speeds = NULL
+    cdef const double *rates = NULL
     if weights is not None:
-        speeds = &weights[0]
+        rates = &weights[0]
     result = np.empty(n_rows)
     cdef double *out = <double *>address(result)
     cdef km_context context = begin(current_kernels(), n_threads)
     with nogil:
-        km_sampling_priorities(&context, rng_key, speeds, n_rows, out)
+        km_sampling_priorities(&context, rng_key, rates, n_rows, out)
     finish(&context)
     return result
 

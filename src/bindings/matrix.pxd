@@ -44,7 +44,7 @@ cdef extern from "matrix/distances.h" nogil:
 
     void km_distances_to(
         km_context *, const km_rows *rows, const double *centers, int64_t count,
-        const int32_t *labels, const double *weights, double *out, uint64_t *digits)
+        const int32_t *labels, const double *weights, double *out, uint64_t *limbs)
     void km_distance_matrix(
         km_context *, const km_rows *rows, const double *centers, int64_t count, bint take_root,
         km_element out_type, void *out)

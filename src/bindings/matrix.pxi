@@ -119,14 +119,14 @@ def unit_rows(Rows rows not None, dtype, int n_threads):
 
 
 cdef int run_distances(Rows rows, const double[:, ::1] centers, labels, weights, int n_threads,
-                       double *out, uint64_t *digits) except -1:
+                       double *out, uint64_t *limbs) except -1:
     cdef const double *points = rows.centers(centers)
     cdef const int32_t *pairing = rows.labels(labels)
     cdef const double *factors = rows.weights(weights)
     cdef km_context context = begin(rows.kernels, n_threads)
     with nogil:
         km_distances_to(
-            &context, &rows.data.rows, points, centers.shape[0], pairing, factors, out, digits)
+            &context, &rows.data.rows, points, centers.shape[0], pairing, factors, out, limbs)
     return finish(&context)
 
 
@@ -139,13 +139,13 @@ def distances_to(Rows rows not None, centers not None, labels, int n_threads):
 
 def total_distance(Rows rows not None, centers not None, labels, weights, int n_threads):
     """Return the exact sum of `distances_to` times the weights, in units of 2**-1074."""
-    cdef uint64_t digits[KM_SUM_LIMBS]
+    cdef uint64_t limbs[KM_SUM_LIMBS]
     cdef int place
-    run_distances(rows, centers, labels, weights, n_threads, NULL, digits)
+    run_distances(rows, centers, labels, weights, n_threads, NULL, limbs)
     total = 0
     for place in range(KM_SUM_LIMBS):
-        if digits[place]:
-            total += <object>digits[place] << <object>(32 * place)
+        if limbs[place]:
+            total += <object>limbs[place] << <object>(32 * place)
     return total
 
 
@@ -172,16 +172,16 @@ def nearest(Rows rows not None, const double[:, ::1] centers not None, int64_t w
     cdef km_allowed allowed = allowed_strategies("lloyd")
     require(1 <= wanted <= centers.shape[0])
     labels = np.empty((rows.data.rows.count, wanted), np.int32)
-    squares = np.empty((rows.data.rows.count, wanted))
+    sq_dists = np.empty((rows.data.rows.count, wanted))
     cdef int32_t *out_labels = <int32_t *>address(labels)
-    cdef double *out_squares = <double *>address(squares)
+    cdef double *out_sq_dists = <double *>address(sq_dists)
     cdef km_context context = begin(rows.kernels, n_threads)
     with nogil:
         km_top_k(
             &context, &rows.data, points, centers.shape[0], allowed, wanted, out_labels,
-            out_squares)
+            out_sq_dists)
     finish(&context)
-    return labels, squares
+    return labels, sq_dists
 
 
 # Distances between rows.

@@ -28,9 +28,9 @@ static void priorities_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const priorities_job job = *(priorities_job *)argument;
     for (int64_t i = task * TASK_ROWS; i < KM_MIN(job.count, (task + 1) * TASK_ROWS); i++) {
-        const double time = minus_log(km_uniform(job.rng_key, (uint64_t)i));
-        const double speed = job.weights ? job.weights[i] : 1;
-        job.out[i] = speed > 0 ? KM_MIN(time / speed, DBL_MAX) : INFINITY;
+        const double exponential = minus_log(km_uniform(job.rng_key, (uint64_t)i));
+        const double weight = job.weights ? job.weights[i] : 1;
+        job.out[i] = weight > 0 ? KM_MIN(exponential / weight, DBL_MAX) : INFINITY;
     }
 }
 
@@ -56,12 +56,12 @@ static void normals_task(void *argument, int64_t task, int thread) {
     for (int64_t i = task * TASK_NORMALS; i < KM_MIN(job.count, (task + 1) * TASK_NORMALS);
          i += 2) {
         const uint64_t rng_key = km_random(job.rng_key, (uint64_t)i);
-        double x = 0, y = 0, square = 1;
-        for (uint64_t draw = 0; square >= 1; draw += 2) {
+        double x = 0, y = 0, sq_norm = 1;
+        for (uint64_t draw = 0; sq_norm >= 1; draw += 2) {
             x = 2 * km_uniform(rng_key, draw) - 1, y = 2 * km_uniform(rng_key, draw + 1) - 1;
-            square = x * x + y * y;
+            sq_norm = x * x + y * y;
         }
-        const double scale = sqrt(-2 * km_log(square) / square);
+        const double scale = sqrt(-2 * km_log(sq_norm) / sq_norm);
         job.out[i] = x * scale;
         if (i + 1 < job.count) job.out[i + 1] = y * scale;
     }

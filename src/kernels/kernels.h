@@ -28,11 +28,11 @@ typedef struct {
     void (*add_swap_gains)(const double *strip, const km_client *clients, int32_t count,
                            double *gains, double *losses);
     /* kernels/exact/exact_sums.h */
-    void (*move_rows)(const km_rows *rows, const double *weights, const km_fixed_point *grid,
+    void (*move_rows)(const km_rows *rows, const double *weights, const km_fixed_point *format,
                       const km_move *moves, int32_t count);
     int32_t (*differences)(const int32_t *before, const int32_t *after, int32_t count,
                            int32_t *list);
-    void (*divide)(const int64_t *sums, const km_fixed_point *grid, int64_t columns,
+    void (*divide)(const int64_t *sums, const km_fixed_point *format, int64_t columns,
                    const double weight[2], double *out);
     /* kernels/filter/pack.h */
     void (*pack)(const km_rows *rows, const km_scaling *scaling, int64_t first, const int32_t *list,
@@ -59,8 +59,9 @@ typedef struct {
                       const km_panels *panels, float *low, float *high);
     /* kernels/filter/priced_argmin.h */
     void (*priced_argmin)(float *approx_dists, const km_row_terms *terms, int32_t count,
-                          const km_potentials *prices, float *floors, int32_t *labels);
-    int32_t (*priced_candidates)(const float *extras, const km_potentials *prices, int32_t *out);
+                          const km_potentials *potentials, float *floors, int32_t *labels);
+    int32_t (*priced_candidates)(const float *extras, const km_potentials *potentials,
+                                 int32_t *out);
     void (*keep_least)(float *least, const float *values, int32_t count);
     /* kernels/filter/kmeanspp_gains.h */
     int32_t (*within_reach)(const float *closest, const int32_t *labels, const float *reach,
@@ -71,7 +72,7 @@ typedef struct {
     /* kernels/filter/hyperplane.h */
     void (*plane_distances)(const km_rows *rows, const int32_t *list, int32_t count,
                             const km_plane *plane, float *out);
-    int32_t (*list_expired)(const float *approx_dists, int32_t count, float limit, int32_t *list);
+    int32_t (*list_expired)(const float *margins, int32_t count, float limit, int32_t *list);
     /* kernels/filter/box_filter.h */
     void (*filter_box)(const km_box *box, int64_t columns, const km_candidates *in,
                        km_candidates *out);
@@ -81,17 +82,18 @@ typedef struct {
     void (*strip_sq_dists)(const double *strip, int64_t columns, const double *center,
                            const double *scales, double *out);
     void (*strip_whiten)(const double *strip, int64_t columns, const double *center,
-                         const double *panels, double *steps, double *whitened, double *out);
+                         const double *panels, double *centered_strip, double *whitened,
+                         double *out);
     void (*strip_posteriors)(double *cells, int64_t count, const double *offsets,
                              const int32_t *known, double *scores, int32_t *labels);
-    void (*strip_memberships)(const double *squares, int64_t count, double m, double *memberships,
-                              double *pulls, double *least, double *sums);
+    void (*strip_memberships)(const double *sq_dists, int64_t count, double m, double *memberships,
+                              double *coefficients, double *least, double *sums);
     /* kernels/exact/mixture_moments.h */
     double (*strip_dot)(const double *a, const double *b);
-    double (*strip_apply_weights)(double *shares, const double *weights, double negligible);
-    void (*strip_moments)(const double *strip, int64_t columns, const double *pulls,
+    double (*strip_apply_weights)(double *memberships, const double *weights, double negligible);
+    void (*strip_moments)(const double *strip, int64_t columns, const double *coefficients,
                           const double *pivot, double *sums, double *squares);
-    void (*strip_scatter)(const km_rows *rows, int64_t first, const double *pulls,
+    void (*strip_scatter)(const km_rows *rows, int64_t first, const double *coefficients,
                           const double *pivot, double *scratch, double *sums, double *scatter);
     void (*add_multiples)(const double *vectors, int64_t stride, const double *factors,
                           int64_t count, int64_t length, double *out);

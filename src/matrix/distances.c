@@ -85,27 +85,27 @@ typedef struct {
     const int32_t *labels;
     const double *weights;
     double *out;
-    uint64_t (*digits)[KM_SUM_LIMBS]; /* [threads] */
+    uint64_t (*limbs)[KM_SUM_LIMBS]; /* [threads] */
 } paired_job;
 
 /* Adds a finite value >= 0 to digits that have 32 spare bits each. */
-static void add_to_limbs(double value, uint64_t *digits) {
+static void add_to_limbs(double value, uint64_t *limbs) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     const uint64_t exponent = bits >> 52 & 0x7ff, normal = exponent != 0;
     const uint64_t mantissa = (bits & (((uint64_t)1 << 52) - 1)) | normal << 52;
     const uint64_t place = exponent - normal, shift = place % 32;
     const uint64_t upper = mantissa >> (32 - shift);
-    digits += place / 32;
-    digits[0] += mantissa << shift & 0xffffffff;
-    digits[1] += upper & 0xffffffff;
-    digits[2] += upper >> 32;
+    limbs += place / 32;
+    limbs[0] += mantissa << shift & 0xffffffff;
+    limbs[1] += upper & 0xffffffff;
+    limbs[2] += upper >> 32;
 }
 
-static void carry(uint64_t *digits) {
+static void carry(uint64_t *limbs) {
     for (int i = 0; i + 1 < KM_SUM_LIMBS; i++) {
-        digits[i + 1] += digits[i] >> 32;
-        digits[i] &= 0xffffffff;
+        limbs[i + 1] += limbs[i] >> 32;
+        limbs[i] &= 0xffffffff;
     }
 }
 
@@ -113,30 +113,30 @@ static void paired_task(void *argument, int64_t task, int thread) {
     const paired_job *job = argument;
     const int64_t size = km_task_rows(job->rows), first = task * size;
     const int32_t count = (int32_t)KM_MIN(size, job->rows->count - first);
-    double buffer[KM_BLOCK], *squares = job->out ? job->out + first : buffer;
+    double buffer[KM_BLOCK], *sq_dists = job->out ? job->out + first : buffer;
     km_distances(job->kernels, job->rows, first, NULL, count, &job->points,
-                 job->labels ? job->labels + first : NULL, 0, squares);
-    if (!job->digits) return;
-    uint64_t *digits = job->digits[thread];
+                 job->labels ? job->labels + first : NULL, 0, sq_dists);
+    if (!job->limbs) return;
+    uint64_t *limbs = job->limbs[thread];
     for (int32_t i = 0; i < count; i++) {
-        add_to_limbs(job->weights ? job->weights[first + i] * squares[i] : squares[i], digits);
+        add_to_limbs(job->weights ? job->weights[first + i] * sq_dists[i] : sq_dists[i], limbs);
     }
-    carry(digits);
+    carry(limbs);
 }
 
 void km_distances_to(km_context *context, const km_rows *rows, const double *centers, int64_t count,
-                     const int32_t *labels, const double *weights, double *out, uint64_t *digits) {
+                     const int32_t *labels, const double *weights, double *out, uint64_t *limbs) {
     paired_job job = {context->kernels, rows, {0}, labels, weights, out, NULL};
     const int threads = km_threads_for(context, km_pass_cycles(rows));
     km_points_set(context, &job.points, rows, centers, count);
-    if (digits) job.digits = km_allocate_zeros(context, threads, sizeof *job.digits);
+    if (limbs) job.limbs = km_allocate_zeros(context, threads, sizeof *job.limbs);
     km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)), km_pass_cycles(rows),
                     paired_task, &job);
-    for (int i = 0; job.digits && i < KM_SUM_LIMBS; i++) {
-        digits[i] = 0;
-        for (int t = 0; t < threads; t++) digits[i] += job.digits[t][i];
+    for (int i = 0; job.limbs && i < KM_SUM_LIMBS; i++) {
+        limbs[i] = 0;
+        for (int t = 0; t < threads; t++) limbs[i] += job.limbs[t][i];
     }
-    km_free(job.digits);
+    km_free(job.limbs);
     km_points_free(&job.points);
 }
 
@@ -163,10 +163,10 @@ static void transpose_task(void *argument, int64_t panel, int thread) {
     }
 }
 
-static void store_distances(const matrix_job *job, double *squares, int64_t count, int64_t at) {
+static void store_distances(const matrix_job *job, double *sq_dists, int64_t count, int64_t at) {
     for (int64_t c = 0; c < count; c++)
-        squares[c] = job->take_root ? sqrt(squares[c]) : squares[c] / 2;
-    km_store(job->out_type, squares, 1, count, job->out, at);
+        sq_dists[c] = job->take_root ? sqrt(sq_dists[c]) : sq_dists[c] / 2;
+    km_store(job->out_type, sq_dists, 1, count, job->out, at);
 }
 
 static void matrix_task(void *argument, int64_t task, int thread) {
@@ -175,7 +175,7 @@ static void matrix_task(void *argument, int64_t task, int thread) {
     const km_rows *rows = job->rows;
     const int64_t first = task * MATRIX_ROWS, columns = rows->columns, centers = job->points.count;
     const int32_t count = (int32_t)KM_MIN(MATRIX_ROWS, rows->count - first);
-    double squares[MATRIX_ROWS * 8], *wide = NULL;
+    double sq_dists[MATRIX_ROWS * 8], *wide = NULL;
     if (job->panels) {
         wide = km_allocate(job->context, MATRIX_ROWS * columns, sizeof *wide);
         if (!wide) return;
@@ -188,13 +188,13 @@ static void matrix_task(void *argument, int64_t task, int thread) {
         if (start % 1024 == 1016 && km_stopped(job->context, thread)) break;
         if (wide)
             kernels->distance_strip(KM_SQUARED, wide, MATRIX_ROWS, columns,
-                                    job->panels + start * columns, squares);
+                                    job->panels + start * columns, sq_dists);
         for (int32_t i = 0; i < count; i++) {
             for (int64_t c = 0; !wide && c < used; c++) {
                 km_distances(kernels, rows, first + i, NULL, 1, &job->points, NULL, start + c,
-                             squares + 8 * i + c);
+                             sq_dists + 8 * i + c);
             }
-            store_distances(job, squares + 8 * i, used, (first + i) * centers + start);
+            store_distances(job, sq_dists + 8 * i, used, (first + i) * centers + start);
         }
     }
     km_free(wide);

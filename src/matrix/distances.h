@@ -38,7 +38,7 @@ enum { KM_SUM_LIMBS = 72 };
  * out [rows], and digits [KM_SUM_LIMBS], the exact total of the distances times the weights, if
  * any, digit i being worth 2^(32 i - 1074). */
 void km_distances_to(km_context *context, const km_rows *rows, const double *centers, int64_t count,
-                     const int32_t *labels, const double *weights, double *out, uint64_t *digits);
+                     const int32_t *labels, const double *weights, double *out, uint64_t *limbs);
 
 /* out [rows][count], float64 or float32: the root of each squared distance, or else half of it. */
 void km_distance_matrix(km_context *context, const km_rows *rows, const double *centers,

@@ -107,15 +107,15 @@ static double sum_of_squares(const double *values, int64_t count) {
 }
 
 int km_scale_to_unit(double *values, int64_t count, int round_to_float) {
-    double square = sum_of_squares(values, count);
-    if (square < 0x1p-900) { /* squares may have underflowed */
+    double sq_norm = sum_of_squares(values, count);
+    if (sq_norm < 0x1p-900) { /* squares may have underflowed */
         for (int64_t j = 0; j < count; j++) values[j] *= 0x1p700;
-        square = sum_of_squares(values, count);
-        if (square == 0) return 0;
+        sq_norm = sum_of_squares(values, count);
+        if (sq_norm == 0) return 0;
     }
     /* Two sums of count / 8 terms, the root, the division and the product all round. */
     const double tolerance = (round_to_float ? 0x1p-22 : 0) + ((double)count / 4 + 24) * 0x1p-53;
-    const double factor = fabs(square - 1) <= tolerance ? 1 : 1 / sqrt(square);
+    const double factor = fabs(sq_norm - 1) <= tolerance ? 1 : 1 / sqrt(sq_norm);
     for (int64_t j = 0; j < count; j++) {
         values[j] = round_to_float ? (float)(values[j] * factor) : values[j] * factor;
     }

@@ -1,15 +1,15 @@
 #include "matrix/ordered_reduce.h"
 
 enum {
-    WANTED_STRETCHES = 256, /* enough to keep many threads evenly busy */
-    SLICE = 4096            /* totals that one task merges */
+    WANTED_SEGMENTS = 256, /* enough to keep many threads evenly busy */
+    SLICE = 4096           /* totals that one task merges */
 };
 /* A stretch works for at least this many cycles for each total that it must clear and merge, and
  * otherwise for at most LONGEST_CYCLES, since Ctrl-C waits for the other threads' stretches. */
 #define CYCLES_PER_TOTAL 16.0
 #define LONGEST_CYCLES 0x1p28
 /* Small totals let more stretches than threads be under way, up to this many doubles. */
-#define WAVE_DOUBLES 0x1p17
+#define BATCH_DOUBLES 0x1p17
 
 void km_strip_load(const km_rows *rows, int64_t first, int count, double *values) {
     const km_rows own = *rows;
@@ -35,75 +35,75 @@ void km_strip_store(const km_strip *strip, const double *cells, int64_t width, k
 /* The stretches that are under way. */
 typedef struct {
     km_context *context;
-    const km_ordered_reduce *sweep;
-    int64_t stretch_rows, first_stretch, stretches;
+    const km_ordered_reduce *pass;
+    int64_t segment_rows, first_segment, segments;
     int64_t part_size, space_size;
     double *parts;  /* [stretches][part_size] */
     double *spaces; /* [threads][space_size]: scratch, then a strip's values */
     double *totals;
-} wave;
+} batch;
 
-static int64_t stretch_rows(const km_ordered_reduce *sweep) {
-    const double even = (double)sweep->rows->count / WANTED_STRETCHES;
-    const double shortest = CYCLES_PER_TOTAL * (double)sweep->totals_size / sweep->row_cycles;
-    const double longest = LONGEST_CYCLES / sweep->row_cycles;
+static int64_t segment_rows(const km_ordered_reduce *pass) {
+    const double even = (double)pass->rows->count / WANTED_SEGMENTS;
+    const double shortest = CYCLES_PER_TOTAL * (double)pass->totals_size / pass->row_cycles;
+    const double longest = LONGEST_CYCLES / pass->row_cycles;
     return km_round_up(1 + (int64_t)KM_MAX(shortest, KM_MIN(even, longest)), KM_STRIP);
 }
 
-static void stretch_task(void *argument, int64_t task, int thread) {
-    const wave *job = argument;
-    const km_ordered_reduce *sweep = job->sweep;
-    const int64_t start = (job->first_stretch + task) * job->stretch_rows;
-    const int64_t end = KM_MIN(sweep->rows->count, start + job->stretch_rows);
+static void segment_task(void *argument, int64_t task, int thread) {
+    const batch *job = argument;
+    const km_ordered_reduce *pass = job->pass;
+    const int64_t start = (job->first_segment + task) * job->segment_rows;
+    const int64_t end = KM_MIN(pass->rows->count, start + job->segment_rows);
     km_strip strip = {.thread = thread,
                       .scratch = job->spaces + thread * job->space_size,
                       .totals = job->parts + task * job->part_size};
-    double *values = strip.scratch + km_round_up(sweep->scratch_size, 8);
+    double *values = strip.scratch + km_round_up(pass->scratch_size, 8);
     strip.values = values;
-    memset(strip.totals, 0, (size_t)sweep->totals_size * sizeof(double));
+    memset(strip.totals, 0, (size_t)pass->totals_size * sizeof(double));
     for (strip.first = start; strip.first < end; strip.first += KM_STRIP) {
         if (km_stopped(job->context, thread)) return;
         strip.count = (int)KM_MIN(KM_STRIP, end - strip.first);
         for (int i = 0; i < KM_STRIP; i++) strip.weights[i] = i < strip.count, strip.known[i] = -1;
         const size_t count = (size_t)strip.count;
-        if (sweep->weights) memcpy(strip.weights, sweep->weights + strip.first, 8 * count);
-        if (sweep->known) memcpy(strip.known, sweep->known + strip.first, 4 * count);
-        if (!sweep->rows->starts) km_strip_load(sweep->rows, strip.first, strip.count, values);
-        sweep->visit(sweep->job, &strip);
+        if (pass->weights) memcpy(strip.weights, pass->weights + strip.first, 8 * count);
+        if (pass->known) memcpy(strip.known, pass->known + strip.first, 4 * count);
+        if (!pass->rows->starts) km_strip_load(pass->rows, strip.first, strip.count, values);
+        pass->visit(pass->job, &strip);
     }
 }
 
 static void merge_task(void *argument, int64_t task, int thread) {
     (void)thread;
-    const wave job = *(wave *)argument;
-    const int64_t end = KM_MIN(job.sweep->totals_size, (task + 1) * SLICE);
-    for (int64_t stretch = 0; stretch < job.stretches; stretch++) {
-        const double *part = job.parts + stretch * job.part_size;
+    const batch job = *(batch *)argument;
+    const int64_t end = KM_MIN(job.pass->totals_size, (task + 1) * SLICE);
+    for (int64_t segment = 0; segment < job.segments; segment++) {
+        const double *part = job.parts + segment * job.part_size;
         for (int64_t at = task * SLICE; at < end; at++) job.totals[at] += part[at];
     }
 }
 
-void km_ordered_reduce_run(km_context *context, const km_ordered_reduce *sweep, double *totals) {
-    const km_rows *rows = sweep->rows;
-    const double cycles = (double)rows->count * sweep->row_cycles;
-    wave job = {.context = context, .sweep = sweep, .totals = totals};
-    job.stretch_rows = stretch_rows(sweep);
-    job.part_size = km_round_up(sweep->totals_size, 16); /* CPUs fetch cache lines in pairs */
+void km_ordered_reduce_run(km_context *context, const km_ordered_reduce *pass, double *totals) {
+    const km_rows *rows = pass->rows;
+    const double cycles = (double)rows->count * pass->row_cycles;
+    batch job = {.context = context, .pass = pass, .totals = totals};
+    job.segment_rows = segment_rows(pass);
+    job.part_size = km_round_up(pass->totals_size, 16); /* CPUs fetch cache lines in pairs */
     job.space_size =
-        km_round_up(sweep->scratch_size, 16) + (rows->starts ? 0 : rows->columns * KM_STRIP);
+        km_round_up(pass->scratch_size, 16) + (rows->starts ? 0 : rows->columns * KM_STRIP);
 
-    const int64_t stretches = km_divide_up(rows->count, job.stretch_rows);
-    const int threads = stretches > 1 ? km_threads_for(context, cycles) : 1;
-    const int64_t turns = (int64_t)(WAVE_DOUBLES / threads / (double)job.part_size);
-    const int64_t width = threads > 1 ? KM_MIN(stretches, threads * KM_MAX(turns, 1)) : 1;
+    const int64_t segments = km_divide_up(rows->count, job.segment_rows);
+    const int threads = segments > 1 ? km_threads_for(context, cycles) : 1;
+    const int64_t turns = (int64_t)(BATCH_DOUBLES / threads / (double)job.part_size);
+    const int64_t width = threads > 1 ? KM_MIN(segments, threads * KM_MAX(turns, 1)) : 1;
     job.parts = km_allocate(context, width * job.part_size, sizeof(double));
     job.spaces = km_allocate(context, threads * job.space_size, sizeof(double));
-    memset(totals, 0, (size_t)sweep->totals_size * sizeof *totals);
-    for (; job.first_stretch < stretches && context->status == KM_OK; job.first_stretch += width) {
-        job.stretches = KM_MIN(width, stretches - job.first_stretch);
-        km_parallel_for(context, job.stretches, cycles, stretch_task, &job);
-        km_parallel_for(context, km_divide_up(sweep->totals_size, SLICE),
-                        (double)(job.stretches * sweep->totals_size), merge_task, &job);
+    memset(totals, 0, (size_t)pass->totals_size * sizeof *totals);
+    for (; job.first_segment < segments && context->status == KM_OK; job.first_segment += width) {
+        job.segments = KM_MIN(width, segments - job.first_segment);
+        km_parallel_for(context, job.segments, cycles, segment_task, &job);
+        km_parallel_for(context, km_divide_up(pass->totals_size, SLICE),
+                        (double)(job.segments * pass->totals_size), merge_task, &job);
     }
     km_free(job.parts);
     km_free(job.spaces);

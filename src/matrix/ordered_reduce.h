@@ -31,7 +31,7 @@ typedef struct {
 } km_ordered_reduce;
 
 /* totals [totals_size], out */
-void km_ordered_reduce_run(km_context *context, const km_ordered_reduce *sweep, double *totals);
+void km_ordered_reduce_run(km_context *context, const km_ordered_reduce *pass, double *totals);
 
 /* Copies `count` dense rows from `first` on to values [columns][KM_STRIP]. */
 void km_strip_load(const km_rows *rows, int64_t first, int count, double *values);

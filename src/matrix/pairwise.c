@@ -43,12 +43,13 @@ static void index_columns(km_context *context, km_space *space) {
     for (int64_t at = rows->starts[0]; at < stored; at++) {
         starts[(int64_t)rows->indices[at] + 2] += km_value(rows, rows->values, at) != 0;
     }
-    double meetings = 0;
+    double shared_entries = 0;
     for (int64_t j = 2; j < rows->columns + 2; j++) {
-        meetings += (double)starts[j] * (double)starts[j];
+        shared_entries += (double)starts[j] * (double)starts[j];
         starts[j] += starts[j - 1];
     }
-    space->cycles = KM_TILE_POINTS * (8 + 8 * meetings / (double)rows->count / (double)rows->count);
+    space->cycles =
+        KM_TILE_POINTS * (8 + 8 * shared_entries / (double)rows->count / (double)rows->count);
 
     for (int64_t i = 0; i < rows->count; i++) {
         if (i % SPARSE_BLOCK == 0 && km_stopped(context, 0)) return;
@@ -214,7 +215,7 @@ typedef struct {
     const km_space *space, *others;
     const int64_t *list;
     int64_t count;
-    km_tiled_matrix sheet;
+    km_tiled_matrix out;
     int32_t *labels;
     double *distances;
 } points_job;
@@ -223,7 +224,7 @@ static double cycles_for(const km_space *space, int64_t points) {
     return space->cycles * (double)space->rows.count * (double)km_divide_up(points, KM_TILE_POINTS);
 }
 
-static void sheet_task(void *argument, int64_t task, int thread) {
+static void distances_task(void *argument, int64_t task, int thread) {
     const points_job job = *(points_job *)argument;
     const int64_t block = job.space->block, blocks = km_divide_up(job.space->rows.count, block);
     const int64_t first = task % blocks * block, start = task / blocks * TASK_POINTS;
@@ -234,9 +235,9 @@ static void sheet_task(void *argument, int64_t task, int thread) {
         if (km_stopped(job.context, thread)) break;
         km_tile_set_points(&tile, job.list, j, (int)KM_MIN(KM_TILE_POINTS, job.count - j));
         const double *in = km_tile_fill(&tile, first, count);
-        double *out = job.sheet.values + j / KM_TILE_POINTS * job.sheet.tile_step +
-                      first * job.sheet.row_step;
-        for (int32_t i = 0; i < count; i++, in += KM_TILE_POINTS, out += job.sheet.row_step) {
+        double *out =
+            job.out.values + j / KM_TILE_POINTS * job.out.tile_step + first * job.out.row_step;
+        for (int32_t i = 0; i < count; i++, in += KM_TILE_POINTS, out += job.out.row_step) {
             if (tile.count == KM_TILE_POINTS) { /* a constant size compiles to vector moves */
                 memcpy(out, in, KM_TILE_POINTS * sizeof *in);
             } else {
@@ -252,7 +253,7 @@ void km_space_distances(km_context *context, const km_space *space, const km_spa
     points_job job = {context, space, others, list, count, out, NULL, NULL};
     const int64_t blocks = km_divide_up(space->rows.count, space->block);
     km_parallel_for(context, blocks * km_divide_up(count, TASK_POINTS), cycles_for(space, count),
-                    sheet_task, &job);
+                    distances_task, &job);
 }
 
 static void nearest_task(void *argument, int64_t task, int thread) {

@@ -16,7 +16,7 @@ KM_INLINE void move_columns(vd values, const double *rounders, int limbs, int64_
 }
 
 KM_INLINE void move_rows_of(km_element type, int limbs, const km_rows *rows, const double *weights,
-                            const km_fixed_point *grid, const km_move *moves, int32_t count) {
+                            const km_fixed_point *format, const km_move *moves, int32_t count) {
     const int64_t columns = rows->columns, stride = km_round_up(columns, 8);
     const int64_t bytes = km_row_bytes(rows), row_stride = rows->stride;
     const int ahead = prefetch_distance(bytes);
@@ -36,28 +36,28 @@ KM_INLINE void move_rows_of(km_element type, int limbs, const km_rows *rows, con
             if (weights) {
                 vd weight = vd_set(weights[move.row]), product = vd_mul(values, weight);
                 vd lost = vd_fused_msub(values, weight, product);
-                move_columns(lost, grid->rounders, limbs, stride, move.leaves, move.joins, j);
+                move_columns(lost, format->rounders, limbs, stride, move.leaves, move.joins, j);
                 values = product;
             }
-            move_columns(values, grid->rounders, limbs, stride, move.leaves, move.joins, j);
+            move_columns(values, format->rounders, limbs, stride, move.leaves, move.joins, j);
         }
     }
 }
 
 /* Moves each listed row, times its weight if there are weights, between two clusters' sums. */
-static void move_rows(const km_rows *rows, const double *weights, const km_fixed_point *grid,
+static void move_rows(const km_rows *rows, const double *weights, const km_fixed_point *format,
                       const km_move *moves, int32_t count) {
     const km_element type = rows->type;
-    const int limbs = grid->limbs;
+    const int limbs = format->limbs;
     /* The usual cases have loops of their own. */
     if (!weights && type == KM_F32 && limbs == 1) {
-        move_rows_of(KM_F32, 1, rows, NULL, grid, moves, count);
+        move_rows_of(KM_F32, 1, rows, NULL, format, moves, count);
     } else if (!weights && type == KM_F32 && limbs == 2) {
-        move_rows_of(KM_F32, 2, rows, NULL, grid, moves, count);
+        move_rows_of(KM_F32, 2, rows, NULL, format, moves, count);
     } else if (!weights && type == KM_F64 && limbs == 2) {
-        move_rows_of(KM_F64, 2, rows, NULL, grid, moves, count);
+        move_rows_of(KM_F64, 2, rows, NULL, format, moves, count);
     } else {
-        move_rows_of(type, limbs, rows, weights, grid, moves, count);
+        move_rows_of(type, limbs, rows, weights, format, moves, count);
     }
 }
 
@@ -84,22 +84,24 @@ KM_INLINE void add_exactly(vd value, vd *high, vd *low) {
 
 /* out[j] = sums[.][j] / (weight[0] + weight[1]). Sum and quotient are carried in two doubles,
  * so the mean of equal values is that value. */
-static void divide(const int64_t *sums, const km_fixed_point *grid, int64_t columns,
+static void divide(const int64_t *sums, const km_fixed_point *format, int64_t columns,
                    const double weight[2], double *out) {
     const int64_t stride = km_round_up(columns, 8);
-    const int limbs = grid->limbs;
+    const int limbs = format->limbs;
     const vd total = vd_set(weight[0]), excess = vd_set(weight[1]), inverse = vd_set(1 / weight[0]);
     for (int64_t j = 0; j < columns; j += 8) {
         vd high = vd_set(0), low = high;
         for (int limb = 0; limb < limbs; limb++) {
-            const int64_t *digits = sums + limb * stride + j;
-            const vd upper = vd_mul(vd_load_limbs(digits, 1), vd_set(0x1p32 * grid->units[limb]));
+            const int64_t *limb_sums = sums + limb * stride + j;
+            const vd upper =
+                vd_mul(vd_load_limbs(limb_sums, 1), vd_set(0x1p32 * format->units[limb]));
             if (limb == 0) {
                 high = upper;
             } else {
                 add_exactly(upper, &high, &low);
             }
-            add_exactly(vd_mul(vd_load_limbs(digits, 0), vd_set(grid->units[limb])), &high, &low);
+            add_exactly(vd_mul(vd_load_limbs(limb_sums, 0), vd_set(format->units[limb])), &high,
+                        &low);
         }
         const vd rough = vd_mul(vd_add(high, low), inverse);
         const vd rest =

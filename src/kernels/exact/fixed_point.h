@@ -27,20 +27,20 @@ static inline void km_add_exactly(double value, double *high, double *low) {
 }
 
 /* Adds digit * unit, in two halves that a double holds exactly. */
-static inline void km_add_limb(int64_t digit, double unit, double *high, double *low) {
-    km_add_exactly((double)(digit >> 32) * (0x1p32 * unit), high, low);
-    km_add_exactly((double)(digit & 0xffffffff) * unit, high, low);
+static inline void km_add_limb(int64_t limb, double unit, double *high, double *low) {
+    km_add_exactly((double)(limb >> 32) * (0x1p32 * unit), high, low);
+    km_add_exactly((double)(limb & 0xffffffff) * unit, high, low);
 }
 
 /* Adds one value, times `sign`, to the digits that lie `stride` apart. */
-static inline void km_accumulate(const km_fixed_point *grid, double value, int64_t sign,
-                                 int64_t *digits, int64_t stride) {
-    for (int limb = 0; limb < grid->limbs; limb++) {
-        double rounder = grid->rounders[limb], rounded = value + rounder;
+static inline void km_accumulate(const km_fixed_point *format, double value, int64_t sign,
+                                 int64_t *limbs, int64_t stride) {
+    for (int limb = 0; limb < format->limbs; limb++) {
+        double rounder = format->rounders[limb], rounded = value + rounder;
         int64_t plus, minus;
         memcpy(&plus, &rounded, sizeof plus);
         memcpy(&minus, &rounder, sizeof minus);
-        digits[limb * stride] += sign * (plus - minus);
+        limbs[limb * stride] += sign * (plus - minus);
         value -= rounded - rounder;
     }
 }

@@ -16,9 +16,9 @@ KM_INLINE void strip_sq_dists_of(int scaled, const double *strip, int64_t column
         KM_UNROLL for (int v = 0; v < VECTORS; v++) sums[v] = vd_set(0);
         for (int64_t j = 0; j < columns; j++) {
             KM_UNROLL for (int v = 0; v < VECTORS; v++) {
-                vd step = vd_sub(vd_load(strip + j * KM_STRIP + i + 8 * v), vd_set(center[j]));
-                if (scaled) step = vd_mul(step, vd_set(scales[j]));
-                sums[v] = add_product(sums[v], step, step);
+                vd centered = vd_sub(vd_load(strip + j * KM_STRIP + i + 8 * v), vd_set(center[j]));
+                if (scaled) centered = vd_mul(centered, vd_set(scales[j]));
+                sums[v] = add_product(sums[v], centered, centered);
             }
         }
         KM_UNROLL for (int v = 0; v < VECTORS; v++) vd_store(out + i + 8 * v, sums[v]);
@@ -39,15 +39,16 @@ static void strip_sq_dists(const double *strip, int64_t columns, const double *c
  * [panels][columns][KM_FACTOR_PANEL]. `steps` [columns][KM_STRIP] is scratch. `whitened`, unless
  * NULL, receives (x - center) U as a strip of whole panels. */
 static void strip_whiten(const double *strip, int64_t columns, const double *center,
-                         const double *panels, double *steps, double *whitened, double *out) {
+                         const double *panels, double *centered_strip, double *whitened,
+                         double *out) {
     enum { VECTORS = STRIP_VECTORS, PANEL = KM_FACTOR_PANEL, ROWS = 8 * VECTORS };
     for (int i = 0; i < KM_STRIP; i += ROWS) {
-        vd squares[VECTORS];
-        KM_UNROLL for (int v = 0; v < VECTORS; v++) squares[v] = vd_set(0);
+        vd sq_dists[VECTORS];
+        KM_UNROLL for (int v = 0; v < VECTORS; v++) sq_dists[v] = vd_set(0);
         for (int64_t j = 0; j < columns; j++) {
             KM_UNROLL for (int v = 0; v < VECTORS; v++) {
                 const vd values = vd_load(strip + j * KM_STRIP + i + 8 * v);
-                vd_store(steps + j * ROWS + 8 * v, vd_sub(values, vd_set(center[j])));
+                vd_store(centered_strip + j * ROWS + 8 * v, vd_sub(values, vd_set(center[j])));
             }
         }
         for (int64_t first = 0; first < columns; first += PANEL) {
@@ -60,42 +61,42 @@ static void strip_whiten(const double *strip, int64_t columns, const double *cen
                 KM_UNROLL for (int c = 0; c < PANEL; c++) {
                     const vd entry = vd_set(panel[j * PANEL + c]);
                     KM_UNROLL for (int v = 0; v < VECTORS; v++) {
-                        const vd step = vd_load(steps + j * ROWS + 8 * v);
-                        sums[c][v] = add_product(sums[c][v], step, entry);
+                        const vd centered = vd_load(centered_strip + j * ROWS + 8 * v);
+                        sums[c][v] = add_product(sums[c][v], centered, entry);
                     }
                 }
             }
             KM_UNROLL for (int c = 0; c < PANEL; c++) {
                 KM_UNROLL for (int v = 0; v < VECTORS; v++) {
-                    squares[v] = add_product(squares[v], sums[c][v], sums[c][v]);
+                    sq_dists[v] = add_product(sq_dists[v], sums[c][v], sums[c][v]);
                     if (whitened)
                         vd_store(whitened + (first + c) * KM_STRIP + i + 8 * v, sums[c][v]);
                 }
             }
         }
-        KM_UNROLL for (int v = 0; v < VECTORS; v++) vd_store(out + i + 8 * v, squares[v]);
+        KM_UNROLL for (int v = 0; v < VECTORS; v++) vd_store(out + i + 8 * v, sq_dists[v]);
     }
 }
 
 /* A square counts as at most this, even if it overflowed, so that sums over rows stay finite. */
-#define LARGEST_SQUARE 1e290
+#define LARGEST_SQ_DIST 1e290
 
 /* Bayes' rule. `cells` [count][KM_STRIP] holds squares q, and receives the probabilities that are
  * proportional to exp(offset - q / 2). A row with known[i] >= 0 has that component alone.
  * scores[i] = the logarithm of the row's sum; labels[i] = its first largest term. */
 static void strip_posteriors(double *cells, int64_t count, const double *offsets,
                              const int32_t *known, double *scores, int32_t *labels) {
-    double largest[KM_STRIP], leaders[KM_STRIP], sums[KM_STRIP], only[KM_STRIP];
+    double largest[KM_STRIP], best[KM_STRIP], sums[KM_STRIP], only[KM_STRIP];
     for (int i = 0; i < KM_STRIP; i++) {
-        largest[i] = -INFINITY, leaders[i] = sums[i] = 0, only[i] = known[i];
+        largest[i] = -INFINITY, best[i] = sums[i] = 0, only[i] = known[i];
     }
     for (int64_t c = 0; c < count; c++) {
         double *cell = cells + c * KM_STRIP;
         const double offset = offsets[c], number = (double)c;
         for (int i = 0; i < KM_STRIP; i++) {
-            const double term = offset - 0.5 * KM_MIN(cell[i], LARGEST_SQUARE);
-            const double kept = ((only[i] < 0) | (only[i] == number)) ? term : -LARGEST_SQUARE;
-            leaders[i] = kept > largest[i] ? number : leaders[i];
+            const double term = offset - 0.5 * KM_MIN(cell[i], LARGEST_SQ_DIST);
+            const double kept = ((only[i] < 0) | (only[i] == number)) ? term : -LARGEST_SQ_DIST;
+            best[i] = kept > largest[i] ? number : best[i];
             largest[i] = KM_MAX(kept, largest[i]);
             cell[i] = kept;
         }
@@ -104,7 +105,7 @@ static void strip_posteriors(double *cells, int64_t count, const double *offsets
         for (int i = 0; i < KM_STRIP; i++) sums[i] += cell[i] = km_exp(cell[i] - largest[i]);
     }
     for (int i = 0; i < KM_STRIP; i++) scores[i] = largest[i] + km_log(sums[i]);
-    for (int i = 0; i < KM_STRIP; i++) sums[i] = 1 / sums[i], labels[i] = (int32_t)leaders[i];
+    for (int i = 0; i < KM_STRIP; i++) sums[i] = 1 / sums[i], labels[i] = (int32_t)best[i];
     for (double *cell = cells; cell < cells + count * KM_STRIP; cell += KM_STRIP) {
         for (int i = 0; i < KM_STRIP; i++) cell[i] *= sums[i];
     }
@@ -114,20 +115,20 @@ static void strip_posteriors(double *cells, int64_t count, const double *offsets
  *
  * With ratio = least q / q, u = ratio^(1 / (m - 1)) / sum, so u^m = u * ratio * sum^(1 - m) needs
  * no second power. Centers that a row lies on share it equally. least and sums are [KM_STRIP]. */
-static void strip_memberships(const double *restrict squares, int64_t count, double m,
-                              double *restrict memberships, double *restrict pulls,
+static void strip_memberships(const double *restrict sq_dists, int64_t count, double m,
+                              double *restrict memberships, double *restrict coefficients,
                               double *restrict least, double *restrict sums) {
     const int64_t end = count * KM_STRIP;
     const double exponent = 1 / (m - 1);
     double inverses[KM_STRIP], powers[KM_STRIP];
     for (int i = 0; i < KM_STRIP; i++) least[i] = INFINITY, sums[i] = 0;
     for (int64_t at = 0; at < end; at += KM_STRIP) {
-        for (int i = 0; i < KM_STRIP; i++) least[i] = KM_MIN(squares[at + i], least[i]);
+        for (int i = 0; i < KM_STRIP; i++) least[i] = KM_MIN(sq_dists[at + i], least[i]);
     }
     for (int64_t at = 0; at < end; at += KM_STRIP) {
-        double *ratios = pulls + at, *terms = memberships + at;
+        double *ratios = coefficients + at, *terms = memberships + at;
         for (int i = 0; i < KM_STRIP; i++) {
-            terms[i] = ratios[i] = km_sq_dist_ratio(least[i], squares[at + i]);
+            terms[i] = ratios[i] = km_sq_dist_ratio(least[i], sq_dists[at + i]);
         }
         if (m != 2) {
             for (int i = 0; i < KM_STRIP; i++) terms[i] = exponent * km_log(terms[i]);
@@ -142,7 +143,7 @@ static void strip_memberships(const double *restrict squares, int64_t count, dou
     for (int64_t at = 0; at < end; at += KM_STRIP) {
         for (int i = 0; i < KM_STRIP; i++) {
             memberships[at + i] *= inverses[i];
-            pulls[at + i] *= memberships[at + i] * powers[i];
+            coefficients[at + i] *= memberships[at + i] * powers[i];
         }
     }
 }

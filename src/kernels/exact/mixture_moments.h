@@ -12,29 +12,30 @@ static double strip_dot(const double *a, const double *b) {
 
 /* Turns shares [KM_STRIP] into pulls: times the weights, or zero if they are below `negligible`.
  * Returns their sum. */
-static double strip_apply_weights(double *restrict shares, const double *restrict weights,
+static double strip_apply_weights(double *restrict memberships, const double *restrict weights,
                                   double negligible) {
-    for (int i = 0; i < KM_STRIP; i++) shares[i] = shares[i] < negligible ? 0 : shares[i];
+    for (int i = 0; i < KM_STRIP; i++)
+        memberships[i] = memberships[i] < negligible ? 0 : memberships[i];
     vd sum = vd_set(0);
     KM_UNROLL for (int i = 0; i < KM_STRIP; i += 8) {
-        const vd pulls = vd_mul(vd_load(shares + i), vd_load(weights + i));
-        vd_store(shares + i, pulls);
-        sum = vd_add(sum, pulls);
+        const vd coefficients = vd_mul(vd_load(memberships + i), vd_load(weights + i));
+        vd_store(memberships + i, coefficients);
+        sum = vd_add(sum, coefficients);
     }
     return vd_sum(sum);
 }
 
 KM_INLINE void strip_moments_of(int order, const double *strip, int64_t columns,
-                                const double *pulls, const double *pivot, double *restrict sums,
-                                double *restrict squares) {
+                                const double *coefficients, const double *pivot,
+                                double *restrict sums, double *restrict squares) {
     for (int64_t j = 0; j < columns; j++, strip += KM_STRIP) {
         const vd origin = vd_set(pivot ? pivot[j] : 0);
         vd first = vd_set(0), second = vd_set(0);
         KM_UNROLL for (int i = 0; i < KM_STRIP; i += 8) {
-            const vd step = vd_sub(vd_load(strip + i), origin);
-            const vd pulled = vd_mul(step, vd_load(pulls + i));
-            first = vd_add(first, pulled);
-            if (order == 2) second = add_product(second, pulled, step);
+            const vd centered = vd_sub(vd_load(strip + i), origin);
+            const vd weighted = vd_mul(centered, vd_load(coefficients + i));
+            first = vd_add(first, weighted);
+            if (order == 2) second = add_product(second, weighted, centered);
         }
         sums[j] += vd_sum(first);
         if (order == 2) squares[j] += vd_sum(second);
@@ -43,49 +44,49 @@ KM_INLINE void strip_moments_of(int order, const double *strip, int64_t columns,
 
 /* sums [columns] += pull * (x - pivot), and squares [columns] += pull * (x - pivot)^2.
  * `pivot` and `squares` may be NULL. */
-static void strip_moments(const double *strip, int64_t columns, const double *pulls,
+static void strip_moments(const double *strip, int64_t columns, const double *coefficients,
                           const double *pivot, double *sums, double *squares) {
     if (squares) {
-        strip_moments_of(2, strip, columns, pulls, pivot, sums, squares);
+        strip_moments_of(2, strip, columns, coefficients, pivot, sums, squares);
     } else {
-        strip_moments_of(1, strip, columns, pulls, pivot, sums, squares);
+        strip_moments_of(1, strip, columns, coefficients, pivot, sums, squares);
     }
 }
 
 /* With v = x - pivot: sums [width] += pull * v, and the upper triangle of scatter [width][width]
  * += pull * v v', where width is the columns in whole vectors. Only rows that pull are read, so
  * here the columns take the lanes. `scratch` is [2][KM_STRIP][width]. */
-static void strip_scatter(const km_rows *rows, int64_t first, const double *pulls,
+static void strip_scatter(const km_rows *rows, int64_t first, const double *coefficients,
                           const double *pivot, double *scratch, double *sums, double *scatter) {
     enum { HEIGHT = LANES == 16 ? 8 : 4 };
     const int64_t columns = rows->columns, width = km_round_up(columns, 8);
     int list[KM_STRIP], count = 0;
-    for (int i = 0; i < KM_STRIP; i++) list[count] = i, count += pulls[i] != 0;
+    for (int i = 0; i < KM_STRIP; i++) list[count] = i, count += coefficients[i] != 0;
     /* Both are [width / 8][count][8]. */
-    double *steps = scratch, *pulled = scratch + KM_STRIP * width;
+    double *centered_rows = scratch, *weighted = scratch + KM_STRIP * width;
     for (int64_t b = 0; b < columns; b += 8) {
         const int used = (int)KM_MIN(8, columns - b);
         const vd origin = vd_load_part(pivot + b, used);
         vd sum = vd_set(0);
         for (int i = 0; i < count; i++) {
             const char *row = rows->values + (first + list[i]) * rows->stride;
-            const vd step = vd_sub(load_last_columns(rows->type, row, b, used), origin);
-            const vd product = vd_mul(step, vd_set(pulls[list[i]]));
-            vd_store(steps + b * count + 8 * i, step);
-            vd_store(pulled + b * count + 8 * i, product);
+            const vd centered = vd_sub(load_last_columns(rows->type, row, b, used), origin);
+            const vd product = vd_mul(centered, vd_set(coefficients[list[i]]));
+            vd_store(centered_rows + b * count + 8 * i, centered);
+            vd_store(weighted + b * count + 8 * i, product);
             sum = vd_add(sum, product);
         }
         vd_store(sums + b, vd_add(vd_load(sums + b), sum));
     }
     for (int64_t a = 0; a < columns; a += HEIGHT) {
-        const double *left = pulled + a / 8 * 8 * count + a % 8;
+        const double *left = weighted + a / 8 * 8 * count + a % 8;
         for (int64_t b = a / 8 * 8; b < columns; b += 8) {
             vd tile[HEIGHT];
             KM_UNROLL for (int r = 0; r < HEIGHT; r++) tile[r] = vd_set(0);
             for (int i = 0; i < count; i++) {
-                const vd step = vd_load(steps + b * count + 8 * i);
+                const vd centered = vd_load(centered_rows + b * count + 8 * i);
                 KM_UNROLL for (int r = 0; r < HEIGHT; r++) {
-                    tile[r] = add_product(tile[r], vd_set(left[8 * i + r]), step);
+                    tile[r] = add_product(tile[r], vd_set(left[8 * i + r]), centered);
                 }
             }
             KM_UNROLL for (int r = 0; r < HEIGHT; r++) {

@@ -12,8 +12,8 @@ enum {
 };
 
 /* least / square, where 0 / 0 is one. The result is zero or a normal number. */
-KM_INLINE double km_sq_dist_ratio(double least, double square) {
-    const double ratio = square == least ? 1 : least / square;
+KM_INLINE double km_sq_dist_ratio(double least, double sq_dist) {
+    const double ratio = sq_dist == least ? 1 : least / sq_dist;
     return ratio < DBL_MIN ? 0 : ratio;
 }
 

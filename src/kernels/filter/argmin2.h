@@ -18,17 +18,17 @@ KM_INLINE void keep_two(km_form form, int vectors, int fresh, const km_pack *pac
                         const int32_t *slots, const km_panels *panels, int64_t start, int32_t at,
                         vi value_mask, least_pair rows[TILE_ROWS]) {
     tile_approx_dists approx_dists;
-    tile(form, vectors, pack, slots, panels, start + at, approx_dists);
+    microkernel(form, vectors, pack, slots, panels, start + at, approx_dists);
     EACH_ROW(r)
         EACH_VECTOR(v) {
-            const vi key = vi_or(vi_and(vi_from_bits(approx_dists[r][v]), value_mask),
-                                 vi_count_from(at + v * LANES));
+            const vi tagged = vi_or(vi_and(vi_from_bits(approx_dists[r][v]), value_mask),
+                                    vi_count_from(at + v * LANES));
             if (fresh && v == 0) {
-                rows[r] = (least_pair){key, vi_set(INT32_MAX)};
+                rows[r] = (least_pair){tagged, vi_set(INT32_MAX)};
             } else {
-                const vi loser = vi_max(rows[r].least, key);
+                const vi loser = vi_max(rows[r].least, tagged);
                 rows[r].next = fresh && v == 1 ? loser : vi_min(rows[r].next, loser);
-                rows[r].least = vi_min(rows[r].least, key);
+                rows[r].least = vi_min(rows[r].least, tagged);
             }
         }
 }
@@ -42,8 +42,8 @@ KM_INLINE least_pair combine_two(int single, least_pair a, least_pair b, int lev
 }
 
 /* Lane r of the result reduces rows[r]. */
-KM_INLINE least_pair fold_two(int single, least_pair rows[TILE_ROWS]) {
-    KM_UNROLL for (int level = 0; level < FOLD_LEVELS; level++) {
+KM_INLINE least_pair reduce_each_pair(int single, least_pair rows[TILE_ROWS]) {
+    KM_UNROLL for (int level = 0; level < REDUCE_LEVELS; level++) {
         const int count = TILE_ROWS >> level;
         KM_UNROLL for (int i = 0; i < TILE_ROWS / 2; i++) {
             if (2 * i < count) {
@@ -104,9 +104,9 @@ KM_INLINE void least_two_of(km_form form, group_shape shape, const group_job *sh
             for (; at < width; at += LANES)
                 keep_two(form, 1, 0, &pack, slots, &panels, start, at, mask, rows);
         }
-        const least_pair folded = fold_two(shape == ONE_VECTOR, rows);
-        vi_store(job.least + first, folded.least);
-        vi_store(job.next + first, folded.next);
+        const least_pair reduced = reduce_each_pair(shape == ONE_VECTOR, rows);
+        vi_store(job.least + first, reduced.least);
+        vi_store(job.next + first, reduced.next);
     }
 }
 

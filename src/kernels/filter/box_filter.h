@@ -25,16 +25,16 @@ KM_INLINE int32_t most_central(const km_box *box, int64_t columns, const km_cand
     vf least = vf_set(KM_HUGE);
     vi places = vi_set(0);
     for (int32_t i = 0; i < in->count; i += LANES) {
-        vf square = vf_select(vm_from_bits(first_bits(in->count - i)), vf_set(0), vf_set(KM_HUGE));
+        vf sq_dist = vf_select(vm_from_bits(first_bits(in->count - i)), vf_set(0), vf_set(KM_HUGE));
         for (int64_t j = 0; j < columns; j++) {
-            square = add_float_square(square, vf_load(in->coordinates + j * in->stride + i),
-                                      vf_set(0.5f * (box->low[j] + box->high[j])));
+            sq_dist = add_float_square(sq_dist, vf_load(in->coordinates + j * in->stride + i),
+                                       vf_set(0.5f * (box->low[j] + box->high[j])));
         }
-        places = vi_select(vf_less(square, least), vi_count_from(i), places);
-        least = vf_min(least, square);
+        places = vi_select(vf_less(sq_dist, least), vi_count_from(i), places);
+        least = vf_min(least, sq_dist);
     }
     int32_t winners[2 * LANES];
-    append(winners, 0, places, ~vm_bits(vf_less(reduce(FOLD_MIN, least), least)) & ALL_LANES);
+    append(winners, 0, places, ~vm_bits(vf_less(reduce(REDUCE_MIN, least), least)) & ALL_LANES);
     return winners[0];
 }
 
@@ -100,20 +100,20 @@ KM_INLINE uint64_t leaf_of(int64_t columns, const float *rows, const km_box *box
             ids[v] = vi_set(0);
         }
         for (int32_t c = 0; c < candidates->count; c++) {
-            vf squares[VECTORS];
-            KM_UNROLL for (int v = 0; v < VECTORS; v++) squares[v] = vf_set(0);
+            vf sq_dists[VECTORS];
+            KM_UNROLL for (int v = 0; v < VECTORS; v++) sq_dists[v] = vf_set(0);
             for (int64_t j = 0; j < columns; j++) {
                 vf at = vf_set(candidates->coordinates[j * candidates->stride + c]);
                 KM_UNROLL for (int v = 0; v < VECTORS; v++) {
                     vf values = vf_load(rows + j * KM_LEAF + first + v * LANES);
-                    squares[v] = add_float_square(squares[v], values, at);
+                    sq_dists[v] = add_float_square(sq_dists[v], values, at);
                 }
             }
             KM_UNROLL for (int v = 0; v < VECTORS; v++) {
                 ids[v] =
-                    vi_select(vf_less(squares[v], least[v]), vi_set(candidates->ids[c]), ids[v]);
-                next[v] = vf_min(next[v], vf_max(least[v], squares[v]));
-                least[v] = vf_min(least[v], squares[v]);
+                    vi_select(vf_less(sq_dists[v], least[v]), vi_set(candidates->ids[c]), ids[v]);
+                next[v] = vf_min(next[v], vf_max(least[v], sq_dists[v]));
+                least[v] = vf_min(least[v], sq_dists[v]);
             }
         }
         KM_UNROLL for (int v = 0; v < VECTORS; v++) {

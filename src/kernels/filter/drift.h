@@ -49,7 +49,7 @@ static void add_step(const double *from, const double *to, int64_t columns, doub
     float lost = 0, reach = 0;
     for (int e = epoch; e >= 0; e--) {
         lost += steps->errors[e];
-        if (steps->steps[e] != 0) reach = sqrtf(vf_first(reduce(FOLD_SUM, squares[e])));
+        if (steps->steps[e] != 0) reach = sqrtf(vf_first(reduce(REDUCE_SUM, squares[e])));
         net[e] = (reach + lost) * (1 + 0x1p-10f) + 0x1p-40f;
     }
 }

@@ -49,20 +49,20 @@ KM_INLINE float km_slack(float norm, float rate) {
 }
 
 /* The least that D can be, given the key. */
-KM_INLINE float km_sq_dist_below(float key, float norm, float rate) {
-    float square = (key - km_slack(norm, rate)) * (1 - KM_SHRINK_RATE * rate);
-    return KM_MAX(square, 0);
+KM_INLINE float km_sq_dist_below(float approx_dist, float norm, float rate) {
+    float sq_dist = (approx_dist - km_slack(norm, rate)) * (1 - KM_SHRINK_RATE * rate);
+    return KM_MAX(sq_dist, 0);
 }
 
 /* The most that D can be, given the key. */
-KM_INLINE float km_sq_dist_above(float key, float norm, float rate) {
-    if (key >= KM_MAX_TRUSTED_APPROX) return KM_HUGE;
-    return (KM_MAX(key, 0) + km_slack(norm, rate)) * (1 + KM_GROW_RATE * rate);
+KM_INLINE float km_sq_dist_above(float approx_dist, float norm, float rate) {
+    if (approx_dist >= KM_MAX_TRUSTED_APPROX) return KM_HUGE;
+    return (KM_MAX(approx_dist, 0) + km_slack(norm, rate)) * (1 + KM_GROW_RATE * rate);
 }
 
 /* The most that the key can be, given that D is at most `square`. */
-KM_INLINE float km_approx_above(float square, float norm, float rate) {
-    return square * (1 + KM_GROW_RATE * rate) + km_slack(norm, rate);
+KM_INLINE float km_approx_above(float sq_dist, float norm, float rate) {
+    return sq_dist * (1 + KM_GROW_RATE * rate) + km_slack(norm, rate);
 }
 
 /* A lower bound is scaled by this before its lowest bits give way to its epoch. */
@@ -126,37 +126,42 @@ KM_INLINE row_bounds bounds_of_slot(km_form form, const km_pack *pack, int32_t s
 }
 
 /* Q(reach) / 2. */
-KM_INLINE vf half_code_error(const row_bounds *row, center_bounds center, vf reach) {
+KM_INLINE vf half_quantization_error(const row_bounds *row, center_bounds center, vf reach) {
     vf along_row = vf_mul(row->error, vf_add(vf_min(center.length, reach), center.error));
     return vf_madd(center.error, vf_min(row->length, reach), along_row);
 }
 
 /* At most D for every center whose key is `key` or more. For codes: either the distance exceeds
  * the root of the key, or Q at that root applies. */
-KM_INLINE vf sq_dist_below(km_form form, vf key, const row_bounds *row, center_bounds center) {
-    vf square = vf_sub(key, row->slack);
+KM_INLINE vf sq_dist_below(km_form form, vf approx_dist, const row_bounds *row,
+                           center_bounds center) {
+    vf sq_dist = vf_sub(approx_dist, row->slack);
     if (km_is_quantized(form)) {
-        square = vf_madd(half_code_error(row, center, root_above(key)), vf_set(-2), square);
+        sq_dist = vf_madd(half_quantization_error(row, center, root_above(approx_dist)), vf_set(-2),
+                          sq_dist);
     }
-    return vf_max(vf_mul(square, row->shrink), vf_set(0));
+    return vf_max(vf_mul(sq_dist, row->shrink), vf_set(0));
 }
 
 /* At least D for the center with this key. For codes: D <= K + 2 (e + f) sqrt(D) + 2ef gives
  * sqrt(D) <= sqrt(K) + 2.5 (e + f), and Q at that distance applies. */
-KM_INLINE vf sq_dist_above(km_form form, vf key, const row_bounds *row, center_bounds center) {
-    vf square = vf_mul(vf_add(vf_max(key, vf_set(0)), row->slack), row->grow);
+KM_INLINE vf sq_dist_above(km_form form, vf approx_dist, const row_bounds *row,
+                           center_bounds center) {
+    vf sq_dist = vf_mul(vf_add(vf_max(approx_dist, vf_set(0)), row->slack), row->grow);
     if (km_is_quantized(form)) {
-        vf reach = vf_madd(vf_add(row->error, center.error), vf_set(2.5f), root_above(square));
-        square = vf_madd(half_code_error(row, center, reach), vf_add(row->grow, row->grow), square);
+        vf reach = vf_madd(vf_add(row->error, center.error), vf_set(2.5f), root_above(sq_dist));
+        sq_dist = vf_madd(half_quantization_error(row, center, reach), vf_add(row->grow, row->grow),
+                          sq_dist);
     }
-    return vf_select(vf_less(key, vf_set(KM_MAX_TRUSTED_APPROX)), square, vf_set(KM_HUGE));
+    return vf_select(vf_less(approx_dist, vf_set(KM_MAX_TRUSTED_APPROX)), sq_dist, vf_set(KM_HUGE));
 }
 
 /* At least the key of every center whose D is at most `square`. */
-KM_INLINE vf approx_above(km_form form, vf square, const row_bounds *row, center_bounds center) {
-    vf key = vf_madd(square, row->grow, row->slack);
-    if (!km_is_quantized(form)) return key;
-    return vf_madd(half_code_error(row, center, root_above(square)), vf_set(2), key);
+KM_INLINE vf approx_above(km_form form, vf sq_dist, const row_bounds *row, center_bounds center) {
+    vf approx_dist = vf_madd(sq_dist, row->grow, row->slack);
+    if (!km_is_quantized(form)) return approx_dist;
+    return vf_madd(half_quantization_error(row, center, root_above(sq_dist)), vf_set(2),
+                   approx_dist);
 }
 #endif
 

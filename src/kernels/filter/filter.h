@@ -52,14 +52,14 @@ KM_INLINE center_bounds bounds_of_group(const km_panels *panels, int64_t group) 
 
 /* For a vector of rows: the leader is the center with the least lower bound. */
 typedef struct {
-    vf square, rival;    /* lower bounds on D: the leader's, and the least of the other groups' */
-    vi key, mate, group; /* the two least tagged keys of the leader's group, and its number */
+    vf sq_dist, runner_up; /* lower bounds on D: the leader's, and the least of the other groups' */
+    vi first, second, group; /* the two least tagged keys of the leader's group, and its number */
     center_bounds center;
-} standings;
+} ranking;
 
 /* Takes a vector's keys from each group's list, and renews those groups' lower bounds. */
-KM_INLINE standings rank_groups(km_form form, km_block *block, const km_panels *panels,
-                                int32_t vector, const row_bounds *row, vi value_mask) {
+KM_INLINE ranking rank_groups(km_form form, km_block *block, const km_panels *panels,
+                              int32_t vector, const row_bounds *row, vi value_mask) {
     const int64_t groups = panels->groups;
     const uint16_t *candidate_masks = block->candidate_masks + vector * groups;
     const int32_t *least = block->least, *next = block->next;
@@ -67,24 +67,24 @@ KM_INLINE standings rank_groups(km_form form, km_block *block, const km_panels *
     int32_t *cursors = block->cursors;
     float *lower = km_lower(block, groups, vector * LANES, 0);
     const vf huge = vf_set(KM_HUGE);
-    standings best = {huge, huge, vi_set(0), vi_set(0), vi_set(-1), {vf_set(0), vf_set(0)}};
+    ranking best = {huge, huge, vi_set(0), vi_set(0), vi_set(-1), {vf_set(0), vf_set(0)}};
     for (int64_t group = 0; group < groups; group++) {
         const unsigned bits = candidate_masks[group];
         const int32_t at = cursors[group];
         cursors[group] = at + count_bits(bits);
         const vm present = vm_from_bits(bits);
-        const vi key = vi_expand(vi_load(least + at), bits),
-                 mate = vi_expand(vi_load(next + at), bits);
+        const vi first = vi_expand(vi_load(least + at), bits),
+                 second = vi_expand(vi_load(next + at), bits);
         const center_bounds center = bounds_of_group(panels, group);
-        vf square = sq_dist_below(form, vf_from_bits(vi_and(key, value_mask)), row, center);
-        vf_store_where(lower + group * KM_PANEL, present, stamp(vf_sqrt_below(square), epoch));
+        vf sq_dist = sq_dist_below(form, vf_from_bits(vi_and(first, value_mask)), row, center);
+        vf_store_where(lower + group * KM_PANEL, present, stamp(vf_sqrt_below(sq_dist), epoch));
 
-        square = vf_select(present, square, huge);
-        const vm leads = vf_less(square, best.square);
-        best.rival = vf_min(best.rival, vf_max(square, best.square));
-        best.square = vf_min(square, best.square);
-        best.key = vi_select(leads, key, best.key);
-        best.mate = vi_select(leads, mate, best.mate);
+        sq_dist = vf_select(present, sq_dist, huge);
+        const vm leads = vf_less(sq_dist, best.sq_dist);
+        best.runner_up = vf_min(best.runner_up, vf_max(sq_dist, best.sq_dist));
+        best.sq_dist = vf_min(sq_dist, best.sq_dist);
+        best.first = vi_select(leads, first, best.first);
+        best.second = vi_select(leads, second, best.second);
         best.group = vi_select(leads, vi_set((int32_t)group), best.group);
         if (km_is_quantized(form)) {
             best.center.error = vf_select(leads, center.error, best.center.error);
@@ -107,19 +107,20 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
     vf errors = vf_load(pack->errors + (form == KM_FLOAT32 ? slot : i));
     if (form == KM_FLOAT32) norms = vf_expand(norms, bits), errors = vf_expand(errors, bits);
     const row_bounds row = bounds_of_rows(form, norms, errors, panels->columns);
-    const standings best = rank_groups(form, block, panels, vector, &row, value);
+    const ranking best = rank_groups(form, block, panels, vector, &row, value);
 
-    const vf above = sq_dist_above(form, vf_from_bits(vi_or(best.key, tag)), &row, best.center);
-    const vf mate = sq_dist_below(form, vf_from_bits(vi_and(best.mate, value)), &row, best.center);
-    const unsigned doubtful = bits & ~vm_bits(vf_less(above, vf_min(mate, best.rival)));
+    const vf above = sq_dist_above(form, vf_from_bits(vi_or(best.first, tag)), &row, best.center);
+    const vf second =
+        sq_dist_below(form, vf_from_bits(vi_and(best.second, value)), &row, best.center);
+    const unsigned undecided = bits & ~vm_bits(vf_less(above, vf_min(second, best.runner_up)));
     const vi position =
-        vi_add(vi_mul(best.group, vi_set((int32_t)panels->width)), vi_and(best.key, tag));
+        vi_add(vi_mul(best.group, vi_set((int32_t)panels->width)), vi_and(best.first, tag));
     const vf upper = vf_mul(vf_sqrt(above), vf_set(1 + 0x1p-22f));
     vi_store(block->positions + i, vi_select(pending, position, vi_load(block->positions + i)));
     vf_store_where(block->upper + i, pending, upper);
 
     /* The bound of the leader's group passes over the leader. */
-    const vf others = stamp(vf_sqrt_below(mate), block->epoch);
+    const vf others = stamp(vf_sqrt_below(second), block->epoch);
     uint16_t *candidate_masks = block->candidate_masks + vector * groups;
     float *lower = km_lower(block, groups, i, 0);
     for (int64_t group = 0; group < groups; group++) {
@@ -129,13 +130,13 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
     /* In a group still in doubt, the shortlist will pass over only centers beyond the upper bound,
      * and the reference formula will lower the group's bound for the rest. */
     const vf limit = stamp(vf_min(upper, vf_set(KM_FARTHEST)), block->epoch);
-    for (int64_t group = 0; doubtful && group < groups; group++) {
+    for (int64_t group = 0; undecided && group < groups; group++) {
         const unsigned beyond = vm_bits(vf_less(upper, vf_load(lower + group * KM_PANEL)));
-        const unsigned open = candidate_masks[group] & doubtful & ~beyond;
+        const unsigned open = candidate_masks[group] & undecided & ~beyond;
         candidate_masks[group] = (uint16_t)open;
         vf_store_where(lower + group * KM_PANEL, vm_from_bits(open), limit);
     }
-    return doubtful;
+    return undecided;
 }
 
 KM_INLINE void decide_all(km_form form, km_block *block, const km_pack *shared_pack,
@@ -146,9 +147,9 @@ KM_INLINE void decide_all(km_form form, km_block *block, const km_pack *shared_p
     pending_counts counts = {0, 0};
     for (int32_t at = 0, slot = 0, live_count = block->live_count; at < live_count; at++) {
         const int32_t vector = block->live[at];
-        const unsigned doubtful = decide(form, block, &pack, &panels, vector, slot, tags);
+        const unsigned undecided = decide(form, block, &pack, &panels, vector, slot, tags);
         slot += count_bits(block->pending_masks[vector]);
-        set_pending(block, vector, doubtful, &counts);
+        set_pending(block, vector, undecided, &counts);
     }
     end_pending(block, counts);
 }

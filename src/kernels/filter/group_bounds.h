@@ -45,9 +45,9 @@ static void reset_bounds(km_block *block, int64_t groups) {
 }
 
 /* When the epochs start over, every bound is brought up to date. */
-KM_INLINE void restamp(float *lower, int64_t groups, const float *paths) {
-    for (int64_t group = 0; group < groups; group++, lower += KM_PANEL, paths += KM_EPOCHS) {
-        vf bound = vf_sub(vf_load(lower), vf_lookup(paths, vi_from_bits(vf_load(lower))));
+KM_INLINE void restamp(float *lower, int64_t groups, const float *drifts) {
+    for (int64_t group = 0; group < groups; group++, lower += KM_PANEL, drifts += KM_EPOCHS) {
+        vf bound = vf_sub(vf_load(lower), vf_lookup(drifts, vi_from_bits(vf_load(lower))));
         vf_store(lower, stamp(vf_max(bound, vf_set(0)), 0));
     }
 }
@@ -71,8 +71,9 @@ static void apply_drift(km_block *block, const km_panels *panels, const km_drift
         unsigned pending = 0;
         for (int64_t group = 0; group < groups; group++) {
             const vf bound = vf_load(lower + group * KM_PANEL);
-            const vf path = vf_lookup(drifts.groups + group * KM_EPOCHS, vi_from_bits(bound));
-            const unsigned bits = ~vm_bits(vf_less(vf_add(upper, path), bound)) & present;
+            const vf group_drift =
+                vf_lookup(drifts.groups + group * KM_EPOCHS, vi_from_bits(bound));
+            const unsigned bits = ~vm_bits(vf_less(vf_add(upper, group_drift), bound)) & present;
             candidate_masks[group] = (uint16_t)bits;
             pending |= bits;
         }

@@ -33,8 +33,9 @@ KM_INLINE void plane_products(km_element type, const km_rows *rows, const int32_
     }
 }
 
-KM_INLINE void double_heights(km_element type, const km_rows *rows, const int32_t *list,
-                              int32_t count, int ahead, const km_plane *plane, float *out) {
+KM_INLINE void plane_distances_in_doubles(km_element type, const km_rows *rows, const int32_t *list,
+                                          int32_t count, int ahead, const km_plane *plane,
+                                          float *out) {
     const int64_t columns = rows->columns, whole = columns / 8 * 8, size = km_elements[type].size;
     for (int32_t i = 0; i < count; i++) {
         const char *row = rows->values + list[i] * rows->stride;
@@ -58,7 +59,8 @@ static void plane_distances(const km_rows *rows, const int32_t *list, int32_t co
                             const km_plane *plane, float *out) {
     const int ahead = (int)km_round_up(prefetch_distance(km_row_bytes(rows)), PLANE_ROWS);
     if (rows->type == KM_F64 || !plane->normal_float) {
-        KM_FOR_ELEMENT(rows->type, double_heights, rows, list, count, ahead, plane, out);
+        KM_FOR_ELEMENT(rows->type, plane_distances_in_doubles, rows, list, count, ahead, plane,
+                       out);
     } else {
         const km_rows own = *rows;
         const vf level = vf_set((float)plane->level), scale = vf_set((float)plane->scale);
@@ -72,17 +74,17 @@ static void plane_distances(const km_rows *rows, const int32_t *list, int32_t co
                     KM_UNROLL for (int q = 0; q < PLANE_ROWS; q++) sums[r + q] = vf_set(0);
                 }
             }
-            vf_store(out + i, vf_mul(vf_sub(fold(FOLD_SUM, sums), level), scale));
+            vf_store(out + i, vf_mul(vf_sub(reduce_each(REDUCE_SUM, sums), level), scale));
         }
     }
 }
 
 /* Lists the places, of at most KM_BLOCK, whose key is not above `limit`; returns how many.
  * keys [count, in whole panels]. */
-static int32_t list_expired(const float *keys, int32_t count, float limit, int32_t *list) {
+static int32_t list_expired(const float *margins, int32_t count, float limit, int32_t *list) {
     int32_t length = 0;
     for (int32_t i = 0; i < count; i += LANES) {
-        const unsigned above = vm_bits(vf_less(vf_set(limit), vf_load(keys + i)));
+        const unsigned above = vm_bits(vf_less(vf_set(limit), vf_load(margins + i)));
         length = append(list, length, vi_count_from(i), ~above & first_bits(count - i));
     }
     return length;

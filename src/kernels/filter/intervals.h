@@ -9,9 +9,9 @@ KM_INLINE void approx_to_intervals(km_form form, const km_pack *pack, const int3
         const row_bounds row = bounds_of_slot(form, pack, slots[i], panels->columns);
         const vf least_high = vf_set(pack->norms[slots[i]] < 0 ? KM_HUGE : 0);
         for (int64_t c = 0; c < panels->count; c += LANES) {
-            const vf key = vf_load(low + c);
-            vf_store(low + c, sq_dist_below(form, key, &row, center));
-            vf_store(high + c, vf_max(sq_dist_above(form, key, &row, center), least_high));
+            const vf approx_dist = vf_load(low + c);
+            vf_store(low + c, sq_dist_below(form, approx_dist, &row, center));
+            vf_store(high + c, vf_max(sq_dist_above(form, approx_dist, &row, center), least_high));
         }
     }
 }

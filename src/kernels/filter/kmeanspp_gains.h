@@ -37,7 +37,7 @@ KM_INLINE int32_t find_hits_of(km_form form, const hit_job *shared) {
         tile_approx_dists approx_dists[KM_PANEL / LANES];
         KM_UNROLL for (int v = 0; v < KM_PANEL / LANES; v++) {
             if (v == 0 || v * LANES < panels.count) {
-                tile(form, 1, &pack, job.slots + first, &panels, v * LANES, approx_dists[v]);
+                microkernel(form, 1, &pack, job.slots + first, &panels, v * LANES, approx_dists[v]);
             } else {
                 EACH_ROW(r) approx_dists[v][r][0] = vf_set(INFINITY);
             }
@@ -62,9 +62,9 @@ KM_OUT_OF_LINE int32_t find_hits(km_form form, const hit_job *job) {
     return FOR_FORM(form, find_hits_of, job);
 }
 
-KM_INLINE void weigh_of(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
-                        const km_panels *panels, const float *closest, const double *weights,
-                        km_gains *gains) {
+KM_INLINE void bound_gains_of(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
+                              const km_panels *panels, const float *closest, const double *weights,
+                              km_gains *gains) {
     enum { VECTORS = KM_PANEL / LANES };
     const float weight_error = 0x1p-40f; /* keeps products clear of underflow; weights are <= 1 */
     const int64_t columns = panels->columns, width = panels->count;
@@ -79,11 +79,11 @@ KM_INLINE void weigh_of(km_form form, const km_pack *pack, const int32_t *list, 
     for (int32_t i = 0; i <= slots[count - 1]; i += LANES) {
         const row_bounds row =
             bounds_of_rows(form, vf_load(pack->norms + i), vf_load(pack->errors + i), columns);
-        const vf squares = form == KM_FLOAT32
-                               ? vf_gather(closest, vi_select(vm_from_bits(first_bits(count - i)),
-                                                              vi_load(list + i), vi_set(0)))
-                               : vf_load(closest + i);
-        vf_store(limits + i, approx_above(form, squares, &row, center));
+        const vf sq_dists = form == KM_FLOAT32
+                                ? vf_gather(closest, vi_select(vm_from_bits(first_bits(count - i)),
+                                                               vi_load(list + i), vi_set(0)))
+                                : vf_load(closest + i);
+        vf_store(limits + i, approx_above(form, sq_dists, &row, center));
     }
     gains->count = find_hits(
         form, &(hit_job){pack, panels, slots, count, limits, gains->approx_dists, hits, masks});
@@ -96,19 +96,19 @@ KM_INLINE void weigh_of(km_form form, const km_pack *pack, const int32_t *list, 
         gains->masks[hit] = masks[hit];
         const row_bounds row = bounds_of_slot(form, pack, slots[hits[hit]], columns);
         const float weight = weights ? (float)weights[at] : 1;
-        const vf light = vf_set(KM_MAX(weight - weight_error, 0)),
-                 heavy = vf_set(weight + weight_error);
+        const vf weight_low = vf_set(KM_MAX(weight - weight_error, 0)),
+                 weight_high = vf_set(weight + weight_error);
         const vf most = vf_set(closest[at] < KM_HUGE ? closest[at] : INFINITY);
         const vf least = vf_set(closest[at] * (1 - 0x1p-20f) - 2 * KM_UNDERFLOW);
         KM_UNROLL for (int v = 0; v < VECTORS; v++) {
             if (v * LANES >= width) continue;
-            const vf key = vf_load(gains->approx_dists[hit] + v * LANES);
-            const vf below = sq_dist_below(form, key, &row, center);
-            vf above = sq_dist_above(form, key, &row, center);
+            const vf approx_dist = vf_load(gains->approx_dists[hit] + v * LANES);
+            const vf below = sq_dist_below(form, approx_dist, &row, center);
+            vf above = sq_dist_above(form, approx_dist, &row, center);
             above =
                 vf_select(vf_less(above, vf_set(KM_MAX_TRUSTED_APPROX)), above, vf_set(KM_HUGE));
-            high[v] = vf_madd(heavy, vf_max(vf_sub(most, below), zero), high[v]);
-            low[v] = vf_madd(light, vf_max(vf_sub(least, above), zero), low[v]);
+            high[v] = vf_madd(weight_high, vf_max(vf_sub(most, below), zero), high[v]);
+            low[v] = vf_madd(weight_low, vf_max(vf_sub(least, above), zero), low[v]);
         }
     }
     /* A sum of KM_BLOCK terms is within 2^-13 of exact. */
@@ -127,6 +127,6 @@ static void bound_gains(km_form form, const km_pack *pack, const int32_t *list, 
     const km_pack own_pack = *pack;
     const km_panels own_panels = *panels;
     km_gains own = *gains;
-    FOR_FORM(form, weigh_of, &own_pack, list, count, &own_panels, closest, weights, &own);
+    FOR_FORM(form, bound_gains_of, &own_pack, list, count, &own_panels, closest, weights, &own);
     *gains = own;
 }

@@ -94,9 +94,9 @@ KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const 
 }
 
 /* The products of the codes, exact in integers, times the centers' steps. */
-KM_INLINE void code_products(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
-                             const km_panels *panels, int64_t position,
-                             tile_approx_dists products) {
+KM_INLINE void quantized_products(km_form form, int vectors, const km_pack *pack,
+                                  const int32_t *slots, const km_panels *panels, int64_t position,
+                                  tile_approx_dists products) {
     if (form == KM_INT8 && LANES == KM_PANEL && vectors == 1 && panels->paired) {
         paired_products(pack, slots, panels, position, products);
         return;
@@ -116,9 +116,9 @@ KM_INLINE void code_products(km_form form, int vectors, const km_pack *pack, con
         vi center[TILE_VECTORS];
         EACH_VECTOR(v) center[v] = vi_load(centers[v] + j * KM_PANEL);
         EACH_ROW(r) {
-            int32_t bytes;
-            memcpy(&bytes, rows[r] + 4 * j, sizeof bytes);
-            vi value = vi_set(bytes);
+            int32_t four_bytes;
+            memcpy(&four_bytes, rows[r] + 4 * j, sizeof four_bytes);
+            vi value = vi_set(four_bytes);
             EACH_VECTOR(v) {
 
                 sums[r][v] = form == KM_INT8 ? vi_dot_int8(sums[r][v], value, center[v])
@@ -133,13 +133,14 @@ KM_INLINE void code_products(km_form form, int vectors, const km_pack *pack, con
     }
 }
 #else
-#define code_products(form, ...) float_products(__VA_ARGS__) /* never reached */
+#define quantized_products(form, ...) float_products(__VA_ARGS__) /* never reached */
 #endif
 
-KM_INLINE void tile(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
-                    const km_panels *panels, int64_t position, tile_approx_dists approx_dists) {
+KM_INLINE void microkernel(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
+                           const km_panels *panels, int64_t position,
+                           tile_approx_dists approx_dists) {
     if (km_is_quantized(form)) {
-        code_products(form, vectors, pack, slots, panels, position, approx_dists);
+        quantized_products(form, vectors, pack, slots, panels, position, approx_dists);
     } else if (form == KM_SPARSE) {
         sparse_products(vectors, pack, slots, panels, position, approx_dists);
     } else {
@@ -179,7 +180,7 @@ KM_INLINE void prefetch_tile(const km_pack *pack, const int32_t *slots, int32_t 
 KM_INLINE void store_tile(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
                           const km_panels *panels, int64_t position, int64_t stride, float *out) {
     tile_approx_dists approx_dists;
-    tile(form, vectors, pack, slots, panels, position, approx_dists);
+    microkernel(form, vectors, pack, slots, panels, position, approx_dists);
     EACH_ROW(r)
         EACH_VECTOR(v) vf_store(out + r * stride + v * LANES, approx_dists[r][v]);
 }

@@ -46,8 +46,8 @@ KM_INLINE float *slot_floats(const km_pack *pack, int64_t slot) {
 }
 
 /* Sets the norms of a vector's worth of slots, of which `count` are in use. */
-KM_INLINE void measure(const km_pack *pack, int32_t first, int32_t count, int64_t columns,
-                       float max_norm) {
+KM_INLINE void set_norms(const km_pack *pack, int32_t first, int32_t count, int64_t columns,
+                         float max_norm) {
     const float rate = km_rounding_rate(columns);
     vf squares[LANES];
     KM_UNROLL for (int r = 0; r < LANES; r++) squares[r] = vf_set(0);
@@ -57,7 +57,7 @@ KM_INLINE void measure(const km_pack *pack, int32_t first, int32_t count, int64_
             squares[r] = vf_madd(values, values, squares[r]);
         }
     }
-    vf norms = fold(FOLD_SUM, squares);
+    vf norms = reduce_each(REDUCE_SUM, squares);
     vm in_range = vf_less(norms, vf_set(rate <= KM_MAX_RATE ? max_norm : 0));
     vf_store(pack->norms + first, vf_select(in_range, norms, vf_set(KM_OUT_OF_RANGE_NORM)));
     vf_store(pack->errors + first, vf_set(KM_MIN(rate, KM_MAX_RATE)));
@@ -93,7 +93,7 @@ static void pack_rows(const km_rows *rows, const km_scaling *shared_scaling, int
             KM_PREFETCH(later + bytes - 1);
             KM_FOR_ELEMENT(type, shift_row, row, later, &scaling, columns, slot_floats(&out, i));
         }
-        measure(&out, start, count - start, columns, max_norm);
+        set_norms(&out, start, count - start, columns, max_norm);
     }
 }
 
@@ -111,7 +111,7 @@ KM_INLINE vf largest_entries(const km_pack *floats, int32_t first, int64_t colum
             peaks[r] = vf_max(peaks[r], vf_abs(vf_load(slot_floats(floats, first + r) + j)));
         }
     }
-    return fold(FOLD_MAX, peaks);
+    return reduce_each(REDUCE_MAX, peaks);
 }
 
 /* Rounds packed floats to whole numbers q, slot for slot: bytes within +-limit, or words.
@@ -138,14 +138,14 @@ static void quantize(km_form form, const km_pack *shared_floats, int32_t count, 
             vf dot = zero, lost = zero;
             for (int64_t j = 0; j < columns && first + r < count; j += LANES) {
                 const vf value = vf_load(values + j), scaled = vf_mul(value, vf_set(factors[r]));
-                const vi code = vi_round(scaled);
+                const vi rounded = vi_round(scaled);
                 char *quantized = out.values + (first + r) * out.stride;
                 if (form == KM_INT8) {
-                    vi_store_int8(quantized + j, vi_add(code, vi_set(128)));
+                    vi_store_int8(quantized + j, vi_add(rounded, vi_set(128)));
                 } else {
-                    vi_store_int16(quantized + 2 * j, code);
+                    vi_store_int16(quantized + 2 * j, rounded);
                 }
-                const vf whole = vf_from_ints(code), rest = vf_sub(scaled, whole);
+                const vf whole = vf_from_ints(rounded), rest = vf_sub(scaled, whole);
                 dot = vf_madd(whole, value, dot);
                 lost = vf_madd(rest, rest, lost);
             }
@@ -155,12 +155,12 @@ static void quantize(km_form form, const km_pack *shared_floats, int32_t count, 
 
         /* In units of a code, so that no square underflows. */
         const vm used = vm_from_bits(vm_bits(counts) & first_bits(count - first));
-        const vf lost = fold(FOLD_SUM, residuals),
+        const vf lost = reduce_each(REDUCE_SUM, residuals),
                  scaled = vf_select(used, vf_div(lengths, units), one);
         const vf cosine = vf_sub(one, vf_div(lost, vf_mul(scaled, scaled)));
         const vf error =
             vf_madd(vf_sqrt(vf_div(lost, cosine)), units, vf_mul(lengths, vf_set(0x1p-22f)));
-        const vf step = vf_div(norms, vf_select(used, fold(FOLD_SUM, products), one));
+        const vf step = vf_div(norms, vf_select(used, reduce_each(REDUCE_SUM, products), one));
         vf_store(out.norms + first, norms);
         vf_store(out.steps + first, vf_select(used, step, zero));
         vf_store(out.errors + first,

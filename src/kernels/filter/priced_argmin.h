@@ -13,10 +13,10 @@ static void keep_least(float *least, const float *values, int32_t count) {
  * only one center within its margin gets that label, and its bounds enter that center's row of
  * floors [centers][centers, in whole panels]. Any other row gets -1. */
 static void priced_argmin(float *approx_dists, const km_row_terms *terms, int32_t count,
-                          const km_potentials *prices, float *floors, int32_t *labels) {
-    const int32_t centers = prices->count;
+                          const km_potentials *potentials, float *floors, int32_t *labels) {
+    const int32_t centers = potentials->count;
     const int64_t stride = km_round_up(centers, KM_PANEL);
-    const float *low = prices->low, *high = prices->high, *margins = prices->margins;
+    const float *low = potentials->low, *high = potentials->high, *margins = potentials->margins;
     float offsets[KM_BLOCK];
     for (int32_t i = 0; i < count; i++) {
         const float *row = approx_dists + i * stride;
@@ -24,7 +24,7 @@ static void priced_argmin(float *approx_dists, const km_row_terms *terms, int32_
         vf least = vf_set(INFINITY);
         for (int32_t c = 0; c < centers; c += LANES)
             least = vf_min(least, vf_madd(vf_load(row + c), rate, vf_load(high + c)));
-        offsets[i] = vf_first(reduce(FOLD_MIN, least)) + terms[i].slack;
+        offsets[i] = vf_first(reduce(REDUCE_MIN, least)) + terms[i].slack;
     }
     for (int32_t i = 0; i < count; i++) {
         float *row = approx_dists + i * stride;
@@ -34,9 +34,9 @@ static void priced_argmin(float *approx_dists, const km_row_terms *terms, int32_
             const vf extra = vf_sub(vf_madd(vf_load(row + c), rate, vf_load(low + c)), offset);
             const vm within = vf_less(extra, vf_load(margins + c));
             vf_store(row + c, extra);
-            marks = vf_add(marks, vf_select(within, vf_load(prices->marks + c), vf_set(0)));
+            marks = vf_add(marks, vf_select(within, vf_load(potentials->marks + c), vf_set(0)));
         }
-        const float sum = vf_first(reduce(FOLD_SUM, marks));
+        const float sum = vf_first(reduce(REDUCE_SUM, marks));
         labels[i] = sum < 2 * (float)centers ? (int32_t)sum - centers : -1;
     }
     for (int32_t i = 0; i < count; i++) {
@@ -46,10 +46,12 @@ static void priced_argmin(float *approx_dists, const km_row_terms *terms, int32_
 }
 
 /* Lists the centers whose extra cost may be within their margin. out [centers + a panel] */
-static int32_t priced_candidates(const float *extras, const km_potentials *prices, int32_t *out) {
+static int32_t priced_candidates(const float *extras, const km_potentials *potentials,
+                                 int32_t *out) {
     int32_t count = 0;
-    for (int32_t c = 0; c < prices->count; c += LANES) {
-        const unsigned within = vm_bits(vf_less(vf_load(extras + c), vf_load(prices->margins + c)));
+    for (int32_t c = 0; c < potentials->count; c += LANES) {
+        const unsigned within =
+            vm_bits(vf_less(vf_load(extras + c), vf_load(potentials->margins + c)));
         count = append(out, count, vi_count_from(c), within);
     }
     return count;

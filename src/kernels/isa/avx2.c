@@ -23,17 +23,17 @@ typedef struct {
 #define BELOW(m, i) (((((m) & ((1u << (i)) - 1)) * 0x08040201u >> 3) & 0x11111111u) % 15)
 #define TO_FRONT(m, i) (BIT(m, i) * (i) << 4 * BELOW(m, i))
 #define FROM_FRONT(m, i) (BELOW(m, i) << 4 * (i))
-#define DIGITS(f, m) (f(m, 1) | f(m, 2) | f(m, 3) | f(m, 4) | f(m, 5) | f(m, 6) | f(m, 7))
-#define MASKS_4(f, m) DIGITS(f, m), DIGITS(f, m + 1), DIGITS(f, m + 2), DIGITS(f, m + 3)
+#define NIBBLES(f, m) (f(m, 1) | f(m, 2) | f(m, 3) | f(m, 4) | f(m, 5) | f(m, 6) | f(m, 7))
+#define MASKS_4(f, m) NIBBLES(f, m), NIBBLES(f, m + 1), NIBBLES(f, m + 2), NIBBLES(f, m + 3)
 #define MASKS_16(f, m) MASKS_4(f, m), MASKS_4(f, m + 4), MASKS_4(f, m + 8), MASKS_4(f, m + 12)
 #define MASKS_64(f, m) MASKS_16(f, m), MASKS_16(f, m + 16), MASKS_16(f, m + 32), MASKS_16(f, m + 48)
 #define MASKS(f) {MASKS_64(f, 0u), MASKS_64(f, 64u), MASKS_64(f, 128u), MASKS_64(f, 192u)}
 static const uint32_t compressions[256] = MASKS(TO_FRONT), expansions[256] = MASKS(FROM_FRONT);
 
-KM_INLINE vi permute(vi a, uint32_t digits) {
+KM_INLINE vi permute(vi a, uint32_t nibbles) {
     vi shifts = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
     return _mm256_permutevar8x32_epi32(a,
-                                       _mm256_srlv_epi32(_mm256_set1_epi32((int)digits), shifts));
+                                       _mm256_srlv_epi32(_mm256_set1_epi32((int)nibbles), shifts));
 }
 KM_INLINE vi first_lanes(int count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
@@ -103,16 +103,16 @@ KM_INLINE vi vi_load_eight_int8(const char *p) {
     return _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i *)p));
 }
 KM_INLINE void vi_store_int8(char *p, vi a) {
-    __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
-    _mm_storel_epi64((__m128i *)p, _mm_packus_epi16(words, words));
+    __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
+    _mm_storel_epi64((__m128i *)p, _mm_packus_epi16(halves, halves));
 }
 KM_INLINE void vi_store_int16(char *p, vi a) {
     _mm_storeu_si128((__m128i *)p,
                      _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1)));
 }
 KM_INLINE vi vi_dot_int16(vi sum, vi a, vi b) { return vi_add(sum, _mm256_madd_epi16(a, b)); }
-KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_bytes, vi signed_bytes) {
-    vi pairs = _mm256_maddubs_epi16(unsigned_bytes, signed_bytes);
+KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_int8, vi signed_int8) {
+    vi pairs = _mm256_maddubs_epi16(unsigned_int8, signed_int8);
     return vi_add(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
 }
 
@@ -169,9 +169,9 @@ KM_INLINE double vd_sum(vd a) {
 }
 KM_INLINE __m256d load_four_limbs(const int64_t *p, int upper) {
     /* Only signed words convert, so the lower ones are shifted into their range and back. */
-    const vi words = permute(_mm256_loadu_si256((const vi *)p), upper ? 0x7531 : 0x6420);
+    const vi halves = permute(_mm256_loadu_si256((const vi *)p), upper ? 0x7531 : 0x6420);
     const __m128i shifted =
-        _mm_xor_si128(_mm256_castsi256_si128(words), _mm_set1_epi32(upper ? 0 : INT32_MIN));
+        _mm_xor_si128(_mm256_castsi256_si128(halves), _mm_set1_epi32(upper ? 0 : INT32_MIN));
     return _mm256_add_pd(_mm256_cvtepi32_pd(shifted), _mm256_set1_pd(upper ? 0 : 0x1p31));
 }
 KM_INLINE vd vd_load_limbs(const int64_t *p, int upper) {

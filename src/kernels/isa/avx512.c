@@ -9,8 +9,8 @@ KM_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,avx2,fma,popcnt")
 #include "kernels/isa/avx512.h"
 
 /* Adds to each lane the dot product of its four unsigned and four signed bytes. */
-KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_bytes, vi signed_bytes) {
-    return _mm512_dpbusd_epi32(sum, unsigned_bytes, signed_bytes);
+KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_int8, vi signed_int8) {
+    return _mm512_dpbusd_epi32(sum, unsigned_int8, signed_int8);
 }
 
 /* Likewise, for two signed words each. */

@@ -99,9 +99,9 @@ KM_INLINE double vd_sum(vd a) {
     return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
 }
 KM_INLINE vd vd_load_limbs(const int64_t *p, int upper) {
-    const __m512i digits = _mm512_loadu_si512(p), lower = _mm512_set1_epi64(0xffffffff);
-    return _mm512_cvtepi64_pd(upper ? _mm512_srai_epi64(digits, 32)
-                                    : _mm512_and_si512(digits, lower));
+    const __m512i limbs = _mm512_loadu_si512(p), lower = _mm512_set1_epi64(0xffffffff);
+    return _mm512_cvtepi64_pd(upper ? _mm512_srai_epi64(limbs, 32)
+                                    : _mm512_and_si512(limbs, lower));
 }
 KM_INLINE void vd_accumulate(int64_t *p, vd a, vd b) {
     __m512i change = _mm512_sub_epi64(_mm512_castpd_si512(a), _mm512_castpd_si512(b));

@@ -21,11 +21,11 @@ static const uint16_t compressions[16] = {0, 0,    0x1,  0x10,  0x2,  0x20,  0x2
                                           3, 0x30, 0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
 static const uint16_t expansions[16] = {0, 0,      0,      0x10,   0,      0x100,  0x100,  0x210,
                                         0, 0x1000, 0x1000, 0x2010, 0x1000, 0x2100, 0x2100, 0x3210};
-static const int32_t limb_shifts[LANES] = {0, -4, -8, -12};
+static const int32_t nibble_shifts[LANES] = {0, -4, -8, -12};
 static const uint32_t lane_bits[LANES] = {1, 2, 4, 8};
 
-KM_INLINE vi permute(vi a, uint32_t digits) {
-    vm lanes = vandq_u32(vshlq_u32(vdupq_n_u32(digits), vld1q_s32(limb_shifts)), vdupq_n_u32(3));
+KM_INLINE vi permute(vi a, uint32_t nibbles) {
+    vm lanes = vandq_u32(vshlq_u32(vdupq_n_u32(nibbles), vld1q_s32(nibble_shifts)), vdupq_n_u32(3));
     vm bytes = vmlaq_n_u32(vdupq_n_u32(0x03020100), lanes, 0x04040404);
     return vreinterpretq_s32_u8(vqtbl1q_u8(vreinterpretq_u8_s32(a), vreinterpretq_u8_u32(bytes)));
 }

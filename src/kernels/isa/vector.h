@@ -3,7 +3,7 @@
 #define KM_VECTOR_H
 
 #define ALL_LANES ((1u << LANES) - 1)
-#define FOLD_LEVELS (LANES == 16 ? 4 : LANES == 8 ? 3 : 2)
+#define REDUCE_LEVELS (LANES == 16 ? 4 : LANES == 8 ? 3 : 2)
 
 /* Calls `body`, which is inlined, with its form as a compile-time constant. */
 #define FOR_FORM(form, body, ...)                                      \
@@ -43,16 +43,16 @@ KM_INLINE int32_t append(int32_t *list, int32_t length, vi values, unsigned bits
     return length + count_bits(bits);
 }
 
-typedef enum { FOLD_SUM, FOLD_MIN, FOLD_MAX } fold_kind;
+typedef enum { REDUCE_SUM, REDUCE_MIN, REDUCE_MAX } reduction;
 
-KM_INLINE vf combine(fold_kind kind, vf a, vf b, int level) {
+KM_INLINE vf combine(reduction kind, vf a, vf b, int level) {
     vf x = vf_half(a, b, 0, level), y = vf_half(a, b, 1, level);
-    return kind == FOLD_SUM ? vf_add(x, y) : kind == FOLD_MIN ? vf_min(x, y) : vf_max(x, y);
+    return kind == REDUCE_SUM ? vf_add(x, y) : kind == REDUCE_MIN ? vf_min(x, y) : vf_max(x, y);
 }
 
 /* Lane i of the result reduces vectors[i], at three operations a vector. Overwrites them. */
-KM_INLINE vf fold(fold_kind kind, vf vectors[LANES]) {
-    KM_UNROLL for (int level = 0; level < FOLD_LEVELS; level++) {
+KM_INLINE vf reduce_each(reduction kind, vf vectors[LANES]) {
+    KM_UNROLL for (int level = 0; level < REDUCE_LEVELS; level++) {
         KM_UNROLL for (int i = 0; i < LANES / 2; i++) {
             if (i >= LANES / 2 >> level) continue;
             vectors[i] = combine(kind, vectors[2 * i], vectors[2 * i + 1], level);
@@ -62,8 +62,8 @@ KM_INLINE vf fold(fold_kind kind, vf vectors[LANES]) {
 }
 
 /* Every lane of the result reduces `a`. */
-KM_INLINE vf reduce(fold_kind kind, vf a) {
-    KM_UNROLL for (int level = 0; level < FOLD_LEVELS; level++) a = combine(kind, a, a, level);
+KM_INLINE vf reduce(reduction kind, vf a) {
+    KM_UNROLL for (int level = 0; level < REDUCE_LEVELS; level++) a = combine(kind, a, a, level);
     return a;
 }
 
