@@ -1,4 +1,5 @@
-# The context of a call: instruction set, strategies, threads, Ctrl-C and mapped files.
+# The bindings of src/core/. Every other binding uses the first part: the context of a call, with
+# its instruction set, threads, Ctrl-C and mapped files. Random numbers and linear algebra follow.
 
 cdef extern from "Python.h":
     # Declared without `except`, so that the exception stays set until `finish` passes it on.
@@ -67,6 +68,7 @@ cdef km_context begin(const km_kernels *kernels, int n_threads) noexcept:
 
 
 cdef int finish(const km_context *context) except -1:
+    """Raise what went wrong in a call, if anything did, and note the threads that it used."""
     if context.status == KM_INTERRUPTED:
         return -1
     if km_any_mapping_failed():
@@ -161,17 +163,17 @@ def peak_threads():
 # Random numbers.
 
 def subkey(uint64_t rng_key, uint64_t index):
-    """Return the stream of random numbers that has this index within another."""
+    """Return the RNG key that has this index under another key."""
     return km_random(rng_key, index)
 
 
 def skip(uint64_t rng_key, uint64_t count):
-    """Return the stream that lacks the first `count` numbers of this one."""
+    """Return the RNG key whose numbers are this key's, without the first `count`."""
     return km_skip(rng_key, count)
 
 
 def integers(uint64_t rng_key, int64_t count):
-    """Return the first numbers of a stream."""
+    """Return the first random numbers of an RNG key."""
     result = np.empty(count, np.uint64)
     cdef uint64_t *out = <uint64_t *>address(result)
     cdef int64_t i
@@ -182,7 +184,7 @@ def integers(uint64_t rng_key, int64_t count):
 
 
 def sampling_priorities(uint64_t rng_key, int64_t n_rows, const double[::1] weights, int n_threads):
-    """Return exponential waiting times, with the weights as rates."""
+    """Return exponential variates, with the weights as rates."""
     require(weights is None or weights.shape[0] == n_rows)
     cdef const double *rates = NULL
     if weights is not None:

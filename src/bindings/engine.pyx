@@ -1,6 +1,11 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
 # cython: auto_pickle=False
-"""The engine's binding to Python. It checks shapes, releases the GIL and raises errors.
+"""The Python binding of the C engine, built as kmcore._native.engine.
+
+Each folder of src/ has a .pxd file here with its C declarations, and a .pxi file with its Python
+functions and classes. This file joins them into one module, whose types are in engine.pyi.
+A binding checks shapes, makes a context with `begin`, calls C without the GIL, and lets `finish`
+turn a failure into an exception.
 
 Values must be finite and labels in range. No object here may be used by two threads at once,
 or again after a call on it has raised.

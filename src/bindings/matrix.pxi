@@ -1,4 +1,5 @@
-# Rows, and the passes over them that keep no state.
+# The bindings of src/matrix/: Rows, through which every pass gets the caller's matrix, the passes
+# over it that keep no state, and Space, which gives distances between rows.
 
 cdef km_element element_type(bytes code) except *:
     """Return the element type that has this format code in the buffer protocol."""

@@ -1,3 +1,4 @@
+/* Row-by-row Cholesky factorization, inversion and products, over the add_multiples kernel. */
 #include "core/cholesky.h"
 
 #include <math.h>
@@ -22,6 +23,7 @@ static double triangle_cycles(int64_t count, int64_t size) {
 
 int km_cholesky_one(km_context *context, int thread, const double *given, int64_t size,
                     double *root) {
+    KM_ASSERT(root != given);
     memset(root, 0, (size_t)(size * size) * sizeof *root);
     for (int64_t i = 0; i < size; i++) {
         if (i % POLL_ROWS == POLL_ROWS - 1 && km_stopped(context, thread)) return 1;
@@ -53,6 +55,7 @@ void km_cholesky(km_context *context, const double *matrices, int64_t count, int
 
 void km_invert_upper_one(km_context *context, int thread, const double *root, int64_t size,
                          double *inverse) {
+    KM_ASSERT(inverse != root);
     memset(inverse, 0, (size_t)(size * size) * sizeof *inverse);
     for (int64_t i = size - 1; i >= 0; i--) {
         if (i % POLL_ROWS == POLL_ROWS - 1 && km_stopped(context, thread)) return;
@@ -99,6 +102,7 @@ static void product_task(void *argument, int64_t task, int thread) {
 
 void km_multiply(km_context *context, const double *left, const double *right, int64_t count,
                  int64_t height, int64_t depth, int64_t width, double *out) {
+    KM_ASSERT(depth > 0 && width > 0);
     const int64_t rows = count * height, task_rows = km_divide_up(TASK_PRODUCTS, depth * width);
     product_job job = {context->kernels, left, right, rows, task_rows, height, depth, width, out};
     km_parallel_for(context, km_divide_up(rows, task_rows),

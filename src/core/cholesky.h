@@ -1,5 +1,7 @@
-/* The linear algebra of mixtures, in a fixed order of operations, which BLAS and LAPACK do not
- * promise. Matrices are contiguous, and no output overlaps an input. */
+/* Dense linear algebra on stacks of small matrices: the Cholesky factorization, triangular inverses
+ * and products. Gaussian mixtures and AutoClass use it. It is written here because it keeps a fixed
+ * order of operations, and so the same bits everywhere, which BLAS and LAPACK do not promise.
+ * Matrices are contiguous, and no output overlaps an input. */
 #ifndef KM_CHOLESKY_H
 #define KM_CHOLESKY_H
 

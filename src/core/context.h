@@ -1,4 +1,6 @@
-/* What every pass needs to know about the call that it serves, and the one parallel loop. */
+/* The context of one call into the engine, and the services that go through it: the one parallel
+ * loop (parallel.c), cancellation by Ctrl-C, and checked allocation (memory.c). The bindings make a
+ * context for each call, and every pass takes it as its first argument. */
 #ifndef KM_CONTEXT_H
 #define KM_CONTEXT_H
 
@@ -30,8 +32,8 @@ typedef void km_task(void *job, int64_t task, int thread);
 /* Runs the tasks in any order, on threads if `cycles`, their estimated total, repays that. */
 void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task *run, void *job);
 
-/* After a team has stalled, the calling thread runs short loops alone for a while. This ends that.
- */
+/* After a team of threads has stalled, short loops run on the calling thread alone for a while
+ * (parallel.c). This ends that period. */
 void km_forget_stalls(void);
 
 /* The most threads that km_parallel_for would give to so much work. */

@@ -1,9 +1,10 @@
+/* The cyclic Jacobi method: each sweep rotates every off-diagonal entry to zero in turn. */
 #include "core/jacobi_eigen.h"
 
 #include <float.h>
 #include <math.h>
 
-/* Convergence is quadratic, and takes about ten. */
+/* Convergence is quadratic, and takes about ten sweeps. */
 enum { MOST_SWEEPS = 60 };
 
 static void rotate(double *x, double *y, int64_t size, double cosine, double sine) {

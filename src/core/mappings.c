@@ -1,5 +1,5 @@
 /* A page of a mapped file that has been truncated, or whose disk is full or fails, raises SIGBUS in
- * whichever thread touches it. Copying rows out with read(2) would avoid that, at the price of a
+ * whichever thread touches it. Copying rows out with read(2) would avoid that, at the cost of a
  * copy in every pass. So while a mapping is guarded, a handler moves it aside and puts zeros in its
  * place. The interrupted loop then runs to its end, and its caller discards the result.
  *

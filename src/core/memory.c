@@ -1,5 +1,6 @@
-/* Aligned, checked allocation. It asks for no huge pages: they gain a few percent when the system
- * has them at hand, and lose more in a virtual machine that must first fetch them from its host. */
+/* Aligned, checked allocation for the whole engine; context.h has the interface. It asks for no
+ * huge pages: they gain a few percent when the system has them at hand, and lose more in a virtual
+ * machine that must first fetch them from its host. */
 #define _POSIX_C_SOURCE 200809L
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,7 @@ static void *aligned(size_t bytes) {
 }
 
 void *km_allocate(km_context *context, int64_t count, size_t size) {
+    KM_ASSERT(size > 0);
     void *memory = NULL;
     if ((uint64_t)count <= PTRDIFF_MAX / size) memory = aligned(KM_MAX((size_t)count * size, 1));
     if (!memory && context->status == KM_OK) context->status = KM_NO_MEMORY;

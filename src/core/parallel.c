@@ -1,4 +1,5 @@
-/* The one parallel loop. Only this file and runtime.c know about OpenMP. */
+/* The engine's one parallel loop: a static partition of the tasks, with work stealing, on a team of
+ * OpenMP threads. Only this file and runtime.c know about OpenMP. context.h has the interface. */
 #include <math.h>
 #include <time.h>
 
@@ -20,6 +21,7 @@
 #define POLL_SECONDS 0.05
 
 int km_stopped(km_context *context, int thread) {
+    KM_ASSERT(0 <= thread && thread < KM_MAX(context->threads, 1));
     if (thread == 0 && context->status == KM_OK) {
         struct timespec clock;
         timespec_get(&clock, TIME_UTC);

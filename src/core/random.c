@@ -1,3 +1,4 @@
+/* Arrays of exponential and normal variates, with the same bits on every machine. */
 #include "core/random.h"
 
 #include <float.h>

@@ -1,5 +1,7 @@
-/* Random numbers as a pure function of a stream and an index, so that no draw depends on the
- * order in which draws are made. */
+/* Counter-based random numbers. Each is a pure function of an RNG key, which names a sequence, and
+ * an index in that sequence. So no draw depends on the order in which draws are made, or on the
+ * threads. Everything in kmcore that draws does so through this file, in Python by way of
+ * kmcore/_sampling. */
 #ifndef KM_RANDOM_H
 #define KM_RANDOM_H
 
@@ -15,7 +17,7 @@ KM_INLINE uint64_t km_random(uint64_t rng_key, uint64_t index) {
     return bits ^ bits >> 31;
 }
 
-/* The stream that lacks the first `count` outputs of this one. */
+/* The key whose sequence is that of `rng_key` without its first `count` outputs. */
 KM_INLINE uint64_t km_skip(uint64_t rng_key, uint64_t count) { return rng_key + count * KM_GAMMA; }
 
 /* Strictly between 0 and 1. */
@@ -23,8 +25,9 @@ KM_INLINE double km_uniform(uint64_t rng_key, uint64_t index) {
     return ((double)(km_random(rng_key, index) >> 12) + 0.5) * 0x1p-52;
 }
 
-/* out [count]: row i's finishing time in a race at speeds weights[i], or at equal speeds without
- * them. The first m to finish are a weighted sample without replacement. */
+/* Weighted sampling without replacement (Efraimidis and Spirakis 2006). out [count] gets an
+ * exponential variate for each row, with rate weights[i], or 1 without weights. The rows with the m
+ * least values are a sample of size m. */
 void km_sampling_priorities(km_context *context, uint64_t rng_key, const double *weights,
                             int64_t count, double *out);
 

@@ -1,8 +1,9 @@
-/* Hoare's selection. */
+/* Quickselect (Hoare's FIND, 1961): an order statistic in expected linear time. It gives the
+ * medians of the trees and of the scaling, and partial sorts elsewhere. */
 #ifndef KM_SELECT_H
 #define KM_SELECT_H
 
-#include "kernels/kernels.h"
+#include "kernels/base.h"
 
 typedef struct {
     double key;
@@ -11,6 +12,7 @@ typedef struct {
 
 /* Puts the item of this rank in its sorted place, smaller keys before it and larger ones after. */
 KM_INLINE void km_select(km_keyed *items, int64_t count, int64_t rank) {
+    KM_ASSERT(count <= 1 || (0 <= rank && rank < count));
     for (int64_t low = 0, high = count - 1; low < high;) {
         const double pivot = items[rank].key;
         int64_t left = low, right = high;

@@ -1,12 +1,13 @@
-/* Disjoint sets that many threads may join at once.
+/* Lock-free union-find, with path halving and linking by index, so that many threads may join sets
+ * at once. DBSCAN builds its clusters with it.
  *
- * parents[i] <= i always, so there is no cycle, and a root changes only by an atomic exchange, so
- * no join is lost. A stale read gives an earlier ancestor, which is still in the same set. The sets
- * at the end do not depend on the order of the joins. */
+ * parents[i] <= i always, so there is no cycle, and a root changes only by an atomic
+ * compare-and-swap, so no join is lost. A stale read gives an earlier ancestor, which is still in
+ * the same set. The sets at the end do not depend on the order of the joins. */
 #ifndef KM_UNION_FIND_H
 #define KM_UNION_FIND_H
 
-#include "kernels/kernels.h"
+#include "kernels/base.h"
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
@@ -33,6 +34,7 @@ KM_INLINE int32_t km_find_root(int32_t *parents, int32_t item) {
     for (;;) {
         const int32_t parent = km_shared_load(parents + item);
         const int32_t above = km_shared_load(parents + parent);
+        KM_ASSERT(above <= parent && parent <= item);
         if (above == parent) return parent;
         km_shared_store(parents + item, above);
         item = above;

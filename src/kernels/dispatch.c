@@ -1,4 +1,5 @@
-/* Finds the instruction sets that both the CPU and the operating system support. */
+/* Run-time dispatch: finds the kernel tables whose instruction sets both the CPU and the operating
+ * system support, by CPUID and XGETBV on x86. The bindings ask once, at import. */
 #include "kernels/isa/target.h"
 
 extern const km_kernels km_baseline;

@@ -1,8 +1,15 @@
-/* The table of kernels, one per instruction set, and the buffers that they work on.
+/* The kernel table: the engine's inner loops, as function pointers. There is one table for each
+ * instruction set, and every pass calls its kernels through the one in its km_context.
+ *
+ * Each kernel is written once, in a header under exact/ or filter/, over a small set of vector
+ * operations. A file in isa/ defines those operations and includes table.h, which compiles every
+ * kernel with them. dispatch.c finds the tables that the CPU can run. types.h has the buffers, and
+ * defines the terms that the kernels use.
  *
  * Kernels only compute: they start no threads, allocate nothing and own no buffer. The exact
- * kernels give the same bits in every table. The filtering kernels need not, because each result
- * of theirs is used only within its proved error bound (kernels/filter/error_bounds.h). */
+ * kernels give the same bits in every table. The filter kernels compute approximate distances and
+ * need not, because each result is used only within its proved error bound (filter/error_bounds.h).
+ * What a filter cannot decide, the reference formula verifies (exact/reference.h). */
 #ifndef KM_KERNELS_H
 #define KM_KERNELS_H
 
@@ -13,7 +20,7 @@
 typedef struct {
     const char *name;
     int lanes;      /* floats in a vector */
-    int int8_limit; /* the largest byte of a center; 0 if this table has no codes */
+    int int8_limit; /* the largest int8 entry of a center; 0 if this table cannot quantize */
 
     /* kernels/exact/reference.h */
     void (*distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,

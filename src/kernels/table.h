@@ -1,26 +1,27 @@
-/* Every kernel body, compiled over the vector operations of the file that includes this one. */
-#include "kernels/isa/vector.h"
-
-#include "kernels/exact/reference.h"
-#include "kernels/exact/pairwise.h"
+/* Compiles every kernel for one instruction set, and fills its table. Each .c file in isa/ includes
+ * this last, after it has defined the vector operations and these macros:
+ *
+ *   TABLE, TABLE_NAME        The table's variable, and its name for users.
+ *   LANES                    The floats in a vector.
+ *   TILE_ROWS, TILE_VECTORS  The microkernel's tile, in rows and in vectors of centers.
+ *   INT8_LIMIT               As km_kernels.int8_limit.
+ *
+ * Each header below includes the others that it builds on, so their order does not matter. */
 #include "kernels/exact/exact_sums.h"
-
-#include "kernels/filter/error_bounds.h"
-#include "kernels/filter/pack.h"
-#include "kernels/filter/microkernel.h"
-#include "kernels/filter/argmin2.h"
-#include "kernels/filter/drift.h"
-#include "kernels/filter/group_bounds.h"
-#include "kernels/filter/filter.h"
-#include "kernels/filter/intervals.h"
-#include "kernels/filter/priced_argmin.h"
-#include "kernels/filter/kmeanspp_gains.h"
-#include "kernels/filter/hyperplane.h"
-#include "kernels/filter/box_filter.h"
-
-#include "kernels/exact/mixture_strips.h"
 #include "kernels/exact/mixture_distances.h"
 #include "kernels/exact/mixture_moments.h"
+#include "kernels/exact/pairwise.h"
+#include "kernels/exact/reference.h"
+#include "kernels/filter/box_filter.h"
+#include "kernels/filter/drift.h"
+#include "kernels/filter/filter.h"
+#include "kernels/filter/group_bounds.h"
+#include "kernels/filter/hyperplane.h"
+#include "kernels/filter/intervals.h"
+#include "kernels/filter/kmeanspp_gains.h"
+#include "kernels/filter/microkernel.h"
+#include "kernels/filter/pack.h"
+#include "kernels/filter/priced_argmin.h"
 
 const km_kernels TABLE = {
     .name = TABLE_NAME,

@@ -1,4 +1,18 @@
-/* The buffers that the kernels work on. */
+/* The buffers that the kernels work on. The layers above allocate and own them.
+ *
+ * These terms are used throughout the engine:
+ *
+ *   reference formula     The float64 squared distance that defines every label.
+ *   filter                A pass of approximate distances that rules out most centers.
+ *   approximate distance  A squared distance from float32 or integer products, with a proved error.
+ *   scaled coordinates    The centered and scaled float32 values that filters work in.
+ *   block                 A run of at most KM_BLOCK rows, which one task keeps in its cache.
+ *   slot, position        The place of a row in a km_pack, and of a center in a km_panels.
+ *   panel                 KM_PANEL centers, interleaved so that a vector loads one column of each.
+ *   group                 Consecutive positions that share one lower bound for each row.
+ *   epoch                 The number of a pass, modulo KM_EPOCHS.
+ *
+ * A comment such as [a][b] gives the shape of a row-major array. */
 #ifndef KM_TYPES_H
 #define KM_TYPES_H
 
@@ -15,7 +29,7 @@ enum {
     KM_QUANTIZED_COLUMNS = 32768   /* the most columns whose int8 products fit in 32 bits */
 };
 
-/* The tree that combines the lanes of the reference formula. */
+/* The fixed order in which the reference formula adds its lanes. */
 KM_INLINE double km_add_lanes(const double s[KM_EXACT_LANES]) {
     return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
 }
@@ -36,57 +50,58 @@ KM_INLINE int64_t km_row_bytes(const km_rows *rows) {
     return rows->columns * km_elements[rows->type].size;
 }
 
-/* The coordinates of the filters: (x - origin) * scale, in float32. The frame affects speed
- * alone, never a result. */
+/* The centering and scaling that gives scaled coordinates: (x - origin) * scale, in float32. It
+ * keeps the rounding errors of the filters small, and so affects speed alone, never a result. */
 typedef struct {
     double *origin;      /* [columns], padded with zeros to whole panels */
-    float *origin_float; /* the same numbers, when the rows are float32 */
+    float *origin_float; /* the same numbers, when the rows compute as float32 */
     double scale;        /* a power of two */
 } km_scaling;
 
-/* Covers underflow in float32 and, with scales up to KM_MAX_SCALE, in the reference formula. */
+/* An absolute error that every bound on a squared distance allows for. It covers underflow in
+ * float32 and, with scales up to KM_MAX_SCALE, in the reference formula. */
 #define KM_UNDERFLOW 0x1p-80f
 
-/* How a filter holds vectors. Bytes and words are codes: int8 and int16 multiples of a step. */
+/* How a filter holds vectors. A quantized vector is int8 or int16 multiples of its own step. */
 typedef enum { KM_FLOAT32, KM_INT8, KM_INT16, KM_SPARSE, KM_FORMS } km_form;
 
 KM_INLINE int km_is_quantized(km_form form) { return form == KM_INT8 || form == KM_INT16; }
 KM_INLINE int km_entry_size(km_form form) { return form == KM_INT8 ? 1 : form == KM_INT16 ? 2 : 4; }
 
-/* Vectors in the frame, ready for a filter. Each sits in a numbered slot. */
+/* Rows in scaled coordinates, packed for a filter. Each sits in a numbered slot. */
 typedef struct {
-    char *values;           /* [slots][stride], bytes offset by 128; sparse: by `starts` */
+    char *values;           /* [slots][stride], int8 offset by 128; sparse: by `starts` */
     int64_t stride;         /* bytes; holds a whole number of panels of entries */
     float *norms;           /* [slots] squared lengths, or KM_OUT_OF_RANGE_NORM */
-    float *errors;          /* [slots] codes: length of the residual; otherwise the rounding rate */
-    float *steps;           /* [slots] codes: the value of one unit */
+    float *errors;          /* [slots] quantized: the residual's length; else the rounding rate */
+    float *steps;           /* [slots] quantized: the value of one unit */
     const int32_t *indices; /* sparse, as in km_rows */
     const int64_t *starts;
 } km_pack;
 
-/* Centers ready for a filter. Each sits at a numbered position; `width` consecutive positions
+/* Centers packed for a filter. Each sits at a numbered position; `width` consecutive positions
  * form a group. Positions past the last center hold padding, which no row is near. */
 typedef struct {
     int64_t count, columns, width, groups;
     float *floats; /* [panels][columns][KM_PANEL], times -2 */
     km_form quantized_form;
     char *quantized;      /* [panels][4 bytes of columns][KM_PANEL][4], signed */
-    int paired;           /* where a group is one vector: codes [panels][columns / 8][2][4][2][8] */
+    int paired;           /* if so, `quantized` is [panels][columns / 8][2][4][2][8] */
     float *norms;         /* [positions] */
-    float *steps;         /* [positions] the value of one unit of a code, times -2 */
-    int32_t *biases;      /* [positions] cancels the offset of the rows' bytes */
+    float *steps;         /* [positions] the value of one quantized unit, times -2 */
+    int32_t *biases;      /* [positions] cancels the offset of the rows' int8 entries */
     float *group_errors;  /* [groups] the longest residual */
     float *group_lengths; /* [groups] the longest center */
 } km_panels;
 
-/* How far the centers have drifted, in the frame and rounded up. */
+/* How far the centers have drifted, in scaled coordinates and rounded up. */
 typedef struct {
     int epoch;           /* of this pass: below KM_EPOCHS */
     const float *last;   /* [positions] since the last pass */
     const float *groups; /* [groups][KM_EPOCHS] the most that any one has since each epoch */
 } km_drifts;
 
-/* Memory that the next block will read. A filter asks for `step` bytes of it for every
+/* Memory that the next block will read. A filter prefetches `step` bytes of it for every
  * KM_AHEAD_ROWS (row, group) pairs that it computes. */
 enum { KM_AHEAD = 2, KM_AHEAD_ROWS = 16 };
 typedef struct {
@@ -94,9 +109,11 @@ typedef struct {
     int64_t step;
 } km_ahead;
 
-/* A block of rows with its bounds, which are distances in the frame. The invariant: row i is at
- * most upper[i] from the center at positions[i]. Its lower bound for a group, which carries the
- * epoch of its making in its lowest bits, held then for every other center of the group. */
+/* A block of rows with its bounds, which are distances in scaled coordinates, not squared.
+ *
+ * The invariant: row i is at most upper[i] from the center at positions[i]. Its lower bound for a
+ * group carries, in its lowest bits, the epoch in which it was computed. In that epoch it held for
+ * every other center of the group. */
 typedef struct {
     int32_t count;
     int epoch;
@@ -104,8 +121,9 @@ typedef struct {
     float *upper;       /* likewise */
     float *lower;       /* [panels of rows][groups][KM_PANEL] */
 
-    /* The rows whose nearest center is in doubt: as a list, and as a mask for each vector of
-     * rows. `candidate_masks` marks, among them, those that cannot rule out each group. */
+    /* The pending rows, whose nearest center is not yet known: as a list, and as a mask for each
+     * vector of rows. `candidate_masks` marks those of them for which a group is a candidate, that
+     * is, cannot be ruled out. */
     int32_t pending_count, pending[KM_LIST];
     uint16_t pending_masks[KM_BLOCK / 4];
     uint16_t *candidate_masks; /* [vectors][groups] */
@@ -113,7 +131,7 @@ typedef struct {
     /* What a filter leaves for the shortlist, and its scratch. */
     int32_t live_count, live[KM_BLOCK / 4 + 1]; /* the vectors that have pending rows */
     int32_t slots[KM_BLOCK];                    /* of each pending row */
-    int32_t leaders[KM_BLOCK];                  /* its position when the filter ended */
+    int32_t leaders[KM_BLOCK];                  /* its best position when the filter ended */
     km_ahead ahead[KM_AHEAD];
     int32_t *cursors;      /* [groups] */
     int32_t *least, *next; /* [groups * count + a panel] */
@@ -155,16 +173,18 @@ typedef struct {
     float (*approx_dists)[KM_PANEL]; /* [rows + a panel] scratch */
 } km_gains;
 
-/* Arrays are [count, in whole panels]. Padding is infinitely dear, and within no margin. */
+/* The dual potentials of a size-constrained assignment: what each center adds to the cost of a row.
+ * Arrays are [count, in whole panels]. Padding has an infinite potential, and is within no
+ * margin. */
 typedef struct {
     int32_t count;
-    const float *low, *high; /* each center's price; from above it is infinite for a wild center */
+    const float *low, *high; /* bounds on each; `high` is infinite for a center out of range */
     const float *margins;    /* positive */
     const float *marks;      /* count + the center's number */
 } km_potentials;
 
-/* A row's rate * D lies between rate_low * key and rate_high * key, but for two slacks that add up
- * to `slack`. */
+/* With D a row's squared distance and A its approximate distance, rate * D lies between rate_low *
+ * A and rate_high * A, but for two slacks that add up to `slack`. */
 typedef struct {
     float rate_low, rate_high, slack;
 } km_row_terms;
@@ -172,13 +192,15 @@ typedef struct {
 /* matrix/pairwise.h defines these. */
 typedef enum { KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN, KM_SQUARED } km_metric;
 
-/* A row, with its distances to its two nearest medoids. */
+/* A row in k-medoids (a client, as facility location calls it), with its distances to its two
+ * nearest medoids. */
 typedef struct {
     double nearest, second, weight;
     int32_t nearest_slot, second_slot;
 } km_client;
 
-/* Vectors are [columns, in whole panels], padded with zeros. The float32 pair may be NULL. */
+/* The hyperplane between two centers. Vectors are [columns, in whole panels], padded with zeros.
+ * The float32 pair may be NULL. */
 enum { KM_PLANE_PADDING = 48 };
 typedef struct {
     const double *origin, *normal;

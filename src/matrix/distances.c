@@ -1,3 +1,4 @@
+/* The passes of distances.h: one center for each row, or the whole matrix of distances. */
 #include "matrix/distances.h"
 
 #include <math.h>
@@ -61,6 +62,7 @@ static double sparse_distance(const km_rows *rows, int64_t row, const double *ce
 void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
                   const int32_t *list, int32_t count, const km_points *points,
                   const int32_t *labels, int64_t center, double *out) {
+    KM_ASSERT(labels || (0 <= center && center < points->count));
     if (!rows->starts) {
         km_rows centers = km_matrix_rows(points->values, points->count, rows->columns);
         if (points->floats) {
@@ -88,8 +90,9 @@ typedef struct {
     uint64_t (*limbs)[KM_SUM_LIMBS]; /* [threads] */
 } paired_job;
 
-/* Adds a finite value >= 0 to digits that have 32 spare bits each. */
+/* Adds a finite value >= 0 to limbs that have 32 spare bits each. */
 static void add_to_limbs(double value, uint64_t *limbs) {
+    KM_ASSERT(!(value < 0));
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     const uint64_t exponent = bits >> 52 & 0x7ff, normal = exponent != 0;

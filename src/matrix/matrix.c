@@ -1,9 +1,11 @@
+/* The passes of matrix.h. Each adds in a fixed order, so threads do not affect a result. */
 #include "matrix/matrix.h"
 
 #include <math.h>
 #include <string.h>
 
 void km_read_row(const km_rows *rows, int64_t row, double *out) {
+    KM_ASSERT(0 <= row && row < rows->count);
     if (rows->starts) {
         memset(out, 0, (size_t)rows->columns * sizeof *out);
         for (int64_t at = rows->starts[row]; at < rows->starts[row + 1]; at++) {
@@ -40,6 +42,7 @@ static void extent_task(void *argument, int64_t task, int thread) {
 
 void km_extent(km_context *context, const km_rows *rows, double *out) {
     const int64_t total = rows->count * rows->columns;
+    KM_ASSERT(!rows->starts);
     const double cycles = 0.2 * (double)total;
     const int threads = km_threads_for(context, cycles);
     extent_job job = {context->kernels, rows, 1 << 16, km_allocate(context, threads, 64)};

@@ -1,4 +1,6 @@
-/* Reading the caller's rows, dense or sparse. Outputs belong to the caller. */
+/* Reading the caller's matrix (km_rows), dense or sparse and of any element type, and the simple
+ * passes over it: its range, a projection, and scaling rows to unit length. Every layer above reads
+ * rows through this file or through a kernel. Outputs belong to the caller. */
 #ifndef KM_MATRIX_H
 #define KM_MATRIX_H
 
@@ -39,7 +41,7 @@ KM_INLINE int32_t km_task_rows(const km_rows *rows) {
         KM_BLOCK, km_round_up(1 + (int64_t)(0x1p17 / (1 + km_row_length(rows))), KM_PANEL));
 }
 
-/* out [columns] */
+/* One row as dense doubles. out [columns] */
 void km_read_row(const km_rows *rows, int64_t row, double *out);
 
 /* Dense rows only. out [2]: the largest magnitude, or NaN; the smallest that is not zero. */

@@ -1,17 +1,20 @@
+/* The reduction of ordered_reduce.h. Segments run in batches, which bounds the memory that their
+ * totals take. */
 #include "matrix/ordered_reduce.h"
 
 enum {
     WANTED_SEGMENTS = 256, /* enough to keep many threads evenly busy */
     SLICE = 4096           /* totals that one task merges */
 };
-/* A stretch works for at least this many cycles for each total that it must clear and merge, and
- * otherwise for at most LONGEST_CYCLES, since Ctrl-C waits for the other threads' stretches. */
+/* A segment works for at least this many cycles for each total that it must clear and merge, and
+ * otherwise for at most LONGEST_CYCLES, since Ctrl-C waits for the other threads' segments. */
 #define CYCLES_PER_TOTAL 16.0
 #define LONGEST_CYCLES 0x1p28
-/* Small totals let more stretches than threads be under way, up to this many doubles. */
+/* Small totals let more segments than threads be under way, up to this many doubles. */
 #define BATCH_DOUBLES 0x1p17
 
 void km_strip_load(const km_rows *rows, int64_t first, int count, double *values) {
+    KM_ASSERT(!rows->starts && 0 < count && count <= KM_STRIP);
     const km_rows own = *rows;
     /* Eight rows at a time fill whole cache lines. */
     for (int i = 0; i < KM_STRIP; i += 8) {
@@ -32,13 +35,13 @@ void km_strip_store(const km_strip *strip, const double *cells, int64_t width, k
     }
 }
 
-/* The stretches that are under way. */
+/* The segments that are under way. */
 typedef struct {
     km_context *context;
     const km_ordered_reduce *pass;
     int64_t segment_rows, first_segment, segments;
     int64_t part_size, space_size;
-    double *parts;  /* [stretches][part_size] */
+    double *parts;  /* [segments][part_size] */
     double *spaces; /* [threads][space_size]: scratch, then a strip's values */
     double *totals;
 } batch;
@@ -85,6 +88,7 @@ static void merge_task(void *argument, int64_t task, int thread) {
 
 void km_ordered_reduce_run(km_context *context, const km_ordered_reduce *pass, double *totals) {
     const km_rows *rows = pass->rows;
+    KM_ASSERT(pass->row_cycles > 0 && pass->totals_size > 0);
     const double cycles = (double)rows->count * pass->row_cycles;
     batch job = {.context = context, .pass = pass, .totals = totals};
     job.segment_rows = segment_rows(pass);

@@ -1,8 +1,10 @@
-/* A pass over strips of rows that adds up floating-point totals, to the same bits on any threads.
+/* A deterministic parallel reduction: a pass over the rows that adds up floating-point totals, to
+ * the same bits on any number of threads. Gaussian mixtures, AutoClass and fuzzy c-means run their
+ * iterations with it.
  *
- * The shape of the job alone cuts the rows into stretches. Each stretch adds its strips in order
- * into totals of its own, and those are added in the order of the stretches. Threads decide only
- * how many stretches are under way at once. */
+ * The rows are cut into segments by the shape of the job alone. Each segment adds its strips in
+ * order into totals of its own, and those are added in the order of the segments. Threads decide
+ * only how many segments are under way at once. */
 #ifndef KM_ORDERED_REDUCE_H
 #define KM_ORDERED_REDUCE_H
 
@@ -20,6 +22,7 @@ typedef struct {
     double *totals;          /* to add to */
 } km_strip;
 
+/* A pass: `visit` is called with `job` for each strip. Sizes are in doubles. */
 typedef struct {
     const km_rows *rows;
     const double *weights; /* [rows] or NULL */

@@ -1,3 +1,5 @@
+/* Chooses the scaling and fills the cache of packed_cache.h. The origin is a trimmed mean and the
+ * scale comes from a median, so that a few outliers do not cost the other rows their precision. */
 #include "matrix/packed_cache.h"
 
 #include <math.h>
@@ -8,7 +10,7 @@
 
 enum { SCALING_SAMPLE = 64, ROW_INT8_LIMIT = 127 };
 
-/* Rows this many times farther out than the median do not pull on the origin. */
+/* Rows this many times farther out than the median are left out of the origin. */
 #define OUTLYING 8
 
 static double median_of_three(double a, double b, double c) {
@@ -92,6 +94,7 @@ void km_data_take_scaling(km_context *context, km_data *data, const km_scaling *
     const int64_t padded = km_round_up(data->rows.columns, KM_PANEL);
     const size_t bytes = (size_t)padded * sizeof(double);
     km_scaling *own = &data->scaling;
+    KM_ASSERT(!data->rows.starts && scaling->scale > 0 && scaling != own);
     if (own->scale == scaling->scale && !memcmp(own->origin, scaling->origin, bytes)) return;
     km_data_free(data);
     *own = (km_scaling){0};
@@ -114,6 +117,7 @@ static void allocate_slots(km_context *context, km_pack *pack, int64_t slots) {
 }
 
 km_pack km_pack_new(km_context *context, km_form form, int64_t slots, int64_t columns) {
+    KM_ASSERT(form != KM_SPARSE);
     km_pack pack = {0};
     pack.stride = km_round_up(columns, KM_PANEL) * km_entry_size(form);
     if (form == KM_FLOAT32) {

@@ -1,3 +1,6 @@
+/* The tiles of pairwise.h. Dense rows go through the distance_strip kernel. Sparse rows go through
+ * an inverted index (the matrix by column), so a point meets only the entries that share its
+ * columns. */
 #include "matrix/pairwise.h"
 
 #include <math.h>
@@ -83,6 +86,7 @@ void km_space_free(km_space *space) {
 int km_tile_open(km_context *context, km_tile *tile, const km_space *space,
                  const km_space *others) {
     const int64_t columns = space->metric == KM_GIVEN ? 0 : space->rows.columns;
+    KM_ASSERT(others->metric == space->metric && !others->rows.starts == !space->rows.starts);
     const int64_t cells = (int64_t)space->block * KM_TILE_POINTS;
     const int64_t panel = space->rows.starts ? 0 : columns * KM_TILE_POINTS;
     const int64_t scratch = space->rows.starts
@@ -99,6 +103,7 @@ void km_tile_close(km_tile *tile) { km_free(tile->distances); }
 
 void km_tile_set_points(km_tile *tile, const int64_t *list, int64_t first, int count) {
     const km_rows *others = &tile->others->rows;
+    KM_ASSERT(0 < count && count <= KM_TILE_POINTS);
     tile->count = count;
     for (int lane = 0; lane < KM_TILE_POINTS; lane++) {
         const int64_t at = first + KM_MIN(lane, count - 1);
@@ -197,6 +202,7 @@ static void mark_zero_rows(const km_tile *tile, int64_t first, int32_t count) {
 }
 
 const double *km_tile_fill(km_tile *tile, int64_t first, int32_t count) {
+    KM_ASSERT(count <= tile->space->block && first + count <= tile->space->rows.count);
     if (tile->space->metric == KM_GIVEN) {
         fill_given(tile, first, count);
     } else if (!tile->space->rows.starts) {

@@ -1,16 +1,19 @@
-/* Distances between rows, a tile at a time: a block of rows against up to eight points.
+/* Exact distances between rows under a metric, a tile at a time: a block of rows against up to
+ * eight points. K-medoids, the hierarchies, the silhouette and the radius search get their
+ * distances here.
  *
  * A distance depends on its two rows alone: not on their order, their places in a tile, the threads
  * or the instruction set. Equal rows are at distance zero.
  *
  * Dense rows take the reference formula, with magnitudes in place of squares for Manhattan. Sparse
  * rows sum those terms over the columns that both fill, and add what each has elsewhere: its total
- * less its part in those columns, both in two doubles, so that a large column does not cancel the
- * small ones. The cosine distance is half the squared distance of rows at unit length, and 1 if
- * either is all zeros. Under KM_GIVEN the rows are themselves distances, and a point is a column.
- * Those are clipped to the range from zero to the space's ceiling as they are read.
- * KM_SQUARED leaves the Euclidean root to the caller.
- */
+ * less its part in those columns. Both sums are compensated, so that a large column does not cancel
+ * the small ones.
+ *
+ * The cosine distance is half the squared distance of rows at unit length, and 1 if either is all
+ * zeros. Under KM_GIVEN the rows are precomputed distances, and a point is a column. Those are
+ * clipped to the range from zero to the space's ceiling as they are read. KM_SQUARED leaves the
+ * Euclidean root to the caller. */
 #ifndef KM_PAIRWISE_H
 #define KM_PAIRWISE_H
 
@@ -18,6 +21,7 @@
 
 enum { KM_TILE_POINTS = 8 };
 
+/* A compensated sum; see km_add_exactly. */
 typedef struct {
     double high, low;
 } km_long_sum;
@@ -44,7 +48,7 @@ km_space km_space_new(km_context *context, const km_rows *rows, km_metric metric
                       const uint8_t *is_zero, double ceiling);
 void km_space_free(km_space *space);
 
-/* One thread's means of computing tiles. The points are rows of `others`, which may be `space`
+/* One thread's workspace for tiles. The points are rows of `others`, which may be `space`
  * itself, and has its metric, columns and dense or sparse form. */
 typedef struct {
     const km_kernels *kernels;
@@ -60,7 +64,7 @@ typedef struct {
 int km_tile_open(km_context *context, km_tile *tile, const km_space *space, const km_space *others);
 void km_tile_close(km_tile *tile);
 
-/* Turns to `count` points, at most KM_TILE_POINTS: list[first] and on, or without a list the rows
+/* Selects `count` points, at most KM_TILE_POINTS: list[first] and on, or without a list the rows
  * from `first` on. */
 void km_tile_set_points(km_tile *tile, const int64_t *list, int64_t first, int count);
 

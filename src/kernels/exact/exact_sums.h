@@ -1,9 +1,17 @@
-/* Exact sums of dense rows in integer digits, and their means.
+/* Exact sums of dense rows in fixed point, and their means. kmeans/cluster_sums.c keeps each
+ * cluster's sum so, which makes the centers independent of the order of the rows and of the
+ * threads.
  *
- * Adding 1.5 * 2^(e + 52) to a small enough double rounds it to a multiple of 2^e, and leaves
- * that multiple in the low bits as an integer. The remainder is exact and goes on to the next
- * digit. The grid reaches the lowest bit of any value, so nothing is lost, addition is
- * associative, and a row that leaves takes away just what it brought. */
+ * A value is split over limbs by error-free extraction (Rump, Ogita and Oishi 2008). Adding 1.5 *
+ * 2^(e + 52) to a small enough double rounds it to a multiple of 2^e, and leaves that multiple in
+ * the low bits as an integer. The remainder is exact and goes on to the next limb. The last limb
+ * reaches the lowest bit of any value, so nothing is lost, addition is associative, and a row that
+ * leaves a cluster takes away just what it brought. */
+#ifndef KM_KERNEL_EXACT_SUMS_H
+#define KM_KERNEL_EXACT_SUMS_H
+
+#include "kernels/exact/fixed_point.h"
+#include "kernels/isa/vector.h"
 
 KM_INLINE void move_columns(vd values, const double *rounders, int limbs, int64_t stride,
                             int64_t *leaves, int64_t *joins, int64_t j) {
@@ -49,6 +57,7 @@ static void move_rows(const km_rows *rows, const double *weights, const km_fixed
                       const km_move *moves, int32_t count) {
     const km_element type = rows->type;
     const int limbs = format->limbs;
+    KM_ASSERT(!rows->starts && limbs <= KM_MAX_LIMBS);
     /* The usual cases have loops of their own. */
     if (!weights && type == KM_F32 && limbs == 1) {
         move_rows_of(KM_F32, 1, rows, NULL, format, moves, count);
@@ -64,6 +73,7 @@ static void move_rows(const km_rows *rows, const double *weights, const km_fixed
 /* Lists the places, of at most KM_BLOCK, where two arrays differ; returns how many. */
 static int32_t differences(const int32_t *before, const int32_t *after, int32_t count,
                            int32_t *list) {
+    KM_ASSERT(count <= KM_BLOCK);
     int32_t length = 0, i = 0;
     for (; i + LANES <= count; i += LANES) {
         unsigned same = vm_bits(vi_equal(vi_load(before + i), vi_load(after + i)));
@@ -116,3 +126,5 @@ static void divide(const int64_t *sums, const km_fixed_point *format, int64_t co
         }
     }
 }
+
+#endif

@@ -1,7 +1,12 @@
-/* From a strip of rows to their shares in each cluster, for mixtures and fuzzy c-means.
- *
- * A strip is KM_STRIP rows in float64, held as [columns][KM_STRIP], so that each row has a lane of
- * its own and the width of a vector cannot affect a result. No multiply-add is fused. */
+/* The E-step of soft clustering: from a strip of rows (mixture_strips.h) to their squared or
+ * Mahalanobis distances, and on to the responsibilities of a mixture or the memberships of fuzzy
+ * c-means (Bezdek 1981). Gaussian mixtures, AutoClass and fuzzy c-means use it. No multiply-add is
+ * fused, so every table gives the same bits. */
+#ifndef KM_KERNEL_MIXTURE_DISTANCES_H
+#define KM_KERNEL_MIXTURE_DISTANCES_H
+
+#include "kernels/exact/mixture_strips.h"
+#include "kernels/isa/vector.h"
 
 /* Vectors of rows in a tile. With KM_FACTOR_PANEL sums each, they fill half of the registers. */
 #define STRIP_VECTORS (LANES == 16 ? 4 : 1)
@@ -36,8 +41,8 @@ static void strip_sq_dists(const double *strip, int64_t columns, const double *c
 }
 
 /* out [KM_STRIP] = |(x - center) U|^2 for an upper triangular U, whose columns are in `panels`
- * [panels][columns][KM_FACTOR_PANEL]. `steps` [columns][KM_STRIP] is scratch. `whitened`, unless
- * NULL, receives (x - center) U as a strip of whole panels. */
+ * [panels][columns][KM_FACTOR_PANEL]. `centered_strip` [columns][KM_STRIP] is scratch. `whitened`,
+ * unless NULL, receives (x - center) U as a strip of whole panels. */
 static void strip_whiten(const double *strip, int64_t columns, const double *center,
                          const double *panels, double *centered_strip, double *whitened,
                          double *out) {
@@ -78,12 +83,14 @@ static void strip_whiten(const double *strip, int64_t columns, const double *cen
     }
 }
 
-/* A square counts as at most this, even if it overflowed, so that sums over rows stay finite. */
+/* A squared distance counts as at most this, even if it overflowed, so that sums over rows stay
+ * finite. */
 #define LARGEST_SQ_DIST 1e290
 
-/* Bayes' rule. `cells` [count][KM_STRIP] holds squares q, and receives the probabilities that are
- * proportional to exp(offset - q / 2). A row with known[i] >= 0 has that component alone.
- * scores[i] = the logarithm of the row's sum; labels[i] = its first largest term. */
+/* Bayes' rule, by log-sum-exp. `cells` [count][KM_STRIP] holds squared distances q, and receives
+ * the probabilities that are proportional to exp(offset - q / 2). A row with known[i] >= 0 has that
+ * component alone. scores[i] = the logarithm of the row's sum; labels[i] = its first largest
+ * term. */
 static void strip_posteriors(double *cells, int64_t count, const double *offsets,
                              const int32_t *known, double *scores, int32_t *labels) {
     double largest[KM_STRIP], best[KM_STRIP], sums[KM_STRIP], only[KM_STRIP];
@@ -111,13 +118,14 @@ static void strip_posteriors(double *cells, int64_t count, const double *offsets
     }
 }
 
-/* Fuzzy memberships u from squares q, all [count][KM_STRIP], and pulls = u^m.
+/* Fuzzy memberships u and coefficients u^m from squared distances q, all [count][KM_STRIP].
  *
  * With ratio = least q / q, u = ratio^(1 / (m - 1)) / sum, so u^m = u * ratio * sum^(1 - m) needs
  * no second power. Centers that a row lies on share it equally. least and sums are [KM_STRIP]. */
 static void strip_memberships(const double *restrict sq_dists, int64_t count, double m,
                               double *restrict memberships, double *restrict coefficients,
                               double *restrict least, double *restrict sums) {
+    KM_ASSERT(m > 1);
     const int64_t end = count * KM_STRIP;
     const double exponent = 1 / (m - 1);
     double inverses[KM_STRIP], powers[KM_STRIP];
@@ -147,3 +155,5 @@ static void strip_memberships(const double *restrict sq_dists, int64_t count, do
         }
     }
 }
+
+#endif

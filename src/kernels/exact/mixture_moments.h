@@ -1,5 +1,11 @@
-/* Weighted moments of a strip of rows (mixture_distances.h). A row's pull on a cluster is its
- * weight in that cluster's totals. Every table adds in the same order. */
+/* The M-step of soft clustering: weighted first and second moments of a strip of rows
+ * (mixture_strips.h). A row's coefficient is what it counts for in one cluster's totals: its
+ * membership times its weight. Every table adds in the same order. Gaussian mixtures, AutoClass and
+ * fuzzy c-means use these kernels, and core/cholesky.c uses the last. */
+#ifndef KM_KERNEL_MIXTURE_MOMENTS_H
+#define KM_KERNEL_MIXTURE_MOMENTS_H
+
+#include "kernels/exact/mixture_distances.h"
 
 /* The sum of a[i] * b[i] over a strip. */
 static double strip_dot(const double *a, const double *b) {
@@ -10,8 +16,8 @@ static double strip_dot(const double *a, const double *b) {
     return vd_sum(sum);
 }
 
-/* Turns shares [KM_STRIP] into pulls: times the weights, or zero if they are below `negligible`.
- * Returns their sum. */
+/* Turns memberships [KM_STRIP] into coefficients: times the weights, or zero if they are below
+ * `negligible`. Returns their sum. */
 static double strip_apply_weights(double *restrict memberships, const double *restrict weights,
                                   double negligible) {
     for (int i = 0; i < KM_STRIP; i++)
@@ -42,8 +48,8 @@ KM_INLINE void strip_moments_of(int order, const double *strip, int64_t columns,
     }
 }
 
-/* sums [columns] += pull * (x - pivot), and squares [columns] += pull * (x - pivot)^2.
- * `pivot` and `squares` may be NULL. */
+/* With c the coefficient of row x: sums [columns] += c (x - pivot), and squares [columns] += c (x -
+ * pivot)^2. `pivot` and `squares` may be NULL. */
 static void strip_moments(const double *strip, int64_t columns, const double *coefficients,
                           const double *pivot, double *sums, double *squares) {
     if (squares) {
@@ -53,9 +59,9 @@ static void strip_moments(const double *strip, int64_t columns, const double *co
     }
 }
 
-/* With v = x - pivot: sums [width] += pull * v, and the upper triangle of scatter [width][width]
- * += pull * v v', where width is the columns in whole vectors. Only rows that pull are read, so
- * here the columns take the lanes. `scratch` is [2][KM_STRIP][width]. */
+/* With v = x - pivot: sums [width] += c v, and the upper triangle of scatter [width][width] += c v
+ * v', where width is the columns in whole vectors. Only rows with c != 0 are read, so here the
+ * columns take the lanes. `scratch` is [2][KM_STRIP][width]. */
 static void strip_scatter(const km_rows *rows, int64_t first, const double *coefficients,
                           const double *pivot, double *scratch, double *sums, double *scatter) {
     enum { HEIGHT = LANES == 16 ? 8 : 4 };
@@ -116,3 +122,5 @@ static void add_multiples(const double *vectors, int64_t stride, const double *f
         for (int64_t j = 0; j < length; j++) out[j] += factors[i] * vectors[i * stride + j];
     }
 }
+
+#endif

@@ -1,5 +1,13 @@
-/* Strips: the distances from a run of rows to eight points, one point in each lane. Lanes never
- * mix, so a point's results do not depend on its lane, its companions or the instruction set. */
+/* Exact distances from a run of rows to eight points at once, and the sums that k-medoids and the
+ * silhouette take over them. matrix/pairwise.c and matrix/distances.c compute their tiles here.
+ *
+ * The result is a strip, [rows][8], with one point in each lane. It has the bits of the reference
+ * formula (reference.h), whose eight partial sums become eight vectors. Lanes never mix, so a
+ * point's results do not depend on its lane, the other points or the instruction set. */
+#ifndef KM_KERNEL_PAIRWISE_H
+#define KM_KERNEL_PAIRWISE_H
+
+#include "kernels/isa/vector.h"
 
 /* x * 1 - c rounds as x - c does. Under AVX2, half of the rows subtract so, on the multipliers,
  * since the adders have the most to do. */
@@ -52,8 +60,8 @@ KM_INLINE void tree_sums(int absolute, int is_full, const double *rows, int32_t 
 #undef PAIR
 }
 
-/* The same formula for eight centers at once, one in each lane; if `absolute`, without squaring.
- * rows [count][columns], count a multiple of 4; panel [columns][8]; out [count][8]. */
+/* The reference formula for eight points at once; if `absolute`, with magnitudes in place of
+ * squares. rows [count][columns], count a multiple of 4; panel [columns][8]; out [count][8]. */
 KM_INLINE void panel_sums(int absolute, const double *rows, int32_t count, int64_t columns,
                           const double *panel, double *out) {
     if (columns >= KM_EXACT_LANES) {
@@ -78,6 +86,7 @@ KM_INLINE void strip_of(km_metric metric, const double *rows, int32_t count, int
 /* The buffers are those of panel_sums. For the cosine, rows and points have unit length. */
 static void distance_strip(km_metric metric, const double *rows, int32_t count, int64_t columns,
                            const double *panel, double *out) {
+    KM_ASSERT(count % 4 == 0 && metric != KM_GIVEN);
     if (metric == KM_EUCLIDEAN) {
         strip_of(KM_EUCLIDEAN, rows, count, columns, panel, out);
     } else if (metric == KM_SQUARED) {
@@ -89,8 +98,8 @@ static void distance_strip(km_metric metric, const double *rows, int32_t count, 
     }
 }
 
-/* Adds a strip to sums [count][8], and sets totals [8] to the sums of its own lanes. The sums
- * cost nothing beside roots, which is why those may be left to it. */
+/* Adds a strip to sums [count][8], and sets totals [8] to the sums of its own lanes. With
+ * `takes_roots` it first takes the root of each entry, whose latency hides the additions. */
 static void add_strip(int takes_roots, const double *strip, int32_t count, double *sums,
                       double *totals) {
     vd even = vd_set(0), odd = even;
@@ -103,7 +112,8 @@ static void add_strip(int takes_roots, const double *strip, int32_t count, doubl
     vd_store(totals, vd_add(even, odd));
 }
 
-/* Adds what each point would change for these rows if it replaced a medoid. A row that is nearer
+/* The swap step of FasterPAM (Schubert and Rousseeuw 2021).
+ * Adds what each point would change for these rows if it replaced a medoid. A row that is nearer
  * to the point gains, whichever medoid leaves. Any other row loses only if its own medoid leaves,
  * and then goes to the point or to its second medoid.
  * strip [count][8]; clients [count]; in and out: gains [8], losses [medoids][8]. */
@@ -121,3 +131,5 @@ static void add_swap_gains(const double *strip, const km_client *clients, int32_
     }
     vd_store(gains, gained);
 }
+
+#endif

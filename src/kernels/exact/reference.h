@@ -1,5 +1,13 @@
-/* The reference formula for dense rows, which defines every label: the float64 sum of squared
- * differences, column j into lane j mod 8, lanes combined by vd_sum, no fused multiply-add. */
+/* The reference formula for dense rows: the squared distance that defines every label. It is the
+ * float64 sum of squared differences, with column j added into lane j mod 8, the lanes combined by
+ * vd_sum, and no fused multiply-add. That fixed order gives the same bits on every CPU.
+ * matrix/distances.h wraps it, and extends it to sparse rows.
+ *
+ * The scan for the range of the values, which checks every input, is here too. */
+#ifndef KM_KERNEL_REFERENCE_H
+#define KM_KERNEL_REFERENCE_H
+
+#include "kernels/isa/vector.h"
 
 KM_INLINE vd add_square(vd sum, vd a, vd b) {
     vd difference = vd_sub(a, b);
@@ -43,6 +51,8 @@ KM_INLINE void distances_of(km_element type, km_element center_type, const km_ro
  * The centers may be float32 only if the rows compute as float32. */
 static void distances(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
                       const km_rows *centers, const int32_t *labels, double *out) {
+    KM_ASSERT(!rows->starts && centers->columns == rows->columns);
+    KM_ASSERT(centers->type == KM_F64 || centers->type == km_computes_as(rows->type));
     if (centers->type == KM_F64) {
         KM_FOR_ELEMENT(rows->type, distances_of, KM_F64, rows, first, list, count, centers, labels,
                        out);
@@ -90,3 +100,5 @@ static void extent(const void *values, int64_t count, km_element type, double *l
         extent_of_floats(values, count, largest, smallest);
     }
 }
+
+#endif

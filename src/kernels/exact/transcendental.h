@@ -1,12 +1,13 @@
-/* The exponential and the logarithm from basic operations alone, since those of C libraries differ
- * in their last bits. Both are within a few units in the last place, and have no branch, so that
- * compilers turn loops over them into vector code. */
+/* The exponential and the logarithm, by range reduction and a series. They use basic operations
+ * alone, since those of C libraries differ in their last bits. Both are within a few units in the
+ * last place, and have no branch, so that compilers turn loops over them into vector code.
+ * Mixtures, fuzzy c-means and the categorical methods use them. */
 #ifndef KM_TRANSCENDENTAL_H
 #define KM_TRANSCENDENTAL_H
 
 #include <string.h>
 
-#include "kernels/kernels.h"
+#include "kernels/base.h"
 
 /* log(2) in two parts. The first times any exponent is exact. */
 #define KM_LOG2_HIGH 0x1.62e42feep-1

@@ -1,7 +1,13 @@
-/* Distance and argmin fused: the two least keys of each row in a group, straight from the tile.
+/* The microkernel fused with an argmin: each row's two least approximate distances within one group
+ * of centers, taken from the tile while it is in registers. filter.h calls it for each group.
  *
- * A tagged key has the center's place in its group in its lowest bits, and compares as an
- * integer. Negative keys compare in reverse, which does no harm: each stands for zero. */
+ * A tagged distance has the center's place in its group in its lowest bits, and compares as an
+ * integer, so one minimum finds both the value and the center. Negative values compare in reverse,
+ * which does no harm: each stands for zero. */
+#ifndef KM_KERNEL_ARGMIN2_H
+#define KM_KERNEL_ARGMIN2_H
+
+#include "kernels/filter/microkernel.h"
 
 KM_INLINE int32_t tag_mask(int64_t width) {
     int32_t mask = KM_PANEL - 1;
@@ -9,7 +15,7 @@ KM_INLINE int32_t tag_mask(int64_t width) {
     return mask;
 }
 
-/* Lane by lane, the two least keys so far. */
+/* Lane by lane, the two least tagged distances so far. */
 typedef struct {
     vi least, next;
 } least_pair;
@@ -33,7 +39,7 @@ KM_INLINE void keep_two(km_form form, int vectors, int fresh, const km_pack *pac
         }
 }
 
-/* As `combine`. With `single`, neither has a second key yet. */
+/* As `combine`. With `single`, neither has a second value yet. */
 KM_INLINE least_pair combine_two(int single, least_pair a, least_pair b, int level) {
     const vi x = vi_half(a.least, b.least, 0, level), y = vi_half(a.least, b.least, 1, level);
     if (single) return (least_pair){vi_min(x, y), vi_max(x, y)};
@@ -55,8 +61,8 @@ KM_INLINE least_pair reduce_each_pair(int single, least_pair rows[TILE_ROWS]) {
     return rows[0];
 }
 
-/* Tiles compute and the rest of a pass waits for memory, so each tile asks for a little of what
- * comes next. */
+/* Tiles are bound by arithmetic and the rest of a pass by memory, so each tile prefetches a little
+ * of what comes next. */
 KM_INLINE void fetch_ahead(km_ahead *ahead) {
     for (int i = 0; i < KM_AHEAD; i++) {
         const char *at = ahead[i].at, *end = at + KM_MIN(ahead[i].step, ahead[i].end - at);
@@ -137,7 +143,10 @@ static void least_two(km_form form, const group_job *job) {
 #endif
     };
     const km_panels *panels = job->panels;
+    KM_ASSERT(job->group < panels->groups && loops[form][0]);
     const int64_t vectors =
         km_divide_up(KM_MIN(panels->width, panels->count - job->group * panels->width), LANES);
     loops[form][vectors == 1 ? ONE_VECTOR : vectors == TILE_VECTORS ? ONE_TILE : ANY_WIDTH](job);
 }
+
+#endif

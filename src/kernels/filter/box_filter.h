@@ -1,10 +1,17 @@
-/* Filtering centers by a spatial box (Kanungo et al. 2002), and labelling the rows in one.
+/* The filtering algorithm of Kanungo et al. (2002), for rows of few columns: drop the centers that
+ * cannot be nearest anywhere in a bounding box, and label the rows of a leaf from those that
+ * remain. assign/boxes.c calls these kernels as it descends a tree of boxes.
  *
  * Here squared distances are sums of squared differences in float32. Rounding a row x and a center
- * into the frame moves their distance t by at most 2^-24 (2|x| + t), and the sum is within
- * 2^-20 of exact. Since 2ab <= 2^-14 a^2 + 2^14 b^2, a computed D is within
- * 2^-13.9 D + 2^-31.9 |x|^2 of the true one. One center surely beats another if it leads by
- * twice that, which the margin below exceeds. */
+ * to scaled coordinates moves their distance t by at most 2^-24 (2|x| + t), and the sum is within
+ * 2^-20 of exact. Since 2ab <= 2^-14 a^2 + 2^14 b^2, a computed squared distance D is within
+ * 2^-13.9 D + 2^-31.9 |x|^2 of the true one. One center surely beats another if it leads by twice
+ * that, which the margin below exceeds. */
+#ifndef KM_KERNEL_BOX_FILTER_H
+#define KM_KERNEL_BOX_FILTER_H
+
+#include "kernels/filter/error_bounds.h"
+
 #define BOX_MARGIN 0x1p-12f
 
 KM_INLINE float box_slack(const km_box *box, int64_t columns) {
@@ -80,6 +87,7 @@ KM_INLINE void filter_of(int64_t columns, const km_box *box, const km_candidates
  * corner that favors it most loses everywhere. */
 static void filter_box(const km_box *box, int64_t columns, const km_candidates *in,
                        km_candidates *out) {
+    KM_ASSERT(columns <= KM_BOX_COLUMNS && in->count > 0);
     const km_box own_box = *box;
     const km_candidates own_in = *in;
     km_candidates own_out = *out;
@@ -125,9 +133,11 @@ KM_INLINE uint64_t leaf_of(int64_t columns, const float *rows, const km_box *box
     return ~decided;
 }
 
-/* Labels the rows [columns][KM_LEAF] of one box; returns the mask of those left in doubt. */
+/* Labels the rows [columns][KM_LEAF] of one box; returns the mask of those left undecided. */
 static uint64_t leaf(const float *rows, const km_box *box, int64_t columns,
                      const km_candidates *candidates, int32_t *labels) {
     const km_candidates own = *candidates;
     return FOR_COLUMNS(columns, leaf_of, rows, box, &own, labels);
 }
+
+#endif

@@ -1,14 +1,22 @@
-/* A center's net displacement over its latest steps, from the steps' int8 codes.
+/* A bound on a center's net drift since each earlier epoch. The length of the sum of its steps is
+ * often far less than the sum of their lengths, which keeps lower bounds useful for longer (the
+ * "ns" bounds of Newling and Fleuret 2016). assign/center_drift.c calls this for each center after
+ * each update.
  *
- * The sum of the true steps is within the sum of the residuals' lengths of the sum of the codes.
- * Each length is padded by 2^-12 of the step, which covers the rounding of the step to float32 and
- * of the running sums. */
+ * The steps are kept quantized to int8. The sum of the true steps differs from the sum of the
+ * quantized ones by at most the sum of the residuals' lengths. Each length is padded by 2^-12 of
+ * the step, which covers the rounding of the step to float32 and of the running sums. */
+#ifndef KM_KERNEL_DRIFT_H
+#define KM_KERNEL_DRIFT_H
 
-/* Puts the step from `from` to `to` in slot `epoch` of `steps`, and sets net[e], for e <= epoch,
- * to at least the length of the steps from slot e on. `length` bounds the new step in the frame;
- * if it is zero or extreme, `net` is left alone. At most KM_QUANTIZED_COLUMNS columns. */
+#include "kernels/isa/vector.h"
+
+/* Puts the step from `from` to `to` in slot `epoch` of `steps`, and sets net[e], for e <= epoch, to
+ * at least the length of the sum of the steps from slot e on. `length` bounds the new step in
+ * scaled coordinates; if it is zero or extreme, `net` is left alone. */
 static void add_step(const double *from, const double *to, int64_t columns, double scale,
                      float length, int epoch, const km_pack *steps, float *net) {
+    KM_ASSERT(0 <= epoch && epoch < KM_EPOCHS && columns <= KM_QUANTIZED_COLUMNS);
     const int usable = length > 0x1p-30f && length < 0x1p30f;
     steps->steps[epoch] = 0;
     steps->errors[epoch] = length;
@@ -53,3 +61,5 @@ static void add_step(const double *from, const double *to, int64_t columns, doub
         net[e] = (reach + lost) * (1 + 0x1p-10f) + 0x1p-40f;
     }
 }
+
+#endif

@@ -1,16 +1,29 @@
-/* How far a float32 key can be from the squared distance that it estimates.
+/* How far an approximate distance can be from the squared distance that it estimates. This forward
+ * error analysis is what makes the filters exact: a center is ruled out only by these bounds. The
+ * first half covers float32 products, in scalar code for the layers above. The second half adds
+ * quantized products, in vector code for the kernels.
  *
- * In the frame, let x be a row, c a center, N = |x|^2, D = |x - c|^2 and u = 2^-24. A tile
- * computes the key K = (|x|^2 + |c|^2) - 2 x.c. In units of u (|x|^2 + |c|^2), which bounds
- * 2u |x||c|, the errors are at most: d for the dot product of d terms in any order, d/4 + 5 for
- * the norms (summed in four lanes or more), 4 for rounding x and c to float32, and 4 for the last
- * additions. While d u <= 1/32, higher-order terms add under 4%. With the rate
- * g = (1.3 d + 16) u, and since |c|^2 <= 2N + 2D,
+ * In scaled coordinates, let x be a row, c a center, N = |x|^2, D = |x - c|^2, d the number of
+ * columns and u = 2^-24. The microkernel computes the approximate distance
  *
- *     |K - D| <= g (3N + 2D) + KM_UNDERFLOW.
+ *     A = (|x|^2 + |c|^2) - 2 x.c.
  *
- * The bound names no center, so one far center costs the others no precision. The constants
- * below leave room for the rounding of the bounds themselves and of the reference formula. */
+ * In units of u (|x|^2 + |c|^2), which bounds 2u |x||c|, its errors are at most:
+ *
+ *     d        for the dot product of d terms, in any order (Higham 2002, section 3.1);
+ *     d/4 + 5  for the norms, which are summed in four lanes or more;
+ *     4        for rounding x and c to float32;
+ *     4        for the last additions.
+ *
+ * While d u <= 1/32, higher-order terms add under 4%. With the rounding rate g = (1.3 d + 16) u,
+ * and since |c|^2 <= 2N + 2D,
+ *
+ *     |A - D| <= g (3N + 2D) + KM_UNDERFLOW.
+ *
+ * Solved for D, that is an absolute slack, which depends on the row alone, and a factor that
+ * shrinks or grows A. The bound names no center, so one far center costs the others no precision.
+ * The constants below leave room for the rounding of the bounds themselves and of the reference
+ * formula. */
 #ifndef KM_ERROR_BOUNDS_H
 #define KM_ERROR_BOUNDS_H
 
@@ -19,13 +32,15 @@
 
 #include "kernels/kernels.h"
 
+/* The largest scale, and the largest rounding rate, for which the analysis holds. */
 #define KM_MAX_SCALE 0x1p480
 #define KM_MAX_RATE 0x1p-5f
 
-/* A vector too long for float32 is "wild" and is packed as zeros. A wild row gets a norm that
- * makes each of its keys negative and its slack huge, so the reference formula decides it. A
- * wild center gets a norm that is a lower bound on its distance from every tame row:
- * (2^41 - 2^39)^2 > 2^80. No upper bound is drawn from a key that large. */
+/* A vector too long for float32 is out of range, and is packed as zeros. Such a row gets a norm
+ * that makes each of its approximate distances negative and its slack huge, so the reference
+ * formula decides it. Such a center gets a norm that is a lower bound on its squared distance from
+ * every row in range: (2^41 - 2^39)^2 > 2^80. No upper bound is drawn from an approximate distance
+ * that large. */
 #define KM_MAX_ROW_NORM 0x1p78f
 #define KM_MAX_CENTER_NORM 0x1p82f
 #define KM_OUT_OF_RANGE_NORM (-0x1p110f)
@@ -33,11 +48,12 @@
 #define KM_MAX_TRUSTED_APPROX 0x1p79f
 #define KM_HUGE 0x1p120f
 
-/* Padding must never have the least key. This is above every key of a tame row, which is at most
- * (2^39 + 2^41)^2, and it vanishes beside KM_OUT_OF_RANGE_NORM, where the tie goes to a real
- * center. */
+/* Padding must never seem nearest. This is above every approximate distance of a row in range,
+ * which is at most (2^39 + 2^41)^2. It vanishes beside KM_OUT_OF_RANGE_NORM, where the tie goes to
+ * a real center. */
 #define KM_PADDING_NORM 0x1p84f
 
+/* Multiples of g: the 3 of 3N and the 2 of 2D, with the room mentioned above. */
 #define KM_SLACK_RATE 3.2f
 #define KM_SHRINK_RATE 3.0f
 #define KM_GROW_RATE 4.0f
@@ -48,19 +64,19 @@ KM_INLINE float km_slack(float norm, float rate) {
     return KM_SLACK_RATE * rate * fabsf(norm) + KM_UNDERFLOW;
 }
 
-/* The least that D can be, given the key. */
+/* The least that D can be, given A. */
 KM_INLINE float km_sq_dist_below(float approx_dist, float norm, float rate) {
     float sq_dist = (approx_dist - km_slack(norm, rate)) * (1 - KM_SHRINK_RATE * rate);
     return KM_MAX(sq_dist, 0);
 }
 
-/* The most that D can be, given the key. */
+/* The most that D can be, given A. */
 KM_INLINE float km_sq_dist_above(float approx_dist, float norm, float rate) {
     if (approx_dist >= KM_MAX_TRUSTED_APPROX) return KM_HUGE;
     return (KM_MAX(approx_dist, 0) + km_slack(norm, rate)) * (1 + KM_GROW_RATE * rate);
 }
 
-/* The most that the key can be, given that D is at most `square`. */
+/* The most that A can be, given that D is at most `sq_dist`. */
 KM_INLINE float km_approx_above(float sq_dist, float norm, float rate) {
     return sq_dist * (1 + KM_GROW_RATE * rate) + km_slack(norm, rate);
 }
@@ -70,7 +86,9 @@ KM_INLINE float km_approx_above(float sq_dist, float norm, float rate) {
 /* Lower bounds stay below this, and so below the root of KM_HUGE, which caps upper bounds. */
 #define KM_FARTHEST 0x1p45f
 
+/* A lower bound as km_block stores it: rounded down, with the epoch in its lowest bits. */
 KM_INLINE float km_stamp(float lower, int epoch) {
+    KM_ASSERT(0 <= epoch && epoch < KM_EPOCHS);
     uint32_t bits;
     lower = KM_MIN(KM_MAX(lower, 0), KM_FARTHEST) * KM_STAMP_ROOM;
     memcpy(&bits, &lower, sizeof bits);
@@ -82,25 +100,28 @@ KM_INLINE float km_stamp(float lower, int epoch) {
 #ifdef LANES /* The rest is for kernel bodies, which have vector operations. */
 #include "kernels/isa/vector.h"
 
-/* From a tile's key to bounds on the squared distance D. error_bounds.h covers float32 keys.
- *
- * A key from codes puts the codes' product in place of x.c. With residuals r and s, of lengths e
- * and f, that product is off by r.c + x.s - r.s. Since r is orthogonal to x, r.c = r.(c - x), and
- * likewise for s. So, wherever the distance is at most t, the key is off by a further
+/* Quantized vectors put their own product in place of x.c. Let r and s be the residuals that
+ * quantizing x and c leaves, with lengths e and f. Then that product is off by r.c + x.s - r.s.
+ * pack.h makes r orthogonal to x, so r.c = r.(c - x), and likewise for s. So, wherever the distance
+ * is at most t, A is off by a further
  *
  *     Q(t) = 2 (e min(|c|, t) + f min(|x|, t) + e f).
  *
- * In the units of error_bounds.h, with sums in eight lanes or more, the rounding errors are at
- * most: d/8 + 5 for the norms, 4 (d/8 + 5) + 4 because the residuals are orthogonal only to
- * rounding, and 12 for the inputs and the last operations. That makes the rate (0.7 d + 44) u. */
+ * In the units above, with sums in eight lanes or more, the rounding errors are at most:
+ *
+ *     d/8 + 5          for the norms;
+ *     4 (d/8 + 5) + 4  because the residuals are orthogonal only to rounding;
+ *     12               for the inputs and the last operations.
+ *
+ * That makes the rounding rate (0.7 d + 44) u. */
 
 typedef struct {
     vf slack, shrink, grow;
-    vf error, length; /* codes: at least e and |x| */
+    vf error, length; /* quantized: at least e and |x| */
 } row_bounds;
 
 typedef struct {
-    vf error, length; /* codes: at least f and |c| */
+    vf error, length; /* quantized: at least f and |c| */
 } center_bounds;
 
 /* At least the root of a >= 0. */
@@ -125,14 +146,19 @@ KM_INLINE row_bounds bounds_of_slot(km_form form, const km_pack *pack, int32_t s
     return bounds_of_rows(form, vf_set(pack->norms[slot]), vf_set(pack->errors[slot]), columns);
 }
 
+KM_INLINE center_bounds bounds_of_group(const km_panels *panels, int64_t group) {
+    return (center_bounds){vf_set(panels->group_errors[group]),
+                           vf_set(panels->group_lengths[group])};
+}
+
 /* Q(reach) / 2. */
 KM_INLINE vf half_quantization_error(const row_bounds *row, center_bounds center, vf reach) {
     vf along_row = vf_mul(row->error, vf_add(vf_min(center.length, reach), center.error));
     return vf_madd(center.error, vf_min(row->length, reach), along_row);
 }
 
-/* At most D for every center whose key is `key` or more. For codes: either the distance exceeds
- * the root of the key, or Q at that root applies. */
+/* At most D, for every center whose A is `approx_dist` or more. If quantized: either the distance
+ * exceeds sqrt(A), or Q at that root applies. */
 KM_INLINE vf sq_dist_below(km_form form, vf approx_dist, const row_bounds *row,
                            center_bounds center) {
     vf sq_dist = vf_sub(approx_dist, row->slack);
@@ -143,8 +169,8 @@ KM_INLINE vf sq_dist_below(km_form form, vf approx_dist, const row_bounds *row,
     return vf_max(vf_mul(sq_dist, row->shrink), vf_set(0));
 }
 
-/* At least D for the center with this key. For codes: D <= K + 2 (e + f) sqrt(D) + 2ef gives
- * sqrt(D) <= sqrt(K) + 2.5 (e + f), and Q at that distance applies. */
+/* At least D, for the center with this A. If quantized: D <= A + 2 (e + f) sqrt(D) + 2ef gives
+ * sqrt(D) <= sqrt(A) + 2.5 (e + f), and Q at that distance applies. */
 KM_INLINE vf sq_dist_above(km_form form, vf approx_dist, const row_bounds *row,
                            center_bounds center) {
     vf sq_dist = vf_mul(vf_add(vf_max(approx_dist, vf_set(0)), row->slack), row->grow);
@@ -156,7 +182,7 @@ KM_INLINE vf sq_dist_above(km_form form, vf approx_dist, const row_bounds *row,
     return vf_select(vf_less(approx_dist, vf_set(KM_MAX_TRUSTED_APPROX)), sq_dist, vf_set(KM_HUGE));
 }
 
-/* At least the key of every center whose D is at most `square`. */
+/* At least A, for every center whose D is at most `sq_dist`. */
 KM_INLINE vf approx_above(km_form form, vf sq_dist, const row_bounds *row, center_bounds center) {
     vf approx_dist = vf_madd(sq_dist, row->grow, row->slack);
     if (!km_is_quantized(form)) return approx_dist;

@@ -1,5 +1,17 @@
-/* One filter of a block's pending rows: group by group, the keys of the rows that doubt it; then
- * vector by vector, the bounds and verdicts that follow. No branch depends on a single row. */
+/* The filter of the assignment step, which finds the nearest center of a block's pending rows from
+ * approximate distances. assign/filter_verify.c calls it, and verifies what it leaves undecided.
+ *
+ * First, group by group, argmin2.h finds the two least approximate distances of each row for which
+ * the group is a candidate. Then, for a vector of rows at a time, those become bounds on the
+ * squared distance D (error_bounds.h). A row's leader is the center with the least lower bound. The
+ * row is decided if the leader's upper bound is below every other lower bound. Otherwise
+ * `shortlist` lists the centers to verify. No branch depends on a single row. */
+#ifndef KM_KERNEL_FILTER_H
+#define KM_KERNEL_FILTER_H
+
+#include "kernels/filter/argmin2.h"
+#include "kernels/filter/error_bounds.h"
+#include "kernels/filter/group_bounds.h"
 
 /* Floats are packed for the pending rows only, in their order; other forms have a slot a row. */
 KM_INLINE void number_slots(km_form form, km_block *block) {
@@ -12,8 +24,8 @@ KM_INLINE void number_slots(km_form form, km_block *block) {
     }
 }
 
-/* Every pending row doubts its own group, so that the center by which it ruled out other groups
- * takes part. */
+/* Makes each pending row's own group a candidate, so that the center by which the row ruled out
+ * other groups takes part. */
 KM_INLINE void mark_own_groups(km_block *block, const km_panels *panels) {
     const int64_t groups = panels->groups;
     const vi width = vi_set((int32_t)panels->width);
@@ -31,7 +43,8 @@ KM_INLINE void mark_own_groups(km_block *block, const km_panels *panels) {
     }
 }
 
-/* Lists an entry for each row that doubts a group; returns how many. out [KM_LIST] */
+/* Lists an entry for each row that has this group as a candidate; returns how many. out
+ * [KM_LIST] */
 KM_INLINE int32_t list_group_candidates(const km_block *block, int64_t groups, int64_t group,
                                         const int32_t *entries, int32_t *out) {
     const uint16_t *candidate_masks = block->candidate_masks + group;
@@ -45,19 +58,16 @@ KM_INLINE int32_t list_group_candidates(const km_block *block, int64_t groups, i
     return count;
 }
 
-KM_INLINE center_bounds bounds_of_group(const km_panels *panels, int64_t group) {
-    return (center_bounds){vf_set(panels->group_errors[group]),
-                           vf_set(panels->group_lengths[group])};
-}
-
-/* For a vector of rows: the leader is the center with the least lower bound. */
+/* The leaders of a vector of rows. */
 typedef struct {
     vf sq_dist, runner_up; /* lower bounds on D: the leader's, and the least of the other groups' */
-    vi first, second, group; /* the two least tagged keys of the leader's group, and its number */
+    vi first, second,
+        group; /* the two least tagged distances of the leader's group, and its number */
     center_bounds center;
 } ranking;
 
-/* Takes a vector's keys from each group's list, and renews those groups' lower bounds. */
+/* Takes a vector's tagged distances from each group's list, and renews those groups' lower
+ * bounds. */
 KM_INLINE ranking rank_groups(km_form form, km_block *block, const km_panels *panels,
                               int32_t vector, const row_bounds *row, vi value_mask) {
     const int64_t groups = panels->groups;
@@ -94,8 +104,8 @@ KM_INLINE ranking rank_groups(km_form form, km_block *block, const km_panels *pa
     return best;
 }
 
-/* Makes the leader each pending row's center, and returns the rows still in doubt: those whose
- * leader's upper bound is not below the lower bound of every other center that took part. */
+/* Makes the leader each pending row's center, and returns the rows that are still undecided: those
+ * whose leader's upper bound is not below the lower bound of every other center that took part. */
 KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
                           const km_panels *panels, int32_t vector, int32_t slot, int32_t tags) {
     const int64_t groups = panels->groups;
@@ -119,7 +129,7 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
     vi_store(block->positions + i, vi_select(pending, position, vi_load(block->positions + i)));
     vf_store_where(block->upper + i, pending, upper);
 
-    /* The bound of the leader's group passes over the leader. */
+    /* The bound of the leader's group leaves out the leader. */
     const vf others = stamp(vf_sqrt_below(second), block->epoch);
     uint16_t *candidate_masks = block->candidate_masks + vector * groups;
     float *lower = km_lower(block, groups, i, 0);
@@ -127,8 +137,8 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
         vf_store_where(lower + group * KM_PANEL, vi_equal(best.group, vi_set((int32_t)group)),
                        others);
     }
-    /* In a group still in doubt, the shortlist will pass over only centers beyond the upper bound,
-     * and the reference formula will lower the group's bound for the rest. */
+    /* In a group that is still a candidate, the shortlist will leave out only centers beyond the
+     * upper bound, and verification will lower the group's bound for the rest. */
     const vf limit = stamp(vf_min(upper, vf_set(KM_FARTHEST)), block->epoch);
     for (int64_t group = 0; undecided && group < groups; group++) {
         const unsigned beyond = vm_bits(vf_less(upper, vf_load(lower + group * KM_PANEL)));
@@ -154,10 +164,10 @@ KM_INLINE void decide_all(km_form form, km_block *block, const km_pack *shared_p
     end_pending(block, counts);
 }
 
-/* Filters the pending rows, and leaves pending those that these keys cannot decide.
- * Their bounds are void until each shortlist has been judged.
- * Returns the number of (row, group) pairs computed. */
+/* Filters the pending rows, and leaves pending those that it cannot decide. Their bounds are void
+ * until each shortlist has been verified. Returns the number of (row, group) pairs computed. */
 static int64_t filter(km_form form, km_block *block, const km_pack *pack, const km_panels *panels) {
+    KM_ASSERT(block->pending_count <= block->count && block->epoch < KM_EPOCHS);
     int32_t slots[KM_LIST], pairs = 0;
     number_slots(form, block);
     mark_own_groups(block, panels);
@@ -177,7 +187,7 @@ static int64_t filter(km_form form, km_block *block, const km_pack *pack, const 
     return pairs;
 }
 
-/* Lists the rows that still doubt a group; returns how many. rows [KM_LIST] */
+/* Lists the rows that still have this group as a candidate; returns how many. rows [KM_LIST] */
 static int32_t list_candidates(const km_block *block, int64_t groups, int64_t group,
                                int32_t *rows) {
     return list_group_candidates(block, groups, group, NULL, rows);
@@ -209,10 +219,14 @@ KM_INLINE void shortlist_of(km_form form, const km_block *block, const km_pack *
     pairs->count = length;
 }
 
-/* For 1 to KM_PANEL of a group's doubters, appends each center but the leader that may lie within
- * the row's upper bound. `pack` is that of the last filter; keys [KM_PANEL][width] is scratch. */
+/* For 1 to KM_PANEL rows from list_candidates, appends each center of the group, but the leader,
+ * that may lie within the row's upper bound. `pack` is that of the last filter; approx_dists
+ * [KM_PANEL][width] is scratch. */
 static void shortlist(km_form form, const km_block *block, const km_pack *pack,
                       const km_panels *panels, int64_t group, const int32_t *rows, int32_t count,
                       float *approx_dists, km_pairs *pairs) {
+    KM_ASSERT(0 < count && count <= KM_PANEL);
     FOR_FORM(form, shortlist_of, block, pack, panels, group, rows, count, approx_dists, pairs);
 }
+
+#endif

@@ -1,9 +1,17 @@
-/* Which rows of a block are in doubt, and about which groups of centers.
+/* Triangle-inequality pruning with grouped bounds, as in Yinyang k-means (Ding et al. 2015). With
+ * one group it is Hamerly's method (2010). assign/assigner.c runs it on each block before filter.h.
  *
- * A center that has moved by p is no more than p nearer or farther. A lower bound is left as it
- * was made, and is read together with the farthest that a center of its group has moved since.
- * Rows lie across the lanes. */
+ * Each row keeps an upper bound on the distance to its center, and a lower bound for each group of
+ * centers. A center that has moved by p is no more than p nearer or farther. So a group is a
+ * candidate again only when its bound, less its drift, falls to the upper one. A lower bound is not
+ * rewritten in each pass: it is stamped with its epoch, and read together with the farthest that a
+ * center of its group has drifted since. Rows lie across the lanes. */
+#ifndef KM_KERNEL_GROUP_BOUNDS_H
+#define KM_KERNEL_GROUP_BOUNDS_H
 
+#include "kernels/filter/error_bounds.h"
+
+/* As km_stamp, for bounds that are already in its range. */
 KM_INLINE vf stamp(vf lower, int epoch) {
     vi bits = vi_from_bits(vf_mul(lower, vf_set(KM_STAMP_ROOM)));
     return vf_from_bits(vi_or(vi_and(bits, vi_set(-KM_EPOCHS)), vi_set(epoch)));
@@ -26,8 +34,9 @@ KM_INLINE void end_pending(km_block *block, pending_counts counts) {
     block->live_count = counts.vectors;
 }
 
-/* Starts a block with no knowledge: every row doubts every group. */
+/* Starts a block with no bounds: every row is pending, and every group is a candidate. */
 static void reset_bounds(km_block *block, int64_t groups) {
+    KM_ASSERT(block->count <= KM_BLOCK);
     pending_counts counts = {0, 0};
     for (int32_t i = 0, vector = 0; i < block->count; i += LANES, vector++) {
         const unsigned bits = first_bits(block->count - i);
@@ -52,9 +61,10 @@ KM_INLINE void restamp(float *lower, int64_t groups, const float *drifts) {
     }
 }
 
-/* Follows the centers' moves, and makes pending each row whose bounds now overlap. */
+/* Loosens the bounds by the centers' drift, and makes pending each row whose bounds now overlap. */
 static void apply_drift(km_block *block, const km_panels *panels, const km_drifts *shared_drifts) {
     const km_drifts drifts = *shared_drifts;
+    KM_ASSERT(block->count <= KM_BLOCK && drifts.epoch < KM_EPOCHS);
     const int64_t groups = panels->groups;
     const int32_t count = block->count, *positions = block->positions;
     const int few = panels->count <= KM_PANEL;
@@ -82,3 +92,5 @@ static void apply_drift(km_block *block, const km_panels *panels, const km_drift
     }
     end_pending(block, counts);
 }
+
+#endif

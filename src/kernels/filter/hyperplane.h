@@ -1,4 +1,11 @@
-/* The heights of dense rows above a plane, and the scan for rows that a plane may have crossed. */
+/* The filter for two centers. The nearer one is given by the side of their bisecting hyperplane,
+ * which takes one dot product in place of two distances. These kernels compute the signed distances
+ * of dense rows from the plane, and list the rows that it may have crossed since.
+ * kmeans/two_means.c uses them for bisecting k-means, and has the error bound. */
+#ifndef KM_KERNEL_HYPERPLANE_H
+#define KM_KERNEL_HYPERPLANE_H
+
+#include "kernels/isa/vector.h"
 
 /* Rows that share each load of the plane, and hide the latency of each other's sums. */
 enum { PLANE_ROWS = 4 };
@@ -58,6 +65,7 @@ KM_INLINE void plane_distances_in_doubles(km_element type, const km_rows *rows, 
 static void plane_distances(const km_rows *rows, const int32_t *list, int32_t count,
                             const km_plane *plane, float *out) {
     const int ahead = (int)km_round_up(prefetch_distance(km_row_bytes(rows)), PLANE_ROWS);
+    KM_ASSERT(!rows->starts && ahead + PLANE_ROWS <= KM_PLANE_PADDING);
     if (rows->type == KM_F64 || !plane->normal_float) {
         KM_FOR_ELEMENT(rows->type, plane_distances_in_doubles, rows, list, count, ahead, plane,
                        out);
@@ -79,9 +87,10 @@ static void plane_distances(const km_rows *rows, const int32_t *list, int32_t co
     }
 }
 
-/* Lists the places, of at most KM_BLOCK, whose key is not above `limit`; returns how many.
- * keys [count, in whole panels]. */
+/* Lists the places, of at most KM_BLOCK, whose margin is not above `limit`; returns how many.
+ * margins [count, in whole panels]. */
 static int32_t list_expired(const float *margins, int32_t count, float limit, int32_t *list) {
+    KM_ASSERT(count <= KM_BLOCK);
     int32_t length = 0;
     for (int32_t i = 0; i < count; i += LANES) {
         const unsigned above = vm_bits(vf_less(vf_set(limit), vf_load(margins + i)));
@@ -89,3 +98,5 @@ static int32_t list_expired(const float *margins, int32_t count, float limit, in
     }
     return length;
 }
+
+#endif

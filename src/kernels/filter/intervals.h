@@ -1,4 +1,10 @@
-/* Bounds on every distance of a few rows, for callers that want more than the nearest center. */
+/* An interval around every squared distance D of a few rows, for callers that want more than the
+ * nearest center. The constrained solvers get their costs so, through assign/. */
+#ifndef KM_KERNEL_INTERVALS_H
+#define KM_KERNEL_INTERVALS_H
+
+#include "kernels/filter/error_bounds.h"
+#include "kernels/filter/microkernel.h"
 
 KM_INLINE void approx_to_intervals(km_form form, const km_pack *pack, const int32_t *slots,
                                    int32_t count, const km_panels *panels, float *low,
@@ -20,6 +26,9 @@ KM_INLINE void approx_to_intervals(km_form form, const km_pack *pack, const int3
  * KM_HUGE or more says nothing. The shapes are those of store_approx_dists. */
 static void intervals(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                       const km_panels *panels, float *low, float *high) {
+    KM_ASSERT(panels->groups == 1);
     store_approx_dists(form, pack, slots, count, panels, 0, panels->count, low);
     FOR_FORM(form, approx_to_intervals, pack, slots, count, panels, low, high);
 }
+
+#endif

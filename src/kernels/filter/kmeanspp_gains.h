@@ -1,11 +1,20 @@
-/* Filters for greedy k-means++: which rows a panel of candidates may improve, and by how much.
- * `closest` holds each row's squared distance to its nearest seed, in the frame, rounded up and
- * capped at KM_HUGE. */
+/* Filters for greedy k-means++ (Arthur and Vassilvitskii 2007), which tries several candidates for
+ * each seed and keeps the one that lowers the cost most. They find the rows that a panel of
+ * candidates may improve, and bound each candidate's gain. kmeans/kmeanspp.c verifies the rest.
+ *
+ * `closest` holds each row's squared distance to its nearest seed, in scaled coordinates, rounded
+ * up and capped at KM_HUGE. */
+#ifndef KM_KERNEL_KMEANSPP_GAINS_H
+#define KM_KERNEL_KMEANSPP_GAINS_H
+
+#include "kernels/filter/error_bounds.h"
+#include "kernels/filter/microkernel.h"
 
 /* Lists the rows, of at most KM_BLOCK, that lie beyond the reach[label] within which no candidate
  * can beat their seed. Both arrays of rows are padded to whole panels. */
 static int32_t within_reach(const float *closest, const int32_t *labels, const float *reach,
                             int32_t count, int32_t *list) {
+    KM_ASSERT(count <= KM_BLOCK);
     int32_t length = 0;
     for (int32_t i = 0; i < count; i += LANES) {
         vm open = vf_less(vf_gather(reach, vi_load(labels + i)), vf_load(closest + i));
@@ -18,13 +27,14 @@ typedef struct {
     const km_pack *pack;
     const km_panels *panels;
     int32_t *slots, count; /* slots [count + a panel] */
-    const float *limits;   /* by slot: the most that the key of a nearer candidate can be */
+    const float *limits;   /* by slot: a bound on a nearer candidate's approximate distance */
     float (*approx_dists)[KM_PANEL]; /* out [count + 1]: of the hits */
     int32_t *hits;                   /* out [count + 1]: their places in `slots` */
     uint16_t *masks;                 /* out [count + 1] */
 } hit_job;
 
-/* Keeps the keys of the slots that some candidate may improve; returns how many those are. */
+/* Keeps the approximate distances of the hits, the slots that some candidate may improve. Returns
+ * how many those are. */
 KM_INLINE int32_t find_hits_of(km_form form, const hit_job *shared) {
     const hit_job job = *shared;
     const km_pack pack = *job.pack;
@@ -124,9 +134,12 @@ KM_INLINE void bound_gains_of(km_form form, const km_pack *pack, const int32_t *
 static void bound_gains(km_form form, const km_pack *pack, const int32_t *list, int32_t count,
                         const km_panels *panels, const float *closest, const double *weights,
                         km_gains *gains) {
+    KM_ASSERT(0 < count && count <= KM_BLOCK && panels->count <= KM_PANEL);
     const km_pack own_pack = *pack;
     const km_panels own_panels = *panels;
     km_gains own = *gains;
     FOR_FORM(form, bound_gains_of, &own_pack, list, count, &own_panels, closest, weights, &own);
     *gains = own;
 }
+
+#endif

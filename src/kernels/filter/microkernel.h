@@ -1,7 +1,14 @@
-/* The register tile: keys of a few rows against a few vectors of centers.
+/* The microkernel: the approximate distances from a few rows to a few vectors of centers, as a
+ * small matrix product that stays in registers. That block of results is a tile. The design is that
+ * of a fast GEMM (Goto and van de Geijn 2008), with versions for float32, sparse and quantized
+ * rows. Every filter on distances inlines it, and store_approx_dists offers it to the layers above.
  *
- * Centers lie across the lanes and rows are broadcast from wherever they sit, so any list of
- * rows makes full tiles without being moved. */
+ * Centers lie across the lanes and rows are broadcast from wherever they sit, so any list of rows
+ * makes full tiles without being moved. */
+#ifndef KM_KERNEL_MICROKERNEL_H
+#define KM_KERNEL_MICROKERNEL_H
+
+#include "kernels/filter/pack.h"
 
 typedef vf tile_approx_dists[TILE_ROWS][TILE_VECTORS];
 
@@ -93,7 +100,7 @@ KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const 
     }
 }
 
-/* The products of the codes, exact in integers, times the centers' steps. */
+/* The quantized products, exact in integers, times the centers' steps. */
 KM_INLINE void quantized_products(km_form form, int vectors, const km_pack *pack,
                                   const int32_t *slots, const km_panels *panels, int64_t position,
                                   tile_approx_dists products) {
@@ -136,6 +143,7 @@ KM_INLINE void quantized_products(km_form form, int vectors, const km_pack *pack
 #define quantized_products(form, ...) float_products(__VA_ARGS__) /* never reached */
 #endif
 
+/* The tile of the rows in slots [TILE_ROWS] and `vectors` vectors of centers from `position` on. */
 KM_INLINE void microkernel(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
                            const km_panels *panels, int64_t position,
                            tile_approx_dists approx_dists) {
@@ -161,10 +169,11 @@ KM_INLINE void microkernel(km_form form, int vectors, const km_pack *pack, const
 
 /* Fills the last tile of a list that is not empty, with repeats. */
 KM_INLINE void pad_slots(int32_t *slots, int32_t count) {
+    KM_ASSERT(count > 0);
     vi_store(slots + count, vi_set(slots[count - 1]));
 }
 
-/* Asks for the rows of a tile that lies `ahead` of the one at `first` in a list. */
+/* Prefetches the rows of a tile that lies `ahead` of the one at `first` in a list. */
 KM_INLINE void prefetch_tile(const km_pack *pack, const int32_t *slots, int32_t first,
                              int32_t count, int32_t ahead) {
     for (int32_t i = first ? first + ahead : 0; i < KM_MIN(count, first + ahead + TILE_ROWS); i++) {
@@ -205,13 +214,16 @@ KM_INLINE void store_approx_dists_of(km_form form, const km_pack *pack, int32_t 
     }
 }
 
-/* The keys of the listed slots against `width` positions from the start of a panel.
+/* The approximate distances from the listed slots to `width` positions from the start of a panel.
  * slots [count + a panel], count > 0; out [count][width], both rounded up to whole panels. */
 static void store_approx_dists(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                                const km_panels *panels, int64_t position, int64_t width,
                                float *out) {
+    KM_ASSERT(position % LANES == 0 && (INT8_LIMIT || !km_is_quantized(form)));
     const km_pack own_pack = *pack;
     const km_panels own_panels = *panels;
     FOR_FORM(form, store_approx_dists_of, &own_pack, slots, count, &own_panels, position, width,
              out);
 }
+
+#endif

@@ -1,4 +1,11 @@
-/* Dense rows into the frame, as float32 and as codes. */
+/* Packing for the microkernel: dense rows go to float32 in scaled coordinates, and from there to
+ * int8 or int16 by scalar quantization, with one step for each vector. This is the only place where
+ * the distance filters read dense rows. matrix/packed_cache.c and the passes of assign/ and kmeans/
+ * pack rows and centers with it. */
+#ifndef KM_KERNEL_PACK_H
+#define KM_KERNEL_PACK_H
+
+#include "kernels/filter/error_bounds.h"
 
 KM_INLINE void shift_floats(km_element type, const char *row, const char *later,
                             const km_scaling *scaling, int64_t columns, float *out) {
@@ -72,6 +79,7 @@ KM_INLINE void set_norms(const km_pack *pack, int32_t first, int32_t count, int6
 static void pack_rows(const km_rows *rows, const km_scaling *shared_scaling, int64_t first,
                       const int32_t *list, int32_t count, float max_norm,
                       const km_pack *shared_out) {
+    KM_ASSERT(!rows->starts && shared_out->stride >= 4 * km_round_up(rows->columns, LANES));
     /* Vector stores may alias anything, so what the loops read is copied to locals. */
     const km_scaling scaling = *shared_scaling;
     const km_pack out = *shared_out;
@@ -98,7 +106,7 @@ static void pack_rows(const km_rows *rows, const km_scaling *shared_scaling, int
 }
 
 #if INT8_LIMIT
-/* Words have about this length, so that each entry fits and so does the product of two vectors. */
+/* An int16 vector has about this length, so that each entry fits and so does a dot product. */
 #define INT16_LENGTH 32000.0f
 /* Shorter vectors become zeros, within KM_UNDERFLOW. */
 #define NEGLIGIBLE 0x1p-50f
@@ -114,13 +122,14 @@ KM_INLINE vf largest_entries(const km_pack *floats, int32_t first, int64_t colum
     return reduce_each(REDUCE_MAX, peaks);
 }
 
-/* Rounds packed floats to whole numbers q, slot for slot: bytes within +-limit, or words.
+/* Rounds packed floats x to whole numbers q, slot for slot: int8 within +-limit, or int16.
  *
- * The step is |x|^2 / (q.x), which makes the residual x - step q orthogonal to x;
- * error_bounds.h relies on that. Its length is then |x| tan(a), where a is the angle between
- * x and q, and |x| sin(a) is at most the length of the residual that plain rounding leaves. */
+ * The step is |x|^2 / (q.x), which makes the residual x - step q orthogonal to x; error_bounds.h
+ * relies on that. Its length is then |x| tan(a), where a is the angle between x and q, and |x|
+ * sin(a) is at most the length of the residual that plain rounding leaves. */
 static void quantize(km_form form, const km_pack *shared_floats, int32_t count, int64_t columns,
                      int limit, const km_pack *shared_out) {
+    KM_ASSERT(km_is_quantized(form) && limit <= 127 && columns <= KM_QUANTIZED_COLUMNS);
     const km_pack floats = *shared_floats, out = *shared_out;
     const vf zero = vf_set(0), one = vf_set(1);
     for (int32_t first = 0; first < count; first += LANES) {
@@ -153,7 +162,7 @@ static void quantize(km_form form, const km_pack *shared_floats, int32_t count, 
             residuals[r] = lost;
         }
 
-        /* In units of a code, so that no square underflows. */
+        /* In quantized units, so that no square underflows. */
         const vm used = vm_from_bits(vm_bits(counts) & first_bits(count - first));
         const vf lost = reduce_each(REDUCE_SUM, residuals),
                  scaled = vf_select(used, vf_div(lengths, units), one);
@@ -168,4 +177,6 @@ static void quantize(km_form form, const km_pack *shared_floats, int32_t count, 
                         vf_set(1 + 0x1p-7f)));
     }
 }
+#endif
+
 #endif

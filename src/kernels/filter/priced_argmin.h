@@ -1,7 +1,14 @@
-/* Where a center costs rate * D + price: how much more each costs a row than its cheapest one.
+/* The assignment step under dual potentials, for the min-cost flow of size-constrained k-means
+ * (constrained/priced_assign.c). A center costs a row rate * D + potential, with D the squared
+ * distance. These kernels bound each center's extra cost, its reduced cost: how much more it costs
+ * the row than the cheapest center does.
  *
- * The bounds of error_bounds.h are linear in a float32 key, so one multiply-add gives each. The
- * rates and the prices come widened for the rounding here. */
+ * The bounds of error_bounds.h are linear in a float32 approximate distance, so one multiply-add
+ * gives each. The caller has widened the rates and the potentials to cover the rounding here. */
+#ifndef KM_KERNEL_PRICED_ARGMIN_H
+#define KM_KERNEL_PRICED_ARGMIN_H
+
+#include "kernels/isa/vector.h"
 
 /* least = min(least, values); both [count, in whole panels]. */
 static void keep_least(float *least, const float *values, int32_t count) {
@@ -9,14 +16,15 @@ static void keep_least(float *least, const float *values, int32_t count) {
         vf_store(least + c, vf_min(vf_load(least + c), vf_load(values + c)));
 }
 
-/* Turns keys [count][centers, in whole panels] into lower bounds on those extra costs. A row with
- * only one center within its margin gets that label, and its bounds enter that center's row of
+/* Turns approx_dists [count][centers, in whole panels] into lower bounds on the extra costs. A row
+ * with only one center within its margin gets that label, and its bounds enter that center's row of
  * floors [centers][centers, in whole panels]. Any other row gets -1. */
 static void priced_argmin(float *approx_dists, const km_row_terms *terms, int32_t count,
                           const km_potentials *potentials, float *floors, int32_t *labels) {
     const int32_t centers = potentials->count;
     const int64_t stride = km_round_up(centers, KM_PANEL);
     const float *low = potentials->low, *high = potentials->high, *margins = potentials->margins;
+    KM_ASSERT(count <= KM_BLOCK);
     float offsets[KM_BLOCK];
     for (int32_t i = 0; i < count; i++) {
         const float *row = approx_dists + i * stride;
@@ -36,6 +44,7 @@ static void priced_argmin(float *approx_dists, const km_row_terms *terms, int32_
             vf_store(row + c, extra);
             marks = vf_add(marks, vf_select(within, vf_load(potentials->marks + c), vf_set(0)));
         }
+        /* Each mark is at least `centers`, so a sum below twice that is a single mark. */
         const float sum = vf_first(reduce(REDUCE_SUM, marks));
         labels[i] = sum < 2 * (float)centers ? (int32_t)sum - centers : -1;
     }
@@ -56,3 +65,5 @@ static int32_t priced_candidates(const float *extras, const km_potentials *poten
     }
     return count;
 }
+
+#endif

@@ -1,4 +1,4 @@
-/* AVX2 with FMA. baseline.c defines what each operation means. */
+/* The kernel table for x86 with AVX2 and FMA. baseline.c defines what each operation means. */
 #include "kernels/isa/target.h"
 
 #if defined(KM_X86)
@@ -8,7 +8,7 @@ KM_TARGET_BEGIN("avx2,fma,popcnt")
 #define LANES 8
 #define TILE_ROWS 4
 #define TILE_VECTORS 2
-/* Pairs of byte products saturate at 32,767, and 2 * 255 * 64 stays below that. */
+/* Pairs of int8 products saturate at 32,767, and 2 * 255 * 64 stays below that. */
 #define INT8_LIMIT 64
 
 typedef __m256 vf;
@@ -18,7 +18,7 @@ typedef struct {
     __m256d low, high;
 } vd;
 
-/* Permutations for every mask, one lane number to a hexadecimal digit. */
+/* Permutations for every mask, one lane number to a nibble. */
 #define BIT(m, i) ((m) >> (i) & 1u)
 #define BELOW(m, i) (((((m) & ((1u << (i)) - 1)) * 0x08040201u >> 3) & 0x11111111u) % 15)
 #define TO_FRONT(m, i) (BIT(m, i) * (i) << 4 * BELOW(m, i))
@@ -96,7 +96,7 @@ KM_INLINE vi vi_half(vi a, vi b, int half, int level) {
 KM_INLINE vi vi_compress(vi a, unsigned bits) { return permute(a, compressions[bits]); }
 KM_INLINE vi vi_expand(vi a, unsigned bits) { return permute(a, expansions[bits]); }
 
-/* Only tables with codes need these. */
+/* Only tables that quantize need these. */
 KM_INLINE vf vf_div(vf a, vf b) { return _mm256_div_ps(a, b); }
 KM_INLINE vi vi_round(vf a) { return _mm256_cvtps_epi32(a); }
 KM_INLINE vi vi_load_eight_int8(const char *p) {
@@ -168,7 +168,7 @@ KM_INLINE double vd_sum(vd a) {
     return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
 }
 KM_INLINE __m256d load_four_limbs(const int64_t *p, int upper) {
-    /* Only signed words convert, so the lower ones are shifted into their range and back. */
+    /* Only signed halves convert, so the lower ones are shifted into their range and back. */
     const vi halves = permute(_mm256_loadu_si256((const vi *)p), upper ? 0x7531 : 0x6420);
     const __m128i shifted =
         _mm_xor_si128(_mm256_castsi256_si128(halves), _mm_set1_epi32(upper ? 0 : INT32_MIN));

@@ -1,4 +1,5 @@
-/* AVX-512 with VNNI: Cascade Lake, Zen 4 and later. */
+/* The kernel table for AVX-512 with VNNI, its integer dot products: Cascade Lake, Zen 4 and
+ * later. */
 #include "kernels/isa/target.h"
 
 #if defined(KM_X86)
@@ -8,12 +9,12 @@ KM_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,avx2,fma,popcnt")
 #define INT8_LIMIT 127
 #include "kernels/isa/avx512.h"
 
-/* Adds to each lane the dot product of its four unsigned and four signed bytes. */
+/* Adds to each lane the dot product of its four unsigned and four signed int8. */
 KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_int8, vi signed_int8) {
     return _mm512_dpbusd_epi32(sum, unsigned_int8, signed_int8);
 }
 
-/* Likewise, for two signed words each. */
+/* Likewise, for two int16 each. */
 KM_INLINE vi vi_dot_int16(vi sum, vi a, vi b) { return _mm512_dpwssd_epi32(sum, a, b); }
 
 #include "kernels/table.h"

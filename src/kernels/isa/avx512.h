@@ -1,4 +1,5 @@
-/* AVX-512 (F, DQ, BW, VL), with or without VNNI. baseline.c defines what each operation means. */
+/* The vector operations of AVX-512 (F, DQ, BW, VL) that avx512.c and avx512bw.c share. baseline.c
+ * defines what each means. */
 #define LANES 16
 #define TILE_ROWS 8
 #define TILE_VECTORS 2

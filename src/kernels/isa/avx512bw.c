@@ -1,4 +1,4 @@
-/* AVX-512 without VNNI: Skylake servers. */
+/* The kernel table for AVX-512 without VNNI, as on Skylake servers. */
 #include "kernels/isa/target.h"
 
 #if defined(KM_X86)

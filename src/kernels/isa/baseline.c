@@ -1,4 +1,5 @@
-/* Portable C, and the definition of the vector operations that every instruction set supplies.
+/* The kernel table in portable C, for any CPU. It is also the definition of the vector operations
+ * that every instruction set supplies.
  *
  * vf holds LANES floats, vi as many int32, vm a mask over them, and vd eight doubles. No load or
  * store needs alignment. */

@@ -1,4 +1,4 @@
-/* NEON on AArch64. baseline.c defines what each operation means. */
+/* The kernel table for NEON on AArch64. baseline.c defines what each operation means. */
 #include "kernels/isa/target.h"
 
 #if defined(KM_NEON)
@@ -16,7 +16,7 @@ typedef struct {
     float64x2_t pair[4];
 } vd;
 
-/* For each mask, the source of each lane, one to a hexadecimal digit. */
+/* For each mask, the source of each lane, one to a nibble. */
 static const uint16_t compressions[16] = {0, 0,    0x1,  0x10,  0x2,  0x20,  0x21,  0x210,
                                           3, 0x30, 0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
 static const uint16_t expansions[16] = {0, 0,      0,      0x10,   0,      0x100,  0x100,  0x210,

@@ -1,5 +1,5 @@
-/* Compiles a stretch of a file for one instruction set, so that the build needs no flag per file.
- * MSVC accepts any intrinsic without being told. */
+/* What each file in isa/ starts with: macros that compile part of a file for one instruction set,
+ * so that the build needs no flag per file. MSVC accepts any intrinsic without being told. */
 #ifndef KM_TARGET_H
 #define KM_TARGET_H
 

@@ -1,4 +1,6 @@
-/* Operations that follow from the ones each instruction set supplies. */
+/* Vector operations that follow from the ones that each instruction set supplies: masks, lists,
+ * reductions across lanes, loads of the caller's rows, and prefetching. Every kernel builds on this
+ * file. baseline.c defines the types vf, vi, vm and vd, and the basic operations. */
 #ifndef KM_VECTOR_H
 #define KM_VECTOR_H
 
@@ -45,6 +47,7 @@ KM_INLINE int32_t append(int32_t *list, int32_t length, vi values, unsigned bits
 
 typedef enum { REDUCE_SUM, REDUCE_MIN, REDUCE_MAX } reduction;
 
+/* One level of a reduction: the result has half as many lanes for each of a and b. */
 KM_INLINE vf combine(reduction kind, vf a, vf b, int level) {
     vf x = vf_half(a, b, 0, level), y = vf_half(a, b, 1, level);
     return kind == REDUCE_SUM ? vf_add(x, y) : kind == REDUCE_MIN ? vf_min(x, y) : vf_max(x, y);
@@ -100,9 +103,9 @@ KM_INLINE vf load_floats(km_element type, const char *row, int64_t j, int count)
     return vf_load(wide);
 }
 
-/* Listed rows are scattered, so the hardware cannot foresee them. Memory is fastest with about
- * this much under way, and requested evenly: a loop over a row asks for the same columns of a
- * later one. */
+/* Listed rows are scattered, so the hardware prefetcher cannot foresee them. Memory is fastest with
+ * about this much under way, and requested evenly: a loop over a row prefetches the same columns of
+ * a later one. */
 enum { PREFETCH_BYTES = 6144, PREFETCH_ROWS = 32, CACHE_LINE = 64 };
 
 KM_INLINE int32_t prefetch_distance(int64_t bytes) {
