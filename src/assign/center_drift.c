@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "kernels/filter/error_bounds.h"
+#include "matrix/distances.h"
 
 km_center_drift km_center_drift_new(km_context *context, const km_panels *panels, int keeps_steps) {
     const int64_t positions = km_round_up(panels->count, KM_PANEL);
@@ -33,10 +34,8 @@ typedef struct {
 /* The length of a step in scaled coordinates, rounded up; zero only if the center is the same. */
 static float step_length(const drift_job *job, const double *from, const double *to) {
     const int64_t columns = job->centers->panels.columns;
-    const km_rows start = km_matrix_rows(from, 1, columns), end = km_matrix_rows(to, 1, columns);
-    double sq_dist;
-    job->context->kernels->distances(&end, 0, NULL, 1, &start, NULL, &sq_dist);
-    if (sq_dist == 0 && !memcmp(from, to, (size_t)end.stride)) return 0;
+    const double sq_dist = km_point_sq_dist(job->context->kernels, to, from, columns);
+    if (sq_dist == 0 && !memcmp(from, to, (size_t)columns * sizeof *to)) return 0;
     const double length = sqrt(sq_dist) * job->scale * (1 + 0x1p-20) + sqrt(KM_UNDERFLOW);
     return (float)KM_MIN(length, sqrt(KM_HUGE));
 }

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "matrix/distances.h"
+
 /* Threads keep private changes of this many integers each, and beyond that divide the clusters. */
 enum { PRIVATE_SIZE = 1 << 15 };
 
@@ -197,14 +199,6 @@ typedef struct {
     km_means *means;
     double *shifts; /* [clusters]; -1 for a center that is the same */
 } means_job;
-
-double km_point_sq_dist(const km_kernels *kernels, const double *a, const double *b,
-                        int64_t columns) {
-    const km_rows one = km_matrix_rows(a, 1, columns), other = km_matrix_rows(b, 1, columns);
-    double sq_dist;
-    kernels->distances(&one, 0, NULL, 1, &other, NULL, &sq_dist);
-    return sq_dist;
-}
 
 static void means_task(void *argument, int64_t task, int thread) {
     (void)thread;

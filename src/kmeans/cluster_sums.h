@@ -46,8 +46,4 @@ typedef struct {
 void km_totals_means(km_context *context, const km_accumulator_format *format,
                      const int64_t *records, int64_t clusters, km_means *means);
 
-/* The squared distance between two points [columns], by the reference formula. */
-double km_point_sq_dist(const km_kernels *kernels, const double *a, const double *b,
-                        int64_t columns);
-
 #endif

@@ -80,6 +80,14 @@ void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
     }
 }
 
+double km_point_sq_dist(const km_kernels *kernels, const double *a, const double *b,
+                        int64_t columns) {
+    const km_rows one = km_matrix_rows(a, 1, columns), other = km_matrix_rows(b, 1, columns);
+    double sq_dist;
+    kernels->distances(&one, 0, NULL, 1, &other, NULL, &sq_dist);
+    return sq_dist;
+}
+
 typedef struct {
     const km_kernels *kernels;
     const km_rows *rows;

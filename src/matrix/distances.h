@@ -36,6 +36,10 @@ void km_distances(const km_kernels *kernels, const km_rows *rows, int64_t first,
                   const int32_t *list, int32_t count, const km_points *points,
                   const int32_t *labels, int64_t center, double *out);
 
+/* The squared distance between two points [columns], by the reference formula. */
+double km_point_sq_dist(const km_kernels *kernels, const double *a, const double *b,
+                        int64_t columns);
+
 enum { KM_SUM_LIMBS = 72 };
 
 /* Each row's squared distance to center labels[row], or to the only center. Either output may be
