@@ -24,7 +24,7 @@
 
 enum { STEPS = 4, TRIALS = 3, NEAREST = 3, WEIGHT_BITS = 3, THREADS = 2 };
 
-/* The cost table and the transport run on one problem in so many, which still meets every variant.
+/* The cost table and the flow run on one problem in so many, which still meets every variant.
  */
 enum { CONSTRAINED_EVERY = 5 };
 
@@ -56,8 +56,8 @@ typedef struct {
     int is_constrained;
     /* The first run fills these; every other run must come by the same centers. */
     int solved;
-    double *squares; /* [STEPS][rows][centers] */
-    uint64_t placed; /* a hash of the transport's results */
+    double *sq_dists; /* [STEPS][rows][centers] */
+    uint64_t placed;  /* a hash of the min-cost flow's results */
 } problem;
 
 static char problem_name[128], run_name[64];
@@ -100,7 +100,7 @@ static problem new_problem(shape shape, kind kind, km_element type, int sparse, 
     const int64_t n = shape.rows, d = shape.columns, size = km_elements[type].size;
     problem p = {.centers = shape.centers};
     p.matrix = zeros(n * d, sizeof(double));
-    p.squares = zeros(STEPS * n * p.centers, sizeof(double));
+    p.sq_dists = zeros(STEPS * n * p.centers, sizeof(double));
     p.weights = km_random(rng_key, UINT32_MAX) % 2 ? zeros(n, sizeof(double)) : NULL;
     void *values = zeros(n * d, (size_t)size);
     int32_t *indices = sparse ? zeros(n * d, sizeof *indices) : NULL;
@@ -125,7 +125,7 @@ static problem new_problem(shape shape, kind kind, km_element type, int sparse, 
 }
 
 static void free_problem(problem *p) {
-    free(p->matrix), free(p->weights), free(p->squares);
+    free(p->matrix), free(p->weights), free(p->sq_dists);
     free((void *)p->rows.values), free((void *)p->rows.indices), free((void *)p->rows.starts);
 }
 
@@ -141,7 +141,7 @@ static void add_in_two(double value, double sum[2]) {
 }
 
 /* The reference formula, as distances.h states it. */
-static double plain_square(const problem *p, const double *x, const double *center) {
+static double plain_sq_dist(const problem *p, const double *x, const double *center) {
     double differences[8] = {0}, whole[8][2] = {{0}}, stored[8][2] = {{0}}, rest[8];
     for (int64_t j = 0; j < p->rows.columns; j++) {
         add_in_two(center[j] * center[j], whole[j % 8]);
@@ -154,14 +154,14 @@ static double plain_square(const problem *p, const double *x, const double *cent
     return add_lanes(differences) + fmax(add_lanes(rest), 0);
 }
 
-/* labels and squares [rows][wanted] must be each row's nearest centers, ties in their order. */
+/* labels and sq_dists [rows][wanted] must be each row's nearest centers, ties in their order. */
 static void check(problem *p, int step, const double *centers, int64_t wanted,
-                  const int32_t *labels, const double *squares) {
+                  const int32_t *labels, const double *sq_dists) {
     const int64_t n = p->rows.count, d = p->rows.columns, k = p->centers;
     for (int64_t i = 0; i < n; i++) {
-        double *plain = p->squares + (step * n + i) * k;
+        double *plain = p->sq_dists + (step * n + i) * k;
         for (int64_t c = 0; c < k && !p->solved; c++) {
-            plain[c] = plain_square(p, p->matrix + i * d, centers + c * d);
+            plain[c] = plain_sq_dist(p, p->matrix + i * d, centers + c * d);
         }
         for (int64_t rank = 0; rank < wanted; rank++) {
             const int32_t label = labels[i * wanted + rank];
@@ -171,7 +171,7 @@ static void check(problem *p, int step, const double *centers, int64_t wanted,
                 ahead += plain[c] < plain[label] || (plain[c] == plain[label] && c < label);
             }
             require(ahead == rank, "a label differs from the plain loop's");
-            require(squares[i * wanted + rank] == plain[label], "a distance differs");
+            require(sq_dists[i * wanted + rank] == plain[label], "a distance differs");
         }
     }
 }
@@ -186,9 +186,9 @@ static km_accumulator_format accumulator_format_for(const problem *p) {
     frexp(KM_MIN(smallest, largest), &low);
     frexp(largest, &high);
     low += weight_low - (p->rows.type == KM_F64 ? 53 : 24);
-    km_accumulator_format layout;
-    km_accumulator_format_init(&layout, p->rows.count, p->rows.columns, low, high, weight_low);
-    return layout;
+    km_accumulator_format format;
+    km_accumulator_format_init(&format, p->rows.count, p->rows.columns, low, high, weight_low);
+    return format;
 }
 
 /* Greedy k-means++. centers [centers][columns], out. */
@@ -222,7 +222,7 @@ static void check_cost_table(km_context *context, const problem *p, km_cost_tabl
             for (int32_t c = 0; c < k; c++) {
                 const km_interval *entry = km_cost_table_entry(&table, i, c);
                 const double term = potentials ? factors[i] * potentials[c] : 0;
-                const double value = p->squares[(step * n + i) * k + c] + term;
+                const double value = p->sq_dists[(step * n + i) * k + c] + term;
                 require(km_cost_table_low(&table, i, c) <= value &&
                             (!entry || value <= entry->high),
                         "an interval misses its value");
@@ -251,7 +251,7 @@ static void check_min_cost_flow(km_context *context, const problem *p, km_cost_t
                              zeros(k, sizeof(double)), part.allowed);
     for (int64_t c = 0; c < k; c++) {
         lower[c] = n / k, upper[c] = n / k + 1;
-        flow.assign.margins[c] = p->squares[c] / 16;
+        flow.assign.margins[c] = p->sq_dists[c] / 16;
     }
     for (int step = 0; step < 2; step++) {
         const double *centers = history + step * k * p->rows.columns;
@@ -259,7 +259,7 @@ static void check_min_cost_flow(km_context *context, const problem *p, km_cost_t
         double rounding = 0;
         for (int64_t c = 0; c <= k; c++) rounding = fmax(rounding, 0x1p-40 * fabs(potentials[c]));
         for (int64_t i = 0; i < n; i++) {
-            const double *plain = p->squares + (step * n + i) * k;
+            const double *plain = p->sq_dists + (step * n + i) * k;
             const double rate = p->weights ? p->weights[i] : 1, own = rate * plain[labels[i]];
             for (int64_t c = 0; c < k; c++) {
                 require(own * (1 - 0x1p-40) + potentials[labels[i]] <=
@@ -294,7 +294,7 @@ static uint64_t run_constrained(km_context *context, const problem *p, km_data *
     const km_cost_table_part part = km_cost_table_part_new(data, rows, n, allowed);
     uint64_t hash = 0;
     if (!allowed.quantized) check_min_cost_flow(context, p, part, history, potentials, &hash);
-    for (int64_t c = 0; c < k; c++) potentials[c] = p->squares[c] / 4;
+    for (int64_t c = 0; c < k; c++) potentials[c] = p->sq_dists[c] / 4;
     check_cost_table(context, p, part, history, NULL, NULL);
     check_cost_table(context, p, part, history, factors, potentials);
     free(rows), free(factors), free(potentials);
@@ -305,43 +305,43 @@ static uint64_t run_constrained(km_context *context, const problem *p, km_data *
 static uint64_t run(problem *p, const km_kernels *kernels, km_allowed allowed, km_work *work) {
     const int64_t n = p->rows.count, size = p->centers * p->rows.columns, k = p->centers;
     const int64_t wanted = KM_MIN(NEAREST, k);
-    const km_accumulator_format layout = accumulator_format_for(p);
+    const km_accumulator_format format = accumulator_format_for(p);
     double *history = zeros((STEPS + 1) * size, sizeof(double));
-    double *squares = zeros(n * wanted, sizeof(double));
+    double *sq_dists = zeros(n * wanted, sizeof(double));
     int32_t *labels = zeros(n + KM_PANEL, sizeof(int32_t)), *counted = zeros(n, sizeof(int32_t));
     int32_t *ranked = zeros(n * wanted, sizeof(int32_t));
-    int64_t *records = zeros(k * layout.size, sizeof(int64_t));
+    int64_t *records = zeros(k * format.size, sizeof(int64_t));
     for (int64_t i = 0; i < n; i++) counted[i] = -1;
 
     km_context context = km_context_new(kernels, THREADS, never);
     km_data data = km_data_new(p->rows);
-    km_seeds seeds = km_seeds_new(&context, &p->rows, squares, labels, 0, k, allowed);
+    km_seeds seeds = km_seeds_new(&context, &p->rows, sq_dists, labels, 0, k, allowed);
     km_seeds_start(&context, &seeds, &data, p->weights);
     seed(&context, p, &seeds, history);
     km_seeds_free(&seeds);
-    check(p, 0, history, 1, labels, squares);
+    check(p, 0, history, 1, labels, sq_dists);
 
-    uint64_t hash = 0xcbf29ce484222325u, digits[KM_SUM_LIMBS];
+    uint64_t hash = 0xcbf29ce484222325u, limbs[KM_SUM_LIMBS];
     km_assigner assigner = km_assigner_new(&data, labels, allowed, STEPS, (km_chunk_limits){0, 0});
     for (int step = 0; step < STEPS; step++) {
         double *centers = history + step * size;
-        if (step == 0) km_assigner_adopt(&context, &assigner, centers, k, squares);
+        if (step == 0) km_assigner_adopt(&context, &assigner, centers, k, sq_dists);
         if (step > 0) km_assigner_assign(&context, &assigner, centers, k);
         work->floats += assigner.work.floats, work->quantized += assigner.work.quantized;
-        km_distances_to(&context, &p->rows, centers, k, labels, p->weights, squares, digits);
-        check(p, step, centers, 1, labels, squares);
+        km_distances_to(&context, &p->rows, centers, k, labels, p->weights, sq_dists, limbs);
+        check(p, step, centers, 1, labels, sq_dists);
         mix(&hash, labels, n, sizeof *labels);
-        mix(&hash, squares, n, sizeof *squares);
-        mix(&hash, digits, KM_SUM_LIMBS, sizeof *digits);
+        mix(&hash, sq_dists, n, sizeof *sq_dists);
+        mix(&hash, limbs, KM_SUM_LIMBS, sizeof *limbs);
 
         km_means means = {.round_to_float = p->rows.type == KM_F32, .previous = centers};
         means.centers = centers + size;
-        km_totals_update(&context, &layout, &p->rows, p->weights, labels, counted, k, records);
-        km_totals_means(&context, &layout, records, k, &means);
+        km_totals_update(&context, &format, &p->rows, p->weights, labels, counted, k, records);
+        km_totals_means(&context, &format, records, k, &means);
         mix(&hash, &means.shift, 1, sizeof means.shift);
     }
-    km_top_k(&context, &data, history, k, allowed, wanted, ranked, squares);
-    check(p, 0, history, wanted, ranked, squares);
+    km_top_k(&context, &data, history, k, allowed, wanted, ranked, sq_dists);
+    check(p, 0, history, wanted, ranked, sq_dists);
     mix(&hash, history, (STEPS + 1) * size, sizeof *history);
     if (p->is_constrained && allowed.forced->algorithm == KM_LLOYD) {
         const uint64_t placed = run_constrained(&context, p, &data, allowed, history);
@@ -352,7 +352,7 @@ static uint64_t run(problem *p, const km_kernels *kernels, km_allowed allowed, k
     require(context.status == KM_OK, "the engine reports a failure");
 
     km_assigner_free(&assigner), km_morton_tree_free(data.tree), km_data_free(&data);
-    free(history), free(squares), free(labels), free(counted), free(ranked), free(records);
+    free(history), free(sq_dists), free(labels), free(counted), free(ranked), free(records);
     return hash;
 }
 

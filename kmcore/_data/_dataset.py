@@ -216,7 +216,7 @@ class Dataset(ABC):
         return SumFormat(
             accumulator_format_for(data, weights),
             data.shape[1],
-            round_to_float=data.dtype.itemsize == 4,
+            round_to_float=data.dtype == np.float32,
             unit_length=self.metric == "cosine",
             n_threads=self.n_threads,
         )

@@ -110,6 +110,6 @@ class WeightRange(NamedTuple):
 def accumulator_format_for(data: Data, weights: WeightRange | None) -> engine.AccumulatorFormat:
     """Return a format that holds every bit of any sum of rows times weights of at most 1."""
     weight_low = 0 if weights is None else weights.lowest_bit()
-    precision = 24 if data.dtype.itemsize == 4 else 53
+    precision = 24 if data.dtype == np.float32 else 53
     low = math.frexp(min(data.smallest, data.largest))[1] - precision + weight_low
     return engine.AccumulatorFormat(*data.shape, low, math.frexp(data.largest)[1], weight_low)

@@ -1,6 +1,48 @@
 # The assignment step of Lloyd's algorithm (assign/assigner.h). kmcore._lloyd runs its loop on it,
 # and every center model predicts with it.
 
+cdef dict ALGORITHMS = {"lloyd": KM_LLOYD, "elkan": KM_ELKAN, "auto": KM_AUTO}
+cdef dict STRATEGIES = strategy_names()
+
+
+cdef dict strategy_names():
+    """Map each value of KMCORE_ENGINE to a row of the strategy table, and whether to quantize."""
+    cdef int row = 0
+    names = {}
+    while km_strategies[row]:
+        names[km_strategies[row].name.decode()] = row, False
+        if km_strategies[row].quantized_name:
+            names[km_strategies[row].quantized_name.decode()] = row, True
+        row += 1
+    return names
+
+
+cdef km_allowed allowed_strategies(str algorithm) except *:
+    forced = setting("KMCORE_ENGINE", STRATEGIES)
+    if forced is None:
+        return km_allow(<km_algorithm><int>ALGORITHMS[algorithm])
+    return km_force(km_strategies[<int>forced[0]], forced[1])
+
+
+def nearest(Rows rows not None, const double[:, ::1] centers not None, int64_t wanted,
+            int n_threads):
+    """Return the labels and squared distances of each row's `wanted` nearest centers."""
+    cdef const double *points = rows.centers(centers)
+    cdef km_allowed allowed = allowed_strategies("lloyd")
+    require(1 <= wanted <= centers.shape[0])
+    labels = np.empty((rows.data.rows.count, wanted), np.int32)
+    sq_dists = np.empty((rows.data.rows.count, wanted))
+    cdef int32_t *out_labels = <int32_t *>address(labels)
+    cdef double *out_sq_dists = <double *>address(sq_dists)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_top_k(
+            &context, &rows.data, points, centers.shape[0], allowed, wanted, out_labels,
+            out_sq_dists)
+    finish(&context)
+    return labels, sq_dists
+
+
 cdef class Assigner:
     """Finds the nearest center of every row, pass after pass. `passes` says about how often.
 

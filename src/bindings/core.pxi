@@ -7,8 +7,6 @@ cdef extern from "Python.h":
 
 # A cap admits the instruction sets of its rank and below.
 cdef dict RANKS = {"baseline": 0, "neon": 1, "avx2": 1, "avx512bw": 2, "avx512": 3}
-cdef dict ALGORITHMS = {"lloyd": KM_LLOYD, "elkan": KM_ELKAN, "auto": KM_AUTO}
-cdef dict STRATEGIES = strategy_names()
 
 # Asking the CPU is slow in a virtual machine, so it is done once.
 cdef const km_kernels *supported[8]
@@ -38,25 +36,6 @@ cdef const km_kernels *current_kernels() except NULL:
     while cap is not None and RANKS[supported[index].name.decode()] > cap:
         index -= 1
     return supported[index]
-
-
-cdef dict strategy_names():
-    """Map each value of KMCORE_ENGINE to a row of the strategy table, and whether to quantize."""
-    cdef int row = 0
-    names = {}
-    while km_strategies[row]:
-        names[km_strategies[row].name.decode()] = row, False
-        if km_strategies[row].quantized_name:
-            names[km_strategies[row].quantized_name.decode()] = row, True
-        row += 1
-    return names
-
-
-cdef km_allowed allowed_strategies(str algorithm) except *:
-    forced = setting("KMCORE_ENGINE", STRATEGIES)
-    if forced is None:
-        return km_allow(<km_algorithm><int>ALGORITHMS[algorithm])
-    return km_force(km_strategies[<int>forced[0]], forced[1])
 
 
 cdef int interrupted() noexcept with gil:

@@ -166,25 +166,6 @@ def distance_matrix(Rows rows not None, const double[:, ::1] centers not None, b
     return result
 
 
-def nearest(Rows rows not None, const double[:, ::1] centers not None, int64_t wanted,
-            int n_threads):
-    """Return the labels and squared distances of each row's `wanted` nearest centers."""
-    cdef const double *points = rows.centers(centers)
-    cdef km_allowed allowed = allowed_strategies("lloyd")
-    require(1 <= wanted <= centers.shape[0])
-    labels = np.empty((rows.data.rows.count, wanted), np.int32)
-    sq_dists = np.empty((rows.data.rows.count, wanted))
-    cdef int32_t *out_labels = <int32_t *>address(labels)
-    cdef double *out_sq_dists = <double *>address(sq_dists)
-    cdef km_context context = begin(rows.kernels, n_threads)
-    with nogil:
-        km_top_k(
-            &context, &rows.data, points, centers.shape[0], allowed, wanted, out_labels,
-            out_sq_dists)
-    finish(&context)
-    return labels, sq_dists
-
-
 # Distances between rows.
 
 cdef dict METRICS = {

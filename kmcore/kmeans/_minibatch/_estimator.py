@@ -321,7 +321,7 @@ class MiniBatchKMeans(CenterModel):
             centers = min(tried, key=lambda each: validation.cost(each, validation.label(each)))
         if not has_pilot and batch_size < sampler.n_rows:
             sampler.favor(centers)
-        return source, sampler, RunningMeans.at(centers, source.data.dtype.itemsize == 4, seed)
+        return source, sampler, RunningMeans.at(centers, source.data.dtype == np.float32, seed)
 
     def _resume(self, X: Any, sample_weight: Any) -> tuple[MemoryDataset, RunningMeans, int]:
         """Check a later chunk. Return it, a copy of the means, and the exponent of their unit."""

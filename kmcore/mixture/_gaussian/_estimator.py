@@ -400,7 +400,7 @@ class GaussianMixture(StoredMixture):
         if not all(np.isfinite(array).all() for array in rounded):
             raise ValueError(
                 f"The covariances or their inverses lie beyond the range of {dtype}. Rescale X"
-                + (", or convert it to float64." if dtype.itemsize == 4 else ".")
+                + (", or convert it to float64." if dtype == np.float32 else ".")
             )
         weights, means, factors, covariances, precisions = rounded
         # Labels come from the parameters as they are stored, so that `predict` agrees.
