@@ -80,4 +80,4 @@ def open_uniform(rng_key: int, count: int) -> NDArray[np.float64]:
 
 def closed_uniform(rng_key: int, count: int) -> NDArray[np.float64]:
     """Return numbers in [0, 1], each the nearest double to an integer over 2**64."""
-    return engine.integers(rng_key, count) * 2.0**-64
+    return engine.integers(rng_key, count).astype(np.float64) * 2.0**-64
