@@ -5,6 +5,7 @@ any number of threads and any split of the rows into chunks. Every estimator tha
 package.
 """
 
+from kmcore._sampling._golden_ratio import golden_fractions, golden_rows
 from kmcore._sampling._keys import Purpose, closed_uniform, derive_key, open_uniform, uniform
 from kmcore._sampling._stratified import ImportanceSampler, fixed_sample
 from kmcore._sampling._without_replacement import by_weight, draw_distinct, draw_sample, evenly
@@ -19,6 +20,8 @@ __all__ = [
     "draw_sample",
     "evenly",
     "fixed_sample",
+    "golden_fractions",
+    "golden_rows",
     "open_uniform",
     "uniform",
 ]

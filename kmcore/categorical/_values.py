@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,6 +45,11 @@ class Values:
         ]
         return np.concatenate(totals, dtype=np.float64)
 
+    def pair_counts(self, rows: engine.ValueRows) -> NDArray[np.float64]:
+        """Return the weight of the rows that hold each pair of values, as a symmetric matrix."""
+        counts = rows.count_pairs()[: self.count, : self.count]
+        return counts + counts.T
+
     def domains(self, totals: NDArray[np.float64]) -> NDArray[np.intp]:
         """Return how many values of each column have a positive total."""
         return np.bincount(self.column_of[totals > 0], minlength=len(self.sizes))
@@ -57,9 +61,9 @@ class Values:
         return sums
 
 
-def spread(count: int) -> NDArray[np.float64]:
-    """Return fractions at steps of the golden ratio, which no period in data keeps time with."""
-    return np.arange(1, count + 1) * (math.sqrt(5) - 1) / 2 % 1
+def starts_of(sizes: Any) -> NDArray[np.int64]:
+    """Return where runs of these sizes start, and where the last one ends."""
+    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
 
 
 def scaled_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, int]:

@@ -79,8 +79,7 @@ class OwnMembers:
         self._is_round: bool | None = None  # What the first member found.
         if by_segments and known is None:
             # Bags share one principal component, which costs more than their fits.
-            whole = source
-            self._keys = key_for(whole, "principal")(whole)
+            self._keys = key_for(source, "principal")(source)
 
     def fit(self, bootstrap: NDArray[np.intp], seed: int) -> tuple[Any, NDArray[np.int32]]:
         """Return a member and its labels for all rows. The bag acts as weights, to save a copy."""

@@ -15,6 +15,7 @@ import numpy as np
 from kmcore._data import MemoryDataset, cost_as_float
 from kmcore._input import as_data
 from kmcore._native import engine
+from kmcore._numerics import log
 from kmcore._progress import Progress
 from kmcore._sampling import Purpose, derive_key
 from kmcore.mixture import GaussianMixture
@@ -72,7 +73,7 @@ def better_mixture(bootstrap: MemoryDataset, run: Run, seed: int) -> GaussianMix
     fit = em(steps, start, -math.inf, _MAX_ITER, _TOL, Progress(), 1)
 
     added = k * width * (width + 1) // 2 + k - 2
-    penalty = added * float(engine.logarithms(np.array([float(len(rows))]))[0])
+    penalty = added * float(log(float(len(rows))))
     if 2 * len(rows) * (fit.score - fit.scores[0]) <= penalty:
         return None
     _, shares, means, _ = fit.components

@@ -13,6 +13,8 @@ import numpy as np
 
 from kmcore._input._rules import Array
 from kmcore._native import engine
+from kmcore._numerics import weighted_quantiles
+from kmcore._sampling import golden_fractions
 from kmcore.grid._mesh import NARROWEST_RANGE, SMALLEST_SHARE, Mesh, blocks
 
 SAMPLE_ROWS = 2**13
@@ -177,10 +179,7 @@ def _ends(column: Array, weights: Array | None, tail: float) -> tuple[float, flo
         skipped = int(tail * len(column))
         low, high = np.sort(column)[[skipped, -1 - skipped]].tolist()
     else:
-        order = np.argsort(column, kind="stable")
-        below = np.cumsum(weights[order])
-        places = np.searchsorted(below, [tail * below[-1], (1 - tail) * below[-1]])
-        low, high = column[order[places]].tolist()
+        low, high = weighted_quantiles(column, weights, [tail, 1 - tail])
     return low, high
 
 
@@ -220,6 +219,6 @@ def _sample(is_kept: Array) -> tuple[int, Array]:
         return n_rows, np.flatnonzero(is_kept)
     # Multiples of the golden ratio place the row in its stratum, so that no period is followed.
     ends = np.arange(SAMPLE_ROWS + 1) * n_rows // SAMPLE_ROWS
-    offsets = np.arange(SAMPLE_ROWS) * (math.sqrt(5) - 1) / 2 % 1 * np.diff(ends)
+    offsets = golden_fractions(SAMPLE_ROWS, 0) * np.diff(ends)
     sample = ends[:-1] + offsets.astype(np.int64)
     return n_rows, sample if n_rows == len(is_kept) else np.flatnonzero(is_kept)[sample]

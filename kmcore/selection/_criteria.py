@@ -10,7 +10,7 @@ import numpy as np
 from kmcore._data import float_as_cost
 from kmcore._distances import Distances
 from kmcore._input import Csr
-from kmcore._native import engine
+from kmcore._numerics import LOG_TWO_PI, log
 from kmcore.metrics._silhouette import silhouettes_among
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # The weighted silhouette holds about so many distances at a time.
 _PAIRS_AT_ONCE = 2**17
 
-_LOG_TWO, _LOG_TWO_PI = 0.6931471805599453, 1.8378770664093453
+_LOG_TWO = 0.6931471805599453
 
 
 def log_shares(found: list[Solution], count: int) -> NDArray[np.float64]:
@@ -64,9 +64,9 @@ def bic(found: list[Solution], source: MemoryDataset, n_rows: int) -> NDArray[np
     for place, each in enumerate(found):
         if each.cost:
             shares = each.sizes / total_weight
-            entropy = -math.fsum(shares * engine.logarithms(shares))
+            entropy = -math.fsum(shares * log(shares))
             log_variance = _log(each.cost) - _log(float_as_cost(total_weight * width))
-            deviance = n_rows * (2 * entropy + width * (_LOG_TWO_PI + log_variance + 1))
+            deviance = n_rows * (2 * entropy + width * (LOG_TWO_PI + log_variance + 1))
             scores[place] = deviance + each.k * (width + 1) * _log(n_rows)
     return scores
 
@@ -121,4 +121,4 @@ def _varying_columns(source: MemoryDataset) -> int:
 def _log(number: int) -> float:
     """Return the logarithm of a positive integer of any size, with the same bits everywhere."""
     bits = number.bit_length()
-    return float(engine.logarithms(np.array([number / (1 << bits)]))[0]) + bits * _LOG_TWO
+    return float(log(number / (1 << bits))) + bits * _LOG_TWO

@@ -19,19 +19,17 @@ import numpy as np
 
 from kmcore._data import group_means
 from kmcore._native import engine
+from kmcore._numerics import log
 from kmcore.seeding._segment_keys import key_for
 from kmcore.selection._rounding import dithered
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from numpy.typing import NDArray
-
     from kmcore._data import MemoryDataset
+    from kmcore._numerics import Floats
     from kmcore.selection._gap import Gap
     from kmcore.selection._rounding import Rounding
-
-    Floats = NDArray[np.float64]
 
 # A valley has at most this share of the density of its sides. Enough rows would otherwise make
 # the slightest dent significant.
@@ -86,8 +84,7 @@ def _as_counts(source: MemoryDataset) -> Floats:
 
 
 def _has_two_lumps(source: MemoryDataset) -> bool:
-    whole = source
-    keys = key_for(whole, "principal")(whole)
+    keys = key_for(source, "principal")(source)
     order = np.argsort(keys, kind="stable")
     keys, counts = keys[order], _as_counts(source)[order]
     if keys[0] == keys[-1]:
@@ -105,7 +102,7 @@ def _has_far_rows(source: MemoryDataset) -> bool:
     mean = group_means(source)
     sq_distances = np.sort(engine.distances_to(source.rows, mean, None, source.n_threads))[::-1]
     largest = sq_distances[: 1 + min(_FEW, len(sq_distances) // 4)]
-    falls = -np.diff(engine.logarithms(largest[largest > 0])) / 2
+    falls = -np.diff(log(largest[largest > 0])) / 2
     return bool((falls * np.arange(1, len(falls) + 1) > _FAR).any())
 
 
@@ -184,10 +181,8 @@ def _best_valley(places: Floats, counts: Floats, ends: Floats) -> float:
     )
     high, low = held[sides], held[valleys]
     expected = (high + low) / (_DEPTH * widths[valleys] + widths[sides])
-    ratios = high * engine.logarithms(high / (expected * widths[sides]))
-    ratios += low * engine.logarithms(
-        np.where(low > 0, low / (expected * _DEPTH * widths[valleys]), 1)
-    )
+    ratios = high * log(high / (expected * widths[sides]))
+    ratios += low * log(np.where(low > 0, low / (expected * _DEPTH * widths[valleys]), 1))
     best = np.zeros((2, len(held)))
     np.maximum.at(best, (is_before[sides, valleys].astype(np.intp), valleys), ratios)
     return float(best.min(axis=0).max())

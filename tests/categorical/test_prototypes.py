@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from kmcore import ConvergenceWarning, KModes, KPrototypes, NotFittedError
 from kmcore._input import encode_table
 from kmcore.categorical._prototypes._initialization import cao
-from kmcore.categorical._prototypes._rows import Rows, Weights
+from kmcore.categorical._prototypes._loop import Rows, Weights
 
 INITS = ["cao", "huang", "random"]
 UNSCALED = {KModes: {}, KPrototypes: {"standardize": False}}

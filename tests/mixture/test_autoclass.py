@@ -13,8 +13,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from kmcore import AutoClass, ConvergenceWarning, NotFittedError
 from kmcore._input import encode_table
+from kmcore._numerics import log_gamma
 from kmcore.mixture._autoclass._columns import measure_columns
-from kmcore.mixture._autoclass._logs import log_gamma
 from kmcore.mixture._autoclass._model import Cases, Classes
 
 

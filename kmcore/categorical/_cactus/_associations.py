@@ -12,13 +12,13 @@ import numpy as np
 
 from kmcore._memory import require_memory
 from kmcore._native import engine
+from kmcore._numerics import log
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from kmcore._numerics import Floats
     from kmcore.categorical._values import Values
-
-    Floats = NDArray[np.float64]
 
 # Evidence is the logarithm of a likelihood ratio. Chance gives this much in under 1% of tests.
 LEAST_EVIDENCE = 3.0
@@ -33,8 +33,7 @@ _BATCH_TESTS = 2**18
 
 def logs(numbers: Any) -> Floats:
     """Return logarithms with the same bits on every machine. That of zero is finite."""
-    positive = np.maximum(numbers, np.finfo(float).tiny)
-    return engine.logarithms(np.ravel(positive)).reshape(np.shape(positive))
+    return log(np.maximum(numbers, np.finfo(float).tiny))
 
 
 def evidence(both: Floats, first: Floats, second: Floats, total: Floats, alpha: float) -> Floats:
@@ -66,8 +65,7 @@ def batches(count: int, width: int) -> list[slice]:
 def pair_evidence(rows: engine.ValueRows, values: Values, unit: float, alpha: float) -> Floats:
     """Return the evidence for each pair of values. A weight of 1 counts as `unit` rows."""
     require_memory(24 * (values.count + len(values.sizes)) ** 2, "the table of pairs of values")
-    counts = rows.count_pairs()[: values.count, : values.count]
-    counts = (counts + counts.T) * unit
+    counts = values.pair_counts(rows) * unit
     beside_column = values.column_sums(counts)
     filled, columns = values.column_sums(beside_column.T), values.column_of
     for part in batches(values.count, values.count):

@@ -12,18 +12,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._sampling import golden_fractions
 from kmcore.categorical._cactus._associations import LEAST_EVIDENCE, batches, evidence, logs
 from kmcore.categorical._cactus._regions import Regions
-from kmcore.categorical._values import spread
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._input import Table
     from kmcore._native import engine
+    from kmcore._numerics import Floats
     from kmcore.categorical._values import Values
 
-    Floats = NDArray[np.float64]
     Members = tuple[int, ...]
 
 _STRAY = 0.25
@@ -65,7 +63,7 @@ class Cover:
         counts = unit * (np.ones(table.shape[0]) if weights is None else weights)
         if np.count_nonzero(counts) > MOST_ROWS:
             ends = counts.cumsum()
-            drawn = ends[:-1].searchsorted(spread(MOST_ROWS) * ends[-1], "right")
+            drawn = ends[:-1].searchsorted(golden_fractions(MOST_ROWS) * ends[-1], "right")
             kept, repeats = np.unique(drawn, return_counts=True)
             counts = repeats.astype(np.float64)
         else:

@@ -10,6 +10,7 @@ import numpy as np
 
 from kmcore._memory import require_memory
 from kmcore._native import engine
+from kmcore.categorical._values import starts_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -30,13 +31,13 @@ class Regions(NamedTuple):
     @classmethod
     def of(cls, regions: list[Any]) -> Regions:
         """Pack the values of each region."""
-        starts = np.cumsum([0, *map(len, regions)], dtype=np.int64)
+        starts = starts_of(list(map(len, regions)))
         return cls(starts, np.fromiter(itertools.chain.from_iterable(regions), np.int32))
 
     def take(self, chosen: NDArray[Any]) -> Regions:
         """Return the regions with these numbers, in this order."""
         sizes = np.diff(self.starts)[chosen]
-        starts = np.concatenate(([0], np.cumsum(sizes)), dtype=np.int64)
+        starts = starts_of(sizes)
         places = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], sizes)
         return Regions(starts, self.members[places])
 
@@ -54,9 +55,8 @@ def pair_lifts(
     Columns with fewer than two values in their domain say nothing of a row, and get zeros.
     """
     require_memory(24 * (values.count + len(domains)) ** 2, "the table of pairs of values")
-    counts = rows.count_pairs()[: values.count, : values.count]
     sizes = np.where(domains > 1, domains, 0)[values.column_of]
-    lifts = counts + counts.T
+    lifts = values.pair_counts(rows)
     lifts *= np.multiply.outer(sizes, sizes)
     lifts /= total
     return lifts

@@ -15,8 +15,14 @@ from kmcore._progress import progress
 from kmcore._threads import threads_or_jobs
 from kmcore.categorical._prototypes._initialization import INITIALIZERS
 from kmcore.categorical._prototypes._layout import centroid_order, encode_init, narrowed
-from kmcore.categorical._prototypes._loop import alternate, empty_clusters
-from kmcore.categorical._prototypes._rows import Prototypes, Rows, Weights, pack
+from kmcore.categorical._prototypes._loop import (
+    Prototypes,
+    Rows,
+    Weights,
+    alternate,
+    empty_clusters,
+    pack,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator

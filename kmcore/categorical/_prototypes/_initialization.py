@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore.categorical._prototypes._rows import Prototypes, Rows
+    from kmcore.categorical._prototypes._loop import Prototypes, Rows
 
 # A running sum takes several times as long as a plain one, so a draw first picks a run of rows.
 _RUN = 256

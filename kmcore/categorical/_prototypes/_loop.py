@@ -1,16 +1,117 @@
-"""The loop of k-modes and k-prototypes."""
+"""The weighted rows that k-modes and k-prototypes work on, and their prototypes."""
 
 from __future__ import annotations
 
+import math
+import sys
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._input import in_users_weights, scale_weights
+from kmcore._native import engine
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from kmcore._input import Table
     from kmcore._progress import Progress
-    from kmcore.categorical._prototypes._rows import Prototypes, Rows
+
+# Standardized distances that differ by less than this share count as tied. Rows of whole numbers
+# often lie midway between two starts, and rounding would settle that differently in each unit.
+_TIE = 2.0**-30
+# A column whose spread is below this share of its mean varies only by rounding.
+_ROUNDING = 4 * sys.float_info.epsilon
+
+
+class Prototypes(NamedTuple):
+    """A row of codes and a row of numbers for each cluster."""
+
+    modes: NDArray[np.int32]
+    means: NDArray[np.float64]
+
+
+class Weights(NamedTuple):
+    """Weights over ``2**exponent``, so that none exceeds 1 and no sum of them overflows."""
+
+    values: NDArray[np.float64]
+    exponent: int
+
+    @classmethod
+    def scale(cls, weights: NDArray[np.float64] | None, n_rows: int) -> Weights:
+        """Scale the user's weights, if there are any."""
+        return cls(*scale_weights(weights, n_rows))
+
+    def total(self, values: NDArray[np.float64]) -> float:
+        """Return the sum of the values by the scaled weights."""
+        with np.errstate(under="ignore"):
+            return float((self.values * values).sum())
+
+    def unscale(self, total: float) -> float:
+        """Return a total in the user's weights."""
+        return in_users_weights(total, self.exponent)
+
+
+def pack(
+    table: Table, gamma: float, scales: NDArray[np.float64] | None, n_threads: int
+) -> engine.MixedRows:
+    """Return the rows as the engine reads them. It divides numeric differences by `scales`."""
+    sizes = np.array([len(values) for values in table.categories], np.int64)
+    factors = np.ones(table.numbers.shape[1]) if scales is None else 1 / scales
+    margin = 1.0 if scales is None else 1 - _TIE
+    return engine.MixedRows(table.codes, table.numbers, sizes, factors, gamma, margin, n_threads)
+
+
+class Rows:
+    """The rows of positive weight. With `gamma` None, it is half their mean standard deviation.
+
+    With `standardize`, `scales` holds each numeric column's standard deviation, or infinity if
+    the column does not vary, so that it adds nothing to a distance. Otherwise it is None. A column
+    of two values gets half their difference.
+    """
+
+    def __init__(
+        self, table: Table, weights: Weights, gamma: float | None, standardize: bool, n_threads: int
+    ) -> None:
+        if not (counts := weights.values > 0).all():
+            table = table._replace(codes=table.codes[counts], numbers=table.numbers[counts])
+            weights = weights._replace(values=weights.values[counts])
+        self.table, self.weights, self.n_threads = table, weights, n_threads
+        moments = [_moments(column, weights.values) for column in table.numbers.T]
+        self._column_means, spreads = np.array(moments).reshape(-1, 2).T
+        self.scales, self._tie = None, 0.0
+        if standardize and len(spreads):
+            varies = spreads > np.maximum(_ROUNDING * abs(self._column_means), sys.float_info.min)
+            spreads = np.maximum(spreads, [_half_gap(column) for column in table.numbers.T])
+            self.scales, self._tie = np.where(varies, spreads, np.inf), _TIE
+            spreads = np.ones(np.count_nonzero(varies))
+        if gamma is None:
+            spreads = spreads[~np.isnan(spreads)]
+            gamma = math.fsum(spreads) / (2 * len(spreads)) if spreads.any() else 1.0
+        self.gamma = gamma
+        self.packed = pack(table, gamma, self.scales, n_threads)
+
+    def __len__(self) -> int:
+        return len(self.table.codes)
+
+    def complete(self, modes: NDArray[np.int32], means: NDArray[np.float64]) -> Prototypes:
+        """Return prototypes with column means for missing numbers, which would suit every row."""
+        return Prototypes(modes, np.where(np.isnan(means), self._column_means, means))
+
+    def take(self, rows: list[int] | NDArray[np.int64]) -> Prototypes:
+        """Return some rows as prototypes."""
+        return self.complete(self.table.codes[rows], self.table.numbers[rows])
+
+    def first_highest(self, scores: NDArray[np.float64]) -> int:
+        """Return the first row that ties for the highest of some multiples of distances."""
+        best = int(scores.argmax())
+        if not self._tie:
+            return best
+        return int((scores[: best + 1] >= scores[best] - self._tie * abs(scores[best])).argmax())
+
+    def distances_to(self, row: int) -> NDArray[np.float64]:
+        """Return the distance of every row to the prototype made of one."""
+        return self.packed.assign(*self.take([row]))[1]
 
 
 class Run(NamedTuple):
@@ -63,3 +164,28 @@ def _assign_and_refill(
                 break
             prototypes.modes[[cluster]], prototypes.means[[cluster]] = rows.take([farthest])
             np.minimum(distances, rows.distances_to(farthest), out=distances)
+
+
+def _half_gap(column: NDArray[np.float64]) -> float:
+    """Return half the difference of a column's values if it has just two, or else zero.
+
+    That is the deviation of an even flag. By its own, a rare flag would outweigh any other column.
+    """
+    low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+    return 0.0 if ((column > low) & (column < high)).any() else float(high - low) / 2
+
+
+def _moments(column: NDArray[np.float64], weights: NDArray[np.float64]) -> tuple[float, float]:
+    """Return the mean and standard deviation of the numbers that are there, or NaN for both."""
+    is_there = ~np.isnan(column)
+    if not is_there.any():
+        return math.nan, math.nan
+    column, weights = column[is_there], weights[is_there]
+    # From the first number, a constant column has a spread of exactly zero.
+    offsets, total = column - column[0], weights.sum()
+    with np.errstate(under="ignore"):
+        shift = (weights * offsets).sum() / total
+        # A power of two keeps the squares of tiny units in range, and changes no other bit.
+        exponent = math.frexp(np.abs(offsets).max())[1]
+        variance = (weights * np.ldexp(offsets - shift, -exponent) ** 2).sum() / total
+        return float(column[0] + shift), math.ldexp(math.sqrt(variance), exponent)

@@ -22,6 +22,7 @@ from kmcore._input._categories import (
 from kmcore._input._frames import is_frame
 from kmcore._input._lazy_arrays import refuse_collection
 from kmcore._input._sparse import is_sparse
+from kmcore.categorical._values import starts_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -71,11 +72,6 @@ class Baskets(NamedTuple):
             return self
         is_kept = ~np.isin(self.items, items)
         return Baskets(starts_of(is_kept)[self.starts], self.items[is_kept], self.n_items)
-
-
-def starts_of(sizes: Array) -> NDArray[np.int64]:
-    """Return where runs of these sizes start, and where the last one ends."""
-    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
 
 
 def holds_baskets(X: Any) -> bool:

@@ -8,8 +8,9 @@ import numpy as np
 
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore.categorical._rock._baskets import Baskets, starts_of
-from kmcore.categorical._values import spread
+from kmcore._sampling import golden_rows
+from kmcore.categorical._rock._baskets import Baskets
+from kmcore.categorical._values import starts_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -111,14 +112,14 @@ class Neighbors:
     def _forecast(self) -> None:
         """Refuse from a few rows what is far past a limit, since the whole search takes long."""
         n_rows = self._n_rows
-        degrees = self._index.search(_spread(n_rows, _FORECAST_ROWS))
+        degrees = self._index.search(golden_rows(_FORECAST_ROWS, n_rows).astype(np.int32))
         self._check_links(degrees, n_rows / _FORECAST_ROWS / _FORECAST_MARGIN)
         # Each pair is counted from both of its rows.
         allowed = 2 * _FORECAST_MARGIN * MAX_PAIRS / n_rows
         if np.minimum(degrees**2, n_rows).mean() <= allowed:
             return
         reached = 0
-        for probe in _spread(n_rows, _PROBES)[:, None]:
+        for probe in golden_rows(_PROBES, n_rows).astype(np.int32)[:, None]:
             reached += len(self._around(self._around(probe)[:_PROBED_NEIGHBORS]))
             if reached > allowed * _PROBES:
                 raise self._too_many("pairs")
@@ -145,10 +146,6 @@ class Neighbors:
             f"Clustering {self._n_rows:,} rows at theta={self._theta:g} would {excess}. "
             f"{advice} sample_size to fewer rows, such as {min(self._n_rows // 2, 4000):,}."
         )
-
-
-def _spread(n_rows: int, count: int) -> NDArray[np.int32]:
-    return np.array(spread(count) * n_rows, np.int32)
 
 
 def cut(merges: NDArray[np.int32], n_rows: int, n_clusters: int, least: int) -> NDArray[np.int32]:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._sampling import golden_rows
 from kmcore.categorical._rock._links import MAX_PAIRS, Neighbors, cut, numbered_by_size
-from kmcore.categorical._values import spread
 from kmcore.kmeans import KMeans
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def choose_theta(rows: Baskets, n_clusters: int, least: int, refine: bool, n_thr
     n_rows, trial = rows.shape[0], rows
     size = min(max(_TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER * n_clusters), _MOST_TRIAL_ROWS)
     if n_rows > size:
-        trial = rows.take(np.unique((spread(size) * n_rows).astype(np.intp)))
+        trial = rows.take(np.unique(golden_rows(size, n_rows)))
         least = max(least * size // n_rows, min(least, 2))
     candidates = _candidates(trial, n_rows)
     if len(candidates) == 1:

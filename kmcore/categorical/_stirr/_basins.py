@@ -9,16 +9,14 @@ import numpy as np
 
 from kmcore._memory import can_spare
 from kmcore._native import engine
+from kmcore._numerics import matmul
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from numpy.typing import NDArray
-
     from kmcore._input import Table
+    from kmcore._numerics import Floats
     from kmcore.categorical._values import Values
-
-    Floats = NDArray[np.float64]
 
 # The pair counts plus the values' totals on the diagonal are a Gram matrix, so no eigenvalue of
 # the counts lies below minus the largest total. A basin plus less than its image over that total
@@ -66,8 +64,7 @@ class System:
         # The sum is linear, so one pass over the rows serves all iterations.
         size = (values.count + table.shape[1]) ** 2
         if size <= table.codes.size and can_spare(16 * size):
-            counts = self.rows.count_pairs()[: values.count, : values.count]
-            self.pairs = counts + counts.T
+            self.pairs = values.pair_counts(self.rows)
 
     def iterate(self, count: int, rng_key: int) -> Iterator[tuple[Floats, float]]:
         """Yield ever better basins, each time with their distance from rest."""
@@ -112,10 +109,10 @@ class System:
         span = basins
         while True:
             images = self._images(span, "sum")
-            small = self._multiply(span, np.ascontiguousarray(images.T))
+            small = matmul(span, images.T, self.n_threads)
             gains, mixes = (part[: len(basins)] for part in engine.diagonalize(small + small.T))
-            basins, before = self._multiply(mixes, span), basins
-            residuals = 2 * self._multiply(mixes, images) - gains[:, None] * basins
+            basins, before = matmul(mixes, span, self.n_threads), basins
+            residuals = 2 * matmul(mixes, images, self.n_threads) - gains[:, None] * basins
             worst = np.abs(residuals[:count]).max()
             yield basins[:count], float(worst / gains[0]) if gains[0] > 0 else 0.0
             span = self._orthonormal(np.concatenate((basins, residuals, before)))
@@ -157,7 +154,7 @@ class System:
 
     def _combine(self, basins: Floats, combiner: str) -> Floats:
         if combiner == "sum" and self.pairs is not None:
-            return self._multiply(basins, self.pairs)
+            return matmul(basins, self.pairs, self.n_threads)
         # Weights of at most 1 keep products and powers from overflowing.
         peaks = np.abs(basins).max(axis=1, keepdims=True)
         lines = with_blanks(basins / peaks, self.values)
@@ -183,12 +180,8 @@ class System:
     def _without(self, vector: Floats, others: Floats) -> Floats:
         """Remove the parts along orthonormal rows. The second round removes the first's error."""
         for _ in range(2 if len(others) else 0):
-            vector = vector - self._multiply((others * vector).sum(axis=1)[None], others)[0]
+            vector = vector - matmul((others * vector).sum(axis=1)[None], others, self.n_threads)[0]
         return vector
-
-    def _multiply(self, left: Floats, right: Floats) -> Floats:
-        product: Floats = engine.multiply(left[None], right[None], self.n_threads)[0]
-        return product
 
 
 def with_blanks(basins: Floats, values: Values) -> Floats:

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._numerics import weighted_quantiles
+
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from numpy.typing import NDArray
 
     from kmcore._input import Table
-    from kmcore.mixture._gaussian._covariances import Floats
+    from kmcore._numerics import Floats
 
 # Numbers count as at most this many scales from their center, so that sums of squares are finite.
 _FARTHEST = 1e100
@@ -179,7 +181,10 @@ def _spikes(numbers: Floats, weights: Floats) -> Iterator[tuple[float, float]]:
     found = np.flatnonzero((sizes >= least) & (counts >= _SPIKE_ROWS))
     for at in found[np.argsort(-sizes[found], kind="stable")[:_MOST_SPIKES]]:
         distances, others = np.delete(np.abs(values - values[at]), at), np.delete(sizes, at)
-        reach = _quantile(distances, others, min(sizes[at] / others.sum(), 0.5)) - distances.min()
+        reach = (
+            weighted_quantiles(distances, others, min(sizes[at] / others.sum(), 0.5))
+            - distances.min()
+        )
         yield float(values[at]), float(reach)
 
 
@@ -189,15 +194,11 @@ def _units(numbers: Floats, weights: Floats) -> tuple[float, float, float]:
     if len(values) < 2 or values[-1] - values[0] <= _ROUNDING * abs(values[0]):
         return values[0] if len(values) else np.nan, np.nan, 0.0
     sizes = np.asarray(np.bincount(places, weights[present]), np.float64)
-    center = _quantile(values, sizes)
+    center = weighted_quantiles(values, sizes, 0.5)
     others = values != center
-    scale = max(_quantile(np.abs(values[others] - center), sizes[others]), _LEAST_SCALE)
+    scale = max(
+        weighted_quantiles(np.abs(values[others] - center), sizes[others], 0.5), _LEAST_SCALE
+    )
     # The median gap, unlike the least, is the grid's even if a few values lie off the grid.
     step = min(float(np.sort(np.diff(values))[(len(values) - 2) // 2]), scale) / scale
     return center, scale, _BLUR * step * step
-
-
-def _quantile(values: Floats, sizes: Floats, part: float = 0.5) -> float:
-    order = np.argsort(values, kind="stable")
-    ends = np.cumsum(sizes[order])
-    return float(values[order[np.searchsorted(ends, ends[-1] * part)]])

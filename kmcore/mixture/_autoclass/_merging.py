@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._native import engine
+from kmcore._numerics import matmul
 from kmcore.mixture._autoclass._initialization import ClassInitializer
 from kmcore.mixture._autoclass._model import Cases, Classes, category_evidence
 from kmcore.mixture._autoclass._wishart import transposed, whiten
@@ -19,7 +20,7 @@ from kmcore.mixture._autoclass._wishart import transposed, whiten
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore.mixture._gaussian._covariances import Floats
+    from kmcore._numerics import Floats
 
 # The part of the smaller component that must be shared. Two equal Gaussians share this much when
 # they lie 3.2 deviations apart. Streaks that cross have no valley between them, but share less.
@@ -53,11 +54,8 @@ def merge(cases: Cases, classes: Classes, seed: int) -> NDArray[np.intp]:
         cases = ClassInitializer(seed).sample(cases, _MOST_ROWS)
     cases = cases.take(np.flatnonzero(cases.weights))
     _, _, totals, responsibilities = cases.expect(classes, "shares")
-    weighted = transposed(responsibilities[None]) * cases.weights
-    shared, weighted = (
-        engine.multiply(weighted, responsibilities[None], cases.n_threads)[0],
-        weighted[0],
-    )
+    weighted = np.ascontiguousarray(responsibilities.T) * cases.weights
+    shared = matmul(weighted, responsibilities, cases.n_threads)
     tried: set[bytes] = set()
 
     def can_join(sides: NDArray[np.bool_]) -> bool:

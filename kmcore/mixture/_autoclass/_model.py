@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._native import engine
-from kmcore.mixture._autoclass._logs import LOG_PI, LOG_TWO_PI, log, log_or_zero, log_rising
+from kmcore._numerics import LOG_PI, LOG_TWO_PI, log, log_or_zero, log_rising
 from kmcore.mixture._autoclass._wishart import (
     Posterior,
     Prior,
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
+    from kmcore._numerics import Floats
     from kmcore.mixture._autoclass._columns import Columns
-    from kmcore.mixture._gaussian._covariances import Floats
 
 # The prior expects a class a tenth as wide as its column, with a mean about ten such widths from
 # the center. Narrower classes are found too; a vaguer prior would only make every class dearer.

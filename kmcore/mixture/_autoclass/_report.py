@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore.mixture._autoclass._logs import log, log_or_zero
+from kmcore._numerics import log, log_or_zero
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from kmcore._numerics import Floats
     from kmcore.mixture._autoclass._columns import Columns
     from kmcore.mixture._autoclass._model import Classes, Totals
-    from kmcore.mixture._gaussian._covariances import Floats
 
 # A column of less influence is not worth a line. This is a mean 0.14 deviations from that of all
 # rows, or a category at 57% against 50%.

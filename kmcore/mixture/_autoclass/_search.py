@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._numerics import log
 from kmcore.mixture._autoclass._initialization import ClassInitializer, with_covariance_type
-from kmcore.mixture._autoclass._logs import log
 from kmcore.mixture._autoclass._model import Cases, Classes, Totals
 from kmcore.mixture._autoclass._wishart import fit_freedom
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._native import engine
-from kmcore.mixture._autoclass._logs import LOG_PI, log, log_rising
+from kmcore._numerics import LOG_PI, log, log_rising
 
 if TYPE_CHECKING:
-    from kmcore.mixture._gaussian._covariances import Floats
+    from kmcore._numerics import Floats
 
 # This part of the diagonal is added to it. That outweighs rounding, so Cholesky cannot fail.
 _RIDGE = 1e-11

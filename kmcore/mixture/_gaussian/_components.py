@@ -11,13 +11,15 @@ from kmcore._errors import ParameterError
 from kmcore._input import column_labels, column_order
 from kmcore._input._rules import REAL_KINDS
 from kmcore._native import engine
+from kmcore._numerics import log, matmul
 from kmcore._sampling import Purpose, derive_key, uniform
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._input import Data
-    from kmcore.mixture._gaussian._covariances import CovarianceForm, Floats
+    from kmcore._numerics import Floats
+    from kmcore.mixture._gaussian._covariances import CovarianceForm
 
 _HALF_LOG_TWO_PI = 0.9189385332046728
 
@@ -37,9 +39,8 @@ class Components(NamedTuple):
         """Return the mixture as the engine reads it."""
         form = self.form
         diagonals = form.diagonals(self.factors)
-        logarithms = engine.logarithms(diagonals.ravel()).reshape(diagonals.shape)
-        offsets = engine.logarithms(np.maximum(self.weights, _LEAST_WEIGHT))
-        offsets += logarithms.sum(axis=1) - form.n_columns * _HALF_LOG_TWO_PI
+        offsets = log(np.maximum(self.weights, _LEAST_WEIGHT))
+        offsets += log(diagonals).sum(axis=1) - form.n_columns * _HALF_LOG_TWO_PI
         factors = self.factors if form.has_matrices else diagonals
         return engine.Mixture(
             form.n_components, form.native_kind, offsets, self.means, factors.ravel()
@@ -58,10 +59,7 @@ class Components(NamedTuple):
         rows, roots = noise.reshape(n_rows, n_columns), self.form.inverses(self.factors)
         for component, part in enumerate(np.split(rows, np.cumsum(counts)[:-1])):
             root = roots if kind == "tied" else roots[component]
-            if self.form.has_matrices:
-                steps = engine.multiply(part[None], root[None], n_threads)[0]
-            else:
-                steps = part * root
+            steps = matmul(part, root, n_threads) if self.form.has_matrices else part * root
             np.add(steps, self.means[component], out=part)
         return rows, np.repeat(np.arange(n_components, dtype=np.int32), counts)
 

@@ -13,11 +13,9 @@ import numpy as np
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from typing import TypeAlias
-
     from numpy.typing import NDArray
 
-    Floats: TypeAlias = NDArray[np.float64]
+    from kmcore._numerics import Floats
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 

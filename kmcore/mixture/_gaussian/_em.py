@@ -15,14 +15,16 @@ import numpy as np
 
 from kmcore._data import group_means
 from kmcore._native import engine
+from kmcore._numerics import matmul
 from kmcore.mixture._gaussian._components import Components
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._data import MemoryDataset
+    from kmcore._numerics import Floats
     from kmcore._progress import Progress
-    from kmcore.mixture._gaussian._covariances import CovarianceForm, Floats
+    from kmcore.mixture._gaussian._covariances import CovarianceForm
 
 # What is subtracted may be this many times the variance that remains: 8 of 53 bits are lost.
 _MOST_CANCELLED = 256
@@ -92,6 +94,10 @@ class EmSteps:
             pivots = estimate.means
         return estimate
 
+    def from_labels(self, pivots: Floats, rng_key: int = 0) -> Estimate:
+        """Return the M step for the `known` components. Other rows get random responsibilities."""
+        return self.take(engine.Mixture(len(pivots), None, None, None, None, rng_key), pivots)
+
     def _is_accurate(self, estimate: Estimate, cancelled: Floats) -> bool:
         variances = self._form.diagonals(estimate.covariances)
         return bool((cancelled / _MOST_CANCELLED <= variances).all())
@@ -147,8 +153,7 @@ class EmSteps:
         return score, sizes, sums / _divisors(sizes)[:, None], seconds
 
     def _scatter(self, vectors: Floats, weights: Floats) -> Floats:
-        weighted = np.ascontiguousarray(vectors.T * weights)
-        return engine.multiply(weighted[None], vectors[None], self._source.n_threads).squeeze(0)
+        return matmul(vectors.T * weights, vectors, self._source.n_threads)
 
     def _completed(self, covariances: Floats) -> Floats:
         """Add the regularization, and mirror the upper triangles of matrices."""

@@ -13,7 +13,7 @@ from kmcore._errors import require_rows, warn_convergence
 from kmcore._estimator import derived
 from kmcore._input import Csr, as_centers, as_known_labels, as_weights, in_named_order, row_index
 from kmcore._memory import require_memory
-from kmcore._native import engine
+from kmcore._numerics import log
 from kmcore._parameters import (
     AUTO,
     COUNT,
@@ -314,7 +314,7 @@ class GaussianMixture(StoredMixture):
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """Return the Bayesian information criterion; less is better. Weights count as rows."""
         deviance, n_rows, n_parameters = self._deviance(X, sample_weight)
-        return deviance + n_parameters * float(engine.logarithms(np.array([n_rows]))[0])
+        return deviance + n_parameters * float(log(n_rows))
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Return Akaike's information criterion; less is better. Weights count as rows."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from kmcore._data import group_means
 from kmcore._input import as_centers, in_named_order, row_index
-from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key
 from kmcore.mixture._gaussian._components import (
     Components,
@@ -108,7 +107,7 @@ class MixtureInitializer:
             labels = nearest if labels is None else np.where(labels < 0, nearest, labels)
         rng_key = derive_key(seed, Purpose.RESPONSIBILITIES, restart)
         steps = EmSteps(source, labels, self._form, self._ridge)
-        return steps.take(engine.Mixture(count, None, None, None, None, rng_key), pivots)
+        return steps.from_labels(pivots, rng_key)
 
     def _search(self, seed: int, restart: int) -> Estimate:
         search = ShortRunSearch(self._source, self._known, self._form, self._scales())

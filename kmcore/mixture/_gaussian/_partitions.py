@@ -14,6 +14,7 @@ from kmcore._data import MemoryAssigner, MemoryDataset
 from kmcore._input import as_data
 from kmcore._lloyd import assign_and_relocate, lloyd
 from kmcore._native import engine
+from kmcore._numerics import log, matmul
 from kmcore._progress import progress
 from kmcore._sampling import fixed_sample
 from kmcore.mixture._gaussian._covariances import CovarianceForm
@@ -24,7 +25,7 @@ from kmcore.seeding._initializer import Initializer
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore.mixture._gaussian._covariances import Floats
+    from kmcore._numerics import Floats
     from kmcore.seeding._labelled import ClassMeans
 
 # The defaults of `KMeans`, and the passes that it plans for.
@@ -86,16 +87,16 @@ def clustered_projection(values: Floats, weights: Floats | None, rng_key: int) -
     shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
     columns = _whitened(values, shares)
     weighted, n_axes = columns * shares, len(columns)
-    fourth = _product(weighted * (columns * columns).sum(axis=0), columns.T)
+    fourth = matmul(weighted * (columns * columns).sum(axis=0), columns.T)
     rows = engine.integers(rng_key, _PURSUIT_RESTARTS) % np.uint64(len(values))
     directions = np.vstack((np.eye(n_axes), engine.diagonalize(fourth)[1], _unit(columns.T[rows])))
     some = columns.take(fixed_sample(_FILTERED_ROWS, len(values), None), axis=1)
-    best = np.argsort(-_gains(_product(directions, some)), kind="stable")
+    best = np.argsort(-_gains(matmul(directions, some)), kind="stable")
     initial = directions[best[: min(n_axes + 1, _PURSUIT_RESTARTS)]]
     directions = np.vstack((initial[:1], _fast_ica(columns, shares, initial)))
-    projections = _product(directions, columns)
+    projections = matmul(directions, columns)
     gains = _gains(projections)
-    cosines = np.abs(_product(directions, directions.T))
+    cosines = np.abs(matmul(directions, directions.T))
     kept: list[int] = []
     for at in np.argsort(-gains, kind="stable"):
         if not kept or (2 * gains[at] > gains.max() and cosines[at, kept].max() < _SAME_DIRECTION):
@@ -119,15 +120,15 @@ def _fast_ica(columns: Floats, shares: Floats, initial: Floats) -> Floats:
     weighted, directions = np.ascontiguousarray((columns * shares).T), np.vstack([initial] * 3)
     slopes = np.repeat([[3.0], [0.0], [0.0]], len(initial), axis=0)
     for _ in range(_PURSUIT_ITERATIONS):
-        values = _product(directions, columns)
+        values = matmul(directions, columns)
         cubic, quadratic, peaked = values.reshape(3, len(initial), -1)
         cubic *= cubic * cubic
         quadratic *= quadratic
         bell = 1 / (1 + peaked * peaked)
         squared = bell * bell
         peaked *= squared
-        slopes[-len(initial) :] = _product(squared * (4 * bell - 3), shares[:, None])
-        directions = _unit(_product(values, weighted) - slopes * directions)
+        slopes[-len(initial) :] = matmul(squared * (4 * bell - 3), shares[:, None])
+        directions = _unit(matmul(values, weighted) - slopes * directions)
     return directions
 
 
@@ -135,21 +136,16 @@ def _whitened(values: Floats, shares: Floats) -> Floats:
     """Return the principal components at unit variance, one a line."""
     columns = np.ascontiguousarray(values.T)
     columns = columns - (columns * shares).sum(axis=1, keepdims=True)
-    variances, axes = engine.diagonalize(_product(columns * shares, columns.T))
+    variances, axes = engine.diagonalize(matmul(columns * shares, columns.T))
     if variances[0] <= 0:
         return np.asarray(columns)
     kept = variances > _FLAT * variances[0]
-    return _product(axes[kept] / np.sqrt(variances[kept, None]), columns)
+    return matmul(axes[kept] / np.sqrt(variances[kept, None]), columns)
 
 
 def _unit(vectors: Floats) -> Floats:
     lengths = np.sqrt((vectors * vectors).sum(axis=1, keepdims=True))
     return vectors / np.where(lengths > 0, lengths, 1)
-
-
-def _product(left: Floats, right: Floats) -> Floats:
-    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
-    return engine.multiply(left[None], right[None], 1).squeeze(0)
 
 
 def by_merging(
@@ -190,9 +186,7 @@ class _Clusters:
         steps = EmSteps(
             source, labels, CovarianceForm("full", count, n_columns, source.n_threads), 0.0
         )
-        _, shares, self._means, covariances = steps.take(
-            engine.Mixture(count, None, None, None, None), centers
-        )
+        _, shares, self._means, covariances = steps.from_labels(centers)
         self._sizes = np.maximum(shares * len(labels), _FLAT)
         self._scatters = covariances * self._sizes[:, None, None]
         self._prior_rows, self._n_threads = n_columns + 2, source.n_threads
@@ -226,6 +220,5 @@ class _Clusters:
         covariances = (scatters + self._prior) / (sizes + self._prior_rows)[:, None, None]
         roots, _ = engine.cholesky(covariances * self._inflation, self._n_threads)
         terms = np.column_stack((roots.diagonal(0, 1, 2), 1 / sizes))
-        logarithms = engine.logarithms(np.maximum(terms.ravel(), _FLAT)).reshape(terms.shape)
-        costs: Floats = sizes * logarithms.sum(axis=1)
+        costs: Floats = sizes * log(np.maximum(terms, _FLAT)).sum(axis=1)
         return costs

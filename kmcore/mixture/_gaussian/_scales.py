@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._native import engine
 from kmcore._sampling import fixed_sample
 from kmcore.mixture._gaussian._covariances import CovarianceForm
 from kmcore.mixture._gaussian._em import EmSteps, Ridge
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._data import MemoryDataset
-    from kmcore.mixture._gaussian._covariances import Floats
+    from kmcore._numerics import Floats
 
 # Spacings are measured on at most this many rows.
 _SAMPLE_ROWS = 1024
@@ -82,7 +81,7 @@ class ColumnScales(NamedTuple):
         ordered.sort()
         medians = ordered[:, len(rows) // 2].copy()
         whole = EmSteps(source, None, CovarianceForm("diag", 1, n_columns, source.n_threads), 0.0)
-        variances = whole.take(engine.Mixture(1, None, None, None, None), medians[None]).covariances
+        variances = whole.from_labels(medians[None]).covariances
         deviations = np.sqrt(np.maximum(variances[0], 0))
         gaps = np.diff(ordered)
         steps = gaps.min(axis=1, where=gaps > 0, initial=np.inf)

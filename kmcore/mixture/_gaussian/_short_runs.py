@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore.mixture._gaussian._covariances import CovarianceForm, Floats
+    from kmcore._numerics import Floats
+    from kmcore.mixture._gaussian._covariances import CovarianceForm
     from kmcore.mixture._gaussian._scales import ColumnScales
 
 # The size of the sample: the larger of these rows in all, and these for each component.
@@ -200,8 +201,7 @@ class ShortRunSearch:
         members = np.zeros(self._count, np.int64)
         members[labels] = np.arange(len(labels))
         steps = EmSteps(sample.plain, labels, self._form, self._ridge)
-        certain = engine.Mixture(self._count, None, None, None, None)
-        _, weights, means, covariances = steps.take(certain, sample.plain.take(members))
+        _, weights, means, covariances = steps.from_labels(sample.plain.take(members))
         factors = self._form.factors_of_covariances(covariances)
         return Components(self._form, weights, means, factors)
 

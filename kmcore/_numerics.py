@@ -1,0 +1,57 @@
+"""Logarithms, matrix products and quantiles with the same bits on every machine.
+
+NumPy's logarithms depend on the CPU, and its products on the BLAS library and its threads. These go
+through the engine instead, which fixes the order of the operations. The mixtures, the methods for
+categories and grids, the ensemble and `choose_k` use them.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+    from numpy.typing import NDArray
+
+    Floats: TypeAlias = NDArray[np.float64]
+
+LOG_PI, LOG_TWO_PI = 1.1447298858494002, 1.8378770664093453
+
+
+def log(values: Any) -> Floats:
+    """Return the logarithms of positive numbers."""
+    return engine.logarithms(np.ravel(values)).reshape(np.shape(values))
+
+
+def log_or_zero(values: Floats) -> Floats:
+    """Return the logarithms of the positive values, and zero for the others and for NaN."""
+    return log(np.where(values > 0, values, 1.0))
+
+
+def log_gamma(values: Any) -> Floats:
+    """Return log Gamma of numbers from 0.5 to 1e25."""
+    return engine.log_gammas(np.ravel(values)).reshape(np.shape(values))
+
+
+def log_rising(start: Any, steps: Any) -> float:
+    """Return the sum of log Gamma(start + steps) - log Gamma(start), where start is not zero."""
+    start = np.where(start > 0, start, 1.0)
+    return float((log_gamma(start + steps) - log_gamma(start)).sum())
+
+
+def matmul(left: Floats, right: Floats, n_threads: int = 1) -> Floats:
+    """Return the product of two matrices."""
+    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    return engine.multiply(left[None], right[None], n_threads).squeeze(0)
+
+
+def weighted_quantiles(values: Floats, weights: Floats, shares: Any) -> Any:
+    """Return the least value at which the cumulative weight reaches each share of the total."""
+    order = np.argsort(values, kind="stable")
+    ends = np.cumsum(weights[order])
+    return values[order[np.searchsorted(ends, np.multiply(shares, ends[-1]))]].tolist()
