@@ -149,7 +149,7 @@ class ClusterRunner:
     def _make_partitions(
         self, worker: str, about: dict[str, Any], had: list[int]
     ) -> list[_Placement]:
-        """Put empty partitions on a worker, and the attached arrays of the chunks that it gained."""
+        """Put empty partitions on a worker, with the attached arrays of chunks that it gained."""
         submit, heights = (
             self._futures.submit,
             {i: self._heights[i] for i in self._chunks_of[worker]},
