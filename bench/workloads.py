@@ -21,6 +21,11 @@ _SOURCES: dict[str, Callable[[], Any]] = {
     "fashion.npy": sources.fashion,
     "tokens.npy": sources.tokens,
     "noise.npy": sources.noise,
+    "text1k.npy": partial(sources.passages, 121_000, 256),
+    "text4k.npy": partial(sources.passages, 201_000, 128),
+    "text16k.npy": partial(sources.passages, 401_000, 128),
+    "gpt2.npy": sources.gpt2,
+    "patch128.npy": partial(sources.photo_patches, 121_000),
     "news.npz": sources.news,
     "iris.npy": sources.iris,
 }
@@ -36,12 +41,18 @@ _WORKLOADS = {
     "fashion1024": ("fashion.npy", 1024),
     "tokens": ("tokens.npy", 256),
     "noise": ("noise.npy", 100),
+    "text1k": ("text1k.npy", 1024),
+    "text4k": ("text4k.npy", 4096),
+    "text16k": ("text16k.npy", 16384),
+    "gpt2": ("gpt2.npy", 1024),
+    "patch128": ("patch128.npy", 2048),
     "news": ("news.npz", 100),
     "iris": ("iris.npy", 3),
 }
 
 NAMES = tuple(_WORKLOADS)
-DENSE = tuple(name for name in NAMES if name not in ("news", "iris"))
+DENSE = NAMES[: NAMES.index("text1k")]
+LARGE_K = "text1k", "text4k", "text16k", "fashion1024", "gpt2", "patch128"
 
 
 @dataclass(frozen=True)
