@@ -19,6 +19,7 @@ FIGURES = {
         "same-work": "same_work",
         "avx2": "avx2",
         "seeding": "seeding",
+        "peer-sse": "peer_sse",
         "default-fit": "default_fit",
         "mini-batch": "mini_batch",
         "bisecting": "bisecting",

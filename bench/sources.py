@@ -66,7 +66,7 @@ def passages(n_rows: int, n_columns: int) -> NDArray[np.float32]:
     runs = sorted({" ".join(post[i : i + 10]) for post in posts for i in range(0, len(post), 10)})
     texts = [runs[i] for i in np.random.default_rng(0).choice(len(runs), n_rows, replace=False)]
     embeddings, tokenizer = _wordllama()
-    ids = [each.ids for each in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+    ids = [each.ids for each in tokenizer.encode_batch(texts, add_special_tokens=False)]
     starts = np.cumsum([0, *map(len, ids)])
     counts = csr_array((np.ones(starts[-1], np.float32), np.concatenate(ids), starts))
     return _at_unit_length(counts @ embeddings[: counts.shape[1], :n_columns])
@@ -153,7 +153,8 @@ def _wordllama() -> tuple[NDArray[np.float32], Any]:
         "wordllama/weights/l2_supercat_256.safetensors",
         "wordllama/tokenizers/l2_supercat_tokenizer_config.json",
     )
-    return load(weights)["embedding.weight"].astype(np.float32), Tokenizer.from_buffer(tokenizer)
+    embeddings = load(weights)["embedding.weight"].astype(np.float32)
+    return embeddings, Tokenizer.from_str(tokenizer.decode()).compile()
 
 
 def _at_unit_length(X: NDArray[np.float32]) -> NDArray[np.float32]:

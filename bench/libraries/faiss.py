@@ -1,8 +1,9 @@
-"""faiss, without sampling. It computes in float32 only, so converting float64 rows is timed."""
+"""faiss. It computes in float32 only, so converting float64 rows is timed."""
 
 import faiss
 import numpy as np
 
+from bench.index_quality import index_outcome
 from bench.libraries import ITERATIONS, Library, Outcome
 from bench.meter import Meter
 from bench.workloads import Workload
@@ -20,7 +21,7 @@ def same_work(
     max_iter: int = ITERATIONS,
     stop_when_settled: bool = False,
 ) -> Outcome:
-    """Train from the shared centers, then label the rows, which training does not do."""
+    """Train from the shared centers, without sampling, and then label the rows."""
 
     def work() -> Outcome:
         X = np.ascontiguousarray(workload.X, dtype=np.float32)
@@ -52,3 +53,14 @@ def assign(library: Library, meter: Meter, workload: Workload) -> Outcome:
         return Outcome(workload.centers, labels.ravel())
 
     return meter(work)
+
+
+def train(
+    library: Library, meter: Meter, workload: Workload, kind: str = "Kmeans", niter: int = 10
+) -> Outcome:
+    """Train as an IVF index does. The final assignment is timed apart, as the extra "labelling"."""
+    model = getattr(faiss, kind)(workload.X.shape[1], workload.k, niter=niter)
+    meter(lambda: model.train(workload.X))
+    labelling = Meter()
+    labelling(lambda: model.assign(workload.X))
+    return index_outcome(workload, model.centroids, labelling=labelling.seconds)

@@ -5,6 +5,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 import kmcore
+from bench.index_quality import index_outcome
 from bench.libraries import Library, Outcome, tasks
 from bench.libraries.outcomes import medoid_outcome, tree_outcome
 from bench.meter import Meter
@@ -50,3 +51,11 @@ def medoids(library: Library, meter: Meter, workload: Workload, **settings: Any)
     """Fit with the defaults, but for ``settings``."""
     model = meter(lambda: kmcore.KMedoids(workload.k, **settings).fit(workload.X))
     return medoid_outcome(workload, model.medoid_indices_, model.n_iter_)
+
+
+def train(
+    library: Library, meter: Meter, workload: Workload, kind: str = "KMeans", **settings: Any
+) -> Outcome:
+    """Fit the centers of an index with the defaults, but for ``settings``."""
+    model = getattr(kmcore, kind)(workload.k, **{"random_state": 0, **settings})
+    return index_outcome(workload, meter(lambda: model.fit(workload.X)).cluster_centers_)

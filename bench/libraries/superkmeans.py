@@ -3,9 +3,12 @@
 It prunes approximately and takes no starting centers, so its SSE differs from the others'.
 """
 
+from typing import Any
+
 import numpy as np
 import superkmeans
 
+from bench.index_quality import index_outcome
 from bench.libraries import ITERATIONS, Library, Outcome
 from bench.meter import Meter
 from bench.workloads import Workload
@@ -33,3 +36,10 @@ def same_work(
         return Outcome(centers, labels, len(model.iteration_stats))
 
     return meter(work)
+
+
+def train(library: Library, meter: Meter, workload: Workload, **settings: Any) -> Outcome:
+    """Train with the library's defaults, but for ``settings``."""
+    size = workload.k, workload.X.shape[1]
+    centers = meter(lambda: superkmeans.SuperKMeans(*size, **settings).train(workload.X))
+    return index_outcome(workload, centers)
