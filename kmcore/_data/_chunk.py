@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import operator
 import os
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 import numpy as np
@@ -50,16 +49,16 @@ class Chunk(Protocol):
         """Return what was kept under this tag, or None."""
 
 
-@dataclass(frozen=True)
-class Tag:
-    """The key under which a chunk caches something. No two are equal, in any process."""
+class Tag(str):
+    """The key under which a chunk caches something. No two are equal, in any process.
 
-    token: bytes
+    Unlike a plain string, it can be the key of a weak dictionary.
+    """
 
 
 def new_tag() -> Tag:
     """Return a new key. What rows in memory cache under it is freed with the key."""
-    return Tag(os.urandom(16))
+    return Tag(os.urandom(16).hex())
 
 
 def heaviest_weight(chunk: Chunk) -> float:

@@ -78,7 +78,7 @@ class DaskDataset(ChunkedDataset):
             dask.delayed(job, traverse=False),  # One key for all tasks, since it holds the centers.
             chunks=(X.chunks[0], (1,)),  # `drop_axis` would copy each Dask chunk without its mask.
             meta=np.empty((0, 0), record),
-            name=f"kmcore-predict-{new_tag().token.hex()}",
+            name=f"kmcore-predict-{new_tag()}",
         )[:, 0]
         if is_written:
             _write_records(records, fields)
