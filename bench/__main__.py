@@ -21,6 +21,7 @@ FIGURES = {
         "seeding": "seeding",
         "peer-sse": "peer_sse",
         "default-fit": "default_fit",
+        "large-k": "large_k",
         "mini-batch": "mini_batch",
         "bisecting": "bisecting",
         "news": "news",
