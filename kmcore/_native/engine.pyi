@@ -271,7 +271,7 @@ class Mixture:
     def __init__(
         self,
         count: int,
-        spread: str | None,
+        covariance_type: str | None,
         offsets: _Floats | None,
         means: _Floats | None,
         factors: _Floats | None,
@@ -283,7 +283,7 @@ class Mixture:
         weights: _Floats | None,
         known: _Labels | None,
         pivots: _Floats,
-        spread: str | None,
+        covariance_type: str | None,
         n_threads: int,
     ) -> tuple[float, _Floats, _Floats, _Floats]: ...
     def evaluate(
@@ -313,7 +313,7 @@ class Fuzzy:
     def objective(self, centers: _Floats) -> float: ...
     def memberships(self, centers: _Floats, dtype: DTypeLike) -> NDArray[Any]: ...
 
-def class_sweep(
+def autoclass_e_step(
     numbers: _Floats,
     codes: _Labels,
     starts: _Ints,
@@ -428,7 +428,7 @@ class CellTable:
     def find(self, places: _Ints, n_threads: int) -> _Labels: ...
     def connect(self, steps: _Ints) -> _Labels: ...
 
-def climb_cells(
+def merge_peaks(
     density: _Floats, order: _Labels, offsets: _Ints, n_near: int, ratio: float, noise: float
 ) -> _Labels: ...
 def summarize_rows(

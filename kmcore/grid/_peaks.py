@@ -266,7 +266,7 @@ def _climb(density: Array, ratio: float, noise: float) -> _Partition:
     offsets = (steps[np.argsort(abs(steps).sum(axis=1), kind="stable")] * strides).sum(axis=1)
     offsets = np.column_stack([offsets, -offsets]).ravel()
     n_near = len(offsets) if n_axes <= 3 else 2 * n_axes
-    roots = engine.climb_cells(heights.astype(np.float64), order, offsets, n_near, ratio, noise)
+    roots = engine.merge_peaks(heights.astype(np.float64), order, offsets, n_near, ratio, noise)
 
     # A peak that meets no other must rise significantly above zero, unless it is the highest.
     peaks = order[roots[order] == order]

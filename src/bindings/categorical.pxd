@@ -80,7 +80,7 @@ cdef extern from "methods/categorical/rock.h" nogil:
 
 
 cdef extern from "methods/categorical/kprototypes.h" nogil:
-    ctypedef struct km_mixed:
+    ctypedef struct km_mixed_table:
         int64_t rows, n_codes, n_numbers
         const int32_t *codes
         const double *numbers
@@ -93,11 +93,11 @@ cdef extern from "methods/categorical/kprototypes.h" nogil:
         int32_t *codes
         double *numbers
 
-    void km_mixed_pack(km_context *, km_mixed *table)
-    void km_mixed_free(km_mixed *table)
+    void km_mixed_pack(km_context *, km_mixed_table *table)
+    void km_mixed_free(km_mixed_table *table)
     void km_mixed_assign(
-        km_context *, const km_mixed *table, const km_prototypes *prototypes, int32_t *labels,
+        km_context *, const km_mixed_table *table, const km_prototypes *prototypes, int32_t *labels,
         double *distances)
     void km_mixed_update(
-        km_context *, const km_mixed *table, const int32_t *labels, const double *weights,
+        km_context *, const km_mixed_table *table, const int32_t *labels, const double *weights,
         const uint8_t *is_stale, km_prototypes *prototypes)

@@ -14,7 +14,7 @@ cdef km_regions as_regions(int64_t[::1] starts, int32_t[::1] members) except *:
 
 
 cdef class ValueRows:
-    """A table as methods/categorical/value_passes.h describes it. `column_of` gives each value's column."""
+    """A table as methods/categorical/value_table.h describes it. `column_of` gives each value's column."""
 
     cdef km_value_rows table
     cdef const int32_t[:, ::1] cells
@@ -217,7 +217,7 @@ def integer_powers(int64_t count, double exponent):
 cdef class MixedRows:
     """Rows of codes and numbers. Each code is below its column's entry in `sizes`."""
 
-    cdef km_mixed table
+    cdef km_mixed_table table
     cdef object arrays  # Keeps alive what `table` points to.
     cdef int n_threads
 

@@ -28,7 +28,7 @@ cdef extern from "methods/grid/sting.h" nogil:
         const int64_t *offsets
         double ratio, noise
 
-    void km_climb_cells(km_context *, const km_peak_search *, int32_t *out)
+    void km_merge_peaks(km_context *, const km_peak_search *, int32_t *out)
     void km_widen_ranges(const km_rows *, double *lows, double *highs)
     void km_locate(km_context *, const km_rows *, const km_mesh *, int64_t *places)
     void km_add_cells(km_cell_table *, const int64_t *places, int64_t count, int32_t *out)

@@ -83,7 +83,7 @@ cdef class CellTable:
         return result
 
 
-def climb_cells(
+def merge_peaks(
     const double[::1] density, const int32_t[::1] order, const int64_t[::1] offsets,
     int64_t n_near, double ratio, double noise,
 ):
@@ -96,7 +96,7 @@ def climb_cells(
         &offsets[0], ratio, noise)
     cdef km_context context = begin(NULL, 1)
     with nogil:
-        km_climb_cells(&context, &search, out)
+        km_merge_peaks(&context, &search, out)
     finish(&context)
     return result
 
@@ -107,10 +107,10 @@ def summarize_rows(
 ):
     """Add each row to the summary of its cell, in place."""
     require(summaries.shape[1] == 1 + 4 * rows.data.rows.columns)
-    cdef const double *masses = rows.weights(weights)
-    cdef const int32_t *homes = rows.labels(cells)
+    cdef const double *row_weights = rows.weights(weights)
+    cdef const int32_t *cell_of = rows.labels(cells)
     with nogil:
-        km_summarize_rows(&rows.data.rows, masses, homes, &summaries[0, 0])
+        km_summarize_rows(&rows.data.rows, row_weights, cell_of, &summaries[0, 0])
 
 
 def merge_summaries(const double[:, ::1] parts, const int32_t[::1] cells, double[:, ::1] summaries):
@@ -131,14 +131,14 @@ def weigh_units(
     require(weights is None or weights.shape[0] == codes.shape[1])
     result = np.zeros((chosen.shape[0], n_keys))
     cdef double *out = <double *>address(result)
-    cdef const double *masses = NULL
+    cdef const double *row_weights = NULL
     if weights is not None:
-        masses = &weights[0]
+        row_weights = &weights[0]
     cdef km_unit_members members = km_unit_members(rows.shape[0], &rows[0], &units[0])
     cdef km_context context = begin(NULL, n_threads)
     with nogil:
         km_weigh_units(
-            &context, &members, &codes[0, 0], codes.shape[1], intervals, masses, &chosen[0],
+            &context, &members, &codes[0, 0], codes.shape[1], intervals, row_weights, &chosen[0],
             chosen.shape[0], n_keys, out)
     finish(&context)
     return result

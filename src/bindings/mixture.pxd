@@ -7,12 +7,12 @@ from matrix cimport km_rows
 
 
 cdef extern from "methods/mixture/gmm_em.h" nogil:
-    ctypedef enum km_spread:
-        KM_NO_SPREAD, KM_DIAGONALS, KM_ONE_MATRIX, KM_MATRICES
+    ctypedef enum km_covariance_type:
+        KM_NO_COVARIANCE, KM_DIAGONALS, KM_ONE_MATRIX, KM_MATRICES
 
     ctypedef struct km_mixture:
         int64_t count
-        km_spread spread
+        km_covariance_type covariance_type
         const double *offsets
         const double *means
         const double *factors
@@ -22,23 +22,23 @@ cdef extern from "methods/mixture/gmm_em.h" nogil:
         const double *weights
         const int32_t *known
         const double *pivots
-        km_spread moments
+        km_covariance_type moments
         int32_t *labels
         void *scores
-        void *shares
+        void *responsibilities
         km_element out_type
 
     ctypedef struct km_moments_layout:
-        int64_t width, masses, sums, seconds, size
+        int64_t width, sizes, sums, seconds, size
 
-    km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_spread moments)
-    void km_mixture_sweep(
+    km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_covariance_type moments)
+    void km_mixture_e_step(
         km_context *, const km_rows *rows, const km_mixture *mixture, const km_mixture_pass *work,
         double *totals)
 
 
 cdef extern from "methods/mixture/autoclass_em.h" nogil:
-    ctypedef struct km_mixed_rows:
+    ctypedef struct km_cases:
         int64_t count, numeric, categorical
         const double *numbers
         const int32_t *codes
@@ -50,7 +50,7 @@ cdef extern from "methods/mixture/autoclass_em.h" nogil:
         const double *offsets
         const double *means
         const double *precisions
-        const double *tolls
+        const double *constants
         const double *costs
         int64_t matrices
         const double *factors
@@ -60,13 +60,13 @@ cdef extern from "methods/mixture/autoclass_em.h" nogil:
     ctypedef struct km_class_outputs:
         int32_t *labels
         double *scores
-        double *shares
+        double *responsibilities
 
     enum:
         KM_CLASS_LIKELIHOOD, KM_CLASS_ENTROPY, KM_CLASS_HEAD, KM_CLASS_WIDTH_STEP
 
-    int64_t km_class_totals_size(const km_mixed_rows *rows, const km_classes *classes)
+    int64_t km_class_totals_size(const km_cases *rows, const km_classes *classes)
     double km_log_gamma(double value)
-    void km_class_sweep(
-        km_context *, const km_mixed_rows *rows, const km_classes *classes,
+    void km_autoclass_e_step(
+        km_context *, const km_cases *rows, const km_classes *classes,
         const km_class_outputs *outputs, double *totals)

@@ -1,40 +1,40 @@
 # Soft clustering: the passes of Gaussian mixtures and AutoClass.
 
-cdef km_spread as_spread(name) except *:
+cdef km_covariance_type as_covariance_type(name) except *:
     """Return the engine's form of "full", "tied", "diag" or None."""
     if name == "full":
         return KM_MATRICES
     if name == "tied":
         return KM_ONE_MATRIX
     require(name == "diag" or name is None)
-    return KM_NO_SPREAD if name is None else KM_DIAGONALS
+    return KM_NO_COVARIANCE if name is None else KM_DIAGONALS
 
 
 cdef class Mixture:
     """Gaussian components as methods/mixture/gmm_em.h describes them. `factors` is flat.
 
-    With None as the spread and the arrays, responsibilities are drawn from `rng_key`.
+    With None as `covariance_type` and the arrays, responsibilities are drawn from `rng_key`.
     """
 
     cdef km_mixture mixture
     cdef const double[::1] offsets, factors
     cdef const double[:, ::1] means
 
-    def __cinit__(self, int64_t count, spread, offsets, means, factors, uint64_t rng_key=0):
+    def __cinit__(self, int64_t count, covariance_type, offsets, means, factors, uint64_t rng_key=0):
         require(0 < count <= INT32_MAX)
-        self.mixture = km_mixture(count, as_spread(spread), NULL, NULL, NULL, rng_key)
-        if spread is None:
+        self.mixture = km_mixture(count, as_covariance_type(covariance_type), NULL, NULL, NULL, rng_key)
+        if covariance_type is None:
             return
         require(offsets is not None and means is not None and factors is not None)
         self.offsets, self.means, self.factors = offsets, means, factors
         cdef int64_t columns = self.means.shape[1]
-        lines = {"diag": count, "tied": columns, "full": count * columns}[spread]
+        lines = {"diag": count, "tied": columns, "full": count * columns}[covariance_type]
         require(self.offsets.shape[0] == self.means.shape[0] == count)
         require(self.factors.shape[0] == lines * columns)
         self.mixture.offsets, self.mixture.factors = &self.offsets[0], &self.factors[0]
         self.mixture.means = &self.means[0, 0]
 
-    cdef object sweep(self, Rows rows, weights, known, km_mixture_pass work, int64_t size,
+    cdef object e_step(self, Rows rows, weights, known, km_mixture_pass work, int64_t size,
                       int n_threads):
         require(rows.data.rows.starts == NULL)
         require(self.mixture.means == NULL or self.means.shape[1] == rows.data.rows.columns)
@@ -43,33 +43,33 @@ cdef class Mixture:
         cdef double *out = <double *>address(totals)
         cdef km_context context = begin(rows.kernels, n_threads)
         with nogil:
-            km_mixture_sweep(&context, &rows.data.rows, &self.mixture, &work, out)
+            km_mixture_e_step(&context, &rows.data.rows, &self.mixture, &work, out)
         finish(&context)
         return totals
 
     def moments(self, Rows rows not None, weights, known, const double[:, ::1] pivots not None,
-                spread, int n_threads):
-        """Return the mean score, and the masses and the first and second moments about `pivots`.
+                covariance_type, int n_threads):
+        """Return the mean score, and the sizes and the first and second moments about `pivots`.
 
         Of a matrix of second moments, only the upper triangle has a meaning.
         """
         cdef int64_t count = self.mixture.count, columns = rows.data.rows.columns
         require(pivots.shape[0] == count)
         cdef km_mixture_pass work = km_mixture_pass(
-            NULL, NULL, rows.centers(pivots), as_spread(spread), NULL, NULL, NULL, KM_F64)
+            NULL, NULL, rows.centers(pivots), as_covariance_type(covariance_type), NULL, NULL, NULL, KM_F64)
         cdef km_moments_layout at = km_moments_layout_for(count, columns, work.moments)
-        totals = self.sweep(rows, weights, known, work, at.size, n_threads)
+        totals = self.e_step(rows, weights, known, work, at.size, n_threads)
         sums = totals[at.sums:at.seconds].reshape(count, at.width)[:, :columns]
         seconds = totals[at.seconds:].reshape(-1, at.width)[:, :columns]
-        if spread in ("tied", "full"):
+        if covariance_type in ("tied", "full"):
             seconds = totals[at.seconds:].reshape(-1, at.width, at.width)[:, :columns, :columns]
-        return float(totals[0] / totals[1]), totals[at.masses:at.masses + count], sums, seconds
+        return float(totals[0] / totals[1]), totals[at.sizes:at.sizes + count], sums, seconds
 
     def evaluate(self, Rows rows not None, weights, known, wanted, dtype, int n_threads):
-        """Return the mean score, and the rows' "labels", "scores" or "shares", or None."""
+        """Return the mean score, and the rows' "labels", "scores" or "responsibilities", or None."""
         require(self.mixture.means != NULL)
         cdef km_mixture_pass work = km_mixture_pass(
-            NULL, NULL, NULL, KM_NO_SPREAD, NULL, NULL, NULL, output_type(dtype))
+            NULL, NULL, NULL, KM_NO_COVARIANCE, NULL, NULL, NULL, output_type(dtype))
         result = None
         if wanted == "labels":
             result = np.empty(rows.data.rows.count, np.int32)
@@ -77,17 +77,17 @@ cdef class Mixture:
         elif wanted == "scores":
             result = np.empty(rows.data.rows.count, dtype)
             work.scores = address(result)
-        elif wanted == "shares":
+        elif wanted == "responsibilities":
             result = np.empty((rows.data.rows.count, self.mixture.count), dtype)
-            work.shares = address(result)
-        cdef int64_t size = km_moments_layout_for(0, 0, work.moments).masses
-        totals = self.sweep(rows, weights, known, work, size, n_threads)
+            work.responsibilities = address(result)
+        cdef int64_t size = km_moments_layout_for(0, 0, work.moments).sizes
+        totals = self.e_step(rows, weights, known, work, size, n_threads)
         return float(totals[0] / totals[1]), result
 
 
 # The pass of AutoClass. methods/mixture/autoclass_em.h documents it.
 
-def class_sweep(const double[:, ::1] numbers not None, const int32_t[:, ::1] codes not None,
+def autoclass_e_step(const double[:, ::1] numbers not None, const int32_t[:, ::1] codes not None,
                 const int64_t[::1] starts not None, const double[::1] weights,
                 const double[::1] offsets not None, const double[:, :, ::1] gaussians not None,
                 const double[:, ::1] costs not None, const double[:, :, ::1] factors,
@@ -95,11 +95,11 @@ def class_sweep(const double[:, ::1] numbers not None, const int32_t[:, ::1] cod
                 int n_threads):
     """Return the log-likelihood, the entropy, the other totals, and what is wanted of each row.
 
-    That is "labels", "scores", "shares" or None. `gaussians` stacks means, precisions and tolls.
-    The other totals are a flat array up to the tallies, and with `factors` the sums and scatter.
+    That is "labels", "scores", "responsibilities" or None. `gaussians` stacks means, precisions and constants.
+    The other totals are a flat array up to the category counts, and with `factors` the sums and scatter.
     """
     cdef int64_t count = offsets.shape[0]
-    cdef km_mixed_rows rows = km_mixed_rows(
+    cdef km_cases rows = km_cases(
         numbers.shape[0], numbers.shape[1], codes.shape[1], &numbers[0, 0], &codes[0, 0],
         &starts[0], NULL)
     require(0 < count <= INT32_MAX and codes.shape[0] == rows.count)
@@ -132,14 +132,14 @@ def class_sweep(const double[:, ::1] numbers not None, const int32_t[:, ::1] cod
     elif wanted == "scores":
         result = np.empty(rows.count)
         outputs.scores = <double *>address(result)
-    elif wanted == "shares":
+    elif wanted == "responsibilities":
         result = np.empty((rows.count, count))
-        outputs.shares = <double *>address(result)
+        outputs.responsibilities = <double *>address(result)
     totals = np.empty(km_class_totals_size(&rows, &classes))
     cdef double *out = <double *>address(totals)
     cdef km_context context = begin(current_kernels(), n_threads)
     with nogil:
-        km_class_sweep(&context, &rows, &classes, &outputs, out)
+        km_autoclass_e_step(&context, &rows, &classes, &outputs, out)
     finish(&context)
     likelihood, entropy = out[<int>KM_CLASS_LIKELIHOOD], out[<int>KM_CLASS_ENTROPY]
     cdef int64_t end = <int>KM_CLASS_HEAD + count * (1 + 3 * rows.numeric + costs.shape[0])

@@ -110,7 +110,7 @@ def test_steps_and_score_equal_the_reference(shape, count):
         expected, marginal = posterior(cases, weighted)
         found = cases.expect(classes, "labels")
         assert_array_equal(found.wanted, terms.argmax(axis=1))
-        assert_allclose(cases.expect(classes, "shares").wanted, shares, 1e-11)
+        assert_allclose(cases.expect(classes, "responsibilities").wanted, shares, 1e-11)
         assert_allclose(cases.expect(classes, "scores").wanted, scores, 1e-11, 1e-13)
         assert_allclose(found.likelihood, cases.weights @ scores, 1e-12)
         score = marginal + cases.weights @ scores - (weighted * terms).sum()

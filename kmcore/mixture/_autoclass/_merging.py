@@ -53,7 +53,7 @@ def merge(cases: Cases, classes: Classes, seed: int) -> NDArray[np.intp]:
     if np.count_nonzero(cases.weights) > _MOST_ROWS:
         cases = ClassInitializer(seed).sample(cases, _MOST_ROWS)
     cases = cases.take(np.flatnonzero(cases.weights))
-    _, _, totals, responsibilities = cases.expect(classes, "shares")
+    _, _, totals, responsibilities = cases.expect(classes, "responsibilities")
     weighted = np.ascontiguousarray(responsibilities.T) * cases.weights
     shared = matmul(weighted, responsibilities, cases.n_threads)
     tried: set[bytes] = set()

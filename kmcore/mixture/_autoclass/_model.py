@@ -127,10 +127,10 @@ class Cases(NamedTuple):
         size = max(_BLOCK_CELLS // len(classes.weights), 1)
         for first in range(0, len(self.weights), size):
             part = self.take(slice(first, first + size))
-            yield part, part.expect(classes, "shares").wanted
+            yield part, part.expect(classes, "responsibilities").wanted
 
     def expect(self, classes: Classes, wanted: str | None = None) -> Expectation:
-        """Share the rows among the classes. `wanted` is "labels", "scores" or "shares"."""
+        """Share the rows among the classes. `wanted` is "labels", "scores" or "responsibilities"."""
         columns, count, factors = self.columns, len(classes.weights), classes.factors
         offsets, inverses, whitened = log(classes.weights), None, None
         gaussians = np.zeros((3, *classes.means.shape))
@@ -152,7 +152,7 @@ class Cases(NamedTuple):
             codes = np.hstack((codes, self.spiked))
             starts = np.append(starts, starts[-1] + 1 + np.arange(len(columns.spikes)))
             costs = np.vstack((costs, [blur * precisions[:, at] for at, _, blur in columns.spikes]))
-        likelihood, entropy, (flat, *seconds), result = engine.class_sweep(
+        likelihood, entropy, (flat, *seconds), result = engine.autoclass_e_step(
             self.numbers,
             codes,
             starts,

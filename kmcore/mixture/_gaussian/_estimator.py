@@ -301,7 +301,7 @@ class GaussianMixture(StoredMixture):
         require_memory(
             source.data.dtype.itemsize * n_rows * count, f"A matrix of {n_rows} x {count}"
         )
-        return self._evaluate(source, "shares")[1]
+        return self._evaluate(source, "responsibilities")[1]
 
     def score_samples(self, X: Any) -> NDArray[Any]:
         """Return the logarithm of the density at each row, in the float type of `X`."""

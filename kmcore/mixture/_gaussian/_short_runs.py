@@ -208,7 +208,7 @@ class ShortRunSearch:
     def _is_separate(self, sample: _Sample, components: Components) -> bool:
         if self._is_coarse:
             return False
-        posteriors = self._evaluate(sample, components, "shares")
+        posteriors = self._evaluate(sample, components, "responsibilities")
         weights = sample.plain.weights
         weighted = posteriors if weights is None else posteriors * weights[:, None]
         return bool(((weighted * posteriors).sum(axis=0) >= _SEPARATE * weighted.sum(axis=0)).all())

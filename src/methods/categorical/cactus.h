@@ -2,7 +2,7 @@
 #ifndef KM_CACTUS_H
 #define KM_CACTUS_H
 
-#include "methods/categorical/value_passes.h"
+#include "methods/categorical/value_table.h"
 
 /* Region r allows members[starts[r]] to members[starts[r + 1] - 1], which ascend. It leaves a
  * column free if it has none of its values. */

@@ -12,14 +12,16 @@ enum {
     POLL_EVERY = 256, /* prototypes or rows between looks at Ctrl-C */
 };
 
-static int64_t count_blocks(const km_mixed *table) { return (table->rows + BLOCK - 1) / BLOCK; }
+static int64_t count_blocks(const km_mixed_table *table) {
+    return (table->rows + BLOCK - 1) / BLOCK;
+}
 
-static int64_t rows_in(const km_mixed *table, int64_t block) {
+static int64_t rows_in(const km_mixed_table *table, int64_t block) {
     return KM_MIN(BLOCK, table->rows - block * BLOCK);
 }
 
 static void pack_block(void *job, int64_t block, int thread) {
-    const km_mixed table = *(const km_mixed *)job;
+    const km_mixed_table table = *(const km_mixed_table *)job;
     uint8_t *codes = table.packed_codes + block * table.n_codes * BLOCK;
     double *numbers = table.packed_numbers + block * table.n_numbers * BLOCK;
     (void)thread;
@@ -33,7 +35,7 @@ static void pack_block(void *job, int64_t block, int thread) {
     }
 }
 
-void km_mixed_pack(km_context *context, km_mixed *table) {
+void km_mixed_pack(km_context *context, km_mixed_table *table) {
     const int64_t blocks = count_blocks(table);
     table->packed_codes = km_allocate(context, blocks * BLOCK * table->n_codes, 1);
     table->packed_numbers = km_allocate(context, blocks * BLOCK * table->n_numbers, sizeof(double));
@@ -41,14 +43,14 @@ void km_mixed_pack(km_context *context, km_mixed *table) {
     km_parallel_for(context, blocks, 2 * cells, pack_block, table);
 }
 
-void km_mixed_free(km_mixed *table) {
+void km_mixed_free(km_mixed_table *table) {
     km_free(table->packed_codes);
     km_free(table->packed_numbers);
 }
 
 /* out [BLOCK]: how often each row equals `mode`, in at most BYTE_RUN columns from `first` on. */
-static void count_matches(const km_mixed *table, int64_t block, const int32_t *mode, int64_t first,
-                          uint8_t *restrict out) {
+static void count_matches(const km_mixed_table *table, int64_t block, const int32_t *mode,
+                          int64_t first, uint8_t *restrict out) {
     const int64_t width = table->n_codes, end = KM_MIN(first + BYTE_RUN, width);
     int has_wide = 0;
     uint8_t matches[BLOCK] = {0}; /* stays in registers, since no other loop touches it */
@@ -71,7 +73,7 @@ static void count_matches(const km_mixed *table, int64_t block, const int32_t *m
 }
 
 /* out [BLOCK]: gamma times the columns in which each row differs from `mode`. */
-static void weigh_mismatches(const km_mixed *table, int64_t block, const int32_t *mode,
+static void weigh_mismatches(const km_mixed_table *table, int64_t block, const int32_t *mode,
                              double *restrict out) {
     int32_t totals[BLOCK] = {0};
     for (int64_t first = 0; first < table->n_codes; first += BYTE_RUN) {
@@ -82,28 +84,28 @@ static void weigh_mismatches(const km_mixed *table, int64_t block, const int32_t
     for (int i = 0; i < BLOCK; i++) out[i] = table->gamma * ((int32_t)table->n_codes - totals[i]);
 }
 
-static void add_squares(const km_mixed *table, int64_t block, const double *mean,
-                        double *restrict sums) {
+static void add_sq_dists(const km_mixed_table *table, int64_t block, const double *mean,
+                         double *restrict sums) {
     for (int64_t j = 0; j < table->n_numbers; j++) {
         const double *cells = table->packed_numbers + (block * table->n_numbers + j) * BLOCK;
         const double center = mean[j], factor = table->factors[j];
         for (int i = 0; i < BLOCK; i++) {
-            const double gap = (cells[i] - center) * factor, square = gap * gap;
-            sums[i] += square > 0 ? square : 0; /* NaN fails the comparison */
+            const double gap = (cells[i] - center) * factor, sq_dist = gap * gap;
+            sums[i] += sq_dist > 0 ? sq_dist : 0; /* NaN fails the comparison */
         }
     }
 }
 
 typedef struct {
     km_context *context;
-    const km_mixed *table;
+    const km_mixed_table *table;
     const km_prototypes *prototypes;
     int32_t *labels;
     double *distances;
 } assignment;
 
 static void assign_block(const assignment *job, int64_t block, int thread) {
-    const km_mixed *table = job->table;
+    const km_mixed_table *table = job->table;
     const km_prototypes *prototypes = job->prototypes;
     /* Labels as doubles share the lanes of the distances that choose them. */
     double sums[BLOCK], least[BLOCK], nearest[BLOCK] = {0};
@@ -111,7 +113,7 @@ static void assign_block(const assignment *job, int64_t block, int thread) {
     for (int64_t p = 0; p < prototypes->count; p++) {
         if ((p + 1) % POLL_EVERY == 0 && km_stopped(job->context, thread)) return;
         weigh_mismatches(table, block, prototypes->codes + p * table->n_codes, sums);
-        add_squares(table, block, prototypes->numbers + p * table->n_numbers, sums);
+        add_sq_dists(table, block, prototypes->numbers + p * table->n_numbers, sums);
         if (p == 0) {
             memcpy(least, sums, sizeof least);
             continue;
@@ -131,7 +133,7 @@ static void assign_block(const assignment *job, int64_t block, int thread) {
 /* The same for a few modes without numbers, in a quarter of the lanes' width: a key holds the
  * matches above the reversed label, so the greatest key names the winner. */
 static void assign_block_by_keys(const assignment *job, int64_t block) {
-    const km_mixed *table = job->table;
+    const km_mixed_table *table = job->table;
     int16_t keys[BLOCK] = {0};
     for (int p = 0; p < job->prototypes->count; p++) {
         uint8_t matches[BLOCK];
@@ -153,7 +155,7 @@ static void assign_block_by_keys(const assignment *job, int64_t block) {
 
 static void assign_blocks(void *argument, int64_t task, int thread) {
     const assignment *job = argument;
-    const km_mixed *table = job->table;
+    const km_mixed_table *table = job->table;
     const int has_keys = !table->n_numbers && table->gamma > 0 && table->n_codes <= BYTE_RUN &&
                          job->prototypes->count <= KEY_LABELS;
     const int64_t end = KM_MIN((task + 1) * TASK_BLOCKS, count_blocks(table));
@@ -163,8 +165,8 @@ static void assign_blocks(void *argument, int64_t task, int thread) {
     }
 }
 
-void km_mixed_assign(km_context *context, const km_mixed *table, const km_prototypes *prototypes,
-                     int32_t *labels, double *distances) {
+void km_mixed_assign(km_context *context, const km_mixed_table *table,
+                     const km_prototypes *prototypes, int32_t *labels, double *distances) {
     assignment job = {context, table, prototypes, labels, distances};
     const double pair_cycles = 2 + (double)table->n_codes / 16 + (double)table->n_numbers / 2;
     km_parallel_for(context, (count_blocks(table) + TASK_BLOCKS - 1) / TASK_BLOCKS,
@@ -181,29 +183,29 @@ typedef struct {
 /* One task sums one cluster in the order of its rows, so threads have no part in the result. */
 typedef struct {
     km_context *context;
-    const km_mixed *table;
+    const km_mixed_table *table;
     const double *weights;
     km_prototypes *prototypes;
     int64_t *members; /* the rows of the stale clusters, cluster by cluster */
     int64_t *starts;  /* [count + 1]: where each cluster's members begin */
-    int64_t *places;  /* [n_codes]: where code 0 is in a tally; missing comes just before */
-    int64_t tally_size;
-    double *tallies; /* [threads][tally_size]: zero between tasks */
+    int64_t *places;  /* [n_codes]: where code 0 is among the counts; missing comes just before */
+    int64_t counts_size;
+    double *counts; /* [threads][counts_size]: zero between tasks */
     int64_t means_size;
     running_mean *means; /* [threads][means_size] */
 } update;
 
-static int32_t take_mode(double *tally, int64_t size) {
+static int32_t take_mode(double *counts, int64_t size) {
     int32_t mode = size ? 0 : -1;
     for (int32_t code = 1; code < size; code++)
-        if (tally[code] > tally[mode]) mode = code;
-    if (tally[-1] > tally[mode]) mode = -1;
-    memset(tally - 1, 0, (size_t)(size + 1) * sizeof *tally);
+        if (counts[code] > counts[mode]) mode = code;
+    if (counts[-1] > counts[mode]) mode = -1;
+    memset(counts - 1, 0, (size_t)(size + 1) * sizeof *counts);
     return mode;
 }
 
 KM_INLINE void fetch_row(const update *job, int64_t row) {
-    const km_mixed *table = job->table;
+    const km_mixed_table *table = job->table;
     /* Both ends, since even a short row may lie in two cache lines. */
     for (int side = 0; side < 2; side++) {
         KM_PREFETCH(table->codes + (row + side) * table->n_codes);
@@ -214,11 +216,11 @@ KM_INLINE void fetch_row(const update *job, int64_t row) {
 
 static void update_cluster(void *argument, int64_t cluster, int thread) {
     const update *job = argument;
-    const km_mixed *table = job->table;
+    const km_mixed_table *table = job->table;
     const int64_t first = job->starts[cluster], end = job->starts[cluster + 1];
     const int64_t n_codes = table->n_codes, n_numbers = table->n_numbers;
     if (first == end) return;
-    double *tally = job->tallies + thread * job->tally_size;
+    double *counts = job->counts + thread * job->counts_size;
     running_mean *means = job->means + thread * job->means_size;
     memset(means, 0, (size_t)n_numbers * sizeof *means);
     for (int64_t at = first; at < end; at++) {
@@ -227,7 +229,7 @@ static void update_cluster(void *argument, int64_t cluster, int thread) {
         const int64_t row = job->members[at];
         const double weight = job->weights[row];
         const int32_t *codes = table->codes + row * n_codes;
-        for (int64_t j = 0; j < n_codes; j++) tally[job->places[j] + codes[j]] += weight;
+        for (int64_t j = 0; j < n_codes; j++) counts[job->places[j] + codes[j]] += weight;
         for (int64_t j = 0; j < n_numbers; j++) {
             const double number = table->numbers[row * n_numbers + j];
             if (number != number) continue;
@@ -239,7 +241,7 @@ static void update_cluster(void *argument, int64_t cluster, int thread) {
     int32_t *mode = job->prototypes->codes + cluster * n_codes;
     double *mean = job->prototypes->numbers + cluster * n_numbers;
     for (int64_t j = 0; j < n_codes; j++)
-        mode[j] = take_mode(tally + job->places[j], table->sizes[j]);
+        mode[j] = take_mode(counts + job->places[j], table->sizes[j]);
     for (int64_t j = 0; j < n_numbers; j++)
         if (means[j].weight > 0) mean[j] = means[j].origin + means[j].sum / means[j].weight;
 }
@@ -254,17 +256,17 @@ static void list_members(update *job, const int32_t *labels, const uint8_t *is_s
         if (is_stale[labels[row]]) job->members[next[labels[row]]++] = row;
 }
 
-void km_mixed_update(km_context *context, const km_mixed *table, const int32_t *labels,
+void km_mixed_update(km_context *context, const km_mixed_table *table, const int32_t *labels,
                      const double *weights, const uint8_t *is_stale, km_prototypes *prototypes) {
     enum { GAP = 16 }; /* entries that keep the threads' buffers on different cache lines */
     update job = {.context = context, .table = table, .weights = weights, .prototypes = prototypes};
-    job.tally_size = GAP;
-    for (int64_t j = 0; j < table->n_codes; j++) job.tally_size += table->sizes[j] + 1;
+    job.counts_size = GAP;
+    for (int64_t j = 0; j < table->n_codes; j++) job.counts_size += table->sizes[j] + 1;
     job.means_size = GAP + table->n_numbers;
     job.members = km_allocate(context, table->rows, sizeof *job.members);
     job.starts = km_allocate_zeros(context, prototypes->count + 2, sizeof *job.starts);
     job.places = km_allocate(context, table->n_codes, sizeof *job.places);
-    job.tallies = km_allocate_zeros(context, context->threads * job.tally_size, sizeof(double));
+    job.counts = km_allocate_zeros(context, context->threads * job.counts_size, sizeof(double));
     job.means = km_allocate(context, context->threads * job.means_size, sizeof *job.means);
     if (context->status == KM_OK) {
         for (int64_t j = 0, place = 1; j < table->n_codes; place += table->sizes[j++] + 1)
@@ -277,6 +279,6 @@ void km_mixed_update(km_context *context, const km_mixed *table, const int32_t *
     km_free(job.members);
     km_free(job.starts);
     km_free(job.places);
-    km_free(job.tallies);
+    km_free(job.counts);
     km_free(job.means);
 }

@@ -19,7 +19,7 @@ typedef struct {
     double margin; /* at most 1: a later prototype wins below this share of the least distance */
     uint8_t *packed_codes;  /* [blocks][n_codes][rows of a block]: the low byte of each code */
     double *packed_numbers; /* [blocks][n_numbers][rows of a block] */
-} km_mixed;
+} km_mixed_table;
 
 typedef struct {
     int64_t count;
@@ -27,17 +27,17 @@ typedef struct {
     double *numbers; /* [count][n_numbers] */
 } km_prototypes;
 
-void km_mixed_pack(km_context *context, km_mixed *table);
-void km_mixed_free(km_mixed *table);
+void km_mixed_pack(km_context *context, km_mixed_table *table);
+void km_mixed_free(km_mixed_table *table);
 
 /* Out, each [rows]: the nearest prototype, the lowest of equals, and the distance to it. */
-void km_mixed_assign(km_context *context, const km_mixed *table, const km_prototypes *prototypes,
-                     int32_t *labels, double *distances);
+void km_mixed_assign(km_context *context, const km_mixed_table *table,
+                     const km_prototypes *prototypes, int32_t *labels, double *distances);
 
 /* Moves prototypes to the modes and means of their rows, where `is_stale` [count] is set. Of equal
  * modes the lowest wins, and missing comes last. A mean of no numbers stays as it was.
  * `weights` [rows] are positive. No code may be unseen. */
-void km_mixed_update(km_context *context, const km_mixed *table, const int32_t *labels,
+void km_mixed_update(km_context *context, const km_mixed_table *table, const int32_t *labels,
                      const double *weights, const uint8_t *is_stale, km_prototypes *prototypes);
 
 #endif

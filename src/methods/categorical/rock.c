@@ -29,7 +29,7 @@ typedef struct {
     km_context *context;
     cluster *clusters; /* [2 rows] */
     double *expected;  /* [rows + 1]: the links within a cluster of each size, up to a factor */
-    int32_t *leaders;  /* [4 rows]: a tournament; node i is the better of nodes 2i and 2i + 1 */
+    int32_t *winners;  /* [4 rows]: a tournament; node i is the better of nodes 2i and 2i + 1 */
     uint64_t *sums;    /* [2 rows], zero between merges */
     int32_t *counts;   /* [threads][rows], zero between rows */
     int32_t *touched;  /* [threads][rows] */
@@ -51,8 +51,8 @@ static double goodness_of(const forest *f, const cluster *c, entry e) {
     return (double)links_of(e) / (f->expected[a + b] - (f->expected[a] + f->expected[b]));
 }
 
-static int beats(double goodness, int32_t number, double rival_goodness, int32_t rival) {
-    return goodness > rival_goodness || (goodness == rival_goodness && number < rival);
+static int beats(double goodness, int32_t number, double other_goodness, int32_t other) {
+    return goodness > other_goodness || (goodness == other_goodness && number < other);
 }
 
 static int precedes(const forest *f, const cluster *c, entry a, entry b) {
@@ -135,13 +135,14 @@ static int link_rows(forest *f, int64_t max_pairs, double cycles) {
     return 1;
 }
 
-static void play(forest *f, int64_t node) {
-    const int32_t a = f->leaders[2 * node], b = f->leaders[2 * node + 1];
-    f->leaders[node] = beats(f->clusters[a].goodness, a, f->clusters[b].goodness, b) ? a : b;
+static void update_node(forest *f, int64_t node) {
+    const int32_t a = f->winners[2 * node], b = f->winners[2 * node + 1];
+    f->winners[node] = beats(f->clusters[a].goodness, a, f->clusters[b].goodness, b) ? a : b;
 }
 
-static void replay(forest *f, int32_t changed) {
-    for (int64_t node = (2 * f->graph->rows + changed) / 2; node > 0; node /= 2) play(f, node);
+static void update_path(forest *f, int32_t changed) {
+    for (int64_t node = (2 * f->graph->rows + changed) / 2; node > 0; node /= 2)
+        update_node(f, node);
 }
 
 static int32_t root_of(cluster *clusters, int32_t at) {
@@ -167,7 +168,7 @@ static void merge(forest *f, const int32_t parts[2], int32_t number) {
         }
         km_free(part->entries);
         part->entries = NULL, part->goodness = 0;
-        replay(f, parts[side]);
+        update_path(f, parts[side]);
     }
     if (!(c->entries = km_allocate(f->context, length, sizeof(entry)))) return;
     c->length = c->open = length;
@@ -176,24 +177,24 @@ static void merge(forest *f, const int32_t parts[2], int32_t number) {
         f->sums[f->touched[at]] = 0;
     }
     put_best_first(f, c);
-    replay(f, number);
+    update_path(f, number);
 }
 
 static int64_t merge_all(forest *f, int64_t max_partners, int32_t *merges) {
     const int64_t rows = f->graph->rows;
-    for (int32_t number = 0; number < 2 * rows; number++) f->leaders[2 * rows + number] = number;
-    for (int64_t node = 2 * rows - 1; node > 0; node--) play(f, node);
+    for (int32_t number = 0; number < 2 * rows; number++) f->winners[2 * rows + number] = number;
+    for (int64_t node = 2 * rows - 1; node > 0; node--) update_node(f, node);
     int64_t count = 0;
     while (!km_stopped(f->context, 0)) {
-        const int32_t leader = f->leaders[1];
-        cluster *c = f->clusters + leader;
+        const int32_t winner = f->winners[1];
+        cluster *c = f->clusters + winner;
         if (c->goodness == 0) break;
         if (is_gone(f, c->entries[0])) {
             close_gone_entries(f, c);
-            replay(f, leader);
+            update_path(f, winner);
         } else {
             int32_t *record = merges + 3 * count;
-            record[0] = partner_of(c->entries[0]), record[1] = leader;
+            record[0] = partner_of(c->entries[0]), record[1] = winner;
             merge(f, record, (int32_t)(rows + count));
             if (f->clusters[rows + count].length > max_partners) return KM_TOO_MANY_PARTNERS;
             record[2] = f->clusters[rows + count++].size;
@@ -224,7 +225,7 @@ int64_t km_merge_by_links(km_context *context, const km_neighbor_graph *graph, d
     const int threads = km_threads_for(context, cycles);
     f.clusters = km_allocate_zeros(context, 2 * rows, sizeof *f.clusters);
     f.expected = km_allocate(context, rows + 1, sizeof *f.expected);
-    f.leaders = km_allocate(context, 4 * rows, sizeof *f.leaders);
+    f.winners = km_allocate(context, 4 * rows, sizeof *f.winners);
     f.sums = km_allocate_zeros(context, 2 * rows, sizeof *f.sums);
     f.counts = km_allocate_zeros(context, threads * rows, sizeof *f.counts);
     f.touched = km_allocate(context, threads * rows, sizeof *f.touched);
@@ -238,7 +239,7 @@ int64_t km_merge_by_links(km_context *context, const km_neighbor_graph *graph, d
     }
     for (int64_t number = 0; number < 2 * rows && f.clusters; number++)
         km_free(f.clusters[number].entries);
-    km_free(f.clusters), km_free(f.expected), km_free(f.leaders);
+    km_free(f.clusters), km_free(f.expected), km_free(f.winners);
     km_free(f.sums), km_free(f.counts), km_free(f.touched);
     return count;
 }

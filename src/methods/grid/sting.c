@@ -207,7 +207,7 @@ static void meet(const km_peak_search *search, int32_t *parents, int32_t a, int3
         parents[lower] = is_a_lower ? b : a;
 }
 
-void km_climb_cells(km_context *context, const km_peak_search *search, int32_t *out) {
+void km_merge_peaks(km_context *context, const km_peak_search *search, int32_t *out) {
     const double *density = search->density;
     for (int64_t cell = 0; cell < search->n_cells; cell++) out[cell] = -1;
     for (int64_t i = 0; i < search->n_order; i++) {

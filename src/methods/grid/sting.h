@@ -62,6 +62,6 @@ typedef struct {
 } km_peak_search;
 
 /* out [n_cells]: the peak of each cell, or -1 for one that is not in the order. */
-void km_climb_cells(km_context *context, const km_peak_search *search, int32_t *out);
+void km_merge_peaks(km_context *context, const km_peak_search *search, int32_t *out);
 
 #endif

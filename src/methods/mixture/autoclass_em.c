@@ -3,16 +3,16 @@
 #include "core/cholesky.h"
 #include "methods/mixture/gmm_em.h"
 
-/* Smaller shares count as zero, which keeps slow subnormal numbers out of the totals. */
-#define NEGLIGIBLE_SHARE 0x1p-200
-/* The scatter's time follows the shares that it keeps, so it keeps fewer. */
-#define NEGLIGIBLE_SCATTER_SHARE 0x1p-40
+/* Smaller responsibilities count as zero, which keeps slow subnormal numbers out of the totals. */
+#define NEGLIGIBLE_RESPONSIBILITY 0x1p-200
+/* The scatter's time follows the responsibilities that it keeps, so it keeps fewer. */
+#define NEGLIGIBLE_IN_SCATTER 0x1p-40
 #define LOG_TWO_PI 1.8378770664093453
 
 typedef struct {
     km_context *context;
     const km_kernels *kernels;
-    const km_mixed_rows *rows;
+    const km_cases *rows;
     const km_classes *classes;
     const km_class_outputs *outputs;
     int64_t width, factor_size;
@@ -22,33 +22,33 @@ typedef struct {
 
 /* A thread's scratch. */
 typedef struct {
-    double *cells;   /* [classes][KM_STRIP] costs, then shares, then pulls */
+    double *cells;   /* [classes][KM_STRIP] costs, then responsibilities, then weighted ones */
     double *filled;  /* [numeric][KM_STRIP] the numbers, with zero for a missing one */
     double *present; /* [numeric][KM_STRIP] one or zero */
     double *line;    /* [classes] one row's cells */
     /* The rest is for correlations. */
-    double
-        *completed; /* [numeric][KM_STRIP] or its transpose: with one class's conditional means */
-    double *kernel; /* [2][width][KM_STRIP] for the kernels */
-    double *block, *root;            /* [missing][missing] each */
-    double *slopes, *turned;         /* [missing] each */
-    int64_t *gaps;                   /* [missing] the columns that one row lacks */
-    int missing[KM_STRIP], has_gaps; /* how many each row lacks, and whether any row does */
+    double *completed;        /* [numeric][KM_STRIP] or its transpose: with conditional means */
+    double *kernel;           /* [2][width][KM_STRIP] for the kernels */
+    double *block, *root;     /* [missing][missing] each */
+    double *slopes, *turned;  /* [missing] each */
+    int64_t *missing_columns; /* [missing] the columns that one row lacks */
+    int missing[KM_STRIP], has_missing; /* how many each row lacks, and whether any row does */
 } workspace;
 
-static int64_t independent_size(const km_mixed_rows *rows, int64_t count) {
+static int64_t independent_size(const km_cases *rows, int64_t count) {
     return KM_CLASS_HEAD + count * (1 + 3 * rows->numeric + rows->starts[rows->categorical]);
 }
 
-int64_t km_class_totals_size(const km_mixed_rows *rows, const km_classes *classes) {
+int64_t km_class_totals_size(const km_cases *rows, const km_classes *classes) {
     const int64_t width = classes->matrices ? km_round_up(rows->numeric, KM_CLASS_WIDTH_STEP) : 0;
     return independent_size(rows, classes->count) +
            (classes->count + classes->matrices * width) * width;
 }
 
 /* A category's costs for all classes lie side by side, so here the classes take the lanes. */
-static void price_categories(const class_job *job, const km_strip *strip, const workspace *space) {
-    const km_mixed_rows *rows = job->rows;
+static void add_category_costs(const class_job *job, const km_strip *strip,
+                               const workspace *space) {
+    const km_cases *rows = job->rows;
     const int64_t count = job->classes->count;
     double *restrict line = space->line;
     memset(space->cells, 0, (size_t)count * KM_STRIP * sizeof(double));
@@ -64,7 +64,7 @@ static void price_categories(const class_job *job, const km_strip *strip, const 
     }
 }
 
-static void price_numbers(const class_job *job, const km_strip *strip, const workspace *space) {
+static void add_number_costs(const class_job *job, const km_strip *strip, const workspace *space) {
     const km_classes *classes = job->classes;
     const int64_t numeric = job->rows->numeric;
     for (int64_t at = 0; at < numeric * KM_STRIP; at++) {
@@ -76,38 +76,39 @@ static void price_numbers(const class_job *job, const km_strip *strip, const wor
         double *restrict cells = space->cells + c * KM_STRIP;
         for (int64_t j = 0, at = c * numeric; j < numeric; j++, at++) {
             const double mean = classes->means[at], precision = classes->precisions[at];
-            const double toll = classes->tolls[at];
+            const double constant = classes->constants[at];
             const double *filled = space->filled + j * KM_STRIP;
             const double *present = space->present + j * KM_STRIP;
             for (int i = 0; i < KM_STRIP; i++) {
                 const double step = filled[i] - mean;
-                cells[i] += present[i] * (toll + precision * step * step);
+                cells[i] += present[i] * (constant + precision * step * step);
             }
         }
     }
 }
 
-static void count_gaps(const class_job *job, workspace *space) {
+static void count_missing(const class_job *job, workspace *space) {
     for (int64_t j = 0; j < job->rows->numeric; j++) {
         for (int i = 0; i < KM_STRIP; i++)
             space->missing[i] += space->present[j * KM_STRIP + i] == 0;
     }
-    for (int i = 0; i < KM_STRIP; i++) space->has_gaps |= space->missing[i];
+    for (int i = 0; i < KM_STRIP; i++) space->has_missing |= space->missing[i];
 }
 
-/* Lists row i's missing columns M in `gaps`. With P the inverse covariance, their conditional
- * covariance is the inverse of P[M][M]: leaves an upper triangular V in `block`, with V V' that
- * matrix, and returns log det P[M][M]. The caller's ridge keeps P far from singular. */
-static double factor_gaps(const class_job *job, const km_strip *strip, const workspace *space,
-                          int64_t matrix, int i) {
+/* Lists row i's missing columns M in `missing_columns`. With P the inverse covariance, their
+ * conditional covariance is the inverse of P[M][M]: leaves an upper triangular V in `block`, with V
+ * V' that matrix, and returns log det P[M][M]. The caller's ridge keeps P far from singular. */
+static double factor_missing(const class_job *job, const km_strip *strip, const workspace *space,
+                             int64_t matrix, int i) {
     const int64_t numeric = job->rows->numeric, size = space->missing[i];
     const double *inverse = job->classes->inverses + matrix * numeric * numeric;
     for (int64_t j = 0, at = 0; j < numeric; j++) {
-        if (space->present[j * KM_STRIP + i] == 0) space->gaps[at++] = j;
+        if (space->present[j * KM_STRIP + i] == 0) space->missing_columns[at++] = j;
     }
     for (int64_t a = 0; a < size; a++) {
         for (int64_t b = a; b < size; b++)
-            space->block[a * size + b] = inverse[space->gaps[a] * numeric + space->gaps[b]];
+            space->block[a * size + b] =
+                inverse[space->missing_columns[a] * numeric + space->missing_columns[b]];
     }
     km_cholesky_one(job->context, strip->thread, space->block, size, space->root);
     km_invert_upper_one(job->context, strip->thread, space->root, size, space->block);
@@ -116,8 +117,8 @@ static double factor_gaps(const class_job *job, const km_strip *strip, const wor
     return logarithm;
 }
 
-/* After factor_gaps: writes the conditional means of row i's missing numbers in class c, which are
- * mean[M] - V V' P[M][present] (x - mean)[present], to out[column * stride]. */
+/* After factor_missing: writes the conditional means of row i's missing numbers in class c, which
+ * are mean[M] - V V' P[M][present] (x - mean)[present], to out[column * stride]. */
 static void impute(const class_job *job, const workspace *space, int64_t c, int i, double *out,
                    int64_t stride) {
     const int64_t numeric = job->rows->numeric, size = space->missing[i];
@@ -129,57 +130,58 @@ static void impute(const class_job *job, const workspace *space, int64_t c, int 
         if (space->present[j * KM_STRIP + i] == 0) continue;
         const double step = space->filled[j * KM_STRIP + i] - mean[j];
         for (int64_t a = 0; a < size; a++)
-            slopes[a] += inverse[j * numeric + space->gaps[a]] * step;
+            slopes[a] += inverse[j * numeric + space->missing_columns[a]] * step;
     }
     job->kernels->add_multiples(space->block, size, slopes, size, size, turned);
     for (int64_t a = 0; a < size; a++) {
-        double value = mean[space->gaps[a]];
+        double value = mean[space->missing_columns[a]];
         for (int64_t b = a; b < size; b++) value -= space->block[a * size + b] * turned[b];
-        out[space->gaps[a] * stride] = value;
+        out[space->missing_columns[a] * stride] = value;
     }
 }
 
 /* The Mahalanobis distance of the numbers that are present is that of the completed row. */
-static void price_correlations(const class_job *job, const km_strip *strip,
-                               const workspace *space) {
+static void add_mahalanobis(const class_job *job, const km_strip *strip, const workspace *space) {
     const km_classes *classes = job->classes;
     const int64_t numeric = job->rows->numeric;
-    const int whitens_once = classes->matrices == 1 && !space->has_gaps;
-    double squares[KM_STRIP], *whitened = space->kernel + job->width * KM_STRIP;
+    const int whitens_once = classes->matrices == 1 && !space->has_missing;
+    double sq_dists[KM_STRIP], *whitened = space->kernel + job->width * KM_STRIP;
     if (whitens_once) {
         job->kernels->strip_whiten(space->filled, numeric, job->origin, job->panels, space->kernel,
-                                   whitened, squares);
+                                   whitened, sq_dists);
     }
     memcpy(space->completed, space->filled, (size_t)numeric * KM_STRIP * sizeof(double));
     for (int64_t c = 0; c < classes->count; c++) {
         const int64_t matrix = c % classes->matrices;
         double *cells = space->cells + c * KM_STRIP;
-        for (int i = 0; i < strip->count && space->has_gaps; i++) {
+        for (int i = 0; i < strip->count && space->has_missing; i++) {
             if (!space->missing[i]) continue;
-            cells[i] += factor_gaps(job, strip, space, matrix, i);
+            cells[i] += factor_missing(job, strip, space, matrix, i);
             impute(job, space, c, i, space->completed + i, KM_STRIP);
         }
         if (whitens_once) {
             job->kernels->strip_sq_dists(whitened, numeric, classes->whitened_means + c * numeric,
-                                         NULL, squares);
+                                         NULL, sq_dists);
         } else {
             job->kernels->strip_whiten(space->completed, numeric, classes->means + c * numeric,
                                        job->panels + matrix * job->factor_size, space->kernel, NULL,
-                                       squares);
+                                       sq_dists);
         }
-        for (int i = 0; i < KM_STRIP; i++) cells[i] += squares[i];
+        for (int i = 0; i < KM_STRIP; i++) cells[i] += sq_dists[i];
     }
 }
 
-/* After factor_gaps: adds the conditional covariance of `size` missing numbers to the scatter. */
-static void add_uncertainty(const class_job *job, const workspace *space, int64_t size, double pull,
-                            double *scatter) {
+/* After factor_missing: adds the conditional covariance of `size` missing numbers to the scatter.
+ */
+static void add_uncertainty(const class_job *job, const workspace *space, int64_t size,
+                            double weight, double *scatter) {
     for (int64_t a = 0; a < size; a++) {
         for (int64_t b = a; b < size; b++) {
             double sum = 0;
             for (int64_t t = b; t < size; t++)
                 sum += space->block[a * size + t] * space->block[b * size + t];
-            scatter[space->gaps[a] * job->width + space->gaps[b]] += pull * sum;
+            scatter[space->missing_columns[a] * job->width + space->missing_columns[b]] +=
+                weight * sum;
         }
     }
 }
@@ -188,62 +190,65 @@ static void add_scatter(const class_job *job, const km_strip *strip, const works
     const km_classes *classes = job->classes;
     const int64_t numeric = job->rows->numeric, width = job->width;
     const km_rows completed = km_matrix_rows(space->completed, strip->count, numeric);
-    double *sums = strip->totals + independent_size(job->rows, classes->count), pulls[KM_STRIP];
+    double *sums = strip->totals + independent_size(job->rows, classes->count), weighted[KM_STRIP];
     memcpy(space->completed, job->rows->numbers + strip->first * numeric,
            (size_t)(strip->count * numeric) * sizeof(double));
     for (int64_t c = 0; c < classes->count; c++) {
         const int64_t matrix = c % classes->matrices;
         double *scatter = sums + (classes->count + matrix * width) * width;
-        memcpy(pulls, space->cells + c * KM_STRIP, sizeof pulls);
-        if (job->kernels->strip_apply_weights(pulls, strip->weights, NEGLIGIBLE_SCATTER_SHARE) == 0)
+        memcpy(weighted, space->cells + c * KM_STRIP, sizeof weighted);
+        if (job->kernels->strip_apply_weights(weighted, strip->weights, NEGLIGIBLE_IN_SCATTER) == 0)
             continue;
-        for (int i = 0; i < strip->count && space->has_gaps; i++) {
-            if (!space->missing[i] || pulls[i] == 0) continue;
-            const double logarithm = factor_gaps(job, strip, space, matrix, i);
+        for (int i = 0; i < strip->count && space->has_missing; i++) {
+            if (!space->missing[i] || weighted[i] == 0) continue;
+            const double logarithm = factor_missing(job, strip, space, matrix, i);
             impute(job, space, c, i, space->completed + i * numeric, 1);
-            add_uncertainty(job, space, space->missing[i], pulls[i], scatter);
+            add_uncertainty(job, space, space->missing[i], weighted[i], scatter);
             strip->totals[KM_CLASS_ENTROPY] +=
-                pulls[i] * (space->missing[i] * (LOG_TWO_PI + 1) - logarithm) / 2;
+                weighted[i] * (space->missing[i] * (LOG_TWO_PI + 1) - logarithm) / 2;
         }
-        job->kernels->strip_scatter(&completed, 0, pulls, classes->means + c * numeric,
+        job->kernels->strip_scatter(&completed, 0, weighted, classes->means + c * numeric,
                                     space->kernel, sums + c * width, scatter);
     }
 }
 
-static double entropy(const class_job *job, const km_strip *strip, const double *shares) {
+static double entropy(const class_job *job, const km_strip *strip, const double *responsibilities) {
     double sums[KM_STRIP] = {0};
-    for (int64_t c = 0; c < job->classes->count; c++, shares += KM_STRIP) {
+    for (int64_t c = 0; c < job->classes->count; c++, responsibilities += KM_STRIP) {
         for (int i = 0; i < KM_STRIP; i++) {
-            sums[i] -= shares[i] * km_log(KM_MAX(shares[i], NEGLIGIBLE_SHARE));
+            sums[i] -= responsibilities[i] *
+                       km_log(KM_MAX(responsibilities[i], NEGLIGIBLE_RESPONSIBILITY));
         }
     }
     return job->kernels->strip_dot(sums, strip->weights);
 }
 
-/* Leaves the pulls in the cells. */
+/* Leaves the weighted responsibilities in the cells. */
 static void add_moments(const class_job *job, const km_strip *strip, const workspace *space) {
     const int64_t count = job->classes->count, numeric = job->rows->numeric;
-    double *masses = strip->totals + KM_CLASS_HEAD;
+    double *sizes = strip->totals + KM_CLASS_HEAD;
     for (int64_t c = 0; c < count; c++) {
-        double *pulls = space->cells + c * KM_STRIP, *counts = masses + count + c * numeric;
-        double *sums = counts + count * numeric, *squares = sums + count * numeric;
-        masses[c] += job->kernels->strip_apply_weights(pulls, strip->weights, NEGLIGIBLE_SHARE);
-        job->kernels->strip_moments(space->present, numeric, pulls, NULL, counts, NULL);
-        job->kernels->strip_moments(space->filled, numeric, pulls, NULL, sums, squares);
+        double *weighted = space->cells + c * KM_STRIP, *counts = sizes + count + c * numeric;
+        double *sums = counts + count * numeric, *second_moments = sums + count * numeric;
+        sizes[c] +=
+            job->kernels->strip_apply_weights(weighted, strip->weights, NEGLIGIBLE_RESPONSIBILITY);
+        job->kernels->strip_moments(space->present, numeric, weighted, NULL, counts, NULL);
+        job->kernels->strip_moments(space->filled, numeric, weighted, NULL, sums, second_moments);
     }
 }
 
-static void add_tallies(const class_job *job, const km_strip *strip, const workspace *space) {
-    const km_mixed_rows *rows = job->rows;
+static void add_category_counts(const class_job *job, const km_strip *strip,
+                                const workspace *space) {
+    const km_cases *rows = job->rows;
     const int64_t count = job->classes->count;
-    double *tallies = strip->totals + KM_CLASS_HEAD + count * (1 + 3 * rows->numeric);
+    double *category_counts = strip->totals + KM_CLASS_HEAD + count * (1 + 3 * rows->numeric);
     for (int i = 0; i < strip->count && rows->categorical; i++) {
         const int32_t *codes = rows->codes + (strip->first + i) * rows->categorical;
         for (int64_t c = 0; c < count; c++) space->line[c] = space->cells[c * KM_STRIP + i];
         for (int64_t j = 0; j < rows->categorical; j++) {
             if (codes[j] < 0) continue;
-            double *restrict tally = tallies + (rows->starts[j] + codes[j]) * count;
-            for (int64_t c = 0; c < count; c++) tally[c] += space->line[c];
+            double *restrict counts = category_counts + (rows->starts[j] + codes[j]) * count;
+            for (int64_t c = 0; c < count; c++) counts[c] += space->line[c];
         }
     }
 }
@@ -268,7 +273,7 @@ static int64_t lay_out(const class_job *job, double *scratch, workspace *space) 
     for (size_t at = 0; at < sizeof parts / sizeof *parts; used += parts[at++].size) {
         if (scratch) *parts[at].part = scratch + used;
     }
-    if (scratch) space->gaps = (int64_t *)(scratch + used);
+    if (scratch) space->missing_columns = (int64_t *)(scratch + used);
     return used + width;
 }
 
@@ -280,11 +285,11 @@ static void visit(const void *argument, const km_strip *strip) {
     int32_t labels[KM_STRIP];
     workspace space = {0};
     lay_out(job, strip->scratch, &space);
-    price_categories(job, strip, &space);
-    price_numbers(job, strip, &space);
+    add_category_costs(job, strip, &space);
+    add_number_costs(job, strip, &space);
     if (job->classes->matrices) {
-        count_gaps(job, &space);
-        price_correlations(job, strip, &space);
+        count_missing(job, &space);
+        add_mahalanobis(job, strip, &space);
     }
     job->kernels->strip_posteriors(space.cells, count, job->classes->offsets, strip->known, scores,
                                    labels);
@@ -294,14 +299,15 @@ static void visit(const void *argument, const km_strip *strip) {
         strip->totals[KM_CLASS_ENTROPY] += entropy(job, strip, space.cells);
     }
     if (outputs->scores) km_strip_store(strip, scores, 1, 1, outputs->scores);
-    if (outputs->shares) km_strip_store(strip, space.cells, count, 1, outputs->shares);
+    if (outputs->responsibilities)
+        km_strip_store(strip, space.cells, count, 1, outputs->responsibilities);
     if (job->classes->matrices) add_scatter(job, strip, &space);
     add_moments(job, strip, &space);
-    add_tallies(job, strip, &space);
+    add_category_counts(job, strip, &space);
 }
 
-void km_class_sweep(km_context *context, const km_mixed_rows *rows, const km_classes *classes,
-                    const km_class_outputs *outputs, double *totals) {
+void km_autoclass_e_step(km_context *context, const km_cases *rows, const km_classes *classes,
+                         const km_class_outputs *outputs, double *totals) {
     const int64_t count = classes->count, numeric = rows->numeric, matrices = classes->matrices;
     class_job job = {.context = context,
                      .kernels = context->kernels,
@@ -323,14 +329,15 @@ void km_class_sweep(km_context *context, const km_mixed_rows *rows, const km_cla
     workspace unused;
     const km_rows numbers = km_matrix_rows(rows->numbers, rows->count, numeric);
     const int64_t cells = (4 + count) * (4 + numeric + rows->categorical);
-    const km_ordered_reduce sweep = {.rows = &numbers,
-                                     .weights = rows->weights,
-                                     .totals_size = km_class_totals_size(rows, classes),
-                                     .scratch_size = lay_out(&job, NULL, &unused),
-                                     .row_cycles = (double)(cells + matrices * job.factor_size / 8),
-                                     .visit = visit,
-                                     .job = &job};
-    km_ordered_reduce_run(context, &sweep, totals);
+    const km_ordered_reduce reduction = {.rows = &numbers,
+                                         .weights = rows->weights,
+                                         .totals_size = km_class_totals_size(rows, classes),
+                                         .scratch_size = lay_out(&job, NULL, &unused),
+                                         .row_cycles =
+                                             (double)(cells + matrices * job.factor_size / 8),
+                                         .visit = visit,
+                                         .job = &job};
+    km_ordered_reduce_run(context, &reduction, totals);
     km_free(job.panels);
 }
 

@@ -15,15 +15,15 @@ typedef struct {
     const int32_t *codes;  /* [count][categorical], negative where missing */
     const int64_t *starts; /* [categorical + 1] the number of each column's first category */
     const double *weights; /* [count] or NULL */
-} km_mixed_rows;
+} km_cases;
 
-/* A cell's cost is -2 times its log-likelihood. A number x costs toll + precision (x - mean)^2.
+/* A cell's cost is -2 times its log-likelihood. A number x costs constant + precision (x - mean)^2.
  * With correlations, a row also costs |(x - mean) factor|^2, for an upper triangular factor. */
 typedef struct {
     int64_t count;
-    const double *offsets;                    /* [count] logarithms of the classes' weights */
-    const double *means, *precisions, *tolls; /* [count][numeric] */
-    const double *costs;                      /* [categories][count] */
+    const double *offsets;                        /* [count] logarithms of the classes' weights */
+    const double *means, *precisions, *constants; /* [count][numeric] */
+    const double *costs;                          /* [categories][count] */
     int64_t matrices;       /* 0 without correlations, 1 if all classes share them, else count */
     const double *factors;  /* [matrices][numeric][numeric] */
     const double *inverses; /* each factor times its transpose; read only for missing numbers */
@@ -32,22 +32,22 @@ typedef struct {
 
 /* Outputs, each of which may be NULL. The entropy is added up only along with the labels. */
 typedef struct {
-    int32_t *labels; /* [rows] */
-    double *scores;  /* [rows] log-likelihoods */
-    double *shares;  /* [rows][classes] */
+    int32_t *labels;          /* [rows] */
+    double *scores;           /* [rows] log-likelihoods */
+    double *responsibilities; /* [rows][classes] */
 } km_class_outputs;
 
-/* The totals, all weighted: this head; masses [classes]; the sums of x^0, x^1 and x^2 over the
- * numbers that are present [3][classes][numeric]; and tallies [categories][classes]. With
+/* The totals, all weighted: this head; sizes [classes]; the sums of x^0, x^1 and x^2 over the
+ * numbers that are present [3][classes][numeric]; and category counts [categories][classes]. With
  * correlations there follow the completed rows' sums [classes][width] and the upper triangles of
  * their scatter [matrices][width][width], both about the means. `width` is `numeric` rounded up to
  * KM_CLASS_WIDTH_STEP. The entropy then includes that of the missing numbers. */
 enum { KM_CLASS_LIKELIHOOD, KM_CLASS_ENTROPY, KM_CLASS_HEAD };
 enum { KM_CLASS_WIDTH_STEP = 8 };
-int64_t km_class_totals_size(const km_mixed_rows *rows, const km_classes *classes);
+int64_t km_class_totals_size(const km_cases *rows, const km_classes *classes);
 
-void km_class_sweep(km_context *context, const km_mixed_rows *rows, const km_classes *classes,
-                    const km_class_outputs *outputs, double *totals);
+void km_autoclass_e_step(km_context *context, const km_cases *rows, const km_classes *classes,
+                         const km_class_outputs *outputs, double *totals);
 
 /* log Gamma of a number from 0.5 to 1e25, with the same bits on every machine. */
 double km_log_gamma(double value);

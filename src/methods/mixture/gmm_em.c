@@ -6,16 +6,17 @@
 
 /* Smaller responsibilities count as zero in the moments. A hundred million of them would not
  * change the last bit of one row's, and most rows are that far from most components. */
-#define NEGLIGIBLE_SHARE 0x1p-80
+#define NEGLIGIBLE_RESPONSIBILITY 0x1p-80
 
 enum {
-    HEAD = 8,         /* totals before the masses: a cache line */
+    HEAD = 8,         /* totals before the sizes: a cache line */
     SLOW_COLUMNS = 64 /* above this, one matrix takes long enough to look for Ctrl-C after it */
 };
 
-km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_spread moments) {
-    km_moments_layout layout = {.width = km_round_up(columns, 8), .masses = HEAD};
-    layout.sums = layout.masses + km_round_up(count, 8);
+km_moments_layout km_moments_layout_for(int64_t count, int64_t columns,
+                                        km_covariance_type moments) {
+    km_moments_layout layout = {.width = km_round_up(columns, 8), .sizes = HEAD};
+    layout.sums = layout.sizes + km_round_up(count, 8);
     layout.seconds = layout.sums + count * layout.width;
     const int64_t lines = moments == KM_MATRICES     ? count * layout.width
                           : moments == KM_ONE_MATRIX ? layout.width
@@ -42,22 +43,23 @@ static int gives_up(const mixture_job *job, const km_strip *strip) {
 }
 
 /* cells [count][KM_STRIP] = squared Mahalanobis distances. */
-static void measure(const mixture_job *job, const km_strip *strip, double *cells, double *scratch) {
+static void mahalanobis(const mixture_job *job, const km_strip *strip, double *cells,
+                        double *scratch) {
     const km_kernels *kernels = job->context->kernels;
     const km_mixture *mixture = job->mixture;
     const int64_t columns = job->rows->columns;
     double *whitened = scratch + job->layout.width * KM_STRIP;
-    if (mixture->spread == KM_ONE_MATRIX) {
+    if (mixture->covariance_type == KM_ONE_MATRIX) {
         kernels->strip_whiten(strip->values, columns, job->origin, job->panels, scratch, whitened,
                               cells);
     }
     for (int64_t c = 0; c < mixture->count && !gives_up(job, strip); c++) {
         const double *mean = mixture->means + c * columns;
         double *out = cells + c * KM_STRIP;
-        if (mixture->spread == KM_MATRICES) {
+        if (mixture->covariance_type == KM_MATRICES) {
             kernels->strip_whiten(strip->values, columns, mean, job->panels + c * job->factor_size,
                                   scratch, NULL, out);
-        } else if (mixture->spread == KM_ONE_MATRIX) {
+        } else if (mixture->covariance_type == KM_ONE_MATRIX) {
             kernels->strip_sq_dists(whitened, columns, job->whitened_means + c * columns, NULL,
                                     out);
         } else {
@@ -73,17 +75,19 @@ static void expect(const mixture_job *job, const km_strip *strip, double *cells,
     const int64_t count = job->mixture->count;
     double scores[KM_STRIP];
     int32_t labels[KM_STRIP];
-    measure(job, strip, cells, scratch);
+    mahalanobis(job, strip, cells, scratch);
     if (job->context->status != KM_OK) return;
     kernels->strip_posteriors(cells, count, job->mixture->offsets, strip->known, scores, labels);
     strip->totals[0] += kernels->strip_dot(scores, strip->weights);
     if (pass->labels) memcpy(pass->labels + strip->first, labels, 4 * (size_t)strip->count);
     if (pass->scores) km_strip_store(strip, scores, 1, pass->out_type, pass->scores);
-    if (pass->shares) km_strip_store(strip, cells, count, pass->out_type, pass->shares);
+    if (pass->responsibilities)
+        km_strip_store(strip, cells, count, pass->out_type, pass->responsibilities);
 }
 
 /* Responsibilities without a model: a known row's are certain, and the others' random. */
-static void guess(const km_mixture *mixture, const km_strip *strip, double *cells) {
+static void initial_responsibilities(const km_mixture *mixture, const km_strip *strip,
+                                     double *cells) {
     memset(cells, 0, (size_t)mixture->count * KM_STRIP * sizeof *cells);
     for (int i = 0; i < strip->count; i++) {
         if (strip->known[i] >= 0) {
@@ -102,21 +106,23 @@ static void guess(const km_mixture *mixture, const km_strip *strip, double *cell
 static void add_moments(const mixture_job *job, const km_strip *strip, double *cells,
                         double *scratch) {
     const km_kernels *kernels = job->context->kernels;
-    const km_spread moments = job->pass->moments;
+    const km_covariance_type moments = job->pass->moments;
     const int64_t columns = job->rows->columns, width = job->layout.width;
     for (int64_t c = 0; c < job->mixture->count && !gives_up(job, strip); c++) {
-        double *pulls = cells + c * KM_STRIP;
-        const double mass = kernels->strip_apply_weights(pulls, strip->weights, NEGLIGIBLE_SHARE);
-        if (mass == 0) continue;
+        double *weighted = cells + c * KM_STRIP;
+        const double size =
+            kernels->strip_apply_weights(weighted, strip->weights, NEGLIGIBLE_RESPONSIBILITY);
+        if (size == 0) continue;
         const double *pivot = job->pass->pivots + c * columns;
         double *sums = strip->totals + job->layout.sums + c * width;
         double *seconds = strip->totals + job->layout.seconds;
-        strip->totals[job->layout.masses + c] += mass;
+        strip->totals[job->layout.sizes + c] += size;
         if (moments == KM_MATRICES || moments == KM_ONE_MATRIX) {
             if (moments == KM_MATRICES) seconds += c * width * width;
-            kernels->strip_scatter(job->rows, strip->first, pulls, pivot, scratch, sums, seconds);
+            kernels->strip_scatter(job->rows, strip->first, weighted, pivot, scratch, sums,
+                                   seconds);
         } else {
-            kernels->strip_moments(strip->values, columns, pulls, pivot, sums,
+            kernels->strip_moments(strip->values, columns, weighted, pivot, sums,
                                    moments == KM_DIAGONALS ? seconds + c * width : NULL);
         }
     }
@@ -125,8 +131,8 @@ static void add_moments(const mixture_job *job, const km_strip *strip, double *c
 static void visit(const void *argument, const km_strip *strip) {
     const mixture_job *job = argument;
     double *cells = strip->scratch, *scratch = cells + job->mixture->count * KM_STRIP, weight = 0;
-    if (job->mixture->spread == KM_NO_SPREAD) {
-        guess(job->mixture, strip, cells);
+    if (job->mixture->covariance_type == KM_NO_COVARIANCE) {
+        initial_responsibilities(job->mixture, strip, cells);
     } else {
         expect(job, strip, cells, scratch);
     }
@@ -166,43 +172,43 @@ static void whiten_means(mixture_job *job) {
     }
     job->origin = mixture->means + heaviest * columns;
     job->whitened_means = km_allocate(job->context, mixture->count * columns, sizeof(double));
-    double *values = km_allocate(job->context, 3 * size, sizeof *values), squares[KM_STRIP];
+    double *values = km_allocate(job->context, 3 * size, sizeof *values), sq_dists[KM_STRIP];
     for (int64_t first = 0; first < means.count && !km_stopped(job->context, 0);
          first += KM_STRIP) {
         const km_strip strip = {.first = first,
                                 .count = (int)KM_MIN(KM_STRIP, means.count - first)};
         km_strip_load(&means, first, strip.count, values);
         job->context->kernels->strip_whiten(values, columns, job->origin, job->panels,
-                                            values + size, values + 2 * size, squares);
+                                            values + size, values + 2 * size, sq_dists);
         km_strip_store(&strip, values + 2 * size, columns, 1, job->whitened_means);
     }
     km_free(values);
 }
 
-void km_mixture_sweep(km_context *context, const km_rows *rows, const km_mixture *mixture,
-                      const km_mixture_pass *pass, double *totals) {
+void km_mixture_e_step(km_context *context, const km_rows *rows, const km_mixture *mixture,
+                       const km_mixture_pass *pass, double *totals) {
     const int64_t count = mixture->count, columns = rows->columns;
     const int64_t matrices =
-        mixture->spread == KM_MATRICES ? count : mixture->spread == KM_ONE_MATRIX;
+        mixture->covariance_type == KM_MATRICES ? count : mixture->covariance_type == KM_ONE_MATRIX;
     mixture_job job = {.context = context, .rows = rows, .mixture = mixture, .pass = pass};
     job.layout = km_moments_layout_for(count, columns, pass->moments);
     job.factor_size = km_round_up(columns, KM_FACTOR_PANEL) * columns;
     job.panels = km_allocate(context, matrices * job.factor_size, sizeof(double));
     km_parallel_for(context, matrices, (double)(matrices * job.factor_size), pack_task, &job);
-    if (mixture->spread == KM_ONE_MATRIX) whiten_means(&job);
+    if (mixture->covariance_type == KM_ONE_MATRIX) whiten_means(&job);
 
     const int64_t size = pass->pivots ? job.layout.size : HEAD;
     const double products = (double)(matrices * job.factor_size + count * columns + size);
-    const km_ordered_reduce sweep = {.rows = rows,
-                                     .weights = pass->weights,
-                                     .known = pass->known,
-                                     .totals_size = size,
-                                     .scratch_size = (count + 2 * job.layout.width) * KM_STRIP,
-                                     .row_cycles =
-                                         (double)(8 + columns + 4 * count) + products / 24,
-                                     .visit = visit,
-                                     .job = &job};
-    km_ordered_reduce_run(context, &sweep, totals);
+    const km_ordered_reduce reduction = {.rows = rows,
+                                         .weights = pass->weights,
+                                         .known = pass->known,
+                                         .totals_size = size,
+                                         .scratch_size = (count + 2 * job.layout.width) * KM_STRIP,
+                                         .row_cycles =
+                                             (double)(8 + columns + 4 * count) + products / 24,
+                                         .visit = visit,
+                                         .job = &job};
+    km_ordered_reduce_run(context, &reduction, totals);
     km_free(job.panels);
     km_free(job.whitened_means);
 }

@@ -4,47 +4,47 @@
 
 #include "matrix/ordered_reduce.h"
 
-/* What a mixture holds for its components' spreads, and which second moments a pass adds up. */
+/* What a mixture holds for its components' covariances, and which second moments a pass adds up. */
 typedef enum {
-    KM_NO_SPREAD,
+    KM_NO_COVARIANCE,
     KM_DIAGONALS, /* [count][columns] */
     KM_ONE_MATRIX,
     KM_MATRICES /* [count][columns][columns] */
-} km_spread;
+} km_covariance_type;
 
 /* A row's term for a component is offset - |(x - mean) factor|^2 / 2. Matrices are upper
- * triangular. Without a spread there is no model: responsibilities are drawn from `rng_key`. */
+ * triangular. Without covariances there is no model: responsibilities are drawn from `rng_key`. */
 typedef struct {
     int64_t count;
-    km_spread spread;
+    km_covariance_type covariance_type;
     const double *offsets, *means, *factors;
     uint64_t rng_key;
 } km_mixture;
 
 /* Each of the pointers may be NULL. */
 typedef struct {
-    const double *weights; /* [rows] */
-    const int32_t *known;  /* [rows] the one component that a row may belong to, or -1 */
-    const double *pivots;  /* [count][columns] to take moments about; without them none are */
-    km_spread moments;     /* KM_ONE_MATRIX adds all components' scatter together */
-    int32_t *labels;       /* [rows] out */
-    void *scores;          /* [rows] out: logarithms of the density */
-    void *shares;          /* [rows][count] out: responsibilities */
+    const double *weights;      /* [rows] */
+    const int32_t *known;       /* [rows] the one component that a row may belong to, or -1 */
+    const double *pivots;       /* [count][columns] to take moments about; without them none are */
+    km_covariance_type moments; /* KM_ONE_MATRIX adds all components' scatter together */
+    int32_t *labels;            /* [rows] out */
+    void *scores;               /* [rows] out: logarithms of the density */
+    void *responsibilities;     /* [rows][count] out: responsibilities */
     km_element out_type;
 } km_mixture_pass;
 
 /* The totals are: the weighted sum of the scores, and the sum of the weights, in a head of their
- * own; masses [count]; first moments [count][width]; and second moments, [count][width] or upper
+ * own; sizes [count]; first moments [count][width]; and second moments, [count][width] or upper
  * triangles [count or 1][width][width]. `width` is the columns in whole vectors. */
 typedef struct {
-    int64_t width, masses, sums, seconds, size;
+    int64_t width, sizes, sums, seconds, size;
 } km_moments_layout;
 
-km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_spread moments);
+km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_covariance_type moments);
 
-/* totals, out: [layout.size] with pivots, else [layout.masses]. */
-void km_mixture_sweep(km_context *context, const km_rows *rows, const km_mixture *mixture,
-                      const km_mixture_pass *pass, double *totals);
+/* totals, out: [layout.size] with pivots, else [layout.sizes]. */
+void km_mixture_e_step(km_context *context, const km_rows *rows, const km_mixture *mixture,
+                       const km_mixture_pass *pass, double *totals);
 
 /* Lays an upper triangular factor [columns][columns] out as strip_whiten reads it.
  * panels, out: [columns, rounded up to KM_FACTOR_PANEL][columns]. */

@@ -1,4 +1,4 @@
-#include "methods/categorical/value_passes.h"
+#include "methods/categorical/value_table.h"
 
 #include <float.h>
 #include <math.h>

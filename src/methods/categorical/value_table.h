@@ -1,6 +1,6 @@
 /* Passes over a table whose cells are numbers of values: counts of pairs, and STIRR's update. */
-#ifndef KM_VALUE_PASSES_H
-#define KM_VALUE_PASSES_H
+#ifndef KM_VALUE_TABLE_H
+#define KM_VALUE_TABLE_H
 
 #include "core/context.h"
 
