@@ -18,23 +18,26 @@ cdef extern from "methods/mixture/gmm_em.h" nogil:
         const double *factors
         uint64_t rng_key
 
+    ctypedef struct km_row_outputs:
+        int32_t *labels
+        void *scores
+        void *responsibilities
+        km_element type
+
     ctypedef struct km_mixture_pass:
         const double *weights
         const int32_t *known
         const double *pivots
         km_covariance_type moments
-        int32_t *labels
-        void *scores
-        void *responsibilities
-        km_element out_type
+        km_row_outputs outputs
 
     ctypedef struct km_moments_layout:
         int64_t width, sizes, sums, seconds, size
 
-    km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_covariance_type moments)
+    km_mixture_pass km_mixture_pass_for(const double *pivots, km_covariance_type moments)
+    km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_covariance_type)
     void km_mixture_e_step(
-        km_context *, const km_rows *rows, const km_mixture *mixture, const km_mixture_pass *work,
-        double *totals)
+        km_context *, const km_rows *, const km_mixture *, const km_mixture_pass *, double *totals)
 
 
 cdef extern from "methods/mixture/autoclass_em.h" nogil:
@@ -57,11 +60,6 @@ cdef extern from "methods/mixture/autoclass_em.h" nogil:
         const double *inverses
         const double *whitened_means
 
-    ctypedef struct km_class_outputs:
-        int32_t *labels
-        double *scores
-        double *responsibilities
-
     enum:
         KM_CLASS_LIKELIHOOD, KM_CLASS_ENTROPY, KM_CLASS_HEAD, KM_CLASS_WIDTH_STEP
 
@@ -69,4 +67,4 @@ cdef extern from "methods/mixture/autoclass_em.h" nogil:
     double km_log_gamma(double value)
     void km_autoclass_e_step(
         km_context *, const km_cases *rows, const km_classes *classes,
-        const km_class_outputs *outputs, double *totals)
+        const km_row_outputs *outputs, double *totals)

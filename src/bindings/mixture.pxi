@@ -10,6 +10,22 @@ cdef km_covariance_type as_covariance_type(name) except *:
     return KM_NO_COVARIANCE if name is None else KM_DIAGONALS
 
 
+cdef object allocate_output(km_row_outputs *outputs, wanted, dtype, int64_t rows, int64_t count):
+    """Return an array for "labels", "scores" or "responsibilities", and point `outputs` to it."""
+    outputs[0] = km_row_outputs(NULL, NULL, NULL, output_type(dtype))
+    result = None
+    if wanted == "labels":
+        result = np.empty(rows, np.int32)
+        outputs.labels = <int32_t *>address(result)
+    elif wanted == "scores":
+        result = np.empty(rows, dtype)
+        outputs.scores = address(result)
+    elif wanted == "responsibilities":
+        result = np.empty((rows, count), dtype)
+        outputs.responsibilities = address(result)
+    return result
+
+
 cdef class Mixture:
     """Gaussian components as methods/mixture/gmm_em.h describes them. `factors` is flat.
 
@@ -55,8 +71,8 @@ cdef class Mixture:
         """
         cdef int64_t count = self.mixture.count, columns = rows.data.rows.columns
         require(pivots.shape[0] == count)
-        cdef km_mixture_pass work = km_mixture_pass(
-            NULL, NULL, rows.centers(pivots), as_covariance_type(covariance_type), NULL, NULL, NULL, KM_F64)
+        cdef km_mixture_pass work = km_mixture_pass_for(
+            rows.centers(pivots), as_covariance_type(covariance_type))
         cdef km_moments_layout at = km_moments_layout_for(count, columns, work.moments)
         totals = self.e_step(rows, weights, known, work, at.size, n_threads)
         sums = totals[at.sums:at.seconds].reshape(count, at.width)[:, :columns]
@@ -68,18 +84,9 @@ cdef class Mixture:
     def evaluate(self, Rows rows not None, weights, known, wanted, dtype, int n_threads):
         """Return the mean score, and the rows' "labels", "scores" or "responsibilities", or None."""
         require(self.mixture.means != NULL)
-        cdef km_mixture_pass work = km_mixture_pass(
-            NULL, NULL, NULL, KM_NO_COVARIANCE, NULL, NULL, NULL, output_type(dtype))
-        result = None
-        if wanted == "labels":
-            result = np.empty(rows.data.rows.count, np.int32)
-            work.labels = <int32_t *>address(result)
-        elif wanted == "scores":
-            result = np.empty(rows.data.rows.count, dtype)
-            work.scores = address(result)
-        elif wanted == "responsibilities":
-            result = np.empty((rows.data.rows.count, self.mixture.count), dtype)
-            work.responsibilities = address(result)
+        cdef km_mixture_pass work = km_mixture_pass_for(NULL, KM_NO_COVARIANCE)
+        result = allocate_output(
+            &work.outputs, wanted, dtype, rows.data.rows.count, self.mixture.count)
         cdef int64_t size = km_moments_layout_for(0, 0, work.moments).sizes
         totals = self.e_step(rows, weights, known, work, size, n_threads)
         return float(totals[0] / totals[1]), result
@@ -124,17 +131,8 @@ def autoclass_e_step(const double[:, ::1] numbers not None, const int32_t[:, ::1
         require(whitened_means is not None and whitened_means.shape[0] == count)
         require(whitened_means.shape[1] == rows.numeric)
         classes.whitened_means = &whitened_means[0, 0]
-    cdef km_class_outputs outputs = km_class_outputs(NULL, NULL, NULL)
-    result = None
-    if wanted == "labels":
-        result = np.empty(rows.count, np.int32)
-        outputs.labels = <int32_t *>address(result)
-    elif wanted == "scores":
-        result = np.empty(rows.count)
-        outputs.scores = <double *>address(result)
-    elif wanted == "responsibilities":
-        result = np.empty((rows.count, count))
-        outputs.responsibilities = <double *>address(result)
+    cdef km_row_outputs outputs
+    result = allocate_output(&outputs, wanted, np.float64, rows.count, count)
     totals = np.empty(km_class_totals_size(&rows, &classes))
     cdef double *out = <double *>address(totals)
     cdef km_context context = begin(current_kernels(), n_threads)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._native import engine
+from kmcore._numerics import matmul
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -42,7 +42,7 @@ def merge(
             walks = walk(links, votes, weights, n_threads)
     # Of classes that tie in a sub-cluster, its neighbors choose.
     is_best = walks.chances == walks.chances.max(axis=1, keepdims=True)
-    around = _product(links, walks.chances, n_threads)
+    around = matmul(links, walks.chances, n_threads)
     clusters: NDArray[np.int32] = np.where(is_best, around, -1).argmax(axis=1).astype(np.int32)
     # A class that is outvoted everywhere takes its best sub-cluster from one that has another.
     for cluster in np.setdiff1d(np.arange(votes.shape[1]), clusters):
@@ -69,7 +69,7 @@ def walk(
     solution = np.zeros((len(links), 1 + votes.shape[1]))  # The duration, then the chances.
     solution[ends, 1:] = votes[ends] / totals[ends, None]
     if len(free):
-        exits = _product(links[np.ix_(free, ends)], solution[ends, 1:], n_threads)
+        exits = matmul(links[np.ix_(free, ends)], solution[ends, 1:], n_threads)
         system, width = (
             np.hstack((weights[free, None], exits, links[np.ix_(free, free)])),
             len(exits.T) + 1,
@@ -84,12 +84,3 @@ def walk(
             terms = row[width + neighbors, None] * solution[free[neighbors]]
             solution[free[node]] = np.cumsum(np.vstack((row[:width], terms)), axis=0)[-1]
     return Walks(solution[:, 1:], solution[:, 0])
-
-
-def _product(
-    left: NDArray[np.float64], right: NDArray[np.float64], n_threads: int
-) -> NDArray[np.float64]:
-    """Multiply matrices in a fixed order, which BLAS does not promise. So does `cumsum` add."""
-    stacks = (np.ascontiguousarray(each)[None] for each in (left, right))
-    product: NDArray[np.float64] = engine.multiply(next(stacks), next(stacks), n_threads)[0]
-    return product

@@ -1,7 +1,6 @@
 #include "methods/mixture/autoclass_em.h"
 
 #include "core/cholesky.h"
-#include "methods/mixture/gmm_em.h"
 
 /* Smaller responsibilities count as zero, which keeps slow subnormal numbers out of the totals. */
 #define NEGLIGIBLE_RESPONSIBILITY 0x1p-200
@@ -14,7 +13,7 @@ typedef struct {
     const km_kernels *kernels;
     const km_cases *rows;
     const km_classes *classes;
-    const km_class_outputs *outputs;
+    const km_row_outputs *outputs;
     int64_t width, factor_size;
     double *panels; /* [matrices][factor_size], as strip_whiten reads them */
     double *origin; /* [numeric] zeros */
@@ -279,7 +278,6 @@ static int64_t lay_out(const class_job *job, double *scratch, workspace *space) 
 
 static void visit(const void *argument, const km_strip *strip) {
     const class_job *job = argument;
-    const km_class_outputs *outputs = job->outputs;
     const int64_t count = job->classes->count;
     double scores[KM_STRIP];
     int32_t labels[KM_STRIP];
@@ -294,20 +292,15 @@ static void visit(const void *argument, const km_strip *strip) {
     job->kernels->strip_posteriors(space.cells, count, job->classes->offsets, strip->known, scores,
                                    labels);
     strip->totals[KM_CLASS_LIKELIHOOD] += job->kernels->strip_dot(scores, strip->weights);
-    if (outputs->labels) {
-        memcpy(outputs->labels + strip->first, labels, (size_t)strip->count * sizeof *labels);
-        strip->totals[KM_CLASS_ENTROPY] += entropy(job, strip, space.cells);
-    }
-    if (outputs->scores) km_strip_store(strip, scores, 1, 1, outputs->scores);
-    if (outputs->responsibilities)
-        km_strip_store(strip, space.cells, count, 1, outputs->responsibilities);
+    if (job->outputs->labels) strip->totals[KM_CLASS_ENTROPY] += entropy(job, strip, space.cells);
+    km_store_row_outputs(job->outputs, strip, labels, scores, space.cells, count);
     if (job->classes->matrices) add_scatter(job, strip, &space);
     add_moments(job, strip, &space);
     add_category_counts(job, strip, &space);
 }
 
 void km_autoclass_e_step(km_context *context, const km_cases *rows, const km_classes *classes,
-                         const km_class_outputs *outputs, double *totals) {
+                         const km_row_outputs *outputs, double *totals) {
     const int64_t count = classes->count, numeric = rows->numeric, matrices = classes->matrices;
     class_job job = {.context = context,
                      .kernels = context->kernels,

@@ -6,7 +6,7 @@
 #ifndef KM_AUTOCLASS_EM_H
 #define KM_AUTOCLASS_EM_H
 
-#include "matrix/ordered_reduce.h"
+#include "methods/mixture/gmm_em.h"
 
 /* The categories of all columns are numbered in one sequence. */
 typedef struct {
@@ -30,13 +30,6 @@ typedef struct {
     const double *whitened_means; /* [count][numeric] mean times factor; read only with 1 matrix */
 } km_classes;
 
-/* Outputs, each of which may be NULL. The entropy is added up only along with the labels. */
-typedef struct {
-    int32_t *labels;          /* [rows] */
-    double *scores;           /* [rows] log-likelihoods */
-    double *responsibilities; /* [rows][classes] */
-} km_class_outputs;
-
 /* The totals, all weighted: this head; sizes [classes]; the sums of x^0, x^1 and x^2 over the
  * numbers that are present [3][classes][numeric]; and category counts [categories][classes]. With
  * correlations there follow the completed rows' sums [classes][width] and the upper triangles of
@@ -46,8 +39,9 @@ enum { KM_CLASS_LIKELIHOOD, KM_CLASS_ENTROPY, KM_CLASS_HEAD };
 enum { KM_CLASS_WIDTH_STEP = 8 };
 int64_t km_class_totals_size(const km_cases *rows, const km_classes *classes);
 
+/* The entropy is added up only if the labels are wanted. */
 void km_autoclass_e_step(km_context *context, const km_cases *rows, const km_classes *classes,
-                         const km_class_outputs *outputs, double *totals);
+                         const km_row_outputs *outputs, double *totals);
 
 /* log Gamma of a number from 0.5 to 1e25, with the same bits on every machine. */
 double km_log_gamma(double value);

@@ -69,9 +69,18 @@ static void mahalanobis(const mixture_job *job, const km_strip *strip, double *c
     }
 }
 
+void km_store_row_outputs(const km_row_outputs *outputs, const km_strip *strip,
+                          const int32_t *labels, const double *scores,
+                          const double *responsibilities, int64_t count) {
+    if (outputs->labels)
+        memcpy(outputs->labels + strip->first, labels, (size_t)strip->count * sizeof *labels);
+    if (outputs->scores) km_strip_store(strip, scores, 1, outputs->type, outputs->scores);
+    if (outputs->responsibilities)
+        km_strip_store(strip, responsibilities, count, outputs->type, outputs->responsibilities);
+}
+
 static void expect(const mixture_job *job, const km_strip *strip, double *cells, double *scratch) {
     const km_kernels *kernels = job->context->kernels;
-    const km_mixture_pass *pass = job->pass;
     const int64_t count = job->mixture->count;
     double scores[KM_STRIP];
     int32_t labels[KM_STRIP];
@@ -79,10 +88,7 @@ static void expect(const mixture_job *job, const km_strip *strip, double *cells,
     if (job->context->status != KM_OK) return;
     kernels->strip_posteriors(cells, count, job->mixture->offsets, strip->known, scores, labels);
     strip->totals[0] += kernels->strip_dot(scores, strip->weights);
-    if (pass->labels) memcpy(pass->labels + strip->first, labels, 4 * (size_t)strip->count);
-    if (pass->scores) km_strip_store(strip, scores, 1, pass->out_type, pass->scores);
-    if (pass->responsibilities)
-        km_strip_store(strip, cells, count, pass->out_type, pass->responsibilities);
+    km_store_row_outputs(&job->pass->outputs, strip, labels, scores, cells, count);
 }
 
 /* Responsibilities without a model: a known row's are certain, and the others' random. */
@@ -180,7 +186,7 @@ static void whiten_means(mixture_job *job) {
         km_strip_load(&means, first, strip.count, values);
         job->context->kernels->strip_whiten(values, columns, job->origin, job->panels,
                                             values + size, values + 2 * size, sq_dists);
-        km_strip_store(&strip, values + 2 * size, columns, 1, job->whitened_means);
+        km_strip_store(&strip, values + 2 * size, columns, KM_F64, job->whitened_means);
     }
     km_free(values);
 }

@@ -21,17 +21,27 @@ typedef struct {
     uint64_t rng_key;
 } km_mixture;
 
+/* What an E step writes for each row. Each of the pointers may be NULL. */
+typedef struct {
+    int32_t *labels;        /* [rows] */
+    void *scores;           /* [rows] logarithms of the density */
+    void *responsibilities; /* [rows][components] */
+    km_element type;        /* of the last two */
+} km_row_outputs;
+
 /* Each of the pointers may be NULL. */
 typedef struct {
     const double *weights;      /* [rows] */
     const int32_t *known;       /* [rows] the one component that a row may belong to, or -1 */
     const double *pivots;       /* [count][columns] to take moments about; without them none are */
     km_covariance_type moments; /* KM_ONE_MATRIX adds all components' scatter together */
-    int32_t *labels;            /* [rows] out */
-    void *scores;               /* [rows] out: logarithms of the density */
-    void *responsibilities;     /* [rows][count] out: responsibilities */
-    km_element out_type;
+    km_row_outputs outputs;
 } km_mixture_pass;
+
+/* Returns a pass without weights, known components or outputs. */
+KM_INLINE km_mixture_pass km_mixture_pass_for(const double *pivots, km_covariance_type moments) {
+    return (km_mixture_pass){.pivots = pivots, .moments = moments};
+}
 
 /* The totals are: the weighted sum of the scores, and the sum of the weights, in a head of their
  * own; sizes [count]; first moments [count][width]; and second moments, [count][width] or upper
@@ -45,6 +55,11 @@ km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_covar
 /* totals, out: [layout.size] with pivots, else [layout.sizes]. */
 void km_mixture_e_step(km_context *context, const km_rows *rows, const km_mixture *mixture,
                        const km_mixture_pass *pass, double *totals);
+
+/* Writes a strip's labels, scores and responsibilities [count][KM_STRIP] where they are wanted. */
+void km_store_row_outputs(const km_row_outputs *outputs, const km_strip *strip,
+                          const int32_t *labels, const double *scores,
+                          const double *responsibilities, int64_t count);
 
 /* Lays an upper triangular factor [columns][columns] out as strip_whiten reads it.
  * panels, out: [columns, rounded up to KM_FACTOR_PANEL][columns]. */
