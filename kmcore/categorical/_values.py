@@ -1,4 +1,8 @@
-"""One numbering of the values of all columns, for the methods that cluster values."""
+"""One numbering of the values of all columns, as in a one-hot encoding.
+
+CACTUS and STIRR work on values and on the pairs of them that share a row. Both read their tables
+through `Values`. ROCK uses only `starts_of`.
+"""
 
 from __future__ import annotations
 

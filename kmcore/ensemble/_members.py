@@ -1,4 +1,8 @@
-"""The members of an ensemble: their bags of rows, their fits and their answers."""
+"""The members of an ensemble: their bootstrap samples, their fits and their labels.
+
+As in bagging (Breiman 1996), each member is fitted to a resampling of the rows. A sample is held as
+the number of times that it has each row. `SelectiveEnsemble` uses this.
+"""
 
 from __future__ import annotations
 
@@ -42,10 +46,10 @@ _DENSE_ROWS = 2**15
 def draw_bootstraps(
     source: MemoryDataset, n_members: int, n_clusters: int, seed: int
 ) -> Iterator[NDArray[np.intp]]:
-    """Yield how often each row is in each bag. A row of zero weight is in none.
+    """Yield how often each row is in each sample. A row of zero weight is in none.
 
-    A bag is one of the equal parts of the shuffled rows, topped up to their number by draws with
-    replacement. So every row is in some bag. Parts overlap where that gives each cluster a row.
+    A sample is one of the equal parts of the shuffled rows, topped up to their number by draws with
+    replacement. So every row is in some sample. Parts overlap where that gives each cluster a row.
     """
     n_rows = source.data.shape[0]
     rows = np.arange(n_rows) if source.weights is None else np.flatnonzero(source.weights)
@@ -78,11 +82,11 @@ class OwnMembers:
         self._by_segments = by_segments
         self._is_round: bool | None = None  # What the first member found.
         if by_segments and known is None:
-            # Bags share one principal component, which costs more than their fits.
+            # The members share one principal component, which costs more than their fits.
             self._keys = key_for(source, "principal")(source)
 
     def fit(self, bootstrap: NDArray[np.intp], seed: int) -> tuple[Any, NDArray[np.int32]]:
-        """Return a member and its labels for all rows. The bag acts as weights, to save a copy."""
+        """Return a member and all rows' labels. The sample acts as weights, to save a copy."""
         source = self._source
         data, threads = source.data, source.n_threads
         weights = (
@@ -137,7 +141,7 @@ def fit_copy(
     bootstrap: NDArray[np.intp],
     **settings: Any,
 ) -> Any:
-    """Return a copy of the user's estimator, fitted to a bag. `settings` go to `seeded_copy`."""
+    """Return a copy of the user's estimator, fitted to a sample. `seeded_copy` gets `settings`."""
     member, rows = (
         seeded_copy(estimator, **settings),
         np.repeat(np.arange(len(bootstrap)), bootstrap),

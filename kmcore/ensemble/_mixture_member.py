@@ -1,6 +1,6 @@
 """Turns a k-means member into a Gaussian mixture, where its clusters are not round.
 
-Members that differ only in start and bag share the bias of k-means toward round clusters of one
+Members that differ only in seed and sample share the bias of k-means toward round clusters of one
 size, and no vote removes a shared bias. So a default member goes on by EM with full covariances,
 and keeps the result if the Bayesian information criterion (Schwarz 1978) prefers it.
 """

@@ -1,4 +1,8 @@
-"""The selective ensemble (our reading, after Zhou and Tang 2006)."""
+"""The public class of the selective clustering ensemble, after Zhou and Tang (2006).
+
+`fit` clusters bootstrap samples of the rows, and lets the members that agree best with the others
+vote on each row.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +34,7 @@ if TYPE_CHECKING:
 class SelectiveEnsemble(Clusterer):
     """A vote among those clusterings of resampled rows that agree best with the others.
 
-    Each member clusters a bag of the rows and then labels them all. Its weight is its mean
+    Each member clusters a bootstrap sample and then labels all rows. Its weight is its mean
     normalized mutual information with the others. Members of at least average weight are aligned
     to the best one, and vote. A row whose winner has half of the vote or less is disputed, and
     goes to the nearest center of the undisputed rows. A cluster that would end up empty keeps the

@@ -1,4 +1,7 @@
-"""From many partitions of the same rows to one: selection, alignment and the count.
+"""From many partitions of the same rows to one, for `SelectiveEnsemble`.
+
+Partitions are selected by their normalized mutual information, aligned by an optimal matching of
+their clusters, and combined by a weighted vote (Zhou and Tang 2006).
 
 A partition numbers its clusters from 0, and has -1 for a row that it leaves out. Votes are
 integers, so that "at least average" and "more than half" never turn on rounding.

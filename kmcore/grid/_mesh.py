@@ -1,4 +1,8 @@
-"""The equal intervals that cut each column, and what STING and CLIQUE do alike with them."""
+"""The equal intervals that cut each column, and what STING and CLIQUE do alike with them.
+
+A `Mesh` gives each row a *place*, which is its interval on each axis. The rest reads rows in
+cache-sized blocks, and has the checks and defaults that the two estimators share.
+"""
 
 from __future__ import annotations
 

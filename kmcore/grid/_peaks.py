@@ -112,7 +112,7 @@ def find_peaks(places: Array, counts: Array, unit: float, min_size: float) -> Pe
     if is_near.any() and not is_near.all():
         places, counts = places[is_near], counts[is_near]
 
-    # A grid far finer than the default, as a stream's can become, is read at a higher level.
+    # A grid far finer than the default, as `partial_fit` can make it, is read at a higher level.
     shift, ticks = 0, [_ticks(column, counts) for column in places.T]
     most = 16 * max(REFINED_CELLS, 4 * min(n_rows, 2.0**40) ** 0.75)
     while math.prod(map(len, ticks)) > most and max(map(len, ticks)) > MARGIN:

@@ -1,4 +1,4 @@
-"""A look at the columns before a default grid is laid: far outliers, constants and rounding.
+"""Statistics of the columns that a default grid needs: far outliers, constants and rounding.
 
 Far outliers are found by fences around the bulk of a column, as in Tukey's box plot. They and the
 rounding step come from a systematic sample. STING and CLIQUE use it.
@@ -82,7 +82,7 @@ class ColumnScan(NamedTuple):
 
 
 def scan_columns(values: Array, weights: Array | None, columns: Array) -> ColumnScan:
-    """Survey the columns in one pass over the rows."""
+    """Scan the columns in one pass over the rows."""
     is_kept = np.ones(len(values), bool) if weights is None else weights > 0
     n_rows, sample = _sample(is_kept)
     limits = np.repeat([[-np.inf], [np.inf]], values.shape[1], axis=1)

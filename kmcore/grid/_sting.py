@@ -1,4 +1,8 @@
-"""STING: a tree of grid cells with statistics."""
+"""The public class of STING, the statistical information grid (Wang, Yang and Muntz 1997).
+
+`fit` builds the tree of cells in `_tree`. The clusters are the peaks that `_peaks` finds among its
+leaves or, with a threshold, the connected regions of dense leaves.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""STING's tree of occupied cells, and the query that descends it."""
+"""STING's tree of occupied cells, and the query that descends it (Wang, Yang and Muntz 1997).
+
+Each level halves the cells of the one above along every axis, as a quadtree does. STING keeps the
+tree, and CLIQUE builds one for its defaults in a few columns.
+"""
 
 from __future__ import annotations
 

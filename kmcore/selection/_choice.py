@@ -1,4 +1,7 @@
-"""The result of `choose_k`."""
+"""The public result of `choose_k`, and the table that it prints.
+
+It holds what was computed, and computes nothing itself.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""`choose_k`: one path of k-means solutions, judged by five criteria."""
+"""The public function `choose_k`, which scores one path of k-means solutions by five criteria.
+
+They are the elbow, the silhouette, the gap statistic, the Calinski-Harabasz index and the BIC.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Scores for each k of a path that starts at k = 1. A score that has no meaning is NaN."""
+"""The scores that `choose_k` gives each k of a path that starts at k = 1.
+
+They are the elbow, the variance ratio of Calinski and Harabasz (1974), the BIC (Schwarz 1978) and
+the silhouette (Rousseeuw 1987). A score that has no meaning is NaN.
+"""
 
 from __future__ import annotations
 

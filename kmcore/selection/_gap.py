@@ -1,4 +1,4 @@
-"""The gap statistic (Tibshirani, Walther and Hastie 2001), and the test against a uniform box.
+"""The gap statistic (Tibshirani, Walther and Hastie 2001), which `choose_k` uses.
 
 The reference is a uniform box along the principal axes. It has the rows' variances where the paper
 takes their ranges, which an outlier or a long tail stretches. k-means is blind to rotation, so the

@@ -1,4 +1,8 @@
-"""k-means for rising numbers of clusters, each solution made from its neighbors."""
+"""k-means for rising numbers of clusters, each solution made from its neighbors.
+
+Adding centers to the last solution is the idea of global k-means (Likas, Vlassis and Verbeek 2003).
+`choose_k` solves one path for the rows, and one for each reference of the gap statistic.
+"""
 
 from __future__ import annotations
 
@@ -115,7 +119,7 @@ class Path:
         return self._lloyd(added if kept is None else np.concatenate((kept, added)))
 
     def _shrink(self, last: Solution, k: int) -> Solution:
-        """Merge pairs. Half the excess at a time leaves the later merges to settled centers."""
+        """Merge pairs. Half the excess at a time leaves the later merges to converged centers."""
         source = self._source
         while last.k > k:
             before, count = last.outcome.centers, (last.k - k + 1) // 2

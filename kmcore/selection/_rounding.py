@@ -1,6 +1,6 @@
 """Columns that are rounded or counted, whose steps the test for structure must see through.
 
-Such rows sit on a lattice, which has empty space everywhere. The test judges them as if each value
+Such rows sit on a lattice, which has empty space everywhere. The test treats them as if each value
 were spread evenly over its step: by Sheppard's correction in the gap, and by dither elsewhere.
 """
 

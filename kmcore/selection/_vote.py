@@ -1,4 +1,7 @@
-"""From the table of `choose_k` to each criterion's pick, and from the picks to one k."""
+"""From the table of `choose_k` to each criterion's pick, and from the picks to one k.
+
+The vote is the median of the picks, without the criteria that still improve past the largest k.
+"""
 
 from __future__ import annotations
 

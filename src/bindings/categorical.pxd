@@ -82,21 +82,19 @@ cdef extern from "methods/categorical/rock.h" nogil:
 cdef extern from "methods/categorical/kprototypes.h" nogil:
     ctypedef struct km_mixed_table:
         int64_t rows, n_codes, n_numbers
-        const int32_t *codes
-        const double *numbers
-        const int64_t *sizes
-        const double *factors
-        double gamma, margin
 
     ctypedef struct km_prototypes:
         int64_t count
         int32_t *codes
         double *numbers
 
-    void km_mixed_pack(km_context *, km_mixed_table *table)
+    km_mixed_table km_mixed_new(
+        km_context *, int64_t rows, int64_t n_codes, int64_t n_numbers, const int32_t *codes,
+        const double *numbers, const int64_t *sizes, const double *factors, double gamma,
+        double margin)
     void km_mixed_free(km_mixed_table *table)
     void km_mixed_assign(
-        km_context *, const km_mixed_table *table, const km_prototypes *prototypes, int32_t *labels,
+        km_context *, const km_mixed_table *, const km_prototypes *, int32_t *labels,
         double *distances)
     void km_mixed_update(
         km_context *, const km_mixed_table *table, const int32_t *labels, const double *weights,

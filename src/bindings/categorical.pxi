@@ -1,4 +1,6 @@
-# Tables as numbered values: the passes of CACTUS and STIRR.
+# The bindings of src/methods/categorical/, which kmcore/categorical uses: CACTUS and STIRR on
+# tables of numbered values, then ROCK, then k-modes and k-prototypes. The C headers describe the
+# methods and the arrays.
 
 cdef dict COMBINERS = {
     "sum": KM_COMBINE_SUM,
@@ -14,7 +16,7 @@ cdef km_regions as_regions(int64_t[::1] starts, int32_t[::1] members) except *:
 
 
 cdef class ValueRows:
-    """A table as methods/categorical/value_table.h describes it. `column_of` gives each value's column."""
+    """A table as value_table.h describes it. `column_of` gives each value's column."""
 
     cdef km_value_rows table
     cdef const int32_t[:, ::1] cells
@@ -230,13 +232,11 @@ cdef class MixedRows:
         require(factors.shape[0] == numbers.shape[1])
         self.arrays = codes, numbers, sizes, factors
         self.n_threads = n_threads
-        self.table.rows, self.table.gamma = codes.shape[0], gamma
-        self.table.n_codes, self.table.n_numbers = codes.shape[1], numbers.shape[1]
-        self.table.codes, self.table.numbers = &codes[0, 0], &numbers[0, 0]
-        self.table.sizes, self.table.factors, self.table.margin = &sizes[0], &factors[0], margin
         cdef km_context context = begin(current_kernels(), n_threads)
         with nogil:
-            km_mixed_pack(&context, &self.table)
+            self.table = km_mixed_new(
+                &context, codes.shape[0], codes.shape[1], numbers.shape[1], &codes[0, 0],
+                &numbers[0, 0], &sizes[0], &factors[0], gamma, margin)
         finish(&context)
 
     def __dealloc__(self):

@@ -1,6 +1,6 @@
 # The C interface of src/methods/grid/. The headers there document it.
 
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t
 
 from core cimport km_context
 from matrix cimport km_rows
@@ -17,9 +17,6 @@ cdef extern from "methods/grid/sting.h" nogil:
 
     ctypedef struct km_cell_table:
         int64_t axes, count
-        int64_t *places
-        int32_t *slots
-        uint64_t mask
 
     ctypedef struct km_peak_search:
         int64_t n_cells, n_order, n_offsets, n_near
@@ -28,6 +25,7 @@ cdef extern from "methods/grid/sting.h" nogil:
         const int64_t *offsets
         double ratio, noise
 
+    km_cell_table km_cell_table_new(int64_t axes, int64_t *places, int32_t *slots, int64_t n_slots)
     void km_merge_peaks(km_context *, const km_peak_search *, int32_t *out)
     void km_widen_ranges(const km_rows *, double *lows, double *highs)
     void km_locate(km_context *, const km_rows *, const km_mesh *, int64_t *places)

@@ -1,4 +1,5 @@
-# STING and CLIQUE: cells of a grid, and units of subspaces. The headers describe the arrays.
+# The bindings of src/methods/grid/, which kmcore/grid uses: the cells of a grid for STING, and the
+# units of subspaces for CLIQUE. The C headers describe the methods and the arrays.
 
 from libc.stdint cimport uint16_t
 
@@ -41,10 +42,9 @@ cdef class CellTable:
         self.capacity = capacity
         self.storage = np.empty((capacity, axes), np.int64)
         # At most half of the slots are in use, which keeps the probes short.
-        self.slots = np.full(2 << capacity.bit_length(), -1, np.int32)
-        self.table = km_cell_table(
-            axes, 0, <int64_t *>address(self.storage), <int32_t *>address(self.slots),
-            len(self.slots) - 1)
+        self.slots = np.empty(2 << capacity.bit_length(), np.int32)
+        self.table = km_cell_table_new(
+            axes, <int64_t *>address(self.storage), <int32_t *>address(self.slots), len(self.slots))
 
     def places(self):
         """Return the cells in the order of their numbers, as a view."""

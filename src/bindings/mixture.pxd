@@ -32,7 +32,7 @@ cdef extern from "methods/mixture/gmm_em.h" nogil:
         km_row_outputs outputs
 
     ctypedef struct km_moments_layout:
-        int64_t width, sizes, sums, seconds, size
+        int64_t width, weight_sums, sums, seconds, size
 
     km_mixture_pass km_mixture_pass_for(const double *pivots, km_covariance_type moments)
     km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_covariance_type)
@@ -49,12 +49,6 @@ cdef extern from "methods/mixture/autoclass_em.h" nogil:
         const double *weights
 
     ctypedef struct km_classes:
-        int64_t count
-        const double *offsets
-        const double *means
-        const double *precisions
-        const double *constants
-        const double *costs
         int64_t matrices
         const double *factors
         const double *inverses
@@ -63,6 +57,9 @@ cdef extern from "methods/mixture/autoclass_em.h" nogil:
     enum:
         KM_CLASS_LIKELIHOOD, KM_CLASS_ENTROPY, KM_CLASS_HEAD, KM_CLASS_WIDTH_STEP
 
+    km_classes km_independent_classes(
+        int64_t count, int64_t numeric, const double *offsets, const double *gaussians,
+        const double *costs)
     int64_t km_class_totals_size(const km_cases *rows, const km_classes *classes)
     double km_log_gamma(double value)
     void km_autoclass_e_step(

@@ -1,4 +1,5 @@
-# Soft clustering: the passes of Gaussian mixtures and AutoClass.
+# The bindings of src/methods/mixture/, which kmcore/mixture uses: the E steps of GaussianMixture
+# and AutoClass. The C headers describe the methods and the arrays.
 
 cdef km_covariance_type as_covariance_type(name) except *:
     """Return the engine's form of "full", "tied", "diag" or None."""
@@ -36,9 +37,12 @@ cdef class Mixture:
     cdef const double[::1] offsets, factors
     cdef const double[:, ::1] means
 
-    def __cinit__(self, int64_t count, covariance_type, offsets, means, factors, uint64_t rng_key=0):
+    def __cinit__(
+        self, int64_t count, covariance_type, offsets, means, factors, uint64_t rng_key=0,
+    ):
         require(0 < count <= INT32_MAX)
-        self.mixture = km_mixture(count, as_covariance_type(covariance_type), NULL, NULL, NULL, rng_key)
+        self.mixture = km_mixture(
+            count, as_covariance_type(covariance_type), NULL, NULL, NULL, rng_key)
         if covariance_type is None:
             return
         require(offsets is not None and means is not None and factors is not None)
@@ -51,7 +55,7 @@ cdef class Mixture:
         self.mixture.means = &self.means[0, 0]
 
     cdef object e_step(self, Rows rows, weights, known, km_mixture_pass work, int64_t size,
-                      int n_threads):
+                       int n_threads):
         require(rows.data.rows.starts == NULL)
         require(self.mixture.means == NULL or self.means.shape[1] == rows.data.rows.columns)
         work.weights, work.known = rows.weights(weights), rows.labels(known)
@@ -79,31 +83,33 @@ cdef class Mixture:
         seconds = totals[at.seconds:].reshape(-1, at.width)[:, :columns]
         if covariance_type in ("tied", "full"):
             seconds = totals[at.seconds:].reshape(-1, at.width, at.width)[:, :columns, :columns]
-        return float(totals[0] / totals[1]), totals[at.sizes:at.sizes + count], sums, seconds
+        sizes = totals[at.weight_sums:at.weight_sums + count]
+        return float(totals[0] / totals[1]), sizes, sums, seconds
 
     def evaluate(self, Rows rows not None, weights, known, wanted, dtype, int n_threads):
-        """Return the mean score, and the rows' "labels", "scores" or "responsibilities", or None."""
+        """Return the mean score, and what is `wanted` of each row, if anything."""
         require(self.mixture.means != NULL)
         cdef km_mixture_pass work = km_mixture_pass_for(NULL, KM_NO_COVARIANCE)
         result = allocate_output(
             &work.outputs, wanted, dtype, rows.data.rows.count, self.mixture.count)
-        cdef int64_t size = km_moments_layout_for(0, 0, work.moments).sizes
+        cdef int64_t size = km_moments_layout_for(0, 0, work.moments).weight_sums
         totals = self.e_step(rows, weights, known, work, size, n_threads)
         return float(totals[0] / totals[1]), result
 
 
 # The pass of AutoClass. methods/mixture/autoclass_em.h documents it.
 
-def autoclass_e_step(const double[:, ::1] numbers not None, const int32_t[:, ::1] codes not None,
-                const int64_t[::1] starts not None, const double[::1] weights,
-                const double[::1] offsets not None, const double[:, :, ::1] gaussians not None,
-                const double[:, ::1] costs not None, const double[:, :, ::1] factors,
-                const double[:, :, ::1] inverses, const double[:, ::1] whitened_means, wanted,
-                int n_threads):
-    """Return the log-likelihood, the entropy, the other totals, and what is wanted of each row.
+def autoclass_e_step(
+    const double[:, ::1] numbers not None, const int32_t[:, ::1] codes not None,
+    const int64_t[::1] starts not None, const double[::1] weights,
+    const double[::1] offsets not None, const double[:, :, ::1] gaussians not None,
+    const double[:, ::1] costs not None, const double[:, :, ::1] factors,
+    const double[:, :, ::1] inverses, const double[:, ::1] whitened_means, wanted, int n_threads,
+):
+    """Return the log-likelihood, the entropy, the other totals, and what is `wanted` of each row.
 
-    That is "labels", "scores", "responsibilities" or None. `gaussians` stacks means, precisions and constants.
-    The other totals are a flat array up to the category counts, and with `factors` the sums and scatter.
+    `gaussians` stacks means, precisions and constants. The other totals are a flat array up to the
+    category counts, and with `factors` the sums and the scatter.
     """
     cdef int64_t count = offsets.shape[0]
     cdef km_cases rows = km_cases(
@@ -117,9 +123,8 @@ def autoclass_e_step(const double[:, ::1] numbers not None, const int32_t[:, ::1
     if weights is not None:
         require(weights.shape[0] == rows.count)
         rows.weights = &weights[0]
-    cdef km_classes classes = km_classes(
-        count, &offsets[0], &gaussians[0, 0, 0], &gaussians[1, 0, 0], &gaussians[2, 0, 0],
-        &costs[0, 0], 0, NULL, NULL, NULL)
+    cdef km_classes classes = km_independent_classes(
+        count, rows.numeric, &offsets[0], &gaussians[0, 0, 0], &costs[0, 0])
     if factors is not None:
         require(inverses is not None and factors.shape[0] in (1, count))
         require(factors.shape[1] == factors.shape[2] == rows.numeric > 0)

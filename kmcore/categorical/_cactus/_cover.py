@@ -3,6 +3,9 @@
 A region is read as a model of its rows. A cell in one of its columns is drawn from the region's
 values, or, with probability `_STRAY`, from the whole column. A row's score is its log likelihood
 ratio against independent columns. Without strays, a region's total is its support times log lift.
+
+The default method picks regions by greedy facility location, and then refines them as k-modes
+refines its centers.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""CACTUS: clusters of categorical rows as readable regions."""
+"""The public class of CACTUS (Ganti, Gehrke and Ramakrishnan 1999).
+
+`fit` runs the default or the published method. Both end with regions, which describe the clusters
+by the values that they allow in each column.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Regions, and the three phases of CACTUS as published: summaries, candidates and validation."""
+"""Regions, and the three phases of CACTUS as published: summaries, candidates and validation.
+
+The estimator runs them for ``method="published"`` (Ganti, Gehrke and Ramakrishnan 1999). The
+default method uses only `Regions`, the form in which the engine reads regions.
+"""
 
 from __future__ import annotations
 

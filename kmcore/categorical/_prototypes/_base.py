@@ -1,4 +1,8 @@
-"""What KModes and KPrototypes share: all but their parameters and their kinds of columns."""
+"""The fit and the score that `KModes` and `KPrototypes` share (Huang 1998).
+
+The two differ only in their parameters and in their kinds of columns. A fit keeps the restart with
+the lowest cost.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Starting prototypes. Each function yields one start after another, without end."""
+"""The initial prototypes of k-modes and k-prototypes: Cao's, Huang's or random rows.
+
+Each function yields one initialization after another, without end. `_base` takes `n_init` of them.
+"""
 
 from __future__ import annotations
 
@@ -19,15 +22,15 @@ if TYPE_CHECKING:
 
 # A running sum takes several times as long as a plain one, so a draw first picks a run of rows.
 _RUN = 256
-# Cells to tally at a time, so that their copies stay in the cache.
+# Cells to count at a time, so that their copies stay in the cache.
 _CACHED_CELLS = 2**16
 
 
 def cao(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
     """Choose rows by density times distance to those chosen before (Cao, Liang and Bai 2009).
 
-    The first start takes the highest score each time, as published. That would only repeat
-    itself, so later starts draw in proportion to score and weight.
+    The first restart takes the highest score each time, as published. That would only repeat
+    itself, so later ones draw in proportion to score and weight.
     """
     density = _density(rows)
     for restart in itertools.count():
@@ -82,7 +85,7 @@ INITIALIZERS = {"cao": cao, "huang": huang, "random": random_rows}
 
 def _varies(cells: NDArray[Any]) -> NDArray[np.bool_]:
     """Tell which columns hold two values, of which NaN is none."""
-    # The first rows settle most columns.
+    # The first rows decide most columns.
     varies: NDArray[np.bool_] = np.fmin.reduce(cells[:_RUN]) < np.fmax.reduce(cells[:_RUN])
     rest = cells[:, ~varies]
     varies[~varies] = np.fmin.reduce(rest) < np.fmax.reduce(rest)
@@ -98,7 +101,7 @@ def _density(rows: Rows) -> NDArray[np.float64]:
     if not varies.all():  # A constant column would raise all densities, and change their ratios.
         codes = codes.compress(varies, axis=1)
     sizes = [len(values) + 1 for values in itertools.compress(rows.table.categories, varies)]
-    # All columns share one tally, in which each starts with its missing value.
+    # All columns share one array of counts, in which each starts with its missing value.
     offsets = np.cumsum([0, *sizes[:-1]]) - MISSING
     step = -(-_CACHED_CELLS // len(sizes))
     parts = [slice(first, first + step) for first in range(0, len(rows), step)]

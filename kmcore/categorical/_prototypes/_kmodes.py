@@ -1,4 +1,7 @@
-"""k-modes."""
+"""The public class of k-modes (Huang 1998).
+
+It is k-prototypes with every column categorical, and `_base` does the work.
+"""
 
 from __future__ import annotations
 

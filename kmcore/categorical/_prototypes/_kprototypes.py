@@ -1,4 +1,7 @@
-"""k-prototypes."""
+"""The public class of k-prototypes (Huang 1998).
+
+It decides which columns are categorical and whether to standardize. `_base` does the work.
+"""
 
 from __future__ import annotations
 

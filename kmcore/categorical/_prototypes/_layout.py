@@ -1,4 +1,7 @@
-"""Prototypes in the user's values: given as ``init``, and returned as centroids."""
+"""Prototypes in the user's values: given as ``init``, and returned as centroids.
+
+`_base` uses this to follow the kmodes package, which puts the numeric columns first.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The weighted rows that k-modes and k-prototypes work on, and their prototypes."""
+"""The loop of k-modes and k-prototypes (Huang 1998), and the weighted rows that it works on.
+
+As in Lloyd's algorithm, rows go to their nearest prototype, and prototypes move to the modes and
+means of their rows. `_base` runs the loop once for each restart.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +22,7 @@ if TYPE_CHECKING:
     from kmcore._progress import Progress
 
 # Standardized distances that differ by less than this share count as tied. Rows of whole numbers
-# often lie midway between two starts, and rounding would settle that differently in each unit.
+# often lie midway between two prototypes, and rounding would break the tie by the unit.
 _TIE = 2.0**-30
 # A column whose spread is below this share of its mean varies only by rounding.
 _ROUNDING = 4 * sys.float_info.epsilon
@@ -115,7 +119,7 @@ class Rows:
 
 
 class Run(NamedTuple):
-    """The end of one start. `costs` are in scaled weights: at the start, and after each update."""
+    """The end of one restart. `costs` are in scaled weights: at first, and after each update."""
 
     prototypes: Prototypes
     labels: NDArray[np.int32]

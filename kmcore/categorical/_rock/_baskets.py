@@ -1,4 +1,7 @@
-"""Rows as sets of numbered items: from a table, from collections of items or a sparse matrix."""
+"""Rows as sets of numbered items, which market basket analysis calls baskets.
+
+ROCK reads a table, collections of items and a sparse matrix all into this one form.
+"""
 
 from __future__ import annotations
 

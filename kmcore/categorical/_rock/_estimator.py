@@ -1,4 +1,8 @@
-"""ROCK: clusters of rows that have many neighbors in common."""
+"""The public class of ROCK (Guha, Rastogi and Shim 1999).
+
+`fit` clusters all rows or a sample by their links. Other rows, and new ones, go to the cluster in
+which they have most neighbors for its size.
+"""
 
 from __future__ import annotations
 

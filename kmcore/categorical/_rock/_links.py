@@ -1,4 +1,8 @@
-"""ROCK's search for neighbors, its tree of merges, and the limits on both."""
+"""ROCK's search for neighbors, its tree of merges, and the limits on both.
+
+Neighbors come from a Jaccard similarity join, and the engine merges clusters by their links (Guha,
+Rastogi and Shim 1999). `_tuning` cuts the tree, and the estimator labels new rows.
+"""
 
 from __future__ import annotations
 

@@ -3,6 +3,8 @@
 Both go by one measure that does not depend on `theta`: the sum of squares between the clusters,
 with each row as a unit vector over the items. For a table that is Gluck and Corter's category
 utility, up to a factor.
+
+The estimator calls `choose_theta` and `cluster`.
 """
 
 from __future__ import annotations

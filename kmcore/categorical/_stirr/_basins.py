@@ -1,4 +1,9 @@
-"""The dynamical system of STIRR. A basin is a vector with a weight for each value."""
+"""The dynamical system of STIRR (Gibson, Kleinberg and Raghavan 1998), which the estimator runs.
+
+A basin is a vector with a weight for each value. With the sum as combiner, the fixed points are
+eigenvectors, which LOBPCG finds. The other combiners go on from those by a damped fixed-point
+iteration.
+"""
 
 from __future__ import annotations
 
@@ -22,8 +27,8 @@ if TYPE_CHECKING:
 # the counts lies below minus the largest total. A basin plus less than its image over that total
 # therefore cannot change sign, or favor a large negative eigenvalue.
 _STEP_SIZE = 0.9375
-# What the pace is multiplied by after a turn, and otherwise. Turns must outweigh the rest even if
-# only one step in ten is one.
+# What the step size is multiplied by after a step that turns back, and otherwise. Turns must
+# outweigh the rest even if only one step in ten is one.
 _SHRINK, _GROWTH = 0.5, 1.05
 # Spare basins keep the last wanted one from stalling beside the next eigenvalue.
 _GUARDS = 2

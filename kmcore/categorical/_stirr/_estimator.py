@@ -1,4 +1,8 @@
-"""STIRR: weights for the values of a categorical table, and clusters of its rows."""
+"""The public class of STIRR (Gibson, Kleinberg and Raghavan 1998).
+
+`fit` iterates the weights of the values until they converge, scores each row by its values'
+weights, and clusters the scores by k-means.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""CLIQUE's clusters, and the boxes that describe them."""
+"""CLIQUE's clusters, and the boxes that describe them.
+
+The boxes come from the paper's greedy growth and removal of redundant ones. The estimator returns
+these public classes in `clusters_`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""CLIQUE: clusters in subspaces."""
+"""The public class of CLIQUE (Agrawal, Gehrke, Gunopulos and Raghavan 1998).
+
+With a threshold, `fit` runs the published search. Without one, it finds density peaks in a few
+columns, and boxes around latent classes in more. All three end as a lattice of dense units, which
+labels the rows.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""CLIQUE's search for dense units, a dimension at a time."""
+"""CLIQUE's search for dense units, a dimension at a time.
+
+As in the Apriori algorithm, a subspace is searched only if all its projections have dense units
+(Agrawal, Gehrke, Gunopulos and Raghavan 1998). The estimator keeps the resulting lattice to label
+rows.
+"""
 
 from __future__ import annotations
 

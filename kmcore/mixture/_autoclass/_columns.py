@@ -1,4 +1,10 @@
-"""What AutoClass learns of each column before it looks for classes: units and priors."""
+"""What AutoClass learns of each column before it looks for classes: its unit and its prior.
+
+Numbers are centered on the median and scaled by the median absolute deviation. AutoClass takes each
+to have a measurement error, whose variance is called the *blur* here. It keeps a class from
+collapsing onto one value. The estimator measures the columns once, and `_model` works in their
+units.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The AutoClass estimator."""
+"""The public class of AutoClass (Cheeseman and Stutz 1996).
+
+`fit` measures the columns, searches for the best mixture, merges its components into classes, and
+reports those in the units of the user's table.
+"""
 
 from __future__ import annotations
 

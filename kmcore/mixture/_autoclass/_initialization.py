@@ -1,4 +1,8 @@
-"""Classes for AutoClass's search to start EM from."""
+"""The initial classes of AutoClass's runs of EM.
+
+Each is a copy of one parent class, moved to a random row or to one that k-means++ picks (Arthur and
+Vassilvitskii 2007). `_search` uses them for restarts and for splits.
+"""
 
 from __future__ import annotations
 

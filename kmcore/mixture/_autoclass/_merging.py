@@ -38,7 +38,7 @@ _WINDOWS, _WINDOW_REACH = 17, 0.75
 # Before a tail it takes two, since a few scattered rows leave gaps by chance.
 _LEAST_DEPTH, _TAIL_ERRORS = 0.1, 2
 
-# More rows than this are sampled, since all their shares are held at once.
+# More rows than this are sampled, since all their responsibilities are held at once.
 _MOST_ROWS = 2**15
 
 # Added to the diagonal of a correlation matrix, so that rounding cannot make it singular.
@@ -90,7 +90,7 @@ def _overlapping(shared: Floats) -> NDArray[np.intp]:
 def _has_valley(
     numbers: Floats, weighted: Floats, pair: Classes, correlations: Floats | None
 ) -> bool:
-    """Return whether rows, weighted by their pulls on two groups, thin out between the groups."""
+    """Return whether rows, weighted by their responsibilities, thin out between two groups."""
     direction, counts = _discriminant(pair, correlations), np.zeros(_WINDOWS)
     ends = (pair.means * direction).sum(axis=1)
     # A missing number counts as its group's mean, which can deepen a valley but not fill one.

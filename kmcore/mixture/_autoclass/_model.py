@@ -33,10 +33,10 @@ if TYPE_CHECKING:
     from kmcore.mixture._autoclass._columns import Columns
 
 # The prior expects a class a tenth as wide as its column, with a mean about ten such widths from
-# the center. Narrower classes are found too; a vaguer prior would only make every class dearer.
+# the center. Narrower classes are found too; a vaguer prior would only raise each class's cost.
 _PRIOR_SCATTER = PRIOR_ROWS = 0.01
 
-# Shares of all rows in all classes are formed in chunks of about this many.
+# The responsibilities of all rows are formed in blocks of about this many.
 _BLOCK_CELLS = 2**20
 
 
@@ -68,7 +68,7 @@ class Classes(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """Sums over the rows, each weighted by its share in the class."""
+    """Sums over the rows, each weighted by its responsibility."""
 
     sizes: Floats  # (k,)
     moments: Floats  # (3, k, n_numeric): powers 0, 1 and 2 of the numbers that are present
@@ -77,7 +77,7 @@ class Totals(NamedTuple):
     scatter: Scatter | None = None
 
     def pooled(self) -> Totals:
-        """Return the masses, moments and tallies of all rows as one class."""
+        """Return the sizes, moments and category counts of all rows as one class."""
         return Totals(
             self.sizes.sum(keepdims=True),
             self.moments.sum(1, keepdims=True),
@@ -86,7 +86,7 @@ class Totals(NamedTuple):
 
 
 class Expectation(NamedTuple):
-    """The result of an E step. The entropy of the shares comes only with the labels."""
+    """The result of an E step. The entropy is computed only along with the labels."""
 
     likelihood: float
     entropy: float
@@ -123,14 +123,14 @@ class Cases(NamedTuple):
         return Cases(columns, numbers[rows], codes[rows], spiked[rows], weights[rows], n_threads)
 
     def responsibilities(self, classes: Classes) -> Iterator[tuple[Cases, Floats]]:
-        """Yield the rows in chunks, each with its shares in the classes."""
+        """Yield the rows in blocks, each with its responsibilities."""
         size = max(_BLOCK_CELLS // len(classes.weights), 1)
         for first in range(0, len(self.weights), size):
             part = self.take(slice(first, first + size))
             yield part, part.expect(classes, "responsibilities").wanted
 
     def expect(self, classes: Classes, wanted: str | None = None) -> Expectation:
-        """Share the rows among the classes. `wanted` is "labels", "scores" or "responsibilities"."""
+        """Do an E step. `wanted` is "labels", "scores" or "responsibilities"."""
         columns, count, factors = self.columns, len(classes.weights), classes.factors
         offsets, inverses, whitened = log(classes.weights), None, None
         gaussians = np.zeros((3, *classes.means.shape))
@@ -200,7 +200,7 @@ class Cases(NamedTuple):
         """Return a lower bound on the logarithm of the probability of the rows, given k alone.
 
         The score is log p(D') + log p(D | classes) - log p(D' | classes), where D' is the rows D
-        completed by their shares. The last two terms differ by the entropy of the completion.
+        completed by their responsibilities. The last two terms differ by the completion's entropy.
         """
         columns, totals = self.columns, expectation.totals
         sizes, counts, count = totals.sizes, totals.moments[0], len(totals.sizes)
@@ -216,7 +216,7 @@ class Cases(NamedTuple):
 
 
 def category_evidence(columns: Columns, category_counts: Floats) -> float:
-    """Return the log marginal likelihood of the categories in classes with these tallies."""
+    """Return the log marginal likelihood of the categories in classes with these counts."""
     if not len(category_counts):
         return 0.0
     priors = (columns.pseudocounts + (columns.pseudocounts > 0))[:, None]

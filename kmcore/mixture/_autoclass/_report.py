@@ -1,4 +1,8 @@
-"""What marks each class of an AutoClass model, as numbers and as text."""
+"""What marks each class of an AutoClass model, as numbers and as text.
+
+A column's influence is the Kullback-Leibler divergence of the class from all rows. The estimator
+uses this for `influences_` and `report`.
+"""
 
 from __future__ import annotations
 

@@ -1,8 +1,9 @@
 """AutoClass's search for the classes, their number and their covariance type.
 
-EM runs from fresh starts, for a ladder of counts and each type. The best run then improves by
-removing and splitting classes, which repairs what EM cannot: two classes in one group, and one
-across two. The Cheeseman-Stutz score decides throughout.
+EM is restarted for a rising series of class counts, with each covariance type. The best run then
+improves by a local search that removes and splits classes. That repairs what EM cannot: two classes
+in one group, and one across two. The Cheeseman-Stutz score decides throughout. The estimator calls
+`search`.
 """
 
 from __future__ import annotations
@@ -26,15 +27,15 @@ if TYPE_CHECKING:
 # Cheeseman and Stutz's counts. Beyond them, each is half as large again.
 _COUNTS = (2, 3, 5, 7, 10, 15, 25)
 
-# After this many counts in a row without a gain, the climb goes on with one start a count, and only
+# After this many counts in a row without a gain, the search goes on with one run a count, and only
 # where that is cheap. It must go on: a grid of groups gains nothing until most have a class.
 _PATIENCE, _CHEAP_COLUMNS = 2, 6
 
-# With numbers, random starts beside k-means++ pay off up to these counts: without correlations, and
-# with them. Larger counts owe more to the moves than to their start.
+# With numbers, random restarts beside k-means++ pay off up to these counts: without correlations,
+# and with them. Larger counts owe more to the moves than to their initialization.
 _THOROUGH_COUNT, _WHITENED_COUNT = 10, 3
 
-# Starts and moves are compared after so many iterations, and only the best goes on for some more.
+# Restarts and moves are compared after so many iterations, and only the best goes on for some more.
 _FRESH_ITERATIONS, _MOVE_ITERATIONS, _FURTHER_ITERATIONS = 20, 10, 30
 
 # Of all splits or removals, so many pass a cheap filter and get those iterations on all rows.
@@ -43,7 +44,7 @@ _FINALISTS = 3
 # A move must raise the score by this much, and by more than further iterations would.
 _LEAST_GAIN = 0.01
 
-# With more rows than both of these, the ladder and the first moves use a sample.
+# With more rows than both of these, the initial runs and the first moves use a sample.
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLASS = 8192, 100
 
 
@@ -104,7 +105,7 @@ class _Search:
         self.scores: dict[int, float] = {}
 
     def best_initial_run(self) -> Run:
-        """Return the best run from fresh starts."""
+        """Return the best run from new initializations."""
         runs = [run for kind in self._settings.kinds for run in self._runs_of_type(kind)]
         return max((run for run in runs if self._is_allowed(run)), key=self._rank)
 
@@ -115,7 +116,7 @@ class _Search:
         return best
 
     def advance(self, classes: Classes) -> Run:
-        """Run EM far enough to judge these classes."""
+        """Run EM far enough to score these classes."""
         return self._try([classes], _MOVE_ITERATIONS)
 
     def converge(self, run: Run) -> Run:
@@ -245,7 +246,7 @@ class _Search:
         return gain, best.classes
 
     def _try(self, initial: Iterable[Classes], n_iter: int) -> Run:
-        """Run EM briefly from each start, and further from the best."""
+        """Run EM briefly from each initialization, and further from the best."""
         run = max((self._em(self._cases, first, n_iter) for first in initial), key=self._rank)
         if run.classes.prior is not None and run.totals.scatter is not None:
             blurs, n_threads = self._cases.columns.blurs, self._cases.n_threads
@@ -257,7 +258,7 @@ class _Search:
         return self._record(run)
 
     def _em(self, cases: Cases, classes: Classes, n_iter: int, fits_prior: bool = True) -> Run:
-        """Iterate until the log-likelihood settles, and score the result."""
+        """Iterate until the log-likelihood converges, and score the result."""
         likelihood, gain, done = -np.inf, np.inf, 0
         tolerance = self._settings.tol * float(cases.weights.sum())
         while done < min(n_iter, self._settings.max_iter) and gain > tolerance:

@@ -93,7 +93,7 @@ class Posterior:
         return engine.invert_upper(self._roots, self._n_threads) * scales
 
     def evidence(self) -> float:
-        """Return the log marginal likelihood, less the price of the prior's fitted variances."""
+        """Return the log marginal likelihood, less a penalty for the prior's fitted variances."""
         _, freedom, variances, rows = self.prior
         counts, width = self._counts, len(variances)
         score = log_rising((freedom - np.arange(width)) / 2, counts[:, None] / 2)

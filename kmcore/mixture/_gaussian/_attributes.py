@@ -1,7 +1,8 @@
 """Reads a mixture from the attributes of `GaussianMixture`, which users may set or edit.
 
-Three attributes describe the same spreads. The model keeps a checksum of each, which tells the one
-that was edited, even in place. The other two are then computed from it.
+The covariances, the precisions and their Cholesky factors all say the same. The model keeps a
+checksum of each, which tells the one that was edited, even in place. The other two are then
+computed from it. The estimator inherits this from `StoredMixture`.
 """
 
 from __future__ import annotations
@@ -100,7 +101,7 @@ class StoredMixture(Clusterer):
 
 
 def checksums(attributes: Mapping[str, Any]) -> dict[str, int]:
-    """Return the checksum of each attribute for the spreads that is present."""
+    """Return the checksum of each attribute for the covariances that is present."""
     present = (name for name in COVARIANCE_NAMES if attributes.get(name) is not None)
     return {name: _checksum(attributes[name]) for name in present}
 
@@ -142,7 +143,7 @@ def following_edits(attributes: Mapping[str, Any], form: CovarianceForm) -> dict
         errors = np.abs(form.covariances(other) - covariances)
         if (errors > _AGREEMENT * form.magnitudes(covariances)).any():
             raise ValueError(
-                f"{edited[0]} and {name} were both set, but describe different spreads. Set "
+                f"{edited[0]} and {name} were both set, but describe different covariances. Set "
                 f"{edited[0]} to None, and it will be computed from {name}."
             )
     derived = zip(COVARIANCE_NAMES, (factors, covariances, form.precisions(factors)), strict=True)

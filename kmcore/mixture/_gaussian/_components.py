@@ -1,4 +1,8 @@
-"""The parameters of a Gaussian mixture, their checks, and samples from it."""
+"""The parameters of a Gaussian mixture, their checks, and samples from it.
+
+`Components` is the float64 form that EM improves and the engine evaluates. The estimator and its
+initialization use the checks on arrays that the user gives.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,9 @@
-"""Covariances, precisions and their factors, in scikit-learn's shapes for each covariance type.
+"""Covariances, precisions and their Cholesky factors, in scikit-learn's shapes for each type.
 
 The factor of a covariance C is the upper triangular U with U U' equal to the inverse of C, so that
 (x - mean) U is standard normal. For the types without matrices it is 1 / sqrt(C).
+
+The rest of this package goes through `CovarianceForm` for this arithmetic.
 """
 
 from __future__ import annotations

@@ -3,6 +3,8 @@
 One pass of the engine does the E step and adds up moments about a pivot for each component, its
 last mean. A covariance is then a second moment less a squared shift, and the subtraction is safe
 while the shift is small. When it is not, the pass is repeated about the new means.
+
+`GaussianMixture`, its initialization and the members of `SelectiveEnsemble` use it.
 """
 
 from __future__ import annotations
@@ -53,7 +55,7 @@ class Estimate(NamedTuple):
 
 
 class Run(NamedTuple):
-    """The end of EM from one start. `scores` has the mean log-likelihood of each E step."""
+    """The end of one run of EM. `scores` has the mean log-likelihood of each E step."""
 
     components: Components
     covariances: Floats

@@ -1,4 +1,8 @@
-"""The Gaussian mixture estimator."""
+"""The public class of the Gaussian mixture, with scikit-learn's parameters.
+
+`fit` runs EM (Dempster, Laird and Rubin 1977) from each initialization, and keeps the run with the
+highest likelihood.
+"""
 
 from __future__ import annotations
 

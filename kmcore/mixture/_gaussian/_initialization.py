@@ -1,4 +1,8 @@
-"""From ``init_params`` and the user's parameters to the components that EM starts from."""
+"""From ``init_params`` and the user's parameters to the components that EM starts from.
+
+Each choice gives initial responsibilities, and one M step turns those into components. The
+estimator asks for one initialization for each restart.
+"""
 
 from __future__ import annotations
 
@@ -33,12 +37,12 @@ INIT_PARAMS = ("auto", "kmeans", "k-means++", "random", "random_from_data")
 
 
 class MixtureInitializer:
-    """The checked recipe for the starts of one fit.
+    """The checked settings for the initializations of one fit.
 
     Attributes
     ----------
     varies : bool
-        Whether another attempt can give another start.
+        Whether a restart can give another initialization.
     """
 
     def __init__(
@@ -75,7 +79,7 @@ class MixtureInitializer:
             self.varies = not given and (method == "random" or not seeded)
 
     def make(self, seed: int, restart: int, verbose: object) -> Components:
-        """Return one start. What the user gave replaces what ``init_params`` finds."""
+        """Return one initialization. What the user gave replaces what ``init_params`` finds."""
         weights, means, factors = self._weights, self._means, self._factors
         if weights is None or means is None or factors is None:
             found = self._estimate(seed, restart, verbose)

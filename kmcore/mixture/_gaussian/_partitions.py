@@ -1,4 +1,4 @@
-"""Partitions of scaled rows, from which `GaussianMixture` starts EM.
+"""Partitions of scaled rows, which `_initialization` and `_short_runs` turn into components.
 
 k-means finds round groups of like size. Projection pursuit finds parallel streaks, which k-means
 cuts across. Model-based agglomeration finds groups of unequal size or direction.
@@ -81,7 +81,7 @@ def by_kmeans(
 def clustered_projection(values: Floats, weights: Floats | None, rng_key: int) -> Floats:
     """Project rows on the directions along which they fall into groups most clearly.
 
-    The local spread judges a direction. Candidates are the principal axes, the axes of the fourth
+    The local spread scores a direction. Candidates are the principal axes, the axes of the fourth
     moments (Cardoso's FOBI) and some rows. The best of them are then refined by FastICA.
     """
     shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()

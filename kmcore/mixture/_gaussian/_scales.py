@@ -3,6 +3,8 @@
 The standard deviation is the natural scale, but gaps between groups and far outliers inflate it
 without bound. So it is capped by a multiple of the *local spread*, which is measured from the
 spacings of the sorted values and passes over the gaps.
+
+The default regularization and `_short_runs` use these scales.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The default start of `GaussianMixture`: the best of a few short runs of EM on a sample.
+"""The default initialization of `GaussianMixture`: the best of a few short EM runs on a sample.
 
 Short runs are the strategy of Biernacki, Celeux and Govaert (2003). The first starts from k-means
 on scaled columns. If its components hardly overlap, the search ends there. Otherwise the other

@@ -84,6 +84,7 @@ static void record(km_regions *found, const uint64_t *set, int64_t words) {
 int km_find_regions(km_context *context, const km_value_graph *graph, int64_t min_columns,
                     int64_t most, int64_t budget, km_regions *found) {
     const int64_t words = graph->words;
+    KM_ASSERT(graph->values <= 64 * words);
     uint64_t *stack =
         km_allocate_zeros(context, (graph->values + 1) * LEVEL_SETS * words, sizeof *stack);
     if (!stack) return 0;
@@ -147,6 +148,7 @@ static void select_rows(const scan *self, const uint64_t *holders, int64_t regio
                         uint64_t *inside) {
     const int32_t *member = self->regions->members + self->regions->starts[region];
     const int32_t *end = self->regions->members + self->regions->starts[region + 1];
+    KM_ASSERT(member < end); /* or the bits past the last row would stay set */
     memset(inside, 0xff, WORDS * sizeof *inside);
     for (uint64_t any = 1; any && member < end;) {
         uint64_t allowed[WORDS] = {0};

@@ -1,4 +1,9 @@
-/* CACTUS's regions, which are products of sets of values: the search, and the rows inside them. */
+/* The regions of CACTUS (Ganti, Gehrke and Ramakrishnan 1999). A region allows a set of values
+ * in each of its columns.
+ *
+ * The candidates are the maximal cliques of a graph of values, which the Bron-Kerbosch algorithm
+ * lists. The rows inside a region are found by intersecting bitmaps of rows.
+ * kmcore/categorical/_cactus uses both. */
 #ifndef KM_CACTUS_H
 #define KM_CACTUS_H
 

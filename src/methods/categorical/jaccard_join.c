@@ -35,6 +35,7 @@ static summary summarize(const km_baskets *sets, int64_t set) {
     summary result = {.size = (int32_t)(sets->starts[set + 1] - sets->starts[set])};
     for (int64_t at = sets->starts[set]; at < sets->starts[set + 1]; at++) {
         const int32_t item = sets->items[at];
+        KM_ASSERT(at == sets->starts[set] || item >= sets->items[at - 1]);
         if (item < KM_COMMON_ITEMS) result.common[item / 64] |= (uint64_t)1 << item % 64;
         else result.n_rare++;
     }
@@ -147,6 +148,7 @@ static void vote(void *argument, int64_t task, int thread) {
 }
 
 static void run_search(search *job, km_task *run) {
+    KM_ASSERT(job->index->theta > 0);
     km_context *context = job->context;
     const km_baskets *sets = &job->index->sets;
     const double cycles = CYCLES_A_PAIR * (double)job->count * (double)sets->count;

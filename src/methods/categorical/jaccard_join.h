@@ -1,8 +1,10 @@
-/* Neighbors among sets of items: the pairs whose Jaccard similarity is at least theta.
+/* A set similarity join by prefix filtering (Chaudhuri, Ganti and Kaushik 2006): it finds the
+ * pairs of sets whose Jaccard similarity is at least theta. ROCK calls them neighbors, and uses
+ * this from kmcore/categorical/_rock/_links.py.
  *
- * Items are numbered from the commonest to the rarest. A set of s items shares at least
- * t = ceil(theta s) with any neighbor, so the rarest of those that they share is among its rarest
- * s - t + 1, its tail. That holds for both, so only sets whose tails meet need a comparison. */
+ * Items are numbered from the commonest to the rarest. A set of s items shares at least t =
+ * ceil(theta s) with any neighbor, so the rarest of those that they share is among its rarest s
+ * - t + 1, its tail. That holds for both, so only sets whose tails meet need a comparison. */
 #ifndef KM_JACCARD_JOIN_H
 #define KM_JACCARD_JOIN_H
 

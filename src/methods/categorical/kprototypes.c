@@ -35,12 +35,18 @@ static void pack_block(void *job, int64_t block, int thread) {
     }
 }
 
-void km_mixed_pack(km_context *context, km_mixed_table *table) {
-    const int64_t blocks = count_blocks(table);
-    table->packed_codes = km_allocate(context, blocks * BLOCK * table->n_codes, 1);
-    table->packed_numbers = km_allocate(context, blocks * BLOCK * table->n_numbers, sizeof(double));
-    const double cells = (double)table->rows * (double)(table->n_codes + table->n_numbers);
-    km_parallel_for(context, blocks, 2 * cells, pack_block, table);
+km_mixed_table km_mixed_new(km_context *context, int64_t rows, int64_t n_codes, int64_t n_numbers,
+                            const int32_t *codes, const double *numbers, const int64_t *sizes,
+                            const double *factors, double gamma, double margin) {
+    KM_ASSERT(gamma >= 0 && margin <= 1);
+    km_mixed_table table = {rows,    n_codes, n_numbers, codes, numbers, sizes,
+                            factors, gamma,   margin,    NULL,  NULL};
+    const int64_t blocks = count_blocks(&table);
+    table.packed_codes = km_allocate(context, blocks * BLOCK * n_codes, 1);
+    table.packed_numbers = km_allocate(context, blocks * BLOCK * n_numbers, sizeof(double));
+    const double cells = (double)rows * (double)(n_codes + n_numbers);
+    km_parallel_for(context, blocks, 2 * cells, pack_block, &table);
+    return table;
 }
 
 void km_mixed_free(km_mixed_table *table) {
@@ -228,8 +234,12 @@ static void update_cluster(void *argument, int64_t cluster, int thread) {
         fetch_row(job, job->members[KM_MIN(at + AHEAD, end - 1)]);
         const int64_t row = job->members[at];
         const double weight = job->weights[row];
+        KM_ASSERT(weight > 0);
         const int32_t *codes = table->codes + row * n_codes;
-        for (int64_t j = 0; j < n_codes; j++) counts[job->places[j] + codes[j]] += weight;
+        for (int64_t j = 0; j < n_codes; j++) {
+            KM_ASSERT(codes[j] >= -1 && codes[j] < table->sizes[j]);
+            counts[job->places[j] + codes[j]] += weight;
+        }
         for (int64_t j = 0; j < n_numbers; j++) {
             const double number = table->numbers[row * n_numbers + j];
             if (number != number) continue;

@@ -1,14 +1,15 @@
-/* The two passes of k-modes and k-prototypes (Huang 1998) over a table of codes and numbers.
+/* The assignment and update steps of k-modes and k-prototypes (Huang 1998), over a table of
+ * category codes and numbers. kmcore/categorical/_prototypes/_loop.py alternates them.
  *
- * The distance from a row to a prototype is gamma times the number of codes that differ, plus the
- * squared differences of the numbers, each times its column's factor before it is squared, added in
- * the order of the columns. NaN adds nothing. */
+ * The distance from a row to a prototype is gamma times the number of codes that differ, plus
+ * the squared differences of the numbers, each times its column's factor before it is squared,
+ * added in the order of the columns. NaN adds nothing. */
 #ifndef KM_KPROTOTYPES_H
 #define KM_KPROTOTYPES_H
 
 #include "core/context.h"
 
-/* The caller sets and owns all but the last two fields, which start as NULL. */
+/* The table owns the two packed copies. The other arrays are the caller's, and must outlive it. */
 typedef struct {
     int64_t rows, n_codes, n_numbers;
     const int32_t *codes;  /* [rows][n_codes]: below the column's size; -1 missing, -2 unseen */
@@ -27,7 +28,10 @@ typedef struct {
     double *numbers; /* [count][n_numbers] */
 } km_prototypes;
 
-void km_mixed_pack(km_context *context, km_mixed_table *table);
+/* Returns a table with its rows packed. km_mixed_free frees it, even after a failure. */
+km_mixed_table km_mixed_new(km_context *context, int64_t rows, int64_t n_codes, int64_t n_numbers,
+                            const int32_t *codes, const double *numbers, const int64_t *sizes,
+                            const double *factors, double gamma, double margin);
 void km_mixed_free(km_mixed_table *table);
 
 /* Out, each [rows]: the nearest prototype, the lowest of equals, and the distance to it. */

@@ -29,14 +29,15 @@ typedef struct {
     km_context *context;
     cluster *clusters; /* [2 rows] */
     double *expected;  /* [rows + 1]: the links within a cluster of each size, up to a factor */
-    int32_t *winners;  /* [4 rows]: a tournament; node i is the better of nodes 2i and 2i + 1 */
-    uint64_t *sums;    /* [2 rows], zero between merges */
-    int32_t *counts;   /* [threads][rows], zero between rows */
-    int32_t *touched;  /* [threads][rows] */
+    int32_t *winners; /* [4 rows]: a tournament tree; node i is the better of nodes 2i and 2i + 1 */
+    uint64_t *sums;   /* [2 rows], zero between merges */
+    int32_t *counts;  /* [threads][rows], zero between rows */
+    int32_t *touched; /* [threads][rows] */
     int64_t round, rounds;
 } forest;
 
 static entry make_entry(int32_t to, uint64_t links) {
+    KM_ASSERT(to >> KM_CLUSTER_BITS == 0 && links >> (64 - KM_CLUSTER_BITS) == 0);
     return links << KM_CLUSTER_BITS | (uint64_t)to;
 }
 static int32_t partner_of(entry e) { return (int32_t)(e & ((1u << KM_CLUSTER_BITS) - 1)); }

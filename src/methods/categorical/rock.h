@@ -1,4 +1,8 @@
-/* ROCK's agglomeration (Guha, Rastogi and Shim 1999): links count the neighbors that rows share. */
+/* The agglomerative clustering of ROCK (Guha, Rastogi and Shim 1999).
+ *
+ * Two rows have a link for each neighbor that they share. The goodness of two clusters is the
+ * number of links between them over the number expected for their sizes, and the best pair
+ * merges first. kmcore/categorical/_rock/_links.py passes in the neighbors from jaccard_join.h. */
 #ifndef KM_ROCK_H
 #define KM_ROCK_H
 

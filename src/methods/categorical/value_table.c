@@ -28,6 +28,7 @@ static void count_column(void *job, int64_t column, int thread) {
         if (row % BLOCK == 0 && km_stopped(self->context, thread)) return;
         const int32_t *cells = table.cells + row * table.columns;
         const double weight = table.weights ? table.weights[row] : 1;
+        KM_ASSERT(cells[column] >= 0 && cells[column] < table.values);
         double *line = self->out + cells[column] * table.values;
         for (int64_t later = column + 1; later < table.columns; later++)
             line[cells[later]] += weight;

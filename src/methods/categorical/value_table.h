@@ -1,4 +1,9 @@
-/* Passes over a table whose cells are numbers of values: counts of pairs, and STIRR's update. */
+/* A table of categories in which the values of all columns are numbered in one sequence, and the
+ * passes over it.
+ *
+ * CACTUS and STIRR both count the rows that hold each pair of values. The other passes are the
+ * update and the row scores of STIRR (Gibson, Kleinberg and Raghavan 1998), in which a basin is
+ * a vector with a weight for each value. kmcore/categorical/_values.py builds the table. */
 #ifndef KM_VALUE_TABLE_H
 #define KM_VALUE_TABLE_H
 

@@ -22,6 +22,7 @@ static void weigh_task(void *argument, int64_t task, int thread) {
         for (int64_t i = start; i < KM_MIN(members.count, start + ROWS_PER_POLL); i++) {
             int32_t row = members.rows[i];
             int64_t key = members.units[i] * job->intervals + codes[row];
+            KM_ASSERT(key >= 0 && key < job->n_keys);
             out[key] += job->weights ? job->weights[row] : 1;
         }
     }

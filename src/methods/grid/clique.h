@@ -1,5 +1,8 @@
-/* CLIQUE's passes over rows. A unit of a subspace, extended by an interval of one more column, has
- * the key unit * intervals + interval. Every array belongs to the caller. */
+/* The passes over rows of CLIQUE's bottom-up search (Agrawal, Gehrke, Gunopulos and Raghavan
+ * 1998). kmcore/grid/_clique uses them.
+ *
+ * A unit is one interval in each column of a subspace. Extended by an interval of one more
+ * column, it has the key unit * intervals + interval. Every array belongs to the caller. */
 #ifndef KM_CLIQUE_H
 #define KM_CLIQUE_H
 

@@ -58,6 +58,12 @@ void km_locate(km_context *context, const km_rows *rows, const km_mesh *mesh, in
                     8.0 * (double)rows->count * (double)mesh->axes, locate_task, &job);
 }
 
+km_cell_table km_cell_table_new(int64_t axes, int64_t *places, int32_t *slots, int64_t n_slots) {
+    KM_ASSERT(n_slots > 0 && (n_slots & (n_slots - 1)) == 0);
+    for (int64_t slot = 0; slot < n_slots; slot++) slots[slot] = -1;
+    return (km_cell_table){axes, 0, places, slots, (uint64_t)n_slots - 1};
+}
+
 /* The slot that holds this cell, or the empty one where it belongs. */
 KM_INLINE int32_t *slot_of(const km_cell_table *table, const int64_t *place) {
     uint64_t hash = 0;
@@ -80,6 +86,7 @@ void km_add_cells(km_cell_table *table, const int64_t *places, int64_t count, in
         const int64_t *place = places + i * table->axes;
         int32_t *slot = slot_of(table, place);
         if (*slot < 0) {
+            KM_ASSERT((uint64_t)table->count < table->mask); /* or a probe would never end */
             memcpy(table->places + table->count * table->axes, place,
                    (size_t)table->axes * sizeof *place);
             *slot = (int32_t)table->count++;
@@ -116,6 +123,7 @@ typedef struct {
 } shares;
 
 KM_INLINE shares add_weight(double *summary, double weight) {
+    KM_ASSERT(weight > 0);
     double before = summary[0];
     summary[0] += weight;
     return (shares){before / summary[0], weight / summary[0], before == 0};
@@ -207,6 +215,7 @@ void km_merge_peaks(km_context *context, const km_peak_search *search, int32_t *
     for (int64_t i = 0; i < search->n_order; i++) {
         if ((i + 1) % STEPS_PER_POLL == 0 && km_stopped(context, 0)) return;
         int32_t cell = search->order[i];
+        KM_ASSERT(i == 0 || density[cell] <= density[search->order[i - 1]]);
         int64_t highest = -1, first = -1;
         int is_border = 0;
         for (int64_t step = 0; step < search->n_offsets; step++) {

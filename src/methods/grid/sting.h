@@ -1,5 +1,9 @@
-/* Grids over dense rows: a row's cell, a table of the occupied cells, their statistics and their
- * connected regions. Every array belongs to the caller. */
+/* The cells of a grid over dense rows, as STING keeps them (Wang, Yang and Muntz 1997).
+ *
+ * This finds each row's cell, numbers the occupied cells in a hash table with linear probing,
+ * adds up their statistics, and groups them into connected regions or density peaks. A cell's
+ * place is its interval on each axis. STING and CLIQUE, in kmcore/grid, both use it. Every array
+ * belongs to the caller. */
 #ifndef KM_STING_H
 #define KM_STING_H
 
@@ -23,6 +27,9 @@ typedef struct {
     int32_t *slots;  /* [mask + 1], a power of two above the capacity: a cell's number, or -1 */
     uint64_t mask;
 } km_cell_table;
+
+/* Returns an empty table in the caller's arrays, whose slots it clears. */
+km_cell_table km_cell_table_new(int64_t axes, int64_t *places, int32_t *slots, int64_t n_slots);
 
 /* Lowers lows [columns] and raises highs [columns] to take in the rows. */
 void km_widen_ranges(const km_rows *rows, double *lows, double *highs);

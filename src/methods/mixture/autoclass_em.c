@@ -56,6 +56,7 @@ static void add_category_costs(const class_job *job, const km_strip *strip,
         memset(line, 0, (size_t)count * sizeof *line);
         for (int64_t j = 0; j < rows->categorical; j++) {
             if (codes[j] < 0) continue;
+            KM_ASSERT(rows->starts[j] + codes[j] < rows->starts[j + 1]);
             const double *costs = job->classes->costs + (rows->starts[j] + codes[j]) * count;
             for (int64_t c = 0; c < count; c++) line[c] += costs[c];
         }
@@ -170,8 +171,7 @@ static void add_mahalanobis(const class_job *job, const km_strip *strip, const w
     }
 }
 
-/* After factor_missing: adds the conditional covariance of `size` missing numbers to the scatter.
- */
+/* After factor_missing: adds the conditional covariance of `size` numbers to the scatter. */
 static void add_uncertainty(const class_job *job, const workspace *space, int64_t size,
                             double weight, double *scatter) {
     for (int64_t a = 0; a < size; a++) {
@@ -302,6 +302,8 @@ static void visit(const void *argument, const km_strip *strip) {
 void km_autoclass_e_step(km_context *context, const km_cases *rows, const km_classes *classes,
                          const km_row_outputs *outputs, double *totals) {
     const int64_t count = classes->count, numeric = rows->numeric, matrices = classes->matrices;
+    KM_ASSERT(matrices == 0 || matrices == 1 || matrices == count);
+    KM_ASSERT(matrices != 1 || classes->whitened_means);
     class_job job = {.context = context,
                      .kernels = context->kernels,
                      .rows = rows,

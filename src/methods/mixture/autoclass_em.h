@@ -1,8 +1,11 @@
 /* AutoClass's E step (Cheeseman and Stutz 1996). Within a class, categories are multinomial, and
  * numbers are Gaussian, either independent or correlated. A missing cell counts for no class.
  *
- * With correlations, a row's missing numbers are integrated out, and enter the scatter by their
- * conditional mean and covariance (Ghahramani and Jordan 1994). */
+ * With correlations, a row's missing numbers are integrated out, and enter the scatter by
+ * their conditional mean and covariance (Ghahramani and Jordan 1994).
+ *
+ * The pass also adds up the totals from which kmcore/mixture/_autoclass/_model.py takes the M
+ * step and the score. */
 #ifndef KM_AUTOCLASS_EM_H
 #define KM_AUTOCLASS_EM_H
 
@@ -29,6 +32,18 @@ typedef struct {
     const double *inverses; /* each factor times its transpose; read only for missing numbers */
     const double *whitened_means; /* [count][numeric] mean times factor; read only with 1 matrix */
 } km_classes;
+
+/* Returns classes without correlations. `gaussians` stacks means, precisions and constants. */
+KM_INLINE km_classes km_independent_classes(int64_t count, int64_t numeric, const double *offsets,
+                                            const double *gaussians, const double *costs) {
+    const int64_t size = count * numeric;
+    return (km_classes){.count = count,
+                        .offsets = offsets,
+                        .means = gaussians,
+                        .precisions = gaussians + size,
+                        .constants = gaussians + 2 * size,
+                        .costs = costs};
+}
 
 /* The totals, all weighted: this head; sizes [classes]; the sums of x^0, x^1 and x^2 over the
  * numbers that are present [3][classes][numeric]; and category counts [categories][classes]. With

@@ -9,14 +9,14 @@
 #define NEGLIGIBLE_RESPONSIBILITY 0x1p-80
 
 enum {
-    HEAD = 8,         /* totals before the sizes: a cache line */
+    HEAD = 8,         /* totals before the weight sums: a cache line */
     SLOW_COLUMNS = 64 /* above this, one matrix takes long enough to look for Ctrl-C after it */
 };
 
 km_moments_layout km_moments_layout_for(int64_t count, int64_t columns,
                                         km_covariance_type moments) {
-    km_moments_layout layout = {.width = km_round_up(columns, 8), .sizes = HEAD};
-    layout.sums = layout.sizes + km_round_up(count, 8);
+    km_moments_layout layout = {.width = km_round_up(columns, 8), .weight_sums = HEAD};
+    layout.sums = layout.weight_sums + km_round_up(count, 8);
     layout.seconds = layout.sums + count * layout.width;
     const int64_t lines = moments == KM_MATRICES     ? count * layout.width
                           : moments == KM_ONE_MATRIX ? layout.width
@@ -97,6 +97,7 @@ static void initial_responsibilities(const km_mixture *mixture, const km_strip *
     memset(cells, 0, (size_t)mixture->count * KM_STRIP * sizeof *cells);
     for (int i = 0; i < strip->count; i++) {
         if (strip->known[i] >= 0) {
+            KM_ASSERT(strip->known[i] < mixture->count);
             cells[(int64_t)strip->known[i] * KM_STRIP + i] = 1;
             continue;
         }
@@ -122,7 +123,7 @@ static void add_moments(const mixture_job *job, const km_strip *strip, double *c
         const double *pivot = job->pass->pivots + c * columns;
         double *sums = strip->totals + job->layout.sums + c * width;
         double *seconds = strip->totals + job->layout.seconds;
-        strip->totals[job->layout.sizes + c] += size;
+        strip->totals[job->layout.weight_sums + c] += size;
         if (moments == KM_MATRICES || moments == KM_ONE_MATRIX) {
             if (moments == KM_MATRICES) seconds += c * width * width;
             kernels->strip_scatter(job->rows, strip->first, weighted, pivot, scratch, sums,

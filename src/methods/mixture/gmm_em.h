@@ -1,4 +1,8 @@
-/* Gaussian mixtures: the E step and the totals of the M step, in one pass over dense rows. */
+/* One iteration of EM for a Gaussian mixture (Dempster, Laird and Rubin 1977).
+ *
+ * A single pass over dense rows does the E step, which gives each row's responsibilities, and
+ * adds up the weighted moments that the M step needs. kmcore/mixture/_gaussian/_em.py finishes
+ * the M step. GaussianMixture also predicts and scores through this pass. */
 #ifndef KM_GMM_EM_H
 #define KM_GMM_EM_H
 
@@ -44,15 +48,15 @@ KM_INLINE km_mixture_pass km_mixture_pass_for(const double *pivots, km_covarianc
 }
 
 /* The totals are: the weighted sum of the scores, and the sum of the weights, in a head of their
- * own; sizes [count]; first moments [count][width]; and second moments, [count][width] or upper
- * triangles [count or 1][width][width]. `width` is the columns in whole vectors. */
+ * own; weight sums [count]; first moments [count][width]; and second moments, [count][width] or
+ * upper triangles [count or 1][width][width]. `width` is the columns in whole vectors. */
 typedef struct {
-    int64_t width, sizes, sums, seconds, size;
+    int64_t width, weight_sums, sums, seconds, size;
 } km_moments_layout;
 
 km_moments_layout km_moments_layout_for(int64_t count, int64_t columns, km_covariance_type moments);
 
-/* totals, out: [layout.size] with pivots, else [layout.sizes]. */
+/* totals, out: [layout.size] with pivots, else [layout.weight_sums]. */
 void km_mixture_e_step(km_context *context, const km_rows *rows, const km_mixture *mixture,
                        const km_mixture_pass *pass, double *totals);
 
