@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "core/union_find.h"
-
 enum { TASK_ROWS = 2048, STEPS_PER_POLL = 4096 };
 /* Rows reach the summaries in no order, so those are fetched this many rows early, by lines. */
 enum { ROWS_AHEAD = 12, LINE_DOUBLES = 8 };
@@ -174,6 +172,15 @@ void km_merge_summaries(const double *parts, int64_t count, int64_t columns, con
     }
 }
 
+/* km_find_root needs each parent to precede its child, but a cell's peak may come after it. */
+static int32_t root_of(int32_t *parents, int32_t cell) {
+    while (parents[cell] != cell) {
+        parents[cell] = parents[parents[cell]];
+        cell = parents[cell];
+    }
+    return cell;
+}
+
 void km_connect_cells(km_context *context, const km_cell_table *table, const int64_t *steps,
                       int64_t n_steps, int32_t *out) {
     int64_t axes = table->axes, done = 0;
@@ -187,7 +194,7 @@ void km_connect_cells(km_context *context, const km_cell_table *table, const int
                 beside[axis] = table->places[cell * axes + axis] + steps[step * axes + axis];
             int32_t other = *slot_of(table, beside);
             if (other < 0) continue;
-            int32_t a = km_find_root(out, (int32_t)cell), b = km_find_root(out, other);
+            int32_t a = root_of(out, (int32_t)cell), b = root_of(out, other);
             out[KM_MAX(a, b)] = KM_MIN(a, b);
         }
     }
@@ -226,14 +233,14 @@ void km_merge_peaks(km_context *context, const km_peak_search *search, int32_t *
             if (first < 0) first = out[other];
             is_border |= out[other] != first;
         }
-        out[cell] = highest < 0 ? cell : km_find_root(out, (int32_t)highest);
+        out[cell] = highest < 0 ? cell : root_of(out, (int32_t)highest);
         for (int64_t step = 0; is_border && step < search->n_near; step++) {
             int64_t other = cell + search->offsets[step];
             if (other < 0 || other >= search->n_cells || out[other] < 0) continue;
-            int32_t a = km_find_root(out, cell), b = out[other] = km_find_root(out, (int32_t)other);
+            int32_t a = root_of(out, cell), b = out[other] = root_of(out, (int32_t)other);
             if (a != b) meet(search, out, a, b, density[cell]);
         }
     }
     for (int64_t cell = 0; cell < search->n_cells; cell++)
-        if (out[cell] >= 0) out[cell] = km_find_root(out, (int32_t)cell);
+        if (out[cell] >= 0) out[cell] = root_of(out, (int32_t)cell);
 }
