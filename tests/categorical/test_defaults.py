@@ -142,6 +142,14 @@ def test_cactus_finds_a_majority_and_leaves_noise_out():
     assert np.mean(model.labels_[groups == 2] < 0) > 0.85
 
 
+@pytest.mark.parametrize("copies", [5, 6, 8, 20])
+def test_cactus_finds_a_small_group_whose_evidence_is_divided(copies):
+    X = [["tea", "milk"], ["tea", "lemon"], ["beer", "nuts"]] * copies + [["beer", "milk"]]
+    model = CACTUS().fit(X)
+    assert model.regions_ == [{0: ["tea"], 1: ["lemon", "milk"]}, {0: ["beer"], 1: ["nuts"]}]
+    assert model.labels_.tolist() == [0, 0, 1] * copies + [-1]
+
+
 def test_cactus_keeps_a_subspace_cluster_whole():
     rng = np.random.default_rng(0)
     X, groups = rng.integers(30, size=(30_000, 4)), rng.integers(4, size=30_000)

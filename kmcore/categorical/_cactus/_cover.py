@@ -94,6 +94,7 @@ class Cover:
                 regions = self._refine(joined)
             if regions == before:
                 break
+        regions += self._remainder(regions)
         noise = [members for members in regions if self._is_noise(members)]
         return [members for members in regions if members not in noise], noise
 
@@ -138,6 +139,30 @@ class Cover:
                 core = Core(cuts[best].tolist(), supports[best], shares[best] / expected[best])
             found.append(core if merits[best] > 0 else None)
         return found
+
+    def _remainder(self, regions: list[Members]) -> list[Members]:
+        """Return the region of the values that these leave over, if it is a cluster too.
+
+        A group that allows several values of a column divides its evidence among them, so in a
+        small table no single pair may be significant. Its rows are then the ones without a region.
+        The leftover values must hold nearly all of those rows, and be at most half of the values of
+        some column. Evenly spread noise meets one condition or the other, but not both.
+        """
+        if not regions:
+            return []
+        columns, taken = self._values.column_of, sorted(set().union(*regions))
+        is_left = np.isin(columns, columns[taken]) & (self._shares > 0)
+        is_left[taken] = False
+        members = tuple(np.flatnonzero(is_left).tolist())
+        if not self._relates_columns(members):
+            return []
+        n_left = np.bincount(columns[is_left], minlength=len(self._domains))
+        is_narrow = ((n_left > 0) & (2 * n_left <= self._domains)).any()
+        unlabelled = self._counts * (self._rows.nearest_regions(self.scores(regions)) < 0)
+        inside = self._rows.first_regions(*Regions.of([members])) == 0
+        if not is_narrow or unlabelled[inside].sum() <= (1 - _STRAY) * unlabelled.sum():
+            return []
+        return [members] if members in self._select([*regions, members]) else []
 
     def _join_overlapping(self, regions: list[Members]) -> list[Members]:
         """Join regions whose cores hold mostly the same rows. Only chance values part them."""

@@ -107,7 +107,7 @@ class CACTUS(TableClusterer):
     Examples
     --------
     >>> from kmcore import CACTUS
-    >>> X = [["tea", "milk"], ["tea", "lemon"], ["beer", "nuts"]] * 20 + [["beer", "milk"]]
+    >>> X = [["tea", "milk"], ["tea", "lemon"], ["beer", "nuts"]] * 5 + [["beer", "milk"]]
     >>> model = CACTUS().fit(X)
     >>> model.regions_
     [{0: ['tea'], 1: ['lemon', 'milk']}, {0: ['beer'], 1: ['nuts']}]
