@@ -1,4 +1,4 @@
-"""Builds the native modules. docs/internals/building.md has the options; pyproject.toml has the rest."""
+"""Builds the native modules. docs/internals/building.md describes the options."""
 
 import os
 import tempfile

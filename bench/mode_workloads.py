@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bench.libraries import Outcome
 from bench.workloads import Workload
 
-_NO_START = np.empty((0, 0))
+_NO_CENTERS = np.empty((0, 0))
 
 
 def read_table(path: Path, k: int, copies: int = 1) -> Workload:
@@ -18,7 +18,7 @@ def read_table(path: Path, k: int, copies: int = 1) -> Workload:
     cells = text.astype(object)
     is_numeric = np.char.isdigit(text).all(axis=0)
     cells[:, is_numeric] = text[:, is_numeric].astype(float)
-    return Workload(path.name, np.tile(cells, (copies, 1)), k, _NO_START)
+    return Workload(path.name, np.tile(cells, (copies, 1)), k, _NO_CENTERS)
 
 
 def planted(n_rows: int, d: int, k: int) -> Workload:
@@ -26,7 +26,7 @@ def planted(n_rows: int, d: int, k: int) -> Workload:
     rng = np.random.default_rng(0)
     X = rng.integers(8, size=(k, d), dtype=np.int8)[rng.integers(k, size=n_rows)]
     noise = rng.integers(16, size=X.shape, dtype=np.int8)
-    return Workload("planted", np.where(noise < 8, noise, X), k, _NO_START)
+    return Workload("planted", np.where(noise < 8, noise, X), k, _NO_CENTERS)
 
 
 def text_columns(X: NDArray[Any]) -> list[int]:
@@ -41,4 +41,4 @@ def mode_outcome(X: NDArray[Any], model: Any, categorical: list[int]) -> Outcome
     means, modes = np.hsplit(model.cluster_centroids_[model.labels_], [width])
     gamma = numbers.std(axis=0).mean() / 2 if width else 1
     cost = ((numbers - means.astype(float)) ** 2).sum() + gamma * (X[:, categorical] != modes).sum()
-    return Outcome(_NO_START, None, model.n_iter_, {"cost": float(cost)})
+    return Outcome(_NO_CENTERS, None, model.n_iter_, {"cost": float(cost)})

@@ -58,8 +58,8 @@ def detect(X: NDArray[Any], k: int, threshold: float) -> tuple[NDArray[Any], ...
     for _ in range(ROUNDS):
         model = KMeans(k, refine=True, random_state=0).fit(X[is_kept])
         centers = model.cluster_centers_[np.bincount(model.labels_) >= TINY * is_kept.sum() / k]
-        labels, squares = assign(X, centers)
-        distances = np.sqrt(squares)
+        labels, sq_distances = assign(X, centers)
+        distances = np.sqrt(sq_distances)
         medians = np.array([np.median(distances[labels == j]) for j in range(len(centers))])
         with np.errstate(divide="ignore"):  # Most rows of a cluster may be equal.
             scores = np.divide(distances, medians[labels], np.zeros(len(X)), where=distances > 0)

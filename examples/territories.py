@@ -36,14 +36,14 @@ def main() -> None:
     places, demand, k = table[:, :2], table[:, 2], options.territories
     depots = np.array(options.depot or places[np.argsort(-demand)[: min(3, k)]])
 
-    starts = {"n_init": 10, "random_state": 0}
-    balance = {"balanced": True, "balance_tolerance": options.tolerance, **starts}
+    restarts = {"n_init": 10, "random_state": 0}
+    balance = {"balanced": True, "balance_tolerance": options.tolerance, **restarts}
     # With size_weight alone, the cheapest way to even out demand is to send the largest customers
     # far away. Weighting distances by demand too keeps each territory in one piece.
     weights = {"sample_weight": demand, "size_weight": demand}
     anchored = ConstrainedKMeans(k, fixed_centers=depots, **balance)
     models = {
-        "Plain k-means": KMeans(k, **starts).fit(places, sample_weight=demand),
+        "Plain k-means": KMeans(k, **restarts).fit(places, sample_weight=demand),
         "Equal demand": ConstrainedKMeans(k, **balance).fit(places, **weights),
         "Equal demand, fixed depots": anchored.fit(places, **weights),
     }

@@ -133,7 +133,7 @@ SEED = Rule[Any](
         else value is None or isinstance(value, np.random.RandomState | np.random.Generator)
     ),
 )
-# For starting centers, lists of columns and the like. Only the data can tell what is valid, so the
+# For initial centers, lists of columns and the like. Only the data can tell what is valid, so the
 # code that reads such a parameter checks it.
 DEFERRED = checked_by(lambda value: value)
 

@@ -4,7 +4,7 @@
 # shellcheck source=tools/common.sh
 source "$(dirname "$0")/common.sh"
 (($#)) || set -- tests/native tests/lloyd/test_exact.py \
-    tests/data/test_same_bits_in_chunks.py::test_awkward_rows_on_every_engine
+    tests/data/test_same_bits_in_chunks.py::test_awkward_rows_on_every_strategy
 
 step "Build with sanitizers"
 copy_sources "$scratch/tree"

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 import kmcore
 
 PICTURE = Path(__file__).parent.parent / "docs" / "images" / "methods.png"
-STARTS = {"n_init": 10, "random_state": 0}
+RESTARTS = {"n_init": 10, "random_state": 0}
 METHODS = {
-    "KMeans": kmcore.KMeans(3, **STARTS),
-    "BisectingKMeans": kmcore.BisectingKMeans(3, **STARTS),
-    "FuzzyCMeans": kmcore.FuzzyCMeans(3, **STARTS),
+    "KMeans": kmcore.KMeans(3, **RESTARTS),
+    "BisectingKMeans": kmcore.BisectingKMeans(3, **RESTARTS),
+    "FuzzyCMeans": kmcore.FuzzyCMeans(3, **RESTARTS),
     "KMedoids": kmcore.KMedoids(3, refine=True, random_state=0),
     "GaussianMixture": kmcore.GaussianMixture(3, random_state=0),
 }

@@ -10,7 +10,7 @@ PEER = "faiss"
 
 
 def measure(runner: Runner) -> None:
-    """Find every row's nearest starting center."""
+    """Find every row's nearest initial center."""
     for name, data in runner.select(["patch64", "fashion1024"]).items():
         runner.compare(name, {each: Job(each, "assign", data) for each in ("kmcore", PEER)})
 

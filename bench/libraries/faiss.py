@@ -44,7 +44,7 @@ def same_work(
 
 
 def assign(library: Library, meter: Meter, workload: Workload) -> Outcome:
-    """Search a flat index of the starting centers for each row's nearest."""
+    """Search a flat index of the initial centers for each row's nearest."""
 
     def work() -> Outcome:
         index = faiss.IndexFlatL2(workload.X.shape[1])

@@ -1,6 +1,6 @@
 """SuperKMeans in float32, flat, without sampling or early stopping.
 
-It prunes approximately and takes no starting centers, so its SSE differs from the others'.
+It prunes approximately and takes no initial centers, so its SSE differs from the others'.
 """
 
 from typing import Any

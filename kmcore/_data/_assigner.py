@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Initialization(NamedTuple):
-    """Starting centers and, if seeding found them, each row's label and squared distance."""
+    """Initial centers and, if seeding found them, each row's label and squared distance."""
 
     centers: NDArray[np.float64]
     assignment: tuple[NDArray[np.int32], NDArray[np.float64]] | None = None
@@ -58,7 +58,7 @@ class Assigner(Protocol):
 class DatasetAssigner(Assigner, Protocol):
     """What `Dataset.assigner` returns: an `Assigner` that also serves the ends of a run."""
 
-    def adopt(self, start: Initialization) -> None:
+    def adopt(self, initial: Initialization) -> None:
         """Take over what seeding knows, so that the step to its centers may need no search."""
 
     def fills_clusters(self, centers: NDArray[np.float64]) -> bool:
@@ -86,10 +86,10 @@ class MemoryAssigner:
         self._totals: Totals | None = None
         self._centers = np.empty((0, 0))
 
-    def adopt(self, start: Initialization) -> None:
-        if start.assignment is not None:
-            self._native.adopt(start.centers, *start.assignment)
-            self._centers = start.centers
+    def adopt(self, initial: Initialization) -> None:
+        if initial.assignment is not None:
+            self._native.adopt(initial.centers, *initial.assignment)
+            self._centers = initial.centers
 
     def fills_clusters(self, centers: NDArray[np.float64]) -> bool:
         self._assign(centers)

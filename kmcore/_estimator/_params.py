@@ -16,7 +16,7 @@ from kmcore._estimator._state import own_classes
 from kmcore._parameters import COUNT, FLAG, LEVEL, NON_NEGATIVE, NONE, SEED, Rule, Rules
 from kmcore._threads import JOBS, THREADS
 
-# An array of starting centers would otherwise fill the screen.
+# An array of initial centers would otherwise fill the screen.
 _MAX_SHOWN_CELLS = 12
 
 

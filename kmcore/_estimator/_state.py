@@ -3,7 +3,7 @@
 The state is one dictionary. Public attributes, and those of a user's subclass, stand under their
 own names. kmcore's private attributes stand together under `INTERNAL_KEY`, as plain values with
 stable names that each class declares, so the attributes themselves may be renamed or rearranged.
-States of earlier formats pass through `migrate`. docs/internals/stored-state.md describes the format.
+States of earlier formats pass through `migrate`. See docs/internals/stored-state.md.
 """
 
 from __future__ import annotations

@@ -120,8 +120,8 @@ class Refiner:
     def _breathe(self, points: NDArray[np.float64], spares_new: bool) -> NDArray[np.float64]:
         """Add these centers, run a few iterations, and merge as many pairs as were added."""
         source, k, before = self._source, self._k, self._best.outcome.centers
-        start = np.concatenate((before, points))
-        centers = lloyd(self._wide, start, _WIDE_ITERATIONS, 0, Progress()).centers.copy()
+        initial = np.concatenate((before, points))
+        centers = lloyd(self._wide, initial, _WIDE_ITERATIONS, 0, Progress()).centers.copy()
         self._iterations += _WIDE_ITERATIONS + _DESCENT_OVERHEAD
         weights = (
             np.bincount(self._wide.labels(), source.weights, len(centers)).astype(float) + 1e-300

@@ -70,7 +70,7 @@ class Solver(Protocol[Result]):
         """Return a solver for the rows to find centers on. That is this one if they are all."""
 
     def restart(
-        self, starts: Initializations, seed: int, restart: int, callback: CallbackRunner
+        self, initializer: Initializations, seed: int, restart: int, callback: CallbackRunner
     ) -> Result:
         """Run Lloyd's loop from one initialization."""
 
@@ -87,13 +87,13 @@ class Solver(Protocol[Result]):
         """Return the run that the fit stores."""
 
 
-def best_run(solver: Solver[Result], starts: Initializations, seed: int) -> Run:
+def best_run(solver: Solver[Result], initializer: Initializations, seed: int) -> Run:
     """Return the best run from these initializations. Of equal ones, the earliest wins."""
     settings, sample = solver.settings, solver.sample(seed)
     callback = CallbackRunner(settings.callback, solver.source.data.dtype)
     results = (
-        sample.restart(starts, seed, restart, callback)
-        for restart in range(starts.count)
+        sample.restart(initializer, seed, restart, callback)
+        for restart in range(initializer.count)
         if not callback.has_stopped
     )
     finalists = [min(results, key=sample.rank)]
@@ -131,17 +131,17 @@ class PlainSolver:
 
     def restart(
         self,
-        starts: Initializations,
+        initializer: Initializations,
         seed: int,
         restart: int,
         callback: CallbackRunner | None = None,
     ) -> Run:
         settings = self.settings
-        start = starts.make(self.source, seed, restart, settings.verbose)
+        initial = initializer.make(self.source, seed, restart, settings.verbose)
         assigner = self.source.assigner(settings.algorithm, settings.passes)
-        assigner.adopt(start)
-        centers = start.centers
-        del start  # Its distances take as much memory as a few columns do.
+        assigner.adopt(initial)
+        centers = initial.centers
+        del initial  # Its distances take as much memory as a few columns do.
         on_iteration = callback.for_restart(restart) if callback else None
         with progress(settings.max_iter, "k-means", settings.verbose) as bar:
             outcome = lloyd(assigner, centers, settings.max_iter, settings.tol, bar, on_iteration)

@@ -30,7 +30,7 @@ class Purpose(enum.IntEnum):
     SILHOUETTE = 6
     HOPKINS = 7
     PARALLEL = 8
-    MEDOID_STARTS = 10
+    MEDOID_INITIALIZATION = 10
     MEDOID_SAMPLES = 11
     MEDOID_SHAKES = 12
     RESPONSIBILITIES = 20
@@ -41,7 +41,7 @@ class Purpose(enum.IntEnum):
     FUZZIFIER = 25
     FIXED_SAMPLE = 26
     BATCHES = 30
-    START_SAMPLES = 31
+    INITIALIZATION_SAMPLES = 31
     REASSIGNMENT = 32
     SPLITS = 33
     REGROUPING = 34
@@ -50,17 +50,17 @@ class Purpose(enum.IntEnum):
     MEMBERS = 42
     CLASSIFIER = 43
     MEMBER_ROWS = 44
-    JUDGED_ROWS = 50
+    CRITERION_ROWS = 50
     GAP_ROWS = 51
-    GAP_STARTS = 52
+    GAP_INITIALIZATION = 52
     DITHER = 53
-    CAO_STARTS = 60
-    HUANG_STARTS = 61
+    CAO_INITIALIZATION = 60
+    HUANG_INITIALIZATION = 61
     RANDOM_PROTOTYPES = 62
     ROCK_SAMPLE = 70
     BASINS = 75
     AUTOCLASS_INITIALIZATION = 80
-    EIGENVECTOR_START = 100
+    INITIAL_EIGENVECTOR = 100
 
 
 def derive_key(seed: int, purpose: Purpose, restart: int = 0) -> int:

@@ -113,7 +113,7 @@ class OwnMembers:
         assert resampled.weights is not None
         count = min(k + k // _CLUSTERS_A_SPARE, int(np.count_nonzero(resampled.weights)))
         # Spare centers lead all members to the lowest SSE. That is the aim only if clusters are
-        # round; otherwise the vote gains more from starts that differ.
+        # round; otherwise the vote gains more from initializations that differ.
         if count <= k or self._is_round is False:
             return Initializer("k-means++", 1, None, k)
         wide = _kmeans(resampled, Initializer("k-means++", 1, None, count), seed)

@@ -63,14 +63,14 @@ def better_mixture(bootstrap: MemoryDataset, run: Run, seed: int) -> GaussianMix
     if not 1 / _MOST_VARIANCE < variance < _MOST_VARIANCE:
         return None
 
-    # The start is the model of k-means. A constant column has the ridge alone from the start, so
+    # EM begins at the model of k-means. A constant column has the ridge alone from the first, so
     # that it adds nothing to the gain.
     sample = MemoryDataset(as_data(points, threads), weights, "euclidean", threads)
     form, ridge = CovarianceForm("full", k, n_columns, threads), _RIDGE * variance
     factor = np.diag(1 / np.sqrt(np.where(varies, variance, ridge)))
-    start = Components(form, np.full(k, 1 / k), centers, np.tile(factor, (k, 1, 1)))
+    initial = Components(form, np.full(k, 1 / k), centers, np.tile(factor, (k, 1, 1)))
     steps = EmSteps(sample, None, form, ridge)
-    fit = em(steps, start, -math.inf, _MAX_ITER, _TOL, Progress(), 1)
+    fit = em(steps, initial, -math.inf, _MAX_ITER, _TOL, Progress(), 1)
 
     added = k * width * (width + 1) // 2 + k - 2
     penalty = added * float(log(float(len(rows))))

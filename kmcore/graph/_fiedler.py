@@ -45,7 +45,7 @@ _MOST_STEPS = 300
 def fiedler_vector(graph: Any) -> NDArray[np.float64]:
     """Return the vector for a connected graph of two nodes or more."""
     n = graph.shape[0]
-    noise = engine.sampling_priorities(derive_key(0, Purpose.EIGENVECTOR_START), n, None, 1)
+    noise = engine.sampling_priorities(derive_key(0, Purpose.INITIAL_EIGENVECTOR), n, None, 1)
     degrees = graph @ np.ones(n)
     jittered = degrees * (1 + _JITTER * noise)
     roots = np.sqrt(jittered)

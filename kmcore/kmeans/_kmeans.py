@@ -28,7 +28,7 @@ class KMeans(LloydModel):
     n_clusters : int, default=8
     init : str, array-like or callable, default="k-means++"
         "k-means++", "k-means||", "random", "segment-mean" or "segment-middle" (see
-        `kmcore.seeding`), the starting centers, or a function
+        `kmcore.seeding`), the initial centers, or a function
         ``init(X, n_clusters, random_state)`` that returns them.
     n_init : int or "auto", default="auto"
         Initializations to try, keeping the one of least inertia. "auto" is 10 for "random" or a

@@ -64,7 +64,9 @@ class Search(NamedTuple):
         if self.method == "pam" or (isinstance(self.init, str) and self.init == "build"):
             passes += problem.n_clusters
         pam = problem.new_pam(self.store_distances, passes)
-        initialize(problem, pam, self.init, derive_key(self.seed, Purpose.MEDOID_STARTS, restart))
+        initialize(
+            problem, pam, self.init, derive_key(self.seed, Purpose.MEDOID_INITIALIZATION, restart)
+        )
         with progress(self.max_iter, "k-medoids", verbose) as bar:
             best = problem.solution(pam, *_local_search(pam, self.method, self.max_iter, bar))
         return self._refine(problem, pam, best, shakes, verbose) if shakes else best

@@ -73,7 +73,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         FasterPAM on samples, and scores their medoids on all rows.
     init : str or array-like of int, default="auto"
         "sampled" (the best of a few searches on samples), "k-medoids++", the greedy "build",
-        "random", or the positions of the starting rows. "auto" is "build" for "pam",
+        "random", or the positions of the initial rows. "auto" is "build" for "pam",
         "k-medoids++" for "clara" or a callable metric, and otherwise "sampled".
     max_iter : int, default=300
         The most passes over the rows in one descent. 0 keeps the initial medoids.

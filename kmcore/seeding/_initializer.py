@@ -21,7 +21,7 @@ from kmcore._parameters import check_choice, is_int
 from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._labelled import ClassMeans, blend_with_segments
 from kmcore.seeding._parallel import kmeans_parallel, parallel_centers
-from kmcore.seeding._plusplus import check_trials, kmeans_plusplus, plusplus_start
+from kmcore.seeding._plusplus import check_trials, kmeans_plusplus, run_plusplus
 from kmcore.seeding._random_rows import draw_centers, random_rows
 from kmcore.seeding._rows import give_direction
 from kmcore.seeding._segment_keys import KEYS
@@ -137,7 +137,7 @@ class Initializer:
         if n_init > 1 and (self._name in _SEGMENTS if self._name else not needs_restarts):
             # A filter that was written for scikit-learn's warning goes by its opening words.
             message = (
-                f"This init gives the same start every time, so n_init={n_init} runs once."
+                f"This init gives the same centers every time, so n_init={n_init} runs once."
                 if self._name
                 else "Explicit initial center position passed: performing only one init, so "
                 f"n_init={n_init} runs once."
@@ -188,10 +188,10 @@ class Initializer:
         elif self._name == "k-means||":
             centers = parallel_centers(source, count, self._n_trials, seed, restart, verbose)
         else:
-            start, _ = plusplus_start(source, count, self._n_trials, seed, restart, verbose)
-            if source.metric != "cosine" or start.centers.any(axis=1).all():
-                return start
-            centers = start.centers
+            initial, _ = run_plusplus(source, count, self._n_trials, seed, restart, verbose)
+            if source.metric != "cosine" or initial.centers.any(axis=1).all():
+                return initial
+            centers = initial.centers
         if source.metric == "cosine":
             give_direction(centers, source)
         return Initialization(self._checked(source, centers, count, "init"))
@@ -218,7 +218,7 @@ class Initializer:
         arguments = source, count, self._n_trials, seed, restart, verbose, means
         if self._name == "k-means||":
             return parallel_centers(*arguments)
-        return plusplus_start(*arguments)[0].centers
+        return run_plusplus(*arguments)[0].centers
 
     def _call(self, source: Dataset, seed: int, restart: int) -> Any:
         import inspect

@@ -28,7 +28,7 @@ from kmcore._native import engine
 from kmcore._parameters import as_seed
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, by_weight, derive_key, draw_sample
-from kmcore.seeding._plusplus import check_trials, plusplus_start
+from kmcore.seeding._plusplus import check_trials, run_plusplus
 from kmcore.seeding._rows import rows_to_cluster
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def kmeans_parallel(
     n_threads: int | None = None,
     memory_limit: int | str | None = None,
 ) -> NDArray[Any]:
-    """Find starting centers in about seven passes over the rows, where k-means++ takes one each.
+    """Find initial centers in about seven passes over the rows, where k-means++ takes one each.
 
     Each of five rounds draws `n_clusters` rows without replacement, in proportion to weight times
     squared distance from those drawn before. These candidates get the weight of the rows nearest
@@ -116,11 +116,11 @@ def parallel_centers(
     candidates = MemoryDataset(
         data, weights if weights.any() else None, source.metric, source.n_threads
     )
-    start, _ = plusplus_start(candidates, n_clusters, n_trials, rng_key, earlier=earlier)
+    initial, _ = run_plusplus(candidates, n_clusters, n_trials, rng_key, earlier=earlier)
     if earlier is not None:
-        return start.centers
+        return initial.centers
     assigner = MemoryAssigner(candidates, "auto", _ITERATIONS)
-    return lloyd(assigner, start.centers, _ITERATIONS, _TOL, Progress()).centers
+    return lloyd(assigner, initial.centers, _ITERATIONS, _TOL, Progress()).centers
 
 
 def _candidates(

@@ -1,7 +1,7 @@
 """Greedy k-means++ (Arthur and Vassilvitskii 2007), the default seeding.
 
 This is the loop over the steps. The distances and draws are those of the dataset's `seeder`, which
-rests on src/kmeans/kmeanspp.c. Every estimator that seeds by k-means++ calls `plusplus_start`.
+rests on src/kmeans/kmeanspp.c. Every estimator that seeds by k-means++ calls `run_plusplus`.
 """
 
 from __future__ import annotations
@@ -88,8 +88,8 @@ def kmeans_plusplus(
         )
     check_aligned(X=X, x_squared_norms=x_squared_norms)
     n_trials = check_trials(n_local_trials, n_clusters)
-    start, indices = plusplus_start(source, n_clusters, n_trials, as_seed(random_state))
-    return start.centers.astype(source.data.dtype, copy=False), indices
+    initial, indices = run_plusplus(source, n_clusters, n_trials, as_seed(random_state))
+    return initial.centers.astype(source.data.dtype, copy=False), indices
 
 
 def check_trials(n_local_trials: int | None, n_clusters: int) -> int:
@@ -101,7 +101,7 @@ def check_trials(n_local_trials: int | None, n_clusters: int) -> int:
     return n_trials
 
 
-def plusplus_start(
+def run_plusplus(
     source: Dataset,
     n_clusters: int,
     n_trials: int,

@@ -83,7 +83,7 @@ def _principal_direction(source: Dataset, mean: NDArray[np.float64]) -> NDArray[
     zero, so the rows on the two sides of the mean carry equal totals of w |p|, and the sum is
     proportional to the difference of the two sides' means under those weights.
     """
-    # A regular start such as all ones is orthogonal to the answer for many symmetric data sets.
+    # A regular vector such as all ones is orthogonal to the answer for many symmetric data sets.
     direction = np.cumprod(np.full(len(mean), _GOLDEN)) / 2.0**64 - 0.5
     heaviest = source.map_reduce(heaviest_weight, max)
     for _ in range(_MAX_POWER_STEPS):

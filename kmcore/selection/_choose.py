@@ -159,8 +159,8 @@ def choose_k(
     without_vote = _vote.still_improving(table, picks, further)
     best_k = _vote.decide(criterion, picks, without_vote, has_structure, tried)
     outcome, cost, _ = found[tried.index(best_k)]
-    start = outcome.centers.astype(source.data.dtype)
-    model = KMeans(best_k, init=start, metric=metric, n_threads=n_threads)
+    initial = outcome.centers.astype(source.data.dtype)
+    model = KMeans(best_k, init=initial, metric=metric, n_threads=n_threads)
     model._store_run(source, Run(outcome, source.label(outcome.centers), cost))
     sampled = int(size) if size < n_rows else None
     return Choice(best_k, model, has_structure, picks, table, sampled, without_vote)
@@ -213,7 +213,7 @@ def _sample(source: MemoryDataset, size: int, seed: int) -> MemoryDataset:
     if size == n_rows:
         return source
     chances = None if source.weights is None else np.sign(source.weights)
-    rng_key = derive_key(seed, Purpose.JUDGED_ROWS)
+    rng_key = derive_key(seed, Purpose.CRITERION_ROWS)
     return source.subset(np.sort(draw_distinct(rng_key, size, n_rows, chances, source.n_threads)))
 
 

@@ -98,7 +98,7 @@ def gap_statistic(
     for restart, curve in enumerate(curves):
         rows = box.draw(derive_key(seed, Purpose.GAP_ROWS, restart), n_rows)
         reference = MemoryDataset(as_data(rows, threads), source.weights, source.metric, threads)
-        path = Path(reference, derive_key(seed, Purpose.GAP_STARTS, restart))
+        path = Path(reference, derive_key(seed, Purpose.GAP_INITIALIZATION, restart))
         solutions = path.solve(ks, bar)
         curve[:] = *log_shares(solutions, len(ks)), log_shares([solutions[0], path.beyond], 2)[1]
     with np.errstate(invalid="ignore"):  # Weights can be so uneven that a box too ends at no cost.

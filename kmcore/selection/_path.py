@@ -14,7 +14,7 @@ import numpy as np
 from kmcore._data import MemoryAssigner, float_as_cost
 from kmcore._lloyd import Refiner, Run, lloyd, merge_pairs
 from kmcore._progress import Progress
-from kmcore.seeding._plusplus import plusplus_start
+from kmcore.seeding._plusplus import run_plusplus
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -113,9 +113,7 @@ class Path:
     def _grow(self, last: Solution | None, k: int) -> Solution:
         kept = None if last is None else last.outcome.centers
         count, restart = k - (0 if last is None else last.k), next(self._restarts)
-        added = plusplus_start(self._source, count, _TRIALS, self._seed, restart, 0, kept)[
-            0
-        ].centers
+        added = run_plusplus(self._source, count, _TRIALS, self._seed, restart, 0, kept)[0].centers
         return self._lloyd(added if kept is None else np.concatenate((kept, added)))
 
     def _shrink(self, last: Solution, k: int) -> Solution:

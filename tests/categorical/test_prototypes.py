@@ -44,16 +44,16 @@ def slow_fit(X, centers, is_categorical, gamma, weights):
         if np.array_equal(labels, labels := matrix.argmin(axis=1)):
             return labels, centers, weights @ matrix.min(axis=1)
         for cluster, j in np.ndindex(centers.shape):
-            tally = Counter()
+            totals = Counter()
             for cell, weight in zip(
                 X[labels == cluster, j], weights[labels == cluster], strict=True
             ):
-                tally[cell] += weight
+                totals[cell] += weight
             if is_categorical[j]:
-                centers[cluster, j] = min((-w, v is None, v) for v, w in tally.items())[2]
+                centers[cluster, j] = min((-w, v is None, v) for v, w in totals.items())[2]
             else:
-                del tally[None]
-                centers[cluster, j] = np.average(list(tally), weights=list(tally.values()))
+                del totals[None]
+                centers[cluster, j] = np.average(list(totals), weights=list(totals.values()))
 
 
 @pytest.mark.parametrize("missing", [0, 0.25])
@@ -61,14 +61,14 @@ def slow_fit(X, centers, is_categorical, gamma, weights):
 @pytest.mark.parametrize("estimator", [KModes, KPrototypes])
 def test_equals_the_textbook_loop(estimator, weighted, missing):
     columns = slice(None, None, 2 if estimator is KModes else 1)
-    X, start = mixed(300, missing)[:, columns], mixed(4)[:, columns]
-    start[:, 0] = list("abcd")
+    X, initial = mixed(300, missing)[:, columns], mixed(4)[:, columns]
+    initial[:, 0] = list("abcd")
     weights = np.random.default_rng(1).random(300) * 50 if weighted else np.ones(300)
-    model = estimator(4, init=start, **UNSCALED[estimator]).fit(
+    model = estimator(4, init=initial, **UNSCALED[estimator]).fit(
         X, sample_weight=weights if weighted else None
     )
     kinds = model.is_categorical_
-    labels, centers, cost = slow_fit(X, start, kinds, getattr(model, "gamma_", 1.0), weights)
+    labels, centers, cost = slow_fit(X, initial, kinds, getattr(model, "gamma_", 1.0), weights)
 
     assert_array_equal(model.labels_, labels)
     assert_array_equal(model.predict(X), labels)
@@ -106,15 +106,15 @@ def test_labels_beyond_a_key(k):
     assert len(set(model.labels_)) == k
 
 
-def test_later_cao_starts_find_the_only_rows_that_differ():
+def test_later_cao_restarts_find_the_only_rows_that_differ():
     X = np.zeros((1000, 2), int)
     X[[255, 256, 700, 999], 0] = 1, 2, 3, 4
-    starts = cao(Rows(encode_table(X), Weights.scale(None, 1000), 1, False, 1), 5, 0)
-    for start in itertools.islice(starts, 10):
-        assert sorted(start.modes[:, 0]) == [0, 1, 2, 3, 4]
+    initializations = cao(Rows(encode_table(X), Weights.scale(None, 1000), 1, False, 1), 5, 0)
+    for initial in itertools.islice(initializations, 10):
+        assert sorted(initial.modes[:, 0]) == [0, 1, 2, 3, 4]
 
 
-def test_the_first_cao_start_is_the_published_one():
+def test_the_first_cao_initialization_is_the_published_one():
     X = np.random.default_rng(0).integers(5, size=(200, 8))
     matches = (X[:, None] == X).sum(axis=2)
     density = matches.sum(axis=1)
@@ -137,7 +137,7 @@ def test_soybean(n_init):
 
 
 @pytest.mark.parametrize("init", INITS)
-def test_more_starts_are_no_worse(init):
+def test_more_restarts_are_no_worse(init):
     X = mixed(300)
     one, five = (
         np.array(
@@ -189,8 +189,8 @@ def test_as_many_clusters_as_distinct_rows(estimator, init, max_iter):
     weights = [1] * 65 + [0]
 
     def fit(k):
-        start = X[:1] * k if init == "equal" else init
-        model = estimator(k, init=start, n_init=1, max_iter=max_iter, random_state=0)
+        initial = X[:1] * k if init == "equal" else init
+        model = estimator(k, init=initial, n_init=1, max_iter=max_iter, random_state=0)
         return model.fit(X, sample_weight=weights)
 
     model = fit(4)

@@ -116,7 +116,7 @@ def test_numbers_beside_a_numeric_index_need_pairs_by():
         pd.date_range("2020-01-01", periods=30, tz="UTC"),
     ],
 )
-def test_an_index_that_leaves_no_doubt(index):
+def test_an_index_that_is_unambiguous(index):
     frame, expected = pd.DataFrame(X, index), fit(cannot_link=APART).labels_
     names = pd.DataFrame({"a": index[APART[:, 0]], "b": index[APART[:, 1]]})
     for pairs in APART, names, list(names.itertuples(index=False)):

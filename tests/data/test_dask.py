@@ -101,11 +101,11 @@ def test_chunkings_on_a_cluster(client, chunking):
 @pytest.mark.sampled(every=2)
 @pytest.mark.parametrize(("n_workers", "n_threads"), [(1, 1), (3, 4)])
 def test_other_numbers_of_workers(n_workers, n_threads):
-    start = np.repeat(X[:3], 3, axis=0)  # Six clusters are empty.
+    initial = np.repeat(X[:3], 3, axis=0)  # Six clusters are empty.
     settings = {"n_workers": n_workers, "threads_per_worker": n_threads, "processes": False}
     with start_cluster(**settings) as cluster, distributed.Client(cluster):
-        found = fit(KMeans, CHUNKINGS["even"](), init=start, max_iter=3)
-    assert found == fit(KMeans, X, init=start, max_iter=3)
+        found = fit(KMeans, CHUNKINGS["even"](), init=initial, max_iter=3)
+    assert found == fit(KMeans, X, init=initial, max_iter=3)
 
 
 @pytest.mark.sampled(every=5)

@@ -71,8 +71,8 @@ def test_settled_chunks_are_not_read_again():
     rng = np.random.default_rng(0)
     still = np.repeat(1000 * np.eye(8)[:3], 6000, axis=0) + rng.normal(size=(18_000, 8))
     X = np.concatenate((still, rng.random((2000, 8))))
-    source, start = Sliced(X), X[[0, 6000, 12_000, *range(18_000, 18_010)]]
-    model = KMeans(13, init=start, tol=0, max_iter=20, memory_limit=700_000).fit(source)
+    source, initial = Sliced(X), X[[0, 6000, 12_000, *range(18_000, 18_010)]]
+    model = KMeans(13, init=initial, tol=0, max_iter=20, memory_limit=700_000).fit(source)
     assert model.n_iter_ == 20
     times_read = np.zeros(len(X), int)
     for first, stop in source.reads:

@@ -33,7 +33,7 @@ def test_an_object_that_lends_its_memory_is_an_array():
     assert_array_equal(found, expected)
 
 
-def test_a_start_that_is_read_by_slices():
+def test_an_initialization_that_is_read_by_slices():
     X = blobs(100)
     found, expected = (KMeans(3, init=init).fit(X) for init in (Sliced(X[:3]), X[:3]))
     assert_array_equal(found.cluster_centers_, expected.cluster_centers_)

@@ -66,7 +66,7 @@ def test_every_container(store, limit):
     ("is_weighted", "metric"), [(False, "cosine"), (True, "euclidean"), (True, "cosine")]
 )
 @pytest.mark.parametrize("init", INITS)
-def test_every_start(init, is_weighted, metric, limit):
+def test_every_initialization(init, is_weighted, metric, limit):
     X, weights = blobs(), weights_for(3000) if is_weighted else None
     X[:, 0] *= 9  # The principal component is then soon found.
     X[2000:2003] = 0
@@ -80,17 +80,17 @@ def test_every_start(init, is_weighted, metric, limit):
 
 @pytest.mark.sampled(every=5)
 @pytest.mark.parametrize(("turn", "kind"), list(enumerate(KINDS)))
-def test_awkward_rows_on_every_engine(turn, kind):
+def test_awkward_rows_on_every_strategy(turn, kind):
     d, dtype = (3, 40, 40)[turn % 3], (np.float32, np.float64)[turn % 2]
     X = adversary.make(kind, 0, 2500, d, dtype)
-    start = X[:40].copy()
-    start[30:] = start[0]  # These clusters are empty, and are refilled from any of the chunks.
+    initial = X[:40].copy()
+    initial[30:] = initial[0]  # These clusters are empty, and are refilled from any of the chunks.
     settings = {"n_clusters": 40, "memory_limit": 600_000}
     assert fit(KMeans, X, **settings) == fit(KMeans, X, n_clusters=40)
-    expected = fit(KMeans, X, n_clusters=40, init=start)
+    expected = fit(KMeans, X, n_clusters=40, init=initial)
     for setting in SETTINGS:
         with forced(*setting):
-            assert fit(KMeans, X, init=start, **settings) == expected, setting
+            assert fit(KMeans, X, init=initial, **settings) == expected, setting
 
 
 @pytest.mark.parametrize("limit", ["3MB", "9MB"])

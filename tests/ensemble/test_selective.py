@@ -132,7 +132,7 @@ def test_alignment_is_one_to_one_beside_very_heavy_rows():
     assert model.labels_.tolist() == [0, 0, 1, 1]
 
 
-def test_bags_cover_the_rows_of_positive_weight():
+def test_bootstrap_samples_cover_the_rows_of_positive_weight():
     class Recorder:
         def fit(self, X, sample_weight):
             self.rows, self.weights = X[:, 0], sample_weight
@@ -189,7 +189,7 @@ def test_a_member_cannot_change_the_rows(blobs):
     assert_array_equal(X, blobs[0])
 
 
-def test_it_beats_single_random_starts_on_wine():
+def test_it_beats_single_random_restarts_on_wine():
     X, classes = load_wine(return_X_y=True)
     ours, simple = (
         np.mean([adjusted_rand_score(classes, make(s).fit_predict(scale(X))) for s in range(10)])

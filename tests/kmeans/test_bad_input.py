@@ -61,9 +61,9 @@ def test_bad_parameters(fitted, name, value):
         fitted.set_params(**{name: value}).fit(GOOD)
 
 
-@pytest.mark.parametrize("wrap", [np.asarray, lambda start: lambda X, k, random_state: start])
+@pytest.mark.parametrize("wrap", [np.asarray, lambda initial: lambda X, k, random_state: initial])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_starting_centers_that_are_not_finite(fitted, form, wrap, value):
+def test_initial_centers_that_are_not_finite(fitted, form, wrap, value):
     with pytest.raises(ValueError, match=r"init.* row 1, column 1"):
         fitted.set_params(init=wrap(with_cell(value)[1:3])).fit(form(GOOD))
 
@@ -73,9 +73,11 @@ def test_a_callable_init_that_returns_a_wrong_shape(fitted):
         fitted.set_params(init=lambda X, k, random_state: X[:3]).fit(GOOD)
 
 
-def test_a_failure_in_a_later_start_keeps_the_earlier_fit(fitted):
-    starts = iter([np.eye(3)[:2]])
-    fitted.set_params(init=lambda X, k, random_state: next(starts, [[np.nan] * 3] * 2), n_init=2)
+def test_a_failure_in_a_later_restart_keeps_the_earlier_fit(fitted):
+    initializations = iter([np.eye(3)[:2]])
+    fitted.set_params(
+        init=lambda X, k, random_state: next(initializations, [[np.nan] * 3] * 2), n_init=2
+    )
     with pytest.raises(ValueError, match="NaN"):
         fitted.fit(pd.DataFrame(np.eye(3), columns=list("abc")))
 

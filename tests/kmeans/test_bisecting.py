@@ -22,7 +22,7 @@ RANKS = {
 
 
 def extremes(X, n_clusters, random_state):
-    """A start that repeating, shuffling or centering the rows does not change."""
+    """An initialization that repeating, shuffling or centering the rows does not change."""
     X = reference.dense(X)
     return X[[X[:, 0].argmin(), X[:, 0].argmax()]]
 
@@ -63,7 +63,7 @@ def test_the_strategies_differ():
 
 
 @pytest.mark.parametrize("strategy", ["biggest_inertia", "largest_cluster"])
-def test_the_same_results_as_scikit_learn_from_the_same_starts(strategy):
+def test_the_same_results_as_scikit_learn_from_the_same_initializations(strategy):
     X, new = np.split(uneven(1200), [1000])
     params = {"init": extremes, "tol": 0, "bisecting_strategy": strategy}
     ours = BisectingKMeans(12, **params).fit(X)
@@ -113,7 +113,7 @@ def test_a_smaller_tree_is_the_start_of_a_larger():
 
 
 @pytest.mark.parametrize("init", ["random", "k-means++"])
-def test_more_starts_give_a_better_split(init):
+def test_more_restarts_give_a_better_split(init):
     def costs(n_init):
         models = (BisectingKMeans(2, init=init, n_init=n_init, random_state=s) for s in range(8))
         return np.array([model.fit(uneven(300)).inertia_ for model in models])
@@ -145,7 +145,7 @@ def test_a_split_that_starts_on_a_sample_ends_at_the_means_of_all_rows(form, n_w
         assert_allclose(center, np.average(X, 0, weights * (model.labels_ == label)))
 
 
-def test_a_start_far_from_all_rows():
+def test_an_initialization_far_from_all_rows():
     model = BisectingKMeans(6, init=lambda X, k, random_state: np.full((2, 3), 1e100))
     assert np.bincount(model.fit_predict(uneven(100)), minlength=6).all()
 

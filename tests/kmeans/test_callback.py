@@ -74,10 +74,12 @@ def test_hard_pairs_hold_at_any_stop():
         assert (labels[::2] != labels[1::2]).all()
 
 
-def test_starts_are_numbered_and_a_fitted_pickle_holds_no_callback():
-    starts = set()
-    model = KMeans(3, n_init=3, callback=lambda iteration: starts.add(iteration.start)).fit(blobs())
-    assert starts == {0, 1, 2}
+def test_restarts_are_numbered_and_a_fitted_pickle_holds_no_callback():
+    restarts = set()
+    model = KMeans(3, n_init=3, callback=lambda iteration: restarts.add(iteration.start)).fit(
+        blobs()
+    )
+    assert restarts == {0, 1, 2}
     assert pickle.loads(pickle.dumps(model)).callback is None
     assert pickle.loads(pickle.dumps(KMeans(callback=print))).callback is print
 

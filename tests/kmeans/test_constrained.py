@@ -182,15 +182,15 @@ def test_the_scale_of_the_rows_or_weights_changes_no_label(scale):
 
 @pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_empty_clusters_are_refilled_from_any_start(form, metric):
+def test_empty_clusters_are_refilled_from_any_initialization(form, metric):
     rng = np.random.default_rng(0)
     for _ in range(120):
         n, k = int(rng.integers(5, 13)), int(rng.integers(2, 6))
         knowledge = puzzles.random_knowledge(rng, n, k, n)
         if not kmcore.constraints.check(n, k, **knowledge):
             continue
-        start = np.full((k, 2), 50.0) if rng.integers(2) else rng.normal(scale=50, size=(k, 2))
-        model = ConstrainedKMeans(k, init=start, metric=metric, max_iter=rng.choice([1, 3, 300]))
+        initial = np.full((k, 2), 50.0) if rng.integers(2) else rng.normal(scale=50, size=(k, 2))
+        model = ConstrainedKMeans(k, init=initial, metric=metric, max_iter=rng.choice([1, 3, 300]))
         model.set_params(must_link_weight=rng.choice([np.inf, 1e4]))
         labels = model.fit_predict(form(rng.normal(size=(n, 2))), **knowledge)
         if model.must_link_weight < np.inf:

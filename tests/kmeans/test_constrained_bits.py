@@ -37,7 +37,7 @@ def in_every_setting(*job, **params):
 @pytest.mark.parametrize(
     ("n", "d", "dtype", "weight"), [(400, 5, np.float32, np.inf), (150, 515, np.float64, "auto")]
 )
-def test_every_engine_and_instruction_set(kind, n, d, dtype, weight):
+def test_every_strategy_and_instruction_set(kind, n, d, dtype, weight):
     rng = np.random.default_rng(0)
     knowledge = puzzles.knowledge_within(rng, rng.integers(7, size=n), n // 10, 2 * n)
     X = adversary.make(kind, 0, n, d, dtype)

@@ -29,10 +29,10 @@ def log_memberships(X, centers, m):
 def test_a_step_is_the_textbooks(form, m, d):
     X, weights = rows(d=d), np.random.default_rng(1).random(300)
     # In plain arithmetic, every weight of the last center underflows at both ends of the m range.
-    start = np.vstack((X[:3] + np.array([[0.1], [0.2], [0.3]]), np.full(d, 500)))
-    powers = special.softmax(m * log_memberships(X, start, m) + np.log(weights)[:, None], axis=0)
+    initial = np.vstack((X[:3] + np.array([[0.1], [0.2], [0.3]]), np.full(d, 500)))
+    powers = special.softmax(m * log_memberships(X, initial, m) + np.log(weights)[:, None], axis=0)
     centers = powers.T @ X
-    model = FuzzyCMeans(4, m=m, init=start, max_iter=1)
+    model = FuzzyCMeans(4, m=m, init=initial, max_iter=1)
     assert_allclose(model.fit(form(X), sample_weight=weights).cluster_centers_, centers, 1e-9, 1e-9)
     new = X + 0.01
     memberships = np.exp(log_memberships(new, model.cluster_centers_, m))
@@ -47,11 +47,11 @@ def test_a_step_is_the_textbooks(form, m, d):
 
 def test_iris_reaches_the_minimum_that_a_general_optimizer_finds():
     X, classes = load_iris(return_X_y=True)
-    start = np.array([X[classes == each].mean(axis=0) for each in range(3)])
+    initial = np.array([X[classes == each].mean(axis=0) for each in range(3)])
     # With the best memberships put in, the objective for m = 2 depends on the centers alone.
     best = optimize.minimize(
         lambda centers: (1 / (1 / sq_distances(X, centers.reshape(3, 4))).sum(axis=1)).sum(),
-        start.ravel(),
+        initial.ravel(),
     )
     model = FuzzyCMeans(3, random_state=0).fit(X)
     assert model.converged_
@@ -64,18 +64,20 @@ def test_iris_reaches_the_minimum_that_a_general_optimizer_finds():
 @pytest.mark.parametrize("trust", [0.25, 1, 30])
 def test_the_labelled_steps_are_those_of_pedrycz_and_waletzky(form, trust):
     X, known = rows(), np.where(np.arange(300) < 40, np.arange(300) % 2 * 2, -1)
-    start, hot = X[:4] + 0.1, known[:, None] == np.arange(4)
+    initial, hot = X[:4] + 0.1, known[:, None] == np.arange(4)
     factor = trust * (known >= 0)[:, None]
 
     def step(centers):
         u = (np.exp(log_memberships(X, centers, 2)) + factor * hot) / (1 + factor)
         return u, u**2 + factor * (u - hot) ** 2
 
-    centers = np.array([X[known == 0].mean(axis=0), start[1], X[known == 2].mean(axis=0), start[3]])
+    centers = np.array(
+        [X[known == 0].mean(axis=0), initial[1], X[known == 2].mean(axis=0), initial[3]]
+    )
     for _ in range(5):
         powers = step(centers)[1]
         centers = powers.T @ X / powers.sum(axis=0)[:, None]
-    model = FuzzyCMeans(4, m=2, init=start, max_iter=5, tol=0, label_weight=trust)
+    model = FuzzyCMeans(4, m=2, init=initial, max_iter=5, tol=0, label_weight=trust)
     model.fit(form(X), known_labels=known)
     memberships, powers = step(centers)
     assert_allclose(model.cluster_centers_, centers)
@@ -117,7 +119,7 @@ def test_the_objective_never_rises_and_weights_act_like_repeats(m):
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random", "segment-mean", "segment-middle"])
-def test_named_starts_do_not_stick_to_rows(blobs, init):
+def test_named_initializations_do_not_stick_to_rows(blobs, init):
     X, truth = blobs
     model = FuzzyCMeans(4, m=3, init=init, random_state=0).fit(X)
     assert not (model.memberships_ == 1).any()

@@ -153,11 +153,11 @@ def test_no_global_state_changes(run_python):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("copy_x", [True, False])
 def test_inputs_are_not_modified(form, blobs, metric, copy_x):
-    X, start, weights = form(blobs[0].copy()), blobs[0][:4].copy(), np.arange(200.0)
-    model = KMeans(4, init=start, metric=metric, copy_x=copy_x).fit(X, sample_weight=weights)
+    X, initial, weights = form(blobs[0].copy()), blobs[0][:4].copy(), np.arange(200.0)
+    model = KMeans(4, init=initial, metric=metric, copy_x=copy_x).fit(X, sample_weight=weights)
     model.predict(X), model.transform(X), model.score(X, sample_weight=weights)
     assert (form(blobs[0]) != X).sum() == 0
-    assert_array_equal(start, blobs[0][:4])
+    assert_array_equal(initial, blobs[0][:4])
     assert_array_equal(weights, np.arange(200.0))
 
 

@@ -149,11 +149,11 @@ class TestDegenerateData:
         assert set(model.labels_) == {0, 1, 2}
         assert_array_equal(model.predict(X), model.labels_)
 
-    def test_heavy_tails_and_far_starting_centers(self, form, algorithm):
+    def test_heavy_tails_and_far_initial_centers(self, form, algorithm):
         X = np.random.default_rng(0).standard_cauchy((500, 2))
-        start = np.vstack([X[:15], 1e7 + np.arange(10).reshape(5, 2)])
-        model = KMeans(20, init=start, algorithm=algorithm).fit(form(X))
-        assert_same_fit(model, KMeans(20, init=start, algorithm="lloyd").fit(form(X)))
+        initial = np.vstack([X[:15], 1e7 + np.arange(10).reshape(5, 2)])
+        model = KMeans(20, init=initial, algorithm=algorithm).fit(form(X))
+        assert_same_fit(model, KMeans(20, init=initial, algorithm="lloyd").fit(form(X)))
         assert_array_equal(model.labels_, cdist(X, model.cluster_centers_).argmin(axis=1))
         assert len(set(model.labels_)) == 20
 
@@ -266,7 +266,7 @@ class TestTypes:
     def test_bool(self, form, counts):
         self.assert_treated_alike(form(counts > 0), form(np.sign(counts)))
 
-    def test_read_only_memmap_as_rows_weights_and_start(self, counts, tmp_path):
+    def test_read_only_memmap_as_rows_weights_and_init(self, counts, tmp_path):
         X = memory_mapped(counts, tmp_path)
         self.assert_treated_alike(X, counts, init=X[:5])
         model = KMeans(5, random_state=0).fit(X, sample_weight=X.ravel()[:300])

@@ -106,13 +106,16 @@ def test_the_stopping_rules():
     assert tight[1:] == (np.ceil(tight[0] * 64 / 1000), True)
 
 
-def test_the_best_of_the_starts_is_run(blobs):
+def test_the_best_of_the_restarts_is_run(blobs):
     X, groups = blobs
-    starts, shapes = [X[:4] * 0.01, X[np.unique(groups, return_index=True)[1]], X[:4] + 99], []
+    initializations, shapes = (
+        [X[:4] * 0.01, X[np.unique(groups, return_index=True)[1]], X[:4] + 99],
+        [],
+    )
 
     def init(rows, n_clusters, random_state):
         shapes.append(rows.shape)
-        return starts[len(shapes) - 1]
+        return initializations[len(shapes) - 1]
 
     assert_array_equal(MiniBatchKMeans(4, init=init, init_size=50).fit_predict(X), groups)
     assert shapes == [(50, 3)] * 3

@@ -81,7 +81,7 @@ def test_never_worse_and_consistent(kind, settings):
     assert len(set(refined.labels_[weights > 0])) >= len(set(plain.labels_[weights > 0]))
 
 
-def test_every_group_of_a_grid_is_found_from_a_bad_start():
+def test_every_group_of_a_grid_is_found_from_a_bad_initialization():
     corners = 10.0 * np.array(list(itertools.product(range(6), repeat=2)))
     X = np.repeat(corners, 30, axis=0) + np.random.default_rng(0).normal(size=(1080, 2))
     assert (

@@ -31,9 +31,9 @@ def test_centers_come_from_the_sample_and_labels_from_all_rows(form):
     assert 1300 < rows.mean() < 1700
     direct = kmcore.KMeans(7, init=seen[0][:7]).fit(form(seen[0]), sample_weight=weights[rows])
     assert_array_equal(model.cluster_centers_, direct.cluster_centers_)
-    labels, squares = reference.assign(form(X), model.cluster_centers_)
+    labels, sq_distances = reference.assign(form(X), model.cluster_centers_)
     assert_array_equal(model.labels_, labels)
-    assert model.inertia_ == pytest.approx(weights @ squares, rel=1e-13)
+    assert model.inertia_ == pytest.approx(weights @ sq_distances, rel=1e-13)
 
 
 def test_a_sample_of_all_rows_is_the_plain_fit():

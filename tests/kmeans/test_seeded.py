@@ -1,4 +1,4 @@
-"""Labels choose the start, and nothing after it."""
+"""Labels choose the initial centers, and nothing after it."""
 
 import itertools
 
@@ -32,8 +32,8 @@ def test_lloyd_from_the_class_means(form, weights):
 
 
 def test_cosine_takes_the_means_of_unit_rows(form):
-    start = class_means(X / np.linalg.norm(X, axis=1, keepdims=True), np.ones(300))
-    expected = KMeans(3, init=start, metric="cosine", max_iter=1).fit(X)
+    initial = class_means(X / np.linalg.norm(X, axis=1, keepdims=True), np.ones(300))
+    expected = KMeans(3, init=initial, metric="cosine", max_iter=1).fit(X)
     model = SeededKMeans(metric="cosine", max_iter=1).fit(form(X), Y)
     assert_allclose(model.cluster_centers_, expected.cluster_centers_)
 
@@ -42,22 +42,22 @@ def test_cosine_takes_the_means_of_unit_rows(form):
     ("init", "segment"),
     [("segment-mean", seeding.segment_means), ("segment-middle", seeding.segment_middles)],
 )
-def test_segment_starts_follow_their_formula(form, init, segment):
+def test_segment_initializations_follow_their_formula(form, init, segment):
     segments, means = segment(X, 5), class_means(X, np.ones(300))
     matches = map(list, itertools.permutations(range(5), 3))
     best = min(matches, key=lambda match: ((segments[match] - means) ** 2).sum())
-    sizes, start = np.bincount(Y[Y >= 0])[::2, None], np.empty((5, 4))
-    start[::2] = (sizes * means + segments[best]) / (sizes + 1)
-    start[1::2] = np.delete(segments, best, axis=0)
+    sizes, initial = np.bincount(Y[Y >= 0])[::2, None], np.empty((5, 4))
+    initial[::2] = (sizes * means + segments[best]) / (sizes + 1)
+    initial[1::2] = np.delete(segments, best, axis=0)
     model = SeededKMeans(5, init=init, max_iter=1).fit(form(X), Y)
-    assert_allclose(model.cluster_centers_, reference.lloyd(X, start, 1)[0])
+    assert_allclose(model.cluster_centers_, reference.lloyd(X, initial, 1)[0])
 
 
 def test_an_array_starts_only_the_unlabelled_clusters():
-    given, start = X[20:25].copy(), X[20:25].copy()
-    start[::2] = class_means(X, np.ones(300))
+    given, initial = X[20:25].copy(), X[20:25].copy()
+    initial[::2] = class_means(X, np.ones(300))
     model = SeededKMeans(5, init=given, max_iter=1).fit(X, Y)
-    assert_allclose(model.cluster_centers_, reference.lloyd(X, start, 1)[0])
+    assert_allclose(model.cluster_centers_, reference.lloyd(X, initial, 1)[0])
     assert_array_equal(given, X[20:25])
 
 

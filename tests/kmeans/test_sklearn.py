@@ -37,7 +37,7 @@ def test_parameters_and_defaults_are_scikit_learn_s():
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("params", [{"tol": 0}, {"tol": 0, "max_iter": 3}])
-def test_same_results_from_the_same_start(form, weighted, params):
+def test_same_results_from_the_same_initialization(form, weighted, params):
     rng = np.random.default_rng(0)
     X, new = rng.normal(size=(500, 4)), form(rng.normal(size=(50, 4)))
     weights = rng.uniform(0.5, 2, 500) if weighted else None
@@ -98,19 +98,19 @@ def test_random_state_none_follows_the_global_seed(blobs):
 
 
 @pytest.mark.parametrize(("n_init", "n_calls"), [("auto", 10), (3, 3)])
-def test_callable_init_and_the_best_of_the_starts(form, blobs, n_init, n_calls):
-    X, starts = form(blobs[0]), []
+def test_callable_init_and_the_best_of_the_restarts(form, blobs, n_init, n_calls):
+    X, initializations = form(blobs[0]), []
 
     def init(rows, n_clusters, random_state):
         assert rows.shape == X.shape
         chosen = rows[random_state.permutation(rows.shape[0])[:n_clusters]]
-        starts.append(chosen)
+        initializations.append(chosen)
         assert random_state.randint(1) == 0  # Only a RandomState has this method.
         return chosen
 
     model = KMeans(9, init=init, n_init=n_init, random_state=0).fit(X)
-    inertias = [KMeans(9, init=start).fit(X).inertia_ for start in starts]
-    assert len(set(inertias)) == len(starts) == n_calls
+    inertias = [KMeans(9, init=initial).fit(X).inertia_ for initial in initializations]
+    assert len(set(inertias)) == len(initializations) == n_calls
     assert model.inertia_ == min(inertias)
 
 

@@ -30,14 +30,14 @@ import reference
 def test_a_fit_has_the_bits_of_the_reference(kind, setting, dtype, n, d, k, weighted, sparse, seed):
     rng = np.random.default_rng(seed)
     X = adversary.make(kind, seed, n, d, dtype)
-    start = X[rng.integers(n, size=k)]
+    initial = X[rng.integers(n, size=k)]
     weights = rng.random(n) * (np.arange(n) % 5 > 0) if weighted else None
     if sparse:
         X = scipy.sparse.csr_array(X * (rng.random(X.shape) < 0.6))
-    centers, labels, inertia, n_iter = reference.lloyd(X, start, 5, weights)
+    centers, labels, inertia, n_iter = reference.lloyd(X, initial, 5, weights)
     with adversary.forced(*setting), warnings.catch_warnings():
         warnings.simplefilter("ignore", kmcore.ConvergenceWarning)
-        model = kmcore.KMeans(k, init=start, max_iter=5, tol=0).fit(X, sample_weight=weights)
+        model = kmcore.KMeans(k, init=initial, max_iter=5, tol=0).fit(X, sample_weight=weights)
         assert_array_equal(model.predict(X), labels)
     assert_array_equal(model.cluster_centers_, centers, strict=True)
     assert_array_equal(model.labels_, labels)
@@ -48,7 +48,7 @@ def test_a_fit_has_the_bits_of_the_reference(kind, setting, dtype, n, d, k, weig
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize(("tol", "max_iter"), [(0, 300), (1e-4, 300), (1e-2, 300), (0, 3)])
 @pytest.mark.parametrize(("n", "d", "k"), [(6000, 2, 30), (3000, 40, 50), (400, 5, 3)])
-def test_the_same_start_gives_scikit_learns_result(n, d, k, tol, max_iter, sparse):
+def test_the_same_initialization_gives_scikit_learns_result(n, d, k, tol, max_iter, sparse):
     X = adversary.make("blobs", 0, n, d, np.float64)
     params = {"n_clusters": k, "init": X[:k], "tol": tol, "max_iter": max_iter}
     rows = scipy.sparse.csr_array(X) if sparse else X

@@ -30,7 +30,7 @@ def bits(X, sample_weight=None, **params):
 @pytest.mark.parametrize(
     ("n", "d", "dtype"), [(2500, 3, np.float32), (900, 45, np.float64), (500, 130, np.float32)]
 )
-def test_every_engine_and_instruction_set(kind, n, d, dtype):
+def test_every_strategy_and_instruction_set(kind, n, d, dtype):
     X = adversary.make(kind, 0, n, d, dtype)
     results = {name: bits(X, n_clusters=50, algorithm=name) for name in ("auto", "lloyd", "elkan")}
     for setting in SETTINGS:

@@ -30,8 +30,8 @@ def groups(n_rows=500, d=5, gap=2.0, seed=0):
     return noise + gap * rng.normal(size=(3, d))[labels]
 
 
-def start(X, kind, **params):
-    """Parameters that fix the start, and the number of iterations."""
+def fixed_run(X, kind, **params):
+    """Parameters that fix the initialization, and the number of iterations."""
     d = X.shape[1]
     matrix = 0.2 * np.eye(d) + 0.1 / np.add.outer(np.arange(1, d + 1), np.arange(d))
     precisions = {
@@ -73,9 +73,9 @@ def log_terms(model, X):
 
 @every_kind
 @pytest.mark.parametrize(("d", "gap"), [(1, 2), (5, 2), (8, 40), (19, 0.5), (70, 0.3)])
-def test_the_same_start_gives_the_fit_of_scikit_learn(kind, d, gap):
+def test_the_same_initialization_gives_the_fit_of_scikit_learn(kind, d, gap):
     X, new = groups(900, d, gap), groups(70, d, gap)
-    params = start(X, kind, tol=1e-4, max_iter=12, reg_covar=1e-3)
+    params = fixed_run(X, kind, tol=1e-4, max_iter=12, reg_covar=1e-3)
     ours, theirs = GaussianMixture(**params).fit(X), mixture.GaussianMixture(**params).fit(X)
     assert_same_fit(ours, theirs, 1e-7)
     assert_array_equal(ours.labels_, theirs.predict(X))
@@ -140,9 +140,9 @@ def test_without_regularization_the_likelihood_never_falls(kind, offset, n_label
 def test_weights_act_like_repeated_rows(kind):
     X, counts = groups(), np.random.default_rng(0).integers(4, size=500)
     repeated = np.repeat(X, counts, axis=0)
-    plain = GaussianMixture(**start(X, kind)).fit(repeated)
+    plain = GaussianMixture(**fixed_run(X, kind)).fit(repeated)
     for scale in (1e-200, 1e200, 1):
-        model = GaussianMixture(**start(X, kind)).fit(X, sample_weight=scale * counts)
+        model = GaussianMixture(**fixed_run(X, kind)).fit(X, sample_weight=scale * counts)
         assert_same_fit(model, plain)
     for method in ("score", "bic", "aic"):
         assert_allclose(
@@ -152,7 +152,7 @@ def test_weights_act_like_repeated_rows(kind):
 
 @every_kind
 @pytest.mark.parametrize("init", INITS)
-def test_every_start_finds_the_blobs(blobs, kind, init):
+def test_every_initialization_finds_the_blobs(blobs, kind, init):
     X, truth = blobs
     params = {"covariance_type": kind, "init_params": init, "n_init": 10, "random_state": 0}
     model = GaussianMixture(4, reg_covar=0, **params)
@@ -181,8 +181,8 @@ def test_all_attributes_come_from_the_best_restart():
 @every_kind
 def test_warm_starts_continue_the_run(kind):
     X = groups()
-    warm = GaussianMixture(**start(X, kind, max_iter=1, tol=1e-3, warm_start=True))
-    whole = GaussianMixture(**start(X, kind, max_iter=100, tol=1e-3)).fit(X)
+    warm = GaussianMixture(**fixed_run(X, kind, max_iter=1, tol=1e-3, warm_start=True))
+    whole = GaussianMixture(**fixed_run(X, kind, max_iter=100, tol=1e-3)).fit(X)
     steps = [(warm.fit(X).lower_bound_, warm.converged_) for _ in range(whole.n_iter_)]
     assert_allclose([bound for bound, _ in steps], whole.lower_bounds_, 1e-12)
     assert [converged for _, converged in steps] == [False] * (whole.n_iter_ - 1) + [True]
@@ -191,9 +191,9 @@ def test_warm_starts_continue_the_run(kind):
 
 
 @every_kind
-def test_no_iterations_leave_the_start_and_each_given_part_replaces_its_own(kind):
+def test_no_iterations_leave_the_initialization_and_each_given_part_replaces_its_own(kind):
     X = groups()
-    params = start(X, kind, max_iter=0)
+    params = fixed_run(X, kind, max_iter=0)
     common = {"covariance_type": kind, "init_params": "kmeans", "max_iter": 0, "random_state": 0}
     free = GaussianMixture(3, **common).fit(X)
     assert (free.n_iter_, free.lower_bound_, free.converged_) == (0, -np.inf, False)
@@ -207,10 +207,12 @@ def test_no_iterations_leave_the_start_and_each_given_part_replaces_its_own(kind
 
 def test_a_labelled_step_is_the_textbooks():
     X, known = groups(), np.where(np.arange(500) < 60, np.arange(500) // 20, -1)
-    terms = log_terms(GaussianMixture(**start(X, "full", max_iter=0)).fit(X), X)
+    terms = log_terms(GaussianMixture(**fixed_run(X, "full", max_iter=0)).fit(X), X)
     terms[:60][known[:60, None] != np.arange(3)] = -np.inf
     shares = special.softmax(terms, axis=1)
-    model = GaussianMixture(**start(X, "full", max_iter=1, reg_covar=0)).fit(X, known_labels=known)
+    model = GaussianMixture(**fixed_run(X, "full", max_iter=1, reg_covar=0)).fit(
+        X, known_labels=known
+    )
     assert_allclose(model.lower_bound_, special.logsumexp(terms, axis=1).mean())
     assert_allclose(model.weights_, shares.mean(axis=0))
     assert_allclose(model.covariances_, [np.cov(X.T, aweights=s, ddof=0) for s in shares.T])
@@ -235,7 +237,7 @@ def test_labels_name_their_components_and_the_others_are_found(blobs, init):
 
 @every_kind
 def test_samples_follow_the_model(kind):
-    model = GaussianMixture(**start(groups(), kind, random_state=0)).fit(groups())
+    model = GaussianMixture(**fixed_run(groups(), kind, random_state=0)).fit(groups())
     rows, labels = model.sample(60_001)
     assert_array_equal(rows, model.sample(60_001)[0])
     assert_array_equal(labels, np.sort(labels))
@@ -261,7 +263,7 @@ class TestHardCases:
         assert_array_equal(model.predict(X.astype(np.float64)), model.labels_)
 
     @every_kind
-    def test_a_start_far_from_the_rows_loses_no_digits(self, kind):
+    def test_an_initialization_far_from_the_rows_loses_no_digits(self, kind):
         X = groups()
         model = GaussianMixture(covariance_type=kind, max_iter=1)
         expected = model.fit(X).covariances_
@@ -362,7 +364,7 @@ def test_other_refusals():
 def test_warning_and_progress(capsys):
     X = groups()
     with pytest.warns(ConvergenceWarning, match="max_iter=8"):
-        model = GaussianMixture(**start(X, "full", verbose=1, verbose_interval=2)).fit(X)
+        model = GaussianMixture(**fixed_run(X, "full", verbose=1, verbose_interval=2)).fit(X)
     assert f"lower_bound={model.lower_bound_:.3g}" in capsys.readouterr().err
 
 

@@ -53,7 +53,7 @@ def test_cancellation_leaves_the_small_terms():
 
 
 @pytest.mark.parametrize("value", [np.nextafter(2, 0), -np.nextafter(2, 0)])
-def test_digits_do_not_overflow_when_every_row_is_the_largest(value):
+def test_limbs_do_not_overflow_when_every_row_is_the_largest(value):
     X = np.full((2**17, 1), value)
     weights = np.full(len(X), np.nextafter(1, 0))
     for sample_weight in (None, weights):

@@ -39,10 +39,11 @@ def test_copies_that_fill_the_rounds_do_not_hide_other_rows():
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_as_init(metric):
     X, settings = containers.blobs(), {"metric": metric, "random_state": 4}
-    start = kmeans_parallel(X, 9, **settings)
-    assert start.dtype == np.float32
+    initial = kmeans_parallel(X, 9, **settings)
+    assert initial.dtype == np.float32
     by_name, by_array = (
-        kmcore.KMeans(9, init=init, max_iter=1, **settings).fit(X) for init in ("k-means||", start)
+        kmcore.KMeans(9, init=init, max_iter=1, **settings).fit(X)
+        for init in ("k-means||", initial)
     )
     assert_array_equal(by_name.cluster_centers_, by_array.cluster_centers_)
 

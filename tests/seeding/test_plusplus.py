@@ -112,14 +112,14 @@ def test_rows_differ_even_when_values_repeat():
 def test_a_fit_starts_where_the_functions_say(dtype):
     """The fit takes over the labels and bounds of its seeding; the fit from an array has none."""
     X = adversary.make("blobs", 0, 9000, 12, dtype)
-    starts = {
+    initializations = {
         "k-means++": kmeans_plusplus(X, 40, random_state=3)[0],
         "random": random_rows(X, 40, random_state=3),
     }
-    for init, start in starts.items():
-        assert start.dtype == dtype
+    for init, initial in initializations.items():
+        assert initial.dtype == dtype
         seeded = kmcore.KMeans(40, init=init, n_init=1, random_state=3, max_iter=4).fit(X)
-        given = kmcore.KMeans(40, init=start, max_iter=4).fit(X)
+        given = kmcore.KMeans(40, init=initial, max_iter=4).fit(X)
         assert_array_equal(seeded.cluster_centers_, given.cluster_centers_)
 
 

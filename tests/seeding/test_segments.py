@@ -173,10 +173,10 @@ def test_sparse_rows_stay_sparse(seeding, key):
 )
 def test_as_init(form, init, seeding):
     X, weights = form(stretched()), np.arange(120.0)
-    start = seeding(X, 6, sample_weight=weights)
+    initial = seeding(X, 6, sample_weight=weights)
     by_name, by_array = (
         kmcore.KMeans(6, init=choice, max_iter=1).fit(X, sample_weight=weights).cluster_centers_
-        for choice in (init, start)
+        for choice in (init, initial)
     )
     assert_array_equal(by_name, by_array)
 

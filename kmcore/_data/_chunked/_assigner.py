@@ -63,7 +63,7 @@ class ChunkedAssigner:
         self._dataset = dataset
         self._settings = _Settings(new_tag(), dataset.sum_format, dataset.sample, algorithm, passes)
 
-    def adopt(self, start: Initialization) -> None:
+    def adopt(self, initial: Initialization) -> None:
         """Do nothing: a seeding's labels stay in the caches of the chunks."""
 
     def fills_clusters(self, centers: NDArray[np.float64]) -> bool:

@@ -1,6 +1,6 @@
 """Waiting for a `dask.distributed` cluster that may have lost its workers.
 
-Dask's own calls chunk without a word, and for ever if no worker comes. So they run on a second
+Dask's own calls block silently, and forever if no worker comes. So they run on a second
 thread, while the caller looks at the scheduler once a second. Everything in `kmcore._data` that
 waits for a cluster does so through this module.
 """

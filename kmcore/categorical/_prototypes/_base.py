@@ -118,7 +118,7 @@ class PrototypeClusterer(TableClusterer):
 
     def _initial_prototypes(self, rows: Rows, count: int) -> Iterator[Prototypes]:
         name = check_choice("init", self.init.lower(), INITIALIZERS)
-        # People choose Cao's start for giving the same clusters every time, without a seed.
+        # People choose Cao's method for giving the same clusters every time, without a seed.
         is_fixed = name == "cao" and self.random_state is None
         return INITIALIZERS[name](rows, count, 0 if is_fixed else as_seed(self.random_state))
 

@@ -34,7 +34,7 @@ def cao(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
     """
     density = _density(rows)
     for restart in itertools.count():
-        uniforms = uniform(derive_key(seed, Purpose.CAO_STARTS, restart), count)
+        uniforms = uniform(derive_key(seed, Purpose.CAO_INITIALIZATION, restart), count)
         with np.errstate(under="ignore"):
             chances = density * rows.weights.values if restart else density
             chosen = [_draw_one(chances, uniforms[0]) if restart else int(chances.argmax())]
@@ -54,7 +54,7 @@ def huang(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
     varies = np.concatenate((_varies(codes), _varies(numbers)))
     donors = np.zeros((count, len(varies)), np.intp)
     for restart in itertools.count():
-        rng_key = derive_key(seed, Purpose.HUANG_STARTS, restart)
+        rng_key = derive_key(seed, Purpose.HUANG_INITIALIZATION, restart)
         uniforms = uniform(rng_key, count * int(varies.sum())).reshape(count, -1)
         donors[:, varies] = ends[:-1].searchsorted(uniforms * ends[-1], "right")
         modes, means = rows.complete(

@@ -27,13 +27,13 @@ class KModes(PrototypeClusterer):
     init : "cao", "huang", "random" or table, default="cao"
         A name in any letter case, or a row of the values of X for each cluster.
     n_init : int, default=10
-        The number of starts. The lowest cost wins. Given centers are one start.
+        The number of restarts. The lowest cost wins. Given centers are run once.
     max_iter : int, default=100
-        The most iterations of one start.
+        The most iterations of one restart.
     verbose : int, default=0
         Whether to show a progress bar.
     random_state : int, RandomState, Generator or None, default=None
-        With None, "cao" uses seed 0, and the other starts draw a seed from NumPy's.
+        With None, "cao" uses seed 0, and the other methods draw a seed from NumPy's.
     n_threads : int or None, default=None
         The most threads to use. The result does not depend on it.
     n_jobs : int or None, default=None
@@ -50,10 +50,10 @@ class KModes(PrototypeClusterer):
     cost_, objective_ : float
         The weighted sum of the rows' distances to their centers.
     epoch_costs_ : list of float
-        The cost of the winning start, at first and after each iteration.
+        The cost of the winning restart, at first and after each iteration.
     n_iter_ : int
     converged_ : bool
-        Whether that start ended because no row moved.
+        Whether that restart ended because no row moved.
     categories_ : list of ndarray
         The sorted values of each categorical column.
     is_categorical_ : ndarray of bool, shape (n_features,)

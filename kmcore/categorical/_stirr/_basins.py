@@ -33,7 +33,7 @@ _SHRINK, _GROWTH = 0.5, 1.05
 # Spare basins keep the last wanted one from stalling beside the next eigenvalue.
 _GUARDS = 2
 # The linear system is solved this far, to start the others. It takes 5 to 20 steps as a rule.
-_START_TOL, _START_STEPS = 1e-6, 100
+_LINEAR_TOL, _LINEAR_STEPS = 1e-6, 100
 # So few factors cannot underflow, unless they are no more than rounding errors.
 _SAFE_FACTORS = 19
 # What is left of a unit vector below this size is rounding error, not a direction.
@@ -77,11 +77,11 @@ class System:
         linear = self._lobpcg(self._initial_basins(width, rng_key), count)
         if self.combiner == "sum":
             return linear
-        # From a random start, the other combiners often come to rest on a few stray rows.
+        # From random weights, the other combiners often come to rest on a few stray rows.
         rested = (
             basins
             for step, (basins, change) in enumerate(linear, 1)
-            if change <= _START_TOL or step == _START_STEPS
+            if change <= _LINEAR_TOL or step == _LINEAR_STEPS
         )
         return self._damped_iteration(next(rested))
 

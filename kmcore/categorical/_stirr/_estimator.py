@@ -61,7 +61,7 @@ class STIRR(TableClusterer):
         How many basins, with the principal one. None means `n_clusters`, but at least 2 and at
         most the number of values.
     n_init : int, default=10
-        The number of starts of k-means.
+        The number of restarts of k-means.
     max_iter : int, default=1000
     tol : float, default=1e-6
         The iteration stops when no weight moves by more than this. With "sum" that is the move

@@ -72,13 +72,13 @@ class ConstrainedKMeans(ClassModel):
         Steps, each about one look at a pair, for finding any labels that meet the hard constraints.
         It is spent only if a first try in linear time fails.
     init : str, array-like or callable, default="k-means++"
-        As in `KMeans`. With a named `init`, known labels choose the start as in `SeededKMeans`.
+        As in `KMeans`. With a named `init`, known labels set the centers as in `SeededKMeans`.
     memory_limit : None
         The rows must be in memory.
     callback : callable, optional
         As in `KMeans`, but a fit cannot be resumed. Labels meet the hard constraints at any stop.
     n_init, max_iter, tol, verbose, random_state, copy_x, algorithm, metric
-        As in `KMeans`. The start of least `objective_` is kept.
+        As in `KMeans`. The restart of least `objective_` is kept.
     max_samples, n_local_trials, n_threads
         As in `KMeans`. The sample also has the rows that labels and pairs touch; and all rows, if
         sizes come with pairs, groups or `size_weight`.
@@ -359,15 +359,15 @@ class ConstrainedKMeans(ClassModel):
         means = None
         if seeding_name(self.init):
             means = class_means(source, graph.row_pins())
-        starts = Initializer(
+        initializer = Initializer(
             self.init, self.n_init, self.n_local_trials, problem.known.n_clusters, means
         )
         if fixed is not None:
-            starts.fix(source, fixed)
+            initializer.fix(source, fixed)
         elif problem.known.sizes is None and len(graph.pins) == 0:
             # Nothing binds, so this is `KMeans`.
-            return best_run(PlainSolver(source, settings), starts, seed)
-        return best_run(ConstrainedSolver(source, settings, problem, graph), starts, seed)
+            return best_run(PlainSolver(source, settings), initializer, seed)
+        return best_run(ConstrainedSolver(source, settings, problem, graph), initializer, seed)
 
 
 def _is_auto(weight: object) -> bool:

@@ -108,10 +108,10 @@ class ConstrainedSolver:
         return type(self)(source.subset(rows), self.settings, self._problem, graph)
 
     def restart(
-        self, starts: Initializations, seed: int, restart: int, callback: CallbackRunner
+        self, initializer: Initializations, seed: int, restart: int, callback: CallbackRunner
     ) -> ConstrainedRun:
         settings = self.settings
-        centers = starts.make(self.source, seed, restart, settings.verbose).centers
+        centers = initializer.make(self.source, seed, restart, settings.verbose).centers
         callback_after = functools.partial(callback.for_restart, restart)
         with progress(settings.max_iter, "k-means", settings.verbose) as bar:
             return self._descend(centers, None, bar, callback_after)

@@ -231,17 +231,17 @@ class FuzzyCMeans(CenterModel):
         return float(self.tol) * cost_as_float(scatter) / weight / n_columns
 
     def _first_centers(
-        self, source: MemoryDataset, start: Initialization, classes: ClassMeans | None
+        self, source: MemoryDataset, initial: Initialization, classes: ClassMeans | None
     ) -> NDArray[np.float64]:
         if not seeding_name(self.init):
-            return start.centers
+            return initial.centers
         # Relocation also separates equal centers, which fuzzy steps would keep together for ever.
         assigner = MemoryAssigner(source, "auto", 1)
-        assigner.adopt(start)
-        relocated, totals = assign_and_relocate(assigner, start.centers)
+        assigner.adopt(initial)
+        relocated, totals = assign_and_relocate(assigner, initial.centers)
         centers = totals.means(relocated).centers
         if classes is not None:
-            centers[classes.clusters] = start.centers[classes.clusters]
+            centers[classes.clusters] = initial.centers[classes.clusters]
         return centers
 
     def _best_run(
@@ -260,8 +260,8 @@ class FuzzyCMeans(CenterModel):
             labelled = classes.clusters
 
         def run_from(restart: int) -> tuple[float, FuzzyRun]:
-            start = initializer.make(source, seed, restart, self.verbose)
-            centers = self._first_centers(source, start, classes)
+            initial = initializer.make(source, seed, restart, self.verbose)
+            centers = self._first_centers(source, initial, classes)
             with progress(max_iter, "c-means", self.verbose) as bar:
                 run = fuzzy_c_means(
                     passes,

@@ -215,15 +215,15 @@ class GuidedKMeans(Clusterer):
     def _find_subclusters(
         self, source: MemoryDataset, known: NDArray[np.int32], count: int
     ) -> Outcome:
-        """Run k-means from the guided start, and drop the centers that no row is left for."""
+        """Run k-means from the guided centers, and drop the centers that no row is left for."""
         max_iter, tol = int(self.max_iter), float(self.tol)
         seed = as_seed(self.random_state)
-        start = seed_classes(
+        initial = seed_classes(
             source, guess_classes(source, known, self.classifier, seed), count, seed
         )
         assigner = MemoryAssigner(source, "auto", Settings(max_iter, tol).passes)
         with progress(max_iter, "k-means", self.verbose) as bar:
-            outcome = lloyd(assigner, start, max_iter, tol, bar)
+            outcome = lloyd(assigner, initial, max_iter, tol, bar)
         is_filled = np.bincount(assigner.labels(), source.weights, count) > 0
         return outcome._replace(centers=outcome.centers[is_filled])
 

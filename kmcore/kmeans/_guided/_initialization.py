@@ -13,7 +13,7 @@ from kmcore._distances import Distances
 from kmcore._estimator._nested import protected_rows, seeded_copy, takes_weights
 from kmcore._input import Csr, as_labels
 from kmcore._sampling import Purpose, derive_key
-from kmcore.seeding._plusplus import check_trials, plusplus_start
+from kmcore.seeding._plusplus import check_trials, run_plusplus
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -51,8 +51,8 @@ def seed_classes(
     centers = []
     for each in np.flatnonzero(quotas).tolist():
         part, quota = source.subset(np.flatnonzero(classes == each)), int(quotas[each])
-        start, _ = plusplus_start(part, quota, check_trials(None, quota), seed, each)
-        centers.append(start.centers)
+        initial, _ = run_plusplus(part, quota, check_trials(None, quota), seed, each)
+        centers.append(initial.centers)
     return np.concatenate(centers)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from kmcore._data import MemoryDataset, cost_as_float, exact_sum
 from kmcore._lloyd import assign_and_relocate
 from kmcore._sampling import ImportanceSampler, Purpose, derive_key
-from kmcore.seeding._plusplus import plusplus_start
+from kmcore.seeding._plusplus import run_plusplus
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -93,9 +93,9 @@ class BatchSampler:
         """
         rows, weights = self._sampler.draw([rng_key], size)
         sample = self._as_source(rows, weights)
-        start, chosen = plusplus_start(sample, n_clusters, 1, rng_key)
+        initial, chosen = run_plusplus(sample, n_clusters, 1, rng_key)
         self._seeds = rows[chosen]
-        self.favor(_fewest_seeds(start.centers, sample))
+        self.favor(_fewest_seeds(initial.centers, sample))
 
     def favor(self, centers: NDArray[np.float64]) -> None:
         """From now on, draw more often the rows far from these centers or in small clusters."""

@@ -305,11 +305,11 @@ class MiniBatchKMeans(CenterModel):
         sampler, seed = BatchSampler(source), as_seed(self.random_state)
 
         def sample(number: int) -> MemoryDataset:
-            return sampler.sample(derive_key(seed, Purpose.START_SAMPLES, number), size)
+            return sampler.sample(derive_key(seed, Purpose.INITIALIZATION_SAMPLES, number), size)
 
         has_pilot = seeding_name(self.init) == "k-means++" and size < sampler.n_rows
         if has_pilot:
-            sampler.run_pilot(n_clusters, derive_key(seed, Purpose.START_SAMPLES, 0), size)
+            sampler.run_pilot(n_clusters, derive_key(seed, Purpose.INITIALIZATION_SAMPLES, 0), size)
         tried = (
             initializer.make(sample(2 + i), seed, i, self.verbose).centers
             for i in range(n_restarts)

@@ -18,7 +18,7 @@ from kmcore._input import as_data
 from kmcore._lloyd import merge_pairs
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key
-from kmcore.seeding._plusplus import check_trials, plusplus_start
+from kmcore.seeding._plusplus import check_trials, run_plusplus
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -84,7 +84,7 @@ def _offsets(before: Summary, after: Summary) -> float:
 def _regroup(means: RunningMeans, before: Summary, batch: Batch) -> None:
     source, count, threads = batch.source, len(means.centers), batch.source.n_threads
     seed = derive_key(means.seed, Purpose.REGROUPING, means.n_steps)
-    labels = source.label(plusplus_start(source, count, check_trials(None, count), seed)[0].centers)
+    labels = source.label(run_plusplus(source, count, check_trials(None, count), seed)[0].centers)
     points = group_means(source, labels, count)
     weights = np.bincount(labels, batch.weights, count)
     sq_distances = engine.distances_to(source.rows, points, labels, threads)

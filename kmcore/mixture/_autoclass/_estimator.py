@@ -99,7 +99,7 @@ class AutoClass(TableClusterer):
     max_clusters : int, default=50
         The most components that "auto" considers.
     n_init : int, default=5
-        Starts for each number of components that the search begins with.
+        Restarts for each number of components that the search begins with.
     max_iter : int, default=200
         The most iterations in one run of EM.
     tol : float, default=1e-5

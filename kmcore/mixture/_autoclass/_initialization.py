@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # and copies of so wide a class would be too alike for EM to part them.
 _WIDEST_VARIANCE = 9.0
 
-# To k-means++, numbers lie at most this many scales out, so that outliers do not take every start.
+# To k-means++, numbers lie at most this many scales out, so that outliers do not take every seed.
 _FARTHEST_SEED = 20.0
 
 # Beside the squared distances between rows far apart, copies this narrow part the rows sharply.

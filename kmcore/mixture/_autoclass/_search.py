@@ -167,7 +167,7 @@ class _Search:
         if count == 1:
             shape, chances = (1, width), np.ones((cases.columns.starts[-1], 1))
             blank = Classes(np.ones(1), np.zeros(shape), np.ones(shape), chances)
-            # One step fits a single class from any start.
+            # One step fits a single class from any initialization.
             run = self._record(self._em(cases, blank, 1)._replace(converged=True))
         else:
             whole = self._diagonal(1)

@@ -74,9 +74,9 @@ class GaussianMixture(StoredMixture):
         Added to every variance, so that no covariance is singular. "auto" adds about a millionth of
         each column's own variance, not counting wide gaps between groups.
     max_iter : int, default=1000
-        The most iterations from one start. With 0, the model is the start.
+        The most iterations of one restart. With 0, the model keeps its initial parameters.
     n_init : int, default=1
-        Starts to try, keeping the one with the greatest `lower_bound_`.
+        Restarts to run, keeping the one with the greatest `lower_bound_`.
     init_params : {"auto", "kmeans", "k-means++", "random_from_data", "random"}, default="auto"
         The first responsibilities. "auto" compares round, parallel and unequal clusters on a
         sample, whatever the columns' units. The others take the clusters of `KMeans`, the nearest
@@ -84,9 +84,9 @@ class GaussianMixture(StoredMixture):
     weights_init : array-like of shape (n_components,), optional
     means_init : array-like of shape (n_components, n_features), optional
     precisions_init : array-like, shaped like `covariances_`, optional
-        Each of these three replaces that part of the start.
+        Each of these three replaces that part of the initialization.
     random_state : int, RandomState, Generator or None, default=None
-        For the starts and for `sample`. None draws a seed from NumPy's global generator.
+        For the initializations and `sample`. None draws a seed from NumPy's global generator.
     warm_start : bool, default=False
         A later fit makes one run, from the present parameters.
     verbose : int or bool, default=0
@@ -415,12 +415,12 @@ class GaussianMixture(StoredMixture):
         if n_empty := np.count_nonzero(run.components.weights == 0):
             warn_convergence(
                 f"{n_empty} of the {len(weights)} components have no weight: X has too few "
-                "distinct rows of positive weight, or their start lies far from every row."
+                "distinct rows of positive weight, or they began far from every row."
             )
         if run.scores and not run.converged:
             warn_convergence(
-                f"The best start did not converge in max_iter={self.max_iter} iterations. Increase "
-                "max_iter or tol, or try other starts."
+                f"The best restart did not converge in max_iter={self.max_iter} iterations. "
+                "Increase max_iter or tol, or try another initialization."
             )
         self._store_fit(
             source.data,

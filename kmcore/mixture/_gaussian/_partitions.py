@@ -65,16 +65,16 @@ def by_kmeans(
     verbose: object = 0,
 ) -> tuple[Floats, NDArray[np.int32]]:
     """Return centers, and each row's nearest. Clusters in `classes` stay at their class's mean."""
-    start = Initializer(init, 1, None, count, classes).make(source, seed, restart, verbose)
+    initial = Initializer(init, 1, None, count, classes).make(source, seed, restart, verbose)
     # k-means would be free to move a cluster away from the class that it stands for.
     iterates = max_iter > 0 and classes is None
     assigner = MemoryAssigner(source, "auto", min(_KMEANS_PASSES, max_iter) if iterates else 1)
-    assigner.adopt(start)
+    assigner.adopt(initial)
     if iterates:
         with progress(max_iter, "k-means", verbose) as bar:
-            centers = lloyd(assigner, start.centers, max_iter, _KMEANS_TOL, bar).centers
+            centers = lloyd(assigner, initial.centers, max_iter, _KMEANS_TOL, bar).centers
     else:
-        centers, _ = assign_and_relocate(assigner, start.centers)
+        centers, _ = assign_and_relocate(assigner, initial.centers)
     return centers, assigner.labels()
 
 
@@ -112,7 +112,7 @@ def _gains(projections: Floats) -> Floats:
 
 
 def _fast_ica(columns: Floats, shares: Floats, initial: Floats) -> Floats:
-    """Run one-unit FastICA (Hyvärinen 1999) from each start, with each of three contrasts.
+    """Run one-unit FastICA (Hyvärinen 1999) from each direction, with each of three contrasts.
 
     Groups of like size have a low kurtosis, and unequal groups are skewed. A large group between
     small ones may show neither, but has a peak, which the contrast 1 / (1 + u²) finds.

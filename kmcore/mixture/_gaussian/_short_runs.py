@@ -235,10 +235,10 @@ class ShortRunSearch:
                     break
         return best
 
-    def _short_run(self, sample: _Sample, start: Components) -> Components:
+    def _short_run(self, sample: _Sample, initial: Components) -> Components:
         steps = EmSteps(sample.plain, sample.known, self._form, self._ridge)
         with progress(_SHORT_ITERATIONS, "EM", 0) as bar:
-            return em(steps, start, -math.inf, _SHORT_ITERATIONS, _SHORT_TOL, bar, 1).components
+            return em(steps, initial, -math.inf, _SHORT_ITERATIONS, _SHORT_TOL, bar, 1).components
 
     def _scores(self, sample: _Sample, components: Components) -> Floats:
         """Return each row's log-likelihood, less the mean penalties."""
