@@ -88,6 +88,10 @@ class Dataset(ABC):
         """Make room for a fit on a `subset` of so many rows, which errors call `what`."""
 
     @abstractmethod
+    def require_room(self, n_bytes: int, what: str, advice: str) -> None:
+        """Raise a MemoryError unless the caller may hold so many bytes of `what` for a while."""
+
+    @abstractmethod
     def require_in_memory(self, what: str, advice: str) -> None:
         """Raise a ValueError unless `load` is free, because `what` needs all rows at once."""
 

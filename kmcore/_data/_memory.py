@@ -143,6 +143,9 @@ class MemoryDataset(Dataset):
     def reserve_rows(self, count: int, what: str) -> None:
         """Do nothing, likewise."""
 
+    def require_room(self, n_bytes: int, what: str, advice: str) -> None:
+        require_memory(n_bytes, what)
+
     def require_in_memory(self, what: str, advice: str) -> None:
         """Do nothing."""
 

@@ -296,6 +296,9 @@ class Mixture:
         n_threads: int,
     ) -> tuple[float, NDArray[Any]]: ...
 
+def count_repeats(values: _Floats) -> _Floats: ...
+def optimal_centers(values: _Floats, weights: _Floats, n_clusters: int) -> _Floats: ...
+
 class Fuzzy:
     def __init__(
         self,

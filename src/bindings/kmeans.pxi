@@ -399,3 +399,31 @@ cdef class Fuzzy:
         work.memberships, work.out_type = address(result), output_type(dtype)
         self.run(work)
         return result
+
+
+# Optimal k-means on one column.
+
+def count_repeats(double[::1] values not None):
+    """Move the distinct ones of sorted values to the front, and return how often each occurs."""
+    cdef int64_t count = values.shape[0]
+    require(count > 0)
+    repeats = np.empty(count)
+    cdef double *out = <double *>address(repeats)
+    with nogil:
+        count = km_count_repeats(&values[0], count, out)
+    return repeats[:count]
+
+
+def optimal_centers(
+    const double[::1] values not None, const double[::1] weights not None, int32_t n_clusters,
+):
+    """Return the means of the best partition of ascending distinct values with positive weights."""
+    require(1 <= n_clusters <= values.shape[0] == weights.shape[0] < INT32_MAX // 2)
+    centers = np.empty(n_clusters)
+    cdef double *out = <double *>address(centers)
+    cdef km_context context = begin(current_kernels(), 1)
+    with nogil:
+        km_optimal_centers(
+            &context, &values[0], &weights[0], <int32_t>values.shape[0], n_clusters, out)
+    finish(&context)
+    return centers

@@ -33,7 +33,7 @@ from kmcore._input._dense import check_unmasked
 from kmcore._input._lazy_arrays import is_lazy_array
 from kmcore._input._rules import REAL_KINDS, float_types
 from kmcore._input._weights import check_some_weight
-from kmcore._memory import format_bytes
+from kmcore._memory import format_bytes, require_memory
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -113,6 +113,13 @@ class ChunkedDataset(Dataset):
         if self._runner.is_local:
             self._spare_bytes = max(self._spare_bytes, self._runner.budget.array_bytes(count))
             self._require(f"The centers, {what}", "")
+
+    def require_room(self, n_bytes: int, what: str, advice: str) -> None:
+        runner = self._runner
+        if runner.is_local:
+            runner.budget.require(runner.chunk_rows, n_bytes, what, advice)
+        else:  # The limit is that of each worker.
+            require_memory(n_bytes, what)
 
     def require_in_memory(self, what: str, advice: str) -> None:
         raise ValueError(f"{what} needs its rows in memory, but X is read in chunks. {advice}")

@@ -1,0 +1,106 @@
+"""Optimal k-means on one column, by dynamic programming (Gronlund et al. 2017).
+
+On a line the clusters of an optimal partition are runs of the sorted values, so the optimum can be
+found outright. This module collects the distinct values and their weights from any `Dataset`, and
+src/kmeans/one_column.c partitions them. The default fit of `KMeans` starts from the result.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kmcore._native import engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from kmcore._data import Chunk, Dataset
+
+# The most rows whose optimum is found. It may take 2 GB, if all their values differ.
+MAX_OPTIMAL_ROWS = 20_000_000
+
+# The most that a collected value takes, first in the sort and then in the engine.
+_BYTES_A_VALUE = 100
+
+_WHAT = "The sorted values of the column"
+_ADVICE = ", or pass init='k-means++' for a fit that may miss the optimum"
+
+
+class _Weighted(NamedTuple):
+    """Values and their positive weights."""
+
+    values: NDArray[np.float64]
+    weights: NDArray[np.float64]
+
+
+def has_optimal_centers(dataset: Dataset) -> bool:
+    """Tell whether `optimal_centers` applies. The answer is the same for every container."""
+    n_rows, n_columns = dataset.data.shape
+    return n_columns == 1 and n_rows <= MAX_OPTIMAL_ROWS and dataset.metric == "euclidean"
+
+
+def optimal_centers(dataset: Dataset, n_clusters: int) -> NDArray[np.float64]:
+    """Return the ascending centers of an optimal partition, rounded to the rows' float type.
+
+    If the distinct values are too few, the largest is repeated, and its copies get no rows.
+    """
+    values, weights = _distinct_values(dataset)
+    centers = engine.optimal_centers(values, weights, min(n_clusters, len(values)))
+    points = centers.take(np.arange(n_clusters), mode="clip")[:, None]
+    return dataset.as_centers(points, points)
+
+
+def _distinct_values(dataset: Dataset) -> _Weighted:
+    """Return the distinct values in ascending order, each with the total weight of its rows."""
+    try:
+        dataset.require_room(_BYTES_A_VALUE * dataset.data.shape[0], _WHAT, _ADVICE)
+    except MemoryError:  # Repeated values take less, which is worth a pass to find out.
+        count = dataset.map_reduce(_count_collected, operator.add)
+        dataset.require_room(_BYTES_A_VALUE * count, _WHAT, _ADVICE)
+    parts = dataset.map_reduce(_collect, operator.ior)
+    if len(parts) == 1:
+        return _merge_equal(*parts[0]) if dataset.is_weighted else parts[0]
+    columns = zip(*(parts.pop(first) for first in sorted(parts)), strict=True)
+    return _merge_equal(*map(np.concatenate, columns))
+
+
+def _collect(chunk: Chunk) -> dict[int, _Weighted]:
+    """Return a chunk's values under its first row.
+
+    Counts add exactly, so the chunk merges its equal values. Weights do not, so weighted rows stay
+    apart and in their order, and their sums do not depend on where the chunks end.
+    """
+    source = chunk.read()
+    column: Any = source.data.values
+    if not (isinstance(column, np.ndarray) and column.dtype == source.data.dtype):
+        column = source.take(np.arange(chunk.n_rows, dtype=np.int64))
+    if source.weights is None:
+        values = np.sort(column[:, 0]).astype(np.float64, copy=False)
+        counts = engine.count_repeats(values)
+        part = _Weighted(values[: len(counts)], counts)
+        if 2 * len(counts) < len(values):  # Views would keep the whole arrays alive.
+            part = _Weighted(part.values.copy(), counts.copy())
+    else:
+        counted = source.weights > 0
+        part = _Weighted(column[:, 0][counted].astype(float, copy=False), source.weights[counted])
+    return {chunk.first: part}
+
+
+def _count_collected(chunk: Chunk) -> int:
+    return len(_collect(chunk)[chunk.first].values)
+
+
+def _merge_equal(values: NDArray[np.float64], weights: NDArray[np.float64]) -> _Weighted:
+    """Sort the values, and add the weights of equal ones in the order given."""
+    order = values.argsort()
+    values = values.take(order)
+    counts = engine.count_repeats(values)
+    if len(counts) == len(values):
+        return _Weighted(values, weights.take(order))
+    # The sort leaves equal values in an order that depends on the CPU, so it cannot order the sums.
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(counts)).repeat(counts.astype(np.intp))
+    return _Weighted(values[: len(counts)], np.bincount(ranks, weights).astype(float, copy=False))
