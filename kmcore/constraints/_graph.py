@@ -70,7 +70,7 @@ def first_of_group(groups: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[np.i
     """Return for each of the `rows` the first one in its group, given the group of each."""
     firsts = np.full(int(groups.max(initial=-1)) + 1, np.iinfo(np.intp).max)
     np.minimum.at(firsts, groups, rows)
-    return firsts[groups]
+    return firsts.take(groups)
 
 
 def leader_pins(known: Knowledge, leaders: NDArray[np.intp]) -> NDArray[np.int32]:

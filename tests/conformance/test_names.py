@@ -91,8 +91,8 @@ def check_arguments_of_rows(function, **given):
 def test_methods_check_the_index(entry):
     count = 0
     for method in methods_with_rows(fit(entry.name, FRAME)):
-        needs_y = entry.needs_labels and takes(method, "y")
-        count += check_arguments_of_rows(method, **({"y": SOME} if needs_y else {}))
+        needs_y = entry.needs_labels and takes(method, "known_labels")
+        count += check_arguments_of_rows(method, **({"known_labels": SOME} if needs_y else {}))
     assert count or not entry.weights
 
 
