@@ -7,6 +7,7 @@ search past a local optimum. The k-means estimators, the ensemble and `choose_k`
 
 from kmcore._lloyd._breathing import Refiner, merge_pairs, n_stored_values
 from kmcore._lloyd._callback import CallbackRunner, Iteration
+from kmcore._lloyd._large_k import train_large_k
 from kmcore._lloyd._loop import Callback, Outcome, Run, assign_and_relocate, lloyd
 from kmcore._lloyd._one_column import has_optimal_centers, optimal_centers
 from kmcore._lloyd._restarts import (
@@ -37,4 +38,5 @@ __all__ = [
     "optimal_centers",
     "relabel",
     "sample_rows",
+    "train_large_k",
 ]
