@@ -10,6 +10,7 @@ from kmcore._lloyd._callback import CallbackRunner, Iteration
 from kmcore._lloyd._large_k import train_large_k
 from kmcore._lloyd._loop import Callback, Outcome, Run, assign_and_relocate, lloyd
 from kmcore._lloyd._one_column import has_optimal_centers, optimal_centers
+from kmcore._lloyd._repair import repair_centers, search_centers
 from kmcore._lloyd._restarts import (
     Initializations,
     PlainSolver,
@@ -37,6 +38,8 @@ __all__ = [
     "n_stored_values",
     "optimal_centers",
     "relabel",
+    "repair_centers",
     "sample_rows",
+    "search_centers",
     "train_large_k",
 ]

@@ -216,6 +216,16 @@ def split_rows(
     n_threads: int,
 ) -> list[tuple[_Labels, _Floats, float, float]]: ...
 def descend(rows: Rows, centers: _Floats, children: _Labels, n_threads: int) -> _Labels: ...
+def repair(
+    rows: Rows,
+    weights: _Floats | None,
+    sum_format: tuple[AccumulatorFormat, int, bool, bool, int, int],
+    centers: _Floats,
+    n_kept: int,
+    passes: int,
+    algorithm: str,
+    rng_key: int,
+) -> None: ...
 def stratified_points(rng_key: int, length: float, count: int) -> _Floats: ...
 def inverse_cdf(ends: _Floats, points: _Floats) -> _Ints: ...
 def add_to_means(

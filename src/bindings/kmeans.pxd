@@ -29,6 +29,19 @@ cdef extern from "kmeans/cluster_sums.h" nogil:
         km_means *means)
 
 
+cdef extern from "kmeans/repair.h" nogil:
+    ctypedef struct km_objective:
+        km_data *data
+        const double *weights
+        const km_accumulator_format *format
+        bint round_to_float, unit_length
+        int64_t clusters, fixed
+
+    void km_repair(
+        km_context *, const km_objective *, km_allowed allowed, int64_t kept, int64_t passes,
+        uint64_t rng_key, double *centers)
+
+
 cdef extern from "kmeans/two_means.h" nogil:
     ctypedef struct km_two_means:
         const km_accumulator_format *format

@@ -52,6 +52,24 @@ cdef class AccumulatorFormat:
         return centers, means.shift, means.moved
 
 
+def repair(Rows rows not None, weights, sum_format, double[:, ::1] centers not None, int64_t n_kept,
+           int64_t passes, str algorithm, uint64_t rng_key):
+    """Improve the centers in place. `sum_format` is the rows' `kmcore._data.SumFormat`."""
+    cdef AccumulatorFormat accumulator = sum_format.accumulator
+    cdef km_objective objective = km_objective(
+        &rows.data, rows.weights(weights), &accumulator.format, sum_format.round_to_float,
+        sum_format.unit_length, centers.shape[0], sum_format.n_fixed)
+    cdef km_allowed allowed = allowed_strategies(algorithm)
+    rows.centers(centers)
+    require(accumulator.format.columns == centers.shape[1])
+    require(0 < rows.data.rows.count <= INT32_MAX)
+    require(0 <= objective.fixed <= n_kept <= objective.clusters)
+    cdef km_context context = begin(rows.kernels, sum_format.n_threads)
+    with nogil:
+        km_repair(&context, &objective, allowed, n_kept, passes, rng_key, &centers[0, 0])
+    finish(&context)
+
+
 # The state of k-means++.
 
 D2_WEIGHT_FALL = KM_D2_WEIGHT_FALL

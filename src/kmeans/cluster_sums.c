@@ -191,6 +191,15 @@ double km_record_weight(const km_accumulator_format *format, const int64_t *reco
     return weight[0];
 }
 
+double km_record_mean(const km_kernels *kernels, const km_accumulator_format *format,
+                      const int64_t *record, double *mean) {
+    KM_ASSERT(record[format->count_at] > 0);
+    double weight[2];
+    record_weight(format, record, weight);
+    kernels->divide(record, &format->values, format->columns, weight, mean);
+    return weight[0];
+}
+
 typedef struct {
     const km_kernels *kernels;
     const km_accumulator_format *format;
@@ -210,11 +219,10 @@ static void means_task(void *argument, int64_t task, int thread) {
          c < KM_MIN(job->clusters, (task + 1) * job->task_clusters); c++) {
         const int64_t *record = job->records + c * job->format->size;
         const double *previous = means->previous + c * columns;
-        double *center = means->centers + c * columns, weight[2];
+        double *center = means->centers + c * columns;
         int has_mean = record[job->format->count_at] > 0;
         if (has_mean) {
-            record_weight(job->format, record, weight);
-            job->kernels->divide(record, &job->format->values, columns, weight, center);
+            km_record_mean(job->kernels, job->format, record, center);
             if (means->unit_length) {
                 has_mean = km_scale_to_unit(center, columns, means->round_to_float);
             } else if (means->round_to_float) {

@@ -34,6 +34,10 @@ void km_totals_move(const km_kernels *kernels, const km_accumulator_format *form
 /* The sum of the weights in a record, or its number of rows if they have no weights. */
 double km_record_weight(const km_accumulator_format *format, const int64_t *record);
 
+/* Returns the same, and sets mean [columns]. The record must have a row of positive weight. */
+double km_record_mean(const km_kernels *kernels, const km_accumulator_format *format,
+                      const int64_t *record, double *mean);
+
 /* The arguments and results of km_totals_means. */
 typedef struct {
     int round_to_float, unit_length;

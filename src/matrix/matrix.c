@@ -98,7 +98,7 @@ void km_project(km_context *context, const km_rows *rows, const double *origin,
                     project_task, &job);
 }
 
-static double sum_of_squares(const double *values, int64_t count) {
+double km_sum_of_squares(const double *values, int64_t count) {
     double lanes[KM_EXACT_LANES] = {0};
     int64_t j = 0;
     for (; j + KM_EXACT_LANES <= count; j += KM_EXACT_LANES) {
@@ -110,10 +110,10 @@ static double sum_of_squares(const double *values, int64_t count) {
 }
 
 int km_scale_to_unit(double *values, int64_t count, int round_to_float) {
-    double sq_norm = sum_of_squares(values, count);
+    double sq_norm = km_sum_of_squares(values, count);
     if (sq_norm < 0x1p-900) { /* squares may have underflowed */
         for (int64_t j = 0; j < count; j++) values[j] *= 0x1p700;
-        sq_norm = sum_of_squares(values, count);
+        sq_norm = km_sum_of_squares(values, count);
         if (sq_norm == 0) return 0;
     }
     /* Two sums of count / 8 terms, the root, the division and the product all round. */

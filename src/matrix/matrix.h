@@ -51,6 +51,9 @@ void km_extent(km_context *context, const km_rows *rows, double *out);
 void km_project(km_context *context, const km_rows *rows, const double *origin,
                 const double *direction, double *out);
 
+/* The sum of the squares of values [count], in a fixed order of operations. */
+double km_sum_of_squares(const double *values, int64_t count);
+
 /* Scales values to unit length, in place and rounded to float32 if asked. Values that have unit
  * length to within that rounding are left alone, so scaling twice changes nothing.
  * Returns 0 if all are zero. */
