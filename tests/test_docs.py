@@ -18,6 +18,9 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 API = ROOT / "docs" / "reference" / "api"
 API_WRITER = ROOT / "tools" / "write_api.py"
+INTERNALS = ROOT / "docs" / "internals"
+
+needs_checkout = pytest.mark.skipif(not API_WRITER.exists(), reason="needs a checkout")
 
 
 def read(page):
@@ -83,7 +86,25 @@ def test_method_pages_follow_the_template(page):
     assert re.findall(r"^## (.*)", read(page), re.MULTILINE) == titles
 
 
-@pytest.mark.skipif(not API_WRITER.exists(), reason="needs a checkout")
+@needs_checkout
+@pytest.mark.parametrize("page", sorted(INTERNALS.glob("*.md")), ids=name_of)
+def test_the_internals_name_only_files_that_exist(page):
+    folders = r"(?:kmcore|src|tests|tools|bench|examples|docs|\.ci|\.github)/[\w./-]*"
+    files = r"\w[\w./-]*\.(?:pyi?|pyx|pxd|pxi|c|h|sh|json|toml)\b"
+    paths = set(re.findall(rf"(?<![\w./-])(?:{folders}|{files})", read(page))) - {"__init__.py"}
+    assert not [path for path in paths if not (ROOT / path).exists()]
+
+
+@needs_checkout
+def test_the_traced_fit_names_functions_where_they_are_defined():
+    calls = re.findall(r"^ *(\w+) {2,}(\S+/\S+)$", read(INTERNALS / "one-fit.md"), re.MULTILINE)
+    assert {"fit", "microkernel"} <= {name for name, _ in calls}
+    for name, path in calls:
+        # A definition in C starts in the first column, and a call does not.
+        assert re.search(rf"^( *def |\w[\w *]* \*?){name}\(", read(ROOT / path), re.MULTILINE), name
+
+
+@needs_checkout
 def test_the_api_reference_is_current():
     pages = runpy.run_path(str(API_WRITER))["render"]()
     assert set(API.iterdir()) <= set(pages)

@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import graphlib
 import re
 from pathlib import Path
 
@@ -16,9 +17,10 @@ PACKAGE = Path(kmcore.__file__).parent
 SOURCES = Path(__file__).parent.parent / "src"
 
 FAMILIES = {"medoids", "mixture", "categorical", "hierarchy", "density", "grid", "graph"}
+ENTRY_POINTS = {"__init__", "_config", "__main__"}
 
-# A part of the package may import from its own layer and from those before it.
-# None stands for the private modules that every estimator shares.
+# The layers of docs/internals/architecture.md. A part may import only from those before its own.
+# None stands for the other private modules, which every estimator shares.
 LAYERS = [
     {"_native"},
     None,
@@ -28,11 +30,20 @@ LAYERS = [
     {"seeding", "metrics", "constraints"},
     {"kmeans"},
     FAMILIES,
-    {"ensemble", "selection", "plot", "_config", "__init__", "__main__"},
+    {"ensemble", "selection"},
+    {"plot"},
+    ENTRY_POINTS,
 ]
+SHARED = LAYERS.index(None)
 
-# The same for the folders of src/. No family in methods/ includes another.
-C_LAYERS = ["kernels", "core", "matrix", "assign", "neighbors", "kmeans", "constrained", "methods"]
+# The same for the folders of src/. Each family in methods/ counts as a folder of its own.
+C_LAYERS = [
+    {"kernels"},
+    {"core"},
+    {"matrix"},
+    {"assign", "neighbors"},
+    {"kmeans", "constrained", "methods"},
+]
 
 
 def layer(part):
@@ -40,7 +51,13 @@ def layer(part):
         if parts and part in parts:
             return index
     assert part.startswith("_"), f"kmcore.{part} belongs to no layer"
-    return LAYERS.index(None)
+    return SHARED
+
+
+def c_layer(path):
+    """Return the number of a C file's layer, and its folder."""
+    (index,) = (index for index, folders in enumerate(C_LAYERS) if path.parts[0] in folders)
+    return index, path.parts[: 2 if path.parts[0] == "methods" else 1]
 
 
 def imported_parts(path):
@@ -68,25 +85,33 @@ def test_python_imports_follow_the_layers():
         for target in imported_parts(path)
     }
     assert ("kmeans", "_lloyd") in edges
-    assert not [(a, b) for a, b in edges if layer(b) > layer(a)]
-    assert not [(a, b) for a, b in edges if a != b and {a, b} <= FAMILIES]
+    edges = {(a, b) for a, b in edges if a != b and not {a, b} <= ENTRY_POINTS}
+    shared = {(a, b) for a, b in edges if layer(a) == layer(b) == SHARED}
+    assert not [(a, b) for a, b in edges - shared if layer(b) >= layer(a)]
+    order = graphlib.TopologicalSorter()
+    for edge in shared:
+        order.add(*edge)
+    order.prepare()  # This raises if there is a cycle.
 
 
 @pytest.mark.skipif(not SOURCES.is_dir(), reason="needs the C sources")
 def test_c_includes_follow_the_layers():
-    files = sorted(SOURCES.rglob("*.[ch]"))
+    files = sorted(path.relative_to(SOURCES) for path in SOURCES.rglob("*.[ch]"))
     assert files
     for path in files:
-        own = path.relative_to(SOURCES).parts
-        text = path.read_text(encoding="utf-8")
+        (index, folder), text = c_layer(path), (SOURCES / path).read_text(encoding="utf-8")
+        is_kernel, is_core = folder == ("kernels",), folder == ("core",)
+        assert is_core or "pragma omp parallel" not in text, path
         for opening, name in re.findall(r'^\s*#\s*include\s*([<"])([^>"]+)', text, re.MULTILINE):
-            fault = f"{path.name} includes {name}"
+            fault = f"{path} includes {name}"
             assert name != "Python.h", fault
-            assert own[0] == "core" or name not in {"omp.h", "pthread.h", "threads.h"}, fault
+            assert is_core or name not in {"omp.h", "pthread.h", "threads.h"}, fault
+            assert not is_kernel or name not in {"stdlib.h", "malloc.h"}, fault
             if opening == '"':
-                other = Path(name).parts
-                assert C_LAYERS.index(other[0]) <= C_LAYERS.index(own[0]), fault
-                assert other[0] != "methods" or other[1] == own[1], fault
+                other_index, other_folder = c_layer(Path(name))
+                assert other_index < index or other_folder == folder, fault
+                assert is_kernel or not name.startswith("kernels/isa/"), fault
+                assert "exact" not in path.parts or not name.startswith("kernels/filter/"), fault
 
 
 def test_using_kmeans_loads_only_numpy_and_the_standard_library(run_python):
