@@ -71,12 +71,12 @@ def _apportion(
 def _cluster(dataset: MemoryDataset, count: int, rng_key: int, even: bool) -> NDArray[np.float64]:
     """Run a few of Lloyd's iterations, from random rows if `even` and else from k-means++."""
     if even:
-        start = draw_sample(dataset, rng_key, count, by_weight, with_points=True).points
+        initial = draw_sample(dataset, rng_key, count, by_weight, with_points=True).points
     else:
         seeds = dataset.seeder(count)
         chosen = [seeds.add_best(seeds.draw(rng_key, 1))]
         while len(chosen) < count and not seeds.exhausted:
             chosen.append(seeds.add_best(seeds.draw(engine.subkey(rng_key, len(chosen)), _TRIALS)))
-        start = dataset.take(np.resize(np.array(chosen, np.int64), count))
+        initial = dataset.take(np.resize(np.array(chosen, np.int64), count))
     assigner = dataset.assigner("auto", 1 + _ITERATIONS)
-    return lloyd(assigner, start, _ITERATIONS, 0, Progress()).centers
+    return lloyd(assigner, initial, _ITERATIONS, 0, Progress()).centers
