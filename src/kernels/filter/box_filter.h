@@ -1,6 +1,6 @@
 /* The filtering algorithm of Kanungo et al. (2002), for rows of few columns: drop the centers that
  * cannot be nearest anywhere in a bounding box, and label the rows of a leaf from those that
- * remain. assign/boxes.c calls these kernels as it descends a tree of boxes.
+ * remain. assign/strategies/boxes.c calls these kernels as it descends a tree of boxes.
  *
  * Here squared distances are sums of squared differences in float32. Rounding a row x and a center
  * to scaled coordinates moves their distance t by at most 2^-24 (2|x| + t), and the sum is within

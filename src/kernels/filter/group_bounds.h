@@ -1,5 +1,5 @@
 /* Triangle-inequality pruning with grouped bounds, as in Yinyang k-means (Ding et al. 2015). With
- * one group it is Hamerly's method (2010). assign/assigner.c runs it on each block before filter.h.
+ * one group it is Hamerly's method (2010). assign/filter_verify.c runs it before filter.h.
  *
  * Each row keeps an upper bound on the distance to its center, and a lower bound for each group of
  * centers. A center that has moved by p is no more than p nearer or farther. So a group is a
