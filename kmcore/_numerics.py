@@ -1,8 +1,8 @@
-"""Logarithms, matrix products and quantiles with the same bits on every machine.
+"""Logarithms, matrix products, quantiles and spanning trees with the same bits on every machine.
 
 NumPy's logarithms depend on the CPU, and its products on the BLAS library and its threads. These go
 through the engine instead, which fixes the order of the operations. The mixtures, the methods for
-categories and grids, the ensemble and `choose_k` use them.
+categories and grids, `GuidedKMeans`, the ensemble and `choose_k` use them.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import numpy as np
 from kmcore._native import engine
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
     from typing import TypeAlias
 
     from numpy.typing import NDArray
@@ -55,3 +56,21 @@ def weighted_quantiles(values: Floats, weights: Floats, shares: Any) -> Any:
     order = np.argsort(values, kind="stable")
     ends = np.cumsum(weights[order])
     return values[order[np.searchsorted(ends, np.multiply(shares, ends[-1]))]].tolist()
+
+
+def minimum_spanning_tree(
+    count: int, lengths_from: Callable[[int], Floats]
+) -> Iterator[tuple[int, int, float]]:
+    """Yield the edges of a complete graph's minimum spanning tree and their lengths (Prim 1957).
+
+    `lengths_from` gives the lengths from one node to all `count` of them.
+    """
+    nearest, parents = np.full(count, np.inf), np.zeros(count, np.intp)
+    is_outside, last = np.ones(count, bool), 0
+    for _ in range(count - 1):
+        is_outside[last] = False
+        lengths = lengths_from(last)
+        parents[lengths < nearest] = last
+        nearest = np.minimum(nearest, lengths)
+        last = int(np.where(is_outside, nearest, np.inf).argmin())
+        yield int(parents[last]), last, float(nearest[last])

@@ -1,6 +1,7 @@
 """The base class of every estimator: its fitted state, and the checks of later queries.
 
 It follows scikit-learn's conventions for a clusterer, and passes that library's estimator checks.
+The errors for wrong columns open with the phrases that those checks look for.
 """
 
 from __future__ import annotations
@@ -13,7 +14,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 import numpy as np
 
 from kmcore._errors import not_fitted
-from kmcore._estimator._columns import wrong_count, wrong_names
 from kmcore._estimator._params import Params, rules_of
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._state import Schema, Stored, own_classes
@@ -23,12 +23,14 @@ from kmcore._input._lazy_arrays import is_lazy_array
 from kmcore._public_names import set_public_module
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
 
     from numpy.typing import NDArray
 
 # What a clone keeps besides the constructor's parameters.
 _CLONED_ATTRIBUTES = ("_requests", "_sklearn_output_config")
+# An error lists this many columns.
+_MAX_LISTED = 5
 
 _T = TypeVar("_T")
 
@@ -44,8 +46,7 @@ def derived(compute: Callable[[Any], _T]) -> _T:
     def read(model: Clusterer) -> Any:
         if name in vars(model):
             return vars(model)[name]
-        if not model.__sklearn_is_fitted__():
-            raise not_fitted(model)
+        model._check_fitted()
         return compute(model)
 
     def assign(model: Clusterer, value: object) -> None:
@@ -69,6 +70,8 @@ class Clusterer(Params, Routing, Stored):
     """
 
     _accepts_sparse: ClassVar[bool] = True
+    # Whether a precomputed matrix may be sparse too.
+    _accepts_sparse_pairs: ClassVar[bool] = False
 
     labels_: NDArray[np.int32]
     n_features_in_: int
@@ -133,13 +136,21 @@ class Clusterer(Params, Routing, Stored):
 
     def _check_columns(self, data: Data) -> Data:
         """Do the part of `_check_rows` that comes after `_check_names` and the reading."""
+        self._check_sparse(data)
+        self._check_width(data.shape[1])
+        names, labels = self.__dict__.get("feature_names_in_"), self._fitted_titles()
+        return data if labels is data.labels else data._replace(names=names, labels=labels)
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(self)
+
+    def _check_sparse(self, data: Data) -> None:
+        """Refuse sparse rows, unless the estimator accepts them."""
         if not self._accepts_sparse and isinstance(data.values, Csr):
             raise TypeError(
                 f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."
             )
-        self._check_width(data.shape[1])
-        names, labels = self.__dict__.get("feature_names_in_"), self._fitted_titles()
-        return data if labels is data.labels else data._replace(names=names, labels=labels)
 
     def _fitted_titles(self) -> list[str] | None:
         names = self.__dict__.get("feature_names_in_")
@@ -156,7 +167,7 @@ class Clusterer(Params, Routing, Stored):
             # As in scikit-learn, two sets of text names must agree even if one is a default.
             are_text = "feature_names_in_" in self.__dict__ and column_names(X) is not None
             if are_text or names_conflict(given, fitted):
-                raise wrong_names(given, fitted)
+                raise _wrong_names(given, fitted)
 
     def _check_width(self, n_columns: int) -> None:
         if n_columns != self.n_features_in_:
@@ -212,11 +223,13 @@ class Clusterer(Params, Routing, Stored):
         from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
 
         transformer = TransformerTags(preserves_dtype=["float64", "float32"])
+        pairwise = "precomputed" in (getattr(self, "metric", None), getattr(self, "affinity", None))
+        sparse = self._accepts_sparse_pairs if pairwise else self._accepts_sparse
         return Tags(
             estimator_type="clusterer",
             target_tags=TargetTags(required=False),
             transformer_tags=transformer if hasattr(self, "transform") else None,
-            input_tags=InputTags(sparse=self._accepts_sparse),
+            input_tags=InputTags(sparse=sparse, pairwise=pairwise, positive_only=pairwise),
         )
 
 
@@ -225,3 +238,38 @@ def _fitted_names(bases: tuple[type, ...]) -> frozenset[str]:
     """Return the fitted attributes that kmcore's classes declare. A subclass's are its own."""
     names = (name for base in own_classes(bases) for name in inspect.get_annotations(base))
     return frozenset(name for name in names if name.endswith("_"))
+
+
+def wrong_count(estimator: object, given: int, fitted: int) -> ValueError:
+    """Return the error for `given` columns where the fit had `fitted`."""
+    return ValueError(
+        f"X has {given} features, but {type(estimator).__name__} is expecting {fitted} features "
+        "as input. Pass the columns that it was fitted on."
+    )
+
+
+def _wrong_names(given: list[str], fitted: list[str]) -> ValueError:
+    """Return the error that names the columns in which `given` and `fitted` differ."""
+    message = "The feature names should match those that were passed during fit.\n"
+    if unseen := set(given) - set(fitted):
+        message += "Feature names unseen at fit time:\n" + _bullets(sorted(unseen))
+    if missing := set(fitted) - set(given):
+        message += "Feature names seen at fit time, yet now missing:\n" + _bullets(sorted(missing))
+    if not unseen and not missing:
+        if len(given) == len(fitted):
+            message += "Feature names must be in the same order as they were in fit.\n"
+            message += _bullets(
+                f"column {column} is {now!r} but was {before!r}"
+                for column, (now, before) in enumerate(zip(given, fitted, strict=True))
+                if now != before
+            )
+        else:
+            message += f"A repeated name makes {len(given)} columns of {len(fitted)}.\n"
+    return ValueError(message + "Select the same columns as the fit had, in their order.")
+
+
+def _bullets(items: Iterable[str]) -> str:
+    lines = list(items)
+    if len(lines) > _MAX_LISTED:
+        lines[_MAX_LISTED:] = [f"and {len(lines) - _MAX_LISTED} more"]
+    return "".join(f"- {line}\n" for line in lines)

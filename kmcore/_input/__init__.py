@@ -11,7 +11,7 @@ from kmcore._input._frames import as_list, column_labels, column_names
 from kmcore._input._labels import Labels, as_known_labels, as_labels, y_or_known_labels
 from kmcore._input._sparse import Csr
 from kmcore._input._table import MISSING, UNSEEN, Table, encode_table
-from kmcore._input._weights import as_weights, in_users_weights, scale_weights
+from kmcore._input._weights import as_scaled_weights, as_weights, in_users_weights, scale_weights
 
 __all__ = [
     "MISSING",
@@ -26,6 +26,7 @@ __all__ = [
     "as_known_labels",
     "as_labels",
     "as_list",
+    "as_scaled_weights",
     "as_weights",
     "check_aligned",
     "check_resolvable",

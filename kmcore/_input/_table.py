@@ -94,19 +94,8 @@ def encode_table(X: Any, categorical: Any = True) -> Table:
         is_categorical = np.array([column.holds_categories() for column in columns])
     else:
         is_categorical = as_mask(categorical, len(columns), column_labels(X))
-    table = _encode(columns, n_rows, is_categorical, None, None)
+    table = encode_columns(columns, n_rows, is_categorical, None, None)
     return table._replace(names=column_names(X), labels=column_labels(X))
-
-
-def encode_columns(
-    columns: Sequence[Column],
-    n_rows: int,
-    is_categorical: NDArray[np.bool_],
-    categories: list[Array],
-    float_bits: list[int] | None,
-) -> Table:
-    """Encode new rows with the categories of a fit, and the widths of its floats if known."""
-    return _encode(columns, n_rows, is_categorical, categories, float_bits)
 
 
 def as_mask(categorical: Any, n_columns: int, labels: list[Any] | None) -> NDArray[np.bool_]:
@@ -156,13 +145,14 @@ def _is_same(label: Any, item: Any) -> bool:
     return isinstance(same, bool | np.bool_) and bool(same)
 
 
-def _encode(
+def encode_columns(
     columns: Sequence[Column],
     n_rows: int,
     is_categorical: NDArray[np.bool_],
     known: list[Array] | None,
     known_bits: list[int] | None,
 ) -> Table:
+    """Encode rows, with the `known` categories of a fit and the widths of its floats, if given."""
     # Columns are filled one at a time, which is quickest while each is contiguous.
     codes = np.empty((np.count_nonzero(is_categorical), n_rows), np.int32)
     values = np.empty((len(columns) - len(codes), n_rows))

@@ -98,6 +98,11 @@ def scale_weights(weights: Array | None, n_rows: int) -> tuple[Array, int]:
         return np.ldexp(weights, -exponent), exponent
 
 
+def as_scaled_weights(sample_weight: Any, n_rows: int, index: Any) -> tuple[Array, int]:
+    """Do `as_weights` and then `scale_weights`."""
+    return scale_weights(as_weights(sample_weight, n_rows, index=index), n_rows)
+
+
 def in_users_weights(total: float, exponent: int) -> float:
     """Undo `scale_weights` in a weighted sum."""
     with np.errstate(over="ignore", under="ignore"):

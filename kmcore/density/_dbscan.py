@@ -79,6 +79,8 @@ class DBSCAN(Clusterer):
     ([0, 0, 0, 1, 1, 1, -1], [1, 4])
     """
 
+    _accepts_sparse_pairs = True
+
     n_clusters_: int
     core_sample_indices_: NDArray[np.int64]
     components_: Any
@@ -195,11 +197,6 @@ class DBSCAN(Clusterer):
         ):
             self._warn_if_set("p", needs="metric='minkowski'")
         return metric, column_weights
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        return tags
 
 
 def _stretched(data: Data, given: Any, metric: Metric, n_threads: int) -> Data:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 from kmcore._errors import require_rows, warn_few_clusters
 from kmcore._estimator import Clusterer, derived
-from kmcore._input import as_data, as_weights, row_index, scale_weights
+from kmcore._input import as_data, as_scaled_weights, row_index
 from kmcore._input._labels import by_first_row
 from kmcore._parameters import COUNT, Rules, choice
 from kmcore._progress import progress
@@ -65,6 +65,8 @@ class MinMaxCut(Clusterer):
     ([0, 0, 1, 1], 0.25)
     """
 
+    _accepts_sparse_pairs = True
+
     objective_: float
     n_connected_components_: int
 
@@ -113,7 +115,7 @@ class MinMaxCut(Clusterer):
         k, threads = params.n_clusters, thread_limit(params.n_threads)
         data = as_data(X, threads)
         n_rows = data.shape[0]
-        weights, _ = scale_weights(as_weights(sample_weight, n_rows, index=row_index(X)), n_rows)
+        weights, _ = as_scaled_weights(sample_weight, n_rows, row_index(X))
         require_rows(n_rows, k)
 
         nodes = (
@@ -142,8 +144,3 @@ class MinMaxCut(Clusterer):
             n_connected_components_=n_parts + nodes.n_isolated,
         )
         return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity == "precomputed"
-        return tags

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmcore._errors import ParameterError
-from kmcore._input import Csr, Data, as_data, as_list, as_weights
+from kmcore._input import Csr, Data, as_list, as_weights
 from kmcore._input._rules import Array
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -74,14 +74,6 @@ def weighted_blocks(values: Array, weights: Array | None) -> Iterator[tuple[Arra
             yield values[block], weights[block]
         elif present.any():
             yield np.ascontiguousarray(values[block][present]), weights[block][present]
-
-
-def dense_data(X: Any, n_threads: int, method: str) -> Data:
-    """Check `X`, which must not be sparse."""
-    data = as_data(X, n_threads)
-    if isinstance(data.values, Csr):
-        raise TypeError(f"{method} does not take sparse input. Convert it with X.toarray().")
-    return data
 
 
 def dense_values(data: Data) -> Array:

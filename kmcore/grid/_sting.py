@@ -15,7 +15,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer, Schema, each, one_at_a_time, record
-from kmcore._input import Data, check_aligned, in_named_order
+from kmcore._input import Data, as_data, check_aligned, in_named_order
 from kmcore._input._rules import Array
 from kmcore._parameters import DEFERRED, FLAG, Rules, check_choice, check_flag, check_real, is_int
 from kmcore._threads import thread_limit
@@ -28,7 +28,6 @@ from kmcore.grid._mesh import (
     auto_min_count,
     blocks,
     column_numbers,
-    dense_data,
     dense_values,
     make_mesh,
     table_of,
@@ -160,7 +159,9 @@ class STING(Clusterer):
         """
         n_threads = thread_limit(self.n_threads)
         check_aligned(X=X, sample_weight=sample_weight)
-        return self._add(dense_data(X, n_threads, "STING"), sample_weight, None, n_threads)
+        data = as_data(X, n_threads)
+        self._check_sparse(data)
+        return self._add(data, sample_weight, None, n_threads)
 
     @one_at_a_time
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -302,7 +303,7 @@ class STING(Clusterer):
         return make_mesh(values, weights, axes, n_intervals, bounds)
 
     def _tree(self) -> Tree:
-        self._check_names(None)
+        self._check_fitted()
         mesh = Mesh(self.grid_columns_, np.ascontiguousarray(self.bounds_.T), self.n_intervals_)
         return Tree(mesh, self._corner_, self._levels_)
 

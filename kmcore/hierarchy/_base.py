@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from kmcore._distances import Distances
-from kmcore._errors import ParameterError, not_fitted, require_rows
+from kmcore._errors import ParameterError, require_rows
 from kmcore._estimator import Clusterer
 from kmcore._input import Csr, as_data, check_resolvable
 from kmcore._metric_names import Metric, check_metric
@@ -64,8 +64,7 @@ class TreeClusterer(Clusterer):
         ndarray of int32, shape (n_samples,)
             Clusters are numbered by their first rows.
         """
-        if not self.__sklearn_is_fitted__():
-            raise not_fitted(self)
+        self._check_fitted()
         _check_cut(n_clusters, distance_threshold, self.n_leaves_)
         return _cut(self.linkage_matrix_, n_clusters, distance_threshold)
 
@@ -95,13 +94,6 @@ class TreeClusterer(Clusterer):
             n_leaves_=len(labels),
             n_connected_components_=1,
         )
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        if self.metric == "precomputed":
-            tags.input_tags.pairwise = tags.input_tags.positive_only = True
-            tags.input_tags.sparse = False
-        return tags
 
 
 def _check_cut(n_clusters: object, threshold: object, n_rows: int) -> None:

@@ -12,17 +12,16 @@ import numpy as np
 from kmcore._distances import Distances
 from kmcore._errors import NO_MORE_ROWS, require_rows, warn_few_clusters
 from kmcore._estimator import Clusterer, DistanceTransformer, derived
-from kmcore._estimator._columns import wrong_count
+from kmcore._estimator._clusterer import wrong_count
 from kmcore._input import (
     Csr,
     Data,
     as_centers,
     as_data,
-    as_weights,
+    as_scaled_weights,
     check_resolvable,
     in_users_weights,
     row_index,
-    scale_weights,
 )
 from kmcore._input._sparse import is_sparse
 from kmcore._metric_names import check_metric
@@ -207,9 +206,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         n_rows = data.shape[0]
         require_rows(n_rows, k)
         init = check_init(self.init, k, n_rows)
-        weights, exponent = scale_weights(
-            as_weights(sample_weight, n_rows, index=row_index(X)), n_rows
-        )
+        weights, exponent = as_scaled_weights(sample_weight, n_rows, row_index(X))
         problem = _checked_problem(Distances(data, metric, threads), weights, k)
 
         search = Search(method, init, params.max_iter, stores, as_seed(self.random_state))
@@ -257,9 +254,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         """Return minus the inertia of these rows, so that more is better. `y` is ignored."""
         distances, medoids = self._query(X)
         n_rows = distances.data.shape[0]
-        weights, exponent = scale_weights(
-            as_weights(sample_weight, n_rows, index=row_index(X)), n_rows
-        )
+        weights, exponent = as_scaled_weights(sample_weight, n_rows, row_index(X))
         return -in_users_weights(weighted_sum(distances.nearest(medoids)[1], weights), exponent)
 
     def _query(self, X: Any) -> tuple[Distances, NDArray[np.int64] | Data]:
@@ -284,13 +279,6 @@ class KMedoids(DistanceTransformer, Clusterer):
 
     def _count_centers(self) -> int:
         return int(np.shape(getattr(self, "cluster_centers_", self.medoid_indices_))[0])
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        if self.metric == "precomputed":
-            tags.input_tags.pairwise = tags.input_tags.positive_only = True
-            tags.input_tags.sparse = False
-        return tags
 
 
 def _resolve_init(problem: Problem, search: Search) -> str | NDArray[np.int64]:

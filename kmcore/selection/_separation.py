@@ -19,12 +19,12 @@ import numpy as np
 
 from kmcore._data import group_means
 from kmcore._native import engine
-from kmcore._numerics import log
+from kmcore._numerics import log, minimum_spanning_tree
 from kmcore.seeding._segment_keys import key_for
 from kmcore.selection._rounding import dithered
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable
 
     from kmcore._data import MemoryDataset
     from kmcore._numerics import Floats
@@ -123,7 +123,12 @@ def _valley_evidence(source: MemoryDataset, centers: Floats) -> float:
     evidence = 0.0
     if len(kept) < 2:
         return evidence
-    for first, second, length in _spanning_tree(centers[kept], threads):
+    nodes = engine.Rows(centers[kept])
+    for first, second, length in minimum_spanning_tree(
+        len(kept), lambda node: engine.distances_to(nodes, centers[kept[[node]]], None, threads)
+    ):
+        if length == 0:
+            continue
         pair = kept[[first, second]]
         sq_distances = (
             engine.distance_matrix(source.rows, centers[pair], False, np.float64, threads) / length
@@ -145,21 +150,6 @@ def _valley_evidence(source: MemoryDataset, centers: Floats) -> float:
         if evidence >= _EVIDENCE:
             break
     return evidence
-
-
-def _spanning_tree(centers: Floats, n_threads: int) -> Iterator[tuple[int, int, float]]:
-    """Yield the edges of the minimum spanning tree (Prim), each with its squared length."""
-    rows, count = engine.Rows(centers), len(centers)
-    nearest, parents = np.full(count, np.inf), np.zeros(count, np.intp)
-    is_outside, last = np.ones(count, bool), 0
-    for _ in range(count - 1):
-        is_outside[last] = False
-        sq_distances = engine.distances_to(rows, centers[last : last + 1], None, n_threads)
-        parents[sq_distances < nearest] = last
-        nearest = np.minimum(nearest, sq_distances)
-        last = int(np.where(is_outside, nearest, np.inf).argmin())
-        if nearest[last] > 0:
-            yield int(parents[last]), last, float(nearest[last])
 
 
 def _best_valley(places: Floats, counts: Floats, ends: Floats) -> float:

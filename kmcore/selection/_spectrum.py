@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._memory import require_memory
-from kmcore._native import engine
+from kmcore._numerics import matmul
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -31,8 +31,7 @@ def principal_variances(offsets: NDArray[np.float64], n_threads: int) -> NDArray
     """Return the eigenvalues of ``offsets.T @ offsets`` that are not zero, largest first."""
     tall = offsets if offsets.shape[0] >= offsets.shape[1] else offsets.T
     require_memory(24 * tall.shape[1] ** 2 + 16 * tall.size, "Finding the principal axes")
-    left, right = np.ascontiguousarray(tall.T), np.ascontiguousarray(tall)
-    products = engine.multiply(left[None], right[None], n_threads)[0]
+    products = matmul(tall.T, tall, n_threads)
     if (total := math.fsum(products.diagonal())) == 0:
         return np.empty(0)
     with np.errstate(under="ignore"):

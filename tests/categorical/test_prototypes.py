@@ -109,7 +109,7 @@ def test_labels_beyond_a_key(k):
 def test_later_cao_restarts_find_the_only_rows_that_differ():
     X = np.zeros((1000, 2), int)
     X[[255, 256, 700, 999], 0] = 1, 2, 3, 4
-    initializations = cao(Rows(encode_table(X), Weights.scale(None, 1000), 1, False, 1), 5, 0)
+    initializations = cao(Rows(encode_table(X), Weights(np.ones(1000), 0), 1, False, 1), 5, 0)
     for initial in itertools.islice(initializations, 10):
         assert sorted(initial.modes[:, 0]) == [0, 1, 2, 3, 4]
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from kmcore._errors import ParameterError, not_fitted, warn_convergence
+from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import Schema, TableClusterer
 from kmcore._input import check_aligned, encode_table
 from kmcore._parameters import COUNT, NONE, Rules, choice, integer, real
@@ -205,8 +205,7 @@ class CACTUS(TableClusterer):
 
     def describe(self) -> str:
         """Return the clusters as text: each one's support and lift, then a line for a column."""
-        if not self.__sklearn_is_fitted__():
-            raise not_fitted(self)
+        self._check_fitted()
         lines = []
         for label, region in enumerate(self.regions_[: self.n_clusters_]):
             support, lift = self.supports_[label], self.lifts_[label]

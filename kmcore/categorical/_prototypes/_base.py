@@ -13,7 +13,7 @@ import numpy as np
 
 from kmcore._errors import require_rows, warn_few_clusters
 from kmcore._estimator import Schema, TableClusterer, derived
-from kmcore._input import as_weights, encode_table, row_index
+from kmcore._input import as_scaled_weights, encode_table, row_index
 from kmcore._parameters import DEFERRED, Rules, as_seed, check_choice
 from kmcore._progress import progress
 from kmcore._threads import threads_or_jobs
@@ -67,9 +67,7 @@ class PrototypeClusterer(TableClusterer):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the cost of these rows, so that more is better. `y` is ignored."""
         distances = self._assign(X)[1]
-        weights = Weights.scale(
-            as_weights(sample_weight, len(distances), index=row_index(X)), len(distances)
-        )
+        weights = Weights(*as_scaled_weights(sample_weight, len(distances), row_index(X)))
         return -weights.unscale(weights.total(distances))
 
     def _fit(
@@ -82,7 +80,7 @@ class PrototypeClusterer(TableClusterer):
         table = encode_table(X, categorical)
         n_rows = table.shape[0]
         require_rows(n_rows, count)
-        weights = Weights.scale(as_weights(sample_weight, n_rows, index=row_index(X)), n_rows)
+        weights = Weights(*as_scaled_weights(sample_weight, n_rows, row_index(X)))
         rows = Rows(table, weights, gamma, standardize, threads)
         order = centroid_order(table, categorical)
 

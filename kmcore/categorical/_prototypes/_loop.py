@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._input import in_users_weights, scale_weights
+from kmcore._input import in_users_weights
 from kmcore._native import engine
 
 if TYPE_CHECKING:
@@ -40,11 +40,6 @@ class Weights(NamedTuple):
 
     values: NDArray[np.float64]
     exponent: int
-
-    @classmethod
-    def scale(cls, weights: NDArray[np.float64] | None, n_rows: int) -> Weights:
-        """Scale the user's weights, if there are any."""
-        return cls(*scale_weights(weights, n_rows))
 
     def total(self, values: NDArray[np.float64]) -> float:
         """Return the sum of the values by the scaled weights."""

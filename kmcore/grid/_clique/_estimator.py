@@ -15,7 +15,7 @@ import numpy as np
 
 from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer, Schema, derived, each, record
-from kmcore._input import check_aligned
+from kmcore._input import as_data, check_aligned
 from kmcore._input._rules import Array
 from kmcore._parameters import COUNT, NONE, Rules
 from kmcore._threads import thread_limit
@@ -40,7 +40,6 @@ from kmcore.grid._mesh import (
     auto_min_count,
     blocks,
     column_numbers,
-    dense_data,
     dense_values,
     make_mesh,
     require_room,
@@ -181,7 +180,8 @@ class CLIQUE(Clusterer):
         """
         params = self._checked_params()
         n_threads = thread_limit(self.n_threads)
-        data = dense_data(X, n_threads, "CLIQUE")
+        data = as_data(X, n_threads)
+        self._check_sparse(data)
         values, (n_rows, n_columns) = dense_values(data), data.shape
         check_aligned(X=X, sample_weight=sample_weight)
         weights, n_present, total = weigh(sample_weight, n_rows)
@@ -321,7 +321,7 @@ class CLIQUE(Clusterer):
         return Mesh(axes, np.ascontiguousarray(self.bounds_[axes].T), self.n_intervals_)
 
     def _subspace(self, columns: Any) -> Subspace:
-        self._check_names(None)
+        self._check_fitted()
         names = getattr(self, "feature_names_in_", None)
         return tuple(sorted(column_numbers("columns", columns, names, self.n_features_in_)))
 

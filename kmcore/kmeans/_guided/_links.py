@@ -14,10 +14,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._native import engine
+from kmcore._numerics import minimum_spanning_tree, weighted_quantiles
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from numpy.typing import NDArray
 
 # A row is shared among this many centers. More would reach across narrow gaps.
@@ -44,7 +43,8 @@ def shared_weight(
     A row's shares in its `nearest` centers go by its softened `sq_distances` to the power -2.
     """
     seconds = sq_distances[:, :2].max(axis=1)
-    softened = sq_distances + _SOFTENING * np.minimum(seconds, _median(seconds, weights))[:, None]
+    median = weighted_quantiles(seconds, np.ones(len(seconds)) if weights is None else weights, 0.5)
+    softened = sq_distances + _SOFTENING * np.minimum(seconds, median)[:, None]
     shares = np.divide(softened[:, :1], softened, out=np.ones_like(softened), where=softened > 0)
     shares *= shares
     shares /= functools.reduce(np.add, shares.T)[:, None]
@@ -72,28 +72,9 @@ def link_strengths(
     sq_distances = engine.distance_matrix(
         engine.Rows(centers), centers, False, np.float64, n_threads
     )
-    edges = list(_minimum_spanning_tree(sq_distances))
-    least = min((sq_distances[edge] for edge in edges if sq_distances[edge] > 0), default=1.0)
-    for one, other in edges:
-        bridge = _BRIDGE * max(least / max(sq_distances[one, other], least), _BRIDGE)
+    edges = list(minimum_spanning_tree(len(centers), lambda node: sq_distances[node]))
+    least = min((length for _, _, length in edges if length > 0), default=1.0)
+    for one, other, length in edges:
+        bridge = _BRIDGE * max(least / max(length, least), _BRIDGE)
         links[one, other] = links[other, one] = max(links[one, other], bridge)
     return links
-
-
-def _median(values: NDArray[np.float64], weights: NDArray[np.float64] | None) -> float:
-    """Return the least value at which half of the weight is reached."""
-    order = np.argsort(values, kind="stable")
-    reached = np.cumsum(np.ones(len(values)) if weights is None else weights[order])
-    return float(values[order[np.searchsorted(reached, reached[-1] / 2)]])
-
-
-def _minimum_spanning_tree(sq_distances: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
-    """Yield the edges of a minimum spanning tree, by Prim's method."""
-    is_outside, parents = np.ones(len(sq_distances), bool), np.zeros(len(sq_distances), np.intp)
-    reach, node = np.full(len(sq_distances), np.inf), 0
-    for _ in range(len(sq_distances) - 1):
-        is_outside[node], reach[node] = False, np.inf
-        is_nearer = is_outside & (sq_distances[node] < reach)
-        reach[is_nearer], parents[is_nearer] = sq_distances[node, is_nearer], node
-        node = int(reach.argmin())
-        yield int(parents[node]), node

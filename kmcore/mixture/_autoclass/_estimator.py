@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._errors import not_fitted, require_rows, warn_convergence
+from kmcore._errors import require_rows, warn_convergence
 from kmcore._estimator import Schema, derived, each, record
 from kmcore._estimator._tables import TableClusterer
 from kmcore._input import Table, as_weights, check_aligned, encode_table, row_index
@@ -320,8 +320,7 @@ class AutoClass(TableClusterer):
         It shows the mean and deviation of a numeric column, and the categories that are unusually
         common, beside the same figures for all rows. Rows count by their probabilities.
         """
-        if not self.__sklearn_is_fitted__():
-            raise not_fitted(self)
+        self._check_fitted()
         titles = self._titles_ or map(str, range(self.n_features_in_))
         return report(
             self._columns,

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from kmcore._errors import ParameterError, not_fitted
+from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer, Schema
 from kmcore._input import as_centers, as_labels, column_labels, column_order
 from kmcore._parameters import check_choice
@@ -59,8 +59,7 @@ class StoredMixture(Clusterer):
 
     def _fitted_form(self) -> CovarianceForm:
         """Return the form of the model. If it was set by hand, add what a fit would have stored."""
-        if not self.__sklearn_is_fitted__():
-            raise not_fitted(self)
+        self._check_fitted()
         if "lower_bounds_" not in vars(self):
             count, self.n_features_in_ = as_centers(self.means_, 1, "means_").shape
             self._covariance_type_ = check_choice(

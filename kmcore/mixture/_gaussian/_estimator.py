@@ -15,7 +15,7 @@ import numpy as np
 from kmcore._data import MemoryDataset
 from kmcore._errors import require_rows, warn_convergence
 from kmcore._estimator import derived
-from kmcore._input import Csr, as_centers, as_known_labels, as_weights, in_named_order, row_index
+from kmcore._input import as_centers, as_known_labels, as_weights, in_named_order, row_index
 from kmcore._memory import require_memory
 from kmcore._numerics import log
 from kmcore._parameters import (
@@ -343,10 +343,7 @@ class GaussianMixture(StoredMixture):
 
     def _check_job(self, source: MemoryDataset, count: int) -> CovarianceForm:
         n_rows, n_columns = source.data.shape
-        if isinstance(source.data.values, Csr):
-            raise TypeError(
-                f"{type(self).__name__} does not take sparse input. Convert it with X.toarray()."
-            )
+        self._check_sparse(source.data)
         require_rows(n_rows, count, "n_components")
         form = CovarianceForm(str(self.covariance_type), count, n_columns, source.n_threads)
         size = math.prod(form.shape) + count * n_columns
