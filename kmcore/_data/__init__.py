@@ -27,36 +27,3 @@ from kmcore._data._open import load_rows, look_up, open_dataset, prefer_array
 from kmcore._data._output import Output, overlap
 from kmcore._data._totals import Totals
 from kmcore._data._units import cost_as_float, exact_sum, float_as_cost
-
-__all__ = [
-    "Assigner",
-    "Chunk",
-    "Dataset",
-    "Farthest",
-    "Initialization",
-    "Limits",
-    "MemoryAssigner",
-    "MemoryDataset",
-    "Output",
-    "Points",
-    "Predictor",
-    "Tag",
-    "Totals",
-    "add",
-    "cost_as_float",
-    "distances_and_fingerprints",
-    "exact_sum",
-    "float_as_cost",
-    "group_means",
-    "heaviest_weight",
-    "largest",
-    "largest_distinct",
-    "load_rows",
-    "look_up",
-    "new_tag",
-    "open_dataset",
-    "overlap",
-    "prefer_array",
-    "prepare_centers",
-    "weigh_groups",
-]

@@ -12,31 +12,3 @@ from kmcore._input._labels import Labels, as_known_labels, as_labels, y_or_known
 from kmcore._input._sparse import Csr
 from kmcore._input._table import MISSING, UNSEEN, Table, encode_table
 from kmcore._input._weights import as_scaled_weights, as_weights, in_users_weights, scale_weights
-
-__all__ = [
-    "MISSING",
-    "SMALLEST_MAGNITUDE",
-    "UNSEEN",
-    "Csr",
-    "Data",
-    "Labels",
-    "Table",
-    "as_centers",
-    "as_data",
-    "as_known_labels",
-    "as_labels",
-    "as_list",
-    "as_scaled_weights",
-    "as_weights",
-    "check_aligned",
-    "check_resolvable",
-    "column_labels",
-    "column_names",
-    "column_order",
-    "encode_table",
-    "in_named_order",
-    "in_users_weights",
-    "row_index",
-    "scale_weights",
-    "y_or_known_labels",
-]

@@ -19,27 +19,3 @@ from kmcore._lloyd._restarts import (
     relabel,
     sample_rows,
 )
-
-__all__ = [
-    "Callback",
-    "CallbackRunner",
-    "Initializations",
-    "Iteration",
-    "Outcome",
-    "PlainSolver",
-    "Refiner",
-    "Run",
-    "Settings",
-    "assign_and_relocate",
-    "best_run",
-    "has_optimal_centers",
-    "lloyd",
-    "merge_pairs",
-    "n_stored_values",
-    "optimal_centers",
-    "relabel",
-    "repair_centers",
-    "sample_rows",
-    "search_centers",
-    "train_large_k",
-]

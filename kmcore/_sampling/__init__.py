@@ -9,19 +9,3 @@ from kmcore._sampling._golden_ratio import golden_fractions, golden_rows
 from kmcore._sampling._keys import Purpose, closed_uniform, derive_key, open_uniform, uniform
 from kmcore._sampling._stratified import ImportanceSampler, fixed_sample
 from kmcore._sampling._without_replacement import by_weight, draw_distinct, draw_sample, evenly
-
-__all__ = [
-    "ImportanceSampler",
-    "Purpose",
-    "by_weight",
-    "closed_uniform",
-    "derive_key",
-    "draw_distinct",
-    "draw_sample",
-    "evenly",
-    "fixed_sample",
-    "golden_fractions",
-    "golden_rows",
-    "open_uniform",
-    "uniform",
-]
