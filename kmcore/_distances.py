@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Int32s, Int64s, Mask
 from kmcore._input import Csr, Data
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._sparse import without_empty_columns
@@ -21,8 +22,6 @@ from kmcore._native import engine
 from kmcore._precomputed import is_rounding
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._metric_names import Metric
 
 # Sums of values up to this stay finite, even times a count of rows.
@@ -59,7 +58,7 @@ class Distances:
         keeps_columns: bool = False,
     ) -> None:
         self.data, self.metric, self.n_threads, self.ceiling = data, metric, n_threads, ceiling
-        self.is_zero: NDArray[np.bool_] | None = None
+        self.is_zero: Mask | None = None
         self.space: engine.Space | None = None
         self._is_narrowed = False
         values = data.values
@@ -96,7 +95,7 @@ class Distances:
         data = Data(matrix, matrix.dtype, (n_rows, n_rows), None, float(matrix.max()), math.inf)
         return Distances(data, "precomputed", self.n_threads)
 
-    def matrix(self, points: NDArray[np.int64] | Data) -> NDArray[np.float64]:
+    def matrix(self, points: Int64s | Data) -> Floats:
         """Return the distance from each row to each point, one column a point."""
         ours, others, listed = self._locate(points)
         n_rows = self.data.shape[0]
@@ -108,9 +107,7 @@ class Distances:
             (self._call(row, vectors) for row in range(n_rows)), (float, (len(listed),)), n_rows
         )
 
-    def nearest(
-        self, points: NDArray[np.int64] | Data
-    ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    def nearest(self, points: Int64s | Data) -> tuple[Int32s, Floats]:
         """Return the place of each row's nearest point, the first of equals, and its distance."""
         ours, others, listed = self._locate(points)
         if ours.space is not None and others.space is not None:
@@ -118,7 +115,7 @@ class Distances:
         matrix = self.matrix(points)
         return matrix.argmin(axis=1).astype(np.int32), matrix.min(axis=1)
 
-    def subset(self, rows: NDArray[np.int64]) -> Distances:
+    def subset(self, rows: Int64s) -> Distances:
         """Return the distances among some of the rows."""
         values = self.data.values
         if isinstance(values, Csr):
@@ -130,15 +127,13 @@ class Distances:
         data = self.data._replace(values=values, shape=values.shape)
         return Distances(data, self.metric, self.n_threads, self.ceiling)
 
-    def take(self, rows: NDArray[np.int64]) -> NDArray[Any]:
+    def take(self, rows: Int64s) -> Array:
         """Return a dense copy of a few rows, in the model's float type."""
         values = self.data.values
         taken = values.take_dense(rows) if isinstance(values, Csr) else values[rows]
         return taken.astype(self.data.dtype, copy=False)
 
-    def _locate(
-        self, points: NDArray[np.int64] | Data
-    ) -> tuple[Distances, Distances, NDArray[np.int64]]:
+    def _locate(self, points: Int64s | Data) -> tuple[Distances, Distances, Int64s]:
         """Return the rows and the points in one form and with the same columns, and the list."""
         if not isinstance(points, Data):
             return self, self, points
@@ -152,16 +147,16 @@ class Distances:
             ours = self._of(rows)
         return ours, self._of(values, points), listed
 
-    def _of(self, values: NDArray[Any] | Csr, like: Data | None = None) -> Distances:
+    def _of(self, values: Array | Csr, like: Data | None = None) -> Distances:
         data = (like or self.data)._replace(values=values, shape=values.shape)
         return Distances(data, self.metric, self.n_threads, keeps_columns=True)
 
-    def _vector(self, row: int) -> NDArray[Any]:
-        vector: NDArray[Any] = self.take(np.array([row]))[0]
+    def _vector(self, row: int) -> Array:
+        vector: Array = self.take(np.array([row]))[0]
         vector.flags.writeable = False
         return vector
 
-    def _call(self, row: int, points: list[NDArray[Any]]) -> list[float]:
+    def _call(self, row: int, points: list[Array]) -> list[float]:
         assert callable(self.metric)
         vector = self._vector(row)
         return [_checked_distance(self.metric(vector, point)) for point in points]
@@ -186,11 +181,11 @@ def _checked_distance(value: Any) -> float:
     return distance
 
 
-def _stored(values: NDArray[Any] | Csr) -> NDArray[Any]:
+def _stored(values: Array | Csr) -> Array:
     return values.data if isinstance(values, Csr) else values
 
 
-def _as_sparse(values: NDArray[Any]) -> Csr:
+def _as_sparse(values: Array) -> Csr:
     rows, columns = np.nonzero(values)
     starts = np.searchsorted(rows, np.arange(len(values) + 1)).astype(np.int64)
     return Csr(values[rows, columns], columns.astype(np.int32), starts, values.shape)

@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
-    from numpy.typing import NDArray
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -74,7 +74,7 @@ def mapping_of(array: Any) -> mmap.mmap | None:
     return array if isinstance(array, mmap.mmap) else None
 
 
-def byte_range(array: NDArray[Any]) -> tuple[int, int]:
+def byte_range(array: Array) -> tuple[int, int]:
     """Return the address of an array's first byte in memory, and that after its last."""
     reaches = [(count - 1) * step for count, step in zip(array.shape, array.strides, strict=True)]
     low, high = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
@@ -85,7 +85,7 @@ def _owner(view: Any) -> Any:
     return view.obj if isinstance(view, memoryview) else getattr(view, "base", None)
 
 
-def _mapped_arrays(arguments: Iterable[Any]) -> list[tuple[NDArray[Any], mmap.mmap]]:
+def _mapped_arrays(arguments: Iterable[Any]) -> list[tuple[Array, mmap.mmap]]:
     found = []
     for each in arguments:
         kind = type(each)  # `isinstance` would call the slow `__class__` of an estimator.
@@ -98,7 +98,7 @@ def _mapped_arrays(arguments: Iterable[Any]) -> list[tuple[NDArray[Any], mmap.mm
 
 
 @contextlib.contextmanager
-def _guarding(arrays: Iterable[tuple[NDArray[Any], mmap.mmap]]) -> Iterator[None]:
+def _guarding(arrays: Iterable[tuple[Array, mmap.mmap]]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         files = [
             _describe(array, mapping, stack.enter_context(engine.MappingGuard(mapping)))
@@ -114,7 +114,7 @@ def _guarding(arrays: Iterable[tuple[NDArray[Any], mmap.mmap]]) -> Iterator[None
         check_files()
 
 
-def _describe(array: NDArray[Any], mapping: mmap.mmap, guard: engine.MappingGuard) -> _File:
+def _describe(array: Array, mapping: mmap.mmap, guard: engine.MappingGuard) -> _File:
     whole: Any = array
     while (owner := _owner(whole)) is not mapping:
         whole = owner

@@ -5,15 +5,13 @@ from __future__ import annotations
 import functools
 import reprlib
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
+from kmcore._arrays import Array
 from kmcore._errors import ParameterError
 from kmcore._parameters import check_real
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-Metric: TypeAlias = "str | Callable[[NDArray[Any], NDArray[Any]], float]"
+Metric: TypeAlias = "str | Callable[[Array, Array], float]"
 
 # Each accepted name, and the name that the code goes by.
 _NAMES = {

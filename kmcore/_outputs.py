@@ -14,10 +14,10 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Int32s
+
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping
-
-    from numpy.typing import NDArray
 
 
 def check_destination(path: Path, option: str, others: dict[str, Path | None]) -> None:
@@ -67,10 +67,10 @@ class LabelSink:
         self.shape, self.sizes, self._path = (n_rows,), np.zeros(0, np.intp), path
         self._spool = tempfile.TemporaryFile(dir=_real(path).parent) if path else None  # noqa: SIM115
 
-    def __getitem__(self, rows: slice) -> NDArray[np.int32]:
+    def __getitem__(self, rows: slice) -> Int32s:
         return np.empty(0, self.dtype)  # A fit asks only to test that it may write.
 
-    def __setitem__(self, rows: slice, labels: NDArray[np.int32]) -> None:
+    def __setitem__(self, rows: slice, labels: Int32s) -> None:
         sizes = np.bincount(labels, minlength=len(self.sizes))
         sizes[: len(self.sizes)] += self.sizes
         self.sizes = sizes

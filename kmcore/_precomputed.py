@@ -10,19 +10,17 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Indices, Mask
 from kmcore._input import Csr, Data, as_data, column_labels, row_index
 from kmcore._input._alignment import titles
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._frames import is_arrow_array
 from kmcore._input._sparse import is_sparse
 from kmcore._memory import require_memory
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # The most that rounding in float32 leaves, as shares of the largest distance: below zero, between
 # an entry and its mirror image, and on the diagonal, where a root has magnified it.
@@ -37,7 +35,7 @@ _FORBIDDEN, _FORBIDDEN_IN_FLOAT32 = 1e300, float(np.finfo(np.float32).max)
 _TILE_SIDE = 256
 
 
-def is_forbidden(values: NDArray[Any]) -> NDArray[np.bool_]:
+def is_forbidden(values: Array) -> Mask:
     """Mark the values that stand for a forbidden pair, and not for a distance."""
     wide = values.astype(np.float64, copy=False)
     return np.asarray((wide >= _FORBIDDEN) | (wide == _FORBIDDEN_IN_FLOAT32))
@@ -165,7 +163,7 @@ def _expanded(X: Any, n_threads: int) -> Any:
     return squareform(flat[0])
 
 
-def _largest_allowed(stored: NDArray[Any]) -> float:
+def _largest_allowed(stored: Array) -> float:
     height = _TILE_SIDE**2 if stored.ndim == 1 else 1 + _TILE_SIDE**2 // stored.shape[1]
     batches = (stored[top : top + height] for top in range(0, len(stored), height))
     largest = max(float(batch.max(initial=0, where=~is_forbidden(batch))) for batch in batches)
@@ -177,7 +175,7 @@ def _largest_allowed(stored: NDArray[Any]) -> float:
     return largest
 
 
-def _rows_far_from_themselves(data: Data) -> tuple[NDArray[np.float64], NDArray[np.intp], int]:
+def _rows_far_from_themselves(data: Data) -> tuple[Floats, Indices, int]:
     """Return the diagonal, the rows that are nearer to another row, and how many rows could be.
 
     The row of an empty document is constant, and so is not among them.

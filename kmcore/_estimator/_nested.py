@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Indices
 from kmcore._input import Csr
 from kmcore._parameters import NONE, Rule
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._input import Data
 
 # scikit-learn refuses larger seeds.
@@ -52,7 +51,7 @@ def seeded_copy(estimator: Any, rng_key: int, n_threads: int | None, **settings:
     return copied
 
 
-def protected_rows(data: Data, rows: NDArray[np.intp] | None = None) -> Any:
+def protected_rows(data: Data, rows: Indices | None = None) -> Any:
     """Return some rows or all, as an array or a CSR array through which `data` cannot change."""
     values = data.values
     if isinstance(values, Csr):

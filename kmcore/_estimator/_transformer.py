@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._errors import not_fitted
 from kmcore._estimator._routing import sklearn_setting
 from kmcore._parameters import check_choice
@@ -100,7 +101,7 @@ class DistanceTransformer:
                 f"of the fit; got {len(given)}."
             )
 
-    def _wrap_output(self, array: NDArray[Any], X: Any) -> Any:
+    def _wrap_output(self, array: Array, X: Any) -> Any:
         """Put `array`, the transform of `X`, in the chosen container."""
         container = getattr(self, "_sklearn_output_config", {}).get("transform")
         if container is None:

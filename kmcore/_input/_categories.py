@@ -16,7 +16,7 @@ import numpy as np
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
-    from kmcore._input._rules import Array
+    from kmcore._arrays import Array
 
 NUMPY_TIMES = (np.datetime64, np.timedelta64)
 NARROW_FLOATS = (np.float16, np.float32)

@@ -16,12 +16,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._input._alignment import check_series_order, is_list_of_series
 from kmcore._input._categories import NUMPY_TIMES, float_bits, is_missing, is_number
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._frames import arrow_features, arrow_type, is_arrow_table, is_frame
 from kmcore._input._lazy_arrays import refuse_lazy_array
-from kmcore._input._rules import REAL_KINDS, Array, check_shape
+from kmcore._input._rules import REAL_KINDS, check_shape
 from kmcore._input._sparse import is_sparse
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._input._alignment import (
     check_series_order,
     column_order,
@@ -28,7 +29,7 @@ from kmcore._input._frames import (
     is_frame,
 )
 from kmcore._input._lazy_arrays import is_lazy_array, refuse_lazy_array
-from kmcore._input._rules import FILL_ADVICE, FLOAT32, FLOAT64, Array, DType, place
+from kmcore._input._rules import FILL_ADVICE, FLOAT32, FLOAT64, DType, place
 from kmcore._input._sparse import Csr, from_sparse, is_sparse
 from kmcore._native import engine
 

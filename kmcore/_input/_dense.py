@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._input._rules import (
     FILL_ADVICE,
     FLOAT64,
     REAL_KINDS,
-    Array,
     DType,
     check_shape,
     float_types,

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._input._dense import allocate, copy_rows
 from kmcore._input._rules import (
     FLOAT32,
     REAL_KINDS,
-    Array,
     DType,
     check_shape,
     float_types,

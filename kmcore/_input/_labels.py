@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._input._alignment import check_index
 from kmcore._input._categories import is_missing
 from kmcore._input._frames import arrow_features, is_arrow_array, is_arrow_table
 from kmcore._input._lazy_arrays import is_lazy_array, refuse_collection
-from kmcore._input._rules import REAL_KINDS, Array
+from kmcore._input._rules import REAL_KINDS
 from kmcore._parameters import check_int
 
 if TYPE_CHECKING:

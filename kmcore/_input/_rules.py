@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+from kmcore._arrays import Array
+
 DType: TypeAlias = "np.dtype[Any]"
 
 FLOAT32: DType = np.dtype(np.float32)

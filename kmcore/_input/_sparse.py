@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._input._dense import allocate
-from kmcore._input._rules import REAL_KINDS, Array, DType, check_shape, float_types, not_real
+from kmcore._input._rules import REAL_KINDS, DType, check_shape, float_types, not_real
 
 _MAX_COLUMNS = 2**31 - 1
 

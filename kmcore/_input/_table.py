@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._input._rules import Array
+    from kmcore._arrays import Array
 
 MISSING, UNSEEN = -1, -2
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._input._alignment import check_index
 from kmcore._input._lazy_arrays import is_lazy_array, refuse_collection
-from kmcore._input._rules import FILL_ADVICE, REAL_KINDS, Array, from_objects, not_real
+from kmcore._input._rules import FILL_ADVICE, REAL_KINDS, from_objects, not_real
 
 _SHAPE_ADVICE = "Pass one weight for each of the {} rows, or a single number."
 

@@ -8,19 +8,17 @@ ROCK, CACTUS and the grid methods use it to look at a sample without taking a `r
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from kmcore._arrays import Floats, Indices
 
 
-def golden_fractions(count: int, first: int = 1) -> NDArray[np.float64]:
+def golden_fractions(count: int, first: int = 1) -> Floats:
     """Return `count` terms of the sequence, from term `first` on. They lie in [0, 1)."""
     return np.arange(first, first + count) * (math.sqrt(5) - 1) / 2 % 1
 
 
-def golden_rows(count: int, n_rows: int) -> NDArray[np.intp]:
+def golden_rows(count: int, n_rows: int) -> Indices:
     """Return the numbers of `count` evenly spread rows, in no order. Some may repeat."""
     return (golden_fractions(count) * n_rows).astype(np.intp)

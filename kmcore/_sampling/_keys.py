@@ -8,14 +8,11 @@ Whatever draws derives its key here, from the user's seed and a `Purpose`.
 from __future__ import annotations
 
 import enum
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._native import engine
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 class Purpose(enum.IntEnum):
@@ -68,16 +65,16 @@ def derive_key(seed: int, purpose: Purpose, restart: int = 0) -> int:
     return engine.subkey(engine.subkey(seed, purpose), restart)
 
 
-def uniform(rng_key: int, count: int) -> NDArray[np.float64]:
+def uniform(rng_key: int, count: int) -> Floats:
     """Return numbers in [0, 1), from the top 53 bits of each of the key's first integers."""
     return (engine.integers(rng_key, count) >> np.uint64(11)) * 2.0**-53
 
 
-def open_uniform(rng_key: int, count: int) -> NDArray[np.float64]:
+def open_uniform(rng_key: int, count: int) -> Floats:
     """Return numbers in (0, 1), which have a finite logarithm. They equal the C core's."""
     return ((engine.integers(rng_key, count) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
-def closed_uniform(rng_key: int, count: int) -> NDArray[np.float64]:
+def closed_uniform(rng_key: int, count: int) -> Floats:
     """Return numbers in [0, 1], each the nearest double to an integer over 2**64."""
     return engine.integers(rng_key, count).astype(np.float64) * 2.0**-64

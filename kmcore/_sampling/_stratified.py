@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int64s
 from kmcore._data import Points, add, cost_as_float, exact_sum, new_tag, weigh_groups
 from kmcore._native import engine
 from kmcore._sampling._keys import Purpose, derive_key
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
-
-    from numpy.typing import NDArray
 
     from kmcore._data import Chunk, Dataset, Tag
 
@@ -31,7 +30,7 @@ _ROUNDER = 4.0
 _LEAST_COST = 2.0**-1000
 
 
-def fixed_sample(count: int, n_rows: int, weights: NDArray[np.float64] | None) -> NDArray[np.int64]:
+def fixed_sample(count: int, n_rows: int, weights: Floats | None) -> Int64s:
     """Return all rows of positive weight, or one from each of `count` equal strata of them.
 
     It takes no seed, and serves measures of the data that should not vary from fit to fit.
@@ -53,15 +52,15 @@ class _Importance(NamedTuple):
     tag: Tag
     centers: Points | None = None
     rate: float = 0.0
-    cluster_rates: NDArray[np.float64] = np.ones(1)
+    cluster_rates: Floats = np.ones(1)
 
-    def shares(self, chunk: Chunk) -> NDArray[np.float64] | float:
+    def shares(self, chunk: Chunk) -> Floats | float:
         weights = chunk.read_weights()
         return (1.0 if weights is None else weights) / self.total_weight
 
-    def ends(self, chunk: Chunk) -> NDArray[np.float64]:
+    def ends(self, chunk: Chunk) -> Floats:
         """Return 0, and the cumulative importances of the rows."""
-        ends: NDArray[np.float64] | None = chunk.recall(self.tag)
+        ends: Floats | None = chunk.recall(self.tag)
         if ends is None:
             ends = np.zeros(chunk.n_rows + 1)
             values = ends[1:]
@@ -92,7 +91,7 @@ class ImportanceSampler:
         self._intervals: dict[int, tuple[float, float]] = {}
         self._total = 0.0
 
-    def fit_to(self, centers: NDArray[np.float64]) -> None:
+    def fit_to(self, centers: Floats) -> None:
         """Share half the importance by D² weight, and half among the clusters equally.
 
         So a small, far group is drawn often whether or not it has a center. These are the
@@ -107,9 +106,7 @@ class ImportanceSampler:
         )
         self.is_uniform, self._intervals = False, {}
 
-    def draw(
-        self, rng_keys: Sequence[int], size: int
-    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    def draw(self, rng_keys: Sequence[int], size: int) -> tuple[Int64s, Floats]:
         """Draw `size` rows for each RNG key. Return them and their inverse-probability weights."""
         if self.is_uniform:
             self._total = self._source.data.shape[0]
@@ -137,7 +134,7 @@ class ImportanceSampler:
             self._total += total
 
 
-def _measure(chunk: Chunk, importance: _Importance) -> tuple[int, NDArray[np.float64]]:
+def _measure(chunk: Chunk, importance: _Importance) -> tuple[int, Floats]:
     assert importance.centers is not None
     (labels, sq_distances), shares = importance.centers.nearest(chunk), importance.shares(chunk)
     count = len(importance.centers.values)
@@ -150,11 +147,8 @@ def _chunk_total(chunk: Chunk, importance: _Importance) -> dict[int, float]:
 
 
 def _find(
-    chunk: Chunk,
-    importance: _Importance,
-    intervals: dict[int, tuple[float, float]],
-    points: NDArray[np.float64],
-) -> dict[int, tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]]:
+    chunk: Chunk, importance: _Importance, intervals: dict[int, tuple[float, float]], points: Floats
+) -> dict[int, tuple[Indices, Int64s, Floats]]:
     """Return the points in this chunk, their rows, and those rows' weight over importance."""
     begin, end = intervals[chunk.first]
     places = np.flatnonzero((begin <= points) & (points < end))

@@ -13,44 +13,43 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int64s
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from numpy.typing import NDArray
-
     from kmcore._data import Chunk, Dataset
 
-    SamplingWeights = Callable[[Chunk], NDArray[np.float64] | None]
+    SamplingWeights = Callable[[Chunk], Floats | None]
 
 
 class Sample(NamedTuple):
     """Drawn rows, their priorities (infinite for a weight of zero), and their values if asked."""
 
-    priorities: NDArray[np.float64]
-    rows: NDArray[np.int64]
-    points: NDArray[np.float64]
+    priorities: Floats
+    rows: Int64s
+    points: Floats
 
-    def at(self, places: NDArray[np.intp]) -> Sample:
+    def at(self, places: Indices) -> Sample:
         """Return some of them."""
         return Sample._make(field[places] for field in self)
 
 
-def by_weight(chunk: Chunk) -> NDArray[np.float64] | None:
+def by_weight(chunk: Chunk) -> Floats | None:
     """Return sampling weights that draw rows in proportion to their weights."""
     return chunk.read_weights()
 
 
-def evenly(chunk: Chunk) -> NDArray[np.float64] | None:
+def evenly(chunk: Chunk) -> Floats | None:
     """Return sampling weights that give all rows of positive weight the same chance."""
     weights = chunk.read_weights()
     return None if weights is None else np.sign(weights)
 
 
 def draw_distinct(
-    rng_key: int, count: int, n_rows: int, weights: NDArray[np.float64] | None, n_threads: int
-) -> NDArray[np.int64]:
+    rng_key: int, count: int, n_rows: int, weights: Floats | None, n_threads: int
+) -> Int64s:
     """Draw rows in proportion to their weights, without replacement, in the order drawn.
 
     Each row's draw depends on its own number and weight alone. Rows of zero weight come last.
@@ -88,9 +87,7 @@ def _merge(count: int, one: Sample, other: Sample) -> Sample:
     return both.at(_least(both.priorities, both.rows, count))
 
 
-def _least(
-    priorities: NDArray[np.float64], rows: NDArray[np.int64] | None, count: int
-) -> NDArray[np.intp]:
+def _least(priorities: Floats, rows: Int64s | None, count: int) -> Indices:
     """Return the places of the least priorities, unsorted. Without `rows`, places break ties."""
     if len(priorities) <= count:
         return np.arange(len(priorities))

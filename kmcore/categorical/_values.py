@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Indices, Int64s
 from kmcore._input import as_weights, scale_weights
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._input import Table
 
 
@@ -25,23 +24,21 @@ class Values:
     After them comes one blank for each column, which stands for its missing and unseen cells.
     """
 
-    def __init__(self, categories: list[NDArray[Any]]) -> None:
+    def __init__(self, categories: list[Array]) -> None:
         self.sizes = np.array([len(values) for values in categories], np.int32)
         self.starts = np.cumsum(self.sizes, dtype=np.int32) - self.sizes
         self.count = int(self.sizes.sum())
         self.columns = np.arange(len(categories), dtype=np.int32)
         self.column_of = np.repeat(self.columns, self.sizes)
 
-    def rows(
-        self, table: Table, weights: NDArray[np.float64] | None, n_threads: int
-    ) -> engine.ValueRows:
+    def rows(self, table: Table, weights: Floats | None, n_threads: int) -> engine.ValueRows:
         """Return the table in the engine's form."""
         cells = table.codes + self.starts
         np.copyto(cells, self.count + self.columns, where=table.codes < 0)
         column_of = np.concatenate((self.column_of, self.columns))
         return engine.ValueRows(cells, column_of, weights, n_threads)
 
-    def totals(self, table: Table, weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    def totals(self, table: Table, weights: Floats | None) -> Floats:
         """Return the weight of the rows that hold each value."""
         totals = [
             np.bincount(codes + 1, weights, size + 1)[1:]
@@ -49,28 +46,28 @@ class Values:
         ]
         return np.concatenate(totals, dtype=np.float64)
 
-    def pair_counts(self, rows: engine.ValueRows) -> NDArray[np.float64]:
+    def pair_counts(self, rows: engine.ValueRows) -> Floats:
         """Return the weight of the rows that hold each pair of values, as a symmetric matrix."""
         counts = rows.count_pairs()[: self.count, : self.count]
         return counts + counts.T
 
-    def domains(self, totals: NDArray[np.float64]) -> NDArray[np.intp]:
+    def domains(self, totals: Floats) -> Indices:
         """Return how many values of each column have a positive total."""
         return np.bincount(self.column_of[totals > 0], minlength=len(self.sizes))
 
-    def column_sums(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    def column_sums(self, numbers: Floats) -> Floats:
         """Sum the last axis, which runs over the values, within each column."""
         sums, is_filled = np.zeros((*numbers.shape[:-1], len(self.sizes))), self.sizes > 0
         sums[..., is_filled] = np.add.reduceat(numbers, self.starts[is_filled], axis=-1)
         return sums
 
 
-def starts_of(sizes: Any) -> NDArray[np.int64]:
+def starts_of(sizes: Any) -> Int64s:
     """Return where runs of these sizes start, and where the last one ends."""
     return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
 
 
-def scaled_weights(sample_weight: Any, n_rows: int) -> tuple[NDArray[np.float64] | None, int]:
+def scaled_weights(sample_weight: Any, n_rows: int) -> tuple[Floats | None, int]:
     """Return the rows' weights over 2**exponent, which keeps sums in range, and the exponent."""
     weights = as_weights(sample_weight, n_rows)
     return (None, 0) if weights is None else scale_weights(weights, n_rows)

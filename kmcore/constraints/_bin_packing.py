@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Indices, Int32s
 from kmcore._native.bin_packing import BinPacker
 from kmcore.constraints._graph import leader_pins
 from kmcore.constraints._sizes import refute
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore.constraints._graph import Edges, Graph
     from kmcore.constraints._knowledge import Knowledge
     from kmcore.constraints._sizes import Sizes
@@ -27,7 +26,7 @@ _FIRST_PASSES = 4
 _FIRST_STEPS = 20_000
 
 
-def refute_groups(known: Knowledge, sizes: Sizes, leaders: NDArray[np.intp]) -> None:
+def refute_groups(known: Knowledge, sizes: Sizes, leaders: Indices) -> None:
     """Raise if arithmetic shows that rows which must stay together cannot fit."""
     demands = sizes.sums(leaders, known.n_rows)
     if demands.max() > sizes.upper.max():
@@ -63,7 +62,7 @@ def refute_groups(known: Knowledge, sizes: Sizes, leaders: NDArray[np.intp]) -> 
         )
 
 
-def fill_counts(pins: NDArray[np.int32], sizes: Sizes) -> NDArray[np.int32]:
+def fill_counts(pins: Int32s, sizes: Sizes) -> Int32s:
     """Give clusters to the rows marked -1, where sizes count rows and arithmetic allows it."""
     pinned = sizes.sums(pins, len(sizes.lower))
     counts = np.maximum(sizes.lower, pinned)
@@ -74,8 +73,8 @@ def fill_counts(pins: NDArray[np.int32], sizes: Sizes) -> NDArray[np.int32]:
 
 
 def pack(
-    graph: Graph, hard: Edges, sizes: Sizes, colors: NDArray[np.int32], restart: int, budget: int
-) -> NDArray[np.int32] | None:
+    graph: Graph, hard: Edges, sizes: Sizes, colors: Int32s, restart: int, budget: int
+) -> Int32s | None:
     """Return labels that fit, or None if the budget runs out. Every row must have a node.
 
     `colors` break no hard edge. The search first stays near them, and differs by `restart`.

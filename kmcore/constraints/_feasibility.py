@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 
+from kmcore._arrays import Int32s, Int64s
 from kmcore._errors import ConstraintSearchError, InfeasibleConstraintsError
 from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned
@@ -41,7 +42,7 @@ _CLIQUE_SHARE = 30
 _REPAIR_SHARE = 1000
 
 
-def _no_pairs() -> NDArray[np.int64]:
+def _no_pairs() -> Int64s:
     return np.empty((0, 2), np.int64)
 
 
@@ -180,14 +181,14 @@ class Problem:
         )
         self.graph = graph = contract(known, self._leaders, True) if self.needs_packing else graph
         self._restarts = itertools.count()
-        self._packing: NDArray[np.int32] | None = None
+        self._packing: Int32s | None = None
         self.hard = hard = graph.edges.where(graph.edges.strengths == math.inf)
         self._colorer = Colorer(hard.starts, hard.neighbors, graph.pins, known.n_clusters)
-        self._colors: NDArray[np.int32] | None = None
+        self._colors: Int32s | None = None
         if self._colorer.core_size and self._search(None, 0) is None:
             self._refute_by_clique()
 
-    def coloring(self, hint: NDArray[np.int32] | None) -> NDArray[np.int32]:
+    def coloring(self, hint: Int32s | None) -> Int32s:
         """Return clusters for the nodes that break no hard edge, near `hint` if possible."""
         if self._colors is not None:
             self._search(hint, self.budget // _REPAIR_SHARE)
@@ -196,7 +197,7 @@ class Problem:
         assert self._colors is not None
         return self._colors
 
-    def packing(self, hint: NDArray[np.int32] | None) -> NDArray[np.int32]:
+    def packing(self, hint: Int32s | None) -> Int32s:
         """Return a coloring that meets the sizes too, near a `hint` that is a coloring."""
         assert self.known.sizes is not None
         budget = self.budget if self._packing is None else self.budget // _REPAIR_SHARE
@@ -219,7 +220,7 @@ class Problem:
             f"search_budget{remedy}."
         )
 
-    def any_labels(self) -> NDArray[np.int32]:
+    def any_labels(self) -> Int32s:
         """Return feasible labels for the rows. Without sizes they use every cluster."""
         node_of, leaders, sizes = self.graph.node_of, self._leaders, self.known.sizes
         if self.needs_packing:
@@ -236,7 +237,7 @@ class Problem:
         labels[spare] = unused[: len(spare)]
         return labels[leaders]
 
-    def _search(self, hint: NDArray[np.int32] | None, budget: int) -> NDArray[np.int32] | None:
+    def _search(self, hint: Int32s | None, budget: int) -> Int32s | None:
         colors, stuck = self._colorer.solve(hint, budget)
         if stuck is not None:
             self._refute_nodes(stuck)
@@ -276,14 +277,14 @@ class Problem:
         if clique is not None:
             self._refute_with(f"{len(clique)} rows or groups must all be apart", clique, False)
 
-    def _refute_nodes(self, stuck: NDArray[np.int32]) -> NoReturn:
+    def _refute_nodes(self, stuck: Int32s) -> NoReturn:
         """Raise with the simplest proof at hand, given nodes that have no coloring."""
         self._refute_by_clique()
         if self.known.n_clusters == 2 and (cycle := odd_cycle(self.hard, stuck[0])) is not None:
             self._refute_with(f"Cannot-links form a cycle of odd length {len(cycle)}", cycle, False)
         self._refute_with("Every way to place these rows breaks a constraint", stuck, True)
 
-    def _refute_with(self, fact: str, nodes: NDArray[np.int32], by_labels: bool) -> NoReturn:
+    def _refute_with(self, fact: str, nodes: Int32s, by_labels: bool) -> NoReturn:
         _refute(
             f"{fact}, with n_clusters={self.known.n_clusters}.",
             witness_of_nodes(self.known, self._leaders, self.graph, nodes, by_labels),

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from kmcore._arrays import Array, Floats, Indices, Int32s, Int64s, Mask
 
+if TYPE_CHECKING:
     from kmcore.constraints._knowledge import Knowledge
 
 
@@ -25,11 +25,11 @@ class Edges(NamedTuple):
     negative strength while they do not.
     """
 
-    starts: NDArray[np.int64]
-    neighbors: NDArray[np.int32]
-    strengths: NDArray[np.float64]
+    starts: Int64s
+    neighbors: Int32s
+    strengths: Floats
 
-    def where(self, kept: NDArray[np.bool_]) -> Edges:
+    def where(self, kept: Mask) -> Edges:
         """Return the edges that a symmetric mask keeps."""
         if kept.all():
             return self
@@ -55,25 +55,25 @@ class Graph(NamedTuple):
         The cluster of each node's labelled rows, or -1.
     """
 
-    node_of: NDArray[np.int32]
+    node_of: Int32s
     n_singles: int
     n_movable: int
-    pins: NDArray[np.int32]
+    pins: Int32s
     edges: Edges
 
-    def row_pins(self) -> NDArray[np.int32]:
+    def row_pins(self) -> Int32s:
         """Return the cluster that labels pin each row to, directly or through its group, or -1."""
         return np.append(self.pins, np.int32(-1))[self.node_of]
 
 
-def first_of_group(groups: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[np.intp]:
+def first_of_group(groups: Array, rows: Indices) -> Indices:
     """Return for each of the `rows` the first one in its group, given the group of each."""
     firsts = np.full(int(groups.max(initial=-1)) + 1, np.iinfo(np.intp).max)
     np.minimum.at(firsts, groups, rows)
     return firsts.take(groups)
 
 
-def leader_pins(known: Knowledge, leaders: NDArray[np.intp]) -> NDArray[np.int32]:
+def leader_pins(known: Knowledge, leaders: Indices) -> Int32s:
     """Return the cluster of its group's labelled rows at each leader, and -1 elsewhere."""
     pins, labelled = np.full(known.n_rows, -1, np.int32), known.pins >= 0
     pins[leaders[labelled]] = known.pins[labelled]
@@ -98,7 +98,7 @@ def must_link_graph(known: Knowledge) -> Any:
     return csr_matrix((np.ones(len(tails)), (tails, heads)), (size, size))
 
 
-def find_leaders(known: Knowledge) -> NDArray[np.intp]:
+def find_leaders(known: Knowledge) -> Indices:
     """Return for each row the first of those that must share its cluster."""
     from scipy.sparse.csgraph import connected_components
 
@@ -106,7 +106,7 @@ def find_leaders(known: Knowledge) -> NDArray[np.intp]:
     return first_of_group(components[: known.n_rows], np.arange(known.n_rows))
 
 
-def contract(known: Knowledge, leaders: NDArray[np.intp], with_free: bool = False) -> Graph:
+def contract(known: Knowledge, leaders: Indices, with_free: bool = False) -> Graph:
     """Return the graph, `with_free` rows as nodes too. No group may hold two different labels."""
     together, apart = known.must_link, known.cannot_link
     first, second = leaders[np.concatenate((apart.rows, together.rows))].T
@@ -127,9 +127,7 @@ def contract(known: Knowledge, leaders: NDArray[np.intp], with_free: bool = Fals
     return Graph(numbers[leaders], len(singles), len(singles) + len(groups), pins[nodes], edges)
 
 
-def _merge_edges(
-    first: NDArray[np.int32], second: NDArray[np.int32], strengths: NDArray[np.float64], size: int
-) -> Edges:
+def _merge_edges(first: Int32s, second: Int32s, strengths: Floats, size: int) -> Edges:
     """Add up the edges between the same nodes, in a fixed order."""
     from scipy.sparse import csr_matrix
 

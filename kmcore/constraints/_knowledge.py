@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Int32s
 from kmcore._input import Labels, as_labels
 from kmcore.constraints._pairs import PairReader, Pairs
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore.constraints._sizes import Sizes
 
 # Rows, groups and classes are numbered together in 32 bits.
@@ -42,13 +41,13 @@ class Knowledge(NamedTuple):
     n_clusters: int
     must_link: Pairs
     cannot_link: Pairs
-    groups: NDArray[np.int32]
+    groups: Int32s
     labels: Labels
-    pins: NDArray[np.int32]
-    names: NDArray[Any] | None
+    pins: Int32s
+    names: Array | None
     sizes: Sizes | None
 
-    def named(self, rows: NDArray[Any]) -> NDArray[Any]:
+    def named(self, rows: Array) -> Array:
         """Return positions in the user's terms."""
         return rows.astype(np.int64) if self.names is None else self.names[rows]
 

@@ -10,26 +10,24 @@ import numbers
 import reprlib
 from collections.abc import Iterator
 from collections.abc import Set as AbstractSet
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Int64s, Mask
 from kmcore._errors import ParameterError
 from kmcore._input import check_aligned
 from kmcore._input._frames import arrow_features, is_arrow_array, is_arrow_table
 from kmcore._parameters import check_choice
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
 
 class Pairs(NamedTuple):
     """Distinct pairs of positions, sorted, the smaller first. An infinite weight is hard."""
 
-    rows: NDArray[np.int64]
-    weights: NDArray[np.float64]
+    rows: Int64s
+    weights: Floats
 
-    def hard(self) -> NDArray[np.int64]:
+    def hard(self) -> Int64s:
         """Return the pairs that must be met."""
         return self.rows.compress(self.weights == math.inf, axis=0)
 
@@ -52,7 +50,7 @@ class PairReader:
                 "rows by position."
             )
         self._n_rows, self._index, self._pairs_by = n_rows, index, pairs_by
-        self.names: NDArray[Any] | None = None
+        self.names: Array | None = None
 
     def read(self, given: Any, name: str, weight: Any = math.inf) -> Pairs:
         """Return the pairs. One that is repeated counts once, with its largest weight."""
@@ -75,7 +73,7 @@ class PairReader:
             np.maximum.reduceat(weights, starts) if weights.ndim else np.full(len(starts), weights),
         )
 
-    def _reads_index(self, cells: NDArray[Any], name: str) -> bool:
+    def _reads_index(self, cells: Array, name: str) -> bool:
         if self._pairs_by is not None or self._index is None:
             return self._pairs_by == "index"
         if not _holds_numbers(cells):
@@ -92,7 +90,7 @@ class PairReader:
             )
         return False
 
-    def _positions(self, cells: NDArray[Any], name: str) -> NDArray[np.int64]:
+    def _positions(self, cells: Array, name: str) -> Int64s:
         if not _holds_numbers(cells):
             fault = np.array([not _is_number(cell) for cell in cells.flat]).reshape(cells.shape)
             raise TypeError(
@@ -110,7 +108,7 @@ class PairReader:
             )
         return values.astype(np.int64, copy=False)
 
-    def _look_up(self, cells: NDArray[Any], name: str) -> NDArray[np.int64]:
+    def _look_up(self, cells: Array, name: str) -> Int64s:
         if not self._index.is_unique:
             repeated = self._index[self._index.duplicated()].tolist()[0]
             raise ValueError(
@@ -124,7 +122,7 @@ class PairReader:
         return positions
 
 
-def _two_columns(given: Any, name: str) -> NDArray[Any]:
+def _two_columns(given: Any, name: str) -> Array:
     advice = "Pass a list of pairs such as [(0, 1), (4, 2)], or an array or frame of two columns."
     if given is None:
         return np.empty((0, 2), np.int64)
@@ -147,7 +145,7 @@ def _two_columns(given: Any, name: str) -> NDArray[Any]:
     return cells
 
 
-def _as_weights(weight: Any, count: int, name: str) -> NDArray[np.float64]:
+def _as_weights(weight: Any, count: int, name: str) -> Floats:
     expected = f"a number, 'auto', or one number for each of the {count} pairs"
     try:
         weights = np.asarray(weight)
@@ -171,12 +169,12 @@ def _is_number(cell: object) -> bool:
     return isinstance(cell, numbers.Real) and not isinstance(cell, bool)
 
 
-def _holds_numbers(cells: NDArray[Any]) -> bool:
+def _holds_numbers(cells: Array) -> bool:
     return cells.dtype.kind in "iuf" or (
         cells.dtype.kind == "O" and all(map(_is_number, cells.flat))
     )
 
 
-def _culprit(cells: NDArray[Any], faults: NDArray[np.bool_], name: str) -> str:
+def _culprit(cells: Array, faults: Mask, name: str) -> str:
     pair, side = divmod(int(faults.argmax()), 2)
     return f"Pair {pair} of {name} holds {cells[pair].tolist()[side]!r}"

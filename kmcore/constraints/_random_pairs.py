@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Int64s
 from kmcore._input import as_labels
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -60,7 +61,7 @@ def pairs_from_labels(
     return pairs[same].astype(np.int64), pairs[~same].astype(np.int64)
 
 
-def _distinct_below(end: int, count: int, seed: int) -> NDArray[np.int64]:
+def _distinct_below(end: int, count: int, seed: int) -> Int64s:
     rng_key = derive_key(seed, Purpose.PAIRS)
     if 0 < end <= 4 * count:
         return draw_distinct(rng_key, count, end, None, 1)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Int64s
 from kmcore._errors import InfeasibleConstraintsError, ParameterError
 from kmcore._input import as_weights, in_named_order
 from kmcore._parameters import check_flag, check_real
@@ -19,7 +20,6 @@ from kmcore._parameters import check_flag, check_real
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from numpy.typing import NDArray
 
 # A bound is widened by this share, since decimal fractions are not exact in binary.
 _DECIMAL_ROOM = 2.0**-50
@@ -39,18 +39,18 @@ class Sizes(NamedTuple):
         The bounds in the user's terms.
     """
 
-    lower: NDArray[np.int64]
-    upper: NDArray[np.int64]
-    demands: NDArray[np.int64] | None
+    lower: Int64s
+    upper: Int64s
+    demands: Int64s | None
     total: int
     unit: float
-    asked: NDArray[np.float64]
+    asked: Floats
 
     def can_bind(self) -> bool:
         """Tell whether any labels would break a bound."""
         return bool(self.lower.any() or (self.upper < self.total).any())
 
-    def sums(self, groups: NDArray[Any], count: int) -> NDArray[np.int64]:
+    def sums(self, groups: Array, count: int) -> Int64s:
         """Return the total demand of each group, given each row's group or -1."""
         return np.bincount(groups + 1, self.demands, count + 1)[1:].astype(np.int64)
 
@@ -142,7 +142,7 @@ def refute(fact: str, rows: Any = ()) -> None:
     raise InfeasibleConstraintsError(f"{fact} {advice}", rows)
 
 
-def _sum(bounds: NDArray[np.float64]) -> str:
+def _sum(bounds: Floats) -> str:
     if (bounds == bounds[0]).all():
         return f"{len(bounds)} x {bounds[0]:.12g} = {bounds.sum():.12g}"
     return f"{bounds.sum():.12g} in all"
@@ -150,7 +150,7 @@ def _sum(bounds: NDArray[np.float64]) -> str:
 
 def _per_cluster(
     bound: Any, default: float, n_clusters: int, name: str, counts_rows: bool
-) -> NDArray[np.float64]:
+) -> Floats:
     values = np.asarray(default if bound is None else bound)
     is_valid = values.dtype.kind in "iuf" and values.shape in ((), (n_clusters,))
     if not is_valid or not (values >= 0).all() or (default == 0 and np.isinf(values).any()):
@@ -166,9 +166,7 @@ def _per_cluster(
     return np.broadcast_to(values.astype(np.float64), n_clusters)
 
 
-def _in_units(
-    weights: NDArray[np.float64], n_clusters: int
-) -> tuple[NDArray[np.int64] | None, float, float, float]:
+def _in_units(weights: Floats, n_clusters: int) -> tuple[Int64s | None, float, float, float]:
     """Return whole demands, their unit, and how far a sum may be off: in units, and as a share."""
     with np.errstate(over="ignore"):
         total = float(weights.sum())

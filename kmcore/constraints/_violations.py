@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Int32s, Mask
 from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned, row_index
 from kmcore._parameters import check_int
@@ -136,7 +137,7 @@ def violations(
     return find_violations(known, found.clusters_of_rows(known.n_clusters))[0]
 
 
-def find_violations(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violations, float]:
+def find_violations(known: Knowledge, labels: Int32s) -> tuple[Violations, float]:
     """Return what the labels break, and the total weight of the broken pairs."""
     split = ~together(labels, *known.must_link.rows.T)
     joined = together(labels, *known.cannot_link.rows.T)
@@ -160,10 +161,8 @@ def find_violations(known: Knowledge, labels: NDArray[np.int32]) -> tuple[Violat
         return broken, math.inf
 
 
-def together(
-    labels: NDArray[np.int32], one: NDArray[Any], other: NDArray[Any]
-) -> NDArray[np.bool_]:
+def together(labels: Int32s, one: Array, other: Array) -> Mask:
     """Tell which pairs of rows share a cluster. Noise is with no other row."""
     clusters = labels[one]
-    same: NDArray[np.bool_] = (one == other) | ((clusters == labels[other]) & (clusters >= 0))
+    same: Mask = (one == other) | ((clusters == labels[other]) & (clusters >= 0))
     return same

@@ -6,16 +6,15 @@ those nodes back to a small set of constraints, which `_feasibility` puts in its
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Indices, Int32s, Int64s
 from kmcore.constraints._graph import must_link_graph
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
-
-    from numpy.typing import NDArray
 
     from kmcore.constraints._graph import Edges, Graph
     from kmcore.constraints._knowledge import Knowledge
@@ -27,15 +26,13 @@ _MOST_SHOWN = 12
 class Witness(NamedTuple):
     """Pairs that cannot all be met, given the labels and groups of these rows."""
 
-    rows: NDArray[Any]
-    must_link: NDArray[Any]
-    cannot_link: NDArray[Any]
+    rows: Array
+    must_link: Array
+    cannot_link: Array
     description: str
 
 
-def witness_of_rows(
-    known: Knowledge, leaders: NDArray[np.intp], apart: NDArray[np.int64], rows: NDArray[np.intp]
-) -> Witness:
+def witness_of_rows(known: Knowledge, leaders: Indices, apart: Int64s, rows: Indices) -> Witness:
     """Return these cannot-links and rows, with the shortest links among those of one group."""
     from scipy.sparse.csgraph import dijkstra
 
@@ -73,11 +70,7 @@ def witness_of_rows(
 
 
 def witness_of_nodes(
-    known: Knowledge,
-    leaders: NDArray[np.intp],
-    graph: Graph,
-    nodes: NDArray[np.int32],
-    by_labels: bool,
+    known: Knowledge, leaders: Indices, graph: Graph, nodes: Int32s, by_labels: bool
 ) -> Witness:
     """Return one cannot-link for each edge among the nodes; `by_labels`, also to pinned ones."""
     apart = known.cannot_link.hard()
@@ -92,7 +85,7 @@ def witness_of_nodes(
     return witness_of_rows(known, leaders, apart[kept][np.sort(first)], labelled[first_labelled])
 
 
-def odd_cycle(edges: Edges, root: int) -> NDArray[np.int32] | None:
+def odd_cycle(edges: Edges, root: int) -> Int32s | None:
     """Return the nodes of a cycle of odd length that is connected to `root`, if there is one."""
     from scipy.sparse.csgraph import dijkstra
 
@@ -108,7 +101,7 @@ def odd_cycle(edges: Edges, root: int) -> NDArray[np.int32] | None:
     return np.array([*cycle, one], np.int32)
 
 
-def _listed(values: NDArray[Any]) -> str:
+def _listed(values: Array) -> str:
     shown = values[:_MOST_SHOWN].tolist()
     return _shortened(map(repr, map(tuple, shown) if values.ndim == 2 else shown), len(values))
 

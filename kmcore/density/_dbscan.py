@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Int64s
 from kmcore._errors import ParameterError, warn_caller
 from kmcore._estimator import Clusterer
 from kmcore._input import Csr, Data, as_data, as_weights, row_index
@@ -216,7 +217,7 @@ def _stretched(data: Data, given: Any, metric: Metric, n_threads: int) -> Data:
     return as_data(values * factors, n_threads)
 
 
-def _copy_rows(data: Data, rows: NDArray[np.int64]) -> Any:
+def _copy_rows(data: Data, rows: Int64s) -> Any:
     if not len(rows):
         return np.empty((0, data.shape[1]), data.dtype)
     if isinstance(data.values, Csr):

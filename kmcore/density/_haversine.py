@@ -7,12 +7,10 @@ Places on a sphere become unit vectors, whose chords rise with the angles betwee
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from kmcore._arrays import Array, Floats
 
 # A right angle in two parts. The first times a small integer is exact.
 _RIGHT_HIGH, _RIGHT_LOW = float.fromhex("0x1.921fb544p0"), float.fromhex("0x1.0b4611a626331p-34")
@@ -22,7 +20,7 @@ _TERMS = 9
 _SLACK = 1 + 1e-6
 
 
-def unit_vectors(places: NDArray[Any]) -> NDArray[np.float64]:
+def unit_vectors(places: Array) -> Floats:
     """Return three coordinates for each row of latitude and longitude, in radians."""
     for column, (name, limit) in enumerate([("latitude", math.pi / 2), ("longitude", math.tau)]):
         row = int(np.abs(places[:, column]).argmax())
@@ -44,12 +42,12 @@ def chord_of(angle: float) -> float:
     )
 
 
-def angles_of(chords: NDArray[np.float64]) -> NDArray[np.float64]:
+def angles_of(chords: Floats) -> Floats:
     """Return the angles between unit vectors at these straight distances."""
     return 2 * np.arcsin(np.minimum(chords / 2, 1))
 
 
-def _sine_and_cosine(angles: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _sine_and_cosine(angles: Array) -> tuple[Array, Array]:
     """Sum Taylor's series, since the last bits of NumPy's functions differ between machines."""
     with np.errstate(under="ignore"):
         quarters = np.rint(angles / (math.pi / 2))

@@ -6,10 +6,11 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s, Mask
 from kmcore._distances import Distances
 from kmcore._input import Csr, Data, as_data, check_resolvable
 from kmcore._memory import require_memory
@@ -17,9 +18,6 @@ from kmcore._metric_names import Metric, check_metric
 from kmcore._native import engine
 from kmcore._precomputed import as_pairwise, is_forbidden
 from kmcore.density._haversine import angles_of, chord_of, unit_vectors
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # Sparse rows this narrow are hardly larger as dense ones, which a tree can serve.
 _FEW_COLUMNS = 16
@@ -55,9 +53,7 @@ class Neighborhoods:
         source = engine.Rows(data.values) if given else _space(data, metric, n_threads)
         self.tree = engine.KdTree(source, n_threads)
 
-    def dbscan(
-        self, eps: float, min_samples: int, weights: NDArray[np.float64] | None
-    ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+    def dbscan(self, eps: float, min_samples: int, weights: Floats | None) -> tuple[Int32s, Mask]:
         """Return each row's cluster, and whether it is a core row."""
         least = float(min_samples)
         if weights is not None and weights.min() >= 0:
@@ -70,7 +66,7 @@ class Neighborhoods:
                 weights, least = weights * scale, least * scale
         return engine.dbscan(self.tree, chord_of(eps) if self.on_sphere else eps, least, weights)
 
-    def core_distances(self, min_samples: int) -> NDArray[np.float64]:
+    def core_distances(self, min_samples: int) -> Floats:
         """Return the least `eps` that makes each row a core row; infinity if the graph has none."""
         if min_samples > self.n_rows:
             raise ValueError(
@@ -104,6 +100,6 @@ def _space(data: Data, metric: str, n_threads: int) -> engine.Space:
     return space
 
 
-def _as_dense(values: Csr) -> NDArray[np.float64]:
+def _as_dense(values: Csr) -> Floats:
     require_memory(8 * values.shape[0] * values.shape[1], "A dense copy of X")
     return engine.Rows(values).take(np.arange(values.shape[0], dtype=np.int64))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._data import MemoryDataset
 from kmcore._estimator._nested import protected_rows, seeded_copy
 from kmcore._input import Csr, as_labels
@@ -27,8 +28,6 @@ from kmcore.seeding._segments import means_by_key
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from numpy.typing import NDArray
-
     from kmcore._input import Data, Labels
     from kmcore._lloyd import Run
 
@@ -45,7 +44,7 @@ _DENSE_ROWS = 2**15
 
 def draw_bootstraps(
     source: MemoryDataset, n_members: int, n_clusters: int, seed: int
-) -> Iterator[NDArray[np.intp]]:
+) -> Iterator[Indices]:
     """Yield how often each row is in each sample. A row of zero weight is in none.
 
     A sample is one of the equal parts of the shuffled rows, topped up to their number by draws with
@@ -72,11 +71,7 @@ class OwnMembers:
     """
 
     def __init__(
-        self,
-        source: MemoryDataset,
-        n_clusters: int,
-        known: NDArray[np.int32] | None,
-        by_segments: bool,
+        self, source: MemoryDataset, n_clusters: int, known: Int32s | None, by_segments: bool
     ) -> None:
         self._source, self._n_clusters, self._known = source, n_clusters, known
         self._by_segments = by_segments
@@ -85,7 +80,7 @@ class OwnMembers:
             # The members share one principal component, which costs more than their fits.
             self._keys = key_for(source, "principal")(source)
 
-    def fit(self, bootstrap: NDArray[np.intp], seed: int) -> tuple[Any, NDArray[np.int32]]:
+    def fit(self, bootstrap: Indices, seed: int) -> tuple[Any, Int32s]:
         """Return a member and all rows' labels. The sample acts as weights, to save a copy."""
         source = self._source
         data, threads = source.data, source.n_threads
@@ -135,11 +130,7 @@ def _kmeans(source: MemoryDataset, initializer: Initializer, seed: int) -> Run:
 
 
 def fit_copy(
-    estimator: Any,
-    data: Data,
-    weights: NDArray[np.float64] | None,
-    bootstrap: NDArray[np.intp],
-    **settings: Any,
+    estimator: Any, data: Data, weights: Floats | None, bootstrap: Indices, **settings: Any
 ) -> Any:
     """Return a copy of the user's estimator, fitted to a sample. `seeded_copy` gets `settings`."""
     member, rows = (

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s, Int64s
 from kmcore._data import MemoryDataset, cost_as_float
 from kmcore._input import as_data
 from kmcore._native import engine
@@ -24,8 +25,6 @@ from kmcore.mixture._gaussian._covariances import CovarianceForm
 from kmcore.mixture._gaussian._em import EmSteps, em
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._lloyd import Run
 
 # Every variance gets this share of the k-means variance added. That keeps a component from
@@ -81,9 +80,7 @@ def better_mixture(bootstrap: MemoryDataset, run: Run, seed: int) -> GaussianMix
     return member if len(np.unique(member.predict(points))) == k else None
 
 
-def _sample(
-    labels: NDArray[np.int32], weights: NDArray[np.float64], k: int, seed: int
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def _sample(labels: Int32s, weights: Floats, k: int, seed: int) -> tuple[Int64s, Floats]:
     """Return a stratified sample of each cluster, with weights that add up to the cluster's."""
     sampled, has_weight = weights.copy(), weights > 0
     for cluster in range(k):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Indices, Int32s, Int64s
 from kmcore._data import MemoryDataset, group_means
 from kmcore._errors import ParameterError, warn_few_clusters
 from kmcore._estimator import Clusterer, Schema
@@ -98,11 +99,11 @@ class SelectiveEnsemble(Clusterer):
     cluster_classes_: NDArray[Any]
 
     # Each member's votes, and for each that has any, the cluster that each of its labels means.
-    _votes: NDArray[np.int64]
+    _votes: Int64s
     _meanings: dict[int, dict[Any, int]]
     # The clusters that have a center, and those that follow the best member.
-    _found: NDArray[np.int32]
-    _rescued: NDArray[np.intp]
+    _found: Int32s
+    _rescued: Indices
 
     _stored_as: ClassVar[Schema] = {
         "votes": "_votes",
@@ -241,11 +242,7 @@ class SelectiveEnsemble(Clusterer):
         return self.estimator is None or isinstance(self.estimator, str)
 
     def _fit_members(
-        self,
-        source: MemoryDataset,
-        given_weights: NDArray[np.float64] | None,
-        k: int,
-        known: NDArray[np.int32] | None,
+        self, source: MemoryDataset, given_weights: Floats | None, k: int, known: Int32s | None
     ) -> Iterator[tuple[Any, Labels]]:
         """Yield each fitted member, with its labels for all rows."""
         seed, n_members = as_seed(self.random_state), int(self.n_members)
@@ -273,9 +270,7 @@ class SelectiveEnsemble(Clusterer):
                 bar.advance()
 
 
-def _known_clusters(
-    labels: Labels, k: int, weights: NDArray[np.float64] | None
-) -> NDArray[np.int32] | None:
+def _known_clusters(labels: Labels, k: int, weights: Floats | None) -> Int32s | None:
     """Return the cluster of each row's class, or None if no row of any weight has one."""
     known = labels.clusters_of_rows(k)
     if weights is not None:
@@ -283,12 +278,7 @@ def _known_clusters(
     return known if known.max() >= 0 else None
 
 
-def _numbered_after(
-    known: NDArray[np.int32],
-    reference: NDArray[np.int32],
-    k: int,
-    weights: NDArray[np.float64] | None,
-) -> NDArray[np.int32]:
+def _numbered_after(known: Int32s, reference: Int32s, k: int, weights: Floats | None) -> Int32s:
     """Give clusters the numbers of the classes that they match, and the others those left."""
     numbers = _vote.align(reference, k, known, weights)
     numbers[numbers < 0] = np.setdiff1d(np.arange(k), numbers)
@@ -296,8 +286,8 @@ def _numbered_after(
 
 
 def _centers(
-    source: MemoryDataset, count: _vote.Count, reference: NDArray[np.int32], k: int
-) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    source: MemoryDataset, count: _vote.Count, reference: Int32s, k: int
+) -> tuple[Array, Int32s]:
     """Return a center for each cluster, and the clusters for which it is the mean of any rows."""
     data, weights = source.data, source.weights
     undisputed = np.where(count.is_disputed, np.int32(-1), count.winners)
@@ -317,9 +307,7 @@ def _centers(
     return centers, np.flatnonzero(has_rows).astype(np.int32)
 
 
-def _resolve(
-    count: _vote.Count, rows: MemoryDataset, centers: NDArray[Any], found: NDArray[np.int32]
-) -> NDArray[np.int32]:
+def _resolve(count: _vote.Count, rows: MemoryDataset, centers: Array, found: Int32s) -> Int32s:
     """Return the winners, with each disputed row moved to the nearest center that was found."""
     if not count.is_disputed.any():
         return count.winners

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s, Int64s, Mask
 from kmcore.metrics._agreement import Contingency
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from numpy.typing import NDArray
 
 ABSTAIN = -1
 
@@ -34,28 +34,22 @@ _TABLE_CELLS = 2**17
 class Count(NamedTuple):
     """Each row's winning cluster, the lowest of equals, and its share of all votes."""
 
-    winners: NDArray[np.int32]
-    shares: NDArray[np.float64]
+    winners: Int32s
+    shares: Floats
 
     @property
-    def is_disputed(self) -> NDArray[np.bool_]:
+    def is_disputed(self) -> Mask:
         """Mark the rows whose winner lacks a majority."""
         return self.shares <= 0.5
 
 
-def merits(
-    partitions: Sequence[NDArray[np.int32]],
-    known: NDArray[np.int32] | None,
-    weights: NDArray[np.float64] | None,
-) -> NDArray[np.float64]:
+def merits(partitions: Sequence[Int32s], known: Int32s | None, weights: Floats | None) -> Floats:
     """Return each one's mean information with the others, times that with the `known` classes."""
     shared = np.zeros((len(partitions), len(partitions)))
     for one, other in itertools.combinations(range(len(partitions)), 2):
         information = _information(partitions[one], partitions[other], weights)
         shared[one, other] = shared[other, one] = information
-    result: NDArray[np.float64] = np.array([math.fsum(row) for row in shared]) / max(
-        1, len(partitions) - 1
-    )
+    result: Floats = np.array([math.fsum(row) for row in shared]) / max(1, len(partitions) - 1)
     if known is None:
         return result
     rows = np.flatnonzero(known >= 0)
@@ -66,7 +60,7 @@ def merits(
     return result
 
 
-def select(merit: NDArray[np.float64]) -> NDArray[np.int64]:
+def select(merit: Floats) -> Int64s:
     """Return the members' votes: in proportion to their merit, or none below the average."""
     if not merit.any():
         return np.ones(len(merit), np.int64)
@@ -74,9 +68,7 @@ def select(merit: NDArray[np.float64]) -> NDArray[np.int64]:
     return np.where(votes * len(votes) >= votes.sum(), votes, 0)
 
 
-def heaviest(
-    partition: NDArray[np.int32], n_clusters: int, weights: NDArray[np.float64] | None
-) -> NDArray[np.int32]:
+def heaviest(partition: Int32s, n_clusters: int, weights: Floats | None) -> Int32s:
     """Return the partition with at most its `n_clusters` heaviest clusters, numbered in order."""
     sizes = np.bincount(partition + 1, weights)[1:]
     kept = np.sort(np.argsort(-sizes, kind="stable")[: min(n_clusters, np.count_nonzero(sizes))])
@@ -85,12 +77,7 @@ def heaviest(
     return numbers[partition]
 
 
-def align(
-    partition: NDArray[np.int32],
-    n_clusters: int,
-    reference: NDArray[np.int32],
-    weights: NDArray[np.float64] | None,
-) -> NDArray[np.int32]:
+def align(partition: Int32s, n_clusters: int, reference: Int32s, weights: Floats | None) -> Int32s:
     """Match the `n_clusters` clusters one to one with the reference's, for the most overlap.
 
     A cluster without a partner gets -1.
@@ -108,12 +95,12 @@ def align(
     return partners
 
 
-def rename(partition: NDArray[np.int32], names: NDArray[np.int32]) -> NDArray[np.int32]:
+def rename(partition: Int32s, names: Int32s) -> Int32s:
     """Return the partition with cluster j called ``names[j]``."""
     return np.append(names, np.int32(ABSTAIN))[partition]
 
 
-def count(ballots: Sequence[NDArray[np.int32]], votes: NDArray[np.int64], n_clusters: int) -> Count:
+def count(ballots: Sequence[Int32s], votes: Int64s, n_clusters: int) -> Count:
     """Count the votes on aligned partitions, a block of rows at a time."""
     n_rows, height = len(ballots[0]), 1 + _TABLE_CELLS // (n_clusters + 1)
     winners, support = np.empty(n_rows, np.int32), np.empty(n_rows, np.int64)
@@ -127,12 +114,7 @@ def count(ballots: Sequence[NDArray[np.int32]], votes: NDArray[np.int64], n_clus
     return Count(winners, support / votes.sum())
 
 
-def outvoted(
-    labels: NDArray[np.int32],
-    reference: NDArray[np.int32],
-    n_clusters: int,
-    weights: NDArray[np.float64] | None,
-) -> NDArray[np.intp]:
+def outvoted(labels: Int32s, reference: Int32s, n_clusters: int, weights: Floats | None) -> Indices:
     """Return the clusters to `restore`, so that each that the reference fills has rows."""
     is_filled = np.bincount(reference + 1, weights, n_clusters + 1)[1:] > 0
     clusters = np.empty(0, np.intp)
@@ -143,15 +125,11 @@ def outvoted(
         clusters = np.append(clusters, empty)
 
 
-def restore(
-    labels: NDArray[np.int32], reference: NDArray[np.int32], clusters: NDArray[np.intp]
-) -> NDArray[np.int32]:
+def restore(labels: Int32s, reference: Int32s, clusters: Indices) -> Int32s:
     """Return the labels, with these clusters holding their rows of the reference again."""
     return np.where(np.isin(reference, clusters), reference, labels)
 
 
-def _information(
-    one: NDArray[np.int32], other: NDArray[np.int32], weights: NDArray[np.float64] | None
-) -> float:
+def _information(one: Int32s, other: Int32s, weights: Floats | None) -> float:
     """Return the normalized mutual information. Rows left out count as one more cluster."""
     return Contingency.of(one + 1, other + 1, weights).normalized_information()

@@ -7,16 +7,14 @@ graph is a symmetric SciPy CSR array of positive float64 values. `_nodes` calls 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats
 from kmcore._input import Csr, Data
 from kmcore._memory import require_memory
 from kmcore._precomputed import check_same_order, is_rounding, row_and_column
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # The graph, a part of it, that part's Laplacian and coarser graphs, and SciPy's temporaries.
 _BYTES_AN_ENTRY = 72
@@ -41,7 +39,7 @@ def require_graph(n_nodes: int, n_entries: int, remedy: str) -> None:
     require_memory(_BYTES_A_NODE * n_nodes + _BYTES_AN_ENTRY * n_entries, what)
 
 
-def neighbor_graph(distances: NDArray[Any], places: NDArray[Any], weights: NDArray[Any]) -> Any:
+def neighbor_graph(distances: Array, places: Array, weights: Array) -> Any:
     """Return the locally scaled graph of nodes with these nearest others and positive weights."""
     from scipy import sparse
 
@@ -117,7 +115,7 @@ def _without_even_diagonal(graph: Any) -> Any:
     return graph
 
 
-def weighted(graph: Any, weights: NDArray[Any]) -> Any:
+def weighted(graph: Any, weights: Array) -> Any:
     """Multiply, in place, each affinity by the weights of both ends, and bring all below 1."""
     shares = weights / weights.max()
     with np.errstate(under="ignore"):
@@ -128,7 +126,7 @@ def weighted(graph: Any, weights: NDArray[Any]) -> Any:
     return graph
 
 
-def _densities(distances: NDArray[Any], places: NDArray[Any]) -> NDArray[np.float64]:
+def _densities(distances: Array, places: Array) -> Floats:
     """Return each row's spacing to the power -2, which in a plane is its density."""
     own = np.maximum(distances.mean(axis=1), np.finfo(float).tiny)
     # One row's distances are too noisy a measure: chance gaps would look like borders.

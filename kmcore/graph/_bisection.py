@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Indices, Int32s
 from kmcore._input._labels import by_first_row
 from kmcore._native import engine
 from kmcore.graph._fiedler import fiedler_vector
 from kmcore.graph._multilevel import MOST_PASSES
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._progress import Progress
 
 
@@ -28,10 +27,10 @@ class _Split(NamedTuple):
     rise: float
     minus_size: int
     label: int
-    leaving: NDArray[np.intp]
+    leaving: Indices
 
 
-def connected_parts(graph: Any) -> tuple[int, NDArray[np.int32]]:
+def connected_parts(graph: Any) -> tuple[int, Int32s]:
     """Return the number of connected parts, and each node's."""
     from scipy.sparse.csgraph import connected_components
 
@@ -40,7 +39,7 @@ def connected_parts(graph: Any) -> tuple[int, NDArray[np.int32]]:
     return int(count), by_first_row(parts)
 
 
-def total_cost(graph: Any, labels: NDArray[np.int32], outer: NDArray[Any] | None = None) -> float:
+def total_cost(graph: Any, labels: Int32s, outer: Array | None = None) -> float:
     """Return the sum of cut / inside over the clusters.
 
     `outer` is each node's affinity to nodes that are not in `graph`, which is cut too.
@@ -55,7 +54,7 @@ def total_cost(graph: Any, labels: NDArray[np.int32], outer: NDArray[Any] | None
         return float((cuts[cuts > 0] / insides[cuts > 0]).sum())
 
 
-def bisect(graph: Any) -> NDArray[np.int32]:
+def bisect(graph: Any) -> Int32s:
     """Return a side, 0 or 1, for each of two nodes or more."""
     n_parts, parts = connected_parts(graph)
     if n_parts > 1:
@@ -68,9 +67,7 @@ def bisect(graph: Any) -> NDArray[np.int32]:
     return sides
 
 
-def recursive_bisection(
-    graph: Any, labels: NDArray[np.int32], n_clusters: int, bar: Progress
-) -> NDArray[np.int32]:
+def recursive_bisection(graph: Any, labels: Int32s, n_clusters: int, bar: Progress) -> Int32s:
     """Return `labels` with `n_clusters` clusters, by the splits that raise the cost least."""
     labels = labels.copy()
     count = int(labels.max()) + 1
@@ -88,7 +85,7 @@ def recursive_bisection(
     return labels
 
 
-def _best_split(graph: Any, labels: NDArray[np.int32], label: int) -> _Split:
+def _best_split(graph: Any, labels: Int32s, label: int) -> _Split:
     nodes = np.flatnonzero(labels == label)
     part, outer = graph, None
     if len(nodes) < len(labels):

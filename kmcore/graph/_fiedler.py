@@ -8,16 +8,14 @@ through BLAS. A factorization would fill in, and could not be interrupted.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Indices
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key
 from kmcore.graph._multilevel import contracted
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # Up to here a dense solver is the faster.
 _MOST_DENSE_NODES = 200
@@ -42,7 +40,7 @@ _CG_TOLERANCE = 1e-4
 _MOST_STEPS = 300
 
 
-def fiedler_vector(graph: Any) -> NDArray[np.float64]:
+def fiedler_vector(graph: Any) -> Floats:
     """Return the vector for a connected graph of two nodes or more."""
     n = graph.shape[0]
     noise = engine.sampling_priorities(derive_key(0, Purpose.INITIAL_EIGENVECTOR), n, None, 1)
@@ -55,7 +53,7 @@ def fiedler_vector(graph: Any) -> NDArray[np.float64]:
         scaled = _solve_dense(graph, degrees, roots, first)
     else:
         scaled = _solve_sparse(graph, roots, first, noise)
-    vector: NDArray[np.float64] = scaled / roots
+    vector: Floats = scaled / roots
     is_faint = degrees < _FAINT * degrees.max()
     if is_faint.any():
         vector[is_faint] = 0
@@ -90,18 +88,18 @@ def _solve_sparse(graph: Any, roots: Any, first: Any, noise: Any) -> Any:
 
 class _Level(NamedTuple):
     edges: Any  # The graph without its loops.
-    diagonal: NDArray[np.float64]
-    groups: NDArray[np.intp]  # Each node's node on the next level.
+    diagonal: Floats
+    groups: Indices  # Each node's node on the next level.
 
-    def times(self, vector: NDArray[Any]) -> NDArray[Any]:
-        product: NDArray[Any] = self.diagonal * vector - self.edges @ vector
+    def times(self, vector: Array) -> Array:
+        product: Array = self.diagonal * vector - self.edges @ vector
         return product
 
 
 class _Multigrid:
     """Solves (D - W + diag(shifts)) x = b for a connected graph W of two nodes or more."""
 
-    def __init__(self, graph: Any, shifts: NDArray[Any]) -> None:
+    def __init__(self, graph: Any, shifts: Array) -> None:
         from scipy import sparse
 
         self._levels: list[_Level] = []
@@ -114,7 +112,7 @@ class _Multigrid:
             graph = contracted(graph, groups)
             shifts = np.bincount(groups, shifts)
 
-    def solve(self, right: NDArray[Any]) -> NDArray[Any]:
+    def solve(self, right: Array) -> Array:
         """Return x, by preconditioned conjugate gradients."""
         solution, residual = np.zeros_like(right), right.copy()
         direction = self._cycle(residual, 0)
@@ -131,11 +129,11 @@ class _Multigrid:
             direction = guess + energy / last_energy * direction
         return solution
 
-    def _cycle(self, right: NDArray[Any], depth: int) -> NDArray[Any]:
+    def _cycle(self, right: Array, depth: int) -> Array:
         if depth == len(self._levels):
             return np.asarray(right / self._total_shift)
         level = self._levels[depth]
-        guess: NDArray[Any] = _DAMPING * right / level.diagonal
+        guess: Array = _DAMPING * right / level.diagonal
         coarse = np.bincount(level.groups, right - level.times(guess))
         guess += (_STRETCH * self._cycle(coarse, depth + 1))[level.groups]
         guess += _DAMPING * (right - level.times(guess)) / level.diagonal

@@ -7,20 +7,18 @@ same there as in the fine graph. Moving one group does what no series of gainful
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from kmcore._arrays import Int32s
 from kmcore._native import engine
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # Moves end by themselves within tens of passes. This only bounds the work.
 MOST_PASSES = 1000
 
 
-def contracted(graph: Any, groups: NDArray[np.int32]) -> Any:
+def contracted(graph: Any, groups: Int32s) -> Any:
     """Return the graph that has a node for each group."""
     from scipy import sparse
 
@@ -29,9 +27,7 @@ def contracted(graph: Any, groups: NDArray[np.int32]) -> Any:
     return members.T.tocsr() @ (graph @ members)
 
 
-def multilevel_partition(
-    graph: Any, n_clusters: int, initial: NDArray[np.int32] | None
-) -> NDArray[np.int32]:
+def multilevel_partition(graph: Any, n_clusters: int, initial: Int32s | None) -> Int32s:
     """Return labels for a graph of at most `n_clusters` connected parts.
 
     Without `initial` labels, the last groups are the clusters. With them, groups form inside their
@@ -52,9 +48,7 @@ def multilevel_partition(
     return labels
 
 
-def _coarsen(
-    graph: Any, n_clusters: int, labels: NDArray[np.int32] | None
-) -> NDArray[np.int32] | None:
+def _coarsen(graph: Any, n_clusters: int, labels: Int32s | None) -> Int32s | None:
     """Return each node's group after a round of merges, or None if none is left to make."""
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components

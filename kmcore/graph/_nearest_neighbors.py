@@ -5,15 +5,11 @@ It uses SciPy's k-d tree for few columns, and brute force for many.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s, Int64s
 from kmcore._distances import Distances
 from kmcore._input import Data
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # With more columns a tree prunes too little to beat tiles of all distances.
 _MOST_TREE_COLUMNS = 12
@@ -23,8 +19,8 @@ _DISTANCES_AT_ONCE = 2**21
 
 
 def nearest_rows(
-    data: Data, queries: NDArray[np.int64], among: NDArray[np.int64], count: int, n_threads: int
-) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    data: Data, queries: Int64s, among: Int64s, count: int, n_threads: int
+) -> tuple[Floats, Int32s]:
     """Return each query's distances to its `count` nearest rows, rising, and their places.
 
     `queries` and `among` are numbers of rows, and a place is an index into `among`.
@@ -50,9 +46,7 @@ def nearest_rows(
     return distances, places
 
 
-def _smallest(
-    matrix: NDArray[np.float64], count: int
-) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+def _smallest(matrix: Floats, count: int) -> tuple[Floats, Indices]:
     # Which of equal values argpartition keeps depends on the CPU. Here it is the first.
     limits = np.partition(matrix, count - 1)[:, count - 1, None]
     rows, columns = np.nonzero(matrix <= limits)

@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Indices, Int32s, Int64s
 from kmcore._input import Csr
 from kmcore._input._data import check_resolvable
 from kmcore.graph._affinity import given_graph, neighbor_graph, require_graph, weighted
 from kmcore.graph._nearest_neighbors import nearest_rows
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._input import Data
 
 
@@ -35,7 +34,7 @@ class VectorNodes:
     n_isolated = 0
 
     def __init__(
-        self, data: Data, weights: NDArray[Any], n_neighbors: int, n_clusters: int, n_threads: int
+        self, data: Data, weights: Array, n_neighbors: int, n_clusters: int, n_threads: int
     ) -> None:
         check_resolvable(data)
         self._data, self._n_threads = data, n_threads
@@ -60,16 +59,16 @@ class VectorNodes:
                 neighbors = self._neighbors(n_neighbors)
         self.graph = neighbor_graph(*neighbors, self._weights)
 
-    def label_rows(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+    def label_rows(self, labels: Int32s) -> Int32s:
         """Return the rows' clusters, given the nodes'."""
         return labels[self.of_row]
 
-    def _neighbors(self, n_neighbors: int) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    def _neighbors(self, n_neighbors: int) -> tuple[Floats, Int32s]:
         rows, count = self._rows, min(n_neighbors + 1, len(self._rows))
         distances, places = nearest_rows(self._data, rows, rows, count, self._n_threads)
         return distances[:, 1:], places[:, 1:]  # The nearest of each row is itself.
 
-    def join_parts(self, parts: NDArray[np.int32], n_clusters: int) -> NDArray[np.int32]:
+    def join_parts(self, parts: Int32s, n_clusters: int) -> Int32s:
         """Make clusters of the heaviest parts, and give each other part to the nearest."""
         heaviest = np.argsort(-np.bincount(parts, self._weights), kind="stable")[:n_clusters]
         clusters = np.full(parts.max() + 1, -1, np.int32)
@@ -91,7 +90,7 @@ class GivenNodes:
     node, unless the others are too few to give each cluster two.
     """
 
-    def __init__(self, X: Any, data: Data, weights: NDArray[Any], n_clusters: int) -> None:
+    def __init__(self, X: Any, data: Data, weights: Array, n_clusters: int) -> None:
         graph = given_graph(X, data)
         kept, idle = np.flatnonzero(weights > 0), np.flatnonzero(weights == 0)
         self.of_row = np.zeros(len(weights), np.intp)
@@ -109,12 +108,12 @@ class GivenNodes:
             self.of_row = np.where(is_tied, is_tied.cumsum() - 1, -1)[self.of_row]
             self.graph, self._weights = self.graph[tied][:, tied], self._weights[tied]
 
-    def label_rows(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+    def label_rows(self, labels: Int32s) -> Int32s:
         """Return the rows' clusters, given the nodes'. Rows without a node join the lightest."""
         lightest = np.int32(np.bincount(labels, self._weights).argmin())
         return np.append(labels, lightest)[self.of_row]
 
-    def join_parts(self, parts: NDArray[np.int32], n_clusters: int) -> NDArray[np.int32]:
+    def join_parts(self, parts: Int32s, n_clusters: int) -> Int32s:
         """Give each part, the heaviest first, to the cluster that is lightest so far."""
         group_weights = np.bincount(parts, self._weights)
         clusters = np.empty(len(group_weights), np.int32)
@@ -127,8 +126,8 @@ class GivenNodes:
 
 
 def _first_near_duplicates(
-    distances: NDArray[Any], places: NDArray[Any], weights: NDArray[Any], n_clusters: int
-) -> NDArray[np.intp]:
+    distances: Array, places: Array, weights: Array, n_clusters: int
+) -> Indices:
     """Return the first of each node's near duplicates, or the node itself if it has none.
 
     More than `n_neighbors` rows that nearly coincide choose only each other. No edge would leave
@@ -162,7 +161,7 @@ def _first_near_duplicates(
     return np.where(is_duplicate[groups], firsts[groups], nodes)
 
 
-def _first_duplicates(data: Data, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+def _first_duplicates(data: Data, rows: Int64s) -> Int64s:
     """Return, for each of `rows`, the first of them that has the same values."""
     values = data.values
 

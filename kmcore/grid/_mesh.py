@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._errors import ParameterError
 from kmcore._input import Csr, Data, as_list, as_weights
-from kmcore._input._rules import Array
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import FLAG, NON_NEGATIVE, NONE, Rules, integer, is_int

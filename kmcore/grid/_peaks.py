@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmcore._input._rules import Array
+from kmcore._arrays import Array
 from kmcore._native import engine
 from kmcore.grid._mesh import auto_intervals
 from kmcore.grid._scan import SAMPLE_ROWS, fences, stray_limits

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmcore._input._rules import Array
+from kmcore._arrays import Array
 from kmcore._native import engine
 from kmcore._numerics import weighted_quantiles
 from kmcore._sampling import golden_fractions

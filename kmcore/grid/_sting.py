@@ -13,10 +13,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer, Schema, each, one_at_a_time, record
 from kmcore._input import Data, as_data, check_aligned, in_named_order
-from kmcore._input._rules import Array
 from kmcore._parameters import DEFERRED, FLAG, Rules, check_choice, check_flag, check_real, is_int
 from kmcore._threads import thread_limit
 from kmcore.grid._mesh import (

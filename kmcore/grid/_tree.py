@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._errors import ParameterError
 from kmcore._estimator import Stored
-from kmcore._input._rules import Array
 from kmcore._native import engine
 from kmcore.grid._mesh import Mesh, blocks, require_room, table_of, weighted_blocks
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._errors import ParameterError
 from kmcore._input import as_weights, row_index, scale_weights
 from kmcore._metric_names import Metric
@@ -22,8 +23,6 @@ from kmcore.hierarchy._tree import Merges, concatenate
 from kmcore.hierarchy._ward import ward_clusters
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._distances import Distances
 
 # A positive weight counts as at least this share of the largest, so that its inverse is finite.
@@ -161,9 +160,7 @@ class AgglomerativeClustering(TreeClusterer):
         return params.linkage
 
 
-def _merge(
-    distances: Distances, weights: NDArray[np.float64], exponent: int, linkage: str
-) -> Merges:
+def _merge(distances: Distances, weights: Floats, exponent: int, linkage: str) -> Merges:
     assert distances.space is not None
     n_rows = len(weights)
     if linkage == "single":
@@ -176,7 +173,7 @@ def _merge(
     return merge_reciprocal_neighbors(LanceWilliams(distances.space, weights, linkage))
 
 
-def _attach(distances: Distances, weights: NDArray[np.float64]) -> Merges:
+def _attach(distances: Distances, weights: Floats) -> Merges:
     """Join each row of zero weight to its nearest weighted row."""
     assert distances.space is not None
     rows = np.flatnonzero(weights == 0)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s
 from kmcore._distances import Distances
 from kmcore._errors import ParameterError, require_rows
 from kmcore._estimator import Clusterer
@@ -108,9 +109,7 @@ def _check_cut(n_clusters: object, threshold: object, n_rows: int) -> None:
         require_rows(n_rows, check_int("n_clusters", n_clusters, 1))
 
 
-def _cut(
-    tree: NDArray[np.float64], n_clusters: int | None, threshold: float | None
-) -> NDArray[np.int32]:
+def _cut(tree: Floats, n_clusters: int | None, threshold: float | None) -> Int32s:
     if n_clusters is None:
         assert threshold is not None
         n_clusters = 1 + int(np.count_nonzero(tree[:, 2] >= threshold))

@@ -6,20 +6,14 @@ it.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from kmcore._arrays import Floats, Int64s
 from kmcore._native import engine
 from kmcore.hierarchy._tree import Merges, concatenate
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
-
-def nearest_outside(
-    space: engine.Space, rows: NDArray[np.int64], groups: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def nearest_outside(space: engine.Space, rows: Int64s, groups: Int64s) -> tuple[Int64s, Floats]:
     """Return each listed row's nearest row in another group, and its distance."""
     return engine.nearest_outside(space, rows, groups, np.full(len(groups), 0.5), False)
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int64s
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore.hierarchy._tree import Merges, concatenate
@@ -19,10 +20,7 @@ from kmcore.hierarchy._tree import Merges, concatenate
 if TYPE_CHECKING:
     from typing import TypeAlias
 
-    from numpy.typing import NDArray
-
-    Slots: TypeAlias = NDArray[np.int64]
-    Floats: TypeAlias = NDArray[np.float64]
+    Slots: TypeAlias = Int64s
 
 # Where many clusters have the same neighbor, each merge sends them all searching again. So a round
 # gets only so many searches for each merge of the last, and at least enough for two tiles.

@@ -9,20 +9,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s, Int64s
 from kmcore._input._labels import by_first_row
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from numpy.typing import NDArray
-
 
 class Merges(NamedTuple):
     """A row from either side of each merge, and its height. Of equals, a child comes first."""
 
-    pairs: NDArray[np.int64]
-    heights: NDArray[np.float64]
+    pairs: Int64s
+    heights: Floats
 
 
 def concatenate(parts: Sequence[Merges]) -> Merges:
@@ -33,7 +32,7 @@ def concatenate(parts: Sequence[Merges]) -> Merges:
     )
 
 
-def linkage_matrix(merges: Merges) -> NDArray[np.float64]:
+def linkage_matrix(merges: Merges) -> Floats:
     """Return a row for each merge, lowest first: its two children, its height and its size."""
     order = np.argsort(merges.heights, kind="stable")
     tree = engine.linkage_from_pairs(merges.pairs[order])
@@ -41,7 +40,7 @@ def linkage_matrix(merges: Merges) -> NDArray[np.float64]:
     return tree
 
 
-def cut_labels(tree: NDArray[np.float64], n_clusters: int) -> NDArray[np.int32]:
+def cut_labels(tree: Floats, n_clusters: int) -> Int32s:
     """Return the clusters before the last ``n_clusters - 1`` merges, numbered by first row."""
     n_rows = len(tree) + 1
     made = np.arange(n_rows, 2 * n_rows - n_clusters)

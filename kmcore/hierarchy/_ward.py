@@ -8,10 +8,11 @@ the rows picks one.
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats
 from kmcore._distances import Distances
 from kmcore._input import Csr, check_resolvable
 from kmcore._input._sparse import without_empty_columns
@@ -20,9 +21,7 @@ from kmcore._native import engine
 from kmcore.hierarchy._reciprocal_neighbors import LanceWilliams
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from kmcore.hierarchy._reciprocal_neighbors import Clusters, Floats, Slots
+    from kmcore.hierarchy._reciprocal_neighbors import Clusters, Slots
 
 # A forbidden pair counts as this far apart: above every distance, and with a finite square.
 _CEILING = 1e145
@@ -58,7 +57,7 @@ def ward_clusters(distances: Distances, weights: Floats) -> Clusters:
 class DenseMeans:
     """The clusters' means, moved nearer the origin, so that no offset blurs them."""
 
-    def __init__(self, rows: NDArray[Any] | Csr, weights: Floats, n_threads: int) -> None:
+    def __init__(self, rows: Array | Csr, weights: Floats, n_threads: int) -> None:
         n_rows, n_columns = rows.shape
         require_memory(
             24 * n_rows * n_columns,

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int64s
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key, open_uniform
 from kmcore.medoids._initialization import best_single
 from kmcore.medoids._problem import Problem
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore.medoids._fasterpam import Search
     from kmcore.medoids._problem import Solution
 
@@ -98,7 +97,7 @@ def _relocate_empty_clusters(problem: Problem, solution: Solution) -> Solution:
     return problem.solution_at(medoids, solution.n_iter, solution.converged)
 
 
-def _chances(problem: Problem, best: Solution | None) -> NDArray[np.float64]:
+def _chances(problem: Problem, best: Solution | None) -> Floats:
     """Go by weight, but favor far rows, so that a small group of them is in the next sample."""
     chances = weights = problem.weights * problem.eligible
     if best is not None and best.loss:
@@ -109,12 +108,8 @@ def _chances(problem: Problem, best: Solution | None) -> NDArray[np.float64]:
 
 
 def _sample(
-    problem: Problem,
-    count: int,
-    kept: NDArray[np.int64],
-    chances: NDArray[np.float64],
-    rng_key: int,
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    problem: Problem, count: int, kept: Int64s, chances: Floats, rng_key: int
+) -> tuple[Int64s, Floats]:
     """Return `count` rows in order, `kept` among them, and weights that stand for all rows.
 
     This is priority sampling (Duffield, Lund and Thorup 2007): rows of high chances are sure to be
@@ -131,7 +126,7 @@ def _sample(
     return rows.astype(np.int64, copy=False), weights
 
 
-def sampled_init(problem: Problem, search: Search) -> str | NDArray[np.int64]:
+def sampled_init(problem: Problem, search: Search) -> str | Int64s:
     """Return the best medoids of a few samples, or "k-medoids++" if the rows are too few.
 
     FasterPAM ends in the basin that it starts in. A sample's medoids find a basin cheaply, but are

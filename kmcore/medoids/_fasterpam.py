@@ -13,14 +13,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Indices, Int64s
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key
 from kmcore.medoids._initialization import initialize
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore.medoids._problem import Problem, Solution
 
 # The passes of one FasterPAM descent.
@@ -41,7 +40,7 @@ class Search(NamedTuple):
     """The checked settings of a search. `store_distances` is None to choose automatically."""
 
     method: str
-    init: str | NDArray[np.int64]
+    init: str | Int64s
     max_iter: int
     store_distances: bool | None
     seed: int
@@ -115,7 +114,7 @@ def _local_search(pam: engine.Pam, method: str, max_iter: int, bar: Progress) ->
     return max_iter, False
 
 
-def _shake(pam: engine.Pam, candidates: NDArray[np.intp], size: int, rng_key: int) -> None:
+def _shake(pam: engine.Pam, candidates: Indices, size: int, rng_key: int) -> None:
     """Put up to `size` random rows in the places of random medoids."""
     for slot_draw, row_draw in engine.integers(rng_key, 2 * size).reshape(size, 2).tolist():
         row = candidates[row_draw % len(candidates)]

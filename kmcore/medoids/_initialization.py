@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Int64s
 from kmcore._errors import ParameterError
 from kmcore._native import engine
 from kmcore._parameters import check_choice
 from kmcore._sampling import draw_distinct
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore.medoids._problem import Problem
 
 _NAMES = ("auto", "sampled", "k-medoids++", "build", "random")
@@ -27,7 +26,7 @@ _NAMES = ("auto", "sampled", "k-medoids++", "build", "random")
 _FIRST_STRIPS = 8
 
 
-def check_init(init: Any, n_clusters: int, n_rows: int) -> str | NDArray[np.int64]:
+def check_init(init: Any, n_clusters: int, n_rows: int) -> str | Int64s:
     """Return the name of an initialization, or its rows."""
     if isinstance(init, str):
         return check_choice("init", init, _NAMES)
@@ -49,9 +48,7 @@ def check_init(init: Any, n_clusters: int, n_rows: int) -> str | NDArray[np.int6
     return rows.astype(np.int64)
 
 
-def initialize(
-    problem: Problem, pam: engine.Pam, init: str | NDArray[np.int64], rng_key: int
-) -> None:
+def initialize(problem: Problem, pam: engine.Pam, init: str | Int64s, rng_key: int) -> None:
     """Fill the empty slots of `pam`."""
     if not isinstance(init, str):
         for slot, row in enumerate(init.tolist()):

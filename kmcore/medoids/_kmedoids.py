@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int64s
 from kmcore._distances import Distances
 from kmcore._errors import NO_MORE_ROWS, require_rows, warn_few_clusters
 from kmcore._estimator import Clusterer, DistanceTransformer, derived
@@ -257,7 +258,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         weights, exponent = as_scaled_weights(sample_weight, n_rows, row_index(X))
         return -in_users_weights(weighted_sum(distances.nearest(medoids)[1], weights), exponent)
 
-    def _query(self, X: Any) -> tuple[Distances, NDArray[np.int64] | Data]:
+    def _query(self, X: Any) -> tuple[Distances, Int64s | Data]:
         metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
         data = self._check_rows(X, threads, as_distances if metric == "precomputed" else as_data)
         if (metric == "precomputed") == hasattr(self, "cluster_centers_"):
@@ -281,7 +282,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         return int(np.shape(getattr(self, "cluster_centers_", self.medoid_indices_))[0])
 
 
-def _resolve_init(problem: Problem, search: Search) -> str | NDArray[np.int64]:
+def _resolve_init(problem: Problem, search: Search) -> str | Int64s:
     """Resolve "auto" and "sampled", which the searches do not know."""
     init = search.init
     if not isinstance(init, str) or init not in ("auto", "sampled"):
@@ -293,14 +294,14 @@ def _resolve_init(problem: Problem, search: Search) -> str | NDArray[np.int64]:
     return sampled_init(problem, search)
 
 
-def _centers(distances: Distances, medoids: NDArray[np.int64]) -> Any:
+def _centers(distances: Distances, medoids: Int64s) -> Any:
     data = distances.data
     if isinstance(data.values, Csr) and len(medoids) * data.shape[1] > _MOST_DENSE_CELLS:
         return data.values.take(medoids).to_scipy(data.dtype)
     return distances.take(medoids)
 
 
-def _checked_problem(distances: Distances, weights: NDArray[np.float64], k: int) -> Problem:
+def _checked_problem(distances: Distances, weights: Floats, k: int) -> Problem:
     if distances.metric == "precomputed":
         # One forbidden pair then costs more than all others, and still does not round them away.
         lightest = float(weights.min(initial=1, where=weights > 0))

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s, Int64s
 from kmcore._memory import can_spare, require_memory
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._distances import Distances
 
 # A matrix this small stays in the processor's cache, where reading beats any computing.
@@ -30,9 +29,9 @@ _MOST_STORED_BYTES = 2**34
 class Solution(NamedTuple):
     """Medoids, each row's nearest and its distance, and the weighted sum of those."""
 
-    medoids: NDArray[np.int64]
-    labels: NDArray[np.int32]
-    distances: NDArray[np.float64]
+    medoids: Int64s
+    labels: Int32s
+    distances: Floats
     loss: float
     n_iter: int
     converged: bool
@@ -49,7 +48,7 @@ class Problem:
         The rows that may become medoids: those with a weight and, for the cosine, a direction.
     """
 
-    def __init__(self, distances: Distances, weights: NDArray[np.float64], n_clusters: int) -> None:
+    def __init__(self, distances: Distances, weights: Floats, n_clusters: int) -> None:
         self.distances, self.weights, self.n_clusters = distances, weights, n_clusters
         self.n_rows, self.n_threads = len(weights), distances.n_threads
         self.eligible = weights > 0
@@ -72,7 +71,7 @@ class Problem:
             source, self.weights, self.eligible, self.n_clusters, store_distances, self.n_threads
         )
 
-    def loss(self, distances: NDArray[np.float64]) -> float:
+    def loss(self, distances: Floats) -> float:
         """Return the weighted sum of the rows' distances."""
         return weighted_sum(distances, self.weights)
 
@@ -82,12 +81,12 @@ class Problem:
         loss = self.loss(distances)
         return Solution(pam.medoids.copy(), labels, distances, loss, n_iter, converged)
 
-    def solution_at(self, medoids: NDArray[np.int64], n_iter: int, converged: bool) -> Solution:
+    def solution_at(self, medoids: Int64s, n_iter: int, converged: bool) -> Solution:
         """Return what these medoids give."""
         labels, distances = self.distances.nearest(medoids)
         return Solution(medoids, labels, distances, self.loss(distances), n_iter, converged)
 
-    def empty_clusters(self, solution: Solution) -> NDArray[np.intp]:
+    def empty_clusters(self, solution: Solution) -> Indices:
         """Return the medoids that are nearest to no eligible row."""
         sizes = np.bincount(solution.labels[self.eligible], minlength=self.n_clusters)
         return np.flatnonzero(sizes == 0)
@@ -100,7 +99,7 @@ class Problem:
         return n_bytes <= (_MOST_STORED_BYTES if is_costly else _CACHED_BYTES)
 
 
-def weighted_sum(distances: NDArray[np.float64], weights: NDArray[np.float64]) -> float:
+def weighted_sum(distances: Floats, weights: Floats) -> float:
     """Return the sum of the products, rounded once, and so the same in any order."""
     with np.errstate(under="ignore"):
         products = weights * distances

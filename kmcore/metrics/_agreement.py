@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Int64s, Mask
 from kmcore._input import check_aligned
 from kmcore._native import engine
 from kmcore._parameters import check_choice
@@ -20,7 +21,6 @@ from kmcore.metrics._partition import as_partition
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from numpy.typing import NDArray
 
 _AVERAGES: dict[str, Callable[[float, float], float]] = {
     "arithmetic": lambda one, other: (one + other) / 2,
@@ -33,15 +33,15 @@ _AVERAGES: dict[str, Callable[[float, float], float]] = {
 class Contingency(NamedTuple):
     """The cells of a contingency table that are not empty, and its margins."""
 
-    classes: NDArray[np.int64]
-    clusters: NDArray[np.int64]
-    counts: NDArray[np.int64]
-    class_sizes: NDArray[np.int64]
-    cluster_sizes: NDArray[np.int64]
+    classes: Int64s
+    clusters: Int64s
+    counts: Int64s
+    class_sizes: Int64s
+    cluster_sizes: Int64s
     n_rows: int
 
     @classmethod
-    def of(cls, classes: NDArray[Any], clusters: NDArray[Any], weights: Any = None) -> Contingency:
+    def of(cls, classes: Array, clusters: Array, weights: Any = None) -> Contingency:
         """Count the overlaps of two partitions, given as numbers from 0 on, or sum `weights`."""
         class_sizes, cluster_sizes = np.bincount(classes, weights), np.bincount(clusters, weights)
         width, keys = len(cluster_sizes), classes.astype(np.int64) * len(cluster_sizes) + clusters
@@ -61,7 +61,7 @@ class Contingency(NamedTuple):
             return float(one == other)
         return min(1.0, max(0.0, one + other - joint) / _AVERAGES[average](one, other))
 
-    def best_matching(self) -> NDArray[np.bool_]:
+    def best_matching(self) -> Mask:
         """Mark the cells with the greatest total of which no two share a class or a cluster."""
         is_matched = np.zeros(len(self.counts), bool)
         weights = self.counts.astype(np.float64)
@@ -176,10 +176,10 @@ def _contingency(labels_true: Any, labels_pred: Any, noise: str) -> Contingency:
     return Contingency.of(classes[kept], clusters[kept])
 
 
-def _count_pairs(sizes: NDArray[np.int64]) -> int:
+def _count_pairs(sizes: Int64s) -> int:
     return int((sizes * (sizes - 1) // 2).sum())
 
 
-def _entropy(sizes: NDArray[np.int64]) -> float:
+def _entropy(sizes: Int64s) -> float:
     shares = sizes[sizes > 0] / sizes.sum()
     return -math.fsum(shares * engine.logarithms(shares))

@@ -7,10 +7,11 @@ centroid index.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._data import MemoryDataset, group_means
 from kmcore._distances import is_wide
 from kmcore._input import Csr, as_centers, as_data, check_resolvable, row_index
@@ -19,19 +20,16 @@ from kmcore._native import engine
 from kmcore._threads import thread_limit
 from kmcore.metrics._partition import as_partition, check_clusters
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
 # Distances between centers are held for about so many pairs at a time.
 _PAIRS_AT_ONCE = 2**20
 
 
 class _Clusters(NamedTuple):
-    means: NDArray[np.float64]
-    sizes: NDArray[np.intp]
-    labels: NDArray[np.int32]
-    sq_distances: NDArray[np.float64]
-    grand_mean: NDArray[np.float64]
+    means: Floats
+    sizes: Indices
+    labels: Int32s
+    sq_distances: Floats
+    grand_mean: Floats
     n_threads: int
 
 

@@ -5,18 +5,16 @@ It tells whether rows lie closer together than uniform ones would.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats
 from kmcore._input import Csr, as_data, check_resolvable
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
 from kmcore._sampling import Purpose, closed_uniform, derive_key, draw_distinct
 from kmcore._threads import thread_limit
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # The default takes one row in so many, so that the probes seldom share neighbors, up to so many.
 _ONE_IN, _MOST_PROBES = 10, 1000
@@ -79,7 +77,7 @@ def hopkins(
     return float(sums[0] / sums.sum())
 
 
-def _raised(values: NDArray[np.float64], power: int) -> NDArray[np.float64]:
+def _raised(values: Floats, power: int) -> Floats:
     """Raise to a power by squaring, since the last bit of NumPy's differs between machines."""
     result = np.ones_like(values)
     for bit in f"{power:b}":
@@ -87,9 +85,7 @@ def _raised(values: NDArray[np.float64], power: int) -> NDArray[np.float64]:
     return result
 
 
-def _two_nearest_sq_distances(
-    probes: NDArray[np.float64], rows: NDArray[Any], n_threads: int
-) -> NDArray[np.float64]:
+def _two_nearest_sq_distances(probes: Floats, rows: Array, n_threads: int) -> Floats:
     least, points = np.empty((len(probes), 0)), engine.Rows(probes)
     step = 1 + _VALUES_AT_ONCE // (16 + rows.shape[1])
     for first in range(0, len(rows), step):

@@ -5,22 +5,20 @@ The `noise` parameter that they share is applied here.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from kmcore._arrays import Int32s
 from kmcore._input import as_labels
 from kmcore._parameters import check_choice
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _NOISE = ("cluster", "singletons", "drop")
 
 
 def as_partition(
     labels: Any, n_rows: int | None, name: str, noise: str, index: Any = None
-) -> NDArray[np.int32]:
+) -> Int32s:
     """Return each row's cluster, or -1 for noise that is dropped."""
     check_choice("noise", noise, _NOISE)
     clusters, classes, _ = as_labels(labels, n_rows if labels is not None else None, name, index)
@@ -33,7 +31,7 @@ def as_partition(
     return clusters
 
 
-def check_clusters(clusters: NDArray[np.int32]) -> int:
+def check_clusters(clusters: Int32s) -> int:
     """Return the number of clusters, if a score of separation has a meaning for it."""
     count, n_rows = int(clusters.max(initial=-1)) + 1, np.count_nonzero(clusters >= 0)
     if not 1 < count < n_rows:

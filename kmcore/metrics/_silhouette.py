@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Indices, Int32s
 from kmcore._distances import HIGHEST_CEILING, Distances
 from kmcore._input import Csr, as_data, check_resolvable, row_index
 from kmcore._metric_names import check_metric
@@ -99,8 +100,8 @@ def silhouette_score(
 
 
 def sampled_silhouettes(
-    distances: Distances, clusters: NDArray[np.int32], sample_size: int | None, random_state: Any
-) -> tuple[NDArray[np.intp], NDArray[np.int32], NDArray[np.float64]]:
+    distances: Distances, clusters: Int32s, sample_size: int | None, random_state: Any
+) -> tuple[Indices, Int32s, Floats]:
     """Return the clusters' true sizes, and the cluster and silhouette of each drawn row."""
     rows = np.flatnonzero(clusters >= 0)
     sizes = np.bincount(clusters[rows])
@@ -112,9 +113,7 @@ def sampled_silhouettes(
     return sizes, clusters[rows], silhouettes_among(distances, clusters, rows)
 
 
-def draw_from_each(
-    clusters: NDArray[np.int32], quotas: NDArray[Any], seed: int
-) -> NDArray[np.intp]:
+def draw_from_each(clusters: Int32s, quotas: Array, seed: int) -> Indices:
     """Return up to a quota of random rows from each cluster, in the order of the rows."""
     draws = engine.integers(derive_key(seed, Purpose.SILHOUETTE), len(clusters))
     order = np.lexsort((draws, clusters))
@@ -125,7 +124,7 @@ def draw_from_each(
 
 def read_clustering(
     X: Any, labels: Any, metric: Any, noise: str, n_threads: int | None, params: Any = None
-) -> tuple[Distances, NDArray[np.int32]]:
+) -> tuple[Distances, Int32s]:
     """Check the arguments of a silhouette, and return the distances and each row's cluster."""
     metric, threads = check_metric(metric, params), thread_limit(n_threads)
     given = metric == "precomputed"
@@ -137,9 +136,7 @@ def read_clustering(
     return Distances(data, metric, threads), clusters
 
 
-def silhouettes_among(
-    distances: Distances, clusters: NDArray[np.int32], rows: NDArray[np.intp]
-) -> NDArray[np.float64]:
+def silhouettes_among(distances: Distances, clusters: Int32s, rows: Indices) -> Floats:
     """Return the silhouettes among these rows, which leave out no cluster."""
     order = np.argsort(clusters[rows], kind="stable")
     rows, clusters = rows[order], clusters[rows[order]]
@@ -158,9 +155,7 @@ def silhouettes_among(
     return values
 
 
-def _distance_rows(
-    distances: Distances, rows: NDArray[np.intp]
-) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
+def _distance_rows(distances: Distances, rows: Indices) -> Iterator[tuple[Indices, Array]]:
     """Yield, for each of the rows, places among them and its distances to those."""
     places, given = np.arange(len(rows)), distances.data.values
     if distances.metric != "precomputed":
@@ -177,11 +172,7 @@ def _distance_rows(
 
 
 def _means(
-    places: NDArray[np.intp],
-    line: NDArray[Any],
-    place: int,
-    clusters: NDArray[np.int32],
-    sizes: NDArray[np.intp],
+    places: Indices, line: Array, place: int, clusters: Int32s, sizes: Indices
 ) -> tuple[float, float]:
     line, own = line.astype(np.float64).clip(0, HIGHEST_CEILING), clusters[place]
     line[places == place] = 0

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats
 from kmcore._parameters import check_choice
 from kmcore.plot._style import PALETTE, axes_for, legend
 from kmcore.selection import Choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from numpy.typing import NDArray
 
 _TITLES = {
     "elbow": "elbow",
@@ -71,7 +71,7 @@ def choice(result: Choice, criterion: str | None = None, *, ax: Axes | None = No
     return ax
 
 
-def _scaled(scores: NDArray[Any]) -> NDArray[np.float64]:
+def _scaled(scores: Array) -> Floats:
     """Map scores onto 0 to 1. If one is infinite, the others stay in the lower half."""
     finite = scores[np.isfinite(scores)]
     low, span = (finite.min(), np.ptp(finite)) if len(finite) else (0, 0)

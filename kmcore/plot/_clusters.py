@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._input import as_centers, in_named_order, row_index
 from kmcore._threads import thread_limit
 from kmcore.plot._groups import Groups
@@ -14,7 +15,6 @@ from kmcore.plot._style import NOISE_COLOR, PALETTE, PLAIN, axes_for, legend, si
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from numpy.typing import NDArray
 
 # The font size of names beside centers, and a letter's width and height with some room, in points.
 _NAME_SIZE, _LETTER = 7, np.array([4.6, 7.5])
@@ -82,7 +82,7 @@ def clusters(
     return ax
 
 
-def _read_centers(centers: Any, groups: Groups) -> NDArray[Any]:
+def _read_centers(centers: Any, groups: Groups) -> Array:
     classes = groups.labels.classes.tolist()
     if (index := row_index(centers)) is not None and set(index) == set(classes):
         centers = in_named_order(centers, "centers", classes)
@@ -96,7 +96,7 @@ def _read_centers(centers: Any, groups: Groups) -> NDArray[Any]:
     return np.asarray(data.values)
 
 
-def _name_centers(ax: Axes, places: NDArray[Any], names: list[str], sizes: NDArray[Any]) -> None:
+def _name_centers(ax: Axes, places: Array, names: list[str], sizes: Array) -> None:
     from matplotlib.patheffects import withStroke
 
     points = places * size_in_points(ax) / np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._errors import not_fitted
 from kmcore._input import as_list
 from kmcore._input._data import LARGEST_MAGNITUDE
@@ -14,7 +15,6 @@ from kmcore.plot._style import NOISE_COLOR, PALETTE, as_text, axes_for, name_tic
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from numpy.typing import NDArray
 
 # A merge of a forbidden pair is above this, and above all other merges by the second factor. It is
 # drawn at the third times the highest of those.
@@ -97,7 +97,7 @@ def dendrogram(
     return ax
 
 
-def _drawn_heights(heights: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
+def _drawn_heights(heights: Floats) -> tuple[Floats, int]:
     """Return heights in which forbidden pairs do not flatten the rest, and how many were cut."""
     below = np.append(0, heights[:-1])
     is_leap = (heights > _HUGE) & (heights / _LEAP > below)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Indices
 from kmcore._input import Data, Labels, as_data, as_labels, check_resolvable, row_index
 from kmcore._threads import thread_limit
 from kmcore.plot._style import as_text
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 class Groups(NamedTuple):
@@ -39,6 +37,6 @@ class Groups(NamedTuple):
         """Return a column's name, or else its number."""
         return f"column {column}" if self.columns is None else as_text(self.columns[column])
 
-    def sizes(self) -> NDArray[np.intp]:
+    def sizes(self) -> Indices:
         """Return the rows in each cluster."""
         return np.bincount(self.labels.codes + 1)[1:]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._data import MemoryDataset, group_means
 from kmcore._input import Csr, as_list, in_named_order
 from kmcore._parameters import check_int
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from matplotlib.axes import Axes
-    from numpy.typing import NDArray
 
     from kmcore._input import Data
 
@@ -116,7 +116,7 @@ def _number(mean: float, spread: float) -> str:
     return f"{mean:,.0f}" if 10 ** (digits - 1) <= abs(mean) < 1e6 else f"{mean:,.{digits}g}"
 
 
-def _spreads(data: Data, means: NDArray[np.float64]) -> Any:
+def _spreads(data: Data, means: Floats) -> Any:
     """Return the standard deviation of each column, without a centered copy of the rows."""
     values, (n_rows, width) = data.values, data.shape
     if isinstance(values, Csr):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Int32s
 from kmcore._data import MemoryDataset, group_means
 from kmcore._input import Csr, as_list
 from kmcore._native import engine
@@ -21,7 +22,6 @@ from kmcore.plot._style import NOISE_COLOR, PALETTE, PLAIN, size_in_points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from numpy.typing import NDArray
 
     from kmcore.plot._groups import Groups
 
@@ -47,11 +47,11 @@ _MARGIN = 0.04
 class Plane(NamedTuple):
     """An origin, and a direction and a title for each axis. One column has one direction."""
 
-    origin: NDArray[np.float64]
-    directions: NDArray[np.float64]
+    origin: Floats
+    directions: Floats
     titles: list[str]
 
-    def place(self, values: NDArray[Any] | Csr) -> NDArray[np.float64]:
+    def place(self, values: Array | Csr) -> Floats:
         """Return the coordinates of rows, one array an axis."""
         rows, threads = engine.Rows(values), thread_limit(None)
         return np.array(
@@ -98,9 +98,7 @@ def _principal(groups: Groups) -> Plane:
     return Plane(mean[0], directions, titles)
 
 
-def _scatter_times(
-    matrix: NDArray[Any] | Csr, mean: NDArray[np.float64], basis: NDArray[Any]
-) -> Any:
+def _scatter_times(matrix: Array | Csr, mean: Floats, basis: Array) -> Any:
     """Multiply by the rows' scatter matrix, without that matrix or a centered copy of the rows."""
     if isinstance(matrix, Csr):
         sparse = matrix.to_scipy()
@@ -114,9 +112,9 @@ def _scatter_times(
 class Scatter(NamedTuple):
     """The coordinates of rows and of the clusters' means, and each cluster's color."""
 
-    points: NDArray[np.float64]
-    means: NDArray[np.float64]
-    colors: NDArray[np.float64]
+    points: Floats
+    means: Floats
+    colors: Floats
 
 
 def draw_scatter(ax: Axes, groups: Groups, plane: Plane, opacity: float = 1) -> Scatter:
@@ -143,13 +141,7 @@ def draw_scatter(ax: Axes, groups: Groups, plane: Plane, opacity: float = 1) -> 
 
 
 def _draw_image(
-    ax: Axes,
-    points: NDArray[np.float64],
-    inks: NDArray[np.float64],
-    codes: NDArray[np.int32],
-    low: NDArray[np.float64],
-    high: NDArray[np.float64],
-    opacity: float,
+    ax: Axes, points: Floats, inks: Floats, codes: Int32s, low: Floats, high: Floats, opacity: float
 ) -> None:
     """Give each cell its rows' mean color, more opaque the more they are. One row still shows."""
     shape = np.maximum(1, size_in_points(ax) / _CELL).astype(np.intp)
@@ -166,7 +158,7 @@ def _draw_image(
     ax.imshow(picture, origin="lower", extent=extent, aspect="auto", interpolation="nearest")
 
 
-def _colors(places: NDArray[Any]) -> NDArray[np.float64]:
+def _colors(places: Array) -> Floats:
     """Once the palette is used up, give each cluster the color whose nearest use is farthest."""
     chosen = np.arange(len(places))
     for cluster in range(len(PALETTE), len(places)):

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats
+
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from matplotlib.axes import Axes
-    from numpy.typing import NDArray
 
 # The properties of a text that holds a user's name, in which "$" is a dollar.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -53,7 +54,7 @@ def as_text(name: object) -> str:
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
-def size_in_points(ax: Axes) -> NDArray[np.float64]:
+def size_in_points(ax: Axes) -> Floats:
     """Return the width and height of the Axes."""
     return np.array([side * 72 / ax.figure.dpi for side in ax.bbox.size])
 
@@ -75,9 +76,7 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
         text.set(text=name, **PLAIN)
 
 
-def name_ticks(
-    ax: Axes, side: str, places: NDArray[Any], names: Sequence[str], **style: Any
-) -> None:
+def name_ticks(ax: Axes, side: str, places: Array, names: Sequence[str], **style: Any) -> None:
     """Name rising places on the "x" or "y" axis, whose limits are set, as many as have room."""
     axis, length = (ax.xaxis, ax.yaxis)[side == "y"], size_in_points(ax)[int(side == "y")]
     points = places * (length / np.ptp(axis.get_view_interval()))

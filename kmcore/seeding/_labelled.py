@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._data import add, group_means
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -18,21 +19,19 @@ from kmcore._native import engine
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from numpy.typing import NDArray
-
     from kmcore._data import Chunk, Dataset, MemoryDataset
 
-    _Clusters = Callable[[Chunk], NDArray[np.int32]]
+    _Clusters = Callable[[Chunk], Int32s]
 
 
 class ClassMeans(NamedTuple):
     """The clusters that have labelled rows, the means of those rows, and how many there are."""
 
-    clusters: NDArray[np.intp]
-    means: NDArray[np.float64]
-    sizes: NDArray[np.intp]
+    clusters: Indices
+    means: Floats
+    sizes: Indices
 
-    def with_others(self, others: NDArray[np.float64]) -> NDArray[np.float64]:
+    def with_others(self, others: Floats) -> Floats:
         """Return all centers: the means in their clusters, and `others` in the rest, in order."""
         centers = np.empty((len(self.means) + len(others), self.means.shape[1]))
         centers[self.clusters] = self.means
@@ -40,7 +39,7 @@ class ClassMeans(NamedTuple):
         return centers
 
 
-def class_means(source: MemoryDataset, clusters: NDArray[np.int32]) -> ClassMeans | None:
+def class_means(source: MemoryDataset, clusters: Int32s) -> ClassMeans | None:
     """Return the means for each row's cluster or -1. Rows of zero weight do not count."""
     return class_means_by(source, lambda _: clusters, int(clusters.max()) + 1)
 
@@ -55,21 +54,17 @@ def class_means_by(source: Dataset, clusters_of: _Clusters, count: int) -> Class
     return ClassMeans(found, means[found], sizes[found])
 
 
-def _with_weights(
-    clusters_of: _Clusters, chunk: Chunk
-) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
+def _with_weights(clusters_of: _Clusters, chunk: Chunk) -> tuple[Int32s, Floats | None]:
     return clusters_of(chunk), chunk.read_weights()
 
 
-def _sizes(chunk: Chunk, clusters_of: _Clusters, count: int) -> NDArray[np.intp]:
+def _sizes(chunk: Chunk, clusters_of: _Clusters, count: int) -> Indices:
     clusters, weights = _with_weights(clusters_of, chunk)
     labelled = clusters >= 0 if weights is None else (clusters >= 0) & (weights > 0)
     return np.bincount(clusters[labelled], minlength=count)
 
 
-def blend_with_segments(
-    known: ClassMeans, segments: NDArray[np.float64], n_threads: int
-) -> NDArray[np.float64]:
+def blend_with_segments(known: ClassMeans, segments: Floats, n_threads: int) -> Floats:
     """Match classes to segment centers, each of which then counts as one more labelled row.
 
     The matching has the least sum of squared distances. Unmatched centers start the other clusters.
@@ -80,20 +75,18 @@ def blend_with_segments(
     return blended.with_others(np.delete(segments, matched, axis=0))
 
 
-def order_by_classes(
-    known: ClassMeans, centers: NDArray[np.float64], n_threads: int
-) -> NDArray[np.float64]:
+def order_by_classes(known: ClassMeans, centers: Floats, n_threads: int) -> Floats:
     """Return the centers in an order that gives each class the one matched to its mean."""
     matched = _match(known, centers, n_threads)
     return known._replace(means=centers[matched]).with_others(np.delete(centers, matched, axis=0))
 
 
-def _match(known: ClassMeans, centers: NDArray[np.float64], n_threads: int) -> NDArray[np.intp]:
+def _match(known: ClassMeans, centers: Floats, n_threads: int) -> Indices:
     from scipy.optimize import linear_sum_assignment
 
     require_memory(16 * len(known.means) * len(centers), "Matching classes to centers")
     sq_distances = engine.distance_matrix(
         engine.Rows(known.means), centers, False, np.float64, n_threads
     )
-    matched: NDArray[np.intp] = linear_sum_assignment(sq_distances)[1]
+    matched: Indices = linear_sum_assignment(sq_distances)[1]
     return matched

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._data import (
     Limits,
     MemoryAssigner,
@@ -96,8 +97,8 @@ def parallel_centers(
     seed: int,
     restart: int = 0,
     verbose: object = False,
-    earlier: NDArray[np.float64] | None = None,
-) -> NDArray[np.float64]:
+    earlier: Floats | None = None,
+) -> Floats:
     """Return one initialization. It continues from any `earlier` centers, and then has rows."""
     n_rows, n_columns = source.data.shape
     size = max(n_clusters, _FEWEST_A_ROUND)
@@ -124,12 +125,7 @@ def parallel_centers(
 
 
 def _candidates(
-    source: Dataset,
-    earlier: NDArray[np.float64] | None,
-    n_clusters: int,
-    size: int,
-    rng_key: int,
-    bar: Progress,
+    source: Dataset, earlier: Floats | None, n_clusters: int, size: int, rng_key: int, bar: Progress
 ) -> Points:
     """Return `earlier` and distinct rows: `n_clusters` or more of them, if there are so many."""
     wanted, round_number = n_clusters + (0 if earlier is None else len(earlier)), 0
@@ -152,11 +148,11 @@ def _candidates(
     return points
 
 
-def _d2_weights(points: Points, chunk: Chunk) -> NDArray[np.float64]:
+def _d2_weights(points: Points, chunk: Chunk) -> Floats:
     """Return each row's weight times its squared distance from the nearest point."""
     sq_distances, weights = points.nearest(chunk)[1], chunk.read_weights()
     return sq_distances if weights is None else sq_distances * weights
 
 
-def _weigh(chunk: Chunk, points: Points, n_rows: int) -> NDArray[np.float64]:
+def _weigh(chunk: Chunk, points: Points, n_rows: int) -> Floats:
     return weigh_groups(points.nearest(chunk)[0], chunk.read_weights(), len(points.values), n_rows)

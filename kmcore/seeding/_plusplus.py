@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int64s
 from kmcore._data import Initialization, Limits
 from kmcore._input import check_aligned
 from kmcore._mappings import guards_files
@@ -108,8 +109,8 @@ def run_plusplus(
     seed: int,
     restart: int = 0,
     verbose: object = False,
-    earlier: NDArray[np.float64] | None = None,
-) -> tuple[Initialization, NDArray[np.int64]]:
+    earlier: Floats | None = None,
+) -> tuple[Initialization, Int64s]:
     """Return an initialization and its rows. In memory it has every row's nearest center.
 
     With `earlier` centers it continues from those, and returns only the new ones.
@@ -134,7 +135,7 @@ def run_plusplus(
     return Initialization(centers, None if given else assignment), indices
 
 
-def _spare_rows(source: Dataset, chosen: list[int], count: int) -> Iterator[NDArray[np.int64]]:
+def _spare_rows(source: Dataset, chosen: list[int], count: int) -> Iterator[Int64s]:
     """Yield, one at a time, the rows not chosen when this is first asked; weighted ones first."""
     n_rows = source.data.shape[0]
     ranks = source.map_reduce(_ranks, functools.partial(_least, count), count, n_rows)
@@ -142,11 +143,11 @@ def _spare_rows(source: Dataset, chosen: list[int], count: int) -> Iterator[NDAr
     yield from rows[~np.isin(rows, chosen)][:, None]
 
 
-def _ranks(chunk: Chunk, count: int, n_rows: int) -> NDArray[np.int64]:
+def _ranks(chunk: Chunk, count: int, n_rows: int) -> Int64s:
     """Return the least of the rows' numbers, with `n_rows` added for those of no weight."""
     ranks, weights = chunk.first + np.arange(chunk.n_rows, dtype=np.int64), chunk.read_weights()
     return _least(count, ranks if weights is None else ranks + n_rows * (weights == 0))
 
 
-def _least(count: int, *ranks: NDArray[np.int64]) -> NDArray[np.int64]:
+def _least(count: int, *ranks: Int64s) -> Int64s:
     return np.sort(np.concatenate(ranks))[:count].copy()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from kmcore._arrays import Floats
 from kmcore._data import Limits
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed
@@ -11,7 +12,6 @@ from kmcore._sampling import Purpose, by_weight, derive_key, draw_sample
 from kmcore.seeding._rows import returned_centers, rows_to_cluster
 
 if TYPE_CHECKING:
-    import numpy as np
     from numpy.typing import NDArray
 
     from kmcore._data import Dataset
@@ -58,9 +58,7 @@ def random_rows(
     return returned_centers(source, draw_centers(source, n_clusters, as_seed(random_state)))
 
 
-def draw_centers(
-    source: Dataset, n_clusters: int, seed: int, restart: int = 0
-) -> NDArray[np.float64]:
+def draw_centers(source: Dataset, n_clusters: int, seed: int, restart: int = 0) -> Floats:
     """Return the rows of one random initialization."""
     rng_key = derive_key(seed, Purpose.RANDOM_ROWS, restart)
     return source.take(draw_sample(source, rng_key, n_clusters, by_weight).rows)

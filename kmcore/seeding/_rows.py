@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._data import Dataset, Limits, MemoryDataset, open_dataset
 from kmcore._errors import require_rows
 from kmcore._input import Data, check_resolvable
@@ -20,8 +21,6 @@ from kmcore._threads import thread_limit
 
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from numpy.typing import NDArray
 
     from kmcore._data import Chunk
 
@@ -78,7 +77,7 @@ def check_enough_rows(data: Data, count: int) -> None:
     require_memory(16 * count * n_columns, f"Finding {count} centers of {n_columns} columns")
 
 
-def returned_centers(source: Dataset, centers: NDArray[Any]) -> NDArray[Any]:
+def returned_centers(source: Dataset, centers: Array) -> Array:
     """Return centers as a fit would begin with them: in the rows' type, and unit for the cosine."""
     centers = centers.astype(source.data.dtype, copy=False)
     if source.metric == "cosine":
@@ -87,7 +86,7 @@ def returned_centers(source: Dataset, centers: NDArray[Any]) -> NDArray[Any]:
     return centers
 
 
-def give_direction(centers: NDArray[Any], source: Dataset) -> None:
+def give_direction(centers: Array, source: Dataset) -> None:
     """Replace centers of zeros by a row. Any serves: a cluster is relocated if it is empty."""
     if not centers.any(axis=1).all():
         _, row = source.map_reduce(_heaviest_row, min)

@@ -13,16 +13,15 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s
 from kmcore._data import group_means, heaviest_weight, largest, new_tag
 from kmcore._input import Csr
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._data import Chunk, Dataset, Tag
 
-Key: TypeAlias = "Callable[[Chunk], NDArray[np.float64]]"
+Key: TypeAlias = "Callable[[Chunk], Floats]"
 
 KEYS = ("principal", "sum", "distance", "order")
 
@@ -39,12 +38,12 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 class _GeometricKey:
     """A row's offset from the origin along a direction, or without one its squared distance."""
 
-    origin: NDArray[np.float64]
-    direction: NDArray[np.float64] | None
+    origin: Floats
+    direction: Floats | None
     tag: Tag
 
-    def __call__(self, chunk: Chunk) -> NDArray[np.float64]:
-        keys: NDArray[np.float64] | None = chunk.recall(self.tag)
+    def __call__(self, chunk: Chunk) -> Floats:
+        keys: Floats | None = chunk.recall(self.tag)
         if keys is None:
             rows, threads = chunk.read().rows, chunk.n_threads
             if self.direction is None:
@@ -68,15 +67,15 @@ def key_for(source: Dataset, name: str) -> Key:
     return _GeometricKey(mean, _principal_direction(source, mean), new_tag())
 
 
-def _row_numbers(chunk: Chunk) -> NDArray[np.float64]:
+def _row_numbers(chunk: Chunk) -> Floats:
     return np.arange(chunk.first, chunk.first + chunk.n_rows, dtype=np.float64)
 
 
-def _one_group(chunk: Chunk) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
+def _one_group(chunk: Chunk) -> tuple[Int32s, Floats | None]:
     return np.zeros(chunk.n_rows, np.int32), chunk.read_weights(as_given=True)
 
 
-def _principal_direction(source: Dataset, mean: NDArray[np.float64]) -> NDArray[np.float64]:
+def _principal_direction(source: Dataset, mean: Floats) -> Floats:
     """Return the direction of most variance, scaled so that its largest component is +1.
 
     A power step maps v to the sum of w p (x - mean), where p = (x - mean) . v. The w p sum to
@@ -104,24 +103,22 @@ def _principal_direction(source: Dataset, mean: NDArray[np.float64]) -> NDArray[
     return direction / longest
 
 
-def _weighted_offsets(key: _GeometricKey, heaviest: float, chunk: Chunk) -> NDArray[np.float64]:
+def _weighted_offsets(key: _GeometricKey, heaviest: float, chunk: Chunk) -> Floats:
     weights = chunk.read_weights(as_given=True)
     return key(chunk) if weights is None else key(chunk) * (weights / heaviest)
 
 
-def _extremes(chunk: Chunk, offsets: Key) -> NDArray[np.float64]:
+def _extremes(chunk: Chunk, offsets: Key) -> Floats:
     values = offsets(chunk)
     return np.array([-values.min(), values.max()])
 
 
-def _sides(
-    offsets: Key, farthest: float, chunk: Chunk
-) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+def _sides(offsets: Key, farthest: float, chunk: Chunk) -> tuple[Int32s, Floats]:
     values = offsets(chunk)
     return (values > 0).astype(np.int32), np.abs(values) / farthest
 
 
-def _column_minima(chunk: Chunk) -> NDArray[np.float64]:
+def _column_minima(chunk: Chunk) -> Floats:
     data, weights = chunk.read().data, chunk.read_weights(as_given=True)
     values = data.values
     counted = np.ones(data.shape[0], dtype=bool) if weights is None else weights > 0

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int64s
 from kmcore._data import add, exact_sum, float_as_cost
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class _IntegerWeights(NamedTuple):
     exponent: int = 0
     cap: int = 1
 
-    def __call__(self, chunk: Chunk) -> NDArray[np.float64]:
+    def __call__(self, chunk: Chunk) -> Floats:
         weights = chunk.read_weights(as_given=True)
         if weights is None:
             return np.ones(chunk.n_rows)
@@ -71,14 +72,12 @@ class Quantiles:
         self.starts = places + 1j * is_early
         self._ends = np.concatenate(([0], np.where(is_early, after, before), [total]))
 
-    def middle_rows(self) -> NDArray[np.int64]:
+    def middle_rows(self) -> Int64s:
         """Return the first row of each run at which more than half of its length is passed."""
         places, _, _ = self._rows_at((self._ends[:-1] + self._ends[1:]) // 2)
         return places.imag.astype(np.int64)
 
-    def _rows_at(
-        self, targets: NDArray[np.int64]
-    ) -> tuple[NDArray[np.complex128], NDArray[np.int64], NDArray[np.int64]]:
+    def _rows_at(self, targets: Int64s) -> tuple[NDArray[np.complex128], Int64s, Int64s]:
         """Return the place of the row that covers each target, and where it begins and ends."""
         if len(targets) == 0:
             return np.empty(0, complex), np.empty(0, np.int64), np.empty(0, np.int64)
@@ -91,12 +90,12 @@ class Quantiles:
         return places_of(keys[order[at - 1]], order[at - 1]), ends[at - 1], ends[at]
 
     @functools.cached_property
-    def _sorted(self) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.int64]]:
+    def _sorted(self) -> tuple[Floats, Indices, Int64s]:
         keys, lengths = self._source.map_reduce(_keys_and_lengths, max, self._key, self._lengths_of)
         order = np.argsort(keys, kind="stable")
         return keys, order, np.append(0, np.cumsum(lengths[order])).astype(np.int64)
 
-    def _search(self, targets: NDArray[np.int64]) -> NDArray[np.complex128]:
+    def _search(self, targets: Int64s) -> NDArray[np.complex128]:
         """Find the last place with at most each target before it, a few bits in each pass."""
         width = max(2, _PROBE_BITS - len(targets).bit_length())
         suffixes = np.arange(1 << width, dtype=np.uint64)
@@ -110,21 +109,21 @@ class Quantiles:
                 bits = np.take_along_axis(tried, passed.sum(axis=1)[None, :, None] - 1, axis=2)
         return places_of(_as_keys(bits[0, :, 0]), bits[1, :, 0])
 
-    def _before(self, places: NDArray[np.complex128]) -> NDArray[np.int64]:
+    def _before(self, places: NDArray[np.complex128]) -> Int64s:
         """Return the length of all rows before each place."""
         edges, back = np.unique(places.ravel(), return_inverse=True)
         bins = self._source.map_reduce(_bin, add, self._key, self._lengths_of, edges)
         return np.cumsum(bins)[back].astype(np.int64).reshape(places.shape)
 
 
-def places_of(keys: NDArray[np.float64], rows: NDArray[np.integer]) -> NDArray[np.complex128]:
+def places_of(keys: Floats, rows: NDArray[np.integer]) -> NDArray[np.complex128]:
     """Return the places of these rows."""
     places = keys.astype(complex)
     places.imag = rows
     return places
 
 
-def bins_of(chunk: Chunk, key: Key, edges: NDArray[np.complex128]) -> NDArray[np.intp]:
+def bins_of(chunk: Chunk, key: Key, edges: NDArray[np.complex128]) -> Indices:
     """Return how many of the sorted edges each row has reached."""
     keys = key(chunk)
     # Real numbers compare several times faster, and decide all but the rows level with an edge.
@@ -134,11 +133,11 @@ def bins_of(chunk: Chunk, key: Key, edges: NDArray[np.complex128]) -> NDArray[np
     return bins
 
 
-def _as_keys(bits: NDArray[np.uint64]) -> NDArray[np.float64]:
+def _as_keys(bits: NDArray[np.uint64]) -> Floats:
     """Map integers to doubles in the same order, with infinities in place of NaN."""
     is_negative = bits < _SIGN
     sizes = np.minimum(np.where(is_negative, ~bits, bits) & ~_SIGN, _INFINITY).view(np.float64)
-    keys: NDArray[np.float64] = np.where(is_negative, -sizes, sizes)
+    keys: Floats = np.where(is_negative, -sizes, sizes)
     return keys
 
 
@@ -159,7 +158,7 @@ def _scale_weights(source: Dataset, n_clusters: int) -> tuple[int, _IntegerWeigh
     return n_runs, _IntegerWeights(exponent + float_as_cost(1.0).bit_length() - 1, cap)
 
 
-def _weigh(chunk: Chunk, count: int) -> tuple[int, NDArray[np.float64]]:
+def _weigh(chunk: Chunk, count: int) -> tuple[int, Floats]:
     """Return the exact sum of the weights and the largest positive ones, if there are weights."""
     weights = chunk.read_weights(as_given=True)
     if weights is None:
@@ -167,13 +166,11 @@ def _weigh(chunk: Chunk, count: int) -> tuple[int, NDArray[np.float64]]:
     return exact_sum(weights), _largest(weights[weights > 0], count)
 
 
-def _merge(
-    count: int, one: tuple[int, NDArray[np.float64]], other: tuple[int, NDArray[np.float64]]
-) -> tuple[int, NDArray[np.float64]]:
+def _merge(count: int, one: tuple[int, Floats], other: tuple[int, Floats]) -> tuple[int, Floats]:
     return one[0] + other[0], _largest(np.append(one[1], other[1]), count)
 
 
-def _largest(values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+def _largest(values: Floats, count: int) -> Floats:
     return values if len(values) <= count else np.partition(values, -count)[-count:].copy()
 
 
@@ -181,13 +178,11 @@ def _total(chunk: Chunk, lengths_of: _IntegerWeights) -> float:
     return float(lengths_of(chunk).sum())
 
 
-def _keys_and_lengths(
-    chunk: Chunk, key: Key, lengths_of: _IntegerWeights
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _keys_and_lengths(chunk: Chunk, key: Key, lengths_of: _IntegerWeights) -> tuple[Floats, Floats]:
     return key(chunk), lengths_of(chunk)
 
 
 def _bin(
     chunk: Chunk, key: Key, lengths_of: _IntegerWeights, edges: NDArray[np.complex128]
-) -> NDArray[np.float64]:
+) -> Floats:
     return np.bincount(bins_of(chunk, key, edges), lengths_of(chunk), len(edges) + 1).astype(float)

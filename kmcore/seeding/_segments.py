@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Int32s
 from kmcore._data import Limits, group_means, largest
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice
@@ -120,12 +121,12 @@ def segment_middles(
     return returned_centers(source, middles_of_segments(source, n_clusters, key))
 
 
-def means_of_segments(source: Dataset, n_clusters: int, key: str) -> NDArray[Any]:
+def means_of_segments(source: Dataset, n_clusters: int, key: str) -> Array:
     """Do the work of `segment_means`, on checked arguments."""
     return means_by_key(source, key_for(source, key), n_clusters)
 
 
-def means_by_key(source: Dataset, key: Key, n_clusters: int) -> NDArray[Any]:
+def means_by_key(source: Dataset, key: Key, n_clusters: int) -> Array:
     """Return the means of the runs, for a key that is known."""
     quantiles = Quantiles(source, key, n_clusters)
     # Scale each run's weights exactly, so that a light run does not vanish beside a heavy one.
@@ -135,15 +136,13 @@ def means_by_key(source: Dataset, key: Key, n_clusters: int) -> NDArray[Any]:
     return means[np.arange(n_clusters) % quantiles.n_runs].astype(source.data.dtype, copy=False)
 
 
-def middles_of_segments(source: Dataset, n_clusters: int, key: str) -> NDArray[Any]:
+def middles_of_segments(source: Dataset, n_clusters: int, key: str) -> Array:
     """Do the work of `segment_middles`, on checked arguments."""
     rows = Quantiles(source, key_for(source, key), n_clusters).middle_rows()
     return source.take(np.resize(rows, n_clusters)).astype(source.data.dtype, copy=False)
 
 
-def _heaviest_of_runs(
-    chunk: Chunk, key: Key, starts: NDArray[np.complex128]
-) -> NDArray[np.float64]:
+def _heaviest_of_runs(chunk: Chunk, key: Key, starts: NDArray[np.complex128]) -> Floats:
     heaviest = np.zeros(len(starts) + 1)
     if (weights := chunk.read_weights(as_given=True)) is not None:
         np.maximum.at(heaviest, bins_of(chunk, key, starts), weights)
@@ -151,8 +150,8 @@ def _heaviest_of_runs(
 
 
 def _runs(
-    key: Key, starts: NDArray[np.complex128], exponents: NDArray[np.int32], chunk: Chunk
-) -> tuple[NDArray[np.int32], NDArray[np.float64] | None]:
+    key: Key, starts: NDArray[np.complex128], exponents: Int32s, chunk: Chunk
+) -> tuple[Int32s, Floats | None]:
     runs, weights = bins_of(chunk, key, starts).astype(np.int32), chunk.read_weights(as_given=True)
     with np.errstate(under="ignore"):
         return runs, None if weights is None else np.ldexp(weights, -exponents[runs])

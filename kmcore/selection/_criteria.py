@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices
 from kmcore._data import float_as_cost
 from kmcore._distances import Distances
 from kmcore._input import Csr
@@ -18,8 +19,6 @@ from kmcore._numerics import LOG_TWO_PI, log
 from kmcore.metrics._silhouette import silhouettes_among
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._data import MemoryDataset
     from kmcore.selection._path import Solution
 
@@ -29,7 +28,7 @@ _PAIRS_AT_ONCE = 2**17
 _LOG_TWO = 0.6931471805599453
 
 
-def log_shares(found: list[Solution], count: int) -> NDArray[np.float64]:
+def log_shares(found: list[Solution], count: int) -> Floats:
     """Return the logarithm of each cost over the first, and minus infinity up to `count`."""
     logs = np.full(count, -np.inf)
     costs = [each.cost for each in found if each.cost]
@@ -37,7 +36,7 @@ def log_shares(found: list[Solution], count: int) -> NDArray[np.float64]:
     return logs
 
 
-def elbow(found: list[Solution]) -> NDArray[np.float64]:
+def elbow(found: list[Solution]) -> Floats:
     """Return how many times faster log SSE falls just before each k than anywhere after it."""
     scores = np.full(len(found), np.nan)
     falls = -np.diff(log_shares(found, len(found))) / np.diff([each.k for each in found])
@@ -49,7 +48,7 @@ def elbow(found: list[Solution]) -> NDArray[np.float64]:
     return scores
 
 
-def calinski_harabasz(found: list[Solution], n_rows: int) -> NDArray[np.float64]:
+def calinski_harabasz(found: list[Solution], n_rows: int) -> Floats:
     """Return the variance between clusters over that within them."""
     scores, logs = np.full(len(found), np.inf), log_shares(found, len(found))
     for place, each in enumerate(found[1:], 1):
@@ -61,7 +60,7 @@ def calinski_harabasz(found: list[Solution], n_rows: int) -> NDArray[np.float64]
     return scores
 
 
-def bic(found: list[Solution], source: MemoryDataset, n_rows: int) -> NDArray[np.float64]:
+def bic(found: list[Solution], source: MemoryDataset, n_rows: int) -> Floats:
     """Return the BIC of round Gaussians with one variance, each row belonging to its nearest."""
     width = max(1, _varying_columns(source) - (source.metric == "cosine"))
     scores, total_weight = np.full(len(found), -np.inf), math.fsum(found[0].sizes)
@@ -75,7 +74,7 @@ def bic(found: list[Solution], source: MemoryDataset, n_rows: int) -> NDArray[np
     return scores
 
 
-def silhouette(found: list[Solution], sample: MemoryDataset) -> NDArray[np.float64]:
+def silhouette(found: list[Solution], sample: MemoryDataset) -> Floats:
     """Return the mean silhouette of these rows, whose weights are positive."""
     distances = Distances(sample.data, sample.metric, sample.n_threads)
     scores, rows = np.full(len(found), np.nan), np.arange(sample.data.shape[0])
@@ -91,9 +90,7 @@ def silhouette(found: list[Solution], sample: MemoryDataset) -> NDArray[np.float
     return scores
 
 
-def _weighted_silhouette(
-    distances: Distances, labels: NDArray[np.intp], weights: NDArray[np.float64]
-) -> float:
+def _weighted_silhouette(distances: Distances, labels: Indices, weights: Floats) -> float:
     """Return the silhouette with every mean weighted: over the other rows, and over all."""
     order = np.argsort(labels, kind="stable")
     distances, labels, weights = distances.subset(order), labels[order], weights[order]

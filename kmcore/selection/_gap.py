@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._data import MemoryDataset, float_as_cost, group_means
 from kmcore._input import as_data
 from kmcore._memory import require_memory
@@ -23,8 +24,6 @@ from kmcore.selection._rounding import dense_rows
 from kmcore.selection._spectrum import principal_variances
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._progress import Progress
     from kmcore.selection._path import Solution
 
@@ -52,19 +51,19 @@ class Gap(NamedTuple):
     log share of SSE for each k, and then for the solution beyond the largest.
     """
 
-    values: NDArray[np.float64]
-    errors: NDArray[np.float64]
-    references: NDArray[np.float64]
+    values: Floats
+    errors: Floats
+    references: Floats
     beats_box: bool
     is_conclusive: bool
     has_long_tails: bool
 
 
 class _Box(NamedTuple):
-    middle: NDArray[np.float64]
-    variances: NDArray[np.float64]
+    middle: Floats
+    variances: Floats
 
-    def draw(self, rng_key: int, n_rows: int) -> NDArray[np.float64]:
+    def draw(self, rng_key: int, n_rows: int) -> Floats:
         numbers = closed_uniform(rng_key, n_rows * len(self.middle)).reshape(n_rows, -1)
         return np.asarray(self.middle + (numbers - 0.5) * np.sqrt(12 * self.variances))
 
@@ -79,7 +78,7 @@ def gap_statistic(
     found: list[Solution],
     overall: list[Solution],
     ks: list[int],
-    steps: NDArray[np.float64],
+    steps: Floats,
     n_references: int,
     seed: int,
     bar: Progress,
@@ -120,7 +119,7 @@ def gap_statistic(
     return Gap(values, errors, means, beats_box, is_conclusive, has_long_tails)
 
 
-def _unrounded(found: list[Solution], steps: NDArray[np.float64]) -> list[Solution]:
+def _unrounded(found: list[Solution], steps: Floats) -> list[Solution]:
     """Add the cost that the rows would have if each were spread evenly over its steps."""
     extra = float_as_cost(math.fsum(found[0].sizes) * math.fsum(steps * steps) / 12)
     return [each._replace(cost=each.cost + extra) for each in found]

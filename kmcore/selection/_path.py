@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._data import MemoryAssigner, float_as_cost
 from kmcore._lloyd import Refiner, Run, lloyd, merge_pairs
 from kmcore._progress import Progress
@@ -18,8 +19,6 @@ from kmcore.seeding._plusplus import run_plusplus
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
-
-    from numpy.typing import NDArray
 
     from kmcore._data import MemoryDataset
     from kmcore._lloyd import Outcome
@@ -42,7 +41,7 @@ class Solution(NamedTuple):
 
     outcome: Outcome
     cost: int
-    sizes: NDArray[np.float64]
+    sizes: Floats
 
     @property
     def k(self) -> int:
@@ -128,7 +127,7 @@ class Path:
             )
         return last
 
-    def _lloyd(self, centers: NDArray[np.float64]) -> Solution:
+    def _lloyd(self, centers: Floats) -> Solution:
         outcome = lloyd(self._assigner, centers, _MAX_ITER, _TOL, Progress())
         return self._solution(Run(outcome, self._assigner.labels(), self._assigner.cost()))
 

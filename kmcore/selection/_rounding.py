@@ -6,16 +6,14 @@ were spread evenly over its step: by Sheppard's correction in the gap, and by di
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats
 from kmcore._data import MemoryDataset
 from kmcore._input import Csr, as_data
 from kmcore._sampling import Purpose, closed_uniform, derive_key
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # A column with at least so many values may be rounded. Fewer may well name groups.
 _LEAST_LEVELS = 4
@@ -24,7 +22,7 @@ _LEAST_LEVELS = 4
 class Rounding(NamedTuple):
     """Each column's step or 0, and whether some column has just two or three values."""
 
-    steps: NDArray[np.float64]
+    steps: Floats
     has_few_levels: bool
 
 
@@ -52,7 +50,7 @@ def dithered(source: MemoryDataset, rounding: Rounding, seed: int) -> MemoryData
     return MemoryDataset(as_data(rows, threads), source.weights, "euclidean", threads)
 
 
-def dense_rows(source: MemoryDataset) -> NDArray[Any]:
+def dense_rows(source: MemoryDataset) -> Array:
     """Return the rows as an array, which is a copy only if they are sparse."""
     values = source.data.values
     return values.take_dense(np.arange(values.shape[0]), "X") if isinstance(values, Csr) else values

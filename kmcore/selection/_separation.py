@@ -26,8 +26,8 @@ from kmcore.selection._rounding import dithered
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from kmcore._arrays import Floats
     from kmcore._data import MemoryDataset
-    from kmcore._numerics import Floats
     from kmcore.selection._gap import Gap
     from kmcore.selection._rounding import Rounding
 

@@ -10,15 +10,12 @@ several times slower.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._memory import require_memory
 from kmcore._numerics import matmul
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # Eigenvalues are found to one part in two to this power of their sum.
 _HALVINGS = 50
@@ -27,7 +24,7 @@ _HALVINGS = 50
 _NEGLIGIBLE = 1e-40
 
 
-def principal_variances(offsets: NDArray[np.float64], n_threads: int) -> NDArray[np.float64]:
+def principal_variances(offsets: Floats, n_threads: int) -> Floats:
     """Return the eigenvalues of ``offsets.T @ offsets`` that are not zero, largest first."""
     tall = offsets if offsets.shape[0] >= offsets.shape[1] else offsets.T
     require_memory(24 * tall.shape[1] ** 2 + 16 * tall.size, "Finding the principal axes")
@@ -39,7 +36,7 @@ def principal_variances(offsets: NDArray[np.float64], n_threads: int) -> NDArray
     return total * shares[shares > 0]
 
 
-def _tridiagonal(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _tridiagonal(matrix: Floats) -> tuple[Floats, Floats]:
     """Apply Householder's reflections in place. Return the diagonal, and the squares before it."""
     squares = np.zeros(len(matrix))
     for at in range(1, len(matrix)):
@@ -55,7 +52,7 @@ def _tridiagonal(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDAr
     return matrix.diagonal(), squares
 
 
-def _bisect(diagonal: NDArray[np.float64], squares: NDArray[np.float64]) -> NDArray[np.float64]:
+def _bisect(diagonal: Floats, squares: Floats) -> Floats:
     """Return the eigenvalues, which lie from 0 to 1, rounded down and largest first.
 
     As many lie below a point as the matrix less that point has negative pivots (Sylvester).

@@ -6,20 +6,17 @@ The vote is the median of the picks, without the criteria that still improve pas
 from __future__ import annotations
 
 import statistics
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore.selection._choice import CRITERIA
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # A curve has not turned if it gives back less than this share of its rise. Luck does that much.
 _LEVEL = 0.05
 
 
-def picks_of(table: dict[str, NDArray[Any]]) -> dict[str, int]:
+def picks_of(table: dict[str, Array]) -> dict[str, int]:
     """Return the k that each criterion prefers, for those that have any score."""
     picks = {}
     for name in CRITERIA:
@@ -34,7 +31,7 @@ def picks_of(table: dict[str, NDArray[Any]]) -> dict[str, int]:
 
 
 def still_improving(
-    table: dict[str, NDArray[Any]], picks: dict[str, int], beyond: dict[str, float]
+    table: dict[str, Array], picks: dict[str, int], beyond: dict[str, float]
 ) -> tuple[str, ...]:
     """Return the criteria that pick a late k, and score about as well `beyond` the largest.
 

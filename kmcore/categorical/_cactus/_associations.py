@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._numerics import log
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from kmcore._numerics import Floats
     from kmcore.categorical._values import Values
 
 # Evidence is the logarithm of a likelihood ratio. Chance gives this much in under 1% of tests.
@@ -76,7 +74,7 @@ def pair_evidence(rows: engine.ValueRows, values: Values, unit: float, alpha: fl
     return np.minimum(counts, counts.T)
 
 
-def grow_cliques(strengths: Floats, values: Values, domains: NDArray[Any]) -> list[tuple[int, ...]]:
+def grow_cliques(strengths: Floats, values: Values, domains: Array) -> list[tuple[int, ...]]:
     """Grow a maximal clique from each value that has a significant partner, strongest first.
 
     A clique takes, each time, the value with the most evidence summed over its members. Listing

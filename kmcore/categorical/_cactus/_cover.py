@@ -20,9 +20,9 @@ from kmcore.categorical._cactus._associations import LEAST_EVIDENCE, batches, ev
 from kmcore.categorical._cactus._regions import Regions
 
 if TYPE_CHECKING:
+    from kmcore._arrays import Floats
     from kmcore._input import Table
     from kmcore._native import engine
-    from kmcore._numerics import Floats
     from kmcore.categorical._values import Values
 
     Members = tuple[int, ...]

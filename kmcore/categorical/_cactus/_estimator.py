@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Int32s, Int64s, Mask
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import Schema, TableClusterer
 from kmcore._input import check_aligned, encode_table
@@ -39,10 +40,10 @@ class _Job(NamedTuple):
     table: Table
     values: Values
     rows: engine.ValueRows
-    weights: NDArray[np.float64] | None
+    weights: Floats | None
     exponent: int
     total: float
-    totals: NDArray[np.float64]
+    totals: Floats
     alpha: float
     min_columns: int
     min_support: float
@@ -124,7 +125,7 @@ class CACTUS(TableClusterer):
     _members_: list[int]
     # What each value adds to a row's score for each cluster, and then for each region of noise.
     # None if the regions themselves label the rows.
-    _scores_: NDArray[np.float64] | None = None
+    _scores_: Floats | None = None
 
     _stored_as: ClassVar[Schema] = {
         "region_starts": "_starts_",
@@ -215,7 +216,7 @@ class CACTUS(TableClusterer):
                 lines.append(f"  {title}: {', '.join(map(str, allowed))}")
         return "\n".join(lines) or "No clusters."
 
-    def _check_min_columns(self, domains: NDArray[np.int64]) -> int:
+    def _check_min_columns(self, domains: Int64s) -> int:
         if self.min_columns is None:
             return max(int(np.count_nonzero(domains > 1)), 2)
         min_columns = int(self.min_columns)
@@ -293,7 +294,7 @@ def _published(job: _Job) -> dict[str, Any]:
     }
 
 
-def _nearest(rows: engine.ValueRows, scores: NDArray[np.float64], count: int) -> NDArray[np.int32]:
+def _nearest(rows: engine.ValueRows, scores: Floats, count: int) -> Int32s:
     """Return each row's nearest region, or -1 if that is not one of the first `count`."""
     labels = rows.nearest_regions(scores)
     labels[labels >= count] = -1
@@ -309,7 +310,7 @@ def _rows_per_weight(job: _Job) -> float:
     return float(min(max(given, effective), _MOST_COUNTED / job.total))
 
 
-def _wins(job: _Job, labels: NDArray[np.int32], count: int) -> NDArray[np.bool_]:
+def _wins(job: _Job, labels: Int32s, count: int) -> Mask:
     """Tell which regions label a row of positive weight."""
     return np.bincount(labels + 1, job.weights, count + 1)[1:] > 0
 
@@ -342,7 +343,7 @@ def _binning_advice(table: Table, values: Values) -> str:
     )
 
 
-def _why_none(alpha: float, strongest: float, min_columns: int, shares: NDArray[Any]) -> str:
+def _why_none(alpha: float, strongest: float, min_columns: int, shares: Array) -> str:
     """Name the parameter to change. `shares` are the supports of the regions that are dense."""
     if strongest <= 1:
         return "No two values occur together more often than expected."
@@ -355,7 +356,7 @@ def _why_none(alpha: float, strongest: float, min_columns: int, shares: NDArray[
     return "No candidate holds enough rows: try another alpha."
 
 
-def _ranked(regions: Regions, supports: NDArray[np.float64], kept: NDArray[Any]) -> NDArray[Any]:
+def _ranked(regions: Regions, supports: Floats, kept: Array) -> Array:
     """Sort by falling support, and ties by their values, not by the order of the search."""
     keys = zip((-supports[kept]).tolist(), regions.take(kept).split(), kept.tolist(), strict=True)
     return np.array([region for *_, region in sorted(keys)], np.intp)

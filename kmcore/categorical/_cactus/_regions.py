@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Int32s, Int64s, Mask
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore.categorical._values import starts_of
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore.categorical._values import Values
 
 # The search may spend this many operations on words for each candidate that it may find, which
@@ -29,8 +28,8 @@ _STEPS_A_CANDIDATE, _LEAST_STEPS = 5_000, 10**7
 class Regions(NamedTuple):
     """Region r allows the values ``members[starts[r]:starts[r + 1]]``, which ascend."""
 
-    starts: NDArray[np.int64]
-    members: NDArray[np.int32]
+    starts: Int64s
+    members: Int32s
 
     @classmethod
     def of(cls, regions: list[Any]) -> Regions:
@@ -38,7 +37,7 @@ class Regions(NamedTuple):
         starts = starts_of(list(map(len, regions)))
         return cls(starts, np.fromiter(itertools.chain.from_iterable(regions), np.int32))
 
-    def take(self, chosen: NDArray[Any]) -> Regions:
+    def take(self, chosen: Array) -> Regions:
         """Return the regions with these numbers, in this order."""
         sizes = np.diff(self.starts)[chosen]
         starts = starts_of(sizes)
@@ -51,9 +50,7 @@ class Regions(NamedTuple):
         return [members[start:end] for start, end in itertools.pairwise(starts)]
 
 
-def pair_lifts(
-    rows: engine.ValueRows, values: Values, domains: NDArray[np.int64], total: float
-) -> NDArray[np.float64]:
+def pair_lifts(rows: engine.ValueRows, values: Values, domains: Int64s, total: float) -> Floats:
     """Return the summaries: each pair's count over the count that uniform columns would give.
 
     Columns with fewer than two values in their domain say nothing of a row, and get zeros.
@@ -66,9 +63,7 @@ def pair_lifts(
     return lifts
 
 
-def find_candidates(
-    strong: NDArray[np.bool_], column_of: NDArray[np.int32], min_columns: int, most: int
-) -> Regions | None:
+def find_candidates(strong: Mask, column_of: Int32s, min_columns: int, most: int) -> Regions | None:
     """Return the maximal regions whose values are strongly connected, or None past the limit.
 
     Once the values of each column are linked among themselves, those are the maximal cliques.
@@ -87,12 +82,8 @@ def find_candidates(
 
 
 def region_lifts(
-    regions: Regions,
-    supports: NDArray[np.float64],
-    column_of: NDArray[np.int32],
-    domains: NDArray[np.int64],
-    total: float,
-) -> NDArray[np.float64]:
+    regions: Regions, supports: Floats, column_of: Int32s, domains: Int64s, total: float
+) -> Floats:
     """Return each region's support over the support that uniform columns would give."""
     owners = np.repeat(np.arange(len(supports)), np.diff(regions.starts))
     columns = column_of[regions.members]
@@ -103,13 +94,11 @@ def region_lifts(
     above, high = _products(supports, owners, domains[columns[firsts]])
     below, low = _products(np.full(len(supports), total), owners, allowed)
     with np.errstate(over="ignore"):
-        lifts: NDArray[np.float64] = np.ldexp(above / below, high - low)
+        lifts: Floats = np.ldexp(above / below, high - low)
     return lifts
 
 
-def _products(
-    first: NDArray[np.float64], owners: NDArray[Any], factors: NDArray[Any]
-) -> tuple[NDArray[np.float64], NDArray[Any]]:
+def _products(first: Floats, owners: Array, factors: Array) -> tuple[Floats, Array]:
     """Multiply each number by the factors that it owns; return fractions and exponents."""
     fractions, exponents = np.frexp(first)
     turns = np.arange(len(owners)) - np.searchsorted(owners, owners)

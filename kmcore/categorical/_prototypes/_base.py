@@ -9,8 +9,7 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
+from kmcore._arrays import Floats, Int32s
 from kmcore._errors import require_rows, warn_few_clusters
 from kmcore._estimator import Schema, TableClusterer, derived
 from kmcore._input import as_scaled_weights, encode_table, row_index
@@ -53,7 +52,7 @@ class PrototypeClusterer(TableClusterer):
     n_iter_: int
     converged_: bool
     gamma_: float
-    _scales_: NDArray[np.float64] | None
+    _scales_: Floats | None
 
     _stored_as: ClassVar[Schema] = {"column_scales": "_scales_"}
 
@@ -120,7 +119,7 @@ class PrototypeClusterer(TableClusterer):
         is_fixed = name == "cao" and self.random_state is None
         return INITIALIZERS[name](rows, count, 0 if is_fixed else as_seed(self.random_state))
 
-    def _assign(self, X: Any) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    def _assign(self, X: Any) -> tuple[Int32s, Floats]:
         threads = threads_or_jobs(self.n_threads, self.n_jobs)
         table = self._check_table(X)
         centers = self._check_table(self.cluster_centers_)

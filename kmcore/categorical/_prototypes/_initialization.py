@@ -6,17 +6,16 @@ Each function yields one initialization after another, without end. `_base` take
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Mask
 from kmcore._input import MISSING
 from kmcore._sampling import Purpose, derive_key, draw_distinct, uniform
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-    from numpy.typing import NDArray
 
     from kmcore.categorical._prototypes._loop import Prototypes, Rows
 
@@ -83,16 +82,16 @@ def random_rows(rows: Rows, count: int, seed: int) -> Iterator[Prototypes]:
 INITIALIZERS = {"cao": cao, "huang": huang, "random": random_rows}
 
 
-def _varies(cells: NDArray[Any]) -> NDArray[np.bool_]:
+def _varies(cells: Array) -> Mask:
     """Tell which columns hold two values, of which NaN is none."""
     # The first rows decide most columns.
-    varies: NDArray[np.bool_] = np.fmin.reduce(cells[:_RUN]) < np.fmax.reduce(cells[:_RUN])
+    varies: Mask = np.fmin.reduce(cells[:_RUN]) < np.fmax.reduce(cells[:_RUN])
     rest = cells[:, ~varies]
     varies[~varies] = np.fmin.reduce(rest) < np.fmax.reduce(rest)
     return varies
 
 
-def _density(rows: Rows) -> NDArray[np.float64]:
+def _density(rows: Rows) -> Floats:
     """Return how common each row's categories are, relative to the commonest row's."""
     codes, weights = rows.table.codes, rows.weights.values
     varies = _varies(codes)
@@ -114,7 +113,7 @@ def _density(rows: Rows) -> NDArray[np.float64]:
     return density
 
 
-def _draw_one(shares: NDArray[np.float64], number: float) -> int:
+def _draw_one(shares: Floats, number: float) -> int:
     """Return the row in whose share of the whole the uniform number falls."""
     ends = np.add.reduceat(shares, np.arange(0, len(shares), _RUN)).cumsum()
     point = number * ends[-1]

@@ -6,20 +6,18 @@
 from __future__ import annotations
 
 import reprlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Indices
 from kmcore._errors import ParameterError
 from kmcore._input import UNSEEN, Table, column_labels, column_order
 from kmcore._input._cells import Column, split_columns
 from kmcore._input._table import as_mask, encode_columns
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
-
-def centroid_order(table: Table, categorical: Any) -> NDArray[np.intp]:
+def centroid_order(table: Table, categorical: Any) -> Indices:
     """Return the numeric columns, then the categorical ones in the order of `categorical`."""
     listed = np.flatnonzero(table.is_categorical).tolist()
     if isinstance(categorical, list) and not any(
@@ -30,7 +28,7 @@ def centroid_order(table: Table, categorical: Any) -> NDArray[np.intp]:
     return np.array(np.flatnonzero(~table.is_categorical).tolist() + listed, np.intp)
 
 
-def narrowed(cells: NDArray[Any]) -> NDArray[Any]:
+def narrowed(cells: Array) -> Array:
     """Return an array of objects as one of numbers or strings, if that changes no cell."""
     kinds = set(map(type, cells.flat))
     if kinds <= {int, float} or kinds in ({str}, {bool}):
@@ -40,7 +38,7 @@ def narrowed(cells: NDArray[Any]) -> NDArray[Any]:
     return cells
 
 
-def encode_init(init: Any, table: Table, count: int, order: NDArray[np.intp]) -> Table:
+def encode_init(init: Any, table: Table, count: int, order: Indices) -> Table:
     """Encode given prototypes: rows like those of X, or a pair (numbers, categories)."""
     is_pair = isinstance(init, list | tuple) and len(init) == 2 and all(map(_is_matrix, init))
     try:

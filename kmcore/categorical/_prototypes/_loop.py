@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s, Int64s
 from kmcore._input import in_users_weights
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._input import Table
     from kmcore._progress import Progress
 
@@ -31,17 +30,17 @@ _ROUNDING = 4 * sys.float_info.epsilon
 class Prototypes(NamedTuple):
     """A row of codes and a row of numbers for each cluster."""
 
-    modes: NDArray[np.int32]
-    means: NDArray[np.float64]
+    modes: Int32s
+    means: Floats
 
 
 class Weights(NamedTuple):
     """Weights over ``2**exponent``, so that none exceeds 1 and no sum of them overflows."""
 
-    values: NDArray[np.float64]
+    values: Floats
     exponent: int
 
-    def total(self, values: NDArray[np.float64]) -> float:
+    def total(self, values: Floats) -> float:
         """Return the sum of the values by the scaled weights."""
         with np.errstate(under="ignore"):
             return float((self.values * values).sum())
@@ -51,9 +50,7 @@ class Weights(NamedTuple):
         return in_users_weights(total, self.exponent)
 
 
-def pack(
-    table: Table, gamma: float, scales: NDArray[np.float64] | None, n_threads: int
-) -> engine.MixedRows:
+def pack(table: Table, gamma: float, scales: Floats | None, n_threads: int) -> engine.MixedRows:
     """Return the rows as the engine reads them. It divides numeric differences by `scales`."""
     sizes = np.array([len(values) for values in table.categories], np.int64)
     factors = np.ones(table.numbers.shape[1]) if scales is None else 1 / scales
@@ -93,22 +90,22 @@ class Rows:
     def __len__(self) -> int:
         return len(self.table.codes)
 
-    def complete(self, modes: NDArray[np.int32], means: NDArray[np.float64]) -> Prototypes:
+    def complete(self, modes: Int32s, means: Floats) -> Prototypes:
         """Return prototypes with column means for missing numbers, which would suit every row."""
         return Prototypes(modes, np.where(np.isnan(means), self._column_means, means))
 
-    def take(self, rows: list[int] | NDArray[np.int64]) -> Prototypes:
+    def take(self, rows: list[int] | Int64s) -> Prototypes:
         """Return some rows as prototypes."""
         return self.complete(self.table.codes[rows], self.table.numbers[rows])
 
-    def first_highest(self, scores: NDArray[np.float64]) -> int:
+    def first_highest(self, scores: Floats) -> int:
         """Return the first row that ties for the highest of some multiples of distances."""
         best = int(scores.argmax())
         if not self._tie:
             return best
         return int((scores[: best + 1] >= scores[best] - self._tie * abs(scores[best])).argmax())
 
-    def distances_to(self, row: int) -> NDArray[np.float64]:
+    def distances_to(self, row: int) -> Floats:
         """Return the distance of every row to the prototype made of one."""
         return self.packed.assign(*self.take([row]))[1]
 
@@ -117,7 +114,7 @@ class Run(NamedTuple):
     """The end of one restart. `costs` are in scaled weights: at first, and after each update."""
 
     prototypes: Prototypes
-    labels: NDArray[np.int32]
+    labels: Int32s
     costs: list[float]
     converged: bool
 
@@ -139,14 +136,12 @@ def alternate(rows: Rows, prototypes: Prototypes, max_iter: int, bar: Progress) 
     return Run(prototypes, labels, costs, not is_stale.any())
 
 
-def empty_clusters(labels: NDArray[np.int32], count: int) -> NDArray[np.intp]:
+def empty_clusters(labels: Int32s, count: int) -> Indices:
     """Return the clusters that have no row."""
     return np.flatnonzero(np.bincount(labels, minlength=count) == 0)
 
 
-def _assign_and_refill(
-    rows: Rows, prototypes: Prototypes
-) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+def _assign_and_refill(rows: Rows, prototypes: Prototypes) -> tuple[Int32s, Floats]:
     """Assign the rows, and move the prototypes that get none onto the farthest rows.
 
     A refill can empty another cluster. It also takes one distance to zero and raises none, so
@@ -165,7 +160,7 @@ def _assign_and_refill(
             np.minimum(distances, rows.distances_to(farthest), out=distances)
 
 
-def _half_gap(column: NDArray[np.float64]) -> float:
+def _half_gap(column: Floats) -> float:
     """Return half the difference of a column's values if it has just two, or else zero.
 
     That is the deviation of an even flag. By its own, a rare flag would outweigh any other column.
@@ -174,7 +169,7 @@ def _half_gap(column: NDArray[np.float64]) -> float:
     return 0.0 if ((column > low) & (column < high)).any() else float(high - low) / 2
 
 
-def _moments(column: NDArray[np.float64], weights: NDArray[np.float64]) -> tuple[float, float]:
+def _moments(column: Floats, weights: Floats) -> tuple[float, float]:
     """Return the mean and standard deviation of the numbers that are there, or NaN for both."""
     is_there = ~np.isnan(column)
     if not is_there.any():

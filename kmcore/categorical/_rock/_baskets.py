@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Int32s, Int64s
 from kmcore._input import MISSING, UNSEEN, Csr, as_data
 from kmcore._input._categories import (
     NARROW_FLOATS,
@@ -30,10 +31,7 @@ from kmcore.categorical._values import starts_of
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from numpy.typing import NDArray
-
     from kmcore._input import Table
-    from kmcore._input._rules import Array
 
 # Indexing with this finds the spare last place of an array that has one place per item.
 UNKNOWN = -1
@@ -44,12 +42,12 @@ _KEPT_TYPES = (*NUMPY_TIMES, *NARROW_FLOATS)
 class Baskets(NamedTuple):
     """Row i holds ``items[starts[i]:starts[i + 1]]``: distinct numbers, and any UNKNOWN ones."""
 
-    starts: NDArray[np.int64]
-    items: NDArray[np.int32]
+    starts: Int64s
+    items: Int32s
     n_items: int
 
     @property
-    def sizes(self) -> NDArray[np.int64]:
+    def sizes(self) -> Int64s:
         """Each row's number of items."""
         return np.diff(self.starts)
 
@@ -112,7 +110,7 @@ def read_baskets(X: Any, known: Array | None, n_threads: int) -> tuple[Baskets, 
     return Baskets(starts, items, len(values)), values
 
 
-def _numbers(items: Any, distinct: list[Any], values: Array) -> NDArray[np.int32]:
+def _numbers(items: Any, distinct: list[Any], values: Array) -> Int32s:
     numbered = {value: number for number, value in enumerate(values)}
     if unseen := [item for item in distinct if item not in numbered]:
         matches = match_rounded(unseen, values, float_bits([*unseen, *values]))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Array, Int32s, Int64s
 from kmcore._errors import require_rows, warn_convergence
 from kmcore._estimator import Schema, TableClusterer, record
 from kmcore._input import encode_table
@@ -109,7 +110,7 @@ class ROCK(TableClusterer):
     items_: NDArray[Any]
     sample_indices_: NDArray[np.int64] | None
     # The clustered rows and their labels, which `predict` searches, and how they were read.
-    _members_: tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]
+    _members_: tuple[Int64s, Int32s, Int32s]
     _form_: str
     _ignored_: Sequence[int]
 
@@ -249,9 +250,7 @@ class ROCK(TableClusterer):
         members = Baskets(starts, items, len(self.items_))
         return _label(rows.without(self._ignored_), members, labels, self.theta_, n_threads)
 
-    def _draw_sample(
-        self, n_rows: int, n_clusters: int, n_threads: int
-    ) -> NDArray[np.int64] | None:
+    def _draw_sample(self, n_rows: int, n_clusters: int, n_threads: int) -> Int64s | None:
         require_rows(n_rows, n_clusters)
         size, seed = n_rows, as_seed(self.random_state)
         if self.sample_size is not None:
@@ -274,17 +273,13 @@ def _refuse_ragged(X: Any) -> None:
         )
 
 
-def _label(
-    rows: Baskets, members: Baskets, labels: NDArray[np.int32], theta: float, n_threads: int
-) -> NDArray[np.int32]:
+def _label(rows: Baskets, members: Baskets, labels: Int32s, theta: float, n_threads: int) -> Int32s:
     if not len(labels):
         return np.full(rows.shape[0], -1, np.int32)
     return Neighbors(members, theta, n_threads).label(rows, labels)
 
 
-def _common_items(
-    rows: Baskets, labels: NDArray[np.int32], items: NDArray[Any]
-) -> list[dict[Any, float]]:
+def _common_items(rows: Baskets, labels: Int32s, items: Array) -> list[dict[Any, float]]:
     sizes = np.bincount(labels[labels >= 0])
     owners = np.repeat(labels.astype(np.int64), rows.sizes)
     keys, counts = np.unique((owners * len(items) + rows.items)[owners >= 0], return_counts=True)

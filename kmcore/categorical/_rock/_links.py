@@ -6,18 +6,16 @@ Rastogi and Shim 1999). `_tuning` cuts the tree, and the estimator labels new ro
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Int32s, Int64s
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._sampling import golden_rows
 from kmcore.categorical._rock._baskets import Baskets
 from kmcore.categorical._values import starts_of
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # The most steps for finding neighbors, and for counting links: each a few minutes of one core.
 # With MAX_ROWS, it also keeps the counts within the fields of methods/categorical/rock.h.
@@ -42,9 +40,9 @@ _TAIL_SLACK = 1 - 1e-12
 class _Sets(NamedTuple):
     """Baskets as methods/categorical/jaccard_join.h describes them."""
 
-    starts: NDArray[np.int64]
-    tails: NDArray[np.int64]
-    items: NDArray[np.int32]
+    starts: Int64s
+    tails: Int64s
+    items: Int32s
 
 
 class Neighbors:
@@ -68,7 +66,7 @@ class Neighbors:
         mean_rare = np.count_nonzero(sets.items >= engine.COMMON_ITEMS) / self._n_rows
         self._search_steps = candidates * (_COMPARISON_STEPS + mean_rare)
 
-    def merges(self) -> NDArray[np.int32]:
+    def merges(self) -> Int32s:
         """Return every merge, as two clusters and the size of their union, or refuse the job."""
         if self._search_steps > MAX_STEPS:
             raise self._refusal(f"take more than {MAX_STEPS:,} steps to find the neighbors")
@@ -98,7 +96,7 @@ class Neighbors:
             raise self._too_many(merges)
         return merges
 
-    def label(self, baskets: Baskets, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+    def label(self, baskets: Baskets, labels: Int32s) -> Int32s:
         """Return the cluster that best suits each basket, given the `labels` of the index."""
         sizes = np.bincount(labels)
         norms = engine.integer_powers(int(sizes.max()) + 2, self._growth)[sizes + 1]
@@ -128,11 +126,11 @@ class Neighbors:
             if reached > allowed * _PROBES:
                 raise self._too_many("pairs")
 
-    def _around(self, rows: NDArray[np.int32]) -> NDArray[np.int32]:
+    def _around(self, rows: Int32s) -> Int32s:
         """Return the rows that are neighbors of any of these."""
         return np.unique(self._index.search(rows, starts_of(self._index.search(rows))))
 
-    def _check_links(self, degrees: NDArray[np.int64], scale: float) -> None:
+    def _check_links(self, degrees: Int64s, scale: float) -> None:
         if np.square(degrees, dtype=np.float64).sum() * scale > MAX_STEPS:
             raise self._refusal(
                 f"take more than {MAX_STEPS:,} steps to count the links, with about "
@@ -152,7 +150,7 @@ class Neighbors:
         )
 
 
-def cut(merges: NDArray[np.int32], n_rows: int, n_clusters: int, least: int) -> NDArray[np.int32]:
+def cut(merges: Int32s, n_rows: int, n_clusters: int, least: int) -> Int32s:
     """Label the rows at the last moment with `n_clusters` clusters of `least` rows or more.
 
     If there never are so many, take the last moment with the most. Clusters are numbered by
@@ -171,7 +169,7 @@ def cut(merges: NDArray[np.int32], n_rows: int, n_clusters: int, least: int) -> 
     return numbered_by_size(np.where(is_large[roots[:n_rows]], roots[:n_rows], -1))
 
 
-def numbered_by_size(labels: NDArray[Any]) -> NDArray[np.int32]:
+def numbered_by_size(labels: Array) -> Int32s:
     """Return labels in the order of falling size, then of the clusters' first rows. -1 stays."""
     found, first_rows, places, sizes = np.unique(
         labels, return_index=True, return_inverse=True, return_counts=True

@@ -14,13 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._sampling import golden_rows
 from kmcore.categorical._rock._links import MAX_PAIRS, Neighbors, cut, numbered_by_size
 from kmcore.kmeans import KMeans
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore.categorical._rock._baskets import Baskets
 
 # Each candidate for theta makes one of these shares of all pairs of rows neighbors.
@@ -55,7 +54,7 @@ def choose_theta(rows: Baskets, n_clusters: int, least: int, refine: bool, n_thr
 
 def cluster(
     rows: Baskets, theta: float, n_clusters: int, least: int, refine: bool, n_threads: int
-) -> NDArray[np.int32]:
+) -> Int32s:
     """Merge the rows by their links, and label them.
 
     ROCK's last merges tend to join the large clusters and leave a tiny one apart, or the links run
@@ -73,9 +72,7 @@ def cluster(
     return max(grouped, key=lambda labels: _between_cluster_ss(vectors, labels))
 
 
-def _with_leftovers(
-    rows: Baskets, labels: NDArray[np.int32], theta: float, n_threads: int
-) -> NDArray[np.int32]:
+def _with_leftovers(rows: Baskets, labels: Int32s, theta: float, n_threads: int) -> Int32s:
     """Label the rows that a stage has not reached, as `predict` would."""
     members, others = np.flatnonzero(labels >= 0), np.flatnonzero(labels < 0)
     if len(members) and len(others):
@@ -108,7 +105,7 @@ def _candidates(trial: Baskets, n_rows: int) -> list[float]:
     return list(levels[np.unique(np.minimum(densities.searchsorted(wanted), last))].tolist())
 
 
-def _matrix(rows: Baskets, entries: NDArray[np.float64]) -> Any:
+def _matrix(rows: Baskets, entries: Floats) -> Any:
     """Return a sparse matrix in which each row has its entry at each of its items."""
     from scipy import sparse
 
@@ -119,7 +116,7 @@ def _unit_rows(rows: Baskets) -> Any:
     return _matrix(rows, 1 / np.sqrt(np.maximum(rows.sizes, 1)))
 
 
-def _means(vectors: Any, labels: NDArray[np.int32]) -> tuple[Any, NDArray[np.intp]]:
+def _means(vectors: Any, labels: Int32s) -> tuple[Any, Indices]:
     """Return the clusters' means, as a sparse matrix, and their sizes."""
     from scipy import sparse
 
@@ -129,7 +126,7 @@ def _means(vectors: Any, labels: NDArray[np.int32]) -> tuple[Any, NDArray[np.int
     return sparse.csr_array(shares, (len(sizes), len(labels))) @ vectors, sizes
 
 
-def _between_cluster_ss(vectors: Any, labels: NDArray[np.int32]) -> float:
+def _between_cluster_ss(vectors: Any, labels: Int32s) -> float:
     """Return the sum of squares that the clusters explain, less a charge for outliers.
 
     Leaving out the rows between two clusters would raise the sum, and a factor of the share of
@@ -146,9 +143,7 @@ def _between_cluster_ss(vectors: Any, labels: NDArray[np.int32]) -> float:
     return round(explained * math.sqrt(share), 9) if len(sizes) > 1 else float(share - 1)
 
 
-def _group(
-    vectors: Any, labels: NDArray[np.int32], n_clusters: int, n_threads: int
-) -> NDArray[np.int32]:
+def _group(vectors: Any, labels: Int32s, n_clusters: int, n_threads: int) -> Int32s:
     """Join surplus clusters by k-means on their means."""
     if labels.max() < n_clusters:
         return labels

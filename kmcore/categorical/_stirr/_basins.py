@@ -19,8 +19,8 @@ from kmcore._numerics import matmul
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from kmcore._arrays import Floats
     from kmcore._input import Table
-    from kmcore._numerics import Floats
     from kmcore.categorical._values import Values
 
 # The pair counts plus the values' totals on the diagonal are a Gram matrix, so no eigenvalue of

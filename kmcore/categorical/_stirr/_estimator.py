@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._errors import ParameterError, require_rows, warn_convergence
 from kmcore._estimator import Schema, TableClusterer
 from kmcore._input import MISSING, check_aligned, encode_table
@@ -108,7 +109,7 @@ class STIRR(TableClusterer):
     cluster_centers_: NDArray[np.float64]
     n_iter_: int
     converged_: bool
-    _weights_: NDArray[np.float64] | None  # None means `basins_`.
+    _weights_: Floats | None  # None means `basins_`.
 
     _stored_as: ClassVar[Schema] = {"scoring_weights": "_weights_"}
 
@@ -245,7 +246,7 @@ class STIRR(TableClusterer):
         return n_basins
 
 
-def _without_constants(table: Table, weights: NDArray[np.float64] | None) -> Table:
+def _without_constants(table: Table, weights: Floats | None) -> Table:
     """Return the table with its constant columns blank, unless all are constant."""
     counted = table.codes if weights is None else table.codes[weights > 0]
     is_constant = (counted == counted[0]).all(axis=0)

@@ -15,8 +15,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._estimator import Schema, Stored, record
-from kmcore._input._rules import Array
 from kmcore.grid._mesh import Mesh
 
 # A box is printed with at least this many digits, and more if its ends would look alike.

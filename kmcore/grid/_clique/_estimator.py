@@ -13,10 +13,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer, Schema, derived, each, record
 from kmcore._input import as_data, check_aligned
-from kmcore._input._rules import Array
 from kmcore._parameters import COUNT, NONE, Rules
 from kmcore._threads import thread_limit
 from kmcore.grid._clique._covers import SubspaceCluster

@@ -15,7 +15,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from kmcore._input._rules import Array
+from kmcore._arrays import Array
 from kmcore._native import engine
 from kmcore.grid._peaks import find_peaks
 

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from kmcore._input._rules import Array
+from kmcore._arrays import Array
 from kmcore._native import engine
 from kmcore.grid._mesh import Mesh, blocks, require_room, table_of
 

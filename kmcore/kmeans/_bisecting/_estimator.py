@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Array, Int32s
 from kmcore._data import MemoryAssigner
 from kmcore._lloyd import lloyd
 from kmcore._memory import require_memory
@@ -230,12 +231,8 @@ class BisectingKMeans(CenterModel):
 
 
 def _descend(
-    tree_centers: NDArray[Any],
-    children: NDArray[Any],
-    labels: NDArray[np.int32],
-    source: MemoryDataset,
-    centers: NDArray[Any],
-) -> NDArray[np.int32]:
+    tree_centers: Array, children: Array, labels: Int32s, source: MemoryDataset, centers: Array
+) -> Int32s:
     """Return the label of the leaf that each row reaches, with `centers` at the leaves."""
     is_leaf = labels >= 0
     if len(centers) < is_leaf.sum():
@@ -260,7 +257,7 @@ def _check_size(source: MemoryDataset, n_clusters: int) -> None:
     require_memory(need, f"A tree of {n_clusters} clusters of {n_columns} columns")
 
 
-def _tree_arrays(source: MemoryDataset, tree: Tree, leaves: list[int]) -> dict[str, NDArray[Any]]:
+def _tree_arrays(source: MemoryDataset, tree: Tree, leaves: list[int]) -> dict[str, Array]:
     labels = np.full(len(tree.children), -1, np.int32)
     labels[leaves] = np.arange(len(leaves))
     with np.errstate(over="ignore", under="ignore"):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._data import Totals
 from kmcore._lloyd import lloyd
 from kmcore._native import engine
@@ -20,8 +21,6 @@ from kmcore.kmeans._bisecting._two_means import Cluster, TwoMeansAssigner, root_
 
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from numpy.typing import NDArray
 
     from kmcore._data import MemoryDataset
     from kmcore._lloyd import Outcome
@@ -68,9 +67,7 @@ class Splitter(NamedTuple):
         runs = map(run, range(self.initializer.count))
         return min(runs, key=lambda split: sum(cost for _, _, cost in split.sides))
 
-    def _random_centers(
-        self, source: MemoryDataset, cluster: Cluster, rng_key: int
-    ) -> NDArray[np.float64]:
+    def _random_centers(self, source: MemoryDataset, cluster: Cluster, rng_key: int) -> Floats:
         """Return two random rows; for a large cluster, after 2-means on a sample has moved them."""
         centers, members = _two_rows(source, cluster, rng_key), cluster.members
         size = len(members) // _SAMPLE_STEP
@@ -88,7 +85,7 @@ class Split(NamedTuple):
     """A run of 2-means, and the rows, center and cost of each side."""
 
     outcome: Outcome
-    sides: list[tuple[Cluster, NDArray[np.float64], float]]
+    sides: list[tuple[Cluster, Floats, float]]
 
 
 class Tree:
@@ -110,7 +107,7 @@ class Tree:
         self._source, self._rank = source, STRATEGIES[strategy]
         self._queue: list[tuple[float, int]] = []
         self.children: list[tuple[int, int]] = []
-        self.centers: list[NDArray[np.float64]] = []
+        self.centers: list[Floats] = []
         self.weights: list[float] = []
         self.costs: list[float] = []
         self.leaves: dict[int, Cluster] = {}
@@ -149,7 +146,7 @@ class Tree:
                 stack += reversed(self.children[node])
         return order
 
-    def _add_leaf(self, cluster: Cluster, center: NDArray[np.float64], cost: float) -> None:
+    def _add_leaf(self, cluster: Cluster, center: Floats, cost: float) -> None:
         node = len(self.children)
         self.leaves[node] = cluster
         self.children.append((-1, -1))
@@ -160,7 +157,7 @@ class Tree:
             heapq.heappush(self._queue, (-self._rank(cluster.weight / self.weights[0], cost), node))
 
 
-def _two_rows(source: MemoryDataset, cluster: Cluster, rng_key: int) -> NDArray[np.float64]:
+def _two_rows(source: MemoryDataset, cluster: Cluster, rng_key: int) -> Floats:
     """Draw two members by weight, without replacement, and without a copy of the rows."""
     members = cluster.members
     if source.weights is None:
@@ -175,6 +172,6 @@ def _two_rows(source: MemoryDataset, cluster: Cluster, rng_key: int) -> NDArray[
     return source.rows.take(np.array([members[first], members[second]], np.int64))
 
 
-def _draw_by_weight(weights: NDArray[np.float64], rng_key: int) -> int:
+def _draw_by_weight(weights: Floats, rng_key: int) -> int:
     ends = np.cumsum(weights)
     return int(engine.inverse_cdf(ends, engine.stratified_points(rng_key, ends[-1], 1))[0])

@@ -9,27 +9,26 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s, Int64s
 from kmcore._data import Farthest, MemoryAssigner, Totals, float_as_cost
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._data import MemoryDataset
 
 
 class Cluster(NamedTuple):
     """Some rows of a source, in rising order, and what a split needs to know of them."""
 
-    members: NDArray[np.int32]
-    sq_distances: NDArray[np.float64]  # of each member from the mean
+    members: Int32s
+    sq_distances: Floats  # of each member from the mean
     scatter: float  # their weighted sum
     max_sq_distance: float
-    mean: NDArray[np.float64]  # a matrix of one row, not rounded to the rows' type
+    mean: Floats  # a matrix of one row, not rounded to the rows' type
     weight: float
-    record: NDArray[np.int64]  # the exact totals
+    record: Int64s  # the exact totals
 
-    def cost_at(self, center: NDArray[np.float64]) -> float:
+    def cost_at(self, center: Floats) -> float:
         """Return the cost with this center, a matrix of one row, by the parallel-axis rule."""
         sq_distance = engine.distances_to(engine.Rows(center), self.mean, None, 1)[0]
         return self.scatter + self.weight * float(sq_distance)
@@ -49,8 +48,8 @@ def root_cluster(source: MemoryDataset) -> Cluster:
 class TwoMeansAssigner:
     """An `Assigner` for two centers. Its costs are rounded, but the same on every run."""
 
-    _centers: NDArray[np.float64]
-    _records: NDArray[np.int64]
+    _centers: Floats
+    _records: Int64s
 
     def __init__(self, source: MemoryDataset, cluster: Cluster, algorithm: str) -> None:
         self._source, self._cluster, self._sum_format = source, cluster, source.sum_format
@@ -67,7 +66,7 @@ class TwoMeansAssigner:
             source.n_threads,
         )
 
-    def step(self, centers: NDArray[np.float64]) -> Totals:
+    def step(self, centers: Floats) -> Totals:
         self._centers, self._records = centers, self._native.step(centers, self._cluster.record)
         return Totals(self._records, self._sum_format)
 
@@ -79,10 +78,10 @@ class TwoMeansAssigner:
         copy.step(self._centers)
         return copy.farthest(count)
 
-    def labels(self) -> NDArray[np.int32]:
+    def labels(self) -> Int32s:
         return self._native.sides
 
-    def cost(self, point: NDArray[np.float64] | None = None) -> int:
+    def cost(self, point: Floats | None = None) -> int:
         if point is not None:
             return float_as_cost(self._cluster.cost_at(point))
         sides = zip(self.children(), self._centers[:, None], strict=True)
@@ -94,10 +93,7 @@ class TwoMeansAssigner:
 
 
 def _children(
-    source: MemoryDataset,
-    members: NDArray[np.int32],
-    sides: NDArray[np.int32],
-    records: NDArray[np.int64],
+    source: MemoryDataset, members: Int32s, sides: Int32s, records: Int64s
 ) -> list[Cluster]:
     accumulator, threads = source.sum_format.accumulator, source.n_threads
     means, _, _ = accumulator.means(

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from kmcore._arrays import Int32s
 from kmcore._data import MemoryAssigner
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 class SearchAssigner(MemoryAssigner):
@@ -23,11 +19,11 @@ class SearchAssigner(MemoryAssigner):
 
     warming = False
 
-    def restart(self, state: NDArray[np.int32] | None = None) -> None:
+    def restart(self, state: Int32s | None = None) -> None:
         """Begin another run, afresh or from the `state` at the end of an earlier one."""
         self._centers = np.empty((0, 0))
 
-    def state(self) -> NDArray[np.int32]:
+    def state(self) -> Int32s:
         """Return what the labels depend on besides the centers."""
         return np.empty(0, np.int32)
 

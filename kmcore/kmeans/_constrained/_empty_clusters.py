@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s, Mask
 from kmcore._errors import ConstraintSearchError, InfeasibleConstraintsError
 from kmcore._input import Labels
 from kmcore.constraints._feasibility import Problem
@@ -22,7 +23,6 @@ from kmcore.constraints._graph import find_leaders
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from numpy.typing import NDArray
 
 # A try counts as so many steps of the search budget for each row and edge. The limits keep a
 # small budget useful, and the recursion within Python's depth.
@@ -40,12 +40,7 @@ class Filling:
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        labels: NDArray[np.int32],
-        sq_distances: NDArray[np.float64],
-        has_weight: NDArray[np.bool_],
-        n_fixed: int,
+        self, problem: Problem, labels: Int32s, sq_distances: Floats, has_weight: Mask, n_fixed: int
     ) -> None:
         self._known = problem.known
         count, graph = problem.known.n_clusters, problem.graph
@@ -63,7 +58,7 @@ class Filling:
         size = _STEPS_A_ROW * (len(labels) + len(graph.edges.neighbors))
         self._tries = min(max(problem.budget // size, _FEWEST_TRIES), _MOST_TRIES)
         self._budget = problem.budget // self._tries
-        self.best: tuple[Problem, NDArray[np.int32]] | None = None
+        self.best: tuple[Problem, Int32s] | None = None
 
     def improve(self, most: int) -> None:
         """Try to fill up to `most` more clusters."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._data import cost_as_float, group_means
 from kmcore._estimator import Schema, derived, record
 from kmcore._input import as_centers, as_known_labels, check_aligned, row_index
@@ -109,7 +110,7 @@ class ConstrainedKMeans(ClassModel):
 
     objective_: float
     auto_weight_: float | None
-    _broken_: dict[str, NDArray[Any]]
+    _broken_: dict[str, Array]
 
     _stored_as: ClassVar[Schema] = {
         "violations": (
@@ -326,7 +327,7 @@ class ConstrainedKMeans(ClassModel):
         self,
         source: MemoryDataset,
         n_clusters: int,
-        cluster_classes: NDArray[Any],
+        cluster_classes: Array,
         size_weight: Any,
         size_min: Any,
         size_max: Any,
@@ -342,7 +343,7 @@ class ConstrainedKMeans(ClassModel):
             namings=[row_index(self.fixed_centers), cluster_classes.tolist(), row_index(self.init)],
         )
 
-    def _read_fixed_centers(self, source: MemoryDataset, n_clusters: int) -> NDArray[Any] | None:
+    def _read_fixed_centers(self, source: MemoryDataset, n_clusters: int) -> Array | None:
         if self.fixed_centers is None:
             return None
         fixed = np.asarray(as_centers(self.fixed_centers, 1, "fixed_centers", source.data).values)
@@ -353,7 +354,7 @@ class ConstrainedKMeans(ClassModel):
             )
         return fixed
 
-    def _solve(self, source: MemoryDataset, problem: Problem, fixed: NDArray[Any] | None) -> Run:
+    def _solve(self, source: MemoryDataset, problem: Problem, fixed: Array | None) -> Run:
         graph, seed = problem.graph, as_seed(self.random_state)
         settings = self._settings(problem.known.n_clusters)
         means = None

@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int64s
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._data import MemoryDataset
 
 # Each sample takes one in so many rows of the last, while that leaves so many for each cluster.
@@ -42,7 +41,7 @@ _BYTES_A_PAIR = 32
 
 class _Level(NamedTuple):
     solver: engine.MinCostFlow
-    places: NDArray[np.intp] | slice
+    places: Indices | slice
     total: int
 
 
@@ -63,11 +62,7 @@ class MultiscaleFlow:
     """
 
     def __init__(
-        self,
-        source: MemoryDataset,
-        rows: NDArray[np.intp],
-        supplies: NDArray[np.int64] | None,
-        n_clusters: int,
+        self, source: MemoryDataset, rows: Indices, supplies: Int64s | None, n_clusters: int
     ) -> None:
         self._source, self._rows, self._supplies = source, rows.astype(np.int32), supplies
         rates = None if source.weights is None else source.weights[rows]
@@ -78,7 +73,7 @@ class MultiscaleFlow:
             rates = rates / self._unit
             rates = np.maximum(rates, _NEGLIGIBLE_RATE * rates.min(where=rates > 0, initial=1.0))
         self._rates = rates
-        samples: list[NDArray[np.intp] | slice] = [slice(None)]
+        samples: list[Indices | slice] = [slice(None)]
         places = np.arange(len(rows))
         while (count := len(places) // _THINNING) >= _FEWEST_ROWS * n_clusters:
             shifts = (engine.integers(0, count) % np.uint64(_THINNING)).astype(np.intp)
@@ -96,16 +91,14 @@ class MultiscaleFlow:
         self._potentials.fill(0)
         self._is_new, self._binds, self._changes = True, False, len(self._rows)
 
-    def potentials(self) -> NDArray[np.float64]:
+    def potentials(self) -> Floats:
         """Return what a unit of supply costs in each cluster, above the cheapest."""
         own = self._potentials[:-1]
         own = np.maximum(own, np.median(own) - _LOWEST_POTENTIAL * self._typical)
-        potentials: NDArray[np.float64] = self._unit * (own - own.min())
+        potentials: Floats = self._unit * (own - own.min())
         return potentials
 
-    def solve(
-        self, centers: NDArray[np.float64], lower: NDArray[np.int64], upper: NDArray[np.int64]
-    ) -> None:
+    def solve(self, centers: Floats, lower: Int64s, upper: Int64s) -> None:
         """Update the labels. The bounds must admit the total supply."""
         potentials, coarser, margin = self._potentials, None, 0.0
         if self._is_new:
@@ -130,7 +123,7 @@ class MultiscaleFlow:
         self._is_new, self._changes = False, changes
         self._binds = bool(solver.work["paths"] or np.ptp(potentials))
 
-    def _level(self, places: NDArray[np.intp] | slice, n_clusters: int) -> _Level:
+    def _level(self, places: Indices | slice, n_clusters: int) -> _Level:
         rows, source = self._rows[places], self._source
         rates = None if self._rates is None else self._rates[places]
         supplies = None if self._supplies is None else self._supplies[places]
@@ -139,9 +132,7 @@ class MultiscaleFlow:
         )
         return _Level(solver, places, len(rows) if supplies is None else int(supplies.sum()))
 
-    def _sample_bounds(
-        self, level: _Level, lower: NDArray[np.int64], upper: NDArray[np.int64]
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def _sample_bounds(self, level: _Level, lower: Int64s, upper: Int64s) -> tuple[Int64s, Int64s]:
         share = level.total / self.total
         if self._is_new:
             bounds = np.floor(share * lower), np.ceil(share * upper)
@@ -155,7 +146,7 @@ class MultiscaleFlow:
         low, high = (bound.clip(0, level.total).astype(np.int64) for bound in bounds)
         return low, high
 
-    def _probe(self, centers: NDArray[np.float64]) -> tuple[float, float]:
+    def _probe(self, centers: Floats) -> tuple[float, float]:
         """Return a first margin, and a typical cost that outliers have no part in."""
         places = np.arange(0, len(self._rows), 1 + len(self._rows) // 32)
         points = engine.Rows(self._source.rows.take(self._rows[places].astype(np.int64)))

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._data import group_means
 from kmcore._input import Csr
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._data import MemoryDataset
     from kmcore.constraints._graph import Graph
 
@@ -59,7 +58,7 @@ class Nodes:
             groups = self.of_rows[grouped] - graph.n_singles
             self._means = engine.Rows(_means(source, self.rows[grouped], groups, weights[grouped]))
 
-    def cost_table(self, n_clusters: int, factors: NDArray[np.float64] | None) -> engine.CostTable:
+    def cost_table(self, n_clusters: int, factors: Floats | None) -> engine.CostTable:
         """Return a new cost table of the movable nodes, with potentials if they have factors."""
         few = _FEW_ENTRIES if factors is None else _FEW_EXACT_ENTRIES
         is_small = n_clusters <= _FEW_CENTERS or n_clusters * self.graph.n_movable <= few
@@ -69,28 +68,21 @@ class Nodes:
             source.rows, self._singles, self._means, n_clusters, width, source.n_threads, factors
         )
 
-    def group_sq_distances(
-        self, centers: NDArray[np.float64], labels: NDArray[np.int32]
-    ) -> NDArray[np.float64]:
+    def group_sq_distances(self, centers: Floats, labels: Int32s) -> Floats:
         """Return the squared distance of each movable group's mean, given all nodes' labels."""
         if self._means is None:
             return np.empty(0)
         own = labels[self.graph.n_singles : self.graph.n_movable]
         return engine.distances_to(self._means, centers, own, self.source.n_threads)
 
-    def point(self, node: int) -> NDArray[np.float64]:
+    def point(self, node: int) -> Floats:
         """Return where a movable node lies, as a matrix of one row."""
         if node < self.graph.n_singles or self._means is None:
             return self.source.rows.take(self._singles[[node]].astype(np.int64))
         return self._means.take(np.array([node - self.graph.n_singles], np.int64))
 
 
-def _means(
-    source: MemoryDataset,
-    rows: NDArray[np.intp],
-    groups: NDArray[np.intp],
-    weights: NDArray[np.float64],
-) -> Any:
+def _means(source: MemoryDataset, rows: Indices, groups: Indices, weights: Floats) -> Any:
     """Return the weighted mean of each group, dense or sparse as the rows are."""
     data, count = source.data, int(groups.max()) + 1
     if not isinstance(data.values, Csr):

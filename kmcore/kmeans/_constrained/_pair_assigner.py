@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s, Int64s
 from kmcore._data import Farthest, cost_as_float, largest_distinct
 from kmcore._native import engine
 from kmcore._native.kempe_search import KempeSearch
 from kmcore.kmeans._constrained._assigner import SearchAssigner
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore.constraints._feasibility import Problem
     from kmcore.kmeans._constrained._nodes import Nodes
 
@@ -55,14 +54,14 @@ class PairAssigner(SearchAssigner):
         problem: Problem,
         algorithm: str,
         passes: int,
-        demands: NDArray[np.int64] | None = None,
+        demands: Int64s | None = None,
     ) -> None:
         from scipy.sparse.csgraph import connected_components
 
         source, graph = nodes.source, nodes.graph
         super().__init__(source, algorithm, passes)
         self._nodes, self._problem = nodes, problem
-        self._free: NDArray[np.intp] | slice = slice(None)
+        self._free: Indices | slice = slice(None)
         free = np.flatnonzero(graph.node_of < 0)
         self._has_free = len(free) > 0
         if 0 < len(free) <= _FEW_FREE_ROWS * len(graph.node_of):
@@ -95,7 +94,7 @@ class PairAssigner(SearchAssigner):
         self._spent = np.zeros(len(graph.pins), bool)
         self.restart()
 
-    def restart(self, state: NDArray[np.int32] | None = None) -> None:
+    def restart(self, state: Int32s | None = None) -> None:
         super().restart()
         self._pins[:] = self._nodes.graph.pins
         self._anchors.clear()
@@ -105,7 +104,7 @@ class PairAssigner(SearchAssigner):
         if state is not None:
             self._placed[:] = state
 
-    def state(self) -> NDArray[np.int32]:
+    def state(self) -> Int32s:
         return self._placed.copy()
 
     def enforce(self) -> None:
@@ -119,10 +118,10 @@ class PairAssigner(SearchAssigner):
     def work(self) -> int:
         return self._search.work
 
-    def labels(self) -> NDArray[np.int32]:
+    def labels(self) -> Int32s:
         return self._labels
 
-    def _assign(self, centers: NDArray[np.float64]) -> None:
+    def _assign(self, centers: Floats) -> None:
         if self._has_free:
             self._native.assign(centers)
             self._labels[self._free] = self._native.labels
@@ -134,13 +133,13 @@ class PairAssigner(SearchAssigner):
     def _spread_labels(self) -> None:
         self._labels[self._nodes.rows] = self._placed[self._nodes.of_rows]
 
-    def _move_nodes(self, centers: NDArray[np.float64]) -> None:
+    def _move_nodes(self, centers: Floats) -> None:
         if self.warming:
             self._warm_up(centers)
         if not self.warming:
             self._search.improve(self._chain_budget)
 
-    def _warm_up(self, centers: NDArray[np.float64]) -> None:
+    def _warm_up(self, centers: Floats) -> None:
         if self._warm_steps == 0:
             nearest = self._cost_table.nearest
             self._placed[: len(nearest)] = nearest

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s, Int64s, Mask
 from kmcore._data import Farthest, cost_as_float, largest_distinct
 from kmcore._native.ejection_chains import EjectionChains
 from kmcore.kmeans._constrained._assigner import SearchAssigner
@@ -18,8 +19,6 @@ from kmcore.kmeans._constrained._min_cost_flow import MultiscaleFlow
 from kmcore.kmeans._constrained._pair_assigner import PairAssigner
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._data import MemoryDataset
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._graph import Graph
@@ -37,7 +36,7 @@ _IMPROVE_STEPS, _IMPROVE_PASSES = 1_000_000, 20
 class _Refills:
     """Offers each row once as a new center, since bounds may keep it from its own center."""
 
-    def __init__(self, source: MemoryDataset, pinned: NDArray[np.intp]) -> None:
+    def __init__(self, source: MemoryDataset, pinned: Indices) -> None:
         self._source, self._pinned, self._is_refilling = source, pinned, False
         self.note_step()
 
@@ -46,9 +45,7 @@ class _Refills:
             self._barred, self._fewest_empty, self._tries = self._pinned, np.inf, 0
         self._is_refilling = False
 
-    def offer(
-        self, sq_distances: NDArray[np.float64], fingerprints: NDArray[np.float64], count: int
-    ) -> Farthest:
+    def offer(self, sq_distances: Floats, fingerprints: Floats, count: int) -> Farthest:
         self._tries = 0 if count < self._fewest_empty else self._tries + 1
         self._fewest_empty = min(self._fewest_empty, count)
         sq_distances[self._barred if self._tries < _FRUITLESS_REFILLS else slice(None)] = 0
@@ -75,7 +72,7 @@ class CountAssigner(SearchAssigner):
         self._flow = MultiscaleFlow(source, free, None, len(loads)) if len(free) else None
         self._refills = _Refills(source, pinned)
 
-    def restart(self, state: NDArray[np.int32] | None = None) -> None:
+    def restart(self, state: Int32s | None = None) -> None:
         super().restart()
         if self._flow is not None:
             self._flow.restart()
@@ -83,13 +80,13 @@ class CountAssigner(SearchAssigner):
     def work(self) -> int:
         return 0 if self._flow is None else self._flow.work
 
-    def labels(self) -> NDArray[np.int32]:
+    def labels(self) -> Int32s:
         return self._labels
 
     def farthest(self, count: int) -> Farthest:
         return self._refills.offer(*self._distances_and_fingerprints(), count)
 
-    def _assign(self, centers: NDArray[np.float64]) -> None:
+    def _assign(self, centers: Floats) -> None:
         self._refills.note_step()
         if self._flow is not None:
             self._flow.solve(centers, self._lower, self._upper)
@@ -112,7 +109,7 @@ class PackingAssigner(PairAssigner):
         self._loose, self._tied = np.flatnonzero(is_loose), np.flatnonzero(~is_loose)
         self._has_tied = len(self._loose) < graph.n_movable
 
-        def flow(is_kept: NDArray[np.bool_]) -> MultiscaleFlow | None:
+        def flow(is_kept: Mask) -> MultiscaleFlow | None:
             rows = np.flatnonzero(is_kept)
             supplies = None if sizes.demands is None else sizes.demands[rows]
             return MultiscaleFlow(source, rows, supplies, count) if len(rows) else None
@@ -137,7 +134,7 @@ class PackingAssigner(PairAssigner):
         )
         self._size = len(graph.pins) + len(graph.edges.neighbors)
 
-    def restart(self, state: NDArray[np.int32] | None = None) -> None:
+    def restart(self, state: Int32s | None = None) -> None:
         super().restart(state)
         self._fits = state is not None
         self.warming &= self._has_tied
@@ -152,7 +149,7 @@ class PackingAssigner(PairAssigner):
     def farthest(self, count: int) -> Farthest:
         return self._refills.offer(*self._distances_and_fingerprints(), count)
 
-    def _assign(self, centers: NDArray[np.float64]) -> None:
+    def _assign(self, centers: Floats) -> None:
         self._refills.note_step()
         potentials = np.zeros(len(centers))
         if self._relaxed is not None:
@@ -180,7 +177,7 @@ class PackingAssigner(PairAssigner):
                 self._improve()
         self._spread_labels()
 
-    def _room(self, nodes: NDArray[np.intp] | slice) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def _room(self, nodes: Indices | slice) -> tuple[Int64s, Int64s]:
         """Return the bounds that these nodes leave to the others."""
         lower, upper = self._sizes.lower, self._sizes.upper
         loads = np.bincount(self._placed[nodes], self._demands[nodes], len(lower)).astype(np.int64)
@@ -190,7 +187,7 @@ class PackingAssigner(PairAssigner):
         if self._relaxed is not None:
             self._placed[self._loose] = self._relaxed.labels[self._loose_among_relaxed]
 
-    def _complete(self, centers: NDArray[np.float64]) -> bool:
+    def _complete(self, centers: Floats) -> bool:
         """Place the loose nodes around the tied ones, and tell whether the loads then fit."""
         lower, upper = self._room(self._tied)
         if self._filler is not None and lower.sum() <= self._filler.total <= upper.sum():
@@ -205,6 +202,6 @@ class PackingAssigner(PairAssigner):
     def _improve(self) -> None:
         self._chains.improve(_IMPROVE_STEPS + _IMPROVE_PASSES * self._size)
 
-    def _objective(self, centers: NDArray[np.float64]) -> float:
+    def _objective(self, centers: Floats) -> float:
         self._spread_labels()
         return cost_as_float(self._source.cost(centers, self._labels)) + self.penalty()

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s
 from kmcore._data import cost_as_float, distances_and_fingerprints
 from kmcore._lloyd import Run, assign_and_relocate, lloyd, n_stored_values, relabel, sample_rows
 from kmcore._native import engine
@@ -26,8 +27,6 @@ from kmcore.kmeans._constrained._size_assigners import CountAssigner, PackingAss
 
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from numpy.typing import NDArray
 
     from kmcore._data import MemoryDataset
     from kmcore._lloyd import Callback, CallbackRunner, Initializations, Outcome, Settings
@@ -66,7 +65,7 @@ class ConstrainedRun(NamedTuple):
 
     run: Run
     objective: float
-    state: NDArray[np.int32]
+    state: Int32s
 
 
 def assigner_for(
@@ -171,7 +170,7 @@ class ConstrainedSolver:
         run = min(freed.run, run, key=lambda each: each.outcome.n_empty)
         return run._replace(outcome=run.outcome._replace(n_iter=outcome.n_iter))
 
-    def _state_of(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+    def _state_of(self, labels: Int32s) -> Int32s:
         """Return the cluster of each node, given that of each row."""
         state, node_of = self._graph.pins.copy(), self._graph.node_of
         state[node_of[node_of >= 0]] = labels[node_of >= 0]
@@ -179,8 +178,8 @@ class ConstrainedSolver:
 
     def _descend(
         self,
-        centers: NDArray[np.float64],
-        state: NDArray[np.int32] | None,
+        centers: Floats,
+        state: Int32s | None,
         bar: Progress,
         callback_after: Callable[[int], Callback | None] = lambda n_done: None,
     ) -> ConstrainedRun:
@@ -210,7 +209,7 @@ class ConstrainedSolver:
         iteration = _ITERATION_STEPS + stored * self._n_clusters // _PRODUCTS_A_STEP
         return self._assigner.work() + iteration * self._iterations
 
-    def _perturb(self, run: Run, move: str, rng_key: int) -> NDArray[np.float64]:
+    def _perturb(self, run: Run, move: str, rng_key: int) -> Floats:
         source, centers = self.source, run.outcome.centers.copy()
         n_fixed = source.sum_format.n_fixed
         first, second, *numbers = engine.integers(rng_key, 2 + _DRAWS * len(centers)).tolist()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Int32s
 from kmcore._data import MemoryAssigner, cost_as_float, group_means, look_up
 from kmcore._errors import warn_convergence, warn_few_clusters
 from kmcore._input import as_known_labels, row_index
@@ -218,9 +219,7 @@ class FuzzyCMeans(CenterModel):
         objective = self._passes(source, None, self.m_).objective(centers.astype(np.float64))
         return -_in_users_units(source, objective, len(centers), self.m_)
 
-    def _passes(
-        self, source: MemoryDataset, known: NDArray[np.int32] | None, m: float
-    ) -> engine.Fuzzy:
+    def _passes(self, source: MemoryDataset, known: Int32s | None, m: float) -> engine.Fuzzy:
         trust = 0.0 if known is None else float(self.label_weight)
         return engine.Fuzzy(source.rows, source.weights, known, m, trust, source.n_threads)
 
@@ -232,7 +231,7 @@ class FuzzyCMeans(CenterModel):
 
     def _first_centers(
         self, source: MemoryDataset, initial: Initialization, classes: ClassMeans | None
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         if not seeding_name(self.init):
             return initial.centers
         # Relocation also separates equal centers, which fuzzy steps would keep together for ever.
@@ -285,7 +284,7 @@ class FuzzyCMeans(CenterModel):
         self,
         source: MemoryDataset,
         passes: engine.Fuzzy,
-        known: NDArray[np.int32] | None,
+        known: Int32s | None,
         run: FuzzyRun,
         scatter: int,
         **attributes: Any,
@@ -310,9 +309,7 @@ class FuzzyCMeans(CenterModel):
             **attributes,
         )
 
-    def _warn_if_merged(
-        self, centers: NDArray[np.float64], cost: int, scatter: int, m: float
-    ) -> None:
+    def _warn_if_merged(self, centers: Floats, cost: int, scatter: int, m: float) -> None:
         """`cost` and `scatter` are exact sums of squared distances, to centers and to the mean."""
         count, n_distinct = len(centers), len({(center + 0.0).tobytes() for center in centers})
         if count > 1 and abs(scatter - cost) * _MERGED_PARTS < scatter:
@@ -325,16 +322,14 @@ class FuzzyCMeans(CenterModel):
             warn_few_clusters(n_distinct, count, why)
 
 
-def _memberships(fuzzifier: float, source: MemoryDataset, centers: NDArray[Any]) -> NDArray[Any]:
+def _memberships(fuzzifier: float, source: MemoryDataset, centers: Array) -> Array:
     n_rows, size = source.data.shape[0], source.data.dtype.itemsize
     require_memory(size * n_rows * len(centers), f"A matrix of {n_rows} x {len(centers)}")
     passes = engine.Fuzzy(source.rows, source.weights, None, fuzzifier, 0.0, source.n_threads)
     return _memberships_by(passes, source, centers.astype(np.float64))
 
 
-def _memberships_by(
-    passes: engine.Fuzzy, source: MemoryDataset, centers: NDArray[np.float64]
-) -> NDArray[Any]:
+def _memberships_by(passes: engine.Fuzzy, source: MemoryDataset, centers: Floats) -> Array:
     memberships = passes.memberships(centers, source.data.dtype)
     if source.zero_rows is not None:
         memberships[source.zero_rows] = 1 / len(centers)

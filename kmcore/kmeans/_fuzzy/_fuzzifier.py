@@ -15,13 +15,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._data import group_means
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, fixed_sample
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._data import MemoryDataset
 
 _CUSTOMARY = 2.0
@@ -77,20 +76,18 @@ def _largest_eigenvalue(source: MemoryDataset) -> float:
     return share
 
 
-def _combination(
-    source: MemoryDataset, mean: NDArray[np.float64], factors: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _combination(source: MemoryDataset, mean: Floats, factors: Floats) -> Floats:
     """Return the sum of factor times (row - mean). Weights cannot be negative, hence two groups."""
     signs, sizes = (factors < 0).astype(np.int32), np.abs(factors)
     if not sizes.any():
         return np.zeros(mean.shape[1])
     offsets = group_means(source.reweighted(sizes), signs, 2) - mean
     positive, negative = np.bincount(signs, sizes, 2)
-    combination: NDArray[np.float64] = positive * offsets[0] - negative * offsets[1]
+    combination: Floats = positive * offsets[0] - negative * offsets[1]
     return combination
 
 
-def ran_together(source: MemoryDataset, centers: NDArray[np.float64]) -> bool:
+def ran_together(source: MemoryDataset, centers: Floats) -> bool:
     """Tell whether some center is nearer to another than to the mean of its own nearest rows.
 
     The limit on `m` parts the centers along the main axis only, so some may still coincide.

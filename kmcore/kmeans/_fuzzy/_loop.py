@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._lloyd import Callback
     from kmcore._progress import Progress
 
@@ -25,15 +24,15 @@ _TINY_WEIGHT = 2.0**-300
 class FuzzyRun(NamedTuple):
     """Where a run ended."""
 
-    centers: NDArray[np.float64]
+    centers: Floats
     n_iter: int
     converged: bool
 
 
 def fuzzy_c_means(
     passes: engine.Fuzzy,
-    centers: NDArray[np.float64],
-    labelled: NDArray[np.intp],
+    centers: Floats,
+    labelled: Indices,
     is_cosine: bool,
     max_iter: int,
     threshold: float,
@@ -60,9 +59,7 @@ def fuzzy_c_means(
     return FuzzyRun(centers, max_iter, False)
 
 
-def _next_centers(
-    passes: engine.Fuzzy, centers: NDArray[np.float64], labelled: NDArray[np.intp]
-) -> NDArray[np.float64]:
+def _next_centers(passes: engine.Fuzzy, centers: Floats, labelled: Indices) -> Floats:
     objective, inertia, weights, sums = passes.sums(centers)
     if objective == inertia == 0:  # Every row lies on a center, and means could only round away.
         return centers
@@ -71,6 +68,6 @@ def _next_centers(
         shifts = passes.peaks(centers)
         shifts[np.isinf(shifts)] = shifts[labelled] = 0
         _, _, weights, sums = passes.sums(centers, shifts)
-    moved: NDArray[np.float64] = centers.copy()
+    moved: Floats = centers.copy()
     np.divide(sums, weights[:, None], out=moved, where=weights[:, None] > 0)
     return moved

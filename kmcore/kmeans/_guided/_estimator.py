@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s
 from kmcore._data import MemoryAssigner, MemoryDataset
 from kmcore._errors import NO_MORE_ROWS, warn_few_clusters
 from kmcore._estimator import Clusterer, derived
@@ -212,9 +213,7 @@ class GuidedKMeans(Clusterer):
         require_memory(8 * _MATRICES * count**2, f"Merging {count} sub-clusters")
         return count
 
-    def _find_subclusters(
-        self, source: MemoryDataset, known: NDArray[np.int32], count: int
-    ) -> Outcome:
+    def _find_subclusters(self, source: MemoryDataset, known: Int32s, count: int) -> Outcome:
         """Run k-means from the guided centers, and drop the centers that no row is left for."""
         max_iter, tol = int(self.max_iter), float(self.tol)
         seed = as_seed(self.random_state)
@@ -228,9 +227,7 @@ class GuidedKMeans(Clusterer):
         return outcome._replace(centers=outcome.centers[is_filled])
 
 
-def _merged(
-    source: MemoryDataset, centers: NDArray[np.float64], known: NDArray[np.int32], k: int
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def _merged(source: MemoryDataset, centers: Floats, known: Int32s, k: int) -> tuple[Int32s, Int32s]:
     """Return the cluster of each sub-cluster, and the sub-cluster of each row."""
     count, weights, threads = len(centers), source.weights, source.n_threads
     nearest, sq_distances = source.nearest(centers, min(N_NEAREST, count))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._distances import Distances
 from kmcore._estimator._nested import protected_rows, seeded_copy, takes_weights
 from kmcore._input import Csr, as_labels
@@ -16,14 +17,10 @@ from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._plusplus import check_trials, run_plusplus
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._data import MemoryDataset
 
 
-def guess_classes(
-    source: MemoryDataset, known: NDArray[np.int32], classifier: Any, seed: int
-) -> NDArray[np.int32]:
+def guess_classes(source: MemoryDataset, known: Int32s, classifier: Any, seed: int) -> Int32s:
     """Return a class for every row: the `known` one, or else a guess from those that have one."""
     labelled = np.flatnonzero(known >= 0)
     if len(labelled) == len(known) or np.ptp(known[labelled]) == 0:
@@ -38,9 +35,7 @@ def guess_classes(
     return np.where(known >= 0, known, guesses)
 
 
-def seed_classes(
-    source: MemoryDataset, classes: NDArray[np.int32], n_centers: int, seed: int
-) -> NDArray[np.float64]:
+def seed_classes(source: MemoryDataset, classes: Int32s, n_centers: int, seed: int) -> Floats:
     """Share the centers among the classes by weight, and choose each one's by k-means++."""
     if source.weights is not None:
         classes = np.where(source.weights > 0, classes, -1)
@@ -57,12 +52,8 @@ def seed_classes(
 
 
 def _classify(
-    source: MemoryDataset,
-    known: NDArray[np.int32],
-    labelled: NDArray[np.intp],
-    classifier: Any,
-    seed: int,
-) -> NDArray[np.int32]:
+    source: MemoryDataset, known: Int32s, labelled: Indices, classifier: Any, seed: int
+) -> Int32s:
     """Return the guesses of a copy of the user's classifier, which sees classes 0, 1, 2 ..."""
     model, extras = seeded_copy(classifier, derive_key(seed, Purpose.CLASSIFIER), None), {}
     if source.weights is not None and takes_weights(model):

@@ -6,29 +6,22 @@ harmonic solution of Zhu, Ghahramani and Lafferty (2003).
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s
 from kmcore._numerics import matmul
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 class Walks(NamedTuple):
     """For walks from each node: the chance of ending in each class, and the mean duration."""
 
-    chances: NDArray[np.float64]
-    durations: NDArray[np.float64]
+    chances: Floats
+    durations: Floats
 
 
-def merge(
-    links: NDArray[np.float64],
-    votes: NDArray[np.float64],
-    weights: NDArray[np.float64],
-    n_threads: int,
-) -> NDArray[np.int32]:
+def merge(links: Floats, votes: Floats, weights: Floats, n_threads: int) -> Int32s:
     """Return the cluster of each sub-cluster.
 
     `votes` holds each sub-cluster's labelled weight for each cluster, and `weights` all its weight.
@@ -43,7 +36,7 @@ def merge(
     # Of classes that tie in a sub-cluster, its neighbors choose.
     is_best = walks.chances == walks.chances.max(axis=1, keepdims=True)
     around = matmul(links, walks.chances, n_threads)
-    clusters: NDArray[np.int32] = np.where(is_best, around, -1).argmax(axis=1).astype(np.int32)
+    clusters: Int32s = np.where(is_best, around, -1).argmax(axis=1).astype(np.int32)
     # A class that is outvoted everywhere takes its best sub-cluster from one that has another.
     for cluster in np.setdiff1d(np.arange(votes.shape[1]), clusters):
         claims = walks.chances[:, cluster] * (np.bincount(clusters)[clusters] > 1)
@@ -52,12 +45,7 @@ def merge(
     return clusters
 
 
-def walk(
-    links: NDArray[np.float64],
-    votes: NDArray[np.float64],
-    weights: NDArray[np.float64],
-    n_threads: int,
-) -> Walks:
+def walk(links: Floats, votes: Floats, weights: Floats, n_threads: int) -> Walks:
     """Solve for walks on a connected graph that end at the first node with votes.
 
     A walk stays at a node for its weight over its links. Nodes are eliminated one by one, and each

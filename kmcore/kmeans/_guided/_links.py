@@ -9,15 +9,12 @@ from __future__ import annotations
 
 import functools
 import itertools
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s
 from kmcore._native import engine
 from kmcore._numerics import minimum_spanning_tree, weighted_quantiles
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # A row is shared among this many centers. More would reach across narrow gaps.
 N_NEAREST = 3
@@ -33,11 +30,8 @@ _BRIDGE = 1e-60
 
 
 def shared_weight(
-    nearest: NDArray[np.int32],
-    sq_distances: NDArray[np.float64],
-    weights: NDArray[np.float64] | None,
-    n_centers: int,
-) -> NDArray[np.float64]:
+    nearest: Int32s, sq_distances: Floats, weights: Floats | None, n_centers: int
+) -> Floats:
     """Return, for each two centers, the weighted sum over rows of the product of their shares.
 
     A row's shares in its `nearest` centers go by its softened `sq_distances` to the power -2.
@@ -57,9 +51,7 @@ def shared_weight(
     return matrix + matrix.T
 
 
-def link_strengths(
-    shared: NDArray[np.float64], centers: NDArray[np.float64], n_threads: int
-) -> NDArray[np.float64]:
+def link_strengths(shared: Floats, centers: Floats, n_threads: int) -> Floats:
     """Return a connected graph of the centers, as a symmetric matrix.
 
     A link is the fourth power of the shared weight, so that a seam with a third as many rows as

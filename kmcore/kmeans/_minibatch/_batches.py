@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s, Int64s
 from kmcore._data import MemoryDataset, cost_as_float, exact_sum
 from kmcore._lloyd import assign_and_relocate
 from kmcore._sampling import ImportanceSampler, Purpose, derive_key
@@ -20,8 +21,6 @@ from kmcore.seeding._plusplus import run_plusplus
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-    from numpy.typing import NDArray
 
     from kmcore._data import Chunk, Dataset
 
@@ -41,7 +40,7 @@ class Batch(NamedTuple):
     """Rows, with weights that take the place of their own, and the sum of those."""
 
     source: MemoryDataset
-    weights: NDArray[np.float64] | None
+    weights: Floats | None
     total: float
 
     def scaled(self, exponent: int) -> Batch:
@@ -56,8 +55,8 @@ class Batch(NamedTuple):
 class Labelling(NamedTuple):
     """Final centers, labels if the assigner holds them, inertia, and number of empty clusters."""
 
-    centers: NDArray[np.float64]
-    labels: NDArray[np.int32] | None
+    centers: Floats
+    labels: Int32s | None
     inertia: float
     n_empty: int
 
@@ -97,7 +96,7 @@ class BatchSampler:
         self._seeds = rows[chosen]
         self.favor(_fewest_seeds(initial.centers, sample))
 
-    def favor(self, centers: NDArray[np.float64]) -> None:
+    def favor(self, centers: Floats) -> None:
         """From now on, draw more often the rows far from these centers or in small clusters."""
         self._sampler.fit_to(centers)
 
@@ -130,7 +129,7 @@ class BatchSampler:
         seed_weights = np.full(len(self._seeds), weights.min())
         return self._as_source(np.append(rows, self._seeds), np.append(weights, seed_weights))
 
-    def label(self, centers: NDArray[np.float64], relocate: bool) -> Labelling:
+    def label(self, centers: Floats, relocate: bool) -> Labelling:
         """Label all rows. With `relocate`, centers of empty clusters move to the farthest rows."""
         if not relocate:  # Only in `partial_fit`, whose rows may be too few to repay an assigner.
             source = self.whole.source
@@ -145,7 +144,7 @@ class BatchSampler:
             self._source.final_labels(known)
         return Labelling(centers, known, inertia, n_empty)
 
-    def _as_source(self, rows: NDArray[np.int64], weights: NDArray[np.float64]) -> MemoryDataset:
+    def _as_source(self, rows: Int64s, weights: Floats) -> MemoryDataset:
         self._source.reserve_rows(len(rows), f"a sample of {len(rows)} rows")
         part = self._source.subset(rows)
         return MemoryDataset(
@@ -157,7 +156,7 @@ def _weight(chunk: Chunk) -> int:
     return exact_sum(np.asarray(chunk.read_weights()))
 
 
-def _fewest_seeds(seeds: NDArray[np.float64], sample: MemoryDataset) -> NDArray[np.float64]:
+def _fewest_seeds(seeds: Floats, sample: MemoryDataset) -> Floats:
     """Return the first few seeds, if the sample costs little more with those than with all."""
     count = _FEWEST_SEEDS
     if count < len(seeds):

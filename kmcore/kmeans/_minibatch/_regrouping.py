@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s
 from kmcore._data import MemoryDataset, group_means
 from kmcore._input import as_data
 from kmcore._lloyd import merge_pairs
@@ -21,8 +22,6 @@ from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._plusplus import check_trials, run_plusplus
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore.kmeans._minibatch._batches import Batch
     from kmcore.kmeans._minibatch._running_means import RunningMeans
 
@@ -40,8 +39,8 @@ _MERGED_A_ROUND = 1 / 4
 class Summary(NamedTuple):
     """The means of some groups of rows, and the weight of each."""
 
-    points: NDArray[np.float64]
-    weights: NDArray[np.float64]
+    points: Floats
+    weights: Floats
 
     @classmethod
     def of(cls, means: RunningMeans, is_cosine: bool) -> Summary:
@@ -49,9 +48,7 @@ class Summary(NamedTuple):
         points = means.centers * means.lengths[:, None] if is_cosine else means.centers.copy()
         return cls(points, means.weights.copy())
 
-    def nearest(
-        self, centers: NDArray[np.float64], n_threads: int
-    ) -> tuple[NDArray[np.int32], float]:
+    def nearest(self, centers: Floats, n_threads: int) -> tuple[Int32s, float]:
         """Return the nearest center of each mean, and the weighted sum of squared distances."""
         labels, sq_distances = engine.nearest(engine.Rows(self.points), centers, 1, n_threads)
         return labels.ravel(), math.fsum(sq_distances.ravel() * self.weights)
@@ -112,7 +109,7 @@ def _regroup(means: RunningMeans, before: Summary, batch: Batch) -> None:
             means.lengths[:] = np.sqrt(engine.distances_to(engine.Rows(found), origin, None, 1))
 
 
-def _merged(summary: Summary, count: int, n_threads: int) -> NDArray[np.float64]:
+def _merged(summary: Summary, count: int, n_threads: int) -> Floats:
     """Merge the means down to `count`. Those of the first `count` that remain keep their places."""
     centers, places = summary.points.copy(), np.arange(len(summary.points))
     while (excess := len(centers) - count) > 0:

@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._lloyd import Callback
     from kmcore._progress import Progress
     from kmcore.kmeans._minibatch._batches import Batch, BatchSampler
@@ -65,17 +64,17 @@ class RunningMeans:
         Rows since the last review.
     """
 
-    centers: NDArray[np.float64]
-    weights: NDArray[np.float64]
-    offered: NDArray[np.float64]
-    lengths: NDArray[np.float64]
+    centers: Floats
+    weights: Floats
+    offered: Floats
+    lengths: Floats
     round_to_float: bool
     seed: int
     n_steps: int = 0
     unreviewed: int = 0
 
     @classmethod
-    def at(cls, centers: NDArray[np.float64], round_to_float: bool, seed: int) -> Self:
+    def at(cls, centers: Floats, round_to_float: bool, seed: int) -> Self:
         """Return means of no rows yet, which label the first by a copy of these centers."""
         weights, offered, lengths = np.zeros((3, len(centers)))
         return cls(centers.copy(), weights, offered, lengths, round_to_float, seed)
@@ -112,12 +111,12 @@ class RunningMeans:
         self.weights *= factor
         self.offered *= factor
 
-    def place(self, clusters: NDArray[np.intp], points: NDArray[np.float64]) -> None:
+    def place(self, clusters: Indices, points: Floats) -> None:
         """Start these clusters afresh."""
         self.centers[clusters] = points.astype(np.float32) if self.round_to_float else points
         self.weights[clusters] = self.offered[clusters] = 0
 
-    def _idle(self, ratio: float, mean_sq_distance: float, n_threads: int) -> NDArray[np.intp]:
+    def _idle(self, ratio: float, mean_sq_distance: float, n_threads: int) -> Indices:
         """Return the centers that attract few rows, unless those would have far to go."""
         shares = self.weights / self.offered
         is_small = shares < min(ratio, 1) * shares.max()
@@ -128,13 +127,7 @@ class RunningMeans:
         _, sq_gaps = engine.nearest(rows, self.centers[~is_small], 1, n_threads)
         return small[shares[small] * sq_gaps[:, 0] < _WORTH * mean_sq_distance / len(shares)]
 
-    def _reassign(
-        self,
-        idle: NDArray[np.intp],
-        batch: Batch,
-        labels: NDArray[np.int32],
-        sq_distances: NDArray[np.float64],
-    ) -> None:
+    def _reassign(self, idle: Indices, batch: Batch, labels: Int32s, sq_distances: Floats) -> None:
         """Use idle centers to split clusters, each toward a row drawn as k-means++ would."""
         source = batch.source
         d2_weights = sq_distances if batch.weights is None else sq_distances * batch.weights

@@ -12,15 +12,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s, Int64s, Mask
 from kmcore._numerics import weighted_quantiles
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from numpy.typing import NDArray
-
     from kmcore._input import Table
-    from kmcore._numerics import Floats
 
 # Numbers count as at most this many scales from their center, so that sums of squares are finite.
 _FARTHEST = 1e100
@@ -71,11 +69,11 @@ class Columns(NamedTuple):
     centers: Floats
     scales: Floats
     blurs: Floats
-    starts: NDArray[np.int64]
+    starts: Int64s
     pseudocounts: Floats
     spikes: tuple[tuple[int, float, float], ...] = ()
 
-    def only(self, kept: NDArray[np.bool_]) -> Columns:
+    def only(self, kept: Mask) -> Columns:
         """Return these of the numeric columns, which must include all that have spikes."""
         places = np.cumsum(kept) - 1
         return self._replace(
@@ -85,7 +83,7 @@ class Columns(NamedTuple):
             spikes=tuple((int(places[at]), value, blur) for at, value, blur in self.spikes),
         )
 
-    def spiked(self, standardized: Floats) -> NDArray[np.int32]:
+    def spiked(self, standardized: Floats) -> Int32s:
         """Return a column of codes for each spike: 0 in the rows that have it, and else -1."""
         codes = np.empty((len(standardized), len(self.spikes)), np.int32)
         for place, (column, value, _) in enumerate(self.spikes):

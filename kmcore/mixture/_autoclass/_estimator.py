@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s, Mask
 from kmcore._errors import require_rows, warn_convergence
 from kmcore._estimator import Schema, derived, each, record
 from kmcore._estimator._tables import TableClusterer
@@ -165,7 +166,7 @@ class AutoClass(TableClusterer):
     converged_: bool
 
     # The components and their prior cover only the numeric columns in `_modelled`.
-    _modelled: NDArray[np.bool_]
+    _modelled: Mask
     _columns: Columns
     _classes: Classes
     _totals: Totals
@@ -340,7 +341,7 @@ class AutoClass(TableClusterer):
             return (self.covariance_type,)
         return (*(kind for kind, most in _MOST_COLUMNS.items() if width <= most), "diag")
 
-    def _check_job(self, table: Table, weights: NDArray[np.float64], settings: Settings) -> None:
+    def _check_job(self, table: Table, weights: Floats, settings: Settings) -> None:
         n_rows, width, count = table.shape[0], table.numbers.shape[1], settings.n_clusters
         require_rows(n_rows, count or 1)
         largest = count or min(settings.most, n_rows)
@@ -357,13 +358,7 @@ class AutoClass(TableClusterer):
                 "rows, so it sees almost no data. Scale them to add up to the number of rows."
             )
 
-    def _cases(
-        self,
-        columns: Columns,
-        modelled: NDArray[np.bool_],
-        table: Table,
-        weights: NDArray[np.float64],
-    ) -> Cases:
+    def _cases(self, columns: Columns, modelled: Mask, table: Table, weights: Floats) -> Cases:
         numbers, n_threads = table.numbers.compress(modelled, axis=1), thread_limit(self.n_threads)
         return Cases.of(columns.only(modelled), numbers, table.codes, weights, n_threads)
 
@@ -386,7 +381,7 @@ class AutoClass(TableClusterer):
 
 
 def _fitted_attributes(
-    table: Table, columns: Columns, cases: Cases, classes: Classes, groups: NDArray[np.intp]
+    table: Table, columns: Columns, cases: Cases, classes: Classes, groups: Indices
 ) -> dict[str, Any]:
     """Describe the groups of components as classes, over all columns and in their own units."""
     parts, modelled = cases.expect(classes).totals, ~np.isnan(columns.scales)
@@ -424,7 +419,7 @@ def _fitted_attributes(
     }
 
 
-def _labels(cases: Cases, classes: Classes, groups: NDArray[np.intp]) -> NDArray[np.int32]:
+def _labels(cases: Cases, classes: Classes, groups: Indices) -> Int32s:
     if np.array_equal(groups, np.arange(len(groups))):
         return cases.expect(classes, "labels").wanted
     blocks = [
@@ -434,16 +429,14 @@ def _labels(cases: Cases, classes: Classes, groups: NDArray[np.intp]) -> NDArray
     return np.concatenate(blocks, dtype=np.int32)
 
 
-def _widen(
-    values: NDArray[np.float64], modelled: NDArray[np.bool_], filler: float
-) -> NDArray[np.float64]:
+def _widen(values: Floats, modelled: Mask, filler: float) -> Floats:
     """Spread the last axis over all numeric columns."""
     result = np.full((*values.shape[:-1], len(modelled)), filler, np.float64)
     result[..., modelled] = values
     return result
 
 
-def _weights(sample_weight: Any, table: Table) -> NDArray[np.float64]:
+def _weights(sample_weight: Any, table: Table) -> Floats:
     weights = as_weights(sample_weight, table.shape[0])
     if weights is None:
         return np.ones(table.shape[0])

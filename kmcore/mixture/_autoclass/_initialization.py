@@ -7,17 +7,14 @@ Vassilvitskii 2007). `_search` uses them for restarts and for splits.
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Int64s
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore.mixture._autoclass._model import PRIOR_ROWS, Cases, Classes
 from kmcore.mixture._autoclass._wishart import Prior, whiten
 from kmcore.seeding import kmeans_plusplus
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # A Gaussian column has a variance of 2.2 squared scales. One far above that comes from outliers,
 # and copies of so wide a class would be too alike for EM to part them.
@@ -77,7 +74,7 @@ def with_covariance_type(classes: Classes, kind: str) -> Classes:
     return classes._replace(factors=factors, prior=prior)
 
 
-def _copies(cases: Cases, parent: Classes, rows: NDArray[np.int64], widening: float) -> Classes:
+def _copies(cases: Cases, parent: Classes, rows: Int64s, widening: float) -> Classes:
     count = len(rows)
     _, means, variances, probabilities, factors, prior = parent.take(np.zeros(count, np.intp))
     means[variances > _WIDEST_VARIANCE] = 0

@@ -7,20 +7,14 @@ best (Fisher's discriminant). The estimator uses this when it chooses the number
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Mask
 from kmcore._native import engine
 from kmcore._numerics import matmul
 from kmcore.mixture._autoclass._initialization import ClassInitializer
 from kmcore.mixture._autoclass._model import Cases, Classes, category_evidence
 from kmcore.mixture._autoclass._wishart import transposed, whiten
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from kmcore._numerics import Floats
 
 # The part of the smaller component that must be shared. Two equal Gaussians share this much when
 # they lie 3.2 deviations apart. Streaks that cross have no valley between them, but share less.
@@ -45,7 +39,7 @@ _MOST_ROWS = 2**15
 _RIDGE = 1e-9
 
 
-def merge(cases: Cases, classes: Classes, seed: int) -> NDArray[np.intp]:
+def merge(cases: Cases, classes: Classes, seed: int) -> Indices:
     """Return a group number for each component. The pair that overlaps most joins first."""
     groups = np.arange(len(classes.weights))
     if not cases.numbers.shape[1]:
@@ -58,7 +52,7 @@ def merge(cases: Cases, classes: Classes, seed: int) -> NDArray[np.intp]:
     shared = matmul(weighted, responsibilities, cases.n_threads)
     tried: set[bytes] = set()
 
-    def can_join(sides: NDArray[np.bool_]) -> bool:
+    def can_join(sides: Mask) -> bool:
         if sides.tobytes() in tried:
             return False
         tried.add(sides.tobytes())
@@ -78,7 +72,7 @@ def merge(cases: Cases, classes: Classes, seed: int) -> NDArray[np.intp]:
         groups = np.unique(np.where(groups == pair[1], pair[0], groups), return_inverse=True)[1]
 
 
-def _overlapping(shared: Floats) -> NDArray[np.intp]:
+def _overlapping(shared: Floats) -> Indices:
     """Return the pairs of groups that share enough rows, the largest part first."""
     sizes = shared.sum(axis=1)
     lighter, heavier = np.minimum.outer(sizes, sizes), np.maximum.outer(sizes, sizes)
@@ -121,20 +115,20 @@ def _discriminant(pair: Classes, correlations: Floats | None) -> Floats:
     return np.ravel(step / spreads)
 
 
-def group_sums(values: Floats, groups: NDArray[np.intp], axis: int = 0) -> Floats:
+def group_sums(values: Floats, groups: Indices, axis: int = 0) -> Floats:
     """Add up the components' values within each group. Groups are numbered from zero."""
     order = np.argsort(groups, kind="stable")
     firsts = np.searchsorted(groups[order], np.arange(groups.max() + 1))
     return np.add.reduceat(values.take(order, axis), firsts, axis)
 
 
-def by_weight(groups: NDArray[np.intp], weights: Floats) -> NDArray[np.intp]:
+def by_weight(groups: Indices, weights: Floats) -> Indices:
     """Return the groups, numbered from the heaviest down."""
     order = np.argsort(-np.bincount(groups, weights), kind="stable")
     return np.argsort(order)[groups]
 
 
-def summarize(classes: Classes, groups: NDArray[np.intp]) -> tuple[Classes, Floats | None]:
+def summarize(classes: Classes, groups: Indices) -> tuple[Classes, Floats | None]:
     """Return classes with the groups' moments, and their correlations if there are any."""
     weights = group_sums(classes.weights, groups)
     parts = (classes.weights / weights[groups])[:, None]

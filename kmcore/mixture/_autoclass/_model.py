@@ -9,10 +9,11 @@ With correlations, `_wishart` models the numbers. A class here is one Gaussian c
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Indices, Int32s
 from kmcore._native import engine
 from kmcore._numerics import LOG_PI, LOG_TWO_PI, log, log_or_zero, log_rising
 from kmcore.mixture._autoclass._wishart import (
@@ -27,9 +28,6 @@ from kmcore.mixture._autoclass._wishart import (
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from numpy.typing import NDArray
-
-    from kmcore._numerics import Floats
     from kmcore.mixture._autoclass._columns import Columns
 
 # The prior expects a class a tenth as wide as its column, with a mean about ten such widths from
@@ -56,7 +54,7 @@ class Classes(NamedTuple):
         """The covariance type."""
         return "diag" if self.prior is None else "tied" if self.prior.is_tied else "full"
 
-    def take(self, places: NDArray[np.intp]) -> Classes:
+    def take(self, places: Indices) -> Classes:
         """Return these classes, with their weights as they are."""
         weights, means, variances, probabilities, factors, prior = self
         if factors is not None and self.kind == "full":
@@ -91,7 +89,7 @@ class Expectation(NamedTuple):
     likelihood: float
     entropy: float
     totals: Totals
-    wanted: NDArray[Any]
+    wanted: Array
 
 
 class Cases(NamedTuple):
@@ -99,25 +97,20 @@ class Cases(NamedTuple):
 
     columns: Columns
     numbers: Floats
-    codes: NDArray[np.int32]
-    spiked: NDArray[np.int32]
+    codes: Int32s
+    spiked: Int32s
     weights: Floats
     n_threads: int
 
     @classmethod
     def of(
-        cls,
-        columns: Columns,
-        numbers: Floats,
-        codes: NDArray[np.int32],
-        weights: Floats,
-        n_threads: int,
+        cls, columns: Columns, numbers: Floats, codes: Int32s, weights: Floats, n_threads: int
     ) -> Cases:
         """Bring numbers into the columns' units."""
         numbers = np.ascontiguousarray(columns.standardize(numbers))
         return cls(columns, numbers, codes, columns.spiked(numbers), weights, n_threads)
 
-    def take(self, rows: NDArray[np.intp] | slice) -> Cases:
+    def take(self, rows: Indices | slice) -> Cases:
         """Return these rows."""
         columns, numbers, codes, spiked, weights, n_threads = self
         return Cases(columns, numbers[rows], codes[rows], spiked[rows], weights[rows], n_threads)

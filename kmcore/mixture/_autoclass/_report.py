@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Array, Floats, Mask
 from kmcore._numerics import log, log_or_zero
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from kmcore._numerics import Floats
     from kmcore.mixture._autoclass._columns import Columns
     from kmcore.mixture._autoclass._model import Classes, Totals
 
@@ -55,8 +53,8 @@ def report(
     totals: Totals,
     influence: Floats,
     names: list[str],
-    is_categorical: NDArray[np.bool_],
-    categories: list[NDArray[Any]],
+    is_categorical: Mask,
+    categories: list[Array],
     n_columns: int,
 ) -> str:
     """Describe each class by its most influential columns, from the rows without the priors."""
@@ -88,7 +86,7 @@ def report(
     return "\n".join(lines)
 
 
-def _categories(values: NDArray[Any], shares: Floats, overall: Floats) -> str:
+def _categories(values: Array, shares: Floats, overall: Floats) -> str:
     evidence = shares * (log_or_zero(shares) - log_or_zero(overall))
     first, *others = np.argsort(-evidence, kind="stable")[:_MOST_CATEGORIES].tolist()
     named = [first, *(at for at in others if evidence[at] > _LEAST_PART * abs(evidence[first]))]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Int32s
 from kmcore._numerics import log
 from kmcore.mixture._autoclass._initialization import ClassInitializer, with_covariance_type
 from kmcore.mixture._autoclass._model import Cases, Classes, Totals
@@ -19,8 +20,6 @@ from kmcore.mixture._autoclass._wishart import fit_freedom
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
-
-    from numpy.typing import NDArray
 
     from kmcore._progress import Progress
 
@@ -64,7 +63,7 @@ class Run(NamedTuple):
 
     classes: Classes
     totals: Totals
-    labels: NDArray[np.int32]
+    labels: Int32s
     score: float
     n_used: int
     n_iter: int

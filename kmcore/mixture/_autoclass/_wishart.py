@@ -15,7 +15,7 @@ from kmcore._native import engine
 from kmcore._numerics import LOG_PI, log, log_rising
 
 if TYPE_CHECKING:
-    from kmcore._numerics import Floats
+    from kmcore._arrays import Floats
 
 # This part of the diagonal is added to it. That outweighs rounding, so Cholesky cannot fail.
 _RIDGE = 1e-11

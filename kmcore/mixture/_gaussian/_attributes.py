@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from kmcore._numerics import Floats
+    from kmcore._arrays import Floats
 
 # Of several that were edited and agree, the first is read.
 COVARIANCE_NAMES = ("precisions_cholesky_", "covariances_", "precisions_")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s
 from kmcore._errors import ParameterError
 from kmcore._input import column_labels, column_order
 from kmcore._input._rules import REAL_KINDS
@@ -19,10 +20,7 @@ from kmcore._numerics import log, matmul
 from kmcore._sampling import Purpose, derive_key, uniform
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._input import Data
-    from kmcore._numerics import Floats
     from kmcore.mixture._gaussian._covariances import CovarianceForm
 
 _HALF_LOG_TWO_PI = 0.9189385332046728
@@ -50,7 +48,7 @@ class Components(NamedTuple):
             form.n_components, form.native_kind, offsets, self.means, factors.ravel()
         )
 
-    def sample(self, n_rows: int, seed: int) -> tuple[Floats, NDArray[np.int32]]:
+    def sample(self, n_rows: int, seed: int) -> tuple[Floats, Int32s]:
         """Return random rows and the component of each, in the order of the components."""
         kind, n_components, n_columns, n_threads = self.form
         draws = uniform(derive_key(seed, Purpose.MIXTURE_COMPONENTS), n_rows)

@@ -8,16 +8,12 @@ The rest of this package goes through `CovarianceForm` for this arithmetic.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Mask
 from kmcore._native import engine
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from kmcore._numerics import Floats
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 
@@ -133,12 +129,12 @@ class CovarianceForm(NamedTuple):
         if (np.abs(matrices - matrices.swapaxes(-1, -2)) > 1e-4 * self.magnitudes(matrices)).any():
             raise ValueError(f"{name} must be symmetric. Pass whole matrices, not their factors.")
 
-    def _check_definite(self, failed: NDArray[np.bool_], name: str, wanted: str) -> None:
+    def _check_definite(self, failed: Mask, name: str, wanted: str) -> None:
         if failed.any():
             place = "" if self.kind == "tied" else f"[{failed.argmax()}]"
             raise ValueError(f"{name}{place} is not positive definite. Pass {wanted}.")
 
-    def _roots(self, values: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    def _roots(self, values: Floats) -> tuple[Floats, Mask]:
         failed = self.diagonals(values).min(axis=1) < _LEAST_VARIANCE
         if not self.has_matrices:
             return np.sqrt(np.abs(values)), failed

@@ -15,16 +15,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int32s, Mask
 from kmcore._data import group_means
 from kmcore._native import engine
 from kmcore._numerics import matmul
 from kmcore.mixture._gaussian._components import Components
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from kmcore._data import MemoryDataset
-    from kmcore._numerics import Floats
     from kmcore._progress import Progress
     from kmcore.mixture._gaussian._covariances import CovarianceForm
 
@@ -74,7 +72,7 @@ class EmSteps:
     def __init__(
         self,
         source: MemoryDataset,
-        known: NDArray[np.int32] | None,
+        known: Int32s | None,
         form: CovarianceForm,
         reg_covar: float | Ridge,
     ) -> None:
@@ -169,7 +167,7 @@ class EmSteps:
         return mirrored
 
     @functools.cached_property
-    def _is_upper(self) -> NDArray[np.bool_]:
+    def _is_upper(self) -> Mask:
         columns = np.arange(self._form.n_columns)
         return columns[:, None] <= columns
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Array, Int32s
 from kmcore._data import MemoryDataset
 from kmcore._errors import require_rows, warn_convergence
 from kmcore._estimator import derived
@@ -354,7 +355,7 @@ class GaussianMixture(StoredMixture):
         return form
 
     def _best_run(
-        self, X: Any, source: MemoryDataset, known: NDArray[np.int32] | None, form: CovarianceForm
+        self, X: Any, source: MemoryDataset, known: Int32s | None, form: CovarianceForm
     ) -> Run:
         scales = functools.cache(lambda: ColumnScales.of(source))
         amount, tol = (None if isinstance(v, str) else float(v) for v in (self.reg_covar, self.tol))
@@ -392,7 +393,7 @@ class GaussianMixture(StoredMixture):
         return self._components(form)
 
     def _store_run(
-        self, source: MemoryDataset, known: NDArray[np.int32] | None, run: Run, **attributes: Any
+        self, source: MemoryDataset, known: Int32s | None, run: Run, **attributes: Any
     ) -> None:
         form, dtype = run.components.form, source.data.dtype
         precise = *run.components[1:], run.covariances, form.precisions(run.components.factors)
@@ -443,7 +444,7 @@ class GaussianMixture(StoredMixture):
             data, as_weights(sample_weight, data.shape[0], index=row_index(X)), "euclidean", threads
         )
 
-    def _evaluate(self, source: MemoryDataset, wanted: str | None) -> tuple[float, NDArray[Any]]:
+    def _evaluate(self, source: MemoryDataset, wanted: str | None) -> tuple[float, Array]:
         mixture = self._components().native()
         return mixture.evaluate(
             source.rows, source.weights, None, wanted, source.data.dtype, source.n_threads

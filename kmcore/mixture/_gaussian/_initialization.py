@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._arrays import Int32s
 from kmcore._data import group_means
 from kmcore._input import as_centers, in_named_order, row_index
 from kmcore._sampling import Purpose, derive_key
@@ -26,8 +27,6 @@ from kmcore.seeding._labelled import class_means
 
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from numpy.typing import NDArray
 
     from kmcore._data import MemoryDataset
     from kmcore.mixture._gaussian._covariances import CovarianceForm
@@ -48,7 +47,7 @@ class MixtureInitializer:
     def __init__(
         self,
         source: MemoryDataset,
-        known: NDArray[np.int32] | None,
+        known: Int32s | None,
         form: CovarianceForm,
         ridge: Ridge,
         scales: Callable[[], ColumnScales],

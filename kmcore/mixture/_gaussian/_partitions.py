@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._data import MemoryAssigner, MemoryDataset
 from kmcore._input import as_data
 from kmcore._lloyd import assign_and_relocate, lloyd
@@ -23,9 +24,6 @@ from kmcore.mixture._gaussian._scales import local_spreads
 from kmcore.seeding._initializer import Initializer
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from kmcore._numerics import Floats
     from kmcore.seeding._labelled import ClassMeans
 
 # The defaults of `KMeans`, and the passes that it plans for.
@@ -63,7 +61,7 @@ def by_kmeans(
     classes: ClassMeans | None = None,
     max_iter: int = KMEANS_ITERATIONS,
     verbose: object = 0,
-) -> tuple[Floats, NDArray[np.int32]]:
+) -> tuple[Floats, Int32s]:
     """Return centers, and each row's nearest. Clusters in `classes` stay at their class's mean."""
     initial = Initializer(init, 1, None, count, classes).make(source, seed, restart, verbose)
     # k-means would be free to move a cluster away from the class that it stands for.
@@ -148,9 +146,7 @@ def _unit(vectors: Floats) -> Floats:
     return vectors / np.where(lengths > 0, lengths, 1)
 
 
-def by_merging(
-    source: MemoryDataset, centers: Floats, labels: NDArray[np.int32], count: int
-) -> NDArray[np.int32]:
+def by_merging(source: MemoryDataset, centers: Floats, labels: Int32s, count: int) -> Int32s:
     """Merge small clusters into `count`, each time the two that lose the least likelihood.
 
     This is model-based agglomeration (Fraley 1998) with a Gaussian for each cluster.
@@ -171,7 +167,7 @@ def by_merging(
         others, alive[kept] = np.flatnonzero(alive), True
         losses[gone] = losses[:, gone] = losses[:, kept] = np.inf
         losses[kept, others] = clusters.losses(kept, others)
-    merged: NDArray[np.int32] = (np.cumsum(alive) - 1).astype(np.int32)[owners][labels]
+    merged: Int32s = (np.cumsum(alive) - 1).astype(np.int32)[owners][labels]
     return merged
 
 
@@ -181,7 +177,7 @@ class _Clusters:
     A cluster may have fewer rows than columns, so its covariance is shrunk toward the pooled one.
     """
 
-    def __init__(self, source: MemoryDataset, centers: Floats, labels: NDArray[np.int32]) -> None:
+    def __init__(self, source: MemoryDataset, centers: Floats, labels: Int32s) -> None:
         count, n_columns = centers.shape
         steps = EmSteps(
             source, labels, CovarianceForm("full", count, n_columns, source.n_threads), 0.0
@@ -195,7 +191,7 @@ class _Clusters:
         self._inflation = 1 + _FLAT * np.eye(n_columns)
         self._costs = self._costs_of(self._sizes, self._scatters)
 
-    def losses(self, first: int | NDArray[np.intp], second: NDArray[np.intp]) -> Floats:
+    def losses(self, first: int | Indices, second: Indices) -> Floats:
         """Return the log-likelihood that the merge of each pair would lose."""
         together = self._costs_of(*self._joined(first, second))
         return together - self._costs[first] - self._costs[second]
@@ -207,9 +203,7 @@ class _Clusters:
         self._sizes[kept], self._scatters[kept] = size, scatter
         self._costs[kept] += self._costs[gone] + loss
 
-    def _joined(
-        self, first: int | NDArray[np.intp], second: int | NDArray[np.intp]
-    ) -> tuple[Floats, Floats]:
+    def _joined(self, first: int | Indices, second: int | Indices) -> tuple[Floats, Floats]:
         one, other = self._sizes[first], self._sizes[second]
         sizes = one + other
         gaps = (self._means[first] - self._means[second]) * np.sqrt(one * other / sizes)[..., None]

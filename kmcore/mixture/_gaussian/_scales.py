@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Mask
 from kmcore._sampling import fixed_sample
 from kmcore.mixture._gaussian._covariances import CovarianceForm
 from kmcore.mixture._gaussian._em import EmSteps, Ridge
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._data import MemoryDataset
-    from kmcore._numerics import Floats
 
 # Spacings are measured on at most this many rows.
 _SAMPLE_ROWS = 1024
@@ -72,7 +72,7 @@ class ColumnScales(NamedTuple):
     scales: Floats
     filled: Floats
     steps: Floats
-    varies: NDArray[np.bool_]
+    varies: Mask
 
     @classmethod
     def of(cls, source: MemoryDataset) -> ColumnScales:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Indices, Int32s, Int64s
 from kmcore._data import MemoryDataset
 from kmcore._input import as_data
 from kmcore._native import engine
@@ -30,9 +31,6 @@ from kmcore.seeding._labelled import class_means
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from numpy.typing import NDArray
-
-    from kmcore._numerics import Floats
     from kmcore.mixture._gaussian._covariances import CovarianceForm
     from kmcore.mixture._gaussian._scales import ColumnScales
 
@@ -67,7 +65,7 @@ class _Sample(NamedTuple):
 
     plain: MemoryDataset
     scaled: MemoryDataset
-    known: NDArray[np.int32] | None
+    known: Int32s | None
 
 
 class ShortRunSearch:
@@ -76,7 +74,7 @@ class ShortRunSearch:
     def __init__(
         self,
         source: MemoryDataset,
-        known: NDArray[np.int32] | None,
+        known: Int32s | None,
         form: CovarianceForm,
         scales: ColumnScales,
     ) -> None:
@@ -146,7 +144,7 @@ class ShortRunSearch:
             return self._take(rows, weights[rows])
         return self._take(rows, weights[rows] / np.minimum(chances[rows], 1))
 
-    def _take(self, rows: NDArray[np.int64], weights: Floats | None) -> _Sample:
+    def _take(self, rows: Int64s, weights: Floats | None) -> _Sample:
         if len(rows) < self._count:  # k-means wants a row for each cluster, even a repeated one.
             rows = np.tile(rows, self._count)
             weights = None if weights is None else np.tile(weights, self._count)
@@ -162,12 +160,12 @@ class ShortRunSearch:
         points[:, self._columns] += centers / np.where(factors > 0, factors, 1)
         return points
 
-    def _kmeans(self, sample: _Sample, seed: int, restart: int) -> tuple[Floats, NDArray[np.int32]]:
+    def _kmeans(self, sample: _Sample, seed: int, restart: int) -> tuple[Floats, Int32s]:
         classes = None if sample.known is None else class_means(sample.scaled, sample.known)
         centers, labels = by_kmeans(sample.scaled, self._count, seed, restart, classes=classes)
         return self._unscaled(centers), labels
 
-    def _others(self, sample: _Sample, seed: int, restart: int) -> Iterator[NDArray[np.int32]]:
+    def _others(self, sample: _Sample, seed: int, restart: int) -> Iterator[Int32s]:
         count, scaled = self._count, sample.scaled
         n_rows, n_columns = scaled.data.shape
         rng_key = derive_key(seed, Purpose.MIXTURE_SEARCH, restart)
@@ -183,7 +181,7 @@ class ShortRunSearch:
             small = by_kmeans(scaled, n_small, rng_key, 1, max_iter=3)
             yield self._named(sample, by_merging(scaled, *small, count))
 
-    def _named(self, sample: _Sample, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+    def _named(self, sample: _Sample, labels: Int32s) -> Int32s:
         """Renumber the clusters so that the most labelled rows lie in their own."""
         if sample.known is None:
             return labels
@@ -191,10 +189,10 @@ class ShortRunSearch:
 
         counts = np.zeros((self._count, self._count + 1))
         np.add.at(counts, (labels, sample.known), 1)
-        numbers: NDArray[np.intp] = linear_sum_assignment(counts[:, :-1], maximize=True)[1]
+        numbers: Indices = linear_sum_assignment(counts[:, :-1], maximize=True)[1]
         return numbers[labels].astype(np.int32)
 
-    def _fit(self, sample: _Sample, labels: NDArray[np.int32]) -> Components:
+    def _fit(self, sample: _Sample, labels: Int32s) -> Components:
         """Return the Gaussians of a partition."""
         if sample.known is not None:
             labels = np.where(sample.known < 0, labels, sample.known)
