@@ -11,17 +11,14 @@ import contextlib
 import functools
 import mmap
 import os
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
 from kmcore._arrays import Array
 from kmcore._native import engine
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
-
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,15 +7,13 @@ categories and grids, `GuidedKMeans`, the ensemble and `choose_k` use them.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from kmcore._arrays import Floats
 from kmcore._native import engine
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
 
 LOG_PI, LOG_TWO_PI = 1.1447298858494002, 1.8378770664093453
 

@@ -9,15 +9,13 @@ import contextlib
 import os
 import shutil
 import tempfile
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 
 from kmcore._arrays import Int32s
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping
 
 
 def check_destination(path: Path, option: str, others: dict[str, Path | None]) -> None:

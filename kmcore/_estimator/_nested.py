@@ -8,16 +8,13 @@ from __future__ import annotations
 
 import copy
 import inspect
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kmcore._arrays import Indices
-from kmcore._input import Csr
+from kmcore._input import Csr, Data
 from kmcore._parameters import NONE, Rule
-
-if TYPE_CHECKING:
-    from kmcore._input import Data
 
 # scikit-learn refuses larger seeds.
 _SEED_END = 2**32

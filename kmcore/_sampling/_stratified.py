@@ -8,19 +8,25 @@ k-means uses it. `fixed_sample` gives an evenly spread subsample for statistics 
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int64s
-from kmcore._data import Points, add, cost_as_float, exact_sum, new_tag, weigh_groups
+from kmcore._data import (
+    Chunk,
+    Dataset,
+    Points,
+    Tag,
+    add,
+    cost_as_float,
+    exact_sum,
+    new_tag,
+    weigh_groups,
+)
 from kmcore._native import engine
 from kmcore._sampling._keys import Purpose, derive_key
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from kmcore._data import Chunk, Dataset, Tag
 
 # The importances add up to about 2 at most. Adding this and taking it off again rounds each to
 # a fixed point at which all their sums are exact.

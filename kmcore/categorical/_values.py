@@ -6,16 +6,13 @@ through `Values`. ROCK uses only `starts_of`.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Indices, Int64s
-from kmcore._input import as_weights, scale_weights
+from kmcore._input import Table, as_weights, scale_weights
 from kmcore._native import engine
-
-if TYPE_CHECKING:
-    from kmcore._input import Table
 
 
 class Values:

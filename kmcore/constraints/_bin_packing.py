@@ -13,13 +13,11 @@ import numpy as np
 
 from kmcore._arrays import Indices, Int32s
 from kmcore._native.bin_packing import BinPacker
-from kmcore.constraints._graph import leader_pins
-from kmcore.constraints._sizes import refute
+from kmcore.constraints._graph import Edges, Graph, leader_pins
+from kmcore.constraints._sizes import Sizes, refute
 
 if TYPE_CHECKING:
-    from kmcore.constraints._graph import Edges, Graph
     from kmcore.constraints._knowledge import Knowledge
-    from kmcore.constraints._sizes import Sizes
 
 # The first tries take so many steps for each node and edge, and are free of the budget.
 _FIRST_PASSES = 4

@@ -23,15 +23,13 @@ from kmcore._native.coloring import Colorer
 from kmcore._parameters import check_int
 from kmcore.constraints._bin_packing import fill_counts, pack, refute_groups
 from kmcore.constraints._graph import contract, find_leaders, first_of_group
-from kmcore.constraints._knowledge import read_knowledge
+from kmcore.constraints._knowledge import Knowledge, read_knowledge
 from kmcore.constraints._sizes import read_sizes, refute_bounds
-from kmcore.constraints._witness import odd_cycle, witness_of_nodes, witness_of_rows
+from kmcore.constraints._witness import Witness, odd_cycle, witness_of_nodes, witness_of_rows
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore.constraints._knowledge import Knowledge
-    from kmcore.constraints._witness import Witness
 
 # About a second.
 SEARCH_BUDGET = 300_000_000

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 import reprlib
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +17,6 @@ from kmcore._arrays import Array, Floats, Int64s
 from kmcore._errors import InfeasibleConstraintsError, ParameterError
 from kmcore._input import as_weights, in_named_order
 from kmcore._parameters import check_flag, check_real
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
 
 # A bound is widened by this share, since decimal fractions are not exact in binary.
 _DECIMAL_ROOM = 2.0**-50

@@ -17,13 +17,11 @@ from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned, row_index
 from kmcore._parameters import check_int
 from kmcore.constraints._graph import first_of_group
-from kmcore.constraints._knowledge import read_knowledge
+from kmcore.constraints._knowledge import Knowledge, read_knowledge
 from kmcore.constraints._sizes import read_sizes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from kmcore.constraints._knowledge import Knowledge
 
 
 @dataclass(frozen=True, eq=False)

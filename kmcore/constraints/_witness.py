@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._arrays import Array, Indices, Int32s, Int64s
-from kmcore.constraints._graph import must_link_graph
+from kmcore.constraints._graph import Edges, Graph, must_link_graph
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from kmcore.constraints._graph import Edges, Graph
     from kmcore.constraints._knowledge import Knowledge
 
 # A message lists this many rows, or pairs.

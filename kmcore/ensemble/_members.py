@@ -6,15 +6,16 @@ the number of times that it has each row. `SelectiveEnsemble` uses this.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._data import MemoryDataset
 from kmcore._estimator._nested import protected_rows, seeded_copy
-from kmcore._input import Csr, as_labels
-from kmcore._lloyd import PlainSolver, merge_pairs
+from kmcore._input import Csr, Data, Labels, as_labels
+from kmcore._lloyd import PlainSolver, Run, merge_pairs
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore.ensemble._mixture_member import better_mixture
@@ -24,12 +25,6 @@ from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._segment_keys import key_for
 from kmcore.seeding._segments import means_by_key
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from kmcore._input import Data, Labels
-    from kmcore._lloyd import Run
 
 # k-means++ often leaves one center between two groups and two in another. So a member starts with
 # a spare center for every so many clusters, and merges the cheapest pairs.

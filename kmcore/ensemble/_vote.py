@@ -11,16 +11,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s, Int64s, Mask
 from kmcore.metrics._agreement import Contingency
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
 
 ABSTAIN = -1
 

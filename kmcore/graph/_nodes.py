@@ -7,19 +7,15 @@ connected components, about which the graph says nothing, get their clusters her
 from __future__ import annotations
 
 import heapq
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Indices, Int32s, Int64s
-from kmcore._input import Csr
+from kmcore._input import Csr, Data
 from kmcore._input._data import check_resolvable
 from kmcore.graph._affinity import given_graph, neighbor_graph, require_graph, weighted
 from kmcore.graph._nearest_neighbors import nearest_rows
-
-if TYPE_CHECKING:
-    from kmcore._input import Data
-
 
 # A group of near duplicates has less than this share of the weight of an average cluster.
 _DUPLICATES_SHARE = 0.5

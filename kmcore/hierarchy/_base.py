@@ -15,7 +15,7 @@ from kmcore._arrays import Floats, Int32s
 from kmcore._distances import Distances
 from kmcore._errors import ParameterError, require_rows
 from kmcore._estimator import Clusterer
-from kmcore._input import Csr, as_data, check_resolvable
+from kmcore._input import Csr, Data, as_data, check_resolvable
 from kmcore._metric_names import Metric, check_metric
 from kmcore._parameters import COUNT, NON_NEGATIVE, NONE, Rules, check_int, check_real, checked_by
 from kmcore._precomputed import as_pairwise
@@ -24,8 +24,6 @@ from kmcore.hierarchy._tree import Merges, cut_labels, linkage_matrix
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from kmcore._input import Data
 
 
 class TreeClusterer(Clusterer):

@@ -8,7 +8,7 @@ then a lower bound. `AgglomerativeClustering` uses it.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -17,10 +17,7 @@ from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore.hierarchy._tree import Merges, concatenate
 
-if TYPE_CHECKING:
-    from typing import TypeAlias
-
-    Slots: TypeAlias = Int64s
+Slots: TypeAlias = Int64s
 
 # Where many clusters have the same neighbor, each merge sends them all searching again. So a round
 # gets only so many searches for each merge of the last, and at least enough for two tiles.

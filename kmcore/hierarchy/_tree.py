@@ -5,16 +5,14 @@ Every algorithm in this package returns `Merges`, which `_base` turns into the f
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Floats, Int32s, Int64s
 from kmcore._input._labels import by_first_row
 from kmcore._native import engine
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 
 class Merges(NamedTuple):

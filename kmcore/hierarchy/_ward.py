@@ -8,7 +8,6 @@ the rows picks one.
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,10 +17,7 @@ from kmcore._input import Csr, check_resolvable
 from kmcore._input._sparse import without_empty_columns
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore.hierarchy._reciprocal_neighbors import LanceWilliams
-
-if TYPE_CHECKING:
-    from kmcore.hierarchy._reciprocal_neighbors import Clusters, Slots
+from kmcore.hierarchy._reciprocal_neighbors import Clusters, LanceWilliams, Slots
 
 # A forbidden pair counts as this far apart: above every distance, and with a finite square.
 _CEILING = 1e145

@@ -14,11 +14,10 @@ from kmcore._arrays import Floats, Int64s
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key, open_uniform
 from kmcore.medoids._initialization import best_single
-from kmcore.medoids._problem import Problem
+from kmcore.medoids._problem import Problem, Solution
 
 if TYPE_CHECKING:
     from kmcore.medoids._fasterpam import Search
-    from kmcore.medoids._problem import Solution
 
 # Refinement draws samples this many times as large.
 _REFINED_GROWTH = 4

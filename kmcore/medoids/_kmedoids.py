@@ -25,7 +25,7 @@ from kmcore._input import (
     row_index,
 )
 from kmcore._input._sparse import is_sparse
-from kmcore._metric_names import check_metric
+from kmcore._metric_names import Metric, check_metric
 from kmcore._parameters import (
     AUTO,
     COUNT,
@@ -50,7 +50,6 @@ from kmcore.medoids._problem import Problem, weighted_sum
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._metric_names import Metric
 
 # Medoids of sparse rows stay sparse where a dense copy would have more cells than this.
 _MOST_DENSE_CELLS = 2**25

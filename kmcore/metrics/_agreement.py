@@ -8,7 +8,8 @@ uses to align its members.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,6 @@ from kmcore._input import check_aligned
 from kmcore._native import engine
 from kmcore._parameters import check_choice
 from kmcore.metrics._partition import as_partition
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
 
 _AVERAGES: dict[str, Callable[[float, float], float]] = {
     "arithmetic": lambda one, other: (one + other) / 2,

@@ -8,7 +8,7 @@ import numpy as np
 
 from kmcore._arrays import Floats
 from kmcore._data import MemoryDataset, group_means
-from kmcore._input import Csr, as_list, in_named_order
+from kmcore._input import Csr, Data, as_list, in_named_order
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
 from kmcore.plot._groups import Groups
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     from matplotlib.axes import Axes
 
-    from kmcore._input import Data
 
 # The colors reach their ends at so many standard deviations at most, so that one cluster of
 # outliers leaves some for the others.

@@ -12,14 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s
-from kmcore._data import add, group_means
+from kmcore._data import Chunk, Dataset, MemoryDataset, add, group_means
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from kmcore._data import Chunk, Dataset, MemoryDataset
 
     _Clusters = Callable[[Chunk], Int32s]
 

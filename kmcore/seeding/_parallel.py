@@ -14,6 +14,8 @@ import numpy as np
 
 from kmcore._arrays import Floats
 from kmcore._data import (
+    Chunk,
+    Dataset,
     Limits,
     MemoryAssigner,
     MemoryDataset,
@@ -35,7 +37,6 @@ from kmcore.seeding._rows import rows_to_cluster
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import Chunk, Dataset
 
 # The paper finds five rounds of about k rows as good as k-means++. A round of fewer rows than fill
 # a panel of the kernels is no cheaper.

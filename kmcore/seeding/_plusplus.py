@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._arrays import Floats, Int64s
-from kmcore._data import Initialization, Limits
+from kmcore._data import Chunk, Dataset, Initialization, Limits
 from kmcore._input import check_aligned
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from numpy.typing import NDArray
-
-    from kmcore._data import Chunk, Dataset
 
 
 @guards_files

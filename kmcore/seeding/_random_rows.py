@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from kmcore._arrays import Floats
-from kmcore._data import Limits
+from kmcore._data import Dataset, Limits
 from kmcore._mappings import guards_files
 from kmcore._parameters import as_seed
 from kmcore._sampling import Purpose, by_weight, derive_key, draw_sample
@@ -13,8 +13,6 @@ from kmcore.seeding._rows import returned_centers, rows_to_cluster
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from kmcore._data import Dataset
 
 
 @guards_files

@@ -6,23 +6,19 @@ matching last step of a seeding function.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from kmcore._arrays import Array
-from kmcore._data import Dataset, Limits, MemoryDataset, open_dataset
+from kmcore._data import Chunk, Dataset, Limits, MemoryDataset, open_dataset
 from kmcore._errors import require_rows
 from kmcore._input import Data, check_resolvable
 from kmcore._memory import require_memory
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from kmcore._data import Chunk
 
 _NO_DIRECTION = (
     "Every row of X that has a positive weight is all zeros, so the cosine metric finds no "

@@ -9,17 +9,14 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from kmcore._arrays import Floats, Int32s
-from kmcore._data import group_means, heaviest_weight, largest, new_tag
+from kmcore._data import Chunk, Dataset, Tag, group_means, heaviest_weight, largest, new_tag
 from kmcore._input import Csr
 from kmcore._native import engine
-
-if TYPE_CHECKING:
-    from kmcore._data import Chunk, Dataset, Tag
 
 Key: TypeAlias = "Callable[[Chunk], Floats]"
 

@@ -18,12 +18,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int64s
-from kmcore._data import add, exact_sum, float_as_cost
+from kmcore._data import Chunk, Dataset, add, exact_sum, float_as_cost
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import Chunk, Dataset
     from kmcore.seeding._segment_keys import Key
 
 # All lengths add up to about 2 to this power, which leaves room below 2**53 for rounding them up.

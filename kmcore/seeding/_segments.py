@@ -12,18 +12,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Int32s
-from kmcore._data import Limits, group_means, largest
+from kmcore._data import Chunk, Dataset, Limits, group_means, largest
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_choice
 from kmcore.seeding._rows import returned_centers, rows_to_cluster
-from kmcore.seeding._segment_keys import KEYS, key_for
+from kmcore.seeding._segment_keys import KEYS, Key, key_for
 from kmcore.seeding._segment_quantiles import Quantiles, bins_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from kmcore._data import Chunk, Dataset
-    from kmcore.seeding._segment_keys import Key
 
 
 @guards_files

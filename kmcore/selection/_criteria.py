@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._arrays import Floats, Indices
-from kmcore._data import float_as_cost
+from kmcore._data import MemoryDataset, float_as_cost
 from kmcore._distances import Distances
 from kmcore._input import Csr
 from kmcore._numerics import LOG_TWO_PI, log
 from kmcore.metrics._silhouette import silhouettes_among
 
 if TYPE_CHECKING:
-    from kmcore._data import MemoryDataset
     from kmcore.selection._path import Solution
 
 # The weighted silhouette holds about so many distances at a time.

@@ -19,13 +19,12 @@ from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._sampling import Purpose, closed_uniform, derive_key
 from kmcore.selection._criteria import log_shares
-from kmcore.selection._path import Path
+from kmcore.selection._path import Path, Solution
 from kmcore.selection._rounding import dense_rows
 from kmcore.selection._spectrum import principal_variances
 
 if TYPE_CHECKING:
     from kmcore._progress import Progress
-    from kmcore.selection._path import Solution
 
 # A gap shows structure if it exceeds so many standard errors, enough for a look at dozens of k...
 _ERRORS = 3

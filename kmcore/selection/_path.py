@@ -7,21 +7,16 @@ Adding centers to the last solution is the idea of global k-means (Likas, Vlassi
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Floats
-from kmcore._data import MemoryAssigner, float_as_cost
-from kmcore._lloyd import Refiner, Run, lloyd, merge_pairs
+from kmcore._data import MemoryAssigner, MemoryDataset, float_as_cost
+from kmcore._lloyd import Outcome, Refiner, Run, lloyd, merge_pairs
 from kmcore._progress import Progress
 from kmcore.seeding._plusplus import run_plusplus
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from kmcore._data import MemoryDataset
-    from kmcore._lloyd import Outcome
 
 # The defaults of KMeans.
 _MAX_ITER, _TOL = 300, 1e-4

@@ -17,19 +17,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._data import group_means
+from kmcore._data import MemoryDataset, group_means
 from kmcore._native import engine
 from kmcore._numerics import log, minimum_spanning_tree
 from kmcore.seeding._segment_keys import key_for
-from kmcore.selection._rounding import dithered
+from kmcore.selection._rounding import Rounding, dithered
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from kmcore._arrays import Floats
-    from kmcore._data import MemoryDataset
     from kmcore.selection._gap import Gap
-    from kmcore.selection._rounding import Rounding
 
 # A valley has at most this share of the density of its sides. Enough rows would otherwise make
 # the slightest dent significant.

@@ -14,7 +14,7 @@ import numpy as np
 from kmcore._arrays import Array, Floats, Int32s, Int64s, Mask
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import Schema, TableClusterer
-from kmcore._input import check_aligned, encode_table
+from kmcore._input import Table, check_aligned, encode_table
 from kmcore._parameters import COUNT, NONE, Rules, choice, integer, real
 from kmcore._threads import thread_limit
 from kmcore.categorical._cactus._associations import grow_cliques, pair_evidence
@@ -25,7 +25,6 @@ from kmcore.categorical._values import Values, require_two_columns, scaled_weigh
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._input import Table
     from kmcore._native import engine
 
 # The summaries hold a number for each pair of values, and take about 600 MB at this limit.

@@ -8,17 +8,14 @@ from __future__ import annotations
 
 import itertools
 import sys
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Int32s, Int64s, Mask
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore.categorical._values import starts_of
-
-if TYPE_CHECKING:
-    from kmcore.categorical._values import Values
+from kmcore.categorical._values import Values, starts_of
 
 # The search may spend this many operations on words for each candidate that it may find, which
 # bounds the dead ends too: about a second by default. Any search may spend _LEAST_STEPS.

@@ -13,11 +13,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s, Int64s
-from kmcore._input import in_users_weights
+from kmcore._input import Table, in_users_weights
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from kmcore._input import Table
     from kmcore._progress import Progress
 
 # Standardized distances that differ by less than this share count as tied. Rows of whole numbers

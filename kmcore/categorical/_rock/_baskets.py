@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import itertools
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Array, Int32s, Int64s
-from kmcore._input import MISSING, UNSEEN, Csr, as_data
+from kmcore._input import MISSING, UNSEEN, Csr, Table, as_data
 from kmcore._input._categories import (
     NARROW_FLOATS,
     NUMPY_TIMES,
@@ -27,11 +27,6 @@ from kmcore._input._frames import is_frame
 from kmcore._input._lazy_arrays import refuse_collection
 from kmcore._input._sparse import is_sparse
 from kmcore.categorical._values import starts_of
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from kmcore._input import Table
 
 # Indexing with this finds the spare last place of an array that has one place per item.
 UNKNOWN = -1

@@ -13,7 +13,7 @@ import numpy as np
 from kmcore._arrays import Floats
 from kmcore._errors import ParameterError, require_rows, warn_convergence
 from kmcore._estimator import Schema, TableClusterer
-from kmcore._input import MISSING, check_aligned, encode_table
+from kmcore._input import MISSING, Table, check_aligned, encode_table
 from kmcore._memory import require_memory
 from kmcore._parameters import COUNT, FLAG, NONE, Rules, as_seed, choice, real
 from kmcore._progress import progress
@@ -26,7 +26,6 @@ from kmcore.kmeans import KMeans, assign
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._input import Table
 
 COMBINERS = ("sum", "product", "p-norm", "max")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from kmcore._arrays import Array, Int32s
-from kmcore._data import MemoryAssigner
+from kmcore._data import MemoryAssigner, MemoryDataset, Predictor
 from kmcore._lloyd import lloyd
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -23,7 +23,6 @@ from kmcore.seeding._rows import source_to_cluster
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import MemoryDataset, Predictor
 
 # The engine lists the rows of a cluster as int32.
 _MOST_ROWS = 2**31 - 1

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats
-from kmcore._data import Totals
-from kmcore._lloyd import lloyd
+from kmcore._data import MemoryDataset, Totals
+from kmcore._lloyd import Outcome, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
 from kmcore._sampling import Purpose, derive_key
@@ -22,8 +22,6 @@ from kmcore.kmeans._bisecting._two_means import Cluster, TwoMeansAssigner, root_
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from kmcore._data import MemoryDataset
-    from kmcore._lloyd import Outcome
     from kmcore.seeding._initializer import Initializer
 
 # The first iterations from random rows read every row, so a sample of one in so many takes them.

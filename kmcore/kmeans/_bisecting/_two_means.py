@@ -5,16 +5,13 @@ The work is done in src/kmeans/two_means.c. The tree of bisecting k-means uses i
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Floats, Int32s, Int64s
-from kmcore._data import Farthest, MemoryAssigner, Totals, float_as_cost
+from kmcore._data import Farthest, MemoryAssigner, MemoryDataset, Totals, float_as_cost
 from kmcore._native import engine
-
-if TYPE_CHECKING:
-    from kmcore._data import MemoryDataset
 
 
 class Cluster(NamedTuple):

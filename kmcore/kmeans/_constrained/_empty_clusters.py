@@ -10,7 +10,7 @@ met. It is complete unless its tries run out. `_solver` uses it.
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,10 +19,6 @@ from kmcore._errors import ConstraintSearchError, InfeasibleConstraintsError
 from kmcore._input import Labels
 from kmcore.constraints._feasibility import Problem
 from kmcore.constraints._graph import find_leaders
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
 
 # A try counts as so many steps of the search budget for each row and edge. The limits keep a
 # small budget useful, and the recursion within Python's depth.

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from kmcore._arrays import Array
-from kmcore._data import cost_as_float, group_means
+from kmcore._data import MemoryDataset, cost_as_float, group_means
 from kmcore._estimator import Schema, derived, record
 from kmcore._input import as_centers, as_known_labels, check_aligned, row_index
-from kmcore._lloyd import PlainSolver, best_run
+from kmcore._lloyd import PlainSolver, Run, best_run
 from kmcore._parameters import (
     COUNT,
     DEFERRED,
@@ -39,9 +39,6 @@ from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from kmcore._data import MemoryDataset
-    from kmcore._lloyd import Run
 
 
 class ConstrainedKMeans(ClassModel):

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s
-from kmcore._data import group_means
+from kmcore._data import MemoryDataset, group_means
 from kmcore._input import Csr
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from kmcore._data import MemoryDataset
     from kmcore.constraints._graph import Graph
 
 # A cost table has an entry for every node and center if that makes no more than so many a node,

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s, Int64s, Mask
-from kmcore._data import Farthest, cost_as_float, largest_distinct
+from kmcore._data import Farthest, MemoryDataset, cost_as_float, largest_distinct
 from kmcore._native.ejection_chains import EjectionChains
 from kmcore.kmeans._constrained._assigner import SearchAssigner
 from kmcore.kmeans._constrained._min_cost_flow import MultiscaleFlow
 from kmcore.kmeans._constrained._pair_assigner import PairAssigner
 
 if TYPE_CHECKING:
-    from kmcore._data import MemoryDataset
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._graph import Graph
     from kmcore.constraints._sizes import Sizes

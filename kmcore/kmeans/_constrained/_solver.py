@@ -14,8 +14,20 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from kmcore._arrays import Floats, Int32s
-from kmcore._data import cost_as_float, distances_and_fingerprints
-from kmcore._lloyd import Run, assign_and_relocate, lloyd, n_stored_values, relabel, sample_rows
+from kmcore._data import MemoryDataset, cost_as_float, distances_and_fingerprints
+from kmcore._lloyd import (
+    Callback,
+    CallbackRunner,
+    Initializations,
+    Outcome,
+    Run,
+    Settings,
+    assign_and_relocate,
+    lloyd,
+    n_stored_values,
+    relabel,
+    sample_rows,
+)
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key
@@ -28,8 +40,6 @@ from kmcore.kmeans._constrained._size_assigners import CountAssigner, PackingAss
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from kmcore._data import MemoryDataset
-    from kmcore._lloyd import Callback, CallbackRunner, Initializations, Outcome, Settings
     from kmcore.constraints._feasibility import Problem
     from kmcore.constraints._graph import Graph
 

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Int32s
-from kmcore._data import MemoryAssigner, cost_as_float, group_means, look_up
+from kmcore._data import (
+    Initialization,
+    MemoryAssigner,
+    MemoryDataset,
+    cost_as_float,
+    group_means,
+    look_up,
+)
 from kmcore._errors import warn_convergence, warn_few_clusters
 from kmcore._input import as_known_labels, row_index
 from kmcore._lloyd import CallbackRunner, assign_and_relocate
@@ -21,14 +28,12 @@ from kmcore.kmeans._center_model import CenterModel
 from kmcore.kmeans._fuzzy._fuzzifier import MOST_HALVINGS, first_fuzzifier, halved, ran_together
 from kmcore.kmeans._fuzzy._loop import FuzzyRun, fuzzy_c_means
 from kmcore.seeding._initializer import Initializer, seeding_name
-from kmcore.seeding._labelled import class_means
+from kmcore.seeding._labelled import ClassMeans, class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import Initialization, MemoryDataset
-    from kmcore.seeding._labelled import ClassMeans
 
 # Beside a set of sums for each thread, a fit holds the centers in about this many arrays.
 _CENTER_COPIES = 7

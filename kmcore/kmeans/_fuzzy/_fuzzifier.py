@@ -11,17 +11,13 @@ the same limit is on the safe side.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kmcore._arrays import Floats
-from kmcore._data import group_means
+from kmcore._data import MemoryDataset, group_means
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, fixed_sample
-
-if TYPE_CHECKING:
-    from kmcore._data import MemoryDataset
 
 _CUSTOMARY = 2.0
 

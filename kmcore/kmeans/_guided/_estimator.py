@@ -16,7 +16,7 @@ from kmcore._errors import NO_MORE_ROWS, warn_few_clusters
 from kmcore._estimator import Clusterer, derived
 from kmcore._estimator._nested import ESTIMATOR
 from kmcore._input import as_labels, row_index, y_or_known_labels
-from kmcore._lloyd import Settings, lloyd
+from kmcore._lloyd import Outcome, Settings, lloyd
 from kmcore._memory import require_memory
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import COUNT, NONE, Rules, as_seed, check_int, checked_by
@@ -30,8 +30,6 @@ from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import MemoryDataset
-    from kmcore._lloyd import Outcome
 
 # Sub-clusters for each unit of the square root of n. With one, they straddle narrow gaps.
 _SUBCLUSTERS_A_ROOT = 3

@@ -9,20 +9,16 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Floats, Int32s, Int64s
-from kmcore._data import MemoryDataset, cost_as_float, exact_sum
+from kmcore._data import Chunk, Dataset, MemoryDataset, cost_as_float, exact_sum
 from kmcore._lloyd import assign_and_relocate
 from kmcore._sampling import ImportanceSampler, Purpose, derive_key
 from kmcore.seeding._plusplus import run_plusplus
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from kmcore._data import Chunk, Dataset
 
 # A source's weights are at least 2**-400, so down to this their products and inverses are finite.
 _LEAST_EXPONENT = -400

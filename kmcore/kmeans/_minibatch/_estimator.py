@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._data import Limits, cost_as_float, group_means, load_rows
+from kmcore._data import Dataset, Limits, MemoryDataset, cost_as_float, group_means, load_rows
 from kmcore._errors import warn_caller
 from kmcore._estimator import Schema, one_at_a_time, record
 from kmcore._lloyd import CallbackRunner
@@ -23,9 +23,6 @@ from kmcore.kmeans._minibatch._regrouping import step_and_regroup
 from kmcore.kmeans._minibatch._running_means import RunningMeans, Schedule
 from kmcore.seeding._initializer import Initializer, seeding_name
 from kmcore.seeding._rows import rows_to_cluster
-
-if TYPE_CHECKING:
-    from kmcore._data import Dataset, MemoryDataset
 
 # As in scikit-learn: the restarts of n_init="auto" without k-means++, and the seeding's sample as
 # a multiple of the batch or of the clusters.

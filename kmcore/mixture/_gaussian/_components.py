@@ -13,14 +13,13 @@ import numpy as np
 
 from kmcore._arrays import Floats, Int32s
 from kmcore._errors import ParameterError
-from kmcore._input import column_labels, column_order
+from kmcore._input import Data, column_labels, column_order
 from kmcore._input._rules import REAL_KINDS
 from kmcore._native import engine
 from kmcore._numerics import log, matmul
 from kmcore._sampling import Purpose, derive_key, uniform
 
 if TYPE_CHECKING:
-    from kmcore._input import Data
     from kmcore.mixture._gaussian._covariances import CovarianceForm
 
 _HALF_LOG_TWO_PI = 0.9189385332046728

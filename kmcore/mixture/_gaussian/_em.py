@@ -16,13 +16,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats, Int32s, Mask
-from kmcore._data import group_means
+from kmcore._data import MemoryDataset, group_means
 from kmcore._native import engine
 from kmcore._numerics import matmul
 from kmcore.mixture._gaussian._components import Components
 
 if TYPE_CHECKING:
-    from kmcore._data import MemoryDataset
     from kmcore._progress import Progress
     from kmcore.mixture._gaussian._covariances import CovarianceForm
 

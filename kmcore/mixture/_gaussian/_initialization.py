@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._arrays import Int32s
-from kmcore._data import group_means
+from kmcore._data import MemoryDataset, group_means
 from kmcore._input import as_centers, in_named_order, row_index
 from kmcore._sampling import Purpose, derive_key
 from kmcore.mixture._gaussian._components import (
@@ -28,7 +28,6 @@ from kmcore.seeding._labelled import class_means
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from kmcore._data import MemoryDataset
     from kmcore.mixture._gaussian._covariances import CovarianceForm
     from kmcore.mixture._gaussian._scales import ColumnScales
 
