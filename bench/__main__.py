@@ -72,6 +72,7 @@ FIGURES = {
 # Chart -> the figure whose saved results it draws, and the module that draws them.
 CHARTS = {
     "chart": ("same-work", "bench.chart"),
+    "quality-chart": ("large-k", "bench.quality_chart"),
     "supervision-chart": ("supervision", "bench.supervision_chart"),
 }
 
@@ -178,7 +179,7 @@ def _parse_arguments() -> argparse.Namespace:
         type=Path,
         default=Path(__file__).parent.parent / "docs" / "images" / "speed.png",
         metavar="FILE",
-        help="where the chart goes, with supervision.png beside it (default: in docs/images)",
+        help="where the chart goes, with the others beside it (default: in docs/images)",
     )
     options = parser.parse_args()
     if unknown := [name for name in options.figures if name not in titles]:
