@@ -25,6 +25,7 @@ FIGURES = {
         "mini-batch": "mini_batch",
         "bisecting": "bisecting",
         "news": "news",
+        "one-column": "one_column",
         "small": "small",
         "assign": "assign",
         "rows": "rows",

@@ -10,6 +10,15 @@ from bench.meter import Meter
 from bench.workloads import Workload
 
 
+def fit(library: Library, meter: Meter, workload: Workload, method: str = "linear") -> Outcome:
+    """Find the optimal partition of the first column with ckwrap, on its one thread."""
+    from ckwrap import ckmeans
+
+    column = np.ascontiguousarray(workload.X[:, 0], np.float64)
+    result = meter(lambda: ckmeans(column, workload.k, method=method))
+    return Outcome(result.centers[:, None], result.labels)
+
+
 def tree(library: Library, meter: Meter, workload: Workload, linkage: str = "average") -> Outcome:
     """Build the whole tree with fastcluster, on its one thread, without a matrix where it can."""
     import fastcluster
