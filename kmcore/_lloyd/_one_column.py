@@ -8,7 +8,7 @@ src/kmeans/one_column.c partitions them. The default fit of `KMeans` starts from
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ _ADVICE = ", or pass init='k-means++' for a fit that may miss the optimum"
 
 
 class _Weighted(NamedTuple):
-    """Values and their positive weights."""
+    """Values and their weights."""
 
     values: NDArray[np.float64]
     weights: NDArray[np.float64]
@@ -61,10 +61,14 @@ def _distinct_values(dataset: Dataset) -> _Weighted:
         count = dataset.map_reduce(_count_collected, operator.add)
         dataset.require_room(_BYTES_A_VALUE * count, _WHAT, _ADVICE)
     parts = dataset.map_reduce(_collect, operator.ior)
-    if len(parts) == 1:
-        return _merge_equal(*parts[0]) if dataset.is_weighted else parts[0]
-    columns = zip(*(parts.pop(first) for first in sorted(parts)), strict=True)
-    return _merge_equal(*map(np.concatenate, columns))
+    if len(parts) > 1:
+        fields = zip(*(parts.pop(first) for first in sorted(parts)), strict=True)
+        values, weights = map(np.concatenate, fields)
+    elif dataset.is_weighted:
+        values, weights = parts[0].values, parts[0].weights.copy()
+    else:
+        return parts[0]
+    return _Weighted(*engine.distinct_values(values, weights, dataset.n_threads))
 
 
 def _collect(chunk: Chunk) -> dict[int, _Weighted]:
@@ -74,33 +78,18 @@ def _collect(chunk: Chunk) -> dict[int, _Weighted]:
     apart and in their order, and their sums do not depend on where the chunks end.
     """
     source = chunk.read()
-    column: Any = source.data.values
-    if not (isinstance(column, np.ndarray) and column.dtype == source.data.dtype):
-        column = source.take(np.arange(chunk.n_rows, dtype=np.int64))
-    if source.weights is None:
-        values = np.sort(column[:, 0]).astype(np.float64, copy=False)
-        counts = engine.count_repeats(values)
-        part = _Weighted(values[: len(counts)], counts)
-        if 2 * len(counts) < len(values):  # Views would keep the whole arrays alive.
-            part = _Weighted(part.values.copy(), counts.copy())
+    stored = source.data.values
+    if isinstance(stored, np.ndarray) and stored.dtype == source.data.dtype:
+        values = stored[:, 0].astype(np.float64)
     else:
-        counted = source.weights > 0
-        part = _Weighted(column[:, 0][counted].astype(float, copy=False), source.weights[counted])
-    return {chunk.first: part}
+        values = source.take(np.arange(chunk.n_rows, dtype=np.int64))[:, 0]
+    if source.weights is not None:
+        return {chunk.first: _Weighted(values, source.weights)}
+    values, counts = engine.distinct_values(values, None, chunk.n_threads)
+    if 2 * len(values) < chunk.n_rows:  # Views would keep room for all rows.
+        values, counts = values.copy(), counts.copy()
+    return {chunk.first: _Weighted(values, counts)}
 
 
 def _count_collected(chunk: Chunk) -> int:
     return len(_collect(chunk)[chunk.first].values)
-
-
-def _merge_equal(values: NDArray[np.float64], weights: NDArray[np.float64]) -> _Weighted:
-    """Sort the values, and add the weights of equal ones in the order given."""
-    order = values.argsort()
-    values = values.take(order)
-    counts = engine.count_repeats(values)
-    if len(counts) == len(values):
-        return _Weighted(values, weights.take(order))
-    # The sort leaves equal values in an order that depends on the CPU, so it cannot order the sums.
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(counts)).repeat(counts.astype(np.intp))
-    return _Weighted(values[: len(counts)], np.bincount(ranks, weights).astype(float, copy=False))

@@ -150,8 +150,16 @@ cdef extern from "kmeans/fuzzy_cmeans.h" nogil:
         km_context *, const km_rows *rows, const km_fuzzy_pass *work, double *totals)
 
 
+cdef extern from "kmeans/distinct_values.h" nogil:
+    ctypedef struct km_column:
+        double *values
+        double *weights
+
+    int32_t km_distinct_values(
+        km_context *, km_column column, km_column spare, int32_t count, double *totals)
+
+
 cdef extern from "kmeans/one_column.h" nogil:
-    int64_t km_count_repeats(double *values, int64_t count, double *repeats)
     void km_optimal_centers(
         km_context *, const double *values, const double *weights, int32_t count, int32_t clusters,
         double *centers)

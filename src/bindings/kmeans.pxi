@@ -421,15 +421,25 @@ cdef class Fuzzy:
 
 # Optimal k-means on one column.
 
-def count_repeats(double[::1] values not None):
-    """Move the distinct ones of sorted values to the front, and return how often each occurs."""
-    cdef int64_t count = values.shape[0]
-    require(count > 0)
-    repeats = np.empty(count)
-    cdef double *out = <double *>address(repeats)
+def distinct_values(double[::1] values not None, double[::1] weights, int n_threads):
+    """Return the ascending distinct values that have weight, and their total weights.
+
+    The arguments are overwritten, and the results may be views of them. None stands for ones.
+    """
+    require(0 < values.shape[0] < INT32_MAX // 2)
+    require(weights is None or weights.shape[0] == values.shape[0])
+    cdef int32_t count = <int32_t>values.shape[0]
+    cdef double[::1] spare_values = np.empty(count), spare_weights, totals = spare_values
+    cdef km_column column = km_column(&values[0], NULL), spare = km_column(&spare_values[0], NULL)
+    if weights is not None:
+        spare_weights = np.empty(count)
+        column.weights, spare.weights = &weights[0], &spare_weights[0]
+        totals = weights
+    cdef km_context context = begin(current_kernels(), n_threads)
     with nogil:
-        count = km_count_repeats(&values[0], count, out)
-    return repeats[:count]
+        count = km_distinct_values(&context, column, spare, count, &totals[0])
+    finish(&context)
+    return np.asarray(values)[:count], np.asarray(totals)[:count]
 
 
 def optimal_centers(

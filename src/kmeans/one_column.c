@@ -7,6 +7,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "kernels/exact/fixed_point.h"
 #include "kmeans/penalty_search.h"
 
 enum {
@@ -33,21 +34,6 @@ typedef struct {
     double penalty;   /* of the last solution */
     int32_t *borders; /* [clusters + 1]: the last solution */
 } problem;
-
-int64_t km_count_repeats(double *values, int64_t count, double *repeats) {
-    KM_ASSERT(count > 0);
-    int64_t last = 0, first_equal = 0;
-    double previous = values[0];
-    for (int64_t i = 0; i < count; i++) {
-        const double value = values[i];
-        const int is_new = value != previous;
-        last += is_new;
-        first_equal = is_new ? i : first_equal;
-        values[last] = previous = value;
-        repeats[last] = (double)(i + 1 - first_equal);
-    }
-    return last + 1;
-}
 
 static bin bin_new(const problem *column, int32_t start, int32_t end) {
     const double *values = column->values, *weights = column->weights;
@@ -213,18 +199,18 @@ static int split(problem *column, int64_t parts, double limit) {
     return 1;
 }
 
-/* The mean of some values. The second pass corrects the rounding errors of the first. */
+/* The mean of some values, carried in two doubles. It is nearly always the one that the exact sums
+ * of Lloyd's loop give, and the loop then ends after a single pass. */
 static double mean_of(const problem *column, int32_t start, int32_t end) {
-    double mean = 0;
-    for (int pass = 0; pass < 2; pass++) {
-        double weight = 0, sum = 0;
-        for (int32_t i = start; i < end; i++) {
-            weight += column->weights[i];
-            sum += column->weights[i] * (column->values[i] - mean);
-        }
-        mean += sum / weight;
+    double sum[2] = {0}, total[2] = {0};
+    for (int32_t i = start; i < end; i++) {
+        const double value = column->values[i], weight = column->weights[i];
+        km_add_exactly(weight * value, sum, sum + 1);
+        km_add_exactly(weight, total, total + 1);
+        if (weight != 1) sum[1] += fma(weight, value, -(weight * value));
     }
-    return mean;
+    const double rough = (sum[0] + sum[1]) / total[0];
+    return rough + (fma(-rough, total[0], sum[0]) + (sum[1] - rough * total[1])) / total[0];
 }
 
 /* Turns the borders of a solution AS_VALUES into places among the values. */

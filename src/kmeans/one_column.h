@@ -8,10 +8,6 @@
 
 #include "core/context.h"
 
-/* Moves the distinct ones of `count` sorted values to the front, and returns how many they are.
- * repeats [count], out: how often each occurs. */
-int64_t km_count_repeats(double *values, int64_t count, double *repeats);
-
 /* Writes the means of a partition of least SSE, in ascending order. The `count` values ascend
  * strictly, their weights are positive, and 1 <= clusters <= count. centers [clusters], out. */
 void km_optimal_centers(km_context *context, const double *values, const double *weights,

@@ -273,7 +273,7 @@ static void search(const program *dp, int32_t clusters, double guess, partition 
         if (!try_penalty(dp, is_chord ? KM_MAX(chord, 0) : guess, found)) return;
         /* Penalties far above the SSE round its last digits away. One that is just above it gives
          * as many clusters, since a further cluster could not repay it. */
-        while (found->clusters == clusters && found->sse > 0 && found->penalty > 4 * found->sse)
+        while (found->clusters <= clusters && found->sse > 0 && found->penalty > 4 * found->sse)
             if (!try_penalty(dp, 2 * found->sse, found)) return;
         if (found->clusters == clusters) return;
         if (is_chord && (found->clusters <= fewer->clusters || found->clusters >= more->clusters)) {
