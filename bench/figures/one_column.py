@@ -44,7 +44,7 @@ TARGET, AIM = 5, 20
 def column(name: str, n_rows: int, k: int) -> Workload:
     """Draw a float64 column."""
     X = COLUMNS[name](np.random.default_rng(0), n_rows)[:, None]
-    return Workload(X, k, X[:k])
+    return Workload(name, X, k, X[:k])
 
 
 def measure(runner: Runner) -> None:

@@ -7,6 +7,7 @@ src/kmeans/one_column.c partitions them. The default fit of `KMeans` starts from
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,6 +25,9 @@ MAX_OPTIMAL_ROWS = 20_000_000
 
 # The most that a collected value takes, first in the sort and then in the engine.
 _BYTES_A_VALUE = 100
+
+# Values up to two to this power leave room for sums of their squares.
+_WORKING_EXPONENT = 450
 
 _WHAT = "The sorted values of the column"
 _ADVICE = ", or pass init='k-means++' for a fit that may miss the optimum"
@@ -48,7 +52,10 @@ def optimal_centers(dataset: Dataset, n_clusters: int) -> NDArray[np.float64]:
     If the distinct values are too few, the largest is repeated, and its copies get no rows.
     """
     values, weights = _distinct_values(dataset)
-    centers = engine.optimal_centers(values, weights, min(n_clusters, len(values)))
+    # An exact change of units, so that small gaps times small weights do not underflow.
+    scale = 2.0 ** max(0, _WORKING_EXPONENT - math.frexp(dataset.data.largest)[1])
+    values *= scale
+    centers = engine.optimal_centers(values, weights, min(n_clusters, len(values))) / scale
     points = centers.take(np.arange(n_clusters), mode="clip")[:, None]
     return dataset.as_centers(points, points)
 

@@ -58,13 +58,12 @@ def sse_of_runs(x, weights):
     """Return the SSE of sorted values from each start to each end, by Welford's update."""
     n = len(x)
     table = np.full((n + 1, n + 1), np.inf)
-    total, mean, sse = np.zeros((3, n), np.longdouble)
-    for end in range(n):
+    total, behind, sse = np.zeros((3, n))  # `behind` is from a run's mean to its last value.
+    for end, gap in enumerate(np.diff(x, prepend=x[0])):
         own = slice(end + 1)
-        step = (np.longdouble(x[end]) - x[own]) - mean[own]  # Means count from each run's start.
-        share = weights[end] / (total[own] + weights[end])
-        sse[own] += step * step * share * total[own]
-        mean[own] += step * share
+        step, share = behind[own] + gap, total[own] / (total[own] + weights[end])
+        sse[own] += step * step * share * weights[end]
+        behind[own] = step * share
         total[own] += weights[end]
         table[end + 1, own] = sse[own]
     return table
@@ -93,7 +92,8 @@ def test_matches_the_quadratic_program(name, weighting):
     x, given = np.sort(COLUMNS[name](rng, n)), WEIGHTS[weighting](rng, n)
     weights = np.ones(n) if given is None else given
     kept = weights > 0
-    table = sse_of_runs(x[kept], weights[kept])
+    # In units in which no square underflows.
+    table = sse_of_runs(x[kept] / 2.0 ** np.frexp(abs(x).max())[1], weights[kept])
     least = table[:, 0]
     for k in range(2, 21):
         least = (table + least).min(axis=1)
