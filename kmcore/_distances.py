@@ -3,7 +3,6 @@
 The methods that work from pairs of rows and not from means use it: k-medoids, the hierarchies,
 DBSCAN, the min-max cut and the silhouette. src/matrix/pairwise.h has the formulas, and the tiles
 for passes that never hold a matrix.
-KMedoids, the hierarchies, DBSCAN, MinMaxCut and the silhouette read their metric through this.
 """
 
 from __future__ import annotations

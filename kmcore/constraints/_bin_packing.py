@@ -1,8 +1,9 @@
-"""Any labels that meet the hard cannot-links and the bounds on sizes: bin packing with conflicts.
+"""Bin packing with conflicts: finds labels that meet the hard cannot-links and the size bounds.
 
-Counting arguments refute the plain cases. Otherwise local search and backtracking from
-src/constrained/bin_packing.pyx take turns, with growing budgets. `Problem` in `_feasibility` uses
-this module.
+The bins are the clusters, and the items are the nodes, which are rows that must stay together. Any
+feasible labels will do, since distances play no part. Counting arguments prove the simple cases
+infeasible. Otherwise local search and backtracking from src/constrained/bin_packing.pyx take
+turns, with growing budgets. `Problem` in `_feasibility` uses this module.
 """
 
 from __future__ import annotations
@@ -19,7 +20,8 @@ from kmcore.constraints._sizes import Sizes, refute
 if TYPE_CHECKING:
     from kmcore.constraints._knowledge import Knowledge
 
-# The first tries take so many steps for each node and edge, and are free of the budget.
+# The first round of searches does not count against the budget. Each may take _FIRST_STEPS steps,
+# plus _FIRST_PASSES for each pair of a node and a cluster and for each end of an edge.
 _FIRST_PASSES = 4
 _FIRST_STEPS = 20_000
 
@@ -75,7 +77,8 @@ def pack(
 ) -> Int32s | None:
     """Return labels that fit, or None if the budget runs out. Every row must have a node.
 
-    `colors` break no hard edge. The search first stays near them, and differs by `restart`.
+    `colors` are labels from graph coloring, which break no hard cannot-link but ignore the sizes.
+    The search starts from them, and `restart` varies its choices.
     """
     demands, degrees = sizes.sums(graph.node_of, len(colors)), np.diff(hard.starts)
     labels = colors.copy()

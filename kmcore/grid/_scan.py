@@ -1,7 +1,11 @@
 """Statistics of the columns that a default grid needs: far outliers, constants and rounding.
 
 Far outliers are found by fences around the bulk of a column, as in Tukey's box plot. They and the
-rounding step come from a systematic sample. STING and CLIQUE use it.
+rounding step come from a systematic sample. STING and CLIQUE use it to place their intervals.
+
+A rounded column, such as ages in years, has few distinct values, its *levels*, and its *step* is
+the gap between them. An interval that held one level more than its neighbors would look like a peak
+of density, so `ColumnScan.mesh` gives each interval equally many.
 """
 
 from __future__ import annotations
@@ -29,7 +33,8 @@ STRAY_WIDTHS = 3
 CONSTANT_SPREAD = 2.0**-50
 # An interval that spans more steps than this hardly gains from holding one more than the next.
 MOST_STEPS = 16
-# Against a threshold that the user gives, the plain intervals are kept from this many steps on.
+# The same limit where the user gives the density threshold. Past it, the intervals simply divide
+# the column's range.
 MOST_PLAIN_STEPS = 4
 # A rounded column has this share of its rows within a tenth of a step of the multiples.
 ROUNDED_SHARE = 0.9

@@ -1,4 +1,4 @@
-"""The k-medoids estimator, which checks its input and picks the search.
+"""`KMedoids` (Kaufman and Rousseeuw 1990): the estimator checks its input and picks the search.
 
 `_fasterpam` has PAM and FasterPAM, `_clara` has CLARA, and `_initialization` has the first medoids.
 """

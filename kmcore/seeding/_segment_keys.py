@@ -1,7 +1,11 @@
-"""The sort keys of segment seeding, which the ensemble and `choose_k` use too.
+"""Sort keys: functions that give one number for each row of a chunk, by which to order the rows.
 
-The default key is the first principal component, found by power iteration. No result passes through
-BLAS, so a key has the same bits on every machine.
+Segment seeding (`_segments`) sorts the rows by a key, and takes a center from each run of equal
+weight. The ensemble and `choose_k` use the default key too.
+
+The default, "principal", is the projection on the first principal component, found by power
+iteration. "sum" is the row's sum, "distance" its squared distance from the column minima, and
+"order" its position. No result passes through BLAS, so a key has the same bits on every machine.
 """
 
 from __future__ import annotations

@@ -26,7 +26,7 @@ class Runner(Protocol):
     Attributes
     ----------
     budget : Budget
-        That of the partition with the least.
+        The memory budget of the partition that has the least memory.
     is_local : bool
         Whether the partitions share the caller's memory.
     """

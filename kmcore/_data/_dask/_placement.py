@@ -1,4 +1,4 @@
-"""Which Dask chunks share a partition. It follows where Dask has put them, and moves none.
+"""Groups the chunks of a Dask array into partitions, by the worker that already holds each one.
 
 Each worker's chunks are balanced over its partitions by the longest-processing-time rule: the
 largest chunk first, to the partition with the fewest rows. `ClusterRunner` uses it.

@@ -1,6 +1,7 @@
 """AutoClass's model (Cheeseman and Stutz 1996): its E step, its M step and its score.
 
-Numbers are in the units of `Columns`. All priors are conjugate. The weights of k classes, and the
+It is a Bayesian mixture of numeric and categorical columns, which `_search` fits. Numbers are in
+the units of `Columns`. All priors are conjugate. The weights of k classes, and the
 probabilities of k categories, are Dirichlet with parameters 1 + 1 / k. A variance is inverse gamma
 with one degree of freedom, and the mean is Gaussian about zero with a multiple of that variance.
 With correlations, `_wishart` models the numbers. A class here is one Gaussian component;
