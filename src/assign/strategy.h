@@ -11,7 +11,7 @@
 #include "assign/plan.h"
 #include "matrix/distances.h"
 
-/* The pairs of a row and a center that each stage computed. */
+/* How many distances from a row to a center were computed in each kind of arithmetic. */
 typedef struct {
     int64_t quantized, floats, reference;
 } km_work;
@@ -46,7 +46,7 @@ typedef struct {
 struct km_strategy {
     const char *name;           /* in KMCORE_ENGINE */
     const char *quantized_name; /* the same with a quantized filter, or NULL if it has none */
-    km_algorithm algorithm;     /* the first that admits it */
+    km_algorithm algorithm;     /* the most restrictive `algorithm` that allows it */
 
     /* Whether it can do this job at all. */
     int (*applies)(const km_plan *plan);

@@ -1,5 +1,5 @@
 # The assignment step of Lloyd's algorithm (assign/assigner.h). kmcore._lloyd runs its loop on it,
-# and every center model predicts with it.
+# and the estimators that have centers predict with it.
 
 cdef dict ALGORITHMS = {"lloyd": KM_LLOYD, "elkan": KM_ELKAN, "auto": KM_AUTO}
 cdef dict STRATEGIES = strategy_names()

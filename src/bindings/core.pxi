@@ -5,7 +5,7 @@ cdef extern from "Python.h":
     # Declared without `except`, so that the exception stays set until `finish` passes it on.
     int check_signals "PyErr_CheckSignals"()
 
-# A cap admits the instruction sets of its rank and below.
+# KMCORE_ISA names an instruction set, and so allows those of the same rank or a lower one.
 cdef dict RANKS = {"baseline": 0, "neon": 1, "avx2": 1, "avx512bw": 2, "avx512": 3}
 
 # Asking the CPU is slow in a virtual machine, so it is done once.
@@ -15,6 +15,7 @@ while km_kernels_at(n_supported):
     supported[n_supported] = km_kernels_at(n_supported)
     n_supported += 1
 
+# For each Python thread: its active MappingGuards, and the most threads that its calls have used.
 cdef object observed = threading.local()
 
 

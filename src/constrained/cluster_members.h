@@ -1,4 +1,4 @@
-/* Lists the suppliers that a cluster holds, while they move.
+/* Lists each cluster's rows (the suppliers of flow_problem.h) while the min-cost flow moves them.
  *
  * A counting sort groups the suppliers by cluster when a list is first asked for. Later arrivals go
  * on a linked list for each cluster, departures are skipped when a list is read, and the sort is

@@ -9,8 +9,8 @@
 typedef struct {
     int64_t count;
     double *centers; /* [count][columns] */
-    double *weights; /* [count] of the rows so far */
-    double *lengths; /* [count] of the means, whose directions the centers are; or NULL */
+    double *weights; /* [count]: the total weight of the rows that each center has been given */
+    double *lengths; /* [count] under the cosine, where mean = center * length; otherwise NULL */
     int round_to_float;
     double cost;  /* out: the weighted sum of `sq_dists` */
     double shift; /* out: the sum of the centers' squared moves */

@@ -1,4 +1,4 @@
-/* The penalized dynamic program, and the search over its penalty. penalty_search.h has the idea.
+/* Optimal k-means on a line, by a dynamic program with a penalty per cluster (penalty_search.h).
  *
  * Differences of prefix sums would lose a small cluster beside a large value or weight. Here every
  * SSE is built from sums and products of terms that are not negative, so it has a small relative

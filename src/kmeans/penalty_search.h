@@ -1,4 +1,4 @@
-/* Optimal partitions of weighted points on a line, by a search over a penalty for each cluster
+/* Optimal k-means for weighted points on a line, by a search over a penalty for each cluster
  * (Lagrangian relaxation: Aggarwal, Schieber and Tokuyama 1994; Gronlund et al. 2017).
  *
  * The sum of squared errors (SSE) of a run of sorted points is a Monge function of its two ends. So

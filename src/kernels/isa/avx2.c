@@ -18,7 +18,7 @@ typedef struct {
     __m256d low, high;
 } vd;
 
-/* Permutations for every mask, one lane number to a nibble. */
+/* Permutations for every mask m, a lane number to a nibble. BELOW counts m's set bits below i. */
 #define BIT(m, i) ((m) >> (i) & 1u)
 #define BELOW(m, i) (((((m) & ((1u << (i)) - 1)) * 0x08040201u >> 3) & 0x11111111u) % 15)
 #define TO_FRONT(m, i) (BIT(m, i) * (i) << 4 * BELOW(m, i))
