@@ -52,7 +52,9 @@ CAPABILITIES = """\
 
 The first table says what each estimator's `fit` takes, and the second what a fitted model offers.
 "Files" are memmaps, HDF5, Zarr and Dask arrays that are [read in chunks](../guide/large-data.md).
-Every estimator has `fit_predict` and `labels_`."""
+Every estimator has `fit_predict` and `labels_`. `objective_` is what a fit lowers. Each method
+defines its own, so it does not compare across methods. `cluster_centers_` has the columns of `X`,
+except in `STIRR`, where it has those of `row_scores(X)`."""
 
 
 class Entry(NamedTuple):
