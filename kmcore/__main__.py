@@ -55,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-k", type=int, help=f"the number of clusters (needed with FILE, else {_DEMO_GROUPS})")
     add("--labels", type=Path, metavar="OUT", help="save each row's cluster to this .npy file")
     add("--centers", type=Path, metavar="OUT", help="save the centers to this .npy file")
-    add("--init", default="k-means++", help="the seeding; 'k-means||' reads a large file far less")
+    add("--init", default="auto", help="the initialization, as in KMeans (default: auto)")
     add("--memory-limit", metavar="SIZE", help="such as 2GB; a larger file is read in chunks")
     add("--seed", type=int, default=0, help="the random seed (default: 0)")
     add("--threads", type=int, help="the most threads to use (default: automatic)")

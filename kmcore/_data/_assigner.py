@@ -26,6 +26,7 @@ class Initialization(NamedTuple):
 
     centers: NDArray[np.float64]
     assignment: tuple[NDArray[np.int32], NDArray[np.float64]] | None = None
+    inertia: float | None = None  # An estimate from a sample, in the engine's units.
 
 
 class Farthest(NamedTuple):

@@ -61,6 +61,12 @@ def new_tag() -> Tag:
     return Tag(os.urandom(16).hex())
 
 
+def rows_inside(chunk: Chunk, rows: NDArray[np.int64]) -> tuple[int, NDArray[np.int64]]:
+    """Return where the chunk's rows begin in a sorted list, and their numbers within the chunk."""
+    at, end = np.searchsorted(rows, (chunk.first, chunk.first + chunk.n_rows)).tolist()
+    return at, rows[at:end] - chunk.first
+
+
 def heaviest_weight(chunk: Chunk) -> float:
     """Return the largest of the weights as given."""
     weights = chunk.read_weights(as_given=True)

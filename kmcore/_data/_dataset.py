@@ -24,6 +24,7 @@ from kmcore._native import engine
 
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from contextlib import AbstractContextManager
 
     from numpy.typing import NDArray
 
@@ -92,6 +93,10 @@ class Dataset(ABC):
         """Raise a MemoryError unless the caller may hold so many bytes of `what` for a while."""
 
     @abstractmethod
+    def room_for_sample(self, needed: int, wanted: int) -> AbstractContextManager[bool]:
+        """Make room for a fit on `wanted` rows, or else on `needed`. Tell if it is the first."""
+
+    @abstractmethod
     def require_in_memory(self, what: str, advice: str) -> None:
         """Raise a ValueError unless `load` is free, because `what` needs all rows at once."""
 
@@ -137,7 +142,7 @@ class Dataset(ABC):
 
     @abstractmethod
     def load(self) -> MemoryDataset:
-        """Return all rows in memory."""
+        """Return all rows in memory. The caller makes room for them."""
 
     @abstractmethod
     def as_array_like(self) -> Any:

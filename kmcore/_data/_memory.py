@@ -10,6 +10,7 @@ direction: it is at distance 1 from every center, goes to the first, and moves n
 
 from __future__ import annotations
 
+import contextlib
 import weakref
 from typing import TYPE_CHECKING, Any, Self
 
@@ -128,6 +129,12 @@ class MemoryDataset(Dataset):
         """Return the engine's rows under other weights and the Euclidean metric."""
         return MemoryDataset(self.data, weights, "euclidean", self.n_threads)
 
+    def with_weights(self, weights: NDArray[np.float64], sum_format: SumFormat) -> MemoryDataset:
+        """Return the same rows and metric under other weights, which are the engine's already."""
+        other = MemoryDataset.part_of(self, self.data.values, weights)
+        other._sum_format = sum_format
+        return other
+
     def fix_centers(self, count: int) -> None:
         """Keep the first `count` centers of every later run where they start."""
         self._sum_format = self.sum_format._replace(n_fixed=count)
@@ -145,6 +152,9 @@ class MemoryDataset(Dataset):
 
     def require_room(self, n_bytes: int, what: str, advice: str) -> None:
         require_memory(n_bytes, what)
+
+    def room_for_sample(self, needed: int, wanted: int) -> contextlib.AbstractContextManager[bool]:
+        return contextlib.nullcontext(True)
 
     def require_in_memory(self, what: str, advice: str) -> None:
         """Do nothing."""

@@ -44,6 +44,7 @@ _PARAMETERS_1: dict[str, State] = {
     "CACTUS": {"method": "published"},
     "CLIQUE": {"adaptive": False},
     "GuidedKMeans": {"metric": "euclidean"},
+    "Iteration": {"momentum": None},
     "KPrototypes": {"standardize": False},
     "ROCK": {"refine": False},
     "STING": {"adaptive": False},

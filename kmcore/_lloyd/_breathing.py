@@ -24,7 +24,7 @@ from kmcore._sampling import Purpose, derive_key, uniform
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import MemoryDataset
+    from kmcore._data import Dataset, MemoryDataset
 
 # The swaps get so many iterations. A job of well under so many multiply-adds an iteration, whose
 # time is all overhead, gets so many more. Breathing may take several times that while it gains.
@@ -165,10 +165,11 @@ class Refiner:
         return run
 
 
-def n_stored_values(source: MemoryDataset) -> int:
+def n_stored_values(source: Dataset) -> int:
     """Return about how many multiply-adds one center costs in a pass. Work budgets go by this."""
     values = source.data.values
-    return len(values.data) + values.shape[1] if isinstance(values, Csr) else values.size
+    n_rows, n_columns = source.data.shape
+    return len(values.data) + n_columns if isinstance(values, Csr) else n_rows * n_columns
 
 
 def merge_pairs(

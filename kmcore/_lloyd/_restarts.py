@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from kmcore._lloyd._breathing import Refiner
-from kmcore._lloyd._callback import CallbackRunner
+from kmcore._lloyd._breathing import Refiner, n_stored_values
+from kmcore._lloyd._callback import CallbackRunner, Iteration
 from kmcore._lloyd._loop import Outcome, Run, assign_and_relocate, lloyd
+from kmcore._lloyd._momentum import Momentum, least_gain, lloyd_with_momentum
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key, draw_sample, evenly
 
@@ -26,11 +27,19 @@ if TYPE_CHECKING:
 # Strategies are chosen as if a run took this many iterations, unless it may take fewer.
 _TYPICAL_ITERATIONS = 30
 
+# Up to so many multiply-adds a pass, plain Lloyd converges fully within milliseconds, so the
+# default fit ends with that. Each row counts for some more than its columns.
+_SMALL_JOB, _ROW_OVERHEAD = 2**25, 8
+
 Result = TypeVar("Result")
 
 
 class Settings(NamedTuple):
-    """The checked parameters of a fit, as `KMeans` names them. `effort` is its `refine`."""
+    """The checked parameters of a fit, as `KMeans` names them. `effort` is its `refine`.
+
+    With `accelerates`, a large job runs the loop with momentum in place of Lloyd's and its `tol`.
+    The run continues from a `resumed` iteration, whose centers must be the initialization.
+    """
 
     max_iter: int
     tol: float
@@ -39,6 +48,8 @@ class Settings(NamedTuple):
     effort: int = 0
     max_samples: int | None = None
     callback: Any = None
+    accelerates: bool = False
+    resumed: Iteration | None = None
 
     @property
     def passes(self) -> int:
@@ -140,12 +151,31 @@ class PlainSolver:
         initial = initializer.make(self.source, seed, restart, settings.verbose)
         assigner = self.source.assigner(settings.algorithm, settings.passes)
         assigner.adopt(initial)
-        centers = initial.centers
+        centers, state = initial.centers, self._momentum(initial)
         del initial  # Its distances take as much memory as a few columns do.
-        on_iteration = callback.for_restart(restart) if callback else None
-        with progress(settings.max_iter, "k-means", settings.verbose) as bar:
-            outcome = lloyd(assigner, centers, settings.max_iter, settings.tol, bar, on_iteration)
+        n_done = 0 if settings.resumed is None else settings.resumed.n_iter
+        left = settings.max_iter - n_done
+        on_iteration = callback.for_restart(restart, n_done) if callback else None
+        with progress(left, "k-means", settings.verbose) as bar:
+            if state is None:
+                outcome = lloyd(assigner, centers, left, settings.tol, bar, on_iteration)
+            else:
+                gain = least_gain(len(centers))
+                outcome, _ = lloyd_with_momentum(
+                    assigner, centers, left, gain, bar, state, on_iteration
+                )
+        if n_done:
+            outcome = outcome._replace(n_iter=n_done + outcome.n_iter)
         return Run(outcome, assigner.labels(), assigner.cost())
+
+    def _momentum(self, initial: Initialization) -> Momentum | None:
+        """Return the first state of the loop with momentum, or None if the loop is Lloyd's."""
+        if not self.settings.accelerates:
+            return None
+        if (resumed := self.settings.resumed) is not None:
+            return None if resumed.momentum is None else Momentum(**resumed.momentum).copy()
+        values = n_stored_values(self.source) + _ROW_OVERHEAD * self.source.data.shape[0]
+        return Momentum(initial.inertia) if values * len(initial.centers) > _SMALL_JOB else None
 
     def rank(self, result: Run) -> int:
         return result.cost

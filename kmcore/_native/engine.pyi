@@ -182,6 +182,18 @@ class AccumulatorFormat:
         unit_length: bool,
         n_threads: int,
     ) -> tuple[_Floats, float, bool]: ...
+    def momentum_step(
+        self,
+        records: _Ints,
+        centers: _Floats,
+        origin: _Floats,
+        velocity: _Floats,
+        relaxation: float,
+        momentum: float,
+        round_to_float: bool,
+        unit_length: bool,
+        n_threads: int,
+    ) -> tuple[_Floats, float, float, float, float]: ...
     @property
     def size(self) -> int: ...
     @property

@@ -2,7 +2,8 @@
 
 `ImportanceSampler` samples with replacement, by inverse CDF. It splits the total importance of the
 rows into equal strata, draws one point in each, and searches the cumulative importances. Mini-batch
-k-means uses it. `fixed_sample` gives an evenly spread subsample for statistics of the data.
+k-means and the default initialization use it.
+`fixed_sample` gives an evenly spread subsample for statistics of the data.
 """
 
 from __future__ import annotations
@@ -89,21 +90,25 @@ class ImportanceSampler:
     ----------
     is_uniform : bool
         Whether all rows have the same chance.
+    total_weight : float
+        The weight of all rows.
     """
 
-    def __init__(self, source: Dataset, total_weight: float, is_weighted: bool) -> None:
-        self._source, self._importance = source, _Importance(total_weight, new_tag())
-        self.is_uniform = not is_weighted
+    def __init__(self, source: Dataset) -> None:
+        self.is_uniform, self.total_weight = not source.is_weighted, float(source.data.shape[0])
+        if source.is_weighted:
+            self.total_weight = cost_as_float(source.map_reduce(_weight, operator.add))
+        self._source, self._importance = source, _Importance(self.total_weight, new_tag())
         self._intervals: dict[int, tuple[float, float]] = {}
         self._total = 0.0
 
-    def fit_to(self, centers: Floats) -> None:
+    def fit_to(self, centers: Floats) -> float:
         """Share half the importance by D² weight, and half among the clusters equally.
 
         So a small, far group is drawn often whether or not it has a center. These are the
-        sensitivities of Feldman and Langberg (2011).
+        sensitivities of Feldman and Langberg (2011). Return the inertia, in the engine's units.
         """
-        importance = _Importance(self._importance.total_weight, new_tag(), Points.of(centers))
+        importance = _Importance(self.total_weight, new_tag(), Points.of(centers))
         exact, shares = self._source.map_reduce(_measure, add, importance)
         cost = cost_as_float(exact)
         rates = np.divide(1 / len(centers), shares, out=np.zeros(len(centers)), where=shares > 0)
@@ -111,6 +116,7 @@ class ImportanceSampler:
             rate=1 / cost if cost > _LEAST_COST else 0, cluster_rates=rates
         )
         self.is_uniform, self._intervals = False, {}
+        return cost * self.total_weight
 
     def draw(self, rng_keys: Sequence[int], size: int) -> tuple[Int64s, Floats]:
         """Draw `size` rows for each RNG key. Return them and their inverse-probability weights."""
@@ -138,6 +144,10 @@ class ImportanceSampler:
         for first, total in sorted(totals.items()):
             self._intervals[first] = self._total, self._total + total
             self._total += total
+
+
+def _weight(chunk: Chunk) -> int:
+    return exact_sum(np.asarray(chunk.read_weights()))
 
 
 def _measure(chunk: Chunk, importance: _Importance) -> tuple[int, Floats]:

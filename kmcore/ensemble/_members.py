@@ -121,7 +121,7 @@ class OwnMembers:
 
 def _kmeans(source: MemoryDataset, initializer: Initializer, seed: int) -> Run:
     """Run k-means. Unlike `fit`, this does not warn of few distinct rows: the vote may mend it."""
-    return PlainSolver(source, KMeans()._settings()).restart(initializer, seed, 0)
+    return PlainSolver(source, KMeans(init="k-means++")._settings()).restart(initializer, seed, 0)
 
 
 def fit_copy(

@@ -17,7 +17,6 @@ from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import as_seed
 from kmcore._threads import thread_limit
 from kmcore.kmeans._base import LloydModel
-from kmcore.seeding._initializer import Initializer
 
 
 class KMeans(LloydModel):
@@ -101,16 +100,16 @@ class KMeans(LloydModel):
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "k-means++",
+        init: Any = "auto",
         n_init: int | str = "auto",
         max_iter: int = 300,
-        tol: float = 1e-4,
+        tol: float | str = "auto",
         verbose: int = 0,
         random_state: Any = None,
         copy_x: bool = True,
         algorithm: str = "auto",
         metric: str = "euclidean",
-        refine: bool | int = False,
+        refine: bool | int | str = "auto",
         max_samples: int | None = None,
         n_local_trials: int | None = None,
         n_threads: int | None = None,
@@ -176,7 +175,7 @@ class KMeans(LloydModel):
         """
         n_clusters = self._checked_params().n_clusters
         settings = self._settings(n_clusters)
-        initializer = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters)
+        initializer = self._initializer(n_clusters)
         dataset = self._open(X, n_clusters, sample_weight, out)
         run = best_run(PlainSolver(dataset, settings), initializer, as_seed(self.random_state))
         self._store_run(dataset, run, out=out)

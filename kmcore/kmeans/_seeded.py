@@ -13,7 +13,6 @@ from kmcore._lloyd import PlainSolver, best_run
 from kmcore._mappings import guards_files
 from kmcore._parameters import COUNT, NONE, Rules, as_seed
 from kmcore.kmeans._base import ClassModel
-from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means_by, order_by_classes
 from kmcore.seeding._rows import check_enough_rows
 
@@ -65,16 +64,16 @@ class SeededKMeans(ClassModel):
         self,
         n_clusters: int | None = None,
         *,
-        init: Any = "k-means++",
+        init: Any = "auto",
         n_init: int | str = "auto",
         max_iter: int = 300,
-        tol: float = 1e-4,
+        tol: float | str = "auto",
         verbose: int = 0,
         random_state: Any = None,
         copy_x: bool = True,
         algorithm: str = "auto",
         metric: str = "euclidean",
-        refine: bool | int = False,
+        refine: bool | int | str = "auto",
         max_samples: int | None = None,
         n_local_trials: int | None = None,
         n_threads: int | None = None,
@@ -136,7 +135,7 @@ class SeededKMeans(ClassModel):
         dataset.reserve_labels(n_clusters, out, y)
         count = int(labels.clusters_of_classes(n_clusters).max(initial=0)) + 1
         known = class_means_by(dataset, functools.partial(clusters_of, n_clusters), count)
-        initializer = Initializer(self.init, self.n_init, self.n_local_trials, n_clusters, known)
+        initializer = self._initializer(n_clusters, known)
         solver = PlainSolver(dataset, settings)
         run = best_run(solver, initializer, as_seed(self.random_state))
         if settings.effort and known is not None:

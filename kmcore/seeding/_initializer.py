@@ -78,7 +78,8 @@ def _bound_options(init: Any) -> dict[str, Any]:
 class Initializer:
     """The checked recipe for the initializations of a fit. Clusters in `known` start at its means.
 
-    The first clusters start exactly at the centers that `fix` gives, if it is called.
+    The first clusters start exactly at the centers that `fix` gives, if it is called. Errors also
+    list the `other_names` of `init`, which the caller handles itself.
 
     Attributes
     ----------
@@ -93,11 +94,13 @@ class Initializer:
         n_local_trials: int | None,
         n_clusters: int,
         known: ClassMeans | None = None,
+        other_names: tuple[str, ...] = (),
     ) -> None:
+        names = *other_names, *_FUNCTIONS
         self._name = seeding_name(init)
         self._options: dict[str, Any] = {}
         if self._name is not None:
-            check_choice("init", self._name, _FUNCTIONS)
+            check_choice("init", self._name, names)
             self._options = _bound_options(init)
         if (
             self._name is None
@@ -107,7 +110,7 @@ class Initializer:
             and not is_lazy_array(init)
         ):
             raise ParameterError(
-                f"init must be one of {', '.join(map(repr, _FUNCTIONS))}, an array of centers or a "
+                f"init must be one of {', '.join(map(repr, names))}, an array of centers or a "
                 f"callable; got {reprlib.repr(init)}."
             )
         self._init, self._n_clusters, self._known = init, n_clusters, known

@@ -1,4 +1,4 @@
-"""Greedy k-means++ (Arthur and Vassilvitskii 2007), the default seeding.
+"""Greedy k-means++ (Arthur and Vassilvitskii 2007).
 
 This is the loop over the steps. The distances and draws are those of the dataset's `seeder`, which
 rests on src/kmeans/kmeanspp.c. Every estimator that seeds by k-means++ calls `run_plusplus`.
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._arrays import Floats, Int64s
-from kmcore._data import Chunk, Dataset, Initialization, Limits
+from kmcore._data import Chunk, Dataset, Initialization, Limits, MemoryDataset
 from kmcore._input import check_aligned
 from kmcore._mappings import guards_files
 from kmcore._memory import require_memory
@@ -27,6 +27,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from numpy.typing import NDArray
+
+# Fewer seeds make the pass of importance sampling cheaper, down to one panel of the kernels. They
+# may raise the cost by this factor, and so lower the chance of a far row by as much.
+_FEWEST_SEEDS = 16
+_COST_FACTOR = 2
 
 
 @guards_files
@@ -131,6 +136,18 @@ def run_plusplus(
     indices = np.array(chosen, np.int64)
     centers, assignment = seeds.result(indices)
     return Initialization(centers, None if given else assignment), indices
+
+
+def fewest_seeds(seeds: Floats, sample: MemoryDataset) -> Floats:
+    """Return the first few seeds, if the sample costs little more with those than with all."""
+    count = _FEWEST_SEEDS
+    if count < len(seeds):
+        limit = _COST_FACTOR * sample.cost(seeds, sample.label(seeds))
+        while (
+            count < len(seeds) and sample.cost(seeds[:count], sample.label(seeds[:count])) > limit
+        ):
+            count *= 2
+    return seeds[:count]
 
 
 def _spare_rows(source: Dataset, chosen: list[int], count: int) -> Iterator[Int64s]:

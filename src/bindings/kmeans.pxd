@@ -42,6 +42,21 @@ cdef extern from "kmeans/repair.h" nogil:
         uint64_t rng_key, double *centers)
 
 
+cdef extern from "kmeans/momentum.h" nogil:
+    ctypedef struct km_momentum:
+        bint round_to_float, unit_length
+        double relaxation, momentum
+        const double *centers
+        const double *origin
+        double *velocity
+        double *next
+        double shift, between, residual, gain
+
+    void km_momentum_step(
+        km_context *, const km_accumulator_format *, const int64_t *records, int64_t clusters,
+        km_momentum *step)
+
+
 cdef extern from "kmeans/two_means.h" nogil:
     ctypedef struct km_two_means:
         const km_accumulator_format *format

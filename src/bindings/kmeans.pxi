@@ -51,6 +51,24 @@ cdef class AccumulatorFormat:
         finish(&context)
         return centers, means.shift, means.moved
 
+    def momentum_step(self, const int64_t[:, ::1] records not None,
+                      const double[:, ::1] centers not None, const double[::1] origin not None,
+                      double[:, ::1] velocity not None, double relaxation, double momentum,
+                      bint round_to_float, bint unit_length, int n_threads):
+        """Update `velocity`. Return the next centers, and the sums that km_momentum lists."""
+        require(records.shape[1] == self.size)
+        require(records.shape[0] == centers.shape[0] == velocity.shape[0])
+        require(centers.shape[1] == origin.shape[0] == velocity.shape[1] == self.format.columns)
+        moved = np.empty((centers.shape[0], centers.shape[1]))
+        cdef km_momentum step = km_momentum(
+            round_to_float, unit_length, relaxation, momentum, &centers[0, 0], &origin[0],
+            &velocity[0, 0], <double *>address(moved), 0, 0, 0, 0)
+        cdef km_context context = begin(current_kernels(), n_threads)
+        with nogil:
+            km_momentum_step(&context, &self.format, &records[0, 0], records.shape[0], &step)
+        finish(&context)
+        return moved, step.shift, step.between, step.residual, step.gain
+
 
 def repair(Rows rows not None, weights, sum_format, double[:, ::1] centers not None, int64_t n_kept,
            int64_t passes, str algorithm, uint64_t rng_key):

@@ -7,6 +7,7 @@ runs its passes, and `predict` reads each chunk once and keeps none.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import operator
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from kmcore._data._chunk import heaviest_weight
+from kmcore._data._chunk import heaviest_weight, rows_inside
 from kmcore._data._chunked._assigner import ChunkedAssigner, write_labels
 from kmcore._data._chunked._budget import Budget
 from kmcore._data._chunked._dask_arrays import with_sizes
@@ -36,7 +37,7 @@ from kmcore._input._weights import check_some_weight
 from kmcore._memory import format_bytes, require_memory
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterator, Sequence
 
     from numpy.typing import NDArray
 
@@ -49,6 +50,10 @@ if TYPE_CHECKING:
 
 # So many rows, evenly spaced, tell the engine where the data lies.
 _SAMPLE_ROWS = 128
+
+# A sample of up to so many bytes is held even if the limit has no room for it. The result may not
+# depend on the limit, and a refusal would harm more than so small an excess.
+_SMALL_SAMPLE_BYTES = 2**25
 
 
 class _Statistics(NamedTuple):
@@ -120,6 +125,24 @@ class ChunkedDataset(Dataset):
             runner.budget.require(runner.chunk_rows, n_bytes, what, advice)
         else:  # The limit is that of each worker.
             require_memory(n_bytes, what)
+
+    @contextlib.contextmanager
+    def room_for_sample(self, needed: int, wanted: int) -> Iterator[bool]:
+        """Take the room from the caches of the chunks, and give it back at the end."""
+        runner, context = self._runner, self._context
+        room = runner.budget.room(runner.chunk_rows, context.needed)
+        is_limited = runner.is_local and not runner.budget.is_default
+        has_room = not is_limited or runner.budget.array_bytes(wanted) <= room
+        n_bytes = runner.budget.array_bytes(wanted if has_room else needed)
+        if n_bytes > _SMALL_SAMPLE_BYTES:
+            what = f"The centers, the {needed} rows that init='auto' searches on"
+            self.require_room(context.needed + n_bytes, what, ", or pass init='k-means||'")
+        if runner.is_local:
+            self._context = context._replace(needed=context.needed + n_bytes)
+        try:
+            yield has_room
+        finally:
+            self._context = context
 
     def require_in_memory(self, what: str, advice: str) -> None:
         raise ValueError(f"{what} needs its rows in memory, but X is read in chunks. {advice}")
@@ -203,7 +226,6 @@ class ChunkedDataset(Dataset):
         return max(0, room // 2) // budget.array_bytes(1)
 
     def load(self) -> MemoryDataset:
-        self.reserve_rows(self.data.shape[0], "a batch of all rows")
         return self.subset(np.arange(self.data.shape[0], dtype=np.int64))
 
     def as_array_like(self) -> Any:
@@ -324,14 +346,8 @@ def _sliceable(weights: Any, n_rows: int) -> Any:
     return as_weights(weights, n_rows)
 
 
-def _inside(chunk: Chunk, rows: NDArray[np.int64]) -> tuple[int, NDArray[np.int64]]:
-    """Return where the chunk's rows begin in a sorted list, and their numbers within the chunk."""
-    at, end = np.searchsorted(rows, (chunk.first, chunk.first + chunk.n_rows)).tolist()
-    return at, rows[at:end] - chunk.first
-
-
 def _pick(chunk: Chunk, rows: NDArray[np.int64]) -> dict[int, tuple[Any, Any]]:
-    at, own = _inside(chunk, rows)
+    at, own = rows_inside(chunk, rows)
     if len(own) == 0:
         return {}
     source = chunk.read()

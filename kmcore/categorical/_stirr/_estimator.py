@@ -191,7 +191,9 @@ class STIRR(TableClusterer):
         basins *= np.sign(np.take_along_axis(basins, np.abs(basins).argmax(1)[:, None], 1))
 
         scoring = system.weigh(basins) if normalize else basins
-        kmeans = KMeans(n_clusters, n_init=params.n_init, random_state=seed, n_threads=threads)
+        kmeans = KMeans(
+            n_clusters, init="k-means++", n_init=params.n_init, random_state=seed, n_threads=threads
+        )
         kmeans.fit(system.rows.sums(with_blanks(scoring, values)), sample_weight=weights)
         columns = np.split(scoring.T.copy(), values.starts[1:])
         self._store_table_fit(

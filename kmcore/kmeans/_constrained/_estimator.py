@@ -31,7 +31,7 @@ from kmcore.constraints._feasibility import SEARCH_BUDGET, Problem
 from kmcore.constraints._knowledge import read_knowledge
 from kmcore.constraints._sizes import Sizes, read_sizes
 from kmcore.constraints._violations import Violations, find_violations
-from kmcore.kmeans._base import ClassModel
+from kmcore.kmeans._base import ClassModel, is_auto
 from kmcore.kmeans._constrained._solver import ConstrainedSolver, assigner_for
 from kmcore.seeding._initializer import Initializer, seeding_name
 from kmcore.seeding._labelled import class_means
@@ -142,12 +142,12 @@ class ConstrainedKMeans(ClassModel):
         fixed_centers: Any = None,
         must_link_weight: Any = math.inf,
         cannot_link_weight: Any = math.inf,
-        refine: bool | int = False,
+        refine: bool | int | str = "auto",
         search_budget: int = SEARCH_BUDGET,
-        init: Any = "k-means++",
+        init: Any = "auto",
         n_init: int | str = "auto",
         max_iter: int = 300,
-        tol: float = 1e-4,
+        tol: float | str = "auto",
         verbose: int = 0,
         random_state: Any = None,
         copy_x: bool = True,
@@ -249,7 +249,7 @@ class ConstrainedKMeans(ClassModel):
             self.must_link_weight if must_link_weight is None else must_link_weight,
             self.cannot_link_weight if cannot_link_weight is None else cannot_link_weight,
         ]
-        auto = _auto_weight(source) if any(map(_is_auto, weights)) else None
+        auto = _auto_weight(source) if any(map(is_auto, weights)) else None
         known = read_knowledge(
             source.data.shape[0],
             n_clusters,
@@ -260,8 +260,8 @@ class ConstrainedKMeans(ClassModel):
             must_link_groups=must_link_groups,
             labels=labels,
             pairs_by=pairs_by,
-            must_link_weight=auto if _is_auto(weights[0]) else weights[0],
-            cannot_link_weight=auto if _is_auto(weights[1]) else weights[1],
+            must_link_weight=auto if is_auto(weights[0]) else weights[0],
+            cannot_link_weight=auto if is_auto(weights[1]) else weights[1],
         )
         run = self._solve(source, Problem(known, budget, n_fixed), fixed)
         broken, penalties = find_violations(known, run.labels)
@@ -357,19 +357,17 @@ class ConstrainedKMeans(ClassModel):
         means = None
         if seeding_name(self.init):
             means = class_means(source, graph.row_pins())
+        if fixed is None and problem.known.sizes is None and len(graph.pins) == 0:
+            # Nothing binds, so this is `KMeans`.
+            initializer = self._initializer(problem.known.n_clusters, means)
+            return best_run(PlainSolver(source, settings), initializer, seed)
+        init = "k-means++" if is_auto(self.init) else self.init
         initializer = Initializer(
-            self.init, self.n_init, self.n_local_trials, problem.known.n_clusters, means
+            init, self.n_init, self.n_local_trials, problem.known.n_clusters, means, ("auto",)
         )
         if fixed is not None:
             initializer.fix(source, fixed)
-        elif problem.known.sizes is None and len(graph.pins) == 0:
-            # Nothing binds, so this is `KMeans`.
-            return best_run(PlainSolver(source, settings), initializer, seed)
         return best_run(ConstrainedSolver(source, settings, problem, graph), initializer, seed)
-
-
-def _is_auto(weight: object) -> bool:
-    return isinstance(weight, str) and weight == "auto"
 
 
 def _auto_weight(source: MemoryDataset) -> float:

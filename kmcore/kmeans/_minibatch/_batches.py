@@ -8,25 +8,19 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Floats, Int32s, Int64s
-from kmcore._data import Chunk, Dataset, MemoryDataset, cost_as_float, exact_sum
+from kmcore._data import Dataset, MemoryDataset
 from kmcore._lloyd import assign_and_relocate
 from kmcore._sampling import ImportanceSampler, Purpose, derive_key
-from kmcore.seeding._plusplus import run_plusplus
+from kmcore.seeding._plusplus import fewest_seeds, run_plusplus
 
 # A source's weights are at least 2**-400, so down to this their products and inverses are finite.
 _LEAST_EXPONENT = -400
-
-# Fewer seeds make the pass over all rows cheaper, down to one panel of the kernels. They may raise
-# the cost by this factor, and so lower the chance of a far row by as much.
-_FEWEST_SEEDS = 16
-_COST_FACTOR = 2
 
 # A pass over a chunked dataset fetches many batches: so many, or this share of all rows.
 _BATCHES_AHEAD, _SHARE_AHEAD = 32, 1 / 4
@@ -69,15 +63,14 @@ class BatchSampler:
 
     def __init__(self, source: Dataset) -> None:
         self._source, self.n_rows = source, source.data.shape[0]
-        self.total = float(self.n_rows)
-        if source.is_weighted:
-            self.total = cost_as_float(source.map_reduce(_weight, operator.add))
-        self._sampler = ImportanceSampler(source, self.total, source.is_weighted)
+        self._sampler = ImportanceSampler(source)
+        self.total = self._sampler.total_weight
         self._seeds = np.empty(0, np.int64)
 
     @functools.cached_property
     def whole(self) -> Batch:
         """All the rows, in memory."""
+        self._source.reserve_rows(self.n_rows, "a batch of all rows")
         source = self._source.load()
         return Batch(source, source.weights, self.total)
 
@@ -90,7 +83,7 @@ class BatchSampler:
         sample = self._as_source(rows, weights)
         initial, chosen = run_plusplus(sample, n_clusters, 1, rng_key)
         self._seeds = rows[chosen]
-        self.favor(_fewest_seeds(initial.centers, sample))
+        self.favor(fewest_seeds(initial.centers, sample))
 
     def favor(self, centers: Floats) -> None:
         """From now on, draw more often the rows far from these centers or in small clusters."""
@@ -146,19 +139,3 @@ class BatchSampler:
         return MemoryDataset(
             part.data, None if self._sampler.is_uniform else weights, part.metric, part.n_threads
         )
-
-
-def _weight(chunk: Chunk) -> int:
-    return exact_sum(np.asarray(chunk.read_weights()))
-
-
-def _fewest_seeds(seeds: Floats, sample: MemoryDataset) -> Floats:
-    """Return the first few seeds, if the sample costs little more with those than with all."""
-    count = _FEWEST_SEEDS
-    if count < len(seeds):
-        limit = _COST_FACTOR * sample.cost(seeds, sample.label(seeds))
-        while (
-            count < len(seeds) and sample.cost(seeds[:count], sample.label(seeds[:count])) > limit
-        ):
-            count *= 2
-    return seeds[:count]
