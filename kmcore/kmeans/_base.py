@@ -6,6 +6,7 @@ restart driver in `kmcore._lloyd`, and stores the best run. `ClassModel` adds th
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from kmcore._data import Limits, look_up, prefer_array
@@ -92,11 +93,18 @@ class LloydModel(CenterModel):
         """Return the effort of the search after a run. That of "auto" comes before the run."""
         return 0 if is_auto(self.refine) else int(self.refine)
 
-    def _initializer(self, n_clusters: int, known: ClassMeans | None = None) -> Initializer:
-        """Return the initializations, in which the clusters in `known` start at its means."""
+    def _initializer(
+        self, n_clusters: int, known: ClassMeans | None = None, n_auto: float = math.inf
+    ) -> Initializer:
+        """Return the initializations, in which the clusters in `known` start at its means.
+
+        After `n_auto` restarts, ``init="auto"`` stands for k-means++.
+        """
         init, arguments = self.init, (self.n_init, self.n_local_trials, n_clusters)
         if is_auto(init):
-            return AutoInitializer(*arguments, known, bool(self.refine), str(self.algorithm))
+            return AutoInitializer(
+                *arguments, known, bool(self.refine), str(self.algorithm), n_auto
+            )
         if isinstance(init, Iteration):
             return Initializer(init.centers, *arguments)
         return Initializer(init, *arguments, known, ("auto",))

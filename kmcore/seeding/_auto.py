@@ -64,7 +64,10 @@ _MOST_ITERATIONS, _TYPICAL_ITERATIONS = 100, 12
 
 
 class AutoInitializer(Initializer):
-    """The `Initializer` of ``init="auto"``. Without `searches`, it leaves out the search."""
+    """The `Initializer` of ``init="auto"``. Without `searches`, it leaves out the search.
+
+    The restarts after the first `n_auto` are those of plain k-means++.
+    """
 
     def __init__(
         self,
@@ -74,13 +77,16 @@ class AutoInitializer(Initializer):
         known: ClassMeans | None,
         searches: bool,
         algorithm: str,
+        n_auto: float,
     ) -> None:
         super().__init__("k-means++", n_init, n_local_trials, n_clusters, known)
-        self._searches, self._algorithm = searches, algorithm
+        self._searches, self._algorithm, self._n_auto = searches, algorithm, n_auto
         self._has_own_trials = n_local_trials is not None
 
     def make(self, source: Dataset, seed: int, restart: int, verbose: object) -> Initialization:
         count, known = self._n_clusters, self._known
+        if restart >= self._n_auto:
+            return super().make(source, seed, restart, verbose)
         if known is None and has_optimal_centers(source):
             return Initialization(optimal_centers(source, count))
         n_rows, size = source.data.shape[0], _SEARCH_ROWS + _SEARCH_ROWS_A_CENTER * count

@@ -22,7 +22,8 @@ def test_a_fit_resumes_from_every_iteration(max_iter, tol, limit, metric, dtype)
     X, weights, seen = blobs(600, k=3, dtype=dtype), np.linspace(0, 3, 600), []
     settings = {"tol": tol * (0.02 if metric == "cosine" else 1), "metric": metric}
     settings["memory_limit"] = limit
-    whole = fit(KMeans, X, None, weights, max_iter=max_iter, callback=seen.append, **settings)
+    first = {"init": "k-means++", "max_iter": max_iter, "callback": seen.append}
+    whole = fit(KMeans, X, None, weights, **first, **settings)
     assert 2 < whole[-1] < 300
     assert [each.n_iter for each in seen] == list(range(whole[-1]))
     for each in seen:
@@ -58,8 +59,9 @@ def test_true_ends_the_whole_fit(estimator):
         return np.bool_(iteration.n_iter == 2) if iteration.n_iter else "not a request to stop"
 
     X, seen = blobs(k=3), []
-    model = estimator(9, n_init=3, refine=True, random_state=0, callback=stop).fit(X)
-    short = estimator(9, max_iter=2, random_state=0).fit(X)
+    settings = {"n_clusters": 9, "init": "k-means++", "random_state": 0}
+    model = estimator(n_init=3, refine=True, callback=stop, **settings).fit(X)
+    short = estimator(max_iter=2, **settings).fit(X)
     assert seen == [(0, 0), (0, 1), (0, 2)]
     assert (model.n_iter_, model.converged_, model.inertia_) == (2, False, short.inertia_)
     assert_array_equal(model.labels_, short.labels_)

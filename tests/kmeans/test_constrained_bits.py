@@ -118,7 +118,11 @@ STORED = {
     "refine": (
         "a9beadcc8b3c33f3",
         lambda X, _: bits(
-            X[:40], 3, {"cannot_link": portable_knowledge(40)["cannot_link"]}, refine=True
+            X[:40],
+            3,
+            {"cannot_link": portable_knowledge(40)["cannot_link"]},
+            init="k-means++",
+            refine=True,
         ),
     ),
     "seeded": ("31be4a8ff73af1ca", lambda X, known: seeded(X, known, "k-means++")),

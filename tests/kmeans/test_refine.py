@@ -47,7 +47,8 @@ def test_single_moves_are_found_exactly_when_one_gains(metric):
     for seed in range(40):
         rng = np.random.default_rng(seed)
         X, weights = rng.normal(size=(15, 3)), rng.uniform(0.1, 1, size=15)
-        model = KMeans(3, metric=metric, tol=0, random_state=0).fit(X, sample_weight=weights)
+        model = KMeans(3, init="k-means++", metric=metric, tol=0, random_state=0)
+        model.fit(X, sample_weight=weights)
         neighbors = (
             np.where(np.arange(15) == row, cluster, model.labels_)
             for row, cluster in itertools.product(range(15), range(3))
@@ -102,7 +103,7 @@ def test_the_same_bits_everywhere():
     hashes = set()
     for setting in [("", ""), ("baseline", "reference"), ("", "boxes"), ("", "bounds+codes")]:
         with adversary.forced(*setting):
-            model = KMeans(24, refine=True, random_state=0).fit(X)
+            model = KMeans(24, init="k-means++", refine=True, random_state=0).fit(X)
         hashes.add(hashlib.sha256(model.cluster_centers_.tobytes()).hexdigest()[:12])
     assert hashes == {"5ec29f90150e"}
 

@@ -31,7 +31,9 @@ def test_parameters_and_defaults_are_scikit_learn_s():
     ours = inspect.signature(KMeans).parameters
     for name, theirs in inspect.signature(sklearn.cluster.KMeans).parameters.items():
         assert ours[name].kind == theirs.kind
-        assert ours[name].default == ("auto" if name == "algorithm" else theirs.default)
+        assert ours[name].default == (
+            "auto" if name in ("algorithm", "init", "tol") else theirs.default
+        )
     assert is_clusterer(KMeans())
 
 

@@ -1,5 +1,6 @@
 """Nothing but the values, the parameters and the seed reaches a result."""
 
+import functools
 import hashlib
 import warnings
 
@@ -76,18 +77,20 @@ def test_a_repeated_step_changes_nothing():
         assert_array_equal(assigner.step(X[:40].copy()).records, first)
 
 
+plain = functools.partial(bits, n_clusters=20, init="k-means++")
+
 STORED = {
-    "float64": ("1177436206f36f9e", lambda X: bits(X, n_clusters=20)),
-    "float32": ("5f9ebb1d92033396", lambda X: bits(X.astype(np.float32), n_clusters=20)),
-    "two columns": ("6bd2499a92fadeba", lambda X: bits(X[:, :2], n_clusters=20)),
-    "weights": ("e70543e7a2d28978", lambda X: bits(X, abs(X[:, 1]), n_clusters=20)),
+    "float64": ("1177436206f36f9e", plain),
+    "float32": ("5f9ebb1d92033396", lambda X: plain(X.astype(np.float32))),
+    "two columns": ("6bd2499a92fadeba", lambda X: plain(X[:, :2])),
+    "weights": ("e70543e7a2d28978", lambda X: plain(X, abs(X[:, 1]))),
     "sparse": (
         "26a347679723ea48",
-        lambda X: bits(scipy.sparse.csr_array(X * (X > 9)), n_clusters=20),
+        lambda X: plain(scipy.sparse.csr_array(X * (X > 9))),
     ),
-    "cosine": ("db3490fbf7ea1177", lambda X: bits(X, n_clusters=20, metric="cosine")),
-    "sample": ("35de1cba6b380cce", lambda X: bits(X, n_clusters=20, max_samples=500)),
-    "plain k-means++": ("144d0fd3d048a5a3", lambda X: bits(X, n_clusters=20, n_local_trials=1)),
+    "cosine": ("db3490fbf7ea1177", lambda X: plain(X, metric="cosine")),
+    "sample": ("35de1cba6b380cce", lambda X: plain(X, max_samples=500)),
+    "plain k-means++": ("144d0fd3d048a5a3", lambda X: plain(X, n_local_trials=1)),
     "random": (
         "462af2b08267f66f",
         lambda X: bits(X, abs(X[:, 1]), n_clusters=20, init="random", n_init=3),

@@ -33,7 +33,7 @@ from kmcore.constraints._sizes import Sizes, read_sizes
 from kmcore.constraints._violations import Violations, find_violations
 from kmcore.kmeans._base import ClassModel, is_auto
 from kmcore.kmeans._constrained._solver import ConstrainedSolver, assigner_for
-from kmcore.seeding._initializer import Initializer, seeding_name
+from kmcore.seeding._initializer import seeding_name
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
@@ -352,19 +352,18 @@ class ConstrainedKMeans(ClassModel):
         return fixed
 
     def _solve(self, source: MemoryDataset, problem: Problem, fixed: Array | None) -> Run:
-        graph, seed = problem.graph, as_seed(self.random_state)
-        settings = self._settings(problem.known.n_clusters)
+        graph, count, seed = problem.graph, problem.known.n_clusters, as_seed(self.random_state)
+        settings = self._settings(count)
         means = None
         if seeding_name(self.init):
             means = class_means(source, graph.row_pins())
         if fixed is None and problem.known.sizes is None and len(graph.pins) == 0:
             # Nothing binds, so this is `KMeans`.
-            initializer = self._initializer(problem.known.n_clusters, means)
-            return best_run(PlainSolver(source, settings), initializer, seed)
-        init = "k-means++" if is_auto(self.init) else self.init
-        initializer = Initializer(
-            init, self.n_init, self.n_local_trials, problem.known.n_clusters, means, ("auto",)
-        )
+            return best_run(PlainSolver(source, settings), self._initializer(count, means), seed)
+        # The default initialization knows no constraints. It would move the centers away from
+        # labelled rows and fixed centers, and bring all restarts to much the same place.
+        is_anchored = means is not None or fixed is not None
+        initializer = self._initializer(count, means, 0 if is_anchored else 1)
         if fixed is not None:
             initializer.fix(source, fixed)
         return best_run(ConstrainedSolver(source, settings, problem, graph), initializer, seed)
