@@ -124,7 +124,26 @@ static problem new_problem(shape shape, kind kind, km_element type, int sparse, 
     return p;
 }
 
+/* Dense rows of random bits. A half's highest exponent bit is clear, which keeps it finite. */
+static problem new_narrow_problem(shape shape, km_element type, int is_scaled, uint64_t rng_key) {
+    const int64_t n = shape.rows, d = shape.columns, size = km_elements[type].size;
+    problem p = new_problem(shape, BLOBS, KM_F32, 0, rng_key);
+    free((void *)p.rows.values);
+    void *values = zeros(n * d, (size_t)size);
+    double *scales = is_scaled ? zeros(n, sizeof *scales) : NULL;
+    p.rows = km_narrow_rows(km_kernels_at(0), type, values, n, d, d * size, scales);
+    for (int64_t at = 0; at < n * d; at++) {
+        const uint64_t bits = km_random(rng_key, (uint64_t)at);
+        if (size == 1) ((uint8_t *)values)[at] = (uint8_t)bits;
+        if (size == 2) ((uint16_t *)values)[at] = (uint16_t)(bits & 0xbfff);
+        if (scales) scales[at / d] = 1 / (double)(1 + at / d % 7);
+        p.matrix[at] = km_cell(type, &p.rows, at / d, at % d);
+    }
+    return p;
+}
+
 static void free_problem(problem *p) {
+    free((void *)p->rows.scales);
     free(p->matrix), free(p->weights), free(p->sq_dists);
     free((void *)p->rows.values), free((void *)p->rows.indices), free((void *)p->rows.starts);
 }
@@ -334,7 +353,7 @@ static uint64_t run(problem *p, const km_kernels *kernels, km_allowed allowed, k
         mix(&hash, sq_dists, n, sizeof *sq_dists);
         mix(&hash, limbs, KM_SUM_LIMBS, sizeof *limbs);
 
-        km_means means = {.round_to_float = p->rows.type == KM_F32, .previous = centers};
+        km_means means = {.round_to_float = p->rows.type != KM_F64, .previous = centers};
         means.centers = centers + size;
         km_totals_update(&context, &format, &p->rows, p->weights, labels, counted, k, records);
         km_totals_means(&context, &format, records, k, &means);
@@ -381,6 +400,7 @@ static uint64_t run_everywhere(problem *p, setting *settings, int count) {
     uint64_t first = 0;
     for (setting *s = settings; s < settings + count; s++) {
         name_run(s);
+        p->rows.widen = s->kernels->widen;
         const uint64_t hash = run(p, s->kernels, s->allowed, &s->work);
         if (!p->solved) first = hash, p->solved = 1;
         require(hash == first, "the results differ from the first run's");
@@ -402,6 +422,16 @@ int main(void) {
                      (int)s->rows, (int)s->columns, (int)s->centers);
             problem p = new_problem(*s, (kind)(variant / 4), type, sparse, 4u * (unsigned)problems);
             p.is_constrained = problems % CONSTRAINED_EVERY == 0;
+            const uint64_t hash = run_everywhere(&p, settings, count);
+            mix(&total, &hash, 1, sizeof hash);
+            free_problem(&p);
+        }
+        for (int type = KM_F64 + 1; type < KM_ELEMENTS; type++, problems++) {
+            const int is_scaled = (type + (int)(s - shapes)) % 2;
+            snprintf(problem_name, sizeof problem_name, "%s%s, %d x %d", is_scaled ? "scaled " : "",
+                     km_elements[type].name, (int)s->rows, (int)s->columns);
+            problem p =
+                new_narrow_problem(*s, (km_element)type, is_scaled, 4u * (unsigned)problems);
             const uint64_t hash = run_everywhere(&p, settings, count);
             mix(&total, &hash, 1, sizeof hash);
             free_problem(&p);

@@ -39,7 +39,7 @@ km_costs km_estimate(const km_kernels *kernels, const km_rows *rows) {
     }
     const int is_int8 = km_quantized_form(kernels, rows->columns) == KM_INT8;
     return (km_costs){
-        .read = 6 + length * (0.1 * km_elements[rows->type].size),
+        .read = 6 + length * (0.1 * km_computed_size(rows->type)),
         .quantize = 15 + isa->quantize * length,
         .reference = 8 + isa->reference * length,
         .verify = 40 + 0.35 * length,

@@ -21,8 +21,7 @@ static void fit_curve(const km_rows *rows, curve *out) {
     for (int64_t j = 0; j < rows->columns; j++) {
         km_keyed values[SAMPLE];
         for (int64_t i = 0; i < size; i++) {
-            values[i] = (km_keyed){
-                km_value(rows, rows->values + i * rows->count / size * rows->stride, j), 0};
+            values[i] = (km_keyed){km_cell(rows->type, rows, i * rows->count / size, j), 0};
         }
         km_select(values, size, trimmed);
         out->low[j] = values[trimmed].key;
@@ -74,21 +73,24 @@ static int64_t part_start(const tree_job *job, int64_t part) {
     return job->data->rows.count * part / job->parts;
 }
 
-static void key_task(void *argument, int64_t part, int thread) {
-    (void)thread;
-    const tree_job *job = argument;
+KM_INLINE void set_keys(km_element type, const tree_job *job, int64_t part) {
     const km_rows rows = job->data->rows;
     const curve *curve = job->curve;
     for (int64_t i = part_start(job, part), end = part_start(job, part + 1); i < end; i++) {
         uint64_t key = 0;
         for (int64_t j = 0; j < rows.columns; j++) {
-            double cell = (km_value(&rows, rows.values + i * rows.stride, j) - curve->low[j]) *
-                          curve->factor[j];
+            double cell = (km_cell(type, &rows, i, j) - curve->low[j]) * curve->factor[j];
             cell = KM_MIN(cell, curve->last_cell[j]);
             key |= curve->keys[j][KM_MAX((int32_t)KM_MAX(cell, -1), 0)];
         }
         job->items[i] = key << 32 | (uint64_t)i;
     }
+}
+
+static void key_task(void *argument, int64_t part, int thread) {
+    (void)thread;
+    const tree_job *job = argument;
+    KM_FOR_EACH_ELEMENT(job->data->rows.type, set_keys, job, part);
 }
 
 static void count_task(void *argument, int64_t part, int thread) {

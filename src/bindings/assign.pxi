@@ -131,7 +131,8 @@ cdef class Assigner:
         cdef km_chunk chunk = self.chunk(labels, bounds, is_known)
         cdef const km_rows *own = &self.rows.data.rows
         require(rows.data.rows.count == chunk.count and rows.data.rows.columns == own.columns)
-        require(rows.data.rows.type == own.type and rows.data.rows.starts == NULL)
+        require(km_computes_as(rows.data.rows.type) == km_computes_as(own.type))
+        require(rows.data.rows.starts == NULL)
         require(rows.kernels == self.rows.kernels)
         chunk.is_lasting = lasting
         cdef km_context context = begin(rows.kernels, self.n_threads)

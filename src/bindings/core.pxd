@@ -12,6 +12,7 @@ cdef extern from "kernels/elements.h" nogil:
 
     const km_element_traits *km_elements
     bint km_is_narrow(km_element type)
+    km_element km_computes_as(km_element type)
 
 
 cdef extern from "core/context.h" nogil:

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from core cimport km_context, km_element
+from core cimport km_context, km_element, km_kernels
 
 
 cdef extern from "matrix/matrix.h" nogil:
@@ -15,6 +15,9 @@ cdef extern from "matrix/matrix.h" nogil:
 
     km_rows km_dense_rows(
         km_element type, const void *values, int64_t count, int64_t columns, int64_t stride)
+    km_rows km_narrow_rows(
+        const km_kernels *, km_element type, const void *values, int64_t count, int64_t columns,
+        int64_t stride, const double *scales)
     km_rows km_sparse_rows(
         km_element type, const void *values, int64_t count, int64_t columns,
         const int32_t *indices, const int64_t *starts)
@@ -25,6 +28,7 @@ cdef extern from "matrix/matrix.h" nogil:
         double *out)
     void km_unit_rows(
         km_context *, const km_rows *rows, km_element out_type, void *out, uint8_t *is_zero)
+    void km_unit_scales(km_context *, const km_rows *rows, double *scales, uint8_t *is_zero)
 
 
 cdef extern from "matrix/packed_cache.h" nogil:

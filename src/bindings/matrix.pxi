@@ -19,30 +19,42 @@ cdef km_element output_type(dtype) except *:
 
 
 cdef class Rows:
-    """A dense matrix or a canonical CSR tuple, with the caches that the engine builds for it."""
+    """A float array, `NarrowRows` or a canonical CSR tuple, with the engine's caches for it."""
 
     cdef km_data data
     cdef const km_kernels *kernels
     cdef Py_buffer view
     cdef const int32_t[::1] indices
     cdef const int64_t[::1] starts
+    cdef const double[::1] scales
 
     def __cinit__(self, values):
         cdef km_rows rows
         cdef int64_t count, columns
         cdef bint sparse = isinstance(values, tuple)
+        cdef bint narrow = not sparse and not PyObject_CheckBuffer(values)
+        cdef const double *scales = NULL
         self.kernels = current_kernels()
-        PyObject_GetBuffer(values[0] if sparse else values, &self.view, PyBUF_RECORDS_RO)
+        stored = values[0] if sparse else values.stored if narrow else values
+        PyObject_GetBuffer(stored, &self.view, PyBUF_RECORDS_RO)
         cdef int last = self.view.ndim - 1
         require(last == 0 or (last == 1 and not sparse))
         require(self.view.strides[last] == self.view.itemsize or self.view.shape[last] <= 1)
         cdef km_element element = element_type((<bytes>self.view.format).lstrip(b"=<"))
+        require(km_is_narrow(element) == narrow)
         if sparse:
             _, self.indices, self.starts, (count, columns) = values
-            require(self.starts.shape[0] == count + 1 and not km_is_narrow(element))
+            require(self.starts.shape[0] == count + 1)
             require(self.starts[count] <= min(self.indices.shape[0], self.view.shape[0]))
             rows = km_sparse_rows(
                 element, self.view.buf, count, columns, &self.indices[0], &self.starts[0])
+        elif narrow:
+            self.scales, (count, columns) = values.scales, stored.shape
+            if self.scales is not None:
+                require(self.scales.shape[0] == count)
+                scales = &self.scales[0]
+            rows = km_narrow_rows(
+                self.kernels, element, self.view.buf, count, columns, self.view.strides[0], scales)
         else:
             count, columns = self.view.shape[0] if last else 1, self.view.shape[last]
             rows = km_dense_rows(element, self.view.buf, count, columns, self.view.strides[0])
@@ -119,6 +131,19 @@ def unit_rows(Rows rows not None, dtype, int n_threads):
     return values, is_zero
 
 
+def unit_scales(Rows rows not None, int n_threads):
+    """Return the scales that bring narrow rows to unit length, and the mask of rows of zeros."""
+    require(km_is_narrow(rows.data.rows.type) and rows.scales is None)
+    scales, is_zero = np.empty(rows.data.rows.count), np.empty(rows.data.rows.count, np.bool_)
+    cdef double *out = <double *>address(scales)
+    cdef uint8_t *zeros = <uint8_t *>address(is_zero)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    with nogil:
+        km_unit_scales(&context, &rows.data.rows, out, zeros)
+    finish(&context)
+    return scales, is_zero
+
+
 cdef int run_distances(Rows rows, const double[:, ::1] centers, labels, weights, int n_threads,
                        double *out, uint64_t *limbs) except -1:
     cdef const double *points = rows.centers(centers)
@@ -192,6 +217,7 @@ cdef class Space:
         self.rows, self.is_zero, self.n_threads = rows, is_zero, n_threads
         cdef km_metric kind = <km_metric><int>METRICS[metric]
         cdef const uint8_t *zeros = NULL
+        require(not km_is_narrow(rows.data.rows.type))
         require(kind != KM_GIVEN or rows.data.rows.starts == NULL)
         if is_zero is not None:
             require(is_zero.shape[0] == rows.data.rows.count)

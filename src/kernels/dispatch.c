@@ -30,13 +30,14 @@ static int has(uint64_t bits, uint64_t wanted) { return (bits & wanted) == wante
 
 static int count_supported(void) {
     const unsigned fma = 1u << 12, popcnt = 1u << 23, osxsave = 1u << 27, avx = 1u << 28;
-    const unsigned avx2 = 1u << 5, f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;
+    const unsigned f16c = 1u << 29, avx2 = 1u << 5,
+                   f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;
     const unsigned vnni = 1u << 11, ymm_state = 0x06, zmm_state = 0xe6;
     unsigned registers[4];
     identify(0, registers);
     if (registers[EAX] < 7) return 1;
     identify(1, registers);
-    if (!has(registers[ECX], fma | popcnt | osxsave | avx)) return 1;
+    if (!has(registers[ECX], fma | popcnt | osxsave | avx | f16c)) return 1;
     identify(7, registers);
     if (!has(registers[EBX], avx2) || !has(saved_state(), ymm_state)) return 1;
     if (!has(registers[EBX], f_dq_bw_vl) || !has(saved_state(), zmm_state)) return 2;

@@ -22,6 +22,8 @@ typedef struct {
     int lanes;      /* floats in a vector */
     int int8_limit; /* the largest int8 entry of a center; 0 if this table cannot quantize */
 
+    /* kernels/isa/vector.h */
+    km_widener *widen;
     /* kernels/exact/reference.h */
     void (*distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
                       const km_rows *centers, const int32_t *labels, double *out);

@@ -27,6 +27,7 @@ const km_kernels TABLE = {
     .name = TABLE_NAME,
     .lanes = LANES,
     .int8_limit = INT8_LIMIT,
+    .widen = widen_values,
     .distances = distances,
     .extent = extent,
     .distance_strip = distance_strip,

@@ -43,7 +43,21 @@ typedef struct {
     km_element type;
     const int32_t *indices; /* sparse: the column of each value */
     const int64_t *starts;  /* sparse: [count + 1]; NULL for dense rows */
+    const double *scales;   /* narrow: [count] the row scales, or NULL for ones */
+    km_widener *widen;      /* narrow: for passes outside the kernels */
 } km_rows;
+
+/* One dense row, as the loaders take it. */
+typedef struct {
+    const char *values;
+    double scale;
+} km_row;
+
+/* `type` is that of the rows. Where it is a constant and not narrow, the scale costs nothing. */
+KM_INLINE km_row km_row_at(km_element type, const km_rows *rows, int64_t row) {
+    return (km_row){rows->values + row * rows->stride,
+                    km_is_narrow(type) && rows->scales ? rows->scales[row] : 1};
+}
 
 /* The bytes that the values of one dense row take. */
 KM_INLINE int64_t km_row_bytes(const km_rows *rows) {

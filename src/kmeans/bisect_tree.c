@@ -28,7 +28,7 @@ KM_INLINE void measure_short(int columns, const km_rows rows, const int32_t *lis
         KM_PREFETCH(rows.values + list[KM_MIN(i + AHEAD, count - 1)] * rows.stride);
         double sq_dist = 0;
         for (int j = 0; j < columns; j++) {
-            const double gap = km_value(&rows, rows.values + list[i] * rows.stride, j) - point[j];
+            const double gap = km_cell(rows.type, &rows, list[i], j) - point[j];
             sq_dist += gap * gap;
         }
         sq_dists[i] = sq_dist;

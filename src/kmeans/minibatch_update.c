@@ -19,9 +19,9 @@ typedef struct {
     double *scratch; /* [threads][3][padded] */
 } running_job;
 
-KM_INLINE void add_dense_row(km_element type, const char *row, int64_t columns, double weight,
-                             const double *mean, double *sums) {
-    for (int64_t j = 0; j < columns; j++) sums[j] += weight * (km_load(type, row, j) - mean[j]);
+KM_INLINE void add_values(km_element type, const char *values, int64_t count, double weight,
+                          const double *mean, double *sums) {
+    for (int64_t j = 0; j < count; j++) sums[j] += weight * (km_load(type, values, j) - mean[j]);
 }
 
 /* Adds weight * (row - mean) to `offsets`. A sparse row adds only its non-zero columns, and notes
@@ -36,8 +36,12 @@ static void add_row(const km_rows *rows, int64_t row, double weight, const doubl
             if (value != 0) offsets[j] += weight * (value - mean[j]), covered[j] += weight;
         }
     } else {
-        const char *values = rows->values + row * rows->stride;
-        KM_FOR_ELEMENT(rows->type, add_dense_row, values, columns, weight, mean, offsets);
+        float buffer[KM_SEGMENT];
+        for (int64_t j = 0; j < columns; j += KM_SEGMENT) {
+            const int64_t count = KM_MIN(KM_SEGMENT, columns - j);
+            add_values(km_computes_as(rows->type), km_segment(rows, row, j, count, buffer), count,
+                       weight, mean + j, offsets + j);
+        }
     }
 }
 

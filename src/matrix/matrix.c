@@ -13,9 +13,13 @@ void km_read_row(const km_rows *rows, int64_t row, double *out) {
         }
         return;
     }
-    const km_rows own = *rows;
-    for (int64_t j = 0; j < own.columns; j++)
-        out[j] = km_value(&own, own.values + row * own.stride, j);
+    const km_element type = km_computes_as(rows->type);
+    float buffer[KM_SEGMENT];
+    for (int64_t first = 0; first < rows->columns; first += KM_SEGMENT) {
+        const int64_t count = KM_MIN(KM_SEGMENT, rows->columns - first);
+        const char *values = km_segment(rows, row, first, count, buffer);
+        for (int64_t j = 0; j < count; j++) out[first + j] = km_load(type, values, j);
+    }
 }
 
 typedef struct {
@@ -30,13 +34,15 @@ static void extent_task(void *argument, int64_t task, int thread) {
     const km_rows *rows = job->rows;
     const int64_t size = km_elements[rows->type].size, total = rows->count * rows->columns;
     const int64_t end = KM_MIN(total, (task + 1) * job->task_values);
-    const int contiguous = rows->stride == rows->columns * size;
+    const int contiguous = rows->stride == rows->columns * size && !rows->scales;
+    float buffer[KM_SEGMENT];
     double *extent = job->extents[thread];
     for (int64_t at = task * job->task_values, count; at < end; at += count) {
         const int64_t row = at / rows->columns, column = at % rows->columns;
         count = contiguous ? end - at : KM_MIN(end - at, rows->columns - column);
-        job->kernels->extent(rows->values + row * rows->stride + column * size, count, rows->type,
-                             extent, extent + 1);
+        if (km_is_narrow(rows->type)) count = KM_MIN(count, KM_SEGMENT);
+        job->kernels->extent(km_segment(rows, row, column, count, buffer), count,
+                             km_computes_as(rows->type), extent, extent + 1);
     }
 }
 
@@ -64,6 +70,18 @@ typedef struct {
     double *out;
 } project_job;
 
+/* Adds the terms of `count` columns. Only a row's last segment has columns beyond whole vectors. */
+KM_INLINE void add_projection(km_element type, const char *values, int64_t count,
+                              const double *origin, const double *direction, double *lanes) {
+    int64_t j = 0;
+#define TERM(j) (km_load(type, values, j) - origin[j]) * direction[j]
+    for (; j + KM_EXACT_LANES <= count; j += KM_EXACT_LANES) {
+        for (int lane = 0; lane < KM_EXACT_LANES; lane++) lanes[lane] += TERM(j + lane);
+    }
+    for (; j < count; j++) lanes[0] += TERM(j);
+#undef TERM
+}
+
 static void project_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const project_job job = *(project_job *)argument;
@@ -76,14 +94,12 @@ static void project_task(void *argument, int64_t task, int thread) {
                 lanes[0] += km_value(&rows, rows.values, at) * job.direction[rows.indices[at]];
             }
         } else {
-            const char *row = rows.values + i * rows.stride;
-            int64_t j = 0;
-#define TERM(j) (km_value(&rows, row, j) - job.origin[j]) * job.direction[j]
-            for (; j + KM_EXACT_LANES <= rows.columns; j += KM_EXACT_LANES) {
-                for (int lane = 0; lane < KM_EXACT_LANES; lane++) lanes[lane] += TERM(j + lane);
+            float buffer[KM_SEGMENT];
+            for (int64_t j = 0; j < rows.columns; j += KM_SEGMENT) {
+                const int64_t count = KM_MIN(KM_SEGMENT, rows.columns - j);
+                add_projection(km_computes_as(rows.type), km_segment(&rows, i, j, count, buffer),
+                               count, job.origin + j, job.direction + j, lanes);
             }
-            for (; j < rows.columns; j++) lanes[0] += TERM(j);
-#undef TERM
         }
         job.out[i] = km_add_lanes(lanes) - job.offset;
     }
@@ -109,6 +125,13 @@ double km_sum_of_squares(const double *values, int64_t count) {
     return km_add_lanes(lanes);
 }
 
+/* What brings `count` values with this positive squared norm to unit length. */
+static double unit_factor(double sq_norm, int64_t count, int round_to_float) {
+    /* Two sums of count / 8 terms, the root, the division and the product all round. */
+    const double tolerance = (round_to_float ? 0x1p-22 : 0) + ((double)count / 4 + 24) * 0x1p-53;
+    return fabs(sq_norm - 1) <= tolerance ? 1 : 1 / sqrt(sq_norm);
+}
+
 int km_scale_to_unit(double *values, int64_t count, int round_to_float) {
     double sq_norm = km_sum_of_squares(values, count);
     if (sq_norm < 0x1p-900) { /* squares may have underflowed */
@@ -116,9 +139,7 @@ int km_scale_to_unit(double *values, int64_t count, int round_to_float) {
         sq_norm = km_sum_of_squares(values, count);
         if (sq_norm == 0) return 0;
     }
-    /* Two sums of count / 8 terms, the root, the division and the product all round. */
-    const double tolerance = (round_to_float ? 0x1p-22 : 0) + ((double)count / 4 + 24) * 0x1p-53;
-    const double factor = fabs(sq_norm - 1) <= tolerance ? 1 : 1 / sqrt(sq_norm);
+    const double factor = unit_factor(sq_norm, count, round_to_float);
     for (int64_t j = 0; j < count; j++) {
         values[j] = round_to_float ? (float)(values[j] * factor) : values[j] * factor;
     }
@@ -174,4 +195,37 @@ void km_unit_rows(km_context *context, const km_rows *rows, km_element out_type,
     unit_job job = {context, rows, out_type, out, is_zero};
     km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)),
                     4 * km_pass_cycles(rows), unit_task, &job);
+}
+
+typedef struct {
+    const km_kernels *kernels;
+    const km_rows *rows;
+    km_rows origin;
+    double *scales;
+    uint8_t *is_zero;
+} scales_job;
+
+/* The reference formula adds in the order of sum_of_squares, so a row's squared distance from the
+ * origin has the same bits. No square of a narrow value underflows. */
+static void scales_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const scales_job job = *(scales_job *)argument;
+    const int64_t size = km_task_rows(job.rows), first = task * size;
+    const int32_t count = (int32_t)KM_MIN(size, job.rows->count - first);
+    job.kernels->distances(job.rows, first, NULL, count, &job.origin, NULL, job.scales + first);
+    for (int64_t i = first; i < first + count; i++) {
+        job.is_zero[i] = job.scales[i] == 0;
+        job.scales[i] = job.is_zero[i] ? 1 : unit_factor(job.scales[i], job.rows->columns, 1);
+    }
+}
+
+void km_unit_scales(km_context *context, const km_rows *rows, double *scales, uint8_t *is_zero) {
+    KM_ASSERT(km_is_narrow(rows->type) && !rows->scales);
+    double *zeros = km_allocate_zeros(context, rows->columns, sizeof *zeros);
+    if (!zeros) return;
+    scales_job job = {context->kernels, rows, km_matrix_rows(zeros, 1, rows->columns), scales,
+                      is_zero};
+    km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)), km_pass_cycles(rows),
+                    scales_task, &job);
+    km_free(zeros);
 }

@@ -9,21 +9,52 @@
 /* The constructors of km_rows. They borrow the arrays. */
 KM_INLINE km_rows km_dense_rows(km_element type, const void *values, int64_t count, int64_t columns,
                                 int64_t stride) {
-    return (km_rows){values, count, columns, stride, type, NULL, NULL};
+    KM_ASSERT(!km_is_narrow(type));
+    return (km_rows){values, count, columns, stride, type, NULL, NULL, NULL, NULL};
+}
+KM_INLINE km_rows km_narrow_rows(const km_kernels *kernels, km_element type, const void *values,
+                                 int64_t count, int64_t columns, int64_t stride,
+                                 const double *scales) {
+    KM_ASSERT(km_is_narrow(type));
+    return (km_rows){values, count, columns, stride, type, NULL, NULL, scales, kernels->widen};
 }
 KM_INLINE km_rows km_sparse_rows(km_element type, const void *values, int64_t count,
                                  int64_t columns, const int32_t *indices, const int64_t *starts) {
     KM_ASSERT(starts && !km_is_narrow(type));
-    return (km_rows){values, count, columns, 0, type, indices, starts};
+    return (km_rows){values, count, columns, 0, type, indices, starts, NULL, NULL};
 }
 /* A contiguous float64 matrix. */
 KM_INLINE km_rows km_matrix_rows(const double *values, int64_t count, int64_t columns) {
     return km_dense_rows(KM_F64, values, count, columns, columns * 8);
 }
 
-/* A dense row's column, or a sparse matrix's stored value. */
+/* A sparse matrix's stored value, or the column of a dense row that is known not to be narrow. */
 KM_INLINE double km_value(const km_rows *rows, const char *values, int64_t at) {
     return km_load(rows->type, values, at);
+}
+
+/* One value of dense rows, which are of this type. Loops over long rows use km_segment instead. */
+KM_INLINE double km_cell(km_element type, const km_rows *rows, int64_t row, int64_t column) {
+    const km_row own = km_row_at(type, rows, row);
+    if (!km_is_narrow(type)) return km_load(type, own.values, column);
+    float value = 0;
+    km_widen(type, own.values + column * km_elements[type].size, 1, &value);
+    return rows->scales ? (float)(value * own.scale) : value;
+}
+
+/* Loops outside the kernels read a dense row in segments of at most so many columns. */
+enum { KM_SEGMENT = 512 };
+
+/* Returns `count` values of a dense row from `column` on, in the type that it computes as: in
+ * place, or converted into buffer [KM_SEGMENT] if they are narrow. */
+KM_INLINE const char *km_segment(const km_rows *rows, int64_t row, int64_t column, int64_t count,
+                                 float *buffer) {
+    const km_row own = km_row_at(rows->type, rows, row);
+    const char *values = own.values + column * km_elements[rows->type].size;
+    if (!km_is_narrow(rows->type)) return values;
+    KM_ASSERT(count <= KM_SEGMENT);
+    rows->widen(rows->type, values, (int)count, own.scale, buffer);
+    return (const char *)buffer;
 }
 
 /* The values stored per row, on average. */
@@ -63,5 +94,9 @@ int km_scale_to_unit(double *values, int64_t count, int round_to_float);
  * float32; is_zero [count]. */
 void km_unit_rows(km_context *context, const km_rows *rows, km_element out_type, void *out,
                   uint8_t *is_zero);
+
+/* For narrow rows without scales: the row scales under which they read as km_unit_rows would write
+ * them in float32. scales, is_zero [count]. */
+void km_unit_scales(km_context *context, const km_rows *rows, double *scales, uint8_t *is_zero);
 
 #endif

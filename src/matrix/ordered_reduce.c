@@ -16,14 +16,21 @@ enum {
 void km_strip_load(const km_rows *rows, int64_t first, int count, double *values) {
     KM_ASSERT(!rows->starts && 0 < count && count <= KM_STRIP);
     const km_rows own = *rows;
-    /* Eight rows at a time fill whole cache lines. */
-    for (int i = 0; i < KM_STRIP; i += 8) {
-        const char *from[8];
-        for (int r = 0; r < 8; r++) {
-            from[r] = own.values + (first + KM_MIN(i + r, count - 1)) * own.stride;
-        }
-        for (int64_t j = 0; j < own.columns; j++) {
-            for (int r = 0; r < 8; r++) values[j * KM_STRIP + i + r] = km_value(&own, from[r], j);
+    const km_element type = km_computes_as(own.type);
+    float buffers[8][KM_SEGMENT];
+    for (int64_t column = 0; column < own.columns; column += KM_SEGMENT) {
+        const int64_t width = KM_MIN(KM_SEGMENT, own.columns - column);
+        double *out = values + column * KM_STRIP;
+        /* Eight rows at a time fill whole cache lines. */
+        for (int i = 0; i < KM_STRIP; i += 8) {
+            const char *from[8];
+            for (int r = 0; r < 8; r++) {
+                const int64_t row = first + KM_MIN(i + r, count - 1);
+                from[r] = km_segment(&own, row, column, width, buffers[r]);
+            }
+            for (int64_t j = 0; j < width; j++) {
+                for (int r = 0; r < 8; r++) out[j * KM_STRIP + i + r] = km_load(type, from[r], j);
+            }
         }
     }
 }

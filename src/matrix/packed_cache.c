@@ -30,7 +30,7 @@ static double typical(km_keyed *items, int64_t count) {
 /* Sets `origin` to the mean of a sample of dense rows without its outliers, and returns their
  * typical distance from it in any one column. */
 static double locate_dense(const km_rows *rows, int64_t size, double *origin, double *pivot) {
-#define SAMPLE(i, j) km_value(rows, rows->values + (rows->count / size * (i)) * rows->stride, j)
+#define SAMPLE(i, j) km_cell(rows->type, rows, rows->count / size * (i), j)
     for (int64_t j = 0; j < rows->columns; j++) {
         pivot[j] = median_of_three(SAMPLE(0, j), SAMPLE(size / 2, j), SAMPLE(size - 1, j));
     }

@@ -38,7 +38,7 @@ static km_plan with_pruning(const km_plan *plan) {
 static int64_t preferred_width(const km_plan *plan) {
     const km_rows *rows = &plan->rows;
     const int quantized = with_pruning(plan).quantized;
-    double bytes = km_row_length(rows) * (km_elements[rows->type].size + (rows->starts ? 4 : 0));
+    double bytes = km_row_length(rows) * (km_computed_size(rows->type) + (rows->starts ? 4 : 0));
     bytes = KM_MAX(bytes, BOUND_BYTES);
     if (quantized)
         bytes -= (double)(km_round_up(rows->columns, KM_PANEL) *

@@ -26,17 +26,17 @@ KM_INLINE void move_columns(vd values, const double *rounders, int limbs, int64_
 KM_INLINE void move_rows_of(km_element type, int limbs, const km_rows *rows, const double *weights,
                             const km_fixed_point *format, const km_move *moves, int32_t count) {
     const int64_t columns = rows->columns, stride = km_round_up(columns, 8);
-    const int64_t bytes = km_row_bytes(rows), row_stride = rows->stride;
+    const int64_t bytes = km_row_bytes(rows);
     const int ahead = prefetch_distance(bytes);
-    const char *base = rows->values;
+    const km_rows own = *rows;
     for (int32_t i = 0; i < KM_MIN(ahead, count); i++) {
-        prefetch_row(base + moves[i].row * row_stride, bytes);
+        prefetch_row(later_row(type, &own, moves[i].row), bytes);
     }
     for (int32_t i = 0; i < count; i++) {
-        const char *later = base + moves[KM_MIN(i + ahead, count - 1)].row * row_stride;
+        const char *later = later_row(type, &own, moves[KM_MIN(i + ahead, count - 1)].row);
         KM_PREFETCH(later + bytes - 1);
         const km_move move = moves[i];
-        const char *row = base + move.row * row_stride;
+        const km_row row = km_row_at(type, &own, move.row);
         for (int64_t j = 0; j < columns; j += 8) {
             KM_PREFETCH(later + j * km_elements[type].size);
             vd values = j + 8 <= columns ? load_columns(type, row, j)
@@ -65,8 +65,12 @@ static void move_rows(const km_rows *rows, const double *weights, const km_fixed
         move_rows_of(KM_F32, 2, rows, NULL, format, moves, count);
     } else if (!weights && type == KM_F64 && limbs == 2) {
         move_rows_of(KM_F64, 2, rows, NULL, format, moves, count);
+    } else if (!weights && km_is_narrow(type) && limbs == 1) {
+        KM_FOR_NARROW(type, move_rows_of, 1, rows, NULL, format, moves, count);
+    } else if (!weights && km_is_narrow(type) && limbs == 2) {
+        KM_FOR_NARROW(type, move_rows_of, 2, rows, NULL, format, moves, count);
     } else {
-        move_rows_of(type, limbs, rows, weights, format, moves, count);
+        KM_FOR_ELEMENT(type, move_rows_of, limbs, rows, weights, format, moves, count);
     }
 }
 

@@ -75,7 +75,7 @@ static void strip_scatter(const km_rows *rows, int64_t first, const double *coef
         const vd origin = vd_load_part(pivot + b, used);
         vd sum = vd_set(0);
         for (int i = 0; i < count; i++) {
-            const char *row = rows->values + (first + list[i]) * rows->stride;
+            const km_row row = km_row_at(rows->type, rows, first + list[i]);
             const vd centered = vd_sub(load_last_columns(rows->type, row, b, used), origin);
             const vd product = vd_mul(centered, vd_set(coefficients[list[i]]));
             vd_store(centered_rows + b * count + 8 * i, centered);

@@ -17,19 +17,21 @@ KM_INLINE vd add_square(vd sum, vd a, vd b) {
 KM_INLINE void distances_of(km_element type, km_element center_type, const km_rows *rows,
                             int64_t first, const int32_t *list, int32_t count,
                             const km_rows *centers, const int32_t *labels, double *out) {
-    const int64_t columns = rows->columns, whole = columns / 8 * 8, stride = rows->stride;
+    const int64_t columns = rows->columns, whole = columns / 8 * 8;
     const int64_t bytes = km_row_bytes(rows), size = km_elements[type].size,
                   center_stride = centers->stride;
     const int rest = (int)(columns - whole), ahead = prefetch_distance(bytes);
-    const char *base = rows->values + first * stride, *first_center = centers->values;
+    const km_rows own = *rows;
+    const char *first_center = centers->values;
     for (int32_t i = 0, lead = 0, gap = 0; i < count; i++) {
-        const char *row = base + (list ? list[i] : i) * stride, *later = row;
-        const char *center = labels ? first_center + labels[i] * center_stride : first_center;
+        const km_row row = km_row_at(type, &own, first + (list ? list[i] : i));
+        const km_row center = {labels ? first_center + labels[i] * center_stride : first_center, 1};
+        const char *later = row.values;
         if (list) {
             /* A list may name a row several times running. */
             gap -= i > 0 && list[i] != list[i - 1];
             for (; gap < ahead && lead + 1 < count; lead++) gap += list[lead + 1] != list[lead];
-            later = base + list[lead] * stride;
+            later = later_row(type, &own, first + list[lead]);
             KM_PREFETCH(later + bytes - 1);
             KM_PREFETCH(later);
         }
@@ -54,8 +56,8 @@ static void distances(const km_rows *rows, int64_t first, const int32_t *list, i
     KM_ASSERT(!rows->starts && centers->columns == rows->columns);
     KM_ASSERT(centers->type == KM_F64 || centers->type == km_computes_as(rows->type));
     if (centers->type == KM_F64) {
-        KM_FOR_ELEMENT(rows->type, distances_of, KM_F64, rows, first, list, count, centers, labels,
-                       out);
+        KM_FOR_EACH_ELEMENT(rows->type, distances_of, KM_F64, rows, first, list, count, centers,
+                            labels, out);
     } else {
         KM_FOR_FLOAT32(rows->type, distances_of, KM_F32, rows, first, list, count, centers, labels,
                        out);
@@ -87,15 +89,9 @@ EXTENT(extent_of_doubles, double, uint64_t)
 /* Widens *largest (NaN if a value is) and *smallest (of those not zero) to cover the values. */
 static void extent(const void *values, int64_t count, km_element type, double *largest,
                    double *smallest) {
+    KM_ASSERT(!km_is_narrow(type));
     if (type == KM_F64) {
         extent_of_doubles(values, count, largest, smallest);
-    } else if (km_is_narrow(type)) {
-        float wide[KM_BLOCK];
-        for (int64_t at = 0; at < count; at += KM_BLOCK) {
-            const int size = (int)KM_MIN(KM_BLOCK, count - at);
-            km_widen(type, values, at, size, wide);
-            extent_of_floats((const char *)wide, size, largest, smallest);
-        }
     } else {
         extent_of_floats(values, count, largest, smallest);
     }

@@ -15,11 +15,12 @@ KM_INLINE void plane_products(km_element type, const km_rows *rows, const int32_
                               const km_plane *plane, vf *sums) {
     const int64_t columns = rows->columns, whole = (columns - 1) / LANES * LANES;
     const int64_t size = km_elements[type].size;
-    const char *row[PLANE_ROWS], *later[PLANE_ROWS];
+    km_row row[PLANE_ROWS];
+    const char *later[PLANE_ROWS];
     vf sum[PLANE_ROWS];
     KM_UNROLL for (int r = 0; r < PLANE_ROWS; r++) {
-        row[r] = rows->values + list[r] * rows->stride;
-        later[r] = rows->values + list[r + ahead] * rows->stride;
+        row[r] = km_row_at(type, rows, list[r]);
+        later[r] = later_row(type, rows, list[r + ahead]);
         sum[r] = vf_set(0);
     }
     for (int64_t j = 0; j < whole; j += LANES) {
@@ -45,8 +46,8 @@ KM_INLINE void plane_distances_in_doubles(km_element type, const km_rows *rows, 
                                           float *out) {
     const int64_t columns = rows->columns, whole = columns / 8 * 8, size = km_elements[type].size;
     for (int32_t i = 0; i < count; i++) {
-        const char *row = rows->values + list[i] * rows->stride;
-        const char *later = rows->values + list[i + ahead] * rows->stride;
+        const km_row row = km_row_at(type, rows, list[i]);
+        const char *later = later_row(type, rows, list[i + ahead]);
         KM_PREFETCH(later + columns * size - 1);
         vd sum = vd_set(0);
         for (int64_t j = 0; j < columns; j += 8) {

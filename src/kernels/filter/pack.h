@@ -7,7 +7,7 @@
 
 #include "kernels/filter/error_bounds.h"
 
-KM_INLINE void shift_floats(km_element type, const char *row, const char *later,
+KM_INLINE void shift_floats(km_element type, km_row row, const char *later,
                             const km_scaling *scaling, int64_t columns, float *out) {
     const vf scale = vf_set((float)scaling->scale);
     const float *origin = scaling->origin_float;
@@ -39,10 +39,10 @@ KM_INLINE void shift_doubles(const double *row, const double *later, const km_sc
 }
 
 /* out = (row - origin) * scale. `later` is a row to prefetch. */
-KM_INLINE void shift_row(km_element type, const char *row, const char *later,
-                         const km_scaling *scaling, int64_t columns, float *out) {
+KM_INLINE void shift_row(km_element type, km_row row, const char *later, const km_scaling *scaling,
+                         int64_t columns, float *out) {
     if (type == KM_F64) {
-        shift_doubles((const double *)row, (const double *)later, scaling, columns, out);
+        shift_doubles((const double *)row.values, (const double *)later, scaling, columns, out);
     } else {
         shift_floats(type, row, later, scaling, columns, out);
     }
@@ -74,34 +74,40 @@ KM_INLINE void set_norms(const km_pack *pack, int32_t first, int32_t count, int6
     }
 }
 
+/* Shifts those of the listed rows that go into the slots from `start` to a vector's worth later. */
+KM_INLINE void shift_rows(km_element type, const km_rows *rows, const km_scaling *scaling,
+                          int64_t first, const int32_t *list, int32_t start, int32_t count,
+                          int ahead, const km_pack *out) {
+    const int64_t last = rows->count - 1 - first, bytes = rows->columns * km_elements[type].size;
+    for (int32_t i = start; i < KM_MIN(start + LANES, count); i++) {
+        const km_row row = km_row_at(type, rows, first + (list ? list[i] : i));
+        const int64_t next = list ? list[KM_MIN(i + ahead, count - 1)] : KM_MIN(i + ahead, last);
+        const char *later = later_row(type, rows, first + next);
+        KM_PREFETCH(later);
+        KM_PREFETCH(later + bytes - 1);
+        shift_row(type, row, later, scaling, rows->columns, slot_floats(out, i));
+    }
+}
+
 /* Packs the listed rows (consecutive ones without a list) into slots 0 to count - 1.
  * `out` has room for whole panels of slots, and its padding columns hold zeros. */
-static void pack_rows(const km_rows *rows, const km_scaling *shared_scaling, int64_t first,
+static void pack_rows(const km_rows *shared_rows, const km_scaling *shared_scaling, int64_t first,
                       const int32_t *list, int32_t count, float max_norm,
                       const km_pack *shared_out) {
-    KM_ASSERT(!rows->starts && shared_out->stride >= 4 * km_round_up(rows->columns, LANES));
     /* Vector stores may alias anything, so what the loops read is copied to locals. */
+    const km_rows rows = *shared_rows;
     const km_scaling scaling = *shared_scaling;
     const km_pack out = *shared_out;
-    const int64_t columns = rows->columns, stride = rows->stride, bytes = km_row_bytes(rows);
-    const km_element type = rows->type;
+    KM_ASSERT(!rows.starts && out.stride >= 4 * km_round_up(rows.columns, LANES));
+    const int64_t bytes = km_row_bytes(&rows);
     const int ahead = prefetch_distance(bytes);
-    const int64_t last = rows->count - 1 - first;
-    const char *base = rows->values + first * stride;
     for (int32_t i = 0; list && i < KM_MIN(ahead, count); i++) {
-        prefetch_row(base + list[i] * stride, bytes);
+        prefetch_row(later_row(rows.type, &rows, first + list[i]), bytes);
     }
     for (int32_t start = 0; start < count; start += LANES) {
-        for (int32_t i = start; i < KM_MIN(start + LANES, count); i++) {
-            const char *row = base + (list ? list[i] : i) * stride;
-            const char *later =
-                base +
-                (list ? list[KM_MIN(i + ahead, count - 1)] : KM_MIN(i + ahead, last)) * stride;
-            KM_PREFETCH(later);
-            KM_PREFETCH(later + bytes - 1);
-            KM_FOR_ELEMENT(type, shift_row, row, later, &scaling, columns, slot_floats(&out, i));
-        }
-        set_norms(&out, start, count - start, columns, max_norm);
+        KM_FOR_EACH_ELEMENT(rows.type, shift_rows, &rows, &scaling, first, list, start, count,
+                            ahead, &out);
+        set_norms(&out, start, count - start, rows.columns, max_norm);
     }
 }
 

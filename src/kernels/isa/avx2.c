@@ -1,8 +1,9 @@
-/* The kernel table for x86 with AVX2 and FMA. baseline.c defines what each operation means. */
+/* The kernel table for x86 with AVX2, FMA and F16C. baseline.c defines what each operation means.
+ */
 #include "kernels/isa/target.h"
 
 #if defined(KM_X86)
-KM_TARGET_BEGIN("avx2,fma,popcnt")
+KM_TARGET_BEGIN("avx2,fma,f16c,popcnt")
 #define TABLE km_avx2
 #define TABLE_NAME "avx2"
 #define LANES 8
@@ -184,6 +185,36 @@ KM_INLINE void accumulate_half(int64_t *p, __m256d a, __m256d b) {
 KM_INLINE void vd_accumulate(int64_t *p, vd a, vd b) {
     accumulate_half(p, a.low, b.low);
     accumulate_half(p + 4, a.high, b.high);
+}
+
+#include "kernels/isa/x86.h"
+
+/* From 1 to 8 bytes, and zeros. AVX2 has no masked load of bytes, so two loads overlap. */
+KM_INLINE int64_t load_bytes(const char *p, int count) {
+    if (count < 4) {
+        const uint8_t *bytes = (const uint8_t *)p;
+        return bytes[0] | bytes[count / 2] << count / 2 * 8 | bytes[count - 1] << (count - 1) * 8;
+    }
+    uint32_t first, last;
+    memcpy(&first, p, 4);
+    memcpy(&last, p + count - 4, 4);
+    return (int64_t)(first | (uint64_t)last << (count - 4) * 8);
+}
+KM_INLINE vf vf_load_narrow(km_element type, const char *p, int count) {
+    if (count == LANES) return load_eight(type, p);
+    const int bytes = count * km_elements[type].size;
+    if (bytes <= 8) return widen_eight(type, _mm_cvtsi64_si128(load_bytes(p, bytes)));
+    return widen_eight(type, _mm_set_epi64x(load_bytes(p + 8, bytes - 8), load_bytes(p, 8)));
+}
+KM_INLINE vd vd_load_narrow(km_element type, const char *p, int count) {
+    return widen(vf_load_narrow(type, p, count));
+}
+KM_INLINE vf vf_mul_double(vf a, double b) {
+    const vd product = vd_mul(widen(a), vd_set(b));
+    return _mm256_set_m128(_mm256_cvtpd_ps(product.high), _mm256_cvtpd_ps(product.low));
+}
+KM_INLINE vd vd_round_to_floats(vd a) {
+    return (vd){_mm256_cvtps_pd(_mm256_cvtpd_ps(a.low)), _mm256_cvtps_pd(_mm256_cvtpd_ps(a.high))};
 }
 
 #include "kernels/table.h"

@@ -3,7 +3,7 @@
 #include "kernels/isa/target.h"
 
 #if defined(KM_X86)
-KM_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,avx2,fma,popcnt")
+KM_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,avx2,fma,f16c,popcnt")
 #define TABLE km_avx512
 #define TABLE_NAME "avx512"
 #define INT8_LIMIT 127

@@ -108,3 +108,28 @@ KM_INLINE void vd_accumulate(int64_t *p, vd a, vd b) {
     __m512i change = _mm512_sub_epi64(_mm512_castpd_si512(a), _mm512_castpd_si512(b));
     _mm512_storeu_si512(p, _mm512_add_epi64(_mm512_loadu_si512(p), change));
 }
+
+#include "kernels/isa/x86.h"
+
+KM_INLINE vf vf_load_narrow(km_element type, const char *p, int count) {
+    const vm used = (vm)((1u << count) - 1);
+    if (type == KM_F16) return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(used, p));
+    if (type == KM_BF16) {
+        const vi halves = _mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(used, p));
+        return vf_from_bits(_mm512_slli_epi32(halves, 16));
+    }
+    const __m128i bytes = _mm_maskz_loadu_epi8(used, p);
+    return vf_from_ints(type == KM_U8 ? _mm512_cvtepu8_epi32(bytes) : _mm512_cvtepi8_epi32(bytes));
+}
+KM_INLINE vd vd_load_narrow(km_element type, const char *p, int count) {
+    if (count == 8) return _mm512_cvtps_pd(load_eight(type, p));
+    const vm bytes = (vm)((1u << count * km_elements[type].size) - 1);
+    return _mm512_cvtps_pd(widen_eight(type, _mm_maskz_loadu_epi8(bytes, p)));
+}
+KM_INLINE vf vf_mul_double(vf a, double b) {
+    const vd low = vd_mul(_mm512_cvtps_pd(_mm512_castps512_ps256(a)), vd_set(b));
+    const vd high = vd_mul(_mm512_cvtps_pd(_mm512_extractf32x8_ps(a, 1)), vd_set(b));
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
+                              1);
+}
+KM_INLINE vd vd_round_to_floats(vd a) { return _mm512_cvtps_pd(_mm512_cvtpd_ps(a)); }

@@ -2,7 +2,7 @@
 #include "kernels/isa/target.h"
 
 #if defined(KM_X86)
-KM_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,popcnt")
+KM_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,f16c,popcnt")
 #define TABLE km_avx512bw
 #define TABLE_NAME "avx512bw"
 #define INT8_LIMIT 64 /* as in avx2.c */

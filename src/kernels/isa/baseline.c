@@ -136,4 +136,20 @@ KM_INLINE void vd_accumulate(int64_t *p, vd a, vd b) {
     for (int i = 0; i < 8; i++) p[i] += plus[i] - minus[i];
 }
 
+/* From 1 to LANES values of a narrow type, and zeros. No byte past them is read. */
+KM_INLINE vf vf_load_narrow(km_element type, const char *p, int count) {
+    vf a = {{0}};
+    km_widen(type, p, count, a.lane);
+    return a;
+}
+/* Likewise, from 1 to 8. */
+KM_INLINE vd vd_load_narrow(km_element type, const char *p, int count) {
+    float floats[8] = {0};
+    km_widen(type, p, count, floats);
+    return vd_load_floats(floats);
+}
+/* The product in float64, rounded to float32. */
+KM_INLINE vf vf_mul_double(vf a, double b) { FLOATS((float)(a.lane[i] * b)); }
+KM_INLINE vd vd_round_to_floats(vd a) { DOUBLES((float)a.lane[i]); }
+
 #include "kernels/table.h"

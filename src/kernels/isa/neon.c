@@ -123,5 +123,38 @@ KM_INLINE void vd_accumulate(int64_t *p, vd a, vd b) {
     }
 }
 
+KM_INLINE vf vf_load_narrow(km_element type, const char *p, int count) {
+    if (type == KM_F16 || type == KM_BF16) {
+        const uint16_t *q = (const uint16_t *)p;
+        const uint16x4_t bits =
+            count == LANES ? vld1_u16(q)
+                           : (uint16x4_t){q[0], count > 1 ? q[1] : 0, count > 2 ? q[2] : 0, 0};
+        return type == KM_F16 ? vcvt_f32_f16(vreinterpret_f16_u16(bits))
+                              : vreinterpretq_f32_u32(vshll_n_u16(bits, 16));
+    }
+    const uint8_t *q = (const uint8_t *)p;
+    uint32_t word = q[0] | (count > 1 ? q[1] << 8 : 0) | (count > 2 ? q[2] << 16 : 0);
+    if (count == LANES) memcpy(&word, p, sizeof word);
+    const int16x8_t whole = type == KM_U8 ? vreinterpretq_s16_u16(vmovl_u8(vcreate_u8(word)))
+                                          : vmovl_s8(vcreate_s8(word));
+    return vf_from_ints(vmovl_s16(vget_low_s16(whole)));
+}
+KM_INLINE vd vd_load_narrow(km_element type, const char *p, int count) {
+    const vf low = vf_load_narrow(type, p, KM_MIN(count, LANES));
+    const vf high = count > LANES
+                        ? vf_load_narrow(type, p + LANES * km_elements[type].size, count - LANES)
+                        : vf_set(0);
+    return (vd){{vcvt_f64_f32(vget_low_f32(low)), vcvt_high_f64_f32(low),
+                 vcvt_f64_f32(vget_low_f32(high)), vcvt_high_f64_f32(high)}};
+}
+KM_INLINE vf vf_mul_double(vf a, double b) {
+    const float32x2_t low = vcvt_f32_f64(vmulq_n_f64(vcvt_f64_f32(vget_low_f32(a)), b));
+    return vcvt_high_f32_f64(low, vmulq_n_f64(vcvt_high_f64_f32(a), b));
+}
+KM_INLINE vd vd_round_to_floats(vd a) {
+    KM_UNROLL for (int i = 0; i < 4; i++) a.pair[i] = vcvt_f64_f32(vcvt_f32_f64(a.pair[i]));
+    return a;
+}
+
 #include "kernels/table.h"
 #endif

@@ -76,31 +76,42 @@ KM_INLINE float vf_first(vf a) {
     return lanes[0];
 }
 
-/* Eight columns of a dense row from column j on, or `count` of them and zeros, as doubles. */
-KM_INLINE vd load_columns(km_element type, const char *row, int64_t j) {
-    if (type == KM_F64) return vd_load((const double *)row + j);
-    if (!km_is_narrow(type)) return vd_load_floats((const float *)row + j);
-    float wide[8] = {0};
-    km_widen(type, row, j, 8, wide);
-    return vd_load_floats(wide);
+/* The address of a narrow row's column j. */
+KM_INLINE const char *narrow_column(km_element type, km_row row, int64_t j) {
+    return row.values + j * km_elements[type].size;
 }
-KM_INLINE vd load_last_columns(km_element type, const char *row, int64_t j, int count) {
-    if (type == KM_F64) return vd_load_part((const double *)row + j, count);
-    if (!km_is_narrow(type)) return vd_load_floats_part((const float *)row + j, count);
-    float wide[8] = {0};
-    km_widen(type, row, j, count, wide);
-    return vd_load_floats(wide);
+
+/* `count` columns of a dense row from column j on, at most eight, and zeros, as doubles. */
+KM_INLINE vd load_last_columns(km_element type, km_row row, int64_t j, int count) {
+    if (type == KM_F64) return vd_load_part((const double *)row.values + j, count);
+    if (!km_is_narrow(type)) return vd_load_floats_part((const float *)row.values + j, count);
+    const vd values = vd_load_narrow(type, narrow_column(type, row, j), count);
+    return row.scale == 1 ? values : vd_round_to_floats(vd_mul(values, vd_set(row.scale)));
+}
+/* Eight of them. */
+KM_INLINE vd load_columns(km_element type, km_row row, int64_t j) {
+    if (type == KM_F64) return vd_load((const double *)row.values + j);
+    if (!km_is_narrow(type)) return vd_load_floats((const float *)row.values + j);
+    return load_last_columns(type, row, j, 8);
 }
 
 /* `count` columns, at most LANES, and zeros, for a type that computes as float32. */
-KM_INLINE vf load_floats(km_element type, const char *row, int64_t j, int count) {
+KM_INLINE vf load_floats(km_element type, km_row row, int64_t j, int count) {
     if (!km_is_narrow(type)) {
-        const float *values = (const float *)row + j;
+        const float *values = (const float *)row.values + j;
         return count == LANES ? vf_load(values) : vf_load_part(values, count);
     }
-    float wide[LANES] = {0};
-    km_widen(type, row, j, count, wide);
-    return vf_load(wide);
+    const vf values = vf_load_narrow(type, narrow_column(type, row, j), count);
+    return row.scale == 1 ? values : vf_mul_double(values, row.scale);
+}
+
+/* A km_widener. */
+static void widen_values(km_element type, const char *values, int count, double scale, float *out) {
+    KM_ASSERT(km_is_narrow(type));
+    const km_row row = {values, scale};
+    int j = 0;
+    for (; j + LANES <= count; j += LANES) vf_store(out + j, load_floats(type, row, j, LANES));
+    if (j < count) vf_store(out + j, load_floats(type, row, j, count - j));
 }
 
 /* Listed rows are scattered, so the hardware prefetcher cannot foresee them. Memory is fastest with
@@ -116,6 +127,12 @@ KM_INLINE void prefetch_row(const char *row, int64_t bytes) {
     bytes = KM_MIN(bytes, PREFETCH_BYTES);
     for (int64_t at = 0; at < bytes; at += CACHE_LINE) KM_PREFETCH(row + at);
     KM_PREFETCH(row + bytes - 1);
+}
+
+/* Returns the address of a row that will be read later, and prefetches its scale if it has one. */
+KM_INLINE const char *later_row(km_element type, const km_rows *rows, int64_t row) {
+    if (km_is_narrow(type) && rows->scales) KM_PREFETCH(rows->scales + row);
+    return rows->values + row * rows->stride;
 }
 
 #endif
