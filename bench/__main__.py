@@ -22,6 +22,7 @@ FIGURES = {
         "peer-sse": "peer_sse",
         "default-fit": "default_fit",
         "large-k": "large_k",
+        "narrow-types": "narrow_types",
         "mini-batch": "mini_batch",
         "bisecting": "bisecting",
         "news": "news",
