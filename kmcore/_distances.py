@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Int32s, Int64s, Mask
-from kmcore._input import Csr, Data
+from kmcore._input import Csr, Data, NarrowRows, widened
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._sparse import without_empty_columns
 from kmcore._memory import require_memory
@@ -56,6 +56,8 @@ class Distances:
         ceiling: float = math.inf,
         keeps_columns: bool = False,
     ) -> None:
+        if isinstance(data.values, NarrowRows):
+            data = data._replace(values=widened(data.values))
         self.data, self.metric, self.n_threads, self.ceiling = data, metric, n_threads, ceiling
         self.is_zero: Mask | None = None
         self.space: engine.Space | None = None

@@ -41,7 +41,7 @@ BAD_ROWS = {
     "3-D": (np.zeros((4, 2, 2)), ValueError, r"shape \(4, 2, 2\)"),
     "ragged": ([[1, 2], [3, 4], [5]], ValueError, "ragged: .* row 2 has length 1"),
     "nested": ([[1, 2], [3, [4]]], ValueError, "ragged: it mixes"),
-    "series of rows": (pd.Series(list(GOOD)), ValueError, "numpy.stack"),
+    "ragged series": (pd.Series([*GOOD, GOOD[0, :1]]), ValueError, "ragged: .* row 4 has length 1"),
     "path": ("rows.csv", TypeError, "got str. Load"),
     "nothing": (None, TypeError, "got NoneType"),
     "iterator": (iter(GOOD), TypeError, "must be an array"),
@@ -65,7 +65,7 @@ BAD_ROWS = {
     "object NA": (with_column(pd, [1, 2, pd.NA, 4]), ValueError, "missing .* row 2.*'b'"),
     "polars text": (with_column(pl, list("wxyz")), ValueError, "'b' .* text"),
     "polars dates": (with_column(pl, DAYS), TypeError, "'b' .* dates"),
-    "polars lists": (with_column(pl, [[1]] * 4), TypeError, "'b' .* other than numbers"),
+    "polars lists": (with_column(pl, [[1]] * 4), TypeError, "'b' .* vectors.*'a'"),
     "polars null": (with_column(pl, [1, 2, None, 4]), ValueError, "missing .* row 2.*'b'"),
 }
 

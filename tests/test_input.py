@@ -53,9 +53,9 @@ def assert_canonical(csr, expected):
         (">f4", "f4", "f4"),
         ("f8", "f8", "f8"),
         (">f8", "f8", "f8"),
-        ("f2", "f4", "f8"),
+        ("f2", "f4", "f4"),
         ("?", "f4", "f8"),
-        ("u1", "f4", "f8"),
+        ("u1", "f4", "f4"),
         (">i2", "f4", "f8"),
         ("i4", "f8", "f8"),
         ("u8", "f8", "f8"),
@@ -126,7 +126,7 @@ def test_at_most_one_copy_is_made(wrap):
 
 
 def test_a_copy_that_cannot_fit_is_refused():
-    with pytest.raises(MemoryError, match=r"copy of X needs 4,096\.0 TiB"):
+    with pytest.raises(MemoryError, match=r"copy of X needs 1,024\.0 TiB"):
         as_data(np.broadcast_to(np.uint8(1), (2**30, 2**20)), 1)
 
 
@@ -141,7 +141,7 @@ def test_objects_that_are_real_numbers():
         (["float32", "Float32"], "f4", "f4"),
         (["float32", "int8"], "f4", "f4"),
         (["float32", "int64"], "f8", "f8"),
-        (["boolean", "UInt8"], "f4", "f8"),
+        (["boolean", "UInt8"], "f4", "f4"),
         (["bool", "Float64"], "f8", "f8"),
         (["category", "object"], "f8", "f8"),
         (["Sparse[float32]", "float32"], "f4", "f4"),

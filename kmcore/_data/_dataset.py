@@ -19,7 +19,7 @@ from kmcore._data._chunk import add
 from kmcore._data._output import Output
 from kmcore._data._totals import SumFormat, WeightRange, accumulator_format_for
 from kmcore._data._units import NEGLIGIBLE_WEIGHT, cost_as_float
-from kmcore._input import SMALLEST_MAGNITUDE, Csr, as_centers, check_resolvable
+from kmcore._input import SMALLEST_MAGNITUDE, Csr, NarrowRows, as_centers, check_resolvable
 from kmcore._native import engine
 
 if TYPE_CHECKING:
@@ -284,9 +284,15 @@ def prepare_centers(centers: Data, metric: str, n_threads: int, name: str) -> ND
 
 
 def at_unit_length(data: Data, n_threads: int) -> tuple[Data, NDArray[np.bool_]]:
-    """Return a copy of the rows at unit length, and which of them are all zeros."""
-    stored, is_zero = engine.unit_rows(engine.Rows(data.values), data.dtype, n_threads)
-    values = data.values._replace(data=stored) if isinstance(data.values, Csr) else stored
+    """Return the rows at unit length, and which are all zeros. Only narrow rows are not copied."""
+    values: Any = data.values
+    stored: Any
+    if isinstance(values, NarrowRows):
+        scales, is_zero = engine.unit_scales(engine.Rows(NarrowRows(values.stored)), n_threads)
+        values = stored = NarrowRows(values.stored, scales)
+    else:
+        stored, is_zero = engine.unit_rows(engine.Rows(values), data.dtype, n_threads)
+        values = values._replace(data=stored) if isinstance(values, Csr) else stored
     largest, smallest = engine.extent(stored, n_threads)
     return data._replace(values=values, largest=largest, smallest=smallest), is_zero
 

@@ -23,6 +23,7 @@ from kmcore._data._totals import SumFormat, WeightRange
 from kmcore._data._units import engines_weights, exact_sum, exponent_of
 from kmcore._estimator._nested import protected_rows
 from kmcore._input import Csr, Data, as_data, as_labels, as_weights, row_index
+from kmcore._input._narrow import take_dense
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
@@ -43,7 +44,8 @@ class MemoryDataset(Dataset):
     Attributes
     ----------
     data : Data
-        The rows; under the cosine metric, a copy at unit length.
+        The rows. Under the cosine metric they have unit length: as a copy, or if they are narrow,
+        by their scales.
     rows : engine.Rows
         The same, with the engine's caches.
     weights : ndarray or None
@@ -83,7 +85,7 @@ class MemoryDataset(Dataset):
     @classmethod
     def of(cls, X: Any, sample_weight: Any, metric: str, n_threads: int) -> Self:
         """Check the user's rows and weights, under a metric that is checked already."""
-        data, weights = as_data(X, n_threads), None
+        data, weights = as_data(X, n_threads, keeps_narrow=True), None
         if sample_weight is not None:
             weights = as_weights(sample_weight, data.shape[0], index=row_index(X))
         dataset = cls(data, weights, metric, n_threads)
@@ -180,7 +182,7 @@ class MemoryDataset(Dataset):
 
     def subset(self, rows: NDArray[np.int64]) -> MemoryDataset:
         values = self.data.values
-        taken = values.take(rows) if isinstance(values, Csr) else take_dense(values, rows)
+        taken = take_dense(values, rows) if isinstance(values, np.ndarray) else values.take(rows)
         weights = None if self.weights is None else self.weights[rows]
         return MemoryDataset.part_of(self, taken, weights)
 
@@ -236,7 +238,7 @@ class MemoryDataset(Dataset):
         values = self.data.values
         if self.data.shape[0] == 1 and not isinstance(values, Csr):
             # The dense formula is symmetric, and one row converts sooner than all centers do.
-            row = values.astype(np.float64)
+            row = np.array(values, np.float64)
             sq_distances = engine.distances_to(engine.Rows(centers), row, None, self.n_threads)
             return self.final_labels(np.array([sq_distances.argmin()], np.int32))
         native = engine.Assigner(self.rows, "auto", 1, self.n_threads)
@@ -283,9 +285,3 @@ class MemoryDataset(Dataset):
 
 def _doubles(centers: NDArray[Any]) -> NDArray[np.float64]:
     return centers.astype(np.float64, copy=False)
-
-
-def take_dense(values: NDArray[Any], rows: NDArray[np.int64]) -> NDArray[Any]:
-    """Return a copy of some rows of an array."""
-    # `take` is several times faster on short rows, but first copies all of a strided array.
-    return values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]

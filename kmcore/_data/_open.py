@@ -10,7 +10,7 @@ from kmcore._data._chunked._dataset import ChunkedDataset
 from kmcore._data._dask._dataset import DaskDataset
 from kmcore._data._memory import MemoryDataset
 from kmcore._input._lazy_arrays import is_dask_array, is_lazy_array
-from kmcore._input._rules import REAL_KINDS
+from kmcore._input._rules import REAL_KINDS, kind_of
 from kmcore._metric_names import check_kmeans_metric
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def open_dataset(X: Any, sample_weight: Any, metric: object, limits: Limits) -> 
     """
     name = check_kmeans_metric(metric)
     if type(X) is np.ndarray:
-        is_chunked = limits.memory is not None and X.dtype.kind in REAL_KINDS
+        is_chunked = limits.memory is not None and kind_of(X.dtype) in REAL_KINDS
     else:
         is_chunked = isinstance(X, np.memmap) or is_lazy_array(X)
     if is_chunked:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._input._rules import REAL_KINDS, check_shape, float_types, not_real
+from kmcore._input._rules import REAL_KINDS, check_shape, float_types, kind_of, not_real
 from kmcore._input._sparse import is_sparse
 from kmcore._mappings import byte_range, check_files, mapping_of
 
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 # A page fault also maps the pages around it, up to a huge page of them.
 MAPPED_AROUND = 2**21
+
+# Rows in a file may lie apart by this share of their length, as those of an .fvecs file do, and
+# still be read in place. The gaps take memory, which the budget does not count.
+_LARGEST_GAP = 1 / 8
 
 
 class Slices:
@@ -35,7 +39,7 @@ class Slices:
     is_array : bool
         Whether it is a NumPy array, which gives the same values every time.
     is_by_rows : bool
-        Whether it is one that holds its rows one after another.
+        Whether it is one that holds its rows one after another, with small gaps at most.
     is_scattered : bool
         Whether it is a memmap that does not, so that a few rows touch many pages.
     """
@@ -44,7 +48,7 @@ class Slices:
         self._container, self._name, self._origin = container, name, origin
         self.shape, self.dtype = tuple(map(int, container.shape)), np.dtype(container.dtype)
         self.is_array = isinstance(container, np.ndarray)
-        self.is_by_rows = self.is_array and container.flags.c_contiguous
+        self.is_by_rows = self.is_array and _is_by_rows(container)
         self.is_scattered = isinstance(container, np.memmap) and not self.is_by_rows
         chunks = getattr(container, "chunks", None)
         height = chunks[0] if isinstance(chunks, tuple) and chunks else None
@@ -63,10 +67,18 @@ class Slices:
         release(self._container, start - self._origin, stop - self._origin)
 
 
+def _is_by_rows(array: NDArray[Any]) -> bool:
+    if array.ndim != 2 or array.flags.c_contiguous:
+        return array.flags.c_contiguous
+    row_bytes = array.shape[1] * array.itemsize
+    gap = array.strides[0] - row_bytes
+    return array.strides[1] == array.itemsize and 0 <= gap <= _LARGEST_GAP * row_bytes
+
+
 def check_rows(X: Any) -> None:
     """Refuse a container that is not a table of real numbers, before any of it is read."""
     dtype = np.dtype(X.dtype)
-    if dtype.kind not in REAL_KINDS:
+    if kind_of(dtype) not in REAL_KINDS:
         raise not_real(dtype.kind, "X", f"dtype {dtype}")
     check_shape(tuple(X.shape), "X")
 
@@ -82,8 +94,10 @@ def check_slice(
         )
     with reading(name, start, start + shape[0]):
         rows: NDArray[Any] = np.asanyarray(values)
-    is_alike = rows.dtype.kind == dtype.kind and float_types(rows.dtype) == float_types(dtype)
-    if rows.shape != shape or not (is_alike or dtype.kind not in REAL_KINDS):
+    is_alike = kind_of(rows.dtype) == kind_of(dtype) and float_types(rows.dtype) == float_types(
+        dtype
+    )
+    if rows.shape != shape or not (is_alike or kind_of(dtype) not in REAL_KINDS):
         raise ValueError(
             f"Rows {start} to {start + shape[0] - 1} of {name} came as {rows.dtype} of shape "
             f"{rows.shape}, but its dtype and shape promise {dtype} of shape {shape}."

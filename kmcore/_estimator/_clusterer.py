@@ -19,6 +19,7 @@ from kmcore._estimator._routing import Routing
 from kmcore._estimator._state import Schema, Stored, own_classes
 from kmcore._input import Csr, Data, Table, as_data, column_labels, column_names
 from kmcore._input._alignment import check_series_order, names_conflict, titles
+from kmcore._input._float64 import narrow_in_float64
 from kmcore._input._lazy_arrays import is_lazy_array
 from kmcore._public_names import set_public_module
 
@@ -78,9 +79,11 @@ class Clusterer(Params, Routing, Stored):
     feature_names_in_: NDArray[np.object_]
     # The names of a frame's columns as text. `feature_names_in_` exists only if all are strings.
     _titles_: list[str] | None
+    _reads_narrow_as_float64_: bool  # Only a model from a pickle of format 1 has it.
 
     _stored_as: ClassVar[Schema] = {
         "column_titles": "_titles_",
+        "reads_narrow_as_float64": "_reads_narrow_as_float64_",
         "metadata_requests": "_requests",
         "output_config": "_sklearn_output_config",
     }
@@ -131,11 +134,15 @@ class Clusterer(Params, Routing, Stored):
 
         The rows come back under the column names of the fit, whatever names they had.
         """
+        return self._check_columns(read(self._as_query(X), n_threads))
+
+    def _as_query(self, X: Any) -> Any:
+        """Check that the model is fitted, and the names of `X`. Return the rows to read."""
         self._check_names(X)
-        return self._check_columns(read(X, n_threads))
+        return narrow_in_float64(X) if "_reads_narrow_as_float64_" in self.__dict__ else X
 
     def _check_columns(self, data: Data) -> Data:
-        """Do the part of `_check_rows` that comes after `_check_names` and the reading."""
+        """Do the part of `_check_rows` that comes after `_as_query` and the reading."""
         self._check_sparse(data)
         self._check_width(data.shape[1])
         names, labels = self.__dict__.get("feature_names_in_"), self._fitted_titles()

@@ -63,6 +63,8 @@ def _from_format_1(name: str, state: State) -> State:
     internal = dict(state.get(INTERNAL_KEY, {}))
     internal |= {new: state.pop(old) for old, new in _SHARED_NAMES_1.items() if old in state}
     internal |= _fitted_from_format_1(name, state)
+    if "n_features_in_" in state:
+        internal["reads_narrow_as_float64"] = True
     return {**state, INTERNAL_KEY: internal}
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from kmcore._arrays import Indices
-from kmcore._input import Csr, Data
+from kmcore._input import Csr, Data, widened
 from kmcore._parameters import NONE, Rule
 
 # scikit-learn refuses larger seeds.
@@ -58,7 +58,9 @@ def protected_rows(data: Data, rows: Indices | None = None) -> Any:
         if starts[-1] <= np.iinfo(np.int32).max:  # Many estimators refuse 64-bit indices.
             starts = starts.astype(np.int32)
         return csr_array((stored, indices, starts), shape, data.dtype, copy=rows is None)
-    dense = (values.view() if rows is None else values[rows]).astype(data.dtype, copy=False)
+    dense = (widened(values).view() if rows is None else values[rows]).astype(
+        data.dtype, copy=False
+    )
     if rows is None:
         dense.flags.writeable = False
     return dense

@@ -24,6 +24,7 @@ from kmcore._input._frames import arrow_features, arrow_type, is_arrow_table, is
 from kmcore._input._lazy_arrays import refuse_lazy_array
 from kmcore._input._rules import REAL_KINDS, check_shape
 from kmcore._input._sparse import is_sparse
+from kmcore._input._tensors import in_numpy_type
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -138,6 +139,7 @@ def split_columns(X: Any) -> tuple[list[Column], int]:
             "A table of categories cannot be sparse input. Convert it with X.toarray()."
         )
     refuse_lazy_array(X, "X")
+    X = in_numpy_type(X, "X")
     if not (hasattr(X, "__array__") or isinstance(X, list | tuple)):
         raise TypeError(
             f"X must be a data frame, an array or a list of rows; got {type(X).__name__}."

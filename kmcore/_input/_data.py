@@ -1,7 +1,7 @@
 """Checked rows: the one form in which numeric data reaches the algorithms.
 
-`as_data` takes an array, a data frame or a sparse matrix, and refuses values that are not finite or
-are out of range. Every estimator of numeric rows starts with it.
+`as_data` takes an array, a tensor, a data frame, a vector column or a sparse matrix, and refuses
+values that are not finite or are out of range. Every estimator of numeric rows starts with it.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from kmcore._input._alignment import (
     in_named_order,
     is_list_of_series,
 )
-from kmcore._input._dense import from_array
+from kmcore._input._dense import from_array, widened
 from kmcore._input._frames import (
     column_labels,
     column_names,
@@ -29,8 +29,10 @@ from kmcore._input._frames import (
     is_frame,
 )
 from kmcore._input._lazy_arrays import is_lazy_array, refuse_lazy_array
+from kmcore._input._narrow import NarrowRows
 from kmcore._input._rules import FILL_ADVICE, FLOAT32, FLOAT64, DType, place
 from kmcore._input._sparse import Csr, from_sparse, is_sparse
+from kmcore._input._vectors import from_vectors, vector_column
 from kmcore._native import engine
 
 # Squares of magnitudes in this range stay 28 orders inside float64's, which leaves room to
@@ -49,11 +51,12 @@ class Data(NamedTuple):
     ----------
     values : ndarray or Csr
         float32 or float64. An array is 2-D, aligned and native-endian, with contiguous
-        columns and any row stride, even a zero or negative one. Only a `ChunkedDataset` puts
-        anything else here: the user's container, which it reads by slices.
+        columns and any row stride, even a zero or negative one. Only a `Dataset` puts anything
+        else here: `NarrowRows`, which can be indexed like an array, or in a `ChunkedDataset` the
+        user's container, which it reads by slices.
     dtype : numpy.dtype
-        The model's float type: float32 for float32 input, else float64. Types that float32
-        holds exactly are stored as float32 although their `dtype` is float64.
+        The model's float type: float32 for float32 and narrow input, else float64. Booleans and
+        16-bit integers are stored as float32 although their `dtype` is float64.
     shape : tuple of int
         Rows and columns, both positive.
     names : ndarray of object, or None
@@ -76,7 +79,12 @@ class Data(NamedTuple):
 
 
 def as_data(
-    X: Any, n_threads: int, name: str = "X", first_row: int = 0, limit: float = LARGEST_MAGNITUDE
+    X: Any,
+    n_threads: int,
+    name: str = "X",
+    first_row: int = 0,
+    limit: float = LARGEST_MAGNITUDE,
+    keeps_narrow: bool = False,
 ) -> Data:
     """Check `X` and return it as `Data`, copying it at most once.
 
@@ -92,6 +100,8 @@ def as_data(
         What errors call its first row, if it is a chunk of a larger array.
     limit : float
         The largest magnitude to accept.
+    keeps_narrow : bool
+        Whether the caller takes `NarrowRows`. Otherwise narrow rows are copied to float32.
     """
     values: Any
     names = labels = None
@@ -105,7 +115,11 @@ def as_data(
     ):
         values = stored = X
     else:
+        if (column := vector_column(X, name)) is not None:
+            X = from_vectors(column, name)
         values, dtype = _convert(X, name, first_row)
+        if isinstance(values, NarrowRows) and not keeps_narrow:
+            values = widened(values, name)
         names, labels = column_names(X), column_labels(X)
         stored = values.data if isinstance(values, Csr) else values
     largest, smallest = engine.extent(stored, n_threads)
@@ -143,7 +157,7 @@ def check_resolvable(data: Data, name: str = "X") -> None:
         raise _out_of_range(name, data.largest, "underflow")
 
 
-def _convert(X: Any, name: str, first_row: int) -> tuple[Array | Csr, DType]:
+def _convert(X: Any, name: str, first_row: int) -> tuple[Array | NarrowRows | Csr, DType]:
     if is_sparse(X):
         return from_sparse(X, name)
     if is_frame(X, "pandas"):
@@ -158,7 +172,7 @@ def _convert(X: Any, name: str, first_row: int) -> tuple[Array | Csr, DType]:
 
 
 def _bad_value(
-    values: Array | Csr, largest: float, name: str, names: Array | None, first_row: int
+    values: Array | NarrowRows | Csr, largest: float, name: str, names: Array | None, first_row: int
 ) -> ValueError:
     if math.isfinite(largest):
         return _out_of_range(name, largest, "overflow")
@@ -175,7 +189,7 @@ def _bad_value(
     return ValueError(f"{name} contains infinity at {where}. Drop such rows or clip the values.")
 
 
-def _first_not_finite(values: Array) -> tuple[int, int]:
+def _first_not_finite(values: Array | NarrowRows) -> tuple[int, int]:
     height = 1 + _SEARCH_CELLS // values.shape[1]
     starts = range(0, len(values), height)
     start = next(row for row in starts if not np.isfinite(values[row : row + height]).all())

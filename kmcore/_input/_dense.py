@@ -1,4 +1,4 @@
-"""Read arrays, and lists or other objects that NumPy can read as arrays, as rows of floats.
+"""Read arrays, and lists or other objects that NumPy can read as arrays, as rows of numbers.
 
 `as_data` calls this for anything that is neither a frame nor sparse.
 """
@@ -11,17 +11,21 @@ from typing import Any
 import numpy as np
 
 from kmcore._arrays import Array
+from kmcore._input._narrow import NarrowRows, narrow_storage
 from kmcore._input._rules import (
     FILL_ADVICE,
+    FLOAT32,
     FLOAT64,
     REAL_KINDS,
     DType,
     check_shape,
     float_types,
     from_objects,
+    kind_of,
     not_real,
     place,
 )
+from kmcore._input._tensors import from_tensor
 from kmcore._memory import require_memory
 
 # A transposing copy reads one cache line from each column. With a power-of-two column stride
@@ -30,10 +34,11 @@ _TILE_COLUMNS = 32
 _TILE_CELLS = 2**15
 
 
-def from_array(X: Any, name: str, first_row: int = 0) -> tuple[Array, DType]:
-    """Return float rows with contiguous columns, copied only if needed, and the model's type."""
-    array = _as_array(X, name)
-    if array.dtype.kind == "V":
+def from_array(X: Any, name: str, first_row: int = 0) -> tuple[Array | NarrowRows, DType]:
+    """Return rows with contiguous columns, copied only if needed, and the model's float type."""
+    array = _as_array(from_tensor(X, name), name)
+    narrow = narrow_storage(array.dtype)
+    if narrow is None and kind_of(array.dtype) == "V":
         raise not_real("V", name, f"dtype {array.dtype}")
     check_shape(array.shape, name)
     check_unmasked(X, name, first_row)
@@ -42,19 +47,33 @@ def from_array(X: Any, name: str, first_row: int = 0) -> tuple[Array, DType]:
         array = np.array(X, dtype=object)
     if array.dtype.kind == "O":
         return from_objects(array, name), FLOAT64
-    if array.dtype.kind not in REAL_KINDS:
+    if narrow is not None:
+        bits = array.view(narrow if array.dtype.isnative else narrow.newbyteorder())
+        return NarrowRows(_by_rows(bits, narrow, name)), FLOAT32
+    if kind_of(array.dtype) not in REAL_KINDS:
         raise not_real(array.dtype.kind, name, f"dtype {array.dtype}")
-
     storage, dtype = float_types(array.dtype)
+    return _by_rows(array, storage, name), dtype
+
+
+def widened(values: Array | NarrowRows, name: str = "X") -> Array:
+    """Return dense rows as an array, which is a float32 copy if they are narrow."""
+    if isinstance(values, NarrowRows):
+        require_memory(values.size * FLOAT32.itemsize, f"A float32 copy of {name}")
+    return np.asarray(values)
+
+
+def _by_rows(array: Array, storage: DType, name: str) -> Array:
+    """Return the array under this type, aligned and with contiguous columns."""
     if array.dtype == storage and array.flags.aligned:
         if array.strides[1] == array.itemsize:
-            return array, dtype
+            return array
         if array.shape[1] == 1:
             strides = (array.strides[0], array.itemsize)
-            return np.lib.stride_tricks.as_strided(array, strides=strides), dtype
+            return np.lib.stride_tricks.as_strided(array, strides=strides)
     values = allocate(array.shape, storage, name)
     copy_rows(array, values)
-    return values, dtype
+    return values
 
 
 def allocate(shape: tuple[int, ...], storage: DType, name: str) -> Array:
@@ -84,15 +103,10 @@ def _as_array(X: Any, name: str) -> Array:
         if not isinstance(X, (list, tuple)):
             raise
         raise _ragged(X, name) from error
-    if array.ndim == 0 and array.dtype.kind not in REAL_KINDS:
+    if array.ndim == 0 and kind_of(array.dtype) not in REAL_KINDS:
         raise TypeError(
             f"{name} must be an array, a list of rows, a data frame or a SciPy sparse matrix; "
             f"got {type(X).__name__}. Load or collect the data first."
-        )
-    if array.ndim == 1 and array.dtype.kind == "O" and array.size and np.ndim(array[0]):
-        raise ValueError(
-            f"{name} is a 1-D container of sequences, which may be ragged. Give its rows one "
-            f"length and join them with numpy.stack({name})."
         )
     return array
 

@@ -97,10 +97,20 @@ def column_names(X: Any) -> Array | None:
     return None
 
 
+def frame_type(X: Any, name: str) -> DType:
+    """Return the type of the plain array that a frame or an Arrow table stands for."""
+    if is_arrow_table(X):
+        table = arrow_features(X)
+        return _common_type(table, table.schema.types, name, arrow_type, REAL_KINDS)
+    if is_frame(X, "pandas"):
+        return _common_type(X, X.dtypes, name, _pandas_type, REAL_KINDS + "O")
+    return _common_type(X, X.dtypes, name, _polars_type, REAL_KINDS)
+
+
 def from_pandas(frame: Any, name: str) -> tuple[Array, DType]:
     """Return a pandas frame's rows, with NaN for NA, and the model's float type."""
     check_shape(frame.shape, name)
-    source = _common_type(frame, frame.dtypes, name, _pandas_type, REAL_KINDS + "O")
+    source = frame_type(frame, name)
     storage, dtype = float_types(source)
 
     def read(start: int, stop: int) -> Any:
@@ -115,7 +125,7 @@ def from_pandas(frame: Any, name: str) -> tuple[Array, DType]:
 def from_polars(frame: Any, name: str) -> tuple[Array, DType]:
     """Return a polars frame's rows, with NaN for null, and the model's float type."""
     check_shape(frame.shape, name)
-    storage, dtype = float_types(_common_type(frame, frame.dtypes, name, _polars_type, REAL_KINDS))
+    storage, dtype = float_types(frame_type(frame, name))
     polars = sys.modules["polars"]
     target = polars.Float32 if storage == FLOAT32 else polars.Float64
 
@@ -129,8 +139,7 @@ def from_arrow(table: Any, name: str) -> tuple[Array, DType]:
     """Return an Arrow table's rows, with NaN for null, and the model's float type."""
     table = arrow_features(table)
     check_shape(table.shape, name)
-    source = _common_type(table, table.schema.types, name, arrow_type, REAL_KINDS)
-    storage, dtype = float_types(source)
+    storage, dtype = float_types(frame_type(table, name))
 
     def read(start: int, stop: int) -> Any:
         columns = table.slice(start, stop - start).columns

@@ -17,6 +17,7 @@ from kmcore._input._categories import is_missing
 from kmcore._input._frames import arrow_features, is_arrow_array, is_arrow_table
 from kmcore._input._lazy_arrays import is_lazy_array, refuse_collection
 from kmcore._input._rules import REAL_KINDS
+from kmcore._input._tensors import in_numpy_type
 from kmcore._parameters import check_int
 
 if TYPE_CHECKING:
@@ -130,12 +131,13 @@ def _has_gaps(y: Any) -> bool:
 
 def _one_per_row(y: Any, n_rows: int | None, name: str) -> Array:
     values: Array
+    y = in_numpy_type(y[:] if is_lazy_array(y) else y, name)
     if is_arrow_table(y) and (table := arrow_features(y)).num_columns == 1:
         y = table.column(0)
     if isinstance(y, np.ndarray) and hasattr(y, "mask"):
         values = np.where(y.mask, np.array(None), np.asarray(y, object))
     elif isinstance(getattr(y, "dtype", None), np.dtype):
-        values = np.asarray(y[:] if is_lazy_array(y) else y)
+        values = np.asarray(y)
     else:
         # Left to itself, NumPy turns numbers beside text into text, and integers beside a missing
         # value into floats.

@@ -24,12 +24,19 @@ REAL_KINDS = "biuf"
 FILL_ADVICE = "Drop the rows with missing values or fill them in."
 
 
+def kind_of(dtype: DType) -> str:
+    """Return NumPy's kind code, or "f" for a number type from elsewhere, as in ``ml_dtypes``."""
+    is_number = dtype.kind == "V" and not dtype.names and np.can_cast(dtype, FLOAT32)
+    return "f" if is_number else dtype.kind
+
+
 def float_types(source: DType) -> tuple[DType, DType]:
-    """Return the type that stores values of type `source`, and the model's float type."""
-    if source.kind == "f" and source.itemsize == 4:
+    """Return the float type for a copy of values of type `source`, and the model's float type."""
+    kind, size = kind_of(source), source.itemsize
+    if (kind == "f" and size <= 4) or (kind in "iu" and size == 1):
         return FLOAT32, FLOAT32
     # float32 holds every value of 16 bits or fewer exactly, in half the memory.
-    return (FLOAT32 if source.itemsize <= 2 else FLOAT64), FLOAT64
+    return (FLOAT32 if size <= 2 else FLOAT64), FLOAT64
 
 
 def check_shape(shape: tuple[int, ...], name: str) -> None:

@@ -14,6 +14,7 @@ from kmcore._arrays import Array
 from kmcore._input._alignment import check_index
 from kmcore._input._lazy_arrays import is_lazy_array, refuse_collection
 from kmcore._input._rules import FILL_ADVICE, REAL_KINDS, from_objects, not_real
+from kmcore._input._tensors import in_numpy_type
 
 _SHAPE_ADVICE = "Pass one weight for each of the {} rows, or a single number."
 
@@ -75,7 +76,7 @@ def chunk_of_weights(
 
 def _one_per_row(sample_weight: Any, n_rows: int, name: str, first_row: int) -> Array:
     try:
-        weights = np.asarray(sample_weight)
+        weights = np.asarray(in_numpy_type(sample_weight, name))
     except ValueError as error:
         raise ValueError(f"{name} is ragged. {_SHAPE_ADVICE.format(n_rows)}") from error
     if weights.shape not in ((), (n_rows,)):

@@ -92,7 +92,7 @@ class CenterModel(DistanceTransformer, Clusterer):
 
     def _query(self, X: Any, sample_weight: Any = None) -> tuple[Dataset, NDArray[Any]]:
         """Check new rows against the fit. Return them and the centers as the engine reads them."""
-        self._check_names(X)
+        X = self._as_query(X)
         limits = Limits.of(self.n_threads, self.memory_limit)
         dataset = open_dataset(X, sample_weight, self.metric, limits)
         return dataset, self._centers_for(dataset)
@@ -101,7 +101,7 @@ class CenterModel(DistanceTransformer, Clusterer):
         self, X: Any, sample_weight: Any = None
     ) -> tuple[MemoryDataset, NDArray[Any]]:
         """Do as `_query`, for a method that needs all rows at once."""
-        self._check_names(X)
+        X = self._as_query(X)
         metric, n_threads = check_kmeans_metric(self.metric), thread_limit(self.n_threads)
         dataset = MemoryDataset.of(X, sample_weight, metric, n_threads)
         return dataset, self._centers_for(dataset)

@@ -107,6 +107,7 @@ class Initializer:
             and not callable(init)
             and not hasattr(init, "__len__")
             and not hasattr(init, "__array__")
+            and not hasattr(init, "__dlpack__")
             and not is_lazy_array(init)
         ):
             raise ParameterError(

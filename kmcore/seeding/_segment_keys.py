@@ -31,6 +31,9 @@ KEYS = ("principal", "sum", "distance", "order")
 _MAX_POWER_STEPS = 30
 _DIRECTION_TOLERANCE = 1e-6
 
+# Narrow rows are converted to float32 in batches of this many values.
+_VALUES_AT_ONCE = 2**18
+
 # 2**64 over the golden ratio: an odd number whose powers show no pattern in their high bits.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -124,8 +127,12 @@ def _column_minima(chunk: Chunk) -> Floats:
     values = data.values
     counted = np.ones(data.shape[0], dtype=bool) if weights is None else weights > 0
     if not isinstance(values, Csr):
-        where = True if weights is None else counted[:, None]
-        return np.asarray(values.min(axis=0, where=where, initial=np.inf), dtype=np.float64)
+        least, height = np.full(data.shape[1], np.inf), 1 + _VALUES_AT_ONCE // data.shape[1]
+        for first in range(0, data.shape[0], height):
+            batch = slice(first, first + height)
+            where = True if weights is None else counted[batch, None]
+            least = np.minimum(least, values[batch].min(axis=0, where=where, initial=np.inf))
+        return least
     entries = np.repeat(counted, np.diff(values.indptr))
     columns = values.indices[entries]
     holds_a_zero = np.bincount(columns, minlength=data.shape[1]) < np.count_nonzero(counted)

@@ -14,7 +14,7 @@ import numpy as np
 from kmcore._arrays import Floats, Indices
 from kmcore._data import MemoryDataset, float_as_cost
 from kmcore._distances import Distances
-from kmcore._input import Csr
+from kmcore._input import Csr, widened
 from kmcore._numerics import LOG_TWO_PI, log
 from kmcore.metrics._silhouette import silhouettes_among
 
@@ -115,6 +115,7 @@ def _varying_columns(source: MemoryDataset) -> int:
     values = source.data.values
     if isinstance(values, Csr):
         return len(np.unique(values.indices[values.data != 0]))
+    values = widened(values)
     return int(np.count_nonzero(values.max(axis=0) > values.min(axis=0)))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from kmcore._arrays import Array, Floats
 from kmcore._data import MemoryDataset
-from kmcore._input import Csr, as_data
+from kmcore._input import Csr, as_data, widened
 from kmcore._sampling import Purpose, closed_uniform, derive_key
 
 # A column with at least so many values may be rounded. Fewer may well name groups.
@@ -51,6 +51,8 @@ def dithered(source: MemoryDataset, rounding: Rounding, seed: int) -> MemoryData
 
 
 def dense_rows(source: MemoryDataset) -> Array:
-    """Return the rows as an array, which is a copy only if they are sparse."""
+    """Return the rows as an array, which is a copy only if they are sparse or narrow."""
     values = source.data.values
-    return values.take_dense(np.arange(values.shape[0]), "X") if isinstance(values, Csr) else values
+    if isinstance(values, Csr):
+        return values.take_dense(np.arange(values.shape[0]), "X")
+    return widened(values)

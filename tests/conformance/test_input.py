@@ -2,6 +2,7 @@
 
 from functools import partial, update_wrapper
 
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,7 +12,7 @@ from numpy.testing import assert_array_equal
 import kmcore
 from bad_input import BAD_ROWS, BAD_TABLES, BAD_WEIGHTS, GOOD
 from conformance.estimators import every_estimator
-from conformance.states import QUERIES
+from conformance.states import QUERIES, answers, assert_same
 
 BAD_COUNTS = [0, -1, 2.0, "2", True, 5, 2**70]
 BAD_PARAMETERS = {
@@ -123,3 +124,22 @@ def test_containers_and_layouts(entry, blobs, tmp_path):
     assert model.labels_.dtype == np.int32
     assert model.labels_.max() >= 0
     assert_array_equal(X, np.round(steps * blobs[0]))
+
+
+def test_narrow_types_give_the_bits_of_float32(entry, blobs):
+    steps = 0.5 if entry.kind is kmcore.CACTUS else 4
+    X = np.round(steps * (blobs[0] + 3)).astype(np.float32)
+    y = entry.labels(len(X))
+    is_numeric = entry.columns == "numeric"
+    has_metric = is_numeric and "metric" in entry.make().get_params()
+    for params in [{}, {"metric": "cosine"}][: 1 + has_metric]:
+        if params and "linkage" in entry.make().get_params():
+            params["linkage"] = "average"
+        expected = entry.make(4, **params).fit(X, y)
+        narrow = [X.astype(np.uint8), X.astype(ml_dtypes.bfloat16)]
+        for rows in narrow + [pl.DataFrame({"v": X.astype(np.int8)})] * is_numeric:
+            model = entry.make(4, **params).fit(rows, y)
+            assert_array_equal(model.labels_, expected.labels_)
+            if is_numeric:  # Categories keep the type of their cells.
+                assert_same(model, expected)
+                assert_same(answers(model, rows), answers(expected, X))

@@ -178,7 +178,7 @@ def test_types_and_layouts(metric):
     inputs += X.tolist(), pd.DataFrame(X), frozen, X[::-1].copy()[::-1]
     models = [KMedoids(4, metric=metric, random_state=0).fit(each) for each in (X, *inputs)]
     assert len(set(map(bits, models))) == 1
-    assert [model.cluster_centers_.itemsize for model in models[:3]] == [8, 8, 4]
+    assert [model.cluster_centers_.itemsize for model in models[:3]] == [8, 4, 4]
 
 
 def test_predict_follows_the_centers(blobs):

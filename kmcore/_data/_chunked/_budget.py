@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._errors import ParameterError
+from kmcore._input._narrow import narrow_storage
 from kmcore._input._rules import float_types
 from kmcore._memory import at_most_a_quarter, format_bytes, require_memory
 from kmcore._parameters import is_int
@@ -113,13 +114,15 @@ class Budget(NamedTuple):
 
     @property
     def row_bytes(self) -> int:
-        """The size of a row as the engine reads it."""
+        """The size of a row in the type that the engine computes in, as a `subset` holds it."""
         storage, model = float_types(self.dtype)
         return self.n_columns * (model if self.metric == "cosine" else storage).itemsize
 
     @property
     def is_converted(self) -> bool:
         """Whether the engine reads a copy of each chunk."""
+        if narrow_storage(self.dtype) is not None:
+            return not self.dtype.isnative
         return self.metric == "cosine" or self.dtype != float_types(self.dtype)[0]
 
     @property
@@ -165,5 +168,7 @@ class Budget(NamedTuple):
         cache_bytes = each * 9 / 8
         left = max(0, room - cache_bytes * self.n_rows)
         quantized_bytes = min(self.row_bytes, 2 * self.n_columns + 32) + 12
-        resident_rows = left / (self.row_bytes + quantized_bytes + 16)
+        is_narrow = narrow_storage(self.dtype) is not None
+        held_bytes = self.n_columns * self.dtype.itemsize + 8 if is_narrow else self.row_bytes
+        resident_rows = left / (held_bytes + quantized_bytes + 16)
         return CachePlan(room / cache_bytes, (each - _LABEL_BYTES) // 4, resident_rows)

@@ -24,7 +24,7 @@ from kmcore._data._chunked._partition import PartitionChunk, PassContext, map_re
 from kmcore._data._chunked._runner import LocalRunner
 from kmcore._data._chunked._seeder import ChunkedSeeder
 from kmcore._data._dataset import Dataset
-from kmcore._data._memory import MemoryDataset, take_dense
+from kmcore._data._memory import MemoryDataset
 from kmcore._data._slices import MAPPED_AROUND, Slices, check_rows, cut, write
 from kmcore._data._totals import SumFormat, WeightRange
 from kmcore._data._units import exponent_of
@@ -32,6 +32,7 @@ from kmcore._input import Data, as_data, as_weights
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._dense import check_unmasked
 from kmcore._input._lazy_arrays import is_lazy_array
+from kmcore._input._narrow import take_dense
 from kmcore._input._rules import REAL_KINDS, float_types
 from kmcore._input._weights import check_some_weight
 from kmcore._memory import format_bytes, require_memory
@@ -269,7 +270,7 @@ class ChunkedDataset(Dataset):
     def _largest_magnitude(self, enough: float) -> float:
         (rows, budget), largest = self._open(), 0.0
         for start, stop in cut(0, budget.n_rows, budget.chunk_rows(rows.storage_rows)):
-            data = as_data(rows.read(start, stop), self.n_threads, "X", start)
+            data = _checked(rows, start, stop, self.n_threads)
             rows.release(start, stop)
             if (largest := max(largest, data.largest)) >= enough:
                 break
@@ -318,13 +319,17 @@ class Prediction(NamedTuple):
     def fill(self, results: Sequence[Any], rows: Slices, origin: int = 0) -> None:
         """Write the results for these rows, the first of which is row `origin` of X."""
         for start, stop in cut(origin, origin + rows.shape[0], self.chunk_rows):
-            found = self._predict(as_data(rows.read(start, stop), self.n_threads, "X", start))
+            found = self._predict(_checked(rows, start, stop, self.n_threads))
             rows.release(start, stop)
             for result, part in zip(results, found if len(results) > 1 else [found], strict=True):
                 write(result, start - origin, part)
 
     def _predict(self, data: Data) -> Any:
         return self.predictor(MemoryDataset(data, None, self.metric, self.n_threads), self.centers)
+
+
+def _checked(rows: Slices, start: int, stop: int, n_threads: int) -> Data:
+    return as_data(rows.read(start, stop), n_threads, "X", start, keeps_narrow=True)
 
 
 def _read_all(rows: Slices, budget: Budget) -> NDArray[Any]:
@@ -352,7 +357,10 @@ def _pick(chunk: Chunk, rows: NDArray[np.int64]) -> dict[int, tuple[Any, Any]]:
         return {}
     source = chunk.read()
     weights = None if source.weights is None else source.weights[own]
-    return {at: (take_dense(np.asarray(source.data.values), own), weights)}
+    values: Any = source.data.values
+    return {
+        at: (take_dense(values, own) if isinstance(values, np.ndarray) else values[own], weights)
+    }
 
 
 def _chunk_statistics(chunk: PartitionChunk, sample_rows: NDArray[np.int64]) -> _Statistics:

@@ -169,10 +169,11 @@ class PartitionChunk:
     def _load(self) -> MemoryDataset:
         rows, seen, metric = self.column(0), self.context.value_range, self._partition.budget.metric
         if seen is not None and self._arrays[0].is_array:
+            values: Any
             values, dtype = from_array(rows, "X", self.first)
             data = Data(values, dtype, values.shape, None, seen[1], seen[0])
         else:
-            data = as_data(rows, self.n_threads, "X", self.first)
+            data = as_data(rows, self.n_threads, "X", self.first, keeps_narrow=True)
         exponent = self.context.weight_exponent
         source = MemoryDataset(data, self._given_weights(), metric, self.n_threads, exponent)
         # Exact totals have room for no values but those that were seen.
