@@ -1,4 +1,4 @@
-"""Refinement on instances with a proved or best known objective."""
+"""The default fit and refinement, on instances with a proved or best known objective."""
 
 import csv
 from collections.abc import Iterator
@@ -13,15 +13,19 @@ from bench.runner import Runner
 from bench.sources import local_files
 from bench.workloads import Workload
 
-OURS, PEER = "kmcore, refine=True", "scikit-learn, n_init=10"
+DEFAULT, ONE_START = "kmcore", "scikit-learn"
+REFINED, TEN_STARTS = "kmcore, refine=True", "scikit-learn, n_init=10"
+# Each has a library, settings and a number of seeds.
 CONTENDERS = {
-    "kmcore": ("kmcore", {}),
-    OURS: ("kmcore", {"refine": True}),
-    PEER: ("scikit-learn", {"n_init": 10}),
-    "bkmeans": ("bkmeans", {}),
+    DEFAULT: ("kmcore", {}, 5),
+    'kmcore, init="k-means++"': ("kmcore", {"init": "k-means++"}, 5),
+    REFINED: ("kmcore", {"refine": True}, 1),
+    ONE_START: ("scikit-learn", {}, 5),
+    TEN_STARTS: ("scikit-learn", {"n_init": 10}, 1),
+    "bkmeans": ("bkmeans", {}, 1),
 }
 STATUSES = ("proved_optimal", "best_known")
-MOST_MEAN_GAP, CLOSE, LEAST_CLOSE = 0.0015, 0.0001, 0.75
+DEFAULT_GAP, REFINED_GAP, CLOSE, LEAST_CLOSE = 0.008, 0.0015, 0.0001, 0.75
 
 
 def read(path: Path, k: int) -> Workload:
@@ -31,14 +35,16 @@ def read(path: Path, k: int) -> Workload:
 
 
 def measure(runner: Runner) -> None:
-    """Fit each instance once, with seed 0."""
+    """Fit each instance once with each seed."""
     (index,) = local_files("mssc/best_known.csv")
     for line in csv.DictReader(index.read_text(encoding="utf-8").splitlines()):
         if line["status"] not in STATUSES:
             continue
         data = partial(read, index.with_name(f"{line['instance']}.csv.gz"), int(line["k"]))
         jobs = {
-            name: Job(each, "fit", data, settings) for name, (each, settings) in CONTENDERS.items()
+            f"{name}, seed {seed}": Job(library, "fit", data, {**settings, "random_state": seed})
+            for name, (library, settings, n_seeds) in CONTENDERS.items()
+            for seed in range(n_seeds)
         }
         row = runner.compare(
             f"{line['instance']}, k = {line['k']}", jobs, once_over=0, keep_processes=True
@@ -48,34 +54,53 @@ def measure(runner: Runner) -> None:
 
 
 def report(results: Results) -> Iterator[str]:
-    """Yield each contender's gaps and total time, and the goals."""
+    """Yield each contender's gaps and total time, averaged over its seeds, and the goals."""
     gaps, seconds = {}, {}
-    for name in CONTENDERS:
-        fits = [get(row, name) for row in results.values()]
+    for name, (_, _, n_seeds) in CONTENDERS.items():
+        fits = [
+            get(row, f"{name}, seed {seed}") for row in results.values() for seed in range(n_seeds)
+        ]
         gaps[name] = np.array([fit.sse / fit.extras.get("best", np.nan) - 1 for fit in fits])
-        seconds[name] = sum(fit.seconds for fit in fits)
+        seconds[name] = np.reshape([fit.seconds for fit in fits], (-1, n_seeds)).mean(axis=1)
     yield table(
-        [f"{len(results)} instances", "Mean gap", "Worst gap", f"Within {CLOSE:.2%}", "Total time"],
+        [
+            f"{len(results)} instances",
+            "Seeds",
+            "Mean gap",
+            "Worst gap",
+            f"Within {CLOSE:.2%}",
+            "Total time",
+        ],
         (
             [
                 name,
+                len(gap) // len(results),
                 f"{gap.mean():.3%}",
                 f"{gap.max():.2%}",
                 f"{(gap <= CLOSE).mean():.0%}",
-                f"{seconds[name]:.2f} s",
+                f"{seconds[name].sum():.2f} s",
             ]
             for name, gap in gaps.items()
         ),
     )
+    ratios = seconds[DEFAULT] / seconds[ONE_START]
+    yield (
+        f"The default fit is faster than scikit-learn's on {(ratios < 1).sum()} instances. "
+        f"It takes {np.median(ratios):.2f} of that time at the median, and at most {ratios.max():.2f}."
+    )
+    total = {name: times.sum() for name, times in seconds.items()}
+    default, refined = gaps[DEFAULT], gaps[REFINED]
     yield table(
         ["Figure", "Target", "Verdict"],
         [
-            ["Mean gap", f"{MOST_MEAN_GAP:.2%}", at_most(gaps[OURS].mean(), MOST_MEAN_GAP)],
+            ["Default: mean gap", f"{DEFAULT_GAP:.2%}", at_most(default.mean(), DEFAULT_GAP)],
+            ["Default: total time", ONE_START, at_most(total[DEFAULT], total[ONE_START])],
+            ["Refined: mean gap", f"{REFINED_GAP:.2%}", at_most(refined.mean(), REFINED_GAP)],
             [
-                f"Within {CLOSE:.2%}",
+                f"Refined: within {CLOSE:.2%}",
                 f"{LEAST_CLOSE:.0%}",
-                at_least((gaps[OURS] <= CLOSE).mean(), LEAST_CLOSE),
+                at_least((refined <= CLOSE).mean(), LEAST_CLOSE),
             ],
-            ["Total time", PEER, at_most(seconds[OURS], seconds[PEER])],
+            ["Refined: total time", TEN_STARTS, at_most(total[REFINED], total[TEN_STARTS])],
         ],
     )

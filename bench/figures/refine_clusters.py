@@ -1,7 +1,8 @@
-"""How often every true cluster gets a center, with and without refinement."""
+"""How often every true cluster gets a center, from plain k-means++ to refinement."""
 
 from collections.abc import Iterator
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -14,6 +15,11 @@ from kmcore import KMeans
 
 SETS = ("s1", "s2", "s3", "s4", "a1", "a2", "a3", "unbalance", "birch1", "birch2")
 SEEDS, LEAST_FOUND = 20, 19
+CONTENDERS: dict[str, dict[str, Any]] = {
+    "plain": {"init": "k-means++"},
+    "default": {},
+    "refine": {"refine": True},
+}
 
 
 def measure(runner: Runner) -> None:
@@ -21,10 +27,10 @@ def measure(runner: Runner) -> None:
     for name in SETS:
         X, classes = labelled_table(*local_files(f"shapes/{name}.csv.gz"))
         truth = np.array([X[classes == each].mean(axis=0) for each in np.unique(classes)])
-        for contender, refine in ("plain", False), ("refine", True):
+        for contender, settings in CONTENDERS.items():
             start = perf_counter()
             models = [
-                KMeans(len(truth), refine=refine, random_state=seed).fit(X) for seed in range(SEEDS)
+                KMeans(len(truth), random_state=seed, **settings).fit(X) for seed in range(SEEDS)
             ]
             seconds = (perf_counter() - start) / SEEDS
             gaps = [cdist(truth, model.cluster_centers_) for model in models]
@@ -42,17 +48,17 @@ def measure(runner: Runner) -> None:
 
 
 def report(results: Results) -> Iterator[str]:
-    """Yield the counts."""
+    """Yield the counts and the time of a fit. The goal holds for the default and for refinement."""
     yield table(
-        ["Set", "k", f"Plain, of {SEEDS}", "Refined", "A refined fit", f"At least {LEAST_FOUND}"],
+        ["Set", "k", f"Plain, of {SEEDS}", "Default", "Refined", f"At least {LEAST_FOUND}"],
         (
             [
                 name,
                 row["plain"].k,
-                row["plain"].extras["found"],
-                row["refine"].extras["found"],
-                duration(row["refine"]),
-                at_least(row["refine"].extras["found"], LEAST_FOUND),
+                *(f"{row[each].extras['found']} ({duration(row[each])})" for each in CONTENDERS),
+                at_least(
+                    min(row[each].extras["found"] for each in ("default", "refine")), LEAST_FOUND
+                ),
             ]
             for name, row in results.items()
         ),

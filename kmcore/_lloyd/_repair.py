@@ -1,8 +1,12 @@
 """The search for good centers that the default fit makes on rows in memory, or on a sample.
 
-It seeds by greedy k-means++, and then moves misplaced centers by split-and-merge and random swap
-(src/kmeans/repair.h). This module sets the budget, which follows from the job's shape alone.
-Lloyd's loop continues from the result.
+Misplaced centers are moved by split-and-merge and by random swap (src/kmeans/repair.h). The splits
+find every cluster that k-means++ would, in a few passes rather than one for each center, so the
+search starts from random rows. Where a center has many rows, most trials run on a summary: the
+weighted means of *micro-clusters*, as in BIRCH (Zhang, Ramakrishnan and Livny 1996). A partition
+that keeps those whole has the same cost on the summary as on the rows, less a constant.
+
+The budget follows from the job's shape alone. Lloyd's loop continues from the result.
 """
 
 from __future__ import annotations
@@ -11,20 +15,37 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmcore._data import MemoryDataset
+from kmcore._input import as_data
+from kmcore._memory import require_memory
 from kmcore._native import engine
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import MemoryDataset
+# The search holds the centers in about this many float64 arrays.
+_CENTER_COPIES = 9
+
+# A summary has so many micro-clusters, and so many more for each center, but at most one for every
+# few rows. With fewer than the last number for each center, it is too coarse to be of use.
+_SUMMARY_SIZE, _SUMMARY_SIZE_A_CENTER, _ROWS_A_MICRO_CLUSTER, _LEAST_A_CENTER = 128, 16, 4, 8
+_SUMMARY_ITERATIONS = 2
+
+# It repays its making from so many rows on, if the budget allows so many passes over it.
+_SUMMARY_ROWS, _SUMMARY_PASSES = 1000, 30
+
+# It then gets this share of the budget.
+_SUMMARY_SHARE = 0.7
 
 
 def search_centers(
     dataset: MemoryDataset, n_clusters: int, rng_key: int, algorithm: str = "auto"
 ) -> NDArray[np.float64]:
     """Return good centers. Some repeat if there are too few distinct rows of positive weight."""
-    centers = _seed(dataset, n_clusters, engine.subkey(rng_key, 0))
-    return repair_centers(dataset, centers, engine.subkey(rng_key, 1), algorithm)
+    _require_memory(dataset, n_clusters)
+    ends = np.cumsum(_weights(dataset))
+    centers = _draw_rows(dataset, ends, n_clusters, engine.subkey(rng_key, 0))
+    return repair_centers(dataset, centers, rng_key, algorithm)
 
 
 def repair_centers(
@@ -34,31 +55,90 @@ def repair_centers(
     algorithm: str = "auto",
     n_kept: int = 0,
 ) -> NDArray[np.float64]:
-    """Return new centers that cost no more than these.
+    """Return new centers, in which the misplaced ones among these have been moved.
 
     The first `n_kept` follow their rows, but are never moved to another place. Those that the
     dataset has fixed do not move at all.
     """
-    sum_format, repaired = dataset.sum_format, centers.copy()
-    n_kept = max(n_kept, sum_format.n_fixed)
-    passes = _budget(*dataset.data.shape, len(centers))
-    engine.repair(
-        dataset.rows, dataset.weights, sum_format, repaired, n_kept, passes, algorithm, rng_key
-    )
+    (n_rows, n_columns), n_clusters = dataset.data.shape, len(centers)
+    _require_memory(dataset, n_clusters)
+    n_kept, repaired = max(n_kept, dataset.sum_format.n_fixed), centers.copy()
+
+    def search(rows: MemoryDataset, cycles: float, stage: int) -> None:
+        passes = int(cycles / _pass_cycles(rows.n_rows, n_columns, n_clusters))
+        key = engine.subkey(rng_key, stage)
+        engine.repair(
+            rows.rows, rows.weights, rows.sum_format, repaired, n_kept, passes, algorithm, key
+        )
+
+    cycles = _budget(n_rows, n_clusters) if n_clusters > max(n_kept, 1) else 0.0
+    size, summary_cycles = _plan_summary(n_rows, n_columns, n_clusters, _SUMMARY_SHARE * cycles)
+    if size and (summary := _summarize(dataset, centers, size, engine.subkey(rng_key, 1))):
+        search(summary, summary_cycles, 2)
+        cycles *= 1 - _SUMMARY_SHARE
+    search(dataset, cycles, 3)
     return repaired
 
 
-def _seed(dataset: MemoryDataset, n_clusters: int, rng_key: int) -> NDArray[np.float64]:
-    seeds, rows = dataset.seeder(n_clusters), [0] * n_clusters
-    for step in range(n_clusters):
-        if not seeds.exhausted:
-            rows[step] = seeds.add_best(seeds.draw(engine.subkey(rng_key, step), 4 if step else 1))
-    return dataset.take(np.array(rows, np.int64))
+def _budget(n_rows: int, n_clusters: int) -> float:
+    """Return the CPU cycles that trials may take: a fraction of a millisecond, up to several.
+
+    Within that range it grows as the time of a plain fit does, so the search never dwarfs one.
+    """
+    return min(1e6 + 1e5 * n_clusters + n_rows * (500 + 50 * n_clusters), 2e7)
 
 
-def _budget(n_rows: int, n_columns: int, n_clusters: int) -> int:
-    """Return the passes over the rows that the search may take."""
-    one_pass = 4000 + n_clusters * (100 + 10 * n_columns)
-    one_pass += n_rows * (10 + n_columns + n_clusters * (4 + n_columns) // 32)
-    allowed = 1_000_000 + 100_000 * n_clusters + n_rows * (500 + 50 * n_clusters)
-    return min(allowed, 20_000_000) // one_pass
+def _pass_cycles(n_rows: int, n_columns: int, n_clusters: int) -> float:
+    """Return rough cycles for one pass. They are the same for every CPU, and for sparse rows."""
+    a_row = 10 + n_columns + n_clusters * (4 + n_columns) / 32
+    return 4000 + n_clusters * (100 + 10 * n_columns) + n_rows * a_row
+
+
+def _plan_summary(n_rows: int, n_columns: int, n_clusters: int, cycles: float) -> tuple[int, float]:
+    """Return the number of micro-clusters or 0, and the cycles that are left after making them."""
+    size = min(_SUMMARY_SIZE + _SUMMARY_SIZE_A_CENTER * n_clusters, n_rows // _ROWS_A_MICRO_CLUSTER)
+    is_useful = n_rows >= _SUMMARY_ROWS and size >= _LEAST_A_CENTER * n_clusters
+    cycles -= _pass_cycles(n_rows, n_columns, size)
+    is_affordable = cycles >= _SUMMARY_PASSES * _pass_cycles(size, n_columns, n_clusters)
+    return size if is_useful and is_affordable else 0, cycles
+
+
+def _summarize(
+    dataset: MemoryDataset, centers: NDArray[np.float64], size: int, rng_key: int
+) -> MemoryDataset | None:
+    """Return the weighted means of `size` micro-clusters, or None if the centers cost nothing.
+
+    Half of them start at rows drawn by weight, and half by cost, so that far rows get their own.
+    """
+    weights = _weights(dataset)
+    masses, costs = np.cumsum(weights), np.cumsum(weights * dataset.nearest(centers, None)[1])
+    if costs[-1] == 0:
+        return None
+    points = _draw_rows(dataset, masses / masses[-1] + costs / costs[-1], size, rng_key)
+    assigner = dataset.assigner("auto", _SUMMARY_ITERATIONS)
+    for _ in range(_SUMMARY_ITERATIONS):
+        points = assigner.step(points).means(points).centers
+    data = as_data(points.astype(dataset.data.dtype), dataset.n_threads)
+    totals = np.bincount(assigner.labels(), weights, size).astype(np.float64, copy=False)
+    summary = MemoryDataset(data, totals, dataset.metric, dataset.n_threads)
+    summary.fix_centers(dataset.sum_format.n_fixed)
+    return summary
+
+
+def _weights(dataset: MemoryDataset) -> NDArray[np.float64]:
+    return np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
+
+
+def _draw_rows(
+    dataset: MemoryDataset, ends: NDArray[np.float64], count: int, rng_key: int
+) -> NDArray[np.float64]:
+    """Return a stratified sample with replacement, given the rows' cumulative chances."""
+    points = engine.stratified_points(rng_key, ends[-1], count)
+    return dataset.take(engine.inverse_cdf(ends, points))
+
+
+def _require_memory(dataset: MemoryDataset, n_clusters: int) -> None:
+    sum_format = dataset.sum_format
+    values = sum_format.accumulator.size + _CENTER_COPIES * sum_format.n_columns
+    what = f"Searching for {n_clusters} centers of {sum_format.n_columns} columns"
+    require_memory(8 * n_clusters * values, what)

@@ -16,7 +16,7 @@ typedef struct {
     double *sq_gaps;      /* [clusters] from one center to others */
     double *savings;      /* [rows] for each member of one cluster: what its leaving would save */
     double *sq_dists;     /* [rows] from those members to another center */
-    int64_t moves;
+    km_hartigan_counts counts;
 } hartigan_job;
 
 /* A row that holds nearly all of its cluster's mass stays. */
@@ -44,7 +44,7 @@ static void try_move(hartigan_job *job, int32_t row, int32_t from, int32_t to) {
     if (!(cost < saving(partition, row, sq_dist_to(job, row, from)) * (1 - CLEAR_GAIN))) return;
     km_partition_move(job->context->kernels, partition, row, to);
     job->has_changed[from] = job->has_changed[to] = 1;
-    job->moves++;
+    job->counts.moves++;
 }
 
 /* Tries the members of one cluster in the listed others, or in all. */
@@ -67,6 +67,7 @@ static void try_members(hartigan_job *job, int32_t from, const int32_t *others, 
     const km_rows centers = km_matrix_rows(partition->centers, objective->clusters, rows->columns);
     km_distances_to_point(job->context, &centers, others, count,
                           partition->centers + from * rows->columns, job->sq_gaps);
+    job->counts.distances += count;
     for (int32_t at = 0; at < count; at++) {
         const int32_t to = others ? others[at] : at;
         /* A unit of weight costs at least 1 / `slack` of its squared distance in that cluster. By
@@ -75,13 +76,15 @@ static void try_members(hartigan_job *job, int32_t from, const int32_t *others, 
         if (to == from || job->sq_gaps[at] >= 2 * (sq_radius + most_saved * slack)) continue;
         km_distances_to_point(job->context, rows, members, size,
                               partition->centers + to * rows->columns, job->sq_dists);
+        job->counts.distances += size;
         for (int64_t i = 0; i < size; i++) {
             if (job->sq_dists[i] < job->savings[i] * slack) try_move(job, members[i], from, to);
         }
     }
 }
 
-int64_t km_hartigan_pass(km_context *context, km_partition *partition, uint8_t *is_live) {
+km_hartigan_counts km_hartigan_pass(km_context *context, km_partition *partition,
+                                    uint8_t *is_live) {
     const int64_t rows = partition->objective.data->rows.count;
     const int32_t clusters = (int32_t)partition->objective.clusters;
     hartigan_job job = {.context = context,
@@ -104,5 +107,5 @@ int64_t km_hartigan_pass(km_context *context, km_partition *partition, uint8_t *
     km_free(job.live);
     km_free(job.has_changed);
     km_free(job.sq_gaps);
-    return job.moves;
+    return job.counts;
 }

@@ -6,11 +6,15 @@
 
 #include "kmeans/partition.h"
 
-/* One pass over a measured partition, which then needs measuring again if a row has moved. Returns
- * the number of moves.
+/* The rows that a pass moved, and the distances that it computed to find them. */
+typedef struct {
+    int64_t moves, distances;
+} km_hartigan_counts;
+
+/* One pass over a measured partition, which then needs measuring again if a row has moved.
  *
  * is_live [clusters] is the live set of Hartigan and Wong (1979): a move is tried only if one of
  * its two clusters is in it. On return it marks the clusters that this pass has changed. */
-int64_t km_hartigan_pass(km_context *context, km_partition *partition, uint8_t *is_live);
+km_hartigan_counts km_hartigan_pass(km_context *context, km_partition *partition, uint8_t *is_live);
 
 #endif

@@ -7,23 +7,41 @@
 #include "kmeans/split_merge.h"
 #include "kmeans/weighted_sampling.h"
 
-#define ROUND_STEPS 2
-#define MOST_ROUNDS 12
-#define NOTABLE_MOVE 0.1
-#define SLACK 1
+enum {
+    ROUND_STEPS = 2,           /* Lloyd steps between two rounds of sure moves */
+    MOST_ROUNDS = 40,          /* a round can double a region's centers, so few are ever needed */
+    MOST_STEPS = 100,          /* of one descent */
+    MOST_HARTIGAN_PASSES = 20, /* likewise */
+    HARTIGAN_ROWS = 100,       /* Hartigan moves gain little with more rows a cluster than this, */
+    OVERSHOOT_ROWS = 30,       /* and over-relaxation loses with fewer than this */
+    PATIENCE = 4,              /* trials end after clusters^2 and so many more have failed */
+
+    /* The budget counts a Lloyd step or a measurement as one pass. */
+    MOVES_PASSES = 6, /* finding the splits and merges */
+    TRIAL_PASSES = 20 /* the least that repays starting the trials */
+};
+
+/* The rounds go on while some move gains this multiple of the clusters' mean gain from a split,
+ * or a Lloyd step this share of the cost: clusters that are still forming hide their splits. */
+#define NOTABLE_MOVE 0.5
+#define NOTABLE_STEP 0.005
+
+/* Lloyd steps overshoot by this share, and end at a gain of this share of a cluster's mean cost. */
 #define OVERSHOOT 0.6
-#define TOLERANCE 0.0001
-#define HORIZON 8
-#define FEW_ROWS 100
-#define HARTIGAN_REACH 1
-#define RANDOM_SHARE 0.33
-#define SPLIT_NOISE 2
-#define MERGE_NOISE 2
-#define PATIENCE 2
-#define MERGES 1
-#define MANY_ROWS 30
-#define FIRST_STEPS 2
-enum { MOVES_PASSES = 6, HARTIGAN_PASSES = 2, MOST_HARTIGAN_PASSES = 20, MOST_STEPS = 100 };
+#define TOLERANCE 1e-4
+
+/* A trial is given up when it is further behind than so many steps like its last would gain, plus
+ * the mean cost of so many rows, which Hartigan moves may gain. */
+#define HORIZON 4
+#define HARTIGAN_REACH 2
+
+/* Once the neighbors have adapted, a merge often costs only about this share of Ward's figure. */
+#define LIKELY_COST 0.7
+
+/* These shares of the trials take any center rather than a little needed one, and put it on a
+ * random row rather than into a split. They reach what the estimates cannot see. */
+#define ANY_CENTER 0.2
+#define ANY_ROW 0.3
 
 typedef struct {
     km_context *context;
@@ -36,34 +54,17 @@ typedef struct {
     uint64_t rng_key, draws;
 } search;
 
-static double draw(search *state) { return km_uniform(state->rng_key, state->draws++); }
-
 static size_t center_bytes(const search *state) {
     return (size_t)state->partition.objective.format->columns * sizeof(double);
 }
 
-static double rows_per_cluster(const search *state) {
+static int has_rows_a_cluster(const search *state, int64_t count) {
     const km_objective *objective = &state->partition.objective;
-    return (double)objective->data->rows.count / (double)objective->clusters;
+    return objective->data->rows.count >= count * objective->clusters;
 }
 
-static void measure(search *state) {
-    km_partition_measure(state->context, &state->partition);
-    state->passes--;
-}
-
-/* Makes up to `count` Lloyd steps, and returns the gain of the last, or 0 once that is negligible.
- */
-static double take_steps(search *state, int64_t count, int is_first) {
-    const double overshoot = rows_per_cluster(state) < MANY_ROWS ? 0 : OVERSHOOT;
-    double gain = 0;
-    for (int64_t step = 0; step < count; step++) {
-        gain = km_partition_step(state->context, &state->partition,
-                                 is_first && step == 0 ? 0 : overshoot);
-        state->passes--;
-        if (gain <= TOLERANCE * state->cost / (double)state->partition.objective.clusters) return 0;
-    }
-    return gain;
+static double negligible_gain(const search *state) {
+    return TOLERANCE * state->cost / (double)state->partition.objective.clusters;
 }
 
 /* Makes the measured partition the best. */
@@ -72,11 +73,10 @@ static void keep(search *state) {
     km_split_merge_set(state->context, &state->moves, &state->partition);
     if (state->context->status) return;
     state->passes -= MOVES_PASSES;
-    state->cost = partition->cost;
-    double sum = 0;
+    state->cost = 0;
     for (int64_t row = 0; row < partition->objective.data->rows.count; row++) {
-        sum += km_row_weight(&partition->objective, row) * partition->sq_dists[row];
-        state->cumulative[row] = sum;
+        state->cost += km_row_weight(&partition->objective, row) * partition->sq_dists[row];
+        state->cumulative[row] = state->cost;
     }
 }
 
@@ -85,154 +85,205 @@ static void restore_centers(search *state) {
            (size_t)state->partition.objective.clusters * center_bytes(state));
 }
 
-static double noise(search *state, int level) {
-    double factor = 1;
-    const double u = level ? draw(state) : 1;
-    while (level--) factor *= u;
-    return factor;
+/* Choosing moves. A marked cluster takes part in another move already. */
+
+typedef enum { BEST, PERTURBED, ANY } choice;
+
+static double draw(search *state) { return km_uniform(state->rng_key, state->draws++); }
+
+/* A random factor on a gain or a cost, which lets even a poor candidate win now and then. */
+static double handicap(search *state, choice how) {
+    const double uniform = how == BEST ? 1 : draw(state);
+    return uniform * uniform;
 }
 
-/* The unmarked cluster whose split gains most, or -1. */
-static int64_t best_split(search *state, int level) {
-    int64_t best = -1;
+/* Marks and returns a cluster whose split gains much, or -1. */
+static int64_t choose_split(search *state, choice how) {
+    int64_t chosen = -1;
     double most = 0;
-    for (int64_t c = 0; c < state->partition.objective.clusters; c++) {
-        const double gain = state->moves.clusters[c].split_gain * noise(state, level);
-        if (!state->marks[c] && gain > most) most = gain, best = c;
+    for (int64_t cluster = 0; cluster < state->partition.objective.clusters; cluster++) {
+        if (state->marks[cluster]) continue;
+        const double gain = state->moves.clusters[cluster].split_gain * handicap(state, how);
+        if (gain > most) most = gain, chosen = cluster;
     }
-    return best;
+    if (chosen >= 0) state->marks[chosen] = 1;
+    return chosen;
 }
 
-/* The unmarked cluster that merges most cheaply into an unmarked one, or -1. */
-static int64_t best_merge(search *state, int level, int any_partner) {
-    int64_t best = -1;
+/* Marks and returns a cluster whose merge costs little, or -1. Of the marked clusters, only
+ * `shared` may be its partner. */
+static int64_t choose_merge(search *state, choice how, int64_t shared) {
+    int64_t chosen = -1;
     double least = INFINITY;
-    for (int64_t c = 0; c < state->partition.objective.clusters; c++) {
-        const km_cluster_moves *own = state->moves.clusters + c;
-        const double cost = own->merge_cost / noise(state, level);
-        if (!state->marks[c] && (any_partner || !state->marks[own->partner]) && cost < least)
-            least = cost, best = c;
+    for (int64_t cluster = 0; cluster < state->partition.objective.clusters; cluster++) {
+        const km_cluster_moves *own = state->moves.clusters + cluster;
+        if (state->marks[cluster] || own->merge_cost == INFINITY) continue;
+        if (state->marks[own->partner] && own->partner != shared) continue;
+        const double cost = (how == ANY ? 1 : own->merge_cost) / handicap(state, how);
+        if (cost < least) least = cost, chosen = cluster;
     }
-    return best;
+    if (chosen >= 0) state->marks[chosen] = state->marks[state->moves.clusters[chosen].partner] = 1;
+    return chosen;
 }
 
-/* Makes the moves that are sure to gain, in the best centers. Returns the largest gain of one. */
-static double make_sure_moves(search *state) {
+static void begin_moves(search *state) {
+    restore_centers(state);
+    memset(state->marks, 0, (size_t)state->partition.objective.clusters);
+}
+
+/* From the best centers, makes the moves that gain if merges cost this share of their figure.
+ * Returns the largest net gain of one, or 0. If `may_overlap`, a move may merge into the cluster
+ * that it splits, and its gain is then only an estimate. */
+static double make_gainful_moves(search *state, double share, int may_overlap) {
     const km_objective *objective = &state->partition.objective;
     const km_cluster_moves *clusters = state->moves.clusters;
     double largest = 0;
-    restore_centers(state);
-    memset(state->marks, 0, (size_t)objective->clusters);
-    for (int64_t split; (split = best_split(state, 0)) >= 0;) {
-        state->marks[split] = 1;
-        const int64_t merged = best_merge(state, 0, 0);
-        if (merged < 0) break;
-        const double gain = clusters[split].split_gain - SLACK * clusters[merged].merge_cost;
-        if (!(gain > 0)) break;
+    begin_moves(state);
+    for (;;) {
+        const int64_t split = choose_split(state, BEST);
+        const int64_t merged = choose_merge(state, BEST, may_overlap ? split : -1);
+        if (split < 0 || merged < 0) return largest;
+        const double gain = clusters[split].split_gain - share * clusters[merged].merge_cost;
+        if (!(gain > 0)) return largest;
         largest = KM_MAX(largest, gain);
-        state->marks[merged] = state->marks[clusters[merged].partner] = 1;
         km_apply_merge(objective, &state->moves, merged, state->partition.centers);
         km_apply_split(objective, &state->moves, split, merged, state->partition.centers);
     }
-    return largest;
 }
 
-/* Moves one of the best centers on trial. Returns 0 if none may move. */
-static int make_trial_move(search *state) {
+/* From the best centers, moves one at random. Returns 0 if it found none that may move. */
+static int make_random_move(search *state) {
     const km_objective *objective = &state->partition.objective;
     const km_rows *rows = &objective->data->rows;
     double *centers = state->partition.centers;
-    restore_centers(state);
-    memset(state->marks, 0, (size_t)objective->clusters);
-    const int64_t split = draw(state) < RANDOM_SHARE ? -1 : best_split(state, (int)SPLIT_NOISE);
-    if (split >= 0) state->marks[split] = 1;
-    const int64_t merged = best_merge(state, (int)MERGE_NOISE, 1);
+    begin_moves(state);
+    const int64_t split = draw(state) < ANY_ROW ? -1 : choose_split(state, PERTURBED);
+    const int64_t merged = choose_merge(state, draw(state) < ANY_CENTER ? ANY : PERTURBED, split);
     if (merged < 0) return 0;
-    if (draw(state) < MERGES) km_apply_merge(objective, &state->moves, merged, centers);
+    km_apply_merge(objective, &state->moves, merged, centers);
     if (split >= 0) {
         km_apply_split(objective, &state->moves, split, merged, centers);
-    } else {
-        const double point = draw(state) * state->cost;
-        int64_t row;
-        km_inverse_cdf(state->cumulative, rows->count, &point, 1, &row);
-        km_read_row(rows, row, centers + merged * rows->columns);
+        return 1;
     }
+    double point;
+    int64_t row;
+    km_stratified_points(km_random(state->rng_key, state->draws++), state->cost, 1, &point);
+    km_inverse_cdf(state->cumulative, rows->count, &point, 1, &row);
+    km_read_row(rows, row, centers + merged * rows->columns);
     return 1;
 }
 
-static void move_rows(search *state, int all) {
+/* Descending. Each of these leaves the partition measured. */
+
+static void measure(search *state) {
+    km_partition_measure(state->context, &state->partition);
+    state->passes--;
+}
+
+/* Takes up to `count` Lloyd steps, and returns the gain of the last, or 0 if that is negligible.
+ * `continues` says that the centers are those of an earlier step. */
+static double take_steps(search *state, int64_t count, int continues) {
+    const double overshoot = has_rows_a_cluster(state, OVERSHOOT_ROWS) ? OVERSHOOT : 0;
+    double gain = INFINITY;
+    for (int64_t step = 0; step < count && gain > 0; step++, state->passes--) {
+        gain =
+            km_partition_step(state->context, &state->partition, step || continues ? overshoot : 0);
+        if (gain <= negligible_gain(state)) gain = 0;
+    }
+    measure(state);
+    return gain;
+}
+
+/* About how many distances by the reference formula take as long as a Lloyd step. */
+static int64_t distances_a_pass(const km_objective *objective) {
+    return objective->data->rows.count * (2 + objective->clusters / KM_PANEL);
+}
+
+/* Hartigan moves. If `is_trial`, they begin with the clusters that differ from the best ones. */
+static void move_rows(search *state, int is_trial) {
     km_partition *partition = &state->partition;
     const int64_t columns = partition->objective.format->columns;
-    if (state->context->status || rows_per_cluster(state) >= FEW_ROWS) return;
-    int any = 0;
-    for (int64_t c = 0; c < partition->objective.clusters; c++) {
-        any |= state->marks[c] =
-            all || memcmp(partition->centers + c * columns, state->moves.centers + c * columns,
-                          center_bytes(state));
+    if (state->context->status || has_rows_a_cluster(state, HARTIGAN_ROWS)) return;
+    for (int64_t cluster = 0; cluster < partition->objective.clusters; cluster++) {
+        const int64_t at = cluster * columns;
+        state->marks[cluster] = !is_trial || memcmp(partition->centers + at,
+                                                    state->moves.centers + at, center_bytes(state));
     }
-    for (int pass = 0; any && pass < MOST_HARTIGAN_PASSES; pass++) {
-        state->passes -= HARTIGAN_PASSES;
-        if (!km_hartigan_pass(state->context, partition, state->marks)) break;
+    for (int pass = 0; pass < MOST_HARTIGAN_PASSES && (pass == 0 || state->passes > 0); pass++) {
+        const km_hartigan_counts counts = km_hartigan_pass(state->context, partition, state->marks);
+        state->passes -= 1 + counts.distances / distances_a_pass(&partition->objective);
+        if (counts.moves == 0) break;
         measure(state);
     }
 }
 
-/* Descends from the partition's centers, but gives up once the best cost seems out of reach. */
+/* Descends after a move, but gives up once the best cost seems out of reach. That is checked
+ * whenever the number of steps has doubled. */
 static void descend(search *state) {
     const km_partition *partition = &state->partition;
-    const double reach =
-        rows_per_cluster(state) < FEW_ROWS
-            ? HARTIGAN_REACH * state->cost / (double)partition->objective.data->rows.count
-            : 0;
-    for (int64_t done = 0, count = (int64_t)FIRST_STEPS; done < MOST_STEPS;
-         done += count, count = done) {
-        const double gain = take_steps(state, count, done == 0);
-        measure(state);
+    const double row_cost = state->cost / (double)partition->objective.data->rows.count;
+    const double reach = has_rows_a_cluster(state, HARTIGAN_ROWS) ? 0 : HARTIGAN_REACH * row_cost;
+    double gain = INFINITY;
+    for (int64_t done = 0; gain > 0 && done < MOST_STEPS; done += KM_MAX(done, ROUND_STEPS)) {
+        gain = take_steps(state, KM_MAX(done, ROUND_STEPS), done > 0);
         if (partition->cost - state->cost > HORIZON * gain + reach) return;
-        if (gain == 0) break;
     }
-    if (partition->cost != state->cost) move_rows(state, 0);
+    if (partition->cost != state->cost) move_rows(state, 1);
+}
+
+/* The two stages. Each leaves its result in the partition's centers. */
+
+static double mean_split_gain(const search *state) {
+    const int64_t clusters = state->partition.objective.clusters;
+    double sum = 0;
+    for (int64_t cluster = 0; cluster < clusters; cluster++)
+        sum += state->moves.clusters[cluster].split_gain;
+    return sum / (double)clusters;
 }
 
 static void make_sure_rounds(search *state) {
-    const double clusters = (double)state->partition.objective.clusters;
-    take_steps(state, (int64_t)ROUND_STEPS, 1);
-    measure(state);
-    keep(state);
-    for (int round = 1; !state->context->status; round++) {
-        const double gain = make_sure_moves(state);
-        if (gain <= NOTABLE_MOVE * state->cost / clusters || round >= MOST_ROUNDS) return;
-        take_steps(state, (int64_t)ROUND_STEPS, 1);
-        measure(state);
-        if (state->partition.cost >= state->cost) {
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        const double step_gain = take_steps(state, ROUND_STEPS, 0);
+        /* Overlapping moves may fail, and so may those whose gain is mere rounding. */
+        if (round > 0 && state->partition.cost >= state->cost) {
             restore_centers(state);
             return;
         }
         keep(state);
+        if (state->context->status) return;
+        const double notable = NOTABLE_MOVE * mean_split_gain(state);
+        if (make_gainful_moves(state, 1, 0) > notable) continue;
+        if (make_gainful_moves(state, 1, 1) > notable) continue;
+        make_gainful_moves(state, 1, 0);
+        if (step_gain <= NOTABLE_STEP * state->cost) return;
     }
 }
 
+/* After each success, the first trial makes all moves that are likely to gain, and the second
+ * those that are sure to. */
 static void make_trials(search *state) {
-    const km_partition *partition = &state->partition;
-    const double clusters = (double)partition->objective.clusters;
-    take_steps(state, KM_MIN(MOST_STEPS, state->passes), 1);
-    measure(state);
-    move_rows(state, 1);
+    const int64_t clusters = state->partition.objective.clusters;
+    take_steps(state, KM_MIN(MOST_STEPS, state->passes), 0);
+    move_rows(state, 0);
     keep(state);
-    for (int64_t idle = 0; state->passes > 0 && (double)idle < PATIENCE * clusters * clusters;
-         idle++) {
-        if (state->context->status || state->cost == 0) break;
-        if (!(idle == 0 && make_sure_moves(state) > 0) && !make_trial_move(state)) continue;
+    for (int64_t failures = 0; failures < PATIENCE + clusters * clusters;) {
+        if (state->context->status || state->passes <= 0 || state->cost == 0) break;
+        const int has_moved = (failures < 2 && make_gainful_moves(state, failures ? 1 : LIKELY_COST,
+                                                                  !failures) > 0) ||
+                              make_random_move(state);
+        failures++;
+        if (!has_moved) continue;
         descend(state);
-        if (partition->cost < state->cost * (1 - TOLERANCE / clusters)) keep(state), idle = -1;
+        if (state->partition.cost < state->cost - negligible_gain(state)) keep(state), failures = 0;
     }
-    if (!state->context->status) restore_centers(state);
+    restore_centers(state);
 }
 
 void km_repair(km_context *context, const km_objective *objective, km_allowed allowed, int64_t kept,
                int64_t passes, uint64_t rng_key, double *centers) {
+    const int64_t likely_steps = KM_MAX(passes, 4 * ROUND_STEPS);
     search state = {.context = context,
-                    .partition = km_partition_new(context, objective, allowed, KM_MAX(passes, 8)),
+                    .partition = km_partition_new(context, objective, allowed, likely_steps),
                     .moves = km_split_merge_new(context, objective, kept),
                     .cumulative = km_allocate(context, objective->data->rows.count, sizeof(double)),
                     .marks = km_allocate(context, objective->clusters, 1),
@@ -243,7 +294,7 @@ void km_repair(km_context *context, const km_objective *objective, km_allowed al
         memcpy(state.partition.centers, centers, bytes);
         make_sure_rounds(&state);
     }
-    if (!context->status && state.passes > 20) make_trials(&state);
+    if (!context->status && state.passes >= TRIAL_PASSES) make_trials(&state);
     if (!context->status) memcpy(centers, state.partition.centers, bytes);
     km_partition_free(&state.partition);
     km_split_merge_free(&state.moves);

@@ -1,7 +1,7 @@
 /* A local search that moves misplaced centers, for the default fit of k-means.
  *
  * It has two stages. The first makes rounds of split-and-merge moves (split_merge.h), many at once,
- * but only those that are sure to lower the cost. So it ends at once where nothing is misplaced.
+ * but only those that are sure to lower the cost. So it ends soon where nothing is misplaced.
  * The second is random swap (Fränti and Kivijärvi 2000), guided by the same gains and costs: it
  * moves one center on trial, descends by Lloyd steps and Hartigan moves, and keeps the better
  * partition. Every decision follows from exact results, so threads and strategies change nothing.

@@ -9,10 +9,10 @@
 #include "assign/top_k.h"
 
 enum {
+    CUTS = 3,    /* for one split */
     BINS = 32,   /* a cut lies between two of so many equal intervals */
     PARTNERS = 4 /* a cluster may merge into one of so many nearest ones */
 };
-#define CUTS 3
 
 km_split_merge km_split_merge_new(km_context *context, const km_objective *objective,
                                   int64_t kept) {
@@ -211,7 +211,8 @@ static void find_merges(km_context *context, km_split_merge *moves, const km_par
         own->merge_cost = cluster >= moves->kept && own->mass == 0 ? 0 : INFINITY;
         if (cluster < moves->kept) continue;
         for (int64_t at = cluster * wanted; at < (cluster + 1) * wanted; at++) {
-            const double mass = partition->masses[near[at]];
+            /* A kept center stays behind, since a far merge could take it from its own rows. */
+            const double mass = near[at] < moves->kept ? INFINITY : partition->masses[near[at]];
             if (near[at] == cluster || mass == 0) continue;
             const double cost = km_merge_cost(objective, own->mass, mass, sq_dists[at]);
             if (cost < own->merge_cost) own->merge_cost = cost, own->partner = near[at];
@@ -232,13 +233,14 @@ void km_apply_merge(const km_objective *objective, const km_split_merge *moves, 
                     double *centers) {
     KM_ASSERT(cluster >= moves->kept);
     const km_cluster_moves *own = moves->clusters + cluster;
-    if (own->partner == cluster || own->partner < objective->fixed) return;
+    if (own->partner == cluster || own->partner < moves->kept) return;
     const int64_t columns = objective->format->columns;
     const double share = own->mass / (own->mass + moves->clusters[own->partner].mass);
     double *merged = centers + own->partner * columns;
     for (int64_t j = 0; j < columns; j++)
         merged[j] += share * (centers[cluster * columns + j] - merged[j]);
-    km_round_center(objective, merged);
+    if (!km_round_center(objective, merged))
+        memcpy(merged, centers + cluster * columns, (size_t)columns * sizeof *merged);
 }
 
 void km_apply_split(const km_objective *objective, const km_split_merge *moves, int64_t cluster,
