@@ -86,7 +86,7 @@ def report(results: Results) -> Iterator[str]:
     ratios = seconds[DEFAULT] / seconds[ONE_START]
     yield (
         f"The default fit is faster than scikit-learn's on {(ratios < 1).sum()} instances. "
-        f"It takes {np.median(ratios):.2f} of that time at the median, and at most {ratios.max():.2f}."
+        f"The ratio of times is {np.median(ratios):.2f} at the median, {ratios.max():.2f} at most."
     )
     total = {name: times.sum() for name, times in seconds.items()}
     default, refined = gaps[DEFAULT], gaps[REFINED]

@@ -11,6 +11,7 @@ The budget follows from the job's shape alone. Lloyd's loop continues from the r
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,6 +46,8 @@ def search_centers(
     _require_memory(dataset, n_clusters)
     ends = np.cumsum(_weights(dataset))
     centers = _draw_rows(dataset, ends, n_clusters, engine.subkey(rng_key, 0))
+    if len(centers) < n_clusters:
+        return centers[np.arange(n_clusters) % len(centers)]
     return repair_centers(dataset, centers, rng_key, algorithm)
 
 
@@ -73,7 +76,7 @@ def repair_centers(
 
     cycles = _budget(n_rows, n_clusters) if n_clusters > max(n_kept, 1) else 0.0
     size, summary_cycles = _plan_summary(n_rows, n_columns, n_clusters, _SUMMARY_SHARE * cycles)
-    if size and (summary := _summarize(dataset, centers, size, engine.subkey(rng_key, 1))):
+    if size and (summary := _summarize(dataset, repaired, size, engine.subkey(rng_key, 1))):
         search(summary, summary_cycles, 2)
         cycles *= 1 - _SUMMARY_SHARE
     search(dataset, cycles, 3)
@@ -106,7 +109,7 @@ def _plan_summary(n_rows: int, n_columns: int, n_clusters: int, cycles: float) -
 def _summarize(
     dataset: MemoryDataset, centers: NDArray[np.float64], size: int, rng_key: int
 ) -> MemoryDataset | None:
-    """Return the weighted means of `size` micro-clusters, or None if the centers cost nothing.
+    """Return the weighted means of up to `size` micro-clusters, or None if the centers cost nothing.
 
     Half of them start at rows drawn by weight, and half by cost, so that far rows get their own.
     """
@@ -119,7 +122,7 @@ def _summarize(
     for _ in range(_SUMMARY_ITERATIONS):
         points = assigner.step(points).means(points).centers
     data = as_data(points.astype(dataset.data.dtype), dataset.n_threads)
-    totals = np.bincount(assigner.labels(), weights, size).astype(np.float64, copy=False)
+    totals = np.bincount(assigner.labels(), weights, len(points)).astype(np.float64, copy=False)
     summary = MemoryDataset(data, totals, dataset.metric, dataset.n_threads)
     summary.fix_centers(dataset.sum_format.n_fixed)
     return summary
@@ -132,9 +135,26 @@ def _weights(dataset: MemoryDataset) -> NDArray[np.float64]:
 def _draw_rows(
     dataset: MemoryDataset, ends: NDArray[np.float64], count: int, rng_key: int
 ) -> NDArray[np.float64]:
-    """Return a stratified sample with replacement, given the rows' cumulative chances."""
-    points = engine.stratified_points(rng_key, ends[-1], count)
-    return dataset.take(engine.inverse_cdf(ends, points))
+    """Return `count` distinct rows, or all of positive weight if those are fewer.
+
+    They are a stratified sample by the cumulative chances in `ends`. In place of repeats, more are
+    drawn as k-means++ draws them, but many at once.
+    """
+    found, sq_distances = np.empty((0, dataset.data.shape[1])), np.full(dataset.n_rows, np.inf)
+    for turn in itertools.count():
+        points = engine.stratified_points(
+            engine.subkey(rng_key, turn), ends[-1], count - len(found)
+        )
+        drawn = dataset.take(engine.inverse_cdf(ends, points))
+        drawn = drawn[list({row.tobytes(): place for place, row in enumerate(drawn)}.values())]
+        found = np.concatenate((found, drawn))
+        if len(found) == count:
+            break
+        sq_distances = np.minimum(sq_distances, dataset.nearest(drawn, None)[1])
+        ends = np.cumsum(_weights(dataset) * sq_distances)
+        if ends[-1] == 0:
+            break
+    return found
 
 
 def _require_memory(dataset: MemoryDataset, n_clusters: int) -> None:

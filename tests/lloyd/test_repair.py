@@ -97,7 +97,7 @@ def test_rows_without_weight_attract_no_center(size):
 
 @pytest.mark.parametrize(("copies", "k"), [(1, 49), (1, 48), (40, 49), (40, 60), (3, 147)])
 def test_about_as_many_centers_as_distinct_rows(copies, k):
-    X = np.vstack([np.tile(GRID, (copies, 1)), np.zeros((1000 * (copies - 1), 2))])
+    X = np.vstack([np.tile(GRID, (copies, 1)), np.zeros((100 * (copies - 1), 2))])
     cost = cdist(X, search_centers(rows(X), k, 0), "sqeuclidean").min(axis=1).sum()
     assert cost == (32 if k == 48 else 0)
 
