@@ -266,13 +266,19 @@ static double extrapolate(double penalty, int32_t found, int32_t clusters) {
  * an extrapolation, or the geometric mean where the data has many scales. */
 static void search(const program *dp, int32_t clusters, double guess, partition *fewer,
                    partition *more, partition *found) {
+    double reach = 0x1p-4;
     for (int step = 0;; step++) {
-        if (step % 4 == 3) guess = sqrt(more->penalty) * sqrt(fewer->penalty);
+        if (step % 4 == 3 && more->penalty > 0) {
+            guess = sqrt(more->penalty) * sqrt(fewer->penalty);
+        } else if (step % 4 == 3) { /* No penalty has been too low yet, so leap ever further. */
+            reach *= reach;
+            guess = reach * fewer->penalty;
+        }
         const int is_chord = step % 4 == 2 || !(more->penalty < guess && guess < fewer->penalty);
         const double chord = (fewer->sse - more->sse) / (more->clusters - fewer->clusters);
         if (!try_penalty(dp, is_chord ? KM_MAX(chord, 0) : guess, found)) return;
         /* Penalties far above the SSE round its last digits away. One that is just above it gives
-         * as many clusters, since a further cluster could not repay it. */
+         * as many clusters, since a further one could not repay it. */
         while (found->clusters <= clusters && found->sse > 0 && found->penalty > 4 * found->sse)
             if (!try_penalty(dp, 2 * found->sse, found)) return;
         if (found->clusters == clusters) return;
