@@ -81,6 +81,12 @@ def test_a_fit(entry, job):
     assert checksum(X) == rows
 
 
+def test_the_optimum_of_one_column():
+    X = 10 ** np.random.default_rng(0).uniform(-100, 100, (4_000_000, 1))
+    with stopped_by_ctrl_c(0.5, 0.5):
+        kmcore.KMeans(2_000_000, n_threads=2).fit(X)
+
+
 def test_assign():
     X = windows(2_000_000, 64)
     rows = checksum(X)
