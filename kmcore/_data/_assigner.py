@@ -27,6 +27,7 @@ class Initialization(NamedTuple):
     centers: NDArray[np.float64]
     assignment: tuple[NDArray[np.int32], NDArray[np.float64]] | None = None
     inertia: float | None = None  # An estimate from a sample, in the engine's units.
+    is_optimal: bool = False  # If so, one pass will confirm the centers.
 
 
 class Farthest(NamedTuple):

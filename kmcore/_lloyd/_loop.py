@@ -56,13 +56,15 @@ def lloyd(
     The end depends on nothing but the centers and the iterations left, so a run can be resumed.
     """
     centers, totals = assign_and_relocate(assigner, centers)
-    threshold = tol and tol * _mean_variance(assigner, totals)
+    threshold = 0.0
     n_iter, converged, shift, cycle = 0, False, math.inf, _Cycle()
     while n_iter < max_iter and not converged:
         if callback and callback(n_iter, centers, shift):
             break
         update = totals.means(centers)
         if update.moved:
+            if tol and n_iter == 0:  # The variance costs a pass, which centers at rest can spare.
+                threshold = tol * _mean_variance(assigner, totals)
             centers, totals = assign_and_relocate(assigner, update.centers)
         n_iter, converged = n_iter + 1, update.shift <= threshold
         if update.shift == shift:

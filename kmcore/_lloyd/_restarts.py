@@ -149,7 +149,8 @@ class PlainSolver:
     ) -> Run:
         settings = self.settings
         initial = initializer.make(self.source, seed, restart, settings.verbose)
-        assigner = self.source.assigner(settings.algorithm, settings.passes)
+        passes = 1 if initial.is_optimal else settings.passes
+        assigner = self.source.assigner(settings.algorithm, passes)
         assigner.adopt(initial)
         centers, state = initial.centers, self._momentum(initial)
         del initial  # Its distances take as much memory as a few columns do.
@@ -170,7 +171,7 @@ class PlainSolver:
 
     def _momentum(self, initial: Initialization) -> Momentum | None:
         """Return the first state of the loop with momentum, or None if the loop is Lloyd's."""
-        if not self.settings.accelerates:
+        if initial.is_optimal or not self.settings.accelerates:
             return None
         if (resumed := self.settings.resumed) is not None:
             return None if resumed.momentum is None else Momentum(**resumed.momentum).copy()

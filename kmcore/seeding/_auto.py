@@ -88,7 +88,7 @@ class AutoInitializer(Initializer):
         if restart >= self._n_auto:
             return super().make(source, seed, restart, verbose)
         if known is None and has_optimal_centers(source):
-            return Initialization(optimal_centers(source, count))
+            return Initialization(optimal_centers(source, count), is_optimal=True)
         n_rows, size = source.data.shape[0], _SEARCH_ROWS + _SEARCH_ROWS_A_CENTER * count
         has_all_means = known is not None and len(known.clusters) == count
         if n_rows > 2 * size and count > 1:
