@@ -38,6 +38,8 @@ CASES = [
     ("normal", 3_000_000, 4),
 ]
 METHODS = "linear", "loglinear"
+# Short calls are averaged over as many as make so many rows times clusters.
+WORK_A_RUN = 1_000_000
 TARGET, AIM = 5, 20
 
 
@@ -51,8 +53,9 @@ def measure(runner: Runner) -> None:
     """Time whole calls, from the unsorted values to the labels."""
     for name, n_rows, k in CASES:
         data = partial(column, name, n_rows, k)
-        jobs = {"kmcore": Job("kmcore", "fit", data)}
-        jobs |= {method: Job("ckwrap", "fit", data, {"method": method}) for method in METHODS}
+        job = partial(Job, task="fit", data=data, calls=max(1, WORK_A_RUN // (n_rows * k)))
+        jobs = {"kmcore": job("kmcore")}
+        jobs |= {method: job("ckwrap", settings={"method": method}) for method in METHODS}
         runner.compare(f"{name}, {n_rows:,} rows, k = {k}", jobs, once_over=1, keep_processes=True)
 
 

@@ -68,7 +68,7 @@ def _distinct_values(dataset: Dataset) -> _Weighted:
         count = dataset.map_reduce(_count_collected, operator.add)
         dataset.require_room(_BYTES_A_VALUE * count, _WHAT, _ADVICE)
     parts = dataset.map_reduce(_collect, operator.ior)
-    if len(parts) > 1:
+    if not dataset.is_one_chunk:
         fields = zip(*(parts.pop(first) for first in sorted(parts)), strict=True)
         values, weights = map(np.concatenate, fields)
     elif dataset.is_weighted:

@@ -98,6 +98,14 @@ def test_chunkings_on_a_cluster(client, chunking):
     assert found == fit(KMeans, X, None, WEIGHTS, **settings)
 
 
+@pytest.mark.parametrize("chunk_rows", [777, -1])
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+def test_one_column_on_a_cluster(client, weights, chunk_rows):
+    column = X[:, :1].round(1)
+    found = fit(KMeans, da.from_array(column, chunks=chunk_rows), None, weights)
+    assert found == fit(KMeans, column, None, weights)
+
+
 @pytest.mark.sampled(every=2)
 @pytest.mark.parametrize(("n_workers", "n_threads"), [(1, 1), (3, 4)])
 def test_other_numbers_of_workers(n_workers, n_threads):
