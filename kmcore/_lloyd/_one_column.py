@@ -67,7 +67,7 @@ def _distinct_values(dataset: Dataset) -> _Weighted:
     except MemoryError:  # Repeated values take less, which is worth a pass to find out.
         count = dataset.map_reduce(_count_collected, operator.add)
         dataset.require_room(_BYTES_A_VALUE * count, _WHAT, _ADVICE)
-    parts = dataset.map_reduce(_collect, operator.ior)
+    parts: dict[int, _Weighted] = dataset.map_reduce(_collect, operator.ior)
     if not dataset.is_one_chunk:
         fields = zip(*(parts.pop(first) for first in sorted(parts)), strict=True)
         values, weights = map(np.concatenate, fields)
