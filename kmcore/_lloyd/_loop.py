@@ -1,7 +1,7 @@
 """Lloyd's algorithm (Lloyd 1982): assign the rows, move the centers to the means, and repeat.
 
-This is the only such loop for k-means. It decides from centers and totals alone, and sees the rows
-only through an `Assigner`. The restart driver, breathing, bisecting k-means and k-means|| call it.
+The loop decides from centers and totals alone, and sees the rows only through an `Assigner`.
+The restart driver, breathing, bisecting k-means and k-means|| call it.
 """
 
 from __future__ import annotations

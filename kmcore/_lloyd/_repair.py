@@ -109,7 +109,7 @@ def _plan_summary(n_rows: int, n_columns: int, n_clusters: int, cycles: float) -
 def _summarize(
     dataset: MemoryDataset, centers: NDArray[np.float64], size: int, rng_key: int
 ) -> MemoryDataset | None:
-    """Return the weighted means of up to `size` micro-clusters, or None if the centers cost nothing.
+    """Return the means of up to `size` micro-clusters, or None if the centers cost nothing.
 
     Half of them start at rows drawn by weight, and half by cost, so that far rows get their own.
     """

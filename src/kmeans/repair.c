@@ -259,6 +259,23 @@ static void make_sure_rounds(search *state) {
     }
 }
 
+/* Whether another center is now nearer to a kept one's last place than itself. A trial can draw a
+ * kept center away to the rows of the one that it removed. */
+static int displaces_kept_center(const search *state) {
+    const km_kernels *kernels = state->context->kernels;
+    const int64_t columns = state->partition.objective.format->columns;
+    const double *centers = state->partition.centers;
+    for (int64_t kept = 0; kept < state->moves.kept; kept++) {
+        const double *place = state->moves.centers + kept * columns;
+        const double own = km_point_sq_dist(kernels, place, centers + kept * columns, columns);
+        for (int64_t other = 0; own > 0 && other < state->partition.objective.clusters; other++) {
+            if (km_point_sq_dist(kernels, place, centers + other * columns, columns) < own)
+                return 1;
+        }
+    }
+    return 0;
+}
+
 /* After each success, the first trial makes all moves that are likely to gain, and the second
  * those that are sure to. */
 static void make_trials(search *state) {
@@ -274,7 +291,8 @@ static void make_trials(search *state) {
         failures++;
         if (!has_moved) continue;
         descend(state);
-        if (state->partition.cost < state->cost - negligible_gain(state)) keep(state), failures = 0;
+        const int gains = state->partition.cost < state->cost - negligible_gain(state);
+        if (gains && !displaces_kept_center(state)) keep(state), failures = 0;
     }
     restore_centers(state);
 }
