@@ -136,16 +136,29 @@ KM_INLINE void vd_accumulate(int64_t *p, vd a, vd b) {
     for (int i = 0; i < 8; i++) p[i] += plus[i] - minus[i];
 }
 
+/* From 1 to 8 values of a narrow type, and zeros. Inlined into every kernel, the portable loaders
+ * would take a long time to compile. The constant count lets them become vector code. */
+KM_OUT_OF_LINE void widen_eight(km_element type, const char *p, int count, float *restrict out) {
+    if (count == 8) {
+        km_widen(type, p, 8, out);
+    } else if (count == LANES) {
+        km_widen(type, p, LANES, out);
+        memset(out + LANES, 0, (8 - LANES) * sizeof *out);
+    } else {
+        memset(out, 0, 8 * sizeof *out);
+        km_widen(type, p, count, out);
+    }
+}
 /* From 1 to LANES values of a narrow type, and zeros. No byte past them is read. */
 KM_INLINE vf vf_load_narrow(km_element type, const char *p, int count) {
-    vf a = {{0}};
-    km_widen(type, p, count, a.lane);
-    return a;
+    float floats[8];
+    widen_eight(type, p, count, floats);
+    return vf_load(floats);
 }
 /* Likewise, from 1 to 8. */
 KM_INLINE vd vd_load_narrow(km_element type, const char *p, int count) {
-    float floats[8] = {0};
-    km_widen(type, p, count, floats);
+    float floats[8];
+    widen_eight(type, p, count, floats);
     return vd_load_floats(floats);
 }
 /* The product in float64, rounded to float32. */
