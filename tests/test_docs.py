@@ -56,6 +56,8 @@ def name_of(page):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if ">>>" in read(p)], ids=name_of)
 def test_examples(page, tmp_path, monkeypatch):
+    if ">>> import faiss" in read(page):
+        pytest.importorskip("faiss", reason="the page uses faiss, which is not installed")
     monkeypatch.chdir(tmp_path)
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert attempted

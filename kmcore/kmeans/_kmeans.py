@@ -73,7 +73,7 @@ class KMeans(LloydModel):
     Attributes
     ----------
     cluster_centers_ : ndarray, shape (n_clusters, n_features)
-        float32 for float32 input, otherwise float64.
+        float32 if the rows are float32, smaller floats or 8-bit integers; otherwise float64.
     labels_ : ndarray of int32, shape (n_samples,)
         Equal to ``predict(X)``. It is `out` if that was given, and else lazy for a Dask array.
     n_clusters_ : int

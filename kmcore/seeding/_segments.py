@@ -61,7 +61,7 @@ def segment_means(
     Returns
     -------
     ndarray of shape (n_clusters, n_features)
-        The centers in key order: float32 for float32 input, else float64.
+        The centers in key order, of the type that `KMeans` gives.
 
     See Also
     --------
@@ -105,7 +105,7 @@ def segment_middles(
     Returns
     -------
     ndarray of shape (n_clusters, n_features)
-        Copies of rows of `X`, in key order: float32 for float32 input, else float64.
+        Copies of rows of `X`, in key order, of the type that `KMeans` gives its centers.
 
     Examples
     --------

@@ -77,7 +77,7 @@ class MiniBatchKMeans(CenterModel):
     Attributes
     ----------
     cluster_centers_ : ndarray, shape (n_clusters, n_features)
-        float32 if the rows of `fit`, or of the first chunk, were; otherwise float64.
+        Of the type that `KMeans` gives for the rows of `fit`, or of the first chunk.
     labels_ : ndarray of int32, shape (n_samples,)
         Equal to ``predict(X)``; after `partial_fit`, for the last chunk. Needs `compute_labels`.
     n_clusters_ : int
