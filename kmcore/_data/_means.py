@@ -7,6 +7,7 @@ threads. Seedings, metrics, plots and several estimators use them outside Lloyd'
 from __future__ import annotations
 
 import functools
+import math
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -50,16 +51,18 @@ def group_means(
 
 
 def weigh_groups(
-    labels: NDArray[np.int32], weights: NDArray[np.float64] | None, n_groups: int, most: int
+    labels: NDArray[np.int32], weights: NDArray[np.float64] | float | None, n_groups: int, most: int
 ) -> NDArray[np.float64]:
     """Return each group's weight in one chunk, of about `most` at most in all chunks.
 
     Weights are rounded up to a grid on which no sum of them rounds, so such answers add exactly.
+    A number is the weight of every row.
     """
-    if weights is None:
-        return np.bincount(labels, minlength=n_groups).astype(np.float64)
     steps = 2.0 ** (52 - most.bit_length())
-    return np.bincount(labels, np.ceil(weights * steps), n_groups) / steps
+    if isinstance(weights, np.ndarray):
+        return np.bincount(labels, np.ceil(weights * steps), n_groups) / steps
+    each = 1.0 if weights is None else math.ceil(weights * steps) / steps
+    return np.bincount(labels, minlength=n_groups) * each
 
 
 def _slice_groups(groups: NDArray[np.int32] | None, chunk: Chunk) -> _Groups:

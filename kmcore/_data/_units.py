@@ -36,10 +36,10 @@ def float_as_cost(value: float) -> int:
     return (numerator << _UNIT_EXPONENT) // denominator
 
 
-def exact_sum(values: NDArray[np.float64]) -> int:
+def exact_sum(values: NDArray[np.float64], n_threads: int = 1) -> int:
     """Return the sum of values that are not negative, in the units of `cost_as_float`."""
     ones = engine.Rows(np.broadcast_to(1.0, (len(values), 1)))
-    return engine.total_distance(ones, np.zeros((1, 1)), None, values, 1)
+    return engine.total_distance(ones, np.zeros((1, 1)), None, values, n_threads)
 
 
 def exponent_of(heaviest: float) -> int:

@@ -75,13 +75,13 @@ def lloyd_with_momentum(
     """
     centers, totals = assign_and_relocate(assigner, centers)
     inertia = cost_as_float(assigner.cost()) if state.inertia is None else state.inertia
-    state = state._replace(inertia=inertia)
+    state, pooled = state._replace(inertia=inertia), totals.pooled()
     n_iter, converged, shift = 0, False, math.inf
     while n_iter < max_iter and not converged:
         if callback and callback(n_iter, centers, shift, state):
             break
         velocity = np.zeros_like(centers) if state.velocity is None else state.velocity
-        step = _step(totals, centers, velocity)
+        step = _step(totals, centers, velocity, *pooled)
         threshold = least_gain * state.speed * inertia
         # A plain iteration gains about twice what its update does. That stands in for the fall of
         # the level before there is one, or where clusters lie so far apart that rounding hides it.
@@ -113,16 +113,18 @@ class _Step(NamedTuple):
     update_gain: float
 
 
-def _step(totals: Totals, centers: Floats, velocity: Floats) -> _Step:
-    """Take a step with momentum, which changes `velocity` in place."""
+def _step(totals: Totals, centers: Floats, velocity: Floats, mean: Floats, weight: float) -> _Step:
+    """Take a step with momentum, which changes `velocity` in place.
+
+    `mean` and `weight` are those of all rows.
+    """
     accumulator, _, round_to_float, unit_length, n_threads, n_fixed = totals.sum_format
     assert n_fixed == 0
-    (mean,), weight = totals.pooled()
     settings = _RELAXATION, _MOMENTUM, round_to_float, unit_length, n_threads
     moved, shift, between, residual, gain = accumulator.momentum_step(
-        totals.records, centers, mean, velocity, *settings
+        totals.records, centers, mean[0], velocity, *settings
     )
     # Each mean is off by a share of its own length, however near it lies to the others.
-    length = math.sqrt(weight * len(mean)) * float(np.abs(mean).max())
+    length = math.sqrt(weight * mean.size) * float(np.abs(mean).max())
     error = _ROUNDING * (between + math.sqrt(between) * length)
     return _Step(moved, shift, residual - between, error, max(gain, 0))

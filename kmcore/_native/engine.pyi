@@ -244,6 +244,14 @@ def repair(
     rng_key: int,
 ) -> None: ...
 def stratified_points(rng_key: int, length: float, count: int) -> _Floats: ...
+def importance_ends(
+    labels: _Labels,
+    sq_distances: _Floats,
+    weights: _Floats | None,
+    cluster_rates: _Floats,
+    total_weight: float,
+    rate: float,
+) -> _Floats: ...
 def inverse_cdf(ends: _Floats, points: _Floats) -> _Ints: ...
 def add_to_means(
     rows: Rows,

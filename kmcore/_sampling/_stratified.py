@@ -29,10 +29,6 @@ from kmcore._data import (
 from kmcore._native import engine
 from kmcore._sampling._keys import Purpose, derive_key
 
-# The importances add up to about 2 at most. Adding this and taking it off again rounds each to
-# a fixed point at which all their sums are exact.
-_ROUNDER = 4.0
-
 # A smaller cost has no finite inverse.
 _LEAST_COST = 2.0**-1000
 
@@ -61,25 +57,18 @@ class _Importance(NamedTuple):
     rate: float = 0.0
     cluster_rates: Floats = np.ones(1)
 
-    def shares(self, chunk: Chunk) -> Floats | float:
-        weights = chunk.read_weights()
-        return (1.0 if weights is None else weights) / self.total_weight
-
     def ends(self, chunk: Chunk) -> Floats:
         """Return 0, and the cumulative importances of the rows."""
         ends: Floats | None = chunk.recall(self.tag)
         if ends is None:
-            ends = np.zeros(chunk.n_rows + 1)
-            values = ends[1:]
-            values += self.shares(chunk)
-            if self.centers is not None:
-                labels, sq_distances = self.centers.nearest(chunk)
-                far = values * sq_distances * self.rate
-                values *= self.cluster_rates[labels]
-                values += far
-            values += _ROUNDER
-            values -= _ROUNDER
-            chunk.keep(self.tag, np.cumsum(ends, out=ends))
+            if self.centers is None:
+                nearest = np.zeros(chunk.n_rows, np.int32), np.zeros(chunk.n_rows)
+            else:
+                nearest = self.centers.nearest(chunk)
+            ends = engine.importance_ends(
+                *nearest, chunk.read_weights(), self.cluster_rates, self.total_weight, self.rate
+            )
+            chunk.keep(self.tag, ends)
         return ends
 
 
@@ -152,10 +141,10 @@ def _weight(chunk: Chunk) -> int:
 
 def _measure(chunk: Chunk, importance: _Importance) -> tuple[int, Floats]:
     assert importance.centers is not None
-    (labels, sq_distances), shares = importance.centers.nearest(chunk), importance.shares(chunk)
+    (labels, sq_distances), weights = importance.centers.nearest(chunk), chunk.read_weights()
     count = len(importance.centers.values)
-    shares = np.broadcast_to(shares, chunk.n_rows)
-    return exact_sum(shares * sq_distances), weigh_groups(labels, shares, count, 1)
+    shares = (1.0 if weights is None else weights) / importance.total_weight
+    return exact_sum(shares * sq_distances, chunk.n_threads), weigh_groups(labels, shares, count, 1)
 
 
 def _chunk_total(chunk: Chunk, importance: _Importance) -> dict[int, float]:

@@ -86,6 +86,14 @@ cdef extern from "kmeans/bisect_tree.h" nogil:
 
 cdef extern from "kmeans/weighted_sampling.h" nogil:
     void km_stratified_points(uint64_t rng_key, double length, int64_t count, double *points)
+    ctypedef struct km_importance:
+        const int32_t *labels
+        const double *sq_dists
+        const double *weights
+        const double *cluster_rates
+        double total_weight, rate
+
+    void km_importance_ends(const km_importance *importance, int64_t rows, double *ends)
     void km_inverse_cdf(
         const double *ends, int64_t rows, const double *points, int64_t count, int64_t *found)
 

@@ -249,6 +249,24 @@ def stratified_points(uint64_t rng_key, double length, int64_t count):
     return points
 
 
+def importance_ends(const int32_t[::1] labels not None, const double[::1] sq_dists not None,
+                    const double[::1] weights, const double[::1] cluster_rates not None,
+                    double total_weight, double rate):
+    """Return 0, and the cumulative importances of the rows. Every label must have a rate."""
+    cdef int64_t count = labels.shape[0]
+    require(count > 0 and sq_dists.shape[0] == count)
+    require(weights is None or weights.shape[0] == count)
+    cdef km_importance importance = km_importance(
+        &labels[0], &sq_dists[0], NULL, &cluster_rates[0], total_weight, rate)
+    if weights is not None:
+        importance.weights = &weights[0]
+    ends = np.empty(count + 1)
+    cdef double *out = <double *>address(ends)
+    with nogil:
+        km_importance_ends(&importance, count, out)
+    return ends
+
+
 def inverse_cdf(const double[::1] ends not None, const double[::1] points not None):
     """Return the first row whose cumulative weight in `ends` exceeds each point."""
     require(ends.shape[0] > 0)

@@ -28,6 +28,18 @@ void km_inverse_cdf(const double *ends, int64_t rows, const double *points, int6
     }
 }
 
+void km_importance_ends(const km_importance *importance, int64_t rows, double *ends) {
+    const km_importance own = *importance;
+    const double rounder = 4, equal_share = 1 / own.total_weight;
+    double sum = ends[0] = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        const double share = own.weights ? own.weights[row] / own.total_weight : equal_share;
+        const double value =
+            share * own.cluster_rates[own.labels[row]] + share * own.sq_dists[row] * own.rate;
+        ends[row + 1] = sum += (value + rounder) - rounder;
+    }
+}
+
 km_d2_weights km_d2_weights_new(const double *sq_dists, const double *weights, int exponent) {
     const int half = exponent / 2;
     return (km_d2_weights){

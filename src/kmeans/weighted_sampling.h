@@ -23,6 +23,20 @@ void km_stratified_points(uint64_t rng_key, double length, int64_t count, double
 void km_inverse_cdf(const double *ends, int64_t rows, const double *points, int64_t count,
                     int64_t *found);
 
+/* The importance of a row to a clustering: its share of the weight, times the sum of `rate` times
+ * its squared distance and of its cluster's rate. The importances add up to about 2 at most. */
+typedef struct {
+    const int32_t *labels;       /* [rows] */
+    const double *sq_dists;      /* [rows] */
+    const double *weights;       /* [rows], or NULL */
+    const double *cluster_rates; /* [clusters] */
+    double total_weight, rate;
+} km_importance;
+
+/* ends [rows + 1], out: 0, and the cumulative importances. Each importance is rounded to a fixed
+ * point at which their sums are exact, so a draw does not depend on how the rows are split. */
+void km_importance_ends(const km_importance *importance, int64_t rows, double *ends);
+
 /* The exponent is chosen anew when the total D^2 weight has fallen by this factor, since the
  * integers have then lost precision. */
 enum { KM_D2_WEIGHT_FALL = 1024 };
