@@ -19,7 +19,7 @@ _CHUNK_ROWS = 125_000
 
 def prepare() -> Path:
     """Write the file unless it is cached, a chunk at a time, and return its path."""
-    path = cache_directory("data") / "patch128.npy"
+    path = cache_directory("data") / "large-file.npy"
     if not path.exists():
         unfinished = path.with_stem("unfinished-" + path.stem)
         header = {"descr": "<f4", "fortran_order": False, "shape": (N_ROWS, WINDOW[0] * WINDOW[1])}

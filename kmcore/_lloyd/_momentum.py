@@ -86,7 +86,9 @@ def lloyd_with_momentum(
         # A plain iteration gains about twice what its update does. That stands in for the fall of
         # the level before there is one, or where clusters lie so far apart that rounding hides it.
         gain = 2 * step.update_gain
-        if state.level is not None and step.error <= threshold:
+        if state.level is None:
+            inertia = max(inertia - step.update_gain, 0)
+        elif step.error <= threshold:
             gain = state.level - step.level
             inertia = max(inertia - gain, 0)
         n_iter, converged = n_iter + 1, abs(gain) <= threshold
