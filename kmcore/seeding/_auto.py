@@ -48,6 +48,10 @@ LARGE_K = 256
 # The search takes so many rows, and so many more for each center; or all, up to twice as many.
 _SEARCH_ROWS, _SEARCH_ROWS_A_CENTER = 4096, 64
 
+# With few clusters, local optima differ the most, and a search is cheap beside a pass over all rows.
+# So there are up to this many, for up to so many clusters in all, on up to a share of all rows.
+_MOST_SEARCHES, _FEW_CLUSTERS = 4, 64
+
 # The larger sample has up to so many times those rows, this share of all, and about so many values.
 # Each row counts for some more than it has, because of its bounds.
 _GROWTH, _LARGEST_SHARE, _MOST_VALUES, _VALUES_A_ROW = 16, 4, 2**25, 32
@@ -90,7 +94,7 @@ class AutoInitializer(Initializer):
         if known is None and has_optimal_centers(source):
             return Initialization(optimal_centers(source, count), is_optimal=True)
         n_rows, size = source.data.shape[0], _SEARCH_ROWS + _SEARCH_ROWS_A_CENTER * count
-        has_all_means = known is not None and len(known.clusters) == count
+        has_all_means = self._has_all_means()
         if n_rows > 2 * size and count > 1:
             # A fit from the means of classes alone does not depend on the seed.
             return self._from_samples(source, size, 0 if has_all_means else seed, restart, verbose)
@@ -111,9 +115,9 @@ class AutoInitializer(Initializer):
             if self._searches:
                 return Initialization(search_centers(rows, count, rng_key, self._algorithm))
         initial = super().make(rows, seed, restart, verbose)
-        kept = np.empty(0, np.intp) if known is None else known.clusters
-        if not self._searches or len(kept) == count:
+        if not self._searches or self._has_all_means():
             return initial
+        kept = np.empty(0, np.intp) if known is None else known.clusters
         # The search leaves the first centers with their rows, so those of the classes go first.
         order = np.concatenate((kept, np.delete(np.arange(count), kept)))
         centers = repair_centers(rows, initial.centers[order], rng_key, self._algorithm, len(kept))
@@ -130,7 +134,10 @@ class AutoInitializer(Initializer):
             small, large = _draw_coresets(source, self._n_clusters, size, growth, rng_key)
             loaded = large.load(source) if has_room else None
             rows = small.load(source) if loaded is None else small.within(large).load(loaded)
-            centers = self._search_sample(rows, seed, restart, verbose)
+            count = min(
+                _MOST_SEARCHES, _FEW_CLUSTERS // self._n_clusters, n_rows // _LARGEST_SHARE // size
+            )
+            centers = self._search_sample(rows, count, rng_key, verbose)
             if growth > 1:
                 centers, _ = self._converge(source, small, rows, centers, verbose)
                 rows = loaded
@@ -138,12 +145,19 @@ class AutoInitializer(Initializer):
         return Initialization(centers, inertia=inertia)
 
     def _search_sample(
-        self, rows: MemoryDataset, seed: int, restart: int, verbose: object
+        self, rows: MemoryDataset, count: int, rng_key: int, verbose: object
     ) -> Floats:
+        """Return the best centers of `count` searches, or of one if that is all they could find."""
         # Where a few rows have all the weight, the draws may find fewer than there are centers.
         if rows.n_rows < self._n_clusters:
             rows = rows.subset(np.arange(self._n_clusters) % rows.n_rows)
-        return self._search(rows, seed, restart, verbose).centers
+        if count <= 1 or not self._searches or self._has_all_means():
+            return self._search(rows, rng_key, 0, verbose).centers
+        found = (self._search(rows, rng_key, turn, verbose).centers for turn in range(count))
+        return min(found, key=lambda centers: rows.cost(centers, rows.label(centers)))
+
+    def _has_all_means(self) -> bool:
+        return self._known is not None and len(self._known.clusters) == self._n_clusters
 
     def _converge(
         self,
