@@ -35,8 +35,10 @@ _SUMMARY_ITERATIONS = 2
 # It repays its making from so many rows on, if the budget allows so many passes over it.
 _SUMMARY_ROWS, _SUMMARY_PASSES = 1000, 30
 
-# It then gets this share of the budget.
+# It then gets this share of the budget. Long rows would leave it nothing, so it gets at least the
+# time of some passes over the rows: the more, the fewer centers share the cost that a swap can save.
 _SUMMARY_SHARE = 0.7
+_PASSES_FOR_ALL_CENTERS, _MOST_PASSES = 240, 24
 
 
 def search_centers(
@@ -88,7 +90,7 @@ def _budget(n_rows: int, n_clusters: int) -> float:
 
     Within that range it grows as the time of a plain fit does, so the search never dwarfs one.
     """
-    return min(1e6 + 1e5 * n_clusters + n_rows * (500 + 50 * n_clusters), 2e7)
+    return min(5e5 + 9e4 * n_clusters + n_rows * (200 + 60 * n_clusters), 2e7)
 
 
 def _pass_cycles(n_rows: int, n_columns: int, n_clusters: int) -> float:
@@ -100,6 +102,9 @@ def _pass_cycles(n_rows: int, n_columns: int, n_clusters: int) -> float:
 def _plan_summary(n_rows: int, n_columns: int, n_clusters: int, cycles: float) -> tuple[int, float]:
     """Return the number of micro-clusters or 0, and the cycles that are left after making them."""
     size = min(_SUMMARY_SIZE + _SUMMARY_SIZE_A_CENTER * n_clusters, n_rows // _ROWS_A_MICRO_CLUSTER)
+    if 0 < cycles and n_columns <= n_rows:
+        passes = min(_MOST_PASSES, _PASSES_FOR_ALL_CENTERS / n_clusters)
+        cycles = max(cycles, passes * _pass_cycles(n_rows, n_columns, n_clusters))
     is_useful = n_rows >= _SUMMARY_ROWS and size >= _LEAST_A_CENTER * n_clusters
     cycles -= _pass_cycles(n_rows, n_columns, size)
     is_affordable = cycles >= _SUMMARY_PASSES * _pass_cycles(size, n_columns, n_clusters)
