@@ -1,7 +1,7 @@
 """The default initialization, ``init="auto"``: a search for centers, on a sample if rows are many.
 
 The method suits the job. One column has an optimum that can be computed. Many clusters are trained
-in two levels. Otherwise k-means++ is followed by a search past local optima.
+in two levels. Otherwise a local search moves misplaced centers.
 
 Where the rows are many for each center, that work is done on a *coreset*: a sample that favors far
 rows and small clusters, with weights that undo the favor (Feldman and Langberg 2011). The centers
@@ -42,8 +42,9 @@ from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import ClassMeans
 from kmcore.seeding._plusplus import fewest_seeds, run_plusplus
 
-# From so many clusters on, k-means++ and the search cost more than they gain over two levels.
-LARGE_K = 256
+# From so many clusters on, k-means++ costs more than it gains over two levels. Under the second
+# number, the search takes no longer than two levels do, and misses no cluster where they would.
+LARGE_K, _SEARCHED_K = 256, 1024
 
 # The search takes so many rows, and so many more for each center; or all, up to twice as many.
 _SEARCH_ROWS, _SEARCH_ROWS_A_CENTER = 4096, 64
@@ -110,10 +111,10 @@ class AutoInitializer(Initializer):
         count, known = self._n_clusters, self._known
         rng_key = derive_key(seed, Purpose.SEARCH, restart)
         if known is None and not self._has_own_trials:
+            if self._searches and count < _SEARCHED_K:
+                return Initialization(search_centers(rows, count, rng_key, self._algorithm))
             if count >= LARGE_K:
                 return Initialization(train_large_k(rows, count, rng_key))
-            if self._searches:
-                return Initialization(search_centers(rows, count, rng_key, self._algorithm))
         initial = super().make(rows, seed, restart, verbose)
         if not self._searches or self._has_all_means():
             return initial

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 import adversary
 from adversary import KINDS, SETTINGS, forced
+from kmcore import KMeans
 from kmcore._data import MemoryDataset
 from kmcore._lloyd import repair_centers, search_centers
 from kmcore._native import engine
@@ -38,7 +39,8 @@ def unit(X):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_every_blob_of_a_grid_gets_a_center(seed):
-    assert finds_all(GRID, search_centers(rows(around(GRID, 100, seed)), 49, seed))
+    model = KMeans(49, random_state=seed).fit(around(GRID, 100, seed))
+    assert finds_all(GRID, model.cluster_centers_)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -47,7 +49,7 @@ def test_clusters_of_unequal_sizes_in_many_columns(k, d, seed):
     rng = np.random.default_rng(seed)
     truth = rng.normal(size=(k, d)) * 100 / np.sqrt(d)
     X = around(truth, (4 * 30 ** rng.random(k)).astype(int), seed).astype(np.float32)
-    assert finds_all(truth, search_centers(rows(X), k, seed))
+    assert finds_all(truth, KMeans(k, random_state=seed).fit(X).cluster_centers_)
 
 
 @pytest.mark.parametrize("seed", range(3))
