@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from kmcore.hierarchy import AgglomerativeClustering, DivisiveClustering
     from kmcore.kmeans import (
         BisectingKMeans,
+        CoarseQuantizer,
         ConstrainedKMeans,
         FuzzyCMeans,
         GuidedKMeans,
@@ -52,6 +53,7 @@ __all__ = [
     "AgglomerativeClustering",
     "AutoClass",
     "BisectingKMeans",
+    "CoarseQuantizer",
     "ConstrainedKMeans",
     "ConstraintSearchError",
     "ConvergenceWarning",
@@ -85,6 +87,7 @@ _HOMES = {
     "AgglomerativeClustering": "hierarchy",
     "AutoClass": "mixture",
     "BisectingKMeans": "kmeans",
+    "CoarseQuantizer": "kmeans",
     "CACTUS": "categorical",
     "CLIQUE": "grid",
     "ConstrainedKMeans": "kmeans",

@@ -1,5 +1,10 @@
 """Training for many clusters, at a small part of the cost of Lloyd's passes over all centers.
 
+Dense rows are quantized, and clustered by online passes in which a row meets only the centers near
+it (src/kmeans/large_k/large_k.h). The centers are the exact means of those clusters. Sparse rows,
+and rows whose clusters are too fine for int16, get a two-level initialization and Lloyd's passes
+on the exact engine instead.
+
 `KMeans` starts from these centers at large k, and `CoarseQuantizer` keeps them.
 """
 
@@ -7,17 +12,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from kmcore._data import distances_and_fingerprints, largest_distinct
 from kmcore._lloyd._loop import lloyd
 from kmcore._lloyd._two_level import two_level_centers
+from kmcore._native import engine
 from kmcore._progress import Progress
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
+    from kmcore._arrays import Floats, Int32s
     from kmcore._data import MemoryDataset
-
-_PASSES = 4
 
 
 def train_large_k(
@@ -27,14 +32,45 @@ def train_large_k(
     *,
     even: bool = False,
     n_passes: int | None = None,
-) -> NDArray[np.float64]:
+) -> Floats:
     """Return centers, rounded to the rows' float type and of unit length for the cosine.
 
     They aim at the least inertia, or with `even` at clusters of about equal weight. `n_passes`
     counts the passes over all rows that follow the initialization. Some centers may have no rows.
     """
+    count = _default_passes(dataset.data.shape[1], even) if n_passes is None else n_passes
+    on_sphere, n_threads = dataset.metric == "cosine", dataset.n_threads
+    labels = engine.train_large_k(
+        dataset.rows, dataset.weights, on_sphere, n_clusters, count, even, rng_key, n_threads
+    )
+    if labels is not None:
+        return _centers_of(dataset, labels, n_clusters)
     centers = two_level_centers(dataset, n_clusters, rng_key, even)
-    count = _PASSES if n_passes is None else n_passes
     if count:
         centers = lloyd(dataset.assigner("auto", 1 + count), centers, count, 0, Progress()).centers
+    return centers
+
+
+def _default_passes(n_columns: int, even: bool) -> int:
+    """Return about as many passes as reach the inertia of 10 of Lloyd's, or of 25 unless `even`.
+
+    In few columns a cluster has few neighbors, so a change spreads slowly, but a pass is cheap.
+    """
+    return (3 if even else 4) + min(5, 32 // n_columns)
+
+
+def _centers_of(dataset: MemoryDataset, labels: Int32s, n_clusters: int) -> Floats:
+    """Return the means of the clusters. One without a mean gets a row that is far from its own."""
+    sum_format, n_threads = dataset.sum_format, dataset.n_threads
+    totals, counted = sum_format.zeros(n_clusters), np.full_like(labels, -1)
+    sum_format.accumulator.update(
+        totals.records, dataset.rows, dataset.weights, labels, counted, n_threads
+    )
+    # Any row with a weight serves until then, since it has a direction under the cosine.
+    spare = dataset.take(np.array([labels.argmax()], np.int64))
+    centers = totals.means(spare.repeat(n_clusters, axis=0)).centers
+    if len(empty := totals.empty_clusters()):
+        measures = distances_and_fingerprints(dataset, centers, np.maximum(labels, 0))
+        rows = largest_distinct(*measures, len(empty))
+        centers[empty[: len(rows)]] = dataset.take(rows)
     return centers

@@ -302,6 +302,17 @@ class Seeds(ChunkSeeds):
     def exhausted(self) -> bool: ...
     def result(self, chosen: _Ints) -> tuple[_Floats, tuple[_Labels, _Floats]]: ...
 
+def train_large_k(
+    rows: Rows,
+    weights: _Floats | None,
+    on_sphere: bool,
+    n_clusters: int,
+    n_passes: int,
+    is_even: bool,
+    rng_key: int,
+    n_threads: int,
+) -> _Labels | None: ...
+
 class Mixture:
     def __init__(
         self,

@@ -32,6 +32,7 @@ class Purpose(enum.IntEnum):
     MEDOID_SHAKES = 12
     SEARCH = 15
     CORESET = 16
+    QUANTIZER = 19
     RESPONSIBILITIES = 20
     MIXTURE_COMPONENTS = 21
     MIXTURE_NOISE = 22

@@ -8,10 +8,12 @@ from kmcore.kmeans._fuzzy import FuzzyCMeans
 from kmcore.kmeans._guided import GuidedKMeans
 from kmcore.kmeans._kmeans import KMeans
 from kmcore.kmeans._minibatch import MiniBatchKMeans
+from kmcore.kmeans._quantizer import CoarseQuantizer
 from kmcore.kmeans._seeded import SeededKMeans
 
 __all__ = [
     "BisectingKMeans",
+    "CoarseQuantizer",
     "ConstrainedKMeans",
     "FuzzyCMeans",
     "GuidedKMeans",

@@ -61,10 +61,17 @@ def assign(
         raise ValueError("out shares memory with the centers, which it would overwrite.")
     dataset = open_dataset(X, None, metric, limits)
     points = dataset.check_centers(centers, "centers")
-    if count is not None and count > len(points):
-        raise ValueError(f"n_nearest={count} exceeds the {len(points)} centers. Ask for fewer.")
-    shape = () if count is None else (count,)
-    outputs = Output(np.int32, shape, outs[0]), Output(np.float64, shape, outs[1])
+    outputs = nearest_outputs(count, len(points), outs)
     nearest = functools.partial(MemoryDataset.nearest, count=count)
     labels, distances = dataset.predict(nearest, points, *outputs)
     return labels, distances
+
+
+def nearest_outputs(
+    count: int | None, n_centers: int, outs: tuple[Any, ...] = (None, None)
+) -> tuple[Output, Output]:
+    """Return the outputs for the labels and distances of so many centers a row, or of just one."""
+    if count is not None and count > n_centers:
+        raise ValueError(f"n_nearest={count} exceeds the {n_centers} centers. Ask for fewer.")
+    shape = () if count is None else (count,)
+    return Output(np.int32, shape, outs[0]), Output(np.float64, shape, outs[1])

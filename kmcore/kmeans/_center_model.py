@@ -1,4 +1,4 @@
-"""The base class of the models that answer from their centers: one predict, transform and score.
+"""The base class of the models that answer from their centers: predict, search, transform, score.
 
 Every method opens its rows as a `Dataset`, so each takes arrays, files and Dask arrays alike and
 keeps to ``memory_limit``. `KMeans` and its relatives derive from `CenterModel`.
@@ -6,6 +6,7 @@ keeps to ``memory_limit``. `KMeans` and its relatives derive from `CenterModel`.
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -14,8 +15,9 @@ from kmcore._data import Limits, MemoryDataset, Output, open_dataset
 from kmcore._estimator import Clusterer, DistanceTransformer, derived
 from kmcore._mappings import guards_files
 from kmcore._metric_names import check_kmeans_metric
-from kmcore._parameters import AUTO, COUNT, DEFERRED, NONE, Rules, checked_by, choice
+from kmcore._parameters import AUTO, COUNT, DEFERRED, NONE, Rules, check_int, checked_by, choice
 from kmcore._threads import thread_limit
+from kmcore.kmeans._assign import nearest_outputs
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -68,6 +70,27 @@ class CenterModel(DistanceTransformer, Clusterer):
         return dataset.predict(self._labelling(), centers, labels)[0]
 
     @guards_files
+    def search(self, X: Any, n_nearest: int = 1) -> tuple[Any, Any]:
+        """Find each row's nearest centers, exactly. The nearest comes first, then the lowest index.
+
+        Parameters
+        ----------
+        X : array-like, data frame, sparse matrix, or rows in a file or in Dask
+        n_nearest : int, default=1
+
+        Returns
+        -------
+        labels : ndarray of int32, shape (n_samples, n_nearest)
+        distances : ndarray of float64, of the same shape
+            Squared Euclidean distances, or 1 minus the cosine. For a Dask array both are lazy.
+        """
+        count = check_int("n_nearest", n_nearest, 1)
+        dataset, centers = self._query(X)
+        outputs = nearest_outputs(count, len(centers))
+        labels, distances = dataset.predict(self._ranking(count), centers, *outputs)
+        return labels, distances
+
+    @guards_files
     def transform(self, X: Any) -> Any:
         """Return each row's distance (not squared) to each center, one column a center.
 
@@ -85,6 +108,14 @@ class CenterModel(DistanceTransformer, Clusterer):
         """Return the rule by which `predict` labels rows."""
         return MemoryDataset.label
 
+    def _ranking(self, count: int) -> Predictor:
+        """Return the rule by which `search` finds so many centers for each row."""
+        return functools.partial(MemoryDataset.nearest, count=count)
+
+    def _rows_metric(self) -> str:
+        """Return the metric under which rows are opened."""
+        return self.metric
+
     def _predict_matrix(self, X: Any, predictor: Predictor) -> Any:
         """Return a result of one number for each row and center, in the float type of `X`."""
         dataset, centers = self._query(X)
@@ -94,7 +125,7 @@ class CenterModel(DistanceTransformer, Clusterer):
         """Check new rows against the fit. Return them and the centers as the engine reads them."""
         X = self._as_query(X)
         limits = Limits.of(self.n_threads, self.memory_limit)
-        dataset = open_dataset(X, sample_weight, self.metric, limits)
+        dataset = open_dataset(X, sample_weight, self._rows_metric(), limits)
         return dataset, self._centers_for(dataset)
 
     def _query_in_memory(

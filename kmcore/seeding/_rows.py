@@ -35,7 +35,7 @@ def source_to_cluster(
         X, sample_weight, check_kmeans_metric(metric), thread_limit(n_threads)
     )
     check_enough_rows(dataset.data, count)
-    _check_values(dataset)
+    check_values(dataset)
     return dataset, count
 
 
@@ -56,11 +56,12 @@ def rows_to_cluster(
     else:
         dataset.reserve(count)
     dataset.scan()
-    _check_values(dataset)
+    check_values(dataset)
     return dataset, count
 
 
-def _check_values(dataset: Dataset) -> None:
+def check_values(dataset: Dataset) -> None:
+    """Raise if the rows are too small to tell apart, or none of them counts."""
     check_resolvable(dataset.data)
     if not dataset.has_weight:
         raise ValueError(_NO_DIRECTION)

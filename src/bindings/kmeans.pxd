@@ -186,3 +186,14 @@ cdef extern from "kmeans/one_column.h" nogil:
     void km_optimal_centers(
         km_context *, const double *values, const double *weights, int32_t count, int32_t clusters,
         double *centers)
+
+
+cdef extern from "kmeans/large_k/large_k.h" nogil:
+    ctypedef struct km_training:
+        int64_t clusters, passes
+        bint is_even
+        uint64_t rng_key
+
+    bint km_train_large_k(
+        km_context *, const km_rows *, const double *weights, bint on_sphere, km_training,
+        int32_t *labels)

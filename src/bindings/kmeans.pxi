@@ -491,3 +491,21 @@ def optimal_centers(
             &context, &values[0], &weights[0], <int32_t>values.shape[0], n_clusters, out)
     finish(&context)
     return centers
+
+
+# Training for many clusters.
+
+def train_large_k(Rows rows not None, weights, bint on_sphere, int64_t n_clusters, int64_t n_passes,
+                  bint is_even, uint64_t rng_key, int n_threads):
+    """Return labels, with -1 for rows of no weight, or None if the rows cannot be quantized."""
+    require(n_clusters > 0 and n_passes >= 0)
+    cdef const double *factors = rows.weights(weights)
+    cdef km_training training = km_training(n_clusters, n_passes, is_even, rng_key)
+    labels = np.empty(rows.data.rows.count, np.int32)
+    cdef int32_t *out = <int32_t *>address(labels)
+    cdef km_context context = begin(rows.kernels, n_threads)
+    cdef bint is_trained
+    with nogil:
+        is_trained = km_train_large_k(&context, &rows.data.rows, factors, on_sphere, training, out)
+    finish(&context)
+    return labels if is_trained else None

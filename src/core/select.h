@@ -3,6 +3,8 @@
 #ifndef KM_SELECT_H
 #define KM_SELECT_H
 
+#include <stdlib.h>
+
 #include "kernels/base.h"
 
 typedef struct {
@@ -28,6 +30,16 @@ KM_INLINE void km_select(km_keyed *items, int64_t count, int64_t rank) {
         if (right < rank) low = left;
         if (rank < left) high = right;
     }
+}
+
+static inline int km_compare_keyed(const void *one, const void *other) {
+    const km_keyed *a = one, *b = other;
+    return a->key < b->key ? -1 : a->key > b->key ? 1 : (a->id > b->id) - (a->id < b->id);
+}
+
+/* Sorts by key, and equal keys by id. */
+KM_INLINE void km_sort(km_keyed *items, int64_t count) {
+    qsort(items, (size_t)count, sizeof *items, km_compare_keyed);
 }
 
 #endif

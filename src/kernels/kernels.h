@@ -20,7 +20,7 @@
 typedef struct {
     const char *name;
     int lanes;      /* floats in a vector */
-    int int8_limit; /* the largest int8 entry of a center; 0 if this table cannot quantize */
+    int int8_limit; /* the largest int8 entry of a center; 0 if the filters do not quantize */
 
     /* kernels/isa/vector.h */
     km_widener *widen;
@@ -43,6 +43,18 @@ typedef struct {
                            int32_t *list);
     void (*divide)(const int64_t *sums, const km_fixed_point *format, int64_t columns,
                    const double weight[2], double *out);
+    /* kernels/training/quantized.h */
+    void (*encode)(km_form form, const float *values, int64_t columns, int limit, float factor,
+                   const km_pack *out, int64_t slot);
+    void (*add_decoded)(km_form form, const km_pack *pack, int64_t slot, float factor, float *sums);
+    void (*quantized_sq_dists)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                               const km_panels *panels, float *out);
+    void (*sum_savings)(const float *sq_dists, const float *closest, const float *weights,
+                        int32_t count, float *out);
+    void (*least_costs)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
+                        const km_panels *panels, const km_cost_span *span, int32_t *out);
+    void (*least_columns)(const float *sq_dists, int32_t count, int64_t width, int wanted,
+                          int32_t *out);
     /* kernels/filter/pack.h */
     void (*pack)(const km_rows *rows, const km_scaling *scaling, int64_t first, const int32_t *list,
                  int32_t count, float max_norm, const km_pack *out);

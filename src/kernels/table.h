@@ -22,6 +22,7 @@
 #include "kernels/filter/microkernel.h"
 #include "kernels/filter/pack.h"
 #include "kernels/filter/priced_argmin.h"
+#include "kernels/training/quantized.h"
 
 const km_kernels TABLE = {
     .name = TABLE_NAME,
@@ -36,6 +37,12 @@ const km_kernels TABLE = {
     .move_rows = move_rows,
     .differences = differences,
     .divide = divide,
+    .encode = encode,
+    .add_decoded = add_decoded,
+    .quantized_sq_dists = quantized_sq_dists,
+    .sum_savings = sum_savings,
+    .least_costs = least_costs,
+    .least_columns = least_columns,
     .pack = pack_rows,
 #if INT8_LIMIT
     .quantize = quantize,

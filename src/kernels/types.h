@@ -166,6 +166,15 @@ typedef struct {
     int64_t *leaves, *joins; /* [limbs][columns, padded to KM_EXACT_LANES] */
 } km_move;
 
+/* Up to KM_SPAN positions from the start of a panel, and the factors that turn a squared distance
+ * from one of them into a cost: `leave` for a row's own center, and `join` for any other. */
+enum { KM_SPAN = 256 };
+typedef struct {
+    int32_t start, width;
+    const float *join, *leave; /* [positions] */
+    const int32_t *own;        /* [slots] the position of each row's center, or -1 */
+} km_cost_span;
+
 /* Centers that may be nearest somewhere in a box. */
 typedef struct {
     int32_t count;

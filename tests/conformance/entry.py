@@ -61,6 +61,8 @@ class Entry:
     weights: Literal["non-negative", "signed"] | None = "non-negative"
     needs_labels: bool = False
     reads_chunks: bool = False
+    # Whether a fit labels its rows. If not, `predict` must.
+    stores_labels: bool = True
     # Whether each column may have its own unit. Distances between rows need one unit for all.
     is_scale_free: bool = False
     # The public classes, beside its own, that its pickles may name.
@@ -76,6 +78,10 @@ class Entry:
         wishes = {"n_clusters": count, "n_components": count, "random_state": 0}
         taken = {key: wishes[key] for key in wishes.keys() & model.get_params().keys()}
         return model.set_params(**{**taken, **self.params, **params})
+
+    def labels_of(self, model, X):
+        """Return the clusters of the rows that a model was fitted on."""
+        return model.labels_ if self.stores_labels else model.predict(X)
 
     def labels(self, n_rows):
         """Return the `y` of a fit. Where a fit cannot do without, it labels two of the rows."""

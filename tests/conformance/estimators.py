@@ -89,6 +89,20 @@ ESTIMATORS = [
         sklearn=SklearnChecks(45, [{}, {"n_clusters": 2, "init": "segment-mean"}], REPEATS),
     ),
     Entry(
+        kind=kmcore.CoarseQuantizer,
+        variants=[{"metric": "inner_product"}],
+        reads_chunks=True,
+        stores_labels=False,
+        threaded_fits=[
+            *CENTER_FITS,
+            ThreadedFit(
+                FLOAT32_BLOBS, {"n_clusters": 20, "metric": "inner_product", "n_passes": 0}
+            ),
+        ],
+        long_fits=[LongFit(WINDOWS, {"n_clusters": 50_000, "n_passes": 1000})],
+        sklearn=SklearnChecks(45, [{}, {"metric": "inner_product"}], REPEATS),
+    ),
+    Entry(
         kind=kmcore.MiniBatchKMeans,
         variants=[{"batch_size": 16}],
         reads_chunks=True,

@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import kmcore
+from conformance.estimators import BY_NAME
 from kmcore._estimator._params import rules_of
 from kmcore._parameters import DEFERRED
 from kmcore._threads import thread_limit, threads_or_jobs
@@ -71,7 +72,7 @@ def test_numpy_scalars_act_as_plain_values_and_stay_as_given(name):
         if type(value) in (bool, int, float, str)
     }
     model = fit_quietly(getattr(kmcore, name)(), **given)
-    assert_array_equal(model.labels_, expected.labels_)
+    assert_array_equal(BY_NAME[name].labels_of(model, X), BY_NAME[name].labels_of(expected, X))
     assert all(getattr(model, key) is value for key, value in given.items())
 
 
@@ -80,7 +81,7 @@ def test_common_attributes(name):
     model = getattr(kmcore, name)()
     assert not any(hasattr(model, key) for key in ("n_clusters_", "objective_", "cluster_centers_"))
     fit_quietly(model)
-    assert model.n_clusters_ == model.labels_.max() + 1
+    assert model.n_clusters_ == BY_NAME[name].labels_of(model, X).max() + 1
     if name in OBJECTIVES:
         attribute, sign = OBJECTIVES[name]
         assert model.objective_ == sign * getattr(model, attribute)

@@ -109,7 +109,7 @@ def test_containers_and_layouts(entry, blobs, tmp_path):
     X = np.round(steps * blobs[0])
     np.save(tmp_path / "rows.npy", X)
     y = entry.labels(len(X))
-    model = entry.make(5).fit(X, y)
+    labels = entry.labels_of(entry.make(5).fit(X, y), X)
     for rows in (
         X.tolist(),
         X.astype(np.int16),
@@ -120,9 +120,9 @@ def test_containers_and_layouts(entry, blobs, tmp_path):
         pd.DataFrame(X).astype("Int64"),
         pl.DataFrame(X),
     ):
-        assert_array_equal(entry.make(5, n_threads=3).fit_predict(rows, y), model.labels_)
-    assert model.labels_.dtype == np.int32
-    assert model.labels_.max() >= 0
+        assert_array_equal(entry.make(5, n_threads=3).fit_predict(rows, y), labels)
+    assert labels.dtype == np.int32
+    assert labels.max() >= 0
     assert_array_equal(X, np.round(steps * blobs[0]))
 
 
@@ -139,7 +139,7 @@ def test_narrow_types_give_the_bits_of_float32(entry, blobs):
         narrow = [X.astype(np.uint8), X.astype(ml_dtypes.bfloat16)]
         for rows in narrow + [pl.DataFrame({"v": X.astype(np.int8)})] * is_numeric:
             model = entry.make(4, **params).fit(rows, y)
-            assert_array_equal(model.labels_, expected.labels_)
+            assert_array_equal(entry.labels_of(model, X), entry.labels_of(expected, X))
             if is_numeric:  # Categories keep the type of their cells.
                 assert_same(model, expected)
                 assert_same(answers(model, rows), answers(expected, X))

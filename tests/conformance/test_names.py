@@ -69,7 +69,7 @@ def methods_with_rows(model):
 @every_estimator
 def test_every_frame_fits_as_an_array_does_and_keeps_its_columns(entry, container):
     model = fit(entry.name, named(container, ROWS))
-    assert_array_equal(model.labels_, fit(entry.name, ROWS).labels_)
+    assert_array_equal(entry.labels_of(model, ROWS), entry.labels_of(fit(entry.name, ROWS), ROWS))
     for method in methods_with_rows(model):
         if not method.__name__.startswith("fit"):
             method(named(container, ROWS))

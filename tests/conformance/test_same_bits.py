@@ -26,7 +26,7 @@ def test_threads_instruction_sets_and_strides(entry, job):
         return model, answers(model, rows)
 
     expected = results(X, 1)
-    assert len(np.unique(expected[0].labels_)) >= job.least_labels
+    assert len(np.unique(entry.labels_of(expected[0], X))) >= job.least_labels
 
     backwards = X[::-1].copy()[::-1] if isinstance(X, np.ndarray) else X
     others = [isa for isa in engine.instruction_sets() if isa != engine.instruction_set()]

@@ -49,7 +49,12 @@ def further_checks(entry):
     yield "check_dataframe_column_names_consistency"
     # These fit numbers without labels, and ask for a number of clusters.
     has_count = "n_clusters" in entry.kind().get_params() or entry.kind is kmcore.DBSCAN
-    if has_count and entry.columns != "categorical" and not entry.needs_labels:
+    if (
+        has_count
+        and entry.columns != "categorical"
+        and not entry.needs_labels
+        and entry.stores_labels
+    ):
         yield from ("check_clustering", "check_clusterer_compute_labels_predict")
     if hasattr(entry.kind, "partial_fit"):
         yield "check_estimators_partial_fit_n_features"

@@ -99,6 +99,11 @@ KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const 
         products[r][0] = vf_mul(vf_from_ints(vi_add(sum, bias)), steps);
     }
 }
+#else
+#define paired_products(...) KM_ASSERT(0) /* only the filters pair their panels */
+#undef KM_KEEP_ONCE
+#define KM_KEEP_ONCE(sum) /* it names x86 registers */
+#endif
 
 /* The quantized products, exact in integers, times the centers' steps. */
 KM_INLINE void quantized_products(km_form form, int vectors, const km_pack *pack,
@@ -139,15 +144,12 @@ KM_INLINE void quantized_products(km_form form, int vectors, const km_pack *pack
         EACH_ROW(r) products[r][v] = vf_mul(vf_from_ints(sums[r][v]), steps);
     }
 }
-#else
-#define quantized_products(form, ...) float_products(__VA_ARGS__) /* never reached */
-#endif
 
 /* The tile of the rows in slots [TILE_ROWS] and `vectors` vectors of centers from `position` on. */
 KM_INLINE void microkernel(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
                            const km_panels *panels, int64_t position,
                            tile_approx_dists approx_dists) {
-    if (km_is_quantized(form)) {
+    if (INT8_LIMIT && km_is_quantized(form)) {
         quantized_products(form, vectors, pack, slots, panels, position, approx_dists);
     } else if (form == KM_SPARSE) {
         sparse_products(vectors, pack, slots, panels, position, approx_dists);

@@ -97,7 +97,6 @@ KM_INLINE vi vi_half(vi a, vi b, int half, int level) {
 KM_INLINE vi vi_compress(vi a, unsigned bits) { return permute(a, compressions[bits]); }
 KM_INLINE vi vi_expand(vi a, unsigned bits) { return permute(a, expansions[bits]); }
 
-/* Only tables that quantize need these. */
 KM_INLINE vf vf_div(vf a, vf b) { return _mm256_div_ps(a, b); }
 KM_INLINE vi vi_round(vf a) { return _mm256_cvtps_epi32(a); }
 KM_INLINE vi vi_load_eight_int8(const char *p) {

@@ -99,6 +99,35 @@ KM_INLINE vi vi_expand(vi a, unsigned bits) {
     return b;
 }
 
+/* Each lane as an unsigned byte, or as an int16. The values must fit. */
+KM_INLINE void vi_store_int8(char *p, vi a) {
+    for (int i = 0; i < LANES; i++) ((uint8_t *)p)[i] = (uint8_t)a.lane[i];
+}
+KM_INLINE void vi_store_int16(char *p, vi a) {
+    for (int i = 0; i < LANES; i++) ((int16_t *)p)[i] = (int16_t)a.lane[i];
+}
+/* Adds to each lane the dot product of its two int16 in a and in b. */
+KM_INLINE vi vi_dot_int16(vi sum, vi a, vi b) {
+    int16_t x[2 * LANES], y[2 * LANES];
+    memcpy(x, &a, sizeof x);
+    memcpy(y, &b, sizeof y);
+    INTS(sum.lane[i] + x[2 * i] * y[2 * i] + x[2 * i + 1] * y[2 * i + 1]);
+}
+/* Likewise for four unsigned and four signed int8, if any two products add up within an int16. */
+KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_int8, vi signed_int8) {
+    uint16_t x[2 * LANES], y[2 * LANES];
+    int16_t pairs[2 * LANES];
+    memcpy(x, &unsigned_int8, sizeof x);
+    memcpy(y, &signed_int8, sizeof y);
+    for (int i = 0; i < 2 * LANES; i++) {
+        pairs[i] = (int16_t)((x[i] & 255) * ((int16_t)(y[i] << 8) >> 8) +
+                             (x[i] >> 8) * ((int16_t)y[i] >> 8));
+    }
+    vi both;
+    memcpy(&both, pairs, sizeof both);
+    INTS(sum.lane[i] + (both.lane[i] >> 16) + ((int32_t)((uint32_t)both.lane[i] << 16) >> 16));
+}
+
 KM_INLINE vm vm_from_bits(unsigned bits) { INTS(-(int32_t)(bits >> i & 1)); }
 KM_INLINE unsigned vm_bits(vm m) {
     return (unsigned)((m.lane[0] & 1) | (m.lane[1] & 2) | (m.lane[2] & 4) | (m.lane[3] & 8));

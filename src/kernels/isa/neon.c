@@ -77,6 +77,28 @@ KM_INLINE vi vi_half(vi a, vi b, int half, int level) {
 KM_INLINE vi vi_compress(vi a, unsigned bits) { return permute(a, compressions[bits]); }
 KM_INLINE vi vi_expand(vi a, unsigned bits) { return permute(a, expansions[bits]); }
 
+KM_INLINE void vi_store_int8(char *p, vi a) {
+    const int16x4_t halves = vmovn_s32(a);
+    const int8x8_t bytes = vmovn_s16(vcombine_s16(halves, halves));
+    memcpy(p, &bytes, LANES);
+}
+KM_INLINE void vi_store_int16(char *p, vi a) { vst1_s16((int16_t *)p, vmovn_s32(a)); }
+KM_INLINE vi vi_dot_int16(vi sum, vi a, vi b) {
+    const int16x8_t x = vreinterpretq_s16_s32(a), y = vreinterpretq_s16_s32(b);
+    const vi low = vmull_s16(vget_low_s16(x), vget_low_s16(y));
+    return vaddq_s32(sum, vpaddq_s32(low, vmull_high_s16(x, y)));
+}
+/* The even and the odd bytes are widened in place, once for all the products that a vector is in.
+ */
+KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_int8, vi signed_int8) {
+    const uint16x8_t x = vreinterpretq_u16_s32(unsigned_int8);
+    const int16x8_t y = vreinterpretq_s16_s32(signed_int8);
+    const int16x8_t even = vmulq_s16(vreinterpretq_s16_u16(vandq_u16(x, vdupq_n_u16(255))),
+                                     vshrq_n_s16(vshlq_n_s16(y, 8), 8));
+    return vpadalq_s16(
+        sum, vmlaq_s16(even, vreinterpretq_s16_u16(vshrq_n_u16(x, 8)), vshrq_n_s16(y, 8)));
+}
+
 KM_INLINE vm vm_from_bits(unsigned bits) {
     return vtstq_u32(vdupq_n_u32(bits), vld1q_u32(lane_bits));
 }
