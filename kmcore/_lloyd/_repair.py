@@ -18,6 +18,7 @@ import numpy as np
 
 from kmcore._data import MemoryDataset
 from kmcore._input import as_data
+from kmcore._lloyd._breathing import n_stored_values
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
@@ -36,9 +37,13 @@ _SUMMARY_ITERATIONS = 2
 _SUMMARY_ROWS, _SUMMARY_PASSES = 1000, 30
 
 # It then gets this share of the budget. Long rows would leave it nothing, so it gets at least the
-# time of some passes over the rows: the more, the fewer centers share the cost that a swap can save.
+# time of some passes over the rows. Those are more at small k, where one swap saves more.
 _SUMMARY_SHARE = 0.7
 _PASSES_FOR_ALL_CENTERS, _MOST_PASSES = 240, 24
+
+# Sparse rows count by their stored values there, but as no shorter than this. So a narrow table
+# gets the same search in either form.
+_SHORT_ROW = 256
 
 
 def search_centers(
@@ -77,7 +82,7 @@ def repair_centers(
         )
 
     cycles = _budget(n_rows, n_clusters) if n_clusters > max(n_kept, 1) else 0.0
-    size, summary_cycles = _plan_summary(n_rows, n_columns, n_clusters, _SUMMARY_SHARE * cycles)
+    size, summary_cycles = _plan_summary(dataset, n_clusters, _SUMMARY_SHARE * cycles)
     if size and (summary := _summarize(dataset, repaired, size, engine.subkey(rng_key, 1))):
         search(summary, summary_cycles, 2)
         cycles *= 1 - _SUMMARY_SHARE
@@ -99,12 +104,14 @@ def _pass_cycles(n_rows: int, n_columns: int, n_clusters: int) -> float:
     return 4000 + n_clusters * (100 + 10 * n_columns) + n_rows * a_row
 
 
-def _plan_summary(n_rows: int, n_columns: int, n_clusters: int, cycles: float) -> tuple[int, float]:
+def _plan_summary(dataset: MemoryDataset, n_clusters: int, cycles: float) -> tuple[int, float]:
     """Return the number of micro-clusters or 0, and the cycles that are left after making them."""
+    n_rows, n_columns = dataset.data.shape
     size = min(_SUMMARY_SIZE + _SUMMARY_SIZE_A_CENTER * n_clusters, n_rows // _ROWS_A_MICRO_CLUSTER)
-    if 0 < cycles and n_columns <= n_rows:
+    if cycles:
+        length = min(n_columns, max(_SHORT_ROW, n_stored_values(dataset) // n_rows))
         passes = min(_MOST_PASSES, _PASSES_FOR_ALL_CENTERS / n_clusters)
-        cycles = max(cycles, passes * _pass_cycles(n_rows, n_columns, n_clusters))
+        cycles = max(cycles, passes * _pass_cycles(n_rows, length, n_clusters))
     is_useful = n_rows >= _SUMMARY_ROWS and size >= _LEAST_A_CENTER * n_clusters
     cycles -= _pass_cycles(n_rows, n_columns, size)
     is_affordable = cycles >= _SUMMARY_PASSES * _pass_cycles(size, n_columns, n_clusters)
