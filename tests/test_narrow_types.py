@@ -132,6 +132,16 @@ def test_seedings_and_single_rows(dtype, metric):
     assert_same(*(kmcore.assign(rows[:1], wide[10:14], metric=metric) for rows in (X, wide)))
 
 
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.uint8])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
+def test_many_clusters(dtype, metric):
+    X = narrow(dtype, 5000, 40)
+    wide, model = X.astype(np.float32), kmcore.CoarseQuantizer(300, metric=metric, random_state=0)
+    expected = model.fit(wide).cluster_centers_, model.search(wide, 2)
+    for rows in (X, Sliced(X)):
+        assert_same((model.fit(rows).cluster_centers_, model.search(rows, 2)), expected)
+
+
 @every_metric
 def test_choosing_k(metric):
     X = narrow(np.uint8, 200, 4)
