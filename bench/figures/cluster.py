@@ -4,24 +4,23 @@ from collections.abc import Iterator
 from functools import partial
 
 from bench import large
-from bench.figures.large_file import LIBRARY, same_bits
+from bench.figures.large_file import DEFAULT, LIBRARY, MOST_SLOWDOWN, same_bits
 from bench.records import Job, Results
 from bench.report import at_least, at_most, duration, get, number, table, times
 from bench.runner import Runner
 
 OURS, MEMORY, PEER = f"{LIBRARY}/cluster", f"{LIBRARY}/memory", "dask-ml"
-LEAST_SPEEDUP, MOST_SLOWDOWN, LONG_SECONDS = 5, 2, 10
-
-_DEFAULT = {"init": "k-means++", "max_iter": 300, "tol": 1e-4}
+LEAST_SPEEDUP, LONG_SECONDS = 5, 10
 
 # Case -> rows, k, settings, and whether the peer takes part.
 CASES = {
     "1,000,000 rows, k = 256": (1_000_000, 256, {}, True),
     "The same, from k-means||": (1_000_000, 256, {"init": "k-means||"}, True),
-    "The same, as a default fit": (1_000_000, 256, _DEFAULT, False),
+    "The same, as a default fit": (1_000_000, 256, DEFAULT, False),
     "4,000,000 rows, k = 1,024": (4_000_000, 1024, {}, False),
     "8,000,000 rows, k = 256, from k-means||": (8_000_000, 256, {"init": "k-means||"}, False),
-    "2,000,000 rows, k = 256, a default fit": (2_000_000, 256, _DEFAULT, False),
+    "2,000,000 rows, k = 256, a default fit": (2_000_000, 256, DEFAULT, False),
+    "8,000,000 rows, k = 256, a default fit": (8_000_000, 256, DEFAULT, False),
 }
 
 
@@ -46,7 +45,8 @@ def report(results: Results) -> Iterator[str]:
         ours, memory, peer = (get(row, name) for name in (OURS, MEMORY, PEER))
         slowdown, speedup = ours.seconds / memory.seconds, peer.seconds / ours.seconds
         sse = ours.sse / peer.sse
-        goal = f" {at_most(slowdown, MOST_SLOWDOWN)}" if memory.seconds >= LONG_SECONDS else ""
+        has_goal = "default" in case or memory.seconds >= LONG_SECONDS
+        goal = f" {at_most(slowdown, MOST_SLOWDOWN)}" if has_goal else ""
         against = [duration(peer), f"{times(speedup)} {at_least(speedup, LEAST_SPEEDUP)}"]
         lines.append(
             [

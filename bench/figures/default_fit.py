@@ -1,66 +1,74 @@
-"""KMeans(k, random_state=0).fit(X) against scikit-learn's."""
+"""KMeans(k).fit(X) against scikit-learn's default, in time and in SSE.
+
+scikit-learn needs minutes for one round, so its mean SSE is the one that peer-sse has saved.
+"""
 
 from collections.abc import Iterator
-from functools import partial
-from math import exp, isnan, log, sqrt
-from statistics import fmean, stdev
+from math import nan
+from statistics import fmean
 
-from bench.records import Job, Results
-from bench.report import at_most, get, goals, head_to_head, mean_ratio, number, speedup, table
+from bench.figures.peer_sse import SEEDS, saved_sse
+from bench.records import Job, Results, Row
+from bench.report import (
+    at_most,
+    duration,
+    get,
+    goals,
+    mean_ratio,
+    megabytes,
+    number,
+    seeds_of,
+    speedup,
+    table,
+    times,
+)
 from bench.runner import Runner
-from bench.workloads import DENSE, n_clusters
+from bench.workloads import DENSE
 
-PEER = "scikit-learn"
-CONTENDERS = ("kmcore", PEER)
-# scikit-learn needs minutes for one round, so only fits of under this many seconds are repeated.
+OURS, PEER = "kmcore", "scikit-learn"
+# Only fits of under this many seconds are repeated.
 ONCE_OVER = 3.0
-# One seed says little about SSE, and small samples make several seeds affordable.
-SEEDS = 8
-SAMPLE_ROWS = 4000
+LEAST_SPEEDUP, AIM, MOST_SSE = 20, 40, 1.001
 
 
 def measure(runner: Runner) -> None:
-    """Fit each workload whole with one seed, and a sample of it with several."""
-    loaders = runner.select(DENSE)
-    for name, data in loaders.items():
-        jobs = {each: Job(each, "fit", data) for each in CONTENDERS}
-        runner.compare(name, jobs, once_over=ONCE_OVER)
-    for name, data in loaders.items():
-        k = n_clusters(name)
-        sample = partial(data, n_rows=SAMPLE_ROWS, k=min(k, max(16, k // 8)))
-        for seed in range(SEEDS):
-            jobs = {each: Job(each, "fit", sample, {"random_state": seed}) for each in CONTENDERS}
-            runner.compare(f"{name}/{seed}", jobs, once_over=0, keep_processes=True)
+    """Time both libraries with seed 0, and fit kmcore once with each seed for its SSE."""
+    for name, data in runner.select(DENSE).items():
+        jobs = {each: Job(each, "fit", data) for each in (OURS, PEER)}
+        runner.compare(name, jobs, once_over=ONCE_OVER, with_sse=False)
+        seeds = {
+            f"{OURS}/{seed}": Job(OURS, "fit", data, {"random_state": seed})
+            for seed in range(SEEDS)
+        }
+        runner.compare(name, seeds, once_over=0)
 
 
 def report(results: Results) -> Iterator[str]:
-    """Yield times, the goal, and SSE over seeds."""
-    whole = {name: results[name] for name in DENSE if name in results}
-    mean = mean_ratio(speedup(row, [PEER]) for row in whole.values())
-    sse = mean_ratio(get(row, "kmcore").sse / get(row, PEER).sse for row in whole.values())
-    yield head_to_head(whole, PEER)
-    yield goals((f"Geometric mean, {len(whole)} of {len(DENSE)} workloads", mean, 10, 20))
-    yield f"SSE, ours / theirs, geometric mean: {number(sse, '.5f')}."
-
-    ratios: dict[str, list[float]] = {}
-    for case, row in results.items():
-        if case not in whole:
-            ratio = get(row, "kmcore").sse / get(row, PEER).sse
-            ratios.setdefault(case.partition("/")[0], []).append(ratio)
-    ratios["all"] = [ratio for group in ratios.values() for ratio in group]
-    yield (
-        f"SSE over {SEEDS} seeds, on {SAMPLE_ROWS:,} rows with fewer clusters. It counts as equal "
-        "unless ours is higher by more than two standard errors."
-    )
+    """Yield the times and the mean SSE of each workload, and the goals."""
+    rows = {name: results[name] for name in DENSE if name in results}
+    ratios = {name: _mean_sse(row) / saved_sse(name, PEER) for name, row in rows.items()}
+    sse = f"Mean SSE of {SEEDS} seeds, ours / theirs"
     yield table(
-        ["Sample", "SSE, ours / theirs", "Standard error", "Equal or better"],
-        ([name, *_judge(group)] for name, group in ratios.items()),
+        ["Case", OURS, PEER, "Speed-up", sse, f"At most {MOST_SSE}", "Peak memory"],
+        (
+            [
+                name,
+                *(duration(get(row, each)) for each in (OURS, PEER)),
+                times(speedup(row, [PEER])),
+                number(ratios[name], ".5f"),
+                at_most(ratios[name], MOST_SSE),
+                " / ".join(megabytes(get(row, each).peak_bytes) for each in (OURS, PEER)),
+            ]
+            for name, row in rows.items()
+        ),
     )
+    mean = mean_ratio(speedup(row, [PEER]) for row in rows.values())
+    yield goals(
+        (f"Geometric mean, {len(rows)} of {len(DENSE)} workloads", mean, LEAST_SPEEDUP, AIM)
+    )
+    overall = mean_ratio(ratios.values())
+    yield f"SSE, ours / theirs, over all: {number(overall, '.5f')} ({at_most(overall, 1)})."
 
 
-def _judge(ratios: list[float]) -> list[str]:
-    if len(ratios) < 2 or any(map(isnan, ratios)):
-        return ["-", "-", "not measured"]
-    logarithms = [log(ratio) for ratio in ratios]
-    mean, error = fmean(logarithms), stdev(logarithms) / sqrt(len(ratios))
-    return [f"{exp(mean):.5f}", f"{error:.5f}", at_most(mean, 2 * error)]
+def _mean_sse(row: Row) -> float:
+    return fmean([each.sse for each in seeds_of(row, OURS)] or [nan])

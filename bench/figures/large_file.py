@@ -10,10 +10,15 @@ from bench.report import at_most, duration, get, holds, megabytes, table, times
 from bench.runner import Runner
 
 LIBRARY = "kmcore"
-MOST_BYTES = 1e9
+MOST_BYTES, MOST_SLOWDOWN = 1e9, 2
+
+# What `KMeans(k)` has, in place of the fixed work that the tasks ask for.
+DEFAULT = {"init": "auto", "max_iter": 300, "tol": "auto"}
 
 # Case -> k and settings.
 CASES = {
+    "A default fit, k = 32": (32, DEFAULT),
+    "A default fit, k = 256": (256, DEFAULT),
     "Given centers, k = 256": (256, {}),
     "k-means||, k = 256": (256, {"init": "k-means||"}),
     "k-means++, k = 32": (32, {"init": "k-means++"}),
@@ -37,17 +42,19 @@ def report(results: Results) -> Iterator[str]:
     for case, row in results.items():
         pair = get(row, f"{LIBRARY}/file"), get(row, f"{LIBRARY}/memory")
         peaks = [each.extras.get("resident", nan) for each in pair]
+        slowdown = pair[0].seconds / pair[1].seconds
+        goal = f" {at_most(slowdown, MOST_SLOWDOWN)}" if "default" in case else ""
         lines.append(
             [
                 case,
                 " / ".join(map(duration, pair)),
-                times(pair[0].seconds / pair[1].seconds),
+                times(slowdown) + goal,
                 " / ".join(map(megabytes, peaks)),
                 at_most(peaks[0], MOST_BYTES),
                 same_bits(*pair),
             ]
         )
-    yield "25 iterations with tol=0. Pairs are the file, then the array."
+    yield "But for the default fits, 25 iterations with tol=0. Pairs are the file, then the array."
     yield table(
         ["Initialization", "Time", "Ratio", "Peak resident", "Under 1 GB", "Same bits"], lines
     )

@@ -67,7 +67,7 @@ def _trial(X: NDArray[Any], classes: NDArray[Any], seed: int) -> dict[str, float
     y, k = reveal(classes, np.random.default_rng(seed)), int(classes.max()) + 1
     models = (
         KMeans(k, init="random", n_init=1, random_state=seed).fit(X),
-        KMeans(k, random_state=seed).fit(X),
+        KMeans(k, init="k-means++", random_state=seed).fit(X),
         SelectiveEnsemble(k, random_state=seed).fit(X),
         SeededKMeans(random_state=seed).fit(X, y),
         SelectiveEnsemble(k, random_state=seed).fit(X, known_labels=y),

@@ -1,7 +1,8 @@
-"""`KMeans`: Lloyd's algorithm (Lloyd 1982), from k-means++ (Arthur and Vassilvitskii 2007).
+"""`KMeans`: Lloyd's algorithm (Lloyd 1982), by default with momentum and from searched centers.
 
-A fit opens its rows as a `Dataset`, and `kmcore._lloyd.best_run` does the work. ``predict``,
-``transform`` and ``score`` are those of `CenterModel`.
+A fit opens its rows as a `Dataset`, takes its initializations from `kmcore.seeding`, and leaves the
+work to `kmcore._lloyd.best_run`. ``predict``, ``transform`` and ``score`` are those of
+`CenterModel`.
 """
 
 from __future__ import annotations
@@ -25,18 +26,21 @@ class KMeans(LloydModel):
     Parameters
     ----------
     n_clusters : int, default=8
-    init : str, array-like or callable, default="k-means++"
-        "k-means++", "k-means||", "random", "segment-mean" or "segment-middle" (see
-        `kmcore.seeding`), the initial centers, or a function
-        ``init(X, n_clusters, random_state)`` that returns them.
+    init : str, array-like, callable or Iteration, default="auto"
+        "auto" searches for good centers, on a weighted sample if the rows are many, and finds the
+        optimum of one column. Any other value runs plain Lloyd on all rows: from "k-means++",
+        "k-means||", "random", "segment-mean" or "segment-middle" (see `kmcore.seeding`), from
+        given centers, or from those that a function ``init(X, n_clusters, random_state)`` returns.
+        An `Iteration` that a `callback` received resumes its fit.
     n_init : int or "auto", default="auto"
         Initializations to try, keeping the one of least inertia. "auto" is 10 for "random" or a
         callable, and otherwise 1.
     max_iter : int, default=300
-        The most iterations from one initialization.
-    tol : float, default=1e-4
+        The most iterations over all rows from one initialization.
+    tol : float or "auto", default="auto"
         Stop when the centers' squared moves add up to at most `tol` times the mean weighted
-        variance of the columns.
+        variance of the columns. "auto" is 1e-4, except in a large job with ``init="auto"``. That
+        iterates with momentum, until the inertia has all but stopped falling.
     verbose : int or bool, default=0
         Show progress bars.
     random_state : int, RandomState, Generator or None, default=None
@@ -49,14 +53,15 @@ class KMeans(LloydModel):
     metric : {"euclidean", "l2", "cosine"}, default="euclidean"
         "cosine" is spherical k-means: rows count by their direction, and centers have unit
         length. A row of zeros is at distance 1 from every center, gets label 0 and moves none.
-    refine : bool or int, default=False
-        Search past the best run's local optimum, by moving centers and single rows. The inertia
-        is never worse than without. An integer asks for so many times the effort of True.
+    refine : bool, int or "auto", default="auto"
+        "auto" lets ``init="auto"`` move misplaced centers, and False forbids that. True also
+        searches past the best run's local optimum, by moving centers and single rows, and is never
+        worse than "auto". An integer asks for so many times the effort of True.
     max_samples : int, optional
         Find the centers on a random sample of this many rows, then label all rows exactly.
     n_local_trials : int, optional
         Rows that k-means++ tries for each center; ``2 + int(log(n_clusters))`` by default.
-        An `init` that does not use it warns.
+        With it, ``init="auto"`` begins with k-means++. An `init` that does not use it warns.
     n_threads : int, optional
         Overrides the automatic limit, which follows CPU affinity, CPU quota,
         ``OMP_NUM_THREADS`` and threadpoolctl. A task of Dask's takes one thread, or this many.
@@ -66,9 +71,8 @@ class KMeans(LloydModel):
         each row, the centers and the labels, on each worker if there is a cluster. The default is
         400 MB plus 32 bytes a row, and at most a quarter of the memory. It never affects a result.
     callback : callable, optional
-        Called before each iteration with an object that has ``centers``, ``n_iter`` (those done),
-        ``shift`` and ``start``. Returning True ends the fit there. A fit with ``init=centers`` and
-        ``max_iter - n_iter`` iterations ends as the unbroken run does.
+        Called with an `Iteration` before each iteration over all rows. Returning True ends the fit
+        there. A fit with ``init=iteration`` ends as the unbroken run does.
 
     Attributes
     ----------
@@ -81,7 +85,7 @@ class KMeans(LloydModel):
     inertia_, objective_ : float
         The weighted sum of squared distances, or of cosine distances, over all rows.
     n_iter_ : int
-        Of the best run, before any refinement.
+        The iterations over all rows in the best run, before any refinement.
     converged_ : bool
         False if `max_iter` or `callback` ended the run.
     n_features_in_ : int

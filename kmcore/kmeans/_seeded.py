@@ -27,16 +27,18 @@ class SeededKMeans(ClassModel):
     ----------
     n_clusters : int, optional
         The number of classes by default. With more, the other clusters find new groups.
-    init : str, array-like or callable, default="k-means++"
+    init : str, array-like or callable, default="auto"
         Starts the clusters that have no labelled rows. "k-means++" and "k-means||" continue from
         the class means, and "random", an array or a callable supplies those clusters' centers as
-        in `KMeans`.
+        in `KMeans`. "auto" is k-means++ with the samples and the search of `KMeans`, which leaves
+        the clusters of the classes with their rows.
         "segment-mean" and "segment-middle" also match each class to a segment center, and start
         it at ``(m * mean + segment center) / (m + 1)`` for m labelled rows.
     n_init, max_iter, tol, verbose, random_state, copy_x, algorithm, metric
         As in `KMeans`. If every cluster has labelled rows, there is one run.
-    refine : bool or int, default=False
-        As in `KMeans`. The classes are then matched anew to the centers, by their means.
+    refine : bool, int or "auto", default="auto"
+        As in `KMeans`. With True or a number, the classes are then matched anew to the centers,
+        by their means.
     max_samples, n_local_trials, n_threads, memory_limit, callback
         As in `KMeans`. The class means come from all rows.
 

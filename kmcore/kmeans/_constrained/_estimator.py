@@ -63,14 +63,16 @@ class ConstrainedKMeans(ClassModel):
         The penalty for a broken pair, in the units of `inertia_`: a row of weight 1 will go this
         much farther, in squared or cosine distance, to meet one. "auto" is a row's mean cost around
         the mean of all rows: without weights, the total variance. Infinity is hard.
-    refine : bool or int, default=False
-        Search past the first local optimum. The objective is never worse than without. An integer
-        asks for so many times the effort of True.
+    refine : bool, int or "auto", default="auto"
+        True searches past the first local optimum, and its objective is never worse than that of
+        "auto", which is as in `KMeans`. An integer asks for so many times the effort of True.
     search_budget : int, default=300_000_000
         Steps, each about one look at a pair, for finding any labels that meet the hard constraints.
         It is spent only if a first try in linear time fails.
-    init : str, array-like or callable, default="k-means++"
+    init : str, array-like or callable, default="auto"
         As in `KMeans`. With a named `init`, known labels set the centers as in `SeededKMeans`.
+        "auto" is "k-means++" where there are known labels or fixed centers, and after the first
+        restart. Under constraints the iterations have no momentum.
     memory_limit : None
         The rows must be in memory.
     callback : callable, optional
