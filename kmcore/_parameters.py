@@ -22,11 +22,12 @@ from kmcore._errors import ParameterError
 
 _T = TypeVar("_T")
 _U = TypeVar("_U")
+_T_co = TypeVar("_T_co", covariant=True)
 
 _SEED_END = 2**64
 
 
-class Rule(Generic[_T]):
+class Rule(Generic[_T_co]):
     """The values that a parameter may take. ``one | other`` accepts those of either rule.
 
     Parameters
@@ -44,17 +45,17 @@ class Rule(Generic[_T]):
         self,
         expected: str,
         accepts: Callable[[Any], bool],
-        convert: Callable[[str, Any], _T] = lambda _, value: value,
+        convert: Callable[[str, Any], _T_co] = lambda _, value: value,
     ) -> None:
         self.expected, self.accepts, self.convert = expected, accepts, convert
 
-    def check(self, name: str, value: object) -> _T:
+    def check(self, name: str, value: object) -> _T_co:
         """Return the plain value, or raise a `ParameterError` that names the parameter."""
         if not self.accepts(value):
             raise _wrong(name, self.expected, value)
         return self.convert(name, value)
 
-    def __or__(self, other: Rule[_U]) -> Rule[_T | _U]:
+    def __or__(self, other: Rule[_U]) -> Rule[_T_co | _U]:
         return Rule(
             f"{self.expected}{',' if ' ' in self.expected else ''} or {other.expected}",
             lambda value: self.accepts(value) or other.accepts(value),

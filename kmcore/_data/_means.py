@@ -62,7 +62,7 @@ def weigh_groups(
     if isinstance(weights, np.ndarray):
         return np.bincount(labels, np.ceil(weights * steps), n_groups) / steps
     each = 1.0 if weights is None else math.ceil(weights * steps) / steps
-    return np.bincount(labels, minlength=n_groups) * each
+    return np.bincount(labels, minlength=n_groups).astype(np.float64) * each
 
 
 def _slice_groups(groups: NDArray[np.int32] | None, chunk: Chunk) -> _Groups:

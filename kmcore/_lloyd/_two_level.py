@@ -40,7 +40,7 @@ def two_level_centers(
     rows = np.flatnonzero(weights).astype(np.int64, copy=False)
     rows = rows[np.argsort(labels[rows], kind="stable")]
     sizes = np.bincount(labels[rows], minlength=n_cells)
-    totals = np.bincount(labels, weights, n_cells)
+    totals = np.asarray(np.bincount(labels, weights, n_cells), np.float64)
     costs = np.bincount(labels, weights * sq_distances, n_cells)
     claims = totals * (costs > 0) if even else np.sqrt(totals) * np.sqrt(costs)
     shares = _apportion(n_clusters, claims, sizes)

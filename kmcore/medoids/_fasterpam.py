@@ -2,8 +2,7 @@
 
 PAM (Kaufman and Rousseeuw 1990) makes the best swap of each pass, and FasterPAM (Schubert and
 Rousseeuw 2021) makes each improving swap as it finds it. The passes are in `engine.Pam`. `KMedoids`
-runs this search on all rows, and `_clara` on samples. A "shake" is the random move of the variable
-neighborhood search.
+runs this search on all rows, and `_clara` on samples.
 """
 
 from __future__ import annotations
@@ -25,15 +24,15 @@ if TYPE_CHECKING:
 # The passes of one FasterPAM descent.
 _TYPICAL_PASSES = 3
 
-# One unit of effort is this many shakes for each medoid, ...
-_SHAKES_PER_MEDOID = 5
-# ... but no more than make this many pairs of rows, at one pass a shake, ...
+# One unit of effort is this many random perturbations for each medoid, ...
+_PERTURBATIONS_PER_MEDOID = 5
+# ... but no more than make this many pairs of rows, at one pass each, ...
 _PAIRS_PER_EFFORT = 2**29
 # ... and no fewer than this.
-_FEWEST_SHAKES = 10
-# Shakes grow to half of the medoids, so that one descent tries many places at once. With few
+_FEWEST_PERTURBATIONS = 10
+# Perturbations grow to half of the medoids, so that one descent tries many places at once. With few
 # medoids they may grow to this many, and so to a restart.
-_SMALL_SHAKE = 10
+_SMALL_PERTURBATION = 10
 
 
 class Search(NamedTuple):
@@ -58,8 +57,8 @@ class Search(NamedTuple):
         return self._run(problem, effort, verbose, restart)
 
     def _run(self, problem: Problem, effort: int, verbose: object, restart: int) -> Solution:
-        shakes = _count_shakes(problem, effort)
-        passes = _TYPICAL_PASSES * (1 + shakes)
+        n_perturbations = _count_perturbations(problem, effort)
+        passes = _TYPICAL_PASSES * (1 + n_perturbations)
         if self.method == "pam" or (isinstance(self.init, str) and self.init == "build"):
             passes += problem.n_clusters
         pam = problem.new_pam(self.store_distances, passes)
@@ -68,10 +67,17 @@ class Search(NamedTuple):
         )
         with progress(self.max_iter, "k-medoids", verbose) as bar:
             best = problem.solution(pam, *_local_search(pam, self.method, self.max_iter, bar))
-        return self._refine(problem, pam, best, shakes, verbose) if shakes else best
+        return (
+            self._refine(problem, pam, best, n_perturbations, verbose) if n_perturbations else best
+        )
 
     def _refine(
-        self, problem: Problem, pam: engine.Pam, best: Solution, shakes: int, verbose: object
+        self,
+        problem: Problem,
+        pam: engine.Pam,
+        best: Solution,
+        n_perturbations: int,
+        verbose: object,
     ) -> Solution:
         """Run a variable neighborhood search (Hansen and Mladenovic 1997).
 
@@ -79,12 +85,13 @@ class Search(NamedTuple):
         crosses plateaus; otherwise go back, and move one more medoid next time.
         """
         k, candidates = problem.n_clusters, np.flatnonzero(problem.eligible)
-        size, largest = 1, max(k // 2, min(k, _SMALL_SHAKE))
-        with progress(shakes, "refining", verbose) as bar:
-            for shake in range(shakes):
+        size, largest = 1, max(k // 2, min(k, _SMALL_PERTURBATION))
+        with progress(n_perturbations, "refining", verbose) as bar:
+            for turn in range(n_perturbations):
                 if best.loss == 0:
                     break
-                _shake(pam, candidates, size, derive_key(self.seed, Purpose.MEDOID_SHAKES, shake))
+                rng_key = derive_key(self.seed, Purpose.MEDOID_PERTURBATIONS, turn)
+                _perturb(pam, candidates, size, rng_key)
                 _, converged = _local_search(pam, "fasterpam", self.max_iter, Progress())
                 trial = problem.solution(pam, best.n_iter, converged)
                 size = 1 if trial.loss < best.loss else size % largest + 1
@@ -96,11 +103,13 @@ class Search(NamedTuple):
         return best
 
 
-def _count_shakes(problem: Problem, effort: int) -> int:
+def _count_perturbations(problem: Problem, effort: int) -> int:
     if not 1 < problem.n_clusters < problem.n_eligible:
         return 0  # One descent is exact.
-    shakes = min(_SHAKES_PER_MEDOID * problem.n_clusters, _PAIRS_PER_EFFORT // problem.n_rows**2)
-    return effort * max(shakes, _FEWEST_SHAKES)
+    n_perturbations = min(
+        _PERTURBATIONS_PER_MEDOID * problem.n_clusters, _PAIRS_PER_EFFORT // problem.n_rows**2
+    )
+    return effort * max(n_perturbations, _FEWEST_PERTURBATIONS)
 
 
 def _local_search(pam: engine.Pam, method: str, max_iter: int, bar: Progress) -> tuple[int, bool]:
@@ -114,7 +123,7 @@ def _local_search(pam: engine.Pam, method: str, max_iter: int, bar: Progress) ->
     return max_iter, False
 
 
-def _shake(pam: engine.Pam, candidates: Indices, size: int, rng_key: int) -> None:
+def _perturb(pam: engine.Pam, candidates: Indices, size: int, rng_key: int) -> None:
     """Put up to `size` random rows in the places of random medoids."""
     for slot_draw, row_draw in engine.integers(rng_key, 2 * size).reshape(size, 2).tolist():
         row = candidates[row_draw % len(candidates)]

@@ -49,7 +49,7 @@ LARGE_K, _SEARCHED_K = 256, 1024
 # The search takes so many rows, and so many more for each center; or all, up to twice as many.
 _SEARCH_ROWS, _SEARCH_ROWS_A_CENTER = 4096, 64
 
-# With few clusters, local optima differ the most, and a search is cheap beside a pass over all rows.
+# With few clusters, local optima differ most, and a search is cheap beside a pass over all rows.
 # So there are up to this many, for up to so many clusters in all, on up to a share of all rows.
 _MOST_SEARCHES, _FEW_CLUSTERS = 4, 64
 
@@ -141,8 +141,10 @@ class AutoInitializer(Initializer):
             centers = self._search_sample(rows, count, rng_key, verbose)
             if growth > 1:
                 centers, _ = self._converge(source, small, rows, centers, verbose)
-                rows = loaded
-            centers, inertia = self._converge(source, large, rows, centers, verbose)
+                del rows
+            else:
+                loaded = rows
+            centers, inertia = self._converge(source, large, loaded, centers, verbose)
         return Initialization(centers, inertia=inertia)
 
     def _search_sample(

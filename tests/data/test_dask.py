@@ -303,7 +303,7 @@ def test_partitions_follow_the_chunks_of_a_retired_worker(monkeypatch):
         return answers
 
     # Chunks are shorter than Dask's, and those that a new partition would cut are shorter still.
-    passes, settings = [], {"n_clusters": 4, "max_iter": 2}
+    passes, settings = [], {"n_clusters": 4, "init": "k-means++", "max_iter": 2}
     monkeypatch.setattr(_runner, "_FOLLOW_SECONDS", 0)
     with (
         dask.config.set({"distributed.scheduler.work-stealing": False}),

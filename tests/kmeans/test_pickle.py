@@ -106,4 +106,4 @@ def test_format_1_opens():
     model.__setstate__(state)
     assert_array_equal(model.predict(X), model.labels_)
     assert model.score(X) == -model.inertia_
-    assert vars(model).keys() == vars(KMeans(2).fit(X)).keys()
+    assert vars(model).keys() == {*vars(KMeans(2).fit(X)), "_reads_narrow_as_float64_"}

@@ -95,6 +95,16 @@ def test_narrow_rows_give_the_bits_of_float32(metric, dtype):
     assert_array_equal(model.fit(X).cluster_centers_, expected)
 
 
+@pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("n_passes", [0, "auto"])
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("copies", [1, 5])
+def test_as_many_centers_as_distinct_rows(copies, metric, n_passes, container):
+    X = container(np.tile(embeddings(120), (copies, 1)))
+    model = kmcore.CoarseQuantizer(120, n_passes=n_passes, metric=metric, random_state=0)
+    assert_array_equal(np.bincount(model.fit_predict(X)), np.full(120, copies))
+
+
 def test_a_sample_must_fit_within_a_given_memory_limit(tmp_path):
     rows = np.lib.format.open_memmap(tmp_path / "rows.npy", "w+", np.float32, (200_000, 24))
     rows[:3000] = embeddings(3000)

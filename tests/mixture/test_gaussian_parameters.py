@@ -89,7 +89,7 @@ def test_edits_that_contradict_each_other_are_refused(blobs):
     model = GaussianMixture(4, random_state=0).fit(blobs[0])
     covariances = 4 * model.covariances_
     model.covariances_, model.precisions_cholesky_ = covariances, 2 * model.precisions_cholesky_
-    with pytest.raises(ValueError, match="different spreads"):
+    with pytest.raises(ValueError, match="different covariances"):
         model.sample()
     model.precisions_cholesky_ = None
     model.sample()

@@ -152,7 +152,7 @@ def test_shared_work_beats_separate_fits_and_refinement_beats_that():
         choose_k(X, ks, n_references=0, refine=refine, random_state=0).table["sse"][1:]
         for refine in (False, True)
     )
-    separate = [KMeans(k, random_state=0).fit(X).inertia_ for k in ks]
+    separate = [KMeans(k, init="k-means++", random_state=0).fit(X).inertia_ for k in ks]
     assert (refined <= plain).all()
     assert refined.sum() < plain.sum() < sum(separate)
 
