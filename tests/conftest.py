@@ -31,6 +31,7 @@ def pytest_cmdline_main(config):
     return (yield)
 
 
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """Follow the CPU quota of a container, which pytest-xdist does not read."""
     return min(thread_limit(None), MOST_WORKERS)
