@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._data._nearest import find_nearest
+from kmcore._data import distances_and_fingerprints
 from kmcore._lloyd._loop import lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
@@ -35,7 +35,8 @@ def two_level_centers(
     n_cells = math.isqrt(n_clusters)
     sample = draw_sample(dataset, engine.subkey(rng_key, 0), _SAMPLE_ROWS * n_cells, evenly).rows
     cells = _cluster(dataset.subset(np.sort(sample)), n_cells, engine.subkey(rng_key, 1), even)
-    labels, sq_distances = find_nearest(dataset, cells)
+    labels = dataset.label(cells)
+    sq_distances, fingerprints = distances_and_fingerprints(dataset, cells, labels)
     weights = np.ones(len(labels)) if dataset.weights is None else dataset.weights
     rows = np.flatnonzero(weights).astype(np.int64, copy=False)
     rows = rows[np.argsort(labels[rows], kind="stable")]
@@ -43,7 +44,9 @@ def two_level_centers(
     totals = np.asarray(np.bincount(labels, weights, n_cells), np.float64)
     costs = np.bincount(labels, weights * sq_distances, n_cells)
     claims = totals * (costs > 0) if even else np.sqrt(totals) * np.sqrt(costs)
-    shares = _apportion(n_clusters, claims, sizes)
+    # A cell has no use for more centers than it has distinct rows.
+    _, first = np.unique(sq_distances[rows] + 1j * fingerprints[rows], return_index=True)
+    shares = _apportion(n_clusters, claims, np.bincount(labels[rows[first]], minlength=n_cells))
     centers = [
         _cluster(dataset.subset(members), int(share), engine.subkey(rng_key, 2 + cell), even)
         for cell, (members, share) in enumerate(
@@ -51,7 +54,7 @@ def two_level_centers(
         )
         if share
     ]
-    # With fewer rows of positive weight than clusters, some centers repeat.
+    # With fewer distinct rows of positive weight than clusters, some centers repeat.
     return np.resize(np.concatenate(centers), (n_clusters, dataset.data.shape[1]))
 
 
