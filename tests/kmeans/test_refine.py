@@ -70,11 +70,12 @@ def test_single_moves_are_found_exactly_when_one_gains(metric):
 @pytest.mark.parametrize(
     "settings", [{}, {"max_samples": 40}, {"max_iter": 1}, {"metric": "cosine"}], ids=str
 )
-def test_never_worse_and_consistent(kind, settings):
+@pytest.mark.parametrize("init", ["auto", "k-means++"])
+def test_never_worse_and_consistent(kind, settings, init):
     X, weights = adversary.make(kind, 0, 150, 3, np.float32), np.arange(150) % 4
     plain, refined = (
-        KMeans(6, refine=refine, random_state=1, **settings).fit(X, sample_weight=weights)
-        for refine in (False, True)
+        KMeans(6, init=init, refine=refine, random_state=1, **settings).fit(X, None, weights)
+        for refine in ("auto", True)
     )
     assert refined.inertia_ <= plain.inertia_
     assert_array_equal(refined.labels_, refined.predict(X))
