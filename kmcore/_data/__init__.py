@@ -20,6 +20,7 @@ from kmcore._data._assigner import (
 from kmcore._data._chunk import Chunk, Tag, add, heaviest_weight, largest, new_tag
 from kmcore._data._chunked._budget import Limits
 from kmcore._data._dataset import Dataset, Predictor, prepare_centers
+from kmcore._data._directions import by_direction
 from kmcore._data._means import group_means, weigh_groups
 from kmcore._data._memory import MemoryDataset
 from kmcore._data._nearest import Points

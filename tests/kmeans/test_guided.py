@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, special
 from sklearn.datasets import make_circles, make_moons
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
@@ -17,9 +18,10 @@ from sklearn.neighbors import KNeighborsClassifier
 import adversary
 import kmcore
 from kmcore import GuidedKMeans
-from kmcore.kmeans._guided._initialization import guess_classes, seed_classes
 from kmcore.kmeans._guided._label_propagation import walk
-from kmcore.kmeans._guided._links import shared_weight
+from kmcore.kmeans._guided._links import row_shares, shared_weight
+from kmcore.kmeans._guided._subclusters import seed_classes
+from kmcore.kmeans._guided._voters import Problem, discriminant, first_guess
 from kmcore.seeding._rows import source_to_cluster
 
 
@@ -102,7 +104,8 @@ def test_shared_weight_equals_that_of_repeated_rows():
     )
     np.put_along_axis(shares, nearest, (sq_distances + softening) ** -2, axis=1)
     shares /= shares.sum(axis=1, keepdims=True)
-    found = shared_weight(*kmcore.assign(X, centers, n_nearest=3), repeats.astype(float), 8)
+    (nearest, sq_distances), weights = kmcore.assign(X, centers, n_nearest=3), repeats.astype(float)
+    found = shared_weight(nearest, row_shares(sq_distances, weights), weights, 8)
     assert_allclose(found, shares.T @ shares * (1 - np.eye(8)))
 
 
@@ -111,13 +114,16 @@ def test_the_default_guess_is_the_nearest_neighbor(form):
     known = np.where(np.arange(200) < 20, np.arange(200) % 3 * 2, -1).astype(np.int32)
     expected = KNeighborsClassifier(1).fit(X[:20], known[:20]).predict(X)
     for classifier in None, KNeighborsClassifier(1):
-        assert_array_equal(guess_classes(as_source(form(X)), known, classifier, 0), expected)
+        problem = Problem(as_source(form(X)), known, 5)
+        guessed = first_guess(problem, classifier, 0, np.arange(20))
+        assert_array_equal(problem.most_likely(guessed), expected)
 
 
 def test_classes_get_centers_by_weight_but_at_least_one_and_at_most_one_a_row():
     classes = np.repeat(np.arange(4, dtype=np.int32), [40, 40, 40, 2])
     weights = np.array([1, 3, 1e-9, 1e3])[classes]
-    centers = seed_classes(as_source(np.arange(122.0)[:, None], weights), classes, 15, 0)
+    seeds = seed_classes(as_source(np.arange(122.0)[:, None], weights), classes, 15, 0)
+    centers = np.concatenate([centers for _, _, centers in seeds])
     assert np.bincount(classes[centers[:, 0].astype(int)]).tolist() == [3, 9, 1, 2]
 
 
@@ -133,6 +139,73 @@ def test_a_classifier_is_copied_and_seeded(classifier, form):
     assert_array_equal(one.subcluster_centers_, other.subcluster_centers_)
     assert not np.array_equal(one.subcluster_centers_, plain.subcluster_centers_)
     assert pickle.dumps(classifier) == before
+
+
+@pytest.mark.parametrize("n_columns", [3, 40])
+def test_the_discriminant_equals_its_formula(n_columns, form):
+    X, y = np.random.default_rng(0).random((60, n_columns)), np.arange(20, dtype=np.int32) % 3
+    means = np.array([X[:20][y == each].mean(axis=0) for each in range(3)])
+    scatter = (X[:20] - means[y]).T @ (X[:20] - means[y])
+    ridge = (scatter.trace() + X[:20].var(axis=0).sum()) / 18
+    precision = np.linalg.inv((scatter + ridge * np.eye(n_columns)) / (17 + n_columns))
+    gaps = X[:, None] - means
+    scores = np.log(np.bincount(y)) - np.einsum("rci,ij,rcj->rc", gaps, precision, gaps) / 2
+    problem = Problem(as_source(form(X)), np.pad(y, (0, 40), constant_values=-1), 3)
+    found = discriminant(problem, np.arange(20))(np.arange(60))
+    assert_allclose(found, special.softmax(scores, axis=1), atol=0.01)
+    assert_array_equal(found.argmax(axis=1), scores.argmax(axis=1))
+
+
+def test_it_beats_its_first_guess_where_classes_touch():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 10))
+    classes = (X[:, 0] + X[:, 1] > 0).astype(int)
+    y = np.where(np.arange(1200) < 100, classes, -1)
+    guess = KNeighborsClassifier(1).fit(X[:100], y[:100]).score(X[100:], classes[100:])
+    assert (GuidedKMeans(random_state=0).fit_predict(X, y) == classes)[100:].mean() > guess + 0.08
+
+
+class Rule:
+    """Knows the four quadrants, or claims one class for everything."""
+
+    def __init__(self, is_right):
+        self.is_right = is_right
+
+    def fit(self, X, y):
+        pass
+
+    def predict(self, X):
+        return (X[:, 0] * X[:, 1] > 0) * int(self.is_right)
+
+
+def test_a_good_classifier_decides_and_a_bad_one_is_outvoted():
+    X = np.random.default_rng(0).normal(size=(1500, 5))
+    classes = Rule(True).predict(X)
+    y = np.where(np.arange(1500) < 100, classes, -1)
+    good, plain, bad = (
+        (GuidedKMeans(classifier=each, random_state=0).fit_predict(X, y) == classes).mean()
+        for each in (Rule(True), None, Rule(False))
+    )
+    assert good > plain + 0.1
+    assert bad > plain - 0.05
+
+
+def test_a_classifier_may_refuse_the_smaller_folds(blobs):
+    (X, groups), model = blobs, GuidedKMeans(classifier=KNeighborsClassifier(8), random_state=0)
+    assert_array_equal(model.fit_predict(X, first_of_each(groups, 2)), groups)
+
+
+def test_texts_are_classified_as_well_as_by_seeded_cosine_kmeans():
+    rng = np.random.default_rng(0)
+    classes, words = np.arange(900) % 3, rng.integers(2000, size=(900, 30))
+    words[:, :8] = 100 * classes[:, None] + rng.integers(100, size=(900, 8))
+    X = np.zeros((900, 2000))
+    np.put_along_axis(X[:-1], words[:-1], 1, axis=1)  # The last text has no word.
+    X = sparse.csr_array(X / np.linalg.norm(X, axis=1, keepdims=True).clip(1))
+    y, model = first_of_each(classes, 15), GuidedKMeans(random_state=0)
+    seeded = kmcore.SeededKMeans(metric="cosine").fit_predict(X, y)
+    assert (model.fit_predict(X, y) == classes).mean() > (seeded == classes).mean() - 0.01
+    assert_array_equal(model.predict(X), model.labels_)
 
 
 def test_more_clusters_than_classes_find_the_unlabelled_groups(blobs, form):

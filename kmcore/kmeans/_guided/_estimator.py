@@ -1,30 +1,41 @@
 """`GuidedKMeans`: many small clusters, merged into groups of any shape by a few labels.
 
-It is graph-based semi-supervised learning on the centers of a k-means run, in place of the rows.
+It is graph-based semi-supervised learning on the centers of a k-means run, in place of the rows,
+in a cross-validated vote with other classifiers.
 """
 
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._arrays import Floats, Int32s
-from kmcore._data import MemoryAssigner, MemoryDataset
+from kmcore._data import MemoryDataset, by_direction
 from kmcore._errors import NO_MORE_ROWS, warn_few_clusters
 from kmcore._estimator import Clusterer, derived
 from kmcore._estimator._nested import ESTIMATOR
-from kmcore._input import as_labels, row_index, y_or_known_labels
-from kmcore._lloyd import Outcome, Settings, lloyd
+from kmcore._input import Csr, as_labels, row_index, y_or_known_labels
+from kmcore._lloyd import Outcome
 from kmcore._memory import require_memory
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import COUNT, NONE, Rules, as_seed, check_int, checked_by
-from kmcore._progress import progress
 from kmcore._threads import thread_limit
-from kmcore.kmeans._guided._initialization import guess_classes, seed_classes
 from kmcore.kmeans._guided._label_propagation import merge
-from kmcore.kmeans._guided._links import N_NEAREST, link_strengths, shared_weight
+from kmcore.kmeans._guided._links import AnchorGraph
+from kmcore.kmeans._guided._subclusters import Runner
+from kmcore.kmeans._guided._vote import vote, walk_prior
+from kmcore.kmeans._guided._voters import (
+    Predictor,
+    Problem,
+    Voter,
+    discriminant,
+    first_guess,
+    random_walk,
+    seeded_kmeans,
+)
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
 if TYPE_CHECKING:
@@ -35,16 +46,21 @@ if TYPE_CHECKING:
 _SUBCLUSTERS_A_ROOT = 3
 
 # Merging holds about this many float64 matrices of sub-clusters by sub-clusters.
-_MATRICES = 6
+_MATRICES = 7
+
+# Sparse rows of more columns than this are never made dense.
+_WIDE = 1024
 
 
 class GuidedKMeans(Clusterer):
     """Clusters of any shape, from a few labelled rows.
 
-    A weak classifier guesses every row's class, and k-means cuts the rows into many sub-clusters,
-    from centers that are seeded inside those classes. A sub-cluster with labelled rows takes their
-    majority class. The classes then spread to the others, through seams that hold many rows and
-    not across gaps. The method's source gives an outline; the details are kmcore's own.
+    A classifier guesses every row's class, and k-means cuts the rows into many sub-clusters, from
+    centers that are seeded inside those classes. The labels spread among the sub-clusters, through
+    seams that hold many rows and not across gaps. That result, the classifier, a linear
+    discriminant and seeded k-means then vote on each row, with weights from cross-validation, and
+    the sub-clusters are fitted to the vote. The method's source gives an outline; the details are
+    kmcore's own.
 
     Parameters
     ----------
@@ -52,19 +68,22 @@ class GuidedKMeans(Clusterer):
         The number of classes by default. With more, the other clusters take the groups that are
         best cut off from every label.
     n_subclusters : int, optional
-        Three times the square root of the number of rows by default. More follow finer shapes.
+        Three times the square root of the number of rows by default, and fewer for sparse text.
+        More follow finer shapes.
     classifier : object with ``fit(X, y)`` and ``predict(X)``, optional
-        A copy of it makes the first guess; by default, the nearest labelled row does. The copy
-        gets ``sample_weight`` if its ``fit`` names that, and a seed if ``random_state`` is None.
+        It makes the first guess and votes, by ``predict_proba`` if it has that. By default the
+        nearest labelled row guesses, and it always votes. Up to six copies are fitted. They get
+        ``sample_weight`` if their ``fit`` names that, and a seed if ``random_state`` is None.
     metric : {"euclidean", "cosine"}, default="euclidean"
-        As in `KMeans`. Under "cosine", `classifier` sees the rows at unit length.
+        As in `KMeans`. Under "cosine", `classifier` sees the rows at unit length. Rows of 32
+        columns or more that all have unit length get centers of unit length under either metric.
     max_iter, tol, verbose, random_state, n_threads
         As in `KMeans`.
 
     Attributes
     ----------
     labels_ : ndarray of int32, shape (n_samples,)
-        Equal to ``predict(X)``. A majority in its sub-cluster overrules a row's label.
+        Equal to ``predict(X)``. The vote can overrule a row's label.
     subcluster_centers_ : ndarray, shape (n_subclusters, n_features)
         There are fewer if `X` has fewer distinct rows of positive weight.
     subcluster_labels_ : ndarray of int32, shape (n_subclusters,)
@@ -161,9 +180,8 @@ class GuidedKMeans(Clusterer):
         k = labels.count_clusters(self.n_clusters, None)
         check_enough_rows(data, k)
         known = np.where(counts, labels.clusters_of_rows(k), np.int32(-1))
-        n_centers = self._count_subclusters(source, k, int(counts.sum()))
-        centers, n_iter, converged, _ = self._find_subclusters(source, known, n_centers)
-        clusters, nearest = _merged(source, centers, known, k)
+        centers, clusters, outcome = self._find_centers(by_direction(source, known), known, k)
+        centers = centers.astype(data.dtype, copy=False)
         if (n_filled := len(np.unique(clusters))) < k:
             source.check_told_apart()
             why = (
@@ -172,13 +190,13 @@ class GuidedKMeans(Clusterer):
             warn_few_clusters(n_filled, k, why)
         self._store_fit(
             data,
-            labels_=clusters[nearest],
-            subcluster_centers_=centers.astype(data.dtype, copy=False),
+            labels_=clusters[source.label(source.check_centers(centers, "subcluster_centers_"))],
+            subcluster_centers_=centers,
             subcluster_labels_=clusters,
             classes_=labels.classes,
             cluster_classes_=labels.classes_of_clusters(k),
-            n_iter_=n_iter,
-            converged_=converged,
+            n_iter_=outcome.n_iter,
+            converged_=outcome.converged,
         )
         return self
 
@@ -200,10 +218,34 @@ class GuidedKMeans(Clusterer):
         tags.target_tags.required = True
         return tags
 
+    def _find_centers(
+        self, source: MemoryDataset, known: Int32s, k: int
+    ) -> tuple[Floats, Int32s, Outcome]:
+        """Return the final sub-clusters, the cluster of each, and the end of the first k-means."""
+        n_rows, weights = len(known), source.weights
+        if weights is not None:
+            known, n_rows = np.where(weights > 0, known, np.int32(-1)), np.count_nonzero(weights)
+        count, problem = self._count_subclusters(source, k, int(n_rows)), Problem(source, known, k)
+        runner = Runner(int(self.max_iter), float(self.tol), as_seed(self.random_state))
+        classifiers = [None] if self.classifier is None else [self.classifier, None]
+        guesses: list[Voter] = [
+            partial(first_guess, problem, each, runner.seed) for each in classifiers
+        ]
+        guessed = guesses[0](np.flatnonzero(known >= 0))
+        classes = known if known.min() >= 0 else problem.most_likely(guessed)
+        outcome = runner.cut_across(
+            source, np.where(known < 0, classes, known), count, self.verbose
+        )
+        return *_label_subclusters(problem, outcome.centers, runner, guesses, guessed), outcome
+
     def _count_subclusters(self, source: MemoryDataset, k: int, n_rows: int) -> int:
         """Return how many to seed among so many rows of positive weight."""
         if self.n_subclusters is None:
-            count = max(math.isqrt(_SUBCLUSTERS_A_ROOT**2 * n_rows), _SUBCLUSTERS_A_ROOT * k)
+            count, values = math.isqrt(_SUBCLUSTERS_A_ROOT**2 * n_rows), source.data.values
+            if isinstance(values, Csr) and _is_wide_and_sparse(source):
+                # Centers are dense, and those of a few short texts share hardly a word with others.
+                count = min(count, len(values.data) // max(len(np.unique(values.indices)), 1))
+            count = max(count, _SUBCLUSTERS_A_ROOT * k)
         else:
             count = check_int("n_subclusters", self.n_subclusters, k)
         count = min(count, n_rows)
@@ -211,26 +253,49 @@ class GuidedKMeans(Clusterer):
         require_memory(8 * _MATRICES * count**2, f"Merging {count} sub-clusters")
         return count
 
-    def _find_subclusters(self, source: MemoryDataset, known: Int32s, count: int) -> Outcome:
-        """Run k-means from the guided centers, and drop the centers that no row is left for."""
-        max_iter, tol = int(self.max_iter), float(self.tol)
-        seed = as_seed(self.random_state)
-        initial = seed_classes(
-            source, guess_classes(source, known, self.classifier, seed), count, seed
-        )
-        assigner = MemoryAssigner(source, "auto", Settings(max_iter, tol).passes)
-        with progress(max_iter, "k-means", self.verbose) as bar:
-            outcome = lloyd(assigner, initial, max_iter, tol, bar)
-        is_filled = np.bincount(assigner.labels(), source.weights, count) > 0
-        return outcome._replace(centers=outcome.centers[is_filled])
+
+def _is_wide_and_sparse(source: MemoryDataset) -> bool:
+    return isinstance(source.data.values, Csr) and source.data.shape[1] > _WIDE
 
 
-def _merged(source: MemoryDataset, centers: Floats, known: Int32s, k: int) -> tuple[Int32s, Int32s]:
-    """Return the cluster of each sub-cluster, and the sub-cluster of each row."""
-    count, weights, threads = len(centers), source.weights, source.n_threads
-    nearest, sq_distances = source.nearest(centers, min(N_NEAREST, count))
-    links = link_strengths(shared_weight(nearest, sq_distances, weights, count), centers, threads)
-    own, labelled = nearest[:, 0], np.flatnonzero(known >= 0)
-    votes = np.zeros((count, k))
-    np.add.at(votes, (own[labelled], known[labelled]), 1 if weights is None else weights[labelled])
-    return merge(links, votes, np.bincount(own, weights, count).astype(float), threads), own
+def _label_subclusters(
+    problem: Problem, centers: Floats, runner: Runner, guesses: list[Voter], guessed: Predictor
+) -> tuple[Floats, Int32s]:
+    """Hold the vote. Return centers that repeat it, and their clusters.
+
+    `guesses` begins with the first guess, which `guessed` holds already fitted.
+    """
+    source, known, k = problem
+    graph, labelled = AnchorGraph(source, centers), np.flatnonzero(known >= 0)
+    votes = graph.votes(labelled, known, source.weights, k)
+    clusters = merge(graph.links, votes, graph.weights, source.n_threads)
+    if np.ptp(known[labelled]) == 0:
+        return centers, clusters
+    voters: list[Voter] = [
+        *guesses,
+        partial(random_walk, problem, graph),
+        partial(seeded_kmeans, problem, runner),
+    ]
+    if not _is_wide_and_sparse(source):
+        voters.append(partial(discriminant, problem))
+    fitted = [guessed, *(voter(labelled) for voter in voters[1:])]
+    priors = np.ones(len(fitted))
+    priors[len(guesses)] = walk_prior(graph.cut(clusters))
+    walked = clusters[graph.nearest[:, 0]]
+    # The voters know only the labelled classes, so the other clusters stay as the walk found them.
+    voted = np.where(votes.any(axis=0)[walked], vote(problem, voters, fitted, priors), walked)
+    counts = slice(None) if source.weights is None else source.weights > 0
+    # A class that loses the vote everywhere keeps the rows that the walk gave it.
+    while len(lost := np.setdiff1d(walked[counts], voted[counts])):
+        voted = np.where(np.isin(walked, lost), walked, voted)
+
+    def disagreement(labels: Int32s) -> float:
+        return float(np.bincount(labels != voted, source.weights, 2)[1])
+
+    if disagreement(walked) > 0:
+        recut, owners = runner.cut_within(source, voted, len(centers))
+        labels = owners[source.label(recut)]
+        keeps_all = len(np.unique(labels[counts])) == len(np.unique(owners))
+        if keeps_all and disagreement(labels) < disagreement(walked):
+            return recut, owners
+    return centers, clusters

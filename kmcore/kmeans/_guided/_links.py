@@ -9,12 +9,16 @@ from __future__ import annotations
 
 import functools
 import itertools
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._arrays import Floats, Int32s
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._native import engine
 from kmcore._numerics import minimum_spanning_tree, weighted_quantiles
+
+if TYPE_CHECKING:
+    from kmcore._data import MemoryDataset
 
 # A row is shared among this many centers. More would reach across narrow gaps.
 N_NEAREST = 3
@@ -29,19 +33,49 @@ _SOFTENING = 0.25
 _BRIDGE = 1e-60
 
 
-def shared_weight(
-    nearest: Int32s, sq_distances: Floats, weights: Floats | None, n_centers: int
-) -> Floats:
-    """Return, for each two centers, the weighted sum over rows of the product of their shares.
+class AnchorGraph:
+    """Each row's `nearest` centers and its `shares` in them; the centers' `weights` and `links`."""
 
-    A row's shares in its `nearest` centers go by its softened `sq_distances` to the power -2.
-    """
+    def __init__(self, source: MemoryDataset, centers: Floats) -> None:
+        count, weights = len(centers), source.weights
+        self.nearest, sq_distances = source.nearest(centers, min(N_NEAREST, count))
+        self.shares = row_shares(sq_distances, weights)
+        self.weights = np.bincount(self.nearest[:, 0], weights, count).astype(np.float64)
+        self._shared = shared_weight(self.nearest, self.shares, weights, count)
+        self.links = link_strengths(self._shared, centers, source.n_threads)
+
+    def votes(self, rows: Indices, known: Int32s, weights: Floats | None, k: int) -> Floats:
+        """Return the weight of these labelled rows in each sub-cluster, for each of k clusters."""
+        votes = np.zeros((len(self.links), k))
+        cells = self.nearest[rows, 0], known[rows]
+        np.add.at(votes, cells, 1 if weights is None else weights[rows])
+        return votes
+
+    def interpolate(self, values: Floats, rows: Indices) -> Floats:
+        """Return, for some rows, the mean of their centers' `values` by their shares."""
+        pairs = zip(self.nearest[rows].T, self.shares[rows].T, strict=True)
+        return functools.reduce(np.add, (values[near] * share[:, None] for near, share in pairs))
+
+    def cut(self, clusters: Int32s) -> float:
+        """Return the share of the rows' weight that centers of different `clusters` share."""
+        return float(self._shared[clusters[:, None] != clusters].sum() / self.weights.sum())
+
+
+def row_shares(sq_distances: Floats, weights: Floats | None) -> Floats:
+    """Share each row among its nearest centers, by its softened `sq_distances` to the power -2."""
     seconds = sq_distances[:, :2].max(axis=1)
     median = weighted_quantiles(seconds, np.ones(len(seconds)) if weights is None else weights, 0.5)
     softened = sq_distances + _SOFTENING * np.minimum(seconds, median)[:, None]
     shares = np.divide(softened[:, :1], softened, out=np.ones_like(softened), where=softened > 0)
     shares *= shares
     shares /= functools.reduce(np.add, shares.T)[:, None]
+    return shares
+
+
+def shared_weight(
+    nearest: Int32s, shares: Floats, weights: Floats | None, n_centers: int
+) -> Floats:
+    """Return, for each two centers, the weighted sum over rows of the product of their shares."""
     total = np.zeros(n_centers * n_centers)
     for one, other in itertools.combinations(range(nearest.shape[1]), 2):
         products = shares[:, one] * shares[:, other] * (1 if weights is None else weights)
