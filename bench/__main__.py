@@ -43,6 +43,7 @@ FIGURES = {
         "pairs-speed": "pairs_speed",
         "pairs-memory": "pairs_memory",
         "supervision": "supervision",
+        "learned-metric": "learned_metric",
         "guided-shapes": "guided_shapes",
         "study": "study",
         "ensemble": "ensemble",

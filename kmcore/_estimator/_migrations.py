@@ -99,6 +99,7 @@ def _fitted_from_format_1(name: str, state: State) -> State:
                 "clusters": [_named("subspace units", one) for one in take("_maximal_")],
             }
         case "ConstrainedKMeans" if "_broken_" in state:
+            state["label_weight_"], state["n_overruled_"] = 1.0, 0
             return {"violations": take("_broken_")}
         case "FuzzyCMeans" if "memberships_" in state:
             state["m_"] = float(state["m"])
@@ -132,6 +133,8 @@ def _fitted_from_format_1(name: str, state: State) -> State:
                 "input_form": take("_form_"),
                 "ignored_items": [],
             }
+        case "SeededKMeans" if "classes_" in state:
+            state["label_weight_"], state["n_overruled_"] = 1.0, None
         case "SelectiveEnsemble" if "_votes" in state:
             return {
                 "votes": take("_votes"),

@@ -119,6 +119,7 @@ ESTIMATORS = [
     ),
     Entry(
         kind=kmcore.SeededKMeans,
+        variants=[{"label_weight": "auto"}],
         reads_chunks=True,
         threaded_fits=CENTER_FITS[:1],
         long_fits=[LongFit(WINDOWS, {"n_clusters": 50_000})],
@@ -126,7 +127,7 @@ ESTIMATORS = [
     ),
     Entry(
         kind=kmcore.ConstrainedKMeans,
-        variants=[{"size_min": 30}],
+        variants=[{"size_min": 30}, {"learn_metric": True, "label_weight": "auto"}],
         threaded_fits=CENTER_FITS[:1],
         long_fits=[
             LongFit(

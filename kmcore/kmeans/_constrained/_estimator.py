@@ -6,12 +6,13 @@ Hard pairs pose the problem of COP-KMeans (Wagstaff et al. 2001), and soft ones 
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._arrays import Array
+from kmcore._arrays import Array, Floats
 from kmcore._data import MemoryDataset, cost_as_float, group_means
 from kmcore._estimator import Schema, derived, record
 from kmcore._input import as_centers, as_known_labels, check_aligned, row_index
@@ -28,11 +29,13 @@ from kmcore._parameters import (
     integer,
 )
 from kmcore.constraints._feasibility import SEARCH_BUDGET, Problem
-from kmcore.constraints._knowledge import read_knowledge
+from kmcore.constraints._knowledge import Knowledge, read_knowledge
 from kmcore.constraints._sizes import Sizes, read_sizes
 from kmcore.constraints._violations import Violations, find_violations
-from kmcore.kmeans._base import ClassModel, is_auto
+from kmcore.kmeans._base import is_auto
 from kmcore.kmeans._constrained._solver import ConstrainedSolver, assigner_for
+from kmcore.kmeans._label_weight import with_label_weight
+from kmcore.kmeans._learning_model import LearningModel, map_centers, mapped_dataset
 from kmcore.seeding._initializer import seeding_name
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
@@ -41,7 +44,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class ConstrainedKMeans(ClassModel):
+class ConstrainedKMeans(LearningModel):
     """k-means with known classes, rows that belong together or apart, and bounds on sizes.
 
     Constraints are hard by default: the fit meets them all, or raises. A pair with a finite weight
@@ -63,6 +66,13 @@ class ConstrainedKMeans(ClassModel):
         The penalty for a broken pair, in the units of `inertia_`: a row of weight 1 will go this
         much farther, in squared or cosine distance, to meet one. "auto" is a row's mean cost around
         the mean of all rows: without weights, the total variance. Infinity is hard.
+    learn_metric : bool, default=False
+        As in `SeededKMeans`, from the labels, groups and must-links. The weights of pairs are then
+        distances in the learned metric, in which a class has a variance of about 1 a column.
+    label_weight : float or "auto", default=1.0
+        Multiplies the weight of each row that a label, a pair or a group touches, and that of each
+        soft pair, also in `objective_`. "auto" chooses it by cross-validation on the labels and
+        pairs, in fits that leave out sizes and fixed centers.
     refine : bool, int or "auto", default="auto"
         True searches past the first local optimum, and its objective is never worse than that of
         "auto", which is as in `KMeans`. An integer asks for so many times the effort of True.
@@ -93,8 +103,10 @@ class ConstrainedKMeans(ClassModel):
         The soft pairs that are broken.
     auto_weight_ : float or None
         What "auto" stood for, if a weight was "auto".
-    classes_, cluster_classes_
-        As in `SeededKMeans`, for `known_labels`.
+    classes_, cluster_classes_, n_overruled_
+        As in `SeededKMeans`, for `known_labels`. They are hard, so none is overruled.
+    whitening_, label_weight_
+        As in `SeededKMeans`.
     cluster_centers_, n_clusters_, inertia_, n_iter_, converged_, n_features_in_, feature_names_in_
         As in `KMeans`.
 
@@ -155,6 +167,8 @@ class ConstrainedKMeans(ClassModel):
         copy_x: bool = True,
         algorithm: str = "auto",
         metric: str = "euclidean",
+        learn_metric: bool = False,
+        label_weight: float | str = 1.0,
         max_samples: int | None = None,
         n_local_trials: int | None = None,
         n_threads: int | None = None,
@@ -180,6 +194,8 @@ class ConstrainedKMeans(ClassModel):
         self.copy_x = copy_x
         self.algorithm = algorithm
         self.metric = metric
+        self.learn_metric = learn_metric
+        self.label_weight = label_weight
         self.max_samples = max_samples
         self.n_local_trials = n_local_trials
         self.n_threads = n_threads
@@ -237,6 +253,7 @@ class ConstrainedKMeans(ClassModel):
         """
         budget = self._checked_params().search_budget
         source, _ = source_to_cluster(X, 1, sample_weight, self.metric, self.n_threads)
+        self._refuse_sparse(source)
         labels = as_known_labels(known_labels, y, source.data.shape[0], row_index(X))
         n_clusters = labels.count_clusters(self.n_clusters, 8)
         cluster_classes = labels.classes_of_clusters(n_clusters)
@@ -246,12 +263,10 @@ class ConstrainedKMeans(ClassModel):
         is_segmented = seeding_name(self.init) in ("segment-mean", "segment-middle")
         n_drawn = n_clusters if is_segmented else max(1, n_clusters - n_fixed)
         check_enough_rows(source.data, n_drawn)
-        source.fix_centers(n_fixed)
         weights = [
             self.must_link_weight if must_link_weight is None else must_link_weight,
             self.cannot_link_weight if cannot_link_weight is None else cannot_link_weight,
         ]
-        auto = _auto_weight(source) if any(map(is_auto, weights)) else None
         known = read_knowledge(
             source.data.shape[0],
             n_clusters,
@@ -262,20 +277,40 @@ class ConstrainedKMeans(ClassModel):
             must_link_groups=must_link_groups,
             labels=labels,
             pairs_by=pairs_by,
-            must_link_weight=auto if is_auto(weights[0]) else weights[0],
-            cannot_link_weight=auto if is_auto(weights[1]) else weights[1],
+            must_link_weight=1.0 if is_auto(weights[0]) else weights[0],
+            cannot_link_weight=1.0 if is_auto(weights[1]) else weights[1],
         )
-        run = self._solve(source, Problem(known, budget, n_fixed), fixed)
+        rows, metric = self._in_learned_metric(source, known)
+        # "auto" is a distance, so its value has to wait for the metric.
+        auto = _auto_weight(rows) if any(map(is_auto, weights)) else None
+        together, apart = (
+            pairs._replace(weights=np.full(len(pairs.rows), auto)) if is_auto(given) else pairs
+            for pairs, given in zip((known.must_link, known.cannot_link), weights, strict=True)
+        )
+        known = known._replace(must_link=together, cannot_link=apart)
+        seed = as_seed(self.random_state)
+        weight = self._label_weight(source, known, seed, functools.partial(_centers, budget, seed))
+        rows, known = with_label_weight(rows, known, weight)
+        rows.fix_centers(n_fixed)
+        start = fixed
+        if metric is not None and fixed is not None:
+            start = map_centers(metric, source, fixed, "fixed_centers")
+        model = self._for_mapped_rows(source, metric)
+        run = model._solve(rows, Problem(known, budget, n_fixed), start, seed)
+        run, learned = self._in_users_units(source, metric, run, fixed)
         broken, penalties = find_violations(known, run.labels)
         self._store_run(
-            source,
+            rows,
             run,
             "X has no more distinct rows of positive weight that the constraints let go",
-            objective_=source.inertia(run.cost) + penalties,
+            objective_=rows.inertia(run.cost) + penalties,
             auto_weight_=auto,
             _broken_=vars(broken),
             classes_=labels.classes,
             cluster_classes_=cluster_classes,
+            n_overruled_=len(broken.known_labels),
+            label_weight_=weight,
+            **learned,
         )
         return self
 
@@ -309,6 +344,8 @@ class ConstrainedKMeans(ClassModel):
         ndarray of int32, shape (n_samples,)
         """
         source, centers = self._query_in_memory(X, sample_weight)
+        if self._learned_ is not None:
+            source = mapped_dataset(self._learned_[0], source)
         count = len(centers)
         check_aligned(X=X, size_weight=size_weight)
         sizes = self._read_sizes(
@@ -353,8 +390,10 @@ class ConstrainedKMeans(ClassModel):
             )
         return fixed
 
-    def _solve(self, source: MemoryDataset, problem: Problem, fixed: Array | None) -> Run:
-        graph, count, seed = problem.graph, problem.known.n_clusters, as_seed(self.random_state)
+    def _solve(
+        self, source: MemoryDataset, problem: Problem, fixed: Array | None, seed: int
+    ) -> Run:
+        graph, count = problem.graph, problem.known.n_clusters
         settings = self._settings(count)
         means = None
         if seeding_name(self.init):
@@ -369,6 +408,11 @@ class ConstrainedKMeans(ClassModel):
         if fixed is not None:
             initializer.fix(source, fixed)
         return best_run(ConstrainedSolver(source, settings, problem, graph), initializer, seed)
+
+
+def _centers(budget: int, seed: int, source: MemoryDataset, known: Knowledge) -> Floats:
+    """Return the centers of a fit with default settings, for the validation of `label_weight`."""
+    return ConstrainedKMeans()._solve(source, Problem(known, budget), None, seed).outcome.centers
 
 
 def _auto_weight(source: MemoryDataset) -> float:
