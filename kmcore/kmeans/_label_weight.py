@@ -100,6 +100,14 @@ def choose_label_weight(
     return candidates[int(scores.argmax())]
 
 
+def count_errors(source: MemoryDataset, known: Knowledge, centers: Floats) -> int:
+    """Return how many labels and pairs break if every row takes its nearest center."""
+    labels = source.label(centers)
+    together, apart = (np.equal(*labels[pairs.rows.T]) for pairs in _all_pairs(known))
+    wrong = (known.pins >= 0) & (labels != known.pins)
+    return int(wrong.sum() + (~together).sum() + apart.sum())
+
+
 def _times(pairs: Pairs, factor: float) -> Pairs:
     """Return the pairs with their weights multiplied. Soft ones stay soft."""
     soft = np.minimum(pairs.weights * factor, np.finfo(np.float64).max)

@@ -93,9 +93,8 @@ def learn_metric(source: MemoryDataset, groups: Array, pairs: Int64s) -> Learned
     """Return the metric in which rows that belong together scatter equally in every direction.
 
     `groups` has a number for each row, the same for rows that belong together, or -1. Each of the
-    `pairs` counts as one more group of two, so a wrong pair joins no groups. With f degrees of
-    freedom in d columns, the scatter is shrunk by d / (f + d). With none, the columns are only
-    standardized.
+    `pairs` counts as one more group of two, so a wrong pair joins no groups. Without any
+    scatter to learn from, the columns are only standardized.
     """
     origin, scales = _standardization(source)
     scatter = _Scatter(source, groups, pairs)
@@ -113,22 +112,37 @@ def learn_metric(source: MemoryDataset, groups: Array, pairs: Int64s) -> Learned
         for block in deviations:
             products += matmul(block.T, block, n_threads)
 
-    # The shrunk covariance of deviations D is (D'D + prior I) / (f + d), where the prior is the sum
-    # of the d variances. That is a multiple of I + H'H, with H = D / sqrt(prior).
-    n_varying, freedom = max(1, np.count_nonzero(scales)), scatter.degrees_of_freedom
-    prior = math.fsum(products.diagonal()) / freedom
-    prior = max(prior, _LEAST_VARIANCE * n_varying) if prior else float(freedom + n_varying)
-    scales = scales * math.sqrt((freedom + n_varying) / prior)
-    identity = np.eye(len(products))
+    # With deviations D and their mean variance v, the covariance is (1 - a) D'D / f + a v I.
+    # That is a v (I + H'H), where H'H is `gain` times D'D.
+    n_varying, freedom = max(1, int(np.count_nonzero(scales))), scatter.degrees_of_freedom
+    gain, identity = 0.0, np.eye(len(products))
+    if trace := math.fsum(products.diagonal()):
+        share = _shrinkage(products / trace, freedom, n_varying)
+        variance = max(trace / (freedom * n_varying), _LEAST_VARIANCE)
+        scales = scales / math.sqrt(share * variance)
+        gain = (1 - share) / (share * variance * freedom)
     # The eigenvalues lie from 1 to f + 1, so the factorization cannot fail.
-    root = engine.cholesky((identity + products / prior)[None], n_threads)[0][0]
+    root = engine.cholesky((identity + gain * products)[None], n_threads)[0][0]
     inverse = engine.invert_upper(root[None], n_threads)[0]
     if basis is None:
         return LearnedMetric(origin, scales, None, inverse, root)
     # The square root of the inverse of I + H'H, from the factor of I + HH' (Andrews 1968).
     backward = engine.invert_upper((identity + root)[None], n_threads)[0]
     forward = -matmul(inverse, backward.T, n_threads)
-    return LearnedMetric(origin, scales, basis / math.sqrt(prior), forward, backward)
+    return LearnedMetric(origin, scales, basis * math.sqrt(gain), forward, backward)
+
+
+def _shrinkage(products: Floats, freedom: int, n_columns: int) -> float:
+    """Return the share of the identity in the covariance, from products whose trace is 1.
+
+    The identity counts as one degree of freedom a column. It counts more if the scatter is as round
+    as noise would leave it, by oracle approximating shrinkage (Chen et al. 2010).
+    """
+    with np.errstate(under="ignore"):
+        squares = math.fsum(math.fsum(row) for row in np.square(products))
+    excess = (freedom + 1) * (squares - 1 / n_columns)
+    oracle = (squares + 1) / excess if excess > squares + 1 else 1.0
+    return max(n_columns / (freedom + n_columns), oracle)
 
 
 def _standardization(source: MemoryDataset) -> tuple[Floats, Floats]:

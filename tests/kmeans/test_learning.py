@@ -1,6 +1,7 @@
 """`learn_metric` and `label_weight`, against NumPy's linear algebra and against plain fits."""
 
 import pickle
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -24,6 +25,11 @@ def streaks(n_rows=300, n_columns=4, n_labels=45, seed=0):
     return X, truth, np.where(np.arange(n_rows) < n_labels, truth, -1)
 
 
+def accuracy(truth, labels):
+    """Return the share of right labels under the best of the six namings."""
+    return max(np.mean(np.take(names, labels) == truth) for names in permutations(range(3)))
+
+
 def reference_precision(X, groups, weights=None, cosine=False):
     """Return the inverse of the shrunk covariance on the promises page."""
     weights = np.ones(len(X)) if weights is None else weights
@@ -34,7 +40,9 @@ def reference_precision(X, groups, weights=None, cosine=False):
     weights = weights / weights[np.concatenate(groups)].mean()
     scatter = sum(weights[g].sum() * np.cov(U[g].T, aweights=weights[g], ddof=0) for g in groups)
     f = sum(len(group) - 1 for group in groups)
-    covariance = (scatter + np.trace(scatter) / f * np.eye(d)) / (f + d)
+    q = np.trace(scatter @ scatter) / np.trace(scatter) ** 2
+    a = min(1, max(d / (f + d), (q + 1) / ((f + 1) * (q - 1 / d))))
+    covariance = ((1 - a) * scatter + a * np.trace(scatter) / d * np.eye(d)) / f
     return np.linalg.inv(covariance * np.outer(spreads, spreads))
 
 
@@ -83,13 +91,20 @@ def test_hard_links_join_groups_and_soft_ones_do_not():
 def test_the_metric_finds_streaks_in_any_units(kind):
     X, truth, y = streaks()
     assert np.mean(kind().fit(X, known_labels=y).labels_ == truth) < 0.7
-    for rows in (X, X * [1e-9, 1, 1e9, 3] + [0, 1e6, 0, 0], X.astype(np.float32)):
-        rows = np.column_stack((rows, np.full(len(X), 0.1, rows.dtype)))
+    for scaled in (X, X * [1e-9, 1, 1e9, 3] + [0, 1e6, 0, 0], X.astype(np.float32)):
+        rows = np.column_stack((scaled, np.full(len(X), 0.1, scaled.dtype)))
         model = kind(learn_metric=True).fit(rows, known_labels=y)
         assert_array_equal(model.labels_, truth)
         assert model.cluster_centers_.dtype == rows.dtype
         assert_allclose(model.cluster_centers_[:, -1], 0.1)
         assert not model.whitening_[-1].any()
+
+
+def test_round_classes_keep_a_round_metric():
+    truth = np.arange(600) % 3
+    X = np.random.default_rng(0).normal(size=(600, 100)) + np.eye(3, 100)[truth]
+    model = SeededKMeans(learn_metric=True).fit(X, np.where(np.arange(600) < 200, truth, -1))
+    assert np.linalg.cond(model.whitening_) < 1.5
 
 
 def test_with_nothing_to_learn_from_the_columns_are_standardized():
@@ -156,8 +171,11 @@ def test_a_label_weight_is_a_weight_on_supervised_rows_and_soft_pairs(form, metr
 
 @pytest.mark.parametrize("supervision", ["seeded", "sparse", "labels", "pairs", "groups"])
 def test_validation_weighs_the_supervision_where_the_other_rows_mislead(supervision):
-    X, truth, y = streaks(3000, n_labels=300)
-    X = X / 2 + np.outer(truth, [0, 0, 0, 10])
+    # Most rows lie in one wide class, which k-means would split.
+    truth = np.maximum(np.arange(3000) % 10 - 7, 0)
+    noise = np.random.default_rng(0).normal(size=(3000, 2)) * np.where(truth, 0.3, 2)[:, None]
+    X = noise + np.array([[0, 0], [6, -1], [6, 1]])[truth]
+    y = np.where(np.arange(3000) < 300, truth, -1)
     kind = SeededKMeans if supervision in ("seeded", "sparse") else ConstrainedKMeans
     given = {"must_link_groups" if supervision == "groups" else "known_labels": y}
     if supervision == "pairs":
@@ -167,23 +185,38 @@ def test_validation_weighs_the_supervision_where_the_other_rows_mislead(supervis
     plain, model = (
         kind(3, label_weight=weight, random_state=0).fit(rows, **given) for weight in (1, "auto")
     )
-    accuracies = [kmcore.metrics.accuracy(truth, each.labels_) for each in (plain, model)]
+    accuracies = [accuracy(truth, each.labels_) for each in (plain, model)]
     if kind is ConstrainedKMeans:  # Seeded rows leave their clusters however heavy they are.
         assert model.label_weight_ > 1
         assert accuracies[1] > accuracies[0] + 0.05
     assert model.label_weight_ in (1, 9, 36, 288)
 
 
-def test_validation_keeps_a_weight_of_one_where_labels_mislead():
-    # One far row with a wrong label, made heavy, drags its class's center past the other class.
-    rng, truth = np.random.default_rng(0), np.arange(4000) % 2
-    X = rng.normal(size=(4000, 1)) + 10 * truth[:, None]
-    y = np.where(np.arange(4000) < 30, truth, -1)
-    X[:2, 0] = 150, -140
-    init = [[0], [10]]
-    model = ConstrainedKMeans(label_weight="auto", init=init, random_state=0).fit(X, known_labels=y)
-    heavy = ConstrainedKMeans(label_weight=1000, init=init).fit(X, known_labels=y)
-    assert np.mean(model.labels_ == truth) > 0.99 > np.mean(heavy.labels_ == truth)
+def test_validation_keeps_a_weight_of_one_where_the_other_rows_help():
+    # The means of 15 rows in 300 columns are mostly noise.
+    truth = np.arange(1200) % 3
+    X = np.random.default_rng(0).normal(size=(1200, 300)) + 3.5 * np.eye(3, 300)[truth]
+    y = np.where(np.arange(1200) < 45, truth, -1)
+    model, heavy = (
+        ConstrainedKMeans(label_weight=weight, random_state=0).fit(X, known_labels=y)
+        for weight in ("auto", 1000)
+    )
+    assert model.label_weight_ == 1
+    assert accuracy(truth, model.labels_) > accuracy(truth, heavy.labels_) + 0.05
+
+
+def test_the_restart_that_explains_the_pairs_is_kept():
+    # Four groups in two clusters: the cheaper cut is left from right, but pairs want the other.
+    corners = np.array([[-5, -1], [-5, 1], [5, -1], [5, 1]]).repeat(50, axis=0)
+    X = np.column_stack((corners, corners[:, 0])) + np.random.default_rng(0).normal(
+        0, 0.1, (200, 3)
+    )
+    apart = [(0, 50), (100, 150)]
+    model = ConstrainedKMeans(2, learn_metric=True, n_init=30, init="random", random_state=0)
+    labels = model.fit(X, cannot_link=apart).predict(X)
+    assert_array_equal(labels == labels[0], corners[:, 1] < 0)
+    plain = model.set_params(learn_metric=False).fit(X / X.std(axis=0), cannot_link=apart)
+    assert plain.labels_[1] == plain.labels_[51]
 
 
 def test_contradictions_are_named_by_the_users_rows():

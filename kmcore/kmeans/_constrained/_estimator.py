@@ -34,7 +34,7 @@ from kmcore.constraints._sizes import Sizes, read_sizes
 from kmcore.constraints._violations import Violations, find_violations
 from kmcore.kmeans._base import is_auto
 from kmcore.kmeans._constrained._solver import ConstrainedSolver, assigner_for
-from kmcore.kmeans._label_weight import with_label_weight
+from kmcore.kmeans._label_weight import count_errors, with_label_weight
 from kmcore.kmeans._learning_model import LearningModel, map_centers, mapped_dataset
 from kmcore.seeding._initializer import seeding_name
 from kmcore.seeding._labelled import class_means
@@ -42,6 +42,9 @@ from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+# What ``n_init="auto"`` stands for under a learned metric, with the inits that otherwise run once.
+_LEARNING_RESTARTS, _RANDOM_INITS = 8, ("auto", "k-means++", "k-means||")
 
 
 class ConstrainedKMeans(LearningModel):
@@ -69,6 +72,8 @@ class ConstrainedKMeans(LearningModel):
     learn_metric : bool, default=False
         As in `SeededKMeans`, from the labels, groups and must-links. The weights of pairs are then
         distances in the learned metric, in which a class has a variance of about 1 a column.
+        ``n_init="auto"`` then makes 8 restarts, unless every cluster has labels or a fixed center,
+        and the one is kept whose nearest centers break the fewest labels and pairs.
     label_weight : float or "auto", default=1.0
         Multiplies the weight of each row that a label, a pair or a group touches, and that of each
         soft pair, also in `objective_`. "auto" chooses it by cross-validation on the labels and
@@ -296,6 +301,8 @@ class ConstrainedKMeans(LearningModel):
         if metric is not None and fixed is not None:
             start = map_centers(metric, source, fixed, "fixed_centers")
         model = self._for_mapped_rows(source, metric)
+        if metric is not None and is_auto(self.n_init) and seeding_name(self.init) in _RANDOM_INITS:
+            model.n_init = _LEARNING_RESTARTS
         run = model._solve(rows, Problem(known, budget, n_fixed), start, seed)
         run, learned = self._in_users_units(source, metric, run, fixed)
         broken, penalties = find_violations(known, run.labels)
@@ -407,7 +414,13 @@ class ConstrainedKMeans(LearningModel):
         initializer = self._initializer(count, means, 0 if is_anchored else 1)
         if fixed is not None:
             initializer.fix(source, fixed)
-        return best_run(ConstrainedSolver(source, settings, problem, graph), initializer, seed)
+        # The objective favors compact clusters, such as those of a few outliers. Whether the
+        # centers alone explain the supervision says more about how they will do on other rows.
+        errors = functools.partial(count_errors, source, problem.known)
+        solver = ConstrainedSolver(
+            source, settings, problem, graph, errors if self.learn_metric else None
+        )
+        return best_run(solver, initializer, seed)
 
 
 def _centers(budget: int, seed: int, source: MemoryDataset, known: Knowledge) -> Floats:

@@ -77,6 +77,10 @@ class ConstrainedRun(NamedTuple):
     objective: float
     state: Int32s
 
+    def merit(self) -> tuple[int, float]:
+        """Return a key by which the better run is the lesser."""
+        return self.run.outcome.n_empty, self.objective
+
 
 def assigner_for(
     source: MemoryDataset, problem: Problem, graph: Graph, algorithm: str, passes: int
@@ -93,11 +97,20 @@ def assigner_for(
 
 
 class ConstrainedSolver:
-    """The restart driver's `Solver` under constraints. `graph` maps the rows of `source`."""
+    """The restart driver's `Solver` under constraints. `graph` maps the rows of `source`.
+
+    With `count_errors`, the best restart is the one whose centers have the fewest.
+    """
 
     def __init__(
-        self, source: MemoryDataset, settings: Settings, problem: Problem, graph: Graph
+        self,
+        source: MemoryDataset,
+        settings: Settings,
+        problem: Problem,
+        graph: Graph,
+        count_errors: Callable[[Floats], int] | None = None,
     ) -> None:
+        self._count_errors = count_errors
         self.source, self.settings, self._problem, self._graph = source, settings, problem, graph
         self._n_clusters, self._iterations = problem.known.n_clusters, 0
 
@@ -114,7 +127,8 @@ class ConstrainedSolver:
             return self
         rows = np.union1d(rows, np.flatnonzero(graph.node_of >= 0))
         graph = graph._replace(node_of=graph.node_of[rows])
-        return type(self)(source.subset(rows), self.settings, self._problem, graph)
+        sample = source.subset(rows)
+        return type(self)(sample, self.settings, self._problem, graph, self._count_errors)
 
     def restart(
         self, initializer: Initializations, seed: int, restart: int, callback: CallbackRunner
@@ -125,8 +139,10 @@ class ConstrainedSolver:
         with progress(settings.max_iter, "k-means", settings.verbose) as bar:
             return self._descend(centers, None, bar, callback_after)
 
-    def rank(self, result: ConstrainedRun) -> tuple[int, float]:
-        return result.run.outcome.n_empty, result.objective
+    def rank(self, result: ConstrainedRun) -> tuple[int, int, float]:
+        outcome = result.run.outcome
+        n_errors = self._count_errors(outcome.centers) if self._count_errors else 0
+        return outcome.n_empty, n_errors, result.objective
 
     def refine(self, result: ConstrainedRun, seed: int, bar: Progress) -> list[ConstrainedRun]:
         """Perturb the centers, descend again, and keep the result if it is better."""
@@ -139,7 +155,7 @@ class ConstrainedSolver:
                 break
             centers = self._perturb(best.run, move, derive_key(seed, Purpose.REFINE, turn))
             trial = self._descend(centers, None if afresh else best.state, Progress())
-            if self.rank(trial) < self.rank(best):
+            if trial.merit() < best.merit():
                 best, last_gain = trial, turn
             bar.advance(last_gain=last_gain)
         return [best]
