@@ -2,7 +2,7 @@
 
 faiss10 is ``faiss.Kmeans(d, k, niter=10)``, which is what training an IVF index runs. `KMeans` also
 labels the rows, so it is compared with faiss10 plus its final assignment. Everything else is the
-training alone.
+training alone. Above k = 4,096 the peers' other flat modes take minutes each, and are left out.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from bench.index_quality import without_queries
 from bench.records import Job, Measurement, Results, Row
 from bench.report import at_least, duration, fastest, get, holds, megabytes, number, table, times
 from bench.runner import Runner
-from bench.workloads import LARGE_K
+from bench.workloads import LARGE_K, n_clusters
 
 KMEANS, QUANTIZER, ROUGH = "KMeans", "CoarseQuantizer", "CoarseQuantizer, n_passes=0"
 FAISS = "faiss/10 iterations"
@@ -35,6 +35,8 @@ CONTENDERS: dict[str, tuple[str, dict[str, Any]]] = {
         for quantizer in ("f32", "sq8", "lvq4", "rabitq")
     },
 }
+FLAT = [name for name in CONTENDERS if name == "faiss/SuperKmeans" or "flat" in name]
+MOST_FLAT_K = 4096
 RECALL_MARGIN, SSE_MARGIN, ROUGH_SSE_MARGIN = 0.01, 1.001, 1.01
 
 
@@ -45,6 +47,7 @@ def measure(runner: Runner) -> None:
         jobs = {
             contender: Job(library, "train", data, settings)
             for contender, (library, settings) in CONTENDERS.items()
+            if n_clusters(name) <= MOST_FLAT_K or contender not in FLAT
         }
         runner.compare(name, jobs, once_over=1)
 

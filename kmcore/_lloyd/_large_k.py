@@ -10,6 +10,7 @@ on the exact engine instead.
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +24,9 @@ from kmcore._progress import Progress
 if TYPE_CHECKING:
     from kmcore._arrays import Floats, Int32s
     from kmcore._data import MemoryDataset
+
+# Refilling empty clusters can empty others, so it is repeated up to so many times.
+_MOST_REFILLS = 4
 
 
 def train_large_k(
@@ -60,17 +64,26 @@ def _default_passes(n_columns: int, even: bool) -> int:
 
 
 def _centers_of(dataset: MemoryDataset, labels: Int32s, n_clusters: int) -> Floats:
-    """Return the means of the clusters. One without a mean gets a row that is far from its own."""
+    """Return the means of the clusters. An empty one takes a far row and its copies."""
     sum_format, n_threads = dataset.sum_format, dataset.n_threads
     totals, counted = sum_format.zeros(n_clusters), np.full_like(labels, -1)
-    sum_format.accumulator.update(
-        totals.records, dataset.rows, dataset.weights, labels, counted, n_threads
-    )
     # Any row with a weight serves until then, since it has a direction under the cosine.
-    spare = dataset.take(np.array([labels.argmax()], np.int64))
-    centers = totals.means(spare.repeat(n_clusters, axis=0)).centers
-    if len(empty := totals.empty_clusters()):
-        measures = distances_and_fingerprints(dataset, centers, np.maximum(labels, 0))
-        rows = largest_distinct(*measures, len(empty))
-        centers[empty[: len(rows)]] = dataset.take(rows)
+    centers = dataset.take(np.array([labels.argmax()], np.int64)).repeat(n_clusters, axis=0)
+    for turn in itertools.count():
+        sum_format.accumulator.update(
+            totals.records, dataset.rows, dataset.weights, labels, counted, n_threads
+        )
+        centers, empty = totals.means(centers).centers, totals.empty_clusters()
+        if not len(empty) or turn == _MOST_REFILLS:
+            break
+        distances, marks = distances_and_fingerprints(dataset, centers, np.maximum(labels, 0))
+        rows = largest_distinct(distances, marks, len(empty))
+        if not len(rows):
+            break
+        far = np.flatnonzero(distances >= distances[rows[-1]])
+        names, chosen = (distances[each] + 1j * marks[each] for each in (far, rows))
+        order = np.argsort(chosen)
+        places = order[np.searchsorted(chosen, names, sorter=order).clip(max=len(rows) - 1)]
+        is_copy = chosen[places] == names
+        labels[far[is_copy]] = empty[places[is_copy]]
     return centers

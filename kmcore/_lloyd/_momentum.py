@@ -26,6 +26,9 @@ from kmcore._progress import Progress
 # rows stay the same converge only if the first is under 1 + 1 / (1 + 2 * the second).
 _RELAXATION, _MOMENTUM = 1.2, 0.9
 
+# The share of the inertia that an iteration of the default fit must gain.
+LEAST_GAIN = 1e-4
+
 # A bound on the relative error of a mean, with room for the sums that follow it.
 _ROUNDING = 2.0**-50
 
@@ -53,11 +56,6 @@ class Momentum(NamedTuple):
     def copy(self) -> Momentum:
         """Return a state that the loop will not change."""
         return self if self.velocity is None else self._replace(velocity=self.velocity.copy())
-
-
-def least_gain(n_clusters: int) -> float:
-    """Return the share of the inertia that an iteration of the default fit must gain."""
-    return 1.5e-4
 
 
 def lloyd_with_momentum(

@@ -15,7 +15,7 @@ import numpy as np
 from kmcore._lloyd._breathing import Refiner, n_stored_values
 from kmcore._lloyd._callback import CallbackRunner, Iteration
 from kmcore._lloyd._loop import Outcome, Run, assign_and_relocate, lloyd
-from kmcore._lloyd._momentum import Momentum, least_gain, lloyd_with_momentum
+from kmcore._lloyd._momentum import LEAST_GAIN, Momentum, lloyd_with_momentum
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key, draw_sample, evenly
 
@@ -161,9 +161,8 @@ class PlainSolver:
             if state is None:
                 outcome = lloyd(assigner, centers, left, settings.tol, bar, on_iteration)
             else:
-                gain = least_gain(len(centers))
                 outcome, _ = lloyd_with_momentum(
-                    assigner, centers, left, gain, bar, state, on_iteration
+                    assigner, centers, left, LEAST_GAIN, bar, state, on_iteration
                 )
         if n_done:
             outcome = outcome._replace(n_iter=n_done + outcome.n_iter)

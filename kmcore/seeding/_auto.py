@@ -25,9 +25,9 @@ from kmcore._data import (
     cost_as_float,
 )
 from kmcore._lloyd import (
+    LEAST_GAIN,
     Momentum,
     has_optimal_centers,
-    least_gain,
     lloyd_with_momentum,
     n_stored_values,
     optimal_centers,
@@ -172,7 +172,7 @@ class AutoInitializer(Initializer):
     ) -> tuple[Floats, float]:
         """Iterate on a sample. Return the centers, and an estimate of their inertia on all rows."""
         assigner = SampleAssigner(source, sample, loaded, self._algorithm, _TYPICAL_ITERATIONS)
-        gain = max(least_gain(len(centers)), _SHARE_OF_ERROR * len(centers) / len(sample.rows))
+        gain = max(LEAST_GAIN, _SHARE_OF_ERROR * len(centers) / len(sample.rows))
         with progress(_MOST_ITERATIONS, "sample", verbose) as bar:
             outcome, inertia = lloyd_with_momentum(
                 assigner, centers, _MOST_ITERATIONS, gain, bar, Momentum()

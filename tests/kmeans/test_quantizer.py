@@ -99,10 +99,7 @@ def test_narrow_rows_give_the_bits_of_float32(metric, dtype):
 @pytest.mark.parametrize("n_passes", [0, "auto"])
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("copies", [1, 5])
-def test_as_many_centers_as_distinct_rows(copies, metric, n_passes, container, request):
-    if (copies, metric, n_passes, container) == (5, "inner_product", 0, np.asarray):
-        reason = "On quantized rows the rough mode can give copies of one row several centers."
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_as_many_centers_as_distinct_rows(copies, metric, n_passes, container):
     X = container(np.tile(embeddings(120), (copies, 1)))
     model = kmcore.CoarseQuantizer(120, n_passes=n_passes, metric=metric, random_state=0)
     assert_array_equal(np.bincount(model.fit_predict(X)), np.full(120, copies))
