@@ -44,6 +44,7 @@ FIGURES = {
         "pairs-memory": "pairs_memory",
         "supervision": "supervision",
         "learned-metric": "learned_metric",
+        "guided": "guided",
         "guided-shapes": "guided_shapes",
         "study": "study",
         "ensemble": "ensemble",

@@ -51,6 +51,7 @@ class Purpose(enum.IntEnum):
     MEMBERS = 42
     CLASSIFIER = 43
     MEMBER_ROWS = 44
+    QUESTIONS = 47
     CRITERION_ROWS = 50
     GAP_ROWS = 51
     GAP_INITIALIZATION = 52

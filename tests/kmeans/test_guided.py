@@ -179,13 +179,15 @@ class Rule:
 
 
 def test_a_good_classifier_decides_and_a_bad_one_is_outvoted():
-    X = np.random.default_rng(0).normal(size=(1500, 5))
-    classes = Rule(True).predict(X)
-    y = np.where(np.arange(1500) < 100, classes, -1)
-    good, plain, bad = (
-        (GuidedKMeans(classifier=each, random_state=0).fit_predict(X, y) == classes).mean()
-        for each in (Rule(True), None, Rule(False))
-    )
+    scores = np.zeros((3, 4))  # One fit's accuracy varies by several points, so take a mean.
+    for seed in range(4):
+        X = np.random.default_rng(seed).normal(size=(1500, 5))
+        classes = Rule(True).predict(X)
+        y = np.where(np.arange(1500) < 100, classes, -1)
+        for place, each in enumerate((Rule(True), None, Rule(False))):
+            labels = GuidedKMeans(classifier=each, random_state=seed).fit_predict(X, y)
+            scores[place, seed] = (labels == classes).mean()
+    good, plain, bad = scores.mean(axis=1)
     assert good > plain + 0.1
     assert bad > plain - 0.05
 
