@@ -80,7 +80,8 @@ class Pool:
         for each in present:
             found = self.distances.nearest(np.flatnonzero(classes == each))[1]
             first, second = np.minimum(first, found), np.minimum(second, np.maximum(first, found))
-        return np.divide(first, second, out=np.ones_like(first), where=second > 0)
+        doubts: Floats = np.divide(first, second, out=np.ones_like(first), where=second > 0)
+        return doubts
 
     def choose(self, count: int, is_known: Mask, doubts: Floats) -> Indices:
         """Return up to `count` rows that are not known, the most useful first."""

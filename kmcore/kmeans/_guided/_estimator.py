@@ -224,8 +224,8 @@ class GuidedKMeans(Clusterer):
         """Return the final sub-clusters, the cluster of each, and the end of the first k-means."""
         n_rows, weights = len(known), source.weights
         if weights is not None:
-            known, n_rows = np.where(weights > 0, known, np.int32(-1)), np.count_nonzero(weights)
-        count, problem = self._count_subclusters(source, k, int(n_rows)), Problem(source, known, k)
+            known, n_rows = np.where(weights > 0, known, np.int32(-1)), int((weights > 0).sum())
+        count, problem = self._count_subclusters(source, k, n_rows), Problem(source, known, k)
         runner = Runner(int(self.max_iter), float(self.tol), as_seed(self.random_state))
         classifiers = [None] if self.classifier is None else [self.classifier, None]
         guesses: list[Voter] = [
@@ -284,7 +284,7 @@ def _label_subclusters(
     walked = clusters[graph.nearest[:, 0]]
     # The voters know only the labelled classes, so the other clusters stay as the walk found them.
     voted = np.where(votes.any(axis=0)[walked], vote(problem, voters, fitted, priors), walked)
-    counts = slice(None) if source.weights is None else source.weights > 0
+    counts = np.arange(len(known)) if source.weights is None else np.flatnonzero(source.weights)
     # A class that loses the vote everywhere keeps the rows that the walk gave it.
     while len(lost := np.setdiff1d(walked[counts], voted[counts])):
         voted = np.where(np.isin(walked, lost), walked, voted)

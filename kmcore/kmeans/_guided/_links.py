@@ -54,7 +54,7 @@ class AnchorGraph:
     def interpolate(self, values: Floats, rows: Indices) -> Floats:
         """Return, for some rows, the mean of their centers' `values` by their shares."""
         pairs = zip(self.nearest[rows].T, self.shares[rows].T, strict=True)
-        return functools.reduce(np.add, (values[near] * share[:, None] for near, share in pairs))
+        return sum((values[near] * share[:, None] for near, share in pairs), np.zeros(1))
 
     def cut(self, clusters: Int32s) -> float:
         """Return the share of the rows' weight that centers of different `clusters` share."""
@@ -66,7 +66,9 @@ def row_shares(sq_distances: Floats, weights: Floats | None) -> Floats:
     seconds = sq_distances[:, :2].max(axis=1)
     median = weighted_quantiles(seconds, np.ones(len(seconds)) if weights is None else weights, 0.5)
     softened = sq_distances + _SOFTENING * np.minimum(seconds, median)[:, None]
-    shares = np.divide(softened[:, :1], softened, out=np.ones_like(softened), where=softened > 0)
+    shares: Floats = np.divide(
+        softened[:, :1], softened, out=np.ones_like(softened), where=softened > 0
+    )
     shares *= shares
     shares /= functools.reduce(np.add, shares.T)[:, None]
     return shares

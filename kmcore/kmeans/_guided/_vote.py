@@ -7,7 +7,6 @@ cross-validation on the labelled rows, as in exponentially weighted aggregation 
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
 
 import numpy as np
@@ -42,7 +41,7 @@ def vote(problem: Problem, voters: list[Voter], fitted: list[Predictor], priors:
     heard = np.flatnonzero(weights >= weights.max() / 100).tolist()
 
     def average(rows: Indices) -> Floats:
-        return functools.reduce(np.add, (weights[each] * fitted[each](rows) for each in heard))
+        return sum((weights[each] * fitted[each](rows) for each in heard), np.zeros(1))
 
     return problem.most_likely(average)
 

@@ -20,7 +20,7 @@ from kmcore._distances import Distances
 from kmcore._estimator._nested import protected_rows, seeded_copy, takes_weights
 from kmcore._input import Csr, as_labels
 from kmcore._native import engine
-from kmcore._numerics import matmul
+from kmcore._numerics import log, matmul
 from kmcore._sampling import Purpose, derive_key
 from kmcore.kmeans._guided._label_propagation import walk
 from kmcore.seeding._rows import give_direction
@@ -167,7 +167,7 @@ def discriminant(problem: Problem, labelled: Indices) -> Predictor:
     ridge = ((residuals**2).sum() + ((points**2).sum() / len(sample) or 1.0)) / (freedom + 1)
     slopes = _solve_ridge(residuals, ridge, means.T, threads) * (freedom + n_columns)
     priors = np.bincount(groups[labelled], problem.weights_of(labelled))
-    offsets = engine.logarithms(priors) - (means.T * slopes).sum(axis=0) / 2
+    offsets = log(priors) - (means.T * slopes).sum(axis=0) / 2
 
     def predict(rows: Indices) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):  # A row may lie 1e280 units away.
