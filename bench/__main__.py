@@ -46,7 +46,6 @@ FIGURES = {
         "learned-metric": "learned_metric",
         "guided": "guided",
         "guided-shapes": "guided_shapes",
-        "study": "study",
         "ensemble": "ensemble",
         "sizes-peer": "sizes_peer",
         "sizes-speed": "sizes_speed",

@@ -66,6 +66,11 @@ def set_names(half: str | None = None) -> list[str]:
     """
     paths = local_files("uci/*.csv.gz")
     names = sorted(["digits", *(path.name.removesuffix(".csv.gz") for path in paths)])
+    return half_of(names, half)
+
+
+def half_of(names: list[str], half: str | None) -> list[str]:
+    """Return one half of the sorted names of all sets, or all of them."""
     return {None: names, "development": names[::2], "test": names[1::2]}[half]
 
 

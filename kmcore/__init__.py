@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from kmcore.medoids import KMedoids
     from kmcore.mixture import AutoClass, GaussianMixture
     from kmcore.selection import choose_k
+    from kmcore.semi_supervised import SemiSupervisedClustering
 
 __version__ = "0.1.0"
 __all__ = [
@@ -73,6 +74,7 @@ __all__ = [
     "ParameterError",
     "SeededKMeans",
     "SelectiveEnsemble",
+    "SemiSupervisedClustering",
     "assign",
     "choose_k",
     "constraints",
@@ -113,6 +115,7 @@ _HOMES = {
     "STIRR": "categorical",
     "SeededKMeans": "kmeans",
     "SelectiveEnsemble": "ensemble",
+    "SemiSupervisedClustering": "semi_supervised",
     "assign": "kmeans",
     "choose_k": "selection",
     "constraints": "constraints",

@@ -23,6 +23,11 @@ def log(values: Any) -> Floats:
     return engine.logarithms(np.ravel(values)).reshape(np.shape(values))
 
 
+def exp(values: Floats) -> Floats:
+    """Return the exponentials of numbers up to 709."""
+    return engine.exponentials(np.ravel(values)).reshape(np.shape(values))
+
+
 def log_or_zero(values: Floats) -> Floats:
     """Return the logarithms of the positive values, and zero for the others and for NaN."""
     return log(np.where(values > 0, values, 1.0))

@@ -16,7 +16,16 @@ import kmcore.seeding
 PACKAGE = Path(kmcore.__file__).parent
 SOURCES = Path(__file__).parent.parent / "src"
 
-FAMILIES = {"medoids", "mixture", "categorical", "hierarchy", "density", "grid", "graph"}
+FAMILIES = {
+    "medoids",
+    "mixture",
+    "categorical",
+    "hierarchy",
+    "density",
+    "grid",
+    "graph",
+    "semi_supervised",
+}
 ENTRY_POINTS = {"__init__", "_config", "__main__"}
 
 # The layers of docs/internals/architecture.md. A part may import only from those before its own.

@@ -26,6 +26,7 @@ TITLES = {
     "kmcore.constraints": "Constraints",
     "kmcore.medoids": "Medoids",
     "kmcore.mixture": "Mixtures",
+    "kmcore.semi_supervised": "Semi-supervised",
     "kmcore.ensemble": "Ensembles",
     "kmcore.categorical": "Categories",
     "kmcore.hierarchy": "Hierarchies",

@@ -1,125 +1,181 @@
-"""Accuracy against the amount of supervision, on the UCI sets."""
+"""Accuracy from labels and pairs, against supervised and semi-supervised peers."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
 from math import isnan, nan
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 import kmcore
-from bench.records import Measurement, Results, Row
-from bench.report import table
+from bench import supervision_protocol as protocol
+from bench.records import Measurement, Results
+from bench.report import at_least, number, table
 from bench.runner import Runner
-from bench.sources import labelled_table, local_files
-from kmcore.constraints import pairs_from_labels
+from bench.supervision_protocol import CASES, SEEDS, Trial
 
-SEEDS = 10
-MOST_ROWS = 2500
-HELD_OUT = 0.3
-NOISE = 0.1
-# Labels a row, and pairs a row.
-LABELS = (0.02, 0.05, 0.1, 0.2, 0.5)
-PAIRS = (0.1, 0.25, 0.5, 1, 2)
-PLAIN = "plain/0"
-METHODS = {
-    "seeded": LABELS,
-    "pinned": LABELS,
-    "hard": PAIRS,
-    "soft": PAIRS,
-    "noisy hard": PAIRS,
-    "noisy soft": PAIRS,
-}
+OURS = "SemiSupervisedClustering"
+# The target and the aim of each case, in percent.
+TARGETS = dict(
+    zip(
+        CASES,
+        zip(
+            (73, 79, 82.5, 79.5, 73, 74, 79.5, 82.5, 79.5),
+            (75, 81, 84, 82, 77, 76, 82, 85, 83),
+            strict=True,
+        ),
+        strict=True,
+    )
+)
+# No set may be more points than this behind the best peer on it.
+MOST_BEHIND = 5
+
+# Returns a label for every row, or None if the method does not take the trial's supervision.
+Method = Callable[[Trial, int], NDArray[Any] | None]
 
 
 def measure(runner: Runner) -> None:
-    """Fit the small sets with standardized columns. Nothing is timed, so this needs no process."""
-    if "kmcore" not in runner.libraries:
-        return
-    for path in local_files("uci/*.csv.gz"):
-        X, classes = labelled_table(path)
-        if len(X) > MOST_ROWS:
-            continue
-        X = (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
-        trials = [_trial(X, classes, seed) for seed in range(SEEDS)]
-        row = {}
-        for key in trials[0]:
-            # Who meets an error falls back on plain k-means. Leaving those fits out would change
-            # the mix of data sets from one point to the next.
-            scores = [trial[PLAIN if isnan(trial[key]) else key] for trial in trials]
-            failed = fmean(isnan(trial[key]) for trial in trials)
-            row[key] = Measurement(extras={"accuracy": fmean(scores), "failed": failed})
-        runner.record(path.name.removesuffix(".csv.gz"), row)
+    """Fit every trial with every method. Nothing is timed, so this needs no process."""
+    for case in CASES:
+        for name in protocol.set_names():
+            trials = [trial for seed in SEEDS if (trial := protocol.trial(name, case, seed))]
+            if not trials:
+                continue
+            row = dict(runner.earlier.get(f"{case}/{name}", {}))
+            runner.results[f"{case}/{name}"] = row
+            fresh = {}
+            for method, (library, fit) in METHODS.items():
+                if library in runner.libraries and (found := _scores(fit, trials)):
+                    fresh[method] = Measurement(extras={"accuracy": 100 * fmean(found)})
+            runner.record(f"{case}/{name}", fresh)
 
 
 def report(results: Results) -> Iterator[str]:
-    """Yield mean accuracies, and how many sets gain and lose."""
-    yield (
-        f"Mean accuracy over {len(results)} sets and {SEEDS} seeds, on {HELD_OUT:.0%} of the rows "
-        f"that no constraint touches. Plain k-means has {mean(results, PLAIN):.1%}, and stands in "
-        f"for a fit that raises. Noise flips {NOISE:.0%} of the pairs. The last column counts the "
-        "sets that gain and lose over a point at the largest amount. This figure has no target."
+    """Yield the mean accuracies, the two halves, and the sets on which a peer leads most."""
+    yield f"Mean accuracy in percent, over the sets and {len(SEEDS)} seeds."
+    lines = [[method, *(mean(results, case, method) for case in CASES)] for method in METHODS]
+    for half in ("development", "test"):
+        lines.append([f"{OURS}, {half} half", *(mean(results, c, OURS, half) for c in CASES)])
+        best = [_highest(mean(results, c, peer, half) for peer in PEERS) for c in CASES]
+        lines.append([f"Best peer, {half} half", *best])
+    yield table(
+        ["Method", *CASES], ([line[0], *(number(x, ".1f") for x in line[1:])] for line in lines)
     )
-    for unit, amounts in (("Labels a row", LABELS), ("Pairs a row", PAIRS)):
-        yield table(
-            [unit, *amounts, "Gain / lose"],
-            (_line(results, method) for method in METHODS if METHODS[method] is amounts),
-        )
+    goals = []
+    for case, (target, aim) in TARGETS.items():
+        ours = mean(results, case, OURS)
+        gap, name, peer = min(_gaps(results, case), default=(nan, "", ""))
+        worst = f"{number(gap, '+.1f')} on {name}, against {peer}"
+        verdicts = at_least(ours, target, aim), at_least(gap, -MOST_BEHIND)
+        goals.append([case, number(ours, ".1f"), target, aim, verdicts[0], worst, verdicts[1]])
+    header = ["Case", "Accuracy", "Target", "Aim", "Verdict", "Worst set", f"Within {MOST_BEHIND}"]
+    yield table(header, goals)
 
 
-def mean(results: Results, key: str, value: str = "accuracy") -> float:
-    """Return the mean over the data sets, for the key "method/amount"."""
-    return fmean(row[key].extras[value] for row in results.values())
+def mean(results: Results, case: str, method: str, half: str | None = None) -> float:
+    """Return a method's mean accuracy over the sets, or NaN if it has none."""
+    rows = _rows(results, case)
+    names = protocol.half_of(sorted(_rows(results, next(iter(CASES)))), half)
+    found = [rows[name].get(method, nan) for name in names if name in rows]
+    return fmean(found) if found else nan
 
 
-def gain(row: Row, key: str) -> float:
-    """Return a data set's accuracy above that of plain k-means."""
-    return row[key].extras["accuracy"] - row[PLAIN].extras["accuracy"]
+def _rows(results: Results, case: str) -> dict[str, dict[str, float]]:
+    return {
+        key.rpartition("/")[2]: {method: each.extras["accuracy"] for method, each in row.items()}
+        for key, row in results.items()
+        if key.rpartition("/")[0] == case
+    }
 
 
-def _line(results: Results, method: str) -> list[str]:
-    keys, cells = [f"{method}/{amount}" for amount in METHODS[method]], [method]
-    for key in keys:
-        failed = mean(results, key, "failed")
-        cells.append(f"{mean(results, key):.1%}" + (f" ({failed:.0%} raise)" if failed else ""))
-    gains = [gain(row, keys[-1]) for row in results.values()]
-    return [*cells, f"{sum(g > 0.01 for g in gains)} / {sum(g < -0.01 for g in gains)}"]
+def _highest(values: Iterator[float]) -> float:
+    return max((value for value in values if not isnan(value)), default=nan)
 
 
-def _trial(X: NDArray[Any], classes: NDArray[Any], seed: int) -> dict[str, float]:
-    rng, n, k = np.random.default_rng(seed), len(X), int(classes.max()) + 1
-    held_out, teachers = np.split(rng.permutation(n), [round(HELD_OUT * n)])
+def _gaps(results: Results, case: str) -> Iterator[tuple[float, str, str]]:
+    for name, row in _rows(results, case).items():
+        if OURS in row:
+            yield from ((row[OURS] - row[peer], name, peer) for peer in PEERS if peer in row)
 
-    def score(estimator: Any, **knowledge: Any) -> float:
+
+def _scores(fit: Method, trials: list[Trial]) -> list[float]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found = [fit(trial, seed) for seed, trial in zip(SEEDS, trials, strict=True)]
+    # k-means has no names for its clusters, so it alone is always scored under the best renaming.
+    trials = [trial._replace(renames=True) for trial in trials] if fit is _kmeans else trials
+    return [t.score(labels) for t, labels in zip(trials, found, strict=True) if labels is not None]
+
+
+def _ours(trial: Trial, seed: int) -> NDArray[Any]:
+    model = kmcore.SemiSupervisedClustering(trial.n_clusters, random_state=seed)
+    pairs = {"must_link": trial.must_link, "cannot_link": trial.cannot_link}
+    return model.fit(trial.X, trial.y, **pairs).labels_
+
+
+def _kmeans(trial: Trial, seed: int) -> NDArray[Any]:
+    return kmcore.KMeans(trial.n_clusters, random_state=seed).fit(trial.X).labels_
+
+
+def _constrained(trial: Trial, seed: int, **settings: Any) -> NDArray[Any]:
+    """Fit with hard constraints, or with soft pairs if some of them are wrong."""
+    model = kmcore.ConstrainedKMeans(trial.n_clusters, random_state=seed, **settings)
+    if trial.y is not None:
+        return model.fit(trial.X, known_labels=trial.y).labels_
+    assert trial.must_link is not None
+    assert trial.cannot_link is not None
+    pairs: dict[str, Any] = {"must_link": trial.must_link, "cannot_link": trial.cannot_link}
+    if np.equal(*trial.classes[trial.must_link.T]).all():
         try:
-            labels = estimator(k, random_state=seed).fit(X, **knowledge).labels_
+            return model.fit(trial.X, **pairs).labels_
         except (kmcore.InfeasibleConstraintsError, kmcore.ConstraintSearchError):
-            return nan
-        return _accuracy(classes[held_out], labels[held_out], k)
-
-    def reveal(rows: NDArray[Any]) -> NDArray[Any]:
-        return np.where(np.isin(np.arange(n), rows), classes, -1)
-
-    scores = {PLAIN: score(kmcore.KMeans)}
-    for amount in LABELS:
-        y = reveal(teachers[: round(amount * n)])
-        scores[f"seeded/{amount}"] = score(kmcore.SeededKMeans, y=y)
-        scores[f"pinned/{amount}"] = score(kmcore.ConstrainedKMeans, known_labels=y)
-    soft = {"must_link_weight": "auto", "cannot_link_weight": "auto"}
-    for amount in PAIRS:
-        pairs = np.vstack(pairs_from_labels(reveal(teachers), round(amount * n), random_state=seed))
-        same = np.equal(*classes[pairs.T])
-        flipped = rng.permutation(len(pairs)) < round(NOISE * len(pairs))
-        for prefix, together in (("", same), ("noisy ", same ^ flipped)):
-            links = {"must_link": pairs[together], "cannot_link": pairs[~together]}
-            scores[f"{prefix}hard/{amount}"] = score(kmcore.ConstrainedKMeans, **links)
-            scores[f"{prefix}soft/{amount}"] = score(kmcore.ConstrainedKMeans, **links, **soft)
-    return scores
+            pass
+    return model.fit(trial.X, **pairs, must_link_weight="auto", cannot_link_weight="auto").labels_
 
 
-def _accuracy(classes: NDArray[Any], labels: NDArray[Any], k: int) -> float:
-    """Return the share of rows that the best one-to-one naming of the clusters gets right."""
-    counts = np.bincount(k * classes + labels, minlength=k * k).reshape(k, k)
-    return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(classes))
+def _guided(trial: Trial, seed: int) -> NDArray[Any] | None:
+    if trial.y is None:
+        return None
+    return kmcore.GuidedKMeans(trial.n_clusters, random_state=seed).fit(trial.X, trial.y).labels_
+
+
+def _classifier(name: str, trial: Trial, seed: int) -> NDArray[Any] | None:
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
+    from sklearn.svm import SVC
+
+    if (y := trial.y) is None:
+        return None
+    X, labelled = trial.X, y >= 0
+    if name == "LabelSpreading":
+        return np.asarray(LabelSpreading(kernel="knn", n_neighbors=10).fit(X, y).transduction_)
+    if name == "SelfTraining":
+        return np.asarray(SelfTrainingClassifier(LogisticRegression()).fit(X, y).predict(X))
+    # LDA needs more rows than classes. With one row of each it is the nearest labelled row.
+    if name == "LDA" and labelled.sum() == len(set(y[labelled])):
+        name = "1-NN"
+    model = {
+        "1-NN": KNeighborsClassifier(1),
+        "LDA": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+        "Logistic regression": LogisticRegression(),
+        "SVC": SVC(C=10),
+    }[name]
+    return np.asarray(model.fit(X[labelled], y[labelled]).predict(X))
+
+
+_CLASSIFIERS = "1-NN", "LDA", "Logistic regression", "SVC", "LabelSpreading", "SelfTraining"
+METHODS: dict[str, tuple[str, Method]] = {
+    "KMeans": ("kmcore", _kmeans),
+    "ConstrainedKMeans": ("kmcore", _constrained),
+    "ConstrainedKMeans, learned metric": ("kmcore", partial(_constrained, learn_metric=True)),
+    "GuidedKMeans": ("kmcore", _guided),
+    **{name: ("scikit-learn", partial(_classifier, name)) for name in _CLASSIFIERS},
+    OURS: ("kmcore", _ours),
+}
+# Plain k-means is no peer where it is renamed in hindsight and the others are not.
+PEERS = [method for method in METHODS if method not in (OURS, "KMeans")]

@@ -56,6 +56,7 @@ cdef extern from "core/random.h" nogil:
 
 
 cdef extern from "kernels/exact/transcendental.h" nogil:
+    double km_exp(double x)
     double km_log(double x)
 
 

@@ -202,6 +202,18 @@ def logarithms(const double[::1] values not None):
     return result
 
 
+def exponentials(const double[::1] values not None):
+    """Return the exponentials of numbers up to 709, with the same bits on every machine."""
+    result = np.empty(values.shape[0])
+    cdef double *out = <double *>address(result)
+    cdef const double *given = &values[0]
+    cdef int64_t i, count = values.shape[0]
+    with nogil:
+        for i in range(count):
+            out[i] = km_exp(given[i])
+    return result
+
+
 def cholesky(const double[:, :, ::1] matrices not None, int n_threads):
     """Return each matrix's upper triangular R, with R'R the matrix, and whether it has none."""
     cdef int64_t count = matrices.shape[0], size = matrices.shape[1]

@@ -36,6 +36,7 @@ from hierarchy cimport *
 from medoids cimport *
 from metrics cimport *
 from mixture cimport *
+from semi_supervised cimport *
 
 import threading
 
@@ -55,3 +56,4 @@ include "hierarchy.pxi"
 include "medoids.pxi"
 include "metrics.pxi"
 include "mixture.pxi"
+include "semi_supervised.pxi"

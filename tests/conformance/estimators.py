@@ -147,6 +147,15 @@ ESTIMATORS = [
         sklearn=SklearnChecks(35, excused=REPEATS | TOO_MANY_CLASSES),
     ),
     Entry(
+        kind=kmcore.SemiSupervisedClustering,
+        weights=None,
+        needs_labels=True,
+        is_scale_free=True,
+        threaded_fits=[ThreadedFit(partial(blobs, 3500, 9), {"n_clusters": 4}, is_weighted=False)],
+        long_fits=[LongFit(partial(windows, 2_000_000, 64), {"n_clusters": 50})],
+        sklearn=SklearnChecks(35, excused=TOO_MANY_CLASSES | NOT_A_CLASSIFIER),
+    ),
+    Entry(
         kind=kmcore.FuzzyCMeans,
         threaded_fits=[
             fit

@@ -1,0 +1,76 @@
+"""Weighs the members by cross-validation, and pools their probabilities.
+
+Each member's scores are calibrated by temperature scaling (Guo et al. 2017). The pool is a weighted
+geometric mean. A member's weight falls exponentially with its excess loss, counted in standard
+errors, so few labels give an even vote and many labels pick the best members.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kmcore._arrays import Floats, Mask
+from kmcore._numerics import exp, log
+from kmcore.semi_supervised._algebra import softmax
+from kmcore.semi_supervised._embedding import Embedded
+from kmcore.semi_supervised._members import Member, Model, scores
+from kmcore.semi_supervised._supervision import ERROR_RATE
+
+# No member can rule a cluster out by more than this, so none has a veto.
+FLOOR = 1e-3
+# The factors that calibration tries, as powers of two. The square of a power is its prior cost.
+_POWERS = 0, -1, 1, -2, 2
+# A member with less than this part of the largest weight is not worth its time.
+_LEAST_WEIGHT = 0.05
+ETA = 1.0
+
+
+class Voter(NamedTuple):
+    """A model, the factor that makes its scores log probabilities, and its weight."""
+
+    model: Model
+    sharpness: float
+    weight: float
+
+
+def pool(voters: list[Voter], rows: Embedded, n_threads: int) -> Floats:
+    """Return the ensemble's probabilities, of shape (k, n)."""
+    return softmax(_pooled(voters, [scores(voter.model, rows, n_threads) for voter in voters]))
+
+
+def weigh(members: list[Member], targets: Floats) -> tuple[list[Voter], Floats]:
+    """Return the voters, and their probabilities for each taught row without that row."""
+    guesses = targets.argmax(axis=0)
+    # A cluster's only row cannot be predicted from the others.
+    counts = np.bincount(guesses)[guesses] > 1
+    fits = [_calibrate(member.sharpness * member.held_out, targets, counts) for member in members]
+    factors, losses = np.array(fits).T
+    weights = exp(ETA * (losses.min() - losses) / math.sqrt(losses.min() + 0.25))
+    kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
+    weights /= weights[kept].sum()
+    voters = [
+        Voter(members[i].model, float(members[i].sharpness * factors[i]), float(weights[i]))
+        for i in kept
+    ]
+    pooled = _pooled(voters, [members[i].held_out for i in kept])
+    factor = _calibrate(pooled, targets, counts)[0]
+    held_out = np.where(counts, softmax(factor * pooled), 1 / len(targets))
+    return [voter._replace(weight=factor * voter.weight) for voter in voters], held_out
+
+
+def _pooled(voters: list[Voter], all_scores: list[Floats]) -> Floats:
+    terms = zip(voters, all_scores, strict=True)
+    return np.asarray(sum(v.weight * log(softmax(v.sharpness * s) + FLOOR) for v, s in terms))
+
+
+def _calibrate(held_out: Floats, targets: Floats, counts: Mask) -> tuple[float, float]:
+    """Return the best factor for the scores, and their negative log-likelihood with it."""
+    held_out, targets, fits = held_out[:, counts], targets[:, counts], []
+    for power in _POWERS:
+        right = (softmax(2.0**power * held_out) * targets).sum(axis=0)
+        loss = -float(log((1 - ERROR_RATE) * right + ERROR_RATE / len(targets)).sum())
+        fits.append((loss + power * power, 2.0**power, max(loss, 0)))
+    return min(fits)[1:]

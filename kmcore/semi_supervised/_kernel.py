@@ -1,0 +1,106 @@
+"""Models that are sums of Gaussian radial basis functions at k-means prototypes.
+
+Both are Gaussian processes in the subset-of-regressors form (Rasmussen and Williams 2006, 8.3.1),
+with a linear term. `ridge` is least-squares classification, and votes in the ensemble.
+`softmax_posteriors` maximizes the likelihood of the labels and pairs themselves, and so turns
+pairs into labels for the ensemble.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kmcore._arrays import Floats
+from kmcore._numerics import exp, matmul
+from kmcore.semi_supervised._algebra import mapped, softmax, sq_distances, whitening
+from kmcore.semi_supervised._supervision import Inference
+
+# The variance of the linear term, and of the constant one, against 1 for the basis functions.
+LINEAR = 0.3
+# The softmax: its penalty, and the steps and momentum of Nesterov's method.
+PENALTY, STEPS, MOMENTUM = 0.05, 40, 0.85
+
+
+class Basis(NamedTuple):
+    """A linear map or None, centers after it, and the inverse squared width of the functions."""
+
+    metric: Floats | None
+    centers: Floats
+    gamma: float
+    slope: float
+
+    @classmethod
+    def at(cls, centers: Floats, metric: Floats | None, covariance: Floats, gamma: float) -> Basis:
+        """Return a basis whose `gamma` is relative to the variance of rows of this covariance."""
+        spread = (
+            covariance.trace() if metric is None else (matmul(covariance, metric) * metric).sum()
+        )
+        spread = float(spread) or 1.0
+        return cls(metric, mapped(centers, metric, 1), gamma / spread, math.sqrt(LINEAR / spread))
+
+    def features(self, points: Floats, n_threads: int) -> Floats:
+        """Return a column for each point: the functions' values, its coordinates and a one."""
+        points = mapped(points, self.metric, n_threads)
+        bumps = exp(-self.gamma * sq_distances(self.centers, points, n_threads))
+        return np.vstack((bumps, self.slope * points.T, np.ones(len(points))))
+
+    def penalty(self) -> Floats:
+        """Return the prior's precision matrix for the coefficients."""
+        count, n_columns = self.centers.shape
+        matrix = np.eye(count + n_columns + 1)
+        matrix[:count, :count] = exp(-self.gamma * sq_distances(self.centers, self.centers, 1))
+        return matrix
+
+
+class Expansion(NamedTuple):
+    """A basis, and each cluster's coefficients."""
+
+    basis: Basis
+    coefficients: Floats
+
+    def scores(self, points: Floats, n_threads: int) -> Floats:
+        """Return each cluster's score for each point."""
+        return matmul(self.coefficients, self.basis.features(points, n_threads), n_threads)
+
+
+def ridge(basis: Basis, points: Floats, targets: Floats, noise: float, n_threads: int) -> Expansion:
+    """Return the penalized least-squares fit to the targets."""
+    features = basis.features(points, n_threads)
+    transposed = np.ascontiguousarray(features.T)
+    root = whitening(matmul(features, transposed, n_threads) + noise * basis.penalty())
+    return Expansion(basis, matmul(matmul(matmul(targets, transposed, n_threads), root), root.T))
+
+
+class Softmax:
+    """Multinomial logistic regression on a basis, for the likelihood of labels and pairs.
+
+    The gradient for a row's scores is its posterior less its probabilities. Steps are scaled by
+    Böhning's (1992) bound on the curvature, so they need no line search.
+    """
+
+    def __init__(self, basis: Basis, points: Floats, n_threads: int) -> None:
+        features, penalty = basis.features(points, n_threads), PENALTY * basis.penalty()
+        curvature = matmul(features, features.T, n_threads) / 2 + penalty
+        # In these coordinates the bound is the identity.
+        self._root = whitening(curvature)
+        self._features = matmul(self._root.T, features, n_threads)
+        self._transposed = np.ascontiguousarray(self._features.T)
+        self._penalty = matmul(matmul(self._root.T, penalty), self._root)
+        self._basis, self._n_threads = basis, n_threads
+
+    def fit(self, initial: Floats, inference: Inference) -> tuple[Expansion, Floats]:
+        """Return the model and the rows' posteriors, from initial posteriors."""
+        n_threads = self._n_threads
+        ahead = last = matmul(initial - 1 / len(initial), self._transposed, n_threads)
+        for step in range(STEPS):
+            probabilities = softmax(matmul(ahead, self._features, n_threads))
+            posteriors = inference.posteriors(probabilities)
+            if step >= STEPS // 2 and step % 4 == 0:
+                inference.estimate_error_rates()
+            gradient = matmul(posteriors - probabilities, self._transposed, n_threads)
+            current = ahead + gradient - matmul(ahead, self._penalty)
+            ahead, last = current + MOMENTUM * (current - last), current
+        return Expansion(self._basis, matmul(last, self._root.T)), posteriors

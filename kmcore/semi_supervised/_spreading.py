@@ -1,0 +1,100 @@
+"""Label spreading (Zhou et al. 2004) over a nearest-neighbor graph of prototypes.
+
+On small data the prototypes are the rows. Any row, old or new, is tied to its nearest few, as in
+anchor graphs (Liu, He and Chang 2010). Edge weights follow the local scale (Zelnik-Manor and Perona
+2004). This is the model of the ensemble that follows thin and winding clusters.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmcore._arrays import Floats
+from kmcore._native import engine
+from kmcore._numerics import exp, log
+from kmcore.semi_supervised._algebra import mapped, normalized
+
+N_NEIGHBORS, N_TIES = 10, 4
+# A prototype's scale is its distance to the neighbor of this rank.
+SCALE_RANK = 3
+# Spreading stops when its error has fallen by e to this power.
+_DECAY = 5
+# Mass below this part of the mean is rounding and truncation.
+_LEAST_MASS = 1e-4
+
+
+class Anchors(NamedTuple):
+    """A linear map or None, the prototypes after it, and their squared scales."""
+
+    metric: Floats | None
+    centers: Floats
+    sq_scales: Floats
+
+    def ties(self, points: Floats, n_threads: int) -> Any:
+        """Return a sparse matrix of each point's shares in its nearest prototypes."""
+        rows = engine.Rows(mapped(points, self.metric, n_threads))
+        count = min(N_TIES, len(self.centers))
+        nearest, sq_distances = engine.nearest(rows, self.centers, count, n_threads)
+        weights = exp((sq_distances[:, :1] - sq_distances) / self.sq_scales[nearest[:, :1]])
+        return _sparse(normalized(weights.T).T, nearest, len(self.centers))
+
+
+class Spread(NamedTuple):
+    """Prototypes, and the mass of each cluster that has reached them, of shape (m, k)."""
+
+    anchors: Anchors
+    masses: Floats
+
+    def scores(self, points: Floats, n_threads: int) -> Floats:
+        """Return each cluster's score for each point."""
+        return scores_of(self.anchors.ties(points, n_threads), self.masses)
+
+
+def scores_of(ties: Any, masses: Floats) -> Floats:
+    """Return the logarithms of the masses at points with these ties."""
+    return log((ties @ masses).T + _LEAST_MASS)
+
+
+class Graph:
+    """The normalized graph of the prototypes."""
+
+    def __init__(self, centers: Floats, metric: Floats | None, n_threads: int) -> None:
+        centers = np.ascontiguousarray(mapped(centers, metric, n_threads))
+        size = len(centers)
+        count = min(N_NEIGHBORS + 1, size)
+        nearest, sq_distances = engine.nearest(engine.Rows(centers), centers, count, n_threads)
+        sq_scales = sq_distances[:, min(SCALE_RANK, count - 1)]
+        # Copies of a row have no scale of their own.
+        sq_scales = np.maximum(sq_scales, 0.01 * sq_distances.mean() or 1.0)
+        scales = np.sqrt(sq_scales)
+        weights = exp(-sq_distances / (scales[:, None] * scales[nearest]))
+        weights[nearest == np.arange(size)[:, None]] = 1e-3
+        edges = _sparse(weights, nearest, size)
+        edges = (edges + edges.T).tocsr()
+        roots = np.sqrt(edges @ np.ones(size))
+        edges.data /= np.repeat(roots, np.diff(edges.indptr)) * roots[edges.indices]
+        self.anchors, self._edges = Anchors(metric, centers, sq_scales), edges.astype(np.float32)
+
+    def spread(self, sources: Floats, alpha: float) -> Floats:
+        """Solve (I - alpha S) F = sources by the second-order Richardson iteration."""
+        root = math.sqrt(1 - alpha * alpha)
+        omega = 2 / (1 + root)
+        edges, given = self._edges * np.float32(omega * alpha), (omega * sources).astype(np.float32)
+        before, masses = np.zeros_like(given), given.copy()
+        for _ in range(math.ceil(_DECAY / root)):
+            before *= np.float32(1 - omega)
+            before += given
+            before += edges @ masses
+            before, masses = masses, before
+        found = np.maximum(masses, 0, dtype=np.float64)
+        return np.asarray(found / (found.mean() or 1.0))
+
+
+def _sparse(weights: Floats, columns: Any, width: int) -> Any:
+    from scipy.sparse import csr_array
+
+    starts = np.arange(0, weights.size + 1, weights.shape[1])
+    return csr_array((weights.ravel(), columns.ravel(), starts), (len(weights), width))

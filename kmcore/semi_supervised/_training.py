@@ -1,0 +1,125 @@
+"""One fit, from checked rows and supervision to the ensemble and the supervised rows' clusters.
+
+The models learn from a sample of bounded size. All rows, labels and pairs then take part in the
+last step, whose time and memory are linear in them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from kmcore._arrays import Floats, Int32s, Int64s, Mask
+from kmcore._input import Data
+from kmcore._memory import require_memory
+from kmcore._native import engine
+from kmcore._numerics import matmul
+from kmcore._sampling import Purpose, derive_key, uniform
+from kmcore.semi_supervised._completion import complete
+from kmcore.semi_supervised._embedding import Embedding
+from kmcore.semi_supervised._ensemble import Voter, pool, weigh
+from kmcore.semi_supervised._members import Trainer
+from kmcore.semi_supervised._supervision import Inference, Supervision
+
+# The sample has at most so many labels, pairs, and rows without either.
+_MOST_LABELS, _MOST_PAIRS, _MOST_OTHERS = 20_000, 10_000, 20_000
+# The kernel models get a center for each label and for so many pairs, within these bounds.
+_PAIRS_A_CENTER, _FEWEST_CENTERS, _MOST_CENTERS = 8, 100, 400
+# Rows are predicted in blocks of at most so many rows, and so many dense values.
+_BLOCK_ROWS, _BLOCK_VALUES = 4096, 2**22
+_ROUNDS, _SWEEPS = 5, 3
+SOFT_SHARE = 0.5
+
+
+class Predictor(NamedTuple):
+    """All that predicts from a row's values."""
+
+    embedding: Embedding
+    voters: list[Voter]
+
+    def blocks(self, data: Data, n_threads: int) -> Iterator[tuple[Int64s, Floats]]:
+        """Yield blocks of rows with their probabilities, of shape (k, n)."""
+        n_rows = data.shape[0]
+        height = max(1, min(_BLOCK_ROWS, _BLOCK_VALUES // len(self.embedding.scales)))
+        for start in range(0, n_rows, height):
+            rows = np.arange(start, min(start + height, n_rows))
+            yield rows, pool(self.voters, self.embedding.apply(data, rows, n_threads), n_threads)
+
+
+class Outcome(NamedTuple):
+    """The predictor, all rows' clusters, and the probability that each label and pair is wrong."""
+
+    predictor: Predictor
+    labels: Int32s
+    label_doubts: Floats
+    pair_doubts: Floats
+
+
+def train(data: Data, supervision: Supervision, seed: int, n_threads: int) -> Outcome:
+    """Fit the ensemble, and label every row."""
+    k = supervision.n_clusters
+    rows = _sample(supervision, derive_key(seed, Purpose.SUPERVISION_SAMPLE))
+    n_cells = k * (2 * len(supervision.pairs) + 6 * np.count_nonzero(supervision.touched()))
+    require_memory(8 * (n_cells + 20 * k * len(rows)), f"The probabilities of {k:,} clusters")
+    embedding = Embedding.of(data, rows, derive_key(seed, Purpose.SUPERVISION_SUBSPACE), n_threads)
+    sample, among = embedding.apply(data, rows, n_threads), supervision.among(rows)
+    covariance = matmul(sample.points.T, sample.points, n_threads) / len(rows)
+    rng_key = derive_key(seed, Purpose.SUPERVISION_MODELS)
+    taught = complete(sample.points, among, covariance, engine.subkey(rng_key, 0), n_threads)
+
+    amount = int(np.count_nonzero(among.known >= 0)) + len(among.pairs) // _PAIRS_A_CENTER
+    n_centers = max(min(max(amount, _FEWEST_CENTERS), _MOST_CENTERS), k)
+    trainer = Trainer(sample, taught.rows, taught.targets, n_threads)
+    members = list(trainer.members(covariance, n_centers, engine.subkey(rng_key, 1)))
+    voters, held_out = weigh(members, taught.targets)
+    if taught.model is not None:
+        voters = [v._replace(weight=v.weight * (1 - SOFT_SHARE)) for v in voters]
+        voters.append(Voter(taught.model, 1.0, SOFT_SHARE))
+    return _label(
+        data, supervision, Predictor(embedding, voters), rows[taught.rows], held_out, n_threads
+    )
+
+
+def _sample(supervision: Supervision, rng_key: int) -> Int64s:
+    """Return the rows to learn from, sorted. The labels of rare classes are the last to go."""
+    known, pairs = supervision.known, supervision.pairs
+    draws, is_taken = uniform(rng_key, len(known)), np.zeros(len(known), bool)
+    labelled = np.flatnonzero(known >= 0)
+    sizes = np.bincount(known[labelled])[known[labelled]]
+    share = _MOST_LABELS / max(len(labelled), 1)
+    is_taken[labelled] = draws[labelled] < np.maximum(share, 20 / sizes)
+    pair_draws = uniform(engine.subkey(rng_key, 0), len(pairs))
+    is_taken[pairs[pair_draws * len(pairs) < _MOST_PAIRS]] = True
+    is_other: Mask = ~supervision.touched()
+    is_taken |= is_other & (draws * np.count_nonzero(is_other) < _MOST_OTHERS)
+    return np.flatnonzero(is_taken)
+
+
+def _label(
+    data: Data,
+    supervision: Supervision,
+    predictor: Predictor,
+    taught: Int64s,
+    held_out: Floats,
+    n_threads: int,
+) -> Outcome:
+    """Predict every row, and let the supervision correct the rows that it touches."""
+    is_touched, labels = supervision.touched(), np.empty(data.shape[0], np.int32)
+    touched, parts = np.flatnonzero(is_touched), []
+    for rows, block in predictor.blocks(data, n_threads):
+        labels[rows] = block.argmax(axis=0)
+        parts.append(block[:, is_touched[rows]])
+    probabilities = np.hstack(parts)
+    del parts
+    # A row that the ensemble has learned from is judged by the models that did not see it, unless
+    # the ensemble agrees with its label: that may be the only one in a part of its class.
+    is_judged = is_touched[taught] & (labels[taught] != supervision.known[taught])
+    probabilities[:, np.searchsorted(touched, taught[is_judged])] = held_out[:, is_judged]
+    inference = Inference(supervision.among(touched))
+    for _ in range(_ROUNDS):
+        inference.posteriors(probabilities, _SWEEPS)
+        inference.estimate_error_rates()
+    labels[touched] = inference.posteriors(probabilities, _SWEEPS).argmax(axis=0)
+    return Outcome(predictor, labels, inference.label_doubts(), inference.pair_doubts())

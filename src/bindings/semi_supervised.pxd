@@ -1,0 +1,18 @@
+# The C interface of src/methods/semi_supervised/. The header there documents it.
+
+from libc.stdint cimport int64_t, uint8_t
+
+from core cimport km_context
+
+
+cdef extern from "methods/semi_supervised/belief_propagation.h" nogil:
+    ctypedef struct km_pair_graph:
+        int64_t rows, clusters
+        const int64_t *starts
+        const int64_t *ends
+        const uint8_t *is_must
+        double error_rate
+
+    void km_propagate_beliefs(
+        km_context *, km_pair_graph graph, const double *evidence, int sweeps, double *cavities,
+        double *beliefs)
