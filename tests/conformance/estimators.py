@@ -153,7 +153,7 @@ ESTIMATORS = [
         is_scale_free=True,
         threaded_fits=[ThreadedFit(partial(blobs, 3500, 9), {"n_clusters": 4}, is_weighted=False)],
         long_fits=[LongFit(partial(windows, 2_000_000, 64), {"n_clusters": 50})],
-        sklearn=SklearnChecks(35, excused=TOO_MANY_CLASSES | NOT_A_CLASSIFIER),
+        sklearn=SklearnChecks(30, excused=TOO_MANY_CLASSES | NOT_A_CLASSIFIER),
     ),
     Entry(
         kind=kmcore.FuzzyCMeans,
