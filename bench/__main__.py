@@ -44,6 +44,7 @@ FIGURES = {
         "pairs-memory": "pairs_memory",
         "supervision": "supervision",
         "learned-metric": "learned_metric",
+        "asking": "asking",
         "guided": "guided",
         "guided-shapes": "guided_shapes",
         "ensemble": "ensemble",

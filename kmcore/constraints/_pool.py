@@ -1,18 +1,22 @@
 """The pool of rows that are worth asking about, and the choice of typical ones among them.
 
-The rows are cut into more k-means clusters than there are known rows, and the row nearest the
-center of a large cluster without a known row is chosen, much as in TypiClust (Hacohen, Dekel and
-Weinshall 2022). `suggest_rows` and `ask_pairs` both choose their rows here.
+k-means cuts the rows into more clusters than there are choices, and each offers its most central
+row. The offers are then taken greedily, so that as many rows as possible have a similar row that is
+known or chosen (facility location; Nemhauser, Wolsey and Fisher 1978). That passes over
+outliers. `suggest_rows` and `ask_pairs` both choose their rows here.
 """
 
 from __future__ import annotations
 
+import heapq
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s, Mask
-from kmcore._data import MemoryDataset, by_direction
+from kmcore._data import MemoryDataset, by_direction, group_means
 from kmcore._distances import Distances
 from kmcore._input import Csr, check_resolvable
 from kmcore._lloyd import lloyd, search_centers
@@ -28,8 +32,12 @@ _POOL_ROWS, _POOL_ROWS_A_CHOICE = 10_000, 20
 # Centers are dense, so sparse rows keep only so many of their columns, the heaviest.
 _MOST_COLUMNS = 4096
 
-# Known rows add a cluster each, up to this number or as many as there are rows to choose.
-_MOST_EXTRA_CLUSTERS = 256
+# There are so many spare clusters for each choice, and one for each known row. They are at most
+# the second number, or half the choices if that is more.
+_SPARES_A_CHOICE, _MOST_SPARES = 2, 256
+
+# Similarity falls to a quarter at a squared distance of this share of the rows' total variance.
+_WIDTH = 0.6
 
 _MAX_ITER, _TOL = 20, 1e-3
 
@@ -89,19 +97,49 @@ class Pool:
         count = min(count, len(is_known) - n_known)
         if count == 0 or not source.has_weight:
             return np.flatnonzero(~is_known)[:count]
-        n_centers = count + min(n_known, max(count, _MOST_EXTRA_CLUSTERS))
+        spare = min(_SPARES_A_CHOICE * count + n_known, max(count // 2, _MOST_SPARES))
+        n_centers = min(count + spare, len(is_known))
         centers = search_centers(source, n_centers, engine.subkey(self._rng_key, n_known))
         with progress(_MAX_ITER, "k-means", 0) as bar:
             outcome = lloyd(source.assigner("auto", _MAX_ITER), centers, _MAX_ITER, _TOL, bar)
         labels, sq_distances = source.nearest(outcome.centers, None)
         needs = np.bincount(labels, doubts if source.weights is None else doubts * source.weights)
-        crowding = 1.0 + np.bincount(labels, is_known)
-        gains = needs / (crowding * crowding * crowding)
-        # Each cluster offers its rows from the center outward. Second offers come after all firsts.
+        # Each cluster offers its most central row. The others serve only if offers are too few.
         free = np.flatnonzero(~is_known)
         free = free[np.lexsort((sq_distances[free], labels[free]))]
-        turns = np.arange(len(free)) - np.searchsorted(labels[free], labels[free])
-        return free[np.lexsort((-gains[labels[free]], turns))[:count]]
+        is_offer = np.diff(labels[free], prepend=-1) > 0
+        offers = free[is_offer]
+        cover = self._cover(offers, needs[labels[offers]], np.flatnonzero(is_known))
+        chosen = offers[list(itertools.islice(cover, count))]
+        return np.concatenate((chosen, free[~is_offer][: count - len(chosen)]))
+
+    def _cover(self, offers: Indices, needs: Floats, known: Indices) -> Iterator[int]:
+        """Yield the offers' places, each adding the most similarity to what is covered already.
+
+        A gain can only fall, so one that is out of date is an upper bound (Minoux 1978).
+        """
+        source = self._source
+        spread = source.nearest(group_means(source), None)[1] * (1 + (source.metric == "cosine"))
+        width = _WIDTH * float(spread.mean()) or 1.0
+
+        def similarity(distances: Floats) -> Floats:
+            root = width / (width + distances * distances)
+            return root * root
+
+        among = self.distances.subset(offers)
+        covered = np.zeros(len(offers))
+        if len(known):
+            covered = similarity(among.nearest(self.distances.subset(known).data)[1])
+        queue = [(-np.inf, place) for place in range(len(offers))]
+        while queue:
+            place = heapq.heappop(queue)[1]
+            reach = similarity(among.matrix(np.array([place], np.int64))[:, 0])
+            entry = -float((needs * np.maximum(reach - covered, 0)).sum()), place
+            if queue and entry > queue[0]:
+                heapq.heappush(queue, entry)
+            else:
+                covered = np.maximum(covered, reach)
+                yield place
 
 
 def _heaviest_columns(values: Csr) -> Csr:

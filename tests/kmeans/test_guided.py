@@ -152,8 +152,7 @@ def test_the_discriminant_equals_its_formula(n_columns, form):
     scores = np.log(np.bincount(y)) - np.einsum("rci,ij,rcj->rc", gaps, precision, gaps) / 2
     problem = Problem(as_source(form(X)), np.pad(y, (0, 40), constant_values=-1), 3)
     found = discriminant(problem, np.arange(20))(np.arange(60))
-    assert_allclose(found, special.softmax(scores, axis=1), atol=0.01)
-    assert_array_equal(found.argmax(axis=1), scores.argmax(axis=1))
+    assert_allclose(found, special.softmax(scores, axis=1))
 
 
 def test_it_beats_its_first_guess_where_classes_touch():

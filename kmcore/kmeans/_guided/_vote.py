@@ -12,7 +12,8 @@ import math
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s
-from kmcore.kmeans._guided._voters import Predictor, Problem, Voter, decay
+from kmcore._numerics import exp
+from kmcore.kmeans._guided._voters import Predictor, Problem, Voter
 
 _FOLDS = 5
 
@@ -36,7 +37,7 @@ def vote(problem: Problem, voters: list[Voter], fitted: list[Predictor], priors:
     """Return each row's cluster. `fitted` holds the voters after a fit to all labelled rows."""
     losses = held_out_losses(problem, voters)
     # A difference of losses has a standard error of about the root of a loss.
-    weights = priors * decay((losses - losses.min()) / math.sqrt(1 + losses.min()))
+    weights = priors * exp((losses.min() - losses) / math.sqrt(1 + losses.min()))
     # A voter that can hardly turn a row is spared its pass over the rows.
     heard = np.flatnonzero(weights >= weights.max() / 100).tolist()
 

@@ -20,7 +20,7 @@ from kmcore._distances import Distances
 from kmcore._estimator._nested import protected_rows, seeded_copy, takes_weights
 from kmcore._input import Csr, as_labels
 from kmcore._native import engine
-from kmcore._numerics import log, matmul
+from kmcore._numerics import exp, log, matmul
 from kmcore._sampling import Purpose, derive_key
 from kmcore.kmeans._guided._label_propagation import walk
 from kmcore.seeding._rows import give_direction
@@ -62,14 +62,6 @@ class Problem(NamedTuple):
         width = self.n_clusters + min(n_columns, 1024)
         blocks = np.array_split(np.arange(n_rows), min(n_rows, 1 + n_rows * width // _BLOCK_VALUES))
         return np.concatenate([predictor(rows).argmax(axis=1) for rows in blocks]).astype(np.int32)
-
-
-def decay(values: Floats) -> Floats:
-    """Return (1 + x / 64) ** -64, which is close to exp(-x) and has the same bits everywhere."""
-    result = 1 / (1 + values / 64)
-    for _ in range(6):
-        result *= result
-    return result
 
 
 def first_guess(problem: Problem, classifier: Any, seed: int, labelled: Indices) -> Predictor:
@@ -173,7 +165,7 @@ def discriminant(problem: Problem, labelled: Indices) -> Predictor:
         with np.errstate(over="ignore", invalid="ignore"):  # A row may lie 1e280 units away.
             scores = matmul((source.take(rows) - origin) / unit, slopes, threads) + offsets
         scores = np.nan_to_num(scores).clip(-1e300, 1e300)
-        odds = decay(scores.max(axis=1, keepdims=True) - scores)
+        odds = exp(scores - scores.max(axis=1, keepdims=True))
         chances = np.zeros((len(rows), problem.n_clusters))
         chances[:, classes] = odds / odds.sum(axis=1, keepdims=True)
         return chances

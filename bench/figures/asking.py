@@ -1,0 +1,82 @@
+"""Chosen rows and questions against as many random ones, scored by `SemiSupervisedClustering`."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+import numpy as np
+
+from bench.records import Measurement, Results
+from bench.report import at_least, table
+from bench.runner import Runner
+from bench.supervision_protocol import SEEDS, Case, Trial, set_names, trial
+from kmcore import SemiSupervisedClustering
+from kmcore.constraints import ask_pairs, suggest_rows
+
+QUESTIONS = 100
+CASES = {
+    "rows": Case(labels=0.02),
+    "pairs": Case(pairs=QUESTIONS),
+    "pairs, a tenth wrong": Case(pairs=QUESTIONS, wrong=0.1),
+}
+COLUMNS = [f"{how} {case}" for case in CASES for how in ("Random", "Chosen")]
+
+
+def measure(runner: Runner) -> None:
+    """Fit each draw. Nothing is timed, so this needs no process."""
+    if "kmcore" not in runner.libraries:
+        return
+    for name in set_names():
+        scores: dict[str, list[float]] = {column: [] for column in COLUMNS}
+        for title, case in CASES.items():
+            for seed in SEEDS:
+                drawn = trial(name, case, seed)
+                assert drawn is not None
+                scores[f"Random {title}"].append(_score(drawn, seed))
+                scores[f"Chosen {title}"].append(_score(_chosen(drawn, case, seed), seed))
+        runner.record(name, {k: Measurement(extras={"mean": fmean(v)}) for k, v in scores.items()})
+
+
+def report(results: Results) -> Iterator[str]:
+    """Yield the accuracies, and the verdicts."""
+    yield f"Mean accuracy with 2% labelled rows or {QUESTIONS} pairs, in percent."
+    halves = {"Development half": "development", "Test half": "test", "All 21 sets": None}
+    groups = {name: [name] for name in results} | {k: set_names(v) for k, v in halves.items()}
+    means = {
+        title: [100 * fmean(results[name][c].extras["mean"] for name in names) for c in COLUMNS]
+        for title, names in groups.items()
+    }
+    yield table(["Set", *COLUMNS], ([k, *(f"{x:.1f}" for x in v)] for k, v in means.items()))
+    random_rows, rows, _, pairs, random_noisy, noisy = means["All 21 sets"]
+    goals = (
+        ("Gain of chosen rows", rows - random_rows, 4, 6),
+        ("Chosen pairs", pairs, 80.5, 83),
+        ("Chosen pairs, a tenth wrong", noisy, random_noisy, 78),
+    )
+    yield table(
+        ["Figure", "Measured", "Target", "Aim", "Verdict"],
+        ([name, *(f"{x:.1f}" for x in each), at_least(*each)] for name, *each in goals),
+    )
+
+
+def _chosen(drawn: Trial, case: Case, seed: int) -> Trial:
+    """Replace the random supervision by as much that is chosen. Held-out rows are not offered."""
+    if drawn.y is not None:
+        rows = suggest_rows(drawn.X, int((drawn.y >= 0).sum()), random_state=seed)
+        y = np.full(len(drawn.y), -1)
+        y[rows] = drawn.classes[rows]
+        return drawn._replace(y=y, scored=y < 0)
+    offered = np.flatnonzero(~drawn.scored)
+    classes = drawn.classes[offered]
+    lies = iter(np.random.default_rng([seed, 1]).permutation(QUESTIONS) < case.wrong * QUESTIONS)
+
+    def oracle(i: int, j: int) -> bool:
+        return bool((classes[i] == classes[j]) != next(lies))
+
+    pairs = ask_pairs(drawn.X[offered], oracle, drawn.n_clusters, QUESTIONS, random_state=seed)
+    return drawn._replace(must_link=offered[pairs[0]], cannot_link=offered[pairs[1]])
+
+
+def _score(given: Trial, seed: int) -> float:
+    model = SemiSupervisedClustering(given.n_clusters, random_state=seed)
+    model.fit(given.X, given.y, must_link=given.must_link, cannot_link=given.cannot_link)
+    return given.score(model.labels_)
