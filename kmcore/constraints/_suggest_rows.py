@@ -29,8 +29,9 @@ def suggest_rows(
 ) -> NDArray[np.int64]:
     """Choose the rows whose labels would teach the most.
 
-    Each is the most typical row of a k-means cluster. Large clusters come first, and with
-    `known_labels`, those that have no label yet and lie between the classes.
+    Each is the most typical row of a k-means cluster. They are taken so that as many rows as
+    possible lie near a label. With `known_labels`, rows that lie between the classes count
+    for more.
 
     Parameters
     ----------
@@ -55,7 +56,7 @@ def suggest_rows(
     >>> from kmcore.constraints import suggest_rows
     >>> X = [[0], [1], [2], [3], [4], [20], [21], [22]]
     >>> suggest_rows(X, 2, random_state=0).tolist()
-    [2, 6]
+    [1, 6]
     >>> suggest_rows(X, 1, ["low"] + [None] * 7, random_state=0).tolist()
     [6]
     """

@@ -47,13 +47,18 @@ def n_components(must_link):
     return connected_components(graph, directed=False)[0]
 
 
-def test_suggestions_are_the_central_rows_of_the_groups_by_size(form):
+def test_suggestions_are_typical_rows_of_the_groups_by_size(form):
     X, classes = groups_of([20, 80, 5, 40])
-    expected = []
-    for each in 1, 3, 0, 2:
-        gaps = np.linalg.norm(X - X[classes == each].mean(axis=0), axis=1)
-        expected.append(gaps.argmin())
-    assert suggest_rows(form(X), 4, random_state=0).tolist() == expected
+    rows = suggest_rows(form(X), 4, random_state=0)
+    assert classes[rows].tolist() == [1, 3, 0, 2]
+    for row in rows:
+        group = X[classes == classes[row]]
+        assert np.linalg.norm(X[row] - group.mean(axis=0)) < np.sqrt(group.var(axis=0).sum())
+
+
+def test_an_outlier_gets_no_label():
+    X, _ = groups_of([60, 60])
+    assert 120 not in suggest_rows(np.vstack((X, [12, 12])), 2, random_state=0)
 
 
 def test_suggestions_go_to_the_groups_without_labels(form):
