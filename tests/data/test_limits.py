@@ -1,6 +1,7 @@
 """What reading in chunks costs, where the answers go, and what is said when it fails."""
 
 import pickle
+import re
 import sys
 import tracemalloc
 
@@ -291,3 +292,17 @@ def test_underflow_is_judged_on_all_rows_and_not_on_each_chunk(scale):
     model.set_params(memory_limit=None)
     assert_array_equal(found[0], model.predict(X))
     assert found[1] == model.score(X)
+
+
+@pytest.mark.parametrize(("estimator", "n_columns"), [("KMeans", 1), ("CoarseQuantizer", 12)])
+@pytest.mark.parametrize("container", ["memmap", "dask"])
+def test_the_need_that_an_error_states_is_enough(tmp_path, estimator, n_columns, container):
+    np.save(tmp_path / "X.npy", np.random.default_rng(0).normal(size=(90_000, n_columns)))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    if container == "dask":
+        X = pytest.importorskip("dask.array").from_array(X, chunks=20_000)
+    model = getattr(kmcore, estimator)(5, memory_limit="3MB", random_state=0)
+    with pytest.raises(MemoryError) as error:
+        model.fit(X)
+    need = re.search(r"need (.*?B), but", str(error.value))[1]
+    assert model.set_params(memory_limit=need).fit(X).cluster_centers_.shape == (5, n_columns)

@@ -39,6 +39,9 @@ _LABEL_BYTES, _CACHE_BYTES = 12, 16
 # For each column of each center: its forms in the engine, and a few sets of totals.
 _CENTER_BYTES = 100
 
+# A size is printed to a tenth of its unit, and a need must not be rounded down.
+_DISPLAY_MARGIN = 1.05
+
 _PREFIXES = "kmgt"
 
 
@@ -152,12 +155,21 @@ class Budget(NamedTuple):
 
     def require(self, chunk_rows: int, needed: int, what: str, advice: str) -> None:
         """Raise unless there is room for `needed` bytes of `what`."""
-        if not self.is_default and (room := self.room(chunk_rows, needed)) < 0:
+        if not self.is_default and self.room(chunk_rows, needed) < 0:
+            enough = format_bytes(_DISPLAY_MARGIN * self._enough(chunk_rows, needed))
             raise MemoryError(
-                f"{what} and one chunk of rows need {format_bytes(self.limit - room)}, but "
+                f"{what} and one chunk of rows need {enough}, but "
                 f"memory_limit allows {format_bytes(self.limit)}. Raise it{advice}."
             )
         require_memory(needed, f"Holding {what[:1].lower()}{what[1:]}")
+
+    def _enough(self, chunk_rows: int, needed: int) -> int:
+        """Return a limit with room for `needed` bytes, though chunks and reader grow with it."""
+        budget = self
+        while (room := budget.room(max(chunk_rows, budget.chunk_rows()), needed)) < 0:
+            budget = budget._replace(limit=budget.limit - room)
+            budget = budget.beside_reader(budget.limit if self.reader_bytes else 0)
+        return budget.limit
 
     def cache_plan(self, chunk_rows: int, needed: int, n_clusters: int) -> CachePlan:
         """Give the room to bounds first, since they save the most, and the rest to rows."""
