@@ -9,7 +9,7 @@ estimators, the ensemble and `choose_k` use this package.
 
 from kmcore._lloyd._breathing import Refiner, merge_pairs, n_stored_values
 from kmcore._lloyd._callback import CallbackRunner, Iteration
-from kmcore._lloyd._large_k import train_large_k
+from kmcore._lloyd._large_k import initial_large_k, train_large_k
 from kmcore._lloyd._loop import Callback, Outcome, Run, assign_and_relocate, lloyd
 from kmcore._lloyd._momentum import LEAST_GAIN, Momentum, lloyd_with_momentum
 from kmcore._lloyd._one_column import has_optimal_centers, optimal_centers

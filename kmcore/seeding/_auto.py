@@ -28,6 +28,7 @@ from kmcore._lloyd import (
     LEAST_GAIN,
     Momentum,
     has_optimal_centers,
+    initial_large_k,
     lloyd_with_momentum,
     n_stored_values,
     optimal_centers,
@@ -45,6 +46,9 @@ from kmcore.seeding._plusplus import fewest_seeds, run_plusplus
 # From so many clusters on, k-means++ costs more than it gains over two levels. Under the second
 # number, the search takes no longer than two levels do, and misses no cluster where they would.
 LARGE_K, _SEARCHED_K = 256, 1024
+
+# With fewer rows than this for each center, two levels end above k-means++.
+_LARGE_K_ROWS_A_CENTER = 12
 
 # The search takes so many rows, and so many more for each center; or all, up to twice as many.
 _SEARCH_ROWS, _SEARCH_ROWS_A_CENTER = 4096, 64
@@ -111,10 +115,13 @@ class AutoInitializer(Initializer):
         count, known = self._n_clusters, self._known
         rng_key = derive_key(seed, Purpose.SEARCH, restart)
         if known is None and not self._has_own_trials:
-            if self._searches and count < _SEARCHED_K:
+            least = _SEARCHED_K if self._searches else LARGE_K
+            if least <= count <= rows.n_rows // _LARGE_K_ROWS_A_CENTER:
+                trained = initial_large_k(rows, count, rng_key, self._searches, self._algorithm)
+                if trained is not None:
+                    return Initialization(trained)
+            if self._searches:
                 return Initialization(search_centers(rows, count, rng_key, self._algorithm))
-            if count >= LARGE_K:
-                return Initialization(train_large_k(rows, count, rng_key))
         initial = super().make(rows, seed, restart, verbose)
         if not self._searches or self._has_all_means():
             return initial

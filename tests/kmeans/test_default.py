@@ -228,3 +228,28 @@ def test_constrained_fits_start_from_the_search():
     for seed in range(5):
         model = ConstrainedKMeans(36, random_state=seed).fit(X, must_link=[(0, 36)])
         assert model.inertia_ < 2.05 * len(X)
+
+
+@pytest.mark.parametrize("refine", ["auto", False])
+@pytest.mark.parametrize(
+    ("form", "n_columns", "spread"),
+    [(np.asarray, 2, 1e5), (np.asarray, 16, 1e3), (scipy.sparse.csr_array, 4, 1e4)],
+)
+def test_many_clusters_that_are_not_quantized_are_all_found(form, n_columns, spread, refine):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(16_000, n_columns))
+    X = spread * rng.normal(size=(1100, n_columns))[rng.integers(1100, size=16_000)] + noise
+    assert inertia(form(X), 1100, refine=refine) < np.square(noise).sum()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_many_clusters_of_very_unequal_sizes_are_all_found(seed):
+    rng = np.random.default_rng(seed)
+    chances, noise = 1 / np.arange(1, 1201), rng.normal(size=(30_000, 16))
+    X = 100 * rng.normal(size=(1200, 16))[rng.choice(1200, 30_000, p=chances / chances.sum())]
+    assert inertia(X + noise, 1200) < np.square(noise).sum()
+
+
+def test_many_clusters_of_few_rows_end_below_plain_lloyd():
+    X = np.random.default_rng(0).normal(size=(2000, 32))
+    assert inertia(X, 1030) < inertia(X, 1030, init="k-means++")
