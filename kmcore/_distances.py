@@ -30,6 +30,8 @@ HIGHEST_CEILING = 1e280
 _FEW_COLUMNS = 2**12
 # A callable's points are held as dense vectors, so many at a time.
 _POINTS_AT_ONCE = 64
+# So many distances are sorted at a time.
+_RANKED_AT_ONCE = 2**21
 
 
 class Distances:
@@ -115,6 +117,20 @@ class Distances:
             return ours.space.nearest(others.space, listed)
         matrix = self.matrix(points)
         return matrix.argmin(axis=1).astype(np.int32), matrix.min(axis=1)
+
+    def ranked(self, points: Int64s | Data, count: int) -> tuple[Int32s, Floats]:
+        """Do as `nearest` for the `count` nearest points of each row, nearest first."""
+        n_rows, n_points = self.data.shape[0], points.shape[0]
+        require_memory(12 * n_rows * count, f"Listing {count} points for each row")
+        places, distances = np.empty((n_rows, count), np.int32), np.empty((n_rows, count))
+        values, height = self.data.values, 1 + _RANKED_AT_ONCE // n_points
+        for first in range(0, n_rows, height):
+            rows = np.arange(first, min(first + height, n_rows))
+            taken = values.take(rows) if isinstance(values, Csr) else values[first : first + height]
+            matrix = self._of(taken).matrix(points)
+            places[rows] = order = matrix.argsort(axis=1, kind="stable")[:, :count]
+            distances[rows] = np.take_along_axis(matrix, order, axis=1)
+        return places, distances
 
     def subset(self, rows: Int64s) -> Distances:
         """Return the distances among some of the rows."""

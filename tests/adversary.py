@@ -9,7 +9,7 @@ import numpy as np
 
 from kmcore._native import engine
 
-STRATEGIES = ["reference", "plain", "bounds", "codes", "bounds+codes", "boxes"]
+STRATEGIES = ["reference", "plain", "bounds", "codes", "bounds+codes", "tree", "boxes"]
 SETTINGS = list(itertools.product(engine.instruction_sets(), STRATEGIES))
 
 

@@ -50,7 +50,8 @@ C_LAYERS = [
     {"kernels"},
     {"core"},
     {"matrix"},
-    {"assign", "neighbors"},
+    {"neighbors"},
+    {"assign"},
     {"kmeans", "constrained", "methods"},
 ]
 

@@ -26,6 +26,7 @@ from kmcore._data._memory import MemoryDataset
 from kmcore._data._nearest import Points
 from kmcore._data._open import load_rows, look_up, open_dataset, prefer_array
 from kmcore._data._output import Output, overlap
+from kmcore._data._prepared import PreparedCenters
 from kmcore._data._sample import SampleAssigner, WeightedSample
 from kmcore._data._totals import Totals
 from kmcore._data._units import cost_as_float, exact_sum, float_as_cost

@@ -19,6 +19,7 @@ import numpy as np
 from kmcore._data._assigner import MemoryAssigner
 from kmcore._data._dataset import Dataset, at_unit_length
 from kmcore._data._output import deliver
+from kmcore._data._prepared import PreparedCenters
 from kmcore._data._totals import SumFormat, WeightRange
 from kmcore._data._units import engines_weights, exact_sum, exponent_of
 from kmcore._estimator._nested import protected_rows
@@ -36,6 +37,10 @@ if TYPE_CHECKING:
     from kmcore._data._dataset import ClustersOfRows, Predictor
     from kmcore._data._output import Output
     from kmcore._input import Labels
+
+# Prepared centers label so many rows, and one more for every two centers up to a limit. Further
+# rows repay the set-up of an assigner, which spends less on each.
+_FEW_ROWS, _MOST_FEW_ROWS = 32, 1024
 
 
 class MemoryDataset(Dataset):
@@ -235,6 +240,19 @@ class MemoryDataset(Dataset):
 
     def label(self, centers: NDArray[Any]) -> NDArray[np.int32]:
         """Return each row's nearest center."""
+        if packed := self._packed(centers, 1):
+            return self.final_labels(packed.nearest(self.rows, 1, self.n_threads)[0].ravel())
+        return self._label_anew(centers)
+
+    def _packed(self, centers: NDArray[Any], count: int) -> engine.PackedCenters | None:
+        """Return the packed form of the centers, if that is the way to find so many for a row."""
+        if type(centers) is not PreparedCenters or (
+            count == 1 and self.n_rows > min(_FEW_ROWS + len(centers) // 2, _MOST_FEW_ROWS)
+        ):
+            return None
+        return centers.packed_for(self.rows, self.n_rows, self.n_threads)
+
+    def _label_anew(self, centers: NDArray[Any]) -> NDArray[np.int32]:
         values = self.data.values
         if self.data.shape[0] == 1 and not isinstance(values, Csr):
             # The dense formula is symmetric, and one row converts sooner than all centers do.
@@ -249,19 +267,23 @@ class MemoryDataset(Dataset):
         self, centers: NDArray[Any], count: int | None
     ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
         """Return the labels and distances of the nearest center, or of the `count` nearest."""
-        centers = _doubles(centers)
-        if count is None or count == 1:
-            labels = self.label(centers)
+        wanted = count or 1
+        if wanted > 1:
+            require_memory(12 * self.n_rows * wanted, f"Listing {wanted} centers for each row")
+        if count and (packed := self._packed(centers, count)):
+            labels, distances = packed.nearest(self.rows, count, self.n_threads)
+        elif wanted == 1:
+            centers = _doubles(centers)
+            labels = self._label_anew(centers)
             distances = engine.distances_to(self.rows, centers, labels, self.n_threads)
             if count:
                 labels, distances = labels[:, None], distances[:, None]
         else:
-            require_memory(12 * self.data.shape[0] * count, f"Listing {count} centers for each row")
-            labels, distances = engine.nearest(self.rows, centers, count, self.n_threads)
+            labels, distances = engine.nearest(self.rows, centers, wanted, self.n_threads)
         if self.metric == "cosine":
             distances /= 2
         if self.zero_rows is not None:
-            labels[self.zero_rows], distances[self.zero_rows] = np.arange(count or 1), 1
+            labels[self.zero_rows], distances[self.zero_rows] = np.arange(wanted), 1
         return labels, distances
 
     def distance_matrix(self, centers: NDArray[Any]) -> NDArray[Any]:

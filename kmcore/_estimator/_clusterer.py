@@ -139,13 +139,13 @@ class Clusterer(Params, Routing, Stored):
     def _as_query(self, X: Any) -> Any:
         """Check that the model is fitted, and the names of `X`. Return the rows to read."""
         self._check_names(X)
-        return narrow_in_float64(X) if "_reads_narrow_as_float64_" in self.__dict__ else X
+        return narrow_in_float64(X) if hasattr(self, "_reads_narrow_as_float64_") else X
 
     def _check_columns(self, data: Data) -> Data:
         """Do the part of `_check_rows` that comes after `_as_query` and the reading."""
         self._check_sparse(data)
         self._check_width(data.shape[1])
-        names, labels = self.__dict__.get("feature_names_in_"), self._fitted_titles()
+        names, labels = getattr(self, "feature_names_in_", None), self._fitted_titles()
         return data if labels is data.labels else data._replace(names=names, labels=labels)
 
     def _check_fitted(self) -> None:
@@ -160,19 +160,19 @@ class Clusterer(Params, Routing, Stored):
             )
 
     def _fitted_titles(self) -> list[str] | None:
-        names = self.__dict__.get("feature_names_in_")
-        return self.__dict__.get("_titles_") if names is None else list(names)
+        names = getattr(self, "feature_names_in_", None)
+        return getattr(self, "_titles_", None) if names is None else list(names)
 
     def _check_names(self, X: Any) -> None:
-        if "n_features_in_" not in self.__dict__:
+        if not hasattr(self, "n_features_in_"):
             raise not_fitted(self)
         # Names come before values: an unexpected column of text is first of all unexpected.
-        if isinstance(X, list | tuple) and "feature_names_in_" in self.__dict__:
+        if isinstance(X, list | tuple) and hasattr(self, "feature_names_in_"):
             check_series_order(X, "X", self._fitted_titles())
         given = titles(column_labels(X))
         if given and (fitted := self._fitted_titles()) and given != fitted:
             # As in scikit-learn, two sets of text names must agree even if one is a default.
-            are_text = "feature_names_in_" in self.__dict__ and column_names(X) is not None
+            are_text = hasattr(self, "feature_names_in_") and column_names(X) is not None
             if are_text or names_conflict(given, fitted):
                 raise _wrong_names(given, fitted)
 

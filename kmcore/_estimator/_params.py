@@ -131,7 +131,7 @@ class Params:
         return f"<table>{caption}{''.join(rows)}</table>"
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "n_features_in_" in self.__dict__
+        return hasattr(self, "n_features_in_")
 
     def _shown_params(self) -> list[tuple[str, str, bool]]:
         """Return each parameter's name, its value on one line, and whether it was changed."""

@@ -18,6 +18,7 @@ from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import AUTO, COUNT, DEFERRED, NONE, Rules, check_int, checked_by, choice
 from kmcore._threads import thread_limit
 from kmcore.kmeans._assign import nearest_outputs
+from kmcore.kmeans._center_cache import CenterCache
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _NEW_LABELS = Output(np.int32)
 
 
-class CenterModel(DistanceTransformer, Clusterer):
+class CenterModel(CenterCache, DistanceTransformer, Clusterer):
     """A model that answers from ``cluster_centers_`` alone."""
 
     metric: str
@@ -65,7 +66,7 @@ class CenterModel(DistanceTransformer, Clusterer):
         ndarray of int32, shape (n_samples,)
             Or `out`, or for a Dask array a lazy one.
         """
-        dataset, centers = self._query(X)
+        dataset, centers = self._repeated_query(X)
         labels = _NEW_LABELS if out is None else Output(np.int32, (), out)
         return dataset.predict(self._labelling(), centers, labels)[0]
 
@@ -85,7 +86,7 @@ class CenterModel(DistanceTransformer, Clusterer):
             Squared Euclidean distances, or 1 minus the cosine. For a Dask array both are lazy.
         """
         count = check_int("n_nearest", n_nearest, 1)
-        dataset, centers = self._query(X)
+        dataset, centers = self._repeated_query(X)
         outputs = nearest_outputs(count, len(centers))
         labels, distances = dataset.predict(self._ranking(count), centers, *outputs)
         return labels, distances
@@ -103,6 +104,10 @@ class CenterModel(DistanceTransformer, Clusterer):
         """Return minus the inertia of these rows, so that more is better. `y` is ignored."""
         dataset, centers = self._query(X, sample_weight)
         return -dataset.inertia_of(centers)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._own_centers()
 
     def _labelling(self) -> Predictor:
         """Return the rule by which `predict` labels rows."""
@@ -123,10 +128,21 @@ class CenterModel(DistanceTransformer, Clusterer):
 
     def _query(self, X: Any, sample_weight: Any = None) -> tuple[Dataset, NDArray[Any]]:
         """Check new rows against the fit. Return them and the centers as the engine reads them."""
+        dataset = self._open_query(X, sample_weight)
+        return dataset, self._centers_for(dataset)
+
+    def _repeated_query(self, X: Any) -> tuple[Dataset, NDArray[Any]]:
+        """Do as `_query`, with centers that stay prepared unless the rows come in chunks."""
+        dataset = self._open_query(X, None)
+        if not dataset.is_one_chunk:
+            return dataset, self._centers_for(dataset)
+        dataset.data = self._check_columns(dataset.data)
+        return dataset, self._prepared_centers(dataset, self._centers_for)
+
+    def _open_query(self, X: Any, sample_weight: Any) -> Dataset:
         X = self._as_query(X)
         limits = Limits.of(self.n_threads, self.memory_limit)
-        dataset = open_dataset(X, sample_weight, self._rows_metric(), limits)
-        return dataset, self._centers_for(dataset)
+        return open_dataset(X, sample_weight, self._rows_metric(), limits)
 
     def _query_in_memory(
         self, X: Any, sample_weight: Any = None

@@ -244,6 +244,26 @@ class KMedoids(DistanceTransformer, Clusterer):
         distances, medoids = self._query(X)
         return distances.nearest(medoids)[0]
 
+    def search(self, X: Any, n_nearest: int = 1) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        """Find each row's nearest medoids. The nearest comes first, then the lowest index.
+
+        Parameters
+        ----------
+        X : as in `predict`
+        n_nearest : int, default=1
+
+        Returns
+        -------
+        labels : ndarray of int32, shape (n_samples, n_nearest)
+        distances : ndarray of float64, of the same shape
+            Under the model's metric, and not squared.
+        """
+        count = check_int("n_nearest", n_nearest, 1)
+        distances, medoids = self._query(X)
+        if count > (n_medoids := medoids.shape[0]):
+            raise ValueError(f"n_nearest={count} exceeds the {n_medoids} medoids. Ask for fewer.")
+        return distances.ranked(medoids, count)
+
     def transform(self, X: Any) -> Any:
         """Return each row's distance to each medoid, one column a medoid."""
         distances, medoids = self._query(X)

@@ -3,12 +3,13 @@
 #include <string.h>
 
 extern const km_strategy km_reference_strategy, km_plain_strategy, km_bounds_strategy,
-    km_boxes_strategy;
+    km_tree_strategy, km_boxes_strategy;
 
 /* A strategy that gives up, or proves slow, hands over to the best one before it. The first applies
  * to every job. */
 const km_strategy *const km_strategies[] = {&km_reference_strategy, &km_plain_strategy,
-                                            &km_bounds_strategy, &km_boxes_strategy, NULL};
+                                            &km_bounds_strategy,    &km_tree_strategy,
+                                            &km_boxes_strategy,     NULL};
 
 km_allowed km_allow(km_algorithm algorithm) {
     return (km_allowed){.algorithm = algorithm, .filter = 1, .quantized = 1};

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from core cimport km_context
-from matrix cimport km_data, km_morton_tree
+from matrix cimport km_data, km_morton_tree, km_rows
 
 
 cdef extern from "assign/morton_tree.h" nogil:
@@ -20,6 +20,7 @@ cdef extern from "assign/strategy.h" nogil:
 
     ctypedef struct km_allowed:
         bint quantized
+        const km_strategy *forced
 
     ctypedef struct km_work:
         int64_t quantized, floats, reference
@@ -58,7 +59,18 @@ cdef extern from "assign/assigner.h" nogil:
         const double *sq_dists)
 
 
+cdef extern from "assign/prepared_centers.h" nogil:
+    ctypedef struct km_prepared:
+        pass
+
+    km_prepared km_prepare(
+        km_context *, const km_rows *centers, const km_rows *rows, int64_t n_rows,
+        km_allowed allowed)
+    void km_prepared_free(km_prepared *prepared)
+    bint km_same_bytes(km_context *, const char *one, const char *other, int64_t size)
+
+
 cdef extern from "assign/top_k.h" nogil:
-    void km_top_k(
-        km_context *, km_data *data, const double *centers, int64_t count, km_allowed allowed,
-        int64_t wanted, int32_t *labels, double *sq_dists)
+    void km_search_prepared(
+        km_context *, const km_prepared *prepared, const km_rows *rows, int64_t wanted,
+        int32_t *labels, double *sq_dists)

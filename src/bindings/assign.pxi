@@ -24,23 +24,80 @@ cdef km_allowed allowed_strategies(str algorithm) except *:
     return km_force(km_strategies[<int>forced[0]], forced[1])
 
 
-def nearest(Rows rows not None, const double[:, ::1] centers not None, int64_t wanted,
-            int n_threads):
-    """Return the labels and squared distances of each row's `wanted` nearest centers."""
-    cdef const double *points = rows.centers(centers)
-    cdef km_allowed allowed = allowed_strategies("lloyd")
-    require(1 <= wanted <= centers.shape[0])
-    labels = np.empty((rows.data.rows.count, wanted), np.int32)
-    sq_dists = np.empty((rows.data.rows.count, wanted))
-    cdef int32_t *out_labels = <int32_t *>address(labels)
-    cdef double *out_sq_dists = <double *>address(sq_dists)
-    cdef km_context context = begin(rows.kernels, n_threads)
+cdef class PackedCenters:
+    """Centers in float32 or float64, packed to search about `n_rows` rows that are like `rows`.
+
+    The centers must not be modified. Nothing here changes after it is made, so that, unlike the
+    other objects, it may be used by several threads at once and after a failed search.
+    """
+
+    cdef km_prepared prepared
+    cdef Rows centers
+    cdef km_allowed allowed
+    cdef km_element computes_as
+    cdef bint is_sparse
+
+    def __cinit__(self, centers not None, Rows rows not None, int64_t n_rows, int n_threads):
+        self.centers, self.allowed = Rows(centers), allowed_strategies("lloyd")
+        self.centers.kernels = rows.kernels
+        self.computes_as = km_computes_as(rows.data.rows.type)
+        self.is_sparse = rows.data.rows.starts != NULL
+        cdef km_rows *values = &self.centers.data.rows
+        require(centers.flags.c_contiguous and 0 < values.count <= INT32_MAX)
+        require(values.columns == rows.data.rows.columns)
+        values.stride = values.columns * self.centers.view.itemsize  # That of one row is arbitrary.
+        cdef km_context context = begin(rows.kernels, n_threads)
+        with nogil:
+            self.prepared = km_prepare(&context, values, &rows.data.rows, n_rows, self.allowed)
+        finish(&context)
+
+    def __dealloc__(self):
+        km_prepared_free(&self.prepared)
+
+    cpdef bint suits(self, Rows rows) except -1:
+        """Tell whether these rows, and the settings of the engine, are like those it was for."""
+        cdef km_allowed allowed = allowed_strategies("lloyd")
+        require(rows is not None and rows.data.rows.columns == self.centers.data.rows.columns)
+        return (
+            rows.kernels == self.centers.kernels
+            and km_computes_as(rows.data.rows.type) == self.computes_as
+            and (rows.data.rows.starts != NULL) == self.is_sparse
+            and allowed.forced == self.allowed.forced
+            and allowed.quantized == self.allowed.quantized)
+
+    def nearest(self, Rows rows not None, int64_t wanted, int n_threads):
+        """Return the labels and squared distances of each row's `wanted` nearest centers."""
+        require(self.suits(rows) and 1 <= wanted <= self.centers.data.rows.count)
+        shape = rows.data.rows.count, wanted
+        labels, sq_dists = np.empty(shape, np.int32), np.empty(shape)
+        cdef int32_t *out_labels = <int32_t *>address(labels)
+        cdef double *out_sq_dists = <double *>address(sq_dists)
+        cdef km_context context = begin(rows.kernels, n_threads)
+        with nogil:
+            km_search_prepared(
+                &context, &self.prepared, &rows.data.rows, wanted, out_labels, out_sq_dists)
+        finish(&context)
+        return labels, sq_dists
+
+
+def nearest(Rows rows not None, centers not None, int64_t wanted, int n_threads):
+    """Do as `PackedCenters.nearest`, for centers that are searched once."""
+    packed = PackedCenters(centers, rows, rows.data.rows.count, n_threads)
+    return packed.nearest(rows, wanted, n_threads)
+
+
+def same_bytes(one not None, other not None, int n_threads):
+    """Tell whether two C-contiguous float matrices of one shape and type hold the same bytes."""
+    cdef Rows first = Rows(one), second = Rows(other)
+    require(one.flags.c_contiguous and other.flags.c_contiguous)
+    require(first.view.len == second.view.len)
+    cdef km_context context = begin(first.kernels, n_threads)
+    cdef bint same
     with nogil:
-        km_top_k(
-            &context, &rows.data, points, centers.shape[0], allowed, wanted, out_labels,
-            out_sq_dists)
+        same = km_same_bytes(
+            &context, <const char *>first.view.buf, <const char *>second.view.buf, first.view.len)
     finish(&context)
-    return labels, sq_dists
+    return same
 
 
 cdef class Assigner:

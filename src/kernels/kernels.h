@@ -78,6 +78,11 @@ typedef struct {
     /* kernels/filter/intervals.h */
     void (*intervals)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                       const km_panels *panels, float *low, float *high);
+    /* kernels/filter/nearest_candidates.h */
+    void (*nearest_candidates)(km_form form, const km_pack *pack, int32_t slot,
+                               const km_panels *panels, const float *errors, int32_t position,
+                               int32_t width, const float *approx_dists, int32_t wanted,
+                               km_nearest_list *list);
     /* kernels/filter/priced_argmin.h */
     void (*priced_argmin)(float *approx_dists, const km_row_terms *terms, int32_t count,
                           const km_potentials *potentials, float *floors, int32_t *labels);

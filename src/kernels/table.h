@@ -20,6 +20,7 @@
 #include "kernels/filter/intervals.h"
 #include "kernels/filter/kmeanspp_gains.h"
 #include "kernels/filter/microkernel.h"
+#include "kernels/filter/nearest_candidates.h"
 #include "kernels/filter/pack.h"
 #include "kernels/filter/priced_argmin.h"
 #include "kernels/training/quantized.h"
@@ -55,6 +56,7 @@ const km_kernels TABLE = {
     .list_candidates = list_candidates,
     .shortlist = shortlist,
     .intervals = intervals,
+    .nearest_candidates = nearest_candidates,
     .priced_argmin = priced_argmin,
     .priced_candidates = priced_candidates,
     .keep_least = keep_least,

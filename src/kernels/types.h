@@ -175,6 +175,14 @@ typedef struct {
     const int32_t *own;        /* [slots] the position of each row's center, or -1 */
 } km_cost_span;
 
+/* The centers that may be among one row's several nearest. Distances are squared and scaled. */
+typedef struct {
+    int32_t *positions; /* [count] ascending */
+    float *low, *high;  /* [count] bounds on each distance */
+    int32_t count;
+    float bound; /* on the distance of the last center that is wanted; at first, KM_HUGE */
+} km_nearest_list;
+
 /* Centers that may be nearest somewhere in a box. */
 typedef struct {
     int32_t count;

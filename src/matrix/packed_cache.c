@@ -86,7 +86,7 @@ void km_data_scaling(km_context *context, km_data *data) {
     }
     int exponent;
     frexp(spread, &exponent);
-    const double limit = km_computes_as(rows->type) == KM_F64 ? KM_MAX_SCALE : 0x1p120;
+    const double limit = km_computes_as(rows->type) == KM_F64 ? KM_MAX_SCALE : KM_MAX_FLOAT_SCALE;
     scaling->scale = fmax(1 / limit, fmin(limit, ldexp(1, -exponent)));
 }
 

@@ -8,6 +8,9 @@
 
 typedef struct km_morton_tree km_morton_tree;
 
+/* The largest scale for rows that compute as float32, which must hold it. */
+#define KM_MAX_FLOAT_SCALE 0x1p120
+
 /* Each cache is built when first asked for. */
 typedef struct {
     km_rows rows;

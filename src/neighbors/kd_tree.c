@@ -5,8 +5,7 @@
 #include "core/select.h"
 
 enum {
-    /* Small leaves have tight boxes. In many columns boxes seldom help, and so should be few. */
-    SMALL_LEAF = 32,
+    /* In many columns boxes seldom help, and so should be few. */
     LARGE_LEAF = 128,
     MANY_COLUMNS = 48,
     AXIS_SAMPLE = 32,  /* rows that choose the column of a split */
@@ -63,7 +62,9 @@ static void split_node(const void *argument, int32_t node) {
     KM_ASSERT(count > 0);
     const int64_t column = widest_column(&rows, items, count);
     for (int32_t i = 0; i < count; i++) items[i].key = cell(&rows, items[i].id, column);
-    km_select(items, count, job->tree->spans[2 * node].end - span.first);
+    const int32_t middle = job->tree->spans[2 * node].end - span.first;
+    km_select(items, count, middle);
+    job->tree->splits[node] = (km_split){items[middle].key, column};
 }
 
 /* Fills a leaf with its rows, and gives any node its box. */
@@ -121,6 +122,7 @@ static void build_nodes(km_context *context, km_kd_tree *tree, const km_space *s
     tree_job job = {tree, source, km_allocate(context, count, sizeof(km_keyed)), split_node, 1};
     tree->values = km_allocate(context, count * columns, sizeof(double));
     tree->boxes = km_allocate(context, 4 * columns * tree->leaves, sizeof(double));
+    tree->splits = km_allocate(context, tree->leaves, sizeof *tree->splits);
     if (source->is_zero) tree->is_zero = km_allocate(context, count, 1);
     if (context->status == KM_OK) {
         shuffle(job.items, tree->count);
@@ -140,7 +142,7 @@ void km_kd_tree_build(km_context *context, km_kd_tree *tree, const km_space *spa
     const int has_boxes = space->metric != KM_GIVEN && !space->rows.starts;
     const int64_t leaf = space->metric == KM_GIVEN            ? space->rows.count
                          : !has_boxes                         ? space->block
-                         : space->rows.columns < MANY_COLUMNS ? SMALL_LEAF
+                         : space->rows.columns < MANY_COLUMNS ? KM_SMALL_LEAF
                                                               : LARGE_LEAF;
     KM_ASSERT(0 < space->rows.count && space->rows.count <= INT32_MAX);
     KM_ASSERT(space->metric != KM_GIVEN || space->rows.count == space->rows.columns);
@@ -162,6 +164,7 @@ void km_kd_tree_free(km_kd_tree *tree) {
     km_free(tree->order);
     km_free(tree->spans);
     km_free(tree->boxes);
+    km_free(tree->splits);
     km_free(tree->values);
     km_free(tree->is_zero);
 }
