@@ -1,21 +1,69 @@
-"""kmcore.assign against faiss's flat search."""
+"""Queries of fixed centers, against faiss's flat search and SciPy's k-d tree."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from bench.records import Job, Results
-from bench.report import goals, head_to_head, speedup
+from bench.report import duration, get, goals, speedup, table, times
 from bench.runner import Runner
+from bench.workloads import generate
 
-PEER = "faiss"
+TEXT = "text4k"
+# So many products make one timing of a short call, which is repeated to fill it.
+PRODUCTS = 2e6
+MOST_CALLS = 200
+
+
+def _query(k: int, n_rows: int, n_nearest: int = 1, holds_centers: bool = False) -> dict[str, int]:
+    return {"k": k, "n_rows": n_rows, "n_nearest": n_nearest, "holds_centers": holds_centers}
+
+
+# Case -> settings of the task "query", target, aim.
+QUERIES = {
+    **{
+        f"{'Predict' if m == 1 else f'{m} nearest,'} {n} row{'s' * (n > 1)}, k = {k:,}": (
+            _query(k, n, m),
+            *((0.8, 2) if n == 1 else (1.5, 3)),
+        )
+        for k in (1024, 50_000)
+        for n in (1, 10, 100)
+        for m in (1, 8)
+    },
+    **{
+        f"Predict 1 row, k = {k:,}, centers held": (_query(k, 1, holds_centers=True), 0.8, 2)
+        for k in (1024, 50_000)
+    },
+    **{f"{m} nearest, 4,000 rows, k = 4,096": (_query(4096, 4000, m), 2, 3) for m in (8, 32, 256)},
+}
 
 
 def measure(runner: Runner) -> None:
-    """Find every row's nearest initial center."""
-    for name, data in runner.select(["patch64", "fashion1024"]).items():
-        runner.compare(name, {each: Job(each, "assign", data) for each in ("kmcore", PEER)})
+    """Query a model and an index that are built beforehand, and then time whole jobs."""
+    for data in runner.select([TEXT]).values():
+        for case, (settings, _, _) in QUERIES.items():
+            calls = min(1 + int(PRODUCTS / (settings["k"] * settings["n_rows"])), MOST_CALLS)
+            jobs = {
+                each: Job(each, "query", data, settings, calls=calls)
+                for each in ("kmcore", "faiss")
+            }
+            runner.compare(case, jobs, keep_processes=True)
+    cases = [
+        (name, data, "faiss") for name, data in runner.select(["patch64", "fashion1024"]).items()
+    ]
+    plane = partial(generate, 300_000, 2, 20_000, "float64", clustered=False)
+    for name, data, peer in [*cases, ("300,000 x 2, k = 20,000", plane, "SciPy")]:
+        jobs = {each: Job(each, "assign", data) for each in ("kmcore", peer)}
+        runner.compare(f"Assign, {name}", jobs, keep_processes=True)
 
 
 def report(results: Results) -> Iterator[str]:
     """Yield times and goals."""
-    yield head_to_head(results, PEER)
-    yield goals(*((name, speedup(row, [PEER]), 2, 4) for name, row in results.items()))
+    lines, ratios = [], []
+    for case, row in results.items():
+        peer = "SciPy" if "SciPy" in row else "faiss"
+        ours, theirs, ratio = get(row, "kmcore"), get(row, peer), speedup(row, [peer])
+        lines.append([case, duration(ours), f"{peer}, {duration(theirs)}", times(ratio)])
+        target, aim = QUERIES[case][1:] if case in QUERIES else (2, 4 if peer == "faiss" else None)
+        ratios.append((case, ratio, target, aim))
+    yield table(["Job", "kmcore", "Peer", "Speed-up"], lines)
+    yield goals(*ratios)

@@ -67,6 +67,7 @@ LIBRARIES = {
     ),
     "faiss": Library("faiss-cpu", own_tasks="faiss"),
     "SuperKMeans": Library("superkmeans", own_tasks="superkmeans"),
+    "SciPy": Library("scipy", own_tasks="functions"),
     "ckwrap": Library("ckwrap", own_tasks="functions"),
     "fastcluster": Library("fastcluster", own_tasks="functions"),
     "kmedoids": Library("kmedoids", own_tasks="functions"),

@@ -55,6 +55,22 @@ def assign(library: Library, meter: Meter, workload: Workload) -> Outcome:
     return meter(work)
 
 
+def query(
+    library: Library,
+    meter: Meter,
+    workload: Workload,
+    k: int = 2,
+    n_rows: int = 1,
+    n_nearest: int = 1,
+    holds_centers: bool = False,
+) -> None:
+    """Search a flat index of the first ``k`` rows for the last ``n_rows``."""
+    index, rows = faiss.IndexFlatL2(workload.X.shape[1]), workload.X[-n_rows:]
+    index.add(workload.X[:k])
+    index.search(rows[:10], n_nearest)
+    meter(lambda: index.search(rows, n_nearest))
+
+
 def train(
     library: Library, meter: Meter, workload: Workload, kind: str = "Kmeans", niter: int = 10
 ) -> Outcome:

@@ -19,6 +19,14 @@ def fit(library: Library, meter: Meter, workload: Workload, method: str = "linea
     return Outcome(result.centers[:, None], result.labels)
 
 
+def assign(library: Library, meter: Meter, workload: Workload) -> Outcome:
+    """Build SciPy's k-d tree of the shared centers, and query it on all cores."""
+    from scipy.spatial import cKDTree
+
+    _, labels = meter(lambda: cKDTree(workload.centers).query(workload.X, workers=-1))
+    return Outcome(workload.centers, labels)
+
+
 def tree(library: Library, meter: Meter, workload: Workload, linkage: str = "average") -> Outcome:
     """Build the whole tree with fastcluster, on its one thread, without a matrix where it can."""
     import fastcluster

@@ -41,6 +41,26 @@ def predict(library: Library, meter: Meter, workload: Workload) -> Outcome:
     return Outcome(workload.centers, meter(lambda: model.predict(workload.X)))
 
 
+def query(
+    library: Library,
+    meter: Meter,
+    workload: Workload,
+    k: int = 2,
+    n_rows: int = 1,
+    n_nearest: int = 1,
+    holds_centers: bool = False,
+) -> None:
+    """Query a model of the first ``k`` rows, which has answered before, with the last ``n_rows``.
+
+    With ``holds_centers`` the caller keeps a reference through which the centers could be edited.
+    """
+    model, rows = kmcore.KMeans.from_centers(workload.X[:k]), workload.X[-n_rows:]
+    _held = model.cluster_centers_ if holds_centers else None
+    for _ in range(2):
+        model.search(rows[:10], n_nearest)
+    meter(lambda: model.predict(rows) if n_nearest == 1 else model.search(rows, n_nearest))
+
+
 def tree(library: Library, meter: Meter, workload: Workload, linkage: str = "ward") -> Outcome:
     """Build the whole tree from the rows, and cut it."""
     model = kmcore.AgglomerativeClustering(workload.k, linkage=linkage)

@@ -38,9 +38,9 @@ if TYPE_CHECKING:
     from kmcore._data._output import Output
     from kmcore._input import Labels
 
-# Prepared centers label so many rows, and one more for every two centers up to a limit. Further
-# rows repay the set-up of an assigner, which spends less on each.
-_FEW_ROWS, _MOST_FEW_ROWS = 32, 1024
+# Prepared centers label so many rows, and one more for every 32 of their values up to a limit.
+# Further rows repay the set-up of an assigner, which spends less on each.
+_FEW_ROWS, _MOST_FEW_ROWS = 12, 1024
 
 
 class MemoryDataset(Dataset):
@@ -247,7 +247,7 @@ class MemoryDataset(Dataset):
     def _packed(self, centers: NDArray[Any], count: int) -> engine.PackedCenters | None:
         """Return the packed form of the centers, if that is the way to find so many for a row."""
         if type(centers) is not PreparedCenters or (
-            count == 1 and self.n_rows > min(_FEW_ROWS + len(centers) // 2, _MOST_FEW_ROWS)
+            count == 1 and self.n_rows > min(_FEW_ROWS + centers.size // 32, _MOST_FEW_ROWS)
         ):
             return None
         return centers.packed_for(self.rows, self.n_rows, self.n_threads)

@@ -54,7 +54,7 @@ _attributes: Callable[[Any], dict[str, Any]] = _DICT.__get__
 class CenterCache(_Plain):
     """A base class that keeps the cache in slots, which no pickle, copy or clone includes."""
 
-    __slots__ = ("_cache_entry", "_access_stamp")
+    __slots__ = ("_access_stamp", "_cache_entry")
 
     _cache_entry: _Entry | None
     _access_stamp: object

@@ -16,6 +16,8 @@ enum {
     ROW_TILE = 8,          /* a multiple of the rows of every microkernel */
     FILTER_CYCLES = 2000,  /* to start a filter on prepared centers */
     RANK_CYCLES = 30,      /* for each center that is ranked */
+    SELECT_CYCLES = 150,   /* for a row, to list its candidates */
+    FEW_WANTED = 4,        /* that insertion alone selects */
     SHORT_RUN = 24         /* insertion sorts so many items */
 };
 
@@ -85,38 +87,47 @@ static void free_workspace(workspace *own) {
     km_free(own->sq_dists);
 }
 
-/* Returns items [count] in the order of km_sort, in the second half of the workspace's items. One
- * pass of a bucket sort leaves so little disorder that insertion finishes it. */
+KM_INLINE int is_before(km_keyed a, km_keyed b) {
+    return a.key < b.key || (a.key == b.key && a.id < b.id);
+}
+
+/* Puts the first `wanted` of items [count] in `out`, in order. The two may be the same. */
+static void insertion_sort(const km_keyed *items, int64_t count, int64_t wanted, km_keyed *out) {
+    for (int64_t i = 0; i < count; i++) {
+        const km_keyed item = items[i];
+        int64_t at = KM_MIN(i, wanted - 1);
+        if (i >= wanted && !is_before(item, out[at])) continue;
+        for (; at > 0 && is_before(item, out[at - 1]); at--) out[at] = out[at - 1];
+        out[at] = item;
+    }
+}
+
+/* Returns the wanted first of items [count], in the second half of the workspace's items. One pass
+ * of a bucket sort leaves so little disorder that insertion finishes it. */
 static const km_keyed *rank(const search_job *job, workspace *own, const km_keyed *items,
                             int64_t count) {
     km_keyed *sorted = own->items + job->most_items;
+    if (job->wanted <= FEW_WANTED) {
+        insertion_sort(items, count, job->wanted, sorted);
+        return sorted;
+    }
     double least = INFINITY, most = 0;
     for (int64_t i = 0; i < count; i++)
         least = KM_MIN(least, items[i].key), most = KM_MAX(most, items[i].key);
     const int64_t buckets = 2 * count;
     const double factor = (double)(buckets - 1) / KM_MAX(most - least, 0x1p-900);
-    if (count <= SHORT_RUN / 4) {
-        memcpy(sorted, items, (size_t)count * sizeof *items);
-    } else {
-        int32_t *ends = memset(own->ends, 0, (size_t)(buckets + 1) * sizeof *ends), fullest = 0;
-        for (int64_t i = 0; i < count; i++) ends[1 + (int64_t)((items[i].key - least) * factor)]++;
-        for (int64_t b = 1, sum = 0; b <= buckets; b++) {
-            fullest = KM_MAX(fullest, ends[b]);
-            ends[b] = (int32_t)(sum += ends[b]);
-        }
-        for (int64_t i = 0; i < count; i++)
-            sorted[ends[(int64_t)((items[i].key - least) * factor)]++] = items[i];
-        for (int64_t b = 0, first = 0; fullest > SHORT_RUN && b < buckets; first = ends[b++]) {
-            if (ends[b] - first > SHORT_RUN) km_sort(sorted + first, ends[b] - first);
-        }
+    int32_t *ends = memset(own->ends, 0, (size_t)(buckets + 1) * sizeof *ends), fullest = 0;
+    for (int64_t i = 0; i < count; i++) ends[1 + (int64_t)((items[i].key - least) * factor)]++;
+    for (int64_t b = 1, sum = 0; b <= buckets; b++) {
+        fullest = KM_MAX(fullest, ends[b]);
+        ends[b] = (int32_t)(sum += ends[b]);
     }
-    for (int64_t i = 1; i < count; i++) {
-        const km_keyed item = sorted[i];
-        int64_t at = i;
-        for (; at > 0 && km_compare_keyed(&item, sorted + at - 1) < 0; at--)
-            sorted[at] = sorted[at - 1];
-        sorted[at] = item;
+    for (int64_t i = 0; i < count; i++)
+        sorted[ends[(int64_t)((items[i].key - least) * factor)]++] = items[i];
+    for (int64_t b = 0, first = 0; fullest > SHORT_RUN && b < buckets; first = ends[b++]) {
+        if (ends[b] - first > SHORT_RUN) km_sort(sorted + first, ends[b] - first);
     }
+    insertion_sort(sorted, count, job->wanted, sorted);
     return sorted;
 }
 
@@ -301,7 +312,8 @@ void km_search_prepared(km_context *context, const km_prepared *prepared, const 
                       .labels = labels,
                       .sq_dists = sq_dists};
     double cycles = (double)rows->count * (double)count * costs.reference;
-    job.filters = prepared->packed.order && (prepared->is_forced || cycles > FILTER_CYCLES);
+    const double overhead = FILTER_CYCLES + SELECT_CYCLES * (double)rows->count;
+    job.filters = prepared->packed.order && (prepared->is_forced || cycles > overhead);
     if (job.filters) {
         const double panel = prepared->packed.panels.quantized ? costs.quantized : costs.floats;
         cycles = (double)km_round_up(rows->count, ROW_TILE) * (double)count / KM_PANEL * panel;

@@ -16,8 +16,8 @@ enum {
 };
 
 /* A typical search takes so many distances, times this for each column. */
-#define LEAST_DISTANCES 16
-#define GROWTH 1.5
+#define LEAST_DISTANCES 13
+#define GROWTH 1.7
 
 typedef struct {
     const km_pass *pass;
