@@ -17,6 +17,7 @@ FIGURES = {
     name: import_module(f"bench.figures.{module}")
     for name, module in {
         "same-work": "same_work",
+        "breadth": "breadth",
         "avx2": "avx2",
         "seeding": "seeding",
         "peer-sse": "peer_sse",
@@ -119,6 +120,7 @@ def _figure(name: str, options: argparse.Namespace) -> bool:
 
 def _measure(name: str, options: argparse.Namespace) -> store.Saved:
     runner = Runner(options.libraries, options.workloads, options.repeats, options.once_over)
+    runner.cases, runner.avx2 = options.cases, options.avx2
     if options.reuse and (saved := store.read(name)).hardware == machine.describe():
         runner.earlier = saved.results
     print(name, end=" ", file=sys.stderr, flush=True)
@@ -168,6 +170,8 @@ def _parse_arguments() -> argparse.Namespace:
             metavar="NAME",
             help=f"run only these, of: {', '.join(names)}",
         )
+    add("-c", "--cases", default="", metavar="REGEX", help="breadth: run only the cases that match")
+    add("--avx2", action="store_true", help="breadth: hold every library to AVX2")
     add("-r", "--repeats", type=int, default=3, metavar="N", help="take the best of N (default: 3)")
     add(
         "--once-over",

@@ -20,6 +20,9 @@ class Runner:
     repeats: int
     # A job whose first run takes more seconds than this is not repeated.
     once_over: float
+    # For the breadth benchmark: a pattern that selects its cases, and whether to hold it to AVX2.
+    cases: str = ""
+    avx2: bool = False
     # Stands in for the libraries that are left out.
     earlier: Results = field(default_factory=dict)
     results: Results = field(default_factory=dict)

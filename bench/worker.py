@@ -14,7 +14,7 @@ from typing import Any
 from threadpoolctl import threadpool_info
 
 from bench.audit import audit
-from bench.libraries import LIBRARIES, tasks
+from bench.libraries import LIBRARIES, snippets, tasks
 from bench.meter import Meter
 from bench.records import Job, Measurement
 from bench.sse import sse
@@ -44,8 +44,10 @@ def serve(name: str) -> None:
         job, with_sse = pickle.load(requests)
         if repr(job.data) != loaded:
             workload, loaded = job.data(), repr(job.data)
-        task = getattr(own if hasattr(own, job.task) else tasks, job.task)
-        if job.task not in warm:
+        home = next(module for module in (own, snippets, tasks) if hasattr(module, job.task))
+        task = getattr(home, job.task)
+        # A snippet warms up by itself.
+        if job.task not in warm and home is not snippets:
             tasks.warm_up(job.task, task, library, workload)
             warm.add(job.task)
             gc.freeze()

@@ -65,6 +65,8 @@ class Workload:
     centers: NDArray[Any]
     # must_link, cannot_link or must_link_groups, for the tasks that take them.
     constraints: dict[str, NDArray[Any]] = field(default_factory=dict)
+    # The group that each generated row was drawn from, for the tasks that score labels.
+    groups: Any = None
 
 
 def load(name: str, *, n_rows: int | None = None, k: int | None = None) -> Workload:

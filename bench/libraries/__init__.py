@@ -24,6 +24,8 @@ class Library:
     roles: dict[str, str] = field(default_factory=dict)
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     own_tasks: str = ""
+    # The modules whose public names a snippet of the breadth benchmark can use.
+    modules: tuple[str, ...] = ()
 
     def __getitem__(self, role: str) -> Any:
         return partial(resolve_name(self.roles[role]), **self.settings.get(role, {}))
@@ -35,6 +37,17 @@ def _within(module: str, *names: str) -> dict[str, str]:
 
 _SHARED = "KMeans", "MiniBatchKMeans", "BisectingKMeans", "DBSCAN"
 _OURS = "ConstrainedKMeans", "GaussianMixture", "KModes", "KPrototypes"
+_SKLEARN = tuple(
+    f"sklearn.{name}"
+    for name in [
+        "cluster",
+        "metrics",
+        "metrics.pairwise",
+        "mixture",
+        "preprocessing",
+        "semi_supervised",
+    ]
+)
 
 LIBRARIES = {
     "kmcore": Library(
@@ -46,6 +59,7 @@ LIBRARIES = {
         # Numbers stay unscaled, as in the kmodes package, so that the costs compare.
         {"KPrototypes": {"standardize": False}},
         own_tasks="kmcore",
+        modules=("kmcore", "kmcore.constraints", "kmcore.metrics", "kmcore.seeding"),
     ),
     "scikit-learn": Library(
         "scikit-learn",
@@ -55,24 +69,36 @@ LIBRARIES = {
         | {"cut": "sklearn.cluster:SpectralClustering"},
         # The default affinity of SpectralClustering needs a full matrix.
         {"DBSCAN": {"n_jobs": -1}, "cut": {"affinity": "nearest_neighbors", "random_state": 0}},
+        modules=_SKLEARN,
     ),
-    "intelex": Library("scikit-learn-intelex", _within("sklearnex.cluster", "KMeans")),
+    "intelex": Library(
+        "scikit-learn-intelex",
+        _within("sklearnex.cluster", "KMeans"),
+        modules=("sklearn.preprocessing", "sklearnex.cluster"),
+    ),
     "dask-ml": Library("dask-ml", _within("dask_ml.cluster", "KMeans")),
     "bkmeans": Library("bkmeans", {"KMeans": "bkmeans:BKMeans"}),
     "k-means-constrained": Library(
-        "k-means-constrained", {"ConstrainedKMeans": "k_means_constrained:KMeansConstrained"}
+        "k-means-constrained",
+        {"ConstrainedKMeans": "k_means_constrained:KMeansConstrained"},
+        modules=("k_means_constrained",),
     ),
     "kmodes": Library(
-        "kmodes", _within("kmodes.kmodes", "KModes") | _within("kmodes.kprototypes", "KPrototypes")
+        "kmodes",
+        _within("kmodes.kmodes", "KModes") | _within("kmodes.kprototypes", "KPrototypes"),
+        modules=("kmodes.kmodes", "kmodes.kprototypes"),
     ),
-    "faiss": Library("faiss-cpu", own_tasks="faiss"),
-    "SuperKMeans": Library("superkmeans", own_tasks="superkmeans"),
-    "SciPy": Library("scipy", own_tasks="functions"),
+    "faiss": Library("faiss-cpu", own_tasks="faiss", modules=("faiss",)),
+    "SuperKMeans": Library("superkmeans", own_tasks="superkmeans", modules=("superkmeans",)),
     "ckwrap": Library("ckwrap", own_tasks="functions"),
-    "fastcluster": Library("fastcluster", own_tasks="functions"),
-    "kmedoids": Library("kmedoids", own_tasks="functions"),
+    "fastcluster": Library("fastcluster", own_tasks="functions", modules=("fastcluster",)),
+    "kmedoids": Library("kmedoids", own_tasks="functions", modules=("sklearn.metrics", "kmedoids")),
     "dbscan": Library("dbscan", own_tasks="functions"),
     "active-semi": Library("active-semi-supervised-clustering", own_tasks="active_semi"),
+    "quitefastmst": Library("quitefastmst", modules=("quitefastmst",)),
+    "SciPy": Library(
+        "scipy", own_tasks="functions", modules=("scipy.cluster.hierarchy", "scipy.spatial")
+    ),
     "NumPy": Library("numpy", own_tasks="plain_numpy"),
     "greedy": Library("numpy", own_tasks="greedy"),
 }

@@ -1,0 +1,21 @@
+"""Tables of categories."""
+
+from bench.cases import SAME, Case, Codes
+
+SMALL = Codes(200, 8, 4)
+SIZES = SMALL, Codes(5_000, 12, 6)
+# The kmodes package loops in Python, which limits the size.
+FOR_KMODES = SMALL, Codes(2_000, 12, 6)
+
+CASES = [
+    Case("KModes", "KModes(k, init='Cao', n_init=1).fit(X)", FOR_KMODES, {"kmodes": SAME}),
+    Case(
+        "KPrototypes",
+        "KPrototypes(k, init='Cao', n_init=1).fit(X, categorical=list(range(2, d)))",
+        FOR_KMODES,
+        {"kmodes": SAME},
+    ),
+    Case("ROCK", "ROCK(k, random_state=0).fit(X)", FOR_KMODES),
+    Case("STIRR", "STIRR(k, random_state=0).fit(X)", SIZES),
+    Case("CACTUS", "CACTUS().fit(X)", SIZES),
+]

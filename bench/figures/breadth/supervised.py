@@ -1,0 +1,33 @@
+"""Clustering with labels, pairs and bounds on sizes, and the functions around it."""
+
+from bench.cases import Blobs, Case
+
+SMALL = Blobs(200, 8, 4, "float64")
+SIZES = SMALL, Blobs(20_000, 16, 10, "float64")
+MEDIUM = SMALL, Blobs(3_000, 16, 10, "float64")
+PAIRS = "must_link=ml, cannot_link=cl"
+
+CASES = [
+    Case("SeededKMeans", "SeededKMeans(k, random_state=0).fit(X, known_labels=known)", SIZES),
+    Case("GuidedKMeans", "GuidedKMeans(k, random_state=0).fit(X, known_labels=known)", MEDIUM),
+    Case(
+        "SemiSupervisedClustering",
+        "SemiSupervisedClustering(k, random_state=0).fit(X, known_labels=known)",
+        MEDIUM,
+        {"scikit-learn": "LabelSpreading('knn', n_jobs=-1).fit(X, known).transduction_"},
+    ),
+    Case(
+        "ConstrainedKMeans, pairs", f"ConstrainedKMeans(k, random_state=0).fit(X, {PAIRS})", SIZES
+    ),
+    Case(
+        "ConstrainedKMeans, sizes",
+        "ConstrainedKMeans(k, size_max=n // k, random_state=0).fit(X)",
+        MEDIUM,
+        {"k-means-constrained": "KMeansConstrained(k, size_max=n // k, n_init=1).fit(X)"},
+    ),
+    Case("check", f"check(n, k, {PAIRS})", SIZES),
+    Case("violations", f"violations(y, {PAIRS})", SIZES),
+    Case("pairs_from_labels", "pairs_from_labels(y, n, random_state=0)", SIZES),
+    Case("suggest_rows", "suggest_rows(X, 20, random_state=0)", MEDIUM),
+    Case("ask_pairs", "ask_pairs(X, lambda i, j: y[i] == y[j], k, 30, random_state=0)", MEDIUM),
+]
