@@ -16,8 +16,8 @@ PACKAGE = Path(kmcore.__file__).parent
 # These check or read the user's containers. All else gets its rows from them.
 MAY_ASK = {"_data", "_input", "_mappings.py", "_estimator"}
 
-# `init` may be a lazy array of centers, which says nothing of the rows.
-EXCEPTIONS = {("seeding/_initializer.py", "is_lazy_array")}
+# These ask about centers, not rows: `init` may be a lazy array, and joblib may map a loaded model.
+EXCEPTIONS = {("seeding/_initializer.py", "is_lazy_array"), ("kmeans/_center_cache.py", "memmap")}
 
 
 def questions(code):
