@@ -73,6 +73,11 @@ def heaviest_weight(chunk: Chunk) -> float:
     return 1.0 if weights is None else float(weights.max())
 
 
+def count_differing(given: NDArray[np.int32], labels: NDArray[np.int32]) -> int:
+    """Count the rows that have a given cluster, which -1 is not, and another label."""
+    return int(np.count_nonzero((given >= 0) & (given != labels)))
+
+
 def add(one: T, other: T) -> T:
     """Merge numbers or arrays by adding them, and tuples field by field."""
     if isinstance(one, tuple) and isinstance(other, tuple):

@@ -41,6 +41,7 @@ Predictor: TypeAlias = "Callable[[MemoryDataset, NDArray[Any]], Any]"
 # Given the number of clusters, returns the cluster of each row's class, or -1. It must pickle
 # unless the rows are in memory.
 ClustersOfRows: TypeAlias = "Callable[[int, Chunk], NDArray[np.int32]]"
+ClustersOfChunk: TypeAlias = "Callable[[Chunk], NDArray[np.int32]]"
 
 _LARGEST_COST = 1e295
 
@@ -157,6 +158,12 @@ class Dataset(ABC):
     @abstractmethod
     def labels(self, centers: NDArray[np.float64], known: NDArray[Any] | None, out: Any) -> Any:
         """Return a fit's ``labels_``, in `out` if given. `known` is what its assigner returned."""
+
+    @abstractmethod
+    def count_overruled(
+        self, centers: NDArray[np.float64], known: NDArray[Any] | None, given: ClustersOfChunk
+    ) -> int:
+        """Count the rows that are `given` a cluster, and get another from `labels`."""
 
     # Facts that `scan` has found.
 

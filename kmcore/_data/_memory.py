@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kmcore._data._assigner import MemoryAssigner
+from kmcore._data._chunk import count_differing
 from kmcore._data._dataset import Dataset, at_unit_length
 from kmcore._data._output import deliver
 from kmcore._data._prepared import PreparedCenters
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._data._chunk import T
-    from kmcore._data._dataset import ClustersOfRows, Predictor
+    from kmcore._data._dataset import ClustersOfChunk, ClustersOfRows, Predictor
     from kmcore._data._output import Output
     from kmcore._input import Labels
 
@@ -214,6 +215,11 @@ class MemoryDataset(Dataset):
 
     def labels(self, centers: NDArray[np.float64], known: NDArray[Any] | None, out: Any) -> Any:
         return deliver(self.label(centers) if known is None else known, out)
+
+    def count_overruled(
+        self, centers: NDArray[np.float64], known: NDArray[Any] | None, given: ClustersOfChunk
+    ) -> int:
+        return count_differing(given(self), self.label(centers) if known is None else known)
 
     def _largest_magnitude(self, enough: float) -> float:
         return self.data.largest

@@ -8,10 +8,8 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
-
-from kmcore._arrays import Floats, Int32s
-from kmcore._data import Limits, add, load_rows
+from kmcore._arrays import Floats
+from kmcore._data import Limits, load_rows
 from kmcore._input import y_or_known_labels
 from kmcore._lloyd import PlainSolver, Run, best_run
 from kmcore._mappings import guards_files
@@ -22,9 +20,7 @@ from kmcore.seeding._labelled import ClassMeans, class_means, class_means_by, or
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from kmcore._data import Chunk, Dataset, MemoryDataset
+    from kmcore._data import Dataset, MemoryDataset
     from kmcore.constraints._knowledge import Knowledge
 
 
@@ -184,14 +180,13 @@ class SeededKMeans(LearningModel):
         else:
             run = self._solve(dataset, n_clusters, class_means_by(dataset, clusters, count), seed)
             weight, learned = 1.0, {}
-        found = run.labels if dataset.is_one_chunk else None
         self._store_run(
             dataset,
             run,
             out=out,
             classes_=labels.classes,
             cluster_classes_=labels.classes_of_clusters(n_clusters),
-            n_overruled_=dataset.map_reduce(_overruled, add, clusters, run.outcome.centers, found),
+            n_overruled_=dataset.count_overruled(run.outcome.centers, run.labels, clusters),
             label_weight_=weight,
             **learned,
         )
@@ -225,14 +220,3 @@ def _centers(seed: int, source: MemoryDataset, known: Knowledge) -> Floats:
     """Return the centers of a fit with default settings, for the validation of `label_weight`."""
     means = class_means(source, known.pins)
     return SeededKMeans()._solve(source, known.n_clusters, means, seed).outcome.centers
-
-
-def _overruled(
-    chunk: Chunk, clusters_of: Callable[[Chunk], Int32s], centers: Floats, found: Int32s | None
-) -> int:
-    """Count a chunk's labelled rows that are in another cluster. `found` saves labelling them."""
-    given = clusters_of(chunk)
-    if given.max() < 0:
-        return 0
-    found = chunk.read().label(centers) if found is None else found
-    return int(np.count_nonzero((given >= 0) & (given != found)))

@@ -1,6 +1,7 @@
 """Every form of `Dataset` answers alike, so no estimator needs to ask where its rows live."""
 
 import ast
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,13 @@ def test_every_form_agrees_with_numpy(container):
     assert_allclose(group_means(dataset, labels, 4), means)
     assert dataset.inertia(assigner.cost()) == pytest.approx(weights @ sq_distances.min(axis=1))
     assert_array_equal(dataset.labels(centers, assigner.labels(), None), labels)
+    y = np.where(np.arange(3000) % 7, -1, 1)
+    given = partial(dataset.read_classes(y, "y")[1], 4)
+    assigner.step(centers)
+    n_reads = len(getattr(rows, "reads", ()))
+    assert dataset.count_overruled(centers, assigner.labels(), given) == sum(labels[::7] != 1)
+    assert len(getattr(rows, "reads", ())) == n_reads  # The step's labels serve.
+    assert dataset.count_overruled(centers[::-1].copy(), None, given) == sum(labels[::7] != 2)
     assert assigner.fills_clusters(centers.copy())
     assert not assigner.fills_clusters(centers[[0, 1, 2, 2]])
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmcore._data._assigner import Farthest, distances_and_fingerprints, largest_distinct
-from kmcore._data._chunk import Tag, add, new_tag
+from kmcore._data._chunk import Tag, add, count_differing, new_tag
 from kmcore._data._slices import write
 from kmcore._data._totals import Totals
 from kmcore._native import engine
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from kmcore._data._chunk import Chunk
     from kmcore._data._chunked._dataset import ChunkedDataset
     from kmcore._data._chunked._partition import Partition, PartitionChunk
+    from kmcore._data._dataset import ClustersOfChunk
     from kmcore._data._totals import SumFormat
 
 
@@ -91,6 +92,13 @@ class ChunkedAssigner:
 def write_labels(dataset: ChunkedDataset, centers: NDArray[np.float64], out: Any) -> None:
     """Put each row's label into `out`, in the order of the rows. The dataset must be local."""
     dataset.run(_write, max, centers, out)
+
+
+def count_overruled(
+    dataset: ChunkedDataset, centers: NDArray[np.float64], given: ClustersOfChunk
+) -> int:
+    """Count the rows whose label is not the given one. A chunk with cached labels is not read."""
+    return dataset.run(_overruled, add, centers, given)
 
 
 def _step(
@@ -180,6 +188,20 @@ def _write(
     partition: Partition, chunks: Iterator[PartitionChunk], centers: NDArray[np.float64], out: Any
 ) -> int:
     for chunk, labels in _labelled(partition, chunks, centers):
-        has_zeros = chunk.context.has_zero_rows
-        write(out, chunk.first, chunk.read().final_labels(labels.copy()) if has_zeros else labels)
+        write(out, chunk.first, _final(chunk, labels))
     return 0
+
+
+def _overruled(
+    partition: Partition,
+    chunks: Iterator[PartitionChunk],
+    centers: NDArray[np.float64],
+    given: ClustersOfChunk,
+) -> int:
+    labelled = _labelled(partition, (chunk for chunk in chunks if given(chunk).max() >= 0), centers)
+    return sum(count_differing(given(chunk), _final(chunk, labels)) for chunk, labels in labelled)
+
+
+def _final(chunk: PartitionChunk, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Turn the engine's labels into the metric's, which takes the rows only if some are zeros."""
+    return chunk.read().final_labels(labels.copy()) if chunk.context.has_zero_rows else labels

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from kmcore._data._chunk import heaviest_weight, rows_inside
-from kmcore._data._chunked._assigner import ChunkedAssigner, write_labels
+from kmcore._data._chunked._assigner import ChunkedAssigner, count_overruled, write_labels
 from kmcore._data._chunked._budget import Budget
 from kmcore._data._chunked._dask_arrays import with_sizes
 from kmcore._data._chunked._labels import ClassColumn
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from kmcore._data._chunk import Chunk, T
     from kmcore._data._chunked._budget import Limits
     from kmcore._data._chunked._runner import Runner
-    from kmcore._data._dataset import ClustersOfRows, Predictor
+    from kmcore._data._dataset import ClustersOfChunk, ClustersOfRows, Predictor
     from kmcore._data._output import Output
     from kmcore._input import Labels
 
@@ -266,6 +266,11 @@ class ChunkedDataset(Dataset):
         out = np.empty(self.data.shape[0], np.int32) if out is None else out
         write_labels(self, centers, out)
         return out
+
+    def count_overruled(
+        self, centers: NDArray[np.float64], known: NDArray[Any] | None, given: ClustersOfChunk
+    ) -> int:
+        return count_overruled(self, centers, given)
 
     def _largest_magnitude(self, enough: float) -> float:
         (rows, budget), largest = self._open(), 0.0
