@@ -14,6 +14,7 @@ enum {
     LEAST_PART = 256,
     SPARE_CANDIDATES = 64, /* that a row may keep from span to span, beyond twice those wanted */
     ROW_TILE = 8,          /* a multiple of the rows of every microkernel */
+    SINGLE_ROW_COST = 3,   /* in rows of a full tile */
     FILTER_CYCLES = 2000,  /* to start a filter on prepared centers */
     RANK_CYCLES = 30,      /* for each center that is ranked */
     SELECT_CYCLES = 150,   /* for a row, to list its candidates */
@@ -316,7 +317,10 @@ void km_search_prepared(km_context *context, const km_prepared *prepared, const 
     job.filters = prepared->packed.order && (prepared->is_forced || cycles > overhead);
     if (job.filters) {
         const double panel = prepared->packed.panels.quantized ? costs.quantized : costs.floats;
-        cycles = (double)km_round_up(rows->count, ROW_TILE) * (double)count / KM_PANEL * panel;
+        /* A single dense row skips the rest of its tile, but waits for the centers to be read. */
+        const int is_single = rows->count == 1 && !rows->starts;
+        const int64_t computed = is_single ? SINGLE_ROW_COST : km_round_up(rows->count, ROW_TILE);
+        cycles = (double)computed * (double)count / KM_PANEL * panel;
         if (rows->starts) km_data_cache(context, &job.data);
     }
     cycles += (double)rows->count * (double)(wanted + 2) * (costs.verify + RANK_CYCLES);

@@ -50,6 +50,7 @@ def test_search_has_the_bits_of_brute_force(kind, k, d, row_type, center_type):
                     expected = labels[:, :count], sq_distances[:, :count]
                     assert_found(model.search(X, count), expected)
                 assert_array_equal(model.predict(X[:1]), labels[:1, 0])
+                assert_found(model.search(X[-1:], 7), (labels[-1:, :7], sq_distances[-1:, :7]))
     assert_found(model.search(X, k), (labels, sq_distances))
 
 

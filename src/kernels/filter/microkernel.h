@@ -196,12 +196,29 @@ KM_INLINE void store_tile(km_form form, int vectors, const km_pack *pack, const 
         EACH_VECTOR(v) vf_store(out + r * stride + v * LANES, approx_dists[r][v]);
 }
 
+/* Stores the first row of each whole tile, and returns the width that they cover. The compiler
+ * drops the products of the other rows, so a query of one row does not pay for them. */
+KM_INLINE int64_t store_one_row(km_form form, const km_pack *pack, const int32_t *slots,
+                                const km_panels *panels, int64_t position, int64_t width,
+                                float *out) {
+    int64_t at = 0;
+    for (; at + TILE_VECTORS * LANES <= width; at += TILE_VECTORS * LANES) {
+        tile_approx_dists approx_dists;
+        microkernel(form, TILE_VECTORS, pack, slots, panels, position + at, approx_dists);
+        KM_UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+            vf_store(out + at + v * LANES, approx_dists[0][v]);
+        }
+    }
+    return at;
+}
+
 KM_INLINE void store_approx_dists_of(km_form form, const km_pack *pack, int32_t *slots,
                                      int32_t count, const km_panels *panels, int64_t position,
                                      int64_t width, float *out) {
     const int64_t stride = km_round_up(width, KM_PANEL), step = TILE_VECTORS * LANES;
     pad_slots(slots, count);
-    for (int64_t at = 0; at < width;) {
+    int64_t at = count == 1 ? store_one_row(form, pack, slots, panels, position, width, out) : 0;
+    while (at < width) {
         const int whole = width - at > step - LANES;
         for (int32_t i = 0; i < count; i += TILE_ROWS) {
             float *corner = out + i * stride + at;
