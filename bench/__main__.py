@@ -170,8 +170,8 @@ def _parse_arguments() -> argparse.Namespace:
             metavar="NAME",
             help=f"run only these, of: {', '.join(names)}",
         )
-    add("-c", "--cases", default="", metavar="REGEX", help="breadth: run only the cases that match")
-    add("--avx2", action="store_true", help="breadth: hold every library to AVX2")
+    add("-c", "--cases", default="", metavar="REGEX", help="breadth, assign: run only these")
+    add("--avx2", action="store_true", help="breadth, assign: hold every library to AVX2")
     add("-r", "--repeats", type=int, default=3, metavar="N", help="take the best of N (default: 3)")
     add(
         "--once-over",

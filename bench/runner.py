@@ -20,7 +20,7 @@ class Runner:
     repeats: int
     # A job whose first run takes more seconds than this is not repeated.
     once_over: float
-    # For the breadth benchmark: a pattern that selects its cases, and whether to hold it to AVX2.
+    # For the figures that take them: a pattern that selects cases, and whether to hold to AVX2.
     cases: str = ""
     avx2: bool = False
     # Stands in for the libraries that are left out.

@@ -1,14 +1,20 @@
-"""Queries of fixed centers, against faiss's flat search and SciPy's k-d tree."""
+"""Queries of fixed centers, against faiss's flat search and SciPy's k-d tree.
 
-from collections.abc import Iterator
+``--cases`` selects cases by name, and ``--avx2`` holds every library to AVX2.
+"""
+
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from bench.records import Job, Results
 from bench.report import duration, get, goals, speedup, table, times
 from bench.runner import Runner
-from bench.workloads import generate
+from bench.workloads import Workload, generate
 
 TEXT = "text4k"
+HELD = ", AVX2"
 # So many products make one timing of a short call, which is repeated to fill it.
 PRODUCTS = 2e6
 MOST_CALLS = 200
@@ -42,18 +48,24 @@ def measure(runner: Runner) -> None:
     for data in runner.select([TEXT]).values():
         for case, (settings, _, _) in QUERIES.items():
             calls = min(1 + int(PRODUCTS / (settings["k"] * settings["n_rows"])), MOST_CALLS)
-            jobs = {
-                each: Job(each, "query", data, settings, calls=calls)
-                for each in ("kmcore", "faiss")
-            }
-            runner.compare(case, jobs, keep_processes=True)
+            _compare(runner, case, "faiss", "query", data, settings=settings, calls=calls)
     cases = [
         (name, data, "faiss") for name, data in runner.select(["patch64", "fashion1024"]).items()
     ]
     plane = partial(generate, 300_000, 2, 20_000, "float64", clustered=False)
     for name, data, peer in [*cases, ("300,000 x 2, k = 20,000", plane, "SciPy")]:
-        jobs = {each: Job(each, "assign", data) for each in ("kmcore", peer)}
-        runner.compare(f"Assign, {name}", jobs, keep_processes=True)
+        _compare(runner, f"Assign, {name}", peer, "assign", data)
+
+
+def _compare(
+    runner: Runner, case: str, peer: str, task: str, data: Callable[..., Workload], **options: Any
+) -> None:
+    if re.search(runner.cases, case, re.IGNORECASE):
+        jobs = {
+            each: Job(each, task, data, hold_to_avx2=runner.avx2, **options)
+            for each in ("kmcore", peer)
+        }
+        runner.compare(case + HELD * runner.avx2, jobs, keep_processes=True)
 
 
 def report(results: Results) -> Iterator[str]:
@@ -63,7 +75,8 @@ def report(results: Results) -> Iterator[str]:
         peer = "SciPy" if "SciPy" in row else "faiss"
         ours, theirs, ratio = get(row, "kmcore"), get(row, peer), speedup(row, [peer])
         lines.append([case, duration(ours), f"{peer}, {duration(theirs)}", times(ratio)])
-        target, aim = QUERIES[case][1:] if case in QUERIES else (2, 4 if peer == "faiss" else None)
+        query = QUERIES.get(case.removesuffix(HELD))
+        target, aim = query[1:] if query else (2, 4 if peer == "faiss" else None)
         ratios.append((case, ratio, target, aim))
     yield table(["Job", "kmcore", "Peer", "Speed-up"], lines)
     yield goals(*ratios)
