@@ -21,6 +21,8 @@ from kmcore._native import engine
 from kmcore._precomputed import is_rounding
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from kmcore._metric_names import Metric
 
 # Sums of values up to this stay finite, even times a count of rows.
@@ -32,6 +34,35 @@ _FEW_COLUMNS = 2**12
 _POINTS_AT_ONCE = 64
 # So many distances are sorted at a time.
 _RANKED_AT_ONCE = 2**21
+
+
+def least_in_rows(
+    matrix_of: Callable[[int, int], Floats], n_rows: int, n_points: int, count: int
+) -> tuple[Int32s, Floats]:
+    """Return the places and values of each row's `count` least distances, in a stable order.
+
+    ``matrix_of(start, stop)`` gives the distances from a range of rows to the points, so that the
+    whole matrix is never held.
+    """
+    require_memory(12 * n_rows * count, f"Listing {count} points for each row")
+    places, distances = np.empty((n_rows, count), np.int32), np.empty((n_rows, count))
+    height = 1 + _RANKED_AT_ONCE // n_points
+    for start in range(0, n_rows, height):
+        stop = min(start + height, n_rows)
+        matrix = matrix_of(start, stop)
+        places[start:stop] = order = _least_places(matrix, count)
+        distances[start:stop] = np.take_along_axis(matrix, order, axis=1)
+    return places, distances
+
+
+def _least_places(matrix: Floats, count: int) -> Int64s:
+    """Return the first `count` columns of a stable argsort of each row, by selection."""
+    last = np.partition(matrix, count - 1, axis=1)[:, count - 1 : count]
+    rows, columns = np.divmod(np.flatnonzero(matrix <= last), matrix.shape[1])
+    # Ties with the last distance make some rows' lists longer than `count`.
+    order = np.lexsort((matrix[rows, columns], rows))
+    starts = rows.searchsorted(np.arange(len(matrix)))
+    return columns[order[starts[:, None] + np.arange(count)]]
 
 
 class Distances:
@@ -120,17 +151,14 @@ class Distances:
 
     def ranked(self, points: Int64s | Data, count: int) -> tuple[Int32s, Floats]:
         """Do as `nearest` for the `count` nearest points of each row, nearest first."""
-        n_rows, n_points = self.data.shape[0], points.shape[0]
-        require_memory(12 * n_rows * count, f"Listing {count} points for each row")
-        places, distances = np.empty((n_rows, count), np.int32), np.empty((n_rows, count))
-        values, height = self.data.values, 1 + _RANKED_AT_ONCE // n_points
-        for first in range(0, n_rows, height):
-            rows = np.arange(first, min(first + height, n_rows))
-            taken = values.take(rows) if isinstance(values, Csr) else values[first : first + height]
-            matrix = self._of(taken).matrix(points)
-            places[rows] = order = matrix.argsort(axis=1, kind="stable")[:, :count]
-            distances[rows] = np.take_along_axis(matrix, order, axis=1)
-        return places, distances
+        values = self.data.values
+
+        def matrix_of(start: int, stop: int) -> Floats:
+            if isinstance(values, Csr):
+                return self._of(values.take(np.arange(start, stop))).matrix(points)
+            return self._of(values[start:stop]).matrix(points)
+
+        return least_in_rows(matrix_of, self.data.shape[0], points.shape[0], count)
 
     def subset(self, rows: Int64s) -> Distances:
         """Return the distances among some of the rows."""

@@ -96,6 +96,12 @@ def require_rows(n_rows: int, count: int, name: str = "n_clusters") -> None:
         )
 
 
+def require_centers(n_centers: int, n_nearest: int, noun: str = "centers") -> None:
+    """Raise if a search asks for more centers than there are."""
+    if n_centers < n_nearest:
+        raise ValueError(f"n_nearest={n_nearest} exceeds the {n_centers} {noun}. Ask for fewer.")
+
+
 def warn_few_clusters(n_found: int, n_clusters: int, why: str = NO_MORE_ROWS) -> None:
     """Warn that some clusters are empty. The opening is scikit-learn's, for the sake of filters."""
     warn_convergence(

@@ -55,7 +55,8 @@ The first table says what each estimator's `fit` takes, and the second what a fi
 "Files" are memmaps, HDF5, Zarr and Dask arrays that are [read in chunks](../guide/large-data.md).
 Every estimator has `fit_predict` and `labels_`. `objective_` is what a fit lowers. Each method
 defines its own, so it does not compare across methods. `cluster_centers_` has the columns of `X`,
-except in `STIRR`, where it has those of `row_scores(X)`."""
+except in `STIRR`, where it has those of `row_scores(X)`. `search` ranks the centers by their
+distance from a row. Mixtures and ensembles lack it, since distance does not decide their labels."""
 
 
 class Entry(NamedTuple):
@@ -104,7 +105,7 @@ def inputs(cls: Any) -> dict[str, bool]:
 
 def outputs(cls: Any) -> dict[str, bool]:
     """Tell which methods and attributes a fitted estimator has."""
-    calls = "predict", "predict_proba", "transform", "score", "partial_fit"
+    calls = "predict", "predict_proba", "search", "transform", "score", "partial_fit"
     attributes = "cluster_centers_", "n_clusters_", "objective_"
     return {f"`{name}`": hasattr(cls, name) for name in calls} | {
         f"`{name}`": documents(cls, name) for name in attributes

@@ -44,6 +44,7 @@ _SKLEARN = tuple(
         "metrics",
         "metrics.pairwise",
         "mixture",
+        "neighbors",
         "preprocessing",
         "semi_supervised",
     ]

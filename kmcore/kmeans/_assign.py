@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from kmcore._data import Limits, MemoryDataset, Output, open_dataset, overlap
+from kmcore._errors import require_centers
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_int
 
@@ -71,7 +72,7 @@ def nearest_outputs(
     count: int | None, n_centers: int, outs: tuple[Any, ...] = (None, None)
 ) -> tuple[Output, Output]:
     """Return the outputs for the labels and distances of so many centers a row, or of just one."""
-    if count is not None and count > n_centers:
-        raise ValueError(f"n_nearest={count} exceeds the {n_centers} centers. Ask for fewer.")
+    if count is not None:
+        require_centers(n_centers, count)
     shape = () if count is None else (count,)
     return Output(np.int32, shape, outs[0]), Output(np.float64, shape, outs[1])

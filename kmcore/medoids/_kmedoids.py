@@ -11,7 +11,7 @@ import numpy as np
 
 from kmcore._arrays import Floats, Int64s
 from kmcore._distances import Distances
-from kmcore._errors import NO_MORE_ROWS, require_rows, warn_few_clusters
+from kmcore._errors import NO_MORE_ROWS, require_centers, require_rows, warn_few_clusters
 from kmcore._estimator import Clusterer, DistanceTransformer, derived
 from kmcore._estimator._clusterer import wrong_count
 from kmcore._input import (
@@ -260,8 +260,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         """
         count = check_int("n_nearest", n_nearest, 1)
         distances, medoids = self._query(X)
-        if count > (n_medoids := medoids.shape[0]):
-            raise ValueError(f"n_nearest={count} exceeds the {n_medoids} medoids. Ask for fewer.")
+        require_centers(medoids.shape[0], count, "medoids")
         return distances.ranked(medoids, count)
 
     def transform(self, X: Any) -> Any:

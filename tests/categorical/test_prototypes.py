@@ -285,3 +285,16 @@ def test_bad_queries():
 def test_verbose_shows_the_cost(capsys):
     KModes(2, verbose=1).fit([["a"], ["b"]])
     assert "cost=0" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", UNSCALED)
+def test_search_ranks_the_centers_with_ties_in_order(kind, monkeypatch):
+    monkeypatch.setattr("kmcore._distances._RANKED_AT_ONCE", 500)
+    X = mixed(300, missing=0.1)[:, :: 2 if kind is KModes else 1]
+    model = kind(9, n_init=1, random_state=0, **UNSCALED[kind]).fit(X)
+    gamma = getattr(model, "gamma_", 1)
+    expected = distances(X, model.cluster_centers_, model.is_categorical_, gamma)
+    labels, found = model.search(X, 4)
+    assert_array_equal(labels, expected.argsort(axis=1, kind="stable")[:, :4])
+    assert_allclose(found, np.sort(expected)[:, :4])
+    assert found[:, 0].sum() == pytest.approx(model.cost_)

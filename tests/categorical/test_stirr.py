@@ -176,3 +176,12 @@ def test_real_tables(name, least):
     counts = pair_counts(X)
     leading = np.linalg.eigvalsh(counts)[::-1][: len(model.basins_)]
     assert_allclose(model.basins_ @ counts @ model.basins_.T, np.diag(leading), atol=1e-4)
+
+
+def test_search_measures_from_the_row_scores():
+    X, _ = planted(200)
+    model = STIRR(3, random_state=0).fit(X)
+    expected = ((model.row_scores(X)[:, None] - model.cluster_centers_) ** 2).sum(axis=2)
+    labels, found = model.search(X, 2)
+    assert_array_equal(labels, expected.argsort(axis=1)[:, :2])
+    assert_allclose(found, np.sort(expected)[:, :2])

@@ -92,6 +92,22 @@ def test_common_attributes(name):
     assert hasattr(model, "gamma_") == (name == "KPrototypes")
 
 
+@pytest.mark.parametrize("name", [n for n in ESTIMATORS if hasattr(getattr(kmcore, n), "search")])
+def test_search_ranks_the_centers_and_begins_with_the_predicted_one(name):
+    model = fit_quietly(getattr(kmcore, name)())
+    labels, distances = model.search(X, n_nearest=3)
+    assert (labels.dtype, distances.dtype) == (np.int32, np.float64)
+    assert_array_equal(labels[:, 0], model.predict(X))
+    assert (np.sort(labels) == [0, 1, 2]).all()
+    assert (np.diff(distances) >= 0).all()
+    assert_array_equal(model.search(X), (labels[:, :1], distances[:, :1]))
+    for count in 0, 4:
+        with pytest.raises(ValueError, match="n_nearest"):
+            model.search(X, count)
+    with pytest.raises(kmcore.NotFittedError):
+        type(model)().search(X)
+
+
 def one_cluster(model):
     return {"n_components" if hasattr(model, "n_components") else "n_clusters": 1}
 

@@ -15,7 +15,9 @@ CASES = [
         FOR_KMODES,
         {"kmodes": SAME},
     ),
+    Case("KModes.search", "m = KModes(k, n_init=1).fit(X); m.search(X, 3)", SIZES),
     Case("ROCK", "ROCK(k, random_state=0).fit(X)", FOR_KMODES),
     Case("STIRR", "STIRR(k, random_state=0).fit(X)", SIZES),
+    Case("STIRR.search", "m = STIRR(k, random_state=0).fit(X); m.search(X, 3)", SIZES),
     Case("CACTUS", "CACTUS().fit(X)", SIZES),
 ]

@@ -17,4 +17,10 @@ CASES = [
         [SIZES[0], Blobs(50_000, 64, 64)],
         {"scikit-learn": "pairwise_distances_argmin(X, C)"},
     ),
+    Case(
+        "KMedoids.search",
+        "m = KMedoids(k, random_state=0).fit(C); m.search(X, 3)",
+        [SIZES[0], Blobs(20_000, 64, 256)],
+        {"scikit-learn": "m = NearestNeighbors(n_jobs=-1).fit(C); m.kneighbors(X, 3)"},
+    ),
 ]

@@ -33,6 +33,12 @@ CASES = [
         {"faiss": f"{INDEX}; index.search(X[:10], 1)"},
     ),
     Case(
+        "search, 1 row",
+        f"{OURS}; m.search(X[:1], 8)",
+        MANY_CENTERS,
+        {"faiss": f"{INDEX}; index.search(X[:1], 8)"},
+    ),
+    Case(
         "search, 32 nearest",
         f"{OURS}; m.search(X, 32)",
         [Blobs(200, 32, 64), Blobs(10_000, 128, 4_096)],

@@ -1,4 +1,4 @@
-"""The fit and the score that `KModes` and `KPrototypes` share (Huang 1998).
+"""The fit, the search and the score that `KModes` and `KPrototypes` share (Huang 1998).
 
 The two differ only in their parameters and in their kinds of columns. A fit keeps the restart with
 the lowest cost.
@@ -9,11 +9,15 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from kmcore._arrays import Floats, Int32s
-from kmcore._errors import require_rows, warn_few_clusters
+from kmcore._distances import least_in_rows
+from kmcore._errors import require_centers, require_rows, warn_few_clusters
 from kmcore._estimator import Schema, TableClusterer, derived
-from kmcore._input import as_scaled_weights, encode_table, row_index
-from kmcore._parameters import DEFERRED, Rules, as_seed, check_choice
+from kmcore._input import Table, as_scaled_weights, encode_table, row_index
+from kmcore._native import engine
+from kmcore._parameters import DEFERRED, Rules, as_seed, check_choice, check_int
 from kmcore._progress import progress
 from kmcore._threads import threads_or_jobs
 from kmcore.categorical._prototypes._initialization import INITIALIZERS
@@ -62,6 +66,38 @@ class PrototypeClusterer(TableClusterer):
     def objective_(self) -> float:
         """What the fit lowers: `cost_`."""
         return self.cost_
+
+    def search(self, X: Any, n_nearest: int = 1) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        """Find each row's nearest centers. The nearest comes first, then the lowest index.
+
+        Parameters
+        ----------
+        X : array-like or data frame, shape (n_samples, n_features)
+        n_nearest : int, default=1
+
+        Returns
+        -------
+        labels : ndarray of int32, shape (n_samples, n_nearest)
+        distances : ndarray of float64, of the same shape
+            The distances that `cost_` sums.
+        """
+        count = check_int("n_nearest", n_nearest, 1)
+        table, centers = self._check_table(X), self._check_table(self.cluster_centers_)
+        codes, numbers, k = centers.codes, centers.numbers, centers.shape[0]
+        require_centers(k, count)
+
+        def matrix_of(start: int, stop: int) -> Floats:
+            part = table._replace(codes=table.codes[start:stop], numbers=table.numbers[start:stop])
+            rows = self._pack(part)
+            matrix = np.column_stack(
+                [rows.assign(codes[c : c + 1], numbers[c : c + 1])[1] for c in range(k)]
+            )
+            # `predict` takes distances that differ only by rounding as equal. Its choice leads.
+            labels, least = rows.assign(codes, numbers)
+            matrix[np.arange(len(labels)), labels] = least
+            return matrix
+
+        return least_in_rows(matrix_of, table.shape[0], k, count)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the cost of these rows, so that more is better. `y` is ignored."""
@@ -120,8 +156,9 @@ class PrototypeClusterer(TableClusterer):
         return INITIALIZERS[name](rows, count, 0 if is_fixed else as_seed(self.random_state))
 
     def _assign(self, X: Any) -> tuple[Int32s, Floats]:
-        threads = threads_or_jobs(self.n_threads, self.n_jobs)
-        table = self._check_table(X)
-        centers = self._check_table(self.cluster_centers_)
+        table, centers = self._check_table(X), self._check_table(self.cluster_centers_)
+        return self._pack(table).assign(centers.codes, centers.numbers)
+
+    def _pack(self, table: Table) -> engine.MixedRows:
         gamma = getattr(self, "gamma_", 1.0)  # In k-modes a mismatch costs 1.
-        return pack(table, gamma, self._scales_, threads).assign(centers.codes, centers.numbers)
+        return pack(table, gamma, self._scales_, threads_or_jobs(self.n_threads, self.n_jobs))

@@ -15,7 +15,7 @@ from kmcore._errors import ParameterError, require_rows, warn_convergence
 from kmcore._estimator import Schema, TableClusterer
 from kmcore._input import MISSING, Table, check_aligned, encode_table
 from kmcore._memory import require_memory
-from kmcore._parameters import COUNT, FLAG, NONE, Rules, as_seed, choice, real
+from kmcore._parameters import COUNT, FLAG, NONE, Rules, as_seed, check_int, choice, real
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
@@ -235,6 +235,23 @@ class STIRR(TableClusterer):
         """
         labels, _ = assign(self.row_scores(X), self.cluster_centers_, n_threads=self.n_threads)
         return np.asarray(labels)
+
+    def search(self, X: Any, n_nearest: int = 1) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        """Find the centers nearest to each row's scores, nearest first, then by lowest index.
+
+        Parameters
+        ----------
+        X : array-like or data frame, shape (n_samples, n_features)
+        n_nearest : int, default=1
+
+        Returns
+        -------
+        labels : ndarray of int32, shape (n_samples, n_nearest)
+        distances : ndarray of float64, of the same shape
+            Squared Euclidean distances from `row_scores`.
+        """
+        count, scores = check_int("n_nearest", n_nearest, 1), self.row_scores(X)
+        return assign(scores, self.cluster_centers_, n_nearest=count, n_threads=self.n_threads)
 
     def _check_n_basins(self, n_clusters: int, n_values: int) -> int:
         if not n_values:
