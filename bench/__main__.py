@@ -155,7 +155,7 @@ def _parse_arguments() -> argparse.Namespace:
         description="Compare kmcore with its peers, on an idle Linux machine. Tables go to the\n"
         "standard output as Markdown. Data and results are kept in KMCORE_BENCH_CACHE\n"
         "(default: ~/.cache/kmcore-bench).",
-        epilog="figures:\n" + "\n".join(f"  {name:19}{title}" for name, title in titles.items()),
+        epilog="figures:\n" + "\n".join(f"  {name:21}{title}" for name, title in titles.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
