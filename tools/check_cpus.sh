@@ -42,6 +42,9 @@ build aarch64 aarch64-linux-gnu-gcc $warnings
 expect "^$host_hash$" qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu \
     "$scratch/aarch64/engine_check"
 grep -q "^neon: " "$scratch/output" || fail "the NEON kernels did not run"
+# The Neoverse N1 adds the dot product, which only the quantized filters use.
+expect "^$host_hash$" qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu \
+    "$scratch/aarch64/engine_check" neondot
 
 python=$(python -c "import sys; print(sys.executable)")
 fit_hash=$("$python" -m tools.fingerprint | tail -1)

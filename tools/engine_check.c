@@ -2,6 +2,8 @@
  * Python, so that it can be cross-compiled. Labels and distances must equal those of a plain loop,
  * which also checks the cost table and the min-cost flow.
  *
+ * An argument names one table. Then only its quantized filters run, beside the reference formula.
+ *
  * Standard output is one hash of all results, which must be the same on every machine. So the data
  * comes from integer draws and basic arithmetic, never from the C library. */
 #include <inttypes.h>
@@ -377,11 +379,13 @@ static uint64_t run(problem *p, const km_kernels *kernels, km_allowed allowed, k
 
 enum { MOST_SETTINGS = 256 };
 
-static int list_settings(setting *out) {
+static int list_settings(const char *only, setting *out) {
     int count = 0;
     for (int table = 0; km_kernels_at(table); table++) {
+        if (only && strcmp(only, km_kernels_at(table)->name)) continue;
         for (const km_strategy *const *row = km_strategies; *row; row++) {
             for (int quantized = 0; quantized <= !!(*row)->quantized_name; quantized++) {
+                if (only && !quantized && row != km_strategies) continue;
                 require(count < MOST_SETTINGS, "too many settings");
                 out[count++] = (setting){km_kernels_at(table), km_force(*row, quantized), {0}};
             }
@@ -408,9 +412,10 @@ static uint64_t run_everywhere(problem *p, setting *settings, int count) {
     return first;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     setting settings[MOST_SETTINGS];
-    const int count = list_settings(settings);
+    const int count = list_settings(argc > 1 ? argv[1] : NULL, settings);
+    require(count > 0, "this CPU has no such table");
     int problems = 0;
     uint64_t total = 0;
     for (const shape *s = shapes; s < shapes + COUNT(shapes); s++) {

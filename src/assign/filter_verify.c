@@ -1,8 +1,8 @@
 #include "assign/filter_verify.h"
 
-#include <math.h>
 #include <string.h>
 
+#include "assign/verification.h"
 #include "kernels/filter/error_bounds.h"
 
 km_block_filter *km_block_filter_new(const km_pass *pass, const km_plan *plan, int64_t width) {
@@ -36,11 +36,20 @@ km_workspace *km_workspace_for(km_context *context, const km_block_filter *filte
         km_block *block = &workspace->block;
         block->candidate_masks =
             km_allocate(context, rows / context->kernels->lanes * panels->groups, sizeof(uint16_t));
-        block->cursors = km_allocate(context, panels->groups, sizeof(int32_t));
+        block->cursors = km_allocate(context, 2 * panels->groups, sizeof(int32_t));
         block->least = km_allocate(context, panels->groups * rows + KM_PANEL, sizeof(int32_t));
         block->next = km_allocate(context, panels->groups * rows + KM_PANEL, sizeof(int32_t));
     }
     return context->status ? NULL : *slot;
+}
+
+const km_pack *km_quantized_scratch(km_context *context, const km_block_filter *filter,
+                                    km_workspace *workspace) {
+    const km_panels *panels = &filter->centers.panels;
+    if (!workspace->quantized.values)
+        workspace->quantized =
+            km_pack_new(context, panels->quantized_form, filter->plan.block_rows, panels->columns);
+    return context->status ? NULL : &workspace->quantized;
 }
 
 static void free_workspace(km_workspace *workspace) {
@@ -64,6 +73,8 @@ void km_block_filter_free(km_block_filter *filter) {
         free_workspace(filter->workspaces[t]);
     km_free(filter->workspaces);
     km_centers_free(&filter->centers);
+    km_centers_free(&filter->means);
+    km_free(filter->gaps);
     km_free(filter);
 }
 
@@ -106,126 +117,6 @@ static km_pack pack_pending(const km_pass *pass, km_workspace *workspace, km_for
     return workspace->quantized;
 }
 
-typedef struct {
-    double sq_dist;
-    int32_t label;
-} nearest;
-
-/* The verification of one block's candidates. */
-typedef struct {
-    const km_pass *pass;
-    const km_centers *centers;
-    km_workspace *workspace;
-    int64_t first;
-    nearest best[KM_BLOCK]; /* the center at each row's position, once verified */
-} verification;
-
-/* The reference formula's own error in scaled coordinates, beyond a relative one. */
-static double formula_slack(const verification *check, int32_t row) {
-    const km_data *data = check->pass->data;
-    if (!data->rows.starts) return KM_UNDERFLOW;
-    const float norm = data->cache.norms[check->first + row];
-    return norm < 0 ? INFINITY : km_slack(norm, data->cache.errors[check->first + row]);
-}
-
-/* Brings each row's pairs together, in their order, so that a row is fetched once. */
-static void sort_by_row(const km_pairs *pairs, int32_t done, int32_t count, int32_t block_rows,
-                        int32_t *rows, int32_t *positions) {
-    int32_t places[KM_BLOCK + 1];
-    memset(places, 0, (size_t)(block_rows + 1) * sizeof *places);
-    for (int32_t i = done; i < done + count; i++) places[pairs->rows[i] + 1]++;
-    for (int32_t row = 0; row < block_rows; row++) places[row + 1] += places[row];
-    for (int32_t i = done; i < done + count; i++) {
-        const int32_t place = places[pairs->rows[i]]++;
-        rows[place] = pairs->rows[i];
-        positions[place] = pairs->positions[i];
-    }
-}
-
-/* Verifies the listed pairs. Each row keeps the nearer center, and the farther one lowers the bound
- * of its group. */
-static void verify_pairs(verification *check) {
-    const km_pass *pass = check->pass;
-    const km_panels *panels = &check->centers->panels;
-    const double scale = pass->data->scaling.scale;
-    km_block *block = &check->workspace->block;
-    km_pairs *pairs = &check->workspace->pairs;
-    for (int32_t done = 0; done < pairs->count; done += KM_BLOCK) {
-        const int32_t count = KM_MIN(KM_BLOCK, pairs->count - done);
-        const int32_t *rows = pairs->rows + done, *positions = pairs->positions + done;
-        int32_t labels[KM_BLOCK], sorted_rows[KM_BLOCK], sorted_positions[KM_BLOCK];
-        if (count > block->count / 8) {
-            sort_by_row(pairs, done, count, block->count, sorted_rows, sorted_positions);
-            rows = sorted_rows, positions = sorted_positions;
-        }
-        double sq_dists[KM_BLOCK];
-        for (int32_t i = 0; i < count; i++) labels[i] = check->centers->order[positions[i]];
-        km_distances(pass->context->kernels, &pass->data->rows, check->first, rows, count,
-                     pass->points, labels, 0, sq_dists);
-        for (int32_t i = 0; i < count; i++) {
-            nearest *best = check->best + rows[i];
-            const int32_t holder = block->positions[rows[i]];
-            if (best->label < 0) {
-                *best = (nearest){sq_dists[i], labels[i]};
-                continue;
-            }
-            const int wins = (sq_dists[i] < best->sq_dist) |
-                             ((sq_dists[i] == best->sq_dist) & (labels[i] < best->label));
-            const double lost =
-                KM_MAX(sq_dists[i], best->sq_dist) * scale * scale - formula_slack(check, rows[i]);
-            const float bound =
-                km_stamp(sqrtf((float)(lost > 0 ? KM_MIN(lost, KM_HUGE) : 0)), block->epoch);
-            float *lower = km_lower(block, panels->groups, rows[i],
-                                    (wins ? holder : positions[i]) / (int32_t)panels->width);
-            *lower = KM_MIN(*lower, bound);
-            *best = (nearest){KM_MIN(sq_dists[i], best->sq_dist), wins ? labels[i] : best->label};
-            block->positions[rows[i]] = wins ? positions[i] : holder;
-        }
-    }
-    check->workspace->work.reference += pairs->count;
-    pairs->count = 0;
-}
-
-/* Decides the pending rows by the reference formula, among the candidates that the filter left.
- * Returns the (row, group) pairs whose approximate distances it computed again to list them. */
-static int64_t verify_pending(const filter_job *job, km_workspace *workspace, int thread,
-                              int64_t first, km_form form, const km_pack *pack) {
-    const km_pass *pass = job->pass;
-    const km_kernels *kernels = pass->context->kernels;
-    const km_panels *panels = &job->filter->centers.panels;
-    const double scale = pass->data->scaling.scale;
-    km_block *block = &workspace->block;
-    km_pairs *pairs = &workspace->pairs;
-    verification check;
-    check.pass = pass, check.centers = &job->filter->centers;
-    check.workspace = workspace, check.first = first;
-    for (pairs->count = 0; pairs->count < block->pending_count; pairs->count++) {
-        const int32_t row = pairs->rows[pairs->count] = block->pending[pairs->count];
-        pairs->positions[pairs->count] = block->leaders[row] = block->positions[row];
-        check.best[row].label = -1;
-    }
-    int64_t refiltered = 0;
-    for (int64_t group = 0; group < panels->groups; group++) {
-        int32_t rows[KM_LIST];
-        const int32_t count = kernels->list_candidates(block, panels->groups, group, rows);
-        for (int32_t done = 0; done < count; done += KM_PANEL) {
-            kernels->shortlist(form, block, pack, panels, group, rows + done,
-                               KM_MIN(KM_PANEL, count - done), workspace->approx_dists, pairs);
-            if (pairs->count <= KM_BLOCK) continue;
-            verify_pairs(&check);
-            if (km_stopped(pass->context, thread)) return refiltered;
-        }
-        refiltered += count;
-    }
-    verify_pairs(&check);
-    for (int32_t i = 0; i < block->pending_count; i++) {
-        const int32_t row = block->pending[i];
-        const double sq_dist = check.best[row].sq_dist * scale * scale + formula_slack(&check, row);
-        block->upper[row] = sqrtf((float)KM_MIN(sq_dist, KM_HUGE)) * (1 + 0x1p-20f);
-    }
-    return refiltered;
-}
-
 /* Quantization is dropped while the candidates that it leaves cost more than floats would. It is
  * tried again once floats have done this many times the work that was lost. */
 #define RETRY_AFTER 30
@@ -265,6 +156,43 @@ static km_form choose_form(const filter_job *job, const km_workspace *workspace)
     return spent < saved ? panels->quantized_form : KM_FLOAT32;
 }
 
+double km_own_group_cycles(const km_block_filter *filter) {
+    return 10 + 3 * (double)filter->centers.panels.groups / filter->plan.kernels->lanes;
+}
+
+/* Without gaps, meeting the own groups first typically rules out this share of the others. */
+#define TIGHTENING_SHARE 0.12
+
+static int meets_own_first(const filter_job *job, const km_workspace *workspace, km_form form) {
+    const km_block_filter *filter = job->filter;
+    const km_panels *panels = &filter->centers.panels;
+    if (filter->gaps) return 1;
+    if (!job->has_bounds || panels->groups == 1) return 0;
+    const km_costs costs = filter->plan.costs;
+    const double rows = workspace->block.pending_count;
+    const double others = (double)workspace->pairs_lately - rows;
+    const double saved = TIGHTENING_SHARE * others * (double)(panels->width / KM_PANEL) *
+                         (km_is_quantized(form) ? costs.quantized : costs.floats);
+    return saved > rows * km_own_group_cycles(filter);
+}
+
+/* Returns the (row, group) pairs that it computed. */
+static int64_t filter_pending(const filter_job *job, km_workspace *workspace, km_form form,
+                              const km_pack *pack) {
+    const km_kernels *kernels = job->pass->context->kernels;
+    const km_block_filter *filter = job->filter;
+    const km_panels *panels = &filter->centers.panels;
+    km_block *block = &workspace->block;
+    if (!meets_own_first(job, workspace, form)) return kernels->filter(form, block, pack, panels);
+    const int32_t count = block->pending_count;
+    if (!job->has_bounds)
+        kernels->guess_groups(form, block, pack, &filter->means.panels, panels->width);
+    workspace->gap_counts.rows += count;
+    workspace->gap_counts.pruned += kernels->filter_own_groups(
+        form, block, pack, panels, job->has_bounds ? job->drifts : NULL, filter->gaps);
+    return count + kernels->filter(form, block, pack, panels);
+}
+
 /* Labels the pending rows of the workspace's block, which holds the rows from `first` on. */
 static void label_pending(const filter_job *job, km_workspace *workspace, int thread,
                           int64_t first) {
@@ -278,16 +206,16 @@ static void label_pending(const filter_job *job, km_workspace *workspace, int th
     memcpy(held, block->positions, (size_t)block->count * sizeof *held);
 
     const km_form form = choose_form(job, workspace);
-    if (km_is_quantized(form) && !pass->data->cache.values && !workspace->quantized.values) {
-        workspace->quantized =
-            km_pack_new(pass->context, form, job->filter->plan.block_rows, panels->columns);
-        if (pass->context->status) return;
-    }
+    if (km_is_quantized(form) && !pass->data->cache.values &&
+        !km_quantized_scratch(pass->context, job->filter, workspace))
+        return;
     const km_pack pack = pack_pending(pass, workspace, form, first);
     const int64_t verified = workspace->work.reference;
-    const int64_t filtered = kernels->filter(form, block, &pack, panels);
+    const int64_t filtered = filter_pending(job, workspace, form, &pack);
     const int64_t refiltered =
-        block->pending_count ? verify_pending(job, workspace, thread, first, form, &pack) : 0;
+        block->pending_count
+            ? km_verify_pending(pass, &job->filter->centers, workspace, thread, first, form, &pack)
+            : 0;
 
     if (job->has_bounds) {
         const int32_t changes = kernels->differences(held, block->positions, block->count, changed);

@@ -2,7 +2,7 @@
  *
  * The filter computes approximate distances from a block of rows to groups of centers, in float32
  * or by scalar quantization to int8 or int16, with a proved bound on their error. That decides most
- * rows. For the others it leaves a few candidates, which the reference formula verifies. The
+ * rows. For the others it leaves a few candidates, which are verified (verification.h). The
  * "plain" and "bounds" strategies both label rows this way, and the second also keeps the bounds
  * that it yields. */
 #ifndef KM_FILTER_VERIFY_H
@@ -15,6 +15,11 @@
  * would blur them. */
 enum { KM_MAX_WIDTH = 1024 };
 
+/* The rows that have met the gaps, and the (row, group) pairs that those ruled out. */
+typedef struct {
+    int64_t rows, pruned;
+} km_gap_counts;
+
 /* One thread's buffers. */
 typedef struct {
     km_block block;
@@ -24,12 +29,15 @@ typedef struct {
     km_pairs pairs;       /* the candidates to verify */
     double credit;        /* the cycles that quantization has saved lately */
     int64_t pairs_lately; /* the (row, group) pairs of the last block */
+    km_gap_counts gap_counts;
     km_work work;
 } km_workspace;
 
 typedef struct {
     km_plan plan;
     km_centers centers;
+    float *gaps;               /* [positions][km_gaps_stride], or NULL; see center_gaps.h */
+    km_centers means;          /* with gaps: of the groups */
     km_workspace **workspaces; /* [plan.threads], each made on first use */
 } km_block_filter;
 
@@ -39,6 +47,13 @@ void km_block_filter_free(km_block_filter *filter);
 
 /* A thread's workspace, or NULL on failure. */
 km_workspace *km_workspace_for(km_context *context, const km_block_filter *filter, int thread);
+
+/* The workspace's room for a block of quantized rows, or NULL on failure. */
+const km_pack *km_quantized_scratch(km_context *context, const km_block_filter *filter,
+                                    km_workspace *workspace);
+
+/* The cycles that it costs a row to meet its own group apart from the others. */
+double km_own_group_cycles(const km_block_filter *filter);
 
 /* The words that the bounds of whole blocks of rows take. Each block holds its rows' positions,
  * then their upper bounds, and then their lower bounds. */

@@ -5,6 +5,11 @@
 
 #include "kernels/filter/error_bounds.h"
 
+/* The biases that a center has: one for each run where int8 products are added up in int16. */
+static int64_t count_biases(const km_kernels *kernels, int64_t columns) {
+    return kernels->int8_limit == KM_PAIR_LIMIT ? km_divide_up(columns, KM_RUN) : 1;
+}
+
 km_centers km_centers_new(km_context *context, const km_data *data, int64_t count, int64_t width,
                           int with_quantized) {
     KM_ASSERT(count > 0 && width > 0 && width % KM_PANEL == 0);
@@ -19,16 +24,19 @@ km_centers km_centers_new(km_context *context, const km_data *data, int64_t coun
     if (with_quantized)
         panels->quantized = km_allocate(context, positions * km_round_up(columns, 8),
                                         (size_t)km_entry_size(panels->quantized_form));
-    panels->paired = panels->quantized_form == KM_INT8 && width == context->kernels->lanes;
+    panels->paired = panels->quantized_form == KM_INT8 && width == context->kernels->lanes &&
+                     context->kernels->int8_limit != KM_PAIR_LIMIT;
     if (with_quantized && panels->quantized_form == KM_INT8 &&
         km_computes_as(data->rows.type) == KM_F32) {
         centers.copy = km_allocate(context, count * columns, sizeof(float));
         centers.rounded = km_allocate(context, positions / KM_PANEL, 1);
     }
-    panels->biases = km_allocate_zeros(context, 2 * positions, sizeof(int32_t));
+    const int64_t biases =
+        positions * (with_quantized ? count_biases(context->kernels, columns) : 0);
+    panels->biases = km_allocate_zeros(context, biases + positions, sizeof(int32_t));
     panels->norms = km_allocate_zeros(context, 3 * positions + 2 * groups, sizeof(float));
     if (context->status) return centers;
-    centers.order = panels->biases + positions;
+    centers.order = panels->biases + biases;
     panels->steps = panels->norms + positions;
     centers.errors = panels->steps + positions;
     panels->group_errors = centers.errors + positions;
@@ -76,6 +84,32 @@ static void pack_for_sparse(const pack_job *job, int64_t first, int32_t count) {
     }
 }
 
+/* A row's int8 entries are offset by 128, which adds 128 times the center's sum to their product.
+ * `bytes` is the center with that offset too. */
+static void set_biases(const km_kernels *kernels, const uint8_t *bytes, int64_t count,
+                       int32_t *out) {
+    if (kernels->int8_limit != KM_PAIR_LIMIT) {
+        int32_t sum = 0;
+        for (int64_t j = 0; j < count; j++) sum += bytes[j] - 128;
+        *out = -128 * sum;
+        return;
+    }
+    for (int64_t start = 0; start < count; start += KM_RUN, out += KM_PANEL) {
+        /* Two int16 side by side, for the even and the odd pairs. */
+        uint32_t sums = 0;
+        const int64_t end = KM_MIN(count, start + KM_RUN);
+        for (int64_t j = start; j < end; j += 4) {
+            uint32_t four;
+            memcpy(&four, bytes + j, 4);
+            sums += (four & 0x00ff00ff) + (four >> 8 & 0x00ff00ff);
+        }
+        const uint32_t offsets = 128 * (uint32_t)(end - start) / 2;
+        const uint16_t halves[2] = {(uint16_t)(128 * (offsets - (sums & 0xffff))),
+                                    (uint16_t)(128 * (offsets - (sums >> 16)))};
+        memcpy(out, halves, sizeof halves);
+    }
+}
+
 static void pack_quantized(const pack_job *job, int64_t first, const km_pack *floats) {
     const km_kernels *kernels = job->context->kernels;
     const km_panels *panels = &job->centers->panels;
@@ -96,9 +130,9 @@ static void pack_quantized(const pack_job *job, int64_t first, const km_pack *fl
             memcpy(&four, bytes + 4 * j, 4);
             out[(j & ~paired) * KM_PANEL + (j & paired)] = four ^ to_signed;
         }
-        int32_t sum = 0;
-        for (int64_t j = 0; j < 4 * depth; j++) sum += bytes[j] - 128;
-        panels->biases[first + c] = form == KM_INT8 ? -128 * sum : 0;
+        if (form == KM_INT8)
+            set_biases(kernels, bytes, 4 * depth,
+                       panels->biases + first * count_biases(kernels, panels->columns) + c);
         panels->steps[first + c] = -2 * quantized.steps[c];
         job->centers->errors[first + c] = quantized.errors[c];
     }

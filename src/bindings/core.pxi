@@ -6,7 +6,8 @@ cdef extern from "Python.h":
     int check_signals "PyErr_CheckSignals"()
 
 # KMCORE_ISA names an instruction set, and so allows those of the same rank or a lower one.
-cdef dict RANKS = {"baseline": 0, "neon": 1, "avx2": 1, "avx512bw": 2, "avx512": 3}
+cdef dict RANKS = {
+    "baseline": 0, "neon": 1, "neondot": 2, "avx2": 1, "avxvnni": 2, "avx512bw": 3, "avx512": 4}
 
 # Asking the CPU is slow in a virtual machine, so it is done once.
 cdef const km_kernels *supported[8]

@@ -10,7 +10,7 @@
  * multiplies each value by it in float64 and rounds to float32, just as that copy would be made.
  *
  * To add a narrow type, write its loader here and give it a line in the table and in
- * KM_FOR_NARROW. Then give it a vector loader in each of isa/x86.h, isa/avx512.h and isa/neon.c. */
+ * KM_FOR_NARROW. Then give it a vector loader in each of isa/x86.h, isa/avx512.h and isa/neon.h. */
 #ifndef KM_ELEMENTS_H
 #define KM_ELEMENTS_H
 

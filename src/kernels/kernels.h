@@ -19,8 +19,9 @@
 /* Lists name rows by their offset from `first`. Each kernel is documented with its body. */
 typedef struct {
     const char *name;
-    int lanes;      /* floats in a vector */
-    int int8_limit; /* the largest int8 entry of a center; 0 if the filters do not quantize */
+    int lanes;        /* floats in a vector */
+    int int8_limit;   /* on the mean of a center's int8 pair; 0 if the filters do not quantize */
+    int int8_columns; /* the fewest columns for which they quantize to int8, and not to int16 */
 
     /* kernels/isa/vector.h */
     km_widener *widen;
@@ -71,10 +72,20 @@ typedef struct {
     void (*apply_drift)(km_block *block, const km_panels *panels, const km_drifts *drifts);
     /* kernels/filter/filter.h */
     int64_t (*filter)(km_form form, km_block *block, const km_pack *pack, const km_panels *panels);
+    void (*narrow_candidates)(km_block *block, int64_t groups);
     int32_t (*list_candidates)(const km_block *block, int64_t groups, int64_t group, int32_t *rows);
     void (*shortlist)(km_form form, const km_block *block, const km_pack *pack,
                       const km_panels *panels, int64_t group, const int32_t *rows, int32_t count,
                       float *approx_dists, km_pairs *pairs);
+    /* kernels/filter/own_group.h */
+    void (*guess_groups)(km_form form, km_block *block, const km_pack *pack, const km_panels *means,
+                         int64_t width);
+    int32_t (*filter_own_groups)(km_form form, km_block *block, const km_pack *pack,
+                                 const km_panels *panels, const km_drifts *drifts,
+                                 const float *gaps);
+    /* kernels/filter/float_distances.h */
+    void (*float_distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
+                            const float *centers, const int32_t *labels, double *out);
     /* kernels/filter/intervals.h */
     void (*intervals)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                       const km_panels *panels, float *low, float *high);

@@ -4,7 +4,7 @@
  *   TABLE, TABLE_NAME        The table's variable, and its name for users.
  *   LANES                    The floats in a vector.
  *   TILE_ROWS, TILE_VECTORS  The microkernel's tile, in rows and in vectors of centers.
- *   INT8_LIMIT               As km_kernels.int8_limit.
+ *   INT8_LIMIT, INT8_COLUMNS As km_kernels.int8_limit and int8_columns.
  *
  * Each header below includes the others that it builds on, so their order does not matter. */
 #include "kernels/exact/exact_sums.h"
@@ -15,12 +15,14 @@
 #include "kernels/filter/box_filter.h"
 #include "kernels/filter/drift.h"
 #include "kernels/filter/filter.h"
+#include "kernels/filter/float_distances.h"
 #include "kernels/filter/group_bounds.h"
 #include "kernels/filter/hyperplane.h"
 #include "kernels/filter/intervals.h"
 #include "kernels/filter/kmeanspp_gains.h"
 #include "kernels/filter/microkernel.h"
 #include "kernels/filter/nearest_candidates.h"
+#include "kernels/filter/own_group.h"
 #include "kernels/filter/pack.h"
 #include "kernels/filter/priced_argmin.h"
 #include "kernels/training/quantized.h"
@@ -29,6 +31,7 @@ const km_kernels TABLE = {
     .name = TABLE_NAME,
     .lanes = LANES,
     .int8_limit = INT8_LIMIT,
+    .int8_columns = INT8_COLUMNS,
     .widen = widen_values,
     .distances = distances,
     .extent = extent,
@@ -53,8 +56,12 @@ const km_kernels TABLE = {
     .apply_drift = apply_drift,
     .reset_bounds = reset_bounds,
     .filter = filter,
+    .narrow_candidates = narrow_candidates,
     .list_candidates = list_candidates,
     .shortlist = shortlist,
+    .guess_groups = guess_groups,
+    .filter_own_groups = filter_own_groups,
+    .float_distances = float_distances,
     .intervals = intervals,
     .nearest_candidates = nearest_candidates,
     .priced_argmin = priced_argmin,

@@ -82,6 +82,12 @@ typedef enum { KM_FLOAT32, KM_INT8, KM_INT16, KM_SPARSE, KM_FORMS } km_form;
 KM_INLINE int km_is_quantized(km_form form) { return form == KM_INT8 || form == KM_INT16; }
 KM_INLINE int km_entry_size(km_form form) { return form == KM_INT8 ? 1 : form == KM_INT16 ? 2 : 4; }
 
+/* Without VNNI, x86 multiplies int8 in pairs of columns, whose sum saturates at 32,767. The mean of
+ * a center's pair is therefore within KM_PAIR_LIMIT, as 2 * 255 * 64 is less. The pairs are added
+ * up in int16 over a run of KM_RUN columns (filter/microkernel.h). */
+#define KM_PAIR_LIMIT 64
+enum { KM_RUN = 64 };
+
 /* Rows in scaled coordinates, packed for a filter. Each sits in a numbered slot. */
 typedef struct {
     char *values;           /* [slots][stride], int8 offset by 128; sparse: by `starts` */
@@ -103,7 +109,7 @@ typedef struct {
     int paired;           /* if so, `quantized` is [panels][columns / 8][2][4][2][8] */
     float *norms;         /* [positions] */
     float *steps;         /* [positions] the value of one quantized unit, times -2 */
-    int32_t *biases;      /* [positions] cancels the offset of the rows' int8 entries */
+    int32_t *biases;      /* [panels][runs][KM_PANEL] cancels the offset of the rows' int8 */
     float *group_errors;  /* [groups] the longest residual */
     float *group_lengths; /* [groups] the longest center */
 } km_panels;
@@ -142,18 +148,26 @@ typedef struct {
     uint16_t pending_masks[KM_BLOCK / 4];
     uint16_t *candidate_masks; /* [vectors][groups] */
 
+    /* If the pending rows have met their own groups first: each one's group, and its two least
+     * tagged distances there. */
+    int has_met_own;
+    int32_t own_groups[KM_BLOCK], own_least[KM_BLOCK], own_next[KM_BLOCK];
+
     /* What a filter leaves for the shortlist, and its scratch. */
     int32_t live_count, live[KM_BLOCK / 4 + 1]; /* the vectors that have pending rows */
     int32_t slots[KM_BLOCK];                    /* of each pending row */
     int32_t leaders[KM_BLOCK];                  /* its best position when the filter ended */
     km_ahead ahead[KM_AHEAD];
-    int32_t *cursors;      /* [groups] */
+    int32_t *cursors;      /* [2][groups] */
     int32_t *least, *next; /* [groups * count + a panel] */
 } km_block;
 
 KM_INLINE float *km_lower(const km_block *block, int64_t groups, int32_t row, int64_t group) {
     return block->lower + (row & -KM_PANEL) * groups + group * KM_PANEL + (row & (KM_PANEL - 1));
 }
+
+/* The floats that the gaps from one center to all groups take (filter/own_group.h). */
+KM_INLINE int64_t km_gaps_stride(int64_t groups) { return km_round_up(groups, KM_PANEL); }
 
 /* Rows of a block, each with the position of a center. */
 typedef struct {

@@ -24,7 +24,7 @@ KM_INLINE km_data km_data_new(km_rows rows) { return (km_data){.rows = rows}; }
 /* The quantization for so many columns. int16 is nearly as precise as float32. int8 is faster but
  * leaves more rows undecided, which only long rows repay. */
 KM_INLINE km_form km_quantized_form(const km_kernels *kernels, int64_t columns) {
-    return columns < (kernels->int8_limit == 127 ? 96 : 512) ? KM_INT16 : KM_INT8;
+    return columns < kernels->int8_columns ? KM_INT16 : KM_INT8;
 }
 
 /* Chooses the centering and scaling from a sample of the rows, unless that has been done. */

@@ -149,6 +149,54 @@ def test_quantization_when_the_rounding_errors_line_up():
     check_walk(X, [np.array([pole + size * gap, pole - size * gap]) for size in (0.1, 1, 127)])
 
 
+@pytest.mark.parametrize("pattern", [[1], [1, -1], [1, 1, 0, 0], [0, 0, 1, -1], [1] + [0] * 15])
+def test_quantization_when_the_products_are_largest(pattern):
+    """Rows and centers are parallel within each run of columns, the worst case for int16 sums."""
+    rng = np.random.default_rng(0)
+    half = np.repeat(rng.choice([-1.0, 1.0], size=(60, 5)), 32, axis=1) * np.resize(pattern, 160)
+    half[::3, :128] *= 0.01  # The last run is then the longest, and is not whole.
+    X = np.concatenate([half, -half]).astype(np.float32)
+    check_walk(X, [X[::3].astype(np.float64)])
+
+
+@pytest.mark.parametrize("scale", [1, 1e-21, 1e18])
+def test_float32_rows_that_float32_distances_cannot_decide(scale):
+    """The centers are one vector's permutations, so float32 sums of equal distances differ."""
+    rng = np.random.default_rng(0)
+    centers = rng.permuted(np.tile(rng.normal(size=200), (40, 1)), axis=1)
+    X = rng.normal(size=(150, 1)) + 1e-7 * rng.normal(size=(150, 200))
+    centers = (scale * centers).astype(np.float32).astype(np.float64)
+    check_walk((scale * X).astype(np.float32), [centers, centers])
+
+
+@pytest.mark.parametrize("d", [5, 100])
+def test_gaps_when_the_triangle_inequality_is_tight(d):
+    """On a line, a row midway between two centers is exactly half their gap from each."""
+    rng = np.random.default_rng(0)
+    line = np.ones(d) / np.sqrt(d)
+    offsets = rng.choice([-1, 0, 1], size=380) * 10.0 ** rng.uniform(-15, -2, size=380)
+    borders = np.resize([15.5, 31.5, 47.5, 63.5, 79.5], 380)
+    centers = rng.permutation(96)[:, None] * line
+    check_walk((borders + offsets)[:, None] * line, [centers, centers + 1e-7 * line, centers])
+
+
+@pytest.mark.parametrize("d", [12, 100])
+def test_gaps_prune_a_first_pass(d):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(16_400, 2)) @ rng.normal(size=(2, d))).astype(np.float32)
+    centers = X[:500].astype(np.float64)
+    X[1000:1400] = adversary.on_boundaries(rng, centers[:100], 400)
+    X[2000, 0] = centers[7, 1] = 1e30
+    with forced(name="reference"):
+        expected = kmcore.assign(X, centers)[0]
+    for isa in engine.instruction_sets():
+        with forced(isa):
+            native = engine.Assigner(engine.Rows(X), "lloyd", 1, 2)
+        native.assign(centers)
+        assert_array_equal(native.labels, expected)
+        assert sum(native.work.values()) < 0.6 * len(X) * len(centers)
+
+
 @pytest.mark.parametrize("scale", [1e-162, 1e-150, 1e139])
 def test_the_ends_of_the_range(scale):
     X = adversary.make("blobs", 0, 300, 5, np.float64) * scale / 20

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "assign/center_drift.h"
+#include "assign/center_gaps.h"
 #include "assign/center_groups.h"
 #include "assign/filter_verify.h"
 #include "kernels/filter/error_bounds.h"
@@ -94,6 +95,7 @@ static bounds_state *new_state(const km_pass *pass) {
     if (!rows->starts && (plan.allowed.forced || rows->count >= GROUPING_ROWS))
         km_group_centers(context, pass->points->values, plan.centers, rows->columns, width,
                          centers->order);
+    if (km_gaps_repay(pass, width)) km_gaps_start(pass, state->filter);
     return state;
 }
 
@@ -108,6 +110,7 @@ static int prepare(const km_pass *pass, void **state, const double *previous) {
                                previous, pass->points->values);
     km_centers_set(pass->context, centers, pass->data, pass->points,
                    is_first ? NULL : own->drift.last);
+    km_gaps_update(pass, own->filter, !is_first);
     return 1;
 }
 
@@ -147,35 +150,9 @@ typedef struct {
     const bounds_state *state;
     const km_chunk *chunk;
     const double *sq_dists; /* [rows] */
-    float *gaps;            /* [groups][centers] */
+    float *gaps;            /* [positions][km_gaps_stride] */
     int32_t *positions;     /* [centers] */
 } adopt_job;
-
-/* Filters the centers against themselves, for the gap from each to the others of each group. */
-static void gaps_task(void *argument, int64_t index, int thread) {
-    const adopt_job *job = argument;
-    const km_kernels *kernels = job->pass->context->kernels;
-    const km_block_filter *filter = job->state->filter;
-    const km_panels *panels = &filter->centers.panels;
-    km_workspace *workspace = km_workspace_for(job->pass->context, filter, thread);
-    if (!workspace) return;
-    const int64_t first = index * filter->plan.block_rows;
-    const km_rows centers =
-        km_matrix_rows(job->pass->points->values, panels->count, panels->columns);
-    km_block *block = km_open_block(filter, workspace, NULL, panels->count, index, NULL);
-    kernels->reset_bounds(block, panels->groups);
-    kernels->pack(&centers, &job->pass->data->scaling, first, NULL, block->count, KM_MAX_ROW_NORM,
-                  &workspace->floats);
-    kernels->filter(KM_FLOAT32, block, &workspace->floats, panels);
-    for (int32_t i = 0; i < block->pending_count; i++) block->positions[block->pending[i]] = -1;
-    for (int64_t group = 0; group < panels->groups; group++) {
-        for (int32_t i = 0; i < block->count; i++) {
-            const int is_own_nearest = block->positions[i] == job->positions[first + i];
-            job->gaps[group * panels->count + first + i] =
-                is_own_nearest ? *km_lower(block, panels->groups, i, group) : 0;
-        }
-    }
-}
 
 /* By the triangle inequality, a row within u of its center is at least gap - u from the others. */
 static void adopt_task(void *argument, int64_t index, int thread) {
@@ -195,11 +172,11 @@ static void adopt_task(void *argument, int64_t index, int thread) {
         block->positions[i] = job->positions[labels[i]];
         block->upper[i] = (float)KM_MIN(upper, sqrt(KM_HUGE));
     }
-    for (int64_t group = 0; group < panels->groups; group++) {
-        const float *gaps = job->gaps + group * panels->count;
-        for (int32_t i = 0; i < count; i++) {
+    for (int32_t i = 0; i < count; i++) {
+        const float *gaps = job->gaps + block->positions[i] * km_gaps_stride(panels->groups);
+        for (int64_t group = 0; group < panels->groups; group++) {
             *km_lower(block, panels->groups, i, group) =
-                km_stamp(gaps[labels[i]] - block->upper[i], block->epoch);
+                km_stamp(gaps[group] - block->upper[i], block->epoch);
         }
     }
 }
@@ -214,13 +191,11 @@ static int adopt(const km_pass *pass, void **state, const km_chunk *chunk, const
     KM_ASSERT(job.state->drift.drifts.epoch == 0);
     const km_block_filter *filter = job.state->filter;
     const int64_t groups = filter->centers.panels.groups, block_rows = filter->plan.block_rows;
-    job.gaps = km_allocate(context, groups * count, sizeof(float));
+    job.gaps = km_allocate(context, count * km_gaps_stride(groups), sizeof(float));
     job.positions = km_allocate(context, count, sizeof(int32_t));
     for (int32_t at = 0; !context->status && at < count; at++)
         job.positions[filter->centers.order[at]] = at;
-    const double panels = (double)km_divide_up(count, KM_PANEL);
-    km_parallel_for(context, km_divide_up(count, block_rows),
-                    (double)count * panels * filter->plan.costs.floats, gaps_task, &job);
+    km_gaps_measure(pass, filter, job.gaps);
     km_parallel_for(context, km_divide_up(chunk->count, block_rows),
                     (double)chunk->count * (8 + (double)groups), adopt_task, &job);
     km_free(job.gaps);

@@ -1,10 +1,15 @@
-/* The "plain" strategy: filter-and-verify (filter_verify.h) on every row and center in every pass.
+/* The "plain" strategy: filter-and-verify (filter_verify.h) on every row in every pass.
  *
- * This is Lloyd's assignment step as a matrix product. It keeps nothing about a row, so it serves
- * a single pass, algorithm="lloyd", and chunks that have no room for bounds. */
-#include "assign/filter_verify.h"
+ * This is Lloyd's assignment step as a matrix product, less what the gaps between centers rule out
+ * (center_gaps.h). It keeps nothing about a row, so it serves a single pass, algorithm="lloyd", and
+ * chunks that have no room for bounds. */
+#include "assign/center_gaps.h"
+#include "assign/center_groups.h"
 
-enum { GROUP_FLOATS = 8192 }; /* a group of this size stays in the first-level cache */
+enum {
+    GROUP_FLOATS = 8192, /* a group of this size stays in the first-level cache */
+    MOST_GROUPS = 64     /* with gaps */
+};
 
 static int applies(const km_plan *plan) { return plan->filter; }
 
@@ -18,11 +23,27 @@ static int64_t choose_width(const km_plan *plan) {
     return KM_MIN(km_round_up(plan->centers, KM_PANEL), KM_MIN(KM_MAX_WIDTH, fitting));
 }
 
+/* Gaps prune groups of near centers, which should be narrow. */
+static km_block_filter *new_filter(const km_pass *pass) {
+    const km_plan *plan = pass->plan;
+    const int64_t width = km_round_up(km_divide_up(plan->centers, MOST_GROUPS), 2 * KM_PANEL);
+    if (plan->allowed.forced || width > KM_MAX_WIDTH || !km_gaps_repay(pass, width))
+        return km_block_filter_new(pass, plan, choose_width(plan));
+    km_block_filter *filter = km_block_filter_new(pass, plan, width);
+    if (!filter) return NULL;
+    km_group_centers(pass->context, pass->points->values, plan->centers, plan->rows.columns, width,
+                     filter->centers.order);
+    km_gaps_start(pass, filter);
+    return filter;
+}
+
 static int prepare(const km_pass *pass, void **state, const double *previous) {
     (void)previous;
-    if (!*state) *state = km_block_filter_new(pass, pass->plan, choose_width(pass->plan));
+    if (!*state) *state = new_filter(pass);
+    if (pass->context->status) return 1;
     km_block_filter *filter = *state;
-    if (filter) km_centers_set(pass->context, &filter->centers, pass->data, pass->points, NULL);
+    km_centers_set(pass->context, &filter->centers, pass->data, pass->points, NULL);
+    km_gaps_update(pass, filter, 0);
     return 1;
 }
 

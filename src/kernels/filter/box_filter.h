@@ -22,11 +22,6 @@ KM_INLINE float box_slack(const km_box *box, int64_t columns) {
     return 0x1p-30f * norm + KM_UNDERFLOW;
 }
 
-KM_INLINE vf add_float_square(vf sum, vf a, vf b) {
-    vf difference = vf_sub(a, b);
-    return vf_madd(difference, difference, sum);
-}
-
 /* The place of the candidate nearest to the middle of the box. */
 KM_INLINE int32_t most_central(const km_box *box, int64_t columns, const km_candidates *in) {
     vf least = vf_set(KM_HUGE);

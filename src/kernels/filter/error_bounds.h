@@ -113,7 +113,7 @@ KM_INLINE float km_stamp(float lower, int epoch) {
  *     4 (d/8 + 5) + 4  because the residuals are orthogonal only to rounding;
  *     12               for the inputs and the last operations.
  *
- * That makes the rounding rate (0.7 d + 44) u. */
+ * That makes the rounding rate (0.7 d + 44) u. With four lanes, the term in d doubles. */
 
 typedef struct {
     vf slack, shrink, grow;
@@ -130,7 +130,9 @@ KM_INLINE vf root_above(vf a) {
 }
 
 KM_INLINE row_bounds bounds_of_rows(km_form form, vf norms, vf errors, int64_t columns) {
-    vf rate = km_is_quantized(form) ? vf_set((0.7f * (float)columns + 44) * 0x1p-24f) : errors;
+    const float per_column = LANES < 8 ? 1.4f : 0.7f;
+    vf rate =
+        km_is_quantized(form) ? vf_set((per_column * (float)columns + 44) * 0x1p-24f) : errors;
     vf norm = vf_abs(norms), one = vf_set(1);
     return (row_bounds){
         .slack = vf_madd(vf_mul(rate, vf_set(KM_SLACK_RATE)), norm, vf_set(KM_UNDERFLOW)),
@@ -149,6 +151,13 @@ KM_INLINE row_bounds bounds_of_slot(km_form form, const km_pack *pack, int32_t s
 KM_INLINE center_bounds bounds_of_group(const km_panels *panels, int64_t group) {
     return (center_bounds){vf_set(panels->group_errors[group]),
                            vf_set(panels->group_lengths[group])};
+}
+
+/* The same for a group in each lane. */
+KM_INLINE center_bounds bounds_of_groups(km_form form, const km_panels *panels, vi groups) {
+    if (!km_is_quantized(form)) return (center_bounds){vf_set(0), vf_set(0)};
+    return (center_bounds){vf_gather(panels->group_errors, groups),
+                           vf_gather(panels->group_lengths, groups)};
 }
 
 /* Q(reach) / 2. */

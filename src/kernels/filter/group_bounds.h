@@ -61,6 +61,13 @@ KM_INLINE void restamp(float *lower, int64_t groups, const float *drifts) {
     }
 }
 
+/* The rows of a vector whose lower bound for a group, less the drift, exceeds their upper one. */
+KM_INLINE unsigned ruled_out(vf upper, const float *lower, const float *drifts, int64_t group) {
+    const vf bound = vf_load(lower + group * KM_PANEL);
+    const vf drift = vf_lookup(drifts + group * KM_EPOCHS, vi_from_bits(bound));
+    return vm_bits(vf_less(vf_add(upper, drift), bound));
+}
+
 /* Loosens the bounds by the centers' drift, and makes pending each row whose bounds now overlap. */
 static void apply_drift(km_block *block, const km_panels *panels, const km_drifts *shared_drifts) {
     const km_drifts drifts = *shared_drifts;
@@ -80,10 +87,7 @@ static void apply_drift(km_block *block, const km_panels *panels, const km_drift
         const unsigned present = first_bits(count - i);
         unsigned pending = 0;
         for (int64_t group = 0; group < groups; group++) {
-            const vf bound = vf_load(lower + group * KM_PANEL);
-            const vf group_drift =
-                vf_lookup(drifts.groups + group * KM_EPOCHS, vi_from_bits(bound));
-            const unsigned bits = ~vm_bits(vf_less(vf_add(upper, group_drift), bound)) & present;
+            const unsigned bits = ~ruled_out(upper, lower, drifts.groups, group) & present;
             candidate_masks[group] = (uint16_t)bits;
             pending |= bits;
         }

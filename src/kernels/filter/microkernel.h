@@ -15,9 +15,11 @@ typedef vf tile_approx_dists[TILE_ROWS][TILE_VECTORS];
 #define EACH_ROW(r) KM_UNROLL for (int r = 0; r < TILE_ROWS; r++)
 #define EACH_VECTOR(v) KM_UNROLL for (int v = 0; v < TILE_VECTORS; v++) if (v < vectors)
 
-/* Where a position's first entry lies in panels that are `depth` entries deep. */
-KM_INLINE int64_t panel_offset(int64_t position, int64_t depth) {
-    return (position & -KM_PANEL) * depth + (position & (KM_PANEL - 1));
+/* Where the first entry of a tile's vector lies, in panels that are `depth` entries deep. A tile
+ * either starts a panel or lies within one. */
+KM_INLINE int64_t panel_offset(int64_t position, int vector, int64_t depth) {
+    const int64_t start = (position & -KM_PANEL) * depth + (position & (KM_PANEL - 1));
+    return start + (vector * LANES & -KM_PANEL) * depth + vector * LANES % KM_PANEL;
 }
 
 KM_INLINE void float_products(int vectors, const km_pack *pack, const int32_t *slots,
@@ -25,7 +27,7 @@ KM_INLINE void float_products(int vectors, const km_pack *pack, const int32_t *s
     const int64_t depth = panels->columns;
     const float *rows[TILE_ROWS], *centers[TILE_VECTORS];
     EACH_ROW(r) rows[r] = slot_floats(pack, slots[r]);
-    EACH_VECTOR(v) centers[v] = panels->floats + panel_offset(position + v * LANES, depth);
+    EACH_VECTOR(v) centers[v] = panels->floats + panel_offset(position, v, depth);
     EACH_ROW(r)
         EACH_VECTOR(v) sums[r][v] = vf_set(0);
     int64_t j = 0;
@@ -45,7 +47,7 @@ KM_INLINE void sparse_products(int vectors, const km_pack *pack, const int32_t *
     const float *values = (const float *)pack->values, *centers[TILE_VECTORS];
     const int32_t *indices = pack->indices;
     EACH_VECTOR(v) {
-        centers[v] = panels->floats + panel_offset(position + v * LANES, panels->columns);
+        centers[v] = panels->floats + panel_offset(position, v, panels->columns);
     }
     for (int r = 0; r < TILE_ROWS; r++) {
         vf even[TILE_VECTORS], odd[TILE_VECTORS];
@@ -68,13 +70,14 @@ KM_INLINE void sparse_products(int vectors, const km_pack *pack, const int32_t *
     }
 }
 
-#if INT8_LIMIT
+#if LANES == 16 && !SUMS_IN_INT16
 /* One vector of centers alone would need a load for every product. In the paired layout it is
  * spread over two, at eight columns a step, and neighboring lanes are added at the end. */
 KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const km_panels *panels,
                                int64_t position, tile_approx_dists products) {
     const int64_t depth = (panels->columns + 7) >> 3;
-    const int32_t *centers = (const int32_t *)panels->quantized + 2 * panel_offset(position, depth);
+    const int32_t *centers =
+        (const int32_t *)panels->quantized + 2 * panel_offset(position, 0, depth);
     const char *rows[TILE_ROWS];
     vi sums[TILE_ROWS][2];
     EACH_ROW(r) rows[r] = pack->values + slots[r] * pack->stride;
@@ -87,8 +90,6 @@ KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const 
             const vi value = vi_load_eight_int8(rows[r] + 8 * j);
             sums[r][0] = vi_dot_int8(sums[r][0], value, first);
             sums[r][1] = vi_dot_int8(sums[r][1], value, second);
-            KM_KEEP_ONCE(sums[r][0]);
-            KM_KEEP_ONCE(sums[r][1]);
         }
     } while (++j < depth);
     const vi bias = vi_load(panels->biases + position);
@@ -100,16 +101,28 @@ KM_INLINE void paired_products(const km_pack *pack, const int32_t *slots, const 
     }
 }
 #else
-#define paired_products(...) KM_ASSERT(0) /* only the filters pair their panels */
-#undef KM_KEEP_ONCE
-#define KM_KEEP_ONCE(sum) /* it names x86 registers */
+#define paired_products(...) KM_ASSERT(0)
 #endif
+
+KM_INLINE vi four_bytes(const char *row, int64_t j) {
+    int32_t bytes;
+    memcpy(&bytes, row + 4 * j, sizeof bytes);
+    return vi_set(bytes);
+}
+
+KM_INLINE void scale_products(int vectors, vi sums[TILE_ROWS][TILE_VECTORS], const float *steps,
+                              tile_approx_dists products) {
+    EACH_VECTOR(v) {
+        const vf step = vf_load(steps + v * LANES);
+        EACH_ROW(r) products[r][v] = vf_mul(vf_from_ints(sums[r][v]), step);
+    }
+}
 
 /* The quantized products, exact in integers, times the centers' steps. */
 KM_INLINE void quantized_products(km_form form, int vectors, const km_pack *pack,
                                   const int32_t *slots, const km_panels *panels, int64_t position,
                                   tile_approx_dists products) {
-    if (form == KM_INT8 && LANES == KM_PANEL && vectors == 1 && panels->paired) {
+    if (form == KM_INT8 && LANES == KM_PANEL && !SUMS_IN_INT16 && vectors == 1 && panels->paired) {
         paired_products(pack, slots, panels, position, products);
         return;
     }
@@ -119,8 +132,10 @@ KM_INLINE void quantized_products(km_form form, int vectors, const km_pack *pack
     vi sums[TILE_ROWS][TILE_VECTORS];
     EACH_ROW(r) rows[r] = pack->values + slots[r] * pack->stride;
     EACH_VECTOR(v) {
-        centers[v] = (const int32_t *)panels->quantized + panel_offset(position + v * LANES, depth);
-        vi bias = form == KM_INT8 ? vi_load(panels->biases + position + v * LANES) : vi_set(0);
+        centers[v] = (const int32_t *)panels->quantized + panel_offset(position, v, depth);
+        vi bias = form == KM_INT8 && !DOT_REMOVES_OFFSET
+                      ? vi_load(panels->biases + position + v * LANES)
+                      : vi_set(0);
         EACH_ROW(r) sums[r][v] = bias;
     }
     int64_t j = 0;
@@ -128,28 +143,71 @@ KM_INLINE void quantized_products(km_form form, int vectors, const km_pack *pack
         vi center[TILE_VECTORS];
         EACH_VECTOR(v) center[v] = vi_load(centers[v] + j * KM_PANEL);
         EACH_ROW(r) {
-            int32_t four_bytes;
-            memcpy(&four_bytes, rows[r] + 4 * j, sizeof four_bytes);
-            vi value = vi_set(four_bytes);
+            const vi value = four_bytes(rows[r], j);
             EACH_VECTOR(v) {
-
                 sums[r][v] = form == KM_INT8 ? vi_dot_int8(sums[r][v], value, center[v])
                                              : vi_dot_int16(sums[r][v], value, center[v]);
-                KM_KEEP_ONCE(sums[r][v]);
             }
         }
     } while (++j < depth);
-    EACH_VECTOR(v) {
-        vf steps = vf_load(panels->steps + position + v * LANES);
-        EACH_ROW(r) products[r][v] = vf_mul(vf_from_ints(sums[r][v]), steps);
-    }
+    scale_products(vectors, sums, panels->steps + position, products);
 }
+
+#if SUMS_IN_INT16
+/* The same int8 products with half the multiplications, by widening to int32 only after each run.
+ *
+ * An int16 takes every other pair of a run's columns, and starts from a bias that cancels the rows'
+ * offset there. It may wrap on the way, so it ends as the product of those columns modulo 2^16.
+ * pack.h keeps each such half of a run shorter than 181. By the Cauchy-Schwarz inequality the
+ * product is then within 181^2 < 2^15, and so the int16 is exact. */
+KM_INLINE void products_by_runs(int vectors, const km_pack *pack, const int32_t *slots,
+                                const km_panels *panels, int64_t position,
+                                tile_approx_dists products) {
+    const int64_t depth = (panels->columns + 3) >> 2;
+    const int64_t runs = (int64_t)((uint64_t)(panels->columns + KM_RUN - 1) / KM_RUN);
+    const char *rows[TILE_ROWS];
+    const int32_t *centers[TILE_VECTORS], *biases[TILE_VECTORS];
+    vi sums[TILE_ROWS][TILE_VECTORS];
+    EACH_ROW(r) rows[r] = pack->values + slots[r] * pack->stride;
+    EACH_VECTOR(v) {
+        centers[v] = (const int32_t *)panels->quantized + panel_offset(position, v, depth);
+        biases[v] = panels->biases + panel_offset(position, v, runs);
+        EACH_ROW(r) sums[r][v] = vi_set(0);
+    }
+    int64_t j = 0;
+    do {
+        vi halves[TILE_ROWS][TILE_VECTORS];
+        EACH_VECTOR(v) {
+            EACH_ROW(r) halves[r][v] = vi_load(biases[v]);
+            biases[v] += KM_PANEL;
+        }
+        const int64_t end = KM_MIN(depth, j + KM_RUN / 4);
+        do {
+            vi center[TILE_VECTORS];
+            EACH_VECTOR(v) center[v] = vi_load(centers[v] + j * KM_PANEL);
+            EACH_ROW(r) {
+                const vi value = four_bytes(rows[r], j);
+                EACH_VECTOR(v) {
+                    halves[r][v] = vi_add_int16(halves[r][v], vi_pairs_int8(value, center[v]));
+                }
+            }
+        } while (++j < end);
+        EACH_ROW(r)
+            EACH_VECTOR(v) sums[r][v] = vi_add_halves(sums[r][v], halves[r][v]);
+    } while (j < depth);
+    scale_products(vectors, sums, panels->steps + position, products);
+}
+#else
+#define products_by_runs(...) KM_ASSERT(0)
+#endif
 
 /* The tile of the rows in slots [TILE_ROWS] and `vectors` vectors of centers from `position` on. */
 KM_INLINE void microkernel(km_form form, int vectors, const km_pack *pack, const int32_t *slots,
                            const km_panels *panels, int64_t position,
                            tile_approx_dists approx_dists) {
-    if (INT8_LIMIT && km_is_quantized(form)) {
+    if (SUMS_IN_INT16 && form == KM_INT8) {
+        products_by_runs(vectors, pack, slots, panels, position, approx_dists);
+    } else if (INT8_LIMIT && km_is_quantized(form)) {
         quantized_products(form, vectors, pack, slots, panels, position, approx_dists);
     } else if (form == KM_SPARSE) {
         sparse_products(vectors, pack, slots, panels, position, approx_dists);
@@ -238,7 +296,7 @@ KM_INLINE void store_approx_dists_of(km_form form, const km_pack *pack, int32_t 
 static void store_approx_dists(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                                const km_panels *panels, int64_t position, int64_t width,
                                float *out) {
-    KM_ASSERT(position % LANES == 0 && (INT8_LIMIT || !km_is_quantized(form)));
+    KM_ASSERT(position % KM_PANEL == 0 && (INT8_LIMIT || !km_is_quantized(form)));
     const km_pack own_pack = *pack;
     const km_panels own_panels = *panels;
     FOR_FORM(form, store_approx_dists_of, &own_pack, slots, count, &own_panels, position, width,

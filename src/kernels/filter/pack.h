@@ -117,55 +117,106 @@ static void pack_rows(const km_rows *shared_rows, const km_scaling *shared_scali
 /* Shorter vectors become zeros, within KM_UNDERFLOW. */
 #define NEGLIGIBLE 0x1p-50f
 
-KM_INLINE vf largest_entries(const km_pack *floats, int32_t first, int64_t columns) {
-    vf peaks[LANES];
-    KM_UNROLL for (int r = 0; r < LANES; r++) peaks[r] = vf_set(0);
-    for (int64_t j = 0; j < columns; j += LANES) {
-        KM_UNROLL for (int r = 0; r < LANES; r++) {
-            peaks[r] = vf_max(peaks[r], vf_abs(vf_load(slot_floats(floats, first + r) + j)));
+/* Rounding lengthens half a run by at most sqrt(KM_RUN / 2) / 2, which leaves it under 181. */
+#define HALF_RUN_LENGTH 178.0f
+
+/* Lane by lane, the squares of what must each come to at most 127 in int8: an entry, a pair's sum
+ * as a share of its limit, and likewise the length of half a run (microkernel.h). */
+KM_INLINE vf int8_sq_sizes(const float *values, int64_t columns, int limit) {
+    vf largest = vf_set(0);
+    for (int64_t start = 0; start < columns; start += KM_RUN) {
+        vf peaks = vf_set(0), sums = peaks;
+        for (int64_t j = start; j < KM_MIN(columns, start + KM_RUN); j += LANES) {
+            const vf value = vf_load(values + j), square = vf_mul(value, value);
+            peaks = vf_max(peaks, square);
+            sums = vf_add(sums, square);
+            if (!SUMS_IN_INT16 || limit == 127) continue;
+            /* A pair that adds up to 127 is rounded to at most 2 KM_PAIR_LIMIT. */
+            const vf pairs = combine(REDUCE_SUM, value, value, 0);
+            peaks = vf_max(peaks, vf_mul(pairs, pairs));
         }
+        if (SUMS_IN_INT16) {
+            /* Level 1 would add the two halves of the run. */
+            KM_UNROLL for (int level = 0; level < REDUCE_LEVELS; level++) {
+                if (level != 1) sums = combine(REDUCE_SUM, sums, sums, level);
+            }
+            const float share = 127 / HALF_RUN_LENGTH;
+            peaks = vf_max(peaks, vf_mul(sums, vf_set(share * share)));
+        }
+        largest = vf_max(largest, peaks);
     }
-    return reduce_each(REDUCE_MAX, peaks);
+    return largest;
 }
 
-/* Rounds packed floats x to whole numbers q, slot for slot: int8 within +-limit, or int16.
+KM_INLINE vf int8_sizes(const km_pack *floats, int32_t first, int64_t columns, int limit) {
+    vf squares[LANES];
+    for (int r = 0; r < LANES; r++)
+        squares[r] = int8_sq_sizes(slot_floats(floats, first + r), columns, limit);
+    return vf_sqrt(reduce_each(REDUCE_MAX, squares));
+}
+
+/* Rows are rounded a few at a time, which hides the latency of their sums. */
+enum { ROUNDED_ROWS = 4 };
+
+/* Rounds the slots from first + start on, each times its factor. Lane by lane, `products` gets the
+ * dot product of the floats with the whole numbers, and `residuals` the squares of what is lost. */
+KM_INLINE void round_rows(km_form form, const km_pack *floats, int32_t first, int start,
+                          int32_t count, int64_t columns, const float *factors, const km_pack *out,
+                          vf *products, vf *residuals) {
+    const float *values[ROUNDED_ROWS];
+    char *entries[ROUNDED_ROWS];
+    vf factor[ROUNDED_ROWS], dot[ROUNDED_ROWS], lost[ROUNDED_ROWS];
+    KM_UNROLL for (int r = 0; r < ROUNDED_ROWS; r++) {
+        const int32_t slot = KM_MIN(first + start + r, count - 1);
+        values[r] = slot_floats(floats, slot);
+        entries[r] = out->values + slot * out->stride;
+        factor[r] = vf_set(factors[slot - first]);
+        dot[r] = lost[r] = vf_set(0);
+    }
+    for (int64_t j = 0; j < columns; j += LANES) {
+        KM_UNROLL for (int r = 0; r < ROUNDED_ROWS; r++) {
+            const vf value = vf_load(values[r] + j), scaled = vf_mul(value, factor[r]);
+            const vi rounded = vi_round(scaled);
+            if (form == KM_INT8) {
+                vi_store_int8(entries[r] + j, vi_add(rounded, vi_set(128)));
+            } else {
+                vi_store_int16(entries[r] + 2 * j, rounded);
+            }
+            const vf whole = vf_from_ints(rounded), rest = vf_sub(scaled, whole);
+            dot[r] = vf_madd(whole, value, dot[r]);
+            lost[r] = vf_madd(rest, rest, lost[r]);
+        }
+    }
+    KM_UNROLL for (int r = 0; r < ROUNDED_ROWS; r++) {
+        products[start + r] = dot[r], residuals[start + r] = lost[r];
+    }
+}
+
+/* Rounds packed floats x to whole numbers q, slot for slot: int16, or int8 whose pairs have a mean
+ * within +-limit, which is 127 or the table's own.
  *
  * The step is |x|^2 / (q.x), which makes the residual x - step q orthogonal to x; error_bounds.h
  * relies on that. Its length is then |x| tan(a), where a is the angle between x and q, and |x|
  * sin(a) is at most the length of the residual that plain rounding leaves. */
 static void quantize(km_form form, const km_pack *shared_floats, int32_t count, int64_t columns,
                      int limit, const km_pack *shared_out) {
-    KM_ASSERT(km_is_quantized(form) && limit <= 127 && columns <= KM_QUANTIZED_COLUMNS);
+    KM_ASSERT(km_is_quantized(form) && columns <= KM_QUANTIZED_COLUMNS);
+    KM_ASSERT(limit == 127 || limit == INT8_LIMIT);
     const km_pack floats = *shared_floats, out = *shared_out;
     const vf zero = vf_set(0), one = vf_set(1);
     for (int32_t first = 0; first < count; first += LANES) {
         const vf norms = vf_load(floats.norms + first), lengths = vf_sqrt(vf_max(norms, zero));
-        const vf sizes = form == KM_INT8 ? largest_entries(&floats, first, columns) : lengths;
+        const vf sizes = form == KM_INT8 ? int8_sizes(&floats, first, columns, limit) : lengths;
         const vm counts = vf_less(vf_set(NEGLIGIBLE), sizes);
         const vf units = vf_mul(vf_select(counts, sizes, one),
-                                vf_set(1 / (form == KM_INT8 ? (float)limit : INT16_LENGTH)));
+                                vf_set(1 / (form == KM_INT8 ? 127.0f : INT16_LENGTH)));
         float factors[LANES];
         vf_store(factors, vf_select(counts, vf_div(one, units), zero));
 
         vf products[LANES], residuals[LANES];
-        for (int r = 0; r < LANES; r++) {
-            const float *values = slot_floats(&floats, first + r);
-            vf dot = zero, lost = zero;
-            for (int64_t j = 0; j < columns && first + r < count; j += LANES) {
-                const vf value = vf_load(values + j), scaled = vf_mul(value, vf_set(factors[r]));
-                const vi rounded = vi_round(scaled);
-                char *quantized = out.values + (first + r) * out.stride;
-                if (form == KM_INT8) {
-                    vi_store_int8(quantized + j, vi_add(rounded, vi_set(128)));
-                } else {
-                    vi_store_int16(quantized + 2 * j, rounded);
-                }
-                const vf whole = vf_from_ints(rounded), rest = vf_sub(scaled, whole);
-                dot = vf_madd(whole, value, dot);
-                lost = vf_madd(rest, rest, lost);
-            }
-            products[r] = dot;
-            residuals[r] = lost;
+        for (int r = 0; r < LANES; r += ROUNDED_ROWS) {
+            FOR_QUANTIZED(form, round_rows, &floats, first, r, count, columns, factors, &out,
+                          products, residuals);
         }
 
         /* In quantized units, so that no square underflows. */

@@ -3,6 +3,7 @@
 #define LANES 16
 #define TILE_ROWS 8
 #define TILE_VECTORS 2
+#define REGISTER "v" /* gcc's name for the 32 vector registers */
 
 typedef __m512 vf;
 typedef __m512i vi;

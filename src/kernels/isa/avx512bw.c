@@ -5,14 +5,17 @@
 KM_TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,f16c,popcnt")
 #define TABLE km_avx512bw
 #define TABLE_NAME "avx512bw"
-#define INT8_LIMIT 64 /* as in avx2.c */
+#define INT8_LIMIT KM_PAIR_LIMIT
+#define INT8_COLUMNS 96
 #include "kernels/isa/avx512.h"
 
-KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_int8, vi signed_int8) {
-    vi pairs = _mm512_maddubs_epi16(unsigned_int8, signed_int8);
-    return vi_add(sum, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
+KM_INLINE vi vi_dot_int16(vi sum, vi a, vi b) {
+    return KM_IN_PLACE("vpaddd", _mm512_add_epi32, sum, _mm512_madd_epi16(a, b));
 }
-KM_INLINE vi vi_dot_int16(vi sum, vi a, vi b) { return vi_add(sum, _mm512_madd_epi16(a, b)); }
+KM_INLINE vi vi_add_int16(vi a, vi b) { return KM_IN_PLACE("vpaddw", _mm512_add_epi16, a, b); }
+KM_INLINE vi vi_pairs_int8(vi unsigned_int8, vi signed_int8) {
+    return _mm512_maddubs_epi16(unsigned_int8, signed_int8);
+}
 
 #include "kernels/table.h"
 KM_TARGET_END

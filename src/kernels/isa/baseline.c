@@ -11,6 +11,7 @@
 #define TILE_ROWS 4
 #define TILE_VECTORS 2
 #define INT8_LIMIT 0
+#define INT8_COLUMNS 0
 
 typedef struct {
     float lane[LANES];

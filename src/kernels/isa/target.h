@@ -31,20 +31,37 @@
 #define KM_UNROLL
 #endif
 
-/* gcc keeps each integer sum of a tile twice, once for each element type that the intrinsics view
- * it as, and runs out of registers. It cannot see through this. */
-#if defined(__GNUC__) && !defined(__clang__)
-#define KM_KEEP_ONCE(sum) __asm__("" : "+v"(sum))
-#else
-#define KM_KEEP_ONCE(sum)
-#endif
-
+/* The tables that this compiler can build. */
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define KM_X86 1
 #include <immintrin.h>
+#if __GNUC__ >= 11 || __clang_major__ >= 14 || _MSC_VER >= 1930
+#define KM_AVX_VNNI 1
+#endif
 #elif defined(__aarch64__)
 #define KM_NEON 1
 #include <arm_neon.h>
+#if defined(__ARM_FEATURE_DOTPROD) || (defined(__linux__) && __GNUC__ >= 9)
+#define KM_NEON_DOT 1
+#endif
+#endif
+
+/* The updates of a tile's integer sums. gcc keeps each sum twice, once for each element type that
+ * x86's intrinsics view it as, and copies it at every step, so it is given the instruction. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define KM_IN_PLACE(instruction, intrinsic, sum, a)                           \
+    __extension__({                                                           \
+        __asm__(instruction " %1, %0, %0" : "+" REGISTER(sum) : REGISTER(a)); \
+        sum;                                                                  \
+    })
+#define KM_DOT_IN_PLACE(instruction, intrinsic, sum, a, b)                                 \
+    __extension__({                                                                        \
+        __asm__(instruction " %2, %1, %0" : "+" REGISTER(sum) : REGISTER(a), REGISTER(b)); \
+        sum;                                                                               \
+    })
+#else
+#define KM_IN_PLACE(instruction, intrinsic, sum, a) intrinsic(sum, a)
+#define KM_DOT_IN_PLACE(instruction, intrinsic, sum, a, b) intrinsic(sum, a, b)
 #endif
 
 #endif

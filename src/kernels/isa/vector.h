@@ -14,7 +14,29 @@
      : (form) == KM_SPARSE              ? body(KM_SPARSE, __VA_ARGS__) \
                                         : body(KM_FLOAT32, __VA_ARGS__))
 
+#define FOR_QUANTIZED(form, body, ...) \
+    ((form) == KM_INT8 ? body(KM_INT8, __VA_ARGS__) : body(KM_INT16, __VA_ARGS__))
+
+#ifndef DOT_REMOVES_OFFSET
+#define DOT_REMOVES_OFFSET 0
+#endif
+
+/* x86 without VNNI has two operations in place of vi_dot_int8. vi_pairs_int8 gives each int16 the
+ * dot product of its two unsigned and two signed int8, if that fits, and vi_add_int16 wraps. */
+#define SUMS_IN_INT16 (INT8_LIMIT == KM_PAIR_LIMIT)
+#if SUMS_IN_INT16
+KM_INLINE vi vi_add_halves(vi sum, vi halves) { return vi_dot_int16(sum, halves, vi_set(0x10001)); }
+KM_INLINE vi vi_dot_int8(vi sum, vi unsigned_int8, vi signed_int8) {
+    return vi_add_halves(sum, vi_pairs_int8(unsigned_int8, signed_int8));
+}
+#endif
+
 KM_INLINE vf vf_abs(vf a) { return vf_from_bits(vi_and(vi_from_bits(a), vi_set(INT32_MAX))); }
+
+KM_INLINE vf add_float_square(vf sum, vf a, vf b) {
+    vf difference = vf_sub(a, b);
+    return vf_madd(difference, difference, sum);
+}
 
 KM_INLINE vf vf_select(vm m, vf a, vf b) {
     return vf_from_bits(vi_select(m, vi_from_bits(a), vi_from_bits(b)));

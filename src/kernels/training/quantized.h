@@ -10,9 +10,6 @@
 
 #include "kernels/filter/argmin2.h"
 
-#define FOR_QUANTIZED(form, body, ...) \
-    ((form) == KM_INT8 ? body(KM_INT8, __VA_ARGS__) : body(KM_INT16, __VA_ARGS__))
-
 /* Adding this to a float below 2^22 leaves the nearest integer in its lowest bits. */
 #define ROUNDER 0x1.8p23f
 
