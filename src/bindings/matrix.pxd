@@ -49,6 +49,9 @@ cdef extern from "matrix/distances.h" nogil:
     void km_distances_to(
         km_context *, const km_rows *rows, const double *centers, int64_t count,
         const int32_t *labels, const double *weights, double *out, uint64_t *limbs)
+
+
+cdef extern from "matrix/distance_matrix.h" nogil:
     void km_distance_matrix(
         km_context *, const km_rows *rows, const double *centers, int64_t count, bint take_root,
         km_element out_type, void *out)

@@ -30,9 +30,12 @@ typedef struct {
                       const km_rows *centers, const int32_t *labels, double *out);
     void (*extent)(const void *values, int64_t count, km_element type, double *largest,
                    double *smallest);
+    /* kernels/exact/distance_block.h */
+    void (*distance_block)(km_metric metric, const km_rows *rows, int64_t first, int32_t count,
+                           const double *panels, const km_sq_norm *norms, int64_t points,
+                           double *scratch, const km_output *out);
+    void (*sq_norm)(const double *values, int64_t columns, km_sq_norm *out);
     /* kernels/exact/pairwise.h */
-    void (*distance_strip)(km_metric metric, const double *rows, int32_t count, int64_t columns,
-                           const double *panel, double *out);
     void (*add_strip)(int takes_roots, const double *strip, int32_t count, double *sums,
                       double *totals);
     void (*add_swap_gains)(const double *strip, const km_client *clients, int32_t count,

@@ -7,6 +7,7 @@
  *   INT8_LIMIT, INT8_COLUMNS As km_kernels.int8_limit and int8_columns.
  *
  * Each header below includes the others that it builds on, so their order does not matter. */
+#include "kernels/exact/distance_block.h"
 #include "kernels/exact/exact_sums.h"
 #include "kernels/exact/mixture_distances.h"
 #include "kernels/exact/mixture_moments.h"
@@ -35,7 +36,8 @@ const km_kernels TABLE = {
     .widen = widen_values,
     .distances = distances,
     .extent = extent,
-    .distance_strip = distance_strip,
+    .distance_block = distance_block,
+    .sq_norm = sq_norm,
     .add_strip = add_strip,
     .add_swap_gains = add_swap_gains,
     .move_rows = move_rows,

@@ -237,6 +237,26 @@ typedef struct {
 /* matrix/pairwise.h defines these. */
 typedef enum { KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN, KM_SQUARED } km_metric;
 
+/* A center's squared length, as a compensated sum in each lane. */
+typedef struct {
+    double high[KM_EXACT_LANES], low[KM_EXACT_LANES];
+} km_sq_norm;
+
+/* Where a block of results goes: float32 or float64 values, with `step` from one row to the next.
+ */
+typedef struct {
+    km_element type;
+    void *values;
+    int64_t step;
+} km_output;
+
+/* The distance_block kernel takes so many dense rows at a time, and widens them in so many doubles.
+ */
+enum { KM_DISTANCE_ROWS = 4 };
+KM_INLINE int64_t km_distance_scratch(int64_t columns) {
+    return KM_DISTANCE_ROWS * km_round_up(columns, 8);
+}
+
 /* A row in k-medoids (a client, as facility location calls it), with its distances to its two
  * nearest medoids. */
 typedef struct {

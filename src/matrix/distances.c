@@ -1,29 +1,20 @@
-/* The passes of distances.h: one center for each row, or the whole matrix of distances. */
+/* The passes of distances.h, which meet each row with one center. */
 #include "matrix/distances.h"
 
 #include <math.h>
 #include <string.h>
 
 typedef struct {
+    const km_kernels *kernels;
     km_points *points;
     int64_t columns;
 } norms_job;
 
-KM_INLINE void add_square(km_sq_norm *sum, int lane, double value) {
-    km_add_exactly(value * value, sum->high + lane, sum->low + lane);
-}
-
 static void norm_task(void *argument, int64_t center, int thread) {
     (void)thread;
     const norms_job *job = argument;
-    const double *values = job->points->values + center * job->columns;
-    km_sq_norm sum = {{0}, {0}};
-    int64_t j = 0;
-    for (; j + KM_EXACT_LANES <= job->columns; j += KM_EXACT_LANES) {
-        for (int lane = 0; lane < KM_EXACT_LANES; lane++) add_square(&sum, lane, values[j + lane]);
-    }
-    for (; j < job->columns; j++) add_square(&sum, (int)(j % KM_EXACT_LANES), values[j]);
-    job->points->norms[center] = sum;
+    job->kernels->sq_norm(job->points->values + center * job->columns, job->columns,
+                          job->points->norms + center);
 }
 
 void km_points_set(km_context *context, km_points *points, const km_rows *rows,
@@ -32,7 +23,7 @@ void km_points_set(km_context *context, km_points *points, const km_rows *rows,
     *points = (km_points){values, count, NULL, NULL};
     if (!rows->starts) return;
     points->norms = km_allocate(context, count, sizeof *points->norms);
-    norms_job job = {points, rows->columns};
+    norms_job job = {context->kernels, points, rows->columns};
     km_parallel_for(context, count, 0.5 * (double)count * (double)rows->columns, norm_task, &job);
 }
 
@@ -51,7 +42,7 @@ static double sparse_distance(const km_rows *rows, int64_t row, const double *ce
         const int32_t column = rows->indices[at], lane = column & (KM_EXACT_LANES - 1);
         const double difference = value - center[column];
         differences[lane] += difference * difference;
-        add_square(&covered, lane, center[column]);
+        km_add_exactly(center[column] * center[column], covered.high + lane, covered.low + lane);
     }
     for (int lane = 0; lane < KM_EXACT_LANES; lane++) {
         rest[lane] = (all->high[lane] - covered.high[lane]) + (all->low[lane] - covered.low[lane]);
@@ -148,80 +139,5 @@ void km_distances_to(km_context *context, const km_rows *rows, const double *cen
         for (int t = 0; t < threads; t++) limbs[i] += job.limbs[t][i];
     }
     km_free(job.limbs);
-    km_points_free(&job.points);
-}
-
-enum { MATRIX_ROWS = 32 };
-
-typedef struct {
-    km_context *context;
-    const km_rows *rows;
-    km_points points;
-    double *panels; /* [count / 8][columns][8], or NULL to go pair by pair */
-    int take_root;
-    km_element out_type;
-    void *out;
-} matrix_job;
-
-static void transpose_task(void *argument, int64_t panel, int thread) {
-    (void)thread;
-    const matrix_job *job = argument;
-    const int64_t columns = job->rows->columns, used = KM_MIN(8, job->points.count - 8 * panel);
-    const double *centers = job->points.values + 8 * panel * columns;
-    double *out = job->panels + 8 * panel * columns;
-    for (int64_t j = 0; j < columns; j++) {
-        for (int c = 0; c < 8; c++) out[8 * j + c] = c < used ? centers[c * columns + j] : 0;
-    }
-}
-
-static void store_distances(const matrix_job *job, double *sq_dists, int64_t count, int64_t at) {
-    for (int64_t c = 0; c < count; c++)
-        sq_dists[c] = job->take_root ? sqrt(sq_dists[c]) : sq_dists[c] / 2;
-    km_store(job->out_type, sq_dists, 1, count, job->out, at);
-}
-
-static void matrix_task(void *argument, int64_t task, int thread) {
-    const matrix_job *job = argument;
-    const km_kernels *kernels = job->context->kernels;
-    const km_rows *rows = job->rows;
-    const int64_t first = task * MATRIX_ROWS, columns = rows->columns, centers = job->points.count;
-    const int32_t count = (int32_t)KM_MIN(MATRIX_ROWS, rows->count - first);
-    double sq_dists[MATRIX_ROWS * 8], *wide = NULL;
-    if (job->panels) {
-        wide = km_allocate(job->context, MATRIX_ROWS * columns, sizeof *wide);
-        if (!wide) return;
-        for (int32_t i = 0; i < MATRIX_ROWS; i++) {
-            km_read_row(rows, first + KM_MIN(i, count - 1), wide + i * columns);
-        }
-    }
-    for (int64_t start = 0; start < centers; start += 8) {
-        const int64_t used = KM_MIN(8, centers - start);
-        if (start % 1024 == 1016 && km_stopped(job->context, thread)) break;
-        if (wide)
-            kernels->distance_strip(KM_SQUARED, wide, MATRIX_ROWS, columns,
-                                    job->panels + start * columns, sq_dists);
-        for (int32_t i = 0; i < count; i++) {
-            for (int64_t c = 0; !wide && c < used; c++) {
-                km_distances(kernels, rows, first + i, NULL, 1, &job->points, NULL, start + c,
-                             sq_dists + 8 * i + c);
-            }
-            store_distances(job, sq_dists + 8 * i, used, (first + i) * centers + start);
-        }
-    }
-    km_free(wide);
-}
-
-void km_distance_matrix(km_context *context, const km_rows *rows, const double *centers,
-                        int64_t count, int take_root, km_element out_type, void *out) {
-    matrix_job job = {context, rows, {0}, NULL, take_root, out_type, out};
-    km_points_set(context, &job.points, rows, centers, count);
-    if (!rows->starts && rows->count >= MATRIX_ROWS / 2) {
-        job.panels = km_allocate(context, km_round_up(count, 8) * rows->columns, sizeof(double));
-        km_parallel_for(context, km_divide_up(count, 8), (double)count * (double)rows->columns,
-                        transpose_task, &job);
-    }
-    km_parallel_for(context, km_divide_up(rows->count, MATRIX_ROWS),
-                    km_pass_cycles(rows) * (double)count / 2, matrix_task, &job);
-    km_free(job.panels);
     km_points_free(&job.points);
 }

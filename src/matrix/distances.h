@@ -12,11 +12,6 @@
 
 #include "matrix/matrix.h"
 
-/* A center's squared length, as a compensated sum in each lane. */
-typedef struct {
-    double high[KM_EXACT_LANES], low[KM_EXACT_LANES];
-} km_sq_norm;
-
 /* Centers as the reference formula needs them. All zeros is a valid, empty set. */
 typedef struct {
     const double *values; /* [count][columns], borrowed */
@@ -47,9 +42,5 @@ enum { KM_SUM_LIMBS = 72 };
  * Limb i is worth 2^(32 i - 1074), so together they span every double. */
 void km_distances_to(km_context *context, const km_rows *rows, const double *centers, int64_t count,
                      const int32_t *labels, const double *weights, double *out, uint64_t *limbs);
-
-/* out [rows][count], float64 or float32: the root of each squared distance, or else half of it. */
-void km_distance_matrix(km_context *context, const km_rows *rows, const double *centers,
-                        int64_t count, int take_root, km_element out_type, void *out);
 
 #endif

@@ -1,4 +1,4 @@
-/* The tiles of pairwise.h. Dense rows go through the distance_strip kernel. Sparse rows go through
+/* The tiles of pairwise.h. Dense rows go through the distance_block kernel. Sparse rows go through
  * an inverted index (the matrix by column), so a point meets only the entries that share its
  * columns. */
 #include "matrix/pairwise.h"
@@ -9,7 +9,6 @@
 enum {
     DENSE_BLOCK = 256,   /* a tile stays in the first cache level */
     SPARSE_BLOCK = 1024, /* enough rows to repay one search in each of a point's columns */
-    KERNEL_ROWS = 4,     /* the dense kernel takes a multiple of this */
     TASK_POINTS = 16 * KM_TILE_POINTS /* a block of rows is read from memory once for so many */
 };
 
@@ -91,7 +90,7 @@ int km_tile_open(km_context *context, km_tile *tile, const km_space *space,
     const int64_t panel = space->rows.starts ? 0 : columns * KM_TILE_POINTS;
     const int64_t scratch = space->rows.starts
                                 ? space->block * (int64_t)(sizeof(overlap) / sizeof(double))
-                                : KERNEL_ROWS * columns;
+                                : km_distance_scratch(columns);
     double *memory = km_allocate(context, cells + panel + scratch, sizeof *memory);
     if (!memory) return 0;
     *tile = (km_tile){context->kernels,      space, others, 0, {0}, memory, memory + cells,
@@ -133,21 +132,9 @@ static void fill_given(const km_tile *tile, int64_t first, int32_t count) {
 }
 
 static void fill_dense(const km_tile *tile, int64_t first, int32_t count) {
-    const km_rows *rows = &tile->space->rows;
-    const km_metric metric = tile->space->metric;
-    const int64_t columns = rows->columns;
-    int32_t done = 0;
-    if (rows->type == KM_F64 && rows->stride == km_row_bytes(rows)) {
-        done = count / KERNEL_ROWS * KERNEL_ROWS;
-        tile->kernels->distance_strip(metric, (const double *)rows->values + first * columns, done,
-                                      columns, tile->panel, tile->distances);
-    }
-    for (double *wide = tile->scratch; done < count; done += KERNEL_ROWS) {
-        for (int r = 0; r < KERNEL_ROWS; r++)
-            km_read_row(rows, first + KM_MIN(done + r, count - 1), wide + r * columns);
-        tile->kernels->distance_strip(metric, wide, KERNEL_ROWS, columns, tile->panel,
-                                      tile->distances + done * KM_TILE_POINTS);
-    }
+    const km_output out = {KM_F64, tile->distances, KM_TILE_POINTS};
+    tile->kernels->distance_block(tile->space->metric, &tile->space->rows, first, count,
+                                  tile->panel, NULL, KM_TILE_POINTS, tile->scratch, &out);
 }
 
 /* The place of a column's first entry from this row on. */

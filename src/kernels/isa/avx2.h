@@ -147,6 +147,9 @@ KM_INLINE vd vd_abs(vd a) {
     return (vd){_mm256_andnot_pd(sign, a.low), _mm256_andnot_pd(sign, a.high)};
 }
 KM_INLINE vd vd_sqrt(vd a) { return (vd){_mm256_sqrt_pd(a.low), _mm256_sqrt_pd(a.high)}; }
+KM_INLINE vd vd_madd(vd a, vd b, vd c) {
+    return (vd){_mm256_fmadd_pd(a.low, b.low, c.low), _mm256_fmadd_pd(a.high, b.high, c.high)};
+}
 KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) {
     return (vd){_mm256_fmsub_pd(a.low, b.low, c.low), _mm256_fmsub_pd(a.high, b.high, c.high)};
 }

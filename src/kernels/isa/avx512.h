@@ -94,6 +94,7 @@ KM_INLINE vd vd_mul(vd a, vd b) { return _mm512_mul_pd(a, b); }
 KM_INLINE vd vd_min(vd a, vd b) { return _mm512_min_pd(a, b); }
 KM_INLINE vd vd_abs(vd a) { return _mm512_abs_pd(a); }
 KM_INLINE vd vd_sqrt(vd a) { return _mm512_sqrt_pd(a); }
+KM_INLINE vd vd_madd(vd a, vd b, vd c) { return _mm512_fmadd_pd(a, b, c); }
 KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) { return _mm512_fmsub_pd(a, b, c); }
 KM_INLINE double vd_sum(vd a) {
     __m256d four = _mm256_add_pd(_mm512_castpd512_pd256(a), _mm512_extractf64x4_pd(a, 1));

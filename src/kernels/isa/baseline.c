@@ -150,6 +150,8 @@ KM_INLINE vd vd_mul(vd a, vd b) { DOUBLES(a.lane[i] * b.lane[i]); }
 KM_INLINE vd vd_min(vd a, vd b) { DOUBLES(KM_MIN(a.lane[i], b.lane[i])); }
 KM_INLINE vd vd_abs(vd a) { DOUBLES(fabs(a.lane[i])); }
 KM_INLINE vd vd_sqrt(vd a) { DOUBLES(sqrt(a.lane[i])); }
+/* a * b + c, which may be fused or not. */
+KM_INLINE vd vd_madd(vd a, vd b, vd c) { DOUBLES(a.lane[i] * b.lane[i] + c.lane[i]); }
 /* a * b - c with one rounding. */
 KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) { DOUBLES(fma(a.lane[i], b.lane[i], -c.lane[i])); }
 /* The tree of the reference formula. */

@@ -114,6 +114,7 @@ KM_INLINE vd vd_mul(vd a, vd b) { PAIRS(vmulq_f64(a.pair[i], b.pair[i])); }
 KM_INLINE vd vd_min(vd a, vd b) { PAIRS(vminq_f64(a.pair[i], b.pair[i])); }
 KM_INLINE vd vd_abs(vd a) { PAIRS(vabsq_f64(a.pair[i])); }
 KM_INLINE vd vd_sqrt(vd a) { PAIRS(vsqrtq_f64(a.pair[i])); }
+KM_INLINE vd vd_madd(vd a, vd b, vd c) { PAIRS(vfmaq_f64(c.pair[i], a.pair[i], b.pair[i])); }
 KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) {
     PAIRS(vfmaq_f64(vnegq_f64(c.pair[i]), a.pair[i], b.pair[i]));
 }
