@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs tests on a build with AddressSanitizer, UBSan and assertions. Arguments name other tests.
-# Needs gcc, and the `test` extra installed.
+# PYTEST_ADDOPTS='-m "not huge"' adds their exhaustive cases. Needs gcc and the `test` extra.
 # shellcheck source=tools/common.sh
 source "$(dirname "$0")/common.sh"
 (($#)) || set -- tests/native tests/lloyd/test_exact.py \
@@ -21,8 +21,8 @@ cp "$scratch"/built/kmcore/_native/*.so kmcore/_native
 # exceptions it intercepts. The interpreter also leaks on purpose, and pools small allocations.
 sanitized() {
     LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so.6)" \
-        ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
-        PYTHONMALLOC=malloc python "$@"
+        ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \
+        UBSAN_OPTIONS=print_stacktrace=1 PYTHONMALLOC=malloc python "$@"
 }
 
 step "A read past the end of an array must be caught"
@@ -39,4 +39,4 @@ engine.Rows(np.frombuffer(bytes(9), offset=1)).take(np.zeros(1, np.int64))"
 
 step "Tests under sanitizers"
 # A report ends the process, so pytest must not be holding back standard error.
-sanitized -m pytest -q -m "not huge" --capture=sys "$@"
+sanitized -m pytest -q --capture=sys "$@"

@@ -50,3 +50,15 @@ jobs:
           name: sdist
           path: dist/*.tar.gz
           if-no-files-found: error
+
+  sanitizers:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: python -m pip install ".[test]"
+      - run: tools/check_sanitizers.sh
+        env:
+          PYTEST_ADDOPTS: -m "not huge"
