@@ -13,7 +13,6 @@ from bench.report import duration, get, goals, speedup, table, times
 from bench.runner import Runner
 from bench.workloads import Workload, generate
 
-TEXT = "text4k"
 HELD = ", AVX2"
 # So many products make one timing of a short call, which is repeated to fill it.
 PRODUCTS = 2e6
@@ -24,6 +23,9 @@ def _query(k: int, n_rows: int, n_nearest: int = 1, holds_centers: bool = False)
     return {"k": k, "n_rows": n_rows, "n_nearest": n_nearest, "holds_centers": holds_centers}
 
 
+MANY_NEAREST = {
+    f"{m} nearest, 4,000 rows, k = 4,096": (_query(4096, 4000, m), 2, 3) for m in (8, 32, 256)
+}
 # Case -> settings of the task "query", target, aim.
 QUERIES = {
     **{
@@ -39,16 +41,20 @@ QUERIES = {
         f"Predict 1 row, k = {k:,}, centers held": (_query(k, 1, holds_centers=True), 0.8, 2)
         for k in (1024, 50_000)
     },
-    **{f"{m} nearest, 4,000 rows, k = 4,096": (_query(4096, 4000, m), 2, 3) for m in (8, 32, 256)},
+    **MANY_NEAREST,
 }
+# Workload -> its cases. Verifying many centers costs most on wide rows.
+CASES = {"text4k": QUERIES, "gpt2": MANY_NEAREST}
 
 
 def measure(runner: Runner) -> None:
     """Query a model and an index that are built beforehand, and then time whole jobs."""
-    for data in runner.select([TEXT]).values():
-        for case, (settings, _, _) in QUERIES.items():
+    for name, data in runner.select(CASES).items():
+        for case, (settings, _, _) in CASES[name].items():
             calls = min(1 + int(PRODUCTS / (settings["k"] * settings["n_rows"])), MOST_CALLS)
-            _compare(runner, case, "faiss", "query", data, settings=settings, calls=calls)
+            _compare(
+                runner, f"{name}: {case}", "faiss", "query", data, settings=settings, calls=calls
+            )
     cases = [
         (name, data, "faiss") for name, data in runner.select(["patch64", "fashion1024"]).items()
     ]
@@ -75,7 +81,7 @@ def report(results: Results) -> Iterator[str]:
         peer = "SciPy" if "SciPy" in row else "faiss"
         ours, theirs, ratio = get(row, "kmcore"), get(row, peer), speedup(row, [peer])
         lines.append([case, duration(ours), f"{peer}, {duration(theirs)}", times(ratio)])
-        query = QUERIES.get(case.removesuffix(HELD))
+        query = QUERIES.get(case.removesuffix(HELD).partition(": ")[2])
         target, aim = query[1:] if query else (2, 4 if peer == "faiss" else None)
         ratios.append((case, ratio, target, aim))
     yield table(["Job", "kmcore", "Peer", "Speed-up"], lines)
