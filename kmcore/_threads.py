@@ -37,7 +37,7 @@ def thread_limit(n_threads: int | None) -> int:
         affinity, the CPU quota and OpenMP's setting, which follows ``OMP_NUM_THREADS`` and
         threadpoolctl.
     """
-    count = THREADS.check("n_threads", n_threads)
+    count = None if n_threads is None else THREADS.check("n_threads", n_threads)
     if count is None or count == -1:
         return min(engine.openmp_threads(), _usable_cpus(), _quota_threads())
     return count

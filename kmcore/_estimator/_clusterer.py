@@ -166,6 +166,8 @@ class Clusterer(Params, Routing, Stored):
     def _check_names(self, X: Any) -> None:
         if not hasattr(self, "n_features_in_"):
             raise not_fitted(self)
+        if type(X) is np.ndarray:
+            return
         # Names come before values: an unexpected column of text is first of all unexpected.
         if isinstance(X, list | tuple) and hasattr(self, "feature_names_in_"):
             check_series_order(X, "X", self._fitted_titles())

@@ -11,9 +11,11 @@ cdef dict RANKS = {
 
 # Asking the CPU is slow in a virtual machine, so it is done once.
 cdef const km_kernels *supported[8]
+cdef int supported_ranks[8]
 cdef int n_supported = 0
 while km_kernels_at(n_supported):
     supported[n_supported] = km_kernels_at(n_supported)
+    supported_ranks[n_supported] = RANKS[supported[n_supported].name.decode()]
     n_supported += 1
 
 # For each Python thread: its active MappingGuards, and the most threads that its calls have used.
@@ -35,7 +37,7 @@ cdef object setting(const char *variable, dict choices):
 cdef const km_kernels *current_kernels() except NULL:
     cdef int index = n_supported - 1
     cap = setting("KMCORE_ISA", RANKS)
-    while cap is not None and RANKS[supported[index].name.decode()] > cap:
+    while cap is not None and supported_ranks[index] > <int>cap:
         index -= 1
     return supported[index]
 

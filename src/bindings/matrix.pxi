@@ -1,11 +1,13 @@
 # The bindings of src/matrix/: Rows, through which every pass gets the caller's matrix, the passes
 # over it that keep no state, and Space, which gives distances between rows.
 
-cdef km_element element_type(bytes code) except *:
+cdef km_element element_type(const char *code) except *:
     """Return the element type that has this format code in the buffer protocol."""
     cdef int index = 0
-    require(len(code) == 1)
-    while km_elements[index].code != <char>code[0]:
+    if code[0] == c"=" or code[0] == c"<":
+        code += 1
+    require(code[0] != 0 and code[1] == 0)
+    while km_elements[index].code != code[0]:
         index += 1
         require(index < <int>KM_ELEMENTS)
     return <km_element>index
@@ -13,7 +15,8 @@ cdef km_element element_type(bytes code) except *:
 
 cdef km_element output_type(dtype) except *:
     """Return the element type of an output of this NumPy type, which is float32 or float64."""
-    cdef km_element element = element_type(np.dtype(dtype).char.encode())
+    cdef bytes code = np.dtype(dtype).char.encode()
+    cdef km_element element = element_type(code)
     require(not km_is_narrow(element))
     return element
 
@@ -40,7 +43,7 @@ cdef class Rows:
         cdef int last = self.view.ndim - 1
         require(last == 0 or (last == 1 and not sparse))
         require(self.view.strides[last] == self.view.itemsize or self.view.shape[last] <= 1)
-        cdef km_element element = element_type((<bytes>self.view.format).lstrip(b"=<"))
+        cdef km_element element = element_type(self.view.format)
         require(km_is_narrow(element) == narrow)
         if sparse:
             _, self.indices, self.starts, (count, columns) = values
