@@ -18,6 +18,7 @@ enum {
     FILTER_CYCLES = 2000,  /* to start a filter on prepared centers */
     RANK_CYCLES = 30,      /* for each center that is ranked */
     SELECT_CYCLES = 150,   /* for a row, to list its candidates */
+    ROUND_CYCLES = 15,     /* for each candidate, to verify them in two rounds */
     FEW_WANTED = 4,        /* that insertion alone selects */
     SHORT_RUN = 24         /* insertion sorts so many items */
 };
@@ -132,26 +133,65 @@ static const km_keyed *rank(const search_job *job, workspace *own, const km_keye
     return sorted;
 }
 
-/* Verifies a row's candidates, and merges them into its `n_best` centers so far. Returns their new
- * number. */
-static int64_t verify(const search_job *job, workspace *own, int64_t row,
-                      const km_nearest_list *list, km_keyed *best, int64_t n_best) {
-    const km_kernels *kernels = job->context->kernels;
+/* The dense formula is symmetric, and the kernel prefetches the side that is listed. */
+static void measure_dense(const search_job *job, const km_rows *row, const int32_t *positions,
+                          int32_t count, double *out) {
+    job->context->kernels->distances(&job->prepared->values, 0, positions, count, row, NULL, out);
+}
+
+/* Measures the centers that are surely within the list's bound first. If they are enough, the
+ * farthest of them gives a bound without the filter's error, which rules out most of the others. */
+static void measure_in_two_rounds(const search_job *job, workspace *own, const km_rows *row,
+                                  km_nearest_list *list) {
+    int32_t *others = own->ends, n_first = 0, n_others = 0;
+    for (int32_t i = 0; i < list->count; i++) {
+        const int32_t position = list->positions[i], is_first = list->high[i] <= list->bound;
+        list->low[n_others] = list->low[i];
+        others[n_others] = list->positions[n_first] = position;
+        n_first += is_first, n_others += !is_first;
+    }
+    measure_dense(job, row, list->positions, n_first, own->sq_dists);
+    double farthest = n_first < job->wanted ? INFINITY : 0;
+    for (int32_t i = 0; i < n_first; i++) farthest = KM_MAX(farthest, own->sq_dists[i]);
+    const double scale = job->data.scaling.scale;
+    const double bound = farthest * scale * scale * (1 + 0x1p-20) + KM_UNDERFLOW;
+    list->count = n_first;
+    for (int32_t i = 0; i < n_others; i++) {
+        list->positions[list->count] = others[i];
+        list->count += list->low[i] <= bound;
+    }
+    measure_dense(job, row, list->positions + n_first, list->count - n_first,
+                  own->sq_dists + n_first);
+}
+
+/* Fills the workspace's `sq_dists` for a row's candidates. The list may lose some that cannot be
+ * wanted, and its `low` and `high` are spoiled. */
+static void measure(const search_job *job, workspace *own, int64_t row, km_nearest_list *list) {
     const km_rows *rows = &job->data.rows;
-    if (!list->count) return n_best;
     if (rows->starts) {
         for (int32_t i = 0; i < list->count; i++) {
-            km_distances(kernels, rows, row, NULL, 1, &job->prepared->points, NULL,
+            km_distances(job->context->kernels, rows, row, NULL, 1, &job->prepared->points, NULL,
                          list->positions[i], own->sq_dists + i);
         }
-    } else {
-        /* The dense formula is symmetric, and the kernel prefetches the side that is listed. */
-        double *values = own->sq_dists + job->longest;
-        const km_rows one = km_matrix_rows(values, 1, rows->columns);
-        km_read_row(rows, row, values);
-        kernels->distances(&job->prepared->values, 0, list->positions, list->count, &one, NULL,
-                           own->sq_dists);
+        return;
     }
+    double *values = own->sq_dists + job->longest;
+    const km_rows one = km_matrix_rows(values, 1, rows->columns);
+    km_read_row(rows, row, values);
+    const double surplus_cycles = (double)(list->count - job->wanted) * job->costs.verify;
+    if (job->filters && surplus_cycles > ROUND_CYCLES * (double)(list->count + KM_PANEL)) {
+        measure_in_two_rounds(job, own, &one, list);
+    } else {
+        measure_dense(job, &one, list->positions, list->count, own->sq_dists);
+    }
+}
+
+/* Verifies a row's candidates, and merges them into its `n_best` centers so far. Returns their new
+ * number. */
+static int64_t verify(const search_job *job, workspace *own, int64_t row, km_nearest_list *list,
+                      km_keyed *best, int64_t n_best) {
+    if (!list->count) return n_best;
+    measure(job, own, row, list);
     const double worst = n_best == job->wanted ? best[n_best - 1].key : INFINITY;
     int64_t count = n_best;
     memcpy(own->items, best, (size_t)n_best * sizeof *best);
@@ -225,9 +265,9 @@ static int search_block(const search_job *job, workspace *own, int thread, km_fo
                 for (int32_t c = 0; c < width; c++) list.positions[list.count++] = (int32_t)at + c;
             }
             if (is_last || !job->filters || list.count > job->kept) {
-                if ((credit -= job->costs.verify * list.count) < 0) return 0;
                 n_best[i] =
                     verify(job, own, first + i, &list, own->best + i * job->wanted, n_best[i]);
+                if ((credit -= job->costs.verify * list.count) < 0) return 0;
                 list.count = 0;
             }
             KM_ASSERT(!is_last || n_best[i] == job->wanted);

@@ -54,6 +54,21 @@ def test_search_has_the_bits_of_brute_force(kind, k, d, row_type, center_type):
     assert_found(model.search(X, k), (labels, sq_distances))
 
 
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_search_where_quantization_leaves_many_candidates(scale):
+    points = np.random.default_rng(4).normal(size=(1230, 200))
+    points[:, 0] *= 30  # This column makes the steps coarse for all the others.
+    points = (scale * points).astype(np.float32)
+    X, centers = points[:30], points[30:]
+    centers[:100] = centers[-100:]
+    labels, sq_distances = ranked(X, centers, 40)
+    for isa in engine.instruction_sets():
+        with adversary.forced(isa, "codes"):
+            for count in 2, 40:
+                found = kmcore.assign(X, centers, n_nearest=count)
+                assert_found(found, (labels[:, :count], sq_distances[:, :count]))
+
+
 def test_rows_and_centers_of_very_different_sizes():
     rng = np.random.default_rng(0)
     X, centers = rng.normal(size=(40, 20)).astype(np.float32), rng.normal(size=(300, 20))
