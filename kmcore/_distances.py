@@ -62,7 +62,7 @@ def _least_places(matrix: Floats, count: int) -> Int64s:
     # Ties with the last distance make some rows' lists longer than `count`.
     order = np.lexsort((matrix[rows, columns], rows))
     starts = rows.searchsorted(np.arange(len(matrix)))
-    return columns[order[starts[:, None] + np.arange(count)]]
+    return np.asarray(columns[order[starts[:, None] + np.arange(count)]])
 
 
 class Distances:
