@@ -19,6 +19,7 @@ FIGURES = {
         "same-work": "same_work",
         "breadth": "breadth",
         "avx2": "avx2",
+        "first-passes": "first_passes",
         "seeding": "seeding",
         "peer-sse": "peer_sse",
         "default-fit": "default_fit",
@@ -121,6 +122,7 @@ def _figure(name: str, options: argparse.Namespace) -> bool:
 def _measure(name: str, options: argparse.Namespace) -> store.Saved:
     runner = Runner(options.libraries, options.workloads, options.repeats, options.once_over)
     runner.cases, runner.avx2 = options.cases, options.avx2
+    runner.contenders = options.only
     if options.reuse and (saved := store.read(name)).hardware == machine.describe():
         runner.earlier = saved.results
     print(name, end=" ", file=sys.stderr, flush=True)
@@ -170,6 +172,7 @@ def _parse_arguments() -> argparse.Namespace:
             metavar="NAME",
             help=f"run only these, of: {', '.join(names)}",
         )
+    add("--only", default="", metavar="REGEX", help="run only the contenders that match")
     add("-c", "--cases", default="", metavar="REGEX", help="breadth, assign: run only these")
     add("--avx2", action="store_true", help="breadth, assign: hold every library to AVX2")
     add("-r", "--repeats", type=int, default=3, metavar="N", help="take the best of N (default: 3)")
@@ -180,7 +183,7 @@ def _parse_arguments() -> argparse.Namespace:
         metavar="SECONDS",
         help="do not repeat a run that takes longer than this (default: 10)",
     )
-    add("--reuse", action="store_true", help="use saved results for the libraries left out")
+    add("--reuse", action="store_true", help="use saved results for the contenders left out")
     add("--redraw", action="store_true", help="print the saved results and measure nothing")
     add(
         "--chart",

@@ -8,21 +8,22 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Patch
 
-from bench.libraries import ITERATIONS, PEERS
+from bench.contenders import lead, rivals
+from bench.libraries import EXACT_PEERS, ITERATIONS
 from bench.records import Row
-from bench.report import duration, get, mean_ratio, number, speedup
+from bench.report import duration, fastest, get, mean_ratio, number
 from bench.store import Saved
-from bench.workloads import DENSE
+from bench.workloads import SAME_WORK
 
 OURS, EXACT, APPROXIMATE, INK = "#0b62c4", "#8b949e", "#c9cfd6", "#24292f"
-COLORS = {"kmcore": OURS} | dict.fromkeys(PEERS, EXACT) | {"SuperKMeans": APPROXIMATE}
+COLORS = {"kmcore": OURS} | dict.fromkeys(EXACT_PEERS, EXACT) | {"SuperKMeans": APPROXIMATE}
 COLUMNS = 3
 
 
 def draw(saved: Saved, path: Path) -> None:
     """Draw one panel a workload, with a bar from zero for every library's time."""
-    rows = {name: saved.results[name] for name in DENSE if name in saved.results}
-    ratios = [speedup(row, PEERS) for row in rows.values()]
+    rows = {name: saved.results[name] for name in SAME_WORK if name in saved.results}
+    ratios = [lead(row) for row in rows.values()]
     if not rows or not all(ratio > 0 for ratio in ratios):
         raise FileNotFoundError(
             "The chart needs saved times of kmcore and a peer. Run `python -m bench same-work`."
@@ -46,7 +47,7 @@ def draw(saved: Saved, path: Path) -> None:
     labels = {
         OURS: "kmcore",
         EXACT: "peer, same centers",
-        APPROXIMATE: "approximate peer, own centers",
+        APPROXIMATE: "approximate, own centers, fastest mode",
     }
     measurements = [each for row in rows.values() for each in row.values()]
     method = f"Best of {max(each.runs for each in measurements)} (* one run)"
@@ -63,11 +64,12 @@ def draw(saved: Saved, path: Path) -> None:
 
 
 def _draw_panel(axes: Axes, name: str, row: Row) -> None:
-    measurements = [get(row, library) for library in COLORS]
+    approximate = fastest(row, (each for each in rivals(row) if each not in EXACT_PEERS))
+    measurements = [get(row, each) for each in ("kmcore", *EXACT_PEERS, approximate)]
     seconds = [0 if isnan(each.seconds) else each.seconds for each in measurements]
     bars = axes.barh(list(COLORS), seconds, color=list(COLORS.values()), height=0.72)
     labels = [duration(each) for each in measurements]
-    labels[0] += f"  ({number(speedup(row, PEERS), '.1f', 'x')})"
+    labels[0] += f"  ({number(lead(row), '.1f', 'x')})"
     ours, *_ = axes.bar_label(bars, labels, padding=3, fontsize=9.5, color=INK)
     ours.set(color=OURS, fontweight="bold")
 

@@ -1,5 +1,6 @@
 """The method: each library in its own process, interleaved, the best of several runs."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -23,7 +24,9 @@ class Runner:
     # For the figures that take them: a pattern that selects cases, and whether to hold to AVX2.
     cases: str = ""
     avx2: bool = False
-    # Stands in for the libraries that are left out.
+    # A pattern that selects the contenders, some of which are modes of one library.
+    contenders: str = ""
+    # Stands in for the contenders that are left out.
     earlier: Results = field(default_factory=dict)
     results: Results = field(default_factory=dict)
     started: str = field(default_factory=lambda: f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC")
@@ -51,7 +54,11 @@ class Runner:
         but lets buffers kept from one case hide from the next case's peak memory.
         """
         limit = self.once_over if once_over is None else min(once_over, self.once_over)
-        wanted = {name: job for name, job in jobs.items() if job.library in self.libraries}
+        wanted = {
+            name: job
+            for name, job in jobs.items()
+            if job.library in self.libraries and re.search(self.contenders, name)
+        }
         # All start at once, and nothing is timed until the last is ready.
         for process in [self._process(job) for job in wanted.values()]:
             process.wait_until_ready()

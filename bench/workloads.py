@@ -52,6 +52,7 @@ _WORKLOADS = {
 
 NAMES = tuple(_WORKLOADS)
 DENSE = NAMES[: NAMES.index("text1k")]
+SAME_WORK = *DENSE, "text1k", "text4k", "gpt2"
 LARGE_K = "text1k", "text4k", "text16k", "fashion1024", "gpt2", "patch128"
 
 
@@ -105,6 +106,11 @@ def read_labelled(path: Path) -> Workload:
 def n_clusters(name: str) -> int:
     """Return a workload's k without loading it."""
     return _WORKLOADS[name][1]
+
+
+def n_columns(name: str) -> int:
+    """Return the columns of a dense workload without loading it."""
+    return int(np.load(prepare(name), mmap_mode="r").shape[1])
 
 
 def prepare(name: str) -> Path:

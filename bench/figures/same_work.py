@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from bench.contenders import LIBRARIES, lead, quality_table, same_work_jobs, time_table
 from bench.libraries import EXACT_PEERS, PEERS
 from bench.records import Job, Measurement, Results
 from bench.report import (
     at_most,
     duration,
-    fastest,
     get,
     goals,
     mean_ratio,
@@ -20,9 +20,8 @@ from bench.report import (
     worst,
 )
 from bench.runner import Runner
-from bench.workloads import DENSE
+from bench.workloads import SAME_WORK
 
-CONTENDERS = ("kmcore", *PEERS)
 BASELINE = "patch16 cut to 20,000 rows, k = 64"
 # The "small multiple of k x d" in the memory limit, in float64 copies of the centers.
 CENTER_COPIES = 8
@@ -30,8 +29,8 @@ CENTER_COPIES = 8
 
 def measure(runner: Runner) -> None:
     """Run all libraries on each workload, and plain NumPy on a small one."""
-    for name, data in runner.select(DENSE).items():
-        runner.compare(name, {each: Job(each, "same_work", data) for each in CONTENDERS})
+    for name, data in runner.select(SAME_WORK).items():
+        runner.compare(name, same_work_jobs(name, data))
     for data in runner.select(["patch16"]).values():
         small = partial(data, n_rows=20_000, k=64)
         libraries = ("kmcore", "scikit-learn", "NumPy")
@@ -40,19 +39,18 @@ def measure(runner: Runner) -> None:
 
 def report(results: Results) -> Iterator[str]:
     """Yield times, goals, quality, memory and the baseline."""
-    dense = {name: results[name] for name in DENSE if name in results}
-    against_all = [speedup(row, PEERS) for row in dense.values()]
+    dense = {name: results[name] for name in SAME_WORK if name in results}
+    against_all = [lead(row) for row in dense.values()]
     against_exact = [speedup(row, EXACT_PEERS) for row in dense.values()]
-    yield time_table(dense)
+    yield from time_table(dense)
     yield goals(
-        ("Fastest peer, geometric mean", mean_ratio(against_all), 6, 10),
+        ("Fastest peer, geometric mean", mean_ratio(against_all), 8, 12),
         ("Fastest peer, worst workload", worst(against_all), 3, 5),
         ("Fastest exact peer, geometric mean", mean_ratio(against_exact), 2, None),
         ("Fastest exact peer, worst workload", worst(against_exact), 0.9, None),
     )
     yield from coverage(dense)
-    yield "SSE in float64, and iterations run. SuperKMeans is approximate and seeds itself."
-    yield quality_table(dense)
+    yield from quality_table(dense)
     yield (
         "Peak memory beyond the input. The plain limit is one copy of X, 128 bytes a row and "
         f"{CENTER_COPIES} float64 copies of the centers. Bounds and quantized rows may add "
@@ -77,39 +75,10 @@ def report(results: Results) -> Iterator[str]:
         )
 
 
-def time_table(results: Results) -> str:
-    """Return every library's time, and kmcore's speed-up over the fastest."""
-    return table(
-        ["Workload", *CONTENDERS, "Fastest peer", "Speed-up", "Over exact peers"],
-        (
-            [
-                name,
-                *(duration(get(row, each)) for each in CONTENDERS),
-                fastest(row, PEERS),
-                times(speedup(row, PEERS)),
-                times(speedup(row, EXACT_PEERS)),
-            ]
-            for name, row in results.items()
-        ),
-    )
-
-
-def quality_table(results: Results) -> str:
-    """Return every library's SSE and iteration count."""
-
-    def cell(measurement: Measurement) -> str:
-        return number(measurement.sse, ".7g", f" ({measurement.iterations:.0f})")
-
-    return table(
-        ["Workload", *CONTENDERS],
-        ([name, *(cell(get(row, each)) for each in CONTENDERS)] for name, row in results.items()),
-    )
-
-
 def coverage(results: Results) -> Iterator[str]:
     """Yield a warning if the verdicts rest on less than all peers on all workloads."""
     finished = sum(get(row, peer).seconds > 0 for row in results.values() for peer in PEERS)
-    if finished < (expected := len(DENSE) * len(PEERS)):
+    if finished < (expected := len(SAME_WORK) * len(PEERS)):
         yield f"**Partial:** the verdicts rest on {finished} of {expected} peer measurements."
 
 
@@ -119,7 +88,7 @@ def _memory_table(results: Results) -> str:
         shape = max(row.values(), key=lambda each: each.n_rows, default=Measurement())
         plain = shape.input_bytes + 128 * shape.n_rows + CENTER_COPIES * 8 * shape.k * shape.d
         full = plain + max(shape.input_bytes, 256 * shape.n_rows)
-        peaks = [get(row, each).peak_bytes for each in CONTENDERS]
+        peaks = [get(row, each).peak_bytes for each in LIBRARIES]
         sizes = map(megabytes, [shape.input_bytes, *peaks, plain, full])
         lines.append([name, *sizes, at_most(get(row, "kmcore").peak_bytes, full)])
-    return table(["Workload", "X", *CONTENDERS, "Plain limit", "Full limit", "Verdict"], lines)
+    return table(["Workload", "X", *LIBRARIES, "Plain limit", "Full limit", "Verdict"], lines)

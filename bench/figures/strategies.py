@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from math import isnan
 
-import numpy as np
-
 from bench.libraries import strategies
 from bench.records import Job, Results, Row
 from bench.report import at_least, duration, fastest, get, speedup, table, times
 from bench.runner import Runner
-from bench.workloads import DENSE, prepare
+from bench.workloads import DENSE, n_columns
 
 # A rival is clearly faster when auto has under this share of its speed; less is timing noise.
 CLEARLY_SLOWER = 0.8
@@ -18,7 +16,7 @@ CLEARLY_SLOWER = 0.8
 def measure(runner: Runner) -> None:
     """Run the same work with each strategy that applies."""
     for name, data in runner.select(DENSE).items():
-        d = np.load(prepare(name), mmap_mode="r").shape[1]
+        d = n_columns(name)
         jobs = {"auto": Job("kmcore", "same_work", data)}
         jobs |= {each: Job("kmcore", "same_work", data, strategy=each) for each in strategies(d)}
         runner.compare(name, jobs, once_over=1, keep_processes=True)

@@ -20,27 +20,29 @@ def same_work(
     workload: Workload,
     max_iter: int = ITERATIONS,
     stop_when_settled: bool = False,
+    kind: str = "Kmeans",
 ) -> Outcome:
-    """Train from the shared centers, without sampling, and then label the rows."""
+    """Train without sampling, and then label the rows. "SuperKmeans" takes no initial centers."""
+    settings: dict[str, float] = {"niter": max_iter, "max_points_per_centroid": len(workload.X)}
+    if is_exact := kind == "Kmeans":
+        # At its default of zero, training ends once the float32 objective repeats.
+        settings["early_stop_threshold"] = 0.0 if stop_when_settled else -1.0
 
     def work() -> Outcome:
         X = np.ascontiguousarray(workload.X, dtype=np.float32)
-        model = faiss.Kmeans(
-            X.shape[1],
-            workload.k,
-            niter=max_iter,
-            max_points_per_centroid=len(X),
-            min_points_per_centroid=1,
-            # At its default of zero, training ends once the float32 objective repeats.
-            early_stop_threshold=0.0 if stop_when_settled else -1.0,
-        )
-        model.train(X, init_centroids=workload.centers.astype(np.float32))
+        model = getattr(faiss, kind)(X.shape[1], workload.k, min_points_per_centroid=1, **settings)
+        model.train(X, init_centroids=workload.centers.astype(np.float32) if is_exact else None)
         _, labels = model.assign(X)
-        assert model.centroids is not None
-        assert model.obj is not None
         return Outcome(model.centroids, labels, len(model.obj))
 
     return meter(work)
+
+
+def predict(library: Library, meter: Meter, workload: Workload) -> Outcome:
+    """Search a flat index of the shared centers, which is built beforehand."""
+    index = faiss.IndexFlatL2(workload.X.shape[1])
+    index.add(workload.centers)
+    return Outcome(workload.centers, meter(lambda: index.search(workload.X, 1))[1].ravel())
 
 
 def assign(library: Library, meter: Meter, workload: Workload) -> Outcome:

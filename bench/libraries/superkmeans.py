@@ -1,4 +1,4 @@
-"""SuperKMeans in float32, flat, without sampling or early stopping.
+"""SuperKMeans. For the same work it is flat, without sampling or early stopping.
 
 It prunes approximately and takes no initial centers, so its SSE differs from the others'.
 """
@@ -15,7 +15,11 @@ from bench.workloads import Workload
 
 
 def same_work(
-    library: Library, meter: Meter, workload: Workload, max_iter: int = ITERATIONS
+    library: Library,
+    meter: Meter,
+    workload: Workload,
+    max_iter: int = ITERATIONS,
+    quantizer: str = "f32",
 ) -> Outcome:
     """Train, then label the rows by the call that reuses the training state."""
 
@@ -26,6 +30,7 @@ def same_work(
             X.shape[1],
             # Above 100,000 rows the default is a two-level method that ignores `iters`.
             hierarchical=False,
+            quantizer=quantizer,
             iters=max_iter,
             sampling_fraction=1.0,
             max_points_per_cluster=len(X),
@@ -36,6 +41,14 @@ def same_work(
         return Outcome(centers, labels, len(model.iteration_stats))
 
     return meter(work)
+
+
+def predict(library: Library, meter: Meter, workload: Workload) -> Outcome:
+    """Label all rows by the shared centers. Converting float64 rows is timed."""
+    model = superkmeans.SuperKMeans(workload.k, workload.X.shape[1])
+    centers = workload.centers.astype(np.float32)
+    labels = meter(lambda: model.assign(workload.X.astype(np.float32, copy=False), centers))
+    return Outcome(workload.centers, labels)
 
 
 def train(library: Library, meter: Meter, workload: Workload, **settings: Any) -> Outcome:

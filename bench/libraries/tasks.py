@@ -54,6 +54,14 @@ def seed(library: Library, meter: Meter, workload: Workload) -> Outcome:
     return Outcome(meter(lambda: kmeans_plusplus(workload.X, workload.k, random_state=0))[0])
 
 
+def predict(library: Library, meter: Meter, workload: Workload) -> Outcome:
+    """Label all rows with a model of the shared centers, which a fit on themselves leaves alone."""
+    model = library["KMeans"](workload.k, init=workload.centers, n_init=1, max_iter=1)
+    # intelex uses its own code only if there are more rows than centers.
+    model.fit(workload.centers.repeat(2, axis=0))
+    return Outcome(workload.centers, meter(lambda: model.predict(workload.X)))
+
+
 def predict_one_row(library: Library, meter: Meter, workload: Workload) -> None:
     """Label one row with a fitted model."""
     model = library["KMeans"](workload.k, init=workload.centers, n_init=1, max_iter=1)
