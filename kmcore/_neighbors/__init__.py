@@ -1,0 +1,5 @@
+"""The one exact search for rows near rows, under any metric."""
+
+from kmcore._neighbors._index import NeighborIndex, SpanningTree, read_rows
+
+__all__ = ["NeighborIndex", "SpanningTree", "read_rows"]
