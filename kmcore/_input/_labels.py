@@ -158,8 +158,16 @@ def _from_numbers(values: Array) -> Labels:
     kind = values.dtype.kind
     is_nan = np.isnan(values)
     known = ~is_nan if kind in "bu" else ~is_nan & (values != UNLABELLED)
-    classes = np.unique(values[known]).astype(values.dtype.newbyteorder("="))
-    codes = np.where(known, np.searchsorted(classes, values), UNLABELLED).astype(np.int32)
+    if kind in "iu" and len(values) and -1 <= int(values.min()) <= int(values.max()) < len(values):
+        slots = values.astype(np.intp) + 1  # Counting needs neither a hash nor a search.
+        is_class = np.bincount(slots) > 0
+        is_class[0] = False
+        found, places = np.flatnonzero(is_class) - 1, (np.cumsum(is_class) - 1)[slots]
+    else:
+        found = np.unique(values[known])
+        places = np.searchsorted(found, values)
+    classes = found.astype(values.dtype.newbyteorder("="))
+    codes = np.where(known, places, UNLABELLED).astype(np.int32)
     uses_minus_one = kind != "f" or not (known.all() or is_nan.any())
     return Labels(codes, classes, None if kind == "b" else UNLABELLED if uses_minus_one else np.nan)
 
