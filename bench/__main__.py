@@ -33,6 +33,7 @@ FIGURES = {
         "assign": "assign",
         "rows": "rows",
         "threads": "threads",
+        "serial-share": "serial_share",
         "import": "import_time",
         "sweep": "sweep",
         "kernel": "kernel",

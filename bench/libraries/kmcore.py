@@ -10,6 +10,7 @@ from bench.libraries import Library, Outcome, tasks
 from bench.libraries.outcomes import medoid_outcome, tree_outcome
 from bench.meter import Meter
 from bench.workloads import Workload
+from kmcore._native import engine
 
 
 def describe() -> str:
@@ -27,6 +28,15 @@ def constrained(
         return tasks.constrained(library, meter, workload, **settings)
     except kmcore.ConstraintSearchError:
         return None
+
+
+def serial_share(library: Library, meter: Meter, workload: Workload, n_threads: int) -> Outcome:
+    """Make a default fit, and add the extras "team" and "shortest" of `km_context`, in seconds."""
+    model = kmcore.KMeans(workload.k, random_state=0, n_threads=n_threads)
+    engine.team_seconds()
+    meter(lambda: model.fit(workload.X))
+    extras = dict(zip(("team", "shortest"), engine.team_seconds(), strict=True))
+    return Outcome(model.cluster_centers_, extras=extras)
 
 
 def assign(library: Library, meter: Meter, workload: Workload) -> Outcome:

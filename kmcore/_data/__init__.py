@@ -1,6 +1,7 @@
 """The rows of k-means, behind one protocol: in memory, in a file or in a Dask array.
 
 Start with `Dataset` in `_dataset`. `open_dataset` picks its form: `_memory`, `_chunked` or `_dask`.
+For a query, `open_query` may also pick `_converted`.
 The last two are not exported, since no estimator may ask where its rows live.
 
 Work on all rows is a *pass*, done by map-reduce: a task for each chunk, and a merge of the results.
@@ -24,7 +25,7 @@ from kmcore._data._directions import by_direction
 from kmcore._data._means import group_means, weigh_groups
 from kmcore._data._memory import MemoryDataset
 from kmcore._data._nearest import Points
-from kmcore._data._open import load_rows, look_up, open_dataset, prefer_array
+from kmcore._data._open import load_rows, look_up, open_dataset, open_query, prefer_array
 from kmcore._data._output import Output, overlap
 from kmcore._data._prepared import PreparedCenters
 from kmcore._data._sample import SampleAssigner, WeightedSample

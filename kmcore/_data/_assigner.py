@@ -140,18 +140,17 @@ class MemoryAssigner:
 def distances_and_fingerprints(
     source: MemoryDataset, centers: NDArray[np.float64], labels: NDArray[np.int32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return each row's squared distance, or zero if it has no weight, and its fingerprint.
-
-    A fingerprint is the projection on a fixed random direction, so equal rows have equal ones.
-    """
+    """Return each row's squared distance, or zero if it has no weight, and its fingerprint."""
     sq_distances = engine.distances_to(source.rows, centers, labels, source.n_threads)
     if source.weights is not None:
         sq_distances[source.weights == 0] = 0
-    direction = engine.sampling_priorities(0, source.data.shape[1], None, 1)
-    fingerprints = engine.project(
-        source.rows, np.zeros_like(direction), direction, source.n_threads
-    )
-    return sq_distances, fingerprints
+    return sq_distances, fingerprints_of(source.rows, source.data.shape[1], source.n_threads)
+
+
+def fingerprints_of(rows: engine.Rows, n_columns: int, n_threads: int) -> NDArray[np.float64]:
+    """Return each row's projection on a fixed random direction, which equal rows share."""
+    direction = engine.sampling_priorities(0, n_columns, None, 1)
+    return engine.project(rows, np.zeros_like(direction), direction, n_threads)
 
 
 def largest_distinct(

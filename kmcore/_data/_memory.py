@@ -184,11 +184,16 @@ class MemoryDataset(Dataset):
         return labels, lambda n_clusters, _: labels.clusters_of_rows(n_clusters)
 
     def take(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
-        return self.rows.take(rows)
+        return self.rows.take(rows, self.n_threads)
 
     def subset(self, rows: NDArray[np.int64]) -> MemoryDataset:
-        values = self.data.values
-        taken = take_dense(values, rows) if isinstance(values, np.ndarray) else values.take(rows)
+        values: Any = self.data.values
+        if isinstance(values, np.ndarray):
+            taken: Any = take_dense(values, rows, self.n_threads)
+        elif isinstance(values, Csr):
+            taken = values.take(rows)
+        else:
+            taken = values.take(rows, self.n_threads)
         weights = None if self.weights is None else self.weights[rows]
         return MemoryDataset.part_of(self, taken, weights)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._data._chunked._dataset import ChunkedDataset
+from kmcore._data._converted import ConvertedDataset, is_worth_chunks
 from kmcore._data._dask._dataset import DaskDataset
 from kmcore._data._memory import MemoryDataset
 from kmcore._input._lazy_arrays import is_dask_array, is_lazy_array
@@ -33,6 +34,14 @@ def open_dataset(X: Any, sample_weight: Any, metric: object, limits: Limits) -> 
     if is_chunked:
         return _open_chunked(X, sample_weight, name, limits)
     return MemoryDataset.of(X, sample_weight, name, limits.n_threads)
+
+
+def open_query(X: Any, sample_weight: Any, metric: object, limits: Limits) -> Dataset:
+    """Do as `open_dataset` for a single pass, which needs no whole copy of rows in memory."""
+    is_limited = limits.memory is not None and type(X) is np.ndarray
+    if not is_limited and is_worth_chunks(X, metric, limits.n_threads):
+        return ConvertedDataset(X, sample_weight, check_kmeans_metric(metric), limits.n_threads)
+    return open_dataset(X, sample_weight, metric, limits)
 
 
 def load_rows(X: Any, limits: Limits) -> Any:

@@ -8,7 +8,7 @@ their libraries.
 
 from kmcore._input._alignment import check_aligned, column_order, in_named_order, row_index
 from kmcore._input._data import SMALLEST_MAGNITUDE, Data, as_centers, as_data, check_resolvable
-from kmcore._input._dense import widened
+from kmcore._input._dense import copy_of, widened
 from kmcore._input._frames import as_list, column_labels, column_names
 from kmcore._input._labels import Labels, as_known_labels, as_labels, y_or_known_labels
 from kmcore._input._narrow import NarrowRows

@@ -117,7 +117,7 @@ def as_data(
     else:
         if (column := vector_column(X, name)) is not None:
             X = from_vectors(column, name)
-        values, dtype = _convert(X, name, first_row)
+        values, dtype = _convert(X, name, first_row, n_threads)
         if isinstance(values, NarrowRows) and not keeps_narrow:
             values = widened(values, name)
         names, labels = column_names(X), column_labels(X)
@@ -157,18 +157,20 @@ def check_resolvable(data: Data, name: str = "X") -> None:
         raise _out_of_range(name, data.largest, "underflow")
 
 
-def _convert(X: Any, name: str, first_row: int) -> tuple[Array | NarrowRows | Csr, DType]:
+def _convert(
+    X: Any, name: str, first_row: int, n_threads: int
+) -> tuple[Array | NarrowRows | Csr, DType]:
     if is_sparse(X):
         return from_sparse(X, name)
     if is_frame(X, "pandas"):
-        return from_pandas(X, name)
+        return from_pandas(X, name, n_threads)
     if is_frame(X, "polars"):
-        return from_polars(X, name)
+        return from_polars(X, name, n_threads)
     if is_arrow_table(X):
-        return from_arrow(X, name)
+        return from_arrow(X, name, n_threads)
     refuse_lazy_array(X, name)
     check_series_order(X, name)
-    return from_array(X, name, first_row)
+    return from_array(X, name, first_row, n_threads)
 
 
 def _bad_value(

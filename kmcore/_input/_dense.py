@@ -27,6 +27,7 @@ from kmcore._input._rules import (
 )
 from kmcore._input._tensors import from_tensor
 from kmcore._memory import require_memory
+from kmcore._native import engine
 
 # A transposing copy reads one cache line from each column. With a power-of-two column stride
 # they compete for the same cache sets; tiles this narrow copy up to three times faster.
@@ -34,7 +35,9 @@ _TILE_COLUMNS = 32
 _TILE_CELLS = 2**15
 
 
-def from_array(X: Any, name: str, first_row: int = 0) -> tuple[Array | NarrowRows, DType]:
+def from_array(
+    X: Any, name: str, first_row: int, n_threads: int
+) -> tuple[Array | NarrowRows, DType]:
     """Return rows with contiguous columns, copied only if needed, and the model's float type."""
     array = _as_array(from_tensor(X, name), name)
     narrow = narrow_storage(array.dtype)
@@ -49,11 +52,11 @@ def from_array(X: Any, name: str, first_row: int = 0) -> tuple[Array | NarrowRow
         return from_objects(array, name), FLOAT64
     if narrow is not None:
         bits = array.view(narrow if array.dtype.isnative else narrow.newbyteorder())
-        return NarrowRows(_by_rows(bits, narrow, name)), FLOAT32
+        return NarrowRows(_by_rows(bits, narrow, name, n_threads)), FLOAT32
     if kind_of(array.dtype) not in REAL_KINDS:
         raise not_real(array.dtype.kind, name, f"dtype {array.dtype}")
     storage, dtype = float_types(array.dtype)
-    return _by_rows(array, storage, name), dtype
+    return _by_rows(array, storage, name, n_threads), dtype
 
 
 def widened(values: Array | NarrowRows, name: str = "X") -> Array:
@@ -63,7 +66,14 @@ def widened(values: Array | NarrowRows, name: str = "X") -> Array:
     return np.asarray(values)
 
 
-def _by_rows(array: Array, storage: DType, name: str) -> Array:
+def is_read_in_place(array: Array) -> bool:
+    """Tell whether `from_array` returns a view of this matrix of real numbers."""
+    is_stored = narrow_storage(array.dtype) is not None or array.dtype in (FLOAT32, FLOAT64)
+    has_rows = array.strides[1] == array.itemsize or array.shape[1] == 1
+    return is_stored and has_rows and array.dtype.isnative and array.flags.aligned
+
+
+def _by_rows(array: Array, storage: DType, name: str, n_threads: int) -> Array:
     """Return the array under this type, aligned and with contiguous columns."""
     if array.dtype == storage and array.flags.aligned:
         if array.strides[1] == array.itemsize:
@@ -72,7 +82,7 @@ def _by_rows(array: Array, storage: DType, name: str) -> Array:
             strides = (array.strides[0], array.itemsize)
             return np.lib.stride_tricks.as_strided(array, strides=strides)
     values = allocate(array.shape, storage, name)
-    copy_rows(array, values)
+    copy_rows(array, values, n_threads)
     return values
 
 
@@ -82,10 +92,13 @@ def allocate(shape: tuple[int, ...], storage: DType, name: str) -> Array:
     return np.empty(shape, storage)
 
 
-def copy_rows(source: Array, target: Array) -> None:
+def copy_rows(source: Array, target: Array, n_threads: int) -> None:
     """Copy and convert `source` into the C-ordered `target`, a cache-sized tile at a time."""
     n_rows, n_columns = source.shape
     transposing = abs(source.strides[0]) < abs(source.strides[1])
+    if transposing and source.dtype == target.dtype:
+        engine.copy_rows(source, None, target, n_threads)
+        return
     width = min(n_columns, _TILE_COLUMNS) if transposing else n_columns
     height = max(1, _TILE_CELLS // width)
     # A long double that overflows becomes infinite, and is reported with its place later.
@@ -94,6 +107,13 @@ def copy_rows(source: Array, target: Array) -> None:
             for column in range(0, n_columns, width):
                 tile = slice(row, row + height), slice(column, column + width)
                 target[tile] = source[tile]
+
+
+def copy_of(values: Array, n_threads: int) -> Array:
+    """Return a C-ordered copy of a matrix, which the threads make together."""
+    copy = np.empty(values.shape, values.dtype)
+    engine.copy_rows(values, None, copy, n_threads)
+    return copy
 
 
 def _as_array(X: Any, name: str) -> Array:

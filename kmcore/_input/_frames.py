@@ -27,7 +27,7 @@ from kmcore._input._rules import (
 # A frame converts to column-major order, so converting it whole would copy it twice. Slices
 # keep the extra to a small share; each costs a call per column, so there are only a few.
 _MAX_SLICES = 32
-_MIN_SLICE_CELLS = 2**16
+_MIN_SLICE_CELLS = 2**18
 
 # The NumPy types that stand for polars's. Any other number counts as float64.
 _POLARS_TYPES = {
@@ -107,7 +107,7 @@ def frame_type(X: Any, name: str) -> DType:
     return _common_type(X, X.dtypes, name, _polars_type, REAL_KINDS)
 
 
-def from_pandas(frame: Any, name: str) -> tuple[Array, DType]:
+def from_pandas(frame: Any, name: str, n_threads: int) -> tuple[Array, DType]:
     """Return a pandas frame's rows, with NaN for NA, and the model's float type."""
     check_shape(frame.shape, name)
     source = frame_type(frame, name)
@@ -119,10 +119,10 @@ def from_pandas(frame: Any, name: str) -> tuple[Array, DType]:
             return from_objects(part.to_numpy(dtype=object), name, list(frame.columns), start)
         return part.to_numpy(dtype=storage, na_value=np.nan)
 
-    return _gather(read, frame.shape, storage, name), dtype
+    return _gather(read, frame.shape, storage, name, n_threads), dtype
 
 
-def from_polars(frame: Any, name: str) -> tuple[Array, DType]:
+def from_polars(frame: Any, name: str, n_threads: int) -> tuple[Array, DType]:
     """Return a polars frame's rows, with NaN for null, and the model's float type."""
     check_shape(frame.shape, name)
     storage, dtype = float_types(frame_type(frame, name))
@@ -132,10 +132,10 @@ def from_polars(frame: Any, name: str) -> tuple[Array, DType]:
     def read(start: int, stop: int) -> Any:
         return frame[start:stop].cast(target).to_numpy()
 
-    return _gather(read, frame.shape, storage, name), dtype
+    return _gather(read, frame.shape, storage, name, n_threads), dtype
 
 
-def from_arrow(table: Any, name: str) -> tuple[Array, DType]:
+def from_arrow(table: Any, name: str, n_threads: int) -> tuple[Array, DType]:
     """Return an Arrow table's rows, with NaN for null, and the model's float type."""
     table = arrow_features(table)
     check_shape(table.shape, name)
@@ -145,7 +145,7 @@ def from_arrow(table: Any, name: str) -> tuple[Array, DType]:
         columns = table.slice(start, stop - start).columns
         return np.array([np.asarray(each.cast(storage.name, safe=False)) for each in columns]).T
 
-    return _gather(read, table.shape, storage, name), dtype
+    return _gather(read, table.shape, storage, name, n_threads), dtype
 
 
 def arrow_type(column_type: Any) -> DType:
@@ -200,10 +200,14 @@ def _polars_type(column_type: Any) -> DType:
 
 
 def _gather(
-    read: Callable[[int, int], Array], shape: tuple[int, int], storage: DType, name: str
+    read: Callable[[int, int], Array],
+    shape: tuple[int, int],
+    storage: DType,
+    name: str,
+    n_threads: int,
 ) -> Array:
     values = allocate(shape, storage, name)
     height = 1 + max(shape[0] // _MAX_SLICES, _MIN_SLICE_CELLS // shape[1])
     for start in range(0, shape[0], height):
-        copy_rows(read(start, start + height), values[start : start + height])
+        copy_rows(read(start, start + height), values[start : start + height], n_threads)
     return values

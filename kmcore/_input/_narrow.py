@@ -12,6 +12,7 @@ import numpy as np
 
 from kmcore._arrays import Array
 from kmcore._input._rules import FLOAT32, DType
+from kmcore._native import engine
 
 # NumPy has no bfloat16. This stands for it in an array that views a tensor.
 BFLOAT16: DType = np.dtype([("bfloat16", np.uint16)])
@@ -66,13 +67,14 @@ class NarrowRows:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self[:].astype(dtype or FLOAT32, copy=False)
 
-    def take(self, rows: Array) -> NarrowRows:
+    def take(self, rows: Array, n_threads: int = 1) -> NarrowRows:
         """Return a copy of the given rows, as narrow as these."""
         scales = None if self.scales is None else self.scales[rows]
-        return NarrowRows(take_dense(self.stored, rows), scales)
+        return NarrowRows(take_dense(self.stored, rows, n_threads), scales)
 
 
-def take_dense(values: Array, rows: Array) -> Array:
-    """Return a copy of some rows of an array."""
-    # `take` is several times faster on short rows, but first copies all of a strided array.
-    return values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]
+def take_dense(values: Array, rows: Array, n_threads: int = 1) -> Array:
+    """Return a copy of some rows of an array with contiguous columns."""
+    taken = np.empty((len(rows), values.shape[1]), values.dtype)
+    engine.copy_rows(values, np.ascontiguousarray(rows, np.int64), taken, n_threads)
+    return taken

@@ -78,7 +78,8 @@ def lloyd_with_momentum(
     while n_iter < max_iter and not converged:
         if callback and callback(n_iter, centers, shift, state):
             break
-        velocity = np.zeros_like(centers) if state.velocity is None else state.velocity
+        # Unlike a fill, `np.zeros` leaves the first touch of a large array to the threads.
+        velocity = np.zeros(centers.shape) if state.velocity is None else state.velocity
         step = _step(totals, centers, velocity, *pooled)
         threshold = least_gain * state.speed * inertia
         # A plain iteration gains about twice what its update does. That stands in for the fall of

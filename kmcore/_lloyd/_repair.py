@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._data import MemoryDataset
-from kmcore._input import as_data
+from kmcore._data._assigner import fingerprints_of
+from kmcore._input import as_data, copy_of
 from kmcore._lloyd._breathing import n_stored_values
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -44,6 +45,9 @@ _PASSES_FOR_ALL_CENTERS, _MOST_PASSES = 240, 24
 # Sparse rows count by their stored values there, but as no shorter than this. So a narrow table
 # gets the same search in either form.
 _SHORT_ROW = 256
+
+# Points of up to so many values in all are told apart by hashing alone.
+_HASHED_VALUES = 2**16
 
 
 def search_centers(
@@ -72,7 +76,7 @@ def repair_centers(
     """
     (n_rows, n_columns), n_clusters = dataset.data.shape, len(centers)
     _require_memory(dataset, n_clusters)
-    n_kept, repaired = max(n_kept, dataset.sum_format.n_fixed), centers.copy()
+    n_kept, repaired = max(n_kept, dataset.sum_format.n_fixed), copy_of(centers, dataset.n_threads)
 
     def search(rows: MemoryDataset, cycles: float, stage: int) -> None:
         passes = int(cycles / _pass_cycles(rows.n_rows, n_columns, n_clusters))
@@ -158,8 +162,8 @@ def _draw_rows(
             engine.subkey(rng_key, turn), ends[-1], count - len(found)
         )
         drawn = dataset.take(engine.inverse_cdf(ends, points))
-        drawn = drawn[list({row.tobytes(): place for place, row in enumerate(drawn)}.values())]
-        found = np.concatenate((found, drawn))
+        drawn = _distinct(drawn, dataset.n_threads)
+        found = np.concatenate((found, drawn)) if len(found) else drawn
         if len(found) == count:
             break
         sq_distances = np.minimum(sq_distances, dataset.nearest(drawn, None)[1])
@@ -167,6 +171,16 @@ def _draw_rows(
         if ends[-1] == 0:
             break
     return found
+
+
+def _distinct(points: NDArray[np.float64], n_threads: int) -> NDArray[np.float64]:
+    """Return one copy of each point, in the order in which they first appear."""
+    # Copies have equal fingerprints, which the threads find sooner than long rows are hashed.
+    if points.size > _HASHED_VALUES:
+        marks = fingerprints_of(engine.Rows(points), points.shape[1], n_threads)
+        if len(set(marks.tolist())) == len(points):
+            return points
+    return points[list({row.tobytes(): place for place, row in enumerate(points)}.values())]
 
 
 def _require_memory(dataset: MemoryDataset, n_clusters: int) -> None:

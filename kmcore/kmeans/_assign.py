@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kmcore._data import Limits, MemoryDataset, Output, open_dataset, overlap
+from kmcore._data import Limits, MemoryDataset, Output, open_query, overlap
 from kmcore._errors import require_centers
 from kmcore._mappings import guards_files
 from kmcore._parameters import check_int
@@ -60,7 +60,7 @@ def assign(
         raise ValueError("out names one array for both the labels and the distances.")
     if any(each is not None and overlap(each, centers) for each in outs):
         raise ValueError("out shares memory with the centers, which it would overwrite.")
-    dataset = open_dataset(X, None, metric, limits)
+    dataset = open_query(X, None, metric, limits)
     points = dataset.check_centers(centers, "centers")
     outputs = nearest_outputs(count, len(points), outs)
     nearest = functools.partial(MemoryDataset.nearest, count=count)

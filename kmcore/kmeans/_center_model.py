@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from kmcore._data import Limits, MemoryDataset, Output, open_dataset
+from kmcore._data import Limits, MemoryDataset, Output, open_query
 from kmcore._estimator import Clusterer, DistanceTransformer, derived
 from kmcore._mappings import guards_files
 from kmcore._metric_names import check_kmeans_metric
@@ -142,7 +142,7 @@ class CenterModel(CenterCache, DistanceTransformer, Clusterer):
     def _open_query(self, X: Any, sample_weight: Any) -> Dataset:
         X = self._as_query(X)
         limits = Limits.of(self.n_threads, self.memory_limit)
-        return open_dataset(X, sample_weight, self._rows_metric(), limits)
+        return open_query(X, sample_weight, self._rows_metric(), limits)
 
     def _query_in_memory(
         self, X: Any, sample_weight: Any = None

@@ -26,6 +26,7 @@ cdef extern from "core/context.h" nogil:
         km_status status
         int threads
         int peak_threads
+        double team_seconds, shortest_seconds
 
     enum:
         KM_PANEL

@@ -18,7 +18,7 @@ while km_kernels_at(n_supported):
     supported_ranks[n_supported] = RANKS[supported[n_supported].name.decode()]
     n_supported += 1
 
-# For each Python thread: its active MappingGuards, and the most threads that its calls have used.
+# For each Python thread: its active MappingGuards, and how its calls have used threads.
 cdef object observed = threading.local()
 
 
@@ -62,6 +62,9 @@ cdef int finish(const km_context *context) except -1:
         raise MemoryError("kmcore could not allocate its working memory.")
     if context.peak_threads > 1:
         observed.threads = max(context.peak_threads, getattr(observed, "threads", 1))
+    if context.team_seconds > 0:
+        worked, shortest = getattr(observed, "seconds", (0, 0))
+        observed.seconds = worked + context.team_seconds, shortest + context.shortest_seconds
     return 0
 
 
@@ -141,6 +144,11 @@ def peak_threads():
     """Return the most threads that ran one loop for this thread since it last asked."""
     km_forget_stalls()  # So that earlier calls have no part in the next answer.
     return vars(observed).pop("threads", 1)
+
+
+def team_seconds():
+    """Return the sums of km_context's two times over this thread's calls since it last asked."""
+    return vars(observed).pop("seconds", (0.0, 0.0))
 
 
 # Random numbers.

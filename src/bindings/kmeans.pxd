@@ -66,7 +66,8 @@ cdef extern from "kmeans/two_means.h" nogil:
         const km_rows *rows, const km_accumulator_format *format, const double *weights,
         const int32_t *members, int64_t count, const double *anchor, const double *sq_dists,
         double mean_sq_dist, double max_sq_dist, int32_t *sides, km_allowed allowed)
-    void km_two_means_step(km_context *, km_two_means *, const double *centers, int64_t *record)
+    void km_two_means_step(
+        km_context *, km_two_means *, const double *centers, const int64_t *whole, int64_t *records)
     void km_two_means_free(km_two_means *)
 
 

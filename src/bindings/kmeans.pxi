@@ -329,17 +329,15 @@ cdef class TwoMeans:
 
     def step(self, const double[:, ::1] centers not None, const int64_t[::1] whole not None):
         """Update `sides`, and return the two sides' records, given that of all the members."""
-        cdef int64_t i, size = self.state.format.size
+        cdef int64_t size = self.state.format.size
         require(centers.shape[0] == 2 and whole.shape[0] == size)
         cdef const double *points = self.rows.centers(centers)
         records = np.empty((2, size), np.int64)
         cdef int64_t *out = <int64_t *>address(records)
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         with nogil:
-            km_two_means_step(&context, &self.state, points, out + size)
+            km_two_means_step(&context, &self.state, points, &whole[0], out)
         finish(&context)
-        for i in range(size):
-            out[i] = whole[i] - out[size + i]
         return records
 
     @property

@@ -31,6 +31,17 @@ cdef extern from "matrix/matrix.h" nogil:
     void km_unit_scales(km_context *, const km_rows *rows, double *scales, uint8_t *is_zero)
 
 
+cdef extern from "matrix/copies.h" nogil:
+    ctypedef struct km_strided:
+        const char *values
+        int64_t rows, columns, row_stride, column_stride, size
+
+    void km_copy_rows(
+        km_context *, const km_strided *source, const int64_t *list, int64_t count, char *out)
+    void km_read_rows(
+        km_context *, const km_rows *rows, const int64_t *list, int64_t count, double *out)
+
+
 cdef extern from "matrix/packed_cache.h" nogil:
     ctypedef struct km_morton_tree
 

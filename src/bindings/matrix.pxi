@@ -68,14 +68,16 @@ cdef class Rows:
         km_data_free(&self.data)
         PyBuffer_Release(&self.view)
 
-    def take(self, const int64_t[::1] numbers):
+    def take(self, const int64_t[::1] numbers, int n_threads=1):
         """Return these rows as a dense float64 matrix."""
-        cdef int64_t i
+        require_rows(numbers, self.data.rows.count)
         result = np.empty((numbers.shape[0], self.data.rows.columns))
-        cdef double[:, ::1] out = result
-        for i in range(numbers.shape[0]):
-            require(0 <= numbers[i] < self.data.rows.count)
-            km_read_row(&self.data.rows, numbers[i], &out[i, 0])
+        cdef double *out = <double *>address(result)
+        cdef km_context context = begin(self.kernels, n_threads)
+        if numbers.shape[0]:
+            with nogil:
+                km_read_rows(&context, &self.data.rows, &numbers[0], numbers.shape[0], out)
+        finish(&context)
         return result
 
     cdef const double *centers(self, const double[:, ::1] centers) except NULL:
@@ -104,6 +106,42 @@ def extent(values, int n_threads):
         km_extent(&context, &rows.data.rows, out)
     finish(&context)
     return out[0], out[1]
+
+
+cdef int require_rows(const int64_t[::1] numbers, int64_t count) except -1:
+    cdef int64_t i
+    cdef bint is_inside = True
+    for i in range(numbers.shape[0]):
+        is_inside &= 0 <= numbers[i] < count
+    return require(is_inside)
+
+
+def copy_rows(source, const int64_t[::1] numbers, target, int n_threads):
+    """Copy a matrix of any layout into a contiguous one of the same type.
+
+    With `numbers` only those rows are copied, and the columns must be contiguous.
+    """
+    require(source.ndim == 2 and source.dtype == target.dtype and source.itemsize in (1, 2, 4, 8))
+    cdef int64_t count = len(source) if numbers is None else numbers.shape[0]
+    require(target.shape == (count, source.shape[1]))
+    if target.size == 0:
+        return
+    cdef const int64_t *listed = NULL
+    if numbers is not None:
+        require(source.strides[1] == source.itemsize or source.shape[1] == 1)
+        require_rows(numbers, len(source))
+        listed = &numbers[0]
+    cdef char *out = <char *>address(target)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    cdef Py_buffer view
+    PyObject_GetBuffer(source, &view, PyBUF_RECORDS_RO)
+    cdef km_strided matrix = km_strided(
+        <const char *>view.buf, view.shape[0], view.shape[1], view.strides[0], view.strides[1],
+        view.itemsize)
+    with nogil:
+        km_copy_rows(&context, &matrix, listed, count, out)
+    PyBuffer_Release(&view)
+    finish(&context)
 
 
 def project(Rows rows not None, const double[::1] origin not None,

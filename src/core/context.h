@@ -16,6 +16,9 @@ typedef struct {
     int (*interrupted)(void); /* asked now and then, on the calling thread only */
     volatile km_status status;
     int peak_threads; /* out: the most that ran one loop */
+    /* out: how long the calling thread worked in teams, and the least time in which all the threads
+     * could have run those same tasks. The second holds only if it ran all of them. */
+    double team_seconds, shortest_seconds;
     double last_poll;
 } km_context;
 

@@ -70,6 +70,9 @@ static void rest(double seconds) {
  * loop. */
 static int can_have_team(int threads, double cycles) {
     if (is_resting(cycles)) return 0;
+#if _OPENMP >= 200805
+    threads = KM_MIN(threads, omp_get_thread_limit());
+#endif
     if (km_can_start_team(threads)) return 1;
     rest(POLL_SECONDS);
     return 0;
@@ -104,6 +107,7 @@ static void run_team(km_context *context, int threads, range *ranges, km_task *r
     {
         const int thread = omp_get_thread_num();
         const double begun = omp_get_wtime();
+        double latest = begun, longest = 0;
         km_join_team(thread, omp_get_num_threads());
         if (thread == 0)
             context->peak_threads = KM_MAX(context->peak_threads, omp_get_num_threads());
@@ -112,9 +116,15 @@ static void run_team(km_context *context, int threads, range *ranges, km_task *r
             for (int64_t task;
                  (task = take_task(own)) < own->end && !km_stopped(context, thread);) {
                 run(job, task, thread);
+                if (thread != 0) continue;
+                const double now = omp_get_wtime();
+                longest = fmax(longest, now - latest), latest = now;
             }
         }
-        if (thread == 0) worked = omp_get_wtime() - begun;
+        if (thread == 0) {
+            context->team_seconds += worked = omp_get_wtime() - begun;
+            context->shortest_seconds += fmax(longest, worked / threads);
+        }
     }
     note_team(start, worked);
 }

@@ -28,6 +28,8 @@ typedef struct {
     /* kernels/exact/reference.h */
     void (*distances)(const km_rows *rows, int64_t first, const int32_t *list, int32_t count,
                       const km_rows *centers, const int32_t *labels, double *out);
+    void (*scale_values)(km_element type, const char *values, int64_t count, double factor,
+                         char *out);
     void (*extent)(const void *values, int64_t count, km_element type, double *largest,
                    double *smallest);
     /* kernels/exact/distance_block.h */
@@ -133,6 +135,8 @@ typedef struct {
     double (*strip_apply_weights)(double *memberships, const double *weights, double negligible);
     void (*strip_moments)(const double *strip, int64_t columns, const double *coefficients,
                           const double *pivot, double *sums, double *squares);
+    void (*row_moments)(const km_rows *rows, int64_t first, const double *coefficients,
+                        const double *pivot, double *sums, double *squares);
     void (*strip_scatter)(const km_rows *rows, int64_t first, const double *coefficients,
                           const double *pivot, double *scratch, double *sums, double *scatter);
     void (*add_multiples)(const double *vectors, int64_t stride, const double *factors,

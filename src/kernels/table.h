@@ -35,6 +35,7 @@ const km_kernels TABLE = {
     .int8_columns = INT8_COLUMNS,
     .widen = widen_values,
     .distances = distances,
+    .scale_values = scale_values,
     .extent = extent,
     .distance_block = distance_block,
     .sq_norm = sq_norm,
@@ -82,6 +83,7 @@ const km_kernels TABLE = {
     .strip_dot = strip_dot,
     .strip_apply_weights = strip_apply_weights,
     .strip_moments = strip_moments,
+    .row_moments = row_moments,
     .strip_scatter = strip_scatter,
     .add_multiples = add_multiples,
 };

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "matrix/copies.h"
+
 int km_round_center(const km_objective *objective, double *point) {
     const int64_t columns = objective->format->columns;
     if (objective->unit_length) return km_scale_to_unit(point, columns, objective->round_to_float);
@@ -22,19 +24,19 @@ km_partition km_partition_new(km_context *context, const km_objective *objective
                               km_allowed allowed, int64_t passes) {
     const int64_t rows = objective->data->rows.count, clusters = objective->clusters;
     const int64_t values = clusters * objective->format->columns;
-    km_partition partition = {
-        .objective = *objective,
-        .labels = km_allocate(context, rows, sizeof(int32_t)),
-        .records = km_allocate_zeros(context, clusters * objective->format->size, sizeof(int64_t)),
-        .centers = km_allocate(context, values, sizeof(double)),
-        .masses = km_allocate(context, clusters, sizeof(double)),
-        .sq_dists = km_allocate(context, rows, sizeof(double)),
-        .members = km_allocate(context, rows, sizeof(int32_t)),
-        .starts = km_allocate(context, clusters + 1, sizeof(int64_t)),
-        .nearest = km_allocate(context, rows, sizeof(int32_t)),
-        .targets = {km_allocate(context, values, sizeof(double)),
-                    km_allocate(context, values, sizeof(double))},
-        .gains = km_allocate(context, clusters, sizeof(double))};
+    km_partition partition = {.objective = *objective,
+                              .labels = km_allocate(context, rows, sizeof(int32_t)),
+                              .records = km_allocate_many_zeros(
+                                  context, clusters * objective->format->size, sizeof(int64_t)),
+                              .centers = km_allocate(context, values, sizeof(double)),
+                              .masses = km_allocate(context, clusters, sizeof(double)),
+                              .sq_dists = km_allocate(context, rows, sizeof(double)),
+                              .members = km_allocate(context, rows, sizeof(int32_t)),
+                              .starts = km_allocate(context, clusters + 1, sizeof(int64_t)),
+                              .nearest = km_allocate(context, rows, sizeof(int32_t)),
+                              .targets = {km_allocate(context, values, sizeof(double)),
+                                          km_allocate(context, values, sizeof(double))},
+                              .gains = km_allocate(context, clusters, sizeof(double))};
     partition.assigner = km_assigner_new(objective->data, partition.nearest, allowed, passes,
                                          (km_chunk_limits){0, 0});
     if (partition.labels) memset(partition.labels, -1, (size_t)rows * sizeof(int32_t));
@@ -68,6 +70,7 @@ typedef struct {
     const km_kernels *kernels;
     km_partition *partition;
     int64_t task_clusters;
+    double overshoot;
 } update_job;
 
 static void update_task(void *argument, int64_t task, int thread) {
@@ -78,18 +81,24 @@ static void update_task(void *argument, int64_t task, int thread) {
         update_center(job->kernels, job->partition, cluster);
 }
 
-/* The assigner reads its last centers again, so the next ones go to the other buffer. */
-static void set_targets(km_partition *partition, double overshoot) {
-    const km_objective *objective = &partition->objective;
-    const int64_t columns = objective->format->columns;
-    double *last = partition->targets[0], *next = partition->targets[1];
-    partition->targets[0] = next, partition->targets[1] = last;
-    memcpy(next, partition->centers, (size_t)(objective->clusters * columns) * sizeof *next);
-    for (int64_t cluster = 0; overshoot > 0 && cluster < objective->clusters; cluster++) {
-        if (partition->gains[cluster] == 0) continue;
-        for (int64_t j = cluster * columns; j < (cluster + 1) * columns; j++)
-            next[j] += overshoot * (next[j] - last[j]);
-        km_round_center(objective, next + cluster * columns);
+/* Turns the centers into targets[0], each one past its center as seen from targets[1]. */
+static void target_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const update_job job = *(update_job *)argument;
+    const km_partition *partition = job.partition;
+    const int64_t columns = partition->objective.format->columns;
+    const int64_t end = KM_MIN(partition->objective.clusters, (task + 1) * job.task_clusters);
+    for (int64_t cluster = task * job.task_clusters; cluster < end; cluster++) {
+        const double *center = partition->centers + cluster * columns;
+        const double *last = partition->targets[1] + cluster * columns;
+        double *next = partition->targets[0] + cluster * columns;
+        if (job.overshoot > 0 && partition->gains[cluster] != 0) {
+            for (int64_t j = 0; j < columns; j++)
+                next[j] = center[j] + job.overshoot * (center[j] - last[j]);
+            km_round_center(&partition->objective, next);
+        } else {
+            memcpy(next, center, (size_t)columns * sizeof *next);
+        }
     }
 }
 
@@ -97,13 +106,18 @@ double km_partition_step(km_context *context, km_partition *partition, double ov
     if (context->status) return 0;
     const km_objective *objective = &partition->objective;
     const int64_t clusters = objective->clusters, size = objective->format->size;
-    set_targets(partition, overshoot);
+    update_job job = {context->kernels, partition, 1 + 4096 / size, overshoot};
+    const int64_t tasks = km_divide_up(clusters, job.task_clusters);
+    /* The assigner reads its last centers again, so the next ones go to the other buffer. */
+    double *last = partition->targets[0];
+    partition->targets[0] = partition->targets[1], partition->targets[1] = last;
+    km_parallel_for(context, tasks, (double)clusters * (20 + (double)objective->format->columns),
+                    target_task, &job);
+    if (context->status) return 0;
     km_assigner_assign(context, &partition->assigner, partition->targets[0], clusters);
     km_totals_update(context, objective->format, &objective->data->rows, objective->weights,
                      partition->nearest, partition->labels, clusters, partition->records);
-    update_job job = {context->kernels, partition, 1 + 4096 / size};
-    km_parallel_for(context, km_divide_up(clusters, job.task_clusters),
-                    (double)clusters * (100 + 2 * (double)size), update_task, &job);
+    km_parallel_for(context, tasks, (double)clusters * (100 + 2 * (double)size), update_task, &job);
     double gain = 0;
     for (int64_t cluster = 0; !context->status && cluster < clusters; cluster++)
         gain += partition->gains[cluster];

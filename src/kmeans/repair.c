@@ -6,6 +6,7 @@
 #include "kmeans/hartigan.h"
 #include "kmeans/split_merge.h"
 #include "kmeans/weighted_sampling.h"
+#include "matrix/copies.h"
 
 enum {
     ROUND_STEPS = 2,           /* Lloyd steps between two rounds of sure moves */
@@ -80,9 +81,13 @@ static void keep(search *state) {
     }
 }
 
+static void copy_centers(const search *state, const double *from, double *to) {
+    const km_objective *objective = &state->partition.objective;
+    km_copy_doubles(state->context, from, objective->clusters * objective->format->columns, to);
+}
+
 static void restore_centers(search *state) {
-    memcpy(state->partition.centers, state->moves.centers,
-           (size_t)state->partition.objective.clusters * center_bytes(state));
+    copy_centers(state, state->moves.centers, state->partition.centers);
 }
 
 /* Choosing moves. A marked cluster takes part in another move already. */
@@ -307,13 +312,10 @@ void km_repair(km_context *context, const km_objective *objective, km_allowed al
                     .marks = km_allocate(context, objective->clusters, 1),
                     .passes = passes,
                     .rng_key = rng_key};
-    const size_t bytes = (size_t)objective->clusters * center_bytes(&state);
-    if (!context->status) {
-        memcpy(state.partition.centers, centers, bytes);
-        make_sure_rounds(&state);
-    }
+    copy_centers(&state, centers, state.partition.centers);
+    if (!context->status) make_sure_rounds(&state);
     if (!context->status && state.passes >= TRIAL_PASSES) make_trials(&state);
-    if (!context->status) memcpy(centers, state.partition.centers, bytes);
+    copy_centers(&state, state.partition.centers, centers);
     km_partition_free(&state.partition);
     km_split_merge_free(&state.moves);
     km_free(state.cumulative);

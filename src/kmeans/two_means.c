@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "assign/strategy.h"
+#include "matrix/copies.h"
 
 /* Float32 holds heights, and their products with 1 / unit, well within these. */
 #define SMALLEST_FLOAT 1e-25
@@ -22,17 +23,23 @@
 
 /* So many tasks let threads share even a small cluster, of tasks no smaller than this. */
 enum { FEWEST_TASKS = 8, FEWEST_TASK_ROWS = 64 };
+/* The integers of a record that one task merges. */
+enum { MERGED_INTEGERS = 4096 };
 
 typedef struct {
     const km_kernels *kernels;
     km_two_means *state;
     km_plane plane;
+    km_task *read;
+    int64_t tasks;
     int32_t task_rows;
     int is_first, reads_all;
     float sure_margin;  /* a smaller measured margin leaves the side to the reference formula */
     float bound_offset; /* turns a measured margin into a bound */
     float limit;        /* a larger bound has not expired */
     int64_t (*rows_read)[8]; /* [threads], a cache line each */
+    const int64_t *whole;
+    int64_t *records;
 } step_job;
 
 km_two_means km_two_means_new(const km_rows *rows, const km_accumulator_format *format,
@@ -70,10 +77,11 @@ static void allocate(km_context *context, km_two_means *state) {
         state->floats = km_allocate_zeros(context, 2 * padded, sizeof(float));
     state->vectors = km_allocate_zeros(context, 3 * padded, sizeof(double));
     state->bounds = km_allocate(context, 2 * slots, sizeof(float));
+    const double values = (double)state->count * km_row_length(rows);
+    state->parts = (int)fmin(context->threads, 2 + values / (double)state->format->size);
     state->records =
-        km_allocate_zeros(context, context->threads * state->format->size, sizeof(int64_t));
+        km_allocate_many_zeros(context, state->parts * state->format->size, sizeof(int64_t));
     if (context->status) return;
-    state->context_threads = context->threads;
     state->scales = state->bounds + slots;
     for (int64_t i = state->count; i < slots; i++) state->bounds[i] = 0;
     for (int64_t j = 0; !rows->starts && j < rows->columns; j++) {
@@ -94,13 +102,18 @@ static void set_plane(step_job *job, const double *centers) {
     const double inverse = gap > 0 ? 1 / gap : 0;
     double *origin = state->vectors, *normal = origin + padded, *before = normal + padded;
     memcpy(before, normal, (size_t)columns * sizeof *before);
-    double plane_height = 0, level = 0;
-    for (int64_t j = 0; j < columns; j++) {
-        normal[j] = (second[j] - first[j]) * inverse;
-        plane_height += ((first[j] - anchor[j]) + (second[j] - anchor[j])) * normal[j];
-        level += (anchor[j] - origin[j]) * normal[j];
+    for (int64_t j = 0; j < columns; j++) normal[j] = (second[j] - first[j]) * inverse;
+    double heights[KM_EXACT_LANES] = {0}, levels[KM_EXACT_LANES] = {0};
+#define ADD_TERMS(lane, j)                                                            \
+    (heights[lane] += ((first[j] - anchor[j]) + (second[j] - anchor[j])) * normal[j], \
+     levels[lane] += (anchor[j] - origin[j]) * normal[j])
+    const int64_t whole = columns / KM_EXACT_LANES * KM_EXACT_LANES;
+    for (int64_t j = 0; j < whole; j += KM_EXACT_LANES) {
+        for (int lane = 0; lane < KM_EXACT_LANES; lane++) ADD_TERMS(lane, j + lane);
     }
-    plane_height /= 2;
+    for (int64_t j = whole; j < columns; j++) ADD_TERMS(0, j);
+#undef ADD_TERMS
+    const double plane_height = km_add_lanes(heights) / 2, level = km_add_lanes(levels);
     float *normal_float = state->floats ? state->floats + padded : NULL;
     for (int64_t j = 0; normal_float && j < columns; j++) normal_float[j] = (float)normal[j];
     job->plane =
@@ -137,13 +150,33 @@ static void set_plane(step_job *job, const double *centers) {
     job->bound_offset = is_usable ? (float)(state->drift - filter_error) : 0;
 }
 
+/* Four sums hide the latency of the additions. */
+KM_INLINE double sparse_product(km_element type, const km_rows *rows, int64_t row,
+                                const double *vector) {
+    const int64_t end = rows->starts[row + 1];
+    int64_t at = rows->starts[row];
+    double sums[4] = {0};
+    for (; at + 4 <= end; at += 4) {
+        for (int i = 0; i < 4; i++)
+            sums[i] += km_load(type, rows->values, at + i) * vector[rows->indices[at + i]];
+    }
+    for (; at < end; at++) sums[0] += km_load(type, rows->values, at) * vector[rows->indices[at]];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 static void sparse_heights(const km_rows *rows, const int32_t *list, int32_t count,
                            const km_plane *plane, float *out) {
+    enum { AHEAD = 4, LINE_VALUES = 8 };
+    const int64_t size = km_elements[rows->type].size;
     for (int32_t i = 0; i < count; i++) {
-        double sum = 0;
-        for (int64_t at = rows->starts[list[i]]; at < rows->starts[list[i] + 1]; at++) {
-            sum += km_value(rows, rows->values, at) * plane->normal[rows->indices[at]];
+        const int32_t later = list[KM_MIN(i + AHEAD, count - 1)];
+        for (int64_t at = rows->starts[later]; at < rows->starts[later + 1]; at += LINE_VALUES) {
+            KM_PREFETCH(rows->values + at * size);
+            KM_PREFETCH(rows->indices + at);
         }
+        const double sum = rows->type == KM_F64
+                               ? sparse_product(KM_F64, rows, list[i], plane->normal)
+                               : sparse_product(KM_F32, rows, list[i], plane->normal);
         out[i] = (float)((sum - plane->level) * plane->scale);
     }
 }
@@ -247,9 +280,35 @@ static void read_expired_task(void *argument, int64_t task, int thread) {
     }
 }
 
+/* With fewer records than threads, each record has its own share of the tasks. */
+static void part_task(void *argument, int64_t part, int thread) {
+    (void)thread;
+    const step_job *job = argument;
+    for (int64_t task = part; task < job->tasks; task += job->state->parts)
+        job->read(argument, task, (int)part);
+}
+
+static void merge_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const step_job *job = argument;
+    const int64_t size = job->state->format->size, first = task * MERGED_INTEGERS;
+    const int64_t count = KM_MIN(MERGED_INTEGERS, size - first), *whole = job->whole + first;
+    int64_t *side_0 = job->records + first, *side_1 = side_0 + size;
+    memcpy(side_1, job->state->records + first, (size_t)count * sizeof *side_1);
+    for (int t = 1; t < job->state->used_parts; t++) {
+        const int64_t *own = job->state->records + t * size + first;
+        for (int64_t i = 0; i < count; i++) side_1[i] += own[i];
+    }
+    for (int64_t i = 0; i < count; i++) side_0[i] = whole[i] - side_1[i];
+}
+
 void km_two_means_step(km_context *context, km_two_means *state, const double *centers,
-                       int64_t *record) {
-    step_job job = {.kernels = context->kernels, .state = state, .is_first = !state->vectors};
+                       const int64_t *whole, int64_t *records) {
+    step_job job = {.kernels = context->kernels,
+                    .state = state,
+                    .is_first = !state->vectors,
+                    .whole = whole,
+                    .records = records};
     if (job.is_first) allocate(context, state);
     km_points_set(context, &state->points, state->rows, centers, 2);
     job.rows_read = km_allocate_zeros(context, context->threads, sizeof *job.rows_read);
@@ -257,28 +316,32 @@ void km_two_means_step(km_context *context, km_two_means *state, const double *c
         km_free(job.rows_read);
         return;
     }
-    KM_ASSERT(context->threads == state->context_threads);
     set_plane(&job, centers);
     /* Few expired rows fit the cache however far apart they lie, so tasks can be long.
      */
     const int64_t most =
         job.reads_all || 2 * state->rows_read > state->count ? km_task_rows(state->rows) : KM_BLOCK;
-    const int64_t share = km_round_up(state->count / FEWEST_TASKS, KM_PANEL);
+    const int64_t share =
+        km_round_up(state->count / KM_MAX(FEWEST_TASKS, 2 * state->parts), KM_PANEL);
     job.task_rows = (int32_t)KM_MIN(most, KM_MAX(share, FEWEST_TASK_ROWS));
     const double expected = (double)(job.reads_all ? state->count : state->rows_read);
     const double cycles =
         (double)state->count / 2 +
         expected * (20 + km_pass_cycles(state->rows) / (double)state->rows->count);
-    state->threads = KM_MAX(state->threads, km_threads_for(context, cycles));
-    km_parallel_for(context, km_divide_up(state->count, job.task_rows), cycles,
-                    job.reads_all ? read_all_task : read_expired_task, &job);
+    job.tasks = km_divide_up(state->count, job.task_rows);
+    job.read = job.reads_all ? read_all_task : read_expired_task;
+    const int threads = km_threads_for(context, cycles);
+    state->used_parts = KM_MAX(state->used_parts, KM_MIN(threads, state->parts));
+    if (threads > state->parts) {
+        km_parallel_for(context, state->parts, cycles, part_task, &job);
+    } else {
+        km_parallel_for(context, job.tasks, cycles, job.read, &job);
+    }
 
     const int64_t size = state->format->size;
-    memset(record, 0, (size_t)size * sizeof *record);
+    km_parallel_for(context, km_divide_up(size, MERGED_INTEGERS),
+                    (double)(size * (1 + state->used_parts)), merge_task, &job);
     state->rows_read = 0;
-    for (int t = 0; t < state->threads; t++) {
-        for (int64_t i = 0; i < size; i++) record[i] += state->records[t * size + i];
-        state->rows_read += job.rows_read[t][0];
-    }
+    for (int t = 0; t < state->used_parts; t++) state->rows_read += job.rows_read[t][0];
     km_free(job.rows_read);
 }

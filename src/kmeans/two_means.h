@@ -29,9 +29,9 @@ typedef struct {
     double plane_height;    /* above the anchor */
     double drift;           /* of the plane, since the bounds were reset */
     float *bounds, *scales; /* [count, in whole panels] */
-    int64_t *records;       /* [threads][format's size]: they add up to the totals of side 1 */
-    int context_threads;    /* the limit that `records` has room for */
-    int threads;            /* the most that any pass has used */
+    int64_t *records;       /* [parts][format's size]: they add up to the totals of side 1 */
+    int parts;      /* one for each thread, or fewer if the records would outweigh the rows */
+    int used_parts; /* the most that any pass has used */
 } km_two_means;
 
 /* The arguments are the fields of the same names. This puts every member on side 0. */
@@ -40,10 +40,11 @@ km_two_means km_two_means_new(const km_rows *rows, const km_accumulator_format *
                               const double *anchor, const double *sq_dists, double mean_sq_dist,
                               double max_sq_dist, int32_t *sides, km_allowed allowed);
 
-/* Updates `sides`. centers [2][columns]; record [format's size], out: the totals of side 1.
- * Every call must have the same number of threads in its context. */
+/* Updates `sides`. centers [2][columns]; whole [format's size], the totals of all members; records
+ * [2][format's size], out: those of each side. Every call must have the same number of threads in
+ * its context. */
 void km_two_means_step(km_context *context, km_two_means *state, const double *centers,
-                       int64_t *record);
+                       const int64_t *whole, int64_t *records);
 void km_two_means_free(km_two_means *state);
 
 #endif

@@ -87,6 +87,7 @@ typedef struct {
     const double *weights;
     double *out;
     uint64_t (*limbs)[KM_SUM_LIMBS]; /* [threads] */
+    int64_t task_rows;
 } paired_job;
 
 /* Adds a finite value >= 0 to limbs that have 32 spare bits each. */
@@ -113,7 +114,7 @@ static void carry(uint64_t *limbs) {
 
 static void paired_task(void *argument, int64_t task, int thread) {
     const paired_job *job = argument;
-    const int64_t size = km_task_rows(job->rows), first = task * size;
+    const int64_t size = job->task_rows, first = task * size;
     const int32_t count = (int32_t)KM_MIN(size, job->rows->count - first);
     double buffer[KM_BLOCK], *sq_dists = job->out ? job->out + first : buffer;
     km_distances(job->kernels, job->rows, first, NULL, count, &job->points,
@@ -128,11 +129,12 @@ static void paired_task(void *argument, int64_t task, int thread) {
 
 void km_distances_to(km_context *context, const km_rows *rows, const double *centers, int64_t count,
                      const int32_t *labels, const double *weights, double *out, uint64_t *limbs) {
-    paired_job job = {context->kernels, rows, {0}, labels, weights, out, NULL};
+    paired_job job = {context->kernels, rows, {0},  labels,
+                      weights,          out,  NULL, km_shared_task_rows(context, rows)};
     const int threads = km_threads_for(context, km_pass_cycles(rows));
     km_points_set(context, &job.points, rows, centers, count);
     if (limbs) job.limbs = km_allocate_zeros(context, threads, sizeof *job.limbs);
-    km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)), km_pass_cycles(rows),
+    km_parallel_for(context, km_divide_up(rows->count, job.task_rows), km_pass_cycles(rows),
                     paired_task, &job);
     for (int i = 0; job.limbs && i < KM_SUM_LIMBS; i++) {
         limbs[i] = 0;

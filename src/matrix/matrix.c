@@ -68,6 +68,7 @@ typedef struct {
     const double *origin, *direction;
     double offset; /* sparse: origin . direction */
     double *out;
+    int64_t task_rows;
 } project_job;
 
 /* Adds the terms of `count` columns. Only a row's last segment has columns beyond whole vectors. */
@@ -86,7 +87,7 @@ static void project_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const project_job job = *(project_job *)argument;
     const km_rows rows = *job.rows;
-    const int64_t size = km_task_rows(&rows);
+    const int64_t size = job.task_rows;
     for (int64_t i = task * size; i < KM_MIN(rows.count, (task + 1) * size); i++) {
         double lanes[KM_EXACT_LANES] = {0};
         if (rows.starts) {
@@ -107,10 +108,10 @@ static void project_task(void *argument, int64_t task, int thread) {
 
 void km_project(km_context *context, const km_rows *rows, const double *origin,
                 const double *direction, double *out) {
-    project_job job = {rows, origin, direction, 0, out};
+    project_job job = {rows, origin, direction, 0, out, km_shared_task_rows(context, rows)};
     for (int64_t j = 0; rows->starts && j < rows->columns; j++)
         job.offset += origin[j] * direction[j];
-    km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)), km_pass_cycles(rows),
+    km_parallel_for(context, km_divide_up(rows->count, job.task_rows), km_pass_cycles(rows),
                     project_task, &job);
 }
 
@@ -125,6 +126,9 @@ double km_sum_of_squares(const double *values, int64_t count) {
     return km_add_lanes(lanes);
 }
 
+/* Below this, squares may have underflowed. */
+#define LEAST_SQ_NORM 0x1p-900
+
 /* What brings `count` values with this positive squared norm to unit length. */
 static double unit_factor(double sq_norm, int64_t count, int round_to_float) {
     /* Two sums of count / 8 terms, the root, the division and the product all round. */
@@ -134,7 +138,7 @@ static double unit_factor(double sq_norm, int64_t count, int round_to_float) {
 
 int km_scale_to_unit(double *values, int64_t count, int round_to_float) {
     double sq_norm = km_sum_of_squares(values, count);
-    if (sq_norm < 0x1p-900) { /* squares may have underflowed */
+    if (sq_norm < LEAST_SQ_NORM) {
         for (int64_t j = 0; j < count; j++) values[j] *= 0x1p700;
         sq_norm = km_sum_of_squares(values, count);
         if (sq_norm == 0) return 0;
@@ -152,6 +156,7 @@ typedef struct {
     km_element out_type;
     void *out;
     uint8_t *is_zero;
+    km_rows origin; /* for dense rows of the output's type, else without values */
 } unit_job;
 
 /* Stored zeros are passed over, so that they cannot change the order of the sum. */
@@ -171,11 +176,25 @@ static int unit_sparse_row(const unit_job *job, int64_t row, double *buffer) {
     return scaled;
 }
 
+/* km_scale_to_unit in vector code. The reference formula adds in the order of km_sum_of_squares, so
+ * a row's squared distance from the origin has the same bits. Returns 0 if the row is too short. */
+static int unit_dense_row(const unit_job *job, int64_t row) {
+    const km_kernels *kernels = job->context->kernels;
+    const km_rows *rows = job->rows;
+    double sq_norm;
+    kernels->distances(rows, row, NULL, 1, &job->origin, NULL, &sq_norm);
+    if (sq_norm < LEAST_SQ_NORM) return 0;
+    kernels->scale_values(rows->type, rows->values + row * rows->stride, rows->columns,
+                          unit_factor(sq_norm, rows->columns, rows->type == KM_F32),
+                          (char *)job->out + row * km_row_bytes(rows));
+    return 1;
+}
+
 static void unit_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const unit_job job = *(unit_job *)argument;
     const km_rows rows = *job.rows;
-    const int64_t size = km_task_rows(&rows);
+    const int64_t size = km_shared_task_rows(job.context, &rows);
     double *buffer = km_allocate(job.context, rows.columns, sizeof *buffer);
     if (!buffer) return;
     for (int64_t i = task * size; i < KM_MIN(rows.count, (task + 1) * size); i++) {
@@ -183,6 +202,8 @@ static void unit_task(void *argument, int64_t task, int thread) {
             job.is_zero[i] = !unit_sparse_row(&job, i, buffer);
             continue;
         }
+        job.is_zero[i] = 0;
+        if (job.origin.values && unit_dense_row(&job, i)) continue;
         km_read_row(&rows, i, buffer);
         job.is_zero[i] = !km_scale_to_unit(buffer, rows.columns, job.out_type == KM_F32);
         km_store(job.out_type, buffer, 1, rows.columns, job.out, i * rows.columns);
@@ -192,9 +213,13 @@ static void unit_task(void *argument, int64_t task, int thread) {
 
 void km_unit_rows(km_context *context, const km_rows *rows, km_element out_type, void *out,
                   uint8_t *is_zero) {
-    unit_job job = {context, rows, out_type, out, is_zero};
-    km_parallel_for(context, km_divide_up(rows->count, km_task_rows(rows)),
+    double *zeros = !rows->starts && rows->type == out_type
+                        ? km_allocate_zeros(context, rows->columns, sizeof *zeros)
+                        : NULL;
+    unit_job job = {context, rows, out_type, out, is_zero, km_matrix_rows(zeros, 1, rows->columns)};
+    km_parallel_for(context, km_divide_up(rows->count, km_shared_task_rows(context, rows)),
                     4 * km_pass_cycles(rows), unit_task, &job);
+    km_free(zeros);
 }
 
 typedef struct {
@@ -205,8 +230,7 @@ typedef struct {
     uint8_t *is_zero;
 } scales_job;
 
-/* The reference formula adds in the order of sum_of_squares, so a row's squared distance from the
- * origin has the same bits. No square of a narrow value underflows. */
+/* As in unit_dense_row. No square of a narrow value underflows. */
 static void scales_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const scales_job job = *(scales_job *)argument;

@@ -72,6 +72,12 @@ KM_INLINE int32_t km_task_rows(const km_rows *rows) {
         KM_BLOCK, km_round_up(1 + (int64_t)(0x1p17 / (1 + km_row_length(rows))), KM_PANEL));
 }
 
+/* The same, or fewer if each of many threads would not get several tasks. */
+KM_INLINE int32_t km_shared_task_rows(const km_context *context, const km_rows *rows) {
+    const int64_t share = km_round_up(1 + rows->count / (4 * context->threads), KM_PANEL);
+    return (int32_t)KM_MIN(km_task_rows(rows), share);
+}
+
 /* One row as dense doubles. out [columns] */
 void km_read_row(const km_rows *rows, int64_t row, double *out);
 

@@ -170,7 +170,7 @@ class PartitionChunk:
         rows, seen, metric = self.column(0), self.context.value_range, self._partition.budget.metric
         if seen is not None and self._arrays[0].is_array:
             values: Any
-            values, dtype = from_array(rows, "X", self.first)
+            values, dtype = from_array(rows, "X", self.first, self.n_threads)
             data = Data(values, dtype, values.shape, None, seen[1], seen[0])
         else:
             data = as_data(rows, self.n_threads, "X", self.first, keeps_narrow=True)

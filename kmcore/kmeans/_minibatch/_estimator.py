@@ -8,9 +8,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from kmcore._arrays import Array
 from kmcore._data import Dataset, Limits, MemoryDataset, cost_as_float, group_means, load_rows
 from kmcore._errors import warn_caller
 from kmcore._estimator import Schema, one_at_a_time, record
+from kmcore._input import copy_of
 from kmcore._lloyd import CallbackRunner
 from kmcore._mappings import guards_files
 from kmcore._parameters import COUNT, FLAG, NON_NEGATIVE, NONE, Rules, as_seed, integer
@@ -243,12 +245,13 @@ class MiniBatchKMeans(CenterModel):
         if is_first:
             unlimited = limits._replace(memory=None)
             source, sampler, means = self._begin(X, sample_weight, None, unlimited, sys.maxsize)
-            exponent = source.weight_exponent
+            earlier, exponent = means.centers, source.weight_exponent
         else:
-            source, means, exponent = self._resume(X, sample_weight)
+            source, earlier, means, exponent = self._resume(X, sample_weight)
             sampler = BatchSampler(source)
         if sampler.total:  # Rows of zeros have no weight under the cosine metric.
-            step_and_regroup(means, sampler.whole.scaled(source.weight_exponent - exponent), ratio)
+            batch = sampler.whole.scaled(source.weight_exponent - exponent)
+            step_and_regroup(means, earlier, batch, ratio)
         kept = {name: old for name, old in vars(self).items() if name in ("n_iter_", "converged_")}
         relocate = is_first and ratio > 0
         if relocate or self.compute_labels:
@@ -320,8 +323,8 @@ class MiniBatchKMeans(CenterModel):
             sampler.favor(centers)
         return source, sampler, RunningMeans.at(centers, source.data.dtype == np.float32, seed)
 
-    def _resume(self, X: Any, sample_weight: Any) -> tuple[MemoryDataset, RunningMeans, int]:
-        """Check a later chunk. Return it, a copy of the means, and the exponent of their unit."""
+    def _resume(self, X: Any, sample_weight: Any) -> tuple[MemoryDataset, Array, RunningMeans, int]:
+        """Check a later chunk. Return it, the centers, a copy of the means, and their exponent."""
         source, centers = self._query_in_memory(X, sample_weight)
         fields = dict(self._progress_)
         if not len(centers) == len(fields["weights"]) == self.n_clusters:
@@ -337,16 +340,20 @@ class MiniBatchKMeans(CenterModel):
             )
         before = fields.pop("exponent")
         fields |= {name: fields[name].copy() for name in ("weights", "offered", "lengths")}
-        means = RunningMeans(centers.astype(np.float64), n_steps=self.n_steps_, **fields)
+        is_double = centers.dtype == np.float64
+        own = copy_of(centers, source.n_threads) if is_double else centers.astype(np.float64)
+        means = RunningMeans(own, n_steps=self.n_steps_, **fields)
         exponent = max(before, source.weight_exponent)
         means.fade(math.ldexp(1, before - exponent))
-        return source, means, exponent
+        return source, centers, means, exponent
 
 
 def _state(means: RunningMeans, exponent: int) -> dict[str, Any]:
     """Return the fitted attributes from which `_resume` goes on."""
     fields = {**vars(means), "exponent": exponent}
-    centers = fields.pop("centers").astype(np.float32 if means.round_to_float else np.float64)
+    centers = fields.pop("centers").astype(
+        np.float32 if means.round_to_float else np.float64, copy=False
+    )
     return {"cluster_centers_": centers, "n_steps_": fields.pop("n_steps"), "_progress_": fields}
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._arrays import Floats, Int32s
+from kmcore._arrays import Array, Floats, Int32s
 from kmcore._data import MemoryDataset, group_means
 from kmcore._input import as_data
 from kmcore._lloyd import merge_pairs
@@ -43,10 +43,10 @@ class Summary(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, means: RunningMeans, is_cosine: bool) -> Summary:
-        """Return a copy of the running means, which under the cosine metric are not unit long."""
-        points = means.centers * means.lengths[:, None] if is_cosine else means.centers.copy()
-        return cls(points, means.weights.copy())
+    def of(cls, means: RunningMeans, centers: Array, is_cosine: bool) -> Summary:
+        """Return the running means of these centers. Under the cosine they are not unit long."""
+        points = centers * means.lengths[:, None] if is_cosine else centers
+        return cls(points.astype(np.float64, copy=False), means.weights.copy())
 
     def nearest(self, centers: Floats, n_threads: int) -> tuple[Int32s, float]:
         """Return the nearest center of each mean, and the weighted sum of squared distances."""
@@ -54,8 +54,13 @@ class Summary(NamedTuple):
         return labels.ravel(), math.fsum(sq_distances.ravel() * self.weights)
 
 
-def step_and_regroup(means: RunningMeans, batch: Batch, reassignment_ratio: float) -> None:
-    """Add a chunk to the means, and regroup them if that lowers the cost of all rows notably."""
+def step_and_regroup(
+    means: RunningMeans, earlier: Array, batch: Batch, reassignment_ratio: float
+) -> None:
+    """Add a chunk to the means, and regroup them if that lowers the cost of all rows notably.
+
+    Unless this is the first step, `earlier` is a copy of the centers.
+    """
     count, n_rows = len(means.centers), batch.source.data.shape[0]
     least_share = _DRIFT_SHARE + 2 * count / n_rows
     if least_share >= 1 or reassignment_ratio == 0 or count == 1 or means.n_steps == 0:
@@ -63,17 +68,20 @@ def step_and_regroup(means: RunningMeans, batch: Batch, reassignment_ratio: floa
         return
     is_cosine = batch.source.metric == "cosine"
     with np.errstate(all="ignore"):
-        before = Summary.of(means, is_cosine)
+        before = Summary.of(means, earlier, is_cosine)
         mean_sq_distance, _ = means.step(batch, reassignment_ratio)
-        after = Summary.of(means, is_cosine)
-        if _offsets(before, after) > least_share * mean_sq_distance * batch.total:
+        after = Summary.of(means, means.centers, is_cosine)
+        if (
+            _offsets(before, after, batch.source.n_threads)
+            > least_share * mean_sq_distance * batch.total
+        ):
             _regroup(means, before, batch)
 
 
-def _offsets(before: Summary, after: Summary) -> float:
+def _offsets(before: Summary, after: Summary, n_threads: int) -> float:
     """Return the weighted squared offsets of the chunk's means, from the centers' moves."""
     own = np.arange(len(before.weights), dtype=np.int32)
-    moves = engine.distances_to(engine.Rows(before.points), after.points, own, 1)
+    moves = engine.distances_to(engine.Rows(before.points), after.points, own, n_threads)
     added = after.weights - before.weights
     return math.fsum((moves * after.weights * (after.weights / added))[added > 0])
 

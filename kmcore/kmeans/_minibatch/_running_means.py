@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s
+from kmcore._input._narrow import take_dense
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 
@@ -123,9 +124,13 @@ class RunningMeans:
         small = np.flatnonzero(is_small)
         if len(small) == 0:
             return small
-        rows = engine.Rows(self.centers[small])
-        _, sq_gaps = engine.nearest(rows, self.centers[~is_small], 1, n_threads)
-        return small[shares[small] * sq_gaps[:, 0] < _WORTH * mean_sq_distance / len(shares)]
+        # A center saves its share times its squared gap to the nearest one that is not small.
+        savings, used = np.zeros(len(shares)), small[shares[small] > 0]
+        if len(used):
+            rows = engine.Rows(take_dense(self.centers, used, n_threads))
+            others = take_dense(self.centers, np.flatnonzero(~is_small), n_threads)
+            savings[used] = shares[used] * engine.nearest(rows, others, 1, n_threads)[1][:, 0]
+        return small[savings[small] < _WORTH * mean_sq_distance / len(shares)]
 
     def _reassign(self, idle: Indices, batch: Batch, labels: Int32s, sq_distances: Floats) -> None:
         """Use idle centers to split clusters, each toward a row drawn as k-means++ would."""

@@ -86,7 +86,8 @@ class ColumnScales(NamedTuple):
         variances = whole.from_labels(medians[None]).covariances
         deviations = np.sqrt(np.maximum(variances[0], 0))
         gaps = np.diff(ordered)
-        steps = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
+        gaps[gaps == 0] = np.inf
+        steps = gaps.min(axis=1, initial=np.inf)
         local = np.maximum(local_spreads(ordered), _LEAST_SHARE * deviations)
         # A lone gap, as between a constant and a rare value, says little of the resolution.
         steps = np.where(np.isfinite(steps), np.minimum(steps, 4 * deviations), 0)

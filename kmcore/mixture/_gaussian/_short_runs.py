@@ -150,7 +150,10 @@ class ShortRunSearch:
             weights = None if weights is None else np.tile(weights, self._count)
         values, n_threads = self._source.take(rows), self._source.n_threads
         plain = MemoryDataset(as_data(values, n_threads), weights, "euclidean", n_threads)
-        scaled = ((values - self._origin) * self._factors).take(self._columns, axis=1)
+        scaled = values - self._origin
+        scaled *= self._factors
+        if len(self._columns) < len(self._factors):
+            scaled = scaled.take(self._columns, axis=1)
         np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
         known = None if self._known is None else self._known[rows]
         return _Sample(plain, source_of(scaled, plain), known)

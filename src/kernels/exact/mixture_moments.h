@@ -59,6 +59,96 @@ static void strip_moments(const double *strip, int64_t columns, const double *co
     }
 }
 
+/* Vectors of columns that row_moments takes at a time. */
+enum { MOMENT_VECTORS = LANES == 16 ? 2 : 1 };
+
+/* The rows of a strip that have a coefficient, by the lane in which strip_moments adds them. */
+typedef struct {
+    km_row rows[8][KM_STRIP / 8];
+    double coefficients[8][KM_STRIP / 8];
+    int counts[8];
+} lane_lists;
+
+typedef struct {
+    vd first[MOMENT_VECTORS], second[MOMENT_VECTORS];
+} moment_sums;
+
+KM_INLINE moment_sums add_moment_sums(moment_sums a, moment_sums b) {
+    KM_UNROLL for (int v = 0; v < MOMENT_VECTORS; v++) {
+        a.first[v] = vd_add(a.first[v], b.first[v]), a.second[v] = vd_add(a.second[v], b.second[v]);
+    }
+    return a;
+}
+
+/* One lane's sums over `used` columns from `column` on: at most eight, or else all of its vectors.
+ */
+KM_INLINE moment_sums lane_moments(km_element type, int used, const lane_lists *lists, int lane,
+                                   int64_t column, const double *pivot) {
+    moment_sums sums;
+    KM_UNROLL for (int v = 0; v < MOMENT_VECTORS; v++) sums.first[v] = sums.second[v] = vd_set(0);
+    for (int i = 0; i < lists->counts[lane]; i++) {
+        const km_row row = lists->rows[lane][i];
+        KM_UNROLL for (int v = 0; v < MOMENT_VECTORS; v++) {
+            if (8 * v >= used) continue;
+            const int64_t j = column + 8 * v;
+            const vd centered = used >= 8 ? vd_sub(load_columns(type, row, j), vd_load(pivot + j))
+                                          : vd_sub(load_last_columns(type, row, j, used),
+                                                   vd_load_part(pivot + j, used));
+            const vd weighted = vd_mul(centered, vd_set(lists->coefficients[lane][i]));
+            sums.first[v] = vd_add(sums.first[v], weighted);
+            sums.second[v] = add_product(sums.second[v], weighted, centered);
+        }
+    }
+    return sums;
+}
+
+KM_INLINE void add_column_moments(km_element type, int used, const lane_lists *lists,
+                                  int64_t column, const double *pivot, double *sums,
+                                  double *squares) {
+#define PAIR(lane)                                                        \
+    add_moment_sums(lane_moments(type, used, lists, lane, column, pivot), \
+                    lane_moments(type, used, lists, lane + 4, column, pivot))
+    const moment_sums even = add_moment_sums(PAIR(0), PAIR(2));
+    const moment_sums all = add_moment_sums(even, add_moment_sums(PAIR(1), PAIR(3)));
+#undef PAIR
+    KM_UNROLL for (int v = 0; v < MOMENT_VECTORS; v++) {
+        if (8 * v >= used) continue;
+        const int64_t j = column + 8 * v;
+        vd_store(sums + j, vd_add(vd_load(sums + j), all.first[v]));
+        if (squares) vd_store(squares + j, vd_add(vd_load(squares + j), all.second[v]));
+    }
+}
+
+KM_INLINE void row_moments_of(km_element type, const lane_lists *lists, int64_t columns,
+                              const double *pivot, double *sums, double *squares) {
+    int64_t j = 0;
+    for (; j + 8 * MOMENT_VECTORS <= columns; j += 8 * MOMENT_VECTORS)
+        add_column_moments(type, 8 * MOMENT_VECTORS, lists, j, pivot, sums, squares);
+    for (; j < columns; j += 8)
+        add_column_moments(type, (int)KM_MIN(8, columns - j), lists, j, pivot, sums, squares);
+}
+
+/* The bits of strip_moments, from the float32 or float64 rows themselves. The columns take the
+ * lanes, and only rows with c != 0 are read: in many columns, a row has few components. `sums` and
+ * `squares` have room for whole vectors, and only `squares` may be NULL. */
+static void row_moments(const km_rows *rows, int64_t first, const double *coefficients,
+                        const double *pivot, double *sums, double *squares) {
+    KM_ASSERT(!km_is_narrow(rows->type));
+    lane_lists lists;
+    memset(lists.counts, 0, sizeof lists.counts);
+    for (int i = 0; i < KM_STRIP; i++) {
+        if (coefficients[i] == 0) continue;
+        const int at = lists.counts[i % 8]++;
+        lists.rows[i % 8][at] = km_row_at(rows->type, rows, first + i);
+        lists.coefficients[i % 8][at] = coefficients[i];
+    }
+    if (rows->type == KM_F64) {
+        row_moments_of(KM_F64, &lists, rows->columns, pivot, sums, squares);
+    } else {
+        row_moments_of(KM_F32, &lists, rows->columns, pivot, sums, squares);
+    }
+}
+
 /* With v = x - pivot: sums [width] += c v, and the upper triangle of scatter [width][width] += c v
  * v', where width is the columns in whole vectors. Only rows with c != 0 are read, so here the
  * columns take the lanes. `scratch` is [2][KM_STRIP][width]. */

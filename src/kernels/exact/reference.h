@@ -3,7 +3,8 @@
  * vd_sum, and no fused multiply-add. That fixed order gives the same bits on every CPU.
  * matrix/distances.h wraps it, and extends it to sparse rows.
  *
- * The scan for the range of the values, which checks every input, is here too. */
+ * The scan for the range of the values, which checks every input, is here too, and so is the
+ * scaling of a row. */
 #ifndef KM_KERNEL_REFERENCE_H
 #define KM_KERNEL_REFERENCE_H
 
@@ -61,6 +62,34 @@ static void distances(const km_rows *rows, int64_t first, const int32_t *list, i
     } else {
         KM_FOR_FLOAT32(rows->type, distances_of, KM_F32, rows, first, list, count, centers, labels,
                        out);
+    }
+}
+
+KM_INLINE void scale_values_of(km_element type, const char *values, int64_t count, double factor,
+                               char *out) {
+    int64_t j = 0;
+    for (; j + 8 <= count; j += 8) {
+        const vd product = vd_mul(load_columns(type, (km_row){values, 1}, j), vd_set(factor));
+        if (type == KM_F64) {
+            vd_store((double *)out + j, product);
+        } else {
+            vd_store_floats((float *)out + j, product);
+        }
+    }
+    for (; j < count; j++) {
+        const double product = km_load(type, values, j) * factor;
+        km_store(type, &product, 1, 1, out, j);
+    }
+}
+
+/* out [count] = values [count] times the factor, in float64 and rounded to their own type. */
+static void scale_values(km_element type, const char *values, int64_t count, double factor,
+                         char *out) {
+    KM_ASSERT(!km_is_narrow(type));
+    if (type == KM_F64) {
+        scale_values_of(KM_F64, values, count, factor, out);
+    } else {
+        scale_values_of(KM_F32, values, count, factor, out);
     }
 }
 

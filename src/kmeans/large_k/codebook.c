@@ -154,12 +154,72 @@ static void pack_mean(const km_kernels *kernels, km_codebook *book, int32_t c, c
     book->leave[at] = size > 1 ? (size - 1 + OVERRELAXATION * pull) / (size - 1) : 0;
 }
 
+/* A row, as an offset from the first, joins this cluster, or leaves cluster -1 - `cluster`. */
+typedef struct {
+    int32_t row, cluster;
+} step;
+
+/* The rows and the clusters are each cut into `parts` ranges. The steps of a range of rows are
+ * sorted by their range of clusters, so that no task must look at all rows. */
 typedef struct {
     km_context *context;
     km_codebook *book;
     int64_t first, count, parts;
+    uint32_t part_clusters;
     const int32_t *from, *to;
+    step *steps;   /* [2 * count] */
+    int64_t *ends; /* [parts][ends_stride]: where the steps for each range of clusters end */
+    int64_t ends_stride;
 } move_job;
+
+KM_INLINE int64_t first_row(const move_job *job, int64_t part) {
+    return job->count * part / job->parts;
+}
+
+/* A counting sort, which keeps each cluster's steps in the order of the rows. */
+static void sort_task(void *argument, int64_t part, int thread) {
+    (void)thread;
+    const move_job job = *(move_job *)argument;
+    const int64_t start = first_row(&job, part), end = first_row(&job, part + 1);
+    int64_t *ends = job.ends + part * job.ends_stride;
+    memset(ends, 0, (size_t)job.parts * sizeof *ends);
+    for (int is_placing = 0; is_placing < 2; is_placing++) {
+        for (int64_t block = start; block < end; block += KM_BLOCK) {
+            int32_t changed[KM_LIST], count = 0;
+            for (int32_t i = (int32_t)block; i < KM_MIN(end, block + KM_BLOCK); i++)
+                changed[count] = i, count += (job.from ? job.from[i] : -1) != job.to[i];
+            for (int32_t at = 0; at < count; at++) {
+                const int32_t i = changed[at], both[2] = {job.from ? job.from[i] : -1, job.to[i]};
+                for (int joins = 0; joins < 2; joins++) {
+                    const int32_t c = both[joins];
+                    if (c < 0) continue;
+                    const int64_t place = ends[(uint32_t)c / job.part_clusters]++;
+                    if (is_placing) job.steps[place] = (step){i, joins ? c : -1 - c};
+                }
+            }
+        }
+        for (int64_t p = 0, place = 2 * start; !is_placing && p < job.parts; p++) {
+            const int64_t size = ends[p];
+            ends[p] = place, place += size;
+        }
+    }
+}
+
+KM_INLINE int32_t cluster_of(step own) { return own.cluster < 0 ? -1 - own.cluster : own.cluster; }
+
+static void take_steps(const move_job *job, const step *steps, int64_t count) {
+    km_codebook *book = job->book;
+    const km_pack *pack = &book->rows->pack;
+    for (int64_t i = 0; i < count; i++) {
+        const step later = steps[KM_MIN(i + 4, count - 1)];
+        const char *row = pack->values + (job->first + later.row) * pack->stride;
+        const float *sum = book->sums + cluster_of(later) * book->stride;
+        for (int64_t at = 0; at < KM_MIN(pack->stride, 256); at += 64) KM_PREFETCH(row + at);
+        for (int64_t at = 0; at < KM_MIN(book->stride, 128); at += 16) KM_PREFETCH(sum + at);
+        add_row(job->context->kernels, book, job->first + steps[i].row, cluster_of(steps[i]),
+                steps[i].cluster < 0 ? -1 : 1);
+    }
+}
 
 /* Each task owns a range of the clusters. */
 static void move_task(void *argument, int64_t part, int thread) {
@@ -167,31 +227,13 @@ static void move_task(void *argument, int64_t part, int thread) {
     const move_job *job = argument;
     const km_kernels *kernels = job->context->kernels;
     km_codebook *book = job->book;
-    const int32_t low = (int32_t)(book->count * part / job->parts),
-                  high = (int32_t)(book->count * (part + 1) / job->parts);
+    const int32_t low = (int32_t)(part * job->part_clusters),
+                  high = (int32_t)KM_MIN(book->count, (part + 1) * job->part_clusters);
     scratch own = new_scratch(job->context, book);
-    for (int64_t start = 0; start < job->count; start += KM_BLOCK) {
-        /* Listing the rows first spares a branch for each, and lets them be prefetched. */
-        struct {
-            int32_t row, cluster, sign;
-        } steps[2 * KM_BLOCK + 1];
-        int32_t count = 0;
-        for (int32_t i = (int32_t)start; i < KM_MIN(job->count, start + KM_BLOCK); i++) {
-            const int32_t from = job->from ? job->from[i] : -1, to = job->to[i];
-            steps[count].row = i, steps[count].cluster = from, steps[count].sign = -1;
-            count += (from != to) & (low <= from) & (from < high);
-            steps[count].row = i, steps[count].cluster = to, steps[count].sign = 1;
-            count += (from != to) & (low <= to) & (to < high);
-        }
-        const km_pack *pack = &book->rows->pack;
-        for (int32_t i = 0; i < count; i++) {
-            const int32_t later = KM_MIN(i + 4, count - 1);
-            const char *row = pack->values + (job->first + steps[later].row) * pack->stride;
-            const float *sum = book->sums + steps[later].cluster * book->stride;
-            for (int64_t at = 0; at < KM_MIN(pack->stride, 256); at += 64) KM_PREFETCH(row + at);
-            for (int64_t at = 0; at < KM_MIN(book->stride, 128); at += 16) KM_PREFETCH(sum + at);
-            add_row(kernels, book, job->first + steps[i].row, steps[i].cluster, steps[i].sign);
-        }
+    for (int64_t source = 0; source < job->parts; source++) {
+        const int64_t *ends = job->ends + source * job->ends_stride;
+        const int64_t start = part ? ends[part - 1] : 2 * first_row(job, source);
+        take_steps(job, job->steps + start, ends[part] - start);
     }
     for (int32_t c = low; c < high && !job->context->status; c++) {
         if (book->clusters[c].is_stale) pack_mean(kernels, book, c, &own);
@@ -203,8 +245,23 @@ void km_codebook_move(km_context *context, km_codebook *book, int64_t first, int
                       const int32_t *from, const int32_t *to) {
     KM_ASSERT(first + count <= book->rows->count);
     const double cycles = (double)(count / 4 + book->count) * (20 + (double)book->stride / 2);
-    move_job job = {context, book, first, count, km_threads_for(context, cycles), from, to};
-    km_parallel_for(context, job.parts, cycles, move_task, &job);
+    const int64_t part_clusters = km_divide_up(book->count, km_threads_for(context, cycles));
+    const int64_t parts = km_divide_up(book->count, part_clusters), stride = km_round_up(parts, 16);
+    move_job job = {context,
+                    book,
+                    first,
+                    count,
+                    parts,
+                    (uint32_t)part_clusters,
+                    from,
+                    to,
+                    km_allocate(context, 2 * count, sizeof(step)),
+                    km_allocate(context, parts * stride, sizeof(int64_t)),
+                    stride};
+    km_parallel_for(context, parts, 10 * (double)count, sort_task, &job);
+    km_parallel_for(context, parts, cycles, move_task, &job);
+    km_free(job.steps);
+    km_free(job.ends);
 }
 
 void km_codebook_regroup(km_context *context, km_codebook *book, const int32_t *group_of,

@@ -10,6 +10,7 @@
 
 enum {
     HEAD = 8,         /* totals before the weight sums: a cache line */
+    LONG_ROW = 32,    /* so many columns repay listing the rows that a component has */
     SLOW_COLUMNS = 64 /* above this, one matrix takes long enough to look for Ctrl-C after it */
 };
 
@@ -128,9 +129,13 @@ static void add_moments(const mixture_job *job, const km_strip *strip, double *c
             if (moments == KM_MATRICES) seconds += c * width * width;
             kernels->strip_scatter(job->rows, strip->first, weighted, pivot, scratch, sums,
                                    seconds);
+            continue;
+        }
+        double *squares = moments == KM_DIAGONALS ? seconds + c * width : NULL;
+        if (columns >= LONG_ROW && !km_is_narrow(job->rows->type)) {
+            kernels->row_moments(job->rows, strip->first, weighted, pivot, sums, squares);
         } else {
-            kernels->strip_moments(strip->values, columns, weighted, pivot, sums,
-                                   moments == KM_DIAGONALS ? seconds + c * width : NULL);
+            kernels->strip_moments(strip->values, columns, weighted, pivot, sums, squares);
         }
     }
 }
