@@ -19,6 +19,9 @@ CASES = {
     "pairs, a tenth wrong": Case(pairs=QUESTIONS, wrong=0.1),
 }
 COLUMNS = [f"{how} {case}" for case in CASES for how in ("Random", "Chosen")]
+# Other ways to spend the questions: the share of "don't know", and the number of calls.
+VARIANTS = {"A fifth don't know": (0.2, 1), "In ten calls": (0.0, 10)}
+COLUMNS += VARIANTS
 
 
 def measure(runner: Runner) -> None:
@@ -33,6 +36,8 @@ def measure(runner: Runner) -> None:
                 assert drawn is not None
                 scores[f"Random {title}"].append(_score(drawn, seed))
                 scores[f"Chosen {title}"].append(_score(_chosen(drawn, case, seed), seed))
+                for variant, settings in VARIANTS.items() if title == "pairs" else ():
+                    scores[variant].append(_score(_chosen(drawn, case, seed, *settings), seed))
         runner.record(name, {k: Measurement(extras={"mean": fmean(v)}) for k, v in scores.items()})
 
 
@@ -46,7 +51,7 @@ def report(results: Results) -> Iterator[str]:
         for title, names in groups.items()
     }
     yield table(["Set", *COLUMNS], ([k, *(f"{x:.1f}" for x in v)] for k, v in means.items()))
-    random_rows, rows, _, pairs, random_noisy, noisy = means["All 21 sets"]
+    random_rows, rows, _, pairs, random_noisy, noisy, *_ = means["All 21 sets"]
     goals = (
         ("Gain of chosen rows", rows - random_rows, 4, 6),
         ("Chosen pairs", pairs, 80.5, 83),
@@ -58,7 +63,7 @@ def report(results: Results) -> Iterator[str]:
     )
 
 
-def _chosen(drawn: Trial, case: Case, seed: int) -> Trial:
+def _chosen(drawn: Trial, case: Case, seed: int, unknown: float = 0, n_calls: int = 1) -> Trial:
     """Replace the random supervision by as much that is chosen. Held-out rows are not offered."""
     if drawn.y is not None:
         rows = suggest_rows(drawn.X, int((drawn.y >= 0).sum()), random_state=seed)
@@ -67,12 +72,17 @@ def _chosen(drawn: Trial, case: Case, seed: int) -> Trial:
         return drawn._replace(y=y, scored=y < 0)
     offered = np.flatnonzero(~drawn.scored)
     classes = drawn.classes[offered]
-    lies = iter(np.random.default_rng([seed, 1]).permutation(QUESTIONS) < case.wrong * QUESTIONS)
+    draws = iter(np.random.default_rng([seed, 1]).permutation(QUESTIONS))
 
-    def oracle(i: int, j: int) -> bool:
-        return bool((classes[i] == classes[j]) != next(lies))
+    def oracle(i: int, j: int) -> bool | None:
+        if (draw := next(draws)) >= (1 - unknown) * QUESTIONS:
+            return None
+        return bool((classes[i] == classes[j]) != (draw < case.wrong * QUESTIONS))
 
-    pairs = ask_pairs(drawn.X[offered], oracle, drawn.n_clusters, QUESTIONS, random_state=seed)
+    X, k = drawn.X[offered], drawn.n_clusters
+    answers: dict[tuple[int, int], bool | None] = {}
+    for _ in range(n_calls):
+        pairs = ask_pairs(X, oracle, k, QUESTIONS // n_calls, answers=answers, random_state=seed)
     return drawn._replace(must_link=offered[pairs[0]], cannot_link=offered[pairs[1]])
 
 

@@ -6,11 +6,13 @@ distances give a prior over the groups, each answer updates it by Bayes' rule, a
 on until one group is likely enough. So an answer that the distances contradict is checked against
 another member, and the checks estimate how often the oracle errs.
 
-The groups follow from the answers alone, so a later call rebuilds them and goes on.
+The groups follow from the answers alone. They are made anew when answers contradict them, which
+undoes an early mistake, and by a later call, which then goes on.
 """
 
 from __future__ import annotations
 
+import heapq
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -45,6 +47,9 @@ _MOST_UNKNOWN, _MOST_CHECKS = 2, 3
 # Rows are chosen in rounds, each of this share of the rows so far.
 _GROWTH = 0.5
 
+# A contradiction makes the groups anew, if the rows have grown by this factor since the last time.
+_REGROUP = 1.1
+
 
 class Interview:
     """Yields questions about the rows of a pool. The caller must `record` each answer."""
@@ -63,30 +68,43 @@ class Interview:
     def questions(self) -> Iterator[Pair]:
         """Yield pairs that have no answer yet, until every row of the pool has had its turn."""
         is_done = np.zeros(len(self._group_of), bool)
-        rows = self._rebuild()
+        rows, n_regrouped = self._regroup(), 0
         is_done[[row for row in self._said if self._is_settled(row)]] = True
         while True:
             for row in rows:
                 self._drop_unclear_founder()
-                yield from self._place(row)
+                if self._group_of[row] < 0:
+                    yield from self._place(row)
                 yield from self._merge_surplus()
                 is_done[row] = True
+                if self._is_contradicted(row) and len(self._said) >= _REGROUP * n_regrouped:
+                    self._regroup()
+                    n_regrouped = len(self._said)
             count = max(self._n_clusters, 2, int(_GROWTH * is_done.sum()))
             rows = self._pool.choose(count, is_done, self._pool.doubts(self._group_of)).tolist()
             if not rows:
                 return
 
-    def _rebuild(self) -> list[int]:
-        """Place the rows that earlier answers suffice for. Return any one that was half done."""
+    def _regroup(self) -> list[int]:
+        """Make the groups anew from all answers. Return any one row that was half done."""
+        self._groups, self._group_of[:] = _agreeing_groups(self._said), -1
+        self._errors, self._checks = _PRIOR_ERRORS, float(_PRIOR_ANSWERS)
+        for group, members in enumerate(self._groups):
+            self._group_of[members] = group
+        for row in itertools.chain.from_iterable(self._groups):
+            self._count_errors(row, 0.5)  # Both rows of an answer count it.
         waiting = sorted(self._said, key=lambda row: (-len(self._said[row]), row))
         waiting = [row for row in waiting if set(self._said[row].values()) != {None}]
         for _ in range(3):  # A row may have to wait for the rows that it was compared with.
             for row in waiting:
-                if not self._groups or self._evidence(row):
+                if self._group_of[row] < 0 and (not self._groups or self._evidence(row)):
                     next(self._place(row), None)
-            waiting = [row for row in waiting if self._group_of[row] < 0]
         begun = [row for row in waiting if self._evidence(row) and not self._is_settled(row)]
         return begun[:1]
+
+    def _is_contradicted(self, row: int) -> bool:
+        group = self._group_of[row]
+        return any((each == group) != answer for each, answer in self._evidence(row))
 
     def _drop_unclear_founder(self) -> None:
         """Start again if the first row, which needed no answer, gets nothing but "don't know"."""
@@ -128,18 +146,20 @@ class Interview:
                 break
             yield row, partner
         else:
-            best, evidence = 0, []
-        self._join(row, best, evidence)
+            best = 0
+        if best == len(self._groups):
+            self._groups.append([])
+        self._groups[best].append(row)
+        self._group_of[row] = best
+        self._count_errors(row, 1)
 
-    def _join(self, row: int, group: int, evidence: list[tuple[int, bool]]) -> None:
-        """Add the row to a group, and learn the error rate from the answers that were checked."""
+    def _count_errors(self, row: int, share: float) -> None:
+        """Learn the error rate from those answers of a placed row that were checked."""
+        evidence, group = self._evidence(row), int(self._group_of[row])
         counts = Counter(each for each, _ in evidence)
         checked = [(each == group) != answer for each, answer in evidence if counts[each] > 1]
-        self._errors, self._checks = self._errors + sum(checked), self._checks + len(checked)
-        if group == len(self._groups):
-            self._groups.append([])
-        self._groups[group].append(row)
-        self._group_of[row] = group
+        self._errors += share * sum(checked)
+        self._checks += share * len(checked)
 
     def _prior(self, row: int) -> Floats:
         """Return the probability of each group before any answer, and last that of a new one."""
@@ -195,3 +215,43 @@ class Interview:
             for group, members in enumerate(self._groups):
                 self._group_of[members] = group
             return
+
+
+def _agreeing_groups(said: dict[int, dict[int, bool | None]]) -> list[list[int]]:
+    """Return groups of two rows or more that fit the answers, though some may be wrong.
+
+    Two groups merge while they have more yes than no answers between them, the largest surplus
+    first. This is greedy additive edge contraction (Keuper et al. 2015). From the largest down, a
+    group is kept if the answers set it apart from all that were kept before.
+    """
+    members = {row: [row] for row in sorted(said)}
+    votes = {
+        row: {other: 2 * answer - 1 for other, answer in said[row].items() if answer is not None}
+        for row in members
+    }
+
+    def entry(one: int, other: int) -> tuple[int, int, int, int]:
+        # On a tie small groups go first, so that more votes are in before large ones merge.
+        return -votes[one][other], len(members[one]) * len(members[other]), one, other
+
+    queue = sorted(entry(row, other) for row in votes for other in votes[row] if row < other)
+    while queue and (first := heapq.heappop(queue))[0] < 0:
+        kept, gone = first[2:]
+        if kept not in votes or gone not in votes[kept]:
+            continue
+        if first != entry(kept, gone):
+            heapq.heappush(queue, entry(kept, gone))
+            continue
+        if len(votes[kept]) < len(votes[gone]):
+            kept, gone = gone, kept
+        members[kept] += members.pop(gone)
+        for other, count in votes.pop(gone).items():
+            del votes[other][gone]
+            if other != kept:
+                votes[kept][other] = votes[other][kept] = votes[kept].get(other, 0) + count
+                heapq.heappush(queue, entry(kept, other))
+    apart: list[int] = []
+    for each in sorted(members, key=lambda row: -len(members[row])):
+        if len(members[each]) > 1 and all(votes[each].get(other, 0) < 0 for other in apart):
+            apart.append(each)
+    return [members[each] for each in apart]

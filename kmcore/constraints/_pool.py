@@ -1,14 +1,14 @@
 """The pool of rows that are worth asking about, and the choice of typical ones among them.
 
 k-means cuts the rows into more clusters than there are choices, and each offers its most central
-row. The offers are then taken greedily, so that as many rows as possible have a similar row that is
-known or chosen (facility location; Nemhauser, Wolsey and Fisher 1978). That passes over
-outliers. `suggest_rows` and `ask_pairs` both choose their rows here.
+row. The offers are then taken greedily, each so that it most lowers the variance of a Gaussian
+process over all rows (Cohn 1996; transductive experimental design, Yu, Bi and Tresp 2006). That
+passes over outliers, and over rows like those that are known or chosen. `suggest_rows` and
+`ask_pairs` both choose their rows here.
 """
 
 from __future__ import annotations
 
-import heapq
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -16,12 +16,13 @@ from typing import Any
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s, Mask
-from kmcore._data import MemoryDataset, by_direction, group_means
+from kmcore._data import MemoryDataset, by_direction
 from kmcore._distances import Distances
 from kmcore._input import Csr, check_resolvable
 from kmcore._lloyd import lloyd, search_centers
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._native import engine
+from kmcore._numerics import exp, matmul, weighted_quantiles
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore._threads import thread_limit
@@ -32,12 +33,21 @@ _POOL_ROWS, _POOL_ROWS_A_CHOICE = 10_000, 20
 # Centers are dense, so sparse rows keep only so many of their columns, the heaviest.
 _MOST_COLUMNS = 4096
 
-# There are so many spare clusters for each choice, and one for each known row. They are at most
-# the second number, or half the choices if that is more.
-_SPARES_A_CHOICE, _MOST_SPARES = 2, 256
+# There are so many clusters for each choice and one for each known row, within these bounds.
+# The lower bound falls for wide rows, so that its centers hold at most so many values.
+_CLUSTERS_A_CHOICE, _FEWEST_CLUSTERS, _MOST_CLUSTERS = 4, 256, 512
+_CENTER_VALUES = 2**16
 
-# Similarity falls to a quarter at a squared distance of this share of the rows' total variance.
-_WIDTH = 0.6
+# The process takes cubic time, so with more choices than this the clusters count as independent.
+_MOST_CORRELATED = 256
+
+# The covariance is exp(-distance / width), with a width of so many median distances. A label has
+# this variance around the process.
+_WIDTH, _NOISE = 3.0, 0.1
+
+# A choice must have this share of the variance at this quantile of the rows. A small group far
+# from all labels then goes before one more row of a large group that is well known.
+_LEAST_SHARE, _HIGH_QUANTILE = 0.5, 0.98
 
 _MAX_ITER, _TOL = 20, 1e-3
 
@@ -97,49 +107,63 @@ class Pool:
         count = min(count, len(is_known) - n_known)
         if count == 0 or not source.has_weight:
             return np.flatnonzero(~is_known)[:count]
-        spare = min(_SPARES_A_CHOICE * count + n_known, max(count // 2, _MOST_SPARES))
-        n_centers = min(count + spare, len(is_known))
+        if is_correlated := count <= _MOST_CORRELATED:
+            fewest = min(_FEWEST_CLUSTERS, _CENTER_VALUES // source.data.shape[1])
+            wanted = max(_CLUSTERS_A_CHOICE * count + n_known, fewest)
+            n_centers = min(wanted, _MOST_CLUSTERS, len(is_known))
+        else:
+            n_centers = count + min(n_known, count)
         centers = search_centers(source, n_centers, engine.subkey(self._rng_key, n_known))
         with progress(_MAX_ITER, "k-means", 0) as bar:
             outcome = lloyd(source.assigner("auto", _MAX_ITER), centers, _MAX_ITER, _TOL, bar)
         labels, sq_distances = source.nearest(outcome.centers, None)
-        needs = np.bincount(labels, doubts if source.weights is None else doubts * source.weights)
-        # Each cluster offers its most central row. The others serve only if offers are too few.
-        free = np.flatnonzero(~is_known)
-        free = free[np.lexsort((sq_distances[free], labels[free]))]
-        is_offer = np.diff(labels[free], prepend=-1) > 0
-        offers = free[is_offer]
-        cover = self._cover(offers, needs[labels[offers]], np.flatnonzero(is_known))
-        chosen = offers[list(itertools.islice(cover, count))]
-        return np.concatenate((chosen, free[~is_offer][: count - len(chosen)]))
+        # Each cluster offers its most central row, a known one only if it has no other.
+        order = np.lexsort((sq_distances, is_known, labels))
+        offers = order[np.diff(labels[order], prepend=-1) > 0]
+        weights = np.ones(len(labels)) if source.weights is None else source.weights
+        sizes, needs, n_labels = (
+            np.bincount(labels, each)[labels[offers]].astype(np.float64)
+            for each in (weights, weights * doubts, is_known)
+        )
+        is_free = ~is_known[offers]
+        if is_correlated:
+            covariance = _covariance(self.distances.subset(offers), sizes)
+            places = list(itertools.islice(_design(covariance, needs, n_labels, is_free), count))
+        else:
+            ranked = np.argsort(-needs / (1 + n_labels / _NOISE), kind="stable")
+            places = ranked[is_free[ranked]][:count].tolist()
+        # Other rows serve only if the offers are too few.
+        others = order[~is_known[order] & ~np.isin(order, offers)]
+        return np.concatenate((offers[places], others[: count - len(places)]))
 
-    def _cover(self, offers: Indices, needs: Floats, known: Indices) -> Iterator[int]:
-        """Yield the offers' places, each adding the most similarity to what is covered already.
 
-        A gain can only fall, so one that is out of date is an upper bound (Minoux 1978).
-        """
-        source = self._source
-        spread = source.nearest(group_means(source), None)[1] * (1 + (source.metric == "cosine"))
-        width = _WIDTH * float(spread.mean()) or 1.0
+def _covariance(among: Distances, sizes: Floats) -> Floats:
+    """Return the prior covariance of rows that stand for clusters of these sizes."""
+    distances = among.matrix(np.arange(len(sizes)))
+    if not (is_apart := distances > 0).any():
+        return np.ones_like(distances)
+    median = weighted_quantiles(distances[is_apart], np.outer(sizes, sizes)[is_apart], 0.5)
+    # The cap keeps the quotient finite, and the products of covariances from underflow.
+    return exp(-np.minimum(distances, 100 * median) / (_WIDTH * median))
 
-        def similarity(distances: Floats) -> Floats:
-            root = width / (width + distances * distances)
-            return root * root
 
-        among = self.distances.subset(offers)
-        covered = np.zeros(len(offers))
-        if len(known):
-            covered = similarity(among.nearest(self.distances.subset(known).data)[1])
-        queue = [(-np.inf, place) for place in range(len(offers))]
-        while queue:
-            place = heapq.heappop(queue)[1]
-            reach = similarity(among.matrix(np.array([place], np.int64))[:, 0])
-            entry = -float((needs * np.maximum(reach - covered, 0)).sum()), place
-            if queue and entry > queue[0]:
-                heapq.heappush(queue, entry)
-            else:
-                covered = np.maximum(covered, reach)
-                yield place
+def _design(covariance: Floats, needs: Floats, n_labels: Floats, is_free: Mask) -> Iterator[int]:
+    """Yield free places, each taking the most from the variances, which are weighted by `needs`."""
+    if len(seen := np.flatnonzero(n_labels)):
+        noisy = covariance[np.ix_(seen, seen)] + np.diag(_NOISE / n_labels[seen])
+        root = engine.invert_upper(engine.cholesky(noisy[None], 1)[0], 1)[0]
+        explained = matmul(root.T, covariance[seen])
+        covariance = covariance - matmul(explained.T, explained)
+    is_free = is_free.copy()
+    while is_free.any():
+        variances = covariance.diagonal()
+        gains = matmul(needs[None], covariance * covariance)[0] / (variances + _NOISE)
+        high = weighted_quantiles(variances[is_free], needs[is_free], _HIGH_QUANTILE)
+        is_eligible = is_free & (variances >= min(_LEAST_SHARE * high, high))
+        yield (best := int(np.where(is_eligible, gains, -1).argmax()))
+        is_free[best] = False
+        column = covariance[best]
+        covariance = covariance - np.outer(column, column / (column[best] + _NOISE))
 
 
 def _heaviest_columns(values: Csr) -> Csr:

@@ -29,9 +29,9 @@ def suggest_rows(
 ) -> NDArray[np.int64]:
     """Choose the rows whose labels would teach the most.
 
-    Each is the most typical row of a k-means cluster. They are taken so that as many rows as
-    possible lie near a label. With `known_labels`, rows that lie between the classes count
-    for more.
+    Each is the most typical row of a k-means cluster. They are taken one by one, each so that it
+    tells the most about the rows that are still uncertain. With `known_labels`, rows that lie
+    between the classes count for more.
 
     Parameters
     ----------

@@ -186,3 +186,21 @@ def test_bad_questions(arguments, error, message):
 def test_too_few_unlabelled_rows():
     with pytest.raises(ValueError, match="only 2 unlabelled"):
         suggest_rows(np.eye(4), 3, [0, 1, -1, -1])
+
+
+def test_hundreds_of_suggestions_avoid_the_labelled_group():
+    X, classes = groups_of([400, 800])
+    rows = suggest_rows(X, 300, np.where(np.arange(1200) < 300, 0, -1), random_state=0)
+    assert len(set(rows)) == 300
+    assert rows.min() >= 300
+    assert np.mean(classes[rows]) > 0.9
+
+
+def test_an_early_wrong_answer_is_undone():
+    X, classes = groups_of([60, 60])
+    oracle = Oracle(classes)
+    for i, j in (0, 1), (0, 2), (1, 2), (60, 61), (60, 62), (61, 62), (1, 61), (2, 62):
+        oracle(i, j)
+    answers = {(0, 60): True} | oracle.given
+    must_link, _ = ask_pairs(X, oracle, 2, 20, answers=answers, random_state=0)
+    assert len(np.unique(must_link)) >= 6 + 12
