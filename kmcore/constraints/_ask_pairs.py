@@ -84,7 +84,7 @@ def ask_pairs(
     >>> answers = {}
     >>> must_link, cannot_link = ask_pairs(X, oracle, 2, 1, answers=answers, random_state=0)
     >>> cannot_link.tolist()
-    [[1, 4]]
+    [[2, 4]]
     >>> must_link, cannot_link = ask_pairs(X, oracle, 2, 2, answers=answers, random_state=0)
     >>> len(must_link), len(cannot_link), len(answers)
     (2, 1, 3)

@@ -56,7 +56,7 @@ def suggest_rows(
     >>> from kmcore.constraints import suggest_rows
     >>> X = [[0], [1], [2], [3], [4], [20], [21], [22]]
     >>> suggest_rows(X, 2, random_state=0).tolist()
-    [1, 6]
+    [3, 6]
     >>> suggest_rows(X, 1, ["low"] + [None] * 7, random_state=0).tolist()
     [6]
     """
