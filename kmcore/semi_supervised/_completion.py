@@ -26,7 +26,7 @@ N_RESTARTS, LLOYD_STEPS, EM_STEPS, N_FINALISTS = 8, 5, 8, 2
 # The weight of a row without supervision.
 OTHER_WEIGHT = 0.1
 # In the choice among restarts, the density of all rows counts as that of so many.
-DENSITY_ROWS = 10
+DENSITY_ROWS = 3
 N_CENTERS, GAMMA = 100, 1.0
 # The softmax needs so many pairs for each cluster.
 PAIRS_A_CLUSTER = 4

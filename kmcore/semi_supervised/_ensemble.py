@@ -25,7 +25,7 @@ FLOOR = 1e-3
 _POWERS = 0, -1, 1, -2, 2
 # A member with less than this part of the largest weight is not worth its time.
 _LEAST_WEIGHT = 0.05
-ETA = 1.0
+ETA = 0.05
 
 
 class Voter(NamedTuple):
@@ -48,7 +48,8 @@ def weigh(members: list[Member], targets: Floats) -> tuple[list[Voter], Floats]:
     counts = np.bincount(guesses)[guesses] > 1
     fits = [_calibrate(member.sharpness * member.held_out, targets, counts) for member in members]
     factors, losses = np.array(fits).T
-    weights = exp(ETA * (losses.min() - losses) / math.sqrt(losses.min() + 0.25))
+    least = losses.min()
+    weights = exp((least - losses) / (math.sqrt(least + 0.25) + ETA * least))
     kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
     weights /= weights[kept].sum()
     voters = [

@@ -2,7 +2,7 @@
 
 Both are Gaussian processes in the subset-of-regressors form (Rasmussen and Williams 2006, 8.3.1),
 with a linear term. `ridge` is least-squares classification, and votes in the ensemble.
-`softmax_posteriors` maximizes the likelihood of the labels and pairs themselves, and so turns
+`Softmax` maximizes the likelihood of the labels and pairs themselves, and so turns
 pairs into labels for the ensemble.
 """
 
@@ -19,9 +19,9 @@ from kmcore.semi_supervised._algebra import mapped, softmax, sq_distances, white
 from kmcore.semi_supervised._supervision import Inference
 
 # The variance of the linear term, and of the constant one, against 1 for the basis functions.
-LINEAR = 0.3
+_LINEAR = 0.3
 # The softmax: its penalty, and the steps and momentum of Nesterov's method.
-PENALTY, STEPS, MOMENTUM = 0.05, 40, 0.85
+_PENALTY, _STEPS, _MOMENTUM = 0.05, 40, 0.85
 
 
 class Basis(NamedTuple):
@@ -39,7 +39,7 @@ class Basis(NamedTuple):
             covariance.trace() if metric is None else (matmul(covariance, metric) * metric).sum()
         )
         spread = float(spread) or 1.0
-        return cls(metric, mapped(centers, metric, 1), gamma / spread, math.sqrt(LINEAR / spread))
+        return cls(metric, mapped(centers, metric, 1), gamma / spread, math.sqrt(_LINEAR / spread))
 
     def features(self, points: Floats, n_threads: int) -> Floats:
         """Return a column for each point: the functions' values, its coordinates and a one."""
@@ -66,12 +66,17 @@ class Expansion(NamedTuple):
         return matmul(self.coefficients, self.basis.features(points, n_threads), n_threads)
 
 
-def ridge(basis: Basis, points: Floats, targets: Floats, noise: float, n_threads: int) -> Expansion:
-    """Return the penalized least-squares fit to the targets."""
+def normal_equations(basis: Basis, points: Floats, targets: Floats, n_threads: int) -> Floats:
+    """Return the features' products with themselves, and below them with the targets."""
     features = basis.features(points, n_threads)
-    transposed = np.ascontiguousarray(features.T)
-    root = whitening(matmul(features, transposed, n_threads) + noise * basis.penalty())
-    return Expansion(basis, matmul(matmul(matmul(targets, transposed, n_threads), root), root.T))
+    return matmul(np.vstack((features, targets)), features.T, n_threads)
+
+
+def ridge(basis: Basis, equations: Floats, noise: float) -> Expansion:
+    """Return the penalized least-squares fit, for this variance of the targets' noise."""
+    gram, moments = np.vsplit(equations, [equations.shape[1]])
+    root = whitening(gram + noise * basis.penalty())
+    return Expansion(basis, matmul(matmul(moments, root), root.T))
 
 
 class Softmax:
@@ -82,7 +87,7 @@ class Softmax:
     """
 
     def __init__(self, basis: Basis, points: Floats, n_threads: int) -> None:
-        features, penalty = basis.features(points, n_threads), PENALTY * basis.penalty()
+        features, penalty = basis.features(points, n_threads), _PENALTY * basis.penalty()
         curvature = matmul(features, features.T, n_threads) / 2 + penalty
         # In these coordinates the bound is the identity.
         self._root = whitening(curvature)
@@ -95,12 +100,12 @@ class Softmax:
         """Return the model and the rows' posteriors, from initial posteriors."""
         n_threads = self._n_threads
         ahead = last = matmul(initial - 1 / len(initial), self._transposed, n_threads)
-        for step in range(STEPS):
+        for step in range(_STEPS):
             probabilities = softmax(matmul(ahead, self._features, n_threads))
             posteriors = inference.posteriors(probabilities)
-            if step >= STEPS // 2 and step % 4 == 0:
-                inference.estimate_error_rates()
+            if step >= _STEPS // 2 and step % 4 == 0:
+                inference.estimate_error_rates(1)
             gradient = matmul(posteriors - probabilities, self._transposed, n_threads)
             current = ahead + gradient - matmul(ahead, self._penalty)
-            ahead, last = current + MOMENTUM * (current - last), current
+            ahead, last = current + _MOMENTUM * (current - last), current
         return Expansion(self._basis, matmul(last, self._root.T)), posteriors

@@ -6,6 +6,7 @@ seen, and once with all of them.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -16,7 +17,7 @@ from kmcore._native import engine
 from kmcore.semi_supervised._algebra import prototypes, softmax, sq_distances
 from kmcore.semi_supervised._centroids import Centroids, settle
 from kmcore.semi_supervised._embedding import Embedded
-from kmcore.semi_supervised._kernel import Basis, Expansion, ridge
+from kmcore.semi_supervised._kernel import Basis, Expansion, normal_equations, ridge
 from kmcore.semi_supervised._mixture import Mixture, Moments
 from kmcore.semi_supervised._spreading import Graph, Spread, scores_of
 
@@ -25,13 +26,15 @@ Model: TypeAlias = Mixture | Expansion | Spread | Centroids
 # Many rows need fewer folds, since a model loses little by leaving a third of them out.
 _FOLDS_OF_FEW, _FOLDS_OF_MANY, _MANY_ROWS = 5, 3, 300
 # In the two mixtures, the other rows together weigh so many times as much as the labelled ones.
-OTHER_WEIGHTS = 0.3, 3.0
+OTHER_WEIGHTS = 1.5, 20.0
 EM_STEPS = 6
 # Whether it is in the learned metric; the inverse squared width; the variance of the noise.
 KERNELS = (False, 0.5, 0.1), (True, 0.5, 0.1), (True, 2.0, 0.3)
 # The share of its mass that a node passes on, in the plain metric and in the learned one.
 ALPHAS = (0.8, 0.99), (0.9,)
 MOST_NODES = 3000
+# With so many taught rows for each column, the folds share one learned metric.
+_ROWS_A_COLUMN = 30
 # The factors that turn each kind's scores into log probabilities, before calibration.
 _SHARPNESS = {Mixture: 0.5, Expansion: 6.0, Spread: 1.5, Centroids: 1.0}
 
@@ -66,18 +69,17 @@ class Trainer:
         points, targets, n_threads = self._taught.points, self._targets, self._n_threads
         mixtures = list(self._mixtures())
         yield from map(self._validated, mixtures)
-        metrics = [mixture.metric() for mixture in mixtures[0]]
+        # A metric that has seen a fold flatters the models on it, unless the rows are many.
+        is_shared = len(points) >= _ROWS_A_COLUMN * points.shape[1]
+        learned = [mixture.metric() for mixture in mixtures[0][-1 if is_shared else 0 :]]
         centers = prototypes(points, n_centers, engine.subkey(rng_key, 0), n_threads)
         for is_learned, gamma, noise in KERNELS:
-            models: list[Model] = []
-            for mask, metric in zip(self._masks, metrics, strict=True):
-                basis = Basis.at(centers, metric if is_learned else None, covariance, gamma)
-                seen = mask if mask.any() else ~mask  # A single row leaves no fold to spare.
-                models.append(ridge(basis, points[seen], targets[:, seen], noise, n_threads))
-            yield self._validated(models)
+            metrics = learned if is_learned else [None]
+            bases = [Basis.at(centers, metric, covariance, gamma) for metric in metrics]
+            yield self._validated(self._ridges(bases, noise))
         nodes = prototypes(self._sample.points, MOST_NODES, engine.subkey(rng_key, 1), n_threads)
-        for learned, alphas in zip((None, metrics[-1]), ALPHAS, strict=True):
-            yield from self._spreads(Graph(nodes, learned, n_threads), alphas)
+        yield from self._spreads([Graph(nodes, None, n_threads)], ALPHAS[0])
+        yield from self._spreads([Graph(nodes, metric, n_threads) for metric in learned], ALPHAS[1])
         if (text := self._taught.text) is not None:
             sums, scale = settle(text.T @ targets.T, self._others.text)
             given = (text.T @ (targets * mask).T for mask in self._masks)
@@ -112,13 +114,32 @@ class Trainer:
                 rest = rest.reassigned(others, memberships, n_threads)
             yield [Mixture.of(moments.plus(rest, weight)) for moments in own]
 
-    def _spreads(self, graph: Graph, alphas: tuple[float, ...]) -> Iterator[Member]:
-        """Spread the labels of all folds at once, as further columns."""
-        ties = graph.anchors.ties(self._taught.points, self._n_threads)
-        sources = ties.T @ np.hstack([(self._targets * mask).T for mask in self._masks])
+    def _ridges(self, bases: list[Basis], noise: float) -> list[Model]:
+        """Return the folds' kernel models, on one basis for all or on one for each."""
+
+        def equations(basis: Basis, mask: Mask) -> Floats:
+            points, targets = self._taught.points[mask], self._targets[:, mask]
+            return normal_equations(basis, points, targets, self._n_threads)
+
+        if len(bases) > 1:
+            # A single row leaves no fold to spare.
+            masks = [mask if mask.any() else ~mask for mask in self._masks]
+            return [ridge(b, equations(b, m), noise) for b, m in zip(bases, masks, strict=True)]
+        parts = [equations(bases[0], ~mask) for mask in self._masks[:-1]]
+        total = np.sum(parts, axis=0)
+        return [ridge(bases[0], total - part, noise) for part in [*parts, 0]]
+
+    def _spreads(self, graphs: list[Graph], alphas: tuple[float, ...]) -> Iterator[Member]:
+        """Yield a member for each alpha, from one graph for all folds or one for each."""
+        ties = [graph.anchors.ties(self._taught.points, self._n_threads) for graph in graphs]
+        given = [(self._targets * mask).T for mask in self._masks]
+        # Folds that share a graph are spread at once, as further columns.
+        sources = [np.hstack(given)] if len(graphs) == 1 else given
         for alpha in alphas:
-            *folds, whole = np.hsplit(graph.spread(sources, alpha), len(self._masks))
+            each = zip(graphs, ties, sources, strict=True)
+            found = [graph.spread(tied.T @ source, alpha) for graph, tied, source in each]
+            *folds, whole = np.hsplit(np.hstack(found), len(given))
             held_out = np.empty_like(self._targets)
-            for masses, mask in zip(folds, self._masks, strict=False):
-                held_out[:, ~mask] = scores_of(ties, masses)[:, ~mask]
-            yield Member(Spread(graph.anchors, whole.copy()), held_out, _SHARPNESS[Spread])
+            for masses, tied, mask in zip(folds, itertools.cycle(ties), self._masks, strict=False):
+                held_out[:, ~mask] = scores_of(tied, masses)[:, ~mask]
+            yield Member(Spread(graphs[-1].anchors, whole.copy()), held_out, _SHARPNESS[Spread])

@@ -17,7 +17,7 @@ from kmcore._numerics import log, matmul
 from kmcore.semi_supervised._algebra import cholesky, whitening
 
 # The covariance is shrunk toward a sphere by so many imagined rows for each column.
-SHRINKAGE = 1.0
+SHRINKAGE = 0.6
 # Each cluster's share is drawn toward the others by so many imagined rows.
 PRIOR_ROWS = 2.0
 # The directions between the clusters' means get this much of the learned metric, against 1.

@@ -79,7 +79,7 @@ class Graph:
         self.anchors, self._edges = Anchors(metric, centers, sq_scales), edges.astype(np.float32)
 
     def spread(self, sources: Floats, alpha: float) -> Floats:
-        """Solve (I - alpha S) F = sources by the second-order Richardson iteration."""
+        """Return F, scaled, where (I - alpha S) F = sources, by the heavy ball method."""
         root = math.sqrt(1 - alpha * alpha)
         omega = 2 / (1 + root)
         edges, given = self._edges * np.float32(omega * alpha), (omega * sources).astype(np.float32)
@@ -90,7 +90,10 @@ class Graph:
             before += edges @ masses
             before, masses = masses, before
         found = np.maximum(masses, 0, dtype=np.float64)
-        return np.asarray(found / (found.mean() or 1.0))
+        # Far from its sources, mass tells only how many labels a cluster has. So each cluster
+        # gets the same total (class mass normalization, Zhu, Ghahramani and Lafferty 2003).
+        means = found.mean(axis=0)
+        return np.asarray(found / np.where(means > 0, means, 1))
 
 
 def _sparse(weights: Floats, columns: Any, width: int) -> Any:

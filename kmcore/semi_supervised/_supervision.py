@@ -57,58 +57,67 @@ class Inference:
 
     def __init__(self, supervision: Supervision) -> None:
         self._supervision = supervision
-        self.label_error_rate = self.pair_error_rate = ERROR_RATE
+        self._label_error_rate = self._pair_error_rate = ERROR_RATE
         self._labelled = np.flatnonzero(supervision.known >= 0)
         self._named = one_hot(supervision.known[self._labelled], supervision.n_clusters)
         rows = supervision.pairs.ravel()
         self._ends = np.argsort(rows, kind="stable")
         self._starts = np.append(0, np.bincount(rows, minlength=len(supervision.known)).cumsum())
         self._cavities = np.empty((0, supervision.n_clusters))
-        self._label_likelihoods = self._label_doubts = np.empty(0)
+        # The probability of each label's cluster, given everything but that label.
+        self._agreements = np.empty(0)
 
     def posteriors(self, probabilities: Floats, sweeps: int = 1) -> Floats:
         """Return the rows' probabilities given a model's and the supervision."""
-        k, known, pairs, is_must = self._supervision
+        k, _, pairs, is_must = self._supervision
         beliefs = probabilities + _LEAST_PROBABILITY
-        right, wrong = 1 - self.label_error_rate, self.label_error_rate / max(k - 1, 1)
-        if len(self._labelled):
-            beliefs[:, self._labelled] *= wrong + (right - wrong) * self._named
-            self._label_likelihoods = beliefs[:, self._labelled].sum(axis=0)
+        right, wrong = 1 - self._label_error_rate, self._label_error_rate / max(k - 1, 1)
+        likelihoods = wrong + (right - wrong) * self._named
+        beliefs[:, self._labelled] *= likelihoods
         beliefs = normalized(beliefs)
         if len(pairs):
             evidence = np.ascontiguousarray(beliefs.T)
             if not len(self._cavities):
                 self._cavities = evidence[pairs.ravel()]
-            graph = self._starts, self._ends, is_must.view(np.uint8), self.pair_error_rate
+            graph = self._starts, self._ends, is_must.view(np.uint8), self._pair_error_rate
             beliefs = engine.propagate_beliefs(*graph, evidence, sweeps, self._cavities).T
-        self._label_doubts = 1 - beliefs[known[self._labelled], self._labelled]
+        without = normalized(beliefs[:, self._labelled] / likelihoods)
+        self._agreements = (without * self._named).sum(axis=0)
         return beliefs
 
     def log_likelihood(self) -> float:
         """Return how well the last model predicted each label, and each pair given the others."""
-        return float(log(self._label_likelihoods).sum() + log(sum(self._pair_odds())).sum())
+        return float(sum(log(sum(_odds(*each))).sum() for each in self._observations()))
 
-    def label_doubts(self) -> Floats:
-        """Return the probability that each label is wrong, in the order of the rows."""
-        return self._label_doubts
+    def doubts(self) -> list[Floats]:
+        """Return the probability that each label is wrong, in the order of the rows, and each pair."""
+        return [_doubts(*each) for each in self._observations()]
 
-    def pair_doubts(self) -> Floats:
-        """Return the probability that each pair is wrong."""
-        wrong, right = self._pair_odds()
-        return wrong / (wrong + right)
+    def estimate_error_rates(self, steps: int) -> None:
+        """Take EM steps for the shares of wrong labels and of wrong pairs."""
+        rates = []
+        for rate, if_wrong, if_right in self._observations():
+            for _ in range(steps if len(if_wrong) else 0):
+                count = _doubts(rate, if_wrong, if_right).sum() + ERROR_RATE * _PRIOR_COUNT
+                rate = min(count / (len(if_wrong) + _PRIOR_COUNT), _HIGHEST_ERROR_RATE)
+            rates.append(rate)
+        self._label_error_rate, self._pair_error_rate = rates
 
-    def estimate_error_rates(self) -> None:
-        """Take one EM step for the shares of wrong labels and of wrong pairs."""
-        self.label_error_rate, self.pair_error_rate = (
-            min(
-                (doubts.sum() + ERROR_RATE * _PRIOR_COUNT) / (len(doubts) + _PRIOR_COUNT),
-                _HIGHEST_ERROR_RATE,
-            )
-            for doubts in (self.label_doubts(), self.pair_doubts())
-        )
-
-    def _pair_odds(self) -> tuple[Floats, Floats]:
-        """Return the probabilities that each pair is given as it is and wrong, and right."""
-        same = np.minimum((self._cavities[::2] * self._cavities[1::2]).sum(axis=1), 1)
+    def _observations(self) -> list[tuple[float, Floats, Floats]]:
+        """Return for labels and for pairs the error rate, and the likelihoods if wrong and right."""
+        same = np.minimum(np.einsum("ij,ij->i", self._cavities[::2], self._cavities[1::2]), 1)
         holds = np.where(self._supervision.is_must, same, 1 - same)
-        return self.pair_error_rate * (1 - holds), (1 - self.pair_error_rate) * holds
+        n_others = max(self._supervision.n_clusters - 1, 1)
+        return [
+            (self._label_error_rate, (1 - self._agreements) / n_others, self._agreements),
+            (self._pair_error_rate, 1 - holds, holds),
+        ]
+
+
+def _odds(rate: float, if_wrong: Floats, if_right: Floats) -> tuple[Floats, Floats]:
+    return rate * if_wrong, (1 - rate) * if_right
+
+
+def _doubts(rate: float, if_wrong: Floats, if_right: Floats) -> Floats:
+    wrong, right = _odds(rate, if_wrong, if_right)
+    return wrong / (wrong + right)

@@ -15,8 +15,9 @@ from kmcore._arrays import Floats, Int32s, Int64s, Mask
 from kmcore._input import Data
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._numerics import matmul
+from kmcore._numerics import log, matmul
 from kmcore._sampling import Purpose, derive_key, uniform
+from kmcore.semi_supervised._algebra import softmax
 from kmcore.semi_supervised._completion import complete
 from kmcore.semi_supervised._embedding import Embedding
 from kmcore.semi_supervised._ensemble import Voter, pool, weigh
@@ -29,8 +30,13 @@ _MOST_LABELS, _MOST_PAIRS, _MOST_OTHERS = 20_000, 10_000, 20_000
 _PAIRS_A_CENTER, _FEWEST_CENTERS, _MOST_CENTERS = 8, 100, 400
 # Rows are predicted in blocks of at most so many rows, and so many dense values.
 _BLOCK_ROWS, _BLOCK_VALUES = 4096, 2**22
-_ROUNDS, _SWEEPS = 5, 3
-SOFT_SHARE = 0.5
+# The error rates are estimated in rounds, of sweeps of belief propagation and of EM steps.
+_ROUNDS, _SWEEPS, _EM_STEPS = 2, 4, 15
+# The factors that the last calibration tries, each with its negative log prior.
+_FACTORS = (1.0, 0.0), (0.7, 0.25), (1.4, 0.25), (0.5, 1.0), (0.35, 2.25)
+# The softmax of the pairs has this share of the vote.
+_SOFTMAX_SHARE = 0.5
+_TINY = 1e-300
 
 
 class Predictor(NamedTuple):
@@ -75,8 +81,8 @@ def train(data: Data, supervision: Supervision, seed: int, n_threads: int) -> Ou
     members = list(trainer.members(covariance, n_centers, engine.subkey(rng_key, 1)))
     voters, held_out = weigh(members, taught.targets)
     if taught.model is not None:
-        voters = [v._replace(weight=v.weight * (1 - SOFT_SHARE)) for v in voters]
-        voters.append(Voter(taught.model, 1.0, SOFT_SHARE))
+        voters = [v._replace(weight=v.weight * (1 - _SOFTMAX_SHARE)) for v in voters]
+        voters.append(Voter(taught.model, 1.0, _SOFTMAX_SHARE))
     return _label(
         data, supervision, Predictor(embedding, voters), rows[taught.rows], held_out, n_threads
     )
@@ -111,15 +117,30 @@ def _label(
     for rows, block in predictor.blocks(data, n_threads):
         labels[rows] = block.argmax(axis=0)
         parts.append(block[:, is_touched[rows]])
-    probabilities = np.hstack(parts)
+    scores = log(np.hstack(parts) + _TINY)
     del parts
-    # A row that the ensemble has learned from is judged by the models that did not see it, unless
-    # the ensemble agrees with its label: that may be the only one in a part of its class.
-    is_judged = is_touched[taught] & (labels[taught] != supervision.known[taught])
-    probabilities[:, np.searchsorted(touched, taught[is_judged])] = held_out[:, is_judged]
-    inference = Inference(supervision.among(touched))
-    for _ in range(_ROUNDS):
-        inference.posteriors(probabilities, _SWEEPS)
-        inference.estimate_error_rates()
-    labels[touched] = inference.posteriors(probabilities, _SWEEPS).argmax(axis=0)
-    return Outcome(predictor, labels, inference.label_doubts(), inference.pair_doubts())
+    # A row that the ensemble has learned from is judged by the models that did not see it.
+    unseen, is_judged = scores.copy(), is_touched[taught]
+    unseen[:, np.searchsorted(touched, taught[is_judged])] = log(held_out[:, is_judged] + _TINY)
+    factor, inference = _calibrate(unseen, supervision.among(touched))
+    # A label that the ensemble agrees with stands: it may be the only one in a part of its class.
+    scores = np.where(labels[touched] == supervision.known[touched], scores, unseen)
+    labels[touched] = inference.posteriors(softmax(factor * scores), _SWEEPS).argmax(axis=0)
+    voters = [voter._replace(weight=factor * voter.weight) for voter in predictor.voters]
+    return Outcome(predictor._replace(voters=voters), labels, *inference.doubts())
+
+
+def _calibrate(scores: Floats, supervision: Supervision) -> tuple[float, Inference]:
+    """Return the factor for the scores and the error rates that best explain the supervision.
+
+    An ensemble that is too sure of itself would blame right labels and pairs for its own errors.
+    """
+    fits = []
+    for factor, prior_cost in _FACTORS:
+        inference, probabilities = Inference(supervision), softmax(factor * scores)
+        for _ in range(_ROUNDS):
+            inference.posteriors(probabilities, _SWEEPS)
+            inference.estimate_error_rates(_EM_STEPS)
+        fits.append((inference.log_likelihood() - prior_cost, factor, inference))
+        fits = [max(fits, key=lambda fit: fit[0])]
+    return fits[0][1:]

@@ -8,6 +8,7 @@
 #define LOST_PIVOT 0x1p-50
 
 enum { POLL_ROWS = 32, BAND_ROWS = 32, TASK_PRODUCTS = 1 << 16 };
+enum { PANEL_COLUMNS = 256, BLOCK_VALUES = 3072 };
 
 typedef struct {
     km_context *context;
@@ -83,28 +84,42 @@ void km_invert_upper(km_context *context, const double *matrices, int64_t count,
     km_parallel_for(context, count, triangle_cycles(count, size), invert_task, &job);
 }
 
+/* A task is a band of rows times a panel of columns. It takes the panel in blocks that fit the
+ * first-level cache, and every entry still adds its terms in order. */
 typedef struct {
     const km_kernels *kernels;
     const double *left, *right;
-    int64_t rows, task_rows, height, depth, width;
+    int64_t rows, task_rows, panels, height, depth, width;
     double *out;
 } product_job;
 
 static void product_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const product_job job = *(product_job *)argument;
-    for (int64_t i = task * job.task_rows; i < KM_MIN(job.rows, (task + 1) * job.task_rows); i++) {
-        double *row = memset(job.out + i * job.width, 0, (size_t)job.width * sizeof(double));
-        job.kernels->add_multiples(job.right + i / job.height * job.depth * job.width, job.width,
-                                   job.left + i * job.depth, job.depth, job.width, row);
+    const int64_t first = task / job.panels * job.task_rows;
+    const int64_t last = KM_MIN(job.rows, first + job.task_rows);
+    const int64_t column = task % job.panels * PANEL_COLUMNS;
+    const int64_t length = KM_MIN(PANEL_COLUMNS, job.width - column);
+    const int64_t block = km_round_up(BLOCK_VALUES / length, 4);
+    for (int64_t i = first; i < last; i++)
+        memset(job.out + i * job.width + column, 0, (size_t)length * sizeof(double));
+    for (int64_t j = 0; j < job.depth; j += block) {
+        for (int64_t i = first; i < last; i++) {
+            const double *right = job.right + (i / job.height * job.depth + j) * job.width;
+            job.kernels->add_multiples(right + column, job.width, job.left + i * job.depth + j,
+                                       KM_MIN(block, job.depth - j), length,
+                                       job.out + i * job.width + column);
+        }
     }
 }
 
 void km_multiply(km_context *context, const double *left, const double *right, int64_t count,
                  int64_t height, int64_t depth, int64_t width, double *out) {
     KM_ASSERT(depth > 0 && width > 0);
-    const int64_t rows = count * height, task_rows = km_divide_up(TASK_PRODUCTS, depth * width);
-    product_job job = {context->kernels, left, right, rows, task_rows, height, depth, width, out};
-    km_parallel_for(context, km_divide_up(rows, task_rows),
+    const int64_t rows = count * height, panels = km_divide_up(width, PANEL_COLUMNS);
+    const int64_t task_rows = KM_MAX(BAND_ROWS, km_divide_up(TASK_PRODUCTS, depth * width));
+    product_job job = {context->kernels, left,  right, rows, task_rows, panels,
+                       height,           depth, width, out};
+    km_parallel_for(context, km_divide_up(rows, task_rows) * panels,
                     (double)rows * (double)(depth * width) / 4, product_task, &job);
 }
