@@ -18,6 +18,8 @@ cdef extern from "kernels/elements.h" nogil:
 cdef extern from "core/context.h" nogil:
     ctypedef struct km_kernels:
         const char *name
+        void (*exponentials)(const double *values, int64_t count, double *out) noexcept nogil
+        void (*logarithms)(const double *values, int64_t count, double *out) noexcept nogil
 
     ctypedef enum km_status:
         KM_OK, KM_NO_MEMORY, KM_INTERRUPTED
@@ -54,11 +56,6 @@ cdef extern from "core/random.h" nogil:
     void km_sampling_priorities(
         km_context *, uint64_t rng_key, const double *weights, int64_t count, double *out)
     void km_normals(km_context *, uint64_t rng_key, int64_t count, double *out)
-
-
-cdef extern from "kernels/exact/transcendental.h" nogil:
-    double km_exp(double x)
-    double km_log(double x)
 
 
 cdef extern from "core/cholesky.h" nogil:

@@ -206,10 +206,9 @@ def logarithms(const double[::1] values not None):
     """Return the logarithms of positive normal numbers, with the same bits on every machine."""
     result = np.empty(values.shape[0])
     cdef double *out = <double *>address(result)
-    cdef int64_t i
+    cdef const km_kernels *kernels = current_kernels()
     with nogil:
-        for i in range(values.shape[0]):
-            out[i] = km_log(values[i])
+        kernels.logarithms(&values[0], values.shape[0], out)
     return result
 
 
@@ -217,11 +216,9 @@ def exponentials(const double[::1] values not None):
     """Return the exponentials of numbers up to 709, with the same bits on every machine."""
     result = np.empty(values.shape[0])
     cdef double *out = <double *>address(result)
-    cdef const double *given = &values[0]
-    cdef int64_t i, count = values.shape[0]
+    cdef const km_kernels *kernels = current_kernels()
     with nogil:
-        for i in range(count):
-            out[i] = km_exp(given[i])
+        kernels.exponentials(&values[0], values.shape[0], out)
     return result
 
 

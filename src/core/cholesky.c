@@ -1,4 +1,4 @@
-/* Row-by-row Cholesky factorization, inversion and products, over the add_multiples kernel. */
+/* Row-by-row Cholesky factorization, inversion and products, over the kernel table. */
 #include "core/cholesky.h"
 
 #include <math.h>
@@ -7,8 +7,8 @@
 /* A pivot below this part of its diagonal entry is what rounding left of zero. */
 #define LOST_PIVOT 0x1p-50
 
-enum { POLL_ROWS = 32, BAND_ROWS = 32, TASK_PRODUCTS = 1 << 16 };
-enum { PANEL_COLUMNS = 256, BLOCK_VALUES = 3072 };
+enum { POLL_ROWS = 32, BAND_ROWS = 32 };
+enum { PANEL_ROWS = 64, PANEL_COLUMNS = 128 };
 
 typedef struct {
     km_context *context;
@@ -84,42 +84,32 @@ void km_invert_upper(km_context *context, const double *matrices, int64_t count,
     km_parallel_for(context, count, triangle_cycles(count, size), invert_task, &job);
 }
 
-/* A task is a band of rows times a panel of columns. It takes the panel in blocks that fit the
- * first-level cache, and every entry still adds its terms in order. */
+/* A task is a band of one matrix's rows times a panel of columns. */
 typedef struct {
     const km_kernels *kernels;
     const double *left, *right;
-    int64_t rows, task_rows, panels, height, depth, width;
+    int64_t bands, panels, height, depth, width;
     double *out;
 } product_job;
 
 static void product_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const product_job job = *(product_job *)argument;
-    const int64_t first = task / job.panels * job.task_rows;
-    const int64_t last = KM_MIN(job.rows, first + job.task_rows);
-    const int64_t column = task % job.panels * PANEL_COLUMNS;
-    const int64_t length = KM_MIN(PANEL_COLUMNS, job.width - column);
-    const int64_t block = km_round_up(BLOCK_VALUES / length, 4);
-    for (int64_t i = first; i < last; i++)
-        memset(job.out + i * job.width + column, 0, (size_t)length * sizeof(double));
-    for (int64_t j = 0; j < job.depth; j += block) {
-        for (int64_t i = first; i < last; i++) {
-            const double *right = job.right + (i / job.height * job.depth + j) * job.width;
-            job.kernels->add_multiples(right + column, job.width, job.left + i * job.depth + j,
-                                       KM_MIN(block, job.depth - j), length,
-                                       job.out + i * job.width + column);
-        }
-    }
+    const int64_t band = task / job.panels, column = task % job.panels * PANEL_COLUMNS;
+    const int64_t matrix = band / job.bands, first = band % job.bands * PANEL_ROWS;
+    const int64_t row = matrix * job.height + first;
+    job.kernels->multiply_panel(
+        job.left + row * job.depth, job.right + matrix * job.depth * job.width + column,
+        KM_MIN(PANEL_ROWS, job.height - first), job.depth,
+        KM_MIN(PANEL_COLUMNS, job.width - column), job.width, job.out + row * job.width + column);
 }
 
 void km_multiply(km_context *context, const double *left, const double *right, int64_t count,
                  int64_t height, int64_t depth, int64_t width, double *out) {
     KM_ASSERT(depth > 0 && width > 0);
-    const int64_t rows = count * height, panels = km_divide_up(width, PANEL_COLUMNS);
-    const int64_t task_rows = KM_MAX(BAND_ROWS, km_divide_up(TASK_PRODUCTS, depth * width));
-    product_job job = {context->kernels, left,  right, rows, task_rows, panels,
-                       height,           depth, width, out};
-    km_parallel_for(context, km_divide_up(rows, task_rows) * panels,
-                    (double)rows * (double)(depth * width) / 4, product_task, &job);
+    const int64_t bands = km_divide_up(height, PANEL_ROWS);
+    const int64_t panels = km_divide_up(width, PANEL_COLUMNS);
+    product_job job = {context->kernels, left, right, bands, panels, height, depth, width, out};
+    km_parallel_for(context, count * bands * panels,
+                    (double)(count * height) * (double)(depth * width) / 8, product_task, &job);
 }

@@ -141,6 +141,11 @@ typedef struct {
                           const double *pivot, double *scratch, double *sums, double *scatter);
     void (*add_multiples)(const double *vectors, int64_t stride, const double *factors,
                           int64_t count, int64_t length, double *out);
+    /* kernels/exact/dense_algebra.h */
+    void (*multiply_panel)(const double *left, const double *right, int64_t height, int64_t depth,
+                           int64_t length, int64_t width, double *out);
+    void (*exponentials)(const double *values, int64_t count, double *out);
+    void (*logarithms)(const double *values, int64_t count, double *out);
 } km_kernels;
 
 /* The tables that this CPU can run, slowest first; NULL past the last. */

@@ -8,6 +8,7 @@
  *
  * Each header below includes the others that it builds on, so their order does not matter. */
 #include "kernels/exact/distance_block.h"
+#include "kernels/exact/dense_algebra.h"
 #include "kernels/exact/exact_sums.h"
 #include "kernels/exact/mixture_distances.h"
 #include "kernels/exact/mixture_moments.h"
@@ -86,4 +87,7 @@ const km_kernels TABLE = {
     .row_moments = row_moments,
     .strip_scatter = strip_scatter,
     .add_multiples = add_multiples,
+    .multiply_panel = multiply_panel,
+    .exponentials = exponentials,
+    .logarithms = logarithms,
 };
