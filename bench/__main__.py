@@ -46,6 +46,8 @@ FIGURES = {
         "pairs-speed": "pairs_speed",
         "pairs-memory": "pairs_memory",
         "supervision": "supervision",
+        "supervision-shapes": "supervision_shapes",
+        "supervision-speed": "supervision_speed",
         "learned-metric": "learned_metric",
         "asking": "asking",
         "guided": "guided",

@@ -1,56 +1,46 @@
 """The chart of accuracy against the amount of supervision."""
 
+from math import isnan
 from pathlib import Path
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bench.figures.supervision import METHODS, NOISE, PLAIN, SEEDS, mean
-from bench.records import Results
+from bench.figures.supervision import CLASSIFIERS, LEARNING, OURS, mean
 from bench.store import Saved
+from bench.supervision_protocol import SEEDS, set_names
 
-COLORS = ("#0b62c4", "#d1600a")
-# Title -> the unit of supervision, and each method's name in the legend.
-PANELS = {
-    "Labels": ("labels a row", {"pinned": "pinned", "seeded": "seeded"}),
-    "True pairs": ("pairs a row", {"hard": "hard", "soft": 'soft, "auto"'}),
-    f"Pairs, {NOISE:.0%} of them wrong": (
-        "pairs a row",
-        {"noisy hard": "hard (% that raise, scored as plain)", "noisy soft": 'soft, "auto"'},
-    ),
+# The unit of a panel's axis -> its amounts, as the names of the cases have them.
+PANELS = {"labels": ("2%", "5%", "10%"), "pairs": ("100", "300", "1,000")}
+# Name in the legend -> the color, and the methods of which the line shows the best.
+LINES = {
+    OURS: ("#0b62c4", [OURS]),
+    "Best of six scikit-learn classifiers": ("#d1600a", CLASSIFIERS),
+    "GuidedKMeans": ("#1a8a5a", ["GuidedKMeans"]),
+    "MPCK-means": ("#b8336a", ["MPCK-means"]),
+    LEARNING: ("#7a5cc0", [LEARNING]),
+    "ConstrainedKMeans": ("#777777", ["ConstrainedKMeans"]),
 }
 
 
 def draw(saved: Saved, path: Path) -> None:
-    """Draw one panel for each kind of supervision, on one scale."""
-    results = saved.results
-    if not results:
+    """Draw one panel for labels and one for pairs, on one scale."""
+    if not (results := saved.results):
         raise FileNotFoundError("The chart needs saved results. Run `python -m bench supervision`.")
-    figure = Figure(figsize=(10, 3.8), dpi=90, layout="constrained")
+    figure, lines = Figure(figsize=(9, 4.4), dpi=90, layout="constrained"), {}
     panels = figure.subplots(1, len(PANELS), sharey=True)
-    for axes, (title, (unit, methods)) in zip(panels, PANELS.items(), strict=True):
-        for color, (method, label) in zip(COLORS, methods.items(), strict=True):
-            _draw_line(axes, results, method, label, color)
-        axes.axhline(100 * mean(results, PLAIN), color="gray", ls="--", label="plain k-means")
-        axes.set(title=title, xlabel=unit)
-        axes.margins(0.12)
-        axes.legend(frameon=False, loc="upper left", fontsize=9)
+    for axes, (unit, amounts) in zip(panels, PANELS.items(), strict=True):
+        for label, (color, methods) in LINES.items():
+            scores = [max(mean(results, f"{n} {unit}", each) for each in methods) for n in amounts]
+            if not isnan(scores[0]):
+                width = 2.5 if label == OURS else 1.2
+                (lines[label],) = axes.plot(amounts, scores, "o-", color=color, lw=width, ms=4)
+        axes.set_xlabel(unit)
+        axes.grid(axis="y", color="#eeeeee")
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("accuracy, %")
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=3, frameon=False)
     figure.suptitle(
-        f"Accuracy on rows that no constraint touches: mean of {len(results)} UCI sets and "
-        f"{SEEDS} seeds"
+        f"Accuracy on rows that no label or pair touches: mean of {len(set_names())} sets and "
+        f"{len(SEEDS)} seeds"
     )
     figure.savefig(path)
-
-
-def _draw_line(axes: Axes, results: Results, method: str, label: str, color: str) -> None:
-    amounts = METHODS[method]
-    accuracy = [100 * mean(results, f"{method}/{amount}") for amount in amounts]
-    axes.semilogx(amounts, accuracy, "o-", color=color, label=label)
-    axes.set_xticks(amounts, [f"{amount:g}" for amount in amounts])
-    axes.minorticks_off()
-    for point in zip(amounts, accuracy, strict=True):
-        if failed := mean(results, f"{method}/{point[0]}", "failed"):
-            style = {"ha": "center", "va": "bottom", "color": color, "fontsize": 8}
-            axes.annotate(f"{failed:.0%}", point, (0, 6), textcoords="offset points", **style)

@@ -28,7 +28,7 @@ def measure(runner: Runner) -> None:
     for name in (*WITH_TARGET, *OTHERS):
         row = {}
         for noise in TARGETS:
-            trials = [_trial(*_rows(name, seed), noise, seed) for seed in range(DRAWS)]
+            trials = [_trial(*shape(name, seed), noise, seed) for seed in range(DRAWS)]
             for method in trials[0]:
                 scores = [trial[method] for trial in trials]
                 extras = {"mean": fmean(scores), "worst": min(scores)}
@@ -63,7 +63,8 @@ def reveal(classes: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
     return y
 
 
-def _rows(name: str, seed: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def shape(name: str, seed: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return a set's rows and classes. The seed matters to the generated sets."""
     from sklearn.datasets import make_circles, make_moons
 
     if name == "moons":

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 import kmcore
 from bench import supervision_protocol as protocol
+from bench.mpck_means import mpck_means
 from bench.records import Measurement, Results
 from bench.report import at_least, number, table
 from bench.runner import Runner
 from bench.supervision_protocol import CASES, SEEDS, Trial
 
-OURS = "SemiSupervisedClustering"
+OURS, LEARNING = "SemiSupervisedClustering", "ConstrainedKMeans that learns"
 # The target and the aim of each case, in percent.
 TARGETS = dict(
     zip(
@@ -136,6 +137,12 @@ def _constrained(trial: Trial, seed: int, **settings: Any) -> NDArray[Any]:
     return model.fit(trial.X, **pairs, must_link_weight="auto", cannot_link_weight="auto").labels_
 
 
+def _mpck(trial: Trial, seed: int) -> NDArray[Any] | None:
+    if trial.must_link is None or trial.cannot_link is None:
+        return None
+    return mpck_means(trial.X, trial.n_clusters, trial.must_link, trial.cannot_link, seed)
+
+
 def _guided(trial: Trial, seed: int) -> NDArray[Any] | None:
     if trial.y is None:
         return None
@@ -168,13 +175,14 @@ def _classifier(name: str, trial: Trial, seed: int) -> NDArray[Any] | None:
     return np.asarray(model.fit(X[labelled], y[labelled]).predict(X))
 
 
-_CLASSIFIERS = "1-NN", "LDA", "Logistic regression", "SVC", "LabelSpreading", "SelfTraining"
+CLASSIFIERS = "1-NN", "LDA", "Logistic regression", "SVC", "LabelSpreading", "SelfTraining"
 METHODS: dict[str, tuple[str, Method]] = {
     "KMeans": ("kmcore", _kmeans),
     "ConstrainedKMeans": ("kmcore", _constrained),
-    "ConstrainedKMeans, learned metric": ("kmcore", partial(_constrained, learn_metric=True)),
+    LEARNING: ("kmcore", partial(_constrained, learn_metric=True, label_weight="auto")),
     "GuidedKMeans": ("kmcore", _guided),
-    **{name: ("scikit-learn", partial(_classifier, name)) for name in _CLASSIFIERS},
+    **{name: ("scikit-learn", partial(_classifier, name)) for name in CLASSIFIERS},
+    "MPCK-means": ("kmcore", _mpck),
     OURS: ("kmcore", _ours),
 }
 # Plain k-means is no peer where it is renamed in hindsight and the others are not.

@@ -56,9 +56,9 @@ LIBRARIES = {
         _within("kmcore", *_SHARED, *_OURS)
         | _within("kmcore.seeding", "kmeans_plusplus")
         | _within("kmcore.metrics", "silhouette_score")
-        | {"cut": "kmcore:MinMaxCut"},
+        | {"cut": "kmcore:MinMaxCut", "semi_supervised": "kmcore:SemiSupervisedClustering"},
         # Numbers stay unscaled, as in the kmodes package, so that the costs compare.
-        {"KPrototypes": {"standardize": False}},
+        {"KPrototypes": {"standardize": False}, "semi_supervised": {"random_state": 0}},
         own_tasks="kmcore",
         modules=("kmcore", "kmcore.constraints", "kmcore.metrics", "kmcore.seeding"),
     ),
@@ -67,9 +67,14 @@ LIBRARIES = {
         _within("sklearn.cluster", *_SHARED, "kmeans_plusplus")
         | _within("sklearn.mixture", "GaussianMixture")
         | _within("sklearn.metrics", "silhouette_score")
-        | {"cut": "sklearn.cluster:SpectralClustering"},
-        # The default affinity of SpectralClustering needs a full matrix.
-        {"DBSCAN": {"n_jobs": -1}, "cut": {"affinity": "nearest_neighbors", "random_state": 0}},
+        | {"cut": "sklearn.cluster:SpectralClustering"}
+        | {"semi_supervised": "sklearn.semi_supervised:LabelSpreading"},
+        # The default affinities of SpectralClustering and LabelSpreading need a full matrix.
+        {
+            "DBSCAN": {"n_jobs": -1},
+            "cut": {"affinity": "nearest_neighbors", "random_state": 0},
+            "semi_supervised": {"kernel": "knn", "n_jobs": -1},
+        },
         modules=_SKLEARN,
     ),
     "intelex": Library(

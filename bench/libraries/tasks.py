@@ -48,6 +48,15 @@ constrained = partial(fit, role="ConstrainedKMeans")
 balanced = partial(same_work, role="ConstrainedKMeans", balanced=True)
 
 
+def semi_supervised(library: Library, meter: Meter, workload: Workload) -> Outcome:
+    """Learn from the workload's labels and pairs, and score the rows without a label."""
+    model, hidden = library["semi_supervised"](), workload.constraints["y"] < 0
+    meter(lambda: model.fit(workload.X, **workload.constraints))
+    labels = model.labels_ if hasattr(model, "labels_") else model.transduction_
+    accuracy = float(np.mean(labels[hidden] == workload.groups[hidden]))
+    return Outcome(workload.centers, extras={"accuracy": accuracy})
+
+
 def seed(library: Library, meter: Meter, workload: Workload) -> Outcome:
     """Run greedy k-means++."""
     kmeans_plusplus = library["kmeans_plusplus"]
@@ -171,6 +180,8 @@ def warm_up(name: str, task: Callable[..., Any], library: Library, workload: Wor
         fit(library, Meter(), tiny, init=tiny.centers, max_iter=1)
     elif name in ("modes", "prototypes"):
         modes(library, Meter(), planted(50, 4, 2))
+    elif name == "semi_supervised":
+        library[name]().fit(tiny.X, np.arange(len(tiny.X)) % 3 - 1)
     elif name == "cut":
         task(library, Meter(), moons(500))
     else:

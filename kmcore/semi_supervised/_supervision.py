@@ -90,13 +90,14 @@ class Inference:
         return float(sum(log(sum(_odds(*each))).sum() for each in self._observations()))
 
     def doubts(self) -> list[Floats]:
-        """Return the probability that each label is wrong, in the order of the rows, and each pair."""
+        """Return the probability that each label, in the order of the rows, and pair is wrong."""
         return [_doubts(*each) for each in self._observations()]
 
     def estimate_error_rates(self, steps: int) -> None:
         """Take EM steps for the shares of wrong labels and of wrong pairs."""
         rates = []
-        for rate, if_wrong, if_right in self._observations():
+        for initial, if_wrong, if_right in self._observations():
+            rate = initial
             for _ in range(steps if len(if_wrong) else 0):
                 count = _doubts(rate, if_wrong, if_right).sum() + ERROR_RATE * _PRIOR_COUNT
                 rate = min(count / (len(if_wrong) + _PRIOR_COUNT), _HIGHEST_ERROR_RATE)
@@ -104,7 +105,7 @@ class Inference:
         self._label_error_rate, self._pair_error_rate = rates
 
     def _observations(self) -> list[tuple[float, Floats, Floats]]:
-        """Return for labels and for pairs the error rate, and the likelihoods if wrong and right."""
+        """Return for labels and pairs the error rate, and the likelihoods if wrong and right."""
         same = np.minimum(np.einsum("ij,ij->i", self._cavities[::2], self._cavities[1::2]), 1)
         holds = np.where(self._supervision.is_must, same, 1 - same)
         n_others = max(self._supervision.n_clusters - 1, 1)

@@ -1,0 +1,190 @@
+"""`SemiSupervisedClustering` as users call it. tests/conformance has the common checks."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+from sklearn.datasets import load_digits, make_circles
+from sklearn.linear_model import LogisticRegression
+from sklearn.semi_supervised import LabelSpreading
+
+import kmcore
+from adversary import forced
+from kmcore import SemiSupervisedClustering
+from kmcore.constraints import pairs_from_labels
+from kmcore.metrics import matched_accuracy
+from kmcore.semi_supervised import _training
+
+
+def fit(X, y=None, k=None, n_threads=None, **pairs):
+    return SemiSupervisedClustering(k, random_state=0, n_threads=n_threads).fit(X, y, **pairs)
+
+
+def first(count, classes):
+    return np.where(np.arange(len(classes)) < count, classes, -1)
+
+
+def blobs(n=300, k=3, d=4):
+    classes = np.arange(n) % k
+    return 8 * np.eye(k, d)[classes] + np.random.default_rng(0).normal(size=(n, d)), classes
+
+
+def documents(n=240, k=3):
+    """Counts of 30 words each, of which a third come from the topic's own 40."""
+    rng, classes = np.random.default_rng(0), np.arange(n) % k
+    words = rng.integers(600, size=(n, 30))
+    words[:, :10] = words[:, :10] % 40 + 40 * classes[:, None]
+    return csr_array((np.ones(words.size), (np.arange(n).repeat(30), words.ravel()))), classes
+
+
+def some_pairs(classes, count):
+    together, apart = pairs_from_labels(classes, count, random_state=0)
+    return {"must_link": together, "cannot_link": apart}
+
+
+def test_digits_better_than_the_peers():
+    rows = np.random.default_rng(0).permutation(1797)[:800]
+    X, classes = (each[rows] for each in load_digits(return_X_y=True))
+    y = first(50, classes)
+    peers = (
+        LogisticRegression(max_iter=500).fit(X[:50], y[:50]).predict(X),
+        LabelSpreading("knn", n_neighbors=10).fit(X, y).transduction_,
+    )
+    assert np.mean(fit(X, y).labels_ == classes) > max(np.mean(each == classes) for each in peers)
+
+
+def test_rings_from_labels_and_from_pairs():
+    X, classes = make_circles(400, noise=0.05, factor=0.5, random_state=0)
+    assert np.mean(fit(X, first(16, classes)).labels_ == classes) > 0.98
+    assert matched_accuracy(classes, fit(X, k=2, **some_pairs(classes, 400)).labels_) > 0.98
+
+
+def test_pairs_choose_between_two_groupings():
+    rng = np.random.default_rng(0)
+    sides = rng.integers(2, size=(300, 2))
+    X = np.c_[8 * sides, np.zeros((300, 3))] + rng.normal(size=(300, 5))
+    for classes in sides.T:
+        assert matched_accuracy(classes, fit(X, k=2, **some_pairs(classes, 40)).labels_) > 0.99
+
+
+def test_a_cluster_without_labels_is_found():
+    X, classes = blobs()
+    y = np.where(first(30, classes) == 0, "a", np.where(first(30, classes) == 1, "b", None))
+    model = fit(X, y, 3)
+    assert_array_equal(model.labels_, classes)
+    assert model.predict_classes(X[:3]).tolist() == ["a", "b", None]
+
+
+def test_wrong_labels_are_overruled_and_listed():
+    X, classes = blobs()
+    y = first(60, classes)
+    assert fit(X, y).suspect_rows_.size == 0
+    y[[4, 20, 33]] = (y[[4, 20, 33]] + 1) % 3
+    model = fit(X, y)
+    assert sorted(model.suspect_rows_) == [4, 20, 33]
+    assert_array_equal(model.labels_, classes)
+
+
+def test_wrong_pairs_are_listed_by_the_index():
+    X, classes = blobs()
+    pairs = some_pairs(classes, 200)
+    together = np.vstack((pairs["must_link"], [(0, 1)])) + 1000
+    apart = np.vstack((pairs["cannot_link"], [(5, 2), (7, 7)])) + 1000
+    frame = pd.DataFrame(X, index=1000 + np.arange(300))
+    model = fit(frame, k=3, must_link=together, cannot_link=apart, pairs_by="index")
+    assert sorted(model.suspect_pairs_.tolist()) == [[1000, 1001], [1002, 1005], [1007, 1007]]
+    assert matched_accuracy(classes, model.labels_) == 1
+
+
+def test_predictions_agree_and_do_not_depend_on_the_other_rows():
+    X, classes = blobs()
+    X += np.random.default_rng(1).normal(0, 3, X.shape)
+    model = fit(X, first(30, classes))
+    probabilities = model.predict_proba(X)
+    assert_allclose(probabilities.sum(axis=1), 1)
+    assert_array_equal(probabilities.argmax(axis=1), model.predict(X))
+    assert_array_equal(model.labels_[30:], model.predict(X[30:]))
+    assert_array_equal(model.predict_proba(X[77:78]), probabilities[77:78])
+    confidence, accuracy = probabilities.max(axis=1).mean(), np.mean(model.labels_ == classes)
+    assert confidence == pytest.approx(accuracy, abs=0.1)
+    assert np.isfinite(model.predict_proba(1e100 * X[:5])).all()
+
+
+def test_text_is_read_by_direction():
+    X, classes = documents()
+    model = fit(X, first(9, classes))
+    assert np.mean(model.labels_ == classes) > 0.97
+    assert_allclose(model.predict_proba(5 * X.toarray()), model.predict_proba(X), atol=1e-9)
+    assert_allclose(model.predict_proba(csr_array((1, X.shape[1]))).sum(), 1)
+
+
+def test_narrow_sparse_rows_give_the_dense_result():
+    X, classes = blobs()
+    X[X < 1] = 0
+    dense, sparse = (fit(rows, first(30, classes)) for rows in (X, csr_array(X)))
+    assert_array_equal(dense.predict_proba(X), sparse.predict_proba(csr_array(X)))
+
+
+@pytest.mark.parametrize("make", [documents, lambda: blobs(d=140)], ids=["text", "wide"])
+def test_labels_and_pairs_give_the_same_bits_anywhere_and_after_pickling(make):
+    X, classes = make()
+    given = {"y": first(2, classes), "k": 3, **some_pairs(classes, 100)}
+    model = fit(X, n_threads=1, **given)
+    assert np.mean(model.labels_ == classes) > 0.95
+    with forced("baseline"):
+        threaded = fit(X, n_threads=3, **given)
+    for other in threaded, pickle.loads(pickle.dumps(model)):
+        assert_array_equal(other.labels_, model.labels_)
+        assert_array_equal(other.suspect_pairs_, model.suspect_pairs_)
+        assert_array_equal(other.predict_proba(X), model.predict_proba(X))
+
+
+def test_supervision_outside_the_sample_is_judged_too(monkeypatch):
+    for name in "_MOST_LABELS", "_MOST_PAIRS", "_MOST_OTHERS":
+        monkeypatch.setattr(_training, name, 50)
+    X, classes = blobs(3000)
+    y, wrong = first(1000, classes), np.arange(0, 1000, 100)
+    y[wrong] = (y[wrong] + 1) % 3
+    model = fit(X, y, **some_pairs(classes, 1000))
+    assert_array_equal(np.sort(model.suspect_rows_), wrong)
+    assert_array_equal(model.labels_, classes)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{}, {"y": first(1, np.zeros(300, int))}, {"must_link": [(0, 3)]}, {"cannot_link": [(0, 1)]}],
+    ids=["nothing", "label", "must-link", "cannot-link"],
+)
+def test_the_least_supervision(given):
+    X, classes = blobs()
+    assert matched_accuracy(classes, fit(X, k=3, **given).labels_) == 1
+
+
+def test_every_row_is_labelled_and_alone_in_its_class():
+    assert fit([[0], [1], [5]], [2, 0, 1]).labels_.tolist() == [2, 0, 1]
+
+
+def test_equal_rows_warn():
+    with pytest.warns(kmcore.ConvergenceWarning, match="support no more"):
+        model = fit(np.ones((20, 2)), k=3)
+    assert np.isfinite(model.predict_proba([[1, 1], [2, 3]])).all()
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"must_link": [(0, 1)]}, "set n_clusters"),
+        ({"y": [0, 1]}, "y"),
+        ({"y": [0, 1, 2, -1], "k": 2}, "3 classes"),
+        ({"k": 5}, "n_clusters"),
+        ({"k": 2, "must_link": [(0, 4)]}, "must_link"),
+        ({"k": 2, "cannot_link": [(0, 1, 2)]}, "cannot_link"),
+        ({"y": [0, 1, -1, -1], "known_labels": [0, 1, -1, -1]}, "known_labels"),
+    ],
+)
+def test_bad_supervision(given, message):
+    with pytest.raises(ValueError, match=message):
+        fit(np.eye(4), **given)
