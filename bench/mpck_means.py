@@ -1,6 +1,6 @@
 """MPCK-means (Bilenko, Basu and Mooney 2004) in NumPy, as a peer for the study of pairs.
 
-It learns one diagonal metric, and every broken pair has a weight of one. The implementation in
+It starts from k-means, learns one diagonal metric, and gives each pair a weight of one. That of
 active-semi-supervised-clustering compares all pairs of rows in a Python loop in every iteration,
 and refuses pairs that contradict each other, so it cannot run the study.
 """
@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
+
+from kmcore import KMeans
 
 ITERATIONS = 10
 
@@ -23,7 +23,10 @@ def mpck_means(
     rng, pairs = np.random.default_rng(seed), np.vstack((must_link, cannot_link))
     is_must, squares = np.arange(len(pairs)) < len(must_link), np.subtract(*X[pairs.T]) ** 2
     ends = {row: np.nonzero(pairs == row) for row in np.unique(pairs)}
-    centers, metric = _initial_centers(X, k, must_link), np.ones(X.shape[1])
+    centers, metric = (
+        KMeans(k, random_state=seed).fit(X).cluster_centers_.copy(),
+        np.ones(X.shape[1]),
+    )
     labels = np.full(len(X), -1)
     for _ in range(ITERATIONS):
         # Two sweeps find a pair of rows that are nearly the farthest apart.
@@ -49,17 +52,3 @@ def mpck_means(
         scatter += np.maximum(penalties[is_broken & ~is_must].sum(axis=0), 0)
         metric = len(X) / np.maximum(scatter, 1e-3 * len(X))
     return labels
-
-
-def _initial_centers(X: NDArray[Any], k: int, must_link: NDArray[Any]) -> NDArray[Any]:
-    """Choose among the means of must-linked groups, by weighted farthest-first traversal."""
-    graph = coo_array((np.ones(len(must_link)), tuple(must_link.T)), (len(X), len(X)))
-    groups = connected_components(graph, directed=False)[1]
-    sizes = np.bincount(groups)
-    means = np.column_stack([np.bincount(groups, column) for column in X.T]) / sizes[:, None]
-    if np.count_nonzero(sizes > 1) >= k:
-        means, sizes = means[sizes > 1], sizes[sizes > 1]
-    chosen = [sizes.argmax()]
-    while len(chosen) < k:
-        chosen.append((sizes * cdist(means, means[chosen]).min(axis=1)).argmax())
-    return np.asarray(means[chosen])

@@ -48,8 +48,8 @@ def whitening(matrix: Floats) -> Floats:
     return np.asarray(engine.invert_upper(cholesky(matrix)[None], 1)[0])
 
 
-def sq_distances(points: Floats, others: Floats, n_threads: int) -> Floats:
-    """Return the squared distances, with a row for each of the `points`."""
+def half_sq_distances(points: Floats, others: Floats, n_threads: int) -> Floats:
+    """Return half the squared distances, with a row for each of the `points`."""
     rows, others = engine.Rows(np.ascontiguousarray(points)), np.ascontiguousarray(others)
     return engine.distance_matrix(rows, others, False, np.float64, n_threads)
 

@@ -14,9 +14,11 @@ import numpy as np
 from kmcore._arrays import Floats
 from kmcore.semi_supervised._algebra import softmax
 
+# The iterations of k-means.
 STEPS = 12
 # Scores are cosines in units of their spread among the clusters, times this.
 SHARPNESS = 3.0
+# The weight of a row without a label.
 WEIGHT = 0.3
 
 

@@ -17,7 +17,7 @@ from kmcore._arrays import Floats, Int32s, Int64s
 from kmcore._native import engine
 from kmcore._numerics import log, matmul
 from kmcore._sampling import draw_distinct
-from kmcore.semi_supervised._algebra import mapped, one_hot, prototypes, softmax, sq_distances
+from kmcore.semi_supervised._algebra import half_sq_distances, mapped, one_hot, prototypes, softmax
 from kmcore.semi_supervised._kernel import Basis, Expansion, Softmax
 from kmcore.semi_supervised._mixture import Mixture, Moments
 from kmcore.semi_supervised._supervision import Inference, Supervision
@@ -27,19 +27,24 @@ N_RESTARTS, LLOYD_STEPS, EM_STEPS, N_FINALISTS = 8, 5, 8, 2
 OTHER_WEIGHT = 0.1
 # In the choice among restarts, the density of all rows counts as that of so many.
 DENSITY_ROWS = 3
+# The softmax's centers, and the inverse squared width of its basis functions.
 N_CENTERS, GAMMA = 100, 1.0
-# The softmax needs so many pairs for each cluster.
-PAIRS_A_CLUSTER = 4
+# One random pair in k is a must-link, so a cluster gets one for every k^2 pairs. With few, the
+# softmax can explain the pairs by almost any clusters. It needs so many for each cluster, and at
+# the last two numbers it is pulled halfway to the mixture, and has half of its full vote.
+_FEWEST_LINKS, _HALF_PULL_LINKS, _HALF_VOTE_LINKS = 2, 0.5, 5
+_FULL_VOTE = 0.5
+# Without any labels, each cluster gets so many supervised rows at least.
 FEWEST_ROWS = 5
-STAND = 1.0
 
 
 class Completion(NamedTuple):
-    """Rows, their probabilities of shape (k, n), and the softmax behind them, if there is one."""
+    """Rows, their probabilities of shape (k, n), and any softmax behind them with its vote."""
 
     rows: Int64s
     targets: Floats
-    model: Expansion | None
+    model: Expansion | None = None
+    vote: float = 0
 
 
 def complete(
@@ -50,25 +55,26 @@ def complete(
     rows = np.flatnonzero(supervision.touched())
     has_free = supervision.unlabelled_clusters().any()
     if not n_pairs and not has_free:
-        return Completion(rows, one_hot(supervision.known[rows], k), None)
+        return Completion(rows, one_hot(supervision.known[rows], k))
     search, n_restarts = _Search(points, supervision, n_threads), N_RESTARTS if has_free else 2
     fits = [search.fit(engine.subkey(rng_key, restart), restart) for restart in range(n_restarts)]
     fits.sort(key=lambda fit: -fit.merit)
-    posteriors, model = fits[0].posteriors, None
-    if n_pairs >= PAIRS_A_CLUSTER * k:
+    posteriors, model, links = fits[0].posteriors, None, n_pairs / (k * k)
+    if links >= _FEWEST_LINKS:
         count = max(N_CENTERS, 3 * k)
         centers = prototypes(points, count, engine.subkey(rng_key, N_RESTARTS), n_threads)
         regression = Softmax(Basis.at(centers, None, covariance, GAMMA), points[rows], n_threads)
         finalists = []
         for fit in fits[:N_FINALISTS]:
             inference = Inference(supervision.among(rows))
-            model, fit.posteriors[:, rows] = regression.fit(fit.posteriors[:, rows], inference)
+            initial, pull = fit.posteriors[:, rows], _HALF_PULL_LINKS / links
+            model, fit.posteriors[:, rows] = regression.fit(initial, inference, pull)
             finalists.append((inference.log_likelihood(), model, fit.posteriors))
         _, model, posteriors = max(finalists, key=lambda finalist: finalist[0])
     known = _with_stand_ins(supervision, posteriors, engine.subkey(rng_key, N_RESTARTS + 1))
     rows = np.flatnonzero(supervision._replace(known=known).touched())
     targets = np.where(known[rows] >= 0, one_hot(known[rows], k), posteriors[:, rows])
-    return Completion(rows, targets, model)
+    return Completion(rows, targets, model, _FULL_VOTE * links / (links + _HALF_VOTE_LINKS))
 
 
 class _Fit(NamedTuple):
@@ -135,7 +141,7 @@ class _Search:
                 row = seeds.add_best(seeds.draw(key, 2 + int(k).bit_length()))
             centers[cluster] = points[row]
         for _ in range(LLOYD_STEPS):
-            nearest = sq_distances(points, centers, n_threads).argmin(axis=1)
+            nearest = half_sq_distances(points, centers, n_threads).argmin(axis=1)
             memberships = one_hot(np.where(known >= 0, known, nearest), k)
             sizes = memberships.sum(axis=1)[:, None]
             means = matmul(memberships, points, n_threads) / np.maximum(sizes, 1)
@@ -155,9 +161,7 @@ def _with_stand_ins(supervision: Supervision, posteriors: Floats, rng_key: int) 
         share = 1
     for cluster in np.flatnonzero(is_free):
         is_member = guesses == cluster
-        wanted = max(
-            math.ceil(STAND * share * np.count_nonzero(is_member)), 1 if share else FEWEST_ROWS
-        )
+        wanted = max(math.ceil(share * np.count_nonzero(is_member)), 1 if share else FEWEST_ROWS)
         members = np.flatnonzero(is_member & ~touched)
         count = min(wanted - int(np.count_nonzero(is_member & touched)), len(members))
         if count > 0:

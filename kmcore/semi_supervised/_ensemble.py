@@ -2,7 +2,8 @@
 
 Each member's scores are calibrated by temperature scaling (Guo et al. 2017). The pool is a weighted
 geometric mean. A member's weight falls exponentially with its excess loss, counted in standard
-errors, so few labels give an even vote and many labels pick the best members.
+errors, so few labels give an even vote and many labels pick the best members. A member whose
+borders run through gaps in the data starts with more weight, which is the cluster assumption.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from kmcore._arrays import Floats, Mask
 from kmcore._numerics import exp, log
 from kmcore.semi_supervised._algebra import softmax
 from kmcore.semi_supervised._embedding import Embedded
-from kmcore.semi_supervised._members import Member, Model, scores
+from kmcore.semi_supervised._members import Member, Model, can_hold_out, scores
 from kmcore.semi_supervised._supervision import ERROR_RATE
 
 # No member can rule a cluster out by more than this, so none has a veto.
@@ -25,7 +26,10 @@ FLOOR = 1e-3
 _POWERS = 0, -1, 1, -2, 2
 # A member with less than this part of the largest weight is not worth its time.
 _LEAST_WEIGHT = 0.05
-ETA = 0.05
+# A loss is uncertain by its root, and by this part of itself however many the rows.
+_LOSS_MARGIN = 0.05
+# The log prior of a member whose cut is zero, and the cut at which it gets half of that.
+_GAP_PRIOR, _GAP_CUT = 10.0, 0.05
 
 
 class Voter(NamedTuple):
@@ -43,13 +47,13 @@ def pool(voters: list[Voter], rows: Embedded, n_threads: int) -> Floats:
 
 def weigh(members: list[Member], targets: Floats) -> tuple[list[Voter], Floats]:
     """Return the voters, and their probabilities for each taught row without that row."""
-    guesses = targets.argmax(axis=0)
-    # A cluster's only row cannot be predicted from the others.
-    counts = np.bincount(guesses)[guesses] > 1
+    counts = can_hold_out(targets)
     fits = [_calibrate(member.sharpness * member.held_out, targets, counts) for member in members]
     factors, losses = np.array(fits).T
-    least = losses.min()
-    weights = exp((least - losses) / (math.sqrt(least + 0.25) + ETA * least))
+    least, cuts = losses.min(), np.array([member.cut for member in members])
+    merits = (least - losses) / (math.sqrt(least + 0.25) + _LOSS_MARGIN * least)
+    merits += _GAP_PRIOR * _GAP_CUT / (_GAP_CUT + cuts)
+    weights = exp(merits - merits.max())
     kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
     weights /= weights[kept].sum()
     voters = [

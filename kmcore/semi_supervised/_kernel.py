@@ -15,7 +15,7 @@ import numpy as np
 
 from kmcore._arrays import Floats
 from kmcore._numerics import exp, matmul
-from kmcore.semi_supervised._algebra import mapped, softmax, sq_distances, whitening
+from kmcore.semi_supervised._algebra import half_sq_distances, mapped, softmax, whitening
 from kmcore.semi_supervised._supervision import Inference
 
 # The variance of the linear term, and of the constant one, against 1 for the basis functions.
@@ -44,14 +44,14 @@ class Basis(NamedTuple):
     def features(self, points: Floats, n_threads: int) -> Floats:
         """Return a column for each point: the functions' values, its coordinates and a one."""
         points = mapped(points, self.metric, n_threads)
-        bumps = exp(-self.gamma * sq_distances(self.centers, points, n_threads))
+        bumps = exp(-self.gamma * half_sq_distances(self.centers, points, n_threads))
         return np.vstack((bumps, self.slope * points.T, np.ones(len(points))))
 
     def penalty(self) -> Floats:
         """Return the prior's precision matrix for the coefficients."""
         count, n_columns = self.centers.shape
         matrix = np.eye(count + n_columns + 1)
-        matrix[:count, :count] = exp(-self.gamma * sq_distances(self.centers, self.centers, 1))
+        matrix[:count, :count] = exp(-self.gamma * half_sq_distances(self.centers, self.centers, 1))
         return matrix
 
 
@@ -96,8 +96,8 @@ class Softmax:
         self._penalty = matmul(matmul(self._root.T, penalty), self._root)
         self._basis, self._n_threads = basis, n_threads
 
-    def fit(self, initial: Floats, inference: Inference) -> tuple[Expansion, Floats]:
-        """Return the model and the rows' posteriors, from initial posteriors."""
+    def fit(self, initial: Floats, inference: Inference, pull: float) -> tuple[Expansion, Floats]:
+        """Return the model and the rows' posteriors. The initial ones keep the weight `pull`."""
         n_threads = self._n_threads
         ahead = last = matmul(initial - 1 / len(initial), self._transposed, n_threads)
         for step in range(_STEPS):
@@ -105,7 +105,8 @@ class Softmax:
             posteriors = inference.posteriors(probabilities)
             if step >= _STEPS // 2 and step % 4 == 0:
                 inference.estimate_error_rates(1)
-            gradient = matmul(posteriors - probabilities, self._transposed, n_threads)
+            targets = (posteriors + pull * initial) / (1 + pull)
+            gradient = matmul(targets - probabilities, self._transposed, n_threads)
             current = ahead + gradient - matmul(ahead, self._penalty)
             ahead, last = current + _MOMENTUM * (current - last), current
         return Expansion(self._basis, matmul(last, self._root.T)), posteriors

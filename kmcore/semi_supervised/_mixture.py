@@ -57,7 +57,7 @@ class Mixture(NamedTuple):
     shares: Floats
 
     @classmethod
-    def of(cls, moments: Moments) -> Mixture:
+    def of(cls, moments: Moments, shrinkage: float = SHRINKAGE) -> Mixture:
         """Return the M-step's estimate."""
         sizes, sums, products = moments
         n_columns, total = len(products), float(sizes.sum())
@@ -65,7 +65,7 @@ class Mixture(NamedTuple):
         scatter = products - matmul(sums.T, means)
         freedom = max(total - len(sizes), total / 2)
         variance = max(scatter.trace() / (freedom * n_columns), _LEAST_VARIANCE)
-        imagined = SHRINKAGE * n_columns
+        imagined = shrinkage * n_columns
         covariance = (scatter + imagined * variance * np.eye(n_columns)) / (freedom + imagined)
         root, shares = whitening(covariance), sizes + PRIOR_ROWS
         return cls(root, matmul(means, root), shares / shares.sum())

@@ -7,12 +7,13 @@ anchor graphs (Liu, He and Chang 2010). Edge weights follow the local scale (Zel
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmcore._arrays import Floats
+from kmcore._arrays import Floats, Indices
 from kmcore._native import engine
 from kmcore._numerics import exp, log
 from kmcore.semi_supervised._algebra import mapped, normalized
@@ -20,6 +21,8 @@ from kmcore.semi_supervised._algebra import mapped, normalized
 N_NEIGHBORS, N_TIES = 10, 4
 # A prototype's scale is its distance to the neighbor of this rank.
 SCALE_RANK = 3
+# The weight of a prototype's edge to itself, which keeps its degree positive.
+_LOOP = 1e-3
 # Spreading stops when its error has fallen by e to this power.
 _DECAY = 5
 # Mass below this part of the mean is rounding and truncation.
@@ -71,12 +74,31 @@ class Graph:
         sq_scales = np.maximum(sq_scales, 0.01 * sq_distances.mean() or 1.0)
         scales = np.sqrt(sq_scales)
         weights = exp(-sq_distances / (scales[:, None] * scales[nearest]))
-        weights[nearest == np.arange(size)[:, None]] = 1e-3
+        weights[nearest == np.arange(size)[:, None]] = _LOOP
+        self.anchors = Anchors(metric, centers, sq_scales)
+        self._weights, self._nearest = weights, nearest
         edges = _sparse(weights, nearest, size)
-        edges = (edges + edges.T).tocsr()
-        roots = np.sqrt(edges @ np.ones(size))
-        edges.data /= np.repeat(roots, np.diff(edges.indptr)) * roots[edges.indices]
-        self.anchors, self._edges = Anchors(metric, centers, sq_scales), edges.astype(np.float32)
+        self._edges = _symmetric(edges)
+
+    def sharpened(self) -> Graph:
+        """Return the graph whose edges weigh the cube of their ends' shared neighborhood.
+
+        A few rows that bridge a gap then count for little (Jarvis and Patrick 1973).
+        """
+        is_own = self._nearest == np.arange(len(self._nearest))[:, None]
+        shares = normalized(np.where(is_own, 1, self._weights).T).T
+        steps = _sparse(shares, self._nearest, len(shares))
+        links = _sparse(np.where(is_own, _LOOP, 1), self._nearest, len(shares))
+        shared, graph = (steps @ steps.T).tocsr(), copy.copy(self)
+        shared.data *= shared.data * shared.data
+        graph._edges = _symmetric(shared.multiply(links))
+        return graph
+
+    def cut(self, labels: Indices) -> float:
+        """Return the weight of the edges between clusters, relative to that of shuffled labels."""
+        crossing = self._weights[labels[self._nearest] != labels[:, None]].sum()
+        chance = 1 - np.square(np.bincount(labels) / len(labels)).sum()
+        return float(crossing / (self._weights.sum() * chance)) if chance else 1.0
 
     def spread(self, sources: Floats, alpha: float) -> Floats:
         """Return F, scaled, where (I - alpha S) F = sources, by the heavy ball method."""
@@ -94,6 +116,14 @@ class Graph:
         # gets the same total (class mass normalization, Zhu, Ghahramani and Lafferty 2003).
         means = found.mean(axis=0)
         return np.asarray(found / np.where(means > 0, means, 1))
+
+
+def _symmetric(edges: Any) -> Any:
+    """Return the edges in both directions, divided by the roots of their ends' degrees."""
+    edges = (edges + edges.T).tocsr()
+    roots = np.sqrt(edges @ np.ones(edges.shape[0]))
+    edges.data /= np.repeat(roots, np.diff(edges.indptr)) * roots[edges.indices]
+    return edges.astype(np.float32)
 
 
 def _sparse(weights: Floats, columns: Any, width: int) -> Any:

@@ -21,7 +21,7 @@ from kmcore.semi_supervised._algebra import softmax
 from kmcore.semi_supervised._completion import complete
 from kmcore.semi_supervised._embedding import Embedding
 from kmcore.semi_supervised._ensemble import Voter, pool, weigh
-from kmcore.semi_supervised._members import Trainer
+from kmcore.semi_supervised._members import Trainer, can_hold_out
 from kmcore.semi_supervised._supervision import Inference, Supervision
 
 # The sample has at most so many labels, pairs, and rows without either.
@@ -34,8 +34,6 @@ _BLOCK_ROWS, _BLOCK_VALUES = 4096, 2**22
 _ROUNDS, _SWEEPS, _EM_STEPS = 2, 4, 15
 # The factors that the last calibration tries, each with its negative log prior.
 _FACTORS = (1.0, 0.0), (0.7, 0.25), (1.4, 0.25), (0.5, 1.0), (0.35, 2.25)
-# The softmax of the pairs has this share of the vote.
-_SOFTMAX_SHARE = 0.5
 _TINY = 1e-300
 
 
@@ -77,12 +75,18 @@ def train(data: Data, supervision: Supervision, seed: int, n_threads: int) -> Ou
 
     amount = int(np.count_nonzero(among.known >= 0)) + len(among.pairs) // _PAIRS_A_CENTER
     n_centers = max(min(max(amount, _FEWEST_CENTERS), _MOST_CENTERS), k)
-    trainer = Trainer(sample, taught.rows, taught.targets, n_threads)
-    members = list(trainer.members(covariance, n_centers, engine.subkey(rng_key, 1)))
-    voters, held_out = weigh(members, taught.targets)
+    trainer = Trainer(sample, taught.rows, covariance, engine.subkey(rng_key, 1), n_threads)
+    voters, held_out = weigh(list(trainer.members(taught.targets, n_centers)), taught.targets)
+    if len(among.pairs):
+        # One step of EM: the ensemble reads the pairs better than the models that began it.
+        own, scores = among.among(taught.rows), log(held_out + _TINY)
+        factor, inference = _calibrate(scores, own)
+        posteriors = inference.posteriors(softmax(factor * scores), _SWEEPS)
+        targets = np.where(own.touched() & can_hold_out(taught.targets), posteriors, taught.targets)
+        voters, held_out = weigh(list(trainer.members(targets, n_centers)), targets)
     if taught.model is not None:
-        voters = [v._replace(weight=v.weight * (1 - _SOFTMAX_SHARE)) for v in voters]
-        voters.append(Voter(taught.model, 1.0, _SOFTMAX_SHARE))
+        voters = [voter._replace(weight=voter.weight * (1 - taught.vote)) for voter in voters]
+        voters.append(Voter(taught.model, 1.0, taught.vote))
     return _label(
         data, supervision, Predictor(embedding, voters), rows[taught.rows], held_out, n_threads
     )
