@@ -16,7 +16,6 @@ LINES = {
     OURS: ("#0b62c4", [OURS]),
     "Best of six scikit-learn classifiers": ("#d1600a", CLASSIFIERS),
     "GuidedKMeans": ("#1a8a5a", ["GuidedKMeans"]),
-    "MPCK-means": ("#b8336a", ["MPCK-means"]),
     LEARNING: ("#7a5cc0", [LEARNING]),
     "ConstrainedKMeans": ("#777777", ["ConstrainedKMeans"]),
 }

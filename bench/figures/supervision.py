@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 import kmcore
 from bench import supervision_protocol as protocol
-from bench.mpck_means import mpck_means
 from bench.records import Measurement, Results
 from bench.report import at_least, number, table
 from bench.runner import Runner
@@ -57,14 +56,13 @@ def measure(runner: Runner) -> None:
 def report(results: Results) -> Iterator[str]:
     """Yield the mean accuracies, the two halves, and the sets on which a peer leads most."""
     yield f"Mean accuracy in percent, over the sets and {len(SEEDS)} seeds."
-    lines = [[method, *(mean(results, case, method) for case in CASES)] for method in METHODS]
+    lines = {method: [mean(results, case, method) for case in CASES] for method in METHODS}
     for half in ("development", "test"):
-        lines.append([f"{OURS}, {half} half", *(mean(results, c, OURS, half) for c in CASES)])
+        lines[f"{OURS}, {half} half"] = [mean(results, c, OURS, half) for c in CASES]
         best = [_highest(mean(results, c, peer, half) for peer in PEERS) for c in CASES]
-        lines.append([f"Best peer, {half} half", *best])
-    yield table(
-        ["Method", *CASES], ([line[0], *(number(x, ".1f") for x in line[1:])] for line in lines)
-    )
+        lines[f"Best peer, {half} half"] = best
+    cells = ([name, *(number(x, ".1f") for x in line)] for name, line in lines.items())
+    yield table(["Method", *CASES], cells)
     goals = []
     for case, (target, aim) in TARGETS.items():
         ours = mean(results, case, OURS)
@@ -113,8 +111,8 @@ def _scores(fit: Method, trials: list[Trial]) -> list[float]:
 
 def _ours(trial: Trial, seed: int) -> NDArray[Any]:
     model = kmcore.SemiSupervisedClustering(trial.n_clusters, random_state=seed)
-    pairs = {"must_link": trial.must_link, "cannot_link": trial.cannot_link}
-    return model.fit(trial.X, trial.y, **pairs).labels_
+    model.fit(trial.X, trial.y, must_link=trial.must_link, cannot_link=trial.cannot_link)
+    return model.labels_
 
 
 def _kmeans(trial: Trial, seed: int) -> NDArray[Any]:
@@ -135,12 +133,6 @@ def _constrained(trial: Trial, seed: int, **settings: Any) -> NDArray[Any]:
         except (kmcore.InfeasibleConstraintsError, kmcore.ConstraintSearchError):
             pass
     return model.fit(trial.X, **pairs, must_link_weight="auto", cannot_link_weight="auto").labels_
-
-
-def _mpck(trial: Trial, seed: int) -> NDArray[Any] | None:
-    if trial.must_link is None or trial.cannot_link is None:
-        return None
-    return mpck_means(trial.X, trial.n_clusters, trial.must_link, trial.cannot_link, seed)
 
 
 def _guided(trial: Trial, seed: int) -> NDArray[Any] | None:
@@ -182,7 +174,6 @@ METHODS: dict[str, tuple[str, Method]] = {
     LEARNING: ("kmcore", partial(_constrained, learn_metric=True, label_weight="auto")),
     "GuidedKMeans": ("kmcore", _guided),
     **{name: ("scikit-learn", partial(_classifier, name)) for name in CLASSIFIERS},
-    "MPCK-means": ("kmcore", _mpck),
     OURS: ("kmcore", _ours),
 }
 # Plain k-means is no peer where it is renamed in hindsight and the others are not.

@@ -132,7 +132,7 @@ class _Search:
         seeds = engine.Seeds(engine.Rows(points), None, k, n_threads)
         for center in centers[~self._is_free]:
             seeds.add(center)
-        for cluster in np.flatnonzero(self._is_free):
+        for cluster in np.flatnonzero(self._is_free).tolist():
             key = engine.subkey(rng_key, cluster)
             if seeds.count == 0 or seeds.exhausted:
                 row = int(draw_distinct(key, 1, len(points), None, 1)[0])
@@ -156,10 +156,10 @@ def _with_stand_ins(supervision: Supervision, posteriors: Floats, rng_key: int) 
     """
     known, is_free = supervision.known.copy(), supervision.unlabelled_clusters()
     guesses, touched = posteriors.argmax(axis=0), supervision.touched()
-    share = np.count_nonzero(known >= 0) / max(np.count_nonzero(~is_free[guesses]), 1)
+    share = int((known >= 0).sum()) / max(int((~is_free[guesses]).sum()), 1)
     if not touched.any():
         share = 1
-    for cluster in np.flatnonzero(is_free):
+    for cluster in np.flatnonzero(is_free).tolist():
         is_member = guesses == cluster
         wanted = max(math.ceil(share * np.count_nonzero(is_member)), 1 if share else FEWEST_ROWS)
         members = np.flatnonzero(is_member & ~touched)

@@ -65,7 +65,7 @@ def train(data: Data, supervision: Supervision, seed: int, n_threads: int) -> Ou
     """Fit the ensemble, and label every row."""
     k = supervision.n_clusters
     rows = _sample(supervision, derive_key(seed, Purpose.SUPERVISION_SAMPLE))
-    n_cells = k * (2 * len(supervision.pairs) + 6 * np.count_nonzero(supervision.touched()))
+    n_cells = k * (2 * len(supervision.pairs) + 6 * int(supervision.touched().sum()))
     require_memory(8 * (n_cells + 20 * k * len(rows)), f"The probabilities of {k:,} clusters")
     embedding = Embedding.of(data, rows, derive_key(seed, Purpose.SUPERVISION_SUBSPACE), n_threads)
     sample, among = embedding.apply(data, rows, n_threads), supervision.among(rows)

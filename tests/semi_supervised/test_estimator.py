@@ -45,15 +45,19 @@ def some_pairs(classes, count):
     return {"must_link": together, "cannot_link": apart}
 
 
-def test_digits_better_than_the_peers():
-    rows = np.random.default_rng(0).permutation(1797)[:800]
-    X, classes = (each[rows] for each in load_digits(return_X_y=True))
-    y = first(50, classes)
-    peers = (
-        LogisticRegression(max_iter=500).fit(X[:50], y[:50]).predict(X),
-        LabelSpreading("knn", n_neighbors=10).fit(X, y).transduction_,
-    )
-    assert np.mean(fit(X, y).labels_ == classes) > max(np.mean(each == classes) for each in peers)
+def test_on_digits_it_beats_the_peers_on_average():
+    X, classes = (each[:800] for each in load_digits(return_X_y=True))
+    accuracies = []
+    for seed in range(4):
+        is_given = np.random.default_rng(seed).permutation(800) < 50
+        y = np.where(is_given, classes, -1)
+        found = (
+            fit(X, y).labels_,
+            LogisticRegression(max_iter=500).fit(X[is_given], y[is_given]).predict(X),
+            LabelSpreading("knn", n_neighbors=10).fit(X, y).transduction_,
+        )
+        accuracies.append([np.mean((labels == classes)[~is_given]) for labels in found])
+    assert np.mean(accuracies, axis=0).argmax() == 0
 
 
 def test_rings_from_labels_and_from_pairs():
