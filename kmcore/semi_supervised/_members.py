@@ -143,9 +143,10 @@ class Trainer:
         if len(bases) > 1:
             each = zip(bases, folds.masks, strict=True)
             return [ridge(basis, equations(basis, mask), noise) for basis, mask in each]
-        total = equations(bases[0], folds.masks[-1])
-        parts = [total - equations(bases[0], ~mask) for mask in folds.masks[:-1]]
-        return [ridge(bases[0], part, noise) for part in [*parts, total]]
+        parts = [equations(bases[0], ~mask) for mask in folds.masks[:-1]]
+        always = np.all(folds.masks, axis=0)
+        total = np.sum([*parts, equations(bases[0], always)] if always.any() else parts, axis=0)
+        return [ridge(bases[0], total - part, noise) for part in [*parts, 0]]
 
     def _spread(self, graphs: list[Graph], alpha: float, folds: _Folds) -> Member:
         """Spread the labels, over one graph for all folds or over one for each."""

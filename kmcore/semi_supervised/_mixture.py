@@ -77,7 +77,9 @@ class Mixture(NamedTuple):
     def column_scores(self, columns: Floats, n_threads: int) -> Floats:
         """Do the same for points that are columns, as the engine's product needs them."""
         offsets = log(self.shares) - np.square(self.means).sum(axis=1) / 2
-        return matmul(matmul(self.means, self.whitening.T), columns, n_threads) + offsets[:, None]
+        scores = matmul(matmul(self.means, self.whitening.T), columns, n_threads)
+        scores += offsets[:, None]
+        return scores
 
     def log_density(self, moments: Moments) -> float:
         """Return the mean log density of the rows in their own clusters, up to a constant."""

@@ -41,7 +41,7 @@ class Supervision(NamedTuple):
 
     def unlabelled_clusters(self) -> Mask:
         """Tell which clusters no label names."""
-        return np.bincount(self.known[self.known >= 0], minlength=self.n_clusters) == 0
+        return ~np.isin(np.arange(self.n_clusters), self.known)
 
     def among(self, rows: Int64s) -> Supervision:
         """Return the supervision of these rows, in their order, with the pairs among them."""
