@@ -25,10 +25,11 @@ def same_work_jobs(
     name: str, data: Callable[[], Workload], hold_to_avx2: bool = False, **settings: Any
 ) -> dict[str, Job]:
     """Return the job of every contender that runs on a workload."""
-    modes = {each: own for each, (own, fewest) in MODES.items() if n_columns(name) >= fewest}
+    modes: dict[str, dict[str, str]] = {library: {} for library in LIBRARIES}
+    modes |= {each: own for each, (own, fewest) in MODES.items() if n_columns(name) >= fewest}
     return {
         each: Job(each.partition("/")[0], "same_work", data, own | settings, None, hold_to_avx2)
-        for each, own in ({library: {} for library in LIBRARIES} | modes).items()
+        for each, own in modes.items()
     }
 
 
