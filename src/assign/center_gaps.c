@@ -91,7 +91,7 @@ static void gaps_task(void *argument, int64_t index, int thread) {
         const km_pack *quantized = km_quantized_scratch(job->pass->context, filter, workspace);
         if (!quantized) return;
         kernels->quantize(panels->quantized_form, &workspace->floats, count, panels->columns, 127,
-                          quantized);
+                          NULL, quantized);
         kernels->filter(panels->quantized_form, block, quantized, panels);
     } else {
         kernels->filter(KM_FLOAT32, block, &workspace->floats, panels);

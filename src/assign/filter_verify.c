@@ -84,6 +84,7 @@ km_block *km_open_block(const km_block_filter *filter, km_workspace *workspace, 
     const int64_t size = filter->plan.block_rows, groups = filter->centers.panels.groups;
     KM_ASSERT(index * size < rows);
     block->count = (int32_t)KM_MIN(size, rows - index * size);
+    block->drops_bounds = 0;
     block->epoch = drifts ? drifts->epoch : 0;
     float *start = bounds ? bounds + index * km_bounds_size(size, groups) : workspace->bounds;
     block->positions = (int32_t *)start;
@@ -203,7 +204,7 @@ static void label_pending(const filter_job *job, km_workspace *workspace, int th
     km_block *block = &workspace->block;
     const int32_t count = block->pending_count;
     int32_t *labels = job->chunk->labels + first, held[KM_BLOCK], changed[KM_LIST];
-    memcpy(held, block->positions, (size_t)block->count * sizeof *held);
+    if (job->has_bounds) memcpy(held, block->positions, (size_t)block->count * sizeof *held);
 
     const km_form form = choose_form(job, workspace);
     if (km_is_quantized(form) && !pass->data->cache.values &&
@@ -231,6 +232,9 @@ static void label_pending(const filter_job *job, km_workspace *workspace, int th
                   workspace->work.reference - verified);
 }
 
+/* More bytes of rows would leave the second-level cache before they are read. */
+enum { MOST_AHEAD = 1 << 19 };
+
 /* Names what the filter should prefetch for block `index`: its bounds, and also its rows if the
  * current block suggests that most will be read. */
 static void look_ahead(const filter_job *job, km_workspace *workspace, int64_t index) {
@@ -245,12 +249,13 @@ static void look_ahead(const filter_job *job, km_workspace *workspace, int64_t i
         const char *start = (const char *)job->chunk->memory + index * bytes;
         block->ahead[0] = (km_ahead){start, start + bytes, 0};
     }
-    if (!rows->starts && groups > 1 && 2 * block->pending_count > block->count) {
+    if (!rows->starts && (groups > 1 || !job->has_bounds) &&
+        2 * block->pending_count > block->count) {
         const km_pack *cache = &job->pass->data->cache;
         const int quantized = cache->values && tries_quantized(&job->filter->plan, workspace);
         const int64_t stride = quantized ? cache->stride : rows->stride;
         const char *start = (quantized ? cache->values : rows->values) + index * size * stride;
-        if (quantized || stride == km_row_bytes(rows))
+        if (quantized || (stride == km_row_bytes(rows) && count * stride <= MOST_AHEAD))
             block->ahead[1] = (km_ahead){start, start + count * stride, 0};
     }
     for (int i = 0; i < KM_AHEAD; i++) {
@@ -269,6 +274,7 @@ static void filter_task(void *argument, int64_t index, int thread) {
     if (!workspace) return;
     km_block *block =
         km_open_block(filter, workspace, job->chunk->memory, job->chunk->count, index, job->drifts);
+    block->drops_bounds = !job->chunk->memory;
     if (job->has_bounds) {
         kernels->apply_drift(block, &filter->centers.panels, job->drifts);
     } else {

@@ -118,7 +118,8 @@ static void pack_quantized(const pack_job *job, int64_t first, const km_pack *fl
         km_round_up(panels->columns * km_entry_size(form), panels->paired ? 8 : 4) / 4;
     km_pack quantized = km_pack_new(job->context, form, KM_PANEL, panels->columns);
     if (!job->context->status)
-        kernels->quantize(form, floats, KM_PANEL, panels->columns, kernels->int8_limit, &quantized);
+        kernels->quantize(form, floats, KM_PANEL, panels->columns, kernels->int8_limit, NULL,
+                          &quantized);
     for (int c = 0; c < KM_PANEL && !job->context->status; c++) {
         const uint8_t *bytes = (uint8_t *)quantized.values + c * quantized.stride;
         const uint32_t to_signed = form == KM_INT8 ? 0x80808080 : 0;

@@ -65,7 +65,7 @@ typedef struct {
     void (*pack)(const km_rows *rows, const km_scaling *scaling, int64_t first, const int32_t *list,
                  int32_t count, float max_norm, const km_pack *out);
     void (*quantize)(km_form form, const km_pack *floats, int32_t count, int64_t columns, int limit,
-                     const km_pack *out);
+                     const km_rows *later, const km_pack *out);
     /* kernels/filter/microkernel.h */
     void (*approx_dists)(km_form form, const km_pack *pack, int32_t *slots, int32_t count,
                          const km_panels *panels, int64_t position, int64_t width, float *out);

@@ -140,6 +140,7 @@ typedef struct {
     int32_t *positions; /* [count, in whole panels] */
     float *upper;       /* likewise */
     float *lower;       /* [panels of rows][groups][KM_PANEL] */
+    int drops_bounds;   /* if so, the rows that a filter decides get only their positions */
 
     /* The pending rows, whose nearest center is not yet known: as a list, and as a mask for each
      * vector of rows. `candidate_masks` marks those of them for which a group is a candidate, that

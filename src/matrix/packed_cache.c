@@ -152,9 +152,11 @@ void km_quantize_rows(const km_kernels *kernels, const km_data *data, int64_t fi
     for (int32_t i = 0; i < count; i += KM_PANEL) {
         const int32_t size = KM_MIN(KM_PANEL, count - i);
         const km_pack quantized = km_pack_from(out, i);
+        km_rows later = data->rows;
+        later.values += KM_MIN(first + i + size, later.count - size) * later.stride;
         kernels->pack(&data->rows, &data->scaling, first + i, NULL, size, KM_MAX_ROW_NORM, floats);
         kernels->quantize(km_quantized_form(kernels, data->rows.columns), floats, size,
-                          data->rows.columns, ROW_INT8_LIMIT, &quantized);
+                          data->rows.columns, ROW_INT8_LIMIT, &later, &quantized);
     }
 }
 

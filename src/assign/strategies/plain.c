@@ -3,11 +3,14 @@
  * This is Lloyd's assignment step as a matrix product, less what the gaps between centers rule out
  * (center_gaps.h). It keeps nothing about a row, so it serves a single pass, algorithm="lloyd", and
  * chunks that have no room for bounds. */
+#include <math.h>
+
 #include "assign/center_gaps.h"
 #include "assign/center_groups.h"
 
 enum {
     GROUP_FLOATS = 8192, /* a group of this size stays in the first-level cache */
+    GROUP_CYCLES = 8,    /* for a row, to rank a group */
     MOST_GROUPS = 64     /* with gaps */
 };
 
@@ -18,9 +21,17 @@ static double cost(const km_plan *plan, const km_work *last) {
     return (double)plan->rows.count * km_filter_cycles(plan);
 }
 
+/* An int8 filter typically computes one group again for each row, to list its candidates. The width
+ * balances that against the upkeep of the groups. */
 static int64_t choose_width(const km_plan *plan) {
-    const int64_t fitting = km_round_up(1 + GROUP_FLOATS / plan->rows.columns, 2 * KM_PANEL);
-    return KM_MIN(km_round_up(plan->centers, KM_PANEL), KM_MIN(KM_MAX_WIDTH, fitting));
+    int64_t width = km_round_up(1 + GROUP_FLOATS / plan->rows.columns, 2 * KM_PANEL);
+    if (plan->quantized && km_quantized_form(plan->kernels, plan->rows.columns) == KM_INT8) {
+        const double panels = (double)km_divide_up(plan->centers, KM_PANEL);
+        const double best = KM_PANEL * sqrt(GROUP_CYCLES * panels / plan->costs.quantized);
+        const int64_t tile = KM_MAX(KM_PANEL, 2 * plan->kernels->lanes);
+        width = km_round_up(1 + KM_MIN((int64_t)best, 4 * GROUP_FLOATS / plan->rows.columns), tile);
+    }
+    return KM_MIN(km_round_up(plan->centers, KM_PANEL), KM_MIN(KM_MAX_WIDTH, width));
 }
 
 /* Gaps prune groups of near centers, which should be narrow. */

@@ -93,27 +93,44 @@ static void scale_values(km_element type, const char *values, int64_t count, dou
     }
 }
 
-/* Magnitudes order as their bits do, with NaN above infinity. Subtracting one from the bits
- * sends zero to the top, out of the minimum's way. */
-#define EXTENT(name, real, bits_type)                                                           \
+/* Magnitudes order as their bits do, with NaN above infinity. Subtracting one from the bits sends
+ * zero to the top, out of the minimum's way. The integers are signed, since AVX2 compares no others
+ * of 64 bits, and each of two cache lines' values has extremes of its own, to hide the latency. */
+#define EXTENT(name, real, bits_type, most)                                                     \
+    KM_INLINE void name##_widen(const char *value, bits_type *high, bits_type *low) {           \
+        bits_type bits;                                                                         \
+        memcpy(&bits, value, sizeof bits);                                                      \
+        *high = KM_MAX(*high, bits & most);                                                     \
+        *low = KM_MIN(*low, ((bits & most) - 1) & most);                                        \
+    }                                                                                           \
     KM_INLINE void name(const char *values, int64_t count, double *largest, double *smallest) { \
-        const bits_type ones = (bits_type) - 1;                                                 \
-        bits_type high = 0, low = ones, bits;                                                   \
-        for (int64_t i = 0; i < count; i++) {                                                   \
-            memcpy(&bits, values + i * (int64_t)sizeof bits, sizeof bits);                      \
-            bits &= ones >> 1;                                                                  \
-            high = KM_MAX(high, bits);                                                          \
-            low = KM_MIN(low, bits - 1);                                                        \
+        enum { SIZE = sizeof(real), WIDTH = 2 * CACHE_LINE / SIZE };                            \
+        bits_type high = 0, low = most, highs[WIDTH], lows[WIDTH];                              \
+        int64_t i = 0;                                                                          \
+        if (count >= 4 * WIDTH) {                                                               \
+            for (int at = 0; at < WIDTH; at++) highs[at] = high, lows[at] = low;                \
+            for (; i + WIDTH <= count; i += WIDTH) {                                            \
+                const char *later =                                                             \
+                    values + KM_MIN(i + PREFETCH_BYTES / SIZE, count - WIDTH) * SIZE;           \
+                KM_PREFETCH(later);                                                             \
+                KM_PREFETCH(later + CACHE_LINE);                                                \
+                for (int at = 0; at < WIDTH; at++)                                              \
+                    name##_widen(values + (i + at) * SIZE, highs + at, lows + at);              \
+            }                                                                                   \
+            for (int at = 0; at < WIDTH; at++)                                                  \
+                high = KM_MAX(high, highs[at]), low = KM_MIN(low, lows[at]);                    \
         }                                                                                       \
+        for (; i < count; i++) name##_widen(values + i * SIZE, &high, &low);                    \
         real value;                                                                             \
         memcpy(&value, &high, sizeof value);                                                    \
         if (isnan(value) || value > *largest) *largest = value;                                 \
-        bits = low + 1;                                                                         \
-        memcpy(&value, &bits, sizeof value);                                                    \
-        if (bits && value < *smallest) *smallest = value;                                       \
+        if (low == most) return;                                                                \
+        low++;                                                                                  \
+        memcpy(&value, &low, sizeof value);                                                     \
+        if (value < *smallest) *smallest = value;                                               \
     }
-EXTENT(extent_of_floats, float, uint32_t)
-EXTENT(extent_of_doubles, double, uint64_t)
+EXTENT(extent_of_floats, float, int32_t, INT32_MAX)
+EXTENT(extent_of_doubles, double, int64_t, INT64_MAX)
 
 /* Widens *largest (NaN if a value is) and *smallest (of those not zero) to cover the values. */
 static void extent(const void *values, int64_t count, km_element type, double *largest,

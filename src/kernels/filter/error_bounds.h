@@ -178,6 +178,14 @@ KM_INLINE vf sq_dist_below(km_form form, vf approx_dist, const row_bounds *row,
     return vf_max(vf_mul(sq_dist, row->shrink), vf_set(0));
 }
 
+/* The same for the distance t, to within one rounding. int16 has precision to spare, and takes a
+ * shorter way: Q(t) <= 2 (e + f) t + 2ef gives A - slack <= (t sqrt(1 + 2g) + e + f)^2. */
+KM_INLINE vf dist_below(km_form form, vf approx_dist, const row_bounds *row, center_bounds center) {
+    if (form != KM_INT16) return vf_sqrt(sq_dist_below(form, approx_dist, row, center));
+    const vf root = vf_sqrt(vf_max(vf_sub(approx_dist, row->slack), vf_set(0)));
+    return vf_max(vf_mul(vf_sub(root, vf_add(row->error, center.error)), row->shrink), vf_set(0));
+}
+
 /* At least D, for the center with this A. If quantized: D <= A + 2 (e + f) sqrt(D) + 2ef gives
  * sqrt(D) <= sqrt(A) + 2.5 (e + f), and Q at that distance applies. */
 KM_INLINE vf sq_dist_above(km_form form, vf approx_dist, const row_bounds *row,

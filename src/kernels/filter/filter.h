@@ -3,9 +3,9 @@
  *
  * First, group by group, argmin2.h finds the two least approximate distances of each row for which
  * the group is a candidate. Then, for a vector of rows at a time, those become bounds on the
- * squared distance D (error_bounds.h). A row's leader is the center with the least lower bound. The
- * row is decided if the leader's upper bound is below every other lower bound. Otherwise
- * its leader is verified, and `shortlist` lists the centers that may still beat it. */
+ * distance (error_bounds.h). A row's leader is the center with the least lower bound. The row is
+ * decided if the leader's upper bound is below every other lower bound. Otherwise its leader is
+ * verified, and `shortlist` lists the centers that may still beat it. */
 #ifndef KM_KERNEL_FILTER_H
 #define KM_KERNEL_FILTER_H
 
@@ -68,14 +68,13 @@ KM_INLINE int32_t list_group_candidates(const km_block *block, int64_t groups, i
 
 /* The leaders of a vector of rows. */
 typedef struct {
-    vf sq_dist, runner_up; /* lower bounds on D: the leader's, and the least of the other groups' */
+    vf dist, runner_up; /* lower bounds on the leader's distance, and on the other groups' */
     vi first, second,
         group; /* the two least tagged distances of the leader's group, and its number */
     center_bounds center;
 } ranking;
 
-/* The error bounds of a vector's pending rows, the first of which is in `slot` if they are floats.
- */
+/* The error bounds of a vector's pending rows. If they are floats, the first is in `slot`. */
 KM_INLINE row_bounds bounds_of_pending(km_form form, const km_block *block, const km_pack *pack,
                                        const km_panels *panels, int32_t vector, int32_t slot) {
     const unsigned bits = block->pending_masks[vector];
@@ -95,8 +94,8 @@ KM_INLINE ranking rank_own_groups(km_form form, const km_block *block, const km_
     const vi own = vi_select(pending, vi_load(block->own_groups + i), vi_set(0));
     const vi first = vi_load(block->own_least + i);
     const center_bounds center = bounds_of_groups(form, panels, own);
-    const vf sq_dist = sq_dist_below(form, vf_from_bits(vi_and(first, value_mask)), row, center);
-    return (ranking){sq_dist, vf_set(KM_HUGE), first, vi_load(block->own_next + i), own, center};
+    const vf dist = dist_below(form, vf_from_bits(vi_and(first, value_mask)), row, center);
+    return (ranking){dist, vf_set(KM_HUGE), first, vi_load(block->own_next + i), own, center};
 }
 
 /* Takes a vector's tagged distances from the lists of so many groups into its ranking, and renews
@@ -118,13 +117,13 @@ KM_INLINE ranking rank_groups(km_form form, km_block *block, const km_panels *pa
         const vi first = vi_expand(vi_load(least + at), bits),
                  second = vi_expand(vi_load(next + at), bits);
         const center_bounds center = bounds_of_group(panels, group);
-        vf sq_dist = sq_dist_below(form, vf_from_bits(vi_and(first, value_mask)), row, center);
-        vf_store_where(lower + group * KM_PANEL, present, stamp(vf_sqrt_below(sq_dist), epoch));
+        vf dist = dist_below(form, vf_from_bits(vi_and(first, value_mask)), row, center);
+        vf_store_where(lower + group * KM_PANEL, present, stamp(dist, epoch));
 
-        sq_dist = vf_select(present, sq_dist, vf_set(KM_HUGE));
-        const vm leads = vf_less(sq_dist, best.sq_dist);
-        best.runner_up = vf_min(best.runner_up, vf_max(sq_dist, best.sq_dist));
-        best.sq_dist = vf_min(sq_dist, best.sq_dist);
+        dist = vf_select(present, dist, vf_set(KM_HUGE));
+        const vm leads = vf_less(dist, best.dist);
+        best.runner_up = vf_min(best.runner_up, vf_max(dist, best.dist));
+        best.dist = vf_min(dist, best.dist);
         best.first = vi_select(leads, first, best.first);
         best.second = vi_select(leads, second, best.second);
         best.group = vi_select(leads, vi_set((int32_t)group), best.group);
@@ -177,22 +176,23 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
     const vf huge = vf_set(KM_HUGE);
     ranking best = {huge, huge, vi_set(0), vi_set(0), vi_set(-1), {vf_set(0), vf_set(0)}};
     if (block->has_met_own) best = rank_own_groups(form, block, panels, vector, &row, value);
-    const vf own_sq_dist = best.sq_dist;
+    const vf own_dist = best.dist;
     best = rank_groups(form, block, panels, vector, listed, count, &row, value, best);
 
-    const vf above = sq_dist_above(form, vf_from_bits(vi_or(best.first, tag)), &row, best.center);
-    const vf second =
-        sq_dist_below(form, vf_from_bits(vi_and(best.second, value)), &row, best.center);
+    const vf above =
+        upper_bound(sq_dist_above(form, vf_from_bits(vi_or(best.first, tag)), &row, best.center));
+    const vf second = dist_below(form, vf_from_bits(vi_and(best.second, value)), &row, best.center);
     const vi position =
         vi_add(vi_mul(best.group, vi_set((int32_t)panels->width)), vi_and(best.first, tag));
     vi_store(block->positions + i, vi_select(pending, position, vi_load(block->positions + i)));
-    vf_store_where(block->upper + i, pending, upper_bound(above));
+    const unsigned undecided = bits & ~vm_bits(vf_less(above, vf_min(second, best.runner_up)));
+    if (block->drops_bounds && !undecided) return 0;
+    vf_store_where(block->upper + i, pending, above);
 
     /* The bound of the leader's group leaves out the leader. */
-    const vf others = stamp(vf_sqrt_below(second), block->epoch);
+    const vf others = stamp(second, block->epoch);
     if (block->has_met_own) {
-        store_own_bounds(block, groups, vector, stamp(vf_sqrt_below(own_sq_dist), block->epoch),
-                         best.group, others);
+        store_own_bounds(block, groups, vector, stamp(own_dist, block->epoch), best.group, others);
     } else {
         float *lower = km_lower(block, groups, i, 0);
         for (int32_t at = 0; at < count; at++) {
@@ -200,7 +200,23 @@ KM_INLINE unsigned decide(km_form form, km_block *block, const km_pack *pack,
                            vi_equal(best.group, vi_set(listed[at])), others);
         }
     }
-    return bits & ~vm_bits(vf_less(above, vf_min(second, best.runner_up)));
+    return undecided;
+}
+
+/* A shortcut for a whole block that drops its bounds and has one group, so that every list is in
+ * the order of the rows. Returns 0, having done nothing, unless it decides the whole vector. */
+KM_INLINE int decides_in_order(km_form form, km_block *block, const km_pack *pack,
+                               const km_panels *panels, int32_t vector, int32_t tags) {
+    const int32_t i = vector * LANES;
+    const row_bounds row =
+        bounds_of_rows(form, vf_load(pack->norms + i), vf_load(pack->errors + i), panels->columns);
+    const center_bounds center = bounds_of_group(panels, 0);
+    const vi first = vi_load(block->least + i), second = vi_load(block->next + i);
+    const vf above = sq_dist_above(form, vf_from_bits(vi_or(first, vi_set(tags))), &row, center);
+    const vf below = sq_dist_below(form, vf_from_bits(vi_and(second, vi_set(~tags))), &row, center);
+    if (vm_bits(vf_less(above, below)) != ALL_LANES || i + LANES > block->count) return 0;
+    vi_store(block->positions + i, vi_and(first, vi_set(tags)));
+    return 1;
 }
 
 KM_INLINE void decide_all(km_form form, km_block *block, const km_pack *shared_pack,
@@ -208,9 +224,15 @@ KM_INLINE void decide_all(km_form form, km_block *block, const km_pack *shared_p
     const km_pack pack = *shared_pack;
     const km_panels panels = *shared_panels;
     const int32_t tags = tag_mask(panels.width);
+    const int is_in_order = block->drops_bounds && panels.groups == 1;
+    KM_ASSERT(!is_in_order || (block->pending_count == block->count && !block->has_met_own));
     pending_counts counts = {0, 0};
     for (int32_t at = 0, slot = 0, live_count = block->live_count; at < live_count; at++) {
         const int32_t vector = block->live[at];
+        if (is_in_order) {
+            if (decides_in_order(form, block, &pack, &panels, vector, tags)) continue;
+            block->cursors[0] = slot = vector * LANES;
+        }
         const unsigned undecided = decide(form, block, &pack, &panels, vector, slot, tags);
         slot += count_bits(block->pending_masks[vector]);
         set_pending(block, vector, undecided, &counts);

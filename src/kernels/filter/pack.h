@@ -162,19 +162,23 @@ enum { ROUNDED_ROWS = 4 };
  * dot product of the floats with the whole numbers, and `residuals` the squares of what is lost. */
 KM_INLINE void round_rows(km_form form, const km_pack *floats, int32_t first, int start,
                           int32_t count, int64_t columns, const float *factors, const km_pack *out,
-                          vf *products, vf *residuals) {
+                          const km_rows *later, vf *products, vf *residuals) {
     const float *values[ROUNDED_ROWS];
+    const char *later_rows[ROUNDED_ROWS];
+    const int64_t later_size = km_elements[later->type].size;
     char *entries[ROUNDED_ROWS];
     vf factor[ROUNDED_ROWS], dot[ROUNDED_ROWS], lost[ROUNDED_ROWS];
     KM_UNROLL for (int r = 0; r < ROUNDED_ROWS; r++) {
         const int32_t slot = KM_MIN(first + start + r, count - 1);
         values[r] = slot_floats(floats, slot);
         entries[r] = out->values + slot * out->stride;
+        later_rows[r] = later->values + slot * later->stride;
         factor[r] = vf_set(factors[slot - first]);
         dot[r] = lost[r] = vf_set(0);
     }
     for (int64_t j = 0; j < columns; j += LANES) {
         KM_UNROLL for (int r = 0; r < ROUNDED_ROWS; r++) {
+            KM_PREFETCH_FAR(later_rows[r] + j * later_size);
             const vf value = vf_load(values[r] + j), scaled = vf_mul(value, factor[r]);
             const vi rounded = vi_round(scaled);
             if (form == KM_INT8) {
@@ -197,12 +201,16 @@ KM_INLINE void round_rows(km_form form, const km_pack *floats, int32_t first, in
  *
  * The step is |x|^2 / (q.x), which makes the residual x - step q orthogonal to x; error_bounds.h
  * relies on that. Its length is then |x| tan(a), where a is the angle between x and q, and |x|
- * sin(a) is at most the length of the residual that plain rounding leaves. */
+ * sin(a) is at most the length of the residual that plain rounding leaves.
+ *
+ * `later`, unless it is NULL, holds `count` rows to prefetch, as memory would be idle here. */
 static void quantize(km_form form, const km_pack *shared_floats, int32_t count, int64_t columns,
-                     int limit, const km_pack *shared_out) {
+                     int limit, const km_rows *shared_later, const km_pack *shared_out) {
     KM_ASSERT(km_is_quantized(form) && columns <= KM_QUANTIZED_COLUMNS);
     KM_ASSERT(limit == 127 || limit == INT8_LIMIT);
     const km_pack floats = *shared_floats, out = *shared_out;
+    const km_rows later =
+        shared_later ? *shared_later : (km_rows){.values = floats.values, .type = KM_F32};
     const vf zero = vf_set(0), one = vf_set(1);
     for (int32_t first = 0; first < count; first += LANES) {
         const vf norms = vf_load(floats.norms + first), lengths = vf_sqrt(vf_max(norms, zero));
@@ -216,7 +224,7 @@ static void quantize(km_form form, const km_pack *shared_floats, int32_t count, 
         vf products[LANES], residuals[LANES];
         for (int r = 0; r < LANES; r += ROUNDED_ROWS) {
             FOR_QUANTIZED(form, round_rows, &floats, first, r, count, columns, factors, &out,
-                          products, residuals);
+                          &later, products, residuals);
         }
 
         /* In quantized units, so that no square underflows. */
