@@ -7,7 +7,7 @@
 #ifndef KM_CENTER_DRIFT_H
 #define KM_CENTER_DRIFT_H
 
-#include "assign/packed_centers.h"
+#include "matrix/packed_centers.h"
 
 typedef struct {
     km_drifts drifts;          /* a view of the next two, for the kernels */

@@ -8,7 +8,7 @@
 #define KM_DISTANCE_INTERVALS_H
 
 #include "assign/plan.h"
-#include "assign/packed_centers.h"
+#include "matrix/packed_centers.h"
 
 enum { KM_INTERVAL_ROWS = 96 };
 

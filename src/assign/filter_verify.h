@@ -8,7 +8,7 @@
 #ifndef KM_FILTER_VERIFY_H
 #define KM_FILTER_VERIFY_H
 
-#include "assign/packed_centers.h"
+#include "matrix/packed_centers.h"
 #include "assign/strategy.h"
 
 /* A center's place in its group takes the low bits of an approximate distance, so a wider group

@@ -6,7 +6,7 @@
 #ifndef KM_PREPARED_CENTERS_H
 #define KM_PREPARED_CENTERS_H
 
-#include "assign/packed_centers.h"
+#include "matrix/packed_centers.h"
 #include "assign/plan.h"
 
 typedef struct {

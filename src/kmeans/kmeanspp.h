@@ -10,7 +10,7 @@
 #ifndef KM_KMEANSPP_H
 #define KM_KMEANSPP_H
 
-#include "assign/packed_centers.h"
+#include "matrix/packed_centers.h"
 #include "assign/plan.h"
 #include "kmeans/weighted_sampling.h"
 

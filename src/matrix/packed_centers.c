@@ -1,4 +1,4 @@
-#include "assign/packed_centers.h"
+#include "matrix/packed_centers.h"
 
 #include <math.h>
 #include <string.h>
