@@ -100,8 +100,9 @@ static void set_plane(step_job *job, const double *centers) {
     const double *first = centers, *second = centers + columns, *anchor = state->anchor;
     const double unit = state->unit, gap = distance(kernels, first, second, columns);
     const double inverse = gap > 0 ? 1 / gap : 0;
-    double *origin = state->vectors, *normal = origin + padded, *before = normal + padded;
-    memcpy(before, normal, (size_t)columns * sizeof *before);
+    const int turn = state->turn ^= 1;
+    double *origin = state->vectors, *normal = origin + (1 + turn) * padded;
+    const double *before = origin + (2 - turn) * padded;
     for (int64_t j = 0; j < columns; j++) normal[j] = (second[j] - first[j]) * inverse;
     double heights[KM_EXACT_LANES] = {0}, levels[KM_EXACT_LANES] = {0};
 #define ADD_TERMS(lane, j)                                                            \

@@ -23,7 +23,8 @@ typedef struct {
 
     int64_t rows_read; /* out: the members that the last pass read */
     km_points points;
-    double *vectors;        /* [3][columns, in whole panels]: origin, normal, the normal before */
+    double *vectors;        /* [3][columns, in whole panels]: origin, and the last two normals */
+    int turn;               /* which of those is the later */
     float *floats;          /* [2][likewise]: origin, normal */
     double unit, offset;    /* the length that heights count in; from origin to anchor, in those */
     double plane_height;    /* above the anchor */

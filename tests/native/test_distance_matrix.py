@@ -14,7 +14,7 @@ from kmcore._native import engine
 def check(X, centers):
     with np.errstate(over="ignore"):
         expected = np.sqrt(reference.sq_distances(X, centers)).astype(X.dtype)
-    model = kmcore.KMeans.from_centers(centers)
+    model = kmcore.KMeans.from_centers(centers, n_threads=1)
     for isa in engine.instruction_sets():
         with forced(isa):
             assert_array_equal(model.transform(X), expected, strict=True, err_msg=isa)
@@ -44,13 +44,15 @@ def test_centers_in_several_batches():
         assert_array_equal(model.transform(rows), expected)
 
 
-def test_distances_halfway_between_two_floats():
+@pytest.mark.parametrize(("d", "offset"), [(64, 0), (155, 1)])
+def test_distances_halfway_between_two_floats(d, offset):
     """There the last bit of the float64 sum decides, so a faster sum must not."""
     rng = np.random.default_rng(0)
-    centers = rng.standard_normal((200, 64))
-    halfway = 1 + (2 * rng.integers(2**22, size=200) + 1) * 2.0**-24
-    centers *= (halfway / np.linalg.norm(centers, axis=1))[:, None]
-    check(np.zeros((6, 64), np.float32), centers)
+    row, steps = (offset * rng.standard_normal(d)).astype(np.float32), rng.standard_normal((960, d))
+    halfway = 1 + (2 * rng.integers(2**22, size=960) + 1) * 2.0**-24
+    # One such distance in each tile, or the others would hide a tile that trusts its sum.
+    steps[::32] *= (halfway / np.linalg.norm(steps, axis=1))[::32, None]
+    check(np.tile(row, (6, 1)), row + steps)
 
 
 @pytest.mark.parametrize("scale", [1e-44, 1e-39, 3e37])
