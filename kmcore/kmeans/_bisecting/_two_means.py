@@ -11,7 +11,12 @@ import numpy as np
 
 from kmcore._arrays import Floats, Int32s, Int64s
 from kmcore._data import Farthest, MemoryAssigner, MemoryDataset, Totals, float_as_cost
+from kmcore._lloyd import n_stored_values
 from kmcore._native import engine
+
+# Threads pass the plane and the totals between their caches in every step. A cluster repays that if
+# its rows hold so many values for each column.
+_VALUES_A_COLUMN = 8
 
 
 class Cluster(NamedTuple):
@@ -49,7 +54,10 @@ class TwoMeansAssigner:
     _records: Int64s
 
     def __init__(self, source: MemoryDataset, cluster: Cluster, algorithm: str) -> None:
-        self._source, self._cluster, self._sum_format = source, cluster, source.sum_format
+        values = len(cluster.members) * n_stored_values(source) // source.n_rows
+        n_threads = source.n_threads if values >= _VALUES_A_COLUMN * source.data.shape[1] else 1
+        self._source, self._cluster = source, cluster
+        self._sum_format = source.sum_format._replace(n_threads=n_threads)
         self._native = engine.TwoMeans(
             source.rows,
             self._sum_format.accumulator,
@@ -60,7 +68,7 @@ class TwoMeansAssigner:
             cluster.scatter / cluster.weight,
             cluster.max_sq_distance,
             algorithm,
-            source.n_threads,
+            n_threads,
         )
 
     def step(self, centers: Floats) -> Totals:
