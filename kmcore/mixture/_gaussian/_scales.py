@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats, Mask
+from kmcore._input import copy_of
 from kmcore._sampling import fixed_sample
 from kmcore.mixture._gaussian._covariances import CovarianceForm
 from kmcore.mixture._gaussian._em import EmSteps, Ridge
@@ -79,15 +80,13 @@ class ColumnScales(NamedTuple):
         """Measure the rows of positive weight."""
         n_rows, n_columns = source.data.shape
         rows = fixed_sample(_SAMPLE_ROWS, n_rows, source.weights)
-        ordered = np.ascontiguousarray(source.take(rows).T)
+        ordered = copy_of(source.take(rows).T, 1)
         ordered.sort()
         medians = ordered[:, len(rows) // 2].copy()
         whole = EmSteps(source, None, CovarianceForm("diag", 1, n_columns, source.n_threads), 0.0)
         variances = whole.from_labels(medians[None]).covariances
         deviations = np.sqrt(np.maximum(variances[0], 0))
-        gaps = np.diff(ordered)
-        gaps[gaps == 0] = np.inf
-        steps = gaps.min(axis=1, initial=np.inf)
+        steps = _least_gaps(ordered)
         local = np.maximum(local_spreads(ordered), _LEAST_SHARE * deviations)
         # A lone gap, as between a constant and a rare value, says little of the resolution.
         steps = np.where(np.isfinite(steps), np.minimum(steps, 4 * deviations), 0)
@@ -109,6 +108,14 @@ class ColumnScales(NamedTuple):
         # Any variance serves a constant column, if it is far above what rounding left there.
         idle = np.maximum(_RIDGE, np.square(np.where(self.varies, 0, self.deviations)) / _RIDGE)
         return Ridge(np.where(self.varies, amounts, idle), relative)
+
+
+def _least_gaps(ordered: Floats) -> Floats:
+    """Return the least positive difference in each sorted line of a matrix, or infinity."""
+    gaps = np.diff(ordered)
+    gaps[gaps == 0] = np.inf
+    least: Floats = gaps.min(axis=1, initial=np.inf)
+    return least
 
 
 def local_spreads(ordered: NDArray[np.floating]) -> Floats:
