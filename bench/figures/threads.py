@@ -1,11 +1,11 @@
-"""Two threads against one, and the share of a fit that is serial."""
+"""Two threads against one."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from bench.records import Job, Results
-from bench.report import at_least, duration, get, number, speedup, table, times
+from bench.report import at_least, duration, get, speedup, table, times
 from bench.runner import Runner
 from bench.workloads import DENSE, Workload
 
@@ -33,15 +33,11 @@ def measure(runner: Runner) -> None:
 
 
 def report(results: Results) -> Iterator[str]:
-    """Yield speed-ups and serial shares."""
+    """Yield the speed-ups."""
     lines = []
     for case, row in results.items():
         ratio = speedup(row, ["1"], ours="2")
         verdict = "exempt: bound by memory" if case in MEMORY_BOUND else at_least(ratio, TARGET)
         durations = [duration(get(row, n)) for n in ("1", "2")]
-        lines.append([case, *durations, times(ratio), number(2 / ratio - 1, ".1%"), verdict])
-    yield table(["Case", "1 thread", "2 threads", "Speed-up", "Serial", f"Target {TARGET}x"], lines)
-    yield (
-        "The serial share is 2 / speed-up - 1, by Amdahl's law. It includes time lost to shared "
-        "memory bandwidth and uneven work; noise or a second core's cache can take it below zero."
-    )
+        lines.append([case, *durations, times(ratio), verdict])
+    yield table(["Case", "1 thread", "2 threads", "Speed-up", f"Target {TARGET}x"], lines)

@@ -30,7 +30,7 @@ def constrained(
         return None
 
 
-def serial_share(library: Library, meter: Meter, workload: Workload, n_threads: int) -> Outcome:
+def serial_share(library: Library, meter: Meter, workload: Workload, n_threads: int = 2) -> Outcome:
     """Make a default fit, and add the extras "team" and "shortest" of `km_context`, in seconds."""
     model = kmcore.KMeans(workload.k, random_state=0, n_threads=n_threads)
     engine.team_seconds()

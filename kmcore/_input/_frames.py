@@ -27,7 +27,9 @@ from kmcore._input._rules import (
 # A frame converts to column-major order, so converting it whole would copy it twice. Slices
 # keep the extra to a small share; each costs a call per column, so there are only a few.
 _MAX_SLICES = 32
-_MIN_SLICE_CELLS = 2**18
+_MIN_SLICE_CELLS = 2**16
+# Threads copy a slice together, so each adds so many cells to it.
+_CELLS_A_THREAD = 2**19
 
 # The NumPy types that stand for polars's. Any other number counts as float64.
 _POLARS_TYPES = {
@@ -207,7 +209,8 @@ def _gather(
     n_threads: int,
 ) -> Array:
     values = allocate(shape, storage, name)
-    height = 1 + max(shape[0] // _MAX_SLICES, _MIN_SLICE_CELLS // shape[1])
+    cells = _MIN_SLICE_CELLS + _CELLS_A_THREAD * (n_threads - 1)
+    height = 1 + max(shape[0] // _MAX_SLICES, cells // shape[1])
     for start in range(0, shape[0], height):
         copy_rows(read(start, start + height), values[start : start + height], n_threads)
     return values

@@ -16,7 +16,7 @@ from bench.runner import Runner
 
 OURS = "kmcore"
 # A call that takes more seconds than this is timed only once.
-ONCE_OVER = 0.25
+ONCE_OVER = 1
 
 
 def measure(runner: Runner) -> None:

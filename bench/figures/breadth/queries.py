@@ -22,6 +22,13 @@ CASES = [
     ),
     Case("predict, sparse", "m.predict(X)", SPARSE, SKLEARN, MODEL),
     Case(
+        "predict, Fortran order",
+        "m.predict(X)",
+        DENSE[:3],
+        SKLEARN_AND_INTELEX,
+        f"{MODEL}; X = np.asfortranarray(X)",
+    ),
+    Case(
         "predict, frame",
         "m.predict(X)",
         DENSE[:3],

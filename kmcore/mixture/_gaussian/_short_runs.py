@@ -61,7 +61,10 @@ _FARTHEST = 1e60
 
 
 class _Sample(NamedTuple):
-    """Rows of positive weight as they are and with scaled columns, and their known components."""
+    """Rows of positive weight as they are and with scaled columns, and their known components.
+
+    Rows of over `_MOST_COLUMNS` serve k-means alone, so there `plain` is `scaled` too.
+    """
 
     plain: MemoryDataset
     scaled: MemoryDataset
@@ -149,14 +152,16 @@ class ShortRunSearch:
             rows = np.tile(rows, self._count)
             weights = None if weights is None else np.tile(weights, self._count)
         values, n_threads = self._source.take(rows), self._source.n_threads
-        plain = MemoryDataset(as_data(values, n_threads), weights, "euclidean", n_threads)
-        scaled = values - self._origin
+        is_wide = len(self._columns) > _MOST_COLUMNS
+        scaled = np.subtract(values, self._origin, out=values if is_wide else None)
         scaled *= self._factors
         if len(self._columns) < len(self._factors):
             scaled = scaled.take(self._columns, axis=1)
         np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
+        data = as_data(scaled if is_wide else values, n_threads)
+        plain = MemoryDataset(data, weights, "euclidean", n_threads)
         known = None if self._known is None else self._known[rows]
-        return _Sample(plain, source_of(scaled, plain), known)
+        return _Sample(plain, plain if is_wide else source_of(scaled, plain), known)
 
     def _unscaled(self, centers: Floats) -> Floats:
         factors, points = self._factors[self._columns], np.tile(self._origin, (len(centers), 1))
