@@ -110,6 +110,17 @@ class MemoryDataset(Dataset):
         part.weight_exponent = whole.weight_exponent
         return part
 
+    @classmethod
+    def narrow_part_of(
+        cls, whole: Dataset, values: Csr, weights: NDArray[np.float64] | None
+    ) -> Self:
+        """Do the same for rows that leave out some columns, in which they are all zero."""
+        part, accumulator = cls.part_of(whole, values, weights), whole.sum_format.accumulator
+        part._sum_format = whole.sum_format._replace(
+            accumulator=accumulator.with_columns(values.shape[1])
+        )
+        return part
+
     @property
     def sum_format(self) -> SumFormat:
         if self._sum_format is None:

@@ -34,7 +34,8 @@ class Update(NamedTuple):
 class SumFormat(NamedTuple):
     """How the totals of one data set are held, and turned into centers.
 
-    The first `n_fixed` centers never move, and their clusters do not count as empty.
+    The first `n_fixed` centers never move, and their clusters do not count as empty. `n_columns`
+    includes any columns of zeros that the accumulator leaves out.
     """
 
     accumulator: engine.AccumulatorFormat
@@ -76,7 +77,8 @@ class Totals(NamedTuple):
 
     def pooled(self) -> tuple[NDArray[np.float64], float]:
         """Return the mean of all rows, as a matrix of one row, and their weight."""
-        accumulator, n_columns, _, _, n_threads, _ = self.sum_format
+        accumulator, n_threads = self.sum_format.accumulator, self.sum_format.n_threads
+        n_columns = accumulator.n_columns
         record = self.records.sum(axis=0, keepdims=True)
         mean, _, _ = accumulator.means(record, np.zeros((1, n_columns)), False, False, n_threads)
         return mean, accumulator.weight(record[0])

@@ -8,8 +8,12 @@ from assign cimport km_allowed
 
 
 cdef extern from "kmeans/cluster_sums.h" nogil:
+    ctypedef struct km_fixed_point:
+        int limbs
+
     ctypedef struct km_accumulator_format:
-        int64_t columns, count_at, size
+        km_fixed_point values
+        int64_t columns, weight_at, count_at, size
 
     ctypedef struct km_means:
         bint round_to_float, unit_length

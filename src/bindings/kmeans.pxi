@@ -6,14 +6,20 @@ cdef class AccumulatorFormat:
     """How a cluster's totals are held in `size` integers."""
 
     cdef km_accumulator_format format
-    cdef readonly int64_t size, count_at
+    cdef readonly int64_t n_columns, limbs, size, weight_at, count_at
     cdef tuple arguments
 
     def __cinit__(self, int64_t n_rows, int64_t n_columns, int low, int high, int weight_low):
         require(n_rows < 1LL << 48 and high < 500 and weight_low <= 0)
         km_accumulator_format_init(&self.format, n_rows, n_columns, low, high, weight_low)
         self.size, self.count_at = self.format.size, self.format.count_at
+        self.n_columns, self.limbs = n_columns, self.format.values.limbs
+        self.weight_at = self.format.weight_at
         self.arguments = n_rows, n_columns, low, high, weight_low
+
+    def with_columns(self, int64_t n_columns):
+        """Return the format that holds the same numbers for rows of another length."""
+        return AccumulatorFormat(self.arguments[0], n_columns, *self.arguments[2:])
 
     def __reduce__(self):
         return AccumulatorFormat, self.arguments

@@ -11,6 +11,7 @@ import reference
 from kmcore import BisectingKMeans, KMeans
 from kmcore._data import MemoryAssigner
 from kmcore._native import engine
+from kmcore.kmeans._bisecting import _scope
 from kmcore.kmeans._bisecting._two_means import TwoMeansAssigner, root_cluster
 from kmcore.seeding._rows import source_to_cluster
 
@@ -193,3 +194,23 @@ def test_a_small_move_reads_few_rows(algorithm, low, high):
     assigner.step(np.eye(2, 3))
     assigner.step(np.eye(2, 3) * [1.001, 1, 1])
     assert low <= assigner._native.rows_read <= high
+
+
+@pytest.mark.parametrize(("dtype", "is_weighted"), [(np.float32, False), (np.float64, True)])
+def test_dropping_unused_columns_changes_no_bit(dtype, is_weighted, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((300, 501)) * (rng.random((300, 501)) < 0.02)
+    X[:80], X[80:90] = X[0], 0  # Copies leave a side empty, and a cluster may use no column.
+    X = scipy.sparse.csr_array(X.astype(dtype))
+    weights = rng.random(300) * (np.arange(300) % 7 > 0) if is_weighted else None
+    expected = BisectingKMeans(60, random_state=0).fit(X, sample_weight=weights)
+    widths, places = [], _scope._places
+    monkeypatch.setattr(_scope, "_FEWEST_DROPPED", 1)
+    monkeypatch.setattr(_scope, "_KEPT_SHARE", 1)
+    monkeypatch.setattr(
+        _scope, "_places", lambda at, width: widths.append(width) or places(at, width)
+    )
+    found = BisectingKMeans(60, random_state=0).fit(X, sample_weight=weights)
+    assert min(widths) < 501  # A copy was made of a copy.
+    for name in "tree_centers_", "tree_inertias_", "tree_weights_", "labels_", "n_iter_":
+        assert_array_equal(getattr(found, name), getattr(expected, name), name)

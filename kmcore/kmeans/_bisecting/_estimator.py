@@ -199,7 +199,8 @@ class BisectingKMeans(CenterModel):
         else:
             labels = np.empty(source.data.shape[0], np.int32)
             for label, node in enumerate(leaves):
-                labels[tree.leaves[node].members] = label
+                scope, cluster = tree.leaves[node]
+                labels[scope.rows_of(cluster)] = label
         warn_if_empty(source, n_clusters, n_empty)
         self._store_fit(
             source.data,

@@ -17,6 +17,7 @@ from kmcore._lloyd import Outcome, lloyd
 from kmcore._native import engine
 from kmcore._progress import Progress
 from kmcore._sampling import Purpose, derive_key
+from kmcore.kmeans._bisecting._scope import Scope
 from kmcore.kmeans._bisecting._two_means import Cluster, TwoMeansAssigner, root_cluster
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class Tree:
     children, centers, weights, costs : list
         One entry for each node.
     leaves : dict
-        The rows of each leaf.
+        The rows of each leaf, within their scope.
     n_iter : int
         The most iterations of any split.
     converged : bool
@@ -102,33 +103,36 @@ class Tree:
     """
 
     def __init__(self, source: MemoryDataset, strategy: str) -> None:
-        self._source, self._rank = source, STRATEGIES[strategy]
+        self._rank = STRATEGIES[strategy]
         self._queue: list[tuple[float, int]] = []
         self.children: list[tuple[int, int]] = []
         self.centers: list[Floats] = []
         self.weights: list[float] = []
         self.costs: list[float] = []
-        self.leaves: dict[int, Cluster] = {}
+        self.leaves: dict[int, tuple[Scope, Cluster]] = {}
         self.n_iter, self.converged = 1, True
 
         root = root_cluster(source)
         # Directions can cancel, and then any row is as good a center as another.
         spare = _two_rows(source, root, 0)[:1] if source.metric == "cosine" else root.mean
         center = Totals(root.record[None], source.sum_format).means(spare).centers
-        self._add_leaf(root, center, root.cost_at(center))
+        self._add_leaf(Scope(source), root, center, root.cost_at(center))
 
     def grow(self, n_leaves: int, splitter: Splitter, seed: int, bar: Progress) -> None:
         """Split the leaf of highest rank, the oldest of equals, while any has distinct rows."""
         while self._queue and len(self.leaves) < n_leaves:
             _, node = heapq.heappop(self._queue)
             own_seed = derive_key(seed, Purpose.SPLITS, node)
-            outcome, sides = splitter.split(self._source, self.leaves[node], own_seed)
+            scope, cluster = self.leaves[node]
+            if splitter.draws_rows:  # Other initializations know the columns of the fit.
+                scope, cluster = scope.narrowed(cluster)
+            outcome, sides = splitter.split(scope.source, cluster, own_seed)
             if outcome.n_empty:
                 continue
             del self.leaves[node]
             self.children[node] = len(self.children), len(self.children) + 1
             for side in sides:
-                self._add_leaf(*side)
+                self._add_leaf(scope, *side)
             self.n_iter = max(self.n_iter, outcome.n_iter)
             self.converged &= outcome.converged
             bar.advance()
@@ -144,11 +148,11 @@ class Tree:
                 stack += reversed(self.children[node])
         return order
 
-    def _add_leaf(self, cluster: Cluster, center: Floats, cost: float) -> None:
+    def _add_leaf(self, scope: Scope, cluster: Cluster, center: Floats, cost: float) -> None:
         node = len(self.children)
-        self.leaves[node] = cluster
+        self.leaves[node] = scope, cluster
         self.children.append((-1, -1))
-        self.centers.append(center)
+        self.centers.append(scope.widened(center))
         self.weights.append(cluster.weight)
         self.costs.append(cost)
         if cluster.max_sq_distance > 0:
