@@ -1,12 +1,13 @@
 """Pairwise distances between rows, under a named metric, a callable or a precomputed matrix.
 
 The methods that work from pairs of rows and not from means use it: k-medoids, the hierarchies,
-DBSCAN, the min-max cut and the silhouette. src/matrix/pairwise.h has the formulas, and the tiles
-for passes that never hold a matrix.
+DBSCAN, the min-max cut and the silhouette. `_metric_rows` prepares the rows, and
+src/matrix/pairwise.h has the formulas, and the tiles for passes that never hold a matrix.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -17,13 +18,14 @@ from kmcore._input import Csr, Data, NarrowRows, widened
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._sparse import without_empty_columns
 from kmcore._memory import require_memory
-from kmcore._native import engine
+from kmcore._metric_rows import MetricRows, metric_rows
 from kmcore._precomputed import is_rounding
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from kmcore._metric_names import Metric
+    from kmcore._native import engine
 
 # Sums of values up to this stay finite, even times a count of rows.
 HIGHEST_CEILING = 1e280
@@ -34,6 +36,8 @@ _FEW_COLUMNS = 2**12
 _POINTS_AT_ONCE = 64
 # So many distances are sorted at a time.
 _RANKED_AT_ONCE = 2**21
+# Up to so many nearest points, inserting each in a sorted list is faster than selecting.
+_MOST_INSERTED = 64
 
 
 def least_in_rows(
@@ -74,40 +78,31 @@ class Distances:
 
     Attributes
     ----------
-    space : engine.Space or None
-        What native passes read; None under a callable, and for sparse precomputed distances.
+    rows : MetricRows or None
+        The rows as the metric's formula takes them; None under a callable, and for sparse
+        precomputed distances.
     is_zero : ndarray of bool, or None
-        The rows that have no direction, if the metric is the cosine and there are any. They are at
-        distance 1 from every row, themselves included.
+        The rows that have no direction, if there are any: zeros under the cosine, and constant rows
+        under the correlation. They are at distance 1 from every row, themselves included.
     """
 
     def __init__(
-        self,
-        data: Data,
-        metric: Metric,
-        n_threads: int,
-        ceiling: float = math.inf,
-        keeps_columns: bool = False,
+        self, data: Data, metric: Metric, n_threads: int, ceiling: float = math.inf
     ) -> None:
         if isinstance(data.values, NarrowRows):
             data = data._replace(values=widened(data.values))
         self.data, self.metric, self.n_threads, self.ceiling = data, metric, n_threads, ceiling
-        self.is_zero: Mask | None = None
-        self.space: engine.Space | None = None
-        self._is_narrowed = False
-        values = data.values
-        if not isinstance(metric, str) or (metric == "precomputed" and isinstance(values, Csr)):
-            return
-        if isinstance(values, Csr) and is_wide(values) and not keeps_columns:
-            values, self._is_narrowed = without_empty_columns(values)[0], True
-        if metric == "cosine":
-            require_memory(8 * _stored(values).size, "A copy of X at unit length")
-            unit, is_zero = engine.unit_rows(engine.Rows(values), np.float64, n_threads)
-            values = values._replace(data=unit) if isinstance(values, Csr) else unit
-            self.is_zero = is_zero if is_zero.any() else None
-        if isinstance(values, Csr):
-            require_memory(16 * len(values.data) + 8 * values.shape[1], "An index of X by column")
-        self.space = engine.Space(engine.Rows(values), metric, self.is_zero, n_threads, ceiling)
+        self.rows: MetricRows | None = None
+        if isinstance(metric, str) and not (
+            metric == "precomputed" and isinstance(data.values, Csr)
+        ):
+            self.rows = metric_rows(data, metric, n_threads)
+        self.is_zero: Mask | None = None if self.rows is None else self.rows.is_zero
+
+    @functools.cached_property
+    def space(self) -> engine.Space | None:
+        """What native passes read, if there are `rows`."""
+        return None if self.rows is None else self._spaces(self.rows)[0]
 
     def capped(self, factor: float) -> Distances:
         """Return precomputed distances that read a forbidden pair as `factor` times the largest."""
@@ -131,34 +126,45 @@ class Distances:
 
     def matrix(self, points: Int64s | Data) -> Floats:
         """Return the distance from each row to each point, one column a point."""
-        ours, others, listed = self._locate(points)
+        others, listed = self._locate(points)
         n_rows = self.data.shape[0]
         require_memory(8 * n_rows * len(listed), f"A matrix of {n_rows} x {len(listed)}")
-        if ours.space is not None and others.space is not None:
-            return ours.space.distances(others.space, listed)
+        if spaces := self._spaces_with(others):
+            return spaces[0].distances(spaces[1], listed)
         vectors = [others._vector(point) for point in listed]
         return np.fromiter(
             (self._call(row, vectors) for row in range(n_rows)), (float, (len(listed),)), n_rows
         )
 
+    def between(self, pairs: Int64s) -> Floats:
+        """Return the distance between the two rows of each pair."""
+        if self.space is not None and len(pairs):
+            return self.space.between(pairs)
+        return np.array([self._call(row, [self._vector(point)])[0] for row, point in pairs], float)
+
     def nearest(self, points: Int64s | Data) -> tuple[Int32s, Floats]:
         """Return the place of each row's nearest point, the first of equals, and its distance."""
-        ours, others, listed = self._locate(points)
-        if ours.space is not None and others.space is not None:
-            return ours.space.nearest(others.space, listed)
+        if self.rows is not None:
+            places, distances = self.ranked(points, 1)
+            return places.ravel(), distances.ravel()
         matrix = self.matrix(points)
         return matrix.argmin(axis=1).astype(np.int32), matrix.min(axis=1)
 
     def ranked(self, points: Int64s | Data, count: int) -> tuple[Int32s, Floats]:
         """Do as `nearest` for the `count` nearest points of each row, nearest first."""
-        values = self.data.values
+        values, n_rows = self.data.values, self.data.shape[0]
+        if count <= _MOST_INSERTED:
+            others, listed = self._locate(points)
+            if spaces := self._spaces_with(others):
+                require_memory(12 * n_rows * count, f"Listing {count} points for each row")
+                return spaces[0].nearest(spaces[1], listed, count)
 
         def matrix_of(start: int, stop: int) -> Floats:
             if isinstance(values, Csr):
                 return self._of(values.take(np.arange(start, stop))).matrix(points)
             return self._of(values[start:stop]).matrix(points)
 
-        return least_in_rows(matrix_of, self.data.shape[0], points.shape[0], count)
+        return least_in_rows(matrix_of, n_rows, points.shape[0], count)
 
     def subset(self, rows: Int64s) -> Distances:
         """Return the distances among some of the rows."""
@@ -178,23 +184,38 @@ class Distances:
         taken = values.take_dense(rows) if isinstance(values, Csr) else values[rows]
         return taken.astype(self.data.dtype, copy=False)
 
-    def _locate(self, points: Int64s | Data) -> tuple[Distances, Distances, Int64s]:
-        """Return the rows and the points in one form and with the same columns, and the list."""
+    def _locate(self, points: Int64s | Data) -> tuple[Distances, Int64s]:
+        """Return the rows that hold the points, and the list of the points among those."""
         if not isinstance(points, Data):
-            return self, self, points
+            return self, points
         # Each form has its own formula, so the points take the form of the rows.
-        ours, rows = self, self.data.values
         values, listed = points.values, np.arange(points.shape[0], dtype=np.int64)
-        if isinstance(rows, Csr) != isinstance(values, Csr):
+        if isinstance(self.data.values, Csr) != isinstance(values, Csr):
             values = values.take_dense(listed) if isinstance(values, Csr) else _as_sparse(values)
-        if self._is_narrowed and isinstance(rows, Csr) and isinstance(values, Csr):
-            rows, values = without_empty_columns(rows, values)
-            ours = self._of(rows)
-        return ours, self._of(values, points), listed
+        return self._of(values, points), listed
 
     def _of(self, values: Array | Csr, like: Data | None = None) -> Distances:
-        data = (like or self.data)._replace(values=values, shape=values.shape)
-        return Distances(data, self.metric, self.n_threads, keeps_columns=True)
+        data = (like or self.data)._replace(
+            values=values, shape=values.shape, labels=self.data.labels
+        )
+        return Distances(data, self.metric, self.n_threads)
+
+    def _spaces_with(self, others: Distances) -> list[engine.Space]:
+        """Return the spaces of the rows and of the others, or none if there is no formula."""
+        if self.rows is None or others.rows is None:
+            return []
+        if others is not self and isinstance(self.rows.values, Csr) and is_wide(self.rows.values):
+            return self._spaces(self.rows, others.rows)
+        assert self.space is not None
+        return [self.space, self.space if others is self else others.rows.space(self.n_threads)]
+
+    def _spaces(self, *parts: MetricRows) -> list[engine.Space]:
+        """Return spaces that have the same columns, without the empty ones of wide sparse rows."""
+        sparse = [part.values for part in parts if isinstance(part.values, Csr)]
+        if sparse and is_wide(sparse[0]):
+            narrowed = zip(parts, without_empty_columns(*sparse), strict=True)
+            parts = tuple(part._replace(values=values) for part, values in narrowed)
+        return [part.space(self.n_threads, self.ceiling) for part in parts]
 
     def _vector(self, row: int) -> Array:
         vector: Array = self.take(np.array([row]))[0]
@@ -224,10 +245,6 @@ def _checked_distance(value: Any) -> float:
             f"metric returned {value!r}. It must return one number from 0 to {LARGEST_MAGNITUDE:g}."
         )
     return distance
-
-
-def _stored(values: Array | Csr) -> Array:
-    return values.data if isinstance(values, Csr) else values
 
 
 def _as_sparse(values: Array) -> Csr:

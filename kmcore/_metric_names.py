@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import math
+import numbers
 import reprlib
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from kmcore._arrays import Array
 from kmcore._errors import ParameterError
-from kmcore._parameters import check_real
+from kmcore._parameters import DEFERRED, Rules, instance_of, real
 
 Metric: TypeAlias = "str | Callable[[Array, Array], float]"
 
@@ -17,34 +19,63 @@ Metric: TypeAlias = "str | Callable[[Array, Array], float]"
 _NAMES = {
     "euclidean": "euclidean",
     "l2": "euclidean",
-    "minkowski": "euclidean",
+    "sqeuclidean": "sqeuclidean",
     "manhattan": "manhattan",
     "l1": "manhattan",
     "cityblock": "manhattan",
+    "chebyshev": "chebyshev",
+    "infinity": "chebyshev",
+    "minkowski": "minkowski",
+    "p": "minkowski",
     "cosine": "cosine",
+    "correlation": "correlation",
+    "haversine": "haversine",
+    "hamming": "hamming",
+    "jaccard": "jaccard",
+    "canberra": "canberra",
+    "braycurtis": "braycurtis",
     "precomputed": "precomputed",
 }
-_POWERS = {1.0: "manhattan", 2.0: "euclidean"}
+_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+
+# For an estimator that passes `metric` and `metric_params` to `check_metric`.
+METRIC_RULES: Rules = {
+    "metric": DEFERRED,
+    "metric_params": instance_of(dict | None, "a dict or None"),
+}
 
 
-def check_metric(
-    metric: Any, params: Mapping[str, Any] | None = None, also: tuple[str, ...] = ()
-) -> Metric:
+class ParametricMetric(str):
+    """The name of a Minkowski metric, with its power, and None or unchecked column weights."""
+
+    __slots__ = ("power", "weights")
+    power: float
+    weights: Any
+
+    @classmethod
+    def of(cls, name: str, power: float, weights: Any) -> Self:
+        """Attach the parameters to a name."""
+        metric = cls(name)
+        metric.power, metric.weights = power, weights
+        return metric
+
+
+def check_metric(metric: Any, params: Mapping[str, Any] | None = None) -> Metric:
     """Return the plain name of a metric, or a function of two rows.
 
-    `params` are keywords for a function, or the power `p` of "minkowski". `also` lists further
-    names that the caller knows.
+    `params` are keywords for a function, or the power `p` and the weights `w` of "minkowski".
     """
     if callable(metric):
         function: Metric = functools.partial(metric, **params) if params else metric
         return function
-    if not isinstance(metric, str) or metric not in (*_NAMES, *also):
+    if not isinstance(metric, str) or metric not in _NAMES:
         raise ParameterError(
-            f"metric must be one of {', '.join(map(repr, (*_NAMES, *also)))} or a callable; "
+            f"metric must be one of {', '.join(map(repr, _NAMES))} or a callable; "
             f"got {reprlib.repr(metric)}."
         )
-    rest = dict(params or {})
-    name = _of_power(rest.pop("p", 2)) if metric == "minkowski" else _NAMES.get(metric, str(metric))
+    name, rest = _NAMES[metric], dict(params or {})
+    if name == "minkowski":
+        name = _minkowski(rest.pop("p", 2), rest.pop("w", None))
     if rest:
         raise ParameterError(f"metric={metric!r} has no parameter {next(iter(rest))!r}.")
     return name
@@ -53,6 +84,7 @@ def check_metric(
 def check_kmeans_metric(metric: object) -> str:
     """Return "euclidean" or "cosine", the metrics under which a mean is the best center."""
     name = _NAMES.get(metric) if isinstance(metric, str) else None
+    name = "euclidean" if name == "minkowski" else name
     if name in ("euclidean", "cosine"):
         return name
     message = f"metric must be one of 'euclidean', 'l2', 'cosine'; got {reprlib.repr(metric)}."
@@ -64,10 +96,9 @@ def check_kmeans_metric(metric: object) -> str:
     raise ParameterError(message)
 
 
-def _of_power(p: object) -> str:
-    if (power := check_real("p", p, 0)) not in _POWERS:
-        raise ParameterError(
-            f"metric='minkowski' needs p=1 or p=2; got p={p!r}. For another power, pass a "
-            "callable, or the distances with metric='precomputed'."
-        )
-    return _POWERS[power]
+def _minkowski(p: object, weights: Any) -> str:
+    is_infinite = isinstance(p, numbers.Real) and float(p) == math.inf
+    power = math.inf if is_infinite else real(0, above=True).check("p", p)
+    if weights is None and power in _POWERS:
+        return _POWERS[power]
+    return ParametricMetric.of(_POWERS.get(power, "minkowski"), power, weights)

@@ -12,12 +12,12 @@ import numpy as np
 
 from kmcore._arrays import Floats, Int32s, Mask
 from kmcore._distances import Distances
+from kmcore._haversine import angles_of, chord_of, unit_vectors
 from kmcore._input import Csr, Data, as_data, check_resolvable
 from kmcore._memory import require_memory
 from kmcore._metric_names import Metric, check_metric
 from kmcore._native import engine
 from kmcore._precomputed import as_pairwise, is_forbidden
-from kmcore.density._haversine import angles_of, chord_of, unit_vectors
 
 # Sparse rows this narrow are hardly larger as dense ones, which a tree can serve.
 _FEW_COLUMNS = 16
@@ -30,7 +30,7 @@ _WEIGHT_EXPONENT = 990
 
 def resolve_metric(metric: object, params: dict[str, Any] | None = None) -> Metric:
     """Return the plain name of a metric, or a function of two rows."""
-    return check_metric(metric, params, also=("haversine",))
+    return check_metric(metric, params)
 
 
 def read_rows(X: Any, metric: Metric, n_threads: int) -> Data:
@@ -49,6 +49,9 @@ class Neighborhoods:
             raise ValueError(f"X has {self.n_rows:,} rows; the most is {_MOST_ROWS:,}.")
         if not isinstance(metric, str):
             data, metric = Distances(data, metric, n_threads).tabulated().data, "precomputed"
+        if metric not in ("euclidean", "manhattan", "cosine", "haversine", "precomputed"):
+            matrix = Distances(data, metric, n_threads).matrix(np.arange(self.n_rows))
+            data, metric = data._replace(values=matrix), "precomputed"
         given = metric == "precomputed"
         source = engine.Rows(data.values) if given else _space(data, metric, n_threads)
         self.tree = engine.KdTree(source, n_threads)

@@ -3,12 +3,10 @@
 from libc.stdint cimport int64_t
 
 from core cimport km_context
-from matrix cimport km_metric, km_space
+from matrix cimport km_space
 
 
 cdef extern from "methods/hierarchy/linkage.h" nogil:
-    const km_metric KM_SQUARED
-
     ctypedef struct km_nearest_queries:
         const int64_t *rows
         int64_t count

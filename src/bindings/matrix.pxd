@@ -73,13 +73,15 @@ cdef extern from "matrix/pairwise.h" nogil:
         KM_TILE_POINTS
 
     ctypedef enum km_metric:
-        KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN
+        KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN, KM_SQUARED, KM_CORRELATION, KM_HAVERSINE
+        KM_CHEBYSHEV, KM_MINKOWSKI, KM_HAMMING, KM_JACCARD, KM_CANBERRA, KM_BRAY_CURTIS
 
     ctypedef struct km_space:
         km_rows rows
         km_metric metric
         const uint8_t *is_zero
-        double ceiling, cycles
+        const double *offsets
+        double ceiling, cycles, parameter
 
     ctypedef struct km_tiled_matrix:
         double *values
@@ -93,4 +95,6 @@ cdef extern from "matrix/pairwise.h" nogil:
         int64_t count, km_tiled_matrix out)
     void km_space_nearest(
         km_context *, const km_space *space, const km_space *others, const int64_t *points,
-        int64_t count, int32_t *labels, double *distances)
+        int64_t count, int32_t wanted, int32_t *labels, double *distances)
+    void km_space_pairs(
+        km_context *, const km_space *space, const int64_t *pairs, int64_t count, double *distances)

@@ -239,27 +239,41 @@ cdef dict METRICS = {
     "manhattan": KM_MANHATTAN,
     "cosine": KM_COSINE,
     "precomputed": KM_GIVEN,
+    "sqeuclidean": KM_SQUARED,
+    "correlation": KM_CORRELATION,
+    "haversine": KM_HAVERSINE,
+    "chebyshev": KM_CHEBYSHEV,
+    "minkowski": KM_MINKOWSKI,
+    "hamming": KM_HAMMING,
+    "jaccard": KM_JACCARD,
+    "canberra": KM_CANBERRA,
+    "braycurtis": KM_BRAY_CURTIS,
 }
 
 
 cdef class Space:
     """Rows under a metric. For the cosine they have unit length, or are marked in `is_zero`.
 
-    Precomputed distances are read as at least zero, and at most `ceiling`.
+    Precomputed distances are read as at least zero, and at most `ceiling`. matrix/pairwise.h
+    defines `parameter` and `offsets`.
     """
 
     cdef km_space space
     cdef Rows rows
     cdef const uint8_t[::1] is_zero
+    cdef const double[::1] offsets
     cdef int n_threads
 
     def __cinit__(self, Rows rows not None, str metric, const uint8_t[::1] is_zero, int n_threads,
-                  double ceiling=np.inf):
+                  double ceiling=np.inf, double parameter=0, const double[::1] offsets=None):
         self.rows, self.is_zero, self.n_threads = rows, is_zero, n_threads
         cdef km_metric kind = <km_metric><int>METRICS[metric]
         cdef const uint8_t *zeros = NULL
         require(not km_is_narrow(rows.data.rows.type))
         require(kind != KM_GIVEN or rows.data.rows.starts == NULL)
+        require(kind != KM_HAVERSINE or (rows.view.ndim == 2 and rows.data.rows.columns == 3))
+        require(kind != KM_CORRELATION or (rows.data.rows.starts != NULL and offsets is not None))
+        require(parameter > 0 or kind not in (KM_MINKOWSKI, KM_HAMMING))
         if is_zero is not None:
             require(is_zero.shape[0] == rows.data.rows.count)
             zeros = &is_zero[0]
@@ -267,6 +281,8 @@ cdef class Space:
         with nogil:
             self.space = km_space_new(&context, &rows.data.rows, kind, zeros, ceiling)
         finish(&context)
+        self.offsets = offsets
+        self.space.parameter, self.space.offsets = parameter, rows.weights(offsets)
 
     def __dealloc__(self):
         km_space_free(&self.space)
@@ -300,16 +316,31 @@ cdef class Space:
         finish(&context)
         return result
 
-    def nearest(self, Space others not None, const int64_t[::1] points not None):
-        """Return the place and the value of the least entry in each row of `distances`."""
+    def between(self, const int64_t[:, ::1] pairs not None):
+        """Return the distance between the two rows of each pair."""
+        require(pairs.shape[1] == 2)
+        self.check_points(self, np.ravel(pairs))
+        require(np.max(pairs) < self.space.rows.count)
+        result = np.empty(pairs.shape[0])
+        cdef double *out = <double *>address(result)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            km_space_pairs(&context, &self.space, &pairs[0, 0], pairs.shape[0], out)
+        finish(&context)
+        return result
+
+    def nearest(self, Space others not None, const int64_t[::1] points not None, int32_t wanted):
+        """Return the places and values of the least entries in each row of `distances`, sorted."""
         self.check_points(others, points)
-        labels, least = np.empty(self.space.rows.count, np.int32), np.empty(self.space.rows.count)
+        require(0 < wanted <= points.shape[0])
+        shape = self.space.rows.count, wanted
+        labels, least = np.empty(shape, np.int32), np.empty(shape)
         cdef int32_t *out_labels = <int32_t *>address(labels)
         cdef double *out_least = <double *>address(least)
         cdef km_context context = begin(self.rows.kernels, self.n_threads)
         with nogil:
             km_space_nearest(
-                &context, &self.space, &others.space, &points[0], points.shape[0], out_labels,
-                out_least)
+                &context, &self.space, &others.space, &points[0], points.shape[0], wanted,
+                out_labels, out_least)
         finish(&context)
         return labels, least

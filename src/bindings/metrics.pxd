@@ -11,6 +11,17 @@ cdef extern from "methods/metrics/silhouette.h" nogil:
         km_context *, const km_space *space, const int32_t *labels, const int64_t *sizes,
         double *within, double *between)
 
+    ctypedef struct km_partitions:
+        int64_t count
+        const int64_t *starts
+        const int32_t *clusters
+        const double *weights
+        const double *sizes
+
+    void km_mean_distances_of(
+        km_context *, const km_space *space, km_partitions partitions, double *within,
+        double *between)
+
 
 cdef extern from "methods/metrics/matching.h" nogil:
     ctypedef struct km_bipartite:

@@ -15,6 +15,26 @@ def mean_distances(Space space not None, labels not None):
     return result
 
 
+def mean_distances_of(Space space not None, labels not None, weights not None):
+    """Do as `mean_distances` with weights, for each row of `labels`, which skips no cluster."""
+    cdef const double *row_weights = space.rows.weights(weights)
+    parts = [np.bincount(each, weights) for each in labels]
+    offsets = np.cumsum([0, *map(len, parts)], dtype=np.int64)
+    require(offsets[len(parts)] <= INT32_MAX)
+    cdef const int64_t[::1] starts = offsets
+    cdef const double[::1] sizes = np.concatenate(parts)
+    cdef const int32_t[:, ::1] clusters = (labels.T + offsets[:len(parts)]).astype(np.int32, "C")
+    cdef km_partitions partitions = km_partitions(
+        len(parts), &starts[0], &clusters[0, 0], row_weights, &sizes[0])
+    result = np.empty((2, *labels.shape))
+    cdef double[:, :, ::1] out = result
+    cdef km_context context = begin(space.rows.kernels, space.n_threads)
+    with nogil:
+        km_mean_distances_of(&context, &space.space, partitions, &out[0, 0, 0], &out[1, 0, 0])
+    finish(&context)
+    return result
+
+
 def best_matching(rows not None, columns not None, const double[::1] weights not None):
     """Return the places of the edges in a matching of the greatest weight. `rows` must ascend."""
     require(len(rows) == len(columns) == weights.shape[0] > 0)

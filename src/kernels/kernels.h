@@ -38,8 +38,12 @@ typedef struct {
                            double *scratch, const km_output *out);
     void (*sq_norm)(const double *values, int64_t columns, km_sq_norm *out);
     /* kernels/exact/pairwise.h */
-    void (*add_strip)(int takes_roots, const double *strip, int32_t count, double *sums,
-                      double *totals);
+    void (*metric_strip)(km_metric metric, double parameter, const km_rows *rows, int64_t first,
+                         int32_t count, const double *panel, double *scratch, double *strip);
+    void (*add_strip)(int takes_roots, const double *strip, int64_t step, int32_t count,
+                      double *sums, double *totals);
+    void (*add_by_cluster)(const double *strip, int64_t step, int32_t count, const double *weights,
+                           const int32_t *clusters, int64_t partitions, double *sums);
     void (*add_swap_gains)(const double *strip, const km_client *clients, int32_t count,
                            double *gains, double *losses);
     /* kernels/exact/exact_sums.h */

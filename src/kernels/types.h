@@ -236,7 +236,22 @@ typedef struct {
 } km_row_terms;
 
 /* matrix/pairwise.h defines these. */
-typedef enum { KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN, KM_SQUARED } km_metric;
+typedef enum {
+    KM_EUCLIDEAN,
+    KM_MANHATTAN,
+    KM_COSINE,
+    KM_GIVEN,
+    KM_SQUARED,
+    KM_CORRELATION,
+    /* From here on, exact/metric_formulas.h has the formula. */
+    KM_HAVERSINE,
+    KM_CHEBYSHEV,
+    KM_MINKOWSKI,
+    KM_HAMMING,
+    KM_JACCARD,
+    KM_CANBERRA,
+    KM_BRAY_CURTIS
+} km_metric;
 
 /* A center's squared length, as a compensated sum in each lane. */
 typedef struct {

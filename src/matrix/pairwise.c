@@ -1,15 +1,17 @@
 /* The tiles of pairwise.h. Dense rows go through the distance_block kernel. Sparse rows go through
  * an inverted index (the matrix by column), so a point meets only the entries that share its
- * columns. */
+ * columns. A metric that cannot be summed in that way merges the two rows of each pair. */
 #include "matrix/pairwise.h"
 
 #include <math.h>
 #include <string.h>
 
+#include "kernels/exact/metric_formulas.h"
+
 enum {
     DENSE_BLOCK = 256,   /* a tile stays in the first cache level */
     SPARSE_BLOCK = 1024, /* enough rows to repay one search in each of a point's columns */
-    TASK_POINTS = 16 * KM_TILE_POINTS /* a block of rows is read from memory once for so many */
+    WIDE_COLUMNS = 24    /* from so many on, reading a row is worth sharing among more points */
 };
 
 /* What a sparse row and a point have in the columns that both fill. */
@@ -18,7 +20,25 @@ typedef struct {
     km_long_sum row, point;
 } overlap;
 
+KM_INLINE int has_own_formula(km_metric metric) { return metric >= KM_HAVERSINE; }
+
+KM_INLINE int merges_rows(km_metric metric) {
+    return has_own_formula(metric) && metric != KM_JACCARD;
+}
+
+/* Roughly what a column of dense rows costs, for one row and KM_TILE_POINTS points. */
+static double column_cycles(km_metric metric) {
+    switch (metric) {
+    case KM_GIVEN: return 0;
+    case KM_HAVERSINE: return 30;
+    case KM_MINKOWSKI: return 20;
+    case KM_CANBERRA: return 8;
+    default: return has_own_formula(metric) ? 3 : 1.2;
+    }
+}
+
 KM_INLINE double term(km_metric metric, double value) {
+    if (metric == KM_JACCARD) return 1;
     return metric == KM_MANHATTAN ? fabs(value) : value * value;
 }
 
@@ -67,11 +87,19 @@ static void index_columns(km_context *context, km_space *space) {
 
 km_space km_space_new(km_context *context, const km_rows *rows, km_metric metric,
                       const uint8_t *is_zero, double ceiling) {
-    KM_ASSERT(metric != KM_GIVEN || !rows->starts);
+    KM_ASSERT(rows->starts ? metric != KM_GIVEN && metric != KM_HAVERSINE
+                           : metric != KM_CORRELATION);
     km_space space = {.rows = *rows, .metric = metric, .is_zero = is_zero, .ceiling = ceiling};
     space.block = rows->starts ? SPARSE_BLOCK : DENSE_BLOCK;
-    space.cycles = 12 + (metric == KM_GIVEN ? 0 : 1.2 * (double)rows->columns);
-    if (rows->starts) index_columns(context, &space);
+    space.cycles = 12 + column_cycles(metric) * (double)rows->columns;
+    if (rows->starts && merges_rows(metric)) {
+        for (int64_t i = 0; i < rows->count; i++)
+            space.longest = KM_MAX(space.longest, rows->starts[i + 1] - rows->starts[i]);
+        space.cycles =
+            KM_TILE_POINTS * (12 + 2 * km_row_length(rows) * (8 + column_cycles(metric)));
+    } else if (rows->starts) {
+        index_columns(context, &space);
+    }
     return space;
 }
 
@@ -82,38 +110,72 @@ void km_space_free(km_space *space) {
     km_free(space->totals);
 }
 
-int km_tile_open(km_context *context, km_tile *tile, const km_space *space,
-                 const km_space *others) {
+static int open_tile(km_context *context, km_tile *tile, const km_space *space,
+                     const km_space *others, int width) {
     const int64_t columns = space->metric == KM_GIVEN ? 0 : space->rows.columns;
     KM_ASSERT(others->metric == space->metric && !others->rows.starts == !space->rows.starts);
-    const int64_t cells = (int64_t)space->block * KM_TILE_POINTS;
-    const int64_t panel = space->rows.starts ? 0 : columns * KM_TILE_POINTS;
-    const int64_t scratch = space->rows.starts
-                                ? space->block * (int64_t)(sizeof(overlap) / sizeof(double))
-                                : km_distance_scratch(columns);
+    const int64_t cells = (int64_t)space->block * width;
+    const int64_t panel = space->rows.starts ? 0 : columns * width;
+    const int64_t scratch = !space->rows.starts ? km_distance_scratch(columns)
+                            : merges_rows(space->metric)
+                                ? 2 * (space->longest + others->longest)
+                                : space->block * (int64_t)(sizeof(overlap) / sizeof(double));
     double *memory = km_allocate(context, cells + panel + scratch, sizeof *memory);
     if (!memory) return 0;
-    *tile = (km_tile){context->kernels,      space, others, 0, {0}, memory, memory + cells,
-                      memory + cells + panel};
+    *tile = (km_tile){context->kernels,
+                      space,
+                      others,
+                      .width = width,
+                      .distances = memory,
+                      .panel = memory + cells,
+                      .scratch = memory + cells + panel};
     return 1;
+}
+
+int km_tile_open(km_context *context, km_tile *tile, const km_space *space,
+                 const km_space *others) {
+    return open_tile(context, tile, space, others, KM_TILE_POINTS);
+}
+
+int km_tile_open_wide(km_context *context, km_tile *tile, const km_space *space,
+                      const km_space *others) {
+    const km_metric metric = space->metric;
+    const int is_wide = !space->rows.starts && space->rows.columns >= WIDE_COLUMNS &&
+                        (metric == KM_EUCLIDEAN || metric == KM_SQUARED || metric == KM_COSINE);
+    return open_tile(context, tile, space, others, is_wide ? KM_WIDE_POINTS : KM_TILE_POINTS);
 }
 
 void km_tile_close(km_tile *tile) { km_free(tile->distances); }
 
+KM_INLINE void transpose_points(km_element type, const km_rows *rows, const int64_t *points,
+                                double *restrict panel) {
+    const char *values[KM_TILE_POINTS];
+    for (int c = 0; c < KM_TILE_POINTS; c++)
+        values[c] = km_row_at(rows->type, rows, points[c]).values;
+    for (int64_t j = 0, columns = rows->columns; j < columns; j++) {
+        for (int c = 0; c < KM_TILE_POINTS; c++)
+            panel[j * KM_TILE_POINTS + c] = km_load(type, values[c], j);
+    }
+}
+
 void km_tile_set_points(km_tile *tile, const int64_t *list, int64_t first, int count) {
     const km_rows *others = &tile->others->rows;
-    KM_ASSERT(0 < count && count <= KM_TILE_POINTS);
+    KM_ASSERT(0 < count && count <= tile->width);
+    const int lanes = (int)km_round_up(count, KM_TILE_POINTS);
     tile->count = count;
-    for (int lane = 0; lane < KM_TILE_POINTS; lane++) {
+    for (int lane = 0; lane < lanes; lane++) {
         const int64_t at = first + KM_MIN(lane, count - 1);
         tile->points[lane] = list ? list[at] : at;
     }
     if (others->starts || tile->space->metric == KM_GIVEN) return;
-    double *point = tile->scratch;
-    for (int lane = 0; lane < KM_TILE_POINTS; lane++) {
-        if (lane < count) km_read_row(others, tile->points[lane], point);
-        for (int64_t j = 0; j < others->columns; j++)
-            tile->panel[j * KM_TILE_POINTS + lane] = point[j];
+    KM_ASSERT(!km_is_narrow(others->type));
+    for (int lane = 0; lane < lanes; lane += KM_TILE_POINTS) {
+        double *panel = tile->panel + lane * others->columns;
+        if (others->type == KM_F64) {
+            transpose_points(KM_F64, others, tile->points + lane, panel);
+        } else {
+            transpose_points(KM_F32, others, tile->points + lane, panel);
+        }
     }
 }
 
@@ -132,9 +194,34 @@ static void fill_given(const km_tile *tile, int64_t first, int32_t count) {
 }
 
 static void fill_dense(const km_tile *tile, int64_t first, int32_t count) {
-    const km_output out = {KM_F64, tile->distances, KM_TILE_POINTS};
-    tile->kernels->distance_block(tile->space->metric, &tile->space->rows, first, count,
-                                  tile->panel, NULL, KM_TILE_POINTS, tile->scratch, &out);
+    const km_space *space = tile->space;
+    if (has_own_formula(space->metric)) {
+        tile->kernels->metric_strip(space->metric, space->parameter, &space->rows, first, count,
+                                    tile->panel, tile->scratch, tile->distances);
+        return;
+    }
+    const km_output out = {KM_F64, tile->distances, tile->width};
+    tile->kernels->distance_block(space->metric, &space->rows, first, count, tile->panel, NULL,
+                                  km_round_up(tile->count, KM_TILE_POINTS), tile->scratch, &out);
+}
+
+/* Lays out the values of a sparse row and a point in the columns that either fills, and applies
+ * the dense formula to those. */
+static double merged_distance(const km_tile *tile, int64_t row, int64_t point) {
+    const km_rows *rows = &tile->space->rows, *others = &tile->others->rows;
+    double *ours = tile->scratch, *theirs = ours + tile->space->longest + tile->others->longest;
+    int64_t at = rows->starts[row], other = others->starts[point], columns = 0;
+    for (const int64_t end = rows->starts[row + 1], other_end = others->starts[point + 1];
+         at < end || other < other_end; columns++) {
+        const int64_t a = at < end ? rows->indices[at] : INT64_MAX;
+        const int64_t b = other < other_end ? others->indices[other] : INT64_MAX;
+        ours[columns] = a <= b ? km_value(rows, rows->values, at++) : 0;
+        theirs[columns] = b <= a ? km_value(others, others->values, other++) : 0;
+    }
+    double distance;
+    km_metric_lanes(1, tile->space->metric, tile->space->parameter, ours, theirs, columns,
+                    &distance);
+    return distance;
 }
 
 /* The place of a column's first entry from this row on. */
@@ -153,6 +240,12 @@ static void fill_sparse_lane(const km_tile *tile, int lane, int64_t first, int32
     const km_rows *others = &tile->others->rows;
     const km_metric metric = space->metric;
     const int64_t point = tile->points[lane];
+    double *out = tile->distances + lane;
+    if (merges_rows(metric)) {
+        for (int32_t i = 0; i < count; i++)
+            out[i * KM_TILE_POINTS] = merged_distance(tile, first + i, point);
+        return;
+    }
     overlap *overlaps = memset(tile->scratch, 0, (size_t)count * sizeof *overlaps);
     for (int64_t at = others->starts[point]; at < others->starts[point + 1]; at++) {
         const double value = km_value(others, others->values, at);
@@ -171,10 +264,16 @@ static void fill_sparse_lane(const km_tile *tile, int lane, int64_t first, int32
     for (int32_t i = 0; i < count; i++) {
         const double rest = remainder_of(space->totals[first + i], overlaps[i].row) +
                             remainder_of(total, overlaps[i].point);
-        const double sum = overlaps[i].differences + rest;
-        tile->distances[i * KM_TILE_POINTS + lane] = metric == KM_EUCLIDEAN ? sqrt(sum)
-                                                     : metric == KM_COSINE  ? sum / 2
-                                                                            : sum;
+        double sum = overlaps[i].differences + rest;
+        if (metric == KM_JACCARD) { /* The terms count columns: `rest` those of one row alone. */
+            sum = rest / KM_MAX(sum, 1);
+        } else if (metric == KM_CORRELATION) {
+            const double gap = space->offsets[first + i] - tile->others->offsets[point];
+            sum = KM_MAX(sum - gap * gap, 0) / 2;
+        }
+        out[i * KM_TILE_POINTS] = metric == KM_EUCLIDEAN ? sqrt(sum)
+                                  : metric == KM_COSINE  ? sum / 2
+                                                         : sum;
     }
 }
 
@@ -183,7 +282,7 @@ static void mark_zero_rows(const km_tile *tile, int64_t first, int32_t count) {
     for (int lane = 0; (rows || points) && lane < tile->count; lane++) {
         const int always = points && points[tile->points[lane]];
         for (int32_t i = 0; i < count; i++) {
-            if (always || (rows && rows[first + i])) tile->distances[i * KM_TILE_POINTS + lane] = 1;
+            if (always || (rows && rows[first + i])) tile->distances[i * tile->width + lane] = 1;
         }
     }
 }
@@ -201,79 +300,4 @@ const double *km_tile_fill(km_tile *tile, int64_t first, int32_t count) {
     }
     mark_zero_rows(tile, first, count);
     return tile->distances;
-}
-
-typedef struct {
-    km_context *context;
-    const km_space *space, *others;
-    const int64_t *list;
-    int64_t count;
-    km_tiled_matrix out;
-    int32_t *labels;
-    double *distances;
-} points_job;
-
-static double cycles_for(const km_space *space, int64_t points) {
-    return space->cycles * (double)space->rows.count * (double)km_divide_up(points, KM_TILE_POINTS);
-}
-
-static void distances_task(void *argument, int64_t task, int thread) {
-    const points_job job = *(points_job *)argument;
-    const int64_t block = job.space->block, blocks = km_divide_up(job.space->rows.count, block);
-    const int64_t first = task % blocks * block, start = task / blocks * TASK_POINTS;
-    const int32_t count = (int32_t)KM_MIN(block, job.space->rows.count - first);
-    km_tile tile;
-    if (!km_tile_open(job.context, &tile, job.space, job.others)) return;
-    for (int64_t j = start; j < KM_MIN(job.count, start + TASK_POINTS); j += KM_TILE_POINTS) {
-        if (km_stopped(job.context, thread)) break;
-        km_tile_set_points(&tile, job.list, j, (int)KM_MIN(KM_TILE_POINTS, job.count - j));
-        const double *in = km_tile_fill(&tile, first, count);
-        double *out =
-            job.out.values + j / KM_TILE_POINTS * job.out.tile_step + first * job.out.row_step;
-        for (int32_t i = 0; i < count; i++, in += KM_TILE_POINTS, out += job.out.row_step) {
-            if (tile.count == KM_TILE_POINTS) { /* a constant size compiles to vector moves */
-                memcpy(out, in, KM_TILE_POINTS * sizeof *in);
-            } else {
-                memcpy(out, in, (size_t)tile.count * sizeof *in);
-            }
-        }
-    }
-    km_tile_close(&tile);
-}
-
-void km_space_distances(km_context *context, const km_space *space, const km_space *others,
-                        const int64_t *list, int64_t count, km_tiled_matrix out) {
-    points_job job = {context, space, others, list, count, out, NULL, NULL};
-    const int64_t blocks = km_divide_up(space->rows.count, space->block);
-    km_parallel_for(context, blocks * km_divide_up(count, TASK_POINTS), cycles_for(space, count),
-                    distances_task, &job);
-}
-
-static void nearest_task(void *argument, int64_t task, int thread) {
-    const points_job job = *(points_job *)argument;
-    const int64_t first = task * job.space->block;
-    const int32_t count = (int32_t)KM_MIN(job.space->block, job.space->rows.count - first);
-    km_tile tile;
-    if (!km_tile_open(job.context, &tile, job.space, job.others)) return;
-    for (int64_t j = 0; j < job.count && !km_stopped(job.context, thread); j += KM_TILE_POINTS) {
-        km_tile_set_points(&tile, job.list, j, (int)KM_MIN(KM_TILE_POINTS, job.count - j));
-        const double *in = km_tile_fill(&tile, first, count);
-        for (int64_t i = first; i < first + count; i++, in += KM_TILE_POINTS) {
-            double least = j ? job.distances[i] : INFINITY;
-            int32_t label = j ? job.labels[i] : 0;
-            for (int lane = 0; lane < tile.count; lane++) {
-                label = in[lane] < least ? (int32_t)j + lane : label;
-                least = KM_MIN(in[lane], least);
-            }
-            job.labels[i] = label, job.distances[i] = least;
-        }
-    }
-    km_tile_close(&tile);
-}
-
-void km_space_nearest(km_context *context, const km_space *space, const km_space *others,
-                      const int64_t *list, int64_t count, int32_t *labels, double *distances) {
-    points_job job = {context, space, others, list, count, {0}, labels, distances};
-    km_parallel_for(context, km_divide_up(space->rows.count, space->block),
-                    cycles_for(space, count), nearest_task, &job);
 }

@@ -16,7 +16,7 @@ from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import radius_neighbors_graph
 
 from kmcore import DBSCAN, plot
-from kmcore.density._haversine import unit_vectors
+from kmcore._haversine import unit_vectors
 
 
 def blobs(n_rows, n_columns, seed=0):
@@ -209,9 +209,9 @@ def test_other_names_of_metrics():
     [
         *[({"eps": eps}, [[0]], "eps must be .* above 0") for eps in (0, -1, np.nan, np.inf, "1")],
         ({"min_samples": 0}, [[0]], "min_samples"),
-        ({"metric": "chebyshev"}, [[0]], "metric must be one of .*'chebyshev'"),
+        ({"metric": "taxi"}, [[0]], "metric must be one of .*'taxi'"),
         ({"metric": np.subtract}, np.eye(2), "metric returned"),
-        ({"metric": "minkowski", "p": 3}, [[0]], "p=1 or p=2; got p=3"),
+        ({"metric": "minkowski", "p": 0}, [[0]], "p must be .* above 0"),
         ({"metric_params": {"w": 1}}, [[0]], "metric_params"),
         ({"algorithm": "grid"}, [[0]], "algorithm"),
         ({"leaf_size": 0}, [[0]], "leaf_size"),

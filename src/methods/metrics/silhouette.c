@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     km_context *context;
     const km_space *space;
+    int takes_roots; /* of the tiles' distances, which are then squared */
     const int32_t *labels;
     const int64_t *sizes;
     double *within, *between;
@@ -36,35 +37,42 @@ KM_INLINE void finish_cluster(const silhouette_job *job, int64_t row, int32_t cl
     }
 }
 
-/* Adds a tile to row_sums [count][LANES] too. */
-static void sum_for_points(const silhouette_job *job, const km_tile *tile, int64_t first,
+/* Up to LANES points of one cluster, from row `point` on, and their lanes of a tile. */
+typedef struct {
+    int64_t point;
+    int count;
+    double *distances;
+} strip;
+
+/* Adds a strip to row_sums [count][LANES] too. */
+static void sum_for_points(const silhouette_job *job, const km_tile *tile, strip own, int64_t first,
                            int32_t count, double *row_sums, partial *out) {
     const int32_t *labels = job->labels + first;
-    for (int lane = 0; lane < tile->count; lane++) out[lane] = (partial){0, 0, INFINITY};
+    for (int lane = 0; lane < own.count; lane++) out[lane] = (partial){0, 0, INFINITY};
     for (int32_t i = 0; i < count;) {
         const int32_t cluster = labels[i];
         int32_t end = cluster == labels[count - 1] ? count : i;
         while (end < count && labels[end] == cluster) end++;
         double sums[LANES];
-        tile->kernels->add_strip(job->space->metric == KM_SQUARED, tile->distances + i * LANES,
+        tile->kernels->add_strip(job->takes_roots, own.distances + i * tile->width, tile->width,
                                  end - i, row_sums + i * LANES, sums);
         i = end;
-        for (int lane = 0; lane < tile->count; lane++) {
+        for (int lane = 0; lane < own.count; lane++) {
             if (cluster == labels[0]) {
                 out[lane].first = sums[lane];
             } else if (end == count) {
                 out[lane].last = sums[lane];
             } else {
-                finish_cluster(job, tile->points[lane], cluster, sums[lane], &out[lane].least);
+                finish_cluster(job, own.point + lane, cluster, sums[lane], &out[lane].least);
             }
         }
     }
 }
 
-/* Passes the rows' sums on once the tile's cluster or the turn ends. */
-static void sum_for_rows(const silhouette_job *job, const km_tile *tile, int64_t first,
-                         int32_t count, double *restrict sums) {
-    const int64_t next = tile->points[0] + tile->count;
+/* Passes the rows' sums on once the strip's cluster or the turn ends. */
+static void sum_for_rows(const silhouette_job *job, strip own, int64_t first, int32_t count,
+                         double *restrict sums) {
+    const int64_t next = own.point + own.count;
     const int32_t cluster = job->labels[next - 1];
     const int is_whole = job->labels[next] != cluster;
     for (int32_t i = 0; (is_whole || next == job->end) && i < count; i++) {
@@ -77,6 +85,22 @@ static void sum_for_rows(const silhouette_job *job, const km_tile *tile, int64_t
     }
 }
 
+/* Gives the tile strips of the points from `point` on, and returns how many. */
+static int set_strips(const silhouette_job *job, km_tile *tile, int64_t point, strip *strips) {
+    int64_t list[KM_WIDE_POINTS];
+    int lanes = 0;
+    for (; lanes < tile->width && point < job->end; lanes += LANES) {
+        int count = (int)KM_MIN(LANES, job->end - point);
+        while (job->labels[point + count - 1] != job->labels[point]) count--;
+        for (int lane = 0; lane < LANES; lane++)
+            list[lanes + lane] = point + KM_MIN(lane, count - 1);
+        strips[lanes / LANES] = (strip){point, count, tile->distances + lanes};
+        point += count;
+    }
+    km_tile_set_points(tile, list, 0, lanes - LANES + strips[lanes / LANES - 1].count);
+    return lanes / LANES;
+}
+
 static void block_task(void *argument, int64_t task, int thread) {
     const silhouette_job *job = argument;
     const km_space *space = job->space;
@@ -84,22 +108,23 @@ static void block_task(void *argument, int64_t task, int thread) {
     const int32_t count = (int32_t)KM_MIN(space->block, space->rows.count - first);
     double *sums = km_allocate_zeros(job->context, count * LANES, sizeof *sums);
     km_tile tile;
-    if (sums && km_tile_open(job->context, &tile, space, space)) {
-        for (int64_t point = job->start; point < job->end && !km_stopped(job->context, thread);
-             point += tile.count) {
-            int width = (int)KM_MIN(LANES, job->end - point);
-            while (job->labels[point + width - 1] != job->labels[point]) width--;
-            km_tile_set_points(&tile, NULL, point, width);
+    if (sums && km_tile_open_wide(job->context, &tile, space, space)) {
+        for (int64_t point = job->start; point < job->end && !km_stopped(job->context, thread);) {
+            strip strips[KM_WIDE_POINTS / LANES];
+            const int filled = set_strips(job, &tile, point, strips);
             km_tile_fill(&tile, first, count);
-            for (int32_t i = 0; width < LANES && i < count; i++) {
-                for (int lane = width; lane < LANES; lane++) tile.distances[i * LANES + lane] = 0;
+            for (const strip *own = strips; own < strips + filled; point += own++->count) {
+                for (int32_t i = 0; own->count < LANES && i < count; i++) {
+                    for (int lane = own->count; lane < LANES; lane++)
+                        own->distances[i * tile.width + lane] = 0;
+                }
+                /* Under the cosine, a row of zeros is not at distance zero from itself. */
+                for (int lane = 0; task == 0 && lane < own->count; lane++)
+                    own->distances[(point + lane - first) * tile.width + lane] = 0;
+                sum_for_points(job, &tile, *own, first, count, sums,
+                               job->partials + task * space->block + (point - job->start));
+                if (task > 0) sum_for_rows(job, *own, first, count, sums);
             }
-            /* Under the cosine, a row of zeros is not at distance zero from itself. */
-            for (int lane = 0; task == 0 && lane < width; lane++)
-                tile.distances[(point + lane - first) * LANES + lane] = 0;
-            sum_for_points(job, &tile, first, count, sums,
-                           job->partials + task * space->block + (point - job->start));
-            if (task > 0) sum_for_rows(job, &tile, first, count, sums);
         }
         km_tile_close(&tile);
     }
@@ -127,8 +152,10 @@ void km_mean_distances(km_context *context, const km_space *space, const int32_t
                        const int64_t *sizes, double *within, double *between) {
     const int64_t rows = space->rows.count, block = space->block;
     km_space own = *space;
-    if (own.metric == KM_EUCLIDEAN && !own.rows.starts) own.metric = KM_SQUARED;
-    silhouette_job job = {context, &own, labels, sizes, .within = within, .between = between};
+    const int takes_roots = own.metric == KM_EUCLIDEAN && !own.rows.starts;
+    if (takes_roots) own.metric = KM_SQUARED;
+    silhouette_job job = {context,           &own, takes_roots, labels, sizes, .within = within,
+                          .between = between};
     job.running = km_allocate_zeros(context, rows, sizeof *job.running);
     job.partials = km_allocate(context, km_round_up(rows, block), sizeof *job.partials);
     for (int64_t row = 0; row < rows; row++) {
@@ -144,4 +171,72 @@ void km_mean_distances(km_context *context, const km_space *space, const int32_t
     }
     km_free(job.running);
     km_free(job.partials);
+}
+
+/* Several partitions at once. A task takes a tile of points through all rows, so each distance is
+ * computed twice, but no sum is shared among tasks. */
+
+typedef struct {
+    km_context *context;
+    const km_space *space;
+    km_partitions partitions;
+    double *within, *between;
+} partitions_job;
+
+/* sums [all clusters][LANES], from the point's own lane on. */
+static void finish_point(const partitions_job *job, int64_t point, const double *sums) {
+    const km_partitions all = job->partitions;
+    for (int64_t p = 0; p < all.count; p++) {
+        const int64_t own = all.clusters[point * all.count + p],
+                      at = p * job->space->rows.count + point;
+        const double others = all.sizes[own] - all.weights[point];
+        double least = INFINITY;
+        for (int64_t c = all.starts[p]; c < all.starts[p + 1]; c++) {
+            const double mean = sums[c * LANES] / all.sizes[c];
+            if (c != own) least = KM_MIN(mean, least);
+        }
+        job->within[at] = others > 0 ? sums[own * LANES] / others : 0, job->between[at] = least;
+    }
+}
+
+static void partitions_task(void *argument, int64_t task, int thread) {
+    const partitions_job *job = argument;
+    const km_space *space = job->space;
+    const km_partitions all = job->partitions;
+    const int64_t rows = space->rows.count, clusters = all.starts[all.count];
+    const int64_t start = task * KM_WIDE_POINTS, end = KM_MIN(rows, start + KM_WIDE_POINTS);
+    km_tile tile;
+    if (!km_tile_open_wide(job->context, &tile, space, space)) return;
+    double *sums = km_allocate(job->context, clusters * tile.width, sizeof *sums);
+    for (int64_t point = start; sums && point < end; point += tile.width) {
+        km_tile_set_points(&tile, NULL, point, (int)KM_MIN(tile.width, end - point));
+        memset(sums, 0, (size_t)(clusters * tile.width) * sizeof *sums);
+        for (int64_t first = 0; first < rows && !km_stopped(job->context, thread);
+             first += space->block) {
+            const int32_t count = (int32_t)KM_MIN(space->block, rows - first);
+            km_tile_fill(&tile, first, count);
+            /* Blocks hold whole tiles, so this one has all points or none. */
+            for (int lane = 0; first <= point && point < first + count && lane < tile.count; lane++)
+                tile.distances[(point + lane - first) * tile.width + lane] = 0;
+            for (int lane = 0; lane < tile.count; lane += LANES) {
+                tile.kernels->add_by_cluster(tile.distances + lane, tile.width, count,
+                                             all.weights + first, all.clusters + first * all.count,
+                                             all.count, sums + lane * clusters);
+            }
+        }
+        for (int lane = 0; lane < tile.count; lane++)
+            finish_point(job, point + lane, sums + lane / LANES * LANES * clusters + lane % LANES);
+    }
+    km_free(sums);
+    km_tile_close(&tile);
+}
+
+void km_mean_distances_of(km_context *context, const km_space *space, km_partitions partitions,
+                          double *within, double *between) {
+    KM_ASSERT(space->block % KM_WIDE_POINTS == 0);
+    partitions_job job = {context, space, partitions, within, between};
+    const double rows = (double)space->rows.count;
+    km_parallel_for(context, km_divide_up(space->rows.count, KM_WIDE_POINTS),
+                    rows * rows / LANES * (space->cycles + 2 * (double)partitions.count),
+                    partitions_task, &job);
 }

@@ -1,7 +1,7 @@
 """The haversine (great-circle) metric, reduced to the Euclidean one.
 
 Places on a sphere become unit vectors, whose chords rise with the angles between them. So
-`_neighborhoods` can search them with its k-d tree.
+any Euclidean search serves them.
 """
 
 from __future__ import annotations
