@@ -51,14 +51,15 @@ jobs:
           path: dist/*.tar.gz
           if-no-files-found: error
 
-  sanitizers:
+  exhaustive:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: python -m pip install ".[test]"
+      - run: python -m pip install -e ".[test]"
+      - run: python -m pytest -m "exhaustive and not huge"
       - run: tools/check_sanitizers.sh
         env:
           PYTEST_ADDOPTS: -m "not huge"

@@ -283,7 +283,8 @@ def _label_subclusters(
     priors[len(guesses)] = walk_prior(graph.cut(clusters))
     walked = clusters[graph.nearest[:, 0]]
     # The voters know only the labelled classes, so the other clusters stay as the walk found them.
-    voted = np.where(votes.any(axis=0)[walked], vote(problem, voters, fitted, priors), walked)
+    is_labelled = np.isin(walked, np.flatnonzero(votes.any(axis=0)))
+    voted = np.where(is_labelled, vote(problem, voters, fitted, priors), walked)
     counts = np.arange(len(known)) if source.weights is None else np.flatnonzero(source.weights)
     # A class that loses the vote everywhere keeps the rows that the walk gave it.
     while len(lost := np.setdiff1d(walked[counts], voted[counts])):
