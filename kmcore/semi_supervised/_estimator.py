@@ -149,7 +149,7 @@ class SemiSupervisedClustering(Clusterer):
         supervision = Supervision(k, known, pairs[differ], is_must[differ])
         outcome = train(data, supervision, as_seed(self.random_state), n_threads)
         if (n_filled := np.count_nonzero(np.bincount(outcome.labels))) < k:
-            why = "The rows and the supervision support no more. Lower n_clusters, or label more."
+            why = "The rows and the supervision support no more. Lower n_clusters, or label more"
             warn_few_clusters(int(n_filled), k, why)
 
         labelled = np.flatnonzero(known >= 0)

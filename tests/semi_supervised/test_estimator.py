@@ -172,7 +172,7 @@ def test_every_row_is_labelled_and_alone_in_its_class():
 
 
 def test_equal_rows_warn():
-    with pytest.warns(kmcore.ConvergenceWarning, match="support no more"):
+    with pytest.warns(kmcore.ConvergenceWarning, match=r"support no more.*label more\.$"):
         model = fit(np.ones((20, 2)), k=3)
     assert np.isfinite(model.predict_proba([[1, 1], [2, 3]])).all()
 
