@@ -41,12 +41,12 @@ class Column:
     float_bits = 64
 
     def __init__(self, cells: Any, title: str, is_declared_categorical: bool = False) -> None:
-        self._cells, self.title = cells, title
+        self.cells, self.title = cells, title
         self._is_declared = is_declared_categorical
 
     def holds_categories(self) -> bool:
         """Tell what the column's type implies, or its cells if they are objects."""
-        kind = self._cells.dtype.kind
+        kind = self.cells.dtype.kind
         if self._is_declared or kind in "bUST":
             return True
         if kind in "iuf":
@@ -63,10 +63,10 @@ class Column:
     def distinct(self) -> tuple[NDArray[np.intp], list[Any]]:
         """Return each cell's place among the distinct values, and those, missing ones included."""
         try:
-            places, values = _factorize(self._cells)
+            places, values = _factorize(self.cells)
         except (TypeError, NotImplementedError) as error:  # Arrow raises the second for lists.
             row, cell = next(
-                (i, cell) for i, cell in enumerate(self._cells) if not _is_hashable(cell)
+                (i, cell) for i, cell in enumerate(self.cells) if not _is_hashable(cell)
             )
             raise TypeError(
                 f"{self.title} has {reprlib.repr(cell)} at row {row}, which is unhashable, so it "
@@ -84,19 +84,18 @@ class Column:
             if isinstance(value, complex):
                 raise ValueError(f"Complex data not supported: {self.title} holds {value}.")
             if is_number(value) and value in (math.inf, -math.inf):
-                raise self._out_of_range(int((places == place).argmax()), value)
+                raise _out_of_range(self.title, int((places == place).argmax()), value)
         return places, values
 
     def numbers(self) -> NDArray[np.float64]:
         """Return the cells as numbers, with NaN for missing ones."""
-        cells = self._cells
+        cells = self.cells
         if isinstance(cells, np.ndarray) and cells.dtype.kind in REAL_KINDS:
             values = cells.astype(np.float64)
         else:
             places, distinct = self.distinct()
             values = np.array([self._number(value) for value in distinct], np.float64)[places]
-        if (is_huge := np.abs(values) > LARGEST_MAGNITUDE).any():
-            raise self._out_of_range(int(is_huge.argmax()), values[is_huge][0])
+        check_magnitudes(values, self.title)
         return values
 
     def _number(self, cell: Any) -> float:
@@ -104,7 +103,7 @@ class Column:
             return math.nan
         try:
             # An array of text has no other way to hold its numeric columns.
-            is_text = isinstance(self._cells, np.ndarray) and self._cells.dtype.kind in "UST"
+            is_text = isinstance(self.cells, np.ndarray) and self.cells.dtype.kind in "UST"
             if is_number(cell) or is_text:
                 return float(cell)
         except OverflowError:
@@ -116,11 +115,17 @@ class Column:
             "categorical=, or give it numbers, with None or NaN for missing ones."
         )
 
-    def _out_of_range(self, row: int, value: float) -> ValueError:
-        fault = "infinity" if math.isinf(value) else f"a value beyond {LARGEST_MAGNITUDE:g}"
-        return ValueError(
-            f"{self.title} has {fault} at row {row}. Replace it, with NaN if it is missing."
-        )
+
+def check_magnitudes(values: NDArray[np.float64], title: str) -> None:
+    """Refuse a column with an infinite number, or one whose square could overflow a sum."""
+    if max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST_MAGNITUDE:
+        row = int((np.abs(values) > LARGEST_MAGNITUDE).argmax())
+        raise _out_of_range(title, row, values[row])
+
+
+def _out_of_range(title: str, row: int, value: float) -> ValueError:
+    fault = "infinity" if math.isinf(value) else f"a value beyond {LARGEST_MAGNITUDE:g}"
+    return ValueError(f"{title} has {fault} at row {row}. Replace it, with NaN if it is missing.")
 
 
 def split_columns(X: Any) -> tuple[list[Column], int]:
