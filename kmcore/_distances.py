@@ -184,6 +184,10 @@ class Distances:
         taken = values.take_dense(rows) if isinstance(values, Csr) else values[rows]
         return taken.astype(self.data.dtype, copy=False)
 
+    def spaces_for(self, points: Data) -> list[engine.Space]:
+        """Return the spaces of the rows and of other rows, or none if there is no formula."""
+        return self._spaces_with(self._locate(points)[0])
+
     def _locate(self, points: Int64s | Data) -> tuple[Distances, Int64s]:
         """Return the rows that hold the points, and the list of the points among those."""
         if not isinstance(points, Data):

@@ -35,18 +35,6 @@ def unit_vectors(places: Array) -> Floats:
         return np.column_stack([width * cosine, width * sine, height])
 
 
-def chord_of(angle: float) -> float:
-    """Return the straight distance up to which unit vectors are within this angle."""
-    return (
-        math.inf if angle >= math.pi else 2 * float(_sine_and_cosine(np.array([angle / 2]))[0][0])
-    )
-
-
-def angles_of(chords: Floats) -> Floats:
-    """Return the angles between unit vectors at these straight distances."""
-    return 2 * np.arcsin(np.minimum(chords / 2, 1))
-
-
 def _sine_and_cosine(angles: Array) -> tuple[Array, Array]:
     """Sum Taylor's series, since the last bits of NumPy's functions differ between machines."""
     with np.errstate(under="ignore"):

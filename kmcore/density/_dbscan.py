@@ -1,22 +1,24 @@
 """The DBSCAN estimator (Ester, Kriegel, Sander and Xu 1996), with scikit-learn's parameters.
 
-`_neighborhoods` builds the k-d tree, and src/methods/density/dbscan.c finds the clusters.
+`kmcore._neighbors` indexes the rows, and src/methods/density/dbscan.c finds the clusters.
 """
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._arrays import Int64s
+from kmcore._arrays import Floats, Int64s
 from kmcore._errors import ParameterError, warn_caller
 from kmcore._estimator import Clusterer
-from kmcore._input import Csr, Data, as_data, as_weights, row_index
-from kmcore._input._alignment import in_named_order
-from kmcore._parameters import COUNT, DEFERRED, NON_NEGATIVE, NONE, Rules, choice, instance_of, real
+from kmcore._input import Csr, Data, as_weights, check_resolvable, row_index
+from kmcore._metric_names import METRIC_RULES, check_metric
+from kmcore._native import engine
+from kmcore._neighbors import NeighborIndex, read_rows
+from kmcore._parameters import COUNT, NON_NEGATIVE, NONE, Rules, choice, real
 from kmcore._threads import threads_or_jobs
-from kmcore.density._neighborhoods import Neighborhoods, read_rows, resolve_metric
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
     from kmcore._metric_names import Metric
 
 EPS = real(0, above=True)
+_TAKE_POWER = ("minkowski", "p")
+# Up to 2**31 weights, each below two to this power, have a finite sum.
+_WEIGHT_EXPONENT = 990
 
 
 class DBSCAN(Clusterer):
@@ -90,8 +95,7 @@ class DBSCAN(Clusterer):
     _rules: ClassVar[Rules] = {
         "eps": EPS,
         "min_samples": COUNT,
-        "metric": DEFERRED,  # It is checked together with `metric_params` and `p`.
-        "metric_params": instance_of(dict | None, "a dict or None"),
+        **METRIC_RULES,
         "algorithm": choice("auto", "ball_tree", "kd_tree", "brute"),
         "leaf_size": COUNT,
         "p": NON_NEGATIVE | NONE,
@@ -138,14 +142,16 @@ class DBSCAN(Clusterer):
         self
         """
         params = self._checked_params()
-        metric, column_weights = self._check_metric()
+        metric = self._check_metric()
         threads = threads_or_jobs(params.n_threads, params.n_jobs)
 
         data = read_rows(X, metric, threads)
         weights = as_weights(sample_weight, data.shape[0], index=row_index(X), signed=True)
-        rows = data if column_weights is None else _stretched(data, column_weights, metric, threads)
-        labels, is_core = Neighborhoods(rows, metric, threads).dbscan(
-            params.eps, params.min_samples, weights
+        if metric == "euclidean":
+            check_resolvable(data)
+        index = NeighborIndex(data, metric, threads)
+        labels, is_core = engine.dbscan(
+            index.search, params.eps, *_summable(params.min_samples, weights)
         )
         cores = np.flatnonzero(is_core).astype(np.int64, copy=False)
         # Copying rows of distances can take longer than the fit, and few programs read them.
@@ -174,47 +180,36 @@ class DBSCAN(Clusterer):
             state["components_"] = _copy_rows(distances, self.core_sample_indices_)
         return state
 
-    def _check_metric(self) -> tuple[Metric, Any]:
-        """Return the metric, and the weights of the columns or None."""
-        params, column_weights = dict(self.metric_params or {}), None
-        if self.metric == "minkowski":
-            column_weights = params.pop("w", None)
-            if self.p is not None and params.setdefault("p", self.p) != self.p:
-                # Filters written for scikit-learn look for this text and class.
-                message = (
-                    "Parameter p is found in metric_params. The corresponding parameter from "
-                    "__init__ is ignored."
-                )
-                warn_caller(SyntaxWarning(message))
+    def _check_metric(self) -> Metric:
+        params = dict(self.metric_params or {})
+        takes_power = self.metric in _TAKE_POWER
+        if takes_power and self.p is not None and params.setdefault("p", self.p) != self.p:
+            # Filters written for scikit-learn look for this text and class.
+            message = (
+                "Parameter p is found in metric_params. The corresponding parameter from "
+                "__init__ is ignored."
+            )
+            warn_caller(SyntaxWarning(message))
         try:
-            metric = resolve_metric(self.metric, params)
+            metric = check_metric(self.metric, params)
         except ParameterError as error:
             if not self.metric_params:
                 raise
             raise ParameterError(f"{error} Check metric and metric_params.") from None
-        if self.metric != "minkowski" and (metric, self.p) not in (
-            ("manhattan", 1),
-            ("euclidean", 2),
-        ):
+        if not takes_power and (metric, self.p) not in (("manhattan", 1), ("euclidean", 2)):
             self._warn_if_set("p", needs="metric='minkowski'")
-        return metric, column_weights
+        return metric
 
 
-def _stretched(data: Data, given: Any, metric: Metric, n_threads: int) -> Data:
-    """Scale the columns so that the plain distance is the weighted Minkowski distance."""
-    name, values = "metric_params['w']", data.values
-    if np.shape(given) != data.shape[1:]:
-        raise ValueError(
-            f"{name} has shape {np.shape(given)}. Pass one weight for each of the "
-            f"{data.shape[1]} columns."
-        )
-    weights = as_weights(in_named_order(given, name, data.labels), data.shape[1], name)
-    assert weights is not None
-    factors = np.sqrt(weights) if metric == "euclidean" else weights
-    if isinstance(values, Csr):
-        scaled = values._replace(data=values.data * factors[values.indices])
-        return as_data(scaled.to_scipy(), n_threads)
-    return as_data(values * factors, n_threads)
+def _summable(min_samples: int, weights: Floats | None) -> tuple[float, Floats | None]:
+    """Return a least weight and weights that find the same core rows, and whose sums are finite."""
+    least = float(min_samples)
+    if weights is None or weights.min() >= 0:
+        return least, None if weights is None else np.minimum(weights, least)
+    # Any weight may be cancelled by another, so all shrink by one power of two instead.
+    scale = math.ldexp(1, -max(0, math.frexp(np.abs(weights).max())[1] - _WEIGHT_EXPONENT))
+    with np.errstate(under="ignore"):
+        return least * scale, weights * scale
 
 
 def _copy_rows(data: Data, rows: Int64s) -> Any:

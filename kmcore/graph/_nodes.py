@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Indices, Int32s, Int64s
+from kmcore._distances import Distances
 from kmcore._input import Csr, Data
 from kmcore._input._data import check_resolvable
+from kmcore._neighbors import NeighborIndex
 from kmcore.graph._affinity import given_graph, neighbor_graph, require_graph, weighted
-from kmcore.graph._nearest_neighbors import nearest_rows
 
 # A group of near duplicates has less than this share of the weight of an average cluster.
 _DUPLICATES_SHARE = 0.5
@@ -43,7 +44,7 @@ class VectorNodes:
         self.of_row[self._rows] = np.arange(len(self._rows))
         self.of_row[kept] = self.of_row[copies]
         if len(idle):
-            self.of_row[idle] = nearest_rows(data, idle, self._rows, 1, n_threads)[1][:, 0]
+            self.of_row[idle] = self._nearest_among(self._rows, idle)[0]
         self._weights = np.bincount(self.of_row, weights)
         neighbors = self._neighbors(n_neighbors)
         if len(self._rows) > n_neighbors + 1:
@@ -60,9 +61,20 @@ class VectorNodes:
         return labels[self.of_row]
 
     def _neighbors(self, n_neighbors: int) -> tuple[Floats, Int32s]:
-        rows, count = self._rows, min(n_neighbors + 1, len(self._rows))
-        distances, places = nearest_rows(self._data, rows, rows, count, self._n_threads)
-        return distances[:, 1:], places[:, 1:]  # The nearest of each row is itself.
+        count = min(n_neighbors, len(self._rows) - 1)
+        places, distances = self._index(self._rows).nearest(count)
+        return distances, places
+
+    def _index(self, rows: Int64s) -> NeighborIndex:
+        return NeighborIndex(self._taken(rows), "euclidean", self._n_threads)
+
+    def _taken(self, rows: Int64s) -> Data:
+        return Distances(self._data, "euclidean", self._n_threads).subset(rows).data
+
+    def _nearest_among(self, rows: Int64s, queries: Int64s) -> tuple[Int32s, Floats]:
+        """Return the place in `rows` of each query's nearest one, and its distance."""
+        places, distances = self._index(rows).nearest(1, self._taken(queries))
+        return places[:, 0], distances[:, 0]
 
     def join_parts(self, parts: Int32s, n_clusters: int) -> Int32s:
         """Make clusters of the heaviest parts, and give each other part to the nearest."""
@@ -70,12 +82,10 @@ class VectorNodes:
         clusters = np.full(parts.max() + 1, -1, np.int32)
         clusters[heaviest] = np.arange(n_clusters)
         placed, loose = np.flatnonzero(clusters[parts] >= 0), np.flatnonzero(clusters[parts] < 0)
-        distances, places = nearest_rows(
-            self._data, self._rows[loose], self._rows[placed], 1, self._n_threads
-        )
-        order = np.argsort(distances[:, 0], kind="stable")
+        places, distances = self._nearest_among(self._rows[placed], self._rows[loose])
+        order = np.argsort(distances, kind="stable")
         joining, closest = np.unique(parts[loose[order]], return_index=True)
-        clusters[joining] = clusters[parts[placed[places[order[closest], 0]]]]
+        clusters[joining] = clusters[parts[placed[places[order[closest]]]]]
         return clusters[parts]
 
 

@@ -1,6 +1,7 @@
 """The agglomerative estimator, which checks its input and picks the algorithm for the linkage.
 
-Single linkage goes to `_boruvka`, and the others to `_reciprocal_neighbors`.
+Single linkage is the minimum spanning tree (Gower and Ross 1969), which `_neighbors` finds. The
+others go to `_reciprocal_neighbors`.
 """
 
 from __future__ import annotations
@@ -15,9 +16,9 @@ from kmcore._arrays import Floats
 from kmcore._errors import ParameterError
 from kmcore._input import as_weights, row_index, scale_weights
 from kmcore._metric_names import Metric
+from kmcore._neighbors import NeighborIndex
 from kmcore._parameters import AUTO, FLAG, Rule, Rules, choice, instance_of
 from kmcore.hierarchy._base import TreeClusterer
-from kmcore.hierarchy._boruvka import minimum_spanning_tree, nearest_outside
 from kmcore.hierarchy._reciprocal_neighbors import LanceWilliams, merge_reciprocal_neighbors
 from kmcore.hierarchy._tree import Merges, concatenate
 from kmcore.hierarchy._ward import ward_clusters
@@ -161,10 +162,9 @@ class AgglomerativeClustering(TreeClusterer):
 
 
 def _merge(distances: Distances, weights: Floats, exponent: int, linkage: str) -> Merges:
-    assert distances.space is not None
-    n_rows = len(weights)
     if linkage == "single":
-        return minimum_spanning_tree(distances.space, n_rows)
+        return Merges(*NeighborIndex.of(distances).spanning_tree()[:2])
+    assert distances.space is not None
     if linkage == "ward":
         pairs, rises = merge_reciprocal_neighbors(ward_clusters(distances, weights))
         # The root of twice the rise in the user's weights, where the rise itself may overflow.
@@ -175,7 +175,6 @@ def _merge(distances: Distances, weights: Floats, exponent: int, linkage: str) -
 
 def _attach(distances: Distances, weights: Floats) -> Merges:
     """Join each row of zero weight to its nearest weighted row."""
-    assert distances.space is not None
     rows = np.flatnonzero(weights == 0)
-    nearest, _ = nearest_outside(distances.space, rows, (weights == 0).astype(np.int64))
+    nearest = NeighborIndex.of(distances).nearest_outside(weights == 0)[0][rows]
     return Merges(np.column_stack([rows, nearest]), np.zeros(len(rows)))

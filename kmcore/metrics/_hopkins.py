@@ -9,18 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from kmcore._arrays import Array, Floats
+from kmcore._arrays import Floats
 from kmcore._input import Csr, as_data, check_resolvable
 from kmcore._native import engine
+from kmcore._neighbors import NeighborIndex
 from kmcore._parameters import as_seed, check_int
 from kmcore._sampling import Purpose, closed_uniform, derive_key, draw_distinct
 from kmcore._threads import thread_limit
 
 # The default takes one row in so many, so that the probes seldom share neighbors, up to so many.
 _ONE_IN, _MOST_PROBES = 10, 1000
-
-# The probes look at about so many values of X at a time.
-_VALUES_AT_ONCE = 2**20
 
 
 def hopkins(
@@ -69,11 +67,12 @@ def hopkins(
     drawn = rows[draw_distinct(engine.subkey(rng_key, 0), count, n_rows, None, threads)]
     numbers = closed_uniform(engine.subkey(rng_key, 1), count * n_columns)
     uniform = low + (high - low) * numbers.reshape(count, n_columns)
-    sq_distances = _two_nearest_sq_distances(np.concatenate((uniform, drawn)), rows, threads)
+    probes = as_data(np.concatenate((uniform, drawn)), threads)
+    distances = NeighborIndex(data, "euclidean", threads).nearest(2, probes)[1]
     # A drawn row first finds itself.
-    gaps = np.stack((sq_distances[:count, 0], sq_distances[count:, 1]))
+    gaps = np.stack((distances[:count, 0], distances[count:, 1]))
     with np.errstate(under="ignore"):
-        sums = _raised(np.sqrt(gaps / gaps.max()), int(power)).sum(axis=1)
+        sums = _raised(gaps / gaps.max(), int(power)).sum(axis=1)
     return float(sums[0] / sums.sum())
 
 
@@ -83,13 +82,3 @@ def _raised(values: Floats, power: int) -> Floats:
     for bit in f"{power:b}":
         result = result * result * (values if bit == "1" else 1)
     return result
-
-
-def _two_nearest_sq_distances(probes: Floats, rows: Array, n_threads: int) -> Floats:
-    least, points = np.empty((len(probes), 0)), engine.Rows(probes)
-    step = 1 + _VALUES_AT_ONCE // (16 + rows.shape[1])
-    for first in range(0, len(rows), step):
-        batch = np.ascontiguousarray(rows[first : first + step], np.float64)
-        _, sq_distances = engine.nearest(points, batch, min(2, len(batch)), n_threads)
-        least = np.sort(np.hstack((least, sq_distances)))[:, :2]
-    return least

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._metric_names import check_metric
+from kmcore._neighbors import NeighborIndex, read_rows
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
 from kmcore.density._dbscan import EPS
-from kmcore.density._neighborhoods import Neighborhoods, read_rows, resolve_metric
+from kmcore.density._radius import core_distances
 from kmcore.plot._style import PALETTE, axes_for
 
 if TYPE_CHECKING:
@@ -47,10 +49,10 @@ def k_distances(
     -------
     matplotlib.axes.Axes
     """
-    min_samples, metric = check_int("min_samples", min_samples, 1), resolve_metric(metric)
+    min_samples, metric = check_int("min_samples", min_samples, 1), check_metric(metric)
     eps, threads = None if eps is None else EPS.check("eps", eps), thread_limit(None)
-    neighborhoods = Neighborhoods(read_rows(X, metric, threads), metric, threads)
-    distances = np.sort(neighborhoods.core_distances(min_samples))
+    index = NeighborIndex(read_rows(X, metric, threads), metric, threads)
+    distances = np.sort(core_distances(index, min_samples))
     ax = axes_for(ax)
     n_finite = int(np.isfinite(distances).sum())
     shown = np.linspace(0, n_finite - 1, min(n_finite, _POINTS)).round().astype(np.intp)

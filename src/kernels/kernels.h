@@ -124,6 +124,18 @@ typedef struct {
                        km_candidates *out);
     uint64_t (*leaf)(const float *rows, const km_box *box, int64_t columns,
                      const km_candidates *candidates, int32_t *labels);
+    /* kernels/exact/neighbors.h */
+    uint64_t (*lanes_near_box)(const km_lanes *batch, uint64_t lanes, const double *box);
+    uint64_t (*lanes_covering_box)(const km_lanes *batch, uint64_t lanes, const double *box);
+    uint64_t (*short_distances)(const km_lanes *batch, uint64_t lanes, const double *rows,
+                                int count, km_run_distances *out);
+    void (*mark_within)(const double *distances, int count, const double *radii, uint32_t *hits);
+    void (*keep_nearest)(const double *distances, int count, int32_t first, int wanted,
+                         double *lists, double *radii);
+    /* kernels/filter/neighbor_candidates.h */
+    uint64_t (*neighbor_candidates)(km_form form, const km_lanes *batch, uint64_t lanes,
+                                    double scale, const km_panels *queries, const float *errors,
+                                    const km_pack *rows, int count, uint32_t *hits);
     /* kernels/exact/mixture_distances.h */
     void (*strip_sq_dists)(const double *strip, int64_t columns, const double *center,
                            const double *scales, double *out);

@@ -12,6 +12,7 @@
 #include "kernels/exact/exact_sums.h"
 #include "kernels/exact/mixture_distances.h"
 #include "kernels/exact/mixture_moments.h"
+#include "kernels/exact/neighbors.h"
 #include "kernels/exact/pairwise.h"
 #include "kernels/exact/reference.h"
 #include "kernels/filter/box_filter.h"
@@ -24,6 +25,7 @@
 #include "kernels/filter/kmeanspp_gains.h"
 #include "kernels/filter/microkernel.h"
 #include "kernels/filter/nearest_candidates.h"
+#include "kernels/filter/neighbor_candidates.h"
 #include "kernels/filter/own_group.h"
 #include "kernels/filter/pack.h"
 #include "kernels/filter/priced_argmin.h"
@@ -79,6 +81,12 @@ const km_kernels TABLE = {
     .list_expired = list_expired,
     .filter_box = filter_box,
     .leaf = leaf,
+    .lanes_near_box = lanes_near_box,
+    .lanes_covering_box = lanes_covering_box,
+    .short_distances = short_distances,
+    .mark_within = mark_within,
+    .keep_nearest = keep_nearest,
+    .neighbor_candidates = neighbor_candidates,
     .strip_sq_dists = strip_sq_dists,
     .strip_whiten = strip_whiten,
     .strip_posteriors = strip_posteriors,

@@ -280,6 +280,21 @@ typedef struct {
     int32_t nearest_slot, second_slot;
 } km_client;
 
+/* A neighbor search compares a batch of queries, one in each lane, with a run of consecutive rows.
+ * A set of lanes is the bits of a uint64, and a set of a run's rows those of a uint32. Eight lanes
+ * are an octet. Rows of at most KM_SHORT_ROW columns have kernels for each width. */
+enum { KM_BATCH = 64, KM_OCTETS = KM_BATCH / 8, KM_ROW_RUN = 32, KM_SHORT_ROW = KM_EXACT_LANES };
+
+typedef struct {
+    km_metric metric;
+    int64_t columns;
+    double *panels;         /* [KM_OCTETS][columns][8] the queries, or NULL */
+    double radii[KM_BATCH]; /* a row counts if its distance is at most this */
+} km_lanes;
+
+/* The distances from a run of rows to an octet. */
+typedef double km_run_distances[KM_ROW_RUN][8];
+
 /* The hyperplane between two centers. Vectors are [columns, in whole panels], padded with zeros.
  * The float32 pair may be NULL. */
 enum { KM_PLANE_PADDING = 48 };

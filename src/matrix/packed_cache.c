@@ -147,17 +147,29 @@ km_pack km_pack_from(const km_pack *pack, int64_t first) {
                      pack->starts ? pack->starts + first : NULL};
 }
 
-void km_quantize_rows(const km_kernels *kernels, const km_data *data, int64_t first, int32_t count,
-                      const km_pack *floats, const km_pack *out) {
+KM_INLINE void quantize(const km_kernels *kernels, const km_data *data, int64_t first,
+                        const int32_t *list, int32_t count, const km_pack *floats,
+                        const km_pack *out) {
     for (int32_t i = 0; i < count; i += KM_PANEL) {
         const int32_t size = KM_MIN(KM_PANEL, count - i);
         const km_pack quantized = km_pack_from(out, i);
         km_rows later = data->rows;
         later.values += KM_MIN(first + i + size, later.count - size) * later.stride;
-        kernels->pack(&data->rows, &data->scaling, first + i, NULL, size, KM_MAX_ROW_NORM, floats);
+        kernels->pack(&data->rows, &data->scaling, list ? 0 : first + i, list ? list + i : NULL,
+                      size, KM_MAX_ROW_NORM, floats);
         kernels->quantize(km_quantized_form(kernels, data->rows.columns), floats, size,
                           data->rows.columns, ROW_INT8_LIMIT, &later, &quantized);
     }
+}
+
+void km_quantize_rows(const km_kernels *kernels, const km_data *data, int64_t first, int32_t count,
+                      const km_pack *floats, const km_pack *out) {
+    quantize(kernels, data, first, NULL, count, floats, out);
+}
+
+void km_quantize_listed(const km_kernels *kernels, const km_data *data, const int32_t *list,
+                        int32_t count, const km_pack *floats, const km_pack *out) {
+    quantize(kernels, data, 0, list, count, floats, out);
 }
 
 static void pack_sparse_row(km_data *data, int64_t row) {

@@ -45,5 +45,8 @@ km_pack km_pack_from(const km_pack *pack, int64_t first);
 /* Quantizes consecutive rows. `floats` is scratch for one panel of slots. */
 void km_quantize_rows(const km_kernels *kernels, const km_data *data, int64_t first, int32_t count,
                       const km_pack *floats, const km_pack *out);
+/* The same for the rows in list [count]. */
+void km_quantize_listed(const km_kernels *kernels, const km_data *data, const int32_t *list,
+                        int32_t count, const km_pack *floats, const km_pack *out);
 
 #endif

@@ -2,10 +2,8 @@
 
 #include <math.h>
 
-enum {
-    BATCH = 16, /* points that descend together, so that their loads overlap */
-    MOST_LEVELS = 32
-};
+/* So many points descend together, so that their loads overlap. */
+enum { BATCH = 16 };
 
 typedef struct {
     double sq_dist;
@@ -35,7 +33,7 @@ KM_INLINE double sq_dist_to_box(int columns, const km_kd_tree *tree, int32_t nod
 
 KM_INLINE void scan_leaf(int columns, const km_kd_tree *tree, int32_t leaf, const double *point,
                          search *found) {
-    const km_span span = tree->spans[leaf];
+    const km_node span = tree->nodes[leaf];
     const int32_t count = span.end - span.first, *rows = tree->order + span.first;
     const double *values = tree->values + (int64_t)span.first * columns;
     double sq_dists[KM_SMALL_LEAF], least = INFINITY;
@@ -56,24 +54,30 @@ KM_INLINE void scan_leaf(int columns, const km_kd_tree *tree, int32_t leaf, cons
     found->sq_dist = least, found->row = (int32_t)row;
 }
 
-KM_INLINE int32_t child_toward(const km_kd_tree *tree, int32_t node, const double *point) {
-    return 2 * node + (point[tree->splits[node].column] >= tree->splits[node].value);
+/* Returns 0 for a leaf. */
+KM_INLINE int32_t child_toward(const km_node *node, const double *point) {
+    return node->child + ((node->child != 0) & (point[node->column] >= node->split));
 }
+
+/* A first child has an odd number. */
+KM_INLINE int32_t sibling(int32_t node) { return ((node - 1) ^ 1) + 1; }
 
 /* Searches under a node, depth first and the nearer child first. */
 KM_INLINE void search_under(int columns, const km_kd_tree *tree, int32_t top, const double *point,
                             search *found) {
-    int32_t stack[MOST_LEVELS] = {top};
+    int32_t stack[KM_MOST_LEVELS];
+    stack[0] = top;
     for (int size = 1; size > 0;) {
         int32_t node = stack[--size];
         while (found->distances++, sq_dist_to_box(columns, tree, node, point) <= found->sq_dist) {
-            if (node >= tree->leaves) {
+            const km_node *own = tree->nodes + node;
+            if (!own->child) {
                 scan_leaf(columns, tree, node, point, found);
                 break;
             }
-            const double gap = point[tree->splits[node].column] - tree->splits[node].value;
-            node = child_toward(tree, node, point);
-            stack[size] = node ^ 1;
+            const double gap = point[own->column] - own->split;
+            node = child_toward(own, point);
+            stack[size] = sibling(node);
             size += gap * gap <= found->sq_dist;
         }
     }
@@ -83,20 +87,24 @@ KM_INLINE int64_t search_batch(int columns, const km_kd_tree *tree,
                                double (*points)[KM_NEAREST_COLUMNS], int32_t count,
                                int32_t *nearest) {
     int32_t leaves[BATCH];
-    for (int32_t i = 0; i < count; i++) leaves[i] = 1;
-    for (int32_t width = 1; width < tree->leaves; width *= 2) {
-        for (int32_t i = 0; i < count; i++) leaves[i] = child_toward(tree, leaves[i], points[i]);
+    for (int32_t i = 0; i < count; i++) leaves[i] = 0;
+    for (int32_t moved = 1; moved;) {
+        moved = 0;
+        for (int32_t i = 0; i < count; i++) {
+            const int32_t child = child_toward(tree->nodes + leaves[i], points[i]);
+            leaves[i] = KM_MAX(leaves[i], child), moved |= child;
+        }
     }
     search found = {0};
     for (int32_t i = 0; i < count; i++) {
         found.sq_dist = INFINITY;
         scan_leaf(columns, tree, leaves[i], points[i], &found);
         /* The other side of each plane above the leaf, if that is near enough. */
-        int32_t others[MOST_LEVELS], n_others = 0;
-        for (int32_t node = leaves[i]; node > 1; node /= 2) {
-            const km_split split = tree->splits[node / 2];
-            const double gap = points[i][split.column] - split.value;
-            others[n_others] = node ^ 1;
+        int32_t others[KM_MOST_LEVELS], n_others = 0;
+        for (int32_t node = leaves[i]; node > 0; node = tree->nodes[node].parent) {
+            const km_node *above = tree->nodes + tree->nodes[node].parent;
+            const double gap = points[i][above->column] - above->split;
+            others[n_others] = sibling(node);
             n_others += gap * gap <= found.sq_dist;
         }
         for (int32_t other = 0; other < n_others; other++)

@@ -158,6 +158,14 @@ KM_INLINE double vd_sum(vd a) {
     __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
     return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
 }
+KM_INLINE unsigned vd_less_bits(vd a, vd b) {
+    return (unsigned)(_mm256_movemask_pd(_mm256_cmp_pd(a.low, b.low, _CMP_LT_OQ)) |
+                      _mm256_movemask_pd(_mm256_cmp_pd(a.high, b.high, _CMP_LT_OQ)) << 4);
+}
+KM_INLINE vd vd_select_less(vd a, vd b, vd x, vd y) {
+    return (vd){_mm256_blendv_pd(y.low, x.low, _mm256_cmp_pd(a.low, b.low, _CMP_LT_OQ)),
+                _mm256_blendv_pd(y.high, x.high, _mm256_cmp_pd(a.high, b.high, _CMP_LT_OQ))};
+}
 KM_INLINE __m256d load_four_limbs(const int64_t *p, int upper) {
     /* Only signed halves convert, so the lower ones are shifted into their range and back. */
     const vi halves = permute(_mm256_loadu_si256((const vi *)p), upper ? 0x7531 : 0x6420);

@@ -101,6 +101,10 @@ KM_INLINE double vd_sum(vd a) {
     __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
     return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
 }
+KM_INLINE unsigned vd_less_bits(vd a, vd b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+KM_INLINE vd vd_select_less(vd a, vd b, vd x, vd y) {
+    return _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), y, x);
+}
 KM_INLINE vd vd_load_limbs(const int64_t *p, int upper) {
     const __m512i limbs = _mm512_loadu_si512(p), lower = _mm512_set1_epi64(0xffffffff);
     return _mm512_cvtepi64_pd(upper ? _mm512_srai_epi64(limbs, 32)

@@ -154,6 +154,15 @@ KM_INLINE vd vd_sqrt(vd a) { DOUBLES(sqrt(a.lane[i])); }
 KM_INLINE vd vd_madd(vd a, vd b, vd c) { DOUBLES(a.lane[i] * b.lane[i] + c.lane[i]); }
 /* a * b - c with one rounding. */
 KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) { DOUBLES(fma(a.lane[i], b.lane[i], -c.lane[i])); }
+/* One bit for each lane in which a < b. */
+KM_INLINE unsigned vd_less_bits(vd a, vd b) {
+    unsigned bits = 0;
+    for (int i = 0; i < 8; i++) bits |= (unsigned)(a.lane[i] < b.lane[i]) << i;
+    return bits;
+}
+KM_INLINE vd vd_select_less(vd a, vd b, vd x, vd y) {
+    DOUBLES(a.lane[i] < b.lane[i] ? x.lane[i] : y.lane[i]);
+}
 /* The tree of the reference formula. */
 KM_INLINE double vd_sum(vd a) { return km_add_lanes(a.lane); }
 /* The signed upper or the unsigned lower 32 bits of each integer. */

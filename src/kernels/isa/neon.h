@@ -121,6 +121,17 @@ KM_INLINE vd vd_fused_msub(vd a, vd b, vd c) {
 KM_INLINE double vd_sum(vd a) {
     return vaddvq_f64(vaddq_f64(vaddq_f64(a.pair[0], a.pair[2]), vaddq_f64(a.pair[1], a.pair[3])));
 }
+KM_INLINE unsigned vd_less_bits(vd a, vd b) {
+    uint64x2_t bits = vdupq_n_u64(0);
+    for (int i = 0; i < 4; i++) {
+        const uint64x2_t own = {1u << 2 * i, 2u << 2 * i};
+        bits = vorrq_u64(bits, vandq_u64(vcltq_f64(a.pair[i], b.pair[i]), own));
+    }
+    return (unsigned)vaddvq_u64(bits);
+}
+KM_INLINE vd vd_select_less(vd a, vd b, vd x, vd y) {
+    PAIRS(vbslq_f64(vcltq_f64(a.pair[i], b.pair[i]), x.pair[i], y.pair[i]));
+}
 KM_INLINE vd vd_load_limbs(const int64_t *p, int upper) {
     PAIRS(vcvtq_f64_s64(upper ? vshrq_n_s64(vld1q_s64(p + 2 * i), 32)
                               : vandq_s64(vld1q_s64(p + 2 * i), vdupq_n_s64(0xffffffff))));

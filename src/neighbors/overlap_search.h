@@ -1,0 +1,37 @@
+/* The search from one sparse row, at a cost that follows the entries in its columns.
+ *
+ * Those entries, read from the index by column, estimate the distance to each row that shares a
+ * column with the query. Any other row's distance is the sum of the two rows' totals, so those rows
+ * are taken in the order of their totals, until one is too far. search.c uses this for a query
+ * whose columns hold few entries, and tiles for the others. */
+#ifndef KM_OVERLAP_SEARCH_H
+#define KM_OVERLAP_SEARCH_H
+
+#include "core/select.h"
+#include "matrix/pairwise.h"
+
+/* Returns the rows by rising total, with those that have no direction last, at an infinite one. Or
+ * returns NULL, if the space is not sparse and under a metric that this search serves. */
+km_keyed *km_rows_by_total(km_context *context, const km_space *space);
+
+/* One thread's state. All zeros can be freed. */
+typedef struct {
+    const km_space *space, *queries;
+    const km_keyed *by_total;
+    double *savings; /* [rows] what the shared columns take off the sum of the totals */
+    uint8_t *is_met; /* [rows] */
+    int32_t *met;    /* [rows + 1] */
+} km_overlaps;
+
+km_overlaps km_overlaps_new(km_context *context, const km_space *space, const km_space *queries,
+                            const km_keyed *by_total);
+void km_overlaps_free(km_overlaps *overlaps);
+
+/* Whether this search will read fewer entries and rows than tiles would. */
+int km_overlaps_are_few(const km_overlaps *overlaps, int32_t query, double radius);
+
+/* Offers each row below `end` that may be within *radius, once. `offer` may lower that radius. */
+void km_overlap_search(km_overlaps *overlaps, int32_t query, int32_t end, const double *radius,
+                       void (*offer)(void *job, int32_t row), void *job);
+
+#endif
