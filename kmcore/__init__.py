@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         NotFittedError,
         ParameterError,
     )
+    from kmcore._model_file import load, save
     from kmcore.categorical import CACTUS, ROCK, STIRR, KModes, KPrototypes
     from kmcore.density import DBSCAN
     from kmcore.ensemble import SelectiveEnsemble
@@ -78,8 +79,10 @@ __all__ = [
     "assign",
     "choose_k",
     "constraints",
+    "load",
     "metrics",
     "plot",
+    "save",
     "seeding",
     "show_config",
 ]
@@ -119,8 +122,10 @@ _HOMES = {
     "assign": "kmeans",
     "choose_k": "selection",
     "constraints": "constraints",
+    "load": "_model_file",
     "metrics": "metrics",
     "plot": "plot",
+    "save": "_model_file",
     "seeding": "seeding",
     "show_config": "_config",
 }

@@ -1,6 +1,6 @@
-"""The command line's output files, which are either whole or untouched.
+"""Output files that are either whole or untouched, for `kmcore.save` and the command line.
 
-Each is written to a temporary file, and then renamed atomically. Only ``__main__`` uses this.
+Each is written to a temporary file, and then renamed atomically.
 """
 
 from __future__ import annotations

@@ -17,7 +17,7 @@ from scipy import sparse
 
 import kmcore
 from conformance.estimators import BY_NAME
-from conformance.states import assert_same, names_in_pickle
+from conformance.states import assert_same, names_in_pickle, reloaded
 from kmcore._estimator import Stored, record
 from pickles.answers import FOLDER
 
@@ -121,6 +121,8 @@ def test_a_pickle_is_whole_and_names_nothing_private(case):
     assert_public(value)
     for twin in pickle.loads(pickle.dumps(value)), copy.copy(value), copy.deepcopy(value):
         assert_same(twin, value)
+    if isinstance(value, Stored):
+        assert_same(reloaded(value), value)
 
 
 @pytest.mark.parametrize("package", PACKAGES)

@@ -36,6 +36,7 @@ TITLES = {
     "kmcore.selection": "Choosing k",
     "kmcore.metrics": "Measures",
     "kmcore.plot": "Plots",
+    "kmcore._model_file": "Saving",
     "kmcore": "Errors and configuration",
 }
 COMMON = "Common methods"

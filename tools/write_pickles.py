@@ -1,4 +1,4 @@
-"""Stores pickles of every estimator and result object, with the answers that they give.
+"""Stores pickles and model files of every estimator and result, with the answers that they give.
 
 Run it once for each released pickle format, with that release installed:
 
@@ -8,6 +8,7 @@ It writes tests/pickles/format_N.zip. An archive that exists is never written ag
 for files that users hold.
 """
 
+import io
 import json
 import pickle
 import sys
@@ -23,6 +24,7 @@ from scipy.spatial.distance import cdist
 
 import kmcore
 from kmcore import constraints, metrics, seeding
+from kmcore._estimator import Stored
 from kmcore._estimator._migrations import FORMAT
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -177,6 +179,9 @@ def main():
     with zipfile.ZipFile(FOLDER / f"format_{FORMAT}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
         for name, thing, rows in things():
             archive.writestr(f"{name}.pickle", pickle.dumps(thing, protocol=4))
+            if isinstance(thing, Stored):
+                kmcore.save(thing, file := io.BytesIO())
+                archive.writestr(f"{name}.kmcore", file.getvalue())
             expected[name] = {"state": plain(thing), "rows": rows, "answers": {}}
             for question, ask in questions(thing, ROWS[rows]) if rows else []:
                 try:

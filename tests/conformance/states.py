@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 from scipy import sparse
 
+import kmcore
 from kmcore._estimator import Stored
 from pickles.answers import plain
 
@@ -40,6 +41,12 @@ def assert_same(actual, expected, apart_from=(), path=""):
         assert is_same, path
     else:
         np.testing.assert_equal(plain(actual), plain(expected), path)
+
+
+def reloaded(model):
+    """Return the model that `kmcore.load` makes of what `kmcore.save` writes."""
+    kmcore.save(model, file := io.BytesIO())
+    return kmcore.load(file)
 
 
 def names_in_pickle(value):

@@ -1,4 +1,4 @@
-"""Every estimator survives pickling and copying whole, and its pickle names nothing private.
+"""Every estimator survives saving, pickling and copying, and its pickle names nothing private.
 
 tests/test_stored_state.py pins the stored names, and tests/pickles opens the released formats.
 """
@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from conformance.estimators import BY_NAME, every_case, every_estimator
-from conformance.states import answers, assert_same, names_in_pickle
+from conformance.states import answers, assert_same, names_in_pickle, reloaded
 from pickles.answers import plain, questions
 
 pytestmark = pytest.mark.filterwarnings("ignore:ROCK found")
@@ -35,12 +35,17 @@ def shared_fit(name):
 
 
 @every_case("params", lambda entry: [{}, *entry.variants])
-def test_a_pickle_or_a_copy_is_whole_and_answers_alike(entry, params):
+def test_a_file_a_pickle_or_a_copy_is_whole_and_answers_alike(entry, params):
     model = fit(entry, **params)
     assert type(model).__module__ == "kmcore"
     assert names_in_pickle(model) <= {f"kmcore.{entry.name}", *entry.pickles_also}
     pickles = [pickle.dumps(model, protocol) for protocol in (2, pickle.HIGHEST_PROTOCOL)]
-    for twin in *map(pickle.loads, pickles), copy.copy(model), copy.deepcopy(model):
+    for twin in (
+        reloaded(model),
+        *map(pickle.loads, pickles),
+        copy.copy(model),
+        copy.deepcopy(model),
+    ):
         assert_same(twin, model)
         assert_same(answers(twin, X), answers(model, X))
         if hasattr(model, "predict"):
@@ -50,6 +55,7 @@ def test_a_pickle_or_a_copy_is_whole_and_answers_alike(entry, params):
 @every_estimator
 def test_an_unfitted_model(entry):
     assert_same(pickle.loads(pickle.dumps(entry.make())), entry.make())
+    assert_same(reloaded(entry.make()), entry.make())
 
 
 @every_estimator

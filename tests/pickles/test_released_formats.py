@@ -1,9 +1,10 @@
-"""Pickles that released versions wrote open whole, and answer as they did then.
+"""Pickles and model files that released versions wrote open whole, and answer as they did then.
 
 tools/write_pickles.py wrote each archive, with the release of that format installed.
 """
 
 import functools
+import io
 import json
 import math
 import pickle
@@ -74,6 +75,8 @@ def test_opens_whole_and_survives_another_save(archive, name):
     stored = read(archive, f"{name}.pickle")
     assert_answers(pickle.loads(stored), archive, expected)
     assert_answers(pickle.loads(pickle.dumps(pickle.loads(stored))), archive, expected)
+    if zipfile.Path(FOLDER / archive, f"{name}.kmcore").exists():  # From format 2 on.
+        assert_answers(kmcore.load(io.BytesIO(read(archive, f"{name}.kmcore"))), archive, expected)
 
 
 @pytest.mark.parametrize(("archive", "name"), [case for case in CASES if "-unfitted" in case[1]])

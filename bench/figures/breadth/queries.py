@@ -67,6 +67,13 @@ CASES = [
         DENSE,
         {"scikit-learn": "cosine_distances(X, C)"},
     ),
+    Case(
+        "save and load",
+        "save(m, file := io.BytesIO()); load(file)",
+        DENSE[:3],
+        {"scikit-learn": "joblib.dump(m, file := io.BytesIO()); file.seek(0); joblib.load(file)"},
+        f"{MODEL}.fit(X); import io, joblib",
+    ),
     Case("score", "m.score(X)", DENSE, SKLEARN_AND_INTELEX, MODEL),
     Case("score, sparse", "m.score(X)", SPARSE, SKLEARN, MODEL),
     Case(
