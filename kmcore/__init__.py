@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from kmcore.mixture import AutoClass, GaussianMixture
     from kmcore.selection import choose_k
     from kmcore.semi_supervised import SemiSupervisedClustering
+    from kmcore.table import TableClustering
 
 __version__ = "0.1.0"
 __all__ = [
@@ -76,6 +77,7 @@ __all__ = [
     "SeededKMeans",
     "SelectiveEnsemble",
     "SemiSupervisedClustering",
+    "TableClustering",
     "assign",
     "choose_k",
     "constraints",
@@ -119,6 +121,7 @@ _HOMES = {
     "SeededKMeans": "kmeans",
     "SelectiveEnsemble": "ensemble",
     "SemiSupervisedClustering": "semi_supervised",
+    "TableClustering": "table",
     "assign": "kmeans",
     "choose_k": "selection",
     "constraints": "constraints",

@@ -40,6 +40,7 @@ LAYERS = [
     {"kmeans"},
     FAMILIES,
     {"ensemble", "selection"},
+    {"table"},
     {"plot"},
     ENTRY_POINTS,
 ]

@@ -28,6 +28,7 @@ TITLES = {
     "kmcore.mixture": "Mixtures",
     "kmcore.semi_supervised": "Semi-supervised",
     "kmcore.ensemble": "Ensembles",
+    "kmcore.table": "Tables",
     "kmcore.categorical": "Categories",
     "kmcore.hierarchy": "Hierarchies",
     "kmcore.density": "Density",
@@ -95,7 +96,7 @@ def inputs(cls: Any) -> dict[str, bool]:
     names = {*inspect.signature(cls).parameters, *inspect.signature(cls.fit).parameters}
     return {
         "Sparse rows": cls._accepts_sparse,
-        "Categories": documents(cls, "categories_"),
+        "Categories": documents(cls, "categories_") or documents(cls, "columns_"),
         "Files": "out" in names,
         "Weights": "sample_weight" in names,
         "Known labels": "known_labels" in names,

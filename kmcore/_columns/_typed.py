@@ -90,6 +90,12 @@ class TypedTable(NamedTuple):
         pairs = zip(self.columns, self.values, strict=True)
         return [(column, values) for column, values in pairs if values is not None]
 
+    def column(self, place: int) -> Array:
+        """Return the values of a column that is not ignored."""
+        values = self.values[place]
+        assert values is not None
+        return values
+
     def take(self, rows: Any) -> TypedTable:
         """Return the rows that a slice, a mask or an array of positions selects."""
         if isinstance(rows, slice):

@@ -66,6 +66,8 @@ class Purpose(enum.IntEnum):
     SUPERVISION_SUBSPACE = 91
     SUPERVISION_MODELS = 92
     INITIAL_EIGENVECTOR = 100
+    TABLE_SAMPLE = 120
+    TABLE_DITHER = 121
 
 
 def derive_key(seed: int, purpose: Purpose, restart: int = 0) -> int:

@@ -143,14 +143,14 @@ def _valley_evidence(source: MemoryDataset, centers: Floats) -> float:
         shares = np.linspace(0, 1, _CUTS)
         cuts = [np.quantile(along[side & inside], shares, method="nearest") for side in sides]
         ends = np.unique(np.concatenate([*cuts, shares]).round(9))
-        ratio = max(_best_valley(along[inside], each[inside], ends) for each in countings)
+        ratio = max(best_valley(along[inside], each[inside], ends) for each in countings)
         evidence += max(0, ratio - _CHANCE)
         if evidence >= _EVIDENCE:
             break
     return evidence
 
 
-def _best_valley(places: Floats, counts: Floats, ends: Floats) -> float:
+def best_valley(places: Floats, counts: Floats, ends: Floats) -> float:
     """Return the largest log-likelihood ratio of an interval against denser ones on both sides.
 
     With one peak, an interval is at least as dense as the sparser of any two around it.

@@ -238,6 +238,20 @@ ESTIMATORS = [
         sklearn=SklearnChecks(35, [{"n_init": 1, "max_clusters": 3}], DENSE_REPEATS),
     ),
     Entry(
+        kind=kmcore.TableClustering,
+        columns="mixed",
+        weights=None,
+        is_scale_free=True,
+        finds_columns_by_name=True,
+        variants=[{"size_min": 30}],
+        threaded_fits=[
+            ThreadedFit(partial(mixed, 51_000), {"n_clusters": 4, "max_samples": 1500}, False),
+            ThreadedFit(partial(blobs, 900, 5), {"n_clusters": "auto"}, False),
+        ],
+        long_fits=[LongFit(partial(windows, 400_000, 64), {"n_clusters": 20_000})],
+        sklearn=SklearnChecks(30, [{"n_clusters": 2}]),
+    ),
+    Entry(
         kind=kmcore.KModes,
         columns="categorical",
         is_scale_free=True,

@@ -100,6 +100,9 @@ def test_other_columns_and_no_fit(entry):
     for use in methods(entry, entry.make().fit(frame, entry.labels(4)), QUERIES):
         with pytest.raises(ValueError, match=f"X has 3 features, but {entry.name} is expecting 2"):
             use(np.ones((4, 3)))
+        if entry.finds_columns_by_name:
+            assert_array_equal(use(frame[["b", "a"]]), use(frame))
+            continue
         with pytest.raises(ValueError, match="same order"):
             use(frame[["b", "a"]])
 

@@ -72,7 +72,10 @@ def test_every_frame_fits_as_an_array_does_and_keeps_its_columns(entry, containe
     assert_array_equal(entry.labels_of(model, ROWS), entry.labels_of(fit(entry.name, ROWS), ROWS))
     for method in methods_with_rows(model):
         if not method.__name__.startswith("fit"):
-            method(named(container, ROWS))
+            answer = method(named(container, ROWS))
+            if entry.finds_columns_by_name:
+                assert_array_equal(method(swapped(container, ROWS)), answer)
+                continue
             with pytest.raises(ValueError, match="same order"):
                 method(swapped(container, ROWS))
 

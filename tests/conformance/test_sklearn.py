@@ -46,7 +46,8 @@ def test_check_estimator(entry, params):
 
 def further_checks(entry):
     """Yield those that check_estimator leaves out, or keeps for scikit-learn's own mixins."""
-    yield "check_dataframe_column_names_consistency"
+    if not entry.finds_columns_by_name:
+        yield "check_dataframe_column_names_consistency"
     # These fit numbers without labels, and ask for a number of clusters.
     has_count = "n_clusters" in entry.kind().get_params() or entry.kind is kmcore.DBSCAN
     if (

@@ -16,6 +16,14 @@ CASES = [
         {"kmodes": SAME},
     ),
     Case("KModes.search", "m = KModes(k, n_init=1).fit(X); m.search(X, 3)", SIZES),
+    Case(
+        "TableClustering",
+        "TableClustering(k).fit(T)",
+        [SMALL, Codes(100_000, 12, 6)],
+        {"scikit-learn": "pipeline(T, k)"},
+        setup="import pandas as pd; from bench.table_workloads import pipeline; "
+        "T = pd.DataFrame(X).astype(dict.fromkeys(range(2, d), 'category')).rename(columns=str)",
+    ),
     Case("ROCK", "ROCK(k, random_state=0).fit(X)", FOR_KMODES),
     Case("STIRR", "STIRR(k, random_state=0).fit(X)", SIZES),
     Case("STIRR.search", "m = STIRR(k, random_state=0).fit(X); m.search(X, 3)", SIZES),

@@ -1,0 +1,105 @@
+"""k-means on encoded rows that have blanks.
+
+A row is compared with a center only in the cells that it has. A fit alternates between k-means and
+filling each blank from its row's center, as k-POD does (Chi, Chi and Baraniuk 2016).
+"""
+
+from __future__ import annotations
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from kmcore._arrays import Array, Floats, Int32s
+from kmcore._columns import TypedTable, map_threads
+from kmcore._errors import ConvergenceWarning
+from kmcore._estimator import each, record
+from kmcore._memory import require_memory
+from kmcore._native import engine
+from kmcore._numerics import matmul
+from kmcore.kmeans import KMeans
+from kmcore.table._encoding import FEATURE, Encoded, Feature, encode
+
+_FILLING_ROUNDS = 3
+_BLOCK_VALUES = 2**19
+
+
+class Model(NamedTuple):
+    """What labels new rows. Distances are taken after the map `whitening`, if there is one.
+
+    `numbers` has each center's label. Reordering the centers instead would change who wins a tie.
+    """
+
+    features: list[Feature]
+    centers: Floats
+    whitening: Floats | None = None
+    numbers: Int32s | None = None
+
+    def predict(self, table: TypedTable, n_threads: int) -> Int32s:
+        """Return each row's cluster, or -1 if it has no feature. Rows are encoded in blocks."""
+        size = max(1, _BLOCK_VALUES // max(self.centers.shape))
+        blocks = [slice(start, start + size) for start in range(0, table.n_rows, size)]
+
+        def label(block: slice) -> Int32s:
+            encoded = encode(table.take(block), self.features)
+            labels = nearest(encoded, self.centers, 1)
+            if self.whitening is not None:
+                rows = filled(encoded, self.centers, labels).astype(np.float64)
+                points = Encoded(matmul(rows, self.whitening), [])
+                labels = nearest(points, matmul(self.centers, self.whitening), 1)
+            if self.numbers is not None:
+                labels = self.numbers[labels]
+            labels[encoded.is_blank()] = -1
+            return labels
+
+        return np.concatenate(map_threads(label, blocks, table.n_rows, n_threads))
+
+    def complete(self, table: TypedTable, n_threads: int) -> Array:
+        """Return the encoded rows, with each blank taken from the nearest center."""
+        require_memory(8 * table.n_rows * sum(self.centers.shape), "The encoded table")
+        encoded = encode(table, self.features)
+        return filled(encoded, self.centers, nearest(encoded, self.centers, n_threads))
+
+
+MODEL = record(Model, "centers", "whitening", "numbers", features=("features", each(FEATURE)))
+
+
+def nearest(encoded: Encoded, centers: Floats, n_threads: int) -> Int32s:
+    """Return each row's nearest center, by the cells that the row has."""
+    distances = engine.distance_matrix(
+        engine.Rows(encoded.matrix), centers, False, np.float64, n_threads
+    )
+    # A blank is encoded as zeros, so it has added the squares of the center's own values.
+    for span, rows in encoded.blanks:
+        distances[rows] -= np.square(centers[:, span]).sum(axis=1)
+    return np.asarray(distances.argmin(axis=1), np.int32)
+
+
+def filled(encoded: Encoded, centers: Floats, labels: Int32s) -> Array:
+    """Return the matrix with each blank taken from its row's center."""
+    matrix = encoded.matrix.copy()
+    for span, rows in encoded.blanks:
+        matrix[rows, span] = centers[labels[rows], span]
+    return matrix
+
+
+def search(encoded: Encoded, k: int, n_init: int, seed: int, n_threads: int) -> Floats:
+    """Return the centers of the best of several restarts."""
+    model = KMeans(k, n_init=n_init, random_state=seed, n_threads=n_threads)
+    return _fit(model, encoded.matrix)
+
+
+def polish(encoded: Encoded, centers: Floats, n_threads: int) -> Floats:
+    """Return the centers after Lloyd's iterations in which the blanks follow them."""
+    has_blanks = any(len(rows) for _, rows in encoded.blanks)
+    for _ in range(_FILLING_ROUNDS if has_blanks else 1):
+        matrix = filled(encoded, centers, nearest(encoded, centers, n_threads))
+        centers = _fit(KMeans(len(centers), init=centers, n_threads=n_threads), matrix)
+    return centers
+
+
+def _fit(model: KMeans, matrix: Array) -> Floats:
+    # The caller counts the clusters itself, once and on all rows.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.fit(matrix).cluster_centers_.astype(np.float64)
