@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     )
     from kmcore._model_file import load, save
     from kmcore.categorical import CACTUS, ROCK, STIRR, KModes, KPrototypes
-    from kmcore.density import DBSCAN
+    from kmcore.density import DBSCAN, HDBSCAN
     from kmcore.ensemble import SelectiveEnsemble
     from kmcore.graph import MinMaxCut
     from kmcore.grid import CLIQUE, STING
@@ -50,6 +50,7 @@ __all__ = [
     "CACTUS",
     "CLIQUE",
     "DBSCAN",
+    "HDBSCAN",
     "ROCK",
     "STING",
     "STIRR",
@@ -101,6 +102,7 @@ _HOMES = {
     "ConstraintSearchError": "_errors",
     "ConvergenceWarning": "_errors",
     "DBSCAN": "density",
+    "HDBSCAN": "density",
     "DivisiveClustering": "hierarchy",
     "FuzzyCMeans": "kmeans",
     "GaussianMixture": "mixture",

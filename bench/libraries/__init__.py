@@ -100,6 +100,7 @@ LIBRARIES = {
     "fastcluster": Library("fastcluster", own_tasks="functions", modules=("fastcluster",)),
     "kmedoids": Library("kmedoids", own_tasks="functions", modules=("sklearn.metrics", "kmedoids")),
     "dbscan": Library("dbscan", own_tasks="functions"),
+    "fast_hdbscan": Library("fast_hdbscan", modules=("fast_hdbscan",)),
     "active-semi": Library("active-semi-supervised-clustering", own_tasks="active_semi"),
     "quitefastmst": Library("quitefastmst", modules=("quitefastmst",)),
     "SciPy": Library(

@@ -128,6 +128,35 @@ def as_data(
     return Data(values, dtype, values.shape, names, largest, smallest, labels)
 
 
+def as_finite_rows(X: Any, n_threads: int) -> tuple[Data, Array | None]:
+    """Do as `as_data`, but leave out the rows that hold NaN or infinity, even if none remain.
+
+    If there are such rows, also return each row's largest magnitude, which is NaN if any value is.
+    """
+    try:
+        return as_data(X, n_threads), None
+    except ValueError:
+        column = vector_column(X, "X")
+        X = X if column is None else from_vectors(column, "X")
+        values, dtype = _convert(X, "X", 0, n_threads)  # Any other fault is raised again.
+        if isinstance(values, NarrowRows):
+            values = widened(values, "X")
+        if isinstance(values, Csr):
+            magnitudes = abs(values.to_scipy()).max(axis=1).toarray().ravel()
+        else:
+            magnitudes = np.maximum(values.max(axis=1), -values.min(axis=1))
+        kept = np.flatnonzero(np.isfinite(magnitudes))
+        if len(kept) == len(magnitudes):
+            raise
+    values = values.take(kept) if isinstance(values, Csr) else values[kept]
+    extent = 0.0, math.inf
+    if len(kept):
+        extent = engine.extent(values.data if isinstance(values, Csr) else values, n_threads)
+    if extent[0] > LARGEST_MAGNITUDE:
+        raise _out_of_range("X", extent[0], "overflow")
+    return Data(values, dtype, values.shape, column_names(X), *extent, column_labels(X)), magnitudes
+
+
 def as_centers(
     centers: Any, n_threads: int, name: str, like: Data | None = None, owner: str = "X"
 ) -> Data:

@@ -542,6 +542,15 @@ def weigh_units(
 def narrow_members(
     rows: _Labels, units: _Labels, codes: NDArray[np.uint16], intervals: int, numbers: _Labels
 ) -> tuple[_Labels, _Labels]: ...
+def condense_tree(
+    pairs: _Ints,
+    lengths: _Floats,
+    min_size: int,
+    takes_leaves: bool,
+    allows_root: bool,
+    max_size: int,
+    epsilon: float,
+) -> tuple[_Labels, _Floats, _Labels, _Labels, _Floats, _Floats, _Floats, _Labels]: ...
 
 class Graph:
     def __init__(self, matrix: Any) -> None: ...

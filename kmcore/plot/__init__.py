@@ -5,6 +5,7 @@ Each function draws on the Axes `ax`, or without one on a new pyplot figure, and
 
 from kmcore.plot._choice import choice
 from kmcore.plot._clusters import clusters
+from kmcore.plot._condensed_tree import condensed_tree
 from kmcore.plot._constraints import constraints
 from kmcore.plot._dendrogram import dendrogram
 from kmcore.plot._k_distances import k_distances
@@ -14,6 +15,7 @@ from kmcore.plot._silhouettes import silhouettes
 __all__ = [
     "choice",
     "clusters",
+    "condensed_tree",
     "constraints",
     "dendrogram",
     "k_distances",

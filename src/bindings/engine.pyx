@@ -30,6 +30,7 @@ from kmeans cimport *
 from constrained cimport *
 from categorical cimport *
 from density cimport *
+from hdbscan cimport *
 from graph cimport *
 from grid cimport *
 from hierarchy cimport *
@@ -50,6 +51,7 @@ include "kmeans.pxi"
 include "constrained.pxi"
 include "categorical.pxi"
 include "density.pxi"
+include "hdbscan.pxi"
 include "graph.pxi"
 include "grid.pxi"
 include "hierarchy.pxi"

@@ -60,6 +60,8 @@ class Entry:
     columns: Literal["numeric", "categorical", "mixed"] = "numeric"
     weights: Literal["non-negative", "signed"] | None = "non-negative"
     needs_labels: bool = False
+    # Whether a row with NaN or infinity gets a label of its own, and no error.
+    marks_non_finite: bool = False
     reads_chunks: bool = False
     # Whether a fit labels its rows. If not, `predict` must.
     stores_labels: bool = True

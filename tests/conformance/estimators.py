@@ -354,6 +354,19 @@ ESTIMATORS = [
         sklearn=SklearnChecks(35, [{}, {"metric": "precomputed"}], may_warn=False),
     ),
     Entry(
+        kind=kmcore.HDBSCAN,
+        params={"min_samples": 4},
+        variants=[{"store_centers": "both", "metric": "manhattan"}],
+        weights=None,
+        marks_non_finite=True,
+        threaded_fits=[
+            ThreadedFit(partial(blobs, n, d), is_weighted=False, least_threads=2)
+            for n, d in [(5000, 2), (1500, 20)]
+        ],
+        long_fits=[LongFit(partial(uniform, 100_000, 30), {})],
+        sklearn=SklearnChecks(30, [{}, {"metric": "precomputed"}], may_warn=False),
+    ),
+    Entry(
         kind=kmcore.MinMaxCut,
         threaded_fits=[ThreadedFit(partial(uniform, 600, 20))],
         long_fits=[LongFit(partial(uniform, 30_000, 2), {"n_clusters": 5000}, delay=0.4)],

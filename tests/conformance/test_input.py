@@ -66,6 +66,10 @@ def fitted(entry):
 def test_bad_rows(entry, fitted):
     cases = BAD_ROWS if entry.columns == "numeric" else BAD_TABLES
     for case, (X, error, message) in cases.items():
+        is_non_finite = message.startswith(("NaN", "inf")) or case in ("pandas NA", "polars null")
+        if entry.marks_non_finite and is_non_finite:
+            assert entry.make(min_samples=2).fit_predict(X).min() < -1
+            continue
         for use in methods(entry, fitted, ["fit", "fit_predict", *QUERIES]):
             with pytest.raises(error, match=message):
                 pytest.fail(f"{use.__name__} took {case}: {use(X)}")

@@ -49,7 +49,7 @@ def further_checks(entry):
     if not entry.finds_columns_by_name:
         yield "check_dataframe_column_names_consistency"
     # These fit numbers without labels, and ask for a number of clusters.
-    has_count = "n_clusters" in entry.kind().get_params() or entry.kind is kmcore.DBSCAN
+    has_count = "n_clusters" in entry.kind().get_params() or "DBSCAN" in entry.name
     if (
         has_count
         and entry.columns != "categorical"

@@ -1,6 +1,6 @@
 """Clusters as dense regions, found from neighbors or on a grid."""
 
-from bench.cases import SKLEARN_AND_INTELEX, Blobs, Case
+from bench.cases import SKLEARN, SKLEARN_AND_INTELEX, Blobs, Case
 
 PLANE = Blobs(200, 2, 4, "float64"), Blobs(200_000, 2, 20, "float64")
 
@@ -17,6 +17,18 @@ CASES = [
         "DBSCAN(1.25 * d**0.5, n_jobs=-1).fit(X)",
         [Blobs(200, 8, 4), Blobs(10_000, 100, 20)],
         SKLEARN_AND_INTELEX,
+    ),
+    Case(
+        "HDBSCAN, 2 columns",
+        "HDBSCAN(10).fit(X)",
+        [PLANE[0], Blobs(30_000, 2, 20, "float64")],
+        {"fast_hdbscan": "HDBSCAN(min_cluster_size=10).fit(X)"},
+    ),
+    Case(
+        "HDBSCAN",
+        "HDBSCAN(10, copy=False).fit(X)",
+        [Blobs(200, 8, 4), Blobs(3_000, 64, 10)],
+        SKLEARN,
     ),
     Case("STING", "STING().fit(X)", PLANE),
     Case("CLIQUE", "CLIQUE().fit(X)", [PLANE[0], Blobs(20_000, 6, 5, "float64")]),
