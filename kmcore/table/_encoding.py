@@ -23,6 +23,8 @@ _SKEWNESS = 0.5
 # The knees that are tried, as multiples of the distance between two outer quantiles.
 _KNEES = [2.0**-power for power in range(11)]
 _OUTER_SHARE = 0.01
+# Both tails are compressed if those quantiles lie so many interquartile ranges from the median.
+_LONG_TAILS = 3.1
 # A value counts as at most so many standard deviations out, so that no typo gets its own cluster.
 _LIMIT = 4.0
 _CLIPPING_ROUNDS = 4
@@ -163,7 +165,10 @@ def _learn_scale(values: Floats) -> Scale:
     # A few wild values must not decide the shape.
     inner = values.clip(low, high)
     scale, skewness = Scale(low, 0.0), _skewness((inner - low) / (high - low))
-    if abs(skewness) > 2 * _SKEWNESS and ((inner > low) & (inner < high)).any():
+    lower, median, upper = (float(values[len(values) * part // 4]) for part in (1, 2, 3))
+    if 0 < _LONG_TAILS * (upper - lower) < min(high - median, median - low):
+        scale = Scale(median, upper - lower)
+    elif abs(skewness) > 2 * _SKEWNESS and ((inner > low) & (inner < high)).any():
         origin, side = (low, 1) if skewness > 0 else (high, -1)
         # A knee below the step to the next value would only tear the commonest one from the rest.
         step = np.abs(inner[inner != origin] - origin).min()

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
 import math
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmcore._arrays import Int32s, Int64s
+from kmcore._arrays import Array, Int32s, Int64s
 from kmcore._columns import TypedTable
+from kmcore._errors import InfeasibleConstraintsError
 from kmcore._input import Labels
 from kmcore._parameters import check_real
 from kmcore.kmeans import ConstrainedKMeans
 from kmcore.table._centers import Model
+
+_RESTARTS = 3
+# Cross-validation uses about so many rows, and at most as many labels and pairs of each kind.
+_FOLDS, _VALIDATION_ROWS = 4, 2000
 
 
 class Knowledge(NamedTuple):
@@ -64,21 +72,18 @@ def constrain(
         is_kept = model.predict(table, n_threads) >= 0
         is_kept[touched] = True
     positions = np.cumsum(is_kept) - 1
-    solver = ConstrainedKMeans(
-        k,
-        **known.sizes,
-        learn_metric=bool(len(known.as_pairs()[0])),
-        label_weight="auto" if len(touched) else 1.0,
-        init="auto" if len(touched) or any(map(np.ndim, known.sizes.values())) else model.centers,
-        max_samples=max_samples if np.count_nonzero(is_kept) > max_samples else None,
-        random_state=seed,
-        n_threads=n_threads,
-    ).fit(
-        model.complete(table if is_kept.all() else table.take(is_kept), n_threads),
-        known_labels=known.labels.clusters_of_rows(k)[is_kept],
-        must_link=positions[known.together],
-        cannot_link=positions[known.apart],
-    )
+    matrix = model.complete(table if is_kept.all() else table.take(is_kept), n_threads)
+    pins = known.labels.clusters_of_rows(k)[is_kept]
+    together, apart = positions[known.together], positions[known.apart]
+    solver = ConstrainedKMeans(k, random_state=seed, n_threads=n_threads)
+    if len(known.as_pairs()[0]):
+        solver.learn_metric = _metric_helps(solver, matrix, pins, together, apart)
+    if len(touched):
+        solver.n_init = _RESTARTS
+    elif not any(map(np.ndim, known.sizes.values())):
+        solver.init = model.centers
+    solver.set_params(**known.sizes, max_samples=max_samples if len(matrix) > max_samples else None)
+    solver.fit(matrix, known_labels=pins, must_link=together, cannot_link=apart)
     model = Model(model.features, solver.cluster_centers_.astype(np.float64), solver.whitening_)
     if known.sizes:
         labels = np.full(table.n_rows, -1, np.int32)
@@ -87,3 +92,42 @@ def constrain(
         labels = model.predict(table, n_threads)
         labels[touched] = solver.labels_[touched]
     return model, labels
+
+
+def _metric_helps(
+    solver: ConstrainedKMeans, matrix: Array, pins: Int32s, together: Int64s, apart: Int64s
+) -> bool:
+    """Tell by cross-validation whether a learned metric breaks fewer labels and pairs.
+
+    It finds the columns that matter, but from little supervision it overrates rare categories.
+    """
+    labelled = np.flatnonzero(pins >= 0)
+    labelled = labelled[np.argsort(pins[labelled], kind="stable")]
+    labelled, together, apart = (
+        each[:: 1 + len(each) // _VALIDATION_ROWS] for each in (labelled, together, apart)
+    )
+    others = np.arange(0, len(matrix), 1 + len(matrix) // _VALIDATION_ROWS)
+    rows = np.unique(np.concatenate([others, labelled, together.ravel(), apart.ravel()]))
+    if len(rows) < _FOLDS * (solver.n_clusters or 1):
+        return False
+    matrix, pins = matrix[rows], pins[rows]
+    labelled, together, apart = map(rows.searchsorted, (labelled, together, apart))
+    errors, solver = [0, 0], copy.copy(solver)
+    for fold, learns in itertools.product(range(_FOLDS), (False, True)):
+        held = slice(fold, None, _FOLDS)
+        shown = pins.copy()
+        shown[labelled[held]] = -1
+        pairs = [np.delete(each, held, axis=0) for each in (together, apart)]
+        solver.learn_metric = learns
+        if learns and not len(pairs[0]) and np.bincount(shown + 1)[1:].max(initial=0) < 2:
+            return False
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                solver.fit(matrix, known_labels=shown, must_link=pairs[0], cannot_link=pairs[1])
+        except InfeasibleConstraintsError:  # The fit on all rows says so, in the user's numbers.
+            return False
+        found = solver.labels_
+        errors[learns] += np.count_nonzero(found[labelled[held]] != pins[labelled[held]])
+        errors[learns] += np.count_nonzero(np.not_equal(*found[together[held]].T))
+        errors[learns] += np.count_nonzero(np.equal(*found[apart[held]].T))
+    return bool(errors[True] < errors[False])
