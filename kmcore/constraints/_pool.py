@@ -45,9 +45,9 @@ _MOST_CORRELATED = 256
 # this variance around the process.
 _WIDTH, _NOISE = 3.0, 0.1
 
-# A choice must have this share of the variance at this quantile of the rows. A small group far
-# from all labels then goes before one more row of a large group that is well known.
-_LEAST_SHARE, _HIGH_QUANTILE = 0.5, 0.98
+# A row with less than this variance is well known. It waits while the rows at this quantile have
+# over twice its variance, so a small group far from all labels goes before more of a large one.
+_WELL_KNOWN, _HIGH_QUANTILE, _LEAST_SHARE = 2 * _NOISE, 0.98, 0.5
 
 _MAX_ITER, _TOL = 20, 1e-3
 
@@ -159,7 +159,7 @@ def _design(covariance: Floats, needs: Floats, n_labels: Floats, is_free: Mask) 
         variances = covariance.diagonal()
         gains = matmul(needs[None], covariance * covariance)[0] / (variances + _NOISE)
         high = weighted_quantiles(variances[is_free], needs[is_free], _HIGH_QUANTILE)
-        is_eligible = is_free & (variances >= min(_LEAST_SHARE * high, high))
+        is_eligible = is_free & (variances >= min(_LEAST_SHARE * high, high, _WELL_KNOWN))
         yield (best := int(np.where(is_eligible, gains, -1).argmax()))
         is_free[best] = False
         column = covariance[best]
