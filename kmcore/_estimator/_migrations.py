@@ -40,9 +40,11 @@ def migrate(classes: list[str], state: State) -> State:
 
 # The parameters that format 1 lacks, with the values under which a model refits as it did then.
 _PARAMETERS_1: dict[str, State] = {
+    "AgglomerativeClustering": {"metric_params": None},
     "AutoClass": {"covariance_type": "diag", "class_shape": "gaussian"},
     "CACTUS": {"method": "published"},
     "CLIQUE": {"adaptive": False},
+    "DivisiveClustering": {"metric_params": None},
     "GuidedKMeans": {"metric": "euclidean"},
     "Iteration": {"momentum": None},
     "KPrototypes": {"standardize": False},

@@ -15,13 +15,14 @@ import numpy as np
 from kmcore._arrays import Floats
 from kmcore._errors import ParameterError
 from kmcore._input import as_weights, row_index, scale_weights
-from kmcore._metric_names import Metric
+from kmcore._metric_names import Metric, check_metric
 from kmcore._neighbors import NeighborIndex
-from kmcore._parameters import AUTO, FLAG, Rule, Rules, choice, instance_of
+from kmcore._parameters import AUTO, FLAG, Rule, Rules, choice
 from kmcore.hierarchy._base import TreeClusterer
-from kmcore.hierarchy._reciprocal_neighbors import LanceWilliams, merge_reciprocal_neighbors
+from kmcore.hierarchy._connectivity import connected_edges, merge_along
+from kmcore.hierarchy._reciprocal_neighbors import merge_by_matrix
 from kmcore.hierarchy._tree import Merges, concatenate
-from kmcore.hierarchy._ward import ward_clusters
+from kmcore.hierarchy._ward import ward_merges
 
 if TYPE_CHECKING:
     from kmcore._distances import Distances
@@ -38,9 +39,11 @@ class AgglomerativeClustering(TreeClusterer):
     n_clusters : int or None, default=2
         Must be None if `distance_threshold` is set.
     metric : str or callable, default="euclidean"
-        "euclidean" (or "l2"), "manhattan" (or "l1", "cityblock"), "cosine" or "precomputed". Under
-        the cosine, a row of zeros is at distance 1 from every other. A callable takes two rows and
-        returns their distance, or takes all rows and returns the matrix.
+        A name such as "euclidean", "manhattan", "cosine" or "precomputed"; see
+        docs/reference/distances.md. A callable takes two rows and returns their distance, or takes
+        all rows and returns the matrix.
+    metric_params : dict, optional
+        Keywords for a callable, or the power `p` and the column weights `w` of "minkowski".
     linkage : {"ward", "complete", "average", "single"}, default="ward"
         The height of a merge: the root of twice the rise in the sum of squares, or the greatest,
         mean or least distance between the two clusters. "complete" and "average" hold
@@ -48,13 +51,17 @@ class AgglomerativeClustering(TreeClusterer):
         Euclidean or precomputed distances.
     distance_threshold : float, optional
         Clusters at this height or above stay apart.
+    connectivity : array-like, sparse matrix or callable, optional
+        A graph of shape (n_samples, n_samples), or a function that makes one from `X`. Only
+        clusters that share a nonzero entry may merge, and the linkages other than "ward" read only
+        those distances. Separate components are joined at their nearest rows, with a warning.
     compute_full_tree : "auto" or bool, default="auto"
+        As in scikit-learn, `children_` and `distances_` end at the cut if there is a `connectivity`
+        and this is False, or "auto" with at least 100 clusters and one for every 50 rows.
     compute_distances : bool, default=False
     memory : str or joblib.Memory, optional
-        These are scikit-learn's and change nothing. The whole tree and its heights are always kept,
-        so `cut` gives other clusters without a cache.
-    connectivity : None
-        scikit-learn's; any other value is refused.
+        These are scikit-learn's and change nothing. `linkage_matrix_` always has the whole tree and
+        its heights, so `cut` gives other clusters without a cache.
     n_threads : int, optional
         Overrides the automatic limit on threads.
 
@@ -70,7 +77,7 @@ class AgglomerativeClustering(TreeClusterer):
         The children and the heights again, as scikit-learn names them.
     n_clusters_, n_leaves_ : int
     n_connected_components_ : int
-        Always 1.
+        Those of `connectivity`, or 1.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if `X` had column names, all strings.
@@ -87,8 +94,14 @@ class AgglomerativeClustering(TreeClusterer):
         "linkage": choice("ward", "complete", "average", "single"),
         "compute_full_tree": AUTO | FLAG,
         "compute_distances": FLAG,
-        "connectivity": instance_of(
-            type(None), "None, since any two clusters may merge (scikit-learn merges along a graph)"
+        "connectivity": Rule(
+            "None, a matrix or a callable",
+            lambda value: (
+                value is None
+                or callable(value)
+                or (np.iterable(value) and not isinstance(value, str))
+                or hasattr(value, "shape")
+            ),
         ),
         "memory": Rule(
             "None, a path or a joblib.Memory",
@@ -101,16 +114,18 @@ class AgglomerativeClustering(TreeClusterer):
         n_clusters: int | None = 2,
         *,
         metric: Metric = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         linkage: str = "ward",
         distance_threshold: float | None = None,
         compute_full_tree: str | bool = "auto",
         compute_distances: bool = False,
-        connectivity: None = None,
+        connectivity: Any = None,
         memory: Any = None,
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
+        self.metric_params = metric_params
         self.linkage = linkage
         self.distance_threshold = distance_threshold
         self.compute_full_tree = compute_full_tree
@@ -129,7 +144,8 @@ class AgglomerativeClustering(TreeClusterer):
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             A weight acts as so many copies of the row. A row of zero weight shapes nothing: it
-            joins its nearest weighted row at height 0.
+            joins its nearest weighted row at height 0. With `connectivity` it stays a node of the
+            graph, with a negligible weight.
 
         Returns
         -------
@@ -141,24 +157,47 @@ class AgglomerativeClustering(TreeClusterer):
         given = as_weights(sample_weight, n_rows, index=row_index(X))
         weights, exponent = scale_weights(given, n_rows)
         weights = np.maximum(weights, _LIGHTEST)
+        if self.connectivity is not None:
+            graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
+            edges, n_components = connected_edges(graph, distances)
+            merges = _with_heights(
+                merge_along(edges, distances, weights, linkage), exponent, linkage
+            )
+            self._store_tree(data, merges, n_components, self._ends_at_cut(n_rows))
+            return self
+        if distances.rows is None:
+            distances = distances.tabulated()
         with np.errstate(under="ignore"):
             if given is None or given.all():
                 merges = _merge(distances, weights, exponent, linkage)
             else:
                 kept = np.flatnonzero(given)
-                pairs, heights = _merge(distances.subset(kept), weights[kept], exponent, linkage)
+                pairs, heights, _ = _merge(distances.subset(kept), weights[kept], exponent, linkage)
                 merges = concatenate([_attach(distances, given), Merges(kept[pairs], heights)])
         self._store_tree(data, merges)
         return self
 
     def _check_linkage(self) -> str:
         params = self._checked_params()
-        if params.linkage == "ward" and params.metric not in ("euclidean", "precomputed"):
+        metric = check_metric(params.metric, params.metric_params)
+        if params.linkage == "ward" and metric == "precomputed" and self.connectivity is not None:
+            raise ParameterError(
+                "linkage='ward' with connectivity needs the rows themselves, to take their means. "
+                "For metric='precomputed', use linkage='average', 'complete' or 'single'."
+            )
+        if params.linkage == "ward" and metric not in ("euclidean", "precomputed"):
             raise ParameterError(
                 f"linkage='ward' needs metric='euclidean' or 'precomputed'; got {self.metric!r}. "
                 "For other distances, use linkage='average', 'complete' or 'single'."
             )
         return params.linkage
+
+    def _ends_at_cut(self, n_rows: int) -> bool:
+        if self.n_clusters is None:
+            return False
+        if self.compute_full_tree == "auto":
+            return self.n_clusters >= max(100, n_rows / 50)
+        return not self.compute_full_tree
 
 
 def _merge(distances: Distances, weights: Floats, exponent: int, linkage: str) -> Merges:
@@ -166,11 +205,17 @@ def _merge(distances: Distances, weights: Floats, exponent: int, linkage: str) -
         return Merges(*NeighborIndex.of(distances).spanning_tree()[:2])
     assert distances.space is not None
     if linkage == "ward":
-        pairs, rises = merge_reciprocal_neighbors(ward_clusters(distances, weights))
-        # The root of twice the rise in the user's weights, where the rise itself may overflow.
-        half, odd = divmod(exponent + 1, 2)
-        return Merges(pairs, np.sqrt(np.ldexp(rises, odd)) * math.ldexp(1, half))
-    return merge_reciprocal_neighbors(LanceWilliams(distances.space, weights, linkage))
+        return _with_heights(ward_merges(distances, weights), exponent, linkage)
+    return merge_by_matrix(distances.space, weights, linkage)
+
+
+def _with_heights(merges: Merges, exponent: int, linkage: str) -> Merges:
+    """Turn Ward's rises into heights, in the user's weights, where a rise itself may overflow."""
+    if linkage != "ward":
+        return merges
+    half, odd = divmod(exponent + 1, 2)
+    with np.errstate(under="ignore"):
+        return merges._replace(heights=np.sqrt(np.ldexp(merges.heights, odd)) * math.ldexp(1, half))
 
 
 def _attach(distances: Distances, weights: Floats) -> Merges:

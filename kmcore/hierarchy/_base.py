@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from kmcore._arrays import Floats, Int32s
+from kmcore._arrays import Floats
 from kmcore._distances import Distances
 from kmcore._errors import ParameterError, require_rows
 from kmcore._estimator import Clusterer
 from kmcore._input import Csr, Data, as_data, check_resolvable
-from kmcore._metric_names import Metric, check_metric
-from kmcore._parameters import COUNT, NON_NEGATIVE, NONE, Rules, check_int, check_real, checked_by
+from kmcore._metric_names import METRIC_RULES, Metric, check_metric
+from kmcore._parameters import COUNT, NON_NEGATIVE, NONE, Rules, check_int, check_real
 from kmcore._precomputed import as_pairwise
 from kmcore._threads import thread_limit
-from kmcore.hierarchy._tree import Merges, cut_labels, linkage_matrix
+from kmcore.hierarchy._tree import Merges, cut_by_size, cut_labels, linkage_matrix
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -32,6 +32,7 @@ class TreeClusterer(Clusterer):
     n_clusters: int | None
     distance_threshold: float | None
     metric: Metric
+    metric_params: dict[str, Any] | None
     n_threads: int | None
 
     linkage_matrix_: NDArray[np.float64]
@@ -44,11 +45,16 @@ class TreeClusterer(Clusterer):
     _rules: ClassVar[Rules] = {
         "n_clusters": COUNT | NONE,
         "distance_threshold": NON_NEGATIVE | NONE,
-        "metric": checked_by(check_metric),
+        **METRIC_RULES,
     }
 
     def cut(
-        self, n_clusters: int | None = None, *, distance_threshold: float | None = None
+        self,
+        n_clusters: int | None = None,
+        *,
+        distance_threshold: float | None = None,
+        size_min: int | None = None,
+        size_max: int | None = None,
     ) -> NDArray[np.int32]:
         """Return the labels of another cut of the fitted tree. The model stays as it is.
 
@@ -56,7 +62,11 @@ class TreeClusterer(Clusterer):
         ----------
         n_clusters : int, optional
         distance_threshold : float, optional
-            Clusters at this height or above stay apart. Give one of the two.
+            Clusters at this height or above stay apart. Give one of the two, or `size_max` alone.
+        size_min : int, optional
+            A branch with fewer rows gets the label -1, and does not count toward `n_clusters`.
+        size_max : int, optional
+            A branch with more rows is split, however low it is.
 
         Returns
         -------
@@ -64,34 +74,41 @@ class TreeClusterer(Clusterer):
             Clusters are numbered by their first rows.
         """
         self._check_fitted()
-        _check_cut(n_clusters, distance_threshold, self.n_leaves_)
-        return _cut(self.linkage_matrix_, n_clusters, distance_threshold)
+        tree, n_rows = self.linkage_matrix_, self.n_leaves_
+        if size_max is None or n_clusters is not None or distance_threshold is not None:
+            _check_cut(n_clusters, distance_threshold, n_rows)
+        least = 1 if size_min is None else check_int("size_min", size_min, 1)
+        most = n_rows if size_max is None else check_int("size_max", size_max, least)
+        return cut_by_size(tree, n_clusters, _count_above(tree, distance_threshold), least, most)
 
     def _read(self, X: Any) -> tuple[Data, Distances]:
-        """Check the parameters, and return `X` and its distances, which have a space."""
-        metric, threads = self._checked_params().metric, thread_limit(self.n_threads)
+        """Check the parameters, and return `X` and its distances."""
+        params = self._checked_params()
+        metric = check_metric(params.metric, params.metric_params)
+        threads = thread_limit(params.n_threads)
         data = _as_symmetric(X, threads) if metric == "precomputed" else as_data(X, threads)
         _check_cut(self.n_clusters, self.distance_threshold, data.shape[0])
-        if metric == "euclidean":
+        if metric in ("euclidean", "sqeuclidean"):
             check_resolvable(data)
-        if not callable(metric):
-            return data, Distances(data, metric, threads)
-        if _takes_all_rows(metric):
+        if callable(metric) and _takes_all_rows(metric):
             return data, Distances(_call_on_all_rows(metric, data, threads), "precomputed", threads)
-        return data, Distances(data, metric, threads).tabulated()
+        return data, Distances(data, metric, threads)
 
-    def _store_tree(self, data: Data, merges: Merges) -> None:
+    def _store_tree(
+        self, data: Data, merges: Merges, n_components: int = 1, ends_at_cut: bool = False
+    ) -> None:
         tree = linkage_matrix(merges)
-        labels = _cut(tree, self.n_clusters, self.distance_threshold)
+        count = int(self.n_clusters or 1 + _count_above(tree, self.distance_threshold))
+        listed = tree[: data.shape[0] - count] if ends_at_cut else tree
         self._store_fit(
             data,
             linkage_matrix_=tree,
-            children_=tree[:, :2].astype(np.intp),
-            distances_=tree[:, 2].copy(),
-            labels_=labels,
-            n_clusters_=int(labels.max()) + 1,
-            n_leaves_=len(labels),
-            n_connected_components_=1,
+            children_=listed[:, :2].astype(np.intp),
+            distances_=listed[:, 2].copy(),
+            labels_=cut_labels(tree, count),
+            n_clusters_=count,
+            n_leaves_=data.shape[0],
+            n_connected_components_=n_components,
         )
 
 
@@ -107,11 +124,8 @@ def _check_cut(n_clusters: object, threshold: object, n_rows: int) -> None:
         require_rows(n_rows, check_int("n_clusters", n_clusters, 1))
 
 
-def _cut(tree: Floats, n_clusters: int | None, threshold: float | None) -> Int32s:
-    if n_clusters is None:
-        assert threshold is not None
-        n_clusters = 1 + int(np.count_nonzero(tree[:, 2] >= threshold))
-    return cut_labels(tree, int(n_clusters))
+def _count_above(tree: Floats, threshold: float | None) -> int:
+    return 0 if threshold is None else int(np.count_nonzero(tree[:, 2] >= threshold))
 
 
 def _as_symmetric(X: Any, n_threads: int) -> Data:

@@ -28,9 +28,11 @@ class DivisiveClustering(TreeClusterer):
     n_clusters : int or None, default=2
         Must be None if `distance_threshold` is set.
     metric : str or callable, default="euclidean"
-        "euclidean" (or "l2"), "manhattan" (or "l1", "cityblock"), "cosine" or "precomputed". Under
-        the cosine, a row of zeros is at distance 1 from every other. A callable takes two rows and
-        returns their distance, or takes all rows and returns the matrix.
+        A name such as "euclidean", "manhattan", "cosine" or "precomputed"; see
+        docs/reference/distances.md. A callable takes two rows and returns their distance, or takes
+        all rows and returns the matrix.
+    metric_params : dict, optional
+        Keywords for a callable, or the power `p` and the column weights `w` of "minkowski".
     distance_threshold : float, optional
         Clusters of this diameter or more are split.
     n_threads : int, optional
@@ -55,11 +57,13 @@ class DivisiveClustering(TreeClusterer):
         n_clusters: int | None = 2,
         *,
         metric: Metric = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         distance_threshold: float | None = None,
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
+        self.metric_params = metric_params
         self.distance_threshold = distance_threshold
         self.n_threads = n_threads
 
@@ -83,7 +87,7 @@ class DivisiveClustering(TreeClusterer):
             f"Keeping the distances among {n_rows:,} rows for DivisiveClustering "
             "(BisectingKMeans and Ward's linkage keep none)",
         )
-        given = distances
+        given = distances = distances.tabulated() if distances.rows is None else distances
         if given.metric == "precomputed":
             # A forbidden pair outweighs any sum of others, in a gain that is a sum times a count.
             distances = given.capped(2.0 * n_rows**2)

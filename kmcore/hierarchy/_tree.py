@@ -16,10 +16,14 @@ from kmcore._native import engine
 
 
 class Merges(NamedTuple):
-    """A row from either side of each merge, and its height. Of equals, a child comes first."""
+    """A row from either side of each merge, and its height. Of equals, a child comes first.
+
+    With `is_ordered`, the merges are in the tree's order already, and a height may fall.
+    """
 
     pairs: Int64s
     heights: Floats
+    is_ordered: bool = False
 
 
 def concatenate(parts: Sequence[Merges]) -> Merges:
@@ -32,7 +36,7 @@ def concatenate(parts: Sequence[Merges]) -> Merges:
 
 def linkage_matrix(merges: Merges) -> Floats:
     """Return a row for each merge, lowest first: its two children, its height and its size."""
-    order = np.argsort(merges.heights, kind="stable")
+    order = slice(None) if merges.is_ordered else np.argsort(merges.heights, kind="stable")
     tree = engine.linkage_from_pairs(merges.pairs[order])
     tree[:, 2] = merges.heights[order]
     return tree
@@ -40,10 +44,35 @@ def linkage_matrix(merges: Merges) -> Floats:
 
 def cut_labels(tree: Floats, n_clusters: int) -> Int32s:
     """Return the clusters before the last ``n_clusters - 1`` merges, numbered by first row."""
+    return by_first_row(engine.top_nodes(tree, np.arange(len(tree)) <= len(tree) - n_clusters))
+
+
+def cut_by_size(
+    tree: Floats, n_clusters: int | None, n_splits: int, size_min: int, size_max: int
+) -> Int32s:
+    """Undo the last `n_splits` merges and all that are too large, then more for `n_clusters`.
+
+    A branch that is too small gets the label -1, and does not count as a cluster.
+    """
     n_rows = len(tree) + 1
-    made = np.arange(n_rows, 2 * n_rows - n_clusters)
-    tops = np.arange(2 * n_rows - n_clusters)
-    tops[tree[: len(made), :2].astype(np.intp)] = made[:, None]
-    while not np.array_equal(higher := tops[tops], tops):
-        tops = higher
-    return by_first_row(tops[:n_rows])
+    sizes = np.concatenate([np.ones(n_rows), tree[:, 3]])
+    is_split = tree[:, 3] > size_max
+    is_split[len(tree) - n_splits :] = True
+    if n_clusters is not None:
+        counts = sizes >= size_min
+        n_heirs = counts[tree[:, :2].astype(np.intp)].sum(axis=1)
+        gains = n_heirs - counts[n_rows:]
+        # A cluster stays whole if both of its parts would be too small.
+        optional = np.flatnonzero(~is_split & (n_heirs > 0))[::-1]
+        totals = np.cumsum(np.append(counts[-1] + gains[is_split].sum(), gains[optional]))
+        if not totals[0] <= n_clusters <= totals[-1]:
+            raise ValueError(
+                f"No cut of this tree has n_clusters={n_clusters} clusters of {size_min} to "
+                f"{size_max} rows. The cuts have from {totals[0]} to {totals[-1]}."
+            )
+        is_split[optional[: totals.searchsorted(n_clusters)]] = True
+    tops = engine.top_nodes(tree, ~is_split)
+    labels, is_kept = np.full(n_rows, -1, np.int32), sizes[tops] >= size_min
+    if is_kept.any():
+        labels[is_kept] = by_first_row(tops[is_kept])
+    return labels

@@ -56,7 +56,7 @@ def dendrogram(
     ax = axes_for(ax)
     from matplotlib.collections import LineCollection
 
-    children, first_cut = model.children_.tolist(), 2 * n_rows - model.n_clusters_
+    children, first_cut = tree[:, :2].astype(int).tolist(), 2 * n_rows - model.n_clusters_
     clusters = model.labels_.tolist()
     for left, _ in children:
         clusters.append(clusters[left])

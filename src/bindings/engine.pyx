@@ -21,6 +21,7 @@ from cpython.buffer cimport (
 )
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.stdlib cimport getenv
+from libc.string cimport memcpy
 
 from core cimport *
 from matrix cimport *

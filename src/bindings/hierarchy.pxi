@@ -1,91 +1,116 @@
 # Binds src/methods/hierarchy/ for kmcore/hierarchy/, and has the short serial loops between its
-# passes: greedy matching, union-find and merging sparse means. Rows and slots must be in range, and
+# passes: union-find and merging sparse means. Rows and slots must be in range, and
 # lists of them ascending and not empty.
 
-cdef tuple new_queries(km_nearest_queries *queries, const int64_t[::1] rows):
+cdef dict LINKAGES = {"ward": KM_WARD, "complete": KM_COMPLETE, "average": KM_AVERAGE}
+
+
+def cheapest_partners(Space space not None, const int64_t[::1] rows not None,
+                      const double[::1] scales not None):
+    """Return each listed row's cheapest other row, and their distance over their scales' sum."""
+    require(scales.shape[0] == space.space.rows.count)
     nearest, costs = np.empty(rows.shape[0], np.int64), np.empty(rows.shape[0])
-    queries.rows, queries.count = &rows[0], rows.shape[0]
-    queries.nearest, queries.costs = <int64_t *>address(nearest), <double *>address(costs)
+    cdef km_nearest_queries queries = km_nearest_queries(
+        <int64_t *>&rows[0], rows.shape[0], <int64_t *>address(nearest), <double *>address(costs))
+    cdef km_context context = begin(space.rows.kernels, space.n_threads)
+    with nogil:
+        km_cheapest_partners(&context, &space.space, &scales[0], queries)
+    finish(&context)
     return nearest, costs
 
 
-def nearest_outside(Space space not None, const int64_t[::1] rows not None,
-                    const int64_t[::1] groups not None, const double[::1] scales not None,
-                    bint squared):
-    """Return each listed row's cheapest row in another group, and that cost.
-
-    Two rows cost their distance, or its square for Euclidean rows, over their scales' sum.
-    """
-    cdef km_space view = space.space
-    require(groups.shape[0] == scales.shape[0] == view.rows.count)
-    if squared:
-        require(view.metric == KM_EUCLIDEAN)
-        view.metric = KM_SQUARED
-    cdef km_nearest_queries queries
-    result = new_queries(&queries, rows)
-    cdef km_context context = begin(space.rows.kernels, space.n_threads)
-    with nogil:
-        km_nearest_outside(&context, &view, &groups[0], &scales[0], queries)
-    finish(&context)
+cdef object copy_of_slots(const int64_t *slots, int64_t count):
+    result = np.empty(count, np.int64)
+    memcpy(address(result), slots, count * sizeof(int64_t))
     return result
 
 
-cdef class CondensedMatrix:
-    """The distances among clusters, which start as the rows of a space.
+cdef class Rounds:
+    """Rounds of reciprocal nearest neighbors among rows of these weights; see rounds.h.
 
-    With the rows' `weights`, they are the costs of Ward's linkage.
+    Once one cluster is left, `pairs` and `heights` hold all merges.
     """
 
-    cdef double[::1] values, weights
-    cdef Space space
+    cdef km_rounds rounds
+    cdef readonly object weights, pairs, heights
 
-    def __cinit__(self, Space space not None, weights):
-        cdef int64_t count = space.space.rows.count
-        self.weights = None if weights is None else weights.copy()
-        inverses = None if weights is None else 1 / weights
-        cdef const double *scales = space.rows.weights(inverses)
-        # NumPy asks for huge pages, which spare a walk down a column most of its page misses.
-        self.space, self.values = space, np.empty(count * (count - 1) // 2)
-        cdef km_context context = begin(space.rows.kernels, space.n_threads)
-        with nogil:
-            km_condensed_fill(&context, &space.space, scales, &self.values[0])
+    def __cinit__(self, weights not None):
+        cdef int64_t count = len(weights)
+        self.weights = np.array(weights, np.float64)
+        self.pairs, self.heights = np.empty((count - 1, 2), np.int64), np.empty(count - 1)
+        cdef km_context context = begin(current_kernels(), 1)
+        self.rounds = km_rounds_new(&context, count, <double *>address(self.weights),
+                                    <int64_t *>address(self.pairs), <double *>address(self.heights))
         finish(&context)
 
-    def nearest(self, const int64_t[::1] live not None, const int64_t[::1] slots not None):
-        """Return the nearest other live slot of each listed one, and its distance."""
-        cdef km_nearest_queries queries
-        result = new_queries(&queries, slots)
-        cdef km_condensed matrix = km_condensed(&self.values[0], &live[0], live.shape[0])
-        cdef km_context context = begin(self.space.rows.kernels, self.space.n_threads)
-        with nogil:
-            km_condensed_nearest(&context, matrix, queries)
-        finish(&context)
+    def __dealloc__(self):
+        km_rounds_free(&self.rounds)
+
+    @property
+    def live(self):
+        return copy_of_slots(self.rounds.live, self.rounds.n_live)
+
+    def begin(self):
+        """Return the slots that need a neighbor, or None if one cluster is left."""
+        if not km_rounds_begin(&self.rounds):
+            return None
+        return copy_of_slots(self.rounds.queries.rows, self.rounds.queries.count)
+
+    def pair(self, const int64_t[::1] nearest not None, const double[::1] costs not None):
+        """Take those neighbors. Return the slots that absorb others, the others, their shares."""
+        cdef int64_t at
+        require(nearest.shape[0] == costs.shape[0] == self.rounds.queries.count)
+        for at in range(nearest.shape[0]):
+            require(0 <= nearest[at] < self.rounds.rows)
+            self.rounds.queries.nearest[at], self.rounds.queries.costs[at] = nearest[at], costs[at]
+        km_rounds_pair(&self.rounds)
+        cdef km_merges merges = self.rounds.merges
+        result = (copy_of_slots(merges.slots, merges.count), np.empty(merges.count, np.int64),
+                  np.empty(merges.count))
+        cdef int64_t[::1] partners = result[1]
+        cdef double[::1] shares = result[2]
+        for at in range(merges.count):
+            partners[at] = merges.partners[merges.slots[at]]
+            shares[at] = merges.shares[merges.slots[at]]
         return result
 
-    def merge(self, const int64_t[::1] live not None, const int64_t[::1] slots not None,
-              const int64_t[::1] partners not None, const double[::1] shares):
-        """Let slots absorb their partners: by Ward's rule, weighted means, or else maxima."""
-        require(partners.shape[0] == self.space.space.rows.count)
-        cdef km_merges merges = km_merges(&slots[0], slots.shape[0], &partners[0], NULL, NULL, NULL)
-        cdef double[::1] costs
-        cdef int64_t at, slot
-        if self.weights is not None:
-            costs = np.empty(partners.shape[0])
-            for at in range(slots.shape[0]):
-                slot = slots[at]
-                costs[slot] = self.values[slot * (slot - 1) // 2 + partners[slot]]
-            merges.weights, merges.costs = &self.weights[0], &costs[0]
-        if shares is not None:
-            require(shares.shape[0] == partners.shape[0])
-            merges.shares = &shares[0]
-        cdef km_condensed matrix = km_condensed(&self.values[0], &live[0], live.shape[0])
-        cdef km_context context = begin(self.space.rows.kernels, self.space.n_threads)
+    def run_on_matrix(self, Space space not None, str linkage):
+        """Run all rounds on the matrix of distances among the rows of a space."""
+        cdef int64_t count = self.rounds.rows
+        cdef km_linkage kind = <km_linkage><int>LINKAGES[linkage]
+        require(space.space.rows.count == count == self.rounds.n_live)
+        # NumPy asks for huge pages, which spare a walk down a column most of its page misses.
+        matrix = np.empty(count * (count - 1) // 2)
+        cdef double *values = <double *>address(matrix)
+        cdef km_context context = begin(space.rows.kernels, space.n_threads)
         with nogil:
-            km_condensed_merge(&context, matrix, merges)
+            km_matrix_linkage(&context, &space.space, kind, values, &self.rounds)
         finish(&context)
-        if self.weights is not None:
-            for at in range(slots.shape[0]):
-                self.weights[slots[at]] += self.weights[partners[slots[at]]]
+
+
+def graph_linkage(str linkage, int64_t[:, ::1] edges not None, double[::1] costs not None,
+                  double[::1] weights not None, double[:, ::1] means):
+    """Return the pairs and costs of the merges along a connected graph. Overwrites the arguments.
+
+    Ward's linkage needs `means`, and the others the edges' `costs`.
+    """
+    cdef km_linkage kind = <km_linkage><int>LINKAGES[linkage]
+    cdef int64_t count = weights.shape[0]
+    require(edges.shape[1] == 2 and edges.shape[0] == costs.shape[0] >= count - 1 > 0)
+    require(count <= INT32_MAX and (kind == KM_WARD) == (means is not None))
+    cdef km_linkage_graph graph = km_linkage_graph(
+        count, edges.shape[0], 0, &edges[0, 0], &costs[0], &weights[0], NULL)
+    if means is not None:
+        require(means.shape[0] == count and means.shape[1] > 0)
+        graph.columns, graph.means = means.shape[1], &means[0, 0]
+    pairs, heights = np.empty((count - 1, 2), np.int64), np.empty(count - 1)
+    cdef int64_t *out_pairs = <int64_t *>address(pairs)
+    cdef double *out_heights = <double *>address(heights)
+    cdef km_context context = begin(current_kernels(), 1)
+    with nogil:
+        km_graph_linkage(&context, kind, graph, out_pairs, out_heights)
+    finish(&context)
+    return pairs, heights
 
 
 def merge_sparse_means(Rows rows not None, const int64_t[::1] kept not None,
@@ -135,17 +160,6 @@ def diana(const double[:, ::1] matrix not None, int n_threads):
     return pairs, diameters
 
 
-def disjoint_pairs(const int64_t[:, ::1] pairs not None, int64_t n_rows):
-    """Mark each pair that shares no row with an earlier marked one."""
-    marks = np.zeros(pairs.shape[0], np.uint8)
-    cdef uint8_t[::1] marked = marks, taken = np.zeros(n_rows, np.uint8)
-    cdef int64_t at
-    for at in range(pairs.shape[0]):
-        if not (taken[pairs[at, 0]] or taken[pairs[at, 1]]):
-            marked[at] = taken[pairs[at, 0]] = taken[pairs[at, 1]] = 1
-    return marks.view(bool)
-
-
 cdef int64_t find_root(int64_t *parents, int64_t node) noexcept:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
@@ -169,6 +183,19 @@ def union_groups(int64_t[::1] groups not None, const int64_t[:, ::1] pairs not N
         one = find_root(&groups[0], at)
         groups[at] = one
     return marks.view(bool)
+
+
+def top_nodes(const double[:, ::1] tree not None, const uint8_t[::1] is_merged not None):
+    """Return each row's highest ancestor through the marked rows of a linkage matrix."""
+    cdef int64_t at, count = tree.shape[0] + 1
+    require(is_merged.shape[0] == count - 1 and tree.shape[1] == 4)
+    result = np.arange(2 * count - 1, dtype=np.int64)
+    cdef int64_t[::1] tops = result
+    for at in range(count - 2, -1, -1):
+        if is_merged[at]:
+            require(0 <= tree[at, 0] < count + at and 0 <= tree[at, 1] < count + at)
+            tops[<int64_t>tree[at, 0]] = tops[<int64_t>tree[at, 1]] = tops[count + at]
+    return result[:count]
 
 
 def linkage_from_pairs(const int64_t[:, ::1] pairs not None):

@@ -26,7 +26,7 @@ def assert_same_tree(ours, theirs):
 
 
 @every_linkage
-@pytest.mark.parametrize("shape", [(2, 1), (9, 2), (700, 3), (300, 70)])
+@pytest.mark.parametrize("shape", [(2, 1), (9, 2), (1100, 3), (300, 70)])
 def test_equals_scipy(linkage, shape):
     X = np.random.default_rng(0).normal(size=shape)
     assert_same_tree(tree_of(X, linkage), hierarchy.linkage(X, linkage))
@@ -125,7 +125,9 @@ def test_attributes_are_scikit_learns(blobs, cut):
 @pytest.mark.parametrize(
     "params",
     [
-        {"connectivity": np.eye(3)},
+        {"connectivity": np.eye(4)},
+        {"connectivity": "grid"},
+        {"connectivity": np.ones((3, 3)), "metric": "precomputed"},
         {"memory": 5},
         {"linkage": "centroid"},
         {"metric": "cosine"},

@@ -59,6 +59,54 @@ def test_bad_cuts():
             make("divisive", count, distance_threshold=threshold).fit(np.eye(3))
 
 
+def branches(node, size_max):
+    """The largest subtrees of at most so many rows."""
+    if node.count <= size_max:
+        return [node]
+    return branches(node.left, size_max) + branches(node.right, size_max)
+
+
+def clusters_of(labels):
+    return {frozenset(np.flatnonzero(labels == label)) for label in range(labels.max() + 1)}
+
+
+@pytest.mark.parametrize("method", ["ward", "single", "divisive"])
+@pytest.mark.parametrize(("least", "most"), [(1, 30), (4, 200), (5, 40), (9, 9)])
+def test_cuts_by_size_equal_splitting_one_at_a_time(method, least, most, blobs):
+    model = make(method).fit(blobs[0])
+    nodes = branches(hierarchy.to_tree(model.linkage_matrix_), most)
+    nodes, seen = [node for node in nodes if node.count >= least], set()
+    sizes = {"size_min": least, "size_max": most}
+    assert clusters_of(model.cut(**sizes)) == {frozenset(node.pre_order()) for node in nodes}
+    while nodes and len(seen) < 12:
+        if len(nodes) not in seen:
+            expected = {frozenset(node.pre_order()) for node in nodes}
+            assert clusters_of(model.cut(len(nodes), **sizes)) == expected
+            seen.add(len(nodes))
+        parents = [n for n in nodes if n.count > 1 and max(n.left.count, n.right.count) >= least]
+        if not parents:
+            with pytest.raises(ValueError, match=f"from {min(seen)} to {len(nodes)}"):
+                model.cut(len(nodes) + 1, **sizes)
+            break
+        top = max(parents, key=lambda node: node.id)
+        nodes = [n for n in [*nodes, top.left, top.right] if n is not top and n.count >= least]
+
+
+def test_sizes_with_a_threshold_and_bad_sizes():
+    model = make("single").fit([[90], [0], [1], [3], [4], [20], [21]])
+    assert model.cut(distance_threshold=9, size_min=2).tolist() == [-1, 0, 0, 0, 0, 1, 1]
+    assert model.cut(distance_threshold=9, size_max=3).tolist() == [0, 1, 1, 2, 2, 3, 3]
+    assert model.cut(distance_threshold=9, size_min=8).tolist() == [-1] * 7
+    for params, message in [
+        ({"size_min": 2}, "Exactly one"),
+        ({"size_min": 3, "size_max": 2}, "size_max must"),
+        ({"n_clusters": 2, "size_min": 0}, "size_min must"),
+        ({"n_clusters": 2, "size_max": 2}, "from 4 to 7"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.cut(**params)
+
+
 def test_asymmetric_distances_are_refused():
     matrix = 1 - np.eye(300)
     matrix[290, 3] = 2

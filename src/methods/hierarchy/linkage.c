@@ -14,11 +14,11 @@ enum {
 typedef struct {
     km_context *context;
     const km_space *space;
-    const int64_t *groups;
     const double *scales;
-    km_condensed matrix;
     km_nearest_queries queries;
-    km_merges merges;
+    double *matrix;
+    km_linkage linkage;
+    const km_rounds *rounds;
 } linkage_job;
 
 /* A short list is cut finely, to leave work for every thread. */
@@ -63,16 +63,15 @@ static void scan_strip(const linkage_job *job, const km_tile *tile, km_nearest_q
     for (int lane = 0; lane < tile->count; lane++) {
         const double limit = best[lane] * (own[lane] + widest);
         if (least[lane] > limit) continue;
-        const int64_t group = job->groups[tile->points[lane]];
         for (int i = 0; i < count; i++) {
             const double distance = strip[i * KM_TILE_POINTS + lane];
-            if (distance <= limit && job->groups[first + i] != group)
+            if (distance <= limit && first + i != tile->points[lane])
                 keep_if_nearer(part, start + lane, first + i, distance / (own[lane] + scales[i]));
         }
     }
 }
 
-static void outside_task(void *argument, int64_t task, int thread) {
+static void partners_task(void *argument, int64_t task, int thread) {
     const linkage_job *job = argument;
     const km_space *space = job->space;
     const km_nearest_queries part = queries_of_task(job->queries, task);
@@ -93,13 +92,12 @@ static void outside_task(void *argument, int64_t task, int thread) {
     km_tile_close(&tile);
 }
 
-void km_nearest_outside(km_context *context, const km_space *space, const int64_t *groups,
-                        const double *scales, km_nearest_queries queries) {
-    linkage_job job = {
-        .context = context, .space = space, .groups = groups, .scales = scales, .queries = queries};
+void km_cheapest_partners(km_context *context, const km_space *space, const double *scales,
+                          km_nearest_queries queries) {
+    linkage_job job = {context, space, scales, .queries = queries};
     const double tiles = (double)km_divide_up(queries.count, KM_TILE_POINTS);
     km_parallel_for(context, km_divide_up(queries.count, task_points(queries)),
-                    tiles * space->cycles * (double)space->rows.count, outside_task, &job);
+                    tiles * space->cycles * (double)space->rows.count, partners_task, &job);
 }
 
 KM_INLINE double *row_of(double *values, int64_t slot) { return values + slot * (slot - 1) / 2; }
@@ -109,37 +107,43 @@ KM_INLINE double entry(double *values, int64_t one, int64_t other) {
     return row_of(values, KM_MAX(one, other))[KM_MIN(one, other)];
 }
 
+/* With scales, the entries are Ward's costs: each squared distance over the sum of two scales. */
 static void fill_task(void *argument, int64_t task, int thread) {
     const linkage_job *job = argument;
     const km_space *space = job->space;
-    const int64_t start = task * TASK_POINTS, end = KM_MIN(start + TASK_POINTS, space->rows.count);
+    /* The longest rows come first, so that the threads finish together. */
+    const int64_t start = (km_divide_up(space->rows.count, TASK_POINTS) - 1 - task) * TASK_POINTS;
+    const int64_t end = KM_MIN(start + TASK_POINTS, space->rows.count);
     km_tile tile;
-    if (!km_tile_open(job->context, &tile, space, space)) return;
-    for (int64_t first = 0; first < end; first += space->block) {
-        if (km_stopped(job->context, thread)) break;
-        const int32_t count = (int32_t)KM_MIN(space->block, end - first);
-        for (int64_t slot = start; slot < end; slot += KM_TILE_POINTS) {
-            km_tile_set_points(&tile, NULL, slot, (int)KM_MIN(KM_TILE_POINTS, end - slot));
+    if (!km_tile_open_wide(job->context, &tile, space, space)) return;
+    for (int64_t slot = start; slot < end; slot += tile.width) {
+        km_tile_set_points(&tile, NULL, slot, (int)KM_MIN(tile.width, end - slot));
+        for (int64_t first = 0; first < slot + tile.count; first += space->block) {
+            if (km_stopped(job->context, thread)) break;
+            const int32_t count = (int32_t)KM_MIN(space->block, slot + tile.count - first);
             const double *in = km_tile_fill(&tile, first, count);
-            for (int lane = 0; lane < tile.count; lane++) {
-                double *out = row_of(job->matrix.values, slot + lane) + first;
+            for (int lane = 0, width = tile.width; lane < tile.count; lane++) {
+                double *restrict out = row_of(job->matrix, slot + lane) + first;
                 const int64_t length = KM_MIN(count, slot + lane - first);
-                for (int64_t i = 0; i < length; i++) out[i] = in[i * KM_TILE_POINTS + lane];
-                for (int64_t i = 0; job->scales && i < length; i++)
-                    out[i] *= out[i] / (job->scales[slot + lane] + job->scales[first + i]);
+                for (int64_t i = 0; i < length; i++) out[i] = in[i * width + lane];
+                if (!job->scales) continue;
+                const double own = job->scales[slot + lane], *scales = job->scales + first;
+                for (int64_t i = 0; i < length; i++) out[i] *= out[i] / (own + scales[i]);
             }
         }
     }
     km_tile_close(&tile);
 }
 
-void km_condensed_fill(km_context *context, const km_space *space, const double *scales,
-                       double *values) {
-    linkage_job job = {
-        .context = context, .space = space, .scales = scales, .matrix = {values, NULL, 0}};
-    const double rows = (double)space->rows.count;
-    km_parallel_for(context, km_divide_up(space->rows.count, TASK_POINTS),
-                    space->cycles * rows * rows / (2 * KM_TILE_POINTS), fill_task, &job);
+static void fill_matrix(linkage_job job) {
+    const int64_t rows = job.rounds->rows;
+    double *scales = job.linkage == KM_WARD ? km_allocate(job.context, rows, sizeof *scales) : NULL;
+    for (int64_t i = 0; scales && i < rows; i++) scales[i] = 1 / job.rounds->weights[i];
+    job.scales = scales;
+    km_parallel_for(job.context, km_divide_up(rows, TASK_POINTS),
+                    job.space->cycles * (double)rows * (double)rows / (2 * KM_TILE_POINTS),
+                    fill_task, &job);
+    km_free(scales);
 }
 
 /* A slot's distances lie along its row and then down its column. The columns of a task are read
@@ -147,84 +151,97 @@ void km_condensed_fill(km_context *context, const km_space *space, const double 
 static void condensed_nearest_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const linkage_job *job = argument;
-    const km_condensed matrix = job->matrix;
+    const int64_t *live = job->rounds->live, n_live = job->rounds->n_live;
     const km_nearest_queries part = queries_of_task(job->queries, task);
     for (int64_t q = 0; q < part.count; q++) {
         const int64_t slot = part.rows[q];
-        const double *row = row_of(matrix.values, slot);
+        const double *row = row_of(job->matrix, slot);
         double least = INFINITY;
-        for (const int64_t *other = matrix.live; *other < slot; other++) {
-            if (row[*other] <= least) part.costs[q] = least = row[*other], part.nearest[q] = *other;
+        int64_t nearest = 0;
+        for (const int64_t *other = live; *other < slot; other++) {
+            nearest = row[*other] <= least ? *other : nearest;
+            least = KM_MIN(row[*other], least);
+        }
+        part.costs[q] = least, part.nearest[q] = nearest;
+    }
+    for (int64_t at = 0, earlier = 0; at < n_live; at++) {
+        const double *row = row_of(job->matrix, live[at]);
+        while (earlier < part.count && part.rows[earlier] < live[at]) earlier++;
+        for (int64_t q = 0; q < earlier; q++) {
+            if (row[part.rows[q]] < part.costs[q])
+                part.costs[q] = row[part.rows[q]], part.nearest[q] = live[at];
         }
     }
-    for (int64_t at = 0; at < matrix.count; at++) {
-        const int64_t other = matrix.live[at];
-        const double *row = row_of(matrix.values, other);
-        for (int64_t q = 0; q < part.count && part.rows[q] < other; q++)
-            keep_if_nearer(part, q, other, row[part.rows[q]]);
-    }
-}
-
-void km_condensed_nearest(km_context *context, km_condensed matrix, km_nearest_queries queries) {
-    linkage_job job = {.matrix = matrix, .queries = queries};
-    km_parallel_for(context, km_divide_up(queries.count, task_points(queries)),
-                    ENTRY_CYCLES * (double)queries.count * (double)matrix.count,
-                    condensed_nearest_task, &job);
 }
 
 /* The Lance-Williams update: the distance from a third cluster to the union of a slot and its
  * partner, from those to the two. Equal distances stay as they are. */
-KM_INLINE double lance_williams(km_merges merges, int64_t slot, double own, double partner,
-                                double third_weight) {
-    if (!merges.weights)
-        return merges.shares ? own + (partner - own) * merges.shares[slot] : KM_MAX(own, partner);
-    const double added = merges.weights[merges.partners[slot]];
-    const double total = merges.weights[slot] + added + third_weight;
+KM_INLINE double lance_williams(km_linkage linkage, const km_rounds *rounds, int64_t slot,
+                                double own, double partner, double third_weight) {
+    if (linkage == KM_COMPLETE) return KM_MAX(own, partner);
+    if (linkage == KM_AVERAGE) return own + (partner - own) * rounds->merges.shares[slot];
+    const double added = rounds->weights[rounds->merges.partners[slot]];
+    const double total = rounds->weights[slot] + added + third_weight;
     const double cost = own + (partner - own) * (added / total) +
-                        (partner - merges.costs[slot]) * (third_weight / total);
+                        (partner - rounds->merges.costs[slot]) * (third_weight / total);
     return KM_MAX(cost, 0);
-}
-
-KM_INLINE double weight_of(km_merges merges, int64_t slot) {
-    return merges.weights && slot >= 0 ? merges.weights[slot] : 0;
 }
 
 /* Writes one live row. What it reads elsewhere involves a slot that has left, and nobody writes
  * those entries. */
-static void merge_row(km_condensed matrix, km_merges merges, int64_t slot) {
-    double *row = row_of(matrix.values, slot);
+KM_INLINE void merge_row(km_linkage linkage, double *restrict matrix, const km_rounds *rounds,
+                         int64_t slot) {
+    const km_merges merges = rounds->merges;
+    const double *weights = rounds->weights;
+    double *row = row_of(matrix, slot);
     for (int64_t at = 0; at < merges.count && merges.slots[at] < slot; at++) {
         const int64_t other = merges.slots[at];
-        row[other] = lance_williams(merges, other, row[other], row[merges.partners[other]],
-                                    weight_of(merges, slot));
+        row[other] = lance_williams(linkage, rounds, other, row[other], row[merges.partners[other]],
+                                    weights[slot]);
     }
     const int64_t partner = merges.partners[slot];
     KM_ASSERT(partner < slot);
     if (partner < 0) return;
-    for (const int64_t *other = matrix.live; *other < slot; other++) {
+    for (const int64_t *other = rounds->live; *other < slot; other++) {
         const int64_t absorbed = merges.partners[*other];
-        double theirs = entry(matrix.values, partner, *other);
+        double theirs = entry(matrix, partner, *other), weight = weights[*other];
         if (absorbed >= 0) {
-            theirs = lance_williams(merges, *other, theirs, entry(matrix.values, partner, absorbed),
-                                    weight_of(merges, partner));
+            theirs = lance_williams(linkage, rounds, *other, theirs,
+                                    entry(matrix, partner, absorbed), weights[partner]);
+            weight += weights[absorbed];
         }
-        row[*other] = lance_williams(merges, slot, row[*other], theirs,
-                                     weight_of(merges, *other) + weight_of(merges, absorbed));
+        row[*other] = lance_williams(linkage, rounds, slot, row[*other], theirs, weight);
     }
 }
 
 static void merge_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const linkage_job *job = argument;
-    const int64_t end = KM_MIN((task + 1) * MERGE_ROWS, job->matrix.count);
-    for (int64_t at = task * MERGE_ROWS; at < end; at++)
-        merge_row(job->matrix, job->merges, job->matrix.live[at]);
+    const km_rounds rounds = *job->rounds;
+    for (int64_t at = task * MERGE_ROWS; at < KM_MIN((task + 1) * MERGE_ROWS, rounds.n_live);
+         at++) {
+        switch (job->linkage) { /* Each call is compiled for its constant. */
+        case KM_WARD: merge_row(KM_WARD, job->matrix, &rounds, rounds.live[at]); break;
+        case KM_AVERAGE: merge_row(KM_AVERAGE, job->matrix, &rounds, rounds.live[at]); break;
+        default: merge_row(KM_COMPLETE, job->matrix, &rounds, rounds.live[at]);
+        }
+    }
 }
 
-void km_condensed_merge(km_context *context, km_condensed matrix, km_merges merges) {
-    KM_ASSERT(!merges.weights == !merges.costs && !(merges.weights && merges.shares));
-    linkage_job job = {.matrix = matrix, .merges = merges};
-    km_parallel_for(context, km_divide_up(matrix.count, MERGE_ROWS),
-                    2 * ENTRY_CYCLES * (double)merges.count * (double)matrix.count, merge_task,
-                    &job);
+void km_matrix_linkage(km_context *context, const km_space *space, km_linkage linkage,
+                       double *matrix, km_rounds *rounds) {
+    KM_ASSERT(rounds->rows == space->rows.count);
+    linkage_job job = {context, space, .matrix = matrix, .linkage = linkage, .rounds = rounds};
+    fill_matrix(job);
+    while (!km_stopped(context, 0) && km_rounds_begin(rounds)) {
+        job.queries = rounds->queries;
+        km_parallel_for(context, km_divide_up(job.queries.count, task_points(job.queries)),
+                        ENTRY_CYCLES * (double)job.queries.count * (double)rounds->n_live,
+                        condensed_nearest_task, &job);
+        if (context->status != KM_OK) return;
+        km_rounds_pair(rounds);
+        km_parallel_for(context, km_divide_up(rounds->n_live, MERGE_ROWS),
+                        2 * ENTRY_CYCLES * (double)rounds->merges.count * (double)rounds->n_live,
+                        merge_task, &job);
+    }
 }
