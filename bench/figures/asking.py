@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bench.records import Measurement, Results
 from bench.report import at_least, table
@@ -21,7 +22,9 @@ CASES = {
 COLUMNS = [f"{how} {case}" for case in CASES for how in ("Random", "Chosen")]
 # Other ways to spend the questions: the share of "don't know", and the number of calls.
 VARIANTS = {"A fifth don't know": (0.2, 1), "In ten calls": (0.0, 10)}
-COLUMNS += VARIANTS
+# The protocol's random rows include one of each class, which a user cannot arrange.
+UNIFORM = "Uniformly random rows"
+COLUMNS += [*VARIANTS, UNIFORM]
 
 
 def measure(runner: Runner) -> None:
@@ -36,6 +39,8 @@ def measure(runner: Runner) -> None:
                 assert drawn is not None
                 scores[f"Random {title}"].append(_score(drawn, seed))
                 scores[f"Chosen {title}"].append(_score(_chosen(drawn, case, seed), seed))
+                if case.labels:
+                    scores[UNIFORM].append(_score(_uniform(drawn, seed), seed))
                 for variant, settings in VARIANTS.items() if title == "pairs" else ():
                     scores[variant].append(_score(_chosen(drawn, case, seed, *settings), seed))
         runner.record(name, {k: Measurement(extras={"mean": fmean(v)}) for k, v in scores.items()})
@@ -63,13 +68,23 @@ def report(results: Results) -> Iterator[str]:
     )
 
 
+def _labelled(drawn: Trial, rows: NDArray[np.int64]) -> Trial:
+    y = np.full(len(drawn.X), -1)
+    y[rows] = drawn.classes[rows]
+    return drawn._replace(y=y, scored=y < 0)
+
+
+def _uniform(drawn: Trial, seed: int) -> Trial:
+    """Replace the labels by as many that are drawn without regard to the classes."""
+    order = np.random.default_rng(seed).permutation(len(drawn.X))
+    return _labelled(drawn, order[: np.count_nonzero(~drawn.scored)])
+
+
 def _chosen(drawn: Trial, case: Case, seed: int, unknown: float = 0, n_calls: int = 1) -> Trial:
     """Replace the random supervision by as much that is chosen. Held-out rows are not offered."""
     if drawn.y is not None:
         rows = suggest_rows(drawn.X, int((drawn.y >= 0).sum()), random_state=seed)
-        y = np.full(len(drawn.y), -1)
-        y[rows] = drawn.classes[rows]
-        return drawn._replace(y=y, scored=y < 0)
+        return _labelled(drawn, rows)
     offered = np.flatnonzero(~drawn.scored)
     classes = drawn.classes[offered]
     draws = iter(np.random.default_rng([seed, 1]).permutation(QUESTIONS))
