@@ -21,6 +21,8 @@ FIGURES = {
         "avx2": "avx2",
         "first-passes": "first_passes",
         "seeding": "seeding",
+        "table-quality": "table_quality",
+        "table-speed": "table_speed",
         "peer-sse": "peer_sse",
         "default-fit": "default_fit",
         "large-k": "large_k",

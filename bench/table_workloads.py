@@ -39,6 +39,11 @@ def planted(n_rows, k, seed, n_noise=6, spread=2.5):
     return pd.DataFrame(columns), truth
 
 
+def with_blanks(frame, seed, share=0.03):
+    """Return a copy in which a share of the cells is blank."""
+    return frame.mask(np.random.default_rng([seed, 2]).random(frame.shape) < share)
+
+
 def customers(n_rows, seed=0):
     """Return 20 columns with five segments, an id, dates, a constant, notes and 3% blanks."""
     frame, truth = planted(n_rows, 5, seed, n_noise=7)

@@ -5,9 +5,12 @@ The checks and warnings that many estimators share are here too, so that their w
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import functools
 import sys
 import warnings
+from collections.abc import Iterator
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,6 +21,7 @@ from kmcore._public_names import PublicModule, format_1_names
 NO_MORE_ROWS = "X has no more distinct rows of positive weight"
 
 _NO_PAIRS = np.empty((0, 2), np.int64)
+_IS_QUIET = contextvars.ContextVar("is_quiet", default=False)
 
 if not TYPE_CHECKING:
     __getattr__ = format_1_names("kmcore._errors")
@@ -117,10 +121,22 @@ def warn_convergence(message: str) -> None:
 
 def warn_caller(warning: Warning) -> None:
     """Issue a warning that points at the first line outside kmcore."""
+    if _IS_QUIET.get():
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and _is_ours(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def without_warnings() -> Iterator[None]:
+    """Drop kmcore's warnings during an inner fit. `catch_warnings` would affect other threads."""
+    token = _IS_QUIET.set(True)
+    try:
+        yield
+    finally:
+        _IS_QUIET.reset(token)
 
 
 def called_name() -> str:

@@ -6,14 +6,13 @@ filling each blank from its row's center, as k-POD does (Chi, Chi and Baraniuk 2
 
 from __future__ import annotations
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Int32s
 from kmcore._columns import TypedTable, map_threads
-from kmcore._errors import ConvergenceWarning
+from kmcore._errors import without_warnings
 from kmcore._estimator import each, record
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -67,13 +66,13 @@ MODEL = record(Model, "centers", "whitening", "numbers", features=("features", e
 
 def nearest(encoded: Encoded, centers: Floats, n_threads: int) -> Int32s:
     """Return each row's nearest center, by the cells that the row has."""
-    distances = engine.distance_matrix(
+    halves = engine.distance_matrix(
         engine.Rows(encoded.matrix), centers, False, np.float64, n_threads
     )
-    # A blank is encoded as zeros, so it has added the squares of the center's own values.
+    # A blank is encoded as zeros, so it has added half the squares of the center's own values.
     for span, rows in encoded.blanks:
-        distances[rows] -= np.square(centers[:, span]).sum(axis=1)
-    return np.asarray(distances.argmin(axis=1), np.int32)
+        halves[rows] -= np.square(centers[:, span]).sum(axis=1) / 2
+    return np.asarray(halves.argmin(axis=1), np.int32)
 
 
 def filled(encoded: Encoded, centers: Floats, labels: Int32s) -> Array:
@@ -101,5 +100,5 @@ def polish(encoded: Encoded, centers: Floats, n_threads: int) -> Floats:
 
 def _fit(model: KMeans, matrix: Array) -> Floats:
     # The caller counts the clusters itself, once and on all rows.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with without_warnings():
         return model.fit(matrix).cluster_centers_.astype(np.float64)

@@ -9,14 +9,13 @@ any shape, or splitting on one category, then saves no more than the labels cost
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Int32s
 from kmcore._columns import TypedTable
-from kmcore._errors import ConvergenceWarning
+from kmcore._errors import without_warnings
 from kmcore._native import engine
 from kmcore._numerics import log, log_or_zero, matmul
 from kmcore._progress import Progress
@@ -60,7 +59,7 @@ def choose_count(
     if not numbers.shape[1] or len(numbers) < _FEWEST_TESTED_ROWS:
         return best, False
     # Clusters that touch cost more than they save, but `choose_k` can see the valley between them.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with without_warnings():
         choice = choose_k(
             numbers, range(2, 5), n_references=5, random_state=seed, n_threads=n_threads
         )

@@ -20,14 +20,16 @@ from kmcore._numerics import log
 
 # A tail is compressed until the skewness is at most this.
 _SKEWNESS = 0.5
-# The knees that are tried, as multiples of the distance between two outer quantiles.
-_KNEES = [2.0**-power for power in range(11)]
+# The knees that are tried, as multiples of the distance between two outer quantiles. The first
+# barely bends the column, so that a slight change of the rows changes the scale only slightly.
+_KNEES = [step * 2.0**-power for power in range(-3, 11) for step in (1, 0.7)]
 _OUTER_SHARE = 0.01
 # Both tails are compressed if those quantiles lie so many interquartile ranges from the median.
 _LONG_TAILS = 3.1
 # A value counts as at most so many standard deviations out, so that no typo gets its own cluster.
 _LIMIT = 4.0
 _CLIPPING_ROUNDS = 4
+_SHAPE_VALUES = 5000
 
 # The values of a category beyond the commonest so many share one indicator.
 _MOST_INDICATORS = 48
@@ -163,12 +165,14 @@ def _learn_scale(values: Floats) -> Scale:
         outer = 0
     low, high = float(values[outer]), float(values[-1 - outer])
     # A few wild values must not decide the shape.
-    inner = values.clip(low, high)
+    inner = values[:: 1 + len(values) // _SHAPE_VALUES].clip(low, high)
+    if inner[0] == inner[-1]:  # All but a few of the values are equal.
+        inner = values
     scale, skewness = Scale(low, 0.0), _skewness((inner - low) / (high - low))
     lower, median, upper = (float(values[len(values) * part // 4]) for part in (1, 2, 3))
     if 0 < _LONG_TAILS * (upper - lower) < min(high - median, median - low):
         scale = Scale(median, upper - lower)
-    elif abs(skewness) > 2 * _SKEWNESS and ((inner > low) & (inner < high)).any():
+    elif abs(skewness) > _SKEWNESS and ((inner > low) & (inner < high)).any():
         origin, side = (low, 1) if skewness > 0 else (high, -1)
         # A knee below the step to the next value would only tear the commonest one from the rest.
         step = np.abs(inner[inner != origin] - origin).min()

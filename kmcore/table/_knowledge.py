@@ -5,14 +5,13 @@ from __future__ import annotations
 import copy
 import itertools
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Array, Int32s, Int64s
 from kmcore._columns import TypedTable
-from kmcore._errors import InfeasibleConstraintsError
+from kmcore._errors import InfeasibleConstraintsError, without_warnings
 from kmcore._input import Labels
 from kmcore._parameters import check_real
 from kmcore.kmeans import ConstrainedKMeans
@@ -122,7 +121,7 @@ def _metric_helps(
         if learns and not len(pairs[0]) and np.bincount(shown + 1)[1:].max(initial=0) < 2:
             return False
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with without_warnings():
                 solver.fit(matrix, known_labels=shown, must_link=pairs[0], cannot_link=pairs[1])
         except InfeasibleConstraintsError:  # The fit on all rows says so, in the user's numbers.
             return False

@@ -56,7 +56,7 @@ def column_uses(columns: Sequence[Column], features: Sequence[Feature], noise: A
         if feature := by_place.get(place):
             kind, weight = column.kind, feature.weight
             if feature.scale and feature.scale.knee:
-                reason += "; long-tailed, so on a log scale"
+                reason += "; long tail compressed"
             elif 2 < feature.width < len(column.categories):
                 reason += f"; the rarest {len(column.categories) - feature.width + 1} count as one"
         elif place in noise:
