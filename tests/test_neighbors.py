@@ -101,6 +101,22 @@ def test_dense_rows(metric, n_columns, kind):
     check_rows(make_rows(kind, 600 if n_columns > 48 else 400, n_columns), metric)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("scale", [1, 1e-5])
+def test_clumps_that_float32_cannot_resolve(metric, scale):
+    X = make_rows("blobs", 500, 20)
+    check_rows(X[np.arange(500) % 3] + 1e-9 * scale * X, metric)
+
+
+@pytest.mark.parametrize("metric", ["hamming", "cosine"])
+def test_spare_copies_are_left_out(metric):
+    X = make_rows("sparse", 40, 20)[np.random.default_rng(0).geometric(0.15, 300) % 40]
+    X = X.toarray() if metric == "hamming" else sparse.vstack([X, 0 * X[:20]]).tocsr()
+    index = NeighborIndex(read_rows(X, metric, 2), metric, 2)
+    assert len(index.without_spare_copies(5)[1]) < 170
+    check_rows(X, metric)
+
+
 @pytest.mark.parametrize(
     "metric",
     [

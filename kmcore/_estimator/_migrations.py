@@ -103,6 +103,11 @@ def _fitted_from_format_1(name: str, state: State) -> State:
         case "ConstrainedKMeans" if "_broken_" in state:
             state["label_weight_"], state["n_overruled_"] = 1.0, 0
             return {"violations": take("_broken_")}
+        case "DBSCAN" if "core_sample_indices_" in state:
+            state["eps_"] = float(state["eps"])
+            has_power = state["metric"] == "minkowski" and state["p"] is not None
+            params = {"p": state["p"]} if has_power else {}
+            return {"metric": {"name": state["metric"], "params": params}}
         case "FuzzyCMeans" if "memberships_" in state:
             state["m_"] = float(state["m"])
         case "GaussianMixture" if "_covariance_type_" in state:

@@ -17,6 +17,7 @@ from kmcore._distances import Distances
 from kmcore._input import Csr, Data, as_data
 from kmcore._memory import require_memory
 from kmcore._native import engine
+from kmcore._neighbors._duplicates import first_duplicates
 from kmcore._precomputed import as_pairwise
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ _TREE_BYTES, _ENTRY_BYTES = 304, 64
 # Each thread keeps the nearest rows so far for 64 queries, at 16 bytes each.
 _RANK_BYTES = 1024
 _MOST_ROWS = 2**31 - 1
+# The formulas that no box bounds, so that the tree does not gather equal rows.
+_WITHOUT_BOXES = ("hamming", "jaccard", "canberra", "braycurtis")
 
 
 class SpanningTree(NamedTuple):
@@ -68,7 +71,7 @@ class NeighborIndex:
         needed = self.n_rows * (_ROW_BYTES + _VALUE_BYTES * n_columns * is_dense)
         require_memory(needed, f"An index of {self.n_rows:,} rows")
         if is_dense and isinstance(data.values, Csr):
-            dense = data.values.take_dense(np.arange(self.n_rows))
+            dense = data.values.to_scipy().toarray()
             data, prepared = data._replace(values=dense), None
         self._distances = prepared or Distances(data, metric, n_threads)
 
@@ -84,6 +87,27 @@ class NeighborIndex:
             return engine.Search(engine.Rows(self.data.values), self.n_threads)
         source = self._distances.space or engine.Rows(self._distances.tabulated().data.values)
         return engine.Search(source, self.n_threads)
+
+    def without_spare_copies(self, most: int) -> tuple[NeighborIndex, Int64s, Int64s] | None:
+        """Leave out all but the first `most` of equal rows, if the search would compare them all.
+
+        Returns a smaller index, the rows that it has, and each row's place in it, which for a row
+        that is left out is that of its first copy. Returns None if too little would be saved.
+        """
+        rows = None if self.metric == "precomputed" else self._distances.rows
+        if rows is None or not (isinstance(rows.values, Csr) or rows.formula in _WITHOUT_BOXES):
+            return None
+        numbers = np.arange(self.n_rows, dtype=np.int64)
+        firsts = first_duplicates(self._distances.data, numbers, self.n_threads, most + 1)
+        if rows.is_zero is not None:  # These are not even near their copies.
+            firsts[rows.is_zero] = numbers[rows.is_zero]
+        order = np.argsort(firsts, kind="stable")
+        spare = order[most:][firsts[order[most:]] == firsts[order[:-most]]]
+        if 16 * len(spare) < self.n_rows:
+            return None
+        kept = np.delete(numbers, spare)
+        numbers[spare] = firsts[spare]
+        return NeighborIndex.of(self._distances.subset(kept)), kept, kept.searchsorted(numbers)
 
     def search_for(self, queries: Data) -> tuple[engine.Search, engine.Space | engine.Rows]:
         """Return a native index that serves these queries, and the queries in its form."""
@@ -145,6 +169,12 @@ class NeighborIndex:
         if rank >= self.n_rows:
             nothing = np.empty((0, 2), np.int64)
             return _kruskal(nothing, np.empty(0), self.kth_distances(rank))
+        if smaller := self.without_spare_copies(rank + 1):
+            index, kept, places = smaller
+            pairs, lengths, cores = index.spanning_tree(rank, alpha)
+            spare = np.delete(np.arange(self.n_rows), kept)
+            pairs = np.concatenate([np.column_stack([kept[places[spare]], spare]), kept[pairs]])
+            return SpanningTree(pairs, np.append(np.zeros(len(spare)), lengths), cores[places])
         graph = self.data.values
         if self.metric != "precomputed" or not isinstance(graph, Csr):
             return SpanningTree(*self.search.spanning_tree(rank, alpha))

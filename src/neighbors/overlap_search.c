@@ -7,6 +7,15 @@
 #define RELATIVE_ERROR 0x1p-20
 #define ABSOLUTE_ERROR 0x1p-1000
 
+enum {
+    /* Verifying a pair costs, for each value of the query, what so many entries cost a tile. */
+    VERIFIED_VALUE = 8,
+    /* About so many rows are verified while a radius without a bound shrinks. */
+    SHRINKING_ROWS = 256,
+    /* Under a bound, about one candidate in so many is verified. Most visitors skip the others. */
+    VERIFIED_SHARE = 4
+};
+
 KM_INLINE double total_of(const km_space *space, int32_t row) {
     return space->totals[row].high + space->totals[row].low;
 }
@@ -47,20 +56,24 @@ void km_overlaps_free(km_overlaps *overlaps) {
     km_free(overlaps->met);
 }
 
-int km_overlaps_are_few(const km_overlaps *overlaps, int32_t query, double radius) {
+/* Returns how many candidates can be verified in the time that tiles would take, or -1. */
+static int64_t affordable_rows(const km_overlaps *overlaps, int32_t query, double radius) {
     const km_space *space = overlaps->space, *queries = overlaps->queries;
-    if (queries->is_zero && queries->is_zero[query]) return 0;
-    /* Tiles skip what is known of a radius that holds many rows. One without a bound will shrink.
-     */
-    const double far_total = overlaps->by_total[space->rows.count / 4].key;
+    const int64_t count = space->rows.count, *own = queries->rows.starts + query;
+    if (queries->is_zero && queries->is_zero[query]) return -1;
+    /* Tiles skip what is known of a radius that holds many rows. */
+    const double far_total = overlaps->by_total[count / 4].key;
     if (radius < INFINITY && distance_of(space, far_total + total_of(queries, query)) <= radius)
-        return 0;
+        return -1;
     int64_t entries = 0;
-    for (int64_t at = queries->rows.starts[query]; at < queries->rows.starts[query + 1]; at++) {
+    for (int64_t at = own[0]; at < own[1]; at++) {
         const int64_t *starts = space->column_starts + queries->rows.indices[at];
         entries += starts[1] - starts[0];
     }
-    return entries < space->rows.count / 2;
+    /* Tiles take every row, which is quadratic where few share a column. */
+    if (entries <= count / 2) return count;
+    const int64_t rows = (entries + count) / (VERIFIED_VALUE * (own[1] - own[0]));
+    return radius < INFINITY ? VERIFIED_SHARE * rows : rows < SHRINKING_ROWS ? -1 : count;
 }
 
 /* Lists the rows that share a column with the query, and returns their number. */
@@ -86,17 +99,16 @@ static int32_t add_up_savings(const km_overlaps *overlaps, int32_t query, int32_
     return count;
 }
 
-void km_overlap_search(km_overlaps *overlaps, int32_t query, int32_t end, const double *radius,
-                       void (*offer)(void *job, int32_t row), void *job) {
+KM_INLINE double lower_bound(const km_overlaps *overlaps, double total, int32_t row) {
+    const km_space *space = overlaps->space;
+    const double sum = (total + total_of(space, row)) * (1 - RELATIVE_ERROR) - ABSOLUTE_ERROR;
+    return distance_of(space, sum - overlaps->savings[row]);
+}
+
+static void offer_others(const km_overlaps *overlaps, double total, int32_t end,
+                         const double *radius, void (*offer)(void *job, int32_t row), void *job) {
     const km_space *space = overlaps->space;
     const km_keyed *by_total = overlaps->by_total;
-    const double total = total_of(overlaps->queries, query);
-    const int32_t count = add_up_savings(overlaps, query, end);
-    for (int32_t i = 0; i < count && *radius >= 0; i++) {
-        const int32_t row = overlaps->met[i];
-        const double sum = (total + total_of(space, row)) * (1 - RELATIVE_ERROR) - ABSOLUTE_ERROR;
-        if (distance_of(space, sum - overlaps->savings[row]) <= *radius) offer(job, row);
-    }
     /* This is the very sum of matrix/pairwise.c, so the first tie ends a search for nearer rows. */
     for (const km_keyed *at = by_total; at < by_total + space->rows.count; at++) {
         if (at->key == INFINITY || distance_of(space, at->key + total) > *radius) break;
@@ -106,6 +118,22 @@ void km_overlap_search(km_overlaps *overlaps, int32_t query, int32_t end, const 
         if (*radius < 1) break;
         if (by_total[at].id < end) offer(job, by_total[at].id);
     }
-    for (int32_t i = 0; i < count; i++)
-        overlaps->savings[overlaps->met[i]] = overlaps->is_met[overlaps->met[i]] = 0;
+}
+
+int km_overlap_search(km_overlaps *overlaps, int32_t query, int32_t end, const double *radius,
+                      void (*offer)(void *job, int32_t row), void *job) {
+    int64_t budget = affordable_rows(overlaps, query, *radius);
+    if (budget < 0) return 0;
+    const double total = total_of(overlaps->queries, query);
+    const int32_t count = add_up_savings(overlaps, query, end), *met = overlaps->met;
+    for (int32_t i = 0; budget >= 0 && budget < count - i; i++)
+        budget -= lower_bound(overlaps, total, met[i]) <= *radius;
+    if (budget >= 0) {
+        for (int32_t i = 0; i < count && *radius >= 0; i++) {
+            if (lower_bound(overlaps, total, met[i]) <= *radius) offer(job, met[i]);
+        }
+        offer_others(overlaps, total, end, radius, offer, job);
+    }
+    for (int32_t i = 0; i < count; i++) overlaps->savings[met[i]] = overlaps->is_met[met[i]] = 0;
+    return budget >= 0;
 }

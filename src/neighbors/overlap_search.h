@@ -2,8 +2,8 @@
  *
  * Those entries, read from the index by column, estimate the distance to each row that shares a
  * column with the query. Any other row's distance is the sum of the two rows' totals, so those rows
- * are taken in the order of their totals, until one is too far. search.c uses this for a query
- * whose columns hold few entries, and tiles for the others. */
+ * are taken in the order of their totals, until one is too far. search.c uses tiles instead where
+ * verifying the candidates one by one would cost more. */
 #ifndef KM_OVERLAP_SEARCH_H
 #define KM_OVERLAP_SEARCH_H
 
@@ -27,11 +27,9 @@ km_overlaps km_overlaps_new(km_context *context, const km_space *space, const km
                             const km_keyed *by_total);
 void km_overlaps_free(km_overlaps *overlaps);
 
-/* Whether this search will read fewer entries and rows than tiles would. */
-int km_overlaps_are_few(const km_overlaps *overlaps, int32_t query, double radius);
-
-/* Offers each row below `end` that may be within *radius, once. `offer` may lower that radius. */
-void km_overlap_search(km_overlaps *overlaps, int32_t query, int32_t end, const double *radius,
-                       void (*offer)(void *job, int32_t row), void *job);
+/* Offers each row below `end` that may be within *radius, once. `offer` may lower that radius.
+ * Returns 0 and offers nothing, if tiles would be faster. */
+int km_overlap_search(km_overlaps *overlaps, int32_t query, int32_t end, const double *radius,
+                      void (*offer)(void *job, int32_t row), void *job);
 
 #endif

@@ -1,6 +1,7 @@
 #include "neighbors/pair_filter.h"
 
 #include <float.h>
+#include <math.h>
 
 #include "kernels/filter/error_bounds.h"
 #include "neighbors/bits.h"
@@ -8,7 +9,9 @@
 enum {
     TASK_ROWS = 256,
     /* Verifying a pair costs about as much as filtering so many in float32. */
-    FLOAT_PAIRS_A_CANDIDATE = 10
+    FLOAT_PAIRS_A_CANDIDATE = 10,
+    /* Queries are a tight clump if their squared radius is so many times their squared offset. */
+    TIGHT_CLUMP = 1 << 12
 };
 
 typedef struct {
@@ -66,10 +69,17 @@ void km_pair_filter_close(km_pair_filter *filter) {
     km_data_free(&filter->recentered);
 }
 
+static km_rows query_rows(const km_pair_filter *filter) {
+    return km_matrix_rows(filter->queries.values, filter->queries.count,
+                          filter->quantized->rows.columns);
+}
+
 void km_pair_filter_set(km_pair_filter *filter, const double *queries, int count) {
     KM_ASSERT(count % KM_ROW_RUN == 0 && 0 < count && count <= KM_BATCH);
     filter->queries = (km_points){.values = queries, .count = count};
     filter->has_float_queries = 0;
+    const km_rows own = query_rows(filter);
+    filter->context.kernels->distances(&own, 0, NULL, count, &own, NULL, filter->offsets);
     if (filter->quantized->cache.values) {
         km_centers_set(&filter->context, &filter->quantized_queries, filter->quantized,
                        &filter->queries, NULL);
@@ -90,6 +100,52 @@ static void pack_float_queries(km_pair_filter *filter) {
     filter->has_float_queries = 1;
 }
 
+/* With the first query o and the run's first row p as pivots, for any query q and row r,
+ *     |q - r|^2 = |o - r|^2 + |q - p|^2 - |o - p|^2 - 2 (q - o).(r - p),
+ * and the last term is at most 2 |q - o| |r - p|. The reference formula errs by less than
+ * (columns / 8 + 7) 2^-53 of its result. Four times that share of the terms' sum covers their own
+ * errors, that of the distance being bounded, and the arithmetic here. */
+static uint64_t filter_by_pivots(const km_pair_filter *filter, const km_lanes *batch,
+                                 uint64_t lanes, int32_t first, int count, uint32_t *hits) {
+    const km_kernels *kernels = filter->context.kernels;
+    const km_rows *rows = &filter->quantized->rows, queries = query_rows(filter);
+    const int32_t *run = filter->tree->order + first;
+    km_rows pivot = *rows;
+    pivot.values += run[0] * rows->stride, pivot.count = 1;
+    double to_query[KM_ROW_RUN], offsets[KM_ROW_RUN], to_row[KM_BATCH];
+    int32_t repeated[KM_BATCH], numbers[KM_BATCH];
+    for (int lane = 0; lane < queries.count; lane++) repeated[lane] = run[0], numbers[lane] = lane;
+    kernels->distances(rows, 0, run, count, &queries, NULL, to_query);
+    kernels->distances(rows, 0, run, count, &pivot, NULL, offsets);
+    kernels->distances(rows, 0, repeated, (int32_t)queries.count, &queries, numbers, to_row);
+
+    const double underflow = DBL_MIN * (double)rows->columns;
+    const double share = ((double)rows->columns / 8 + 8) * 0x1p-51;
+    double widest = 0, nearest = INFINITY, farthest = 0;
+    for (int i = 0; i < count; i++) {
+        widest = KM_MAX(widest, offsets[i]);
+        nearest = KM_MIN(nearest, to_query[i]), farthest = KM_MAX(farthest, to_query[i]);
+    }
+    const double width = sqrt(widest + underflow);
+    KM_EACH_BIT(lane, lanes) {
+        const double sq_radius = batch->radii[lane] * (batch->metric == KM_COSINE ? 2 : 1);
+        const double cross = 2 * sqrt(filter->offsets[lane] + underflow) * width;
+        const double error = share * (farthest + to_row[lane] + to_query[0] + cross) + underflow;
+        const double limit = sq_radius + (to_query[0] - to_row[lane] + cross + error);
+        uint32_t near = 0;
+        for (int i = 0; nearest <= limit && i < count; i++)
+            near |= (uint32_t)(to_query[i] <= limit) << i;
+        if (!(hits[lane] = near)) lanes &= ~km_bit((int)lane);
+    }
+    return lanes;
+}
+
+static int are_few(const km_pair_filter *filter, uint64_t lanes, const uint32_t *hits) {
+    int candidates = 0;
+    KM_EACH_BIT(lane, lanes) candidates += km_count_bits(hits[lane]);
+    return FLOAT_PAIRS_A_CANDIDATE * candidates < KM_ROW_RUN * filter->queries.count;
+}
+
 uint64_t km_pair_filter_run(km_pair_filter *filter, const km_lanes *batch, uint64_t lanes,
                             int32_t first, int count, uint32_t *hits) {
     const km_kernels *kernels = filter->context.kernels;
@@ -100,9 +156,12 @@ uint64_t km_pair_filter_run(km_pair_filter *filter, const km_lanes *batch, uint6
         const km_pack run = km_pack_from(&filter->quantized->cache, first);
         lanes = kernels->neighbor_candidates(queries->panels.quantized_form, batch, lanes, scale,
                                              &queries->panels, queries->errors, &run, count, hits);
-        int candidates = 0;
-        KM_EACH_BIT(lane, lanes) candidates += km_count_bits(hits[lane]);
-        if (FLOAT_PAIRS_A_CANDIDATE * candidates < KM_ROW_RUN * filter->queries.count) return lanes;
+        if (are_few(filter, lanes, hits)) return lanes;
+    }
+    const double offset = filter->offsets[filter->queries.count / 2];
+    if (TIGHT_CLUMP * offset < batch->radii[km_lowest_bit(lanes)]) {
+        lanes = filter_by_pivots(filter, batch, lanes, first, count, hits);
+        if (are_few(filter, lanes, hits)) return lanes;
     }
     if (!filter->has_float_queries) pack_float_queries(filter);
     if (filter->context.status) return 0;

@@ -3,7 +3,10 @@
  *
  * The rows are quantized once, in the tree's order. Quantization cannot tell apart rows that are
  * very near, so a run that it leaves with many candidates is filtered again in float32, with the
- * origin moved to a query. The errors are then relative to the distances themselves. */
+ * origin moved to a query. The errors are then relative to the distances themselves.
+ *
+ * Between two tight clumps, all distances are equal to float32 too. Such a run is filtered in
+ * float64 through one row of each clump, which takes a distance a row instead of one a pair. */
 #ifndef KM_PAIR_FILTER_H
 #define KM_PAIR_FILTER_H
 
@@ -20,6 +23,7 @@ typedef struct {
     const km_kd_tree *tree;
     const km_data *quantized;
     km_points queries;
+    double offsets[KM_BATCH]; /* each query's squared distance from the first */
     km_centers quantized_queries, float_queries;
     km_data recentered; /* the rows, with the first query as their origin */
     km_pack float_run;

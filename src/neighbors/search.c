@@ -288,14 +288,11 @@ static void search_alone(traversal *at) {
     batch->node = 0;
     if (search->method == FROM_MATRIX) {
         scan_graph(at);
-    } else if (km_overlaps_are_few(&at->overlaps, query, *radius)) {
+    } else {
+        const int32_t end = search->queries.looks_back ? query : at->tree->count;
         batch->is_verified = 0;
         km_tile_set_points(&at->pair_tile, NULL, query, 1);
-        km_overlap_search(&at->overlaps, query,
-                          search->queries.looks_back ? query : at->tree->count, radius, offer_row,
-                          at);
-    } else {
-        return;
+        if (!km_overlap_search(&at->overlaps, query, end, radius, offer_row, at)) return;
     }
     km_end_lane(batch, at->lane);
 }

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
-from sklearn import cluster
-from sklearn.metrics import pairwise_distances
+from sklearn import cluster, datasets
+from sklearn.metrics import adjusted_rand_score, pairwise_distances
 from sklearn.neighbors import radius_neighbors_graph
 
 from kmcore import DBSCAN, plot
@@ -181,6 +181,95 @@ def test_many_copies_among_rare_rows(metric):
     firsts = list(dict.fromkeys(patterns[is_core].tolist()))
     numbers[firsts] = range(len(firsts))
     assert_found(DBSCAN(0.01, metric=metric).fit(X), numbers[patterns], np.flatnonzero(is_core))
+
+
+@pytest.mark.parametrize("metric", ["hamming", "cosine"])
+def test_copies_that_no_tree_gathers(metric):
+    rng = np.random.default_rng(8)
+    X = (rng.random((60, 18)) < 0.12)[rng.geometric(0.06, 500) % 60] * 1.0
+    eps = 0.12 if metric == "hamming" else 0.3
+    distances = pairwise_distances(X, metric=metric)
+    model = DBSCAN(eps, min_samples=9, metric=metric).fit(sparse.csr_array(X))
+    assert_found(model, *by_definition(distances, eps, 9))
+    assert model.n_clusters_ > 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "n_columns"), [("euclidean", 2), ("cosine", 50), ("cityblock", 20), ("canberra", 3)]
+)
+def test_predict_labels_rows_as_borders(form, metric, n_columns):
+    X, new = np.split(blobs(500, n_columns), [400])
+    distances, to_rows = cdist(X, X, metric), cdist(new, X, metric)
+    eps = 1.0001 * np.median(np.sort(distances)[:, 4])
+    model = DBSCAN(eps, metric=metric).fit(form(X))
+    cores = model.core_sample_indices_
+    offers = np.where(to_rows[:, cores] <= eps, model.labels_[cores], np.inf)
+    expected = np.nan_to_num(offers.min(axis=1), posinf=-1)
+    assert expected.min() == -1 < 1 < expected.max()
+    model.set_params(eps=1e9, metric="chebyshev")  # Only the next fit reads these.
+    for rows in new, sparse.csr_array(new):
+        assert_array_equal(model.predict(rows), expected)
+    assert_array_equal(model.predict(X), model.labels_)
+    given = DBSCAN(eps, metric="precomputed").fit(distances)
+    for matrix in to_rows, sparse.csr_array(to_rows * (to_rows < 2 * eps)):
+        assert_array_equal(given.predict(matrix), expected)
+
+
+def test_predict_follows_the_latest_fit():
+    model = DBSCAN(1, min_samples=2, metric=lambda a, b: abs(a - b).sum())
+    assert model.fit([[0], [1], [5], [6]]).predict([[7], [3]]).tolist() == [1, -1]
+    assert model.fit([[3], [4]]).predict([[7], [3]]).tolist() == [-1, 0]
+    assert model.fit([[3], [7]]).predict([[7], [3]]).tolist() == [-1, -1]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: datasets.make_moons(300, noise=0.06, random_state=1),
+        lambda: datasets.make_circles(2000, noise=0.05, factor=0.5, random_state=1),
+        lambda: datasets.make_blobs(600, 50, centers=5, random_state=1),
+        lambda: datasets.make_blobs(600, 3, centers=1, random_state=1),
+    ],
+)
+@pytest.mark.parametrize("scale", [1e-8, 1e8])
+def test_auto_finds_the_groups_beside_an_outlier(make, scale):
+    X, groups = make()
+    X = scale * np.vstack([X, 1e6 * X[:1]])
+    model = DBSCAN("auto").fit(X)
+    is_placed = model.labels_[:-1] >= 0
+    assert (model.labels_[-1], is_placed.mean() > 0.96) == (-1, True)
+    assert adjusted_rand_score(groups[is_placed], model.labels_[:-1][is_placed]) > 0.99
+    assert_found(DBSCAN(model.eps_).fit(X), model.labels_, model.core_sample_indices_)
+
+
+def test_auto_on_rounded_repeated_and_weighted_rows():
+    X, groups = datasets.make_blobs(3000, centers=[[0, 0], [15, 0]], random_state=0)
+    model = DBSCAN("auto")
+    assert adjusted_rand_score(groups, model.fit_predict(X.round() / 10)) > 0.99
+    assert model.fit(np.repeat([[0], [1], [5]], 50, axis=0)).n_clusters_ == 3
+    assert model.fit(np.zeros((9, 2))).n_clusters_ == 1
+    heavy = DBSCAN("auto", min_samples=15).fit(X, sample_weight=3)
+    assert heavy.eps_ == model.fit(X).eps_
+    with pytest.raises(ValueError, match="sum of sample_weight"):
+        model.fit(X, sample_weight=1e-6)
+
+
+def test_auto_on_a_graph_in_parts():
+    X, groups = datasets.make_blobs(400, centers=[[0, 0], [30, 0]], random_state=0)
+    graph = radius_neighbors_graph(X, 2, mode="distance")
+    assert (
+        adjusted_rand_score(groups, DBSCAN("auto", metric="precomputed").fit_predict(graph)) > 0.95
+    )
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 6, 17])
+def test_auto_on_few_rows(n_rows):
+    rng = np.random.default_rng(n_rows)
+    for min_samples in range(1, n_rows + 1):
+        X = rng.integers(0, 9, (n_rows, 2))
+        model = DBSCAN("auto", min_samples=min_samples).fit(X)
+        assert 0 < model.eps_ < np.inf
+        assert model.n_clusters_ > 0
 
 
 def test_the_sphere_has_no_seams():
