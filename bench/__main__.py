@@ -19,6 +19,7 @@ FIGURES = {
         "same-work": "same_work",
         "breadth": "breadth",
         "avx2": "avx2",
+        "command-line": "command_line",
         "first-passes": "first_passes",
         "seeding": "seeding",
         "table-quality": "table_quality",

@@ -61,6 +61,18 @@ def customers(n_rows, seed=0):
     return frame, truth
 
 
+def write_customers(path, n_rows):
+    """Write `customers` as a CSV file, and return the frame and its segments."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    frame, truth = customers(n_rows)
+    dates = {name: frame[name].astype("date32[pyarrow]") for name in ("joined", "exported")}
+    options = pyarrow.csv.WriteOptions(quoting_style="none")
+    pyarrow.csv.write_csv(pa.Table.from_pandas(frame.assign(**dates)), path, options)
+    return frame, truth
+
+
 def pipeline(frame, k, seed=0, n_init="auto"):
     """Return the labels of scikit-learn's imputation, scaling, one-hot encoding and k-means.
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from kmcore._model_file import load, save
     from kmcore.categorical import CACTUS, ROCK, STIRR, KModes, KPrototypes
     from kmcore.density import DBSCAN, HDBSCAN
+    from kmcore.description import describe
     from kmcore.ensemble import SelectiveEnsemble
     from kmcore.graph import MinMaxCut
     from kmcore.grid import CLIQUE, STING
@@ -82,6 +83,7 @@ __all__ = [
     "assign",
     "choose_k",
     "constraints",
+    "describe",
     "load",
     "metrics",
     "plot",
@@ -128,6 +130,7 @@ _HOMES = {
     "choose_k": "selection",
     "constraints": "constraints",
     "load": "_model_file",
+    "describe": "description",
     "metrics": "metrics",
     "plot": "plot",
     "save": "_model_file",

@@ -26,7 +26,7 @@ FAMILIES = {
     "graph",
     "semi_supervised",
 }
-ENTRY_POINTS = {"__init__", "_config", "__main__"}
+ENTRY_POINTS = {"__init__", "_config", "__main__", "_cli"}
 
 # The layers of docs/internals/architecture.md. A part may import only from those before its own.
 # None stands for the other private modules, which every estimator shares.
@@ -36,7 +36,7 @@ LAYERS = [
     {"_data"},
     {"_sampling"},
     {"_lloyd"},
-    {"seeding", "metrics", "constraints"},
+    {"seeding", "metrics", "constraints", "description"},
     {"kmeans"},
     FAMILIES,
     {"ensemble", "selection"},

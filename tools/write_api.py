@@ -36,6 +36,7 @@ TITLES = {
     "kmcore.graph": "Graphs",
     "kmcore.selection": "Choosing k",
     "kmcore.metrics": "Measures",
+    "kmcore.description": "Describing clusters",
     "kmcore.plot": "Plots",
     "kmcore._model_file": "Saving",
     "kmcore": "Errors and configuration",

@@ -10,7 +10,7 @@ import kmcore
 from bench.records import Measurement, Results
 from bench.report import at_least, at_most, duration, speedup, table, times
 from bench.runner import Runner
-from bench.table_workloads import customers, pipeline
+from bench.table_workloads import pipeline, write_customers
 from kmcore.metrics import adjusted_rand_score
 
 N_ROWS, K = 1_000_000, 5
@@ -20,19 +20,15 @@ LEAST_SPEEDUP, MOST_SLOWDOWN = 5, 3
 def measure(runner: Runner) -> None:
     """Time each call in turn, in this process. Arrow reads for kmcore, and pandas for the peer."""
     import pandas as pd
-    import pyarrow as pa
     import pyarrow.csv
 
-    frame, truth = customers(N_ROWS)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "customers.csv"
-        dates = {name: frame[name].astype("date32[pyarrow]") for name in ("joined", "exported")}
-        options = pyarrow.csv.WriteOptions(quoting_style="none")
-        pyarrow.csv.write_csv(pa.Table.from_pandas(frame.assign(**dates)), path, options)
+        frame, truth = write_customers(path, N_ROWS)
         readers: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
             "A CSV file": (
                 lambda: pyarrow.csv.read_csv(path),
-                lambda: pd.read_csv(path, parse_dates=[*dates]),
+                lambda: pd.read_csv(path, parse_dates=["joined", "exported"]),
             ),
             "A pandas frame": (lambda: frame, lambda: frame),
         }

@@ -81,7 +81,10 @@ def infer(source: Source, name: str, kind: str | None) -> list[Reading]:
         readings = read_as(source, Column(name, source.declared, f"{source.declared}s"), True)
     else:
         column = Column(name, "category", "categories")
-        readings = read_as(source, column if source.declared else _judge(probe, name), True)
+        column = column if source.declared else _judge(probe, name)
+        readings = read_as(source, column, True)
+        if column.kind in ("category", "ignore") and (warning := _units_warning(probe, column)):
+            readings = [readings[0]._replace(warning=warning)]
     return [_unless_useless(reading, source.title) for reading in readings]
 
 
@@ -92,7 +95,7 @@ def read_as(source: Source, column: Column, is_fit: bool = False) -> list[Readin
     if column.kind == "category":
         return [_read_categories(source, column, is_fit)]
     if source.declared not in ("number", "date"):
-        return _read_cells(source, column)
+        return _read_plain_numbers(source, column) or _read_cells(source, column)
     values = source.floats()
     check_magnitudes(values, source.title)
     if column.kind == "date" and source.declared == "number":
@@ -127,7 +130,9 @@ def _judge(probe: Source, name: str) -> Column:
     is_filled = np.array([not _spellings.has_no_value(cell) for cell in cells]) & (counts > 0)
     cells, counts = [cells[at] for at in np.flatnonzero(is_filled)], counts[is_filled]
     n_cells, is_text = counts.sum(), any(isinstance(cell, str) for cell in cells)
-    is_code = any(map(_spellings.is_zero_padded, cells))
+    is_code = any(map(_spellings.is_zero_padded, cells)) and not any(
+        map(_spellings.has_fraction, cells)
+    )
     for kind, (parse, _, conventions) in _PARSERS.items():
         if is_code or not cells:
             break
@@ -141,6 +146,19 @@ def _judge(probe: Source, name: str) -> Column:
     if sum(len(str(cell).split()) for cell in cells) >= _PROSE_WORDS * len(cells):
         return Column(name, "ignore", "free text")
     return Column(name, "ignore", "an id or a name: its values seldom repeat")
+
+
+def _units_warning(probe: Source, column: Column) -> str | None:
+    """Return a warning if the cells are amounts with units, which may differ and are not parsed."""
+    texts = [cell for cell in probe.distinct()[1] if isinstance(cell, str)]
+    units = {text: unit for text in texts if (unit := _spellings.unit_of(text))}
+    if len(units) <= max(_FEW_LEVELS, len(texts) / 2) or len(set(units.values())) > _FEW_CELLS:
+        return None
+    fate = "is left out" if column.kind == "ignore" else "is read as categories"
+    return (
+        f"{probe.title} has units in its cells, such as {next(iter(units))!r}, so it {fate}. "
+        "Remove the units to use it as numbers."
+    )
 
 
 def _read_categories(source: Source, column: Column, is_fit: bool) -> Reading:
@@ -157,6 +175,25 @@ def _read_categories(source: Source, column: Column, is_fit: bool) -> Reading:
     codes = np.full(len(cells), MISSING, np.int32)
     codes[list(keys)] = [known.get(key, UNSEEN) for key in keys.values()]
     return Reading(column, codes.take(places))
+
+
+def _read_plain_numbers(source: Source, column: Column) -> list[Reading]:
+    """Let the table's library parse a long column, if the probe shows how to read it."""
+    if column.kind != "number" or len(source) <= _PROBE_CELLS:
+        return []
+    _, cells = source.take(_probe_rows(len(source))).distinct()
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    blanks = [text for text in texts if _spellings.has_no_value(text)]
+    pointed = [text for text in texts if "." in text and text not in blanks]
+    if pointed and not any(np.isnan(_spellings.as_number(text, ",")) for text in pointed):
+        return []
+    values = source.plain_numbers("float64" if pointed else "int64", blanks)
+    if values is None:
+        return []
+    check_magnitudes(values, source.title)
+    if not pointed:
+        return [Reading(column, values)]
+    return [Reading(column._replace(decimal="."), values, proves=("decimal", "."))]
 
 
 def _read_cells(source: Source, column: Column) -> list[Reading]:

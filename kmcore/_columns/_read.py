@@ -32,7 +32,10 @@ def read_table(
 
     `columns` gives the kinds of some, by name or position. `decimal` and `dayfirst` settle text
     that has two readings. Without them the other columns do, or `AmbiguousColumnError` is raised.
+    A table that was read already is returned as it is.
     """
+    if isinstance(X, TypedTable):
+        return X
     conventions: dict[str, Any] = {
         "decimal": (choice(".", ",") | NONE).check("decimal", decimal),
         "dayfirst": (FLAG | NONE).check("dayfirst", dayfirst),
@@ -63,8 +66,10 @@ def read_like(X: Any, columns: Sequence[Column], n_threads: int = 1) -> TypedTab
     """Read new rows as those that gave `columns`.
 
     A frame's columns are found by name, and it may lack the ignored ones and have others. Columns
-    without names go by position.
+    without names go by position. A table that was read already must have been read in this way.
     """
+    if isinstance(X, TypedTable):
+        return X
     sources = sources_of(X)
     wanted, names = [column.name for column in columns], _names(X, len(sources))
     if column_labels(X) is None or (all(map(str.isdigit, wanted)) and not {*wanted} & {*names}):
@@ -116,9 +121,13 @@ def map_threads(
 
 
 def _names(X: Any, n_columns: int) -> list[str]:
+    return distinct_names(column_labels(X) or range(n_columns))
+
+
+def distinct_names(labels: Iterable[Any]) -> list[str]:
     """Return a distinct name for each column. As in pandas, a second "a" becomes "a.1"."""
     names: dict[str, None] = {}
-    for label in column_labels(X) or range(n_columns):
+    for label in labels:
         name, count = str(label), 0
         while name in names:
             name = f"{label}.{(count := count + 1)}"

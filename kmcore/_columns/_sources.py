@@ -45,6 +45,10 @@ class Source:
         cells = self._array()
         return np.asarray(in_seconds(cells) if cells.dtype.kind in "Mm" else cells, np.float64)
 
+    def plain_numbers(self, dtype: str, blanks: list[str]) -> Floats | None:
+        """Return text as numbers, if the library can parse every cell but `blanks` as `dtype`."""
+        return None
+
     def is_nested(self) -> bool:
         """Tell whether most of the filled cells are lists, records or the like."""
         if self.cells.dtype.kind != "O" or self.declared:
@@ -123,6 +127,20 @@ class _Arrow(Source):
         values = encoded.dictionary.to_pylist()
         places = encoded.indices.cast("int64").fill_null(len(values))
         return places.to_numpy(), [*values, None]
+
+    def plain_numbers(self, dtype: str, blanks: list[str]) -> Floats | None:
+        from pyarrow import compute
+
+        arrow, cells = sys.modules["pyarrow"], self.cells
+        if str(cells.type) not in ("string", "large_string"):
+            return None
+        if blanks:
+            cells = compute.if_else(compute.is_in(cells, arrow.array(blanks)), None, cells)
+        try:
+            values = np.asarray(cells.cast(dtype).to_numpy(), np.float64)
+        except arrow.ArrowInvalid:
+            return None
+        return None if np.isinf(values).any() else values
 
     def is_nested(self) -> bool:
         return bool(sys.modules["pyarrow"].types.is_nested(self.cells.type))

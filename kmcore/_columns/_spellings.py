@@ -8,6 +8,7 @@ from __future__ import annotations
 import datetime
 import math
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ def _number_pattern(point: str, group: str) -> re.Pattern[str]:
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _SEPARATORS = str.maketrans("", "", ".," + _SPACES)
 _ZERO_PADDED = re.compile(r"0\d+")
+_FRACTION = re.compile(r"-?\d+[.,]\d+")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s*([^\d\s.,:+-][^\d\s]{0,11})")
 
 _CLOCK = r"(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?"
 _TIME = re.compile(_CLOCK)
@@ -73,6 +76,17 @@ def is_zero_padded(cell: Any) -> bool:
     return isinstance(cell, str) and bool(_ZERO_PADDED.fullmatch(cell.strip()))
 
 
+def has_fraction(cell: Any) -> bool:
+    """Tell whether a cell is a number such as 7.5, which is no code."""
+    return isinstance(cell, str) and bool(_FRACTION.fullmatch(cell.strip()))
+
+
+def unit_of(text: str) -> str | None:
+    """Return the word after a number, as in "12 kg"."""
+    match = _WITH_UNIT.fullmatch(text.strip())
+    return match[1] if match else None
+
+
 def plain_category(cell: Any) -> Any:
     """Return a category as a boolean, a number or text, which any file can store."""
     if isinstance(cell, str):
@@ -84,7 +98,7 @@ def plain_category(cell: Any) -> Any:
 
 def category_key(category: Any) -> str:
     """Return what the spellings of one plain category share: True and " TRUE" give "true"."""
-    return " ".join(str(category).split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", str(category)).split()).casefold()
 
 
 def as_number(cell: Any, decimal: str) -> float:
@@ -103,6 +117,8 @@ def as_number(cell: Any, decimal: str) -> float:
 def _parse_number(text: str, decimal: str) -> float:
     if decimal == "." and text.replace(".", "", 1).isdecimal():  # The usual case, for speed.
         return float(text)
+    if text.endswith("-") and text[0].isdecimal():  # Some accounting programs write 12.50-.
+        text = "-" + text[:-1]
     if not (match := _NUMBERS[decimal].fullmatch(text)):
         clock = _TIME.fullmatch(text.lower())
         return _seconds(*clock.groups()) if clock else math.nan

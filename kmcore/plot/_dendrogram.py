@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._arrays import Floats
+from kmcore._display import as_text
 from kmcore._errors import not_fitted
 from kmcore._input import as_list
 from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._parameters import check_int
-from kmcore.plot._style import NOISE_COLOR, PALETTE, as_text, axes_for, name_ticks
+from kmcore.plot._style import NOISE_COLOR, PALETTE, axes_for, name_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmcore._arrays import Indices
+from kmcore._display import as_text
 from kmcore._input import Data, Labels, as_data, as_labels, check_resolvable, row_index
 from kmcore._threads import thread_limit
-from kmcore.plot._style import as_text
 
 
 class Groups(NamedTuple):

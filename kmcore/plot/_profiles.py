@@ -8,11 +8,12 @@ import numpy as np
 
 from kmcore._arrays import Floats
 from kmcore._data import MemoryDataset, group_means
+from kmcore._display import as_text
 from kmcore._input import Csr, Data, as_list, in_named_order
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
 from kmcore.plot._groups import Groups
-from kmcore.plot._style import as_text, axes_for, name_ticks, size_in_points
+from kmcore.plot._style import axes_for, name_ticks, size_in_points
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

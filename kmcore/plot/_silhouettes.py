@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore._display import as_text
 from kmcore._input import as_labels
 from kmcore.metrics._silhouette import read_clustering, sampled_silhouettes
-from kmcore.plot._style import PALETTE, as_text, axes_for, name_ticks
+from kmcore.plot._style import PALETTE, axes_for, name_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._arrays import Array, Floats
+from kmcore._display import HUES
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -16,16 +17,8 @@ if TYPE_CHECKING:
 # The properties of a text that holds a user's name, in which "$" is a dollar.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
-# The hues of matplotlib's tab10 and then lighter ones, without gray, which is for noise.
-_HUES = (
-    "1f77b4 ff7f0e 2ca02c d62728 9467bd 8c564b e377c2 bcbd22 17becf "
-    "8fb4e3 ffb066 86d475 ff8885 b99ed0 c49c94"
-)
-PALETTE = np.array([list(bytes.fromhex(hue)) for hue in _HUES.split()]) / 255
+PALETTE = np.array([list(bytes.fromhex(hue)) for hue in HUES]) / 255
 NOISE_COLOR = np.array([0.6, 0.6, 0.6])
-
-# A longer name would squeeze the picture.
-_LONGEST_NAME = 40
 
 # Font sizes of ticks, in points, and the spacing of their lines.
 _LARGEST_TICKS, _SMALLEST_TICKS, _LEADING = 9, 6, 1.15
@@ -46,12 +39,6 @@ def axes_for(ax: Axes | None) -> Axes:
     if not isinstance(ax, Axes):
         raise TypeError(f"ax must be one matplotlib Axes or None; got {type(ax).__name__}.")
     return ax
-
-
-def as_text(name: object) -> str:
-    """Return a name on one line, cut short if it is long. Whole floats read as integers."""
-    text = " ".join(str(int(name) if isinstance(name, float) and name % 1 == 0 else name).split())
-    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
 def size_in_points(ax: Axes) -> Floats:

@@ -315,13 +315,16 @@ class TableClustering(Clusterer):
         return matmul(matrix.astype(np.float64), whitening, n_threads).astype(np.float32)
 
     def _read(self, X: Any, n_threads: int) -> TypedTable:
+        return read_like(X, self._read_columns(), n_threads)
+
+    def _read_columns(self) -> list[Column]:
+        """Return how new rows are read: as in the fit, but without the columns of no weight."""
         self._check_fitted()
         used = {feature.place for feature in self._model_.features}
-        columns = [
+        return [
             column if place in used else column._replace(kind="ignore")
             for place, column in enumerate(self._columns_)
         ]
-        return read_like(X, columns, n_threads)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

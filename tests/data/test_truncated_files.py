@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import kmcore
 from containers import blobs
 from kmcore import KMeans, MiniBatchKMeans, SeededKMeans
-from kmcore.__main__ import main
+from kmcore._cli import main
 from kmcore._native import engine
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's mremap")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Int32s, Int64s, Mask
+from kmcore._display import column_title, one_line, section
 from kmcore._errors import ParameterError, warn_convergence
 from kmcore._estimator import Schema, TableClusterer
 from kmcore._input import Table, check_aligned, encode_table
@@ -206,14 +207,16 @@ class CACTUS(TableClusterer):
     def describe(self) -> str:
         """Return the clusters as text: each one's support and lift, then a line for a column."""
         self._check_fitted()
-        lines = []
+        sections = []
         for label, region in enumerate(self.regions_[: self.n_clusters_]):
             support, lift = self.supports_[label], self.lifts_[label]
-            lines.append(f"Cluster {label}: support {support:.10g}, {lift:.3g} times the expected")
-            for key, allowed in region.items():
-                title = key if isinstance(key, str) else f"column {key}"
-                lines.append(f"  {title}: {', '.join(map(str, allowed))}")
-        return "\n".join(lines) or "No clusters."
+            heading = f"Cluster {label}: support {support:.10g}, {lift:.3g} times the expected"
+            lines = [
+                f"{column_title(key)}: {', '.join(map(one_line, allowed))}"
+                for key, allowed in region.items()
+            ]
+            sections.append(section(heading, lines))
+        return "\n".join(sections) or "No clusters."
 
     def _check_min_columns(self, domains: Int64s) -> int:
         if self.min_columns is None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s, Mask
+from kmcore._display import column_title
 from kmcore._errors import require_rows, warn_convergence
 from kmcore._estimator import Schema, derived, each, record
 from kmcore._estimator._tables import TableClusterer
@@ -327,7 +328,7 @@ class AutoClass(TableClusterer):
             self._columns,
             self._totals,
             self.influences_,
-            [f"column {title}" if title.isdigit() else title for title in titles],
+            list(map(column_title, titles)),
             self.is_categorical_,
             self.categories_,
             check_int("n_columns", n_columns, 1),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmcore import _display
 from kmcore._arrays import Array, Floats, Mask
 from kmcore._numerics import log, log_or_zero
 
@@ -20,9 +21,6 @@ if TYPE_CHECKING:
 # A column of less influence is not worth a line. This is a mean 0.14 deviations from that of all
 # rows, or a category at 57% against 50%.
 _LEAST_INFLUENCE = 0.01
-
-# A line names at most this many categories, each with this part of the leading one's evidence.
-_MOST_CATEGORIES, _LEAST_PART = 3, 0.25
 
 
 def influences(
@@ -67,32 +65,24 @@ def report(
     def describe(label: int, column: int) -> str:
         at = places[column]
         if is_categorical[column]:
-            return _categories(categories[at], shares[at][label], overall[at][0])
+            # Rows count by their probabilities, so no share is exactly 0 or 1.
+            return _display.categories_beside_overall(
+                categories[at], shares[at][label], overall[at][0], decimals=2
+            )
         own, everyone = (
             _numbers(moments[:, at], columns.centers[at], columns.scales[at])
             for moments in (totals.moments[:, label], pooled.moments[:, 0])
         )
         return f"{own} (overall {everyone})"
 
-    lines = []
+    sections = []
     for label, size in enumerate(totals.sizes):
-        lines.append(f"Class {label}: {size:,.0f} rows ({size / pooled.sizes[0]:.0%})")
         leading = np.argsort(-influence[label], kind="stable")[:n_columns]
         marks = leading[influence[label, leading] >= _LEAST_INFLUENCE].tolist()
-        width = max((len(names[column]) for column in marks), default=0)
-        lines += [f"  {names[column]:{width}}  {describe(label, column)}" for column in marks]
-        if not marks:
-            lines.append("  No column sets it apart.")
-    return "\n".join(lines)
-
-
-def _categories(values: Array, shares: Floats, overall: Floats) -> str:
-    evidence = shares * (log_or_zero(shares) - log_or_zero(overall))
-    first, *others = np.argsort(-evidence, kind="stable")[:_MOST_CATEGORIES].tolist()
-    named = [first, *(at for at in others if evidence[at] > _LEAST_PART * abs(evidence[first]))]
-    return ", ".join(
-        f"{values[at]} in {shares[at]:.0%} (overall {overall[at]:.0%})" for at in named
-    )
+        lines = _display.aligned([(names[column], describe(label, column)) for column in marks])
+        heading = f"Class {label}: {_display.count_of_rows(size, size / pooled.sizes[0])}"
+        sections.append(_display.section(heading, lines or [_display.UNMARKED]))
+    return "\n".join(sections)
 
 
 def _numbers(moments: Floats, center: float, scale: float) -> str:
@@ -102,17 +92,15 @@ def _numbers(moments: Floats, center: float, scale: float) -> str:
     variance = second - first * first if second - first * first > 1e-13 * second else 0
     mean, deviation = center + scale * first, scale * np.sqrt(variance)
     if deviation < 1e-6 * scale:
-        return f"{_down_to(mean if abs(first) > 1e-6 else center, _exponent(scale) - 4)} +- 0"
-    decimals = 1 - _exponent(deviation)
+        return (
+            f"{_down_to(mean if abs(first) > 1e-6 else center, _display.exponent(scale) - 4)} +- 0"
+        )
+    decimals = 1 - _display.exponent(deviation)
     if abs(decimals) > 6:
         return f"{_down_to(mean, -decimals)} +- {deviation:.2g}"
     return f"{mean:z,.{max(decimals, 0)}f} +- {deviation:,.{max(decimals, 0)}f}"
 
 
-def _exponent(number: float) -> int:
-    return int(f"{number:.1e}".partition("e")[2])
-
-
 def _down_to(number: float, last: int) -> str:
     """Write six digits, or as many as reach the place of 10**last and a float has."""
-    return f"{number:.{min(max(_exponent(number) - last + 1, 6), 15)}g}"
+    return f"{number:.{min(max(_display.exponent(number) - last + 1, 6), 15)}g}"

@@ -1,4 +1,4 @@
-"""The command line."""
+"""The command for arrays."""
 
 import errno
 import shutil
@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kmcore
-from kmcore.__main__ import main
+from kmcore._cli import main
 
 
 @pytest.fixture

@@ -1,0 +1,212 @@
+"""The summaries of a table's clusters.
+
+A column's score is the largest difference between the cluster and the other rows in the share that
+falls into one range or one set of categories. That is Kuiper's statistic for numbers, and the total
+variation distance for categories. So all kinds of column share one scale, and units do not matter.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from kmcore import _display
+from kmcore._arrays import Array, Floats, Indices, Int32s
+from kmcore._columns import Column, TypedTable
+from kmcore._input._cells import check_magnitudes
+from kmcore.description._numbers import exactly, roughly
+from kmcore.description._rules import Candidate, Condition, find_rule
+from kmcore.description._sample import Sample
+from kmcore.description._summaries import LEAST_SCORE, Bars, Mark, Rule, Summary
+
+_RANK_BINS, _HISTOGRAM_BINS = 64, 24
+
+# The columns of the highest scores that a rule may use.
+_CANDIDATES = 8
+
+# Kuiper's statistic exceeds so many standard errors by chance about once in 100 times.
+_CHANCE_ERRORS = 2.0
+# A higher score is shown even if there are too few rows to rule out chance.
+_PLAIN_SCORE = 0.75
+
+
+class _Numbers:
+    """A column of numbers or dates in the sample.
+
+    `scores` has each cluster's score, `chance` the score that chance may give it, and `costs` says
+    from 0 to 1 how far each row is from the middle of its cluster.
+    """
+
+    def __init__(self, column: Column, values: Array, sample: Sample) -> None:
+        self.column, self._sample = column, sample
+        self.values = np.asarray(values[sample.rows], np.float64)
+        check_magnitudes(self.values, f"Column {column.name!r} of X")
+        is_filled = ~np.isnan(self.values)
+        _, places, counts = np.unique(self.values[is_filled], False, True, True)
+        ranks = np.zeros(len(is_filled))
+        ranks[is_filled] = ((counts.cumsum() - counts / 2) / max(len(places), 1))[places]
+        bins = np.where(is_filled, (ranks * _RANK_BINS).astype(np.intp) + 1, 0)
+        own, others, overall = sample.shares(bins, _RANK_BINS + 1)
+        self._blanks, self._overall_blanks = own[:, 0], overall[0]
+        # The blanks lie between the two ends, so a range may take them in or leave them out.
+        self.scores = np.ptp((own - others).cumsum(axis=1), axis=1)
+        self.chance = _CHANCE_ERRORS * sample.standard_errors()
+        groups = sample.codes + 1
+        middles = np.bincount(groups, ranks) / np.maximum(np.bincount(groups, is_filled), 1)
+        blank_costs = 1 - np.append(0, self._blanks)[groups]
+        self.costs = np.where(is_filled, np.abs(ranks - middles[groups]), blank_costs)
+        self.costs = self.costs.astype(np.float32)
+
+    @functools.cached_property
+    def _overall(self) -> tuple[Floats, Floats]:
+        """The values of all rows, and their 2nd, 50th and 98th percentiles."""
+        values = self.values[self._sample.is_uniform]
+        values = self.values if np.isnan(values).all() else values
+        values = np.sort(values[~np.isnan(values)])
+        return values, np.quantile(values, [0.02, 0.5, 0.98])
+
+    def mark(self, cluster: int) -> Mark:
+        own = self.values[self._sample.members[cluster]]
+        own, (everyone, (least, overall, most)) = own[~np.isnan(own)], self._overall
+        blanks, parts = (self._blanks[cluster], self._overall_blanks), []
+        low, median, high = np.quantile(own, [0.25, 0.5, 0.75]) if len(own) else [math.nan] * 3
+        if low < high:
+            show = functools.partial(roughly, self.column, spread=high - low)
+            parts.append(f"median {show(median)} (overall {show(overall)})")
+            parts.append(f"middle half {show(low)} to {show(high)}")
+        elif len(own):  # Most rows have one value, as in a column of flags, so its share says more.
+            shares = (
+                np.mean(each == median) * (1 - blank)
+                for each, blank in zip((own, everyone), blanks, strict=True)
+            )
+            parts.append(_display.share_beside_overall(_cell(self.column, median), *shares))
+        if not parts or abs(blanks[0] - blanks[1]) >= LEAST_SCORE:
+            parts.append(_display.share_beside_overall("blank", *blanks))
+        if blanks[0] > 0.5:
+            bars = Bars(np.array(blanks[:1]), np.array(blanks[1:]), ["blank"])
+        else:
+            bars = self._histogram(own, everyone, min(least, low), max(most, high))
+        medians = self._in_users_terms(median), self._in_users_terms(overall)
+        score = float(self.scores[cluster])
+        return Mark(self.column.name, score, None, *medians, ", ".join(parts), bars)
+
+    def _in_users_terms(self, value: float) -> object:
+        if self.column.kind != "date":
+            return float(value)
+        return None if math.isnan(value) else np.datetime64(round(value), "s").item()
+
+    def _histogram(self, own: Floats, everyone: Floats, low: float, high: float) -> Bars:
+        """Count the values from `low` to `high`. The bars at the ends take those beyond."""
+        n_bins = _HISTOGRAM_BINS
+        if not (own % 1).any() and not (everyone[:: 1 + len(everyone) // 100] % 1).any():
+            # Each bar gets as many whole numbers, or the histogram would look like a comb.
+            low, count = math.floor(low), math.ceil(high) - math.floor(low) + 1
+            width = float(math.ceil(count / n_bins))
+            n_bins, high = math.ceil(count / width), math.ceil(high)
+        else:
+            width = (high - low) / n_bins or 1.0
+        heights = [
+            np.bincount(np.clip((each - low) / width, 0, n_bins - 1).astype(np.intp), None, n_bins)
+            / len(each)
+            for each in (own, everyone)
+        ]
+        ends = [roughly(self.column, end, high - low) for end in (low, high)]
+        return Bars(heights[0], heights[1], ends, is_histogram=True)
+
+
+class _Categories:
+    """A column of categories in the sample, with the attributes of `_Numbers`."""
+
+    def __init__(self, column: Column, values: Array, sample: Sample) -> None:
+        self.column, self.values, self._sample = column, values[sample.rows], sample
+        own, others, self._overall = sample.shares(self.values + 1, len(column.categories) + 1)
+        self.scores = np.abs(own - others).sum(axis=1) / 2
+        # The mean that chance gives grows with the number of categories.
+        expected = np.sqrt(self._overall * (1 - self._overall) / (2 * math.pi)).sum()
+        self.chance = (expected + _CHANCE_ERRORS / 2) * sample.standard_errors()
+        self.costs = (1 - own[sample.codes, self.values + 1]).astype(np.float32)
+
+    def mark(self, cluster: int) -> Mark:
+        codes, overall = self.values[self._sample.members[cluster]], self._overall
+        own = np.bincount(codes + 1, minlength=len(overall)) / len(codes)
+        names, named = ["blank", *self.column.categories], _display.telling_categories(own, overall)
+        first = named[0]
+        return Mark(
+            self.column.name,
+            float(self.scores[cluster]),
+            names[first] if first else None,
+            float(own[first]),
+            float(overall[first]),
+            _display.categories_beside_overall(names, own, overall),
+            Bars(own[named], overall[named], [_display.as_text(names[at]) for at in named]),
+        )
+
+
+def summarize_table(
+    table: TypedTable, codes: Int32s, sizes: Indices, n_columns: int, n_typical: int
+) -> list[Summary]:
+    """Return the summary of each cluster, under its number."""
+    sample, used = Sample.draw(codes, sizes), table.used
+    columns = [
+        (_Categories if column.kind == "category" else _Numbers)(column, values, sample)
+        for column, values in used
+    ]
+    shape = len(columns), len(sizes)
+    scores = np.reshape([each.scores for each in columns], shape) * (sizes < table.n_rows)
+    chance = np.reshape([each.chance for each in columns], shape)
+    is_marked = scores >= np.clip(chance, LEAST_SCORE, _PLAIN_SCORE)
+    # A column counts by its score, and a little in any case.
+    costs = np.zeros(len(sample.rows))
+    for each, weights in zip(columns, scores + LEAST_SCORE, strict=True):
+        costs += each.costs * weights[sample.codes]
+
+    summaries = []
+    for cluster, members in enumerate(sample.members):
+        # Rounding keeps columns with equal scores in the table's order.
+        order = np.argsort(-scores[:, cluster].round(9), kind="stable")
+        marked = order[is_marked[order, cluster]].tolist()
+        others = np.flatnonzero(sample.is_uniform & (sample.codes != cluster))
+        candidates = {
+            at: Candidate(
+                columns[at].column, columns[at].values[members], columns[at].values[others]
+            )
+            for at in marked[:_CANDIDATES]
+        }
+        size = int(sizes[cluster])
+        weight = (table.n_rows - size) / max(len(others), 1) * len(members) / size
+        rule = _measured(find_rule(candidates, weight), used, codes, cluster, size)
+        typical = sample.rows[members[np.argsort(costs[members], kind="stable")[:n_typical]]]
+        shown = [used[at] for at in order[:n_columns]]
+        cells = {
+            column.name: [_cell(column, v) for v in values[typical]] for column, values in shown
+        }
+        marks = [columns[at].mark(cluster) for at in marked[:n_columns]]
+        summaries.append(Summary(cluster, cluster, size, marks, rule, typical.tolist(), cells))
+    return summaries
+
+
+def _cell(column: Column, value: float) -> str:
+    if column.kind == "number" and not math.isnan(value):
+        return exactly(column, float(f"{value:.8g}") if value % 1 else value)
+    return column.show(value)
+
+
+def _measured(
+    conditions: dict[int, Condition],
+    used: list[tuple[Column, Array]],
+    codes: Int32s,
+    cluster: int,
+    size: int,
+) -> Rule:
+    """Write a rule, and count its hits among all rows."""
+    if not conditions:
+        return Rule()
+    (first, condition), *others = conditions.items()
+    rows = np.flatnonzero(condition.holds(used[first][1]))
+    for at, condition in others:
+        rows = rows[condition.holds(used[at][1][rows])]
+    hits = int(np.count_nonzero(codes[rows] == cluster))
+    text = " and ".join(condition.text(used[at][0]) for at, condition in conditions.items())
+    return Rule(text, hits / len(rows), hits / size)
