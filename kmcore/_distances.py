@@ -83,7 +83,8 @@ class Distances:
         precomputed distances.
     is_zero : ndarray of bool, or None
         The rows that have no direction, if there are any: zeros under the cosine, and constant rows
-        under the correlation. They are at distance 1 from every row, themselves included.
+        under the correlation, and blank rows under Gower's distance. They are at distance 1 from
+        every row, themselves included.
     """
 
     def __init__(

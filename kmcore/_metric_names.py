@@ -34,6 +34,7 @@ _NAMES = {
     "jaccard": "jaccard",
     "canberra": "canberra",
     "braycurtis": "braycurtis",
+    "gower": "gower",
     "precomputed": "precomputed",
 }
 _POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
@@ -60,10 +61,18 @@ class ParametricMetric(str):
         return metric
 
 
+class GowerMetric(str):
+    """The name "gower", with unchecked keywords for `read_table`."""
+
+    __slots__ = ("options",)
+    options: dict[str, Any]
+
+
 def check_metric(metric: Any, params: Mapping[str, Any] | None = None) -> Metric:
     """Return the plain name of a metric, or a function of two rows.
 
-    `params` are keywords for a function, or the power `p` and the weights `w` of "minkowski".
+    `params` are keywords for a function, the power `p` and the weights `w` of "minkowski", or
+    `columns`, `decimal` and `dayfirst` of "gower".
     """
     if callable(metric):
         function: Metric = functools.partial(metric, **params) if params else metric
@@ -76,6 +85,9 @@ def check_metric(metric: Any, params: Mapping[str, Any] | None = None) -> Metric
     name, rest = _NAMES[metric], dict(params or {})
     if name == "minkowski":
         name = _minkowski(rest.pop("p", 2), rest.pop("w", None))
+    elif name == "gower":
+        name = gower = GowerMetric(name)
+        gower.options = {key: rest.pop(key, None) for key in ("columns", "decimal", "dayfirst")}
     if rest:
         raise ParameterError(f"metric={metric!r} has no parameter {next(iter(rest))!r}.")
     return name

@@ -61,6 +61,9 @@ def metric_rows(data: Data, metric: str, n_threads: int) -> MetricRows:
             return _at_unit_length(_centered(values, n_threads), n_threads)
         case "haversine":
             return MetricRows(_on_sphere(values), metric)
+        case "gower" if not isinstance(values, Csr):
+            is_blank = np.asarray(np.isnan(values).all(axis=1))
+            return MetricRows(values, "gower", is_zero=is_blank if is_blank.any() else None)
         case "hamming":
             return MetricRows(values, metric, data.shape[1])
     return MetricRows(values, metric)

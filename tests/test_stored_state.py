@@ -39,7 +39,7 @@ RESULTS = {
     "SubspaceCluster": lambda: kmcore.CLIQUE(3, min_count=5).fit(X).clusters_[0],
 }
 CASES = [*OLD, *BY_NAME, *(f"new-{name}" for name in RESULTS), "AutoClass-correlated"]
-CASES += ["SeededKMeans-learned", "ConstrainedKMeans-learned"]
+CASES += ["KMedoids-gower", "SeededKMeans-learned", "ConstrainedKMeans-learned"]
 
 # Dictionaries whose keys come from the data, and so are no stored names.
 KEYED_BY_DATA = {"dense_units", "label_maps", "metadata_requests"}
@@ -64,6 +64,8 @@ def thing(case):
         rows = np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=1)
         rows[:80, 0] = 0
         return kmcore.AutoClass(2, covariance_type="full", n_init=1, random_state=0).fit(rows)
+    if case == "KMedoids-gower":
+        return kmcore.KMedoids(3, metric="gower", random_state=0).fit(X)
     if case.endswith("-learned"):
         kind = getattr(kmcore, case.removesuffix("-learned"))
         return kind(learn_metric=True).fit(X, known_labels=TRUTH)

@@ -1,6 +1,6 @@
 """What surrounds ``transform``: column names, and data frames as output.
 
-This is scikit-learn's ``set_output`` protocol. The k-means family and KMedoids inherit it.
+This is scikit-learn's ``set_output`` protocol. The models that have centers inherit it.
 """
 
 from __future__ import annotations

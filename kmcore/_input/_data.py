@@ -117,7 +117,7 @@ def as_data(
     else:
         if (column := vector_column(X, name)) is not None:
             X = from_vectors(column, name)
-        values, dtype = _convert(X, name, first_row, n_threads)
+        values, dtype = convert_rows(X, name, first_row, n_threads)
         if isinstance(values, NarrowRows) and not keeps_narrow:
             values = widened(values, name)
         names, labels = column_names(X), column_labels(X)
@@ -138,7 +138,7 @@ def as_finite_rows(X: Any, n_threads: int) -> tuple[Data, Array | None]:
     except ValueError:
         column = vector_column(X, "X")
         X = X if column is None else from_vectors(column, "X")
-        values, dtype = _convert(X, "X", 0, n_threads)  # Any other fault is raised again.
+        values, dtype = convert_rows(X, "X", 0, n_threads)  # Any other fault is raised again.
         if isinstance(values, NarrowRows):
             values = widened(values, "X")
         if isinstance(values, Csr):
@@ -186,9 +186,10 @@ def check_resolvable(data: Data, name: str = "X") -> None:
         raise _out_of_range(name, data.largest, "underflow")
 
 
-def _convert(
+def convert_rows(
     X: Any, name: str, first_row: int, n_threads: int
 ) -> tuple[Array | NarrowRows | Csr, DType]:
+    """Return the values, which are yet to be checked, and the model's float type."""
     if is_sparse(X):
         return from_sparse(X, name)
     if is_frame(X, "pandas"):

@@ -18,6 +18,7 @@ from kmcore._input._rules import (
     FLOAT64,
     REAL_KINDS,
     DType,
+    MissingCellError,
     check_shape,
     float_types,
     from_objects,
@@ -152,4 +153,4 @@ def check_unmasked(X: Any, name: str, first_row: int) -> None:
     if isinstance(X, ma.MaskedArray) and X.mask.any():
         row, column = divmod(int(X.mask.argmax()), X.shape[1])
         where = place(first_row + row, column)
-        raise ValueError(f"{name} has a masked entry at {where}. {FILL_ADVICE}")
+        raise MissingCellError(f"{name} has a masked entry at {where}. {FILL_ADVICE}")

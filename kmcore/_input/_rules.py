@@ -24,6 +24,10 @@ REAL_KINDS = "biuf"
 FILL_ADVICE = "Drop the rows with missing values or fill them in."
 
 
+class MissingCellError(ValueError):
+    """A cell is None, NA or masked. A caller that takes blanks reads such rows in another way."""
+
+
 def kind_of(dtype: DType) -> str:
     """Return NumPy's kind code, or "f" for a number type from elsewhere, as in ``ml_dtypes``."""
     is_number = dtype.kind == "V" and not dtype.names and np.can_cast(dtype, FLOAT32)
@@ -126,7 +130,7 @@ def _wrong_cell(
     row, column = divmod(index, cells.shape[1])
     detail = f"{reprlib.repr(cell)} at {place(first_row + row, column, labels)}"
     if type(cell) in gaps:
-        return ValueError(f"{name} has a missing value: {detail}. {FILL_ADVICE}")
+        return MissingCellError(f"{name} has a missing value: {detail}. {FILL_ADVICE}")
     if isinstance(cell, (datetime.date, datetime.time, datetime.timedelta)):
         return not_real("M", name, detail)
     return not_real(np.dtype(type(cell)).kind if np.isscalar(cell) else "O", name, detail)

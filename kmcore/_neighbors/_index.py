@@ -14,6 +14,7 @@ import numpy as np
 
 from kmcore._arrays import Array, Floats, Int32s, Int64s
 from kmcore._distances import Distances
+from kmcore._errors import ParameterError
 from kmcore._input import Csr, Data, as_data
 from kmcore._memory import require_memory
 from kmcore._native import engine
@@ -48,6 +49,7 @@ def read_rows(X: Any, metric: Metric, n_threads: int) -> Data:
     """Check rows, or the distances among them, which need not be dense or symmetric."""
     if metric == "precomputed":
         return as_pairwise(X, n_threads, takes_sparse=True, ignores_diagonal=True)
+    _refuse_gower(metric)
     return as_data(X, n_threads)
 
 
@@ -65,6 +67,8 @@ class NeighborIndex:
         self.data, self.metric, self.n_threads = data, metric, n_threads
         self.n_rows, n_columns = data.shape
         _check_count(self.n_rows)
+        if prepared is None:
+            _refuse_gower(metric)
         if metric == "precomputed":
             return
         is_dense = not isinstance(data.values, Csr) or n_columns <= _FEW_COLUMNS
@@ -190,6 +194,15 @@ class NeighborIndex:
         self, queries: Data | None
     ) -> tuple[engine.Search, engine.Space | engine.Rows | None]:
         return (self.search, None) if queries is None else self.search_for(queries)
+
+
+def _refuse_gower(metric: Metric) -> None:
+    """Refuse a metric whose rows only `kmcore._gower` can prepare."""
+    if metric == "gower":
+        raise ParameterError(
+            "metric='gower' is for KMedoids, the trees, the silhouette and choose_k. Here, encode "
+            "the table as numbers, or pass metric='precomputed'."
+        )
 
 
 def _check_count(n_rows: int) -> None:

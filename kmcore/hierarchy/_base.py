@@ -15,7 +15,8 @@ from kmcore._arrays import Floats
 from kmcore._distances import Distances
 from kmcore._errors import ParameterError, require_rows
 from kmcore._estimator import Clusterer
-from kmcore._input import Csr, Data, as_data, check_resolvable
+from kmcore._gower import as_rows
+from kmcore._input import Csr, Data, check_resolvable
 from kmcore._metric_names import METRIC_RULES, Metric, check_metric
 from kmcore._parameters import COUNT, NON_NEGATIVE, NONE, Rules, check_int, check_real
 from kmcore._precomputed import as_pairwise
@@ -86,7 +87,7 @@ class TreeClusterer(Clusterer):
         params = self._checked_params()
         metric = check_metric(params.metric, params.metric_params)
         threads = thread_limit(params.n_threads)
-        data = _as_symmetric(X, threads) if metric == "precomputed" else as_data(X, threads)
+        data = _as_symmetric(X, threads) if metric == "precomputed" else as_rows(X, metric, threads)
         _check_cut(self.n_clusters, self.distance_threshold, data.shape[0])
         if metric in ("euclidean", "sqeuclidean"):
             check_resolvable(data)

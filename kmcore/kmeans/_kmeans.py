@@ -2,7 +2,7 @@
 
 A fit opens its rows as a `Dataset`, takes its initializations from `kmcore.seeding`, and leaves the
 work to `kmcore._lloyd.best_run`. ``predict``, ``transform`` and ``score`` are those of
-`CenterModel`.
+`CenterModel`. `BlanksModel` takes over where rows have blanks.
 """
 
 from __future__ import annotations
@@ -17,10 +17,10 @@ from kmcore._mappings import guards_files
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import as_seed
 from kmcore._threads import thread_limit
-from kmcore.kmeans._base import LloydModel
+from kmcore.kmeans._blanks_model import BlanksModel
 
 
-class KMeans(LloydModel):
+class KMeans(BlanksModel):
     """Exact k-means clustering, with the same bits on every run.
 
     Parameters
@@ -62,6 +62,10 @@ class KMeans(LloydModel):
     n_local_trials : int, optional
         Rows that k-means++ tries for each center; ``2 + int(log(n_clusters))`` by default.
         With it, ``init="auto"`` begins with k-means++. An `init` that does not use it warns.
+    missing : {"error", "ignore"}, default="error"
+        "ignore" accepts blanks (NaN, None or null) in dense rows in memory, under the Euclidean
+        metric. Distances and means then use only the cells that are present, and a row without any
+        gets the label -1. Rows without a blank give the same fit either way.
     n_threads : int, optional
         Overrides the automatic limit, which follows CPU affinity, CPU quota,
         ``OMP_NUM_THREADS`` and threadpoolctl. A task of Dask's takes one thread, or this many.
@@ -116,6 +120,7 @@ class KMeans(LloydModel):
         refine: bool | int | str = "auto",
         max_samples: int | None = None,
         n_local_trials: int | None = None,
+        missing: str = "error",
         n_threads: int | None = None,
         memory_limit: int | str | None = None,
         callback: Any = None,
@@ -133,6 +138,7 @@ class KMeans(LloydModel):
         self.refine = refine
         self.max_samples = max_samples
         self.n_local_trials = n_local_trials
+        self.missing = missing
         self.n_threads = n_threads
         self.memory_limit = memory_limit
         self.callback = callback
@@ -180,6 +186,8 @@ class KMeans(LloydModel):
         n_clusters = self._checked_params().n_clusters
         settings = self._settings(n_clusters)
         initializer = self._initializer(n_clusters)
+        if self.missing == "ignore" and self._fits_blanks(X, sample_weight, out):
+            return self
         dataset = self._open(X, n_clusters, sample_weight, out)
         run = best_run(PlainSolver(dataset, settings), initializer, as_seed(self.random_state))
         self._store_run(dataset, run, out=out)

@@ -12,8 +12,9 @@ import numpy as np
 from kmcore._arrays import Floats, Int64s
 from kmcore._distances import Distances
 from kmcore._errors import NO_MORE_ROWS, require_centers, require_rows, warn_few_clusters
-from kmcore._estimator import Clusterer, DistanceTransformer, derived
+from kmcore._estimator import Clusterer, DistanceTransformer, Schema, derived
 from kmcore._estimator._clusterer import wrong_count
+from kmcore._gower import GOWER_SCALE, GowerScale, encoded_data, read_gower, users_cells
 from kmcore._input import (
     Csr,
     Data,
@@ -25,7 +26,7 @@ from kmcore._input import (
     row_index,
 )
 from kmcore._input._sparse import is_sparse
-from kmcore._metric_names import Metric, check_metric
+from kmcore._metric_names import GowerMetric, Metric, check_metric
 from kmcore._parameters import (
     AUTO,
     COUNT,
@@ -66,6 +67,7 @@ class KMedoids(DistanceTransformer, Clusterer):
         A callable gets a row and a medoid as dense 1-D arrays, and returns their distance. With
         "precomputed", ``X[i, j]`` is the distance from row i to row j of the fit. Neither needs
         to be symmetric. Under the cosine, a row of zeros is at distance 1 from every medoid.
+        "gower" takes a table of numbers, categories, dates and blanks.
     method : {"fasterpam", "pam", "clara"}, default="fasterpam"
         "fasterpam" makes each improving swap as it finds it, and "pam" only the best of each pass.
         Both end where no swap of one medoid helps, and a pass takes n x n distances. "clara" runs
@@ -100,7 +102,8 @@ class KMedoids(DistanceTransformer, Clusterer):
         The positions of the medoids in `X`, all different.
     cluster_centers_ : ndarray, shape (n_clusters, n_features)
         Those rows. They are dense, unless `X` is sparse and they have more than 2**25 cells.
-        Absent with "precomputed".
+        Absent with "precomputed". With "gower" they are objects, and None where a cell is blank or
+        its column is left out; editing them changes no answer.
     labels_ : ndarray of int32, shape (n_samples,)
         Equal to ``predict(X)``.
     n_clusters_ : int
@@ -126,6 +129,13 @@ class KMedoids(DistanceTransformer, Clusterer):
     inertia_: float
     n_iter_: int
     converged_: bool
+    _gower_: GowerScale
+    _encoded_centers_: Floats
+
+    _stored_as: ClassVar[Schema] = {
+        "gower": ("_gower_", GOWER_SCALE),
+        "encoded_centers": "_encoded_centers_",
+    }
 
     _rules: ClassVar[Rules] = {
         "metric": checked_by(check_metric),
@@ -202,7 +212,12 @@ class KMedoids(DistanceTransformer, Clusterer):
         metric, threads = params.metric, thread_limit(params.n_threads)
 
         given = metric == "precomputed"
-        data = as_pairwise(X, threads) if given else as_data(X, threads)
+        if isinstance(metric, GowerMetric):
+            table = read_gower(X, metric, threads)
+            scale = GowerScale.of(table)
+            data = scale.encode(table)
+        else:
+            data = as_pairwise(X, threads) if given else as_data(X, threads)
         n_rows = data.shape[0]
         require_rows(n_rows, k)
         init = check_init(self.init, k, n_rows)
@@ -224,6 +239,13 @@ class KMedoids(DistanceTransformer, Clusterer):
             best = best._replace(
                 loss=problem.loss(Distances(data, metric, threads).nearest(best.medoids)[1])
             )
+        centers = {} if given else {"cluster_centers_": _centers(problem.distances, best.medoids)}
+        if isinstance(metric, GowerMetric):
+            centers = {
+                "cluster_centers_": users_cells(table, best.medoids),
+                "_encoded_centers_": centers["cluster_centers_"],
+                "_gower_": scale,
+            }
         self._store_fit(
             data,
             medoid_indices_=best.medoids,
@@ -231,7 +253,7 @@ class KMedoids(DistanceTransformer, Clusterer):
             inertia_=in_users_weights(best.loss, exponent),
             n_iter_=best.n_iter,
             converged_=best.converged,
-            **({} if given else {"cluster_centers_": _centers(problem.distances, best.medoids)}),
+            **centers,
         )
         return self
 
@@ -278,6 +300,12 @@ class KMedoids(DistanceTransformer, Clusterer):
 
     def _query(self, X: Any) -> tuple[Distances, Int64s | Data]:
         metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
+        self._check_fitted()
+        if (metric == "gower") != hasattr(self, "_gower_"):
+            raise ValueError("metric has changed to or from 'gower' since the fit. Fit again.")
+        if metric == "gower":
+            data = self._check_rows(X, threads, self._gower_.read)
+            return Distances(data, metric, threads), encoded_data(np.array(self._encoded_centers_))
         data = self._check_rows(X, threads, as_distances if metric == "precomputed" else as_data)
         if (metric == "precomputed") == hasattr(self, "cluster_centers_"):
             raise ValueError(
@@ -329,7 +357,11 @@ def _checked_problem(distances: Distances, weights: Floats, k: int) -> Problem:
     problem = Problem(distances, weights, k)
     if not problem.eligible.any():
         raise ValueError(
-            "Every row of X that has a positive weight is all zeros, so the cosine metric finds "
-            "no direction to cluster by."
+            "Every row of X that has a positive weight is "
+            + (
+                "blank, so Gower's distance has nothing to compare."
+                if distances.metric == "gower"
+                else "all zeros, so the cosine metric finds no direction to cluster by."
+            )
         )
     return problem

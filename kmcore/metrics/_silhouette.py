@@ -12,7 +12,8 @@ import numpy as np
 
 from kmcore._arrays import Array, Floats, Indices, Int32s
 from kmcore._distances import HIGHEST_CEILING, Distances
-from kmcore._input import Csr, as_data, check_resolvable, row_index
+from kmcore._gower import as_rows
+from kmcore._input import Csr, check_resolvable, row_index
 from kmcore._metric_names import check_metric
 from kmcore._native import engine
 from kmcore._parameters import as_seed, check_int
@@ -128,7 +129,7 @@ def read_clustering(
     """Check the arguments of a silhouette, and return the distances and each row's cluster."""
     metric, threads = check_metric(metric, params), thread_limit(n_threads)
     given = metric == "precomputed"
-    data = as_pairwise(X, threads, takes_sparse=True) if given else as_data(X, threads)
+    data = as_pairwise(X, threads, takes_sparse=True) if given else as_rows(X, metric, threads)
     clusters = as_partition(labels, data.shape[0], "labels", noise, row_index(X))
     check_clusters(clusters)
     if metric == "euclidean":

@@ -24,6 +24,11 @@ class Groups(NamedTuple):
         """Check the arguments of a picture."""
         data = as_data(X, thread_limit(None))
         check_resolvable(data)
+        return cls.of(data, X, labels)
+
+    @classmethod
+    def of(cls, data: Any, X: Any, labels: Any) -> Groups:
+        """Check the labels of rows that are read already: `Data`, or for `profiles` a table."""
         found = as_labels(labels, None if labels is None else data.shape[0], "labels", row_index(X))
         # A frame's names need not be text, but pandas' default ones only repeat the positions.
         names = data.labels or []

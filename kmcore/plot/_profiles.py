@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._arrays import Floats
-from kmcore._data import MemoryDataset, group_means
+from kmcore._columns import TypedTable, read_table
 from kmcore._display import as_text
-from kmcore._input import Csr, Data, as_list, in_named_order
+from kmcore._input import Data, as_data, as_list, check_resolvable, in_named_order
+from kmcore._input._sparse import is_sparse
 from kmcore._parameters import check_int
 from kmcore._threads import thread_limit
+from kmcore.plot._column_means import of_numbers, of_table
 from kmcore.plot._groups import Groups
 from kmcore.plot._style import axes_for, name_ticks, size_in_points
 
@@ -28,14 +30,10 @@ _DEEPEST = 3
 # A cell shows its mean if it is so wide and high, in points.
 _ROOMY_CELL = (28, 10)
 
-# More digits than this overflow such a cell.
-_MOST_DIGITS = 6
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 # The names of more columns than this stand upright.
 _MOST_SLANTED = 12
-
-# Dense rows are read about so many values at a time.
-_VALUES_AT_ONCE = 2**20
 
 
 def profiles(
@@ -49,11 +47,13 @@ def profiles(
     """Draw each cluster's mean in each column, colored by how far it is from that of all rows.
 
     Colors are in standard deviations, so `X` may be in its own units, whatever was clustered.
-    Cells that have room show the mean itself.
+    Cells that have room show the mean itself. A category gets a column for its share of the rows,
+    and blanks are left out of means and shares.
 
     Parameters
     ----------
     X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
+        Of a table with text, dates or blanks, the ids, constants and free text are left out.
     labels : array-like of shape (n_samples,)
         Numbers or text. Noise (-1, None or NaN) counts among all rows, and gets no profile.
     feature_names : sequence of shape (n_features,), optional
@@ -66,8 +66,9 @@ def profiles(
     -------
     matplotlib.axes.Axes
     """
-    groups, most = Groups.read(X, labels), check_int("max_features", max_features, 1)
-    data, sizes, threads = groups.data, groups.sizes(), thread_limit(None)
+    most, threads = check_int("max_features", max_features, 1), thread_limit(None)
+    groups = Groups.of(data := _read(X, threads), X, labels)
+    sizes, clusters = groups.sizes(), groups.labels.codes
     if len(sizes) == 0:
         raise ValueError("Every row is labelled as noise, so there is no cluster to profile.")
     if feature_names is not None:
@@ -76,11 +77,12 @@ def profiles(
         groups = groups._replace(
             columns=as_list(in_named_order(feature_names, "feature_names", data.labels))
         )
-    dataset = MemoryDataset(data, None, "euclidean", threads)
-    means = group_means(dataset, groups.labels.codes, len(sizes))
-    middle = group_means(dataset)[0]
-    spreads = _spreads(data, middle)
-    scores = (means - middle) / np.where(spreads > 0, spreads, np.inf)
+    if isinstance(data, TypedTable):
+        found = of_table(data, clusters, len(sizes), most)
+    else:
+        found = of_numbers(data, clusters, len(sizes), threads)
+    means, spreads = found.means, found.spreads
+    scores = np.nan_to_num((means - found.middles) / np.where(spreads > 0, spreads, np.inf))
     shown = np.sort(np.argsort(-(sizes @ scores**2), kind="stable")[:most])
     means, scores = means[:, shown], scores[:, shown]
 
@@ -92,38 +94,37 @@ def profiles(
     ax.figure.colorbar(image, cax=bar, label="standard deviations from average")
     names = [f"{name} ({size:,})" for name, size in zip(groups.names(), sizes, strict=True)]
     name_ticks(ax, "y", np.arange(len(sizes)), names)
-    titles = [as_text(at) if groups.columns is None else groups.column_name(at) for at in shown]
+    titles = [_title(groups, *found.source(at)) for at in shown]
     angle = 90 if len(shown) > _MOST_SLANTED else 45 if groups.columns else 0
     slant = {"ha": "right", "rotation_mode": "anchor"} if angle == 45 else {}
     name_ticks(ax, "x", np.arange(len(shown)), titles, rotation=angle, **slant)
     ax.set_ylabel("cluster (rows)")
-    if len(shown) < data.shape[1]:
-        ax.set_xlabel(f"the {len(shown)} of {data.shape[1]:,} columns that differ most")
+    if len(shown) < len(spreads):
+        ax.set_xlabel(f"the {len(shown)} of {len(spreads):,} columns that differ most")
     ax.grid(False)
     if (size_in_points(ax) / scores.shape[::-1] >= _ROOMY_CELL).all():
         for (row, column), mean in np.ndenumerate(means):
             ink = "white" if abs(scores[row, column]) > 0.6 * depth else "black"
-            text = _number(mean, spreads[shown[column]])
+            text = found.text(int(shown[column]), mean)
+            if _DATE.fullmatch(text):  # A whole date overflows a cell.
+                text = text.replace("-", "\n", 1)
             ax.text(column, row, text, ha="center", va="center", fontsize=7, color=ink)
     return ax
 
 
-def _number(mean: float, spread: float) -> str:
-    """Write three digits, and more if it takes those to tell means a spread apart."""
-    digits = 3
-    while digits < _MOST_DIGITS and 0 < spread < abs(mean) * 10.0 ** (1 - digits):
-        digits += 1
-    return f"{mean:,.0f}" if 10 ** (digits - 1) <= abs(mean) < 1e6 else f"{mean:,.{digits}g}"
-
-
-def _spreads(data: Data, means: Floats) -> Any:
-    """Return the standard deviation of each column, without a centered copy of the rows."""
-    values, (n_rows, width) = data.values, data.shape
-    if isinstance(values, Csr):
-        stored = np.bincount(values.indices, (values.data - means[values.indices]) ** 2, width)
-        sum_of_squares = stored + (n_rows - np.bincount(values.indices, minlength=width)) * means**2
+def _read(X: Any, n_threads: int) -> Data | TypedTable:
+    """Return rows of numbers as such, and read a table with categories, dates or blanks."""
+    try:
+        data = as_data(X, n_threads)
+    except (TypeError, ValueError):
+        if is_sparse(X):
+            raise
     else:
-        step = 1 + _VALUES_AT_ONCE // width
-        batches = (values[first : first + step] - means for first in range(0, n_rows, step))
-        sum_of_squares = sum(((batch**2).sum(axis=0) for batch in batches), np.zeros(width))
-    return np.sqrt(sum_of_squares / n_rows)
+        check_resolvable(data)
+        return data
+    return read_table(X, n_threads=n_threads)
+
+
+def _title(groups: Groups, column: int, category: Any) -> str:
+    name = as_text(column) if groups.columns is None else groups.column_name(column)
+    return name if category is None else f"{name}: {as_text(category)}"

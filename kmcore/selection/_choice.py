@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore.kmeans import KMeans
+    from kmcore.medoids import KMedoids
 
 CRITERIA = ("elbow", "silhouette", "gap", "calinski_harabasz", "bic")
 
@@ -28,16 +29,18 @@ class Choice(Stored):
     Attributes
     ----------
     best_k : int
-    model : KMeans
+    model : KMeans, or KMedoids under Gower's distance
         Fitted to all rows with `best_k` clusters. Its inertia is the one in the table.
     has_structure : bool or None
         Whether the rows hold clusters, and not just one cloud, however skewed. None if that was not
-        tested: for sparse rows of over 100 columns, or with ``n_references=0``.
+        tested: for sparse rows of over 100 columns, under Gower's distance, or with
+        ``n_references=0``.
     picks : dict
         The k that each criterion prefers, for those that could be computed.
     table : dict of ndarray
         The columns "k", "sse", "elbow", "silhouette", "gap", "gap_error", "calinski_harabasz" and
-        "bic", ready for a data frame. A score that has no meaning is NaN.
+        "bic", ready for a data frame. A score that has no meaning is NaN. Under Gower's distance,
+        "sse" is the sum of the distances, not squared.
     sample_size : int or None
         The rows behind the silhouette and the gap, or None if those are all rows.
     without_vote : tuple of str
@@ -47,7 +50,7 @@ class Choice(Stored):
     __module__ = PublicModule("kmcore.selection", __name__)
 
     best_k: int
-    model: KMeans
+    model: KMeans | KMedoids
     has_structure: bool | None
     picks: dict[str, int]
     table: dict[str, NDArray[Any]]
@@ -76,7 +79,10 @@ class Choice(Stored):
         if 1 < self.best_k == largest and self.table["sse"][-1] > 0:
             lines.append("That is the largest k tried, so a larger one may be better.")
         if self.sample_size is not None:
-            lines.append(f"The silhouette and the gap are from {self.sample_size:,} random rows.")
+            what = "medoids" if getattr(self.model, "metric", "") == "gower" else "gap"
+            lines.append(
+                f"The silhouette and the {what} are from {self.sample_size:,} random rows."
+            )
         return "\n".join(lines)
 
     def _column(self, name: str) -> list[str]:

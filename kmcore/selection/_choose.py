@@ -8,21 +8,30 @@ from __future__ import annotations
 import math
 import reprlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kmcore._arrays import Floats, Int64s
+from kmcore._data._units import cost_as_float
+from kmcore._distances import Distances
 from kmcore._errors import ParameterError, warn_convergence
-from kmcore._input import Csr
+from kmcore._gower import as_rows
+from kmcore._input import Csr, as_scaled_weights, in_users_weights, row_index
 from kmcore._lloyd import Run
+from kmcore._metric_names import check_metric
 from kmcore._parameters import LEVEL, as_seed, check_choice, check_int
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key, draw_distinct
+from kmcore._threads import thread_limit
 from kmcore.kmeans import KMeans
+from kmcore.medoids import KMedoids
+from kmcore.medoids._problem import Problem
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 from kmcore.selection import _criteria, _vote
 from kmcore.selection._choice import CRITERIA, Choice
 from kmcore.selection._gap import Gap, gap_statistic
+from kmcore.selection._medoid_path import solve_medoids
 from kmcore.selection._path import Path, Solution
 from kmcore.selection._rounding import rounding_of
 from kmcore.selection._separation import is_separated
@@ -71,7 +80,10 @@ def choose_k(
         "silhouette", "gap", "calinski_harabasz" and "bic" give that criterion's pick.
     sample_weight : array-like of shape (n_samples,), optional
         How much each row counts. Only the SSE depends on their scale.
-    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
+    metric : {"euclidean", "l2", "cosine", "gower"}, default="euclidean"
+        "gower" takes a table of numbers, categories, dates and blanks, and fits `KMedoids`. Its
+        criteria are the elbow and the silhouette, there is no test for structure, and the medoids
+        too are from the sample.
     sample_size : int or None, default=5000
         With more rows than this, the silhouette and the gap use a random sample of so many. None
         uses all, in time that is quadratic in the rows. The fits and other criteria always use all.
@@ -104,19 +116,17 @@ def choose_k(
     effort = int(LEVEL.check("refine", refine))
     if not isinstance(verbose, bool | np.bool_):
         check_int("verbose", verbose, 0)
+    if isinstance(metric, str) and metric == "gower":
+        search = _MedoidSearch(criterion, sample_size, effort, as_seed(random_state), verbose)
+        return search.choose(X, ks, sample_weight, n_threads)
     source, _ = source_to_cluster(X, 1, sample_weight, metric, n_threads)
     n_rows = source.data.shape[0] if source.weights is None else np.count_nonzero(source.weights)
     wanted = _read_ks(ks, int(n_rows))
     check_enough_rows(source.data, wanted[-1])
     n_boxes = _count_references(n_references, source, criterion)
-    size = n_rows if sample_size is None else check_int("sample_size", sample_size, 1)
-    if size <= wanted[-1]:
-        raise ValueError(
-            f"sample_size={size} is too few rows to judge {wanted[-1]} clusters. Raise it well "
-            "above the largest k, or pass None for all rows."
-        )
+    size = _read_size(sample_size, int(n_rows), wanted[-1])
     seed = as_seed(random_state)
-    sample = _sample(source, int(min(size, n_rows)), seed)
+    sample = _sample(source, size, seed)
 
     steps = 1 + n_boxes + (n_boxes > 0 and sample is not source) + (effort > 0) * len(wanted)
     with progress(steps, "choose k", verbose) as bar:
@@ -133,11 +143,8 @@ def choose_k(
             )
     if tried[-1] < wanted[-1]:
         source.check_told_apart()
-    if tried[-1] < wanted[-1] and ks is not None:
-        warn_convergence(
-            f"The table ends at k={tried[-1]}, not at {wanted[-1]}: X has no more distinct rows of "
-            "positive weight."
-        )
+    if ks is not None:
+        _warn_if_short(tried, wanted)
 
     table = {
         "k": np.array(tried),
@@ -162,8 +169,72 @@ def choose_k(
     initial = outcome.centers.astype(source.data.dtype)
     model = KMeans(best_k, init=initial, metric=metric, n_threads=n_threads)
     model._store_run(source, Run(outcome, source.label(outcome.centers), cost))
-    sampled = int(size) if size < n_rows else None
+    sampled = size if size < n_rows else None
     return Choice(best_k, model, has_structure, picks, table, sampled, without_vote)
+
+
+class _MedoidSearch(NamedTuple):
+    """The checked settings of `choose_k` under Gower's distance."""
+
+    criterion: str
+    sample_size: int | None
+    effort: int
+    seed: int
+    verbose: int
+
+    def choose(self, X: Any, ks: Any, sample_weight: Any, n_threads: int | None) -> Choice:
+        """Score the medoids of a sample for each k, and label all rows with the best."""
+        if self.criterion not in ("vote", "elbow", "silhouette"):
+            raise ParameterError(
+                f"criterion={self.criterion!r} needs means, which metric='gower' does not have. "
+                "Choose 'vote', 'silhouette' or 'elbow'."
+            )
+        metric, threads = check_metric("gower"), thread_limit(n_threads)
+        data = as_rows(X, metric, threads)
+        weights, exponent = as_scaled_weights(sample_weight, data.shape[0], row_index(X))
+        whole = Problem(Distances(data, metric, threads), weights, 1)
+        wanted = _read_ks(ks, whole.n_eligible)
+        size = _read_size(self.sample_size, whole.n_eligible, wanted[-1])
+        rows = _draw(size, data.shape[0], whole.eligible.astype(float), self.seed, threads)
+        with progress(len(wanted), "choose k", self.verbose) as bar:
+            found = solve_medoids(whole, rows, wanted, self.effort, self.seed, bar)
+        tried = [each.k for each in found]
+        if ks is not None:
+            _warn_if_short(tried, wanted)
+        table = {
+            "k": np.array(tried),
+            "sse": np.array([in_users_weights(cost_as_float(f.cost), exponent) for f in found]),
+            "elbow": _criteria.elbow(found),
+            "silhouette": np.array([each.silhouette for each in found]),
+        }
+        for name in "gap", "gap_error", "calinski_harabasz", "bic":
+            table[name] = np.full(len(tried), np.nan)
+        picks = _vote.picks_of(table)
+        best_k = _vote.decide(self.criterion, picks, (), None, tried)
+        is_sampled, medoids = size < whole.n_eligible, found[tried.index(best_k)].rows
+        model = KMedoids(best_k, metric="gower", init=medoids, n_threads=n_threads)
+        if is_sampled:  # A pass over all rows would take quadratic time.
+            model.set_params(max_iter=0, store_distances=False)
+        model.set_params(random_state=0).fit(X, sample_weight=sample_weight)
+        return Choice(best_k, model, None, picks, table, size if is_sampled else None)
+
+
+def _read_size(sample_size: int | None, n_rows: int, largest_k: int) -> int:
+    size = n_rows if sample_size is None else check_int("sample_size", sample_size, 1)
+    if size <= largest_k:
+        raise ValueError(
+            f"sample_size={size} is too few rows to judge {largest_k} clusters. Raise it well "
+            "above the largest k, or pass None for all rows."
+        )
+    return min(size, n_rows)
+
+
+def _warn_if_short(tried: list[int], wanted: list[int]) -> None:
+    if tried[-1] < wanted[-1]:
+        warn_convergence(
+            f"The table ends at k={tried[-1]}, not at {wanted[-1]}: X has no more distinct rows of "
+            "positive weight."
+        )
 
 
 def _read_ks(ks: Any, n_rows: int) -> list[int]:
@@ -213,8 +284,12 @@ def _sample(source: MemoryDataset, size: int, seed: int) -> MemoryDataset:
     if size == n_rows:
         return source
     chances = None if source.weights is None else np.sign(source.weights)
+    return source.subset(_draw(size, n_rows, chances, seed, source.n_threads))
+
+
+def _draw(size: int, n_rows: int, chances: Floats | None, seed: int, n_threads: int) -> Int64s:
     rng_key = derive_key(seed, Purpose.CRITERION_ROWS)
-    return source.subset(np.sort(draw_distinct(rng_key, size, n_rows, chances, source.n_threads)))
+    return np.sort(draw_distinct(rng_key, size, n_rows, chances, n_threads))
 
 
 def _scores_beyond(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._arrays import Floats, Indices
+from kmcore._arrays import Array, Floats, Indices
 from kmcore._data import MemoryDataset, float_as_cost
 from kmcore._distances import Distances
 from kmcore._input import Csr, widened
@@ -19,6 +19,9 @@ from kmcore._numerics import LOG_TWO_PI, log
 from kmcore.metrics._silhouette import silhouettes_among
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from kmcore.selection._medoid_path import Medoids
     from kmcore.selection._path import Solution
 
 # The weighted silhouette holds about so many distances at a time.
@@ -27,7 +30,7 @@ _PAIRS_AT_ONCE = 2**17
 _LOG_TWO = 0.6931471805599453
 
 
-def log_shares(found: list[Solution], count: int) -> Floats:
+def log_shares(found: Sequence[Solution | Medoids], count: int) -> Floats:
     """Return the logarithm of each cost over the first, and minus infinity up to `count`."""
     logs = np.full(count, -np.inf)
     costs = [each.cost for each in found if each.cost]
@@ -35,7 +38,7 @@ def log_shares(found: list[Solution], count: int) -> Floats:
     return logs
 
 
-def elbow(found: list[Solution]) -> Floats:
+def elbow(found: Sequence[Solution | Medoids]) -> Floats:
     """Return how many times faster log SSE falls just before each k than anywhere after it."""
     scores = np.full(len(found), np.nan)
     falls = -np.diff(log_shares(found, len(found))) / np.diff([each.k for each in found])
@@ -76,17 +79,20 @@ def bic(found: list[Solution], source: MemoryDataset, n_rows: int) -> Floats:
 def silhouette(found: list[Solution], sample: MemoryDataset) -> Floats:
     """Return the mean silhouette of these rows, whose weights are positive."""
     distances = Distances(sample.data, sample.metric, sample.n_threads)
-    scores, rows = np.full(len(found), np.nan), np.arange(sample.data.shape[0])
+    scores = np.full(len(found), np.nan)
     for place, each in enumerate(found):
         present, labels = np.unique(sample.label(each.outcome.centers), return_inverse=True)
-        if len(present) == 1:
-            continue
-        if sample.weights is None:
-            values = silhouettes_among(distances, labels.astype(np.int32), rows)
-            scores[place] = math.fsum(values) / len(rows)
-        else:
-            scores[place] = _weighted_silhouette(distances, labels, sample.weights)
+        if len(present) > 1:
+            scores[place] = mean_silhouette(distances, labels, sample.weights)
     return scores
+
+
+def mean_silhouette(distances: Distances, labels: Array, weights: Floats | None) -> float:
+    """Return the mean silhouette of labels that leave out no number."""
+    if weights is not None:
+        return _weighted_silhouette(distances, labels, weights)
+    values = silhouettes_among(distances, labels.astype(np.int32), np.arange(len(labels)))
+    return math.fsum(values) / len(labels)
 
 
 def _weighted_silhouette(distances: Distances, labels: Indices, weights: Floats) -> float:

@@ -74,7 +74,7 @@ cdef extern from "matrix/pairwise.h" nogil:
 
     ctypedef enum km_metric:
         KM_EUCLIDEAN, KM_MANHATTAN, KM_COSINE, KM_GIVEN, KM_SQUARED, KM_CORRELATION, KM_HAVERSINE
-        KM_CHEBYSHEV, KM_MINKOWSKI, KM_HAMMING, KM_JACCARD, KM_CANBERRA, KM_BRAY_CURTIS
+        KM_CHEBYSHEV, KM_MINKOWSKI, KM_HAMMING, KM_JACCARD, KM_CANBERRA, KM_GOWER, KM_BRAY_CURTIS
 
     ctypedef struct km_space:
         km_rows rows

@@ -247,6 +247,7 @@ cdef dict METRICS = {
     "hamming": KM_HAMMING,
     "jaccard": KM_JACCARD,
     "canberra": KM_CANBERRA,
+    "gower": KM_GOWER,
     "braycurtis": KM_BRAY_CURTIS,
 }
 
@@ -270,7 +271,7 @@ cdef class Space:
         cdef km_metric kind = <km_metric><int>METRICS[metric]
         cdef const uint8_t *zeros = NULL
         require(not km_is_narrow(rows.data.rows.type))
-        require(kind != KM_GIVEN or rows.data.rows.starts == NULL)
+        require(kind not in (KM_GIVEN, KM_GOWER) or rows.data.rows.starts == NULL)
         require(kind != KM_HAVERSINE or (rows.view.ndim == 2 and rows.data.rows.columns == 3))
         require(kind != KM_CORRELATION or (rows.data.rows.starts != NULL and offsets is not None))
         require(parameter > 0 or kind not in (KM_MINKOWSKI, KM_HAMMING))

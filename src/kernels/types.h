@@ -250,6 +250,7 @@ typedef enum {
     KM_HAMMING,
     KM_JACCARD,
     KM_CANBERRA,
+    KM_GOWER,
     KM_BRAY_CURTIS
 } km_metric;
 

@@ -87,7 +87,7 @@ static void index_columns(km_context *context, km_space *space) {
 
 km_space km_space_new(km_context *context, const km_rows *rows, km_metric metric,
                       const uint8_t *is_zero, double ceiling) {
-    KM_ASSERT(rows->starts ? metric != KM_GIVEN && metric != KM_HAVERSINE
+    KM_ASSERT(rows->starts ? metric != KM_GIVEN && metric != KM_HAVERSINE && metric != KM_GOWER
                            : metric != KM_CORRELATION);
     km_space space = {.rows = *rows, .metric = metric, .is_zero = is_zero, .ceiling = ceiling};
     space.block = rows->starts ? SPARSE_BLOCK : DENSE_BLOCK;

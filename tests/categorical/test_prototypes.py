@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from kmcore import ConvergenceWarning, KModes, KPrototypes, NotFittedError
 from kmcore._input import encode_table
+from kmcore._lloyd._prototypes import Rows, Weights
 from kmcore.categorical._prototypes._initialization import cao
-from kmcore.categorical._prototypes._loop import Rows, Weights
 
 INITS = ["cao", "huang", "random"]
 UNSCALED = {KModes: {}, KPrototypes: {"standardize": False}}
@@ -298,3 +298,12 @@ def test_search_ranks_the_centers_with_ties_in_order(kind, monkeypatch):
     assert_array_equal(labels, expected.argsort(axis=1, kind="stable")[:, :4])
     assert_allclose(found, np.sort(expected)[:, :4])
     assert found[:, 0].sum() == pytest.approx(model.cost_)
+
+
+def test_transform_gives_the_distances_that_the_cost_sums():
+    X = pd.DataFrame({"plan": ["a", "a", "b", "b"], "age": [1, 3, 8, None]}, index=[*"wxyz"])
+    model = KPrototypes(2, gamma=5, init=X[1:3]).set_output(transform="pandas")
+    found = model.fit_transform(X)
+    assert found.to_numpy().tolist() == [[1, 54], [1, 30], [41, 0], [5, 0]]
+    assert (list(found.index), found.min(axis=1).sum()) == ([*"wxyz"], model.cost_)
+    assert model.transform(X[:1].assign(plan="new")).to_numpy().tolist() == [[6, 54]]

@@ -125,6 +125,27 @@ def test_profiles_show_the_columns_that_differ(blobs, form, ax):
     assert [float(text.get_text()) for text in ax.texts] == pytest.approx(means.ravel(), rel=0.01)
 
 
+def test_profiles_of_categories_dates_and_blanks(ax):
+    frame = pd.DataFrame(
+        {
+            "spend": [1, 3, None, None, None, None],
+            "plan": ["$a$", "$a$", "b", "c", None, "c"],
+            "paid": [True, True, True, False, False, True],
+            "joined": pd.to_datetime(["2020-01-01"] * 3 + ["2021-05-03"] * 3),
+            "site": "x",
+        }
+    )
+    plot.profiles(frame, [0, 0, 0, 1, 1, 1], ax=ax)
+    svg = as_svg(ax)
+    for name in "spend", "plan: $a$", "plan: b", "plan: c", "paid: True", "joined":
+        assert f">{name}" in svg
+    assert [text.get_text() for text in ax.texts] == [
+        *("2", "67%", "33%", "0%", "100%", "2020\n01-01"),
+        *("", "0%", "0%", "100%", "33%", "2021\n05-03"),
+    ]
+    assert ax.images[0].get_array()[1, 3] == pytest.approx((1 - 0.4) / np.sqrt(0.4 * 0.6))
+
+
 def test_broken_pairs_are_red(ax):
     X = pd.DataFrame([[0, 0], [1, 0], [5, 5], [6, 5], [9, 9]], index=list("abcde"))
     pairs = {

@@ -24,6 +24,11 @@ CASES = [
         setup="import pandas as pd; from bench.table_workloads import pipeline; "
         "T = pd.DataFrame(X).astype(dict.fromkeys(range(2, d), 'category')).rename(columns=str)",
     ),
+    Case(
+        "KPrototypes.transform",
+        "m = KPrototypes(k, categorical=range(2, d), n_init=1).fit(X); m.transform(X)",
+        SIZES,
+    ),
     Case("ROCK", "ROCK(k, random_state=0).fit(X)", FOR_KMODES),
     Case("STIRR", "STIRR(k, random_state=0).fit(X)", SIZES),
     Case("STIRR.search", "m = STIRR(k, random_state=0).fit(X); m.search(X, 3)", SIZES),

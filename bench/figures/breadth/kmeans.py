@@ -17,6 +17,14 @@ SEEDING = "(X, k, random_state=0)"
 CASES = [
     Case("KMeans", FIT, DENSE, SKLEARN_AND_INTELEX),
     Case("KMeans, sparse", FIT, SPARSE, SKLEARN),
+    Case(
+        "KMeans, blanks",
+        "KMeans(k, missing='ignore', random_state=0).fit(X)",
+        DENSE,
+        {"scikit-learn": "KMeans(k, random_state=0).fit(SimpleImputer().fit_transform(X))"},
+        "from sklearn.impute import SimpleImputer; "
+        "X = np.where(np.random.default_rng(0).random(X.shape) < 0.2, np.nan, X)",
+    ),
     Case("KMeans, wide", FIT, [Blobs(50, 5_000, 4), Blobs(500, 50_000, 8)], SKLEARN_AND_INTELEX),
     Case(
         "KMeans, 10 iterations",

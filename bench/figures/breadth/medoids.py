@@ -4,6 +4,8 @@ from bench.cases import Blobs, Case
 
 SIZES = Blobs(200, 8, 4, "float64"), Blobs(4_000, 16, 10), Blobs(3_000, 512, 10)
 
+GOWER = "from sklearn.preprocessing import minmax_scale"
+
 CASES = [
     Case(
         "KMedoids",
@@ -11,6 +13,22 @@ CASES = [
         SIZES,
         {"kmedoids": "fasterpam(euclidean_distances(X), k, random_state=0).labels"},
     ),
+    # On numbers, Gower's distance is the Manhattan distance of columns scaled to their ranges.
+    Case(
+        "KMedoids, Gower",
+        "KMedoids(k, metric='gower', random_state=0).fit(X)",
+        SIZES[:2],
+        {"kmedoids": "fasterpam(manhattan_distances(minmax_scale(X)), k, random_state=0).labels"},
+        GOWER,
+    ),
+    Case(
+        "silhouette_score, Gower",
+        "silhouette_score(X, y, metric='gower')",
+        SIZES[:2],
+        {"scikit-learn": "silhouette_score(minmax_scale(X), y, metric='manhattan')"},
+        GOWER,
+    ),
+    Case("choose_k, Gower", "choose_k(X, range(2, 13), metric='gower').model", SIZES[:2]),
     Case(
         "KMedoids.predict",
         "m = KMedoids(k, random_state=0).fit(C); m.predict(X)",

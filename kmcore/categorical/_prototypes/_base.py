@@ -14,22 +14,24 @@ import numpy as np
 from kmcore._arrays import Floats, Int32s
 from kmcore._distances import least_in_rows
 from kmcore._errors import require_centers, require_rows, warn_few_clusters
-from kmcore._estimator import Schema, TableClusterer, derived
+from kmcore._estimator import DistanceTransformer, Schema, TableClusterer, derived
 from kmcore._input import Table, as_scaled_weights, encode_table, row_index
+from kmcore._lloyd._prototypes import (
+    Prototypes,
+    Rows,
+    Weights,
+    alternate,
+    distances_to_each,
+    empty_clusters,
+    pack,
+)
+from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._parameters import DEFERRED, Rules, as_seed, check_choice, check_int
 from kmcore._progress import progress
 from kmcore._threads import threads_or_jobs
 from kmcore.categorical._prototypes._initialization import INITIALIZERS
 from kmcore.categorical._prototypes._layout import centroid_order, encode_init, narrowed
-from kmcore.categorical._prototypes._loop import (
-    Prototypes,
-    Rows,
-    Weights,
-    alternate,
-    empty_clusters,
-    pack,
-)
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class PrototypeClusterer(TableClusterer):
+class PrototypeClusterer(DistanceTransformer, TableClusterer):
     """Base class of the estimators that stand for each cluster by modes and means."""
 
     n_clusters: int
@@ -83,21 +85,25 @@ class PrototypeClusterer(TableClusterer):
         """
         count = check_int("n_nearest", n_nearest, 1)
         table, centers = self._check_table(X), self._check_table(self.cluster_centers_)
-        codes, numbers, k = centers.codes, centers.numbers, centers.shape[0]
-        require_centers(k, count)
+        require_centers(k := centers.shape[0], count)
 
         def matrix_of(start: int, stop: int) -> Floats:
             part = table._replace(codes=table.codes[start:stop], numbers=table.numbers[start:stop])
-            rows = self._pack(part)
-            matrix = np.column_stack(
-                [rows.assign(codes[c : c + 1], numbers[c : c + 1])[1] for c in range(k)]
-            )
-            # `predict` takes distances that differ only by rounding as equal. Its choice leads.
-            labels, least = rows.assign(codes, numbers)
-            matrix[np.arange(len(labels)), labels] = least
-            return matrix
+            return self._distance_matrix(part, centers)
 
         return least_in_rows(matrix_of, table.shape[0], k, count)
+
+    def transform(self, X: Any) -> Any:
+        """Return each row's distance to each center, as `cost_` sums them, in float64."""
+        table, centers = self._check_table(X), self._check_table(self.cluster_centers_)
+        n_rows, k = table.shape[0], centers.shape[0]
+        require_memory(16 * n_rows * k, f"A matrix of {n_rows} x {k}")
+        return self._wrap_output(self._distance_matrix(table, centers), X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64"]
+        return tags
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the cost of these rows, so that more is better. `y` is ignored."""
@@ -158,6 +164,14 @@ class PrototypeClusterer(TableClusterer):
     def _assign(self, X: Any) -> tuple[Int32s, Floats]:
         table, centers = self._check_table(X), self._check_table(self.cluster_centers_)
         return self._pack(table).assign(centers.codes, centers.numbers)
+
+    def _distance_matrix(self, table: Table, centers: Table) -> Floats:
+        rows, prototypes = self._pack(table), Prototypes(centers.codes, centers.numbers)
+        matrix = distances_to_each(rows, prototypes)
+        # `predict` takes distances that differ only by rounding as equal. Its choice leads.
+        labels, least = rows.assign(*prototypes)
+        matrix[np.arange(len(labels)), labels] = least
+        return matrix
 
     def _pack(self, table: Table) -> engine.MixedRows:
         gamma = getattr(self, "gamma_", 1.0)  # In k-modes a mismatch costs 1.

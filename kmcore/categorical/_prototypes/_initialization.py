@@ -17,7 +17,7 @@ from kmcore._sampling import Purpose, derive_key, draw_distinct, uniform
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from kmcore.categorical._prototypes._loop import Prototypes, Rows
+    from kmcore._lloyd._prototypes import Prototypes, Rows
 
 # A running sum takes several times as long as a plain one, so a draw first picks a run of rows.
 _RUN = 256

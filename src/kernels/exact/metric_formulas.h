@@ -110,6 +110,15 @@ KM_INLINE void km_metric_lanes(int lanes, km_metric metric, double parameter, co
                        sums[c] += fabs(a - b) / (size > 0 ? size : 1))
         KM_FOR_LANES out[c] = sums[c];
         return;
+    case KM_GOWER: /* Dense rows, as kmcore/_gower.py encodes them. NaN fails the comparison. */
+        KM_FOR_COLUMNS(const double gap = fabs(a - b); const double capped = gap < 1 ? gap : 1;
+                       const double counts = gap >= 0 ? 1.0 : 0.0; sums[c] += counts * capped;
+                       divisors[c] += counts)
+        KM_KEEP_LOOP KM_FOR_LANES {
+            const double mean = sums[c] / KM_MAX(divisors[c], 1);
+            out[c] = divisors[c] > 0 ? mean : 1;
+        }
+        return;
     case KM_HAMMING:
         KM_FOR_COLUMNS(sums[c] += a != b ? 1.0 : 0.0)
         KM_FOR_LANES divisors[c] = parameter;

@@ -1,5 +1,5 @@
 /* The assignment and update steps of k-modes and k-prototypes (Huang 1998), over a table of
- * category codes and numbers. kmcore/categorical/_prototypes/_loop.py alternates them.
+ * category codes and numbers. kmcore/_lloyd/_prototypes.py alternates them.
  *
  * The distance from a row to a prototype is gamma times the number of codes that differ, plus
  * the squared differences of the numbers, each times its column's factor before it is squared,

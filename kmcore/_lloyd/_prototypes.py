@@ -1,7 +1,8 @@
 """The loop of k-modes and k-prototypes (Huang 1998), and the weighted rows that it works on.
 
 As in Lloyd's algorithm, rows go to their nearest prototype, and prototypes move to the modes and
-means of their rows. `_base` runs the loop once for each restart.
+means of their rows. `KModes` and `KPrototypes` run it once for each restart, and `KMeans` on rows
+with blanks.
 """
 
 from __future__ import annotations
@@ -57,6 +58,12 @@ def pack(table: Table, gamma: float, scales: Floats | None, n_threads: int) -> e
     return engine.MixedRows(table.codes, table.numbers, sizes, factors, gamma, margin, n_threads)
 
 
+def distances_to_each(packed: engine.MixedRows, prototypes: Prototypes) -> Floats:
+    """Return the distance from each row to each prototype, one column a prototype."""
+    pairs = zip(*prototypes, strict=True)
+    return np.column_stack([packed.assign(mode[None], mean[None])[1] for mode, mean in pairs])
+
+
 class Rows:
     """The rows of positive weight. With `gamma` None, it is half their mean standard deviation.
 
@@ -73,10 +80,11 @@ class Rows:
             weights = weights._replace(values=weights.values[counts])
         self.table, self.weights, self.n_threads = table, weights, n_threads
         moments = [_moments(column, weights.values) for column in table.numbers.T]
-        self._column_means, spreads = np.array(moments).reshape(-1, 2).T
+        self.column_means, self.spreads = np.array(moments).reshape(-1, 2).T
+        spreads = self.spreads
         self.scales, self._tie = None, 0.0
         if standardize and len(spreads):
-            varies = spreads > np.maximum(_ROUNDING * abs(self._column_means), sys.float_info.min)
+            varies = spreads > np.maximum(_ROUNDING * abs(self.column_means), sys.float_info.min)
             spreads = np.maximum(spreads, [_half_gap(column) for column in table.numbers.T])
             self.scales, self._tie = np.where(varies, spreads, np.inf), _TIE
             spreads = np.ones(np.count_nonzero(varies))
@@ -91,7 +99,7 @@ class Rows:
 
     def complete(self, modes: Int32s, means: Floats) -> Prototypes:
         """Return prototypes with column means for missing numbers, which would suit every row."""
-        return Prototypes(modes, np.where(np.isnan(means), self._column_means, means))
+        return Prototypes(modes, np.where(np.isnan(means), self.column_means, means))
 
     def take(self, rows: list[int] | Int64s) -> Prototypes:
         """Return some rows as prototypes."""
@@ -118,12 +126,18 @@ class Run(NamedTuple):
     converged: bool
 
 
-def alternate(rows: Rows, prototypes: Prototypes, max_iter: int, bar: Progress) -> Run:
-    """Move the prototypes, in place, and the rows in turn, until no row moves."""
+def alternate(
+    rows: Rows, prototypes: Prototypes, max_iter: int, bar: Progress, threshold: float = 0
+) -> Run:
+    """Move the prototypes, in place, and the rows in turn, until no row moves.
+
+    A positive `threshold` also ends the run, once the means' squared moves add up to no more.
+    """
     labels, distances = _assign_and_refill(rows, prototypes)
     costs = [rows.weights.total(distances)]
     is_stale = np.ones(len(prototypes.modes), np.uint8)
     while len(costs) <= max_iter and is_stale.any():
+        before = prototypes.means.copy()
         rows.packed.update(*prototypes, labels, rows.weights.values, is_stale)
         previous = labels
         labels, distances = _assign_and_refill(rows, prototypes)
@@ -131,6 +145,9 @@ def alternate(rows: Rows, prototypes: Prototypes, max_iter: int, bar: Progress) 
         moved = np.flatnonzero(labels != previous)
         is_stale[:] = 0
         is_stale[previous[moved]] = is_stale[labels[moved]] = 1
+        with np.errstate(under="ignore"):
+            if threshold and np.square(prototypes.means - before).sum() <= threshold:
+                is_stale[:] = 0
         bar.advance(cost=rows.weights.unscale(costs[-1]))
     return Run(prototypes, labels, costs, not is_stale.any())
 
