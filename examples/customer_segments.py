@@ -1,7 +1,7 @@
-"""Find segments of customers: whether there are any, how many, and what sets each apart.
+"""Find segments of customers in a table as it is, say what they mean, and save the model.
 
-The CSV file has a header, the customer in the first column, and numbers in the others. Without a
-file, customers of four kinds are generated. This script needs pandas.
+The CSV file has a header, and any columns. Without a file, a messy table of four kinds of
+customers is generated. This script needs pandas.
 """
 
 import argparse
@@ -11,78 +11,66 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from kmcore import choose_k, metrics, plot
-
-# A column with a skewness above this is taken by its logarithm, if it has no negative value.
-SKEWED = 1.0
-# A segment is named for at most two columns, in which it lies so many standard deviations out.
-NOTABLE = 0.5
+import kmcore
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("csv", type=Path, nargs="?")
-    add("--most", type=int, default=10, help="the most segments to try")
-    add("--output", type=Path, default=Path("segments.csv"), help="each customer's segment")
+    add("--segments", type=int, help="how many; by default the rows decide")
+    add("--output", type=Path, default=Path("segments.csv"), help="each row's segment")
+    add("--model", type=Path, default=Path("segments.kmcore"))
     add("--picture", type=Path, default=Path("customer_segments.png"))
     options = parser.parse_args()
-    table = pd.read_csv(options.csv, index_col=0) if options.csv else generate()
-    customers = table.select_dtypes("number").dropna()
-    customers = customers.loc[:, customers.nunique() > 1]
-    print(f"Using {len(customers)} of {len(table)} rows, and the columns {list(customers)}.")
-    X = standardize(customers)
+    outputs = options.output, options.model, options.picture
+    if options.csv and options.csv.resolve() in map(Path.resolve, outputs):
+        parser.error("an output would overwrite the input")
+    # The fit parses text itself, and so a code such as 007 keeps its zeros.
+    customers = pd.read_csv(options.csv, dtype=str) if options.csv else generate()
 
-    print(f"Hopkins statistic: {metrics.hopkins(X, random_state=0):.2f} (0.5 for uniform rows)")
-    result = choose_k(X, range(2, options.most + 1), random_state=0)
-    if not result.has_structure:
-        print("These customers form one cloud: any segments would be arbitrary cuts through it.")
+    model = kmcore.TableClustering(options.segments or "auto").fit(customers)
+    print(model.columns_, end="\n\n")
+    if model.has_structure_ is False:
+        print("These customers form one cloud. To divide them all the same, pass --segments.")
         return
-    print(f"{result.best_k} segments. The criteria pick {result.picks}.\n")
-    names = name_segments(pd.DataFrame(result.model.cluster_centers_, columns=X.columns))
-    segments = pd.Series(names[result.model.labels_], customers.index, name="segment")
-    segments.to_csv(options.output)
+    print(kmcore.describe(customers, model.labels_))
+    pd.Series(model.labels_, name="segment").to_csv(options.output, index_label="row")
+    kmcore.save(model, options.model)
 
-    print("| Segment | Customers |", " | ".join(f"Median {name}" for name in customers), "|")
-    print("|---" * (2 + customers.shape[1]) + "|")
-    for name, members in customers.groupby(segments.to_numpy()):
-        print(f"| {name} | {len(members)} |", " | ".join(f"{v:g}" for v in members.median()), "|")
-
-    figure = Figure(figsize=(12, 7.5), dpi=75, layout="constrained")
-    axes = [panel.add_subplot() for panel in figure.subfigures(2, 2).flat]
-    plot.choice(result, ax=axes[0])
-    plot.clusters(X, segments, ax=axes[1])
-    plot.silhouettes(X, segments, ax=axes[2])
-    plot.profiles(customers, segments, ax=axes[3])
+    used = [name for name, use in model.columns_.items() if use.weight]
+    figure = Figure(figsize=(12, 5), dpi=75, layout="constrained")
+    left, right = (panel.add_subplot() for panel in figure.subfigures(1, 2, width_ratios=[2, 3]))
+    kmcore.plot.clusters(model.encode(customers), model.labels_, ax=left)
+    kmcore.plot.profiles(customers[used], model.labels_, ax=right)
     figure.savefig(options.picture)
 
 
-def standardize(customers: pd.DataFrame) -> pd.DataFrame:
-    """Put the columns on one scale, on which a few large customers do not decide everything."""
-    X = customers.astype(float)
-    skewed = X.columns[(X.skew() > SKEWED) & (X.min() >= 0)]
-    X[skewed] = np.log1p(X[skewed])
-    return (X - X.mean()) / X.std()
-
-
-def name_segments(centers: pd.DataFrame) -> np.ndarray:
-    """Name each center by its most unusual columns. A number keeps equal names apart."""
-    names = []
-    for number, center in centers.iterrows():
-        notable = center[center.abs() >= NOTABLE].abs().nlargest(2).index
-        traits = [f"{'high' if center[name] > 0 else 'low'} {name}" for name in notable]
-        names.append(f"{number + 1}: {', '.join(traits) or 'average'}")
-    return np.array(names, object)
-
-
-def generate() -> pd.DataFrame:
-    """Return 2,000 customers: regulars, bulk buyers, bargain hunters and lapsed ones."""
+def generate(n: int = 2000) -> pd.DataFrame:
+    """Return regulars, bulk buyers, bargain hunters and lapsed customers, with 3% blanks."""
     rng = np.random.default_rng(0)
-    typical = [(30, 40, 8, 6), (6, 400, 40, 5), (12, 25, 25, 35), (2, 50, 250, 8)]
-    kinds = np.repeat(typical, (700, 200, 600, 500), axis=0)
-    values = np.ceil(kinds * rng.lognormal(sigma=0.35, size=kinds.shape))
-    columns = ["orders", "basket $", "days idle", "discount %"]
-    return pd.DataFrame(values, columns=columns).rename_axis("customer")
+    kinds = rng.choice(4, n, p=[0.35, 0.1, 0.3, 0.25])
+    typical = np.array([(30, 40, 8, 6), (6, 900, 40, 5), (12, 25, 25, 35), (2, 50, 250, 8)])
+    orders, basket, idle, discount = (typical[kinds] * rng.lognormal(0, 0.35, (n, 4))).T
+    usual = np.array(["app", "phone", "web", "web"])[kinds]
+    channel = np.where(rng.random(n) < 0.8, usual, rng.choice(["app", "Web ", "phone"], n))
+    table = pd.DataFrame(
+        {
+            "orders": np.ceil(orders),
+            "basket": [f"${amount:,.2f}" for amount in basket],
+            "last order": np.datetime64("2025-06-30") - idle.astype("m8[D]"),
+            "discount": [f"{share:.0f}%" for share in discount],
+            "channel": channel,
+            "newsletter": rng.random(n) < np.array([0.7, 0.3, 0.9, 0.1])[kinds],
+            "region": rng.choice(["north", "south", "east", "west"], n),
+            "age": rng.integers(18, 80, n),
+            "note": [f"called about order {number}" for number in rng.integers(10**6, size=n)],
+            "currency": "USD",
+        }
+    )
+    table = table.mask(rng.random(table.shape) < 0.03)
+    table.insert(0, "customer", [f"{number:05}" for number in range(n)])
+    return table
 
 
 if __name__ == "__main__":

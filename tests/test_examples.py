@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import kmcore
+
 pytest.importorskip("matplotlib", reason="The examples draw with matplotlib, which is missing.")
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -117,7 +119,7 @@ def test_outliers_include_one_that_would_take_a_center(run_example):
     assert list(table_of(output)) == ["200", "201"]
 
 
-def test_customer_segments_get_their_names(run_example, tmp_path):
+def test_customer_segments_keep_every_row(run_example, tmp_path):
     pd = pytest.importorskip("pandas")
     rng = np.random.default_rng(0)
     kinds = {"a": (10, 900), "b": (50, 100)}
@@ -127,12 +129,14 @@ def test_customer_segments_get_their_names(run_example, tmp_path):
     rows[0][1] = ""
     output = run_example("customer_segments", rows, header=["id", "visits", "$ a $", "note"])
 
-    assert "79 of 80 rows" in output
-    segments = pd.read_csv(tmp_path / "segments.csv", index_col=0)["segment"]
-    traits = {(name[0], *sorted(text[3:].split(", "))) for name, text in segments.items()}
-    assert traits == {("a", "high $ a $", "low visits"), ("b", "high visits", "low $ a $")}
+    assert "Rule: " in output
+    segments = pd.read_csv(tmp_path / "segments.csv")["segment"].tolist()
+    assert segments in ([0, 1] * 40, [1, 0] * 40)
+    model = kmcore.load(tmp_path / "segments.kmcore")
+    assert model.predict(pd.read_csv(tmp_path / "table.csv")).tolist() == segments
 
 
+@pytest.mark.filterwarnings("ignore:The rows show no clear structure")
 def test_customer_segments_are_not_invented(run_script, tmp_path):
     pytest.importorskip("pandas")
     np.savetxt(

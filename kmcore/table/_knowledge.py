@@ -111,7 +111,7 @@ def _metric_helps(
         return False
     matrix, pins = matrix[rows], pins[rows]
     labelled, together, apart = map(rows.searchsorted, (labelled, together, apart))
-    errors, solver = [0, 0], copy.copy(solver)
+    errors, solver = np.zeros(2, np.int64), copy.copy(solver)
     for fold, learns in itertools.product(range(_FOLDS), (False, True)):
         held = slice(fold, None, _FOLDS)
         shown = pins.copy()
@@ -126,7 +126,7 @@ def _metric_helps(
         except InfeasibleConstraintsError:  # The fit on all rows says so, in the user's numbers.
             return False
         found = solver.labels_
-        errors[learns] += np.count_nonzero(found[labelled[held]] != pins[labelled[held]])
-        errors[learns] += np.count_nonzero(np.not_equal(*found[together[held]].T))
-        errors[learns] += np.count_nonzero(np.equal(*found[apart[held]].T))
-    return bool(errors[True] < errors[False])
+        errors[int(learns)] += np.count_nonzero(found[labelled[held]] != pins[labelled[held]])
+        errors[int(learns)] += np.count_nonzero(np.not_equal(*found[together[held]].T))
+        errors[int(learns)] += np.count_nonzero(np.equal(*found[apart[held]].T))
+    return bool(errors[1] < errors[0])
