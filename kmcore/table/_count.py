@@ -31,6 +31,8 @@ _LABEL_COST = 1.1
 # This is added to the variances of the standardized numbers, for columns that repeat others.
 _RIDGE = 0.01
 _RESTARTS = 3
+# The covariance matrix grows with the square of the columns, so only so many are scored.
+_MOST_FEATURES = 512
 _FEWEST_TESTED_ROWS, _MOST_TESTED_ROWS = 6, 2000
 
 
@@ -44,7 +46,8 @@ def choose_count(
 ) -> tuple[int, bool]:
     """Return the best of some numbers of clusters above 1, and whether there are any clusters."""
     encoded = encode(table, features)
-    criterion = Criterion(table, features, derive_key(seed, Purpose.TABLE_DITHER), n_threads)
+    judged = features[:: 1 + (len(features) - 1) // _MOST_FEATURES]
+    criterion = Criterion(table, judged, derive_key(seed, Purpose.TABLE_DITHER), n_threads)
     scores = []
     for k in counts:
         centers = search(encoded, k, _RESTARTS, seed, n_threads)

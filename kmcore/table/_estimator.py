@@ -16,6 +16,7 @@ from kmcore._columns import COLUMN, Column, TypedTable, asked_kinds, read_like, 
 from kmcore._errors import require_rows, warn_convergence, warn_few_clusters
 from kmcore._estimator import Clusterer, Schema, derived, each
 from kmcore._input import as_known_labels, in_named_order, row_index
+from kmcore._memory import require_memory
 from kmcore._numerics import matmul
 from kmcore._parameters import AUTO, COUNT, DEFERRED, FLAG, Rules, as_seed, integer
 from kmcore._progress import progress
@@ -210,6 +211,8 @@ class TableClustering(Clusterer):
             sample = _sample(table, max(params.max_samples, least), seed, n_threads)
             few = sample.take(slice(max(_SEARCH_ROWS, least)))
             features, noise = self._select(table, sample, few, known, seed, n_threads)
+            width = sum(feature.width for feature in features)
+            require_memory(12 * sample.n_rows * width, f"Encoding max_samples={sample.n_rows} rows")
             bar.advance()
 
             has_structure = None

@@ -14,6 +14,7 @@ from kmcore._columns import TypedTable
 from kmcore._errors import InfeasibleConstraintsError, without_warnings
 from kmcore._input import Labels
 from kmcore._parameters import check_real
+from kmcore.constraints import check
 from kmcore.kmeans import ConstrainedKMeans
 from kmcore.table._centers import Model
 
@@ -51,14 +52,19 @@ class Knowledge(NamedTuple):
         return len(self.labels.classes) if len(self.labels.classes) > 1 else None
 
     def allowed_counts(self, n_rows: int, most: int) -> range:
-        """Return the numbers of clusters up to `most` that the bounds allow, or else the least."""
-        least = 1 + bool(len(self.apart))
+        """Return the numbers of clusters up to `most` that the constraints allow, or else the least."""
+        least = 1
+        while len(self.apart) and least < most and not self._is_feasible(n_rows, least):
+            least += 1
         if "size_max" in self.sizes:
             largest = check_real("size_max", self.sizes["size_max"], 1)
             least = max(least, math.ceil(n_rows / math.floor(min(largest, n_rows))))
         if smallest := check_real("size_min", self.sizes.get("size_min", 0), 0):
             most = min(most, n_rows // math.ceil(min(smallest, n_rows)))
         return range(least, max(least, most) + 1)
+
+    def _is_feasible(self, n_rows: int, k: int) -> bool:
+        return bool(check(n_rows, k, must_link=self.together, cannot_link=self.apart))
 
 
 def constrain(

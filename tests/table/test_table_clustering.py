@@ -185,6 +185,11 @@ def test_sizes_are_met_without_counting_blank_rows(settings, least, most):
     assert ((least <= sizes) & (sizes <= most)).all()
 
 
+def test_the_chosen_number_leaves_room_for_the_cannot_links():
+    apart = [(i, j) for i in range(5) for j in range(i)]
+    assert len(set(TableClustering(max_clusters=6).fit_predict(FRAME, cannot_link=apart)[:5])) == 5
+
+
 def test_too_few_distinct_rows_warn_once():
     with pytest.warns(kmcore.ConvergenceWarning, match=r"distinct clusters \(2\)") as caught:
         TableClustering(3).fit([["a"], ["b"]] * 40)
