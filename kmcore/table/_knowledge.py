@@ -52,7 +52,7 @@ class Knowledge(NamedTuple):
         return len(self.labels.classes) if len(self.labels.classes) > 1 else None
 
     def allowed_counts(self, n_rows: int, most: int) -> range:
-        """Return the numbers of clusters up to `most` that the constraints allow, or else the least."""
+        """Return the allowed numbers of clusters up to `most`, or else the least one."""
         least = 1
         while len(self.apart) and least < most and not self._is_feasible(n_rows, least):
             least += 1
