@@ -183,9 +183,8 @@ def _is_data(rows: list[list[str]]) -> bool:
         # Positions and years name columns.
         if steps == {1} and (len(numbers) > 2 or int(numbers[0]) > 1000):
             return False
-    recurring = [
-        cell for at, cell in filled.items() if any(row[at : at + 1] == [cell] for row in below)
-    ]
-    return 3 * sum(cell in recurring or cell in numbers for cell in filled.values()) >= max(
-        len(filled), 1
+    n_like_data = sum(
+        is_number(cell) or any(row[at : at + 1] == [cell] for row in below)
+        for at, cell in filled.items()
     )
+    return 3 * n_like_data >= max(len(filled), 1)
