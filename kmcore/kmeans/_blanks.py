@@ -173,4 +173,4 @@ def inertia_of(squares: Floats, sample_weight: Floats | None) -> float:
 
 
 def _prototypes(centers: Floats) -> Prototypes:
-    return Prototypes(np.empty((len(centers), 0), np.int32), np.require(centers, float, "CW"))
+    return Prototypes(np.empty((len(centers), 0), np.int32), np.require(centers, float, ["C", "W"]))

@@ -4,7 +4,10 @@ from bench.cases import Blobs, Case
 
 SIZES = Blobs(200, 8, 4, "float64"), Blobs(4_000, 16, 10), Blobs(3_000, 512, 10)
 
-GOWER = "from sklearn.preprocessing import minmax_scale"
+GOWER = """
+from sklearn.metrics.pairwise import manhattan_distances
+from sklearn.preprocessing import minmax_scale
+"""
 
 CASES = [
     Case(
