@@ -19,13 +19,13 @@ from kmcore._input._data import LARGEST_MAGNITUDE
 from kmcore._input._sparse import without_empty_columns
 from kmcore._memory import require_memory
 from kmcore._metric_rows import MetricRows, metric_rows
+from kmcore._native import engine
 from kmcore._precomputed import is_rounding
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from kmcore._metric_names import Metric
-    from kmcore._native import engine
 
 # Sums of values up to this stay finite, even times a count of rows.
 HIGHEST_CEILING = 1e280
@@ -38,6 +38,14 @@ _POINTS_AT_ONCE = 64
 _RANKED_AT_ONCE = 2**21
 # Up to so many nearest points, inserting each in a sorted list is faster than selecting.
 _MOST_INSERTED = 64
+# The filter of k-means repays its set-up from so many points, and so many values in all pairs.
+_FEWEST_FILTERED, _LEAST_FILTERED_WORK = 32, 2**21
+
+_FROM_SQUARES: dict[str, Callable[[Floats], Floats]] = {
+    "euclidean": np.sqrt,
+    "sqeuclidean": np.asarray,
+    "cosine": lambda squares: squares / 2,
+}
 
 
 def least_in_rows(
@@ -153,19 +161,53 @@ class Distances:
 
     def ranked(self, points: Int64s | Data, count: int) -> tuple[Int32s, Floats]:
         """Do as `nearest` for the `count` nearest points of each row, nearest first."""
+        others, listed = self._locate(points)
+        rows, centers = self._euclidean_rows(), others._euclidean_rows()
+        if (
+            rows is None
+            or centers is None
+            or len(listed) < max(_FEWEST_FILTERED, 2 * count)
+            or len(listed) * rows.size < _LEAST_FILTERED_WORK
+        ):
+            return self._ranked_by_tiles(others, listed, count)
+        require_memory(40 * len(rows) * count, f"Listing {count} points for each row")
+        places, squares = engine.nearest(
+            engine.Rows(rows), centers[listed], count + 1, self.n_threads
+        )
+        assert self.rows is not None
+        finish = _FROM_SQUARES[self.rows.formula]
+        with np.errstate(under="ignore"):
+            distances = finish(squares)
+        # Distinct squares can round to one distance, and then the first point must win.
+        tied = np.unique(np.flatnonzero(distances[:, 1:] == distances[:, :-1]) // count)
+        places, distances = places[:, :-1].copy(), distances[:, :-1].copy()
+        if len(tied):
+            found = self.subset(tied)._ranked_by_tiles(others, listed, count)
+            places[tied], distances[tied] = found
+        return places, distances
+
+    def _euclidean_rows(self) -> Array | None:
+        """Return dense rows that the squared Euclidean distance orders as the metric does."""
+        rows = self.rows
+        if rows is None or rows.formula not in _FROM_SQUARES or rows.is_zero is not None:
+            return None
+        return None if isinstance(rows.values, Csr) else rows.values
+
+    def _ranked_by_tiles(
+        self, others: Distances, listed: Int64s, count: int
+    ) -> tuple[Int32s, Floats]:
         values, n_rows = self.data.values, self.data.shape[0]
-        if count <= _MOST_INSERTED:
-            others, listed = self._locate(points)
-            if spaces := self._spaces_with(others):
-                require_memory(12 * n_rows * count, f"Listing {count} points for each row")
-                return spaces[0].nearest(spaces[1], listed, count)
+        if count <= _MOST_INSERTED and (spaces := self._spaces_with(others)):
+            require_memory(12 * n_rows * count, f"Listing {count} points for each row")
+            return spaces[0].nearest(spaces[1], listed, count)
+        points = listed if self.metric == "precomputed" else others.subset(listed).data
 
         def matrix_of(start: int, stop: int) -> Floats:
             if isinstance(values, Csr):
                 return self._of(values.take(np.arange(start, stop))).matrix(points)
             return self._of(values[start:stop]).matrix(points)
 
-        return least_in_rows(matrix_of, n_rows, points.shape[0], count)
+        return least_in_rows(matrix_of, n_rows, len(listed), count)
 
     def subset(self, rows: Int64s) -> Distances:
         """Return the distances among some of the rows."""

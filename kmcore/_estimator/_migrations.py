@@ -47,6 +47,7 @@ _PARAMETERS_1: dict[str, State] = {
     "DivisiveClustering": {"metric_params": None},
     "GuidedKMeans": {"metric": "euclidean"},
     "Iteration": {"momentum": None},
+    "KMedoids": {"metric_params": None},
     "KPrototypes": {"standardize": False},
     "ROCK": {"refine": False},
     "STING": {"adaptive": False},

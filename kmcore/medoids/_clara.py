@@ -56,8 +56,8 @@ def clara(
     with progress(total, "CLARA", verbose) as bar:
         for draw in range(total):
             count = size if draw < n_draws else min(_REFINED_GROWTH * size, problem.n_eligible)
-            trial = _relocate_empty_clusters(
-                problem, _search_sample(problem, search, count, best, draw)
+            trial = relocate_empty_clusters(
+                problem, search_sample(problem, search, count, best, draw)
             )
             if best is None or trial.loss <= best.loss:
                 best = trial
@@ -66,7 +66,7 @@ def clara(
     return best
 
 
-def _search_sample(
+def search_sample(
     problem: Problem, search: Search, count: int, best: Solution | None, draw: int
 ) -> Solution:
     """Search a sample that holds the `best` medoids so far, which stand in for any given `init`."""
@@ -76,11 +76,11 @@ def _search_sample(
     if not isinstance(search.init, str):
         search = search._replace(init=np.searchsorted(rows, kept))
     sample = Problem(problem.distances.subset(rows), weights, problem.n_clusters)
-    found = search.run(sample, 0, False, draw)
+    found = with_init(sample, search).run(sample, 0, False, draw)
     return problem.solution_at(rows[found.medoids], found.n_iter, found.converged)
 
 
-def _relocate_empty_clusters(problem: Problem, solution: Solution) -> Solution:
+def relocate_empty_clusters(problem: Problem, solution: Solution) -> Solution:
     """Move medoids that serve no row, as after a sample of repeats, to the worst-served rows."""
     idle = problem.empty_clusters(solution)
     if not len(idle) or solution.loss == 0:
@@ -125,6 +125,18 @@ def _sample(
     return rows.astype(np.int64, copy=False), weights
 
 
+def with_init(problem: Problem, search: Search) -> Search:
+    """Resolve the inits "auto" and "sampled", which a search does not know."""
+    init = search.init
+    if not isinstance(init, str) or init not in ("auto", "sampled"):
+        return search
+    if init == "auto" and search.method == "pam":
+        return search._replace(init="build")
+    if init == "auto" and (search.method == "clara" or callable(problem.distances.metric)):
+        return search._replace(init="k-medoids++")
+    return search._replace(init=sampled_init(problem, search))
+
+
 def sampled_init(problem: Problem, search: Search) -> str | Int64s:
     """Return the best medoids of a few samples, or "k-medoids++" if the rows are too few.
 
@@ -137,7 +149,7 @@ def sampled_init(problem: Problem, search: Search) -> str | Int64s:
         return "k-medoids++"
     search = search._replace(method="fasterpam", init="k-medoids++", max_iter=_SAMPLE_PASSES)
     trials = (
-        _recenter(problem, _search_sample(problem, search, size, None, draw))
+        _recenter(problem, search_sample(problem, search, size, None, draw))
         for draw in range(min(_PARTS, k))
     )
     return min(trials, key=lambda trial: trial.loss).medoids

@@ -1,6 +1,7 @@
 """`KMedoids` (Kaufman and Rousseeuw 1990): the estimator checks its input and picks the search.
 
-`_fasterpam` has PAM and FasterPAM, `_clara` has CLARA, and `_initialization` has the first medoids.
+`_fasterpam` has PAM and FasterPAM, `_clara` has CLARA, `_shortlist` has the search of many rows,
+and `_initialization` has the first medoids.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ from kmcore._input import (
     row_index,
 )
 from kmcore._input._sparse import is_sparse
-from kmcore._metric_names import GowerMetric, Metric, check_metric
+from kmcore._metric_names import METRIC_RULES, GowerMetric, Metric, check_metric
 from kmcore._parameters import (
     AUTO,
     COUNT,
@@ -37,16 +38,16 @@ from kmcore._parameters import (
     Rules,
     as_seed,
     check_int,
-    checked_by,
     choice,
     integer,
 )
 from kmcore._precomputed import as_distances, as_pairwise
 from kmcore._threads import thread_limit
-from kmcore.medoids._clara import clara, default_sample_size, sampled_init
+from kmcore.medoids._clara import clara, default_sample_size, with_init
 from kmcore.medoids._fasterpam import Search
 from kmcore.medoids._initialization import check_init
 from kmcore.medoids._problem import Problem, weighted_sum
+from kmcore.medoids._shortlist import is_large, shortlist_search
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -54,6 +55,12 @@ if TYPE_CHECKING:
 
 # Medoids of sparse rows stay sparse where a dense copy would have more cells than this.
 _MOST_DENSE_CELLS = 2**25
+
+_UNUSABLE = {
+    "cosine": "all zeros, so the cosine metric finds no direction to cluster by",
+    "correlation": "constant, so it has no correlation to cluster by",
+    "gower": "blank, so Gower's distance has nothing to compare",
+}
 
 
 class KMedoids(DistanceTransformer, Clusterer):
@@ -63,15 +70,19 @@ class KMedoids(DistanceTransformer, Clusterer):
     ----------
     n_clusters : int, default=8
     metric : str or callable, default="euclidean"
-        "euclidean" (or "l2"), "manhattan" (or "l1", "cityblock"), "cosine" or "precomputed".
+        A name such as "euclidean", "manhattan" or "cosine"; see docs/reference/distances.md.
         A callable gets a row and a medoid as dense 1-D arrays, and returns their distance. With
         "precomputed", ``X[i, j]`` is the distance from row i to row j of the fit. Neither needs
         to be symmetric. Under the cosine, a row of zeros is at distance 1 from every medoid.
         "gower" takes a table of numbers, categories, dates and blanks.
-    method : {"fasterpam", "pam", "clara"}, default="fasterpam"
+    metric_params : dict, optional
+        Keywords for a callable, or the power `p` and the column weights `w` of "minkowski".
+    method : {"auto", "fasterpam", "pam", "clara"}, default="auto"
         "fasterpam" makes each improving swap as it finds it, and "pam" only the best of each pass.
         Both end where no swap of one medoid helps, and a pass takes n x n distances. "clara" runs
-        FasterPAM on samples, and scores their medoids on all rows.
+        FasterPAM on samples, and scores their medoids on all rows. "auto" is "fasterpam" up to
+        20,000 rows, or 64 for each medoid, and on precomputed distances. Past that it searches a
+        sample, and then tries a shortlist of rows against all rows, in linear time.
     init : str or array-like of int, default="auto"
         "sampled" (the best of a few searches on samples), "k-medoids++", the greedy "build",
         "random", or the positions of the initial rows. "auto" is "build" for "pam",
@@ -79,8 +90,8 @@ class KMedoids(DistanceTransformer, Clusterer):
     max_iter : int, default=300
         The most passes over the rows in one descent. 0 keeps the initial medoids.
     refine : bool or int, default=False
-        Search past the first local optimum; with "clara", go on to larger samples. An integer
-        multiplies the effort. From the same seed, more effort is never worse.
+        Search past the first local optimum; with "clara" or a shortlist, draw more samples. An
+        integer multiplies the effort. From the same seed, more effort is never worse.
     n_draws : int, default=5
         The number of samples for "clara".
     max_samples : int, optional
@@ -110,7 +121,7 @@ class KMedoids(DistanceTransformer, Clusterer):
     inertia_, objective_ : float
         The weighted sum of the distances (not squared) from the rows to their medoids.
     n_iter_ : int
-        The passes of the first descent; with "clara", of the best sample's.
+        The passes of the first descent; with "clara", of the best sample's; or the shortlists.
     converged_ : bool
         False if `max_iter` ended the descent that gave these medoids.
     n_features_in_ : int
@@ -138,8 +149,8 @@ class KMedoids(DistanceTransformer, Clusterer):
     }
 
     _rules: ClassVar[Rules] = {
-        "metric": checked_by(check_metric),
-        "method": choice("fasterpam", "pam", "clara"),
+        **METRIC_RULES,
+        "method": choice("auto", "fasterpam", "pam", "clara"),
         "init": DEFERRED,
         "max_iter": integer(0),
         "refine": LEVEL,
@@ -153,7 +164,8 @@ class KMedoids(DistanceTransformer, Clusterer):
         n_clusters: int = 8,
         *,
         metric: Metric = "euclidean",
-        method: str = "fasterpam",
+        metric_params: dict[str, Any] | None = None,
+        method: str = "auto",
         init: Any = "auto",
         max_iter: int = 300,
         refine: bool | int = False,
@@ -166,6 +178,7 @@ class KMedoids(DistanceTransformer, Clusterer):
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
+        self.metric_params = metric_params
         self.method = method
         self.init = init
         self.max_iter = max_iter
@@ -209,7 +222,8 @@ class KMedoids(DistanceTransformer, Clusterer):
         if method != "clara":
             self._warn_if_set("n_draws", "max_samples", needs="method='clara'")
         stores = None if params.store_distances == "auto" else bool(params.store_distances)
-        metric, threads = params.metric, thread_limit(params.n_threads)
+        metric = check_metric(params.metric, params.metric_params)
+        threads = thread_limit(params.n_threads)
 
         given = metric == "precomputed"
         if isinstance(metric, GowerMetric):
@@ -225,12 +239,13 @@ class KMedoids(DistanceTransformer, Clusterer):
         problem = _checked_problem(Distances(data, metric, threads), weights, k)
 
         search = Search(method, init, params.max_iter, stores, as_seed(self.random_state))
-        search = search._replace(init=_resolve_init(problem, search))
         if method == "clara":
-            size = size or default_sample_size(n_rows, k)
+            size, search = size or default_sample_size(n_rows, k), with_init(problem, search)
             best = clara(problem, search, params.n_draws, size, params.refine, params.verbose)
+        elif method == "auto" and is_large(problem):
+            best = shortlist_search(problem, search, params.refine, params.verbose)
         else:
-            best = search.run(problem, params.refine, params.verbose)
+            best = with_init(problem, search).run(problem, params.refine, params.verbose)
 
         if idle := len(problem.empty_clusters(best)):
             why = NO_MORE_ROWS if best.converged else "max_iter ended the search"
@@ -299,7 +314,8 @@ class KMedoids(DistanceTransformer, Clusterer):
         return -in_users_weights(weighted_sum(distances.nearest(medoids)[1], weights), exponent)
 
     def _query(self, X: Any) -> tuple[Distances, Int64s | Data]:
-        metric, threads = check_metric(self.metric), thread_limit(self.n_threads)
+        metric = check_metric(self.metric, self.metric_params)
+        threads = thread_limit(self.n_threads)
         self._check_fitted()
         if (metric == "gower") != hasattr(self, "_gower_"):
             raise ValueError("metric has changed to or from 'gower' since the fit. Fit again.")
@@ -319,25 +335,13 @@ class KMedoids(DistanceTransformer, Clusterer):
             centers = as_centers(self.cluster_centers_, threads, "cluster_centers_", data)
         if centers.shape[1] != data.shape[1]:
             raise wrong_count(self, data.shape[1], centers.shape[1])
-        if metric == "euclidean":
+        if metric in ("euclidean", "sqeuclidean"):
             larger = data if data.largest > centers.largest else centers
             check_resolvable(larger, "X and cluster_centers_")
         return Distances(data, metric, threads), centers
 
     def _count_centers(self) -> int:
         return int(np.shape(getattr(self, "cluster_centers_", self.medoid_indices_))[0])
-
-
-def _resolve_init(problem: Problem, search: Search) -> str | Int64s:
-    """Resolve "auto" and "sampled", which the searches do not know."""
-    init = search.init
-    if not isinstance(init, str) or init not in ("auto", "sampled"):
-        return init
-    if init == "auto" and search.method == "pam":
-        return "build"
-    if init == "auto" and (search.method == "clara" or callable(problem.distances.metric)):
-        return "k-medoids++"
-    return sampled_init(problem, search)
 
 
 def _centers(distances: Distances, medoids: Int64s) -> Any:
@@ -352,16 +356,11 @@ def _checked_problem(distances: Distances, weights: Floats, k: int) -> Problem:
         # One forbidden pair then costs more than all others, and still does not round them away.
         lightest = float(weights.min(initial=1, where=weights > 0))
         distances = distances.capped(2 * len(weights) / lightest)
-    if distances.metric == "euclidean":
+    if distances.metric in ("euclidean", "sqeuclidean"):
         check_resolvable(distances.data)
     problem = Problem(distances, weights, k)
     if not problem.eligible.any():
         raise ValueError(
-            "Every row of X that has a positive weight is "
-            + (
-                "blank, so Gower's distance has nothing to compare."
-                if distances.metric == "gower"
-                else "all zeros, so the cosine metric finds no direction to cluster by."
-            )
+            f"Every row of X that has a positive weight is {_UNUSABLE[str(distances.metric)]}."
         )
     return problem

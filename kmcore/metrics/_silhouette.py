@@ -1,7 +1,7 @@
 """The silhouette (Rousseeuw 1987), exact or from a stratified sample.
 
 `choose_k` and `plot.silhouettes` use it too. Named metrics run in src/methods/metrics/silhouette.c,
-and the others a row at a time here.
+or in linear time in `_centroid_distances`, and the others a row at a time here.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._arrays import Array, Floats, Indices, Int32s
+from kmcore._arrays import Array, Floats, Indices, Int32s, Mask
 from kmcore._distances import HIGHEST_CEILING, Distances
 from kmcore._gower import as_rows
 from kmcore._input import Csr, check_resolvable, row_index
@@ -20,6 +20,7 @@ from kmcore._parameters import as_seed, check_int
 from kmcore._precomputed import as_pairwise
 from kmcore._sampling import Purpose, derive_key
 from kmcore._threads import thread_limit
+from kmcore.metrics._centroid_distances import mean_distances
 from kmcore.metrics._partition import as_partition, check_clusters
 
 if TYPE_CHECKING:
@@ -51,8 +52,8 @@ def silhouette_samples(
     labels : array-like of shape (n_samples,)
         Numbers or text.
     metric : str or callable, default="euclidean"
-        "euclidean" (or "l2"), "manhattan" (or "l1", "cityblock"), "cosine", "precomputed", or a
-        symmetric function of two rows. In a sparse precomputed matrix, a missing entry is zero.
+        A name such as "euclidean", "cosine" or "precomputed" (see docs/reference/distances.md), or
+        a symmetric function of two rows. In a sparse precomputed matrix, a missing entry is zero.
     noise : {"cluster", "singletons", "drop"}, default="cluster"
         Rows labelled -1, None or NaN form one more cluster, as in scikit-learn; or one each; or
         are left out, and get NaN.
@@ -132,13 +133,17 @@ def read_clustering(
     data = as_pairwise(X, threads, takes_sparse=True) if given else as_rows(X, metric, threads)
     clusters = as_partition(labels, data.shape[0], "labels", noise, row_index(X))
     check_clusters(clusters)
-    if metric == "euclidean":
+    if metric in ("euclidean", "sqeuclidean"):
         check_resolvable(data)
     return Distances(data, metric, threads), clusters
 
 
 def silhouettes_among(distances: Distances, clusters: Int32s, rows: Indices) -> Floats:
     """Return the silhouettes among these rows, which leave out no cluster."""
+    if distances.metric != "precomputed" and len(rows) < len(clusters):
+        distances, clusters, rows = distances.subset(rows), clusters[rows], np.arange(len(rows))
+    if means := mean_distances(distances, clusters):
+        return silhouettes_from(*means, np.bincount(clusters)[clusters] > 1)
     order = np.argsort(clusters[rows], kind="stable")
     rows, clusters = rows[order], clusters[rows[order]]
     sizes = np.bincount(clusters)
@@ -149,11 +154,17 @@ def silhouettes_among(distances: Distances, clusters: Int32s, rows: Indices) -> 
     else:
         lines = enumerate(_distance_rows(distances, rows))
         within, between = np.transpose([_means(*line, at, clusters, sizes) for at, line in lines])
-    larger, values = np.maximum(within, between), np.empty(len(rows))
-    values[order] = np.divide(
-        between - within, larger, np.zeros(len(rows)), where=(larger > 0) & (sizes[clusters] > 1)
-    )
+    values = np.empty(len(rows))
+    values[order] = silhouettes_from(within, between, sizes[clusters] > 1)
     return values
+
+
+def silhouettes_from(within: Floats, between: Floats, has_company: Mask) -> Floats:
+    """Return the silhouettes for these mean distances, and 0 for a row alone in its cluster."""
+    larger = np.maximum(within, between)
+    return np.divide(
+        between - within, larger, np.zeros(len(larger)), where=(larger > 0) & has_company
+    )
 
 
 def _distance_rows(distances: Distances, rows: Indices) -> Iterator[tuple[Indices, Array]]:

@@ -6,26 +6,28 @@ the silhouette (Rousseeuw 1987). A score that has no meaning is NaN.
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmcore._arrays import Array, Floats, Indices
+from kmcore._arrays import Floats, Int32s
 from kmcore._data import MemoryDataset, float_as_cost
 from kmcore._distances import Distances
 from kmcore._input import Csr, widened
+from kmcore._native import engine
 from kmcore._numerics import LOG_TWO_PI, log
-from kmcore.metrics._silhouette import silhouettes_among
+from kmcore.metrics._silhouette import silhouettes_from
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
 
     from kmcore.selection._medoid_path import Medoids
     from kmcore.selection._path import Solution
 
-# The weighted silhouette holds about so many distances at a time.
-_PAIRS_AT_ONCE = 2**17
+# One pass over the pairs of rows serves solutions with so many labels in all.
+_LABELS_AT_ONCE = 2**22
 
 _LOG_TWO = 0.6931471805599453
 
@@ -79,42 +81,28 @@ def bic(found: list[Solution], source: MemoryDataset, n_rows: int) -> Floats:
 def silhouette(found: list[Solution], sample: MemoryDataset) -> Floats:
     """Return the mean silhouette of these rows, whose weights are positive."""
     distances = Distances(sample.data, sample.metric, sample.n_threads)
-    scores = np.full(len(found), np.nan)
-    for place, each in enumerate(found):
-        present, labels = np.unique(sample.label(each.outcome.centers), return_inverse=True)
-        if len(present) > 1:
-            scores[place] = mean_silhouette(distances, labels, sample.weights)
-    return scores
+    partitions = (sample.label(each.outcome.centers) for each in found)
+    return mean_silhouettes(distances, partitions, sample.weights)
 
 
-def mean_silhouette(distances: Distances, labels: Array, weights: Floats | None) -> float:
-    """Return the mean silhouette of labels that leave out no number."""
-    if weights is not None:
-        return _weighted_silhouette(distances, labels, weights)
-    values = silhouettes_among(distances, labels.astype(np.int32), np.arange(len(labels)))
-    return math.fsum(values) / len(labels)
-
-
-def _weighted_silhouette(distances: Distances, labels: Indices, weights: Floats) -> float:
-    """Return the silhouette with every mean weighted: over the other rows, and over all."""
-    order = np.argsort(labels, kind="stable")
-    distances, labels, weights = distances.subset(order), labels[order], weights[order]
-    starts, sizes = np.flatnonzero(np.diff(labels, prepend=-1)), np.bincount(labels, weights)
-    within, between = np.empty((2, len(labels)))
-    for points in np.array_split(np.arange(len(labels)), 1 + len(labels) // _block(len(labels))):
-        sums = np.add.reduceat(distances.matrix(points) * weights[:, None], starts)
-        own = labels[points], np.arange(len(points))
-        within[points], sums[own] = sums[own], np.inf
-        between[points] = (sums / sizes[:, None]).min(axis=0)
-    others = sizes[labels] - weights
-    within /= np.where(others > 0, others, 1)
-    larger = np.maximum(within, between)
-    counts = (others > 0) & (larger > 0)
-    return math.fsum((weights * (between - within))[counts] / larger[counts]) / math.fsum(weights)
-
-
-def _block(n_rows: int) -> int:
-    return 16 + _PAIRS_AT_ONCE // n_rows
+def mean_silhouettes(
+    distances: Distances, partitions: Iterable[Int32s], weights: Floats | None
+) -> Floats:
+    """Return each partition's silhouette, with every mean weighted. A batch takes one pass."""
+    assert distances.space is not None
+    weights = np.ones(distances.data.shape[0]) if weights is None else weights
+    gapless = ((np.cumsum(np.bincount(each) > 0) - 1)[each] for each in partitions)
+    scores, total = [], math.fsum(weights.data)
+    while batch := list(itertools.islice(gapless, 1 + _LABELS_AT_ONCE // len(weights))):
+        means = engine.mean_distances_of(distances.space, np.array(batch), weights)
+        for labels, within, between in zip(batch, *means, strict=True):
+            if not labels.any():
+                scores.append(math.nan)
+                continue
+            has_company = np.bincount(labels, weights)[labels] > weights
+            values = weights * silhouettes_from(within, between, has_company)
+            scores.append(math.fsum(values.data) / total)
+    return np.array(scores)
 
 
 def _varying_columns(source: MemoryDataset) -> int:

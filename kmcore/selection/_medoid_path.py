@@ -5,7 +5,6 @@ The other criteria assume means and squared distances, so they have no values he
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, NamedTuple
 
 from kmcore._arrays import Int64s
@@ -40,8 +39,7 @@ def solve_medoids(
     """Search among some rows for each k, until those have no more that differ."""
     distances, weights = whole.distances.subset(rows), whole.weights[rows]
     search = Search("fasterpam", "k-medoids++", _MAX_ITER, None, seed)
-    uneven = weights if weights.min() < weights.max() else None
-    found = []
+    found, partitions = [], []
     for k in ks:
         problem = Problem(distances, weights, k)
         best = search.run(problem, effort, 0)
@@ -49,9 +47,10 @@ def solve_medoids(
             break
         medoids = rows[best.medoids]
         cost = float_as_cost(whole.loss(whole.distances.nearest(medoids)[1]))
-        score = _criteria.mean_silhouette(distances, best.labels, uneven) if k > 1 else math.nan
-        found.append(Medoids(medoids, cost, score))
+        found.append((medoids, cost))
+        partitions.append(best.labels)
         bar.advance()
         if not cost:
             break
-    return found
+    scores = _criteria.mean_silhouettes(distances, partitions, weights).tolist()
+    return [Medoids(*each, score) for each, score in zip(found, scores, strict=True)]

@@ -2,7 +2,12 @@
 
 from bench.cases import Blobs, Case
 
-SIZES = Blobs(200, 8, 4, "float64"), Blobs(4_000, 16, 10), Blobs(3_000, 512, 10)
+SIZES = (
+    Blobs(200, 4, 4, "float64"),
+    Blobs(4_000, 16, 10),
+    Blobs(5_000, 256, 10),
+    Blobs(5_000, 768, 10),
+)
 
 GOWER = """
 from sklearn.metrics.pairwise import manhattan_distances
@@ -32,6 +37,11 @@ CASES = [
         GOWER,
     ),
     Case("choose_k, Gower", "choose_k(X, range(2, 13), metric='gower').model", SIZES[:2]),
+    Case(
+        "KMedoids, many rows",
+        "KMedoids(k, random_state=0).fit(X)",
+        [SIZES[0], Blobs(100_000, 8, 10)],
+    ),
     Case(
         "KMedoids.predict",
         "m = KMedoids(k, random_state=0).fit(C); m.predict(X)",
