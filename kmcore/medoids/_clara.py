@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,8 @@ _SAMPLE_PASSES = 3
 # Finding the medoid of a cluster takes quadratic time. A larger share of the rows than
 # this is too costly, and is well sampled anyway.
 _LARGEST_SHARE = 1 / 3
+# From so many cycles a distance on, storing repays even one pass: each pair is then computed once.
+_COSTLY_CYCLES = 32
 
 
 def _smallest_sample(n_clusters: int) -> int:
@@ -149,20 +152,28 @@ def sampled_init(problem: Problem, search: Search) -> str | Int64s:
         return "k-medoids++"
     search = search._replace(method="fasterpam", init="k-medoids++", max_iter=_SAMPLE_PASSES)
     trials = (
-        _recenter(problem, search_sample(problem, search, size, None, draw))
+        _recenter(problem, search_sample(problem, search, size, None, draw), search)
         for draw in range(min(_PARTS, k))
     )
     return min(trials, key=lambda trial: trial.loss).medoids
 
 
-def _recenter(problem: Problem, solution: Solution) -> Solution:
+def _recenter(problem: Problem, solution: Solution, search: Search) -> Solution:
     """Move each medoid to the row that serves its present cluster best."""
     medoids = solution.medoids.copy()
     for slot in range(len(medoids)):
         rows = np.flatnonzero((solution.labels == slot) & problem.eligible).astype(np.int64)
         if 0 < len(rows) <= _LARGEST_SHARE * problem.n_eligible:
             cluster = Problem(problem.distances.subset(rows), problem.weights[rows], 1)
-            row = rows[best_single(cluster, cluster.new_pam(False, 1))]
+            row = rows[_medoid_of(cluster, search.store_distances is not False)]
             if row not in medoids:
                 medoids[slot] = row
     return problem.solution_at(medoids, solution.n_iter, solution.converged)
+
+
+def _medoid_of(cluster: Problem, may_store: bool) -> int:
+    space = cluster.distances.space
+    if may_store and space is not None and space.cycles > _COSTLY_CYCLES:
+        with contextlib.suppress(MemoryError):
+            return best_single(cluster, cluster.new_pam(None, 2))
+    return best_single(cluster, cluster.new_pam(False, 1))

@@ -3,7 +3,7 @@
 from bench.cases import SKLEARN, Blobs, Case
 
 SMALL = Blobs(200, 8, 4, "float64")
-PAIRWISE = SMALL, Blobs(5_000, 16, 10, "float64"), Blobs(3_000, 768, 10)
+PAIRWISE = SMALL, Blobs(5_000, 16, 10, "float64"), Blobs(8_000, 768, 10)
 LINEAR = SMALL, Blobs(200_000, 16, 50)
 OTHER_LABELS = "z = np.where(known < 0, y, 0)"
 
@@ -32,7 +32,7 @@ CASES = [
         [Blobs(200, 2, 4), Blobs(100_000, 2, 20)],
         {"SciPy": "cKDTree(X).query(X[: n // 5], 2, workers=-1)"},
     ),
-    Case("choose_k", "choose_k(X, random_state=0)", [SMALL, Blobs(2_000, 128, 8)]),
+    Case("choose_k", "choose_k(X, random_state=0)", [SMALL, Blobs(5_000, 128, 8)]),
     Case(
         "SelectiveEnsemble",
         "SelectiveEnsemble(k, random_state=0).fit(X)",

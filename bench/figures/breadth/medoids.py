@@ -52,6 +52,9 @@ CASES = [
         "KMedoids.search",
         "m = KMedoids(k, random_state=0).fit(C); m.search(X, 3)",
         [SIZES[0], Blobs(20_000, 64, 256)],
-        {"scikit-learn": "m = NearestNeighbors(n_jobs=-1).fit(C); m.kneighbors(X, 3)"},
+        {
+            "scikit-learn": "m = NearestNeighbors(n_jobs=-1).fit(C); m.kneighbors(X, 3)",
+            "faiss": "m = IndexFlatL2(d); m.add(C); m.search(X, 3)",
+        },
     ),
 ]
