@@ -221,4 +221,6 @@ def by_first_row(labels: NDArray[Any]) -> NDArray[np.int32]:
     """Renumber labels of zero or more as 0, 1, ... in the order of their first rows."""
     firsts = np.full(labels.max() + 1, len(labels))
     np.minimum.at(firsts, labels, np.arange(len(labels)))
-    return np.asarray(np.argsort(np.argsort(firsts))[labels], np.int32)
+    used, numbers = np.flatnonzero(firsts < len(labels)), np.empty(len(firsts), np.int32)
+    numbers[used[firsts[used].argsort()]] = np.arange(len(used))
+    return np.asarray(numbers[labels])

@@ -1,6 +1,6 @@
 # The C interface of src/methods/hierarchy/. The headers there document it.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from core cimport km_context
 from matrix cimport km_space
@@ -52,6 +52,10 @@ cdef extern from "methods/hierarchy/graph_linkage.h" nogil:
 
     void km_graph_linkage(
         km_context *, km_linkage, km_linkage_graph, int64_t *pairs, double *heights)
+
+
+cdef extern from "methods/hierarchy/linkage_matrix.h" nogil:
+    void km_linkage_matrix(km_context *, int32_t rows, const int64_t *pairs, double *matrix)
 
 
 cdef extern from "methods/hierarchy/diana.h" nogil:

@@ -200,14 +200,13 @@ def top_nodes(const double[:, ::1] tree not None, const uint8_t[::1] is_merged n
 
 def linkage_from_pairs(const int64_t[:, ::1] pairs not None):
     """Return SciPy's linkage matrix, without heights, for merges named by a row of either side."""
-    cdef int64_t at, one, other, count = pairs.shape[0] + 1
-    cdef int64_t[::1] parents = np.arange(2 * count - 1, dtype=np.int64)
-    cdef double[::1] sizes = np.ones(2 * count - 1)
-    result = np.zeros((count - 1, 4))
-    cdef double[:, ::1] out = result
-    for at in range(count - 1):
-        one, other = find_root(&parents[0], pairs[at, 0]), find_root(&parents[0], pairs[at, 1])
-        parents[one] = parents[other] = count + at
-        sizes[count + at] = sizes[one] + sizes[other]
-        out[at, 0], out[at, 1], out[at, 3] = min(one, other), max(one, other), sizes[count + at]
+    require(pairs.shape[0] < 2**31 - 1 and pairs.shape[1] == 2)
+    result = np.empty((pairs.shape[0], 4))
+    if not pairs.shape[0]:
+        return result
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(current_kernels(), 1)
+    with nogil:
+        km_linkage_matrix(&context, <int32_t>pairs.shape[0] + 1, &pairs[0, 0], out)
+    finish(&context)
     return result
