@@ -73,6 +73,7 @@ FIGURES = {
         "rock": "rock",
         "categorical-quality": "categorical_quality",
         "dbscan": "dbscan",
+        "neighbors": "neighbors",
         "grids": "grids",
         "grid-quality": "grid_quality",
         "min-max-cut": "min_max_cut",

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -120,7 +120,7 @@ class DBSCAN(Clusterer):
 
     def __init__(
         self,
-        eps: float = 0.5,
+        eps: float | Literal["auto"] = 0.5,
         *,
         min_samples: int = 5,
         metric: Metric = "euclidean",

@@ -10,6 +10,7 @@ from importlib import import_module
 from math import inf, isnan, nan
 from pkgutil import iter_modules
 
+from bench.cases import Case
 from bench.records import Job, Results, Row
 from bench.report import duration, fastest, get, megabytes, number, speedup, table, times
 from bench.runner import Runner
@@ -24,20 +25,24 @@ def measure(runner: Runner) -> None:
     for family in iter_modules(__path__):
         for case in import_module(f"{__name__}.{family.name}").CASES:
             name = f"{family.name}/{case.name}"
-            if not re.search(runner.cases, name, re.IGNORECASE):
-                continue
-            for data in case.inputs:
-                jobs = {
-                    library: Job(library, "snippet", data, {"code": code}, hold_to_avx2=runner.avx2)
-                    for library, code in case.snippets().items()
-                }
-                runner.compare(
-                    f"{name}: {data}" + ", AVX2" * runner.avx2,
-                    jobs,
-                    once_over=ONCE_OVER,
-                    keep_processes=True,
-                    with_sse=False,
-                )
+            if re.search(runner.cases, name, re.IGNORECASE):
+                compare(runner, name, case)
+
+
+def compare(runner: Runner, name: str, case: Case) -> None:
+    """Time one case on each of its inputs."""
+    for data in case.inputs:
+        jobs = {
+            library: Job(library, "snippet", data, {"code": code}, hold_to_avx2=runner.avx2)
+            for library, code in case.snippets().items()
+        }
+        runner.compare(
+            f"{name}: {data}" + ", AVX2" * runner.avx2,
+            jobs,
+            once_over=ONCE_OVER,
+            keep_processes=True,
+            with_sse=False,
+        )
 
 
 def report(results: Results) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Clusters as dense regions, found from neighbors or on a grid."""
 
-from bench.cases import SKLEARN, SKLEARN_AND_INTELEX, Blobs, Case
+from bench.cases import SKLEARN, SKLEARN_AND_INTELEX, Blobs, Case, Text
 
 PLANE = Blobs(200, 2, 4, "float64"), Blobs(200_000, 2, 20, "float64")
 
@@ -30,6 +30,14 @@ CASES = [
         [Blobs(200, 8, 4), Blobs(3_000, 64, 10)],
         SKLEARN,
     ),
+    Case(
+        "DBSCAN, sparse cosine",
+        "DBSCAN(0.6, metric='cosine', n_jobs=-1).fit(X)",
+        [Text(200, 2_000, 4), Text(5_000, 20_000, 10)],
+        SKLEARN,
+    ),
+    Case("DBSCAN, eps='auto'", "DBSCAN('auto').fit(X)", PLANE),
+    Case("DBSCAN.predict", "model.predict(X)", PLANE, setup="model = DBSCAN('auto').fit(X)"),
     Case("STING", "STING().fit(X)", PLANE),
     Case("CLIQUE", "CLIQUE().fit(X)", [PLANE[0], Blobs(20_000, 6, 5, "float64")]),
 ]
