@@ -243,8 +243,10 @@ class KMedoids(DistanceTransformer, Clusterer):
             size, search = size or default_sample_size(n_rows, k), with_init(problem, search)
             best = clara(problem, search, params.n_draws, size, params.refine, params.verbose)
         elif method == "auto" and is_large(problem):
+            problem.require_room(False)
             best = shortlist_search(problem, search, params.refine, params.verbose)
         else:
+            problem.require_room(stores)
             best = with_init(problem, search).run(problem, params.refine, params.verbose)
 
         if idle := len(problem.empty_clusters(best)):

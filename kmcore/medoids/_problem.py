@@ -56,17 +56,24 @@ class Problem:
             self.eligible &= ~distances.is_zero
         self.n_eligible = int(np.count_nonzero(self.eligible))
 
+    def require_room(self, store_distances: bool | None) -> int:
+        """Refuse a search of all rows that cannot fit. Return its bytes, without the matrix."""
+        n_rows = self.n_rows
+        need = n_rows * (8 * self.n_clusters + 128)
+        require_memory(need, f"Swapping {self.n_clusters} medoids among {n_rows} rows")
+        if store_distances:
+            require_memory(
+                need + 8 * n_rows**2,
+                f"Keeping all distances among {n_rows} rows (store_distances=True)",
+            )
+        return need
+
     def new_pam(self, store_distances: bool | None, passes: int) -> engine.Pam:
         """Return a search with no medoid yet. None stores if so many passes would repay it."""
-        n_rows, source = self.n_rows, self.distances.space or self.distances.matrix
-        need, matrix = n_rows * (8 * self.n_clusters + 128), 8 * n_rows**2
-        require_memory(need, f"Swapping {self.n_clusters} medoids among {n_rows} rows")
+        source = self.distances.space or self.distances.matrix
+        need, matrix = self.require_room(store_distances), 8 * self.n_rows**2
         if store_distances is None:
             store_distances = self._storing_pays(matrix, passes) and can_spare(need + matrix)
-        elif store_distances:
-            require_memory(
-                need + matrix, f"Keeping all distances among {n_rows} rows (store_distances=True)"
-            )
         return engine.Pam(
             source, self.weights, self.eligible, self.n_clusters, store_distances, self.n_threads
         )

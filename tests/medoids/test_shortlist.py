@@ -44,3 +44,10 @@ def test_init_max_iter_effort_and_threads():
 
 def test_few_distinct_rows():
     assert KMedoids(4, random_state=0).fit(np.arange(2000)[:, None] % 4).inertia_ == 0
+
+
+@pytest.mark.parametrize("method", ["auto", "fasterpam"])
+def test_a_search_that_cannot_fit_is_refused_before_its_samples(method, monkeypatch):
+    monkeypatch.setattr("kmcore._memory._capacity", lambda: 2**27)
+    with pytest.raises(MemoryError, match="500 medoids among 100000 rows"):
+        KMedoids(500, method=method).fit(np.arange(100_000)[:, None])
