@@ -77,6 +77,8 @@ FIGURES = {
         "grids": "grids",
         "grid-quality": "grid_quality",
         "min-max-cut": "min_max_cut",
+        "hdbscan": "hdbscan",
+        "pairs-shapes": "pairs_shapes",
         "gallery": "gallery",
         "modes-peer": "modes_peer",
         "modes-rows": "modes_rows",

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from kmcore.density import DBSCAN, HDBSCAN
     from kmcore.description import describe
     from kmcore.ensemble import SelectiveEnsemble
-    from kmcore.graph import MinMaxCut
+    from kmcore.graph import MinMaxCut, SpectralClustering
     from kmcore.grid import CLIQUE, STING
     from kmcore.hierarchy import AgglomerativeClustering, DivisiveClustering
     from kmcore.kmeans import (
@@ -79,6 +79,7 @@ __all__ = [
     "SeededKMeans",
     "SelectiveEnsemble",
     "SemiSupervisedClustering",
+    "SpectralClustering",
     "TableClustering",
     "assign",
     "choose_k",
@@ -125,6 +126,7 @@ _HOMES = {
     "SeededKMeans": "kmeans",
     "SelectiveEnsemble": "ensemble",
     "SemiSupervisedClustering": "semi_supervised",
+    "SpectralClustering": "graph",
     "TableClustering": "table",
     "assign": "kmeans",
     "choose_k": "selection",

@@ -29,7 +29,7 @@ _NEGATIVE_NOISE, _ASYMMETRY, _DIAGONAL_NOISE = 1e-5, 1e-3, 1e-2
 _COSINE_STEPS = 256
 
 # Values from the first on forbid a pair, and so does the second, in either float type.
-_FORBIDDEN, _FORBIDDEN_IN_FLOAT32 = 1e300, float(np.finfo(np.float32).max)
+FORBIDDEN, _FORBIDDEN_IN_FLOAT32 = 1e300, float(np.finfo(np.float32).max)
 
 # The side of a square tile that stays in the cache with its mirror image.
 _TILE_SIDE = 256
@@ -38,7 +38,7 @@ _TILE_SIDE = 256
 def is_forbidden(values: Array) -> Mask:
     """Mark the values that stand for a forbidden pair, and not for a distance."""
     wide = values.astype(np.float64, copy=False)
-    return np.asarray((wide >= _FORBIDDEN) | (wide == _FORBIDDEN_IN_FLOAT32))
+    return np.asarray((wide >= FORBIDDEN) | (wide == _FORBIDDEN_IN_FLOAT32))
 
 
 def is_rounding(error: float, largest: float, share: float = _NEGATIVE_NOISE) -> bool:

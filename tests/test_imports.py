@@ -23,7 +23,6 @@ FAMILIES = {
     "hierarchy",
     "density",
     "grid",
-    "graph",
     "semi_supervised",
 }
 ENTRY_POINTS = {"__init__", "_config", "__main__", "_cli"}
@@ -38,6 +37,7 @@ LAYERS = [
     {"_lloyd"},
     {"seeding", "metrics", "constraints", "description"},
     {"kmeans"},
+    {"graph"},
     FAMILIES,
     {"ensemble", "selection"},
     {"table"},

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 
-from kmcore._arrays import Int32s, Int64s
+from kmcore._arrays import Indices, Int32s, Int64s
 from kmcore._errors import ConstraintSearchError, InfeasibleConstraintsError
 from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned
@@ -245,23 +245,7 @@ class Problem:
 
     def _refute_groups(self, n_needed: int) -> None:
         known, leaders = self.known, self._leaders
-        apart, no_rows = known.cannot_link.hard(), np.empty(0, np.intp)
-        if (inside := leaders[apart[:, 0]] == leaders[apart[:, 1]]).any():
-            pair = apart[[inside.argmax()]]
-            _refute(
-                "A cannot-link parts a row from itself."
-                if pair[0, 0] == pair[0, 1]
-                else "A cannot-link parts two rows that must be together.",
-                witness_of_rows(known, leaders, pair, no_rows),
-            )
-        labelled = np.flatnonzero(known.pins >= 0)
-        mates = first_of_group(leaders[labelled], labelled)
-        if (differ := known.pins[labelled] != known.pins[mates]).any():
-            rows = np.array([mates[differ.argmax()], labelled[differ.argmax()]])
-            _refute(
-                "Rows that must be together have different labels.",
-                witness_of_rows(known, leaders, _no_pairs(), rows),
-            )
+        refute_contradictions(known, leaders)
         n_groups = np.count_nonzero(leaders == np.arange(known.n_rows))
         if n_groups < n_needed:
             _refute(
@@ -289,9 +273,30 @@ class Problem:
         )
 
 
+def refute_contradictions(known: Knowledge, leaders: Indices) -> None:
+    """Raise if the constraints fail for any number of clusters."""
+    apart, no_rows = known.cannot_link.hard(), np.empty(0, np.intp)
+    if (inside := leaders[apart[:, 0]] == leaders[apart[:, 1]]).any():
+        pair = apart[[inside.argmax()]]
+        _refute(
+            "A cannot-link parts a row from itself."
+            if pair[0, 0] == pair[0, 1]
+            else "A cannot-link parts two rows that must be together.",
+            witness_of_rows(known, leaders, pair, no_rows),
+        )
+    labelled = np.flatnonzero(known.pins >= 0)
+    mates = first_of_group(leaders[labelled], labelled)
+    if (differ := known.pins[labelled] != known.pins[mates]).any():
+        rows = np.array([mates[differ.argmax()], labelled[differ.argmax()]])
+        _refute(
+            "Rows that must be together have different labels.",
+            witness_of_rows(known, leaders, _no_pairs(), rows),
+        )
+
+
 def _refute(fact: str, witness: Witness) -> NoReturn:
     reason = (
         f"{fact} {witness.description} Correct or drop one of these constraints, or make pairs "
-        "soft with a finite must_link_weight and cannot_link_weight."
+        "soft with a finite must_link_weight and cannot_link_weight in ConstrainedKMeans."
     )
     raise InfeasibleConstraintsError(reason, witness.rows, witness.must_link, witness.cannot_link)

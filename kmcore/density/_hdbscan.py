@@ -38,8 +38,10 @@ from kmcore._parameters import (
 )
 from kmcore._precomputed import as_distances, as_pairwise
 from kmcore._threads import threads_or_jobs
+from kmcore.constraints._hard import read_hard_constraints
 from kmcore.density._centers import centroids, medoids
 from kmcore.density._condensed_tree import CondensedTree, condense
+from kmcore.density._constrained import constrained
 
 if TYPE_CHECKING:
     from kmcore._metric_names import Metric
@@ -212,7 +214,16 @@ class HDBSCAN(Clusterer):
         """The edges of the condensed tree."""
         return self._tree_.records(self.labels_ >= -1)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        known_labels: Any = None,
+        must_link: Any = None,
+        cannot_link: Any = None,
+        pairs_by: str | None = None,
+    ) -> Self:
         """Find the clusters. The model keeps a copy of the rows for `predict`.
 
         Parameters
@@ -221,6 +232,9 @@ class HDBSCAN(Clusterer):
             With "precomputed", a symmetric or condensed matrix of distances, which is not kept. If
             it is sparse, only its stored entries, zeros included, can be neighbors.
         y : ignored
+        known_labels, must_link, cannot_link, pairs_by : optional
+            Hard constraints, as in `ConstrainedKMeans.fit`. Rows that must be together share a
+            cluster or are all noise, and rows that must be apart share none.
 
         Returns
         -------
@@ -243,13 +257,17 @@ class HDBSCAN(Clusterer):
             data, left_out = _read_distances(X, threads), None
         min_samples = params.min_samples or params.min_cluster_size
         _require_rows(data.shape[0], min_samples, left_out is not None)
+        n_all = data.shape[0] if left_out is None else len(left_out)
+        hard = read_hard_constraints(X, n_all, None, known_labels, must_link, cannot_link, pairs_by)
 
         spanning = NeighborIndex(data, metric, threads).spanning_tree(min_samples - 1, params.alpha)
+        if hard is not None:
+            spanning = constrained(spanning, hard, None if left_out is None else left_out == 0)
         tree, scores = condense(
             spanning,
             params.min_cluster_size,
             takes_leaves=takes_leaves,
-            allows_root=params.allow_single_cluster,
+            allows_root=params.allow_single_cluster and (hard is None or not len(hard.apart)),
             max_size=params.max_cluster_size,
             epsilon=params.cluster_selection_epsilon,
         )
@@ -285,7 +303,7 @@ class HDBSCAN(Clusterer):
     def predict(self, X: Any) -> Int32s:
         """Return the cluster in which each row lies, or -1. The clusters stay as they are.
 
-        The rows of the fit get their ``labels_``.
+        The rows of a fit without constraints get their ``labels_``.
 
         Parameters
         ----------
@@ -397,7 +415,7 @@ def _require_rows(n_rows: int, min_samples: int, has_others: bool) -> None:
         )
 
 
-def _for_all_rows(values: Array, left_out: Int32s | None, infinite: float, missing: float) -> Any:
+def _for_all_rows(values: Array, left_out: Int32s | None, infinite: float, missing: float) -> Array:
     """Add the values of the rows that are not finite."""
     if left_out is None:
         return values

@@ -12,10 +12,12 @@ from kmcore._errors import require_rows, warn_few_clusters
 from kmcore._estimator import Clusterer, derived
 from kmcore._input import as_data, as_scaled_weights, row_index
 from kmcore._input._labels import by_first_row
+from kmcore._native import engine
 from kmcore._parameters import COUNT, Rules, choice
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
-from kmcore.graph._bisection import connected_parts, recursive_bisection, total_cost
+from kmcore.graph._affinity import given_graph
+from kmcore.graph._bisection import recursive_bisection, total_cost
 from kmcore.graph._multilevel import multilevel_partition
 from kmcore.graph._nodes import GivenNodes, VectorNodes
 
@@ -119,28 +121,27 @@ class MinMaxCut(Clusterer):
         require_rows(n_rows, k)
 
         nodes = (
-            GivenNodes(X, data, weights, k)
+            GivenNodes(given_graph(X, data), weights, k)
             if params.affinity == "precomputed"
             else VectorNodes(data, weights, params.n_neighbors, k, threads)
         )
-        n_parts, labels = connected_parts(nodes.graph)
+        graph = engine.Graph(nodes.graph)
+        n_parts, labels = graph.connected_parts()
         n_found = min(k, len(labels))
         if n_parts > n_found:
             labels = nodes.join_parts(labels, n_found)
         elif n_parts < n_found:
             with progress(n_found - n_parts, "MinMaxCut", params.verbose) as bar:
-                split = recursive_bisection(nodes.graph, labels, n_found, bar)
+                split = recursive_bisection(graph, labels, n_found, threads, bar)
             # Eigenvectors miss a long border between long shapes, and merging can err early.
-            found = [
-                multilevel_partition(nodes.graph, n_found, initial) for initial in (split, None)
-            ]
-            labels = min(found, key=lambda each: total_cost(nodes.graph, each))
+            found = [multilevel_partition(graph, n_found, initial) for initial in (split, None)]
+            labels = min(found, key=lambda each: total_cost(graph, each))
         if n_found < k:
             warn_few_clusters(n_found, k)
         self._store_fit(
             data,
             labels_=by_first_row(nodes.label_rows(labels)),
-            objective_=total_cost(nodes.graph, labels),
+            objective_=total_cost(graph, labels),
             n_connected_components_=n_parts + nodes.n_isolated,
         )
         return self

@@ -1,4 +1,4 @@
-"""The map from rows to the nodes of a graph and back, for `MinMaxCut`.
+"""The map from rows to the nodes of a graph and back, for the estimators here.
 
 Duplicates and near duplicates share a node. Rows of zero weight, isolated rows and surplus
 connected components, about which the graph says nothing, get their clusters here.
@@ -16,7 +16,7 @@ from kmcore._distances import Distances
 from kmcore._input import Csr, Data
 from kmcore._input._data import check_resolvable
 from kmcore._neighbors import NeighborIndex
-from kmcore.graph._affinity import given_graph, neighbor_graph, require_graph, weighted
+from kmcore.graph._affinity import neighbor_graph, require_graph, weighted
 
 # A group of near duplicates has less than this share of the weight of an average cluster.
 _DUPLICATES_SHARE = 0.5
@@ -38,27 +38,34 @@ class VectorNodes:
         kept, idle = np.flatnonzero(weights > 0), np.flatnonzero(weights == 0)
         n = len(kept)
         require_graph(n, n * min(2 * n_neighbors, n), "lower n_neighbors")
-        copies = _first_duplicates(data, kept)
+        copies = _first_duplicates(data, kept, n_threads)
         self._rows = kept[copies == kept]
         self.of_row = np.zeros(len(weights), np.intp)
         self.of_row[self._rows] = np.arange(len(self._rows))
         self.of_row[kept] = self.of_row[copies]
         if len(idle):
             self.of_row[idle] = self._nearest_among(self._rows, idle)[0]
-        self._weights = np.bincount(self.of_row, weights)
+        self.weights = np.bincount(self.of_row, weights)
         neighbors = self._neighbors(n_neighbors)
         if len(self._rows) > n_neighbors + 1:
-            firsts = _first_near_duplicates(*neighbors, self._weights, n_clusters)
-            leaders, nodes = np.unique(firsts, return_inverse=True)
+            firsts = _first_near_duplicates(*neighbors, self.weights, n_clusters)
+            leaders = np.flatnonzero(firsts == np.arange(len(firsts)))
             if n_clusters <= len(leaders) < len(firsts):
-                self._rows, self.of_row = self._rows[leaders], nodes[self.of_row]
-                self._weights = np.bincount(self.of_row, weights)
+                self._rows = self._rows[leaders]
+                self.of_row = leaders.searchsorted(firsts)[self.of_row]
+                self.weights = np.bincount(self.of_row, weights)
                 neighbors = self._neighbors(n_neighbors)
-        self.graph = neighbor_graph(*neighbors, self._weights)
+        self.graph = neighbor_graph(*neighbors, self.weights)
 
     def label_rows(self, labels: Int32s) -> Int32s:
         """Return the rows' clusters, given the nodes'."""
         return labels[self.of_row]
+
+    def row_graph(self) -> tuple[Floats, Int32s, Int64s]:
+        """Return the graph as CSR arrays over all rows, with each node at its first row."""
+        graph, starts = self.graph, np.zeros(len(self.of_row) + 1, np.int64)
+        starts[self._rows + 1] = np.diff(graph.indptr)
+        return graph.data.copy(), self._rows.astype(np.int32).take(graph.indices), starts.cumsum()
 
     def _neighbors(self, n_neighbors: int) -> tuple[Floats, Int32s]:
         count = min(n_neighbors, len(self._rows) - 1)
@@ -78,7 +85,7 @@ class VectorNodes:
 
     def join_parts(self, parts: Int32s, n_clusters: int) -> Int32s:
         """Make clusters of the heaviest parts, and give each other part to the nearest."""
-        heaviest = np.argsort(-np.bincount(parts, self._weights), kind="stable")[:n_clusters]
+        heaviest = np.argsort(-np.bincount(parts, self.weights), kind="stable")[:n_clusters]
         clusters = np.full(parts.max() + 1, -1, np.int32)
         clusters[heaviest] = np.arange(n_clusters)
         placed, loose = np.flatnonzero(clusters[parts] >= 0), np.flatnonzero(clusters[parts] < 0)
@@ -96,8 +103,7 @@ class GivenNodes:
     node, unless the others are too few to give each cluster two.
     """
 
-    def __init__(self, X: Any, data: Data, weights: Array, n_clusters: int) -> None:
-        graph = given_graph(X, data)
+    def __init__(self, graph: Any, weights: Array, n_clusters: int) -> None:
         kept, idle = np.flatnonzero(weights > 0), np.flatnonzero(weights == 0)
         self.of_row = np.zeros(len(weights), np.intp)
         self.of_row[kept] = np.arange(len(kept))
@@ -105,23 +111,23 @@ class GivenNodes:
             graph = graph[:, kept]
             self.of_row[idle] = graph[idle].argmax(axis=1).ravel()
             graph = graph[kept]
-        self._weights = weights[kept]
-        self.graph = weighted(graph, self._weights)
+        self.weights = weights[kept]
+        self.graph = weighted(graph, self.weights)
         is_tied = np.diff(self.graph.indptr) > 0
         tied, self.n_isolated = np.flatnonzero(is_tied), 0
         if 2 * n_clusters <= len(tied) < len(kept):
             self.n_isolated = len(kept) - len(tied)
             self.of_row = np.where(is_tied, is_tied.cumsum() - 1, -1)[self.of_row]
-            self.graph, self._weights = self.graph[tied][:, tied], self._weights[tied]
+            self.graph, self.weights = self.graph[tied][:, tied], self.weights[tied]
 
     def label_rows(self, labels: Int32s) -> Int32s:
         """Return the rows' clusters, given the nodes'. Rows without a node join the lightest."""
-        lightest = np.int32(np.bincount(labels, self._weights).argmin())
+        lightest = np.int32(np.bincount(labels, self.weights).argmin())
         return np.append(labels, lightest)[self.of_row]
 
     def join_parts(self, parts: Int32s, n_clusters: int) -> Int32s:
         """Give each part, the heaviest first, to the cluster that is lightest so far."""
-        group_weights = np.bincount(parts, self._weights)
+        group_weights = np.bincount(parts, self.weights)
         clusters = np.empty(len(group_weights), np.int32)
         loads = [(0.0, cluster) for cluster in range(n_clusters)]
         for part in np.argsort(-group_weights, kind="stable"):
@@ -153,7 +159,9 @@ def _first_near_duplicates(
     groups = connected_components(choices, connection="strong")[1]
     group_weights, reaches = np.bincount(groups, weights), distances[:, -1]
     is_small = group_weights < _DUPLICATES_SHARE * group_weights.sum() / n_clusters
-    choosers, ranks = np.nonzero(groups[places] != groups[:, None])
+    if not is_small.any():
+        return nodes
+    choosers, ranks = np.divmod(np.flatnonzero(groups.take(places) != groups[:, None]), count)
     is_duplicate = is_small.copy()
     is_duplicate[groups[choosers]] = False
     if 2 * group_weights[is_duplicate].sum() <= group_weights.sum():
@@ -167,7 +175,7 @@ def _first_near_duplicates(
     return np.where(is_duplicate[groups], firsts[groups], nodes)
 
 
-def _first_duplicates(data: Data, rows: Int64s) -> Int64s:
+def _first_duplicates(data: Data, rows: Int64s, n_threads: int) -> Int64s:
     """Return, for each of `rows`, the first of them that has the same values."""
     values = data.values
 
@@ -178,5 +186,14 @@ def _first_duplicates(data: Data, rows: Int64s) -> Int64s:
         filled = values.data[stored] != 0
         return bytes(values.indices[stored][filled]) + bytes(values.data[stored][filled])
 
+    suspects = np.arange(len(rows))
+    if not isinstance(values, Csr):
+        # Equal rows lie equally far from the first row, and few others do.
+        distances = Distances(data, "euclidean", n_threads).matrix(rows[:1])[rows, 0]
+        order = np.argsort(distances)
+        ties = np.flatnonzero(np.diff(distances[order]) == 0)
+        suspects = np.union1d(order[ties], order[ties + 1])
     seen: dict[bytes, int] = {}
-    return np.fromiter((seen.setdefault(key(row), row) for row in rows), np.int64, len(rows))
+    firsts = rows.copy()
+    firsts[suspects] = [seen.setdefault(key(row), row) for row in rows[suspects].tolist()]
+    return firsts

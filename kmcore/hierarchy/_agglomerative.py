@@ -6,6 +6,7 @@ others go to `_reciprocal_neighbors`.
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -18,8 +19,10 @@ from kmcore._input import as_weights, row_index, scale_weights
 from kmcore._metric_names import Metric, check_metric
 from kmcore._neighbors import NeighborIndex
 from kmcore._parameters import AUTO, FLAG, Rule, Rules, choice
+from kmcore.constraints._hard import read_hard_constraints
 from kmcore.hierarchy._base import TreeClusterer
 from kmcore.hierarchy._connectivity import connected_edges, merge_along
+from kmcore.hierarchy._constrained import constrained_merges
 from kmcore.hierarchy._reciprocal_neighbors import merge_by_matrix
 from kmcore.hierarchy._tree import Merges, concatenate
 from kmcore.hierarchy._ward import ward_merges
@@ -134,7 +137,17 @@ class AgglomerativeClustering(TreeClusterer):
         self.memory = memory
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        known_labels: Any = None,
+        must_link: Any = None,
+        cannot_link: Any = None,
+        pairs_by: str | None = None,
+    ) -> Self:
         """Build the tree and cut it.
 
         Parameters
@@ -145,7 +158,11 @@ class AgglomerativeClustering(TreeClusterer):
         sample_weight : array-like of shape (n_samples,), optional
             A weight acts as so many copies of the row. A row of zero weight shapes nothing: it
             joins its nearest weighted row at height 0. With `connectivity` it stays a node of the
-            graph, with a negligible weight.
+            graph, with a negligible weight. So it does with constraints.
+        known_labels, must_link, cannot_link, pairs_by : optional
+            Hard constraints, as in `ConstrainedKMeans.fit`. Rows that must be together merge
+            first, and clusters that must be apart merge last. Every linkage but "single" then
+            holds up to ``20 * n_samples**2`` bytes. They cannot be combined with `connectivity`.
 
         Returns
         -------
@@ -157,7 +174,11 @@ class AgglomerativeClustering(TreeClusterer):
         given = as_weights(sample_weight, n_rows, index=row_index(X))
         weights, exponent = scale_weights(given, n_rows)
         weights = np.maximum(weights, _LIGHTEST)
+        k = self._checked_params().n_clusters
+        hard = read_hard_constraints(X, n_rows, k, known_labels, must_link, cannot_link, pairs_by)
         if self.connectivity is not None:
+            if hard is not None:
+                raise ParameterError("connectivity cannot be combined with pairs or known_labels.")
             graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
             edges, n_components = connected_edges(graph, distances)
             merges = _with_heights(
@@ -167,14 +188,18 @@ class AgglomerativeClustering(TreeClusterer):
             return self
         if distances.rows is None:
             distances = distances.tabulated()
+        least = 1
         with np.errstate(under="ignore"):
-            if given is None or given.all():
+            if hard is not None:
+                merge = functools.partial(_merge, exponent=exponent, linkage=linkage)
+                merges, least = constrained_merges(distances, weights, linkage, merge, hard)
+            elif given is None or given.all():
                 merges = _merge(distances, weights, exponent, linkage)
             else:
                 kept = np.flatnonzero(given)
                 pairs, heights, _ = _merge(distances.subset(kept), weights[kept], exponent, linkage)
                 merges = concatenate([_attach(distances, given), Merges(kept[pairs], heights)])
-        self._store_tree(data, merges)
+        self._store_tree(data, merges, least_count=least)
         return self
 
     def _check_linkage(self) -> str:

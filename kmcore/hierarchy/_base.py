@@ -96,10 +96,16 @@ class TreeClusterer(Clusterer):
         return data, Distances(data, metric, threads)
 
     def _store_tree(
-        self, data: Data, merges: Merges, n_components: int = 1, ends_at_cut: bool = False
+        self,
+        data: Data,
+        merges: Merges,
+        n_components: int = 1,
+        ends_at_cut: bool = False,
+        least_count: int = 1,
     ) -> None:
         tree = linkage_matrix(merges)
         count = int(self.n_clusters or 1 + _count_above(tree, self.distance_threshold))
+        count = max(count, least_count)
         listed = tree[: data.shape[0] - count] if ends_at_cut else tree
         self._store_fit(
             data,

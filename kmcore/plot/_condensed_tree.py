@@ -59,7 +59,7 @@ def condensed_tree(model: HDBSCAN, *, max_leaves: int = 30, ax: Axes | None = No
     middles = _middles(tree.sizes, children)
     bands = tops[tree.homes]
     order = np.argsort(bands)
-    bounds = bands[order].searchsorted([nodes, np.add(nodes, 1)]).T
+    bounds = bands[order].searchsorted(np.array([nodes, np.add(nodes, 1)])).T
     ticks = {}
     for node, (start, stop) in zip(nodes, bounds, strict=True):
         below, label = children[node], int(tree.labels[node])
@@ -104,7 +104,7 @@ def _largest_nodes(tree: CondensedTree, max_leaves: int) -> Mask:
     is_start = ~np.isin(np.arange(root + 1), largest)
     is_shown = is_drawn[_first_ancestors(tree, is_start)]
     is_drawn[:-1] |= is_shown[:-1] & (tree.labels[:-1] != tree.labels[parents])
-    return is_drawn
+    return np.asarray(is_drawn)
 
 
 def _first_ancestors(tree: CondensedTree, is_marked: Mask) -> Array:

@@ -375,6 +375,16 @@ ESTIMATORS = [
         ),
     ),
     Entry(
+        kind=kmcore.SpectralClustering,
+        params={"n_components": None},
+        variants=[{"affinity": "rbf", "gamma": 0.01, "assign_labels": "discretize"}],
+        threaded_fits=[ThreadedFit(partial(uniform, 3000, 3), {"n_clusters": 6}, least_threads=2)],
+        long_fits=[LongFit(partial(uniform, 30_000, 2), {"n_clusters": 200}, delay=0.4)],
+        sklearn=SklearnChecks(
+            30, [{"n_clusters": 2}, {"n_clusters": 2, "affinity": "precomputed"}]
+        ),
+    ),
+    Entry(
         kind=kmcore.STING,
         is_scale_free=True,
         threaded_fits=[ThreadedFit(partial(blobs, 100_000, 3))],

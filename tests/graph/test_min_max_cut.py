@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import kmcore
 from kmcore import MinMaxCut, _memory
 from kmcore._native import engine
-from kmcore.graph import _fiedler, _multilevel, _nodes
+from kmcore.graph import _multilevel, _nodes
+from kmcore.graph._eigenvectors import least_eigenvectors
 
 
 def cut(W, k=2, **arguments):
@@ -100,16 +101,6 @@ def test_the_sweep_cut_takes_the_best_prefix(seed):
     assert engine.Graph(sparse.csr_array(W)).sweep_cut(order) == 1 + np.argmin(costs)
 
 
-@pytest.mark.parametrize("n", [60, 500])
-def test_the_vector_is_the_second_generalized_eigenvector(n):
-    X = np.random.default_rng(0).random((n, 2)) * [3, 1]
-    W = np.exp(-30 * cdist(X, X, "sqeuclidean"))
-    D = np.diag(W.sum(axis=1))
-    expected = linalg.eigh(D - W, D, subset_by_index=(1, 1))[1][:, 0]
-    found = _fiedler.fiedler_vector(sparse.csr_array(W))
-    assert_allclose(found * np.sign(found @ D @ expected), expected, atol=2e-3 * expected.max())
-
-
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("n", "noise"), [(1000, 0.08), (1000, 0.1), (4000, 0.1)])
 def test_defaults_separate_moons(n, noise, seed):
@@ -138,7 +129,7 @@ def test_a_tight_cluster_leaves_the_others_intact(spread, n_tight):
 def test_a_long_faint_border_beats_the_eigenvectors_short_one():
     rails, rungs = sparse.block_diag([lattice(1, 300)] * 2), sparse.eye_array(600, k=300)
     W = sparse.csr_array(rails + 0.002 * (rungs + rungs.T))
-    vector = _fiedler.fiedler_vector(W)
+    vector = least_eigenvectors(engine.Graph(W), 1, 1)[0][:, 0]
     assert vector[0] * vector[300] > 0 > vector[0] * vector[299]
     assert_array_equal(cut(W).labels_, np.arange(600) >= 300)
 
@@ -151,14 +142,14 @@ def test_groups_move_where_single_nodes_cannot():
     stuck = initial.copy()
     engine.Graph(W).move_nodes(stuck, 2, 100)
     assert_array_equal(stuck, initial)
-    assert_array_equal(_multilevel.multilevel_partition(W, 2, initial), cliques >= 3)
+    assert_array_equal(_multilevel.multilevel_partition(engine.Graph(W), 2, initial), cliques >= 3)
 
 
 @pytest.mark.parametrize("leaves", [3, 2000])
 def test_a_star_is_merged_into_as_many_clusters_as_asked(leaves):
     spokes = sparse.eye_array(leaves + 1, 1) @ sparse.csr_array([np.arange(leaves + 1.0)])
     star = sparse.csr_array(spokes + spokes.T)
-    assert set(_multilevel.multilevel_partition(star, 3, None)) == {0, 1, 2}
+    assert set(_multilevel.multilevel_partition(engine.Graph(star), 3, None)) == {0, 1, 2}
 
 
 @pytest.mark.parametrize("name", ["spiral", "jain"])

@@ -1,14 +1,22 @@
 """Clusters as cuts of a graph."""
 
-from bench.cases import Blobs, Case
+from bench.cases import SKLEARN, Blobs, Case
 
 SPECTRAL = "SpectralClustering(k, affinity='nearest_neighbors', random_state=0).fit(X)"
 
+INPUTS = [
+    Blobs(500, 8, 4, "float64"),
+    Blobs(4_000, 8, 8, "float64"),
+    Blobs(100_000, 2, 4, "float64"),
+]
+
 CASES = [
+    Case("MinMaxCut", "MinMaxCut(k).fit(X)", INPUTS, {"scikit-learn": SPECTRAL}),
+    Case("SpectralClustering", SPECTRAL, INPUTS, SKLEARN),
     Case(
-        "MinMaxCut",
-        "MinMaxCut(k).fit(X)",
-        [Blobs(500, 8, 4, "float64"), Blobs(4_000, 8, 8, "float64")],
-        {"scikit-learn": SPECTRAL},
+        "SpectralClustering, a kernel",
+        "SpectralClustering(k, gamma=0.1, random_state=0).fit(X)",
+        [INPUTS[0], Blobs(2_500, 8, 4, "float64")],
+        SKLEARN,
     ),
 ]

@@ -4,22 +4,15 @@
 #include <math.h>
 #include <string.h>
 
-enum { POLL_NODES = 256 };
+#include "core/select.h"
+#include "core/union_find.h"
 
 /* A smaller gain, relative to the cost or to 1, may be rounding, and could make moves cycle. */
 #define LEAST_GAIN 1e-13
 /* A difference below this share of its terms may be rounding, and stands for zero. */
 #define LEAST_REMAINDER 1e-10
-/* An edge is strong if it has this share of the largest affinity at either end. */
-#define STRONG_SHARE 0.4
 
-typedef struct {
-    double cut, inside;
-} side;
-
-static int poll_stopped(km_context *context, int64_t step) {
-    return step % POLL_NODES == 0 && km_stopped(context, 0);
-}
+typedef km_side side;
 
 static double cost_of(side s) {
     return s.cut <= 0 ? 0 : s.inside > 0 ? s.cut / s.inside : HUGE_VAL;
@@ -39,7 +32,7 @@ static side without_node(side s, double near, double far, double loop) {
 static void grow_side(km_context *context, const km_graph *graph, const int32_t *order,
                       const int32_t *ranks, int from_end, side *sides) {
     sides[0] = (side){0, 0};
-    for (int64_t m = 0; m < graph->nodes && !poll_stopped(context, m); m++) {
+    for (int64_t m = 0; m < graph->nodes && !km_graph_stopped(context, m); m++) {
         const int32_t node = order[from_end ? graph->nodes - 1 - m : m];
         double near = 0, far = 0, loop = 0;
         for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
@@ -93,26 +86,26 @@ typedef struct {
     int64_t *sizes;     /* [clusters] */
     double *to_cluster; /* [clusters]: one node's affinity to each; zero between nodes */
     int32_t *touched;   /* [clusters]: those to which it has any */
+    uint8_t *is_border; /* [nodes]: set wherever a node may have a neighbor in another cluster */
 } partition;
 
-static void count_sides(km_context *context, partition *p, int32_t clusters) {
-    const km_graph *graph = p->graph;
-    memset(p->sides, 0, (size_t)clusters * sizeof *p->sides);
-    memset(p->sizes, 0, (size_t)clusters * sizeof *p->sizes);
-    for (int64_t node = 0; node < graph->nodes && !poll_stopped(context, node); node++) {
-        const int32_t home = p->labels[node];
+void km_count_sides(km_context *context, const km_graph *graph, const int32_t *labels,
+                    int32_t clusters, km_side *sides, uint8_t *is_border) {
+    memset(sides, 0, (size_t)clusters * sizeof *sides);
+    for (int64_t node = 0; node < graph->nodes && !km_graph_stopped(context, node); node++) {
+        const int32_t home = labels[node];
         KM_ASSERT(0 <= home && home < clusters);
         side own = {0, 0};
         for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
-            if (p->labels[graph->neighbors[e]] == home) {
+            if (labels[graph->neighbors[e]] == home) {
                 own.inside += graph->affinities[e];
             } else {
                 own.cut += graph->affinities[e];
             }
         }
-        p->sides[home].inside += own.inside;
-        p->sides[home].cut += own.cut;
-        p->sizes[home]++;
+        sides[home].inside += own.inside;
+        sides[home].cut += own.cut;
+        if (is_border) is_border[node] = own.cut > 0;
     }
 }
 
@@ -160,71 +153,76 @@ static int move_node(partition *p, int64_t node) {
     p->sizes[home]--;
     p->sizes[target]++;
     p->labels[node] = target;
+    for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
+        p->is_border[graph->neighbors[e]] = 1;
+    }
     return 1;
 }
 
 void km_move_nodes(km_context *context, const km_graph *graph, int32_t clusters, int64_t passes,
                    int32_t *labels) {
-    partition p = {graph, labels, NULL, NULL, NULL, NULL};
+    partition p = {.graph = graph, .labels = labels};
     p.sides = km_allocate(context, clusters, sizeof *p.sides);
-    p.sizes = km_allocate(context, clusters, sizeof *p.sizes);
+    p.sizes = km_allocate_zeros(context, clusters, sizeof *p.sizes);
     p.to_cluster = km_allocate_zeros(context, clusters, sizeof *p.to_cluster);
     p.touched = km_allocate(context, clusters, sizeof *p.touched);
+    p.is_border = km_allocate(context, graph->nodes, sizeof *p.is_border);
+    if (context->status == KM_OK) {
+        for (int64_t node = 0; node < graph->nodes; node++) p.sizes[labels[node]]++;
+    }
+    /* The sides are counted afresh, so that rounding does not pile up, whenever the passes have
+     * visited as many nodes as that takes. */
+    int64_t visited = graph->nodes;
     for (int moved = 1; moved && passes > 0 && context->status == KM_OK; passes--) {
-        count_sides(context, &p, clusters); /* afresh, so that rounding does not pile up */
+        if (visited >= graph->nodes) {
+            km_count_sides(context, graph, labels, clusters, p.sides, p.is_border);
+            visited = 0;
+        }
         moved = 0;
-        for (int64_t node = 0; node < graph->nodes && !poll_stopped(context, node); node++) {
+        for (int64_t node = 0; node < graph->nodes && !km_graph_stopped(context, node); node++) {
+            if (!p.is_border[node]) continue;
             moved |= move_node(&p, node);
+            visited++;
         }
     }
     km_free(p.sides);
     km_free(p.sizes);
     km_free(p.to_cluster);
     km_free(p.touched);
+    km_free(p.is_border);
 }
 
-void km_heaviest_edges(km_context *context, const km_graph *graph, const int32_t *labels,
-                       int32_t *closest, double *heaviest) {
-    for (int32_t node = 0; node < graph->nodes && !poll_stopped(context, node); node++) {
-        closest[node] = node;
-        heaviest[node] = 0;
-        for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
-            const int32_t other = graph->neighbors[e];
-            if (other == node || graph->affinities[e] <= heaviest[node]) continue;
-            if (labels && labels[other] != labels[node]) continue;
-            heaviest[node] = graph->affinities[e];
-            closest[node] = other;
-        }
+/* sums [2][nodes]: the heaviest affinities, then the degrees. ranked [nodes] is scratch. */
+static int32_t join_closest(int64_t nodes, const int32_t *closest, const double *sums,
+                            int64_t joining, km_keyed *ranked, int32_t *groups) {
+    int64_t linked = 0;
+    for (int32_t node = 0; node < nodes; node++) {
+        groups[node] = node;
+        if (sums[node] > 0) ranked[linked++] = (km_keyed){-sums[node] / sums[nodes + node], node};
     }
-}
-
-int32_t km_aggregate_nodes(km_context *context, const km_graph *graph, int32_t *groups) {
-    const int64_t n = graph->nodes;
-    double *heaviest = km_allocate(context, n, sizeof *heaviest);
-    int32_t *closest = km_allocate(context, n, sizeof *closest);
+    if (joining < linked) km_select(ranked, linked, joining);
+    for (int64_t at = 0; at < KM_MIN(joining, linked); at++) {
+        km_join_sets(groups, ranked[at].id, closest[ranked[at].id]);
+    }
+    /* A node's parent comes before it, and so has its group's number already. */
     int32_t count = 0;
-    if (context->status == KM_OK) km_heaviest_edges(context, graph, NULL, closest, heaviest);
-    for (int32_t node = 0; node < n; node++) groups[node] = -1;
-    for (int32_t node = 0; node < n && !poll_stopped(context, node); node++) {
-        if (groups[node] >= 0) continue;
-        if (closest[node] == node) groups[node] = count;
-        for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
-            const int32_t other = graph->neighbors[e];
-            const double least = STRONG_SHARE * KM_MAX(heaviest[node], heaviest[other]);
-            if (other != node && groups[other] < 0 && graph->affinities[e] >= least) {
-                groups[node] = groups[other] = count;
-            }
-        }
-        count += groups[node] >= 0;
+    for (int32_t node = 0; node < nodes; node++) {
+        groups[node] = groups[node] == node ? count++ : groups[groups[node]];
     }
-    /* The rest follow their closest neighbors. No strong edge joins two of them, so affinities grow
-     * along the way, and it ends in a group. */
-    for (int32_t node = 0; node < n && context->status == KM_OK; node++) {
-        int32_t end = node;
-        while (groups[end] < 0) end = closest[end];
-        for (int32_t at = node; groups[at] < 0; at = closest[at]) groups[at] = groups[end];
-    }
-    km_free(heaviest);
+    return count;
+}
+
+int32_t km_merge_closest(km_context *context, const km_graph *graph, const int32_t *labels,
+                         int64_t joining, int32_t *groups) {
+    const int64_t n = graph->nodes;
+    int32_t *closest = km_allocate(context, n, sizeof *closest), count = 0;
+    double *sums = km_allocate(context, 2 * n, sizeof *sums);
+    km_keyed *ranked = km_allocate(context, n, sizeof *ranked);
+    if (context->status == KM_OK)
+        km_heaviest_edges(context, graph, labels, closest, sums, sums + n);
+    if (context->status == KM_OK) count = join_closest(n, closest, sums, joining, ranked, groups);
     km_free(closest);
+    km_free(sums);
+    km_free(ranked);
     return count;
 }
