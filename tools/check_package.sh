@@ -13,7 +13,7 @@ PATH=$PATH:$scratch/tools/bin
 
 step "The workflow and its builds"
 actionlint .github/workflows/*.yml
-for target in linux:x86_64 linux:aarch64 macos:arm64 macos:x86_64 windows:AMD64; do
+for target in linux:x86_64 linux:aarch64 macos:arm64 macos:x86_64; do
     expect "^cp311-" cibuildwheel --print-build-identifiers \
         --platform "${target%:*}" --archs "${target#*:}"
     (($(wc -l <"$scratch/output") == 1)) || fail "one wheel should serve $target"

@@ -16,8 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The macOS version matches MACOSX_DEPLOYMENT_TARGET in pyproject.toml.
-        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2022]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
@@ -26,12 +25,70 @@ jobs:
       - run: python -m pip install "cibuildwheel>=3" abi3audit
       - run: python -m cibuildwheel --output-dir wheelhouse
       - run: abi3audit --strict wheelhouse/*.whl
-        shell: bash
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.runner }}
           path: wheelhouse/*.whl
           if-no-files-found: error
+
+  # The Windows wheel is built on Linux with clang, and tested under Wine and then on Windows.
+  windows-wheel:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+      - run: sudo apt-get update && sudo apt-get install --no-install-recommends wine wine64
+      - run: python -m pip install -e . --group cross abi3audit
+      - run: tools/check_windows.sh
+      - run: abi3audit --strict build/windows/*.whl
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-windows
+          path: build/windows/*.whl
+          if-no-files-found: error
+
+  windows-tests:
+    needs: windows-wheel
+    runs-on: windows-2022
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        build: [wheel, msvc]
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - if: matrix.build == 'wheel'
+        uses: actions/download-artifact@v5
+        with:
+          name: wheel-windows
+      - if: matrix.build == 'wheel'
+        run: python -m pip install "$(echo kmcore-*.whl)[test]"
+      - if: matrix.build == 'msvc'
+        run: python -m pip install ".[test]"
+      # Without the checkout's package, the tests import the installed one.
+      - run: rm -r kmcore && python -m kmcore
+      - run: python -m pytest -n auto tests/native tests/lloyd tests/kmeans tests/conformance
+
+  # macOS 11 and ThreadSanitizer, which no runner's own build covers.
+  thread-pool:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: python -m pip install -e ".[test]" --group cross
+      - run: tools/check_macos.sh
+      - run: tools/check_thread_pool.sh
 
   sdist:
     runs-on: ubuntu-24.04
