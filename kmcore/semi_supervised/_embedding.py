@@ -1,6 +1,6 @@
 """The map from a user's rows to the few dense coordinates that the models work in.
 
-Dense columns are centered and scaled, so no result depends on a column's unit. Wide rows are then
+Dense columns are centered and, unless many share a unit, scaled one by one. Wide rows are then
 projected on their leading principal subspace, found by randomized subspace iteration (Halko,
 Martinsson and Tropp 2011). Wide sparse rows are taken for text: they are scaled to unit length and
 projected without centering, which is latent semantic analysis (Deerwester et al. 1990).
@@ -21,6 +21,10 @@ from kmcore.semi_supervised._algebra import whitening
 
 # Rows of more columns are projected on so many.
 MOST_COLUMNS = 128
+# More than so many columns share a unit if the deviations of most lie within this factor.
+_MANY_COLUMNS, _SIMILAR = 64, 2.0
+# Among those, no column keeps more than so many times the median deviation.
+_WIDEST = 4.0
 _POWER_ITERATIONS = 3
 # The subspace of dense rows is found from at most so many of them.
 _SUBSPACE_ROWS = 3000
@@ -69,6 +73,8 @@ class Embedding(NamedTuple):
         values *= scales
         variances = np.einsum("ij,ij->j", values, values) / len(values)
         factors = 1 / np.sqrt(np.sqrt(np.where(variances > 0, variances, 1)))
+        if (shared := _in_one_unit(np.sqrt(variances), ranges)) is not None:
+            factors = shared
         if data.shape[1] <= MOST_COLUMNS:
             scale = _inverse_spread(variances * factors * factors)
             return cls(origin, scales * factors * scale, None, None)
@@ -90,6 +96,23 @@ class Embedding(NamedTuple):
         return Embedded(
             points if self.subspace is None else matmul(points, self.subspace, n_threads)
         )
+
+
+def _in_one_unit(shares: Floats, ranges: Floats) -> Floats | None:
+    """Return factors that restore the columns' sizes, if many columns seem to share a unit.
+
+    `shares` are the standard deviations as parts of the ranges. In embeddings or gene expression,
+    the few columns that vary more are those that separate the clusters. Scaled down, they would be
+    lost among the others. A column far above the rest is held back, since it may be an id.
+    """
+    varies = shares > 0
+    if np.count_nonzero(varies) <= _MANY_COLUMNS:
+        return None
+    deviations = shares * ranges
+    low, middle, high = np.quantile(deviations[varies], [0.1, 0.5, 0.9], method="lower")
+    if high > _SIMILAR * low:
+        return None
+    return np.minimum(deviations / middle, _WIDEST) / np.where(varies, shares, 1)
 
 
 def _inverse_spread(variances: Floats) -> float:

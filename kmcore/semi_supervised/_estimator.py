@@ -32,7 +32,7 @@ class SemiSupervisedClustering(Clusterer):
     It learns a metric, and fits Gaussian mixtures, kernel models on k-means prototypes and label
     spreading. Cross-validation on the supervision weighs their votes. Labels and pairs are
     evidence, not constraints: some may be wrong, and the fit lists those that it does not believe.
-    No result depends on a column's unit. Sparse rows of over 128 columns are compared by cosine.
+    Columns need no scaling. Sparse rows of over 128 columns are compared by cosine.
 
     Parameters
     ----------

@@ -192,3 +192,14 @@ def test_equal_rows_warn():
 def test_bad_supervision(given, message):
     with pytest.raises(ValueError, match=message):
         fit(np.eye(4), **given)
+
+
+@pytest.mark.parametrize("n_columns", [100, 400])
+@pytest.mark.parametrize("has_id", [False, True])
+def test_few_telling_columns_among_many_of_one_unit_are_found(n_columns, has_id):
+    classes = np.arange(300) % 3
+    X = np.random.default_rng(0).normal(size=(300, n_columns))
+    X[:, :3] += 6 * np.eye(3)[classes]
+    if has_id:
+        X[:, -1] = 1000 * np.arange(300)
+    assert (fit(X, first(12, classes)).labels_ == classes).mean() > 0.95
