@@ -64,7 +64,8 @@ def _draw_panel(axes: Axes, name: str, row: Row) -> None:
     if not isnan(longer := saved_sse(name, "faiss") / base.sse - 1):
         axes.axhline(longer, color=FAISS_COLOR, linestyle=":", label="SSE of 25 faiss iterations")
     axes.set_xscale("log")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    shortest, longest = axes.get_xlim()
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if longest < 300 * shortest else (1,)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: f"{seconds:g} s"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1))
