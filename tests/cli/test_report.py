@@ -27,6 +27,7 @@ function look(page) {
 </script><iframe width="400" onload="look(this.contentDocument)" srcdoc="%s"></iframe>"""
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome")
 def test_the_page_in_a_browser(run, customers, as_csv, tmp_path):
     name, town = "</td><img src=x>&amp;", "<script>1</script>"
@@ -48,6 +49,16 @@ def test_the_page_in_a_browser(run, customers, as_csv, tmp_path):
     assert len(found["drawn"]) == 3 + 1 + 3 * 4
     assert min(found["drawn"]) > 0
     assert found["overflow"] == 0
+
+
+def test_text_stays_text(run, customers, as_csv):
+    name, town = "</td><img src=x>&amp;", "<script>1</script>"
+    run(
+        "fit in.csv --report r.html", as_csv(customers).replace("spend", name).replace("Köln", town)
+    )
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert not re.search("<(img|script)", page)
+    assert all(html.escape(text) in page for text in (name, town))
 
 
 def test_one_column_without_structure(run):
