@@ -24,7 +24,8 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141
 class _WithoutPandas:
     """An import finder that hides pandas.
 
-    pyarrow imports pandas wherever it is installed, which takes longer than most fits.
+    pyarrow imports pandas wherever it is installed, which takes longer than most fits. It needs
+    pandas only for some typed cells, such as times in nanoseconds, and a CSV file has none.
     """
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
@@ -34,7 +35,8 @@ class _WithoutPandas:
 
 def command() -> int:
     """Run `main` as a process of its own."""
-    if sys.argv[1:2] == ["fit"]:
+    is_fit = sys.argv[1:2] == ["fit"]
+    if is_fit and _options.parser().parse_args().file.suffix.lower() not in _options.TYPED:
         sys.meta_path.insert(0, _WithoutPandas())
     return main()
 

@@ -13,6 +13,7 @@ import itertools
 import math
 import re
 import reprlib
+import statistics
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
-from kmcore._columns._spellings import as_number
+from kmcore._columns._spellings import as_date, as_number
 
 _SEPARATORS = ",;\t|"
 _POINT_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -140,14 +141,14 @@ def _first_filled(rows: list[list[str]]) -> int:
     return next((at for at, row in enumerate(rows) if row), 0)
 
 
-def is_number(cell: str) -> bool:
+def _is_number(cell: str) -> bool:
     """Tell whether text is a number under either decimal mark."""
     return not all(math.isnan(as_number(cell, mark)) for mark in ".,")
 
 
 def _warn_of_points(rows: list[list[str]]) -> None:
     """Warn if all numbers with a mark are like 1.250, which beside semicolons may be thousands."""
-    marked = [cell for row in rows for cell in row if {".", ","} & {*cell} and is_number(cell)]
+    marked = [cell for row in rows for cell in row if {".", ","} & {*cell} and _is_number(cell)]
     if marked and all(_POINT_OR_THOUSANDS.fullmatch(cell.strip()) for cell in marked):
         warnings.warn(
             f"Numbers such as {marked[0]!r} are read with a decimal point. If the point marks "
@@ -157,34 +158,42 @@ def _warn_of_points(rows: list[list[str]]) -> None:
 
 
 def _header_row(path: Path, rows: list[list[str]]) -> int:
-    """Return the fullest row above the data. Titles and the names of groups fill fewer cells."""
+    """Return the first row that is as wide as most, and fills over half as many cells.
+
+    No row of data may be lost unseen. So text above that row gets a warning, and a header that
+    could be data is refused.
+    """
     # The first column may have no name, as when it is the index of a data frame.
     counts = [bool(row) + sum(bool(cell.strip()) for cell in row[1:]) for row in rows]
-    usual = sorted(counts)[len(counts) * 3 // 4]
-    end = next(
-        (at for at in range(len(rows)) if 2 * counts[at] > usual and _is_data(rows[at:])), len(rows)
-    )
-    if not end or 2 * max(counts[:end]) <= usual:
+    usual = statistics.median_high(count for count in counts if count)
+    full = [at for at, count in enumerate(counts) if 2 * count > usual]
+    width = statistics.mode(len(rows[at]) for at in reversed(full))
+    first = next(at for at in full if len(rows[at]) == width)
+    if _could_be_data(rows[first:]):
+        if first > full[0]:  # The header has another width than the rows, which Arrow will report.
+            return full[full.index(first) - 1]
         raise ValueError(
-            f"The table in {path} begins with {reprlib.repr(rows[end])}, which looks like data. "
+            f"The table in {path} begins with {reprlib.repr(rows[first])}, which looks like data. "
             "Give --no-header if it is, or --header if it names the columns. --skip N passes over "
             "lines above it."
         )
-    return max(range(end), key=lambda at: (counts[at], -at))
+    if above := [cell for row in rows[:first] for cell in row if cell.strip()]:
+        warnings.warn(
+            f"The text above the header is taken for a title: {reprlib.repr(above)[1:-1]}. If the "
+            "table starts there, give --header or --no-header.",
+            stacklevel=1,
+        )
+    return first
 
 
-def _is_data(rows: list[list[str]]) -> bool:
-    """Tell whether a third of the first row's cells are numbers, or recur in their columns."""
+def _could_be_data(rows: list[list[str]]) -> bool:
+    """Tell whether a third of the first row's cells are numbers or dates, or recur below it."""
     first, *below = rows
-    filled = {at: cell.strip() for at, cell in enumerate(first) if cell.strip()}
-    numbers = [cell for cell in filled.values() if is_number(cell)]
-    if all(map(str.isdecimal, numbers)):
-        steps = {int(b) - int(a) for a, b in itertools.pairwise(numbers)}
-        # Positions and years name columns.
-        if steps == {1} and (len(numbers) > 2 or int(numbers[0]) > 1000):
-            return False
-    n_like_data = sum(
-        is_number(cell) or any(row[at : at + 1] == [cell] for row in below)
-        for at, cell in filled.items()
-    )
-    return 3 * n_like_data >= max(len(filled), 1)
+    signs = [
+        _is_number(cell)
+        or not math.isnan(as_date(cell, False))
+        or any(row[at : at + 1] == [cell] for row in below)
+        for at, cell in enumerate(first)
+        if cell.strip()
+    ]
+    return 3 * sum(signs) >= max(len(signs), 1)

@@ -9,6 +9,10 @@ from pathlib import Path
 
 COMMANDS = ("fit", "predict")
 
+# The suffixes of the files whose columns have types. All others are read as CSV.
+PARQUET = (".parquet", ".pq")
+TYPED = (*PARQUET, ".npy")
+
 # The library's messages name its parameters. Each pattern stands for what to type instead.
 _FLAGS = {
     r"Pass decimal=.*": "Give the decimal mark with --decimal . or --decimal ,",

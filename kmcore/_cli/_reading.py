@@ -1,4 +1,4 @@
-"""The input of ``fit`` and ``predict``: a file's cells, and which of its rows are data."""
+"""The input of ``fit`` and ``predict``: a file's cells, and which of its rows are not empty."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import difflib
 import re
 import reprlib
 import unicodedata
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,18 +16,12 @@ import pyarrow as pa
 
 from kmcore._arrays import Indices
 from kmcore._cli._arrays import map_array
-from kmcore._cli._csv import Dialect, is_number, read_csv
+from kmcore._cli._csv import Dialect, read_csv
+from kmcore._cli._options import TYPED
 from kmcore._columns._read import distinct_names
-from kmcore._columns._spellings import has_no_value
 from kmcore._input._frames import arrow_features
 
-PARQUET = (".parquet", ".pq")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt|totale|totaal):?\s*", re.IGNORECASE)
-
-# Rows of units and of totals are told from so many of their neighbors.
-_NEIGHBORS = 50
 
 
 class Sheet(NamedTuple):
@@ -64,7 +57,7 @@ def read_sheet(path: Path, options: argparse.Namespace) -> Sheet:
         )
     if suffix in _SPREADSHEETS:
         raise ValueError(f"{path} is a spreadsheet. Save it as CSV.")
-    if suffix in (*PARQUET, ".npy"):
+    if suffix in TYPED:
         given = options.encoding, options.separator, options.header, options.skip or None
         if any(option is not None for option in given):
             raise ValueError(
@@ -76,7 +69,7 @@ def read_sheet(path: Path, options: argparse.Namespace) -> Sheet:
     data = arrow_features(cells).replace_schema_metadata()
     names = [name.strip() for name in data.column_names]
     data = data.rename_columns(distinct_names(names))
-    rows = _data_rows(data) if dialect else np.arange(len(data))
+    rows = _filled_rows(data) if dialect else np.arange(len(data))
     if not len(rows):
         raise ValueError(f"{path} has no rows of data.")
     if len(rows) < len(data):
@@ -127,39 +120,8 @@ def _read_array(path: Path) -> Any:
         raise ValueError(f"{path} holds {X.dtype}, which is not a type for a table.") from error
 
 
-def _data_rows(cells: Any) -> Indices:
-    """Return the rows that are not empty, nor units below the header, nor totals at the end."""
-    is_filled = np.ones(len(cells), bool)
-    if all(column.null_count for column in cells.columns):
-        is_filled = np.logical_or.reduce([c.is_valid().to_numpy() for c in cells.columns])
-    rows = np.flatnonzero(is_filled)
-    if len(rows) < 3:
-        return rows
-
-    def columns_of(some: Indices) -> list[list[str | None]]:
-        part = cells.slice(some[0], some[-1] - some[0] + 1)
-        return [column.to_pylist() for column in part.columns]
-
-    top, bottom = columns_of(rows[:_NEIGHBORS]), columns_of(rows[-_NEIGHBORS:])
-    if units := _units(top):
-        message = f"The first row holds units such as {units[0]!r}, so it gets no cluster."
-        warnings.warn(message, stacklevel=1)
-        rows = rows[1:]
-    *above, word = next(column for column in bottom if column[-1])
-    if _TOTAL.fullmatch(word or "") and word not in above:
-        warnings.warn(f"The last row begins with {word!r}, so it gets no cluster.", stacklevel=1)
-        rows = rows[:-1]
-    return rows
-
-
-def _units(columns: list[list[str | None]]) -> list[str]:
-    """Return the text that stands above columns of numbers, if the first row has no number."""
-    if any(first and is_number(first) for first, *_ in columns):
-        return []
-    return [
-        first
-        for first, *below in columns
-        if first
-        and not has_no_value(first)
-        and 2 * sum(is_number(c or "") for c in below) > len(below)
-    ]
+def _filled_rows(cells: Any) -> Indices:
+    """Return the rows that have a cell."""
+    if not all(column.null_count for column in cells.columns):
+        return np.arange(len(cells))
+    return np.flatnonzero(np.logical_or.reduce([c.is_valid().to_numpy() for c in cells.columns]))

@@ -19,10 +19,11 @@ import pyarrow.compute as pc
 
 from kmcore._arrays import Int32s
 from kmcore._cli._csv import Dialect
-from kmcore._cli._reading import PARQUET, Sheet
+from kmcore._cli._options import PARQUET, TYPED
+from kmcore._cli._reading import Sheet
 from kmcore._columns._read import distinct_names
 
-_SUFFIXES = (".csv", ".tsv", *PARQUET, ".npy")
+_SUFFIXES = (".csv", ".tsv", *TYPED)
 
 # A spreadsheet runs a cell that starts like a formula, unless it is a signed amount or a dash.
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"

@@ -65,7 +65,7 @@ def test_the_same_clusters(run, customers, as_csv, name):
     clean = np.load("out.npy")
     printed = run(FIT, SAME[name](customers, as_csv))
     assert_segments(printed)
-    assert not printed.err
+    assert "taken for a title: 'Sales'" in printed.err if "title" in name else not printed.err
     run("predict m in.csv --labels new.npy")
     for labels in np.load("out.npy"), np.load("new.npy"):
         assert labels[labels >= 0].tolist() == clean.tolist()
@@ -93,13 +93,32 @@ def test_a_wrong_byte_far_down_is_blamed_on_the_encoding(run):
     assert "--encoding" in run(FIT, content, status=1).err
 
 
-def test_units_and_totals_get_no_cluster(run, customers, as_csv):
+def test_every_row_below_the_header_is_data(run, customers, as_csv):
     rows = [customers[0], ["", "EUR", "", "", ""], *customers[1:], ["Total", "126000", "", "", ""]]
     printed = run(FIT, as_csv(rows))
-    assert_segments(printed)
-    assert np.load("out.npy")[[0, -1]].tolist() == [-1, -1]
-    assert "units such as 'EUR'" in printed.err
-    assert "begins with 'Total'" in printed.err
+    assert "92 rows of 5 columns" in printed.out
+    assert "such as 'EUR', will count as blank" in printed.err
+    units, *labels, total = np.load("out.npy").tolist()
+    assert (units, labels, total) == (-1, labels[:3] * 30, labels[2])
+
+
+def test_a_full_row_of_text_is_not_taken_for_the_header(run):
+    rows = "".join(f"n{row},a{row % 30},b{row % 30},c{row % 30},d{row}\n" for row in range(90))
+    printed = run(FIT, "name,a,,c,d\nfirst,p,q,r,s\n" + rows)
+    assert "91 rows of 5 columns\n" in printed.out
+
+
+@pytest.mark.parametrize("first", ["1,2,3", "2020,2021,x", "Ann,2024-01-31,Oslo"])
+def test_a_row_that_could_be_data_is_no_header_unless_told(run, first):
+    rows = "".join(f"{row % 3}.5,{row}.25,7.5\n" for row in range(9))
+    assert "--no-header" in run(FIT, f"{first}\n{rows}", status=1).err
+    assert "9 rows of 3 columns" in run(f"{FIT} --header").out
+
+
+def test_lines_of_another_width_above_the_rows(run):
+    rows = "".join(f"{row % 3}.5,{row}.25,7.5\n" for row in range(9))
+    assert "9 rows of 3 columns, from line 2" in run(FIT, f"Sales, May\na,b,c\n{rows}").out
+    assert "has 2 columns, but 3" in run(FIT, f"a,b\n{rows}", status=1).err
 
 
 def test_numbers_are_not_lost_in_silence(run, customers, as_csv):
@@ -121,7 +140,7 @@ def test_a_broken_row_is_shown(run, customers, as_csv, last_line, message):
     assert message in run(FIT, as_csv(customers) + last_line, status=1).err
 
 
-@pytest.mark.parametrize("header", [",0,1,2", "name,2020,2021,2022", "x,,x,y"])
+@pytest.mark.parametrize("header", [",a,b,c", "name,age,sex,2022", "x,,x,y"])
 def test_odd_names_are_a_header(run, header):
     rows = "".join(f"r{row},{row % 3}.5,{row}.25,7.5\n" for row in range(9))
     assert "9 rows of 4 columns\n" in run(FIT, f"{header}\n{rows}").out

@@ -78,6 +78,14 @@ def test_parquet_keeps_its_types(run):
     assert all(row[3] == row[4] for row in rows)
 
 
+@pytest.mark.exhaustive
+def test_a_process_reads_nanoseconds(run, python_environment):
+    parquet.write_table(pa.table({"when": pa.array([1, 2] * 9, pa.timestamp("ns"))}), "in.parquet")
+    command = "-m kmcore fit in.parquet -k 2 --category when --labels out.npy"
+    subprocess.run([sys.executable, *command.split()], env=python_environment, check=True)
+    assert np.load("out.npy").tolist() in ([0, 1] * 9, [1, 0] * 9)
+
+
 def test_arrays_and_other_estimators(run, blobs):
     X = blobs[0]
     np.save("in.npy", X)
