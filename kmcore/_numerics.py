@@ -1,4 +1,4 @@
-"""Logarithms, matrix products, quantiles and spanning trees with the same bits on every machine.
+"""Logarithms, matrix algebra, quantiles and spanning trees with the same bits on every machine.
 
 NumPy's logarithms depend on the CPU, and its products on the BLAS library and its threads. These go
 through the engine instead, which fixes the order of the operations. The mixtures, the methods for
@@ -12,10 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from kmcore._arrays import Floats
+from kmcore._arrays import Floats, Int32s
 from kmcore._native import engine
 
 LOG_PI, LOG_TWO_PI = 1.1447298858494002, 1.8378770664093453
+
+# This part of the mean diagonal entry is added to the diagonal of a matrix before it is factored.
+_JITTER = 1e-9
 
 
 def log(values: Any) -> Floats:
@@ -48,6 +51,22 @@ def matmul(left: Floats, right: Floats, n_threads: int = 1) -> Floats:
     """Return the product of two matrices."""
     left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
     return engine.multiply(left[None], right[None], n_threads).squeeze(0)
+
+
+def one_hot(labels: Int32s, n_clusters: int) -> Floats:
+    """Return a column for each label, which is all zeros for -1."""
+    return np.equal.outer(np.arange(n_clusters), labels).astype(np.float64)
+
+
+def cholesky(matrix: Floats) -> Floats:
+    """Return an upper triangular R for which R'R is a positive semidefinite matrix, nearly."""
+    jitter = _JITTER * (matrix.diagonal().mean() or 1.0)
+    return np.asarray(engine.cholesky((matrix + jitter * np.eye(len(matrix)))[None], 1)[0][0])
+
+
+def whitening(matrix: Floats) -> Floats:
+    """Return an upper triangular U for which UU' is the inverse of such a matrix."""
+    return np.asarray(engine.invert_upper(cholesky(matrix)[None], 1)[0])
 
 
 def weighted_quantiles(values: Floats, weights: Floats, shares: Any) -> Any:

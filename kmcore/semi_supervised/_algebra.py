@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from kmcore._arrays import Floats, Int32s
+from kmcore._arrays import Floats
 from kmcore._data import MemoryAssigner, MemoryDataset
 from kmcore._lloyd import lloyd
 from kmcore._native import engine
@@ -18,8 +18,6 @@ from kmcore._sampling import draw_distinct
 
 # Prototypes only have to cover the rows, which takes few Lloyd iterations.
 _PROTOTYPE_ITERATIONS = 4
-# This part of the mean diagonal entry is added to the diagonal of a matrix before it is factored.
-_JITTER = 1e-9
 
 
 def softmax(scores: Floats) -> Floats:
@@ -30,22 +28,6 @@ def softmax(scores: Floats) -> Floats:
 def normalized(values: Floats) -> Floats:
     """Return columns that sum to one."""
     return np.asarray(values / values.sum(axis=0))
-
-
-def one_hot(labels: Int32s, n_clusters: int) -> Floats:
-    """Return a column for each label, which is all zeros for -1."""
-    return np.equal.outer(np.arange(n_clusters), labels).astype(np.float64)
-
-
-def cholesky(matrix: Floats) -> Floats:
-    """Return an upper triangular R for which R'R is a positive semidefinite matrix, nearly."""
-    jitter = _JITTER * (matrix.diagonal().mean() or 1.0)
-    return np.asarray(engine.cholesky((matrix + jitter * np.eye(len(matrix)))[None], 1)[0][0])
-
-
-def whitening(matrix: Floats) -> Floats:
-    """Return an upper triangular U for which UU' is the inverse of such a matrix."""
-    return np.asarray(engine.invert_upper(cholesky(matrix)[None], 1)[0])
 
 
 def half_sq_distances(points: Floats, others: Floats, n_threads: int) -> Floats:

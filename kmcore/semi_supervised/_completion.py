@@ -15,9 +15,9 @@ import numpy as np
 
 from kmcore._arrays import Floats, Int32s, Int64s
 from kmcore._native import engine
-from kmcore._numerics import log, matmul
+from kmcore._numerics import log, matmul, one_hot
 from kmcore._sampling import draw_distinct
-from kmcore.semi_supervised._algebra import half_sq_distances, mapped, one_hot, prototypes, softmax
+from kmcore.semi_supervised._algebra import half_sq_distances, mapped, prototypes, softmax
 from kmcore.semi_supervised._kernel import Basis, Expansion, Softmax
 from kmcore.semi_supervised._mixture import Mixture, Moments
 from kmcore.semi_supervised._supervision import Inference, Supervision

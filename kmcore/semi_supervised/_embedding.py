@@ -16,8 +16,7 @@ from kmcore._arrays import Array, Floats, Int64s
 from kmcore._input import Csr, Data
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._numerics import matmul
-from kmcore.semi_supervised._algebra import whitening
+from kmcore._numerics import matmul, whitening
 
 # Rows of more columns are projected on so many.
 MOST_COLUMNS = 128

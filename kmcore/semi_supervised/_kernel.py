@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats
-from kmcore._numerics import exp, matmul
-from kmcore.semi_supervised._algebra import half_sq_distances, mapped, softmax, whitening
+from kmcore._numerics import exp, matmul, whitening
+from kmcore.semi_supervised._algebra import half_sq_distances, mapped, softmax
 from kmcore.semi_supervised._supervision import Inference
 
 # The variance of the linear term, and of the constant one, against 1 for the basis functions.

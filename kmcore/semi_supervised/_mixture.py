@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats
-from kmcore._numerics import log, matmul
-from kmcore.semi_supervised._algebra import cholesky, whitening
+from kmcore._numerics import cholesky, log, matmul, whitening
 
 # The covariance is shrunk toward a sphere by so many imagined rows for each column.
 SHRINKAGE = 0.6

@@ -13,8 +13,8 @@ import numpy as np
 
 from kmcore._arrays import Floats, Int32s, Int64s, Mask
 from kmcore._native import engine
-from kmcore._numerics import log
-from kmcore.semi_supervised._algebra import normalized, one_hot
+from kmcore._numerics import log, one_hot
+from kmcore.semi_supervised._algebra import normalized
 
 # The share of wrong labels and pairs that is expected before any has been seen.
 ERROR_RATE = 0.03

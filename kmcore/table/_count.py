@@ -17,11 +17,10 @@ from kmcore._arrays import Array, Floats, Int32s
 from kmcore._columns import TypedTable
 from kmcore._errors import without_warnings
 from kmcore._native import engine
-from kmcore._numerics import log, log_or_zero, matmul
+from kmcore._numerics import cholesky, log, log_or_zero, matmul, one_hot, whitening
 from kmcore._progress import Progress
 from kmcore._sampling import Purpose, derive_key
 from kmcore.selection import choose_k
-from kmcore.semi_supervised._algebra import cholesky, one_hot, whitening
 from kmcore.table._centers import nearest, search
 from kmcore.table._encoding import Feature, encode
 from kmcore.table._relevance import dithered

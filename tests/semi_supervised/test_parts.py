@@ -10,8 +10,8 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
+from kmcore._numerics import one_hot
 from kmcore.semi_supervised import _mixture
-from kmcore.semi_supervised._algebra import one_hot
 from kmcore.semi_supervised._embedding import _leading_subspace
 from kmcore.semi_supervised._kernel import Basis, normal_equations, ridge
 from kmcore.semi_supervised._mixture import Mixture, Moments
