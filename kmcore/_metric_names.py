@@ -93,14 +93,17 @@ def check_metric(metric: Any, params: Mapping[str, Any] | None = None) -> Metric
     return name
 
 
-def check_kmeans_metric(metric: object) -> str:
-    """Return "euclidean" or "cosine", the metrics under which a mean is the best center."""
+def check_kmeans_metric(metric: object, others: tuple[str, ...] = ()) -> str:
+    """Return "euclidean" or "cosine", under which a mean is the best center, or one of `others`."""
     name = _NAMES.get(metric) if isinstance(metric, str) else None
     name = "euclidean" if name == "minkowski" else name
-    if name in ("euclidean", "cosine"):
+    if name in ("euclidean", "cosine") or (name and name in others):
         return name
-    message = f"metric must be one of 'euclidean', 'l2', 'cosine'; got {reprlib.repr(metric)}."
-    if name or callable(metric):
+    names = ", ".join(map(repr, ("euclidean", "l2", "cosine", *others)))
+    message = f"metric must be one of {names}; got {reprlib.repr(metric)}."
+    if name == "haversine":
+        message += " KMeans, ConstrainedKMeans and KMedoids take this metric."
+    elif name or callable(metric):
         message += (
             " The centers of k-means are means of rows, which minimize no other distance. Use "
             "kmcore.KMedoids, which takes this metric."

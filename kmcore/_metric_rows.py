@@ -60,7 +60,7 @@ def metric_rows(data: Data, metric: str, n_threads: int) -> MetricRows:
         case "correlation" if not isinstance(values, Csr):
             return _at_unit_length(_centered(values, n_threads), n_threads)
         case "haversine":
-            return MetricRows(_on_sphere(values), metric)
+            return MetricRows(unit_vectors(values), metric)
         case "gower" if not isinstance(values, Csr):
             is_blank = np.asarray(np.isnan(values).all(axis=1))
             return MetricRows(values, "gower", is_zero=is_blank if is_blank.any() else None)
@@ -107,15 +107,6 @@ def _sparse_correlation(values: Csr, n_threads: int) -> MetricRows:
         lengths = np.sqrt(1 - offsets * offsets)
         scaled = values._replace(data=unit.values.data / lengths[owners])
         return MetricRows(scaled, "correlation", is_zero=unit.is_zero, offsets=offsets / lengths)
-
-
-def _on_sphere(values: Values) -> Floats:
-    n_rows, width = values.shape
-    if width != 2:
-        raise ValueError(
-            f"X has {width} columns, but metric='haversine' takes two: latitude and longitude."
-        )
-    return unit_vectors(values.take_dense(np.arange(n_rows)) if isinstance(values, Csr) else values)
 
 
 def _stretched(data: Data, metric: ParametricMetric, n_threads: int) -> Values:

@@ -27,6 +27,7 @@ from kmcore._data._memory import MemoryDataset
 from kmcore._data._nearest import Points
 from kmcore._data._open import load_rows, look_up, open_dataset, open_query, prefer_array
 from kmcore._data._output import Output, overlap
+from kmcore._data._places import as_unit_vectors
 from kmcore._data._prepared import PreparedCenters
 from kmcore._data._sample import SampleAssigner, WeightedSample
 from kmcore._data._totals import Totals

@@ -15,48 +15,55 @@ import numpy as np
 from kmcore._arrays import Indices, Int32s
 from kmcore._native.bin_packing import BinPacker
 from kmcore.constraints._graph import Edges, Graph, leader_pins
-from kmcore.constraints._sizes import Sizes, refute
 
 if TYPE_CHECKING:
     from kmcore.constraints._knowledge import Knowledge
+    from kmcore.constraints._sizes import Sizes
 
 # The first round of searches does not count against the budget. Each may take _FIRST_STEPS steps,
 # plus _FIRST_PASSES for each pair of a node and a cluster and for each end of an edge.
 _FIRST_PASSES = 4
 _FIRST_STEPS = 20_000
 
+NO_PLACEMENT = "Every way to place the rows breaks a bound on the sizes or another constraint."
 
-def refute_groups(known: Knowledge, sizes: Sizes, leaders: Indices) -> None:
-    """Raise if arithmetic shows that rows which must stay together cannot fit."""
+
+def refute_largest(known: Knowledge, sizes: Sizes, leaders: Indices) -> None:
+    """Raise if a row, or rows that must stay together, fit into no cluster."""
     demands = sizes.sums(leaders, known.n_rows)
     if demands.max() > sizes.upper.max():
         rows = known.named(np.flatnonzero(leaders == demands.argmax()))
         what = f"{len(rows)} rows that must stay together with row" if len(rows) > 1 else "Row"
-        refute(
+        sizes.refute(
             f"{what} {rows.tolist()[0]!r}: a size of {sizes.text(demands.max())}, but no cluster "
             f"holds more than {sizes.text(sizes.upper.max())}.",
             rows,
         )
+
+
+def refute_groups(known: Knowledge, sizes: Sizes, leaders: Indices) -> None:
+    """Raise if arithmetic shows that rows which must stay together cannot fit."""
+    refute_largest(known, sizes, leaders)
     pins = leader_pins(known, leaders)[leaders]
     pinned = sizes.sums(pins, known.n_clusters)
     if (over := pinned > sizes.upper).any():
         cluster = over.argmax()
-        refute(
+        sizes.refute(
             f"Labels give cluster {cluster} a size of {sizes.text(pinned[cluster])}, but it holds "
             f"at most {sizes.text(sizes.upper[cluster])}.",
             known.named(np.flatnonzero(pins == cluster)),
         )
     lacking, left = (sizes.lower - pinned).clip(0).sum(), sizes.total - pinned.sum()
     if lacking > left:
-        refute(
+        sizes.refute(
             f"Beyond the labelled rows, the lower bounds on the sizes ask for "
             f"{sizes.text(lacking)}, but only {sizes.text(left)} is left.",
             known.named(np.flatnonzero(pins >= 0)),
         )
-    step = int(np.gcd.reduce(demands))
+    step = int(np.gcd.reduce(sizes.sums(leaders, known.n_rows)))
     fewest, most = -(-sizes.lower // step) * step, sizes.upper // step * step
     if (fewest > most).any() or not fewest.sum() <= sizes.total <= most.sum():
-        refute(
+        sizes.refute(
             f"Rows that must stay together make every size a multiple of {sizes.text(step)}, and "
             f"no such sizes within the bounds add up to {sizes.text(sizes.total)}."
         )
@@ -97,7 +104,7 @@ def pack(
         if packer.local_search(effort) or (fits := packer.backtrack(order, effort)):
             return labels
         if fits is not None:
-            refute("Every way to place the rows breaks a bound on the sizes or another constraint.")
+            sizes.refute(NO_PLACEMENT)
         if budget <= 0:
             return None
         effort = min(3 * effort, 1 + budget // 3)

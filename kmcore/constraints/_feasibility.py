@@ -21,10 +21,20 @@ from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned
 from kmcore._native.coloring import Colorer
 from kmcore._parameters import check_int
-from kmcore.constraints._bin_packing import fill_counts, pack, refute_groups
+from kmcore.constraints._allowed import (
+    Bits,
+    allowed_for_nodes,
+    flow_labels,
+    read_allowed,
+    unpacked,
+    with_anchors,
+)
+from kmcore.constraints._assignment import AssignmentSearch
+from kmcore.constraints._bin_packing import NO_PLACEMENT, fill_counts, pack, refute_groups
+from kmcore.constraints._capacities import read_capacities, read_demands
 from kmcore.constraints._graph import contract, find_leaders, first_of_group
 from kmcore.constraints._knowledge import Knowledge, read_knowledge
-from kmcore.constraints._sizes import read_sizes, refute_bounds
+from kmcore.constraints._sizes import refute_bounds
 from kmcore.constraints._witness import Witness, odd_cycle, witness_of_nodes, witness_of_rows
 
 if TYPE_CHECKING:
@@ -92,6 +102,7 @@ def check(
     balanced: bool = False,
     balance_tolerance: float = 0.0,
     size_weight: Any = None,
+    allowed: Any = None,
     search_budget: int = SEARCH_BUDGET,
 ) -> Verdict:
     """Tell whether the rows can fill `n_clusters` clusters and meet every constraint.
@@ -103,8 +114,9 @@ def check(
     n_samples, n_clusters : int
     must_link, cannot_link, must_link_groups, known_labels, search_budget
         As in `ConstrainedKMeans`. Pairs name rows by position.
-    size_min, size_max, balanced, balance_tolerance, size_weight
-        Likewise. With bounds on the sizes, only `size_min` keeps a cluster from being empty.
+    size_min, size_max, balanced, balance_tolerance, size_weight, allowed
+        Likewise. With any of these, only `size_min` keeps a cluster from being empty. For
+        `max_radius` around fixed centers, pass the rows within it as `allowed`.
 
     Returns
     -------
@@ -123,22 +135,26 @@ def check(
     )
     labels = as_labels(known_labels, n_rows, "known_labels")
     check_aligned(
-        known_labels=known_labels, must_link_groups=must_link_groups, size_weight=size_weight
+        known_labels=known_labels,
+        must_link_groups=must_link_groups,
+        size_weight=size_weight,
+        allowed=allowed,
     )
+    namings = [labels.classes_of_clusters(n_clusters).tolist()]
     known = read_knowledge(
         n_rows,
         n_clusters,
         None,
-        sizes=read_sizes(
-            n_rows,
+        capacities=read_capacities(
+            read_demands(size_weight, n_rows),
             n_clusters,
             size_min=size_min,
             size_max=size_max,
             balanced=balanced,
             balance_tolerance=balance_tolerance,
-            size_weight=size_weight,
-            namings=[labels.classes_of_clusters(n_clusters).tolist()],
+            namings=namings,
         ),
+        allowed=read_allowed(allowed, n_rows, n_clusters, namings),
         must_link=must_link,
         cannot_link=cannot_link,
         must_link_groups=must_link_groups,
@@ -162,22 +178,32 @@ class Problem:
 
     Attributes
     ----------
+    is_general : bool
+        Whether there are several capacities, allowed clusters or a radius.
     needs_packing : bool
-        Whether sizes meet demands or rows that are tied to others. All rows are then nodes.
+        Whether that is so, or sizes meet demands or rows that are tied to others. All rows are then
+        nodes.
+    allowed : ndarray of uint8, or None
+        The clusters that each node may join, as bits.
     """
 
     def __init__(self, known: Knowledge, budget: int, n_fixed: int = 0) -> None:
         self.known, self.budget, sizes = known, budget, known.sizes
         self._leaders = find_leaders(known)
         self._refute_groups(known.n_clusters - n_fixed)
-        if sizes is not None:
-            refute_bounds(sizes)
-            refute_groups(known, sizes, self._leaders)
+        for capacity in known.capacities:
+            refute_bounds(capacity)
+            refute_groups(known, capacity, self._leaders)
         graph = contract(known, self._leaders)
-        self.needs_packing = sizes is not None and (
-            sizes.demands is not None or graph.n_movable > 0
+        self._needs_search = len(known.capacities) > 1 or known.allowed is not None
+        self.is_general = self._needs_search or known.sq_radius is not None
+        self.needs_packing = self.is_general or (
+            sizes is not None and (sizes.demands is not None or graph.n_movable > 0)
         )
         self.graph = graph = contract(known, self._leaders, True) if self.needs_packing else graph
+        self.allowed: Bits | None = None
+        if known.allowed is not None:
+            self.allowed = allowed_for_nodes(known, self._leaders, graph)
         self._restarts = itertools.count()
         self._packing: Int32s | None = None
         self.hard = hard = graph.edges.where(graph.edges.strengths == math.inf)
@@ -197,7 +223,11 @@ class Problem:
 
     def packing(self, hint: Int32s | None) -> Int32s:
         """Return a coloring that meets the sizes too, near a `hint` that is a coloring."""
-        assert self.known.sizes is not None
+        if self._needs_search:
+            self._packing = self._search_packing() if self._packing is None else self._packing
+            return self._packing
+        if self.known.sizes is None:
+            return self.coloring(hint)
         budget = self.budget if self._packing is None else self.budget // _REPAIR_SHARE
         colors = self.coloring(None) if hint is None else hint
         found = pack(self.graph, self.hard, self.known.sizes, colors, next(self._restarts), budget)
@@ -205,6 +235,53 @@ class Problem:
         if self._packing is None:
             raise self._exhausted()
         return self._packing
+
+    def _search_packing(self) -> Int32s:
+        """Return any labels under several capacities or allowed clusters."""
+        known = self.known
+        search = AssignmentSearch(
+            self.graph, self.hard, known.capacities, self.allowed, known.n_clusters
+        )
+        for attempt in itertools.count():
+            before = search.work
+            search.restart(attempt)
+            if search.solve(search.random_costs, None, 1 + attempt):
+                return search.labels
+            if attempt == 0 and (labels := self._decide_parts()) is not None:
+                return labels
+            if fits := search.branch(search.work - before):
+                return search.labels
+            if fits is not None:
+                raise InfeasibleConstraintsError(
+                    f"{NO_PLACEMENT} Widen allowed or the bounds, or change n_clusters."
+                )
+            if search.work >= self.budget:
+                break
+        raise self._exhausted()
+
+    def _decide_parts(self) -> Int32s | None:
+        """Test the allowed clusters against the cannot-links, and against each capacity alone.
+
+        Returns labels if one such test was the whole problem.
+        """
+        known, graph, bits, labels = self.known, self.graph, self.allowed, None
+        if bits is None:
+            return None
+        for sizes in known.capacities:
+            labels = flow_labels(known, graph, bits, sizes)
+        if len(self.hard.neighbors) == 0:
+            return labels if len(known.capacities) == 1 else None
+        edges, count = with_anchors(self.hard, bits, known.n_clusters), len(graph.pins)
+        pins = np.concatenate((graph.pins, np.arange(known.n_clusters, dtype=np.int32)))
+        colorer = Colorer(edges.starts, edges.neighbors, pins, known.n_clusters)
+        colors, stuck = colorer.solve(None, self.budget)
+        if stuck is not None:
+            fact = "Every way to place these rows in their allowed clusters breaks a constraint"
+            self._refute_with(fact, stuck[stuck < count], True)
+        if colors is None or known.capacities:
+            return None
+        firsts = unpacked(bits, known.n_clusters).argmax(axis=1).astype(np.int32)
+        return np.where(np.diff(self.hard.starts) > 0, colors[:count], firsts)
 
     def _exhausted(self) -> ConstraintSearchError:
         remedy = (

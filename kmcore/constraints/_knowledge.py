@@ -15,6 +15,9 @@ from kmcore._input import Labels, as_labels
 from kmcore.constraints._pairs import PairReader, Pairs
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from kmcore.constraints._allowed import Bits
     from kmcore.constraints._sizes import Sizes
 
 # Rows, groups and classes are numbered together in 32 bits.
@@ -33,8 +36,12 @@ class Knowledge(NamedTuple):
         The cluster of each row's label, or -1.
     names : ndarray or None
         What the user calls each row, if not its position.
-    sizes : Sizes or None
-        None if no bound can bind.
+    capacities : tuple of Sizes
+        Those whose bounds can bind.
+    allowed : ndarray of uint8, or None
+        The clusters that each row may join, as bits.
+    sq_radius : float or None
+        The largest squared distance of a row from its center, as the engine measures it.
     """
 
     n_rows: int
@@ -45,7 +52,14 @@ class Knowledge(NamedTuple):
     labels: Labels
     pins: Int32s
     names: Array | None
-    sizes: Sizes | None
+    capacities: tuple[Sizes, ...] = ()
+    allowed: Bits | None = None
+    sq_radius: float | None = None
+
+    @property
+    def sizes(self) -> Sizes | None:
+        """The first capacity that can bind, if any can."""
+        return self.capacities[0] if self.capacities else None
 
     def named(self, rows: Array) -> Array:
         """Return positions in the user's terms."""
@@ -57,7 +71,8 @@ def read_knowledge(
     n_clusters: int,
     index: Any,
     *,
-    sizes: Sizes,
+    capacities: Sequence[Sizes] = (),
+    allowed: Bits | None = None,
     must_link: Any = None,
     cannot_link: Any = None,
     must_link_groups: Any = None,
@@ -84,5 +99,6 @@ def read_knowledge(
         labels,
         pins,
         reader.names,
-        sizes if sizes.can_bind() else None,
+        tuple(sizes for sizes in capacities if sizes.can_bind()),
+        allowed,
     )

@@ -1,25 +1,26 @@
 """Bounds on the clusters' sizes, as whole numbers, and the arithmetic that refutes them.
 
 A row's demand is what it adds to its cluster's size. Demands are held in fixed point, so that any
-sum of them is exact. `ConstrainedKMeans`, `check` and `violations` read their bounds here.
+sum of them is exact. `_capacities` reads each column of demands here.
 """
 
 from __future__ import annotations
 
 import math
 import reprlib
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Int64s
 from kmcore._errors import InfeasibleConstraintsError, ParameterError
-from kmcore._input import as_weights, in_named_order
 from kmcore._parameters import check_flag, check_real
 
 # A bound is widened by this share, since decimal fractions are not exact in binary.
 _DECIMAL_ROOM = 2.0**-50
+
+# A cluster's load was summed in float64, so it may be off by about this share.
+_LOAD_ROOM = 2.0**-42
 
 # A bound is refused if the rounding of the demands could blur it by more than this share.
 _MOST_BLUR = 1e-4
@@ -34,6 +35,8 @@ class Sizes(NamedTuple):
         None if every row has one unit. Any sum of them is exact in float64.
     asked : ndarray, shape (2, n_clusters)
         The bounds in the user's terms.
+    title : str
+        What errors call this capacity, if it is one of several.
     """
 
     lower: Int64s
@@ -42,6 +45,12 @@ class Sizes(NamedTuple):
     total: int
     unit: float
     asked: Floats
+    title: str = ""
+
+    @property
+    def opening(self) -> str:
+        """The words that begin an error about this capacity."""
+        return f"Sizes by {self.title} cannot be met. " if self.title else ""
 
     def can_bind(self) -> bool:
         """Tell whether any labels would break a bound."""
@@ -55,6 +64,11 @@ class Sizes(NamedTuple):
         """Return an amount in the user's terms."""
         return f"{int(units) * self.unit:.12g}"
 
+    def refute(self, fact: str, rows: Any = ()) -> NoReturn:
+        """Raise, since these bounds cannot be met."""
+        advice = "Widen size_min, size_max or balance_tolerance, or change n_clusters."
+        raise InfeasibleConstraintsError(f"{self.opening}{fact} {advice}", rows)
+
 
 def read_sizes(
     n_rows: int,
@@ -64,16 +78,14 @@ def read_sizes(
     size_max: Any,
     balanced: object,
     balance_tolerance: object,
-    size_weight: Any,
-    namings: Sequence[Any] = (),
+    weights: Floats | None,
+    loads: Any = None,
 ) -> Sizes:
     """Check the bounds. `balanced` narrows those of `size_min` and `size_max`.
 
-    A pandas series of bounds may name the clusters by one of the `namings`, or by their numbers.
+    If the clusters hold `loads` already, the result has the bounds on what these rows add.
     """
-    size_min = in_named_order(size_min, "size_min", *namings, range(n_clusters))
-    size_max = in_named_order(size_max, "size_max", *namings, range(n_clusters))
-    weights = as_weights(size_weight, n_rows, "size_weight")
+    held = _per_cluster(loads, 0, n_clusters, "loads", weights is None)
     lower = _per_cluster(size_min, 0, n_clusters, "size_min", weights is None)
     upper = _per_cluster(size_max, math.inf, n_clusters, "size_max", weights is None)
     demands, unit, rounding, share = (
@@ -87,15 +99,18 @@ def read_sizes(
                 "balanced=True with size_weight needs a balance_tolerance, since sums of weights "
                 "can seldom be made equal. 0.05 keeps each within 5% of the mean."
             )
-        mean = total * unit / n_clusters
+        whole = total * unit + math.fsum(held)
+        mean = whole / n_clusters
         low, high = mean * (1 - tolerance), mean * (1 + tolerance)
         if weights is None:
             low = min(math.floor(mean), math.ceil(max(low, 0) * (1 - _DECIMAL_ROOM)))
-            high = max(math.ceil(mean), math.floor(min(high, total) * (1 + _DECIMAL_ROOM)))
+            high = max(math.ceil(mean), math.floor(min(high, whole) * (1 + _DECIMAL_ROOM)))
         lower, upper = np.maximum(lower, low), np.minimum(upper, high)
     elif tolerance:
         raise ParameterError("balance_tolerance loosens balanced=True. Set that too.")
     asked = np.stack((lower, upper))
+    if held.any():
+        asked = _less_loads(asked, held, 0.0 if weights is None else _LOAD_ROOM)
     with np.errstate(over="ignore"):
         bounds = np.minimum(asked / unit, 2 * (total + rounding + 1))
     blur = np.minimum(rounding, share * bounds)
@@ -121,22 +136,32 @@ def refute_bounds(sizes: Sizes) -> None:
         lowest[cluster := crossed.argmax()] > highest[cluster]
         or sizes.lower[cluster] <= sizes.total
     ):
-        refute(
+        sizes.refute(
             f"Cluster {cluster} must have a size of at least {lowest[cluster]:.12g} and at most "
             f"{highest[cluster]:.12g}.{steps * bool(lowest[cluster] <= highest[cluster])}"
         )
     if sizes.lower.sum() > sizes.total:
         steps *= bool(lowest.sum() <= sizes.total * sizes.unit)
-        refute(f"The lower bounds on the sizes ask for {_sum(lowest)}, more than {rows}.{steps}")
+        sizes.refute(
+            f"The lower bounds on the sizes ask for {_sum(lowest)}, more than {rows}.{steps}"
+        )
     if sizes.upper.sum() < sizes.total:
         steps *= bool(highest.sum() >= sizes.total * sizes.unit)
-        refute(f"The upper bounds on the sizes hold {_sum(highest)}, too little for {rows}.{steps}")
+        sizes.refute(
+            f"The upper bounds on the sizes hold {_sum(highest)}, too little for {rows}.{steps}"
+        )
 
 
-def refute(fact: str, rows: Any = ()) -> None:
-    """Raise for sizes that cannot be met."""
-    advice = "Widen size_min, size_max or balance_tolerance, or change n_clusters."
-    raise InfeasibleConstraintsError(f"{fact} {advice}", rows)
+def _less_loads(bounds: Floats, loads: Floats, room: float) -> Floats:
+    lower, upper = bounds[0] - loads * (1 + room), bounds[1] - loads * (1 - room)
+    if upper[cluster := upper.argmin()] < 0:
+        raise InfeasibleConstraintsError(
+            f"Cluster {cluster} already has a size of {loads[cluster]:.12g}, but holds at most "
+            f"{bounds[1, cluster]:.12g}. Widen size_max or balance_tolerance."
+        )
+    # The rounding that is all a full cluster has left would be refused as too small a bound.
+    bounds = np.stack((lower, upper))
+    return np.where(bounds > 2 * room * loads, bounds, 0)
 
 
 def _sum(bounds: Floats) -> str:

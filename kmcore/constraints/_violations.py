@@ -7,7 +7,7 @@ its objective, from `find_violations`.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,9 +16,10 @@ from kmcore._arrays import Array, Int32s, Mask
 from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned, row_index
 from kmcore._parameters import check_int
+from kmcore.constraints._allowed import barred_rows, read_allowed
+from kmcore.constraints._capacities import read_capacities, read_demands
 from kmcore.constraints._graph import first_of_group
 from kmcore.constraints._knowledge import Knowledge, read_knowledge
-from kmcore.constraints._sizes import read_sizes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -37,7 +38,9 @@ class Violations(Stored):
     known_labels : ndarray, shape (n,)
         The rows that are not in the cluster of their label.
     sizes : ndarray, shape (n,)
-        The clusters whose size is out of bounds.
+        The clusters whose size is out of bounds, in any capacity.
+    allowed : ndarray, shape (n,)
+        The rows that are in a cluster which they may not join.
     """
 
     must_link: NDArray[Any]
@@ -45,6 +48,7 @@ class Violations(Stored):
     must_link_groups: NDArray[Any]
     known_labels: NDArray[Any]
     sizes: NDArray[np.intp]
+    allowed: NDArray[Any] = field(default_factory=lambda: np.empty(0, np.int64))
 
     def __len__(self) -> int:
         return sum(map(len, vars(self).values()))
@@ -63,6 +67,7 @@ def violations(
     balanced: bool = False,
     balance_tolerance: float = 0.0,
     size_weight: Any = None,
+    allowed: Any = None,
     n_clusters: int | None = None,
 ) -> Violations:
     """Return the constraints that a clustering breaks.
@@ -73,7 +78,7 @@ def violations(
         Each row's cluster, from any method. An unlabelled or noise row (-1) is with no other.
     must_link, cannot_link, must_link_groups, known_labels, pairs_by
         As in `ConstrainedKMeans.fit`. The index is that of `labels`.
-    size_min, size_max, balanced, balance_tolerance, size_weight
+    size_min, size_max, balanced, balance_tolerance, size_weight, allowed
         As in `ConstrainedKMeans`.
     n_clusters : int, optional
         By default, what `labels` and the other arguments imply. Pass it if the last clusters
@@ -98,28 +103,29 @@ def violations(
         known_labels=known_labels,
         must_link_groups=must_link_groups,
         size_weight=size_weight,
+        allowed=allowed,
     )
     if n_clusters is None:
-        n_clusters = max(
-            len(found.classes), len(wanted.classes), np.size(size_min), np.size(size_max)
-        )
+        counts = *np.shape(size_min)[:1], *np.shape(size_max)[:1], *np.shape(allowed)[1:]
+        n_clusters = max(len(found.classes), len(wanted.classes), 1, *counts)
         if found.classes.dtype.kind in "iuf" and found.classes.max(initial=0) < n_rows:
             n_clusters = max(n_clusters, int(found.classes.max(initial=0)) + 1)
     n_clusters = check_int("n_clusters", n_clusters, 1)
+    namings = [each.classes_of_clusters(n_clusters).tolist() for each in (found, wanted)]
     known = read_knowledge(
         n_rows,
         n_clusters,
         index,
-        sizes=read_sizes(
-            n_rows,
+        capacities=read_capacities(
+            read_demands(size_weight, n_rows),
             n_clusters,
             size_min=size_min,
             size_max=size_max,
             balanced=balanced,
             balance_tolerance=balance_tolerance,
-            size_weight=size_weight,
-            namings=[each.classes_of_clusters(n_clusters).tolist() for each in (found, wanted)],
+            namings=namings,
         ),
+        allowed=read_allowed(allowed, n_rows, n_clusters, namings),
         must_link=must_link,
         cannot_link=cannot_link,
         must_link_groups=must_link_groups,
@@ -141,16 +147,18 @@ def find_violations(known: Knowledge, labels: Int32s) -> tuple[Violations, float
     joined = together(labels, *known.cannot_link.rows.T)
     grouped = np.flatnonzero(known.groups >= 0)
     firsts = first_of_group(known.groups[grouped], grouped)
-    outside = np.empty(0, np.intp)
-    if (sizes := known.sizes) is not None:
+    is_outside = np.zeros(known.n_clusters, bool)
+    for sizes in known.capacities:
         loads = sizes.sums(labels, known.n_clusters)
-        outside = np.flatnonzero((loads < sizes.lower) | (loads > sizes.upper))
+        is_outside |= (loads < sizes.lower) | (loads > sizes.upper)
+    barred = grouped[:0] if known.allowed is None else barred_rows(known.allowed, labels)
     broken = Violations(
         known.named(known.must_link.rows[split]),
         known.named(known.cannot_link.rows[joined]),
         known.named(grouped[~together(labels, grouped, firsts)]),
         known.named(np.flatnonzero((known.pins >= 0) & (known.pins != labels))),
-        outside,
+        np.flatnonzero(is_outside),
+        known.named(barred),
     )
     penalties = np.concatenate((known.must_link.weights[split], known.cannot_link.weights[joined]))
     try:

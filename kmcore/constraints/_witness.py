@@ -55,11 +55,11 @@ def witness_of_rows(known: Knowledge, leaders: Indices, apart: Int64s, rows: Ind
     linked = rows[(parents[rows] >= 0) & (parents[rows] < known.n_rows)]
     together = np.unique(np.sort(np.column_stack((linked, parents[linked]))), axis=0)
 
-    parts = [f"Rows: {_listed(known.named(rows))}."]
-    parts += [f"Must-links: {_listed(known.named(together))}."] * (len(together) > 0)
-    parts += [f"Cannot-links: {_listed(known.named(apart))}."] * (len(apart) > 0)
+    parts = [f"Rows: {listed(known.named(rows))}."]
+    parts += [f"Must-links: {listed(known.named(together))}."] * (len(together) > 0)
+    parts += [f"Cannot-links: {listed(known.named(apart))}."] * (len(apart) > 0)
     if vertices[-1] >= known.n_rows + known.n_clusters:
-        parts.append(f"In must_link_groups: {_listed(known.named(rows[known.groups[rows] >= 0]))}.")
+        parts.append(f"In must_link_groups: {listed(known.named(rows[known.groups[rows] >= 0]))}.")
     if len(labelled := rows[known.pins[rows] >= 0]):
         classes = known.labels.classes[known.labels.codes[labelled]].tolist()
         names = known.named(labelled).tolist()
@@ -100,7 +100,8 @@ def odd_cycle(edges: Edges, root: int) -> Int32s | None:
     return np.array([*cycle, one], np.int32)
 
 
-def _listed(values: Array) -> str:
+def listed(values: Array) -> str:
+    """Return the first few rows, pairs or clusters as text."""
     shown = values[:_MOST_SHOWN].tolist()
     return _shortened(map(repr, map(tuple, shown) if values.ndim == 2 else shown), len(values))
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kmcore._data import Dataset
+    from kmcore._input import Data
     from kmcore.seeding._labelled import ClassMeans
 
 # What `tol="auto"` stands for in plain Lloyd, as in scikit-learn.
@@ -135,12 +136,14 @@ class LloydModel(CenterModel):
         run: Run,
         why_empty: str = NO_MORE_ROWS,
         out: Any = None,
+        columns: Data | None = None,
         **attributes: Any,
     ) -> None:
+        """Store the fit. `columns` are those of the user's rows, if the dataset has others."""
         centers, n_iter, converged, n_empty = run.outcome
         warn_if_empty(dataset, len(centers), n_empty, why_empty)
         self._store_fit(
-            dataset.data,
+            columns or dataset.data,
             cluster_centers_=centers.astype(dataset.data.dtype, copy=False),
             labels_=dataset.labels(centers, run.labels, out),
             inertia_=dataset.inertia(run.cost),

@@ -2,7 +2,7 @@
 
 A fit opens its rows as a `Dataset`, takes its initializations from `kmcore.seeding`, and leaves the
 work to `kmcore._lloyd.best_run`. ``predict``, ``transform`` and ``score`` are those of
-`CenterModel`. `BlanksModel` takes over where rows have blanks.
+`CenterModel`. `BlanksModel` takes over where rows have blanks, and `PlaceModel` on a globe.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import copy
 from typing import Any, Self
 
 from kmcore._data import prepare_centers
+from kmcore._haversine import places_of, unit_vectors
 from kmcore._input import as_centers
 from kmcore._lloyd import PlainSolver, best_run
 from kmcore._mappings import guards_files
@@ -18,9 +19,10 @@ from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import as_seed
 from kmcore._threads import thread_limit
 from kmcore.kmeans._blanks_model import BlanksModel
+from kmcore.kmeans._place_model import PlaceModel, center_vectors
 
 
-class KMeans(BlanksModel):
+class KMeans(PlaceModel, BlanksModel):
     """Exact k-means clustering, with the same bits on every run.
 
     Parameters
@@ -50,9 +52,11 @@ class KMeans(BlanksModel):
     algorithm : {"auto", "lloyd", "elkan"}, default="auto"
         Affects time and memory alone. "lloyd" compares every row with every center, "elkan"
         keeps bounds to skip comparisons, and "auto" chooses among these and spatial boxes.
-    metric : {"euclidean", "l2", "cosine"}, default="euclidean"
+    metric : {"euclidean", "l2", "cosine", "haversine"}, default="euclidean"
         "cosine" is spherical k-means: rows count by their direction, and centers have unit
         length. A row of zeros is at distance 1 from every center, gets label 0 and moves none.
+        "haversine" does the same for places on a globe. Rows and centers are then latitude and
+        longitude in radians, centers are float64, and `transform` and `search` give angles.
     refine : bool, int or "auto", default="auto"
         "auto" lets ``init="auto"`` move misplaced centers, and False forbids that. True also
         searches past the best run's local optimum, by moving centers and single rows, and is never
@@ -155,9 +159,11 @@ class KMeans(BlanksModel):
             a later ``fit`` starts from the centers.
         """
         threads = thread_limit(params.get("n_threads"))
-        metric = check_kmeans_metric(params.get("metric", "euclidean"))
+        metric = check_kmeans_metric(params.get("metric", "euclidean"), ("haversine",))
         data = as_centers(centers, threads, "centers")
         values = prepare_centers(data, metric, threads, "centers").astype(data.dtype)
+        if metric == "haversine":
+            center_vectors(values, "centers")
         if params.pop("n_clusters", len(values)) != len(values):
             raise ValueError(f"n_clusters differs from the {len(values)} centers. Leave it out.")
         # A frame keeps its names, by which a later fit matches the columns.
@@ -184,6 +190,8 @@ class KMeans(BlanksModel):
         self
         """
         n_clusters = self._checked_params().n_clusters
+        if self._has_places:
+            return self._fit_places(X, sample_weight, out)
         settings = self._settings(n_clusters)
         initializer = self._initializer(n_clusters)
         if self.missing == "ignore" and self._fits_blanks(X, sample_weight, out):
@@ -191,4 +199,20 @@ class KMeans(BlanksModel):
         dataset = self._open(X, n_clusters, sample_weight, out)
         run = best_run(PlainSolver(dataset, settings), initializer, as_seed(self.random_state))
         self._store_run(dataset, run, out=out)
+        return self
+
+    def _fit_places(self, X: Any, sample_weight: Any, out: Any) -> Self:
+        vectors, columns = self._as_vectors(X, sample_weight)
+        model = KMeans.fit(self._on_sphere(X, columns), vectors, None, sample_weight, out=out)
+        # Angles round the centers, which may decide a tie the other way.
+        centers = places_of(model.cluster_centers_)
+        model.cluster_centers_ = unit_vectors(centers)
+        self._store_fit(
+            columns,
+            cluster_centers_=centers,
+            labels_=KMeans.predict(model, vectors, out=out),
+            inertia_=-KMeans.score(model, vectors, None, sample_weight),
+            n_iter_=model.n_iter_,
+            converged_=model.converged_,
+        )
         return self

@@ -48,9 +48,7 @@ def knowledge_of(
 ) -> Knowledge:
     """Return the knowledge of each row's cluster or -1, and of some pairs."""
     labels, groups = Labels(pins, np.arange(n_clusters), -1), np.full(len(pins), -1, np.int32)
-    return Knowledge(
-        len(pins), n_clusters, must_link, cannot_link, groups, labels, pins, None, None
-    )
+    return Knowledge(len(pins), n_clusters, must_link, cannot_link, groups, labels, pins, None)
 
 
 def with_label_weight(

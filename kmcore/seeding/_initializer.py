@@ -75,6 +75,18 @@ def _bound_options(init: Any) -> dict[str, Any]:
     return {name: value for name, value in init.keywords.items() if value is not None}
 
 
+def call_init(init: Any, rows: Any, n_clusters: int, random_state: Any) -> Any:
+    """Return the centers from a function of the user's."""
+    import inspect
+
+    # scikit-learn passes the generator by name, so callables written for it may need that.
+    try:
+        inspect.signature(init).bind(rows, n_clusters, random_state=random_state)
+    except TypeError:
+        return init(rows, n_clusters, random_state)
+    return init(rows, n_clusters, random_state=random_state)
+
+
 class Initializer:
     """The checked recipe for the initializations of a fit. Clusters in `known` start at its means.
 
@@ -225,8 +237,6 @@ class Initializer:
         return run_plusplus(*arguments)[0].centers
 
     def _call(self, source: Dataset, seed: int, restart: int) -> Any:
-        import inspect
-
         rng_key = derive_key(seed, Purpose.CALLABLE_INIT, restart)
         random_state = np.random.RandomState(divmod(rng_key, 2**32))
         rows = source.as_array_like()
@@ -235,12 +245,7 @@ class Initializer:
             return self._init(*arguments)
         if self._name == "k-means++":
             return self._init(*arguments, random_state=random_state)[0]
-        # scikit-learn passes the generator by name, so callables written for it may need that.
-        try:
-            inspect.signature(self._init).bind(*arguments, random_state=random_state)
-        except TypeError:
-            return self._init(*arguments, random_state)
-        return self._init(*arguments, random_state=random_state)
+        return call_init(self._init, *arguments, random_state)
 
     def _checked(self, source: Dataset, given: Any, count: int, name: str) -> NDArray[np.float64]:
         centers = as_centers(given, source.n_threads, name, source.data)

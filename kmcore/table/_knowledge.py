@@ -113,7 +113,7 @@ def _metric_helps(
     )
     others = np.arange(0, len(matrix), 1 + len(matrix) // _VALIDATION_ROWS)
     rows = np.unique(np.concatenate([others, labelled, together.ravel(), apart.ravel()]))
-    if len(rows) < _FOLDS * (solver.n_clusters or 1):
+    if len(rows) < _FOLDS * int(solver.n_clusters or 1):
         return False
     matrix, pins = matrix[rows], pins[rows]
     labelled, together, apart = map(rows.searchsorted, (labelled, together, apart))

@@ -74,7 +74,8 @@ def test_refine_finds_the_optimum(seed):
     cases = map(tiny_case, itertools.count(1000 + 50 * seed))
     X, k, bounds, known = next(c for c in cases if check(len(c[0]), c[1], **c[2], **c[3]))
     best = min(sse(X, labels) for labels in all_feasible(len(X), k, **bounds, **known))
-    model = ConstrainedKMeans(k, **bounds, refine=True, random_state=0).fit(X, **known)
+    model = ConstrainedKMeans(k, **bounds, refine=True, random_state=0)
+    model.fit(X, sample_weight=1, **known)
     assert model.inertia_ == pytest.approx(best)
 
 
@@ -120,7 +121,7 @@ def test_the_objective_never_rises_once_feasible(with_pairs, monkeypatch):
     monkeypatch.setattr(PackingAssigner, "step", spy)
     apart = pairs_from_labels(np.arange(500) % 8, 600 * with_pairs, random_state=0)[1]
     ConstrainedKMeans(8, balanced=True, balance_tolerance=0.01, tol=0, random_state=0).fit(
-        X, size_weight=rng.lognormal(size=500), cannot_link=apart
+        X, sample_weight=1, size_weight=rng.lognormal(size=500), cannot_link=apart
     )
     assert len(costs) > 4
     assert (np.diff(costs) <= 1e-10).all()

@@ -19,7 +19,7 @@ def bits(X, mode, k=20, **settings):
     known = {
         "counts": {},
         "weights": {"sample_weight": rows % 3},
-        "demands": {"size_weight": 1 + rows % 7 / 4},
+        "demands": {"sample_weight": 1, "size_weight": 1 + rows % 7 / 4},
         "pairs": {"cannot_link": pairs_from_labels(rows % k, len(X) // 2, random_state=0)[1]},
     }[mode]
     model = ConstrainedKMeans(

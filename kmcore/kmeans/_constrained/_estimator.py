@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from kmcore._arrays import Array, Floats
-from kmcore._data import MemoryDataset, cost_as_float, group_means
+from kmcore._errors import ParameterError
 from kmcore._estimator import Schema, derived, record
-from kmcore._input import as_centers, as_known_labels, check_aligned, row_index
-from kmcore._lloyd import PlainSolver, Run, best_run
+from kmcore._haversine import places_of
+from kmcore._input import Data, as_centers, as_known_labels, check_aligned, row_index
 from kmcore._parameters import (
+    AUTO,
     COUNT,
     DEFERRED,
     FLAG,
@@ -27,27 +28,29 @@ from kmcore._parameters import (
     as_seed,
     instance_of,
     integer,
+    real,
 )
-from kmcore.constraints._feasibility import SEARCH_BUDGET, Problem
+from kmcore.constraints._capacities import read_demands
+from kmcore.constraints._feasibility import SEARCH_BUDGET
 from kmcore.constraints._knowledge import Knowledge, read_knowledge
-from kmcore.constraints._sizes import Sizes, read_sizes
-from kmcore.constraints._violations import Violations, find_violations
+from kmcore.constraints._violations import Violations
 from kmcore.kmeans._base import is_auto
-from kmcore.kmeans._constrained._solver import ConstrainedSolver, assigner_for
-from kmcore.kmeans._label_weight import count_errors, with_label_weight
-from kmcore.kmeans._learning_model import LearningModel, map_centers, mapped_dataset
+from kmcore.kmeans._constrained._batches import BatchModel
+from kmcore.kmeans._constrained._fewest import candidate_counts, fit_fewest
+from kmcore.kmeans._constrained._steps import Job
+from kmcore.kmeans._place_model import center_vectors
 from kmcore.seeding._initializer import seeding_name
-from kmcore.seeding._labelled import class_means
 from kmcore.seeding._rows import check_enough_rows, source_to_cluster
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-# What ``n_init="auto"`` stands for under a learned metric, with the inits that otherwise run once.
-_LEARNING_RESTARTS, _RANDOM_INITS = 8, ("auto", "k-means++", "k-means||")
+    from kmcore._data import MemoryDataset
+    from kmcore._input import Labels
 
 
-class ConstrainedKMeans(LearningModel):
+_BROKEN = "must_link", "cannot_link", "must_link_groups", "known_labels", "sizes", "allowed"
+
+
+class ConstrainedKMeans(BatchModel):
     """k-means with known classes, rows that belong together or apart, and bounds on sizes.
 
     Constraints are hard by default: the fit meets them all, or raises. A pair with a finite weight
@@ -55,14 +58,18 @@ class ConstrainedKMeans(LearningModel):
 
     Parameters
     ----------
-    n_clusters : int, optional
-        By default the number of classes in `known_labels`, or 8 without labels.
-    size_min, size_max : float or array-like of shape (n_clusters,), optional
-        Bounds on each cluster's number of rows, or on its sum of `size_weight`.
+    n_clusters : int or "auto", optional
+        By default the number of classes in `known_labels`, or 8 without labels. "auto" is the
+        fewest for which the fit meets `size_max`, `max_radius` and the other hard constraints.
+    size_min, size_max : float or array-like, optional
+        Bounds on each cluster's number of rows, or on its sum of `size_weight`. The shape is
+        (n_clusters,), or for m capacities also (1, m) or (n_clusters, m).
     balanced : bool, default=False
         Make the sizes differ by at most one.
     balance_tolerance : float, default=0.0
         With `balanced`, let a size differ from the mean by this share of it.
+    max_radius : float, optional
+        The farthest that a row may lie from its center, in the distances of `transform`.
     fixed_centers : array-like of shape (m, n_features), optional
         The first m centers. They stay where they are, even if no row comes to them.
     must_link_weight, cannot_link_weight : float or "auto", default=inf
@@ -96,7 +103,7 @@ class ConstrainedKMeans(LearningModel):
         As in `KMeans`. The restart of least `objective_` is kept.
     max_samples, n_local_trials, n_threads
         As in `KMeans`. The sample also has the rows that labels and pairs touch; and all rows, if
-        sizes come with pairs, groups or `size_weight`.
+        there is `allowed` or `max_radius`, or sizes come with pairs, groups or `size_weight`.
 
     Attributes
     ----------
@@ -104,6 +111,8 @@ class ConstrainedKMeans(LearningModel):
         Differs from ``predict(X)``, the nearest center, only where constraints bind.
     objective_ : float
         `inertia_` plus the weights of the broken pairs.
+    loads_ : ndarray, shape (n_clusters,) or (n_clusters, m)
+        Each cluster's number of rows, or its sums of `size_weight`.
     violations_ : kmcore.constraints.Violations
         The soft pairs that are broken.
     auto_weight_ : float or None
@@ -131,16 +140,17 @@ class ConstrainedKMeans(LearningModel):
     _stored_as: ClassVar[Schema] = {
         "violations": (
             "_broken_",
-            record(dict, "must_link", "cannot_link", "must_link_groups", "known_labels", "sizes"),
+            record(dict, *_BROKEN),
         )
     }
 
     _rules: ClassVar[Rules] = {
-        "n_clusters": COUNT | NONE,
+        "n_clusters": COUNT | AUTO | NONE,
         "size_min": DEFERRED,
         "size_max": DEFERRED,
         "balanced": FLAG,
         "balance_tolerance": NON_NEGATIVE,
+        "max_radius": real(0, above=True) | NONE,
         "fixed_centers": DEFERRED,
         "must_link_weight": DEFERRED,
         "cannot_link_weight": DEFERRED,
@@ -152,12 +162,13 @@ class ConstrainedKMeans(LearningModel):
 
     def __init__(
         self,
-        n_clusters: int | None = None,
+        n_clusters: int | str | None = None,
         *,
         size_min: Any = None,
         size_max: Any = None,
         balanced: bool = False,
         balance_tolerance: float = 0.0,
+        max_radius: float | None = None,
         fixed_centers: Any = None,
         must_link_weight: Any = math.inf,
         cannot_link_weight: Any = math.inf,
@@ -185,6 +196,7 @@ class ConstrainedKMeans(LearningModel):
         self.size_max = size_max
         self.balanced = balanced
         self.balance_tolerance = balance_tolerance
+        self.max_radius = max_radius
         self.fixed_centers = fixed_centers
         self.must_link_weight = must_link_weight
         self.cannot_link_weight = cannot_link_weight
@@ -221,6 +233,7 @@ class ConstrainedKMeans(LearningModel):
         must_link_weight: Any = None,
         cannot_link_weight: Any = None,
         size_weight: Any = None,
+        allowed: Any = None,
     ) -> Self:
         """Find the centers and the labels.
 
@@ -231,6 +244,7 @@ class ConstrainedKMeans(LearningModel):
             Stands for `known_labels` if it has missing entries, such as None or NaN. Any other `y`
             is ignored, so that the truth that a search passes for its scorer stays out of the fit.
         sample_weight : array-like of shape (n_samples,), optional
+            By default the demands in `size_weight` if their bounds can bind, and else 1.
         known_labels : array-like of shape (n_samples,), optional
             Pins each labelled row to the cluster of its class. See `y` in `SeededKMeans.fit`.
         must_link, cannot_link : array-like or data frame of shape (n_pairs, 2), optional
@@ -242,8 +256,10 @@ class ConstrainedKMeans(LearningModel):
             index other than 0, 1, 2, ...
         must_link_weight, cannot_link_weight : float, "auto" or array-like of shape (n_pairs,)
             Replace the constructor's. A repeated pair has the largest of its weights.
-        size_weight : array-like of shape (n_samples,), optional
-            What each row adds to its cluster's size. It has no part in the centers.
+        size_weight : array-like or data frame of shape (n_samples,) or (n_samples, m), optional
+            What each row adds to its cluster's size, with a column for each of m capacities.
+        allowed : array-like or sparse matrix of bool, shape (n_samples, n_clusters), optional
+            The clusters that each row may join.
 
         Returns
         -------
@@ -254,29 +270,29 @@ class ConstrainedKMeans(LearningModel):
         InfeasibleConstraintsError
             If the hard constraints contradict each other.
         ConstraintSearchError
-            If `search_budget` runs out first.
+            If the search ends without labels that meet them, or a proof that none do.
         """
-        budget = self._checked_params().search_budget
-        source, _ = source_to_cluster(X, 1, sample_weight, self.metric, self.n_threads)
+        params, model, rows, columns = self._checked_params(), self, X, None
+        if self._has_places:
+            if self.learn_metric:
+                raise ParameterError("learn_metric=True would distort metric='haversine'.")
+            rows, columns = self._as_vectors(X, sample_weight)
+            model = self._on_sphere(X, columns)
+        source, _ = source_to_cluster(rows, 1, sample_weight, model.metric, self.n_threads)
         self._refuse_sparse(source)
-        labels = as_known_labels(known_labels, y, source.data.shape[0], row_index(X))
-        n_clusters = labels.count_clusters(self.n_clusters, 8)
-        cluster_classes = labels.classes_of_clusters(n_clusters)
-        check_aligned(X=X, size_weight=size_weight)
-        fixed = self._read_fixed_centers(source, n_clusters)
-        n_fixed = 0 if fixed is None else len(fixed)
-        is_segmented = seeding_name(self.init) in ("segment-mean", "segment-middle")
-        n_drawn = n_clusters if is_segmented else max(1, n_clusters - n_fixed)
-        check_enough_rows(source.data, n_drawn)
-        weights = [
+        labels = as_known_labels(known_labels, y, source.n_rows, row_index(X))
+        check_aligned(X=X, size_weight=size_weight, allowed=allowed)
+        demands, given = read_demands(size_weight, source.n_rows), self._read_fixed(columns, source)
+        n_fixed = 0 if given is None else len(given)
+        count = self._least_count(labels, n_fixed, allowed)
+        weights = (
             self.must_link_weight if must_link_weight is None else must_link_weight,
             self.cannot_link_weight if cannot_link_weight is None else cannot_link_weight,
-        ]
+        )
         known = read_knowledge(
-            source.data.shape[0],
-            n_clusters,
+            source.n_rows,
+            count,
             row_index(X),
-            sizes=self._read_sizes(source, n_clusters, cluster_classes, size_weight, None, None),
             must_link=must_link,
             cannot_link=cannot_link,
             must_link_groups=must_link_groups,
@@ -285,40 +301,34 @@ class ConstrainedKMeans(LearningModel):
             must_link_weight=1.0 if is_auto(weights[0]) else weights[0],
             cannot_link_weight=1.0 if is_auto(weights[1]) else weights[1],
         )
-        rows, metric = self._in_learned_metric(source, known)
-        # "auto" is a distance, so its value has to wait for the metric.
-        auto = _auto_weight(rows) if any(map(is_auto, weights)) else None
-        together, apart = (
-            pairs._replace(weights=np.full(len(pairs.rows), auto)) if is_auto(given) else pairs
-            for pairs, given in zip((known.must_link, known.cannot_link), weights, strict=True)
+        budget, seed = params.search_budget, as_seed(self.random_state)
+        job = Job(
+            source,
+            demands,
+            given if columns is None or given is None else center_vectors(given, "fixed_centers"),
+            tuple(map(is_auto, weights)),
+            (params.max_radius, params.metric),
+            budget,
+            seed,
+            functools.partial(_centers, budget, seed),
         )
-        known = known._replace(must_link=together, cannot_link=apart)
-        seed = as_seed(self.random_state)
-        weight = self._label_weight(source, known, seed, functools.partial(_centers, budget, seed))
-        rows, known = with_label_weight(rows, known, weight)
-        rows.fix_centers(n_fixed)
-        start = fixed
-        if metric is not None and fixed is not None:
-            start = map_centers(metric, source, fixed, "fixed_centers")
-        model = self._for_mapped_rows(source, metric)
-        if metric is not None and is_auto(self.n_init) and seeding_name(self.init) in _RANDOM_INITS:
-            model.n_init = _LEARNING_RESTARTS
-        run = model._solve(rows, Problem(known, budget, n_fixed), start, seed)
-        run, learned = self._in_users_units(source, metric, run, fixed)
-        broken, penalties = find_violations(known, run.labels)
-        self._store_run(
-            rows,
-            run,
-            "X has no more distinct rows of positive weight that the constraints let go",
-            objective_=rows.inertia(run.cost) + penalties,
-            auto_weight_=auto,
-            _broken_=vars(broken),
-            classes_=labels.classes,
-            cluster_classes_=cluster_classes,
-            n_overruled_=len(broken.known_labels),
-            label_weight_=weight,
-            **learned,
-        )
+        is_segmented = seeding_name(self.init) in ("segment-mean", "segment-middle")
+
+        def run_with(k: int) -> Any:
+            check_enough_rows(source.data, k if is_segmented else max(1, k - n_fixed))
+            own = known._replace(n_clusters=k, pins=labels.clusters_of_rows(k))
+            return model._run(job, self._bounded(own, demands, allowed))
+
+        counts = range(count, count + 1)
+        if is_auto(self.n_clusters):
+            counts = candidate_counts(known, demands, self.size_min, self.size_max, n_fixed)
+        clustered, run, attributes = fit_fewest(counts, run_with)
+        if columns is not None:
+            centers = places_of(run.outcome.centers)
+            centers[:n_fixed] = centers[:0] if given is None else given
+            run = run._replace(outcome=run.outcome._replace(centers=centers))
+        why_empty = "X has no more distinct rows of positive weight that the constraints let go"
+        self._store_run(clustered, run, why_empty, None, columns, **attributes)
         return self
 
     @derived
@@ -326,110 +336,31 @@ class ConstrainedKMeans(LearningModel):
         """The soft pairs that `labels_` breaks."""
         return Violations(**self._broken_)
 
-    def predict_constrained(
-        self,
-        X: Any,
-        sample_weight: Any = None,
-        *,
-        size_weight: Any = None,
-        size_min: Any = None,
-        size_max: Any = None,
-    ) -> NDArray[np.int32]:
-        """Return labels for a new batch that keep its own sizes within the bounds.
-
-        Without `size_weight` they are optimal for the fitted centers.
-
-        Parameters
-        ----------
-        X, sample_weight, size_weight
-            As in `fit`.
-        size_min, size_max : optional
-            Replace the model's, for a batch of another size.
-
-        Returns
-        -------
-        ndarray of int32, shape (n_samples,)
-        """
-        source, centers = self._query_in_memory(X, sample_weight)
-        if self._learned_ is not None:
-            source = mapped_dataset(self._learned_[0], source)
-        count = len(centers)
-        check_aligned(X=X, size_weight=size_weight)
-        sizes = self._read_sizes(
-            source, count, self.cluster_classes_, size_weight, size_min, size_max
-        )
-        if not sizes.can_bind():
-            return source.label(centers)
-        known = read_knowledge(source.data.shape[0], count, None, sizes=sizes)
-        problem = Problem(known, self._checked_params().search_budget, count)
-        assigner = assigner_for(source, problem, problem.graph, "lloyd", 1)
-        assigner.step(centers.astype(np.float64))
-        return assigner.labels()
-
-    def _read_sizes(
-        self,
-        source: MemoryDataset,
-        n_clusters: int,
-        cluster_classes: Array,
-        size_weight: Any,
-        size_min: Any,
-        size_max: Any,
-    ) -> Sizes:
-        return read_sizes(
-            source.data.shape[0],
-            n_clusters,
-            size_min=self.size_min if size_min is None else size_min,
-            size_max=self.size_max if size_max is None else size_max,
-            balanced=self.balanced,
-            balance_tolerance=self.balance_tolerance,
-            size_weight=size_weight,
-            namings=[row_index(self.fixed_centers), cluster_classes.tolist(), row_index(self.init)],
-        )
-
-    def _read_fixed_centers(self, source: MemoryDataset, n_clusters: int) -> Array | None:
+    def _read_fixed(self, columns: Data | None, source: MemoryDataset) -> Array | None:
         if self.fixed_centers is None:
             return None
-        fixed = np.asarray(as_centers(self.fixed_centers, 1, "fixed_centers", source.data).values)
-        if len(fixed) > n_clusters:
-            raise ValueError(
-                f"fixed_centers has {len(fixed)} rows, but n_clusters={n_clusters}, which counts "
-                "them too. Raise n_clusters."
-            )
-        return fixed
+        like = columns or source.data
+        return np.asarray(as_centers(self.fixed_centers, 1, "fixed_centers", like).values)
 
-    def _solve(
-        self, source: MemoryDataset, problem: Problem, fixed: Array | None, seed: int
-    ) -> Run:
-        graph, count = problem.graph, problem.known.n_clusters
-        settings = self._settings(count)
-        means = None
-        if seeding_name(self.init):
-            means = class_means(source, graph.row_pins())
-        if fixed is None and problem.known.sizes is None and len(graph.pins) == 0:
-            # Nothing binds, so this is `KMeans`.
-            return best_run(PlainSolver(source, settings), self._initializer(count, means), seed)
-        # The default initialization knows no constraints. It would move the centers away from
-        # labelled rows and fixed centers, and bring all restarts to much the same place.
-        is_anchored = means is not None or fixed is not None
-        initializer = self._initializer(count, means, 0 if is_anchored else 1)
-        if fixed is not None:
-            initializer.fix(source, fixed)
-        # The objective favors compact clusters, such as those of a few outliers. Whether the
-        # centers alone explain the supervision says more about how they will do on other rows.
-        errors = functools.partial(count_errors, source, problem.known)
-        solver = ConstrainedSolver(
-            source, settings, problem, graph, errors if self.learn_metric else None
-        )
-        return best_run(solver, initializer, seed)
+    def _least_count(self, labels: Labels, n_fixed: int, allowed: Any) -> int:
+        """Return the number of clusters, or under "auto" what labels and fixed centers ask for."""
+        if is_auto(self.n_clusters):
+            if allowed is not None or (self.size_max is None and self.max_radius is None):
+                raise ParameterError(
+                    "n_clusters='auto' finds the fewest clusters that hold the rows, so it needs "
+                    "size_max or max_radius, and cannot take allowed, whose columns are clusters. "
+                    "kmcore.choose_k finds a natural number of clusters."
+                )
+            return max(labels.count_clusters(None, 1), n_fixed)
+        count = labels.count_clusters(self.n_clusters, 8)
+        if n_fixed > count:
+            raise ValueError(
+                f"fixed_centers has {n_fixed} rows, but n_clusters={count}, which counts them too. "
+                "Raise n_clusters."
+            )
+        return count
 
 
 def _centers(budget: int, seed: int, source: MemoryDataset, known: Knowledge) -> Floats:
     """Return the centers of a fit with default settings, for the validation of `label_weight`."""
-    return ConstrainedKMeans()._solve(source, Problem(known, budget), None, seed).outcome.centers
-
-
-def _auto_weight(source: MemoryDataset) -> float:
-    mean = group_means(source)
-    count = source.data.shape[0] if source.weights is None else np.count_nonzero(source.weights)
-    spread = cost_as_float(source.cost(mean, None)) / int(count)
-    return min(source.in_users_units(spread), np.finfo(np.float64).max.item())
+    return ConstrainedKMeans()._solve(source, known, None, budget, seed).outcome.centers

@@ -32,7 +32,7 @@ _REPAIR_STEPS, _REPAIR_PASSES = 20_000_000, 400
 _IMPROVE_STEPS, _IMPROVE_PASSES = 1_000_000, 20
 
 
-class _Refills:
+class Refills:
     """Offers each row once as a new center, since bounds may keep it from its own center."""
 
     def __init__(self, source: MemoryDataset, pinned: Indices) -> None:
@@ -69,7 +69,7 @@ class CountAssigner(SearchAssigner):
         self._upper = -((loads - sizes.upper) * share // whole)
         self._free = free if len(pinned) else slice(None)
         self._flow = MultiscaleFlow(source, free, None, len(loads)) if len(free) else None
-        self._refills = _Refills(source, pinned)
+        self._refills = Refills(source, pinned)
 
     def restart(self, state: Int32s | None = None) -> None:
         super().restart()
@@ -118,7 +118,7 @@ class PackingAssigner(PairAssigner):
         self._relaxed = flow(is_relaxed)
         self._filler = flow(is_loose[graph.node_of]) if self._has_tied else None
         self._loose_among_relaxed = is_loose[graph.node_of[is_relaxed]]
-        self._refills = _Refills(source, np.flatnonzero(~is_movable))
+        self._refills = Refills(source, np.flatnonzero(~is_movable))
         super().__init__(nodes, problem, "lloyd", 1, self._demands)
         self._chains = EjectionChains(
             self._cost_table,

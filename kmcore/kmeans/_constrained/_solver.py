@@ -15,6 +15,7 @@ import numpy as np
 
 from kmcore._arrays import Floats, Int32s
 from kmcore._data import MemoryDataset, cost_as_float, distances_and_fingerprints
+from kmcore._errors import ConstraintSearchError
 from kmcore._lloyd import (
     Callback,
     CallbackRunner,
@@ -31,10 +32,13 @@ from kmcore._lloyd import (
 from kmcore._native import engine
 from kmcore._progress import Progress, progress
 from kmcore._sampling import Purpose, derive_key
+from kmcore.constraints._witness import listed
 from kmcore.kmeans._constrained._assigner import SearchAssigner
 from kmcore.kmeans._constrained._empty_clusters import Filling
+from kmcore.kmeans._constrained._general_assigner import GeneralAssigner
 from kmcore.kmeans._constrained._nodes import Nodes
 from kmcore.kmeans._constrained._pair_assigner import PairAssigner
+from kmcore.kmeans._constrained._radius import excesses, spread_rows
 from kmcore.kmeans._constrained._size_assigners import CountAssigner, PackingAssigner
 
 if TYPE_CHECKING:
@@ -48,6 +52,9 @@ if TYPE_CHECKING:
 _WORK = 2e8
 _FEWEST_ROUNDS = 10
 _PATIENCE = 100
+
+# The search for centers that cover all rows ends after so many for each cluster without a gain.
+_COVER_PATIENCE = 10
 
 # An iteration counts as this many steps, and one more for every so many multiply-adds.
 _ITERATION_STEPS = 10_000
@@ -71,15 +78,19 @@ _DRAWS = 4
 
 
 class ConstrainedRun(NamedTuple):
-    """A run, its objective in the engine's units less a constant, and the assigner's state."""
+    """A run, its objective in the engine's units less a constant, and the assigner's state.
+
+    `excess` is the sum of the squared distances beyond ``max_radius``.
+    """
 
     run: Run
     objective: float
     state: Int32s
+    excess: float
 
-    def merit(self) -> tuple[int, float]:
+    def merit(self) -> tuple[float, int, float]:
         """Return a key by which the better run is the lesser."""
-        return self.run.outcome.n_empty, self.objective
+        return self.excess, self.run.outcome.n_empty, self.objective
 
 
 def assigner_for(
@@ -87,6 +98,8 @@ def assigner_for(
 ) -> SearchAssigner:
     """Return the simplest assigner that honors the constraints, on the rows that `graph` maps."""
     sizes = problem.known.sizes
+    if problem.is_general:
+        return GeneralAssigner(source, problem)
     if sizes is not None and problem.needs_packing:
         return PackingAssigner(Nodes(source, graph), problem, sizes)
     if sizes is not None:
@@ -94,6 +107,16 @@ def assigner_for(
     if len(graph.pins):
         return PairAssigner(Nodes(source, graph), problem, algorithm, passes)
     return SearchAssigner(source, algorithm, passes)
+
+
+def label_with(source: MemoryDataset, problem: Problem, centers: Floats) -> Int32s:
+    """Return labels for these centers that meet the constraints."""
+    if problem.is_general:
+        problem.packing(None)  # Constraints that cannot be met are refused before the work.
+    assigner = assigner_for(source, problem, problem.graph, "lloyd", 1)
+    assigner.enforce()
+    assigner.step(centers)
+    return assigner.labels()
 
 
 class ConstrainedSolver:
@@ -139,10 +162,10 @@ class ConstrainedSolver:
         with progress(settings.max_iter, "k-means", settings.verbose) as bar:
             return self._descend(centers, None, bar, callback_after)
 
-    def rank(self, result: ConstrainedRun) -> tuple[int, int, float]:
+    def rank(self, result: ConstrainedRun) -> tuple[float, int, int, float]:
         outcome = result.run.outcome
         n_errors = self._count_errors(outcome.centers) if self._count_errors else 0
-        return outcome.n_empty, n_errors, result.objective
+        return result.excess, outcome.n_empty, n_errors, result.objective
 
     def refine(self, result: ConstrainedRun, seed: int, bar: Progress) -> list[ConstrainedRun]:
         """Perturb the centers, descend again, and keep the result if it is better."""
@@ -166,13 +189,48 @@ class ConstrainedSolver:
         return self._result(relabel(self._assigner, result.run.outcome))
 
     def finish(self, result: ConstrainedRun) -> Run:
-        run = result.run
+        run = self._cover(result).run if result.excess else result.run
         if run.outcome.n_empty:
             del self._assigner  # Filling starts with one that remembers no earlier run.
-            run = self._fill(run)
+            filled = self._fill(run)
+            run = run if self._excesses(filled).any() else filled
         if self._problem.known.sizes is None:
             self.source.final_labels(run.labels, self._graph.node_of < 0)
         return run
+
+    def _cover(self, best: ConstrainedRun) -> ConstrainedRun:
+        """Move centers to rows that lie beyond the radius, until none does. Raise if that fails."""
+        source, known, n_fixed = self.source, self._problem.known, self.source.sum_format.n_fixed
+        budget, last_gain = self._work() + self._problem.budget, 0
+        for turn in itertools.count():
+            outside = np.flatnonzero(self._excesses(best.run))
+            if len(outside) == 0:
+                break
+            is_spent = turn > 0 and self._work() >= budget
+            if is_spent or turn - last_gain > _COVER_PATIENCE * known.n_clusters:
+                raise ConstraintSearchError(
+                    f"No centers were found within max_radius of all rows with n_clusters="
+                    f"{known.n_clusters}, nor was that shown to be impossible. The best leave out "
+                    f"these rows: {listed(known.named(outside))}. Raise max_radius, n_clusters or "
+                    "search_budget."
+                )
+            centers = best.run.outcome.centers.copy()
+            if turn == 0:
+                rows = spread_rows(source, centers[:n_fixed], len(centers) - n_fixed)[0]
+                centers[n_fixed:] = source.rows.take(rows)
+            else:
+                cluster, row = engine.integers(turn, 2).tolist()
+                point = source.rows.take(outside[[row % len(outside)]].astype(np.int64))
+                centers[n_fixed + cluster % (len(centers) - n_fixed)] = point[0]
+            centers = source.as_centers(centers, best.run.outcome.centers)
+            centers[:n_fixed] = best.run.outcome.centers[:n_fixed]
+            trial = self._descend(centers, None, Progress())
+            if trial.merit() < best.merit():
+                best, last_gain = trial, turn
+        return best
+
+    def _excesses(self, run: Run) -> Floats:
+        return excesses(self.source, run.outcome.centers, run.labels, self._problem.known.sq_radius)
 
     def _fill(self, first: Run) -> Run:
         """Return a run with fewer empty clusters, if other labels that meet the constraints do."""
@@ -228,7 +286,8 @@ class ConstrainedSolver:
     def _result(self, outcome: Outcome) -> ConstrainedRun:
         assigner = self._assigner
         run = Run(outcome, assigner.labels().copy(), assigner.cost())
-        return ConstrainedRun(run, cost_as_float(run.cost) + assigner.penalty(), assigner.state())
+        objective = cost_as_float(run.cost) + assigner.penalty()
+        return ConstrainedRun(run, objective, assigner.state(), math.fsum(self._excesses(run)))
 
     def _work(self) -> int:
         stored = n_stored_values(self.source)

@@ -1,0 +1,297 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
+# cython: auto_pickle=False, cdivision=True
+"""The multi-resource generalized assignment problem (Gavish and Pirkul 1991), with pairs.
+
+Each node takes one of its allowed clusters at a cost, and adds its demands to that cluster's loads,
+one for each capacity. All loads must lie within bounds. Edges are as in kempe_search.pyx.
+
+`Assignment` holds the problem, cut down to a few candidate clusters for each node, and the labels.
+It also has a branch and bound for small problems. multipliers.pxi finds dual potentials and labels
+that nearly fit, and annealing.pxi makes them fit. kmcore/constraints/_assignment.py drives them.
+"""
+
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from search_tools cimport NONE, Meter, draw, spend
+
+import numpy as np
+
+
+cdef class Assignment:
+    """Works on `labels` in place, in which -1 stands for the cheapest cluster.
+
+    `allowed` has a row of bits for each node, lowest first, or is None. `potentials` has the price
+    of a mean demand in each cluster and capacity, which `Multipliers` updates.
+    """
+
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] neighbors, pins
+    cdef const double[::1] strengths
+    cdef const uint8_t[:, ::1] allowed
+    cdef const int64_t[:, ::1] demands, lower, upper  # [node or cluster][capacity]
+    cdef int64_t[:, ::1] loads
+    cdef double[:, ::1] potentials
+    cdef double[::1] scales  # [capacity] one over the mean demand
+    cdef int32_t[::1] labels
+    cdef int32_t n_nodes, k, m, width
+    cdef Meter meter
+
+    # A node's candidates, which were the cheapest under the potentials when they were listed.
+    cdef int32_t[:, ::1] clusters
+    cdef double[:, ::1] costs
+    cdef int32_t[::1] counts, slots  # how many they are, and which is the node's label
+    cdef double[::1] cutoffs  # what the cheapest other cluster cost then, with its potentials
+    cdef double[::1] sums, keys  # [k], [width] for the node that is being listed
+
+    cdef double[::1] clash_costs  # [node] a broken hard edge costs the sum of those of its ends
+
+    def __cinit__(self, starts, neighbors, strengths, pins, allowed, demands, lower, upper,
+                  potentials, labels, int32_t width):
+        self.starts, self.neighbors, self.strengths, self.pins = starts, neighbors, strengths, pins
+        self.allowed, self.demands, self.lower, self.upper = allowed, demands, lower, upper
+        self.potentials, self.labels, self.width = potentials, labels, width
+        self.n_nodes, (self.k, self.m) = len(labels), lower.shape
+        self.loads = np.zeros_like(lower)
+        self.scales = len(labels) / np.maximum(demands.sum(axis=0), 1)
+        self.clusters = np.zeros((self.n_nodes, width), np.int32)
+        self.costs = np.zeros((self.n_nodes, width))
+        self.counts, self.slots = np.zeros((2, self.n_nodes), np.int32)
+        self.cutoffs, self.clash_costs = np.zeros((2, self.n_nodes))
+        self.sums, self.keys = np.zeros(self.k), np.zeros(width)
+
+    @property
+    def work(self):
+        """The steps taken so far, each about one look at a candidate."""
+        return self.meter.spent
+
+    def add_costs(self, const double[:, ::1] matrix not None, const int32_t[::1] owners not None):
+        """Take the costs of some rows in all clusters. A node costs the sum of its rows.
+
+        The rows come in the order of their `owners`, which go on past the matrix, to the last row.
+        """
+        cdef int64_t row
+        cdef int32_t cluster
+        with nogil:
+            for row in range(matrix.shape[0]):
+                for cluster in range(self.k):
+                    self.sums[cluster] += matrix[row, cluster]
+                if row + 1 == owners.shape[0] or owners[row + 1] != owners[row]:
+                    self.list_candidates(owners[row])
+                spend(&self.meter, self.k)
+
+    cdef void list_candidates(self, int32_t node) noexcept nogil:
+        """Keep the cheapest clusters in order, and the node's own in any case."""
+        cdef int32_t cluster, at, count = 0, own = self.labels[node]
+        cdef int32_t *kept = &self.clusters[node, 0]
+        cdef double key, cutoff = INFINITY
+        for cluster in range(self.k):
+            if self.sums[cluster] == INFINITY or not self.may_join(node, cluster):
+                own = NONE if cluster == own else own
+                continue
+            key = self.sums[cluster] + self.price(node, cluster)
+            if count == self.width:
+                cutoff = min(cutoff, max(key, self.keys[count - 1]))
+                if key >= self.keys[count - 1]:
+                    continue
+                count -= 1
+            at = count
+            while at > 0 and key < self.keys[at - 1]:
+                kept[at], self.keys[at] = kept[at - 1], self.keys[at - 1]
+                at -= 1
+            kept[at], self.keys[at] = cluster, key
+            count += 1
+        at = 0
+        if own != NONE:
+            while at < count - 1 and kept[at] != own:
+                at += 1
+            kept[at] = own
+        self.counts[node], self.cutoffs[node] = count, cutoff
+        self.slots[node], self.labels[node] = at, kept[at]
+        for at in range(count):
+            self.costs[node, at] = self.sums[kept[at]]
+        for cluster in range(self.k):
+            self.sums[cluster] = 0
+
+    cdef inline bint may_join(self, int32_t node, int32_t cluster) noexcept nogil:
+        if self.pins[node] != NONE:
+            return cluster == self.pins[node]
+        return self.allowed is None or (self.allowed[node, cluster >> 3] >> (cluster & 7)) & 1
+
+    cdef inline double price(self, int32_t node, int32_t cluster) noexcept nogil:
+        cdef int32_t j
+        cdef double total = 0
+        for j in range(self.m):
+            total += self.demands[node, j] * self.scales[j] * self.potentials[cluster, j]
+        return total
+
+    def gaps(self, int64_t every):
+        """Return for some nodes what their second candidate costs more than the first."""
+        costs = np.asarray(self.costs)[::every][np.asarray(self.counts)[::every] > 1]
+        return np.abs(costs[:, :2] - costs[:, :1]).max(axis=1)
+
+    # Labels
+
+    def place(self, const int32_t[::1] labels not None):
+        """Give each node this label, which must be among its candidates."""
+        cdef int32_t node, slot
+        for node in range(self.n_nodes):
+            for slot in range(self.counts[node]):
+                if self.clusters[node, slot] == labels[node]:
+                    self.slots[node], self.labels[node] = slot, labels[node]
+
+    def objective(self):
+        """Return the cost of the labels with the broken edges, or infinity unless they fit."""
+        cdef int32_t node
+        cdef double total = 0
+        self.count_loads()
+        if self.count_outside():
+            return INFINITY
+        for node in range(self.n_nodes):
+            total += self.costs[node, self.slots[node]] + self.broken(node, self.labels[node]) / 2
+        return total
+
+    def penalty(self):
+        """Return the strength of the broken edges."""
+        cdef int32_t node
+        cdef double total = 0
+        for node in range(self.n_nodes):
+            total += self.broken(node, self.labels[node]) / 2
+        return total
+
+    cdef double broken(self, int32_t node, int32_t cluster) noexcept nogil:
+        """The strength of the edges that would break, to the nodes that have a label."""
+        cdef int64_t edge
+        cdef int32_t other
+        cdef double total = 0
+        for edge in range(self.starts[node], self.starts[node + 1]):
+            other = self.labels[self.neighbors[edge]]
+            if other != NONE and (other == cluster) == (self.strengths[edge] > 0):
+                total += fabs(self.strengths[edge])
+        return total
+
+    cdef inline double edge_change(self, int32_t node, int32_t target, double *clash_cost,
+                                   int64_t *clashes) noexcept nogil:
+        """Return what a move changes in the soft edges, and add what it does to the hard ones."""
+        cdef int64_t edge
+        cdef int32_t other, sign
+        cdef double change = 0
+        for edge in range(self.starts[node], self.starts[node + 1]):
+            other = self.neighbors[edge]
+            sign = (self.labels[other] == target) - (self.labels[other] == self.labels[node])
+            if sign and self.strengths[edge] < INFINITY:
+                change += sign * self.strengths[edge]
+            elif sign:
+                clash_cost[0] += sign * (self.clash_costs[node] + self.clash_costs[other])
+                clashes[0] += sign
+        self.meter.spent += self.starts[node + 1] - self.starts[node]
+        return change
+
+    cdef inline int64_t count_clashes(self, int32_t node) noexcept nogil:
+        cdef int64_t edge, count = 0
+        for edge in range(self.starts[node], self.starts[node + 1]):
+            count += (self.strengths[edge] == INFINITY
+                      and self.labels[self.neighbors[edge]] == self.labels[node])
+        return count
+
+    # Loads
+
+    cdef inline void add_load(self, int32_t node, int32_t cluster, int64_t sign) noexcept nogil:
+        cdef int32_t j
+        for j in range(self.m):
+            self.loads[cluster, j] += sign * self.demands[node, j]
+
+    cdef inline void move(self, int32_t node, int32_t slot) noexcept nogil:
+        self.add_load(node, self.labels[node], -1)
+        self.slots[node], self.labels[node] = slot, self.clusters[node, slot]
+        self.add_load(node, self.labels[node], 1)
+
+    cdef void count_loads(self) noexcept nogil:
+        cdef int32_t node
+        self.loads[:, :] = 0
+        for node in range(self.n_nodes):
+            if self.labels[node] != NONE:
+                self.add_load(node, self.labels[node], 1)
+
+    cdef inline int64_t excess(self, int32_t cluster, int32_t j) noexcept nogil:
+        """How far a load lies above its bounds, or if negative, below them."""
+        cdef int64_t load = self.loads[cluster, j]
+        return max(load - self.upper[cluster, j], 0) + min(load - self.lower[cluster, j], 0)
+
+    cdef int64_t count_outside(self) noexcept nogil:
+        cdef int32_t cluster, j
+        cdef int64_t count = 0
+        for cluster in range(self.k):
+            for j in range(self.m):
+                count += self.excess(cluster, j) != 0
+        return count
+
+    # Branch and bound
+
+    def branch_and_bound(self, const int32_t[::1] order not None, double limit, int64_t budget):
+        """Look for labels that fit and cost less than `limit`, and take the cheapest that is found.
+
+        Nodes are placed in this order. If `limit` is infinite, any labels that fit end the search.
+        Returns whether it ended within the budget.
+        """
+        cdef int32_t[::1] best = np.array(self.labels)
+        cdef int64_t[::1] remaining = np.asarray(self.demands).sum(axis=0)
+        cdef double[::1] spent = np.zeros(self.n_nodes + 1), least = np.zeros(self.n_nodes + 1)
+        cdef int64_t deadline = self.meter.spent + budget
+        cdef int32_t node, slot, depth
+        cdef bint wants_any = limit == INFINITY
+        with nogil:
+            for depth in range(self.n_nodes - 1, -1, -1):
+                node, least[depth] = order[depth], INFINITY
+                for slot in range(self.counts[node]):
+                    least[depth] = min(least[depth], least[depth + 1] + self.costs[node, slot])
+                self.labels[node] = self.slots[node] = NONE
+            self.count_loads()
+            depth = 0
+            while depth >= 0 and self.meter.spent < deadline:
+                node = order[depth]
+                if self.labels[node] != NONE:
+                    self.account(node, -1, &remaining[0])
+                    self.labels[node] = NONE
+                self.slots[node] += 1
+                slot = self.slots[node]
+                if slot == self.counts[node]:
+                    self.slots[node] = NONE
+                    depth -= 1
+                    continue
+                spend(&self.meter, self.k * self.m + self.starts[node + 1] - self.starts[node])
+                self.labels[node] = self.clusters[node, slot]
+                self.account(node, 1, &remaining[0])
+                spent[depth + 1] = (spent[depth] + self.costs[node, slot]
+                                    + self.broken(node, self.labels[node]))
+                if spent[depth + 1] + least[depth + 1] < limit and self.can_fit(&remaining[0]):
+                    depth += 1
+                    if depth == self.n_nodes:
+                        best[:] = self.labels
+                        limit, depth = spent[depth], -1 if wants_any else depth - 1
+        self.place(best)
+        return depth < 0
+
+    cdef inline void account(self, int32_t node, int64_t sign, int64_t *remaining) noexcept nogil:
+        cdef int32_t j
+        self.add_load(node, self.labels[node], sign)
+        for j in range(self.m):
+            remaining[j] -= sign * self.demands[node, j]
+
+    cdef bint can_fit(self, const int64_t *remaining) noexcept nogil:
+        """Whether no load is too high, and the remaining demands can lift those that are low."""
+        cdef int32_t cluster, j
+        cdef int64_t lacking
+        for j in range(self.m):
+            lacking = 0
+            for cluster in range(self.k):
+                if self.excess(cluster, j) > 0:
+                    return False
+                lacking -= self.excess(cluster, j)
+            if lacking > remaining[j]:
+                return False
+        return True
+
+
+include "multipliers.pxi"
+include "annealing.pxi"
