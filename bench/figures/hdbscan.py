@@ -10,9 +10,13 @@ from bench.records import Results
 from bench.report import at_least, duration, get, speedup, table, times
 from bench.runner import Runner
 
-TREE, FAST = "quitefastmst", "fast_hdbscan"
+TREE, FAST, SKLEARN = "quitefastmst", "fast_hdbscan", "scikit-learn"
 # In each call a core distance holds ten rows, the row itself included.
-PEERS = {TREE: "mst_euclid(X, 9)", FAST: "HDBSCAN(min_cluster_size=10, min_samples=9).fit(X)"}
+PEERS = {
+    TREE: "mst_euclid(X, 9)",
+    FAST: "HDBSCAN(min_cluster_size=10, min_samples=9).fit(X)",
+    SKLEARN: "HDBSCAN(10, algorithm='brute', copy=False).fit(X)",
+}
 # The rows have unit length, so that a Euclidean peer builds the same tree.
 EMBEDDINGS = (
     "from bench.workloads import load; X = load('gpt2').X[:n, :d]\n"
@@ -27,8 +31,10 @@ GOALS = {
         {TREE: 1, FAST: 3},
     ),
     "groups in 8 columns": (Blobs(200_000, 8, 20, "float64"), "euclidean", "", {TREE: 1, FAST: 3}),
-    "groups in 64 columns": (Blobs(50_000, 64, 20), "euclidean", "", {TREE: 5, FAST: 5}),
-    "embeddings": (Blobs(30_000, 384, 20), "cosine", EMBEDDINGS, {TREE: 5}),
+    "groups in 64 columns": (Blobs(50_000, 64, 20), "euclidean", "", {TREE: 5}),
+    # scikit-learn is fastest with the whole matrix, which limits the rows.
+    "fewer in 64 columns": (Blobs(10_000, 64, 20), "euclidean", "", {FAST: 5, SKLEARN: 5}),
+    "embeddings": (Blobs(10_000, 384, 20), "cosine", EMBEDDINGS, {TREE: 5, SKLEARN: 5}),
 }
 
 

@@ -30,6 +30,8 @@ KERNELS = {
 _METRICS = {"rbf": "sqeuclidean", "laplacian": "manhattan", "cosine": "cosine"}
 # Beyond this the exponential overflows.
 _LARGEST_EXPONENT = 709
+# A band of so many values stays in the cache.
+_VALUES_AT_ONCE = 2**15
 
 
 def kernel_matrix(
@@ -42,8 +44,9 @@ def kernel_matrix(
         if kernel in _METRICS:
             rows = np.arange(data.shape[0], dtype=np.int64)
             matrix = Distances(data, _METRICS[kernel], n_threads).matrix(rows)
-            matrix *= -1 if kernel == "cosine" else -gamma
-            return matrix + 1 if kernel == "cosine" else exp(matrix)
+            for band in np.array_split(matrix, 1 + matrix.size // _VALUES_AT_ONCE):
+                band[:] = 1 - band if kernel == "cosine" else exp(-gamma * band)
+            return matrix
         products = _products(data, n_threads)
         if kernel == "linear":
             return products

@@ -144,18 +144,19 @@ void km_free_graph(km_graph *graph) {
 }
 
 void km_heaviest_edges(km_context *context, const km_graph *graph, const int32_t *labels,
-                       int32_t *closest, double *heaviest, double *degrees) {
+                       int32_t *closest, double *heaviest, double *degrees, double *ties) {
     for (int32_t node = 0; node < graph->nodes && !km_graph_stopped(context, node); node++) {
         int32_t best = node;
-        double most = 0, degree = 0;
+        double most = 0, degree = 0, tie = 0;
         for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
             const int32_t other = graph->neighbors[e];
             const int counts = (other != node) & (!labels || labels[other] == labels[node]);
             const double affinity = graph->affinities[e] * counts;
             best ^= (best ^ other) & -(affinity > most); /* without a branch, as above */
             most = KM_MAX(affinity, most);
-            degree += graph->affinities[e];
+            degree += graph->affinities[e], tie += affinity;
         }
         closest[node] = best, heaviest[node] = most, degrees[node] = degree;
+        if (ties) ties[node] = tie;
     }
 }

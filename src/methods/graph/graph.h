@@ -40,8 +40,9 @@ void km_free_graph(km_graph *graph);
 
 /* closest, heaviest [nodes], out: each node's neighbor of most affinity, the first of equal ones,
  * and that affinity; itself and zero if it has none. degrees [nodes], out: the sums of the rows.
+ * ties [nodes] or NULL, out: the sums of the affinities among which the heaviest was chosen.
  * labels [nodes] or NULL: only a neighbor with the node's own label can be the closest. */
 void km_heaviest_edges(km_context *context, const km_graph *graph, const int32_t *labels,
-                       int32_t *closest, double *heaviest, double *degrees);
+                       int32_t *closest, double *heaviest, double *degrees, double *ties);
 
 #endif

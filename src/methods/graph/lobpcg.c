@@ -220,13 +220,17 @@ static int iterate(solver *s, km_multigrid *grid, int64_t wanted, double toleran
 static km_graph renumbered(km_context *context, const km_graph *graph, int32_t *ranks,
                            int32_t *parts) {
     int32_t *order = km_allocate(context, graph->nodes, sizeof *order);
+    int is_ordered = 1;
     if (order) km_connected_parts(context, graph, ranks, order);
     for (int32_t at = 0; at < graph->nodes && context->status == KM_OK; at++) {
         parts[at] = ranks[order[at]];
         ranks[order[at]] = at;
+        is_ordered &= order[at] == at;
     }
     km_free(order);
-    return km_contract_graph(context, graph, ranks, (int32_t)graph->nodes, NULL);
+    /* A dense graph is in that order already, and a copy would cost as much as the iteration. */
+    return is_ordered ? *graph
+                      : km_contract_graph(context, graph, ranks, (int32_t)graph->nodes, NULL);
 }
 
 int km_least_eigenvectors(km_context *context, const km_graph *graph, int64_t width, int64_t wanted,
@@ -257,7 +261,7 @@ int km_least_eigenvectors(km_context *context, const km_graph *graph, int64_t wi
         }
     }
     km_multigrid_free(grid);
-    km_free_graph(&ordered);
+    if (ordered.starts != graph->starts) km_free_graph(&ordered);
     for (int b = 0; b < BLOCKS; b++) km_free(s.blocks[b]), km_free(s.images[b]);
     void *owned[] = {ranks, s.values, s.parts, s.coefficients, s.sums, s.scratch};
     for (size_t at = 0; at < sizeof owned / sizeof *owned; at++) km_free(owned[at]);

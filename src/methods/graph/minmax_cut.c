@@ -219,7 +219,7 @@ int32_t km_merge_closest(km_context *context, const km_graph *graph, const int32
     double *sums = km_allocate(context, 2 * n, sizeof *sums);
     km_keyed *ranked = km_allocate(context, n, sizeof *ranked);
     if (context->status == KM_OK)
-        km_heaviest_edges(context, graph, labels, closest, sums, sums + n);
+        km_heaviest_edges(context, graph, labels, closest, sums, sums + n, NULL);
     if (context->status == KM_OK) count = join_closest(n, closest, sums, joining, ranked, groups);
     km_free(closest);
     km_free(sums);

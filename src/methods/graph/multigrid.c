@@ -59,19 +59,17 @@ static int32_t measure_level(km_context *context, km_multigrid *level) {
     const km_graph *graph = &level->graph;
     int32_t *closest = km_allocate(context, graph->nodes, sizeof *closest);
     double *heaviest = level->guess; /* which is not in use yet */
-    if (closest) km_heaviest_edges(context, graph, NULL, closest, heaviest, level->degrees);
-    int32_t count = 0;
-    if (context->status == KM_OK)
-        count = aggregate(context, graph, closest, heaviest, level->groups);
-    km_free(closest);
-    for (int32_t node = 0; node < graph->nodes && !km_graph_stopped(context, node); node++) {
-        double sum = 0;
-        for (int64_t e = graph->starts[node]; e < graph->starts[node + 1]; e++) {
-            sum += graph->neighbors[e] == node ? 0 : graph->affinities[e];
-        }
-        level->ties[node] = sum;
-        if (level->degrees[node] == 0) level->degrees[node] = 1;
+    if (closest) {
+        km_heaviest_edges(context, graph, NULL, closest, heaviest, level->degrees, level->ties);
     }
+    int32_t count = 0;
+    if (context->status == KM_OK) {
+        count = aggregate(context, graph, closest, heaviest, level->groups);
+        for (int32_t node = 0; node < graph->nodes; node++) {
+            if (level->degrees[node] == 0) level->degrees[node] = 1;
+        }
+    }
+    km_free(closest);
     return count;
 }
 
