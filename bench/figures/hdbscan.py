@@ -33,7 +33,7 @@ GOALS = {
     "groups in 8 columns": (Blobs(200_000, 8, 20, "float64"), "euclidean", "", {TREE: 1, FAST: 3}),
     "groups in 64 columns": (Blobs(50_000, 64, 20), "euclidean", "", {TREE: 5}),
     # scikit-learn is fastest with the whole matrix, which limits the rows.
-    "fewer in 64 columns": (Blobs(10_000, 64, 20), "euclidean", "", {FAST: 5, SKLEARN: 5}),
+    "fewer in 64 columns": (Blobs(10_000, 64, 20), "euclidean", "", {SKLEARN: 5}),
     "embeddings": (Blobs(10_000, 384, 20), "cosine", EMBEDDINGS, {TREE: 5, SKLEARN: 5}),
 }
 

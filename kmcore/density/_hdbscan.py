@@ -36,7 +36,7 @@ from kmcore._parameters import (
     integer,
     real,
 )
-from kmcore._precomputed import as_distances, as_pairwise
+from kmcore._precomputed import FORBIDDEN, as_distances, as_pairwise
 from kmcore._threads import threads_or_jobs
 from kmcore.constraints._hard import read_hard_constraints
 from kmcore.density._centers import centroids, medoids
@@ -230,7 +230,8 @@ class HDBSCAN(Clusterer):
         ----------
         X : array-like, data frame or sparse matrix, shape (n_samples, n_features)
             With "precomputed", a symmetric or condensed matrix of distances, which is not kept. If
-            it is sparse, only its stored entries, zeros included, can be neighbors.
+            it is sparse, only its stored entries, zeros included, can be neighbors. In an array,
+            infinity marks two rows that are no neighbors.
         y : ignored
         known_labels, must_link, cannot_link, pairs_by : optional
             Hard constraints, as in `ConstrainedKMeans.fit`. Rows that must be together share a
@@ -261,6 +262,7 @@ class HDBSCAN(Clusterer):
         hard = read_hard_constraints(X, n_all, None, known_labels, must_link, cannot_link, pairs_by)
 
         spanning = NeighborIndex(data, metric, threads).spanning_tree(min_samples - 1, params.alpha)
+        spanning = spanning._replace(lengths=_as_levels(spanning.lengths, params.alpha))
         if hard is not None:
             spanning = constrained(spanning, hard, None if left_out is None else left_out == 0)
         tree, scores = condense(
@@ -333,7 +335,7 @@ class HDBSCAN(Clusterer):
         graph, tree = self._graph_, self._tree_
         threads = threads_or_jobs(self.n_threads, self.n_jobs)
         if graph.rows is None:
-            queries, left_out = as_distances(X, threads, takes_sparse=True), None
+            queries, left_out = as_distances(_finite(X), threads, takes_sparse=True), None
         else:
             queries, left_out = _read_rows(X, threads)
         queries = self._check_columns(queries)
@@ -400,8 +402,24 @@ def _read_rows(X: Any, n_threads: int) -> tuple[Data, Int32s | None]:
 def _read_distances(X: Any, n_threads: int) -> Data:
     # A sparse matrix is usually a graph of nearest neighbors, which is not symmetric.
     return as_pairwise(
-        X, n_threads, takes_sparse=True, needs_symmetry=not is_sparse(X), ignores_diagonal=True
+        _finite(X),
+        n_threads,
+        takes_sparse=True,
+        needs_symmetry=not is_sparse(X),
+        ignores_diagonal=True,
     )
+
+
+def _finite(X: Any) -> Any:
+    """Turn infinite distances in an array, which scikit-learn takes, into forbidden pairs."""
+    if isinstance(X, np.ndarray) and X.dtype.kind == "f" and X.max(initial=0) == np.inf:
+        return np.minimum(X, FORBIDDEN, dtype=float)
+    return X
+
+
+def _as_levels(lengths: Floats, alpha: float) -> Floats:
+    """Make the edges of forbidden pairs infinite."""
+    return np.where(lengths >= FORBIDDEN / max(alpha, 1), np.inf, lengths)
 
 
 def _require_rows(n_rows: int, min_samples: int, has_others: bool) -> None:
@@ -450,4 +468,5 @@ def _shortest_edges(graph: _Graph, index: NeighborIndex, queries: Data) -> tuple
     rows, reach = index.nearest_reachable(queries, cores if alpha == 1 else cores * alpha)
     # Scaling a core distance up and down again could change its last bit.
     reach = np.where(reach == cores[rows] * alpha, cores[rows], reach / alpha)
-    return rows, np.maximum(reach, index.kth_distances(graph.min_samples, queries))
+    reach = np.maximum(reach, index.kth_distances(graph.min_samples, queries))
+    return rows, _as_levels(reach, alpha)

@@ -26,8 +26,8 @@ from kmcore.hierarchy._tree import Merges, concatenate, cut_labels, linkage_matr
 if TYPE_CHECKING:
     from kmcore.constraints._hard import HardConstraints
 
-# A lighter row could dilute a forbidden distance to an ordinary one.
-_LIGHTEST = 1e-30
+# The share of a much lighter row could round to zero, and its forbidden distances with it.
+_LIGHTEST = 1e-10
 # Of each row, in the graph that colors the constrained ones.
 _NEIGHBORS = 10
 

@@ -52,6 +52,16 @@ def test_constraints_that_go_against_the_rows_all_hold(make, seed):
     assert isinstance(model, HDBSCAN) or len(set(model.labels_)) == model.n_clusters_ == k
 
 
+@pytest.mark.parametrize("name", ["spectral", *LINKAGES])
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_of_zero_weight_keep_their_pairs(name, seed):
+    rng = np.random.default_rng(seed)
+    X, pairs = rng.normal(size=(60, 2)), true_pairs(np.arange(60) % 3, 60, rng)
+    model = MAKERS[name](3).fit(X, sample_weight=rng.integers(3, size=60), **pairs)
+    assert_kept(model.labels_, **pairs)
+    assert model.n_clusters_ == 3
+
+
 @every_method
 def test_no_pairs_change_nothing(make):
     X = np.random.default_rng(0).normal(size=(60, 2))

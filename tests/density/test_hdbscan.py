@@ -178,6 +178,14 @@ def test_a_disconnected_graph_of_neighbors_splits_at_infinity():
     assert HDBSCAN(metric="precomputed").fit(sparse.csr_array((9, 9))).n_clusters_ == 0
 
 
+def test_an_infinite_distance_is_a_missing_edge():
+    X = np.r_[BLOBS + 9 * GROUPS[:, None], [[-99, 0]]]
+    D = np.where(cdist(X, X) > 3, np.inf, cdist(X, X))
+    model = HDBSCAN(20, 5, metric="precomputed").fit(D)
+    assert_array_equal(model.labels_, np.r_[renumbered(GROUPS), -1])
+    assert_array_equal(model.predict(D), model.labels_)
+
+
 def test_duplicates_leave_the_other_rows_their_strengths():
     X = np.r_[BLOBS, np.tile(BLOBS[GROUPS == 0].mean(axis=0), (20, 1))]
     model = HDBSCAN(15).fit(X)

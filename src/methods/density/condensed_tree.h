@@ -30,7 +30,7 @@ KM_INLINE int64_t km_most_nodes(int64_t rows, int64_t min_size) {
 
 /* pairs [rows - 1][2], lengths [rows - 1]: a spanning tree of two rows or more, in ascending order.
  * `min_size` is at least 2. The arrays of `tree` have room for km_most_nodes.
- * homes, levels [rows], out: the last node that holds each row, and the level at which it leaves. */
+ * homes, levels [rows], out: the last node that holds each row, and the level where it leaves. */
 void km_condense_tree(km_context *context, int64_t rows, const int64_t *pairs,
                       const double *lengths, int64_t min_size, km_condensed_tree *tree,
                       int32_t *homes, double *levels);
