@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from kmcore.semi_supervised import SemiSupervisedClustering
     from kmcore.table import TableClustering
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CACTUS",
     "CLIQUE",

@@ -18,7 +18,6 @@ from kmcore._native import engine
 from kmcore.constraints._feasibility import SEARCH_BUDGET, Problem, refute_contradictions
 from kmcore.constraints._graph import find_leaders
 from kmcore.constraints._knowledge import Knowledge, read_knowledge
-from kmcore.constraints._sizes import read_sizes
 
 # A pair that must be apart, with its places in the lists and sets of `_allowed_edges`.
 _BYTES_A_PAIR = 300
@@ -87,15 +86,6 @@ def read_hard_constraints(
         n_rows,
         count,
         index,
-        sizes=read_sizes(
-            n_rows,
-            count,
-            size_min=None,
-            size_max=None,
-            balanced=False,
-            balance_tolerance=0.0,
-            size_weight=None,
-        ),
         must_link=must_link,
         cannot_link=cannot_link,
         labels=labels,

@@ -111,7 +111,7 @@ def _in_one_unit(shares: Floats, ranges: Floats) -> Floats | None:
     low, middle, high = np.quantile(deviations[varies], [0.1, 0.5, 0.9], method="lower")
     if high > _SIMILAR * low:
         return None
-    return np.minimum(deviations / middle, _WIDEST) / np.where(varies, shares, 1)
+    return np.asarray(np.minimum(deviations / middle, _WIDEST) / np.where(varies, shares, 1))
 
 
 def _inverse_spread(variances: Floats) -> float:

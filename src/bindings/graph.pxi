@@ -7,7 +7,8 @@ def symmetrize_choices(const int32_t[:, ::1] chosen not None,
     cdef int64_t nodes = chosen.shape[0], count = chosen.shape[1]
     require(nodes == affinities.shape[0] == loops.shape[0] and 0 < count == affinities.shape[1])
     room = nodes * (2 * count + 1)
-    values, columns, starts = np.empty(room), np.empty(room, np.int32), np.empty(nodes + 1, np.int64)
+    values, columns = np.empty(room), np.empty(room, np.int32)
+    starts = np.empty(nodes + 1, np.int64)
     cdef km_graph out = km_graph(
         nodes, <int64_t *>address(starts), <int32_t *>address(columns), <double *>address(values))
     cdef km_context context = begin(NULL, 1)

@@ -35,19 +35,20 @@ cdef extern from "neighbors/k_nearest.h" nogil:
 
 
 cdef extern from "neighbors/within.h" nogil:
-    void km_count_within(km_context *, const km_search_index *, km_queries, double radius, int64_t *counts)
+    void km_count_within(
+        km_context *, const km_search_index *, km_queries, double radius, int64_t *counts)
     void km_list_within(
-        km_context *, const km_search_index *, km_queries, double radius, int64_t *cursors, int32_t *rows,
-        double *distances)
+        km_context *, const km_search_index *, km_queries, double radius, int64_t *cursors,
+        int32_t *rows, double *distances)
 
 
 cdef extern from "neighbors/outside.h" nogil:
     void km_nearest_allowed(
-        km_context *, const km_search_index *, km_queries, const int32_t *groups, const double *cores,
-        int32_t *rows, double *lengths)
+        km_context *, const km_search_index *, km_queries, const int32_t *groups,
+        const double *cores, int32_t *rows, double *lengths)
 
 
 cdef extern from "neighbors/spanning_tree.h" nogil:
     void km_spanning_tree(
-        km_context *, const km_search_index *, int32_t rank, double alpha, int64_t *pairs, double *lengths,
-        double *cores)
+        km_context *, const km_search_index *, int32_t rank, double alpha, int64_t *pairs,
+        double *lengths, double *cores)
