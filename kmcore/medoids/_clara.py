@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from kmcore.medoids._initialization import best_single
 from kmcore.medoids._problem import Problem, Solution
 
 if TYPE_CHECKING:
+    from kmcore._native import engine
     from kmcore.medoids._fasterpam import Search
 
 # Refinement draws samples this many times as large.
@@ -36,6 +38,8 @@ _SAMPLE_PASSES = 3
 _LARGEST_SHARE = 1 / 3
 # From so many cycles a distance on, storing repays even one pass: each pair is then computed once.
 _COSTLY_CYCLES = 32
+# Reading a stored distance, in the same unit.
+_READ_CYCLES = 1
 
 
 def _smallest_sample(n_clusters: int) -> int:
@@ -137,35 +141,45 @@ def with_init(problem: Problem, search: Search) -> Search:
         return search._replace(init="build")
     if init == "auto" and (search.method == "clara" or callable(problem.distances.metric)):
         return search._replace(init="k-medoids++")
-    return search._replace(init=sampled_init(problem, search))
+    if search.method == "clara":  # It has no search of all rows.
+        return search._replace(init=sampled_init(problem, search))
+    return search._replace(find_init=functools.partial(sampled_init, problem, search))
 
 
-def sampled_init(problem: Problem, search: Search) -> str | Int64s:
+def sampled_init(problem: Problem, search: Search, pam: engine.Pam | None = None) -> str | Int64s:
     """Return the best medoids of a few samples, or "k-medoids++" if the rows are too few.
 
     FasterPAM ends in the basin that it starts in. A sample's medoids find a basin cheaply, but are
     too rough to rank it. Once each has moved to the middle of its cluster, their loss is a good
-    guide.
+    guide. `pam` is the search of all rows, whose stored distances only save time.
     """
     k, size = problem.n_clusters, problem.n_eligible // _PARTS
     if k == 1 or size < _smallest_sample(k):
         return "k-medoids++"
     search = search._replace(method="fasterpam", init="k-medoids++", max_iter=_SAMPLE_PASSES)
     trials = (
-        _recenter(problem, search_sample(problem, search, size, None, draw), search)
+        _recenter(problem, search_sample(problem, search, size, None, draw), search, pam)
         for draw in range(min(_PARTS, k))
     )
     return min(trials, key=lambda trial: trial.loss).medoids
 
 
-def _recenter(problem: Problem, solution: Solution, search: Search) -> Solution:
+def _recenter(
+    problem: Problem, solution: Solution, search: Search, pam: engine.Pam | None
+) -> Solution:
     """Move each medoid to the row that serves its present cluster best."""
-    medoids = solution.medoids.copy()
+    medoids, space, sums = solution.medoids.copy(), problem.distances.space, None
+    # Reading takes in all pairs, and computing only the one in 2k or more that share a cluster.
+    if pam and pam.stores and space and space.cycles > 2 * len(medoids) * _READ_CYCLES:
+        sums = pam.cluster_sums(solution.labels, problem.weights * problem.eligible)
     for slot in range(len(medoids)):
         rows = np.flatnonzero((solution.labels == slot) & problem.eligible).astype(np.int64)
         if 0 < len(rows) <= _LARGEST_SHARE * problem.n_eligible:
-            cluster = Problem(problem.distances.subset(rows), problem.weights[rows], 1)
-            row = rows[_medoid_of(cluster, search.store_distances is not False)]
+            if sums is None:
+                cluster = Problem(problem.distances.subset(rows), problem.weights[rows], 1)
+                row = rows[_medoid_of(cluster, search.store_distances is not False)]
+            else:
+                row = rows[sums[rows].argmin()]
             if row not in medoids:
                 medoids[slot] = row
     return problem.solution_at(medoids, solution.n_iter, solution.converged)

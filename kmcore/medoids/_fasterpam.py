@@ -19,6 +19,8 @@ from kmcore._sampling import Purpose, derive_key
 from kmcore.medoids._initialization import initialize
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from kmcore.medoids._problem import Problem, Solution
 
 # The passes of one FasterPAM descent.
@@ -36,13 +38,17 @@ _SMALL_PERTURBATION = 10
 
 
 class Search(NamedTuple):
-    """The checked settings of a search. `store_distances` is None to choose automatically."""
+    """The checked settings of a search. `store_distances` is None to choose automatically.
+
+    `find_init` stands in for `init`. It gets the empty search, whose stored distances it may read.
+    """
 
     method: str
     init: str | Int64s
     max_iter: int
     store_distances: bool | None
     seed: int
+    find_init: Callable[[engine.Pam], str | Int64s] | None = None
 
     def run(self, problem: Problem, effort: int, verbose: object, restart: int = 0) -> Solution:
         """Initialize, swap to a local optimum, and refine with so much effort.
@@ -62,8 +68,9 @@ class Search(NamedTuple):
         if self.method == "pam" or (isinstance(self.init, str) and self.init == "build"):
             passes += problem.n_clusters
         pam = problem.new_pam(self.store_distances, passes)
+        init = self.find_init(pam) if self.find_init else self.init
         initialize(
-            problem, pam, self.init, derive_key(self.seed, Purpose.MEDOID_INITIALIZATION, restart)
+            problem, pam, init, derive_key(self.seed, Purpose.MEDOID_INITIALIZATION, restart)
         )
         with progress(self.max_iter, "k-medoids", verbose) as bar:
             best = problem.solution(pam, *_local_search(pam, self.method, self.max_iter, bar))

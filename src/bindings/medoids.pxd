@@ -28,4 +28,6 @@ cdef extern from "methods/medoids/fasterpam.h" nogil:
         const km_space *space)
     double km_pam_strip_cycles(const km_pam *pam)
     void km_pam_evaluate(km_context *, const km_pam *pam, const int64_t *strips, int64_t count)
+    void km_pam_cluster_sums(km_context *, const km_pam *pam, const km_client *members,
+                             double *sums)
     void km_pam_place(km_context *, const km_pam *pam, int32_t slot, int64_t row)

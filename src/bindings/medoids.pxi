@@ -128,6 +128,25 @@ cdef class Pam:
             self.evaluate_strips(&context, &strips[0], strips.shape[0])
         finish(&context)
 
+    @property
+    def stores(self):
+        """Whether all distances are kept."""
+        return self.stored is not None and not self.fetches
+
+    def cluster_sums(self, labels, weights):
+        """Return the weighted sum of the distances to each row from those of its cluster."""
+        members, sums = np.zeros(self.pam.rows, CLIENT), np.empty(self.pam.rows)
+        members["second"], members["weight"], members["nearest_slot"] = np.inf, weights, labels
+        slots = members["nearest_slot"]
+        require(self.stores and 0 <= slots.min() and slots.max() < self.pam.slots)
+        cdef const km_client *clients = <km_client *>address(members)
+        cdef double *out = <double *>address(sums)
+        cdef km_context context = begin(self.kernels, self.n_threads)
+        with nogil:
+            km_pam_cluster_sums(&context, &self.pam, clients, out)
+        finish(&context)
+        return sums
+
     def place(self, int64_t slot, int64_t row):
         """Put a row in a slot. Slot 0 must be the first to be filled."""
         require(0 <= slot < self.pam.slots and 0 <= row < self.pam.rows)

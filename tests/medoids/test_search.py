@@ -191,3 +191,17 @@ def test_clara_s_samples_are_unbiased(favor):
         assert len(rows) == 6
         totals[rows] += stand_ins
     assert totals / 4000 == pytest.approx(weights, rel=0.1)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_stored_distances_give_the_sampled_initialization_of_computed_ones(metric):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(901, 130)), rng.integers(0, 9, 901)
+    X[:5] = 0
+    stored, computed = (
+        KMedoids(5, metric=metric, max_iter=0, store_distances=stores, random_state=0)
+        .fit(X, sample_weight=weights)
+        .medoid_indices_
+        for stores in (True, False)
+    )
+    assert_array_equal(stored, computed)

@@ -1,5 +1,5 @@
-/* The two passes of fasterpam.h: evaluating candidates, a strip a task, and reassigning the rows
- * after a swap. */
+/* The passes of fasterpam.h: evaluating candidates and summing within clusters, a strip a task, and
+ * reassigning the rows after a swap. */
 #include "methods/medoids/fasterpam.h"
 
 #include <math.h>
@@ -71,6 +71,36 @@ void km_pam_evaluate(km_context *context, const km_pam *pam, const int64_t *stri
     KM_ASSERT(pam->stored || pam->space);
     evaluate_job job = {context, pam, strips};
     km_parallel_for(context, count, (double)count * km_pam_strip_cycles(pam), evaluate_task, &job);
+}
+
+typedef struct {
+    km_context *context;
+    const km_pam *pam;
+    const km_client *members;
+    double *sums;
+} cluster_job;
+
+static void cluster_task(void *argument, int64_t strip, int thread) {
+    (void)thread;
+    const cluster_job *job = argument;
+    const km_pam *pam = job->pam;
+    double gains[KM_TILE_POINTS] = {0};
+    double *losses = km_allocate_zeros(job->context, pam->slots, sizeof gains);
+    if (!losses) return;
+    job->context->kernels->add_swap_gains(stored_strip(pam, strip), job->members,
+                                          (int32_t)pam->rows, gains, losses);
+    for (int64_t lane = 0, row = strip * KM_TILE_POINTS; lane < KM_TILE_POINTS && row < pam->rows;
+         lane++, row++)
+        job->sums[row] = losses[(int64_t)job->members[row].nearest_slot * KM_TILE_POINTS + lane];
+    km_free(losses);
+}
+
+void km_pam_cluster_sums(km_context *context, const km_pam *pam, const km_client *members,
+                         double *sums) {
+    KM_ASSERT(pam->stored && pam->first_stored == 0);
+    cluster_job job = {context, pam, members, sums};
+    const int64_t strips = km_divide_up(pam->rows, KM_TILE_POINTS);
+    km_parallel_for(context, strips, (double)strips * km_pam_strip_cycles(pam), cluster_task, &job);
 }
 
 /* Updates a client's two nearest medoids with a slot that is neither of them. Ties go to the lower

@@ -43,6 +43,12 @@ double km_pam_strip_cycles(const km_pam *pam);
 /* Recomputes the best swaps of the rows in the listed strips. */
 void km_pam_evaluate(km_context *context, const km_pam *pam, const int64_t *strips, int64_t count);
 
+/* sums [rows], out: each row's loss as the only medoid of its cluster. All distances must be
+ * stored. members [rows] have their cluster as `nearest_slot`, a `nearest` of 0 and an infinite
+ * `second`. */
+void km_pam_cluster_sums(km_context *context, const km_pam *pam, const km_client *members,
+                         double *sums);
+
 /* Puts a row in a slot, and brings the table and the clients up to date. */
 void km_pam_place(km_context *context, const km_pam *pam, int32_t slot, int64_t row);
 
