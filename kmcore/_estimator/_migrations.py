@@ -95,6 +95,7 @@ def _fitted_from_format_1(name: str, state: State) -> State:
             }
         case "Choice":
             state.setdefault("without_vote", ())
+            state.setdefault("n_references", None)
         case "CLIQUE" if "_lattice_" in state:
             lattice = take("_lattice_").items()
             return {

@@ -45,6 +45,8 @@ class Choice(Stored):
         The rows behind the silhouette and the gap, or None if those are all rows.
     without_vote : tuple of str
         The criteria that still improve past the largest k, and so have no part in the vote.
+    n_references : int or None
+        The boxes behind the gap and its error. None in a result that kmcore 0.1.0 pickled.
     """
 
     __module__ = PublicModule("kmcore.selection", __name__)
@@ -56,6 +58,7 @@ class Choice(Stored):
     table: dict[str, NDArray[Any]]
     sample_size: int | None
     without_vote: tuple[str, ...] = ()
+    n_references: int | None = None
 
     def __repr__(self) -> str:
         return (

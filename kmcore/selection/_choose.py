@@ -8,11 +8,11 @@ from __future__ import annotations
 import math
 import reprlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from kmcore._arrays import Floats, Int64s
+from kmcore._arrays import Array, Floats, Int64s
 from kmcore._data._units import cost_as_float
 from kmcore._distances import Distances
 from kmcore._errors import ParameterError, warn_convergence
@@ -20,7 +20,7 @@ from kmcore._gower import as_rows
 from kmcore._input import Csr, as_scaled_weights, in_users_weights, row_index
 from kmcore._lloyd import Run
 from kmcore._metric_names import check_metric
-from kmcore._parameters import LEVEL, as_seed, check_choice, check_int
+from kmcore._parameters import AUTO, LEVEL, as_seed, check_choice, check_int, integer
 from kmcore._progress import progress
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore._threads import thread_limit
@@ -34,7 +34,7 @@ from kmcore.selection._gap import Gap, gap_statistic
 from kmcore.selection._medoid_path import solve_medoids
 from kmcore.selection._path import Path, Solution
 from kmcore.selection._rounding import rounding_of
-from kmcore.selection._separation import is_separated
+from kmcore.selection._separation import has_valley, is_separated
 
 if TYPE_CHECKING:
     from kmcore._data import MemoryDataset
@@ -44,6 +44,9 @@ _LARGEST_DEFAULT = 40
 
 # Fewer references say too little of their own spread to test against it.
 _FEWEST_REFERENCES = 5
+
+# The default number of references, and that of the rough ones where no gap could change the answer.
+_AUTO_REFERENCES, _ROUGH_REFERENCES = 10, 2
 
 # The boxes are dense, so sparse rows are tested only up to so many columns.
 _MOST_SPARSE_COLUMNS = 100
@@ -57,7 +60,7 @@ def choose_k(
     sample_weight: Any = None,
     metric: str = "euclidean",
     sample_size: int | None = 5000,
-    n_references: int = 10,
+    n_references: int | Literal["auto"] = "auto",
     refine: bool | int = False,
     random_state: Any = None,
     verbose: int = 0,
@@ -87,9 +90,10 @@ def choose_k(
     sample_size : int or None, default=5000
         With more rows than this, the silhouette and the gap use a random sample of so many. None
         uses all, in time that is quadratic in the rows. The fits and other criteria always use all.
-    n_references : int, default=10
+    n_references : int or "auto", default="auto"
         Uniform data sets for the gap statistic: at least 5, or 0 to skip it and the test for
-        structure. Each costs about what the fits of the sample do.
+        structure. Each costs at least what the fits of the sample do. "auto" gives the `best_k`
+        and `has_structure` of 10, but takes 2 rough ones where no gap could change those.
     refine : bool or int, default=False
         As in `KMeans`, for every k.
     random_state : int, RandomState, Generator or None, default=None
@@ -124,53 +128,74 @@ def choose_k(
     wanted = _read_ks(ks, int(n_rows))
     check_enough_rows(source.data, wanted[-1])
     n_boxes = _count_references(n_references, source, criterion)
+    may_be_rough = isinstance(n_references, str) and criterion != "gap"
     size = _read_size(sample_size, int(n_rows), wanted[-1])
     seed = as_seed(random_state)
     sample = _sample(source, size, seed)
 
     steps = 1 + n_boxes + (n_boxes > 0 and sample is not source) + (effort > 0) * len(wanted)
-    with progress(steps, "choose k", verbose) as bar:
+    with progress(steps + _ROUGH_REFERENCES * may_be_rough, "choose k", verbose) as bar:
         path = Path(source, seed)
         plain = path.solve(wanted, bar)
         found = path.refine(list(plain), effort, bar) if effort else plain
-        tried, gap = [each.k for each in found], None
+        tried = [each.k for each in found]
+        if tried[-1] < wanted[-1]:
+            source.check_told_apart()
+        table = _table(found, source, sample, int(n_rows))
+        centers = {each.k: each.outcome.centers for each in found}
+
+        def poll(gap: Gap | None) -> tuple[dict[str, int], tuple[str, ...]]:
+            """Put the gap in the table. Return the picks, and the criteria without a vote."""
+            if gap is not None:
+                table.update(gap=gap.values, gap_error=gap.errors)
+            picks = _vote.picks_of(table)
+            further = _scores_beyond(plain, path.beyond, gap, source, int(n_rows))
+            return picks, _vote.still_improving(table, picks, further)
+
+        gap = has_structure = None
+        picks, without_vote = poll(None)
         if n_boxes:
             rounding = rounding_of(sample)
             of_sample = plain if sample is source else Path(sample, seed).solve(tried, bar)
-            of_sample, overall = of_sample[: len(tried)], plain[: len(tried)]
-            gap = gap_statistic(
-                sample, of_sample, overall, tried, rounding.steps, n_boxes, seed, bar
-            )
-    if tried[-1] < wanted[-1]:
-        source.check_told_apart()
+            compared = sample, of_sample[: len(tried)], plain[: len(tried)], tried, rounding.steps
+            winner = _vote.majority(picks, without_vote) if may_be_rough else None
+            if winner and has_valley(source, centers[winner], rounding, seed):
+                gap = gap_statistic(*compared, _ROUGH_REFERENCES, seed, bar, is_rough=True)
+                (picks, without_vote), has_structure = poll(gap), True
+            if gap is None or picks["gap"] != winner:
+                gap = gap_statistic(*compared, n_boxes, seed, bar)
+                picks, without_vote = poll(gap)
+                solutions = (centers[k] for k in sorted({*tried[1:2], *picks.values()} - {1}))
+                has_structure = len(tried) > 1 and is_separated(
+                    source, solutions, gap, rounding, seed
+                )
     if ks is not None:
         _warn_if_short(tried, wanted)
 
-    table = {
-        "k": np.array(tried),
-        "sse": np.array([source.inertia(each.cost) for each in found]),
-        "elbow": _criteria.elbow(found),
-        "silhouette": _criteria.silhouette(found, sample),
-        "gap": np.full(len(tried), np.nan) if gap is None else gap.values,
-        "gap_error": np.full(len(tried), np.nan) if gap is None else gap.errors,
-        "calinski_harabasz": _criteria.calinski_harabasz(found, int(n_rows)),
-        "bic": _criteria.bic(found, source, int(n_rows)),
-    }
-    picks = _vote.picks_of(table)
-    has_structure = None
-    if gap is not None:
-        candidates = {*tried[1:2], *picks.values()} - {1}
-        solutions = (each.outcome.centers for each in found if each.k in candidates)
-        has_structure = len(tried) > 1 and is_separated(source, solutions, gap, rounding, seed)
-    further = _scores_beyond(plain, path.beyond, gap, source, int(n_rows))
-    without_vote = _vote.still_improving(table, picks, further)
     best_k = _vote.decide(criterion, picks, without_vote, has_structure, tried)
     outcome, cost, _ = found[tried.index(best_k)]
     initial = outcome.centers.astype(source.data.dtype)
     model = KMeans(best_k, init=initial, metric=metric, n_threads=n_threads)
     model._store_run(source, Run(outcome, source.label(outcome.centers), cost))
     sampled = size if size < n_rows else None
-    return Choice(best_k, model, has_structure, picks, table, sampled, without_vote)
+    n_used = 0 if gap is None else gap.n_references
+    return Choice(best_k, model, has_structure, picks, table, sampled, without_vote, n_used)
+
+
+def _table(
+    found: list[Solution], source: MemoryDataset, sample: MemoryDataset, n_rows: int
+) -> dict[str, Array]:
+    """Return the scores of each k, with the gap's columns still blank."""
+    return {
+        "k": np.array([each.k for each in found]),
+        "sse": np.array([source.inertia(each.cost) for each in found]),
+        "elbow": _criteria.elbow(found),
+        "silhouette": _criteria.silhouette(found, sample),
+        "gap": np.full(len(found), np.nan),
+        "gap_error": np.full(len(found), np.nan),
+        "calinski_harabasz": _criteria.calinski_harabasz(found, n_rows),
+        "bic": _criteria.bic(found, source, n_rows),
+    }
 
 
 class _MedoidSearch(NamedTuple):
@@ -216,7 +241,7 @@ class _MedoidSearch(NamedTuple):
         if is_sampled:  # A pass over all rows would take quadratic time.
             model.set_params(max_iter=0, store_distances=False)
         model.set_params(random_state=0).fit(X, sample_weight=sample_weight)
-        return Choice(best_k, model, None, picks, table, size if is_sampled else None)
+        return Choice(best_k, model, None, picks, table, size if is_sampled else None, (), 0)
 
 
 def _read_size(sample_size: int | None, n_rows: int, largest_k: int) -> int:
@@ -262,8 +287,9 @@ def _read_ks(ks: Any, n_rows: int) -> list[int]:
     return sorted(wanted | {1})
 
 
-def _count_references(n_references: int, source: MemoryDataset, criterion: str) -> int:
-    count = check_int("n_references", n_references, 0)
+def _count_references(n_references: Any, source: MemoryDataset, criterion: str) -> int:
+    checked = (integer(0) | AUTO).check("n_references", n_references)
+    count = _AUTO_REFERENCES if isinstance(checked, str) else checked
     if 0 < count < _FEWEST_REFERENCES:
         raise ParameterError(
             f"n_references must be 0 or at least {_FEWEST_REFERENCES}; got {count}."

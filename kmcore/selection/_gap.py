@@ -17,6 +17,7 @@ from kmcore._data import MemoryDataset, float_as_cost, group_means
 from kmcore._input import as_data
 from kmcore._memory import require_memory
 from kmcore._native import engine
+from kmcore._numerics import log
 from kmcore._sampling import Purpose, closed_uniform, derive_key
 from kmcore.selection._criteria import log_shares
 from kmcore.selection._path import Path, Solution
@@ -53,6 +54,7 @@ class Gap(NamedTuple):
     values: Floats
     errors: Floats
     references: Floats
+    n_references: int
     beats_box: bool
     is_conclusive: bool
     has_long_tails: bool
@@ -65,6 +67,16 @@ class _Box(NamedTuple):
     def draw(self, rng_key: int, n_rows: int) -> Floats:
         numbers = closed_uniform(rng_key, n_rows * len(self.middle)).reshape(n_rows, -1)
         return np.asarray(self.middle + (numbers - 0.5) * np.sqrt(12 * self.variances))
+
+    def major_axes(self, k: int) -> _Box:
+        """Return the box without the axes that k clusters would not cut. Variances must descend.
+
+        This is reverse water-filling: an axis is cut only once all longer ones are cut to its size.
+        """
+        logs = log(self.variances)
+        log_cells = (logs.cumsum() - logs * np.arange(1, len(logs) + 1)) / 2
+        n_axes = np.count_nonzero(log_cells <= log(float(k)))
+        return _Box(self.middle[:n_axes], self.variances[:n_axes])
 
     def effective_columns(self) -> float:
         """Return how many equal variances would be as evenly spread as these."""
@@ -81,24 +93,32 @@ def gap_statistic(
     n_references: int,
     seed: int,
     bar: Progress,
+    *,
+    is_rough: bool = False,
 ) -> Gap:
     """Compare the solutions of the rows with those of boxes, found with the same effort.
 
     Each box has as many rows, with the same weights. `found` may end early, at no cost.
     `overall` holds the solutions for all rows, of which `source` may be a sample. The columns are
-    rounded to `steps`.
+    rounded to `steps`. A rough gap takes less effort, and is no basis for a test.
     """
     if len(found) == 1:
         zeros = np.zeros(len(ks))
-        return Gap(zeros, zeros, np.zeros(len(ks) + 1), len(ks) > 1, len(ks) > 1, False)
+        return Gap(zeros, zeros, np.zeros(len(ks) + 1), 0, len(ks) > 1, len(ks) > 1, False)
     box, n_rows, threads = _box_like(source), source.data.shape[0], source.n_threads
+    drawn = box.major_axes(ks[-1]) if is_rough else box
+    minor = math.fsum(box.variances[len(drawn.variances) :])
     curves = np.empty((n_references, len(ks) + 1))
     for restart, curve in enumerate(curves):
-        rows = box.draw(derive_key(seed, Purpose.GAP_ROWS, restart), n_rows)
+        rows = drawn.draw(derive_key(seed, Purpose.GAP_ROWS, restart), n_rows)
         reference = MemoryDataset(as_data(rows, threads), source.weights, source.metric, threads)
-        path = Path(reference, derive_key(seed, Purpose.GAP_INITIALIZATION, restart))
-        solutions = path.solve(ks, bar)
-        curve[:] = *log_shares(solutions, len(ks)), log_shares([solutions[0], path.beyond], 2)[1]
+        rng_key = derive_key(seed, Purpose.GAP_INITIALIZATION, restart)
+        path = Path(reference, rng_key, is_rough=is_rough)
+        *solutions, beyond = (
+            _with_variance(each, minor * (1 - each.k / n_rows))
+            for each in [*path.solve(ks, bar), path.beyond]
+        )
+        curve[:] = *log_shares(solutions, len(ks)), log_shares([solutions[0], beyond], 2)[1]
     with np.errstate(invalid="ignore"):  # Weights can be so uneven that a box too ends at no cost.
         means = curves.mean(axis=0)
         values, corrected, corrected_overall = (
@@ -115,13 +135,18 @@ def gap_statistic(
     is_conclusive = is_large and not has_long_tails
     # Nothing but repeated rows is left in any cluster.
     is_conclusive |= beats_box and overall[-1].cost == 0 and not steps.any()
-    return Gap(values, errors, means, beats_box, is_conclusive, has_long_tails)
+    return Gap(values, errors, means, n_references, beats_box, is_conclusive, has_long_tails)
 
 
 def _unrounded(found: list[Solution], steps: Floats) -> list[Solution]:
     """Add the cost that the rows would have if each were spread evenly over its steps."""
-    extra = float_as_cost(math.fsum(found[0].sizes) * math.fsum(steps * steps) / 12)
-    return [each._replace(cost=each.cost + extra) for each in found]
+    return [_with_variance(each, math.fsum(steps * steps) / 12) for each in found]
+
+
+def _with_variance(solution: Solution, variance: float) -> Solution:
+    """Add this much to each row's squared distance from its center."""
+    extra = float_as_cost(math.fsum(solution.sizes) * variance)
+    return solution._replace(cost=solution.cost + extra)
 
 
 def _kurtosis(source: MemoryDataset, whole: Solution) -> float:

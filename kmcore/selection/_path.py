@@ -7,6 +7,7 @@ Adding centers to the last solution is the idea of global k-means (Likas, Vlassi
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,13 +17,21 @@ from kmcore._arrays import Floats
 from kmcore._data import MemoryAssigner, MemoryDataset, float_as_cost
 from kmcore._lloyd import Outcome, Refiner, Run, lloyd, merge_pairs
 from kmcore._progress import Progress
+from kmcore._sampling import Purpose, derive_key
 from kmcore.seeding._plusplus import run_plusplus
+from kmcore.selection._splits import with_splits
 
 # The defaults of KMeans.
 _MAX_ITER, _TOL = 300, 1e-4
 
+# A rough path stops each descent after a few iterations, near its final SSE.
+_ROUGH_TOL = 1e-2
+
 # A new center is the best of so many rows. They share one pass, which is cheap beside a descent.
 _TRIALS = 8
+
+# A new center with less than this share of the average weight may serve better in a split.
+_IDLE = 1 / 8
 
 # The way down starts this far above the largest k, and a tenth more, so that it improves too.
 _OVERSHOOT = 2
@@ -58,10 +67,12 @@ class Path:
 
     beyond: Solution
 
-    def __init__(self, source: MemoryDataset, seed: int) -> None:
+    def __init__(self, source: MemoryDataset, seed: int, *, is_rough: bool = False) -> None:
+        self._tol = _ROUGH_TOL if is_rough else _TOL
         self._source, self._seed, self._restarts = source, seed, itertools.count()
         self._assigner = MemoryAssigner(source, "auto", _MAX_ITER)
         self._noise = 0
+        self._may_split = True  # Until every cluster has been found to be round.
         if source.metric == "cosine":
             total = source.data.shape[0] if source.weights is None else source.weights.cumsum()[-1]
             error = _UNIT_ROUNDING * float(np.finfo(source.data.dtype).eps)
@@ -108,7 +119,18 @@ class Path:
         kept = None if last is None else last.outcome.centers
         count, restart = k - (0 if last is None else last.k), next(self._restarts)
         added = run_plusplus(self._source, count, _TRIALS, self._seed, restart, 0, kept)[0].centers
-        return self._lloyd(added if kept is None else np.concatenate((kept, added)))
+        if kept is None:
+            return self._lloyd(added)
+        grown = self._lloyd(np.concatenate((kept, added)))
+        is_idle = grown.sizes[len(kept) :] < _IDLE * math.fsum(grown.sizes) / k
+        if self._may_split and grown.cost and is_idle.any():
+            rng_key = derive_key(self._seed, Purpose.PATH_SPLITS, restart)
+            spare = len(kept) + np.flatnonzero(is_idle)
+            centers = with_splits(self._source, grown.outcome.centers, grown.cost, spare, rng_key)
+            self._may_split = centers is not None
+            if centers is not None and (split := self._lloyd(centers)).k == grown.k:
+                return min(grown, split, key=lambda each: each.cost)
+        return grown
 
     def _shrink(self, last: Solution, k: int) -> Solution:
         """Merge pairs. Half the excess at a time leaves the later merges to converged centers."""
@@ -123,7 +145,7 @@ class Path:
         return last
 
     def _lloyd(self, centers: Floats) -> Solution:
-        outcome = lloyd(self._assigner, centers, _MAX_ITER, _TOL, Progress())
+        outcome = lloyd(self._assigner, centers, _MAX_ITER, self._tol, Progress())
         return self._solution(Run(outcome, self._assigner.labels(), self._assigner.cost()))
 
     def _solution(self, run: Run) -> Solution:

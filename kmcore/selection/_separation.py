@@ -58,19 +58,34 @@ def is_separated(
     """Tell whether the rows hold clusters, given their gap and the centers of some solutions."""
     if gap.is_conclusive:
         return True
-    # Directions lie on a sphere, and a column of two or three values on planes. Those have valleys
-    # even in noise.
-    if not gap.beats_box and (source.metric == "cosine" or grid.has_few_levels):
+    if not gap.beats_box and _has_false_valleys(source, grid):
         return False
-    source = dithered(source, grid, seed)
-    if source.weights is not None and not source.weights.all():
-        source = source.subset(np.flatnonzero(source.weights).astype(np.int64))
+    source = _rows_to_test(source, grid, seed)
     # A box passes for two lumps, so that sign counts only where the rows are unlike a box.
     if (gap.beats_box or gap.has_long_tails) and _has_two_lumps(source):
         return True
     if gap.beats_box and _has_far_rows(source):
         return True
     return any(_valley_evidence(source, centers) >= _EVIDENCE for centers in solutions)
+
+
+def has_valley(source: MemoryDataset, centers: Floats, grid: Rounding, seed: int) -> bool:
+    """Tell whether these centers make `is_separated` true, whatever the gap is."""
+    if _has_false_valleys(source, grid):
+        return False
+    return _valley_evidence(_rows_to_test(source, grid, seed), centers) >= _EVIDENCE
+
+
+def _has_false_valleys(source: MemoryDataset, grid: Rounding) -> bool:
+    """Tell whether even noise would have valleys, as on a sphere or on two or three planes."""
+    return source.metric == "cosine" or grid.has_few_levels
+
+
+def _rows_to_test(source: MemoryDataset, grid: Rounding, seed: int) -> MemoryDataset:
+    source = dithered(source, grid, seed)
+    if source.weights is None or source.weights.all():
+        return source
+    return source.subset(np.flatnonzero(source.weights).astype(np.int64))
 
 
 def _as_counts(source: MemoryDataset) -> Floats:

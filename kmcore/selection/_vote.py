@@ -56,6 +56,12 @@ def still_improving(
     return tuple(names)
 
 
+def majority(picks: dict[str, int], without_vote: tuple[str, ...]) -> int | None:
+    """Return the k above 1 that has so many votes that it wins whatever the others are."""
+    votes = [k for name, k in picks.items() if k > 1 and name not in without_vote]
+    return next((k for k in votes if 2 * votes.count(k) > len(CRITERIA)), None)
+
+
 def decide(
     criterion: str,
     picks: dict[str, int],

@@ -1,5 +1,6 @@
 """choose_k finds the clusters that there are, and its table agrees with independent sums."""
 
+import itertools
 import os
 import pickle
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 from kmcore import ConvergenceWarning, KMeans, choose_k
 from kmcore._native import engine
+from kmcore.selection import _vote
 from kmcore.selection._spectrum import principal_variances
 
 KS = range(2, 8)
@@ -48,6 +50,41 @@ def test_one_cloud_has_no_structure(shape, width):
     assert (result.best_k, result.has_structure) == (1, False)
     assert "No structure" in str(result)
     np.testing.assert_allclose(result.model.cluster_centers_, [X.mean(axis=0)])
+
+
+@pytest.mark.parametrize(("spread", "n_references"), [(12, 2), (0, 10)])
+def test_two_boxes_are_enough_only_where_ten_could_change_nothing(spread, n_references):
+    X = np.random.default_rng(0).normal(size=(240, 20)) + spread * np.eye(20)[np.arange(240) % 4]
+    default, full = (choose_k(X, KS, random_state=0, **kw) for kw in ({}, {"n_references": 10}))
+    assert (default.n_references, full.n_references) == (n_references, 10)
+    assert (default.best_k, default.has_structure) == (full.best_k, full.has_structure)
+    assert default.picks == full.picks
+    slack = 0 if n_references == 10 else 0.05
+    np.testing.assert_allclose(default.table["gap"], full.table["gap"], rtol=0, atol=slack)
+    assert choose_k(X, KS, criterion="gap", random_state=0).n_references == 10
+
+
+def test_a_majority_wins_whatever_the_gap_picks():
+    others, n_majorities = ("elbow", "silhouette", "calinski_harabasz", "bic"), 0
+    for ks in itertools.product([2, 3, 4], repeat=4):
+        for without in (), ("bic",), ("calinski_harabasz", "bic"):
+            picks = dict(zip(others, ks, strict=True))
+            if k := _vote.majority(picks, without):
+                n_majorities += 1
+                for gap, lost in itertools.product(range(1, 6), [without, (*without, "gap")]):
+                    assert _vote.decide("vote", picks | {"gap": gap}, lost, True, [1, 5]) == k
+    assert n_majorities == 36
+
+
+@pytest.mark.parametrize("weight", [None, 1e-30])
+@pytest.mark.parametrize("seed", range(2))
+def test_clusters_are_found_where_a_new_center_would_keep_only_its_own_row(seed, weight):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(0, 0.4, (6, 256))[np.arange(600) % 6] + rng.normal(size=(600, 256))
+    weights = weight and weight * rng.integers(0, 4, 600)
+    result = choose_k(X, range(2, 10), sample_weight=weights, n_references=0, random_state=seed)
+    assert result.best_k == 6
+    assert len(set(zip(result.model.labels_, np.arange(600) % 6, strict=True))) == 6
 
 
 def test_a_large_disc_has_no_structure_though_three_sectors_beat_a_square():
