@@ -1,6 +1,8 @@
 """Builds the native modules. docs/internals/building.md describes the options."""
 
+import logging
 import os
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -33,6 +35,10 @@ MSVC_FLAGS = ["/std:c11", "/O2", "/fp:precise"]
 # Compiler and linker flags to try in turn. Apple's clang takes only the second form.
 GNU_OPENMP = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
 MSVC_OPENMP = [(["/openmp"], [])]
+# Where the engine's own thread pool is the default. On macOS, LLVM's OpenMP ends the process
+# if another package has started a copy. On Windows, a runtime is one more DLL to ship.
+AVOIDS_OPENMP = sys.platform in ("darwin", "win32")
+PLAIN_PROBE = "#include <stdlib.h>\nint probe(void) { return rand(); }\n"
 OPENMP_PROBE = "#include <omp.h>\nint probe(void) { return _OPENMP + omp_get_max_threads(); }\n"
 
 
@@ -44,26 +50,33 @@ class BuildExtensions(build_ext):
             compile_flags, link_flags, forms = MSVC_FLAGS, [], MSVC_OPENMP
         else:
             compile_flags, link_flags, forms = GNU_FLAGS, GNU_LINK_FLAGS, GNU_OPENMP
-        openmp_compile, openmp_link = self.find_openmp(forms)
+        if not self.builds(PLAIN_PROBE, compile_flags, link_flags):
+            raise PlatformError(
+                "The C compiler cannot build a small library; its own message is above. Check that "
+                "it is installed, and check CC, CFLAGS and LDFLAGS."
+            )
+        threads_compile, threads_link = self.find_threads(forms)
         for extension in self.extensions:
-            extension.extra_compile_args = compile_flags + openmp_compile
-            extension.extra_link_args = link_flags + openmp_link
+            extension.extra_compile_args = compile_flags + threads_compile
+            extension.extra_link_args = link_flags + threads_link
         self.compiler.compile = partial(compile_in_parallel, self.compiler.compile)
         self.parallel = True  # The modules, like the files of each, compile side by side.
         self.force = True  # File times do not show a change of compiler or flags.
         super().build_extensions()
 
-    def find_openmp(self, forms):
+    def find_threads(self, forms):
+        """Return the compiler and linker flags of OpenMP, or else of the engine's own pool."""
         wish = os.environ.get("KMCORE_OPENMP") or "auto"
         if wish not in ("auto", "require", "off"):
             raise OptionError(f"KMCORE_OPENMP is {wish!r}. Set it to auto, require or off.")
-        for form in [] if wish == "off" else forms:
+        tries_openmp = wish == "require" or (wish == "auto" and not AVOIDS_OPENMP)
+        for form in forms if tries_openmp else []:
             if self.builds(OPENMP_PROBE, *form):
                 return form
         if wish == "require":
             raise PlatformError("KMCORE_OPENMP is 'require', but the compiler has no OpenMP.")
-        self.warn("building without OpenMP: kmcore will use one thread")
-        return [], []
+        self.announce("building without OpenMP: kmcore will use its own thread pool", logging.INFO)
+        return [], ["-pthread"] if os.name == "posix" else []
 
     def builds(self, code, compile_flags, link_flags):
         with tempfile.TemporaryDirectory() as folder:

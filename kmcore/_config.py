@@ -13,7 +13,7 @@ from kmcore._threads import thread_limit
 
 def show_config() -> None:
     """Print the version, the instruction set, the number of threads and the OpenMP runtime."""
-    openmp = "none; this build is single-threaded"
+    openmp = "none; kmcore's own thread pool is used"
     if engine.openmp_version():
         openmp = f"{engine.openmp_runtime()}, standard {engine.openmp_version()}"
     print(f"kmcore:          {kmcore.__version__}")

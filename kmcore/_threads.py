@@ -11,7 +11,7 @@ import os
 import sys
 
 from kmcore import _cgroups
-from kmcore._native import engine
+from kmcore._native import _pool_limit, engine
 from kmcore._parameters import NONE, Rule, is_int
 
 # Each thread has working memory of its own, so an absurd count is refused.
@@ -34,12 +34,12 @@ def thread_limit(n_threads: int | None) -> int:
     ----------
     n_threads : int or None
         A positive count overrides every other limit. None or -1 gives the least of the CPU
-        affinity, the CPU quota and OpenMP's setting, which follows ``OMP_NUM_THREADS`` and
-        threadpoolctl.
+        affinity, the CPU quota and the runtime's setting, which follows ``OMP_NUM_THREADS``
+        and threadpoolctl.
     """
     count = None if n_threads is None else THREADS.check("n_threads", n_threads)
     if count is None or count == -1:
-        return min(engine.openmp_threads(), _usable_cpus(), _quota_threads())
+        return min(_runtime_threads(), _usable_cpus(), _quota_threads())
     return count
 
 
@@ -52,6 +52,10 @@ def threads_or_jobs(n_threads: int | None, n_jobs: int | None) -> int:
     if n_threads is not None or jobs is None:
         return thread_limit(n_threads)
     return min(jobs, MAX_THREADS) if jobs > 0 else max(1, thread_limit(None) + 1 + jobs)
+
+
+def _runtime_threads() -> int:
+    return engine.openmp_threads() if engine.openmp_version() else _pool_limit.limit.threads
 
 
 def _usable_cpus() -> int:

@@ -116,7 +116,7 @@ def test_c_includes_follow_the_layers():
         for opening, name in re.findall(r'^\s*#\s*include\s*([<"])([^>"]+)', text, re.MULTILINE):
             fault = f"{path} includes {name}"
             assert name != "Python.h", fault
-            assert is_core or name not in {"omp.h", "pthread.h", "threads.h"}, fault
+            assert is_core or name not in {"omp.h", "pthread.h", "threads.h", "windows.h"}, fault
             assert not is_kernel or name not in {"stdlib.h", "malloc.h"}, fault
             if opening == '"':
                 other_index, other_folder = c_layer(Path(name))

@@ -10,9 +10,10 @@ from kmcore._native import engine
 from kmcore._threads import thread_limit
 
 pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or not engine.openmp_version() or engine.openmp_runtime() != "libgomp",
-    reason="needs Linux and libgomp",
+    sys.platform != "linux" or engine.openmp_runtime() == "libomp",
+    reason="needs Linux, with libgomp or the engine's own pool",
 )
+libgomp = pytest.mark.skipif(engine.openmp_runtime() != "libgomp", reason="needs libgomp")
 two_cpus = pytest.mark.skipif(thread_limit(None) < 2, reason="needs two CPUs")
 
 PRELUDE = """
@@ -74,6 +75,25 @@ def test_a_fit_in_a_child_and_a_grandchild_after_another_library_used_threads(ru
     assert lines[0].endswith(" 2")
 
 
+def test_forks_while_other_threads_fit(run):
+    output = run("""
+        import threading, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        expected, is_over = fit(1)[0], threading.Event()
+        def keep_fitting():
+            while not is_over.is_set():
+                assert fit(3)[0] == expected
+        others = [threading.Thread(target=keep_fitting) for _ in range(2)]
+        for other in others:
+            other.start()
+        for _ in range(4):
+            in_child(lambda: print(fit(2) == (expected, 2)))
+        print(all(other.is_alive() for other in others))
+        is_over.set()
+    """)
+    assert output.split() == ["True"] * 5
+
+
 @two_cpus
 def test_the_first_fit_follows_threadpoolctl(run):
     pytest.importorskip("threadpoolctl")
@@ -86,6 +106,7 @@ def test_the_first_fit_follows_threadpoolctl(run):
     assert output.split() == ["1", "True"]
 
 
+@libgomp
 @two_cpus
 @pytest.mark.parametrize(
     ("variable", "value", "first"),
@@ -110,6 +131,7 @@ def test_bound_threads_are_all_used(run, variable, value, first):
     assert output == f"True {thread_limit(None)}"
 
 
+@libgomp
 def test_threads_that_are_bound_to_one_cpu_are_not_used(run):
     assert run("print(fit()[1])", OMP_PLACES=f"{{{min(os.sched_getaffinity(0))}}}") == "1"
 
@@ -118,8 +140,11 @@ def test_threads_that_are_bound_to_one_cpu_are_not_used(run):
     ("threads", "stack", "before"),
     [
         (200, "", "fit(1)"),
-        (2, " 1 g", "fit(1)"),
-        (4, "500M", "fit(4); other_library(2); import time; time.sleep(0.1)"),  # The pool shrinks.
+        pytest.param(2, " 1 g", "fit(1)", marks=libgomp),
+        # The pool shrinks.
+        pytest.param(
+            4, "500M", "fit(4); other_library(2); import time; time.sleep(0.1)", marks=libgomp
+        ),
     ],
 )
 def test_no_room_for_the_stacks_leaves_one_thread(run, threads, stack, before):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kmcore import _cgroups, _threads
-from kmcore._native import engine
+from kmcore._native import _pool_limit
 from kmcore._threads import thread_limit
 
 
@@ -15,7 +15,7 @@ def host(monkeypatch):
     def imitate(cpus, quota, openmp):
         monkeypatch.setattr(_threads, "_usable_cpus", lambda: cpus)
         monkeypatch.setattr(_cgroups, "cpu_quota", lambda: quota)
-        monkeypatch.setattr(engine, "openmp_threads", lambda: openmp)
+        monkeypatch.setattr(_threads, "_runtime_threads", lambda: openmp)
         _threads._quota_threads.cache_clear()
 
     yield imitate
@@ -46,6 +46,15 @@ def test_a_change_of_affinity_is_followed():
         assert thread_limit(None) == 1
     finally:
         os.sched_setaffinity(0, cpus)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("3", 3), (" 5,2", 5), ("0", 7), ("-2", 7), ("many", 7), ("", 7)]
+)
+def test_the_own_pool_reads_omp_num_threads_as_openmp_does(monkeypatch, text, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", text)
+    monkeypatch.setattr(os, "cpu_count", lambda: 7)
+    assert _pool_limit._initial_threads() == expected
 
 
 def test_omp_num_threads_is_followed(run_python):

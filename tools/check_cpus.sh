@@ -1,43 +1,31 @@
 #!/usr/bin/env bash
 # Checks the CPUs that an x86-64 Linux host is not: AArch64, and x86-64 without AVX-512 or AVX.
 # Needs qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross, and `pip install -e .`.
-# shellcheck source=tools/common.sh
-source "$(dirname "$0")/common.sh"
+# shellcheck source=tools/compile.sh
+source "$(dirname "$0")/compile.sh"
 
 # Emulated threads must not spin.
 export OMP_WAIT_POLICY=passive
 # These would force code on the emulated CPUs.
 unset KMCORE_ISA OPENBLAS_CORETYPE
 
-flags=$(sed -n '/^GNU_FLAGS = \[/,/^]/p' setup.py | grep -o '"-.*"' | tr -d '"')
-
-sources=(src/**/*.c tools/engine_check.c)
-
-# build NAME COMPILER...: compiles each source and links them into $scratch/NAME/engine_check.
-build() {
-    mkdir -p "$scratch/$1"
-    (cd "$scratch/$1" && dirname "${sources[@]}" | xargs mkdir -p)
-    # shellcheck disable=SC2086
-    printf '%s\0' "${sources[@]}" |
-        xargs -0 -I{} -P"$(nproc)" "${@:2}" -Isrc -c {} -o "$scratch/$1/{}.o" $flags -fopenmp
-    "${@:2}" -fopenmp "$scratch/$1"/**/*.o -lm -o "$scratch/$1/engine_check"
-}
-
 step "The strictest warnings"
 # shellcheck disable=SC2086
 printf '%s\0' "${sources[@]}" |
     xargs -0 -n1 -P"$(nproc)" gcc $flags -O0 $warnings -fopenmp -Isrc -S -o /dev/null
+# shellcheck disable=SC2086
+gcc $flags $warnings -Isrc -S -o /dev/null src/core/thread_pool.c
 
 step "The engine on this CPU"
 # This is the command that builds the extension, so ccache may hold the objects already.
 # shellcheck disable=SC2086
-build gcc ${CC:-gcc} ${CFLAGS:-$build_warnings} -fPIC
+build_engine gcc -fopenmp ${CC:-gcc} ${CFLAGS:-$build_warnings} -fPIC
 host_hash=$("$scratch/gcc/engine_check")
 echo "$host_hash"
 
 step "The engine on AArch64"
 # shellcheck disable=SC2086
-build aarch64 aarch64-linux-gnu-gcc $warnings
+build_engine aarch64 -fopenmp aarch64-linux-gnu-gcc $warnings
 # The Cortex-A53 has nothing beyond ARMv8.0.
 expect "^$host_hash$" qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu \
     "$scratch/aarch64/engine_check"

@@ -2,12 +2,16 @@
 
 Importing this package loads the engine's shared library, and with it the OpenMP runtime, but does
 not run the engine's module, which imports NumPy. So from ``import kmcore`` on, threadpoolctl finds
-the runtime, and the fork handler of src/core/runtime.c is in place.
+the runtime, and the fork handler of src/core/openmp.c is in place. The same holds for the engine's
+own thread pool, in a build without OpenMP.
 """
 
+import ctypes
 import importlib.util
 import os
 import sys
+
+from kmcore._native import _pool_limit
 
 _BINDING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY")
 
@@ -16,6 +20,8 @@ def _load_library() -> None:
     # Creating an extension module loads its library. Only executing it runs its code (PEP 489).
     if spec := importlib.util.find_spec(f"{__name__}.engine"):
         importlib.util.module_from_spec(spec)
+        if hasattr(ctypes.CDLL(spec.origin), _pool_limit.SYMBOL):
+            _pool_limit.register()
 
 
 def _load_library_unpinned() -> None:
@@ -35,7 +41,6 @@ def _load_library_unpinned() -> None:
 
 def _cpus_of_loaded_runtimes() -> set[int]:
     import contextlib
-    import ctypes
 
     cpus: set[int] = set()
     with contextlib.suppress(OSError, AttributeError), open("/proc/self/maps", "rb") as maps:

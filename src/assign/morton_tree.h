@@ -12,7 +12,7 @@ enum { KM_FAN = 4, KM_LEVELS = 5 };
 
 /* Box i of a level holds boxes KM_FAN i and up of the level below; level 0 holds the leaves. */
 struct km_morton_tree {
-    volatile int has_rows_out_of_range; /* if so, the tree must not be used */
+    KM_ATOMIC int has_rows_out_of_range; /* if so, the tree must not be used */
     int64_t counts[KM_LEVELS];
     km_box *boxes[KM_LEVELS];
     int32_t *rows;      /* [leaves][KM_LEAF]; the last leaf is filled with repeats */

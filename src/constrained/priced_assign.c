@@ -15,7 +15,7 @@ enum {
 #define TIE 0x1p-46
 /* Bounds in float32 are widened by this share, and by this amount, for their own rounding. */
 #define WIDENING 0x1p-20f
-#define UNDERFLOW 0x1p-100
+#define ABSOLUTE_SLACK 0x1p-100
 #define LARGEST_POTENTIAL 0x1p100
 #define SMALLEST_RATE 0x1p-60
 
@@ -160,12 +160,12 @@ static km_potentials bound_potentials(const km_flow_problem *problem, const doub
     for (int64_t c = 0; c < k; c++) {
         const double potential = potentials[c] / filter->unit;
         const double in_range = KM_MAX(-LARGEST_POTENTIAL, KM_MIN(potential, LARGEST_POTENTIAL));
-        const double slack = WIDENING * fabs(in_range) + UNDERFLOW;
+        const double slack = WIDENING * fabs(in_range) + ABSOLUTE_SLACK;
         const int is_out_of_range =
             filter->centers.order && filter->centers.panels.norms[c] >= KM_MAX_TRUSTED_APPROX;
         low[c] = potential < in_range ? -INFINITY : (float)(in_range - slack);
         high[c] = potential > in_range || is_out_of_range ? INFINITY : (float)(in_range + slack);
-        within[c] = (float)(KM_MIN(margins[c] / filter->unit, LARGEST_POTENTIAL) + UNDERFLOW);
+        within[c] = (float)(KM_MIN(margins[c] / filter->unit, LARGEST_POTENTIAL) + ABSOLUTE_SLACK);
         marks[c] = (float)(k + c);
     }
     for (int64_t c = k; c < stride; c++)

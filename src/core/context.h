@@ -14,7 +14,7 @@ typedef struct {
     const km_kernels *kernels;
     int threads;              /* the most that a loop may use */
     int (*interrupted)(void); /* asked now and then, on the calling thread only */
-    volatile km_status status;
+    KM_ATOMIC km_status status;
     int peak_threads; /* out: the most that ran one loop */
     /* out: how long the calling thread worked in teams, and the least time in which all the threads
      * could have run those same tasks. The second holds only if it ran all of them. */

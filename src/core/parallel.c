@@ -1,14 +1,11 @@
 /* The engine's one parallel loop: a static partition of the tasks, with work stealing, on a team of
- * OpenMP threads. Only this file and runtime.c know about OpenMP. context.h has the interface. */
+ * threads (team.h). context.h has the interface. */
 #include <math.h>
-#include <time.h>
 
+#include "core/clock.h"
 #include "core/context.h"
-#include "core/runtime.h"
+#include "core/team.h"
 
-#ifdef _OPENMP
-#include <omp.h>
-#endif
 #ifdef _MSC_VER
 #include <intrin.h>
 #endif
@@ -23,10 +20,8 @@
 int km_stopped(km_context *context, int thread) {
     KM_ASSERT(0 <= thread && thread < KM_MAX(context->threads, 1));
     if (thread == 0 && context->status == KM_OK) {
-        struct timespec clock;
-        timespec_get(&clock, TIME_UTC);
-        double now = (double)clock.tv_sec + 1e-9 * (double)clock.tv_nsec;
-        if (fabs(now - context->last_poll) > POLL_SECONDS) {
+        const double now = km_seconds();
+        if (now - context->last_poll > POLL_SECONDS) {
             if (context->last_poll != 0 && context->interrupted()) context->status = KM_INTERRUPTED;
             context->last_poll = now;
         }
@@ -37,7 +32,6 @@ int km_stopped(km_context *context, int thread) {
 /* A loop gets one thread or all of them: libgomp ends and restarts threads whenever the size of
  * a team changes. */
 int km_threads_for(const km_context *context, double cycles) {
-    if (!km_openmp_version()) return 1;
     const double member_cycles = km_pool_is_stale() ? NEW_MEMBER_CYCLES : MEMBER_CYCLES;
     return cycles > TEAM_CYCLES + member_cycles * context->threads ? context->threads : 1;
 }
@@ -49,37 +43,24 @@ int km_threads_for(const km_context *context, double cycles) {
 #define STALL_RATIO 2 /* to the time that the calling thread worked */
 #define REST_RATIO 20 /* to the stall */
 #define CYCLES_A_SECOND 3e9
-static _Thread_local struct {
+static KM_THREAD_LOCAL struct {
     double seconds, rest_until;
 } stall;
 
 void km_forget_stalls(void) { stall.seconds = 0; }
 
-#ifdef _OPENMP
 static int is_resting(double cycles) {
-    if (stall.seconds > 0 && omp_get_wtime() > stall.rest_until) km_forget_stalls();
+    if (stall.seconds > 0 && km_seconds() > stall.rest_until) km_forget_stalls();
     return cycles < stall.seconds * CYCLES_A_SECOND;
 }
 
 static void rest(double seconds) {
     stall.seconds = fmin(seconds, POLL_SECONDS);
-    stall.rest_until = omp_get_wtime() + REST_RATIO * stall.seconds;
-}
-
-/* A team that the system has no room for counts as a long stall, so that it is not tried in every
- * loop. */
-static int can_have_team(int threads, double cycles) {
-    if (is_resting(cycles)) return 0;
-#if _OPENMP >= 200805
-    threads = KM_MIN(threads, omp_get_thread_limit());
-#endif
-    if (km_can_start_team(threads)) return 1;
-    rest(POLL_SECONDS);
-    return 0;
+    stall.rest_until = km_seconds() + REST_RATIO * stall.seconds;
 }
 
 static void note_team(double start, double worked) {
-    const double waited = omp_get_wtime() - start - worked;
+    const double waited = km_seconds() - start - worked;
     if (waited >= STALL_SECONDS && waited >= STALL_RATIO * worked) rest(waited);
 }
 
@@ -88,7 +69,6 @@ typedef struct {
     char padding[112]; /* CPUs fetch cache lines in pairs */
 } range;
 
-/* OpenMP 2.0, which is all that MSVC has, cannot fetch and add. */
 static int64_t take_task(range *tasks) {
 #if defined(_MSC_VER) && !defined(__clang__)
     return _InterlockedExchangeAdd64(&tasks->next, 1);
@@ -98,93 +78,59 @@ static int64_t take_task(range *tasks) {
 #endif
 }
 
+typedef struct {
+    km_context *context;
+    range *ranges; /* [count] */
+    int count;
+    km_task *run;
+    void *job;
+    double worked; /* out: the seconds that the calling thread spent on tasks */
+} loop;
+
 /* Each thread starts on a range of its own, the same in every pass, so that what it wrote last
  * time is in its cache. Then it helps with the others' ranges. */
-static void run_team(km_context *context, int threads, range *ranges, km_task *run, void *job) {
-    const double start = omp_get_wtime();
-    double worked = 0;
-#pragma omp parallel num_threads(threads)
-    {
-        const int thread = omp_get_thread_num();
-        const double begun = omp_get_wtime();
-        double latest = begun, longest = 0;
-        km_join_team(thread, omp_get_num_threads());
-        if (thread == 0)
-            context->peak_threads = KM_MAX(context->peak_threads, omp_get_num_threads());
-        for (int turn = 0; turn < threads; turn++) {
-            range *own = ranges + (thread + turn) % threads;
-            for (int64_t task;
-                 (task = take_task(own)) < own->end && !km_stopped(context, thread);) {
-                run(job, task, thread);
-                if (thread != 0) continue;
-                const double now = omp_get_wtime();
-                longest = fmax(longest, now - latest), latest = now;
-            }
-        }
-        if (thread == 0) {
-            context->team_seconds += worked = omp_get_wtime() - begun;
-            context->shortest_seconds += fmax(longest, worked / threads);
+static void run_ranges(void *work, int thread, int threads) {
+    loop *self = work;
+    km_context *context = self->context;
+    const double begun = km_seconds();
+    double latest = begun, longest = 0;
+    for (int turn = 0; turn < self->count; turn++) {
+        range *own = self->ranges + (thread + turn) % self->count;
+        for (int64_t task; (task = take_task(own)) < own->end && !km_stopped(context, thread);) {
+            self->run(self->job, task, thread);
+            if (thread != 0) continue;
+            const double now = km_seconds();
+            longest = fmax(longest, now - latest), latest = now;
         }
     }
-    note_team(start, worked);
+    if (thread != 0) return;
+    context->peak_threads = KM_MAX(context->peak_threads, threads);
+    context->team_seconds += self->worked = km_seconds() - begun;
+    context->shortest_seconds += fmax(longest, self->worked / self->count);
 }
-#endif
 
-void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task *run, void *job) {
-    int threads = tasks > 1 ? km_threads_for(context, cycles) : 1;
-#ifdef _OPENMP
-    if (threads > 1 && !can_have_team(threads, cycles)) threads = 1;
-#endif
-    if (threads == 1) {
-        context->peak_threads = KM_MAX(context->peak_threads, 1);
-        for (int64_t task = 0; task < tasks && !km_stopped(context, 0); task++) run(job, task, 0);
-        return;
-    }
-#ifdef _OPENMP
+/* Returns 0 if the tasks are still to be run. A team that the system has no room for counts as a
+ * long stall, so that it is not tried in every loop. */
+static int run_in_team(km_context *context, int threads, int64_t tasks, km_task *run, void *job) {
     range *ranges = km_allocate(context, threads, sizeof *ranges);
-    if (!ranges) return;
+    if (!ranges) return 0;
     for (int t = 0; t < threads; t++) {
         ranges[t].next = tasks * t / threads;
         ranges[t].end = tasks * (t + 1) / threads;
     }
-    if (km_pool_is_stale()) {
-        /* libgomp gives a nested team new threads, and a team of one needs none. */
-#pragma omp parallel num_threads(1)
-        run_team(context, threads, ranges, run, job);
-    } else {
-        run_team(context, threads, ranges, run, job);
-    }
+    loop work = {.context = context, .ranges = ranges, .count = threads, .run = run, .job = job};
+    const double start = km_seconds();
+    const int has_run = km_run_team(threads, run_ranges, &work);
+    if (has_run) note_team(start, work.worked);
+    else rest(POLL_SECONDS);
     km_free(ranges);
-#endif
+    return has_run;
 }
 
-int km_bound_cpus(void) {
-    int cpus = 0;
-#if defined(_OPENMP) && _OPENMP >= 201511
-    enum { UNBOUND = 0, PRIMARY = 2 }; /* The second has changed its name between versions. */
-    const int policy = (int)omp_get_proc_bind();
-    if (policy == UNBOUND) return 0;
-    const int places = policy == PRIMARY ? 1 : omp_get_num_places();
-    for (int place = 0; place < places; place++) cpus += omp_get_place_num_procs(place);
-    cpus = KM_MIN(cpus, omp_get_num_procs()); /* Places may overlap. */
-#endif
-    return cpus;
-}
-
-#ifdef _OPENMP
-int km_openmp_threads(void) { return omp_get_max_threads(); }
-int km_openmp_version(void) { return _OPENMP; }
-#else
-int km_openmp_threads(void) { return 1; }
-int km_openmp_version(void) { return 0; }
-#endif
-
-const char *km_openmp_runtime(void) {
-#if defined(__clang__)
-    return "libomp";
-#elif defined(_MSC_VER)
-    return "vcomp";
-#else
-    return "libgomp";
-#endif
+void km_parallel_for(km_context *context, int64_t tasks, double cycles, km_task *run, void *job) {
+    const int threads = tasks > 1 ? km_threads_for(context, cycles) : 1;
+    if (threads > 1 && !is_resting(cycles) && run_in_team(context, threads, tasks, run, job))
+        return;
+    context->peak_threads = KM_MAX(context->peak_threads, 1);
+    for (int64_t task = 0; task < tasks && !km_stopped(context, 0); task++) run(job, task, 0);
 }

@@ -8,11 +8,22 @@
 #if defined(_MSC_VER) && !defined(__clang__)
 #define KM_INLINE static __forceinline
 #define KM_OUT_OF_LINE static __declspec(noinline)
+#define KM_THREAD_LOCAL __declspec(thread)
+/* For a flag that threads share, and that orders no other memory. MSVC's C has no _Atomic. */
+#define KM_ATOMIC volatile
+#ifdef _M_X64
+#include <xmmintrin.h>
+#define KM_PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#define KM_PREFETCH_FAR(address) _mm_prefetch((const char *)(address), _MM_HINT_T1)
+#else
 #define KM_PREFETCH(address) ((void)(address))
 #define KM_PREFETCH_FAR(address) ((void)(address))
+#endif
 #else
 #define KM_INLINE static inline __attribute__((always_inline, unused))
 #define KM_OUT_OF_LINE static __attribute__((noinline))
+#define KM_THREAD_LOCAL _Thread_local
+#define KM_ATOMIC _Atomic
 #define KM_PREFETCH(address) __builtin_prefetch(address)
 #define KM_PREFETCH_FAR(address) __builtin_prefetch(address, 0, 2)
 #endif

@@ -16,10 +16,7 @@ from conformance.estimators import HARD_EDGES, N_VERTICES, every_case
 from conformance.samples import windows
 from conformance.states import answers, assert_same
 
-pytestmark = [
-    pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"),
-    pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
 
 SMALL = 10.0 * (np.arange(20) % 2)[:, None] + np.random.default_rng(0).integers(0, 2, (20, 3))
 
@@ -36,7 +33,10 @@ def stopped_by_ctrl_c(delay, patience):
         while not is_over.wait(0.01):
             if time.process_time() >= due:
                 sent.append(time.process_time())
-                os.kill(os.getpid(), signal.SIGINT)
+                if os.name == "posix":
+                    os.kill(os.getpid(), signal.SIGINT)
+                else:  # There os.kill would end the process.
+                    signal.raise_signal(signal.SIGINT)
                 return
 
     sender = threading.Thread(target=send)

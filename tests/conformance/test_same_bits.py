@@ -21,7 +21,7 @@ def test_threads_instruction_sets_and_strides(entry, job):
         model = entry.make(**job.params, n_threads=n_threads)
         engine.peak_threads()
         model.fit(rows, entry.labels(n_rows), **arguments)
-        least = min(n_threads, job.least_threads) if engine.openmp_version() else 1
+        least = min(n_threads, job.least_threads)
         assert least <= engine.peak_threads() <= n_threads
         return model, answers(model, rows)
 

@@ -75,7 +75,6 @@ def test_a_job_so_large_that_the_cost_table_lists_only_near_centers(weight, monk
     assert len(set(results.values())) == 1, results
 
 
-@pytest.mark.skipif(not engine.openmp_version(), reason="this build has no threads")
 @pytest.mark.parametrize(("sparse", "metric"), [(False, "euclidean"), (True, "cosine")])
 def test_any_number_of_threads(sparse, metric):
     rng, X = np.random.default_rng(0), adversary.make("blobs", 0, 5000, 200, np.float64)

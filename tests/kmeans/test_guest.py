@@ -37,8 +37,6 @@ def large_host(monkeypatch):
     monkeypatch.setattr(_cgroups, "cpu_quota", lambda: np.inf)
     _threads._quota_threads.cache_clear()
     with threadpool_limits(8, user_api="openmp"):
-        if engine.openmp_threads() == 1:
-            pytest.skip("built without OpenMP")
         yield
     _threads._quota_threads.cache_clear()
 
@@ -69,7 +67,7 @@ class TestThreadCount:
 
     def test_n_threads_leaves_the_openmp_setting(self, rows):
         assert threads_used(rows, n_threads=2) == 2
-        assert engine.openmp_threads() == 8
+        assert _threads.thread_limit(None) == 8
 
 
 def test_fits_in_several_python_threads(form, rows):

@@ -13,7 +13,6 @@ from adversary import KINDS, SETTINGS, forced
 from kmcore import KMeans
 from kmcore._data import MemoryDataset
 from kmcore._lloyd import repair_centers, search_centers
-from kmcore._native import engine
 
 GRID = 8.0 * np.indices((7, 7)).reshape(2, -1).T
 
@@ -146,7 +145,6 @@ def test_every_strategy_and_instruction_set(kind, n, d, dtype):
             assert_array_equal(search_centers(rows(X), 10, 0), expected)
 
 
-@pytest.mark.skipif(not engine.openmp_version(), reason="this build has no threads")
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_any_number_of_threads(metric, form):
     rng = np.random.default_rng(0)

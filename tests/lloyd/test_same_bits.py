@@ -41,7 +41,6 @@ def test_every_strategy_and_instruction_set(kind, n, d, dtype):
 
 
 @pytest.mark.sampled(every=5)
-@pytest.mark.skipif(not engine.openmp_version(), reason="this build has no threads")
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_a_matrix_that_does_not_fit_is_not_stored(monkeypatch):
     engine.peak_threads()
     assert bits(KMedoids(4, n_threads=2, **params).fit(X)) == expected
     assert stored == [True, False]
-    assert engine.peak_threads() == (2 if engine.openmp_version() else 1)
+    assert engine.peak_threads() == 2
     with pytest.raises(MemoryError, match=r"among 1600 rows .* needs"):
         KMedoids(4, store_distances=True).fit(X)
 

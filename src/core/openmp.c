@@ -1,12 +1,17 @@
-/* Keeps the OpenMP runtime from hanging after a fork, and from ending the process when the system
- * refuses it a thread. parallel.c asks here before each team. Both problems are POSIX's alone. */
+/* Teams of threads in a build with OpenMP; no other file calls it. On POSIX systems this also keeps
+ * the runtime from hanging after a fork, and from ending the process when the system refuses it a
+ * thread. */
 #define _GNU_SOURCE
 #define _DARWIN_C_SOURCE
-#include "core/runtime.h"
+#include "core/team.h"
 
-#if defined(_OPENMP) && !defined(_WIN32)
-#include <ctype.h>
+#ifdef _OPENMP
 #include <omp.h>
+
+#include "core/context.h"
+
+#ifndef _WIN32
+#include <ctype.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -94,7 +99,8 @@ static _Thread_local struct {
 
 static void count_exit(void *unused) { (void)unused, exits++; }
 
-void km_join_team(int thread, int threads) {
+/* Every thread of a team calls this first. */
+static void join_team(int thread, int threads) {
     if (thread == 0) last_team.threads = threads;
     else if (counts_exits) pthread_setspecific(member_key, &member_key);
 }
@@ -146,7 +152,7 @@ static int can_start_threads(int count) {
     return started == count;
 }
 
-int km_can_start_team(int threads) {
+static int can_start_team(int threads) {
     const unsigned exits_now = exits;
     if (is_stale || !counts_exits || last_team.exits != exits_now) last_team.threads = 0;
     last_team.exits = exits_now;
@@ -178,6 +184,56 @@ __attribute__((constructor)) static void start_runtime(void) {
 
 #else
 int km_pool_is_stale(void) { return 0; }
-int km_can_start_team(int threads) { return threads > 0; }
-void km_join_team(int thread, int threads) { (void)thread, (void)threads; }
+static int can_start_team(int threads) { return threads > 0; }
+static void join_team(int thread, int threads) { (void)thread, (void)threads; }
+#endif
+
+static void run_region(int threads, km_member *member, void *work) {
+#pragma omp parallel num_threads(threads)
+    {
+        join_team(omp_get_thread_num(), omp_get_num_threads());
+        member(work, omp_get_thread_num(), omp_get_num_threads());
+    }
+}
+
+int km_run_team(int threads, km_member *member, void *work) {
+#if _OPENMP >= 200805
+    threads = KM_MIN(threads, omp_get_thread_limit());
+#endif
+    if (!can_start_team(threads)) return 0;
+    if (km_pool_is_stale()) {
+        /* libgomp gives a nested team new threads, and a team of one needs none. */
+#pragma omp parallel num_threads(1)
+        run_region(threads, member, work);
+    } else {
+        run_region(threads, member, work);
+    }
+    return 1;
+}
+
+int km_bound_cpus(void) {
+    int cpus = 0;
+#if _OPENMP >= 201511
+    enum { UNBOUND = 0, PRIMARY = 2 }; /* The second has changed its name between versions. */
+    const int policy = (int)omp_get_proc_bind();
+    if (policy == UNBOUND) return 0;
+    const int places = policy == PRIMARY ? 1 : omp_get_num_places();
+    for (int place = 0; place < places; place++) cpus += omp_get_place_num_procs(place);
+    cpus = KM_MIN(cpus, omp_get_num_procs()); /* Places may overlap. */
+#endif
+    return cpus;
+}
+
+int km_openmp_threads(void) { return omp_get_max_threads(); }
+int km_openmp_version(void) { return _OPENMP; }
+
+const char *km_openmp_runtime(void) {
+#if defined(__clang__)
+    return "libomp";
+#elif defined(_MSC_VER)
+    return "vcomp";
+#else
+    return "libgomp";
+#endif
+}
 #endif
