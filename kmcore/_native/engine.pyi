@@ -100,6 +100,7 @@ class Pam:
     medoids: _Ints
     clients: NDArray[np.void]
     best_swaps: NDArray[np.void]
+    stored: _Floats | None
     def __init__(
         self,
         source: Space | Callable[[_Ints], _Floats],
@@ -108,6 +109,7 @@ class Pam:
         n_slots: int,
         stores: bool,
         n_threads: int,
+        strips: _Floats | None = None,
     ) -> None: ...
     def evaluate(self, strips: _Ints) -> None: ...
     @property

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from kmcore.medoids._problem import Problem, Solution
 
 # The passes of one FasterPAM descent.
-_TYPICAL_PASSES = 3
+TYPICAL_PASSES = 3
 
 # One unit of effort is this many random perturbations for each medoid, ...
 _PERTURBATIONS_PER_MEDOID = 5
@@ -64,7 +64,7 @@ class Search(NamedTuple):
 
     def _run(self, problem: Problem, effort: int, verbose: object, restart: int) -> Solution:
         n_perturbations = _count_perturbations(problem, effort)
-        passes = _TYPICAL_PASSES * (1 + n_perturbations)
+        passes = TYPICAL_PASSES * (1 + n_perturbations)
         if self.method == "pam" or (isinstance(self.init, str) and self.init == "build"):
             passes += problem.n_clusters
         pam = problem.new_pam(self.store_distances, passes)

@@ -46,9 +46,14 @@ class Problem:
         Small enough that no weighted sum of distances overflows.
     eligible : ndarray of bool
         The rows that may become medoids: those with a weight and, for the cosine, a direction.
+    strips : ndarray or None
+        The distances that another search of these rows has stored, from `engine.Pam.stored`.
     """
 
-    def __init__(self, distances: Distances, weights: Floats, n_clusters: int) -> None:
+    def __init__(
+        self, distances: Distances, weights: Floats, n_clusters: int, strips: Floats | None = None
+    ) -> None:
+        self.strips = strips
         self.distances, self.weights, self.n_clusters = distances, weights, n_clusters
         self.n_rows, self.n_threads = len(weights), distances.n_threads
         self.eligible = weights > 0
@@ -75,7 +80,13 @@ class Problem:
         if store_distances is None:
             store_distances = self._storing_pays(matrix, passes) and can_spare(need + matrix)
         return engine.Pam(
-            source, self.weights, self.eligible, self.n_clusters, store_distances, self.n_threads
+            source,
+            self.weights,
+            self.eligible,
+            self.n_clusters,
+            store_distances,
+            self.n_threads,
+            self.strips,
         )
 
     def loss(self, distances: Floats) -> float:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kmcore._arrays import Int64s
 from kmcore._data import float_as_cost
-from kmcore.medoids._fasterpam import Search
+from kmcore.medoids._fasterpam import TYPICAL_PASSES, Search
 from kmcore.medoids._problem import Problem
 from kmcore.selection import _criteria
 
@@ -39,9 +39,11 @@ def solve_medoids(
     """Search among some rows for each k, until those have no more that differ."""
     distances, weights = whole.distances.subset(rows), whole.weights[rows]
     search = Search("fasterpam", "k-medoids++", _MAX_ITER, None, seed)
+    # All searches read one matrix, if that pays. Each would otherwise compute its own.
+    strips = Problem(distances, weights, 1).new_pam(None, TYPICAL_PASSES * len(ks)).stored
     found, partitions = [], []
     for k in ks:
-        problem = Problem(distances, weights, k)
+        problem = Problem(distances, weights, k, strips)
         best = search.run(problem, effort, 0)
         if len(problem.empty_clusters(best)):
             break

@@ -19,24 +19,26 @@ cdef class Pam:
     `source` is a Space, or a function that takes row numbers and returns the distance from every
     row to each of them. `stores` keeps all n x n distances, and changes no result. Only `eligible`
     rows are swapped in. The arrays `medoids`, `clients` and `best_swaps` are for reading.
+
+    `strips` is the `stored` of a search of the same source that stores. It is then shared.
     """
 
     cdef km_pam pam
     cdef const km_kernels *kernels
     cdef int n_threads
-    cdef object source, table, stored
+    cdef object source, table
     cdef bint fetches  # Whether `stored` holds one strip at a time, from the function.
     cdef const uint8_t[::1] eligible
     cdef int64_t[::1] rows_in_slots, all_strips
     cdef int64_t unimproved  # Rows tried since the medoids last changed.
     cdef double gain_margin
-    cdef readonly object medoids, clients, best_swaps
+    cdef readonly object medoids, clients, best_swaps, stored
 
     strip_width = KM_TILE_POINTS
 
     def __cinit__(self, source, const double[::1] weights not None,
                   const uint8_t[::1] eligible not None, int32_t n_slots, bint stores,
-                  int n_threads):
+                  int n_threads, double[:, :, ::1] strips=None):
         cdef int64_t n_rows = weights.shape[0]
         require(0 < n_slots <= n_rows <= INT32_MAX and eligible.shape[0] == n_rows)
         self.source, self.eligible = source, eligible
@@ -59,7 +61,11 @@ cdef class Pam:
         self.pam = km_pam_new(
             n_rows, n_slots, <km_client *>address(self.clients), <double *>address(self.table),
             <km_swap *>address(self.best_swaps), space)
-        if stores:
+        if strips is not None:
+            require(strips.shape[0] == self.all_strips.shape[0] and strips.shape[1] == n_rows
+                    and strips.shape[2] == KM_TILE_POINTS)
+            self.stored, self.pam.stored = np.asarray(strips), &strips[0, 0, 0]
+        elif stores:
             self.store_all()
         elif self.pam.space == NULL:
             self.allocate_strips(1)
