@@ -143,9 +143,8 @@ def _valley_evidence(source: MemoryDataset, centers: Floats) -> float:
         if length == 0:
             continue
         pair = kept[[first, second]]
-        sq_distances = (
-            engine.distance_matrix(source.rows, centers[pair], False, np.float64, threads) / length
-        )
+        halves = engine.distance_matrix(source.rows, centers[pair], False, np.float64, threads)
+        sq_distances = 2 * (halves / length)
         sides = [labels == each for each in pair]
         for column, side in zip(sq_distances.T, sides, strict=True):
             column[side] *= own[side] * own[side]

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from kmcore import ConvergenceWarning, KMeans, choose_k
+from kmcore._data import MemoryDataset
 from kmcore._native import engine
-from kmcore.selection import _vote
+from kmcore.selection import _separation, _vote
 from kmcore.selection._spectrum import principal_variances
 
 KS = range(2, 8)
@@ -359,3 +360,12 @@ def test_wide_sparse_rows_are_not_tested():
     X = pytest.importorskip("scipy.sparse").csr_array(np.tile(np.eye(3, 101), (9, 1)))
     result = choose_k(X, random_state=0)
     assert (result.best_k, result.has_structure) == (3, None)
+
+
+def test_valleys_are_sought_on_the_line_between_two_centers(monkeypatch):
+    places = []
+    monkeypatch.setattr(_separation, "best_valley", lambda along, *_: places.append(along) or 0)
+    X = np.linspace(-5, 15, 4000)[:, None]
+    source = MemoryDataset.of(X, None, "euclidean", 1)
+    _separation._valley_evidence(source, np.array([[0.0], [10.0]]))
+    np.testing.assert_allclose(np.quantile(places[0], [0.25, 0.75]), [0, 1], atol=0.1)
