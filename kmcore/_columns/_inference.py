@@ -29,12 +29,17 @@ _FEW_CELLS = 5
 _PROSE_WORDS = 4
 
 # Text is read as numbers or dates if this share of it parses. Half is enough if it has more than
-# _FEW_LEVELS values. Otherwise it is a set of levels, such as 1, 2 and "3 or more".
+# _FEW_LEVELS values. That share of the distinct values is enough too, since a placeholder may fill
+# most cells. Otherwise it is a set of levels, such as 1, 2 and "3 or more".
 _PARSED_SHARE, _FEW_LEVELS = 0.95, 12
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|key|idx|index|no|nr|number|row)\W*$|^id[\W_]|^unnamed|^#?$)|[a-z]I[Dd]$"
 )
+_CODE_NAME = re.compile(r"(?i)code|zip|post|phone")
+# Such a name may also be that of a measurement, as "price index" is.
+_DOUBTFUL_ID_NAME = re.compile(r"(?i)[a-z][\W_](index|number)\W*$")
+_IF_MEASURED = "If it is a measurement, give it the kind 'number'."
 
 # For each kind: the parser, and the parameter that chooses among its conventions, with its values.
 _PARSERS: dict[str, tuple[Callable[[Any, Any], float], str, tuple[Any, Any]]] = {
@@ -83,7 +88,7 @@ def infer(source: Source, name: str, kind: str | None) -> list[Reading]:
         column = Column(name, "category", "categories")
         column = column if source.declared else _judge(probe, name)
         readings = read_as(source, column, True)
-        if column.kind in ("category", "ignore") and (warning := _units_warning(probe, column)):
+        if column.kind in ("category", "ignore") and (warning := _amounts_warning(probe, column)):
             readings = [readings[0]._replace(warning=warning)]
     return [_unless_useless(reading, source.title) for reading in readings]
 
@@ -138,7 +143,7 @@ def _judge(probe: Source, name: str) -> Column:
             break
         is_read = ~np.isnan([[parse(cell, each) for cell in cells] for each in conventions]).all(0)
         least = 0.5 if np.count_nonzero(is_read) > _FEW_LEVELS else _PARSED_SHARE
-        if counts[is_read].sum() >= least * n_cells:
+        if counts[is_read].sum() >= least * n_cells or is_read.mean() >= _PARSED_SHARE:
             return Column(name, kind, f"{kind}s" + " written as text" * is_text)
     share = _MANY_SHARE if n_cells >= _MANY_CELLS else 1
     if n_cells < _FEW_CELLS or len(cells) < share * n_cells:
@@ -148,17 +153,25 @@ def _judge(probe: Source, name: str) -> Column:
     return Column(name, "ignore", "an id or a name: its values seldom repeat")
 
 
-def _units_warning(probe: Source, column: Column) -> str | None:
-    """Return a warning if the cells are amounts with units, which may differ and are not parsed."""
+def _amounts_warning(probe: Source, column: Column) -> str | None:
+    """Return a warning if text that is not read as numbers may hold amounts all the same.
+
+    Units may differ between cells, so they are not parsed. Leading zeros usually mark a code.
+    """
     texts = [cell for cell in probe.distinct()[1] if isinstance(cell, str)]
-    units = {text: unit for text in texts if (unit := _spellings.unit_of(text))}
+    units = {text: unit for text in texts if (unit := _spellings.unit_of(text)) is not None}
     if len(units) <= max(_FEW_LEVELS, len(texts) / 2) or len(set(units.values())) > _FEW_CELLS:
         return None
     fate = "is left out" if column.kind == "ignore" else "is read as categories"
-    return (
-        f"{probe.title} has units in its cells, such as {next(iter(units))!r}, so it {fate}. "
-        "Remove the units to use it as numbers."
-    )
+    if example := next((text for text, unit in units.items() if unit), None):
+        return (
+            f"{probe.title} has units in its cells, such as {example!r}, so it {fate}. "
+            "Remove the units to use it as numbers."
+        )
+    if _ID_NAME.search(column.name) or _CODE_NAME.search(column.name):
+        return None
+    example = next(filter(_spellings.is_zero_padded, units), next(iter(units)))
+    return f"{probe.title} has codes such as {example!r}, so it {fate}. {_IF_MEASURED}"
 
 
 def _read_categories(source: Source, column: Column, is_fit: bool) -> Reading:
@@ -276,12 +289,13 @@ def _unless_useless(reading: Reading, title: str) -> Reading:
         if np.array_equal(np.isnan(dates), np.isnan(values)):
             return Reading(Column(column.name, "date", "dates written as yyyymmdd"), dates)
     if len(distinct) == len(probe) >= _FEW_CELLS and _ID_NAME.search(column.name):
-        return _ignored(column.name, "an id: distinct whole numbers under the name of one")
+        reason = "an id: distinct whole numbers under the name of one"
+        warning = f"{title} has distinct whole numbers, so it is left out as an id. {_IF_MEASURED}"
+        return _ignored(
+            column.name, reason, warning if _DOUBTFUL_ID_NAME.search(column.name) else None
+        )
     may_count = len(distinct) >= _MANY_CELLS and values[0] in (0, 1) and not column.name.isdigit()
     if may_count and (np.diff(values) == 1).all():
-        warning = (
-            f"{title} counts the rows, so it is left out as an id. If it is a measurement, "
-            "give it the kind 'number'."
-        )
+        warning = f"{title} counts the rows, so it is left out as an id. {_IF_MEASURED}"
         return _ignored(column.name, "an id: it counts the rows", warning)
     return reading

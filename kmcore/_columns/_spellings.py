@@ -39,7 +39,7 @@ _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _SEPARATORS = str.maketrans("", "", ".," + _SPACES)
 _ZERO_PADDED = re.compile(r"0\d+")
 _FRACTION = re.compile(r"-?\d+[.,]\d+")
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s*([^\d\s.,:+-][^\d\s]{0,11})")
+_WITH_UNIT = re.compile(r"(\D{0,12}?)[-+]?(\d[\d.,]*)\s*([^\d\s.,:+-][^\d\s]{0,11}[23]?)?")
 
 _CLOCK = r"(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?"
 _TIME = re.compile(_CLOCK)
@@ -82,9 +82,14 @@ def has_fraction(cell: Any) -> bool:
 
 
 def unit_of(text: str) -> str | None:
-    """Return the word after a number, as in "12 kg"."""
+    """Return what stands beside an amount, as in "12 kg" or "ca. 1.5". A bare number gives "".
+
+    A whole number after letters is no amount, since ids such as C17 are written so.
+    """
     match = _WITH_UNIT.fullmatch(text.strip())
-    return match[1] if match else None
+    if not match or (match[1] and not has_fraction(match[2])):
+        return None
+    return match[1] + (match[3] or "")
 
 
 def plain_category(cell: Any) -> Any:

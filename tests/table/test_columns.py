@@ -101,3 +101,20 @@ def test_every_library_gives_the_same_columns(library):
     assert table.columns[0].categories == ["gold", "tin"]
     expected = [[0, 0, -1, 1, 0, 1] * 2, [1, -1, 0] * 4, [1, np.nan, 3] * 4, SECONDS, [0, 1] * 6]
     assert_array_equal(table.values[:5], expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "spell", "message"),
+    [
+        ("x", "{:.1f} m2".format, "has units"),
+        ("x", "zł {:.2f}".format, "has units"),
+        ("x", "'{:.2f}".format, "has units"),
+        ("x", lambda x: f"{x / 1000:.1f}k" if x > 1000 else f"{x:.0f}", "has units"),
+        ("x", "{:06.0f}".format, "has codes such as '000100'"),
+        ("x", lambda x: f"{x:.1f}" if x < 1000 else "not measured", "is read as numbers"),
+        ("price index", int, "distinct whole numbers"),
+    ],
+)
+def test_numbers_are_not_lost_in_silence(name, spell, message):
+    with pytest.warns(UserWarning, match=message):
+        read_table(pd.DataFrame({name: [spell(x) for x in np.linspace(100, 3000, 100)]}))
