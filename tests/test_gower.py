@@ -116,6 +116,13 @@ def test_choose_k(k, size):
     assert str(reloaded(choice)) == str(choice)
 
 
+def test_choose_k_gives_the_same_without_its_shared_matrix(monkeypatch):
+    shared = kmcore.choose_k(FRAME, range(2, 6), metric="gower", random_state=0)
+    monkeypatch.setattr("kmcore.medoids._problem.can_spare", lambda _: False)
+    alone = kmcore.choose_k(FRAME, range(2, 6), metric="gower", random_state=0)
+    assert shared.table["sse"].tolist() == alone.table["sse"].tolist()
+
+
 def test_choose_k_ends_with_the_distinct_rows():
     with pytest.warns(kmcore.ConvergenceWarning, match="ends at k=3"):
         choice = kmcore.choose_k([["a"], ["b"], ["c"]] * 9, range(2, 6), metric="gower")
@@ -123,6 +130,8 @@ def test_choose_k_ends_with_the_distinct_rows():
 
 
 def test_refusals():
+    with pytest.raises(ValueError, match='metric="gower" take tables'):
+        kmcore.choose_k([["a", 1.0]] * 5)
     with pytest.raises(ValueError, match=r"no column to compare.*constant"):
         kmcore.KMedoids(2, metric="gower").fit([["a"]] * 5)
     with pytest.raises(ValueError, match="needs means"):

@@ -217,7 +217,10 @@ def _bad_value(
         value = values[row, column]
     where = place(first_row + row, column, names)
     if math.isnan(value):
-        return ValueError(f"{name} contains NaN (a missing value) at {where}. {FILL_ADVICE}")
+        others = ' KMeans(missing="ignore") and TableClustering take blanks.' * (name == "X")
+        return ValueError(
+            f"{name} contains NaN (a missing value) at {where}. {FILL_ADVICE}{others}"
+        )
     return ValueError(f"{name} contains infinity at {where}. Drop such rows or clip the values.")
 
 

@@ -74,8 +74,9 @@ def place(row: int, column: int, labels: Any = None) -> str:
 def not_real(kind: str, subject: str, detail: str) -> Exception:
     """Return the error for values whose NumPy kind code is not that of real numbers."""
     if kind in "UST":
+        others = ' TableClustering and metric="gower" take tables with text.' * (subject == "X")
         return ValueError(
-            f"{subject} holds text ({detail}). Convert it to numbers, encode it or drop it."
+            f"{subject} holds text ({detail}). Convert it to numbers, encode it or drop it.{others}"
         )
     if kind == "c":
         return ValueError(
