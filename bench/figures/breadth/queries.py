@@ -72,7 +72,7 @@ CASES = [
         "save(m, file := io.BytesIO()); load(file)",
         DENSE[:3],
         {"scikit-learn": "joblib.dump(m, file := io.BytesIO()); file.seek(0); joblib.load(file)"},
-        f"{MODEL}.fit(X); import io, joblib",
+        f"{MODEL}.fit(X); import io, joblib, kmcore._model_file",
     ),
     Case("score", "m.score(X)", DENSE, SKLEARN_AND_INTELEX, MODEL),
     Case("score, sparse", "m.score(X)", SPARSE, SKLEARN, MODEL),
