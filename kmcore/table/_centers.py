@@ -1,7 +1,8 @@
 """k-means on encoded rows that have blanks.
 
-A row is compared with a center only in the cells that it has. A fit alternates between k-means and
-filling each blank from its row's center, as k-POD does (Chi, Chi and Baraniuk 2016).
+A row is compared with a center only in the cells that it has. The restarts run with each blank at
+its column's mean, and ``KMeans(missing="ignore")`` goes on from the best. `nearest` labels all rows
+by correcting the dense distances, which spares the float64 copies that `KMeans` makes for blanks.
 """
 
 from __future__ import annotations
@@ -20,7 +21,6 @@ from kmcore._numerics import matmul
 from kmcore.kmeans import KMeans
 from kmcore.table._encoding import FEATURE, Encoded, Feature, encode
 
-_FILLING_ROUNDS = 3
 _BLOCK_VALUES = 2**19
 
 
@@ -90,12 +90,12 @@ def search(encoded: Encoded, k: int, n_init: int, seed: int, n_threads: int) -> 
 
 
 def polish(encoded: Encoded, centers: Floats, n_threads: int) -> Floats:
-    """Return the centers after Lloyd's iterations in which the blanks follow them."""
-    has_blanks = any(len(rows) for _, rows in encoded.blanks)
-    for _ in range(_FILLING_ROUNDS if has_blanks else 1):
-        matrix = filled(encoded, centers, nearest(encoded, centers, n_threads))
-        centers = _fit(KMeans(len(centers), init=centers, n_threads=n_threads), matrix)
-    return centers
+    """Return the centers after Lloyd's iterations on the cells that are present."""
+    matrix = encoded.matrix.copy()
+    for span, rows in encoded.blanks:
+        if len(rows) < len(matrix):  # A sample may lack a rare column, which KMeans would refuse.
+            matrix[rows, span] = np.nan
+    return _fit(KMeans(len(centers), init=centers, missing="ignore", n_threads=n_threads), matrix)
 
 
 def _fit(model: KMeans, matrix: Array) -> Floats:

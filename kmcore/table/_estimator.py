@@ -210,7 +210,7 @@ class TableClustering(Clusterer):
             least = _ROWS_PER_CLUSTER * (k or params.max_clusters)
             sample = _sample(table, max(params.max_samples, least), seed, n_threads)
             few = sample.take(slice(max(_SEARCH_ROWS, least)))
-            features, noise = self._select(table, sample, few, known, seed, n_threads)
+            columns, features, noise = self._select(table, sample, few, known, seed, n_threads)
             width = sum(feature.width for feature in features)
             require_memory(12 * sample.n_rows * width, f"Encoding max_samples={sample.n_rows} rows")
             bar.advance()
@@ -253,7 +253,7 @@ class TableClustering(Clusterer):
             has_structure_=has_structure,
             classes_=known.labels.classes,
             cluster_classes_=classes,
-            _columns_=table.columns,
+            _columns_=columns,
             _noise_=noise,
             _model_=model,
         )
@@ -267,8 +267,8 @@ class TableClustering(Clusterer):
         known: Knowledge,
         seed: int,
         n_threads: int,
-    ) -> tuple[list[Feature], list[int]]:
-        """Return the weighted features, and the places of the columns that carry no signal."""
+    ) -> tuple[list[Column], list[Feature], list[int]]:
+        """Return the columns with repeats ignored, the weighted features and the noise's places."""
         features = learn_features(table, sample)
         if not features:
             reasons = {name: use.reason for name, use in column_uses(table.columns, [], []).items()}
@@ -276,18 +276,23 @@ class TableClustering(Clusterer):
                 f"No column of X can tell its rows apart (n_samples={table.n_rows}): "
                 f"{reprlib.repr(reasons)}. If one was misjudged, give its kind in columns=."
             )
-        weights = weigh(few, features, derive_key(seed, Purpose.TABLE_DITHER), n_threads)
-        if weights is None:
-            return features, []
+        asked = asked_kinds(self.columns, [column.name for column in table.columns])
+        rng_key = derive_key(seed, Purpose.TABLE_DITHER)
+        weights, repeats = weigh(few, features, asked, rng_key, n_threads)
         if len(known.touched()):
             weights[follows_pairs(table, few, features, *known.as_pairs())] = 1
-        asked = asked_kinds(self.columns, [column.name for column in table.columns])
+        columns = list(table.columns)
+        for place, original in repeats.items():
+            reason = f"it repeats {columns[original].name!r}"
+            columns[place] = Column(columns[place].name, "ignore", reason)
         weighted = [
             # Rounding keeps a change of unit from reaching the last bits of the matrix.
             feature._replace(weight=round(weight, 3) or float(feature.place in asked))
             for feature, weight in zip(features, weights.tolist(), strict=True)
+            if feature.place not in repeats
         ]
-        return [f for f in weighted if f.weight], [f.place for f in weighted if not f.weight]
+        noise = [feature.place for feature in weighted if not feature.weight]
+        return columns, [feature for feature in weighted if feature.weight], noise
 
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Return each row's nearest cluster, or -1 if it is blank in every used column.

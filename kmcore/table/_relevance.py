@@ -2,13 +2,14 @@
 
 Clusters make columns depend on each other, or give one column several peaks. A column that shows
 neither can only blur them, and a category of that kind would even be split along its values, since
-that is what lowers the k-means objective most.
+that is what lowers the k-means objective most. A column that only repeats another is left out
+first, since the two would depend on each other without any clusters.
 """
 
 from __future__ import annotations
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -29,30 +30,83 @@ _FALSE_ALARMS = 0.01
 _VALLEY_EVIDENCE, _VALLEY_CUTS = 8, 9
 # So few values are a code or a rating, whose dips mean nothing.
 _RATINGS = 5
+# A column repeats another that is filled in this share of its rows, and has this rank correlation.
+_REPEAT_COVERAGE, _REPEAT_CORRELATION = 0.9, 0.999
 # Pairs speak for a column if they agree with it by so many standard errors.
 _PAIR_ERRORS, _MOST_PAIRS = 2.5, 5000
 
 
 def weigh(
-    table: TypedTable, features: Sequence[Feature], rng_key: int, n_threads: int
-) -> Floats | None:
-    """Return each feature's weight, from 0 to 1, or None if nothing tells them apart."""
+    table: TypedTable,
+    features: Sequence[Feature],
+    asked: Container[int],
+    rng_key: int,
+    n_threads: int,
+) -> tuple[Floats, dict[int, int]]:
+    """Return each feature's weight, from 0 to 1, and the place of the column that a place repeats.
+
+    Weights are 1 if nothing tells the features apart. No place in `asked` counts as a repeat.
+    """
     if table.n_rows < _FEWEST_ROWS or not 1 < len(features) <= _MOST_COLUMNS:
-        return None
+        return np.ones(len(features)), {}
     bins = [_bins(table, feature) for feature in features]
     shared, scores = _dependence(bins, table.n_rows, n_threads)
-    # Bonferroni's correction, over a column's partners and then over all pairs.
-    n_partners = len(features) - 1
-    is_clear = scores > _normal_quantile(_FALSE_ALARMS / n_partners)
-    weights = np.zeros(len(features))
-    if scores.max() > _normal_quantile(2 * _FALSE_ALARMS / (n_partners * len(features))):
-        strengths = (shared * is_clear).sum(axis=1)
-        # A feature's variance then grows as a correlation does, with the root of the information.
-        weights = np.sqrt(np.sqrt(strengths / strengths.max()))
-    for at, feature in enumerate(features):
-        if weights[at] < 1 and _has_peaks(table, feature, rng_key):
+    # Of two columns that repeat each other, the fuller one stays.
+    ranks = [(f.place not in asked, (b < 0).sum()) for f, b in zip(features, bins, strict=True)]
+    kept, *others = sorted(range(len(features)), key=ranks.__getitem__)
+    originals, repeats = [kept], {}
+    for at in others:
+        feature, nearest = features[at], features[originals[shared[at, originals].argmax()]]
+        if feature.place not in asked and _repeats(table, feature, nearest):
+            repeats[feature.place] = nearest.place
+        else:
+            originals.append(at)
+    originals.sort()
+    pairs, weights = np.ix_(originals, originals), np.zeros(len(features))
+    weights[originals] = _by_dependence(shared[pairs], scores[pairs])
+    for at in originals:
+        if weights[at] < 1 and _has_peaks(table, features[at], rng_key):
             weights[at] = 1
-    return weights if weights.any() else None
+    if not weights.any():
+        weights[originals] = 1
+    return weights, repeats
+
+
+def _by_dependence(shared: Floats, scores: Floats) -> Floats:
+    """Return the weights for the results of `_dependence`, or zeros if no pair is significant."""
+    # Bonferroni's correction, over all pairs and then over a column's partners.
+    n_partners = len(shared) - 1
+    n_pairs = n_partners * len(shared) // 2
+    if not n_pairs or scores.max() <= _normal_quantile(_FALSE_ALARMS / n_pairs):
+        return np.zeros(len(shared))
+    strengths = (shared * (scores > _normal_quantile(_FALSE_ALARMS / n_partners))).sum(axis=1)
+    # A feature's variance then grows as a correlation does, with the root of the information.
+    return np.asarray(np.sqrt(np.sqrt(strengths / strengths.max())))
+
+
+def _repeats(table: TypedTable, feature: Feature, other: Feature) -> bool:
+    """Tell whether two numeric columns have one order, or two others match one to one."""
+    columns = table.column(feature.place), table.column(other.place)
+    has_own = _is_filled(columns[0], feature)
+    has_both = has_own & _is_filled(columns[1], other)
+    if has_both.sum() < max(_REPEAT_COVERAGE * has_own.sum(), _FEWEST_ROWS // 2):
+        return False
+    (_, first, first_sizes), (_, second, second_sizes) = (
+        np.unique(each[has_both], return_inverse=True, return_counts=True) for each in columns
+    )
+    if not (feature.scale and other.scale):
+        n_combinations = len(np.unique(first * len(second_sizes) + second))
+        return 1 < len(first_sizes) == len(second_sizes) == n_combinations <= len(first) // 2
+    # Spearman's correlation, in which equal values share their mean rank.
+    x, y = (
+        (sizes.cumsum() - (sizes + len(codes)) / 2)[codes]
+        for codes, sizes in ((first, first_sizes), (second, second_sizes))
+    )
+    return bool(abs((x * y).sum()) > _REPEAT_CORRELATION * np.sqrt((x * x).sum() * (y * y).sum()))
+
+
+def _is_filled(values: Array, feature: Feature) -> Array:
+    return np.asarray(~np.isnan(values) if feature.scale else values >= 0)
 
 
 def follows_pairs(

@@ -103,6 +103,28 @@ def test_one_column_with_two_peaks_is_enough():
     assert ari(sides, TableClustering().fit_predict(frame)) > 0.95
 
 
+def test_a_column_that_repeats_another_is_no_signal(model):
+    copies = {
+        "side": FRAME["coin"].map({"heads": "H", "tails": "T"}),
+        "side code": FRAME["coin"].map({"heads": 1, "tails": 2}),
+        "luck with tax": (1.19 * FRAME["luck"]).round(3),
+        "born": 2025 - FRAME["age"],
+    }
+    repeated = TableClustering().fit(FRAME.assign(**copies))
+    assert_array_equal(repeated.predict(FRAME), model.labels_)
+    reasons = [repeated.columns_[name].reason for name in copies]
+    assert reasons == [f"it repeats {name!r}" for name in ("coin", "coin", "luck", "age")]
+    asked = TableClustering(3, columns={"born": "number"}).fit(FRAME.assign(**copies)).columns_
+    assert (asked["born"].kind, asked["age"].reason) == ("number", "it repeats 'born'")
+
+
+def test_the_sample_may_lack_a_used_column():
+    frame = FRAME[["spend"]].assign(rare=["x", "y"] + [None] * 598)
+    model = TableClustering(3, columns={"rare": "category"}, max_samples=60)
+    alone = TableClustering(3, max_samples=60).fit_predict(frame[["spend"]])
+    assert_array_equal(model.fit_predict(frame)[2:], alone[2:])
+
+
 def test_a_typo_gets_no_cluster_and_a_rare_flag_does_no_harm():
     frame = FRAME.assign(age=[1e9, *FRAME["age"][1:]], rare=np.arange(600) == 5)
     assert ari(TRUTH, TableClustering(3).fit_predict(frame)) > 0.95
