@@ -8,6 +8,7 @@ enum {
     TASK_POINTS = 8 * KM_TILE_POINTS, /* a block of rows is read from memory once for so many */
     FILTERED_ROWS = 32,               /* few enough that most such runs hold nothing nearer */
     MERGE_ROWS = 16,                  /* the rows of the matrix in one task */
+    ENTRIES_AHEAD = 32,               /* that a walk down columns prefetches */
     ENTRY_CYCLES = 6                  /* to fetch an entry of the matrix */
 };
 
@@ -159,15 +160,17 @@ static void condensed_nearest_task(void *argument, int64_t task, int thread) {
         double least = INFINITY;
         int64_t nearest = 0;
         for (const int64_t *other = live; *other < slot; other++) {
-            nearest = row[*other] <= least ? *other : nearest;
-            least = KM_MIN(row[*other], least);
+            if (row[*other] <= least) least = row[*other], nearest = *other;
         }
         part.costs[q] = least, part.nearest[q] = nearest;
     }
+    const int64_t ahead = km_divide_up(ENTRIES_AHEAD, part.count);
     for (int64_t at = 0, earlier = 0; at < n_live; at++) {
         const double *row = row_of(job->matrix, live[at]);
+        const double *later = row_of(job->matrix, live[KM_MIN(at + ahead, n_live - 1)]);
         while (earlier < part.count && part.rows[earlier] < live[at]) earlier++;
         for (int64_t q = 0; q < earlier; q++) {
+            KM_PREFETCH((const char *)(later + part.rows[q]));
             if (row[part.rows[q]] < part.costs[q])
                 part.costs[q] = row[part.rows[q]], part.nearest[q] = live[at];
         }
@@ -187,22 +190,28 @@ KM_INLINE double lance_williams(km_linkage linkage, const km_rounds *rounds, int
     return KM_MAX(cost, 0);
 }
 
-/* Writes one live row. What it reads elsewhere involves a slot that has left, and nobody writes
- * those entries. */
+/* Writes one live row, and prefetches the entries of a later one. What it reads elsewhere involves
+ * a slot that has left, and nobody writes those entries. */
 KM_INLINE void merge_row(km_linkage linkage, double *restrict matrix, const km_rounds *rounds,
-                         int64_t slot) {
+                         int64_t slot, int64_t later_slot) {
     const km_merges merges = rounds->merges;
     const double *weights = rounds->weights;
     double *row = row_of(matrix, slot);
+    const double *later = row_of(matrix, later_slot);
     for (int64_t at = 0; at < merges.count && merges.slots[at] < slot; at++) {
         const int64_t other = merges.slots[at];
+        KM_PREFETCH((const char *)(later + other));
+        KM_PREFETCH((const char *)(later + merges.partners[other]));
         row[other] = lance_williams(linkage, rounds, other, row[other], row[merges.partners[other]],
                                     weights[slot]);
     }
     const int64_t partner = merges.partners[slot];
     KM_ASSERT(partner < slot);
     if (partner < 0) return;
+    const int64_t *end = rounds->live + rounds->n_live;
     for (const int64_t *other = rounds->live; *other < slot; other++) {
+        if (end - other > ENTRIES_AHEAD && other[ENTRIES_AHEAD] > partner)
+            KM_PREFETCH((const char *)(row_of(matrix, other[ENTRIES_AHEAD]) + partner));
         const int64_t absorbed = merges.partners[*other];
         double theirs = entry(matrix, partner, *other), weight = weights[*other];
         if (absorbed >= 0) {
@@ -218,12 +227,15 @@ static void merge_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const linkage_job *job = argument;
     const km_rounds rounds = *job->rounds;
+    const int64_t ahead = 1 + ENTRIES_AHEAD / (1 + 2 * rounds.merges.count);
     for (int64_t at = task * MERGE_ROWS; at < KM_MIN((task + 1) * MERGE_ROWS, rounds.n_live);
          at++) {
+        const int64_t slot = rounds.live[at],
+                      later = rounds.live[KM_MIN(at + ahead, rounds.n_live - 1)];
         switch (job->linkage) { /* Each call is compiled for its constant. */
-        case KM_WARD: merge_row(KM_WARD, job->matrix, &rounds, rounds.live[at]); break;
-        case KM_AVERAGE: merge_row(KM_AVERAGE, job->matrix, &rounds, rounds.live[at]); break;
-        default: merge_row(KM_COMPLETE, job->matrix, &rounds, rounds.live[at]);
+        case KM_WARD: merge_row(KM_WARD, job->matrix, &rounds, slot, later); break;
+        case KM_AVERAGE: merge_row(KM_AVERAGE, job->matrix, &rounds, slot, later); break;
+        default: merge_row(KM_COMPLETE, job->matrix, &rounds, slot, later);
         }
     }
 }
