@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import math
-import weakref
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from kmcore._estimator._state import Schema, record
 from kmcore._input import Csr, Data, as_data, as_weights, check_resolvable, row_index
 from kmcore._metric_names import METRIC_RULES, check_metric
 from kmcore._native import engine
-from kmcore._neighbors import NeighborIndex, read_rows
+from kmcore._neighbors import NeighborIndex, kept_index, read_rows
 from kmcore._parameters import AUTO, COUNT, NON_NEGATIVE, NONE, Rules, choice, real
 from kmcore._precomputed import as_distances
 from kmcore._threads import threads_or_jobs
@@ -33,11 +32,6 @@ EPS = real(0, above=True)
 _TAKE_POWER = ("minkowski", "p")
 # Up to 2**31 weights, each below two to this power, have a finite sum.
 _WEIGHT_EXPONENT = 990
-
-# For each model that has predicted: its `components_`, their index, and their clusters. A query
-# must leave the model's own attributes as they are.
-_CORES: weakref.WeakKeyDictionary[DBSCAN, tuple[Any, NeighborIndex, Int32s]]
-_CORES = weakref.WeakKeyDictionary()
 
 
 class DBSCAN(Clusterer):
@@ -172,6 +166,7 @@ class DBSCAN(Clusterer):
         if eps == "auto":
             eps = choose_radius(index, _as_rows(params.min_samples, weights))
         labels, is_core = _find_clusters(index, eps, params.min_samples, weights)
+        del index  # The copy of the core rows can then take its memory.
         cores = np.flatnonzero(is_core).astype(np.int64, copy=False)
         # Copying rows of distances can take longer than the fit, and few programs read them.
         is_deferred = metric == "precomputed"
@@ -208,17 +203,17 @@ class DBSCAN(Clusterer):
             clusters = np.full(len(self.labels_), -1, np.int32)
             clusters[cores] = self.labels_[cores]
             index = NeighborIndex(queries, "precomputed", threads)
-        else:
-            queries = self._check_columns(as_data(X, threads))
-            if not len(cores):
-                return np.full(queries.shape[0], -1, np.int32)
-            entry = _CORES.get(self)
-            if not entry or entry[0] is not self.components_ or entry[1].n_threads != threads:
-                data = as_data(self.components_, threads)._replace(labels=queries.labels)
-                index = NeighborIndex(data, check_metric(*self._metric_), threads)
-                entry = _CORES[self] = self.components_, index, self.labels_[cores]
-            _, index, clusters = entry
-        return engine.dbscan_predict(*index.search_for(queries), self.eps_, clusters)
+            return engine.dbscan_predict(*index.search_for(queries), self.eps_, clusters)
+        queries = self._check_columns(as_data(X, threads))
+        if not len(cores):
+            return np.full(queries.shape[0], -1, np.int32)
+
+        def build() -> tuple[NeighborIndex, Int32s]:
+            data = as_data(self.components_, threads)._replace(labels=queries.labels)
+            return NeighborIndex(data, check_metric(*self._metric_), threads), self.labels_[cores]
+
+        with kept_index(self, self.components_, threads, build) as (index, of_cores):
+            return engine.dbscan_predict(*index.search_for(queries), self.eps_, of_cores)
 
     if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
 
