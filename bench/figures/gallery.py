@@ -20,7 +20,6 @@ from bench.sources import labelled_table, local_files
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "gallery.png"
 FILES = ("spiral", "jain", "flame", "aggregation", "compound", "chameleon_t4_8k")
 GENERATED_ROWS = 1500
-MIN_SAMPLES = 5
 # Longer fits are timed once, which keeps the figure under a minute.
 ONCE_OVER = 0.5
 
@@ -98,9 +97,11 @@ def _fits(X: NDArray[Any], classes: NDArray[Any]) -> dict[str, Callable[[], Any]
         models[f"Agglomerative, {linkage}"] = kmcore.AgglomerativeClustering(k, linkage=linkage)
     models |= {
         "DivisiveClustering": kmcore.DivisiveClustering(k),
-        "DBSCAN": kmcore.DBSCAN(_bend(X), min_samples=MIN_SAMPLES),
+        "DBSCAN": kmcore.DBSCAN("auto"),
+        "HDBSCAN": kmcore.HDBSCAN(),
         "STING": kmcore.STING(),
         "CLIQUE": kmcore.CLIQUE(),
+        "SpectralClustering": kmcore.SpectralClustering(k, random_state=0),
         "MinMaxCut": kmcore.MinMaxCut(k),
     }
     constrained = kmcore.ConstrainedKMeans(k, random_state=0)
@@ -109,13 +110,3 @@ def _fits(X: NDArray[Any], classes: NDArray[Any]) -> dict[str, Callable[[], Any]
         "ConstrainedKMeans, 5% labels": partial(constrained.fit, X, known_labels=known),
         "GuidedKMeans, 5% labels": partial(kmcore.GuidedKMeans(random_state=0).fit, X, known),
     }
-
-
-def _bend(X: NDArray[Any]) -> float:
-    """Return the height at which the k-distance curve lies farthest below its chord."""
-    from scipy.spatial import cKDTree
-
-    curve = np.sort(cKDTree(X).query(X, [MIN_SAMPLES])[0].ravel())
-    bend = np.argmax(np.linspace(curve[0], curve[-1], len(curve)) - curve)
-    # Between two distances, so that rounding decides nothing.
-    return float(curve[bend : bend + 2].mean())
