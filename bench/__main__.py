@@ -74,6 +74,7 @@ FIGURES = {
         "categorical-quality": "categorical_quality",
         "dbscan": "dbscan",
         "neighbors": "neighbors",
+        "pairwise": "pairwise",
         "grids": "grids",
         "grid-quality": "grid_quality",
         "min-max-cut": "min_max_cut",
@@ -182,7 +183,13 @@ def _parse_arguments() -> argparse.Namespace:
             help=f"run only these, of: {', '.join(names)}",
         )
     add("--only", default="", metavar="REGEX", help="run only the contenders that match")
-    add("-c", "--cases", default="", metavar="REGEX", help="breadth, assign: run only these")
+    add(
+        "-c",
+        "--cases",
+        default="",
+        metavar="REGEX",
+        help="of a figure that names its cases, run only these",
+    )
     add("--avx2", action="store_true", help="breadth, assign: hold every library to AVX2")
     add("-r", "--repeats", type=int, default=3, metavar="N", help="take the best of N (default: 3)")
     add(
