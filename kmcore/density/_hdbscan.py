@@ -6,8 +6,7 @@ turns that into clusters.
 
 from __future__ import annotations
 
-import weakref
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,12 +15,11 @@ from kmcore._distances import Distances
 from kmcore._errors import ParameterError
 from kmcore._estimator import Clusterer, derived
 from kmcore._estimator._state import Schema, record
-from kmcore._input import Csr, Data, as_data
+from kmcore._input import Csr, Data
 from kmcore._input._data import as_finite_rows
 from kmcore._input._labels import by_first_row
-from kmcore._input._sparse import is_sparse
 from kmcore._metric_names import check_metric
-from kmcore._neighbors import NeighborIndex
+from kmcore._neighbors import NeighborIndex, kept_index
 from kmcore._parameters import (
     COUNT,
     DEFERRED,
@@ -36,37 +34,26 @@ from kmcore._parameters import (
     integer,
     real,
 )
-from kmcore._precomputed import FORBIDDEN, as_distances, as_pairwise
+from kmcore._precomputed import as_distances
 from kmcore._threads import threads_or_jobs
 from kmcore.constraints._hard import read_hard_constraints
 from kmcore.density._centers import centroids, medoids
 from kmcore.density._condensed_tree import CondensedTree, condense
 from kmcore.density._constrained import constrained
+from kmcore.density._reachability import (
+    Graph,
+    as_levels,
+    finite,
+    index_of,
+    read_distances,
+    shortest_edges,
+)
 
 if TYPE_CHECKING:
     from kmcore._metric_names import Metric
 
 # scikit-learn's labels for rows that hold an infinity, and a NaN.
 _INFINITE, _MISSING = -2, -3
-
-
-class _Graph(NamedTuple):
-    """The mutual reachability graph of the finite rows: what defines it, and its spanning tree."""
-
-    rows: Any  # A copy, dense or SciPy's; None under "precomputed".
-    metric: Metric
-    metric_params: dict[str, Any]
-    min_samples: int
-    alpha: float
-    core_distances: Floats
-    pairs: Int32s
-    lengths: Floats
-
-
-# The index that a model's last query used, which is neither pickled nor copied. A query takes it
-# out while it works, so that two threads never share one.
-_INDEXES: weakref.WeakKeyDictionary[HDBSCAN, tuple[_Graph, int, NeighborIndex]]
-_INDEXES = weakref.WeakKeyDictionary()
 
 
 class HDBSCAN(Clusterer):
@@ -148,12 +135,12 @@ class HDBSCAN(Clusterer):
     outlier_scores_: Floats
     centroids_: Array
     medoids_: Array
-    _graph_: _Graph
+    _graph_: Graph
     _tree_: CondensedTree
     _left_out_: Int32s | None  # Zero for each finite row, and the label of each other one.
 
     _stored_as: ClassVar[Schema] = {
-        "graph": ("_graph_", record(_Graph, *_Graph._fields)),
+        "graph": ("_graph_", record(Graph, *Graph._fields)),
         "tree": ("_tree_", record(CondensedTree, *CondensedTree._fields)),
         "left_out": "_left_out_",
     }
@@ -255,14 +242,14 @@ class HDBSCAN(Clusterer):
                 "store_centers, or pass the rows and name their metric."
             )
         else:
-            data, left_out = _read_distances(X, threads), None
+            data, left_out = read_distances(X, threads), None
         min_samples = params.min_samples or params.min_cluster_size
         _require_rows(data.shape[0], min_samples, left_out is not None)
         n_all = data.shape[0] if left_out is None else len(left_out)
         hard = read_hard_constraints(X, n_all, None, known_labels, must_link, cannot_link, pairs_by)
 
         spanning = NeighborIndex(data, metric, threads).spanning_tree(min_samples - 1, params.alpha)
-        spanning = spanning._replace(lengths=_as_levels(spanning.lengths, params.alpha))
+        spanning = spanning._replace(lengths=as_levels(spanning.lengths, params.alpha))
         if hard is not None:
             spanning = constrained(spanning, hard, None if left_out is None else left_out == 0)
         tree, scores = condense(
@@ -274,7 +261,7 @@ class HDBSCAN(Clusterer):
             epsilon=params.cluster_selection_epsilon,
         )
         labels, strengths = tree.membership(tree.homes, tree.levels)
-        graph = _Graph(
+        graph = Graph(
             None if metric == "precomputed" else _copy(data),
             self.metric,
             dict(self.metric_params or {}),
@@ -335,17 +322,14 @@ class HDBSCAN(Clusterer):
         graph, tree = self._graph_, self._tree_
         threads = threads_or_jobs(self.n_threads, self.n_jobs)
         if graph.rows is None:
-            queries, left_out = as_distances(_finite(X), threads, takes_sparse=True), None
+            queries, left_out = as_distances(finite(X), threads, takes_sparse=True), None
         else:
             queries, left_out = _read_rows(X, threads)
         queries = self._check_columns(queries)
         labels, strengths = np.empty(0, np.int32), np.empty(0)
         if queries.shape[0]:
-            entry = _INDEXES.pop(self, None)
-            if entry is None or entry[0] is not graph or entry[1] != threads:
-                entry = graph, threads, _index_of(graph, threads)
-            rows, levels = _shortest_edges(graph, entry[2], queries)
-            _INDEXES[self] = entry
+            with kept_index(self, graph, threads, lambda: index_of(graph, threads)) as index:
+                rows, levels = shortest_edges(graph, index, queries)
             labels, strengths = tree.membership(
                 tree.homes[rows], np.maximum(levels, tree.levels[rows])
             )
@@ -399,29 +383,6 @@ def _read_rows(X: Any, n_threads: int) -> tuple[Data, Int32s | None]:
     return data, np.select(kinds, [_MISSING, _INFINITE]).astype(np.int32)
 
 
-def _read_distances(X: Any, n_threads: int) -> Data:
-    # A sparse matrix is usually a graph of nearest neighbors, which is not symmetric.
-    return as_pairwise(
-        _finite(X),
-        n_threads,
-        takes_sparse=True,
-        needs_symmetry=not is_sparse(X),
-        ignores_diagonal=True,
-    )
-
-
-def _finite(X: Any) -> Any:
-    """Turn infinite distances in an array, which scikit-learn takes, into forbidden pairs."""
-    if isinstance(X, np.ndarray) and X.dtype.kind == "f" and X.max(initial=0) == np.inf:
-        return np.minimum(X, FORBIDDEN, dtype=float)
-    return X
-
-
-def _as_levels(lengths: Floats, alpha: float) -> Floats:
-    """Make the edges of forbidden pairs infinite."""
-    return np.where(lengths >= FORBIDDEN / max(alpha, 1), np.inf, lengths)
-
-
 def _require_rows(n_rows: int, min_samples: int, has_others: bool) -> None:
     which = " without NaN or infinity" if has_others else ""
     if n_rows < 2:
@@ -447,26 +408,3 @@ def _copy(data: Data) -> Any:
     if isinstance(values, Csr):
         return values.to_scipy().astype(data.dtype)
     return np.array(values, data.dtype, order="C")
-
-
-def _index_of(graph: _Graph, n_threads: int) -> NeighborIndex:
-    if graph.rows is not None:
-        metric = check_metric(graph.metric, graph.metric_params)
-        return NeighborIndex(as_data(graph.rows, n_threads), metric, n_threads)
-    # Precomputed queries bring their own distances, so an empty matrix stands for the fit's.
-    n = len(graph.core_distances)
-    empty = Csr(np.empty(0), np.empty(0, np.int32), np.zeros(n + 1, np.int64), (n, n))
-    return NeighborIndex(_read_distances(empty.to_scipy(), n_threads), "precomputed", n_threads)
-
-
-def _shortest_edges(graph: _Graph, index: NeighborIndex, queries: Data) -> tuple[Int32s, Floats]:
-    """Return the row at the least mutual reachability distance from each query, and that distance.
-
-    A query's core distance counts only the rows of the fit, so each of those gets its own again.
-    """
-    cores, alpha = graph.core_distances, graph.alpha
-    rows, reach = index.nearest_reachable(queries, cores if alpha == 1 else cores * alpha)
-    # Scaling a core distance up and down again could change its last bit.
-    reach = np.where(reach == cores[rows] * alpha, cores[rows], reach / alpha)
-    reach = np.maximum(reach, index.kth_distances(graph.min_samples, queries))
-    return rows, _as_levels(reach, alpha)

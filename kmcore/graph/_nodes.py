@@ -13,9 +13,9 @@ import numpy as np
 
 from kmcore._arrays import Array, Floats, Indices, Int32s, Int64s
 from kmcore._distances import Distances
-from kmcore._input import Csr, Data
+from kmcore._input import Data
 from kmcore._input._data import check_resolvable
-from kmcore._neighbors import NeighborIndex
+from kmcore._neighbors import NeighborIndex, first_duplicates
 from kmcore.graph._affinity import neighbor_graph, require_graph, weighted
 
 # A group of near duplicates has less than this share of the weight of an average cluster.
@@ -38,7 +38,7 @@ class VectorNodes:
         kept, idle = np.flatnonzero(weights > 0), np.flatnonzero(weights == 0)
         n = len(kept)
         require_graph(n, n * min(2 * n_neighbors, n), "lower n_neighbors")
-        copies = _first_duplicates(data, kept, n_threads)
+        copies = first_duplicates(data, kept, n_threads)
         self._rows = kept[copies == kept]
         self.of_row = np.zeros(len(weights), np.intp)
         self.of_row[self._rows] = np.arange(len(self._rows))
@@ -173,27 +173,3 @@ def _first_near_duplicates(
     firsts = np.full(len(group_weights), n)
     np.minimum.at(firsts, groups, nodes)
     return np.where(is_duplicate[groups], firsts[groups], nodes)
-
-
-def _first_duplicates(data: Data, rows: Int64s, n_threads: int) -> Int64s:
-    """Return, for each of `rows`, the first of them that has the same values."""
-    values = data.values
-
-    def key(row: int) -> bytes:
-        if not isinstance(values, Csr):
-            return bytes((values[row] + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
-        stored = slice(values.indptr[row], values.indptr[row + 1])
-        filled = values.data[stored] != 0
-        return bytes(values.indices[stored][filled]) + bytes(values.data[stored][filled])
-
-    suspects = np.arange(len(rows))
-    if not isinstance(values, Csr):
-        # Equal rows lie equally far from the first row, and few others do.
-        distances = Distances(data, "euclidean", n_threads).matrix(rows[:1])[rows, 0]
-        order = np.argsort(distances)
-        ties = np.flatnonzero(np.diff(distances[order]) == 0)
-        suspects = np.union1d(order[ties], order[ties + 1])
-    seen: dict[bytes, int] = {}
-    firsts = rows.copy()
-    firsts[suspects] = [seen.setdefault(key(row), row) for row in rows[suspects].tolist()]
-    return firsts

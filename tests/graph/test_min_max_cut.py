@@ -329,7 +329,7 @@ def test_bad_parameters(params):
 
 def test_a_graph_that_cannot_fit_is_refused_before_the_work(monkeypatch):
     monkeypatch.setattr(_memory, "_capacity", lambda: 2**25)
-    monkeypatch.delattr(_nodes, "_first_duplicates")
+    monkeypatch.delattr(_nodes, "first_duplicates")
     with pytest.raises(MemoryError, match=r"lower n_neighbors.* needs"):
         MinMaxCut(2, n_neighbors=1000).fit(np.zeros((5000, 2)))
     with pytest.raises(MemoryError, match=r"sparse matrix.* needs"):
