@@ -30,6 +30,8 @@ _LONG_TAILS = 3.1
 _LIMIT = 4.0
 _CLIPPING_ROUNDS = 4
 _SHAPE_VALUES = 5000
+# A column of so few values, blanks included, may be a flag, whose rare value is no outlier.
+_FLAG_VALUES = 3
 
 # The values of a category beyond the commonest so many share one indicator.
 _MOST_INDICATORS = 48
@@ -121,6 +123,22 @@ def learn_features(table: TypedTable, sample: TypedTable) -> list[Feature]:
         elif len(filled := values[~np.isnan(values)]) and filled.min() < filled.max():
             features.append(Feature(place, 1.0, _learn_scale(filled)))
     return features
+
+
+def without_lone_outlier(table: TypedTable) -> TypedTable:
+    """Leave out the row that is clipped in most of its numbers, and at least two, if just one is.
+
+    Such a row, as one of totals, would get a cluster to itself and distort the choice of k.
+    """
+    n_filled, n_clipped = np.zeros((2, table.n_rows), np.int64)
+    for feature in learn_features(table, table):
+        values = table.column(feature.place)
+        if feature.scale and len(np.unique(values)) > _FLAG_VALUES:
+            is_filled = ~np.isnan(values)
+            n_filled += is_filled
+            n_clipped[is_filled] += np.abs(feature.scale.apply(values[is_filled])) == _LIMIT
+    is_outlier = 2 * n_clipped > np.maximum(n_filled, 2)
+    return table.take(~is_outlier) if np.count_nonzero(is_outlier) == 1 else table
 
 
 def encode(table: TypedTable, features: Sequence[Feature]) -> Encoded:

@@ -25,7 +25,7 @@ from kmcore._threads import thread_limit
 from kmcore.constraints._pairs import PairReader
 from kmcore.table._centers import MODEL, Model, polish, search
 from kmcore.table._count import choose_count
-from kmcore.table._encoding import Feature, encode, learn_features
+from kmcore.table._encoding import Feature, encode, learn_features, without_lone_outlier
 from kmcore.table._knowledge import Knowledge, constrain
 from kmcore.table._relevance import follows_pairs, weigh
 from kmcore.table._uses import ColumnUses, column_uses
@@ -209,6 +209,8 @@ class TableClustering(Clusterer):
 
             least = _ROWS_PER_CLUSTER * (k or params.max_clusters)
             sample = _sample(table, max(params.max_samples, least), seed, n_threads)
+            if 2 * (k or 1) < table.n_rows <= _SEARCH_ROWS:
+                sample = without_lone_outlier(sample)
             few = sample.take(slice(max(_SEARCH_ROWS, least)))
             columns, features, noise = self._select(table, sample, few, known, seed, n_threads)
             width = sum(feature.width for feature in features)

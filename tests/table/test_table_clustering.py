@@ -125,6 +125,14 @@ def test_the_sample_may_lack_a_used_column():
     assert_array_equal(model.fit_predict(frame)[2:], alone[2:])
 
 
+def test_a_row_of_totals_changes_nothing():
+    frame = FRAME[:60].assign(visits=np.arange(60) % 7)
+    totalled = pd.concat([frame, frame[["spend", "age", "visits"]].sum().to_frame().T])
+    labels = TableClustering().fit_predict(totalled)
+    assert ari(labels[:-1], TableClustering().fit_predict(totalled[:-1])) == 1
+    assert labels[-1] in labels[:-1]
+
+
 def test_a_typo_gets_no_cluster_and_a_rare_flag_does_no_harm():
     frame = FRAME.assign(age=[1e9, *FRAME["age"][1:]], rare=np.arange(600) == 5)
     assert ari(TRUTH, TableClustering(3).fit_predict(frame)) > 0.95
