@@ -90,6 +90,17 @@ jobs:
       - run: tools/check_macos.sh
       - run: tools/check_thread_pool.sh
 
+  emulated-cpus:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: sudo apt-get update && sudo apt-get install qemu-user gcc-aarch64-linux-gnu
+      - run: python -m pip install -e .
+      - run: tools/check_cpus.sh --arm
+
   sdist:
     runs-on: ubuntu-24.04
     steps:
