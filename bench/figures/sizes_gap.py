@@ -1,23 +1,23 @@
-"""Balanced demand: the final assignment's cost above its linear relaxation."""
+"""Balanced demand: the final assignment's cost above its linear relaxation, and above `milp`."""
 
+import hashlib
 from collections.abc import Iterator
-from math import isnan, nan
-from statistics import fmean
+from math import inf, isnan, nan
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.optimize import linprog
+from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.spatial.distance import cdist
 
 import kmcore
+from bench.cache import cache_directory
 from bench.records import Measurement, Results, Row
-from bench.report import holds, seeds_of, table
+from bench.report import at_most, holds, table
 from bench.runner import Runner
 from bench.workloads import generate
 
-SEEDS = 3
 TOLERANCES = (0.1, 0.05, 0.01, 0.001)
 # Case -> rows, columns, clusters, and the sigma of the log-normal demands.
 CASES = {
@@ -26,6 +26,7 @@ CASES = {
     "3,000 x 16, k = 10, sigma 1": (3000, 16, 10, 1.0),
     "2,000 x 2, k = 40, sigma 1": (2000, 2, 40, 1.0),
 }
+TARGET, AIM, MILP_SECONDS = 0.01, 0.001, 60
 
 
 def measure(runner: Runner) -> None:
@@ -35,68 +36,68 @@ def measure(runner: Runner) -> None:
     for case, (n, d, k, sigma) in CASES.items():
         X = generate(n, d, k, "float64", clustered=True).X
         demand = np.random.default_rng(1).lognormal(sigma=sigma, size=n)
-        row = {
-            f"{tolerance}/{seed}": Measurement(extras=_trial(X, demand, k, tolerance, seed))
-            for tolerance in TOLERANCES
-            for seed in range(SEEDS)
-        }
+        row = {str(each): Measurement(extras=_trial(X, demand, k, each)) for each in TOLERANCES}
         runner.record(case, row)
 
 
 def report(results: Results) -> Iterator[str]:
     """Yield the gaps by tolerance."""
     yield (
-        f"Mean gap over {SEEDS} seeds, and in parentheses the worst, for the same centers. The "
-        "relaxation may split rows, so the best assignment has a gap too. Gaps have no target."
+        "The cost above the relaxation for the same centers. Where that is over the target, the "
+        f"cost above the best labels that milp finds in {MILP_SECONDS} s follows in parentheses."
     )
     yield table(
         ["Blobs, log-normal demand", *(f"Tolerance {each:.1%}" for each in TOLERANCES)],
         ([case, *(_cell(row, each) for each in TOLERANCES)] for case, row in results.items()),
     )
-    broken = any(each.extras.get("broken") for row in results.values() for each in row.values())
-    yield f"Every fit that returns is within its bounds: {holds(not broken)}."
+    trials = [each.extras for row in results.values() for each in row.values()]
+    worst = max(trial["gap"] if isnan(trial["milp"]) else trial["milp"] for trial in trials)
+    yield (
+        f"No cost is more than {worst:.2%} above milp's. The target of {TARGET:.0%} is "
+        f"{at_most(worst, TARGET)}, and the aim is {AIM:.1%}. Every fit is within its bounds: "
+        f"{holds(not any(trial['broken'] for trial in trials))}."
+    )
 
 
 def _cell(row: Row, tolerance: float) -> str:
-    trials = [each.extras["gap"] for each in seeds_of(row, str(tolerance))]
-    gaps = [gap for gap in trials if not isnan(gap)]
-    parts = [f"{fmean(gaps):.3%} ({max(gaps):.3%})"] if gaps else []
-    if len(gaps) < len(trials):
-        parts.append(f"{len(trials) - len(gaps)} raise")
-    return ", ".join(parts)
+    gap, above = (row[str(tolerance)].extras[name] for name in ("gap", "milp"))
+    if isnan(above):
+        return f"{gap:.2%}"
+    return f"{gap:.2%} ({'milp finds none' if above == -1 else f'{above:+.2%}'})"
 
 
-def _trial(
-    X: NDArray[Any], demand: NDArray[Any], k: int, tolerance: float, seed: int
-) -> dict[str, float]:
-    model = kmcore.ConstrainedKMeans(
-        k, balanced=True, balance_tolerance=tolerance, random_state=seed
-    )
-    try:
-        model.fit(X, size_weight=demand)
-    except (kmcore.ConstraintSearchError, kmcore.InfeasibleConstraintsError):
-        return {"gap": nan}
+def _trial(X: NDArray[Any], demand: NDArray[Any], k: int, tolerance: float) -> dict[str, float]:
+    model = kmcore.ConstrainedKMeans(k, balanced=True, balance_tolerance=tolerance, random_state=0)
+    model.fit(X, size_weight=demand)
     low, high = demand.sum() / k * np.array([1 - tolerance, 1 + tolerance])
     loads = np.bincount(model.labels_, demand, k)
-    costs = cdist(X, model.cluster_centers_, "sqeuclidean")
-    cost = costs[np.arange(len(X)), model.labels_].sum()
+    costs = demand[:, None] * cdist(X, model.cluster_centers_, "sqeuclidean")
+    cost = float(costs[np.arange(len(X)), model.labels_].sum())
+    gap = max(0.0, cost / _least_cost(costs, demand, low, high, splits=True) - 1)
     return {
-        "gap": max(0.0, float(cost / _relaxation(costs, demand, low, high) - 1)),
+        "gap": gap,
+        "milp": cost / _least_cost(costs, demand, low, high) - 1 if gap > TARGET else nan,
         "broken": int(np.sum((loads < low * (1 - 1e-9)) | (loads > high * (1 + 1e-9)))),
     }
 
 
-def _relaxation(costs: NDArray[Any], demand: NDArray[Any], low: float, high: float) -> float:
-    """Return the least cost if rows may be split between clusters."""
-    n, k = costs.shape
-    loads = sparse.kron(demand[None], sparse.eye(k))
-    result = linprog(
-        costs.ravel(),
-        A_ub=sparse.vstack([loads, -loads]),
-        b_ub=np.repeat([high, -low], k),
-        A_eq=sparse.kron(sparse.eye(n), np.ones((1, k))),
-        b_eq=np.ones(n),
-    )
-    if not result.success:
-        raise RuntimeError(result.message)
-    return float(result.fun)
+def _least_cost(
+    costs: NDArray[Any], demand: NDArray[Any], low: float, high: float, splits: bool = False
+) -> float:
+    """Return the least cost that `milp` finds, or infinity. The answer is cached."""
+    key = hashlib.sha256(np.r_[costs.ravel(), demand, low, high, splits].tobytes()).hexdigest()
+    path = cache_directory("milp") / f"{key[:32]}.txt"
+    if not path.exists():
+        n, k = costs.shape
+        result = milp(
+            costs.ravel(),
+            constraints=[
+                LinearConstraint(sparse.kron(demand[None], sparse.eye(k)), low, high),
+                LinearConstraint(sparse.kron(sparse.eye(n), np.ones((1, k))), 1, 1),
+            ],
+            integrality=int(not splits),
+            bounds=Bounds(0, 1),
+            options={"time_limit": MILP_SECONDS},
+        )
+        path.write_text(str(inf if result.fun is None else result.fun), "utf-8")
+    return float(path.read_text("utf-8"))

@@ -35,16 +35,26 @@ _BLOCK_VALUES = 2**18
 
 # The multipliers get so many sweeps for each listing of the candidates, and so many listings.
 _SWEEPS, _LISTINGS = 12, 40
+# Before labels must fit, they wait for the loads to come near through so many fresh listings.
+_PATIENCE = 3
 
 # The core has so many moves from and to each cluster, and each gets so many trials at least.
-_QUOTA, _TRIALS = 32, 200
+_QUOTA, _TRIALS = 16, 200
 # The first temperature, as a share of the core's median reduced cost.
-_HEAT = 1.0
-# While the labels do not fit, the core doubles up to so many times.
-_DOUBLINGS = 4
+_HEAT = 0.1
+# While the labels do not fit, but would gain this share, the core doubles up to so many times.
+_PROMISING, _DOUBLINGS = 0.01, 4
+
+# The rounds take turns with these multiples of the stiffness and of the heat.
+_STIFFNESSES, _HEATS = (1, 4, 16, 0.25, 64), (0.2, 1, 4)
+
+# The descent goes on while it gains this share, up to so many times.
+_LEAST_GAIN, _DESCENTS = 1e-3, 256
 
 # The branch and bound looks for the optimum of so few nodes, for so many steps.
 _FEW_NODES, _BRANCH_STEPS = 32, 200_000
+
+_BIT_COUNTS = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 class AssignmentSearch:
@@ -90,8 +100,10 @@ class AssignmentSearch:
         )  # fmt: skip
         # Branching begins with the nodes that have the least choice.
         shares = (demands / np.maximum(demands.sum(axis=0), 1)).max(axis=1)
-        is_free = np.zeros(count) if allowed is None else np.unpackbits(allowed, axis=1).sum(axis=1)
-        self._keys = -shares, -np.diff(edges.starts), is_free, graph.pins < 0
+        self._largest = shares.max() * count
+        self._by_size = np.argsort(-shares * (graph.pins < 0), kind="stable")
+        choices = np.zeros(count) if allowed is None else _BIT_COUNTS[allowed].sum(axis=1)
+        self._keys = -shares, -np.diff(edges.starts), choices, graph.pins < 0
         self.restart()
 
     @property
@@ -108,6 +120,8 @@ class AssignmentSearch:
         self.labels.fill(-1)
         self._potentials.fill(0)
         self._multipliers: Multipliers | None = None
+        self._best: Int32s | None = None
+        self._least = math.inf
         self._typical, self._seed = 1.0, seed << 32
 
     def random_costs(self) -> Iterator[Floats]:
@@ -116,40 +130,93 @@ class AssignmentSearch:
             numbers = engine.integers((self._seed >> 32 << 32) + at, len(rows) * self._n_clusters)
             yield (numbers >> np.uint64(11)).astype(np.float64).reshape(len(rows), -1)
 
-    def relax(self, costs: Costs, is_thorough: bool = False) -> None:
-        """Find labels that nearly fit. Only a thorough search waits for the loads to come near."""
+    def relax(self, costs: Costs, patience: int = 1) -> Multipliers:
+        """Find labels that nearly fit, or give up after so many listings that stayed fresh."""
         for _ in range(_LISTINGS):
-            is_near, is_stale = self._list(costs).relax(_SWEEPS)
-            if self.is_separable or (not is_stale and (is_near or not is_thorough)):
+            multipliers = self._list(costs)
+            is_near, is_stale = multipliers.relax(_SWEEPS)
+            patience -= not is_stale
+            if (is_near and not is_stale) or patience == 0:
                 break
+        return multipliers
 
-    def solve(self, costs: Costs, start: Int32s | None, effort: int = 1) -> bool:
-        """Find labels that fit, and tell if they do. They are no worse than a `start` that fits."""
-        native, least = self._native, math.inf
+    def solve(self, costs: Costs, start: Int32s | None, rounds: int = 0) -> bool:
+        """Find labels that fit, and tell if they do. They are no worse than a `start` that fits.
+
+        So many `rounds` of an iterated local search follow.
+        """
+        native = self._native
+        self.labels[:] = -1 if start is None or self.is_separable else start
+        multipliers = self._list(costs)
         if self.is_separable:
-            self.labels.fill(-1)
-            self._list(costs)
             return True
-        if start is None:
-            self.relax(costs, is_thorough=True)
-        else:
-            self.labels[:] = start
-            multipliers, least = self._list(costs), native.objective()
+        self._best, self._least = start, math.inf if start is None else native.objective()
+        if start is not None and self._potentials.any():
             multipliers.relax(_SWEEPS)
-        for doubling in range(1 + _DOUBLINGS if start is None else 1):
-            self._anneal(_QUOTA << doubling, effort, _HEAT)
-            if native.objective() < math.inf:
+            self._round(multipliers, _HEAT)
+        elif not self._round(self.relax(costs, _PATIENCE), _HEAT) and start is not None:
+            self.labels[:] = start  # These may have dropped out of the candidates.
+            self._list(costs)
+        if len(self.labels) <= _FEW_NODES and self._solve_exactly():
+            return self._best is not None
+        self._iterate(rounds)
+        if self._best is not None:
+            self._descend(self._best)
+        return self._best is not None
+
+    def _solve_exactly(self) -> bool:
+        """Improve the best labels by branch and bound. Tell whether that ran to its end."""
+        native = self._native
+        if self._best is not None:
+            native.place(self._best)
+        elif (fits := self.branch(_BRANCH_STEPS)) is not True:
+            return fits is not None
+        is_complete = native.branch_and_bound(self._order(), native.objective(), _BRANCH_STEPS)
+        self._best, self._least = self.labels.copy(), native.objective()
+        return is_complete
+
+    def _iterate(self, rounds: int) -> None:
+        """Leave the best labels and come back to them. Every other round displaces a large node."""
+        potentials = self._potentials.copy()
+        for turn in range(rounds):
+            if self._best is not None:
+                self._native.place(self._best)
+            self._potentials[:] = potentials
+            stiffness = _STIFFNESSES[turn % len(_STIFFNESSES)]
+            multipliers = Multipliers(self._native, stiffness * self._typical)
+            if turn % 2:
+                multipliers.displace(int(self._by_size[turn // 2 % len(self._by_size)]))
+            multipliers.relax(_SWEEPS)
+            if self._round(multipliers, _HEAT * _HEATS[turn % len(_HEATS)]):
+                potentials = self._potentials.copy()
+
+    def _round(self, multipliers: Multipliers, heat: float) -> bool:
+        """Turn labels that nearly fit into ones that do. Keep them and say so if they are best.
+
+        The large nodes are fixed first, by halves of their size, so that small ones fill in.
+        """
+        largest = self._largest
+        while (largest := largest / 2) > 1:
+            multipliers.relax(_SWEEPS, largest)
+        for doubling in range(1 + _DOUBLINGS):
+            self._anneal(_QUOTA << doubling, heat)
+            objective = self._native.objective()
+            if objective < math.inf or self._native.cost() > (1 - _PROMISING) * self._least:
                 break
-        if start is not None and native.objective() >= least:
-            native.place(start)
-            self._anneal(_QUOTA, effort, 0)
-            if native.objective() >= least:
-                native.place(start)
-        if len(self.labels) <= _FEW_NODES:
-            if native.objective() == math.inf:
-                self.branch(_BRANCH_STEPS)
-            native.branch_and_bound(self._order(), native.objective(), _BRANCH_STEPS)
-        return native.objective() < math.inf
+        if is_best := objective < self._least:
+            self._best, self._least = self.labels.copy(), objective
+        return is_best
+
+    def _descend(self, labels: Int32s) -> None:
+        """Take these labels, which fit, and make the moves that keep them so and gain."""
+        self._native.place(labels)
+        for _ in range(_DESCENTS):
+            labels, before = self.labels.copy(), self._native.objective()
+            self._anneal(_QUOTA, 0)
+            if (after := self._native.objective()) >= before:
+                self._native.place(labels)
+            if after >= (1 - _LEAST_GAIN) * before:
+                break
 
     def branch(self, budget: int) -> bool | None:
         """Try every placement. Return whether one fits, or None if that stays unknown."""
@@ -173,16 +240,16 @@ class AssignmentSearch:
             self._multipliers = Multipliers(self._native, self._typical)
         return self._multipliers
 
-    def _anneal(self, quota: int, effort: int, heat: float) -> None:
+    def _anneal(self, quota: int, heat: float) -> None:
         """Run once on a new core. Without heat, only moves that fit and gain are made."""
-        nodes, slots, gaps = cheapest_moves(self._native, quota)
+        nodes, slots, gaps = cheapest_moves(self._native, quota, quota // 4)
         if len(nodes) == 0:
             return
         if gaps.min() >= 0 and not self._potentials.any() and self._native.objective() < math.inf:
             return  # No bound binds, and every node has its cheapest cluster.
         self._seed += 1
         temperature = heat * _typical(np.abs(gaps), self._typical)
-        trials = len(nodes) * effort * (_TRIALS if heat else _TRIALS // 8)
+        trials = len(nodes) * (_TRIALS if heat else _TRIALS // 8)
         Annealer(self._native, nodes, slots, self._seed).run(trials, temperature, not heat)
 
 

@@ -245,7 +245,7 @@ class Problem:
         for attempt in itertools.count():
             before = search.work
             search.restart(attempt)
-            if search.solve(search.random_costs, None, 1 + attempt):
+            if search.solve(search.random_costs, None, attempt):
                 return search.labels
             if attempt == 0 and (labels := self._decide_parts()) is not None:
                 return labels

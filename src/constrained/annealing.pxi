@@ -8,22 +8,27 @@
 cdef enum:
     EPOCHS = 256  # The temperature and the weights change so often in a run.
     LAST_EPOCHS = 64  # In the last of those no weight falls, and so many more may follow.
+    CLASSES = 16  # Clusters whose numbers differ by a multiple of this form a class.
     NEIGHBORHOOD = 8  # A swap often takes one of so many moves that are nearest in demand.
 
+cdef double SMALL = 0.1  # of a mean demand
 cdef double COOLING = 0.985, RISE = 1.15, FALL = 0.96
 
 
-def cheapest_moves(Assignment problem not None, int32_t quota):
+def cheapest_moves(Assignment problem not None, int32_t quota, int32_t spread):
     """Return the nodes, slots and reduced costs of the cheapest moves from and to each cluster.
 
-    Each has up to `quota` of either kind. All moves of a node with a broken hard edge are added.
+    Each has up to `quota` of either kind. Those may all be tiny and lead to one neighbor, so it
+    also gets the `spread` moves to each class of clusters that cost least for their size. All moves
+    of a node with a broken hard edge are added.
     """
-    cdef double[:, ::1] heaps = np.full((2 * problem.k, quota), INFINITY)
-    cdef int64_t[:, ::1] moves = np.full((2 * problem.k, quota), NONE, np.int64)
+    cdef int64_t size = 2 * quota + CLASSES * spread, at
+    cdef double[::1] heaps = np.full(problem.k * size, INFINITY)
+    cdef int64_t[::1] moves = np.full(problem.k * size, NONE, np.int64)
     cdef double[:, ::1] gaps = np.zeros((problem.n_nodes, problem.width))
     cdef uint8_t[:, ::1] is_urgent = np.zeros((problem.n_nodes, problem.width), np.uint8)
-    cdef int32_t node, slot, origin, target, side, heap
-    cdef int64_t clashes = 0
+    cdef int32_t node, slot, origin, target
+    cdef int64_t move, clashes = 0
     cdef double own, gap, clash_cost = 0
     cdef bint is_clashing
     with nogil:
@@ -37,20 +42,24 @@ def cheapest_moves(Assignment problem not None, int32_t quota):
                 gap = problem.costs[node, slot] + problem.price(node, target) - own
                 gap += problem.edge_change(node, target, &clash_cost, &clashes)
                 gaps[node, slot], is_urgent[node, slot] = gap, is_clashing
-                for side in range(2):
-                    heap = problem.k + target if side else origin
-                    if gap < heaps[heap, 0]:
-                        replace_largest(&heaps[heap, 0], &moves[heap, 0], quota, gap,
-                                        <int64_t>node * problem.width + slot)
+                move, at = <int64_t>node * problem.width + slot, origin * size
+                offer(&heaps[at], &moves[at], quota, gap, move)
+                at += 2 * quota + target % CLASSES * spread
+                offer(&heaps[at], &moves[at], spread, gap / (problem.size(node) + SMALL), move)
+                at = target * size + quota
+                offer(&heaps[at], &moves[at], quota, gap, move)
             spend(&problem.meter, problem.counts[node])
     found = np.union1d(moves, np.flatnonzero(is_urgent))
     found = found[found >= 0]
     return *np.divmod(found, problem.width), np.asarray(gaps).ravel()[found]
 
 
-cdef inline void replace_largest(double *keys, int64_t *values, int32_t size, double key,
-                                 int64_t value) noexcept nogil:
+cdef inline void offer(double *keys, int64_t *values, int32_t size, double key,
+                       int64_t value) noexcept nogil:
+    """Let an entry replace the largest of a binary heap, if it is less."""
     cdef int64_t at = 0, child = 1
+    if key >= keys[0]:
+        return
     while child < size:
         child += child + 1 < size and keys[child + 1] > keys[child]
         if keys[child] <= key:

@@ -125,6 +125,14 @@ cdef class Assignment:
             total += self.demands[node, j] * self.scales[j] * self.potentials[cluster, j]
         return total
 
+    cdef inline double size(self, int32_t node) noexcept nogil:
+        """The largest of a node's demands, in mean demands."""
+        cdef int32_t j
+        cdef double largest = 0
+        for j in range(self.m):
+            largest = max(largest, self.demands[node, j] * self.scales[j])
+        return largest
+
     def gaps(self, int64_t every):
         """Return for some nodes what their second candidate costs more than the first."""
         costs = np.asarray(self.costs)[::every][np.asarray(self.counts)[::every] > 1]
@@ -142,13 +150,15 @@ cdef class Assignment:
 
     def objective(self):
         """Return the cost of the labels with the broken edges, or infinity unless they fit."""
+        self.count_loads()
+        return INFINITY if self.count_outside() else self.cost() + self.penalty()
+
+    def cost(self):
+        """Return the cost of the labels alone."""
         cdef int32_t node
         cdef double total = 0
-        self.count_loads()
-        if self.count_outside():
-            return INFINITY
         for node in range(self.n_nodes):
-            total += self.costs[node, self.slots[node]] + self.broken(node, self.labels[node]) / 2
+            total += self.costs[node, self.slots[node]]
         return total
 
     def penalty(self):

@@ -14,28 +14,48 @@ cdef double STALE_SHARE = 1.0 / 128
 
 
 cdef class Multipliers:
-    """`typical` is about what it costs a node to move to its second cluster."""
+    """`typical` is about what it costs a node to move to its second cluster.
+
+    The multipliers begin as the problem's potentials.
+    """
 
     cdef Assignment problem
     cdef double[:, ::1] multipliers, stiffness, residuals
     cdef double typical, softest
+    cdef int32_t held  # a node that stays where it is
 
     def __cinit__(self, Assignment problem not None, double typical):
-        self.problem, self.typical = problem, typical
+        self.problem, self.typical, self.held = problem, typical, NONE
         self.softest = typical * problem.k / problem.n_nodes
-        self.multipliers, self.residuals = np.zeros((2, problem.k, problem.m))
+        self.multipliers = np.array(problem.potentials)
+        self.residuals = np.zeros((problem.k, problem.m))
         self.stiffness = np.full((problem.k, problem.m), self.softest)
         problem.clash_costs[:] = typical / 16
 
-    def relax(self, int64_t sweeps):
-        """Sweep until the loads are near or the candidates stale. Return whether each is so."""
+    def displace(self, int32_t node):
+        """Move a node to its cheapest other candidate, and hold it there."""
+        cdef int32_t slot, own = self.problem.slots[node], best = own
+        cdef double cost, least = INFINITY
+        for slot in range(self.problem.counts[node]):
+            cost = self.problem.costs[node, slot]
+            cost += self.problem.price(node, self.problem.clusters[node, slot])
+            if slot != own and cost < least:
+                best, least = slot, cost
+        self.problem.move(node, best)
+        self.held = node
+
+    def relax(self, int64_t sweeps, double largest=INFINITY):
+        """Sweep until the loads are near or the candidates stale. Return whether each is so.
+
+        Nodes of more than `largest` mean demands stay where they are.
+        """
         cdef bint is_near = False, is_stale = False
         with nogil:
             self.problem.count_loads()
             self.price_all()
             while sweeps > 0 and not is_near and not is_stale:
-                is_stale = self.sweep() > STALE_SHARE * self.problem.n_nodes
-                is_near = self.update()
+                is_stale = self.sweep(largest) > STALE_SHARE * self.problem.n_nodes
+                is_near = self.update(min(NEAR, largest))
                 self.price_all()
                 sweeps -= 1
         return is_near, is_stale
@@ -68,12 +88,14 @@ cdef class Multipliers:
         for cluster in range(self.problem.k):
             self.reprice(cluster)
 
-    cdef int64_t sweep(self) except -1 nogil:
+    cdef int64_t sweep(self, double largest) except -1 nogil:
         """Move each node once. Return how many then cost more than their cutoffs."""
         cdef int32_t node, slot, best, origin, target
         cdef int64_t clashes = 0, n_stale = 0
         cdef double own, price, change, least, clash_cost
         for node in range(self.problem.n_nodes):
+            if self.problem.size(node) > largest or node == self.held:
+                continue
             origin, best, least = self.problem.labels[node], self.problem.slots[node], 0
             own, price = self.problem.costs[node, best], self.problem.price(node, origin)
             for slot in range(self.problem.counts[node]):
@@ -99,7 +121,7 @@ cdef class Multipliers:
             spend(&self.problem.meter, self.problem.counts[node])
         return n_stale
 
-    cdef bint update(self) noexcept nogil:
+    cdef bint update(self, double least) noexcept nogil:
         """Let the slopes be the multipliers. Return whether all loads are near their targets."""
         cdef int32_t cluster, j
         cdef double slope, stiffness, residual, last, near
@@ -109,7 +131,7 @@ cdef class Multipliers:
                 slope, stiffness = self.problem.potentials[cluster, j], self.stiffness[cluster, j]
                 residual = (slope - self.multipliers[cluster, j]) / stiffness
                 last = self.residuals[cluster, j]
-                near = NEAR + NEAR_SHARE * self.problem.loads[cluster, j] * self.problem.scales[j]
+                near = least + NEAR_SHARE * self.problem.loads[cluster, j] * self.problem.scales[j]
                 if fabs(residual) <= near or residual * last < 0:
                     stiffness = max(stiffness / STIFFENING, self.softest)
                 elif STIFFENING * fabs(residual) > fabs(last):

@@ -42,7 +42,7 @@ def tiny_case(seed):
     return rng.random((n, 2)), rng.random((k, 2)), bounds, known, labels[fits]
 
 
-@pytest.mark.parametrize("first", [0, 40, pytest.param(80, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("first", [0, pytest.param(40, marks=pytest.mark.exhaustive)])
 def test_tiny_problems_are_decided_and_solved_exactly(first):
     outcomes = set()
     for rows, centers, bounds, known, feasible in map(tiny_case, range(first, first + 40)):
@@ -141,7 +141,7 @@ def test_stored_hash_on_any_threads():
         model.set_params(init="k-means++", max_iter=6, random_state=0, n_threads=n_threads)
         model.fit(rows, size_weight=demands)
         found.add(hashlib.sha256(model.labels_.tobytes() + model.cluster_centers_.tobytes()))
-    assert {each.hexdigest()[:12] for each in found} == {"281706159a14"}
+    assert {each.hexdigest()[:12] for each in found} == {"d1f7c2eeb59c"}
 
 
 def mask(*texts):

@@ -136,3 +136,15 @@ def test_demands_are_the_default_weights():
     model.fit(X, size_weight=np.arange(400) < 12)
     own = reference.sq_distances(X, model.cluster_centers_)[np.arange(400), model.labels_]
     assert model.inertia_ == pytest.approx(own.sum())
+
+
+def test_the_last_search_places_very_large_demands_well(monkeypatch):
+    """The rounded relaxation lies far above the best labels where a few rows are very large."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(600, 2)) + 20 * rng.random((6, 2))[rng.integers(0, 6, 600)]
+    demand = rng.lognormal(sigma=1.5, size=600)
+    model = ConstrainedKMeans(6, balanced=True, balance_tolerance=0.01, random_state=0)
+    polished = model.fit(rows, size_weight=demand).inertia_
+    assert np.abs(model.loads_ / demand.sum() * 6 - 1).max() <= 0.01 + 1e-12
+    monkeypatch.setattr("kmcore.kmeans._constrained._solver.polish_rounds", lambda *_: 0)
+    assert polished < model.fit(rows, size_weight=demand).inertia_

@@ -59,12 +59,12 @@ class _CoveringTotals(Totals):
 
 
 class GeneralAssigner(SearchAssigner):
-    """All rows are nodes. The first labels that must fit get `effort` times the usual search."""
+    """All rows are nodes. The first labels that must fit get so many `rounds` of search."""
 
-    def __init__(self, source: MemoryDataset, problem: Problem, effort: int = 1) -> None:
+    def __init__(self, source: MemoryDataset, problem: Problem, rounds: int = 0) -> None:
         super().__init__(source, "lloyd", 1)
         known, graph = problem.known, problem.graph
-        self._problem, self._sq_radius, self._effort = problem, known.sq_radius, effort
+        self._problem, self._sq_radius, self._rounds = problem, known.sq_radius, rounds
         edges = graph.edges._replace(strengths=source.in_engines_units(graph.edges.strengths))
         self._search = AssignmentSearch(
             graph, edges, known.capacities, problem.allowed, known.n_clusters
@@ -128,9 +128,9 @@ class GeneralAssigner(SearchAssigner):
         if self.warming:
             search.relax(costs)
         else:
-            if not search.solve(costs, start, self._effort):
-                search.solve(costs, self._problem.packing(None), self._effort)
-            self._fitting, self._effort = self.state(), 1
+            if not search.solve(costs, start, self._rounds):
+                search.solve(costs, self._problem.packing(None), self._rounds)
+            self._fitting, self._rounds = self.state(), 0
         self._labels[:] = search.labels[node_of]
         self._steps += 1
 

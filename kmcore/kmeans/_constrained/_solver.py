@@ -38,6 +38,7 @@ from kmcore.kmeans._constrained._empty_clusters import Filling
 from kmcore.kmeans._constrained._general_assigner import GeneralAssigner
 from kmcore.kmeans._constrained._nodes import Nodes
 from kmcore.kmeans._constrained._pair_assigner import PairAssigner
+from kmcore.kmeans._constrained._polish import polish_rounds
 from kmcore.kmeans._constrained._radius import excesses, spread_rows
 from kmcore.kmeans._constrained._size_assigners import CountAssigner, PackingAssigner
 
@@ -189,7 +190,7 @@ class ConstrainedSolver:
         return self._result(relabel(self._assigner, result.run.outcome))
 
     def finish(self, result: ConstrainedRun) -> Run:
-        run = self._cover(result).run if result.excess else result.run
+        run = self._polish(self._cover(result) if result.excess else result).run
         if run.outcome.n_empty:
             del self._assigner  # Filling starts with one that remembers no earlier run.
             filled = self._fill(run)
@@ -197,6 +198,18 @@ class ConstrainedSolver:
         if self._problem.known.sizes is None:
             self.source.final_labels(run.labels, self._graph.node_of < 0)
         return run
+
+    def _polish(self, result: ConstrainedRun) -> ConstrainedRun:
+        """Give the final labels a longer search, and iterate on from what it finds."""
+        outcome = result.run.outcome
+        left = self.settings.max_iter - outcome.n_iter
+        if left < 1 or not (rounds := polish_rounds(self.source, self._problem, result.run)):
+            return result
+        self._assigner = assigner = GeneralAssigner(self.source, self._problem, rounds)
+        assigner.restart(result.state)
+        last = lloyd(assigner, outcome.centers, left, self.settings.tol, Progress())
+        polished = self._result(last._replace(n_iter=outcome.n_iter))
+        return min(result, polished, key=ConstrainedRun.merit)
 
     def _cover(self, best: ConstrainedRun) -> ConstrainedRun:
         """Move centers to rows that lie beyond the radius, until none does. Raise if that fails."""
