@@ -81,20 +81,18 @@ def test_height_weight_names_separate_classes(run_example):
         assert (worst, swapped) == (f"{34 / 36:.1%}", "0")
 
 
-# Depots that lie so far from the customers leave the maps too narrow for the layout.
-@pytest.mark.filterwarnings("ignore:constrained_layout not applied")
-def test_territories_even_out_the_demand(run_example):
+def test_territories_even_out_stops_and_load(run_example):
     rng = np.random.default_rng(0)
-    # Two towns with equally many customers, and three times the demand in the second.
-    rows = [[*rng.normal((x, 0), 1), demand] for x, demand in [(0, 1), (20, 3)] * 60]
-    depots = ["--depot", "0", "100", "--depot", "20", "100"]
-    output = run_example("territories", rows, "--territories", "2", "--tolerance", "0.05", *depots)
-    plain, *balanced = ([float(c.rstrip("%")) for c in row] for row in table_of(output).values())
+    # Two towns across the date line, 111 km apart. The second has three times the load.
+    towns = [(179.5, 1), (-179.5, 3)] * 60
+    rows = [[*rng.normal((0, east), 0.05), load] for east, load in towns]
+    options = "--territories", "2", "--tolerance", "0.05", "--radius", "90", "--depot", "0", "180"
+    output = run_example("territories", rows, *options)
+    plain, even = ([float(c.rstrip("%")) for c in row] for row in table_of(output).values())
 
-    assert plain[:2] == [50, 150]
-    assert all(95 <= least <= most <= 105 for least, most, _ in balanced)
-    assert plain[2] < balanced[0][2] < 20
-    assert balanced[1][2] == pytest.approx(100, abs=2)
+    assert plain[:4] == [100, 100, 50, 150]
+    assert all(95 <= share <= 105 for share in even[:4])
+    assert plain[5] < 25 < 55 < even[5] <= 90
 
 
 def test_color_quantization_recovers_a_palette(run_script, tmp_path):

@@ -171,19 +171,23 @@ def _refute_cut(
     if confined > most:
         rows = known.named(np.flatnonzero(is_confined[graph.node_of]))
         _refute(
-            f"{sizes.opening}The clusters {listed(np.flatnonzero(is_full))} hold at most "
-            f"{sizes.text(most)}, but rows of size {sizes.text(confined)} may join no other: "
+            f"{sizes.opening}There is room for {sizes.text(most)} in {_clusters(is_full)}, "
+            f"but rows of size {sizes.text(confined)} may join no other: "
             f"{listed(rows)}.",
             rows,
         )
     if (least := sizes.lower[~is_full].sum()) > sizes.total - confined:
         rows = known.named(np.flatnonzero(~is_confined[graph.node_of]))
         _refute(
-            f"{sizes.opening}The clusters {listed(np.flatnonzero(~is_full))} need at least "
-            f"{sizes.text(least)}, but only rows of size {sizes.text(sizes.total - confined)} may "
-            f"join them: {listed(rows) or 'none'}.",
+            f"{sizes.opening}The lower bounds ask for {sizes.text(least)} in "
+            f"{_clusters(~is_full)}, but only rows of size {sizes.text(sizes.total - confined)} "
+            f"may go there: {listed(rows) or 'none'}.",
             rows,
         )
+
+
+def _clusters(mask: Mask) -> str:
+    return f"cluster{'s' if mask.sum() > 1 else ''} {listed(np.flatnonzero(mask))}"
 
 
 def _refute(fact: str, *witness: Any) -> None:

@@ -164,12 +164,12 @@ def mask(*texts):
         ),
         (
             {"allowed": mask("110", "110", "111", "100"), "size_max": [1, 1, 4]},
-            "clusters 0, 1 hold at most 2, but rows of size 3 may join no other: 0, 1, 3",
+            "room for 2 in clusters 0, 1, but rows of size 3 may join no other: 0, 1, 3",
             [0, 1, 3],
         ),
         (
             {"allowed": mask("110", "110", "111", "110"), "size_min": [0, 0, 2]},
-            "clusters 2 need at least 2, but only rows of size 1 may join them: 2",
+            "ask for 2 in cluster 2, but only rows of size 1 may go there: 2",
             [2],
         ),
         (

@@ -138,13 +138,12 @@ def test_demands_are_the_default_weights():
     assert model.inertia_ == pytest.approx(own.sum())
 
 
-def test_the_last_search_places_very_large_demands_well(monkeypatch):
-    """The rounded relaxation lies far above the best labels where a few rows are very large."""
-    rng = np.random.default_rng(0)
-    rows = rng.normal(size=(600, 2)) + 20 * rng.random((6, 2))[rng.integers(0, 6, 600)]
-    demand = rng.lognormal(sigma=1.5, size=600)
-    model = ConstrainedKMeans(6, balanced=True, balance_tolerance=0.01, random_state=0)
-    polished = model.fit(rows, size_weight=demand).inertia_
-    assert np.abs(model.loads_ / demand.sum() * 6 - 1).max() <= 0.01 + 1e-12
+def test_the_last_search_gains_where_some_demands_are_very_large(monkeypatch):
+    model = ConstrainedKMeans(6, balanced=True, balance_tolerance=0.002, random_state=0)
+    demands = np.random.default_rng(0).lognormal(sigma=1.3, size=(4, 400))
+    polished = np.array([model.fit(X, size_weight=each).inertia_ for each in demands])
+    assert np.abs(model.loads_ / demands[-1].sum() * 6 - 1).max() <= 0.002 + 1e-12
     monkeypatch.setattr("kmcore.kmeans._constrained._solver.polish_rounds", lambda *_: 0)
-    assert polished < model.fit(rows, size_weight=demand).inertia_
+    plain = np.array([model.fit(X, size_weight=each).inertia_ for each in demands])
+    assert (polished <= plain).all()
+    assert polished.sum() < plain.sum()

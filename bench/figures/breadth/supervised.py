@@ -25,6 +25,24 @@ CASES = [
         MEDIUM,
         {"k-means-constrained": "KMeansConstrained(k, size_max=n // k, n_init=1).fit(X)"},
     ),
+    Case(
+        "ConstrainedKMeans, two capacities",
+        "ConstrainedKMeans(k, balanced=True, balance_tolerance=0.05, random_state=0)"
+        ".fit(X, size_weight=1 + abs(X[:, :2]))",
+        SIZES,
+    ),
+    Case(
+        "ConstrainedKMeans, allowed",
+        "ConstrainedKMeans(k, size_max=n // k, random_state=0)"
+        ".fit(X, allowed=np.arange(n)[:, None] % k != np.arange(k))",
+        SIZES,
+    ),
+    Case(
+        "ConstrainedKMeans, places within a radius",
+        "ConstrainedKMeans('auto', size_max=n // k, max_radius=0.03, metric='haversine', "
+        "random_state=0).fit(X[:, :2] / abs(X).max() / 20)",
+        MEDIUM,
+    ),
     Case("check", f"check(n, k, {PAIRS})", SIZES),
     Case("violations", f"violations(y, {PAIRS})", SIZES),
     Case("pairs_from_labels", "pairs_from_labels(y, n, random_state=0)", SIZES),
