@@ -12,9 +12,8 @@ from libc.stdint cimport int64_t
 import numpy as np
 
 
-cdef enum:
-    SWEEPS = 200
-    BISECTIONS = 8
+cdef int SWEEPS = 200
+cdef int BISECTIONS = 8
 
 
 def nearest_within(const double[:, ::1] offsets not None, double radius, double slack):
