@@ -78,6 +78,8 @@ FIGURES = {
         "grids": "grids",
         "grid-quality": "grid_quality",
         "min-max-cut": "min_max_cut",
+        "coclustering": "coclustering",
+        "concepts": "concepts",
         "hdbscan": "hdbscan",
         "pairs-shapes": "pairs_shapes",
         "gallery": "gallery",

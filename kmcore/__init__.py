@@ -22,10 +22,11 @@ if TYPE_CHECKING:
     )
     from kmcore._model_file import load, save
     from kmcore.categorical import CACTUS, ROCK, STIRR, KModes, KPrototypes
+    from kmcore.conceptual import COBWEB, Cluster2
     from kmcore.density import DBSCAN, HDBSCAN
     from kmcore.description import describe
     from kmcore.ensemble import SelectiveEnsemble
-    from kmcore.graph import MinMaxCut, SpectralClustering
+    from kmcore.graph import MinMaxCut, SpectralClustering, SpectralCoclustering
     from kmcore.grid import CLIQUE, STING
     from kmcore.hierarchy import AgglomerativeClustering, DivisiveClustering
     from kmcore.kmeans import (
@@ -50,6 +51,7 @@ __version__ = "0.2.0"
 __all__ = [
     "CACTUS",
     "CLIQUE",
+    "COBWEB",
     "DBSCAN",
     "HDBSCAN",
     "ROCK",
@@ -58,6 +60,7 @@ __all__ = [
     "AgglomerativeClustering",
     "AutoClass",
     "BisectingKMeans",
+    "Cluster2",
     "CoarseQuantizer",
     "ConstrainedKMeans",
     "ConstraintSearchError",
@@ -80,6 +83,7 @@ __all__ = [
     "SelectiveEnsemble",
     "SemiSupervisedClustering",
     "SpectralClustering",
+    "SpectralCoclustering",
     "TableClustering",
     "assign",
     "choose_k",
@@ -127,6 +131,9 @@ _HOMES = {
     "SelectiveEnsemble": "ensemble",
     "SemiSupervisedClustering": "semi_supervised",
     "SpectralClustering": "graph",
+    "SpectralCoclustering": "graph",
+    "COBWEB": "conceptual",
+    "Cluster2": "conceptual",
     "TableClustering": "table",
     "assign": "kmeans",
     "choose_k": "selection",

@@ -20,6 +20,7 @@ FAMILIES = {
     "medoids",
     "mixture",
     "categorical",
+    "conceptual",
     "hierarchy",
     "density",
     "grid",

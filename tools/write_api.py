@@ -30,6 +30,7 @@ TITLES = {
     "kmcore.ensemble": "Ensembles",
     "kmcore.table": "Tables",
     "kmcore.categorical": "Categories",
+    "kmcore.conceptual": "Concepts and rules",
     "kmcore.hierarchy": "Hierarchies",
     "kmcore.density": "Density",
     "kmcore.grid": "Grids",

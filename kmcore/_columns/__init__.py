@@ -5,5 +5,5 @@
 """
 
 from kmcore._columns._inference import AmbiguousColumnError
-from kmcore._columns._read import asked_kinds, map_threads, read_like, read_table
+from kmcore._columns._read import asked_kinds, map_threads, no_usable_column, read_like, read_table
 from kmcore._columns._typed import COLUMN, Column, TypedTable

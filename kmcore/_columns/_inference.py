@@ -75,11 +75,11 @@ class Reading(NamedTuple):
     doubt: AmbiguousColumnError | None = None
 
 
-def infer(source: Source, name: str, kind: str | None) -> list[Reading]:
+def infer(source: Source, name: str, kind: str | None, keeps_constant: bool) -> list[Reading]:
     """Return the one reading of a column, or two if it is ambiguous. `kind` is the user's wish."""
     if kind is not None:
         return read_as(source, Column(name, kind, "as asked"), is_fit=True)
-    probe = source.take(_probe_rows(len(source)))
+    probe = source if len(source) <= _PROBE_CELLS else source.take(_probe_rows(len(source)))
     if probe.is_nested():
         return [_ignored(name, "lists or records")]
     if source.declared in ("number", "date"):
@@ -88,9 +88,11 @@ def infer(source: Source, name: str, kind: str | None) -> list[Reading]:
         column = Column(name, "category", "categories")
         column = column if source.declared else _judge(probe, name)
         readings = read_as(source, column, True)
-        if column.kind in ("category", "ignore") and (warning := _amounts_warning(probe, column)):
+        may_be_amounts = column.kind == "ignore" or len(readings[0].column.categories) > _FEW_LEVELS
+        if may_be_amounts and (warning := _amounts_warning(probe, column)):
             readings = [readings[0]._replace(warning=warning)]
-    return [_unless_useless(reading, source.title) for reading in readings]
+    judged = [_unless_useless(reading, source.title) for reading in readings]
+    return readings if keeps_constant and judged[0].column.reason == "constant" else judged
 
 
 def read_as(source: Source, column: Column, is_fit: bool = False) -> list[Reading]:
@@ -109,6 +111,16 @@ def read_as(source: Source, column: Column, is_fit: bool = False) -> list[Readin
             raise ValueError(f"{source.title} should hold dates, but holds numbers. Convert them.")
         values = dates
     return [Reading(column, values)]
+
+
+def with_new_categories(source: Source, column: Column) -> Column:
+    """Return the column with those categories of `source` that it lacks, after its own."""
+    if column.kind != "category":
+        return column
+    known = set(map(_spellings.category_key, column.categories))
+    found = _read_categories(source, column, True).column.categories
+    new = [value for value in found if _spellings.category_key(value) not in known]
+    return column._replace(categories=column.categories + new)
 
 
 def _probe_rows(n_rows: int) -> Array:

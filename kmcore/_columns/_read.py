@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from kmcore._columns._inference import Reading, infer, read_as
+from kmcore._columns._inference import Reading, infer, read_as, with_new_categories
 from kmcore._columns._sources import sources_of
 from kmcore._columns._typed import KINDS, Column, TypedTable
 from kmcore._errors import ParameterError, called_name, warn_caller
@@ -26,13 +26,15 @@ def read_table(
     *,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    keeps_constant: bool = False,
     n_threads: int = 1,
 ) -> TypedTable:
     """Learn what each column holds, and read it.
 
     `columns` gives the kinds of some, by name or position. `decimal` and `dayfirst` settle text
     that has two readings. Without them the other columns do, or `AmbiguousColumnError` is raised.
-    A table that was read already is returned as it is.
+    `keeps_constant` is for a fit whose later rows may vary where these do not. A table that was
+    read already is returned as it is.
     """
     if isinstance(X, TypedTable):
         return X
@@ -44,7 +46,7 @@ def read_table(
     names, n_rows = _names(X, len(sources)), len(sources[0])
     kinds = asked_kinds(columns, names)
     options = map_threads(
-        lambda at: infer(sources[at], names[at], kinds.get(at)),
+        lambda at: infer(sources[at], names[at], kinds.get(at), keeps_constant),
         range(len(names)),
         n_rows,
         n_threads,
@@ -62,11 +64,14 @@ def read_table(
     return TypedTable(learned, values, n_rows, column_names(X), column_labels(X))
 
 
-def read_like(X: Any, columns: Sequence[Column], n_threads: int = 1) -> TypedTable:
+def read_like(
+    X: Any, columns: Sequence[Column], n_threads: int = 1, *, learns: bool = False
+) -> TypedTable:
     """Read new rows as those that gave `columns`.
 
     A frame's columns are found by name, and it may lack the ignored ones and have others. Columns
     without names go by position. A table that was read already must have been read in this way.
+    With `learns`, new categories get the next codes, and the table's columns list them.
     """
     if isinstance(X, TypedTable):
         return X
@@ -87,12 +92,16 @@ def read_like(X: Any, columns: Sequence[Column], n_threads: int = 1) -> TypedTab
         )
 
     def read(column: Column) -> list[Reading]:
-        return [Reading(column)] if column.kind == "ignore" else read_as(named[column.name], column)
+        if column.kind == "ignore":
+            return [Reading(column)]
+        source = named[column.name]
+        return read_as(source, with_new_categories(source, column) if learns else column)
 
     n_rows = len(sources[0])
     options = zip(map_threads(read, columns, n_rows, n_threads), columns, strict=True)
-    values = [_choose(readings, column._asdict()).values for readings, column in options]
-    return TypedTable(list(columns), values, n_rows)
+    chosen = [_choose(readings, column._asdict()) for readings, column in options]
+    kept = [each.column for each in chosen] if learns else list(columns)
+    return TypedTable(kept, [each.values for each in chosen], n_rows)
 
 
 def asked_kinds(columns: Any, names: Sequence[str]) -> dict[int, str]:
@@ -108,6 +117,14 @@ def asked_kinds(columns: Any, names: Sequence[str]) -> dict[int, str]:
             )
         kinds[int(place)] = check_choice(f"columns[{key!r}]", kind, KINDS)
     return kinds
+
+
+def no_usable_column(n_rows: int, reasons: dict[str, str]) -> ValueError:
+    """Return the error for a table whose columns are all left out, each for its reason."""
+    return ValueError(
+        f"No column of X can tell its rows apart (n_samples={n_rows}): "
+        f"{reprlib.repr(reasons)}. If one was misjudged, give its kind in columns=."
+    )
 
 
 def map_threads(

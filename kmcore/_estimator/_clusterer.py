@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from kmcore._errors import not_fitted
 from kmcore._estimator._params import Params, rules_of
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._state import Schema, Stored, own_classes
-from kmcore._input import Csr, Data, Table, as_data, column_labels, column_names
+from kmcore._input import Csr, Data, as_data, column_labels, column_names
 from kmcore._input._alignment import check_series_order, names_conflict, titles
 from kmcore._input._float64 import narrow_in_float64
 from kmcore._input._lazy_arrays import is_lazy_array
@@ -34,6 +34,22 @@ _CLONED_ATTRIBUTES = ("_requests", "_sklearn_output_config")
 _MAX_LISTED = 5
 
 _T = TypeVar("_T")
+
+
+class Fitted(Protocol):
+    """What a fit keeps of its input, which is a `Data` or a table."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+
+    @property
+    def names(self) -> NDArray[Any] | None:
+        """The column names, if all are strings."""
+
+    @property
+    def labels(self) -> list[Any] | None:
+        """A frame's column names, of whatever types."""
 
 
 def derived(compute: Callable[[Any], _T]) -> _T:
@@ -116,7 +132,7 @@ class Clusterer(Params, Routing, Stored):
         estimator.fit(X, y, *args, **kwargs)
         return self.labels_
 
-    def _store_fit(self, data: Data | Table, **attributes: Any) -> None:
+    def _store_fit(self, data: Fitted, **attributes: Any) -> None:
         """Replace the fitted state in one step, so that no interruption leaves half of it."""
         stale = _fitted_names(type(self).__mro__)
         state = {name: value for name, value in vars(self).items() if name not in stale}

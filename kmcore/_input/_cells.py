@@ -205,7 +205,9 @@ def _from_arrow(cells: Any, title: str) -> Column:
 
 def _factorize(cells: Any) -> tuple[NDArray[np.intp], list[Any]]:
     if not isinstance(cells, np.ndarray):
-        places, values = cells.factorize()
+        is_coded = cells.dtype.name == "category"  # Its own index is slow to build and to read.
+        places, values = (cells.array if is_coded else cells).factorize()
+        values = values.categories.take(values.codes) if is_coded else values
         if (plain := np.asarray(values)).dtype.kind == "f" and plain.itemsize < 8:
             values = plain  # An index would give Python's floats, which hide the type.
         return places % (len(values) + 1), [*values, None]

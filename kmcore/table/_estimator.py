@@ -7,12 +7,19 @@ A fit reads the columns (`kmcore._columns`), learns their scales (`_encoding`) a
 
 from __future__ import annotations
 
-import reprlib
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._columns import COLUMN, Column, TypedTable, asked_kinds, read_like, read_table
+from kmcore._columns import (
+    COLUMN,
+    Column,
+    TypedTable,
+    asked_kinds,
+    no_usable_column,
+    read_like,
+    read_table,
+)
 from kmcore._errors import require_rows, warn_convergence, warn_few_clusters
 from kmcore._estimator import Clusterer, Schema, derived, each
 from kmcore._input import as_known_labels, in_named_order, row_index
@@ -250,7 +257,7 @@ class TableClustering(Clusterer):
                 "To divide them all the same, give the number of clusters."
             )
         self._store_fit(
-            table,  # type: ignore[arg-type]
+            table,
             labels_=labels.astype(np.int32, copy=False),
             has_structure_=has_structure,
             classes_=known.labels.classes,
@@ -274,10 +281,7 @@ class TableClustering(Clusterer):
         features = learn_features(table, sample)
         if not features:
             reasons = {name: use.reason for name, use in column_uses(table.columns, [], []).items()}
-            raise ValueError(
-                f"No column of X can tell its rows apart (n_samples={table.n_rows}): "
-                f"{reprlib.repr(reasons)}. If one was misjudged, give its kind in columns=."
-            )
+            raise no_usable_column(table.n_rows, reasons)
         asked = asked_kinds(self.columns, [column.name for column in table.columns])
         rng_key = derive_key(seed, Purpose.TABLE_DITHER)
         weights, repeats = weigh(few, features, asked, rng_key, n_threads)

@@ -30,6 +30,7 @@ from neighbors cimport *
 from kmeans cimport *
 from constrained cimport *
 from categorical cimport *
+from conceptual cimport *
 from density cimport *
 from hdbscan cimport *
 from graph cimport *
@@ -51,6 +52,7 @@ include "neighbors.pxi"
 include "kmeans.pxi"
 include "constrained.pxi"
 include "categorical.pxi"
+include "conceptual.pxi"
 include "density.pxi"
 include "hdbscan.pxi"
 include "graph.pxi"

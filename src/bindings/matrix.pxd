@@ -98,3 +98,8 @@ cdef extern from "matrix/pairwise.h" nogil:
         int64_t count, int32_t wanted, int32_t *labels, double *distances)
     void km_space_pairs(
         km_context *, const km_space *space, const int64_t *pairs, int64_t count, double *distances)
+
+
+cdef extern from "matrix/sparse_product.h" nogil:
+    void km_multiply_sparse(
+        km_context *, const km_rows *left, const double *right, int64_t width, double *out)

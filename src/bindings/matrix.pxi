@@ -157,6 +157,19 @@ def project(Rows rows not None, const double[::1] origin not None,
     return result
 
 
+def multiply_sparse(Rows left not None, const double[:, ::1] right not None, int n_threads):
+    """Return the product of sparse float64 rows and a dense matrix."""
+    require(left.data.rows.starts != NULL and left.data.rows.type == KM_F64)
+    require(right.shape[0] == left.data.rows.columns)
+    result = np.empty((left.data.rows.count, right.shape[1]))
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(left.kernels, n_threads)
+    with nogil:
+        km_multiply_sparse(&context, &left.data.rows, &right[0, 0], right.shape[1], out)
+    finish(&context)
+    return result
+
+
 def unit_rows(Rows rows not None, dtype, int n_threads):
     """Return the values with every row at unit length, and the mask of the rows of zeros."""
     shape = [rows.view.shape[axis] for axis in range(rows.view.ndim)]

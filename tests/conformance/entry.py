@@ -67,6 +67,8 @@ class Entry:
     stores_labels: bool = True
     # Whether each column may have its own unit. Distances between rows need one unit for all.
     is_scale_free: bool = False
+    # Whether its entries are amounts, so that a shift or a constant column changes their meaning.
+    has_origin: bool = False
     # Whether a query may hold the columns in any order, and others besides.
     finds_columns_by_name: bool = False
     # The public classes, beside its own, that its pickles may name.

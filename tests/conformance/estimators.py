@@ -319,6 +319,30 @@ ESTIMATORS = [
         sklearn=SklearnChecks(35, [{"n_clusters": 2, "n_init": 1}], DENSE_REPEATS),
     ),
     Entry(
+        kind=kmcore.COBWEB,
+        columns="mixed",
+        weights=None,
+        is_scale_free=True,
+        finds_columns_by_name=True,
+        threaded_fits=[ThreadedFit(partial(mixed, 3000), {"n_clusters": 9}, False, 2)],
+        long_fits=[LongFit(partial(windows, 200_000, 64), {}, delay=0.8)],
+        sklearn=SklearnChecks(30, [{"n_clusters": 3}]),
+    ),
+    Entry(
+        kind=kmcore.Cluster2,
+        columns="mixed",
+        weights=None,
+        is_scale_free=True,
+        finds_columns_by_name=True,
+        variants=[{"criterion": "sparseness"}],
+        threaded_fits=[
+            ThreadedFit(partial(mixed, 4000), {"n_clusters": 3, "criterion": criterion}, False)
+            for criterion in ("entropy", "sparseness")
+        ],
+        long_fits=[LongFit(partial(uniform, 4000, 100), {"n_clusters": 100})],
+        sklearn=SklearnChecks(30, [{"n_clusters": 2, "max_iter": 2}]),
+    ),
+    Entry(
         kind=kmcore.AgglomerativeClustering,
         threaded_fits=[
             ThreadedFit(partial(ties, 600, 9), {"linkage": linkage}, False, 2)
@@ -383,6 +407,18 @@ ESTIMATORS = [
         sklearn=SklearnChecks(
             30, [{"n_clusters": 2}, {"n_clusters": 2, "affinity": "precomputed"}]
         ),
+    ),
+    Entry(
+        kind=kmcore.SpectralCoclustering,
+        weights=None,
+        has_origin=True,
+        variants=[{"method": "published", "mini_batch": True}],
+        threaded_fits=[
+            ThreadedFit(partial(sparse_blobs, 3000, 40), {"n_clusters": 4}, False, 2),
+            ThreadedFit(partial(blobs, 1000, 40), {"method": "published"}, False),
+        ],
+        long_fits=[LongFit(partial(uniform, 3000, 3000), {"n_clusters": 300})],
+        sklearn=SklearnChecks(30),
     ),
     Entry(
         kind=kmcore.STING,

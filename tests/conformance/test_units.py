@@ -67,6 +67,8 @@ def unchanged(name, spread):
         for name in [*BY_NAME, "choose_k"]
         for change in CHANGES
         if change != "scaled by column" or (name in BY_NAME and BY_NAME[name].is_scale_free)
+        if change not in ("shifted", "constant column")
+        or not (name in BY_NAME and BY_NAME[name].has_origin)
     ],
 )
 def test_the_clusters_stay(name, change, spread):

@@ -1,6 +1,6 @@
 """Clusters as cuts of a graph."""
 
-from bench.cases import SKLEARN, Blobs, Case
+from bench.cases import SKLEARN, Blobs, Case, Text
 
 SPECTRAL = "SpectralClustering(k, affinity='nearest_neighbors', random_state=0).fit(X)"
 
@@ -18,5 +18,13 @@ CASES = [
         "SpectralClustering(k, gamma=0.1, random_state=0).fit(X)",
         [INPUTS[0], Blobs(2_500, 8, 4, "float64")],
         SKLEARN,
+    ),
+    Case(
+        "SpectralCoclustering",
+        "SpectralCoclustering(k, random_state=0).fit(X).row_labels_",
+        [Text(200, 500, 4, "float64"), Text(20_000, 10_000, 10, "float64")],
+        SKLEARN,
+        # scikit-learn fails on a column of zeros.
+        setup="X = X[:, np.unique(X.indices)]",
     ),
 ]
