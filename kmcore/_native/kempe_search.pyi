@@ -10,7 +10,6 @@ class KempeSearch:
         starts: NDArray[np.int64],
         neighbors: NDArray[np.int32],
         strengths: NDArray[np.float64],
-        components: NDArray[np.int32],
         weights: NDArray[np.float64],
         pins: NDArray[np.int32],
         labels: NDArray[np.int32],

@@ -132,7 +132,12 @@ def _merge_edges(first: Int32s, second: Int32s, strengths: Floats, size: int) ->
     from scipy.sparse import csr_matrix
 
     keys = np.minimum(first, second).astype(np.int64) * size + np.maximum(first, second)
-    order = np.argsort(keys, kind="stable")
+    # Integers sort many times faster than they argsort, so each key carries its place if it can.
+    bits = len(keys).bit_length()
+    if size * size << bits < 2**63:
+        order = np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
+    else:
+        order = np.argsort(keys, kind="stable")
     keys, strengths = keys[order], strengths[order]
     is_new = np.diff(keys, prepend=-1) != 0
     merged, limit = np.cumsum(is_new) - 1, np.finfo(np.float64).max / (1 + len(keys))

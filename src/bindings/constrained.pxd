@@ -1,6 +1,6 @@
 # The C interface of src/constrained/. The headers there document it.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from core cimport km_context
 from matrix cimport km_data
@@ -21,6 +21,7 @@ cdef extern from "constrained/cost_table.h" nogil:
         double *rest
         int32_t *nearest
         const double *potentials
+        const uint8_t *skipped
 
     km_cost_table_part km_cost_table_part_new(
         km_data *data, const int32_t *rows, int64_t count, km_allowed allowed)
@@ -34,6 +35,22 @@ cdef extern from "constrained/cost_table.h" nogil:
     double km_cost_table_exact(km_cost_table *table, int64_t node, int32_t center)
     double km_cost_table_low(const km_cost_table *table, int64_t node, int32_t center)
     double km_cost_table_high(km_cost_table *table, int64_t node, int32_t center)
+
+
+cdef extern from "constrained/pair_scan.h" nogil:
+    ctypedef struct km_node_graph:
+        int32_t nodes
+        const int64_t *starts
+        const int32_t *neighbors
+        const double *strengths
+
+    enum:
+        KM_MAY_MOVE
+        KM_BINDS
+
+    void km_scan_pairs(km_context *, km_node_graph graph, const int32_t *labels,
+                       const int32_t *ideals, uint8_t *flags)
+    void km_pair_components(km_context *, km_node_graph graph, int32_t *out)
 
 
 cdef extern from "constrained/min_cost_flow.h" nogil:

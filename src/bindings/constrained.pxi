@@ -1,5 +1,5 @@
 # Python classes for src/constrained/, which kmcore/kmeans/_constrained/ uses: the cost table that
-# the local searches read, and the min-cost flow for bounds on sizes.
+# the local searches read, the passes over their graph, and the min-cost flow for bounds on sizes.
 
 
 cdef class CostTable:
@@ -39,12 +39,16 @@ cdef class CostTable:
         self.kept.append(array)
         return address(array)
 
-    def fill(self, centers not None, potentials=None):
-        """Turn to these centers, which must never be modified."""
+    def fill(self, centers not None, potentials=None, const uint8_t[::1] skipped=None):
+        """Turn to these centers, which must never be modified. `skipped` nodes are left stale."""
         cdef const double[:, ::1] matrix = centers
         cdef Rows singles = self.kept[0]
         cdef const double *points = singles.centers(matrix)
         require(matrix.shape[0] == self.table.centers)
+        require(skipped is None or self.centers is not None and len(skipped) == len(self.nearest))
+        self.table.skipped = NULL
+        if skipped is not None:
+            self.table.skipped = &skipped[0]
         if potentials is not None:
             self.potentials[:] = potentials
         cdef km_context context = begin(singles.kernels, self.n_threads)
@@ -60,6 +64,43 @@ cdef class CostTable:
         low = km_cost_table_low(&self.table, node, center)
         high = km_cost_table_high(&self.table, node, center)
         return low, km_cost_table_exact(&self.table, node, center), high
+
+
+cdef class PairGraph:
+    """The parallel passes over a graph of pairs. constrained/pair_scan.h has the terms."""
+
+    cdef km_node_graph graph
+    cdef Rows rows
+    cdef tuple kept  # The owners of the memory that `graph` points to.
+    cdef int n_threads
+
+    def __cinit__(self, CostTable table not None, const int64_t[::1] starts not None,
+                  const int32_t[::1] neighbors not None, const double[::1] strengths not None):
+        require(0 < starts.shape[0] <= INT32_MAX)
+        require(starts[starts.shape[0] - 1] == neighbors.shape[0] == strengths.shape[0])
+        self.rows, self.n_threads = table.kept[0], table.n_threads
+        self.kept = starts, neighbors, strengths
+        self.graph = km_node_graph(
+            <int32_t>starts.shape[0] - 1, &starts[0], &neighbors[0], &strengths[0])
+
+    def components(self):
+        """Return the first node of each one's connected component."""
+        result = np.empty(self.graph.nodes, np.int32)
+        cdef int32_t *out = <int32_t *>address(result)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            km_pair_components(&context, self.graph, out)
+        finish(&context)
+        return result
+
+    def scan(self, const int32_t[::1] labels not None, const int32_t[::1] ideals not None,
+             uint8_t[::1] flags not None):
+        """Set the flags of all nodes."""
+        require(labels.shape[0] == ideals.shape[0] == flags.shape[0] == self.graph.nodes)
+        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        with nogil:
+            km_scan_pairs(&context, self.graph, &labels[0], &ideals[0], &flags[0])
+        finish(&context)
 
 
 cdef class MinCostFlow:

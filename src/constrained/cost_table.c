@@ -37,8 +37,8 @@ typedef struct {
     km_keyed *ranked;
     double *sq_dists;
     int32_t *candidates;
-    int64_t verified;
-    char padding[88]; /* CPUs fetch cache lines in pairs */
+    int64_t verified, candidate_count;
+    char padding[80]; /* CPUs fetch cache lines in pairs */
 } scratch;
 
 /* If a center moves by m, a squared distance D changes by at most 2m sqrt(D) + m^2, and so by at
@@ -85,6 +85,22 @@ static void rank(const km_interval *all, int32_t centers, int by_high, int64_t c
     }
 }
 
+/* At least the value of a node's last entry. The centers of its earlier entries give that without a
+ * ranking, unless they have moved far. */
+static double last_entry_limit(const km_cost_table *table, scratch *own, int64_t node) {
+    const int32_t centers = (int32_t)table->centers;
+    if (table->is_filled) {
+        double limit = 0;
+        int32_t count = 0;
+        for (int64_t at = node * table->width; at < (node + 1) * table->width; at++)
+            limit = KM_MAX(limit, own->all[table->ids[at]].high);
+        for (int32_t c = 0; c < centers; c++) count += own->all[c].low <= limit;
+        if (count <= 2 * table->width) return limit;
+    }
+    rank(own->all, centers, 1, table->width, own->ranked);
+    return own->ranked[table->width - 1].key;
+}
+
 /* Closes the intervals that may be the least, or with potentials among the entries. */
 static int32_t find_nearest(const fill_job *job, scratch *own, int64_t node, km_interval *all) {
     const km_cost_table *table = job->table;
@@ -95,10 +111,7 @@ static int32_t find_nearest(const fill_job *job, scratch *own, int64_t node, km_
             const double extra = potential_term(table, node, c);
             all[c] = (km_interval){all[c].low + extra, KM_MIN(all[c].high + extra, DBL_MAX)};
         }
-        if (table->ids) {
-            rank(all, centers, 1, table->width, own->ranked);
-            limit = own->ranked[table->width - 1].key;
-        }
+        if (table->ids) limit = last_entry_limit(table, own, node);
     } else {
         for (int32_t c = 0; c < centers; c++) limit = KM_MIN(limit, all[c].high);
     }
@@ -107,6 +120,7 @@ static int32_t find_nearest(const fill_job *job, scratch *own, int64_t node, km_
         own->candidates[count] = c;
         count += all[c].low <= limit;
     }
+    own->candidate_count = count;
     if (count == 1 && !table->potentials) return own->candidates[0];
     km_interval_filter_verify(job->context->kernels, &job->part->filter,
                               job->part->rows[node - job->first_node], own->candidates, count,
@@ -133,6 +147,24 @@ static void keep_nearest_entries(km_cost_table *table, int64_t node, scratch *ow
     for (int64_t i = 0; i < width; i++) table->entries[node * width + i] = own->all[ids[i]];
 }
 
+/* The same for a table with potentials, if it has verified only a few more than it keeps. */
+static void keep_verified_entries(km_cost_table *table, int64_t node, scratch *own) {
+    km_interval *all = own->all;
+    int32_t *ids = own->candidates;
+    for (int64_t count = own->candidate_count; count > table->width; count--) {
+        int64_t last = 0;
+        for (int64_t i = 1; i < count; i++) last = all[ids[i]].low >= all[ids[last]].low ? i : last;
+        for (int64_t i = last; i + 1 < count; i++) ids[i] = ids[i + 1];
+    }
+    for (int64_t i = 0, at = node * table->width; i < table->width; i++, at++) {
+        table->ids[at] = ids[i], table->entries[at] = all[ids[i]];
+        all[ids[i]].low = INFINITY;
+    }
+    double rest = INFINITY;
+    for (int64_t c = 0; c < table->centers; c++) rest = KM_MIN(rest, all[c].low);
+    table->rest[node] = rest;
+}
+
 static void fill_task(void *argument, int64_t task, int thread) {
     const fill_job *job = argument;
     km_context *context = job->context;
@@ -155,6 +187,7 @@ static void fill_task(void *argument, int64_t task, int thread) {
                 : km_interval_filter_run(context, filter, thread, part->rows + first, count, 0);
         for (int32_t i = 0; !context->status && i < count; i++) {
             const int64_t node = job->first_node + first + i, at = i * filter->stride;
+            if (table->skipped && table->skipped[node]) continue;
             km_interval *all = table->ids ? own->all : table->entries + node * table->width;
             if (batch) {
                 read_intervals(filter->unit, table->centers, batch->low + at, batch->high + at,
@@ -163,7 +196,9 @@ static void fill_task(void *argument, int64_t task, int thread) {
                 carry_over(job->changes, table->centers, all);
             }
             table->nearest[node] = find_nearest(job, own, node, all);
-            if (table->ids) keep_nearest_entries(table, node, own);
+            if (!table->ids) continue;
+            const int has_few = table->potentials && own->candidate_count <= 2 * table->width;
+            (has_few ? keep_verified_entries : keep_nearest_entries)(table, node, own);
         }
     }
 }
@@ -237,6 +272,7 @@ void km_cost_table_fill(km_context *context, km_cost_table *table, const double 
     }
     km_free(scratches);
     km_free(changes);
+    table->is_filled = 1;
 }
 
 void km_cost_table_free(km_cost_table *table) {

@@ -39,6 +39,8 @@ typedef struct km_cost_table {
     double *rest;         /* [nodes] with ids: a lower bound for every center without an entry */
     int32_t *nearest;     /* [nodes] exact */
     const double *factors, *potentials; /* [nodes], [centers]; not negative; or both NULL */
+    const uint8_t *skipped; /* [nodes] with potentials: those that a fill leaves stale; or NULL */
+    int is_filled;
     const km_kernels *kernels;
     double (*verify)(struct km_cost_table *table, int64_t node, int32_t center);
 } km_cost_table;

@@ -17,13 +17,15 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 from constrained cimport (
-    km_cost_table, km_cost_table_entry, km_cost_table_exact, km_cost_table_high, km_cost_table_low,
-    km_interval)
+    KM_BINDS, KM_MAY_MOVE, km_cost_table, km_cost_table_entry, km_cost_table_exact,
+    km_cost_table_high, km_cost_table_low, km_interval)
 from search_tools cimport NONE, Meter, spend
 
 from kmcore._native.engine cimport CostTable
 
 import numpy as np
+
+from kmcore._native.engine import PairGraph
 
 
 cdef enum:
@@ -62,6 +64,10 @@ cdef class KempeSearch:
     cdef bint has_soft
     cdef Meter meter
 
+    cdef object graph
+    cdef int32_t[::1] ideals  # each node's pin, or else its nearest center
+    cdef uint8_t[::1] flags  # of the last scan
+
     cdef double[::1] penalties  # [k] zeros between uses
     cdef int32_t[::1] candidates, targets  # [k]
 
@@ -76,17 +82,19 @@ cdef class KempeSearch:
     cdef uint8_t[::1] promising  # whether a node's last chain came near to gaining
     cdef int32_t cursor, fruitless
 
-    def __cinit__(self, CostTable table not None, starts, neighbors, strengths, components, weights,
-                  pins, labels):
+    def __cinit__(self, CostTable table not None, starts, neighbors, strengths, weights, pins,
+                  labels):
         self.owner, self.table = table, &table.table
         self.starts, self.neighbors, self.strengths = starts, neighbors, strengths
-        self.components, self.weights, self.pins, self.labels = components, weights, pins, labels
+        self.graph = PairGraph(table, starts, neighbors, strengths)
+        self.components = self.graph.components()
+        self.weights, self.pins, self.labels = weights, pins, labels
         self.n_nodes, self.k = <int32_t>self.labels.shape[0], <int32_t>self.table.centers
         self.has_soft = np.isfinite(strengths).any()
         self.penalties = np.zeros(self.k)
         self.candidates, self.targets = np.empty((2, self.k), np.int32)
-        self.queue, self.chain, self.origins = np.full((3, self.n_nodes), NONE, np.int32)
-        self.queued, self.promising = np.zeros((2, self.n_nodes), np.uint8)
+        self.queue, self.chain, self.origins, self.ideals = np.full((4, self.n_nodes), NONE, np.int32)
+        self.queued, self.promising, self.flags = np.zeros((3, self.n_nodes), np.uint8)
         self.explored = np.empty(self.n_nodes, np.uint64)
 
     @property
@@ -97,9 +105,9 @@ cdef class KempeSearch:
     def relax(self, double cap):
         """Make single moves as if no strength exceeded `cap`. Say if a stronger edge is broken."""
         cdef bint is_violated
+        self.scan()
         with nogil:
-            self.release_components()
-            self.move_singly(cap, True)
+            self.move_singly(cap)
             is_violated = self.breaks_above(cap)
         return is_violated
 
@@ -110,9 +118,9 @@ cdef class KempeSearch:
         """
         cdef int64_t deadline
         cdef int32_t node
+        self.scan()
         with nogil:
-            self.release_components()
-            self.move_singly(INFINITY, True)
+            self.move_singly(INFINITY)
             self.explored[:] = 0
             deadline = self.meter.spent + 2 * budget
             for node in range(self.n_nodes):
@@ -152,24 +160,27 @@ cdef class KempeSearch:
                     return True
         return False
 
-    cdef inline int32_t ideal(self, int32_t node) noexcept nogil:
-        return self.table.nearest[node] if self.pins[node] == NONE else self.pins[node]
+    cdef int scan(self) except -1:
+        """Give their ideal labels to the components in which those break no edge.
 
-    cdef void release_components(self) noexcept nogil:
-        """Give their nearest centers to the components in which that breaks no edge."""
+        In the other components, queue the nodes that may have a better single move.
+        """
         cdef int32_t node
-        cdef int64_t edge
         cdef uint8_t *binds = &self.queued[0]
         for node in range(self.n_nodes):
-            for edge in range(self.starts[node], self.starts[node + 1]):
-                if binds[self.components[node]]:
-                    break
-                binds[self.components[node]] = is_broken(
-                    self.strengths[edge], self.ideal(node) == self.ideal(self.neighbors[edge]))
+            self.ideals[node] = (
+                self.table.nearest[node] if self.pins[node] == NONE else self.pins[node])
+        self.graph.scan(self.labels, self.ideals, self.flags)
+        for node in range(self.n_nodes):
+            binds[self.components[node]] |= self.flags[node] & KM_BINDS
         for node in range(self.n_nodes):
             if not binds[self.components[node]]:
-                self.labels[node] = self.ideal(node)
-        self.queued[:] = False
+                self.labels[node], self.flags[node] = self.ideals[node], 0
+        memset(binds, 0, self.n_nodes)
+        for node in range(self.n_nodes):
+            if self.flags[node] & KM_MAY_MOVE:
+                self.enqueue(node)
+        return 0
 
     # Single moves
 
@@ -185,14 +196,10 @@ cdef class KempeSearch:
         for edge in range(self.starts[node], self.starts[node + 1]):
             self.enqueue(self.neighbors[edge])
 
-    cdef int move_singly(self, double cap, bint all_nodes) except -1 nogil:
-        """Move queued nodes, or all, to their cheapest clusters until none has a cheaper one."""
+    cdef int move_singly(self, double cap) except -1 nogil:
+        """Move queued nodes to their cheapest clusters until none has a cheaper one."""
         cdef int32_t node, best
         cdef int64_t visits = 0
-        cdef bint may_break = self.has_soft or cap < INFINITY
-        for node in range(self.n_nodes if all_nodes else 0):
-            if may_break or self.labels[node] != self.ideal(node):
-                self.enqueue(node)
         while self.waiting:
             node = self.queue[self.head]
             self.head = self.head + 1 if self.head + 1 < self.n_nodes else 0
@@ -384,7 +391,7 @@ cdef class KempeSearch:
         self.length = 0
         if kept:
             self.fruitless = 0
-            self.move_singly(INFINITY, False)
+            self.move_singly(INFINITY)
         return kept
 
     cdef bint costs_under(self, double share) noexcept nogil:

@@ -119,6 +119,7 @@ def test_the_objective_never_rises_once_feasible(with_pairs, monkeypatch):
         return totals
 
     monkeypatch.setattr(PackingAssigner, "step", spy)
+    monkeypatch.setattr("kmcore.kmeans._constrained._size_assigners._RELAXED_STEPS", 1)
     apart = pairs_from_labels(np.arange(500) % 8, 600 * with_pairs, random_state=0)[1]
     ConstrainedKMeans(8, balanced=True, balance_tolerance=0.01, tol=0, random_state=0).fit(
         X, sample_weight=1, size_weight=rng.lognormal(size=500), cannot_link=apart

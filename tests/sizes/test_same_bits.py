@@ -59,4 +59,4 @@ def test_stored_hashes():
     X = (engine.integers(1, 6000) % np.uint64(50)).reshape(-1, 3)
     modes = "counts", "weights", "demands", "pairs"
     found = [bits(X, mode, k=9, init="k-means++")[:12] for mode in modes]
-    assert found == ["a2ed04ae79cc", "56c5de9a2259", "5f41abea833f", "73d022bb77d3"]
+    assert found == ["a2ed04ae79cc", "56c5de9a2259", "b61a0582a57c", "73d022bb77d3"]

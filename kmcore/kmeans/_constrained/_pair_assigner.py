@@ -56,8 +56,6 @@ class PairAssigner(SearchAssigner):
         passes: int,
         demands: Int64s | None = None,
     ) -> None:
-        from scipy.sparse.csgraph import connected_components
-
         source, graph = nodes.source, nodes.graph
         super().__init__(source, algorithm, passes)
         self._nodes, self._problem = nodes, problem
@@ -79,13 +77,7 @@ class PairAssigner(SearchAssigner):
         edges = graph.edges._replace(strengths=source.in_engines_units(graph.edges.strengths))
         self._edges = edges
         self._search = KempeSearch(
-            self._cost_table,
-            *edges,
-            # The graph is symmetric, so its strong components are found without a transpose.
-            connected_components(edges.matrix(), connection="strong")[1],
-            self._weights,
-            self._pins,
-            self._placed,
+            self._cost_table, *edges, self._weights, self._pins, self._placed
         )
         size = len(graph.pins) + len(edges.neighbors)
         self._chain_budget = _CHAIN_STEPS + int(_CHAIN_PASSES * size)
@@ -100,7 +92,8 @@ class PairAssigner(SearchAssigner):
         self._anchors.clear()
         self._released: set[int] = set()
         self._offered.clear()
-        self.warming, self._warm_steps, self._cap = state is None, 0, 0.0
+        self.warming = self._may_break = state is None
+        self._warm_steps, self._cap = 0, 0.0
         if state is not None:
             self._placed[:] = state
 
@@ -110,6 +103,11 @@ class PairAssigner(SearchAssigner):
     def enforce(self) -> None:
         if self.warming:
             self.warming, self._centers = False, np.empty((0, 0))
+            self._repair_pairs()
+
+    def _repair_pairs(self) -> None:
+        if self._may_break:
+            self._may_break = False
             self._placed[:] = self._problem.coloring(self._placed)
 
     def penalty(self) -> float:
@@ -128,15 +126,16 @@ class PairAssigner(SearchAssigner):
         self._cost_table.fill(centers)
         self._update_anchors()
         self._move_nodes(centers)
+        self.warming = self._may_break
         self._spread_labels()
 
     def _spread_labels(self) -> None:
         self._labels[self._nodes.rows] = self._placed[self._nodes.of_rows]
 
     def _move_nodes(self, centers: Floats) -> None:
-        if self.warming:
+        if self._may_break:
             self._warm_up(centers)
-        if not self.warming:
+        if not self._may_break:
             self._search.improve(self._chain_budget)
 
     def _warm_up(self, centers: Floats) -> None:
@@ -146,11 +145,11 @@ class PairAssigner(SearchAssigner):
             self._spread_labels()
             cost = cost_as_float(self._source.cost(centers, self._labels))
             self._cap = _FIRST_CAP * cost / len(self._labels)
-        self.warming = self._search.relax(self._cap)
+        self._may_break = self._search.relax(self._cap)
         self._cap *= _CAP_GROWTH
         self._warm_steps += 1
         if self._warm_steps >= _WARM_UP:
-            self.enforce()
+            self._repair_pairs()
 
     # A center placed on a node need not win it, against its pairs. So the node is anchored in the
     # empty cluster until others have joined it. Each is offered once, which ends the refilling.

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 # Refilling ends after so many tries that leave no fewer clusters empty.
 _FRUITLESS_REFILLS = 8
 
+# The warm-up ends when a step changes at most this share of the labels, or after so many steps.
+_SETTLED, _RELAXED_STEPS = 1 / 1024, 100
+
 # Chains of moves get so many steps an iteration, and so many more for each node and edge.
 _REPAIR_STEPS, _REPAIR_PASSES = 20_000_000, 400
 _IMPROVE_STEPS, _IMPROVE_PASSES = 1_000_000, 20
@@ -97,7 +100,8 @@ class PackingAssigner(PairAssigner):
 
     A step takes dual potentials from the linear relaxation without the pairs. Under those, the
     groups and the nodes with edges ("tied") move, the other nodes ("loose") fill what is left, and
-    ejection chains repair the loads.
+    ejection chains repair the loads. That costs many times the relaxation, so while a run warms up,
+    the loose nodes just take the relaxation's labels, until few labels change.
     """
 
     def __init__(self, nodes: Nodes, problem: Problem, sizes: Sizes) -> None:
@@ -106,6 +110,7 @@ class PackingAssigner(PairAssigner):
         is_loose = (np.diff(graph.edges.starts) == 0) & (self._demands > 0)
         is_loose[graph.n_singles :] = False
         self._loose, self._tied = np.flatnonzero(is_loose), np.flatnonzero(~is_loose)
+        self._is_loose = is_loose[: graph.n_movable].view(np.uint8)
         self._has_tied = len(self._loose) < graph.n_movable
 
         def flow(is_kept: Mask) -> MultiscaleFlow | None:
@@ -136,7 +141,8 @@ class PackingAssigner(PairAssigner):
     def restart(self, state: Int32s | None = None) -> None:
         super().restart(state)
         self._fits = state is not None
-        self.warming &= self._has_tied
+        self._may_break &= self._has_tied
+        self._relaxed_steps = 0
         for flow in self._relaxed, self._filler:
             if flow is not None:
                 flow.restart()
@@ -154,14 +160,18 @@ class PackingAssigner(PairAssigner):
         if self._relaxed is not None:
             self._relaxed.solve(centers, *self._room(slice(self._nodes.graph.n_movable, None)))
             potentials = self._relaxed.potentials()
+        if self.warming:
+            self._relaxed_step(centers, potentials)
+        else:
+            self._assign_within_bounds(centers, potentials)
+
+    def _assign_within_bounds(self, centers: Floats, potentials: Floats) -> None:
         self._cost_table.fill(centers, potentials)
         before = self._placed.copy()
         least = self._objective(centers) if self._fits else np.inf
         if self._has_tied:
             self._move_nodes(centers)
-        if self.warming:
-            self._take_relaxed_labels()
-        elif not self._fits:
+        if not self._fits:
             if not self._complete(centers):
                 self._placed[:] = self._problem.packing(self._placed)
                 self._improve()
@@ -175,6 +185,21 @@ class PackingAssigner(PairAssigner):
             else:
                 self._improve()
         self._spread_labels()
+
+    def _relaxed_step(self, centers: Floats, potentials: Floats) -> None:
+        before = self._placed.copy()
+        if self._has_tied:
+            skipped = self._is_loose if self._relaxed_steps else None
+            self._cost_table.fill(centers, potentials, skipped)
+            self._move_nodes(centers)
+        self._take_relaxed_labels()
+        self._spread_labels()
+        self._relaxed_steps += 1
+        changes = np.count_nonzero(self._placed != before) if self._relaxed_steps > 1 else np.inf
+        is_settled = changes <= _SETTLED * len(before) or self._relaxed_steps >= _RELAXED_STEPS
+        if is_settled and not self._may_break:
+            self.warming = False
+            self._assign_within_bounds(centers, potentials)
 
     def _room(self, nodes: Indices | slice) -> tuple[Int64s, Int64s]:
         """Return the bounds that these nodes leave to the others."""
