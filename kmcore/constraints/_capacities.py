@@ -14,7 +14,10 @@ import numpy as np
 from kmcore._arrays import Array, Floats
 from kmcore._errors import ParameterError
 from kmcore._input import as_weights, column_labels, column_order, in_named_order
+from kmcore._input._weights import check_some_weight, chunk_of_weights
 from kmcore.constraints._sizes import Sizes, read_sizes
+
+_RAGGED = (-1,)
 
 
 class Demands(NamedTuple):
@@ -36,6 +39,7 @@ class Demands(NamedTuple):
         A row without demand weighs as much as the lightest other one, so that it still counts.
         """
         columns = [np.ones(self.n_rows) if each is None else each for each in self.columns]
+        columns = [each for each in columns if each.any()]
         weights: Floats = columns[0]
         for column in columns[1:]:
             weights = weights + column / column.sum() * columns[0].sum()
@@ -45,11 +49,7 @@ class Demands(NamedTuple):
 
 def read_demands(size_weight: Any, n_rows: int) -> Demands:
     """Check one demand for each row, or a matrix with a column for each capacity."""
-    try:
-        is_matrix = np.ndim(size_weight) == 2
-    except ValueError:  # It is ragged, as `as_weights` will say.
-        is_matrix = False
-    if not is_matrix:
+    if len(shape_of(size_weight)) != 2:
         return Demands(n_rows, [as_weights(size_weight, n_rows, "size_weight")])
     names, matrix = column_labels(size_weight), np.asanyarray(size_weight)
     if len(matrix) != n_rows or matrix.size == 0:
@@ -58,9 +58,10 @@ def read_demands(size_weight: Any, n_rows: int) -> Demands:
             "or a row of them with a column for each capacity."
         )
     columns = [
-        as_weights(column, n_rows, _title(names, at))
+        chunk_of_weights(column, n_rows, _title(names, at), 0)
         for at, column in enumerate(matrix.T if np.ma.isMA(matrix) else np.asarray(matrix).T)
     ]
+    check_some_weight(max(column.max() for column in columns), "size_weight")
     return Demands(n_rows, columns, names, True)
 
 
@@ -102,21 +103,26 @@ def read_capacities(
 
 def by_capacity(given: Any, name: str, demands: Demands, n_clusters: int) -> list[Any]:
     """Return a setting's part for each capacity: None, a number, or one for each cluster."""
-    count = len(demands.columns)
-    try:
-        values = np.asarray(given)
-    except ValueError:
-        values = np.empty((0, 0))
-    if values.ndim == 0 or (values.ndim == 1 and (count == 1 or len(values) == n_clusters)):
+    count, shape = len(demands.columns), shape_of(given)
+    if shape in ((), (n_clusters,)) or (len(shape) == count == 1 and shape != _RAGGED):
         return [given] * count
-    if values.shape not in ((1, count), (n_clusters, count)):
+    if shape not in ((1, count), (n_clusters, count)):
         raise ParameterError(
             f"{name} must be a number, one for each of the {n_clusters} clusters, or have the "
             f"shape (1, {count}) or ({n_clusters}, {count}), with a column for each column of "
             f"size_weight; got {reprlib.repr(given)}."
         )
+    values = np.asarray(given)
     order = column_order(column_labels(given), name, demands.names, "size_weight") or range(count)
     return [values[0, at] if len(values) == 1 else values[:, at] for at in order]
+
+
+def shape_of(given: Any) -> tuple[int, ...]:
+    """Return the shape of an array-like, or one that nothing has if it is ragged."""
+    try:
+        return np.shape(given)
+    except ValueError:
+        return _RAGGED
 
 
 def _title(names: list[Any] | None, at: int) -> str:

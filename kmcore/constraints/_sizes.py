@@ -190,6 +190,8 @@ def _per_cluster(
 
 def _in_units(weights: Floats, n_clusters: int) -> tuple[Int64s | None, float, float, float]:
     """Return whole demands, their unit, and how far a sum may be off: in units, and as a share."""
+    if not weights.any():
+        return np.zeros(len(weights), np.int64), 1.0, 0.0, 0.0
     with np.errstate(over="ignore"):
         total = float(weights.sum())
     if not 1e-280 < total < 1e280:

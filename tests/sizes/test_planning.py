@@ -121,6 +121,12 @@ def test_balance_counts_the_loads_and_the_batch_together():
     assert np.abs(loads / demands.sum(axis=0) * 4 - 1).max() <= 0.03 + 1e-12
 
 
+def test_a_batch_may_lack_one_kind_of_demand():
+    model = ConstrainedKMeans(2, size_max=[[2, 5]], fixed_centers=[[0], [9]])
+    model.fit([[0], [0], [9]], size_weight=[[1, 2], [1, 0], [1, 5]])
+    assert model.predict_constrained([[0]], size_weight=[[1, 0]], loads="fitted").tolist() == [1]
+
+
 def test_decimal_loads_fill_up_exactly():
     model = ConstrainedKMeans(2, size_max=1, fixed_centers=[[0], [9]])
     model.fit([[0]] * 10 + [[9]] * 7, size_weight=0.1)

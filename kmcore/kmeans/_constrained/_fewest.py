@@ -14,7 +14,7 @@ import numpy as np
 
 from kmcore._errors import ConstraintSearchError, InfeasibleConstraintsError, ParameterError
 from kmcore.constraints._bin_packing import refute_largest
-from kmcore.constraints._capacities import Demands, read_capacities
+from kmcore.constraints._capacities import Demands, read_capacities, shape_of
 from kmcore.constraints._feasibility import refute_contradictions
 from kmcore.constraints._graph import find_leaders
 from kmcore.constraints._knowledge import Knowledge
@@ -33,7 +33,7 @@ def candidate_counts(
     `known` has no bounds, and as many clusters as the labels and fixed centers ask for.
     """
     for name, bound in ("size_min", size_min), ("size_max", size_max):
-        if np.ndim(bound) and np.shape(bound) != (1, len(demands.columns)):
+        if shape_of(bound) not in ((), (1, len(demands.columns))):
             raise ParameterError(
                 f"n_clusters='auto' needs the same {name} for all clusters: a number, or a row "
                 f"of shape (1, {len(demands.columns)}); got {reprlib.repr(bound)}."
@@ -45,7 +45,7 @@ def candidate_counts(
         demands, 1, size_min=size_min, size_max=size_max, balanced=False, balance_tolerance=0
     ):
         refute_largest(known, sizes, leaders)
-        least = max(least, -(-sizes.total // int(sizes.upper[0])))
+        least = max(least, -(-sizes.total // max(1, int(sizes.upper[0]))))
         if sizes.lower[0]:
             most = min(most, sizes.total // int(sizes.lower[0]))
     return range(least, max(least, most) + 1)

@@ -24,7 +24,7 @@ from kmcore.kmeans._constrained._radius import with_radius
 from kmcore.kmeans._constrained._solver import ConstrainedSolver
 from kmcore.kmeans._label_weight import FindCenters, count_errors, with_label_weight
 from kmcore.kmeans._learning_model import LearningModel, map_centers
-from kmcore.seeding._initializer import seeding_name
+from kmcore.seeding._initializer import Initializer, seeding_name
 from kmcore.seeding._labelled import class_means
 
 # What ``n_init="auto"`` stands for under a learned metric, with the inits that otherwise run once.
@@ -110,8 +110,10 @@ class ConstrainedModel(LearningModel):
         if radius[0] is not None:
             held: Floats = np.empty((0, 0))
             if fixed is not None:  # They are rounded as the fit will have them.
-                held = source.check_centers(fixed.astype(source.data.dtype), "fixed_centers")
-            known = with_radius(known, source, radius[0], radius[1], held.astype(np.float64))
+                initializer = Initializer(fixed, 1, None, n_fixed)
+                initializer.fix(source, fixed)
+                held = initializer.make(source, seed, 0, 0).centers
+            known = with_radius(known, source, radius[0], radius[1], held)
         problem, settings = Problem(known, budget, n_fixed), self._settings(count)
         graph, means = problem.graph, None
         if seeding_name(self.init):
