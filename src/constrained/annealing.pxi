@@ -8,11 +8,12 @@
 cdef enum:
     EPOCHS = 256  # The temperature and the weights change so often in a run.
     LAST_EPOCHS = 64  # In the last of those no weight falls, and so many more may follow.
+    MANY_LOADS = 48  # So many loads seldom all fit at once, and earn as many epochs again.
     CLASSES = 16  # Clusters whose numbers differ by a multiple of this form a class.
     NEIGHBORHOOD = 8  # A swap often takes one of so many moves that are nearest in demand.
 
 cdef double SMALL = 0.1  # of a mean demand
-cdef double COOLING = 0.985, RISE = 1.15, FALL = 0.96
+cdef double COOLING = 0.985, RISE = 1.15, STEEP_RISE = 2, FALL = 0.96
 
 
 def cheapest_moves(Assignment problem not None, int32_t quota, int32_t spread):
@@ -104,6 +105,7 @@ cdef class Annealer:
         """Leave the best labels that fit, if any did. A strict run never lets them cease to fit."""
         cdef int32_t epoch, node
         cdef int64_t clashes = 0
+        cdef int64_t spare = min(<int64_t>self.problem.k * self.problem.m // MANY_LOADS, 4)
         self.weights = np.full((self.problem.k, self.problem.m), temperature)
         self.is_strict, self.cost, self.least = is_strict, 0, INFINITY
         with nogil:
@@ -112,21 +114,23 @@ cdef class Annealer:
                 clashes += self.problem.count_clashes(node)
             self.n_broken = self.problem.count_outside() + clashes // 2
             self.keep_if_best()
-            for epoch in range(EPOCHS + LAST_EPOCHS):
+            for epoch in range(EPOCHS + LAST_EPOCHS * (1 + spare)):
                 if epoch >= EPOCHS and self.n_broken == 0:
                     break
                 for _ in range(1 + trials // EPOCHS):
                     self.trial(temperature)
-                self.adapt_weights(FALL if epoch < EPOCHS - LAST_EPOCHS else 1)
+                self.adapt_weights(RISE if epoch < EPOCHS + LAST_EPOCHS else STEEP_RISE,
+                                   FALL if epoch < EPOCHS - LAST_EPOCHS else 1)
                 temperature *= COOLING
             for node in range(self.n_moved if self.least < INFINITY else 0):
                 self.problem.move(self.moved[node], self.best_slots[self.moved[node]])
 
-    cdef void adapt_weights(self, double fall) noexcept nogil:
+    cdef void adapt_weights(self, double rise, double fall) noexcept nogil:
         cdef int32_t cluster, j, at, node
         for cluster in range(self.problem.k):
             for j in range(self.problem.m):
-                self.weights[cluster, j] *= RISE if self.problem.excess(cluster, j) else fall
+                self.weights[cluster, j] = min(1e300, self.weights[cluster, j] * (
+                    rise if self.problem.excess(cluster, j) else fall))
         for at in range(self.members.shape[0] if self.problem.neighbors.shape[0] else 0):
             node = self.members[at]
             if self.problem.count_clashes(node):
