@@ -60,13 +60,25 @@ def one_hot(labels: Int32s, n_clusters: int) -> Floats:
 
 def cholesky(matrix: Floats) -> Floats:
     """Return an upper triangular R for which R'R is a positive semidefinite matrix, nearly."""
-    jitter = _JITTER * (matrix.diagonal().mean() or 1.0)
-    return np.asarray(engine.cholesky((matrix + jitter * np.eye(len(matrix)))[None], 1)[0][0])
+    return np.asarray(engine.cholesky(_with_jitter([matrix]), 1)[0][0])
 
 
 def whitening(matrix: Floats) -> Floats:
     """Return an upper triangular U for which UU' is the inverse of such a matrix."""
-    return np.asarray(engine.invert_upper(cholesky(matrix)[None], 1)[0])
+    return np.asarray(whitenings([matrix], 1)[0])
+
+
+def whitenings(matrices: list[Floats], n_threads: int) -> Floats:
+    """Do the same for several matrices of one size, in parallel."""
+    return engine.invert_upper(engine.cholesky(_with_jitter(matrices), n_threads)[0], n_threads)
+
+
+def _with_jitter(matrices: list[Floats]) -> Floats:
+    stack = np.array(matrices, np.float64, order="C")
+    for matrix in stack:
+        diagonal = matrix.ravel()[:: len(matrix) + 1]
+        diagonal += _JITTER * (diagonal.sum() / len(matrix) or 1.0)
+    return stack
 
 
 def weighted_quantiles(values: Floats, weights: Floats, shares: Any) -> Any:

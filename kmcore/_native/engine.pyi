@@ -428,6 +428,18 @@ def propagate_beliefs(
     sweeps: int,
     cavities: _Floats,
 ) -> _Floats: ...
+def spread_labels(
+    starts: _Ints,
+    neighbors: _Labels,
+    weights: NDArray[np.float32],
+    sources: NDArray[np.float32],
+    inertia: float,
+    steps: int,
+    n_threads: int,
+) -> NDArray[np.float32]: ...
+def best_range(
+    own: _Floats, others: _Floats, size: float, weight: float, iterations: int
+) -> tuple[float, float, float]: ...
 
 class ValueRows:
     def __init__(

@@ -1,4 +1,4 @@
-"""Numbers and dates with no more digits than they need."""
+"""Quantiles of numbers and dates, and their text with no more digits than they need."""
 
 from __future__ import annotations
 
@@ -7,11 +7,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kmcore._arrays import Floats
 from kmcore._columns import Column
 from kmcore._display import exponent
 
 _DAY = 86_400
 _MOST_DIGITS = 15
+
+
+def sorted_filled(values: Floats) -> Floats:
+    """Return the values that are not blank, in ascending order."""
+    ordered = values.copy()
+    ordered.sort()
+    return ordered[: ordered.searchsorted(math.nan)]
+
+
+def quantile(ordered: Floats, share: float) -> float:
+    """Return what `numpy.quantile` gives for sorted values, without its fixed cost; NaN if none."""
+    if not len(ordered):
+        return math.nan
+    at, part = divmod((len(ordered) - 1) * share, 1)
+    low, high = ordered.item(int(at)), ordered.item(int(at) + (part > 0))
+    return float(low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part))
 
 
 def exactly(column: Column, value: float) -> str:

@@ -3,13 +3,15 @@
 Conditions are added greedily to raise the F1 score, the harmonic mean of precision and coverage.
 After each addition the earlier conditions are fitted again, and dropped if they no longer help. F1
 is a ratio, so the best condition on one column comes from Dinkelbach's iteration: for a trial
-score, each row has a fixed gain or loss, and the best range is a maximum subarray.
+score, each row has a fixed gain or loss, and the best range is a maximum subarray. For ranges, that
+runs in src/methods/description/best_range.c.
 """
 
 from __future__ import annotations
 
 import itertools
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -18,7 +20,8 @@ import numpy as np
 from kmcore._arrays import Array, Floats, Mask
 from kmcore._columns import Column
 from kmcore._display import column_title, one_line
-from kmcore.description._numbers import exactly, roundings
+from kmcore._native import engine
+from kmcore.description._numbers import exactly, roundings, sorted_filled
 from kmcore.description._summaries import LEAST_GAIN, MOST_CONDITIONS
 
 # A rounder bound, or none, may cost this part of the F1 score.
@@ -111,12 +114,16 @@ def find_rule(candidates: dict[int, Candidate], weight: float) -> dict[int, Cond
 
     def best_condition(keys: Iterable[int], fixed: Iterable[int]) -> tuple[float, int, Condition]:
         is_own, is_other = meeting(fixed)
-        found = []
+        found, to_beat = [], reached
         for key in keys:
             column, own, others = candidates[key]
-            search = _best_categories if column.kind == "category" else _best_range
-            score, condition = search(Candidate(column, own[is_own], others[is_other]), goal)
+            candidate = Candidate(column, own[is_own], others[is_other])
+            if column.kind == "category":
+                score, condition = _best_categories(candidate, goal)
+            else:
+                score, condition = _best_range(candidate, goal, to_beat)
             found.append((score, key, condition))
+            to_beat = max(to_beat, score)
         return max(found, key=lambda each: each[0])
 
     reached = goal.f1(len(first.own), len(first.others))
@@ -132,47 +139,41 @@ def find_rule(candidates: dict[int, Candidate], weight: float) -> dict[int, Cond
             score, _, condition = best_condition([key], rule.keys() - {key})
             if score > reached:
                 rule[key], reached = condition, score
-            without = goal.f1(*(mask.sum() for mask in meeting(rule.keys() - {key})))
+            without = goal.f1(*map(np.count_nonzero, meeting(rule.keys() - {key})))
             if reached < without + LEAST_GAIN:
                 del rule[key]
                 reached = without
     return rule
 
 
-def _best_range(candidate: Candidate, goal: _Goal) -> tuple[float, Condition]:
-    own, others = (np.sort(values[~np.isnan(values)]) for values in candidate[1:])
+def _best_range(candidate: Candidate, goal: _Goal, to_beat: float) -> tuple[float, Condition]:
+    """Return the best range. Its bounds are rounded, unless its score is below `to_beat`."""
+    own, others = sorted_filled(candidate.own), sorted_filled(candidate.others)
     of_blanks = goal.f1(len(candidate.own) - len(own), len(candidate.others) - len(others))
     if not len(own):
         return of_blanks, Range(math.nan, math.nan)
-
-    def score_of(low: float, high: float) -> float:
-        counts = (v.searchsorted(high, "right") - v.searchsorted(low) for v in (own, others))
-        return goal.f1(*counts) if low <= high else 0.0
-
-    ends = own[np.append(True, own[1:] > own[:-1])]
-    below = own.searchsorted(ends), others.searchsorted(ends)
-    up_to = own.searchsorted(ends, "right"), others.searchsorted(ends, "right")
-    bounds = [float(ends[0]), float(ends[-1])]
-    score = score_of(*bounds)
-    for _ in range(_MOST_ITERATIONS):
-        before, through = goal.gains(*below, score), goal.gains(*up_to, score)
-        last = int((through - np.minimum.accumulate(before)).argmax())
-        trial = [float(ends[before[: last + 1].argmin()]), float(ends[last])]
-        if score_of(*trial) <= score:
-            break
-        bounds, score = trial, score_of(*trial)
+    *bounds, score = engine.best_range(own, others, *goal, _MOST_ITERATIONS)
     if of_blanks > score:
         return of_blanks, Range(math.nan, math.nan)
+    if score < to_beat or (bounds[0] == bounds[1] and len(own) > 1):
+        return score, Range(*bounds)
+
+    # For one value at a time, `bisect` on a memoryview is several times faster than NumPy.
+    inside: Any = own.data
+    outside: Any = others.data
+
+    def score_of(low: float, high: float) -> float:
+        hits = bisect_right(inside, high) - bisect_left(inside, low)
+        misses = bisect_right(outside, high) - bisect_left(outside, low)
+        return goal.f1(hits, misses) if low <= high else 0.0
 
     # A rule without an error stays so.
     least = score * (1 - _ROUNDING_LOSS) if score < 1 else score
-    if bounds[0] == bounds[1] and len(own) > 1:
-        return score, Range(*bounds)
     for side, endless in enumerate((-math.inf, math.inf)):
         end = bounds[side]
         # The middle of the gap to the nearest row that is left out suits new rows best.
-        outside = others[others > end][:1] if side else others[others < end][-1:]
-        middle = float(np.append(outside, end).mean())
+        nearest = bisect_right(outside, end) if side else bisect_left(outside, end) - 1
+        middle = (outside[nearest] + end) / 2 if 0 <= nearest < len(outside) else end
         for bounds[side] in itertools.chain([endless], roundings(candidate.column, middle), [end]):
             if score_of(*bounds) >= least:
                 break

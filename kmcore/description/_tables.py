@@ -16,7 +16,7 @@ from kmcore import _display
 from kmcore._arrays import Array, Floats, Indices, Int32s
 from kmcore._columns import Column, TypedTable
 from kmcore._input._cells import check_magnitudes
-from kmcore.description._numbers import exactly, roughly
+from kmcore.description._numbers import exactly, quantile, roughly, sorted_filled
 from kmcore.description._rules import Candidate, Condition, find_rule
 from kmcore.description._sample import Sample
 from kmcore.description._summaries import LEAST_SCORE, Bars, Mark, Rule, Summary
@@ -60,18 +60,17 @@ class _Numbers:
         self.costs = self.costs.astype(np.float32)
 
     @functools.cached_property
-    def _overall(self) -> tuple[Floats, Floats]:
+    def _overall(self) -> tuple[Floats, list[float]]:
         """The values of all rows, and their 2nd, 50th and 98th percentiles."""
-        values = self.values[self._sample.is_uniform]
-        values = self.values if np.isnan(values).all() else values
-        values = np.sort(values[~np.isnan(values)])
-        return values, np.quantile(values, [0.02, 0.5, 0.98])
+        values = sorted_filled(self.values[self._sample.is_uniform])
+        values = values if len(values) else sorted_filled(self.values)
+        return values, [quantile(values, share) for share in (0.02, 0.5, 0.98)]
 
     def mark(self, cluster: int) -> Mark:
-        own = self.values[self._sample.members[cluster]]
-        own, (everyone, (least, overall, most)) = own[~np.isnan(own)], self._overall
+        own = sorted_filled(self.values[self._sample.members[cluster]])
+        everyone, (least, overall, most) = self._overall
         blanks, parts = (self._blanks[cluster], self._overall_blanks), []
-        low, median, high = np.quantile(own, [0.25, 0.5, 0.75]) if len(own) else [math.nan] * 3
+        low, median, high = (quantile(own, share) for share in (0.25, 0.5, 0.75))
         if low < high:
             show = functools.partial(roughly, self.column, spread=high - low)
             parts.append(f"median {show(median)} (overall {show(overall)})")
@@ -100,18 +99,18 @@ class _Numbers:
     def _histogram(self, own: Floats, everyone: Floats, low: float, high: float) -> Bars:
         """Count the values from `low` to `high`. The bars at the ends take those beyond."""
         n_bins = _HISTOGRAM_BINS
-        if not (own % 1).any() and not (everyone[:: 1 + len(everyone) // 100] % 1).any():
+        if not np.count_nonzero(everyone[:: 1 + len(everyone) // 100] % 1) and not (own % 1).any():
             # Each bar gets as many whole numbers, or the histogram would look like a comb.
             low, count = math.floor(low), math.ceil(high) - math.floor(low) + 1
             width = float(math.ceil(count / n_bins))
             n_bins, high = math.ceil(count / width), math.ceil(high)
         else:
             width = (high - low) / n_bins or 1.0
-        heights = [
-            np.bincount(np.clip((each - low) / width, 0, n_bins - 1).astype(np.intp), None, n_bins)
-            / len(each)
-            for each in (own, everyone)
-        ]
+        # The values are sorted, so each bar's are a run.
+        edges = np.arange(n_bins + 1.0)
+        edges[0], edges[-1] = -math.inf, math.nan  # NaN sorts after infinity.
+        starts = [((each - low) / width).searchsorted(edges) for each in (own, everyone)]
+        heights = [(each[1:] - each[:-1]) / each[-1] for each in starts]
         ends = [roughly(self.column, end, high - low) for end in (low, high)]
         return Bars(heights[0], heights[1], ends, is_histogram=True)
 

@@ -8,7 +8,9 @@ borders run through gaps in the data starts with more weight, which is the clust
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,13 +42,30 @@ class Voter(NamedTuple):
     weight: float
 
 
-def pool(voters: list[Voter], rows: Embedded, n_threads: int) -> Floats:
-    """Return the ensemble's probabilities, of shape (k, n)."""
-    return softmax(_pooled(voters, [scores(voter.model, rows, n_threads) for voter in voters]))
+class Vote(NamedTuple):
+    """The voters, their members' `of_sample`, and each taught row's probabilities without it."""
+
+    voters: list[Voter]
+    of_sample: list[Floats | None]
+    held_out: Floats
 
 
-def weigh(members: list[Member], targets: Floats) -> tuple[list[Voter], Floats]:
-    """Return the voters, and their probabilities for each taught row without that row."""
+def pool(
+    voters: list[Voter], rows: Embedded, n_threads: int, known: Sequence[Floats | None] = ()
+) -> Floats:
+    """Return the ensemble's probabilities, of shape (k, n).
+
+    `known` has the first voters' scores for these rows, where they are computed already.
+    """
+    all_scores = [
+        scores(voter.model, rows, n_threads) if found is None else found
+        for voter, found in itertools.zip_longest(voters, known)
+    ]
+    return softmax(_pooled(voters, all_scores))
+
+
+def weigh(members: list[Member], targets: Floats) -> Vote:
+    """Choose the voters among the members, and give them their weights."""
     counts = can_hold_out(targets)
     fits = [_calibrate(member.sharpness * member.held_out, targets, counts) for member in members]
     factors, losses = np.array(fits).T
@@ -63,7 +82,8 @@ def weigh(members: list[Member], targets: Floats) -> tuple[list[Voter], Floats]:
     pooled = _pooled(voters, [members[i].held_out for i in kept])
     factor = _calibrate(pooled, targets, counts)[0]
     held_out = np.where(counts, softmax(factor * pooled), 1 / len(targets))
-    return [voter._replace(weight=factor * voter.weight) for voter in voters], held_out
+    voters = [voter._replace(weight=factor * voter.weight) for voter in voters]
+    return Vote(voters, [members[i].of_sample for i in kept], held_out)
 
 
 def _pooled(voters: list[Voter], all_scores: list[Floats]) -> Floats:

@@ -1,7 +1,7 @@
 """Models that are sums of Gaussian radial basis functions at k-means prototypes.
 
 Both are Gaussian processes in the subset-of-regressors form (Rasmussen and Williams 2006, 8.3.1),
-with a linear term. `ridge` is least-squares classification, and votes in the ensemble.
+with a linear term. `ridges` is least-squares classification, and votes in the ensemble.
 `Softmax` maximizes the likelihood of the labels and pairs themselves, and so turns
 pairs into labels for the ensemble.
 """
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats
-from kmcore._numerics import exp, matmul, whitening
+from kmcore._numerics import exp, matmul, whitening, whitenings
 from kmcore.semi_supervised._algebra import half_sq_distances, mapped, softmax
 from kmcore.semi_supervised._supervision import Inference
 
@@ -22,6 +22,8 @@ from kmcore.semi_supervised._supervision import Inference
 _LINEAR = 0.3
 # The softmax: its penalty, and the steps and momentum of Nesterov's method.
 _PENALTY, _STEPS, _MOMENTUM = 0.05, 40, 0.85
+# Points are scored in blocks with so many features for each thread, which stay in the cache.
+_FEATURES_A_THREAD = 2**16
 
 
 class Basis(NamedTuple):
@@ -44,8 +46,9 @@ class Basis(NamedTuple):
     def features(self, points: Floats, n_threads: int) -> Floats:
         """Return a column for each point: the functions' values, its coordinates and a one."""
         points = mapped(points, self.metric, n_threads)
-        bumps = exp(-self.gamma * half_sq_distances(self.centers, points, n_threads))
-        return np.vstack((bumps, self.slope * points.T, np.ones(len(points))))
+        exponents = half_sq_distances(self.centers, points, n_threads)
+        exponents *= -self.gamma
+        return np.vstack((exp(exponents), self.slope * points.T, np.ones(len(points))))
 
     def penalty(self) -> Floats:
         """Return the prior's precision matrix for the coefficients."""
@@ -63,7 +66,12 @@ class Expansion(NamedTuple):
 
     def scores(self, points: Floats, n_threads: int) -> Floats:
         """Return each cluster's score for each point."""
-        return matmul(self.coefficients, self.basis.features(points, n_threads), n_threads)
+        step = n_threads * (1 + _FEATURES_A_THREAD // self.coefficients.shape[1])
+        scores = np.empty((len(self.coefficients), len(points)))
+        for start in range(0, len(points), step):
+            features = self.basis.features(points[start : start + step], n_threads)
+            scores[:, start : start + step] = matmul(self.coefficients, features, n_threads)
+        return scores
 
 
 def normal_equations(basis: Basis, points: Floats, targets: Floats, n_threads: int) -> Floats:
@@ -72,11 +80,18 @@ def normal_equations(basis: Basis, points: Floats, targets: Floats, n_threads: i
     return matmul(np.vstack((features, targets)), features.T, n_threads)
 
 
-def ridge(basis: Basis, equations: Floats, noise: float) -> Expansion:
-    """Return the penalized least-squares fit, for this variance of the targets' noise."""
-    gram, moments = np.vsplit(equations, [equations.shape[1]])
-    root = whitening(gram + noise * basis.penalty())
-    return Expansion(basis, matmul(matmul(moments, root), root.T))
+def ridges(basis: Basis, systems: list[Floats], noise: float, n_threads: int) -> list[Expansion]:
+    """Return the penalized least-squares fit to each system of normal equations.
+
+    `noise` is the variance of the targets' noise.
+    """
+    penalty = noise * basis.penalty()
+    size = len(penalty)
+    roots = whitenings([equations[:size] + penalty for equations in systems], n_threads)
+    return [
+        Expansion(basis, matmul(matmul(equations[size:], root), root.T))
+        for equations, root in zip(systems, roots, strict=True)
+    ]
 
 
 class Softmax:

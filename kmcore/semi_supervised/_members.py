@@ -17,7 +17,7 @@ from kmcore._native import engine
 from kmcore.semi_supervised._algebra import prototypes, softmax
 from kmcore.semi_supervised._centroids import Centroids, settle
 from kmcore.semi_supervised._embedding import Embedded
-from kmcore.semi_supervised._kernel import Basis, Expansion, normal_equations, ridge
+from kmcore.semi_supervised._kernel import Basis, Expansion, normal_equations, ridges
 from kmcore.semi_supervised._mixture import Mixture, Moments
 from kmcore.semi_supervised._spreading import Graph, Spread, scores_of
 
@@ -45,12 +45,14 @@ class Member(NamedTuple):
     """A fitted model, its scores for rows that it had not seen, a factor for them, and its cut.
 
     The cut is that of its clusters in the graph of nearest neighbors. Near 0, they end at gaps.
+    `of_sample` has its scores for the whole sample, if the cut took those.
     """
 
     model: Model
     held_out: Floats
     sharpness: float
     cut: float
+    of_sample: Floats | None
 
 
 def scores(model: Model, rows: Embedded, n_threads: int) -> Floats:
@@ -69,6 +71,7 @@ class Trainer:
         self._rng_key = engine.subkey(rng_key, 0)
         nodes = prototypes(sample.points, _MOST_NODES, engine.subkey(rng_key, 1), n_threads)
         self._graph = Graph(nodes, None, n_threads)
+        self._nodes_are_sample = nodes is sample.points
 
     def members(self, targets: Floats, n_centers: int) -> Iterator[Member]:
         """Yield every member. The kernel models have at most `n_centers` centers."""
@@ -92,13 +95,15 @@ class Trainer:
             models = [Centroids.of(text.T @ seen.T + sums, scale) for seen in folds.seen()]
             yield self._validated(models, folds)
 
-    def _member(self, model: Model, held_out: Floats) -> Member:
-        cut = 1.0
+    def _member(self, model: Model, held_out: Floats, of_nodes: Floats | None = None) -> Member:
+        sharpness = _SHARPNESS[type(model)]
         # The graph of text is that of its projection, which not every member reads.
-        if self._taught.text is None:
-            nodes = self._graph.anchors.centers
-            cut = self._graph.cut(model.scores(nodes, self._n_threads).argmax(axis=0))
-        return Member(model, held_out, _SHARPNESS[type(model)], cut)
+        if self._taught.text is not None:
+            return Member(model, held_out, sharpness, 1.0, None)
+        if of_nodes is None:
+            of_nodes = model.scores(self._graph.anchors.centers, self._n_threads)
+        cut = self._graph.cut(of_nodes.argmax(axis=0))
+        return Member(model, held_out, sharpness, cut, of_nodes if self._nodes_are_sample else None)
 
     def _validated(self, models: Sequence[Model], folds: _Folds) -> Member:
         held_out = np.zeros_like(folds.targets)
@@ -142,11 +147,11 @@ class Trainer:
 
         if len(bases) > 1:
             each = zip(bases, folds.masks, strict=True)
-            return [ridge(basis, equations(basis, mask), noise) for basis, mask in each]
+            return [ridges(basis, [equations(basis, mask)], noise, 1)[0] for basis, mask in each]
         parts = [equations(bases[0], ~mask) for mask in folds.masks[:-1]]
         always = np.all(folds.masks, axis=0)
         total = np.sum([*parts, equations(bases[0], always)] if always.any() else parts, axis=0)
-        return [ridge(bases[0], total - part, noise) for part in [*parts, 0]]
+        return ridges(bases[0], [total - part for part in [*parts, 0]], noise, self._n_threads)
 
     def _spread(self, graphs: list[Graph], alpha: float, folds: _Folds) -> Member:
         """Spread the labels, over one graph for all folds or over one for each."""
@@ -159,7 +164,8 @@ class Trainer:
         held_out = np.zeros_like(folds.targets)
         for masses, tied, mask in zip(partial, itertools.cycle(ties), folds.masks, strict=False):
             held_out[:, ~mask] = scores_of(tied, masses)[:, ~mask]
-        return self._member(Spread(graphs[-1].anchors, whole.copy()), held_out)
+        model = Spread(graphs[-1].anchors, whole.copy())
+        return self._member(model, held_out, graphs[-1].own_scores(model.masses))
 
 
 def can_hold_out(targets: Floats) -> Mask:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmcore._arrays import Floats, Indices
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._native import engine
 from kmcore._numerics import exp, log
 from kmcore.semi_supervised._algebra import mapped, normalized
@@ -40,7 +40,11 @@ class Anchors(NamedTuple):
         """Return a sparse matrix of each point's shares in its nearest prototypes."""
         rows = engine.Rows(mapped(points, self.metric, n_threads))
         count = min(N_TIES, len(self.centers))
-        nearest, sq_distances = engine.nearest(rows, self.centers, count, n_threads)
+        return self.ties_to(*engine.nearest(rows, self.centers, count, n_threads))
+
+    def ties_to(self, nearest: Int32s, sq_distances: Floats) -> Any:
+        """Do the same for points whose nearest prototypes are known, nearest first."""
+        nearest, sq_distances = nearest[:, :N_TIES], sq_distances[:, :N_TIES]
         weights = exp((sq_distances[:, :1] - sq_distances) / self.sq_scales[nearest[:, :1]])
         return _sparse(normalized(weights.T).T, nearest, len(self.centers))
 
@@ -76,7 +80,8 @@ class Graph:
         weights = exp(-sq_distances / (scales[:, None] * scales[nearest]))
         weights[nearest == np.arange(size)[:, None]] = _LOOP
         self.anchors = Anchors(metric, centers, sq_scales)
-        self._weights, self._nearest = weights, nearest
+        self._weights, self._nearest, self._sq_distances = weights, nearest, sq_distances
+        self._n_threads = n_threads
         edges = _sparse(weights, nearest, size)
         self._edges = _symmetric(edges)
 
@@ -94,6 +99,10 @@ class Graph:
         graph._edges = _symmetric(shared.multiply(links))
         return graph
 
+    def own_scores(self, masses: Floats) -> Floats:
+        """Return what `Spread.scores` gives for the prototypes, without another search."""
+        return scores_of(self.anchors.ties_to(self._nearest, self._sq_distances), masses)
+
     def cut(self, labels: Indices) -> float:
         """Return the weight of the edges between clusters, relative to that of shuffled labels."""
         crossing = self._weights[labels[self._nearest] != labels[:, None]].sum()
@@ -104,13 +113,15 @@ class Graph:
         """Return F, scaled, where (I - alpha S) F = sources, by the heavy ball method."""
         root = math.sqrt(1 - alpha * alpha)
         omega = 2 / (1 + root)
-        edges, given = self._edges * np.float32(omega * alpha), (omega * sources).astype(np.float32)
-        before, masses = np.zeros_like(given), given.copy()
-        for _ in range(math.ceil(_DECAY / root)):
-            before *= np.float32(1 - omega)
-            before += given
-            before += edges @ masses
-            before, masses = masses, before
+        masses = engine.spread_labels(
+            self._edges.indptr.astype(np.int64),
+            self._edges.indices.astype(np.int32, copy=False),
+            self._edges.data * np.float32(omega * alpha),
+            np.ascontiguousarray(omega * sources, np.float32),
+            1 - omega,
+            math.ceil(_DECAY / root),
+            self._n_threads,
+        )
         found = np.maximum(masses, 0, dtype=np.float64)
         # Far from its sources, mass tells only how many labels a cluster has. So each cluster
         # gets the same total (class mass normalization, Zhu, Ghahramani and Lafferty 2003).
@@ -123,7 +134,8 @@ def _symmetric(edges: Any) -> Any:
     edges = (edges + edges.T).tocsr()
     roots = np.sqrt(edges @ np.ones(edges.shape[0]))
     edges.data /= np.repeat(roots, np.diff(edges.indptr)) * roots[edges.indices]
-    return edges.astype(np.float32)
+    # The transpose is the same matrix with sorted rows, for less than `astype` would take to sort.
+    return edges.T.tocsr().astype(np.float32)
 
 
 def _sparse(weights: Floats, columns: Any, width: int) -> Any:

@@ -6,7 +6,7 @@ last step, whose time and memory are linear in them.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -76,20 +76,25 @@ def train(data: Data, supervision: Supervision, seed: int, n_threads: int) -> Ou
     amount = int(np.count_nonzero(among.known >= 0)) + len(among.pairs) // _PAIRS_A_CENTER
     n_centers = max(min(max(amount, _FEWEST_CENTERS), _MOST_CENTERS), k)
     trainer = Trainer(sample, taught.rows, covariance, engine.subkey(rng_key, 1), n_threads)
-    voters, held_out = weigh(list(trainer.members(taught.targets, n_centers)), taught.targets)
+    vote = weigh(list(trainer.members(taught.targets, n_centers)), taught.targets)
     if len(among.pairs):
         # One step of EM: the ensemble reads the pairs better than the models that began it.
-        own, scores = among.among(taught.rows), log(held_out + _TINY)
+        own, scores = among.among(taught.rows), log(vote.held_out + _TINY)
         factor, inference = _calibrate(scores, own)
         posteriors = inference.posteriors(softmax(factor * scores), _SWEEPS)
         targets = np.where(own.touched() & can_hold_out(taught.targets), posteriors, taught.targets)
-        voters, held_out = weigh(list(trainer.members(targets, n_centers)), targets)
+        vote = weigh(list(trainer.members(targets, n_centers)), targets)
+    voters = vote.voters
     if taught.model is not None:
         voters = [voter._replace(weight=voter.weight * (1 - taught.vote)) for voter in voters]
         voters.append(Voter(taught.model, 1.0, taught.vote))
-    return _label(
-        data, supervision, Predictor(embedding, voters), rows[taught.rows], held_out, n_threads
-    )
+    predictor = Predictor(embedding, voters)
+    blocks: Iterable[tuple[Int64s, Floats]]
+    if len(rows) == data.shape[0] <= _BLOCK_ROWS:
+        blocks = [(rows, pool(voters, sample, n_threads, vote.of_sample))]
+    else:
+        blocks = predictor.blocks(data, n_threads)
+    return _label(blocks, supervision, predictor, rows[taught.rows], vote.held_out)
 
 
 def _sample(supervision: Supervision, rng_key: int) -> Int64s:
@@ -108,17 +113,16 @@ def _sample(supervision: Supervision, rng_key: int) -> Int64s:
 
 
 def _label(
-    data: Data,
+    blocks: Iterable[tuple[Int64s, Floats]],
     supervision: Supervision,
     predictor: Predictor,
     taught: Int64s,
     held_out: Floats,
-    n_threads: int,
 ) -> Outcome:
-    """Predict every row, and let the supervision correct the rows that it touches."""
-    is_touched, labels = supervision.touched(), np.empty(data.shape[0], np.int32)
+    """Label every row, and let the supervision correct the rows that it touches."""
+    is_touched, labels = supervision.touched(), np.empty(len(supervision.known), np.int32)
     touched, parts = np.flatnonzero(is_touched), []
-    for rows, block in predictor.blocks(data, n_threads):
+    for rows, block in blocks:
         labels[rows] = block.argmax(axis=0)
         parts.append(block[:, is_touched[rows]])
     scores = log(np.hstack(parts) + _TINY)

@@ -32,6 +32,7 @@ from constrained cimport *
 from categorical cimport *
 from conceptual cimport *
 from density cimport *
+from description cimport *
 from hdbscan cimport *
 from graph cimport *
 from grid cimport *
@@ -54,6 +55,7 @@ include "constrained.pxi"
 include "categorical.pxi"
 include "conceptual.pxi"
 include "density.pxi"
+include "description.pxi"
 include "hdbscan.pxi"
 include "graph.pxi"
 include "grid.pxi"

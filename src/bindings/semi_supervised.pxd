@@ -1,6 +1,6 @@
-# The C interface of src/methods/semi_supervised/. The header there documents it.
+# The C interface of src/methods/semi_supervised/. The headers there document it.
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from core cimport km_context
 
@@ -16,3 +16,15 @@ cdef extern from "methods/semi_supervised/belief_propagation.h" nogil:
     void km_propagate_beliefs(
         km_context *, km_pair_graph graph, const double *evidence, int sweeps, double *cavities,
         double *beliefs)
+
+
+cdef extern from "methods/semi_supervised/label_spreading.h" nogil:
+    ctypedef struct km_spreading_graph:
+        int64_t nodes
+        const int64_t *starts
+        const int32_t *neighbors
+        const float *weights
+
+    void km_spread_labels(
+        km_context *, km_spreading_graph graph, const float *sources, int64_t columns,
+        float inertia, int steps, float *masses)

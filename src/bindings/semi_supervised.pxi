@@ -1,4 +1,5 @@
-# Binds src/methods/semi_supervised/ for kmcore/semi_supervised/: belief propagation over pairs.
+# Binds src/methods/semi_supervised/ for kmcore/semi_supervised/: belief propagation over pairs,
+# and label spreading.
 
 def propagate_beliefs(
     const int64_t[::1] starts not None, const int64_t[::1] ends not None,
@@ -18,3 +19,23 @@ def propagate_beliefs(
         km_propagate_beliefs(&context, graph, &evidence[0, 0], sweeps, &cavities[0, 0], out)
     finish(&context)
     return beliefs
+
+
+def spread_labels(
+    const int64_t[::1] starts not None, const int32_t[::1] neighbors not None,
+    const float[::1] weights not None, const float[:, ::1] sources not None, float inertia,
+    int steps, int n_threads,
+):
+    """Return the masses after so many heavy ball steps on a graph in CSR form."""
+    cdef int64_t nodes = sources.shape[0], columns = sources.shape[1]
+    require(starts.shape[0] == nodes + 1 and columns > 0 and steps >= 0)
+    require(starts[nodes] == neighbors.shape[0] == weights.shape[0] > 0)
+    cdef km_spreading_graph graph = km_spreading_graph(
+        nodes, &starts[0], &neighbors[0], &weights[0])
+    masses = np.empty((nodes, columns), np.float32)
+    cdef float *out = <float *>address(masses)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_spread_labels(&context, graph, &sources[0, 0], columns, inertia, steps, out)
+    finish(&context)
+    return masses

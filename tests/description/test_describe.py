@@ -12,6 +12,7 @@ import pytest
 from scipy import sparse
 
 import kmcore
+from kmcore.description._numbers import quantile, sorted_filled
 
 
 def members(n_rows, seed=0):
@@ -81,6 +82,13 @@ def test_a_range_is_the_best_one(seed):
     table = kmcore.describe(x[:, None], is_member).table
     precision, coverage = table["precision"][1], table["coverage"][1]
     assert 2 / (1 / precision + 1 / coverage) == pytest.approx(best, abs=0.002)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 50, 101])
+def test_quantiles_are_numpys(count):
+    values = np.append(np.nan, np.random.default_rng(count).normal(size=count))
+    for share in 0.02, 0.25, 0.5, 0.75, 0.98:
+        assert quantile(sorted_filled(values), share) == np.nanquantile(values, share)
 
 
 def test_a_planted_rule_is_found_with_round_bounds():

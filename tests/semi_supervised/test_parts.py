@@ -10,12 +10,13 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
+from kmcore._native import engine
 from kmcore._numerics import one_hot
 from kmcore.semi_supervised import _mixture
 from kmcore.semi_supervised._embedding import _leading_subspace
-from kmcore.semi_supervised._kernel import Basis, normal_equations, ridge
+from kmcore.semi_supervised._kernel import Basis, normal_equations, ridges
 from kmcore.semi_supervised._mixture import Mixture, Moments
-from kmcore.semi_supervised._spreading import Graph
+from kmcore.semi_supervised._spreading import Graph, Spread
 from kmcore.semi_supervised._supervision import ERROR_RATE, Inference, Supervision
 
 
@@ -73,7 +74,7 @@ def test_ridge_with_a_center_at_each_row_is_a_gaussian_process():
     rng = np.random.default_rng(0)
     X, new, targets = rng.normal(size=(25, 3)), rng.normal(size=(9, 3)), rng.random((2, 25))
     basis = Basis(None, X, gamma=0.8, slope=0.5)
-    model = ridge(basis, normal_equations(basis, X, targets, 1), noise=0.1)
+    (model,) = ridges(basis, [normal_equations(basis, X, targets, 1)], 0.1, 1)
     kernel = kernels.RBF(0.8**-0.5) + 0.25 * kernels.DotProduct(sigma_0=2)
     peer = GaussianProcessRegressor(kernel, alpha=0.1, optimizer=None).fit(X, targets.T)
     assert_allclose(model.scores(new, 1), peer.predict(new).T, atol=1e-4)
@@ -90,6 +91,26 @@ def test_spreading_solves_its_linear_system(alpha):
     sources = np.eye(80)[:, :3]
     exact = np.linalg.solve(np.eye(80) - alpha * edges, sources)
     assert_allclose(graph.spread(sources, alpha), exact / exact.mean(axis=0), 0.05, 0.05)
+
+
+@pytest.mark.parametrize(("n_columns", "steps"), [(1, 0), (16, 1), (37, 6)])
+def test_heavy_ball_steps_follow_their_recurrence(n_columns, steps):
+    rng = np.random.default_rng(0)
+    edges = Graph(rng.normal(size=(60, 2)), None, 1)._edges
+    sources = rng.random((60, n_columns), np.float32)
+    before, expected = 0, sources.astype(float)
+    for _ in range(steps):
+        before, expected = expected, sources - 0.25 * before + edges.toarray() @ expected
+    graph = edges.indptr.astype(np.int64), edges.indices.astype(np.int32), edges.data
+    assert_allclose(engine.spread_labels(*graph, sources, -0.25, steps, 2), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("n_rows", [3, 80])
+def test_a_graph_scores_its_prototypes_as_it_would_new_rows(n_rows):
+    rng = np.random.default_rng(0)
+    X, masses = rng.integers(4, size=(n_rows, 2)).astype(float), rng.random((n_rows, 3))
+    graph = Graph(X, rng.normal(size=(2, 2)), 1)
+    assert (graph.own_scores(masses) == Spread(graph.anchors, masses).scores(X, 1)).all()
 
 
 def test_the_subspace_keeps_the_distances_among_rows_of_low_rank():
