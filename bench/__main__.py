@@ -70,6 +70,7 @@ FIGURES = {
         "medoids-optima": "medoids_optima",
         "medoids-peer": "medoids_peer",
         "linkage": "linkage",
+        "summaries": "summaries",
         "rock": "rock",
         "categorical-quality": "categorical_quality",
         "dbscan": "dbscan",

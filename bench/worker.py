@@ -14,7 +14,7 @@ from typing import Any
 from threadpoolctl import threadpool_info
 
 from bench.audit import audit
-from bench.libraries import LIBRARIES, snippets, tasks
+from bench.libraries import LIBRARIES, snippets, summaries, tasks
 from bench.meter import Meter
 from bench.records import Job, Measurement
 from bench.sse import sse
@@ -44,7 +44,9 @@ def serve(name: str) -> None:
         job, with_sse = pickle.load(requests)
         if repr(job.data) != loaded:
             workload, loaded = job.data(), repr(job.data)
-        home = next(module for module in (own, snippets, tasks) if hasattr(module, job.task))
+        home = next(
+            module for module in (own, snippets, summaries, tasks) if hasattr(module, job.task)
+        )
         task = getattr(home, job.task)
         # A snippet warms up by itself.
         if job.task not in warm and home is not snippets:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from kmcore.ensemble import SelectiveEnsemble
     from kmcore.graph import MinMaxCut, SpectralClustering, SpectralCoclustering
     from kmcore.grid import CLIQUE, STING
-    from kmcore.hierarchy import AgglomerativeClustering, DivisiveClustering
+    from kmcore.hierarchy import CURE, AgglomerativeClustering, Birch, DivisiveClustering
     from kmcore.kmeans import (
         BisectingKMeans,
         CoarseQuantizer,
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
         KMeans,
         MiniBatchKMeans,
         SeededKMeans,
+        SelfOrganizingMap,
         assign,
     )
     from kmcore.medoids import KMedoids
@@ -52,6 +53,7 @@ __all__ = [
     "CACTUS",
     "CLIQUE",
     "COBWEB",
+    "CURE",
     "DBSCAN",
     "HDBSCAN",
     "ROCK",
@@ -59,6 +61,7 @@ __all__ = [
     "STIRR",
     "AgglomerativeClustering",
     "AutoClass",
+    "Birch",
     "BisectingKMeans",
     "Cluster2",
     "CoarseQuantizer",
@@ -81,6 +84,7 @@ __all__ = [
     "ParameterError",
     "SeededKMeans",
     "SelectiveEnsemble",
+    "SelfOrganizingMap",
     "SemiSupervisedClustering",
     "SpectralClustering",
     "SpectralCoclustering",
@@ -101,10 +105,12 @@ __all__ = [
 _HOMES = {
     "AgglomerativeClustering": "hierarchy",
     "AutoClass": "mixture",
+    "Birch": "hierarchy",
     "BisectingKMeans": "kmeans",
     "CoarseQuantizer": "kmeans",
     "CACTUS": "categorical",
     "CLIQUE": "grid",
+    "CURE": "hierarchy",
     "ConstrainedKMeans": "kmeans",
     "ConstraintSearchError": "_errors",
     "ConvergenceWarning": "_errors",
@@ -129,6 +135,7 @@ _HOMES = {
     "STIRR": "categorical",
     "SeededKMeans": "kmeans",
     "SelectiveEnsemble": "ensemble",
+    "SelfOrganizingMap": "kmeans",
     "SemiSupervisedClustering": "semi_supervised",
     "SpectralClustering": "graph",
     "SpectralCoclustering": "graph",

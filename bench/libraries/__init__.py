@@ -35,7 +35,7 @@ def _within(module: str, *names: str) -> dict[str, str]:
     return {name: f"{module}:{name}" for name in names}
 
 
-_SHARED = "KMeans", "MiniBatchKMeans", "BisectingKMeans", "DBSCAN"
+_SHARED = "KMeans", "MiniBatchKMeans", "BisectingKMeans", "DBSCAN", "Birch"
 _OURS = "ConstrainedKMeans", "GaussianMixture", "KModes", "KPrototypes"
 _SKLEARN = tuple(
     f"sklearn.{name}"
@@ -54,6 +54,7 @@ LIBRARIES = {
     "kmcore": Library(
         "kmcore",
         _within("kmcore", *_SHARED, *_OURS)
+        | {"CURE": "kmcore:CURE", "map": "kmcore:SelfOrganizingMap"}
         | _within("kmcore.seeding", "kmeans_plusplus")
         | _within("kmcore.metrics", "silhouette_score")
         | {"cut": "kmcore:MinMaxCut", "semi_supervised": "kmcore:SemiSupervisedClustering"},
@@ -105,6 +106,13 @@ LIBRARIES = {
     "dbscan": Library("dbscan", own_tasks="functions"),
     "fast_hdbscan": Library("fast_hdbscan", modules=("fast_hdbscan",)),
     "active-semi": Library("active-semi-supervised-clustering", own_tasks="active_semi"),
+    "betulars": Library("betulars", modules=("betulars",)),
+    "pyclustering": Library(
+        "pyclustering",
+        {"CURE": "pyclustering.cluster.cure:cure"},
+        modules=("pyclustering.cluster.cure",),
+    ),
+    "MiniSom": Library("minisom", {"map": "minisom:MiniSom"}, modules=("minisom",)),
     "quitefastmst": Library("quitefastmst", modules=("quitefastmst",)),
     "SciPy": Library(
         "scipy", own_tasks="functions", modules=("scipy.cluster.hierarchy", "scipy.spatial")

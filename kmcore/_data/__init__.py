@@ -19,7 +19,7 @@ from kmcore._data._assigner import (
     largest_distinct,
 )
 from kmcore._data._chunk import Chunk, Tag, add, heaviest_weight, largest, new_tag
-from kmcore._data._chunked._budget import Limits
+from kmcore._data._chunked._budget import Limits, center_bytes
 from kmcore._data._dataset import Dataset, Predictor, prepare_centers
 from kmcore._data._directions import by_direction
 from kmcore._data._means import group_means, weigh_groups

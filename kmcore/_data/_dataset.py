@@ -23,7 +23,7 @@ from kmcore._input import SMALLEST_MAGNITUDE, Csr, NarrowRows, as_centers, check
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from contextlib import AbstractContextManager
 
     from numpy.typing import NDArray
@@ -113,6 +113,13 @@ class Dataset(ABC):
 
         The task and its arguments must pickle. A merge may reuse its first argument only if
         merging the same second one again does no harm.
+        """
+
+    @abstractmethod
+    def read_in_order(self, reserve: Callable[[Dataset], None]) -> Iterator[MemoryDataset]:
+        """Yield the chunks in this process, in order, for a method that takes one row at a time.
+
+        It needs no `persist` or `scan`, and keeps no chunk. `reserve` runs before the first.
         """
 
     @abstractmethod

@@ -30,7 +30,7 @@ from kmcore._memory import require_memory
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Hashable
+    from collections.abc import Callable, Hashable, Iterator
 
     from numpy.typing import NDArray
 
@@ -183,6 +183,10 @@ class MemoryDataset(Dataset):
 
     def map_reduce(self, task: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
         return task(self, *arguments)
+
+    def read_in_order(self, reserve: Callable[[Dataset], None]) -> Iterator[MemoryDataset]:
+        reserve(self)
+        yield self
 
     def assigner(self, algorithm: str, passes: int) -> MemoryAssigner:
         return MemoryAssigner(self, algorithm, passes)

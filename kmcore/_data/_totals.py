@@ -62,6 +62,10 @@ class Totals(NamedTuple):
         """Return each cluster's number of rows of positive weight."""
         return self.records[:, self.sum_format.accumulator.count_at]
 
+    def weights(self) -> NDArray[np.float64]:
+        """Return each cluster's weight."""
+        return np.array(list(map(self.sum_format.accumulator.weight, self.records)))
+
     def empty_clusters(self) -> NDArray[np.intp]:
         """Return the clusters that have no row of positive weight."""
         empty = np.equal(self.counts(), 0).nonzero()[0]

@@ -514,6 +514,25 @@ class Rounds:
 def graph_linkage(
     linkage: str, edges: _Ints, costs: _Floats, weights: _Floats, means: _Floats | None
 ) -> tuple[_Ints, _Floats]: ...
+def cf_insert(
+    tree: Any,
+    max_subclusters: int,
+    rows: Rows,
+    first: int,
+    weights: _Floats | None,
+    deviations: _Floats | None,
+) -> tuple[int, bool]: ...
+def cure_merge(
+    points: _Floats,
+    means: _Floats,
+    sizes: _Labels,
+    parents: _Labels,
+    heads: _Labels,
+    links: _Labels,
+    max_scattered: int,
+    shrink: float,
+    n_left: int,
+) -> None: ...
 def cheapest_partners(space: Space, rows: _Ints, scales: _Floats) -> tuple[_Ints, _Floats]: ...
 def merge_sparse_means(
     rows: Rows, kept: _Ints, partners: _Ints, shares: _Floats

@@ -10,6 +10,7 @@ from kmcore.kmeans._kmeans import KMeans
 from kmcore.kmeans._minibatch import MiniBatchKMeans
 from kmcore.kmeans._quantizer import CoarseQuantizer
 from kmcore.kmeans._seeded import SeededKMeans
+from kmcore.kmeans._som import SelfOrganizingMap
 
 __all__ = [
     "BisectingKMeans",
@@ -21,5 +22,6 @@ __all__ = [
     "KMeans",
     "MiniBatchKMeans",
     "SeededKMeans",
+    "SelfOrganizingMap",
     "assign",
 ]

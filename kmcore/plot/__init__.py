@@ -11,6 +11,7 @@ from kmcore.plot._dendrogram import dendrogram
 from kmcore.plot._k_distances import k_distances
 from kmcore.plot._profiles import profiles
 from kmcore.plot._silhouettes import silhouettes
+from kmcore.plot._u_matrix import u_matrix
 
 __all__ = [
     "choice",
@@ -21,4 +22,5 @@ __all__ = [
     "k_distances",
     "profiles",
     "silhouettes",
+    "u_matrix",
 ]

@@ -37,6 +37,7 @@ from hdbscan cimport *
 from graph cimport *
 from grid cimport *
 from hierarchy cimport *
+from summaries cimport *
 from medoids cimport *
 from metrics cimport *
 from mixture cimport *
@@ -60,6 +61,7 @@ include "hdbscan.pxi"
 include "graph.pxi"
 include "grid.pxi"
 include "hierarchy.pxi"
+include "summaries.pxi"
 include "medoids.pxi"
 include "metrics.pxi"
 include "mixture.pxi"

@@ -46,6 +46,10 @@ typedef struct {
                            const int32_t *clusters, int64_t partitions, double *sums);
     void (*add_swap_gains)(const double *strip, const km_client *clients, int32_t count,
                            double *gains, double *losses);
+    /* kernels/exact/nearest_point.h */
+    int32_t (*nearest_point)(const double *panels, int32_t count, int64_t columns,
+                             const double *query, const double *weights, double weight,
+                             double *cost);
     /* kernels/exact/exact_sums.h */
     void (*move_rows)(const km_rows *rows, const double *weights, const km_fixed_point *format,
                       const km_move *moves, int32_t count);

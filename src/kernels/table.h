@@ -12,6 +12,7 @@
 #include "kernels/exact/exact_sums.h"
 #include "kernels/exact/mixture_distances.h"
 #include "kernels/exact/mixture_moments.h"
+#include "kernels/exact/nearest_point.h"
 #include "kernels/exact/neighbors.h"
 #include "kernels/exact/pairwise.h"
 #include "kernels/exact/reference.h"
@@ -46,6 +47,7 @@ const km_kernels TABLE = {
     .add_strip = add_strip,
     .add_by_cluster = add_by_cluster,
     .add_swap_gains = add_swap_gains,
+    .nearest_point = nearest_point,
     .move_rows = move_rows,
     .differences = differences,
     .divide = divide,

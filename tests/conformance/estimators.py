@@ -365,6 +365,36 @@ ESTIMATORS = [
         sklearn=SklearnChecks(30, may_warn=False),
     ),
     Entry(
+        kind=kmcore.Birch,
+        reads_chunks=True,
+        variants=[{"threshold": 0.5, "n_clusters": None}, {"max_subclusters": 9}],
+        threaded_fits=[
+            ThreadedFit(partial(ties, 6000, 9), {"max_subclusters": 200}),
+            ThreadedFit(partial(sparse_blobs, 600, 21, np.float32), {"threshold": 2}, False),
+        ],
+        long_fits=[LongFit(partial(windows, 2_000_000, 1000), {})],
+        sklearn=SklearnChecks(
+            40, excused=dict.fromkeys(REPEATS, "The subclusters follow the order of the rows.")
+        ),
+    ),
+    Entry(
+        kind=kmcore.CURE,
+        weights=None,
+        reads_chunks=True,
+        threaded_fits=[ThreadedFit(partial(ties, 9000, 9), {"max_samples": 600}, False)],
+        long_fits=[LongFit(partial(uniform, 300_000, 8), {"max_samples": None})],
+        sklearn=SklearnChecks(30),
+    ),
+    Entry(
+        kind=kmcore.SelfOrganizingMap,
+        params={"shape": (1, 2)},
+        reads_chunks=True,
+        variants=[{"shape": (2, 3), "topology": "hexagonal"}],
+        threaded_fits=[ThreadedFit(FLOAT32_BLOBS, {"shape": (5, 6)}, least_threads=2)],
+        long_fits=[LongFit(WINDOWS, {"shape": (100, 100)})],
+        sklearn=SklearnChecks(40, [{"shape": (2, 2)}], excused=REPEATS),
+    ),
+    Entry(
         kind=kmcore.DBSCAN,
         params={"eps": 3},
         weights="signed",

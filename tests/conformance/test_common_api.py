@@ -40,6 +40,7 @@ each_estimator = pytest.mark.parametrize("name", ESTIMATORS)
 
 def fit(model, **params):
     wishes = {"n_clusters": 3, "n_components": 3, "n_members": 3, "random_state": 0}
+    wishes["shape"] = 1, 3
     model.set_params(**{key: wishes[key] for key in model.get_params() if key in wishes} | params)
     return model.fit(X, TRUTH if model.__sklearn_tags__().target_tags.required else None)
 

@@ -61,6 +61,11 @@ def _bytes(memory_limit: object) -> int:
     )
 
 
+def center_bytes(n_clusters: int, n_columns: int) -> int:
+    """Return what so many centers take during a pass."""
+    return _CENTER_BYTES * n_clusters * (n_columns + 8)
+
+
 class Limits(NamedTuple):
     """The threads of the caller and of each of Dask's tasks, and the bytes or None."""
 
@@ -142,7 +147,7 @@ class Budget(NamedTuple):
 
     def center_bytes(self, n_clusters: int) -> int:
         """Return what the centers and their totals take."""
-        return _CENTER_BYTES * n_clusters * (self.n_columns + 8)
+        return center_bytes(n_clusters, self.n_columns)
 
     def array_bytes(self, n_rows: int) -> int:
         """Return what a fit takes on so many rows in memory, with quantized copies and bounds."""

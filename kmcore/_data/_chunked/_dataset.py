@@ -193,6 +193,13 @@ class ChunkedDataset(Dataset):
     def map_reduce(self, task: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
         return self.run(map_reduce_chunks, merge, task, merge, *arguments)
 
+    def read_in_order(self, reserve: Callable[[Dataset], None]) -> Iterator[MemoryDataset]:
+        rows, budget = self._open()
+        runner = LocalRunner(rows, budget, self.n_threads)
+        reserve(self._start(runner, budget.n_rows))
+        self._context = self._context._replace(needed=budget.limit)  # It leaves no room for caches.
+        yield from (chunk.read() for chunk in runner.chunks(self._context))
+
     def assigner(self, algorithm: str, passes: int) -> ChunkedAssigner:
         return ChunkedAssigner(self, algorithm, passes)
 

@@ -12,11 +12,11 @@ from kmcore._data._chunked._partition import Partition, Span
 from kmcore._data._slices import cut
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from kmcore._data._chunk import T
     from kmcore._data._chunked._budget import Budget
-    from kmcore._data._chunked._partition import PassContext
+    from kmcore._data._chunked._partition import PartitionChunk, PassContext
     from kmcore._data._slices import Slices
 
 
@@ -69,4 +69,8 @@ class LocalRunner:
         merge: Callable[[T, T], T],
         *arguments: Any,
     ) -> T:
-        return job(self._partition, self._partition.chunks([self._arrays], context), *arguments)
+        return job(self._partition, self.chunks(context), *arguments)
+
+    def chunks(self, context: PassContext) -> Iterator[PartitionChunk]:
+        """Return the chunks of one pass, in order."""
+        return self._partition.chunks([self._arrays], context)
