@@ -59,6 +59,7 @@ FIGURES = {
         "sizes-peer": "sizes_peer",
         "sizes-speed": "sizes_speed",
         "sizes-hard": "sizes_hard",
+        "constraints-speed": "constraints_speed",
         "sizes-memory": "sizes_memory",
         "sizes-gap": "sizes_gap",
         "refine": "refine",

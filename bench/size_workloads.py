@@ -34,6 +34,18 @@ def uneven_blobs(n_rows: int, k: int) -> Workload:
     return Workload("uneven blobs", X, k, distinct_rows(X, k))
 
 
+def territories(with_pairs: bool) -> Workload:
+    """Return 20,000 points in 50 overlapping blobs, with demands or with 2,000 cannot-links."""
+    rng, n_rows, k = np.random.default_rng(0), 20_000, 50
+    X = rng.normal(size=(n_rows, 2)) + 3 * rng.normal(size=(k, 2))[rng.integers(k, size=n_rows)]
+    if with_pairs:
+        pairs = rng.integers(n_rows, size=(2000, 2))
+        constraints = {"cannot_link": pairs[pairs[:, 0] != pairs[:, 1]]}
+    else:
+        constraints = {"size_weight": rng.lognormal(size=n_rows), "sample_weight": np.ones(n_rows)}
+    return Workload("territories", X, k, X[:k].copy(), constraints)
+
+
 def heavy_tails(n_rows: int, k: int) -> Workload:
     """Return 16 log-normal columns with a sigma of 2."""
     X = np.exp(2 * noise(n_rows, k).X)

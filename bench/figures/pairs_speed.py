@@ -22,10 +22,9 @@ def measure(runner: Runner) -> None:
         for seed in range(SEEDS):
             init, _ = kmeans_plusplus(workload.X, workload.k, random_state=seed)
             settings = {"init": init, "n_init": 1, "random_state": seed}
-            job = partial(Job, "kmcore", data=partial(fashion_apart, N_PAIRS))
             jobs = {
-                "pairs": job("constrained", settings=settings),
-                "lloyd": job("fit", settings={**settings, "algorithm": "lloyd"}),
+                "pairs": Job("kmcore", "constrained", partial(fashion_apart, N_PAIRS), settings),
+                "lloyd": Job("kmcore", "fit", data, {**settings, "algorithm": "lloyd"}),
             }
             runner.compare(str(seed), jobs, keep_processes=True)
 

@@ -43,6 +43,11 @@ CASES = [
         "random_state=0).fit(X[:, :2] / abs(X).max() / 20)",
         MEDIUM,
     ),
+    Case(
+        "ConstrainedKMeans, sizes and pairs",
+        f"ConstrainedKMeans(k, size_max=2 * n // k, random_state=0).fit(X, {PAIRS})",
+        MEDIUM,
+    ),
     Case("check", f"check(n, k, {PAIRS})", SIZES),
     Case("violations", f"violations(y, {PAIRS})", SIZES),
     Case("pairs_from_labels", "pairs_from_labels(y, n, random_state=0)", SIZES),
