@@ -44,7 +44,8 @@ class Demands(NamedTuple):
         for column in columns[1:]:
             weights = weights + column / column.sum() * columns[0].sum()
         weights = np.maximum(weights, weights.min(where=weights > 0, initial=np.inf))
-        return weights / len(columns)
+        weights /= len(columns)
+        return weights
 
 
 def read_demands(size_weight: Any, n_rows: int) -> Demands:
@@ -120,7 +121,7 @@ def by_capacity(given: Any, name: str, demands: Demands, n_clusters: int) -> lis
 def shape_of(given: Any) -> tuple[int, ...]:
     """Return the shape of an array-like, or one that nothing has if it is ragged."""
     try:
-        return np.shape(given)
+        return tuple(np.shape(given))
     except ValueError:
         return _RAGGED
 

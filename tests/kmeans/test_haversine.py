@@ -46,6 +46,7 @@ def test_the_date_line_and_the_pole_are_no_seams(kind, dtype):
     assert model.n_features_in_ == 2
 
 
+@pytest.mark.exhaustive
 def test_files_and_dask_give_the_same_bits(tmp_path):
     array = pytest.importorskip("dask.array")
     np.save(tmp_path / "places.npy", PLACES)

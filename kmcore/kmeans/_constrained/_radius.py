@@ -79,7 +79,8 @@ def with_radius(
 def sq_distances(source: MemoryDataset, centers: Floats) -> Floats:
     """Return the squared distance from each row to each center."""
     halves = engine.distance_matrix(source.rows, centers, False, np.float64, source.n_threads)
-    return np.multiply(halves, 2, out=halves)
+    halves *= 2
+    return halves
 
 
 def spread_rows(
