@@ -25,6 +25,8 @@ _PARTS_A_CLUSTER, _MORE_PARTS = 2, 30
 _PARENT_ROWS = 4
 # A column with less counts as constant, since the precision would overflow.
 _LEAST_VARIANCE = 1e-290
+# The first acuity leaves out values that lie so many times the range of the middle 90% beyond it.
+_FAR = 10
 
 
 class ConceptTree(NamedTuple):
@@ -177,6 +179,10 @@ def _variance(moments: Floats, values: Floats) -> float:
     cells, mean, deviations = moments
     values = values[~np.isnan(values)]
     if len(values):
+        # One wild value would make the acuity so coarse that all others look alike.
+        low, high = np.quantile(values, [0.05, 0.95], method="closest_observation")
+        if not cells and (margin := _FAR * (high - low)):
+            values = values[(low - margin <= values) & (values <= high + margin)]
         # The mean of equal values may be off by its rounding, and that of zeros is not.
         offsets = values - values[0]
         step = offsets.mean() + (values[0] - mean)

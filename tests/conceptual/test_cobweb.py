@@ -187,3 +187,11 @@ def test_any_cut_has_the_clusters_that_it_asks_for():
 @pytest.mark.parametrize("scale", [1e-130, 1e130])
 def test_extreme_units(blobs, scale):
     assert adjusted_rand_score(blobs[1], COBWEB(4).fit_predict(scale * (blobs[0] + 1e8))) == 1
+
+
+def test_one_wild_row_does_not_hide_the_groups():
+    groups = np.arange(600) % 4
+    X = np.random.default_rng(0).normal(size=(600, 4)) + 10 * np.eye(4)[groups]
+    X[-1] = 1e6
+    groups[-1] = 4
+    assert adjusted_rand_score(groups, COBWEB(5, random_state=0).fit_predict(X)) == 1
