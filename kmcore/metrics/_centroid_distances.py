@@ -52,18 +52,21 @@ def mean_distances(distances: Distances, clusters: Int32s) -> tuple[Floats, Floa
     is_zero = np.zeros(len(clusters), bool) if rows.is_zero is None else rows.is_zero
     means = group_means(dataset, np.where(is_zero, np.int32(-1), clusters), len(sizes))
     counts = np.bincount(clusters, ~is_zero)
-    own = engine.distances_to(dataset.rows, means, clusters, threads)
-    rests = np.bincount(clusters, np.where(is_zero, 2.0, own))
+    within, between = np.empty(len(clusters)), np.full(len(clusters), np.inf)
+    step = 8 + _DISTANCES_AT_ONCE // len(clusters)
     with np.errstate(under="ignore"):
-        within = (counts[clusters] * own + rests[clusters]) / np.maximum(sizes - 1, 1)[clusters]
-        between, step = np.full(len(clusters), np.inf), 8 + _DISTANCES_AT_ONCE // len(clusters)
         for start in range(0, len(sizes), step):
             part = slice(start, start + step)
             squares = engine.distance_matrix(dataset.rows, means[part], False, np.float64, threads)
-            squares *= (2 * counts / sizes)[part]  # Without a root, the engine halves them.
-            squares += (rests / sizes)[part]
             inside = np.flatnonzero((start <= clusters) & (clusters < start + step))
-            squares[inside, clusters[inside] - start] = np.inf
+            columns = clusters[inside] - start
+            own = 2 * squares[inside, columns]  # Without a root, the engine halves them.
+            rests = np.bincount(columns, np.where(is_zero[inside], 2.0, own))
+            totals = counts[part][columns] * own + rests[columns]
+            within[inside] = totals / np.maximum(sizes[part] - 1, 1)[columns]
+            squares *= (2 * counts / sizes)[part]
+            squares += rests / sizes[part]
+            squares[inside, columns] = np.inf
             np.minimum(between, squares.min(axis=1), out=between)
     within[is_zero] = between[is_zero] = 2
     return within, between

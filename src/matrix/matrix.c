@@ -156,7 +156,7 @@ typedef struct {
     km_element out_type;
     void *out;
     uint8_t *is_zero;
-    km_rows origin; /* for dense rows of the output's type, else without values */
+    km_rows origin; /* for dense rows of float32 or the output's type, else without values */
 } unit_job;
 
 /* Stored zeros are passed over, so that they cannot change the order of the sum. */
@@ -184,9 +184,14 @@ static int unit_dense_row(const unit_job *job, int64_t row) {
     double sq_norm;
     kernels->distances(rows, row, NULL, 1, &job->origin, NULL, &sq_norm);
     if (sq_norm < LEAST_SQ_NORM) return 0;
-    kernels->scale_values(rows->type, rows->values + row * rows->stride, rows->columns,
-                          unit_factor(sq_norm, rows->columns, rows->type == KM_F32),
-                          (char *)job->out + row * km_row_bytes(rows));
+    const char *values = rows->values + row * rows->stride;
+    char *out = (char *)job->out + row * rows->columns * km_elements[job->out_type].size;
+    if (rows->type != job->out_type) {
+        km_read_row(rows, row, (double *)out);
+        values = out;
+    }
+    kernels->scale_values(job->out_type, values, rows->columns,
+                          unit_factor(sq_norm, rows->columns, job->out_type == KM_F32), out);
     return 1;
 }
 
@@ -213,7 +218,7 @@ static void unit_task(void *argument, int64_t task, int thread) {
 
 void km_unit_rows(km_context *context, const km_rows *rows, km_element out_type, void *out,
                   uint8_t *is_zero) {
-    double *zeros = !rows->starts && rows->type == out_type
+    double *zeros = !rows->starts && (rows->type == out_type || rows->type == KM_F32)
                         ? km_allocate_zeros(context, rows->columns, sizeof *zeros)
                         : NULL;
     unit_job job = {context, rows, out_type, out, is_zero, km_matrix_rows(zeros, 1, rows->columns)};
