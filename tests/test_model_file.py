@@ -209,6 +209,14 @@ def test_a_changed_byte_is_refused_or_harmless():
         assert "damaged" in outcome if isinstance(outcome, str) else bytes_of(outcome) == whole
 
 
+def test_a_large_array_is_verified_before_its_header_is_believed():
+    centers = np.random.default_rng(0).normal(size=(3, 100_000))
+    whole = bytes_of(kmcore.KMeans.from_centers(centers))
+    assert (kmcore.load(io.BytesIO(whole)).cluster_centers_ == centers).all()
+    with pytest.raises(ValueError, match=r"damaged.*CRC"):
+        kmcore.load(io.BytesIO(whole.replace(b"(3, 100000)", b"(9, 900000)")))
+
+
 def test_a_file_that_is_cut_short_is_refused():
     whole = bytes_of(MODEL)
     for length in range(len(whole)):

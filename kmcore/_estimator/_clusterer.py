@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, cast
 import numpy as np
 
 from kmcore._errors import not_fitted
-from kmcore._estimator._params import Params, rules_of
+from kmcore._estimator._params import Params, defaults_of, rules_of
 from kmcore._estimator._routing import Routing
 from kmcore._estimator._state import Schema, Stored, own_classes
 from kmcore._input import Csr, Data, as_data, column_labels, column_names
@@ -211,8 +211,8 @@ class Clusterer(Params, Routing, Stored):
         vars(self).update(
             {name: value for name, (_, value) in rules_of(type(self).__mro__).items()}
         )
-        parameters = inspect.signature(type(self)).parameters.values()
-        vars(self).update({p.name: p.default for p in parameters if p.default is not p.empty})
+        defaults, empty = defaults_of(type(self)).items(), inspect.Parameter.empty
+        vars(self).update({name: value for name, value in defaults if value is not empty})
         super().__setstate__(state)
         if isinstance(labels := vars(self).get("labels_"), np.memmap):
             # joblib may map the arrays of a pickle. These labels are still the model's own.

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -52,7 +53,7 @@ class Params:
             The value of each parameter, by name.
         """
         params = {}
-        for name in sorted(_defaults(type(self))):
+        for name in sorted(defaults_of(type(self))):
             params[name] = value = getattr(self, name)
             if deep and hasattr(value, "get_params") and not isinstance(value, type):
                 params.update({f"{name}__{key}": item for key, item in value.get_params().items()})
@@ -70,7 +71,7 @@ class Params:
         -------
         self
         """
-        known = _defaults(type(self))
+        known = defaults_of(type(self))
         for key in params:
             if key.partition("__")[0] not in known:
                 raise ValueError(
@@ -135,7 +136,7 @@ class Params:
 
     def _shown_params(self) -> list[tuple[str, str, bool]]:
         """Return each parameter's name, its value on one line, and whether it was changed."""
-        defaults = _defaults(type(self))
+        defaults = defaults_of(type(self))
         with np.printoptions(threshold=_MAX_SHOWN_CELLS, edgeitems=1):
             texts = {name: repr(value) for name, value in self.get_params(deep=False).items()}
             return [
@@ -154,13 +155,17 @@ def rules_of(bases: tuple[type, ...]) -> dict[str, tuple[Rule[Any], Any]]:
     own = own_classes(bases)
     tables = (vars(base).get("_rules", {}) for base in reversed(own))
     rules = {name: rule for table in tables for name, rule in table.items()}
-    defaults = _defaults(own[0])
+    defaults = defaults_of(own[0])
     return {name: (rules[name], default) for name, default in defaults.items() if name in rules}
 
 
-def _defaults(cls: type) -> dict[str, Any]:
+def _read_defaults(cls: type) -> dict[str, Any]:
     return {
         name: parameter.default
         for name, parameter in inspect.signature(cls).parameters.items()
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
+
+
+# Each parameter's default, or `inspect.Parameter.empty`. Callers share the result.
+defaults_of: Callable[[type], dict[str, Any]] = functools.lru_cache(_read_defaults)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import io
 import json
 import os
 import zipfile
@@ -29,6 +30,7 @@ _ZIP_SIGNATURE = b"PK\x03\x04"
 _PICKLE_SIGNATURE = b"\x80"
 # Where the name of the first member starts in a ZIP archive.
 _NAME_OFFSET = 30
+_READ_AT_ONCE = 2**20
 
 
 def save(model: Any, path: str | os.PathLike[str] | IO[bytes]) -> None:
@@ -134,16 +136,9 @@ def _read(file: IO[bytes], name: str) -> Any:
             f"up to {FORMAT}. Upgrade kmcore."
         )
 
-    @functools.cache
-    def read_array(number: int) -> Any:
-        with archive.open(f"{number}.npy") as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
-
+    read_array = functools.cache(functools.partial(_read_array, archive))
     try:
         with _as_damage(name):
-            # Checksums come first, since an array is allocated on the word of its header.
-            if (member := archive.testzip()) is not None:
-                raise ValueError(f"wrong checksum of {member}")
             if not isinstance(model := decode(index["model"], read_array), Stored):
                 raise ValueError("it holds no model")
     except UnknownNameError as error:
@@ -154,6 +149,17 @@ def _read(file: IO[bytes], name: str) -> Any:
     except ImportError as error:
         raise ImportError(f"{name} holds a value of {error.name}. Install that package.") from error
     return model
+
+
+def _read_array(archive: zipfile.ZipFile, number: int) -> Array:
+    """Verify a member's checksum first, since an array is allocated on the word of its header."""
+    with archive.open(f"{number}.npy") as member:
+        # Reading a member to its end verifies it. Only a small one is kept meanwhile.
+        source: IO[bytes] = io.BytesIO(member.read(_READ_AT_ONCE))
+        while member.read(_READ_AT_ONCE):
+            source = member
+        source.seek(0)
+        return np.asarray(np.lib.format.read_array(source, allow_pickle=False))
 
 
 def _check_signature(file: IO[bytes], name: str) -> None:
