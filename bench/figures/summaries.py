@@ -19,7 +19,7 @@ TREE_ALONE = {"n_clusters": None, "compute_labels": False}
 def _cases() -> Iterator[tuple[str, str, Input, dict[str, dict[str, Any]]]]:
     """Yield each case's name, task and rows, and each library's settings."""
     # With its default threshold scikit-learn keeps every wide row, and runs out of memory.
-    for data, threshold in (LONG, 0.5), (WIDE, 5.0):
+    for data, threshold in (LONG, 0.5), (WIDE, 5.5):
         same = {"n_clusters": data.k, "threshold": threshold}
         yield f"Birch, threshold {threshold}", "birch", data, {OURS: same, "scikit-learn": same}
         yield "Birch, the tree alone", "birch", data, {OURS: TREE_ALONE, "betulars": {}}

@@ -1,5 +1,6 @@
 """The tasks of bench/figures/summaries.py, each of which serves kmcore and its peers."""
 
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from bench.workloads import Workload
 def _ari(workload: Workload, labels: Any) -> float:
     from sklearn.metrics import adjusted_rand_score
 
-    return float(adjusted_rand_score(workload.groups, labels))
+    return nan if workload.groups is None else float(adjusted_rand_score(workload.groups, labels))
 
 
 def birch(library: Library, meter: Meter, workload: Workload, **settings: Any) -> Outcome:

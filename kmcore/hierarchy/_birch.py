@@ -9,16 +9,19 @@ import numpy as np
 
 from kmcore._arrays import Array, Floats, Int32s
 from kmcore._data import Limits, MemoryDataset, Output, center_bytes, group_means, open_dataset
+from kmcore._distances import Distances
 from kmcore._errors import require_rows, warn_convergence
 from kmcore._estimator import DistanceTransformer, Schema, derived, one_at_a_time
 from kmcore._estimator._nested import takes_weights
-from kmcore._input import check_resolvable
+from kmcore._input import as_data, check_resolvable, scale_weights
 from kmcore._mappings import guards_files
 from kmcore._memory import format_bytes
 from kmcore._parameters import AUTO, COUNT, FLAG, NONE, Rule, Rules, integer, is_int, real
 from kmcore.hierarchy._agglomerative import AgglomerativeClustering
 from kmcore.hierarchy._cf_tree import CFTree, Room, node_bytes
+from kmcore.hierarchy._reciprocal_neighbors import merge_by_matrix
 from kmcore.hierarchy._summary_model import SummaryModel, label_rows
+from kmcore.hierarchy._tree import cut_labels, linkage_matrix
 
 if TYPE_CHECKING:
     from kmcore._data import Dataset
@@ -31,6 +34,10 @@ _AUTO_BYTES, _LEAST_PER_CLUSTER = 2**27, 4
 # The parts of memory_limit for the nodes, which are held twice at times, and for labelling rows by
 # the subclusters. Chunks take up to half, and the labels need room too.
 _NODES_IN_LIMIT, _CENTERS_IN_LIMIT = 8, 4
+
+# From so many columns on, Ward's linkage is faster by a matrix than by a search among the means.
+# The matrix may take so many bytes, which is more than `AgglomerativeClustering` allows itself.
+_MATRIX_COLUMNS, _MATRIX_BYTES = 24, 2**26
 
 _CLUSTERER = Rule[Any](
     "an instance with the method fit_predict",
@@ -263,11 +270,9 @@ class Birch(DistanceTransformer, SummaryModel):
             )
         if how is None or (is_int(how) and len(centers) <= how):
             return np.arange(len(centers), dtype=np.int32)
-        model = (
-            AgglomerativeClustering(how, n_threads=self.n_threads)
-            if is_int(how)
-            else copy.deepcopy(how)
-        )
+        if is_int(how):
+            return _ward_clusters(centers, weights, how, self._limits())
+        model = copy.deepcopy(how)
         given = (
             {"sample_weight": weights.copy()}
             if hasattr(model, "fit") and takes_weights(model)
@@ -280,6 +285,22 @@ class Birch(DistanceTransformer, SummaryModel):
                 f"{len(centers)} subclusters; got {labels.dtype} of shape {labels.shape}."
             )
         return labels.astype(np.int32)
+
+
+def _ward_clusters(centers: Array, weights: Floats, count: int, limits: Limits) -> Int32s:
+    """Cut Ward's tree of the subclusters."""
+    n_threads, room = (
+        limits.n_threads,
+        min(_MATRIX_BYTES, (limits.memory or np.inf) / _CENTERS_IN_LIMIT),
+    )
+    if centers.shape[1] < _MATRIX_COLUMNS or 4 * len(centers) ** 2 > room:
+        return (
+            AgglomerativeClustering(count, n_threads=n_threads).fit(centers, None, weights).labels_
+        )
+    space = Distances(as_data(centers, n_threads), "euclidean", n_threads).space
+    assert space is not None
+    merges = merge_by_matrix(space, scale_weights(weights, len(weights))[0], "ward")
+    return cut_labels(linkage_matrix(merges), count)
 
 
 def _room(params: Any, limits: Limits, tree: CFTree, n_columns: int) -> Room:

@@ -59,6 +59,19 @@ def test_the_subclusters_keep_the_weight_mean_and_variance(params):
     assert_allclose(model.cluster_centers_[1], np.average(centers[own], 0, shares[own]))
 
 
+@pytest.mark.parametrize("d", [3, 30])
+def test_without_merges_it_is_wards_linkage(d):
+    X, weights = groups(300, d, 5, 1)[0], np.arange(300) % 7 + 1
+    expected = kmcore.AgglomerativeClustering(9).fit_predict(np.repeat(X, weights, axis=0))
+    labels = Birch(9).fit_predict(X, sample_weight=weights)
+    assert adjusted_rand_score(expected, np.repeat(labels, weights)) == 1
+
+
+def test_nodes_stay_a_quarter_full_in_many_columns():
+    X = scipy.sparse.random_array((300, 400), density=0.03, random_state=0)
+    assert Birch().fit(X)._tree_["counts"][1:].min() >= 12
+
+
 def test_an_offset_changes_nothing():
     X = groups(3000, 2, 6, 30)[0] / 10
     near, far = (Birch(6, threshold=0.05).fit(X + offset) for offset in (0, 1e8))

@@ -1,5 +1,7 @@
 #include "methods/hierarchy/cf_tree.h"
 
+#include <math.h>
+
 #include "methods/hierarchy/panels.h"
 
 /* Ctrl-C is polled after about so many values have been compared. */
@@ -71,6 +73,22 @@ static void distances_from(const inserter *job, int32_t entry, int32_t count, do
     job->context->kernels->distances(&all, 0, NULL, count, &one, NULL, out);
 }
 
+/* Changes the signs of the margins nearest to zero, until each sign has a quarter of them. In many
+ * columns one side often gets a single entry, and the other would split again at once. */
+static void balance(double *margins, int32_t count) {
+    int32_t n_negative = 0;
+    for (int32_t i = 0; i < count; i++) n_negative += margins[i] < 0;
+    const int needs_negative = 2 * n_negative < count;
+    for (int32_t n = KM_MIN(n_negative, count - n_negative); n < count / 4; n++) {
+        int32_t best = -1;
+        for (int32_t i = 0; i < count; i++) {
+            if ((margins[i] < 0) == needs_negative) continue;
+            if (best < 0 || fabs(margins[i]) < fabs(margins[best])) best = i;
+        }
+        margins[best] = needs_negative ? -1 : 1;
+    }
+}
+
 /* Shares a node's entries between two nodes, around its farthest pair. `left` may be the node. */
 static void split(inserter *job, int32_t node, int32_t left, int32_t right) {
     km_cf_tree *tree = &job->tree;
@@ -90,9 +108,14 @@ static void split(inserter *job, int32_t node, int32_t left, int32_t right) {
     }
     distances_from(job, one, count, to_one);
     distances_from(job, other, count, to_other);
+    double *margins = to_one; /* negative for the left */
+    for (int32_t i = 0; i < count; i++) margins[i] -= to_other[i];
+    if (margins[one] == 0) margins[one] = -1;
+    /* Under a fixed radius the split stays the paper's, so that the subclusters do. */
+    if (tree->max_rise > 0 || tree->max_sq_radius == 0) balance(margins, count);
     tree->counts[node] = tree->counts[left] = tree->counts[right] = 0;
     for (int32_t i = 0; i < count; i++) {
-        append(tree, i == one || to_one[i] < to_other[i] ? left : right, job->moved[i]);
+        append(tree, margins[i] < 0 ? left : right, job->moved[i]);
     }
 }
 
