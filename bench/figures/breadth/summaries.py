@@ -24,6 +24,6 @@ CASES = [
         "SelfOrganizingMap",
         "SelfOrganizingMap((8, 8), random_state=0).fit(X)",
         [SMALL, Blobs(20_000, 16, 10, "float64")],
-        {"MiniSom": "MiniSom(8, 8, d, random_seed=0).train(X, max(n, 1000), random_order=True)"},
+        {"MiniSom": "MiniSom(8, 8, d, random_seed=0).train(X, n + 1000, random_order=True)"},
     ),
 ]
