@@ -77,8 +77,8 @@ def describe(
         if columns is not None:
             raise ParameterError("columns does not apply to a sparse X, whose columns are terms.")
         rows: Any = as_data(X, n_threads).values
-    elif columns is None and type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "iuf":
-        rows = _views_of(X)
+    elif columns is None and _is_array_of_numbers(X):
+        rows = _views_of(np.asarray(X))
     else:
         rows = read_table(X, columns, decimal=decimal, dayfirst=dayfirst, n_threads=n_threads)
     n_rows, width = rows.shape
@@ -102,6 +102,10 @@ def describe(
         summaries = summarize_table(rows, codes, sizes, *counts)
     labelled = zip(summaries, classes.tolist(), strict=True)
     return Description([each._replace(label=label) for each, label in labelled], n_rows)
+
+
+def _is_array_of_numbers(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype.kind in "iuf" and not hasattr(X, "mask")
 
 
 def _views_of(X: Any) -> TypedTable:

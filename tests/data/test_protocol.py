@@ -17,8 +17,13 @@ PACKAGE = Path(kmcore.__file__).parent
 # These check or read the user's containers. All else gets its rows from them.
 MAY_ASK = {"_data", "_input", "_mappings.py", "_estimator"}
 
-# These ask about centers, not rows: `init` may be a lazy array, and joblib may map a loaded model.
-EXCEPTIONS = {("seeding/_initializer.py", "is_lazy_array"), ("kmeans/_center_cache.py", "memmap")}
+# These ask about a model's arrays, not rows: `init` may be a lazy array, joblib may map a loaded
+# model, and the labels that `save` writes may lie in the file that `out` named.
+EXCEPTIONS = {
+    ("seeding/_initializer.py", "is_lazy_array"),
+    ("kmeans/_center_cache.py", "memmap"),
+    ("_model_file/_values.py", "memmap"),
+}
 
 
 def questions(code):
