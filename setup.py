@@ -64,6 +64,11 @@ class BuildExtensions(build_ext):
         self.force = True  # File times do not show a change of compiler or flags.
         super().build_extensions()
 
+    def get_ext_filename(self, fullname):
+        # A cross-build for Windows would otherwise get the suffix of its host.
+        name = super().get_ext_filename(fullname)
+        return name.replace(".abi3.so", ".pyd") if self.plat_name.startswith("win") else name
+
     def find_threads(self, forms):
         """Return the compiler and linker flags of OpenMP, or else of the engine's own pool."""
         wish = os.environ.get("KMCORE_OPENMP") or "auto"
