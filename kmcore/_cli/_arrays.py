@@ -22,6 +22,8 @@ from kmcore._outputs import LabelSink, check_destination, write_together
 _DEMO_ROWS = 200_000
 _DEMO_COLUMNS = 32
 _DEMO_GROUPS = 64
+# ERROR_NOT_ENOUGH_MEMORY, which Windows gives for a read-only mapping that is longer than its file.
+_MAPPING_PASSES_THE_END = 8
 
 _OTHER_COMMANDS = """\
 for tables in CSV, TSV, Parquet or .npy files, each with its own --help:
@@ -109,10 +111,12 @@ def map_array(path: Path) -> Any:
     """Map the file. Unlike `numpy.load`, this takes nothing but a plain .npy array."""
     try:
         return np.lib.format.open_memmap(path, mode="r")
-    except OSError as error:
-        raise OSError(f"Cannot read {path}: {error.strerror}.") from error
     except Exception as error:  # NumPy passes on whatever parsing a damaged header raises.
+        is_short = getattr(error, "winerror", None) == _MAPPING_PASSES_THE_END
+        if isinstance(error, OSError) and not is_short:
+            raise OSError(f"Cannot read {path}: {error.strerror}.") from error
+        cause = "it is shorter than its header says" if is_short else error
         raise ValueError(
-            f"{path} is not a complete .npy file of numbers ({error}). Save a 2-D array with "
+            f"{path} is not a complete .npy file of numbers ({cause}). Save a 2-D array with "
             "numpy.save."
         ) from error
