@@ -19,7 +19,7 @@ void km_moves_new(km_context *context, km_move_heaps *moves, km_flow_problem *pr
     moves->pool = km_allocate(context, moves->capacity, sizeof *moves->pool);
     moves->floors = km_allocate(context, k * k, sizeof *moves->floors);
     moves->scanned = km_allocate(context, problem->count, sizeof *moves->scanned);
-    moves->targets = km_allocate(context, k, sizeof *moves->targets);
+    moves->targets = km_allocate(context, k + KM_PANEL, sizeof *moves->targets);
     moves->sq_dists = km_allocate(context, k, sizeof *moves->sq_dists);
 }
 
@@ -109,8 +109,10 @@ int32_t km_moves_arrive(km_context *context, km_move_heaps *moves, int32_t suppl
     km_members_add(&moves->members, problem, supplier, cluster);
     km_interval_filter_verify(context->kernels, &problem->filter, row, &cluster, 1, &own);
     int32_t count = 0, *targets = moves->targets;
-    for (int32_t to = 0; to < k; to++) {
-        if (rate * (low[to] * unit - own) <= floors[to] && to != cluster) targets[count++] = to;
+    const int32_t found =
+        context->kernels->moves_under_floors(low, floors, k, unit, own, rate, targets);
+    for (int32_t i = 0; i < found; i++) {
+        if (targets[i] != cluster) targets[count++] = targets[i];
     }
     km_interval_filter_verify(context->kernels, &problem->filter, row, targets, count,
                               moves->sq_dists);

@@ -31,7 +31,7 @@ typedef struct {
     int64_t scans;
     km_cluster_members members;
     km_keyed *scanned; /* [suppliers] */
-    int32_t *targets;  /* [clusters] */
+    int32_t *targets;  /* [clusters + a panel] */
     double *sq_dists;  /* [clusters] */
 } km_move_heaps;
 

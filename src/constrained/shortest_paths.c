@@ -5,6 +5,11 @@
 /* Covers the rounding of a length, relative to its terms. */
 #define ROUNDING 0x1p-48
 
+/* Near arcs are chosen among those within this many times the last radius. So many are chosen,
+ * which leaves room for arcs that become short later. */
+#define RADIUS_GROWTH 1.25
+enum { CHOSEN = KM_NEAR - 6 };
+
 km_network km_network_new(km_context *context, km_move_heaps *moves, const int64_t *lower,
                           const int64_t *upper, double *potentials) {
     km_network net = {context, moves, moves->problem->clusters,
@@ -15,21 +20,23 @@ km_network km_network_new(km_context *context, km_move_heaps *moves, const int64
     net.near = km_allocate_zeros(context, size, sizeof *net.near);
     net.heap = km_allocate(context, 2 * size, sizeof *net.heap);
     net.lower_bounds = km_allocate(context, size, sizeof *net.lower_bounds);
+    net.limits = km_allocate(context, size, sizeof *net.limits);
+    net.listed = km_allocate(context, size + KM_PANEL, sizeof *net.listed);
+    net.arcs = km_allocate(context, size, sizeof *net.arcs);
     if (context->status) return net;
     net.excess = net.sink_flows + size, net.closed = net.heap + size;
     for (int64_t node = 0; node < size; node++) {
         net.visits[node] = (km_visit){INFINITY, KM_NONE, KM_NONE, KM_NONE, KM_NONE};
+        net.limits[node] = INFINITY;
         net.largest_potential = fmax(net.largest_potential, fabs(net.potentials[node]));
     }
     return net;
 }
 
 void km_network_free(km_network *net) {
-    km_free(net->sink_flows);
-    km_free(net->visits);
-    km_free(net->near);
-    km_free(net->heap);
-    km_free(net->lower_bounds);
+    void *owned[] = {net->sink_flows,   net->visits, net->near,   net->heap,
+                     net->lower_bounds, net->limits, net->listed, net->arcs};
+    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) km_free(owned[i]);
 }
 
 KM_INLINE double reduced(const km_network *net, int32_t from, int32_t to, double key) {
@@ -37,8 +44,12 @@ KM_INLINE double reduced(const km_network *net, int32_t from, int32_t to, double
     return KM_MAX(cost, 0);
 }
 
+KM_INLINE const double *least_keys(const km_network *net, int32_t from) {
+    return net->moves->least + (int64_t)from * net->sink;
+}
+
 KM_INLINE double length_between(const km_network *net, int32_t from, int32_t to) {
-    return reduced(net, from, to, net->moves->least[(int64_t)from * net->sink + to]);
+    return reduced(net, from, to, least_keys(net, from)[to]);
 }
 
 /* At most an arc's length. */
@@ -80,10 +91,10 @@ static void replace_top(km_network *net, int32_t node) {
 KM_INLINE void relax(km_network *net, int32_t from, int32_t to, double arc) {
     km_visit *visit = net->visits + to;
     const double through = net->visits[from].distance + arc;
-    if (through > visit->distance || visit->turn != KM_NONE || through == INFINITY) return;
+    if (through > net->limits[to] || through == INFINITY) return;
     if (through == visit->distance && net->visits[visit->parent].turn < net->visits[from].turn)
         return;
-    visit->distance = through, visit->parent = from;
+    net->limits[to] = visit->distance = through, visit->parent = from;
     sift_up(net, to, visit->place == KM_NONE ? net->heap_size++ : visit->place);
 }
 
@@ -92,100 +103,169 @@ static void lower_rest(km_network *net, int32_t from, double rest) {
     if (rest < INFINITY) net->near[from].rest = KM_MIN(net->near[from].rest, rest - room);
 }
 
-/* Chooses a cluster's near targets anew. */
-static void choose_near(km_network *net, int32_t from) {
-    km_keyed best[KM_NEAR + 1];
-    for (int i = 0; i <= KM_NEAR; i++) best[i] = (km_keyed){INFINITY, from};
-    for (int32_t to = 0; to < net->sink; to++) {
-        const double arc = length_between(net, from, to);
-        if (arc >= best[KM_NEAR].key || to == from) continue;
-        int at = KM_NEAR;
-        for (; at > 0 && arc < best[at - 1].key; at--) best[at] = best[at - 1];
-        best[at] = (km_keyed){arc, to};
+/* Fills `arcs` with a cluster's arcs that are no longer than the radius, and returns how many. */
+static int32_t arcs_within(km_network *net, int32_t from, double radius) {
+    const int32_t found =
+        net->context->kernels->short_arcs(least_keys(net, from), net->potentials, net->sink,
+                                          net->potentials[from], -radius, NULL, net->listed);
+    int32_t count = 0;
+    for (int32_t i = 0; i < found; i++) {
+        const km_keyed arc = {length_between(net, from, net->listed[i]), net->listed[i]};
+        net->arcs[count] = arc;
+        count += arc.id != from && arc.key < INFINITY;
     }
+    return count;
+}
+
+/* Chooses a cluster's near arcs anew. */
+static void choose_near(km_network *net, int32_t from) {
     km_near *near = net->near + from;
-    near->count = 0, near->rest = INFINITY;
-    for (int i = 0; i < KM_NEAR && best[i].key < INFINITY; i++)
-        near->targets[near->count++] = best[i].id;
-    lower_rest(net, from, best[KM_NEAR].key);
+    double radius = near->radius > 0 ? RADIUS_GROWTH * near->radius : INFINITY;
+    int32_t count = arcs_within(net, from, radius);
+    if (count < CHOSEN / 2 && radius < INFINITY) count = arcs_within(net, from, radius *= 2);
+    if (count < CHOSEN / 2 && radius < INFINITY) count = arcs_within(net, from, radius = INFINITY);
+    if (count > CHOSEN) {
+        km_select(net->arcs, count, CHOSEN);
+        radius = net->arcs[count = CHOSEN].key;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        near->targets[i] = net->arcs[i].id, near->suppliers[i] = KM_NONE;
+        near->keys[i] = least_keys(net, from)[net->arcs[i].id];
+    }
+    near->count = count, near->radius = radius, near->rest = INFINITY;
+    lower_rest(net, from, radius);
+}
+
+/* The place of a target among the near arcs, or KM_NONE. Without branches the loop vectorizes. */
+KM_INLINE int32_t find_near(const km_near *near, int32_t to) {
+    int32_t place = KM_NONE;
+    for (int32_t i = 0; i < KM_NEAR; i++)
+        place += (i + 1) & -((near->targets[i] == to) & (i < near->count));
+    return place;
 }
 
 void km_note_shorter(km_network *net, int32_t from, int32_t to) {
-    const km_near *near = net->near + from;
-    for (int32_t i = 0; i < near->count; i++) {
-        if (near->targets[i] == to) return;
+    km_near *near = net->near + from;
+    int32_t place = find_near(near, to);
+    if (place == KM_NONE) {
+        const double arc = length_between(net, from, to);
+        if (near->count == KM_NEAR || arc >= near->rest) {
+            lower_rest(net, from, arc);
+            return;
+        }
+        near->targets[place = near->count++] = to;
     }
-    lower_rest(net, from, length_between(net, from, to));
+    near->keys[place] = least_keys(net, from)[to], near->suppliers[place] = KM_NONE;
 }
 
-/* Relaxes the node's near arcs, and returns a lower bound on the distances through its others. */
-static double close_node(km_network *net, int32_t node) {
-    const int32_t turn = net->visits[node].turn = net->closed_count++;
-    const km_near *near = net->near + node;
-    net->closed[turn] = node;
+/* Relaxes a closed cluster's near arcs, and returns a lower bound on the distances through its
+ * others. Few arcs improve a distance, so they are first listed without branches. */
+static double relax_near(km_network *net, int32_t from) {
+    const km_near *near = net->near + from;
+    const double distance = net->visits[from].distance, own = net->potentials[from];
+    int32_t places[KM_NEAR], count = 0;
+    for (int32_t i = 0; i < near->count; i++) {
+        const int32_t to = near->targets[i];
+        places[count] = i;
+        count += distance + ((near->keys[i] + net->potentials[to]) - own) <= net->limits[to];
+    }
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t to = near->targets[places[i]];
+        relax(net, from, to, reduced(net, from, to, near->keys[places[i]]));
+    }
+    return distance + KM_MAX(near->rest, 0);
+}
+
+static void relax_all(km_network *net, int32_t from) {
+    const int32_t count = net->context->kernels->short_arcs(
+        least_keys(net, from), net->potentials, net->sink, net->potentials[from],
+        net->visits[from].distance, net->limits, net->listed);
+    for (int32_t i = 0; i < count; i++)
+        relax(net, from, net->listed[i], length_between(net, from, net->listed[i]));
+}
+
+static void close_node(km_network *net, int32_t node) {
+    int32_t place = net->visits[node].turn = net->closed_count++;
+    net->closed[place] = node, net->limits[node] = -INFINITY;
+    km_keyed own = {INFINITY, node}, *bounds = net->lower_bounds;
     if (node == net->sink) {
         for (int32_t to = 0; to < node; to++) relax(net, node, to, length(net, node, to));
-        return net->lower_bounds[turn] = INFINITY;
+    } else {
+        relax(net, node, net->sink, length(net, node, net->sink));
+        own.key = relax_near(net, node);
     }
-    relax(net, node, net->sink, length(net, node, net->sink));
-    for (int32_t i = 0; i < near->count; i++)
-        relax(net, node, near->targets[i], length_between(net, node, near->targets[i]));
-    return net->lower_bounds[turn] = net->visits[node].distance + KM_MAX(near->rest, 0);
+    for (; place > 0 && own.key < bounds[(place - 1) / 2].key; place = (place - 1) / 2)
+        bounds[place] = bounds[(place - 1) / 2];
+    bounds[place] = own;
 }
 
-/* Relaxes more arcs of the closed node with the least lower bound, and returns the next least. */
-static double relax_more_arcs(km_network *net) {
-    int32_t turn = 0;
-    for (int32_t i = 1; i < net->closed_count; i++) {
-        if (net->lower_bounds[i] < net->lower_bounds[turn]) turn = i;
+/* Relaxes more arcs of the closed node with the least lower bound: new near arcs if those raise the
+ * bound past `needed`, and otherwise all. */
+static void relax_more_arcs(km_network *net, double needed) {
+    km_keyed *bounds = net->lower_bounds, own = bounds[0];
+    const km_near *near = net->near + own.id;
+    const double distance = net->visits[own.id].distance;
+    if (near->radius == 0 || distance + near->radius > needed) {
+        choose_near(net, own.id);
+        own.key = relax_near(net, own.id);
     }
-    const int32_t node = net->closed[turn];
-    const km_near *near = net->near + node;
-    const double before = net->lower_bounds[turn];
-    choose_near(net, node);
-    net->lower_bounds[turn] = net->visits[node].distance + KM_MAX(near->rest, 0);
-    const int is_stuck = net->lower_bounds[turn] <= before;
-    for (int32_t i = 0; i < (is_stuck ? net->sink : near->count); i++) {
-        const int32_t to = is_stuck ? i : near->targets[i];
-        relax(net, node, to, length_between(net, node, to));
+    if (own.key <= needed) relax_all(net, own.id), own.key = INFINITY;
+    int32_t place = 0;
+    for (int32_t child; (child = 2 * place + 1) < net->closed_count; place = child) {
+        child += child + 1 < net->closed_count && bounds[child + 1].key < bounds[child].key;
+        if (bounds[child].key >= own.key) break;
+        bounds[place] = bounds[child];
     }
-    if (is_stuck) net->lower_bounds[turn] = INFINITY;
-    double least = INFINITY;
-    for (int32_t i = 0; i < net->closed_count; i++) least = KM_MIN(least, net->lower_bounds[i]);
-    return least;
+    bounds[place] = own;
+}
+
+/* Sets the supplier of the cheapest move from a cluster's parent, and returns the arc's length. */
+static double exact_length(km_network *net, int32_t to, int64_t wanted) {
+    km_visit *visit = net->visits + to;
+    const int32_t from = visit->parent;
+    km_near *near = net->near + from;
+    const int32_t place = find_near(near, to);
+    visit->supplier = place == KM_NONE ? KM_NONE : near->suppliers[place];
+    if (visit->supplier != KM_NONE && km_held(net->moves->problem, visit->supplier, from))
+        return reduced(net, from, to, near->keys[place]);
+    visit->supplier = km_moves_cheapest(net->context, net->moves, from, to, wanted);
+    if (place != KM_NONE)
+        near->keys[place] = least_keys(net, from)[to], near->suppliers[place] = visit->supplier;
+    return length_between(net, from, to);
 }
 
 /* Makes the arc to the first open node exact, and tells whether the node keeps its distance. */
 static int verify_arc(km_network *net, int32_t node, int64_t wanted) {
     km_visit *visit = net->visits + node;
-    if (visit->parent != net->sink && node != net->sink)
-        visit->supplier = km_moves_cheapest(net->context, net->moves, visit->parent, node, wanted);
-    if (net->visits[visit->parent].distance + length(net, visit->parent, node) == visit->distance)
-        return 1;
+    const double arc = visit->parent == net->sink || node == net->sink
+                           ? length(net, visit->parent, node)
+                           : exact_length(net, node, wanted);
+    if (net->visits[visit->parent].distance + arc == visit->distance) return 1;
     visit->distance = INFINITY;
     for (int32_t turn = 0; turn < net->closed_count; turn++) {
         const int32_t from = net->closed[turn];
         const double through = net->visits[from].distance + length(net, from, node);
         if (through < visit->distance) visit->distance = through, visit->parent = from;
     }
+    net->limits[node] = visit->distance;
     replace_top(net, node);
     return 0;
 }
 
 static int32_t search(km_network *net, int32_t source, int64_t wanted) {
     net->visits[source].distance = 0;
-    double lower_bound = close_node(net, source);
+    close_node(net, source);
     while (!net->context->status) {
         const int32_t node = net->heap_size ? net->heap[0] : KM_NONE;
         const double distance = node == KM_NONE ? INFINITY : net->visits[node].distance;
+        const double lower_bound = net->lower_bounds[0].key;
         if (lower_bound <= distance) {
             if (lower_bound == INFINITY) break;
-            lower_bound = relax_more_arcs(net);
+            relax_more_arcs(net, node == KM_NONE ? lower_bound : distance);
         } else if (verify_arc(net, node, wanted)) {
             if (net->excess[node] < 0) return node;
             if (--net->heap_size) replace_top(net, net->heap[net->heap_size]);
-            const double own = close_node(net, node);
-            lower_bound = KM_MIN(lower_bound, own);
+            close_node(net, node);
         }
     }
     return KM_NONE;
@@ -213,6 +293,7 @@ int32_t km_find_path(km_network *net, int32_t source, int64_t wanted) {
     for (int32_t i = 0; i < net->heap_size + net->closed_count; i++) {
         const int32_t node = i < net->heap_size ? net->heap[i] : net->closed[i - net->heap_size];
         net->visits[node] = (km_visit){INFINITY, KM_NONE, KM_NONE, KM_NONE, KM_NONE};
+        net->limits[node] = INFINITY;
     }
     net->heap_size = net->closed_count = 0;
     const int32_t target = search(net, source, wanted);

@@ -10,7 +10,7 @@
 
 #include "constrained/move_heaps.h"
 
-enum { KM_NEAR = 24 };
+enum { KM_NEAR = 32 };
 
 typedef struct {
     double distance; /* while the node is open, a lower bound */
@@ -20,10 +20,14 @@ typedef struct {
     int32_t turn;     /* in which it was closed, or KM_NONE */
 } km_visit;
 
-/* The clusters that a cluster's shortest arcs lead to. Most searches need no others. */
+/* A cluster's shortest arcs. Most searches need no others, so they are copied here from the k x k
+ * tables, which outgrow the caches. */
 typedef struct {
-    double rest; /* at most the length of every other arc to a cluster */
+    double rest;   /* at most the length of every other arc to a cluster */
+    double radius; /* about how long the arcs were when they were chosen, or 0 */
     int32_t count, targets[KM_NEAR];
+    int32_t suppliers[KM_NEAR]; /* of the cheapest move when last asked for, or KM_NONE */
+    double keys[KM_NEAR];       /* the pair's least key */
 } km_near;
 
 /* Arrays have a place for every node. */
@@ -39,7 +43,11 @@ typedef struct {
     km_visit *visits;
     km_near *near;
     int32_t *heap, heap_size, *closed, closed_count;
-    double *lower_bounds; /* by turn: on the distances through the arcs not yet relaxed */
+    double *limits; /* a node's distance until it is closed, and minus infinity afterward */
+    /* A heap of closed nodes, by a lower bound on the distances through arcs not yet relaxed. */
+    km_keyed *lower_bounds;
+    int32_t *listed; /* scratch, with a panel more */
+    km_keyed *arcs;  /* scratch */
 } km_network;
 
 /* Borrows its arguments. The result must be freed, even if `context` reports a failure. */

@@ -107,6 +107,11 @@ typedef struct {
                                const km_panels *panels, const float *errors, int32_t position,
                                int32_t width, const float *approx_dists, int32_t wanted,
                                km_nearest_list *list);
+    /* kernels/exact/flow_arcs.h */
+    int32_t (*short_arcs)(const double *keys, const double *potentials, int32_t count, double own,
+                          double start, const double *limits, int32_t *out);
+    int32_t (*moves_under_floors)(const float *low, const double *floors, int32_t count,
+                                  double unit, double own, double rate, int32_t *out);
     /* kernels/filter/priced_argmin.h */
     void (*priced_argmin)(float *approx_dists, const km_row_terms *terms, int32_t count,
                           const km_potentials *potentials, float *floors, int32_t *labels);

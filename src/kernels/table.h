@@ -10,6 +10,7 @@
 #include "kernels/exact/distance_block.h"
 #include "kernels/exact/dense_algebra.h"
 #include "kernels/exact/exact_sums.h"
+#include "kernels/exact/flow_arcs.h"
 #include "kernels/exact/mixture_distances.h"
 #include "kernels/exact/mixture_moments.h"
 #include "kernels/exact/nearest_point.h"
@@ -74,6 +75,8 @@ const km_kernels TABLE = {
     .float_distances = float_distances,
     .intervals = intervals,
     .nearest_candidates = nearest_candidates,
+    .short_arcs = short_arcs,
+    .moves_under_floors = moves_under_floors,
     .priced_argmin = priced_argmin,
     .priced_candidates = priced_candidates,
     .keep_least = keep_least,
