@@ -1,5 +1,7 @@
 """Small inputs of kinds that have gone wrong in other clustering libraries."""
 
+import statistics
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -61,7 +63,7 @@ class TestNumbers:
         model = KMeans(5, tol=0, algorithm=algorithm, random_state=0).fit(form(X))
         assert_same_partition(model.labels_, [*groups, 4])
         for label, center in enumerate(model.cluster_centers_):
-            mean = X[model.labels_ == label].mean(axis=0, dtype=np.longdouble)
+            mean = [statistics.fmean(column) for column in X[model.labels_ == label].T]
             assert_allclose(center, mean, rtol=4 * np.finfo(dtype).eps)
 
     @pytest.mark.parametrize("scale", [1e160, 1e-170])

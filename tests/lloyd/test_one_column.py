@@ -105,8 +105,9 @@ def test_matches_the_quadratic_program(name, weighting):
 def least_sses(x, weights, most):
     """Yield the optimum for k = 1 to `most` by divide and conquer, on values of a modest range."""
     n = len(x)
-    w, s, q = (np.append(0, np.cumsum(weights * np.longdouble(x) ** p)) for p in range(3))
+    w, s, q = (np.append(0, np.cumsum(weights * x**p)) for p in range(3))
     least = np.append(0.0, np.full(n, np.inf))
+    levels = []
     for _ in range(most):
         best, before = np.full(2 * n + 2, n), least.copy()
         best[0] = 0
@@ -116,10 +117,16 @@ def least_sses(x, weights, most):
             sizes = np.minimum(best[ends + step], ends - 1) - low + 1
             firsts, j = sizes.cumsum() - sizes, ends.repeat(sizes)
             i = np.arange(len(j)) + (low - firsts).repeat(sizes)
-            costs = before[i] + (q[j] - q[i] - (s[j] - s[i]) ** 2 / (w[j] - w[i])).astype(float)
+            costs = before[i] + (q[j] - q[i] - (s[j] - s[i]) ** 2 / (w[j] - w[i]))
             least[ends] = np.minimum.reduceat(costs, firsts)
             best[ends] = np.minimum.reduceat(np.where(costs == least[j], i, n), firsts)
-        yield least[n]
+        # Differences of prefix sums lose digits, so the partition's SSE is summed anew.
+        levels.append(best)
+        sse, end = 0, n
+        for starts in reversed(levels):
+            run, end = slice(starts[end], end), starts[end]
+            sse += weights[run] @ (x[run] - np.average(x[run], weights=weights[run])) ** 2
+        yield sse
 
 
 @pytest.mark.parametrize("name", ["normal", "uniform", "cauchy", "even", "groups"])
