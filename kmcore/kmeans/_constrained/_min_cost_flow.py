@@ -2,21 +2,24 @@
 
 src/constrained/min_cost_flow.h solves the flow by successive shortest paths. This module gives it a
 warm start: dual potentials from the last solution, corrected on nested samples of the rows, from
-the smallest up. `_size_assigners` uses it.
+the smallest up, or extrapolated once few labels change. `_size_assigners` uses it.
 """
 
 from __future__ import annotations
 
 import math
+from collections import deque
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._arrays import Floats, Indices, Int64s
+from kmcore._arrays import Floats, Indices, Int64s, Mask
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from kmcore._data import MemoryDataset
 
 # Each sample takes one in so many rows of the last, while that leaves so many for each cluster.
@@ -25,6 +28,11 @@ _FEWEST_ROWS = 2
 
 # A sample is solved if at least so many of its rows are likely to change, for each cluster.
 _FEWEST_CHANGES = 2
+
+# A sample's noise outweighs its correction once labels change for under this share of the rows, or
+# for under so many rows a cluster. Fits of so many rows then extrapolate the potentials instead.
+_STEADY_SHARE, _STEADY_CHANGES = 1 / 32, 64
+_STEADY_ROWS = 2**15
 
 # A row without weight has this share of the least rate, so that it still prefers near centers.
 _NEGLIGIBLE_RATE = 2.0**-100
@@ -43,6 +51,26 @@ class _Level(NamedTuple):
     solver: engine.MinCostFlow
     places: Indices | slice
     total: int
+
+
+def extrapolate(history: Sequence[Floats], has_range: Mask) -> Floats:
+    """Predict the next potentials from the last three. Each array ends with the sink's.
+
+    The last step is repeated as far as it agrees with the one before, so a single leap or mere
+    noise is not. A cluster whose load has a range stops at the sink's potential, since passing
+    that would ask for its other bound.
+    """
+    steps = np.diff(history, axis=0)
+    steps -= np.median(steps[:, :-1], axis=1, keepdims=True)
+    scale, last = np.abs(steps[:, :-1]).max(), history[-1]
+    if not 0 < scale < math.inf:
+        return last
+    old, new = steps[:, :-1] / scale
+    agreement = math.fsum(old * new) / max(math.fsum(old * old), math.fsum(new * new))
+    result: Floats = last + max(agreement, 0) * steps[1]
+    crosses = np.sign(result[:-1] - result[-1]) != np.sign(last[:-1] - last[-1])
+    result[:-1][crosses & has_range] = result[-1]
+    return result
 
 
 class MultiscaleFlow:
@@ -89,6 +117,7 @@ class MultiscaleFlow:
     def restart(self) -> None:
         """Forget the last solution."""
         self._potentials.fill(0)
+        self._history: deque[Floats] = deque(maxlen=3)
         self._is_new, self._binds, self._changes = True, False, len(self._rows)
 
     def potentials(self) -> Floats:
@@ -105,7 +134,11 @@ class MultiscaleFlow:
             margin, self._typical = self._probe(centers)
         if 2 * self._changes > len(self._rows):  # The centers have leapt, so these mislead.
             potentials.fill(0)
-        for depth, level in reversed(list(enumerate(self._levels))):
+        levels = self._levels
+        if self._is_steady():
+            levels = levels[:1]
+            potentials[:] = extrapolate(self._history, upper - lower > 1)
+        for depth, level in reversed(list(enumerate(levels))):
             solver, bounds = level.solver, (lower, np.minimum(upper, level.total))
             if depth:
                 if self._changes < _FEWEST_CHANGES * len(centers) * _THINNING**depth:
@@ -122,6 +155,15 @@ class MultiscaleFlow:
             coarser = solver
         self._is_new, self._changes = False, changes
         self._binds = bool(solver.work["paths"] or np.ptp(potentials))
+        self._history.append(potentials.copy())
+
+    def _is_steady(self) -> bool:
+        """Tell whether extrapolation is likely to predict the potentials better than samples do."""
+        count = len(self._rows)
+        if self._supplies is not None or count < _STEADY_ROWS or len(self._history) < 3:
+            return False
+        most = max(_STEADY_SHARE * count, _STEADY_CHANGES * len(self.loads))
+        return self._changes < min(most, count / 2)
 
     def _level(self, places: Indices | slice, n_clusters: int) -> _Level:
         rows, source = self._rows[places], self._source
