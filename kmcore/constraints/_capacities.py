@@ -44,8 +44,7 @@ class Demands(NamedTuple):
         for column in columns[1:]:
             weights = weights + column / column.sum() * columns[0].sum()
         weights = np.maximum(weights, weights.min(where=weights > 0, initial=np.inf))
-        weights /= len(columns)
-        return weights
+        return np.asarray(weights / len(columns))
 
 
 def read_demands(size_weight: Any, n_rows: int) -> Demands:

@@ -93,7 +93,8 @@ cdef class KempeSearch:
         self.has_soft = np.isfinite(strengths).any()
         self.penalties = np.zeros(self.k)
         self.candidates, self.targets = np.empty((2, self.k), np.int32)
-        self.queue, self.chain, self.origins, self.ideals = np.full((4, self.n_nodes), NONE, np.int32)
+        lists = np.full((4, self.n_nodes), NONE, np.int32)
+        self.queue, self.chain, self.origins, self.ideals = lists
         self.queued, self.promising, self.flags = np.zeros((3, self.n_nodes), np.uint8)
         self.explored = np.empty(self.n_nodes, np.uint64)
 

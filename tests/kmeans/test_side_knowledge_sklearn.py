@@ -21,7 +21,8 @@ from kmcore import ConstrainedKMeans, KMeans, SeededKMeans
 @pytest.mark.parametrize("kind", [ConstrainedKMeans, SeededKMeans])
 def test_it_takes_the_parameters_of_kmeans_and_clones_them(kind):
     shared = KMeans(3).get_params().items()
-    assert shared <= kind(3).get_params().items()
+    # Only KMeans takes rows with blanks.
+    assert shared - kind(3).get_params().items() == {("missing", "error")}
     values = {name: f"some {name}" for name in inspect.signature(kind).parameters}
     assert clone(kind(**values)).get_params() == values
 
