@@ -112,6 +112,8 @@ int32_t km_moves_arrive(km_context *context, km_move_heaps *moves, int32_t suppl
     const int32_t found =
         context->kernels->moves_under_floors(low, floors, k, unit, own, rate, targets);
     for (int32_t i = 0; i < found; i++) {
+        KM_PREFETCH(moves->pairs + first + targets[i]);
+        KM_PREFETCH(moves->least + first + targets[i]);
         if (targets[i] != cluster) targets[count++] = targets[i];
     }
     km_interval_filter_verify(context->kernels, &problem->filter, row, targets, count,

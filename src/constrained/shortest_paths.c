@@ -1,6 +1,7 @@
 #include "constrained/shortest_paths.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Covers the rounding of a length, relative to its terms. */
 #define ROUNDING 0x1p-48
@@ -21,6 +22,7 @@ km_network km_network_new(km_context *context, km_move_heaps *moves, const int64
     net.heap = km_allocate(context, 2 * size, sizeof *net.heap);
     net.lower_bounds = km_allocate(context, size, sizeof *net.lower_bounds);
     net.limits = km_allocate(context, size, sizeof *net.limits);
+    net.masks = km_allocate(context, size, sizeof *net.masks);
     net.listed = km_allocate(context, size + KM_PANEL, sizeof *net.listed);
     net.arcs = km_allocate(context, size, sizeof *net.arcs);
     if (context->status) return net;
@@ -34,8 +36,8 @@ km_network km_network_new(km_context *context, km_move_heaps *moves, const int64
 }
 
 void km_network_free(km_network *net) {
-    void *owned[] = {net->sink_flows,   net->visits, net->near,   net->heap,
-                     net->lower_bounds, net->limits, net->listed, net->arcs};
+    void *owned[] = {net->sink_flows, net->visits, net->near, net->heap, net->lower_bounds,
+                     net->limits,     net->listed, net->arcs, net->masks};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) km_free(owned[i]);
 }
 
@@ -103,6 +105,21 @@ static void lower_rest(km_network *net, int32_t from, double rest) {
     if (rest < INFINITY) net->near[from].rest = KM_MIN(net->near[from].rest, rest - room);
 }
 
+KM_INLINE uint32_t mask_word(int32_t to) { return (uint32_t)to / 64 % KM_MASK_WORDS; }
+KM_INLINE uint64_t mask_bit(int32_t to) { return (uint64_t)1 << (uint32_t)to % 64; }
+
+KM_INLINE int32_t add_near(km_near *near, int32_t to) {
+    near->mask[mask_word(to)] |= mask_bit(to);
+    near->targets[near->count] = to;
+    return near->count++;
+}
+
+KM_INLINE void copy_arc(km_network *net, int32_t from, int32_t place, int32_t supplier) {
+    km_near *near = net->near + from;
+    near->keys[place] = least_keys(net, from)[near->targets[place]];
+    near->suppliers[place] = supplier;
+}
+
 /* Fills `arcs` with a cluster's arcs that are no longer than the radius, and returns how many. */
 static int32_t arcs_within(km_network *net, int32_t from, double radius) {
     const int32_t found =
@@ -128,11 +145,10 @@ static void choose_near(km_network *net, int32_t from) {
         km_select(net->arcs, count, CHOSEN);
         radius = net->arcs[count = CHOSEN].key;
     }
-    for (int32_t i = 0; i < count; i++) {
-        near->targets[i] = net->arcs[i].id, near->suppliers[i] = KM_NONE;
-        near->keys[i] = least_keys(net, from)[net->arcs[i].id];
-    }
-    near->count = count, near->radius = radius, near->rest = INFINITY;
+    memset(near->mask, 0, sizeof near->mask);
+    near->count = 0, near->radius = radius, near->rest = INFINITY;
+    for (int32_t i = 0; i < count; i++)
+        copy_arc(net, from, add_near(near, net->arcs[i].id), KM_NONE);
     lower_rest(net, from, radius);
 }
 
@@ -153,9 +169,9 @@ void km_note_shorter(km_network *net, int32_t from, int32_t to) {
             lower_rest(net, from, arc);
             return;
         }
-        near->targets[place = near->count++] = to;
+        place = add_near(near, to);
     }
-    near->keys[place] = least_keys(net, from)[to], near->suppliers[place] = KM_NONE;
+    copy_arc(net, from, place, KM_NONE);
 }
 
 /* Relaxes a closed cluster's near arcs, and returns a lower bound on the distances through its
@@ -171,12 +187,16 @@ static double relax_near(km_network *net, int32_t from) {
     }
     for (int32_t i = 0; i < count; i++) {
         const int32_t to = near->targets[places[i]];
+        if (near->suppliers[places[i]] == KM_NONE)
+            KM_PREFETCH(net->moves->pairs + (int64_t)from * net->sink + to);
         relax(net, from, to, reduced(net, from, to, near->keys[places[i]]));
     }
+    memcpy(net->masks[from], near->mask, sizeof near->mask);
     return distance + KM_MAX(near->rest, 0);
 }
 
 static void relax_all(km_network *net, int32_t from) {
+    memset(net->masks[from], 0xff, sizeof *net->masks);
     const int32_t count = net->context->kernels->short_arcs(
         least_keys(net, from), net->potentials, net->sink, net->potentials[from],
         net->visits[from].distance, net->limits, net->listed);
@@ -229,12 +249,12 @@ static double exact_length(km_network *net, int32_t to, int64_t wanted) {
     if (visit->supplier != KM_NONE && km_held(net->moves->problem, visit->supplier, from))
         return reduced(net, from, to, near->keys[place]);
     visit->supplier = km_moves_cheapest(net->context, net->moves, from, to, wanted);
-    if (place != KM_NONE)
-        near->keys[place] = least_keys(net, from)[to], near->suppliers[place] = visit->supplier;
+    if (place != KM_NONE) copy_arc(net, from, place, visit->supplier);
     return length_between(net, from, to);
 }
 
-/* Makes the arc to the first open node exact, and tells whether the node keeps its distance. */
+/* Makes the arc to the first open node exact, and tells whether the node keeps its distance. If
+ * not, it takes the best of the relaxed arcs, since the lower bounds still cover the others. */
 static int verify_arc(km_network *net, int32_t node, int64_t wanted) {
     km_visit *visit = net->visits + node;
     const double arc = visit->parent == net->sink || node == net->sink
@@ -244,6 +264,8 @@ static int verify_arc(km_network *net, int32_t node, int64_t wanted) {
     visit->distance = INFINITY;
     for (int32_t turn = 0; turn < net->closed_count; turn++) {
         const int32_t from = net->closed[turn];
+        const int are_clusters = from != net->sink && node != net->sink;
+        if (are_clusters && !(net->masks[from][mask_word(node)] & mask_bit(node))) continue;
         const double through = net->visits[from].distance + length(net, from, node);
         if (through < visit->distance) visit->distance = through, visit->parent = from;
     }

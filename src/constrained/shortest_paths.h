@@ -10,7 +10,7 @@
 
 #include "constrained/move_heaps.h"
 
-enum { KM_NEAR = 32 };
+enum { KM_NEAR = 32, KM_MASK_WORDS = 4 };
 
 typedef struct {
     double distance; /* while the node is open, a lower bound */
@@ -23,8 +23,9 @@ typedef struct {
 /* A cluster's shortest arcs. Most searches need no others, so they are copied here from the k x k
  * tables, which outgrow the caches. */
 typedef struct {
-    double rest;   /* at most the length of every other arc to a cluster */
-    double radius; /* about how long the arcs were when they were chosen, or 0 */
+    double rest;                  /* at most the length of every other arc to a cluster */
+    double radius;                /* about how long the arcs were when they were chosen, or 0 */
+    uint64_t mask[KM_MASK_WORDS]; /* of the targets, as in km_network */
     int32_t count, targets[KM_NEAR];
     int32_t suppliers[KM_NEAR]; /* of the cheapest move when last asked for, or KM_NONE */
     double keys[KM_NEAR];       /* the pair's least key */
@@ -46,6 +47,9 @@ typedef struct {
     double *limits; /* a node's distance until it is closed, and minus infinity afterward */
     /* A heap of closed nodes, by a lower bound on the distances through arcs not yet relaxed. */
     km_keyed *lower_bounds;
+    /* A bit for each target, modulo the number of bits. It is set if the node has relaxed its arc
+     * to that target in this search, and may be set otherwise. */
+    uint64_t (*masks)[KM_MASK_WORDS];
     int32_t *listed; /* scratch, with a panel more */
     km_keyed *arcs;  /* scratch */
 } km_network;
