@@ -5,6 +5,7 @@ Any code that is about to make a large allocation calls `require_memory` with it
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import math
 import os
@@ -47,8 +48,9 @@ def at_most_a_quarter(n_bytes: int) -> int:
 @functools.cache
 def _capacity() -> float:
     if sys.platform == "win32":
-        # Windows does not overcommit, so there the allocation itself fails at once.
-        return math.inf
+        # A MEMORYSTATUSEX starts with its own size, and has the physical memory at byte 8.
+        status = (ctypes.c_uint64 * 8)(64)
+        return status[1] if ctypes.windll.kernel32.GlobalMemoryStatusEx(status) else math.inf
     return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), _cgroups.memory_quota())
 
 
