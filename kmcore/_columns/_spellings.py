@@ -199,6 +199,6 @@ def compact_dates(numbers: Any) -> Any:
     digits = np.where(is_valid, numbers, 0).astype(np.int64)
     month, day = digits // 100 % 100, digits % 100
     months = ((digits // 10_000 - EPOCH.year) * 12 + month - 1).astype("M8[M]")
-    days = months.astype("M8[D]") + (day - 1)
+    days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
     is_valid &= (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
     return np.where(is_valid, in_seconds(days), np.nan)

@@ -72,6 +72,10 @@ class Routing:
                 getattr(routing, method).add_request(param=argument, alias=request)
         return routing
 
+    def _get_default_requests(self) -> Any:
+        """Return the requests under the name by which scikit-learn 1.6's default scorer asks."""
+        return self.get_metadata_routing()
+
     def _request(self, method: str, changes: dict[str, _Request]) -> Self:
         if not sklearn_setting("enable_metadata_routing", False):
             raise RuntimeError(

@@ -150,7 +150,7 @@ class ConceptTree(NamedTuple):
         by_size = np.argsort(-self.concepts[:, 0], kind="stable")
         n_children[by_size[np.cumsum(n_children[by_size]) >= count]] = 0
         is_kept = np.append(True, n_children[self.parents()[1:]] > 0)
-        starts = np.cumsum(np.append(1, n_children[is_kept]), dtype=np.int32)
+        starts = np.cumsum(np.append(np.int32(1), n_children[is_kept]), dtype=np.int32)
         return self._replace(starts=starts, concepts=self.concepts[is_kept])
 
     def _native(self) -> engine.ConceptTree:

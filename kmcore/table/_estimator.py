@@ -248,7 +248,8 @@ class TableClustering(Clusterer):
         members = np.bincount(labels + 1, minlength=k + 1)[1:]
         if not len(known.labels.classes) and not any(map(np.ndim, known.sizes.values())):
             numbers = np.argsort(-members, kind="stable").argsort().astype(np.int32)
-            model, labels = model._replace(numbers=numbers), np.append(numbers, -1)[labels]
+            model = model._replace(numbers=numbers)
+            labels = np.append(numbers, np.int32(-1))[labels]
         if (n_found := int(np.count_nonzero(members))) < k:
             warn_few_clusters(n_found, k, "The used columns of X have no more distinct rows")
         if has_structure is False:

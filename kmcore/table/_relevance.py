@@ -159,7 +159,7 @@ def _dependence(bins: list[Array], n_rows: int, n_threads: int) -> tuple[Floats,
 
     Each pair is judged by the G-test, on the rows that have both cells.
     """
-    levels = [np.unique(np.append(each[each >= 0], 0)) for each in bins]
+    levels = [np.unique(np.append(each[each >= 0], np.int64(0))) for each in bins]
     starts = np.cumsum([0, *map(len, levels)])[:-1]
     marks = np.vstack([*map(np.equal.outer, levels, bins)], dtype=np.float64)
     counts = matmul(marks, marks.T, n_threads)

@@ -5,7 +5,6 @@ import io
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,7 +58,7 @@ def test_as_the_final_step_of_birch(name):
 
 @pytest.mark.parametrize("name", ["KMeans", "DBSCAN", "KModes", "ROCK"])
 def test_a_group_is_not_an_array(name, tmp_path):
-    with h5py.File(tmp_path / "rows.h5", "w") as file:
+    with pytest.importorskip("h5py").File(tmp_path / "rows.h5", "w") as file:
         store = zarr.group()
         file["rows"] = store["rows"] = X
         np.savez(archive := io.BytesIO(), rows=X)

@@ -7,7 +7,6 @@ import traceback
 import warnings
 from xml.etree import ElementTree
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -262,7 +261,7 @@ def test_a_table_as_a_list_of_series(name):
 
 
 def test_a_group_is_no_list_of_baskets(tmp_path):
-    with h5py.File(tmp_path / "rows.h5", "w") as file:
+    with pytest.importorskip("h5py").File(tmp_path / "rows.h5", "w") as file:
         file["rows"] = X
         with pytest.raises(TypeError, match=r"Pick a dataset in it, as in X\['rows'\]"):
             kmcore.ROCK(baskets=True).fit(file)

@@ -49,7 +49,8 @@ def fixed_run(X, kind, **params):
 
 
 def assert_same_fit(ours, theirs, tolerance=1e-9):
-    for name in [*ARRAYS, "lower_bounds_", "lower_bound_", "n_iter_", "converged_"]:
+    history = ["lower_bounds_"] if hasattr(theirs, "lower_bounds_") else []  # Not in 1.6.
+    for name in [*ARRAYS, *history, "lower_bound_", "n_iter_", "converged_"]:
         assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name)), name
         assert_allclose(
             getattr(ours, name), getattr(theirs, name), tolerance, tolerance, err_msg=name
