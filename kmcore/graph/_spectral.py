@@ -6,14 +6,13 @@ eigenvectors. Those are clustered by k-means or by `_rotations`.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Int32s
-from kmcore._errors import ConvergenceWarning, ParameterError, require_rows, warn_few_clusters
+from kmcore._errors import ParameterError, require_rows, warn_few_clusters, without_warnings
 from kmcore._estimator import Clusterer, derived
 from kmcore._input import Csr, Data, as_data, as_scaled_weights, row_index
 from kmcore._input._labels import by_first_row
@@ -334,5 +333,5 @@ class SpectralClustering(Clusterer):
         )
         given = None if weights.min() == weights.max() else weights
         # `fit` reports missing clusters itself.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with without_warnings():
             return np.asarray(model.fit(points, sample_weight=given, **hard).labels_)

@@ -20,6 +20,8 @@ while km_kernels_at(n_supported):
 
 # For each Python thread: its active MappingGuards, and how its calls have used threads.
 cdef object observed = threading.local()
+# All threads share the table of guarded mappings. Without a GIL, they take turns on this object.
+cdef object guard_table = object()
 
 
 cdef object setting(const char *variable, dict choices):
@@ -97,11 +99,13 @@ cdef class MappingGuard:
 
     def __enter__(self):
         vars(observed).setdefault("guards", []).append(self)
-        self.guard = km_guard_mapping(<void *>&self.pages[0], self.pages.shape[0])
+        with cython.critical_section(guard_table):
+            self.guard = km_guard_mapping(<void *>&self.pages[0], self.pages.shape[0])
         return self
 
     def __exit__(self, *error):
-        km_unguard_mapping(self.guard)
+        with cython.critical_section(guard_table):
+            km_unguard_mapping(self.guard)
         self.pages, self.guard = None, -1
         observed.guards.remove(self)
 

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
-# cython: auto_pickle=False
+# cython: auto_pickle=False, freethreading_compatible=True
 """The Python binding of the C engine, built as kmcore._native.engine.
 
 Each folder of src/ has a .pxd file here with its C declarations, and a .pxi file with its Python
@@ -11,6 +11,7 @@ Values must be finite and labels in range. No object here may be used by two thr
 or again after a call on it has raised.
 """
 
+cimport cython
 from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS,
     PyBUF_RECORDS_RO,

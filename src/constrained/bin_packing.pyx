@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
-# cython: auto_pickle=False, cdivision=True
+# cython: auto_pickle=False, cdivision=True, freethreading_compatible=True
 """Bin packing with conflicts: any labels with the loads within bounds and neighbors apart.
 
 Distances play no part. There are three methods: a greedy placement, a local search by random Kempe

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
-# cython: auto_pickle=False, cdivision=True
+# cython: auto_pickle=False, cdivision=True, freethreading_compatible=True
 """Graph coloring with k colors, some of them given beforehand, or a proof that none exists.
 
 Hard cannot-links can be met exactly if their graph has such a coloring. Vertices with fewer than k

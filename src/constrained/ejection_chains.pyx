@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
-# cython: auto_pickle=False, cdivision=True
+# cython: auto_pickle=False, cdivision=True, freethreading_compatible=True
 """Ejection chains (Glover 1996), which repair loads or lower the cost within the bounds on sizes.
 
 In a chain, each cluster but the ends takes one node and gives another; the ends may meet. Costs

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
-# cython: auto_pickle=False, cdivision=True
+# cython: auto_pickle=False, cdivision=True, freethreading_compatible=True
 """The multi-resource generalized assignment problem (Gavish and Pirkul 1991), with pairs.
 
 Each node takes one of its allowed clusters at a cost, and adds its demands to that cluster's loads,

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
-# cython: auto_pickle=False, cdivision=True
+# cython: auto_pickle=False, cdivision=True, freethreading_compatible=True
 """Local search for the labels of nodes that pairs tie together, under fixed centers.
 
 The problem is a weighted graph coloring. A node costs its weight times its squared distance. An

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
-# cython: auto_pickle=False, cdivision=True
+# cython: auto_pickle=False, cdivision=True, freethreading_compatible=True
 """The point nearest a mean that has some rows within a radius: a projection onto balls.
 
 That point is a weighted mean of the mean and the rows. Coordinate ascent on the dual finds the
