@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -15,6 +16,8 @@ from setuptools.errors import CompileError, LinkError, OptionError, PlatformErro
 
 # Each NAME.pyx under src/ becomes kmcore._native.NAME. The engine alone links the C files.
 MODULES = {path.stem: [] for path in sorted(Path("src").glob("*/*.pyx"))} | {"engine": ["**/*.c"]}
+# Free-threaded Python has no stable ABI before 3.15, so there a build serves one version.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 # These follow the user's CFLAGS, and so win.
 GNU_FLAGS = [
@@ -111,8 +114,8 @@ extensions = [
         files(f"*/{name}.pyx", *patterns),
         include_dirs=["src"],
         depends=files("**/*.h"),
-        define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        py_limited_api=True,
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        py_limited_api=STABLE_ABI,
     )
     for name, patterns in MODULES.items()
 ]
@@ -121,5 +124,5 @@ setup(
         extensions, build_dir="build", include_path=["src/bindings", "src/constrained", "."]
     ),
     cmdclass={"build_ext": BuildExtensions},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
 )
