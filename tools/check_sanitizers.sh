@@ -1,20 +1,32 @@
 #!/usr/bin/env bash
-# Runs tests on a build with AddressSanitizer, UBSan and assertions. Arguments name other tests.
-# PYTEST_ADDOPTS='-m "not huge"' adds their exhaustive cases. Needs gcc and the `test` extra.
+# Runs the tests on a build with AddressSanitizer, UBSan and assertions, and requires that they
+# reach every native source file. Arguments name other tests, and turn that requirement off.
+# PYTEST_ADDOPTS='-m "not huge"' adds the exhaustive cases. Needs gcc and the `test` extra.
 # shellcheck source=tools/common.sh
 source "$(dirname "$0")/common.sh"
-(($#)) || set -- tests/native tests/lloyd/test_exact.py \
-    tests/data/test_same_bits_in_chunks.py::test_awkward_rows_on_every_strategy
+unset PYTHONPATH
+# The objects hold this path, so ccache needs it to be the same in every run.
+tree=$root/build/sanitizers
 
 step "Build with sanitizers"
-copy_sources "$scratch/tree"
-cd "$scratch/tree"
+rm -rf "$tree"
+mkdir -p "$root/build"
+copy_sources "$tree"
+cd "$tree"
 sanitize="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
-# The last level wins, and at setup.py's -O3 the instrumented kernels take minutes to compile.
-printf '#!/bin/sh\nexec gcc "$@" -O1\n' >"$scratch/gcc"
+# The last level wins. At setup.py's -O3, or with counters, the kernels take many minutes to compile.
+# Atomic counters would be slow, and it matters only whether a line ran.
+cat >"$scratch/gcc" <<END
+#!/bin/sh
+case "\$*" in
+*"-c src/kernels/isa/"*) exec ${CC:-gcc} "\$@" -O1 ;;
+*"-c build/src/bindings/"*) exec ${CC:-gcc} "\$@" -O0 --coverage ;;
+*) exec ${CC:-gcc} "\$@" -O1 --coverage -fprofile-update=single ;;
+esac
+END
 chmod +x "$scratch/gcc"
-CC=$scratch/gcc CFLAGS="$sanitize -DKM_ASSERTIONS -g1 -fno-omit-frame-pointer" KMCORE_OPENMP=require \
-    python -m pip install -q --no-deps --target "$scratch/built" .
+CC=$scratch/gcc CFLAGS="$sanitize -DKM_ASSERTIONS -g1 -fno-omit-frame-pointer" \
+    KMCORE_OPENMP=require python -m pip install -q --no-deps --target "$scratch/built" .
 cp "$scratch"/built/kmcore/_native/*.so kmcore/_native
 
 # The interpreter is not instrumented, so the runtime is preloaded, with the C++ library whose
@@ -38,5 +50,15 @@ from kmcore._native import engine
 engine.Rows(np.frombuffer(bytes(9), offset=1)).take(np.zeros(1, np.int64))"
 
 step "Tests under sanitizers"
+rm -f build/**/*.gcda
 # A report ends the process, so pytest must not be holding back standard error.
-sanitized -m pytest -q --capture=sys "$@"
+if (($#)); then
+    sanitized -m pytest -q --capture=sys "$@"
+    exit
+fi
+# What is left out spends its time in Python, and calls no native code of its own.
+sanitized -m pytest -q --capture=sys --ignore=tests/test_{docs,examples}.py \
+    --ignore=tests/{cli,plot,description,conformance/test_sklearn.py}
+
+step "The lines that ran"
+python "$root/tools/native_coverage.py"

@@ -36,3 +36,9 @@ copy_sources() {
     git -C "$root" ls-files -z --cached --others --exclude-standard |
         tar -C "$root" --null --ignore-failed-read -cT - | tar -xC "$1"
 }
+
+# conda_environment FOLDER PACKAGES...: a new environment from conda-forge.
+conda_environment() { micromamba create -qy --override-channels -c conda-forge -p "$@"; }
+
+# install_into ENVIRONMENT ARGUMENTS...: pip install, in a virtual or conda environment.
+install_into() { "$1/bin/python" -m pip install -q --no-compile --root-user-action=ignore "${@:2}"; }

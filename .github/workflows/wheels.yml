@@ -11,21 +11,69 @@ permissions:
   contents: read
 
 jobs:
-  wheels:
+  # Each artifact also holds the sdist that its wheel was built from.
+  linux-wheels:
     runs-on: ${{ matrix.runner }}
     strategy:
       fail-fast: false
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v3
+      - run: python -m pip install "pip>=25.1" && python -m pip install --group packaging
+      - run: tools/build_linux_wheel.sh
+      - uses: actions/upload-artifact@v7
+        with:
+          name: wheel-${{ matrix.runner }}
+          path: build/linux/dist/*
+          if-no-files-found: error
+
+  linux-checks:
+    needs: linux-wheels
+    runs-on: ${{ matrix.runner }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { runner: ubuntu-24.04, check: check_installs.sh }
+          - { runner: ubuntu-24.04, check: check_compilers.sh }
+          - { runner: ubuntu-24.04, check: check_python.sh newest }
+          - { runner: ubuntu-24.04, check: check_python.sh oldest }
+          - { runner: ubuntu-24.04, check: check_python.sh free-threaded }
+          - { runner: ubuntu-24.04-arm, check: check_python.sh newest }
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v3
+      - uses: actions/download-artifact@v8
+        with:
+          name: wheel-${{ matrix.runner }}
+          path: build/linux/dist
+      - if: matrix.check == 'check_compilers.sh'
+        run: sudo apt-get update && sudo apt-get install clang libomp-dev
+      - run: tools/${{ matrix.check }}
+
+  macos-wheels:
+    runs-on: ${{ matrix.runner }}
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [macos-15, macos-15-intel]
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: python -m pip install "cibuildwheel>=3" abi3audit
       - run: python -m cibuildwheel --output-dir wheelhouse
       - run: abi3audit --strict wheelhouse/*.whl
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.runner }}
           path: wheelhouse/*.whl
@@ -35,16 +83,16 @@ jobs:
   windows-wheel:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       - run: sudo apt-get update && sudo apt-get install --no-install-recommends wine wine64
       - run: python -m pip install -e . --group cross abi3audit
       - run: tools/check_windows.sh
       - run: abi3audit --strict build/windows/*.whl
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-windows
           path: build/windows/*.whl
@@ -62,12 +110,12 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - if: matrix.build == 'wheel'
-        uses: actions/download-artifact@v5
+        uses: actions/download-artifact@v8
         with:
           name: wheel-windows
       - if: matrix.build == 'wheel'
@@ -82,8 +130,8 @@ jobs:
   thread-pool:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: python -m pip install -e ".[test]" --group cross
@@ -93,37 +141,19 @@ jobs:
   emulated-cpus:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: sudo apt-get update && sudo apt-get install qemu-user gcc-aarch64-linux-gnu
       - run: python -m pip install -e .
       - run: tools/check_cpus.sh --arm
 
-  sdist:
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.13"
-      - run: python -m pip install build
-      - run: python -m build --sdist
-      - run: python -m pip install dist/*.tar.gz
-      - run: python -m kmcore
-        working-directory: ${{ runner.temp }}
-      - uses: actions/upload-artifact@v4
-        with:
-          name: sdist
-          path: dist/*.tar.gz
-          if-no-files-found: error
-
   exhaustive:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: python -m pip install -e ".[test]"
