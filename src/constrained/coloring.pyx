@@ -235,7 +235,8 @@ cdef class Colorer:
     # `positions` finds each one in it.
 
     cdef bint tabu_search(self, int32_t first, int32_t end, int64_t effort) except -1 nogil:
-        cdef int32_t place, color, best, count = 0, window, at, own, gain, best_gain, ties, mover
+        cdef int32_t place, color, best, count = 0, window, at, own, gain, best_gain, ties
+        cdef int32_t mover = 0
         cdef int64_t step = 0, total = 0, least_total = 0
         self.clear(first, end)
         self.positions[first:end] = NONE

@@ -140,6 +140,7 @@ static void scan_task(void *argument, int64_t task, int thread) {
     const km_flow_problem *problem = job->moves->problem;
     km_keyed *scanned = job->moves->scanned + task * SCAN_SUPPLIERS;
     const int32_t count = (int32_t)KM_MIN(SCAN_SUPPLIERS, job->count - task * SCAN_SUPPLIERS);
+    if (count < 1) return; /* No task is empty, but gcc 14 cannot tell, and warns. */
     int32_t rows[2 * SCAN_SUPPLIERS], centers[2 * SCAN_SUPPLIERS];
     double sq_dists[2 * SCAN_SUPPLIERS];
     for (int32_t i = 0; i < 2 * count; i++) {
