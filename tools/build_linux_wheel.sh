@@ -23,7 +23,7 @@ copy_sources "$scratch/tree"
 rm -rf "$out"
 # These replace Python's own flags, which hold -g and the folders of this machine.
 CC="$(command -v ccache || true) $cc" CFLAGS="-DNDEBUG $build_warnings" LDSHARED="$cc -shared -s" \
-    KMCORE_OPENMP=require python -m build --quiet --outdir "$scratch/plain" "$scratch/tree"
+    KMCORE_OPENMP=require python -m build --outdir "$scratch/plain" "$scratch/tree"
 
 step "Bundle the OpenMP runtime, with its license"
 cd "$scratch"
