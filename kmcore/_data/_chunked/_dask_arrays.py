@@ -46,8 +46,10 @@ def with_sizes(X: Any, name: str = "X") -> Any:
         return X
     import dask
 
+    # Once optimized, the graph of Dask 2025.1 gives wrong shapes for persisted chunks.
+    chunks = X.to_delayed(optimize_graph=False).ravel()
     try:
-        found = compute(client_of(X), [dask.delayed(np.shape)(c) for c in X.to_delayed().ravel()])
+        found = compute(client_of(X), [dask.delayed(np.shape)(chunk) for chunk in chunks])
     except Exception as error:
         raise OSError(f"Finding the sizes of the chunks of {name} failed. {error!r}") from error
     shapes = np.reshape(found, (*X.numblocks, X.ndim))
