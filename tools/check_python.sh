@@ -18,8 +18,8 @@ newest)
 oldest)
     conda_environment "$scratch/python" "python=3.11.0" pip
     oldest dependencies cli dask plot test | tee oldest.txt
-    # Later versions of pyparsing warn about the calls of that matplotlib.
-    install_into python -r oldest.txt "pyparsing<3.3" "${wheel}[test]"
+    # A later pyparsing warns about that matplotlib, and that scikit-learn needs an early polars.
+    install_into python -r oldest.txt "pyparsing<3.3" "polars<1.40" "${wheel}[test]"
     # The doctest of Python 3.11.0 fails on a bound descriptor in this file, which has no examples.
     export PYTEST_ADDOPTS="${PYTEST_ADDOPTS-} --ignore=kmcore/kmeans/_center_cache.py"
     ;;

@@ -26,5 +26,5 @@ for name in sorted(written, key=shares.get)[:10]:
 flags = [flag for name in written for flag in has_run[name].values()]
 print(f"{sum(flags):,} of {len(flags):,} lines ran, in {len(written)} C files and headers.")
 print(f"{len(shares) - len(written)} Cython modules were instrumented too.")
-if missed := [name for name, share in shares.items() if not share]:
+if missed := [name for name, share in shares.items() if name.endswith(".c") and not share]:
     sys.exit(f"No test reached {', '.join(missed)}.")

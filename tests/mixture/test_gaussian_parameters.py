@@ -56,7 +56,7 @@ def test_saved_parameters_give_the_model_of_scikit_learn(blobs, kind, dtype):
         assert_array_equal(model.predict(X), peer.predict(X))
         assert_allclose(model.bic(X), peer.bic(X), 1e-4)
         assert_allclose(model.precisions_, peer.precisions_, 1e-3, 1e-4)
-        assert model.sample(3)[0].dtype == dtype
+        assert model.sample(3)[0].dtype == peer.means_.dtype  # Always float64 in 1.6.
         assert model.predict_classes(X[:1]).tolist() == [-1]
     assert_array_equal(built.set_params(warm_start=True).fit_predict(X), peer.predict(X))
 
