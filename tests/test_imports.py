@@ -137,7 +137,8 @@ def test_using_kmeans_loads_only_numpy_and_the_standard_library(run_python):
         model.predict(X), model.transform(X), model.score(X), repr(model)
         kmcore.assign(X, model.cluster_centers_)
         loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
-        loaded -= {"numpy", *sys.stdlib_module_names}
+        # Python 3.15 has a private module that its own list leaves out.
+        loaded -= {"numpy", "_missing_stdlib_info", *sys.stdlib_module_names}
         print(*[name for name in loaded if "cython" not in name and name != "_cyutility"])
     """)
     assert output == "kmcore"

@@ -31,7 +31,9 @@ def fit(n_threads=None):
 
 def other_library(threads=3):
     '''Run a parallel region on the shared libgomp, as PyTorch does.'''
-    runtime = ctypes.CDLL("libgomp.so.1", os.RTLD_GLOBAL)
+    # A wheel has its own copy.
+    loaded = [line.split()[-1] for line in open("/proc/self/maps") if "/libgomp" in line]
+    runtime = ctypes.CDLL([*loaded, "libgomp.so.1"][0], os.RTLD_GLOBAL)
     runtime.GOMP_parallel(ctypes.CDLL(None).getpid, None, threads, 0)
 
 def in_child(function):

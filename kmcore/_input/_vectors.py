@@ -105,7 +105,11 @@ def _from_arrow(column: Any, name: str) -> Array:
     chunks = [getattr(chunk, "storage", chunk) for chunk in getattr(column, "chunks", [column])]
     chunks = [chunk for chunk in chunks if len(chunk)]
     if not hasattr(chunks[0].type, "list_size"):
-        _check_lengths(np.concatenate([chunk.value_lengths() for chunk in chunks]), name)
+        # In pyarrow 16, list views have only `sizes`.
+        lengths = [
+            each.sizes if hasattr(each, "sizes") else each.value_lengths() for each in chunks
+        ]
+        _check_lengths(np.concatenate(lengths), name)
     # Unlike `values`, `flatten` keeps to a slice.
     parts: list[Array] = [
         chunk.flatten().to_numpy(zero_copy_only=False).reshape(len(chunk), -1) for chunk in chunks

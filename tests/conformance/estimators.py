@@ -402,9 +402,7 @@ ESTIMATORS = [
             ThreadedFit(partial(blobs, n, d), {"eps": eps}, least_threads=2, least_labels=7)
             for n, d, eps in [(20_000, 2, 0.08), (3000, 20, 4.5)]
         ],
-        long_fits=[
-            LongFit(partial(uniform, 500_000, 2), {"eps": 2, "min_samples": 10**7}, delay=0.4)
-        ],
+        long_fits=[LongFit(partial(uniform, 200_000, 30), {"eps": 1.2}, delay=0.4)],
         sklearn=SklearnChecks(35, [{}, {"metric": "precomputed"}], may_warn=False),
     ),
     Entry(
@@ -418,7 +416,12 @@ ESTIMATORS = [
             for n, d in [(5000, 2), (1500, 20)]
         ],
         long_fits=[LongFit(partial(uniform, 100_000, 30), {})],
-        sklearn=SklearnChecks(30, [{}, {"metric": "precomputed"}], may_warn=False),
+        sklearn=SklearnChecks(
+            30,
+            [{}, {"metric": "precomputed"}],
+            excused={"check_estimators_nan_inf": "an infinite distance means no edge"},
+            may_warn=False,
+        ),
     ),
     Entry(
         kind=kmcore.MinMaxCut,

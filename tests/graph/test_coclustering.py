@@ -82,7 +82,7 @@ def test_the_points_are_those_of_a_dense_svd(X, regularizes):
 
 @each_method
 def test_separate_blocks_and_empty_lines(method, form):
-    blocks = sparse.block_diag([np.ones((3 + i, 4)) for i in range(6)]).toarray()
+    blocks = sparse.block_diag([sparse.coo_array(np.ones((3 + i, 4))) for i in range(6)]).toarray()
     model = SpectralCoclustering(6, method=method, random_state=0).fit(form(np.pad(blocks, (0, 1))))
     assert_array_equal(model.row_labels_, np.repeat([*range(6), -1], [*range(3, 9), 1]))
     assert_array_equal(model.column_labels_, np.repeat([*range(6), -1], [4] * 6 + [1]))
@@ -91,7 +91,7 @@ def test_separate_blocks_and_empty_lines(method, form):
 def test_odd_documents_do_not_take_the_clusters():
     rng, topics = np.random.default_rng(0), np.arange(300) % 3
     counts = rng.poisson(np.where(topics[:, None] == np.arange(150) % 3, 0.4, 0.05))
-    X = sparse.block_diag([counts, np.eye(5)], "lil")
+    X = sparse.block_diag([sparse.coo_array(counts), np.eye(5)], "lil")
     X[300:, 0] = 0.05
     scores = [
         adjusted_rand_score(topics, model.fit_predict(X)[:300])

@@ -65,6 +65,7 @@ def test_the_strategies_differ():
 
 @pytest.mark.parametrize("strategy", ["biggest_inertia", "largest_cluster"])
 def test_the_same_results_as_scikit_learn_from_the_same_initializations(strategy):
+    pytest.importorskip("sklearn", "1.9", "version 1.6 refuses what a callable init returns")
     X, new = np.split(uneven(1200), [1000])
     params = {"init": extremes, "tol": 0, "bisecting_strategy": strategy}
     ours = BisectingKMeans(12, **params).fit(X)
