@@ -109,7 +109,7 @@ class _Numbers:
         # The values are sorted, so each bar's are a run.
         edges = np.arange(n_bins + 1.0)
         edges[0], edges[-1] = -math.inf, math.nan  # NaN sorts after infinity.
-        starts = [((each - low) / width).searchsorted(edges) for each in (own, everyone)]
+        starts = [((each - float(low)) / width).searchsorted(edges) for each in (own, everyone)]
         heights = [(each[1:] - each[:-1]) / each[-1] for each in starts]
         ends = [roughly(self.column, end, high - low) for end in (low, high)]
         return Bars(heights[0], heights[1], ends, is_histogram=True)
