@@ -113,6 +113,18 @@ def fits():
     yield "CLIQUE", "settings", "array", {"n_intervals": 6, "min_count": 4}, weighted
     yield "MinMaxCut", "array", "frame", {}, {}
     yield "MinMaxCut", "precomputed", "affinities", {"affinity": "precomputed"}, {}
+    yield "CoarseQuantizer", "float32", "float32", {}, {}
+    yield "SemiSupervisedClustering", "names", "frame", {}, {"y": NAMES}
+    yield "SemiSupervisedClustering", "pairs", "array", {}, pairs
+    yield "TableClustering", "blanks", "blanks", {}, {}
+    yield "HDBSCAN", "array", "frame", {}, {}
+    yield "SpectralClustering", "array", "frame", {}, {}
+    yield "SpectralCoclustering", "sparse", "sparse", {}, {}
+    yield "Birch", "array", "array", {}, {}
+    yield "CURE", "array", "array", {}, {}
+    yield "SelfOrganizingMap", "array", "array", {}, {}
+    yield "COBWEB", "blanks", "blanks", {}, {}
+    yield "Cluster2", "mixed", "mixed", {}, {}
 
 
 def make(name, **settings):
