@@ -138,8 +138,12 @@ def _predict_records(rows: Any, job: _Job, block_id: tuple[int, ...] = ()) -> ND
     if len(records):
         rows = check_slice(rows, (len(records), budget.n_columns), budget.dtype, "X", origin)
         results = [records[name] for name in record.names or ()]
+        # Dask may deliver an array at an unaligned address.
+        centers = np.require(job.prediction.centers, requirements="A")
         try:
-            job.prediction.fill(results, Slices(rows, "X", origin), origin)
+            job.prediction._replace(centers=centers).fill(
+                results, Slices(rows, "X", origin), origin
+            )
         except ValueError as error:
             if is_placed:
                 vars(error)["first_row"] = origin

@@ -120,14 +120,14 @@ class ClusterRunner:
         answers = leaves
         while len(answers) > _FAN_IN:
             calls = [(merge, answers[a:b]) for a, b in cut(0, len(answers), _FAN_IN)]
-            answers = self._futures.submit_all(None, functools.reduce, calls)
+            answers = self._futures.submit_all(None, _merge_packed, calls)
         # An interrupted `gather` would log errors once its futures are released.
         wait_for(self._client, answers)
         if any(answer.status == "error" for answer in answers):
             wait_for(self._client, leaves)  # The fault in the earliest row is the one to name.
             if errors := [leaf.exception() for leaf in leaves if leaf.status == "error"]:
                 raise min(errors, key=lambda error: getattr(error, "first_row", 0))
-        roots: list[T] = gather(self._client, answers)
+        roots: list[T] = [pickle.loads(root) for root in gather(self._client, answers)]
         return functools.reduce(merge, roots)
 
     def _follow_chunks(self) -> None:
@@ -183,6 +183,15 @@ def _unpack(partition: bytes, beside: object) -> Any:
     return pickle.loads(partition)
 
 
+def _pack(answer: object) -> bytes:
+    """Return an answer as bytes. Dask itself would deliver its arrays at unaligned addresses."""
+    return pickle.dumps(answer, pickle.HIGHEST_PROTOCOL)
+
+
+def _merge_packed(merge: Callable[[T, T], T], answers: Sequence[bytes]) -> bytes:
+    return _pack(functools.reduce(merge, map(pickle.loads, answers)))
+
+
 def _visit(partition: Partition, arrays: Sequence[Sequence[Any]], message: Sequence[bytes]) -> Any:
     """Run one job on one partition."""
     context, kinds, job, arguments = pickle.loads(b"".join(message))
@@ -209,7 +218,7 @@ def _visit(partition: Partition, arrays: Sequence[Sequence[Any]], message: Seque
 
     visited = partition.chunks(containers, context)
     try:
-        return job(partition, tracked(), *arguments)
+        return _pack(job(partition, tracked(), *arguments))
     except ValueError as error:
         vars(error)["first_row"] = reached
         raise
