@@ -105,7 +105,8 @@ def _fitted_from_format_1(name: str, state: State) -> State:
         case "ConstrainedKMeans" if "_broken_" in state:
             state["label_weight_"], state["n_overruled_"] = 1.0, 0
             state["loads_"] = None
-            return {"violations": {**take("_broken_"), "allowed": np.empty(0, np.int64)}}
+            broken = {**take("_broken_"), "allowed": np.empty(0, np.int64)}
+            return {"violations": broken, "demand_names": None}
         case "DBSCAN" if "core_sample_indices_" in state:
             state["eps_"] = float(state["eps"])
             has_power = state["metric"] == "minkowski" and state["p"] is not None

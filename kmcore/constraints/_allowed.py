@@ -52,6 +52,8 @@ def read_allowed(
             f"allowed has shape {mask.shape}, but it needs a row for each of the {n_rows} rows and "
             f"a column for each of the {n_clusters} clusters."
         )
+    if mask.dtype == object and all(isinstance(each, int | np.bool_) for each in mask.flat):
+        mask = mask.astype(np.float64)  # As from the nullable or mixed columns of a frame.
     values = mask.data if is_sparse(mask) else mask
     if values.dtype != bool and (values.dtype.kind not in "iuf" or (values != (values > 0)).any()):
         raise ValueError("allowed must hold only True and False, or 1 and 0.")
@@ -62,11 +64,21 @@ def read_allowed(
         np.bitwise_or.at(bits, (mask.row, mask.col // 8), shifted)
     else:
         for wanted in (list(each) for each in (*namings, range(n_clusters)) if each is not None):
-            if names is not None and sorted(map(str, names)) == sorted(map(str, wanted)):
-                mask = mask[:, column_order(names, "allowed", wanted) or slice(None)]
+            if names is not None and _are_related(names, wanted):
+                mask = mask[:, column_order(names, "allowed", wanted, "the model") or slice(None)]
                 break
         bits = packed(mask.astype(bool, copy=False))
     return None if (bits == packed(np.ones((1, n_clusters), bool))).all() else bits
+
+
+def _are_related(names: list[Any], wanted: list[Any]) -> bool:
+    """Tell whether columns have the clusters' names, or some of them in other places."""
+    if sorted(map(str, names)) == sorted(map(str, wanted)):
+        return True
+    places = {name: at for at, name in enumerate(names) if isinstance(name, str)}
+    return len(names) == len(wanted) and any(
+        places.get(name, at) != at for at, name in enumerate(wanted)
+    )
 
 
 def packed(mask: Mask) -> Bits:
@@ -178,10 +190,10 @@ def _refute_cut(
         )
     if (least := sizes.lower[~is_full].sum()) > sizes.total - confined:
         rows = known.named(np.flatnonzero(~is_confined[graph.node_of]))
+        few = f"only rows of size {sizes.text(sizes.total - confined)} may go there: {listed(rows)}"
         _refute(
             f"{sizes.opening}The lower bounds ask for {sizes.text(least)} in "
-            f"{_clusters(~is_full)}, but only rows of size {sizes.text(sizes.total - confined)} "
-            f"may go there: {listed(rows) or 'none'}.",
+            f"{_clusters(~is_full)}, but {few if len(rows) else 'no row may go there'}.",
             rows,
         )
 

@@ -36,7 +36,7 @@ def refute_largest(known: Knowledge, sizes: Sizes, leaders: Indices) -> None:
         what = f"{len(rows)} rows that must stay together with row" if len(rows) > 1 else "Row"
         sizes.refute(
             f"{what} {rows.tolist()[0]!r}: a size of {sizes.text(demands.max())}, but no cluster "
-            f"holds more than {sizes.text(sizes.upper.max())}.",
+            f"holds more than {sizes.asked[1].max():.12g}.",
             rows,
         )
 

@@ -6,14 +6,14 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Array, Floats
 from kmcore._errors import ParameterError
-from kmcore._input import as_weights, column_labels, column_order, in_named_order
+from kmcore._input import as_weights, column_labels, column_order, in_named_order, row_index
 from kmcore._input._weights import check_some_weight, chunk_of_weights
 from kmcore.constraints._sizes import Sizes, read_sizes
 
@@ -32,6 +32,14 @@ class Demands(NamedTuple):
         """Return each cluster's size: a number, or a row of them if the demands are a matrix."""
         sums = [np.bincount(labels, column, n_clusters) for column in self.columns]
         return np.column_stack(sums).astype(np.float64) if self.is_matrix else sums[0]
+
+    def named_as(self, names: list[Any] | None) -> Demands:
+        """Return the columns in the order of a fit's `names`, which unnamed ones take."""
+        if names is None or len(names) != len(self.columns):
+            return self
+        order = column_order(self.names, "size_weight", names, "that of the fit")
+        columns = [self.columns[at] for at in order or range(len(names))]
+        return self._replace(columns=columns, names=names)
 
     def as_sample_weight(self) -> Floats:
         """Return the mean of the columns, each scaled to the total of the first.
@@ -82,7 +90,10 @@ def read_capacities(
     """
     lowest, highest, held = (
         by_capacity(
-            in_named_order(given, name, *namings, range(n_clusters)), name, demands, n_clusters
+            in_named_order(as_row(given, demands), name, *namings, range(n_clusters)),
+            name,
+            demands,
+            n_clusters,
         )
         for given, name in ((size_min, "size_min"), (size_max, "size_max"), (loads, "loads"))
     )
@@ -99,6 +110,32 @@ def read_capacities(
         )._replace(title=_title(demands.names, at) if len(demands.columns) > 1 else "")
         for at, column in enumerate(demands.columns)
     ]
+
+
+def cluster_namings(
+    namings: Sequence[Any], demands: Demands, n_clusters: int, *bounds: tuple[str, Any]
+) -> list[Any]:
+    """Add to the `namings` what the first of the bounds that has a text index calls the clusters.
+
+    The other bounds and the columns of `allowed` are then matched to it.
+    """
+    for name, given in bounds:
+        index = row_index(as_row(given, demands))
+        if index is not None and len(index) == n_clusters and index.inferred_type == "string":
+            return [*namings, in_named_order(given, name, *namings).index]
+    return list(namings)
+
+
+def as_row(given: Any, demands: Demands) -> Any:
+    """Turn a series or a dictionary whose keys are the capacities' names into a row of bounds."""
+    is_series = row_index(given) is not None and given.ndim == 1
+    if not (is_series or isinstance(given, Mapping)) or demands.names is None:
+        return given
+    keys = list(given.keys())
+    is_text = all(isinstance(key, str) for key in keys)  # Numbers name clusters.
+    if not is_text or len(keys) != len(demands.names) or set(keys) != set(demands.names):
+        return given
+    return [[given[key] for key in demands.names]]
 
 
 def by_capacity(given: Any, name: str, demands: Demands, n_clusters: int) -> list[Any]:

@@ -31,7 +31,7 @@ from kmcore.constraints._allowed import (
 )
 from kmcore.constraints._assignment import AssignmentSearch
 from kmcore.constraints._bin_packing import NO_PLACEMENT, fill_counts, pack, refute_groups
-from kmcore.constraints._capacities import read_capacities, read_demands
+from kmcore.constraints._capacities import cluster_namings, read_capacities, read_demands
 from kmcore.constraints._graph import contract, find_leaders, first_of_group
 from kmcore.constraints._knowledge import Knowledge, read_knowledge
 from kmcore.constraints._sizes import refute_bounds
@@ -141,12 +141,15 @@ def check(
         allowed=allowed,
     )
     namings = [labels.classes_of_clusters(n_clusters).tolist()]
+    demands = read_demands(size_weight, n_rows)
+    bounds = ("size_max", size_max), ("size_min", size_min)
+    namings = cluster_namings(namings, demands, n_clusters, *bounds)
     known = read_knowledge(
         n_rows,
         n_clusters,
         None,
         capacities=read_capacities(
-            read_demands(size_weight, n_rows),
+            demands,
             n_clusters,
             size_min=size_min,
             size_max=size_max,

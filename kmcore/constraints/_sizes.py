@@ -110,7 +110,7 @@ def read_sizes(
         raise ParameterError("balance_tolerance loosens balanced=True. Set that too.")
     asked = np.stack((lower, upper))
     if held.any():
-        asked = _less_loads(asked, held, 0.0 if weights is None else _LOAD_ROOM)
+        asked = _less_loads(asked, held, _LOAD_ROOM if (held % 1).any() or rounding else 0.0)
     with np.errstate(over="ignore"):
         bounds = np.minimum(asked / unit, 2 * (total + rounding + 1))
     blur = np.minimum(rounding, share * bounds)

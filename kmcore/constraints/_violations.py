@@ -17,7 +17,7 @@ from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned, row_index
 from kmcore._parameters import check_int
 from kmcore.constraints._allowed import barred_rows, read_allowed
-from kmcore.constraints._capacities import read_capacities, read_demands
+from kmcore.constraints._capacities import cluster_namings, read_capacities, read_demands
 from kmcore.constraints._graph import first_of_group
 from kmcore.constraints._knowledge import Knowledge, read_knowledge
 
@@ -112,12 +112,15 @@ def violations(
             n_clusters = max(n_clusters, int(found.classes.max(initial=0)) + 1)
     n_clusters = check_int("n_clusters", n_clusters, 1)
     namings = [each.classes_of_clusters(n_clusters).tolist() for each in (found, wanted)]
+    demands = read_demands(size_weight, n_rows)
+    bounds = ("size_max", size_max), ("size_min", size_min)
+    namings = cluster_namings(namings, demands, n_clusters, *bounds)
     known = read_knowledge(
         n_rows,
         n_clusters,
         index,
         capacities=read_capacities(
-            read_demands(size_weight, n_rows),
+            demands,
             n_clusters,
             size_min=size_min,
             size_max=size_max,

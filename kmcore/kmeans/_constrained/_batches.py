@@ -5,14 +5,15 @@ This base class reads the capacities and the allowed clusters, and has ``predict
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from kmcore._errors import ParameterError
+from kmcore._estimator import Schema
 from kmcore._input import check_aligned, row_index
 from kmcore.constraints._allowed import read_allowed
-from kmcore.constraints._capacities import Demands, read_capacities, read_demands
+from kmcore.constraints._capacities import Demands, cluster_namings, read_capacities, read_demands
 from kmcore.constraints._feasibility import Problem
 from kmcore.constraints._knowledge import Knowledge, read_knowledge
 from kmcore.kmeans._constrained._radius import with_radius
@@ -37,6 +38,9 @@ class BatchModel(PlaceModel, ConstrainedModel):
     search_budget: int
 
     loads_: NDArray[Any]
+    _demand_names_: list[Any] | None = None
+
+    _stored_as: ClassVar[Schema] = {"demand_names": "_demand_names_"}
 
     def predict_constrained(
         self,
@@ -75,7 +79,7 @@ class BatchModel(PlaceModel, ConstrainedModel):
         source, centers = self._query_in_memory(X, sample_weight)
         params, count, centers = self._checked_params(), len(centers), centers.astype(np.float64)
         check_aligned(X=X, size_weight=size_weight, allowed=allowed)
-        demands = read_demands(size_weight, source.n_rows)
+        demands = read_demands(size_weight, source.n_rows).named_as(self._demand_names_)
         loads = self._fitted_loads(loads, demands) if isinstance(loads, str) else loads
         known = read_knowledge(source.n_rows, count, None)
         known = self._bounded(
@@ -103,6 +107,10 @@ class BatchModel(PlaceModel, ConstrainedModel):
         count = known.n_clusters
         classes = known.labels.classes_of_clusters(count) if classes is None else classes
         namings = [row_index(self.fixed_centers), classes.tolist(), row_index(self.init)]
+        bounds = ("size_max", self.size_max), ("size_min", self.size_min)
+        namings = cluster_namings(
+            namings, demands, count, *bounds, ("size_max", size_max), ("size_min", size_min)
+        )
         capacities = read_capacities(
             demands,
             count,

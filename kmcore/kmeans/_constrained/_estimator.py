@@ -30,7 +30,7 @@ from kmcore._parameters import (
     integer,
     real,
 )
-from kmcore.constraints._capacities import read_demands
+from kmcore.constraints._capacities import read_demands, shape_of
 from kmcore.constraints._feasibility import SEARCH_BUDGET
 from kmcore.constraints._knowledge import Knowledge, read_knowledge
 from kmcore.constraints._violations import Violations
@@ -59,8 +59,9 @@ class ConstrainedKMeans(BatchModel):
     Parameters
     ----------
     n_clusters : int or "auto", optional
-        By default the number of classes in `known_labels`, or 8 without labels. "auto" is the
-        fewest for which the fit meets `size_max`, `max_radius` and the other hard constraints.
+        By default the number of classes in `known_labels`, or else of columns in `allowed`, or
+        else 8. "auto" is the fewest for which the fit meets `size_max`, `max_radius` and the other
+        hard constraints.
     size_min, size_max : float or array-like, optional
         Bounds on each cluster's number of rows, or on its sum of `size_weight`. The shape is
         (n_clusters,), or for m capacities also (1, m) or (n_clusters, m).
@@ -352,7 +353,7 @@ class ConstrainedKMeans(BatchModel):
                     "kmcore.choose_k finds a natural number of clusters."
                 )
             return max(labels.count_clusters(None, 1), n_fixed)
-        count = labels.count_clusters(self.n_clusters, 8)
+        count = labels.count_clusters(self.n_clusters, (*shape_of(allowed)[1:], 0)[0] or 8)
         if n_fixed > count:
             raise ValueError(
                 f"fixed_centers has {n_fixed} rows, but n_clusters={count}, which counts them too. "

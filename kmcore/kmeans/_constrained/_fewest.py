@@ -14,7 +14,7 @@ import numpy as np
 
 from kmcore._errors import ConstraintSearchError, InfeasibleConstraintsError, ParameterError
 from kmcore.constraints._bin_packing import refute_largest
-from kmcore.constraints._capacities import Demands, read_capacities, shape_of
+from kmcore.constraints._capacities import Demands, as_row, read_capacities, shape_of
 from kmcore.constraints._feasibility import refute_contradictions
 from kmcore.constraints._graph import find_leaders
 from kmcore.constraints._knowledge import Knowledge
@@ -33,7 +33,7 @@ def candidate_counts(
     `known` has no bounds, and as many clusters as the labels and fixed centers ask for.
     """
     for name, bound in ("size_min", size_min), ("size_max", size_max):
-        if shape_of(bound) not in ((), (1, len(demands.columns))):
+        if shape_of(as_row(bound, demands)) not in ((), (1, len(demands.columns))):
             raise ParameterError(
                 f"n_clusters='auto' needs the same {name} for all clusters: a number, or a row "
                 f"of shape (1, {len(demands.columns)}); got {reprlib.repr(bound)}."

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s, Int64s
-from kmcore._errors import InfeasibleConstraintsError
+from kmcore._errors import InfeasibleConstraintsError, ParameterError
 from kmcore._haversine import chord_of
 from kmcore._native import engine
 from kmcore._native.within_radius import nearest_within
@@ -42,6 +42,11 @@ def with_radius(
     """Add a radius in the user's `metric`. The first clusters have the `fixed` centers."""
     if radius is None:
         return known
+    if metric == "haversine" and math.pi < radius < math.inf:
+        raise ParameterError(
+            f"max_radius={radius:.12g} is more than pi, the angle between antipodes. Under "
+            "metric='haversine' it is in radians: divide kilometers by 6371."
+        )
     if source.zero_rows is not None and radius < 1:
         rows = known.named(np.flatnonzero(source.zero_rows))
         raise InfeasibleConstraintsError(

@@ -87,6 +87,7 @@ class ConstrainedModel(LearningModel):
         attributes = {
             "objective_": rows.inertia(run.cost) + penalties,
             "loads_": job.demands.loads(run.labels, known.n_clusters),
+            "_demand_names_": job.demands.names,
             "auto_weight_": auto,
             "_broken_": vars(broken),
             "classes_": known.labels.classes,
