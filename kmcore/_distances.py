@@ -162,11 +162,10 @@ class Distances:
     def ranked(self, points: Int64s | Data, count: int) -> tuple[Int32s, Floats]:
         """Do as `nearest` for the `count` nearest points of each row, nearest first."""
         others, listed = self._locate(points)
-        rows, centers = self._euclidean_rows(), others._euclidean_rows()
         if (
-            rows is None
-            or centers is None
-            or len(listed) < max(_FEWEST_FILTERED, 2 * count)
+            len(listed) < max(_FEWEST_FILTERED, 2 * count)
+            or (rows := self._euclidean_rows()) is None
+            or (centers := others._euclidean_rows()) is None
             or len(listed) * rows.size < _LEAST_FILTERED_WORK
         ):
             return self._ranked_by_tiles(others, listed, count)
@@ -239,6 +238,8 @@ class Distances:
         values, listed = points.values, np.arange(points.shape[0], dtype=np.int64)
         if isinstance(self.data.values, Csr) != isinstance(values, Csr):
             values = values.take_dense(listed) if isinstance(values, Csr) else _as_sparse(values)
+        if values is points.values and points.labels is self.data.labels:
+            return Distances(points, self.metric, self.n_threads), listed
         return self._of(values, points), listed
 
     def _of(self, values: Array | Csr, like: Data | None = None) -> Distances:

@@ -105,6 +105,13 @@ class CenterCache(_Plain):
         if type(centers) is np.ndarray and not centers.flags.owndata:
             vars(self)[_NAME] = centers.copy()
 
+    def _unchanged_centers(self, metric: str) -> PreparedCenters | None:
+        """Return the centers that are prepared for this metric, if they need no comparison."""
+        entry: _Entry | None = getattr(self, "_cache_entry", None)
+        if entry and entry.stamp is getattr(self, "_access_stamp", None) and entry.metric == metric:
+            return entry.centers
+        return None
+
     def _prepared_centers(self, dataset: Dataset, check: Callable[[Dataset], Array]) -> Array:
         """Return what `check` makes of the centers for these rows, from the cache if it can."""
         entry: _Entry | None = getattr(self, "_cache_entry", None)

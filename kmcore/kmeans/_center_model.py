@@ -13,10 +13,11 @@ import numpy as np
 
 from kmcore._data import Limits, MemoryDataset, Output, open_query
 from kmcore._estimator import Clusterer, DistanceTransformer, derived
-from kmcore._mappings import guards_files
+from kmcore._input import as_data
+from kmcore._mappings import guards_files, mapping_of
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import AUTO, COUNT, DEFERRED, NONE, Rules, check_int, checked_by, choice
-from kmcore._threads import thread_limit
+from kmcore._threads import THREADS, thread_limit
 from kmcore.kmeans._assign import nearest_outputs
 from kmcore.kmeans._center_cache import CenterCache
 
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
     from kmcore._data import Dataset, Predictor
 
 _NEW_LABELS = Output(np.int32)
+# A small query has at most so many values, and so many in all its pairs of a row and a center.
+# It ends before a second thread could help.
+_SMALL_VALUES, _SMALL_WORK = 2**13, 2**19
 
 
 class CenterModel(CenterCache, DistanceTransformer, Clusterer):
@@ -51,7 +55,6 @@ class CenterModel(CenterCache, DistanceTransformer, Clusterer):
         """What the fit lowers: `inertia_`, unless the estimator says otherwise."""
         return float(self.inertia_)
 
-    @guards_files
     def predict(self, X: Any, *, out: Any = None) -> Any:
         """Return the index of each row's nearest center; of equally near ones, the lowest.
 
@@ -66,11 +69,10 @@ class CenterModel(CenterCache, DistanceTransformer, Clusterer):
         ndarray of int32, shape (n_samples,)
             Or `out`, or for a Dask array a lazy one.
         """
-        dataset, centers = self._repeated_query(X)
-        labels = _NEW_LABELS if out is None else Output(np.int32, (), out)
-        return dataset.predict(self._labelling(), centers, labels)[0]
+        if out is None and (small := self._small_query(X)):
+            return small[0].label(small[1])
+        return self._predict(X, out)
 
-    @guards_files
     def search(self, X: Any, n_nearest: int = 1) -> tuple[Any, Any]:
         """Find each row's nearest centers, exactly. The nearest comes first, then the lowest index.
 
@@ -86,10 +88,9 @@ class CenterModel(CenterCache, DistanceTransformer, Clusterer):
             Squared Euclidean distances, or 1 minus the cosine. For a Dask array both are lazy.
         """
         count = check_int("n_nearest", n_nearest, 1)
-        dataset, centers = self._repeated_query(X)
-        outputs = nearest_outputs(count, len(centers))
-        labels, distances = dataset.predict(self._ranking(count), centers, *outputs)
-        return labels, distances
+        if (small := self._small_query(X)) and count <= len(small[1]):
+            return small[0].nearest(small[1], count)
+        return self._search(X, count)
 
     @guards_files
     def transform(self, X: Any) -> Any:
@@ -108,6 +109,44 @@ class CenterModel(CenterCache, DistanceTransformer, Clusterer):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self._own_centers()
+
+    @guards_files
+    def _predict(self, X: Any, out: Any) -> Any:
+        dataset, centers = self._repeated_query(X)
+        labels = _NEW_LABELS if out is None else Output(np.int32, (), out)
+        return dataset.predict(self._labelling(), centers, labels)[0]
+
+    @guards_files
+    def _search(self, X: Any, count: int) -> tuple[Any, Any]:
+        dataset, centers = self._repeated_query(X)
+        outputs = nearest_outputs(count, len(centers))
+        labels, distances = dataset.predict(self._ranking(count), centers, *outputs)
+        return labels, distances
+
+    def _small_query(self, X: Any) -> tuple[MemoryDataset, NDArray[Any]] | None:
+        """Do as `_repeated_query` for a small float array and unchanged centers, or return None.
+
+        Choosing the threads and the form of the rows would take longer than such a search does.
+        """
+        if (
+            type(X) is not np.ndarray
+            or X.size > _SMALL_VALUES
+            or (centers := self._unchanged_centers("euclidean")) is None
+            or X.shape[1:] != (centers.shape[1],)
+            or X.size * len(centers) > _SMALL_WORK
+            or X.dtype.char not in "fd"
+            or self.memory_limit is not None
+            or not self._answers_by_euclidean_distance()
+            or (X.base is not None and mapping_of(X) is not None)
+        ):
+            return None
+        if self.n_threads is not None:
+            THREADS.check("n_threads", self.n_threads)
+        return MemoryDataset(as_data(X, 1), None, "euclidean", 1), centers
+
+    def _answers_by_euclidean_distance(self) -> bool:
+        """Tell whether the next three methods leave a query as the plain Euclidean search."""
+        return self.metric == "euclidean"
 
     def _labelling(self) -> Predictor:
         """Return the rule by which `predict` labels rows."""

@@ -159,6 +159,9 @@ class LearningModel(ClassModel):
         mapped = map_centers(metric, dataset, self.cluster_centers_, "cluster_centers_")
         return dataset.check_centers(mapped, "cluster_centers_")
 
+    def _answers_by_euclidean_distance(self) -> bool:
+        return self._learned_ is None and super()._answers_by_euclidean_distance()
+
     def _labelling(self) -> Predictor:
         return self._after_map(super()._labelling())
 

@@ -169,6 +169,41 @@ def test_untouched_centers_are_neither_compared_nor_packed_again(make):
         model.predict(ROWS[:5]), model.search(ROWS, 3)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        kmcore.KMeans(9),
+        kmcore.KMeans(9, metric="cosine"),
+        kmcore.BisectingKMeans(9),
+        kmcore.BisectingKMeans(9, polish=True),
+        kmcore.CoarseQuantizer(9, metric="inner_product"),
+        kmcore.SeededKMeans(9, learn_metric=True),
+        kmcore.FuzzyCMeans(9),
+        kmcore.SelfOrganizingMap((3, 3)),
+    ],
+    ids=repr,
+)
+def test_a_small_repeated_query_answers_as_a_first_one(model):
+    rows = ROWS * np.arange(1, ROWS.shape[1] + 1)
+    model.set_params(random_state=0).fit(rows, np.arange(len(rows)) % 3)
+    expected = copy.deepcopy(model).predict(rows), copy.deepcopy(model).search(rows, 3)
+    for _ in range(4):
+        assert_array_equal(model.predict(rows), expected[0])
+        assert_found(model.search(rows, 3), expected[1])
+
+
+def test_a_small_repeated_query_is_checked_as_a_first_one():
+    model = warm(new_model())
+    for rows, message in [(ROWS[:, 1:], "features"), (ROWS[:0], "0"), (ROWS * np.nan, "NaN")]:
+        with pytest.raises(ValueError, match=message):
+            model.predict(rows)
+    with pytest.raises(ValueError, match="n_nearest"):
+        model.search(ROWS[:5], len(ROWS))
+    model.n_threads = 0
+    with pytest.raises(ValueError, match="n_threads"):
+        model.predict(ROWS[:5])
+
+
 def test_the_cache_is_no_part_of_the_state():
     model = new_model()
     names, stored = set(vars(model)), pickle.dumps(model)

@@ -222,6 +222,9 @@ class BisectingKMeans(CenterModel):
         """
         return super().predict(X, out=out)
 
+    def _answers_by_euclidean_distance(self) -> bool:
+        return self.polished_ and super()._answers_by_euclidean_distance()
+
     def _labelling(self) -> Predictor:
         if self.polished_:
             return super()._labelling()
