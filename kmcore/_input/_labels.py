@@ -18,6 +18,7 @@ from kmcore._input._frames import arrow_features, is_arrow_array, is_arrow_table
 from kmcore._input._lazy_arrays import is_lazy_array, refuse_collection
 from kmcore._input._rules import REAL_KINDS
 from kmcore._input._tensors import in_numpy_type
+from kmcore._native import engine
 from kmcore._parameters import check_int
 
 if TYPE_CHECKING:
@@ -219,8 +220,4 @@ def _is_blank(cell: object) -> bool:
 
 def by_first_row(labels: NDArray[Any]) -> NDArray[np.int32]:
     """Renumber labels of zero or more as 0, 1, ... in the order of their first rows."""
-    firsts = np.full(labels.max() + 1, len(labels))
-    np.minimum.at(firsts, labels, np.arange(len(labels)))
-    used, numbers = np.flatnonzero(firsts < len(labels)), np.empty(len(firsts), np.int32)
-    numbers[used[firsts[used].argsort()]] = np.arange(len(used))
-    return np.asarray(numbers[labels])
+    return engine.by_first_row(np.ascontiguousarray(labels, np.int64))

@@ -168,13 +168,13 @@ class AgglomerativeClustering(TreeClusterer):
         -------
         self
         """
-        linkage = self._check_linkage()
-        data, distances = self._read(X)
-        n_rows = data.shape[0]
+        params = self._checked_params()
+        params._check_linkage()
+        data, distances = params._read(X)
+        n_rows, k, linkage = data.shape[0], params.n_clusters, params.linkage
         given = as_weights(sample_weight, n_rows, index=row_index(X))
         weights, exponent = scale_weights(given, n_rows)
         weights = np.maximum(weights, _LIGHTEST)
-        k = self._checked_params().n_clusters
         hard = read_hard_constraints(X, n_rows, k, known_labels, must_link, cannot_link, pairs_by)
         if self.connectivity is not None:
             if hard is not None:
@@ -202,20 +202,20 @@ class AgglomerativeClustering(TreeClusterer):
         self._store_tree(data, merges, least_count=least)
         return self
 
-    def _check_linkage(self) -> str:
-        params = self._checked_params()
-        metric = check_metric(params.metric, params.metric_params)
-        if params.linkage == "ward" and metric == "precomputed" and self.connectivity is not None:
+    def _check_linkage(self) -> None:
+        if self.linkage != "ward":
+            return
+        metric = check_metric(self.metric, self.metric_params)
+        if metric == "precomputed" and self.connectivity is not None:
             raise ParameterError(
                 "linkage='ward' with connectivity needs the rows themselves, to take their means. "
                 "For metric='precomputed', use linkage='average', 'complete' or 'single'."
             )
-        if params.linkage == "ward" and metric not in ("euclidean", "precomputed"):
+        if metric not in ("euclidean", "precomputed"):
             raise ParameterError(
                 f"linkage='ward' needs metric='euclidean' or 'precomputed'; got {self.metric!r}. "
                 "For other distances, use linkage='average', 'complete' or 'single'."
             )
-        return params.linkage
 
     def _ends_at_cut(self, n_rows: int) -> bool:
         if self.n_clusters is None:

@@ -83,10 +83,9 @@ class TreeClusterer(Clusterer):
         return cut_by_size(tree, n_clusters, _count_above(tree, distance_threshold), least, most)
 
     def _read(self, X: Any) -> tuple[Data, Distances]:
-        """Check the parameters, and return `X` and its distances."""
-        params = self._checked_params()
-        metric = check_metric(params.metric, params.metric_params)
-        threads = thread_limit(params.n_threads)
+        """Return `X` and its distances. Call it on the model that `_checked_params` returns."""
+        metric = check_metric(self.metric, self.metric_params)
+        threads = thread_limit(self.n_threads)
         data = _as_symmetric(X, threads) if metric == "precomputed" else as_rows(X, metric, threads)
         _check_cut(self.n_clusters, self.distance_threshold, data.shape[0])
         if metric in ("euclidean", "sqeuclidean"):

@@ -80,7 +80,7 @@ class DivisiveClustering(TreeClusterer):
         -------
         self
         """
-        data, distances = self._read(X)
+        data, distances = self._checked_params()._read(X)
         n_rows = data.shape[0]
         require_memory(
             8 * n_rows**2,

@@ -198,6 +198,25 @@ def top_nodes(const double[:, ::1] tree not None, const uint8_t[::1] is_merged n
     return result[:count]
 
 
+def by_first_row(const int64_t[::1] labels not None):
+    """Renumber labels of zero or more as 0, 1, ... in the order of their first rows."""
+    cdef int64_t row, largest = 0
+    for row in range(labels.shape[0]):
+        require(0 <= labels[row])
+        largest = max(largest, labels[row])
+    # Each label's new number plus one, or zero until it is met.
+    numbers, result = np.zeros(largest + 1, np.int32), np.empty(labels.shape[0], np.int32)
+    cdef int32_t *ranks = <int32_t *>address(numbers)
+    cdef int32_t *out = <int32_t *>address(result)
+    cdef int32_t count = 0
+    for row in range(labels.shape[0]):
+        if not ranks[labels[row]]:
+            count += 1
+            ranks[labels[row]] = count
+        out[row] = ranks[labels[row]] - 1
+    return result
+
+
 def linkage_from_pairs(const int64_t[:, ::1] pairs not None):
     """Return SciPy's linkage matrix, without heights, for merges named by a row of either side."""
     require(pairs.shape[0] < 2**31 - 1 and pairs.shape[1] == 2)
