@@ -112,9 +112,10 @@ def find_rule(candidates: dict[int, Candidate], weight: float) -> dict[int, Cond
             is_other &= rule[key].holds(candidates[key].others)
         return is_own, is_other
 
-    def best_condition(keys: Iterable[int], fixed: Iterable[int]) -> tuple[float, int, Condition]:
-        is_own, is_other = meeting(fixed)
-        found, to_beat = [], reached
+    def best_condition(
+        keys: Iterable[int], fixed: Iterable[int], to_beat: float
+    ) -> tuple[float, int, Condition]:
+        (is_own, is_other), found = meeting(fixed), []
         for key in keys:
             column, own, others = candidates[key]
             candidate = Candidate(column, own[is_own], others[is_other])
@@ -123,20 +124,22 @@ def find_rule(candidates: dict[int, Candidate], weight: float) -> dict[int, Cond
             else:
                 score, condition = _best_range(candidate, goal, to_beat)
             found.append((score, key, condition))
-            to_beat = max(to_beat, score)
+            if (to_beat := max(to_beat, score)) >= 1:
+                break
         return max(found, key=lambda each: each[0])
 
     reached = goal.f1(len(first.own), len(first.others))
     for _ in range(2 * MOST_CONDITIONS):
-        if len(rule) == min(MOST_CONDITIONS, len(candidates)):
-            break
-        score, key, condition = best_condition([k for k in candidates if k not in rule], rule)
         # A cluster of nearly all rows leaves little to gain, but still deserves one condition.
-        if score <= reached + LEAST_GAIN * bool(rule):
+        needed, unused = reached + LEAST_GAIN * bool(rule), [k for k in candidates if k not in rule]
+        if needed >= 1 or not unused or len(rule) == MOST_CONDITIONS:
+            break
+        score, key, condition = best_condition(unused, rule, needed)
+        if score <= needed:
             break
         rule[key], reached = condition, score
         for key in list(rule)[:-1]:
-            score, _, condition = best_condition([key], rule.keys() - {key})
+            score, _, condition = best_condition([key], rule.keys() - {key}, reached)
             if score > reached:
                 rule[key], reached = condition, score
             without = goal.f1(*map(np.count_nonzero, meeting(rule.keys() - {key})))
