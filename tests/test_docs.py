@@ -10,6 +10,7 @@ import runpy
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import kmcore
@@ -112,6 +113,47 @@ def test_the_api_reference_is_current():
     assert set(API.iterdir()) <= set(pages)
     stale = [page.name for page, text in pages.items() if read(page) != text]
     assert not stale, "run `python tools/write_api.py`"
+
+
+class SlicedRows:
+    """Rows that can only be read in slices, as those of an HDF5 dataset."""
+
+    def __init__(self, values):
+        self.values, self.shape, self.dtype = values, values.shape, values.dtype
+
+    def __getitem__(self, rows):
+        return self.values[rows]
+
+
+def capabilities():
+    """Return each estimator's entries in both tables of the page, by their titles."""
+    found, titles = {}, []
+    for line in re.findall(r"^\|(.*)\|$", read(API.parent / "capabilities.md"), re.MULTILINE):
+        name, *cells = (cell.strip(" `") for cell in line.split("|"))
+        if name == "Estimator":
+            titles = cells
+        elif "`" in name:
+            marks = dict(zip(titles, map(bool, cells), strict=True))
+            found.setdefault(name.split("`")[1], {}).update(marks)
+    return found
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("name", "claims"), capabilities().items(), ids=list(capabilities()))
+def test_the_capability_table_is_true(name, claims):
+    X, y = np.random.default_rng(0).integers(1, 5, (60, 3)) * 1.0, np.arange(60) % 2
+
+    def fits(rows):
+        try:
+            return bool(getattr(kmcore, name)().fit(rows, y))
+        except (TypeError, ValueError):
+            return False
+
+    assert fits(SlicedRows(X)) == claims["Files"]
+    assert fits(np.array(list("-abcd"))[X.astype(int)]) == claims["Categories"]
+    model = getattr(kmcore, name)().fit(X, y)
+    for attribute in "cluster_centers_", "n_clusters_", "objective_":
+        assert hasattr(model, attribute) == claims[attribute], attribute
 
 
 def test_the_api_reference_is_complete():

@@ -57,10 +57,14 @@ CAPABILITIES = """\
 
 The first table says what each estimator's `fit` takes, and the second what a fitted model offers.
 "Files" are memmaps, HDF5, Zarr and Dask arrays that are [read in chunks](../guide/large-data.md).
-Every estimator has `fit_predict` and `labels_`. `objective_` is what a fit lowers. Each method
-defines its own, so it does not compare across methods. `cluster_centers_` has the columns of `X`,
-except in `STIRR`, where it has those of `row_scores(X)`. `search` ranks the centers by their
-distance from a row. Mixtures and ensembles lack it, since distance does not decide their labels."""
+`KMedoids` and the two trees also take categories, under
+[`metric="gower"`](distances.md#gowers-distance).
+
+Every estimator has `fit_predict`, and all but `CoarseQuantizer` have `labels_`. `objective_` is
+what a fit lowers. Each method defines its own, so it does not compare across methods.
+`cluster_centers_` has the columns of `X`, except in `STIRR`, where it has those of `row_scores(X)`.
+`search` ranks the centers by their distance from a row. A model lacks it if those distances do not
+decide its labels, as in a mixture."""
 
 
 class Entry(NamedTuple):
@@ -98,8 +102,9 @@ def inputs(cls: Any) -> dict[str, bool]:
     names = {*inspect.signature(cls).parameters, *inspect.signature(cls.fit).parameters}
     return {
         "Sparse rows": cls._accepts_sparse,
-        "Categories": documents(cls, "categories_") or documents(cls, "columns_"),
-        "Files": "out" in names,
+        "Categories": documents(cls, "categories_") or "dayfirst" in names,
+        # ConstrainedKMeans has a limit for its queries alone.
+        "Files": "memory_limit" in names and cls is not kmcore.ConstrainedKMeans,
         "Weights": "sample_weight" in names,
         "Known labels": "known_labels" in names,
         "Pairs": "must_link" in names,
@@ -111,9 +116,11 @@ def outputs(cls: Any) -> dict[str, bool]:
     """Tell which methods and attributes a fitted estimator has."""
     calls = "predict", "predict_proba", "search", "transform", "score", "partial_fit"
     attributes = "cluster_centers_", "n_clusters_", "objective_"
-    return {f"`{name}`": hasattr(cls, name) for name in calls} | {
-        f"`{name}`": documents(cls, name) for name in attributes
-    }
+    has = {name: hasattr(cls, name) for name in calls}
+    has |= {name: documents(cls, name) for name in attributes}
+    # CoarseQuantizer inherits the attribute, but its fit computes no inertia.
+    has["objective_"] &= cls is not kmcore.CoarseQuantizer
+    return {f"`{name}`": is_there for name, is_there in has.items()}
 
 
 def documents(cls: Any, attribute: str) -> bool:
