@@ -1,4 +1,4 @@
-"""Logarithms, matrix algebra, quantiles and spanning trees with the same bits on every machine.
+"""Logarithms, matrix algebra, ranks and spanning trees, with the same bits on every machine.
 
 NumPy's logarithms depend on the CPU, and its products on the BLAS library and its threads. These go
 through the engine instead, which fixes the order of the operations. The mixtures, the methods for
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from kmcore._arrays import Floats, Int32s
+from kmcore._arrays import Array, Floats, Indices, Int32s
 from kmcore._native import engine
 
 LOG_PI, LOG_TWO_PI = 1.1447298858494002, 1.8378770664093453
@@ -56,6 +56,17 @@ def matmul(left: Floats, right: Floats, n_threads: int = 1) -> Floats:
 def one_hot(labels: Int32s, n_clusters: int) -> Floats:
     """Return a column for each label, which is all zeros for -1."""
     return np.equal.outer(np.arange(n_clusters), labels).astype(np.float64)
+
+
+def descending_ranks(values: Array) -> Indices:
+    """Return each value's rank, which is 0 for the largest. Of equals, the first comes first."""
+    return np.argsort(np.argsort(-values, kind="stable"))
+
+
+def members_of(labels: Array, n_clusters: int) -> list[Indices]:
+    """Return the rows of each cluster in order, leaving out those with a negative label."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.searchsorted(labels[order], np.arange(n_clusters)))[1:]
 
 
 def cholesky(matrix: Floats) -> Floats:

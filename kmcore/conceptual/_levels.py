@@ -11,6 +11,7 @@ from kmcore._arrays import Array, Floats
 from kmcore._columns import Column
 from kmcore._estimator import record
 from kmcore._native import engine
+from kmcore._numerics import descending_ranks
 from kmcore.description._numbers import roundings
 
 # The levels of a column's values. The blank is one more, after them all.
@@ -50,7 +51,7 @@ def learn_levels(column: Column, values: Array, sample: Array) -> Levels:
     if column.kind == "category":
         codes = values[sample]
         counts = np.bincount(codes[codes >= 0], minlength=len(column.categories))
-        ranks = np.argsort(np.argsort(-counts, kind="stable"))
+        ranks = descending_ranks(counts)
         of_code = np.minimum(ranks, MOST_LEVELS - 1).astype(np.uint8)
         return Levels(np.empty(0), of_code, bool(values.min() < 0))
     numbers = values[sample]

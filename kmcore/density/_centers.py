@@ -8,6 +8,7 @@ from kmcore._arrays import Array, Floats, Int32s
 from kmcore._distances import Distances
 from kmcore._input import Csr, Data
 from kmcore._memory import require_memory
+from kmcore._numerics import members_of
 
 _DISTANCES_AT_ONCE = 2**21
 
@@ -27,10 +28,8 @@ def centroids(data: Data, labels: Int32s, weights: Floats) -> Array:
 
 def medoids(distances: Distances, labels: Int32s, weights: Floats) -> Array:
     """Return each cluster's row of least weighted distance to its other rows."""
-    order = np.argsort(labels, kind="stable")
-    starts = labels[order].searchsorted(np.arange(labels.max() + 1))
     best = []
-    for rows in np.split(order, starts)[1:]:
+    for rows in members_of(labels, labels.max() + 1):
         cluster, totals = distances.subset(rows), np.zeros(len(rows))
         n_batches = min(len(rows), 1 + len(rows) ** 2 // _DISTANCES_AT_ONCE)
         for batch in np.array_split(np.arange(len(rows)), n_batches):

@@ -10,17 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s, Mask
+from kmcore._numerics import members_of
 from kmcore._sampling import Purpose, derive_key, uniform
 
 # The uniform sample has about this many rows. The clusters' further rows are as many in all,
 # unless that leaves a cluster too few.
 _ROWS, _FEWEST_ROWS = 30_000, 100
-
-
-def rows_by_cluster(codes: Int32s | Indices, n_clusters: int) -> list[Indices]:
-    """Return the rows of each cluster in order, leaving out those with a negative code."""
-    order = np.argsort(codes, kind="stable")
-    return np.split(order, np.searchsorted(codes[order], np.arange(n_clusters)))[1:]
 
 
 class Sample(NamedTuple):
@@ -56,7 +51,7 @@ class Sample(NamedTuple):
         rates = np.maximum(max(_ROWS / len(sizes), _FEWEST_ROWS) / sizes, rate)
         rows = np.flatnonzero(keys < np.append(rates, rate)[codes])
         own = codes[rows].astype(np.intp)
-        members = rows_by_cluster(own, len(sizes))
+        members = members_of(own, len(sizes))
         return cls(rows, own, keys[rows] < rate, members, sizes, len(codes))
 
     def shares(self, bins: Indices, n_bins: int) -> tuple[Floats, Floats, Floats]:

@@ -15,7 +15,7 @@ from kmcore import _display
 from kmcore._arrays import Indices, Int32s
 from kmcore._input import Csr
 from kmcore._input._sparse import without_empty_columns
-from kmcore.description._sample import rows_by_cluster
+from kmcore._numerics import members_of
 from kmcore.description._summaries import LEAST_GAIN, MOST_CONDITIONS, Bars, Mark, Rule, Summary
 
 # The top terms that a rule may use.
@@ -36,7 +36,7 @@ def summarize_terms(
     X.eliminate_zeros()
     by_term, totals, n_rows = X.tocsc(), X.sum(axis=0), len(codes)
     summaries = []
-    for cluster, members in enumerate(rows_by_cluster(codes, len(sizes))):
+    for cluster, members in enumerate(members_of(codes, len(sizes))):
         own, size = X[members], len(members)
         sums, counts = own.sum(axis=0), np.bincount(own.indices, minlength=len(totals))
         present = np.flatnonzero(counts)

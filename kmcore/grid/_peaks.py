@@ -16,6 +16,7 @@ import numpy as np
 
 from kmcore._arrays import Array
 from kmcore._native import engine
+from kmcore._numerics import descending_ranks
 from kmcore.grid._mesh import auto_intervals
 from kmcore.grid._scan import SAMPLE_ROWS, fences, stray_limits
 from kmcore.grid._tree import Tree, neighbor_steps, unpack
@@ -127,7 +128,7 @@ def find_peaks(places: Array, counts: Array, unit: float, min_size: float) -> Pe
     labels = _cluster(np.bincount(cell_of, counts / unit, math.prod(shape)).reshape(shape)).ravel()
 
     sizes = np.bincount(labels[cell_of] + 1, counts, labels.max() + 2)[1:]
-    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    ranks = descending_ranks(sizes)
     ranks[(sizes < min_size) | (sizes == 0)] = -1
     labels = np.append(ranks, -1).astype(np.int32)[labels]
     is_held = labels[cell_of] >= 0

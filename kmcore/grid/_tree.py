@@ -16,6 +16,7 @@ from kmcore._arrays import Array
 from kmcore._errors import ParameterError
 from kmcore._estimator import Stored
 from kmcore._native import engine
+from kmcore._numerics import descending_ranks
 from kmcore.grid._mesh import Mesh, blocks, require_room, table_of, weighted_blocks
 
 # A cell has 3^d - 1 neighbors with its corners, and each is looked up: 6,560 at this many axes.
@@ -140,7 +141,7 @@ class Tree(NamedTuple):
         """Return the cells in regions that weigh `min_size`, and those regions, heaviest first."""
         regions = table_of(self.levels[level].places[cells]).connect(steps)
         sizes = np.bincount(regions, self.levels[level].summaries[cells, 0])
-        ranks = np.argsort(np.argsort(-sizes, kind="stable")).astype(np.int32)
+        ranks = descending_ranks(sizes).astype(np.int32)
         kept = sizes[regions] >= min_size
         return cells[kept], ranks[regions[kept]]
 

@@ -16,7 +16,7 @@ from kmcore._arrays import Array, Floats, Indices
 from kmcore._columns import TypedTable
 from kmcore._estimator import record
 from kmcore._input import MISSING
-from kmcore._numerics import log
+from kmcore._numerics import descending_ranks, log
 
 # A tail is compressed until the skewness is at most this.
 _SKEWNESS = 0.5
@@ -167,7 +167,7 @@ def encode(table: TypedTable, features: Sequence[Feature]) -> Encoded:
 
 
 def _learn_indicators(counts: Array) -> tuple[Array, Floats]:
-    ranks = np.argsort(np.argsort(-counts, kind="stable"))
+    ranks = descending_ranks(counts)
     slots = np.minimum(ranks, _MOST_INDICATORS)
     shares = np.bincount(slots, counts) / counts.sum()
     indicators = np.eye(len(shares)) - shares

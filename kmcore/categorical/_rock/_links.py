@@ -13,6 +13,7 @@ import numpy as np
 from kmcore._arrays import Array, Int32s, Int64s
 from kmcore._memory import require_memory
 from kmcore._native import engine
+from kmcore._numerics import descending_ranks
 from kmcore._sampling import golden_rows
 from kmcore.categorical._rock._baskets import Baskets
 from kmcore.categorical._values import starts_of
@@ -53,7 +54,7 @@ class Neighbors:
         # The method expects a row to have size^growth neighbors in its cluster.
         self._growth = (1 - theta) / (1 + theta)
         counts = np.bincount(baskets.items, minlength=baskets.n_items + 1)
-        self._ranks = np.argsort(np.argsort(-counts, kind="stable")).astype(np.int32)
+        self._ranks = descending_ranks(counts).astype(np.int32)
         sets = self._arrange(baskets)
         rows = np.repeat(np.arange(self._n_rows, dtype=np.int32), baskets.sizes)
         in_tail = np.arange(len(rows)) >= sets.tails[rows]
