@@ -37,7 +37,7 @@ _POINTS_AT_ONCE = 64
 # So many distances are sorted at a time.
 _RANKED_AT_ONCE = 2**21
 # Up to so many nearest points, inserting each in a sorted list is faster than selecting.
-_MOST_INSERTED = 64
+MOST_INSERTED = 64
 # The filter of k-means repays its set-up from so many points, and so many values in all pairs.
 _FEWEST_FILTERED, _LEAST_FILTERED_WORK = 32, 2**21
 
@@ -196,7 +196,7 @@ class Distances:
         self, others: Distances, listed: Int64s, count: int
     ) -> tuple[Int32s, Floats]:
         values, n_rows = self.data.values, self.data.shape[0]
-        if count <= _MOST_INSERTED and (spaces := self._spaces_with(others)):
+        if count <= MOST_INSERTED and (spaces := self._spaces_with(others)):
             require_memory(12 * n_rows * count, f"Listing {count} points for each row")
             return spaces[0].nearest(spaces[1], listed, count)
         points = listed if self.metric == "precomputed" else others.subset(listed).data

@@ -39,10 +39,6 @@ if TYPE_CHECKING:
     from kmcore._data._output import Output
     from kmcore._input import Labels
 
-# Prepared centers label so many rows, and one more for every 32 of their values up to a limit.
-# Further rows repay the set-up of an assigner, which spends less on each.
-_FEW_ROWS, _MOST_FEW_ROWS = 12, 1024
-
 
 class MemoryDataset(Dataset):
     """Checked rows as the engine reads them. Seeding, iterations and restarts share one.
@@ -272,11 +268,9 @@ class MemoryDataset(Dataset):
 
     def _packed(self, centers: NDArray[Any], count: int) -> engine.PackedCenters | None:
         """Return the packed form of the centers, if that is the way to find so many for a row."""
-        if type(centers) is not PreparedCenters or (
-            count == 1 and self.n_rows > min(_FEW_ROWS + centers.size // 32, _MOST_FEW_ROWS)
-        ):
+        if type(centers) is not PreparedCenters:
             return None
-        return centers.packed_for(self.rows, self.n_rows, self.n_threads)
+        return centers.packed_for(self.rows, self.n_rows, count, self.n_threads)
 
     def _label_anew(self, centers: NDArray[Any]) -> NDArray[np.int32]:
         values = self.data.values
@@ -285,9 +279,7 @@ class MemoryDataset(Dataset):
             row = np.array(values, np.float64)
             sq_distances = engine.distances_to(engine.Rows(centers), row, None, self.n_threads)
             return self.final_labels(np.array([sq_distances.argmin()], np.int32))
-        native = engine.Assigner(self.rows, "auto", 1, self.n_threads)
-        native.assign(_doubles(centers))
-        return self.final_labels(native.labels)
+        return self.final_labels(label_once(self.rows, centers, self.n_threads))
 
     def nearest(
         self, centers: NDArray[Any], count: int | None
@@ -329,6 +321,13 @@ class MemoryDataset(Dataset):
         return engine.total_distance(
             self.rows, _doubles(centers), labels, self.weights, self.n_threads
         )
+
+
+def label_once(rows: engine.Rows, centers: NDArray[Any], n_threads: int) -> NDArray[np.int32]:
+    """Return each row's nearest center, from an assigner that plans for a single pass."""
+    native = engine.Assigner(rows, "auto", 1, n_threads)
+    native.assign(centers.astype(np.float64, copy=False))
+    return native.labels
 
 
 def _doubles(centers: NDArray[Any]) -> NDArray[np.float64]:

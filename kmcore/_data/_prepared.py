@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 _EXPECTED_ROWS = 2**16
 # The forms that are kept: enough for dense and sparse rows of both float types.
 _MOST_FORMS = 4
+# Prepared centers label so many rows, and one more for every 32 of their values up to a limit.
+# Further rows repay the set-up of an assigner, which spends less on each.
+_FEW_ROWS, _MOST_FEW_ROWS = 12, 1024
 
 
 class PreparedCenters(np.ndarray[Any, np.dtype[Any]]):
@@ -35,13 +38,15 @@ class PreparedCenters(np.ndarray[Any, np.dtype[Any]]):
         return prepared
 
     def packed_for(
-        self, rows: engine.Rows, n_rows: int, n_threads: int
+        self, rows: engine.Rows, n_rows: int, count: int, n_threads: int
     ) -> engine.PackedCenters | None:
-        """Return the packed form that suits these rows, or None if packing would not repay.
+        """Return the packed form for finding `count` centers a row, or None if it would not repay.
 
         Threads that meet here may each pack the centers, which costs only time.
         """
-        if (forms := self._forms) is None:
+        if (forms := self._forms) is None or (
+            count == 1 and (n_rows > _FEW_ROWS + self.size // 32 or n_rows > _MOST_FEW_ROWS)
+        ):
             return None
         for form in forms:
             if form.suits(rows):

@@ -105,15 +105,8 @@ def as_data(
     """
     values: Any
     names = labels = None
-    if (
-        type(X) is np.ndarray
-        and ((dtype := X.dtype) is FLOAT64 or dtype is FLOAT32)
-        and X.ndim == 2
-        and X.strides[1] == X.itemsize
-        and X.size
-        and X.flags.aligned
-    ):
-        values = stored = X
+    if is_plain_matrix(X):
+        values, stored, dtype = X, X, X.dtype
     else:
         if (column := vector_column(X, name)) is not None:
             X = from_vectors(column, name)
@@ -126,6 +119,18 @@ def as_data(
     if not largest <= limit:
         raise _bad_value(values, largest, name, names, first_row)
     return Data(values, dtype, values.shape, names, largest, smallest, labels)
+
+
+def is_plain_matrix(X: Any) -> bool:
+    """Tell whether `X` is an array of floats, not empty, that the engine reads as it is."""
+    return (
+        type(X) is np.ndarray
+        and (X.dtype is FLOAT64 or X.dtype is FLOAT32)
+        and X.ndim == 2
+        and X.strides[1] == X.itemsize
+        and X.size > 0
+        and X.flags.aligned
+    )
 
 
 def as_finite_rows(X: Any, n_threads: int) -> tuple[Data, Array | None]:

@@ -12,24 +12,23 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from kmcore._data import Limits, MemoryDataset, Output, open_query
+from kmcore._data._memory import label_once
 from kmcore._estimator import Clusterer, DistanceTransformer, derived
-from kmcore._input import as_data
 from kmcore._mappings import guards_files, mapping_of
 from kmcore._metric_names import check_kmeans_metric
 from kmcore._parameters import AUTO, COUNT, DEFERRED, NONE, Rules, check_int, checked_by, choice
-from kmcore._threads import THREADS, thread_limit
+from kmcore._small_queries import small_rows
+from kmcore._threads import thread_limit
 from kmcore.kmeans._assign import nearest_outputs
 from kmcore.kmeans._center_cache import CenterCache
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from kmcore._data import Dataset, Predictor
+    from kmcore._data import Dataset, Predictor, PreparedCenters
+    from kmcore._native import engine
 
 _NEW_LABELS = Output(np.int32)
-# A small query has at most so many values, and so many in all its pairs of a row and a center.
-# It ends before a second thread could help.
-_SMALL_VALUES, _SMALL_WORK = 2**13, 2**19
 
 
 class CenterModel(CenterCache, DistanceTransformer, Clusterer):
@@ -70,7 +69,10 @@ class CenterModel(CenterCache, DistanceTransformer, Clusterer):
             Or `out`, or for a Dask array a lazy one.
         """
         if out is None and (small := self._small_query(X)):
-            return small[0].label(small[1])
+            rows, centers = small
+            if packed := centers.packed_for(rows, len(X), 1, 1):
+                return packed.nearest(rows, 1, 1)[0].ravel()
+            return label_once(rows, centers, 1)
         return self._predict(X, out)
 
     def search(self, X: Any, n_nearest: int = 1) -> tuple[Any, Any]:
@@ -88,8 +90,10 @@ class CenterModel(CenterCache, DistanceTransformer, Clusterer):
             Squared Euclidean distances, or 1 minus the cosine. For a Dask array both are lazy.
         """
         count = check_int("n_nearest", n_nearest, 1)
-        if (small := self._small_query(X)) and count <= len(small[1]):
-            return small[0].nearest(small[1], count)
+        if small := self._small_query(X):
+            rows, centers = small
+            if count <= len(centers) and (packed := centers.packed_for(rows, len(X), count, 1)):
+                return packed.nearest(rows, count, 1)
         return self._search(X, count)
 
     @guards_files
@@ -123,26 +127,18 @@ class CenterModel(CenterCache, DistanceTransformer, Clusterer):
         labels, distances = dataset.predict(self._ranking(count), centers, *outputs)
         return labels, distances
 
-    def _small_query(self, X: Any) -> tuple[MemoryDataset, NDArray[Any]] | None:
-        """Do as `_repeated_query` for a small float array and unchanged centers, or return None.
-
-        Choosing the threads and the form of the rows would take longer than such a search does.
-        """
+    def _small_query(self, X: Any) -> tuple[engine.Rows, PreparedCenters] | None:
+        """Return the rows and the centers if the query is small and needs no hook or guard."""
         if (
-            type(X) is not np.ndarray
-            or X.size > _SMALL_VALUES
-            or (centers := self._unchanged_centers("euclidean")) is None
-            or X.shape[1:] != (centers.shape[1],)
-            or X.size * len(centers) > _SMALL_WORK
-            or X.dtype.char not in "fd"
-            or self.memory_limit is not None
-            or not self._answers_by_euclidean_distance()
-            or (X.base is not None and mapping_of(X) is not None)
+            (centers := self._unchanged_centers("euclidean")) is not None
+            and self.memory_limit is None
+            and self._answers_by_euclidean_distance()
+            and type(X) is np.ndarray
+            and (X.base is None or mapping_of(X) is None)
+            and (rows := small_rows(X, centers, self.n_threads))
         ):
-            return None
-        if self.n_threads is not None:
-            THREADS.check("n_threads", self.n_threads)
-        return MemoryDataset(as_data(X, 1), None, "euclidean", 1), centers
+            return rows, centers
+        return None
 
     def _answers_by_euclidean_distance(self) -> bool:
         """Tell whether the next three methods leave a query as the plain Euclidean search."""

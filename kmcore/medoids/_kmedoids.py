@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._arrays import Floats, Int64s
-from kmcore._distances import Distances
+from kmcore._arrays import Floats, Int32s, Int64s
+from kmcore._distances import MOST_INSERTED, Distances
 from kmcore._errors import NO_MORE_ROWS, require_centers, require_rows, warn_few_clusters
 from kmcore._estimator import Clusterer, DistanceTransformer, Schema, derived
 from kmcore._estimator._clusterer import wrong_count
@@ -26,8 +26,10 @@ from kmcore._input import (
     in_users_weights,
     row_index,
 )
+from kmcore._input._data import LARGEST_MAGNITUDE, SMALLEST_MAGNITUDE, is_plain_matrix
 from kmcore._input._sparse import is_sparse
 from kmcore._metric_names import METRIC_RULES, GowerMetric, Metric, check_metric
+from kmcore._native import engine
 from kmcore._parameters import (
     AUTO,
     COUNT,
@@ -42,6 +44,7 @@ from kmcore._parameters import (
     integer,
 )
 from kmcore._precomputed import as_distances, as_pairwise
+from kmcore._small_queries import small_rows
 from kmcore._threads import thread_limit
 from kmcore.medoids._clara import clara, default_sample_size, with_init
 from kmcore.medoids._fasterpam import Search
@@ -55,6 +58,8 @@ if TYPE_CHECKING:
 
 # Medoids of sparse rows stay sparse where a dense copy would have more cells than this.
 _MOST_DENSE_CELLS = 2**25
+
+_PLAIN_METRICS = "euclidean", "sqeuclidean", "manhattan", "chebyshev"
 
 _UNUSABLE = {
     "cosine": "all zeros, so the cosine metric finds no direction to cluster by",
@@ -280,6 +285,8 @@ class KMedoids(DistanceTransformer, Clusterer):
         With "precomputed", `X` holds the distances to all rows of the fit, as it does in
         `transform` and `score`.
         """
+        if found := self._small_search(X, 1):
+            return found[0].ravel()
         distances, medoids = self._query(X)
         return distances.nearest(medoids)[0]
 
@@ -298,6 +305,8 @@ class KMedoids(DistanceTransformer, Clusterer):
             Under the model's metric, and not squared.
         """
         count = check_int("n_nearest", n_nearest, 1)
+        if found := self._small_search(X, count):
+            return found
         distances, medoids = self._query(X)
         require_centers(medoids.shape[0], count, "medoids")
         return distances.ranked(medoids, count)
@@ -314,6 +323,25 @@ class KMedoids(DistanceTransformer, Clusterer):
         n_rows = distances.data.shape[0]
         weights, exponent = as_scaled_weights(sample_weight, n_rows, row_index(X))
         return -in_users_weights(weighted_sum(distances.nearest(medoids)[1], weights), exponent)
+
+    def _small_search(self, X: Any, count: int) -> tuple[Int32s, Floats] | None:
+        """Answer a small query under a metric that takes the rows as they are, or return None."""
+        centers: Any = getattr(self, "cluster_centers_", None)
+        if (
+            self.metric in _PLAIN_METRICS
+            and self.metric_params is None
+            and is_plain_matrix(centers)
+            and centers.shape[1] == getattr(self, "n_features_in_", None)
+            and count <= len(centers)
+            and count <= MOST_INSERTED
+            and (rows := small_rows(X, centers, self.n_threads))
+            and SMALLEST_MAGNITUDE <= engine.extent(centers, 1)[0] <= LARGEST_MAGNITUDE
+        ):
+            metric = str(self.metric)
+            points = engine.Space(engine.Rows(centers), metric, None, 1)
+            listed = np.arange(len(centers), dtype=np.int64)
+            return engine.Space(rows, metric, None, 1).nearest(points, listed, count)
+        return None
 
     def _query(self, X: Any) -> tuple[Distances, Int64s | Data]:
         metric = check_metric(self.metric, self.metric_params)

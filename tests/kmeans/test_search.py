@@ -204,6 +204,15 @@ def test_a_small_repeated_query_is_checked_as_a_first_one():
         model.predict(ROWS[:5])
 
 
+def test_a_small_query_of_a_mapped_file_is_guarded(tmp_path):
+    model = warm(new_model())
+    np.save(tmp_path / "rows.npy", ROWS[:5])
+    rows = np.asarray(np.load(tmp_path / "rows.npy", mmap_mode="r"))
+    with mock.patch.object(engine, "MappingGuard", wraps=engine.MappingGuard) as guard:
+        model.predict(rows), model.search(rows, 2)
+    assert guard.call_count == 2
+
+
 def test_the_cache_is_no_part_of_the_state():
     model = new_model()
     names, stored = set(vars(model)), pickle.dumps(model)
@@ -252,3 +261,15 @@ def test_medoids_search(metric):
     assert_allclose(found, np.sort(expected, axis=1)[:, :3])
     with pytest.raises(ValueError, match="exceeds the 6 medoids"):
         model.search(X, 7)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan", "chebyshev"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_medoids_answer_a_small_array_as_they_do_other_rows(metric, dtype):
+    rows = (2 * ROWS).round().astype(dtype)
+    model = kmcore.KMedoids(6, metric=metric, random_state=0).fit(rows)
+    assert_found(model.search(rows, 4), model.search(np.asfortranarray(rows), 4))
+    assert_array_equal(model.predict(rows), model.labels_)
+    model.cluster_centers_[0, 0] = np.nan
+    with pytest.raises(ValueError, match="cluster_centers_ contains NaN"):
+        model.predict(rows)
