@@ -18,7 +18,7 @@ from bench.report import duration
 COLORS = np.array(colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(1, 14, 2), 17, 19]))
 NOISE = (0.72, 0.72, 0.72, 1)
 # In inches.
-PANEL_WIDTH, PANEL_HEIGHT, LEFT, TOP, BOTTOM = 1.3, 1.15, 1.6, 0.45, 0.35
+PANEL_WIDTH, PANEL_HEIGHT, LEFT, TOP, BOTTOM = 1.3, 1.15, 2.0, 0.45, 0.35
 # A palette, and dots with hard edges, keep the file small.
 PALETTE_SIZE = 64
 

@@ -69,7 +69,7 @@ def generate(n: int = 2000) -> pd.DataFrame:
         }
     )
     table = table.mask(rng.random(table.shape) < 0.03)
-    table.insert(0, "customer", [f"{number:05}" for number in range(n)])
+    table.insert(0, "customer id", [f"{number:05}" for number in range(n)])
     return table
 
 

@@ -93,10 +93,13 @@ def _fits(X: NDArray[Any], classes: NDArray[Any]) -> dict[str, Callable[[], Any]
         kmcore.AutoClass,
     )
     models: dict[str, Any] = {kind.__name__: kind(k, random_state=0) for kind in seeded}
+    models["SelfOrganizingMap, one row of units"] = kmcore.SelfOrganizingMap((1, k), random_state=0)
     for linkage in ("ward", "complete", "average", "single"):
         models[f"Agglomerative, {linkage}"] = kmcore.AgglomerativeClustering(k, linkage=linkage)
     models |= {
         "DivisiveClustering": kmcore.DivisiveClustering(k),
+        "Birch": kmcore.Birch(k),
+        "CURE": kmcore.CURE(k, random_state=0),
         "DBSCAN": kmcore.DBSCAN("auto"),
         "HDBSCAN": kmcore.HDBSCAN(),
         "STING": kmcore.STING(),
@@ -105,8 +108,10 @@ def _fits(X: NDArray[Any], classes: NDArray[Any]) -> dict[str, Callable[[], Any]
         "MinMaxCut": kmcore.MinMaxCut(k),
     }
     constrained = kmcore.ConstrainedKMeans(k, random_state=0)
+    semi_supervised = kmcore.SemiSupervisedClustering(random_state=0)
     return {name: partial(model.fit, X) for name, model in models.items()} | {
         "SeededKMeans, 5% labels": partial(kmcore.SeededKMeans(random_state=0).fit, X, known),
         "ConstrainedKMeans, 5% labels": partial(constrained.fit, X, known_labels=known),
         "GuidedKMeans, 5% labels": partial(kmcore.GuidedKMeans(random_state=0).fit, X, known),
+        "SemiSupervisedClustering, 5% labels": partial(semi_supervised.fit, X, known),
     }
