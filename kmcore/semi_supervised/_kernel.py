@@ -8,7 +8,6 @@ pairs into labels for the ensemble.
 
 from __future__ import annotations
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -81,19 +80,17 @@ def normal_equations(basis: Basis, points: Floats, targets: Floats, n_threads: i
     return matmul(np.vstack((features, targets)), features.T, n_threads)
 
 
-def ridges(
-    bases: list[Basis], systems: list[Floats], noise: float, n_threads: int
-) -> list[Expansion]:
+def ridges(basis: Basis, systems: list[Floats], noise: float, n_threads: int) -> list[Expansion]:
     """Return the penalized least-squares fit to each system of normal equations.
 
-    There is one basis for all, or one for each. `noise` is the variance of the targets' noise.
+    `noise` is the variance of the targets' noise.
     """
-    penalties = itertools.cycle(noise * basis.penalty() for basis in bases)
-    size = systems[0].shape[1]
-    roots = whitenings([equations[:size] + next(penalties) for equations in systems], n_threads)
+    penalty = noise * basis.penalty()
+    size = len(penalty)
+    roots = whitenings([equations[:size] + penalty for equations in systems], n_threads)
     return [
         Expansion(basis, matmul(matmul(equations[size:], root), root.T))
-        for basis, equations, root in zip(itertools.cycle(bases), systems, roots, strict=False)
+        for equations, root in zip(systems, roots, strict=True)
     ]
 
 

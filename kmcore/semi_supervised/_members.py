@@ -146,12 +146,12 @@ class Trainer:
             return normal_equations(basis, points, targets, self._n_threads)
 
         if len(bases) > 1:
-            systems = [equations(*each) for each in zip(bases, folds.masks, strict=True)]
-            return ridges(bases, systems, noise, self._n_threads)
+            each = zip(bases, folds.masks, strict=True)
+            return [ridges(basis, [equations(basis, mask)], noise, 1)[0] for basis, mask in each]
         parts = [equations(bases[0], ~mask) for mask in folds.masks[:-1]]
         always = np.all(folds.masks, axis=0)
         total = np.sum([*parts, equations(bases[0], always)] if always.any() else parts, axis=0)
-        return ridges(bases, [total - part for part in [*parts, 0]], noise, self._n_threads)
+        return ridges(bases[0], [total - part for part in [*parts, 0]], noise, self._n_threads)
 
     def _spread(self, graphs: list[Graph], alpha: float, folds: _Folds) -> Member:
         """Spread the labels, over one graph for all folds or over one for each."""

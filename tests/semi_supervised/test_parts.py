@@ -74,7 +74,7 @@ def test_ridge_with_a_center_at_each_row_is_a_gaussian_process():
     rng = np.random.default_rng(0)
     X, new, targets = rng.normal(size=(25, 3)), rng.normal(size=(9, 3)), rng.random((2, 25))
     basis = Basis(None, X, gamma=0.8, slope=0.5)
-    (model,) = ridges([basis], [normal_equations(basis, X, targets, 1)], 0.1, 1)
+    (model,) = ridges(basis, [normal_equations(basis, X, targets, 1)], 0.1, 1)
     kernel = kernels.RBF(0.8**-0.5) + 0.25 * kernels.DotProduct(sigma_0=2)
     peer = GaussianProcessRegressor(kernel, alpha=0.1, optimizer=None).fit(X, targets.T)
     assert_allclose(model.scores(new, 1), peer.predict(new).T, atol=1e-4)
