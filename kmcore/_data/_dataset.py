@@ -280,8 +280,12 @@ class Dataset(ABC):
 
     def in_engines_units(self, costs: NDArray[np.float64]) -> NDArray[np.float64]:
         """Convert amounts of the user's objective. What is finite stays so, with room for sums."""
+        exponent = (self.metric == "cosine") - self.weight_exponent
+        least, most = costs.min(initial=np.inf), costs.max(initial=0)
+        if least == np.inf or (exponent == 0 and max(-least, most) <= _LARGEST_COST):
+            return costs
         with np.errstate(over="ignore", under="ignore"):
-            scaled = np.ldexp(costs, (self.metric == "cosine") - self.weight_exponent)
+            scaled = np.ldexp(costs, exponent)
         return np.where(np.isfinite(costs), np.clip(scaled, -_LARGEST_COST, _LARGEST_COST), costs)
 
 

@@ -20,6 +20,7 @@ from kmcore._errors import ConstraintSearchError, InfeasibleConstraintsError
 from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned
 from kmcore._native.coloring import Colorer
+from kmcore._native.pair_graph import are_together
 from kmcore._parameters import check_int
 from kmcore.constraints._allowed import (
     Bits,
@@ -356,7 +357,7 @@ class Problem:
 def refute_contradictions(known: Knowledge, leaders: Indices) -> None:
     """Raise if the constraints fail for any number of clusters."""
     apart, no_rows = known.cannot_link.hard(), np.empty(0, np.intp)
-    if (inside := leaders[apart[:, 0]] == leaders[apart[:, 1]]).any():
+    if (inside := are_together(apart, leaders.astype(np.int32))).any():
         pair = apart[[inside.argmax()]]
         _refute(
             "A cannot-link parts a row from itself."

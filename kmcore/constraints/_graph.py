@@ -7,19 +7,19 @@ feasibility test and the assigners of `ConstrainedKMeans` work on this graph.
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Array, Floats, Indices, Int32s, Int64s, Mask
+from kmcore._native.pair_graph import count_ends, first_connected, merged_edges
 
 if TYPE_CHECKING:
     from kmcore.constraints._knowledge import Knowledge
 
 
 class Edges(NamedTuple):
-    """A symmetric graph in CSR form, without loops.
+    """A symmetric graph in CSR form, without loops or repeats. Neighbors are in no order.
 
     An edge of positive strength costs that much while its ends share a cluster, and one of
     negative strength while they do not.
@@ -87,69 +87,37 @@ def must_link_graph(known: Knowledge) -> Any:
     """
     from scipy.sparse import csr_matrix
 
-    n_rows, first_group = known.n_rows, known.n_rows + known.n_clusters
-    labelled, grouped = np.flatnonzero(known.pins >= 0), np.flatnonzero(known.groups >= 0)
-    first, second = known.must_link.hard().T
-    tails = np.concatenate((first, labelled, grouped))
-    heads = np.concatenate(
-        (second, n_rows + known.pins[labelled], first_group + known.groups[grouped])
-    )
-    size = first_group + int(known.groups.max()) + 1
-    return csr_matrix((np.ones(len(tails)), (tails, heads)), (size, size))
+    links, size = _links(known)
+    return csr_matrix((np.ones(len(links)), tuple(links.T)), (size, size))
+
+
+def _links(known: Knowledge) -> tuple[Int64s, int]:
+    """Return the edges of `must_link_graph`, and its number of vertices."""
+    links, first_group = known.must_link.hard(), known.n_rows + known.n_clusters
+    for first, codes in (known.n_rows, known.pins), (first_group, known.groups):
+        if len(rows := np.flatnonzero(codes >= 0)):
+            links = np.concatenate((links, np.column_stack((rows, first + codes[rows]))))
+    return links, first_group + int(known.groups.max()) + 1
 
 
 def find_leaders(known: Knowledge) -> Indices:
     """Return for each row the first of those that must share its cluster."""
-    from scipy.sparse.csgraph import connected_components
-
-    _, components = connected_components(must_link_graph(known), directed=False)
-    return first_of_group(components[: known.n_rows], np.arange(known.n_rows))
+    return first_connected(*_links(known))[: known.n_rows].astype(np.intp)
 
 
 def contract(known: Knowledge, leaders: Indices, with_free: bool = False) -> Graph:
     """Return the graph, `with_free` rows as nodes too. No group may hold two different labels."""
-    together, apart = known.must_link, known.cannot_link
-    first, second = leaders[np.concatenate((apart.rows, together.rows))].T
-    strengths = np.concatenate((apart.weights, -together.weights))
-    kept = (first != second) & (strengths != 0)
-    first, second, strengths = first[kept], second[kept], strengths[kept]
-
-    pins = leader_pins(known, leaders)
-    is_group = np.bincount(leaders, minlength=known.n_rows) > 1
-    is_node = leaders == np.arange(known.n_rows) if with_free else np.zeros(known.n_rows, bool)
-    is_node[first] = is_node[second] = True
-    kinds = is_node & ~is_group & (pins < 0), is_group & (pins < 0), pins >= 0
-    singles, groups, pinned = map(np.flatnonzero, kinds)
+    kinds = (*known.cannot_link, 1.0), (*known.must_link, -1.0)
+    degrees, narrow_leaders = np.zeros(known.n_rows, np.int64), leaders.astype(np.int32)
+    for pairs, weights, _ in kinds:
+        count_ends(pairs, weights, narrow_leaders, degrees)
+    pins, sizes = leader_pins(known, leaders), np.bincount(leaders, minlength=known.n_rows)
+    is_single = (sizes == 1) & ((degrees > 0) | with_free)
+    masks = is_single & (pins < 0), (sizes > 1) & (pins < 0), pins >= 0
+    singles, groups, pinned = map(np.flatnonzero, masks)
     nodes = np.concatenate((singles, groups, pinned))
     numbers = np.full(known.n_rows, -1, np.int32)
     numbers[nodes] = np.arange(len(nodes))
-    edges = _merge_edges(numbers[first], numbers[second], strengths, len(nodes))
-    return Graph(numbers[leaders], len(singles), len(singles) + len(groups), pins[nodes], edges)
-
-
-def _merge_edges(first: Int32s, second: Int32s, strengths: Floats, size: int) -> Edges:
-    """Add up the edges between the same nodes, in a fixed order."""
-    from scipy.sparse import csr_matrix
-
-    keys = np.minimum(first, second).astype(np.int64) * size + np.maximum(first, second)
-    # Integers sort many times faster than they argsort, so each key carries its place if it can.
-    bits = len(keys).bit_length()
-    if size * size << bits < 2**63:
-        order = np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
-    else:
-        order = np.argsort(keys, kind="stable")
-    keys, strengths = keys[order], strengths[order]
-    is_new = np.diff(keys, prepend=-1) != 0
-    merged, limit = np.cumsum(is_new) - 1, np.finfo(np.float64).max / (1 + len(keys))
-    # Soft strengths must not add up to infinity.
-    sums = np.bincount(
-        merged, np.where(strengths == math.inf, math.inf, strengths.clip(-limit, limit))
-    )
-    low, high = (half.astype(np.int32) for half in np.divmod(keys[is_new], max(size, 1)))
-    matrix = csr_matrix(
-        (np.tile(sums, 2), (np.concatenate((high, low)), np.concatenate((low, high)))),
-        (size, size),
-        np.float64,
-    )
-    matrix.eliminate_zeros()
-    return Edges(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data)
+    node_of = numbers.take(leaders)
+    edges = Edges(*merged_edges(kinds, node_of, degrees.take(nodes)))
+    return Graph(node_of, len(singles), len(singles) + len(groups), pins.take(nodes), edges)

@@ -18,6 +18,7 @@ from kmcore._arrays import Array, Floats, Int64s, Mask
 from kmcore._errors import ParameterError
 from kmcore._input import check_aligned
 from kmcore._input._frames import arrow_features, is_arrow_array, is_arrow_table
+from kmcore._native.pair_graph import distinct_pairs
 from kmcore._parameters import check_choice
 
 
@@ -29,7 +30,8 @@ class Pairs(NamedTuple):
 
     def hard(self) -> Int64s:
         """Return the pairs that must be met."""
-        return self.rows.compress(self.weights == math.inf, axis=0)
+        is_hard = self.weights == math.inf
+        return self.rows if is_hard.all() else self.rows.compress(is_hard, axis=0)
 
 
 class PairReader:
@@ -60,18 +62,9 @@ class PairReader:
         if len(cells) == 0:
             return Pairs(np.empty((0, 2), np.int64), np.empty(0))
         by_index = self._reads_index(cells, name)
-        first, second = (self._look_up if by_index else self._positions)(cells, name).T
-        keys = np.minimum(first, second) * self._n_rows + np.maximum(first, second)
-        if weights.ndim:
-            order = np.argsort(keys)
-            keys, weights = keys[order], weights[order]
-        else:
-            keys.sort()
-        starts = np.flatnonzero(np.diff(keys, prepend=-1))
-        return Pairs(
-            np.column_stack(np.divmod(keys[starts], self._n_rows)),
-            np.maximum.reduceat(weights, starts) if weights.ndim else np.full(len(starts), weights),
-        )
+        positions = (self._look_up if by_index else self._positions)(cells, name)
+        rows, largest = distinct_pairs(positions, weights if weights.ndim else None, self._n_rows)
+        return Pairs(rows, np.broadcast_to(weights, len(rows)) if largest is None else largest)
 
     def _reads_index(self, cells: Array, name: str) -> bool:
         if self._pairs_by is not None or self._index is None:
@@ -106,7 +99,7 @@ class PairReader:
                 f"{_culprit(cells, ~valid, name)}, but positions are the whole numbers from 0 to "
                 f"{self._n_rows - 1}."
             )
-        return values.astype(np.int64, copy=False)
+        return np.require(values, np.int64, "A")
 
     def _look_up(self, cells: Array, name: str) -> Int64s:
         if not self._index.is_unique:

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._arrays import Array, Int32s, Mask
+from kmcore._arrays import Int32s
 from kmcore._estimator import Stored
 from kmcore._input import as_labels, check_aligned, row_index
+from kmcore._native.pair_graph import are_together
 from kmcore._parameters import check_int
 from kmcore.constraints._allowed import barred_rows, read_allowed
 from kmcore.constraints._capacities import cluster_namings, read_capacities, read_demands
@@ -146,8 +147,8 @@ def violations(
 
 def find_violations(known: Knowledge, labels: Int32s) -> tuple[Violations, float]:
     """Return what the labels break, and the total weight of the broken pairs."""
-    split = ~together(labels, *known.must_link.rows.T)
-    joined = together(labels, *known.cannot_link.rows.T)
+    split = np.flatnonzero(~are_together(known.must_link.rows, labels))
+    joined = np.flatnonzero(are_together(known.cannot_link.rows, labels))
     grouped = np.flatnonzero(known.groups >= 0)
     firsts = first_of_group(known.groups[grouped], grouped)
     is_outside = np.zeros(known.n_clusters, bool)
@@ -158,7 +159,7 @@ def find_violations(known: Knowledge, labels: Int32s) -> tuple[Violations, float
     broken = Violations(
         known.named(known.must_link.rows[split]),
         known.named(known.cannot_link.rows[joined]),
-        known.named(grouped[~together(labels, grouped, firsts)]),
+        known.named(grouped[~are_together(np.column_stack((grouped, firsts)), labels)]),
         known.named(np.flatnonzero((known.pins >= 0) & (known.pins != labels))),
         np.flatnonzero(is_outside),
         known.named(barred),
@@ -168,10 +169,3 @@ def find_violations(known: Knowledge, labels: Int32s) -> tuple[Violations, float
         return broken, math.fsum(penalties.tolist())
     except OverflowError:
         return broken, math.inf
-
-
-def together(labels: Int32s, one: Array, other: Array) -> Mask:
-    """Tell which pairs of rows share a cluster. Noise is with no other row."""
-    clusters = labels[one]
-    same: Mask = (one == other) | ((clusters == labels[other]) & (clusters >= 0))
-    return same

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmcore._input import row_index
+from kmcore._native.pair_graph import are_together
 from kmcore._parameters import check_int
 from kmcore.constraints._pairs import PairReader
-from kmcore.constraints._violations import together
 from kmcore.plot._groups import Groups
 from kmcore.plot._scatter import draw_scatter, plane_for
 from kmcore.plot._style import axes_for, legend
@@ -58,7 +58,7 @@ def constraints(
     for name, given, dashes in ("must_link", must_link, "-"), ("cannot_link", cannot_link, "--"):
         if given is not None:
             pairs = reader.read(given, name).rows
-            is_met = together(groups.labels.codes, *pairs.T) == (name == "must_link")
+            is_met = are_together(pairs, groups.labels.codes) == (name == "must_link")
             kinds += [(name, dashes, False, pairs[is_met]), (name, dashes, True, pairs[~is_met])]
     if not kinds:
         raise ValueError("There are no pairs to draw. Pass must_link, cannot_link or both.")

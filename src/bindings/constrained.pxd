@@ -7,50 +7,74 @@ from matrix cimport km_data
 from assign cimport km_allowed
 
 
-cdef extern from "constrained/cost_table.h" nogil:
+cdef extern from "constrained/node_costs.h" nogil:
     ctypedef struct km_interval:
         double low, high
 
-    ctypedef struct km_cost_table_part:
+    ctypedef struct km_node_part:
         pass
 
-    ctypedef struct km_cost_table:
-        int64_t centers, width
-        km_interval *entries
-        int32_t *ids
-        double *rest
-        int32_t *nearest
+    ctypedef struct km_node_costs:
+        int64_t centers
         const double *potentials
-        const uint8_t *skipped
 
-    km_cost_table_part km_cost_table_part_new(
+    ctypedef struct km_cost_row:
+        pass
+
+    km_node_part km_node_part_new(
         km_data *data, const int32_t *rows, int64_t count, km_allowed allowed)
+    km_node_costs km_node_costs_new(
+        km_node_part first, km_node_part second, int64_t centers, int32_t *nearest,
+        const double *factors, const double *potentials)
+    void km_node_costs_free(km_node_costs *costs)
+    void km_node_costs_set(km_context *, km_node_costs *costs, const double *centers)
+    km_interval km_cost_row_interval(const km_node_costs *costs, km_cost_row row, int32_t center)
+
+
+cdef extern from "constrained/cost_reader.h" nogil:
+    ctypedef struct km_cost_reader:
+        pass
+
+    void km_cost_reader_open(km_context *, km_cost_reader *reader, km_node_costs *costs, int thread)
+    void km_cost_reader_free(km_cost_reader *reader)
+    km_cost_row km_cost_reader_row(km_cost_reader *reader, int32_t node)
+    double km_cost_reader_exact(km_cost_reader *reader, int32_t node, int32_t center)
+
+
+cdef extern from "constrained/cost_table.h" nogil:
+    ctypedef struct km_cost_table:
+        km_node_costs *costs
+        int64_t width
+        double *entries
+        int32_t *ids
+        bint is_filled
+
     km_cost_table km_cost_table_new(
-        km_cost_table_part first, km_cost_table_part second, int64_t centers, int64_t width,
-        km_interval *entries, int32_t *ids, double *rest, int32_t *nearest, const double *factors,
-        const double *potentials)
-    void km_cost_table_fill(km_context *, km_cost_table *table, const double *centers)
-    void km_cost_table_free(km_cost_table *table)
-    km_interval *km_cost_table_entry(const km_cost_table *table, int64_t node, int32_t center)
-    double km_cost_table_exact(km_cost_table *table, int64_t node, int32_t center)
-    double km_cost_table_low(const km_cost_table *table, int64_t node, int32_t center)
-    double km_cost_table_high(km_cost_table *table, int64_t node, int32_t center)
+        km_node_costs *costs, int64_t width, double *entries, int32_t *ids)
+    void km_cost_table_fill(km_context *, km_cost_table *table, const uint8_t *skipped)
+    double km_cost_table_exact(const km_cost_table *table, int64_t node, int32_t center)
 
 
-cdef extern from "constrained/pair_scan.h" nogil:
-    ctypedef struct km_node_graph:
+cdef extern from "constrained/pair_search.h" nogil:
+    ctypedef struct km_pair_problem:
+        km_node_costs *costs
         int32_t nodes
         const int64_t *starts
         const int32_t *neighbors
         const double *strengths
+        const double *weights
+        const int32_t *pins
+        int32_t *labels
+        bint has_soft
 
-    enum:
-        KM_MAY_MOVE
-        KM_BINDS
+    ctypedef struct km_pair_search:
+        int64_t steps
 
-    void km_scan_pairs(km_context *, km_node_graph graph, const int32_t *labels,
-                       const int32_t *ideals, uint8_t *flags)
-    void km_pair_components(km_context *, km_node_graph graph, int32_t *out)
+    void km_pair_search_init(km_context *, km_pair_search *search, km_pair_problem problem)
+    void km_pair_search_free(km_pair_search *search)
+    bint km_pair_search_relax(km_context *, km_pair_search *search, double cap)
+    void km_pair_search_improve(km_context *, km_pair_search *search, int64_t budget)
+    double km_pair_search_penalty(km_pair_search *search)
 
 
 cdef extern from "constrained/min_cost_flow.h" nogil:

@@ -1,106 +1,160 @@
-# Python classes for src/constrained/, which kmcore/kmeans/_constrained/ uses: the cost table that
-# the local searches read, the passes over their graph, and the min-cost flow for bounds on sizes.
+# Python classes for src/constrained/, which kmcore/kmeans/_constrained/ uses: the costs of nodes,
+# the local search under pairs, and the min-cost flow for bounds on sizes.
+
+from libc.string cimport memset
 
 
-cdef class CostTable:
-    """Intervals for the listed rows of `singles`, and then for all rows of `means`."""
+cdef class NodeCosts:
+    """The listed rows of `singles`, then all rows of `means`. See constrained/node_costs.h."""
+
+    cdef km_node_costs costs
+    cdef Rows singles
+    cdef int n_threads
+    cdef tuple kept  # The owners of the memory that `costs` points to.
+    cdef object centers, potentials
+    cdef readonly object nearest
 
     def __cinit__(self, Rows singles not None, const int32_t[::1] rows not None, Rows means,
-                  int64_t n_centers, int64_t width, int n_threads, const double[::1] factors=None):
+                  int64_t n_centers, int n_threads, const double[::1] factors=None):
         cdef int64_t i, n_means = 0 if means is None else means.data.rows.count
         cdef int64_t n_nodes = rows.shape[0] + n_means
-        require(0 < width <= n_centers)
+        require(n_centers > 0)
         for i in range(rows.shape[0]):
             require(0 <= rows[i] < singles.data.rows.count)
         require(means is None or means.data.rows.columns == singles.data.rows.columns)
         require(factors is None or factors.shape[0] >= n_nodes)
-        self.n_threads, self.kept = n_threads, [singles, rows, means, factors]
-        self.nearest, self.potentials = np.empty(n_nodes, np.int32), np.zeros(n_centers)
+        every = np.arange(n_means, dtype=np.int32)
+        self.singles, self.n_threads, self.kept = singles, n_threads, (rows, means, factors, every)
+        self.nearest, self.potentials = np.zeros(n_nodes, np.int32), np.zeros(n_centers)
         cdef km_allowed allowed = allowed_strategies("lloyd")
-        cdef bint is_narrow = width < n_centers
         cdef const double *factor_values = NULL
         cdef const double *potentials = NULL
         if factors is not None:
             factor_values = &factors[0]
             potentials = <double *>address(self.potentials)
-        every = <int32_t *>self.keep(np.arange(n_means, dtype=np.int32))
-        self.table = km_cost_table_new(
-            km_cost_table_part_new(&singles.data, &rows[0], rows.shape[0], allowed),
-            km_cost_table_part_new(&means.data if n_means else NULL, every, n_means, allowed),
-            n_centers, width, <km_interval *>self.keep(np.empty((n_nodes, width, 2))),
-            <int32_t *>self.keep(np.empty((n_nodes, width), np.int32)) if is_narrow else NULL,
-            <double *>self.keep(np.empty(n_nodes)) if is_narrow else NULL,
-            <int32_t *>address(self.nearest), factor_values, potentials)
+        self.costs = km_node_costs_new(
+            km_node_part_new(&singles.data, &rows[0], rows.shape[0], allowed),
+            km_node_part_new(
+                &means.data if n_means else NULL, <int32_t *>address(every), n_means, allowed),
+            n_centers, <int32_t *>address(self.nearest), factor_values, potentials)
 
     def __dealloc__(self):
-        km_cost_table_free(&self.table)
+        km_node_costs_free(&self.costs)
 
-    cdef void *keep(self, array) except? NULL:
-        self.kept.append(array)
-        return address(array)
+    cdef km_context begin(self) noexcept:
+        return begin(self.singles.kernels, self.n_threads)
 
-    def fill(self, centers not None, potentials=None, const uint8_t[::1] skipped=None):
-        """Turn to these centers, which must never be modified. `skipped` nodes are left stale."""
+    def set_centers(self, centers not None, potentials=None):
+        """Turn to these centers, which must never be modified. This leaves `nearest` as it is."""
         cdef const double[:, ::1] matrix = centers
-        cdef Rows singles = self.kept[0]
-        cdef const double *points = singles.centers(matrix)
-        require(matrix.shape[0] == self.table.centers)
-        require(skipped is None or self.centers is not None and len(skipped) == len(self.nearest))
-        self.table.skipped = NULL
-        if skipped is not None:
-            self.table.skipped = &skipped[0]
+        cdef const double *points = self.singles.centers(matrix)
+        require(matrix.shape[0] == self.costs.centers)
         if potentials is not None:
             self.potentials[:] = potentials
-        cdef km_context context = begin(singles.kernels, self.n_threads)
+        cdef km_context context = self.begin()
         with nogil:
-            km_cost_table_fill(&context, &self.table, points)
+            km_node_costs_set(&context, &self.costs, points)
         self.centers = centers
         finish(&context)
 
-    def interval(self, int64_t node, int32_t center):
-        """Return the lower bound, the exact value and the upper bound."""
-        require(0 <= node < len(self.nearest) and 0 <= center < self.table.centers)
-        require(self.centers is not None)
-        low = km_cost_table_low(&self.table, node, center)
-        high = km_cost_table_high(&self.table, node, center)
-        return low, km_cost_table_exact(&self.table, node, center), high
+    def intervals(self, int32_t node):
+        """Return for each center a reader's bounds, the exact value, and its bounds after that."""
+        require(0 <= node < len(self.nearest) and self.centers is not None)
+        cdef km_context context = self.begin()
+        cdef km_cost_reader reader
+        cdef km_cost_row row
+        cdef int32_t center
+        memset(&reader, 0, sizeof(reader))
+        try:
+            km_cost_reader_open(&context, &reader, &self.costs, 0)
+            finish(&context)
+            row, found = km_cost_reader_row(&reader, node), []
+            for center in range(self.costs.centers):
+                before = km_cost_row_interval(&self.costs, row, center)
+                exact = km_cost_reader_exact(&reader, node, center)
+                after = km_cost_row_interval(&self.costs, row, center)
+                found.append((before.low, before.high, exact, after.low, after.high))
+            return found
+        finally:
+            km_cost_reader_free(&reader)
 
 
-cdef class PairGraph:
-    """The parallel passes over a graph of pairs. constrained/pair_scan.h has the terms."""
+cdef class CostTable:
+    """The `width` least values of every node. `ids` has their centers, unless those are all."""
 
-    cdef km_node_graph graph
-    cdef Rows rows
-    cdef tuple kept  # The owners of the memory that `graph` points to.
-    cdef int n_threads
+    def __cinit__(self, NodeCosts costs not None, int64_t width):
+        require(0 < width <= costs.costs.centers)
+        cdef int32_t *ids = NULL
+        self.costs, self.entries = costs, np.empty((len(costs.nearest), width))
+        if width < costs.costs.centers:
+            self.ids = np.empty(self.entries.shape, np.int32)
+            ids = <int32_t *>address(self.ids)
+        self.table = km_cost_table_new(&costs.costs, width, <double *>address(self.entries), ids)
 
-    def __cinit__(self, CostTable table not None, const int64_t[::1] starts not None,
-                  const int32_t[::1] neighbors not None, const double[::1] strengths not None):
-        require(0 < starts.shape[0] <= INT32_MAX)
-        require(starts[starts.shape[0] - 1] == neighbors.shape[0] == strengths.shape[0])
-        self.rows, self.n_threads = table.kept[0], table.n_threads
-        self.kept = starts, neighbors, strengths
-        self.graph = km_node_graph(
-            <int32_t>starts.shape[0] - 1, &starts[0], &neighbors[0], &strengths[0])
-
-    def components(self):
-        """Return the first node of each one's connected component."""
-        result = np.empty(self.graph.nodes, np.int32)
-        cdef int32_t *out = <int32_t *>address(result)
-        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+    def fill(self, centers not None, potentials=None, const uint8_t[::1] skipped=None):
+        """Turn the costs to these centers, and set `nearest`. `skipped` nodes are left stale."""
+        cdef NodeCosts costs = self.costs
+        cdef const uint8_t *marks = NULL
+        if skipped is not None:
+            require(self.table.is_filled and len(skipped) == len(costs.nearest))
+            marks = &skipped[0]
+        costs.set_centers(centers, potentials)
+        cdef km_context context = costs.begin()
         with nogil:
-            km_pair_components(&context, self.graph, out)
+            km_cost_table_fill(&context, &self.table, marks)
         finish(&context)
-        return result
 
-    def scan(self, const int32_t[::1] labels not None, const int32_t[::1] ideals not None,
-             uint8_t[::1] flags not None):
-        """Set the flags of all nodes."""
-        require(labels.shape[0] == ideals.shape[0] == flags.shape[0] == self.graph.nodes)
-        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+
+cdef class PairSearch:
+    """Improves `labels` in place. constrained/pair_search.h describes the methods."""
+
+    cdef km_pair_search search
+    cdef NodeCosts costs
+    cdef tuple kept  # The owners of the memory that `search` points to.
+
+    def __cinit__(self, NodeCosts costs not None, const int64_t[::1] starts not None,
+                  const int32_t[::1] neighbors not None, const double[::1] strengths not None,
+                  const double[::1] weights not None, const int32_t[::1] pins not None,
+                  int32_t[::1] labels not None):
+        cdef int64_t n_nodes = labels.shape[0]
+        require(len(costs.nearest) <= n_nodes <= INT32_MAX // 2)
+        require(n_nodes == starts.shape[0] - 1 == weights.shape[0] == pins.shape[0])
+        require(starts[n_nodes] == neighbors.shape[0] == strengths.shape[0])
+        self.costs, self.kept = costs, (starts, neighbors, strengths, weights, pins, labels)
+        cdef km_pair_problem problem = km_pair_problem(
+            &costs.costs, <int32_t>n_nodes, &starts[0], &neighbors[0], &strengths[0], &weights[0],
+            &pins[0], &labels[0], np.min(strengths, initial=np.inf) < np.inf)
+        cdef km_context context = costs.begin()
         with nogil:
-            km_scan_pairs(&context, self.graph, &labels[0], &ideals[0], &flags[0])
+            km_pair_search_init(&context, &self.search, problem)
         finish(&context)
+
+    def __dealloc__(self):
+        km_pair_search_free(&self.search)
+
+    @property
+    def work(self):
+        """The steps taken so far, each about one look at a neighbor."""
+        return self.search.steps
+
+    def relax(self, double cap):
+        require(self.costs.centers is not None)
+        cdef km_context context = self.costs.begin()
+        cdef bint is_violated
+        with nogil:
+            is_violated = km_pair_search_relax(&context, &self.search, cap)
+        finish(&context)
+        return is_violated
+
+    def improve(self, int64_t budget):
+        require(self.costs.centers is not None)
+        cdef km_context context = self.costs.begin()
+        with nogil:
+            km_pair_search_improve(&context, &self.search, budget)
+        finish(&context)
+
+    def penalty(self):
+        return km_pair_search_penalty(&self.search)
 
 
 cdef class MinCostFlow:

@@ -5,7 +5,7 @@
 In a chain, each cluster but the ends takes one node and gives another; the ends may meet. Costs
 come from a cost table with the dual potentials of the linear relaxation. Few moves gain under
 those, so a best-first search in Dijkstra's order finds cheap chains. Edges are as in
-kempe_search.pyx. `PackingAssigner` in kmcore/kmeans/_constrained/ uses it.
+pair_moves.h. `PackingAssigner` in kmcore/kmeans/_constrained/ uses it.
 """
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
@@ -79,7 +79,7 @@ cdef class EjectionChains:
         self.starts, self.neighbors, self.strengths = starts, neighbors, strengths
         self.weights, self.labels = weights, labels
         self.demands, self.lower, self.upper = demands, lower, upper
-        self.n_movable, self.k = len(table.nearest), len(lower)
+        self.n_movable, self.k = len(table.costs.nearest), len(lower)
         self.pair_moves = max(FEWEST_MOVES, CLUSTER_MOVES // self.k)
         self.totals = np.zeros(self.k, np.int64)
         self.loads = Loads(&self.totals[0], &self.lower[0], &self.upper[0])
@@ -159,7 +159,8 @@ cdef class EjectionChains:
 
     cdef inline double potential_term(self, int32_t node, int32_t origin,
                                       int32_t target) noexcept nogil:
-        return self.demands[node] * (self.table.potentials[target] - self.table.potentials[origin])
+        cdef const double *potentials = self.table.costs.potentials
+        return self.demands[node] * (potentials[target] - potentials[origin])
 
     cdef int list_moves(self) except -1 nogil:
         cdef int32_t node, own, target
@@ -181,7 +182,7 @@ cdef class EjectionChains:
             base = km_cost_table_exact(self.table, node, own)
             for slot in range(width if self.demands[node] or not self.repairs else 0):
                 target = self.option(node, slot)
-                cost = self.weights[node] * (self.table.entries[node * width + slot].low - base)
+                cost = self.weights[node] * (self.table.entries[node * width + slot] - base)
                 cost += self.penalties[target] - self.penalties[own]
                 if target != own and cost < INFINITY:
                     self.list_move(<int64_t>own * self.k + target, node, cost)

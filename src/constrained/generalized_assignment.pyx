@@ -3,7 +3,7 @@
 """The multi-resource generalized assignment problem (Gavish and Pirkul 1991), with pairs.
 
 Each node takes one of its allowed clusters at a cost, and adds its demands to that cluster's loads,
-one for each capacity. All loads must lie within bounds. Edges are as in kempe_search.pyx.
+one for each capacity. All loads must lie within bounds. Edges are as in pair_moves.h.
 
 `Assignment` holds the problem, cut down to a few candidate clusters for each node, and the labels.
 It also has a branch and bound for small problems. multipliers.pxi finds dual potentials and labels

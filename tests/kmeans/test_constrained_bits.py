@@ -58,7 +58,7 @@ def test_a_long_run_in_which_the_centers_creep(sparse):
 
 @pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("weight", [np.inf, 3.0])
-def test_a_job_so_large_that_the_cost_table_lists_only_near_centers(weight, monkeypatch):
+def test_a_job_with_more_nodes_than_a_reader_can_cache(weight):
     n, k, rng = 4200, 300, np.random.default_rng(0)
     X = adversary.make("blobs", 0, n, 4, np.float32)
     order = np.argsort(X[:, 0])
@@ -70,8 +70,6 @@ def test_a_job_so_large_that_the_cost_table_lists_only_near_centers(weight, monk
         with forced(*setting):
             results[setting] = bits(X, k, knowledge, max_iter=4)
     results["threads"] = bits(X, k, knowledge, max_iter=4, n_threads=3)
-    monkeypatch.setattr("kmcore.kmeans._constrained._nodes._FEW_ENTRIES", n * k)
-    results["every center"] = bits(X, k, knowledge, max_iter=4)
     assert len(set(results.values())) == 1, results
 
 
@@ -112,7 +110,7 @@ STORED = {
         "382956c1eea10c7a",
         lambda X, known: bits(scipy.sparse.csr_array(X * (X > 9)), 6, known),
     ),
-    "cosine": ("1a9771b4077db734", lambda X, known: bits(X, 6, known, metric="cosine")),
+    "cosine": ("0059137ae4ce5959", lambda X, known: bits(X, 6, known, metric="cosine")),
     "sample": ("cfa360cb1beea09f", lambda X, known: bits(X, 6, known, max_samples=100)),
     "refine": (
         "a9beadcc8b3c33f3",

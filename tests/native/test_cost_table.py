@@ -1,4 +1,4 @@
-"""Every interval of a cost table holds the reference formula's value."""
+"""The intervals of nodes hold the reference formula's value, and a table has the least values."""
 
 import itertools
 
@@ -23,30 +23,33 @@ def as_rows(X):
 
 
 def check_walk(X, means, width):
-    """Take cost tables through centers that creep, so that intervals carry over, and that jump."""
+    """Take cost tables through centers that creep and that jump."""
     rng, rows = np.random.default_rng(1), reference.dense(X)
     listed = np.arange(1, len(rows), 3, dtype=np.int32)
     walk = [rows[rng.integers(len(rows), size=K)]]
-    for size in [0.3, 1e-9, 1e-4, 0, 1e-3]:
+    for size in [0.3, 1e-9, 1e-3]:
         walk.append(walk[-1] + size * (rows[rng.integers(len(rows), size=K)] - walk[-1]))
     walk += [np.where(np.arange(K)[:, None] == 3, 1e35, walk[-1]), walk[-1]]
+    factors, potentials = rng.random(len(listed) + means.shape[0]), rng.integers(2, size=K) / 8
     expected = [
-        np.vstack([reference.sq_distances(part, c) for part in (X[listed], means)]) for c in walk
+        np.vstack([reference.sq_distances(part, c) for part in (X[listed], means)])
+        + factors[:, None] * potentials
+        for c in walk
     ]
     for setting in SETTINGS:
         with forced(*setting):
-            cost_table = engine.CostTable(as_rows(X), listed, as_rows(means), K, width, 1)
-        for step, (centers, sq_distances) in enumerate(zip(walk, expected, strict=True)):
-            cost_table.fill(centers)
-            assert_array_equal(
-                cost_table.nearest, sq_distances.argmin(axis=1), f"{setting}, step {step}"
-            )
-            # Looking closes an interval, so most are left to widen over several fills.
-            nodes = range(step % 4, len(sq_distances), 4)
-            found = [[cost_table.interval(node, center) for center in range(K)] for node in nodes]
-            low, exact, high = np.moveaxis(found, 2, 0)
-            assert_array_equal(exact, sq_distances[nodes], f"{setting}, step {step}")
-            assert ((low <= exact) & (exact <= high)).all(), (setting, step)
+            costs = engine.NodeCosts(as_rows(X), listed, as_rows(means), K, 1, factors)
+        table = engine.CostTable(costs, width)
+        for step, (centers, values) in enumerate(zip(walk, expected, strict=True)):
+            table.fill(centers, potentials)
+            least = np.sort(values.argsort(kind="stable")[:, :width])
+            assert_array_equal(costs.nearest, values.argmin(axis=1), f"{setting}, step {step}")
+            assert_array_equal(table.entries, np.take_along_axis(values, least, 1))
+            assert table.ids is None or np.array_equal(table.ids, least)
+            nodes = range(step % 4, len(values), 4)
+            found = np.moveaxis([costs.intervals(node) for node in nodes], 2, 0)
+            assert_array_equal(found[2], values[nodes], f"{setting}, step {step}")
+            assert ((found[[0, 3]] <= found[2]) & (found[2] <= found[[1, 4]])).all(), setting
 
 
 @pytest.mark.sampled(every=3)

@@ -1,7 +1,7 @@
 """The nodes of the constraint graph as weighted points.
 
 Rows that must stay together act as one point at their mean. The assigners for pairs and for bin
-packing get their cost tables here.
+packing get their costs here.
 """
 
 from __future__ import annotations
@@ -20,10 +20,8 @@ if TYPE_CHECKING:
 
 # A cost table has an entry for every node and center if that makes no more than so many a node,
 # or in all. Otherwise it has this many a node.
-_FEW_CENTERS, _FEW_ENTRIES = 16, 2**20
+_FEW_CENTERS, _FEW_ENTRIES = 16, 2**17
 _NEAR_CENTERS = 8
-# With dual potentials every entry is computed exactly.
-_FEW_EXACT_ENTRIES = 2**17
 
 
 class Nodes:
@@ -37,6 +35,10 @@ class Nodes:
         The weight of each node.
     counts : ndarray
         Its rows of positive weight.
+    singles : ndarray of int32
+        The row of each node that is a single one.
+    means : engine.Rows or None
+        The means of the movable groups.
     """
 
     def __init__(self, source: MemoryDataset, graph: Graph) -> None:
@@ -48,37 +50,39 @@ class Nodes:
         self.weights = np.bincount(self.of_rows, weights, size).astype(np.float64, copy=False)
         self.counts = np.bincount(self.of_rows[weights > 0], minlength=size)
         is_single = self.of_rows < graph.n_singles
-        self._singles = self.rows[is_single].astype(np.int32)
-        self._means = None
+        self.singles = self.rows[is_single].astype(np.int32)
+        self.means = None
         if graph.n_movable > graph.n_singles:
             # A group without weight still needs a place, to have a nearest center.
             weights[self.weights[self.of_rows] == 0] = 1
             grouped = ~is_single & (self.of_rows < graph.n_movable)
             groups = self.of_rows[grouped] - graph.n_singles
-            self._means = engine.Rows(_means(source, self.rows[grouped], groups, weights[grouped]))
+            self.means = engine.Rows(_means(source, self.rows[grouped], groups, weights[grouped]))
 
-    def cost_table(self, n_clusters: int, factors: Floats | None) -> engine.CostTable:
-        """Return a new cost table of the movable nodes, with potentials if they have factors."""
-        few = _FEW_ENTRIES if factors is None else _FEW_EXACT_ENTRIES
-        is_small = n_clusters <= _FEW_CENTERS or n_clusters * self.graph.n_movable <= few
-        width = n_clusters if is_small else min(_NEAR_CENTERS, n_clusters)
+    def costs(self, n_clusters: int, factors: Floats | None) -> engine.NodeCosts:
+        """Return new costs of the movable nodes, with potentials if they have factors."""
         source = self.source
-        return engine.CostTable(
-            source.rows, self._singles, self._means, n_clusters, width, source.n_threads, factors
+        return engine.NodeCosts(
+            source.rows, self.singles, self.means, n_clusters, source.n_threads, factors
         )
+
+    def cost_table(self, costs: engine.NodeCosts, n_clusters: int) -> engine.CostTable:
+        """Return a new table of these costs."""
+        is_small = n_clusters <= _FEW_CENTERS or n_clusters * self.graph.n_movable <= _FEW_ENTRIES
+        return engine.CostTable(costs, n_clusters if is_small else _NEAR_CENTERS)
 
     def group_sq_distances(self, centers: Floats, labels: Int32s) -> Floats:
         """Return the squared distance of each movable group's mean, given all nodes' labels."""
-        if self._means is None:
+        if self.means is None:
             return np.empty(0)
         own = labels[self.graph.n_singles : self.graph.n_movable]
-        return engine.distances_to(self._means, centers, own, self.source.n_threads)
+        return engine.distances_to(self.means, centers, own, self.source.n_threads)
 
     def point(self, node: int) -> Floats:
         """Return where a movable node lies, as a matrix of one row."""
-        if node < self.graph.n_singles or self._means is None:
-            return self.source.rows.take(self._singles[[node]].astype(np.int64))
-        return self._means.take(np.array([node - self.graph.n_singles], np.int64))
+        if node < self.graph.n_singles or self.means is None:
+            return self.source.rows.take(self.singles[[node]].astype(np.int64))
+        return self.means.take(np.array([node - self.graph.n_singles], np.int64))
 
 
 def _means(source: MemoryDataset, rows: Indices, groups: Indices, weights: Floats) -> Any:

@@ -1,7 +1,7 @@
 """The assignment step under pairs, groups and known labels.
 
 Rows that no constraint touches take their nearest centers. The others are placed by the local
-search of src/constrained/kempe_search.pyx. A run opens with a penalty method, in which hard pairs
+search of src/constrained/pair_search.h. A run opens with a penalty method, in which hard pairs
 may break at a rising cost, and is then repaired by graph coloring.
 """
 
@@ -15,7 +15,6 @@ import numpy as np
 from kmcore._arrays import Floats, Indices, Int32s, Int64s
 from kmcore._data import Farthest, cost_as_float, largest_distinct
 from kmcore._native import engine
-from kmcore._native.kempe_search import KempeSearch
 from kmcore.kmeans._constrained._assigner import SearchAssigner
 
 if TYPE_CHECKING:
@@ -32,8 +31,8 @@ _WARM_UP = 16
 _CHAIN_STEPS = 200_000
 _CHAIN_PASSES = 1 / 8
 
-# Free rows are copied out if they are at most this share, and else all rows are labelled with them.
-_FEW_FREE_ROWS = 1 / 8
+# Free and single rows are copied out if they are at most this share. Else all rows are labelled.
+_FEW_LONE_ROWS = 1 / 4
 
 # Potentials are divided by weights, so a node without weight gets this share of the least.
 _NEGLIGIBLE_WEIGHT = 2.0**-30
@@ -45,7 +44,7 @@ class PairAssigner(SearchAssigner):
     Feasible labels hardly move in a dense graph. So a run lets pairs break at a rising penalty,
     then repairs those still broken, and from then on takes only feasible improvements.
 
-    With `demands`, the cost table takes dual potentials for them.
+    With `demands`, the costs take dual potentials for them.
     """
 
     def __init__(
@@ -59,25 +58,25 @@ class PairAssigner(SearchAssigner):
         source, graph = nodes.source, nodes.graph
         super().__init__(source, algorithm, passes)
         self._nodes, self._problem = nodes, problem
-        self._free: Indices | slice = slice(None)
-        free = np.flatnonzero(graph.node_of < 0)
-        self._has_free = len(free) > 0
-        if 0 < len(free) <= _FEW_FREE_ROWS * len(graph.node_of):
-            self._free = free
-            rows = source.subset(free).rows
-            self._native = engine.Assigner(rows, algorithm, passes, source.n_threads)
         self._labels = np.empty(len(graph.node_of), np.int32)
-        self._pins, self._placed = graph.pins.copy(), graph.pins.copy()
+        # Each row finds its label in one array: those of the nodes, then those of the free rows.
+        self._free = np.flatnonzero(graph.node_of < 0)
+        self._sources = graph.node_of.astype(np.intp)
+        self._sources[self._free] = len(graph.pins) + np.arange(len(self._free))
+        self._placed_and_free = np.concatenate((graph.pins, np.zeros(len(self._free), np.int32)))
+        self._pins, self._placed = graph.pins.copy(), self._placed_and_free[: len(graph.pins)]
+        if demands is None:
+            self._prepare_nearest(algorithm, passes)
         self._weights, factors = nodes.weights, None
         if demands is not None:
             lightest = nodes.weights.min(where=nodes.weights > 0, initial=1.0)
             self._weights = np.maximum(nodes.weights, _NEGLIGIBLE_WEIGHT * lightest)
             factors = demands / self._weights
-        self._cost_table = nodes.cost_table(problem.known.n_clusters, factors)
+        self._costs = nodes.costs(problem.known.n_clusters, factors)
         edges = graph.edges._replace(strengths=source.in_engines_units(graph.edges.strengths))
         self._edges = edges
-        self._search = KempeSearch(
-            self._cost_table, *edges, self._weights, self._pins, self._placed
+        self._search = engine.PairSearch(
+            self._costs, *edges, self._weights, self._pins, self._placed
         )
         size = len(graph.pins) + len(edges.neighbors)
         self._chain_budget = _CHAIN_STEPS + int(_CHAIN_PASSES * size)
@@ -85,6 +84,19 @@ class PairAssigner(SearchAssigner):
         self._anchors: list[int] = []
         self._spent = np.zeros(len(graph.pins), bool)
         self.restart()
+
+    def _prepare_nearest(self, algorithm: str, passes: int) -> None:
+        """Leave the nearest centers to the assigners of plain k-means, which skip most rows."""
+        source, means, n_threads = self._source, self._nodes.means, self._source.n_threads
+        self._singles: Indices = self._nodes.singles.astype(np.intp)
+        n_lone = len(self._singles) + len(self._free)
+        if 0 < n_lone <= _FEW_LONE_ROWS * len(self._labels):
+            lone = np.union1d(self._singles, self._free)
+            self._native = engine.Assigner(source.subset(lone).rows, algorithm, passes, n_threads)
+            self._singles, self._free = (lone.searchsorted(x) for x in (self._singles, self._free))
+        self._of_means = (
+            None if means is None else engine.Assigner(means, algorithm, passes, n_threads)
+        )
 
     def restart(self, state: Int32s | None = None) -> None:
         super().restart()
@@ -120,17 +132,22 @@ class PairAssigner(SearchAssigner):
         return self._labels
 
     def _assign(self, centers: Floats) -> None:
-        if self._has_free:
+        nearest, n_singles = self._costs.nearest, len(self._singles)
+        if n_singles or len(self._free):
             self._native.assign(centers)
-            self._labels[self._free] = self._native.labels
-        self._cost_table.fill(centers)
+            _gather(self._native.labels, self._singles, nearest[:n_singles])
+            _gather(self._native.labels, self._free, self._placed_and_free[len(self._placed) :])
+        if self._of_means is not None:
+            self._of_means.assign(centers)
+            nearest[n_singles:] = self._of_means.labels
+        self._costs.set_centers(centers)
         self._update_anchors()
         self._move_nodes(centers)
         self.warming = self._may_break
         self._spread_labels()
 
     def _spread_labels(self) -> None:
-        self._labels[self._nodes.rows] = self._placed[self._nodes.of_rows]
+        _gather(self._placed_and_free, self._sources, self._labels)
 
     def _move_nodes(self, centers: Floats) -> None:
         if self._may_break:
@@ -140,7 +157,7 @@ class PairAssigner(SearchAssigner):
 
     def _warm_up(self, centers: Floats) -> None:
         if self._warm_steps == 0:
-            nearest = self._cost_table.nearest
+            nearest = self._costs.nearest
             self._placed[: len(nearest)] = nearest
             self._spread_labels()
             cost = cost_as_float(self._source.cost(centers, self._labels))
@@ -208,3 +225,8 @@ class PairAssigner(SearchAssigner):
             return False
         placed[chain] = both - placed[chain]
         return True
+
+
+def _gather(values: Int32s, places: Indices, out: Int32s) -> None:
+    # In its default mode, `take` would write to a buffer first.
+    values.take(places, out=out, mode="clip")

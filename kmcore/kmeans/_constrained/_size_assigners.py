@@ -125,6 +125,7 @@ class PackingAssigner(PairAssigner):
         self._loose_among_relaxed = is_loose[graph.node_of[is_relaxed]]
         self._refills = Refills(source, np.flatnonzero(~is_movable))
         super().__init__(nodes, problem, "lloyd", 1, self._demands)
+        self._cost_table = nodes.cost_table(self._costs, count)
         self._chains = EjectionChains(
             self._cost_table,
             self._edges.starts,

@@ -66,7 +66,9 @@ class ConstrainedModel(LearningModel):
         # "auto" is a distance, so its value has to wait for the metric.
         auto = _auto_weight(rows) if any(job.are_auto) else None
         together, apart = (
-            pairs._replace(weights=np.full(len(pairs.rows), auto)) if is_given else pairs
+            pairs._replace(weights=np.broadcast_to(auto or 0.0, len(pairs.rows)))
+            if is_given
+            else pairs
             for pairs, is_given in zip(
                 (known.must_link, known.cannot_link), job.are_auto, strict=True
             )

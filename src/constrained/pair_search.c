@@ -1,0 +1,442 @@
+#include "constrained/pair_search.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/union_find.h"
+
+/* The bits of a node's state. */
+enum {
+    UNSETTLED = 1, /* set on every node that is not settled, and maybe on others */
+    PROMISING = 2, /* its last chain came near to gaining, or it has had none where it is */
+    QUEUED = 4,
+    PROPOSED = 8, /* no move has touched it since its proposal */
+    BINDS = 16    /* on a component's first node, briefly: the ideal labels break an edge */
+};
+
+enum { LOSES, NEARLY_GAINS, MAY_GAIN };
+
+enum {
+    /* Rounded sums could make single moves go round in a circle, so they end after so many passes.
+     */
+    MOST_PASSES = 100,
+    /* A shorter list is not worth evaluating twice. This must not depend on the threads. */
+    FEWEST_SPECULATED = 128,
+    TASK_NODES = 32,
+    JOIN_NODES = 4096,
+    PROPOSAL_CYCLES = 300,
+    CHAIN_CYCLES = 1500,
+    EDGE_CYCLES = 8,
+    NODES_A_STEP = 16, /* passed over in a sweep */
+    POLL_STEPS = 1 << 16
+};
+
+static void join_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const km_pair_search *search = argument;
+    const km_pair_problem problem = search->problem;
+    const int64_t end = KM_MIN(problem.nodes, (task + 1) * JOIN_NODES);
+    for (int32_t node = (int32_t)(task * JOIN_NODES); node < end; node++) {
+        for (int64_t edge = problem.starts[node]; edge < problem.starts[node + 1]; edge++) {
+            if (problem.neighbors[edge] < node)
+                km_join_sets(search->components, node, problem.neighbors[edge]);
+        }
+    }
+}
+
+void km_pair_search_init(km_context *context, km_pair_search *search, km_pair_problem problem) {
+    const int32_t nodes = problem.nodes;
+    *search = (km_pair_search){problem, context->threads};
+    search->readers = km_allocate_zeros(context, search->threads, sizeof *search->readers);
+    search->movers = km_allocate_zeros(context, search->threads, sizeof *search->movers);
+    search->serial = km_pair_mover_new(context, problem, search->readers, 0);
+    search->states = km_allocate(context, nodes, 1);
+    search->verdicts = km_allocate(context, nodes, 1);
+    int32_t **lists[] = {&search->seen, &search->ideals, &search->components, &search->proposals,
+                         &search->wave, &search->queue,  &search->starts};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        *lists[i] = km_allocate(context, nodes, sizeof(int32_t));
+    if (context->status) return;
+    memset(search->states, UNSETTLED, (size_t)nodes);
+    memcpy(search->seen, problem.labels, (size_t)nodes * sizeof *search->seen);
+    int32_t *parents = search->components;
+    for (int32_t node = 0; node < nodes; node++) parents[node] = node;
+    km_parallel_for(context, km_divide_up(nodes, JOIN_NODES),
+                    EDGE_CYCLES * (double)problem.starts[nodes], join_task, search);
+    for (int32_t node = 0; node < nodes; node++) parents[node] = parents[parents[node]];
+}
+
+void km_pair_search_free(km_pair_search *search) {
+    for (int t = 0; search->readers && search->movers && t < search->threads; t++) {
+        km_cost_reader_free(search->readers + t);
+        km_pair_mover_free(search->movers + t);
+    }
+    km_pair_mover_free(&search->serial);
+    void *owned[] = {search->readers, search->movers, search->states,     search->verdicts,
+                     search->seen,    search->ideals, search->components, search->proposals,
+                     search->wave,    search->queue,  search->starts};
+    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) km_free(owned[i]);
+}
+
+/* Which nodes are settled */
+
+/* Whether a node in `cluster` would break an edge stronger than `cap`, given the others' labels. */
+KM_INLINE int breaks_edge(const km_pair_problem *problem, const int32_t *labels, int32_t node,
+                          int32_t cluster, double cap) {
+    int breaks = 0;
+    for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
+        const double strength = problem->strengths[edge];
+        breaks |= km_is_broken(strength, labels[problem->neighbors[edge]] == cluster) &
+                  (fabs(strength) > cap);
+    }
+    return breaks;
+}
+
+/* Unsettles the nodes whose labels the caller has changed, and their neighbors. */
+static void note_changes(km_pair_search *search) {
+    const km_pair_problem problem = search->problem;
+    const size_t size = (size_t)problem.nodes * sizeof *search->seen;
+    if (memcmp(search->seen, problem.labels, size) == 0) return;
+    int32_t changes = 0;
+    for (int32_t node = 0; node < problem.nodes; node++)
+        changes += search->seen[node] != problem.labels[node];
+    const int are_many = changes > problem.nodes / 4;
+    for (int32_t node = 0; node < problem.nodes; node++) {
+        if (!are_many && search->seen[node] == problem.labels[node]) continue;
+        search->states[node] |= UNSETTLED | PROMISING;
+        if (are_many) continue;
+        for (int64_t edge = problem.starts[node]; edge < problem.starts[node + 1]; edge++)
+            search->states[problem.neighbors[edge]] |= UNSETTLED;
+    }
+    memcpy(search->seen, problem.labels, size);
+}
+
+/* Lists up to `most` nodes from `*node` to before `end` that have a bit of `kind`, and advances
+ * `*node`. Returns how many. */
+static int32_t list_nodes(const uint8_t *states, int kind, int32_t *node, int32_t end, int64_t most,
+                          int32_t *out) {
+    int32_t count = 0, at = *node;
+    for (; at < end && count < most; at++) out[count] = at, count += (states[at] & kind) != 0;
+    *node = at;
+    return count;
+}
+
+static int32_t list_unsettled(const km_pair_search *search, int32_t *out) {
+    const int32_t nodes = search->problem.nodes;
+    return list_nodes(search->states, UNSETTLED, &(int32_t){0}, nodes, nodes, out);
+}
+
+KM_INLINE void enqueue(km_pair_search *search, int32_t node) {
+    if (search->states[node] & QUEUED) return;
+    search->states[node] |= QUEUED;
+    search->queue[search->waiting++] = node;
+}
+
+static void find_ideals(km_pair_search *search) {
+    const km_node_costs *costs = search->problem.costs;
+    const int32_t *pins = search->problem.pins, *labels = search->problem.labels;
+    const int32_t *nearest = costs->nearest;
+    const int64_t nodes = search->problem.nodes;
+    const int64_t movable = km_node_count(costs);
+    int32_t *ideals = search->ideals;
+    uint8_t *states = search->states;
+    for (int64_t node = 0; node < movable; node++) {
+        const int32_t pin = pins[node], center = nearest[node];
+        ideals[node] = pin == KM_NO_CLUSTER ? center : pin;
+    }
+    for (int64_t node = movable; node < nodes; node++) ideals[node] = pins[node];
+    for (int64_t node = 0; node < nodes; node++) {
+        const uint8_t is_new = (labels[node] != ideals[node]) & ~states[node] & UNSETTLED;
+        states[node] |= (uint8_t)(is_new * (UNSETTLED | PROMISING));
+    }
+}
+
+/* Gives their ideal labels to the components in which those break no edge, and queues the unsettled
+ * nodes of the others. An edge that the ideal labels break has an unsettled end. */
+static void queue_unsettled(km_pair_search *search) {
+    const km_pair_problem *problem = &search->problem;
+    const int32_t *list = search->wave, *ideals = search->ideals;
+    const int32_t count = list_unsettled(search, search->wave);
+    uint8_t *states = search->states;
+    for (int32_t i = 0; i < count; i++) {
+        uint8_t *first = states + search->components[list[i]];
+        if (!(*first & BINDS) && breaks_edge(problem, ideals, list[i], ideals[list[i]], 0))
+            *first |= BINDS;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t node = list[i];
+        if (states[search->components[node]] & BINDS) {
+            enqueue(search, node);
+        } else {
+            problem->labels[node] = search->seen[node] = ideals[node];
+            states[node] = 0;
+        }
+    }
+    for (int32_t i = 0; i < count; i++) states[search->components[list[i]]] &= (uint8_t)~BINDS;
+}
+
+/* Speculation */
+
+typedef struct {
+    km_context *context;
+    km_pair_search *search;
+    const int32_t *nodes;
+    int32_t count;
+    double cap;
+} list_job;
+
+/* A thread's brief mover, ready for use, or NULL on failure. */
+static km_pair_mover *mover_of(const list_job *job, int thread) {
+    km_pair_search *search = job->search;
+    km_cost_reader *reader = search->readers + thread;
+    km_pair_mover *mover = search->movers + thread;
+    if (!reader->costs) km_cost_reader_open(job->context, reader, search->problem.costs, thread);
+    if (!mover->reader) *mover = km_pair_mover_new(job->context, search->problem, reader, 1);
+    return job->context->status ? NULL : mover;
+}
+
+/* Runs the tasks of a list, and returns the steps that they took. */
+static int64_t speculate(list_job job, km_task *task, double cycles_a_node) {
+    km_pair_search *search = job.search;
+    km_parallel_for(job.context, km_divide_up(job.count, TASK_NODES), cycles_a_node * job.count,
+                    task, &job);
+    int64_t steps = 0;
+    for (int t = 0; t < search->threads; t++)
+        steps += search->movers[t].steps, search->movers[t].steps = 0;
+    search->steps += steps;
+    return steps;
+}
+
+static int is_stopped(km_context *context, km_pair_search *search) {
+    if (search->serial.steps - search->polled < POLL_STEPS) return context->status != KM_OK;
+    search->polled = search->serial.steps;
+    return km_stopped(context, 0);
+}
+
+/* Single moves */
+
+/* Gives a queued node the proposal that needs no distances, if there is one, and settles it if it
+ * is settled. Returns whether there is one. */
+KM_INLINE int propose_ideal(km_pair_search *search, int32_t node) {
+    const km_pair_problem *problem = &search->problem;
+    const int32_t ideal = search->ideals[node];
+    search->states[node] |= PROPOSED;
+    search->proposals[node] = ideal;
+    if (breaks_edge(problem, problem->labels, node, ideal, 0))
+        return problem->pins[node] != KM_NO_CLUSTER;
+    if (ideal == problem->labels[node]) search->states[node] &= (uint8_t)~(UNSETTLED | PROMISING);
+    return 1;
+}
+
+static void propose_task(void *argument, int64_t task, int thread) {
+    const list_job *job = argument;
+    km_pair_mover *mover = mover_of(job, thread);
+    if (!mover) return;
+    int32_t blocked[TASK_NODES], count = 0;
+    const int64_t end = KM_MIN(job->count, (task + 1) * TASK_NODES);
+    for (int64_t i = task * TASK_NODES; i < end; i++) {
+        blocked[count] = job->nodes[i];
+        count += !propose_ideal(job->search, job->nodes[i]);
+    }
+    mover->steps += end - task * TASK_NODES;
+    km_cost_reader_load(mover->reader, blocked, count);
+    for (int32_t i = 0; i < count; i++)
+        job->search->proposals[blocked[i]] = km_cheapest_cluster(mover, blocked[i], job->cap);
+}
+
+/* Follows up a node's new label: updates the states, and queues the neighbors that it concerns.
+ *
+ * Leaving a cluster also opens it to a neighbor for which it is only the second choice. That is
+ * rare, and costly to test, so it is left to the chains and the next call. */
+static void note_move(km_pair_search *search, int32_t node) {
+    const km_pair_problem *problem = &search->problem;
+    const int32_t from = search->seen[node], to = problem->labels[node];
+    uint8_t *states = search->states;
+    int is_unsettled = to != search->ideals[node];
+    search->seen[node] = to;
+    for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
+        const int32_t other = problem->neighbors[edge], label = problem->labels[other];
+        const double strength = problem->strengths[edge];
+        if (km_is_broken(strength, label == to)) {
+            is_unsettled = 1, states[other] |= UNSETTLED;
+        } else if (!(states[other] & UNSETTLED)) {
+            continue;
+        } else if (strength > 0 && label != from && search->ideals[other] != from &&
+                   !((states[other] & PROPOSED) && search->proposals[other] == to)) {
+            continue;
+        }
+        states[other] &= (uint8_t)~PROPOSED;
+        enqueue(search, other);
+    }
+    states[node] &= (uint8_t)~(UNSETTLED | PROMISING);
+    if (is_unsettled) states[node] |= UNSETTLED | PROMISING;
+    search->serial.steps += problem->starts[node + 1] - problem->starts[node];
+}
+
+/* Moves queued nodes to their cheapest clusters until the queue is empty. */
+static void move_singly(km_context *context, km_pair_search *search, double cap) {
+    const km_pair_problem *problem = &search->problem;
+    for (int64_t visits = 0; search->waiting;) {
+        int32_t *wave = search->queue;
+        const int32_t count = search->waiting;
+        search->queue = search->wave, search->wave = wave, search->waiting = 0;
+        const int may_move = (visits += count) <= (int64_t)MOST_PASSES * problem->nodes;
+        if (may_move && count >= FEWEST_SPECULATED)
+            speculate((list_job){context, search, wave, count, cap}, propose_task, PROPOSAL_CYCLES);
+        for (int32_t i = 0; i < count; i++) {
+            const int32_t node = wave[i];
+            if (is_stopped(context, search)) return;
+            if (may_move && !(search->states[node] & PROPOSED) && !propose_ideal(search, node))
+                search->proposals[node] = km_cheapest_cluster(&search->serial, node, cap);
+            search->states[node] &= (uint8_t)~(QUEUED | PROPOSED);
+            const int32_t best = may_move ? search->proposals[node] : KM_NO_CLUSTER;
+            if (best == KM_NO_CLUSTER || best == problem->labels[node]) continue;
+            problem->labels[node] = best;
+            note_move(search, node);
+        }
+    }
+}
+
+/* Chains */
+
+/* Filters these nodes together with the first neighbor that bars each from its ideal label. */
+static void load_starts(km_pair_search *search, km_cost_reader *reader, const int32_t *nodes,
+                        int64_t count) {
+    const km_pair_problem *problem = &search->problem;
+    int32_t wanted[2 * TASK_NODES], size = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int32_t node = nodes[i], ideal = search->ideals[node];
+        if (problem->pins[node] != KM_NO_CLUSTER) continue;
+        wanted[size++] = node;
+        for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
+            const int32_t other = problem->neighbors[edge];
+            if (!km_is_broken(problem->strengths[edge], problem->labels[other] == ideal)) continue;
+            if (problem->pins[other] == KM_NO_CLUSTER) wanted[size++] = other;
+            break;
+        }
+    }
+    km_cost_reader_load(reader, wanted, size);
+}
+
+static void chain_task(void *argument, int64_t task, int thread) {
+    const list_job *job = argument;
+    km_pair_mover *mover = mover_of(job, thread);
+    if (!mover) return;
+    const int64_t first = task * TASK_NODES, end = KM_MIN(job->count, first + TASK_NODES);
+    load_starts(job->search, mover->reader, job->nodes + first, end - first);
+    for (int64_t i = first; i < end; i++) {
+        const int may_gain = km_find_chain(mover, job->nodes[i]) || mover->has_given_up;
+        job->search->verdicts[i] = may_gain ? MAY_GAIN : mover->was_near ? NEARLY_GAINS : LOSES;
+    }
+}
+
+/* Makes a chain from this node, if its verdict allows and one gains. Returns whether one did. */
+static int move_chain(km_context *context, km_pair_search *search, int32_t node, int verdict) {
+    km_pair_mover *mover = &search->serial;
+    const int32_t length = verdict == MAY_GAIN ? km_find_chain(mover, node) : 0;
+    const int is_near = verdict == MAY_GAIN ? mover->was_near : verdict == NEARLY_GAINS;
+    search->states[node] = (uint8_t)((search->states[node] & ~PROMISING) | is_near * PROMISING);
+    for (int32_t i = 0; i < length; i++)
+        search->problem.labels[mover->chain[i]] = mover->destinations[i];
+    for (int32_t i = 0; i < length; i++) {
+        note_move(search, mover->chain[i]);
+        enqueue(search, mover->chain[i]);
+    }
+    move_singly(context, search, INFINITY);
+    return length > 0;
+}
+
+static void forget_explored(km_pair_mover *mover) {
+    if (mover->has_explored)
+        memset(mover->explored, 0, (size_t)mover->problem.nodes * sizeof *mover->explored);
+    mover->has_explored = 0;
+}
+
+/* Tries chains from the nodes of a kind, once round; from the unsettled ones, until a whole round
+ * gains nothing. Speculation and the serial moves may each take `budget` steps. */
+static void sweep(km_context *context, km_pair_search *search, int kind, int64_t budget) {
+    const int32_t nodes = search->problem.nodes;
+    int32_t *cursor = search->cursors + (kind == UNSETTLED), *starts = search->starts;
+    const int64_t deadline = search->serial.steps + budget;
+    for (int64_t left = nodes; left > 0 && budget > 0 && search->serial.steps < deadline;) {
+        const int64_t affordable = budget / (1 + search->chain_steps / (1 + search->chains));
+        const int64_t most = FEWEST_SPECULATED + KM_MIN(affordable, 4 * search->chains);
+        const int32_t first = *cursor, end = (int32_t)KM_MIN(nodes, first + left);
+        const int32_t count = list_nodes(search->states, kind, cursor, end, most, starts);
+        if (count >= FEWEST_SPECULATED) {
+            const list_job job = {context, search, starts, count};
+            const int64_t steps = speculate(job, chain_task, CHAIN_CYCLES);
+            budget -= steps, search->chain_steps += steps, search->chains += count;
+        } else {
+            memset(search->verdicts, MAY_GAIN, (size_t)count);
+        }
+        int has_gained = 0;
+        for (int32_t i = 0; i < count; i++) {
+            if (is_stopped(context, search)) return;
+            if (search->serial.steps >= deadline) {
+                *cursor = starts[i];
+                return;
+            }
+            has_gained |= move_chain(context, search, starts[i], search->verdicts[i]);
+        }
+        search->serial.steps += (*cursor - first) / NODES_A_STEP;
+        left = has_gained && kind == UNSETTLED ? nodes : left - (*cursor - first);
+        if (*cursor < nodes) continue;
+        *cursor = 0;
+        forget_explored(&search->serial);
+    }
+}
+
+/* The calls */
+
+static void begin_call(km_context *context, km_pair_search *search, double cap) {
+    KM_ASSERT(context->threads == search->threads);
+    km_cost_reader_open(context, search->readers, search->problem.costs, 0);
+    if (context->status) return;
+    note_changes(search);
+    find_ideals(search);
+    queue_unsettled(search);
+    move_singly(context, search, cap);
+}
+
+static void end_call(km_pair_search *search) {
+    for (int t = 0; t < search->threads; t++) km_cost_reader_close(search->readers + t);
+    search->steps += search->serial.steps;
+    search->polled -= search->serial.steps, search->serial.steps = 0;
+}
+
+int km_pair_search_relax(km_context *context, km_pair_search *search, double cap) {
+    const km_pair_problem *problem = &search->problem;
+    begin_call(context, search, cap);
+    end_call(search);
+    for (int32_t node = 0; node < problem->nodes; node++) {
+        if ((search->states[node] & UNSETTLED) &&
+            breaks_edge(problem, problem->labels, node, problem->labels[node], cap))
+            return 1;
+    }
+    return 0;
+}
+
+void km_pair_search_improve(km_context *context, km_pair_search *search, int64_t budget) {
+    begin_call(context, search, INFINITY);
+    forget_explored(&search->serial);
+    if (!context->status) sweep(context, search, PROMISING, 2 * budget);
+    if (!context->status) sweep(context, search, UNSETTLED, budget);
+    end_call(search);
+}
+
+double km_pair_search_penalty(km_pair_search *search) {
+    const km_pair_problem *problem = &search->problem;
+    double total = 0;
+    note_changes(search);
+    for (int32_t i = 0, count = list_unsettled(search, search->wave); i < count; i++) {
+        const int32_t node = search->wave[i];
+        for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
+            const int32_t other = problem->neighbors[edge];
+            const int together = problem->labels[other] == problem->labels[node];
+            if (node < other && km_is_broken(problem->strengths[edge], together))
+                total += fabs(problem->strengths[edge]);
+        }
+    }
+    return total;
+}
