@@ -9,29 +9,34 @@ distances.
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from kmcore._arrays import Floats, Int32s
+from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._memory import require_memory
 from kmcore._native import engine
-from kmcore._native.generalized_assignment import Annealer, Assignment, Multipliers, cheapest_moves
+from kmcore._native.generalized_assignment import (
+    NARROW,
+    Annealer,
+    Assignment,
+    Multipliers,
+    cheapest_moves,
+)
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
     from kmcore.constraints._allowed import Bits
     from kmcore.constraints._graph import Edges, Graph
     from kmcore.constraints._sizes import Sizes
 
-# Yields the cost of each row in each cluster, for each of `AssignmentSearch.blocks` in turn.
-Costs: TypeAlias = Callable[[], Iterable[Floats]]
-
 # A node has so many candidates, or all clusters if that makes few in all.
 _WIDTH, _FEW_CANDIDATES = 10, 2**16
 _BYTES_A_CANDIDATE = 24
-_BLOCK_VALUES = 2**18
+_BLOCK_VALUES = 2**17
 
 # The multipliers get so many sweeps for each listing of the candidates, and so many listings.
 _SWEEPS, _LISTINGS = 12, 40
@@ -40,6 +45,8 @@ _PATIENCE = 3
 
 # The core has so many moves from and to each cluster, and each gets so many trials at least.
 _QUOTA, _TRIALS = 16, 200
+# Quick rounds have these smaller quotas and numbers of trials.
+_QUICK_ROUNDS = (8, 16), (16, 40)
 # The first temperature, as a share of the core's median reduced cost.
 _HEAT = 0.1
 # While the labels do not fit, but would gain this share, the core doubles up to so many times.
@@ -57,6 +64,32 @@ _FEW_NODES, _BRANCH_STEPS = 32, 200_000
 _BIT_COUNTS = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
+class Costs(Protocol):
+    """What each row costs in each cluster."""
+
+    def of_block(self, at: int) -> tuple[Floats, Floats]:
+        """Return a matrix for one of `AssignmentSearch.blocks`, and a factor for each row."""
+
+
+class RandomCosts(NamedTuple):
+    """Costs for a search that wants any labels."""
+
+    blocks: list[Indices]
+    n_clusters: int
+    seed: int
+
+    def of_block(self, at: int) -> tuple[Floats, Floats]:
+        """Return the same numbers on every call."""
+        count = len(self.blocks[at])
+        numbers = engine.integers((self.seed << 32) + at, count * self.n_clusters)
+        return (numbers >> np.uint64(11)).astype(np.float64).reshape(count, -1), np.ones(count)
+
+
+def is_large(n_nodes: int, n_clusters: int) -> bool:
+    """Tell whether a problem is too large for each node to have all clusters as candidates."""
+    return n_nodes * n_clusters > _FEW_CANDIDATES
+
+
 class AssignmentSearch:
     """Every row must have a node. `edges` are those of the graph, in the units of the costs.
 
@@ -68,7 +101,11 @@ class AssignmentSearch:
         The rows in the order of their nodes.
     is_separable : bool
         Whether each node may simply take its cheapest cluster.
+    is_large : bool
+        Whether quick rounds on a few candidates are worth a try.
     """
+
+    _native: Assignment
 
     def __init__(
         self,
@@ -94,14 +131,17 @@ class AssignmentSearch:
         self.blocks = np.split(rows, range(step, len(rows), step))
         self._owners = graph.node_of[rows]
         self.labels, self._potentials = np.empty(count, np.int32), np.empty(lower.shape)
-        self._native = Assignment(
-            *edges, graph.pins, allowed, demands, lower, upper, self._potentials, self.labels,
-            self._width,
-        )  # fmt: skip
+        is_identity = np.array_equal(graph.node_of, np.arange(count))
+        self._node_of = None if is_identity else graph.node_of
+        self._has_edges, self._narrow = len(edges.neighbors) > 0, min(NARROW, n_clusters)
+        arrays = *edges, graph.pins, allowed, demands, lower, upper, self._potentials, self.labels
+        self._make = functools.partial(Assignment, *arrays)
+        self._natives: dict[int, Assignment] = {}  # By their widths.
+        self.is_large = is_large(count, n_clusters) and not self.is_separable
         # Branching begins with the nodes that have the least choice.
         shares = (demands / np.maximum(demands.sum(axis=0), 1)).max(axis=1)
         self._largest = shares.max() * count
-        self._by_size = np.argsort(-shares * (graph.pins < 0), kind="stable")
+        self._movable_shares = shares * (graph.pins < 0)
         choices = np.zeros(count) if allowed is None else _BIT_COUNTS[allowed].sum(axis=1)
         self._keys = -shares, -np.diff(edges.starts), choices, graph.pins < 0
         self.restart()
@@ -109,7 +149,7 @@ class AssignmentSearch:
     @property
     def work(self) -> int:
         """The steps taken so far."""
-        return self._native.work
+        return sum(native.work for native in self._natives.values())
 
     def penalty(self) -> float:
         """Return the strength of the broken edges."""
@@ -124,42 +164,45 @@ class AssignmentSearch:
         self._least = math.inf
         self._typical, self._seed = 1.0, seed << 32
 
-    def random_costs(self) -> Iterator[Floats]:
-        """Yield costs for a search that wants any labels."""
-        for at, rows in enumerate(self.blocks):
-            numbers = engine.integers((self._seed >> 32 << 32) + at, len(rows) * self._n_clusters)
-            yield (numbers >> np.uint64(11)).astype(np.float64).reshape(len(rows), -1)
+    def fit_quickly(self, costs: Costs) -> bool:
+        """Look briefly for any labels that fit, and tell if they do."""
+        rounds = self._quick_rounds(self._list(costs, self._narrow), False)
+        return any(objective < math.inf for objective in rounds)
 
     def relax(self, costs: Costs, patience: int = 1) -> Multipliers:
         """Find labels that nearly fit, or give up after so many listings that stayed fresh."""
         for _ in range(_LISTINGS):
-            multipliers = self._list(costs)
+            multipliers = self._list(costs, self._width)
             is_near, is_stale = multipliers.relax(_SWEEPS)
             patience -= not is_stale
             if (is_near and not is_stale) or patience == 0:
                 break
         return multipliers
 
-    def solve(self, costs: Costs, start: Int32s | None, rounds: int = 0) -> bool:
+    def solve(
+        self, costs: Costs, start: Int32s | None, rounds: int = 0, is_warm: bool = False
+    ) -> bool:
         """Find labels that fit, and tell if they do. They are no worse than a `start` that fits.
 
-        So many `rounds` of an iterated local search follow.
+        So many `rounds` of an iterated local search follow. `is_warm` says that the potentials are
+        those of the `start`.
         """
-        native = self._native
         self.labels[:] = -1 if start is None or self.is_separable else start
-        multipliers = self._list(costs)
+        multipliers = self._list(costs, self._width)
+        native = self._native
         if self.is_separable:
             return True
         self._best, self._least = start, math.inf if start is None else native.objective()
-        if start is not None and self._potentials.any():
+        if is_warm and self._potentials.any():
             multipliers.relax(_SWEEPS)
             self._round(multipliers, _HEAT)
         elif not self._round(self.relax(costs, _PATIENCE), _HEAT) and start is not None:
             self.labels[:] = start  # These may have dropped out of the candidates.
-            self._list(costs)
+            self._list(costs, self._width)
         if len(self.labels) <= _FEW_NODES and self._solve_exactly():
             return self._best is not None
-        self._iterate(rounds)
+        if rounds:
+            self._iterate(rounds)
         if self._best is not None:
             self._descend(self._best)
         return self._best is not None
@@ -178,6 +221,7 @@ class AssignmentSearch:
     def _iterate(self, rounds: int) -> None:
         """Leave the best labels and come back to them. Every other round displaces a large node."""
         potentials = self._potentials.copy()
+        by_size = np.argsort(-self._movable_shares, kind="stable")
         for turn in range(rounds):
             if self._best is not None:
                 self._native.place(self._best)
@@ -185,21 +229,16 @@ class AssignmentSearch:
             stiffness = _STIFFNESSES[turn % len(_STIFFNESSES)]
             multipliers = Multipliers(self._native, stiffness * self._typical)
             if turn % 2:
-                multipliers.displace(int(self._by_size[turn // 2 % len(self._by_size)]))
+                multipliers.displace(int(by_size[turn // 2 % len(by_size)]))
             multipliers.relax(_SWEEPS)
             if self._round(multipliers, _HEAT * _HEATS[turn % len(_HEATS)]):
                 potentials = self._potentials.copy()
 
     def _round(self, multipliers: Multipliers, heat: float) -> bool:
-        """Turn labels that nearly fit into ones that do. Keep them and say so if they are best.
-
-        The large nodes are fixed first, by halves of their size, so that small ones fill in.
-        """
-        largest = self._largest
-        while (largest := largest / 2) > 1:
-            multipliers.relax(_SWEEPS, largest)
+        """Turn labels that nearly fit into ones that do. Keep them and say so if they are best."""
+        self._fix_large_nodes(multipliers)
         for doubling in range(1 + _DOUBLINGS):
-            self._anneal(_QUOTA << doubling, heat)
+            self._anneal(_QUOTA << doubling, heat, _TRIALS)
             objective = self._native.objective()
             if objective < math.inf or self._native.cost() > (1 - _PROMISING) * self._least:
                 break
@@ -207,12 +246,28 @@ class AssignmentSearch:
             self._best, self._least = self.labels.copy(), objective
         return is_best
 
+    def _quick_rounds(self, multipliers: Multipliers, is_thorough: bool) -> Iterator[float]:
+        """Anneal ever longer, and yield the objective after each run."""
+        for _ in range(_PATIENCE):
+            if any(multipliers.relax(_SWEEPS)):
+                break
+        self._fix_large_nodes(multipliers)
+        for quota, trials in _QUICK_ROUNDS + ((_QUOTA, _TRIALS),) * is_thorough:
+            self._anneal(quota, _HEAT, trials)
+            yield self._native.objective()
+
+    def _fix_large_nodes(self, multipliers: Multipliers) -> None:
+        """Fix them by halves of their size, so that small ones fill in."""
+        largest = self._largest
+        while (largest := largest / 2) > 1:
+            multipliers.relax(_SWEEPS, largest)
+
     def _descend(self, labels: Int32s) -> None:
         """Take these labels, which fit, and make the moves that keep them so and gain."""
         self._native.place(labels)
         for _ in range(_DESCENTS):
             labels, before = self.labels.copy(), self._native.objective()
-            self._anneal(_QUOTA, 0)
+            self._anneal(_QUOTA, 0, _TRIALS // 8)
             if (after := self._native.objective()) >= before:
                 self._native.place(labels)
             if after >= (1 - _LEAST_GAIN) * before:
@@ -228,19 +283,23 @@ class AssignmentSearch:
     def _order(self) -> Int32s:
         return np.lexsort(self._keys).astype(np.int32)
 
-    def _list(self, costs: Costs) -> Multipliers:
+    def _list(self, costs: Costs, width: int) -> Multipliers:
         """List each node's candidates under the present potentials."""
-        first = 0
-        for matrix in costs():
-            self._native.add_costs(matrix, self._owners[first:])
-            first += len(matrix)
+        if width not in self._natives:
+            self._natives[width] = self._make(width)
+        if self._multipliers is not None and self._native is not self._natives[width]:
+            self._multipliers = None
+        self._native, first, self._n_missed = self._natives[width], 0, 0
+        for at, rows in enumerate(self.blocks):
+            self._n_missed += self._native.add_costs(*costs.of_block(at), self._owners[first:])
+            first += len(rows)
         if self._multipliers is None:
             gaps = self._native.gaps(1 + len(self.labels) // 1024)
             self._typical = _typical(gaps, 1.0)
             self._multipliers = Multipliers(self._native, self._typical)
         return self._multipliers
 
-    def _anneal(self, quota: int, heat: float) -> None:
+    def _anneal(self, quota: int, heat: float, trials: int) -> None:
         """Run once on a new core. Without heat, only moves that fit and gain are made."""
         nodes, slots, gaps = cheapest_moves(self._native, quota, quota // 4)
         if len(nodes) == 0:
@@ -249,7 +308,7 @@ class AssignmentSearch:
             return  # No bound binds, and every node has its cheapest cluster.
         self._seed += 1
         temperature = heat * _typical(np.abs(gaps), self._typical)
-        trials = len(nodes) * (_TRIALS if heat else _TRIALS // 8)
+        trials *= len(nodes)
         Annealer(self._native, nodes, slots, self._seed).run(trials, temperature, not heat)
 
 

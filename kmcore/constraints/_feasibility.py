@@ -30,7 +30,7 @@ from kmcore.constraints._allowed import (
     unpacked,
     with_anchors,
 )
-from kmcore.constraints._assignment import AssignmentSearch
+from kmcore.constraints._assignment import AssignmentSearch, RandomCosts
 from kmcore.constraints._bin_packing import NO_PLACEMENT, fill_counts, pack, refute_groups
 from kmcore.constraints._capacities import cluster_namings, read_capacities, read_demands
 from kmcore.constraints._graph import contract, find_leaders, first_of_group
@@ -249,7 +249,9 @@ class Problem:
         for attempt in itertools.count():
             before = search.work
             search.restart(attempt)
-            if search.solve(search.random_costs, None, attempt):
+            costs = RandomCosts(search.blocks, known.n_clusters, attempt)
+            is_quick = attempt == 0 and search.is_large
+            if (is_quick and search.fit_quickly(costs)) or search.solve(costs, None, attempt):
                 return search.labels
             if attempt == 0 and (labels := self._decide_parts()) is not None:
                 return labels

@@ -10,6 +10,8 @@ It also has a branch and bound for small problems. multipliers.pxi finds dual po
 that nearly fit, and annealing.pxi makes them fit. kmcore/constraints/_assignment.py drives them.
 """
 
+cimport cython
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
@@ -18,6 +20,16 @@ from search_tools cimport NONE, Meter, draw, spend
 import numpy as np
 
 
+# The loops over the candidates are fastest at this width.
+cdef enum:
+    UNROLLED = 4
+NARROW = UNROLLED
+
+# What a cluster costs extra, by whether the node may join it.
+cdef double[2] BARRIERS = [INFINITY, 0]
+
+
+@cython.final
 cdef class Assignment:
     """Works on `labels` in place, in which -1 stands for the cheapest cluster.
 
@@ -33,16 +45,24 @@ cdef class Assignment:
     cdef int64_t[:, ::1] loads
     cdef double[:, ::1] potentials
     cdef double[::1] scales  # [capacity] one over the mean demand
+    cdef double[:, ::1] shares  # [node][capacity] the demands, in mean demands
     cdef int32_t[::1] labels
     cdef int32_t n_nodes, k, m, width
     cdef Meter meter
 
-    # A node's candidates, which were the cheapest under the potentials when they were listed.
-    cdef int32_t[:, ::1] clusters
-    cdef double[:, ::1] costs
+    # A node's candidates, which were the cheapest under the potentials when they were listed. They
+    # are stored slot by slot, and spare slots repeat the first.
+    cdef int32_t[::1, :] clusters
+    cdef double[::1, :] costs
     cdef int32_t[::1] counts, slots  # how many they are, and which is the node's label
-    cdef double[::1] cutoffs  # what the cheapest other cluster cost then, with its potentials
-    cdef double[::1] sums, keys  # [k], [width] for the node that is being listed
+    cdef double[::1] cutoffs  # a bound on what the other clusters cost then, with their potentials
+
+    # For the node that is being listed.
+    cdef double[::1] sums, keys  # [k + 1] its costs, without and with the potentials
+    cdef int32_t[::1] kept, others  # [k + 1] the cheapest so far, and those that may be cheaper
+    cdef double[::1] kept_keys
+    cdef bint has_sums  # whether some of its rows have been added
+    cdef const double[:, ::1] prices  # [capacity][k] the potentials
 
     cdef double[::1] clash_costs  # [node] a broken hard edge costs the sum of those of its ends
 
@@ -54,64 +74,113 @@ cdef class Assignment:
         self.n_nodes, (self.k, self.m) = len(labels), lower.shape
         self.loads = np.zeros_like(lower)
         self.scales = len(labels) / np.maximum(demands.sum(axis=0), 1)
-        self.clusters = np.zeros((self.n_nodes, width), np.int32)
-        self.costs = np.zeros((self.n_nodes, width))
+        self.shares = demands * np.asarray(self.scales)
+        self.clusters = np.zeros((self.n_nodes, width), np.int32, "F")
+        self.costs = np.zeros((self.n_nodes, width), order="F")
         self.counts, self.slots = np.zeros((2, self.n_nodes), np.int32)
         self.cutoffs, self.clash_costs = np.zeros((2, self.n_nodes))
-        self.sums, self.keys = np.zeros(self.k), np.zeros(width)
+        self.sums, self.keys, self.kept_keys = np.zeros((3, self.k + 1))
+        self.kept, self.others = np.zeros((2, self.k + 1), np.int32)
 
     @property
     def work(self):
         """The steps taken so far, each about one look at a candidate."""
         return self.meter.spent
 
-    def add_costs(self, const double[:, ::1] matrix not None, const int32_t[::1] owners not None):
-        """Take the costs of some rows in all clusters. A node costs the sum of its rows.
+    def candidates(self):
+        """Return views of the candidates and of their costs, slot by slot. The costs may be set."""
+        return np.asarray(self.clusters).T, np.asarray(self.costs).T
+
+    def add_costs(self, const double[:, ::1] matrix not None, const double[::1] factors not None,
+                  const int32_t[::1] owners not None):
+        """Take some rows' costs in all clusters, times a factor each. A node sums up its rows.
 
         The rows come in the order of their `owners`, which go on past the matrix, to the last row.
+        Returns how many nodes' cheapest clusters were not among their last candidates.
         """
-        cdef int64_t row
-        cdef int32_t cluster
+        cdef int64_t row, n_missed = 0
+        cdef int32_t cluster, k = self.k
+        cdef double *sums = &self.sums[0]
+        cdef const double *values
+        cdef double factor
+        self.prices = np.ascontiguousarray(np.asarray(self.potentials).T)
         with nogil:
             for row in range(matrix.shape[0]):
-                for cluster in range(self.k):
-                    self.sums[cluster] += matrix[row, cluster]
-                if row + 1 == owners.shape[0] or owners[row + 1] != owners[row]:
-                    self.list_candidates(owners[row])
-                spend(&self.meter, self.k)
+                values, factor = &matrix[row, 0], factors[row]
+                if self.has_sums:
+                    for cluster in range(k):
+                        sums[cluster] += factor * values[cluster]
+                else:
+                    for cluster in range(k):
+                        sums[cluster] = factor * values[cluster]
+                self.has_sums = row + 1 < owners.shape[0] and owners[row + 1] == owners[row]
+                if not self.has_sums:
+                    n_missed += self.list_candidates(owners[row])
+                spend(&self.meter, k)
+        return n_missed
 
-    cdef void list_candidates(self, int32_t node) noexcept nogil:
+    cdef bint list_candidates(self, int32_t node) noexcept nogil:
         """Keep the cheapest clusters in order, and the node's own in any case."""
-        cdef int32_t cluster, at, count = 0, own = self.labels[node]
-        cdef int32_t *kept = &self.clusters[node, 0]
-        cdef double key, cutoff = INFINITY
-        for cluster in range(self.k):
-            if self.sums[cluster] == INFINITY or not self.may_join(node, cluster):
-                own = NONE if cluster == own else own
-                continue
-            key = self.sums[cluster] + self.price(node, cluster)
-            if count == self.width:
-                cutoff = min(cutoff, max(key, self.keys[count - 1]))
-                if key >= self.keys[count - 1]:
-                    continue
-                count -= 1
-            at = count
-            while at > 0 and key < self.keys[at - 1]:
-                kept[at], self.keys[at] = kept[at - 1], self.keys[at - 1]
-                at -= 1
-            kept[at], self.keys[at] = cluster, key
-            count += 1
-        at = 0
-        if own != NONE:
-            while at < count - 1 and kept[at] != own:
-                at += 1
-            kept[at] = own
-        self.counts[node], self.cutoffs[node] = count, cutoff
-        self.slots[node], self.labels[node] = at, kept[at]
-        for at in range(count):
-            self.costs[node, at] = self.sums[kept[at]]
-        for cluster in range(self.k):
-            self.sums[cluster] = 0
+        cdef int32_t at, slot = 0, own = self.labels[node], count = self.cheapest(node)
+        cdef int32_t *kept = &self.kept[0]
+        cdef bint was_listed = False
+        self.cutoffs[node] = INFINITY
+        if count == self.width < self.k:
+            self.cutoffs[node] = self.kept_keys[count - 1]
+        if own != NONE and self.sums[own] < INFINITY and self.may_join(node, own):
+            while slot < count - 1 and kept[slot] != own:
+                slot += 1
+            kept[slot] = own
+        for at in range(self.width):
+            was_listed |= self.clusters[node, at] == kept[0]
+            self.clusters[node, at] = kept[at if at < count else 0]
+            self.costs[node, at] = self.sums[self.clusters[node, at]]
+        self.counts[node], self.slots[node], self.labels[node] = count, slot, kept[slot]
+        return not was_listed
+
+    cdef inline int32_t cheapest(self, int32_t node) noexcept nogil:
+        """Put the cheapest clusters in `kept`, and return how many they are.
+
+        The last candidates go first, since they are nearly in order and few others beat them.
+        """
+        cdef int32_t cluster, j, at, found = 0, count = 0, k = self.k
+        cdef int32_t *others = &self.others[0]
+        cdef double *keys = &self.keys[0]
+        cdef const double *before = &self.sums[0]
+        cdef const double *prices
+        cdef double share, limit = DBL_MAX
+        for j in range(self.m):
+            share, prices = self.shares[node, j], &self.prices[j, 0]
+            for cluster in range(k):
+                keys[cluster] = before[cluster] + share * prices[cluster]
+            before = keys
+        if self.pins[node] != NONE or self.allowed is not None:
+            for cluster in range(k):
+                keys[cluster] += BARRIERS[self.may_join(node, cluster)]
+        if self.counts[node] == self.width:
+            for at in range(self.width):
+                cluster = self.clusters[node, at]
+                if keys[cluster] < INFINITY:
+                    count = self.insert(cluster, keys[cluster], count)
+                    keys[cluster] = INFINITY
+            limit = self.kept_keys[count - 1] if count == self.width else limit
+        for cluster in range(k):
+            others[found] = cluster
+            found += keys[cluster] <= limit
+        for at in range(found):
+            count = self.insert(others[at], keys[others[at]], count)
+        return count
+
+    cdef inline int32_t insert(self, int32_t cluster, double key, int32_t count) noexcept nogil:
+        """Sort a cluster into `kept`, after the lower numbers of equal cost. Return the count."""
+        cdef int32_t *kept = &self.kept[0]
+        cdef double *keys = &self.kept_keys[0]
+        cdef int32_t at = count
+        while at > 0 and (key < keys[at - 1] or key == keys[at - 1] and cluster < kept[at - 1]):
+            kept[at], keys[at] = kept[at - 1], keys[at - 1]
+            at -= 1
+        kept[at], keys[at] = cluster, key
+        return min(count + 1, self.width)
 
     cdef inline bint may_join(self, int32_t node, int32_t cluster) noexcept nogil:
         if self.pins[node] != NONE:
@@ -122,7 +191,7 @@ cdef class Assignment:
         cdef int32_t j
         cdef double total = 0
         for j in range(self.m):
-            total += self.demands[node, j] * self.scales[j] * self.potentials[cluster, j]
+            total += self.shares[node, j] * self.potentials[cluster, j]
         return total
 
     cdef inline double size(self, int32_t node) noexcept nogil:
@@ -130,7 +199,7 @@ cdef class Assignment:
         cdef int32_t j
         cdef double largest = 0
         for j in range(self.m):
-            largest = max(largest, self.demands[node, j] * self.scales[j])
+            largest = max(largest, self.shares[node, j])
         return largest
 
     def gaps(self, int64_t every):
@@ -148,6 +217,31 @@ cdef class Assignment:
                 if self.clusters[node, slot] == labels[node]:
                     self.slots[node], self.labels[node] = slot, labels[node]
 
+    def descend(self):
+        """Move single nodes to cheaper clusters that have room for them, until none is left."""
+        cdef int32_t node, slot
+        cdef bint has_moved = True
+        with nogil:
+            self.count_loads()
+            while has_moved:
+                has_moved = False
+                for slot in range(self.width):
+                    for node in range(self.n_nodes):
+                        if self.costs[node, slot] < self.costs[node, self.slots[node]]:
+                            has_moved |= self.try_move(node, slot)
+                    spend(&self.meter, self.n_nodes)
+
+    cdef inline bint try_move(self, int32_t node, int32_t slot) noexcept nogil:
+        cdef int32_t j, origin = self.labels[node], target = self.clusters[node, slot]
+        for j in range(self.m):
+            if (self.loads[target, j] + self.demands[node, j] > self.upper[target, j]
+                    or self.loads[origin, j] - self.demands[node, j] < self.lower[origin, j]):
+                return False
+        if self.broken(node, target) > self.broken(node, origin):
+            return False
+        self.move(node, slot)
+        return True
+
     def objective(self):
         """Return the cost of the labels with the broken edges, or infinity unless they fit."""
         self.count_loads()
@@ -159,6 +253,28 @@ cdef class Assignment:
         cdef double total = 0
         for node in range(self.n_nodes):
             total += self.costs[node, self.slots[node]]
+        return total
+
+    def gap(self):
+        """Return how far labels that fit lie above the Lagrangian bound for the potentials.
+
+        The bound is over the candidates, and ignores the edges.
+        """
+        cdef int32_t node, slot, cluster, j
+        cdef double total = self.penalty(), least, potential
+        for node in range(self.n_nodes):
+            least = INFINITY
+            for slot in range(self.width):
+                cluster = self.clusters[node, slot]
+                least = min(least, self.costs[node, slot] + self.price(node, cluster))
+            least -= self.price(node, self.labels[node])
+            total += self.costs[node, self.slots[node]] - least
+        self.count_loads()
+        for cluster in range(self.k):
+            for j in range(self.m):
+                potential = self.potentials[cluster, j] * self.scales[j]
+                total += max(potential * (self.upper[cluster, j] - self.loads[cluster, j]),
+                             potential * (self.lower[cluster, j] - self.loads[cluster, j]))
         return total
 
     def penalty(self):

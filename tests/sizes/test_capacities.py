@@ -141,7 +141,7 @@ def test_stored_hash_on_any_threads():
         model.set_params(init="k-means++", max_iter=6, random_state=0, n_threads=n_threads)
         model.fit(rows, size_weight=demands)
         found.add(hashlib.sha256(model.labels_.tobytes() + model.cluster_centers_.tobytes()))
-    assert {each.hexdigest()[:12] for each in found} == {"d1f7c2eeb59c"}
+    assert {each.hexdigest()[:12] for each in found} == {"60acd9c3e89a"}
 
 
 def mask(*texts):

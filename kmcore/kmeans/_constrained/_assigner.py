@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from kmcore._arrays import Int32s
@@ -15,9 +17,11 @@ class SearchAssigner(MemoryAssigner):
     ----------
     warming : bool
         Whether the labels of the last step may break hard constraints.
+    has_given_up : bool
+        Whether the warm-up has ended without good labels, so that another assigner must go on.
     """
 
-    warming = False
+    warming = has_given_up = False
 
     def restart(self, state: Int32s | None = None) -> None:
         """Begin another run, afresh or from the `state` at the end of an earlier one."""
@@ -33,6 +37,10 @@ class SearchAssigner(MemoryAssigner):
     def penalty(self) -> float:
         """Return the weight of the broken soft pairs, in the engine's units, less a constant."""
         return 0.0
+
+    def gap(self) -> float:
+        """Return the share of the objective that other labels could save at most, if known."""
+        return math.inf
 
     def work(self) -> int:
         """Return the steps that searches for labels have taken."""

@@ -1,36 +1,43 @@
 """The assignment step under several capacities, allowed clusters or a radius.
 
-It gives `AssignmentSearch` the distances as costs. While the centers still move far, the labels
+It gives `TrackingSearch` the distances as costs. While the centers still move far, the labels
 only nearly fit, which is cheap. From then on they meet every hard constraint, and never get worse.
 The radius alone is soft until all rows lie within it, and `_solver` checks it at the end.
+
+On many rows this is also the fastest way to meet one capacity, so `_solver` tries it there first.
 """
 
 from __future__ import annotations
 
-import functools
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._data import Dataset, Farthest, Initialization, MemoryDataset, Totals, cost_as_float
 from kmcore._data._totals import Update
+from kmcore._native import engine
 from kmcore.constraints._allowed import Bits, unpacked
-from kmcore.constraints._assignment import AssignmentSearch
+from kmcore.constraints._assignment import is_large
 from kmcore.kmeans._constrained._assigner import SearchAssigner
-from kmcore.kmeans._constrained._radius import excesses, pull_centers, sq_distances
+from kmcore.kmeans._constrained._radius import excesses, pull_centers
 from kmcore.kmeans._constrained._size_assigners import Refills
+from kmcore.kmeans._constrained._tracking_search import TrackingSearch
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from kmcore._lloyd import Initializations
     from kmcore.constraints._feasibility import Problem
 
-# The warm-up ends when the centers' mean squared move is this share of the rows' mean squared
-# distance, or after so many steps.
-_SETTLED, _WARM_UP = 1e-4, 64
+# The warm-up ends when the centers' mean squared move has been this share of the rows' mean squared
+# distance for so many steps, or after so many in all. The steps of a large problem are noisier.
+_WARM_UP, _LARGE_WARM_UP = (1e-4, 1, 64), (3e-5, 3, 128)
+
+# A shortcut needs so many nodes for each cluster, and at most so many ends of edges for each node.
+_NODES_A_CLUSTER, _ENDS_A_NODE = 64, 1
+
+# Beyond this gap, the labels of a large problem get the search with more candidates.
+WIDE_GAP = 0.02
 
 # A row without weight has this share of the least, so that it still prefers near centers.
 _NEGLIGIBLE_WEIGHT = 2.0**-30
@@ -58,21 +65,72 @@ class _CoveringTotals(Totals):
         return Update(centers=centers, shift=shift, moved=not np.array_equal(centers, previous))
 
 
+class _Distances(NamedTuple):
+    """The rows' costs for these centers. Beyond the radius they grow at the `outside` rate."""
+
+    source: MemoryDataset
+    blocks: list[Indices]
+    weights: Floats | None
+    centers: Floats
+    sq_radius: float | None
+    outside: float
+
+    def of_block(self, at: int) -> tuple[Floats, Floats]:
+        source, rows = self.source, self.blocks[at]
+        factors = np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        block = source.subset(rows).rows
+        halves = engine.distance_matrix(block, self.centers, False, np.float64, source.n_threads)
+        if self.sq_radius is None:
+            return halves, 2 * factors
+        return self._with_radius(2 * halves, factors[:, None]), np.ones(len(rows))
+
+    def of_labels(self, labels: Int32s) -> Floats:
+        own = engine.distances_to(self.source.rows, self.centers, labels, self.source.n_threads)
+        if self.sq_radius is not None:
+            return self._with_radius(own, 1.0 if self.weights is None else self.weights)
+        if self.weights is not None:
+            own *= self.weights
+        return own
+
+    def _with_radius(self, sq_distances: Floats, weights: Floats | float) -> Floats:
+        assert self.sq_radius is not None
+        extra = self.outside * np.maximum(
+            sq_distances - _OUTSIDE_FROM * self.sq_radius, math.ulp(0)
+        )
+        return sq_distances * weights + np.where(sq_distances > self.sq_radius, extra, 0)
+
+
+def has_shortcut(problem: Problem) -> bool:
+    """Tell whether a `GeneralAssigner` is worth a try where a `PackingAssigner` would do."""
+    count, n_clusters = len(problem.graph.pins), problem.known.n_clusters
+    return (
+        problem.needs_packing
+        and not problem.is_general
+        and is_large(count, n_clusters)
+        and count >= _NODES_A_CLUSTER * n_clusters
+        and len(problem.graph.edges.neighbors) <= _ENDS_A_NODE * count
+    )
+
+
 class GeneralAssigner(SearchAssigner):
-    """All rows are nodes. The first labels that must fit get so many `rounds` of search."""
+    """All rows are nodes. The first labels that must fit get so many `rounds` of search.
+
+    Without rounds, and where a `PackingAssigner` would do, it gives up if quick labels are poor.
+    """
 
     def __init__(self, source: MemoryDataset, problem: Problem, rounds: int = 0) -> None:
         super().__init__(source, "lloyd", 1)
         known, graph = problem.known, problem.graph
         self._problem, self._sq_radius, self._rounds = problem, known.sq_radius, rounds
+        self._is_complete = problem.is_general or rounds > 0
         edges = graph.edges._replace(strengths=source.in_engines_units(graph.edges.strengths))
-        self._search = AssignmentSearch(
+        self._search = TrackingSearch(
             graph, edges, known.capacities, problem.allowed, known.n_clusters
         )
-        self._blocks = [source.subset(rows) for rows in self._search.blocks]
         weights = np.ones(1) if source.weights is None else source.weights
-        self._lightest = _NEGLIGIBLE_WEIGHT * weights.min(where=weights > 0, initial=1.0)
-        self._mean_weight = math.fsum(weights) / len(weights) or 1.0
+        lightest = _NEGLIGIBLE_WEIGHT * weights.min(where=weights > 0, initial=1.0)
+        self._weights = None if (weights == 1).all() else np.maximum(weights, lightest)
+        self._mean_weight = math.fsum(weights.tolist()) / len(weights) or 1.0
         self._labels, self._pulls = np.empty(source.n_rows, np.int32), 0
         self._refills = Refills(source, np.flatnonzero(graph.node_of >= graph.n_movable))
         self.restart()
@@ -80,6 +138,7 @@ class GeneralAssigner(SearchAssigner):
     def restart(self, state: Int32s | None = None) -> None:
         super().restart()
         self._search.restart()
+        self.has_given_up, self._n_calm, self._spread = False, 0, 0.0
         self._fitting = None if state is None else state.copy()
         self.warming, self._steps = state is None and not self._search.is_separable, 0
 
@@ -92,6 +151,9 @@ class GeneralAssigner(SearchAssigner):
 
     def penalty(self) -> float:
         return self._search.penalty()
+
+    def gap(self) -> float:
+        return self._search.gap
 
     def work(self) -> int:
         return self._search.work + _PULL_STEPS * self._pulls
@@ -114,6 +176,7 @@ class GeneralAssigner(SearchAssigner):
             first = self._totals.empty_clusters()[0]
             may_join = (bits[:, first // 8] >> first % 8) & 1
             own *= may_join if may_join.any() else 1
+        self._search.note_leap()
         return self._refills.offer(own, fingerprints, count)
 
     def _assign(self, centers: Floats) -> None:
@@ -124,33 +187,39 @@ class GeneralAssigner(SearchAssigner):
             start is not None
             and not excesses(self._source, centers, start[node_of], self._sq_radius).any()
         )
-        costs = functools.partial(self._costs, centers, is_covered)
+        outside = math.inf if is_covered else _OUTSIDE_WEIGHT * self._mean_weight
+        costs = _Distances(
+            self._source, search.blocks, self._weights, centers, self._sq_radius, outside
+        )
         if self.warming:
-            search.relax(costs)
+            (search.track if search.is_large else search.relax)(costs)
         else:
-            if not search.solve(costs, start, self._rounds):
-                search.solve(costs, self._problem.packing(None), self._rounds)
-            self._fitting, self._rounds = self.state(), 0
-        self._labels[:] = search.labels[node_of]
+            self._solve(costs, start)
+        np.take(search.labels, node_of, out=self._labels, mode="clip")
         self._steps += 1
+
+    def _solve(self, costs: _Distances, start: Int32s | None) -> None:
+        search, rounds, is_first = self._search, self._rounds, start is None
+        if not self._is_complete:
+            self.has_given_up = not search.solve_quickly(costs, start, False) and is_first
+        else:
+            if search.is_large and not rounds:
+                search.solve_quickly(costs, start, is_first)
+                start = start if search.gap == math.inf else self.state()
+            needs_more = rounds or search.gap > WIDE_GAP
+            if needs_more and not search.solve(costs, start, rounds, not is_first):
+                search.solve(costs, self._problem.packing(None), rounds)
+        self._fitting, self._rounds = None if self.has_given_up else self.state(), 0
 
     def _has_settled(self, centers: Floats) -> bool:
         if self._steps == 0:
             return False
-        shift = math.fsum(np.square(centers - self._centers).ravel()) / len(centers)
-        spread = cost_as_float(self.cost()) / (self._mean_weight * len(self._labels))
-        return shift <= _SETTLED * spread or self._steps >= _WARM_UP
-
-    def _costs(self, centers: Floats, is_covered: bool) -> Iterator[Floats]:
-        for block in self._blocks:
-            costs = matrix = sq_distances(block, centers)
-            if block.weights is not None:
-                costs = matrix * np.maximum(block.weights, self._lightest)[:, None]
-            if (limit := self._sq_radius) is not None:
-                weight = _OUTSIDE_WEIGHT * self._mean_weight
-                extra = math.inf if is_covered else weight * (matrix - _OUTSIDE_FROM * limit)
-                costs = np.where(matrix > limit, costs + extra, costs)
-            yield costs
+        share, n_calm, n_steps = _LARGE_WARM_UP if self._search.is_large else _WARM_UP
+        shift = math.fsum(np.square(centers - self._centers).ravel().tolist()) / len(centers)
+        if self._steps == 1 or shift <= 2 * share * self._spread:  # It costs a pass over the rows.
+            self._spread = cost_as_float(self.cost()) / (self._mean_weight * len(self._labels))
+        self._n_calm = self._n_calm + 1 if shift <= share * self._spread else 0
+        return self._n_calm >= n_calm or self._steps >= n_steps
 
 
 class MatchedInitializations:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmcore._native import engine
+from kmcore.kmeans._constrained._general_assigner import WIDE_GAP
 from kmcore.kmeans._constrained._min_cost_flow import MultiscaleFlow
 
 if TYPE_CHECKING:
@@ -22,17 +23,17 @@ if TYPE_CHECKING:
 
 # From the first gap on, each further step of it gets a round, up to so many.
 _LEAST_GAP, _GAP_A_ROUND, _MOST_ROUNDS = 0.003, 0.001, 12
-# Under several capacities or allowed clusters the gap is unknown.
+# Under several capacities or allowed clusters the gap is known only for large problems.
 _GENERAL_ROUNDS = 4
 
 
-def polish_rounds(source: MemoryDataset, problem: Problem, run: Run) -> int:
-    """Return the rounds for a run. One that was stopped early gets none."""
+def polish_rounds(source: MemoryDataset, problem: Problem, run: Run, gap: float) -> int:
+    """Return the rounds for a run, given a bound on its gap. One stopped early gets none."""
     sizes, graph = problem.known.sizes, problem.graph
-    if sizes is None or not run.outcome.converged:
+    if sizes is None or not run.outcome.converged or gap < _LEAST_GAP:
         return 0
     if problem.is_general:
-        return _GENERAL_ROUNDS
+        return _GENERAL_ROUNDS * (gap > WIDE_GAP)
     if sizes.demands is None or graph.n_singles < source.n_rows or len(graph.edges.neighbors):
         return 0
     gap = _gap(source, sizes, run)

@@ -35,7 +35,7 @@ from kmcore._sampling import Purpose, derive_key
 from kmcore.constraints._witness import listed
 from kmcore.kmeans._constrained._assigner import SearchAssigner
 from kmcore.kmeans._constrained._empty_clusters import Filling
-from kmcore.kmeans._constrained._general_assigner import GeneralAssigner
+from kmcore.kmeans._constrained._general_assigner import GeneralAssigner, has_shortcut
 from kmcore.kmeans._constrained._nodes import Nodes
 from kmcore.kmeans._constrained._pair_assigner import PairAssigner
 from kmcore.kmeans._constrained._polish import polish_rounds
@@ -81,13 +81,15 @@ _DRAWS = 4
 class ConstrainedRun(NamedTuple):
     """A run, its objective in the engine's units less a constant, and the assigner's state.
 
-    `excess` is the sum of the squared distances beyond ``max_radius``.
+    `excess` is the sum of the squared distances beyond ``max_radius``, and `gap` is as in
+    `SearchAssigner`.
     """
 
     run: Run
     objective: float
     state: Int32s
     excess: float
+    gap: float
 
     def merit(self) -> tuple[float, int, float]:
         """Return a key by which the better run is the lesser."""
@@ -143,6 +145,12 @@ class ConstrainedSolver:
         algorithm, passes = self.settings.algorithm, self.settings.passes
         return assigner_for(self.source, self._problem, self._graph, algorithm, passes)
 
+    @functools.cached_property
+    def _shortcut(self) -> GeneralAssigner | None:
+        """An assigner that is tried first, since it is faster unless it gives up."""
+        problem = self._problem
+        return GeneralAssigner(self.source, problem) if has_shortcut(problem) else None
+
     def sample(self, seed: int) -> Self:
         """Add every row that a constraint touches to the sample. Bin packing needs all rows."""
         source, graph = self.source, self._graph
@@ -187,7 +195,7 @@ class ConstrainedSolver:
     def extend(self, result: ConstrainedRun) -> ConstrainedRun:
         """Start the nodes in the clusters that they had in the sample."""
         self._assigner.restart(result.state)
-        return self._result(relabel(self._assigner, result.run.outcome))
+        return self._result(self._assigner, relabel(self._assigner, result.run.outcome))
 
     def finish(self, result: ConstrainedRun) -> Run:
         run = self._polish(self._cover(result) if result.excess else result).run
@@ -203,12 +211,13 @@ class ConstrainedSolver:
         """Give the final labels a longer search, and iterate on from what it finds."""
         outcome = result.run.outcome
         left = self.settings.max_iter - outcome.n_iter
-        if left < 1 or not (rounds := polish_rounds(self.source, self._problem, result.run)):
+        rounds = left > 0 and polish_rounds(self.source, self._problem, result.run, result.gap)
+        if not rounds:
             return result
         self._assigner = assigner = GeneralAssigner(self.source, self._problem, rounds)
         assigner.restart(result.state)
         last = lloyd(assigner, outcome.centers, left, self.settings.tol, Progress())
-        polished = self._result(last._replace(n_iter=outcome.n_iter))
+        polished = self._result(assigner, last._replace(n_iter=outcome.n_iter))
         return min(result, polished, key=ConstrainedRun.merit)
 
     def _cover(self, best: ConstrainedRun) -> ConstrainedRun:
@@ -280,32 +289,52 @@ class ConstrainedSolver:
         bar: Progress,
         callback_after: Callable[[int], Callback | None] = lambda n_done: None,
     ) -> ConstrainedRun:
-        assigner, max_iter, warm_up = self._assigner, self.settings.max_iter, 0
-        assigner.restart(state)
+        assigner: SearchAssigner | None = self._shortcut if state is None else None
+        warm_up = 0
+        if assigner is not None:
+            assigner.restart()
+            centers, warm_up = self._warm_up(assigner, centers, 0, bar, callback_after)
+            centers = assign_and_relocate(assigner, centers)[0]
+        if assigner is None or assigner.has_given_up:
+            assigner = self._assigner
+            assigner.restart(state)
+            centers, warm_up = self._warm_up(assigner, centers, warm_up, bar, callback_after)
+        left, tol = self.settings.max_iter - warm_up, self.settings.tol
+        outcome = lloyd(assigner, centers, left, tol, bar, callback_after(warm_up))
+        self._iterations += warm_up + outcome.n_iter + 2
+        return self._result(assigner, outcome._replace(n_iter=warm_up + outcome.n_iter))
+
+    def _warm_up(
+        self,
+        assigner: SearchAssigner,
+        centers: Floats,
+        n_done: int,
+        bar: Progress,
+        callback_after: Callable[[int], Callback | None],
+    ) -> tuple[Floats, int]:
+        """Iterate while the labels may break constraints. Return the centers and the count."""
         (centers, totals), shift = assign_and_relocate(assigner, centers), math.inf
-        while assigner.warming and warm_up < max_iter // 2:
-            if (callback := callback_after(warm_up)) and callback(0, centers, shift):
+        while assigner.warming and n_done < self.settings.max_iter // 2:
+            if (callback := callback_after(n_done)) and callback(0, centers, shift):
                 break
             update = totals.means(centers)
             centers, totals = assign_and_relocate(assigner, update.centers)
-            warm_up, shift = warm_up + 1, update.shift
+            n_done, shift = n_done + 1, update.shift
             bar.advance()
         assigner.enforce()
-        tol = self.settings.tol
-        outcome = lloyd(assigner, centers, max_iter - warm_up, tol, bar, callback_after(warm_up))
-        self._iterations += warm_up + outcome.n_iter + 2
-        return self._result(outcome._replace(n_iter=warm_up + outcome.n_iter))
+        return centers, n_done
 
-    def _result(self, outcome: Outcome) -> ConstrainedRun:
-        assigner = self._assigner
+    def _result(self, assigner: SearchAssigner, outcome: Outcome) -> ConstrainedRun:
         run = Run(outcome, assigner.labels().copy(), assigner.cost())
         objective = cost_as_float(run.cost) + assigner.penalty()
-        return ConstrainedRun(run, objective, assigner.state(), math.fsum(self._excesses(run)))
+        excess = math.fsum(self._excesses(run))
+        return ConstrainedRun(run, objective, assigner.state(), excess, assigner.gap())
 
     def _work(self) -> int:
         stored = n_stored_values(self.source)
         iteration = _ITERATION_STEPS + stored * self._n_clusters // _PRODUCTS_A_STEP
-        return self._assigner.work() + iteration * self._iterations
+        shortcut = 0 if self._shortcut is None else self._shortcut.work()
+        return self._assigner.work() + shortcut + iteration * self._iterations
 
     def _perturb(self, run: Run, move: str, rng_key: int) -> Floats:
         source, centers = self.source, run.outcome.centers.copy()
