@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 
 import reference
 from kmcore import ConstrainedKMeans, ConstraintSearchError, InfeasibleConstraintsError
+from kmcore.kmeans._constrained._fewest import fit_fewest
 
 X = np.random.default_rng(0).lognormal(sigma=0.5, size=(400, 2))
 DEMAND = np.random.default_rng(1).lognormal(size=400)
@@ -153,3 +154,24 @@ def test_the_last_search_gains_where_some_demands_are_very_large(monkeypatch):
     plain = np.array([model.fit(X, size_weight=each).inertia_ for each in demands])
     assert (polished <= plain).all()
     assert polished.sum() < plain.sum()
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 8])
+def test_a_radius_just_over_that_of_the_smallest_ball_is_met(n_columns):
+    inside = np.random.default_rng(0).uniform(0, 1 / n_columns, (50, n_columns))
+    rows = np.vstack((inside, np.eye(n_columns), -np.eye(n_columns)))
+    assert reach(ConstrainedKMeans(1, max_radius=1.0001).fit(rows), rows) <= 1.0001
+
+
+@pytest.mark.parametrize("least", [1, 2, 7, 40, 99, 100])
+def test_the_way_down_finds_the_fewest_with_few_failed_searches(least):
+    failures = []
+
+    def fit(count, is_brief):
+        if count < least * (1.2 if is_brief else 1):
+            failures.append(is_brief)
+            raise ConstraintSearchError("")
+        return count
+
+    assert fit_fewest(range(1, 101), fit, True) == least
+    assert failures.count(False) <= 3

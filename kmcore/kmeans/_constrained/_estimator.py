@@ -315,15 +315,16 @@ class ConstrainedKMeans(BatchModel):
         )
         is_segmented = seeding_name(self.init) in ("segment-mean", "segment-middle")
 
-        def run_with(k: int) -> Any:
+        def run_with(k: int, is_brief: bool) -> Any:
             check_enough_rows(source.data, k if is_segmented else max(1, k - n_fixed))
             own = known._replace(n_clusters=k, pins=labels.clusters_of_rows(k))
-            return model._run(job, self._bounded(own, demands, allowed))
+            own = self._bounded(own, demands, allowed)
+            return model._run(job._replace(budget=0) if is_brief else job, own)
 
         counts = range(count, count + 1)
         if is_auto(self.n_clusters):
             counts = candidate_counts(known, demands, self.size_min, self.size_max, n_fixed)
-        clustered, run, attributes = fit_fewest(counts, run_with)
+        clustered, run, attributes = fit_fewest(counts, run_with, params.max_radius is not None)
         if columns is not None:
             centers = places_of(run.outcome.centers)
             centers[:n_fixed] = centers[:0] if given is None else given

@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 # So many counts are tried one by one, before the steps double.
 _SINGLE_STEPS = 4
+# On the way down, a step drops one cluster in so many.
+_STEPS_DOWN = 32
 
 
 def candidate_counts(
@@ -51,8 +53,28 @@ def candidate_counts(
     return range(least, max(least, most) + 1)
 
 
-def fit_fewest(counts: range, fit: Callable[[int], T]) -> T:
-    """Return the fit of the least count that succeeds, or raise what the greatest count does."""
+def fit_fewest(counts: range, fit: Callable[[int, bool], T], is_brief_first: bool) -> T:
+    """Return the fit of the least count that succeeds, or raise what the greatest count does.
+
+    `fit` takes a count, and whether to give up without a search. Under a radius, arithmetic says
+    little and each failed search is long. `is_brief_first` then finds a count that needs no search,
+    and goes down from there, so that few searches fail.
+    """
+    failed = counts[0] - 1
+    if not is_brief_first or len(counts) == 1:
+        return _gallop(counts, lambda count: fit(count, False))[1]
+    count, best = _gallop(counts, lambda count: fit(count, count < counts[-1]))
+    while count - failed > 1:
+        fewer = count - 1 - count // _STEPS_DOWN
+        fewer = max(fewer, (failed + count) // 2)
+        try:
+            best, count = fit(fewer, False), fewer
+        except (InfeasibleConstraintsError, ConstraintSearchError):
+            failed = fewer
+    return best
+
+
+def _gallop(counts: range, fit: Callable[[int], T]) -> tuple[int, T]:
     failed, step = counts[0] - 1, 1
     while True:
         count = min(failed + step, counts[-1])
@@ -69,4 +91,4 @@ def fit_fewest(counts: range, fit: Callable[[int], T]) -> T:
             best, count = fit(middle), middle
         except (InfeasibleConstraintsError, ConstraintSearchError):
             failed = middle
-    return best
+    return count, best

@@ -32,6 +32,8 @@ _ROOM = 1 + 2.0**-50
 _SLACK = 1e-6
 # It is pulled by its farthest rows: so many more in each of so many rounds.
 _ROWS_A_ROUND, _ROUNDS = 16, 12
+# A row is on a center's rim from this share of the squared radius on.
+_RIM = 0.9
 
 _BLOCK_VALUES = 2**20
 
@@ -123,40 +125,64 @@ def pull_centers(
 
     None is worse than its `previous` one.
     """
-    centers, limits = means.copy(), np.zeros(len(means))
-    limits[: source.sum_format.n_fixed] = math.inf
-    pulling: dict[int, Indices] = {}
-    for _ in range(_ROUNDS):
-        beyond = excesses(source, centers, labels, sq_radius)
-        rows = np.flatnonzero(beyond > limits[labels])
-        if len(rows) == 0:
-            break
-        rows = rows[np.lexsort((-beyond[rows], labels[rows]))]
-        clusters, firsts = np.unique(labels[rows], return_index=True)
-        for cluster, far in zip(clusters.tolist(), np.split(rows, firsts[1:]), strict=True):
-            pulling[cluster] = np.union1d(pulling.get(cluster, far[:0]), far[:_ROWS_A_ROUND])
-            points = source.rows.take(pulling[cluster].astype(np.int64))
-            centers[cluster] = _pulled(source, points, means[[cluster]], sq_radius)
-            reach = engine.distances_to(engine.Rows(points), centers[[cluster]], None, 1).max()
-            limits[cluster] = max(reach - sq_radius, 0)
-    if not pulling:
+    count, n_fixed = len(means), source.sum_format.n_fixed
+    centers, limits = means.copy(), np.full(count, sq_radius)
+    limits[:n_fixed] = math.inf
+    own = engine.distances_to(source.rows, centers, labels, source.n_threads)
+    if len(rows := np.flatnonzero(own > limits[labels])) == 0:
         return centers
-    worst, offsets, numbers = np.zeros((2, len(means))), [], np.arange(len(means), dtype=np.int32)
-    for at, each in enumerate((centers, previous)):
-        np.maximum.at(worst[at], labels, excesses(source, each, labels, sq_radius))
-        offsets.append(engine.distances_to(engine.Rows(means), each, numbers, 1))
+    # The rows on the rim of the previous center are likely to hold the next one too.
+    before = engine.distances_to(source.rows, previous, labels, source.n_threads)
+    pulling = _farthest(np.flatnonzero(before > _RIM * sq_radius), before, labels)
+    for _ in range(_ROUNDS):
+        pulling = np.concatenate((pulling, _farthest(rows, own, labels)))
+        is_pulled = np.bincount(labels[rows], minlength=count) > 0
+        rows = pulling[is_pulled[labels[pulling]]]
+        rows = rows[np.argsort(labels[rows], kind="stable")]
+        centers[is_pulled] = _pulled(source, rows, labels[rows], means, sq_radius)
+        own = engine.distances_to(source.rows, centers, labels, source.n_threads)
+        limits[is_pulled] = sq_radius
+        np.maximum.at(limits, labels[rows], own[rows])
+        if len(rows := np.flatnonzero(own > limits[labels])) == 0:
+            break
+    worst, offsets = np.full((2, count), sq_radius), []
+    points, numbers = engine.Rows(means), np.arange(count, dtype=np.int32)
+    for at, (each, distances) in enumerate(((centers, own), (previous, before))):
+        rows = np.flatnonzero(distances > sq_radius)
+        np.maximum.at(worst[at], labels[rows], distances[rows])
+        offsets.append(engine.distances_to(points, each, numbers, 1))
     is_better = np.where(worst[0] == worst[1], offsets[0] < offsets[1], worst[0] < worst[1])
     return np.where(is_better[:, None], centers, previous)
 
 
-def _pulled(source: MemoryDataset, points: Floats, mean: Floats, sq_radius: float) -> Floats:
+def _farthest(rows: Indices, distances: Floats, labels: Int32s) -> Indices:
+    """Return the farthest few of these rows in each cluster."""
+    if len(rows) <= _ROWS_A_ROUND:
+        return rows
+    rows = rows[np.lexsort((-distances[rows], labels[rows]))]
+    clusters = labels[rows]
+    return rows[np.arange(len(rows)) - clusters.searchsorted(clusters) < _ROWS_A_ROUND]
+
+
+def _pulled(
+    source: MemoryDataset, rows: Indices, clusters: Int32s, means: Floats, sq_radius: float
+) -> Floats:
+    """Return a center for each of the rows' `clusters`, which are in ascending order."""
     if source.metric == "cosine":
         # A cap of the sphere lies in the ball through its rim, whose center is on its axis.
         sq_radius = min(sq_radius, 2) * (1 - min(sq_radius, 2) / 4)
-    radius = math.sqrt(sq_radius)
-    rounding = float(np.finfo(source.data.dtype).eps) * math.sqrt(math.fsum(np.square(mean[0])))
+    radius, present = math.sqrt(sq_radius), np.flatnonzero(np.bincount(clusters))
+    starts = np.append(clusters.searchsorted(present), len(rows)).astype(np.int64)
     if radius == 0:
-        return points[:1].ravel()
-    slack = min(_SLACK * radius + 4 * rounding, radius / 2)
-    center: Floats = source.as_centers(mean + nearest_within(points - mean, radius, slack), mean)[0]
-    return center
+        return source.rows.take(rows[starts[:-1]].astype(np.int64))
+    own = means[present]
+    lengths = np.sqrt(engine.distances_to(engine.Rows(own), np.zeros_like(own[:1]), None, 1))
+    rounding = float(np.finfo(source.data.dtype).eps) * lengths
+    slacks = np.minimum(_SLACK * radius + 4 * rounding, radius / 2)
+    moves, step = np.empty_like(own), max(1, _BLOCK_VALUES // (own.shape[1] * _ROWS_A_ROUND))
+    for first in range(0, len(own), step):  # Sparse rows are made dense, so only a few at a time.
+        runs, part = starts[first : first + step + 1], slice(first, first + step)
+        span = slice(runs[0], runs[-1])
+        offsets = source.rows.take(rows[span].astype(np.int64)) - means[clusters[span]]
+        moves[part] = nearest_within(offsets, runs - runs[0], radius, slacks[part])
+    return source.as_centers(own + moves, own)
