@@ -49,13 +49,23 @@ def fashion_apart(n_pairs: int) -> Workload:
     return replace(load("fashion10"), constraints={"cannot_link": pairs})
 
 
-def blobs_with_pairs(n_rows: int, n_pairs: int) -> Workload:
-    """Return ten overlapping blobs in 16 columns, and random pairs that agree with them."""
-    rng, k = np.random.default_rng(0), 10
+def blobs_with_pairs(n_rows: int, n_pairs: int, k: int = 10, halves: bool = False) -> Workload:
+    """Return overlapping blobs in 16 columns, and random pairs that agree with them.
+
+    One pair in k is a must-link, or with ``halves`` every other one.
+    """
+    rng = np.random.default_rng(0)
     classes = rng.integers(k, size=n_rows)
     X = rng.standard_normal((n_rows, 16), dtype=np.float32)
     X += rng.standard_normal((k, 16), dtype=np.float32)[classes]
-    return Workload("blobs", X, k, distinct_rows(X, k), _draw_pairs(classes, n_pairs))
+    pairs = _draw_pairs(classes, n_pairs)
+    if halves:
+        order, sizes = np.argsort(classes, kind="stable"), np.bincount(classes)
+        rows = rng.integers(n_rows, size=n_pairs // 2)
+        mates = order[(sizes.cumsum() - sizes)[classes[rows]] + rng.integers(sizes[classes[rows]])]
+        pairs["must_link"] = np.column_stack((rows, mates))
+        pairs["cannot_link"] = pairs["cannot_link"][: n_pairs // 2]
+    return Workload("blobs", X, k, distinct_rows(X, k), pairs)
 
 
 def one_group(size: int, as_pairs: bool) -> Workload:

@@ -22,6 +22,10 @@ CASES: dict[str, tuple[Callable[[], Workload], dict[str, Any], int]] = {
     "pairs with sizes": (partial(territories, True), _BALANCED, 8),
     "hard pairs": (_MANY_PAIRS, {}, 4),
     "soft pairs": (_MANY_PAIRS, _SOFT, 6),
+    "hard pairs, k = 50": (partial(_MANY_PAIRS, 50), {}, 4),
+    "soft pairs, k = 50": (partial(_MANY_PAIRS, 50), _SOFT, 6),
+    "hard pairs, half must-links": (partial(_MANY_PAIRS, 20, True), {}, 4),
+    "soft pairs, half must-links": (partial(_MANY_PAIRS, 20, True), _SOFT, 6),
 }
 
 

@@ -65,7 +65,7 @@ cdef extern from "constrained/pair_search.h" nogil:
         const double *weights
         const int32_t *pins
         int32_t *labels
-        bint has_soft
+        bint has_hard, has_soft
 
     ctypedef struct km_pair_search:
         int64_t steps
@@ -73,7 +73,7 @@ cdef extern from "constrained/pair_search.h" nogil:
     void km_pair_search_init(km_context *, km_pair_search *search, km_pair_problem problem)
     void km_pair_search_free(km_pair_search *search)
     bint km_pair_search_relax(km_context *, km_pair_search *search, double cap)
-    void km_pair_search_improve(km_context *, km_pair_search *search, int64_t budget)
+    void km_pair_search_improve(km_context *, km_pair_search *search, int64_t budget, int32_t parts)
     double km_pair_search_penalty(km_pair_search *search)
 
 

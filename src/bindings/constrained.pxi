@@ -123,7 +123,8 @@ cdef class PairSearch:
         self.costs, self.kept = costs, (starts, neighbors, strengths, weights, pins, labels)
         cdef km_pair_problem problem = km_pair_problem(
             &costs.costs, <int32_t>n_nodes, &starts[0], &neighbors[0], &strengths[0], &weights[0],
-            &pins[0], &labels[0], np.min(strengths, initial=np.inf) < np.inf)
+            &pins[0], &labels[0], np.max(strengths, initial=0) == np.inf,
+            np.min(strengths, initial=np.inf) < np.inf)
         cdef km_context context = costs.begin()
         with nogil:
             km_pair_search_init(&context, &self.search, problem)
@@ -146,11 +147,11 @@ cdef class PairSearch:
         finish(&context)
         return is_violated
 
-    def improve(self, int64_t budget):
-        require(self.costs.centers is not None)
+    def improve(self, int64_t budget, int32_t parts):
+        require(parts > 0 and self.costs.centers is not None)
         cdef km_context context = self.costs.begin()
         with nogil:
-            km_pair_search_improve(&context, &self.search, budget)
+            km_pair_search_improve(&context, &self.search, budget, parts)
         finish(&context)
 
     def penalty(self):

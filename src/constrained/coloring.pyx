@@ -134,7 +134,7 @@ cdef class Colorer:
                 if degrees[vertex] < self.k and self.pins[vertex] == NONE:
                     order[count] = vertex
                     count += 1
-            while done < count:
+            while done < count < degrees.shape[0]:
                 vertex = order[done]
                 done += 1
                 for edge in range(self.starts[vertex], self.starts[vertex + 1]):

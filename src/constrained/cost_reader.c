@@ -34,12 +34,29 @@ void km_cost_reader_free(km_cost_reader *reader) {
     km_free(reader->bounds);
 }
 
+/* The nodes lie far apart, so the hardware cannot foresee their rows. */
+static void prefetch_rows(const km_interval_filter *filter, const int32_t *rows, int32_t count) {
+    const km_data *data = filter->data;
+    if (data->rows.starts) return;
+    for (int32_t i = 0; i < count; i++) {
+        const char *values = data->rows.values + rows[i] * data->rows.stride;
+        if (filter->centers.order && km_is_quantized(filter->form)) {
+            values = data->cache.values + rows[i] * data->cache.stride;
+            KM_PREFETCH(data->cache.norms + rows[i]);
+            KM_PREFETCH(data->cache.errors + rows[i]);
+            KM_PREFETCH(data->cache.steps + rows[i]);
+        }
+        KM_PREFETCH(values);
+    }
+}
+
 static void filter_batch(km_cost_reader *reader, int part, const int32_t *nodes, int32_t count) {
     const km_node_costs *costs = reader->costs;
     const km_interval_filter *filter = &costs->parts[part].filter;
     const int64_t centers = costs->centers;
     int32_t rows[KM_INTERVAL_ROWS] = {0};
     for (int32_t i = 0; i < count; i++) rows[i] = km_node_row(costs, nodes[i]);
+    prefetch_rows(filter, rows, count);
     const km_interval_batch *batch =
         km_interval_filter_run(reader->context, filter, reader->thread, rows, count, 0);
     for (int32_t i = 0; i < count; i++) {

@@ -18,9 +18,10 @@ cdef extern from "core/union_find.h" nogil:
 
 
 cdef void accumulate(int64_t[::1] counts) noexcept nogil:
-    cdef int64_t at
-    for at in range(1, counts.shape[0]):
-        counts[at] += counts[at - 1]
+    cdef int64_t at, total = 0
+    for at in range(counts.shape[0]):
+        total += counts[at]
+        counts[at] = total
 
 
 def distinct_pairs(const int64_t[:, :] pairs not None, const double[:] weights, int64_t n_rows):
@@ -83,10 +84,12 @@ def are_together(const int64_t[:, :] pairs not None, const int32_t[::1] labels n
     result = np.empty(pairs.shape[0], bool)
     cdef uint8_t[::1] out = result.view(np.uint8)
     cdef int64_t at, one, other
+    cdef int32_t label
     with nogil:
         for at in range(pairs.shape[0]):
             one, other = pairs[at, 0], pairs[at, 1]
-            out[at] = (one == other) | ((labels[one] == labels[other]) & (labels[one] >= 0))
+            label = labels[one]
+            out[at] = label == labels[other] if label >= 0 else one == other
     return result
 
 

@@ -97,7 +97,7 @@ int32_t km_cheapest_cluster(km_pair_mover *mover, int32_t node, double cap) {
     double *penalties = mover->penalties, lowest = 0;
     for (int64_t edge = first; edge < end; edge++) {
         double *penalty = penalties + label_of(mover, problem->neighbors[edge]);
-        *penalty += KM_MAX(KM_MIN(problem->strengths[edge], cap), -cap);
+        *penalty += KM_MAX(KM_MIN(km_strength(problem, edge), cap), -cap);
         lowest = KM_MIN(lowest, *penalty);
     }
     int32_t best = problem->costs->nearest[node];
@@ -123,8 +123,8 @@ static int32_t list_targets(km_pair_mover *mover, int32_t node) {
     double penalty = 0;
     for (int64_t edge = problem->starts[node]; edge < end; edge++) {
         const int together = problem->labels[problem->neighbors[edge]] == own;
-        if (km_is_broken(problem->strengths[edge], together))
-            penalty += fabs(problem->strengths[edge]);
+        if (km_is_broken(km_strength(problem, edge), together))
+            penalty += fabs(km_strength(problem, edge));
     }
     mover->steps++;
     if (penalty == 0 && own == costs->nearest[node]) return 0;
@@ -187,7 +187,7 @@ static trial_costs costs_on_trial(km_pair_mover *mover, int exact) {
             const int was_together = problem->labels[other] == from;
             const int32_t label = place < 0 ? problem->labels[other] : mover->destinations[place];
             if (was_together == (label == to) || (place >= 0 && other < node)) continue;
-            const double strength = problem->strengths[edge];
+            const double strength = km_strength(problem, edge);
             if (strength == INFINITY) continue;
             km_interval *side = km_is_broken(strength, was_together) ? &sums.before : &sums.after;
             side->low += fabs(strength), side->high += fabs(strength);
@@ -212,14 +212,14 @@ static int eject_neighbors(km_pair_mover *mover, int32_t node, int32_t target) {
     mover->steps += degree(problem, node);
     for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
         const int32_t other = problem->neighbors[edge], label = problem->labels[other];
-        if (!km_is_broken(problem->strengths[edge], label == target)) continue;
+        if (!km_is_broken(km_strength(problem, edge), label == target)) continue;
         int32_t best = KM_NO_CLUSTER;
         if (problem->pins[other] == KM_NO_CLUSTER) {
             if (!can_afford(mover, other)) return 0;
             best = km_cheapest_cluster(mover, other, INFINITY);
         }
         if (best == KM_NO_CLUSTER) {
-            if (problem->strengths[edge] == INFINITY) return 0;
+            if (km_strength(problem, edge) == INFINITY) return 0;
         } else if (best != label && !try_move(mover, other, best)) {
             return 0;
         }
@@ -243,7 +243,7 @@ static int swap_chain(km_pair_mover *mover, int32_t start, int32_t cluster, int 
         mover->steps += degree(problem, node);
         for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
             const int32_t other = problem->neighbors[edge];
-            const double strength = problem->strengths[edge];
+            const double strength = km_strength(problem, edge);
             if (problem->labels[other] != (strength > 0 ? to : from)) continue;
             if (place_of(mover, other) >= 0 || !(keeps_soft || strength == INFINITY)) continue;
             if (problem->pins[other] != KM_NO_CLUSTER) {
@@ -285,7 +285,8 @@ int32_t km_find_chain(km_pair_mover *mover, int32_t node) {
         const int32_t target = mover->targets[i];
         length = end_trial(mover, eject_neighbors(mover, node, target));
         if (mover->explored && mover->explored[node] >> (target & 63) & 1) continue;
-        for (int keeps_soft = 0; keeps_soft <= problem->has_soft && !length; keeps_soft++)
+        /* Without hard edges, the swap that follows only those is a single move. */
+        for (int keeps_soft = !problem->has_hard; keeps_soft <= problem->has_soft && !length; keeps_soft++)
             length = end_trial(mover, swap_chain(mover, node, target, keeps_soft));
     }
     return length;

@@ -12,6 +12,8 @@
 #ifndef KM_PAIR_MOVES_H
 #define KM_PAIR_MOVES_H
 
+#include <math.h>
+
 #include "constrained/cost_reader.h"
 
 enum { KM_NO_CLUSTER = -1 };
@@ -26,8 +28,14 @@ typedef struct {
     const double *weights; /* [nodes] */
     const int32_t *pins;   /* [nodes] a node stays where it is unless this is KM_NO_CLUSTER */
     int32_t *labels;       /* [nodes] */
+    int has_hard;          /* whether any strength is infinite */
     int has_soft;          /* whether any strength is finite */
 } km_pair_problem;
+
+/* A graph of hard edges spares the search this array, which is its largest. */
+KM_INLINE double km_strength(const km_pair_problem *problem, int64_t edge) {
+    return problem->has_soft ? problem->strengths[edge] : INFINITY;
+}
 
 KM_INLINE int km_is_broken(double strength, int together) { return together == (strength > 0); }
 

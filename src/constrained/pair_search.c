@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/union_find.h"
-
 /* The bits of a node's state. */
 enum {
     UNSETTLED = 1, /* set on every node that is not settled, and maybe on others */
@@ -22,24 +20,36 @@ enum {
     MOST_PASSES = 100,
     /* A shorter list is not worth evaluating twice. This must not depend on the threads. */
     FEWEST_SPECULATED = 128,
-    TASK_NODES = 32,
-    JOIN_NODES = 4096,
+    /* In a dense graph one move voids many proposals, so only a few long waves put nodes off. */
+    FEWEST_DEFERRING = 2048,
+    DEFERRING_WAVES = 4,
+    PROPOSAL_TASK = 128,
+    CHAIN_TASK = 32,
+    LOADED_NODES = 24,
+    AHEAD = 8, /* nodes, for prefetching */
     PROPOSAL_CYCLES = 300,
     CHAIN_CYCLES = 1500,
-    EDGE_CYCLES = 8,
     NODES_A_STEP = 16, /* passed over in a sweep */
     POLL_STEPS = 1 << 16
 };
 
-static void join_task(void *argument, int64_t task, int thread) {
-    (void)thread;
-    const km_pair_search *search = argument;
+/* Breadth-first search, without a branch for each edge. */
+static void find_components(km_pair_search *search) {
     const km_pair_problem problem = search->problem;
-    const int64_t end = KM_MIN(problem.nodes, (task + 1) * JOIN_NODES);
-    for (int32_t node = (int32_t)(task * JOIN_NODES); node < end; node++) {
-        for (int64_t edge = problem.starts[node]; edge < problem.starts[node + 1]; edge++) {
-            if (problem.neighbors[edge] < node)
-                km_join_sets(search->components, node, problem.neighbors[edge]);
+    uint8_t *is_new = memset(search->verdicts, 1, (size_t)problem.nodes);
+    int32_t *order = search->queue, done = 0, count = 0;
+    for (int32_t first = 0; first < problem.nodes; first++) {
+        if (!is_new[first]) continue;
+        for (is_new[first] = 0, order[count++] = first; done < count; done++) {
+            const int32_t node = order[done];
+            if (done + AHEAD < count)
+                KM_PREFETCH(problem.neighbors + problem.starts[order[done + AHEAD]]);
+            search->components[node] = first;
+            if (count == problem.nodes) continue;
+            for (int64_t edge = problem.starts[node]; edge < problem.starts[node + 1]; edge++) {
+                const int32_t other = order[count] = problem.neighbors[edge];
+                count += is_new[other], is_new[other] = 0;
+            }
         }
     }
 }
@@ -55,15 +65,12 @@ void km_pair_search_init(km_context *context, km_pair_search *search, km_pair_pr
     int32_t **lists[] = {&search->seen, &search->ideals, &search->components, &search->proposals,
                          &search->wave, &search->queue,  &search->starts};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
-        *lists[i] = km_allocate(context, nodes, sizeof(int32_t));
+        *lists[i] = km_allocate(context, nodes + 1, sizeof(int32_t));
     if (context->status) return;
-    memset(search->states, UNSETTLED, (size_t)nodes);
+    memset(search->states, UNSETTLED | PROMISING, (size_t)nodes);
     memcpy(search->seen, problem.labels, (size_t)nodes * sizeof *search->seen);
-    int32_t *parents = search->components;
-    for (int32_t node = 0; node < nodes; node++) parents[node] = node;
-    km_parallel_for(context, km_divide_up(nodes, JOIN_NODES),
-                    EDGE_CYCLES * (double)problem.starts[nodes], join_task, search);
-    for (int32_t node = 0; node < nodes; node++) parents[node] = parents[parents[node]];
+    memcpy(search->ideals, problem.pins, (size_t)nodes * sizeof *search->ideals);
+    find_components(search);
 }
 
 void km_pair_search_free(km_pair_search *search) {
@@ -78,6 +85,11 @@ void km_pair_search_free(km_pair_search *search) {
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) km_free(owned[i]);
 }
 
+KM_INLINE void prefetch_edges(const km_pair_problem *problem, int32_t node) {
+    KM_PREFETCH(problem->neighbors + problem->starts[node]);
+    if (problem->has_soft) KM_PREFETCH(problem->strengths + problem->starts[node]);
+}
+
 /* Which nodes are settled */
 
 /* Whether a node in `cluster` would break an edge stronger than `cap`, given the others' labels. */
@@ -85,7 +97,7 @@ KM_INLINE int breaks_edge(const km_pair_problem *problem, const int32_t *labels,
                           int32_t cluster, double cap) {
     int breaks = 0;
     for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
-        const double strength = problem->strengths[edge];
+        const double strength = km_strength(problem, edge);
         breaks |= km_is_broken(strength, labels[problem->neighbors[edge]] == cluster) &
                   (fabs(strength) > cap);
     }
@@ -132,22 +144,18 @@ KM_INLINE void enqueue(km_pair_search *search, int32_t node) {
     search->queue[search->waiting++] = node;
 }
 
+/* A node whose ideal label changes may no longer be settled. */
 static void find_ideals(km_pair_search *search) {
     const km_node_costs *costs = search->problem.costs;
-    const int32_t *pins = search->problem.pins, *labels = search->problem.labels;
-    const int32_t *nearest = costs->nearest;
-    const int64_t nodes = search->problem.nodes;
+    const int32_t *pins = search->problem.pins, *nearest = costs->nearest;
     const int64_t movable = km_node_count(costs);
     int32_t *ideals = search->ideals;
     uint8_t *states = search->states;
     for (int64_t node = 0; node < movable; node++) {
         const int32_t pin = pins[node], center = nearest[node];
-        ideals[node] = pin == KM_NO_CLUSTER ? center : pin;
-    }
-    for (int64_t node = movable; node < nodes; node++) ideals[node] = pins[node];
-    for (int64_t node = 0; node < nodes; node++) {
-        const uint8_t is_new = (labels[node] != ideals[node]) & ~states[node] & UNSETTLED;
-        states[node] |= (uint8_t)(is_new * (UNSETTLED | PROMISING));
+        const int32_t ideal = pin == KM_NO_CLUSTER ? center : pin;
+        states[node] |= (uint8_t)((ideal != ideals[node]) * (UNSETTLED | PROMISING));
+        ideals[node] = ideal;
     }
 }
 
@@ -196,9 +204,9 @@ static km_pair_mover *mover_of(const list_job *job, int thread) {
 }
 
 /* Runs the tasks of a list, and returns the steps that they took. */
-static int64_t speculate(list_job job, km_task *task, double cycles_a_node) {
+static int64_t speculate(list_job job, km_task *task, int task_nodes, double cycles_a_node) {
     km_pair_search *search = job.search;
-    km_parallel_for(job.context, km_divide_up(job.count, TASK_NODES), cycles_a_node * job.count,
+    km_parallel_for(job.context, km_divide_up(job.count, task_nodes), cycles_a_node * job.count,
                     task, &job);
     int64_t steps = 0;
     for (int t = 0; t < search->threads; t++)
@@ -232,16 +240,19 @@ static void propose_task(void *argument, int64_t task, int thread) {
     const list_job *job = argument;
     km_pair_mover *mover = mover_of(job, thread);
     if (!mover) return;
-    int32_t blocked[TASK_NODES], count = 0;
-    const int64_t end = KM_MIN(job->count, (task + 1) * TASK_NODES);
-    for (int64_t i = task * TASK_NODES; i < end; i++) {
+    int32_t blocked[PROPOSAL_TASK], count = 0;
+    const int64_t first = task * PROPOSAL_TASK, end = KM_MIN(job->count, first + PROPOSAL_TASK);
+    for (int64_t i = first; i < end; i++) prefetch_edges(&mover->problem, job->nodes[i]);
+    for (int64_t i = first; i < end; i++) {
         blocked[count] = job->nodes[i];
         count += !propose_ideal(job->search, job->nodes[i]);
     }
-    mover->steps += end - task * TASK_NODES;
-    km_cost_reader_load(mover->reader, blocked, count);
-    for (int32_t i = 0; i < count; i++)
+    mover->steps += end - first;
+    for (int32_t i = 0; i < count; i++) {
+        if (i % LOADED_NODES == 0)
+            km_cost_reader_load(mover->reader, blocked + i, KM_MIN(count - i, LOADED_NODES));
         job->search->proposals[blocked[i]] = km_cheapest_cluster(mover, blocked[i], job->cap);
+    }
 }
 
 /* Follows up a node's new label: updates the states, and queues the neighbors that it concerns.
@@ -256,7 +267,7 @@ static void note_move(km_pair_search *search, int32_t node) {
     search->seen[node] = to;
     for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
         const int32_t other = problem->neighbors[edge], label = problem->labels[other];
-        const double strength = problem->strengths[edge];
+        const double strength = km_strength(problem, edge);
         if (km_is_broken(strength, label == to)) {
             is_unsettled = 1, states[other] |= UNSETTLED;
         } else if (!(states[other] & UNSETTLED)) {
@@ -265,7 +276,7 @@ static void note_move(km_pair_search *search, int32_t node) {
                    !((states[other] & PROPOSED) && search->proposals[other] == to)) {
             continue;
         }
-        states[other] &= (uint8_t)~PROPOSED;
+        states[other] = (uint8_t)((states[other] & ~PROPOSED) | PROMISING);
         enqueue(search, other);
     }
     states[node] &= (uint8_t)~(UNSETTLED | PROMISING);
@@ -273,26 +284,42 @@ static void note_move(km_pair_search *search, int32_t node) {
     search->serial.steps += problem->starts[node + 1] - problem->starts[node];
 }
 
-/* Moves queued nodes to their cheapest clusters until the queue is empty. */
+/* Moves a node of a wave to its cheapest cluster. With `defers`, one that needs distances for a new
+ * proposal waits for the next wave instead. */
+KM_INLINE void move_node(km_pair_search *search, int32_t node, double cap, int defers) {
+    const int is_known = (search->states[node] & PROPOSED) || propose_ideal(search, node);
+    search->states[node] &= (uint8_t)~(QUEUED | PROPOSED);
+    if (!is_known && defers) {
+        enqueue(search, node);
+        return;
+    }
+    const int32_t best =
+        is_known ? search->proposals[node] : km_cheapest_cluster(&search->serial, node, cap);
+    if (best == KM_NO_CLUSTER || best == search->problem.labels[node]) return;
+    search->problem.labels[node] = best;
+    note_move(search, node);
+}
+
+/* Moves queued nodes until the queue is empty. A wave is what the wave before it has queued. */
 static void move_singly(km_context *context, km_pair_search *search, double cap) {
     const km_pair_problem *problem = &search->problem;
-    for (int64_t visits = 0; search->waiting;) {
+    for (int64_t visits = 0, n_waves = 0; search->waiting; n_waves++) {
         int32_t *wave = search->queue;
         const int32_t count = search->waiting;
         search->queue = search->wave, search->wave = wave, search->waiting = 0;
-        const int may_move = (visits += count) <= (int64_t)MOST_PASSES * problem->nodes;
-        if (may_move && count >= FEWEST_SPECULATED)
-            speculate((list_job){context, search, wave, count, cap}, propose_task, PROPOSAL_CYCLES);
+        if ((visits += count) > (int64_t)MOST_PASSES * problem->nodes) {
+            for (int32_t i = 0; i < count; i++) search->states[wave[i]] &= (uint8_t)~QUEUED;
+            return;
+        }
+        if (count >= FEWEST_SPECULATED) {
+            const list_job job = {context, search, wave, count, cap};
+            speculate(job, propose_task, PROPOSAL_TASK, PROPOSAL_CYCLES);
+        }
+        const int defers = count >= FEWEST_DEFERRING && n_waves < DEFERRING_WAVES;
         for (int32_t i = 0; i < count; i++) {
-            const int32_t node = wave[i];
             if (is_stopped(context, search)) return;
-            if (may_move && !(search->states[node] & PROPOSED) && !propose_ideal(search, node))
-                search->proposals[node] = km_cheapest_cluster(&search->serial, node, cap);
-            search->states[node] &= (uint8_t)~(QUEUED | PROPOSED);
-            const int32_t best = may_move ? search->proposals[node] : KM_NO_CLUSTER;
-            if (best == KM_NO_CLUSTER || best == problem->labels[node]) continue;
-            problem->labels[node] = best;
-            note_move(search, node);
+            if (i + AHEAD < count) prefetch_edges(problem, wave[i + AHEAD]);
+            move_node(search, wave[i], cap, defers);
         }
     }
 }
@@ -303,18 +330,21 @@ static void move_singly(km_context *context, km_pair_search *search, double cap)
 static void load_starts(km_pair_search *search, km_cost_reader *reader, const int32_t *nodes,
                         int64_t count) {
     const km_pair_problem *problem = &search->problem;
-    int32_t wanted[2 * TASK_NODES], size = 0;
+    int32_t wanted[2 * CHAIN_TASK], size = 0;
+    for (int64_t i = 0; i < count; i++) prefetch_edges(problem, nodes[i]);
     for (int64_t i = 0; i < count; i++) {
         const int32_t node = nodes[i], ideal = search->ideals[node];
         if (problem->pins[node] != KM_NO_CLUSTER) continue;
         wanted[size++] = node;
         for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
             const int32_t other = problem->neighbors[edge];
-            if (!km_is_broken(problem->strengths[edge], problem->labels[other] == ideal)) continue;
+            if (!km_is_broken(km_strength(problem, edge), problem->labels[other] == ideal))
+                continue;
             if (problem->pins[other] == KM_NO_CLUSTER) wanted[size++] = other;
             break;
         }
     }
+    for (int32_t i = 0; i < size; i++) prefetch_edges(problem, wanted[i]);
     km_cost_reader_load(reader, wanted, size);
 }
 
@@ -322,7 +352,7 @@ static void chain_task(void *argument, int64_t task, int thread) {
     const list_job *job = argument;
     km_pair_mover *mover = mover_of(job, thread);
     if (!mover) return;
-    const int64_t first = task * TASK_NODES, end = KM_MIN(job->count, first + TASK_NODES);
+    const int64_t first = task * CHAIN_TASK, end = KM_MIN(job->count, first + CHAIN_TASK);
     load_starts(job->search, mover->reader, job->nodes + first, end - first);
     for (int64_t i = first; i < end; i++) {
         const int may_gain = km_find_chain(mover, job->nodes[i]) || mover->has_given_up;
@@ -352,20 +382,21 @@ static void forget_explored(km_pair_mover *mover) {
     mover->has_explored = 0;
 }
 
-/* Tries chains from the nodes of a kind, once round; from the unsettled ones, until a whole round
- * gains nothing. Speculation and the serial moves may each take `budget` steps. */
-static void sweep(km_context *context, km_pair_search *search, int kind, int64_t budget) {
+/* Tries chains from the nodes of a kind among the next `span`. If it `repeats`, every gain starts
+ * that count again. Speculation and the serial moves may each take `budget` steps. */
+static void sweep(km_context *context, km_pair_search *search, int kind, int32_t span, int repeats,
+                  int64_t budget) {
     const int32_t nodes = search->problem.nodes;
     int32_t *cursor = search->cursors + (kind == UNSETTLED), *starts = search->starts;
     const int64_t deadline = search->serial.steps + budget;
-    for (int64_t left = nodes; left > 0 && budget > 0 && search->serial.steps < deadline;) {
+    for (int64_t left = span; left > 0 && budget > 0 && search->serial.steps < deadline;) {
         const int64_t affordable = budget / (1 + search->chain_steps / (1 + search->chains));
         const int64_t most = FEWEST_SPECULATED + KM_MIN(affordable, 4 * search->chains);
         const int32_t first = *cursor, end = (int32_t)KM_MIN(nodes, first + left);
         const int32_t count = list_nodes(search->states, kind, cursor, end, most, starts);
         if (count >= FEWEST_SPECULATED) {
             const list_job job = {context, search, starts, count};
-            const int64_t steps = speculate(job, chain_task, CHAIN_CYCLES);
+            const int64_t steps = speculate(job, chain_task, CHAIN_TASK, CHAIN_CYCLES);
             budget -= steps, search->chain_steps += steps, search->chains += count;
         } else {
             memset(search->verdicts, MAY_GAIN, (size_t)count);
@@ -380,7 +411,7 @@ static void sweep(km_context *context, km_pair_search *search, int kind, int64_t
             has_gained |= move_chain(context, search, starts[i], search->verdicts[i]);
         }
         search->serial.steps += (*cursor - first) / NODES_A_STEP;
-        left = has_gained && kind == UNSETTLED ? nodes : left - (*cursor - first);
+        left = has_gained && repeats ? span : left - (*cursor - first);
         if (*cursor < nodes) continue;
         *cursor = 0;
         forget_explored(&search->serial);
@@ -417,11 +448,13 @@ int km_pair_search_relax(km_context *context, km_pair_search *search, double cap
     return 0;
 }
 
-void km_pair_search_improve(km_context *context, km_pair_search *search, int64_t budget) {
+void km_pair_search_improve(km_context *context, km_pair_search *search, int64_t budget,
+                            int32_t parts) {
+    const int32_t nodes = search->problem.nodes, span = (int32_t)km_divide_up(nodes, parts);
     begin_call(context, search, INFINITY);
     forget_explored(&search->serial);
-    if (!context->status) sweep(context, search, PROMISING, 2 * budget);
-    if (!context->status) sweep(context, search, UNSETTLED, budget);
+    if (!context->status) sweep(context, search, PROMISING, nodes, 0, 2 * budget);
+    if (!context->status) sweep(context, search, UNSETTLED, span, parts == 1, budget);
     end_call(search);
 }
 
@@ -434,8 +467,8 @@ double km_pair_search_penalty(km_pair_search *search) {
         for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
             const int32_t other = problem->neighbors[edge];
             const int together = problem->labels[other] == problem->labels[node];
-            if (node < other && km_is_broken(problem->strengths[edge], together))
-                total += fabs(problem->strengths[edge]);
+            if (node < other && km_is_broken(km_strength(problem, edge), together))
+                total += fabs(km_strength(problem, edge));
         }
     }
     return total;

@@ -52,8 +52,10 @@ void km_pair_search_free(km_pair_search *search);
 int km_pair_search_relax(km_context *context, km_pair_search *search, double cap);
 
 /* From labels that break no hard edge, makes single moves, and chains for about `budget` steps.
- * Chains start first from promising nodes, then from all in turn, across calls. */
-void km_pair_search_improve(km_context *context, km_pair_search *search, int64_t budget);
+ * Chains start first from promising nodes, then from all in turn, across calls. A call makes at
+ * most one of `parts` parts of that round, or with one part, rounds until one gains nothing. */
+void km_pair_search_improve(km_context *context, km_pair_search *search, int64_t budget,
+                            int32_t parts);
 
 /* The total strength of the broken edges. */
 double km_pair_search_penalty(km_pair_search *search);

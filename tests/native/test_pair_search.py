@@ -41,7 +41,7 @@ def walk(strengths, n_threads):
             labels[:] = first_labels
         table = weights[:, None] * sq_distances
         before = table[np.arange(N), labels].sum() + penalty()
-        search.improve(10**9)
+        search.improve(10**9, 1)
         assert table[np.arange(N), labels].sum() + penalty() < before
         assert search.penalty() == penalty() < np.inf
         assert_array_equal(labels[pins >= 0], pins[pins >= 0])

@@ -44,20 +44,25 @@ class Nodes:
     def __init__(self, source: MemoryDataset, graph: Graph) -> None:
         self.source, self.graph = source, graph
         self.rows = np.flatnonzero(graph.node_of >= 0)
-        self.of_rows = graph.node_of[self.rows].astype(np.intp)
+        self.of_rows = graph.node_of.take(self.rows).astype(np.intp)
         size = len(graph.pins)
-        weights = np.ones(len(self.rows)) if source.weights is None else source.weights[self.rows]
-        self.weights = np.bincount(self.of_rows, weights, size).astype(np.float64, copy=False)
-        self.counts = np.bincount(self.of_rows[weights > 0], minlength=size)
-        is_single = self.of_rows < graph.n_singles
-        self.singles = self.rows[is_single].astype(np.int32)
+        if source.weights is None:
+            self.counts = np.bincount(self.of_rows, minlength=size)
+            self.weights = self.counts.astype(np.float64)
+        else:
+            weights = source.weights[self.rows]
+            self.counts = np.bincount(self.of_rows[weights > 0], minlength=size)
+            self.weights = np.bincount(self.of_rows, weights, size).astype(np.float64, copy=False)
+        self.singles = self.rows.compress(self.of_rows < graph.n_singles).astype(np.int32)
         self.means = None
         if graph.n_movable > graph.n_singles:
+            node_of = graph.node_of
+            rows = np.flatnonzero((node_of >= graph.n_singles) & (node_of < graph.n_movable))
+            nodes = node_of.take(rows).astype(np.intp)
+            weights = np.ones(len(rows)) if source.weights is None else source.weights[rows]
             # A group without weight still needs a place, to have a nearest center.
-            weights[self.weights[self.of_rows] == 0] = 1
-            grouped = ~is_single & (self.of_rows < graph.n_movable)
-            groups = self.of_rows[grouped] - graph.n_singles
-            self.means = engine.Rows(_means(source, self.rows[grouped], groups, weights[grouped]))
+            weights[self.weights.take(nodes) == 0] = 1
+            self.means = engine.Rows(_means(source, rows, nodes - graph.n_singles, weights))
 
     def costs(self, n_clusters: int, factors: Floats | None) -> engine.NodeCosts:
         """Return new costs of the movable nodes, with potentials if they have factors."""

@@ -31,6 +31,11 @@ _WARM_UP = 16
 _CHAIN_STEPS = 200_000
 _CHAIN_PASSES = 1 / 8
 
+# In a graph with more nodes and edges than this, a run that has warmed up spreads a round of chains
+# from all nodes over so many iterations. New conflicts and near misses are tried in each.
+_LARGE_GRAPH = 2**16
+_ROUND_PARTS = 4
+
 # Free and single rows are copied out if they are at most this share. Else all rows are labelled.
 _FEW_LONE_ROWS = 1 / 4
 
@@ -80,6 +85,7 @@ class PairAssigner(SearchAssigner):
         )
         size = len(graph.pins) + len(edges.neighbors)
         self._chain_budget = _CHAIN_STEPS + int(_CHAIN_PASSES * size)
+        self._round_parts = _ROUND_PARTS if size > _LARGE_GRAPH else 1
         self._offered: list[int] = []
         self._anchors: list[int] = []
         self._spent = np.zeros(len(graph.pins), bool)
@@ -91,7 +97,7 @@ class PairAssigner(SearchAssigner):
         self._singles: Indices = self._nodes.singles.astype(np.intp)
         n_lone = len(self._singles) + len(self._free)
         if 0 < n_lone <= _FEW_LONE_ROWS * len(self._labels):
-            lone = np.union1d(self._singles, self._free)
+            lone = np.flatnonzero(self._nodes.graph.node_of < len(self._singles))
             self._native = engine.Assigner(source.subset(lone).rows, algorithm, passes, n_threads)
             self._singles, self._free = (lone.searchsorted(x) for x in (self._singles, self._free))
         self._of_means = (
@@ -153,7 +159,7 @@ class PairAssigner(SearchAssigner):
         if self._may_break:
             self._warm_up(centers)
         if not self._may_break:
-            self._search.improve(self._chain_budget)
+            self._search.improve(self._chain_budget, self._round_parts if self._warm_steps else 1)
 
     def _warm_up(self, centers: Floats) -> None:
         if self._warm_steps == 0:
