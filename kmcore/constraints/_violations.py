@@ -159,7 +159,9 @@ def find_violations(known: Knowledge, labels: Int32s) -> tuple[Violations, float
     broken = Violations(
         known.named(known.must_link.rows[split]),
         known.named(known.cannot_link.rows[joined]),
-        known.named(grouped[~are_together(np.column_stack((grouped, firsts)), labels)]),
+        known.named(
+            grouped[~are_together(np.column_stack((grouped, firsts)).astype(np.int64), labels)]
+        ),
         known.named(np.flatnonzero((known.pins >= 0) & (known.pins != labels))),
         np.flatnonzero(is_outside),
         known.named(barred),

@@ -50,27 +50,23 @@ static void prefetch_rows(const km_interval_filter *filter, const int32_t *rows,
     }
 }
 
-static void filter_batch(km_cost_reader *reader, int part, const int32_t *nodes, int32_t count) {
+static void filter_batch(km_cost_reader *reader, int p, const int32_t *nodes, int32_t count) {
     const km_node_costs *costs = reader->costs;
-    const km_interval_filter *filter = &costs->parts[part].filter;
-    const int64_t centers = costs->centers;
-    int32_t rows[KM_INTERVAL_ROWS] = {0};
-    for (int32_t i = 0; i < count; i++) rows[i] = km_node_row(costs, nodes[i]);
-    prefetch_rows(filter, rows, count);
-    const km_interval_batch *batch =
-        km_interval_filter_run(reader->context, filter, reader->thread, rows, count, 0);
+    const km_node_part *part = costs->parts + p;
+    const int64_t size = 2 * costs->centers, first_node = p * costs->parts[0].count;
+    int32_t rows[KM_INTERVAL_ROWS];
+    float *out[KM_INTERVAL_ROWS];
+    if (count <= 0) return;
+    reader->filtered[p] += count;
     for (int32_t i = 0; i < count; i++) {
-        const int64_t slot = nodes[i] & (reader->slots - 1);
-        float *low = reader->bounds + 2 * slot * centers, *high = low + centers;
-        reader->nodes[slot] = nodes[i];
-        if (batch) {
-            memcpy(low, batch->low + i * filter->stride, (size_t)centers * sizeof(float));
-            memcpy(high, batch->high + i * filter->stride, (size_t)centers * sizeof(float));
-        } else { /* The call has failed, and only has to reach its end. */
-            for (int64_t c = 0; c < centers; c++) low[c] = 0, high[c] = KM_HUGE;
-        }
+        const int64_t slot = nodes[i] & (reader->slots - 1), at = nodes[i] - first_node;
+        reader->nodes[slot] = nodes[i], out[i] = reader->bounds + slot * size;
+        if (part->bounds) memcpy(out[i], part->bounds + at * size, (size_t)size * sizeof(float));
+        else rows[i] = part->rows[at];
     }
-    reader->filtered[part] += count;
+    if (part->bounds) return;
+    prefetch_rows(&part->filter, rows, count);
+    km_node_filter(reader->context, part, reader->thread, rows, count, out);
 }
 
 void km_cost_reader_load(km_cost_reader *reader, const int32_t *nodes, int64_t count) {
@@ -84,9 +80,7 @@ void km_cost_reader_load(km_cost_reader *reader, const int32_t *nodes, int64_t c
         filter_batch(reader, part, batches[part], sizes[part]);
         sizes[part] = 0;
     }
-    for (int part = 0; part < 2; part++) {
-        if (sizes[part]) filter_batch(reader, part, batches[part], sizes[part]);
-    }
+    for (int part = 0; part < 2; part++) filter_batch(reader, part, batches[part], sizes[part]);
 }
 
 double km_cost_reader_exact(km_cost_reader *reader, int32_t node, int32_t center) {

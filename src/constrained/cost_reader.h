@@ -17,6 +17,7 @@ typedef struct {
     int32_t *nodes; /* [slots] the node in each, or -1 */
     float *bounds;  /* [slots][2][centers] lower, then upper, in the filter's scaled coordinates */
     int64_t filtered[2], verified[2]; /* for each part */
+    char padding[128];                /* CPUs fetch cache lines in pairs */
 } km_cost_reader;
 
 /* Starts on the present centers, with an empty cache. A new reader is all zeros. */

@@ -7,7 +7,7 @@
  * differ between instruction sets, so a search may use them only to skip what the exact values
  * would also rule out.
  *
- * This holds the filters and no values. cost_table.h tabulates the least values of all nodes, and
+ * This holds the filters. cost_table.h tabulates the least values of all nodes, and
  * cost_reader.h computes those of a few on demand. */
 #ifndef KM_NODE_COSTS_H
 #define KM_NODE_COSTS_H
@@ -29,6 +29,9 @@ typedef struct {
     km_allowed allowed;         /* as in assign/plan.h */
     int64_t filtered, verified; /* nodes and values, by the readers of the present centers */
     int prefers_filter;         /* whether a node's filter costs less than a few exact values */
+    /* [count][2][centers] or NULL: the bounds of all nodes, as in km_cost_row. Readers that would
+     * filter most nodes of long rows copy these instead. */
+    float *bounds;
 } km_node_part;
 
 typedef struct {
@@ -91,6 +94,11 @@ KM_INLINE km_interval km_cost_row_interval(const km_node_costs *costs, km_cost_r
     const double high = row.high[center] < KM_HUGE ? row.high[center] * row.unit : DBL_MAX;
     return (km_interval){row.low[center] * row.unit + extra, KM_MIN(high + extra, DBL_MAX)};
 }
+
+/* Filters the listed rows of a part, no more than one batch, into out [count] pointers to
+ * [2][centers]. After a failure the bounds say nothing. */
+void km_node_filter(km_context *context, const km_node_part *part, int thread, const int32_t *rows,
+                    int32_t count, float *const *out);
 
 double km_node_sq_dist(const km_node_costs *costs, int64_t node, int32_t center);
 

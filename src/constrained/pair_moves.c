@@ -286,7 +286,8 @@ int32_t km_find_chain(km_pair_mover *mover, int32_t node) {
         length = end_trial(mover, eject_neighbors(mover, node, target));
         if (mover->explored && mover->explored[node] >> (target & 63) & 1) continue;
         /* Without hard edges, the swap that follows only those is a single move. */
-        for (int keeps_soft = !problem->has_hard; keeps_soft <= problem->has_soft && !length; keeps_soft++)
+        for (int keeps_soft = !problem->has_hard; keeps_soft <= problem->has_soft && !length;
+             keeps_soft++)
             length = end_trial(mover, swap_chain(mover, node, target, keeps_soft));
     }
     return length;

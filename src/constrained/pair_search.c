@@ -287,6 +287,8 @@ static void note_move(km_pair_search *search, int32_t node) {
 /* Moves a node of a wave to its cheapest cluster. With `defers`, one that needs distances for a new
  * proposal waits for the next wave instead. */
 KM_INLINE void move_node(km_pair_search *search, int32_t node, double cap, int defers) {
+    const int64_t *starts = search->problem.starts;
+    if (!(search->states[node] & PROPOSED)) search->serial.steps += starts[node + 1] - starts[node];
     const int is_known = (search->states[node] & PROPOSED) || propose_ideal(search, node);
     search->states[node] &= (uint8_t)~(QUEUED | PROPOSED);
     if (!is_known && defers) {

@@ -11,10 +11,10 @@ from kmcore._native import engine
 N, K = 3000, 12
 
 
-def walk(strengths, n_threads):
+def walk(strengths, n_columns, n_threads):
     """Search under drifting centers, check every result, and return them with the work."""
     rng = np.random.default_rng(0)
-    X, weights, labels = rng.normal(size=(N, 3)), rng.random(N), rng.integers(K, size=N)
+    X, weights, labels = rng.normal(size=(N, n_columns)), rng.random(N), rng.integers(K, size=N)
     one, other = np.unique(np.sort(rng.integers(N, size=(4 * N, 2))), axis=0).T
     values = rng.choice(strengths, len(one))
     kept = (one != other) & ((values < np.inf) | (labels[one] != labels[other]))
@@ -58,8 +58,12 @@ def walk(strengths, n_threads):
     return [*results, labels.tobytes()]
 
 
-@pytest.mark.parametrize("strengths", [[np.inf], [np.inf, 0.25, 1, -0.5]])
-def test_no_single_move_gains_on_any_number_of_threads(strengths):
+@pytest.mark.parametrize(
+    ("strengths", "n_columns"),
+    # The readers share the bounds of rows as long as the last.
+    [([np.inf], 3), ([0.25, 1, -0.5], 3), ([np.inf, 2, 10, -5], 16 * K)],
+)
+def test_no_single_move_gains_on_any_number_of_threads(strengths, n_columns):
     engine.peak_threads()
-    assert walk(strengths, 1) == walk(strengths, 3)
+    assert walk(strengths, n_columns, 1) == walk(strengths, n_columns, 3)
     assert engine.peak_threads() == 3
