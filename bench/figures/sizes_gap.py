@@ -19,12 +19,15 @@ from bench.runner import Runner
 from bench.workloads import generate
 
 TOLERANCES = (0.1, 0.05, 0.01, 0.001)
+# Only in this case do all rows weigh the same, instead of their demands.
+_ALIKE = "The same, sample_weight=1"
 # Case -> rows, columns, clusters, and the sigma of the log-normal demands.
 CASES = {
     "3,000 x 2, k = 10, sigma 0.5": (3000, 2, 10, 0.5),
     "3,000 x 2, k = 10, sigma 1.5": (3000, 2, 10, 1.5),
     "3,000 x 16, k = 10, sigma 1": (3000, 16, 10, 1.0),
     "2,000 x 2, k = 40, sigma 1": (2000, 2, 40, 1.0),
+    _ALIKE: (2000, 2, 40, 1.0),
 }
 TARGET, AIM, MILP_SECONDS = 0.01, 0.001, 60
 
@@ -36,8 +39,9 @@ def measure(runner: Runner) -> None:
     for case, (n, d, k, sigma) in CASES.items():
         X = generate(n, d, k, "float64", clustered=True).X
         demand = np.random.default_rng(1).lognormal(sigma=sigma, size=n)
-        row = {str(each): Measurement(extras=_trial(X, demand, k, each)) for each in TOLERANCES}
-        runner.record(case, row)
+        weights = np.ones(n) if case == _ALIKE else demand
+        trials = {str(each): _trial(X, weights, demand, k, each) for each in TOLERANCES}
+        runner.record(case, {name: Measurement(extras=each) for name, each in trials.items()})
 
 
 def report(results: Results) -> Iterator[str]:
@@ -66,12 +70,14 @@ def _cell(row: Row, tolerance: float) -> str:
     return f"{gap:.2%} ({'milp finds none' if above == -1 else f'{above:+.2%}'})"
 
 
-def _trial(X: NDArray[Any], demand: NDArray[Any], k: int, tolerance: float) -> dict[str, float]:
+def _trial(
+    X: NDArray[Any], weights: NDArray[Any], demand: NDArray[Any], k: int, tolerance: float
+) -> dict[str, float]:
     model = kmcore.ConstrainedKMeans(k, balanced=True, balance_tolerance=tolerance, random_state=0)
-    model.fit(X, size_weight=demand)
+    model.fit(X, sample_weight=weights, size_weight=demand)
     low, high = demand.sum() / k * np.array([1 - tolerance, 1 + tolerance])
     loads = np.bincount(model.labels_, demand, k)
-    costs = demand[:, None] * cdist(X, model.cluster_centers_, "sqeuclidean")
+    costs = weights[:, None] * cdist(X, model.cluster_centers_, "sqeuclidean")
     cost = float(costs[np.arange(len(X)), model.labels_].sum())
     gap = max(0.0, cost / _least_cost(costs, demand, low, high, splits=True) - 1)
     return {

@@ -42,6 +42,10 @@ def cheapest_moves(
     problem: Assignment, quota: int, spread: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]: ...
 
+class TreeSearch:
+    def __init__(self, problem: Assignment, typical: float, seed: int) -> None: ...
+    def improve(self, shift: int) -> None: ...
+
 class Annealer:
     def __init__(
         self, problem: Assignment, nodes: NDArray[np.int64], slots: NDArray[np.int64], seed: int

@@ -2,9 +2,9 @@
 
 This is a generalized assignment problem, which is NP-hard. The method of multipliers finds dual
 potentials, and labels that nearly fit. Simulated annealing over the moves that are then cheap makes
-them fit, and a branch and bound finishes small problems. See generalized_assignment.pyx for all
-three. `Problem` runs the search on random costs, to find any labels, and `ConstrainedKMeans` on
-distances.
+them fit. With one capacity, dynamic programming on spanning trees of the clusters improves them,
+and a branch and bound finishes small problems. See generalized_assignment.pyx for all four.
+`Problem` runs the search on random costs, to find any labels, and `ConstrainedKMeans` on distances.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from kmcore._native.generalized_assignment import (
     Annealer,
     Assignment,
     Multipliers,
+    TreeSearch,
     cheapest_moves,
 )
 
@@ -58,8 +59,16 @@ _STIFFNESSES, _HEATS = (1, 4, 16, 0.25, 64), (0.2, 1, 4)
 # The descent goes on while it gains this share, up to so many times.
 _LEAST_GAIN, _DESCENTS = 1e-3, 256
 
-# The branch and bound looks for the optimum of so few nodes, for so many steps.
-_FEW_NODES, _BRANCH_STEPS = 32, 200_000
+# With one capacity and at most so many clusters, so many rounds on spanning trees count as one try.
+_TREE_CLUSTERS, _TREES = 1024, 6
+# After a longer search they end only when so many tries in a row gain little.
+_TREE_PATIENCE = 8
+# Their tables resolve half the room between the bounds, within these shares of a mean demand.
+_TREE_STEPS = 1 / 40, 1 / 4
+
+# The branch and bound looks for the optimum of so few nodes, for so many steps, or so many in a
+# longer search.
+_FEW_NODES, _BRANCH_STEPS, _LAST_BRANCH_STEPS = 32, 200_000, 10_000_000
 
 _BIT_COUNTS = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
@@ -138,6 +147,10 @@ class AssignmentSearch:
         self._make = functools.partial(Assignment, *arrays)
         self._natives: dict[int, Assignment] = {}  # By their widths.
         self.is_large = is_large(count, n_clusters) and not self.is_separable
+        self._tree_shift = None
+        if len(capacities) == 1 and n_clusters <= _TREE_CLUSTERS:
+            steps = np.multiply(_TREE_STEPS, capacities[0].total / count)
+            self._tree_shift = int(np.clip(np.median(upper - lower) / 2, *steps)).bit_length()
         # Branching begins with the nodes that have the least choice.
         shares = (demands / np.maximum(demands.sum(axis=0), 1)).max(axis=1)
         self._largest = shares.max() * count
@@ -199,22 +212,25 @@ class AssignmentSearch:
         elif not self._round(self.relax(costs, _PATIENCE), _HEAT) and start is not None:
             self.labels[:] = start  # These may have dropped out of the candidates.
             self._list(costs, self._width)
-        if len(self.labels) <= _FEW_NODES and self._solve_exactly():
+        if len(self.labels) <= _FEW_NODES and self._solve_exactly(
+            _LAST_BRANCH_STEPS if rounds else _BRANCH_STEPS
+        ):
             return self._best is not None
         if rounds:
             self._iterate(rounds)
         if self._best is not None:
             self._descend(self._best)
+            self._search_trees(_TREE_PATIENCE if rounds else 1)
         return self._best is not None
 
-    def _solve_exactly(self) -> bool:
+    def _solve_exactly(self, budget: int) -> bool:
         """Improve the best labels by branch and bound. Tell whether that ran to its end."""
         native = self._native
         if self._best is not None:
             native.place(self._best)
         elif (fits := self.branch(_BRANCH_STEPS)) is not True:
             return fits is not None
-        is_complete = native.branch_and_bound(self._order(), native.objective(), _BRANCH_STEPS)
+        is_complete = native.branch_and_bound(self._order(), native.objective(), budget)
         self._best, self._least = self.labels.copy(), native.objective()
         return is_complete
 
@@ -242,6 +258,8 @@ class AssignmentSearch:
             objective = self._native.objective()
             if objective < math.inf or self._native.cost() > (1 - _PROMISING) * self._least:
                 break
+        if objective < math.inf:
+            objective = self._search_trees(1)
         if is_best := objective < self._least:
             self._best, self._least = self.labels.copy(), objective
         return is_best
@@ -272,6 +290,26 @@ class AssignmentSearch:
                 self._native.place(labels)
             if after >= (1 - _LEAST_GAIN) * before:
                 break
+
+    def _search_trees(self, patience: int) -> float:
+        """Improve labels that fit until so many tries in a row gain little. Return their cost."""
+        native, least, left = self._native, self._native.objective(), patience
+        if self._tree_shift is None or not self._potentials.any():
+            return least
+        self._seed += 1
+        search = TreeSearch(native, self._typical / 4, self._seed)
+        for _ in range(_DESCENTS):
+            labels = self.labels.copy()
+            for turn in range(_TREES):
+                search.improve(max(0, self._tree_shift - 1 + turn % 3))
+            objective = native.objective()
+            left = patience if objective < (1 - _LEAST_GAIN) * least else left - 1
+            if objective >= least:
+                native.place(labels)
+            least = min(least, objective)
+            if left == 0:
+                break
+        return least
 
     def branch(self, budget: int) -> bool | None:
         """Try every placement. Return whether one fits, or None if that stays unknown."""

@@ -7,13 +7,15 @@ one for each capacity. All loads must lie within bounds. Edges are as in pair_mo
 
 `Assignment` holds the problem, cut down to a few candidate clusters for each node, and the labels.
 It also has a branch and bound for small problems. multipliers.pxi finds dual potentials and labels
-that nearly fit, and annealing.pxi makes them fit. kmcore/constraints/_assignment.py drives them.
+that nearly fit, annealing.pxi makes them fit, and tree_search.pxi improves them.
+kmcore/constraints/_assignment.py drives them.
 """
 
 cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from search_tools cimport NONE, Meter, draw, spend
 
@@ -421,3 +423,4 @@ cdef class Assignment:
 
 include "multipliers.pxi"
 include "annealing.pxi"
+include "tree_search.pxi"

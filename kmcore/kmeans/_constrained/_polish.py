@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from kmcore.constraints._sizes import Sizes
 
 # From the first gap on, each further step of it gets a round, up to so many.
-_LEAST_GAP, _GAP_A_ROUND, _MOST_ROUNDS = 0.003, 0.001, 12
+_LEAST_GAP, _GAP_A_ROUND, _MOST_ROUNDS = 0.003, 0.001, 8
 # Under several capacities or allowed clusters the gap is known only for large problems.
 _GENERAL_ROUNDS = 4
 
