@@ -5,7 +5,8 @@
 enum {
     LONE_FILTER_NODES = 2, /* a filter for one node costs about as much as for so many in a batch */
     SCATTERED_COST = 4,    /* how much more a node costs a reader than it costs a pass over all */
-    BOUNDS_SHARE = 8       /* the bounds of all nodes may take one part in so many of the rows */
+    FEW_CENTERS = 16,      /* the bounds of all nodes are small enough with so many centers, */
+    BOUNDS_SHARE = 8       /* or if the rows take so many times their memory */
 };
 
 void km_node_filter(km_context *context, const km_node_part *part, int thread, const int32_t *rows,
@@ -44,8 +45,10 @@ static void filter_task(void *argument, int64_t task, int thread) {
 static void share_bounds(km_context *context, km_node_part *part, double cycles_a_node) {
     const int64_t size = 2 * part->filter.points.count;
     const double row_bytes = sizeof(float) * km_row_length(&part->filter.data->rows);
+    const int are_small =
+        size <= 2 * FEW_CENTERS || BOUNDS_SHARE * sizeof(float) * (double)size <= row_bytes;
     if (SCATTERED_COST * part->filtered < part->count || !part->filter.centers.order ||
-        BOUNDS_SHARE * sizeof(float) * (double)size > row_bytes) {
+        !are_small) {
         km_free(part->bounds);
         part->bounds = NULL;
         return;

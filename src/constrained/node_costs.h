@@ -30,7 +30,7 @@ typedef struct {
     int64_t filtered, verified; /* nodes and values, by the readers of the present centers */
     int prefers_filter;         /* whether a node's filter costs less than a few exact values */
     /* [count][2][centers] or NULL: the bounds of all nodes, as in km_cost_row. Readers that would
-     * filter most nodes of long rows copy these instead. */
+     * filter most nodes copy these instead. */
     float *bounds;
 } km_node_part;
 

@@ -5,9 +5,9 @@
 enum {
     /* A Kempe chain is given up if it is clearly losing at this length, or at twice the last. */
     FIRST_REVIEW = 4,
-    BRIEF_LENGTH = 64,
+    BRIEF_LENGTH = 32,
     BRIEF_PLACES = 2048,
-    BRIEF_STEPS = 4096,
+    BRIEF_STEPS = 2048,
     NODE_STEPS = 8
 };
 
@@ -91,19 +91,33 @@ static int32_t best_candidate(km_pair_mover *mover, int32_t node, int32_t count)
     return best;
 }
 
+/* Adds the strengths of a node's edges to the penalties of its neighbors' clusters. */
+KM_INLINE void add_penalties(km_pair_mover *mover, int32_t node, double cap, int on_trial) {
+    const km_pair_problem problem = mover->problem;
+    double *penalties = mover->penalties;
+    for (int64_t edge = problem.starts[node]; edge < problem.starts[node + 1]; edge++) {
+        const int32_t other = problem.neighbors[edge];
+        const double strength = km_strength(&problem, edge);
+        if (on_trial) penalties[label_of(mover, other)] += strength;
+        else penalties[problem.labels[other]] += KM_MAX(KM_MIN(strength, cap), -cap);
+    }
+}
+
 int32_t km_cheapest_cluster(km_pair_mover *mover, int32_t node, double cap) {
     const km_pair_problem *problem = &mover->problem;
     const int64_t first = problem->starts[node], end = problem->starts[node + 1];
-    double *penalties = mover->penalties, lowest = 0;
-    for (int64_t edge = first; edge < end; edge++) {
-        double *penalty = penalties + label_of(mover, problem->neighbors[edge]);
-        *penalty += KM_MAX(KM_MIN(km_strength(problem, edge), cap), -cap);
-        lowest = KM_MIN(lowest, *penalty);
-    }
+    const int64_t centers = problem->costs->centers;
+    double *penalties = mover->penalties;
+    KM_ASSERT(!mover->length || cap == INFINITY);
+    if (mover->length) add_penalties(mover, node, cap, 1);
+    else add_penalties(mover, node, cap, 0);
     int32_t best = problem->costs->nearest[node];
-    if (penalties[best] > lowest) best = best_candidate(mover, node, list_candidates(mover, node));
-    if (problem->costs->centers <= 8 * (end - first)) {
-        for (int64_t c = 0; c < problem->costs->centers; c++) penalties[c] = 0;
+    int is_beaten = penalties[best] > 0; /* whether another cluster may have a lower penalty */
+    for (int64_t edge = first; problem->has_soft && !is_beaten && edge < end; edge++)
+        is_beaten = penalties[label_of(mover, problem->neighbors[edge])] < penalties[best];
+    if (is_beaten) best = best_candidate(mover, node, list_candidates(mover, node));
+    if (centers <= 8 * (end - first)) {
+        for (int64_t c = 0; c < centers; c++) penalties[c] = 0;
     } else {
         for (int64_t edge = first; edge < end; edge++)
             penalties[label_of(mover, problem->neighbors[edge])] = 0;

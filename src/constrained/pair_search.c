@@ -384,36 +384,41 @@ static void forget_explored(km_pair_mover *mover) {
     mover->has_explored = 0;
 }
 
-/* Tries chains from the nodes of a kind among the next `span`. If it `repeats`, every gain starts
- * that count again. Speculation and the serial moves may each take `budget` steps. */
+/* Tries chains from the nodes of a kind among the next `span`, for about `budget` steps. If it
+ * `repeats`, every gain starts that count again. Speculation stops once it rules out too few. */
 static void sweep(km_context *context, km_pair_search *search, int kind, int32_t span, int repeats,
                   int64_t budget) {
     const int32_t nodes = search->problem.nodes;
     int32_t *cursor = search->cursors + (kind == UNSETTLED), *starts = search->starts;
-    const int64_t deadline = search->serial.steps + budget;
-    for (int64_t left = span; left > 0 && budget > 0 && search->serial.steps < deadline;) {
-        const int64_t affordable = budget / (1 + search->chain_steps / (1 + search->chains));
-        const int64_t most = FEWEST_SPECULATED + KM_MIN(affordable, 4 * search->chains);
+    int64_t deadline = search->serial.steps + budget, batch = FEWEST_SPECULATED;
+    int speculates = 1, is_spent = 0;
+    for (int64_t left = span; left > 0 && !is_spent && search->serial.steps < deadline;) {
         const int32_t first = *cursor, end = (int32_t)KM_MIN(nodes, first + left);
-        const int32_t count = list_nodes(search->states, kind, cursor, end, most, starts);
-        if (count >= FEWEST_SPECULATED) {
+        const int32_t count = list_nodes(search->states, kind, cursor, end, batch, starts);
+        if (speculates && count >= FEWEST_SPECULATED) {
             const list_job job = {context, search, starts, count};
             const int64_t steps = speculate(job, chain_task, CHAIN_TASK, CHAIN_CYCLES);
-            budget -= steps, search->chain_steps += steps, search->chains += count;
+            /* Some steps always remain for the moves that speculation has found. */
+            const int64_t spare = deadline - search->serial.steps - steps;
+            deadline = search->serial.steps + KM_MAX(spare, KM_MIN(spare + steps, budget / 4));
+            is_spent = spare <= 0;
+            batch = KM_MAX(KM_MIN(spare / (1 + steps / count), 8 * batch), FEWEST_SPECULATED);
         } else {
             memset(search->verdicts, MAY_GAIN, (size_t)count);
         }
-        int has_gained = 0;
+        int32_t n_open = 0;
+        left -= *cursor - first;
         for (int32_t i = 0; i < count; i++) {
             if (is_stopped(context, search)) return;
             if (search->serial.steps >= deadline) {
                 *cursor = starts[i];
                 return;
             }
-            has_gained |= move_chain(context, search, starts[i], search->verdicts[i]);
+            n_open += search->verdicts[i] == MAY_GAIN;
+            if (move_chain(context, search, starts[i], search->verdicts[i]) && repeats) left = span;
         }
         search->serial.steps += (*cursor - first) / NODES_A_STEP;
-        left = has_gained && repeats ? span : left - (*cursor - first);
+        if (count >= FEWEST_SPECULATED) speculates = n_open <= count / 2;
         if (*cursor < nodes) continue;
         *cursor = 0;
         forget_explored(&search->serial);

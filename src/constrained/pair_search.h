@@ -34,8 +34,7 @@ typedef struct {
 
     int32_t waiting;    /* the length of the queue */
     int32_t cursors[2]; /* where the chains from promising nodes go on, and those from all */
-    int64_t chain_steps, chains; /* of the brief movers so far, to predict the next */
-    int64_t steps;               /* out: of all calls */
+    int64_t steps;      /* out: of all calls */
     int64_t polled;
 } km_pair_search;
 
