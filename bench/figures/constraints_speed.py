@@ -16,9 +16,16 @@ _BALANCED = {"balanced": True, "balance_tolerance": 0.05}
 _SOFT = {"must_link_weight": "auto", "cannot_link_weight": "auto"}
 _MANY_PAIRS = partial(blobs_with_pairs, 100_000, 300_000)
 
+
+def _weighted_by_demand() -> Workload:
+    workload = territories(False)
+    return replace(workload, constraints={"size_weight": workload.constraints["size_weight"]})
+
+
 # Case -> the workload, the settings, and the target for the ratio of time per iteration.
 CASES: dict[str, tuple[Callable[[], Workload], dict[str, Any], int]] = {
     "size_weight": (partial(territories, False), _BALANCED, 15),
+    "size_weight, default weights": (_weighted_by_demand, _BALANCED, 15),
     "pairs with sizes": (partial(territories, True), _BALANCED, 8),
     "hard pairs": (_MANY_PAIRS, {}, 4),
     "soft pairs": (_MANY_PAIRS, _SOFT, 6),

@@ -1,8 +1,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-NARROW: int
-
 class Assignment:
     def __init__(
         self,
@@ -36,7 +34,9 @@ class Assignment:
 class Multipliers:
     def __init__(self, problem: Assignment, typical: float) -> None: ...
     def displace(self, node: int) -> None: ...
-    def relax(self, sweeps: int, largest: float = ...) -> tuple[bool, bool]: ...
+    def relax(
+        self, sweeps: int, largest: float = ..., is_resumed: bool = ...
+    ) -> tuple[bool, bool]: ...
 
 def cheapest_moves(
     problem: Assignment, quota: int, spread: int

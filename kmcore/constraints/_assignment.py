@@ -19,7 +19,6 @@ from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._native.generalized_assignment import (
-    NARROW,
     Annealer,
     Assignment,
     Multipliers,
@@ -37,6 +36,8 @@ if TYPE_CHECKING:
 # A node has so many candidates, or all clusters if that makes few in all.
 _WIDTH, _FEW_CANDIDATES = 10, 2**16
 _BYTES_A_CANDIDATE = 24
+# In quick rounds it has so many.
+NARROW = 4
 _BLOCK_VALUES = 2**17
 
 # The multipliers get so many sweeps for each listing of the candidates, and so many listings.
@@ -102,6 +103,8 @@ def is_large(n_nodes: int, n_clusters: int) -> bool:
 class AssignmentSearch:
     """Every row must have a node. `edges` are those of the graph, in the units of the costs.
 
+    In quick rounds a node has only `narrow` candidates.
+
     Attributes
     ----------
     labels : ndarray of int32
@@ -123,6 +126,7 @@ class AssignmentSearch:
         capacities: Sequence[Sizes],
         allowed: Bits | None,
         n_clusters: int,
+        narrow: int = NARROW,
     ) -> None:
         count, n_capacities = len(graph.pins), max(1, len(capacities))
         self._n_clusters, self.is_separable = n_clusters, not (capacities or len(edges.neighbors))
@@ -142,7 +146,7 @@ class AssignmentSearch:
         self.labels, self._potentials = np.empty(count, np.int32), np.empty(lower.shape)
         is_identity = np.array_equal(graph.node_of, np.arange(count))
         self._node_of = None if is_identity else graph.node_of
-        self._has_edges, self._narrow = len(edges.neighbors) > 0, min(NARROW, n_clusters)
+        self._has_edges, self._narrow = len(edges.neighbors) > 0, min(narrow, n_clusters)
         arrays = *edges, graph.pins, allowed, demands, lower, upper, self._potentials, self.labels
         self._make = functools.partial(Assignment, *arrays)
         self._natives: dict[int, Assignment] = {}  # By their widths.
@@ -167,6 +171,10 @@ class AssignmentSearch:
     def penalty(self) -> float:
         """Return the strength of the broken edges."""
         return self._native.penalty()
+
+    def of_rows(self, values: Int32s) -> Int32s:
+        """Return for each row the value of its node."""
+        return values if self._node_of is None else values[self._node_of]
 
     def restart(self, seed: int = 0) -> None:
         """Forget the labels and the potentials."""

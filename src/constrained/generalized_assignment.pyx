@@ -24,8 +24,7 @@ import numpy as np
 
 # The loops over the candidates are fastest at this width.
 cdef enum:
-    UNROLLED = 4
-NARROW = UNROLLED
+    UNROLLED = 3
 
 # What a cluster costs extra, by whether the node may join it.
 cdef double[2] BARRIERS = [INFINITY, 0]
@@ -105,21 +104,45 @@ cdef class Assignment:
         cdef double *sums = &self.sums[0]
         cdef const double *values
         cdef double factor
+        cdef bint is_last
         self.prices = np.ascontiguousarray(np.asarray(self.potentials).T)
         with nogil:
             for row in range(matrix.shape[0]):
                 values, factor = &matrix[row, 0], factors[row]
+                is_last = row + 1 == owners.shape[0] or owners[row + 1] != owners[row]
+                spend(&self.meter, k)
                 if self.has_sums:
                     for cluster in range(k):
                         sums[cluster] += factor * values[cluster]
+                elif is_last and self.renew(owners[row], values, factor):
+                    continue
                 else:
                     for cluster in range(k):
                         sums[cluster] = factor * values[cluster]
-                self.has_sums = row + 1 < owners.shape[0] and owners[row + 1] == owners[row]
-                if not self.has_sums:
+                self.has_sums = not is_last
+                if is_last:
                     n_missed += self.list_candidates(owners[row])
-                spend(&self.meter, k)
         return n_missed
+
+    cdef inline bint renew(self, int32_t node, const double *values, double factor) noexcept nogil:
+        """Tell whether a node's candidates are still the cheapest, and if so set their costs."""
+        cdef int32_t at, cluster, k = self.k
+        cdef const double *prices = &self.prices[0, 0]
+        cdef double margin, share = self.shares[node, 0], limit = -INFINITY
+        cdef uint64_t bits, n_dearer = 0
+        if (self.m > 1 or self.allowed is not None or not 1 < self.counts[node] == self.width < k
+                or self.labels[node] != self.clusters[node, self.slots[node]]):
+            return False
+        for at in range(self.width):
+            cluster = self.clusters[node, at]
+            self.costs[node, at] = factor * values[cluster]
+            limit = max(limit, self.costs[node, at] + share * prices[cluster])
+        for cluster in range(k):  # Sign bits, since SSE2 cannot add up comparisons of doubles.
+            margin = limit - (factor * values[cluster] + share * prices[cluster])
+            memcpy(&bits, &margin, sizeof(bits))
+            n_dearer += bits >> 63
+        self.cutoffs[node] = limit
+        return limit < INFINITY and n_dearer == <uint64_t>(k - self.width)
 
     cdef bint list_candidates(self, int32_t node) noexcept nogil:
         """Keep the cheapest clusters in order, and the node's own in any case."""
@@ -159,19 +182,28 @@ cdef class Assignment:
         if self.pins[node] != NONE or self.allowed is not None:
             for cluster in range(k):
                 keys[cluster] += BARRIERS[self.may_join(node, cluster)]
-        if self.counts[node] == self.width:
-            for at in range(self.width):
-                cluster = self.clusters[node, at]
-                if keys[cluster] < INFINITY:
-                    count = self.insert(cluster, keys[cluster], count)
-                    keys[cluster] = INFINITY
-            limit = self.kept_keys[count - 1] if count == self.width else limit
+        for at in range(self.width):
+            cluster = self.clusters[node, at] if self.counts[node] else self.guess(at)
+            if keys[cluster] < INFINITY:
+                count = self.insert(cluster, keys[cluster], count)
+                keys[cluster] = INFINITY
+        limit = self.kept_keys[count - 1] if count == self.width else limit
         for cluster in range(k):
             others[found] = cluster
             found += keys[cluster] <= limit
         for at in range(found):
             count = self.insert(others[at], keys[others[at]], count)
         return count
+
+    cdef inline int32_t guess(self, int32_t slot) noexcept nogil:
+        """The cheapest of a slot's share of the clusters, in place of a last candidate."""
+        cdef int32_t best = slot, cluster = slot + self.width
+        cdef double least = self.keys[slot]
+        while cluster < self.k:
+            best += (cluster - best) * (self.keys[cluster] < least)
+            least = min(least, self.keys[cluster])
+            cluster += self.width
+        return best
 
     cdef inline int32_t insert(self, int32_t cluster, double key, int32_t count) noexcept nogil:
         """Sort a cluster into `kept`, after the lower numbers of equal cost. Return the count."""

@@ -86,19 +86,21 @@ cdef class Multipliers:
         self.problem.move(node, best)
         self.held = node
 
-    def relax(self, int32_t sweeps, double largest=INFINITY):
+    def relax(self, int32_t sweeps, double largest=INFINITY, bint is_resumed=False):
         """Sweep until the loads are near or the candidates stale. Return whether each is so.
 
-        Nodes of more than `largest` mean demands stay where they are.
+        Nodes of more than `largest` mean demands stay where they are. `is_resumed` says that no
+        label has changed since the last call.
         """
         cdef bint is_near = False, is_stale = False
         cdef int32_t at, node, turn
         with nogil:
-            for at in range(self.tied.shape[0]):
-                node = self.tied[at]
-                self.is_breaking[node] = self.problem.broken(node, self.problem.labels[node]) > 0
-            self.problem.count_loads()
-            self.price_all()
+            if not is_resumed:
+                for at in range(self.tied.shape[0]):
+                    node = self.tied[at]
+                    self.check_edges(node)
+                self.problem.count_loads()
+                self.price_all()
             for turn in range(sweeps):
                 self.has_clashes = False
                 if turn % SCAN_EVERY == 0:
@@ -109,6 +111,9 @@ cdef class Multipliers:
                 if is_near or is_stale:
                     break
         return is_near, is_stale
+
+    cdef inline void check_edges(self, int32_t node) noexcept nogil:
+        self.is_breaking[node] = self.problem.broken(node, self.problem.labels[node]) > 0
 
     cdef inline double slope(self, int32_t cluster, int32_t j, int64_t more) noexcept nogil:
         """The derivative of a load's penalty, with so much more load."""
@@ -229,7 +234,7 @@ cdef class Multipliers:
             self.reprice(self.problem.labels[node])
             for edge in range(self.problem.starts[node], self.problem.starts[node + 1]):
                 self.is_breaking[self.problem.neighbors[edge]] = True
-        self.is_breaking[node] = self.problem.broken(node, self.problem.labels[node]) > 0
+        self.check_edges(node)
         if self.problem.count_clashes(node):
             self.has_clashes = True
             self.problem.clash_costs[node] = min(

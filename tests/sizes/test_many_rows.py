@@ -87,3 +87,19 @@ def test_candidates_are_the_cheapest_allowed_whatever_came_before():
         clusters, listed = problem.candidates()
         assert (order == clusters.T).all()
         assert (2 * np.take_along_axis(costs, order, 1) == listed.T).all()
+
+
+def test_a_node_keeps_its_candidates_only_while_they_are_the_cheapest():
+    rng, n, k, width = np.random.default_rng(2), 300, 9, 3
+    edges = np.zeros(n + 1, np.int64), np.empty(0, np.int32), np.empty(0)
+    pins, labels = np.full((2, n), -1, np.int32)
+    bounds, potentials = np.zeros((k, 1), np.int64), rng.random((k, 1))
+    demands, costs = np.ones((n, 1), np.int64), rng.random((n, k))
+    problem = Assignment(*edges, pins, None, demands, bounds, bounds, potentials, labels, width)
+    for _ in range(4):
+        costs += rng.random((n, k)) / 20
+        problem.add_costs(costs, np.ones(n), np.arange(n, dtype=np.int32))
+        clusters, listed = (each.T for each in problem.candidates())
+        cheapest = np.argsort(costs + potentials.T)[:, : width - 1]
+        assert (cheapest[:, :, None] == clusters[:, None]).any(axis=2).all()
+        assert (listed == np.take_along_axis(costs, clusters, 1)).all()

@@ -9,6 +9,7 @@ On many rows this is also the fastest way to meet one capacity, so `_solver` tri
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,15 +18,18 @@ import numpy as np
 from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._data import Dataset, Farthest, Initialization, MemoryDataset, Totals, cost_as_float
 from kmcore._data._totals import Update
+from kmcore._lloyd import n_stored_values
 from kmcore._native import engine
 from kmcore.constraints._allowed import Bits, unpacked
-from kmcore.constraints._assignment import is_large
+from kmcore.constraints._assignment import NARROW, is_large
 from kmcore.kmeans._constrained._assigner import SearchAssigner
 from kmcore.kmeans._constrained._radius import excesses, pull_centers
 from kmcore.kmeans._constrained._size_assigners import Refills
 from kmcore.kmeans._constrained._tracking_search import TrackingSearch
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from kmcore._lloyd import Initializations
     from kmcore.constraints._feasibility import Problem
 
@@ -33,8 +37,16 @@ if TYPE_CHECKING:
 # distance for so many steps, or after so many in all. The steps of a large problem are noisier.
 _WARM_UP, _LARGE_WARM_UP = (1e-4, 1, 64), (3e-5, 3, 128)
 
+# The mean squared distance costs a pass over the rows, so it is measured only at these steps.
+_SPREAD_STEPS = 1, 4, 16, 64
+
+# The blocks of the rows are kept if they have at most so many values.
+_FEW_VALUES = 2**20
+
 # A shortcut needs so many nodes for each cluster, and at most so many ends of edges for each node.
 _NODES_A_CLUSTER, _ENDS_A_NODE = 64, 1
+# Where no cluster is barred and another search can take over, fewer candidates do as well.
+_SHORTCUT_CANDIDATES = 3
 
 # Beyond this gap, the labels of a large problem get the search with more candidates.
 WIDE_GAP = 0.02
@@ -69,20 +81,20 @@ class _Distances(NamedTuple):
     """The rows' costs for these centers. Beyond the radius they grow at the `outside` rate."""
 
     source: MemoryDataset
-    blocks: list[Indices]
     weights: Floats | None
+    block: Callable[[int], tuple[engine.Rows, Floats]]
     centers: Floats
     sq_radius: float | None
     outside: float
 
     def of_block(self, at: int) -> tuple[Floats, Floats]:
-        source, rows = self.source, self.blocks[at]
-        factors = np.ones(len(rows)) if self.weights is None else self.weights[rows]
-        block = source.subset(rows).rows
-        halves = engine.distance_matrix(block, self.centers, False, np.float64, source.n_threads)
+        rows, weights = self.block(at)
+        halves = engine.distance_matrix(
+            rows, self.centers, False, np.float64, self.source.n_threads
+        )
         if self.sq_radius is None:
-            return halves, 2 * factors
-        return self._with_radius(2 * halves, factors[:, None]), np.ones(len(rows))
+            return halves, 2 * weights
+        return self._with_radius(2 * halves, weights[:, None]), np.ones(len(weights))
 
     def of_labels(self, labels: Int32s) -> Floats:
         own = engine.distances_to(self.source.rows, self.centers, labels, self.source.n_threads)
@@ -98,6 +110,13 @@ class _Distances(NamedTuple):
             sq_distances - _OUTSIDE_FROM * self.sq_radius, math.ulp(0)
         )
         return sq_distances * weights + np.where(sq_distances > self.sq_radius, extra, 0)
+
+
+def _block(
+    source: MemoryDataset, weights: Floats | None, blocks: list[Indices], at: int
+) -> tuple[engine.Rows, Floats]:
+    rows = blocks[at]
+    return source.subset(rows).rows, np.ones(len(rows)) if weights is None else weights[rows]
 
 
 def has_shortcut(problem: Problem) -> bool:
@@ -124,12 +143,15 @@ class GeneralAssigner(SearchAssigner):
         self._problem, self._sq_radius, self._rounds = problem, known.sq_radius, rounds
         self._is_complete = problem.is_general or rounds > 0
         edges = graph.edges._replace(strengths=source.in_engines_units(graph.edges.strengths))
+        narrow = NARROW if self._is_complete else _SHORTCUT_CANDIDATES
         self._search = TrackingSearch(
-            graph, edges, known.capacities, problem.allowed, known.n_clusters
+            graph, edges, known.capacities, problem.allowed, known.n_clusters, narrow
         )
         weights = np.ones(1) if source.weights is None else source.weights
         lightest = _NEGLIGIBLE_WEIGHT * weights.min(where=weights > 0, initial=1.0)
         self._weights = None if (weights == 1).all() else np.maximum(weights, lightest)
+        block = functools.partial(_block, source, self._weights, self._search.blocks)
+        self._block = functools.cache(block) if n_stored_values(source) <= _FEW_VALUES else block
         self._mean_weight = math.fsum(weights.tolist()) / len(weights) or 1.0
         self._labels, self._pulls = np.empty(source.n_rows, np.int32), 0
         self._refills = Refills(source, np.flatnonzero(graph.node_of >= graph.n_movable))
@@ -189,13 +211,13 @@ class GeneralAssigner(SearchAssigner):
         )
         outside = math.inf if is_covered else _OUTSIDE_WEIGHT * self._mean_weight
         costs = _Distances(
-            self._source, search.blocks, self._weights, centers, self._sq_radius, outside
+            self._source, self._weights, self._block, centers, self._sq_radius, outside
         )
         if self.warming:
             (search.track if search.is_large else search.relax)(costs)
         else:
             self._solve(costs, start)
-        np.take(search.labels, node_of, out=self._labels, mode="clip")
+        self._labels[:] = search.of_rows(search.labels)
         self._steps += 1
 
     def _solve(self, costs: _Distances, start: Int32s | None) -> None:
@@ -216,7 +238,7 @@ class GeneralAssigner(SearchAssigner):
             return False
         share, n_calm, n_steps = _LARGE_WARM_UP if self._search.is_large else _WARM_UP
         shift = math.fsum(np.square(centers - self._centers).ravel().tolist()) / len(centers)
-        if self._steps == 1 or shift <= 2 * share * self._spread:  # It costs a pass over the rows.
+        if self._steps in _SPREAD_STEPS:
             self._spread = cost_as_float(self.cost()) / (self._mean_weight * len(self._labels))
         self._n_calm = self._n_calm + 1 if shift <= share * self._spread else 0
         return self._n_calm >= n_calm or self._steps >= n_steps

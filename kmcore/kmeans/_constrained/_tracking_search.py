@@ -61,7 +61,8 @@ class TrackingSearch(AssignmentSearch):
 
     def track(self, costs: MovingCosts) -> None:
         """Take a few steps toward labels that fit."""
-        _, is_stale = self._update(costs).relax(_SWEEPS)
+        is_resumed = self._wait > 0
+        _, is_stale = self._update(costs).relax(_SWEEPS, is_resumed=is_resumed)
         self._wait *= not is_stale
 
     def solve_quickly(self, costs: MovingCosts, start: Int32s | None, is_thorough: bool) -> bool:
