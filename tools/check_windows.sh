@@ -32,6 +32,8 @@ print(*project["dependencies"], *project["optional-dependencies"]["test"], sep="
         grep -v ";" >"$scratch/requirements.txt"
     for_windows --no-warn-conflicts --target "$home/Lib/site-packages" \
         -r "$scratch/requirements.txt" colorama tzdata
+    # Dask waits for five equal readings of the clock, which Wine's is too fine to give.
+    sed -i 's/^if WINDOWS and .*:/if False:/' "$home/Lib/site-packages/distributed/metrics.py"
     # polars calls a function of Windows 10 that Wine 8 lacks.
     cat >"$scratch/random.c" <<'END'
 #include <windows.h>
