@@ -34,6 +34,9 @@ print(*project["dependencies"], *project["optional-dependencies"]["test"], sep="
         -r "$scratch/requirements.txt" colorama tzdata
     # Dask waits for five equal readings of the clock, which Wine's is too fine to give.
     sed -i 's/^if WINDOWS and .*:/if False:/' "$home/Lib/site-packages/distributed/metrics.py"
+    # Process pools wake a thread with an empty message, after which it hangs in Wine's pipes.
+    sed -i 's/send_bytes(b"")/send_bytes(b".")/' "$home/Lib/concurrent/futures/process.py" \
+        "$home/Lib/site-packages/joblib/externals/loky/process_executor.py"
     # polars calls a function of Windows 10 that Wine 8 lacks.
     cat >"$scratch/random.c" <<'END'
 #include <windows.h>
