@@ -83,7 +83,9 @@ def test_the_readme_leads_to_every_page_and_picture():
     assert {*PAGES, *(ROOT / "docs" / "images").iterdir()} <= set(found)
 
 
-@pytest.mark.parametrize("page", sorted((ROOT / "docs" / "methods").glob("[a-z]*.md")), ids=name_of)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p.parent.name == "methods" and p.stem != "README"], ids=name_of
+)
 def test_method_pages_follow_the_template(page):
     titles = ["Use it when", "Example", "How it works", "Cost", "Limits", "Paper"]
     assert re.findall(r"^## (.*)", read(page), re.MULTILINE) == titles

@@ -139,6 +139,8 @@ def test_using_kmeans_loads_only_numpy_and_the_standard_library(run_python):
         loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
         # Python 3.15 has a private module that its own list leaves out.
         loaded -= {"numpy", "_missing_stdlib_info", *sys.stdlib_module_names}
+        if not kmcore._native.engine.openmp_runtime():
+            loaded.discard("threadpoolctl")  # The engine's own pool registers with it.
         print(*[name for name in loaded if "cython" not in name and name != "_cyutility"])
     """)
     assert output == "kmcore"
