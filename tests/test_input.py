@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+import kmcore
 from kmcore._input import Csr, as_centers, as_data, as_weights, check_resolvable
 
 TABLE = np.arange(-12.0, 12.0).reshape(6, 4)
@@ -69,6 +70,29 @@ def test_float_types(source, storage, model):
     assert (data.values.dtype, data.dtype) == (np.dtype(storage), np.dtype(model))
     assert_readable(data.values)
     assert_array_equal(data.values, X.astype(float))
+
+
+@pytest.mark.parametrize("layout", [np.array, np.asfortranarray, sparse.csr_array])
+def test_long_doubles_in_every_argument(layout):
+    """On Windows and Apple silicon their type equals float64, but has another format code."""
+
+    def results(dtype):
+        rows = np.random.default_rng(0).random((30, 3)).astype(dtype)
+        X, weights = layout(rows), rows[:, 0].copy()
+        model = kmcore.KMeans(2, init=rows[:2]).fit(X, sample_weight=weights)
+        medoids = kmcore.KMedoids(2, metric="precomputed", random_state=0)
+        return [
+            model.transform(X),
+            model.score(X, sample_weight=weights),
+            kmcore.assign(X, rows[:2])[0],
+            kmcore.assign(rows, layout(rows[:2]))[0],
+            kmcore.DBSCAN(0.3).fit(X, sample_weight=weights).labels_,
+            kmcore.GaussianMixture(2, random_state=0).fit(rows).means_,
+            medoids.fit(np.abs(weights - weights[:, None])).labels_,
+        ]
+
+    for found, expected in zip(results("g"), results("d"), strict=True):
+        assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize(

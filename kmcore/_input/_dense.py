@@ -77,6 +77,8 @@ def is_read_in_place(array: Array) -> bool:
 def _by_rows(array: Array, storage: DType, name: str, n_threads: int) -> Array:
     """Return the array under this type, aligned and with contiguous columns."""
     if array.dtype == storage and array.flags.aligned:
+        if array.dtype.char != storage.char:  # A long double that is only a double, as on Windows.
+            array = array.view(storage)
         if array.strides[1] == array.itemsize:
             return array
         if array.shape[1] == 1:

@@ -112,7 +112,7 @@ def from_sparse(X: Any, name: str) -> tuple[Csr, DType]:
 
 def _packed(array: Array, dtype: Any) -> Array:
     with np.errstate(all="ignore"):
-        return array.astype(dtype, order="C", copy=not array.flags.aligned)
+        return np.require(array, dtype, ["C", "A"])
 
 
 def _is_canonical(rows: Any) -> bool:

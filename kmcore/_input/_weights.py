@@ -60,7 +60,7 @@ def chunk_of_weights(
         weights = from_objects(weights[:, None], name)[:, 0]
     elif weights.dtype.kind not in REAL_KINDS:
         raise not_real(weights.dtype.kind, name, f"dtype {weights.dtype}")
-    weights = weights.astype(np.float64, order="C", copy=not weights.flags.aligned)
+    weights = np.require(weights, np.float64, ["C", "A"])
 
     least = -np.finfo(float).max if signed else 0
     if not (weights.min() >= least and weights.max() < math.inf):

@@ -7,6 +7,9 @@ cdef km_element element_type(const char *code) except *:
     if code[0] == c"=" or code[0] == c"<":
         code += 1
     require(code[0] != 0 and code[1] == 0)
+    # On Windows and Apple silicon, a long double is a double, and NumPy does not convert it.
+    if code[0] == c"g" and np.dtype("g").itemsize == sizeof(double):
+        code = b"d"
     while km_elements[index].code != code[0]:
         index += 1
         require(index < <int>KM_ELEMENTS)
