@@ -92,3 +92,14 @@ def lloyd(X, centers, max_iter, weights=None):
             break
         centers, labels, distances = assign_and_relocate(X, moved, weights)
     return centers, labels, math.fsum(weights * distances), n_iter
+
+
+def gain_of_best_cycle(X, centers, labels):
+    """No labels with the same sizes are cheaper unless some cycle of moves gains."""
+    costs = sq_distances(X, centers)
+    extras = costs - costs[np.arange(len(costs)), labels, None]
+    paths = np.array([extras[labels == cluster].min(axis=0) for cluster in range(len(centers))])
+    paths += 1e-13 * costs.max()
+    for middle in range(len(centers)):
+        paths = np.minimum(paths, paths[:, [middle]] + paths[middle])
+    return -paths.diagonal().min()

@@ -276,7 +276,11 @@ static void check_min_cost_flow(km_context *context, const problem *p, km_cost_t
     }
     for (int step = 0; step < 2; step++) {
         const double *centers = history + step * k * p->rows.columns;
-        km_min_cost_flow_solve(context, &flow, centers, lower, upper, potentials, step);
+        const km_dual dual =
+            km_min_cost_flow_set(context, &flow, centers, lower, upper, potentials);
+        km_dual_predict(context, dual);
+        km_dual_newton(context, dual, (km_newton_goal){(double)k, INFINITY, 0});
+        km_min_cost_flow_solve(context, &flow, dual, step, INFINITY);
         double rounding = 0;
         for (int64_t c = 0; c <= k; c++) rounding = fmax(rounding, 0x1p-40 * fabs(potentials[c]));
         for (int64_t i = 0; i < n; i++) {

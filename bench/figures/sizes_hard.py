@@ -18,5 +18,5 @@ report = sizes_speed.report
 
 
 def measure(runner: Runner) -> None:
-    """Run the cases that have no target."""
+    """Run the same comparison on these cases."""
     sizes_speed.measure_cases(runner, CASES)

@@ -7,11 +7,11 @@ from math import nan
 from bench import size_workloads
 from bench.libraries import ITERATIONS
 from bench.records import Job, Results
-from bench.report import ABSENT, at_most, duration, get, number, table, times
+from bench.report import at_most, duration, get, number, table, times
 from bench.runner import Runner
 from bench.workloads import Workload, prepare
 
-MOST_TIME = 5
+MOST_TIME, MOST_TIME_AT_LARGE_K = 4, 6
 CASES = {
     "patches": partial(size_workloads.patches, 1_000_000, 100),
     "blobs": partial(size_workloads.blobs, 1_000_000, 100),
@@ -20,7 +20,7 @@ CASES = {
 
 
 def measure(runner: Runner) -> None:
-    """Run the cases that have a target."""
+    """Run the cases with clusters of about equal size."""
     measure_cases(runner, CASES)
 
 
@@ -36,7 +36,7 @@ def measure_cases(runner: Runner, cases: dict[str, Callable[[], Workload]]) -> N
 
 
 def report(results: Results) -> Iterator[str]:
-    """Yield the times, and a verdict on each case that has a target."""
+    """Yield the times, and a verdict on each case."""
     lines = []
     for case, row in results.items():
         both = ours, plain = get(row, "balanced"), get(row, "lloyd")
@@ -50,12 +50,13 @@ def report(results: Results) -> Iterator[str]:
                 " / ".join(number(each.iterations, ".0f") for each in both),
                 " to ".join(sizes),
                 times(ratio),
-                at_most(ratio, MOST_TIME) if case in CASES else ABSENT,
+                at_most(ratio, MOST_TIME if plain.k <= 100 else MOST_TIME_AT_LARGE_K),
             ]
         )
     yield (
         f"Up to {ITERATIONS} iterations in float32 from the same random rows, with tol=0. Paired "
-        'values are balanced, then KMeans(algorithm="lloyd"). The ratio is of time per iteration.'
+        'values are balanced, then KMeans(algorithm="lloyd"). The ratio is of time per iteration. '
+        f"It may be {MOST_TIME}x up to k = 100, and {MOST_TIME_AT_LARGE_K}x beyond."
     )
-    header = ["Case", "Shape", "Time", "Iterations", "Sizes", "Ratio", f"At most {MOST_TIME}x"]
+    header = ["Case", "Shape", "Time", "Iterations", "Sizes", "Ratio", "Verdict"]
     yield table(header, lines)

@@ -206,8 +206,29 @@ class MinCostFlow:
         n_threads: int,
     ) -> None: ...
     def solve(
-        self, centers: _Floats, lower: _Ints, upper: _Ints, potentials: _Floats, keeps_ties: bool
-    ) -> int: ...
+        self,
+        centers: _Floats,
+        lower: _Ints,
+        upper: _Ints,
+        potentials: _Floats,
+        keeps_ties: bool,
+        hopeless: float = ...,
+    ) -> int | None: ...
+    def predict(
+        self, centers: _Floats, lower: _Ints, upper: _Ints, potentials: _Floats
+    ) -> None: ...
+    def approximate(
+        self,
+        centers: _Floats,
+        lower: _Ints,
+        upper: _Ints,
+        potentials: _Floats,
+        tolerance: float,
+        hopeless: float,
+        only_open: bool,
+    ) -> tuple[int, int, bool, float]: ...
+    @property
+    def n_open(self) -> int: ...
     @property
     def labels(self) -> _Labels: ...
     @property

@@ -84,8 +84,25 @@ cdef extern from "constrained/min_cost_flow.h" nogil:
     ctypedef struct km_move_heaps:
         int64_t scans
 
+    ctypedef struct km_priced_assign:
+        int32_t open_count
+
+    ctypedef struct km_dual:
+        pass
+
+    ctypedef struct km_newton_goal:
+        double tolerance, hopeless
+        bint only_open
+
+    ctypedef struct km_newton_result:
+        int64_t changed
+        int passes
+        bint is_met
+        double imbalance
+
     ctypedef struct km_min_cost_flow:
         km_flow_problem problem
+        km_priced_assign assign
         km_move_heaps moves
         int64_t changed, paths
 
@@ -94,7 +111,11 @@ cdef extern from "constrained/min_cost_flow.h" nogil:
         const int64_t *supplies, int32_t *labels, int64_t *loads)
     km_min_cost_flow km_min_cost_flow_new(
         km_flow_problem problem, double *margins, km_allowed allowed)
-    void km_min_cost_flow_solve(
+    km_dual km_min_cost_flow_set(
         km_context *, km_min_cost_flow *flow, const double *centers, const int64_t *lower,
-        const int64_t *upper, double *potentials, bint keeps_ties)
+        const int64_t *upper, double *potentials)
+    bint km_min_cost_flow_solve(
+        km_context *, km_min_cost_flow *flow, km_dual dual, bint keeps_ties, double hopeless)
+    km_newton_result km_dual_newton(km_context *, km_dual dual, km_newton_goal goal)
+    void km_dual_predict(km_context *, km_dual dual)
     void km_min_cost_flow_free(km_min_cost_flow *flow)

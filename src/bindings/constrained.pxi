@@ -194,19 +194,63 @@ cdef class MinCostFlow:
     def __dealloc__(self):
         km_min_cost_flow_free(&self.flow)
 
-    def solve(self, const double[:, ::1] centers not None, const int64_t[::1] lower not None,
-              const int64_t[::1] upper not None, double[::1] potentials not None, bint keeps_ties):
-        """Update `labels`, `loads` and the potentials. Return about how many labels changed."""
+    cdef km_dual take(self, km_context *context, const double[:, ::1] centers,
+                      const int64_t[::1] lower, const int64_t[::1] upper,
+                      double[::1] potentials) except *:
         cdef const double *points = self.rows.centers(centers)
         cdef int64_t k = self.flow.problem.clusters
         require(centers.shape[0] == lower.shape[0] == upper.shape[0] == k)
         require(potentials.shape[0] == k + 1)
-        cdef km_context context = begin(self.rows.kernels, self.n_threads)
+        cdef km_dual dual
+        context[0] = begin(self.rows.kernels, self.n_threads)
         with nogil:
-            km_min_cost_flow_solve(
-                &context, &self.flow, points, &lower[0], &upper[0], &potentials[0], keeps_ties)
+            dual = km_min_cost_flow_set(
+                context, &self.flow, points, &lower[0], &upper[0], &potentials[0])
+        return dual
+
+    def solve(self, const double[:, ::1] centers not None, const int64_t[::1] lower not None,
+              const int64_t[::1] upper not None, double[::1] potentials not None, bint keeps_ties,
+              double hopeless=np.inf):
+        """Update `labels`, `loads` and the potentials. Return about how many labels changed.
+
+        Return None instead if the potentials leave an imbalance above `hopeless`.
+        """
+        cdef km_context context
+        cdef km_dual dual = self.take(&context, centers, lower, upper, potentials)
+        cdef bint is_solved
+        with nogil:
+            is_solved = km_min_cost_flow_solve(&context, &self.flow, dual, keeps_ties, hopeless)
         finish(&context)
-        return self.flow.changed + self.flow.paths
+        return self.flow.changed + self.flow.paths if is_solved else None
+
+    def predict(self, const double[:, ::1] centers not None, const int64_t[::1] lower not None,
+                const int64_t[::1] upper not None, double[::1] potentials not None):
+        """Move the potentials of the last solution along with the centers."""
+        cdef km_context context
+        cdef km_dual dual = self.take(&context, centers, lower, upper, potentials)
+        with nogil:
+            km_dual_predict(&context, dual)
+        finish(&context)
+
+    def approximate(self, const double[:, ::1] centers not None, const int64_t[::1] lower not None,
+                    const int64_t[::1] upper not None, double[::1] potentials not None,
+                    double tolerance, double hopeless, bint only_open):
+        """Update as `solve` does, by constrained/dual_newton.h.
+
+        Return how many labels changed, the passes, whether the tolerance is met, and the imbalance.
+        """
+        cdef km_context context
+        cdef km_dual dual = self.take(&context, centers, lower, upper, potentials)
+        cdef km_newton_result result
+        with nogil:
+            result = km_dual_newton(&context, dual, km_newton_goal(tolerance, hopeless, only_open))
+        finish(&context)
+        return result.changed, result.passes, result.is_met, result.imbalance
+
+    @property
+    def n_open(self):
+        """The rows that had several candidates in the last pass over all."""
+        return self.flow.assign.open_count
 
     @property
     def work(self):

@@ -92,8 +92,8 @@ static int64_t augment(km_network *net, const double *margins, int32_t source, i
     return amount;
 }
 
-/* Returns the number of paths. */
-static int64_t successive_shortest_paths(km_network *net, const double *margins) {
+/* Returns the number of paths, or KM_NONE if the imbalance is hopeless. */
+static int64_t successive_shortest_paths(km_network *net, const double *margins, double hopeless) {
     const km_flow_problem *problem = net->moves->problem;
     const int32_t sink = net->sink;
     int64_t total = 0, paths = 0;
@@ -108,6 +108,9 @@ static int64_t successive_shortest_paths(km_network *net, const double *margins)
         total += load;
     }
     const int64_t mean = total / problem->count, round = (int64_t)problem->count + ROUND_PATHS;
+    double imbalance = 0;
+    for (int32_t c = 0; c <= sink; c++) imbalance += (double)KM_MAX(net->excess[c], 0);
+    if (imbalance > hopeless * (double)mean) return KM_NONE;
     int64_t moved = 0;
     /* Sources take turns: one that is drained at once fills its neighbors, who then push back. */
     for (int32_t source = 0, idle = 0; idle <= sink; source = source < sink ? source + 1 : 0) {
@@ -160,36 +163,45 @@ static int hides_costs(km_context *context, const km_flow_problem *problem,
     return rest > 0;
 }
 
-static void solve_from_potentials(km_context *context, km_min_cost_flow *flow, const int64_t *lower,
-                                  const int64_t *upper, double *potentials, int keeps_ties) {
-    km_flow_problem *problem = &flow->problem;
+static int solve_from_potentials(km_context *context, km_min_cost_flow *flow, km_dual dual,
+                                 int keeps_ties, double hopeless) {
+    const km_priced_options options = {.keeps_ties = keeps_ties, .moves = &flow->moves};
     flow->changed +=
-        km_priced_assign_run(context, &flow->assign, &flow->moves, potentials, keeps_ties);
-    km_network net = km_network_new(context, &flow->moves, lower, upper, potentials);
-    if (!context->status) flow->paths += successive_shortest_paths(&net, flow->assign.margins);
-    km_flow_round(context, problem);
+        km_priced_assign_run(context, &flow->assign, dual.problem, dual.potentials, options);
+    km_network net = km_network_new(context, &flow->moves, dual.lower, dual.upper, dual.potentials);
+    const int64_t paths =
+        context->status ? 0 : successive_shortest_paths(&net, flow->assign.margins, hopeless);
+    flow->paths += KM_MAX(paths, 0);
+    km_flow_round(context, dual.problem);
     km_network_free(&net);
+    return paths != KM_NONE;
 }
 
-void km_min_cost_flow_solve(km_context *context, km_min_cost_flow *flow, const double *centers,
-                            const int64_t *lower, const int64_t *upper, double *potentials,
-                            int keeps_ties) {
+km_dual km_min_cost_flow_set(km_context *context, km_min_cost_flow *flow, const double *centers,
+                             const int64_t *lower, const int64_t *upper, double *potentials) {
     km_flow_problem *problem = &flow->problem;
-    const int64_t k = problem->clusters;
+    km_interval_filter_set(context, &problem->filter, centers, problem->clusters,
+                           km_without_quantized(flow->allowed));
+    flow->changed = flow->paths = 0;
+    return (km_dual){problem, &flow->assign, &flow->graph, lower, upper, potentials};
+}
+
+int km_min_cost_flow_solve(km_context *context, km_min_cost_flow *flow, km_dual dual,
+                           int keeps_ties, double hopeless) {
+    km_flow_problem *problem = &flow->problem;
     if (!flow->moves.problem)
         km_moves_new(context, &flow->moves, problem, km_priced_assign_room(problem));
-    if (context->status) return;
-    km_interval_filter_set(context, &problem->filter, centers, k,
-                           km_without_quantized(flow->allowed));
-    const int has_potentials = largest_potential(problem, potentials) > 0;
-    flow->changed = flow->paths = 0;
-    solve_from_potentials(context, flow, lower, upper, potentials, keeps_ties);
-    if (!has_potentials || context->status || !hides_costs(context, problem, potentials)) return;
-    for (int64_t c = 0; c <= k; c++) potentials[c] = 0;
-    solve_from_potentials(context, flow, lower, upper, potentials, keeps_ties);
+    const int has_potentials = largest_potential(problem, dual.potentials) > 0;
+    if (context->status || !solve_from_potentials(context, flow, dual, keeps_ties, hopeless))
+        return 0;
+    if (!has_potentials || context->status || !hides_costs(context, problem, dual.potentials))
+        return 1;
+    for (int64_t c = 0; c <= problem->clusters; c++) dual.potentials[c] = 0;
+    return solve_from_potentials(context, flow, dual, keeps_ties, INFINITY);
 }
 
 void km_min_cost_flow_free(km_min_cost_flow *flow) {
+    km_graph_free(&flow->graph);
     km_interval_filter_free(&flow->problem.filter);
     km_priced_assign_free(&flow->assign);
     km_moves_free(&flow->moves);

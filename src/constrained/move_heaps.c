@@ -120,9 +120,9 @@ int32_t km_moves_arrive(km_context *context, km_move_heaps *moves, int32_t suppl
                               moves->sq_dists);
     for (int32_t i = 0; i < count; i++) {
         const double key = rate * (moves->sq_dists[i] - own);
-        const int is_near =
-            moves->pairs[first + targets[i]].root != KM_NONE ||
-            key + potentials[targets[i]] - potentials[cluster] <= margins[targets[i]];
+        const int is_near = moves->pairs[first + targets[i]].root != KM_NONE ||
+                            key + potentials[targets[i]] - potentials[cluster] <=
+                                margins[targets[i]] + margins[cluster];
         add(moves, first + targets[i], key, supplier, is_near ? &moves->used : NULL);
     }
     return count;

@@ -113,10 +113,11 @@ typedef struct {
     int32_t (*moves_under_floors)(const float *low, const double *floors, int32_t count,
                                   double unit, double own, double rate, int32_t *out);
     /* kernels/filter/priced_argmin.h */
-    void (*priced_argmin)(float *approx_dists, const km_row_terms *terms, int32_t count,
-                          const km_potentials *potentials, float *floors, int32_t *labels);
-    int32_t (*priced_candidates)(const float *extras, const km_potentials *potentials,
-                                 int32_t *out);
+    void (*priced_candidates)(const float *approx_dists, const km_row_terms *terms,
+                              const int32_t *guesses, int32_t count,
+                              const km_potentials *potentials, int32_t *ends, int32_t *out);
+    void (*extra_costs)(float *row, km_row_terms terms, const km_potentials *potentials,
+                        int32_t label);
     void (*keep_least)(float *least, const float *values, int32_t count);
     /* kernels/filter/kmeanspp_gains.h */
     int32_t (*within_reach)(const float *closest, const int32_t *labels, const float *reach,

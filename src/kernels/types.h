@@ -220,13 +220,10 @@ typedef struct {
 } km_gains;
 
 /* The dual potentials of a size-constrained assignment: what each center adds to the cost of a row.
- * Arrays are [count, in whole panels]. Padding has an infinite potential, and is within no
- * margin. */
+ * Arrays are [count, in whole panels]. Padding has an infinite potential. */
 typedef struct {
     int32_t count;
     const float *low, *high; /* bounds on each; `high` is infinite for a center out of range */
-    const float *margins;    /* positive */
-    const float *marks;      /* count + the center's number */
 } km_potentials;
 
 /* With D a row's squared distance and A its approximate distance, rate * D lies between rate_low *

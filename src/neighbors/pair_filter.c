@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "kernels/filter/error_bounds.h"
-#include "neighbors/bits.h"
+#include "kernels/bits.h"
 
 enum {
     TASK_ROWS = 256,

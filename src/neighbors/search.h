@@ -12,7 +12,7 @@
 #include <math.h>
 
 #include "kernels/exact/metric_formulas.h"
-#include "neighbors/bits.h"
+#include "kernels/bits.h"
 #include "neighbors/overlap_search.h"
 #include "neighbors/pair_filter.h"
 

@@ -71,42 +71,22 @@ def test_no_cycle_of_moves_gains_on_many_rows(kind):
     X, k = adversary.make(kind, 2, 40_000, 5, np.float32), 20
     model = ConstrainedKMeans(k, balanced=True, max_iter=6, random_state=0).fit(X)
     assert_array_equal(np.bincount(model.labels_), 2000)
-    sq_distances = reference.sq_distances(X, model.cluster_centers_)
-    extras = sq_distances - sq_distances[np.arange(len(X)), model.labels_, None]
-    paths = np.array([extras[model.labels_ == cluster].min(axis=0) for cluster in range(k)])
-    paths += 1e-13 * sq_distances.max()
-    for middle in range(k):
-        paths = np.minimum(paths, paths[:, [middle]] + paths[middle])
-    assert paths.diagonal().min() >= 0
+    assert reference.gain_of_best_cycle(X, model.cluster_centers_, model.labels_) <= 0
 
 
 @pytest.mark.filterwarnings("ignore::kmcore.ConvergenceWarning")
 @pytest.mark.parametrize("kind", ["noise", "ties", "blobs"])
 @pytest.mark.parametrize(("lower", "upper"), [(10, 10), (8, 11)])
-def test_extrapolated_potentials_and_more_clusters_than_near_arcs(kind, lower, upper, monkeypatch):
-    calls, extrapolate = [], _min_cost_flow.extrapolate
-    monkeypatch.setattr(_min_cost_flow, "_STEADY_ROWS", 0)
-    monkeypatch.setattr(
-        _min_cost_flow, "extrapolate", lambda *a: calls.append(a) or extrapolate(*a)
-    )
+def test_after_newton_steps_and_with_more_clusters_than_near_arcs(kind, lower, upper, monkeypatch):
+    monkeypatch.setattr(_min_cost_flow, "_NEWTON_TOTAL", 0)
     X, k = adversary.make(kind, 3, 450, 4, np.float64), 45
     settings = {"size_min": lower, "size_max": upper, "init": X[:k] / 4, "max_iter": 5, "tol": 0}
     model, other = (ConstrainedKMeans(k, n_threads=n, **settings).fit(X) for n in (1, 3))
-    assert calls
     assert_array_equal(model.labels_, other.labels_)
     sizes = np.bincount(model.labels_, minlength=k)
     assert ((lower <= sizes) & (sizes <= upper)).all()
     costs = reference.sq_distances(X, model.cluster_centers_)
     assert model.inertia_ == pytest.approx(least_cost(costs, lower, upper), rel=1e-8)
-
-
-def test_extrapolation_follows_a_trend_but_no_leap_and_stops_at_the_sink():
-    start, step = np.array([-1.0, 0, 5, 0]), np.array([2.0, 0, -2, 0])
-    trend, has_range = [start, start + step, start + 2 * step], np.ones(3, bool)
-    assert_array_equal(_min_cost_flow.extrapolate(trend, ~has_range), [5, 0, -1, 0])
-    assert_array_equal(_min_cost_flow.extrapolate(trend, has_range), [5, 0, 0, 0])
-    for history in [start, start, start + step], [start, start + step, start], [start] * 3:
-        assert_array_equal(_min_cost_flow.extrapolate(history, has_range), history[-1])
 
 
 def test_pinned_rows_use_up_room(blobs):

@@ -34,6 +34,13 @@ class SearchAssigner(MemoryAssigner):
     def enforce(self) -> None:
         """End the warm-up, so that the next step meets every hard constraint."""
 
+    def allow_approximation(self) -> None:
+        """Let the next steps miss the bounds on the sizes slightly, while many labels change."""
+
+    def end_approximation(self) -> bool:
+        """Make the next steps meet the bounds again, and tell whether the last needs repeating."""
+        return False
+
     def penalty(self) -> float:
         """Return the weight of the broken soft pairs, in the engine's units, less a constant."""
         return 0.0

@@ -1,24 +1,24 @@
 """The cheapest assignment of rows under bounds on the loads, by a multiscale min-cost flow.
 
-src/constrained/min_cost_flow.h solves the flow by successive shortest paths. This module gives it a
-warm start: dual potentials from the last solution, corrected on nested samples of the rows, from
-the smallest up, or extrapolated once few labels change. `_size_assigners` uses it.
+src/constrained/min_cost_flow.h solves the flow by successive shortest paths, and dual_newton.h
+nearly solves it by Newton's method. This module chooses between them, and gives them a warm start:
+dual potentials from the last solution, predicted for the new centers or corrected on nested samples
+of the rows. `_size_assigners` uses it.
 """
 
 from __future__ import annotations
 
 import math
-from collections import deque
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kmcore._arrays import Floats, Indices, Int64s, Mask
+from kmcore._arrays import Floats, Indices, Int64s
 from kmcore._memory import require_memory
 from kmcore._native import engine
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from numpy.typing import NDArray
 
     from kmcore._data import MemoryDataset
 
@@ -29,10 +29,29 @@ _FEWEST_ROWS = 2
 # A sample is solved if at least so many of its rows are likely to change, for each cluster.
 _FEWEST_CHANGES = 2
 
-# A sample's noise outweighs its correction once labels change for under this share of the rows, or
-# for under so many rows a cluster. Fits of so many rows then extrapolate the potentials instead.
-_STEADY_SHARE, _STEADY_CHANGES = 1 / 32, 64
-_STEADY_ROWS = 2**15
+# Newton's method needs as many changes as a sample, so many rows a cluster, and so many in all.
+_NEWTON_ROWS, _NEWTON_TOTAL = 8, 4096
+
+# Its loads may miss by so many rows for each cluster and this share of the changes, up to this
+# share of all rows.
+_MISSED_ROWS, _MISSED_CHANGES, _MOST_MISSED = 2, 1 / 16, 1 / 40
+
+# A sample's own noise is about this many times the root of each cluster's changes.
+_SAMPLE_NOISE = 0.3
+
+# Paths are cheap up to an imbalance of so many rows for each cluster.
+_HOPELESS_ROWS = 16
+
+# The potentials are predicted, without samples, once under this share of the labels change. That
+# leaves an imbalance of about that share of the changes.
+_PREDICTABLE, _PREDICTION_ERROR = 1 / 4, 1 / 8
+
+# A shortest path costs about as much as this many looks of a row at a center, and reading a row as
+# much as that many.
+_LOOKS_A_PATH, _LOOKS_A_ROW = 2**16, 64
+
+# Only the rows near a boundary are read until the changes add up to this share of them.
+_SEEN = 1 / 4
 
 # A row without weight has this share of the least rate, so that it still prefers near centers.
 _NEGLIGIBLE_RATE = 2.0**-100
@@ -47,30 +66,37 @@ _LOWEST_POTENTIAL = 2.0**30
 _BYTES_A_PAIR = 32
 
 
+# The centers, the lower and upper bounds, and the potentials.
+_Problem: TypeAlias = tuple[Floats, Int64s, Int64s, Floats]
+
+
 class _Level(NamedTuple):
     solver: engine.MinCostFlow
     places: Indices | slice
     total: int
 
 
-def extrapolate(history: Sequence[Floats], has_range: Mask) -> Floats:
-    """Predict the next potentials from the last three. Each array ends with the sink's.
+class _Backoff:
+    """Skips a method that keeps failing, for 0, 1, 3, 7 and more turns. Four successes undo one."""
 
-    The last step is repeated as far as it agrees with the one before, so a single leap or mere
-    noise is not. A cluster whose load has a range stops at the sink's potential, since passing
-    that would ask for its other bound.
-    """
-    steps = np.diff(history, axis=0)
-    steps -= np.median(steps[:, :-1], axis=1, keepdims=True)
-    scale, last = np.abs(steps[:, :-1]).max(), history[-1]
-    if not 0 < scale < math.inf:
-        return last
-    old, new = steps[:, :-1] / scale
-    agreement = math.fsum(old * new) / max(math.fsum(old * old), math.fsum(new * new))
-    result: Floats = last + max(agreement, 0) * steps[1]
-    crosses = np.sign(result[:-1] - result[-1]) != np.sign(last[:-1] - last[-1])
-    result[:-1][crosses & has_range] = result[-1]
-    return result
+    def __init__(self) -> None:
+        self._quarters, self._pause = 0, 0
+
+    def is_due(self) -> bool:
+        """Count a turn, and tell whether the method gets it."""
+        self._pause -= 1
+        return self._pause < 0
+
+    def note(self, *, has_failed: bool) -> None:
+        if has_failed:
+            self._pause, self._quarters = 2 ** (self._quarters // 4) - 1, self._quarters + 4
+        else:
+            self._quarters = max(0, self._quarters - 1)
+
+
+def _hopeless(changes: float, n_clusters: int) -> float:
+    """Return an imbalance well above what a correction on a sample leaves after so many changes."""
+    return math.sqrt(_THINNING * n_clusters * changes) + _HOPELESS_ROWS * n_clusters
 
 
 class MultiscaleFlow:
@@ -83,6 +109,8 @@ class MultiscaleFlow:
     ----------
     labels, loads : ndarray
         Of the last solution. With unequal supplies a few rows are rounded, past the bounds.
+    is_exact : bool
+        Whether paths have finished the last solution.
     total : int
         The supply of all rows.
     work : int
@@ -117,8 +145,10 @@ class MultiscaleFlow:
     def restart(self) -> None:
         """Forget the last solution."""
         self._potentials.fill(0)
-        self._history: deque[Floats] = deque(maxlen=3)
         self._is_new, self._binds, self._changes = True, False, len(self._rows)
+        self._newton, self._prediction = _Backoff(), _Backoff()
+        self._unseen = math.inf  # The changes since all rows were read.
+        self.is_exact = True
 
     def potentials(self) -> Floats:
         """Return what a unit of supply costs in each cluster, above the cheapest."""
@@ -127,43 +157,117 @@ class MultiscaleFlow:
         potentials: Floats = self._unit * (own - own.min())
         return potentials
 
-    def solve(self, centers: Floats, lower: Int64s, upper: Int64s) -> None:
-        """Update the labels. The bounds must admit the total supply."""
-        potentials, coarser, margin = self._potentials, None, 0.0
+    def solve(self, centers: Floats, lower: Int64s, upper: Int64s, *, exact: bool = True) -> None:
+        """Update the labels. The bounds must admit the total supply.
+
+        Unless `exact`, the loads may miss their bounds by a small share of the labels that changed.
+        """
+        count, k = len(self._rows), len(centers)
+        is_large = count >= max(_NEWTON_ROWS * k, _NEWTON_TOTAL)
+        if is_large and self._changes >= _FEWEST_CHANGES * k and self._newton.is_due():
+            margins = self._levels[0].solver.margins
+            state: list[NDArray[Any]] = [self._potentials, self.labels, self.loads, margins]
+            kept = [each.copy() for each in state]
+            may_predict = self._changes < _PREDICTABLE * count and self._prediction.is_due()
+            for predicts in (True, False) if may_predict else (False,):
+                if self._solve_by_newton(centers, lower, upper, predicts, exact):
+                    return
+                (self._prediction if predicts else self._newton).note(has_failed=True)
+                for each, old in zip(state, kept, strict=True):
+                    each[:] = old
+        # Potentials from Newton's method may be far off for rows that it did not look at.
+        hopeless = math.inf if self.is_exact else _hopeless(self._changes, k)
+        self._correct_on_samples(centers, lower, upper, uses_newton=False)
+        if not self._solve_by_paths(self._problem(centers, lower, upper), hopeless):
+            changes, self._changes, self._is_new = self._changes, count, True
+            self._correct_on_samples(centers, lower, upper, uses_newton=False)
+            self._solve_by_paths(self._problem(centers, lower, upper), math.inf, changes)
+
+    def _problem(self, centers: Floats, lower: Int64s, upper: Int64s) -> _Problem:
+        return centers, lower, np.minimum(upper, self.total), self._potentials
+
+    def _solve_by_newton(
+        self, centers: Floats, lower: Int64s, upper: Int64s, predicts: bool, exact: bool
+    ) -> bool:
+        """Solve, with paths after it if need be, or give up where the potentials are far off."""
+        count, k, solver = len(self._rows), len(centers), self._levels[0].solver
+        problem = self._problem(centers, lower, upper)
+        if predicts:
+            solver.predict(*problem)
+        elif not self._correct_on_samples(centers, lower, upper, uses_newton=True):
+            return False
+        hopeless = _hopeless(self._changes, k) if len(self._levels) > 1 else math.inf
+        paths_a_pass = count * (k + _LOOKS_A_ROW) / _LOOKS_A_PATH
+        if exact and predicts and _PREDICTION_ERROR * self._changes < paths_a_pass:
+            return self._solve_by_paths(problem, hopeless)
+        tolerance = _MISSED_ROWS * k + (paths_a_pass if exact else _MISSED_CHANGES * self._changes)
+        only_open = predicts and not exact and self._unseen + self._changes < _SEEN * solver.n_open
+        changes, passes, is_met, imbalance = solver.approximate(
+            *problem, min(tolerance, _MOST_MISSED * count), 2 * hopeless, only_open
+        )
+        self.work += (solver.n_open if only_open and passes == 1 else passes * count) // 4 * k
+        if is_met and not exact and changes >= _FEWEST_CHANGES * k:
+            self._unseen = changes + (self._unseen if only_open and passes == 1 else 0)
+            self._note_solution(changes, is_exact=False)
+        elif imbalance > hopeless or not self._solve_by_paths(problem, hopeless, changes):
+            return False
+        self._newton.note(has_failed=not is_met)
+        if predicts:
+            self._prediction.note(has_failed=False)
+        return True
+
+    def _solve_by_paths(
+        self, problem: _Problem, hopeless: float, changes: int | None = None
+    ) -> bool:
+        """Solve, or give up as above. `changes` are those of an earlier pass for these centers."""
+        own = self._solve_level(self._levels[0].solver, problem, hopeless)
+        if own is not None:
+            self._unseen = math.inf
+            self._note_solution(own if changes is None else changes, is_exact=True)
+        return own is not None
+
+    def _note_solution(self, changes: int, *, is_exact: bool) -> None:
+        self._is_new, self._changes, self.is_exact = False, changes, is_exact
+        self._binds = bool(self._levels[0].solver.work["paths"] or np.ptp(self._potentials))
+
+    def _correct_on_samples(
+        self, centers: Floats, lower: Int64s, upper: Int64s, *, uses_newton: bool
+    ) -> bool:
+        """Correct the potentials, from the smallest sample up. Only Newton's method can fail."""
+        potentials, k, is_first = self._potentials, len(centers), True
+        margins: Floats | float = 0.0
         if self._is_new:
-            margin, self._typical = self._probe(centers)
+            margins, self._typical = self._probe(centers)
         if 2 * self._changes > len(self._rows):  # The centers have leapt, so these mislead.
             potentials.fill(0)
-        levels = self._levels
-        if self._is_steady():
-            levels = levels[:1]
-            potentials[:] = extrapolate(self._history, upper - lower > 1)
-        for depth, level in reversed(list(enumerate(levels))):
-            solver, bounds = level.solver, (lower, np.minimum(upper, level.total))
-            if depth:
-                if self._changes < _FEWEST_CHANGES * len(centers) * _THINNING**depth:
-                    continue
-                bounds = self._sample_bounds(level, lower, upper)
-                if not bounds[0].sum() <= level.total <= bounds[1].sum():
-                    continue
-                solver.labels[:] = self.labels[level.places]
+        for depth, level in reversed(list(enumerate(self._levels))):
+            solver, changes = level.solver, self._changes / _THINNING**depth
             if self._is_new:
-                solver.margins[:] = margin if coarser is None else coarser.margins / 2
+                solver.margins[:] = margins
             potentials -= np.sort(potentials)[len(potentials) // 2]
-            changes = solver.solve(centers, *bounds, potentials, self._binds)
-            self.work += (len(solver.labels) // 4 + 16 * solver.work["paths"]) * len(centers)
-            coarser = solver
-        self._is_new, self._changes = False, changes
-        self._binds = bool(solver.work["paths"] or np.ptp(potentials))
-        self._history.append(potentials.copy())
+            if not depth or changes < _FEWEST_CHANGES * k:
+                continue
+            problem = centers, *self._sample_bounds(level, lower, upper), potentials
+            if not problem[1].sum() <= level.total <= problem[2].sum():
+                continue
+            solver.labels[:] = self.labels[level.places]
+            hopeless = _hopeless(changes, k) if uses_newton and not is_first else math.inf
+            is_met = False
+            if uses_newton and len(solver.labels) >= _NEWTON_ROWS * k:
+                noise = _SAMPLE_NOISE * math.sqrt(k * changes)
+                _, passes, is_met, _ = solver.approximate(*problem, noise, 2 * hopeless, False)
+                self.work += passes * len(solver.labels) // 4 * k
+            if not is_met and self._solve_level(solver, problem, hopeless) is None:
+                return False
+            margins, is_first = solver.margins / 2, False
+        return True
 
-    def _is_steady(self) -> bool:
-        """Tell whether extrapolation is likely to predict the potentials better than samples do."""
-        count = len(self._rows)
-        if self._supplies is not None or count < _STEADY_ROWS or len(self._history) < 3:
-            return False
-        most = max(_STEADY_SHARE * count, _STEADY_CHANGES * len(self.loads))
-        return self._changes < min(most, count / 2)
+    def _solve_level(
+        self, solver: engine.MinCostFlow, problem: _Problem, hopeless: float
+    ) -> int | None:
+        changes = solver.solve(*problem, self._binds, hopeless)
+        self.work += (len(solver.labels) // 4 + 16 * solver.work["paths"]) * len(solver.loads)
+        return changes
 
     def _level(self, places: Indices | slice, n_clusters: int) -> _Level:
         rows, source = self._rows[places], self._source
@@ -181,10 +285,12 @@ class MultiscaleFlow:
         else:
             supplies = None if self._supplies is None else self._supplies[level.places]
             own = np.bincount(self.labels[level.places], supplies, len(lower))
-            bounds = (
-                own + np.rint(share * (lower - self.loads)),
-                own + np.rint(share * (upper - self.loads)),
+            # Rounding the running sums keeps the totals, so that the bounds admit the supply.
+            low, high = (
+                own + np.diff(np.rint(np.cumsum(share * (bound - self.loads))), prepend=0)
+                for bound in (lower, np.minimum(upper, self.total))
             )
+            bounds = low, np.maximum(low, high)
         low, high = (bound.clip(0, level.total).astype(np.int64) for bound in bounds)
         return low, high
 

@@ -72,12 +72,23 @@ class CountAssigner(SearchAssigner):
         self._upper = -((loads - sizes.upper) * share // whole)
         self._free = free if len(pinned) else slice(None)
         self._flow = MultiscaleFlow(source, free, None, len(loads)) if len(free) else None
-        self._refills = Refills(source, pinned)
+        self._refills, self._may_approximate = Refills(source, pinned), False
 
     def restart(self, state: Int32s | None = None) -> None:
         super().restart()
+        self._may_approximate = False
         if self._flow is not None:
             self._flow.restart()
+
+    def allow_approximation(self) -> None:
+        self._may_approximate = True
+
+    def end_approximation(self) -> bool:
+        self._may_approximate = False
+        if self._flow is None or self._flow.is_exact:
+            return False
+        super().restart()
+        return True
 
     def work(self) -> int:
         return 0 if self._flow is None else self._flow.work
@@ -91,7 +102,7 @@ class CountAssigner(SearchAssigner):
     def _assign(self, centers: Floats) -> None:
         self._refills.note_step()
         if self._flow is not None:
-            self._flow.solve(centers, self._lower, self._upper)
+            self._flow.solve(centers, self._lower, self._upper, exact=not self._may_approximate)
             self._labels[self._free] = self._flow.labels
 
 

@@ -298,11 +298,17 @@ class ConstrainedSolver:
         if assigner is None or assigner.has_given_up:
             assigner = self._assigner
             assigner.restart(state)
+            assigner.allow_approximation()
             centers, warm_up = self._warm_up(assigner, centers, warm_up, bar, callback_after)
         left, tol = self.settings.max_iter - warm_up, self.settings.tol
         outcome = lloyd(assigner, centers, left, tol, bar, callback_after(warm_up))
-        self._iterations += warm_up + outcome.n_iter + 2
-        return self._result(assigner, outcome._replace(n_iter=warm_up + outcome.n_iter))
+        n_done = warm_up + outcome.n_iter
+        if assigner.end_approximation():  # Only steps that meet the bounds can show convergence.
+            left = left - outcome.n_iter if outcome.converged else 0
+            outcome = lloyd(assigner, outcome.centers, left, tol, bar, callback_after(n_done))
+            n_done += outcome.n_iter
+        self._iterations += n_done + 2
+        return self._result(assigner, outcome._replace(n_iter=n_done))
 
     def _warm_up(
         self,

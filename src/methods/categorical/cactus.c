@@ -2,26 +2,20 @@
 
 #include <string.h>
 
+#include "kernels/bits.h"
+
 enum {
     WORDS = 64,        /* in a set of rows: those of a few hundred values stay in the cache */
     ROWS = 64 * WORDS, /* in a block */
     GROUP = 16         /* regions in a task */
 };
 
-KM_INLINE int count_bits(uint64_t word) {
-    word -= word >> 1 & 0x5555555555555555u;
-    word = (word & 0x3333333333333333u) + (word >> 2 & 0x3333333333333333u);
-    return (int)(((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0fu) * 0x0101010101010101u >> 56);
-}
-
-KM_INLINE int lowest_bit(uint64_t word) { return count_bits(~word & (word - 1)); }
-
 KM_INLINE void flip(uint64_t *set, int64_t bit) { set[bit / 64] ^= (uint64_t)1 << bit % 64; }
 
 /* The first member of the set from `bit` on, or -1. */
 static int64_t next_member(const uint64_t *set, int64_t words, int64_t bit) {
     for (uint64_t mask = UINT64_MAX << bit % 64; bit / 64 < words; bit += 64, mask = UINT64_MAX) {
-        if (set[bit / 64] & mask) return bit / 64 * 64 + lowest_bit(set[bit / 64] & mask);
+        if (set[bit / 64] & mask) return bit / 64 * 64 + km_lowest_bit(set[bit / 64] & mask);
     }
     return -1;
 }
@@ -46,7 +40,7 @@ static int64_t reach(const km_value_graph *graph, level at, int64_t *budget) {
     int64_t count = 0, last = -1;
     for (int64_t w = 0; w < graph->words; w++) {
         for (uint64_t bits = at.chosen[w] | at.open[w]; bits; bits &= bits - 1, --*budget) {
-            const int64_t column = graph->column_of[64 * w + lowest_bit(bits)];
+            const int64_t column = graph->column_of[64 * w + km_lowest_bit(bits)];
             count += column != last;
             last = column;
         }
@@ -63,9 +57,9 @@ static int choose_branches(const km_value_graph *graph, level at, int64_t *budge
     int64_t most = -1;
     for (int64_t w = 0; w < words; w++) {
         for (uint64_t bits = at.open[w] | at.closed[w]; bits; bits &= bits - 1, *budget -= words) {
-            const uint64_t *links = graph->links + (64 * w + lowest_bit(bits)) * words;
+            const uint64_t *links = graph->links + (64 * w + km_lowest_bit(bits)) * words;
             int64_t count = 0;
-            for (int64_t i = 0; i < words; i++) count += count_bits(links[i] & at.open[i]);
+            for (int64_t i = 0; i < words; i++) count += km_count_bits(links[i] & at.open[i]);
             if (count > most) most = count, pivot = links;
         }
     }
@@ -171,9 +165,9 @@ static void support_group(void *job, int64_t group, int thread) {
         select_rows(self, self->holders, region, inside);
         double support = 0;
         for (int w = 0; w < WORDS; w++) {
-            if (!weights) support += count_bits(inside[w]);
+            if (!weights) support += km_count_bits(inside[w]);
             for (uint64_t bits = inside[w]; weights && bits; bits &= bits - 1)
-                support += weights[self->first + 64 * w + lowest_bit(bits)];
+                support += weights[self->first + 64 * w + km_lowest_bit(bits)];
         }
         self->supports[region] += support;
     }
@@ -201,7 +195,7 @@ static void label_block(void *job, int64_t block, int thread) {
         select_rows(self, holders, region, inside);
         for (int w = 0; w < WORDS; w++) {
             for (uint64_t bits = inside[w] & ~taken[w]; bits; bits &= bits - 1)
-                self->labels[block * ROWS + 64 * w + lowest_bit(bits)] = (int32_t)region;
+                self->labels[block * ROWS + 64 * w + km_lowest_bit(bits)] = (int32_t)region;
             taken[w] |= inside[w];
         }
     }
