@@ -226,42 +226,36 @@ static void seed(km_context *context, const problem *p, km_seeds *seeds, double 
 
 /* Checks a table of every center; or with factors [rows] and potentials [centers], the cheapest
  * few. */
-static void check_cost_table(km_context *context, const problem *p, km_cost_table_part part,
+static void check_cost_table(km_context *context, const problem *p, km_node_part part,
                              const double *history, const double *factors,
                              const double *potentials) {
     const int64_t n = p->rows.count, k = p->centers, width = potentials ? KM_MIN(NEAREST, k) : k;
-    km_cost_table table = km_cost_table_new(
-        part, km_cost_table_part_new(NULL, NULL, 0, part.allowed), k, width,
-        zeros(n * width, sizeof(km_interval)), width < k ? zeros(n * width, sizeof(int32_t)) : NULL,
-        width < k ? zeros(n, sizeof(double)) : NULL, zeros(n, sizeof(int32_t)), factors,
-        potentials);
+    km_node_costs costs = km_node_costs_new(part, km_node_part_new(NULL, NULL, 0, part.allowed), k,
+                                            zeros(n, sizeof(int32_t)), factors, potentials);
+    km_cost_table table = km_cost_table_new(&costs, width, zeros(n * width, sizeof(double)),
+                                            width < k ? zeros(n * width, sizeof(int32_t)) : NULL);
     for (int step = STEPS - 2; step < STEPS; step++) {
-        km_cost_table_fill(context, &table, history + step * k * p->rows.columns);
+        km_node_costs_set(context, &costs, history + step * k * p->rows.columns);
+        km_cost_table_fill(context, &table, NULL);
         for (int64_t i = 0; i < n; i++) {
             int32_t best = 0;
             double least = INFINITY;
             for (int32_t c = 0; c < k; c++) {
-                const km_interval *entry = km_cost_table_entry(&table, i, c);
                 const double term = potentials ? factors[i] * potentials[c] : 0;
                 const double value = p->sq_dists[(step * n + i) * k + c] + term;
-                require(km_cost_table_low(&table, i, c) <= value &&
-                            (!entry || value <= entry->high),
-                        "an interval misses its value");
-                require(!potentials || !entry || entry->low == entry->high,
-                        "an entry with potentials is open");
+                require(km_cost_table_exact(&table, i, c) == value,
+                        "a value in the cost table differs");
                 if (value < least) best = c, least = value;
             }
-            require(table.nearest[i] == best, "the cost table's nearest center differs");
-            require(km_cost_table_exact(&table, i, best) == least,
-                    "a value in the cost table differs");
+            require(costs.nearest[i] == best, "the cost table's nearest center differs");
         }
     }
-    km_cost_table_free(&table);
-    free(table.entries), free(table.nearest), free(table.ids), free(table.rest);
+    km_node_costs_free(&costs);
+    free(table.entries), free(table.ids), free(costs.nearest);
 }
 
 /* Balances the clusters twice. The potentials [centers + 1], out, must prove the labels optimal. */
-static void check_min_cost_flow(km_context *context, const problem *p, km_cost_table_part part,
+static void check_min_cost_flow(km_context *context, const problem *p, km_node_part part,
                                 const double *history, double *potentials, uint64_t *hash) {
     const int64_t n = p->rows.count, k = p->centers;
     int32_t *labels = zeros(n, sizeof *labels);
@@ -316,7 +310,7 @@ static uint64_t run_constrained(km_context *context, const problem *p, km_data *
     int32_t *rows = zeros(n, sizeof *rows);
     double *factors = zeros(n, sizeof *factors), *potentials = zeros(k + 1, sizeof *potentials);
     for (int32_t i = 0; i < n; i++) rows[i] = i, factors[i] = i % 3;
-    const km_cost_table_part part = km_cost_table_part_new(data, rows, n, allowed);
+    const km_node_part part = km_node_part_new(data, rows, n, allowed);
     uint64_t hash = 0;
     if (!allowed.quantized) check_min_cost_flow(context, p, part, history, potentials, &hash);
     for (int64_t c = 0; c < k; c++) potentials[c] = p->sq_dists[c] / 4;
