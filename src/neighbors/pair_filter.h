@@ -1,5 +1,5 @@
 /* The filter of the neighbor search, for long dense rows under a metric that sums squares. It names
- * the rows of a run that may be within each query's radius, and search.c verifies them as needed.
+ * the rows of a run that may be within each query's radius, and traversal.c verifies them.
  *
  * The rows are quantized once, in the tree's order. Quantization cannot tell apart rows that are
  * very near, so a run that it leaves with many candidates is filtered again in float32, with the
