@@ -50,10 +50,6 @@ KM_INLINE int32_t label_of(const km_pair_mover *mover, int32_t node) {
     return place < 0 ? mover->problem.labels[node] : mover->destinations[place];
 }
 
-KM_INLINE int64_t degree(const km_pair_problem *problem, int32_t node) {
-    return problem->starts[node + 1] - problem->starts[node];
-}
-
 /* Single moves */
 
 /* Lists the clusters that the intervals cannot rule out, in order, and returns how many. */
@@ -126,7 +122,7 @@ int32_t km_cheapest_cluster(km_pair_mover *mover, int32_t node, double cap) {
     return best;
 }
 
-/* Chains: a node goes where it would rather be, and others make way */
+/* Chains: a node moves to a cheaper cluster, and the neighbors that block it move too */
 
 /* Lists the clusters where a node would cost less if it broke no edge there. Returns how many. */
 static int32_t list_targets(km_pair_mover *mover, int32_t node) {
@@ -143,14 +139,14 @@ static int32_t list_targets(km_pair_mover *mover, int32_t node) {
     mover->steps++;
     if (penalty == 0 && own == costs->nearest[node]) return 0;
     const km_cost_row row = km_cost_reader_row(mover->reader, node);
-    const km_interval at_home = km_cost_reader_interval(mover->reader, node, own);
-    const double weight = problem->weights[node], limit = weight * at_home.high + penalty;
+    const km_interval current = km_cost_reader_interval(mover->reader, node, own);
+    const double weight = problem->weights[node], limit = weight * current.high + penalty;
     int32_t count = 0;
     for (int32_t c = 0; c < centers; c++) {
         if (weight * (row.low[c] * row.unit) >= limit || c == own) continue;
         const km_interval there = km_cost_row_interval(costs, row, c);
         if (weight * there.low >= limit) continue;
-        if (weight * there.high < weight * at_home.low + penalty ||
+        if (weight * there.high < weight * current.low + penalty ||
             weight * km_cost_reader_exact(mover->reader, node, c) <
                 weight * km_cost_reader_exact(mover->reader, node, own) + penalty)
             mover->targets[count++] = c;
@@ -160,7 +156,7 @@ static int32_t list_targets(km_pair_mover *mover, int32_t node) {
 
 /* Whether the mover's limits leave room for the edges of this node. */
 KM_INLINE int can_afford(km_pair_mover *mover, int32_t node) {
-    mover->has_given_up |= mover->steps + degree(&mover->problem, node) > mover->step_limit;
+    mover->has_given_up |= mover->steps + km_degree(&mover->problem, node) > mover->step_limit;
     return !mover->has_given_up;
 }
 
@@ -223,7 +219,7 @@ static int costs_under(km_pair_mover *mover, trial_costs *sums, double share) {
 static int eject_neighbors(km_pair_mover *mover, int32_t node, int32_t target) {
     const km_pair_problem *problem = &mover->problem;
     if (!try_move(mover, node, target)) return 0;
-    mover->steps += degree(problem, node);
+    mover->steps += km_degree(problem, node);
     for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
         const int32_t other = problem->neighbors[edge], label = problem->labels[other];
         if (!km_is_broken(km_strength(problem, edge), label == target)) continue;
@@ -254,7 +250,7 @@ static int swap_chain(km_pair_mover *mover, int32_t start, int32_t cluster, int 
         }
         const int32_t node = mover->chain[done];
         const int32_t from = problem->labels[node], to = mover->destinations[done];
-        mover->steps += degree(problem, node);
+        mover->steps += km_degree(problem, node);
         for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
             const int32_t other = problem->neighbors[edge];
             const double strength = km_strength(problem, edge);

@@ -32,6 +32,10 @@ typedef struct {
     int has_soft;          /* whether any strength is finite */
 } km_pair_problem;
 
+KM_INLINE int64_t km_degree(const km_pair_problem *problem, int32_t node) {
+    return problem->starts[node + 1] - problem->starts[node];
+}
+
 /* A graph of hard edges spares the search this array, which is its largest. */
 KM_INLINE double km_strength(const km_pair_problem *problem, int64_t edge) {
     return problem->has_soft ? problem->strengths[edge] : INFINITY;

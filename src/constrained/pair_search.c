@@ -1,22 +1,16 @@
+/* Decides which moves are evaluated, and makes them. pair_states.h finds the nodes to start from.
+ */
 #include "constrained/pair_search.h"
 
 #include <math.h>
 #include <string.h>
 
-/* The bits of a node's state. */
-enum {
-    UNSETTLED = 1, /* set on every node that is not settled, and maybe on others */
-    PROMISING = 2, /* its last chain came near to gaining, or it has had none where it is */
-    QUEUED = 4,
-    PROPOSED = 8, /* no move has touched it since its proposal */
-    BINDS = 16    /* on a component's first node, briefly: the ideal labels break an edge */
-};
+#include "constrained/pair_states.h"
 
 enum { LOSES, NEARLY_GAINS, MAY_GAIN };
 
 enum {
-    /* Rounded sums could make single moves go round in a circle, so they end after so many passes.
-     */
+    /* Rounded sums could make single moves cycle, so they end after so many passes. */
     MOST_PASSES = 100,
     /* A shorter list is not worth evaluating twice. This must not depend on the threads. */
     FEWEST_SPECULATED = 128,
@@ -33,27 +27,6 @@ enum {
     POLL_STEPS = 1 << 16
 };
 
-/* Breadth-first search, without a branch for each edge. */
-static void find_components(km_pair_search *search) {
-    const km_pair_problem problem = search->problem;
-    uint8_t *is_new = memset(search->verdicts, 1, (size_t)problem.nodes);
-    int32_t *order = search->queue, done = 0, count = 0;
-    for (int32_t first = 0; first < problem.nodes; first++) {
-        if (!is_new[first]) continue;
-        for (is_new[first] = 0, order[count++] = first; done < count; done++) {
-            const int32_t node = order[done];
-            if (done + AHEAD < count)
-                KM_PREFETCH(problem.neighbors + problem.starts[order[done + AHEAD]]);
-            search->components[node] = first;
-            if (count == problem.nodes) continue;
-            for (int64_t edge = problem.starts[node]; edge < problem.starts[node + 1]; edge++) {
-                const int32_t other = order[count] = problem.neighbors[edge];
-                count += is_new[other], is_new[other] = 0;
-            }
-        }
-    }
-}
-
 void km_pair_search_init(km_context *context, km_pair_search *search, km_pair_problem problem) {
     const int32_t nodes = problem.nodes;
     *search = (km_pair_search){problem, context->threads};
@@ -66,11 +39,7 @@ void km_pair_search_init(km_context *context, km_pair_search *search, km_pair_pr
                          &search->wave, &search->queue,  &search->starts};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         *lists[i] = km_allocate(context, nodes + 1, sizeof(int32_t));
-    if (context->status) return;
-    memset(search->states, UNSETTLED | PROMISING, (size_t)nodes);
-    memcpy(search->seen, problem.labels, (size_t)nodes * sizeof *search->seen);
-    memcpy(search->ideals, problem.pins, (size_t)nodes * sizeof *search->ideals);
-    find_components(search);
+    if (!context->status) km_pair_states_start(search);
 }
 
 void km_pair_search_free(km_pair_search *search) {
@@ -88,99 +57,6 @@ void km_pair_search_free(km_pair_search *search) {
 KM_INLINE void prefetch_edges(const km_pair_problem *problem, int32_t node) {
     KM_PREFETCH(problem->neighbors + problem->starts[node]);
     if (problem->has_soft) KM_PREFETCH(problem->strengths + problem->starts[node]);
-}
-
-/* Which nodes are settled */
-
-/* Whether a node in `cluster` would break an edge stronger than `cap`, given the others' labels. */
-KM_INLINE int breaks_edge(const km_pair_problem *problem, const int32_t *labels, int32_t node,
-                          int32_t cluster, double cap) {
-    int breaks = 0;
-    for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
-        const double strength = km_strength(problem, edge);
-        breaks |= km_is_broken(strength, labels[problem->neighbors[edge]] == cluster) &
-                  (fabs(strength) > cap);
-    }
-    return breaks;
-}
-
-/* Unsettles the nodes whose labels the caller has changed, and their neighbors. */
-static void note_changes(km_pair_search *search) {
-    const km_pair_problem problem = search->problem;
-    const size_t size = (size_t)problem.nodes * sizeof *search->seen;
-    if (memcmp(search->seen, problem.labels, size) == 0) return;
-    int32_t changes = 0;
-    for (int32_t node = 0; node < problem.nodes; node++)
-        changes += search->seen[node] != problem.labels[node];
-    const int are_many = changes > problem.nodes / 4;
-    for (int32_t node = 0; node < problem.nodes; node++) {
-        if (!are_many && search->seen[node] == problem.labels[node]) continue;
-        search->states[node] |= UNSETTLED | PROMISING;
-        if (are_many) continue;
-        for (int64_t edge = problem.starts[node]; edge < problem.starts[node + 1]; edge++)
-            search->states[problem.neighbors[edge]] |= UNSETTLED;
-    }
-    memcpy(search->seen, problem.labels, size);
-}
-
-/* Lists up to `most` nodes from `*node` to before `end` that have a bit of `kind`, and advances
- * `*node`. Returns how many. */
-static int32_t list_nodes(const uint8_t *states, int kind, int32_t *node, int32_t end, int64_t most,
-                          int32_t *out) {
-    int32_t count = 0, at = *node;
-    for (; at < end && count < most; at++) out[count] = at, count += (states[at] & kind) != 0;
-    *node = at;
-    return count;
-}
-
-static int32_t list_unsettled(const km_pair_search *search, int32_t *out) {
-    const int32_t nodes = search->problem.nodes;
-    return list_nodes(search->states, UNSETTLED, &(int32_t){0}, nodes, nodes, out);
-}
-
-KM_INLINE void enqueue(km_pair_search *search, int32_t node) {
-    if (search->states[node] & QUEUED) return;
-    search->states[node] |= QUEUED;
-    search->queue[search->waiting++] = node;
-}
-
-/* A node whose ideal label changes may no longer be settled. */
-static void find_ideals(km_pair_search *search) {
-    const km_node_costs *costs = search->problem.costs;
-    const int32_t *pins = search->problem.pins, *nearest = costs->nearest;
-    const int64_t movable = km_node_count(costs);
-    int32_t *ideals = search->ideals;
-    uint8_t *states = search->states;
-    for (int64_t node = 0; node < movable; node++) {
-        const int32_t pin = pins[node], center = nearest[node];
-        const int32_t ideal = pin == KM_NO_CLUSTER ? center : pin;
-        states[node] |= (uint8_t)((ideal != ideals[node]) * (UNSETTLED | PROMISING));
-        ideals[node] = ideal;
-    }
-}
-
-/* Gives their ideal labels to the components in which those break no edge, and queues the unsettled
- * nodes of the others. An edge that the ideal labels break has an unsettled end. */
-static void queue_unsettled(km_pair_search *search) {
-    const km_pair_problem *problem = &search->problem;
-    const int32_t *list = search->wave, *ideals = search->ideals;
-    const int32_t count = list_unsettled(search, search->wave);
-    uint8_t *states = search->states;
-    for (int32_t i = 0; i < count; i++) {
-        uint8_t *first = states + search->components[list[i]];
-        if (!(*first & BINDS) && breaks_edge(problem, ideals, list[i], ideals[list[i]], 0))
-            *first |= BINDS;
-    }
-    for (int32_t i = 0; i < count; i++) {
-        const int32_t node = list[i];
-        if (states[search->components[node]] & BINDS) {
-            enqueue(search, node);
-        } else {
-            problem->labels[node] = search->seen[node] = ideals[node];
-            states[node] = 0;
-        }
-    }
-    for (int32_t i = 0; i < count; i++) states[search->components[list[i]]] &= (uint8_t)~BINDS;
 }
 
 /* Speculation */
@@ -228,11 +104,12 @@ static int is_stopped(km_context *context, km_pair_search *search) {
 KM_INLINE int propose_ideal(km_pair_search *search, int32_t node) {
     const km_pair_problem *problem = &search->problem;
     const int32_t ideal = search->ideals[node];
-    search->states[node] |= PROPOSED;
+    search->states[node] |= KM_PROPOSED;
     search->proposals[node] = ideal;
-    if (breaks_edge(problem, problem->labels, node, ideal, 0))
+    if (km_breaks_edge(problem, problem->labels, node, ideal, 0))
         return problem->pins[node] != KM_NO_CLUSTER;
-    if (ideal == problem->labels[node]) search->states[node] &= (uint8_t)~(UNSETTLED | PROMISING);
+    if (ideal == problem->labels[node])
+        search->states[node] &= (uint8_t)~(KM_UNSETTLED | KM_PROMISING);
     return 1;
 }
 
@@ -269,30 +146,30 @@ static void note_move(km_pair_search *search, int32_t node) {
         const int32_t other = problem->neighbors[edge], label = problem->labels[other];
         const double strength = km_strength(problem, edge);
         if (km_is_broken(strength, label == to)) {
-            is_unsettled = 1, states[other] |= UNSETTLED;
-        } else if (!(states[other] & UNSETTLED)) {
+            is_unsettled = 1, states[other] |= KM_UNSETTLED;
+        } else if (!(states[other] & KM_UNSETTLED)) {
             continue;
         } else if (strength > 0 && label != from && search->ideals[other] != from &&
-                   !((states[other] & PROPOSED) && search->proposals[other] == to)) {
+                   !((states[other] & KM_PROPOSED) && search->proposals[other] == to)) {
             continue;
         }
-        states[other] = (uint8_t)((states[other] & ~PROPOSED) | PROMISING);
-        enqueue(search, other);
+        states[other] = (uint8_t)((states[other] & ~KM_PROPOSED) | KM_PROMISING);
+        km_enqueue_node(search, other);
     }
-    states[node] &= (uint8_t)~(UNSETTLED | PROMISING);
-    if (is_unsettled) states[node] |= UNSETTLED | PROMISING;
-    search->serial.steps += problem->starts[node + 1] - problem->starts[node];
+    states[node] &= (uint8_t)~(KM_UNSETTLED | KM_PROMISING);
+    if (is_unsettled) states[node] |= KM_UNSETTLED | KM_PROMISING;
+    search->serial.steps += km_degree(problem, node);
 }
 
 /* Moves a node of a wave to its cheapest cluster. With `defers`, one that needs distances for a new
  * proposal waits for the next wave instead. */
 KM_INLINE void move_node(km_pair_search *search, int32_t node, double cap, int defers) {
-    const int64_t *starts = search->problem.starts;
-    if (!(search->states[node] & PROPOSED)) search->serial.steps += starts[node + 1] - starts[node];
-    const int is_known = (search->states[node] & PROPOSED) || propose_ideal(search, node);
-    search->states[node] &= (uint8_t)~(QUEUED | PROPOSED);
+    if (!(search->states[node] & KM_PROPOSED))
+        search->serial.steps += km_degree(&search->problem, node);
+    const int is_known = (search->states[node] & KM_PROPOSED) || propose_ideal(search, node);
+    search->states[node] &= (uint8_t)~(KM_QUEUED | KM_PROPOSED);
     if (!is_known && defers) {
-        enqueue(search, node);
+        km_enqueue_node(search, node);
         return;
     }
     const int32_t best =
@@ -310,7 +187,7 @@ static void move_singly(km_context *context, km_pair_search *search, double cap)
         const int32_t count = search->waiting;
         search->queue = search->wave, search->wave = wave, search->waiting = 0;
         if ((visits += count) > (int64_t)MOST_PASSES * problem->nodes) {
-            for (int32_t i = 0; i < count; i++) search->states[wave[i]] &= (uint8_t)~QUEUED;
+            for (int32_t i = 0; i < count; i++) search->states[wave[i]] &= (uint8_t)~KM_QUEUED;
             return;
         }
         if (count >= FEWEST_SPECULATED) {
@@ -367,12 +244,13 @@ static int move_chain(km_context *context, km_pair_search *search, int32_t node,
     km_pair_mover *mover = &search->serial;
     const int32_t length = verdict == MAY_GAIN ? km_find_chain(mover, node) : 0;
     const int is_near = verdict == MAY_GAIN ? mover->was_near : verdict == NEARLY_GAINS;
-    search->states[node] = (uint8_t)((search->states[node] & ~PROMISING) | is_near * PROMISING);
+    search->states[node] =
+        (uint8_t)((search->states[node] & ~KM_PROMISING) | is_near * KM_PROMISING);
     for (int32_t i = 0; i < length; i++)
         search->problem.labels[mover->chain[i]] = mover->destinations[i];
     for (int32_t i = 0; i < length; i++) {
         note_move(search, mover->chain[i]);
-        enqueue(search, mover->chain[i]);
+        km_enqueue_node(search, mover->chain[i]);
     }
     move_singly(context, search, INFINITY);
     return length > 0;
@@ -389,12 +267,12 @@ static void forget_explored(km_pair_mover *mover) {
 static void sweep(km_context *context, km_pair_search *search, int kind, int32_t span, int repeats,
                   int64_t budget) {
     const int32_t nodes = search->problem.nodes;
-    int32_t *cursor = search->cursors + (kind == UNSETTLED), *starts = search->starts;
+    int32_t *cursor = search->cursors + (kind == KM_UNSETTLED), *starts = search->starts;
     int64_t deadline = search->serial.steps + budget, batch = FEWEST_SPECULATED;
     int speculates = 1, is_spent = 0;
     for (int64_t left = span; left > 0 && !is_spent && search->serial.steps < deadline;) {
         const int32_t first = *cursor, end = (int32_t)KM_MIN(nodes, first + left);
-        const int32_t count = list_nodes(search->states, kind, cursor, end, batch, starts);
+        const int32_t count = km_list_nodes(search->states, kind, cursor, end, batch, starts);
         if (speculates && count >= FEWEST_SPECULATED) {
             const list_job job = {context, search, starts, count};
             const int64_t steps = speculate(job, chain_task, CHAIN_TASK, CHAIN_CYCLES);
@@ -431,9 +309,7 @@ static void begin_call(km_context *context, km_pair_search *search, double cap) 
     KM_ASSERT(context->threads == search->threads);
     km_cost_reader_open(context, search->readers, search->problem.costs, 0);
     if (context->status) return;
-    note_changes(search);
-    find_ideals(search);
-    queue_unsettled(search);
+    km_pair_states_update(search);
     move_singly(context, search, cap);
 }
 
@@ -448,8 +324,8 @@ int km_pair_search_relax(km_context *context, km_pair_search *search, double cap
     begin_call(context, search, cap);
     end_call(search);
     for (int32_t node = 0; node < problem->nodes; node++) {
-        if ((search->states[node] & UNSETTLED) &&
-            breaks_edge(problem, problem->labels, node, problem->labels[node], cap))
+        if ((search->states[node] & KM_UNSETTLED) &&
+            km_breaks_edge(problem, problem->labels, node, problem->labels[node], cap))
             return 1;
     }
     return 0;
@@ -460,23 +336,7 @@ void km_pair_search_improve(km_context *context, km_pair_search *search, int64_t
     const int32_t nodes = search->problem.nodes, span = (int32_t)km_divide_up(nodes, parts);
     begin_call(context, search, INFINITY);
     forget_explored(&search->serial);
-    if (!context->status) sweep(context, search, PROMISING, nodes, 0, 2 * budget);
-    if (!context->status) sweep(context, search, UNSETTLED, span, parts == 1, budget);
+    if (!context->status) sweep(context, search, KM_PROMISING, nodes, 0, 2 * budget);
+    if (!context->status) sweep(context, search, KM_UNSETTLED, span, parts == 1, budget);
     end_call(search);
-}
-
-double km_pair_search_penalty(km_pair_search *search) {
-    const km_pair_problem *problem = &search->problem;
-    double total = 0;
-    note_changes(search);
-    for (int32_t i = 0, count = list_unsettled(search, search->wave); i < count; i++) {
-        const int32_t node = search->wave[i];
-        for (int64_t edge = problem->starts[node]; edge < problem->starts[node + 1]; edge++) {
-            const int32_t other = problem->neighbors[edge];
-            const int together = problem->labels[other] == problem->labels[node];
-            if (node < other && km_is_broken(km_strength(problem, edge), together))
-                total += fabs(km_strength(problem, edge));
-        }
-    }
-    return total;
 }

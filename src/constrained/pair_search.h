@@ -4,7 +4,7 @@
  *
  * A node is settled if it has its ideal label, which is its pin or else its nearest center, and
  * breaks no edge. It can gain nothing, and most nodes are settled. The search keeps track of the
- * others from call to call, and reads only their edges and distances.
+ * others from call to call (pair_states.h), and reads only their edges and distances.
  *
  * Moves are evaluated speculatively: all threads work on a list of nodes against the same labels,
  * and one thread then makes the moves that gain, in the order of the list. It evaluates a node
