@@ -23,6 +23,7 @@ from kmcore._native.generalized_assignment import (
     Assignment,
     Multipliers,
     TreeSearch,
+    branch_and_bound,
     cheapest_moves,
 )
 
@@ -131,7 +132,7 @@ class AssignmentSearch:
         count, n_capacities = len(graph.pins), max(1, len(capacities))
         self._n_clusters, self.is_separable = n_clusters, not (capacities or len(edges.neighbors))
         self._width = n_clusters
-        if count * n_clusters > _FEW_CANDIDATES:
+        if is_large(count, n_clusters):
             self._width = min(n_clusters, 1 if self.is_separable else _WIDTH)
         require_memory(_BYTES_A_CANDIDATE * count * self._width, "Assigning the rows")
         demands = np.zeros((count, n_capacities), np.int64)
@@ -238,7 +239,7 @@ class AssignmentSearch:
             native.place(self._best)
         elif (fits := self.branch(_BRANCH_STEPS)) is not True:
             return fits is not None
-        is_complete = native.branch_and_bound(self._order(), native.objective(), budget)
+        is_complete = branch_and_bound(native, self._order(), native.objective(), budget)
         self._best, self._least = self.labels.copy(), native.objective()
         return is_complete
 
@@ -321,7 +322,7 @@ class AssignmentSearch:
 
     def branch(self, budget: int) -> bool | None:
         """Try every placement. Return whether one fits, or None if that stays unknown."""
-        is_complete = self._native.branch_and_bound(self._order(), math.inf, budget)
+        is_complete = branch_and_bound(self._native, self._order(), math.inf, budget)
         if self._native.objective() < math.inf:
             return True
         return False if is_complete and self._width == self._n_clusters else None

@@ -6,8 +6,8 @@ Each node takes one of its allowed clusters at a cost, and adds its demands to t
 one for each capacity. All loads must lie within bounds. Edges are as in pair_moves.h.
 
 `Assignment` holds the problem, cut down to a few candidate clusters for each node, and the labels.
-It also has a branch and bound for small problems. multipliers.pxi finds dual potentials and labels
-that nearly fit, annealing.pxi makes them fit, and tree_search.pxi improves them.
+multipliers.pxi finds dual potentials and labels that nearly fit, annealing.pxi makes them fit,
+tree_search.pxi improves them, and branch_and_bound.pxi solves small problems exactly.
 kmcore/constraints/_assignment.py drives them.
 """
 
@@ -386,73 +386,8 @@ cdef class Assignment:
                 count += self.excess(cluster, j) != 0
         return count
 
-    # Branch and bound
-
-    def branch_and_bound(self, const int32_t[::1] order not None, double limit, int64_t budget):
-        """Look for labels that fit and cost less than `limit`, and take the cheapest that is found.
-
-        Nodes are placed in this order. If `limit` is infinite, any labels that fit end the search.
-        Returns whether it ended within the budget.
-        """
-        cdef int32_t[::1] best = np.array(self.labels)
-        cdef int64_t[::1] remaining = np.asarray(self.demands).sum(axis=0)
-        cdef double[::1] spent = np.zeros(self.n_nodes + 1), least = np.zeros(self.n_nodes + 1)
-        cdef int64_t deadline = self.meter.spent + budget
-        cdef int32_t node, slot, depth
-        cdef bint wants_any = limit == INFINITY
-        with nogil:
-            for depth in range(self.n_nodes - 1, -1, -1):
-                node, least[depth] = order[depth], INFINITY
-                for slot in range(self.counts[node]):
-                    least[depth] = min(least[depth], least[depth + 1] + self.costs[node, slot])
-                self.labels[node] = self.slots[node] = NONE
-            self.count_loads()
-            depth = 0
-            while depth >= 0 and self.meter.spent < deadline:
-                node = order[depth]
-                if self.labels[node] != NONE:
-                    self.account(node, -1, &remaining[0])
-                    self.labels[node] = NONE
-                self.slots[node] += 1
-                slot = self.slots[node]
-                if slot == self.counts[node]:
-                    self.slots[node] = NONE
-                    depth -= 1
-                    continue
-                spend(&self.meter, self.k * self.m + self.starts[node + 1] - self.starts[node])
-                self.labels[node] = self.clusters[node, slot]
-                self.account(node, 1, &remaining[0])
-                spent[depth + 1] = (spent[depth] + self.costs[node, slot]
-                                    + self.broken(node, self.labels[node]))
-                if spent[depth + 1] + least[depth + 1] < limit and self.can_fit(&remaining[0]):
-                    depth += 1
-                    if depth == self.n_nodes:
-                        best[:] = self.labels
-                        limit, depth = spent[depth], -1 if wants_any else depth - 1
-        self.place(best)
-        return depth < 0
-
-    cdef inline void account(self, int32_t node, int64_t sign, int64_t *remaining) noexcept nogil:
-        cdef int32_t j
-        self.add_load(node, self.labels[node], sign)
-        for j in range(self.m):
-            remaining[j] -= sign * self.demands[node, j]
-
-    cdef bint can_fit(self, const int64_t *remaining) noexcept nogil:
-        """Whether no load is too high, and the remaining demands can lift those that are low."""
-        cdef int32_t cluster, j
-        cdef int64_t lacking
-        for j in range(self.m):
-            lacking = 0
-            for cluster in range(self.k):
-                if self.excess(cluster, j) > 0:
-                    return False
-                lacking -= self.excess(cluster, j)
-            if lacking > remaining[j]:
-                return False
-        return True
-
 
 include "multipliers.pxi"
 include "annealing.pxi"
 include "tree_search.pxi"
+include "branch_and_bound.pxi"
