@@ -6,8 +6,16 @@ import math
 
 import numpy as np
 
-from kmcore._arrays import Int32s
+from kmcore._arrays import Floats, Int32s
 from kmcore._data import MemoryAssigner
+
+_NEGLIGIBLE_WEIGHT = 2.0**-30
+
+
+def positive_weights(weights: Floats) -> Floats:
+    """Replace zeros by a negligible share of the least other weight."""
+    lightest = float(weights.min(where=weights > 0, initial=1.0))
+    return np.maximum(weights, _NEGLIGIBLE_WEIGHT * lightest)
 
 
 class SearchAssigner(MemoryAssigner):

@@ -22,7 +22,7 @@ from kmcore._lloyd import n_stored_values
 from kmcore._native import engine
 from kmcore.constraints._allowed import Bits, unpacked
 from kmcore.constraints._assignment import NARROW, is_large
-from kmcore.kmeans._constrained._assigner import SearchAssigner
+from kmcore.kmeans._constrained._assigner import SearchAssigner, positive_weights
 from kmcore.kmeans._constrained._radius import excesses, pull_centers
 from kmcore.kmeans._constrained._size_assigners import Refills
 from kmcore.kmeans._constrained._tracking_search import TrackingSearch
@@ -50,9 +50,6 @@ _SHORTCUT_CANDIDATES = 3
 
 # Beyond this gap, the labels of a large problem get the search with more candidates.
 WIDE_GAP = 0.02
-
-# A row without weight has this share of the least, so that it still prefers near centers.
-_NEGLIGIBLE_WEIGHT = 2.0**-30
 
 # Beyond the radius, a row of any weight counts as so many of mean weight, from this share of it on.
 _OUTSIDE_WEIGHT, _OUTSIDE_FROM = 100, 0.9
@@ -148,8 +145,8 @@ class GeneralAssigner(SearchAssigner):
             graph, edges, known.capacities, problem.allowed, known.n_clusters, narrow
         )
         weights = np.ones(1) if source.weights is None else source.weights
-        lightest = _NEGLIGIBLE_WEIGHT * weights.min(where=weights > 0, initial=1.0)
-        self._weights = None if (weights == 1).all() else np.maximum(weights, lightest)
+        # A row without weight should still prefer near centers.
+        self._weights = None if (weights == 1).all() else positive_weights(weights)
         block = functools.partial(_block, source, self._weights, self._search.blocks)
         self._block = functools.cache(block) if n_stored_values(source) <= _FEW_VALUES else block
         self._mean_weight = math.fsum(weights.tolist()) / len(weights) or 1.0

@@ -15,7 +15,7 @@ import numpy as np
 from kmcore._arrays import Floats, Indices, Int32s, Int64s
 from kmcore._data import Farthest, cost_as_float, largest_distinct
 from kmcore._native import engine
-from kmcore.kmeans._constrained._assigner import SearchAssigner
+from kmcore.kmeans._constrained._assigner import SearchAssigner, positive_weights
 
 if TYPE_CHECKING:
     from kmcore.constraints._feasibility import Problem
@@ -38,9 +38,6 @@ _ROUND_PARTS = 4
 
 # Free and single rows are copied out if they are at most this share. Else all rows are labelled.
 _FEW_LONE_ROWS = 1 / 4
-
-# Potentials are divided by weights, so a node without weight gets this share of the least.
-_NEGLIGIBLE_WEIGHT = 2.0**-30
 
 
 class PairAssigner(SearchAssigner):
@@ -74,8 +71,7 @@ class PairAssigner(SearchAssigner):
             self._prepare_nearest(algorithm, passes)
         self._weights, factors = nodes.weights, None
         if demands is not None:
-            lightest = nodes.weights.min(where=nodes.weights > 0, initial=1.0)
-            self._weights = np.maximum(nodes.weights, _NEGLIGIBLE_WEIGHT * lightest)
+            self._weights = positive_weights(nodes.weights)
             factors = demands / self._weights
         self._costs = nodes.costs(problem.known.n_clusters, factors)
         edges = graph.edges._replace(strengths=source.in_engines_units(graph.edges.strengths))
