@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kmcore._arrays import Floats, Indices, Int32s, Mask
+from kmcore._arrays import Floats, Mask
 from kmcore._display import column_title
 from kmcore._errors import require_rows, warn_convergence
 from kmcore._estimator import Schema, derived, each, record
@@ -20,15 +20,16 @@ from kmcore._memory import require_memory
 from kmcore._parameters import AUTO, COUNT, DEFERRED, Rules, as_seed, check_int, choice
 from kmcore._progress import progress
 from kmcore._threads import thread_limit
+from kmcore.mixture._autoclass._attributes import fitted_attributes, most_probable_classes
 from kmcore.mixture._autoclass._columns import (
     Columns,
     discount_copies,
     measure_columns,
     with_spikes,
 )
-from kmcore.mixture._autoclass._merging import by_weight, group_sums, merge, summarize
+from kmcore.mixture._autoclass._merging import by_weight, group_sums, merge
 from kmcore.mixture._autoclass._model import Cases, Classes, Totals
-from kmcore.mixture._autoclass._report import influences, report
+from kmcore.mixture._autoclass._report import report
 from kmcore.mixture._autoclass._search import Run, Settings, search
 from kmcore.mixture._autoclass._wishart import Prior
 
@@ -280,7 +281,7 @@ class AutoClass(TableClusterer):
             groups = by_weight(merge(cases, classes, seed), classes.weights)
         self._store_table_fit(
             table,
-            **_fitted_attributes(table, columns, cases._replace(weights=weights), classes, groups),
+            **fitted_attributes(table, columns, cases._replace(weights=weights), classes, groups),
             score_=run.score,
             scores_=scores,
             n_iter_=run.n_iter,
@@ -290,7 +291,7 @@ class AutoClass(TableClusterer):
 
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Return each row's most probable class; of equally probable ones, the lowest."""
-        return _labels(*self._query(X), self.component_classes_)
+        return most_probable_classes(*self._query(X), self.component_classes_)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return each row's probability of each class."""
@@ -379,62 +380,6 @@ class AutoClass(TableClusterer):
                 f"The best run did not converge in max_iter={self.max_iter} iterations. Increase "
                 "max_iter or tol."
             )
-
-
-def _fitted_attributes(
-    table: Table, columns: Columns, cases: Cases, classes: Classes, groups: Indices
-) -> dict[str, Any]:
-    """Describe the groups of components as classes, over all columns and in their own units."""
-    parts, modelled = cases.expect(classes).totals, ~np.isnan(columns.scales)
-    summary, correlations = summarize(classes, groups)
-    whole = cases.maximize(parts.pooled())
-    summary, whole = (
-        one._replace(
-            means=_widen(one.means, modelled, 0), variances=_widen(one.variances, modelled, 1)
-        )
-        for one in (summary, whole)
-    )
-    moments = _widen(group_sums(parts.moments, groups, 1), modelled, 0)
-    totals = Totals(
-        group_sums(parts.sizes, groups), moments, group_sums(parts.category_counts, groups, 1)
-    )
-    if correlations is not None:
-        correlations = _widen(_widen(correlations, modelled, 0).swapaxes(1, 2), modelled, 0)
-        correlations[:, np.eye(len(modelled), dtype=bool)] = 1
-    scales = np.where(modelled, columns.scales, 0 * np.abs(columns.centers))
-    return {
-        "n_clusters_": len(summary.weights),
-        "labels_": _labels(cases, classes, groups),
-        "weights_": summary.weights,
-        "means_": columns.centers + scales * summary.means,
-        "deviations_": scales * np.sqrt(summary.variances),
-        "covariance_type_": classes.kind,
-        "correlations_": correlations,
-        "component_classes_": groups,
-        "probabilities_": columns.split(summary.probabilities),
-        "influences_": influences(columns, summary, whole, totals, table.is_categorical),
-        "_modelled": modelled,
-        "_columns": columns,
-        "_classes": classes,
-        "_totals": totals,
-    }
-
-
-def _labels(cases: Cases, classes: Classes, groups: Indices) -> Int32s:
-    if np.array_equal(groups, np.arange(len(groups))):
-        return cases.expect(classes, "labels").wanted
-    blocks = [
-        group_sums(shares, groups, 1).argmax(axis=1)
-        for _, shares in cases.responsibilities(classes)
-    ]
-    return np.concatenate(blocks, dtype=np.int32)
-
-
-def _widen(values: Floats, modelled: Mask, filler: float) -> Floats:
-    """Spread the last axis over all numeric columns."""
-    result = np.full((*values.shape[:-1], len(modelled)), filler, np.float64)
-    result[..., modelled] = values
-    return result
 
 
 def _weights(sample_weight: Any, table: Table) -> Floats:
