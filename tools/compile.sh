@@ -4,7 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 flags=$(sed -n '/^GNU_FLAGS = \[/,/^]/p' setup.py | grep -o '"-.*"' | tr -d '"')
-sources=(src/**/*.c tools/engine_check.c)
+sources=(src/**/*.c tools/engine_check/*.c)
 
 # build_engine NAME THREADS COMPILER...: compiles each source and links them into
 # $scratch/NAME/engine_check. THREADS is -fopenmp, or -pthread for the engine's own pool.

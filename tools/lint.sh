@@ -3,7 +3,7 @@
 # Needs `pip install --group lint`.
 # shellcheck source=tools/common.sh
 source "$(dirname "$0")/common.sh"
-c_files=(src/**/*.[ch] bench/*.c tools/*.c)
+c_files=(src/**/*.[ch] bench/*.c tools/**/*.[ch])
 
 if [[ ${1-} == --fix ]]; then
     ruff check --fix-only --quiet

@@ -3,7 +3,7 @@
  * All strategies give the labels of the reference formula, with ties going to the lowest label, so
  * the choice among them is about speed alone. The assigner (assigner.h) makes that choice and calls
  * the functions below. To add a strategy, write one file in strategies/ and list it in the table in
- * strategy.c. The values of KMCORE_ENGINE and the checks in tools/engine_check.c follow the table.
+ * strategy.c. The values of KMCORE_ENGINE and the checks in tools/engine_check/ follow the table.
  */
 #ifndef KM_STRATEGY_H
 #define KM_STRATEGY_H
