@@ -20,7 +20,7 @@ typedef struct {
 KM_INLINE km_cost_table km_cost_table_new(km_node_costs *costs, int64_t width, double *entries,
                                           int32_t *ids) {
     KM_ASSERT(0 < width && width <= costs->centers && (width == costs->centers) == !ids);
-    return (km_cost_table){costs, width, entries, ids};
+    return (km_cost_table){costs, width, entries, .ids = ids};
 }
 
 /* Fills the entries and the nearest centers, for the centers that `costs` has. The nodes that are

@@ -44,7 +44,7 @@ typedef struct {
 
 KM_INLINE km_node_part km_node_part_new(km_data *data, const int32_t *rows, int64_t count,
                                         km_allowed allowed) {
-    return (km_node_part){km_interval_filter_new(data), rows, count, allowed};
+    return (km_node_part){km_interval_filter_new(data), rows, count, .allowed = allowed};
 }
 
 /* Borrows all arrays. The nodes are those of `first`, then those of `second`. Either may be empty.
@@ -53,7 +53,7 @@ KM_INLINE km_node_costs km_node_costs_new(km_node_part first, km_node_part secon
                                           int32_t *nearest, const double *factors,
                                           const double *potentials) {
     KM_ASSERT(!factors == !potentials);
-    return (km_node_costs){{first, second}, centers, nearest, factors, potentials};
+    return (km_node_costs){{first, second}, centers, nearest, factors, .potentials = potentials};
 }
 void km_node_costs_free(km_node_costs *costs);
 

@@ -29,7 +29,7 @@ enum {
 
 void km_pair_search_init(km_context *context, km_pair_search *search, km_pair_problem problem) {
     const int32_t nodes = problem.nodes;
-    *search = (km_pair_search){problem, context->threads};
+    *search = (km_pair_search){problem, .threads = context->threads};
     search->readers = km_allocate_zeros(context, search->threads, sizeof *search->readers);
     search->movers = km_allocate_zeros(context, search->threads, sizeof *search->movers);
     search->serial = km_pair_mover_new(context, problem, search->readers, 0);
@@ -274,7 +274,7 @@ static void sweep(km_context *context, km_pair_search *search, int kind, int32_t
         const int32_t first = *cursor, end = (int32_t)KM_MIN(nodes, first + left);
         const int32_t count = km_list_nodes(search->states, kind, cursor, end, batch, starts);
         if (speculates && count >= FEWEST_SPECULATED) {
-            const list_job job = {context, search, starts, count};
+            const list_job job = {context, search, starts, count, INFINITY};
             const int64_t steps = speculate(job, chain_task, CHAIN_TASK, CHAIN_CYCLES);
             /* Some steps always remain for the moves that speculation has found. */
             const int64_t spare = deadline - search->serial.steps - steps;
