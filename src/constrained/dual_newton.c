@@ -38,7 +38,7 @@ typedef struct {
 
 static newton newton_new(km_context *context, km_dual dual) {
     const int64_t size = dual.problem->clusters + 1;
-    newton self = {context, dual, dual.problem->clusters};
+    newton self = {.context = context, .dual = dual, .clusters = dual.problem->clusters};
     self.added = km_allocate_zeros(context, 8 * size, sizeof *self.added);
     self.order = km_allocate(context, size, sizeof *self.order);
     self.parents = km_allocate(context, size, sizeof *self.parents);

@@ -359,7 +359,11 @@ int64_t km_priced_assign_run(km_context *context, km_priced_assign *assign,
                              km_priced_options options) {
     KM_ASSERT(!options.only_open || !options.moves);
     const km_interval_filter *filter = &problem->filter;
-    assign_job job = {context, assign, problem, potentials, options};
+    assign_job job = {.context = context,
+                      .assign = assign,
+                      .problem = problem,
+                      .potentials = potentials,
+                      .options = options};
     job.has_guesses = assign->scratches != NULL;
     if (!assign->scratches) {
         assign->threads = context->threads;
