@@ -60,11 +60,21 @@ def assert_holds(actual, expected, path, tolerance):
         assert actual == expected, path
 
 
+def bounds_demands(model):
+    """Such a model refuses rows without demands, which it would count against those bounds."""
+    has_demands = model.loads_ is not None and model.loads_.dtype.kind == "f"
+    return has_demands and (model.size_min, model.size_max) != (None, None)
+
+
 def assert_answers(thing, archive, expected):
     assert_holds(plain(thing), expected["state"], "state", 0)
     if expected["rows"]:
         asks = dict(questions(thing, rows_of(archive, expected["rows"])))
         for question, answer in expected["answers"].items():
+            if question == "predict_constrained" and bounds_demands(thing):
+                with pytest.raises(ValueError, match="size_weight"):
+                    asks[question]()
+                continue
             # A few answers pass through the platform's logarithm, whose last bits vary.
             assert_holds(plain(asks[question]()), answer, question, 1e-12)
 

@@ -113,6 +113,20 @@ def test_a_new_batch_starts_from_the_fitted_loads():
         model.predict_constrained(X, size_weight=DEMAND, loads="fitted")
 
 
+@pytest.mark.parametrize(("name", "bound"), [("size_min", 1), ("size_max", 900)])
+def test_rows_are_not_counted_against_bounds_on_demands(name, bound):
+    model = ConstrainedKMeans(4, random_state=0, **{name: bound}).fit(X[:100], size_weight=9)
+    with pytest.raises(ValueError, match=f"fitted with size_weight, so its {name} bounds sums"):
+        model.predict_constrained(X[:40])
+    assert np.bincount(model.predict_constrained(X[:40], **{name: 10})).tolist() == [10] * 4
+
+
+def test_balance_of_demands_carries_over_to_a_batch_without_them():
+    model = ConstrainedKMeans(4, balanced=True, balance_tolerance=0.01, random_state=0)
+    model.fit(X[:100], size_weight=9)
+    assert np.bincount(model.predict_constrained(X[:40])).tolist() == [10] * 4
+
+
 def test_balance_counts_the_loads_and_the_batch_together():
     demands = np.column_stack((np.ones(400), DEMAND))
     model = ConstrainedKMeans(4, balanced=True, balance_tolerance=0.03, random_state=0)

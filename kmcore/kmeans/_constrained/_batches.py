@@ -75,12 +75,16 @@ class BatchModel(PlaceModel, ConstrainedModel):
         ------
         InfeasibleConstraintsError, ConstraintSearchError
             As in `fit`.
+        ValueError
+            If the model's bounds are on `size_weight`, and the batch has none.
         """
         source, centers = self._query_in_memory(X, sample_weight)
         params, count, centers = self._checked_params(), len(centers), centers.astype(np.float64)
         check_aligned(X=X, size_weight=size_weight, allowed=allowed)
         demands = read_demands(size_weight, source.n_rows).named_as(self._demand_names_)
         loads = self._fitted_loads(loads, demands) if isinstance(loads, str) else loads
+        if size_weight is None:
+            self._check_bounds_count_rows(size_min=size_min, size_max=size_max)
         known = read_knowledge(source.n_rows, count, None)
         known = self._bounded(
             known, demands, allowed, self.cluster_classes_, size_min, size_max, loads
@@ -125,6 +129,17 @@ class BatchModel(PlaceModel, ConstrainedModel):
             capacities=tuple(sizes for sizes in capacities if sizes.can_bind()),
             allowed=read_allowed(allowed, known.n_rows, count, namings),
         )
+
+    def _check_bounds_count_rows(self, **replacements: Any) -> None:
+        """Refuse to hold a number of rows against a bound that the fit had on demands."""
+        had_demands = self.loads_ is not None and self.loads_.dtype.kind == "f"
+        for name, replacement in replacements.items():
+            if had_demands and replacement is None and getattr(self, name) is not None:
+                raise ValueError(
+                    f"This model was fitted with size_weight, so its {name} bounds sums of that, "
+                    f"not numbers of rows. Pass the batch's size_weight, or a {name} that counts "
+                    "rows."
+                )
 
     def _fitted_loads(self, word: str, demands: Demands) -> NDArray[Any]:
         if word != "fitted":
