@@ -63,7 +63,7 @@ _FIRST_MARGIN = 1 / 8
 # distances. So none is reported as more than this many typical costs below the median.
 _LOWEST_POTENTIAL = 2.0**30
 
-_BYTES_A_PAIR = 32
+_BYTES_A_PAIR = 34
 
 
 # The centers, the lower and upper bounds, and the potentials.
