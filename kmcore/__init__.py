@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 # Not lazy, since forks and threadpoolctl may come before the first fit.
 from kmcore import _native  # noqa: F401
+from kmcore._lazy_imports import lazy_names as _lazy_names
 from kmcore._public_names import Format1Finder as _Format1Finder
 
 if TYPE_CHECKING:
@@ -153,18 +153,7 @@ _HOMES = {
     "seeding": "seeding",
     "show_config": "_config",
 }
+__getattr__, __dir__ = _lazy_names(__name__, _HOMES)
 
 # Unpickling imports this package before any module in it, so the finder is there in time.
 sys.meta_path.append(_Format1Finder())
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'kmcore' has no attribute {name!r}")
-    module = importlib.import_module(f"kmcore.{_HOMES[name]}")
-    globals()[name] = module if _HOMES[name] == name else getattr(module, name)
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})

@@ -10,6 +10,7 @@ import pytest
 
 import kmcore
 import kmcore.constraints
+import kmcore.kmeans
 import kmcore.metrics
 import kmcore.seeding
 
@@ -144,6 +145,37 @@ def test_using_kmeans_loads_only_numpy_and_the_standard_library(run_python):
         print(*[name for name in loaded if "cython" not in name and name != "_cyutility"])
     """)
     assert output == "kmcore"
+
+
+def test_kmeans_loads_neither_the_other_estimators_nor_the_slow_standard_modules(run_python):
+    loaded = run_python("""
+        import sys, numpy
+        before = set(sys.modules)
+        from kmcore import KMeans
+        KMeans(2).fit([[0.0, 0.0], [1.0, 0.0], [5.0, 1.0]])
+        print(*set(sys.modules) - before)
+    """).split()
+    assert "kmcore.kmeans._kmeans" in loaded
+    unwanted = {
+        "kmcore.constraints",
+        "kmcore.kmeans._minibatch",
+        "asyncio",
+        "ssl",
+        "multiprocessing",
+    }
+    assert not unwanted.intersection(loaded)
+
+
+def test_importing_every_public_name_leaves_scipy_for_the_fits_that_need_it(run_python):
+    assert run_python("import sys; from kmcore import *; print('scipy' in sys.modules)") == "False"
+
+
+@pytest.mark.parametrize("package", [kmcore, kmcore.kmeans])
+def test_a_lazy_package_lists_and_finds_all_its_names(package):
+    assert set(package.__all__) <= set(dir(package))
+    assert all(getattr(package, name).__name__.endswith(name) for name in package.__all__)
+    with pytest.raises(AttributeError, match=f"'{package.__name__}' has no attribute 'KMean'"):
+        _ = package.KMean
 
 
 @pytest.mark.parametrize("module", [kmcore, kmcore.constraints, kmcore.metrics, kmcore.seeding])

@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import weakref
 from typing import TYPE_CHECKING, Any
@@ -41,6 +40,8 @@ class Futures:
 
     def persist(self, X: Any, name: str) -> tuple[Any, list[Any]]:
         """Compute `X` on the workers. Return it with known sizes, and the futures of its chunks."""
+        import asyncio  # It takes longer to import than all that `KMeans` needs.
+
         from distributed import futures_of
 
         # Releases are queued on the client's loop. A chunk that overtook its own would keep the

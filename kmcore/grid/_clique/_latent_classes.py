@@ -13,7 +13,6 @@ import math
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from kmcore._arrays import Array
 from kmcore._native import engine
@@ -49,6 +48,8 @@ class Table:
     """Rows as intervals, with weights that sum to the effective number of rows."""
 
     def __init__(self, codes: Array, weights: Array, n_intervals: int) -> None:
+        from scipy import sparse
+
         self.codes, self.weights, self.n_intervals = codes, weights, n_intervals
         n_columns, n_rows = codes.shape
         keys = (codes.T + np.arange(n_columns) * n_intervals).ravel()
