@@ -6,7 +6,8 @@
 #define ACCURACY 0.05
 enum { MOST_ITERATIONS = 100 };
 
-void km_graph_clear(km_context *context, km_cluster_graph *graph, int32_t clusters, int64_t edges) {
+void km_cluster_graph_clear(km_context *context, km_cluster_graph *graph, int32_t clusters,
+                            int64_t edges) {
     const int64_t pairs = (int64_t)clusters * (clusters - 1) / 2;
     if (!graph->places) {
         graph->clusters = clusters;
@@ -14,7 +15,7 @@ void km_graph_clear(km_context *context, km_cluster_graph *graph, int32_t cluste
         graph->scratch = km_allocate(context, 4 * (int64_t)clusters, sizeof *graph->scratch);
     }
     for (int32_t i = 1; i < graph->count; i++)
-        *km_graph_place(graph, graph->edges[i].one, graph->edges[i].other) = 0;
+        *km_cluster_graph_place(graph, graph->edges[i].one, graph->edges[i].other) = 0;
     graph->count = 1;
     const int32_t room = (int32_t)KM_MIN(1 + KM_MIN(edges, pairs), INT32_MAX);
     if (room <= graph->room) return;
@@ -23,15 +24,15 @@ void km_graph_clear(km_context *context, km_cluster_graph *graph, int32_t cluste
     if (graph->edges) graph->edges[0] = (km_cluster_edge){0};
 }
 
-void km_graph_free(km_cluster_graph *graph) {
+void km_cluster_graph_free(km_cluster_graph *graph) {
     km_free(graph->edges);
     km_free(graph->places);
     km_free(graph->scratch);
 }
 
 /* The length of a residual is measured in loads, so that no scale of costs outweighs the others. */
-void km_graph_solve(km_cluster_graph *graph, const double *diagonal, const double *right,
-                    double *x) {
+void km_cluster_graph_solve(km_cluster_graph *graph, const double *diagonal, const double *right,
+                            double *x) {
     const int32_t k = graph->clusters;
     const km_cluster_edge *first = graph->edges + 1, *end = graph->edges + graph->count;
     double *inverses = graph->scratch, *residual = inverses + k, *direction = residual + k,

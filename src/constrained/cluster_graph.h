@@ -20,18 +20,21 @@ typedef struct {
 } km_cluster_graph;
 
 /* Removes all edges, and makes room for so many. */
-void km_graph_clear(km_context *context, km_cluster_graph *graph, int32_t clusters, int64_t edges);
-void km_graph_free(km_cluster_graph *graph);
+void km_cluster_graph_clear(km_context *context, km_cluster_graph *graph, int32_t clusters,
+                            int64_t edges);
+void km_cluster_graph_free(km_cluster_graph *graph);
 
-KM_INLINE int32_t *km_graph_place(const km_cluster_graph *graph, int32_t one, int32_t other) {
+KM_INLINE int32_t *km_cluster_graph_place(const km_cluster_graph *graph, int32_t one,
+                                          int32_t other) {
     const int64_t high = KM_MAX(one, other);
     return graph->places + high * (high - 1) / 2 + KM_MIN(one, other);
 }
 
 /* Adds to the weight between two clusters. Once the room is used up, new edges are dropped. */
-KM_INLINE void km_graph_add(km_cluster_graph *graph, int32_t one, int32_t other, double weight) {
+KM_INLINE void km_cluster_graph_add(km_cluster_graph *graph, int32_t one, int32_t other,
+                                    double weight) {
     KM_ASSERT(one != other);
-    int32_t *place = km_graph_place(graph, one, other);
+    int32_t *place = km_cluster_graph_place(graph, one, other);
     if (!*place && graph->count < graph->room)
         graph->edges[ *place = graph->count++] = (km_cluster_edge){0, 0, one, other};
     graph->edges[*place].weight += weight;
@@ -39,7 +42,7 @@ KM_INLINE void km_graph_add(km_cluster_graph *graph, int32_t one, int32_t other,
 
 /* Roughly solves (Laplacian + diagonal) x = right by conjugate gradients (Hestenes and Stiefel
  * 1952). Where the diagonal is infinite, x stays as given. All arrays are [clusters]. */
-void km_graph_solve(km_cluster_graph *graph, const double *diagonal, const double *right,
-                    double *x);
+void km_cluster_graph_solve(km_cluster_graph *graph, const double *diagonal, const double *right,
+                            double *x);
 
 #endif

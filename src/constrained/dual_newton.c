@@ -189,7 +189,7 @@ static void take_step(newton *self, int predicts) {
     set_diagonal(self, predicts);
     memset(self->step, 0, (size_t)self->clusters * sizeof *self->step);
     for (int solves = 0, repeats = 1; repeats && solves < MOST_SOLVES; solves++) {
-        km_graph_solve(self->dual.graph, self->diagonal, self->excess, self->step);
+        km_cluster_graph_solve(self->dual.graph, self->diagonal, self->excess, self->step);
         repeats = stop_at_sink(self);
         repeats |= !predicts && stiffen(self);
     }
@@ -228,7 +228,7 @@ static void retake_step(newton *self) {
         const int32_t before = self->labels[supplier], after = problem->labels[supplier];
         if (before == after) continue;
         const int64_t supply = km_supply(problem, supplier);
-        km_graph_add(graph, before, after, (double)supply);
+        km_cluster_graph_add(graph, before, after, (double)supply);
         km_flow_move(self->context, problem, supplier, after, before, supply);
     }
     for (km_cluster_edge *edge = graph->edges + 1; edge < graph->edges + graph->count; edge++) {

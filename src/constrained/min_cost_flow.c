@@ -201,7 +201,7 @@ int km_min_cost_flow_solve(km_context *context, km_min_cost_flow *flow, km_dual 
 }
 
 void km_min_cost_flow_free(km_min_cost_flow *flow) {
-    km_graph_free(&flow->graph);
+    km_cluster_graph_free(&flow->graph);
     km_interval_filter_free(&flow->problem.filter);
     km_priced_assign_free(&flow->assign);
     km_moves_free(&flow->moves);

@@ -10,14 +10,14 @@
 void km_link_candidates(km_context *context, const km_flow_problem *problem,
                         const km_priced_assign *assign, const double *margins, double unit,
                         km_cluster_graph *graph) {
-    km_graph_clear(context, graph, problem->clusters, assign->candidate_count);
+    km_cluster_graph_clear(context, graph, problem->clusters, assign->candidate_count);
     if (context->status) return;
     const km_candidate *first = assign->candidates;
     for (const km_candidate *each = first; each->supplier != KM_NONE; each++) {
         first = each->supplier == first->supplier ? first : each;
         if (each == first) continue;
-        km_graph_add(graph, first->cluster, each->cluster,
-                     (double)km_supply(problem, each->supplier));
+        km_cluster_graph_add(graph, first->cluster, each->cluster,
+                             (double)km_supply(problem, each->supplier));
     }
     for (km_cluster_edge *edge = graph->edges + 1; edge < graph->edges + graph->count; edge++)
         edge->density = edge->weight / unit / (2 * (margins[edge->one] + margins[edge->other]));
@@ -45,7 +45,7 @@ static void share_supply(const km_candidate *candidates, const double *costs, in
     for (int i = 0; i < used; i++) {
         shared[near[i].id] += supply * (sum * part - near[i].key);
         for (int j = 0; j < i; j++)
-            km_graph_add(graph, near[i].id, near[j].id, supply * inverse * part);
+            km_cluster_graph_add(graph, near[i].id, near[j].id, supply * inverse * part);
     }
 }
 

@@ -12,10 +12,10 @@ from kmcore._data import MemoryAssigner
 _NEGLIGIBLE_WEIGHT = 2.0**-30
 
 
-def positive_weights(weights: Floats) -> Floats:
+def positive_weights(weights: Floats, share: float = _NEGLIGIBLE_WEIGHT) -> Floats:
     """Replace zeros by a negligible share of the least other weight."""
     lightest = float(weights.min(where=weights > 0, initial=1.0))
-    return np.maximum(weights, _NEGLIGIBLE_WEIGHT * lightest)
+    return np.maximum(weights, share * lightest)
 
 
 class SearchAssigner(MemoryAssigner):

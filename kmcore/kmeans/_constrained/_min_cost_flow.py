@@ -16,6 +16,7 @@ import numpy as np
 from kmcore._arrays import Floats, Indices, Int64s
 from kmcore._memory import require_memory
 from kmcore._native import engine
+from kmcore.kmeans._constrained._assigner import positive_weights
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -126,8 +127,7 @@ class MultiscaleFlow:
             rates = (1.0 if rates is None else rates) / supplies
         self._unit = 1.0 if rates is None else float(rates.max()) or 1.0
         if rates is not None:
-            rates = rates / self._unit
-            rates = np.maximum(rates, _NEGLIGIBLE_RATE * rates.min(where=rates > 0, initial=1.0))
+            rates = positive_weights(rates / self._unit, _NEGLIGIBLE_RATE)
         self._rates = rates
         samples: list[Indices | slice] = [slice(None)]
         places = np.arange(len(rows))
