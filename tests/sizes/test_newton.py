@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 import adversary
 import reference
 from kmcore import ConstrainedKMeans
+from kmcore._data import MemoryDataset
 from kmcore._native import engine
 from kmcore.kmeans._constrained import _min_cost_flow
 
@@ -136,3 +137,30 @@ def test_fits_end_as_low_as_with_exact_steps_alone(monkeypatch):
     monkeypatch.setattr(_min_cost_flow, "_NEWTON_TOTAL", np.inf)
     assert with_newton != (exact := inertias())
     assert np.mean(with_newton) < 1.003 * np.mean(exact)
+
+
+def far_groups(seed):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(N, 8)) + 1000 * rng.normal(size=(3, 8))[rng.choice(3, N)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_that_span_far_groups_settle_as_soon_as_with_exact_steps(seed, monkeypatch):
+    model, X = ConstrainedKMeans(K, balanced=True, random_state=0), far_groups(seed)
+    n_iter = model.fit(X).n_iter_
+    monkeypatch.setattr(_min_cost_flow, "_NEWTON_TOTAL", np.inf)
+    assert n_iter <= model.fit(X).n_iter_ + 1
+
+
+def test_a_small_move_of_a_center_does_not_send_a_far_group_down_the_paths():
+    X = far_groups(0)
+    centers = ConstrainedKMeans(K, balanced=True, random_state=0).fit(X).cluster_centers_
+    flow = _min_cost_flow.MultiscaleFlow(
+        MemoryDataset.of(X, None, "euclidean", 1), np.arange(N), None, K
+    )
+    for _ in range(2):  # The second solution changes no label, so no sample is due after it.
+        flow.solve(centers, *bounds(N // K, N // K))
+    centers = centers + np.random.default_rng(1).normal(size=centers.shape)
+    flow.solve(centers, *bounds(N // K, N // K))
+    assert flow._levels[0].solver.work["paths"] < N / 8
+    assert reference.gain_of_best_cycle(X, centers, flow.labels) <= 0

@@ -163,6 +163,7 @@ class MultiscaleFlow:
         Unless `exact`, the loads may miss their bounds by a small share of the labels that changed.
         """
         count, k = len(self._rows), len(centers)
+        exact = exact or self._spans_wide_gaps()
         is_large = count >= max(_NEWTON_ROWS * k, _NEWTON_TOTAL)
         if is_large and self._changes >= _FEWEST_CHANGES * k and self._newton.is_due():
             margins = self._levels[0].solver.margins
@@ -175,13 +176,26 @@ class MultiscaleFlow:
                 (self._prediction if predicts else self._newton).note(has_failed=True)
                 for each, old in zip(state, kept, strict=True):
                     each[:] = old
-        # Potentials from Newton's method may be far off for rows that it did not look at.
-        hopeless = math.inf if self.is_exact else _hopeless(self._changes, k)
+        # Potentials from Newton's method may be far off for rows that it did not look at. So may
+        # those that no sample corrects: a small move of a center can draw a whole far group to it.
+        is_corrected = self._changes >= _THINNING * _FEWEST_CHANGES * k
+        is_trusted = self.is_exact and (is_corrected or len(self._levels) == 1)
+        hopeless = math.inf if is_trusted else _hopeless(self._changes, k)
         self._correct_on_samples(centers, lower, upper, uses_newton=False)
         if not self._solve_by_paths(self._problem(centers, lower, upper), hopeless):
             changes, self._changes, self._is_new = self._changes, count, True
             self._correct_on_samples(centers, lower, upper, uses_newton=False)
             self._solve_by_paths(self._problem(centers, lower, upper), math.inf, changes)
+
+    def _spans_wide_gaps(self) -> bool:
+        """Tell whether one misplaced row would cost more than a typical cluster does.
+
+        That is so where the bounds make clusters take rows from far groups. Loads that are only
+        nearly met then keep the centers from settling. The clusters of a few outliers do not count.
+        """
+        own = np.sort(self._potentials[:-1])
+        spread = own[-1 - len(own) // 8] - own[len(own) // 8]
+        return bool(spread > self._typical * len(self._rows) / len(own))
 
     def _problem(self, centers: Floats, lower: Int64s, upper: Int64s) -> _Problem:
         return centers, lower, np.minimum(upper, self.total), self._potentials
