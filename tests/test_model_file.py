@@ -209,12 +209,39 @@ def test_a_changed_byte_is_refused_or_harmless():
         assert "damaged" in outcome if isinstance(outcome, str) else bytes_of(outcome) == whole
 
 
-def test_a_large_array_is_verified_before_its_header_is_believed():
+@pytest.mark.parametrize("shape", [b"(9, 900000)", b"(1, 100000)", b"(9999999999999999,)"])
+def test_a_damaged_header_of_a_large_array_fails_its_checksum(shape):
     centers = np.random.default_rng(0).normal(size=(3, 100_000))
     whole = bytes_of(kmcore.KMeans.from_centers(centers))
     assert (kmcore.load(io.BytesIO(whole)).cluster_centers_ == centers).all()
+    changed = whole.replace(b"(3, 100000), }".ljust(30), (shape + b", }").ljust(30))
     with pytest.raises(ValueError, match=r"damaged.*CRC"):
-        kmcore.load(io.BytesIO(whole.replace(b"(3, 100000)", b"(9, 900000)")))
+        kmcore.load(io.BytesIO(changed))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "least", "most", "stored"),
+    [
+        ("<i4", 0, 255, "|u1"),
+        ("<i4", -128, 127, "|i1"),
+        ("<i4", -1, 128, "<i2"),
+        (">i8", -129, -1, "<i2"),
+        ("<i8", 0, 2**32 - 1, "<u4"),
+        ("<i8", -1, 2**31, "<i8"),
+        (">i8", -(2**63), 2**63 - 1, ">i8"),
+    ],
+)
+def test_long_arrays_of_integers_are_narrowed_and_come_back(dtype, least, most, stored):
+    values = np.array([[least, most]] * 10_000, dtype, order="F")
+    file = io.BytesIO(bytes_of(kmcore.KMeans(init=[values, values])))
+    with np.load(file) as members:
+        tree = {"array": 0} if stored == dtype else {"integers": [0, dtype]}
+        assert json.loads(members["model.json"])["model"]["object"][1]["init"] == [tree, tree]
+        assert members["0"].dtype == stored
+    first, second = kmcore.load(file).init
+    assert_array_equal(first, values, strict=True)
+    assert first is second
+    assert first.flags.f_contiguous
 
 
 def test_a_file_that_is_cut_short_is_refused():

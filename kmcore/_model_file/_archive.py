@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
-import io
 import json
 import os
 import zipfile
@@ -110,12 +109,12 @@ def _binary_file(file: Any, method: str) -> Any:
     return file
 
 
-def _write(index: str, arrays: list[Array], file: IO[bytes]) -> None:
+def _write(index: str, arrays: list[tuple[Array, np.dtype[Any]]], file: IO[bytes]) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_member(_INDEX), index)
-        for number, array in enumerate(arrays):
+        for number, (array, dtype) in enumerate(arrays):
             with archive.open(_member(f"{number}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                np.lib.format.write_array(member, np.asarray(array, dtype, "A"), allow_pickle=False)
 
 
 def _member(name: str) -> zipfile.ZipInfo:
@@ -151,15 +150,17 @@ def _read(file: IO[bytes], name: str) -> Any:
     return model
 
 
-def _read_array(archive: zipfile.ZipFile, number: int) -> Array:
-    """Verify a member's checksum first, since an array is allocated on the word of its header."""
+def _read_array(archive: zipfile.ZipFile, number: int, dtype: str | None) -> Array:
+    """Read and verify a member in one pass. `dtype` is that of integers that were narrowed."""
     with archive.open(f"{number}.npy") as member:
-        # Reading a member to its end verifies it. Only a small one is kept meanwhile.
-        source: IO[bytes] = io.BytesIO(member.read(_READ_AT_ONCE))
-        while member.read(_READ_AT_ONCE):
-            source = member
-        source.seek(0)
-        return np.asarray(np.lib.format.read_array(source, allow_pickle=False))
+        try:
+            array = np.asarray(np.lib.format.read_array(member, allow_pickle=False))
+        finally:
+            # Reading a member to its end verifies it. A wrong checksum then takes the place of any
+            # error that a damaged header has caused, such as a lack of memory for its shape.
+            while member.read(_READ_AT_ONCE):
+                pass
+    return array if dtype is None else array.astype(dtype, casting="same_kind")
 
 
 def _check_signature(file: IO[bytes], name: str) -> None:

@@ -28,6 +28,8 @@ _SEEDINGS = "kmcore.seeding"
 _JSON_TYPES = (type(None), bool, int, str)
 # The kinds of NumPy data that .npy stores without pickle.
 _PLAIN_KINDS = "biufcmMSU"
+# For fewer integers, finding their range takes longer than their spare bytes do.
+_FEWEST_NARROWED = 10_000
 
 
 class UnknownNameError(Exception):
@@ -38,7 +40,8 @@ class Encoder:
     """Turns values into JSON trees, and collects their arrays. A shared array is stored once."""
 
     def __init__(self) -> None:
-        self.arrays: list[Array] = []
+        # Each array with the type that it is to be stored in.
+        self.arrays: list[tuple[Array, np.dtype[Any]]] = []
         self._numbers: dict[int, int] = {}
 
     def encode(self, value: Any, path: str) -> Any:
@@ -61,7 +64,10 @@ class Encoder:
         return {tag: self.encode(KINDS[tag].parts(value), path)}
 
     def _members(self, values: dict[str, Any], path: str) -> dict[str, Any]:
-        return {key: self.encode(value, f"{path}.{key}") for key, value in values.items()}
+        return {
+            key: value if type(value) in _JSON_TYPES else self.encode(value, f"{path}.{key}")
+            for key, value in values.items()
+        }
 
     def _array(self, array: Array, path: str) -> Any:
         if array.dtype.kind in "OT":  # T is NumPy's text of variable width.
@@ -70,11 +76,24 @@ class Encoder:
             raise TypeError(f"Cannot save {path}: it is an array of {array.dtype}. Convert it.")
         # The list keeps each array alive, so no other takes its id.
         if (number := self._numbers.setdefault(id(array), len(self.arrays))) == len(self.arrays):
-            self.arrays.append(array)
-        return {"array": number}
+            self.arrays.append((array, _stored_type(array)))
+        if self.arrays[number][1] == array.dtype:
+            return {"array": number}
+        return {"integers": [number, array.dtype.str]}
 
 
-def decode(tree: Any, read_array: Callable[[int], Array]) -> Any:
+def _stored_type(array: Array) -> np.dtype[Any]:
+    """Return the narrowest type that holds a long array of signed integers, such as labels."""
+    if array.dtype.kind == "i" and array.size >= _FEWEST_NARROWED:
+        least, most = int(array.min()), int(array.max())
+        # A signed type holds n just if it holds ~n, so one negative number stands for both ends.
+        narrow = np.min_scalar_type(most if least >= 0 else min(least, ~most))
+        if narrow.itemsize < array.itemsize:
+            return narrow
+    return array.dtype
+
+
+def decode(tree: Any, read_array: Callable[[int, str | None], Array]) -> Any:
     """Return the value of a tree from `Encoder.encode`."""
     if isinstance(tree, list):
         return [decode(item, read_array) for item in tree]
@@ -83,7 +102,9 @@ def decode(tree: Any, read_array: Callable[[int], Array]) -> Any:
     ((tag, content),) = tree.items()
     match tag:
         case "array":
-            return read_array(int(content))
+            return read_array(int(content), None)
+        case "integers":
+            return read_array(int(content[0]), str(content[1]))
         case "objects":
             shape, cells = decode(content, read_array)
             return np.fromiter(cells, object, len(cells)).reshape(shape)
