@@ -7,6 +7,7 @@ categories and grids, `GuidedKMeans`, the ensemble and `choose_k` use them.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -66,7 +67,8 @@ def descending_ranks(values: Array) -> Indices:
 def members_of(labels: Array, n_clusters: int) -> list[Indices]:
     """Return the rows of each cluster in order, leaving out those with a negative label."""
     order = np.argsort(labels, kind="stable")
-    return np.split(order, np.searchsorted(labels[order], np.arange(n_clusters)))[1:]
+    starts = labels[order].searchsorted(np.arange(n_clusters)).tolist()
+    return [order[start:stop] for start, stop in itertools.pairwise([*starts, None])]
 
 
 def cholesky(matrix: Floats) -> Floats:

@@ -18,7 +18,7 @@ from kmcore import _display
 from kmcore._cli import _writing
 from kmcore._cli._options import in_terms_of_flags
 from kmcore._cli._reading import Sheet, find_column, read_sheet, require_column
-from kmcore._columns import TypedTable, read_like, read_table
+from kmcore._columns import Column, TypedTable, read_like, read_table
 from kmcore._columns._typed import KINDS
 from kmcore._outputs import check_destination, write_together
 from kmcore._threads import thread_limit
@@ -187,10 +187,13 @@ def _describe(sheet: Sheet, rows: TypedTable, model: TableClustering) -> Descrip
                 f"{n} ({_display.as_text(i)})"
                 for n, i in zip(names, texts.pop(ids[0]), strict=True)
             ]
+        # Each text is a category of its own, so that it is shown as it is.
+        codes = np.arange(len(names))
+        cells = [(Column(name, "category", "", own), codes) for name, own in texts.items()]
         number = plain.table["cluster"][each.number]
         summaries.append(
             each._replace(
-                number=number, label=_label(number, classes), typical_rows=names, cells=texts
+                number=number, label=_label(number, classes), typical_rows=names, cells=cells
             )
         )
     return Description(summaries, rows.n_rows)

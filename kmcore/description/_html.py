@@ -9,7 +9,8 @@ from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 
 from kmcore import _display
-from kmcore.description._summaries import Bars, Summary
+from kmcore.description._numbers import cell_text, roughly
+from kmcore.description._summaries import Bars, Histogram, Summary
 
 Element = ElementTree.Element
 
@@ -92,15 +93,16 @@ def _section(summary: Summary, n_rows: int) -> Element:
     marks = [(_display.column_title(m.column), _picture(m.bars), m.text) for m in summary.marks]
     parts.append(table((), marks) if marks else element("p", _display.UNMARKED))
     if summary.typical_rows:
-        header = ["Typical row", *map(_display.column_title, summary.cells)]
-        rows = zip(summary.typical_rows, *summary.cells.values(), strict=True)
+        header = ["Typical row", *(_display.column_title(each.name) for each, _ in summary.cells)]
+        texts = [[cell_text(column, v) for v in values] for column, values in summary.cells]
+        rows = zip(summary.typical_rows, *texts, strict=True)
         parts.append(table(header, (list(map(_display.as_text, row)) for row in rows), "cells"))
     return element("section", *parts, style=f"--hue: {hue(summary.number)}")
 
 
-def _picture(bars: Bars) -> Element:
+def _picture(bars: Bars | Histogram) -> Element:
     shapes = []
-    if bars.is_histogram:
+    if isinstance(bars, Histogram):
         step, top = _WIDTH / len(bars.own), max(bars.own.max(), bars.overall.max())
         for kind, shares in ("all", bars.overall), ("own", bars.own):
             # The cluster's bars are narrower, so that those behind them stay in view.
@@ -112,7 +114,8 @@ def _picture(bars: Bars) -> Element:
             )
             shapes.append(element("path", d=outline, class_=kind))
         height = _HEIGHT + _LINE
-        for name, x, anchor in zip(bars.names, (0, _WIDTH), ("start", "end"), strict=True):
+        for end, x, anchor in (bars.low, 0, "start"), (bars.high, _WIDTH, "end"):
+            name = roughly(bars.column, end, bars.high - bars.low)
             shapes.append(element("text", name, x=x, y=height - 2, text_anchor=anchor))
     else:
         left, height = _WIDTH - _BAR_WIDTH, _LINE * len(bars.own)

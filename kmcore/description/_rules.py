@@ -11,17 +11,16 @@ from __future__ import annotations
 
 import itertools
 import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmcore._arrays import Array, Floats, Mask
+from kmcore._arrays import Array, Floats, Indices, Mask
 from kmcore._columns import Column
 from kmcore._display import column_title, one_line
 from kmcore._native import engine
-from kmcore.description._numbers import exactly, roundings, sorted_filled
+from kmcore.description._numbers import exactly, roundings
 from kmcore.description._summaries import LEAST_GAIN, MOST_CONDITIONS
 
 # A rounder bound, or none, may cost this part of the F1 score.
@@ -41,6 +40,10 @@ class Range(NamedTuple):
         if math.isnan(self.low):
             return np.asarray(np.isnan(values))
         values = np.asarray(values, np.float64)
+        if self.low == -math.inf:
+            return values <= self.high
+        if self.high == math.inf:
+            return values >= self.low
         return (values >= self.low) & (values <= self.high)
 
     def text(self, column: Column) -> str:
@@ -77,11 +80,11 @@ Condition = Range | Among
 
 
 class Candidate(NamedTuple):
-    """A column, with its values in the cluster and outside it."""
+    """A column, with its values in the sample. Numbers and dates also have their order."""
 
     column: Column
-    own: Array
-    others: Array
+    values: Array
+    ordered: engine.OrderedColumn | None
 
 
 class _Goal(NamedTuple):
@@ -93,99 +96,105 @@ class _Goal(NamedTuple):
     def f1(self, hits: Any, misses: Any) -> float:
         return float(2 * hits / (self.n_own + hits + self.weight * misses))
 
+    def f1_of(self, roles: Array) -> float:
+        hits = int(np.count_nonzero(roles == engine.ROLE_OWN))
+        return self.f1(hits, int(np.count_nonzero(roles)) - hits)
+
     def gains(self, hits: Array, misses: Array, trial: float) -> Floats:
         """Return amounts whose sum exceeds ``trial * n_own`` just if F1 exceeds `trial`."""
         return np.asarray((2 - trial) * hits - trial * self.weight * misses)
 
 
-def find_rule(candidates: dict[int, Candidate], weight: float) -> dict[int, Condition]:
-    """Return conditions on some columns. Each row outside the cluster counts `weight` times."""
-    if not candidates:
-        return {}
-    first = next(iter(candidates.values()))
-    goal, rule = _Goal(len(first.own), weight), dict[int, Condition]()
+def find_rule(
+    candidates: dict[int, Candidate], members: Indices, is_other: Mask, weight: float
+) -> dict[int, Condition]:
+    """Return conditions on some columns that tell the cluster's members from the other rows.
 
-    def meeting(keys: Iterable[int]) -> tuple[Mask, Mask]:
-        is_own, is_other = np.ones(len(first.own), bool), np.ones(len(first.others), bool)
-        for key in keys:
-            is_own &= rule[key].holds(candidates[key].own)
-            is_other &= rule[key].holds(candidates[key].others)
-        return is_own, is_other
+    Each of those other rows counts `weight` times.
+    """
+    goal, rule, meets = _Goal(len(members), weight), dict[int, Condition](), dict[int, Mask]()
+    all_roles = is_other * np.uint8(engine.ROLE_OTHER)
+    all_roles[members] = engine.ROLE_OWN
 
-    def best_condition(
-        keys: Iterable[int], fixed: Iterable[int], to_beat: float
-    ) -> tuple[float, int, Condition]:
-        (is_own, is_other), found = meeting(fixed), []
+    def roles_under(keys: Iterable[int]) -> Array:
+        """Return the role of each row, or 0 for one that fails a condition."""
+        roles = all_roles
         for key in keys:
-            column, own, others = candidates[key]
-            candidate = Candidate(column, own[is_own], others[is_other])
-            if column.kind == "category":
-                score, condition = _best_categories(candidate, goal)
+            roles = roles * meets[key].view(np.uint8)
+        return roles
+
+    def adopt_best(keys: Iterable[int], roles: Array, to_beat: float) -> float:
+        """Put the best condition on one of these columns into the rule, and return its score.
+
+        If none scores more than `to_beat`, return that and leave the rule as it is.
+        """
+        best = None
+        for key in keys:
+            column, values, ordered = candidates[key]
+            found: tuple[float, Condition] | None
+            if ordered is None:
+                found = _best_categories(column, values, roles, goal)
             else:
-                score, condition = _best_range(candidate, goal, to_beat)
-            found.append((score, key, condition))
-            if (to_beat := max(to_beat, score)) >= 1:
-                break
-        return max(found, key=lambda each: each[0])
+                search = engine.RangeSearch(ordered, roles, goal.n_own, weight)
+                found = _best_range(column, search, to_beat)
+            if found and found[0] > to_beat:
+                to_beat, best = found[0], (key, found[1])
+                if to_beat >= 1:
+                    break
+        if best:
+            key, condition = best
+            rule[key], meets[key] = condition, condition.holds(candidates[key].values)
+        return to_beat
 
-    reached = goal.f1(len(first.own), len(first.others))
+    reached = goal.f1_of(all_roles)
     for _ in range(2 * MOST_CONDITIONS):
         # A cluster of nearly all rows leaves little to gain, but still deserves one condition.
         needed, unused = reached + LEAST_GAIN * bool(rule), [k for k in candidates if k not in rule]
         if needed >= 1 or not unused or len(rule) == MOST_CONDITIONS:
             break
-        score, key, condition = best_condition(unused, rule, needed)
-        if score <= needed:
+        if (score := adopt_best(unused, roles_under(rule), needed)) == needed:
             break
-        rule[key], reached = condition, score
+        reached = score
         for key in list(rule)[:-1]:
-            score, _, condition = best_condition([key], rule.keys() - {key}, reached)
-            if score > reached:
-                rule[key], reached = condition, score
-            without = goal.f1(*map(np.count_nonzero, meeting(rule.keys() - {key})))
+            roles = roles_under(rule.keys() - {key})
+            reached, without = adopt_best([key], roles, reached), goal.f1_of(roles)
             if reached < without + LEAST_GAIN:
                 del rule[key]
                 reached = without
     return rule
 
 
-def _best_range(candidate: Candidate, goal: _Goal, to_beat: float) -> tuple[float, Condition]:
-    """Return the best range. Its bounds are rounded, unless its score is below `to_beat`."""
-    own, others = sorted_filled(candidate.own), sorted_filled(candidate.others)
-    of_blanks = goal.f1(len(candidate.own) - len(own), len(candidate.others) - len(others))
-    if not len(own):
-        return of_blanks, Range(math.nan, math.nan)
-    *bounds, score = engine.best_range(own, others, *goal, _MOST_ITERATIONS)
-    if of_blanks > score:
-        return of_blanks, Range(math.nan, math.nan)
-    if score < to_beat or (bounds[0] == bounds[1] and len(own) > 1):
+def _best_range(
+    column: Column, search: engine.RangeSearch, to_beat: float
+) -> tuple[float, Range] | None:
+    """Return the best range with rounded bounds, or None if no range exceeds `to_beat`."""
+    low, high, score = search.best(_MOST_ITERATIONS)
+    if score <= to_beat:
+        return None
+    bounds = [low, high]
+    if math.isnan(low) or (low == high and search.n_own > 1):
         return score, Range(*bounds)
-
-    # For one value at a time, `bisect` on a memoryview is several times faster than NumPy.
-    inside: Any = own.data
-    outside: Any = others.data
-
-    def score_of(low: float, high: float) -> float:
-        hits = bisect_right(inside, high) - bisect_left(inside, low)
-        misses = bisect_right(outside, high) - bisect_left(outside, low)
-        return goal.f1(hits, misses) if low <= high else 0.0
 
     # A rule without an error stays so.
     least = score * (1 - _ROUNDING_LOSS) if score < 1 else score
     for side, endless in enumerate((-math.inf, math.inf)):
         end = bounds[side]
         # The middle of the gap to the nearest row that is left out suits new rows best.
-        nearest = bisect_right(outside, end) if side else bisect_left(outside, end) - 1
-        middle = (outside[nearest] + end) / 2 if 0 <= nearest < len(outside) else end
-        for bounds[side] in itertools.chain([endless], roundings(candidate.column, middle), [end]):
-            if score_of(*bounds) >= least:
+        middle = search.middle_of_gap(end, side == 1)
+        for bounds[side] in itertools.chain([endless], roundings(column, middle), [end]):
+            if (score := search.score(*bounds)) >= least:
                 break
-    return score_of(*bounds), Range(*bounds)
+    return score, Range(*bounds)
 
 
-def _best_categories(candidate: Candidate, goal: _Goal) -> tuple[float, Condition]:
-    n_codes = len(candidate.column.categories) + 1
-    hits, misses = (np.bincount(codes + 1, minlength=n_codes) for codes in candidate[1:])
+def _best_categories(
+    column: Column, codes: Array, roles: Array, goal: _Goal
+) -> tuple[float, Condition]:
+    n_codes = len(column.categories) + 1
+    hits, misses = (
+        np.bincount(codes.compress(roles == role) + 1, minlength=n_codes)
+        for role in (engine.ROLE_OWN, engine.ROLE_OTHER)
+    )
     found = []
     for is_negated in (False, True):
         best = 0.0, Among([int(hits.argmax()) - 1], False)

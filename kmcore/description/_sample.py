@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats, Indices, Int32s, Mask
+from kmcore._native import engine
 from kmcore._numerics import members_of
 from kmcore._sampling import Purpose, derive_key, uniform
 
@@ -31,18 +32,18 @@ class Sample(NamedTuple):
         Whether each belongs to the uniform sample.
     members : list of ndarray
         The rows of each cluster.
-    sizes : ndarray of int
-        The sizes of the clusters in the table.
-    n_rows : int
-        The length of the table.
+    standard_errors : ndarray of float
+        For each cluster, the scale of chance differences from the other rows' shares.
+    grouped : GroupedSample
+        Counts the rows in bins, and scales the counts to the whole table.
     """
 
     rows: Indices
     codes: Indices
     is_uniform: Mask
     members: list[Indices]
-    sizes: Indices
-    n_rows: int
+    standard_errors: Floats
+    grouped: engine.GroupedSample
 
     @classmethod
     def draw(cls, codes: Int32s, sizes: Indices) -> Sample:
@@ -52,19 +53,8 @@ class Sample(NamedTuple):
         rows = np.flatnonzero(keys < np.append(rates, rate)[codes])
         own = codes[rows].astype(np.intp)
         members = members_of(own, len(sizes))
-        return cls(rows, own, keys[rows] < rate, members, sizes, len(codes))
-
-    def shares(self, bins: Indices, n_bins: int) -> tuple[Floats, Floats, Floats]:
-        """Return the share of the rows in each bin: in each cluster, outside it, and overall."""
-        cells = (self.codes + 1) * n_bins + bins
-        counts = np.bincount(cells, minlength=(len(self.sizes) + 1) * n_bins).reshape(-1, n_bins)
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        totals = shares * np.append(self.n_rows - self.sizes.sum(), self.sizes)[:, None]
-        whole = totals.sum(axis=0)
-        others = (whole - totals[1:]) / np.maximum(self.n_rows - self.sizes, 1)[:, None]
-        return shares[1:], others, whole / self.n_rows
-
-    def standard_errors(self) -> Floats:
-        """Return, for each cluster, the scale of chance differences from the other rows' shares."""
-        counts = np.array([len(rows) for rows in self.members])
-        return np.asarray(np.sqrt(1 / counts + 1 / np.maximum(len(self.rows) - counts, 1)))
+        counts = np.array([len(each) for each in members])
+        errors = np.sqrt(1 / counts + 1 / np.maximum(len(rows) - counts, 1))
+        all_sizes = np.array([len(codes) - sizes.sum(), *sizes], np.float64)
+        grouped = engine.GroupedSample(codes[rows] + 1, all_sizes)
+        return cls(rows, own, keys[rows] < rate, members, errors, grouped)

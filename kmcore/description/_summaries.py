@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from kmcore._arrays import Floats
+from kmcore._arrays import Array, Floats
+from kmcore._columns import Column
 from kmcore._display import count_of_rows, one_line, percent
 
 # A column or a term with a lower score is not worth a line.
@@ -15,15 +16,21 @@ MOST_CONDITIONS, LEAST_GAIN = 3, 0.02
 
 
 class Bars(NamedTuple):
-    """Shares of a cluster's rows and of all rows.
-
-    `names` has a name for each share, or in a histogram the two ends of the axis.
-    """
+    """Shares of a cluster's rows and of all rows, with a name for each."""
 
     own: Floats
     overall: Floats
     names: list[str]
-    is_histogram: bool = False
+
+
+class Histogram(NamedTuple):
+    """Shares of a cluster's rows and of all rows, in equal bins from `low` to `high`."""
+
+    own: Floats
+    overall: Floats
+    column: Column
+    low: float
+    high: float
 
 
 class Mark(NamedTuple):
@@ -38,7 +45,7 @@ class Mark(NamedTuple):
     value: object
     overall: object
     text: str
-    bars: Bars
+    bars: Bars | Histogram
 
 
 class Rule(NamedTuple):
@@ -54,7 +61,7 @@ class Rule(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """One cluster. `number` picks its color, and `cells` has the typical rows' text by column."""
+    """One cluster. `number` picks its color, and `cells` has the typical rows' values by column."""
 
     number: int
     label: object
@@ -62,7 +69,7 @@ class Summary(NamedTuple):
     marks: list[Mark]
     rule: Rule
     typical_rows: list[Any]
-    cells: dict[str, list[str]]
+    cells: list[tuple[Column, Array]]
 
     def heading(self, n_rows: int) -> str:
         """Write the cluster's name and size, in a table of so many rows."""

@@ -16,10 +16,11 @@ from kmcore import _display
 from kmcore._arrays import Array, Floats, Indices, Int32s
 from kmcore._columns import Column, TypedTable
 from kmcore._input._cells import check_magnitudes
-from kmcore.description._numbers import exactly, quantile, roughly, sorted_filled
+from kmcore._native import engine
+from kmcore.description._numbers import all_roughly, cell_text, quantile, sorted_filled
 from kmcore.description._rules import Candidate, Condition, find_rule
 from kmcore.description._sample import Sample
-from kmcore.description._summaries import LEAST_SCORE, Bars, Mark, Rule, Summary
+from kmcore.description._summaries import LEAST_SCORE, Bars, Histogram, Mark, Rule, Summary
 
 _RANK_BINS, _HISTOGRAM_BINS = 64, 24
 
@@ -43,21 +44,16 @@ class _Numbers:
         self.column, self._sample = column, sample
         self.values = np.asarray(values[sample.rows], np.float64)
         check_magnitudes(self.values, f"Column {column.name!r} of X")
-        is_filled = ~np.isnan(self.values)
-        _, places, counts = np.unique(self.values[is_filled], False, True, True)
-        ranks = np.zeros(len(is_filled))
-        ranks[is_filled] = ((counts.cumsum() - counts / 2) / max(len(places), 1))[places]
-        bins = np.where(is_filled, (ranks * _RANK_BINS).astype(np.intp) + 1, 0)
-        own, others, overall = sample.shares(bins, _RANK_BINS + 1)
-        self._blanks, self._overall_blanks = own[:, 0], overall[0]
+        # NumPy's vectorized argsort does not take NaN, so blanks sort as infinity.
+        order = np.fmin(self.values, math.inf).argsort().astype(np.int32)
+        ordered = engine.OrderedColumn(self.values, order)
+        self.candidate = Candidate(column, self.values, ordered)
+        bins, self.costs = sample.grouped.rank_bins(ordered, _RANK_BINS)
+        own, others, overall = sample.grouped.shares(bins, _RANK_BINS + 1)
+        self._blanks, self._overall_blanks = own[:, 0].tolist(), overall.item(0)
         # The blanks lie between the two ends, so a range may take them in or leave them out.
-        self.scores = np.ptp((own - others).cumsum(axis=1), axis=1)
-        self.chance = _CHANCE_ERRORS * sample.standard_errors()
-        groups = sample.codes + 1
-        middles = np.bincount(groups, ranks) / np.maximum(np.bincount(groups, is_filled), 1)
-        blank_costs = 1 - np.append(0, self._blanks)[groups]
-        self.costs = np.where(is_filled, np.abs(ranks - middles[groups]), blank_costs)
-        self.costs = self.costs.astype(np.float32)
+        self.scores = engine.kuiper(own, others)
+        self.chance = _CHANCE_ERRORS * sample.standard_errors
 
     @functools.cached_property
     def _overall(self) -> tuple[Floats, list[float]]:
@@ -70,19 +66,19 @@ class _Numbers:
         own = sorted_filled(self.values[self._sample.members[cluster]])
         everyone, (least, overall, most) = self._overall
         blanks, parts = (self._blanks[cluster], self._overall_blanks), []
-        low, median, high = (quantile(own, share) for share in (0.25, 0.5, 0.75))
+        low, median, high = quantile(own, 0.25), quantile(own, 0.5), quantile(own, 0.75)
         if low < high:
-            show = functools.partial(roughly, self.column, spread=high - low)
-            parts.append(f"median {show(median)} (overall {show(overall)})")
-            parts.append(f"middle half {show(low)} to {show(high)}")
+            shown = all_roughly(self.column, (median, overall, low, high), high - low)
+            parts.append("median {} (overall {}), middle half {} to {}".format(*shown))
         elif len(own):  # Most rows have one value, as in a column of flags, so its share says more.
             shares = (
                 np.mean(each == median) * (1 - blank)
                 for each, blank in zip((own, everyone), blanks, strict=True)
             )
-            parts.append(_display.share_beside_overall(_cell(self.column, median), *shares))
+            parts.append(_display.share_beside_overall(cell_text(self.column, median), *shares))
         if not parts or abs(blanks[0] - blanks[1]) >= LEAST_SCORE:
             parts.append(_display.share_beside_overall("blank", *blanks))
+        bars: Bars | Histogram
         if blanks[0] > 0.5:
             bars = Bars(np.array(blanks[:1]), np.array(blanks[1:]), ["blank"])
         else:
@@ -96,23 +92,24 @@ class _Numbers:
             return float(value)
         return None if math.isnan(value) else np.datetime64(round(value), "s").item()
 
-    def _histogram(self, own: Floats, everyone: Floats, low: float, high: float) -> Bars:
+    def _histogram(self, own: Floats, everyone: Floats, low: float, high: float) -> Histogram:
         """Count the values from `low` to `high`. The bars at the ends take those beyond."""
         n_bins = _HISTOGRAM_BINS
-        if not np.count_nonzero(everyone[:: 1 + len(everyone) // 100] % 1) and not (own % 1).any():
+        if _are_whole(own) and _are_whole(everyone[:: 1 + len(everyone) // 100]):
             # Each bar gets as many whole numbers, or the histogram would look like a comb.
             low, count = math.floor(low), math.ceil(high) - math.floor(low) + 1
             width = float(math.ceil(count / n_bins))
             n_bins, high = math.ceil(count / width), math.ceil(high)
         else:
             width = (high - low) / n_bins or 1.0
-        # The values are sorted, so each bar's are a run.
-        edges = np.arange(n_bins + 1.0)
-        edges[0], edges[-1] = -math.inf, math.nan  # NaN sorts after infinity.
-        starts = [((each - float(low)) / width).searchsorted(edges) for each in (own, everyone)]
-        heights = [(each[1:] - each[:-1]) / each[-1] for each in starts]
-        ends = [roughly(self.column, end, high - low) for end in (low, high)]
-        return Bars(heights[0], heights[1], ends, is_histogram=True)
+        heights = engine.histogram(own, low, width, n_bins)
+        overall = engine.histogram(everyone, low, width, n_bins)
+        return Histogram(heights, overall, self.column, low, high)
+
+
+def _are_whole(values: Floats) -> bool:
+    # The first value settles it for most columns of fractions.
+    return not values.item(0) % 1 and not np.count_nonzero(values % 1)
 
 
 class _Categories:
@@ -120,11 +117,12 @@ class _Categories:
 
     def __init__(self, column: Column, values: Array, sample: Sample) -> None:
         self.column, self.values, self._sample = column, values[sample.rows], sample
-        own, others, self._overall = sample.shares(self.values + 1, len(column.categories) + 1)
+        self.candidate, n_codes = Candidate(column, self.values, None), len(column.categories) + 1
+        own, others, self._overall = sample.grouped.shares(self.values + 1, n_codes)
         self.scores = np.abs(own - others).sum(axis=1) / 2
         # The mean that chance gives grows with the number of categories.
         expected = np.sqrt(self._overall * (1 - self._overall) / (2 * math.pi)).sum()
-        self.chance = (expected + _CHANCE_ERRORS / 2) * sample.standard_errors()
+        self.chance = (expected + _CHANCE_ERRORS / 2) * sample.standard_errors
         self.costs = (1 - own[sample.codes, self.values + 1]).astype(np.float32)
 
     def mark(self, cluster: int) -> Mark:
@@ -153,43 +151,31 @@ def summarize_table(
         for column, values in used
     ]
     shape = len(columns), len(sizes)
-    scores = np.reshape([each.scores for each in columns], shape) * (sizes < table.n_rows)
-    chance = np.reshape([each.chance for each in columns], shape)
-    is_marked = scores >= np.clip(chance, LEAST_SCORE, _PLAIN_SCORE)
+    scores = np.array([each.scores for each in columns]).reshape(shape) * (sizes < table.n_rows)
+    chance = np.array([each.chance for each in columns]).reshape(shape)
+    is_marked = scores >= chance.clip(LEAST_SCORE, _PLAIN_SCORE)
     # A column counts by its score, and a little in any case.
     costs = np.zeros(len(sample.rows))
     for each, weights in zip(columns, scores + LEAST_SCORE, strict=True):
         costs += each.costs * weights[sample.codes]
 
+    # Rounding keeps columns with equal scores in the table's order.
+    orders = (-scores.T.round(9)).argsort(kind="stable")
     summaries = []
-    for cluster, members in enumerate(sample.members):
-        # Rounding keeps columns with equal scores in the table's order.
-        order = np.argsort(-scores[:, cluster].round(9), kind="stable")
-        marked = order[is_marked[order, cluster]].tolist()
-        others = np.flatnonzero(sample.is_uniform & (sample.codes != cluster))
-        candidates = {
-            at: Candidate(
-                columns[at].column, columns[at].values[members], columns[at].values[others]
-            )
-            for at in marked[:_CANDIDATES]
-        }
-        size = int(sizes[cluster])
-        weight = (table.n_rows - size) / max(len(others), 1) * len(members) / size
-        rule = _measured(find_rule(candidates, weight), used, codes, cluster, size)
-        typical = sample.rows[members[np.argsort(costs[members], kind="stable")[:n_typical]]]
-        shown = [used[at] for at in order[:n_columns]]
-        cells = {
-            column.name: [_cell(column, v) for v in values[typical]] for column, values in shown
-        }
+    for cluster, (members, order) in enumerate(zip(sample.members, orders, strict=True)):
+        marked = order[is_marked[:, cluster][order]].tolist()
+        candidates = {at: columns[at].candidate for at in marked[:_CANDIDATES]}
+        is_other, size = sample.is_uniform & (sample.codes != cluster), int(sizes[cluster])
+        weight = (
+            (table.n_rows - size) / max(int(np.count_nonzero(is_other)), 1) * len(members) / size
+        )
+        conditions = find_rule(candidates, members, is_other, weight)
+        rule = _measured(conditions, used, codes, cluster, size)
+        typical = sample.rows[members[costs[members].argsort(kind="stable")[:n_typical]]]
+        cells = [(used[at][0], used[at][1][typical]) for at in order[:n_columns].tolist()]
         marks = [columns[at].mark(cluster) for at in marked[:n_columns]]
         summaries.append(Summary(cluster, cluster, size, marks, rule, typical.tolist(), cells))
     return summaries
-
-
-def _cell(column: Column, value: float) -> str:
-    if column.kind == "number" and not math.isnan(value):
-        return exactly(column, float(f"{value:.8g}") if value % 1 else value)
-    return column.show(value)
 
 
 def _measured(
@@ -203,7 +189,7 @@ def _measured(
     if not conditions:
         return Rule()
     (first, condition), *others = conditions.items()
-    rows = np.flatnonzero(condition.holds(used[first][1]))
+    rows = condition.holds(used[first][1]).nonzero()[0]
     for at, condition in others:
         rows = rows[condition.holds(used[at][1][rows])]
     hits = int(np.count_nonzero(codes[rows] == cluster))

@@ -55,7 +55,7 @@ def summarize_terms(
         cosines = own @ sums / np.where(lengths > 0, lengths, 1)
         typical = members[np.argsort(-cosines, kind="stable")[:n_typical]].tolist()
         rule = _any_of(having, codes == cluster, size)
-        summaries.append(Summary(cluster, cluster, size, marks[:n_terms], rule, typical, {}))
+        summaries.append(Summary(cluster, cluster, size, marks[:n_terms], rule, typical, []))
     return summaries
 
 
