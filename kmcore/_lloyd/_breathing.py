@@ -3,7 +3,7 @@
 Breathing k-means (Fritzke 2020) adds centers where the error is large, and then removes as many by
 merging. Random swap (Fränti and Kivijärvi 2000) then moves one center at a time, and Hartigan moves
 improve the best runs. The restart driver and `choose_k` use `Refiner`. `merge_pairs` also serves
-the ensemble and mini-batch k-means.
+mini-batch k-means.
 """
 
 from __future__ import annotations

@@ -15,23 +15,15 @@ from kmcore._arrays import Floats, Indices, Int32s
 from kmcore._data import MemoryDataset
 from kmcore._estimator._nested import protected_rows, seeded_copy
 from kmcore._input import Csr, Data, Labels, as_labels
-from kmcore._lloyd import PlainSolver, Run, merge_pairs
+from kmcore._lloyd import PlainSolver, Run
 from kmcore._native import engine
 from kmcore._sampling import Purpose, derive_key, draw_distinct
 from kmcore.ensemble._mixture_member import better_mixture
 from kmcore.kmeans import KMeans
 from kmcore.mixture import GaussianMixture
-from kmcore.seeding._initializer import Initializer
 from kmcore.seeding._labelled import class_means
 from kmcore.seeding._segment_keys import key_for
 from kmcore.seeding._segments import means_by_key
-
-# k-means++ often leaves one center between two groups and two in another. So a member starts with
-# a spare center for every so many clusters, and merges the cheapest pairs.
-_CLUSTERS_A_SPARE = 4
-
-# An empty cluster counts as this heavy, since the cost of a merge divides by it.
-_LEAST_WEIGHT = 1e-300
 
 # A mixture takes no sparse rows, so it gets about so many at a time as an array.
 _DENSE_ROWS = 2**15
@@ -70,7 +62,7 @@ class OwnMembers:
     ) -> None:
         self._source, self._n_clusters, self._known = source, n_clusters, known
         self._by_segments = by_segments
-        self._is_round: bool | None = None  # What the first member found.
+        self._is_round: bool | None = None  # What the first member finds.
         if by_segments and known is None:
             # The members share one principal component, which costs more than their fits.
             self._keys = key_for(source, "principal")(source)
@@ -83,45 +75,31 @@ class OwnMembers:
             bootstrap.astype(np.float64) if source.weights is None else bootstrap * source.weights
         )
         resampled = MemoryDataset(data, weights, source.metric, threads)
-        run = _kmeans(resampled, self._initializer(resampled, seed), seed)
+        run = self._kmeans(resampled, seed)
         if source.metric == "cosine":  # A Gaussian is no model of directions.
             member = KMeans.from_centers(run.outcome.centers.astype(data.dtype), metric="cosine")
             return member, _predict(member, data)
         mixture = None if self._by_segments else better_mixture(resampled, run, seed)
         if self._is_round is None:
-            self._is_round = mixture is None
+            self._is_round = mixture is None or mixture.is_round
         if mixture is None:
             return KMeans.from_centers(run.outcome.centers.astype(data.dtype)), run.labels
-        return mixture, _predict(mixture, data)
+        return mixture.model, _predict(mixture.model, data)
 
-    def _initializer(self, resampled: MemoryDataset, seed: int) -> Initializer:
+    def _kmeans(self, resampled: MemoryDataset, seed: int) -> Run:
+        """Run k-means. `KMeans.fit` would warn of few distinct rows, which the vote may mend."""
         k = self._n_clusters
-        if self._known is not None:
-            return Initializer("k-means++", 1, None, k, class_means(resampled, self._known))
-        if self._by_segments:
-            return Initializer(means_by_key(resampled, lambda _: self._keys, k), 1, None, k)
-        assert resampled.weights is not None
-        count = min(k + k // _CLUSTERS_A_SPARE, int(np.count_nonzero(resampled.weights)))
-        # Spare centers lead all members to the lowest SSE. That is the aim only if clusters are
-        # round; otherwise the vote gains more from initializations that differ.
-        if count <= k or self._is_round is False:
-            return Initializer("k-means++", 1, None, k)
-        wide = _kmeans(resampled, Initializer("k-means++", 1, None, count), seed)
-        centers = wide.outcome.centers.copy()
-        while len(centers) > k:
-            labels = wide.labels if len(centers) == count else resampled.label(centers)
-            sizes = (
-                np.bincount(labels, resampled.weights, len(centers)).astype(float) + _LEAST_WEIGHT
-            )
-            step = (len(centers) - k + 1) // 2
-            gone = merge_pairs(centers, sizes, step, len(centers), resampled.n_threads)
-            centers = np.delete(centers, gone, 0)
-        return Initializer(centers, 1, None, k)
-
-
-def _kmeans(source: MemoryDataset, initializer: Initializer, seed: int) -> Run:
-    """Run k-means. Unlike `fit`, this does not warn of few distinct rows: the vote may mend it."""
-    return PlainSolver(source, KMeans(init="k-means++")._settings()).restart(initializer, seed, 0)
+        known = None if self._known is None else class_means(resampled, self._known)
+        if self._by_segments and known is None:
+            model = KMeans(init=means_by_key(resampled, lambda _: self._keys, k))
+        elif self._by_segments or self._is_round is False:
+            model = KMeans(init="k-means++")
+        else:
+            # The default search leads all members to the lowest SSE. That is the aim only if
+            # clusters are round; otherwise the vote gains more from initializations that differ.
+            model = KMeans()
+        solver = PlainSolver(resampled, model._settings())
+        return solver.restart(model._initializer(k, known), seed, 0)
 
 
 def fit_copy(

@@ -8,11 +8,11 @@ and keeps the result if the Bayesian information criterion (Schwarz 1978) prefer
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmcore._arrays import Floats, Int32s, Int64s
+from kmcore._arrays import Floats, Int32s, Int64s, Mask
 from kmcore._data import MemoryDataset, cost_as_float
 from kmcore._input import as_data
 from kmcore._native import engine
@@ -46,8 +46,15 @@ _MOST_SIZE, _OVERHEAD, _MOST_COLUMNS = 1000, 8, 100
 _MOST_VARIANCE = 1e200
 
 
-def better_mixture(bootstrap: MemoryDataset, run: Run, seed: int) -> GaussianMixture | None:
-    """Return a mixture that starts from a k-means run, or None if round clusters serve as well."""
+class Mixture(NamedTuple):
+    """A member, and whether its clusters are round and differ only in size or spread."""
+
+    model: GaussianMixture
+    is_round: bool
+
+
+def better_mixture(bootstrap: MemoryDataset, run: Run, seed: int) -> Mixture | None:
+    """Return a mixture that starts from a k-means run, or None if k-means serves as well."""
     centers, threads = run.outcome.centers, bootstrap.n_threads
     k, n_columns = centers.shape
     is_affordable = n_columns <= _MOST_COLUMNS and k * (n_columns + _OVERHEAD) <= _MOST_SIZE
@@ -71,13 +78,25 @@ def better_mixture(bootstrap: MemoryDataset, run: Run, seed: int) -> GaussianMix
     steps = EmSteps(sample, None, form, ridge)
     fit = em(steps, initial, -math.inf, _MAX_ITER, _TOL, Progress(), 1)
 
-    added = k * width * (width + 1) // 2 + k - 2
-    penalty = added * float(log(float(len(rows))))
-    if 2 * len(rows) * (fit.score - fit.scores[0]) <= penalty:
+    # The criterion asks so much mean log-likelihood for each parameter.
+    price, n_entries = float(log(float(len(rows)))) / (2 * len(rows)), width * (width + 1) // 2
+    if fit.score - fit.scores[0] <= price * (k * n_entries + k - 2):
         return None
     _, shares, means, _ = fit.components
     member = GaussianMixture.from_parameters(shares, means, fit.covariances, n_threads=threads)
-    return member if len(np.unique(member.predict(points))) == k else None
+    if len(np.unique(member.predict(points))) < k:
+        return None
+    gain = _gain_over_spheres(fit.components, fit.covariances, varies)
+    return Mixture(member, gain <= price * k * (n_entries - 1))
+
+
+def _gain_over_spheres(components: Components, covariances: Floats, varies: Mask) -> float:
+    """Return the mean log-likelihood that would be lost with one variance for each component."""
+    form = components.form
+    variances = form.diagonals(covariances)[:, varies].mean(axis=1, keepdims=True)
+    # The product of a factor's diagonal is 1 over the root of its covariance's determinant.
+    gains = log(np.sqrt(variances) * form.diagonals(components.factors)[:, varies]).sum(axis=1)
+    return math.fsum(components.weights * gains)
 
 
 def _sample(labels: Int32s, weights: Floats, k: int, seed: int) -> tuple[Int64s, Floats]:

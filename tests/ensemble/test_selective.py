@@ -218,6 +218,23 @@ def test_small_clusters_beside_large_ones_are_found(seed):
     assert adjusted_rand_score(groups, by_segments.fit_predict(X)) < 0.8
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_uneven_groups_in_many_columns_are_found(seed):
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(12), np.geomspace(20, 1000, 12).astype(int))
+    X = rng.normal(size=(len(groups), 40)) + 8 * np.eye(12, 40)[groups]
+    assert adjusted_rand_score(groups, SelectiveEnsemble(12, random_state=0).fit_predict(X)) == 1
+
+
+def test_no_member_misses_a_round_group_of_another_spread():
+    rng, groups = np.random.default_rng(0), np.arange(3600) % 36
+    X = rng.normal(size=(3600, 2)) * rng.uniform(0.2, 1, (36, 1))[groups]
+    X += 8 * np.c_[groups // 6, groups % 6]
+    for member in SelectiveEnsemble(36, random_state=0).fit(X).members_:
+        assert isinstance(member, kmcore.GaussianMixture)
+        assert adjusted_rand_score(groups, member.predict(X)) > 0.99
+
+
 def test_members_become_mixtures_only_where_clusters_are_not_round(form, blobs):
     X, groups = streaks()
     model = SelectiveEnsemble(3, random_state=0).fit(form(X))
