@@ -22,7 +22,9 @@ _PROTOTYPE_ITERATIONS = 4
 
 def softmax(scores: Floats) -> Floats:
     """Return probabilities that are proportional to the exponentials of the scores."""
-    return normalized(exp(scores - scores.max(axis=0)))
+    values = exp(scores - scores.max(axis=0))
+    values /= values.sum(axis=0)
+    return values
 
 
 def normalized(values: Floats) -> Floats:

@@ -8,6 +8,7 @@ pairs into labels for the ensemble.
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -80,17 +81,19 @@ def normal_equations(basis: Basis, points: Floats, targets: Floats, n_threads: i
     return matmul(np.vstack((features, targets)), features.T, n_threads)
 
 
-def ridges(basis: Basis, systems: list[Floats], noise: float, n_threads: int) -> list[Expansion]:
+def ridges(
+    bases: list[Basis], systems: list[Floats], noise: float, n_threads: int
+) -> list[Expansion]:
     """Return the penalized least-squares fit to each system of normal equations.
 
-    `noise` is the variance of the targets' noise.
+    There is one basis for all or one for each. `noise` is the variance of the targets' noise.
     """
-    penalty = noise * basis.penalty()
-    size = len(penalty)
-    roots = whitenings([equations[:size] + penalty for equations in systems], n_threads)
+    penalties = [noise * basis.penalty() for basis in bases]
+    size, each = len(penalties[0]), zip(systems, itertools.cycle(penalties))
+    roots = whitenings([equations[:size] + penalty for equations, penalty in each], n_threads)
     return [
         Expansion(basis, matmul(matmul(equations[size:], root), root.T))
-        for equations, root in zip(systems, roots, strict=True)
+        for equations, root, basis in zip(systems, roots, itertools.cycle(bases))
     ]
 
 

@@ -1,11 +1,13 @@
 """The members of the ensemble: models that learn from rows with probabilities of clusters.
 
 Each is fitted once without each fold of those rows, which gives it scores for rows that it has not
-seen, and once with all of them.
+seen, and once with all of them. One mixture comes first. If it leaves the others nothing to mend,
+they are not fitted and no graph is built, which saves most of the time.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
@@ -16,6 +18,7 @@ from kmcore._arrays import Floats, Int64s, Mask
 from kmcore._native import engine
 from kmcore.semi_supervised._algebra import prototypes, softmax
 from kmcore.semi_supervised._centroids import Centroids, settle
+from kmcore.semi_supervised._early_exit import has_clear_borders, predicts_targets
 from kmcore.semi_supervised._embedding import Embedded
 from kmcore.semi_supervised._kernel import Basis, Expansion, normal_equations, ridges
 from kmcore.semi_supervised._mixture import Mixture, Moments
@@ -26,8 +29,9 @@ Model: TypeAlias = Mixture | Expansion | Spread | Centroids
 # Many rows need fewer folds, since a model loses little by leaving a third of them out.
 _FOLDS_OF_FEW, _FOLDS_OF_MANY, _MANY_ROWS = 5, 3, 300
 # In two of the mixtures, the other rows together weigh so many times as much as the taught ones.
-_OTHER_WEIGHTS = 1.5, 20.0
-_EM_STEPS = 6
+_LIGHT, _HEAVY = 1.5, 20.0
+# EM takes so many steps at most. It ends when no cluster's memberships change by this part.
+_EM_STEPS, _EM_TOLERANCE = 6, 0.01
 # The third mixture, from which EM starts, has the taught rows alone and a rounder covariance.
 _ROUND_SHRINKAGE = 3.0
 # Whether it is in the learned metric; the inverse squared width; the variance of the noise.
@@ -68,20 +72,36 @@ class Trainer:
     ) -> None:
         self._taught, self._covariance, self._n_threads = sample.take(rows), covariance, n_threads
         self._others = sample.take(np.delete(np.arange(len(sample.points)), rows))
-        self._rng_key = engine.subkey(rng_key, 0)
-        nodes = prototypes(sample.points, _MOST_NODES, engine.subkey(rng_key, 1), n_threads)
-        self._graph = Graph(nodes, None, n_threads)
-        self._nodes_are_sample = nodes is sample.points
+        self._sample, self._rng_key = sample, rng_key
+
+    @functools.cached_property
+    def _nodes(self) -> Floats:
+        rng_key = engine.subkey(self._rng_key, 1)
+        return prototypes(self._sample.points, _MOST_NODES, rng_key, self._n_threads)
+
+    @functools.cached_property
+    def _graph(self) -> Graph:
+        return Graph(self._nodes, None, self._n_threads)
 
     def members(self, targets: Floats, n_centers: int) -> Iterator[Member]:
-        """Yield every member. The kernel models have at most `n_centers` centers."""
+        """Yield the members. The kernel models have at most `n_centers` centers."""
         points, n_threads, folds = self._taught.points, self._n_threads, _Folds.of(targets)
-        mixtures = list(self._mixtures(folds))
-        yield from (self._validated(models, folds) for models in mixtures)
+        fits = _MixtureFits(points, self._others.points, folds, n_threads)
+        heavy = fits.with_others(_HEAVY)
+        held_out = self._held_out(heavy, folds)
+        if (alone := self._alone(heavy[-1], held_out, targets)) is not None:
+            yield alone
+            return
+        light = heavy
+        if len(self._others.points):
+            light = fits.with_others(_LIGHT)
+            yield self._validated(light, folds)
+        yield self._member(heavy[-1], held_out)
+        yield self._validated(fits.initial, folds)
         # A metric that has seen a fold flatters the models on it, unless the rows are many.
         is_shared = len(points) >= _ROWS_A_COLUMN * points.shape[1]
-        learned = [mixture.metric() for mixture in mixtures[0][-1 if is_shared else 0 :]]
-        centers = prototypes(points, n_centers, self._rng_key, n_threads)
+        learned = [mixture.metric() for mixture in light[-1 if is_shared else 0 :]]
+        centers = prototypes(points, n_centers, engine.subkey(self._rng_key, 0), n_threads)
         for is_learned, gamma, noise in _KERNELS:
             metrics = learned if is_learned else [None]
             bases = [Basis.at(centers, metric, self._covariance, gamma) for metric in metrics]
@@ -95,6 +115,16 @@ class Trainer:
             models = [Centroids.of(text.T @ seen.T + sums, scale) for seen in folds.seen()]
             yield self._validated(models, folds)
 
+    def _alone(self, mixture: Mixture, held_out: Floats, targets: Floats) -> Member | None:
+        """Return the mixture as the only member, if it suffices."""
+        # It reads only the projection of text.
+        if self._taught.text is not None or not predicts_targets(held_out, targets):
+            return None
+        of_sample = mixture.scores(self._sample.points, self._n_threads)
+        if not has_clear_borders(of_sample, len(self._covariance)):
+            return None
+        return Member(mixture, held_out, _SHARPNESS[Mixture], 1.0, of_sample)
+
     def _member(self, model: Model, held_out: Floats, of_nodes: Floats | None = None) -> Member:
         sharpness = _SHARPNESS[type(model)]
         # The graph of text is that of its projection, which not every member reads.
@@ -103,40 +133,17 @@ class Trainer:
         if of_nodes is None:
             of_nodes = model.scores(self._graph.anchors.centers, self._n_threads)
         cut = self._graph.cut(of_nodes.argmax(axis=0))
-        return Member(model, held_out, sharpness, cut, of_nodes if self._nodes_are_sample else None)
+        of_sample = of_nodes if self._nodes is self._sample.points else None
+        return Member(model, held_out, sharpness, cut, of_sample)
 
     def _validated(self, models: Sequence[Model], folds: _Folds) -> Member:
+        return self._member(models[-1], self._held_out(models, folds))
+
+    def _held_out(self, models: Sequence[Model], folds: _Folds) -> Floats:
         held_out = np.zeros_like(folds.targets)
         for model, mask in zip(models[:-1], folds.masks, strict=False):
             held_out[:, ~mask] = scores(model, self._taught.take(~mask), self._n_threads)
-        return self._member(models[-1], held_out)
-
-    def _mixtures(self, folds: _Folds) -> Iterator[list[Mixture]]:
-        """Yield the folds' mixtures for each weight of the other rows.
-
-        Each fold runs its own EM. Shared memberships would carry its labels, and hide the cases
-        in which the other rows mislead.
-        """
-        others, (k, n_taught), n_threads = self._others.points, folds.targets.shape, self._n_threads
-        own = [Moments.of(self._taught.points, seen, n_threads) for seen in folds.seen()]
-        initial = [Mixture.of(moments, _ROUND_SHRINKAGE) for moments in own]
-        if not len(others):
-            yield from ([Mixture.of(moments) for moments in own], initial)
-            return
-        columns = np.ascontiguousarray(others.T)
-        unassigned = Moments.of(others, np.ones((1, len(others))), n_threads)
-
-        def em(mixture: Mixture, moments: Moments, weight: float) -> Mixture:
-            for _ in range(_EM_STEPS):
-                memberships = softmax(mixture.column_scores(columns, n_threads))
-                rest = unassigned.reassigned(others, memberships, n_threads)
-                mixture = Mixture.of(moments.plus(rest, weight))
-            return mixture
-
-        for factor in _OTHER_WEIGHTS:
-            weight = min(1, factor * (n_taught + 3 * k) / (n_taught + len(others)))
-            yield [em(*each, weight) for each in zip(initial, own, strict=True)]
-        yield initial
+        return held_out
 
     def _ridges(self, bases: list[Basis], noise: float, folds: _Folds) -> list[Expansion]:
         """Return the folds' kernel models, on one basis for all or on one for each."""
@@ -146,12 +153,12 @@ class Trainer:
             return normal_equations(basis, points, targets, self._n_threads)
 
         if len(bases) > 1:
-            each = zip(bases, folds.masks, strict=True)
-            return [ridges(basis, [equations(basis, mask)], noise, 1)[0] for basis, mask in each]
+            systems = [equations(*each) for each in zip(bases, folds.masks, strict=True)]
+            return ridges(bases, systems, noise, self._n_threads)
         parts = [equations(bases[0], ~mask) for mask in folds.masks[:-1]]
         always = np.all(folds.masks, axis=0)
         total = np.sum([*parts, equations(bases[0], always)] if always.any() else parts, axis=0)
-        return ridges(bases[0], [total - part for part in [*parts, 0]], noise, self._n_threads)
+        return ridges(bases, [total - part for part in [*parts, 0]], noise, self._n_threads)
 
     def _spread(self, graphs: list[Graph], alpha: float, folds: _Folds) -> Member:
         """Spread the labels, over one graph for all folds or over one for each."""
@@ -166,6 +173,45 @@ class Trainer:
             held_out[:, ~mask] = scores_of(tied, masses)[:, ~mask]
         model = Spread(graphs[-1].anchors, whole.copy())
         return self._member(model, held_out, graphs[-1].own_scores(model.masses))
+
+
+class _MixtureFits:
+    """Fits a mixture for each fold. Those in `initial` have seen the taught rows alone.
+
+    Each fold runs its own EM. Shared memberships would carry its labels, and hide the cases in
+    which the other rows mislead.
+    """
+
+    def __init__(self, taught: Floats, others: Floats, folds: _Folds, n_threads: int) -> None:
+        self._own = [Moments.of(taught, seen, n_threads) for seen in folds.seen()]
+        self.initial = [Mixture.of(moments, _ROUND_SHRINKAGE) for moments in self._own]
+        self._others, self._columns = others, np.ascontiguousarray(others.T)
+        self._shape, self._n_threads = folds.targets.shape, n_threads
+
+    @functools.cached_property
+    def _unassigned(self) -> Moments:
+        return Moments.of(self._others, np.ones((1, len(self._others))), self._n_threads)
+
+    def with_others(self, factor: float) -> list[Mixture]:
+        """Return the mixtures in which the other rows weigh `factor` times the taught ones."""
+        if not len(self._others):
+            return [Mixture.of(moments) for moments in self._own]
+        k, n_taught = self._shape
+        weight = min(1, factor * (n_taught + 3 * k) / (n_taught + len(self._others)))
+        return [self._em(*each, weight) for each in zip(self.initial, self._own, strict=True)]
+
+    def _em(self, mixture: Mixture, own: Moments, weight: float) -> Mixture:
+        last = None
+        for _ in range(_EM_STEPS):
+            memberships = softmax(mixture.column_scores(self._columns, self._n_threads))
+            rest = self._unassigned.reassigned(self._others, memberships, self._n_threads)
+            mixture = Mixture.of(own.plus(rest, weight))
+            if last is not None:
+                changes = np.abs(memberships - last).sum(axis=1)
+                if (changes <= _EM_TOLERANCE * rest.sizes).all():
+                    break
+            last = memberships
+        return mixture
 
 
 def can_hold_out(targets: Floats) -> Mask:

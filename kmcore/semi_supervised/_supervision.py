@@ -21,6 +21,8 @@ ERROR_RATE = 0.03
 # That expectation counts as so many observations.
 _PRIOR_COUNT = 20
 _HIGHEST_ERROR_RATE = 0.3
+# EM ends when a rate changes by less than this part of itself.
+_RATE_TOLERANCE = 1e-4
 # No model is trusted to rule a cluster out more firmly than this.
 _LEAST_PROBABILITY = 1e-6
 
@@ -94,13 +96,15 @@ class Inference:
         return [_doubts(*each) for each in self._observations()]
 
     def estimate_error_rates(self, steps: int) -> None:
-        """Take EM steps for the shares of wrong labels and of wrong pairs."""
+        """Take at most so many EM steps for the shares of wrong labels and of wrong pairs."""
         rates = []
         for initial, if_wrong, if_right in self._observations():
             rate = initial
             for _ in range(steps if len(if_wrong) else 0):
                 count = _doubts(rate, if_wrong, if_right).sum() + ERROR_RATE * _PRIOR_COUNT
-                rate = min(count / (len(if_wrong) + _PRIOR_COUNT), _HIGHEST_ERROR_RATE)
+                last, rate = rate, min(count / (len(if_wrong) + _PRIOR_COUNT), _HIGHEST_ERROR_RATE)
+                if abs(rate - last) <= _RATE_TOLERANCE * rate:
+                    break
             rates.append(rate)
         self._label_error_rate, self._pair_error_rate = rates
 

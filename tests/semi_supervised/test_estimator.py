@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
-from sklearn.datasets import load_digits, make_circles
+from sklearn.datasets import load_digits, make_circles, make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading
 
@@ -16,7 +16,7 @@ from adversary import forced
 from kmcore import SemiSupervisedClustering
 from kmcore.constraints import pairs_from_labels
 from kmcore.metrics import matched_accuracy
-from kmcore.semi_supervised import _training
+from kmcore.semi_supervised import _members, _training
 
 
 def fit(X, y=None, k=None, n_threads=None, **pairs):
@@ -64,6 +64,31 @@ def test_rings_from_labels_and_from_pairs():
     X, classes = make_circles(400, noise=0.05, factor=0.5, random_state=0)
     assert np.mean(fit(X, first(16, classes)).labels_ == classes) > 0.98
     assert matched_accuracy(classes, fit(X, k=2, **some_pairs(classes, 400)).labels_) > 0.98
+
+
+def test_separated_groups_need_no_graph_and_give_the_same_bits_anywhere(monkeypatch):
+    X, classes = blobs(5000)
+    monkeypatch.delattr(_members, "Graph")
+    for given in {"y": first(60, classes)}, {"k": 3, **some_pairs(classes, 100)}:
+        model = fit(X, n_threads=1, **given)
+        assert matched_accuracy(classes, model.labels_) == 1
+        with forced("baseline"):
+            assert_array_equal(
+                fit(X, n_threads=3, **given).predict_proba(X), model.predict_proba(X)
+            )
+
+
+@pytest.mark.parametrize("n_others", [0, 2400])
+def test_labels_that_a_line_separates_do_not_hide_winding_clusters(n_others, monkeypatch):
+    moons, sides = make_moons(400, noise=0.04, random_state=0)
+    round_groups, groups = blobs(n_others, d=3)
+    X = np.vstack((np.c_[8 * moons, np.zeros(400)], round_groups + 30))
+    classes = np.append(sides, groups + 2)
+    is_given = np.append(np.abs(moons[:, 1] - 0.25) > 0.65, np.arange(n_others) < 60)
+    y = np.where(is_given, classes, -1)
+    by_default = np.mean(fit(X, y).labels_ == classes)
+    monkeypatch.setattr(_members, "has_clear_borders", lambda *_: True)
+    assert by_default > np.mean(fit(X, y).labels_ == classes)
 
 
 def test_pairs_choose_between_two_groupings():

@@ -13,6 +13,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from kmcore._native import engine
 from kmcore._numerics import one_hot
 from kmcore.semi_supervised import _mixture
+from kmcore.semi_supervised._early_exit import has_clear_borders, predicts_targets
 from kmcore.semi_supervised._embedding import _leading_subspace
 from kmcore.semi_supervised._kernel import Basis, normal_equations, ridges
 from kmcore.semi_supervised._mixture import Mixture, Moments
@@ -70,11 +71,35 @@ def test_the_mixture_is_a_linear_discriminant_with_a_shrunk_covariance():
     assert_allclose(softmax(scores, axis=0), softmax(expected, axis=0), atol=1e-7)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "n_wrong", "expected"),
+    [
+        ((27, 3), 0, True),
+        ((26, 3), 0, False),
+        ((98, 2), 0, False),
+        ((200, 200), 2, True),
+        ((200, 200), 3, False),
+    ],
+)
+def test_an_early_exit_needs_enough_labels_and_few_errors(sizes, n_wrong, expected):
+    targets = np.eye(2).repeat(sizes, axis=1)
+    held_out = np.where(np.arange(sum(sizes)) < n_wrong, 1 - targets, targets)
+    assert predicts_targets(held_out, targets) == expected
+
+
+def test_an_early_exit_needs_enough_rows_and_no_cluster_in_doubt():
+    scores = 20 * np.eye(3).repeat((980, 10, 10), axis=1)
+    assert has_clear_borders(scores, 200)
+    assert not has_clear_borders(scores, 201)
+    scores[1:, -2:] = 20
+    assert not has_clear_borders(scores, 2)
+
+
 def test_ridge_with_a_center_at_each_row_is_a_gaussian_process():
     rng = np.random.default_rng(0)
     X, new, targets = rng.normal(size=(25, 3)), rng.normal(size=(9, 3)), rng.random((2, 25))
     basis = Basis(None, X, gamma=0.8, slope=0.5)
-    (model,) = ridges(basis, [normal_equations(basis, X, targets, 1)], 0.1, 1)
+    (model,) = ridges([basis], [normal_equations(basis, X, targets, 1)], 0.1, 1)
     kernel = kernels.RBF(0.8**-0.5) + 0.25 * kernels.DotProduct(sigma_0=2)
     peer = GaussianProcessRegressor(kernel, alpha=0.1, optimizer=None).fit(X, targets.T)
     assert_allclose(model.scores(new, 1), peer.predict(new).T, atol=1e-4)
