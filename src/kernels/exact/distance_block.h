@@ -189,25 +189,64 @@ KM_INLINE void widen_row(km_element type, const km_rows *rows, int64_t row, doub
     if (j < columns) vd_store(out + j, load_last_columns(type, own, j, (int)(columns - j)));
 }
 
+/* The tile of the rows from `first + i` on, of `count` in all. */
+KM_INLINE tile_rows read_tile(const km_rows *rows, int64_t first, int32_t i, int32_t count,
+                              double *scratch) {
+    tile_rows tile = {.columns = rows->columns, .first = i, .count = KM_MIN(BLOCK_ROWS, count - i)};
+    KM_UNROLL for (int r = 0; r < BLOCK_ROWS; r++) {
+        if (r >= tile.count) {
+            tile.of[r] = tile.of[0];
+        } else if (rows->type == KM_F64) {
+            tile.of[r] = (const double *)km_row_at(KM_F64, rows, first + i + r).values;
+        } else {
+            double *wide = scratch + r * km_round_up(rows->columns, 8);
+            KM_FOR_FLOAT32(rows->type, widen_row, rows, first + i + r, wide);
+            tile.of[r] = wide;
+        }
+    }
+    return tile;
+}
+
+/* Many rows against one full panel. A call of exact_tiles would serve one tile, and in few columns
+ * its set-up costs half as much as the tile. */
+KM_INLINE void one_panel_of(int is_full, km_metric metric, km_rows rows, int64_t first,
+                            int32_t count, const double *panel, double *scratch, km_output out) {
+    for (int32_t i = 0; i < count; i += BLOCK_ROWS) {
+        const tile_rows tile = read_tile(&rows, first, i, count, scratch);
+        exact_tile(0, is_full, 1, metric, &tile, panel, 0, 8, &out);
+    }
+}
+
+KM_OUT_OF_LINE void one_panel(km_metric metric, const km_rows *rows, int64_t first, int32_t count,
+                              const double *panel, double *scratch, const km_output *out) {
+    const km_output doubles = {KM_F64, out->values, out->step};
+    if (rows->columns < KM_EXACT_LANES) {
+        one_panel_of(0, metric, *rows, first, count, panel, scratch, doubles);
+    } else {
+        one_panel_of(1, metric, *rows, first, count, panel, scratch, doubles);
+    }
+}
+
+/* One row against many panels. The constant count lets the compiler drop the tile's other rows. */
+KM_OUT_OF_LINE void one_row(km_metric metric, const km_rows *rows, int64_t row,
+                            const double *panels, int64_t points, double *scratch,
+                            const km_output *out) {
+    const tile_rows tile = read_tile(rows, row, 0, 1, scratch);
+    exact_tiles_of(0, metric, &tile, panels, 0, points, (km_output){KM_F64, out->values, 0});
+}
+
 static void dense_block(km_metric metric, const km_rows *rows, int64_t first, int32_t count,
                         const double *panels, int64_t points, double *scratch,
                         const km_output *out) {
-    const int64_t columns = rows->columns;
+    if (out->type == KM_F64 && metric != KM_MANHATTAN && (count == 1 || points == 8)) {
+        if (count == 1) one_row(metric, rows, first, panels, points, scratch, out);
+        else one_panel(metric, rows, first, count, panels, scratch, out);
+        return;
+    }
     const int fuses = out->type == KM_F32 && metric != KM_MANHATTAN &&
-                      FEWEST_FUSED_COLUMNS <= columns && columns <= MOST_FUSED_COLUMNS;
+                      FEWEST_FUSED_COLUMNS <= rows->columns && rows->columns <= MOST_FUSED_COLUMNS;
     for (int32_t i = 0; i < count; i += BLOCK_ROWS) {
-        tile_rows tile = {.columns = columns, .first = i, .count = KM_MIN(BLOCK_ROWS, count - i)};
-        for (int r = 0; r < BLOCK_ROWS; r++) {
-            if (r >= tile.count) {
-                tile.of[r] = tile.of[0];
-            } else if (rows->type == KM_F64) {
-                tile.of[r] = (const double *)km_row_at(KM_F64, rows, first + i + r).values;
-            } else {
-                double *wide = scratch + r * km_round_up(columns, 8);
-                KM_FOR_FLOAT32(rows->type, widen_row, rows, first + i + r, wide);
-                tile.of[r] = wide;
-            }
-        }
+        const tile_rows tile = read_tile(rows, first, i, count, scratch);
         if (fuses) {
             fused_tiles(metric, &tile, panels, points, out);
         } else {
