@@ -69,7 +69,7 @@ Rules: TypeAlias = Mapping[str, Rule[Any]]
 def is_int(value: object) -> TypeGuard[int]:
     """Tell whether `value` is a Python or NumPy integer. True and False are not."""
     return type(value) is int or (
-        isinstance(value, numbers.Integral) and not isinstance(value, bool)
+        value is not None and isinstance(value, numbers.Integral) and not isinstance(value, bool)
     )
 
 

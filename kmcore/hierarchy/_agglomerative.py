@@ -1,7 +1,6 @@
 """The agglomerative estimator, which checks its input and picks the algorithm for the linkage.
 
-Single linkage is the minimum spanning tree (Gower and Ross 1969), which `_neighbors` finds. The
-others go to `_reciprocal_neighbors`.
+Single linkage goes to `_single`, and the others to `_reciprocal_neighbors`.
 """
 
 from __future__ import annotations
@@ -24,6 +23,7 @@ from kmcore.hierarchy._base import TreeClusterer
 from kmcore.hierarchy._connectivity import connected_edges, merge_along
 from kmcore.hierarchy._constrained import constrained_merges
 from kmcore.hierarchy._reciprocal_neighbors import merge_by_matrix
+from kmcore.hierarchy._single import single_merges
 from kmcore.hierarchy._tree import Merges, concatenate
 from kmcore.hierarchy._ward import ward_merges
 
@@ -174,7 +174,8 @@ class AgglomerativeClustering(TreeClusterer):
         n_rows, k, linkage = data.shape[0], params.n_clusters, params.linkage
         given = as_weights(sample_weight, n_rows, index=row_index(X))
         weights, exponent = scale_weights(given, n_rows)
-        weights = np.maximum(weights, _LIGHTEST)
+        if given is not None:
+            weights = np.maximum(weights, _LIGHTEST)
         hard = read_hard_constraints(X, n_rows, k, known_labels, must_link, cannot_link, pairs_by)
         if self.connectivity is not None:
             if hard is not None:
@@ -227,7 +228,7 @@ class AgglomerativeClustering(TreeClusterer):
 
 def _merge(distances: Distances, weights: Floats, exponent: int, linkage: str) -> Merges:
     if linkage == "single":
-        return Merges(*NeighborIndex.of(distances).spanning_tree()[:2])
+        return single_merges(distances)
     assert distances.space is not None
     if linkage == "ward":
         return _with_heights(ward_merges(distances, weights), exponent, linkage)
@@ -240,7 +241,8 @@ def _with_heights(merges: Merges, exponent: int, linkage: str) -> Merges:
         return merges
     half, odd = divmod(exponent + 1, 2)
     with np.errstate(under="ignore"):
-        return merges._replace(heights=np.sqrt(np.ldexp(merges.heights, odd)) * math.ldexp(1, half))
+        heights = np.sqrt(merges.heights * 2.0 if odd else merges.heights) * math.ldexp(1, half)
+    return Merges(merges.pairs, heights, merges.is_ordered)
 
 
 def _attach(distances: Distances, weights: Floats) -> Merges:

@@ -219,10 +219,11 @@ class Birch(DistanceTransformer, SummaryModel):
                 CFTree.resume(self._tree_),
                 np.result_type(dtype, self.subcluster_centers_),
             )
+            room = _room(params, limits, tree.branching, n_columns)
         else:
+            room = _room(params, limits, params.branching_factor, n_columns)
             threshold = 0.0 if params.threshold == "auto" else float(params.threshold)
-            tree = CFTree.start(n_columns, params.branching_factor, threshold)
-        room = _room(params, limits, tree, n_columns)
+            tree = CFTree.start(n_columns, params.branching_factor, threshold, room)
 
         def reserve(source: Dataset) -> None:
             if is_int(params.n_clusters) and not is_partial:
@@ -240,8 +241,9 @@ class Birch(DistanceTransformer, SummaryModel):
         means, weights, deviations = tree.subclusters()
         with np.errstate(under="ignore", over="ignore"):
             centers, radii = means.astype(dtype, copy=False), np.sqrt(deviations / weights)
-            weights = np.ldexp(weights, tree.exponent)
-        if not np.isfinite(weights).all():
+            if tree.exponent:
+                weights = np.ldexp(weights, tree.exponent)
+        if tree.exponent and not np.isfinite(weights).all():
             raise ValueError("sample_weight adds up to more than float64 holds. Rescale it.")
         clusters = self._cluster(params.n_clusters, centers, weights)
         labels = (
@@ -303,21 +305,21 @@ def _ward_clusters(centers: Array, weights: Floats, count: int, limits: Limits) 
     return cut_labels(linkage_matrix(merges), count)
 
 
-def _room(params: Any, limits: Limits, tree: CFTree, n_columns: int) -> Room:
+def _room(params: Any, limits: Limits, branching: int, n_columns: int) -> Room:
     """Return how large the tree may grow. It does not depend on the rows' number or container."""
     how, room = params.n_clusters, Room()
     count = getattr(how, "n_clusters", getattr(how, "n_components", how))
     count = int(count) if is_int(count) else 1
     if params.max_subclusters is not None:
-        room = room._replace(n_subclusters=params.max_subclusters)
+        room = Room(params.max_subclusters)
     elif params.threshold == "auto":
         wanted = max(_AUTO_SUBCLUSTERS, _AUTO_PER_CLUSTER * count)
         affordable = max(_AUTO_BYTES // (8 * n_columns), _LEAST_PER_CLUSTER * count)
-        room = room._replace(n_subclusters=min(wanted, affordable, room.n_subclusters))
+        room = Room(min(wanted, affordable, room.n_subclusters))
     if limits.memory is None:
         return room
     a_center = _CENTERS_IN_LIMIT * center_bytes(1, n_columns)
-    a_node = _NODES_IN_LIMIT * node_bytes(tree.branching, n_columns)
+    a_node = _NODES_IN_LIMIT * node_bytes(branching, n_columns)
     if limits.memory < (needed := max(a_node, 2 * count * a_center)):
         raise MemoryError(
             f"The smallest useful tree needs {format_bytes(1.05 * needed)}, but memory_limit "

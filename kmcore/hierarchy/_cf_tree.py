@@ -24,6 +24,8 @@ from kmcore._memory import require_memory
 from kmcore._native import engine
 from kmcore._sampling import fixed_sample
 
+# A new tree has nodes of about so many bytes, so that a small one is never enlarged.
+_FIRST_BYTES = 2**15
 # The next limit is judged from the nearest neighbors of so many subclusters.
 _PROBES = 64
 # A rebuild must leave at most this share of the room in use, so that its cost is spread over many
@@ -86,15 +88,17 @@ class CFTree:
     n_subclusters: int = 0
 
     @classmethod
-    def start(cls, n_columns: int, branching: int, threshold: float) -> CFTree:
+    def start(cls, n_columns: int, branching: int, threshold: float, room: Room) -> CFTree:
         """Return an empty tree."""
-        return cls(Nodes.empty(1, branching, n_columns), branching, threshold)
+        count = min(1 + _FIRST_BYTES // node_bytes(branching, n_columns), room.n_nodes)
+        return cls(Nodes.empty(count, branching, n_columns), branching, threshold)
 
     def state(self) -> dict[str, Any]:
         """Return the tree as plain values."""
-        state = dict(vars(self))
-        arrays = state.pop("nodes")._asdict()
-        return state | {name: array[: self.n_nodes].copy() for name, array in arrays.items()}
+        state = vars(self).copy()
+        for name, array in zip(Nodes._fields, state.pop("nodes"), strict=True):
+            state[name] = array[: self.n_nodes].copy()
+        return state
 
     @classmethod
     def resume(cls, state: dict[str, Any]) -> CFTree:
@@ -127,10 +131,7 @@ class CFTree:
 
     def subclusters(self) -> Subclusters:
         """Return the entries of all leaves."""
-        nodes = self.nodes
-        at, slots = np.nonzero(nodes.in_use() & (nodes.children == 0))
-        means = np.ascontiguousarray(nodes.means[at, slots // 8, :, slots % 8])
-        return Subclusters(means, nodes.weights[at, slots], nodes.deviations[at, slots])
+        return Subclusters(*engine.cf_leaves(self))
 
     def _fade(self, exponent: int) -> None:
         """Change to a larger exponent, for rows that are heavier than all before."""

@@ -36,9 +36,12 @@ def concatenate(parts: Sequence[Merges]) -> Merges:
 
 def linkage_matrix(merges: Merges) -> Floats:
     """Return a row for each merge, lowest first: its two children, its height and its size."""
-    order = slice(None) if merges.is_ordered else np.argsort(merges.heights, kind="stable")
-    tree = engine.linkage_from_pairs(merges.pairs[order])
-    tree[:, 2] = merges.heights[order]
+    pairs, heights, is_ordered = merges
+    if not is_ordered:
+        order = heights.argsort(kind="stable")
+        pairs, heights = pairs.take(order, axis=0), heights[order]
+    tree = engine.linkage_from_pairs(pairs)
+    tree[:, 2] = heights
     return tree
 
 

@@ -54,6 +54,10 @@ cdef extern from "methods/hierarchy/graph_linkage.h" nogil:
         km_context *, km_linkage, km_linkage_graph, int64_t *pairs, double *heights)
 
 
+cdef extern from "methods/hierarchy/prim.h" nogil:
+    bint km_prim_linkage(km_context *, const km_space *space, int64_t *pairs, double *heights)
+
+
 cdef extern from "methods/hierarchy/linkage_matrix.h" nogil:
     void km_linkage_matrix(km_context *, int32_t rows, const int64_t *pairs, double *matrix)
 

@@ -88,6 +88,21 @@ cdef class Rounds:
         finish(&context)
 
 
+def prim_linkage(Space space not None):
+    """Return single linkage's pairs and heights for dense Euclidean rows, or None if any tie."""
+    cdef int64_t count = space.space.rows.count
+    require(space.space.metric == KM_EUCLIDEAN and space.space.rows.starts == NULL and count > 0)
+    pairs, heights = np.empty((count - 1, 2), np.int64), np.empty(count - 1)
+    cdef int64_t *out_pairs = <int64_t *>address(pairs)
+    cdef double *out_heights = <double *>address(heights)
+    cdef km_context context = begin(space.rows.kernels, 1)
+    cdef bint is_unique
+    with nogil:
+        is_unique = km_prim_linkage(&context, &space.space, out_pairs, out_heights)
+    finish(&context)
+    return (pairs, heights) if is_unique else None
+
+
 def graph_linkage(str linkage, int64_t[:, ::1] edges not None, double[::1] costs not None,
                   double[::1] weights not None, double[:, ::1] means):
     """Return the pairs and costs of the merges along a connected graph. Overwrites the arguments.

@@ -21,6 +21,7 @@ cdef extern from "methods/hierarchy/cf_tree.h" nogil:
     int64_t km_cf_insert(
         km_context *, km_cf_tree *, const km_rows *, int64_t first, const double *weights,
         const double *deviations)
+    int64_t km_cf_leaves(const km_cf_tree *, double *means, double *weights, double *deviations)
 
 
 cdef extern from "methods/hierarchy/cure.h" nogil:

@@ -1,22 +1,38 @@
 # Binds cf_tree.h and cure.h of src/methods/hierarchy/, which describe the arrays, for Birch and
 # CURE in kmcore/hierarchy/. Both summarize many rows by a few points.
 
+cdef km_cf_tree cf_tree_of(tree, int64_t max_subclusters) except *:
+    """Return the native form of a `CFTree`, which keeps owning the arrays."""
+    nodes = tree.nodes
+    cdef double[:, :, :, ::1] means = nodes.means
+    cdef double[:, ::1] weights = nodes.weights, deviations = nodes.deviations
+    cdef int32_t[:, ::1] children = nodes.children
+    cdef int32_t[::1] counts = nodes.counts
+    max_nodes, slots = shape = nodes.weights.shape
+    require(nodes.means.shape == (max_nodes, slots / 8, means.shape[2], 8))
+    require(nodes.deviations.shape == nodes.children.shape == shape)
+    require(0 < tree.n_nodes <= max_nodes == counts.shape[0] and 2 <= tree.branching < slots)
+    return km_cf_tree(
+        means.shape[2], tree.branching, slots, tree.n_nodes, max_nodes, tree.n_subclusters,
+        max_subclusters, tree.threshold * tree.threshold, tree.max_rise, &means[0, 0, 0, 0],
+        &weights[0, 0], &deviations[0, 0], &children[0, 0], &counts[0])
+
+
+def cf_leaves(tree):
+    """Return the means, weights and deviations of the entries in the leaves of a `CFTree`."""
+    cdef km_cf_tree native = cf_tree_of(tree, 0)
+    cdef int64_t count = km_cf_leaves(&native, NULL, NULL, NULL)
+    means, weights, deviations = np.empty((count, native.columns)), np.empty(count), np.empty(count)
+    km_cf_leaves(&native, <double *>address(means), <double *>address(weights),
+                 <double *>address(deviations))
+    return means, weights, deviations
+
+
 def cf_insert(tree, int64_t max_subclusters, Rows rows not None, int64_t first, weights,
               deviations):
     """Insert rows into a `CFTree`. Return the first without room, and whether all had room."""
-    cdef double[:, :, :, ::1] means = tree.nodes.means
-    cdef double[:, ::1] own_weights = tree.nodes.weights, own_deviations = tree.nodes.deviations
-    cdef int32_t[:, ::1] children = tree.nodes.children
-    cdef int32_t[::1] counts = tree.nodes.counts
-    max_nodes, slots = shape = tree.nodes.weights.shape
-    require(tree.nodes.means.shape == (max_nodes, slots / 8, rows.data.rows.columns, 8))
-    require(tree.nodes.deviations.shape == tree.nodes.children.shape == shape)
-    require(0 < tree.n_nodes <= max_nodes == counts.shape[0] and 2 <= tree.branching < slots)
-    require(first >= 0)
-    cdef km_cf_tree native = km_cf_tree(
-        means.shape[2], tree.branching, slots, tree.n_nodes, max_nodes, tree.n_subclusters,
-        max_subclusters, tree.threshold * tree.threshold, tree.max_rise, &means[0, 0, 0, 0],
-        &own_weights[0, 0], &own_deviations[0, 0], &children[0, 0], &counts[0])
+    cdef km_cf_tree native = cf_tree_of(tree, max_subclusters)
+    require(first >= 0 and native.columns == rows.data.rows.columns)
     cdef const double *row_weights = rows.weights(weights)
     cdef const double *row_deviations = rows.weights(deviations)
     cdef km_context context = begin(rows.kernels, 1)

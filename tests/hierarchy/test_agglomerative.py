@@ -10,6 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 
 from kmcore import AgglomerativeClustering
+from kmcore.hierarchy import _single
 
 LINKAGES = ["ward", "complete", "average", "single"]
 every_linkage = pytest.mark.parametrize("linkage", LINKAGES)
@@ -151,3 +152,21 @@ def test_ward_on_wide_sparse_rows(n_values):
 
 def test_memory_is_accepted(blobs, tmp_path):
     assert_array_equal(tree_of(blobs[0], "ward", memory=str(tmp_path)), tree_of(blobs[0], "ward"))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(1, 2), (2, 1), (8, 3), (9, 8), (17, 7), (150, 2), (90, 21)])
+@pytest.mark.parametrize("decimals", [0, 2, 12])
+def test_prim_gives_the_tree_of_the_index(shape, dtype, decimals, monkeypatch):
+    X = np.random.default_rng(0).standard_normal(shape).round(decimals).astype(dtype)
+    model = AgglomerativeClustering(1, linkage="single")
+    by_prim = model.fit(X).linkage_matrix_
+    monkeypatch.setattr(_single, "_FEW_ROWS", 0)
+    assert_array_equal(by_prim, model.fit(X).linkage_matrix_)
+
+
+@pytest.mark.parametrize("linkage", ["ward", "complete", "average"])
+@pytest.mark.parametrize("n_rows", [1024, 1025])
+def test_matrices_within_and_beyond_the_cache(linkage, n_rows):
+    X = np.random.default_rng(0).standard_normal((n_rows, 40))
+    assert_same_tree(tree_of(X, linkage), hierarchy.linkage(X, linkage))

@@ -25,7 +25,7 @@ typedef struct {
     double *mean;     /* [columns] */
     feature *moved;   /* [slots] the entries of a node that splits */
     double *points;   /* [slots][columns] their means */
-    double *sq_dists; /* [2][slots] */
+    double *sq_dists; /* [8][slots] */
 } inserter;
 
 KM_INLINE int64_t slot_of(const km_cf_tree *tree, int32_t node, int32_t entry) {
@@ -66,11 +66,16 @@ static feature summary(inserter *job, int32_t node) {
     return (feature){job->mean, weight, 0, node};
 }
 
-/* out [count] = the squared distances from one of the moved entries to the first `count`. */
-static void distances_from(const inserter *job, int32_t entry, int32_t count, double *out) {
-    const km_rows all = km_matrix_rows(job->points, count, job->tree.columns);
-    const km_rows one = km_matrix_rows(job->moved[entry].mean, 1, job->tree.columns);
-    job->context->kernels->distances(&all, 0, NULL, count, &one, NULL, out);
+/* out [count][slots] = the squared distances from the moved entries, from `first` on, to the first
+ * `end` entries of the node that they came from. */
+static void distances_from(const inserter *job, int32_t node, int32_t first, int32_t count,
+                           int32_t end, double *out) {
+    const km_cf_tree *tree = &job->tree;
+    const km_rows moved = km_matrix_rows(job->points, tree->counts[node], tree->columns);
+    const double *panels = km_panel_point(tree->means, tree->columns, slot_of(tree, node, 0));
+    job->context->kernels->distance_block(KM_SQUARED, &moved, first, count, panels, NULL,
+                                          km_round_up(end, 8), NULL,
+                                          &(km_output){KM_F64, out, tree->slots});
 }
 
 /* Changes the signs of the margins nearest to zero, until each sign has a quarter of them. In many
@@ -93,7 +98,7 @@ static void balance(double *margins, int32_t count) {
 static void split(inserter *job, int32_t node, int32_t left, int32_t right) {
     km_cf_tree *tree = &job->tree;
     const int32_t count = tree->counts[node];
-    double *to_one = job->sq_dists, *to_other = to_one + count, farthest = -1;
+    double *to_one = job->sq_dists, *to_other = to_one + tree->slots, farthest = -1;
     int32_t one = 0, other = 1;
     for (int32_t i = 0; i < count; i++) {
         const int64_t slot = slot_of(tree, node, i);
@@ -101,13 +106,16 @@ static void split(inserter *job, int32_t node, int32_t left, int32_t right) {
         km_panel_read(tree->means, tree->columns, slot, mean);
         job->moved[i] =
             (feature){mean, tree->weights[slot], tree->deviations[slot], tree->children[slot]};
-        distances_from(job, i, i, to_one);
+    }
+    for (int32_t i = 0; i < count; i++) {
+        if (i % 8 == 0) distances_from(job, node, i, KM_MIN(8, count - i), i + 8, job->sq_dists);
+        const double *sq_dists = job->sq_dists + (int64_t)(i % 8) * tree->slots;
         for (int32_t j = 0; j < i; j++) {
-            if (to_one[j] > farthest) farthest = to_one[j], one = j, other = i;
+            if (sq_dists[j] > farthest) farthest = sq_dists[j], one = j, other = i;
         }
     }
-    distances_from(job, one, count, to_one);
-    distances_from(job, other, count, to_other);
+    distances_from(job, node, one, 1, count, to_one);
+    distances_from(job, node, other, 1, count, to_other);
     double *margins = to_one; /* negative for the left */
     for (int32_t i = 0; i < count; i++) margins[i] -= to_other[i];
     if (margins[one] == 0) margins[one] = -1;
@@ -195,7 +203,7 @@ int64_t km_cf_insert(km_context *context, km_cf_tree *tree, const km_rows *rows,
         .mean = km_allocate(context, columns, sizeof(double)),
         .moved = km_allocate(context, slots, sizeof(feature)),
         .points = km_allocate(context, slots * columns, sizeof(double)),
-        .sq_dists = km_allocate(context, 2 * slots, sizeof(double)),
+        .sq_dists = km_allocate(context, 8 * slots, sizeof(double)),
     };
     double *buffer = km_allocate(context, columns, sizeof(double));
     const int is_in_place = rows->type == KM_F64 && !rows->starts;
@@ -217,4 +225,20 @@ int64_t km_cf_insert(km_context *context, km_cf_tree *tree, const km_rows *rows,
     km_free(job.mean);
     km_free(job.path);
     return row;
+}
+
+int64_t km_cf_leaves(const km_cf_tree *tree, double *means, double *weights, double *deviations) {
+    int64_t count = 0;
+    for (int32_t node = 0; node < tree->n_nodes; node++) {
+        const int64_t first = slot_of(tree, node, 0), end = first + tree->counts[node];
+        for (int64_t slot = first; slot < end; slot++) {
+            if (tree->children[slot] != 0) continue;
+            if (means) {
+                km_panel_read(tree->means, tree->columns, slot, means + count * tree->columns);
+                weights[count] = tree->weights[slot], deviations[count] = tree->deviations[slot];
+            }
+            count++;
+        }
+    }
+    return count;
 }

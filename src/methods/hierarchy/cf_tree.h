@@ -32,4 +32,8 @@ typedef struct {
 int64_t km_cf_insert(km_context *context, km_cf_tree *tree, const km_rows *rows, int64_t first,
                      const double *weights, const double *deviations);
 
+/* Returns the number of subclusters. Unless `means` is NULL, copies them out, node by node: means
+ * [subclusters][columns], weights and deviations [subclusters]. */
+int64_t km_cf_leaves(const km_cf_tree *tree, double *means, double *weights, double *deviations);
+
 #endif

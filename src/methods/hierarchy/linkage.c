@@ -3,12 +3,14 @@
 #include "methods/hierarchy/linkage.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     TASK_POINTS = 8 * KM_TILE_POINTS, /* a block of rows is read from memory once for so many */
     FILTERED_ROWS = 32,               /* few enough that most such runs hold nothing nearer */
     MERGE_ROWS = 16,                  /* the rows of the matrix in one task */
     ENTRIES_AHEAD = 32,               /* that a walk down columns prefetches */
+    CACHED_ROWS = 1024,               /* up to so many rows, the matrix lies in the cache */
     ENTRY_CYCLES = 6                  /* to fetch an entry of the matrix */
 };
 
@@ -20,6 +22,8 @@ typedef struct {
     double *matrix;
     km_linkage linkage;
     const km_rounds *rounds;
+    int64_t *places; /* [rows] each live slot's place in `live` */
+    int64_t *starts; /* [n_live] where the row of each starts in the matrix */
 } linkage_job;
 
 /* A short list is cut finely, to leave work for every thread. */
@@ -147,23 +151,71 @@ static void fill_matrix(linkage_job job) {
     km_free(scales);
 }
 
-/* A slot's distances lie along its row and then down its column. The columns of a task are read
- * together, since they share cache lines and pages. */
+KM_INLINE uint64_t magnitude_bits(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits << 1;
+}
+
+/* Returns the place i of the least values[offsets[i]], the first or the last of equals. Costs are
+ * not negative, so without their signs they order as their bits do, and integers select without a
+ * branch. */
+KM_INLINE int64_t least_entry(const double *values, const int64_t *offsets, int64_t count,
+                              int takes_last) {
+    KM_ASSERT(count > 0);
+#define VALUE(i) values[offsets[i]]
+    uint64_t least = UINT64_MAX;
+    int64_t start = 0;
+    for (int64_t next = 0; count > 8 && next < count; next += 8) {
+        const int64_t at = KM_MIN(next, count - 8);
+        double own[4];
+        for (int i = 0; i < 4; i++) own[i] = KM_MIN(VALUE(at + i), VALUE(at + i + 4));
+        const uint64_t bits =
+            magnitude_bits(KM_MIN(KM_MIN(own[0], own[1]), KM_MIN(own[2], own[3])));
+        start ^= (start ^ at) & -(int64_t)(takes_last ? bits <= least : bits < least);
+        least = KM_MIN(least, bits);
+    }
+    int64_t place = 0;
+    least = UINT64_MAX;
+    for (int i = 0; i < 8; i++) {
+        const int64_t at = KM_MIN(start + i, count - 1);
+        const uint64_t bits = magnitude_bits(VALUE(at));
+        place ^= (place ^ at) & -(int64_t)(takes_last ? bits <= least : bits < least);
+        least = KM_MIN(least, bits);
+    }
+    return place;
+#undef VALUE
+}
+
+/* A slot's distances lie along its row and then down its column. This answers query q from the
+ * row alone. */
+KM_INLINE void search_row(const linkage_job *job, km_nearest_queries queries, int64_t q) {
+    const int64_t *live = job->rounds->live, place = job->places[queries.rows[q]];
+    const double *row = row_of(job->matrix, queries.rows[q]);
+    queries.nearest[q] = place ? live[least_entry(row, live, place, 1)] : 0;
+    queries.costs[q] = place ? row[queries.nearest[q]] : INFINITY;
+}
+
+/* Improves that answer from the column. */
+KM_INLINE void search_column(const linkage_job *job, km_nearest_queries queries, int64_t q) {
+    const int64_t next = job->places[queries.rows[q]] + 1, count = job->rounds->n_live - next;
+    if (count == 0) return;
+    const double *column = job->matrix + queries.rows[q];
+    const int64_t at = next + least_entry(column, job->starts + next, count, 0);
+    const double cost = column[job->starts[at]];
+    queries.nearest[q] ^=
+        (queries.nearest[q] ^ job->rounds->live[at]) & -(int64_t)(cost < queries.costs[q]);
+    queries.costs[q] = KM_MIN(cost, queries.costs[q]);
+}
+
+/* In a large matrix, the columns of a task are read together, since they share cache lines and
+ * pages. */
 static void condensed_nearest_task(void *argument, int64_t task, int thread) {
     (void)thread;
     const linkage_job *job = argument;
     const int64_t *live = job->rounds->live, n_live = job->rounds->n_live;
     const km_nearest_queries part = queries_of_task(job->queries, task);
-    for (int64_t q = 0; q < part.count; q++) {
-        const int64_t slot = part.rows[q];
-        const double *row = row_of(job->matrix, slot);
-        double least = INFINITY;
-        int64_t nearest = 0;
-        for (const int64_t *other = live; *other < slot; other++) {
-            if (row[*other] <= least) least = row[*other], nearest = *other;
-        }
-        part.costs[q] = least, part.nearest[q] = nearest;
-    }
+    for (int64_t q = 0; q < part.count; q++) search_row(job, part, q);
     const int64_t ahead = km_divide_up(ENTRIES_AHEAD, part.count);
     for (int64_t at = 0, earlier = 0; at < n_live; at++) {
         const double *row = row_of(job->matrix, live[at]);
@@ -190,18 +242,20 @@ KM_INLINE double lance_williams(km_linkage linkage, const km_rounds *rounds, int
     return KM_MAX(cost, 0);
 }
 
-/* Writes one live row, and prefetches the entries of a later one. What it reads elsewhere involves
- * a slot that has left, and nobody writes those entries. */
-KM_INLINE void merge_row(km_linkage linkage, double *restrict matrix, const km_rounds *rounds,
-                         int64_t slot, int64_t later_slot) {
+/* Writes one live row, and may prefetch the entries of a later one. What it reads elsewhere
+ * involves a slot that has left, and nobody writes those entries. */
+KM_INLINE void merge_row(km_linkage linkage, int prefetches, double *restrict matrix,
+                         const km_rounds *rounds, int64_t slot, int64_t later_slot) {
     const km_merges merges = rounds->merges;
     const double *weights = rounds->weights;
     double *row = row_of(matrix, slot);
     const double *later = row_of(matrix, later_slot);
     for (int64_t at = 0; at < merges.count && merges.slots[at] < slot; at++) {
         const int64_t other = merges.slots[at];
-        KM_PREFETCH((const char *)(later + other));
-        KM_PREFETCH((const char *)(later + merges.partners[other]));
+        if (prefetches) {
+            KM_PREFETCH((const char *)(later + other));
+            KM_PREFETCH((const char *)(later + merges.partners[other]));
+        }
         row[other] = lance_williams(linkage, rounds, other, row[other], row[merges.partners[other]],
                                     weights[slot]);
     }
@@ -210,7 +264,7 @@ KM_INLINE void merge_row(km_linkage linkage, double *restrict matrix, const km_r
     if (partner < 0) return;
     const int64_t *end = rounds->live + rounds->n_live;
     for (const int64_t *other = rounds->live; *other < slot; other++) {
-        if (end - other > ENTRIES_AHEAD && other[ENTRIES_AHEAD] > partner)
+        if (prefetches && end - other > ENTRIES_AHEAD && other[ENTRIES_AHEAD] > partner)
             KM_PREFETCH((const char *)(row_of(matrix, other[ENTRIES_AHEAD]) + partner));
         const int64_t absorbed = merges.partners[*other];
         double theirs = entry(matrix, partner, *other), weight = weights[*other];
@@ -223,37 +277,63 @@ KM_INLINE void merge_row(km_linkage linkage, double *restrict matrix, const km_r
     }
 }
 
-static void merge_task(void *argument, int64_t task, int thread) {
-    (void)thread;
-    const linkage_job *job = argument;
+/* Writes the live rows from place `first` to `end`. */
+KM_INLINE void merge_rows(const linkage_job *job, int prefetches, int64_t first, int64_t end) {
     const km_rounds rounds = *job->rounds;
     const int64_t ahead = 1 + ENTRIES_AHEAD / (1 + 2 * rounds.merges.count);
-    for (int64_t at = task * MERGE_ROWS; at < KM_MIN((task + 1) * MERGE_ROWS, rounds.n_live);
-         at++) {
+    for (int64_t at = first; at < end; at++) {
         const int64_t slot = rounds.live[at],
                       later = rounds.live[KM_MIN(at + ahead, rounds.n_live - 1)];
         switch (job->linkage) { /* Each call is compiled for its constant. */
-        case KM_WARD: merge_row(KM_WARD, job->matrix, &rounds, slot, later); break;
-        case KM_AVERAGE: merge_row(KM_AVERAGE, job->matrix, &rounds, slot, later); break;
-        default: merge_row(KM_COMPLETE, job->matrix, &rounds, slot, later);
+        case KM_WARD: merge_row(KM_WARD, prefetches, job->matrix, &rounds, slot, later); break;
+        case KM_AVERAGE:
+            merge_row(KM_AVERAGE, prefetches, job->matrix, &rounds, slot, later);
+            break;
+        default: merge_row(KM_COMPLETE, prefetches, job->matrix, &rounds, slot, later);
         }
     }
+}
+
+static void merge_task(void *argument, int64_t task, int thread) {
+    (void)thread;
+    const linkage_job *job = argument;
+    merge_rows(job, 1, task * MERGE_ROWS, KM_MIN((task + 1) * MERGE_ROWS, job->rounds->n_live));
+}
+
+/* A round on a matrix in the cache. A second core would have to fetch all that it reads. */
+static void run_cached_round(const linkage_job *job, km_rounds *rounds) {
+    for (int64_t at = 0; at < rounds->n_live; at++)
+        job->starts[at] = row_of(job->matrix, rounds->live[at]) - job->matrix;
+    for (int64_t q = 0; q < job->queries.count; q++) search_row(job, job->queries, q);
+    for (int64_t q = 0; q < job->queries.count; q++) search_column(job, job->queries, q);
+    km_rounds_pair(rounds);
+    merge_rows(job, 0, 0, rounds->n_live);
+}
+
+static void run_round(linkage_job *job, km_rounds *rounds) {
+    km_parallel_for(job->context, km_divide_up(job->queries.count, task_points(job->queries)),
+                    ENTRY_CYCLES * (double)job->queries.count * (double)rounds->n_live,
+                    condensed_nearest_task, job);
+    if (job->context->status != KM_OK) return;
+    km_rounds_pair(rounds);
+    km_parallel_for(job->context, km_divide_up(rounds->n_live, MERGE_ROWS),
+                    2 * ENTRY_CYCLES * (double)rounds->merges.count * (double)rounds->n_live,
+                    merge_task, job);
 }
 
 void km_matrix_linkage(km_context *context, const km_space *space, km_linkage linkage,
                        double *matrix, km_rounds *rounds) {
     KM_ASSERT(rounds->rows == space->rows.count);
     linkage_job job = {context, space, .matrix = matrix, .linkage = linkage, .rounds = rounds};
+    job.places = km_allocate(context, 2 * rounds->rows, sizeof *job.places);
+    if (!job.places) return;
+    job.starts = job.places + rounds->rows;
     fill_matrix(job);
     while (!km_stopped(context, 0) && km_rounds_begin(rounds)) {
         job.queries = rounds->queries;
-        km_parallel_for(context, km_divide_up(job.queries.count, task_points(job.queries)),
-                        ENTRY_CYCLES * (double)job.queries.count * (double)rounds->n_live,
-                        condensed_nearest_task, &job);
-        if (context->status != KM_OK) return;
-        km_rounds_pair(rounds);
-        km_parallel_for(context, km_divide_up(rounds->n_live, MERGE_ROWS),
-                        2 * ENTRY_CYCLES * (double)rounds->merges.count * (double)rounds->n_live,
-                        merge_task, &job);
+        for (int64_t at = 0; at < rounds->n_live; at++) job.places[rounds->live[at]] = at;
+        if (rounds->rows <= CACHED_ROWS) run_cached_round(&job, rounds);
+        else run_round(&job, rounds);
     }
+    km_free(job.places);
 }
