@@ -187,10 +187,10 @@ def _half_gap(column: Floats) -> float:
 
 def _moments(column: Floats, weights: Floats) -> tuple[float, float]:
     """Return the mean and standard deviation of the numbers that are there, or NaN for both."""
-    is_there = ~np.isnan(column)
-    if not is_there.any():
+    column = np.ascontiguousarray(column)
+    if not len(there := np.flatnonzero(~np.isnan(column))):
         return math.nan, math.nan
-    column, weights = column[is_there], weights[is_there]
+    column, weights = column[there], weights[there]
     # From the first number, a constant column has a spread of exactly zero.
     offsets, total = column - column[0], weights.sum()
     with np.errstate(under="ignore"):

@@ -46,16 +46,16 @@ class Incomplete(NamedTuple):
 
     def table(self, rows: Any = slice(None)) -> Table:
         """Return some rows with NaN in their blanks, as the loop of k-prototypes reads them."""
-        numbers = np.array(np.asarray(self.data.values)[rows], np.float64, order="C")
-        numbers[self.is_blank[rows]] = np.nan
+        # A blank is 0 / 0. Arithmetic is several times faster than a choice by an irregular mask.
+        with np.errstate(invalid="ignore", under="ignore"):
+            values, is_present = np.asarray(self.data.values)[rows], ~self.is_blank[rows]
+            numbers = np.divide(values, is_present, dtype=np.float64, order="C")
         codes = np.empty((len(numbers), 0), np.int32)
         return Table(codes, numbers, np.zeros(numbers.shape[1], bool), [])
 
     def filled(self, fills: Array, n_threads: int) -> Data:
-        """Return the rows with the values of `fills`, which broadcasts, in their blanks."""
-        values = np.where(
-            self.is_blank, fills.astype(self.data.dtype), np.asarray(self.data.values)
-        )
+        """Return the rows with the values of `fills`, which has their shape, in their blanks."""
+        values = np.asarray(self.data.values) + fills * self.is_blank
         return as_data(values, n_threads)._replace(names=self.data.names, labels=self.data.labels)
 
 
@@ -97,7 +97,7 @@ def fit_incomplete(
     table = rows.table()
     present = Rows(table, Weights(weights * counts, exponent), 1.0, False, n_threads)
     threshold = settings.tol * math.fsum(present.spreads**2) / width
-    fills, runs = np.tile(present.column_means, (n_rows, 1)), []
+    fills, runs = np.tile(present.column_means.astype(rows.data.dtype), (n_rows, 1)), []
     for round_ in range(n_restarts or _MOST_ROUNDS):
         centers = np.array(centers_of(rows.filled(fills, n_threads), round_), np.float64)
         with progress(settings.max_iter, "k-means with blanks", settings.verbose) as bar:
@@ -106,7 +106,7 @@ def fit_incomplete(
             continue
         if round_ and runs[-1].costs[-1] >= (1 - _LEAST_GAIN) * runs[-2].costs[-1]:
             break
-        fills[counts] = centers[runs[-1].labels]
+        fills[counts] = centers.astype(fills.dtype)[runs[-1].labels]
     return min(runs, key=lambda run: run.costs[-1])
 
 

@@ -50,6 +50,9 @@ typedef struct {
     int32_t (*nearest_point)(const double *panels, int32_t count, int64_t columns,
                              const double *query, const double *weights, double weight,
                              double *cost);
+    /* kernels/exact/blank_distances.h */
+    void (*add_present_squares)(const double *cells, int64_t rows, int64_t columns,
+                                const double *center, const double *factors, double *sums);
     /* kernels/exact/exact_sums.h */
     void (*move_rows)(const km_rows *rows, const double *weights, const km_fixed_point *format,
                       const km_move *moves, int32_t count);

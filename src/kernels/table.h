@@ -7,6 +7,7 @@
  *   INT8_LIMIT, INT8_COLUMNS As km_kernels.int8_limit and int8_columns.
  *
  * Each header below includes the others that it builds on, so their order does not matter. */
+#include "kernels/exact/blank_distances.h"
 #include "kernels/exact/distance_block.h"
 #include "kernels/exact/dense_algebra.h"
 #include "kernels/exact/exact_sums.h"
@@ -49,6 +50,7 @@ const km_kernels TABLE = {
     .add_by_cluster = add_by_cluster,
     .add_swap_gains = add_swap_gains,
     .nearest_point = nearest_point,
+    .add_present_squares = add_present_squares,
     .move_rows = move_rows,
     .differences = differences,
     .divide = divide,

@@ -90,18 +90,6 @@ static void weigh_mismatches(const km_mixed_table *table, int64_t block, const i
     for (int i = 0; i < BLOCK; i++) out[i] = table->gamma * ((int32_t)table->n_codes - totals[i]);
 }
 
-static void add_sq_dists(const km_mixed_table *table, int64_t block, const double *mean,
-                         double *restrict sums) {
-    for (int64_t j = 0; j < table->n_numbers; j++) {
-        const double *cells = table->packed_numbers + (block * table->n_numbers + j) * BLOCK;
-        const double center = mean[j], factor = table->factors[j];
-        for (int i = 0; i < BLOCK; i++) {
-            const double gap = (cells[i] - center) * factor, sq_dist = gap * gap;
-            sums[i] += sq_dist > 0 ? sq_dist : 0; /* NaN fails the comparison */
-        }
-    }
-}
-
 typedef struct {
     km_context *context;
     const km_mixed_table *table;
@@ -116,10 +104,13 @@ static void assign_block(const assignment *job, int64_t block, int thread) {
     /* Labels as doubles share the lanes of the distances that choose them. */
     double sums[BLOCK], least[BLOCK], nearest[BLOCK] = {0};
     const double margin = table->margin;
+    const double *cells = table->packed_numbers + block * table->n_numbers * BLOCK;
     for (int64_t p = 0; p < prototypes->count; p++) {
         if ((p + 1) % POLL_EVERY == 0 && km_stopped(job->context, thread)) return;
         weigh_mismatches(table, block, prototypes->codes + p * table->n_codes, sums);
-        add_sq_dists(table, block, prototypes->numbers + p * table->n_numbers, sums);
+        job->context->kernels->add_present_squares(cells, BLOCK, table->n_numbers,
+                                                   prototypes->numbers + p * table->n_numbers,
+                                                   table->factors, sums);
         if (p == 0) {
             memcpy(least, sums, sizeof least);
             continue;
