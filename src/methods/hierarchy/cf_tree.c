@@ -78,6 +78,12 @@ static void distances_from(const inserter *job, int32_t node, int32_t first, int
                                           &(km_output){KM_F64, out, tree->slots});
 }
 
+KM_INLINE double largest_of_eight(const double *values) {
+    double halves[4];
+    for (int i = 0; i < 4; i++) halves[i] = KM_MAX(values[i], values[i + 4]);
+    return KM_MAX(KM_MAX(halves[0], halves[2]), KM_MAX(halves[1], halves[3]));
+}
+
 /* Changes the signs of the margins nearest to zero, until each sign has a quarter of them. In many
  * columns one side often gets a single entry, and the other would split again at once. */
 static void balance(double *margins, int32_t count) {
@@ -110,8 +116,11 @@ static void split(inserter *job, int32_t node, int32_t left, int32_t right) {
     for (int32_t i = 0; i < count; i++) {
         if (i % 8 == 0) distances_from(job, node, i, KM_MIN(8, count - i), i + 8, job->sq_dists);
         const double *sq_dists = job->sq_dists + (int64_t)(i % 8) * tree->slots;
-        for (int32_t j = 0; j < i; j++) {
-            if (sq_dists[j] > farthest) farthest = sq_dists[j], one = j, other = i;
+        for (int32_t first = 0; first < i; first += 8) {
+            if (largest_of_eight(sq_dists + first) <= farthest) continue;
+            for (int32_t j = first; j < KM_MIN(first + 8, i); j++) {
+                if (sq_dists[j] > farthest) farthest = sq_dists[j], one = j, other = i;
+            }
         }
     }
     distances_from(job, node, one, 1, count, to_one);
