@@ -101,7 +101,10 @@ def test_values_have_their_documented_form(value, tree):
     with zipfile.ZipFile(io.BytesIO(bytes_of(kmcore.KMeans(init=value)))) as archive:
         assert json.loads(archive.read("model.json"))["model"]["object"][1]["init"] == tree
     loaded = kmcore.load(file_with(kmeans_with(tree))).init
-    assert (type(loaded), repr(loaded)) == (type(value), repr(value))
+    assert type(loaded) is type(value)
+    if isinstance(value, set | frozenset):  # Their order depends on the process's hash seed.
+        loaded, value = sorted(loaded), sorted(value)
+    assert repr(loaded) == repr(value)
 
 
 def test_every_tag_is_documented():

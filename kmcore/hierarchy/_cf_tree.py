@@ -29,9 +29,11 @@ _FIRST_BYTES = 2**15
 # The next limit is judged from the nearest neighbors of so many subclusters.
 _PROBES = 64
 # A rebuild must leave at most this share of the room in use, so that its cost is spread over many
-# rows. Its limit is higher by at least the factor, which is squared whenever that was not enough.
-# The factor is small because in many columns all distances are nearly equal.
-_MOST_FILLED, _LEAST_GROWTH = 0.85, 1.002
+# rows.
+_MOST_FILLED = 0.85
+# Its limit is higher by a factor, which is squared whenever that was not enough. In many columns
+# all distances are nearly equal, so the factor is one plus this over their number, up to a most.
+_GROWTH, _MOST_GROWTH = 2, 1.3
 # If less than this share of the subclusters is left, a lower limit is sought, so many times.
 _LEAST_KEPT, _BISECTIONS = 0.5, 4
 
@@ -166,7 +168,7 @@ class CFTree:
 
     def _rebuild(self, room: Room) -> None:
         """Raise the limit until the subclusters, merged anew, leave some of the room free."""
-        old, growth = self.subclusters(), _LEAST_GROWTH
+        old, growth = self.subclusters(), min(1 + _GROWTH / self._n_columns, _MOST_GROWTH)
         target = Room(*(max(1, int(_MOST_FILLED * most)) for most in room))
         low = self.max_rise
         high = max(low * growth, self._typical_merge(old), sys.float_info.min)
