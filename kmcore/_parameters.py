@@ -11,6 +11,7 @@ from __future__ import annotations
 import functools
 import math
 import numbers
+import os
 import reprlib
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -171,6 +172,9 @@ def as_seed(random_state: object) -> int:
     state = SEED.check("random_state", random_state)
     if is_int(state):
         return int(state)
+    # Importing numpy.random takes longer than a small fit, and until then nobody has seeded it.
+    if state is None and "numpy.random" not in sys.modules:
+        return int.from_bytes(os.urandom(8))
     if isinstance(state, np.random.Generator):
         return int(state.integers(_SEED_END, dtype=np.uint64))
     return int((state or np.random).randint(_SEED_END, dtype=np.uint64))

@@ -157,6 +157,7 @@ def test_kmeans_loads_neither_the_other_estimators_nor_the_slow_standard_modules
     """).split()
     assert "kmcore.kmeans._kmeans" in loaded
     unwanted = {
+        "numpy.random",
         "kmcore.constraints",
         "kmcore.kmeans._minibatch",
         "asyncio",
@@ -164,6 +165,18 @@ def test_kmeans_loads_neither_the_other_estimators_nor_the_slow_standard_modules
         "multiprocessing",
     }
     assert not unwanted.intersection(loaded)
+
+
+def test_no_seed_is_fresh_before_numpy_random_is_imported_and_follows_its_seed_after(run_python):
+    first, second, *seeded = run_python("""
+        import numpy as np
+        from kmcore._parameters import as_seed
+        print(as_seed(None), as_seed(None))
+        np.random.seed(0)
+        print(as_seed(None), as_seed(np.random.RandomState(0)))
+    """).split()
+    assert first != second
+    assert seeded[0] == seeded[1]
 
 
 def test_importing_every_public_name_leaves_scipy_for_the_fits_that_need_it(run_python):
