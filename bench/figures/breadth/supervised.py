@@ -5,6 +5,8 @@ from bench.cases import Blobs, Case
 SMALL = Blobs(200, 8, 4, "float64")
 SIZES = SMALL, Blobs(20_000, 16, 10, "float64")
 MEDIUM = SMALL, Blobs(3_000, 16, 10, "float64")
+# In so few columns the groups overlap enough that the semi-supervised ensemble cannot exit early.
+OVERLAPPING = Blobs(3_000, 8, 10, "float64")
 PAIRS = "must_link=ml, cannot_link=cl"
 
 CASES = [
@@ -13,7 +15,7 @@ CASES = [
     Case(
         "SemiSupervisedClustering",
         "SemiSupervisedClustering(k, random_state=0).fit(X, known_labels=known)",
-        MEDIUM,
+        (*MEDIUM, OVERLAPPING),
         {"scikit-learn": "LabelSpreading('knn', n_jobs=-1).fit(X, known).transduction_"},
     ),
     Case(
