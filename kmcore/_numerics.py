@@ -73,21 +73,24 @@ def members_of(labels: Array, n_clusters: int) -> list[Indices]:
 
 def cholesky(matrix: Floats) -> Floats:
     """Return an upper triangular R for which R'R is a positive semidefinite matrix, nearly."""
-    return np.asarray(engine.cholesky(_with_jitter([matrix]), 1)[0][0])
+    return np.asarray(_factored(matrix)[0])
 
 
 def whitening(matrix: Floats) -> Floats:
     """Return an upper triangular U for which UU' is the inverse of such a matrix."""
-    return np.asarray(whitenings([matrix], 1)[0])
+    return np.asarray(engine.invert_upper(_factored(matrix), 1)[0])
 
 
-def whitenings(matrices: list[Floats], n_threads: int) -> Floats:
-    """Do the same for several matrices of one size, in parallel."""
-    return engine.invert_upper(engine.cholesky(_with_jitter(matrices), n_threads)[0], n_threads)
+def solve(matrices: Floats, rights: Floats, n_threads: int) -> Floats:
+    """Return the X with AX = B for stacks of such matrices A, which it alters, and of any B."""
+    return engine.solve(_add_jitter(matrices), np.ascontiguousarray(rights), n_threads)
 
 
-def _with_jitter(matrices: list[Floats]) -> Floats:
-    stack = np.array(matrices, np.float64, order="C")
+def _factored(matrix: Floats) -> Floats:
+    return engine.cholesky(_add_jitter(np.array([matrix], np.float64, order="C")), 1)[0]
+
+
+def _add_jitter(stack: Floats) -> Floats:
     for matrix in stack:
         diagonal = matrix.ravel()[:: len(matrix) + 1]
         diagonal += _JITTER * (diagonal.sum() / len(matrix) or 1.0)

@@ -93,7 +93,8 @@ def _pooled(voters: list[Voter], all_scores: list[Floats]) -> Floats:
 
 def _calibrate(held_out: Floats, targets: Floats, counts: Mask) -> tuple[float, float]:
     """Return the best factor for the scores, and their negative log-likelihood with it."""
-    held_out, targets, fits = held_out[:, counts], targets[:, counts], []
+    # Indexing would give column-major copies, whose sums over the clusters are slow.
+    held_out, targets, fits = held_out.compress(counts, 1), targets.compress(counts, 1), []
     for power in _POWERS:
         right = (softmax(2.0**power * held_out) * targets).sum(axis=0)
         loss = -float(log((1 - ERROR_RATE) * right + ERROR_RATE / len(targets)).sum())

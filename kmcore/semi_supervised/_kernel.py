@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kmcore._arrays import Floats
-from kmcore._numerics import exp, matmul, whitening, whitenings
+from kmcore._numerics import exp, matmul, solve, whitening
 from kmcore.semi_supervised._algebra import half_sq_distances, mapped, softmax
 from kmcore.semi_supervised._supervision import Inference
 
@@ -44,6 +44,11 @@ class Basis(NamedTuple):
         spread = float(spread) or 1.0
         return cls(metric, mapped(centers, metric, 1), gamma / spread, math.sqrt(_LINEAR / spread))
 
+    @property
+    def size(self) -> int:
+        """The number of features."""
+        return sum(self.centers.shape) + 1
+
     def features(self, points: Floats, n_threads: int) -> Floats:
         """Return a column for each point: the functions' values, its coordinates and a one."""
         points = mapped(points, self.metric, n_threads)
@@ -53,8 +58,7 @@ class Basis(NamedTuple):
 
     def penalty(self) -> Floats:
         """Return the prior's precision matrix for the coefficients."""
-        count, n_columns = self.centers.shape
-        matrix = np.eye(count + n_columns + 1)
+        count, matrix = len(self.centers), np.eye(self.size)
         matrix[:count, :count] = exp(-self.gamma * half_sq_distances(self.centers, self.centers, 1))
         return matrix
 
@@ -81,20 +85,16 @@ def normal_equations(basis: Basis, points: Floats, targets: Floats, n_threads: i
     return matmul(np.vstack((features, targets)), features.T, n_threads)
 
 
-def ridges(
-    bases: list[Basis], systems: list[Floats], noise: float, n_threads: int
-) -> list[Expansion]:
-    """Return the penalized least-squares fit to each system of normal equations.
+def ridges(bases: list[Basis], systems: Floats, noise: float, n_threads: int) -> list[Expansion]:
+    """Return the penalized least-squares fit to each of a stack of normal equations.
 
     There is one basis for all or one for each. `noise` is the variance of the targets' noise.
     """
-    penalties = [noise * basis.penalty() for basis in bases]
-    size, each = len(penalties[0]), zip(systems, itertools.cycle(penalties))
-    roots = whitenings([equations[:size] + penalty for equations, penalty in each], n_threads)
-    return [
-        Expansion(basis, matmul(matmul(equations[size:], root), root.T))
-        for equations, root, basis in zip(systems, roots, itertools.cycle(bases))
-    ]
+    size = systems.shape[2]
+    matrices = systems[:, :size] + np.array([noise * basis.penalty() for basis in bases])
+    solutions = solve(matrices, systems[:, size:].swapaxes(1, 2), n_threads)
+    each = zip(itertools.cycle(bases), solutions)
+    return [Expansion(basis, solution.T.copy()) for basis, solution in each]
 
 
 class Softmax:

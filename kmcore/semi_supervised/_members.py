@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class Trainer:
     ) -> None:
         self._taught, self._covariance, self._n_threads = sample.take(rows), covariance, n_threads
         self._others = sample.take(np.delete(np.arange(len(sample.points)), rows))
-        self._sample, self._rng_key = sample, rng_key
+        self._sample, self._rows, self._rng_key = sample, rows, rng_key
 
     @functools.cached_property
     def _nodes(self) -> Floats:
@@ -153,16 +153,22 @@ class Trainer:
             return normal_equations(basis, points, targets, self._n_threads)
 
         if len(bases) > 1:
-            systems = [equations(*each) for each in zip(bases, folds.masks, strict=True)]
+            systems = np.array([equations(*each) for each in zip(bases, folds.masks, strict=True)])
             return ridges(bases, systems, noise, self._n_threads)
-        parts = [equations(bases[0], ~mask) for mask in folds.masks[:-1]]
-        always = np.all(folds.masks, axis=0)
-        total = np.sum([*parts, equations(bases[0], always)] if always.any() else parts, axis=0)
-        return ridges(bases, [total - part for part in [*parts, 0]], noise, self._n_threads)
+        # Each row is in one part: that of the fold which leaves it out, or else the last.
+        parts = [*(~mask for mask in folds.masks[:-1]), np.all(folds.masks, axis=0)]
+        size = bases[0].size
+        systems = np.zeros((len(parts), size + len(folds.targets), size))
+        for system, part in zip(systems, parts, strict=True):
+            if part.any():
+                system[:] = equations(bases[0], part)
+        systems[-1] = systems.sum(axis=0)
+        np.subtract(systems[-1], systems[:-1], out=systems[:-1])
+        return ridges(bases, systems, noise, self._n_threads)
 
     def _spread(self, graphs: list[Graph], alpha: float, folds: _Folds) -> Member:
         """Spread the labels, over one graph for all folds or over one for each."""
-        ties = [graph.anchors.ties(self._taught.points, self._n_threads) for graph in graphs]
+        ties = [self._ties(graph) for graph in graphs]
         given = [seen.T for seen in folds.seen()]
         # Folds that share a graph are spread at once, as further columns.
         each = zip(graphs, ties, [np.hstack(given)] if len(graphs) == 1 else given, strict=True)
@@ -173,6 +179,12 @@ class Trainer:
             held_out[:, ~mask] = scores_of(tied, masses)[:, ~mask]
         model = Spread(graphs[-1].anchors, whole.copy())
         return self._member(model, held_out, graphs[-1].own_scores(model.masses))
+
+    def _ties(self, graph: Graph) -> Any:
+        """Return the taught rows' ties to a graph, which has them already if they are nodes."""
+        if self._nodes is self._sample.points:
+            return graph.ties_of(self._rows)
+        return graph.anchors.ties(self._taught.points, self._n_threads)
 
 
 class _MixtureFits:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmcore._arrays import Floats, Indices, Int32s
+from kmcore._arrays import Floats, Indices, Int32s, Int64s
 from kmcore._native import engine
 from kmcore._numerics import exp, log
 from kmcore.semi_supervised._algebra import mapped, normalized
@@ -82,8 +82,7 @@ class Graph:
         self.anchors = Anchors(metric, centers, sq_scales)
         self._weights, self._nearest, self._sq_distances = weights, nearest, sq_distances
         self._n_threads = n_threads
-        edges = _sparse(weights, nearest, size)
-        self._edges = _symmetric(edges)
+        self._edges = _symmetric(weights, nearest)
 
     def sharpened(self) -> Graph:
         """Return the graph whose edges weigh the cube of their ends' shared neighborhood.
@@ -91,13 +90,16 @@ class Graph:
         A few rows that bridge a gap then count for little (Jarvis and Patrick 1973).
         """
         is_own = self._nearest == np.arange(len(self._nearest))[:, None]
-        shares = normalized(np.where(is_own, 1, self._weights).T).T
-        steps = _sparse(shares, self._nearest, len(shares))
-        links = _sparse(np.where(is_own, _LOOP, 1), self._nearest, len(shares))
-        shared, graph = (steps @ steps.T).tocsr(), copy.copy(self)
-        shared.data *= shared.data * shared.data
-        graph._edges = _symmetric(shared.multiply(links))
+        shares = np.where(is_own, 1, self._weights)
+        shares /= shares.sum(axis=1, keepdims=True)
+        shared, graph = engine.neighborhood_overlaps(self._nearest, shares), copy.copy(self)
+        weights = shared * shared * shared * np.where(is_own, _LOOP, 1)
+        graph._edges = _symmetric(weights, self._nearest)
         return graph
+
+    def ties_of(self, nodes: Int64s) -> Any:
+        """Return what `Anchors.ties` gives for some prototypes, without another search."""
+        return self.anchors.ties_to(self._nearest[nodes], self._sq_distances[nodes])
 
     def own_scores(self, masses: Floats) -> Floats:
         """Return what `Spread.scores` gives for the prototypes, without another search."""
@@ -129,13 +131,18 @@ class Graph:
         return np.asarray(found / np.where(means > 0, means, 1))
 
 
-def _symmetric(edges: Any) -> Any:
-    """Return the edges in both directions, divided by the roots of their ends' degrees."""
-    edges = (edges + edges.T).tocsr()
-    roots = np.sqrt(edges @ np.ones(edges.shape[0]))
-    edges.data /= np.repeat(roots, np.diff(edges.indptr)) * roots[edges.indices]
-    # The transpose is the same matrix with sorted rows, for less than `astype` would take to sort.
-    return edges.T.tocsr().astype(np.float32)
+def _symmetric(weights: Floats, nearest: Int32s) -> Any:
+    """Return the edges in both directions, divided by the roots of their ends' degrees.
+
+    An edge counts half if only one of its ends has the other among its nearest.
+    """
+    from scipy.sparse import csr_array
+
+    size = len(nearest)
+    values, columns, starts = engine.symmetrize_choices(nearest, weights, 0.5, np.zeros(size))
+    roots = np.sqrt(np.add.reduceat(values, starts[:-1]))
+    values /= np.repeat(roots, np.diff(starts)) * roots.take(columns)
+    return csr_array((values.astype(np.float32), columns, starts), (size, size))
 
 
 def _sparse(weights: Floats, columns: Any, width: int) -> Any:

@@ -64,6 +64,9 @@ cdef extern from "core/cholesky.h" nogil:
         uint8_t *failed)
     void km_invert_upper(
         km_context *, const double *matrices, int64_t count, int64_t size, double *out)
+    void km_solve(
+        km_context *, const double *matrices, const double *rights, int64_t count, int64_t size,
+        int64_t width, double *out)
     void km_multiply(
         km_context *, const double *left, const double *right, int64_t count, int64_t height,
         int64_t depth, int64_t width, double *out)

@@ -253,6 +253,20 @@ def invert_upper(const double[:, :, ::1] matrices not None, int n_threads):
     return result
 
 
+def solve(const double[:, :, ::1] matrices not None, const double[:, :, ::1] rights not None,
+          int n_threads):
+    """Return the X with AX = B for each positive definite A and each B, or NaN for another A."""
+    cdef int64_t count = rights.shape[0], size = rights.shape[1], width = rights.shape[2]
+    require(matrices.shape[0] == count and matrices.shape[1] == matrices.shape[2] == size)
+    result = np.empty((count, size, width))
+    cdef double *out = <double *>address(result)
+    cdef km_context context = begin(current_kernels(), n_threads)
+    with nogil:
+        km_solve(&context, &matrices[0, 0, 0], &rights[0, 0, 0], count, size, width, out)
+    finish(&context)
+    return result
+
+
 def multiply(const double[:, :, ::1] left not None, const double[:, :, ::1] right not None,
              int n_threads):
     """Return the matrix products of two stacks."""

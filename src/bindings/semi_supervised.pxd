@@ -28,3 +28,6 @@ cdef extern from "methods/semi_supervised/label_spreading.h" nogil:
     void km_spread_labels(
         km_context *, km_spreading_graph graph, const float *sources, int64_t columns,
         float inertia, int steps, float *masses)
+    void km_neighborhood_overlaps(
+        km_context *, const int32_t *nearest, const double *shares, int64_t nodes, int64_t count,
+        double *overlaps)

@@ -39,3 +39,17 @@ def spread_labels(
         km_spread_labels(&context, graph, &sources[0, 0], columns, inertia, steps, out)
     finish(&context)
     return masses
+
+
+def neighborhood_overlaps(const int32_t[:, ::1] nearest not None,
+                          const double[:, ::1] shares not None):
+    """Return the dot product of each node's shares with those of each of its nearest nodes."""
+    cdef int64_t nodes = nearest.shape[0], count = nearest.shape[1]
+    require(shares.shape[0] == nodes and shares.shape[1] == count)
+    overlaps = np.empty((nodes, count))
+    cdef double *out = <double *>address(overlaps)
+    cdef km_context context = begin(NULL, 1)
+    with nogil:
+        km_neighborhood_overlaps(&context, &nearest[0, 0], &shares[0, 0], nodes, count, out)
+    finish(&context)
+    return overlaps

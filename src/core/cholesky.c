@@ -1,4 +1,4 @@
-/* Row-by-row Cholesky factorization, inversion and products, over the kernel table. */
+/* Row-by-row Cholesky factorization, inversion, solution and products, over the kernel table. */
 #include "core/cholesky.h"
 
 #include <math.h>
@@ -82,6 +82,51 @@ void km_invert_upper(km_context *context, const double *matrices, int64_t count,
                      double *out) {
     triangle_job job = {context, matrices, size, out, NULL};
     km_parallel_for(context, count, triangle_cycles(count, size), invert_task, &job);
+}
+
+typedef struct {
+    km_context *context;
+    const double *matrices, *rights;
+    int64_t size, width;
+    double *out;
+    int by_thread;   /* whether each thread has a slot, as the threads are fewer, or each matrix */
+    double *scratch; /* [slots][size + 1][size]: a root, and one of its columns */
+} solve_job;
+
+/* Solves R'Z = -B and then RX = -Z. With these signs, both substitutions only add multiples. */
+static void solve_task(void *argument, int64_t matrix, int thread) {
+    const solve_job job = *(solve_job *)argument;
+    const km_kernels *kernels = job.context->kernels;
+    const int64_t size = job.size, width = job.width, slot = job.by_thread ? thread : matrix;
+    double *root = job.scratch + slot * (size + 1) * size, *column = root + size * size;
+    double *out = job.out + matrix * size * width;
+    if (km_cholesky_one(job.context, thread, job.matrices + matrix * size * size, size, root)) {
+        for (int64_t at = 0; at < size * width; at++) out[at] = NAN;
+        return;
+    }
+    memcpy(out, job.rights + matrix * size * width, (size_t)(size * width) * sizeof *out);
+    for (int64_t i = 0; i < size; i++) {
+        double *row = out + i * width;
+        for (int64_t j = 0; j < i; j++) column[j] = root[j * size + i];
+        kernels->add_multiples(out, width, column, i, width, row);
+        for (int64_t c = 0; c < width; c++) row[c] /= -root[i * size + i];
+    }
+    for (int64_t i = size - 1; i >= 0; i--) {
+        double *row = out + i * width;
+        kernels->add_multiples(row + width, width, root + i * size + i + 1, size - i - 1, width,
+                               row);
+        for (int64_t c = 0; c < width; c++) row[c] /= -root[i * size + i];
+    }
+}
+
+void km_solve(km_context *context, const double *matrices, const double *rights, int64_t count,
+              int64_t size, int64_t width, double *out) {
+    const double cycles = triangle_cycles(count, size) + (double)(count * size * size * width) / 4;
+    const int64_t threads = km_threads_for(context, cycles);
+    solve_job job = {context, matrices, rights, size, width, out, threads < count, NULL};
+    job.scratch = km_allocate(context, KM_MIN(threads, count) * (size + 1) * size, sizeof(double));
+    km_parallel_for(context, count, cycles, solve_task, &job);
+    km_free(job.scratch);
 }
 
 /* A task is a band of one matrix's rows times a panel of columns. */

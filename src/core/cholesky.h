@@ -1,6 +1,7 @@
-/* Dense linear algebra on stacks of small matrices: the Cholesky factorization, triangular inverses
- * and products. Gaussian mixtures and AutoClass use it. It is written here because it keeps a fixed
- * order of operations, and so the same bits everywhere, which BLAS and LAPACK do not promise.
+/* Dense linear algebra on stacks of small matrices: the Cholesky factorization, triangular
+ * inverses, linear systems and products. Gaussian mixtures, AutoClass and the semi-supervised
+ * ensemble use it. It is written here because it keeps a fixed order of operations, and so the same
+ * bits everywhere, which BLAS and LAPACK do not promise.
  * Matrices are contiguous, and no output overlaps an input. */
 #ifndef KM_CHOLESKY_H
 #define KM_CHOLESKY_H
@@ -16,7 +17,12 @@ void km_cholesky(km_context *context, const double *matrices, int64_t count, int
 void km_invert_upper(km_context *context, const double *matrices, int64_t count, int64_t size,
                      double *out);
 
-/* The same two for one matrix, within a task on `thread`. The first returns whether it failed. */
+/* For each positive definite A [size][size] and B [size][width], the X with AX = B. X is not a
+ * number where the factorization fails. */
+void km_solve(km_context *context, const double *matrices, const double *rights, int64_t count,
+              int64_t size, int64_t width, double *out);
+
+/* The first two for one matrix, within a task on `thread`. The first returns whether it failed. */
 int km_cholesky_one(km_context *context, int thread, const double *given, int64_t size,
                     double *root);
 void km_invert_upper_one(km_context *context, int thread, const double *root, int64_t size,

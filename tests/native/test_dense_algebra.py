@@ -1,4 +1,4 @@
-"""Matrix products, exponentials and logarithms give the same bits in every kernel table."""
+"""Products, solutions, exponentials and logarithms give the same bits in every kernel table."""
 
 import numpy as np
 import pytest
@@ -22,6 +22,19 @@ def test_a_product_adds_its_terms_in_order(isa):
         for n_threads in 1, 3:
             with forced(isa):
                 assert_array_equal(engine.multiply(left, right, n_threads), expected)
+
+
+@every_table
+def test_solutions_match_lapack(isa):
+    rng = np.random.default_rng(0)
+    for count, size, width in (1, 1, 1), (2, 130, 3), (5, 90, 19):
+        factors = rng.normal(size=(count, size, 2 * size))
+        matrices, rights = factors @ factors.swapaxes(1, 2), rng.normal(size=(count, size, width))
+        found = engine.solve(matrices, rights, 1)
+        assert_allclose(found, np.linalg.solve(matrices, rights), atol=1e-12)
+        with forced(isa):
+            assert_array_equal(engine.solve(matrices, rights, 3), found)
+    assert np.isnan(engine.solve(-matrices, rights, 1)).all()
 
 
 @every_table

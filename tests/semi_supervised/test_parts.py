@@ -17,7 +17,7 @@ from kmcore.semi_supervised._early_exit import has_clear_borders, predicts_targe
 from kmcore.semi_supervised._embedding import _leading_subspace
 from kmcore.semi_supervised._kernel import Basis, normal_equations, ridges
 from kmcore.semi_supervised._mixture import Mixture, Moments
-from kmcore.semi_supervised._spreading import Graph, Spread
+from kmcore.semi_supervised._spreading import _LOOP, Graph, Spread
 from kmcore.semi_supervised._supervision import ERROR_RATE, Inference, Supervision
 
 
@@ -99,7 +99,7 @@ def test_ridge_with_a_center_at_each_row_is_a_gaussian_process():
     rng = np.random.default_rng(0)
     X, new, targets = rng.normal(size=(25, 3)), rng.normal(size=(9, 3)), rng.random((2, 25))
     basis = Basis(None, X, gamma=0.8, slope=0.5)
-    (model,) = ridges([basis], [normal_equations(basis, X, targets, 1)], 0.1, 1)
+    (model,) = ridges([basis], normal_equations(basis, X, targets, 1)[None], 0.1, 1)
     kernel = kernels.RBF(0.8**-0.5) + 0.25 * kernels.DotProduct(sigma_0=2)
     peer = GaussianProcessRegressor(kernel, alpha=0.1, optimizer=None).fit(X, targets.T)
     assert_allclose(model.scores(new, 1), peer.predict(new).T, atol=1e-4)
@@ -116,6 +116,19 @@ def test_spreading_solves_its_linear_system(alpha):
     sources = np.eye(80)[:, :3]
     exact = np.linalg.solve(np.eye(80) - alpha * edges, sources)
     assert_allclose(graph.spread(sources, alpha), exact / exact.mean(axis=0), 0.05, 0.05)
+
+
+def test_a_sharpened_graph_weighs_shared_neighborhoods():
+    graph = Graph(np.random.default_rng(0).normal(size=(80, 2)), None, 1)
+    shares, links = np.zeros((2, 80, 80))
+    np.put_along_axis(shares, graph._nearest, graph._weights, axis=1)
+    np.put_along_axis(links, graph._nearest, 1, axis=1)
+    np.fill_diagonal(shares, 1)
+    np.fill_diagonal(links, _LOOP)
+    shares /= shares.sum(axis=1, keepdims=True)
+    edges = (shares @ shares.T) ** 3 * (links + links.T)
+    roots = np.sqrt(edges.sum(axis=1))
+    assert_allclose(graph.sharpened()._edges.toarray(), edges / np.outer(roots, roots), 1e-6)
 
 
 @pytest.mark.parametrize(("n_columns", "steps"), [(1, 0), (16, 1), (37, 6)])
@@ -136,6 +149,8 @@ def test_a_graph_scores_its_prototypes_as_it_would_new_rows(n_rows):
     X, masses = rng.integers(4, size=(n_rows, 2)).astype(float), rng.random((n_rows, 3))
     graph = Graph(X, rng.normal(size=(2, 2)), 1)
     assert (graph.own_scores(masses) == Spread(graph.anchors, masses).scores(X, 1)).all()
+    some = np.arange(0, n_rows, 2)
+    assert (graph.ties_of(some).toarray() == graph.anchors.ties(X[some], 1).toarray()).all()
 
 
 def test_the_subspace_keeps_the_distances_among_rows_of_low_rank():

@@ -19,10 +19,10 @@ KM_INLINE int km_graph_stopped(km_context *context, int64_t step) {
     return step % 256 == 0 && km_stopped(context, 0);
 }
 
-/* chosen, affinities [nodes][count]: the distinct other nodes that each node chose, and a measure
- * that is the same from either end. A pair that only one end chose counts `one_sided` times that.
- * loops [nodes]. `out` has its `nodes` set, and room for nodes (2 count + 1) entries. Its entries
- * are zero where the affinities are. */
+/* chosen, affinities [nodes][count]: the distinct nodes that each node chose, and a measure that is
+ * the same from either end. A pair that only one end chose counts `one_sided` times that.
+ * loops [nodes]: zero for a node that chose itself. `out` has its `nodes` set, and room for
+ * nodes (2 count + 1) entries. Its entries are zero where the affinities are. */
 void km_symmetrize_choices(km_context *context, const int32_t *chosen, const double *affinities,
                            int64_t count, double one_sided, const double *loops, km_graph *out);
 

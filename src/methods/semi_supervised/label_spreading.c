@@ -59,3 +59,20 @@ void km_spread_labels(km_context *context, km_spreading_graph graph, const float
     km_parallel_for(context, strips, cycles, spread_strip, &job);
     km_free(job.strips);
 }
+
+void km_neighborhood_overlaps(km_context *context, const int32_t *nearest, const double *shares,
+                              int64_t nodes, int64_t count, double *overlaps) {
+    double *own = km_allocate_zeros(context, nodes, sizeof *own); /* one node's shares, dense */
+    if (!own) return;
+    for (int64_t first = 0; first < nodes * count; first += count) {
+        for (int64_t at = first; at < first + count; at++) own[nearest[at]] = shares[at];
+        for (int64_t at = first; at < first + count; at++) {
+            const int64_t other = nearest[at] * count;
+            double sum = 0;
+            for (int64_t e = other; e < other + count; e++) sum += shares[e] * own[nearest[e]];
+            overlaps[at] = sum;
+        }
+        for (int64_t at = first; at < first + count; at++) own[nearest[at]] = 0;
+    }
+    km_free(own);
+}

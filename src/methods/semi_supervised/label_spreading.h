@@ -21,4 +21,9 @@ typedef struct {
 void km_spread_labels(km_context *context, km_spreading_graph graph, const float *sources,
                       int64_t columns, float inertia, int steps, float *masses);
 
+/* Node i has the share shares[i][r] in node nearest[i][r], and no node twice. overlaps[i][r] (out)
+ * is the dot product of the shares of those two nodes. All three are [nodes][count]. */
+void km_neighborhood_overlaps(km_context *context, const int32_t *nearest, const double *shares,
+                              int64_t nodes, int64_t count, double *overlaps);
+
 #endif
