@@ -16,8 +16,6 @@ from kmcore.semi_supervised._algebra import softmax
 _FEWEST_TAUGHT, _FEWEST_A_CLUSTER = 30, 3
 # With fewer rows for each column, EM finds a gap between almost any groups.
 _ROWS_A_COLUMN = 5
-# The largest share of the held-out rows that may be wrong.
-_MOST_ERRORS = 0.005
 # The largest share of errors that the mixture may expect among all rows, and in any one cluster.
 _MOST_DOUBT, _MOST_DOUBT_A_CLUSTER = 0.003, 0.02
 # A cluster's mean lies so many of its deviations from a border at least. Evenly spread rows that
@@ -26,12 +24,15 @@ _LEAST_MARGIN = 2.2
 
 
 def predicts_targets(held_out: Floats, targets: Floats) -> bool:
-    """Tell whether there are enough held-out scores, and nearly all name their row's cluster."""
+    """Tell whether there are enough held-out scores, and all name their row's cluster.
+
+    Even one wrong row may stand for a small, far part of its class, which other members would find.
+    """
     clusters = targets.argmax(axis=0)
     sizes = np.bincount(clusters, minlength=len(targets))
     if len(clusters) < _FEWEST_TAUGHT or sizes.min() < _FEWEST_A_CLUSTER:
         return False
-    return bool(np.mean(held_out.argmax(axis=0) != clusters) <= _MOST_ERRORS)
+    return np.array_equal(held_out.argmax(axis=0), clusters)
 
 
 def has_clear_borders(scores: Floats, n_columns: int) -> bool:

@@ -228,3 +228,12 @@ def test_few_telling_columns_among_many_of_one_unit_are_found(n_columns, has_id)
     if has_id:
         X[:, -1] = 1000 * np.arange(300)
     assert (fit(X, first(12, classes)).labels_ == classes).mean() > 0.95
+
+
+def test_a_small_far_part_of_a_class_keeps_its_labels():
+    rng, classes = np.random.default_rng(0), np.append(np.arange(3000) % 2, np.zeros(12, int))
+    X = rng.normal(size=(3012, 2)) + np.outer(classes, (20, 0))
+    X[3000:] = (30, 0) + 0.3 * rng.normal(size=(12, 2))
+    model = SemiSupervisedClustering(random_state=0).fit(X, classes)
+    assert (model.labels_ == classes).all()
+    assert model.predict([(30, 0)]).tolist() == [0]

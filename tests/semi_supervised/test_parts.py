@@ -77,11 +77,11 @@ def test_the_mixture_is_a_linear_discriminant_with_a_shrunk_covariance():
         ((27, 3), 0, True),
         ((26, 3), 0, False),
         ((98, 2), 0, False),
-        ((200, 200), 2, True),
-        ((200, 200), 3, False),
+        ((2000, 2000), 0, True),
+        ((2000, 2000), 1, False),
     ],
 )
-def test_an_early_exit_needs_enough_labels_and_few_errors(sizes, n_wrong, expected):
+def test_an_early_exit_needs_enough_labels_and_no_errors(sizes, n_wrong, expected):
     targets = np.eye(2).repeat(sizes, axis=1)
     held_out = np.where(np.arange(sum(sizes)) < n_wrong, 1 - targets, targets)
     assert predicts_targets(held_out, targets) == expected
