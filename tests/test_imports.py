@@ -183,6 +183,34 @@ def test_importing_every_public_name_leaves_scipy_for_the_fits_that_need_it(run_
     assert run_python("import sys; from kmcore import *; print('scipy' in sys.modules)") == "False"
 
 
+@pytest.mark.parametrize(
+    ("package", "other"), [("kmcore", "DBSCAN"), ("kmcore.kmeans", "MiniBatchKMeans")]
+)
+def test_threads_that_ask_for_their_first_names_import_in_turn(run_python, package, other):
+    importers = run_python(f"""
+        import itertools, sys, threading, time
+        from concurrent.futures import ThreadPoolExecutor
+        import {package} as package
+
+        names, importers = ["SeededKMeans", "ConstrainedKMeans", "{other}"], []
+        barrier = threading.Barrier(len(names))
+
+        def note(event, arguments):
+            if event == "import" and arguments[0].startswith("kmcore."):
+                importers.append(threading.get_ident())
+                time.sleep(0.001)  # Lets the other threads run.
+
+        def find(name):
+            barrier.wait()
+            return getattr(package, name).__name__
+
+        sys.addaudithook(note)
+        assert list(ThreadPoolExecutor(len(names)).map(find, names)) == names
+        print(*[thread for thread, _ in itertools.groupby(importers)])
+    """).split()
+    assert len(importers) == len(set(importers)) > 1
+
+
 @pytest.mark.parametrize("package", [kmcore, kmcore.kmeans])
 def test_a_lazy_package_lists_and_finds_all_its_names(package):
     assert set(package.__all__) <= set(dir(package))
