@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmcore._arrays import Array
+from kmcore._arrays import Array, Indices
 from kmcore._input._alignment import check_series_order, is_list_of_series
 from kmcore._input._categories import NUMPY_TIMES, float_bits, is_missing, is_number
 from kmcore._input._data import LARGEST_MAGNITUDE
@@ -116,11 +116,14 @@ class Column:
         )
 
 
-def check_magnitudes(values: NDArray[np.float64], title: str) -> None:
-    """Refuse a column with an infinite number, or one whose square could overflow a sum."""
+def check_magnitudes(values: NDArray[np.float64], title: str, rows: Indices | None = None) -> None:
+    """Refuse a column with an infinite number, or one whose square could overflow a sum.
+
+    `rows` has the position of each value, if they are a sample of the column.
+    """
     if max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST_MAGNITUDE:
-        row = int((np.abs(values) > LARGEST_MAGNITUDE).argmax())
-        raise _out_of_range(title, row, values[row])
+        at = int((np.abs(values) > LARGEST_MAGNITUDE).argmax())
+        raise _out_of_range(title, at if rows is None else int(rows[at]), values[at])
 
 
 def _out_of_range(title: str, row: int, value: float) -> ValueError:

@@ -43,7 +43,7 @@ class _Numbers:
     def __init__(self, column: Column, values: Array, sample: Sample) -> None:
         self.column, self._sample = column, sample
         self.values = np.asarray(values[sample.rows], np.float64)
-        check_magnitudes(self.values, f"Column {column.name!r} of X")
+        check_magnitudes(self.values, f"Column {column.name!r} of X", sample.rows)
         # NumPy's vectorized argsort does not take NaN, so blanks sort as infinity.
         order = np.fmin(self.values, math.inf).argsort().astype(np.int32)
         ordered = engine.OrderedColumn(self.values, order)

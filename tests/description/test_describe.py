@@ -172,6 +172,13 @@ def test_users_text_stays_text():
     assert "\x1b" not in str(result)
 
 
+def test_an_infinity_in_a_sampled_table_is_named_by_its_row_in_the_table():
+    X, labels = np.zeros((100_000, 1)), np.zeros(100_000, int)
+    X[90_000], labels[90_000] = np.inf, 1  # A cluster's only row is always in the sample.
+    with pytest.raises(ValueError, match="infinity at row 90000"):
+        kmcore.describe(X, labels)
+
+
 @pytest.mark.parametrize(
     ("X", "labels", "options", "message"),
     [
