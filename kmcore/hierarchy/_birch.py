@@ -58,7 +58,8 @@ class Birch(DistanceTransformer, SummaryModel):
         A row joins the nearest subcluster if the root mean square distance of its rows to their
         mean stays within this radius. "auto" starts at 0, and relies on `max_subclusters`.
     branching_factor : int, default=50
-        The most entries of a node of the tree.
+        The most entries of a node of the tree. 2 counts as 3, since a split would leave one half
+        full, and the tree could grow with the square of the rows.
     max_subclusters : int, optional
         Whenever there would be more, the subclusters that cost least in the sum of squares merge,
         which raises the threshold. By default a numeric `threshold` has no such limit, and "auto"
@@ -221,9 +222,10 @@ class Birch(DistanceTransformer, SummaryModel):
             )
             room = _room(params, limits, tree.branching, n_columns)
         else:
-            room = _room(params, limits, params.branching_factor, n_columns)
+            branching = max(3, params.branching_factor)
+            room = _room(params, limits, branching, n_columns)
             threshold = 0.0 if params.threshold == "auto" else float(params.threshold)
-            tree = CFTree.start(n_columns, params.branching_factor, threshold, room)
+            tree = CFTree.start(n_columns, branching, threshold, room)
 
         def reserve(source: Dataset) -> None:
             if is_int(params.n_clusters) and not is_partial:

@@ -28,7 +28,7 @@ def by_first_column(points):
 
 @pytest.mark.parametrize(
     ("d", "threshold", "branching"),
-    [(2, 0.3, 50), (2, 0.2, 2), (3, 0.7, 7), (11, 2.4, 8), (1, 0.02, 33)],
+    [(2, 0.3, 50), (2, 0.2, 3), (3, 0.7, 7), (11, 2.4, 8), (1, 0.02, 33)],
 )
 def test_the_subclusters_are_those_of_scikit_learn(d, threshold, branching):
     X = groups(800, d, 5, 10)[0]
@@ -39,6 +39,14 @@ def test_the_subclusters_are_those_of_scikit_learn(d, threshold, branching):
     assert adjusted_rand_score(ours.labels_, theirs.labels_) == 1
     assert ours.subcluster_radii_.max() <= ours.threshold_ == threshold
     assert_allclose(np.sort(ours.transform(X)), np.sort(theirs.transform(X)), atol=1e-5)
+
+
+@pytest.mark.parametrize("branching", [2, 3, 4])
+@pytest.mark.parametrize("threshold", [0.05, "auto"])
+def test_a_narrow_tree_of_wide_rows_has_few_nodes_for_each_row(branching, threshold):
+    X = np.random.default_rng(0).normal(size=(300, 70))
+    model = Birch(None, threshold=threshold, branching_factor=branching).fit(X)
+    assert model._tree_["n_nodes"] < 4 * len(X)
 
 
 @pytest.mark.parametrize(
