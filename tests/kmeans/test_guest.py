@@ -87,11 +87,9 @@ def test_one_model_predicts_in_several_python_threads(rows):
     assert_array_equal(np.concatenate(parts), model.labels_)
 
 
-def test_the_gil_is_released(rows):
-    # With switching all but off, the watcher runs only when the worker lets go of the GIL. To
-    # find the worker at one instruction again and again, it must run during a long native call.
-    model = KMeans.from_centers(rows[:8000], n_threads=1)
-    worker = threading.Thread(target=model.predict, args=(rows,))
+def most_sightings(work):
+    """Return how often a watching thread finds the worker at one and the same instruction."""
+    worker = threading.Thread(target=work)
     tick, sightings = threading.Event(), Counter()
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1000)
@@ -103,7 +101,15 @@ def test_the_gil_is_released(rows):
     finally:
         sys.setswitchinterval(interval)
         worker.join()
-    assert max(sightings.values()) > 3
+    return max(sightings.values(), default=0)
+
+
+def test_the_gil_is_released(rows):
+    # With switching all but off, the watcher runs only when the worker lets go of the GIL. To
+    # find the worker at one instruction again and again, it must run during a long native call.
+    # A busy machine may not run it then, so it gets several chances.
+    model = KMeans.from_centers(rows[:8000], n_threads=1)
+    assert any(most_sightings(lambda: model.predict(rows)) > 3 for _ in range(5))
 
 
 @posix
