@@ -42,7 +42,7 @@ def report(results: Results) -> Iterator[str]:
                 " / ".join(number(each.iterations, ".0f") for each in both),
                 " / ".join(number(1e3 * _per_iteration(each), ".1f", " ms") for each in both),
                 times(ratios[-1]),
-                " / ".join(str(each.extras.get("broken", "-")) for each in both),
+                ours.extras.get("broken", "-"),
             ]
         )
     yield 'Paired values are with the pairs, then KMeans(algorithm="lloyd") without them.'
